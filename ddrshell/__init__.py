@@ -1,0 +1,3 @@
+"""A debugger shell for OpenJ9 and HotSpot core files."""
+
+__version__ = "0.1.0"

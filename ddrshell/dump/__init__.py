@@ -1,0 +1,1 @@
+"""The dump file: containers, ELF, memory, modules and symbols."""

@@ -1,0 +1,67 @@
+"""The private disk cache: what was costly to find in a dump, keyed by the file's identity."""
+
+import hashlib
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ddrshell import __version__
+
+FORMAT = 1
+MAX_FACT_FILES = 256
+Fact = TypeVar("Fact")
+
+
+def cache_folder(name: str) -> Path:
+    """A folder of the cache that only this user can enter: dumps hold secrets."""
+    root = os.environ.get("DDRSHELL_CACHE")
+    if not root:
+        import platformdirs
+
+        root = platformdirs.user_cache_dir("ddrshell")
+    folder = Path(root, name)
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def file_identity(path: Path) -> str:
+    """Changes whenever the file is replaced or written to."""
+    status = path.stat()
+    parts = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+class Facts:
+    """Named JSON values about one dump. A stale, broken or unwritable cache only costs time."""
+
+    def __init__(self, identity: str) -> None:
+        self._name = f"{identity}.json.z"
+        self._version = f"{FORMAT}/{__version__}"
+        self._values: dict[str, Any] = {}
+        # zlib's checksum catches a file that was cut or altered.
+        with suppress(OSError, ValueError, LookupError, TypeError, zlib.error):
+            stored = json.loads(zlib.decompress((cache_folder("facts") / self._name).read_bytes()))
+            if stored["version"] == self._version:
+                self._values = dict(stored["facts"])
+
+    def get(self, name: str, find: Callable[[], Fact]) -> Fact:
+        """The stored value, or else `find()`'s. Tuples come back as lists."""
+        if name not in self._values:
+            self._values[name] = json.loads(json.dumps(find()))
+            with suppress(OSError):
+                self._store()
+        return cast(Fact, self._values[name])
+
+    def _store(self) -> None:
+        folder = cache_folder("facts")
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
+            partial.write(zlib.compress(json.dumps({"version": self._version, "facts": self._values}).encode(), 1))
+        os.replace(partial.name, folder / self._name)
+        for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-MAX_FACT_FILES]:
+            old.unlink()

@@ -1,0 +1,1 @@
+"""The language in which commands take addresses and objects."""

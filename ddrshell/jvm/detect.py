@@ -1,0 +1,21 @@
+"""Finds out which VM a core holds."""
+
+from importlib import import_module
+
+from ddrshell.dump.core import Core
+from ddrshell.errors import CannotOpen
+from ddrshell.jvm.vm import Vm
+from ddrshell.problems import Problems
+
+
+def open_vm(core: Core, problems: Problems) -> Vm:
+    """Each backend's `find_vm` gives None if the core is not its VM's."""
+    names = {module.name for module in core.modules}
+    # OpenJ9 has a libjvm.so too. It comes last otherwise, because looking for it reads the whole core.
+    hotspot_first = "libjvm.so" in names and not any(name.startswith("libj9vm") for name in names)
+    for backend in ("hotspot", "openj9") if hotspot_first else ("openj9",):
+        vm: Vm | None = import_module(f"ddrshell.jvm.{backend}.vm").find_vm(core, problems)
+        if vm is not None:
+            return vm
+    process = core.index["arguments"] or "an unnamed process"
+    raise CannotOpen(f"it is a core of '{process}', with no OpenJ9 or HotSpot VM in it")

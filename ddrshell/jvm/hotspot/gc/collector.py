@@ -1,0 +1,32 @@
+"""What the rest of the backend needs from a collector."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+
+class Collector(ABC):
+    name: str
+
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+
+    @abstractmethod
+    def contains(self, address: int) -> bool:
+        """Whether the address is in the heap."""
+
+    def resolve(self, word: int) -> int:
+        """Where the object is now, given an uncompressed, non-null word from a field or a handle."""
+        return word
+
+    def resolve_in_frame(self, word: int) -> int:
+        """The same for a word in a thread's stack or registers, which a collector may treat differently."""
+        return self.resolve(word)
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        """What a typed, uncompressed number may mean, the likeliest first."""
+        if self.contains(word):
+            yield self.resolve(word)

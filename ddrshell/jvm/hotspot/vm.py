@@ -1,0 +1,78 @@
+"""Finds a HotSpot VM in a core, and ties its services together."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.dump.core import Core
+from ddrshell.jvm.vm import Flag, Vm, VmInfo
+from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
+from ddrshell.problems import Problems
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.classes import HotSpotClasses
+    from ddrshell.jvm.hotspot.gc.collector import Collector
+    from ddrshell.jvm.hotspot.locks import HotSpotLocks
+    from ddrshell.jvm.hotspot.objects import HotSpotObjects
+    from ddrshell.jvm.hotspot.threads import HotSpotThreads
+
+
+class HotSpot(Vm):
+    family = "HotSpot"
+
+    @cached_property
+    def collector(self) -> "Collector":
+        from ddrshell.jvm.hotspot.gc.choose import collector_of
+
+        return collector_of(self)
+
+    def flag(self, name: str) -> bool | int | float | str | None:
+        """A -XX flag's value; None if this release has no such flag."""
+        from ddrshell.jvm.hotspot.flags import flag_value
+
+        return flag_value(self, name)
+
+    @cached_property
+    def classes(self) -> "HotSpotClasses":
+        from ddrshell.jvm.hotspot.classes import HotSpotClasses
+
+        return HotSpotClasses(self)
+
+    @cached_property
+    def objects(self) -> "HotSpotObjects":
+        from ddrshell.jvm.hotspot.objects import HotSpotObjects
+
+        return HotSpotObjects(self)
+
+    @cached_property
+    def threads(self) -> "HotSpotThreads":
+        from ddrshell.jvm.hotspot.threads import HotSpotThreads
+
+        return HotSpotThreads(self)
+
+    @cached_property
+    def locks(self) -> "HotSpotLocks":
+        from ddrshell.jvm.hotspot.locks import HotSpotLocks
+
+        return HotSpotLocks(self)
+
+    def info(self) -> VmInfo:
+        from ddrshell.jvm.hotspot.info import vm_info
+
+        return vm_info(self)
+
+    def flags(self) -> Sequence[Flag]:
+        from ddrshell.jvm.hotspot.info import flags
+
+        return flags(self)
+
+    def startup_properties(self) -> Mapping[str, str | None]:
+        from ddrshell.jvm.hotspot.info import startup_properties
+
+        return startup_properties(self)
+
+
+def find_vm(core: Core, problems: Problems) -> HotSpot | None:
+    libjvm = core.modules.named("libjvm.so")[0]
+    tables = core.facts.get("hotspot.vmstructs", lambda: read_tables(core.memory, core.symbols.exported(libjvm)))
+    return HotSpot(core, VmStructsTypes(core.memory, tables), problems)

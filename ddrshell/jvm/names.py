@@ -1,0 +1,48 @@
+"""Names and signatures, from the class file's spelling to Java source's."""
+
+import re
+
+PRIMITIVES = {
+    "Z": "boolean",
+    "B": "byte",
+    "C": "char",
+    "S": "short",
+    "I": "int",
+    "J": "long",
+    "F": "float",
+    "D": "double",
+    "V": "void",
+}
+PRIMITIVE_SIZES = {"Z": 1, "B": 1, "C": 2, "S": 2, "I": 4, "J": 8, "F": 4, "D": 8}
+SIGNATURE = re.compile(r"\[*(?:L[^;]*;|[A-Z])")
+
+
+def modified_utf8(data: bytes) -> str:
+    """Class files write NUL as two bytes, and a character past U+FFFF as two surrogates."""
+    if data.isascii():
+        return data.decode()
+    try:
+        text = data.replace(b"\xc0\x80", b"\0").decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        return data.decode(errors="backslashreplace")
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def is_reference(signature: str) -> bool:
+    return signature[:1] not in PRIMITIVES
+
+
+def type_name(signature: str) -> str:
+    """`[[I` is `int[][]`, and `Ljava/lang/String;` is `java.lang.String`."""
+    element = signature.lstrip("[")
+    name = PRIMITIVES.get(element) or element[1:-1].replace("/", ".")
+    return name + "[]" * (len(signature) - len(element))
+
+
+def class_name(internal: str) -> str:
+    """`java/lang/String` is `java.lang.String`, and `[J` is `long[]`."""
+    return type_name(internal) if internal.startswith("[") else internal.replace("/", ".")
+
+
+def parameter_signatures(method_signature: str) -> list[str]:
+    return SIGNATURE.findall(method_signature[1:].partition(")")[0])

@@ -1,0 +1,214 @@
+"""Objects on the heap: what a backend must know of them, and the view that everything else uses."""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from ddrshell.dump.memory import Memory
+from ddrshell.errors import Damaged, ShellError
+from ddrshell.jvm.classes import JavaClass, JavaField
+from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
+
+FORMATS = {"Z": "?", "B": "b", "C": "H", "S": "h", "I": "i", "J": "q", "F": "f", "D": "d"}
+
+JavaValue: TypeAlias = "bool | int | float | str | JavaObject | None"  # str: one char
+
+
+class Slot(NamedTuple):
+    """Where a field or an element is stored."""
+
+    address: int
+    signature: str
+    static: bool = False
+
+
+class Objects(ABC):
+    """Addresses that go in and come out are where objects are now: uncompressed, uncoloured, forwarded."""
+
+    memory: Memory
+    reference_size: int  # of a field or an element
+
+    @abstractmethod
+    def class_of(self, address: int) -> JavaClass:
+        """Raises Damaged unless the address is on the heap and its header names a class."""
+
+    @abstractmethod
+    def size_of(self, address: int) -> int:
+        """Bytes on the heap, as the VM's own histogram counts them."""
+
+    @abstractmethod
+    def length_of(self, address: int) -> int:
+        """An array's length."""
+
+    @abstractmethod
+    def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
+        """The (address, element count) of each contiguous piece of these elements, which are in range."""
+
+    @abstractmethod
+    def reference_at(self, slot: Slot) -> int:
+        """The object that a field or an element refers to; 0 for null."""
+
+    @abstractmethod
+    def interpretations(self, word: int) -> Iterator[int]:
+        """What a typed number may mean, the likeliest first: an address, a compressed or coloured reference."""
+
+    @abstractmethod
+    def identity_hash(self, address: int) -> int | None:
+        """None if the object was never asked for one."""
+
+    @abstractmethod
+    def mirrored_class(self, address: int) -> JavaClass | None:
+        """The class that a java.lang.Class object stands for; None if the VM has none, as for a primitive."""
+
+    def slot_size(self, slot: Slot) -> int:
+        return PRIMITIVE_SIZES.get(slot.signature, self.reference_size)
+
+    def read(self, slot: Slot) -> JavaValue:
+        if is_reference(slot.signature):
+            return self.wrap(self.reference_at(slot))
+        return _primitives(slot.signature, self.memory.read(slot.address, self.slot_size(slot)))[0]
+
+    def wrap(self, address: int) -> "JavaObject | None":
+        return JavaObject(self, address) if address else None
+
+    def static_slot(self, field: JavaField) -> Slot:
+        base = field.declared_in.static_base
+        if not base:
+            raise ShellError(f"{field.declared_in.name} has no static fields yet: the VM has not prepared it")
+        return Slot(base + field.offset, field.signature, static=True)
+
+    def static(self, java_class: JavaClass, name: str) -> JavaValue:
+        field = java_class.static_field(name)
+        if field is None:
+            raise ShellError(f"{java_class.name} has no static field {name}")
+        return self.read(self.static_slot(field))
+
+    def identify(self, word: int) -> "JavaObject":
+        """The object that a typed number means."""
+        reasons = []
+        for address in self.interpretations(word):
+            try:
+                self.class_of(address)
+                return JavaObject(self, address)
+            except Damaged as damage:
+                reasons.append(str(damage))
+        raise Damaged(f"{word:#x} is not an object" + (f": {reasons[0]}" if reasons else ""), word)
+
+
+def _primitives(signature: str, data: bytes) -> list[JavaValue]:
+    if signature not in FORMATS:
+        raise Damaged(f"{signature!r} is not the signature of a value")
+    values = [value for (value,) in struct.iter_unpack("<" + FORMATS[signature], data)]
+    return [chr(value) for value in values] if signature == "C" else values
+
+
+class JavaObject:
+    """`obj.name` and `obj.field("name")` read a field; `array[i]` reads an element."""
+
+    def __init__(self, objects: Objects, address: int) -> None:
+        self.object_model = objects
+        self.address = address
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JavaObject) and other.address == self.address
+
+    def __hash__(self) -> int:
+        return hash(self.address)
+
+    def __repr__(self) -> str:
+        try:
+            return f"<{self.java_class.name} at {self.address:#x}>"
+        except Damaged:
+            return f"<no object at {self.address:#x}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or not self.has_field(name):
+            raise AttributeError(f"{self!r} has no field {name}")
+        return self.field(name)
+
+    def __getitem__(self, index: int) -> JavaValue:
+        return self.object_model.read(self.element_slot(index))
+
+    def __iter__(self) -> Iterator[JavaValue]:
+        return self.elements()
+
+    @cached_property
+    def java_class(self) -> JavaClass:
+        return self.object_model.class_of(self.address)
+
+    @property
+    def shallow_size(self) -> int:
+        return self.object_model.size_of(self.address)
+
+    @cached_property
+    def array_length(self) -> int:
+        self._element_signature()
+        return self.object_model.length_of(self.address)
+
+    def has_field(self, name: str) -> bool:
+        return self.java_class.instance_field(name) is not None
+
+    def field_slot(self, field: str | JavaField) -> Slot:
+        found = self.java_class.instance_field(field) if isinstance(field, str) else field
+        if found is None:
+            raise Damaged(f"the {self.java_class.name} at {self.address:#x} has no field {field}", self.address)
+        return Slot(self.address + found.offset, found.signature)
+
+    def field(self, field: str | JavaField) -> JavaValue:
+        return self.object_model.read(self.field_slot(field))
+
+    def reference(self, name: str) -> "JavaObject | None":
+        value = self.field(name)
+        if value is None or isinstance(value, JavaObject):
+            return value
+        raise Damaged(f"{self.java_class.name}.{name} at {self.address:#x} is not a reference", self.address)
+
+    def required(self, name: str) -> "JavaObject":
+        """A reference field that a sound object never leaves null."""
+        value = self.reference(name)
+        if value is None:
+            raise Damaged(f"{name} of the {self.java_class.name} at {self.address:#x} is null", self.address)
+        return value
+
+    def integer(self, name: str) -> int:
+        value = self.field(name)
+        if isinstance(value, int):
+            return value
+        raise Damaged(f"{self.java_class.name}.{name} at {self.address:#x} is not an integer", self.address)
+
+    def element_slot(self, index: int) -> Slot:
+        if not 0 <= index < self.array_length:
+            raise ShellError(f"index {index} is outside the {self.array_length} elements at {self.address:#x}")
+        address, _ = next(self.object_model.element_runs(self.address, index, 1))
+        return Slot(address, self._element_signature())
+
+    def element_bytes(self, start: int = 0, stop: int | None = None) -> bytes:
+        """Elements as they are stored. The range is clipped to the array."""
+        size = self.object_model.slot_size(Slot(0, self._element_signature()))
+        return b"".join(
+            self.object_model.memory.read(address, count * size) for address, count in self._runs(start, stop)
+        )
+
+    def elements(self, start: int = 0, stop: int | None = None) -> Iterator[JavaValue]:
+        """The range is clipped to the array."""
+        signature = self._element_signature()
+        size = self.object_model.slot_size(Slot(0, signature))
+        for address, count in self._runs(start, stop):
+            end = address + count * size
+            if is_reference(signature):
+                yield from (self.object_model.read(Slot(slot, signature)) for slot in range(address, end, size))
+            else:
+                for piece in range(address, end, 1 << 16):
+                    yield from _primitives(signature, self.object_model.memory.read(piece, min(1 << 16, end - piece)))
+
+    def _runs(self, start: int, stop: int | None) -> Iterator[tuple[int, int]]:
+        stop = self.array_length if stop is None else min(stop, self.array_length)
+        return self.object_model.element_runs(self.address, start, stop - start) if 0 <= start < stop else iter(())
+
+    def _element_signature(self) -> str:
+        signature = self.java_class.element_signature
+        if signature is None:
+            raise Damaged(f"the {self.java_class.name} at {self.address:#x} is not an array", self.address)
+        return signature

@@ -1,0 +1,1 @@
+"""The OpenJ9 backend."""

@@ -1,0 +1,68 @@
+"""The JVM in a dump: a few narrow services that each backend supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ddrshell.dump.core import Core
+from ddrshell.jvm.classes import Classes
+from ddrshell.jvm.locks import Locks
+from ddrshell.jvm.objects import Objects
+from ddrshell.jvm.threads import Threads
+from ddrshell.layout.table import Types
+from ddrshell.problems import Problems
+
+
+class VmInfo(NamedTuple):
+    """A part that cannot be read is None, and is reported as a problem."""
+
+    name: str | None
+    version: str | None
+    java_version: str | None
+    collector: str | None
+    command_line: str | None
+    details: Mapping[str, str]  # how references are stored, how locks work, ...
+
+
+class Flag(NamedTuple):
+    name: str
+    value: bool | int | float | str | None
+    origin: str  # "default", "command line", "ergonomic", ...
+
+
+class Vm(ABC):
+    """Backends make each service, and import its module, on first use."""
+
+    family: str  # "OpenJ9" or "HotSpot"; for messages, not for branching
+
+    def __init__(self, core: Core, types: Types, problems: Problems) -> None:
+        self.core = core
+        self.memory = core.memory
+        self.types = types
+        self.problems = problems
+
+    @property
+    @abstractmethod
+    def classes(self) -> Classes: ...
+
+    @property
+    @abstractmethod
+    def objects(self) -> Objects: ...
+
+    @property
+    @abstractmethod
+    def threads(self) -> Threads: ...
+
+    @property
+    @abstractmethod
+    def locks(self) -> Locks: ...
+
+    @abstractmethod
+    def info(self) -> VmInfo: ...
+
+    @abstractmethod
+    def flags(self) -> Sequence[Flag]: ...
+
+    @abstractmethod
+    def startup_properties(self) -> Mapping[str, str | None]:
+        """The properties that the VM itself keeps. Java code may have changed System's since."""

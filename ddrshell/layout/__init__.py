@@ -1,0 +1,1 @@
+"""C types by name, from a DDR blob or from vmStructs."""

@@ -1,0 +1,91 @@
+"""How a walk says that it met damage and went on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
+
+from ddrshell.errors import Damaged
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Problem(NamedTuple):
+    message: str
+    address: int | None
+
+
+class Problems:
+    """Collects problems until the dispatcher turns them into records."""
+
+    def __init__(self) -> None:
+        self.pending: list[Problem] = []
+
+    def report(self, message: str, address: int | None = None) -> None:
+        self.pending.append(Problem(message, address))
+
+    @contextmanager
+    def guard(self, what: str) -> Iterator[None]:
+        """Damage inside the block ends the block, and is reported under `what`."""
+        try:
+            yield
+        except Damaged as damage:
+            self.report(f"{what}: {damage}", damage.address)
+
+    @contextmanager
+    def held_back(self) -> Iterator[list[Problem]]:
+        """Problems inside the block go to the list that this gives, and not to the user."""
+        outer, self.pending = self.pending, []
+        try:
+            yield self.pending
+        finally:
+            self.pending = outer
+
+    def drain(self) -> list[Problem]:
+        drained = self.pending[:]
+        self.pending.clear()
+        return drained
+
+
+def remembered(method: Method) -> Method:
+    """Caches a method of an object that has `problems`, and reports its problems again at every call.
+
+    A plain cache would present a partial answer as whole the second time.
+    """
+    store = f"_remembered_{method.__qualname__}"
+
+    @wraps(method)
+    def recall(self: Any, *arguments: Any) -> Any:
+        results = self.__dict__.setdefault(store, {})
+        if arguments not in results:
+            with self.problems.held_back() as found:
+                value = method(self, *arguments)
+            results[arguments] = value, list(dict.fromkeys(found))
+        value, found = results[arguments]
+        self.problems.pending.extend(found)
+        return value
+
+    return cast(Method, recall)
+
+
+def chain(first: int, following: Callable[[int], int], *, ring: bool = False, limit: int = 5_000_000) -> Iterator[int]:
+    """The nodes of a linked list, up to a null link or, in a ring, back to the first. A cycle is damage."""
+    seen: set[int] = set()
+    node = first
+    while node:
+        if node in seen:
+            raise Damaged(f"the list at {first:#x} loops back to {node:#x}", node)
+        if len(seen) >= limit:
+            raise Damaged(f"the list at {first:#x} has more than {limit:,} nodes", node)
+        seen.add(node)
+        yield node
+        node = following(node)
+        if ring and node == first:
+            return
+
+
+def bounded(count: int, limit: int, what: str, address: int) -> int:
+    """A count read from the dump, refused if no real JVM could have it."""
+    if not 0 <= count <= limit:
+        raise Damaged(f"{what} at {address:#x} is {count:,}, outside 0 to {limit:,}", address)
+    return count

@@ -1,0 +1,59 @@
+"""What commands yield. Renderers turn records into text or JSON; commands never print."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+HEADING = "heading"
+
+
+@dataclass(frozen=True, order=True)
+class Pointer:
+    """An address. JSON has "0x…"; text has a command that works when pasted back, if one is given."""
+
+    address: int
+    command: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.command} {self.address:#x}".lstrip()
+
+    def __format__(self, specification: str) -> str:
+        return format(str(self), specification)
+
+
+@dataclass
+class Record:
+    kind: str
+    fields: dict[str, Any]
+    lines: Sequence[str] = ()
+    cells: Mapping[str, object] | None = None
+
+
+def record(kind: str, text: str | Iterable[str], /, **fields: Any) -> Record:
+    """A record shown as one line or several. Control characters in a line are escaped, newlines too.
+
+    Fields are JSON values, Pointers, JavaObjects (as addresses), JavaThreads and JavaClasses (as names).
+    """
+    return Record(kind, fields, [text] if isinstance(text, str) else list(text))
+
+
+def row(kind: str, cells: Mapping[str, object], /, **fields: Any) -> Record:
+    """A record shown in a table. `cells` maps column titles to values; integers are aligned right."""
+    return Record(kind, fields, cells=cells)
+
+
+def note(message: str) -> Record:
+    """Something that the reader should know about an answer, such as that nothing was found."""
+    return record("note", message, message=message)
+
+
+def heading(*lines: str) -> Record:
+    """Text that only arranges the records around it. JSON and pipelines leave it out."""
+    return record(HEADING, lines or [""])
+
+
+def labelled(pairs: Iterable[tuple[str, object]], indent: int = 2) -> list[str]:
+    """Lines of label and value with the values aligned. A pair whose value is None is left out."""
+    shown = [(label, value) for label, value in pairs if value is not None]
+    width = max((len(label) for label, _ in shown), default=0)
+    return [f"{' ' * indent}{label:<{width}}  {value}" for label, value in shown]

@@ -1,0 +1,58 @@
+"""The one open dump that all commands share, and the owner of its caches."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ddrshell.dump.core import Core
+from ddrshell.dump.memory import Memory
+from ddrshell.errors import CannotOpen, ShellError
+from ddrshell.expressions.evaluate import evaluate
+from ddrshell.expressions.values import Value
+from ddrshell.jvm.detect import open_vm
+from ddrshell.jvm.vm import Vm
+from ddrshell.problems import Problems
+
+Service = TypeVar("Service")
+
+
+class Session:
+    """A session with no path serves the commands that need no dump."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.problems = Problems()
+        self._services: dict[object, Any] = {}
+        self._vm: Vm | None = None
+        if path is not None:
+            try:
+                self._vm = open_vm(Core(path), self.problems)
+            except ShellError as error:
+                raise CannotOpen(f"cannot open {path}: {error}") from error
+
+    @property
+    def has_dump(self) -> bool:
+        return self._vm is not None
+
+    @property
+    def vm(self) -> Vm:
+        if self._vm is None:
+            raise ShellError("no dump is open; use 'open FILE', or name one on the command line")
+        return self._vm
+
+    @property
+    def core(self) -> Core:
+        return self.vm.core
+
+    @property
+    def memory(self) -> Memory:
+        return self.vm.memory
+
+    def evaluate(self, expression: str) -> Value:
+        return evaluate(expression, lambda: self.vm)
+
+    def service(self, make: Callable[[Vm], Service]) -> Service:
+        """`make(vm)`, made once and kept as long as the dump is open."""
+        if make not in self._services:
+            self._services[make] = make(self.vm)
+        return cast(Service, self._services[make])

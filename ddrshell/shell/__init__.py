@@ -1,0 +1,1 @@
+"""The dispatcher, the prompt and the renderers."""

@@ -1,0 +1,115 @@
+"""Real cores for tests. Each is a folder with `truth.json` and `core` or `core.zst`."""
+
+import fcntl
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SCENARIO = ROOT / "sample_dumps" / "scenario"
+OPENJ9_FOLDER = Path(os.environ.get("DDRSHELL_OPENJ9_CORES", ROOT.parent / "shared" / "openj9"))
+JDK_FOLDER = Path(os.environ.get("DDRSHELL_JDKS", ROOT / ".jdks"))
+CAPTURED = Path(os.environ.get("DDRSHELL_TEST_CORES", ROOT / ".cores"))
+
+OPENJ9 = [
+    *("8-gencon", "8-balanced", "8-fullrefs", "8-memtag-abort", "8-jit", "8-crash", "8-big"),
+    *("17-gencon", "17-balanced-jit", "17-fullrefs-jit", "21-balanced", "21-gencon"),
+]
+# A HotSpot core is named by its JDK and then these words, as in "25-zgc-nmt-damage".
+JVM_OPTIONS = {
+    "serial": "-XX:+UseSerialGC",
+    "parallel": "-XX:+UseParallelGC",
+    "cms": "-XX:+UseConcMarkSweepGC",
+    "g1": "-XX:+UseG1GC",
+    "shenandoah": "-XX:+UseShenandoahGC",
+    "zgc": "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC -Xmx128m",
+    "generational": "-XX:+ZGenerational",
+    "shengen": "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational",
+    "nmt": "-XX:NativeMemoryTracking=summary",
+    "compact": "-XX:+UseCompactObjectHeaders",
+    "wide": "-XX:-UseCompressedOops",
+    "wideclass": "-XX:-UseCompressedClassPointers",
+    "nocds": "-Xshare:off",
+    "align16": "-XX:ObjectAlignmentInBytes=16",
+    "based": "-XX:HeapBaseMinAddress=80g",
+    "biased": "-XX:+UseBiasedLocking -XX:BiasedLockingStartupDelay=0",
+    "stacklocks": "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=1",
+    "lightweight": "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=2",
+    "monitortable": "-XX:+UnlockDiagnosticVMOptions -XX:+UseObjectMonitorTable",
+    "c1": "-XX:TieredStopAtLevel=1",
+    "xcomp": "-Xcomp",
+}
+STAGES = ("damage", "free", "churn", "crash")
+VARIABLES = {"ask": {"ASK": "1"}, "gcore": {"HOW": "gcore"}}
+
+
+def missing(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def java_home(version):
+    prefix = JDK_FOLDER / str(version)
+    for home in (prefix / "lib" / "jvm", prefix):
+        if (home / "bin" / "javac").exists():
+            return home
+    return missing(f"no JDK {version} in {JDK_FOLDER}; run 'make jdks' or set DDRSHELL_JDKS")
+
+
+def openj9(name):
+    if not (OPENJ9_FOLDER / name / "core.zst").exists():
+        missing(f"no OpenJ9 core {name} in {OPENJ9_FOLDER}; set DDRSHELL_OPENJ9_CORES")
+    return OPENJ9_FOLDER / name
+
+
+def captured(name, capture):
+    """The folder for a core, which `capture(folder)` fills unless an earlier test has."""
+    CAPTURED.mkdir(parents=True, exist_ok=True)
+    folder = CAPTURED / name
+    with (CAPTURED / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "done").exists():
+            folder.mkdir(exist_ok=True)
+            capture(folder)
+            (folder / "done").touch()
+    return folder
+
+
+def hotspot(name):
+    """A core of the scenario. The word `seed7` picks a seed, and `ask` saves the JVM's own reports."""
+    version, *words = name.split("-")
+    home = java_home(version)
+    options, variables = [], {"STAGE": " ".join(word for word in words if word in STAGES)}
+    for word in words:
+        if word.startswith("seed"):
+            variables["SEED"] = word.removeprefix("seed")
+        elif word in VARIABLES:
+            variables |= VARIABLES[word]
+        elif word not in STAGES:
+            options += JVM_OPTIONS[word].split()
+
+    def capture(folder):
+        command = [SCENARIO / "capture", home, folder, *options]
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+        if done.returncode:
+            missing(f"cannot capture {name}: {done.stderr.strip()}")
+
+    return captured(name, capture)
+
+
+def folder_of(name):
+    """`j9-8-gencon` is an OpenJ9 core; any other name is a HotSpot one."""
+    return openj9(name.removeprefix("j9-")) if name.startswith("j9-") else hotspot(name)
+
+
+def core_of(name):
+    folder = folder_of(name)
+    return folder / "core" if (folder / "core").exists() else folder / "core.zst"
+
+
+def truth_of(name):
+    return json.loads((folder_of(name) / "truth.json").read_text())

@@ -1,0 +1,39 @@
+"""Runs the shell as a user does."""
+
+import json
+import subprocess
+import sys
+from functools import lru_cache
+
+from ddrshell.session import Session
+from support.cores import core_of
+
+DDRSHELL = [sys.executable, "-m", "ddrshell"]
+
+
+def shell(*arguments, **options):
+    """The finished process, which must not have printed a traceback."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([*DDRSHELL, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def records(name, *commands, kind=None, status=0):
+    """The JSON records of commands on a named core."""
+    done = shell(core_of(name), "--json", input="\n".join(commands))
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    assert done.returncode == status, [r for r in found if r["kind"] in ("error", "problem")] or done.stderr
+    return [record for record in found if kind in (None, record["kind"])]
+
+
+def text(name, *commands, status=0):
+    done = shell(core_of(name), input="\n".join(commands))
+    assert done.returncode == status, done.stderr
+    return done.stdout
+
+
+@lru_cache(maxsize=4)
+def session_of(name):
+    return Session(core_of(name))
