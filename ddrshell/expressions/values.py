@@ -14,7 +14,7 @@ Address = NewType("Address", int)
 @dataclass(frozen=True)
 class Value:
     text: str  # as typed
-    content: JavaValue | JavaClass  # an int with no `slot` was typed, and may be an address
+    content: "JavaValue | JavaClass"  # an int with no `slot` was typed, and may be an address
     slot: Slot | None = None  # where it is stored, if it is a field or an element
 
     def as_address(self) -> Address:
