@@ -1,0 +1,116 @@
+"""The VM's list of platform threads, and what each one's java.lang.Thread says."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.strings import string_text
+from ddrshell.jvm.threads import JavaThread, State
+from ddrshell.layout.table import Struct
+from ddrshell.layout.vmstructs import GLOBAL
+from ddrshell.problems import bounded, chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+MAX_THREADS = 1 << 22
+# Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
+STATUSES: dict[int, tuple[State, str | None]] = {
+    0x000: ("NEW", None),
+    0x002: ("TERMINATED", None),
+    0x005: ("RUNNABLE", None),
+    0x0E1: ("TIMED_WAITING", "sleeping"),
+    0x191: ("WAITING", "in Object.wait"),
+    0x1A1: ("TIMED_WAITING", "in Object.wait"),
+    0x291: ("WAITING", "parked"),
+    0x2A1: ("TIMED_WAITING", "parked"),
+    0x401: ("BLOCKED", "entering a monitor"),
+}
+VM_STATES = {
+    "_thread_new": "starting",
+    "_thread_in_native": "in native",
+    "_thread_in_vm": "in the VM",
+    "_thread_in_Java": "in Java",
+    "_thread_blocked": "blocked in the VM",
+}
+
+
+def platform_threads(vm: "HotSpot") -> list[JavaThread]:
+    """In the order in which they were started."""
+    addresses: list[int] = []
+    with vm.problems.guard("the thread list"):
+        addresses.extend(_addresses(vm))
+    if vm.types.has("Threads", "_thread_list"):
+        addresses.reverse()
+    return [_thread(vm, address) for address in addresses]
+
+
+def vm_state(vm: "HotSpot", address: int) -> str | None:
+    """A key of VM_STATES. A thread in transition counts as in the state that it is leaving."""
+    state = vm.types.view("JavaThread", address)["_thread_state"] & ~1
+    return next((name for name in VM_STATES if vm.types.constant(GLOBAL, name) == state), None)
+
+
+def thread_field_object(vm: "HotSpot", thread: Struct, field: str) -> int:
+    """The object in a field of a JavaThread, which holds it directly or through a handle."""
+    word = thread[field]
+    is_handle = vm.types.field(thread.type, field).type == "OopHandle"
+    return vm.objects.from_handle(word) if is_handle else vm.objects.from_word(word)
+
+
+def thread_name(thread: JavaObject) -> str:
+    name = thread.reference("name")
+    if name is None:
+        return ""
+    if name.java_class.is_array:  # Early updates of 8 keep a char[].
+        return name.element_bytes().decode("utf-16-le", "surrogatepass")
+    return string_text(name)
+
+
+def _addresses(vm: "HotSpot") -> Iterator[int]:
+    types = vm.types
+    if types.has("Threads", "_thread_list"):
+        yield from chain(types.view("Threads")["_thread_list"], lambda node: types.view("JavaThread", node)["_next"])
+        return
+    threads = types.view("ThreadsSMRSupport").follow("_java_thread_list")
+    count = bounded(threads["_length"], MAX_THREADS, "the number of threads", threads.address)
+    yield from vm.memory.words(threads["_threads"], count)
+
+
+def _thread(vm: "HotSpot", address: int) -> JavaThread:
+    """Each part is read on its own, so that a damaged heap still leaves the ids and the stack."""
+    thread = JavaThread(f"thread@{address:#x}", address, 0, None, None, "UNKNOWN", None)
+    native = vm.types.view("JavaThread", address)
+    with vm.problems.guard(f"the thread at {address:#x}"):
+        thread.activity = VM_STATES.get(vm_state(vm, address) or "")
+        if os_thread := native.follow("_osthread"):
+            thread.native_id = os_thread["_thread_id"]
+    with vm.problems.guard(f"the Thread object of the thread at {address:#x}"):
+        thread.object = thread_field_object(vm, native, "_threadObj")
+        if thread.object:
+            _describe(thread, JavaObject(vm.objects, thread.object))
+    return thread
+
+
+def _describe(thread: JavaThread, java: JavaObject) -> None:
+    # A subclass of Thread may declare fields of the same names.
+    java = as_thread(java)
+    thread.java_id = java.integer("tid")
+    holder = java.reference("holder") if java.has_field("holder") else java
+    if holder is not None:  # It is null while a native thread attaches.
+        thread.daemon = bool(holder.field("daemon"))
+        thread.state, activity = STATUSES.get(holder.integer("threadStatus"), ("UNKNOWN", None))
+        thread.activity = activity or thread.activity
+    if java.reference("name") is not None:
+        thread.name = thread_name(java)
+
+
+def as_thread(java: JavaObject) -> JavaObject:
+    """The object with only the fields that java.lang.Thread declares."""
+    base = next((owner for owner in java.java_class.lineage if owner.name == "java.lang.Thread"), None)
+    if base is None:
+        raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
+    narrowed = JavaObject(java.object_model, java.address)
+    narrowed.java_class = base
+    return narrowed
