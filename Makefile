@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+DDRSHELL_JDKS ?= $(CURDIR)/.jdks
+JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
+export DDRSHELL_JDKS
+
+.PHONY: demo test lint jdks benchmarks
+
+demo: $(INSTALLED)
+	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst -f sample_dumps/tour.ddr
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 $(TESTS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: $(INSTALLED)
+	$(BIN)/python -m benchmarks
+
+jdks: $(JDKS)
+
+$(DDRSHELL_JDKS)/%/bin/javac:
+	micromamba create --yes --quiet --prefix $(DDRSHELL_JDKS)/$* --channel conda-forge openjdk=$*
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

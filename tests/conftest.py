@@ -1,0 +1,7 @@
+"""Keeps the tests out of the user's cache. The folder is stable, so a compressed core is unpacked once."""
+
+import os
+
+from support.cores import CAPTURED
+
+os.environ["DDRSHELL_CACHE"] = str(CAPTURED / "cache")
