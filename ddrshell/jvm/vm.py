@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.dump.core import Core
+from ddrshell.errors import Unsupported
 from ddrshell.jvm.classes import Classes
 from ddrshell.jvm.locks import Locks
+from ddrshell.jvm.native_blocks import NativeBlocks
 from ddrshell.jvm.objects import Objects
 from ddrshell.jvm.threads import Threads
 from ddrshell.layout.table import Types
@@ -56,6 +58,13 @@ class Vm(ABC):
     @property
     @abstractmethod
     def locks(self) -> Locks: ...
+
+    @property
+    def native_blocks(self) -> NativeBlocks:
+        raise Unsupported(
+            f"memory tags are read on OpenJ9 only, and this is {self.family}; run it with "
+            "-XX:NativeMemoryTracking=summary, and from JDK 21 on the VM itself reports a damaged block that it frees"
+        )
 
     @abstractmethod
     def info(self) -> VmInfo: ...

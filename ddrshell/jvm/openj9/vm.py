@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.openj9.classes import OpenJ9Classes
     from ddrshell.jvm.openj9.locks import OpenJ9Locks
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
+    from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
     from ddrshell.jvm.openj9.threads import OpenJ9Threads
 
 RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
@@ -51,6 +52,12 @@ class OpenJ9(Vm):
         from ddrshell.jvm.openj9.locks import OpenJ9Locks
 
         return OpenJ9Locks(self)
+
+    @cached_property
+    def native_blocks(self) -> "TaggedBlocks":
+        from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
+
+        return TaggedBlocks(self)
 
     def info(self) -> VmInfo:
         from ddrshell.jvm.openj9.info import vm_info

@@ -1,0 +1,173 @@
+"""OpenJ9's native blocks, each rebuilt from whichever of its two tags is sound."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.dump.memory import CUT_OFF, END
+from ddrshell.jvm.native_blocks import Block, CallSite, NativeBlocks, Neighbours
+from ddrshell.jvm.openj9.tags import Eyecatchers, Tag, TagFormat
+from ddrshell.problems import remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.openj9.tags_scan import TagIndex
+    from ddrshell.jvm.openj9.vm import OpenJ9
+
+MAX_NAME = 4096
+UNSAFE_SOURCE = "unsafe_mem.c"
+REUSED_BY_MALLOC = "free() keeps its own data where a part of the tags was; that is not damage"
+
+
+class TaggedBlocks(NativeBlocks):
+    def __init__(self, vm: "OpenJ9") -> None:
+        self._vm = vm
+        self._memory = vm.memory
+        self.problems = vm.problems
+        self._form = TagFormat(vm.types)
+        self._indexes: dict[range, TagIndex] = {}
+
+    def at(self, address: int) -> Block | None:
+        headers = [tag for tag in map(self._form.peek, (address - self._form.size, address)) if tag]
+        if not headers:
+            self._memory.read(address, 1)  # An address that the dump lacks is an error, not a verdict.
+        # The strongest evidence comes first, whichever way the address was meant.
+        for find in (self._by_live_header, self._by_live_footer, self._by_freed_tags, self._by_eyecatcher):
+            for header in headers:
+                if block := find(header):
+                    return block
+        return None
+
+    def containing(self, address: int) -> Block | None:
+        return self._live(self._index_at(address).containing(address))
+
+    def neighbours(self, address: int) -> Neighbours:
+        found: list[Block | None] = [None, None]
+        for side, header in enumerate(self._index_at(address).beside(address)):
+            with self.problems.guard(f"the block next to {address:#x}"):
+                found[side] = self._live(header)
+        return Neighbours(*found)
+
+    def corrupt(self) -> Iterator[Block]:
+        for gap in self._memory.gaps:
+            if gap.reason == CUT_OFF:
+                self.problems.report(f"memory from {gap.start:#x} on is {CUT_OFF}, and was not searched", gap.start)
+                break
+        for stretch in self._stretches:
+            index = self._index(stretch)
+            for header in index.suspects:
+                with self.problems.guard(f"the block with its header at {header:#x}"):
+                    witness = index.witness(header)
+                    if witness and (block := self._rebuild(witness, self._form.live)).damage:
+                        yield block
+
+    def call_sites(self) -> Sequence[CallSite]:
+        blocks, sizes = Counter[str | None](), Counter[str | None]()
+        for stretch in self._stretches:
+            for pointer, count, size in self._index(stretch).totals():
+                name = self._callsite(pointer)
+                blocks[name] += count
+                sizes[name] += size
+        return [CallSite(name, blocks[name], size) for name, size in sizes.most_common()]
+
+    def aborted_on(self) -> int | None:
+        port = self._vm.java_vm.follow("portLibrary")
+        if port.has("omrPortLibrary"):
+            port = port.follow("omrPortLibrary")
+        return port.follow("portGlobals")["corruptedMemoryBlock"] or None
+
+    def describe_inside(self, block: Block, address: int) -> str:
+        place, types = super().describe_inside(block, address), self._vm.types
+        from_unsafe = UNSAFE_SOURCE in (block.callsite or "") and types.has("J9UnsafeMemoryBlock", "data")
+        if from_unsafe and address == block.address + types.offset("J9UnsafeMemoryBlock", "data"):
+            return f"what Unsafe.allocateMemory returned, {place}"
+        return place
+
+    def _by_live_header(self, header: Tag) -> Block | None:
+        sound = header.eyecatcher == self._form.live.header and not header.residue
+        return self._rebuild(header, self._form.live) if sound else None
+
+    def _by_live_footer(self, header: Tag) -> Block | None:
+        return self._live(header.address)
+
+    def _by_freed_tags(self, header: Tag) -> Block | None:
+        """free() writes its links over the header, and its chunk size over the footer's last word."""
+        freed, index = self._form.freed, self._index_at(header.address)
+        if header.eyecatcher == freed.header and not header.residue:
+            witness: Tag | None = header
+        elif index.containing(header.address) is not None:
+            return None  # The memory belongs to a live block again.
+        else:
+            footers = index.freed_footers(header.address)
+            categories = index.categories() if footers else []
+            mended = (tag._replace(category=category) for tag in footers for category in (tag.category, *categories))
+            witness = next((tag for tag in mended if not tag.residue), None)
+        if witness is None:
+            return None
+        block = self._rebuild(witness, freed)
+        damage = [d for d in block.damage if d.part != "header" and (d.part, d.field) != ("footer", "category")]
+        return replace(block, damage=damage, remark=REUSED_BY_MALLOC if len(damage) < len(block.damage) else None)
+
+    def _by_eyecatcher(self, header: Tag) -> Block | None:
+        """Neither tag is sound, but the header's size still leads to a footer's eyecatcher."""
+        footer = self._form.peek(header.address + self._form.span(header.size))
+        for eyecatchers in (self._form.live, self._form.freed):
+            if footer and footer.eyecatcher == eyecatchers.footer:
+                block = self._rebuild(header._replace(eyecatcher=eyecatchers.header), eyecatchers, trusted=False)
+                is_copy = header.eyecatcher == eyecatchers.header and header.body == footer.body
+                return replace(block, is_copy=is_copy, remark="neither tag is sound, so the size may be wrong")
+        return None
+
+    def _live(self, header: int | None) -> Block | None:
+        witness = None if header is None else self._index_at(header).witness(header)
+        return self._rebuild(witness, self._form.live) if witness else None
+
+    def _rebuild(self, witness: Tag, eyecatchers: Eyecatchers, trusted: bool = True) -> Block:
+        """The block that one of its tags describes, with all that differs from that in the dump."""
+        form = self._form
+        span = form.span(witness.size)
+        header = witness.address - (span if witness.eyecatcher == eyecatchers.footer else 0)
+        address, footer = header + form.size, header + span
+        damage = [
+            *form.differences("header", witness.remade(header, eyecatchers.header)),
+            *form.padding_differences(address + witness.size, footer),
+            *form.differences("footer", witness.remade(footer, eyecatchers.footer)),
+        ]
+        names = (self._callsite(witness.callsite), self._category(witness.category)) if trusted else (None, None)
+        freed = eyecatchers == form.freed
+        return Block(header, address, witness.size, footer, footer + form.size, *names, freed, damage)
+
+    @remembered
+    def _callsite(self, pointer: int) -> str | None:
+        with self.problems.guard("the name of a call site"):
+            return self._memory.c_string(pointer, MAX_NAME) if pointer else None
+        return None
+
+    @remembered
+    def _category(self, pointer: int) -> str | None:
+        with self.problems.guard("the name of a memory category"):
+            return self._vm.types.view("OMRMemCategory", pointer).text("name")
+        return None
+
+    @cached_property
+    def _stretches(self) -> list[range]:
+        """Runs of adjacent segments. A block lies within one, so a look-up never scans the others."""
+        stretches: list[range] = []
+        for extent in self._memory.extents:
+            joined = stretches and stretches[-1].stop == extent.start
+            stretches.append(range(stretches.pop().start if joined else extent.start, min(extent.end, END)))
+        return stretches
+
+    def _index_at(self, address: int) -> "TagIndex":
+        position = bisect_right(self._stretches, address, key=lambda stretch: stretch.start) - 1
+        inside = position >= 0 and address in self._stretches[position]
+        return self._index(self._stretches[position] if inside else range(0))
+
+    def _index(self, stretch: range) -> "TagIndex":
+        from ddrshell.jvm.openj9.tags_scan import TagIndex
+
+        if stretch not in self._indexes:
+            self._indexes[stretch] = TagIndex(self._form, self._memory.held(stretch.start, stretch.stop))
+        return self._indexes[stretch]

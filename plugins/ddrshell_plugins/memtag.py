@@ -1,0 +1,165 @@
+"""Check the tags around a block of native memory.
+
+Give the pointer that the VM's allocator returned, or the address of its header. The block may be live or
+freed. Damage is shown as expected against found, with the likely cause and the neighbouring blocks. With no
+address, this starts from the block that the VM aborted on. --corrupt searches the whole dump, and finds a
+block by either of its tags.
+
+Example:
+    !memtag
+    !memtag 0x7f4e983f16b0
+    !memtag --corrupt
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Address, Pointer, Record, Session, ShellError, heading, labelled, note, record
+from ddrshell.jvm.native_blocks import Block, Damage, Neighbours, Verdict
+
+BLOCK_FIELDS = ("size", "freed", "header", "padding", "footer", "callsite", "category", "cause", "explanation")
+
+
+def run(
+    session: Session,
+    address: Annotated[Address | None, "a block's data or header; by default the one that the VM aborted on"] = None,
+    *,
+    corrupt: Annotated[bool, "list every damaged block in the dump"] = False,
+) -> Iterator[Record]:
+    blocks = session.vm.native_blocks
+    if corrupt and address is not None:
+        raise ShellError(f"--corrupt searches the whole dump; leave out {address:#x}")
+    if corrupt:
+        yield from _all_corrupt(session)
+    elif (target := blocks.aborted_on() if address is None else address) is not None:
+        yield _examine(session, target)
+    else:
+        raise ShellError("the VM did not abort on a memory tag; give an address, or search with '!memtag --corrupt'")
+
+
+def _all_corrupt(session: Session) -> Iterator[Record]:
+    blocks = session.vm.native_blocks
+    found = set()
+    for block in blocks.corrupt():
+        found.add(block.address)
+        yield _block_record(session, block)
+        yield heading()
+    aborted = _aborted_on(session)
+    if aborted is not None and aborted not in found:
+        found.add(aborted)
+        yield _examine(session, aborted)
+        yield heading()
+    yield note(f"Damaged blocks: {len(found):,}.")
+
+
+def _aborted_on(session: Session) -> int | None:
+    with session.problems.guard("the block that the VM aborted on"):
+        return session.vm.native_blocks.aborted_on()
+    return None
+
+
+def _examine(session: Session, address: int) -> Record:
+    block = session.vm.native_blocks.at(address)
+    return _block_record(session, block) if block else _no_block_record(session, address)
+
+
+def _block_record(session: Session, block: Block) -> Record:
+    blocks = session.vm.native_blocks
+    aborted = block.address == _aborted_on(session)
+    neighbours, cause = Neighbours(None, None), None
+    if block.damage or aborted:
+        neighbours = blocks.neighbours(block.header)
+        cause = blocks.likely_cause(block, neighbours, aborted)
+    spans = [span for span in (block.changed_before, block.changed_after) if span]
+    written = [(span.start, session.memory.read(span.start, len(span))) for span in spans]
+    padding = block.footer - block.data_end
+    details = [
+        ("header", Pointer(block.header)),
+        ("data", f"{Pointer(block.address)}  {block.size:,} bytes"),
+        ("padding", f"{Pointer(block.data_end)}  {padding} bytes" if padding else "none"),
+        ("footer", Pointer(block.footer)),
+        ("call site", block.callsite),
+        ("category", block.category),
+        ("note", block.remark),
+        *(("damage", _damage_text(damage)) for damage in block.damage),
+        *(("written", f"{start:#x}  {data.hex(' ', -4)}  |{_printable(data)}|") for start, data in written),
+        ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
+        *_neighbour_lines(neighbours),
+    ]
+    title = f"{block.verdict}: {'freed' if block.freed else 'live'} block {Pointer(block.address, '!memtag')}"
+    return record(
+        "memtag",
+        [title + (", which the VM aborted on" if aborted else ""), *labelled(details)],
+        **_summary(block),
+        freed=block.freed,
+        aborted_on=aborted,
+        header=Pointer(block.header),
+        padding=Pointer(block.data_end) if padding else None,
+        footer=Pointer(block.footer),
+        category=block.category,
+        damage=[_damage_fields(damage) for damage in block.damage],
+        written=[{"address": Pointer(start), "bytes": data.hex()} for start, data in written],
+        cause=cause and cause.name,
+        explanation=cause and cause.explanation,
+        inside=None,
+        before=neighbours.before and _summary(neighbours.before),
+        after=neighbours.after and _summary(neighbours.after),
+    )
+
+
+def _no_block_record(session: Session, address: int) -> Record:
+    blocks = session.vm.native_blocks
+    aborted = address == _aborted_on(session)
+    outer = blocks.containing(address)
+    neighbours = Neighbours(None, None) if outer else blocks.neighbours(address)
+    details = [
+        ("it is", outer and f"{blocks.describe_inside(outer, address)} of a live block"),
+        ("block", outer and _brief(outer)),
+        ("note", "the VM aborted on it: it never was a block, or both of its tags are gone" if aborted else None),
+        *_neighbour_lines(neighbours),
+    ]
+    return record(
+        "memtag",
+        [f"{Verdict.NOT_A_TAG}: no block starts at {address:#x}", *labelled(details)],
+        address=Pointer(address, "!memtag"),
+        verdict=Verdict.NOT_A_TAG.value,
+        **dict.fromkeys(BLOCK_FIELDS),
+        aborted_on=aborted,
+        damage=[],
+        written=[],
+        inside=outer and _summary(outer),
+        before=neighbours.before and _summary(neighbours.before),
+        after=neighbours.after and _summary(neighbours.after),
+    )
+
+
+def _summary(block: Block) -> dict[str, object]:
+    address = Pointer(block.address, "!memtag")
+    return {"address": address, "size": block.size, "verdict": block.verdict.value, "callsite": block.callsite}
+
+
+def _brief(block: Block) -> str:
+    source = (block.callsite or "").rpartition("/")[2]
+    return f"{Pointer(block.address, '!memtag')}  {block.size:,} bytes  {block.verdict}  {source}"
+
+
+def _neighbour_lines(neighbours: Neighbours) -> list[tuple[str, str]]:
+    return [(side, _brief(block)) for side, block in zip(neighbours._fields, neighbours, strict=True) if block]
+
+
+def _shown(damage: Damage, content: bytes) -> str:
+    """Padding as it lies in memory, and a tag's field as a number."""
+    return content.hex() if damage.part == "padding" else "0x" + content[::-1].hex()
+
+
+def _damage_fields(damage: Damage) -> dict[str, object]:
+    values = {"expected": _shown(damage, damage.expected), "found": _shown(damage, damage.found)}
+    return {"part": damage.part, "field": damage.field, "address": Pointer(damage.address), **values}
+
+
+def _damage_text(damage: Damage) -> str:
+    return "{part} {field}: expected {expected}, found {found}".format_map(_damage_fields(damage))
+
+
+def _printable(data: bytes) -> str:
+    return "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in data)
