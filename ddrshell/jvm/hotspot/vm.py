@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.core import Core
+from ddrshell.jvm.hotspot import unexported
+from ddrshell.jvm.hotspot.flags import FlagTable, FlagValue
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
 from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
 from ddrshell.problems import Problems
@@ -26,11 +28,17 @@ class HotSpot(Vm):
 
         return collector_of(self)
 
-    def flag(self, name: str) -> bool | int | float | str | None:
-        """A -XX flag's value; None if this release has no such flag."""
-        from ddrshell.jvm.hotspot.flags import flag_value
+    @cached_property
+    def flag_table(self) -> FlagTable:
+        return FlagTable(self.types, self.problems)
 
-        return flag_value(self, name)
+    def flag(self, name: str) -> FlagValue:
+        """A -XX flag's value; None if this release has no such flag."""
+        return self.flag_table.value(name)
+
+    @cached_property
+    def streams_exclude_zero(self) -> bool:
+        return unexported.streams_exclude_zero(self.types)
 
     @cached_property
     def classes(self) -> "HotSpotClasses":
@@ -62,9 +70,7 @@ class HotSpot(Vm):
         return vm_info(self)
 
     def flags(self) -> Sequence[Flag]:
-        from ddrshell.jvm.hotspot.info import flags
-
-        return flags(self)
+        return self.flag_table.all()
 
     def startup_properties(self) -> Mapping[str, str | None]:
         from ddrshell.jvm.hotspot.info import startup_properties

@@ -13,6 +13,7 @@ class Collector(ABC):
 
     def __init__(self, vm: "HotSpot") -> None:
         self.vm = vm
+        self.originals: dict[int, int] = {}  # By the address of each copy met that a pause was still working on.
 
     @abstractmethod
     def contains(self, address: int) -> bool:

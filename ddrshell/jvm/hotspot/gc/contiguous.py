@@ -1,0 +1,122 @@
+"""What the collectors share whose heap is one range of addresses and whose forwarding is in the mark word."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot import unexported
+from ddrshell.jvm.hotspot.gc.collector import Collector
+from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
+from ddrshell.layout.table import Struct
+from ddrshell.problems import Problem
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+WORD = 8
+COMPARED_BYTES = 256
+IN_MID_MOVE = Problem(
+    "the dump was taken while a collection was moving objects, "
+    "so a reference may lead to where its object has not yet arrived",
+    None,
+)
+
+
+def region_range(region: Struct) -> range:
+    """The addresses of a MemRegion."""
+    return range(region["_start"], region["_start"] + region["_word_size"] * WORD)
+
+
+def space_range(space: Struct) -> range:
+    return range(space["_bottom"], space["_end"])
+
+
+class ContiguousCollector(Collector):
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.heap = vm.types.view("Universe").follow("_collectedHeap")
+        if not self.heap:
+            raise Damaged("the VM had not yet made its heap")
+        self.reserved = region_range(self.heap.follow("_reserved"))
+
+    def contains(self, address: int) -> bool:
+        return address in self.reserved
+
+
+class ForwardingCollector(ContiguousCollector):
+    """A marked header holds either the address of a copy or, in a full collection, only the plan for one."""
+
+    may_be_forwarded = True
+
+    @abstractmethod
+    def is_copy(self, original: int, target: int) -> bool: ...
+
+    def resolve(self, word: int) -> int:
+        if not self.may_be_forwarded or word not in self.reserved:
+            return word
+        marks = self.vm.objects.marks
+        try:
+            mark = self.vm.memory.u64(word)
+        except Damaged:
+            return word  # The reference is sound for all we know; whoever reads the object meets the fault.
+        target = marks.pointer(mark)
+        if mark & marks.lock_mask != marks.marked_value or target in (0, word) or mark & unexported.SELF_FORWARDED:
+            return word
+        if target in self.reserved and self.is_copy(word, target):
+            return target
+        if IN_MID_MOVE not in self.vm.problems.pending:
+            self.vm.problems.report(*IN_MID_MOVE)
+        return word
+
+
+class PausingCollector(ForwardingCollector):
+    """Moves objects only while Java code is stopped, so a true copy has the primitive values of its original."""
+
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.may_be_forwarded = bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+
+    @abstractmethod
+    def evacuates(self, original: int, target: int) -> bool:
+        """Whether a copying collection could move an object between these places."""
+
+    def is_copy(self, original: int, target: int) -> bool:
+        try:
+            if not (self.evacuates(original, target) and self._alike(original, target)):
+                return False
+        except Damaged:
+            return False
+        self.originals[target] = original
+        return True
+
+    def _alike(self, original: int, target: int) -> bool:
+        objects, read = self.vm.objects, self.vm.memory.read
+        if objects.marks.kind(self.vm.memory.u64(target)) == "marked":
+            return False
+        # A compact header gives up its class to the address of the copy.
+        if not objects.compact_headers and objects.class_pointer(original) != objects.class_pointer(target):
+            return False
+        return all(read(original + at, size) == read(target + at, size) for at, size in self._primitive_parts(target))
+
+    def _primitive_parts(self, address: int) -> Iterator[tuple[int, int]]:
+        objects = self.vm.objects
+        java_class = objects.class_of(address)
+        for field in java_class.instance_fields:
+            if not field.is_reference and not field.hidden:
+                yield field.offset, PRIMITIVE_SIZES.get(field.signature, 0)
+        if java_class.element_signature and not is_reference(java_class.element_signature):
+            yield objects.header_size, 4
+            yield java_class.array_base, min(objects.length_of(address) * java_class.element_size, COMPARED_BYTES)
+
+
+class ScavengingCollector(PausingCollector):
+    """Copies from eden and one survivor space into the other survivor space or the old generation."""
+
+    @property
+    @abstractmethod
+    def young_generation(self) -> Struct: ...
+
+    def evacuates(self, original: int, target: int) -> bool:
+        emptied = [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]
+        return any(original in space for space in emptied) and not any(target in space for space in emptied)

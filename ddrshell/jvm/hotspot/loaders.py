@@ -1,0 +1,72 @@
+"""The ClassLoaderDataGraph: a list of loaders' data, each with a list of classes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot import unexported
+from ddrshell.problems import chain, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.klass import HotSpotClass
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+DATA = "ClassLoaderData"
+ANONYMOUS_FLAGS = ("_is_anonymous", "_is_unsafe_anonymous", "_has_class_mirror_holder")
+
+
+class LoaderGraph:
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm = vm
+        self.problems = vm.problems
+        self._next_class = unexported.next_link_offset(vm.types)
+        self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
+
+    @remembered
+    def all(self) -> Sequence[int]:
+        """The newest first, so the boot loader's is last."""
+        types, read = self._vm.types, self._vm.memory.u64
+        link, found = types.offset(DATA, "_next"), list[int]()
+        with self.problems.guard("the list of class loaders"):
+            for data in chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link)):
+                found.append(data)
+        return found
+
+    def class_addresses(self, data: int) -> Iterator[int]:
+        read, link = self._vm.memory.u64, self._next_class
+        return chain(read(data + self._first_class), lambda klass: read(klass + link))
+
+    def loader_object(self, data: int) -> int:
+        return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
+
+    def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
+        """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
+        data = java_class.loader_data
+        if self._anonymous_flag:
+            anonymous = data and self._vm.types.view(DATA, data)[self._anonymous_flag]
+            return f"/{java_class.address:#018x}" if anonymous else ""
+        if data not in self._secondary_data or not java_class.mirror:
+            return ""
+        try:
+            identity = self._vm.objects.marks.identity_hash(java_class.mirror)
+        except Damaged:
+            return ""
+        return "" if identity is None else f"/{identity}"  # JDK 8 picks the number when the name is first asked for.
+
+    @cached_property
+    def _first_class(self) -> int:
+        types = self._vm.types
+        if types.has(DATA, "_klasses"):
+            return types.offset(DATA, "_klasses")
+        root = types.view("SystemDictionary").follow("_well_known_klasses[SystemDictionary::Object_klass_knum]")
+        return unexported.loader_classes_offset(types, root.cast("InstanceKlass")["_class_loader_data"])
+
+    @cached_property
+    def _secondary_data(self) -> set[int]:
+        """A loader's first data holds its ordinary classes, and each later one an anonymous class."""
+        with self.problems.held_back():
+            everything = self.all()
+        offset, memory = self._vm.types.offset(DATA, "_class_loader"), self._vm.memory
+        oldest = {memory.u64(data + offset): data for data in everything if memory.readable(data + offset, 8)}
+        return set(everything) - set(oldest.values())

@@ -1,0 +1,136 @@
+"""Objects in a HotSpot heap: their headers, their sizes, and the ways that a reference is stored."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot import unexported
+from ddrshell.jvm.hotspot.klass import HotSpotClass
+from ddrshell.jvm.hotspot.marks import Marks
+from ddrshell.jvm.objects import JavaObject, Objects, Slot
+from ddrshell.layout.table import Struct, Types
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+WORD, NARROW = 8, 4
+MAX_LENGTH = (1 << 31) - 1
+MIRROR, STACK_CHUNK = "java/lang/Class", "jdk/internal/vm/StackChunk"
+
+
+class Compression(NamedTuple):
+    base: int
+    shift: int
+
+    def expand(self, narrow: int) -> int:
+        return self.base + (narrow << self.shift)
+
+
+def _compression(types: Types, owner: str, old_name: str) -> Compression:
+    view = types.view(owner if types.has(owner) else "Universe")
+    return Compression(view["_base", f"{old_name}._base"], view["_shift", f"{old_name}._shift"] & 63)
+
+
+class HotSpotObjects(Objects):
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm, self.memory, types = vm, vm.memory, vm.types
+        self.marks = Marks(vm)
+        self.compact_headers = bool(vm.flag("UseCompactObjectHeaders"))
+        self.narrow_references = self.narrow_classes = None
+        if vm.flag("UseCompressedOops"):
+            self.narrow_references = _compression(types, "CompressedOops", "_narrow_oop")
+        if vm.flag("UseCompressedClassPointers") is not False:
+            self.narrow_classes = _compression(types, "CompressedKlassPointers", "_narrow_klass")
+        self.reference_size = NARROW if self.narrow_references else WORD
+        self.alignment = int(vm.flag("ObjectAlignmentInBytes") or WORD)
+        self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
+        self.header_size = (
+            WORD if self.compact_headers else self.class_offset + (NARROW if self.narrow_classes else WORD)
+        )
+
+    def from_word(self, word: int) -> int:
+        """The object that an uncompressed word, not in a frame, refers to; 0 for null."""
+        return self._vm.collector.resolve(word) if word else 0
+
+    def from_narrow(self, word: int) -> int:
+        if self.narrow_references is None:
+            raise Damaged(f"{word:#x} is taken for a compressed reference, but this VM has none")
+        return self._vm.collector.resolve(self.narrow_references.expand(word)) if word else 0
+
+    def from_handle(self, address: int) -> int:
+        """The object behind the OopHandle or WeakHandle that is at this address; 0 if there is none."""
+        slot = self.memory.u64(address)
+        return self.from_word(self.memory.u64(slot)) if slot else 0
+
+    def from_field(self, view: Struct, name: str) -> int:
+        """A field of the VM's that is an oop in some releases and a handle in others."""
+        address = view.address_of(name)
+        if "Handle" in view.types.field(view.type, name).type:
+            return self.from_handle(address)
+        return self.from_word(self.memory.u64(address))
+
+    def reference_at(self, slot: Slot) -> int:
+        if self.narrow_references:
+            return self.from_narrow(self.memory.u32(slot.address))
+        return self.from_word(self.memory.u64(slot.address))
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        collector = self._vm.collector
+        yield from collector.interpretations(word)
+        if self.narrow_references and 0 < word < 1 << 32:
+            yield from collector.interpretations(self.narrow_references.expand(word))
+
+    def class_pointer(self, address: int) -> int:
+        """What the header says, unchecked."""
+        if self.narrow_classes is None:
+            return self.memory.u64(address + self.class_offset)
+        if self.compact_headers:
+            narrow = self.memory.u64(address) >> self.marks.constant("klass_shift")
+        else:
+            narrow = self.memory.u32(address + self.class_offset)
+        return self.narrow_classes.expand(narrow) if narrow else 0
+
+    def class_of(self, address: int) -> HotSpotClass:
+        if not self._vm.collector.contains(address):
+            raise Damaged(f"{address:#x} is not in the Java heap", address)
+        if address % self.alignment:
+            raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes, as objects are", address)
+        pointer = self.class_pointer(address)
+        try:
+            return self._vm.classes.at(pointer)
+        except Damaged as damage:
+            raise Damaged(f"the header at {address:#x} names no class: {damage}", address) from damage
+
+    def size_of(self, address: int) -> int:
+        java_class = self.class_of(address)
+        size = java_class.instance_size
+        if size is None:
+            size = java_class.array_base + self.length_of(address) * java_class.element_size
+        elif java_class.internal_name == MIRROR:
+            words = self.memory.i32(address + self._vm.types.view("java_lang_Class")["_oop_size_offset"])
+            size = bounded(words, MAX_LENGTH, "the size of the Class object", address) * WORD
+        elif java_class.internal_name == STACK_CHUNK:
+            words = bounded(JavaObject(self, address).integer("size"), MAX_LENGTH, "the size of the stack", address)
+            size += unexported.stack_chunk_words(words, self.reference_size) * WORD
+        return size + -size % self.alignment
+
+    def length_of(self, address: int) -> int:
+        length = self.memory.i32(address + self.header_size)
+        # A collector that scans a large array in pieces keeps its place in the length of one of the two copies.
+        if original := self._vm.collector.originals.get(address):
+            length = max(length, self.memory.i32(original + self.header_size))
+        return bounded(length, MAX_LENGTH, "the length of the array", address)
+
+    def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
+        java_class = self.class_of(address)
+        yield address + java_class.array_base + start * java_class.element_size, count
+
+    def identity_hash(self, address: int) -> int | None:
+        return self.marks.identity_hash(address)
+
+    def mirrored_class(self, address: int) -> HotSpotClass | None:
+        if self.class_of(address).internal_name != MIRROR:
+            return None
+        pointer = self.memory.u64(address + self._vm.types.view("java_lang_Class")["_klass_offset"])
+        return self._vm.classes.at(pointer) if pointer else None
