@@ -1,0 +1,159 @@
+"""Generational ZGC: fields hold shifted, coloured pointers, and stacks hold plain addresses."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.gc.z import unexported
+from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
+from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding
+from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
+from ddrshell.jvm.hotspot.gc.z.unexported_watermarks import Watermarks
+from ddrshell.jvm.zpointers.heap import Move
+from ddrshell.jvm.zpointers.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, Generational, padded
+from ddrshell.layout.table import Struct
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+MAX_THREADS = 1_000_000
+
+
+class GenerationalCollector(ZCollector):
+    name = "ZGC (generational)"
+    layout: Generational
+
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.generations = unexported.generations(self.heap)
+        good = self._global("PointerStoreGoodMask")
+        offset_max = self.generations["young"].granules << GRANULE_SHIFT
+        inverted = (good & REMAPPED).bit_count() > 1
+        self.layout = Generational(self._heap_base(), offset_max, self.max_capacity, good, aarch64=inverted)
+        if good > COLOUR or any(self.layout.colour_violations(good)):
+            raise Damaged(f"ZGC's good mask is {padded(good)}", self.globals.address)
+        self.watermarks = Watermarks(vm.types, self.layout)
+        self._shifts: dict[int, int] = {}  # by colour, for the valid colours met so far
+
+    def resolve(self, word: int) -> int:
+        """0 for a null, which has a colour too."""
+        layout = self.layout
+        shift = self._shifts.get(word & COLOUR)
+        offset = (word >> shift) - layout.heap_base if shift else -1
+        if not 0 <= offset < layout.offset_max or offset % WORD:
+            if any(layout.pointer_violations(word)):
+                raise self._broken(word)
+            if layout.is_null(word):
+                return 0
+            shift = self._shifts[word & COLOUR] = word.bit_length() - layout.heap_base.bit_length()
+            offset = (word >> shift) - layout.heap_base
+        return self._after(self._move_since(word, offset), offset, word)
+
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0) -> int:
+        """`thread` is the JavaThread that holds the word, and `sp` the frame's stack pointer (0 outside frames).
+
+        Without them, a word that could mean two objects is looked for in every thread.
+        """
+        if not word or any(self.layout.address_violations(word)):
+            return self.resolve(word)  # A stack chunk that the collector has visited holds coloured words.
+        if not self.forwardings_at(self.layout.offset_of(word)):
+            return word
+        if thread:
+            return self.resolve_uncoloured(word, self.watermarks.colour(thread, sp))
+        return self._settle(word)
+
+    def resolve_uncoloured(self, address: int, colour: int) -> int:
+        """For a root whose colour is kept apart from it, as a stack chunk or a compiled method does."""
+        if colour > COLOUR or any(self.layout.colour_violations(colour)):
+            raise Damaged(f"the colour {padded(colour)} that goes with {address:#x} is broken", address)
+        offset = self.layout.offset_of(address)
+        return self._after(self._move_since(colour, offset), offset, address)
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        if not any(self.layout.address_violations(word)):
+            yield from self._meanings(word) if word else ()
+        elif not self.layout.is_null(word) and not any(self.layout.pointer_violations(word)):
+            yield self.resolve(word)
+
+    def move_of(self, pointer: int) -> Move | None:
+        offset = self.layout.offset_in(pointer)
+        return None if offset is None else self._move_since(pointer, offset)
+
+    def forwardings(self) -> Iterator[Forwarding]:
+        for name, generation in self.generations.items():
+            for entry in generation.forwardings.entries():
+                with self.vm.problems.guard(f"ZGC {name} forwarding table"):
+                    yield self._forwarding(entry, name)
+
+    def forwardings_at(self, offset: int) -> list[Forwarding]:
+        entries = ((generation.forwardings.at(offset), name) for name, generation in self.generations.items())
+        return [self._forwarding(entry, name) for entry, name in entries if entry]
+
+    def cycle(self, generation: str | None) -> Cycle | None:
+        return self._cycles.get(generation or "")
+
+    @cached_property
+    def _cycles(self) -> dict[str, Cycle]:
+        return unexported.cycles(self.memory, self.generations, self.layout.good)
+
+    def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
+        return unexported.generation_and_age(page)
+
+    def _move_since(self, colour: int, offset: int) -> Move | None:
+        if not self.layout.is_stale(colour):
+            return None
+        young, old = self.layout.missed_relocations(colour)
+        # A field that points to a young object is healed by every young marking, which leaves one remembered bit.
+        if young and old and colour & REMEMBERED == REMEMBERED:
+            young = False
+        for name, missed in (("young", young), ("old", old)):
+            if missed and (entry := self.generations[name].forwardings.at(offset)):
+                return self._move(self._forwarding(entry, name), offset)
+        return None
+
+    def _meanings(self, address: int) -> list[int]:
+        """The places in use that an address with no colour may stand for: its own, and where it was moved to."""
+        offset = self.layout.offset_of(address)
+        moves = [move for move in self.moves_from(offset) if move.to_offset is not None]
+        moved = [self.layout.address_at(move.to_offset or 0) for move in moves]
+        page = self.page_at(offset)
+        left_behind = any(move.page_retained and not move.in_place for move in moves)
+        return list(dict.fromkeys([address, *moved] if page and offset < page.top and not left_behind else moved))
+
+    def _settle(self, word: int) -> int:
+        meanings = self._meanings(word)
+        if len(meanings) > 1:
+            meanings = [address for address in meanings if self._is_object(address)]
+        if len(meanings) > 1:
+            meanings = list({self.resolve_uncoloured(word, colour) for colour in self._colours_of_holders(word)})
+        if len(meanings) != 1:
+            raise Damaged(f"{padded(word)} is in a page that ZGC relocated, and cannot be tied to one object", word)
+        return meanings[0]
+
+    def _is_object(self, address: int) -> bool:
+        try:
+            self.vm.objects.class_of(address)
+        except Damaged:
+            return False
+        return True
+
+    def _colours_of_holders(self, word: int) -> set[int]:
+        """The colours of the threads that hold a word in their stack or their own record, or else of all threads."""
+        types, needle = self.vm.types, word.to_bytes(WORD, "little")
+        listed = types.view("ThreadsSMRSupport").follow("_java_thread_list")
+        count = bounded(listed["_length"], MAX_THREADS, "the number of threads", listed.address)
+        holders: set[int] = set()
+        everyone: set[int] = set()
+        for address in self.memory.words(listed["_threads"], count):
+            thread = types.view("JavaThread", address)
+            colours = {stretch.colour for stretch in self.watermarks.stretches(address)}
+            base = thread["_stack_base"]
+            innermost = thread.follow("_anchor")["_last_Java_sp"] or base - thread["_stack_size"]
+            everyone |= colours
+            if any(self.memory.find(needle, innermost, base)):
+                holders |= colours
+            elif any(self.memory.find(needle, address, address + types.size("JavaThread"))):
+                holders.add(self.watermarks.colour(address, 0))
+        return holders or everyone

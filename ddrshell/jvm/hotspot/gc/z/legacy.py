@@ -1,0 +1,125 @@
+"""ZGC with one generation, whose heap is mapped once for each colour."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.gc.z import unexported
+from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
+from ddrshell.jvm.hotspot.gc.z.tables import Forwarding, GranuleMap, forwarding_map
+from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
+from ddrshell.jvm.zpointers.heap import Move, Page
+from ddrshell.jvm.zpointers.layouts import GRANULE_SHIFT, Legacy, padded
+from ddrshell.layout.vmstructs import GLOBAL
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+
+class LegacyCollector(ZCollector):
+    """Words in frames carry their colour too, so stack watermarks make no difference here."""
+
+    name = "ZGC"
+    layout: Legacy
+
+    def __init__(self, vm: "HotSpot", prefix: str = "Z") -> None:
+        super().__init__(vm, prefix)
+        base = self._heap_base()
+        layout = Legacy(base, base, self.max_capacity, self._global("AddressGoodMask"))
+        if layout.good not in layout.views.values():
+            raise Damaged(f"ZGC's good mask is {padded(layout.good)}", self.globals.address)
+
+        def held(view: int) -> int:
+            return sum(extent.end - extent.start for extent in self.memory.held(view, view + base))
+
+        # An object has one address for us: in the good view, unless the core holds more of another.
+        self.layout = replace(layout, view=max((layout.good, *layout.views.values()), key=held))
+
+    def resolve(self, word: int) -> int:
+        if any(self.layout.pointer_violations(word)):
+            raise self._broken(word)
+        return word and self._after(self.move_of(word), self.layout.offset_of(word), word)
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        if self.contains(word):
+            yield word
+        if word and not any(self.layout.pointer_violations(word)) and (address := self.resolve(word)) != word:
+            yield address
+
+    def move_of(self, pointer: int) -> Move | None:
+        moves = self.moves_from(self.layout.offset_of(pointer)) if self.layout.is_stale(pointer) else []
+        return moves[0] if moves else None
+
+    def forwardings(self) -> Iterator[Forwarding]:
+        for entry in self._forwarding_table.entries():
+            with self.vm.problems.guard("ZGC forwarding table"):
+                yield self._forwarding(entry)
+
+    def forwardings_at(self, offset: int) -> list[Forwarding]:
+        entry = self._forwarding_table.at(offset)
+        return [self._forwarding(entry)] if entry else []
+
+    def cycle(self, generation: str | None) -> Cycle | None:
+        phase = self.memory.u32(self.globals[f"_{self.prefix}GlobalPhase"])
+        return Cycle(unexported.PHASES[phase], self._sequence) if phase < len(unexported.PHASES) else None
+
+    @cached_property
+    def _sequence(self) -> int:
+        return self.memory.u32(self.globals[f"_{self.prefix}GlobalSeqNum"])
+
+    @cached_property
+    def _forwarding_table(self) -> GranuleMap:
+        table = self.heap.follow("_forwarding_table").follow("_map")
+        return forwarding_map(self.memory, table["_map"], unexported.map_length(table))
+
+
+class PageForwardingCollector(LegacyCollector):
+    """The first ZGC, where each page holds its own forwarding and the page table tags those that have one."""
+
+    @cached_property
+    def page_table(self) -> GranuleMap:
+        table = self.heap.follow("_pagetable").follow("_map")
+        return GranuleMap(self.memory, table["_map"], self.layout.offset_max >> GRANULE_SHIFT)
+
+    def forwardings(self) -> Iterator[Forwarding]:
+        for entry in self.page_table.entries():
+            with self.vm.problems.guard("ZGC page table"):
+                yield from self._tagged(entry)
+
+    def forwardings_at(self, offset: int) -> list[Forwarding]:
+        return self._tagged(self.page_table.at(offset))
+
+    def _tagged(self, entry: int) -> list[Forwarding]:
+        return [self._forwarding(entry ^ unexported.RELOCATING_TAG)] if entry & unexported.RELOCATING_TAG else []
+
+    def _heap_base(self) -> int:
+        return 1 << self.vm.types.constant(GLOBAL, "ZAddressOffsetBits")
+
+    @cached_property
+    def _sequence(self) -> int:
+        """Not exported, but each cycle stamps it on the pages that it allocates or marks, from its first pause on."""
+        views = [self._view("Page", page.address) for page in self.pages()]
+        return max((number for view in views for number in unexported.stamps(view)), default=1)
+
+    def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
+        record = self._view("Page", address)
+        page, table = self._read_page(record), record.follow("_forwarding")
+        return Forwarding(
+            address,
+            generation,
+            page.start,
+            page.end,
+            alignment_shift=self.alignment_shift(page),
+            table=table["_table"],
+            length=table["_size"],
+            format=unexported.ENTRY_IN_PAGE,
+            page_retained=unexported.page_in_use(record),
+            in_place=False,
+        )
+
+    def alignment_shift(self, page: Page) -> int:
+        if page.size_class == "medium":
+            return self.vm.types.constant(GLOBAL, "ZObjectAlignmentMediumShift")
+        return super().alignment_shift(page)

@@ -1,0 +1,44 @@
+"""What a dump adds to the bits of a pointer: the good masks, the pages and the forwarding."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from ddrshell.jvm.zpointers.layouts import Layout
+
+
+class Page(NamedTuple):
+    """`start`, `top` and `end` are heap offsets. Objects lie below `top`."""
+
+    address: int  # of the VM's record of it
+    size_class: str  # "small", "medium" or "large"
+    start: int
+    top: int
+    end: int
+    generation: str | None  # "young" or "old"; None in the legacy layout
+    age: int | None  # the young collections that it has survived
+    sequence: int  # the cycle in which it was allocated
+
+
+class Move(NamedTuple):
+    """What a relocation set says of the object that was at an offset."""
+
+    forwarding: int  # the address of the VM's record
+    generation: str | None
+    to_offset: int | None  # None if the object was not copied
+    page_retained: bool  # whether the old page is still there, with the objects that wait to be copied
+    in_place: bool  # whether the page is compacted within itself
+
+
+class ZHeap(ABC):
+    layout: Layout
+
+    @abstractmethod
+    def page_at(self, offset: int) -> Page | None: ...
+
+    @abstractmethod
+    def move_of(self, pointer: int) -> Move | None:
+        """The forwarding that a valid, non-null pointer has to go through, if any."""
+
+    @abstractmethod
+    def moves_from(self, offset: int) -> list[Move]:
+        """The forwardings that cover an offset. With no colour to say, they may or may not apply."""
