@@ -72,7 +72,7 @@ class DdrTypes(Types):
     def target(self, spelling: str) -> str:
         bare = QUALIFIERS.sub("", spelling).strip()
         relative = RELATIVE_POINTER.fullmatch(bare)
-        return re.split(r"[*\[]", relative[1] if relative else bare)[0].strip().replace("::", "$")
+        return re.split(r"[*\[]", relative[1] if relative else bare)[0].strip().replace("::", "__")
 
     def _scalar(self, spelling: str) -> Scalar | None:
         bare = re.sub(r":\d+$", "", QUALIFIERS.sub("", spelling)).strip()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.dump.core import Core
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
 from ddrshell.layout.ddr import DdrTypes, read_blob
-from ddrshell.layout.table import Types
+from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
@@ -28,6 +28,21 @@ class OpenJ9(Vm):
         super().__init__(core, types, problems)
         self.ras = types.view("J9RAS", ras)
         self.java_vm = types.view("J9JavaVM", self.ras["vm"])
+
+    @cached_property
+    def omr_vm(self) -> Struct:
+        return self.java_vm.follow("omrVM")
+
+    @cached_property
+    def gc_extensions(self) -> Struct:
+        return self.java_vm.follow("gcExtensions", as_type="MM_GCExtensionsBase")
+
+    @cached_property
+    def reference_size(self) -> int:
+        """Also the size of an object's header and of its lock word."""
+        if self.omr_vm.has("_compressObjectReferences"):  # One build serves both sizes.
+            return 4 if self.omr_vm["_compressObjectReferences"] else 8
+        return self.types.size("J9Object")
 
     @cached_property
     def classes(self) -> "OpenJ9Classes":
