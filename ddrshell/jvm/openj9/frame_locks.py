@@ -1,0 +1,94 @@
+"""The monitors that a frame has entered."""
+
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.classes import NATIVE, STATIC, SYNCHRONIZED, JavaMethod
+from ddrshell.jvm.openj9.stack_layout import StackLayout
+from ddrshell.jvm.openj9.unexported_stacks import WORD
+from ddrshell.jvm.openj9.walker import PhysicalFrame
+from ddrshell.jvm.threads import MAX_FRAMES, FrameLock, How
+from ddrshell.layout.table import Struct
+from ddrshell.problems import bounded, chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.openj9.vm import OpenJ9
+
+REDIRECTED = 1
+
+
+class MonitorRecords:
+    """The interpreter's records of `monitorenter`, each of which names its frame by its depth in the stack."""
+
+    def __init__(self, vm: "OpenJ9", owner: Struct, thread_name: str) -> None:
+        self._problems, self._thread_name = vm.problems, thread_name
+        self._by_depth: dict[int, list[tuple[int, int, int]]] = {}
+        if not owner.has("monitorEnterRecords"):
+            return
+
+        def view(address: int) -> Struct:
+            return vm.types.view("J9MonitorEnterRecord", address)
+
+        with vm.problems.guard(f"the monitor records of {thread_name}"):
+            for address in chain(owner["monitorEnterRecords"], lambda node: view(node)["next"]):
+                record = view(address)
+                count = bounded(record["dropEnterCount"], MAX_FRAMES, "the entry count", address)
+                self._by_depth.setdefault(record["arg0EA"], []).append((address, record["object"], count))
+
+    def claim(self, depth: int) -> list[int]:
+        """The objects that one frame has entered, once for each entry, the oldest first."""
+        records = self._by_depth.pop(depth, [])
+        return [locked for _, locked, count in reversed(records) for _ in range(count)]
+
+    def report_unclaimed(self) -> None:
+        for records in self._by_depth.values():
+            for address, locked, _ in records:
+                self._problems.report(f"{self._thread_name} entered {locked:#x} in a frame that was not found", address)
+
+
+def object_slot(layout: StackLayout, frame: PhysicalFrame, slot: int) -> int:
+    """Where a JNI argument is now: when a stack grows, C code's handles keep pointing into the old one."""
+    word = layout.memory.u64(slot)
+    return word & ~REDIRECTED if frame.flags & layout.redirected and word & REDIRECTED else slot
+
+
+def interpreted_locks(
+    layout: StackLayout, extent: range, frame: PhysicalFrame, method: JavaMethod, records: MonitorRecords
+) -> list[FrameLock]:
+    locks = [_lock(extent, locked, "bytecode") for locked in records.claim(extent.stop - frame.arg0)]
+    if method.modifiers & SYNCHRONIZED:
+        locks.insert(0, _lock(extent, layout.memory.u64(frame.bp + WORD), "synchronized method"))
+    return locks
+
+
+def native_locks(layout: StackLayout, extent: range, frame: PhysicalFrame, method: JavaMethod) -> list[FrameLock]:
+    """Compiled code that calls out to a synchronized native has taken the lock in its own frame."""
+    if ~method.modifiers & (SYNCHRONIZED | NATIVE) or frame.kind == "call-out":
+        return []
+    if method.modifiers & STATIC:
+        return [FrameLock(method.owner.mirror, "synchronized method")]
+    return [_lock(extent, layout.memory.u64(object_slot(layout, frame, frame.arg0)), "synchronized method")]
+
+
+def compiled_locks(layout: StackLayout, extent: range, slots: list[int], method: JavaMethod) -> list[FrameLock]:
+    """A map does not say which of a method's monitors is the method's own, so the object's class tells."""
+    locked = [address for address in map(layout.memory.u64, slots) if address]
+    locks = [_lock(extent, address, "bytecode") for address in locked]
+    if locks and method.modifiers & SYNCHRONIZED:
+        own = next((index for index, address in enumerate(locked) if _can_be_own(layout, method, address)), 0)
+        locks.insert(0, locks.pop(own)._replace(how="synchronized method"))
+    return locks
+
+
+def _can_be_own(layout: StackLayout, method: JavaMethod, address: int) -> bool:
+    if method.modifiers & STATIC:
+        return address == method.owner.mirror
+    try:
+        return method.owner in layout.vm.objects.class_of(address).lineage
+    except Damaged:
+        return False
+
+
+def _lock(extent: range, address: int, how: How) -> FrameLock:
+    """An object that the compiler put on the stack is one that no other thread can contend for."""
+    return FrameLock(0, how, eliminated=True) if address in extent else FrameLock(address, how)

@@ -1,0 +1,77 @@
+"""Where the stack of a thread starts if it was running Java code, and so had not saved its state."""
+
+from collections.abc import Mapping
+
+from ddrshell.jvm.openj9.jit import Body
+from ddrshell.jvm.openj9.stack_layout import StackLayout
+from ddrshell.jvm.openj9.thread_states import ThreadFlags
+from ddrshell.jvm.openj9.unexported_stacks import (
+    CONTEXT_REGISTERS,
+    CONTEXT_REGISTERS_OFFSET,
+    LAST_JAVA_VM_STATE,
+    MAX_PROLOGUE,
+    RET,
+    SUB_RSP_BYTE,
+    SUB_RSP_DWORD,
+    WORD,
+)
+from ddrshell.jvm.openj9.walker import Interruption, StackStart
+from ddrshell.layout.table import Struct
+
+MAX_BYTE_OPERAND = 127
+
+
+def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | None, name: str) -> StackStart:
+    """Compiled code runs with rsp in the Java stack, and the interpreter and C code never do."""
+    start = StackStart.of_thread(vm_thread)
+    with layout.problems.guard(f"the registers of {name}"):
+        native = layout.vm.core.threads.get(native_id or 0)
+        registers = signal_registers(vm_thread) or (native.registers if native else {})
+        in_java_stack = registers.get("rsp", 0) in start.extent
+        if in_java_stack and (interruption := interruption_at(layout, registers)):
+            return start._replace(interruption=interruption)
+        if in_java_stack or _was_running_java(layout, vm_thread, native_id):
+            where = f"at {registers['rip']:#x}, outside compiled methods" if registers else "with no registers dumped"
+            layout.problems.report(
+                f"{name} was running Java code {where}; its frames are those that it last saved, and may be stale",
+                vm_thread.address,
+            )
+    return start
+
+
+def signal_registers(vm_thread: Struct) -> dict[str, int]:
+    """The registers at the fault, if this thread crashed. The core's own are those of the signal handler."""
+    info = vm_thread.follow("gpInfo", as_type="OMRUnixSignalInfo")
+    if not info:
+        return {}
+    context = info.follow("platformSignalInfo")["context"]
+    values = vm_thread.types.memory.words(context + CONTEXT_REGISTERS_OFFSET, len(CONTEXT_REGISTERS))
+    return dict(zip(CONTEXT_REGISTERS, values, strict=True))
+
+
+def interruption_at(layout: StackLayout, registers: Mapping[str, int]) -> Interruption | None:
+    pc, sp = registers["rip"], registers["rsp"]
+    if body := layout.code.body_at(pc):
+        return Interruption(registers, pc, sp, _frame_is_built(layout, body, pc))
+    # A helper that has pushed nothing, or a call to a wild address, has its return address on top.
+    call = layout.memory.u64(sp) - 1
+    return Interruption(registers, call, sp + WORD, True) if layout.code.body_at(call) else None
+
+
+def _frame_is_built(layout: StackLayout, body: Body, pc: int) -> bool:
+    if layout.memory.u8(pc) == RET:
+        return False
+    size = body.frame_size
+    build = SUB_RSP_BYTE + bytes([size]) if size <= MAX_BYTE_OPERAND else SUB_RSP_DWORD + size.to_bytes(4, "little")
+    position = layout.memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start)).find(build)
+    return not body.start <= pc <= body.start + position
+
+
+def _was_running_java(layout: StackLayout, vm_thread: Struct, native_id: int | None) -> bool:
+    """The thread that asks for a dump has saved its state, unless it crashed in the middle of Java code."""
+    flags = ThreadFlags(vm_thread)
+    if not flags.public("VM_ACCESS") or flags.in_native or flags.at_rest:
+        return False
+    omr_thread = vm_thread.follow("omrVMThread")
+    asked_for_dump = native_id == layout.vm.ras["tid"] and not vm_thread["gpInfo"]
+    return omr_thread["vmState"] <= LAST_JAVA_VM_STATE and not asked_for_dump
