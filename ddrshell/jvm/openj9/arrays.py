@@ -35,6 +35,7 @@ class Arrays:
         else:
             self.header, self.split_header = self.types.size(contiguous), self.types.size(split)
         self.leaf_size = vm.java_vm["arrayletLeafSize"]
+        self.has_leaves = 0 < self.leaf_size <= MAX_LENGTH
         self._largest_spine = vm.gc_extensions.follow("indexableObjectModel")["_largestDesirableArraySpineSize"]
         switch = "isVirtualLargeObjectHeapEnabled"
         self.off_heap = vm.gc_extensions.has(switch) and bool(vm.gc_extensions[switch])
@@ -56,7 +57,7 @@ class Arrays:
             return Shape("contiguous", self.header + data)
         if not data:
             return Shape("discontiguous", self.split_header)
-        if fits or not self.leaf_size:
+        if fits or not self.has_leaves:
             raise Damaged(f"the array at {address:#x} is split, though its {data:,} bytes need no leaves", address)
         full_leaves, rest = divmod(data, self.leaf_size)
         leaves, pointer = full_leaves + bool(rest), self.objects.reference_size

@@ -1,9 +1,13 @@
-"""Facts about OpenJ9's classes and objects that the DDR blob does not hold."""
+"""Facts about OpenJ9's classes, objects and locks that the DDR blob does not hold."""
 
 # Every class that is read must start with it, so a wrong value would leave none.
 CLASS_EYECATCHER = 0x99669966
 # Field layouts are confirmed against instance sizes, which count the lock word.
 NO_LOCK_OFFSET = (1 << 64) - 1
+# In place of an entry count, which no monitor could reach.
+FREE_MONITOR_COUNT = (1 << 64) - 1
+# In place of a monitor's owner while that is an unmounted virtual thread, which the monitor must then name.
+DETACHED_OWNER = 1
 
 # The identity hash is MurmurHash3 of the address. A dump keeps no second copy to check it by, except in the hash
 # tables of Java code, which the tests compare it with.

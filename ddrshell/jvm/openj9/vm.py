@@ -1,10 +1,14 @@
 """Finds an OpenJ9 VM in a core, and ties its services together."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.core import Core
+from ddrshell.dump.memory import END
+from ddrshell.dump.modules import Module
+from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
 from ddrshell.layout.ddr import DdrTypes, read_blob
 from ddrshell.layout.table import Struct, Types
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
 
 RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
 BLOB_POINTER_OFFSET = 24  # The one offset that cannot come from the blob.
+LIBRARY_BSS = 1 << 20  # Zeroed data lies past the end of the file's mappings.
+MAX_CANDIDATES = 1000
 
 
 class OpenJ9(Vm):
@@ -91,8 +97,37 @@ class OpenJ9(Vm):
 
 
 def find_vm(core: Core, problems: Problems) -> OpenJ9 | None:
-    ras = core.facts.get("openj9.ras", lambda: next(core.memory.find(RAS_EYECATCHER), None))
-    if ras is None:
+    @cache
+    def vm_at(ras: int) -> OpenJ9:
+        blob = core.memory.u64(ras + BLOB_POINTER_OFFSET)
+        if not blob:
+            raise Damaged(f"the J9RAS at {ras:#x} has no DDR blob, so nothing describes the VM's structures", ras)
+        vm = OpenJ9(core, DdrTypes(core.memory, read_blob(core.memory, blob)), problems, ras)
+        if vm.java_vm["j9ras"] != ras:
+            raise Damaged(f"the VM at {vm.java_vm.address:#x} does not point back to the J9RAS at {ras:#x}", ras)
+        return vm
+
+    def search() -> int | None:
+        refusals = []
+        for candidate in islice(_candidates(core), MAX_CANDIDATES):
+            try:
+                return vm_at(candidate).ras.address
+            except ShellError as refusal:
+                refusals.append(refusal)
+        if refusals and _libraries(core):
+            raise CannotOpen(f"its OpenJ9 VM is damaged: {refusals[0]}")
         return None
-    blob = read_blob(core.memory, core.memory.u64(ras + BLOB_POINTER_OFFSET))
-    return OpenJ9(core, DdrTypes(core.memory, blob), problems, ras)
+
+    ras = core.facts.get("openj9.ras", search)
+    return None if ras is None else vm_at(ras)
+
+
+def _libraries(core: Core) -> list[Module]:
+    return [module for module in core.modules if module.name.startswith("libj9vm")]
+
+
+def _candidates(core: Core) -> Iterator[int]:
+    """J9RAS starts in the VM library's data. With compressed references it moves to low memory."""
+    libraries = [(module.start, module.end + LIBRARY_BSS) for module in _libraries(core)]
+    for start, end in (*libraries, (0, END)):
+        yield from core.memory.find(RAS_EYECATCHER, start, end)

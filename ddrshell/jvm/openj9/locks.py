@@ -1,0 +1,196 @@
+"""OpenJ9's object monitors: lock words, the monitor tables, and each thread's records of what it entered."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.locks import Locks, LockState, MonitorRecord, Mutex, Wait, WorldStop
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.openj9.exclusive import world_stop
+from ddrshell.jvm.openj9.lock_words import LockWord, decode_lock_word
+from ddrshell.jvm.openj9.mutexes import mutexes
+from ddrshell.jvm.openj9.pools import hash_table_entries
+from ddrshell.jvm.openj9.thread_states import ThreadFlags
+from ddrshell.jvm.openj9.unexported import DETACHED_OWNER
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.layout.table import Struct
+from ddrshell.problems import bounded, chain, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.openj9.vm import OpenJ9
+
+ListName = Literal["ordinary", "JNI"]
+RECORD_LISTS: dict[ListName, str] = {"ordinary": "monitorEnterRecords", "JNI": "jniMonitorEnterRecords"}
+MAX_ENTRIES = (1 << 31) - 1
+
+
+class OpenJ9Locks(Locks):
+    def __init__(self, vm: "OpenJ9") -> None:
+        self.vm, self.types, self.problems = vm, vm.types, vm.problems
+
+    def state(self, address: int) -> LockState:
+        word = self._lock_word(address)
+        if word.kind == "inflated":
+            return self._inflated_state(address, self.types.view("J9ObjectMonitor", word.pointer))
+        if not word.pointer:
+            return LockState(word.kind)
+        owner = self._holder(self._by_address().get(word.pointer), address)
+        return LockState(word.kind, owner, word.count, lost_owner=None if owner else word.pointer)
+
+    def awaited(self, thread: JavaThread) -> Wait | None:
+        running = self._running(thread)
+        if running is None:
+            return self._awaited_unmounted(thread) if thread.virtual else None
+        flags = ThreadFlags(running)
+        if not (flags.public("THREAD_BLOCKED") or flags.public("THREAD_WAITING")):
+            return None
+        target = self.vm.objects.current(running["blockingEnterObject"] or self._object_under(flags.os_thread))
+        # The public flags are set before the monitor is given up, and cleared after it is taken.
+        if not target or self.state(target).owner is thread:
+            return None
+        notified = flags.os("BLOCKED") or not flags.os("WAITING")
+        return Wait("blocked" if flags.public("THREAD_BLOCKED") or notified else "waiting", target)
+
+    def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
+        counts: Counter[int] = Counter()
+        for record in self._records(thread, "JNI"):
+            counts[record.object] += record.count
+        return counts
+
+    def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
+        return [record for name in RECORD_LISTS for record in self._records(thread, name)]
+
+    @remembered
+    def inflated(self) -> Sequence[int]:
+        """The tables also hold monitors that have deflated, and those of contended flat locks."""
+        found = []
+        for address, monitor in self._monitors().items():
+            with self.problems.guard(f"the object of the monitor at {monitor.address:#x}"):
+                if self._lock_word(address).kind == "inflated":
+                    found.append(address)
+        return found
+
+    def mutexes(self) -> Sequence[Mutex]:
+        return mutexes(self.vm, self._by_os_thread())
+
+    def world_stop(self) -> WorldStop | None:
+        return world_stop(self.vm)
+
+    def _lock_word(self, address: int) -> LockWord:
+        offset = self.vm.objects.class_of(address).lock_offset
+        if offset is not None:
+            word = self.vm.objects.read_word(address + offset)
+        elif monitor := self._monitors().get(address):
+            word = self.vm.objects.read_word(monitor.address_of("alternateLockword"))
+        else:
+            word = 0
+        return decode_lock_word(word, self.types.constants("J9Object"))
+
+    def _inflated_state(self, address: int, object_monitor: Struct) -> LockState:
+        monitor = object_monitor.follow("monitor")
+        if self.vm.objects.current(monitor["userData"]) != address:
+            message = f"the lock word of {address:#x} leads to {monitor.address:#x}, which is not its monitor"
+            raise Damaged(message, monitor.address)
+        holder = monitor["owner"]
+        if not holder:
+            return LockState("inflated", address=object_monitor.address)
+        if holder == DETACHED_OWNER and object_monitor.has("ownerContinuation"):
+            virtual = self.vm.objects.current(object_monitor.follow("ownerContinuation")["vthread"])
+            owner = next((thread for thread in self.vm.threads.virtual() if thread.object == virtual), None)
+        else:
+            owner = self._holder(self._by_os_thread().get(holder), address)
+        return LockState("inflated", owner, monitor["count"], object_monitor.address, None if owner else holder)
+
+    def _holder(self, thread: JavaThread | None, address: int) -> JavaThread | None:
+        """A lock names the carrier, whether that or the virtual thread on it made the entry."""
+        passenger = thread and self._passenger(thread)
+        if thread is None or passenger is None:
+            return thread
+        own = any(lock.object == address for frame in self.vm.threads.frames(thread) for lock in frame.locks)
+        return thread if own else passenger
+
+    def _passenger(self, carrier: JavaThread) -> JavaThread | None:
+        vm_thread = self.types.view("J9VMThread", carrier.address)
+        if not (vm_thread.has("currentContinuation") and vm_thread["currentContinuation"]):
+            return None
+        return self._passengers().get(carrier)
+
+    def _running(self, thread: JavaThread) -> Struct | None:
+        """The J9VMThread that runs the thread's code; None for an unmounted one, or a carrier that is lent out."""
+        if thread.virtual:
+            return self.types.view("J9VMThread", thread.carrier.address) if thread.carrier else None
+        return None if self._passenger(thread) else self.types.view("J9VMThread", thread.address)
+
+    def _suspended(self, thread: JavaThread) -> Struct:
+        """The J9VMContinuation that holds the stack of a thread that is not running."""
+        if not thread.virtual:
+            return self.types.view("J9VMThread", thread.address).follow("currentContinuation")
+        continuation = JavaObject(self.vm.objects, thread.object).required("cont")
+        return self.types.view("J9VMContinuation", continuation.integer("vmRef"))
+
+    def _awaited_unmounted(self, thread: JavaThread) -> Wait | None:
+        """From Java 24, a virtual thread leaves its carrier while it waits for a monitor."""
+        if not self.types.has("J9VMContinuation", "objectWaitMonitor"):
+            return None
+        if thread.state != "BLOCKED" and thread.activity != "in Object.wait":
+            return None
+        blocker = JavaObject(self.vm.objects, thread.object).required("cont").reference("blocker")
+        return None if blocker is None else Wait("blocked" if thread.state == "BLOCKED" else "waiting", blocker.address)
+
+    def _object_under(self, os_thread: Struct) -> int:
+        monitor = os_thread.follow("monitor", as_type="J9ThreadAbstractMonitor") if os_thread else None
+        of_object = self.types.constant("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_OBJECT")
+        return monitor["userData"] if monitor and monitor["flags"] & of_object == of_object else 0
+
+    def _records(self, thread: JavaThread, name: ListName) -> list[MonitorRecord]:
+        found = []
+        with self.problems.guard(f"the {name} monitor records of {thread.name}"):
+            for record in self._walk_records(self._running(thread) or self._suspended(thread), name):
+                found.append(record)
+        return found
+
+    def _walk_records(self, holder: Struct, name: ListName) -> Iterator[MonitorRecord]:
+        if not (holder and holder.has(RECORD_LISTS[name])):
+            return
+        view = self.types.view
+        for address in chain(holder[RECORD_LISTS[name]], lambda record: view("J9MonitorEnterRecord", record)["next"]):
+            record = view("J9MonitorEnterRecord", address)
+            target = self.vm.objects.current(record["object"])
+            if not self.vm.objects.regions.contains(target):
+                raise Damaged(f"the record at {address:#x} names {target:#x}, which is not on the heap", address)
+            count = bounded(record["dropEnterCount"], MAX_ENTRIES, "the entry count of the record", address)
+            # Stacks move when they grow, so the frame is kept as a distance from the stack's end.
+            frame = holder.follow("stackObject")["end"] - record["arg0EA"] if record["arg0EA"] else None
+            yield MonitorRecord(name, address, record.address_of("object"), target, count, frame)
+
+    @remembered
+    def _monitors(self) -> dict[int, Struct]:
+        """The J9ObjectMonitor of each object that has one."""
+        found = {}
+        view, entry = self.types.view, "J9MonitorTableListEntry"
+        with self.problems.guard("the list of monitor tables"):
+            for link in chain(self.vm.java_vm["monitorTableList"], lambda address: view(entry, address)["next"]):
+                table = view(entry, link).follow("monitorTable")
+                with self.problems.guard(f"the monitor table at {table.address:#x}"):
+                    for address in hash_table_entries(table):
+                        with self.problems.guard(f"the monitor at {address:#x}"):
+                            monitor = view("J9ObjectMonitor", address)
+                            found[self.vm.objects.current(monitor.follow("monitor")["userData"])] = monitor
+        return found
+
+    @remembered
+    def _by_address(self) -> dict[int, JavaThread]:
+        return {thread.address: thread for thread in self.vm.threads.platform()}
+
+    @remembered
+    def _by_os_thread(self) -> dict[int, JavaThread]:
+        found = {}
+        for thread in self.vm.threads.platform():
+            with self.problems.guard(f"the native thread of {thread.name}"):
+                found[self.types.view("J9VMThread", thread.address)["osThread"]] = thread
+        return found
+
+    @remembered
+    def _passengers(self) -> dict[JavaThread, JavaThread]:
+        return {thread.carrier: thread for thread in self.vm.threads.virtual() if thread.carrier}
