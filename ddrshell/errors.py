@@ -1,5 +1,7 @@
 """The failures that a user sees as one line."""
 
+from collections.abc import Iterable
+
 
 class ShellError(Exception):
     """A command cannot answer. The message names the cause and the offending value."""
@@ -27,3 +29,12 @@ class Fault(Damaged):
     def __init__(self, address: int, reason: str) -> None:
         super().__init__(f"cannot read {address:#x}: {reason}", address)
         self.reason = reason
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The "did you mean" that ends a message, or nothing if no known word is near."""
+    from difflib import get_close_matches
+
+    by_lower = {name.lower(): name for name in known}
+    near = [by_lower[name] for name in get_close_matches(word.lower(), by_lower, n=3, cutoff=0.7)]
+    return f"; did you mean {' or '.join(near)}?" if near else ""

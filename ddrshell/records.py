@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-HEADING = "heading"
+HEADING, NOTE = "heading", "note"
 
 
 @dataclass(frozen=True, order=True)
@@ -27,6 +27,11 @@ class Record:
     fields: dict[str, Any]
     lines: Sequence[str] = ()
     cells: Mapping[str, object] | None = None
+    language: str | None = None  # a Pygments lexer's name, for lines of code
+
+    @property
+    def is_result(self) -> bool:
+        return self.kind not in (HEADING, NOTE)
 
 
 def record(kind: str, text: str | Iterable[str], /, **fields: Any) -> Record:
@@ -44,7 +49,7 @@ def row(kind: str, cells: Mapping[str, object], /, **fields: Any) -> Record:
 
 def note(message: str) -> Record:
     """Something that the reader should know about an answer, such as that nothing was found."""
-    return record("note", message, message=message)
+    return record(NOTE, message, message=message)
 
 
 def heading(*lines: str) -> Record:

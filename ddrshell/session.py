@@ -48,6 +48,11 @@ class Session:
     def memory(self) -> Memory:
         return self.vm.memory
 
+    @property
+    def own_files(self) -> list[Path]:
+        """The files that no output may replace."""
+        return [self.core.path, self.core.plain_path] if self.has_dump else []
+
     def evaluate(self, expression: str) -> Value:
         return evaluate(expression, lambda: self.vm)
 

@@ -1,41 +1,80 @@
 """What an expression stands for."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import cached_property
 from typing import NewType
 
-from ddrshell.errors import ShellError
+from ddrshell.errors import Damaged, ShellError
 from ddrshell.jvm.classes import JavaClass
-from ddrshell.jvm.objects import JavaObject, JavaValue, Slot
+from ddrshell.jvm.objects import JavaObject, JavaValue, Objects, Slot
 from ddrshell.jvm.vm import Vm
 
 Address = NewType("Address", int)
 
 
-@dataclass(frozen=True)
 class Value:
-    text: str  # as typed
-    content: "JavaValue | JavaClass"  # an int with no `slot` was typed, and may be an address
-    slot: Slot | None = None  # where it is stored, if it is a field or an element
+    """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element."""
 
-    def as_address(self) -> Address:
+    def __init__(
+        self,
+        text: str,
+        content: "JavaValue | JavaClass" = None,
+        slot: Slot | None = None,
+        objects: Objects | None = None,
+    ) -> None:
+        self.text, self.slot = text, slot
+        self._content, self._objects = content, objects
+
+    def __repr__(self) -> str:
+        return f"<{self.text} = {self.content!r}>"
+
+    @cached_property
+    def content(self) -> "JavaValue | JavaClass":
+        """A slot is read only now, so that a command can examine one that holds a broken reference."""
+        return self._objects.read(self.slot) if self.slot and self._objects else self._content
+
+    @property
+    def is_typed_number(self) -> bool:
+        """Whether this is a number that the user typed, and so may be an address."""
+        return self.slot is None and type(self.content) is int
+
+    def as_integer(self) -> int:
         if isinstance(self.content, JavaObject | JavaClass):
-            return Address(self.content.address)
+            return self.content.address
         if self.content is None:
             raise ShellError(f"{self.text} is null")
-        if (
-            isinstance(self.content, int)
-            and not isinstance(self.content, bool)
-            and -(1 << 63) <= self.content < 1 << 64
-        ):
-            return Address(self.content % (1 << 64))
-        raise ShellError(f"{self.text} is {self.content!r}, not an address")
+        if isinstance(self.content, int) and not isinstance(self.content, bool):
+            return self.content
+        raise ShellError(f"{self.text} is {self.content!r}, not an integer or an address")
+
+    def as_address(self) -> Address:
+        number = self.as_integer()
+        lowest = -(1 << 63) if self.slot else 0  # Java's long is signed.
+        if not lowest <= number < 1 << 64:
+            raise ShellError(f"{self.text} is {number:#x}, which is not a 64-bit address")
+        return Address(number % (1 << 64))
 
     def as_object(self, vm: Vm) -> JavaObject:
         """A class stands for its java.lang.Class object."""
         if isinstance(self.content, JavaObject):
             return self.content
         if isinstance(self.content, JavaClass):
-            return vm.objects.identify(self.content.mirror)
+            if not self.content.mirror:
+                raise ShellError(f"{self.content.name} has no java.lang.Class object yet")
+            return JavaObject(vm.objects, self.content.mirror)
         if self.slot is not None and self.content is not None and self.slot.signature != "J":
-            raise ShellError(f"{self.text} is the primitive {self.content!r}, not an object")
+            raise ShellError(f"{self.text} is the primitive value {self.content!r}, not an object")
         return vm.objects.identify(self.as_address())
+
+    def as_class(self, vm: Vm) -> JavaClass:
+        """An object stands for its class, and a java.lang.Class object for the class that it mirrors."""
+        if isinstance(self.content, JavaClass):
+            return self.content
+        if self.is_typed_number:
+            with suppress(Damaged):
+                return vm.classes.at(self.as_address())
+        try:
+            found = self.as_object(vm)
+        except Damaged as damage:
+            raise ShellError(f"{self.text} is not a class, and {damage}") from damage
+        return found.mirrored_class or found.java_class

@@ -139,6 +139,11 @@ class JavaObject:
         return self.object_model.class_of(self.address)
 
     @property
+    def mirrored_class(self) -> JavaClass | None:
+        """The class that this stands for, if it is a java.lang.Class object."""
+        return self.object_model.mirrored_class(self.address) if self.java_class.name == "java.lang.Class" else None
+
+    @property
     def shallow_size(self) -> int:
         return self.object_model.size_of(self.address)
 

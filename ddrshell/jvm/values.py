@@ -1,0 +1,113 @@
+"""Java values as plain data: a box as its number, a String as its text, a list as a list."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.collections import entries_of, items_of
+from ddrshell.jvm.objects import JavaObject, JavaValue
+from ddrshell.jvm.strings import MAX_CHARACTERS, string_length, string_text
+from ddrshell.problems import Problems
+
+BOXES = {
+    f"java.lang.{name}" for name in ("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double")
+}
+MAX_DEPTH = 16
+BUDGET = 2_000_000  # for one value: a primitive costs 1, an object OBJECT_COST, and text 1 for 8 characters
+OBJECT_COST = 10
+
+
+class Char(str):
+    """A Java char, which prints in single quotes."""
+
+
+class Constant(str):
+    """An enum's name, or a float that JSON has no number for. It prints bare."""
+
+
+@dataclass
+class Pairs:
+    """A map with keys that are not all strings. JSON has its address."""
+
+    source: JavaObject
+    entries: list[tuple[Any, Any]]
+
+
+def primitive(value: bool | int | float | str) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return Constant("NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity")
+    return Char(value) if isinstance(value, str) else value
+
+
+def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
+    """The value of a box, a String or an enum. Anything else comes back as it is."""
+    if not isinstance(value, JavaObject):
+        return value
+    java_class = value.java_class
+    if java_class.name == "java.lang.String":
+        return string_text(value, limit)
+    if java_class.name in BOXES:
+        content = value.field("value")
+        return content if content is None or isinstance(content, JavaObject) else primitive(content)
+    for owner in java_class.lineage[-2:-1]:
+        if owner.name == "java.lang.Enum" and isinstance(
+            name := value.field(owner.instance_field("name") or "name"), JavaObject
+        ):
+            return Constant(string_text(name))
+    return value
+
+
+class PlainValues:
+    """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
+
+    def __init__(self, problems: Problems) -> None:
+        self.truncated = False
+        self._problems = problems
+        self._budget = BUDGET
+        self._enclosing: list[int] = []
+
+    def of(self, value: JavaValue) -> Any:
+        self._budget -= OBJECT_COST if isinstance(value, JavaObject) else 1
+        if not isinstance(value, JavaObject):
+            return None if value is None else primitive(value)
+        simple = simple_value(value)
+        if type(simple) is str:
+            self._budget -= len(simple) // 8
+            self.truncated |= len(simple) >= MAX_CHARACTERS // 2 and string_length(value) > MAX_CHARACTERS
+        if simple is not value or value.address in self._enclosing or len(self._enclosing) >= MAX_DEPTH:
+            return simple
+        self._enclosing.append(value.address)
+        try:
+            return self._container(value)
+        finally:
+            self._enclosing.pop()
+
+    def _container(self, found: JavaObject) -> Any:
+        items = found.elements() if found.java_class.is_array else items_of(found)
+        if items is not None:
+            return [self._inner(item) for item in self._affordable(items, found)]
+        entries = entries_of(found)
+        if entries is None:
+            return found
+        pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, found)]
+        return dict(pairs) if all(type(key) is str for key, _ in pairs) else Pairs(found, pairs)
+
+    def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
+        try:
+            for item in items:
+                if self._budget <= 0:
+                    self.truncated = True
+                    return
+                yield item
+        except Damaged as damage:
+            self.truncated = True
+            self._problems.report(f"the rest of {owner!r} is missing: {damage}", damage.address)
+
+    def _inner(self, value: JavaValue) -> Any:
+        try:
+            return self.of(value)
+        except Damaged as damage:
+            self._problems.report(f"{value!r} is shown as its address: {damage}", damage.address)
+            return value

@@ -1,0 +1,183 @@
+"""The `element` record: all that there is to say of one object."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ddrshell.describe import class_link, object_link, object_text, stored_text, thread_text, threads_text, value_text
+from ddrshell.errors import Damaged, ShellError
+from ddrshell.expressions.syntax import read_number
+from ddrshell.jvm.classes import JavaField
+from ddrshell.jvm.locking import Locking, Monitor
+from ddrshell.jvm.objects import JavaObject, Slot
+from ddrshell.jvm.strings import string_length
+from ddrshell.jvm.values import Constant, primitive, simple_value
+from ddrshell.records import Pointer, Record, labelled, record
+from ddrshell.session import Session
+from ddrshell.text import counted, quoted
+
+DEFAULT_ELEMENTS = "0..19"
+MAX_ELEMENTS = 1_000_000
+SHOWN_CHARACTERS = 2000
+MAX_NAME_WIDTH = 40
+
+
+class ElementReport:
+    """Each part that cannot be read costs a problem, and the other parts still show."""
+
+    def __init__(self, session: Session, found: JavaObject) -> None:
+        self._session, self._object = session, found
+        self._objects, self._guard = session.vm.objects, session.problems.guard
+        self.facts: list[tuple[str, object]] = [("class", class_link(found.java_class))]
+        self.sections: list[str] = []
+        self.fields: dict[str, Any] = {"address": found, "class": found.java_class, "object_kind": "instance"}
+        self.fields |= dict.fromkeys(("size", "identity_hash", "length", "enclosing", "value", "monitor"))
+        self.fields |= {"fields": [], "statics": None, "mirrors": None, "elements": None, "first_element": None}
+        self._add_header()
+
+    def add_contents(self, element_range: str | None) -> None:
+        found = self._object
+        if found.java_class.is_array:
+            self._add_elements(element_range)
+        elif element_range is not None:
+            raise ShellError(
+                f"--range {element_range} needs an array, and {found.address:#x} is a {found.java_class.name}"
+            )
+        else:
+            self._add_value()
+            self._add_instance_fields()
+            self._add_statics()
+        with self._guard(f"the monitor of {found.address:#x}"):
+            self._add_monitor(self._session.service(Locking).monitor(found.address))
+
+    def record(self) -> Record:
+        mirrored = self.fields["mirrors"]
+        what = f"class {mirrored.name}" if mirrored else self._object.java_class.name
+        facts = [("kind", self.fields["object_kind"]), *self.facts]
+        lines = [f"{what}  {object_link(self._object.address)}", *labelled(facts), *self.sections]
+        return record("element", lines, **self.fields)
+
+    def _add_header(self) -> None:
+        address = self._object.address
+        with self._guard(f"the size of {address:#x}"):
+            self.fields["size"] = self._object.shallow_size
+            self.facts.append(("size", counted(self.fields["size"], "byte")))
+        with self._guard(f"the identity hash of {address:#x}"):
+            value = self.fields["identity_hash"] = self._objects.identity_hash(address)
+            self.facts.append(("identity hash", "none yet" if value is None else f"{value} ({value & 0xFFFFFFFF:x})"))
+
+    def _add_value(self) -> None:
+        with self._guard(f"the value of {self._object.address:#x}"):
+            value = simple_value(self._object)
+            if type(value) is str:
+                self.fields |= {"object_kind": "string", "value": value}
+                self.facts.append(("text", quoted(value[:SHOWN_CHARACTERS])))
+                length = string_length(self._object)
+                self.fields["truncated"] = length > len(value.encode("utf-16-le", "surrogatepass")) // 2
+                cut = f", of which {SHOWN_CHARACTERS:,} are shown" if len(value) > SHOWN_CHARACTERS else ""
+                self.facts.append(("length", counted(length, "character") + cut))
+            elif value is not self._object:
+                is_enum = isinstance(value, Constant) and self._object.java_class.extends("java.lang.Enum")
+                self.fields |= {"object_kind": "enum" if is_enum else "box", "value": value}
+                self.facts.append(("value", value_text(value)))
+
+    def _add_instance_fields(self) -> None:
+        found = self._object
+        with self._guard(f"the fields of {found.java_class.name}"):
+            for owner in reversed(found.java_class.lineage):
+                declared = [field for field in owner.declared_fields if not field.is_static]
+                self.fields["fields"] += self._list_fields(f"fields of {owner.name}", declared)
+        # A subclass's link comes later, and is the one that its own code sees.
+        links = [field for field in self.fields["fields"] if re.fullmatch(r"this\$\d+\$*", field["name"])]
+        if links and isinstance(enclosing := links[-1]["value"], JavaObject):
+            self.fields["enclosing"] = enclosing
+            self.facts.append(("enclosing", object_text(enclosing)))
+
+    def _add_statics(self) -> None:
+        with self._guard(f"the class that {self._object.address:#x} stands for"):
+            if mirrored := self._object.mirrored_class:
+                self.fields |= {"object_kind": "class", "mirrors": mirrored}
+                self.facts.append(("stands for", class_link(mirrored)))
+                declared = [field for field in mirrored.declared_fields if field.is_static and mirrored.static_base]
+                self.fields["statics"] = self._list_fields(f"static fields of {mirrored.name}", declared)
+
+    def _list_fields(self, title: str, fields: Sequence[JavaField]) -> list[dict[str, Any]]:
+        labels = [f"{field.type_name.rpartition('.')[2]} {field.name}" for field in fields]
+        width = max((len(label) for label in labels if len(label) <= MAX_NAME_WIDTH), default=0)
+        self.sections += [f"  {title}"] if fields else []
+        listed = []
+        for field, label in zip(fields, labels, strict=True):
+            slot = self._objects.static_slot(field) if field.is_static else self._object.field_slot(field)
+            value, text, unreadable = self._read(slot, f"{field.declared_in.name}.{field.name}")
+            self.sections.append(f"    {label:<{width}} = {text}{' (added by the VM)' if field.hidden else ''}")
+            entry = {"name": field.name, "declared_in": field.declared_in, "type": field.type_name, "value": value}
+            listed.append(entry | {"slot": Pointer(slot.address), "hidden": field.hidden, "unreadable": unreadable})
+        return listed
+
+    def _read(self, slot: Slot, name: str) -> tuple[Any, str, str | None]:
+        """The value, its text, and why it cannot be read if it cannot."""
+        try:
+            value = self._objects.read(slot)
+        except Damaged as damage:
+            self._session.problems.report(f"{name}: {damage}", slot.address)
+            return None, f"<{damage}>", str(damage)
+        if isinstance(value, JavaObject):
+            with self._guard(f"{name} at {slot.address:#x}"):
+                self._objects.class_of(value.address)
+        return value if value is None or isinstance(value, JavaObject) else primitive(value), stored_text(value), None
+
+    def _add_elements(self, element_range: str | None) -> None:
+        found = self._object
+        self.fields["object_kind"] = "array"
+        with self._guard(f"the elements of {found.address:#x}"):
+            length = self.fields["length"] = found.array_length
+            self.facts.append(("length", f"{length:,}"))
+            indexes = _indexes(element_range, length)
+            self.fields |= {"first_element": indexes.start, "elements": []}
+            self.sections += ["  elements"] if indexes else []
+            for index in indexes:
+                value, text, unreadable = self._read(found.element_slot(index), f"element {index}")
+                self.sections.append(f"    {f'[{index}]':>{len(str(indexes.stop - 1)) + 2}} = {text}")
+                if unreadable:  # In JSON a null would pass for the element's value.
+                    break
+                self.fields["elements"].append(value)
+            if element_range is None and indexes.stop < length:
+                following = f"{indexes.stop}..{min(length, indexes.stop + 100) - 1}"
+                self.sections.append(
+                    f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
+                )
+
+    def _add_monitor(self, monitor: Monitor) -> None:
+        state = monitor.state
+        self.fields["monitor"] = {
+            "owner": state.owner,
+            "count": monitor.entries,
+            "blocked": list(monitor.blocked),
+            "waiting": list(monitor.waiting),
+            "parked": list(monitor.parked),
+            "lock": state.kind,
+            "address": Pointer(state.address) if state.address else None,
+        }
+        if state.owner:
+            times = "" if monitor.entries is None else f", entered {counted(monitor.entries, 'time')}"
+            text = f"held by {thread_text(state.owner)}{times}"
+        else:
+            text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
+        self.facts.append(("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"))
+        for label, threads in (("blocked", monitor.blocked), ("waiting", monitor.waiting), ("parked", monitor.parked)):
+            self.facts.append((label, threads_text(threads) or None))
+
+
+def _indexes(element_range: str | None, length: int) -> range:
+    """`5` is one element, `5..9` includes 9, `5..` goes to the end, and `5:9` stops before 9."""
+    parts = re.fullmatch(r"(\w*)(?:(\.\.|-|,|:)(\w*))?", element_range or DEFAULT_ELEMENTS)
+    first = parts and read_number(parts[1] or "0")
+    last = parts and (read_number(parts[3]) if parts[3] else length if parts[2] else first)
+    if parts is None or first is None or last is None:
+        raise ShellError(f"'{element_range}' is not a range; write FIRST..LAST, as in 100..119")
+    indexes = range(first, min(last + (parts[2] != ":"), length))
+    if element_range is not None and not indexes:
+        raise ShellError(f"the range {element_range} has none of the array's {counted(length, 'element')}")
+    if len(indexes) > MAX_ELEMENTS:
+        raise ShellError(f"the range {element_range} has {len(indexes):,} elements; the limit is {MAX_ELEMENTS:,}")
+    return indexes

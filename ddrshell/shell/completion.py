@@ -1,0 +1,80 @@
+"""Completes commands, options, threads, classes and the fields along a path."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+
+from ddrshell.errors import ShellError
+from ddrshell.expressions.evaluate import member_names
+from ddrshell.expressions.values import Address, Value
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.shell.command import Command, Parameter
+from ddrshell.shell.dispatcher import Dispatcher
+
+MAX_COMPLETIONS = 500
+
+
+class ShellCompleter(Completer):
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        *before, word = re.split(r"\s+", document.text_before_cursor.rpartition("|")[2].lstrip())
+        command = self._dispatcher.registry.find(before[0]) if before else None
+        parameter = _parameter_after(command, before[1:]) if command and not word.startswith("-") else None
+        if (before and before[-1] in (">", ">>")) or (parameter and parameter.type is Path):
+            yield from PathCompleter(expanduser=True).get_completions(Document(word), complete_event)
+            return
+        with suppress(ShellError):  # A damaged dump or a half-typed path has nothing to offer.
+            if not before or (command and command.name == "help"):
+                typed = word.lower().removeprefix("!")
+                found = [name for name in self._dispatcher.registry.names() if name.lstrip("!").startswith(typed)]
+            elif command and word.startswith("-"):
+                found = [option.flag for option in command.options if option.flag.startswith(word)]
+            else:
+                found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(word)})
+            for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS):
+                yield Completion(text, -len(word), display=text[word.rfind(".") + 1 :])
+
+    def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
+        session = self._dispatcher.session
+        if parameter is None or parameter.choices:
+            return parameter.choices if parameter else ()
+        if parameter.type is JavaThread:
+            names = (thread.name for thread in session.vm.threads.all())
+            return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
+        if parameter.type not in (Value, Address, JavaObject, JavaClass):
+            return ()
+        found = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
+        path, dot, _ = word.rpartition(".")
+        if dot and parameter.type is not JavaClass:
+            with suppress(ShellError):
+                found += [f"{path}.{name}" for name in member_names(session.evaluate(path), session.vm)]
+        return found
+
+
+def _up_to_next_part(name: str, word: str) -> str:
+    """`java.` offers `java.util.`, not each of its thousand classes."""
+    separator = "/" if "/" in word else "."
+    name = name.replace(".", separator)
+    end = name.find(separator, len(word))
+    return name if end < 0 else name[: end + 1]
+
+
+def _parameter_after(command: Command, words: list[str]) -> Parameter | None:
+    """The parameter that the next word would go to."""
+    position, awaiting = 0, None
+    for word in words:
+        option = command.option(word)
+        position += awaiting is None and option is None
+        awaiting = option if option and option.type is not bool else None
+    if awaiting or not command.positionals:
+        return awaiting
+    return command.positionals[min(position, len(command.positionals) - 1)]

@@ -1,0 +1,46 @@
+"""Turns a typed word into the value that a parameter's annotation asks for."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ddrshell.errors import ShellError
+from ddrshell.expressions.lookup import find_thread
+from ddrshell.expressions.syntax import read_number
+from ddrshell.expressions.values import Address, Value
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.session import Session
+
+
+class Conversion(NamedTuple):
+    placeholder: str | None
+    convert: Callable[[Session, str], Any]
+
+
+def _integer(_: Session, word: str) -> int:
+    number = read_number(word.removeprefix("-"))
+    if number is None:
+        raise ShellError(f"'{word}' is not a number")
+    return -number if word.startswith("-") else number
+
+
+def _boolean(_: Session, word: str) -> bool:
+    if word.lower() not in ("true", "false"):
+        raise ShellError(f"'{word}' is neither true nor false")
+    return word.lower() == "true"
+
+
+CONVERSIONS: dict[Any, Conversion] = {
+    str: Conversion(None, lambda _, word: word),
+    bool: Conversion(None, _boolean),
+    int: Conversion("N", _integer),
+    Path: Conversion("FILE", lambda _, word: Path(os.path.expanduser(word))),
+    Value: Conversion("EXPR", lambda session, word: session.evaluate(word)),
+    Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
+    JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
+    JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
+    JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
+}

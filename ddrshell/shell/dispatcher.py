@@ -1,0 +1,167 @@
+"""Runs one line at a time, wherever it came from."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ddrshell.errors import ShellError
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.outputs import appended_file, new_file
+from ddrshell.problems import Problem
+from ddrshell.records import Pointer, Record
+from ddrshell.session import Session
+from ddrshell.shell.arguments import Arguments
+from ddrshell.shell.builtins import Quit
+from ddrshell.shell.registry import Registry
+from ddrshell.shell.render import Renderer, warn
+from ddrshell.shell.words import Pipeline, is_blank, split_line
+
+__all__ = ["Dispatcher", "Quit"]
+
+FAILED, PARTIAL = 1, 4
+MAX_SOURCE_DEPTH = 16
+
+
+class SourceTooDeep(ShellError):
+    """Unwinds every open command file: one that sources itself twice would otherwise run for ever."""
+
+
+class Dispatcher:
+    def __init__(self, registry: Registry, renderer: Renderer, echo: bool = False) -> None:
+        self.registry = registry
+        self.renderer = renderer
+        self.session = Session()
+        self.status = 0
+        self._echo = echo
+        self._commands_run = 0
+        self._source_depth = 0
+
+    def open(self, path: Path) -> None:
+        self.session = Session(path)
+        for problem in self.session.problems.drain():
+            warn(problem.message)
+
+    def run_all(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.run(line)
+
+    def source(self, lines: Iterable[str]) -> None:
+        if self._source_depth >= MAX_SOURCE_DEPTH:
+            raise SourceTooDeep(f"command files are nested more than {MAX_SOURCE_DEPTH} deep")
+        self._source_depth += 1
+        try:
+            self.run_all(lines)
+        finally:
+            self._source_depth -= 1
+
+    def run(self, line: str) -> None:
+        """A failure is reported, and ends only this line."""
+        if is_blank(line):
+            return
+        line = line.strip()
+        self._commands_run += 1
+        number = self._commands_run
+        if self._echo:
+            self.renderer.echo(line)
+        try:
+            self._run_pipeline(split_line(line), number)
+        except BrokenPipeError:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SourceTooDeep) and self._source_depth:
+                raise
+            self._fail(error, number)
+
+    def _run_pipeline(self, pipeline: Pipeline, number: int) -> None:
+        first, *rest = (self._arguments(words, position) for position, words in enumerate(pipeline.stages))
+        self.session.problems.drain()  # Completion may have left some.
+        seen: set[Problem] = set()
+        with self._redirected(pipeline):
+            try:
+                records = self._start(first)
+                for stage in rest:
+                    records = self._follow(stage, records, number)
+                for found in records:
+                    self.renderer.show(found, number)
+                    self._report_problems(seen, number)
+            finally:
+                self.renderer.flush()
+                self._report_problems(seen, number)
+                if (unshown := len(seen) - self.renderer.max_problems) > 0:
+                    self.renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), number)
+
+    def _arguments(self, words: list[str], position: int) -> Arguments:
+        command = self.registry.require(words[0])
+        if "--help" in words[1:]:
+            return Arguments(self.registry.require("help"), [command.name])
+        if command.role == "filter" and position == 0:
+            raise ShellError(f"{command.name} works on the output of a command: put it after |")
+        if command.role == "builtin" and position > 0:
+            raise ShellError(f"nothing can be piped into {command.name}")
+        return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
+
+    def _start(self, stage: Arguments, piped: str | None = None) -> Iterator[Record]:
+        receiver = self if stage.command.role == "builtin" else self.session
+        yield from stage.command.function(receiver, **stage.values(self.session, piped))
+
+    def _follow(self, stage: Arguments, records: Iterator[Record], number: int) -> Iterator[Record]:
+        if stage.command.role == "filter":
+            yield from stage.command.function(records, **stage.values(self.session))
+            return
+        kinds, addressed = set(), False
+        for found in records:
+            address = _address_of(found)
+            if address is not None:
+                addressed = True
+                try:
+                    yield from self._start(stage, hex(address))
+                except ShellError as error:
+                    self._fail(error, number)
+            elif found.is_result:
+                kinds.add(found.kind)
+        if kinds and not addressed:
+            raise ShellError(f"the {', '.join(sorted(kinds))} records have no address to give to {stage.command.name}")
+
+    @contextmanager
+    def _redirected(self, pipeline: Pipeline) -> Iterator[None]:
+        if pipeline.target is None:
+            yield
+            return
+        path, outer = Path(os.path.expanduser(pipeline.target)), self.renderer
+        keep = self.session.own_files
+        with appended_file(path, keep) if pipeline.append else new_file(path, keep, overwrite=True) as file:
+            self.renderer = outer.redirected(file)
+            try:
+                yield
+            finally:
+                self.renderer = outer
+
+    def _report_problems(self, seen: set[Problem], number: int) -> None:
+        if not self.session.problems.pending:
+            return
+        self.status = self.status or PARTIAL
+        for problem in self.session.problems.drain():
+            if problem not in seen and len(seen) < self.renderer.max_problems:
+                self.renderer.problem(problem, number)
+            seen.add(problem)
+
+    def _fail(self, error: BaseException, number: int) -> None:
+        self.status = FAILED
+        if isinstance(error, ShellError):
+            message = str(error)
+        elif isinstance(error, OSError):
+            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        elif os.environ.get("DDRSHELL_DEBUG"):
+            raise error
+        else:
+            message = f"internal error: {type(error).__name__}: {error} (DDRSHELL_DEBUG=1 shows where)"
+        self.renderer.error(message, number)
+
+
+def _address_of(found: Record) -> int | None:
+    for name in ("address", "object"):
+        value = found.fields.get(name)
+        if isinstance(value, Pointer | JavaObject):
+            return value.address
+    return None

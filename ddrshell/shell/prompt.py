@@ -1,0 +1,57 @@
+"""The interactive prompt."""
+
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+from prompt_toolkit import PromptSession
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.lexers import PygmentsLexer
+from prompt_toolkit.output import ColorDepth, create_output
+
+from ddrshell import __version__
+from ddrshell.shell.colours import ShellLexer
+from ddrshell.shell.completion import ShellCompleter
+from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.render import wants_colour, warn
+from ddrshell.text import printable
+
+
+def interact(dispatcher: Dispatcher) -> None:
+    colour = wants_colour(sys.stderr)
+    prompt: PromptSession[str] = PromptSession(
+        history=_history(),
+        completer=ShellCompleter(dispatcher),
+        complete_while_typing=False,
+        lexer=PygmentsLexer(ShellLexer) if colour else None,
+        auto_suggest=AutoSuggestFromHistory() if colour else None,
+        color_depth=None if colour else ColorDepth.MONOCHROME,
+        output=create_output(always_prefer_tty=True),
+    )
+    session = dispatcher.session
+    subject = f"{session.vm.family} core {session.path}" if session.has_dump else "no dump is open"
+    print(printable(f"ddrshell {__version__}: {subject}. 'help' lists the commands."), file=sys.stderr)
+    while True:
+        try:
+            typed = prompt.prompt("ddr> ")
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        try:
+            dispatcher.run_all(typed.splitlines())
+        except KeyboardInterrupt:
+            print("\ninterrupted", file=sys.stderr)
+
+
+def _history() -> History:
+    path = Path(os.environ.get("DDRSHELL_HISTORY") or platformdirs.user_state_path("ddrshell") / "history")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+    except OSError as error:
+        warn(f"history will not be kept: {path}: {error.strerror}")
+        return InMemoryHistory()
+    return FileHistory(path)

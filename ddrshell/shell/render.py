@@ -1,0 +1,139 @@
+"""Records as text or as JSON Lines. Nothing else in the product prints a result."""
+
+import codecs
+import json
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, BinaryIO, Self, TextIO, cast
+
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.jvm.values import Pairs
+from ddrshell.problems import Problem
+from ddrshell.records import HEADING, Pointer, Record
+from ddrshell.shell.tables import Table, cell_text
+from ddrshell.text import printable
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def warn(message: str, label: str = "warning") -> None:
+    line = f"{label}: {printable(message)}"
+    if wants_colour(sys.stderr):
+        from ddrshell.shell.colours import coloured
+
+        line = coloured(line)
+    print(line, file=sys.stderr, flush=True)
+
+
+def plain_lines(found: Record) -> Sequence[str]:
+    """A record's text before alignment and colour."""
+    return ["  ".join(map(cell_text, found.cells.values()))] if found.cells else found.lines
+
+
+def json_form(value: object) -> Any:
+    if isinstance(value, Pointer | JavaObject):
+        return hex(value.address)
+    if isinstance(value, JavaThread | JavaClass):
+        return value.name
+    if isinstance(value, Pairs):
+        return hex(value.source.address)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"a record cannot hold a {type(value).__name__}")
+
+
+class Renderer(ABC):
+    max_problems: int  # for one command; the rest are counted
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    @abstractmethod
+    def show(self, found: Record, command: int | None) -> None: ...
+
+    @abstractmethod
+    def error(self, message: str, command: int | None) -> None: ...
+
+    @abstractmethod
+    def problem(self, problem: Problem, command: int) -> None: ...
+
+    @abstractmethod
+    def echo(self, line: str) -> None: ...
+
+    def flush(self) -> None:
+        self.stream.flush()
+
+    def redirected(self, file: BinaryIO) -> Self:
+        return type(self)(cast(TextIO, codecs.getwriter("utf-8")(file)))
+
+
+class JsonRenderer(Renderer):
+    max_problems = 10_000
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(stream)
+        self._encode = json.JSONEncoder(default=json_form).encode
+
+    def show(self, found: Record, command: int | None) -> None:
+        if found.kind != HEADING:
+            envelope = {"kind": found.kind, "command": command}
+            self.stream.write(self._encode(envelope | found.fields | envelope) + "\n")
+
+    def error(self, message: str, command: int | None) -> None:
+        self.show(Record("error", {"message": message}), command)
+        self.flush()
+
+    def problem(self, problem: Problem, command: int) -> None:
+        address = None if problem.address is None else Pointer(problem.address)
+        self.show(Record("problem", {"message": problem.message, "address": address}), command)
+
+    def echo(self, line: str) -> None:
+        """Each record has its command's number instead."""
+
+
+class TextRenderer(Renderer):
+    max_problems = 40
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(stream)
+        self._colour = wants_colour(stream)
+        self._table = Table()
+        self._echoed = False
+
+    def show(self, found: Record, command: int | None) -> None:
+        if found.cells:
+            self._write(self._table.add(found.cells))
+        else:
+            self._write(self._table.finish())
+            self._write(map(printable, found.lines), found.language)
+
+    def error(self, message: str, command: int | None) -> None:
+        self.flush()
+        warn(message, "error")
+
+    def problem(self, problem: Problem, command: int) -> None:
+        self.stream.flush()
+        message, address = problem
+        warn(message if address is None or hex(address) in message else f"{message} (at {address:#x})", "problem")
+
+    def echo(self, line: str) -> None:
+        self._write([""] * self._echoed + [f"> {printable(line)}"])
+        self._echoed = True
+
+    def flush(self) -> None:
+        self._write(self._table.finish())
+        super().flush()
+
+    def _write(self, lines: Iterable[str], language: str | None = None) -> None:
+        for line in lines:
+            if self._colour:
+                from ddrshell.shell.colours import coloured
+
+                line = coloured(line, language)
+            self.stream.write(line + "\n")

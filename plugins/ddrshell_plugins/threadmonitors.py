@@ -1,0 +1,100 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import JavaObject, JavaThread, Pointer, Record, Session, heading, note, record, row
+from ddrshell.describe import frame_text, object_link, object_text, thread_link, thread_text
+from ddrshell.jvm.locking import Entry, Hold, Locking
+from ddrshell.reports.waits import wait_lines
+from ddrshell.text import counted
+
+SHOWN_ENTRIES = 8
+
+
+def run(
+    session: Session,
+    thread: Annotated[JavaThread | None, "a name, id or address; by default, every thread"] = None,
+    *,
+    records: Annotated[bool, "list OpenJ9's raw monitor records instead, ordinary and then JNI"] = False,
+) -> Iterator[Record]:
+    """Show the locks that threads hold, and what they are stuck on.
+
+    For each lock: how often the thread entered it, how, and in which frame. A thread in wait() does not hold that
+    monitor. The heap is not scanned, so a java.util.concurrent lock shows only if a thread is parked on it.
+
+    Example:
+        !threadmonitors
+        !threadmonitors main
+    """
+    threads = [thread] if thread else session.vm.threads.all()
+    anything = False
+    for each in threads:
+        found = list(_raw_records(session, each) if records else _relations(session, each))
+        if found and not records:
+            yield heading(*[""] * anything, f"{thread_text(each)} {each.state}  {thread_link(each)}")
+        yield from found
+        anything |= bool(found)
+    if not anything and not session.problems.pending:
+        what = "a monitor record" if records else "a lock, or waits for one"
+        verb = "has" if records else "holds"
+        yield note(
+            f"Nothing shows that {thread_text(thread)} {verb} {what}." if thread else f"No thread {verb} {what}."
+        )
+
+
+def _relations(session: Session, thread: JavaThread) -> Iterator[Record]:
+    locking = session.service(Locking)
+    if wait := locking.wait_of(thread):
+        yield record(
+            "thread_monitor",
+            wait_lines(locking, wait, "  "),
+            thread=thread,
+            relation=wait.relation,
+            object=Pointer(wait.object),
+            count=None,
+            owner=locking.ownership(wait).owner,
+            entries=[],
+        )
+    for hold in locking.holds(thread):
+        yield _hold(session, thread, hold)
+
+
+def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
+    times = f" ({counted(hold.count, 'time')})" if hold.count > 1 else ""
+    lines = [f"  holds{times} {object_text(JavaObject(session.vm.objects, hold.object))}"]
+    lines += [f"    {_entry_text(entry)}" for entry in hold.entries[:SHOWN_ENTRIES]]
+    if len(hold.entries) > SHOWN_ENTRIES:
+        lines.append(f"    and in {counted(len(hold.entries) - SHOWN_ENTRIES, 'more frame')}")
+    entries = [
+        {
+            "how": entry.how,
+            "count": entry.times,
+            "frame": entry.depth,
+            "method": entry.frame and entry.frame.method.full_name,
+            "line": entry.frame and entry.frame.line,
+            "eliminated": entry.eliminated,
+        }
+        for entry in hold.entries
+    ]
+    fields = {"thread": thread, "relation": "holds", "object": Pointer(hold.object), "count": hold.count}
+    return record("thread_monitor", lines, **fields, owner=thread, entries=entries)
+
+
+def _entry_text(entry: Entry) -> str:
+    where = f" in #{entry.depth} {frame_text(entry.frame)}" if entry.frame else ""
+    return f"by {entry.how}{where}{', eliminated by the compiler' if entry.eliminated else ''}"
+
+
+def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:
+    for found in session.vm.locks.records(thread):
+        address, slot, target = Pointer(found.address), Pointer(found.slot), object_link(found.object)
+        yield row(
+            "monitor_record",
+            {"thread": thread.name, "list": found.list_name, "slot": slot, "count": found.count, "object": target},
+            thread=thread,
+            list=found.list_name,
+            record=address,
+            slot=slot,
+            object=target,
+            count=found.count,
+            frame=Pointer(found.frame) if found.frame else None,
+        )
