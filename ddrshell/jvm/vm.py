@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.core import Core
 from ddrshell.errors import Unsupported
@@ -13,6 +13,9 @@ from ddrshell.jvm.objects import Objects
 from ddrshell.jvm.threads import Threads
 from ddrshell.layout.table import Types
 from ddrshell.problems import Problems
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.zpointers.heap import ZHeap
 
 
 class VmInfo(NamedTuple):
@@ -64,6 +67,13 @@ class Vm(ABC):
         raise Unsupported(
             f"memory tags are read on OpenJ9 only, and this is {self.family}; run it with "
             "-XX:NativeMemoryTracking=summary, and from JDK 21 on the VM itself reports a damaged block that it frees"
+        )
+
+    @property
+    def z_heap(self) -> "ZHeap":
+        raise Unsupported(
+            f"this {self.family} dump does not use ZGC; to decode a ZGC value from elsewhere, add "
+            "--layout generational or --layout legacy, or run ddrshell -c '!zaddr VALUE' with no dump"
         )
 
     @abstractmethod

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.locks import HotSpotLocks
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
+    from ddrshell.jvm.zpointers.heap import ZHeap
 
 
 class HotSpot(Vm):
@@ -63,6 +64,12 @@ class HotSpot(Vm):
         from ddrshell.jvm.hotspot.locks import HotSpotLocks
 
         return HotSpotLocks(self)
+
+    @property
+    def z_heap(self) -> "ZHeap":
+        from ddrshell.jvm.zpointers.heap import ZHeap
+
+        return self.collector if isinstance(self.collector, ZHeap) else super().z_heap
 
     def info(self) -> VmInfo:
         from ddrshell.jvm.hotspot.info import vm_info
