@@ -1,0 +1,99 @@
+"""The VM's own global locks, with their owners and the threads asleep on them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.unexported_runtime import (
+    KNOWN_MUTEX,
+    MUTEX_LAYOUTS,
+    MutexLayout,
+    libjvm_globals,
+    text_or_none,
+)
+from ddrshell.jvm.locks import Mutex
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+MAX_MUTEXES = 10_000
+FUTEX_CALL = 202
+NAME = re.compile(r"[A-Za-z][\w :.-]{3,}", re.ASCII)
+
+
+def vm_mutexes(vm: "HotSpot") -> list[Mutex]:
+    layout, addresses = _exported(vm) if vm.types.has("Mutex", "_mutex_array") else _discovered(vm)
+    sleepers, found = _sleepers(vm), []
+
+    def asleep_on(address: int, futexes: range) -> list[str]:
+        return [name for offset in futexes for name in sleepers.get(address + offset, ())]
+
+    for address in addresses:
+        with vm.problems.guard(f"the mutex at {address:#x}"):
+            name = _name(vm, layout, address)
+            if name is None:
+                raise Damaged("its name cannot be read", address)
+            owner = _thread_name(vm, vm.memory.u64(address + layout.owner))
+            blocked, waiting = asleep_on(address, layout.entry_futexes), asleep_on(address, layout.wait_futexes)
+            found.append(Mutex(name, address, owner, blocked, waiting))
+    return found
+
+
+def _exported(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
+    table = vm.types.view("Mutex")
+    layout = MUTEX_LAYOUTS[0]._replace(owner=vm.types.offset("Mutex", "_owner"), name=vm.types.offset("Mutex", "_name"))
+    if layout != MUTEX_LAYOUTS[0]:
+        layout = layout._replace(entry_futexes=range(0), wait_futexes=range(0))
+    count = bounded(table["_num_mutex"], MAX_MUTEXES, "the number of mutexes", table.address_of("_num_mutex"))
+    return layout, vm.memory.words(table["_mutex_array"], count)
+
+
+def _discovered(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
+    """The VM lists its mutexes in an array among libjvm's globals: the longest run of them around a known one."""
+    words, libjvm = list(libjvm_globals(vm)), vm.core.modules.named("libjvm.so")[0]
+    pointers = [word for word in set(words) if not libjvm.start <= word < libjvm.end and vm.memory.readable(word)]
+    for layout in MUTEX_LAYOUTS:
+        known = {pointer for pointer in pointers if _name(vm, layout, pointer) == KNOWN_MUTEX}
+        runs = [
+            [*reversed(_run(vm, layout, reversed(words[:index]))), *_run(vm, layout, words[index:])]
+            for index, word in enumerate(words)
+            if word in known
+        ]
+        if runs:
+            return layout, list(dict.fromkeys(max(runs, key=len)))
+    raise Damaged(f"no global of libjvm leads to {KNOWN_MUTEX}, so the VM's mutexes cannot be found")
+
+
+def _run(vm: "HotSpot", layout: MutexLayout, words: Iterable[int]) -> list[int]:
+    return list(takewhile(lambda word: _name(vm, layout, word), words))
+
+
+def _name(vm: "HotSpot", layout: MutexLayout, address: int) -> str | None:
+    name = text_or_none(vm.memory, address + layout.name, inline=layout.name_is_inline)
+    return name if name and NAME.fullmatch(name) else None
+
+
+def _thread_name(vm: "HotSpot", address: int) -> str | None:
+    if not address:
+        return None
+    if thread := vm.locks.owners.at(address):
+        return thread.name
+    # JavaThread inherits this field from Thread, though some releases export it only here.
+    return _other_thread(vm.types.view("JavaThread", address).follow("_osthread")["_thread_id"])
+
+
+def _other_thread(native_id: int) -> str:
+    return f"native thread {native_id}"
+
+
+def _sleepers(vm: "HotSpot") -> dict[int, list[str]]:
+    """The names of the threads in a futex call, by the address that they sleep on."""
+    names = {thread.native_id: thread.name for thread in vm.threads.platform()}
+    found: dict[int, list[str]] = {}
+    for thread in vm.core.threads.values():
+        if thread.registers.get("orig_rax") == FUTEX_CALL:
+            found.setdefault(thread.registers["rdi"], []).append(names.get(thread.id) or _other_thread(thread.id))
+    return found

@@ -1,0 +1,61 @@
+"""The safepoint that the VM was in, or was waiting to reach."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.unexported_runtime import OPERATION_EVENT, OPERATION_REQUESTER, WORD, safepoint_answer
+from ddrshell.jvm.locks import WorldStop
+from ddrshell.jvm.threads import JavaThread
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+STACK_SEARCHED = 64 << 10
+
+
+def current_safepoint(vm: "HotSpot") -> WorldStop | None:
+    threads, answers = vm.threads.platform(), {}
+    for thread in threads:
+        with vm.problems.guard(f"the safepoint state of {thread.name}"):
+            answers[thread] = safepoint_answer(vm.types, thread.address)
+    if all(answer == "not counted" for answer in answers.values()):
+        return None
+    unanswered = [thread for thread, answer in answers.items() if answer != "stopped"]
+    for stack in _stacks_of_vm_threads(vm, threads):
+        if event := OPERATION_EVENT.search(stack):
+            return WorldStop("safepoint", not unanswered, _requester(vm, stack), event[1].decode(), unanswered)
+    return WorldStop("safepoint", not unanswered, None, None, unanswered)
+
+
+def _stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> Iterator[bytes]:
+    """The live part of the stack of each thread that is not a Java thread."""
+    java_ids = {thread.native_id for thread in java_threads}
+    for thread in vm.core.threads.values():
+        if thread.id not in java_ids:
+            start = thread.registers["rsp"] & -WORD
+            for held in vm.memory.held(start, start + STACK_SEARCHED):
+                yield vm.memory.read(held.start, held.end - held.start)
+                break
+
+
+def _requester(vm: "HotSpot", stack: bytes) -> str | None:
+    """The one thread whose operation the VM thread's frames point to."""
+    found = set()
+    for word in set(memoryview(stack[: len(stack) & -WORD]).cast("Q")):
+        thread = vm.locks.owners.with_stack_at(word)
+        if thread and _is_operation_of(vm, word, thread):
+            found.add(thread)
+    return found.pop().name if len(found) == 1 else None
+
+
+def _is_operation_of(vm: "HotSpot", address: int, thread: JavaThread) -> bool:
+    native = vm.core.threads.get(thread.native_id or 0)
+    if native is None or address < native.registers["rsp"]:
+        return False
+    try:
+        module = vm.core.modules.at(vm.memory.u64(address))
+        requester = vm.memory.u64(address + OPERATION_REQUESTER)
+    except Damaged:
+        return False
+    return module is not None and module.name == "libjvm.so" and requester == thread.address
