@@ -28,6 +28,16 @@ class Move(NamedTuple):
     page_retained: bool  # whether the old page is still there, with the objects that wait to be copied
     in_place: bool  # whether the page is compacted within itself
 
+    @property
+    def waits(self) -> bool:
+        """Whether an object there has yet to move. It may lie above the top of a page that is being compacted."""
+        return self.to_offset is None and self.page_retained
+
+    @property
+    def left_a_copy(self) -> bool:
+        """Whether the old place still looks like the object, which it no longer is."""
+        return self.to_offset is not None and self.page_retained and not self.in_place
+
 
 class ZHeap(ABC):
     layout: Layout

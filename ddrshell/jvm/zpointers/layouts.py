@@ -288,12 +288,13 @@ class Legacy(Layout):
             good = bits_of(self.good, bit) if self.good else None
             return Group(name, bits_of(word, bit), good, state_if_set if word & bit else None)
 
+        state: str | None = None
         if any(self.colour_violations(word)):
             state = "broken"
         elif self.is_stale(word):
             state = "stale: predates the last relocation"
-        else:
-            state = None if not self.good else "good" if word & self.good else "not yet marked in this cycle"
+        elif self.good:
+            state = "good" if word & self.good else "not yet marked in this cycle"
         views = [group(name, bit, state) for name, bit in reversed(self.views.items())]
         return [group("finalizable", self.finalizable, _finalizer_state(True)), *views]
 

@@ -116,11 +116,11 @@ class GenerationalCollector(ZCollector):
     def _meanings(self, address: int) -> list[int]:
         """The places in use that an address with no colour may stand for: its own, and where it was moved to."""
         offset = self.layout.offset_of(address)
-        moves = [move for move in self.moves_from(offset) if move.to_offset is not None]
-        moved = [self.layout.address_at(move.to_offset or 0) for move in moves]
-        page = self.page_at(offset)
-        left_behind = any(move.page_retained and not move.in_place for move in moves)
-        return list(dict.fromkeys([address, *moved] if page and offset < page.top and not left_behind else moved))
+        moves, page = self.moves_from(offset), self.page_at(offset)
+        moved = [self.layout.address_at(move.to_offset) for move in moves if move.to_offset is not None]
+        in_use = page is not None and (offset < page.top or any(move.waits for move in moves))
+        stays = in_use and not any(move.left_a_copy for move in moves)
+        return list(dict.fromkeys([address, *moved] if stays else moved))
 
     def _settle(self, word: int) -> int:
         meanings = self._meanings(word)
