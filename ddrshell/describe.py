@@ -5,7 +5,7 @@ from typing import Any
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.objects import JavaObject, Objects
 from ddrshell.jvm.strings import string_length
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.jvm.values import Char, Constant, Pairs, primitive, simple_value
@@ -79,3 +79,15 @@ def frame_text(frame: Frame) -> str:
     source, line = frame.method.owner.source_file or "Unknown Source", frame.line
     place = "Native Method" if frame.kind == "native" else source if line is None else f"{source}:{line}"
     return f"{frame.method.full_name}({place})"
+
+
+def loader_name(objects: Objects, address: int) -> str:
+    """A class loader's class, and its name if it has one."""
+    if not address:
+        return "boot"
+    try:
+        loader = JavaObject(objects, address)
+        named = loader.field_of("java.lang.ClassLoader", "name", "classLoaderName")
+        return loader.java_class.name + (f" {summary(named)}" if isinstance(named, JavaObject) else "")
+    except Damaged as damage:
+        return f"<{damage}>"

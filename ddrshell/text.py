@@ -1,5 +1,9 @@
 """Text from a dump stays text."""
 
+import fnmatch
+import re
+from collections.abc import Callable
+
 
 def printable(text: str) -> str:
     """Escapes whatever a terminal would act on or hide: controls, direction marks, lone surrogates."""
@@ -16,3 +20,13 @@ def quoted(text: str, limit: int | None = None) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def matcher(pattern: str | None) -> Callable[[str], bool]:
+    """Ignores case. A pattern with `*` must match the whole text, and one without may match any part."""
+    if not pattern or "*" not in pattern:
+        part = (pattern or "").lower()
+        return lambda text: part in text.lower()
+    # Only `*` is special: brackets are common in the names of classes and threads.
+    whole = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
+    return lambda text: whole.match(text) is not None

@@ -146,9 +146,7 @@ class Locking:
     def _thread_with(self, address: int) -> Ownership:
         if owner := self._threads_by_object().get(address):
             return Ownership(owner)
-        ended = JavaObject(self.vm.objects, address)
-        base = next((owner for owner in ended.java_class.lineage if owner.name == "java.lang.Thread"), ended.java_class)
-        name = simple_value(ended.field(base.instance_field("name") or "name"))
+        name = simple_value(JavaObject(self.vm.objects, address).field_of("java.lang.Thread", "name"))
         return Ownership(None, f'"{name}" ({address:#x}), which is no living thread')
 
     def _parked_on(self, thread: JavaThread) -> Wait | None:

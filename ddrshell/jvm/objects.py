@@ -164,6 +164,11 @@ class JavaObject:
     def field(self, field: str | JavaField) -> JavaValue:
         return self.object_model.read(self.field_slot(field))
 
+    def field_of(self, owner: str, *names: str) -> JavaValue:
+        """A field that this superclass declares, whatever subclasses hide it with; None if it has none so named."""
+        fields = (field for field in self.java_class.instance_fields if field.declared_in.name == owner)
+        return next((self.field(field) for field in fields if field.name in names), None)
+
     def reference(self, name: str) -> "JavaObject | None":
         value = self.field(name)
         if value is None or isinstance(value, JavaObject):

@@ -51,11 +51,10 @@ def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
     if java_class.name in BOXES:
         content = value.field("value")
         return content if content is None or isinstance(content, JavaObject) else primitive(content)
-    for owner in java_class.lineage[-2:-1]:
-        if owner.name == "java.lang.Enum" and isinstance(
-            name := value.field(owner.instance_field("name") or "name"), JavaObject
-        ):
-            return Constant(string_text(name))
+    if java_class.extends("java.lang.Enum") and isinstance(
+        name := value.field_of("java.lang.Enum", "name"), JavaObject
+    ):
+        return Constant(string_text(name))
     return value
 
 

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ddrshell.describe import class_link, object_link, object_text, stored_text, thread_text, threads_text, value_text
+from ddrshell.describe import class_link, object_link, object_text, stored_text, value_text
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.expressions.syntax import read_number
 from ddrshell.jvm.classes import JavaField
-from ddrshell.jvm.locking import Locking, Monitor
+from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.objects import JavaObject, Slot
 from ddrshell.jvm.strings import string_length
 from ddrshell.jvm.values import Constant, primitive, simple_value
 from ddrshell.records import Pointer, Record, labelled, record
+from ddrshell.reports.waits import monitor_facts, monitor_fields
 from ddrshell.session import Session
 from ddrshell.text import counted, quoted
 
@@ -48,7 +49,9 @@ class ElementReport:
             self._add_instance_fields()
             self._add_statics()
         with self._guard(f"the monitor of {found.address:#x}"):
-            self._add_monitor(self._session.service(Locking).monitor(found.address))
+            monitor = self._session.service(Locking).monitor(found.address)
+            self.fields["monitor"] = monitor_fields(monitor)
+            self.facts += monitor_facts(monitor)
 
     def record(self) -> Record:
         mirrored = self.fields["mirrors"]
@@ -146,26 +149,6 @@ class ElementReport:
                 self.sections.append(
                     f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
                 )
-
-    def _add_monitor(self, monitor: Monitor) -> None:
-        state = monitor.state
-        self.fields["monitor"] = {
-            "owner": state.owner,
-            "count": monitor.entries,
-            "blocked": list(monitor.blocked),
-            "waiting": list(monitor.waiting),
-            "parked": list(monitor.parked),
-            "lock": state.kind,
-            "address": Pointer(state.address) if state.address else None,
-        }
-        if state.owner:
-            times = "" if monitor.entries is None else f", entered {counted(monitor.entries, 'time')}"
-            text = f"held by {thread_text(state.owner)}{times}"
-        else:
-            text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
-        self.facts.append(("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"))
-        for label, threads in (("blocked", monitor.blocked), ("waiting", monitor.waiting), ("parked", monitor.parked)):
-            self.facts.append((label, threads_text(threads) or None))
 
 
 def _indexes(element_range: str | None, length: int) -> range:

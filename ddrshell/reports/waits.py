@@ -1,9 +1,13 @@
-"""How a wait for a lock reads."""
+"""How monitors, and waits for locks, read."""
 
-from ddrshell.describe import object_text, thread_link, thread_text
-from ddrshell.jvm.locking import Locking
+from typing import Any
+
+from ddrshell.describe import object_text, thread_link, thread_text, threads_text
+from ddrshell.jvm.locking import Locking, Monitor
 from ddrshell.jvm.locks import Wait
 from ddrshell.jvm.objects import JavaObject
+from ddrshell.records import Pointer
+from ddrshell.text import counted
 
 
 def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
@@ -12,3 +16,30 @@ def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
     if owner or lost:
         lines.append(f"{indent}  held by " + (f"{thread_text(owner)}  {thread_link(owner)}" if owner else str(lost)))
     return lines
+
+
+def monitor_fields(monitor: Monitor) -> dict[str, Any]:
+    return {
+        "owner": monitor.state.owner,
+        "count": monitor.entries,
+        "blocked": list(monitor.blocked),
+        "waiting": list(monitor.waiting),
+        "parked": list(monitor.parked),
+        "lock": monitor.state.kind,
+        "address": Pointer(monitor.state.address) if monitor.state.address else None,
+    }
+
+
+def monitor_facts(monitor: Monitor) -> list[tuple[str, object]]:
+    state = monitor.state
+    if state.owner:
+        times = "" if monitor.entries is None else f", entered {counted(monitor.entries, 'time')}"
+        text = f"held by {thread_text(state.owner)}{times}"
+    else:
+        text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
+    return [
+        ("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"),
+        ("blocked", threads_text(monitor.blocked) or None),
+        ("waiting", threads_text(monitor.waiting) or None),
+        ("parked", threads_text(monitor.parked) or None),
+    ]

@@ -14,7 +14,7 @@ MAX_COLOURED = 2000
 class ShellLexer(RegexLexer):
     """Output holds commands to paste back, so one lexer serves both."""
 
-    tokens: ClassVar[dict[str, list[Any]]] = {  # type: ignore[misc]
+    tokens: ClassVar[dict[str, list[Any]]] = {
         "root": [
             (r"^\s*(#(?!\d)|//).*", Comment),
             (r"^error:|\b\w+_CORRUPTED\b|\bBLOCKED\b|\b[Dd]eadlock(?= \d)", Generic.Error),

@@ -79,7 +79,7 @@ def sort(
     everything = [found for found in records if found.kind != HEADING]
     results = list(_results(everything))
     if field is None:
-        yield from sorted(results, key=plain_lines, reverse=reverse)
+        yield from sorted(results, key=lambda found: list(plain_lines(found)), reverse=reverse)
     else:
         name = field.lower()
         known = {key for found in results for key in _named_values(found)}

@@ -12,7 +12,7 @@ CLOSING = (
     "",
     "'help COMMAND' gives the options and an example. Tab completes.",
     "An address or an object is an expression: 0xffbc84b8, (0xffbc84b8).next,",
-    "java.lang.System.props, my.Class.array[3]. 'A | !print' passes each address on.",
+    "java.lang.System.out, my.Class.array[3]. 'A | !print' passes each address on.",
     "'> FILE' and '>> FILE' save the output.",
 )
 

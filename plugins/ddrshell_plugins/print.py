@@ -24,7 +24,7 @@ def run(
 
     Example:
         !print java.lang.Integer.MAX_VALUE
-        !print java.lang.System.props["java.version"]
+        !print java.lang.Integer$IntegerCache.cache[130]
         !print 0x7f00+0x20
     """
     content = expression.content

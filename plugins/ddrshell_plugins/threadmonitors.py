@@ -89,7 +89,8 @@ def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:
         address, slot, target = Pointer(found.address), Pointer(found.slot), object_link(found.object)
         yield row(
             "monitor_record",
-            {"thread": thread.name, "list": found.list_name, "slot": slot, "count": found.count, "object": target},
+            {"thread": thread.name, "list": found.list_name, "record": address, "slot": slot}
+            | {"count": found.count, "object": target},
             thread=thread,
             list=found.list_name,
             record=address,

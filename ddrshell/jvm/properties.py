@@ -1,0 +1,27 @@
+"""The system properties as Java code sees them."""
+
+from collections.abc import Mapping
+
+from ddrshell.jvm.collections import entries_of
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.values import simple_value
+from ddrshell.jvm.vm import Vm
+from ddrshell.problems import chain
+
+FIELD_NAMES = ("props", "systemProperties")  # in OpenJDK's class library, and in OpenJ9's
+
+
+def system_properties(vm: Vm) -> Mapping[str, str | None] | None:
+    """None if the VM had not got as far as setting them."""
+    with vm.problems.guard("the system properties"):
+        fields = (system.static_field(name) for system in vm.classes.named("java.lang.System") for name in FIELD_NAMES)
+        field = next(filter(None, fields), None)
+        first = vm.objects.reference_at(vm.objects.static_slot(field)) if field else 0
+        found: dict[str, str | None] = {}
+        for table in chain(
+            first, lambda at: vm.objects.reference_at(JavaObject(vm.objects, at).field_slot("defaults"))
+        ):
+            for key, value in entries_of(JavaObject(vm.objects, table)) or ():
+                found.setdefault(str(simple_value(key)), str(simple_value(value)))
+        return found if first else None
+    return None

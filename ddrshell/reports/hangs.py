@@ -1,0 +1,118 @@
+"""The wait graph as records and as a Graphviz drawing."""
+
+from collections.abc import Iterator
+
+from ddrshell.describe import frame_text, object_link, object_text, summary, thread_link, thread_text, threads_text
+from ddrshell.jvm.hangs import Cycle, Queue, WaitGraph
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import Frame, JavaThread
+from ddrshell.records import Pointer, Record, heading, record
+from ddrshell.text import counted, printable
+
+LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
+
+
+def cycle_records(graph: WaitGraph) -> Iterator[Record]:
+    for number, cycle in enumerate(graph.cycles(), 1):
+        yield _cycle_record(graph, number, cycle)
+        yield heading()
+
+
+def _cycle_record(graph: WaitGraph, number: int, cycle: Cycle) -> Record:
+    timed = ", until a timeout ends it" if cycle.timed else ""
+    lines = [f"Deadlock {number}: {counted(len(cycle.threads), 'thread')}{timed}"]
+    waits = []
+    for thread in cycle.threads:
+        wait, owner = graph.wanted[thread].wait, graph.waits_for(thread)
+        assert owner is not None
+        lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(graph, thread, "    ")]
+        lines += [f"    {wait.relation} on {_lock_text(graph, wait.object)}", f"    held by {thread_text(owner)}"]
+        waits.append({"thread": thread, "relation": wait.relation, "object": Pointer(wait.object), "owner": owner})
+    if cycle.stuck:
+        lines.append(f"  stuck behind it: {threads_text(cycle.stuck)}")
+    return record(
+        "deadlock", lines, threads=list(cycle.threads), waits=waits, stuck=list(cycle.stuck), timed=cycle.timed
+    )
+
+
+def abandoned_records(graph: WaitGraph) -> Iterator[Record]:
+    for queue in graph.abandoned():
+        stuck = [*queue.threads, *graph.stuck_behind(queue.threads)]
+        lines = [
+            f"Abandoned lock: {_lock_text(graph, queue.wait.object)}",
+            f"  held by {queue.ownership.lost_owner}",
+            f"  stuck behind it: {threads_text(stuck)}",
+        ]
+        fields = {"object": Pointer(queue.wait.object), "lost_owner": queue.ownership.lost_owner, "stuck": stuck}
+        yield record("abandoned_lock", lines, **fields)
+        yield heading()
+
+
+def queue_record(graph: WaitGraph, queue: Queue) -> Record:
+    owner, wait = queue.ownership.owner, queue.wait
+    lines = [f"  {counted(len(queue.threads), 'thread')} {wait.relation} on {_lock_text(graph, wait.object)}"]
+    lines.append(f"    {threads_text(queue.threads)}")
+    if owner:
+        lines += [
+            f"    held by {thread_text(owner)} {owner.state}  {thread_link(owner)}",
+            *_where(graph, owner, " " * 6),
+        ]
+    else:
+        lines.append("    no thread owns it" if wait.relation == "blocked" else "    no thread owns it exclusively")
+    fields = {"object": object_link(wait.object), "relation": wait.relation, "owner": owner}
+    return record("lock_queue", lines, **fields, threads=list(queue.threads), length=len(queue.threads))
+
+
+def world_stop_records(graph: WaitGraph) -> Iterator[Record]:
+    vm = graph.locking.vm
+    with vm.problems.guard("whether the VM is stopping its threads"):
+        if stop := vm.locks.world_stop():
+            lines = [
+                f"{stop.name[0].upper()}{stop.name[1:]}: {'held' if stop.reached else 'requested, not yet reached'}"
+            ]
+            lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
+            lines += [f"  not answered by {thread_text(thread)}  {thread_link(thread)}" for thread in stop.unanswered]
+            yield record("world_stop", lines, **stop._asdict() | {"unanswered": list(stop.unanswered)})
+            yield heading()
+
+
+def _lock_text(graph: WaitGraph, address: int) -> str:
+    return object_text(JavaObject(graph.locking.vm.objects, address))
+
+
+def _where(graph: WaitGraph, thread: JavaThread, indent: str) -> list[str]:
+    """The application's innermost frame says more than the library's park()."""
+    frames = graph.locking.vm.threads.frames(thread)
+    own: Iterator[Frame] = (frame for frame in frames if not frame.method.owner.name.startswith(LIBRARY))
+    frame = next(own, frames[0] if frames else None)
+    return [f"{indent}at {frame_text(frame)}"] if frame else []
+
+
+def dot(graph: WaitGraph) -> str:
+    """Threads are boxes and locks are ellipses; what is part of a cycle is red."""
+    deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
+    lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
+    threads = dict.fromkeys([*graph.wanted, *filter(None, map(graph.waits_for, graph.wanted))])
+    for thread in threads:
+        lines.append(f"  t{thread.address:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
+    for number, (wait, (owner, lost), waiting) in enumerate(graph.queues):
+        red = _red(not deadlocked.isdisjoint(waiting))
+        label = _label(summary(JavaObject(graph.locking.vm.objects, wait.object)), hex(wait.object))
+        lines.append(f"  l{number} [label={label}{red}];")
+        lines += [f"  t{t.address:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
+        if lost:
+            lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(lost)}];")
+        if owner or lost:
+            lines.append(
+                f'  l{number} -> {f"t{owner.address:x}" if owner else f"lost{number}"} [label="held by"{red}];'
+            )
+    return "\n".join([*lines, "}", ""])
+
+
+def _red(wanted: bool) -> str:
+    return ", color=red" if wanted else ""
+
+
+def _label(*lines: str) -> str:
+    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(escaped) + '"'

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Address, Pointer, Record, Session, note, row
+from ddrshell.describe import class_link, object_link
+from ddrshell.text import matcher
+
+
+def run(
+    session: Session,
+    pattern: Annotated[str | None, "part of a name; * is a wildcard"] = None,
+    *,
+    loader: Annotated[Address | None, "only those that this class loader defined; 0 is the boot loader"] = None,
+    duplicates: Annotated[bool, "only names that several loaders define"] = False,
+) -> Iterator[Record]:
+    """List the loaded classes.
+
+    Where several loaders define one name, NAME@ADDRESS picks one in any expression, by the address of the class or of
+    its loader.
+
+    Example:
+        !classes java.util.*Map
+        !classes --duplicates
+    """
+    matches, slashless = matcher(pattern), matcher(pattern and pattern.replace("/", "."))
+    by_name = session.vm.classes.by_name()
+    shown = 0
+    for name in sorted(name for name in by_name if matches(name) or slashless(name)):
+        for found in by_name[name] if len(by_name[name]) > duplicates else ():
+            with session.problems.guard(f"the class {name}"):
+                if loader in (None, found.loader):
+                    shown += 1
+                    defined_by = object_link(found.loader) if found.loader else None
+                    cells = {"name": name, "class": class_link(found), "loader": defined_by or "boot"}
+                    fields = {"class": found, "address": Pointer(found.address), "loader": defined_by}
+                    yield row("class", cells, **fields, definitions=len(by_name[name]))
+    if not shown:
+        yield note("No loaded class matches.")

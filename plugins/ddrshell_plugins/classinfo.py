@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import JavaClass, JavaField, JavaMethod, Pointer, Record, Session, labelled, record
+from ddrshell.describe import class_link, loader_name, object_link
+from ddrshell.jvm.classes import INTERFACE
+from ddrshell.jvm.names import parameter_signatures, type_name
+from ddrshell.text import counted
+
+COMMON = {0x1: "public", 0x2: "private", 0x4: "protected", 0x400: "abstract", 0x8: "static", 0x10: "final"}
+OF_FIELDS = {**COMMON, 0x80: "transient", 0x40: "volatile"}
+OF_METHODS = {**COMMON, 0x20: "synchronized", 0x100: "native"}
+
+
+def run(
+    session: Session, class_: Annotated[JavaClass, "a name, a class's address, or an object of the class"]
+) -> Iterator[Record]:
+    """Show a class: its ancestry, loader, field layout and methods.
+
+    '!elementinfo CLASS' shows the values of its static fields.
+
+    Example:
+        !classinfo java.lang.Thread
+    """
+    found = class_
+    modifiers = _modifiers(found.modifiers & ~0x400 if found.modifiers & INTERFACE else found.modifiers, COMMON)
+    kind = "array class" if found.is_array else "interface" if found.modifiers & INTERFACE else "class"
+    loader = object_link(found.loader) if found.loader else None
+    mirror = object_link(found.mirror) if found.mirror else None
+    namesakes = [other for other in session.vm.classes.named(found.name) if other is not found]
+    facts = [
+        *(("extends", _linked(parent)) for parent in found.lineage[1:]),
+        *(("implements", _linked(interface)) for interface in found.interfaces),
+        ("elements", found.component and _linked(found.component)),
+        ("loader", f"{loader_name(session.vm.objects, found.loader)}  {loader or ''}".rstrip()),
+        ("statics", mirror),
+        ("source", found.source_file),
+        ("instance size", found.instance_size and counted(found.instance_size, "byte")),
+        *(
+            ("same name", f"{loader_name(session.vm.objects, other.loader)}  {class_link(other)}")
+            for other in namesakes
+        ),
+    ]
+    fields = sorted(found.instance_fields, key=lambda field: field.offset)
+    statics = [field for field in found.declared_fields if field.is_static]
+    lines = [" ".join([*modifiers, kind, _linked(found)]), *labelled(facts)]
+    for title, members in (
+        ("instance fields, by offset", [f"{field.offset:>4}  {_field_text(field, found)}" for field in fields]),
+        ("static fields", [_field_text(field, found) for field in statics]),
+        ("methods", [_method_text(method) for method in found.methods]),
+    ):
+        lines += [f"  {title}", *(f"    {member}" for member in members)] if members else []
+    yield record(
+        "class_info",
+        lines,
+        **{"class": found},
+        address=Pointer(found.address),
+        superclass=found.superclass,
+        interfaces=list(found.interfaces),
+        modifiers=modifiers,
+        loader=loader,
+        mirror=mirror,
+        source_file=found.source_file,
+        instance_size=found.instance_size,
+        fields=[_field_data(field) for field in [*fields, *statics]],
+        methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in found.methods],
+        namesakes=[Pointer(other.address) for other in namesakes],
+    )
+
+
+def _linked(found: JavaClass) -> str:
+    return f"{found.name}  {class_link(found)}"
+
+
+def _modifiers(bits: int, names: dict[int, str]) -> list[str]:
+    return [name for bit, name in names.items() if bits & bit]
+
+
+def _field_text(field: JavaField, shown: JavaClass) -> str:
+    inherited = f"(from {field.declared_in.name})" if field.declared_in is not shown else ""
+    origin = "(added by the VM)" if field.hidden else inherited
+    return " ".join([*_modifiers(field.modifiers, OF_FIELDS), field.type_name, field.name, origin]).rstrip()
+
+
+def _field_data(field: JavaField) -> dict[str, object]:
+    place = {"static": field.is_static, "offset": None if field.is_static else field.offset, "hidden": field.hidden}
+    return {"name": field.name, "declared_in": field.declared_in, "type": field.type_name, **place}
+
+
+def _method_text(method: JavaMethod) -> str:
+    parameters = ", ".join(type_name(part).rpartition(".")[2] for part in parameter_signatures(method.signature))
+    result = type_name(method.signature.rpartition(")")[2]).rpartition(".")[2]
+    return " ".join([*_modifiers(method.modifiers, OF_METHODS), result, f"{method.name}({parameters})"])

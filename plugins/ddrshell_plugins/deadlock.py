@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from ddrshell.api import Record, Session, heading, note
+from ddrshell.jvm.hangs import WaitGraph
+from ddrshell.jvm.locking import Locking
+from ddrshell.outputs import new_file
+from ddrshell.reports import hangs
+from ddrshell.text import counted
+
+
+def run(
+    session: Session,
+    *,
+    queues: Annotated[int, "how many of the longest lock queues to show"] = 5,
+    dot: Annotated[Path | None, "also write the wait graph for Graphviz"] = None,
+    overwrite: Annotated[bool, "replace that file if it exists"] = False,
+) -> Iterator[Record]:
+    """Explain a hang: deadlocks, abandoned locks and long queues.
+
+    Cycles run over monitors and java.util.concurrent locks alike; each comes with the threads stuck behind it. Also
+    shown: a lock whose owner has died, and a safepoint or exclusive VM access with the threads that have not answered.
+
+    Example:
+        !deadlock
+        !deadlock --dot waits.dot
+    """
+    graph = WaitGraph(session.service(Locking))
+    deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
+    if not deadlocked:
+        yield note("No deadlock among the locks that could be read." if session.problems.pending else "No deadlock.")
+    yield from hangs.cycle_records(graph)
+    yield from hangs.abandoned_records(graph)
+    yield from hangs.world_stop_records(graph)
+    others = [queue for queue in graph.queues if not queue.ownership.lost_owner and not deadlocked >= {*queue.threads}]
+    shown = others[: max(queues, 0)]
+    if shown:
+        yield heading("Longest queues")
+    yield from (hangs.queue_record(graph, queue) for queue in shown)
+    if len(others) > len(shown):
+        yield note(f"{counted(len(others) - len(shown), 'shorter queue')} left out; --queues {len(others)} shows all.")
+    if dot:
+        with new_file(dot, session.own_files, overwrite) as file:
+            file.write(hangs.dot(graph).encode())
+        yield note(f"Wrote {dot}; 'dot -Tsvg' draws it.")

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Record, Session, note, row
+from ddrshell.jvm.values import primitive
+from ddrshell.text import matcher
+
+
+def run(
+    session: Session,
+    pattern: Annotated[str | None, "part of a name; * is a wildcard"] = None,
+    *,
+    all_: Annotated[bool, "also those left at their defaults; a pattern implies this"] = False,
+) -> Iterator[Record]:
+    """Show the VM's options, and where each came from.
+
+    For HotSpot these are its -XX flags. For OpenJ9 they are the arguments that the VM was started with.
+
+    Example:
+        !flags
+        !flags heap
+    """
+    matches = matcher(pattern)
+    flags = [
+        flag for flag in session.vm.flags() if matches(flag.name) and (all_ or pattern or flag.origin != "default")
+    ]
+    for name, value, origin in flags:
+        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        plain = primitive(value) if isinstance(value, float) else value
+        yield row("flag", {"origin": origin, "flag": name, "value": text}, name=name, value=plain, origin=origin)
+    if not flags:
+        yield note(f"No flag matches '{pattern}'." if pattern else "Every flag has its default value.")

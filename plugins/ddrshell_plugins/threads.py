@@ -1,0 +1,94 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from ddrshell.api import JavaThread, Pointer, Record, Session, heading, note, record, row
+from ddrshell.describe import thread_link, thread_text, threads_text
+from ddrshell.jvm.threads import State
+from ddrshell.reports.stacks import frame_line
+from ddrshell.text import counted, matcher
+
+
+def run(
+    session: Session,
+    name: Annotated[str | None, "only threads with this in their name; * is a wildcard"] = None,
+    *,
+    state: Annotated[State | None, "only threads in this state"] = None,
+    in_: Annotated[str | None, "only threads with a frame in a method whose name matches"] = None,
+    virtual: Annotated[bool, "only virtual threads"] = False,
+    platform: Annotated[bool, "only platform threads"] = False,
+    no_daemons: Annotated[bool, "only the threads that keep the VM alive"] = False,
+    group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
+) -> Iterator[Record]:
+    """List the threads, with state and top frame.
+
+    ID is Java's and TID is the kernel's; '!stack' takes either, or the name. KIND says which are daemons and which are
+    virtual.
+
+    Example:
+        !threads
+        !threads --state blocked | !stack
+        !threads --group
+    """
+    threads = session.vm.threads
+    listed = threads.all() if virtual == platform else threads.virtual() if virtual else threads.platform()
+    named, inside = matcher(name), matcher(in_)
+    chosen = [
+        thread
+        for thread in listed
+        if named(thread.name)
+        and state in (None, thread.state)
+        and not (no_daemons and thread.daemon)
+        and (in_ is None or any(inside(frame.method.full_name) for frame in threads.frames(thread)))
+    ]
+    if not chosen:
+        yield note(f"No thread matches, of {len(listed):,}.")
+    yield from _groups(session, chosen) if group else (_row(session, thread) for thread in chosen)
+
+
+def _row(session: Session, thread: JavaThread) -> Record:
+    top = next((frame.method.full_name for frame in session.vm.threads.frames(thread)), None)
+    return row(
+        "thread",
+        {
+            "name": thread.name,
+            "id": thread.java_id and str(thread.java_id),
+            "tid": thread.native_id and str(thread.native_id),
+            "state": thread.state,
+            "kind": "virtual" if thread.virtual else "daemon" if thread.daemon else None,
+            "top frame": top and ".".join(top.split(".")[-2:]),
+        },
+        name=thread.name,
+        address=thread_link(thread),
+        object=Pointer(thread.object) if thread.object else None,
+        id=thread.java_id,
+        native_id=thread.native_id,
+        state=thread.state,
+        activity=thread.activity,
+        daemon=thread.daemon,
+        virtual=thread.virtual,
+        carrier=thread.carrier,
+        top_frame=top,
+    )
+
+
+def _groups(session: Session, threads: Sequence[JavaThread]) -> Iterator[Record]:
+    groups: dict[object, list[JavaThread]] = {}
+    for thread in threads:
+        with session.problems.guard(f"the stack of {thread_text(thread)}"):
+            places = tuple((frame.method.address, frame.line) for frame in session.vm.threads.frames(thread))
+            groups.setdefault((thread.state, places), []).append(thread)
+    for number, members in enumerate(sorted(groups.values(), key=len, reverse=True)):
+        frames = session.vm.threads.frames(members[0])
+        lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, 6)}"]
+        lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)] or ["  no Java frames"]
+        if number:
+            yield heading()
+        yield record(
+            "thread_group",
+            lines,
+            count=len(members),
+            state=members[0].state,
+            threads=members,
+            address=thread_link(members[0]),
+            frames=[{"method": frame.method.full_name, "line": frame.line} for frame in frames],
+        )
