@@ -1,12 +1,15 @@
 """OpenJ9's classes, found through the memory segments that hold them."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import INTERFACE, MAX_SUPERCLASSES, Classes, JavaClass, JavaField
 from ddrshell.jvm.names import PRIMITIVES
+from ddrshell.jvm.openj9.class_tables import ClassTables
 from ddrshell.jvm.openj9.fields import FieldLayout
 from ddrshell.jvm.openj9.methods import OpenJ9Method, constant_pool_of
 from ddrshell.jvm.openj9.rom import CLASS_FILE_MODIFIERS, MAX_MEMBERS, Rom, relative_text
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_DIMENSIONS = 255
 MAX_INSTANCE_SIZE = 1 << 24
+HIDDEN_SUFFIX = re.compile(r"/(?:0x)?[0-9a-fA-F]{8,}$")
 PRIMITIVE_SIGNATURES = {name: signature for signature, name in PRIMITIVES.items()}
 
 
@@ -150,6 +154,9 @@ class OpenJ9Classes(Classes):
         self.rom = Rom(vm.types)
         self.layout = FieldLayout(vm, self.rom)
         self.nameless_flags = self.rom.access_flag("J9AccClassAnonClass") | self.rom.access_flag("J9AccClassHidden")
+        self.tables = ClassTables(vm)
+        self._flags_offset = vm.types.offset("J9Class", "classDepthAndFlags")
+        self._gone_flags = self.rom.access_flag("J9AccClassDying") | self.rom.access_flag("J9AccClassHotSwappedOut")
         self._classes: dict[int, OpenJ9Class] = {}
         self._methods: dict[int, OpenJ9Method] = {}
 
@@ -185,11 +192,22 @@ class OpenJ9Classes(Classes):
 
     def named(self, name: str) -> list[JavaClass]:
         """Builds only the classes that match."""
-        element = name.rstrip("[]")
-        found = self._each(self._by_rom_name().get(element.replace(".", "/"), []))
+        rom_name = name.replace(".", "/")
+        found = self._each(self._with_rom_name(rom_name.rstrip("[]")))
         for _ in range(name.count("[")):
             found = self._each([array for java_class in found if (array := java_class.view["arrayClass"])])
-        return [java_class for java_class in found if java_class.name == name]
+        return [java_class for java_class in found if java_class.name.replace(".", "/") == rom_name]
+
+    def _with_rom_name(self, name: str) -> list[int]:
+        # The segments hold every class, so they also answer when the quicker tables are damaged.
+        if name not in PRIMITIVE_SIGNATURES and not HIDDEN_SUFFIX.search(name):
+            with suppress(Damaged):
+                return [address for address in self.tables.find(name) if self._is_current(address)]
+        return self._by_rom_name().get(name, [])
+
+    def _is_current(self, address: int) -> bool:
+        """False if the class is being unloaded, or a redefinition replaced it."""
+        return not self.memory.u64(address + self._flags_offset) & self._gone_flags
 
     def _each(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
         found = []
@@ -200,28 +218,20 @@ class OpenJ9Classes(Classes):
 
     @remembered
     def _by_rom_name(self) -> dict[str, list[int]]:
-        rom_class, name = self.types.offset("J9Class", "romClass"), self.types.offset("J9ROMClass", "className")
         index: dict[str, list[int]] = {}
         for address in self._current():
-            try:
-                index.setdefault(relative_text(self.memory, self.memory.u64(address + rom_class) + name), []).append(
-                    address
-                )
-            except Damaged as damage:
-                self.problems.report(f"the name of the class at {address:#x}: {damage}", damage.address)
+            with self.problems.guard(f"the name of the class at {address:#x}"):
+                index.setdefault(self.tables.rom_name(address), []).append(address)
         return index
 
     @remembered
     def _current(self) -> list[int]:
-        """Every class but those being unloaded and those that a redefinition replaced."""
-        gone = self.rom.access_flag("J9AccClassDying") | self.rom.access_flag("J9AccClassHotSwappedOut")
-        flags, link = (self.types.offset("J9Class", name) for name in ("classDepthAndFlags", "nextClassInSegment"))
-        read, found = self.memory.u64, []
+        read, link, found = self.memory.u64, self.types.offset("J9Class", "nextClassInSegment"), []
         with self.problems.guard("the list of class segments"):
             for segment in self._segments():
                 with self.problems.guard(f"the classes in the segment at {segment.address:#x}"):
                     for address in chain(read(segment["heapBase"]), lambda previous: read(previous + link)):
-                        if not read(address + flags) & gone:
+                        if self._is_current(address):
                             found.append(address)
         return found
 

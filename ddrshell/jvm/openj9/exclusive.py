@@ -23,7 +23,7 @@ def world_stop(vm: "OpenJ9") -> WorldStop | None:
         return None
     requester = next(iter(_threads_where(vm, asks)), None)  # None if a thread from outside the VM asked
     unanswered = [] if state == held else [thread for thread in _threads_where(vm, delays) if thread is not requester]
-    return WorldStop(name, state == held, requester and requester.name, _reason(vm, requester), unanswered)
+    return WorldStop(name, state == held, requester.name if requester else None, _reason(vm, requester), unanswered)
 
 
 def _threads_where(vm: "OpenJ9", test: Callable[[Struct], bool]) -> list[JavaThread]:

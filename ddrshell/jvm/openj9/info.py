@@ -93,13 +93,14 @@ def _arguments(vm: "OpenJ9") -> Iterator[tuple[str, str | None]]:
 
 def _command_line_variable(vm: "OpenJ9") -> str | None:
     """The launcher leaves the whole command line in the environment. J9RAS points to libc's `environ`."""
-    environ = vm.ras["environment"]
-    table = vm.memory.u64(environ) if environ else 0
-    entries = takewhile(bool, map(vm.memory.u64, islice(count(table, 8), MAX_ARGUMENTS if table else 0)))
-    for entry in entries:
-        name, _, value = _text(vm, entry).partition("=")
-        if name in COMMAND_LINE_VARIABLES:
-            return value
+    with vm.problems.guard("the environment"):
+        environ = vm.ras["environment"]
+        table = vm.memory.u64(environ) if environ else 0
+        entries = takewhile(bool, map(vm.memory.u64, islice(count(table, 8), MAX_ARGUMENTS if table else 0)))
+        for entry in entries:
+            name, _, value = _text(vm, entry).partition("=")
+            if name in COMMAND_LINE_VARIABLES:
+                return value
     return None
 
 

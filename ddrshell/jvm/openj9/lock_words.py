@@ -7,7 +7,7 @@ from typing import NamedTuple
 class LockWord(NamedTuple):
     kind: str
     pointer: int = 0  # the owner or the monitor; 0 if nobody holds it
-    count: int = 0
+    entries: int = 0
 
 
 def decode_lock_word(word: int, constants: Mapping[str, int]) -> LockWord:

@@ -36,7 +36,7 @@ class OpenJ9Locks(Locks):
         if not word.pointer:
             return LockState(word.kind)
         owner = self._holder(self._by_address().get(word.pointer), address)
-        return LockState(word.kind, owner, word.count, lost_owner=None if owner else word.pointer)
+        return LockState(word.kind, owner, word.entries, lost_owner=None if owner else word.pointer)
 
     def awaited(self, thread: JavaThread) -> Wait | None:
         running = self._running(thread)
@@ -47,7 +47,7 @@ class OpenJ9Locks(Locks):
             return None
         target = self.vm.objects.current(running["blockingEnterObject"] or self._object_under(flags.os_thread))
         # The public flags are set before the monitor is given up, and cleared after it is taken.
-        if not target or self.state(target).owner is thread:
+        if not target or self._owns(thread, target):
             return None
         notified = flags.os("BLOCKED") or not flags.os("WAITING")
         return Wait("blocked" if flags.public("THREAD_BLOCKED") or notified else "waiting", target)
@@ -76,6 +76,11 @@ class OpenJ9Locks(Locks):
 
     def world_stop(self) -> WorldStop | None:
         return world_stop(self.vm)
+
+    def _owns(self, thread: JavaThread, address: int) -> bool:
+        with self.problems.guard(f"the lock of {address:#x}"):
+            return self.state(address).owner is thread
+        return False
 
     def _lock_word(self, address: int) -> LockWord:
         offset = self.vm.objects.class_of(address).lock_offset

@@ -86,7 +86,8 @@ class OpenJ9Objects(Objects):
         try:
             return self.vm.classes.at(header & self._class_mask)
         except Damaged as damage:
-            raise Damaged(f"the header at {address:#x} is {header:#x}, which names no class", address) from damage
+            message = f"the header at {address:#x} is {header:#x}, which leads to no class ({damage})"
+            raise Damaged(message, address) from damage
 
     def consumed(self, size: int) -> int:
         """What an object of this size takes on the heap."""
@@ -98,9 +99,12 @@ class OpenJ9Objects(Objects):
         return self.consumed(max(size, hash_offset + HASH_SIZE) if self.read_word(address) & self._moved else size)
 
     def size_of(self, address: int) -> int:
+        """As jdmpview counts: with an array's leaves, but not its off-heap data, nor a hash that a move added."""
         java_class = self.class_of(address)
-        leaves = self.arrays.shape(address, self._element_size(java_class)).leaf_bytes if java_class.is_array else 0
-        return self.extent_of(address) + leaves
+        if not java_class.is_array:
+            return self.consumed(java_class.unaligned_size)
+        shape = self.arrays.shape(address, self._element_size(java_class))
+        return self.consumed(shape.spine_size) + shape.leaf_bytes
 
     def length_of(self, address: int) -> int:
         return self.arrays.length(address)

@@ -14,6 +14,17 @@ DETACHED_OWNER = 1
 DEFAULT_SALT = 1421595292  # mixed with the address of the VM
 U32 = 0xFFFFFFFF
 
+# The class tables are used only if these are found where `class_name_hash` says.
+ALWAYS_LOADED = ("java/lang/Object", "java/lang/Class", "java/lang/String")
+
+
+def class_name_hash(name: str) -> int:
+    """String.hashCode() of the name, spelled with dots."""
+    value = 0
+    for unit in memoryview(name.replace("/", ".").encode("utf-16-le", "surrogatepass")).cast("H"):
+        value = value * 31 + unit & U32
+    return value
+
 
 def _rotated(value: int, bits: int) -> int:
     return (value << bits | value >> 32 - bits) & U32
