@@ -198,4 +198,4 @@ def checks(reading: Reading) -> Iterator[str]:
         result = "none" if conversion.value is None else padded(conversion.value)
         yield from entry("converted", f"{conversion.kind} {result}")
     for message in reading.violations:
-        yield from entry("FAILED", message)
+        yield from textwrap.wrap(message, WIDTH, initial_indent="  FAILED ", subsequent_indent=" " * 9)

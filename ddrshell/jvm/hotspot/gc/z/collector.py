@@ -49,6 +49,14 @@ class ZCollector(Collector, ZHeap):
         offset = self.layout.offset_of(address)
         return self.layout.address_at(offset) == address and self.page_at(offset) is not None
 
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
+        """Say where the word is kept, as that settles a word with no colour at once.
+
+        `thread` is its JavaThread and `sp` its frame's stack pointer, or 0 outside frames. For a word in a stack
+        chunk, `chunk_end` is the end of the chunk's stack. With neither, it is looked for in every thread.
+        """
+        return self.resolve(word)
+
     def pages(self) -> Iterator[Page]:
         """The pages in use, in address order."""
         for entry in self.page_table.entries():

@@ -51,15 +51,13 @@ class GenerationalCollector(ZCollector):
             offset = (word >> shift) - layout.heap_base
         return self._after(self._move_since(word, offset), offset, word)
 
-    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0) -> int:
-        """`thread` is the JavaThread that holds the word, and `sp` the frame's stack pointer (0 outside frames).
-
-        Without them, a word that could mean two objects is looked for in every thread.
-        """
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
         if not word or any(self.layout.address_violations(word)):
             return self.resolve(word)  # A stack chunk that the collector has visited holds coloured words.
         if not self.forwardings_at(self.layout.offset_of(word)):
             return word
+        if chunk_end:
+            return self.resolve_uncoloured(word, unexported.chunk_colour(self.memory, chunk_end))
         if thread:
             return self.resolve_uncoloured(word, self.watermarks.colour(thread, sp))
         return self._settle(word)
@@ -140,20 +138,19 @@ class GenerationalCollector(ZCollector):
         return True
 
     def _colours_of_holders(self, word: int) -> set[int]:
-        """The colours of the threads that hold a word in their stack or their own record, or else of all threads."""
+        """The colours of the threads that hold a word in their stack, their registers or their own record."""
         types, needle = self.vm.types, word.to_bytes(WORD, "little")
         listed = types.view("ThreadsSMRSupport").follow("_java_thread_list")
         count = bounded(listed["_length"], MAX_THREADS, "the number of threads", listed.address)
         holders: set[int] = set()
-        everyone: set[int] = set()
+        if any(word in native.registers.values() for native in self.vm.core.threads.values()):
+            holders.add(self.layout.good)  # A thread catches up with the collector before it runs.
         for address in self.memory.words(listed["_threads"], count):
             thread = types.view("JavaThread", address)
-            colours = {stretch.colour for stretch in self.watermarks.stretches(address)}
             base = thread["_stack_base"]
             innermost = thread.follow("_anchor")["_last_Java_sp"] or base - thread["_stack_size"]
-            everyone |= colours
             if any(self.memory.find(needle, innermost, base)):
-                holders |= colours
+                holders |= {stretch.colour for stretch in self.watermarks.stretches(address)}
             elif any(self.memory.find(needle, address, address + types.size("JavaThread"))):
                 holders.add(self.watermarks.colour(address, 0))
-        return holders or everyone
+        return holders

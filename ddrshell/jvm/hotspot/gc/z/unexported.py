@@ -139,3 +139,8 @@ def marked_places(memory: Memory, live: LiveMap) -> Iterator[int]:
 def stamps(page: Struct) -> tuple[int, int]:
     """The cycles in which a page was allocated and last marked, where its live map follows its top at once."""
     return page_sequence(page), page.types.memory.u32(top_address(page) + WORD)
+
+
+def chunk_colour(memory: Memory, stack_end: int) -> int:
+    """A stack chunk keeps the colour of its words right after them. The reader checks that it is a colour."""
+    return memory.u64(stack_end)
