@@ -1,6 +1,6 @@
 """The monitors that a frame has entered."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import NATIVE, STATIC, SYNCHRONIZED, JavaMethod
@@ -17,12 +17,20 @@ if TYPE_CHECKING:
 REDIRECTED = 1
 
 
+class Record(NamedTuple):
+    address: int
+    object: int
+    entries: int
+
+
 class MonitorRecords:
     """The interpreter's records of `monitorenter`, each of which names its frame by its depth in the stack."""
 
     def __init__(self, vm: "OpenJ9", owner: Struct, thread_name: str) -> None:
         self._problems, self._thread_name = vm.problems, thread_name
-        self._by_depth: dict[int, list[tuple[int, int, int]]] = {}
+        self._memory = vm.memory
+        self._by_depth: dict[int, list[Record]] = {}
+        self.two_stacks = False  # The records not yet claimed are of a virtual thread and of its carrier.
         if not owner.has("monitorEnterRecords"):
             return
 
@@ -33,12 +41,16 @@ class MonitorRecords:
             for address in chain(owner["monitorEnterRecords"], lambda node: view(node)["next"]):
                 record = view(address)
                 count = bounded(record["dropEnterCount"], MAX_FRAMES, "the entry count", address)
-                self._by_depth.setdefault(record["arg0EA"], []).append((address, record["object"], count))
+                self._by_depth.setdefault(record["arg0EA"], []).append(Record(address, record["object"], count))
 
-    def claim(self, depth: int) -> list[int]:
+    def claim(self, frame: PhysicalFrame, depth: int) -> list[int]:
         """The objects that one frame has entered, once for each entry, the oldest first."""
         records = self._by_depth.pop(depth, [])
-        return [locked for _, locked, count in reversed(records) for _ in range(count)]
+        if records and self.two_stacks:  # Both may have a frame this deep. A block keeps its object in a local.
+            held = self._memory.words(frame.bp + WORD, (frame.arg0 - frame.bp) // WORD)
+            self._by_depth[depth] = [record for record in records if record.object not in held]
+            records = [record for record in records if record.object in held]
+        return [record.object for record in reversed(records) for _ in range(record.entries)]
 
     def report_unclaimed(self) -> None:
         for records in self._by_depth.values():
@@ -55,7 +67,7 @@ def object_slot(layout: StackLayout, frame: PhysicalFrame, slot: int) -> int:
 def interpreted_locks(
     layout: StackLayout, extent: range, frame: PhysicalFrame, method: JavaMethod, records: MonitorRecords
 ) -> list[FrameLock]:
-    locks = [_lock(extent, locked, "bytecode") for locked in records.claim(extent.stop - frame.arg0)]
+    locks = [_lock(extent, locked, "bytecode") for locked in records.claim(frame, extent.stop - frame.arg0)]
     if method.modifiers & SYNCHRONIZED:
         locks.insert(0, _lock(extent, layout.memory.u64(frame.bp + WORD), "synchronized method"))
     return locks

@@ -74,7 +74,7 @@ class Body:
     def __init__(self, table: Struct) -> None:
         self._table, self._types, self._memory = table, table.types, table.types.memory
         self._sites: dict[int, Site] = {}
-        self.method = table["ramMethod"]
+        self.address, self.method = table.address, table["ramMethod"]
         self.start = table["startPC"]
         self.warm_end = table["endWarmPC"]
         self._cold = range(table["startColdPC"], table["endPC"]) if table["startColdPC"] else range(0)
@@ -132,9 +132,11 @@ class Body:
 
     def _decode_site(self, pc: int) -> Site:
         starts, entries = self._maps
-        if not entries:
+        # The first map may start at a return address, and not at the call before it.
+        position = bisect_right(starts, pc - self.start) or bisect_right(starts, pc + 1 - self.start)
+        if not position:
             return Site([Scope(self.method, None, 0)], None)
-        info_address, gc_map = entries[max(0, bisect_right(starts, pc - self.start) - 1)]
+        info_address, gc_map = entries[position - 1]
         return Site(list(self._scopes(info_address, gc_map.monitors if gc_map else 0)), gc_map)
 
     def _scopes(self, info_address: int, live_monitors: int) -> Iterator[Scope]:

@@ -30,7 +30,9 @@ def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | Non
         in_java_stack = registers.get("rsp", 0) in start.extent
         if in_java_stack and (interruption := interruption_at(layout, registers)):
             return start._replace(interruption=interruption)
-        if in_java_stack or _was_running_java(layout, vm_thread, native_id):
+        # The VM dumps itself from a fork, with no thread's registers; the thread that asked has saved its state.
+        asked_for_dump = not registers and native_id == layout.vm.ras["tid"]
+        if in_java_stack or (_was_running_java(vm_thread) and not asked_for_dump):
             where = f"at {registers['rip']:#x}, outside compiled methods" if registers else "with no registers dumped"
             layout.problems.report(
                 f"{name} was running Java code {where}; its frames are those that it last saved, and may be stale",
@@ -62,16 +64,16 @@ def _frame_is_built(layout: StackLayout, body: Body, pc: int) -> bool:
     if layout.memory.u8(pc) == RET:
         return False
     size = body.frame_size
-    build = SUB_RSP_BYTE + bytes([size]) if size <= MAX_BYTE_OPERAND else SUB_RSP_DWORD + size.to_bytes(4, "little")
-    position = layout.memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start)).find(build)
+    forms = [SUB_RSP_DWORD + size.to_bytes(4, "little")]
+    if size <= MAX_BYTE_OPERAND:
+        forms.append(SUB_RSP_BYTE + bytes([size]))
+    prologue = layout.memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start))
+    position = min((prologue.find(form) for form in forms if form in prologue), default=-1)
     return not body.start <= pc <= body.start + position
 
 
-def _was_running_java(layout: StackLayout, vm_thread: Struct, native_id: int | None) -> bool:
-    """The thread that asks for a dump has saved its state, unless it crashed in the middle of Java code."""
+def _was_running_java(vm_thread: Struct) -> bool:
     flags = ThreadFlags(vm_thread)
     if not flags.public("VM_ACCESS") or flags.in_native or flags.at_rest:
         return False
-    omr_thread = vm_thread.follow("omrVMThread")
-    asked_for_dump = native_id == layout.vm.ras["tid"] and not vm_thread["gpInfo"]
-    return omr_thread["vmState"] <= LAST_JAVA_VM_STATE and not asked_for_dump
+    return vm_thread.follow("omrVMThread")["vmState"] <= LAST_JAVA_VM_STATE

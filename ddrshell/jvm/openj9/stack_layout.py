@@ -38,6 +38,7 @@ class StackLayout:
         self.vm, self.types, self.memory, self.problems = vm, types, vm.memory, vm.problems
         self.code = CodeIndex(vm.java_vm)
         self._shapes: dict[int, MethodShape] = {}
+        self._live_locals: dict[tuple[int, int], dict[int, str] | None] = {}
 
         self.bytecode, self.special = Header(vm, "J9SFStackFrame"), Header(vm, "J9SFSpecialFrame")
         self.method, self.call_in = Header(vm, "J9SFMethodFrame"), Header(vm, "J9SFJNICallInFrame")
@@ -78,6 +79,13 @@ class StackLayout:
             has_object_slot = bool(flags & SYNCHRONIZED) or flags & (constructor | empty) == constructor
             self._shapes[address] = MethodShape(method, method.argument_slots + method.temp_slots, has_object_slot)
         return self._shapes[address]
+
+    def live_locals(self, method: "OpenJ9Method", bci: int) -> dict[int, str] | None:
+        from ddrshell.jvm.openj9.liveness import live_locals
+
+        if (method.address, bci) not in self._live_locals:
+            self._live_locals[method.address, bci] = live_locals(method, bci)
+        return self._live_locals[method.address, bci]
 
     def _return_pcs(self, field: str) -> tuple[int, ...]:
         pc = self.vm.java_vm[field]

@@ -190,8 +190,9 @@ class OpenJ9Threads(Threads):
         """The stack that a J9VMThread points to, and the monitor records that its frames did not claim."""
         vm_thread = self._view(thread.address)
         records = MonitorRecords(self.vm, vm_thread, name)
+        records.two_stacks = self._shares_records(vm_thread)
         stack = self._walk(stack_of_thread(self._layout, vm_thread, thread.native_id, name), records, name)
-        if not self._shares_records(vm_thread):
+        if not records.two_stacks:
             records.report_unclaimed()
         return stack, records
 
@@ -207,8 +208,9 @@ class OpenJ9Threads(Threads):
         continuation = vm_thread.follow("currentContinuation")
         with self.problems.held_back() as inner_problems:
             inner, records = self._running_stack(thread, thread.name)
-        if not self._shares_records(vm_thread):
+        if not records.two_stacks:
             records = MonitorRecords(self.vm, continuation, thread.name)
+        records.two_stacks = False
         own = self._walk(StackStart.of_continuation(continuation), records, thread.name)
         records.report_unclaimed()
         if self._carried_by(thread):
