@@ -7,7 +7,6 @@ from ddrshell.errors import Damaged
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.strings import string_text
 from ddrshell.jvm.threads import JavaThread, State
-from ddrshell.layout.table import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.problems import bounded, chain
 
@@ -52,13 +51,6 @@ def vm_state(vm: "HotSpot", address: int) -> str | None:
     return next((name for name in VM_STATES if vm.types.constant(GLOBAL, name) == state), None)
 
 
-def thread_field_object(vm: "HotSpot", thread: Struct, field: str) -> int:
-    """The object in a field of a JavaThread, which holds it directly or through a handle."""
-    word = thread[field]
-    is_handle = vm.types.field(thread.type, field).type == "OopHandle"
-    return vm.objects.from_handle(word) if is_handle else vm.objects.from_word(word)
-
-
 def thread_name(thread: JavaObject) -> str:
     name = thread.reference("name")
     if name is None:
@@ -87,7 +79,7 @@ def _thread(vm: "HotSpot", address: int) -> JavaThread:
         if os_thread := native.follow("_osthread"):
             thread.native_id = os_thread["_thread_id"]
     with vm.problems.guard(f"the Thread object of the thread at {address:#x}"):
-        thread.object = thread_field_object(vm, native, "_threadObj")
+        thread.object = vm.objects.from_field(native, "_threadObj")
         if thread.object:
             _describe(thread, JavaObject(vm.objects, thread.object))
     return thread

@@ -1,10 +1,20 @@
-"""HotSpot's threads."""
+"""HotSpot's threads and their stacks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Unsupported
-from ddrshell.jvm.hotspot.threadlist import platform_threads
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.stacks.activation import Activation, HotSpotFrame
+from ddrshell.jvm.hotspot.stacks.chunks import frozen_frames
+from ddrshell.jvm.hotspot.stacks.frames import java_frames
+from ddrshell.jvm.hotspot.stacks.references import StackReference, frame_references
+from ddrshell.jvm.hotspot.stacks.running import RunningStack, interrupted_contexts
+from ddrshell.jvm.hotspot.stacks.slots import frame_slots
+from ddrshell.jvm.hotspot.stacks.unwinder import Step, Unwinder
+from ddrshell.jvm.hotspot.stacks.virtual import VIRTUAL_THREAD, virtual_threads
+from ddrshell.jvm.hotspot.threadlist import as_thread, platform_threads, vm_state
+from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, FrameSlot, JavaThread, Threads
 from ddrshell.problems import remembered
 
@@ -17,15 +27,112 @@ class HotSpotThreads(Threads):
         self.vm = vm
         self.problems = vm.problems
 
+    @cached_property
+    def unwinder(self) -> Unwinder:
+        """`unwinder.walk(Cursor(pc, sp, fp))` goes on from any call, and `unwinder.code` is the code cache."""
+        return Unwinder(self.vm)
+
     @remembered
     def platform(self) -> Sequence[JavaThread]:
         return platform_threads(self.vm)
 
+    @remembered
     def virtual(self) -> Sequence[JavaThread]:
-        return []
+        return virtual_threads(self.vm, self.platform())
 
-    def frames(self, thread: JavaThread) -> Sequence[Frame]:
-        raise Unsupported("HotSpot stacks cannot be walked yet")
+    @remembered
+    def frames(self, thread: JavaThread) -> Sequence[HotSpotFrame]:
+        frames: list[HotSpotFrame] = []
+        with self.problems.guard(f"the stack of {thread.name}"):
+            for activation in self._virtual_part(thread) if thread.virtual else self._platform_part(thread):
+                frames.extend(java_frames(self.vm, thread, activation))
+        return frames
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
-        raise Unsupported("HotSpot stacks cannot be walked yet")
+        assert isinstance(frame, HotSpotFrame)
+        slots: list[FrameSlot] = []
+        with self.problems.guard(f"the slots of {frame.method.full_name}"):
+            slots.extend(frame_slots(self.vm, frame))
+        return slots
+
+    def stack_references(self, thread: JavaThread) -> Sequence[StackReference]:
+        """What the thread's Java frames refer to. JNI handles are not part of frames."""
+        found: dict[tuple[int, int], StackReference] = {}
+        for frame in self.frames(thread):
+            if frame.kind != "inlined":
+                with self.problems.guard(f"the references of {thread.name} in {frame.method.full_name}"):
+                    for reference in frame_references(self.vm, frame):
+                        # Arguments are both the callee's locals and the caller's operands.
+                        found.setdefault((reference.slot, reference.object), reference)
+        return list(found.values())
+
+    def _platform_part(self, thread: JavaThread) -> Iterable[Activation]:
+        steps = self._steps(thread)
+        for index, step in enumerate(steps):
+            if not isinstance(step, Activation) and self._runs_virtual_thread(step.continuation):
+                return _activations(steps[index:])
+        return _activations(steps)
+
+    def _virtual_part(self, thread: JavaThread) -> Iterable[Activation]:
+        continuation = JavaObject(self.vm.objects, thread.object).required("cont")
+        carrier = thread.carrier or (self._carrier_of(continuation) if continuation.field("mounted") else None)
+        steps = self._steps(carrier) if carrier else ()
+        for index, step in enumerate(steps):
+            if not isinstance(step, Activation) and step.continuation == continuation.address:
+                return _activations(steps[:index])
+        return frozen_frames(self.unwinder, continuation.address)
+
+    def _carrier_of(self, continuation: JavaObject) -> JavaThread | None:
+        """A carrier can run a continuation a little before and after it takes the virtual thread's identity."""
+        for thread in self.platform():
+            if thread.object and as_thread(JavaObject(self.vm.objects, thread.object)).field("cont") == continuation:
+                return thread
+        return None
+
+    def _runs_virtual_thread(self, continuation: int) -> bool:
+        return self.vm.objects.class_of(continuation).name.startswith(f"{VIRTUAL_THREAD}$")
+
+    @remembered
+    def _steps(self, thread: JavaThread) -> Sequence[Step]:
+        """All that lies on a platform thread's stack, with the frames of the continuations that it runs."""
+        steps: list[Step] = []
+        with self.problems.guard(f"the stack of {thread.name}"):
+            anchored = self.unwinder.anchored(thread.address + self.vm.types.offset("JavaThread", "_anchor"))
+            in_java = vm_state(self.vm, thread.address) == "_thread_in_Java"
+            # Java code sets the anchor some instructions before it leaves, so until then the registers know better.
+            if in_java or (anchored is None and self._took_signal(thread)):
+                running = self._from_registers(thread)
+                if running is not None:
+                    return running
+                if in_java and anchored is None:
+                    raise self._lost(thread)
+            steps.extend(self.unwinder.walk(anchored))
+        return steps
+
+    def _took_signal(self, thread: JavaThread) -> bool:
+        return bool(self.vm.core.signal) and next(iter(self.vm.core.threads)) == thread.native_id
+
+    def _from_registers(self, thread: JavaThread) -> list[Step] | None:
+        native = self.vm.core.threads.get(thread.native_id or 0)
+        if native is None:
+            return None
+        view = self.vm.types.view("JavaThread", thread.address)
+        stack = range(view["_stack_base"] - view["_stack_size"], view["_stack_base"])
+        registers = native.registers
+        in_generated_code = self.unwinder.code.blob_at(registers["rip"]) is not None
+        interrupted = [] if in_generated_code else interrupted_contexts(self.unwinder, registers["rsp"], stack)
+        # A context on the stack of a thread that did not crash may be left over from an earlier signal.
+        contexts = [*interrupted, registers] if self._took_signal(thread) else [registers, *interrupted]
+        walks = (RunningStack(self.unwinder, stack).walk(context) for context in contexts)
+        return next((steps for steps in walks if steps is not None), None)
+
+    def _lost(self, thread: JavaThread) -> Damaged:
+        native = self.vm.core.threads.get(thread.native_id or 0)
+        if native is None:
+            return Damaged("it was running Java code, and the core does not have its registers", thread.address)
+        pc = native.registers["rip"]
+        return Damaged(f"it was running at {pc:#x}, and its registers lead to no Java frame", pc)
+
+
+def _activations(steps: Iterable[Step]) -> Iterator[Activation]:
+    return (step for step in steps if isinstance(step, Activation))

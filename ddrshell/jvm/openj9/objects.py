@@ -103,6 +103,8 @@ class OpenJ9Objects(Objects):
         java_class = self.class_of(address)
         if not java_class.is_array:
             return self.consumed(java_class.unaligned_size)
+        if not self.arrays.length(address):
+            return self.consumed(self.arrays.header)  # Under balanced, its extent is a word more.
         shape = self.arrays.shape(address, self._element_size(java_class))
         return self.consumed(shape.spine_size) + shape.leaf_bytes
 

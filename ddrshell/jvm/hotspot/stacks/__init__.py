@@ -1,0 +1,1 @@
+"""Machine code, stack frames and virtual threads."""

@@ -1,0 +1,151 @@
+"""Virtual threads, found through the class library's thread containers and not by a heap scan."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.hotspot.threadlist import as_thread, thread_name
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread, State
+from ddrshell.problems import chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+VIRTUAL_THREAD = "java.lang.VirtualThread"
+CONTAINERS = "jdk.internal.vm.ThreadContainers"
+# By the name of the constant in VirtualThread, as the numbers differ between releases. Any other is runnable.
+STATES: dict[str, tuple[State, str | None]] = {
+    "NEW": ("NEW", None),
+    "TERMINATED": ("TERMINATED", None),
+    "PARKED": ("WAITING", "parked"),
+    "TIMED_PARKED": ("TIMED_WAITING", "parked"),
+    "PINNED": ("WAITING", "parked, pinned"),
+    "TIMED_PINNED": ("TIMED_WAITING", "parked, pinned"),
+    "BLOCKING": ("BLOCKED", "entering a monitor"),
+    "BLOCKED": ("BLOCKED", "entering a monitor"),
+    "WAIT": ("WAITING", "in Object.wait"),
+    "TIMED_WAIT": ("TIMED_WAITING", "in Object.wait"),
+    **dict.fromkeys(("STARTED", "RUNNABLE", "UNPARKED", "UNBLOCKED", "YIELDED"), ("RUNNABLE", "waiting for a carrier")),
+    **dict.fromkeys(("PARKING", "TIMED_PARKING", "WAITING", "TIMED_WAITING", "YIELDING"), ("RUNNABLE", "unmounting")),
+    "RUNNING": ("RUNNABLE", None),
+}
+
+
+def virtual_threads(vm: "HotSpot", platform: Sequence[JavaThread]) -> list[JavaThread]:
+    """In the order of their ids."""
+    if not vm.types.has("JavaThread", "_vthread"):
+        return []
+    loaded = [java_class for java_class in vm.classes.named(VIRTUAL_THREAD) if java_class.static_base]
+    return _Search(vm, loaded[0], platform).threads() if loaded else []
+
+
+class _Search:
+    def __init__(self, vm: "HotSpot", java_class: JavaClass, platform: Sequence[JavaThread]) -> None:
+        self.vm, self.java_class, self.platform = vm, java_class, platform
+        names = (name for name in (*STATES, "SUSPENDED") if java_class.static_field(name))
+        constants = {name: vm.objects.static(java_class, name) for name in names}
+        suspended = constants.pop("SUSPENDED", 0)
+        self.state_mask = ~suspended if isinstance(suspended, int) else -1
+        self.state_names = {value: name for name, value in constants.items()}
+        self.carriers: dict[int, JavaThread] = {}
+        self.found: dict[JavaObject, None] = {}
+        self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
+
+    def threads(self) -> list[JavaThread]:
+        guard, threads = self.vm.problems.guard, []
+        for carrier in self.platform:
+            with guard(f"the virtual thread on {carrier.name}"):
+                self._add_mounted(carrier)
+        with guard("the root container of virtual threads"):
+            self._add_root()
+        with guard("the registry of thread containers"):
+            for reference in _keys(self._static(CONTAINERS, "CONTAINER_REGISTRY")):
+                with guard(f"the thread container behind {reference.address:#x}"):
+                    self._add_container(reference.reference("referent"))
+        while self.unvisited:
+            owner = self.unvisited.pop()
+            with guard(f"the structured scopes of the thread at {owner.address:#x}"):
+                self._add_scopes(owner)
+        for java in self.found:
+            with guard(f"the virtual thread at {java.address:#x}"):
+                threads.append(self._describe(java))
+        alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
+        return sorted(alive, key=lambda thread: thread.java_id or 0)
+
+    def _add(self, java: JavaObject) -> None:
+        if java not in self.found and java.java_class is self.java_class:
+            self.found[java] = None
+            self.unvisited.append(java)
+
+    def _add_mounted(self, carrier: JavaThread) -> None:
+        current = self.vm.objects.from_field(self.vm.types.view("JavaThread", carrier.address), "_vthread")
+        if current and current != carrier.object:
+            self.carriers[current] = carrier
+            self._add(JavaObject(self.vm.objects, current))
+
+    def _add_root(self) -> None:
+        for java in _keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS")):
+            self._add(java)
+        counter = self._static(f"{CONTAINERS}$RootContainer$CountingRootContainer", "VTHREAD_COUNT")
+        if counter is not None:
+            cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
+            if count := counter.integer("base") + sum(cell.integer("value") for cell in cells):
+                self.vm.problems.report(
+                    f"the JVM ran with jdk.trackAllThreads off: of the {count:,} virtual threads that no executor "
+                    "started, only the mounted ones are listed",
+                    counter.address,
+                )
+
+    def _add_container(self, container: JavaObject | None) -> None:
+        if container is not None and container.has_field("flock"):
+            container = container.reference("flock")
+        for field in ("virtualThreads", "threads"):
+            if container is not None and container.has_field(field):
+                for java in _keys(container.reference(field)):
+                    self._add(java)
+
+    def _add_scopes(self, owner: JavaObject) -> None:
+        """The containers of structured concurrency are known only to the thread that opened them."""
+        for scope in _linked(as_thread(owner).reference("headStackableScopes"), "previous"):
+            self._add_container(scope)
+
+    def _static(self, class_name: str, field: str) -> JavaObject | None:
+        for java_class in self.vm.classes.named(class_name):
+            if java_class.static_base and isinstance(value := self.vm.objects.static(java_class, field), JavaObject):
+                return value
+        return None
+
+    def _describe(self, java: JavaObject) -> JavaThread:
+        java_id, carrier = java.integer("tid"), self.carriers.get(java.address)
+        name = self.state_names.get(java.integer("state") & self.state_mask, "")
+        state, activity = STATES.get(name, ("UNKNOWN", None))
+        if name == "RUNNING" and carrier is not None:
+            state, activity = carrier.state, carrier.activity
+        label = thread_name(java) or f"VirtualThread[#{java_id}]"
+        return JavaThread(label, java.address, java.address, java_id, None, state, True, activity, True, carrier)
+
+
+def _linked(first: JavaObject | None, field: str) -> Iterator[JavaObject]:
+    if first is None:
+        return
+    objects = first.object_model
+    for address in chain(first.address, lambda node: objects.reference_at(JavaObject(objects, node).field_slot(field))):
+        yield JavaObject(objects, address)
+
+
+def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
+    """The members of a ConcurrentHashMap's key set. While it grows, they are in two tables, and may repeat."""
+    if key_set is None:
+        return
+    table_owner = key_set.required("map")
+    for table in ("table", "nextTable"):
+        for head in table_owner.reference(table) or ():
+            if head is None:
+                continue
+            if not isinstance(head, JavaObject):
+                raise Damaged(f"the {table} of the map at {table_owner.address:#x} holds numbers", table_owner.address)
+            for node in _linked(head.reference("first") if head.has_field("first") else head, "next"):
+                if (key := node.reference("key")) is not None:
+                    yield key

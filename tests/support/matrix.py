@@ -1,0 +1,35 @@
+"""The real cores that answers are checked on, named as `support.cores` names them.
+
+`ask` saves the JVM's own reports beside the core. ZGC cores go without, as asking heals their stale pointers.
+"""
+
+from support.cores import OPENJ9
+
+OPENJ9_CORES = [f"j9-{name}" for name in OPENJ9]
+# Every JDK with every collector that conda-forge's build of it has.
+COLLECTORS = [
+    *(f"{jdk}-{collector}-ask" for jdk in (8, 11, 17, 21, 25) for collector in ("serial", "parallel", "g1")),
+    *("8-cms-ask", "11-cms-ask"),
+    *("17-shenandoah-ask", "21-shenandoah-ask", "25-shenandoah-ask", "25-shengen-ask"),
+    *("11-zgc", "17-zgc", "21-zgc", "21-zgc-generational", "25-zgc", "25-zgc-seed7"),
+]
+LAYOUTS = [
+    "8-parallel-wide-ask",
+    "17-g1-wide-wideclass-nocds-ask",
+    "21-g1-align16-based-ask",
+    "25-g1-compact-ask",
+    "25-zgc-compact",
+]
+LOCKING = ["11-g1-biased-ask", "21-g1-lightweight-ask", "25-g1-stacklocks-ask", "25-g1-monitortable-ask"]
+# Taken by gdb, in the midst of collections, or by a crash.
+MOMENTS = ["21-g1-gcore", "21-zgc-churn", "25-zgc-churn", "25-g1-churn", "25-zgc-crash", "25-g1-crash"]
+HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS]
+ASKED = [name for name in HOTSPOT_CORES if name.endswith("-ask")]
+ALL_CORES = [*OPENJ9_CORES, *HOTSPOT_CORES]
+
+
+def topics_of(name):
+    """The topics of the scenario's `check` that apply to a core."""
+    jdk = int(name.removeprefix("j9-").partition("-")[0])
+    applies = {"memtag": name.startswith("j9-"), "zaddr": "zgc" in name, "virtual": jdk >= 21}
+    return ["values", "elementinfo", "threadmonitors", "deadlock", "stacks", *filter(applies.get, applies)]

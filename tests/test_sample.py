@@ -1,0 +1,49 @@
+"""The core that ships with the project."""
+
+import re
+
+import pytest
+
+from ddrshell.dump import elf
+from ddrshell.dump.core import Core
+from support.cores import ROOT
+from support.matrix import topics_of
+from support.running import shell
+from support.scenario import check_scenario
+
+FOLDER = ROOT / "sample_dumps" / "jdk25-zgc"
+SAMPLE = FOLDER / "core.zst"
+
+
+@pytest.fixture(scope="module")
+def core():
+    return Core(SAMPLE)
+
+
+def test_it_is_small():
+    assert SAMPLE.stat().st_size < 10_000_000
+
+
+def test_it_holds_compiled_java_code_but_no_library_code(core):
+    held = [segment for segment in core.segments if segment.flags & elf.EXECUTABLE and segment.file_size]
+    assert held
+    assert [segment for segment in held if core.modules.at(segment.address)] == []
+
+
+def test_it_names_only_neutral_paths(core):
+    neutral = ("/usr/lib/", "/srv/app/", "/memfd:", "/tmp/hsperfdata_")
+    assert [module.path for module in core.modules if not module.path.startswith(neutral)] == []
+    assert re.search(rb"/home/\w+/|/opt/\w+/\d|feedstock", core.image) is None
+
+
+def test_answers_match_the_truth_with_no_jdk(core):
+    (libjvm,) = core.modules.named("libjvm.so")
+    assert isinstance(libjvm.file, str), "this machine has the sample's JDK, so this test would prove nothing"
+    check_scenario(FOLDER, topics_of("25-zgc"))
+
+
+def test_the_tour_answers_in_full():
+    done = shell(SAMPLE, "-f", FOLDER.parent / "tour.ddr")
+    assert done.returncode == 0, done.stderr
+    assert "ring-0" in done.stdout
+    assert "hotInner" in done.stdout

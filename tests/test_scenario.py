@@ -1,0 +1,26 @@
+"""Every answer on every real core, against the scenario's truth."""
+
+import pytest
+
+from support.cores import folder_of
+from support.matrix import ALL_CORES, topics_of
+from support.running import records
+from support.scenario import check_scenario
+
+SURVEY = [
+    *("!coreinfo", "!flags", "!sysprops", "!classes", "!classloaders"),
+    *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock"),
+    "!elementinfo scenario.Stage.specimen",
+]
+
+
+@pytest.mark.parametrize("name", ALL_CORES)
+def test_answers_match_the_truth(name):
+    check_scenario(folder_of(name), topics_of(name))
+
+
+@pytest.mark.parametrize("name", ALL_CORES)
+def test_a_healthy_dump_has_no_problem(name):
+    found = records(name, *SURVEY)
+    assert [record for record in found if record["kind"] in ("problem", "error")] == []
+    assert {record["command"] for record in found} == set(range(1, len(SURVEY) + 1))
