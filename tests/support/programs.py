@@ -1,0 +1,68 @@
+"""Cores of small Java programs, for states that the scenario does not stage."""
+
+import hashlib
+import resource
+import signal
+import subprocess
+import time
+
+from support.cores import captured, java_home, missing
+
+PATIENCE = 60
+
+
+def program(source, jdk, *options, arguments=(), ask=()):
+    """The folder of a core of a one-file program. `records`, `text` and `session_of` take it in place of a name.
+
+    The program prints a line `ready` once its state is staged, and then stays alive. All that it prints is in
+    `output.txt`. `ask` lists jcmd commands to run first: the answer to "VM.flags -all" is in `VM.flags.txt`.
+    """
+    home = java_home(jdk)
+    recipe = hashlib.sha256(source.read_bytes() + repr((options, arguments, ask)).encode()).hexdigest()[:10]
+
+    def capture(folder):
+        (folder / "app").mkdir(exist_ok=True)
+        _tool(home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-d", folder / "app", source)
+        command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", "app", *options, source.stem, *arguments]
+        with (folder / "output.txt").open("wb") as output:
+            # The environment is empty, because a core holds every variable of its process.
+            jvm = subprocess.Popen(command, cwd=folder, env={}, stdout=output, stderr=output)
+        try:
+            _, most = resource.getrlimit(resource.RLIMIT_CORE)
+            resource.prlimit(jvm.pid, resource.RLIMIT_CORE, (most, most))
+            _await_ready(jvm, folder / "output.txt")
+            for question in ask:
+                words = question.split()
+                (folder / f"{words[0]}.txt").write_bytes(_tool(home / "bin" / "jcmd", str(jvm.pid), *words))
+            time.sleep(0.2)  # Lets the main thread fall asleep.
+            jvm.send_signal(signal.SIGABRT)
+            jvm.wait(PATIENCE)
+        finally:
+            jvm.kill()
+        if (folder / f"core.{jvm.pid}").exists():
+            (folder / f"core.{jvm.pid}").rename(folder / "core")
+        if not (folder / "core").exists():
+            missing(f"{source.name} left no core: check core_pattern")
+        subprocess.run(["fallocate", "--dig-holes", folder / "core"], check=False)  # Only saves disk space.
+
+    return captured(f"{source.stem}-{jdk}-{recipe}", capture)
+
+
+def printed(folder):
+    """The `KEY=VALUE` lines of a program's output."""
+    lines = (folder / "output.txt").read_text(errors="replace").split("\n")
+    return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def _tool(*command):
+    done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return done.stdout
+
+
+def _await_ready(jvm, output):
+    deadline = time.monotonic() + PATIENCE
+    while b"ready" not in output.read_bytes().splitlines():
+        assert jvm.poll() is None, output.read_text(errors="replace")
+        assert time.monotonic() < deadline, f"not ready after {PATIENCE} s: {output.read_text(errors='replace')}"
+        time.sleep(0.05)
