@@ -23,7 +23,7 @@ class Collector(ABC):
         """Where the object is now, given an uncompressed, non-null word from a field or a handle."""
         return word
 
-    def resolve_in_frame(self, word: int) -> int:
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
         """The same for a word in a thread's stack or registers, which a collector may treat differently."""
         return self.resolve(word)
 
