@@ -26,7 +26,12 @@ MAX_NAME_PARTS = 64
 KEYWORDS: dict[str, JavaValue] = {"null": None, "true": True, "false": False}
 Operators = Mapping[str, Callable[[int, int], int]]
 SUMS: Operators = {"+": operator.add, "-": operator.sub}
-PRODUCTS: Operators = {"*": operator.mul, "/": operator.floordiv, "%": operator.mod}
+# As in Java, a quotient is rounded towards zero.
+PRODUCTS: Operators = {
+    "*": operator.mul,
+    "/": lambda left, right: abs(left) // abs(right) * (-1 if left * right < 0 else 1),
+    "%": lambda left, right: abs(left) % abs(right) * (-1 if left < 0 else 1),
+}
 
 
 def evaluate(text: str, vm: Callable[[], Vm]) -> Value:
@@ -121,9 +126,7 @@ class _Evaluation:
     def _path(self, start: int, value: Value) -> Value:
         while True:
             if self._accept("."):
-                if self._next.kind != "name":
-                    raise self._unexpected("a field's name")
-                step = self._member(value, self._take().text)
+                step = self._member(value, self._field_name())
             elif self._accept("["):
                 index = self._sum()
                 self._expect("]")
@@ -132,6 +135,16 @@ class _Evaluation:
                 return value
             text = self._since(start)
             value = Value(text, slot=step, objects=self._vm().objects) if isinstance(step, Slot) else Value(text, step)
+
+    def _field_name(self) -> str:
+        """A slash is part of a class's name, but after a field it divides."""
+        if self._next.kind != "name":
+            raise self._unexpected("a field's name")
+        name, slash, _ = self._next.text.partition("/")
+        if slash:
+            start, end = self._next.start, self._next.start + len(name)
+            self._tokens[self._position :] = [Token("name", name, start, end), *tokens(self._text, end)]
+        return self._take().text
 
     def _primary(self) -> Value:
         token = self._next

@@ -35,8 +35,9 @@ def read_number(word: str) -> int | None:
     return int(word) if re.fullmatch(r"[0-9]+", word) else None
 
 
-def tokens(text: str) -> list[Token]:
-    found = [Token(m.lastgroup, m[m.lastgroup], *m.span(m.lastgroup)) for m in TOKEN.finditer(text) if m.lastgroup]
+def tokens(text: str, start: int = 0) -> list[Token]:
+    matches = TOKEN.finditer(text, start)
+    found = [Token(m.lastgroup, m[m.lastgroup], *m.span(m.lastgroup)) for m in matches if m.lastgroup]
     if not found:
         raise ShellError("the expression is empty")
     return [*found, Token("end", "", len(text), len(text))]

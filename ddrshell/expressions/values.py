@@ -51,7 +51,8 @@ class Value:
         number = self.as_integer()
         lowest = -(1 << 63) if self.slot else 0  # Java's long is signed.
         if not lowest <= number < 1 << 64:
-            raise ShellError(f"{self.text} is {number:#x}, which is not a 64-bit address")
+            worth = "" if self.text == hex(number) else f" ({number:#x})"
+            raise ShellError(f"{self.text}{worth} is not a 64-bit address")
         return Address(number % (1 << 64))
 
     def as_object(self, vm: Vm) -> JavaObject:
