@@ -9,7 +9,7 @@ export DDRSHELL_JDKS
 .PHONY: demo test lint jdks benchmarks
 
 demo: $(INSTALLED)
-	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst -f sample_dumps/tour.ddr
+	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 $(TESTS)

@@ -1,6 +1,7 @@
 """A command, as its function's signature and docstring describe it."""
 
 import inspect
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -57,7 +58,8 @@ class Command:
         parameters = [_describe(parameter, hints.get(parameter.name, str)) for parameter in declared]
         self.positionals = [parameter for parameter in parameters if not parameter.is_option]
         self.options = [parameter for parameter in parameters if parameter.is_option]
-        text, _, examples = (inspect.getdoc(function) or "").partition("Example:")
+        manual = function.__doc__ or sys.modules[function.__module__].__doc__ or ""
+        text, _, examples = inspect.cleandoc(manual).partition("Example:")
         self.summary, _, details = text.strip().partition("\n")
         self.details = details.strip()
         self.examples = [line.strip() for line in examples.splitlines() if line.strip()]

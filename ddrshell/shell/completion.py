@@ -26,7 +26,7 @@ class ShellCompleter(Completer):
         self._dispatcher = dispatcher
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        *before, word = re.split(r"\s+", document.text_before_cursor.rpartition("|")[2].lstrip())
+        *before, word = _words(document.text_before_cursor.rpartition("|")[2])
         command = self._dispatcher.registry.find(before[0]) if before else None
         parameter = _parameter_after(command, before[1:]) if command and not word.startswith("-") else None
         if (before and before[-1] in (">", ">>")) or (parameter and parameter.type is Path):
@@ -38,15 +38,18 @@ class ShellCompleter(Completer):
                 found = [name for name in self._dispatcher.registry.names() if name.lstrip("!").startswith(typed)]
             elif command and word.startswith("-"):
                 found = [option.flag for option in command.options if option.flag.startswith(word)]
+            elif parameter and parameter.choices:
+                found = [choice for choice in parameter.choices if choice.lower().startswith(word.lower())]
             else:
-                found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(word)})
+                start = word.lstrip('"')
+                found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
             for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS):
                 yield Completion(text, -len(word), display=text[word.rfind(".") + 1 :])
 
     def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
         session = self._dispatcher.session
-        if parameter is None or parameter.choices:
-            return parameter.choices if parameter else ()
+        if parameter is None:
+            return ()
         if parameter.type is JavaThread:
             names = (thread.name for thread in session.vm.threads.all())
             return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
@@ -58,6 +61,12 @@ class ShellCompleter(Completer):
             with suppress(ShellError):
                 found += [f"{path}.{name}" for name in member_names(session.evaluate(path), session.vm)]
         return found
+
+
+def _words(text: str) -> list[str]:
+    """The last is the one being typed. It may be empty, or have a quote that is still open."""
+    words = re.findall(r'"[^"]*"?|\S+', text)
+    return words if words and text.endswith(words[-1]) else [*words, ""]
 
 
 def _up_to_next_part(name: str, word: str) -> str:

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ddrshell.errors import ShellError
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
 from ddrshell.outputs import appended_file, new_file
 from ddrshell.problems import Problem
-from ddrshell.records import Pointer, Record
+from ddrshell.records import Record
 from ddrshell.session import Session
 from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.builtins import Quit
+from ddrshell.shell.piping import piped_address
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render import Renderer, warn
 from ddrshell.shell.words import Pipeline, is_blank, split_line
@@ -93,7 +94,7 @@ class Dispatcher:
 
     def _arguments(self, words: list[str], position: int) -> Arguments:
         command = self.registry.require(words[0])
-        if "--help" in words[1:]:
+        if "--help" in words[1:] or (words[1:] == ["-h"] and not command.option("-h")):
             return Arguments(self.registry.require("help"), [command.name])
         if command.role == "filter" and position == 0:
             raise ShellError(f"{command.name} works on the output of a command: put it after |")
@@ -109,18 +110,21 @@ class Dispatcher:
         if stage.command.role == "filter":
             yield from stage.command.function(records, **stage.values(self.session))
             return
-        kinds, addressed = set(), False
+        wanted = stage.command.positionals[0].type
+        kinds, previous = set(), None
         for found in records:
-            address = _address_of(found)
+            address = piped_address(found, wanted)
             if address is not None:
-                addressed = True
+                if wanted is JavaThread and address == previous:  # Each of a thread's locks or frames names it.
+                    continue
+                previous = address
                 try:
                     yield from self._start(stage, hex(address))
                 except ShellError as error:
                     self._fail(error, number)
             elif found.is_result:
                 kinds.add(found.kind)
-        if kinds and not addressed:
+        if kinds and previous is None:
             raise ShellError(f"the {', '.join(sorted(kinds))} records have no address to give to {stage.command.name}")
 
     @contextmanager
@@ -157,11 +161,3 @@ class Dispatcher:
         else:
             message = f"internal error: {type(error).__name__}: {error} (DDRSHELL_DEBUG=1 shows where)"
         self.renderer.error(message, number)
-
-
-def _address_of(found: Record) -> int | None:
-    for name in ("address", "object"):
-        value = found.fields.get(name)
-        if isinstance(value, Pointer | JavaObject):
-            return value.address
-    return None

@@ -48,7 +48,8 @@ class Registry:
             return command
         if word.lower().removeprefix("!") in self._files:
             raise ShellError(f"{word} cannot run: its plugin is broken")
-        hint = suggestion(word.lower(), self.names()) or "; 'help' lists the commands"
+        alike = [name for name in self.names() if name.startswith("!") or not word.startswith("!")]
+        hint = suggestion(word.lower(), alike) or "; 'help' lists the commands"
         raise ShellError(f"there is no command {word}{hint}")
 
     def __iter__(self) -> Iterator[Command]:

@@ -47,4 +47,4 @@ def run(options: Namespace) -> int:
 
 
 def _commands(kind: str, text: str) -> Iterable[str]:
-    return [text] if kind == "command" else file_commands(Path(text))
+    return text.split("\n") if kind == "command" else file_commands(Path(text))

@@ -10,7 +10,7 @@ MAX_STAGES = 32
 # A quote groups only at the start of a word, or after `--option=`; inside brackets it belongs to the expression.
 WORD = re.compile(
     r"""(?P<option>--[\w-]+=)?(?P<quote>["'])(?P<quoted>.*?)(?P=quote)(?=[\s|]|$)
-      | \| | (?:\["[^"]*"\] | [^\s|])+""",
+      | \| | >>? | (?:\["[^"]*"\] | [^\s|])+""",
     re.VERBOSE,
 )
 

@@ -1,0 +1,26 @@
+"""Which of a record's addresses goes to the next command of a pipeline."""
+
+from typing import Any
+
+from ddrshell.expressions.values import Value
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.records import Pointer, Record
+
+ANY_ADDRESS = ("address", "object")
+# By the type of the receiving parameter: the fields to take, the best first.
+PREFERRED: dict[Any, tuple[str, ...]] = {
+    JavaObject: ("object", "address"),
+    Value: ("object", "address"),
+    JavaThread: ("thread", *ANY_ADDRESS),
+    JavaClass: (*ANY_ADDRESS, "class"),
+}
+
+
+def piped_address(found: Record, wanted: Any) -> int | None:
+    for name in PREFERRED.get(wanted, ANY_ADDRESS):
+        value = found.fields.get(name)
+        if isinstance(value, Pointer | JavaObject | JavaThread | JavaClass):
+            return value.address
+    return None

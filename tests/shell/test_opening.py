@@ -1,0 +1,102 @@
+"""Files that are no JVM core, and the cache that makes reopening quick."""
+
+import json
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+
+from ddrshell.session import Session
+from support.cores import missing
+from support.running import shell
+from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session
+
+EM_AARCH64 = 183
+COUNT = TRUTH[SPECIMEN]["values"][".count"]
+
+
+def sample_start(size):
+    return sample_session().core.image[:size]
+
+
+def assert_refused(path, words):
+    done = shell(path, "-c", "help")
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (3, "")
+    assert line.startswith(f"error: cannot open {path}: ")
+    assert words in line
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (lambda: b"", "empty"),
+        (lambda: b"hello\n", "not an ELF core"),
+        (lambda: Path(shutil.which("sleep")).read_bytes(), "not a core"),
+        (lambda: sample_start(30), "cut off"),
+        (lambda: sample_start(18) + struct.pack("<H", EM_AARCH64) + sample_start(1 << 16)[20:], "only x86-64"),
+    ],
+)
+def test_what_is_no_core_gets_one_line(tmp_path, content, words):
+    (tmp_path / "core").write_bytes(content())
+    assert_refused(tmp_path / "core", words)
+
+
+def test_a_missing_file_gets_one_line_or_one_record(tmp_path):
+    assert_refused(tmp_path / "absent", "No such file")
+    done = shell(tmp_path / "absent", "--json")
+    assert (done.returncode, json.loads(done.stdout)["kind"]) == (3, "error")
+
+
+def test_a_core_of_another_program_gets_one_line(tmp_path):
+    if not shutil.which("gdb"):
+        missing("gdb is not installed")
+    steps = ["-ex", "starti", "-ex", f"gcore {tmp_path}/core", "-ex", "kill"]
+    subprocess.run(["gdb", "-nx", "-batch", *steps, "--args", "sleep", "60"], capture_output=True, check=True)
+    assert_refused(tmp_path / "core", "no OpenJ9 or HotSpot VM")
+
+
+def test_open_gives_a_dump_and_a_failed_open_keeps_it():
+    show = f"!print {SPECIMEN}.count"
+    found = ask(show, f"open {SAMPLE}", f"open {__file__}", show, session=Session(), as_json=True).records
+    assert [record["kind"] for record in found] == ["error", "note", "error", "value"]
+    assert "no dump is open" in found[0]["message"]
+    assert found[3]["value"] == COUNT
+
+
+def needs_lief(cache):
+    """Answers a question in a new process."""
+    arguments = [sample_session().core.plain_path, "--json", "-c", f"!print {SPECIMEN}.count"]
+    program = "import sys, ddrshell.cli as cli; print(cli.main(), 'lief' in sys.modules)"
+    environment = os.environ | {"DDRSHELL_CACHE": str(cache)}
+    done = subprocess.run([sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True)
+    answer, outcome = done.stdout.splitlines()
+    assert (json.loads(answer)["value"], outcome[0], done.stderr) == (COUNT, "0", "")
+    return outcome.endswith("True")
+
+
+def stale(content):
+    stored = json.loads(zlib.decompress(content))
+    return zlib.compress(json.dumps({"version": "0/0", "facts": dict.fromkeys(stored["facts"])}).encode())
+
+
+def test_reopening_skips_lief_and_a_bad_cache_is_rebuilt(tmp_path):
+    cache = tmp_path / "cache"
+    assert needs_lief(cache)
+    assert not needs_lief(cache)
+    assert [path for path in [cache, *cache.rglob("*")] if path.stat().st_mode & 0o077] == []
+    for spoil in (stale, lambda content: content[:-9]):
+        for file in (cache / "facts").iterdir():
+            file.write_bytes(spoil(file.read_bytes()))
+        assert needs_lief(cache)
+        assert not needs_lief(cache)
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert needs_lief(tmp_path / "file")

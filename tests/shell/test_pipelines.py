@@ -1,0 +1,119 @@
+"""Filters, pipes into commands, redirects, and pointers that paste back."""
+
+import json
+import re
+
+import pytest
+
+from ddrshell.session import Session
+from support.running import session_of
+from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, field_of, sample_session
+
+RING = ["ring-0", "ring-1", "ring-2"]
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("!threads | grep ring-", RING),
+        ("!threads|grep -i RING-|head 2", RING[:2]),
+        ("!threads ring | grep -v ring-1", ["ring-0", "ring-2"]),
+        ('!threads | grep -E "^(ring|juc)-1"', ["ring-1", "juc-1"]),
+        ("!threads | grep juc*WAITING", ["juc-0", "juc-1"]),
+        ("!threads | grep -F juc*WAITING", []),
+        ("!threads ring | sort -r name | head -1", ["ring-2"]),
+        ("!threads | sort -r id | sort id | head -n 1", ["main"]),
+        ("!threads | head 0", []),
+    ],
+)
+def test_filters_keep_the_same_in_text_and_json(line, names):
+    assert field_of(line, "name") == names
+    assert [row.split()[0] for row in ask(line).out.splitlines()[1:]] == names
+
+
+def test_count_leaves_out_titles_and_notes():
+    assert ask("!threads ring | count", "!threads nobody | count").out == "3\n0\n"
+
+
+def test_head_stops_the_command(plugin):
+    plugins = (plugin("endless", "while True:\n    yield record('line', 'y')"),)
+    assert ask("!endless | head 2", plugins=plugins).out == "y\ny\n"
+
+
+def test_a_pipe_gives_an_object_to_a_command_that_takes_one():
+    assert field_of("!threads ring | !elementinfo", "address") == field_of("!threads ring", "object")
+    assert field_of("!threads ring | !print", "address") == field_of("!threads ring", "object")
+    counts = [monitor["count"] for monitor in field_of("!threadmonitors holder | !elementinfo", "monitor")]
+    assert sorted(counts) == sorted(TRUTH["threads"]["holder"]["holds"].values())
+
+
+@pytest.mark.parametrize("source", ["!threads | grep ^holder -E", "!threadmonitors holder", "!stack holder"])
+def test_a_pipe_gives_the_thread_once_to_a_command_that_takes_one(source):
+    assert ask(f"{source} | !stack") == ask("!stack holder")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("!threads |", "a command is missing"),
+        ("grep main", "put it after |"),
+        ("!threads | quit", "nothing can be piped into quit"),
+        ("!threads | !coreinfo", "takes no address"),
+        ("!threads | count | !print", "count records have no address"),
+        ("!threads | sort weight", "no field 'weight'"),
+        ("!threads | grep -E (", "'(' is not a regular expression"),
+        ("!threads | wc -l", "there is no command wc"),
+        ("!threads >", "takes one file name"),
+        ("!threads > a b", "takes one file name"),
+    ],
+)
+def test_a_bad_pipeline_gets_one_line(line, words):
+    status, out, err = ask(line)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert words in err
+
+
+def test_redirects_replace_and_append(tmp_path):
+    file = tmp_path / "my notes"
+    file.write_text("old")
+    assert ask(f'!print 1 > "{file}"', f'!print 2 >>"{file}"', "!print 3") == (0, "3 (0x3)\n", "")
+    assert file.read_text() == "1 (0x1)\n2 (0x2)\n"
+    assert ask(f"!threads ring | count >{tmp_path}/json", as_json=True).out == ""
+    assert json.loads((tmp_path / "json").read_text()) == {"kind": "count", "command": 1, "count": 3}
+
+
+def test_a_failed_command_leaves_the_file_alone(tmp_path):
+    (tmp_path / "out").write_text("old")
+    assert ask(f"!stack nobody > {tmp_path}/out").status == 1
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "old")]
+
+
+@pytest.mark.parametrize("arrow", [">", ">>"])
+def test_no_redirect_reaches_the_dump(tmp_path, monkeypatch, arrow):
+    copy = tmp_path / "copy"
+    copy.write_bytes(b"core")
+    (tmp_path / "link").symlink_to(copy)
+    assert SAMPLE in sample_session().own_files
+    monkeypatch.setattr(Session, "own_files", [copy])
+    assert "it is the open dump" in ask(f"!print 1 {arrow} {tmp_path}/link").err
+    assert copy.read_bytes() == b"core"
+
+
+def test_text_from_the_dump_cannot_drive_the_terminal():
+    assert "\x1b" in TRUTH[SPECIMEN]["values"][".wide"]
+    assert r"\x1b[31m" in ask(f"!print {SPECIMEN}.wide").out
+
+
+@pytest.mark.parametrize("core", [None, "j9-8-gencon"])
+def test_every_pointer_pastes_back(core):
+    session = core and session_of(core)
+    lines = [f"!elementinfo {SPECIMEN}", "!elementinfo scenario.Locks", "!threadmonitors", "!deadlock", "!monitors"]
+    lines += ["!classinfo scenario.Specimen", "!classloaders", "!classes scenario", "!threads holder | !stackslots"]
+    lines += ["!memtag --corrupt" if core else f"!zaddr {SPECIMEN}.latin"]
+    answer = ask(*lines, session=session)
+    pasted = set(re.findall(r"![a-z]+ 0x[0-9a-f]+", answer.out))
+    assert (answer.status, answer.err) == (0, "")
+    assert {line.split()[0] for line in pasted} >= {"!elementinfo", "!classinfo", "!stack"}
+    for line in sorted(pasted):
+        status, out, err = ask(line, session=session)
+        assert (status, err, line.split()[1] in out) == (0, "", True), line
