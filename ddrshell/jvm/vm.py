@@ -15,6 +15,8 @@ from ddrshell.layout.table import Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.heap_shape import HeapShape
+    from ddrshell.jvm.roots import Roots
     from ddrshell.jvm.zpointers.heap import ZHeap
 
 
@@ -61,6 +63,14 @@ class Vm(ABC):
     @property
     @abstractmethod
     def locks(self) -> Locks: ...
+
+    @property
+    def heap_shape(self) -> "HeapShape":
+        raise Unsupported(f"the heap of this {self.family} dump cannot be walked")
+
+    @property
+    def roots(self) -> "Roots":
+        raise Unsupported(f"the roots of this {self.family} dump cannot be read")
 
     @property
     def native_blocks(self) -> NativeBlocks:
