@@ -1,7 +1,7 @@
 """The contents of the class library's collections, read from their fields."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, repeat
 from typing import TypeVar
 
 from ddrshell.errors import Damaged
@@ -13,6 +13,7 @@ Items = Iterator[JavaValue]
 Entries = Iterator[tuple[JavaValue, JavaValue]]
 Result = TypeVar("Result")
 MAX_WRAPPERS = 32
+MAX_SIZE = (1 << 31) - 1
 FORWARDING_HASH, TREE_BIN_HASH = -1, -2  # ConcurrentHashMap marks special bins by their hash.
 
 
@@ -27,6 +28,9 @@ class _As:
 
     def field(self, name: str) -> JavaValue:
         return self.object.field(self._class.instance_field(name) or name)
+
+    def static(self, name: str) -> JavaValue:
+        return self.object.object_model.static(self._class, name)
 
     def reference(self, name: str) -> JavaObject | None:
         value = self.field(name)
@@ -45,7 +49,7 @@ class _As:
         )
 
 
-def _linked(first: JavaValue, link: str) -> Iterator[JavaObject]:
+def linked(first: JavaValue, link: str) -> Iterator[JavaObject]:
     if not isinstance(first, JavaObject):
         return
     objects = first.object_model
@@ -75,11 +79,17 @@ def _array_queue(this: _As) -> Items:
 
 
 def _linked_items(this: _As, first: str) -> Items:
-    return (node.field("item") for node in _linked(this.field(first), "next"))
+    return (node.field("item") for node in linked(this.field(first), "next"))
 
 
 def _present(items: Items) -> Items:
     return (item for item in items if item is not None)
+
+
+def _concurrent_deque(this: _As) -> Items:
+    """Its head is only near the first node."""
+    *_, first = linked(this.array("head"), "prev")
+    return _present(node.field("item") for node in linked(first, "next"))
 
 
 def _one_or_two(this: _As) -> Items:
@@ -95,9 +105,45 @@ def _keys(this: _As, name: str) -> Items | None:
     return None if entries is None else (key for key, _ in entries)
 
 
+def _values(this: _As, name: str) -> Items | None:
+    entries = entries_of(this.array(name))
+    return None if entries is None else (value for _, value in entries)
+
+
+def _linked_view(read: Callable[[_As, str], Items | None]) -> Callable[[_As], Items | None]:
+    return lambda this: None if this.has("reversed") and this.field("reversed") else read(this, "this$0")
+
+
+def _sub_list(this: _As) -> Items:
+    elements = this.array("root" if this.has("root") else "this$0").required("elementData")
+    start = this.count("offset", elements.array_length)
+    return elements.elements(start, start + this.count("size", elements.array_length - start))
+
+
+def _enum_set(this: _As) -> Items:
+    bits = this.field("elements")
+    words = list(bits) if isinstance(bits, JavaObject) else [bits]
+    for index, constant in enumerate(islice(this.array("universe"), 64 * len(words))):
+        word = words[index // 64]
+        if isinstance(word, int) and word >> index % 64 & 1:
+            yield constant
+
+
+def _unmasked(this: _As, entries: Entries) -> Entries:
+    """Some maps store a null key as an object of their own."""
+    mask = this.static("NULL_KEY")
+    return ((None if key == mask else key, value) for key, value in entries if key is not None)
+
+
+def _weak_buckets(this: _As) -> Entries:
+    for bucket in this.array("table"):
+        # Reference has a field called next too, which the entry's own hides.
+        yield from ((node.field("referent"), node.field("value")) for node in linked(bucket, "next"))
+
+
 def _buckets(this: _As) -> Entries:
     for bucket in this.reference("table") or ():
-        yield from ((node.field("key"), node.field("value")) for node in _linked(bucket, "next"))
+        yield from ((node.field("key"), node.field("value")) for node in linked(bucket, "next"))
 
 
 def _concurrent_bins(this: _As) -> Entries:
@@ -111,7 +157,7 @@ def _concurrent_bins(this: _As) -> Entries:
         for head in bins:
             if isinstance(head, JavaObject) and head.field("hash") == TREE_BIN_HASH:
                 head = head.field("first")
-            nodes = (node for node in _linked(head, "next") if node.integer("hash") >= 0)
+            nodes = (node for node in linked(head, "next") if node.integer("hash") >= 0)
             yield from ((node.field("key"), node.field("val")) for node in nodes)
 
 
@@ -133,7 +179,7 @@ def _tree(this: _As) -> Entries:
 
 def _skip_list(this: _As) -> Entries:
     head = this.reference("head")
-    for node in islice(_linked(head.field("node") if head else None, "next"), 1, None):
+    for node in islice(linked(head.field("node") if head else None, "next"), 1, None):
         key, value = node.field("key"), node.field("val" if node.has_field("val") else "value")
         if key is not None and value is not None:
             yield key, value
@@ -167,6 +213,17 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
     "java.util.LinkedList": lambda this: _linked_items(this, "first"),
     "java.util.HashSet": lambda this: _keys(this, "map"),
     "java.util.TreeSet": lambda this: _keys(this, "m"),
+    "java.util.RegularEnumSet": _enum_set,
+    "java.util.JumboEnumSet": _enum_set,
+    "java.util.ArrayList$SubList": _sub_list,
+    "java.util.HashMap$KeySet": lambda this: _keys(this, "this$0"),
+    "java.util.HashMap$Values": lambda this: _values(this, "this$0"),
+    "java.util.LinkedHashMap$LinkedKeySet": _linked_view(_keys),
+    "java.util.LinkedHashMap$LinkedValues": _linked_view(_values),
+    "java.util.TreeMap$KeySet": lambda this: _keys(this, "m"),
+    "java.util.TreeMap$Values": lambda this: _values(this, "this$0"),
+    "java.util.Collections$CopiesList": lambda this: repeat(this.field("element"), this.count("n", MAX_SIZE)),
+    "java.util.Collections$CheckedCollection": "c",
     "java.util.Arrays$ArrayList": lambda this: this.array("a").elements(),
     "java.util.Collections$EmptyList": lambda this: iter(()),
     "java.util.Collections$EmptySet": lambda this: iter(()),
@@ -184,6 +241,8 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
     "java.util.concurrent.LinkedBlockingQueue": lambda this: _present(_linked_items(this, "head")),
     "java.util.concurrent.LinkedBlockingDeque": lambda this: _linked_items(this, "first"),
     "java.util.concurrent.ConcurrentLinkedQueue": lambda this: _present(_linked_items(this, "head")),
+    "java.util.concurrent.ConcurrentLinkedDeque": _concurrent_deque,
+    "java.util.concurrent.ConcurrentHashMap$ValuesView": lambda this: _values(this, "map"),
     "java.util.concurrent.CopyOnWriteArrayList": lambda this: this.array("array").elements(),
     "java.util.concurrent.CopyOnWriteArraySet": "al",
     "java.util.concurrent.ConcurrentHashMap$KeySetView": lambda this: _keys(this, "map"),
@@ -192,12 +251,15 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
 ENTRIES: Mapping[str, str | Callable[[_As], Entries | None]] = {
     "java.util.HashMap": _buckets,
     "java.util.LinkedHashMap": lambda this: (
-        (node.field("key"), node.field("value")) for node in _linked(this.field("head"), "after")
+        (node.field("key"), node.field("value")) for node in linked(this.field("head"), "after")
     ),
     "java.util.Hashtable": _buckets,
     "java.util.Properties": _properties,
     "java.util.TreeMap": _tree,
     "java.util.EnumMap": _enum_map,
+    "java.util.IdentityHashMap": lambda this: _unmasked(this, _alternating(this)),
+    "java.util.WeakHashMap": lambda this: _unmasked(this, _weak_buckets(this)),
+    "java.util.Collections$CheckedMap": "m",
     "java.util.Collections$EmptyMap": lambda this: iter(()),
     "java.util.Collections$SingletonMap": lambda this: iter([(this.field("k"), this.field("v"))]),
     "java.util.Collections$UnmodifiableMap": "m",

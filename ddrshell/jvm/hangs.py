@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ddrshell.jvm.locking import OWNABLE, Locking, Ownership
+from ddrshell.jvm.locking import Locking, Ownership
 from ddrshell.jvm.locks import Wait
 from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.synchronizers import is_lock, queued
 from ddrshell.jvm.threads import JavaThread
 
 
@@ -20,15 +21,11 @@ class Queue(NamedTuple):
 class Cycle(NamedTuple):
     threads: Sequence[JavaThread]  # each waits for the next, and the last for the first
     stuck: Sequence[JavaThread]
-
-    @property
-    def timed(self) -> bool:
-        """Whether a timeout will break it."""
-        return any(thread.state == "TIMED_WAITING" for thread in self.threads)
+    timed: bool  # A timeout will break it.
 
 
 class WaitGraph:
-    """A thread wants at most one lock, and a lock has at most one owner, so each thread has at most one edge."""
+    """A thread wants at most one lock, and waits for all who hold it: its owner, or each of its readers."""
 
     def __init__(self, locking: Locking) -> None:
         self.locking = locking
@@ -38,36 +35,45 @@ class WaitGraph:
             for thread, wait in waits:
                 queues.setdefault(wait, []).append(thread)
         self.queues: list[Queue] = []
+        self._timed = {thread for threads in queues.values() for thread in threads if thread.state == "TIMED_WAITING"}
         for wait, threads in queues.items():
             if self._is_lock(wait):
                 ownership = locking.ownership(wait)
                 # A thread that has just won a monitor may still be marked as blocked on it.
                 waiting = [thread for thread in threads if thread is not ownership.owner or wait.relation == "parked"]
+                if ownership.readers:
+                    waiting = self._kept_out_by_readers(wait, waiting)
                 queue = Queue(wait, ownership, waiting)
                 self.queues += [queue] if waiting else []
                 self.wanted |= dict.fromkeys(waiting, queue)
         self.queues.sort(key=lambda queue: -len(queue.threads))
         self._behind: dict[JavaThread, list[JavaThread]] = {}
         for thread, queue in self.wanted.items():
-            if queue.ownership.owner:
-                self._behind.setdefault(queue.ownership.owner, []).append(thread)
+            for holder in queue.ownership.holders:
+                self._behind.setdefault(holder, []).append(thread)
 
-    def waits_for(self, thread: JavaThread) -> JavaThread | None:
-        return self.wanted[thread].ownership.owner if thread in self.wanted else None
+    def waits_for(self, thread: JavaThread) -> Sequence[JavaThread]:
+        return self.wanted[thread].ownership.holders if thread in self.wanted else ()
 
     def cycles(self) -> list[Cycle]:
+        """No thread is in two: where cycles cross, the rest of the second is stuck behind the first."""
         found = []
         visited: set[JavaThread] = set()
         for start in self.wanted:
-            path: list[JavaThread] = []
-            thread: JavaThread | None = start
-            while thread is not None and thread not in visited:
-                visited.add(thread)
-                path.append(thread)
-                thread = self.waits_for(thread)
-            if thread is not None and thread in path:
-                ring = path[path.index(thread) :]
-                found.append(Cycle(ring, self.stuck_behind(ring)))
+            path = {} if start in visited else {start: iter(self.waits_for(start))}
+            visited.add(start)
+            while path:
+                following = next(path[next(reversed(path))], None)
+                if following is None:
+                    path.popitem()
+                elif following in path:
+                    ring = list(path)[list(path).index(following) :]
+                    found.append(Cycle(ring, self.stuck_behind(ring), not self._timed.isdisjoint(ring)))
+                    for thread in ring:
+                        del path[thread]
+                elif following not in visited:
+                    visited.add(following)
+                    path[following] = iter(self.waits_for(following))
         return found
 
     def stuck_behind(self, threads: Sequence[JavaThread]) -> list[JavaThread]:
@@ -82,9 +88,25 @@ class WaitGraph:
     def abandoned(self) -> list[Queue]:
         return [queue for queue in self.queues if queue.ownership.lost_owner]
 
+    def _kept_out_by_readers(self, wait: Wait, threads: list[JavaThread]) -> list[JavaThread]:
+        """A thread that wants to read waits for other readers only as long as a writer is ahead of it."""
+        with self.locking.problems.guard(f"the queue of the lock at {wait.object:#x}"):
+            by_object = {thread.object: thread for thread in threads}
+            any_writer = patient_writer = False
+            for address, shares in queued(JavaObject(self.locking.vm.objects, wait.object)).items():
+                if not shares:
+                    any_writer = True
+                    patient_writer |= by_object.get(address) not in self._timed
+                elif not any_writer:
+                    by_object.pop(address, None)
+                elif not patient_writer and address in by_object:
+                    self._timed.add(by_object[address])
+            return list(by_object.values())
+        return threads
+
     def _is_lock(self, wait: Wait) -> bool:
         """Threads in wait() or on a Condition, such as idle pool workers, want a signal and not a lock."""
         if wait.relation == "parked":
             with self.locking.problems.guard(f"the blocker at {wait.object:#x}"):
-                return JavaObject(self.locking.vm.objects, wait.object).java_class.extends(OWNABLE)
+                return is_lock(JavaObject(self.locking.vm.objects, wait.object))
         return wait.relation == "blocked"

@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 from ddrshell.jvm.locks import LockState, Wait
 from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.synchronizers import (
+    Synchronizer,
+    lock_of_condition,
+    queued,
+    read_count,
+    read_counters,
+    readers,
+    synchronizer,
+)
 from ddrshell.jvm.threads import Frame, How, JavaThread
 from ddrshell.jvm.values import simple_value
 from ddrshell.jvm.vm import Vm
 from ddrshell.problems import remembered
-
-LOCKS = "java.util.concurrent.locks"
-OWNABLE = f"{LOCKS}.AbstractOwnableSynchronizer"
 
 
 class Entry(NamedTuple):
@@ -21,6 +27,7 @@ class Entry(NamedTuple):
     depth: int | None = None  # of the frame, from 0 at the innermost
     frame: Frame | None = None
     eliminated: bool = False
+    shared: bool = False
 
 
 @dataclass
@@ -38,14 +45,11 @@ class Ownership(NamedTuple):
 
     owner: JavaThread | None = None
     lost_owner: str | None = None  # describes an owner that is no living thread
+    readers: Sequence[JavaThread] = ()
 
-
-class Synchronizer(NamedTuple):
-    """A java.util.concurrent lock that one thread holds."""
-
-    object: int
-    owner_object: int
-    holds: int
+    @property
+    def holders(self) -> Sequence[JavaThread]:
+        return [self.owner] if self.owner else self.readers
 
 
 class Monitor(NamedTuple):
@@ -99,21 +103,24 @@ class Locking:
     ) -> list[Hold]:
         """`synchronizers` are by their owner's object; by default, those that some thread is parked on."""
         owned = (self.contended_synchronizers() if synchronizers is None else synchronizers).get(thread.object, ())
-        concurrent = [Hold(lock.object, [Entry("java.util.concurrent", lock.holds)]) for lock in owned]
-        return [*self.monitor_holds(thread), *concurrent]
+        concurrent: dict[int, Hold] = {}
+        for lock in owned:
+            entry = Entry("java.util.concurrent", lock.holds, shared=lock.shared)
+            concurrent.setdefault(lock.object, Hold(lock.object)).entries.append(entry)
+        return [*self.monitor_holds(thread), *concurrent.values()]
 
     @remembered
     def contended_synchronizers(self) -> Mapping[int, Sequence[Synchronizer]]:
-        found: dict[int, dict[int, Synchronizer]] = {}
+        locks: dict[Synchronizer, None] = {}
         for address, waits in self.waiters().items():
             if any(wait.relation == "parked" for _, wait in waits):
                 with self.problems.guard(f"the lock at {address:#x}"):
                     blocker = JavaObject(self.vm.objects, address)
-                    if blocker.java_class.name.startswith(LOCKS) and blocker.has_field("this$0"):
-                        blocker = blocker.required("this$0")  # a Condition, which belongs to a lock
-                    if lock := synchronizer(blocker):
-                        found.setdefault(lock.owner_object, {})[lock.object] = lock
-        return {owner: list(locks.values()) for owner, locks in found.items()}
+                    locks |= dict.fromkeys(self._holds_of(lock_of_condition(blocker) or blocker))
+        found: dict[int, list[Synchronizer]] = {}
+        for lock in locks:
+            found.setdefault(lock.owner_object, []).append(lock)
+        return found
 
     @remembered
     def ownership(self, wait: Wait) -> Ownership:
@@ -123,8 +130,12 @@ class Locking:
                 state = self.vm.locks.state(wait.object)
                 lost = None if state.lost_owner is None else f"{state.lost_owner:#x}, which is no living thread"
                 return Ownership(state.owner, lost)
-            if lock := synchronizer(JavaObject(self.vm.objects, wait.object)):
+            blocker = JavaObject(self.vm.objects, wait.object)
+            if lock := synchronizer(blocker):
                 return self._thread_with(lock.owner_object)
+            holders = [self._thread_with(lock.owner_object) for lock in self._holds_of(blocker)]
+            lost = next((holder.lost_owner for holder in holders if holder.lost_owner), None)
+            return Ownership(None, lost, [holder.owner for holder in holders if holder.owner])
         return Ownership()
 
     def monitor(self, address: int) -> Monitor:
@@ -138,6 +149,24 @@ class Locking:
             for relation in ("blocked", "waiting", "parked")
         )
         return Monitor(state, count, blocked, waiting, parked)
+
+    def _holds_of(self, lock: JavaObject) -> list[Synchronizer]:
+        exclusive = synchronizer(lock)
+        shared = readers(lock, self._read_counters()) if read_count(lock) else []
+        return [exclusive, *shared] if exclusive else shared
+
+    @remembered
+    def _read_counters(self) -> Mapping[int, Sequence[tuple[int, int]]]:
+        found: dict[int, list[tuple[int, int]]] = {}
+        for address, thread in self._threads_by_object().items():
+            with self.problems.guard(f'the read locks of "{thread.name}"'):
+                for local, holds in read_counters(JavaObject(self.vm.objects, address)) if address else ():
+                    found.setdefault(local, []).append((address, holds))
+        return found
+
+    @remembered
+    def _queued_for(self, lock: int) -> Mapping[int, bool]:
+        return queued(JavaObject(self.vm.objects, lock))
 
     @remembered
     def _threads_by_object(self) -> Mapping[int, JavaThread]:
@@ -153,7 +182,12 @@ class Locking:
         if not thread.object or thread.state not in ("WAITING", "TIMED_WAITING"):
             return None
         blocker = JavaObject(self.vm.objects, thread.object).reference("parkBlocker")
-        return Wait("parked", blocker.address) if blocker else None
+        if blocker is None:
+            return None
+        # A signalled thread keeps the Condition as its blocker, but what it now waits for is the lock.
+        lock = lock_of_condition(blocker)
+        signalled = lock is not None and thread.object in self._queued_for(lock.address)
+        return Wait("parked", lock.address if lock and signalled else blocker.address)
 
     def _still_entering(self, thread: JavaThread, hold: Hold) -> bool:
         """A running thread notes a monitor in its frame a moment before it wins it."""
@@ -162,18 +196,3 @@ class Locking:
         with self.problems.guard(f"the owner of {hold.object:#x}"):
             return self.vm.locks.state(hold.object).owner is not thread
         return False
-
-
-def synchronizer(found: JavaObject) -> Synchronizer | None:
-    """None unless the object is a java.util.concurrent lock with an exclusive owner."""
-    java_class = found.java_class
-    owner = found.reference("exclusiveOwnerThread") if java_class.extends(OWNABLE) else None
-    if owner is None:
-        return None
-    holds = 1
-    if java_class.extends(f"{LOCKS}.ReentrantLock$Sync"):
-        holds = found.integer("state")
-    elif java_class.extends(f"{LOCKS}.ReentrantReadWriteLock$Sync"):
-        # The lower half of the state counts the writer's entries, and the upper half the readers'.
-        holds = found.integer("state") & (0xFFFFFFFF if found.field_slot("state").signature == "J" else 0xFFFF)
-    return Synchronizer(found.address, owner.address, holds)

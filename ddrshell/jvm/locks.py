@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ddrshell.errors import Unsupported
 from ddrshell.jvm.threads import JavaThread
 
 
-class LockState(NamedTuple):
+@dataclass(frozen=True)
+class LockState:
     """What an object's header, and the monitor behind it, say."""
 
     kind: str  # "unlocked", "inflated", "flat", "stack", "lightweight", "biased", ...
@@ -23,7 +25,8 @@ class Wait(NamedTuple):
     object: int
 
 
-class MonitorRecord(NamedTuple):
+@dataclass(frozen=True)
+class MonitorRecord:
     list_name: Literal["ordinary", "JNI"]
     address: int
     slot: int  # where the record holds its object

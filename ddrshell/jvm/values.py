@@ -29,7 +29,7 @@ class Constant(str):
 
 @dataclass
 class Pairs:
-    """A map with keys that are not all strings. JSON has its address."""
+    """A map with keys that are not all different strings. JSON has its address."""
 
     source: JavaObject
     entries: list[tuple[Any, Any]]
@@ -91,7 +91,8 @@ class PlainValues:
         if entries is None:
             return found
         pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, found)]
-        return dict(pairs) if all(type(key) is str for key, _ in pairs) else Pairs(found, pairs)
+        named = {key: value for key, value in pairs if type(key) is str}
+        return named if len(named) == len(pairs) else Pairs(found, pairs)
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
         try:

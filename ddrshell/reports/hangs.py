@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from ddrshell.describe import frame_text, object_link, object_text, summary, thread_link, thread_text, threads_text
 from ddrshell.jvm.hangs import Cycle, Queue, WaitGraph
+from ddrshell.jvm.locking import Ownership
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.records import Pointer, Record, heading, record
 from ddrshell.text import counted, printable
 
 LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
+SHOWN_HOLDERS = 3
 
 
 def cycle_records(graph: WaitGraph) -> Iterator[Record]:
@@ -22,11 +24,13 @@ def _cycle_record(graph: WaitGraph, number: int, cycle: Cycle) -> Record:
     timed = ", until a timeout ends it" if cycle.timed else ""
     lines = [f"Deadlock {number}: {counted(len(cycle.threads), 'thread')}{timed}"]
     waits = []
-    for thread in cycle.threads:
-        wait, owner = graph.wanted[thread].wait, graph.waits_for(thread)
-        assert owner is not None
+    for thread, owner in zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True):
+        wait, ownership, _ = graph.wanted[thread]
         lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(graph, thread, "    ")]
-        lines += [f"    {wait.relation} on {_lock_text(graph, wait.object)}", f"    held by {thread_text(owner)}"]
+        lines += [
+            f"    {wait.relation} on {_lock_text(graph, wait.object)}",
+            f"    {_held(ownership)} {thread_text(owner)}",
+        ]
         waits.append({"thread": thread, "relation": wait.relation, "object": Pointer(wait.object), "owner": owner})
     if cycle.stuck:
         lines.append(f"  stuck behind it: {threads_text(cycle.stuck)}")
@@ -52,15 +56,23 @@ def queue_record(graph: WaitGraph, queue: Queue) -> Record:
     owner, wait = queue.ownership.owner, queue.wait
     lines = [f"  {counted(len(queue.threads), 'thread')} {wait.relation} on {_lock_text(graph, wait.object)}"]
     lines.append(f"    {threads_text(queue.threads)}")
-    if owner:
-        lines += [
-            f"    held by {thread_text(owner)} {owner.state}  {thread_link(owner)}",
-            *_where(graph, owner, " " * 6),
-        ]
-    else:
-        lines.append("    no thread owns it" if wait.relation == "blocked" else "    no thread owns it exclusively")
+    holders = queue.ownership.holders
+    for holder in holders[:SHOWN_HOLDERS]:
+        lines.append(f"    {_held(queue.ownership)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
+        lines += _where(graph, holder, " " * 6)
+    if len(holders) > SHOWN_HOLDERS:
+        lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:])}")
+    if not holders:
+        lines.append("    no thread owns it" if wait.relation == "blocked" else "    it names no owner")
     fields = {"object": object_link(wait.object), "relation": wait.relation, "owner": owner}
-    return record("lock_queue", lines, **fields, threads=list(queue.threads), length=len(queue.threads))
+    readers = list(queue.ownership.readers)
+    return record(
+        "lock_queue", lines, **fields, readers=readers, threads=list(queue.threads), length=len(queue.threads)
+    )
+
+
+def _held(ownership: Ownership) -> str:
+    return "held for reading by" if ownership.readers else "held by"
 
 
 def world_stop_records(graph: WaitGraph) -> Iterator[Record]:
@@ -71,7 +83,9 @@ def world_stop_records(graph: WaitGraph) -> Iterator[Record]:
                 f"{stop.name[0].upper()}{stop.name[1:]}: {'held' if stop.reached else 'requested, not yet reached'}"
             ]
             lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
-            lines += [f"  not answered by {thread_text(thread)}  {thread_link(thread)}" for thread in stop.unanswered]
+            for thread in stop.unanswered:
+                lines.append(f"  not answered by {thread_text(thread)}  {thread_link(thread)}")
+                lines += _where(graph, thread, "    ")
             yield record("world_stop", lines, **stop._asdict() | {"unanswered": list(stop.unanswered)})
             yield heading()
 
@@ -92,20 +106,20 @@ def dot(graph: WaitGraph) -> str:
     """Threads are boxes and locks are ellipses; what is part of a cycle is red."""
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
-    threads = dict.fromkeys([*graph.wanted, *filter(None, map(graph.waits_for, graph.wanted))])
+    threads = dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.ownership.holders)])
     for thread in threads:
         lines.append(f"  t{thread.address:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
-    for number, (wait, (owner, lost), waiting) in enumerate(graph.queues):
+    for number, (wait, ownership, waiting) in enumerate(graph.queues):
         red = _red(not deadlocked.isdisjoint(waiting))
         label = _label(summary(JavaObject(graph.locking.vm.objects, wait.object)), hex(wait.object))
         lines.append(f"  l{number} [label={label}{red}];")
         lines += [f"  t{t.address:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
-        if lost:
-            lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(lost)}];")
-        if owner or lost:
-            lines.append(
-                f'  l{number} -> {f"t{owner.address:x}" if owner else f"lost{number}"} [label="held by"{red}];'
-            )
+        if ownership.lost_owner:
+            lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(ownership.lost_owner)}];")
+            lines.append(f'  l{number} -> lost{number} [label="held by"];')
+        for holder in ownership.holders:
+            colour = red if holder in deadlocked else ""
+            lines.append(f'  l{number} -> t{holder.address:x} [label="{_held(ownership)}"{colour}];')
     return "\n".join([*lines, "}", ""])
 
 

@@ -12,9 +12,11 @@ from ddrshell.text import counted
 
 def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
     lines = [f"{indent}{wait.relation} on {object_text(JavaObject(locking.vm.objects, wait.object))}"]
-    owner, lost = locking.ownership(wait)
+    owner, lost, readers = locking.ownership(wait)
     if owner or lost:
         lines.append(f"{indent}  held by " + (f"{thread_text(owner)}  {thread_link(owner)}" if owner else str(lost)))
+    if readers:
+        lines.append(f"{indent}  held for reading by {threads_text(readers)}")
     return lines
 
 

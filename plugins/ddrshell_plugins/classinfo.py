@@ -23,19 +23,21 @@ def run(
         !classinfo java.lang.Thread
     """
     found = class_
-    modifiers = _modifiers(found.modifiers & ~0x400 if found.modifiers & INTERFACE else found.modifiers, COMMON)
-    kind = "array class" if found.is_array else "interface" if found.modifiers & INTERFACE else "class"
+    is_interface = bool(found.modifiers & INTERFACE) and not found.is_array
+    size = None if is_interface else found.instance_size
+    modifiers = _modifiers(found.modifiers & ~0x400 if is_interface else found.modifiers, COMMON)
+    kind = "array class" if found.is_array else "interface" if is_interface else "class"
     loader = object_link(found.loader) if found.loader else None
     mirror = object_link(found.mirror) if found.mirror else None
     namesakes = [other for other in session.vm.classes.named(found.name) if other is not found]
     facts = [
-        *(("extends", _linked(parent)) for parent in found.lineage[1:]),
-        *(("implements", _linked(interface)) for interface in found.interfaces),
+        *(("extends", _linked(parent)) for parent in found.lineage[1:] if not is_interface),
+        *(("extends" if is_interface else "implements", _linked(interface)) for interface in found.interfaces),
         ("elements", found.component and _linked(found.component)),
         ("loader", f"{loader_name(session.vm.objects, found.loader)}  {loader or ''}".rstrip()),
         ("statics", mirror),
         ("source", found.source_file),
-        ("instance size", found.instance_size and counted(found.instance_size, "byte")),
+        ("instance size", size and counted(size, "byte")),
         *(
             ("same name", f"{loader_name(session.vm.objects, other.loader)}  {class_link(other)}")
             for other in namesakes
@@ -61,7 +63,7 @@ def run(
         loader=loader,
         mirror=mirror,
         source_file=found.source_file,
-        instance_size=found.instance_size,
+        instance_size=size,
         fields=[_field_data(field) for field in [*fields, *statics]],
         methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in found.methods],
         namesakes=[Pointer(other.address) for other in namesakes],

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, heading, note
+from ddrshell.api import Record, Session, ShellError, heading, note
 from ddrshell.jvm.hangs import WaitGraph
 from ddrshell.jvm.locking import Locking
 from ddrshell.outputs import new_file
@@ -19,13 +19,16 @@ def run(
 ) -> Iterator[Record]:
     """Explain a hang: deadlocks, abandoned locks and long queues.
 
-    Cycles run over monitors and java.util.concurrent locks alike; each comes with the threads stuck behind it. Also
-    shown: a lock whose owner has died, and a safepoint or exclusive VM access with the threads that have not answered.
+    Cycles run over monitors and java.util.concurrent locks alike, read locks included; each comes with the threads
+    stuck behind it. Also shown: a lock whose owner has died, and a safepoint or exclusive VM access with the threads
+    that have not answered.
 
     Example:
         !deadlock
         !deadlock --dot waits.dot
     """
+    if queues < 0:
+        raise ShellError(f"--queues {queues} is negative")
     graph = WaitGraph(session.service(Locking))
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     if not deadlocked:
@@ -34,7 +37,7 @@ def run(
     yield from hangs.abandoned_records(graph)
     yield from hangs.world_stop_records(graph)
     others = [queue for queue in graph.queues if not queue.ownership.lost_owner and not deadlocked >= {*queue.threads}]
-    shown = others[: max(queues, 0)]
+    shown = others[:queues]
     if shown:
         yield heading("Longest queues")
     yield from (hangs.queue_record(graph, queue) for queue in shown)

@@ -72,6 +72,7 @@ def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
             "method": entry.frame and entry.frame.method.full_name,
             "line": entry.frame and entry.frame.line,
             "eliminated": entry.eliminated,
+            "shared": entry.shared,
         }
         for entry in hold.entries
     ]
@@ -81,7 +82,8 @@ def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
 
 def _entry_text(entry: Entry) -> str:
     where = f" in #{entry.depth} {frame_text(entry.frame)}" if entry.frame else ""
-    return f"by {entry.how}{where}{', eliminated by the compiler' if entry.eliminated else ''}"
+    remark = ", eliminated by the compiler" if entry.eliminated else ", for reading" if entry.shared else ""
+    return f"by {entry.how}{where}{remark}"
 
 
 def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:

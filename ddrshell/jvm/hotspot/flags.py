@@ -33,7 +33,7 @@ class FlagTable:
 
     def all(self) -> Sequence[Flag]:
         found = []
-        for name, entry in self._entries.items():
+        for name, entry in sorted(self._entries.items()):
             with self._problems.guard(f"the flag {name}"):
                 found.append(Flag(name, self._read(entry), self._origin(entry)))
         for damage in self._unreadable:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MAX_MUTEXES = 10_000
 FUTEX_CALL = 202
+VM_THREAD = "VM Thread"
 NAME = re.compile(r"[A-Za-z][\w :.-]{3,}", re.ASCII)
 
 
@@ -63,7 +64,8 @@ def _discovered(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
             if word in known
         ]
         if runs:
-            return layout, list(dict.fromkeys(max(runs, key=len)))
+            longest = max(runs, key=len)
+            return layout, list(dict.fromkeys(longest))
     raise Damaged(f"no global of libjvm leads to {KNOWN_MUTEX}, so the VM's mutexes cannot be found")
 
 
@@ -81,6 +83,9 @@ def _thread_name(vm: "HotSpot", address: int) -> str | None:
         return None
     if thread := vm.locks.owners.at(address):
         return thread.name
+    # Not every thread is a NamedThread, so only the one name that matters most is trusted.
+    if text_or_none(vm.memory, address + vm.types.offset("NamedThread", "_name")) == VM_THREAD:
+        return VM_THREAD
     # JavaThread inherits this field from Thread, though some releases export it only here.
     return _other_thread(vm.types.view("JavaThread", address).follow("_osthread")["_thread_id"])
 

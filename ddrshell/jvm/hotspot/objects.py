@@ -37,7 +37,8 @@ class HotSpotObjects(Objects):
         self._vm, self.memory, types = vm, vm.memory, vm.types
         self.marks = Marks(vm)
         self.compact_headers = bool(vm.flag("UseCompactObjectHeaders"))
-        self.narrow_references = self.narrow_classes = None
+        self.narrow_references: Compression | None = None
+        self.narrow_classes: Compression | None = None
         if vm.flag("UseCompressedOops"):
             self.narrow_references = _compression(types, "CompressedOops", "_narrow_oop")
         if vm.flag("UseCompressedClassPointers") is not False:

@@ -1,10 +1,16 @@
 """The safepoint that the VM was in, or was waiting to reach."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.unexported_runtime import OPERATION_EVENT, OPERATION_REQUESTER, WORD, safepoint_answer
+from ddrshell.jvm.hotspot.unexported_runtime import (
+    OPERATION_EVENT,
+    OPERATION_REQUESTER,
+    WORD,
+    libjvm_globals,
+    safepoint_answer,
+)
 from ddrshell.jvm.locks import WorldStop
 from ddrshell.jvm.threads import JavaThread
 
@@ -24,7 +30,9 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
     unanswered = [thread for thread, answer in answers.items() if answer != "stopped"]
     for stack in _stacks_of_vm_threads(vm, threads):
         if event := OPERATION_EVENT.search(stack):
-            return WorldStop("safepoint", not unanswered, _requester(vm, stack), event[1].decode(), unanswered)
+            frames = memoryview(stack[: len(stack) & -WORD]).cast("Q")
+            requester = _requester(vm, frames) or _requester(vm, libjvm_globals(vm))
+            return WorldStop("safepoint", not unanswered, requester, event[1].decode(), unanswered)
     return WorldStop("safepoint", not unanswered, None, None, unanswered)
 
 
@@ -39,10 +47,10 @@ def _stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> 
                 break
 
 
-def _requester(vm: "HotSpot", stack: bytes) -> str | None:
-    """The one thread whose operation the VM thread's frames point to."""
+def _requester(vm: "HotSpot", words: Iterable[int]) -> str | None:
+    """The one thread whose operation these words point to."""
     found = set()
-    for word in set(memoryview(stack[: len(stack) & -WORD]).cast("Q")):
+    for word in set(words):
         thread = vm.locks.owners.with_stack_at(word)
         if thread and _is_operation_of(vm, word, thread):
             found.add(thread)

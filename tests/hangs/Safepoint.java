@@ -1,0 +1,23 @@
+/** One thread asks for a collection while another spins in compiled code that never polls for a safepoint. */
+public class Safepoint {
+    static volatile long sink;
+    static volatile boolean spinning;
+
+    static long spin(int rounds) {
+        long value = 1;
+        for (int i = 0; i < rounds; i++) {
+            for (int j = 0; j < rounds; j++) value = value * 31 + (value >>> 7) + j;
+        }
+        return value;
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        for (int i = 0; i < 20_000; i++) sink = spin(20);
+        new Thread(() -> { spinning = true; sink = spin(2_000_000_000); }, "spinner").start();
+        Thread collector = new Thread(() -> { System.out.println("ready"); System.gc(); }, "collector");
+        while (!spinning) Thread.sleep(10);
+        Thread.sleep(100);
+        collector.start();
+        collector.join();
+    }
+}
