@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 HEADER = re.compile(r'"(?P<name>.*)" #(?P<id>\d+) (?:\[\d+\] )?(?P<daemon>daemon )?.* tid=(?P<address>\w+)')
 FRAME = re.compile(r"\s+at (?P<method>[^(]+)\(.*?(?::(?P<line>\d+))?\)$")
@@ -64,3 +65,26 @@ def our_frames(vm, thread):
 
 def _internal(java_class):
     return f"[{java_class.element_signature}".replace("/", ".") if java_class.is_array else java_class.name
+
+
+def differences(vm, text, moved=()):
+    """Where our threads differ from a report, as (thread, ours, reported). Those in `moved` ran on after it."""
+    ours = {thread.address: thread for thread in vm.threads.platform()}
+    reported = reported_threads(text)
+    assert any(thread.frames for thread in reported), text
+    found = []
+    for expected in reported:
+        thread = ours.pop(expected.address, None)
+        if thread is None:
+            if "CompilerThread" not in expected.name:  # The VM retires idle ones.
+                found.append((expected.name, None, expected))
+            continue
+        pairs = [
+            ((thread.name, thread.java_id, thread.daemon), (expected.name, expected.java_id, expected.daemon)),
+            (thread.native_id, expected.native_id or thread.native_id),  # A carrier's line has none.
+        ]
+        if thread.name not in moved:
+            pairs.append((thread.state, expected.state or thread.state))
+            pairs.extend(zip_longest(our_frames(vm, thread), expected.frames))
+        found.extend((thread.name, mine, theirs) for mine, theirs in pairs if mine != theirs)
+    return found + [(thread.name, thread, None) for thread in ours.values() if "CompilerThread" not in thread.name]

@@ -71,7 +71,7 @@ class HotSpotThreads(Threads):
         for index, step in enumerate(steps):
             if not isinstance(step, Activation) and self._runs_virtual_thread(step.continuation):
                 return _activations(steps[index:])
-        return _activations(steps)
+        return () if self._breaks_off_in_virtual_thread(thread) else _activations(steps)
 
     def _virtual_part(self, thread: JavaThread) -> Iterable[Activation]:
         continuation = JavaObject(self.vm.objects, thread.object).required("cont")
@@ -80,7 +80,15 @@ class HotSpotThreads(Threads):
         for index, step in enumerate(steps):
             if not isinstance(step, Activation) and step.continuation == continuation.address:
                 return _activations(steps[:index])
+        if carrier and self._breaks_off_in_virtual_thread(carrier):
+            return _activations(steps)
         return frozen_frames(self.unwinder, continuation.address)
+
+    def _breaks_off_in_virtual_thread(self, carrier: JavaThread) -> bool:
+        """For a stack on which no entry was found: whether damage hid it, so that the frames are not the carrier's."""
+        with self.problems.held_back() as damage:
+            self._steps(carrier)
+            return bool(damage) and any(thread.carrier is carrier for thread in self.virtual())
 
     def _carrier_of(self, continuation: JavaObject) -> JavaThread | None:
         """A carrier can run a continuation a little before and after it takes the virtual thread's identity."""
@@ -95,6 +103,12 @@ class HotSpotThreads(Threads):
     @remembered
     def _steps(self, thread: JavaThread) -> Sequence[Step]:
         """All that lies on a platform thread's stack, with the frames of the continuations that it runs."""
+        steps = self._walk(thread)
+        for activation in _activations(steps):
+            activation.thread = thread.address
+        return steps
+
+    def _walk(self, thread: JavaThread) -> Sequence[Step]:
         steps: list[Step] = []
         with self.problems.guard(f"the stack of {thread.name}"):
             anchored = self.unwinder.anchored(thread.address + self.vm.types.offset("JavaThread", "_anchor"))

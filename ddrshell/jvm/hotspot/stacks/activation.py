@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.jvm.hotspot.stacks.blobs import Blob, Place
+from ddrshell.jvm.hotspot.stacks.debuginfo import LOW_HALF
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
-from ddrshell.jvm.hotspot.stacks.unexported import RBP
+from ddrshell.jvm.hotspot.stacks.unexported import RBP, REGISTERS
 from ddrshell.jvm.threads import Frame
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Activation:
     chunk: "Chunk | None" = None
     exact: bool = True  # False between safepoints, where the compiler's description does not hold
     registers: Mapping[str, int] | None = None  # of the frame that was running
+    thread: int = 0  # the JavaThread whose stack it is on
 
     def address_of(self, place: Place) -> int | None:
         """None for a register that no callee saved."""
@@ -52,10 +54,22 @@ class Activation:
 
     def reference_at(self, vm: "HotSpot", address: int, narrow: bool = False) -> int:
         """The object that a slot of this frame refers to; 0 for null."""
-        if narrow or (self.chunk is not None and self.chunk.compressed):
-            return vm.objects.from_narrow(vm.memory.u32(address))
-        word = vm.memory.u64(address)
-        return word and vm.collector.resolve_in_frame(word)
+        narrow = narrow or (self.chunk is not None and self.chunk.compressed)
+        return self.decoded(vm, vm.memory.u32(address) if narrow else vm.memory.u64(address), narrow)
+
+    def decoded(self, vm: "HotSpot", word: int, narrow: bool = False) -> int:
+        """The object that a word in this frame or its registers refers to; 0 for null."""
+        if narrow:
+            return vm.objects.from_narrow(word & LOW_HALF)
+        chunk_end = self.chunk.end if self.chunk else 0
+        return word and vm.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
+
+    def live_register(self, place: Place) -> int | None:
+        """A register that is in no slot: one of the running frame, or the rbp that it has yet to restore."""
+        if self.registers is None:
+            return self.cursor.fp if place.number == RBP else None
+        number = place.number // 2
+        return self.registers.get(REGISTERS[number]) if number < len(REGISTERS) else None
 
 
 class ContinuationEntry(NamedTuple):

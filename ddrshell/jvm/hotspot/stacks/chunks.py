@@ -25,7 +25,8 @@ class Chunk:
         self.start = address + (chunk.java_class.instance_size or 0)
         self.top = self.start + bounded(chunk.integer("sp"), size, "the sp of the stack chunk", address) * WORD
         self.bottom = self.start + bounded(bottom, size, "the bottom of the stack chunk", address) * WORD
-        self.bitmap = self.start + size * WORD if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
+        self.end = self.start + size * WORD
+        self.bitmap = self.end if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
         self.compressed = self.bitmap is not None and vm.objects.reference_size < WORD
 
     def is_reference(self, address: int) -> bool | None:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.stacks.activation import Activation, HotSpotFrame
-from ddrshell.jvm.hotspot.stacks.debuginfo import LOW_HALF
+from ddrshell.jvm.hotspot.stacks.activation import HotSpotFrame
+from ddrshell.jvm.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
-from ddrshell.jvm.hotspot.stacks.slots import frame_slots
-from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, SLOT, WORD
+from ddrshell.jvm.hotspot.stacks.slots import frame_slots, local_count
+from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, RESOLVING_STUBS, SLOT, WORD
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame
 
@@ -25,60 +25,74 @@ class StackReference(NamedTuple):
 
 def frame_references(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[StackReference]:
     activation = frame.activation
-    if activation.code is None:
-        yield from _interpreted(vm, frame)
-    elif activation.exact:
+    if activation.interpreted is not None:
+        yield from _interpreted(vm, frame, activation.interpreted)
+    elif activation.code is not None and activation.exact:
         yield from _mapped(vm, frame, activation.code)
-    else:
-        start = activation.cursor.sp
-        for slot in range(start, start + activation.code.frame_size - WORD, SLOT):
-            word = vm.memory.u32(slot) if slot % WORD else vm.memory.u64(slot)
-            yield from (StackReference(slot, target, False, frame) for target in _meanings(vm, word, narrow_too=True))
+        yield from _unclaimed_arguments(vm, frame)
+    elif activation.code is not None:
+        # Its own arguments on the stack lie in the caller's frame, whose map leaves them out.
+        size = activation.code.frame_size + activation.code.method.parameter_slots * WORD
+        yield from _scanned(vm, frame, activation.cursor.sp, size)
     for name in REGISTERS if activation.registers else ():
-        word = (activation.registers or {}).get(name, 0)
-        yield from (StackReference(0, target, False, frame) for target in _meanings(vm, word, narrow_too=True))
+        yield from _possible(vm, frame, 0, (activation.registers or {}).get(name, 0), narrow_too=True)
 
 
-def _interpreted(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[StackReference]:
-    chunk = frame.activation.chunk
+def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) -> Iterator[StackReference]:
+    # Only the table of variables is trusted to rule a slot out, as a parameter's slot can be reused.
+    untyped = dict.fromkeys((*range(state.locals, state.locals - local_count(state) * WORD, -WORD), *state.stack))
     for slot in frame_slots(vm, frame):
-        if slot.address is None or not slot.word:
-            continue
-        if isinstance(slot.value, JavaObject):
+        if slot.address is not None and isinstance(slot.value, JavaObject):
             yield StackReference(slot.address, slot.value.address, True, frame)
-        elif slot.signature is None and (chunk is None or chunk.bitmap is None):
-            yield from (StackReference(slot.address, target, False, frame) for target in _meanings(vm, slot.word))
+        if slot.address is not None and slot.signature and (slot.name or isinstance(slot.value, JavaObject)):
+            untyped.pop(slot.address, None)
+    chunk = frame.activation.chunk
+    if chunk is None or chunk.bitmap is None:
+        for address in untyped:
+            yield from _possible(vm, frame, address, vm.memory.u64(address))
 
 
 def _mapped(vm: "HotSpot", frame: HotSpotFrame, code: NMethod) -> Iterator[StackReference]:
-    activation: Activation = frame.activation
+    activation = frame.activation
     pc = activation.cursor.pc
     oop_map = code.oop_map_at(pc) or (code.first_oop_map() if code.is_native else None)
     if oop_map is None:
         raise Damaged(f"the compiled {code.method.full_name} has no oop map at {pc:#x}", pc)
     for place, narrow in oop_map.references:
-        slot = activation.address_of(place)
-        if slot is None:
-            # Only the frame under a running one can lack the place of a register, and then it is rbp.
-            yield from (
-                StackReference(0, target, False, frame) for target in _meanings(vm, activation.cursor.fp, narrow)
-            )
+        if (slot := activation.address_of(place)) is not None:
+            target = activation.reference_at(vm, slot, narrow)
+        elif (word := activation.live_register(place)) is not None:
+            target = activation.decoded(vm, word, narrow)
+        else:
+            raise Damaged(f"the compiled {code.method.full_name} keeps an object in a register that was not saved", pc)
         # Compiled code may hold the heap's base, as a decoded null.
-        elif (target := activation.reference_at(vm, slot, narrow)) and vm.collector.contains(target):
-            yield StackReference(slot, target, True, frame)
+        if target and vm.collector.contains(target):
+            yield StackReference(slot or 0, target, True, frame)
 
 
-def _meanings(vm: "HotSpot", word: int, narrow_too: bool = False) -> set[int]:
+def _unclaimed_arguments(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[StackReference]:
+    """While the VM looks for a call's target, no map has the arguments: a stub saved some, and the rest are here."""
+    activation = frame.activation
+    if activation.code is not None and activation.cursor.stub is not None:
+        stub, _, sp = activation.cursor.stub
+        if any(word in stub.name for word in RESOLVING_STUBS):
+            yield from _scanned(vm, frame, sp, stub.frame_size + activation.code.frame_size)
+
+
+def _scanned(vm: "HotSpot", frame: HotSpotFrame, start: int, size: int) -> Iterator[StackReference]:
+    for slot in range(start, start + size, SLOT):
+        word = vm.memory.u32(slot) if slot % WORD else vm.memory.u64(slot)
+        yield from _possible(vm, frame, slot, word, narrow_too=True)
+
+
+def _possible(
+    vm: "HotSpot", frame: HotSpotFrame, slot: int, word: int, narrow_too: bool = False
+) -> Iterator[StackReference]:
     """The objects that a word of unknown type may refer to."""
-    readings = [(vm.collector.resolve_in_frame, word)]
-    if narrow_too and vm.objects.reference_size < WORD:
-        readings.append((vm.objects.from_narrow, word & LOW_HALF))
-    found = set()
-    for decode, bits in readings:
+    for narrow in (False, True) if narrow_too and vm.objects.reference_size < WORD else (False,):
         try:
-            if bits and (target := decode(bits)):
+            if target := frame.activation.decoded(vm, word, narrow):
                 vm.objects.class_of(target)
-                found.add(target)
+                yield StackReference(slot, target, False, frame)
         except Damaged:
             continue
-    return found

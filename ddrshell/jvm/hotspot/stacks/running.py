@@ -9,6 +9,7 @@ from itertools import islice
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
+from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.chunks import LINKAGE
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
 from ddrshell.jvm.hotspot.stacks.returns import Registers, follows_call, returns
@@ -72,20 +73,22 @@ class RunningStack:
             else:
                 if depth and blob is not None and (pc == code.call_stub_return or blob.frame_size > 0):
                     yield [], _cursor(registers)
-                for caller in self._callers(registers, native=blob is None):
+                for caller in self._callers(registers, blob):
                     if self._is_return_address(caller["rip"]):
                         yield from self._proposals(caller, depth + 1)
         except Damaged:
             return
 
-    def _callers(self, registers: Registers, native: bool) -> Iterator[Registers]:
+    def _callers(self, registers: Registers, blob: Blob | None) -> Iterator[Registers]:
         sp, fp = registers["rsp"], registers.get("rbp", 0)
         if not self.memory.readable(registers["rip"]):  # A call to nowhere, or to code that the core lacks.
             yield {**registers, "rip": self.memory.u64(sp), "rsp": sp + WORD}
-        for caller in returns(self.memory, registers):
-            yield caller
-            if not native and "r13" in registers:  # An adapter keeps its caller's sp there.
-                yield {**caller, "rsp": registers["r13"]}
+        # Where a stub jumps on to a method, the call is as good as made.
+        for within in (range(blob.address, blob.end), None) if blob else (None,):
+            for caller in returns(self.memory, registers, within):
+                yield caller
+                if blob and "r13" in caller:  # An adapter keeps its caller's sp there.
+                    yield {**caller, "rsp": caller["r13"]}
         if sp <= fp < self.stack.stop - LINKAGE:
             yield {"rip": self.memory.u64(fp + WORD), "rsp": fp + LINKAGE, "rbp": self.memory.u64(fp)}
 

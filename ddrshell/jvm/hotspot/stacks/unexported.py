@@ -13,8 +13,11 @@ RBP = REGISTERS.index("rbp") * 2
 # The tags of values in debug information. Check: any other tag is refused.
 LOCATION, INT, OOP, LONG, DOUBLE, OBJECT, OBJECT_ID, BOX, MARKER, MERGE = range(10)
 
-# A ContinuationEntry starts with its parent and its Continuation. Check: the class of that object.
-ENTRY_PARENT, ENTRY_CONTINUATION = 0, WORD
+# In the names of the stubs that stand between a call and its target. Check: what they hold is only taken as possible.
+RESOLVING_STUBS = ("resolve_", "wrong_method", "ic_miss")
+
+# Where a ContinuationEntry may have its Continuation. Check: the class of that object, and the entry's return address.
+ENTRY_CONTINUATION = (WORD, 2 * WORD)
 # Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
 CHUNK_HAS_BITMAP = 1 << 4
 

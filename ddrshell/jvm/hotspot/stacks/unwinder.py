@@ -122,7 +122,7 @@ class Unwinder:
         return None
 
     def _continuation(self, sp: int, enter: Blob) -> tuple[Iterator[Step], Cursor]:
-        entry, continuation = self._entry_above(sp)
+        entry, continuation = self._entry_above(sp, enter)
 
         def steps() -> Iterator[Step]:
             yield from frozen_frames(self, continuation)
@@ -130,15 +130,15 @@ class Unwinder:
 
         return steps(), self.caller_of(enter, Cursor(0, entry, 0))
 
-    def _entry_above(self, sp: int) -> tuple[int, int]:
+    def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
         """The entry lies right above the stack arguments of the continuation's outermost frame."""
         vm = self.vm
         for entry in range(sp + -sp % LINKAGE, sp + MAX_ARGUMENT_BYTES, LINKAGE):
-            parent = vm.memory.u64(entry + unexported.ENTRY_PARENT)
-            word = vm.memory.u64(entry + unexported.ENTRY_CONTINUATION)
-            if word and (parent == 0 or parent > entry):
+            if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
+                continue
+            for offset in unexported.ENTRY_CONTINUATION:
                 try:
-                    continuation = vm.collector.resolve_in_frame(word)
+                    continuation = vm.collector.resolve_in_frame(vm.memory.u64(entry + offset))
                     if vm.objects.class_of(continuation).extends(CONTINUATION):
                         return entry, continuation
                 except Damaged:

@@ -16,7 +16,6 @@ from ddrshell.jvm.hotspot.stacks.debuginfo import (
     Value,
 )
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
-from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
@@ -72,24 +71,17 @@ class ScopeValues:
         vm, activation = self.vm, self.activation
         signature, narrow = SIGNATURES.get(value.type), value.type == "narrowoop"
         address = activation.address_of(value.place)
-        if address is None:
-            return self._in_live_register(value)
-        word: int | None
-        word = vm.memory.u32(address) if value.type in HALF_WORD_TYPES else vm.memory.u64(address)
-        if value.type == "float_in_dbl":
-            word = _float_bits(vm.memory.u64(address))
-        target = activation.reference_at(vm, address, narrow) if signature == OBJECT else 0
-        return Stored(address, word, signature, target)
-
-    def _in_live_register(self, value: Located) -> Stored:
-        """Only references, and only to test them against an object's header: the frame is between safepoints."""
-        number, live = value.place.number // 2, self.activation.registers or {}
-        word = live.get(REGISTERS[number]) if number < len(REGISTERS) else None
-        if not word or SIGNATURES.get(value.type) != OBJECT:
+        whole = activation.live_register(value.place) if address is None else vm.memory.u64(address)
+        if whole is None:
             return Stored()
-        if value.type == "narrowoop":
-            return Stored(None, word, OBJECT, self.vm.objects.from_narrow(word & LOW_HALF))
-        return Stored(None, word, OBJECT, self.vm.collector.resolve_in_frame(word))
+        word: int | None = whole & LOW_HALF if value.type in HALF_WORD_TYPES else whole
+        if value.type == "float_in_dbl":
+            word = _float_bits(whole)
+        if signature != OBJECT:
+            return Stored(address, word, signature)
+        if address is None:
+            return Stored(None, word, OBJECT, activation.decoded(vm, whole, narrow))
+        return Stored(address, word, OBJECT, activation.reference_at(vm, address, narrow))
 
 
 def _float_bits(double_bits: int) -> int | None:
