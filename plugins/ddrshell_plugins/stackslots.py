@@ -19,7 +19,8 @@ def run(
     """Show the locals and stack slots of a thread's frames.
 
     A local has its name and type where the class was compiled with that table (javac -g). A slot whose type the dump
-    does not tell is shown as a raw word.
+    does not tell is shown as a raw word. So is a reference that the method will not read again, even `this`, where
+    the collector may have left it pointing at an old copy.
 
     Example:
         !stackslots main
@@ -41,7 +42,7 @@ def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:
     known = kind is not None and slot.word is not None
     value = slot.value if known else None
     text = stored_text(value) if known else "optimised away" if slot.word is None else f"raw {slot.word:#x}"
-    named = f"{(kind or '').rpartition('.')[2]} {slot.name} = " if slot.name else ""
+    named = f"{(kind or '').rpartition('.')[2]} {slot.name} = ".lstrip() if slot.name else ""
     place = Pointer(slot.address) if slot.address else None
     return record(
         "slot",

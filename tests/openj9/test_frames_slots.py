@@ -8,6 +8,7 @@ from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.openj9.liveness import live_locals
 from ddrshell.session import Session
 from support.cores import OPENJ9, core_of, folder_of, truth_of
+from support.openj9_model import static
 
 SLOT = re.compile(r"(O-Slot|I-Slot|Lcl-JNI-Ref|Push)[^\[\n]*\[(0x\w+)\] = (0x\w+)")
 
@@ -73,6 +74,19 @@ def test_whatever_is_called_a_reference_is_an_object(vm):
         for frame in vm.threads.frames(thread):
             assert all(s.value.java_class for s in vm.threads.slots(frame) if isinstance(s.value, JavaObject))
     assert not vm.problems.drain()
+
+
+def test_a_receiver_is_the_right_object_or_a_raw_word(vm):
+    """The collector moved these objects after their frames last needed them, and the old copies look whole."""
+    threads = {thread.name: thread for thread in vm.threads.platform()}
+
+    def receivers(thread, *methods):
+        frames = (frame for frame in vm.threads.frames(thread) if frame.method.name in methods)
+        slots = (slot for frame in frames for slot in vm.threads.slots(frame))
+        return {slot.value.address for slot in slots if slot.name == "this" and slot.signature}
+
+    assert receivers(threads["waiter-0"], "wait", "waitImpl") == {static(vm, "scenario.Locks", "condition").address}
+    assert receivers(threads["holder"], "act", "run") <= {threads["holder"].object}
 
 
 @pytest.mark.parametrize("core", ["j9-8-gencon", "j9-21-gencon"])

@@ -1,7 +1,7 @@
 """The locals, operand stack and spilled values of a frame."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC, SYNCHRONIZED, JavaMethod, LocalVariable
@@ -20,8 +20,9 @@ from ddrshell.jvm.threads import FrameSlot
 TWO_SLOTS = ("J", "D")
 
 
-def frame_slots(layout: StackLayout, frame: OpenJ9Frame) -> Iterator[FrameSlot]:
-    return _Slots(layout, frame).all()
+def frame_slots(layout: StackLayout, frame: OpenJ9Frame, roots: Container[int]) -> Iterator[FrameSlot]:
+    """`roots` are the references that the collector keeps up to date: the stack's own, and the J9VMThreads'."""
+    return _Slots(layout, frame, roots).all()
 
 
 def parameter_slots(method: JavaMethod) -> dict[int, str]:
@@ -39,7 +40,8 @@ def _variables_at(method: JavaMethod, bci: int) -> dict[int, LocalVariable]:
 
 
 class _Slots:
-    def __init__(self, layout: StackLayout, frame: OpenJ9Frame) -> None:
+    def __init__(self, layout: StackLayout, frame: OpenJ9Frame, roots: Container[int]) -> None:
+        self.roots = roots
         self.layout, self.frame, self.physical = layout, frame, frame.physical
         self.objects = layout.vm.objects
 
@@ -97,17 +99,21 @@ class _Slots:
         return {} if written is None else {number: kind for number, kind in parameters if not written >> number & 1}
 
     def _fits(self, word: int, signature: str) -> bool:
-        """A variable that is in scope but will not be read again is left behind when its object moves or dies."""
+        """A variable that is in scope but will not be read again is left behind when its object moves or dies.
+
+        The old copy often still looks like an object, so the word counts only if a root has it too.
+        """
         if not (word and is_reference(signature)):
             return True
+        if word not in self.roots:
+            return False
         try:
             java_class = self.objects.class_of(word)
         except Damaged:
             return False
         if signature.startswith("["):
             return java_class.is_array
-        # Whatever now lies at the address would pass for an Object.
-        return signature != REFERENCE and any(found.name == type_name(signature) for found in java_class.supertypes())
+        return signature == REFERENCE or any(found.name == type_name(signature) for found in java_class.supertypes())
 
     def _compiled(self, body: Body) -> Iterator[FrameSlot]:
         """The maps do not say which inlined method a slot belongs to, so the outermost frame lists them all."""

@@ -64,7 +64,7 @@ class OpenJ9Threads(Threads):
         assert isinstance(frame, OpenJ9Frame)
         slots = []
         with self.problems.guard(f"the slots of {frame.method.full_name}"):
-            for slot in frame_slots(self._layout, frame):
+            for slot in frame_slots(self._layout, frame, self._roots_in(frame.extent)):
                 slots.append(slot)
         return slots
 
@@ -74,6 +74,21 @@ class OpenJ9Threads(Threads):
 
         for stack in self._stacks(thread):
             yield from stack_references(self._layout, stack)
+
+    @remembered
+    def _roots_in(self, extent: range) -> set[int]:
+        from ddrshell.jvm.openj9.references import stack_references
+
+        exact = {found.word for found in stack_references(self._layout, self._walked[extent]) if found.exact}
+        return exact | self._roots_in_threads()
+
+    @remembered
+    def _roots_in_threads(self) -> set[int]:
+        return {vm_thread["threadObject"] for vm_thread in self._vm_threads()}
+
+    @cached_property
+    def _walked(self) -> dict[range, Stack]:
+        return {}
 
     def _view(self, address: int) -> Struct:
         return self.vm.types.view("J9VMThread", address)
@@ -230,7 +245,7 @@ class OpenJ9Threads(Threads):
         return [stack]
 
     def _walk(self, start: StackStart, records: MonitorRecords, name: str) -> Stack:
-        stack = Stack(start, [], [])
+        stack = self._walked[start.extent] = Stack(start, [], [])
         with self.problems.guard(f"the stack of {name} cannot be walked further"):
             for physical in walk(self._layout, start):
                 stack.physical.append(physical)
