@@ -103,6 +103,8 @@ def hotspot(name):
 
 def folder_of(name):
     """`j9-8-gencon` is an OpenJ9 core; any other name is a HotSpot one. A path is a folder already."""
+    if name == "sample":  # the one that ships with the project
+        return ROOT / "sample_dumps" / "jdk25-zgc"
     if isinstance(name, Path):
         return name
     return openj9(name.removeprefix("j9-")) if name.startswith("j9-") else hotspot(name)

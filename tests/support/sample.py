@@ -10,10 +10,10 @@ from ddrshell.session import Session
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render import JsonRenderer, TextRenderer
-from support.cores import ROOT
+from support.cores import core_of, truth_of
 
-SAMPLE = ROOT / "sample_dumps" / "jdk25-zgc" / "core.zst"
-TRUTH = json.loads((SAMPLE.parent / "truth.json").read_text())
+SAMPLE = core_of("sample")
+TRUTH = truth_of("sample")
 SPECIMEN = "scenario.Stage.specimen"
 _registry = cache(Registry)
 

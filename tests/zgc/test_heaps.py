@@ -9,10 +9,11 @@ import pytest
 from ddrshell.session import Session
 from support.cores import JVM_OPTIONS, SCENARIO, captured, folder_of, java_home, truth_of
 from support.running import session_of
+from support.scenario import check_scenario
 
 ORDERS = 5000
 LEGACY = ["11-zgc", "17-zgc", "21-zgc"]
-GENERATIONAL = ["21-zgc-generational", "25-zgc", "25-zgc-seed7", "25-zgc-crash"]
+GENERATIONAL = ["21-zgc-generational", "25-zgc", "25-zgc-seed7", "25-zgc-crash", "sample"]
 CHURNING = ["21-zgc-churn", "25-zgc-churn"]
 
 
@@ -33,7 +34,8 @@ def test_every_order_leads_to_its_id_and_customer(name):
     assert_orders_are_whole(session_of(name))
 
 
-@pytest.mark.parametrize("name", ["17-zgc", "25-zgc"])
+# Whether a generational heap relocates anything is up to its heuristics; the sample's did.
+@pytest.mark.parametrize("name", ["17-zgc", "sample"])
 def test_the_orders_need_the_forwarding_tables(name):
     session = session_of(name)
     heap = session.vm.z_heap
@@ -47,7 +49,9 @@ def test_pages_compacted_in_place():
         command = [SCENARIO / "capture", java_home(25), folder, *options, "-Xmx64m"]
         subprocess.run(command, check=True, timeout=300, env=os.environ | {"STAGE": ""})
 
-    session = Session(captured("25-zgc-inplace", capture) / "core")
+    folder = captured("25-zgc-inplace", capture)
+    check_scenario(folder, ["values", "elementinfo", "zaddr"])
+    session = Session(folder / "core")
     assert any(forwarding.in_place for forwarding in session.vm.collector.forwardings())
     assert_orders_are_whole(session)
 

@@ -41,7 +41,7 @@ def test_fields_are_sound_and_lead_where_print_does(name):
     assert [record["class"] for record in found[:8:2]] == ["scenario.Specimen", "long[]", None, "java.lang.String"]
 
 
-@pytest.mark.parametrize("name", ["17-zgc", "25-zgc"])
+@pytest.mark.parametrize("name", ["17-zgc", "sample"])
 def test_a_stale_pointer_converts_to_the_good_one(name):
     stale = next(record for record in records(name, *(f"!zaddr {path}" for path in CUSTOMERS)) if record["forwarding"])
     assert not stale["good"]["load"] and stale["forwarding"][0]["to"] == stale["address"]
@@ -93,7 +93,7 @@ def test_valid_bits_that_lead_to_no_object_are_corruption():
 
 
 def test_an_address_kept_across_a_relocation_is_a_zaddress_unsafe():
-    session = Session(core_of("25-zgc"))
+    session = Session(core_of("sample"))
     collector = session.vm.collector
     moves = (move for forwarding in collector.forwardings() for move in forwarding.moves(session.memory))
     old, new = next((old, new) for old, new in moves if not (page := collector.page_at(old)) or old >= page.top)
