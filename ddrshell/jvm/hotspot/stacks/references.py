@@ -91,7 +91,9 @@ def _possible(
     """The objects that a word of unknown type may refer to."""
     for narrow in (False, True) if narrow_too and vm.objects.reference_size < WORD else (False,):
         try:
-            if target := frame.activation.decoded(vm, word, narrow):
+            with vm.problems.held_back():  # A word that is no reference can look like a damaged one.
+                target = frame.activation.decoded(vm, word, narrow)
+            if target:
                 vm.objects.class_of(target)
                 yield StackReference(slot, target, False, frame)
         except Damaged:
