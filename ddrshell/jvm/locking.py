@@ -20,6 +20,8 @@ from ddrshell.jvm.values import simple_value
 from ddrshell.jvm.vm import Vm
 from ddrshell.problems import remembered
 
+VIRTUAL = "java.lang.VirtualThread"
+
 
 class Entry(NamedTuple):
     how: How
@@ -175,7 +177,13 @@ class Locking:
     def _thread_with(self, address: int) -> Ownership:
         if owner := self._threads_by_object().get(address):
             return Ownership(owner)
-        name = simple_value(JavaObject(self.vm.objects, address).field_of("java.lang.Thread", "name"))
+        java = JavaObject(self.vm.objects, address)
+        name = simple_value(java.field_of("java.lang.Thread", "name"))
+        if java.java_class.name == VIRTUAL and java.field("state") != self.vm.objects.static(
+            java.java_class, "TERMINATED"
+        ):
+            self.problems.report(f'the virtual thread "{name}" holds a lock, but the VM does not list it', address)
+            return Ownership()
         return Ownership(None, f'"{name}" ({address:#x}), which is no living thread')
 
     def _parked_on(self, thread: JavaThread) -> Wait | None:

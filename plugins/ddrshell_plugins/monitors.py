@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Pointer, Record, Session, heading, labelled, note, record
+from ddrshell.api import JavaObject, Pointer, Record, Session, Unsupported, heading, labelled, note, record
 from ddrshell.describe import object_text
 from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.locks import Mutex
@@ -19,8 +19,13 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
     """
     locking = session.service(Locking)
     wanted = [at for at, waits in locking.waiters().items() if any(wait.relation != "parked" for _, wait in waits)]
+    try:
+        inflated = session.vm.locks.inflated()
+    except Unsupported as reason:
+        inflated = []
+        yield note(f"Only monitors that a thread wants or waits in are listed: {reason}.")
     monitors = {}
-    for address in dict.fromkeys([*wanted, *session.vm.locks.inflated()]):
+    for address in dict.fromkeys([*wanted, *inflated]):
         with session.problems.guard(f"the monitor of {address:#x}"):
             monitors[address] = locking.monitor(address)
     yield heading(f"Object monitors: {len(monitors):,}")

@@ -164,3 +164,10 @@ def test_graphviz_reads_the_wait_graph(core, tmp_path):
     assert '\\x1b[2J"];\\n<b>&amp;\\N \\u202e\u4e16\\ud800' in labels
     held = {labels[edge["head"]] for edge in graph["edges"] if edge["label"] == "held for reading by"}
     assert held == {"reader-0", "reader-1", "first-reader", "early-reader", "later-reader", "upgrader"}
+
+
+def test_a_virtual_owner_that_the_vm_does_not_list_is_not_taken_for_dead():
+    core = program(Path(__file__).with_name("VirtualOwners.java"), 25, "-Djdk.trackAllThreads=false")
+    found = records(core, "!deadlock", status=4)
+    assert [lock["stuck"] for lock in found if lock["kind"] == "abandoned_lock"] == [["wants-left"]]
+    assert any('"keeper" holds a lock' in problem["message"] for problem in found if problem["kind"] == "problem")

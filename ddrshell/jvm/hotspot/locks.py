@@ -65,7 +65,7 @@ class HotSpotLocks(Locks):
 
     def inflated(self) -> Sequence[int]:
         if not self.monitors.are_listed:
-            raise Unsupported("this release does not export its list of monitors; use !threadmonitors")
+            raise Unsupported("this release does not export its list of monitors")
         return list(self.monitors.in_use())
 
     @remembered
