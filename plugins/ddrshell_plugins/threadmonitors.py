@@ -83,7 +83,8 @@ def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
 def _entry_text(entry: Entry) -> str:
     where = f" in #{entry.depth} {frame_text(entry.frame)}" if entry.frame else ""
     remark = ", eliminated by the compiler" if entry.eliminated else ", for reading" if entry.shared else ""
-    return f"by {entry.how}{where}{remark}"
+    times = f" ({counted(entry.times, 'time')})" if entry.times > 1 else ""
+    return f"by {entry.how}{times}{where}{remark}"
 
 
 def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:
