@@ -7,7 +7,7 @@ import pytest
 
 from ddrshell.session import Session
 from support.running import session_of
-from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, field_of, sample_session
+from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, field_of, refusal, sample_session
 
 RING = ["ring-0", "ring-1", "ring-2"]
 
@@ -68,9 +68,7 @@ def test_a_pipe_gives_the_thread_once_to_a_command_that_takes_one(source):
     ],
 )
 def test_a_bad_pipeline_gets_one_line(line, words):
-    status, out, err = ask(line)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert words in err
+    assert words in refusal(line)
 
 
 def test_redirects_replace_and_append(tmp_path):

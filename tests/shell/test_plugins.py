@@ -11,7 +11,7 @@ from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.words import split_line
 from support.running import DDRSHELL, shell
-from support.sample import SAMPLE, SPECIMEN, ask, field_of
+from support.sample import SAMPLE, SPECIMEN, ask, field_of, refusal
 
 HELLO = "yield record('greeting', 'hello')"
 
@@ -85,6 +85,4 @@ def test_every_command_has_help_with_examples_that_parse():
     ],
 )
 def test_a_slip_gets_one_helpful_line(line, words):
-    status, out, err = ask(line)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert words in err
+    assert words in refusal(line)

@@ -47,6 +47,13 @@ def ask(*lines, **options):
     return Answer(dispatcher.status, dispatcher.renderer.stream.getvalue(), errors.getvalue())
 
 
+def refusal(line):
+    """The one line of a command that must fail with no output."""
+    status, out, err = ask(line)
+    assert (status, out, err.count("\n")) == (1, "", 1), err
+    return err
+
+
 def field_of(line, name, **options):
     """One field of each record of a command that must answer in full."""
     answer = ask(line, as_json=True, **options)
