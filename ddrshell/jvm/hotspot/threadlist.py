@@ -39,7 +39,7 @@ def platform_threads(vm: "HotSpot") -> list[JavaThread]:
     """In the order in which they were started."""
     addresses: list[int] = []
     with vm.problems.guard("the thread list"):
-        addresses.extend(_addresses(vm))
+        addresses.extend(thread_addresses(vm))
     if vm.types.has("Threads", "_thread_list"):
         addresses.reverse()
     return [_thread(vm, address) for address in addresses]
@@ -60,7 +60,7 @@ def thread_name(thread: JavaObject) -> str:
     return string_text(name)
 
 
-def _addresses(vm: "HotSpot") -> Iterator[int]:
+def thread_addresses(vm: "HotSpot") -> Iterator[int]:
     types = vm.types
     if types.has("Threads", "_thread_list"):
         yield from chain(types.view("Threads")["_thread_list"], lambda node: types.view("JavaThread", node)["_next"])

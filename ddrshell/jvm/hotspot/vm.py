@@ -14,6 +14,7 @@ from ddrshell.problems import Problems
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.classes import HotSpotClasses
     from ddrshell.jvm.hotspot.gc.collector import Collector
+    from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
     from ddrshell.jvm.hotspot.locks import HotSpotLocks
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
@@ -64,6 +65,12 @@ class HotSpot(Vm):
         from ddrshell.jvm.hotspot.locks import HotSpotLocks
 
         return HotSpotLocks(self)
+
+    @cached_property
+    def heap_shape(self) -> "HotSpotHeapShape":
+        from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
+
+        return HotSpotHeapShape(self)
 
     @property
     def z_heap(self) -> "ZHeap":

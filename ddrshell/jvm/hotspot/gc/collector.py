@@ -1,8 +1,10 @@
 """What the rest of the backend needs from a collector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+
+from ddrshell.jvm.heap_shape import Colouring, HeaderForwarding, Space, Span
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
@@ -31,3 +33,23 @@ class Collector(ABC):
         """What a typed, uncompressed number may mean, the likeliest first."""
         if self.contains(word):
             yield self.resolve(word)
+
+    @abstractmethod
+    def spaces(self) -> Iterator[Space]:
+        """In any order."""
+
+    @abstractmethod
+    def capacity(self) -> int: ...
+
+    def unwalkable(self) -> str | None:
+        return None
+
+    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        """Where objects lie in these spaces, with the threads' allocation buffers still in."""
+        return (Span(space.start, space.start + space.used) for space in spaces if space.used)
+
+    def colouring(self) -> Colouring | None:
+        return None
+
+    def forwarding(self) -> HeaderForwarding | None:
+        return None

@@ -1,10 +1,11 @@
 """What the collectors share whose heap is one range of addresses and whose forwarding is in the mark word."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import HeaderForwarding, Space
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.gc.collector import Collector
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
@@ -43,6 +44,17 @@ class ContiguousCollector(Collector):
     def contains(self, address: int) -> bool:
         return address in self.reserved
 
+    def capacity(self) -> int:
+        return len(self.reserved)
+
+    def filled_space(self, kind: str, space: Struct) -> Space:
+        """A space that is filled from its bottom to its top."""
+        bottom, top, end = space["_bottom"], space["_top"], space["_end"]
+        if not self.reserved.start <= bottom <= top <= end <= self.reserved.stop:
+            found = f"bottom {bottom:#x}, top {top:#x}, end {end:#x}"
+            raise Damaged(f"the {space.type} at {space.address:#x} makes no sense: {found}", space.address)
+        return Space(kind, bottom, end, top - bottom)
+
 
 class ForwardingCollector(ContiguousCollector):
     """A marked header holds either the address of a copy or, in a full collection, only the plan for one."""
@@ -51,6 +63,10 @@ class ForwardingCollector(ContiguousCollector):
 
     @abstractmethod
     def is_copy(self, original: int, target: int) -> bool: ...
+
+    def forwarding_from(self, sources: Sequence[range]) -> HeaderForwarding:
+        marks = self.vm.objects.marks
+        return HeaderForwarding(marks.lock_mask | unexported.SELF_FORWARDED, marks.marked_value, sources)
 
     def resolve(self, word: int) -> int:
         if not self.may_be_forwarded or word not in self.reserved:
@@ -80,6 +96,12 @@ class PausingCollector(ForwardingCollector):
     @abstractmethod
     def evacuates(self, original: int, target: int) -> bool:
         """Whether a copying collection could move an object between these places."""
+
+    def unwalkable(self) -> str | None:
+        return "the dump was taken while a collection was copying objects" if self.may_be_forwarded else None
+
+    def forwarding(self) -> HeaderForwarding | None:
+        return self.forwarding_from([self.reserved]) if self.may_be_forwarded else None
 
     def is_copy(self, original: int, target: int) -> bool:
         try:
@@ -116,6 +138,15 @@ class ScavengingCollector(PausingCollector):
     @property
     @abstractmethod
     def young_generation(self) -> Struct: ...
+
+    @abstractmethod
+    def old_space(self) -> Space: ...
+
+    def spaces(self) -> Iterator[Space]:
+        for kind, name in (("eden", "_eden_space"), ("survivor", "_from_space"), ("survivor", "_to_space")):
+            with self.vm.problems.guard(f"the {kind} space"):
+                yield self.filled_space(kind, self.young_generation.follow(name))
+        yield self.old_space()
 
     def evacuates(self, original: int, target: int) -> bool:
         emptied = [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]

@@ -1,17 +1,139 @@
 """The G1 collector."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.jvm.hotspot.gc.contiguous import PausingCollector
+from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import MarkMap, Space, Span
+from ddrshell.jvm.hotspot.gc import unexported_g1 as unexported
+from ddrshell.jvm.hotspot.gc.contiguous import WORD, PausingCollector
+from ddrshell.layout.table import Struct
+from ddrshell.problems import bounded, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+MAX_REGIONS = 1 << 22
+# A tag has the first kind whose bits it has all of.
+KINDS = {
+    "ArchiveMask": "archive",
+    "HumongousMask": "humongous",
+    "OldMask": "old",
+    "SurvTag": "survivor",
+    "EdenTag": "eden",
+}
+
+
+class Region(NamedTuple):
+    record: Struct
+    space: Space
+    continues: bool  # whether it holds more of the humongous object that the region before it holds
 
 
 class G1(PausingCollector):
     name = "G1"
 
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.problems = vm.problems
+        self.heap = self.heap.cast("G1CollectedHeap")
+        self._region_type = "G1HeapRegion" if vm.types.has("G1HeapRegion") else "HeapRegion"
+
     @cached_property
     def region_shift(self) -> int:
-        types = self.vm.types
-        return types.view("G1HeapRegion" if types.has("G1HeapRegion") else "HeapRegion")["LogOfHRGrainBytes"] & 63
+        return self.vm.types.view(self._region_type)["LogOfHRGrainBytes"] & 63
 
     def evacuates(self, original: int, target: int) -> bool:
         return original >> self.region_shift != target >> self.region_shift
+
+    def spaces(self) -> Iterator[Space]:
+        """The record of a region outlasts its memory."""
+        spaces = {
+            region.space.start - self.reserved.start >> self.region_shift: region.space for region in self._regions()
+        }
+        in_use = sum(1 << index for index, space in spaces.items() if space.kind != "free")
+        committed = unexported.committed(self.heap.follow("_hrm"), len(self._table), in_use)
+        if committed is None:
+            self.problems.report("G1's map of committed regions was not found, so too many may count as free")
+        return (space for index, space in spaces.items() if committed is None or committed >> index & 1)
+
+    def unwalkable(self) -> str | None:
+        if reason := super().unwalkable():
+            return reason
+        with self.problems.held_back():
+            found = self._marked_parts() is not None
+        return None if found else "G1's mark bitmap, which tells objects from dead remains, was not found"
+
+    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        marked = self._marked_parts() or {}
+        spans: list[Span] = []
+        for _, (kind, start, _, used), continues in self._regions():
+            top = start + (used or 0)
+            if continues and spans and spans[-1].end == start:
+                spans[-1] = spans[-1]._replace(end=top)
+            elif used and not continues and kind != "free":
+                if start in marked:
+                    spans.append(marked[start])
+                spans.append(Span(marked[start].end if start in marked else start, top))
+        return iter(spans)
+
+    @remembered
+    def _marked_parts(self) -> dict[int, Span] | None:
+        """The starts of old regions, where dead objects may have lost their classes. None if that is not known."""
+        old = [region.record for region in self._regions() if region.space.kind in ("old", "archive")]
+        if not old:
+            return {}
+        limits = unexported.marked_parts(old, self._tag_offset + -self._tag_offset % WORD)
+        if limits is None:
+            return None
+        limits = {bottom: limit for bottom, limit in limits.items() if limit > bottom}
+        if limits and self._mark_map is None:
+            return None
+        return {bottom: Span(bottom, limit, marks=self._mark_map) for bottom, limit in limits.items()}
+
+    @cached_property
+    def _mark_map(self) -> MarkMap | None:
+        return unexported.mark_map(self.heap, self.reserved, self.vm.objects.alignment.bit_length() - 1)
+
+    @cached_property
+    def _table(self) -> Sequence[int]:
+        table = self.heap.follow("_hrm").follow("_regions")
+        length = bounded(table["_length"], MAX_REGIONS, "the number of regions", table.address)
+        return self.vm.memory.words(table["_base"], length)
+
+    @remembered
+    def _regions(self) -> list[Region]:
+        found = []
+        for index, address in enumerate(self._table):
+            if address:
+                with self.problems.guard(f"G1 region {index}"):
+                    found.append(self._region(index, self.vm.types.view(self._region_type, address)))
+        return found
+
+    def _region(self, index: int, record: Struct) -> Region:
+        start = self.reserved.start + (index << self.region_shift)
+        end = start + (1 << self.region_shift)
+        tag, bottom, top = self.vm.memory.u32(record.address + self._tag_offset), record["_bottom"], record["_top"]
+        kind, continues = self._meaning(tag)
+        if kind == "humongous":
+            top = min(top, end)  # In JDK 8 the first region of an object stretches over the others.
+        if kind is None or not start == bottom <= top <= end <= self.reserved.stop:
+            found = f"tag {tag:#x}, bottom {bottom:#x}, top {top:#x}"
+            raise Damaged(f"its record at {record.address:#x} makes no sense: {found}", record.address)
+        return Region(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
+
+    def _meaning(self, tag: int) -> tuple[str | None, bool]:
+        known = self.vm.types.constants(f"{self._region_type}Type")
+        if not known:
+            return unexported.TAGS_OF_8.get(tag), tag == unexported.CONTINUES_HUMONGOUS_OF_8
+        kinds = (kind for name, kind in KINDS.items() if name in known and tag & known[name] == known[name])
+        return "free" if tag == known["FreeTag"] else next(kinds, None), tag == known["ContinuesHumongousTag"]
+
+    @cached_property
+    def _tag_offset(self) -> int:
+        types, name = self.vm.types, self._region_type
+        if types.has(name, "_type"):
+            return types.offset(name, "_type") + types.offset(f"{name}Type", "_tag")
+        records = [types.view(name, address) for address in self._table if address]
+        return unexported.type_offset(records, 1 << self.region_shift)

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from ddrshell.jvm.heap_shape import Space
 from ddrshell.jvm.hotspot.gc.contiguous import ScavengingCollector
 from ddrshell.layout.table import Struct
 
@@ -12,3 +13,8 @@ class Parallel(ScavengingCollector):
     @cached_property
     def young_generation(self) -> Struct:
         return self.heap.cast("ParallelScavengeHeap").follow("_young_gen")
+
+    def old_space(self) -> Space:
+        return self.filled_space(
+            "old", self.heap.cast("ParallelScavengeHeap").follow("_old_gen").follow("_object_space")
+        )

@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from ddrshell.jvm.hotspot.gc.contiguous import ScavengingCollector
+from ddrshell.jvm.heap_shape import Space
+from ddrshell.jvm.hotspot.gc.contiguous import WORD, ScavengingCollector
 from ddrshell.layout.table import Struct
 
 
@@ -11,6 +12,14 @@ class Serial(ScavengingCollector):
 
     @cached_property
     def young_generation(self) -> Struct:
+        return self.generation("DefNewGeneration", old=False)
+
+    def old_space(self) -> Space:
+        return self.filled_space("old", self.generation("TenuredGeneration", old=True).follow("_the_space"))
+
+    def generation(self, type_name: str, *, old: bool) -> Struct:
         types = self.vm.types
         heap = self.heap.cast("GenCollectedHeap" if types.has("GenCollectedHeap") else "SerialHeap")
-        return types.view("DefNewGeneration", self.vm.memory.u64(heap.address_of("_young_gen", "_gens")))
+        if heap.has("_gens"):
+            return types.view(type_name, self.vm.memory.u64(heap.address_of("_gens") + old * WORD))
+        return heap.follow("_old_gen" if old else "_young_gen", as_type=type_name)

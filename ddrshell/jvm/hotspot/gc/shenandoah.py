@@ -1,14 +1,28 @@
 """The Shenandoah collector, which copies objects while Java code runs and mends the references later."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import HeaderForwarding, Space
 from ddrshell.jvm.hotspot.gc.contiguous import WORD, ForwardingCollector
+from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 REGION = "ShenandoahHeapRegion"
+MAX_REGIONS = 1 << 22
+COLLECTION_SET, TRASH = "collection set", "trash"
+KINDS = {
+    "_empty_uncommitted": None,
+    "_empty_committed": "free",
+    **dict.fromkeys(("_regular", "_pinned"), "regular"),
+    **dict.fromkeys(("_humongous_start", "_humongous_cont", "_pinned_humongous_start"), "humongous"),
+    **dict.fromkeys(("_cset", "_pinned_cset"), COLLECTION_SET),
+    "_trash": TRASH,
+}
 
 
 class Shenandoah(ForwardingCollector):
@@ -18,6 +32,25 @@ class Shenandoah(ForwardingCollector):
         super().__init__(vm)
         if vm.flag("ShenandoahGCMode") == "generational":
             self.name = "Shenandoah (generational)"
+
+    def spaces(self) -> Iterator[Space]:
+        types, heap = self.vm.types, self.heap.cast("ShenandoahHeap")
+        kinds = {types.constant(REGION, state): kind for state, kind in KINDS.items()}
+        count = bounded(heap["_num_regions"], MAX_REGIONS, "the number of regions", heap.address)
+        for address in self.vm.memory.words(heap["_regions"], count):
+            with self.vm.problems.guard("a Shenandoah region"):
+                state = self.vm.memory.u8(address + types.offset(REGION, "_state"))
+                if state not in kinds:
+                    raise Damaged(f"the region at {address:#x} has the unknown state {state}", address)
+                if kind := kinds[state]:
+                    yield self.filled_space(kind, types.view(REGION, address))
+
+    def unwalkable(self) -> str:
+        return "Shenandoah leaves dead objects whose classes may be gone among the live ones"
+
+    def forwarding(self) -> HeaderForwarding | None:
+        emptied = [space for space in self.spaces() if space.kind in (COLLECTION_SET, TRASH)]
+        return self.forwarding_from([range(space.start, space.end) for space in emptied]) if emptied else None
 
     def is_copy(self, original: int, target: int) -> bool:
         """Copies come out of the collection set. A full collection, which only plans them, has none."""

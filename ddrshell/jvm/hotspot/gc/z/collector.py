@@ -1,11 +1,12 @@
 """What both ZGC layouts share: pages, forwardings, and the way from a stored word to its object."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import Relocation, Space
 from ddrshell.jvm.hotspot.gc.collector import Collector
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding, GranuleMap
@@ -56,6 +57,27 @@ class ZCollector(Collector, ZHeap):
         chunk, `chunk_end` is the end of the chunk's stack. With neither, it is looked for in every thread.
         """
         return self.resolve(word)
+
+    def spaces(self) -> Iterator[Space]:
+        for page in self.pages():
+            kind = f"{page.generation} {page.size_class}" if page.generation else page.size_class
+            start = self.layout.address_at(page.start)
+            yield Space(kind, start, start + page.end - page.start, page.top - page.start)
+
+    def capacity(self) -> int:
+        return self.max_capacity
+
+    def unwalkable(self) -> str:
+        return "ZGC leaves gaps and dead objects whose classes may be gone among the live ones"
+
+    def relocations(self, generations: Sequence[str | None]) -> list[list[Relocation]]:
+        """The relocation set of each of these generations."""
+        found: dict[str | None, list[Relocation]] = {generation: [] for generation in generations}
+        with self.vm.problems.guard("ZGC forwarding table"):
+            for page in self.forwardings():
+                place = page.start, page.end, page.alignment_shift, page.table, page.length
+                found[page.generation].append(Relocation(*place, *page.format, page.page_retained))
+        return list(found.values())
 
     def pages(self) -> Iterator[Page]:
         """The pages in use, in address order."""

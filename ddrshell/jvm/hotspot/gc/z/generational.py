@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import Colour, Colouring
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding
 from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
 from ddrshell.jvm.hotspot.gc.z.unexported_watermarks import Watermarks
 from ddrshell.jvm.zpointers.heap import Move
-from ddrshell.jvm.zpointers.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, Generational, padded
+from ddrshell.jvm.zpointers.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, RESERVED, Generational, padded
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded
 
@@ -75,6 +76,16 @@ class GenerationalCollector(ZCollector):
         elif not self.layout.is_null(word) and not any(self.layout.pointer_violations(word)):
             yield self.resolve(word)
 
+    def colouring(self) -> Colouring:
+        layout, names = self.layout, unexported.GENERATIONS
+        colours = {
+            colour: Colour(shift, [names.index(name) for name in self._missed(colour)])
+            for colour in range(0, COLOUR, RESERVED + 1)
+            if (shift := layout.shift(colour)) and not any(layout.colour_violations(colour))
+        }
+        base = layout.heap_base
+        return Colouring(0, colours, True, base, layout.offset_max, base, self.relocations(names))
+
     def move_of(self, pointer: int) -> Move | None:
         offset = self.layout.offset_in(pointer)
         return None if offset is None else self._move_since(pointer, offset)
@@ -99,15 +110,19 @@ class GenerationalCollector(ZCollector):
     def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
         return unexported.generation_and_age(page)
 
-    def _move_since(self, colour: int, offset: int) -> Move | None:
+    def _missed(self, colour: int) -> list[str]:
+        """The generations whose relocation sets a pointer of this colour has to be looked up in, in order."""
         if not self.layout.is_stale(colour):
-            return None
+            return []
         young, old = self.layout.missed_relocations(colour)
         # A field that points to a young object is healed by every young marking, which leaves one remembered bit.
         if young and old and colour & REMEMBERED == REMEMBERED:
             young = False
-        for name, missed in (("young", young), ("old", old)):
-            if missed and (entry := self.generations[name].forwardings.at(offset)):
+        return [name for name, missed in (("young", young), ("old", old)) if missed]
+
+    def _move_since(self, colour: int, offset: int) -> Move | None:
+        for name in self._missed(colour):
+            if entry := self.generations[name].forwardings.at(offset):
                 return self._move(self._forwarding(entry, name), offset)
         return None
 

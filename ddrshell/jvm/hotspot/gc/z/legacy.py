@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.heap_shape import Colour, Colouring
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
 from ddrshell.jvm.hotspot.gc.z.tables import Forwarding, GranuleMap, forwarding_map
@@ -47,6 +48,13 @@ class LegacyCollector(ZCollector):
             yield word
         if word and not any(self.layout.pointer_violations(word)) and (address := self.resolve(word)) != word:
             yield address
+
+    def colouring(self) -> Colouring:
+        layout = self.layout
+        shift = layout.heap_base.bit_length() - 1
+        words = [view | finalizable for view in layout.views.values() for finalizable in (0, layout.finalizable)]
+        colours = {word >> shift: Colour(0, (0,) if layout.is_stale(word) else ()) for word in words}
+        return Colouring(shift, colours, False, 0, layout.offset_max, layout.address_at(0), self.relocations([None]))
 
     def move_of(self, pointer: int) -> Move | None:
         moves = self.moves_from(self.layout.offset_of(pointer)) if self.layout.is_stale(pointer) else []

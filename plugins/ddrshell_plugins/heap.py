@@ -1,0 +1,67 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from ddrshell.api import Pointer, Record, Session, heading, labelled, record, row
+from ddrshell.jvm.heap_shape import Space
+
+
+def run(
+    session: Session, *, regions: Annotated[bool, "list each space, region or page with its addresses"] = False
+) -> Iterator[Record]:
+    """Show how the Java heap is divided, and how full each part is.
+
+    Sizes are in bytes. What is used includes garbage, and the whole of each buffer that a thread allocates from;
+    '!histogram' counts the objects. ZGC's committed memory that belongs to no page is left out.
+
+    Example:
+        !heap
+        !heap --regions
+    """
+    shape = session.vm.heap_shape
+    spaces = shape.spaces()
+    yield from map(_listed, spaces) if regions else _by_kind(spaces)
+    committed, used, maximum = _committed(spaces), _used(spaces), shape.capacity()
+    width = len(f"{max(committed, maximum or 0):,}")
+    of_maximum = f", {_share(used, maximum)} of the maximum" if maximum else ""
+    figures = [
+        ("Used", "unknown" if used is None else f"{used:>{width},} bytes{of_maximum}"),
+        ("Committed", f"{committed:>{width},} bytes"),
+        ("Maximum", "unknown" if maximum is None else f"{maximum:>{width},} bytes"),
+    ]
+    yield heading()
+    yield record("heap_total", labelled(figures, indent=0), committed=committed, used=used, maximum=maximum)
+
+
+def _by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
+    kinds: dict[str, list[Space]] = {}
+    for space in spaces:
+        kinds.setdefault(space.kind, []).append(space)
+    for kind in sorted(kinds, key=lambda kind: (kind == "free", kind)):
+        count, committed, used = len(kinds[kind]), _committed(kinds[kind]), _used(kinds[kind])
+        cells = {"space": kind, "count": count, "committed": committed, "used": used, "full": _full(used, committed)}
+        yield row("heap_summary", cells, space=kind, count=count, committed=committed, used=used)
+
+
+def _listed(space: Space) -> Record:
+    committed = space.end - space.start
+    start, end, used = Pointer(space.start), Pointer(space.end), space.used
+    cells = {"start": start, "end": end, "space": space.kind, "committed": committed, "used": used}
+    cells["full"] = _full(used, committed)
+    return row("heap_space", cells, address=start, end=end, space=space.kind, committed=committed, used=used)
+
+
+def _committed(spaces: Sequence[Space]) -> int:
+    return sum(space.end - space.start for space in spaces)
+
+
+def _used(spaces: Sequence[Space]) -> int | None:
+    return None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
+
+
+def _share(used: int | None, whole: int) -> str | None:
+    return f"{used / whole:.1%}" if used is not None and whole else None
+
+
+def _full(used: int | None, committed: int) -> str | None:
+    share = _share(used, committed)
+    return share and share.rjust(len("100.0%"))
