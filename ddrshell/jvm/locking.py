@@ -142,7 +142,7 @@ class Locking:
 
     def monitor(self, address: int) -> Monitor:
         state = self.vm.locks.state(address)
-        count = state.count
+        count = state.entries
         if count is None and state.owner is not None:
             count = next((hold.count for hold in self.monitor_holds(state.owner) if hold.object == address), None)
         waits = self.waiters().get(address, ())

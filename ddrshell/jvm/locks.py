@@ -9,13 +9,12 @@ from ddrshell.errors import Unsupported
 from ddrshell.jvm.threads import JavaThread
 
 
-@dataclass(frozen=True)
-class LockState:
+class LockState(NamedTuple):
     """What an object's header, and the monitor behind it, say."""
 
     kind: str  # "unlocked", "inflated", "flat", "stack", "lightweight", "biased", ...
     owner: JavaThread | None = None
-    count: int | None = 0  # None if only the owner's frames can tell, as for a biased or stack lock
+    entries: int | None = 0  # None if only the owner's frames can tell, as for a biased or stack lock
     address: int | None = None  # of the inflated monitor
     lost_owner: int | None = None  # the owner word, if it names no living thread
 
