@@ -40,12 +40,17 @@ class LoaderGraph:
     def loader_object(self, data: int) -> int:
         return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
 
+    def is_secondary(self, data: int) -> bool:
+        """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
+        if self._anonymous_flag:
+            return bool(data and self._vm.types.view(DATA, data)[self._anonymous_flag])
+        return data in self._secondary_data
+
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
         """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
         data = java_class.loader_data
         if self._anonymous_flag:
-            anonymous = data and self._vm.types.view(DATA, data)[self._anonymous_flag]
-            return f"/{java_class.address:#018x}" if anonymous else ""
+            return f"/{java_class.address:#018x}" if self.is_secondary(data) else ""
         if data not in self._secondary_data or not java_class.mirror:
             return ""
         try:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
     from ddrshell.jvm.hotspot.locks import HotSpotLocks
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
+    from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
     from ddrshell.jvm.zpointers.heap import ZHeap
 
@@ -71,6 +72,12 @@ class HotSpot(Vm):
         from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
 
         return HotSpotHeapShape(self)
+
+    @cached_property
+    def roots(self) -> "HotSpotRoots":
+        from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
+
+        return HotSpotRoots(self)
 
     @property
     def z_heap(self) -> "ZHeap":

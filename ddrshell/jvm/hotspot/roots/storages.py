@@ -1,0 +1,73 @@
+"""The OopStorages, in which the VM has kept its global handles since JDK 11."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.roots import unexported
+from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, WORD, Span
+from ddrshell.jvm.hotspot.roots.words import resolved
+from ddrshell.jvm.hotspot.unexported_runtime import libjvm_globals, text_or_none
+from ddrshell.jvm.roots import RootGroup
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+STRING_TABLE, VM_HANDLES, THREAD_HANDLES = "string table", "global handles", "thread handles"
+# By the VM's name in lower case. Any other storage goes by its own name.
+DETAILS = {
+    "stringtable weak": STRING_TABLE,
+    "vm global": VM_HANDLES,
+    "vm weak": "weak handles",
+    "vm weak oop handles": "weak handles",
+    "thread oopstorage": THREAD_HANDLES,
+    "resolvedmethodtable weak": "resolved method table",
+    "objectsynchronizer weak": "inflated monitors",
+}
+
+
+def find_storages(vm: "HotSpot") -> dict[int, str]:
+    """Their names by their addresses. Only JNI's two are exported, but libjvm's globals lead to all."""
+    memory, libjvm = vm.memory, vm.core.modules.named("libjvm.so")[0]
+    pointers = [
+        word
+        for word in dict.fromkeys(libjvm_globals(vm))
+        if word % WORD == 0 and not libjvm.start <= word < libjvm.end and memory.readable(word, 2 * WORD)
+    ]
+    found = _named(vm, pointers)
+    if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in found.values()):
+        inner: set[int] = set()
+        for pointer in pointers:
+            with suppress(Damaged):
+                inner.update(memory.words(pointer, unexported.STRING_TABLE_WORDS))
+        found |= _named(vm, sorted(word for word in inner if word % WORD == 0))
+    return found
+
+
+def storage_roots(vm: "HotSpot", storages: dict[int, str], claimed: Collection[int]) -> Iterator[RootGroup]:
+    """`claimed` are the slots that are better told as some thread's."""
+    jni = vm.types.view("JNIHandles")
+    for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
+        yield RootGroup("JNI global", _objects(vm, jni[field], "the JNI globals", weak, ()), weak=weak)
+    for storage, name in storages.items():
+        if storage not in (jni["_global_handles"], jni["_weak_global_handles"]):
+            detail, weak = DETAILS.get(name.lower(), name), "weak" in name.lower()
+            objects = _objects(vm, storage, f"the VM's {detail}", weak, () if weak else claimed)
+            yield RootGroup("VM", objects, detail, weak=weak)
+
+
+def _named(vm: "HotSpot", candidates: list[int]) -> dict[int, str]:
+    storages = (address for address in candidates if unexported.is_storage(vm.memory, address))
+    return {at: name for at in storages if (name := text_or_none(vm.memory, at + unexported.STORAGE_NAME))}
+
+
+def _objects(vm: "HotSpot", storage: int, what: str, weak: bool, claimed: Collection[int]) -> list[int]:
+    words: list[int] = []
+    with vm.problems.guard(what):
+        for block in vm.memory.words(*unexported.storage_blocks(vm.memory, storage)):
+            with vm.problems.guard(what):
+                held = unexported.block_words(vm.memory, storage, block)
+                slots = zip(Span(block, BLOCK_SLOTS).slots, held, strict=True)
+                words += (word for slot, word in slots if slot not in claimed) if claimed else held
+    return resolved(vm.problems, vm.collector.resolve, words, None if weak else what)

@@ -1,0 +1,19 @@
+"""Turns the words of a table into objects."""
+
+from collections.abc import Callable, Iterable
+
+from ddrshell.errors import Damaged
+from ddrshell.problems import Problems
+
+
+def resolved(problems: Problems, resolve: Callable[[int], int], words: Iterable[int], what: str | None) -> list[int]:
+    """Without the nulls. With no `what` to report under, the words are weak, and one that leads nowhere is dead."""
+    found: list[int] = []
+    remaining = filter(None, words)
+    while True:
+        try:
+            found.extend(filter(None, map(resolve, remaining)))
+            return found
+        except Damaged as damage:
+            if what is not None:
+                problems.report(f"{what}: {damage}", damage.address)
