@@ -56,6 +56,11 @@ class Frame:
     def line(self) -> int | None:
         return None if self.bci is None else self.method.line_at(self.bci)
 
+    @property
+    def approximate(self) -> bool:
+        """Whether it was stopped where the compiler described nothing, so that its line is a nearby one."""
+        return False
+
 
 class FrameSlot(NamedTuple):
     role: Literal["local", "stack", "monitor", "spill"]

@@ -26,9 +26,8 @@ def thread_title(thread: JavaThread) -> str:
 
 
 def frame_line(depth: int, frame: Frame) -> str:
-    return f"  {f'#{depth}':<4} {frame_text(frame)}" + (
-        f" [{frame.kind}]" if frame.kind in ("compiled", "inlined") else ""
-    )
+    note = f"{frame.kind}, approximate" if frame.approximate else frame.kind
+    return f"  {f'#{depth}':<4} {frame_text(frame)}" + (f" [{note}]" if frame.kind in ("compiled", "inlined") else "")
 
 
 def frame_fields(thread: JavaThread, depth: int, frame: Frame) -> dict[str, Any]:
@@ -42,6 +41,7 @@ def frame_fields(thread: JavaThread, depth: int, frame: Frame) -> dict[str, Any]
         "line": frame.line,
         "bci": frame.bci,
         "frame_kind": frame.kind,
+        "approximate": frame.approximate,
         "pc": None if frame.pc is None else Pointer(frame.pc),
         "sp": None if frame.sp is None else Pointer(frame.sp),
     }
