@@ -5,7 +5,7 @@ import java.util.function.IntUnaryOperator;
 
 /** Threads that never rest, so that a core finds them at any instruction. Arguments: a seed, and how many. */
 public class Busy extends Thread {
-    static final int KINDS = 9;
+    static final int KINDS = 10;
     static final MethodHandle FIB = handle();
     static final Object SHARED = new Object();
     static final IntUnaryOperator[] OPERATORS = {x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7, Math::abs};
@@ -64,6 +64,7 @@ public class Busy extends Thread {
             case 5: sink = locking(n); break;
             case 6: sink = indirect(n); break;
             case 7: sink = interpreted(n, 1L, 2.0, this, n, n, n, n); break;
+            case 8: sink = trapping(n); break;
             default: sink = natives(n);
         }
     }
@@ -129,6 +130,21 @@ public class Busy extends Thread {
 
     long compiled(int n, long a, double b, Object c, int d, int e, int f, int g) {
         return interpreted(n, a + d, b, c, d, e, f, g);
+    }
+
+    /** Without OmitStackTraceInFastThrow, each exception here deoptimises the frame. */
+    int trapping(int n) {
+        int sum = 0;
+        try {
+            for (int i = 0; i < 100; i++) sum += element(go ? -n : i);
+        } catch (ArrayIndexOutOfBoundsException error) {
+            return -1;
+        }
+        return sum;
+    }
+
+    int element(int index) {
+        return bytes[index];
     }
 
     long natives(int n) {

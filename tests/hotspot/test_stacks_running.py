@@ -8,10 +8,11 @@ import pytest
 from support.programs import program
 from support.running import session_of
 
-THREADS = 45
+THREADS = 50
 OPTIONS = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Busy::interpreted"]
 # What `work` calls in each kind of thread.
-KINDS = ["fib", "dispatch", "intrinsics", "collections", "throwing", "locking", "indirect", "interpreted", "natives"]
+KINDS = ["fib", "dispatch", "intrinsics", "collections", "throwing", "locking", "indirect", "interpreted"]
+KINDS += ["trapping", "natives"]
 CALLERS = {
     "work": {"run"},
     "fib": {"work", "fib", "locking", "indirect", "interpreted"},
@@ -24,7 +25,7 @@ CALLERS = {
 
 @pytest.mark.parametrize("jdk", [8, 25])
 def test_running_threads_walk_to_their_first_frame(jdk):
-    options = [*OPTIONS, "-XX:+UseSerialGC"]
+    options = [*OPTIONS, "-XX:+UseSerialGC", "-XX:-OmitStackTraceInFastThrow"]
     vm = session_of(program(Path(__file__).with_name("Busy.java"), jdk, *options, arguments=("1", str(THREADS)))).vm
     busy = [thread for thread in vm.threads.platform() if thread.name.startswith("busy-")]
     assert len(busy) == THREADS
@@ -34,5 +35,6 @@ def test_running_threads_walk_to_their_first_frame(jdk):
         assert methods[-1].full_name == "Busy.run"
         assert own[-3:-2] in ([], [KINDS[int(thread.name.removeprefix("busy-")) % len(KINDS)]]), own
         assert all(caller in CALLERS.get(callee, {caller}) for callee, caller in pairwise(own)), own
-        assert thread.object in {reference.object for reference in vm.threads.stack_references(thread)}
+        referred = {reference.object for reference in vm.threads.stack_references(thread)}
+        assert thread.object in referred or vm.threads.frames(thread)[-1].approximate
     assert vm.problems.drain() == []

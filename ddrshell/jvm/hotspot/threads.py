@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.jvm.hotspot.stacks.chunks import frozen_frames
+from ddrshell.jvm.hotspot.stacks.deoptimising import deoptimising_steps
 from ddrshell.jvm.hotspot.stacks.frames import java_frames
 from ddrshell.jvm.hotspot.stacks.references import StackReference, frame_references
 from ddrshell.jvm.hotspot.stacks.running import RunningStack, interrupted_contexts
@@ -111,11 +112,15 @@ class HotSpotThreads(Threads):
     def _walk(self, thread: JavaThread) -> Sequence[Step]:
         steps: list[Step] = []
         with self.problems.guard(f"the stack of {thread.name}"):
-            anchored = self.unwinder.anchored(thread.address + self.vm.types.offset("JavaThread", "_anchor"))
+            view = self.vm.types.view("JavaThread", thread.address)
+            if view.has("_vframe_array_head") and (array := view["_vframe_array_head"]):
+                steps.extend(deoptimising_steps(self.unwinder, array))
+                return steps
+            anchored = self.unwinder.anchored(view.address_of("_anchor"))
             in_java = vm_state(self.vm, thread.address) == "_thread_in_Java"
             # Java code sets the anchor some instructions before it leaves, so until then the registers know better.
             if in_java or (anchored is None and self._took_signal(thread)):
-                running = self._from_registers(thread)
+                running = self._from_registers(thread, anchored is not None)
                 if running is not None:
                     return running
                 if in_java and anchored is None:
@@ -126,7 +131,7 @@ class HotSpotThreads(Threads):
     def _took_signal(self, thread: JavaThread) -> bool:
         return bool(self.vm.core.signal) and next(iter(self.vm.core.threads)) == thread.native_id
 
-    def _from_registers(self, thread: JavaThread) -> list[Step] | None:
+    def _from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
         native = self.vm.core.threads.get(thread.native_id or 0)
         if native is None:
             return None
@@ -136,7 +141,10 @@ class HotSpotThreads(Threads):
         in_generated_code = self.unwinder.code.blob_at(registers["rip"]) is not None
         interrupted = [] if in_generated_code else interrupted_contexts(self.unwinder, registers["rsp"], stack)
         # A context on the stack of a thread that did not crash may be left over from an earlier signal.
-        contexts = [*interrupted, registers] if self._took_signal(thread) else [registers, *interrupted]
+        if self._took_signal(thread):
+            contexts = [*interrupted, registers]
+        else:
+            contexts = [registers] if has_anchor else [registers, *interrupted]
         walks = (RunningStack(self.unwinder, stack).walk(context) for context in contexts)
         return next((steps for steps in walks if steps is not None), None)
 

@@ -85,5 +85,5 @@ class HotSpotFrame(Frame):
 
     @property
     def approximate(self) -> bool:
-        """Whether the line and the inlined calls are those of the nearest pc that the compiler described."""
+        """Whether the line and the inlined calls are inferred, as the frame is at no safepoint."""
         return not self.activation.exact

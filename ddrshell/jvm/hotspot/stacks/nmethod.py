@@ -1,6 +1,5 @@
 """A compiled method, and the Java calls that each of its pcs stands for."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -70,12 +69,6 @@ class NMethod(Blob):
             found = self._descriptors.get(pc - self.code_start)
             self._scopes[pc] = self._read_scopes(*found) if found else ()
         return self._scopes[pc]
-
-    def scopes_near(self, pc: int) -> Sequence[Scope]:
-        """Those of the descriptor that covers the instruction at a pc: the next one after it."""
-        offsets = sorted(self._descriptors)
-        position = bisect_left(offsets, pc - self.code_start + 1)
-        return self.scopes_at(self.code_start + offsets[position]) if position < len(offsets) else ()
 
     def values(self, offset: int) -> list[Value]:
         return ValueReader(self.vm, self._scope_data + offset).values() if offset else []

@@ -28,12 +28,12 @@ Registers = Mapping[str, int]  # Those whose value is not known are left out.
 
 
 @cache
-def _disassembler() -> Any:
+def disassembler() -> Any:
     import capstone
 
-    disassembler = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
-    disassembler.detail = True
-    return disassembler
+    engine = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    engine.detail = True
+    return engine
 
 
 def follows_call(memory: Memory, pc: int) -> bool:
@@ -84,7 +84,7 @@ class _Path:
     def fetch(self) -> Any:
         pc = self.registers["rip"]
         try:
-            instruction = next(_disassembler().disasm(self.memory.read(pc, LONGEST_INSTRUCTION), pc, 1), None)
+            instruction = next(disassembler().disasm(self.memory.read(pc, LONGEST_INSTRUCTION), pc, 1), None)
         except Damaged:
             return None
         self.registers["rip"] += instruction.size if instruction else 0

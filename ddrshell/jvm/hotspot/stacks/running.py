@@ -9,6 +9,7 @@ from itertools import islice
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
+from ddrshell.jvm.hotspot.stacks.ahead import scopes_ahead
 from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.chunks import LINKAGE
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
@@ -115,7 +116,7 @@ class RunningStack:
                 at_entry = cursor.pc < code.frame_complete and not code.is_native
                 scopes = [Scope(code.method, 0 if at_entry else None)]
             else:
-                scopes = [*code.scopes_near(cursor.pc - (not running))] or [Scope(code.method, None)]
+                scopes = [*scopes_ahead(code, cursor.pc)]
             top = Activation(cursor._replace(sp=sp), None, code, scopes, exact=False, registers=registers)
             yield [top], caller
 

@@ -13,6 +13,9 @@ RBP = REGISTERS.index("rbp") * 2
 # The tags of values in debug information. Check: any other tag is refused.
 LOCATION, INT, OOP, LONG, DOUBLE, OBJECT, OBJECT_ID, BOX, MARKER, MERGE = range(10)
 
+# The words of the VM's own description of a frame, some counted from its end. Check: the walk goes on from there.
+FRAME_PC_SP_FP = (1, -1, -2)
+
 # In the names of the stubs that stand between a call and its target. Check: what they hold is only taken as possible.
 RESOLVING_STUBS = ("resolve_", "wrong_method", "ic_miss")
 
