@@ -26,9 +26,7 @@ class Arrays:
         self.objects, self.memory, self.types = objects, vm.memory, vm.types
         self._width = "Compressed" if objects.reference_size == 4 else "Full"
         contiguous, split = (f"J9IndexableObject{kind}{self._width}" for kind in ("Contiguous", "Discontiguous"))
-        self._length_offset, self._split_length_offset = (
-            self.types.offset(name, "size") for name in (contiguous, split)
-        )
+        self.length_offset, self.split_length_offset = (self.types.offset(name, "size") for name in (contiguous, split))
         if vm.java_vm.has("contiguousIndexableHeaderSize"):  # It depends on the GC policy.
             self.header = vm.java_vm["contiguousIndexableHeaderSize"]
             self.split_header = vm.java_vm["discontiguousIndexableHeaderSize"]
@@ -42,16 +40,21 @@ class Arrays:
         # Balanced leaves room in a spine for the hash that a move may add.
         balanced = vm.omr_vm["gcPolicy"] == self.types.constant("J9Consts", "J9_GC_POLICY_BALANCED")
         self._growth = objects.alignment if balanced else 0
+        self._room = self._largest_spine - self._growth - self.header
+
+    def longest_inline(self, element_size: int) -> int:
+        """An array that has its length in the usual place, and is no longer, has its elements after its header."""
+        return min(max(self._room & -WORD, 0) // element_size, MAX_LENGTH) if self.off_heap else MAX_LENGTH
 
     def length(self, address: int) -> int:
         """An empty or split array has 0 where the others have their length."""
-        length = self.memory.u32(address + self._length_offset) or self.memory.u32(address + self._split_length_offset)
+        length = self.memory.u32(address + self.length_offset) or self.memory.u32(address + self.split_length_offset)
         return bounded(length, MAX_LENGTH, "the length of the array", address)
 
     def shape(self, address: int, element_size: int) -> Shape:
         data = aligned(self.length(address) * element_size, WORD)
-        fits = data <= self._largest_spine - self._growth - self.header
-        if self.memory.u32(address + self._length_offset):
+        fits = data <= self._room
+        if self.memory.u32(address + self.length_offset):
             if self.off_heap and not fits:
                 return Shape("off-heap", self.header)
             return Shape("contiguous", self.header + data)

@@ -32,15 +32,15 @@ class OpenJ9Objects(Objects):
             raise Damaged(f"objects cannot have alignment {self.alignment} and shift {self.shift}", vm.omr_vm.address)
         self.read_word = self.memory.u32 if self.compressed else self.memory.u64
         constant = self.types.constant
-        self._class_mask = -constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
+        self.class_mask = -constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
         self._hole = constant("J9Consts", "J9_GC_OBJ_HEAP_HOLE")
         self._hashed = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_HASHED_IN_CLASS")
-        self._moved = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_MOVED_IN_CLASS")
-        self._forwarded = self.types.constants("MM_ForwardedHeader").get("OMR_FORWARDED_TAG") or constant(
+        self.moved = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_MOVED_IN_CLASS")
+        self.forwarded = self.types.constants("MM_ForwardedHeader").get("OMR_FORWARDED_TAG") or constant(
             "MM_ScavengerForwardedHeader", "FORWARDED_TAG"
         )
         # Both bits together mark an object that a failed collection left in place.
-        self._tags = self._forwarded | self._hole
+        self.forwarding_tags = self.forwarded | self._hole
 
     @cached_property
     def regions(self) -> Regions:
@@ -53,7 +53,11 @@ class OpenJ9Objects(Objects):
     def current(self, address: int) -> int:
         """Where the object is now, if a collection in progress has copied it. Any other address stays as it is."""
         try:
-            if address and self.read_word(address) & self._tags == self._forwarded and self.regions.contains(address):
+            if (
+                address
+                and self.read_word(address) & self.forwarding_tags == self.forwarded
+                and self.regions.contains(address)
+            ):
                 copy = self.memory.u64(address) & -MIN_ALIGNMENT
                 return copy if self.regions.contains(copy) else address
         except Fault:
@@ -81,10 +85,10 @@ class OpenJ9Objects(Objects):
         if address % self.alignment:
             raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes", address)
         header = self.read_word(address)
-        if header & self._tags == self._hole:
+        if header & self.forwarding_tags == self._hole:
             raise Damaged(f"the word at {address:#x} is {header:#x}, which marks free memory, not an object", address)
         try:
-            return self.vm.classes.at(header & self._class_mask)
+            return self.vm.classes.at(header & self.class_mask)
         except Damaged as damage:
             message = f"the header at {address:#x} is {header:#x}, which leads to no class ({damage})"
             raise Damaged(message, address) from damage
@@ -96,7 +100,7 @@ class OpenJ9Objects(Objects):
     def extent_of(self, address: int) -> int:
         """The distance to the next object. An array's leaves lie elsewhere."""
         size, hash_offset = self._size_and_hash_offset(address)
-        return self.consumed(max(size, hash_offset + HASH_SIZE) if self.read_word(address) & self._moved else size)
+        return self.consumed(max(size, hash_offset + HASH_SIZE) if self.read_word(address) & self.moved else size)
 
     def size_of(self, address: int) -> int:
         """As jdmpview counts: with an array's leaves, but not its off-heap data, nor a hash that a move added."""
@@ -105,20 +109,20 @@ class OpenJ9Objects(Objects):
             return self.consumed(java_class.unaligned_size)
         if not self.arrays.length(address):
             return self.consumed(self.arrays.header)  # Under balanced, its extent is a word more.
-        shape = self.arrays.shape(address, self._element_size(java_class))
+        shape = self.arrays.shape(address, self.element_size(java_class))
         return self.consumed(shape.spine_size) + shape.leaf_bytes
 
     def length_of(self, address: int) -> int:
         return self.arrays.length(address)
 
     def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
-        return self.arrays.runs(address, self._element_size(self.class_of(address)), start, count)
+        return self.arrays.runs(address, self.element_size(self.class_of(address)), start, count)
 
     def identity_hash(self, address: int) -> int | None:
         """It follows from the address until the object first moves, and is then stored."""
         _, hash_offset = self._size_and_hash_offset(address)
         header = self.read_word(address)
-        if header & self._moved:
+        if header & self.moved:
             return self.memory.i32(address + hash_offset)
         if not header & self._hashed:
             return None
@@ -135,14 +139,14 @@ class OpenJ9Objects(Objects):
         java_class = JavaObject(self, address).integer("vmRef")
         return self.vm.classes.at(java_class) if java_class else None
 
-    def _element_size(self, array_class: OpenJ9Class) -> int:
+    def element_size(self, array_class: OpenJ9Class) -> int:
         return PRIMITIVE_SIZES.get(array_class.element_signature or "", self.reference_size)
 
     def _size_and_hash_offset(self, address: int) -> tuple[int, int]:
         java_class = self.class_of(address)
         if not java_class.is_array:
             return java_class.unaligned_size, java_class.view["backfillOffset"]
-        element_size = self._element_size(java_class)
+        element_size = self.element_size(java_class)
         shape = self.arrays.shape(address, element_size)
         # The hash may use the padding after the last element.
         padding = -self.arrays.length(address) * element_size % 8 if shape.kind in ("contiguous", "hybrid") else 0

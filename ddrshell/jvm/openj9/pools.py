@@ -1,5 +1,6 @@
 """The VM's containers: pools of equal elements, and the hash tables that keep their nodes in them."""
 
+import struct
 from collections.abc import Iterator
 
 from ddrshell.errors import Damaged
@@ -7,7 +8,9 @@ from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded, chain
 
 MAX_PUDDLE_ELEMENTS = 1 << 22
+MAX_BUCKETS = 1 << 26
 BITS = 32
+WORD = struct.Struct("<Q")
 
 
 def _wide_relative(holder: Struct, field: str) -> int:
@@ -15,8 +18,11 @@ def _wide_relative(holder: Struct, field: str) -> int:
     return holder.address_of(field) + distance if distance else 0
 
 
-def pool_elements(pool: Struct) -> Iterator[int]:
-    """A pool is a list of puddles. A bitmap after each one's header marks its free elements, from the top bit."""
+def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
+    """A pool is a list of puddles. A bitmap after each one's header marks its free elements, from the top bit.
+
+    Gives where each puddle's elements start, and the offsets of those in use.
+    """
     types = pool.types
     capacity = bounded(pool["elementsPerPuddle"], MAX_PUDDLE_ELEMENTS, "the capacity of the pool", pool.address)
     size = pool["elementSize"]
@@ -30,7 +36,19 @@ def pool_elements(pool: Struct) -> Iterator[int]:
             message = f"the puddle at {address:#x} counts {puddle['usedElements']:,} elements but marks {len(used):,}"
             raise Damaged(message, address)
         start = puddle.address_of("firstElementAddress") + puddle["firstElementAddress"]
-        yield from (start + index * size for index in used)
+        yield start, [index * size for index in used]
+
+
+def pool_elements(pool: Struct) -> Iterator[int]:
+    return (start + offset for start, offsets in _puddles(pool) for offset in offsets)
+
+
+def pool_words(pool: Struct, offset: int = 0) -> Iterator[int]:
+    """The word at this offset in each element, with one read for a puddle."""
+    for start, offsets in _puddles(pool):
+        if offsets:
+            data = pool.types.memory.read(start + offset, offsets[-1] + WORD.size)
+            yield from (WORD.unpack_from(data, element)[0] for element in offsets)
 
 
 def hash_table_entries(table: Struct) -> Iterator[int]:
@@ -38,3 +56,14 @@ def hash_table_entries(table: Struct) -> Iterator[int]:
     yield from pool_elements(table.follow("listNodePool"))
     if tree_nodes := table.follow("treeNodePool"):
         yield from (node + table.types.size("J9AVLTreeNode") for node in pool_elements(tree_nodes))
+
+
+def hash_table_words(table: Struct) -> Iterator[int]:
+    """The first word of each entry. A table with no nodes keeps its one-word entries in the buckets."""
+    if not (nodes := table.follow("listNodePool")):
+        size = bounded(table["tableSize"], MAX_BUCKETS, "the size of the hash table", table.address)
+        yield from filter(None, table.types.memory.words(table["nodes"], size))
+        return
+    yield from pool_words(nodes)
+    if tree_nodes := table.follow("treeNodePool"):
+        yield from pool_words(tree_nodes, table.types.size("J9AVLTreeNode"))

@@ -16,8 +16,10 @@ from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.classes import OpenJ9Classes
+    from ddrshell.jvm.openj9.heap_shape import OpenJ9HeapShape
     from ddrshell.jvm.openj9.locks import OpenJ9Locks
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
+    from ddrshell.jvm.openj9.roots import OpenJ9Roots
     from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
     from ddrshell.jvm.openj9.threads import OpenJ9Threads
 
@@ -73,6 +75,18 @@ class OpenJ9(Vm):
         from ddrshell.jvm.openj9.locks import OpenJ9Locks
 
         return OpenJ9Locks(self)
+
+    @cached_property
+    def heap_shape(self) -> "OpenJ9HeapShape":
+        from ddrshell.jvm.openj9.heap_shape import OpenJ9HeapShape
+
+        return OpenJ9HeapShape(self)
+
+    @cached_property
+    def roots(self) -> "OpenJ9Roots":
+        from ddrshell.jvm.openj9.roots import OpenJ9Roots
+
+        return OpenJ9Roots(self)
 
     @cached_property
     def native_blocks(self) -> "TaggedBlocks":
