@@ -28,7 +28,7 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
     if all(answer == "not counted" for answer in answers.values()):
         return None
     unanswered = [thread for thread, answer in answers.items() if answer != "stopped"]
-    for stack in _stacks_of_vm_threads(vm, threads):
+    for stack in stacks_of_vm_threads(vm, threads):
         if event := OPERATION_EVENT.search(stack):
             frames = memoryview(stack[: len(stack) & -WORD]).cast("Q")
             requester = _requester(vm, frames) or _requester(vm, libjvm_globals(vm))
@@ -36,7 +36,7 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
     return WorldStop("safepoint", not unanswered, None, None, unanswered)
 
 
-def _stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> Iterator[bytes]:
+def stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> Iterator[bytes]:
     """The live part of the stack of each thread that is not a Java thread."""
     java_ids = {thread.native_id for thread in java_threads}
     for thread in vm.core.threads.values():

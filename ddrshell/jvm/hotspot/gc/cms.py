@@ -29,8 +29,8 @@ class ConcurrentMarkSweep(Serial):
             raise Damaged(f"the CMS space at {space.address:#x} makes no sense: {found}", space.address)
         return Space("old", whole.start, whole.stop, len(whole) - free)
 
-    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
-        yield from super().spans([space for space in spaces if space.kind != "old"])
+    def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        yield from super().filled_spans([space for space in spaces if space.kind != "old"])
         smallest = self.vm.types.size("FreeChunk")
         smallest += -smallest % self.vm.objects.alignment
         for old in (space for space in spaces if space.kind == "old"):

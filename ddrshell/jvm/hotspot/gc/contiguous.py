@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.heap_shape import HeaderForwarding, Space
+from ddrshell.jvm.heap_shape import HeaderForwarding, Space, Span
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.gc.collector import Collector
+from ddrshell.jvm.hotspot.gc.unexported_pauses import Compaction, compaction
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
 from ddrshell.layout.table import Struct
 from ddrshell.problems import Problem
@@ -20,6 +22,11 @@ COMPARED_BYTES = 256
 IN_MID_MOVE = Problem(
     "the dump was taken while a collection was moving objects, "
     "so a reference may lead to where its object has not yet arrived",
+    None,
+)
+IN_MID_COMPACTION = Problem(
+    "the dump was taken while a full collection was compacting the heap, "
+    "so an object may be counted twice or not at all",
     None,
 )
 
@@ -64,13 +71,37 @@ class ForwardingCollector(ContiguousCollector):
     @abstractmethod
     def is_copy(self, original: int, target: int) -> bool: ...
 
-    def forwarding_from(self, sources: Sequence[range]) -> HeaderForwarding:
-        marks = self.vm.objects.marks
-        return HeaderForwarding(marks.lock_mask | unexported.SELF_FORWARDED, marks.marked_value, sources)
+    @cached_property
+    def in_pause(self) -> bool:
+        return bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+
+    @cached_property
+    def compaction(self) -> Compaction | None:
+        return compaction(self.vm) if self.in_pause else None
+
+    def has_reached(self, phase: Compaction) -> bool:
+        return self.compaction is not None and self.compaction >= phase
+
+    def warn(self, problem: Problem) -> None:
+        if problem not in self.vm.problems.pending:
+            self.vm.problems.report(*problem)
+
+    @abstractmethod
+    def emptied(self) -> Sequence[range]:
+        """Where a marked header may hold the address of a copy."""
+
+    def forwarding(self) -> HeaderForwarding | None:
+        if self.has_reached(Compaction.ADJUSTING):
+            self.warn(IN_MID_MOVE)
+        marks, sources = self.vm.objects.marks, self.emptied()
+        mask = marks.lock_mask | unexported.SELF_FORWARDED
+        return HeaderForwarding(mask, marks.marked_value, sources) if sources else None
 
     def resolve(self, word: int) -> int:
         if not self.may_be_forwarded or word not in self.reserved:
             return word
+        if self.has_reached(Compaction.ADJUSTING):
+            self.warn(IN_MID_MOVE)
         marks = self.vm.objects.marks
         try:
             mark = self.vm.memory.u64(word)
@@ -79,10 +110,10 @@ class ForwardingCollector(ContiguousCollector):
         target = marks.pointer(mark)
         if mark & marks.lock_mask != marks.marked_value or target in (0, word) or mark & unexported.SELF_FORWARDED:
             return word
-        if target in self.reserved and self.is_copy(word, target):
+        if target in self.reserved and self.compaction is not Compaction.PLANNING and self.is_copy(word, target):
             return target
-        if IN_MID_MOVE not in self.vm.problems.pending:
-            self.vm.problems.report(*IN_MID_MOVE)
+        if self.compaction not in (Compaction.MARKING, Compaction.PLANNING):
+            self.warn(IN_MID_MOVE)
         return word
 
 
@@ -91,17 +122,29 @@ class PausingCollector(ForwardingCollector):
 
     def __init__(self, vm: "HotSpot") -> None:
         super().__init__(vm)
-        self.may_be_forwarded = bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+        self.may_be_forwarded = self.in_pause
 
     @abstractmethod
     def evacuates(self, original: int, target: int) -> bool:
         """Whether a copying collection could move an object between these places."""
 
     def unwalkable(self) -> str | None:
-        return "the dump was taken while a collection was copying objects" if self.may_be_forwarded else None
+        if self.in_pause and self.compaction is None:
+            return "the dump was taken in a pause of the collector, when objects may be half copied"
+        if self.has_reached(Compaction.PLANNING) and self.vm.objects.compact_headers:
+            return "the dump was taken in a full collection, which writes over the headers of dead objects"
+        return None
 
-    def forwarding(self) -> HeaderForwarding | None:
-        return self.forwarding_from([self.reserved]) if self.may_be_forwarded else None
+    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        if self.has_reached(Compaction.MOVING):
+            self.warn(IN_MID_COMPACTION)
+        return self.filled_spans(spaces)
+
+    def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        return super().spans(spaces)
+
+    def emptied(self) -> Sequence[range]:
+        return [self.reserved] if self.in_pause and self.compaction is None else []
 
     def is_copy(self, original: int, target: int) -> bool:
         try:

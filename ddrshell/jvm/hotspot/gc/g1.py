@@ -65,7 +65,7 @@ class G1(PausingCollector):
             found = self._marked_parts() is not None
         return None if found else "G1's mark bitmap, which tells objects from dead remains, was not found"
 
-    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+    def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
         marked = self._marked_parts() or {}
         spans: list[Span] = []
         for _, (kind, start, _, used), continues in self._regions():
@@ -135,5 +135,6 @@ class G1(PausingCollector):
         types, name = self.vm.types, self._region_type
         if types.has(name, "_type"):
             return types.offset(name, "_type") + types.offset(f"{name}Type", "_tag")
-        records = [types.view(name, address) for address in self._table if address]
-        return unexported.type_offset(records, 1 << self.region_shift)
+        index = max(index for index, address in enumerate(self._table) if address)
+        end = self.reserved.start + (index + 1 << self.region_shift)
+        return unexported.tag_offset(types.view(name, self._table[index]), index, end)

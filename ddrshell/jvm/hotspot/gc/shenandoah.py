@@ -1,11 +1,11 @@
 """The Shenandoah collector, which copies objects while Java code runs and mends the references later."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.heap_shape import HeaderForwarding, Space
+from ddrshell.jvm.heap_shape import Space
 from ddrshell.jvm.hotspot.gc.contiguous import WORD, ForwardingCollector
 from ddrshell.problems import bounded
 
@@ -48,9 +48,8 @@ class Shenandoah(ForwardingCollector):
     def unwalkable(self) -> str:
         return "Shenandoah leaves dead objects whose classes may be gone among the live ones"
 
-    def forwarding(self) -> HeaderForwarding | None:
-        emptied = [space for space in self.spaces() if space.kind in (COLLECTION_SET, TRASH)]
-        return self.forwarding_from([range(space.start, space.end) for space in emptied]) if emptied else None
+    def emptied(self) -> Sequence[range]:
+        return [range(space.start, space.end) for space in self.spaces() if space.kind in (COLLECTION_SET, TRASH)]
 
     def is_copy(self, original: int, target: int) -> bool:
         """Copies come out of the collection set. A full collection, which only plans them, has none."""

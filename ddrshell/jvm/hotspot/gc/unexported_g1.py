@@ -12,15 +12,17 @@ from ddrshell.layout.table import Struct
 TAGS_OF_8 = {0: "free", 2: "eden", 3: "survivor", 4: "humongous", 5: "humongous", 8: "old"}
 CONTINUES_HUMONGOUS_OF_8 = 5
 MARKER_WORDS = 64  # The bitmaps are among the first fields of G1ConcurrentMark.
+BITMAP_WORDS = 9  # what it covers, its shift, an allocator in JDK 8, then the bits and their number
+LOW_HALF = 0xFFFF_FFFF
 
 
-def type_offset(regions: Sequence[Struct], grain: int) -> int:
-    """In JDK 8 a region's index, tag, first humongous region and original end are three words apart in all."""
-    types = regions[0].types
-    for offset in range(types.offset("HeapRegion", "_top") + 3 * WORD, types.size("HeapRegion"), WORD):
-        if all(types.memory.u64(region.address + offset) == region["_bottom"] + grain for region in regions[:8]):
-            return offset - 2 * WORD
-    raise Damaged(f"the G1 region at {regions[0].address:#x} does not hold its own end", regions[0].address)
+def tag_offset(record: Struct, index: int, end: int) -> int:
+    """In JDK 8 four words of a region hold its index, its tag, its first humongous region and its original end."""
+    words = record.types.memory.words(record.address, record.types.size(record.type) // WORD)
+    for at in range(len(words) - 3):
+        if words[at] & LOW_HALF == index and words[at + 1] & LOW_HALF in TAGS_OF_8 and words[at + 3] == end:
+            return (at + 1) * WORD
+    raise Damaged(f"the G1 region at {record.address:#x} does not hold its own index and end", record.address)
 
 
 def committed(manager: Struct, length: int, in_use: int) -> int | None:
@@ -47,13 +49,9 @@ def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | N
         (region["_bottom"], region["_top"], types.memory.words(region.address + after, count)) for region in regions
     ]
     inside = [at for at in range(count) if all(bottom <= words[at] <= top for bottom, top, words in rows)]
-    if not inside:
-        return None
-    paired = inside[0] + 1 in inside
-    if _has_two_bitmaps(regions[0]) and not paired:
-        return None
-    at = inside[0] + (paired and not _has_two_bitmaps(regions[0]))
-    return {bottom: words[at] for bottom, _, words in rows}
+    pairs = [at for at in inside if at + 1 in inside]
+    found = pairs[:1] if _has_two_bitmaps(regions[0]) else inside[-1:]
+    return {bottom: words[found[0]] for bottom, _, words in rows} if found else None
 
 
 def _has_two_bitmaps(region: Struct) -> bool:
@@ -65,14 +63,14 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
     memory = heap.types.memory
     covered = (reserved.start, len(reserved) // WORD)
     for marker in memory.words(heap.address, heap.types.size(heap.type) // WORD):
-        if marker % WORD or not memory.readable(marker, (MARKER_WORDS + 5) * WORD):
+        if marker % WORD or not memory.readable(marker, (MARKER_WORDS + BITMAP_WORDS) * WORD):
             continue
-        words = memory.words(marker, MARKER_WORDS + 5)
-        maps = {
-            at: MarkMap(words[at + 3], reserved.start, shift)
-            for at in range(MARKER_WORDS)
-            if words[at : at + 2] == covered and words[at + 4] == len(reserved) >> shift
-        }
+        words = memory.words(marker, MARKER_WORDS + BITMAP_WORDS)
+        maps: dict[int, MarkMap] = {}
+        for at in (at for at in range(MARKER_WORDS) if words[at : at + 2] == covered):
+            for address, bits in pairwise(words[at + 3 : at + BITMAP_WORDS]):
+                if bits == len(reserved) >> shift and address not in reserved:
+                    maps.setdefault(at, MarkMap(address, reserved.start, shift))
         if heap.address not in words or not maps:
             continue
         if not _has_two_bitmaps(heap):
