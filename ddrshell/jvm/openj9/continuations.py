@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.jvm.objects import Slot
+from ddrshell.jvm.openj9.collector_lists import list_holders
 from ddrshell.layout.table import Struct
 from ddrshell.problems import chain
 
@@ -21,7 +22,7 @@ def listed_continuations(vm: "OpenJ9", vm_threads: Sequence[Struct]) -> list[int
     with vm.problems.guard("the lists of virtual threads"):
         _report_gaps(vm, extensions)
         link = extensions.follow("accessBarrier")["_continuationLinkOffset"]
-        for holder in _list_holders(vm, extensions, vm_threads):
+        for holder in list_holders(vm, "continuation", vm_threads):
             with vm.problems.guard(f"the list of virtual threads at {holder.address:#x}"):
                 for address in _members(vm, holder["_head"], link):
                     found[address] = None
@@ -34,22 +35,6 @@ def _members(vm: "OpenJ9", head: int, link: int) -> Iterator[int]:
         return 0 if successor == address else successor
 
     return chain(head, following, limit=MAX_CONTINUATIONS)
-
-
-def _list_holders(vm: "OpenJ9", extensions: Struct, vm_threads: Sequence[Struct]) -> Iterator[Struct]:
-    """A continuation stays in a buffer of the thread that made it until the buffer fills or a collection starts."""
-    for vm_thread in vm_threads:
-        with vm.problems.guard(f"the new virtual threads of the J9VMThread at {vm_thread.address:#x}"):
-            environment = vm_thread.follow("gcExtensions", as_type="MM_EnvironmentBase")
-            if environment and (buffer := _buffer_of(environment)):
-                yield buffer
-    first = extensions.follow("continuationObjectLists")
-    for address in chain(first.address, lambda node: vm.types.view(first.type, node)["_nextList"]):
-        yield vm.types.view(first.type, address)
-
-
-def _buffer_of(environment: Struct) -> Struct:
-    return environment.follow("_delegate").follow("_gcEnv").follow("_continuationObjectBuffer")
 
 
 def _report_gaps(vm: "OpenJ9", extensions: Struct) -> None:

@@ -76,7 +76,7 @@ class OpenJ9HeapShape(HeapShape):
         return ReferenceFormat(self.objects.reference_size, shift=self.objects.shift, forwarding=self._forwarding())
 
     def size_rule(self, java_class: JavaClass) -> SizeRule:
-        own = self.vm.classes.at(java_class.address)
+        own = self.objects.class_at(java_class.address)
         if not own.is_array:
             return SizeRule(own.unaligned_size, hash_offset=own.view["backfillOffset"])
         arrays, scale = self.objects.arrays, self.objects.element_size(own)
@@ -88,6 +88,8 @@ class OpenJ9HeapShape(HeapShape):
     @remembered
     def _forwarding(self) -> HeaderForwarding | None:
         with self.problems.guard("the state of the collector"):
+            if self._spaces.is_compacting():
+                self.problems.report("a collection was compacting the heap, so objects and references may be torn")
             if sources := self._spaces.being_emptied():
                 return HeaderForwarding(self.objects.forwarding_tags, self.objects.forwarded, sources)
         return None

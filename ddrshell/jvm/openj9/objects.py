@@ -12,6 +12,7 @@ from ddrshell.jvm.openj9.classes import OpenJ9Class
 from ddrshell.jvm.openj9.regions import Regions
 from ddrshell.jvm.openj9.rom import aligned
 from ddrshell.jvm.openj9.unexported import DEFAULT_SALT, U32, murmur3
+from ddrshell.jvm.openj9.unloaded import UnloadedClass
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.vm import OpenJ9
@@ -41,6 +42,7 @@ class OpenJ9Objects(Objects):
         )
         # Both bits together mark an object that a failed collection left in place.
         self.forwarding_tags = self.forwarded | self._hole
+        self._classes: dict[int, OpenJ9Class] = {}
 
     @cached_property
     def regions(self) -> Regions:
@@ -88,10 +90,19 @@ class OpenJ9Objects(Objects):
         if header & self.forwarding_tags == self._hole:
             raise Damaged(f"the word at {address:#x} is {header:#x}, which marks free memory, not an object", address)
         try:
-            return self.vm.classes.at(header & self.class_mask)
+            return self.class_at(header & self.class_mask)
         except Damaged as damage:
             message = f"the header at {address:#x} is {header:#x}, which leads to no class ({damage})"
             raise Damaged(message, address) from damage
+
+    def class_at(self, address: int) -> OpenJ9Class:
+        """The class that a header names. A dead object's may have been unloaded."""
+        if address not in self._classes:
+            classes = self.vm.classes
+            view = classes.checked_view(address)
+            unloaded = view["classDepthAndFlags"] & classes.rom.access_flag("J9AccClassDying")
+            self._classes[address] = UnloadedClass(classes, view) if unloaded else classes.at(address)
+        return self._classes[address]
 
     def consumed(self, size: int) -> int:
         """What an object of this size takes on the heap."""

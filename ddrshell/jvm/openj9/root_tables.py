@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.openj9.collector_lists import list_holders
 from ddrshell.jvm.openj9.pools import hash_table_words, pool_elements, pool_words
 from ddrshell.jvm.roots import RootGroup
 from ddrshell.layout.table import Struct
@@ -23,6 +24,7 @@ def root_tables(vm: "OpenJ9") -> Iterator[tuple[RootGroup, Iterator[int]]]:
     yield RootGroup("JNI global", (), "weak", weak=True), _handles(vm, "jniWeakGlobalReferences")
     yield RootGroup("VM", (), "string table", weak=bool(extensions["collectStringConstants"])), _strings(extensions)
     yield RootGroup("VM", (), "finalizer queue"), _finalizer_queue(vm, extensions)
+    yield RootGroup("VM", (), "objects with finalizers", weak=True), _unfinalized(vm)
     yield RootGroup("VM", (), "pending references"), _pending_references(vm, extensions)
     yield RootGroup("VM", (), "JVMTI tags", weak=True), _tagged(vm)
 
@@ -39,7 +41,21 @@ def _strings(extensions: Struct) -> Iterator[int]:
 
 
 def _finalizer_queue(vm: "OpenJ9", extensions: Struct) -> Iterator[int]:
-    """Dead objects whose finalizers have yet to run. Each class has the link at an offset of its own."""
+    """Dead objects whose finalizers have yet to run."""
+    queues = extensions.follow("finalizeListManager")
+    for head in ("_systemFinalizableObjects", "_defaultFinalizableObjects"):
+        yield from _finalizable(vm, queues[head])
+
+
+def _unfinalized(vm: "OpenJ9") -> Iterator[int]:
+    """Those that no collection has found dead yet."""
+    threads = [vm.types.view("J9VMThread", thread.address) for thread in vm.threads.platform()]
+    for holder in list_holders(vm, "unfinalized", threads):
+        yield from _finalizable(vm, holder["_head"])
+
+
+def _finalizable(vm: "OpenJ9", head: int) -> Iterator[int]:
+    """Each class has the link at an offset of its own."""
 
     def following(address: int) -> int:
         java_class = vm.objects.class_of(address)
@@ -47,9 +63,7 @@ def _finalizer_queue(vm: "OpenJ9", extensions: Struct) -> Iterator[int]:
             raise Damaged(f"the {java_class.name} at {address:#x} has no finalizer", address)
         return vm.objects.current(vm.objects.stored_pointer(address + link))
 
-    queues = extensions.follow("finalizeListManager")
-    for head in ("_systemFinalizableObjects", "_defaultFinalizableObjects"):
-        yield from chain(vm.objects.current(queues[head]), following, limit=MAX_QUEUED)
+    return chain(vm.objects.current(head), following, limit=MAX_QUEUED)
 
 
 def _pending_references(vm: "OpenJ9", extensions: Struct) -> Iterator[int]:

@@ -115,7 +115,7 @@ class OpenJ9Roots(Roots):
         return ClassReferences(self.vm, self._permanent_loaders)
 
     def _loader_of(self, java_class: JavaClass) -> int:
-        return self.vm.classes.at(java_class.address).view["classLoader"]
+        return self.vm.objects.class_at(java_class.address).view["classLoader"]
 
     def _of_stack(self, thread: JavaThread) -> Iterator[RootGroup]:
         groups: dict[tuple[RootKind, int, bool], tuple[Frame | None, list[int]]] = {}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.jvm.heap_shape import Space
 from ddrshell.jvm.openj9.regions import Region
+from ddrshell.jvm.openj9.unexported import COMPACTING
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded, chain
 
@@ -44,13 +45,24 @@ class Spaces:
             return False
         # A scavenge ends by making the half that it emptied the survivor space. One that was undone does not.
         source = nursery["_memorySubSpaceEvacuate"]
-        return region.view["_memorySubSpace"] == source != nursery["_memorySubSpaceSurvivor"] and self._is_collecting
+        return region.view["_memorySubSpace"] == source != nursery["_memorySubSpaceSurvivor"] and self._is_scavenging
 
     @cached_property
-    def _is_collecting(self) -> bool:
+    def _is_scavenging(self) -> bool:
         scavenger = self.extensions.follow("scavenger")
         concurrently = scavenger.has("_concurrentPhase") and scavenger["_concurrentPhase"]
-        return bool(concurrently or self.extensions["gcExclusiveAccessThreadId"])
+        environments = (thread.follow("gcExtensions", as_type="MM_EnvironmentBase") for thread in self._threads())
+        cycle = scavenger.address_of("_cycleState")
+        return bool(concurrently) or any(own and own["_cycleState"] == cycle for own in environments)
+
+    def is_compacting(self) -> bool:
+        if not self.extensions["gcExclusiveAccessThreadId"]:
+            return False
+        state = self.types.constant("J9VMThread", "J9VMSTATE_GC") | COMPACTING
+        return any(thread.follow("omrVMThread")["vmState"] == state for thread in self._threads())
+
+    def _threads(self) -> Iterator[Struct]:
+        return (self.types.view("J9VMThread", thread.address) for thread in self.vm.threads.platform())
 
     def _nursery(self, region: Region) -> Struct | None:
         """The pair of spaces that this region is one of, under gencon."""

@@ -8,6 +8,8 @@ NO_LOCK_OFFSET = (1 << 64) - 1
 FREE_MONITOR_COUNT = (1 << 64) - 1
 # In place of a monitor's owner while that is an unmounted virtual thread, which the monitor must then name.
 DETACHED_OWNER = 1
+# The low bits of the state of a collector's thread while it compacts. Nothing confirms it, so it only adds a warning.
+COMPACTING = 4
 
 # The identity hash is MurmurHash3 of the address. A dump keeps no second copy to check it by, except in the hash
 # tables of Java code, which the tests compare it with.
