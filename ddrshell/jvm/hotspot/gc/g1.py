@@ -81,16 +81,14 @@ class G1(PausingCollector):
     @remembered
     def _marked_parts(self) -> dict[int, Span] | None:
         """The starts of old regions, where dead objects may have lost their classes. None if that is not known."""
-        old = [region.record for region in self._regions() if region.space.kind in ("old", "archive")]
+        old = [region.record for region in self._regions() if region.space.kind == "old"]
         if not old:
             return {}
         limits = unexported.marked_parts(old, self._tag_offset + -self._tag_offset % WORD)
         if limits is None:
             return None
-        limits = {bottom: limit for bottom, limit in limits.items() if limit > bottom}
-        if limits and self._mark_map is None:
-            return None
-        return {bottom: Span(bottom, limit, marks=self._mark_map) for bottom, limit in limits.items()}
+        parts = {start: Span(start, end, marks=self._mark_map) for start, end in limits.items() if start < end}
+        return parts if not parts or unexported.has_marks(self.vm.memory, parts.values()) else None
 
     @cached_property
     def _mark_map(self) -> MarkMap | None:

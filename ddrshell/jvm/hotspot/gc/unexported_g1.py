@@ -1,10 +1,11 @@
 """What G1 leaves out of vmStructs, each fact with the check that confirms it on the dump."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
-from ddrshell.jvm.heap_shape import MarkMap
+from ddrshell.jvm.heap_shape import MarkMap, Span
 from ddrshell.jvm.hotspot.unexported import WORD, feature_release
 from ddrshell.layout.table import Struct
 
@@ -75,9 +76,21 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
             continue
         if not _has_two_bitmaps(heap):
             return maps[min(maps)]
-        # The two swap roles, and the pointer to the previous one comes first. A vtable may precede what is covered.
-        for word in words:
-            at, odd = divmod(word - marker, WORD)
-            if not odd and (found := maps.get(at) or maps.get(at + 1)):
-                return found
+        # The two swap roles. After both come a pointer to the previous one and a pointer to the next.
+        places = {marker + (at - vtable) * WORD: found for at, found in maps.items() for vtable in (0, 1)}
+        roles = [pair for pair in pairwise(map(places.get, words)) if set(pair) == set(maps.values())]
+        return roles[-1][0] if roles else None
     return None
+
+
+def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
+    """A complete marking always finds something. The other bitmap is clear between markings."""
+    for start, end, _, _, marks in spans:
+        if marks:
+            address, size = (
+                marks.address + (start - marks.origin >> marks.shift + 3),
+                (end - start >> marks.shift + 3) + 1,
+            )
+            if memory.readable(address, size) and memory.integer(address, size):
+                return True
+    return False
