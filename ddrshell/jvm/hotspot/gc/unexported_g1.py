@@ -79,7 +79,8 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
         # The two swap roles. After both come a pointer to the previous one and a pointer to the next.
         places = {marker + (at - vtable) * WORD: found for at, found in maps.items() for vtable in (0, 1)}
         roles = [pair for pair in pairwise(map(places.get, words)) if set(pair) == set(maps.values())]
-        return roles[-1][0] if roles else None
+        if roles and len(maps) == 2:
+            return roles[-1][0]
     return None
 
 
@@ -87,10 +88,8 @@ def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
     """A complete marking always finds something. The other bitmap is clear between markings."""
     for start, end, _, _, marks in spans:
         if marks:
-            address, size = (
-                marks.address + (start - marks.origin >> marks.shift + 3),
-                (end - start >> marks.shift + 3) + 1,
-            )
+            first, last = (edge - marks.origin >> marks.shift + 3 for edge in (start, end - 1))
+            address, size = marks.address + first, last - first + 1
             if memory.readable(address, size) and memory.integer(address, size):
                 return True
     return False
