@@ -1,10 +1,10 @@
 """What the frames in a stack chunk refer to."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.jvm.hotspot.roots.threads import running_code
-from ddrshell.jvm.hotspot.stacks.chunks import Chunk, _chunk_frames
+from ddrshell.jvm.hotspot.stacks.chunks import Chunk, chunk_frames
 from ddrshell.jvm.hotspot.stacks.frames import java_frames
 from ddrshell.jvm.hotspot.stacks.references import frame_references
 from ddrshell.jvm.roots import VmReference
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 
-def chunk_references(vm: "HotSpot", address: int) -> Iterator[VmReference]:
+def chunk_references(vm: "HotSpot", address: int, allocated: Container[int]) -> Iterator[VmReference]:
     # A bare continuation has no thread, and messages need only a name.
     nobody = JavaThread(f"the stack chunk at {address:#x}", 0, 0, None, None, "UNKNOWN", None, virtual=True)
-    for activation in _chunk_frames(vm.threads.unwinder, Chunk(vm, address)):
+    for activation in chunk_frames(vm.threads.unwinder, Chunk(vm, address)):
         for frame in java_frames(vm, nobody, activation):
             targets = [*running_code(vm, frame)]
             if frame.kind != "inlined":
-                targets += (reference.object for reference in frame_references(vm, frame))
+                references = frame_references(vm, frame)
+                targets += (found.object for found in references if found.exact or found.object in allocated)
             label = f"frame of {frame.method.full_name}"
             yield from (VmReference(label, target) for target in dict.fromkeys(targets))

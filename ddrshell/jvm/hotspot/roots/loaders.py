@@ -44,9 +44,11 @@ class LoaderData:
     def holdings(self) -> Holdings:
         classes: dict[int, list[HotSpotClass]] = {}
         for java_class in self.vm.classes.all():
-            with self.problems.guard(f"the class at {java_class.address:#x}"):
+            try:
                 if java_class.mirror:
                     classes.setdefault(java_class.loader_data, []).append(java_class)
+            except Damaged as damage:
+                self.problems.report(f"the class at {java_class.address:#x}: {damage}", damage.address)
         by_holder: dict[int, list[VmReference]] = {}
         for data in self.graph.all():
             with self.problems.guard(f"the handles of the loader data at {data:#x}"):
@@ -94,9 +96,18 @@ class LoaderData:
         """The slot that holds the array of the strings, method types and call sites that the class has resolved."""
         if java_class.is_array:
             return 0
-        pool = self.vm.types.view("InstanceKlass", java_class.address).follow("_constants")
-        owner = pool if pool.has("_resolved_references") else pool.follow("_cache")
-        return self.vm.memory.u64(owner.address_of("_resolved_references")) if owner else 0
+        pointer = java_class.address
+        for offset in self._way_to_constants:
+            pointer = pointer and self.vm.memory.u64(pointer + offset)
+        return pointer
+
+    @cached_property
+    def _way_to_constants(self) -> Sequence[int]:
+        types = self.vm.types
+        steps = [("InstanceKlass", "_constants"), ("ConstantPool", "_resolved_references")]
+        if not types.has(*steps[-1]):
+            steps[-1:] = ("ConstantPool", "_cache"), ("ConstantPoolCache", "_resolved_references")
+        return [types.offset(*step) for step in steps]
 
     def _handle_words(self, data: int) -> list[int]:
         memory, offset = self.vm.memory, self.handles_offset

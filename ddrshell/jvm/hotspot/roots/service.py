@@ -8,6 +8,7 @@ from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.hotspot.klass import HotSpotClass
 from ddrshell.jvm.hotspot.objects import STACK_CHUNK
 from ddrshell.jvm.hotspot.roots import tables
+from ddrshell.jvm.hotspot.roots.allocated import Allocated
 from ddrshell.jvm.hotspot.roots.chunks import chunk_references
 from ddrshell.jvm.hotspot.roots.code import all_constants
 from ddrshell.jvm.hotspot.roots.loaders import LoaderData
@@ -27,7 +28,7 @@ class HotSpotRoots(Roots):
         self._loader_data = LoaderData(vm)
 
     def of_thread(self, thread: JavaThread) -> Iterable[RootGroup]:
-        return [group for group in ThreadRoots(self.vm, thread).groups() if group.objects]
+        return [group for group in ThreadRoots(self.vm, thread, self._allocated).groups() if group.objects]
 
     def of_vm(self) -> Iterable[RootGroup]:
         return [group for group in self._vm_groups() if group.objects]
@@ -49,17 +50,25 @@ class HotSpotRoots(Roots):
             return self._holdings.get(holder.address, ())
         found: list[VmReference] = []
         with self.vm.problems.guard(f"the frames in the stack chunk at {holder.address:#x}"):
-            found.extend(chunk_references(self.vm, holder.address))
+            found.extend(chunk_references(self.vm, holder.address, self._allocated))
         return found
 
     def gaps(self) -> Sequence[str]:
-        vm, found = self.vm, []
+        vm, found = self.vm, ["constants that are only in the instructions of compiled code"]
+        if vm.types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
+            found.append("the objects that the VM keeps for management beans, JVMTI and JFR")
+        if vm.types.has("UpcallStub"):
+            found.append("JNI locals below an upcall of the foreign function API")
         with vm.problems.held_back(), vm.problems.guard("the handle areas"):
             if any(handle_area(vm, thread) is None for thread in vm.threads.platform()):
                 found.append("the handles that threads hold while they are in the VM")
         if self._loader_data.handles_offset is None:
             found.append("the handles of class loader data")
         return found
+
+    @cached_property
+    def _allocated(self) -> Allocated:
+        return Allocated(self.vm)
 
     @cached_property
     def _holdings(self) -> Mapping[int, Sequence[VmReference]]:

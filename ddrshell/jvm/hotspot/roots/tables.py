@@ -22,7 +22,7 @@ SHARED_ENTRY_TAG = 1
 
 def static_roots(vm: "HotSpot") -> Iterator[RootGroup]:
     """Primitive mirrors, preallocated errors, pending references, the system class loader, and the like."""
-    for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0)):
+    for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0), ("JNIHandles", 0)):
         slots = [field.offset for field in vm.types.fields(owner).values() if field.static and field.type in OOP_TYPES]
         if slots:
             with vm.problems.guard(f"the objects of {owner}"):

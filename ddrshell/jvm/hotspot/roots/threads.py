@@ -1,6 +1,6 @@
 """What one thread keeps alive."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -58,8 +58,8 @@ def running_code(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[int]:
 
 
 class ThreadRoots:
-    def __init__(self, vm: "HotSpot", thread: JavaThread) -> None:
-        self.vm, self.thread = vm, thread
+    def __init__(self, vm: "HotSpot", thread: JavaThread, allocated: Container[int]) -> None:
+        self.vm, self.thread, self.allocated = vm, thread, allocated
         self.frames = vm.threads.frames(thread)
 
     def groups(self) -> Iterator[RootGroup]:
@@ -73,7 +73,8 @@ class ThreadRoots:
     def _in_frames(self) -> Iterator[RootGroup]:
         found: dict[tuple[Frame | None, bool], dict[int, None]] = {}
         for reference in self.vm.threads.stack_references(self.thread):
-            found.setdefault((reference.frame, reference.exact), {})[reference.object] = None
+            if reference.exact or reference.object in self.allocated:
+                found.setdefault((reference.frame, reference.exact), {})[reference.object] = None
         for (frame, exact), objects in found.items():
             yield RootGroup("frame", list(objects), None, self.thread, frame, exact)
 

@@ -1,6 +1,7 @@
 """Facts about handles and their tables that vmStructs leaves out, each with what confirms it on a dump."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from ddrshell.dump.memory import Memory
@@ -31,7 +32,7 @@ WRAPPER_THREAD, WRAPPER_HANDLES = 0, 8
 # Thread: the handle area follows the OS thread and the resource area. See `arena_spans` for the check.
 HANDLE_AREA_AFTER_OS_THREAD = 16
 ARENA_FIRST_CHUNK = (8, 16, 24)  # then the current chunk, its top and its end
-ARENA_CHUNK_HEADER = 16  # the next chunk and the length
+ARENA_CHUNK_HEADERS = (16, 24)  # starting with the next chunk and the length
 MAX_ARENA_CHUNK = 1 << 28
 
 # Up to JDK 14, Universe's other objects lie among the exported ones. A word counts if it leads to a sound header.
@@ -79,12 +80,12 @@ def handle_chunks(memory: Memory, first: int) -> Iterator[Span]:
 
 def arena_spans(memory: Memory, arena: int) -> list[Span] | None:
     """The words in use. None unless the chunks lead to the current one, whose end and top the arena must know."""
-    for offset in ARENA_FIRST_CHUNK:
+    for offset, header in product(ARENA_FIRST_CHUNK, ARENA_CHUNK_HEADERS):
         try:
             first, current, top, end = memory.words(arena + offset, 4)
             spans: list[Span] = []
             for chunk in chain(first, memory.u64):
-                start = chunk + ARENA_CHUNK_HEADER
+                start = chunk + header
                 size = bounded(memory.u64(chunk + WORD), MAX_ARENA_CHUNK, "the length of the chunk", chunk)
                 if chunk == current and start <= top <= end == start + size:
                     return [*spans, Span(start, (top - start) // WORD)]

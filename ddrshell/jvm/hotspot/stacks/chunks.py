@@ -45,10 +45,10 @@ def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activatio
         return vm.objects.reference_at(JavaObject(vm.objects, address).field_slot(field))
 
     for address in chain(linked(continuation, "tail"), lambda chunk: linked(chunk, "parent")):
-        yield from _chunk_frames(unwinder, Chunk(vm, address))
+        yield from chunk_frames(unwinder, Chunk(vm, address))
 
 
-def _chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
+def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
     memory = unwinder.vm.memory
     link, sp, stub = chunk.top - LINKAGE, chunk.top, None
     while sp < chunk.bottom - LINKAGE:
