@@ -1,8 +1,9 @@
 """What the frames in a stack chunk refer to."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.jvm.hotspot.roots.allocated import Allocated
 from ddrshell.jvm.hotspot.roots.threads import running_code
 from ddrshell.jvm.hotspot.stacks.chunks import Chunk, chunk_frames
 from ddrshell.jvm.hotspot.stacks.frames import java_frames
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 
-def chunk_references(vm: "HotSpot", address: int, allocated: Container[int]) -> Iterator[VmReference]:
+def chunk_references(vm: "HotSpot", address: int, allocated: Allocated) -> Iterator[VmReference]:
     # A bare continuation has no thread, and messages need only a name.
     nobody = JavaThread(f"the stack chunk at {address:#x}", 0, 0, None, None, "UNKNOWN", None, virtual=True)
     for activation in chunk_frames(vm.threads.unwinder, Chunk(vm, address)):

@@ -1,10 +1,11 @@
 """What one thread keeps alive."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.roots import unexported
+from ddrshell.jvm.hotspot.roots.allocated import Allocated
 from ddrshell.jvm.hotspot.roots.code import constants_of
 from ddrshell.jvm.hotspot.roots.jni import handle_words
 from ddrshell.jvm.hotspot.roots.unexported import WORD, Span
@@ -58,7 +59,7 @@ def running_code(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[int]:
 
 
 class ThreadRoots:
-    def __init__(self, vm: "HotSpot", thread: JavaThread, allocated: Container[int]) -> None:
+    def __init__(self, vm: "HotSpot", thread: JavaThread, allocated: Allocated) -> None:
         self.vm, self.thread, self.allocated = vm, thread, allocated
         self.frames = vm.threads.frames(thread)
 
