@@ -21,6 +21,13 @@ class Pointer:
         return format(str(self), specification)
 
 
+class Bar(float):
+    """A share, from 0 to 1, as a table's cell: a percentage, and on a terminal a bar too."""
+
+    def __str__(self) -> str:
+        return f"{self:6.1%}"
+
+
 @dataclass
 class Record:
     kind: str

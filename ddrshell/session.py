@@ -1,6 +1,7 @@
 """The one open dump that all commands share, and the owner of its caches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -55,6 +56,16 @@ class Session:
 
     def evaluate(self, expression: str) -> Value:
         return evaluate(expression, lambda: self.vm)
+
+    @contextmanager
+    def other(self, path: Path) -> Iterator["Session"]:
+        """A second dump, to compare with. Its problems become this one's, under its name."""
+        other = Session(path)
+        try:
+            yield other
+        finally:
+            for message, address in other.problems.drain():
+                self.problems.report(f"in {path}: {message}", address)
 
     def service(self, make: Callable[[Vm], Service]) -> Service:
         """`make(vm)`, made once and kept as long as the dump is open."""

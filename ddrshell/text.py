@@ -30,3 +30,8 @@ def matcher(pattern: str | None) -> Callable[[str], bool]:
     # Only `*` is special: brackets are common in the names of classes and threads.
     whole = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
     return lambda text: whole.match(text) is not None
+
+
+def size_text(size: int) -> str:
+    power = min(max(abs(size).bit_length() - 1, 0) // 10, 4)
+    return f"{size / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else counted(size, "byte")

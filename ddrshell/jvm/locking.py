@@ -1,6 +1,6 @@
 """Who holds what and who waits for what, over monitors and java.util.concurrent locks, on any VM."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -113,12 +113,16 @@ class Locking:
 
     @remembered
     def contended_synchronizers(self) -> Mapping[int, Sequence[Synchronizer]]:
+        waiters = self.waiters().items()
+        return self.held(address for address, waits in waiters if any(wait.relation == "parked" for _, wait in waits))
+
+    def held(self, addresses: Iterable[int]) -> Mapping[int, Sequence[Synchronizer]]:
+        """The holds on these locks, or on the locks of these conditions, by their owner's object."""
         locks: dict[Synchronizer, None] = {}
-        for address, waits in self.waiters().items():
-            if any(wait.relation == "parked" for _, wait in waits):
-                with self.problems.guard(f"the lock at {address:#x}"):
-                    blocker = JavaObject(self.vm.objects, address)
-                    locks |= dict.fromkeys(self._holds_of(lock_of_condition(blocker) or blocker))
+        for address in addresses:
+            with self.problems.guard(f"the lock at {address:#x}"):
+                blocker = JavaObject(self.vm.objects, address)
+                locks |= dict.fromkeys(self._holds_of(lock_of_condition(blocker) or blocker))
         found: dict[int, list[Synchronizer]] = {}
         for lock in locks:
             found.setdefault(lock.owner_object, []).append(lock)

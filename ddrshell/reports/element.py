@@ -32,9 +32,17 @@ class ElementReport:
         self.facts: list[tuple[str, object]] = [("class", class_link(found.java_class))]
         self.sections: list[str] = []
         self.fields: dict[str, Any] = {"address": found, "class": found.java_class, "object_kind": "instance"}
-        self.fields |= dict.fromkeys(("size", "identity_hash", "length", "enclosing", "value", "monitor"))
+        self.fields |= dict.fromkeys(("size", "identity_hash", "length", "enclosing", "value", "monitor", "inside"))
         self.fields |= {"fields": [], "statics": None, "mirrors": None, "elements": None, "first_element": None}
         self._add_header()
+
+    def add_origin(self, given: int, part: str | None) -> None:
+        """Says how a typed number led here, unless it is simply the object's address."""
+        self.fields["inside"] = part
+        if part:
+            self.facts.append(("found by", f"{given:#x}, which is in its {part}"))
+        elif given != self._object.address:
+            self.facts.append(("found by", f"{given:#x}, a compressed or coloured reference, or where it was before"))
 
     def add_contents(self, element_range: str | None) -> None:
         found = self._object

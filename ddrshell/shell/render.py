@@ -103,7 +103,7 @@ class TextRenderer(Renderer):
     def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)
         self._colour = wants_colour(stream)
-        self._table = Table()
+        self._table = Table(bars=stream.isatty())
         self._echoed = False
 
     def show(self, found: Record, command: int | None) -> None:

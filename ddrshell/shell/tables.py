@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from ddrshell.records import Bar
 from ddrshell.text import printable
 
+BAR_WIDTH = 10
 LOOKAHEAD = 500  # Rows held back to find the widths; later ones print at once.
 MAX_WIDTH = 56  # A longer cell pushes its own row out, and does not widen the column.
 
@@ -22,8 +24,14 @@ def _width(text: str) -> int:
     return get_cwidth(text)
 
 
+def _with_bar(share: Bar) -> str:
+    whole, eighths = divmod(round(min(max(share, 0), 1) * BAR_WIDTH * 8), 8)
+    return f"{share} {'█' * whole}{' ▏▎▍▌▋▊▉'[eighths]}".rstrip()
+
+
 class Table:
-    def __init__(self) -> None:
+    def __init__(self, bars: bool = False) -> None:
+        self._bars = bars
         self._titles: list[str] = []
         self._held: list[list[object]] = []
         self._columns: list[tuple[int, bool]] = []  # width, and whether it is aligned right
@@ -35,7 +43,7 @@ class Table:
                 yield from self.finish()
                 yield ""
             self._titles = list(cells)
-        self._held.append(list(cells.values()))
+        self._held.append([_with_bar(cell) if self._bars and type(cell) is Bar else cell for cell in cells.values()])
         if self._columns or len(self._held) >= LOOKAHEAD:
             yield from self._release()
 

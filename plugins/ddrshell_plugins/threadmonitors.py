@@ -1,13 +1,15 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 from ddrshell.api import JavaObject, JavaThread, Pointer, Record, Session, heading, note, record, row
 from ddrshell.describe import frame_text, object_link, object_text, thread_link, thread_text
 from ddrshell.jvm.locking import Entry, Hold, Locking
+from ddrshell.jvm.synchronizers import Synchronizer
 from ddrshell.reports.waits import wait_lines
 from ddrshell.text import counted
 
 SHOWN_ENTRIES = 8
+Owned = Mapping[int, Sequence[Synchronizer]]
 
 
 def run(
@@ -15,20 +17,21 @@ def run(
     thread: Annotated[JavaThread | None, "a name, id or address; by default, every thread"] = None,
     *,
     records: Annotated[bool, "list OpenJ9's raw monitor records instead, ordinary and then JNI"] = False,
+    all_locks: Annotated[bool, "scan the heap for the java.util.concurrent locks that nobody waits for"] = False,
 ) -> Iterator[Record]:
     """Show the locks that threads hold, and what they are stuck on.
 
     For each lock: how often the thread entered it, how, and in which frame. A thread in wait() does not hold that
-    monitor. The heap is not scanned, so a java.util.concurrent lock shows only if a thread is parked on it.
+    monitor. Without --all-locks, a java.util.concurrent lock shows only if a thread is parked on it.
 
     Example:
         !threadmonitors
         !threadmonitors main
     """
     threads = [thread] if thread else session.vm.threads.all()
-    anything = False
+    anything, owned = False, _all_held(session) if all_locks else None
     for each in threads:
-        found = list(_raw_records(session, each) if records else _relations(session, each))
+        found = list(_raw_records(session, each) if records else _relations(session, each, owned))
         if found and not records:
             yield heading(*[""] * anything, f"{thread_text(each)} {each.state}  {thread_link(each)}")
         yield from found
@@ -41,7 +44,14 @@ def run(
         )
 
 
-def _relations(session: Session, thread: JavaThread) -> Iterator[Record]:
+def _all_held(session: Session) -> Owned:
+    from ddrshell.heap.model import Heap
+    from ddrshell.heap.synchronizers import all_locks
+
+    return session.service(Locking).held(all_locks(session.service(Heap)))
+
+
+def _relations(session: Session, thread: JavaThread, owned: Owned | None) -> Iterator[Record]:
     locking = session.service(Locking)
     if wait := locking.wait_of(thread):
         yield record(
@@ -54,7 +64,7 @@ def _relations(session: Session, thread: JavaThread) -> Iterator[Record]:
             owner=locking.ownership(wait).owner,
             entries=[],
         )
-    for hold in locking.holds(thread):
+    for hold in locking.holds(thread, owned):
         yield _hold(session, thread, hold)
 
 

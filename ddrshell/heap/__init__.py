@@ -1,0 +1,1 @@
+"""Whole-heap work. It never makes a Python object for each Java object."""

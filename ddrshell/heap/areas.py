@@ -1,0 +1,55 @@
+"""Where the heap's bytes are in this process."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from mmap import mmap
+
+import numpy as np
+
+from ddrshell.dump.memory import Extent, Memory
+from ddrshell.errors import Fault
+from ddrshell.heap.kernels.tables import Array
+
+HIGHEST = 1 << 62
+
+
+def pointer_to(buffer: mmap | bytes) -> int:
+    return int(np.frombuffer(buffer, np.uint8).ctypes.data)
+
+
+def range_rows(ranges: Iterable[range]) -> Array:
+    """Rows of start and end, in order, with those that touch joined."""
+    rows: list[list[int]] = []
+    for start, end in sorted((max(found.start, 0), min(found.stop, HIGHEST)) for found in ranges):
+        if rows and start <= rows[-1][1]:
+            rows[-1][1] = max(rows[-1][1], end)
+        elif start < end:
+            rows.append([start, end])
+    return np.array(rows, np.int64).reshape(-1, 2)
+
+
+def area_rows(memory: Memory, ranges: Iterable[range]) -> tuple[Array, int]:
+    """The areas, and the number of words in a bitmap over them. `memory` keeps their buffers alive."""
+    rows: list[list[int]] = []
+    for start, end in range_rows(ranges).tolist():
+        for low, high, buffer, offset in _readable(memory, start, end):
+            to_pointer = pointer_to(buffer) + offset - low
+            if rows and rows[-1][1:3] == [low, to_pointer]:
+                rows[-1][1] = high
+            elif low + -low % 8 < high and (not rows or low >= rows[-1][1]):
+                rows.append([low + -low % 8, high, to_pointer])
+    words = 0
+    for row in rows:
+        row.append(words * 64)
+        words += (row[1] - row[0] + 511) // 512
+    return np.array(rows, np.int64).reshape(-1, 4), words
+
+
+def _readable(memory: Memory, start: int, end: int) -> Iterator[Extent]:
+    """What the core holds, and between those parts, what a mapped file such as a class archive does."""
+    for held in [*memory.held(start, end), None]:
+        with suppress(Fault):
+            yield from memory.pieces(start, max((held.start if held else end) - start, 0))
+        if held:
+            yield held
+            start = held.end

@@ -1,0 +1,60 @@
+"""What every kernel is told about the heap: arrays of signed 64-bit integers, and their columns."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# An area is a range of the heap that is also contiguous in this process. It has a bit for every 8 bytes, from its
+# first bit on, in each bitmap of objects.
+START, END, TO_POINTER, FIRST_BIT = range(4)
+
+# A class has a row of rules. Row 0 is no class. The first columns are a SizeRule's.
+BASE, COUNT_OFFSET, SCALE, BITMAP_BITS, LARGEST_COUNT, HASH_OFFSET, KEY = range(7)
+# The rest are filled in when references are first followed. Weak fields come first among the offsets.
+DESCRIBED, FIRST_FIELD, FIELDS, WEAK_FIELDS, HAS_ELEMENTS, ASK_VM, CLASS_EDGE, MIN_LENGTH = range(7, 15)
+RULE_COLUMNS = 16
+MAX_CLASSES = 1 << 20
+SLOT_BITS = 21
+HASH_FACTOR = 0x1E3779B97F4A7C15
+
+# A relocation's row is a Relocation, with a pointer in place of the table's address, then a key to sort by.
+PAGE_START, PAGE_END, PLACE_SHIFT, TABLE, LENGTH, EMPTY, INDEX_SHIFT, OFFSET_SHIFT, RETAINED, SET_KEY = range(10)
+SET_SHIFT = 56
+
+# An edge is a node, or BROKEN, or for a weak one, WEAK - node. Decoding gives BROKEN too.
+BROKEN, WEAK = -1, -2
+SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
+
+# Python and a running kernel share these two words.
+STOP, DONE = range(2)
+
+
+class Tables(NamedTuple):
+    areas: Array
+    slots: Array  # rows of `rules`, hashed by key
+    rules: Array
+    field_offsets: Array
+    class_offset: int
+    class_size: int
+    class_shift: int
+    class_mask: int
+    alignment: int
+    min_size: int
+    hash_flag: int
+    split_count_offset: int
+    split_header: int
+    reference_size: int
+    reference_base: int
+    reference_shift: int
+    colours: Array  # by colour: its shift or -1, and a bit for each set of relocations that it missed; or empty
+    colour_shift: int
+    null_bits: int  # A reference is null if it has no other bit.
+    offset_base: int
+    offset_max: int
+    address_base: int
+    relocations: Array
+    forwarded_mask: int
+    forwarded_value: int
+    forwarded_sources: Array  # rows of start and end

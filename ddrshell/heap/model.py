@@ -1,0 +1,112 @@
+"""The whole heap, built in stages. Each stage is made on first use and kept: `session.service(Heap)`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ddrshell.errors import ShellError
+from ddrshell.heap.census import Census, empty_census, walk_heap
+from ddrshell.heap.layout import HeapLayout
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.roots import RootGroup
+from ddrshell.jvm.vm import Vm
+from ddrshell.problems import remembered
+
+if TYPE_CHECKING:
+    from ddrshell.heap.dominators import Dominators
+    from ddrshell.heap.graph import Graph
+    from ddrshell.heap.index import ObjectIndex
+    from ddrshell.heap.reach import Reach
+    from ddrshell.heap.references import References
+
+
+class Heap:
+    def __init__(self, vm: Vm) -> None:
+        self.vm, self.problems = vm, vm.problems
+
+    @remembered
+    def unwalkable(self) -> str | None:
+        """Why only reachable objects are known; None if garbage is too."""
+        return self.vm.heap_shape.unwalkable()
+
+    @remembered
+    def layout(self) -> HeapLayout:
+        return HeapLayout(self.vm)
+
+    @remembered
+    def census(self) -> Census:
+        """The cheapest count of every object. Its problems say where it is partial."""
+        if not self.unwalkable():
+            return walk_heap(self.layout())
+        traced = self._traced()
+        if traced.strays:
+            self.reach()
+        return traced
+
+    @remembered
+    def roots(self) -> Sequence[RootGroup]:
+        from ddrshell.heap.roots import root_groups
+
+        return root_groups(self.vm)
+
+    @remembered
+    def references(self) -> "References":
+        from ddrshell.heap.references import References
+
+        return References(self.layout())
+
+    def index(self) -> "ObjectIndex":
+        self.census()
+        return self._index()
+
+    @remembered
+    def graph(self) -> "Graph":
+        from ddrshell.heap.graph import Graph
+
+        return Graph(self._index(), self.references(), self.roots())
+
+    @remembered
+    def reach(self) -> "Reach":
+        from ddrshell.heap.reach import Reach
+
+        return Reach(self.graph())
+
+    @remembered
+    def dominators(self) -> "Dominators":
+        from ddrshell.heap.dominators import Dominators
+
+        graph = self.graph()
+        roots = np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)])
+        tree = Dominators(graph.edges, roots, graph.index.sizes)
+        self.reach()  # It reports broken references. Coming second keeps the peak of memory lower.
+        return tree
+
+    def node_of(self, found: JavaObject) -> int:
+        node = self.index().node_at(found.address)
+        if node is None:
+            unknown = "nothing reachable refers to it" if self.unwalkable() else "it lies where the walk found none"
+            raise ShellError(f"{found.address:#x} has an object's header, but is not one of the heap's: {unknown}")
+        return node
+
+    @remembered
+    def _index(self) -> "ObjectIndex":
+        from ddrshell.heap.index import ObjectIndex
+
+        complete = not self.unwalkable() and not self.census().unwalked
+        return ObjectIndex(self.layout(), self.census() if complete else self._traced())
+
+    @remembered
+    def _traced(self) -> Census:
+        """What was walked, if anything, and all else that the roots lead to."""
+        from ddrshell.heap.tracing import trace_heap
+
+        layout = self.layout()
+        census = replace(empty_census(layout), unwalked=layout.in_use)
+        if not self.unwalkable():
+            walked = self.census()
+            census = replace(census, unwalked=walked.unwalked)
+            census.starts[:] = walked.starts
+        trace_heap(layout, self.references(), self.roots(), census)
+        return census

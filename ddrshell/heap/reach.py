@@ -1,0 +1,147 @@
+"""How strongly each object is reachable, and by which shortest path."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+
+import numpy as np
+
+from ddrshell.errors import Damaged
+from ddrshell.heap import scratch
+from ddrshell.heap.graph import Graph
+from ddrshell.heap.kernels import tables as c
+from ddrshell.heap.kernels.searching import spread
+from ddrshell.heap.kernels.tables import Array
+from ddrshell.heap.layout import REFERENCE
+from ddrshell.heap.work import pieces, watched
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import Slot
+from ddrshell.problems import Problem
+
+MAX_EXPLAINED = 1000
+ROOT = -1  # in place of a parent
+
+
+class Strength(IntEnum):
+    """An object has the first of these that reaches it. The first two are live."""
+
+    UNREACHABLE = 0
+    STRONG = 1
+    CONSERVATIVE = 2  # only from a word in a frame that may be stale, or no reference at all
+    SOFT = 3
+    WEAK = 4
+    FINALIZABLE = 5
+    PHANTOM = 6
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+    @property
+    def is_live(self) -> bool:
+        return self in (Strength.STRONG, Strength.CONSERVATIVE)
+
+
+KINDS = {
+    "java.lang.ref.SoftReference": Strength.SOFT,
+    "java.lang.ref.WeakReference": Strength.WEAK,
+    "java.lang.ref.PhantomReference": Strength.PHANTOM,
+    REFERENCE: Strength.FINALIZABLE,  # The only other subclass that the class library allows.
+}
+
+
+def referent_strength(java_class: JavaClass) -> Strength:
+    return next((KINDS[owner.name] for owner in java_class.lineage if owner.name in KINDS), Strength.STRONG)
+
+
+class Reach:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.index = graph, graph.index
+        self.levels = scratch.zeros(self.index.count, np.uint8)
+        self.parents = scratch.zeros(self.index.count, np.int32)
+        watched("Finding what is alive", self.index.count, self._search)
+        self._report()
+
+    def strength(self, node: int) -> Strength:
+        return Strength(self.levels[node])
+
+    def live(self, nodes: Array | slice = slice(None)) -> Array:
+        mask: Array = self.levels[nodes] - np.uint8(1) < Strength.CONSERVATIVE  # 0 wraps round
+        return mask
+
+    def totals(self) -> dict[Strength, tuple[int, int]]:
+        """Objects and bytes."""
+        sums = np.zeros((2, len(Strength)))
+        for piece in pieces(self.index.count):
+            levels, sizes = self.levels[slice(*piece)], self.index.sizes[slice(*piece)]
+            sums += [np.bincount(levels, weights, len(Strength)) for weights in (None, sizes)]
+        return {level: (int(sums[0, level]), int(sums[1, level]) << c.SIZE_SHIFT) for level in Strength}
+
+    def path(self, node: int) -> list[int]:
+        """From a root down to the node; empty if it is unreachable."""
+        parents, path = self.parents.data, [node] if self.levels[node] else []
+        while path and parents[path[-1]] != ROOT:
+            path.append(parents[path[-1]])
+        return path[::-1]
+
+    def _search(self, control: Array) -> None:
+        graph, index = self.graph, self.index
+        by_row = index.layout.by_class(referent_strength, np.uint8)
+        weak_holders = index.select(lambda part: by_row[index.rows[part]] > Strength.STRONG)
+        queue = scratch.zeros(index.count, np.int32)
+        roots = {
+            Strength.STRONG: graph.root_nodes(),
+            Strength.CONSERVATIVE: graph.root_nodes(exact=False),
+            Strength.WEAK: graph.root_nodes(weak=True),
+        }
+        for level in list(Strength)[1:]:
+            nodes = roots.get(level, np.zeros(0, np.int32))
+            nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+            nodes = nodes[self.levels[nodes] == 0]
+            first = np.concatenate([weak_holders[self.levels[weak_holders] != 0], nodes])
+            self.levels[nodes], self.parents[nodes], queue[: len(first)] = level, ROOT, first
+            spread(*graph.edges, index.rows, by_row, int(level), queue, len(first), self.levels, self.parents, control)
+
+    def _report(self) -> None:
+        """Only for what is surely alive: garbage may refer to anything."""
+        problems, edges = self.index.layout.vm.problems, self.graph.edges
+        for node, troubles in self.graph.problems.items():
+            problems.pending.extend(troubles if self.levels[node] == Strength.STRONG else ())
+        holders = []
+        for first, stop in pieces(len(edges.targets)):
+            broken = (np.flatnonzero(edges.targets[first:stop] == c.BROKEN) + first).astype(np.uint32)
+            nodes = np.searchsorted(edges.offsets, broken, "right") - 1
+            holders.append(nodes[self.levels[nodes] == Strength.STRONG])
+        found = np.concatenate([np.zeros(0, np.int64), *holders])
+        explained = (problem for node in np.unique(found) for problem in self._explain(int(node)))
+        problems.pending.extend(islice(explained, MAX_EXPLAINED))
+        if len(found) > MAX_EXPLAINED:
+            problems.report(f"{len(found) - MAX_EXPLAINED:,} more references of live objects lead to no object")
+
+    def _explain(self, node: int) -> Iterator[Problem]:
+        index, references, vm = self.index, self.graph.references, self.index.layout.vm
+        address = index.address(node)
+        try:
+            java_class = vm.objects.class_of(address)
+            whose = f"of the {java_class.name} at {address:#x}"
+            for part in references.stored(address):
+                for position in np.flatnonzero((part.targets != 0) & (index.nodes_at(part.targets) < 0)).tolist():
+                    if position >= part.weak:
+                        slot = part.slots[position]
+                        word = vm.memory.integer(slot, vm.objects.reference_size)
+                        what = f"{part.label(position)} {whose} holds {word:#x} at {slot:#x}"
+                        yield Problem(f"{what}: {self._why_broken(slot)}", slot)
+            for label, target in references.unstored(address).references if references.asks_vm(java_class) else ():
+                if index.node_at(target) is None:
+                    yield Problem(f"{label} {whose} refers to {target:#x}, where there is no object", address)
+        except Damaged as damage:
+            yield Problem(f"the references of the object at {address:#x}: {damage}", address)
+
+    def _why_broken(self, slot: int) -> str:
+        objects = self.index.layout.vm.objects
+        try:
+            target = objects.reference_at(Slot(slot, "Ljava/lang/Object;"))
+            objects.size_of(target)
+        except Damaged as damage:
+            return str(damage)
+        return f"no object starts at {target:#x}"

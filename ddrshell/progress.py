@@ -1,0 +1,41 @@
+"""A progress bar on standard error, for work that turns out to be slow. Pipes and files never get one."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+DELAY, INTERVAL = 0.4, 0.1
+BAR = 30
+CLEAR_LINE = "\r\x1b[K"
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def notice(message: str) -> None:
+    """Explains a wait, on a terminal or in a log."""
+    print(f"{CLEAR_LINE * _is_watched()}note: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call, as often as is handy, with how much of `total` is done."""
+    due = time.monotonic() + DELAY
+    watched, drawn = _is_watched(), False
+
+    def show(done: int) -> None:
+        nonlocal due, drawn
+        if watched and time.monotonic() >= due:
+            due, drawn = time.monotonic() + INTERVAL, True
+            share = min(done / max(total, 1), 1)
+            bar = "#" * int(share * BAR)
+            print(f"{CLEAR_LINE}{title} [{bar:<{BAR}}] {share:.0%}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if drawn:
+            print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
