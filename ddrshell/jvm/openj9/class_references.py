@@ -1,4 +1,4 @@
-"""The objects that a class or a loader keeps through the VM's own structures."""
+"""Which classes can be unloaded, and the objects that a class or a loader keeps through the VM's own structures."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 
 WORD = 8
 MAX_ENTRIES = 1 << 20
+PERMANENT_LOADERS = {
+    "systemClassLoader": "boot loader",
+    "extensionClassLoader": "platform loader",
+    "applicationClassLoader": "application loader",
+}
 POOL_OBJECTS = {
     "STRING": ("J9RAMStringRef", "stringObject"),
     "ANNOTATION_UTF8": ("J9RAMStringRef", "stringObject"),
@@ -30,11 +35,13 @@ CLASS_ARRAYS = {
 
 
 class ClassReferences:
-    """Each method gives (label, address) pairs, null ones included."""
+    """The `of_` methods give (label, address) pairs, null ones included."""
 
-    def __init__(self, vm: "OpenJ9", permanent_loaders: set[int]) -> None:
+    def __init__(self, vm: "OpenJ9") -> None:
         self.vm, self.types, self.memory = vm, vm.types, vm.memory
-        self._permanent_loaders = permanent_loaders
+        self._permanent_loaders = {vm.java_vm[field] for field in PERMANENT_LOADERS} - {0}
+        self._unloads = bool(vm.gc_extensions.cast("MM_GCExtensions")["dynamicClassUnloading"])
+        self._anonymous = self.types.constant("J9JavaClassFlags", "J9ClassIsAnonymous")
         kinds = self.types.constants("J9ConstantPool")
         self._object_words = {
             kinds[f"J9CPTYPE_{kind}"]: [self.types.offset(entry, field) // WORD for field in fields]
@@ -47,6 +54,14 @@ class ClassReferences:
         self._class_word = self.types.offset("J9RAMClassRef", "value") // WORD
         self._class_alignment = self.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
         self._mirrors: dict[int, int] = {0: 0}
+
+    def is_anonymous(self, java_class: Struct) -> bool:
+        """It names its host's loader as its own, but is unloaded by itself."""
+        return bool(java_class["classFlags"] & self._anonymous)
+
+    def is_permanent(self, java_class: Struct) -> bool:
+        built_in = java_class["classLoader"] in self._permanent_loaders
+        return not self._unloads or (built_in and not self.is_anonymous(java_class))
 
     def of_class(self, address: int) -> Iterator[tuple[str, int]]:
         """Earlier versions of a redefined class keep theirs too."""
@@ -78,7 +93,7 @@ class ClassReferences:
         """0 for a class that is a root anyway."""
         if address not in self._mirrors:
             view = self.vm.classes.checked_view(address)
-            self._mirrors[address] = 0 if view["classLoader"] in self._permanent_loaders else view["classObject"]
+            self._mirrors[address] = 0 if self.is_permanent(view) else view["classObject"]
         return self._mirrors[address]
 
     def _constant_pool(self, java_class: Struct) -> Iterator[tuple[str, int]]:

@@ -67,9 +67,9 @@ def object_slot(layout: StackLayout, frame: PhysicalFrame, slot: int) -> int:
 def interpreted_locks(
     layout: StackLayout, extent: range, frame: PhysicalFrame, method: JavaMethod, records: MonitorRecords
 ) -> list[FrameLock]:
-    locks = [_lock(extent, locked, "bytecode") for locked in records.claim(frame, extent.stop - frame.arg0)]
+    locks = [_lock(layout, extent, locked, "bytecode") for locked in records.claim(frame, extent.stop - frame.arg0)]
     if method.modifiers & SYNCHRONIZED:
-        locks.insert(0, _lock(extent, layout.memory.u64(frame.bp + WORD), "synchronized method"))
+        locks.insert(0, _lock(layout, extent, layout.memory.u64(frame.bp + WORD), "synchronized method"))
     return locks
 
 
@@ -79,13 +79,13 @@ def native_locks(layout: StackLayout, extent: range, frame: PhysicalFrame, metho
         return []
     if method.modifiers & STATIC:
         return [FrameLock(method.owner.mirror, "synchronized method")]
-    return [_lock(extent, layout.memory.u64(object_slot(layout, frame, frame.arg0)), "synchronized method")]
+    return [_lock(layout, extent, layout.memory.u64(object_slot(layout, frame, frame.arg0)), "synchronized method")]
 
 
 def compiled_locks(layout: StackLayout, extent: range, slots: list[int], method: JavaMethod) -> list[FrameLock]:
     """A map does not say which of a method's monitors is the method's own, so the object's class tells."""
-    locked = [address for address in map(layout.memory.u64, slots) if address]
-    locks = [_lock(extent, address, "bytecode") for address in locked]
+    locked = [layout.vm.objects.current(address) for address in map(layout.memory.u64, slots) if address]
+    locks = [_lock(layout, extent, address, "bytecode") for address in locked]
     if locks and method.modifiers & SYNCHRONIZED:
         own = next((index for index, address in enumerate(locked) if _can_be_own(layout, method, address)), 0)
         locks.insert(0, locks.pop(own)._replace(how="synchronized method"))
@@ -101,6 +101,8 @@ def _can_be_own(layout: StackLayout, method: JavaMethod, address: int) -> bool:
         return False
 
 
-def _lock(extent: range, address: int, how: How) -> FrameLock:
+def _lock(layout: StackLayout, extent: range, address: int, how: How) -> FrameLock:
     """An object that the compiler put on the stack is one that no other thread can contend for."""
-    return FrameLock(0, how, eliminated=True) if address in extent else FrameLock(address, how)
+    if address in extent:
+        return FrameLock(0, how, eliminated=True)
+    return FrameLock(layout.vm.objects.current(address), how)

@@ -52,8 +52,9 @@ class OpenJ9HeapShape(HeapShape):
     def spans(self) -> Sequence[Span]:
         buffers = unused_buffers(self.vm)
         found: list[Span] = []
+        empty = {space.start for space in self.spaces() if space.used == 0}
         for region in self.objects.regions.committed():
-            if region.holds_objects:
+            if region.holds_objects and region.start not in empty:
                 with self.problems.guard(f"the objects in the region at {region.start:#x}"):
                     found.extend(_without(self._span(region), buffers))
         return found

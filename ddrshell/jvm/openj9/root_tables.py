@@ -21,7 +21,7 @@ def root_tables(vm: "OpenJ9") -> Iterator[tuple[RootGroup, Iterator[int]]]:
     """Each as an empty group and its words, which are read on demand, so that damage costs only one table."""
     extensions = vm.gc_extensions.cast("MM_GCExtensions")
     yield RootGroup("JNI global", ()), _handles(vm, "jniGlobalReferences")
-    yield RootGroup("JNI global", (), "weak", weak=True), _handles(vm, "jniWeakGlobalReferences")
+    yield RootGroup("JNI global", (), weak=True), _handles(vm, "jniWeakGlobalReferences")
     yield RootGroup("VM", (), "string table", weak=bool(extensions["collectStringConstants"])), _strings(extensions)
     yield RootGroup("VM", (), "finalizer queue"), _finalizer_queue(vm, extensions)
     yield RootGroup("VM", (), "objects with finalizers", weak=True), _unfinalized(vm)

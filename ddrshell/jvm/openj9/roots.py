@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.class_references import ClassReferences
+from ddrshell.jvm.openj9.class_references import PERMANENT_LOADERS, ClassReferences
 from ddrshell.jvm.openj9.frames import Stack
 from ddrshell.jvm.openj9.pools import pool_elements, pool_words
 from ddrshell.jvm.openj9.references import StackReference, stack_references
@@ -25,11 +25,6 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 CONTINUATION = "jdk.internal.vm.Continuation"
-PERMANENT_LOADERS = {
-    "systemClassLoader": "boot loader",
-    "extensionClassLoader": "platform loader",
-    "applicationClassLoader": "application loader",
-}
 THREAD_SLOTS = {
     "currentException": "pending exception",
     "jitException": "exception in compiled code",
@@ -71,10 +66,10 @@ class OpenJ9Roots(Roots):
             yield from self._group(group._replace(objects=self._gathered(what, words)))
 
     def is_permanent(self, java_class: JavaClass) -> bool:
-        return not self._unloads_classes or self._loader_of(java_class) in self._permanent_loaders
+        return self._classes.is_permanent(self.types.view("J9Class", java_class.address))
 
     def kept_by_loader(self, java_class: JavaClass) -> bool:
-        return self._loader_of(java_class) != self.vm.java_vm["anonClassLoader"]
+        return not self._classes.is_anonymous(self.types.view("J9Class", java_class.address))
 
     def holds_vm_references(self, java_class: JavaClass) -> bool:
         return self.types.has("J9VMThread", "currentContinuation") and java_class.extends(CONTINUATION)
@@ -103,19 +98,8 @@ class OpenJ9Roots(Roots):
         return self.vm.heap_shape.reference_format().forwarding is not None
 
     @cached_property
-    def _unloads_classes(self) -> bool:
-        return bool(self.vm.gc_extensions.cast("MM_GCExtensions")["dynamicClassUnloading"])
-
-    @cached_property
-    def _permanent_loaders(self) -> set[int]:
-        return {self.vm.java_vm[field] for field in PERMANENT_LOADERS} - {0}
-
-    @cached_property
     def _classes(self) -> ClassReferences:
-        return ClassReferences(self.vm, self._permanent_loaders)
-
-    def _loader_of(self, java_class: JavaClass) -> int:
-        return self.vm.objects.class_at(java_class.address).view["classLoader"]
+        return ClassReferences(self.vm)
 
     def _of_stack(self, thread: JavaThread) -> Iterator[RootGroup]:
         groups: dict[tuple[RootKind, int, bool], tuple[Frame | None, list[int]]] = {}

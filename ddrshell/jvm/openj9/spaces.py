@@ -89,6 +89,8 @@ class Spaces:
     def _used(self, region: Region, *, alone: bool) -> int | None:
         """As the VM counts: all of an allocation buffer is in use, and so is a gap too small for a free list."""
         size = region.end - region.start
+        if self.extensions["_isSegregatedHeap"] and region.kind in ("ARRAYLET_LEAF", "SEGREGATED_SMALL"):
+            return None
         if region.kind in ("ARRAYLET_LEAF", "SEGREGATED_LARGE"):
             return size
         if not region.holds_objects:
@@ -97,7 +99,7 @@ class Spaces:
             return allocated_end(region) - region.start
         if self.extensions["_isVLHGC"]:
             free = region.view.follow("_memoryPool")["_freeMemorySize"]
-        elif alone and region.kind != "SEGREGATED_SMALL":
+        elif alone:
             subspace = region.view.follow("_memorySubSpace", as_type="MM_MemorySubSpaceGeneric")
             free = self._free(subspace.follow("_memoryPool"))
         else:

@@ -129,7 +129,8 @@ class OpenJ9Threads(Threads):
         what = f"the J9VMThread at {address:#x}"
         with self.problems.guard(f"the state of {what}"):
             # While a virtual thread is mounted, threadObject is the virtual one.
-            thread.object = (self._has_continuations and vm_thread["carrierThreadObject"]) or vm_thread["threadObject"]
+            own = (self._has_continuations and vm_thread["carrierThreadObject"]) or vm_thread["threadObject"]
+            thread.object = self.vm.objects.current(own)
             daemon_flag = self.vm.types.constant("J9Consts", "J9_PRIVATE_FLAGS_DAEMON_THREAD")
             thread.daemon = bool(vm_thread["privateFlags"] & daemon_flag)
             thread.state, thread.activity = platform_status(vm_thread)

@@ -4,7 +4,6 @@ A gap too small for a free list keeps its dead objects. Until the VM has overwri
 for their size, but it frees the names, fields and methods at once.
 """
 
-
 from ddrshell.jvm.openj9.classes import OpenJ9Class, OpenJ9Classes
 from ddrshell.layout.table import Struct
 
