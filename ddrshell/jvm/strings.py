@@ -1,10 +1,17 @@
 """The text of a java.lang.String, in each form that a class library has stored it."""
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.objects import JavaObject, Objects
 
 MAX_CHARACTERS = 1 << 20
 LATIN1 = 0
+
+
+def counts_can_be_latin1(objects: Objects, string_class: JavaClass) -> bool:
+    """For a String class that has `count` and no `coder`."""
+    flag = string_class.static_field("COMPACT_STRINGS") or string_class.static_field("enableCompression")
+    return flag is not None and bool(objects.read(objects.static_slot(flag)))
 
 
 def _storage(string: JavaObject) -> tuple[JavaObject, int, int]:
@@ -19,8 +26,7 @@ def _storage(string: JavaObject) -> tuple[JavaObject, int, int]:
     if string.has_field("count"):
         # OpenJ9's Java 8 may use only part of the array; under -XX:+CompactStrings the sign bit means UTF-16.
         count = string.integer("count")
-        flag = string.java_class.static_field("COMPACT_STRINGS") or string.java_class.static_field("enableCompression")
-        compact = flag is not None and string.object_model.read(string.object_model.static_slot(flag))
+        compact = counts_can_be_latin1(string.object_model, string.java_class)
         width, length = 1 if compact and count >= 0 else 2, count & 0x7FFFFFFF
         if length * width > stored:
             raise Damaged(
