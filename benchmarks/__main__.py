@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from benchmarks import heap_size, stacks, startup
+from benchmarks import heap, heap_size, stacks, startup
 from support.cores import CAPTURED
 
-BENCHMARKS = {"startup": startup, "heap_size": heap_size, "stacks": stacks}
+BENCHMARKS = {"startup": startup, "heap_size": heap_size, "stacks": stacks, "heap": heap}
 
 
 def main() -> int:
@@ -19,22 +19,28 @@ def main() -> int:
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark {unknown[0]!r}; there are {', '.join(BENCHMARKS)}")
     os.environ["DDRSHELL_CACHE"] = str(CAPTURED / "cache")
-    print("| What | Time | Against | Time | Ratio | Target | Result |\n|---|--:|---|--:|--:|--:|---|")
+    print("| What | Ours | Against | Theirs | Ratio | Target | Result |\n|---|--:|---|--:|--:|--:|---|")
     met = [_report(name) for name in names]
     return 0 if all(met) else 1
 
 
 def _report(name: str) -> bool:
+    met = True
     try:
-        results = list(BENCHMARKS[name].measure())
+        for result in BENCHMARKS[name].measure():
+            met &= result.ratio <= result.limit
+            ours, theirs = (
+                f"{value:,.{2 if value < 30 else 0}f} {result.unit}" for value in (result.ours, result.theirs)
+            )
+            ratios = " | ".join(
+                f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}" for value in (result.ratio, result.limit)
+            )
+            outcome = "met" if result.ratio <= result.limit else "missed"
+            print(f"| {result.what} | {ours} | {result.peer} | {theirs} | {ratios} | {outcome} |", flush=True)
     except pytest.skip.Exception as missing:
         print(f"{name} cannot run: {missing}", file=sys.stderr)
         return False
-    for result in results:
-        times = f"{result.seconds * 1000:,.0f} ms | {result.peer} | {result.peer_seconds * 1000:,.0f} ms"
-        outcome = "met" if result.ratio <= result.limit else "missed"
-        print(f"| {result.what} | {times} | {result.ratio:.2f} | {result.limit:.2f} | {outcome} |", flush=True)
-    return all(result.ratio <= result.limit for result in results)
+    return met
 
 
 sys.exit(main())

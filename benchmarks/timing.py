@@ -1,10 +1,12 @@
 """Times commands side by side."""
 
+import os
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 DDRSHELL = Path(sys.executable).with_name("ddrshell")
@@ -13,25 +15,26 @@ Command = list[str | Path]
 
 class Result(NamedTuple):
     what: str
-    seconds: float
+    ours: float
     peer: str
-    peer_seconds: float
+    theirs: float
     limit: float  # The largest ratio that meets the target.
+    unit: str = "s"
 
     @property
     def ratio(self) -> float:
-        return self.seconds / self.peer_seconds
+        return self.ours / self.theirs
 
 
 def medians(*commands: Command, rounds: int) -> list[float]:
     """The commands take turns, so that a busy machine slows all alike. A first, untimed round fills the caches."""
-    times = [[_seconds(command) for command in commands] for _ in range(rounds + 1)]
+    times = [[seconds(command) for command in commands] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
-def _seconds(command: Command) -> float:
+def seconds(command: Command, **variables: str) -> float:
     start = time.perf_counter()
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    done = subprocess.run(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, env=os.environ | variables)
     elapsed = time.perf_counter() - start
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}: {done.stderr.decode()}")

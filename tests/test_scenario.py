@@ -11,6 +11,7 @@ SURVEY = [
     *("!coreinfo", "!flags", "!sysprops", "!classes", "!classloaders"),
     *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock"),
     "!elementinfo scenario.Stage.specimen",
+    *("!heap", "!histogram", "!roots", "!leaks", "!heapcheck"),
 ]
 
 
@@ -22,5 +23,5 @@ def test_answers_match_the_truth(name):
 @pytest.mark.parametrize("name", ALL_CORES)
 def test_a_healthy_dump_has_no_problem(name):
     found = records(name, *SURVEY)
-    assert [record for record in found if record["kind"] in ("problem", "error")] == []
+    assert [record for record in found if record["kind"] in ("problem", "error", "heap_fault")] == []
     assert {record["command"] for record in found} == set(range(1, len(SURVEY) + 1))

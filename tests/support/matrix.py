@@ -32,4 +32,13 @@ def topics_of(name):
     """The topics of the scenario's `check` that apply to a core."""
     jdk = int(name.removeprefix("j9-").partition("-")[0])
     applies = {"memtag": name.startswith("j9-"), "zaddr": "zgc" in name, "virtual": jdk >= 21}
-    return ["values", "elementinfo", "threadmonitors", "deadlock", "stacks", *filter(applies.get, applies)]
+    return [
+        "values",
+        "elementinfo",
+        "threadmonitors",
+        "deadlock",
+        "stacks",
+        "histogram",
+        "graph",
+        *filter(applies.get, applies),
+    ]

@@ -1,0 +1,61 @@
+"""The dominator kernels against the definition: what is cut off when a node is taken away."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ddrshell.heap.dominators import TOP, UNREACHED, Dominators
+from ddrshell.heap.graph import Edges
+from ddrshell.heap.kernels.tables import BROKEN, WEAK
+
+
+def tree_of(targets, roots, sizes):
+    offsets = np.cumsum([0, *map(len, targets)], dtype=np.uint32)
+    edges = Edges(offsets, np.array([edge for each in targets for edge in each], np.int32))
+    return Dominators(edges, np.array(roots, np.int32), np.array(sizes, np.uint32))
+
+
+def reached(targets, roots, without=None):
+    seen = {root for root in roots if root != without}
+    queue = list(seen)
+    for node in queue:
+        fresh = {target for target in targets[node] if target >= 0 and target != without} - seen
+        seen |= fresh
+        queue += fresh
+    return seen
+
+
+@st.composite
+def graphs(draw):
+    count = draw(st.integers(1, 30))
+    node = st.integers(0, count - 1)
+    edge = st.one_of(node, node, node, node.map(lambda target: WEAK - target), st.just(BROKEN))
+    targets = draw(st.lists(st.lists(edge, max_size=4), min_size=count, max_size=count))
+    sizes = draw(st.lists(st.integers(1, 1000), min_size=count, max_size=count))
+    return targets, draw(st.lists(node, max_size=3)), sizes
+
+
+@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@given(graphs())
+def test_dominators_and_retained_sizes_match_a_naive_version(graph):
+    targets, roots, sizes = graph
+    tree, live = tree_of(*graph), reached(targets, roots)
+    freed = {node: live - reached(targets, roots, without=node) for node in live}
+    for node in range(len(targets)):
+        above = [other for other in live if other != node and node in freed[other]]
+        nearest = min(above, key=lambda other: len(freed[other]), default=TOP if node in live else UNREACHED)
+        assert tree.dominators[node] == nearest
+        assert tree.retained[node] == 8 * sum(sizes[member] for member in freed.get(node, ()))
+        if node in live:
+            assert set(np.flatnonzero(tree.retained_set(np.array([node])))) == freed[node]
+
+
+def test_a_long_list_whose_items_are_also_in_an_array():
+    """It would overflow a recursive search, and take a plain semi-NCA some 10^10 steps."""
+    length = 200_000
+    links = [[link + 1, length + link] for link in range(length - 1)] + [[2 * length - 1]]
+    array, owner = 2 * length, 2 * length + 1
+    targets = [*links, *[[]] * length, list(range(length, array)), [0, array]]
+    tree = tree_of(targets, [owner], [1] * len(targets))
+    assert tree.members[0] == length
+    assert (tree.dominators[length:array] == owner).all()
