@@ -58,7 +58,7 @@ class References:
         if java_class.element_signature is None:
             fields = reference_fields(java_class)
             slots = [address + field.offset for field in fields]
-            targets = self._decoded(b"".join(objects.memory.read(slot, size) for slot in slots))
+            targets = self.decoded(b"".join(objects.memory.read(slot, size) for slot in slots))
             yield Stored(slots, targets, [field.name for field in fields], weak=sum(map(is_weak, fields)))
         elif is_reference(java_class.element_signature):
             index = 0
@@ -66,7 +66,7 @@ class References:
                 for first, stop in pieces(count):
                     elements = range(start + first * size, start + stop * size, size)
                     data = objects.memory.read(elements.start, len(elements) * size)
-                    yield Stored(elements, self._decoded(data), first_index=index + first)
+                    yield Stored(elements, self.decoded(data), first_index=index + first)
                 index += count
 
     def unstored(self, address: int) -> Unstored:
@@ -90,7 +90,7 @@ class References:
         if target == self.class_kept_by_instances(java_class):
             yield "its class", False
 
-    def _decoded(self, data: bytes) -> Array:
+    def decoded(self, data: bytes) -> Array:
         words = np.frombuffer(data, np.uint32 if self._layout.tables.reference_size == 4 else np.int64).astype(np.int64)
         decode_words(self._layout.tables, words)
         return words
