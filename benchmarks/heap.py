@@ -7,27 +7,20 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.peer import jhsdb, scenario_core
 from benchmarks.timing import DDRSHELL, Command, Result, medians, seconds
-from support.cores import SCENARIO, captured, core_of, java_home
+from support.cores import core_of
 
-JDK = 25
 ORDERS, OBJECTS = 5_000_000, 20_000_000
 MB = 1_000_000
 
 
 def measure() -> Iterator[Result]:
-    large, small = _core(ORDERS), _core(ORDERS // 10)
-    jmap: Command = [
-        java_home(JDK) / "bin" / "jhsdb",
-        "jmap",
-        "--exe",
-        java_home(JDK) / "bin" / "java",
-        "--core",
-        large,
-    ]
+    large, small = scenario_core(ORDERS), scenario_core(ORDERS // 10)
+    jmap = jhsdb("jmap", large)
     with tempfile.TemporaryDirectory() as scratch:
         work = {"histogram": "!histogram", "leaks": "!leaks", "heapdump": f"!heapdump {scratch}/ours --overwrite"}
-        everything: Command = [DDRSHELL, core_of(f"{JDK}-zgc"), *(f"--command={line}" for line in work.values())]
+        everything: Command = [DDRSHELL, core_of("25-zgc"), *(f"--command={line}" for line in work.values())]
         first, second = (seconds(everything, DDRSHELL_CACHE=f"{scratch}/cache") for _ in range(2))
         yield Result("compiling, once, for all three", first - second, "the limit", 20, limit=1)
         times = {}
@@ -45,14 +38,6 @@ def measure() -> Iterator[Result]:
         yield Result("`!leaks`", times["leaks"], "`jhsdb jmap --histo`", histo, limit=1 / 15)
         binary = seconds([*jmap, "--binaryheap", "--dumpfile", f"{scratch}/theirs"])
         yield Result("`!heapdump`", times["heapdump"], "`jhsdb jmap --binaryheap`", binary, limit=1 / 80)
-
-
-def _core(orders: int) -> Path:
-    def capture(folder: Path) -> None:
-        command = [SCENARIO / "capture", java_home(JDK), folder, "-XX:+UseG1GC", "-Xmx1500m"]
-        subprocess.run(command, env=os.environ | {"ORDERS": str(orders)}, check=True, capture_output=True)
-
-    return captured(f"{JDK}-g1-orders{orders}", capture) / "core"
 
 
 def _peak(core: Path, line: str) -> int:

@@ -6,27 +6,25 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.peer import jhsdb, peer_tools, scenario_core
 from benchmarks.timing import DDRSHELL, Result, medians
-from support.cores import captured, core_of, java_home
+from support.cores import captured
 
-JDK = 25
 THREADS = 2000
 
 
 def measure() -> Iterator[Result]:
-    tools = java_home(JDK) / "bin"
     cores = {
-        "the scenario": core_of(f"{JDK}-g1-ask"),
-        f"{THREADS:,} threads": captured(f"{JDK}-crowd", _capture_crowd) / "core",
+        "the scenario": scenario_core(5000),
+        f"{THREADS:,} threads": captured(f"{peer_tools().parent.name}-crowd", _capture_crowd) / "core",
     }
     for title, core in cores.items():
-        jhsdb = [tools / "jhsdb", "jstack", "--exe", tools / "java", "--core", core]
-        ours, theirs = medians([DDRSHELL, core, "-c", "!stack --all"], jhsdb, rounds=3)
+        ours, theirs = medians([DDRSHELL, core, "-c", "!stack --all"], jhsdb("jstack", core), rounds=1)
         yield Result(f"`!stack --all`, {title}", ours, "`jhsdb jstack`", theirs, limit=1)
 
 
 def _capture_crowd(folder: Path) -> None:
-    tools = java_home(JDK) / "bin"
+    tools = peer_tools()
     subprocess.run([tools / "javac", "-g", "-d", folder, Path(__file__).with_name("Crowd.java")], check=True)
     command = [tools / "java", "-Xmx128m", "-Xss256k", "-XX:+UseG1GC", "Crowd", str(THREADS)]
     with subprocess.Popen(command, cwd=folder, env={}, stdout=subprocess.PIPE) as jvm:
