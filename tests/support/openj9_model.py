@@ -18,8 +18,11 @@ def vm_of(name):
 
 
 def writable_core(name):
+    return private_copy(Core(core_of(f"j9-{name}")))
+
+
+def private_copy(core):
     """Writes go to private pages, never to the file."""
-    core = Core(core_of(f"j9-{name}"))
     with core.plain_path.open("rb") as file:
         image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     core.memory.extents[:] = [extent._replace(buffer=image) for extent in core.memory.extents]

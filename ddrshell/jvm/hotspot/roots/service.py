@@ -12,7 +12,7 @@ from ddrshell.jvm.hotspot.roots.allocated import Allocated
 from ddrshell.jvm.hotspot.roots.chunks import chunk_references
 from ddrshell.jvm.hotspot.roots.code import all_constants
 from ddrshell.jvm.hotspot.roots.loaders import LoaderData
-from ddrshell.jvm.hotspot.roots.storages import find_storages, storage_roots
+from ddrshell.jvm.hotspot.roots.storages import find_storages, has_all_usual, storage_roots
 from ddrshell.jvm.hotspot.roots.threads import ThreadRoots, handle_area, handle_slots
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.roots import RootGroup, Roots, VmReference
@@ -62,6 +62,8 @@ class HotSpotRoots(Roots):
         with vm.problems.held_back(), vm.problems.guard("the handle areas"):
             if any(handle_area(vm, thread) is None for thread in vm.threads.platform()):
                 found.append("the handles that threads hold while they are in the VM")
+        if vm.types.has("OopStorage") and not has_all_usual(vm, self._storages):
+            found.append("some of the VM's tables of handles")
         if self._loader_data.handles_offset is None:
             found.append("the handles of class loader data")
         return found

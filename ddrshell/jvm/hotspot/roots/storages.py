@@ -45,6 +45,12 @@ def find_storages(vm: "HotSpot") -> dict[int, str]:
     return found
 
 
+def has_all_usual(vm: "HotSpot", storages: dict[int, str]) -> bool:
+    """Whether those were found that are never empty. Strong handles replace Universe's static variables."""
+    usual = {STRING_TABLE} if vm.types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
+    return usual <= {DETAILS.get(name.lower()) for name in storages.values()}
+
+
 def storage_roots(vm: "HotSpot", storages: dict[int, str], claimed: Collection[int]) -> Iterator[RootGroup]:
     """`claimed` are the slots that are better told as some thread's."""
     jni = vm.types.view("JNIHandles")

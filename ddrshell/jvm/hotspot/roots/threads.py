@@ -98,7 +98,10 @@ class ThreadRoots:
                     raise Damaged(f"the call wrapper at {wrapper:#x} is not this thread's", wrapper)
                 blocks.append((vm.memory.u64(wrapper + unexported.WRAPPER_HANDLES), caller))
         for block, user in blocks:
-            objects = self._resolved(carrier, handle_words(vm.types, block))
+            words: list[int] = []
+            with vm.problems.guard(f"the JNI locals of {thread.name}"):
+                words.extend(handle_words(vm.types, block))
+            objects = self._resolved(carrier, words)
             yield RootGroup("JNI local", objects, None, thread, user if user and user.kind == "native" else None)
 
     def _call_wrapper(self, frame: HotSpotFrame) -> int:

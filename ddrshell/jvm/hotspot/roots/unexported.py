@@ -15,6 +15,7 @@ STORAGE_NAME, STORAGE_ARRAY = 0, 8
 ARRAY_BLOCKS = 24  # after the capacity, the count and a reference count
 BLOCK_SLOTS = 64  # then a bit for each slot in use, then the storage
 MAX_BLOCKS = 1 << 26
+PROBED_BLOCKS = 3  # One damaged block does not hide the storage.
 STRING_TABLE_WORDS = 12  # Up to JDK 13, no global points to the string table's storage: the table does.
 
 # A ClassLoaderData keeps its handles in a list of chunks. The right field leads to a handle that a class names.
@@ -59,8 +60,9 @@ def storage_blocks(memory: Memory, storage: int) -> Span:
 def is_storage(memory: Memory, address: int) -> bool:
     """An empty storage has no block to confirm it, and is of no interest."""
     try:
-        blocks = storage_blocks(memory, address)
-        return blocks.length > 0 and memory.u64(memory.u64(blocks.start) + (BLOCK_SLOTS + 1) * WORD) == address
+        start, count = storage_blocks(memory, address)
+        owners = (block + (BLOCK_SLOTS + 1) * WORD for block in memory.words(start, min(count, PROBED_BLOCKS)))
+        return any(memory.readable(owner, WORD) and memory.u64(owner) == address for owner in owners)
     except Damaged:
         return False
 
