@@ -38,7 +38,7 @@ class HotSpotHeapShape(HeapShape):
         found: list[Span] = []
         with self.problems.guard("the used parts of the heap"):
             for span in self._vm.collector.spans(self.spaces()):
-                found.extend(_without(span, gaps))
+                found.extend(without_gaps(span, gaps))
         return found
 
     def header_format(self) -> HeaderFormat:
@@ -74,7 +74,7 @@ class HotSpotHeapShape(HeapShape):
         return self._vm.objects.size_of(address)
 
 
-def _without(span: Span, gaps: Sequence[range]) -> Iterator[Span]:
+def without_gaps(span: Span, gaps: Sequence[range]) -> Iterator[Span]:
     """The pieces of a span that lie outside the gaps, which are in address order."""
     start = span.start
     for index in range(bisect_right(gaps, start, key=lambda gap: gap.stop), len(gaps)):

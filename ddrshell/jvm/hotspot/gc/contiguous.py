@@ -97,8 +97,11 @@ class ForwardingCollector(ContiguousCollector):
         mask = marks.lock_mask | unexported.SELF_FORWARDED
         return HeaderForwarding(mask, marks.marked_value, sources) if sources else None
 
+    def may_be_original(self, address: int) -> bool:
+        return self.may_be_forwarded and address in self.reserved
+
     def resolve(self, word: int) -> int:
-        if not self.may_be_forwarded or word not in self.reserved:
+        if not self.may_be_original(word):
             return word
         if self.has_reached(Compaction.ADJUSTING):
             self.warn(IN_MID_MOVE)
@@ -157,7 +160,7 @@ class PausingCollector(ForwardingCollector):
 
     def _alike(self, original: int, target: int) -> bool:
         objects, read = self.vm.objects, self.vm.memory.read
-        if objects.marks.kind(self.vm.memory.u64(target)) == "marked":
+        if self.may_be_original(target) and objects.marks.kind(self.vm.memory.u64(target)) == "marked":
             return False
         # A compact header gives up its class to the address of the copy.
         if not objects.compact_headers and objects.class_pointer(original) != objects.class_pointer(target):
@@ -191,6 +194,18 @@ class ScavengingCollector(PausingCollector):
                 yield self.filled_space(kind, self.young_generation.follow(name))
         yield self.old_space()
 
+    def emptied(self) -> Sequence[range]:
+        return self._scavenged if super().emptied() else []
+
+    def may_be_original(self, address: int) -> bool:
+        """CMS links the objects that it has just promoted through their headers, which makes them look marked."""
+        scavenged = self.may_be_forwarded and any(address in space for space in self._scavenged)
+        return scavenged or (super().may_be_original(address) and self.compaction is not None)
+
     def evacuates(self, original: int, target: int) -> bool:
-        emptied = [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]
+        emptied = self._scavenged
         return any(original in space for space in emptied) and not any(target in space for space in emptied)
+
+    @cached_property
+    def _scavenged(self) -> list[range]:
+        return [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]

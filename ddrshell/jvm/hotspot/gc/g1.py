@@ -71,12 +71,20 @@ class G1(PausingCollector):
         for _, (kind, start, _, used), continues in self._regions():
             top = start + (used or 0)
             if continues and spans and spans[-1].end == start:
-                spans[-1] = spans[-1]._replace(end=top)
+                spans[-1] = spans[-1]._replace(end=self._end_of_humongous(spans[-1].start, start, top))
             elif used and not continues and kind != "free":
                 if start in marked:
                     spans.append(marked[start])
                 spans.append(Span(marked[start].end if start in marked else start, top))
         return iter(spans)
+
+    def _end_of_humongous(self, address: int, bottom: int, top: int) -> int:
+        """The VM's own counts leave out the filler after an object that ends in a later region than it starts in."""
+        try:
+            end = address + self.vm.objects.size_of(address)
+        except Damaged:
+            return top  # The walk meets the same damage, and reports it.
+        return end if bottom < end < top else top
 
     @remembered
     def _marked_parts(self) -> dict[int, Span] | None:
