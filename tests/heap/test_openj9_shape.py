@@ -7,6 +7,7 @@ import pytest
 
 from ddrshell.heap.model import Heap
 from ddrshell.jvm.names import class_name
+from ddrshell.jvm.openj9.spaces import SPLIT_POOL
 from ddrshell.problems import chain
 from ddrshell.reports.histogram import histogram
 from support.cores import OPENJ9
@@ -88,6 +89,22 @@ def test_what_is_not_used_is_on_the_free_lists(name):
             assert (space.used == 0) == (space.kind == "survivor")
 
 
+def test_the_lists_of_a_split_pool_are_added_up():
+    """A VM on many processors splits the free list. None of the dumps did, so this rewrites a pool."""
+    vm, healthy = writable_vm("8-fullrefs"), vm_of("8-fullrefs")
+    (space,), region = healthy.heap_shape.spaces(), region_of(healthy, "tenured")
+    pool = region.view.follow("_memorySubSpace", as_type="MM_MemorySubSpaceGeneric").follow("_memoryPool")
+    small = pool.cast("MM_MemoryPoolLargeObjects").follow("_memoryPoolSmallObjects", as_type=SPLIT_POOL)
+    lists = allocating_thread(healthy)["heapAlloc"]
+    poke(vm.memory, vm.gc_extensions.address_of("splitFreeListSplitAmount"), 2)
+    for field, value in (("_heapFreeListCount", 2), ("_heapFreeLists", lists), ("_freeMemorySize", 0)):
+        poke(vm.memory, small.address_of(field), value)
+    for index, size in enumerate((small["_freeMemorySize"] - 512, 512)):
+        entry = vm.types.view("J9ModronFreeList", lists + index * vm.types.size("J9ModronFreeList"))
+        poke(vm.memory, entry.address_of("_freeSize"), size)
+    assert vm.heap_shape.spaces() == [space]
+
+
 def test_a_buffer_that_is_made_to_look_full_is_still_skipped():
     vm = writable_vm("17-gencon")
     thread = allocating_thread(vm)
@@ -144,14 +161,16 @@ def start_scavenge(vm, healthy, *, running=True):
 @pytest.mark.parametrize("name", ["8-gencon", "17-fullrefs-jit", "17-balanced-jit"])
 def test_inside_a_copying_collection_references_are_forwarded(name):
     """No real dump of one is at hand, so this copies the roots out of one region as a collector would."""
-    vm, healthy = writable_vm(name), vm_of(name)
+    healthy, vm, before = vm_of(name), writable_vm(name), writable_vm(name)
     if "balanced" in name:
         source, copy = region_of(healthy, "old"), allocating_thread(healthy)["heapAlloc"]
         flag = source.view.cast("MM_HeapRegionDescriptorVLHGC").address_of("_copyForwardData._evacuateSet")
-        poke(vm.memory, flag, 1, 1)
+        for each in (vm, before):
+            poke(each.memory, flag, 1, 1)
     else:
         source, copy = region_of(healthy, "allocate"), region_of(healthy, "tenured").end - ROOM
-        start_scavenge(vm, healthy)
+        for each in (vm, before):
+            start_scavenge(each, healthy)
     moved = sorted(root for root in exact_roots(healthy) if source.start <= root < source.end)
     moved = [old for old in moved if healthy.objects.extent_of(old) <= STEP][-ROOM // STEP :]
     copies = range(copy, copy + STEP * len(moved), STEP)
@@ -160,7 +179,9 @@ def test_inside_a_copying_collection_references_are_forwarded(name):
         poke(vm.memory, old, new | vm.objects.forwarded)
     assert "copying" in vm.heap_shape.unwalkable()
     assert moved and exact_roots(vm) == exact_roots(healthy).difference(moved).union(copies)
-    assert totals(vm, live=True) == totals(healthy, live=True) and not messages(vm)
+    # With no walk to check it by, a stale word on a stack can lead to what an earlier collection left behind.
+    assert totals(vm, live=True) == totals(before, live=True) >= totals(healthy, live=True)
+    assert not messages(vm)
 
 
 def test_a_scavenge_that_was_undone_leaves_the_heap_walkable():
