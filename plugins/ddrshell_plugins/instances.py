@@ -1,25 +1,62 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import JavaClass, Record, Session, record
+from ddrshell.api import JavaClass, Record, Session, note, record
 from ddrshell.describe import object_text
+from ddrshell.heap.conditions import parse_condition
+from ddrshell.heap.instances import Selection
+from ddrshell.heap.kernels.tables import SIZE_SHIFT
 from ddrshell.heap.model import Heap
+from ddrshell.reports.histogram import coverage
+from ddrshell.text import counted
 
 
 def run(
     session: Session,
     class_: Annotated[JavaClass, "a class or an interface"],
     *,
+    where: Annotated[Sequence[str], "a condition on a field; if repeated, all must hold"] = (),
+    exact: Annotated[bool, "leave out subclasses"] = False,
     live: Annotated[bool, "only strongly reachable objects"] = False,
+    count: Annotated[bool, "only the total, which is far quicker than '| count'"] = False,
 ) -> Iterator[Record]:
-    """List the objects of a class and of its subclasses.
+    """List the objects of a class and its subclasses, or of an interface.
+
+    A condition is a path of fields, one of == != < <= > >= ~, and a value. Write it without spaces, or put all of it
+    in quotes: a lone > sends the output to a file. In a path, 'length' is that of an array or a String, and 'this'
+    is the object itself. An object whose path meets null before its end does not match.
+
+    A value is a number, true, false, null, text in quotes, an enum's name, or an expression. Boxes and Strings are
+    compared by what they hold, but an expression that gives an object means that very object. ~ looks for a part of
+    the text and ignores case; with * as a wildcard, it must match the whole.
 
     Example:
-        !instances --live java.lang.Thread
+        !instances java.lang.Thread --live
+        !instances java.lang.Thread --where priority>=5 --where daemon==true
+        !instances java.lang.Thread --where 'name == "Signal Dispatcher"' | !elementinfo
+        !instances java.util.HashMap --exact --where table.length>64 --count
+        !instances java.lang.String --where this~java.home | !print
     """
+    conditions = [parse_condition(source, session.vm) for source in where]
     heap = session.service(Heap)
     index = heap.index()
-    nodes = index.instances(lambda found: class_ in found.supertypes())
-    for node in nodes[heap.reach().live(nodes)] if live else nodes:
+    selection = Selection(index, class_, exact, conditions)
+    candidates = selection.of_class()
+    if live:
+        candidates = candidates[heap.reach().live(candidates)]
+    nodes = selection.passing(candidates)
+    partial = bool(session.problems.pending)
+    for node in () if count else nodes.data:
         found = index.object(node)
-        yield record("object", object_text(found), address=found, **{"class": found.java_class})
+        java_class = index.layout.classes.get(index.rows.item(node))
+        yield record("object", object_text(found), address=found, **{"class": java_class})
+    size = int(index.sizes[nodes].sum(dtype="int64")) << SIZE_SHIFT
+    among = f" of {len(candidates):,}" if conditions else ""
+    total = (
+        f"{'Partial total' if partial else 'Total'}: {counted(len(nodes), 'object')}{among}, {counted(size, 'byte')}."
+    )
+    if count:
+        fields = {"includes_garbage": not live and not heap.unwalkable(), "partial": partial}
+        yield record("total", [total, coverage(heap, live)], count=len(nodes), bytes=size, **fields)
+    else:
+        yield note(f"{total} {coverage(heap, live)}")
