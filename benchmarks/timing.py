@@ -10,6 +10,7 @@ from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 DDRSHELL = Path(sys.executable).with_name("ddrshell")
+ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
 Command = list[str | Path]
 
 
@@ -34,7 +35,7 @@ def medians(*commands: Command, rounds: int) -> list[float]:
 
 def seconds(command: Command, **variables: str) -> float:
     start = time.perf_counter()
-    done = subprocess.run(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, env=os.environ | variables)
+    done = subprocess.run(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, env=ENVIRONMENT | variables)
     elapsed = time.perf_counter() - start
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}: {done.stderr.decode()}")

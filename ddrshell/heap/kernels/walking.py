@@ -3,12 +3,13 @@
 from ddrshell.heap.kernels import tables as c
 from ddrshell.heap.kernels.compiling import inlined, kernel
 from ddrshell.heap.kernels.decoding import class_row, measure, range_of
-from ddrshell.heap.kernels.machine import load32, load64, lowest_bit, or_shared, unsigned_shift
+from ddrshell.heap.kernels.machine import load32, load64, lowest_bit, or_shared, prefetch, unsigned_shift
 from ddrshell.heap.kernels.tables import Array, Tables
 
 # The columns of a FreeRule.
 TAG_OFFSET, TAG_MASK, TAG_VALUE, FIXED_SIZE, SIZE_OFFSET, SIZE_SHIFT, SIZE_SCALE = range(7)
 CONVINCING_RUN = 4
+AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 
 
 @inlined
@@ -70,6 +71,7 @@ def walk(
             if position >= stop:
                 break
         pointer, room = position + to_pointer, limit - position
+        prefetch(pointer + AHEAD)
         hole = _free_size(free, pointer, room)
         if hole:
             if not 0 < hole <= end - position:
