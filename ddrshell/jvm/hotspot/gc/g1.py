@@ -5,16 +5,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.heap_shape import MarkMap, Space, Span
+from ddrshell.jvm.heap_shape import HeaderForwarding, MarkMap, Space, Span
 from ddrshell.jvm.hotspot.gc import unexported_g1 as unexported
 from ddrshell.jvm.hotspot.gc.contiguous import WORD, PausingCollector
 from ddrshell.layout.table import Struct
-from ddrshell.problems import bounded, remembered
+from ddrshell.problems import Problem, bounded, remembered
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 MAX_REGIONS = 1 << 22
+SHORTENED_COPIES = Problem(
+    "the dump was taken while G1 was in a pause, when it shortens the long arrays that it is copying, "
+    "so their last elements may be missed",
+    None,
+)
 # A tag has the first kind whose bits it has all of.
 KINDS = {
     "ArchiveMask": "archive",
@@ -46,6 +51,12 @@ class G1(PausingCollector):
 
     def evacuates(self, original: int, target: int) -> bool:
         return original >> self.region_shift != target >> self.region_shift
+
+    def forwarding(self) -> HeaderForwarding | None:
+        found = super().forwarding()
+        if found and unexported.shortens_copies(self.heap):
+            self.warn(SHORTENED_COPIES)
+        return found
 
     def spaces(self) -> Iterator[Space]:
         """The record of a region outlasts its memory."""

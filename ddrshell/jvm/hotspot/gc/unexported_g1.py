@@ -55,6 +55,11 @@ def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | N
     return {bottom: words[found[0]] for bottom, _, words in rows} if found else None
 
 
+def shortens_copies(heap: Struct) -> bool:
+    """Whether the length of a long array's copy says how far it has been scanned, until that is done."""
+    return feature_release(heap.types) < 24
+
+
 def _has_two_bitmaps(region: Struct) -> bool:
     return feature_release(region.types) < 20
 
