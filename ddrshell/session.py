@@ -23,6 +23,7 @@ class Session:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.problems = Problems()
+        self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
         self._services: dict[object, Any] = {}
         self._vm: Vm | None = None
         if path is not None:

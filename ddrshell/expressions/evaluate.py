@@ -2,8 +2,9 @@
 
 sum     = product { ("+" | "-") product }
 product = unary { ("*" | "/" | "%") unary }
-unary   = ("-" | "*") unary | primary { "." name | "[" sum "]" }
+unary   = ("-" | "*" | "&") unary | primary { ("." | "->") name | "[" sum "]" }
 primary = number | text | null | true | false | "(" sum ")" | class [ "@" number ]
+        | ctype "(" sum ")" | ctype "::" name
 """
 
 import operator
@@ -12,6 +13,7 @@ from itertools import islice
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.expressions.lookup import classes_by_simple_name, classes_named, no_such_class, one_class
+from ddrshell.expressions.natives import REFERENCES, class_in, object_in, structure_at
 from ddrshell.expressions.syntax import Token, read_number, tokens
 from ddrshell.expressions.values import Value
 from ddrshell.jvm.classes import JavaClass
@@ -19,6 +21,7 @@ from ddrshell.jvm.collections import entries_of, items_of
 from ddrshell.jvm.objects import JavaValue, Slot
 from ddrshell.jvm.values import simple_value
 from ddrshell.jvm.vm import Vm
+from ddrshell.layout.variables import Variable
 
 MAX_NESTING = 64
 MAX_BITS = 128
@@ -40,7 +43,9 @@ def evaluate(text: str, vm: Callable[[], Vm]) -> Value:
 
 
 def member_names(value: Value, vm: Vm) -> list[str]:
-    """What may follow a dot."""
+    """What may follow a dot or an arrow."""
+    if value.variable and value.variable.shape.kind not in REFERENCES:
+        return [name.removesuffix("[0]") for name in value.variable.target().fields()]
     if isinstance(value.content, JavaClass):
         return _static_names(value.content)
     found = value.as_object(vm)
@@ -118,6 +123,12 @@ class _Evaluation:
         elif self._accept("*"):
             word = self._vm().memory.u64(self._unary().as_address())
             value = Value(self._since(start), word)
+        elif self._accept("&"):
+            operand = self._unary()
+            place = operand.variable or operand.slot
+            if place is None:
+                raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
+            value = Value(self._since(start), place.address)
         else:
             value = self._path(start, self._primary())
         self._depth -= 1
@@ -125,16 +136,58 @@ class _Evaluation:
 
     def _path(self, start: int, value: Value) -> Value:
         while True:
-            if self._accept("."):
-                step = self._member(value, self._field_name())
+            is_c = value.variable is not None and value.variable.shape.kind not in REFERENCES
+            step: Slot | JavaValue | JavaClass | Variable
+            if self._accept(".") or self._accept("->"):
+                step = self._c_member(value) if is_c else self._member(value, self._field_name())
             elif self._accept("["):
                 index = self._sum()
                 self._expect("]")
-                step = self._element(value, index)
+                in_c = value.variable if is_c else None
+                step = in_c.element(index.as_integer()) if in_c else self._element(value, index)
             else:
                 return value
             text = self._since(start)
-            value = Value(text, slot=step, objects=self._vm().objects) if isinstance(step, Slot) else Value(text, step)
+            if isinstance(step, Slot):
+                value = Value(text, slot=step, objects=self._vm().objects)
+            else:
+                value = self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
+
+    def _c_value(self, text: str, variable: Variable) -> Value:
+        if variable.shape.kind == "class":
+            variable = class_in(self._vm(), variable)
+        content = object_in(self._vm(), variable) if variable.shape.kind in REFERENCES else variable.value()
+        return Value(text, content, variable=variable)
+
+    def _c_member(self, value: Value) -> Variable:
+        assert value.variable is not None
+        owner, name = value.variable.target(), self._field_name()
+        # vmStructs has fields with names such as `_metadata._klass`.
+        while any(known.startswith(f"{name}.") for known in owner.fields()) and name not in owner.fields():
+            self._expect(".")
+            name += f".{self._field_name()}"
+        member = owner.member(name)
+        if not owner.address and not (member.field and member.field.static):
+            raise ShellError(f"{value.text} is null, so its {name} cannot be read")
+        return member
+
+    def _c_primary(self) -> Value:
+        """A structure at an address, or a static field or a constant of a C type."""
+        start, word = self._next.start, self._take().text
+        if self._accept("("):
+            address = self._sum().as_address()
+            self._expect(")")
+            return self._c_value(self._since(start), structure_at(self._vm(), word, address))
+        self._expect("::")
+        owner, name = structure_at(self._vm(), word, 0), self._field_name()
+        constants = self._vm().types.constants(owner.shape.name)
+        if name in constants:
+            return Value(self._since(start), constants[name])
+        statics = [known.removesuffix("[0]") for known, field in owner.fields().items() if field.static]
+        if name not in statics:
+            hint = suggestion(name, [*statics, *constants])
+            raise ShellError(f"{owner.shape.name} has no static field or constant '{name}'{hint}")
+        return self._c_value(self._since(start), owner.member(name))
 
     def _field_name(self) -> str:
         """A slash is part of a class's name, but after a field it divides."""
@@ -155,6 +208,8 @@ class _Evaluation:
         if token.kind in ("symbol", "end"):
             raise self._unexpected("a number, a class or '('")
         if token.kind == "name" and token.text not in KEYWORDS and read_number(token.text) is None:
+            if self._tokens[self._position + 1].text in ("(", "::"):
+                return self._c_primary()
             java_class = self._class()
             return Value(self._since(token.start), java_class)
         self._take()

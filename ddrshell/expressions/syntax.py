@@ -12,7 +12,7 @@ TOKEN = re.compile(
     | (?P<number>\d\w*)
     | (?P<name>(?:[^\W\d]|\$)[\w$]*(?:/[\w$]+)*)
     | (?P<text>"[^"]*"|'[^']*')
-    | (?P<symbol>->|\[\]|\S))""",
+    | (?P<symbol>->|::|\[\]|\S))""",
     re.VERBOSE,
 )
 

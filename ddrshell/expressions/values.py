@@ -8,12 +8,16 @@ from ddrshell.errors import Damaged, ShellError
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject, JavaValue, Objects, Slot
 from ddrshell.jvm.vm import Vm
+from ddrshell.layout.variables import Variable
 
 Address = NewType("Address", int)
 
 
 class Value:
-    """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element."""
+    """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element.
+
+    `variable` is the C variable that it was read from.
+    """
 
     def __init__(
         self,
@@ -21,8 +25,9 @@ class Value:
         content: "JavaValue | JavaClass" = None,
         slot: Slot | None = None,
         objects: Objects | None = None,
+        variable: Variable | None = None,
     ) -> None:
-        self.text, self.slot = text, slot
+        self.text, self.slot, self.variable = text, slot, variable
         self._content, self._objects = content, objects
 
     def __repr__(self) -> str:
@@ -79,3 +84,7 @@ class Value:
         except Damaged as damage:
             raise ShellError(f"{self.text} is not a class, and {damage}") from damage
         return found.mirrored_class or found.java_class
+
+
+# A value that is wanted for the VM's own structure, where a record has a Java object too.
+NativeValue = NewType("NativeValue", Value)

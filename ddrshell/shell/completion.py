@@ -11,14 +11,16 @@ from prompt_toolkit.document import Document
 
 from ddrshell.errors import ShellError
 from ddrshell.expressions.evaluate import member_names
-from ddrshell.expressions.values import Address, Value
+from ddrshell.expressions.values import Address, NativeValue, Value
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.spellings import resolve, type_commands
 
 MAX_COMPLETIONS = 500
+MIN_TYPE_PREFIX = 2  # Thousands of types would bury the commands.
 
 
 class ShellCompleter(Completer):
@@ -27,7 +29,10 @@ class ShellCompleter(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         *before, word = _words(document.text_before_cursor.rpartition("|")[2])
-        command = self._dispatcher.registry.find(before[0]) if before else None
+        registry, session, command = self._dispatcher.registry, self._dispatcher.session, None
+        if before:
+            with suppress(ShellError):
+                command, before = resolve(registry, session, before)
         parameter = _parameter_after(command, before[1:]) if command and not word.startswith("-") else None
         if (before and before[-1] in (">", ">>")) or (parameter and parameter.type is Path):
             yield from PathCompleter(expanduser=True).get_completions(Document(word), complete_event)
@@ -35,7 +40,10 @@ class ShellCompleter(Completer):
         with suppress(ShellError):  # A damaged dump or a half-typed path has nothing to offer.
             if not before or (command and command.name == "help"):
                 typed = word.lower().removeprefix("!")
-                found = [name for name in self._dispatcher.registry.names() if name.lstrip("!").startswith(typed)]
+                found = [name for name in registry.names() if name.lstrip("!").startswith(typed)]
+                if len(typed) >= MIN_TYPE_PREFIX:
+                    found += [name for name in type_commands(session) if name[1:].startswith(typed)]
+                found = list(dict.fromkeys(found))
             elif command and word.startswith("-"):
                 found = [option.flag for option in command.options if option.flag.startswith(word)]
             elif parameter and parameter.choices:
@@ -44,7 +52,7 @@ class ShellCompleter(Completer):
                 start = word.lstrip('"')
                 found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
             for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS):
-                yield Completion(text, -len(word), display=text[word.rfind(".") + 1 :])
+                yield Completion(text, -len(word), display=text[max(word.rfind("."), word.rfind(">")) + 1 :])
 
     def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
         session = self._dispatcher.session
@@ -53,13 +61,15 @@ class ShellCompleter(Completer):
         if parameter.type is JavaThread:
             names = (thread.name for thread in session.vm.threads.all())
             return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
-        if parameter.type not in (Value, Address, JavaObject, JavaClass):
+        if parameter.name in ("as_", "c_type"):
+            return [word + name[1 + len(word) :] for name in type_commands(session) if name.startswith(word.lower(), 1)]
+        if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass):
             return ()
         found = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
-        path, dot, _ = word.rpartition(".")
+        path, dot, _ = word.rpartition("->" if word.rfind("->") > word.rfind(".") else ".")
         if dot and parameter.type is not JavaClass:
             with suppress(ShellError):
-                found += [f"{path}.{name}" for name in member_names(session.evaluate(path), session.vm)]
+                found += [f"{path}{dot}{name}" for name in member_names(session.evaluate(path), session.vm)]
         return found
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ddrshell.errors import ShellError
 from ddrshell.expressions.lookup import find_thread
 from ddrshell.expressions.syntax import read_number
-from ddrshell.expressions.values import Address, Value
+from ddrshell.expressions.values import Address, NativeValue, Value
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
@@ -39,6 +39,7 @@ CONVERSIONS: dict[Any, Conversion] = {
     int: Conversion("N", _integer),
     Path: Conversion("FILE", lambda _, word: Path(os.path.expanduser(word))),
     Value: Conversion("EXPR", lambda session, word: session.evaluate(word)),
+    NativeValue: Conversion("EXPR", lambda session, word: session.evaluate(word)),
     Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),

@@ -16,6 +16,7 @@ from ddrshell.shell.builtins import Quit
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render import Renderer, warn
+from ddrshell.shell.spellings import resolve
 from ddrshell.shell.words import Pipeline, is_blank, split_line
 
 __all__ = ["Dispatcher", "Quit"]
@@ -76,6 +77,7 @@ class Dispatcher:
 
     def _run_pipeline(self, pipeline: Pipeline, number: int) -> None:
         first, *rest = (self._arguments(words, position) for position, words in enumerate(pipeline.stages))
+        self.session.command_words = self.registry.words()
         self.session.problems.drain()  # Completion may have left some.
         seen: set[Problem] = set()
         with self._redirected(pipeline):
@@ -93,7 +95,7 @@ class Dispatcher:
                     self.renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), number)
 
     def _arguments(self, words: list[str], position: int) -> Arguments:
-        command = self.registry.require(words[0])
+        command, words = resolve(self.registry, self.session, words)
         if "--help" in words[1:] or (words[1:] == ["-h"] and not command.option("-h")):
             return Arguments(self.registry.require("help"), [command.name])
         if command.role == "filter" and position == 0:

@@ -2,7 +2,7 @@
 
 import importlib.util
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ddrshell.errors import ShellError, suggestion
@@ -30,6 +30,9 @@ class Registry:
         """As they are typed."""
         return [*sorted(f"!{name}" for name in self._files), *builtins.COMMANDS, *filters.COMMANDS]
 
+    def words(self) -> frozenset[str]:
+        return frozenset(name.removeprefix("!") for name in self.names())
+
     def find(self, word: str) -> Command | None:
         """Letter case and the `!` do not matter."""
         name = word.lower().removeprefix("!")
@@ -42,13 +45,14 @@ class Registry:
                 self._loaded[name] = next(filter(None, (_load(name, file) for file in self._files.get(name, ()))), None)
         return self._loaded[name]
 
-    def require(self, word: str) -> Command:
+    def require(self, word: str, others: Iterable[str] = ()) -> Command:
+        """`others` are more words to suggest."""
         command = self.find(word)
         if command is not None:
             return command
         if word.lower().removeprefix("!") in self._files:
             raise ShellError(f"{word} cannot run: its plugin is broken")
-        alike = [name for name in self.names() if name.startswith("!") or not word.startswith("!")]
+        alike = [name for name in [*self.names(), *others] if name.startswith("!") or not word.startswith("!")]
         hint = suggestion(word.lower(), alike) or "; 'help' lists the commands"
         raise ShellError(f"there is no command {word}{hint}")
 

@@ -1,0 +1,90 @@
+"""What the VMs' sources say of their fields and their type tables do not. The two VMs share none of these names.
+
+Only the association is kept here. Every value comes from the dump, and a name that the dump lacks is not shown.
+"""
+
+from typing import NamedTuple
+
+
+class Names(NamedTuple):
+    """The constants of `scope` that match `pattern`."""
+
+    scope: str
+    pattern: str
+    bits: int = 0  # for flags, the bits that they may have; 0 for an enum
+
+
+ALL = (1 << 64) - 1
+_ACCESS = "Public|Private|Protected|Static|Final"
+_METHOD = "Synchronized|Bridge|VarArgs|Native|Abstract|Strict|Synthetic"
+_FIELD = "Volatile|Transient|Synthetic|Enum"
+_CLASS = "Super|Interface|Abstract|Synthetic|Annotation|Enum"
+_RAM_CLASS = "RAMArray|HasBeenOverridden|OwnableSynchronizer|HasJDBCNatives|GCSpecial|Continuation|HotSwappedOut|Dying"
+_THREAD_FLAGS = Names("J9AbstractThread", "J9THREAD_FLAG_.*", ALL)
+_MONITOR_FLAGS = Names("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_(?!SPINLOCK).*", ALL)
+
+# By "Owner.field", or by the name of the field's type.
+NAMED = {
+    "J9VMThread.publicFlags": Names("J9Consts", "J9_PUBLIC_FLAGS_.*", ALL),
+    "J9VMThread.privateFlags": Names("J9Consts", "J9_PRIVATE_FLAGS_.*", ALL),
+    "J9VMThread.privateFlags2": Names("J9Consts", "J9_PRIVATE_FLAGS2_.*", ALL),
+    "J9JavaVM.runtimeFlags": Names("J9Consts", "J9_RUNTIME_(?!STATE).*", ALL),
+    "J9JavaVM.extendedRuntimeFlags": Names("J9Consts", "J9_EXTENDED_RUNTIME_.*", ALL),
+    "J9JavaVM.extendedRuntimeFlags2": Names("J9Consts", "J9_EXTENDED_RUNTIME2_.*", ALL),
+    "J9JavaVM.extendedRuntimeFlags3": Names("J9Consts", "J9_EXTENDED_RUNTIME3_.*", ALL),
+    "J9StackWalkState.flags": Names("J9Consts", "J9_STACKWALK_(?!RC_|STOP_|KEEP_|SLOT_TYPE).*", ALL),
+    "J9Thread.flags": _THREAD_FLAGS,
+    "J9AbstractThread.flags": _THREAD_FLAGS,
+    "J9ThreadMonitor.flags": _MONITOR_FLAGS,
+    "J9ThreadAbstractMonitor.flags": _MONITOR_FLAGS,
+    "J9MemorySegment.type": Names("J9MemorySegment", "MEMORY_TYPE_.*", ALL),
+    "J9ClassLoader.flags": Names("J9ClassLoader", "J9CLASSLOADER_(?!CLASSLOADEROBJECT).*", ALL),
+    "J9Class.classFlags": Names("J9JavaClassFlags", "J9Class.*", ALL),
+    "J9Class.classDepthAndFlags": Names(
+        "J9JavaAccessFlags", f"J9AccClass({_RAM_CLASS}|FinalizeNeeded|Cloneable)", ALL << 16
+    ),
+    "J9Class.initializeStatus": Names("J9ClassInitFlags", "J9ClassInit.*"),
+    "J9ROMClass.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_CLASS}|ClassArray)", ALL),
+    "J9ROMMethod.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_METHOD}|MethodHas.*)", ALL),
+    "J9ROMFieldShape.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_FIELD})", ALL),
+    "JavaThreadState": Names("", "_thread_.*"),
+    "ThreadState": Names(
+        "", "ALLOCATED|INITIALIZED|RUNNABLE|(MONITOR|CONDVAR|OBJECT)_WAIT|BREAKPOINTED|SLEEPING|ZOMBIE"
+    ),
+    "BasicType": Names("", "T_[A-Z]+"),
+    "CompLevel": Names("", "CompLevel_(none|simple|limited_profile|full_.*)"),
+    "ReferenceType": Names("", "REF_[A-Z]+"),
+    "CodeBlobKind": Names("CodeBlobKind", "(?!Number_).*"),
+    "InstanceKlass._init_state": Names(
+        "InstanceKlass", "allocated|loaded|linked|being_(linked|initialized)|fully_initialized|initialization_error"
+    ),
+    "JavaThread::TerminatedTypes": Names("JavaThread", "_not_terminated|_thread_(exiting|terminated)|_vm_exited"),
+    "ShenandoahHeapRegion::RegionState": Names("ShenandoahHeapRegion", "_.*"),
+    "BarrierSet::Name": Names("BarrierSet", ".*"),
+}
+# Sizes, masks and limits share a prefix with the flags and enumerators that they are about.
+NOT_A_VALUE = r"(?i).*(_MASK|Mask|_SHIFT|_ANY|_BITS)$"
+
+# How a field of each type holds a Java object: in a word, as the heap does, or in a word that it points to.
+OBJECTS = {
+    **dict.fromkeys(("J9Object*", "J9IndexableObject*", "j9object_t", "oop", "objArrayOop", "typeArrayOop"), "object"),
+    **dict.fromkeys(("fj9object_t", "narrowOop"), "compressed"),
+    **dict.fromkeys(("OopHandle", "WeakHandle"), "handle"),
+}
+HEADER_CLASSES = {"j9objectclass_t", "narrowKlass", "oopDesc._metadata._klass"}
+REFERENCE_SIZED = {"j9objectmonitor_t"}
+# Pointers whose low bits are flags, and the alignment that leaves room for them.
+TAGGED = {"J9Method.constantPool": 16, "J9Class*": 256}
+# Structures that are text: the field with the length, and the field where the bytes start.
+TEXTS = {"J9UTF8": ("length", "data"), "Symbol": ("_length", "_body")}
+# The fields to follow from a structure to its name.
+NAME_PATHS = {
+    "J9Class": ("romClass", "className"),
+    "J9ROMClass": ("className",),
+    "J9ThreadMonitor": ("name",),
+    "J9VMThread": ("omrVMThread", "threadName"),
+    "Klass": ("_name",),
+}
+METHODS = {"J9Method", "Method"}
+# The blob spells `char` as U8, so these are text only where the bytes read as text.
+CHARACTERS = {"char", "U8"}

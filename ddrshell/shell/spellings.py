@@ -1,0 +1,20 @@
+"""Which command some words mean: a plugin or a built-in, and failing that a C type of the dump."""
+
+from ddrshell.expressions.natives import shapes_of
+from ddrshell.session import Session
+from ddrshell.shell.command import Command
+from ddrshell.shell.registry import Registry
+
+
+def type_commands(session: Session) -> list[str]:
+    return sorted(f"!{word}" for word in shapes_of(session.vm).by_word) if session.has_dump else []
+
+
+def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Command, list[str]]:
+    """The command, and the words as it takes them."""
+    first, *rest = words
+    if first.lower().removeprefix("!") in registry.words():
+        return registry.require(first), words
+    if session.has_dump and first.startswith("!") and (name := shapes_of(session.vm).find(first[1:])):
+        return registry.require("struct"), ["!struct", "--as", name, *rest]
+    return registry.require(first, type_commands(session)), words
