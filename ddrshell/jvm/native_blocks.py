@@ -1,10 +1,18 @@
 """Blocks from the VM's own native allocator, the guards around them, and what became of those."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.dump.memory import CUT_OFF, END, Memory
+from ddrshell.problems import Problems
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.native_table import BlockTable
 
 WORD = 8
 ADJACENT = 64  # No more than the C allocator's own bookkeeping lies between such blocks.
@@ -24,12 +32,12 @@ class Damage(NamedTuple):
     part: str  # "header", "padding" or "footer"
     field: str
     address: int
-    expected: bytes
+    expected: bytes | None  # None if it cannot be told, though what is there cannot be right
     found: bytes
 
     @property
     def changed(self) -> list[int]:
-        pairs = zip(self.expected, self.found, strict=True)
+        pairs = zip(self.expected or [None] * len(self.found), self.found, strict=True)
         return [self.address + offset for offset, (expected, found) in enumerate(pairs) if expected != found]
 
 
@@ -85,35 +93,136 @@ class Cause(NamedTuple):
     explanation: str
 
 
+class Amount(NamedTuple):
+    blocks: int = 0
+    bytes: int = 0
+
+    def plus(self, other: "Amount") -> "Amount":
+        return Amount(self.blocks + other.blocks, self.bytes + other.bytes)
+
+    def minus(self, other: "Amount") -> "Amount":
+        return Amount(self.blocks - other.blocks, self.bytes - other.bytes)
+
+
 class CallSite(NamedTuple):
     name: str | None
     blocks: int
     bytes: int
+    largest: int
+
+
+class Allocation(NamedTuple):
+    address: int
+    size: int
+    callsite: str | None
+
+
+class Category(NamedTuple):
+    name: str
+    own: Amount
+    children: Sequence["Category"] = ()
+
+    @property
+    def total(self) -> Amount:
+        return Amount(*map(sum, zip(self.own, *(child.total for child in self.children), strict=True)))
 
 
 class NativeBlocks(ABC):
+    """A backend finds the blocks in one stretch of memory at a time, so a look-up never scans the whole dump."""
+
+    def __init__(self, memory: Memory, problems: Problems) -> None:
+        self._memory = memory
+        self.problems = problems
+
     @abstractmethod
     def at(self, address: int) -> Block | None:
         """The block, live or freed, whose data or header starts here."""
 
     @abstractmethod
-    def containing(self, address: int) -> Block | None:
-        """The live block that an address lies in, guards included."""
-
-    @abstractmethod
-    def neighbours(self, address: int) -> Neighbours: ...
-
-    @abstractmethod
-    def corrupt(self) -> Iterator[Block]:
-        """Every damaged live block in the dump, in address order."""
-
-    @abstractmethod
-    def call_sites(self) -> Sequence[CallSite]:
-        """Totals over the live blocks, damaged ones too, the most bytes first."""
-
-    @abstractmethod
     def aborted_on(self) -> int | None:
         """The pointer that the VM refused to free, if it did."""
+
+    @abstractmethod
+    def categories(self) -> Category:
+        """The VM's own account of its native memory."""
+
+    @abstractmethod
+    def _live(self, header: int) -> Block | None: ...
+
+    @abstractmethod
+    def _table(self, stretch: range) -> "BlockTable":
+        """The live blocks of a stretch."""
+
+    @abstractmethod
+    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+        """The live or the freed blocks of the whole dump."""
+
+    @abstractmethod
+    def _suspects(self) -> Iterator[int]:
+        """The headers of the live blocks that may be damaged, in address order."""
+
+    @abstractmethod
+    def _site_name(self, key: int) -> str | None: ...
+
+    def containing(self, address: int) -> Block | None:
+        """The live block that an address lies in, guards included."""
+        header = self._table(self._stretch_at(address)).containing(address)
+        return None if header is None else self._live(header)
+
+    def neighbours(self, address: int) -> Neighbours:
+        found: list[Block | None] = [None, None]
+        for side, header in enumerate(self._table(self._stretch_at(address)).beside(address)):
+            with self.problems.guard(f"the block next to {address:#x}"):
+                found[side] = None if header is None else self._live(header)
+        return Neighbours(*found)
+
+    def corrupt(self) -> Iterator[Block]:
+        """Every damaged live block in the dump, in address order."""
+        for header in self._suspects():
+            with self.problems.guard(f"the block with its header at {header:#x}"):
+                if (block := self._live(header)) and block.damage:
+                    yield block
+
+    def call_sites(self, freed: bool = False) -> Sequence[CallSite]:
+        """Totals over the blocks, damaged ones too, the most bytes first."""
+        sites: dict[str | None, CallSite] = {}
+        for table in self._tables(freed):
+            for key, blocks, size, largest in table.totals():
+                name = self._site_name(key)
+                site = sites.get(name, CallSite(name, 0, 0, 0))
+                sites[name] = CallSite(name, site.blocks + blocks, site.bytes + size, max(site.largest, largest))
+        return sorted(sites.values(), key=lambda site: (-site.bytes, site.name or ""))
+
+    def allocations(self, matches: Callable[[str], bool], freed: bool = False) -> Iterator[Allocation]:
+        """The blocks of the call sites whose names match, in address order."""
+        for table in self._tables(freed):
+            names = {key: self._site_name(key) for key, *_ in table.totals()}
+            for header, size, key in table.with_keys([key for key, name in names.items() if matches(name or "")]):
+                yield Allocation(header + table.header_size, size, names[key])
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        """The start and end of each live block, guards included."""
+        for table in self._tables():
+            yield from zip(table.headers.tolist(), table.ends.tolist(), strict=True)
+
+    @cached_property
+    def _stretches(self) -> list[range]:
+        """Runs of adjacent segments. A block lies within one."""
+        stretches: list[range] = []
+        for extent in self._memory.extents:
+            joined = stretches and stretches[-1].stop == extent.start
+            stretches.append(range(stretches.pop().start if joined else extent.start, min(extent.end, END)))
+        return stretches
+
+    def _stretch_at(self, address: int) -> range:
+        position = bisect_right(self._stretches, address, key=lambda stretch: stretch.start) - 1
+        return self._stretches[position] if position >= 0 and address in self._stretches[position] else range(0)
+
+    def _searched(self) -> list[range]:
+        """The stretches, for an answer about the whole dump."""
+        if gap := next((gap for gap in self._memory.gaps if gap.reason == CUT_OFF), None):
+            self.problems.report(f"memory from {gap.start:#x} on is {CUT_OFF}, and was not searched", gap.start)
+        return self._stretches
 
     def describe_inside(self, block: Block, address: int) -> str:
         """Where in a block an address lies, as in "256 bytes into the data"."""

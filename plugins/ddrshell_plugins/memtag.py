@@ -139,7 +139,7 @@ def _summary(block: Block) -> dict[str, object]:
 
 
 def _brief(block: Block) -> str:
-    source = (block.callsite or "").rpartition("/")[2]
+    source = (block.callsite or block.category or "").partition(" < ")[0].rpartition("/")[2]
     return f"{Pointer(block.address, '!memtag')}  {block.size:,} bytes  {block.verdict}  {source}"
 
 
@@ -147,8 +147,10 @@ def _neighbour_lines(neighbours: Neighbours) -> list[tuple[str, str]]:
     return [(side, _brief(block)) for side, block in zip(neighbours._fields, neighbours, strict=True) if block]
 
 
-def _shown(damage: Damage, content: bytes) -> str:
+def _shown(damage: Damage, content: bytes | None) -> str | None:
     """Padding as it lies in memory, and a tag's field as a number."""
+    if content is None:
+        return None
     return content.hex() if damage.part == "padding" else "0x" + content[::-1].hex()
 
 
@@ -158,7 +160,8 @@ def _damage_fields(damage: Damage) -> dict[str, object]:
 
 
 def _damage_text(damage: Damage) -> str:
-    return "{part} {field}: expected {expected}, found {found}".format_map(_damage_fields(damage))
+    wording = "expected {expected}, found {found}" if damage.expected else "{found} is not possible"
+    return ("{part} {field}: " + wording).format_map(_damage_fields(damage))
 
 
 def _printable(data: bytes) -> str:

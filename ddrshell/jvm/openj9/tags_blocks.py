@@ -1,18 +1,16 @@
 """OpenJ9's native blocks, each rebuilt from whichever of its two tags is sound."""
 
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.dump.memory import CUT_OFF, END
-from ddrshell.jvm.native_blocks import Block, CallSite, NativeBlocks, Neighbours
+from ddrshell.jvm.native_blocks import Block, Category, NativeBlocks
 from ddrshell.jvm.openj9.tags import Eyecatchers, Tag, TagFormat
+from ddrshell.jvm.openj9.tags_categories import category_tree, port_globals
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.native_table import BlockTable
     from ddrshell.jvm.openj9.tags_scan import TagIndex
     from ddrshell.jvm.openj9.vm import OpenJ9
 
@@ -23,9 +21,8 @@ REUSED_BY_MALLOC = "free() keeps its own data where a part of the tags was; that
 
 class TaggedBlocks(NativeBlocks):
     def __init__(self, vm: "OpenJ9") -> None:
+        super().__init__(vm.memory, vm.problems)
         self._vm = vm
-        self._memory = vm.memory
-        self.problems = vm.problems
         self._form = TagFormat(vm.types)
         self._indexes: dict[range, TagIndex] = {}
 
@@ -40,43 +37,11 @@ class TaggedBlocks(NativeBlocks):
                     return block
         return None
 
-    def containing(self, address: int) -> Block | None:
-        return self._live(self._index_at(address).containing(address))
-
-    def neighbours(self, address: int) -> Neighbours:
-        found: list[Block | None] = [None, None]
-        for side, header in enumerate(self._index_at(address).beside(address)):
-            with self.problems.guard(f"the block next to {address:#x}"):
-                found[side] = self._live(header)
-        return Neighbours(*found)
-
-    def corrupt(self) -> Iterator[Block]:
-        for gap in self._memory.gaps:
-            if gap.reason == CUT_OFF:
-                self.problems.report(f"memory from {gap.start:#x} on is {CUT_OFF}, and was not searched", gap.start)
-                break
-        for stretch in self._stretches:
-            index = self._index(stretch)
-            for header in index.suspects:
-                with self.problems.guard(f"the block with its header at {header:#x}"):
-                    witness = index.witness(header)
-                    if witness and (block := self._rebuild(witness, self._form.live)).damage:
-                        yield block
-
-    def call_sites(self) -> Sequence[CallSite]:
-        blocks, sizes = Counter[str | None](), Counter[str | None]()
-        for stretch in self._stretches:
-            for pointer, count, size in self._index(stretch).totals():
-                name = self._callsite(pointer)
-                blocks[name] += count
-                sizes[name] += size
-        return [CallSite(name, blocks[name], size) for name, size in sizes.most_common()]
-
     def aborted_on(self) -> int | None:
-        port = self._vm.java_vm.follow("portLibrary")
-        if port.has("omrPortLibrary"):
-            port = port.follow("omrPortLibrary")
-        return port.follow("portGlobals")["corruptedMemoryBlock"] or None
+        return port_globals(self._vm)["corruptedMemoryBlock"] or None
+
+    def categories(self) -> Category:
+        return category_tree(self._vm)
 
     def describe_inside(self, block: Block, address: int) -> str:
         place, types = super().describe_inside(block, address), self._vm.types
@@ -84,6 +49,15 @@ class TaggedBlocks(NativeBlocks):
         if from_unsafe and address == block.address + types.offset("J9UnsafeMemoryBlock", "data"):
             return f"what Unsafe.allocateMemory returned, {place}"
         return place
+
+    def _table(self, stretch: range) -> "BlockTable":
+        return self._index(stretch).live
+
+    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+        return (index.freed() if freed else index.live for index in map(self._index, self._searched()))
+
+    def _suspects(self) -> Iterator[int]:
+        return (header for stretch in self._searched() for header in self._index(stretch).suspects)
 
     def _by_live_header(self, header: Tag) -> Block | None:
         sound = header.eyecatcher == self._form.live.header and not header.residue
@@ -97,7 +71,7 @@ class TaggedBlocks(NativeBlocks):
         freed, index = self._form.freed, self._index_at(header.address)
         if header.eyecatcher == freed.header and not header.residue:
             witness: Tag | None = header
-        elif index.containing(header.address) is not None:
+        elif index.live.containing(header.address) is not None:
             return None  # The memory belongs to a live block again.
         else:
             footers = index.freed_footers(header.address)
@@ -120,8 +94,8 @@ class TaggedBlocks(NativeBlocks):
                 return replace(block, is_copy=is_copy, remark="neither tag is sound, so the size may be wrong")
         return None
 
-    def _live(self, header: int | None) -> Block | None:
-        witness = None if header is None else self._index_at(header).witness(header)
+    def _live(self, header: int) -> Block | None:
+        witness = self._index_at(header).witness(header)
         return self._rebuild(witness, self._form.live) if witness else None
 
     def _rebuild(self, witness: Tag, eyecatchers: Eyecatchers, trusted: bool = True) -> Block:
@@ -135,12 +109,12 @@ class TaggedBlocks(NativeBlocks):
             *form.padding_differences(address + witness.size, footer),
             *form.differences("footer", witness.remade(footer, eyecatchers.footer)),
         ]
-        names = (self._callsite(witness.callsite), self._category(witness.category)) if trusted else (None, None)
+        names = (self._site_name(witness.callsite), self._category(witness.category)) if trusted else (None, None)
         freed = eyecatchers == form.freed
         return Block(header, address, witness.size, footer, footer + form.size, *names, freed, damage)
 
     @remembered
-    def _callsite(self, pointer: int) -> str | None:
+    def _site_name(self, pointer: int) -> str | None:
         with self.problems.guard("the name of a call site"):
             return self._memory.c_string(pointer, MAX_NAME) if pointer else None
         return None
@@ -151,19 +125,8 @@ class TaggedBlocks(NativeBlocks):
             return self._vm.types.view("OMRMemCategory", pointer).text("name")
         return None
 
-    @cached_property
-    def _stretches(self) -> list[range]:
-        """Runs of adjacent segments. A block lies within one, so a look-up never scans the others."""
-        stretches: list[range] = []
-        for extent in self._memory.extents:
-            joined = stretches and stretches[-1].stop == extent.start
-            stretches.append(range(stretches.pop().start if joined else extent.start, min(extent.end, END)))
-        return stretches
-
     def _index_at(self, address: int) -> "TagIndex":
-        position = bisect_right(self._stretches, address, key=lambda stretch: stretch.start) - 1
-        inside = position >= 0 and address in self._stretches[position]
-        return self._index(self._stretches[position] if inside else range(0))
+        return self._index(self._stretch_at(address))
 
     def _index(self, stretch: range) -> "TagIndex":
         from ddrshell.jvm.openj9.tags_scan import TagIndex

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ddrshell.dump.memory import Extent
 from ddrshell.jvm.native_blocks import WORD
+from ddrshell.jvm.native_table import BlockTable, Words
 from ddrshell.jvm.openj9.tags import Tag, TagFormat
 
-Words = NDArray[np.uint64]
 PIECE_WORDS = 1 << 15  # A piece and its scratch arrays stay in the CPU's cache.
 BATCH = 1 << 16
 LOW_HALF = 0xFFFFFFFF
@@ -25,7 +25,7 @@ COLUMNS = 7
 
 
 class TagIndex:
-    """The blocks in some extents, found from either end. `starts` has the live ones' headers, in order."""
+    """The blocks in some extents, found from either end. Their keys point to the names of their call sites."""
 
     def __init__(self, form: TagFormat, extents: Iterable[Extent]) -> None:
         self._form = form
@@ -35,46 +35,39 @@ class TagIndex:
         headers, footers = (tags[tags[:, EYECATCHER] == eyecatcher] for eyecatcher in form.live)
         self._freed_footers = tags[tags[:, EYECATCHER] == form.freed.footer]
         claimed = self._headers_of(footers)
-        self.starts, first, sound_ends = np.unique(
+        starts, first, sound_ends = np.unique(
             np.concatenate([headers[:, ADDRESS], claimed]), return_index=True, return_counts=True
         )
         self._witnesses = np.concatenate([headers, footers])[first]
-        self._ends = self.starts + self._spans(self._witnesses) + np.uint64(form.size)
-        agree = self._witnesses[np.searchsorted(self.starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
+        self.live = self._table(starts, self._witnesses)
+        agree = self._witnesses[np.searchsorted(starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
         doubtful = claimed[~(agree.all(axis=1) & self._padding_is_whole(footers))]
-        self.suspects: list[int] = np.union1d(self.starts[sound_ends != 2], doubtful).tolist()
+        self.suspects: list[int] = np.union1d(starts[sound_ends != 2], doubtful).tolist()
 
     def witness(self, header: int) -> Tag | None:
         """A sound tag of the live block that starts here: its header, or failing that its footer."""
-        position = int(np.searchsorted(self.starts, np.uint64(header)))
-        if position == len(self.starts) or self.starts[position] != header:
-            return None
-        return self._form.read(int(self._witnesses[position, ADDRESS]))
+        position = self.live.position(header)
+        return None if position is None else self._form.read(int(self._witnesses[position, ADDRESS]))
+
+    def freed(self) -> BlockTable:
+        """By their sound footers, as free() writes over headers. Those whose memory is in use again are left out."""
+        footers = self._freed_footers[self._freed_footers[:, RESIDUE] == 0]
+        headers = self._headers_of(footers)
+        spare = np.isin(headers, self.live.outside(headers))
+        spare &= np.isin(footers[:, ADDRESS], self.live.outside(footers[:, ADDRESS]))
+        return self._table(headers[spare], footers[spare])
 
     def freed_footers(self, header: int) -> list[Tag]:
         """The freed footers, sound or not, whose size leads back to this header. The nearest is first."""
         matching = self._freed_footers[self._headers_of(self._freed_footers) == header]
         return [self._form.read(address) for address in matching[:, ADDRESS].tolist()]
 
-    def containing(self, address: int) -> int | None:
-        around = self.starts[(self.starts <= address) & (self._ends > address)]
-        return int(around[-1]) if len(around) else None
-
-    def beside(self, address: int) -> tuple[int | None, int | None]:
-        """The headers of the live blocks below and above the address, other than one that starts at it."""
-        below = self.starts[: np.searchsorted(self.starts, np.uint64(address))]
-        above = self.starts[np.searchsorted(self.starts, np.uint64(address), side="right") :]
-        return int(below[-1]) if len(below) else None, int(above[0]) if len(above) else None
-
     def categories(self) -> list[int]:
         return list(map(int, np.unique(self._witnesses[:, CATEGORY])))
 
-    def totals(self) -> Iterator[tuple[int, int, int]]:
-        """Call-site pointer, blocks and bytes."""
-        sites, which, blocks = np.unique(self._witnesses[:, CALLSITE], return_inverse=True, return_counts=True)
-        sizes = np.zeros(len(sites), np.uint64)
-        np.add.at(sizes, which, self._witnesses[:, SIZE])
-        return zip(sites.tolist(), blocks.tolist(), sizes.tolist(), strict=True)
+    def _table(self, headers: Words, tags: Words) -> BlockTable:
+        rows = np.column_stack([headers, tags[:, SIZE], tags[:, CALLSITE]])
+        return BlockTable(rows, self._form.size, self._form.size, WORD)
 
     def _spans(self, tags: Words) -> Words:
         return (tags[:, SIZE] + np.uint64(WORD - 1) & ~np.uint64(WORD - 1)) + np.uint64(self._form.size)

@@ -1,0 +1,196 @@
+"""HotSpot's native blocks, which have guards under native memory tracking."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Unsupported
+from ddrshell.jvm.hotspot import unexported_nmt as nmt
+from ddrshell.jvm.hotspot.nmt_chunks import Chunks
+from ddrshell.jvm.hotspot.nmt_sites import Sites
+from ddrshell.jvm.hotspot.unexported_nmt import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
+from ddrshell.jvm.native_blocks import Amount, Block, Category, Damage, NativeBlocks
+from ddrshell.problems import remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.nmt_scan import NmtIndex
+    from ddrshell.jvm.hotspot.vm import HotSpot
+    from ddrshell.jvm.native_table import BlockTable
+
+TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
+IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
+SIZE_LOST = "free() has reused the header's size and the footer, so the size is the most that the chunk could hold"
+
+
+class TrackedBlocks(NativeBlocks):
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm.memory, vm.problems)
+        release, level = vm.types.view("Abstract_VM_Version")["_vm_major_version"], vm.flag("NativeMemoryTracking")
+        if not vm.types.has("Abstract_VM_Version", "_vm_security_version") or release < nmt.FIRST_RELEASE:
+            raise Unsupported(f"HotSpot's native blocks are read from JDK {nmt.FIRST_RELEASE} on; there, {TURN_ON}")
+        if level not in ("summary", "detail"):
+            raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
+        self._vm, self._chunks, self._detail = vm, Chunks(vm.memory), level == "detail"
+        self._libjvm = vm.core.modules.named("libjvm.so")[0]
+        self._sites = Sites(vm, self._libjvm, self._detail)
+        self._indexes: dict[range, NmtIndex] = {}
+
+    def at(self, address: int) -> Block | None:
+        self._memory.read(address, 1)  # An address that the dump lacks is an error, not a verdict.
+        headers = [at for at in (address - HEADER.size, address) if self._memory.readable(at, HEADER.size)]
+        for find in (self._live, self._freed, self._wiped):
+            for header in headers:
+                if block := find(header):
+                    return block
+        return None
+
+    def aborted_on(self) -> int | None:
+        return self._refused
+
+    def categories(self) -> Category:
+        """As jcmd does, this counts an arena's memory under its owner, and only the spare chunks as chunks."""
+        found, names = self._by_category(), self._sites.categories
+        counted = dict(enumerate(self._counters())) or {
+            number: nmt.Counters(amount, Amount()) for number, amount in found.items()
+        }
+        in_arenas = sum(each.arenas.bytes for each in counted.values())
+        children = []
+        for number, (malloc, arenas) in counted.items():
+            if names[number : number + 1] == ["Arena Chunk"]:
+                malloc = malloc._replace(bytes=max(malloc.bytes - in_arenas, 0))
+            parts = [Category("Arenas", Amount(0, arenas.bytes))] if arenas.bytes else []
+            children.append(Category(self._sites.category(number), malloc, parts))
+        return Category("JVM malloc", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+
+    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+        self._recover_lost()
+        for stretch in self._searched():
+            index = self._index(stretch)
+            yield index.freed(self._freed_size) if freed else index.live
+
+    def _table(self, stretch: range) -> "BlockTable":
+        return self._index(stretch).live
+
+    def _suspects(self) -> Iterator[int]:
+        self._recover_lost()
+        return (header for stretch in self._searched() for header in self._index(stretch).suspects)
+
+    def _site_name(self, key: int) -> str | None:
+        marker, category = key & 0xFFFFFFFF, key >> 32 & 0xFF
+        stack = self._sites.stack(marker) if key >> 48 in (nmt.LIVE_CANARY, nmt.DEAD_CANARY) else None
+        return f"{self._sites.category(category)}: {stack}" if stack else self._sites.category(category)
+
+    @cached_property
+    def _refused(self) -> int | None:
+        return nmt.refused_pointer(self._memory, self._libjvm)
+
+    def _live(self, header: int) -> Block | None:
+        table = self._table(self._stretch_at(header))
+        position = table.position(header)
+        if position is None:
+            return None
+        block = self._block(header, int(table.sizes[position]))
+        return replace(block, damage=(), remark=IN_FLIGHT) if block.damage and self._is_in_flight(block) else block
+
+    def _is_in_flight(self, block: Block) -> bool:
+        """The two guards are not written at once, and the first write to a fresh page is slow."""
+        running = (thread.registers for thread in self._vm.core.threads.values())
+        return any(
+            self._libjvm.start <= registers.get("rip", 0) < self._libjvm.end and block.header in registers.values()
+            for registers in running
+        )
+
+    def _freed(self, header: int) -> Block | None:
+        if self._table(self._stretch_at(header)).containing(header) is not None:
+            return None
+        size, sizes = self._freed_size(header), self._chunks.sizes(header)
+        if size is not None:
+            return self._block(header, size, freed=True)
+        if sizes and nmt.read_header(self._memory, header).canary == nmt.DEAD_CANARY:
+            return replace(self._block(header, sizes[-1], freed=True), remark=SIZE_LOST)
+        return None
+
+    def _freed_size(self, address: int) -> int | None:
+        """free() writes its links over the header or a part of it, and may write a size over the footer."""
+        header = nmt.read_header(self._memory, address)
+        witnessed = header.size in self._chunks.sizes(address) or self._has_footer(address, header.size, DEAD_FOOTER)
+        if header.canary == nmt.DEAD_CANARY and witnessed:
+            return header.size
+        return max(self._chunks.sizes_with_footer(address, DEAD_FOOTER), default=None)
+
+    def _has_footer(self, header: int, size: int, footer: bytes) -> bool:
+        at = header + HEADER.size + size
+        return self._memory.readable(at, FOOTER_SIZE) and self._memory.read(at, FOOTER_SIZE) == footer
+
+    def _wiped(self, header: int) -> Block | None:
+        """A footer alone is two bytes, which proves little: it takes the VM's word, or its counters."""
+        if self._table(self._stretch_at(header)).containing(header) is not None:
+            return None
+        sizes = self._chunks.sizes_with_footer(header, LIVE_FOOTER)
+        if sizes and header + HEADER.size == self._refused:
+            return self._block(header, sizes[-1])
+        before, _ = self._table(self._stretch_at(header)).beside(header)
+        if sizes or (before is not None and self._chunks.following(before) == header):
+            self._recover_lost()
+        return self._live(header)
+
+    def _block(self, header: int, size: int, freed: bool = False) -> Block:
+        found, address = nmt.read_header(self._memory, header), header + HEADER.size
+        footer = address + size
+        damage = [] if freed else list(self._damage(header, found, size))
+        trusted = found.canary == nmt.DEAD_CANARY if freed else {each.field for each in damage} <= {"size", "canary"}
+        category = self._sites.category(found.category) if trusted else None
+        stack = self._sites.stack(found.site) if trusted else None
+        return Block(header, address, size, footer, footer + FOOTER_SIZE, stack, category, freed, damage)
+
+    def _damage(self, address: int, found: nmt.Header, size: int) -> Iterator[Damage]:
+        expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": nmt.LIVE_CANARY}
+        for (name, (offset, length)), value in zip(nmt.HEADER_FIELDS.items(), found, strict=True):
+            raw = value.to_bytes(length, "little")
+            if name == "category" and value >= self._category_count:
+                yield Damage("header", name, address + offset, None, raw)
+            elif expected.get(name, value) != value:
+                yield Damage("header", name, address + offset, expected[name].to_bytes(length, "little"), raw)
+        footer = address + HEADER.size + size
+        if (raw := self._memory.read(footer, FOOTER_SIZE)) != LIVE_FOOTER:
+            yield Damage("footer", "canary", footer, LIVE_FOOTER, raw)
+
+    @property
+    def _category_count(self) -> int:
+        return len(self._sites.categories) or nmt.MAX_CATEGORIES
+
+    def _by_category(self) -> dict[int, Amount]:
+        found: dict[int, Amount] = {}
+        for stretch in self._searched():
+            for key, blocks, size, _ in self._table(stretch).totals():
+                found[key >> 32 & 0xFF] = found.get(key >> 32 & 0xFF, Amount()).plus(Amount(blocks, size))
+        return found
+
+    @remembered
+    def _counters(self) -> Sequence[nmt.Counters]:
+        return nmt.counters(self._memory, self._libjvm, self._by_category(), len(self._sites.categories))
+
+    @remembered
+    def _recover_lost(self) -> None:
+        """Blocks whose whole header is gone: a footer counts if it gives the size that the VM's counters miss."""
+        found = self._by_category()
+        lacking = (each.malloc.minus(found.get(number, Amount())) for number, each in enumerate(self._counters()))
+        sizes = {amount.bytes for amount in lacking if amount.blocks == 1 and amount.bytes >= 0}
+        for index in (self._index(stretch) for stretch in self._searched() if sizes):
+            chunks = index.untracked_chunks()
+            lost = {at: size for at in chunks for size in sizes if self._has_footer(at, size, LIVE_FOOTER)}
+            index.add({at: size for at, size in lost.items() if self._could_hold(at, size)})
+
+    def _could_hold(self, chunk: int, size: int) -> bool:
+        """An overrun from below takes malloc's size with it. A freed canary is a block in the midst of free()."""
+        is_dead = nmt.read_header(self._memory, chunk).canary == nmt.DEAD_CANARY
+        return not is_dead and (size in self._chunks.sizes(chunk) or not self._chunks.is_in_use(chunk))
+
+    def _index(self, stretch: range) -> "NmtIndex":
+        from ddrshell.jvm.hotspot.nmt_scan import NmtIndex
+
+        if stretch not in self._indexes:
+            plain_bits = 0xFF << 40 | (0 if self._detail else 0xFFFFFFFF)
+            self._indexes[stretch] = NmtIndex(self._memory, stretch, plain_bits, self._category_count)
+        return self._indexes[stretch]

@@ -1,0 +1,55 @@
+"""The chunks of glibc's malloc, each named by the address that malloc returned.
+
+A tracked block has no checksum, so the size that malloc recorded for it is the independent witness.
+"""
+
+from ddrshell.dump.memory import Memory
+from ddrshell.dump.modules import PAGE
+from ddrshell.jvm.hotspot.unexported_nmt import FOOTER_SIZE, HEADER
+from ddrshell.jvm.native_blocks import WORD
+
+ALIGNMENT = 16
+SMALLEST = 32
+PREVIOUS_IN_USE, MAPPED = 1, 2
+GUARDS = HEADER.size + FOOTER_SIZE
+
+
+class Chunks:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def _word(self, chunk: int) -> int:
+        return self._memory.u64(chunk - WORD) if self._memory.readable(chunk - WORD, WORD) else 0
+
+    def sizes(self, chunk: int) -> range:
+        """The sizes of data for which malloc could have given this chunk. None, if it is no chunk."""
+        word = self._word(chunk)
+        size = word & -WORD
+        if chunk % ALIGNMENT or size % ALIGNMENT or size < SMALLEST:
+            return range(0)
+        if word & MAPPED:
+            most = size - 2 * WORD - GUARDS
+            aligned = chunk % PAGE == 2 * WORD and size % PAGE == 0
+            return range(max(most - PAGE - ALIGNMENT, 0), most + 1) if aligned else range(0)
+        most = size - WORD - GUARDS
+        return range(max(most - SMALLEST + 1, 0), most + 1)  # A rest too small to be a chunk is not split off.
+
+    def following(self, chunk: int) -> int | None:
+        word = self._word(chunk)
+        after = chunk + (word & -WORD)
+        return after if self.sizes(chunk) and not word & MAPPED and self._memory.readable(after - WORD, WORD) else None
+
+    def is_in_use(self, chunk: int) -> bool:
+        """Also true of a small freed chunk that malloc keeps at hand."""
+        after = self.following(chunk)
+        if after is None:
+            return bool(self.sizes(chunk) and self._word(chunk) & MAPPED)
+        return bool(self._word(after) & PREVIOUS_IN_USE and self.sizes(after))
+
+    def sizes_with_footer(self, chunk: int, footer: bytes) -> list[int]:
+        sizes = self.sizes(chunk)
+        start, length = chunk + HEADER.size + sizes.start, len(sizes) + FOOTER_SIZE - 1
+        if not sizes or not self._memory.readable(start, length):
+            return []
+        tail = self._memory.read(start, length)
+        return [size for offset, size in enumerate(sizes) if tail.startswith(footer, offset)]

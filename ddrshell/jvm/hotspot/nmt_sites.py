@@ -1,0 +1,47 @@
+"""Names for what a tracked block's header holds as numbers: its category and its call stack."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.dump.modules import Module
+from ddrshell.jvm.hotspot import unexported_nmt as nmt
+from ddrshell.problems import remembered
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+
+class Sites:
+    def __init__(self, vm: "HotSpot", libjvm: Module, detail: bool) -> None:
+        self._core, self._libjvm, self._detail = vm.core, libjvm, detail
+        self.problems = vm.problems
+        self._table: int | None = None
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Empty if neither the core nor this machine has the library's strings."""
+        return nmt.category_names(self._core.memory, self._libjvm)
+
+    def category(self, number: int) -> str:
+        return self.categories[number] if number < len(self.categories) else f"category {number}"
+
+    @remembered
+    def stack(self, marker: int) -> str | None:
+        """The innermost function first."""
+        if not self._detail:
+            return None
+        memory = self._core.memory
+        self._table = self._table or next(nmt.site_tables(memory, self._libjvm, marker), None)
+        if self._table is None:
+            self.problems.report("the table of call sites was not found, so blocks are named by category alone")
+            return None
+        with self.problems.guard("the name of a call site"):
+            return " < ".join(map(self._frame, nmt.site_stack(memory, self._table, marker))) or None
+        return None
+
+    def _frame(self, address: int) -> str:
+        """Never a bare address where there is a module, so that the name is the same in another run."""
+        if symbol := self._core.symbols.at(address - 1):
+            return f"{symbol.name}+{address - symbol.address:#x}"
+        module = self._core.modules.at(address)
+        return f"{module.name}+{address - module.bias:#x}" if module else f"{address:#x}"

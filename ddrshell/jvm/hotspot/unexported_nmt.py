@@ -1,0 +1,133 @@
+"""What native memory tracking keeps, none of which is in vmStructs. Each part is found by its content.
+
+The guards are confirmed on each block by the C allocator's own size for it, and in sum by the VM's counters.
+"""
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ddrshell.dump import elf
+from ddrshell.dump.memory import Memory
+from ddrshell.dump.modules import Module
+from ddrshell.errors import Damaged
+from ddrshell.jvm.native_blocks import WORD, Amount
+from ddrshell.problems import chain
+
+FIRST_RELEASE = 21
+HEADER = struct.Struct("<QIBBH")
+HEADER_FIELDS = {"size": (0, 8), "site": (8, 4), "category": (12, 1), "unused": (13, 1), "canary": (14, 2)}
+LIVE_CANARY, DEAD_CANARY = 0xE99E, 0xD99D
+LIVE_FOOTER, DEAD_FOOTER = b"\xe8\x8e", b"\xd8\x8d"
+FOOTER_SIZE = 2
+MAX_CATEGORIES = 64
+COUNTER_WORDS = 8  # For each category: blocks, bytes and their peaks, then the same for its arenas.
+MIN_AGREEING = 4
+SITE_BUCKETS = 4099
+SITE_FRAMES = 4
+SITE_ENTRY_WORDS = 11  # The frames, the category, four counters, a hash and the next entry.
+ABORT_MESSAGE = re.compile(rb"(?:NMT [ -~]{0,60}Block at|Not a valid malloc pointer:) 0x([0-9a-f]{16})")
+
+
+class Header(NamedTuple):
+    size: int
+    site: int  # Under detail tracking, a bucket of the site table and a place in its chain; otherwise 0.
+    category: int
+    unused: int
+    canary: int
+
+
+class Counters(NamedTuple):
+    malloc: Amount
+    arenas: Amount  # Their chunks are blocks of another category.
+
+
+def read_header(memory: Memory, address: int) -> Header:
+    return Header(*HEADER.unpack(memory.read(address, HEADER.size)))
+
+
+def _loaded(memory: Memory, libjvm: Module, flags: int) -> Iterator[tuple[int, bytes]]:
+    """The start and content of the library's segments with exactly these permissions, as far as they can be read."""
+    for header in libjvm.headers:
+        if header.type == elf.PT_LOAD and header.flags == flags:
+            start = libjvm.bias + header.address & -WORD
+            if memory.readable(start, header.memory_size):
+                yield start, memory.read(start, header.memory_size)
+            else:
+                for low, high, buffer, offset in memory.held(start, start + header.memory_size):
+                    yield low, buffer[offset : offset + high - low]
+
+
+def _find(memory: Memory, libjvm: Module, flags: int, needle: bytes) -> Iterator[int]:
+    for start, content in _loaded(memory, libjvm, flags):
+        yield from (start + match.start() for match in re.finditer(re.escape(needle), content))
+
+
+def refused_pointer(memory: Memory, libjvm: Module) -> int | None:
+    """From the text of the fatal error, which the VM formats into a static buffer."""
+    for _, content in _loaded(memory, libjvm, elf.READABLE | elf.WRITABLE):
+        if match := ABORT_MESSAGE.search(content):
+            return int(match[1], 16)
+    return None
+
+
+def category_names(memory: Memory, libjvm: Module) -> list[str]:
+    """From a table of pairs such as ("mtJavaHeap", "Java Heap"), which must run from that one to "mtNone"."""
+    for flags in (elf.READABLE, elf.READABLE | elf.EXECUTABLE):
+        for text in _find(memory, libjvm, flags, b"mtJavaHeap\0"):
+            for table in _find(memory, libjvm, elf.READABLE | elf.WRITABLE, text.to_bytes(WORD, "little")):
+                names = []
+                with suppress(Damaged):
+                    for entry in range(table, table + MAX_CATEGORIES * 2 * WORD, 2 * WORD):
+                        constant, name = (memory.c_string(pointer, 64) for pointer in memory.words(entry, 2))
+                        if not constant.startswith("mt"):
+                            break
+                        names.append(name)
+                        if constant == "mtNone":
+                            return names
+    return []
+
+
+def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], categories: int) -> list[Counters]:
+    """The VM's own totals: the place in its data that agrees with the blocks found in the most categories."""
+    data = list(_loaded(memory, libjvm, elf.READABLE | elf.WRITABLE))
+    votes = Counter(
+        start + match.start() - category * COUNTER_WORDS * WORD
+        for category, amount in found.items()
+        for start, content in data
+        for match in re.finditer(re.escape(struct.pack("<QQ", *amount)), content)
+    )
+    # The peaks can agree as often as the totals. They lie behind them, as does a copy that serves as a baseline.
+    table = max(sorted(votes), key=votes.__getitem__, default=0)
+    if votes[table] < MIN_AGREEING:
+        return []
+    rows = (memory.words(table + category * COUNTER_WORDS * WORD, COUNTER_WORDS) for category in range(categories))
+    return [Counters(Amount(*row[:2]), Amount(*row[4:6])) for row in rows]
+
+
+def site_tables(memory: Memory, libjvm: Module, marker: int) -> Iterator[int]:
+    """The arrays of buckets that the VM's data points to. The C allocator's size for the chunk picks them out."""
+    chunk = SITE_BUCKETS * WORD + WORD + 15 & -16
+    for _, content in _loaded(memory, libjvm, elf.READABLE | elf.WRITABLE):
+        for pointer in dict.fromkeys(memoryview(content[: len(content) & -WORD]).cast("Q")):
+            with suppress(Damaged):
+                if pointer >> 32 and not pointer % 16 and memory.u64(pointer - WORD) & -WORD in (chunk, chunk + 16):
+                    site_stack(memory, pointer, marker)
+                    yield pointer
+
+
+def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
+    """The return addresses of a site, innermost first. Their sum must give the entry's hash and its bucket."""
+    bucket, place = divmod(marker, 1 << 16)
+    first = memory.u64(table + bucket * WORD) if bucket < SITE_BUCKETS else 0
+    for number, entry in enumerate(chain(first, lambda entry: memory.u64(entry + (SITE_ENTRY_WORDS - 1) * WORD))):
+        if number == place:
+            frames = memory.words(entry, SITE_FRAMES)
+            hashed = memory.u32(entry + (SITE_ENTRY_WORDS - 2) * WORD)
+            if hashed != sum(frames) & 0xFFFFFFFF or hashed % SITE_BUCKETS != bucket:
+                raise Damaged(f"the call stack at {entry:#x} does not match its hash", entry)
+            return tuple(frame for frame in frames if frame)
+    raise Damaged(f"the table of call sites at {table:#x} has no entry {marker:#x}", table)
