@@ -15,6 +15,7 @@ from ddrshell.layout.table import Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.code import Code
     from ddrshell.jvm.heap_shape import HeapShape
     from ddrshell.jvm.roots import Roots
     from ddrshell.jvm.zpointers.heap import ZHeap
@@ -65,6 +66,10 @@ class Vm(ABC):
     def locks(self) -> Locks: ...
 
     @property
+    @abstractmethod
+    def code(self) -> "Code": ...
+
+    @property
     def heap_shape(self) -> "HeapShape":
         raise Unsupported(f"the heap of this {self.family} dump cannot be walked")
 
@@ -73,11 +78,8 @@ class Vm(ABC):
         raise Unsupported(f"the roots of this {self.family} dump cannot be read")
 
     @property
-    def native_blocks(self) -> NativeBlocks:
-        raise Unsupported(
-            f"memory tags are read on OpenJ9 only, and this is {self.family}; run it with "
-            "-XX:NativeMemoryTracking=summary, and from JDK 21 on the VM itself reports a damaged block that it frees"
-        )
+    @abstractmethod
+    def native_blocks(self) -> NativeBlocks: ...
 
     @property
     def z_heap(self) -> "ZHeap":

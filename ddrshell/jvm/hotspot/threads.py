@@ -67,6 +67,10 @@ class HotSpotThreads(Threads):
                         found.setdefault((reference.slot, reference.object), reference)
         return list(found.values())
 
+    def activations(self, thread: JavaThread) -> Iterable[Activation]:
+        """All the physical Java frames of a platform thread, those of a mounted virtual thread included."""
+        return _activations(self._steps(thread))
+
     def _platform_part(self, thread: JavaThread) -> Iterable[Activation]:
         steps = self._steps(thread)
         for index, step in enumerate(steps):

@@ -13,9 +13,11 @@ from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.classes import HotSpotClasses
+    from ddrshell.jvm.hotspot.code import HotSpotCode
     from ddrshell.jvm.hotspot.gc.collector import Collector
     from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
     from ddrshell.jvm.hotspot.locks import HotSpotLocks
+    from ddrshell.jvm.hotspot.nmt import TrackedBlocks
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
     from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
@@ -68,6 +70,12 @@ class HotSpot(Vm):
         return HotSpotLocks(self)
 
     @cached_property
+    def code(self) -> "HotSpotCode":
+        from ddrshell.jvm.hotspot.code import HotSpotCode
+
+        return HotSpotCode(self)
+
+    @cached_property
     def heap_shape(self) -> "HotSpotHeapShape":
         from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
 
@@ -78,6 +86,12 @@ class HotSpot(Vm):
         from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
 
         return HotSpotRoots(self)
+
+    @cached_property
+    def native_blocks(self) -> "TrackedBlocks":
+        from ddrshell.jvm.hotspot.nmt import TrackedBlocks
+
+        return TrackedBlocks(self)
 
     @property
     def z_heap(self) -> "ZHeap":

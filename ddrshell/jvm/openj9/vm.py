@@ -16,6 +16,7 @@ from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.classes import OpenJ9Classes
+    from ddrshell.jvm.openj9.code import OpenJ9Code
     from ddrshell.jvm.openj9.heap_shape import OpenJ9HeapShape
     from ddrshell.jvm.openj9.locks import OpenJ9Locks
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
@@ -75,6 +76,12 @@ class OpenJ9(Vm):
         from ddrshell.jvm.openj9.locks import OpenJ9Locks
 
         return OpenJ9Locks(self)
+
+    @cached_property
+    def code(self) -> "OpenJ9Code":
+        from ddrshell.jvm.openj9.code import OpenJ9Code
+
+        return OpenJ9Code(self)
 
     @cached_property
     def heap_shape(self) -> "OpenJ9HeapShape":

@@ -31,6 +31,7 @@ class Codelet(NamedTuple):
 
     description: str
     is_bytecode: bool
+    extent: range
 
 
 class CodeCache:
@@ -64,7 +65,7 @@ class CodeCache:
             end = codelet.address + codelet["_size"]
             if codelet.address <= pc < end:
                 is_bytecode = self.vm.memory.i32(codelet.address_of("_bytecode")) >= 0
-                return Codelet(codelet.text("_description") or "", is_bytecode)
+                return Codelet(codelet.text("_description") or "", is_bytecode, range(codelet.address, end))
             codelet = self.vm.types.view(codelet.type, end)
         return None
 

@@ -1,0 +1,87 @@
+"""HotSpot's generated code: compiled methods, the interpreter and stubs."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.jvm.classes import JavaMethod
+from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.jvm.hotspot.stacks.blobs import Blob
+from ddrshell.jvm.hotspot.stacks.codecache import CodeCache
+from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
+from ddrshell.jvm.hotspot.stacks.runs import java_runs
+from ddrshell.jvm.hotspot.unexported_code import codelet_code, stub_routines
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.problems import chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
+
+
+class HotSpotCode(Code):
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm, self.core = vm, vm.core
+
+    @property
+    def _cache(self) -> CodeCache:
+        return self.vm.threads.unwinder.code
+
+    @cached_property
+    def _routines(self) -> list[Generated]:
+        return list(stub_routines(self.vm))
+
+    def at(self, address: int) -> Generated | None:
+        if address in self._cache.interpreter and (codelet := self._cache.codelet_at(address)):
+            start = codelet_code(self.vm, codelet.extent.start)
+            return Generated("interpreter", codelet.description, min(start, address), codelet.extent.stop)
+        blob = self._cache.blob_at(address)
+        if blob is None:
+            return None
+        if isinstance(blob, NMethod):
+            return _compiled(blob)
+        if address == self._cache.call_stub_return or blob.name.startswith(("StubRoutines", "MethodHandles")):
+            for routine in self._routines:
+                if routine.start <= address < routine.end:
+                    return routine
+        return Generated("stub", blob.name, blob.code_start, _code_end(blob))
+
+    def positions(self, instruction: range) -> Sequence[Position]:
+        blob = self._cache.blob_at(instruction.start)
+        if not isinstance(blob, NMethod):
+            return ()
+        # A description is of the code that ends there.
+        return [Position(scope.method, scope.bci) for scope in blob.scopes_at(instruction.stop)]
+
+    def bodies(self, method: JavaMethod) -> Sequence[Generated]:
+        types = self.vm.types
+        current = types.view("Method", method.address)["_code"]
+        loops = types.view("InstanceKlass", method.owner.address)["_osr_nmethods_head"]
+        found = [_compiled(NMethod(self.vm, types.view("nmethod", current)))] if current else []
+        for address in chain(loops, lambda link: types.view("nmethod", link)["_osr_link"]):
+            if (header := types.view("nmethod", address))["_method"] == method.address:
+                found.append(_compiled(NMethod(self.vm, header)))
+        return found
+
+    def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
+        return java_runs(self.vm, thread)
+
+    def areas(self) -> Iterator[Area]:
+        for heap in self._cache.heaps:
+            yield Area(heap.start, heap.end, "code cache")
+        for thread in self.vm.threads.platform():
+            view = self.vm.types.view("JavaThread", thread.address)
+            yield Area(view["_stack_base"] - view["_stack_size"], view["_stack_base"], f"stack of {thread.name}")
+
+
+def _code_end(blob: Blob) -> int:
+    header = blob.header
+    return header["_code_end"] if header.has("_code_end") else blob.address + header["_data_offset"]
+
+
+def _compiled(code: NMethod) -> Generated:
+    compiler = COMPILERS.get(code.level, f"tier {code.level}")
+    if (bci := code.header["_entry_bci"]) >= 0:
+        compiler += f", entered from a loop at bci {bci}"
+    return Generated("compiled", code.method.full_name, code.code_start, _code_end(code), code.method, compiler)

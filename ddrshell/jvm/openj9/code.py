@@ -1,0 +1,77 @@
+"""OpenJ9's compiled code. Its interpreter is C++ in a library, and its Java frames have a stack of their own."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.dump.core import NativeThread
+from ddrshell.jvm.classes import JavaMethod
+from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.jvm.openj9.jit import Body, CodeIndex
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.problems import chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.openj9.vm import OpenJ9
+
+
+class OpenJ9Code(Code):
+    def __init__(self, vm: "OpenJ9") -> None:
+        self.vm, self.core = vm, vm.core
+
+    @cached_property
+    def _index(self) -> CodeIndex:
+        return CodeIndex(self.vm.java_vm)
+
+    def at(self, address: int) -> Generated | None:
+        body = self._index.body_at(address)
+        return next((part for part in self._parts(body) if part.start <= address < part.end), None) if body else None
+
+    def positions(self, instruction: range) -> Sequence[Position]:
+        body = self._index.body_at(instruction.start)
+        scopes = body.site(instruction.start).scopes if body else ()
+        found = [Position(self.vm.classes.method_at(scope.method), scope.bci) for scope in scopes]
+        return found if found and found[0].bci is not None else ()
+
+    def bodies(self, method: JavaMethod) -> Sequence[Generated]:
+        """A compiled method's `extra` is its entry. Before that it holds a count, with the low bit set."""
+        entry = self.vm.types.view("J9Method", method.address)["extra"]
+        body = None if entry & 1 else self._index.body_at(entry)
+        return self._parts(body) if body else ()
+
+    def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
+        frames = self.vm.threads.frames(thread)
+        return (
+            [JavaRun(frames, self.vm.types.view("J9VMThread", thread.address)["entryLocalStorage"])] if frames else []
+        )
+
+    def areas(self) -> Iterator[Area]:
+        types = self.vm.types
+        if (config := self.vm.java_vm.follow("jitConfig")) and (segments := config.follow("codeCacheList")):
+            for address in chain(segments["nextSegment"], lambda at: types.view("J9MemorySegment", at)["nextSegment"]):
+                segment = types.view("J9MemorySegment", address)
+                yield Area(segment["heapBase"], segment["heapTop"], "code cache")
+        for thread in self.vm.threads.platform():
+            view = types.view("J9VMThread", thread.address)
+            if stack := view.follow("stackObject"):
+                yield Area(stack["end"] - stack["size"], stack["end"], f"Java stack of {thread.name}")
+            if storage := view["entryLocalStorage"]:
+                yield Area(storage, storage + 1, f"stack of {thread.name}")
+
+    def native_thread(self, thread: JavaThread) -> NativeThread | None:
+        """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
+        threads = self.core.threads
+        if len(threads) == 1 and thread.native_id == self.vm.ras["tid"]:
+            return next(iter(threads.values()))
+        return super().native_thread(thread)
+
+    def saved_context(self, thread: JavaThread) -> int | None:
+        info = self.vm.types.view("J9VMThread", thread.address).follow("gpInfo", as_type="OMRUnixSignalInfo")
+        return info.follow("platformSignalInfo")["context"] if info else None
+
+    def _parts(self, body: Body) -> list[Generated]:
+        method, table = self.vm.classes.method_at(body.method), self.vm.types.view("J9JITExceptionTable", body.address)
+        parts = [Generated("compiled", method.full_name, body.start, body.warm_end, method, "JIT")]
+        if cold := table["startColdPC"]:
+            parts.append(Generated("compiled", method.full_name, cold, table["endPC"], method, "JIT, cold part"))
+        return parts

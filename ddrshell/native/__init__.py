@@ -1,0 +1,1 @@
+"""Machine code: its names, its instructions, and the stacks that it builds."""

@@ -1,0 +1,134 @@
+"""Machine instructions through capstone, with what they refer to named."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.stacks.returns import LONGEST_INSTRUCTION, disassembler
+from ddrshell.jvm.vm import Vm
+from ddrshell.native.ehframe import description_at
+from ddrshell.native.names import CodeName, Names
+
+BAD = "(bad)"
+MAX_FUNCTION = 1 << 20
+MAX_STRING = 48
+WIDE_INSTRUCTION = 8
+RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
+ADDRESS = re.compile(r"(?:^|, )(0x[0-9a-f]{6,})$")
+
+
+class Instruction(NamedTuple):
+    address: int
+    data: bytes
+    mnemonic: str  # BAD for a byte that starts no instruction
+    operands: str
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.data)
+
+    @property
+    def target(self) -> int | None:
+        """The address that it jumps to, or refers to by rip or as a constant."""
+        if relative := RIP_RELATIVE.search(self.operands):
+            return self.end + int((relative[1] or "") + (relative[2] or "0"), 0)
+        absolute = ADDRESS.search(self.operands)
+        return int(absolute[1], 16) if absolute else None
+
+    def __str__(self) -> str:
+        return f"{self.mnemonic:<7} {self.operands}".rstrip()
+
+
+class Listing(NamedTuple):
+    instructions: list[Instruction]
+    guessed: bool  # Those before the pc were not decoded from a known boundary.
+
+
+class Disassembly:
+    """A service: `session.service(Disassembly).around(pc)`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm, self._memory = vm, vm.memory
+        self.names = Names(vm)
+
+    def onwards(self, address: int) -> Iterator[Instruction]:
+        """Without end, until memory does: then it raises Fault."""
+        while True:
+            size = LONGEST_INSTRUCTION
+            if not self._memory.readable(address, size):
+                size = self._memory.extent_at(address).end - address
+            data = self._memory.read(address, size)
+            _, size, mnemonic, operands = next(disassembler().disasm_lite(data, address, 1), (address, 1, BAD, ""))
+            yield Instruction(address, data[:size], mnemonic, operands)
+            address += size
+
+    def around(self, pc: int, before: int = 5, after: int = 5) -> Listing:
+        """The instruction at the pc and its neighbours in its function. Raises Fault if the pc cannot be read."""
+        following, extent = [next(self.onwards(pc))], self.extent_at(pc)
+        with suppress(Damaged):
+            for instruction in islice(self.onwards(following[0].end), after):
+                if extent and instruction.address not in extent:
+                    break
+                following.append(instruction)
+        if not before or (extent and extent.start == pc):
+            return Listing(following, False)
+        if extent and pc - extent.start <= MAX_FUNCTION and (leading := self._leading(extent.start, pc, before)):
+            return Listing(leading + following, False)
+        # Decoding falls into step after a few instructions, so the farthest start that meets the pc is the best.
+        first = max(pc - (before + 4) * WIDE_INSTRUCTION, extent.start if extent else 0)
+        attempts = (self._leading(start, pc, before) for start in range(first, min(pc, first + 256)))
+        leading = next(filter(None, attempts), [])
+        return Listing(leading + following, bool(leading))
+
+    def extent_at(self, pc: int) -> range | None:
+        """The function, compiled method or stub that an address is in."""
+        module = self.names.module_at(pc)
+        if module is None:
+            code = self._vm.code.at(pc)
+            return range(code.start, code.end) if code else None
+        symbol = self._vm.core.symbols.of(module).at(pc)
+        if symbol and symbol.is_code and symbol.size:
+            return range(symbol.address, symbol.address + symbol.size)
+        with suppress(Damaged):
+            if (description := description_at(self._memory, module, pc)) and not description.is_signal:
+                return description.code
+        return None
+
+    def comment(self, instruction: Instruction) -> str | None:
+        """What its target is called; for a slot or a PLT entry, also where that leads."""
+        target = instruction.target
+        name = self.names.at(target) if target else None
+        if target is None or name is None:
+            return None
+        if name.kind == "module" or not instruction.operands.startswith("0x"):
+            with suppress(Damaged):
+                if content := self._content(instruction, target, name):
+                    return content
+        return str(name)
+
+    def _content(self, instruction: Instruction, target: int, name: CodeName) -> str | None:
+        if instruction.mnemonic == "lea":
+            text = self._memory.read(target, MAX_STRING + 1).partition(b"\0")[0].decode("latin-1")
+            if name.kind == "module" and len(text) > 1 and text.isascii() and text.replace("\n", "").isprintable():
+                return repr(text[:MAX_STRING]) + "..." * (len(text) > MAX_STRING)
+        elif instruction.operands.startswith("0x"):
+            jump = next((found for found in islice(self.onwards(target), 2) if found.mnemonic != "endbr64"), None)
+            if jump and jump.mnemonic.endswith("jmp") and "[rip" in jump.operands and jump.target:
+                bound = self.names.at(self._memory.u64(jump.target))
+                return f"{bound}@plt" if bound and bound.kind == "symbol" else None
+        elif "qword ptr [rip" in instruction.operands and name.kind == "module":
+            held = self.names.at(self._memory.u64(target))
+            return f"{name} -> {held}" if held else None
+        return None
+
+    def _leading(self, start: int, pc: int, count: int) -> list[Instruction]:
+        """The last instructions before the pc; none unless decoding from `start` meets it."""
+        try:
+            last = deque(takewhile(lambda found: found.address < pc, self.onwards(start)), count)
+        except Damaged:
+            return []
+        return list(last) if last and last[-1].end == pc and all(found.mnemonic != BAD for found in last) else []

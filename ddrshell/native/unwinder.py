@@ -1,0 +1,207 @@
+"""A thread's native frames, with its Java frames in their places among them."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from ddrshell.errors import Damaged, Fault
+from ddrshell.jvm.code import JavaRun, Registers
+from ddrshell.jvm.threads import MAX_FRAMES, Frame, JavaThread
+from ddrshell.jvm.vm import Vm
+from ddrshell.native.ehframe import description_at
+from ddrshell.native.guesses import Guesses
+from ddrshell.native.names import CodeName, Names
+from ddrshell.native.rules import Rules, caller_by, rules_at
+from ddrshell.native.signals import WORD, SignalContext, context_at
+
+MAX_GUESSES = 256
+MAX_SIGNALS = 1000
+
+
+@dataclass
+class NativeFrame:
+    """A function, a stub, a Java frame (`java`), or the frame in which the kernel ran a handler (`signal`)."""
+
+    pc: int | None
+    registers: (
+        Registers  # all where it was stopped, and in a caller those that callees saved; none for most Java frames
+    )
+    name: CodeName | None = None
+    java: Frame | None = None
+    signal: SignalContext | None = None
+    guessed: bool = False  # It, or a callee that led to it, was found by frame pointer or by scanning.
+    gap: str | None = None  # why frames may be missing before it
+
+
+@dataclass
+class NativeStack:
+    frames: list[NativeFrame] = field(default_factory=list)  # innermost first
+    gap: str | None = None  # why frames may be missing after the last
+
+
+class Unwinder:
+    """A service: `session.service(Unwinder).stack(thread)`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self.vm = vm
+        self.names = Names(vm)
+        self.guesses = Guesses(vm, self.names)
+        self._rules: dict[int, tuple[Rules, bool] | str] = {}
+
+    def threads(self) -> list[JavaThread | int]:
+        """Java's platform threads, then the kernel ids of the others."""
+        java = self.vm.threads.platform()
+        taken = {native.id for thread in java if (native := self.vm.code.native_thread(thread))}
+        return [*java, *(number for number in self.vm.core.threads if number not in taken)]
+
+    def thread_of(self, kernel_id: int) -> JavaThread | int:
+        """The Java thread that the core's registers with this id belong to, or else the id."""
+        owners = ((thread, self.vm.code.native_thread(thread)) for thread in self.vm.threads.platform())
+        return next((thread for thread, native in owners if native and native.id == kernel_id), kernel_id)
+
+    def stack(self, thread: JavaThread | int) -> NativeStack:
+        """Of a platform thread, or of a kernel id."""
+        code, walk = self.vm.code, _Walk(self)
+        thread = self.thread_of(thread) if isinstance(thread, int) else thread
+        if isinstance(thread, int):
+            return walk.run(self.vm.core.threads[thread].registers)
+        walk.runs.extend(code.runs(thread))
+        with self.vm.problems.guard(f"the signal context of {thread.name}"):
+            if address := code.saved_context(thread):
+                walk.saved = context_at(self.vm.memory, address)
+        native = code.native_thread(thread)
+        return walk.run(native.registers if native else None)
+
+    def rules_at(self, pc: int) -> tuple[Rules, bool] | str:
+        """How to find the caller, and whether this is the return from a signal handler; or why that is not known."""
+        if pc not in self._rules:
+            self._rules[pc] = self._find_rules(pc)
+        return self._rules[pc]
+
+    def _find_rules(self, pc: int) -> tuple[Rules, bool] | str:
+        module = self.names.module_at(pc)
+        if module is None:
+            return f"{pc:#x} is in no library"
+        try:
+            description = description_at(self.vm.memory, module, pc)
+        except Fault:
+            return f"the unwind tables of {module.name} are neither in the core nor on this machine"
+        if description is None:
+            return f"{module.name} has no unwind information for {pc:#x}"
+        return rules_at(description, pc), description.is_signal
+
+
+class _Walk:
+    """The state of one thread's unwinding."""
+
+    def __init__(self, unwinder: Unwinder) -> None:
+        self.runs: deque[JavaRun] = deque()
+        self.saved: SignalContext | None = None  # by the VM, and not passed yet
+        self._unwinder, self._vm = unwinder, unwinder.vm
+        self._stack = NativeStack()
+        self._stopped = True  # The next frame is at an instruction, and not at a return address.
+        self._guessed = False
+        self._guesses = self._signals = 0
+
+    def run(self, registers: Registers | None) -> NativeStack:
+        if registers is None:
+            self._stack.gap = "the core does not have this thread's registers"
+        while registers := registers or self._resume():
+            if len(self._stack.frames) > MAX_FRAMES or self._signals > MAX_SIGNALS:
+                self._vm.problems.report("the native stack never ends", registers["rsp"])
+                break
+            registers = self._step(registers)
+        return self._stack
+
+    def _add(self, frame: NativeFrame) -> None:
+        frame.gap, self._stack.gap = self._stack.gap, None
+        self._stack.frames.append(frame)
+
+    def _frame(self, registers: Registers) -> NativeFrame:
+        name = self._unwinder.names.at(registers["rip"], is_return=not self._stopped)
+        return NativeFrame(registers["rip"], registers, name, guessed=self._guessed)
+
+    def _step(self, registers: Registers) -> Registers | None:
+        frame = self._frame(registers)
+        if frame.name and not frame.name.module and self.runs:
+            first = self.runs[0].frames[0]
+            if frame.name.kind == "stub" or (
+                frame.name.kind == "interpreter" and first.kind in ("compiled", "inlined")
+            ):
+                self._add(frame)
+                return self._java(None)
+            return self._java(frame)
+        try:
+            found = self._unwinder.rules_at(registers["rip"] - (not self._stopped))
+            if isinstance(found, str):
+                return self._guess(frame, found)
+            rules, is_signal = found
+            if is_signal:
+                return self._interrupted(context_at(self._vm.memory, registers["rsp"]), frame)
+            caller = caller_by(rules, self._vm.memory, registers)
+            if caller and caller["rsp"] <= registers["rsp"] - self._stopped:
+                raise Damaged(f"its caller's frame at {caller['rsp']:#x} does not lie above it", registers["rsp"])
+        except Damaged as damage:
+            if not self._guessed:
+                self._vm.problems.report(f"the native frame at {registers['rip']:#x}: {damage}", damage.address)
+            return self._guess(frame, f"{frame.name or 'the frame'} cannot be unwound")
+        # Java frames that have a stack of their own come before the function that entered them.
+        while (
+            caller and self.runs and not self.runs[0].entry and registers["rsp"] <= self.runs[0].place < caller["rsp"]
+        ):
+            self._java(None)
+        self._add(frame)
+        self._stopped = False
+        return caller if caller and caller["rip"] else None
+
+    def _guess(self, frame: NativeFrame, reason: str) -> Registers | None:
+        self._add(frame)
+        guesses, sp = self._unwinder.guesses, frame.registers["rsp"]
+        limit = self.saved.address if self.saved else self.runs[0].place if self.runs else None
+        self._guesses += 1
+        caller = guesses.caller(frame.registers, limit, self._stopped) if self._guesses <= MAX_GUESSES else None
+        context = None if self.saved else guesses.context(sp, caller["rsp"] + 512 if caller else limit)
+        if context and (caller is None or context.address <= caller["rsp"]):
+            self._stack.gap = None if caller else reason
+            self._guessed = True
+            return self._interrupted(context, NativeFrame(None, {}, guessed=True))
+        self._stopped, self._guessed = False, True
+        self._stack.gap = None if caller else reason
+        return caller
+
+    def _interrupted(self, context: SignalContext, frame: NativeFrame) -> Registers:
+        frame.signal = context
+        self._add(frame)
+        if self.saved and self.saved.address == context.address:
+            self.saved, self._guessed, frame.guessed = None, False, False
+        self._stopped = True
+        self._signals += 1
+        return context.registers
+
+    def _resume(self) -> Registers | None:
+        """Where the VM's own records let the walk go on after it lost its way."""
+        if self.saved:
+            return self._interrupted(self.saved, NativeFrame(None, {}))
+        while self.runs:
+            gap = self._stack.gap
+            if registers := self._java(None):
+                return registers
+            self._stack.gap = gap
+        return None
+
+    def _java(self, reached: NativeFrame | None) -> Registers | None:
+        """Adds the next run of Java frames and the stub that called it, and gives that stub's caller."""
+        run = self.runs.popleft()
+        for number, java in enumerate(run.frames):
+            own = reached if number == 0 else None
+            self._add(
+                NativeFrame(own.pc, own.registers, own.name, java) if own else NativeFrame(java.pc, {}, java=java)
+            )
+        if run.entry is None:
+            self._stack.gap = "the frame that called this Java code is not known" if reached else None
+            return None
+        self._stopped = self._guessed = False
+        self._add(self._frame(run.entry))
+        with self._vm.problems.guard("the frame that called Java code"):
+            link, pc = self._vm.memory.words(run.entry["rbp"], 2)
+            return {"rip": pc, "rsp": run.entry["rbp"] + 2 * WORD, "rbp": link}
+        return None
