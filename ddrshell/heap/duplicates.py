@@ -50,24 +50,30 @@ class StringSearch:
             self._texts = Texts(*(column[matches] for column in self._texts))
 
     def duplicates(self) -> Duplicates:
-        sizes, arrays, firsts = self._index.sizes, self._arrays.astype(np.intp), self._first_equals()
+        sizes, firsts = self._index.sizes, self._first_equals()
         copies = np.bincount(firsts)
-        # An array counts once, for one of its Strings. One that also holds another text would not be freed.
-        users = scratch.zeros(self._index.count, np.int32)
-        everyone = np.arange(len(arrays), dtype=np.int32)
-        users[arrays] = everyone
-        user = users[arrays]
-        users[arrays[firsts[user] != firsts]] = -1
-        array_sizes = np.where(users[arrays] < 0, 0, sizes[arrays])
-        in_arrays = np.bincount(firsts, array_sizes * (user == everyone)).astype(np.int64)
+        array_sizes = sizes[self._arrays]
+        repeats, with_other_text = self._shared_arrays(firsts)
+        array_sizes[with_other_text] = 0  # Such an array would not be freed.
         smallest = array_sizes[: len(copies)].copy()
         np.minimum.at(smallest, firsts, array_sizes)
+        array_sizes[repeats] = 0
+        in_arrays = np.bincount(firsts, array_sizes).astype(np.int64)
 
         texts = np.flatnonzero(copies > 1)
         examples, copies = self.nodes[texts], copies[texts]
         wasted = (copies - 1) * sizes[examples] + in_arrays[texts] - smallest[texts] << c.SIZE_SHIFT
         order = np.argsort(-wasted, kind="stable")
         return Duplicates(examples[order], copies[order], wasted[order])
+
+    def _shared_arrays(self, firsts: Array) -> tuple[Array, Array]:
+        """All but one of the Strings of each array, and the Strings whose array also holds another text."""
+        arrays, everyone = self._arrays, np.arange(len(firsts), dtype=np.int32)
+        users = scratch.zeros(self._index.count, np.int32)
+        users[arrays] = everyone
+        repeats = np.flatnonzero(users[arrays] != everyone)
+        differing = repeats[firsts[users[arrays[repeats]]] != firsts[repeats]]
+        return repeats, np.flatnonzero(np.isin(arrays, arrays[differing]))
 
     def _first_equals(self) -> Array:
         count = len(self.nodes)

@@ -14,6 +14,7 @@ from ddrshell.heap.strings import Pattern, is_string, read_strings
 from ddrshell.jvm.strings import string_text
 from ddrshell.text import matcher
 from ddrshell_plugins import strings
+from support.altered import altered
 from support.cores import truth_of
 from support.programs import program
 from support.running import records, session_of
@@ -85,6 +86,33 @@ def test_rows_are_limited_and_pipe():
     assert [row["kind"] for row in found].count("duplicate") == strings.ROWS
     assert "--all shows the other" in found[strings.ROWS]["message"]
     assert found[-1]["value"] == "customer-777"
+
+
+def test_a_string_that_has_lost_its_array_is_left_out_and_said_to_be(tmp_path):
+    name = "21-g1-ask"
+    session, copies = session_of(name), truth_of(name)["instances"]["scenario.Order"] // 1000
+    slot = session.evaluate("scenario.Stage.leak.elementData[777].customer.value").slot.address
+    core = altered(name, tmp_path, {slot: (session.memory.u32(slot) + 8).to_bytes(4, "little")})
+    equal, unequal = (f"!instances scenario.Order --count --where customer{sign}customer-777" for sign in ("==", "!="))
+    same, other, *found = records(core, equal, unequal, "!strings customer-777")
+    assert (same["count"], other["count"]) == (copies - 1, copies * 999)
+    assert [row["kind"] for row in found].count("string") == copies - 1
+    assert "Left out" in found[-1]["message"]
+    (problem,) = records(core, "!strings --live customer-777", kind="problem", status=4)
+    assert problem["address"] == hex(slot)
+
+
+def test_an_array_that_holds_another_text_is_not_counted_as_waste(tmp_path):
+    """On OpenJ9's Java 8, a String may be the start of another's array."""
+    name = "j9-8-gencon"
+    session, copies = session_of(name), truth_of(name)["instances"]["scenario.Order"] // 1000
+    short, long = (session.evaluate(f"scenario.Stage.leak.elementData[{n}].customer").content for n in (77, 777))
+    core = altered(
+        name, tmp_path, {short.field_slot("value").address: session.memory.read(long.field_slot("value").address, 4)}
+    )
+    found = {row["text"]: row["wasted"] for row in answer(core, "customer-77", duplicates=True, live=True)}
+    for string in (short, long):
+        assert found[string_text(string)] == (copies - 1) * (string.shallow_size + string.value.shallow_size)
 
 
 def made_up(seed):
