@@ -11,11 +11,12 @@ from support.cores import captured, java_home, missing
 PATIENCE = 60
 
 
-def program(source, jdk, *options, arguments=(), ask=()):
+def program(source, jdk, *options, arguments=(), ask=(), dies=False):
     """The folder of a core of a one-file program. `records`, `text` and `session_of` take it in place of a name.
 
     The program prints a line `ready` once its state is staged, and then stays alive. All that it prints is in
     `output.txt`. `ask` lists jcmd commands to run first: the answer to "VM.flags -all" is in `VM.flags.txt`.
+    A program that `dies` prints no such line: it leaves a core by itself.
     """
     home = java_home(jdk)
     recipe = hashlib.sha256(source.read_bytes() + repr((options, arguments, ask)).encode()).hexdigest()[:10]
@@ -30,12 +31,13 @@ def program(source, jdk, *options, arguments=(), ask=()):
         try:
             _, most = resource.getrlimit(resource.RLIMIT_CORE)
             resource.prlimit(jvm.pid, resource.RLIMIT_CORE, (most, most))
-            _await_ready(jvm, folder / "output.txt")
-            for question in ask:
-                words = question.split()
-                (folder / f"{words[0]}.txt").write_bytes(_tool(home / "bin" / "jcmd", str(jvm.pid), *words))
-            time.sleep(0.2)  # Lets the main thread fall asleep.
-            jvm.send_signal(signal.SIGABRT)
+            if not dies:
+                _await_ready(jvm, folder / "output.txt")
+                for question in ask:
+                    words = question.split()
+                    (folder / f"{words[0]}.txt").write_bytes(_tool(home / "bin" / "jcmd", str(jvm.pid), *words))
+                time.sleep(0.2)  # Lets the main thread fall asleep.
+                jvm.send_signal(signal.SIGABRT)
             jvm.wait(PATIENCE)
         finally:
             jvm.kill()
