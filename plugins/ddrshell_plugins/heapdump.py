@@ -20,6 +20,7 @@ def run(
 
     It has classes, objects, roots and thread stacks, and an object's id is its address. What the VM keeps alive
     through no field, such as a class's constants, is in an array under an added field, <held by VM>.
+    VisualVM needs a .gz file unpacked first.
 
     Example:
         !heapdump heap.hprof

@@ -171,6 +171,16 @@ def test_a_broken_reference_is_null_and_a_problem_only_in_a_live_object(alive, r
         assert read(tmp_path / "heap.hprof", ".latin")["value"] == [[".latin", "null"]]
 
 
+def test_objects_of_a_class_with_no_class_object_are_left_out(read, tmp_path):
+    session = changeable()
+    inner = session.evaluate(f"{SPECIMEN}.inner").content.java_class
+    poke(session.memory, inner.view.address_of("classObject"), 0)
+    vars(inner).pop("mirror", None)
+    (closing,) = dump(session, tmp_path / "heap.hprof")
+    found = read(tmp_path / "heap.hprof", ".inner")
+    assert closing["left_out"] == 1 and found["value"] == [[".inner", "null"]] and inner.name not in counts(found)
+
+
 def test_it_never_overwrites_unasked_and_never_the_dump(tmp_path):
     file = tmp_path / "heap.hprof"
     file.write_text("mine")
