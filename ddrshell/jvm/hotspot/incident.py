@@ -1,0 +1,58 @@
+"""The fatal error that HotSpot was reporting: what the top of its hs_err file says."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged, Fault
+from ddrshell.jvm.hotspot import unexported_errors as errors
+from ddrshell.jvm.incident import Incident, Reason, Trap
+from ddrshell.native.signals import context_at
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.hotspot.vm import HotSpot
+
+
+def incident(vm: "HotSpot") -> Incident | None:
+    libjvm = vm.core.modules.named("libjvm.so")[0]
+    error = errors.from_statics(vm.memory, libjvm) or errors.from_object(vm.core, libjvm)
+    if error is None:
+        return None
+    evidence, native_id = [f"the VM's record of its first error, at {error.address:#x}"], _native_id(vm, error.thread)
+    if error.context:
+        context = context_at(vm.memory, error.context)
+        if context.info is None:
+            raise Damaged(f"the signal context at {error.context:#x} describes no signal", error.context)
+        evidence.append(f"the signal context that it points to, at {error.context:#x}")
+        trap = Trap(context.info, context.registers, context.address)
+        return Incident(Reason.CRASH, evidence, native_id=native_id, trap=trap)
+
+    def text(address: int) -> str:
+        try:
+            return vm.memory.c_string(address).strip() if address else ""
+        except Fault as fault:
+            if vm.core.modules.at(address) is not libjvm:
+                raise
+            evidence.append(f"its text at {address:#x} is {fault.reason}")
+            return ""
+
+    summary, detail, file = text(error.message), text(error.detail), text(error.file)
+    reason, message = (
+        Reason.FATAL_ERROR,
+        ": ".join(part for part in (summary, detail) if part not in ("", "fatal error")),
+    )
+    if call := errors.FAILED_CALLS.get(error.id):
+        reason, message = Reason.NATIVE_MEMORY, f"{call} of {error.size:,} bytes failed: {message}".removesuffix(": ")
+    elif error.id == errors.JAVA_HEAP_ERROR or message.startswith(errors.JAVA_MEMORY_PREFIX):
+        reason, message = Reason.JAVA_MEMORY, message.removeprefix(errors.JAVA_MEMORY_PREFIX)
+    elif message.startswith(("assert(", "guarantee(")):
+        reason = Reason.ASSERTION
+    source = f"{file.rpartition('/')[2]}:{error.line}" if file else None
+    return Incident(reason, evidence, message or None, source, native_id)
+
+
+def _native_id(vm: "HotSpot", thread: int) -> int | None:
+    """Every kind of thread has its OSThread where a JavaThread does."""
+    with suppress(Damaged):
+        number = vm.types.view("JavaThread", thread).follow("_osthread")["_thread_id"]
+        return number if number in vm.core.threads else None
+    return None
