@@ -22,6 +22,7 @@ INTERRUPTED = 130
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ddrshell",
+        usage="%(prog)s [DUMP] [-c CMD]... [-f FILE]... [--json] [OPTION]... [WORD]...",
         description="A debugger shell for OpenJ9 and HotSpot core files.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -29,18 +30,53 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("dump", nargs="?", metavar="DUMP", help="a core file, plain or compressed")
+    add("words", nargs="*", metavar="WORD", help="one more command, run last; put -- before it if it has options")
     inputs = {"dest": "inputs", "action": "append", "default": []}
     add("-c", "--command", metavar="CMD", type=lambda text: ("command", text), help="run this command", **inputs)  # type: ignore[arg-type]
     add("-f", "--file", metavar="FILE", type=lambda text: ("file", text), help="run a command file", **inputs)  # type: ignore[arg-type]
     add("--json", action="store_true", help="write JSON Lines instead of text")
     add("--echo", action="store_true", help="show each command before its text output")
     add("--plugin-dir", metavar="DIR", action="append", default=[], help="also load commands from this folder")
-    add("--version", action="version", version=f"ddrshell {__version__}")
+    add("--java-home", metavar="DIR", help="a copy of the JDK that the dump came from")
+    add("--sysroot", metavar="DIR", help="a copy of the file system that the dump came from")
+    add("--ddr-blob", metavar="FILE", help="OpenJ9's j9ddr.dat, for a dump that has lost its own")
+    add("--version", "-version", action="version", version=f"ddrshell {__version__}")
+    _add_jdmpview_flags(parser)
     return parser
 
 
+def _add_jdmpview_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("as in jdmpview")
+    group.add_argument("-core", "-zip", action="append", default=[], metavar="DUMP", help="the dump")
+    script = {"dest": "inputs", "action": "append", "metavar": "FILE", "type": lambda text: ("cmdfile", text)}
+    group.add_argument("-cmdfile", help="the same as -f, with --echo", **script)  # type: ignore[arg-type]
+    group.add_argument("-outfile", metavar="FILE", help="copy the output to a new file")
+    existing = group.add_mutually_exclusive_group()
+    existing.add_argument("-append", action="store_true", help="add to the -outfile if it exists")
+    existing.add_argument("-overwrite", action="store_true", help="replace the -outfile if it exists")
+    # Scripts pass these, and there is nothing for them to change. -charset would otherwise be read as `-c harset`.
+    parser.add_argument("-notemp", "-legacyzip", "-verbose", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("-charset", type=str.upper, choices=["UTF-8", "UTF8"], help=argparse.SUPPRESS)
+
+
+def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = build_parser()
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_intermixed_args(arguments[:end])
+    plain = [options.dump] * (options.dump is not None) + options.words + list(arguments[end + 1 :])
+    if len(options.core) > 1:
+        parser.error(f"-core and -zip name one dump, not {' and '.join(options.core)}")
+    if (options.append or options.overwrite) and not options.outfile:
+        parser.error("-append and -overwrite need -outfile")
+    options.dump, *words = options.core + plain or [None]
+    options.echo |= any(kind == "cmdfile" for kind, _ in options.inputs)
+    if words:  # jdmpview lets ALL stand for *, which a system shell would expand.
+        options.inputs = [*options.inputs, ("command", " ".join("*" if word == "ALL" else word for word in words))]
+    return options
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    options = parse_options(sys.argv[1:] if arguments is None else arguments)
     try:
         from ddrshell.shell.run import run
 

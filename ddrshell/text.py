@@ -22,14 +22,14 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def matcher(pattern: str | None) -> Callable[[str], bool]:
-    """Ignores case. A pattern with `*` must match the whole text, and one without may match any part."""
-    if not pattern or "*" not in pattern:
+def matcher(pattern: str | None, whole: bool = False) -> Callable[[str], bool]:
+    """Ignores case. A pattern with `*` must match the whole text, and one without any part, unless `whole`."""
+    if not pattern or not (whole or "*" in pattern):
         part = (pattern or "").lower()
         return lambda text: part in text.lower()
     # Only `*` is special: brackets are common in the names of classes and threads.
-    whole = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
-    return lambda text: whole.match(text) is not None
+    regex = re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
+    return lambda text: regex.match(text) is not None
 
 
 def size_text(size: int) -> str:

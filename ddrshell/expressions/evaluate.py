@@ -4,7 +4,7 @@ sum     = product { ("+" | "-") product }
 product = unary { ("*" | "/" | "%") unary }
 unary   = ("-" | "*" | "&") unary | primary { ("." | "->") name | "[" sum "]" }
 primary = number | text | null | true | false | "(" sum ")" | class [ "@" number ]
-        | ctype "(" sum ")" | ctype "::" name
+        | ctype "(" sum ")" | ctype "::" name | "compressed" "(" sum ")"
 """
 
 import operator
@@ -13,7 +13,7 @@ from itertools import islice
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.expressions.lookup import classes_by_simple_name, classes_named, no_such_class, one_class
-from ddrshell.expressions.natives import REFERENCES, class_in, object_in, structure_at
+from ddrshell.expressions.natives import REFERENCES, class_in, expanded, object_in, structure_at
 from ddrshell.expressions.syntax import Token, read_number, tokens
 from ddrshell.expressions.values import Value
 from ddrshell.jvm.classes import JavaClass
@@ -177,6 +177,8 @@ class _Evaluation:
         if self._accept("("):
             address = self._sum().as_address()
             self._expect(")")
+            if word == "compressed":
+                return Value(self._since(start), expanded(self._vm(), address))
             return self._c_value(self._since(start), structure_at(self._vm(), word, address))
         self._expect("::")
         owner, name = structure_at(self._vm(), word, 0), self._field_name()

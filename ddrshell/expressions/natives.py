@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ddrshell.errors import Damaged, ShellError
+from ddrshell.errors import ShellError
 from ddrshell.jvm.names import modified_utf8
 from ddrshell.jvm.objects import JavaObject, Slot
 from ddrshell.jvm.vm import Vm
@@ -35,10 +35,18 @@ def object_in(vm: Vm, variable: Variable) -> JavaObject | None:
     return vm.objects.identify(word) if word else None
 
 
+def expanded(vm: Vm, reference: int) -> JavaObject | None:
+    """The object behind a reference as a field holds it. The same number may also be another object's address."""
+    size, base, shift, *_ = vm.heap_shape.reference_format()
+    if reference >> 8 * size:
+        raise ShellError(f"{reference:#x} is too large for a compressed reference")
+    return vm.objects.identify(base + (reference << shift) if size == 4 else reference) if reference else None
+
+
 def class_in(vm: Vm, header: Variable) -> Variable:
     """The class that a field of an object's header names, however it is packed."""
     found = vm.objects.class_of(header.address - (header.field.offset if header.field else 0))
-    return structure_at(vm, "J9Class" if vm.types.has("J9Class") else "Klass", found.address)
+    return structure_at(vm, next(filter(vm.types.has, conventions.CLASSES)), found.address)
 
 
 def text_at(variable: Variable) -> str | None:
@@ -63,12 +71,13 @@ def name_of(vm: Vm, variable: Variable) -> str | None:
     try:
         if variable.shape.name in conventions.METHODS:
             return vm.classes.method_at(variable.address).full_name
-        paths = (conventions.NAME_PATHS.get(ctype.name) for ctype in vm.types.lineage(variable.shape.name))
-        path = next(filter(None, paths), ())
+        if any(ctype.name in conventions.CLASSES for ctype in vm.types.lineage(variable.shape.name)):
+            return vm.classes.at(variable.address).name
+        path = conventions.NAME_PATHS.get(variable.shape.name, ())
         for step in path:
             variable = variable.member(step).target()
             if not variable.address:
-                raise Damaged("null")
+                return None
         return text_at(variable) if path else None
     except ShellError:
         return None

@@ -11,12 +11,13 @@ from ddrshell.jvm.locks import Locks
 from ddrshell.jvm.native_blocks import NativeBlocks
 from ddrshell.jvm.objects import Objects
 from ddrshell.jvm.threads import Threads
-from ddrshell.layout.table import Types
+from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
     from ddrshell.jvm.code import Code
     from ddrshell.jvm.heap_shape import HeapShape
+    from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.roots import Roots
     from ddrshell.jvm.zpointers.heap import ZHeap
 
@@ -42,6 +43,7 @@ class Vm(ABC):
     """Backends make each service, and import its module, on first use."""
 
     family: str  # "OpenJ9" or "HotSpot"; for messages, not for branching
+    thread_type: str  # the C type at a platform thread's address
 
     def __init__(self, core: Core, types: Types, problems: Problems) -> None:
         self.core = core
@@ -89,7 +91,15 @@ class Vm(ABC):
         )
 
     @abstractmethod
+    def incident(self) -> "Incident | None":
+        """The error or dump event that the VM was handling; None if it noted none."""
+
+    @abstractmethod
     def info(self) -> VmInfo: ...
+
+    @abstractmethod
+    def anchors(self) -> Sequence[Struct]:
+        """The VM's main structures."""
 
     @abstractmethod
     def flags(self) -> Sequence[Flag]: ...

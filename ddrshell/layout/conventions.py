@@ -72,6 +72,8 @@ OBJECTS = {
     **dict.fromkeys(("OopHandle", "WeakHandle"), "handle"),
 }
 HEADER_CLASSES = {"j9objectclass_t", "narrowKlass", "oopDesc._metadata._klass"}
+# vmStructs uses these names for fields, and describes the layout under another.
+SAME_LAYOUT = {"Array<InstanceKlass*>": "Array<Klass*>", "Array<jushort>": "Array<u2>"}
 REFERENCE_SIZED = {"j9objectmonitor_t"}
 # Pointers whose low bits are flags, and the alignment that leaves room for them.
 TAGGED = {"J9Method.constantPool": 16, "J9Class*": 256}
@@ -79,12 +81,11 @@ TAGGED = {"J9Method.constantPool": 16, "J9Class*": 256}
 TEXTS = {"J9UTF8": ("length", "data"), "Symbol": ("_length", "_body")}
 # The fields to follow from a structure to its name.
 NAME_PATHS = {
-    "J9Class": ("romClass", "className"),
     "J9ROMClass": ("className",),
     "J9ThreadMonitor": ("name",),
     "J9VMThread": ("omrVMThread", "threadName"),
-    "Klass": ("_name",),
 }
+CLASSES = {"J9Class", "Klass"}
 METHODS = {"J9Method", "Method"}
 # The blob spells `char` as U8, so these are text only where the bytes read as text.
 CHARACTERS = {"char", "U8"}

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable
+from pathlib import Path
 
 from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
@@ -33,6 +34,12 @@ def read_blob(memory: Memory, address: int) -> bytes:
     if size > MAX_BLOB:
         raise Damaged(f"the DDR blob at {address:#x} claims {size:,} bytes; the limit is {MAX_BLOB:,}", address)
     return memory.read(address, size)
+
+
+def blob_from_file(path: Path) -> bytes:
+    if (size := path.stat().st_size) > MAX_BLOB:
+        raise Damaged(f"the DDR blob {path} has {size:,} bytes; the limit is {MAX_BLOB:,}")
+    return path.read_bytes()
 
 
 class DdrTypes(Types):

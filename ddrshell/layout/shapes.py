@@ -86,7 +86,7 @@ class Shapes:
         if scalar := self.types.scalar(spelling) or self.types.scalar(name):
             floating = name.removeprefix("j") in ("float", "double")
             return Shape("float" if floating else "bool" if name == "bool" else "integer", name, *scalar)
-        known = self.types.find(self.types.target(name)) if name else None
+        known = self.types.find(conventions.SAME_LAYOUT.get(name) or self.types.target(name)) if name else None
         if known and self.types.fields(known.name):
             return self.structure(known.name)
         return Shape("opaque", name, known.size if known else 0)

@@ -16,6 +16,7 @@ from ddrshell.session import Session
 from ddrshell.text import counted, quoted
 
 SHOWN_ELEMENTS, SHOWN_TEXT = 8, 60
+FIRST_PAGE = 4096  # A pointer below this is a small number, or tag bits alone.
 MAX_TYPE_WIDTH, MAX_NAME_WIDTH = 24, 30
 
 
@@ -34,6 +35,13 @@ class Reading:
 
     def fields(self) -> dict[str, Any]:
         return {"value": self.value, "text": self.text, "names": self.names, "link": self.link and str(self.link)}
+
+
+def type_command(session: Session, name: str) -> str:
+    """The short form, unless a command or another type has that word."""
+    word = command_word(name)
+    is_free = word not in session.command_words and shapes_of(session.vm).find(word) == name
+    return f"!{word}" if is_free else f"!struct --as {name}" if " " not in name else f'!struct --as "{name}"'
 
 
 class StructureReport:
@@ -106,7 +114,7 @@ class StructureReport:
             return Reading(stored, f"{stored} (names no class)")
         if kind in POINTERS:
             stored = Pointer(variable.stored() if kind == "pointer" else variable.pointer())
-            if not variable.pointer():
+            if variable.pointer() < FIRST_PAGE:
                 return Reading(stored, str(stored) if stored.address else "null")
             reading = self._place(variable.target(), stored)
             if tag := stored.address - variable.pointer():
@@ -137,7 +145,7 @@ class StructureReport:
             list(self._vm.memory.pieces(target.address, max(target.shape.size, 1) if is_structure else 1))
         except Fault as fault:
             return Reading(value, f"{target.address:#x} ({fault.reason.partition(',')[0]})")
-        link = Pointer(target.address, self._command(target.shape.name) if is_structure else "!hexdump")
+        link = Pointer(target.address, type_command(self._session, target.shape.name) if is_structure else "!hexdump")
         with suppress(Damaged):
             if (text := text_at(target)) is not None:
                 return Reading(value, quoted(text, SHOWN_TEXT), link, text)
@@ -158,8 +166,3 @@ class StructureReport:
             shown += [f"... {length:,} in all"] * (length > SHOWN_ELEMENTS)
             reading.remark = f"[{', '.join(shown)}]"
         return reading
-
-    def _command(self, name: str) -> str:
-        word = command_word(name)
-        is_free = word not in self._session.command_words and shapes_of(self._vm).find(word) == name
-        return f"!{word}" if is_free else f"!struct --as {name}"

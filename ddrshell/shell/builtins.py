@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Protocol
 
-from ddrshell.records import Record, note
+from ddrshell.expressions.natives import shapes_of
+from ddrshell.records import Record, heading, note
+from ddrshell.session import Session
+from ddrshell.shell.aliases import find_alias
 from ddrshell.shell.command import Command
-from ddrshell.shell.help import command_help, overview
+from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
 from ddrshell.shell.scripts import file_commands
 
 
@@ -17,10 +20,14 @@ class Quit(BaseException):
 class Commands(Protocol):
     def require(self, word: str) -> Command: ...
 
+    def words(self) -> frozenset[str]: ...
+
     def __iter__(self) -> Iterator[Command]: ...
 
 
 class Shell(Protocol):
+    session: Session
+
     @property
     def registry(self) -> Commands: ...
 
@@ -35,8 +42,21 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     Example:
         help
         help !print
+        help jdmpview
     """
-    return [command_help(shell.registry.require(command))] if command else overview(shell.registry)
+    if not command:
+        return overview(shell.registry)
+    if command.lower() == "jdmpview":
+        return alias_overview()
+    word = command.lower().removeprefix("!")
+    found = None if word in shell.registry.words() else find_alias(command.split(), shell.registry.words())
+    if found:
+        return [alias_help(found[0]), heading(), command_help(shell.registry.require(found[0].ours.split()[0]))]
+    if word == "info":
+        return alias_overview("info")
+    session = shell.session
+    is_type = word not in shell.registry.words() and session.has_dump and shapes_of(session.vm).find(word)
+    return [command_help(shell.registry.require("struct" if is_type else command))]
 
 
 def open_(shell: Shell, dump: Annotated[Path, "a core file, plain or compressed"]) -> Iterable[Record]:

@@ -15,6 +15,7 @@ from ddrshell.expressions.values import Address, NativeValue, Value
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
+from ddrshell.shell.aliases import FIRST_WORDS, rewritten, topics
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.spellings import resolve, type_commands
@@ -32,7 +33,7 @@ class ShellCompleter(Completer):
         registry, session, command = self._dispatcher.registry, self._dispatcher.session, None
         if before:
             with suppress(ShellError):
-                command, before = resolve(registry, session, before)
+                command, before = resolve(registry, session, rewritten(before, registry.words())[0])
         parameter = _parameter_after(command, before[1:]) if command and not word.startswith("-") else None
         if (before and before[-1] in (">", ">>")) or (parameter and parameter.type is Path):
             yield from PathCompleter(expanduser=True).get_completions(Document(word), complete_event)
@@ -42,8 +43,14 @@ class ShellCompleter(Completer):
                 typed = word.lower().removeprefix("!")
                 found = [name for name in registry.names() if name.lstrip("!").startswith(typed)]
                 if len(typed) >= MIN_TYPE_PREFIX:
-                    found += [name for name in type_commands(session) if name[1:].startswith(typed)]
+                    found += [
+                        name
+                        for name in [*FIRST_WORDS * (not found), *type_commands(session)]
+                        if name.lstrip("!").startswith(typed)
+                    ]
                 found = list(dict.fromkeys(found))
+            elif command is None and len(before) == 1:
+                found = [topic for topic in topics(before[0]) if topic.startswith(word.lower())]
             elif command and word.startswith("-"):
                 found = [option.flag for option in command.options if option.flag.startswith(word)]
             elif parameter and parameter.choices:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from ddrshell.errors import ShellError
 from ddrshell.expressions.lookup import find_thread
+from ddrshell.expressions.methods import find_method
 from ddrshell.expressions.syntax import read_number
 from ddrshell.expressions.values import Address, NativeValue, Value
-from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.classes import JavaClass, JavaMethod
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.session import Session
@@ -43,5 +44,6 @@ CONVERSIONS: dict[Any, Conversion] = {
     Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
+    JavaMethod: Conversion("METHOD", lambda session, word: find_method(session.vm, word)),
     JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
 }

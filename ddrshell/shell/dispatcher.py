@@ -11,12 +11,13 @@ from ddrshell.outputs import appended_file, new_file
 from ddrshell.problems import Problem
 from ddrshell.records import Record
 from ddrshell.session import Session
+from ddrshell.shell.aliases import rewritten
 from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.builtins import Quit
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render import Renderer, warn
-from ddrshell.shell.spellings import resolve
+from ddrshell.shell.spellings import resolve, taken_words
 from ddrshell.shell.words import Pipeline, is_blank, split_line
 
 __all__ = ["Dispatcher", "Quit"]
@@ -40,7 +41,7 @@ class Dispatcher:
         self._source_depth = 0
 
     def open(self, path: Path) -> None:
-        self.session = Session(path)
+        self.session = Session(path, self.session.sources)
         for problem in self.session.problems.drain():
             warn(problem.message)
 
@@ -76,8 +77,9 @@ class Dispatcher:
             self._fail(error, number)
 
     def _run_pipeline(self, pipeline: Pipeline, number: int) -> None:
-        first, *rest = (self._arguments(words, position) for position, words in enumerate(pipeline.stages))
-        self.session.command_words = self.registry.words()
+        stages = [stage for words in pipeline.stages for stage in rewritten(words, self.registry.words())]
+        first, *rest = (self._arguments(words, position) for position, words in enumerate(stages))
+        self.session.command_words = taken_words(self.registry)
         self.session.problems.drain()  # Completion may have left some.
         seen: set[Problem] = set()
         with self._redirected(pipeline):

@@ -1,16 +1,32 @@
 """Help, made from each command's signature and docstring."""
 
+import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from ddrshell.records import Record, heading, record
+from ddrshell.records import Record, heading, record, row
+from ddrshell.shell.aliases import ALIASES, Alias
 from ddrshell.shell.command import Command, Parameter
 
-WIDTH = 79
-TITLES = {"plugin": "Commands", "builtin": "The shell", "filter": "Filters, after |"}
+WIDTH, MAX_WIDTH = 79, 110
+# By job, and the most used first. A plugin that is not named here is listed under OTHERS.
+GROUPS = {
+    "First look": "analyze coreinfo whatis flags sysprops",
+    "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors",
+    "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
+    "The whole heap": "heap histogram instances strings heapcheck heapdump",
+    "What keeps memory alive": "leaks dominators rootpath referrers roots",
+    "Native memory": (
+        "memtag nativememinfo findallcallsites findcallsite findfreedcallsites findfreedcallsite findheader"
+    ),
+    "Code": "registers nativestack disassemble bytecodes sym modules",
+    "Raw memory and the VM's structures": "struct type findvm hexdump find mappings",
+}
+OTHERS = {"plugin": "More commands", "builtin": "The shell", "filter": "Filters, after |"}
 CLOSING = (
     "",
     "'help COMMAND' gives the options and an example. Tab completes.",
+    "jdmpview's commands work too; 'help jdmpview' lists them.",
     "An address or an object is an expression: 0xffbc84b8, (0xffbc84b8).next,",
     "java.lang.System.out, my.Class.array[3]. 'A | !print' passes each address on.",
     "'> FILE' and '>> FILE' save the output.",
@@ -18,15 +34,34 @@ CLOSING = (
 
 
 def overview(commands: Iterable[Command]) -> Iterator[Record]:
-    listed = list(commands)
-    width = max(len(command.name) for command in listed)
-    for role, title in TITLES.items():
-        yield heading(title) if role == "plugin" else heading("", title)
-        for command in listed:
-            if command.role == role:
-                lines = _hanging(f"  {command.name:<{width}}  ", command.summary)
-                yield record("help", lines, name=command.name, summary=command.summary, usage=command.usage)
+    left = {command.name: command for command in commands}
+    groups = {
+        title: [left.pop(f"!{name}") for name in names.split() if f"!{name}" in left] for title, names in GROUPS.items()
+    }
+    groups |= {title: [command for command in left.values() if command.role == role] for role, title in OTHERS.items()}
+    for position, (title, members) in enumerate(item for item in groups.items() if item[1]):
+        yield heading("", title) if position else heading(title)
+        width = max(len(command.name) for command in members)
+        for command in members:
+            lines = _hanging(f"  {command.name:<{width}}  ", command.summary)
+            yield record("help", lines, name=command.name, summary=command.summary, usage=command.usage, group=title)
     yield heading(*CLOSING)
+
+
+def alias_overview(start: str = "") -> Iterator[Record]:
+    for alias in ALIASES:
+        if alias.spellings.startswith(start):
+            yield row("alias", {"jdmpview": alias.spellings, "runs": alias.ours}, **_alias_fields(alias))
+    yield heading("", "'help NAME' gives the arguments. '!TYPE ADDRESS' shows any C structure.")
+
+
+def alias_help(alias: Alias) -> Record:
+    meaning = f"As in jdmpview; it runs '{alias.ours}'. {alias.remark}"
+    return record("alias", [*_wrap(alias.usage, "", "    "), "", *_wrap(meaning, "", "")], **_alias_fields(alias))
+
+
+def _alias_fields(alias: Alias) -> dict[str, object]:
+    return {"names": alias.names, "usage": alias.usage, "runs": alias.ours}
 
 
 def command_help(command: Command) -> Record:
@@ -64,4 +99,5 @@ def _hanging(prefix: str, text: str) -> list[str]:
 
 
 def _wrap(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+    width = min(max(shutil.get_terminal_size().columns - 1, WIDTH), MAX_WIDTH)
+    return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

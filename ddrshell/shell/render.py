@@ -6,7 +6,7 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, Self, TextIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
@@ -29,6 +29,11 @@ def warn(message: str, label: str = "warning") -> None:
 
         line = coloured(line)
     print(line, file=sys.stderr, flush=True)
+
+
+def problem_text(problem: Problem) -> str:
+    message, address = problem
+    return message if address is None or hex(address) in message else f"{message} (at {address:#x})"
 
 
 def plain_lines(found: Record) -> Sequence[str]:
@@ -69,7 +74,7 @@ class Renderer(ABC):
     def flush(self) -> None:
         self.stream.flush()
 
-    def redirected(self, file: BinaryIO) -> Self:
+    def redirected(self, file: BinaryIO) -> "Renderer":
         return type(self)(cast(TextIO, codecs.getwriter("utf-8")(file)))
 
 
@@ -119,8 +124,7 @@ class TextRenderer(Renderer):
 
     def problem(self, problem: Problem, command: int) -> None:
         self.stream.flush()
-        message, address = problem
-        warn(message if address is None or hex(address) in message else f"{message} (at {address:#x})", "problem")
+        warn(problem_text(problem), "problem")
 
     def echo(self, line: str) -> None:
         self._write([""] * self._echoed + [f"> {printable(line)}"])

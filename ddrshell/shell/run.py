@@ -1,29 +1,52 @@
 """One run of the program: opens the dump, and feeds the dispatcher from whichever input was chosen."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import BinaryIO
 
+from ddrshell.dump.sources import Sources
 from ddrshell.errors import CannotOpen, ShellError
+from ddrshell.outputs import appended_file
+from ddrshell.shell.copying import Copying
 from ddrshell.shell.dispatcher import Dispatcher, Quit
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.render import JsonRenderer, TextRenderer, warn
+from ddrshell.shell.render import JsonRenderer, Renderer, TextRenderer, warn
 from ddrshell.shell.scripts import file_commands, stream_commands
 
 WRONG_USAGE, CANNOT_OPEN = 2, 3
 
 
 def run(options: Namespace) -> int:
+    files = ExitStack()
+    try:
+        return _run(options, files)
+    finally:
+        with suppress(OSError):  # Each command flushes, so a write that fails has been reported.
+            files.close()
+
+
+def _run(options: Namespace, files: ExitStack) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
+    renderer: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
         commands = [line for kind, text in options.inputs for line in _commands(kind, text)]
         dispatcher = Dispatcher(registry, renderer, echo=options.echo)
+        outfile = Path(options.outfile) if options.outfile else None
+        if outfile and os.path.isfile(outfile) and not (options.append or options.overwrite):
+            raise ShellError(f"{outfile} exists; add -append or -overwrite")
+        dispatcher.session.sources = Sources(
+            *(Path(path) if path else None for path in (options.sysroot, options.java_home, options.ddr_blob))
+        ).checked()
         if options.dump is not None:
             dispatcher.open(Path(options.dump))
+        if outfile:
+            file = _open_copy(outfile, dispatcher.session.own_files, options.overwrite, files)
+            renderer = dispatcher.renderer = Copying(renderer, file)
     except ShellError as error:
         renderer.error(str(error), None)
         return CANNOT_OPEN if isinstance(error, CannotOpen) else WRONG_USAGE
@@ -44,6 +67,17 @@ def run(options: Namespace) -> int:
         warn(f"cannot write the output: {error.strerror}")
         return 1
     return dispatcher.status
+
+
+def _open_copy(path: Path, keep: list[Path], overwrite: bool, files: ExitStack) -> BinaryIO:
+    """It is written as the run goes, so that an interrupted one leaves what it had."""
+    try:
+        file = files.enter_context(appended_file(path, keep))
+        if overwrite and path.is_file():
+            file.truncate(0)
+    except OSError as error:
+        raise ShellError(f"cannot write to {path}: {error.strerror}") from error
+    return file
 
 
 def _commands(kind: str, text: str) -> Iterable[str]:

@@ -2,12 +2,18 @@
 
 from ddrshell.expressions.natives import shapes_of
 from ddrshell.session import Session
+from ddrshell.shell.aliases import FIRST_WORDS
 from ddrshell.shell.command import Command
 from ddrshell.shell.registry import Registry
 
 
 def type_commands(session: Session) -> list[str]:
     return sorted(f"!{word}" for word in shapes_of(session.vm).by_word) if session.has_dump else []
+
+
+def taken_words(registry: Registry) -> frozenset[str]:
+    """Those that do not mean a type."""
+    return registry.words() | {word.removeprefix("!") for word in FIRST_WORDS}
 
 
 def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Command, list[str]]:
@@ -17,4 +23,4 @@ def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Com
         return registry.require(first), words
     if session.has_dump and first.startswith("!") and (name := shapes_of(session.vm).find(first[1:])):
         return registry.require("struct"), ["!struct", "--as", name, *rest]
-    return registry.require(first, type_commands(session)), words
+    return registry.require(first, [*FIRST_WORDS, *type_commands(session)]), words

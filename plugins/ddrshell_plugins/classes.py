@@ -11,6 +11,7 @@ def run(
     pattern: Annotated[str | None, "part of a name; * is a wildcard"] = None,
     *,
     loader: Annotated[Address | None, "only those that this class loader defined; 0 is the boot loader"] = None,
+    exact: Annotated[bool, "the pattern is the whole name"] = False,
     duplicates: Annotated[bool, "only names that several loaders define"] = False,
 ) -> Iterator[Record]:
     """List the loaded classes.
@@ -22,7 +23,7 @@ def run(
         !classes java.util.*Map
         !classes --duplicates
     """
-    matches, slashless = matcher(pattern), matcher(pattern and pattern.replace("/", "."))
+    matches, slashless = matcher(pattern, exact), matcher(pattern and pattern.replace("/", "."), exact)
     by_name = session.vm.classes.by_name()
     shown = 0
     for name in sorted(name for name in by_name if matches(name) or slashless(name)):

@@ -4,7 +4,9 @@ from typing import Annotated, Any
 from ddrshell.api import JavaClass, JavaObject, Record, Session, Value, record
 from ddrshell.describe import object_text, value_text
 from ddrshell.errors import Damaged
+from ddrshell.expressions.natives import REFERENCES
 from ddrshell.jvm.values import Pairs, PlainValues
+from ddrshell.reports.structures import StructureReport
 from ddrshell.text import quoted
 
 SHOWN_ITEMS, SHOWN_CHARACTERS, WIDTH = 100, 2000, 78
@@ -28,6 +30,10 @@ def run(
         !print 0x7f00+0x20
     """
     content = expression.content
+    if expression.variable and expression.variable.shape.kind not in REFERENCES:
+        reading = StructureReport(session).read(expression.variable)
+        yield record("value", str(reading), **reading.fields(), address=reading.link, truncated=False)
+        return
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
         content = expression.as_object(session.vm)
     values = PlainValues(session.problems)

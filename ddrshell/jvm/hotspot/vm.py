@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.core import Core
+from ddrshell.errors import CannotOpen, Damaged
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.flags import FlagTable, FlagValue
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
+from ddrshell.layout.table import Struct
 from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
 from ddrshell.problems import Problems
 
@@ -21,11 +23,13 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
     from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
+    from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.zpointers.heap import ZHeap
 
 
 class HotSpot(Vm):
     family = "HotSpot"
+    thread_type = "JavaThread"
 
     @cached_property
     def collector(self) -> "Collector":
@@ -99,10 +103,26 @@ class HotSpot(Vm):
 
         return self.collector if isinstance(self.collector, ZHeap) else super().z_heap
 
+    def incident(self) -> "Incident | None":
+        from ddrshell.jvm.hotspot.incident import incident
+
+        return incident(self)
+
     def info(self) -> VmInfo:
         from ddrshell.jvm.hotspot.info import vm_info
 
         return vm_info(self)
+
+    def anchors(self) -> Sequence[Struct]:
+        statics = [
+            ("Universe", "_collectedHeap"),
+            ("ClassLoaderDataGraph", "_head"),
+            ("ThreadsSMRSupport", "_java_thread_list"),
+            ("Threads", "_thread_list"),
+            ("AbstractInterpreter", "_code"),
+        ]
+        found = (self.types.view(owner).follow(field) for owner, field in statics if self.types.has(owner, field))
+        return list(filter(None, found))
 
     def flags(self) -> Sequence[Flag]:
         return self.flag_table.all()
@@ -115,5 +135,10 @@ class HotSpot(Vm):
 
 def find_vm(core: Core, problems: Problems) -> HotSpot | None:
     libjvm = core.modules.named("libjvm.so")[0]
-    tables = core.facts.get("hotspot.vmstructs", lambda: read_tables(core.memory, core.symbols.exported(libjvm)))
+    try:
+        tables = core.facts.get("hotspot.vmstructs", lambda: read_tables(core.memory, core.symbols.exported(libjvm)))
+    except Damaged as damage:
+        if isinstance(libjvm.file, str):
+            raise CannotOpen(f"the core does not hold all that is needed of libjvm.so, and {libjvm.file}") from damage
+        raise
     return HotSpot(core, VmStructsTypes(core.memory, tables), problems)

@@ -10,11 +10,12 @@ from ddrshell.dump.memory import END
 from ddrshell.dump.modules import Module
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
-from ddrshell.layout.ddr import DdrTypes, read_blob
+from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.openj9.classes import OpenJ9Classes
     from ddrshell.jvm.openj9.code import OpenJ9Code
     from ddrshell.jvm.openj9.heap_shape import OpenJ9HeapShape
@@ -32,6 +33,7 @@ MAX_CANDIDATES = 1000
 
 class OpenJ9(Vm):
     family = "OpenJ9"
+    thread_type = "J9VMThread"
 
     def __init__(self, core: Core, types: Types, problems: Problems, ras: int) -> None:
         super().__init__(core, types, problems)
@@ -101,10 +103,18 @@ class OpenJ9(Vm):
 
         return TaggedBlocks(self)
 
+    def incident(self) -> "Incident | None":
+        from ddrshell.jvm.openj9.incident import incident
+
+        return incident(self)
+
     def info(self) -> VmInfo:
         from ddrshell.jvm.openj9.info import vm_info
 
         return vm_info(self)
+
+    def anchors(self) -> Sequence[Struct]:
+        return [self.java_vm, self.omr_vm, self.gc_extensions, self.ras]
 
     def flags(self) -> Sequence[Flag]:
         from ddrshell.jvm.openj9.info import flags
@@ -118,12 +128,11 @@ class OpenJ9(Vm):
 
 
 def find_vm(core: Core, problems: Problems) -> OpenJ9 | None:
+    supplied = DdrTypes(core.memory, blob_from_file(core.ddr_blob)) if core.ddr_blob else None
+
     @cache
     def vm_at(ras: int) -> OpenJ9:
-        blob = core.memory.u64(ras + BLOB_POINTER_OFFSET)
-        if not blob:
-            raise Damaged(f"the J9RAS at {ras:#x} has no DDR blob, so nothing describes the VM's structures", ras)
-        vm = OpenJ9(core, DdrTypes(core.memory, read_blob(core.memory, blob)), problems, ras)
+        vm = OpenJ9(core, supplied or _own_types(core, ras), problems, ras)
         if vm.java_vm["j9ras"] != ras:
             raise Damaged(f"the VM at {vm.java_vm.address:#x} does not point back to the J9RAS at {ras:#x}", ras)
         return vm
@@ -136,11 +145,22 @@ def find_vm(core: Core, problems: Problems) -> OpenJ9 | None:
             except ShellError as refusal:
                 refusals.append(refusal)
         if refusals and _libraries(core):
-            raise CannotOpen(f"its OpenJ9 VM is damaged: {refusals[0]}")
+            doubt = f", or {core.ddr_blob} is another build's DDR blob" if supplied else ""
+            raise CannotOpen(f"its OpenJ9 VM is damaged{doubt}: {refusals[0]}")
         return None
 
     ras = core.facts.get("openj9.ras", search)
     return None if ras is None else vm_at(ras)
+
+
+def _own_types(core: Core, ras: int) -> DdrTypes:
+    try:
+        blob = core.memory.u64(ras + BLOB_POINTER_OFFSET)
+        if not blob:
+            raise Damaged(f"the J9RAS at {ras:#x} has no DDR blob", ras)
+        return DdrTypes(core.memory, read_blob(core.memory, blob))
+    except Damaged as damage:
+        raise Damaged(f"{damage}; give the j9ddr.dat of the very same build with --ddr-blob", ras) from damage
 
 
 def _libraries(core: Core) -> list[Module]:

@@ -1,0 +1,40 @@
+"""A renderer that also keeps a copy of the output, errors and problems included, in a file."""
+
+from typing import BinaryIO
+
+from ddrshell.problems import Problem
+from ddrshell.records import Pointer, Record, record
+from ddrshell.shell.render import Renderer, problem_text
+
+
+class Copying(Renderer):
+    def __init__(self, shown: Renderer, file: BinaryIO) -> None:
+        super().__init__(shown.stream)
+        self.max_problems = shown.max_problems
+        self._shown, self._copy = shown, shown.redirected(file)
+
+    def show(self, found: Record, command: int | None) -> None:
+        self._copy.show(found, command)
+        self._shown.show(found, command)
+
+    def error(self, message: str, command: int | None) -> None:
+        self._shown.error(message, command)
+        self._copy.show(record("error", f"error: {message}", message=message), command)
+        self._copy.flush()
+
+    def problem(self, problem: Problem, command: int) -> None:
+        self._shown.problem(problem, command)
+        address = None if problem.address is None else Pointer(problem.address)
+        line = f"problem: {problem_text(problem)}"
+        self._copy.show(record("problem", line, message=problem.message, address=address), command)
+
+    def echo(self, line: str) -> None:
+        self._copy.echo(line)
+        self._shown.echo(line)
+
+    def flush(self) -> None:
+        self._copy.flush()
+        self._shown.flush()
+
+    def redirected(self, file: BinaryIO) -> Renderer:
+        return self._shown.redirected(file)

@@ -1,0 +1,181 @@
+"""jdmpview's ways to write arguments, each turned into the words of our commands."""
+
+import re
+
+from ddrshell.errors import ShellError
+
+Stages = list[list[str]]
+UNITS = {"b": 1, "h": 2, "w": 4, "g": 8}
+FORMATS = {"x": "hex", "d": "signed", "u": "unsigned", "k": "pointers", "a": "pointers"}
+FIND_WIDTHS = {"u8": 1, "u16": 2, "u32": 4, "u64": 8, "udata": 8, "pointer": 8}
+EVERYTHING = ("*", "all")
+MAX_DIGITS = 18
+
+
+class Misuse(ShellError):
+    """The alias adds its usage to the message."""
+
+
+def bare_hex(word: str) -> str:
+    return f"0x{word}" if re.fullmatch(r"[0-9a-fA-F]+", word) else word
+
+
+def _plain(words: list[str]) -> tuple[list[str], list[str]]:
+    """The arguments, and the options of ours that follow them."""
+    end = next((position for position, word in enumerate(words) if word.startswith("--")), len(words))
+    return words[:end], words[end:]
+
+
+def whatis(words: list[str]) -> Stages:
+    return [["!whatis", *map(bare_hex, words[:1]), *words[1:]]]
+
+
+def hexdump(words: list[str]) -> Stages:
+    plain, options = _plain(words)
+    lengths = [str(int(word, 8)) if re.fullmatch(r"0[0-7]{1,22}", word) else word for word in plain[1:]]
+    return [["!hexdump", *map(bare_hex, plain[:1]), *(word.replace("#", "0x") for word in lengths), *options]]
+
+
+def j9x(words: list[str]) -> Stages:
+    plain, options = _plain(words)
+    if not plain:
+        return [["!hexdump", "--unit", "8", *options]]
+    start, *parts = "".join(plain).split(",")
+    if ".." in start:
+        start, _, end = start.partition("..")
+        parts.insert(0, f"({_j9x_numbers(end)})-({_j9x_numbers(start)})")
+    elif parts:
+        parts[0] = _j9x_numbers(parts[0], in_hex=True)
+    if len(parts) > 3 or not all([start, *parts]):
+        raise Misuse(f"cannot take '{' '.join(plain)}'")
+    length, unit, columns = parts + ["32", "8", ""][len(parts) :]
+    return [
+        ["!hexdump", _j9x_numbers(start), length, "--unit", unit, *["--columns", columns] * bool(columns), *options]
+    ]
+
+
+def _j9x_numbers(text: str, in_hex: bool = False) -> str:
+    """`d32` is decimal everywhere."""
+
+    def number(match: re.Match[str]) -> str:
+        if re.fullmatch(r"d[0-9]+", match[0]):
+            return match[0][1:].lstrip("0") or "0"
+        return bare_hex(match[0]) if in_hex else match[0]
+
+    return re.sub(r"(?<![\w.$>])\w+", number, text)
+
+
+def examine(words: list[str]) -> Stages:
+    """The first word is what follows `x/`."""
+    letters, *target = words
+    parts = re.fullmatch(rf"([0-9]{{0,{MAX_DIGITS}}})([a-z]{{0,2}})", letters.lower())
+    units = [UNITS[letter] for letter in parts[2] if letter in UNITS] if parts else []
+    formats = [letter for letter in parts[2] if letter not in UNITS] if parts else []
+    if parts is None or len(units) > 1 or len(formats) > 1 or not set(formats) <= {*FORMATS, "j", "i"}:
+        raise Misuse(f"cannot take '{letters}': the units are b h w g, and the formats x d u k a i j")
+    count, format_ = int(parts[1] or 1) or 1, formats[0] if formats else "x"
+    if format_ == "j":
+        if not target or target[0].startswith("0x"):
+            return [["!elementinfo", *target[:1]]]
+        return [["!instances", "--exact", target[0]], ["!elementinfo"]]
+    if not target:
+        raise Misuse("needs an address")
+    if format_ == "i":
+        return [["!disassemble", "".join(target), *["--count", str(count)] * bool(parts[1])]]
+    unit = units[0] if units else 8 if FORMATS[format_] == "pointers" else 4
+    return [["!hexdump", "".join(target), str(count * unit), "--unit", str(unit), "--format", FORMATS[format_]]]
+
+
+def _search(words: list[str]) -> tuple[str, list[str]] | None:
+    """The pattern and the options of `PATTERN,START,END,BOUNDARY,BYTES,MATCHES`, whose end is the last start."""
+    if len(words) != 1 or words[0].count(",") != 5:
+        return None
+    pattern, start, end, boundary, _, matches = words[0].split(",")
+    if not pattern:
+        raise Misuse("needs a pattern")
+    options = ["--from", bare_hex(start)] * bool(start) + ["--align", boundary] * bool(boundary)
+    if end.lower().removeprefix("0x").strip("f") or 0 < len(end) < 16:
+        size = (len(pattern) - 1) // 2 if pattern.startswith("0x") else len(pattern.encode(errors="replace"))
+        options += ["--to", f"{bare_hex(end)}+{size}"]
+    return pattern, [*options, "--limit", matches or "1"]
+
+
+def find(words: list[str]) -> Stages:
+    if (parsed := _search(words)) is None:
+        return typed_find(words) or [["!find", *words]]
+    pattern, options = parsed
+    if pattern.startswith("0x"):
+        return [["!find", *options, "--bytes", "0" * (len(pattern) % 2) + pattern[2:]]]
+    return [["!find", *options, "--encoding", "utf-8", "--", pattern]]
+
+
+def find_pointer(words: list[str]) -> Stages:
+    if len(words) == 1 and words[0].count(",") == 5:
+        pattern, rest = words[0].split(",", 1)
+        _, options = _search([f"0x{0:016x},{rest}"]) or ("", [])
+        return [["!find", *options, "--pointer", bare_hex(pattern)]]
+    return [["!find", "--pointer", *map(bare_hex, words[:1]), *words[1:]]]
+
+
+def typed_find(words: list[str], limit: str = "1") -> Stages | None:
+    """DDR's `u32 PATTERN [START]`. None if the words are not of this form."""
+    kind = words[0].lower() if words else ""
+    if len(words) not in (2, 3) or _plain(words)[1] or kind not in (*FIND_WIDTHS, "ascii"):
+        return None
+    options = ["--limit", limit, *(["--from", bare_hex(words[2])] if words[2:] else [])]
+    if kind == "ascii":
+        return [["!find", *options, "--encoding", "utf-8", "--", words[1]]]
+    width = FIND_WIDTHS[kind]
+    if not re.fullmatch(rf"(0x)?[0-9a-f]{{1,{2 * width}}}", words[1].lower()):
+        raise Misuse(f"cannot take '{words[1]}' as a {kind}: write up to {2 * width} hex digits")
+    return [["!find", *options, "--align", str(width), "--bytes", int(words[1], 16).to_bytes(width, "little").hex()]]
+
+
+def find_all(words: list[str]) -> Stages:
+    if (stages := typed_find(words, limit="0")) is None:
+        raise Misuse(f"needs one of {', '.join(FIND_WIDTHS)} or ascii, and a pattern")
+    return stages
+
+
+def java_object(words: list[str]) -> Stages:
+    if len(words) in (2, 3) and all(re.fullmatch(rf"[0-9]{{1,{MAX_DIGITS}}}", word) for word in words[1:]):
+        end = words[2] if words[2:] else int(words[1]) + 16
+        return [["!elementinfo", words[0], "--range", f"{words[1]}:{end}"]]
+    return [["!elementinfo", *words]]
+
+
+def compressed_object(words: list[str]) -> Stages:
+    return java_object([*(f"compressed({word})" for word in words[:1]), *words[1:]])
+
+
+def info_thread(words: list[str]) -> Stages:
+    if len(words) == 1 and words[0].lower() in EVERYTHING:
+        return [["!threads"], ["!stack"]]
+    return [["!stack", *words]] if words else [["!threads"]]
+
+
+def info_class(words: list[str]) -> Stages:
+    orders = {"-sort:name": ["class"], "-sort:count": ["count"], "-sort:size": ["bytes"]}
+    names = [word for word in words if word.lower() not in (*orders, *EVERYTHING)]
+    if names and "*" not in names[0]:
+        return [["!classinfo", *names]]
+    sorts = [["sort", *orders[word.lower()]] for word in words if word.lower() in orders]
+    return [["!histogram", "--all", *(name.replace("/", ".") for name in names)], *sorts]
+
+
+def info_heap(words: list[str]) -> Stages:
+    return [["!heap", "--regions"] if words else ["!heap"]]
+
+
+def monitors(words: list[str]) -> Stages | None:
+    """None for the words that our command takes itself."""
+    topic, *rest = [word.lower() for word in words] or ["--"]
+    if topic.startswith("-"):
+        return None
+    if topic in ("objects", "system", "table", "tables") and rest in ([], ["all"], ["active"]):
+        return [["!monitors", *["--all"] * (topic == "system" and rest == ["all"])]]
+    if topic == "deadlock" and not rest:
+        return [["!deadlock"]]
+    if topic in ("object", "thread", "j9vmthread") and len(rest) == 1:
+        return [["!elementinfo" if topic == "object" else "!threadmonitors", words[1]]]
+    raise Misuse(f"cannot take '{' '.join(words)}'")

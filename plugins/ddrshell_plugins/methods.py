@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Pointer, Record, Session, note, record
+from ddrshell.layout.conventions import METHODS
+from ddrshell.text import matcher
+
+
+def run(
+    session: Session, pattern: Annotated[str, "NAME or CLASS.NAME, then a signature if you like; * is a wildcard"]
+) -> Iterator[Record]:
+    """Find methods by name, in every loaded class.
+
+    Example:
+        !methods java.lang.Thread.sleep*
+        !methods java/lang/Object.wait(J)V
+        !methods finalize
+    """
+    qualified, bracket, signature = pattern.partition("(")
+    class_pattern, _, name = qualified.rpartition(".")
+    in_class = matcher(class_pattern.replace("/", ".") or "*", whole=True)
+    named, signed = matcher(name, whole=True), matcher(f"({signature}*" if bracket else "*")
+    command = "!" + next(filter(session.vm.types.has, METHODS)).lower()
+    shown = 0
+    for class_name, classes in sorted(session.vm.classes.by_name().items()):
+        for owner in classes if in_class(class_name) else ():
+            with session.problems.guard(f"the methods of {class_name}"):
+                for method in owner.methods:
+                    if named(method.name) and signed(method.signature):
+                        shown += 1
+                        link = Pointer(method.address, command)
+                        line = f"{method.full_name}{method.signature}  {link}"
+                        yield record("method", line, method=method.full_name, signature=method.signature, address=link)
+    if not shown:
+        yield note("No method matches.")
