@@ -15,9 +15,10 @@ def _is_watched() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def notice(message: str) -> None:
-    """Explains a wait, on a terminal or in a log."""
-    print(f"{CLEAR_LINE * _is_watched()}note: {message}", file=sys.stderr, flush=True)
+def notice(message: str, only_on_terminal: bool = False) -> None:
+    """Explains a wait."""
+    if _is_watched() or not only_on_terminal:
+        print(f"{CLEAR_LINE * _is_watched()}note: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager

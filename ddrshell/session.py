@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from ddrshell.dump.core import Core
 from ddrshell.dump.memory import Memory
+from ddrshell.dump.sources import NO_SOURCES, Sources
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.expressions.evaluate import evaluate
 from ddrshell.expressions.values import Value
@@ -20,15 +21,15 @@ Service = TypeVar("Service")
 class Session:
     """A session with no path serves the commands that need no dump."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path
+    def __init__(self, path: Path | None = None, sources: Sources = NO_SOURCES) -> None:
+        self.path, self.sources = path, sources
         self.problems = Problems()
         self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
         self._services: dict[object, Any] = {}
         self._vm: Vm | None = None
         if path is not None:
             try:
-                self._vm = open_vm(Core(path), self.problems)
+                self._vm = open_vm(Core(path, sources), self.problems)
             except ShellError as error:
                 raise CannotOpen(f"cannot open {path}: {error}") from error
 
@@ -61,7 +62,7 @@ class Session:
     @contextmanager
     def other(self, path: Path) -> Iterator["Session"]:
         """A second dump, to compare with. Its problems become this one's, under its name."""
-        other = Session(path)
+        other = Session(path, self.sources)
         try:
             yield other
         finally:

@@ -11,20 +11,36 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ddrshell import __version__
+from ddrshell.errors import ShellError
 
 FORMAT = 1
 MAX_FACT_FILES = 256
 Fact = TypeVar("Fact")
 
 
+def cache_root() -> Path:
+    if root := os.environ.get("DDRSHELL_CACHE"):
+        return Path(root)
+    import platformdirs
+
+    return platformdirs.user_cache_path("ddrshell")
+
+
+def size_setting(variable: str, default: int) -> int:
+    """In bytes, from an environment variable in MiB."""
+    setting = os.environ.get(variable)
+    if setting and not setting.isdecimal():
+        raise ShellError(f"{variable} is '{setting}', not a number of MiB")
+    return int(setting) << 20 if setting else default
+
+
+def disk_use(folder: Path) -> int:
+    return sum(file.lstat().st_blocks * 512 for file in folder.rglob("*"))
+
+
 def cache_folder(name: str) -> Path:
     """A folder of the cache that only this user can enter: dumps hold secrets."""
-    root = os.environ.get("DDRSHELL_CACHE")
-    if not root:
-        import platformdirs
-
-        root = platformdirs.user_cache_dir("ddrshell")
-    folder = Path(root, name)
+    folder = cache_root() / name
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder

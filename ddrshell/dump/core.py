@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 from ddrshell.dump import elf
 from ddrshell.dump.cache import Facts, file_identity
-from ddrshell.dump.containers import plain_core
+from ddrshell.dump.containers.contents import DDR_BLOB, Contents
+from ddrshell.dump.containers.kinds import is_container
+from ddrshell.dump.containers.store import unpacked
+from ddrshell.dump.lookalikes import LOOKED_AT, not_a_core
 from ddrshell.dump.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
 from ddrshell.dump.modules import FileMapping, Modules, map_file
+from ddrshell.dump.recovery import recovered_mappings
+from ddrshell.dump.sources import NO_SOURCES, Sources
 from ddrshell.dump.symbols import Symbols
 from ddrshell.errors import CannotOpen
 
@@ -33,21 +38,30 @@ def signal_name(number: int) -> str:
 
 
 class Core:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, sources: Sources = NO_SOURCES) -> None:
+        self.path, self.sources = path, sources
         try:
-            map_file(path).close()
-            self.plain_path = plain_core(path)
+            self.contents = self._unwrapped(path)
+            self.plain_path = self.contents.core
             self.image = map_file(self.plain_path)
+            self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
+            identities = [file_identity(file) for file in (self.plain_path, self.ddr_blob) if file]
         except OSError as error:
-            raise CannotOpen(error.strerror or str(error)) from error
-        self.facts = Facts(file_identity(self.plain_path))
+            culprit = f"{error.filename}: " if error.filename not in (None, str(path)) else ""
+            raise CannotOpen(f"{culprit}{error.strerror or error}") from error
+        self.facts = Facts("-".join(identities))
         self.index = self.facts.get("index", lambda: elf.index_core(self.image))
         self.segments = [Segment(*segment) for segment in self.index["segments"]]
         self.memory = self._map_memory()
-        self.modules = Modules((FileMapping(*file) for file in self.index["files"]), self.memory)
+        mappings = [FileMapping(*file) for file in self.index["files"]] or recovered_mappings(self.memory)
+        self.modules = Modules(mappings, self.memory, lambda name: sources.candidates(name, self.contents.members))
         self.memory.files = self.modules.from_file
         self.symbols = Symbols(self.modules, self.memory)
+
+    @cached_property
+    def cut_off(self) -> list[Gap]:
+        """The memory that the file would have held if it were whole."""
+        return [gap for gap in self.memory.gaps if gap.reason == CUT_OFF]
 
     @cached_property
     def threads(self) -> dict[int, NativeThread]:
@@ -58,6 +72,16 @@ class Core:
     def signal(self) -> int:
         """The signal that made the kernel write the core, or 0."""
         return next((thread.signal for thread in self.threads.values()), 0)
+
+    def _unwrapped(self, path: Path) -> Contents:
+        with map_file(path) as file:
+            start = file[:LOOKED_AT]
+        if start.startswith(elf.MAGIC):
+            return Contents(path)
+        if not is_container(start):
+            raise CannotOpen(not_a_core(start))
+        contents, self._keeps_unpacked = unpacked(path)
+        return contents
 
     def _map_memory(self) -> Memory:
         extents, gaps = [], []

@@ -124,12 +124,22 @@ class Memory:
 
     def held(self, start: int = 0, end: int = END) -> Iterator[Extent]:
         """The parts of a range that the core itself holds, in address order."""
-        for extent in self.extents[max(bisect_right(self._starts, start) - 1, 0) :]:
+        for position in range(max(bisect_right(self._starts, start) - 1, 0), len(self.extents)):
+            extent = self.extents[position]
             if extent.start >= end:
                 return
             low, high = max(start, extent.start), min(end, extent.end)
             if low < high:
                 yield Extent(low, high, extent.buffer, extent.offset + low - extent.start)
+
+    def own_bytes(self, address: int, size: int) -> bytes:
+        """As much from the address on as the core itself holds, with no help from files."""
+        data = b""
+        for start, end, buffer, offset in self.held(address, address + size):
+            if start != address + len(data):
+                break
+            data += buffer[offset : offset + end - start]
+        return data
 
     def find(self, needle: bytes, start: int = 0, end: int = END) -> Iterator[int]:
         """Every address in the core where `needle` starts, also across two adjacent segments."""

@@ -4,22 +4,18 @@ import mmap
 import os
 import stat
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from ddrshell.dump import elf
+from ddrshell.dump.matching import PAGE, FileMapping, load_bias, mismatch
 from ddrshell.dump.memory import Extent, Memory
 
-PAGE = 4096
+__all__ = ["PAGE", "FileMapping", "Module", "Modules", "map_file"]
 
-
-class FileMapping(NamedTuple):
-    start: int
-    end: int
-    offset: int
-    path: str
+REMEDY = "give the files of the machine that it ran on with --java-home or --sysroot"
+Candidates = Callable[[str], Iterable[tuple[str, Path]]]
 
 
 def map_file(path: Path) -> mmap.mmap:
@@ -45,41 +41,44 @@ class Module:
     @cached_property
     def first_page(self) -> bytes:
         """The file's first page as the core holds it; empty if it does not."""
-        held = next(self._modules.core.held(self.start, self.start + PAGE), None)
-        if held is None or held.start != self.start or self.mappings[0].offset:
-            return b""
-        return held.buffer[held.offset : held.offset + held.end - held.start]
+        return b"" if self.mappings[0].offset else self._modules.core.own_bytes(self.start, PAGE)
 
     @cached_property
     def headers(self) -> list[elf.ProgramHeader]:
-        return elf.program_headers(self.first_page)
+        if self.first_page or isinstance(self.file, str):
+            return elf.program_headers(self.first_page)
+        return elf.program_headers(self.file[:PAGE])
 
     @cached_property
     def bias(self) -> int:
-        """What the loader added to the addresses in the file."""
-        first = next((header for header in self.headers if header.type == elf.PT_LOAD), None)
-        return self.start - (first.address - first.offset if first else 0)
+        return load_bias(self.headers, self.mappings[0])
 
     @property
     def local_path(self) -> Path:
-        return Path(self.path)
+        """Of `file`, if there is one."""
+        return self._copy[0]
+
+    @property
+    def file(self) -> mmap.mmap | str:
+        """A copy of the very file that the process had, or else why there is none."""
+        return self._copy[1]
 
     @cached_property
-    def file(self) -> mmap.mmap | str:
-        """This machine's copy if it is the one that the process had, or else why it cannot be used."""
-        try:
-            image = map_file(self.local_path)
-        except OSError as error:
-            return f"{self.path} cannot be opened ({error.strerror})"
-        if self.headers:
-            # The first page has the segment sizes and, if there is one, the build id.
-            matches = image[: len(self.first_page)] == self.first_page
-            return image if matches else f"{self.path} on this machine is not the file that the process had"
-        folder = PurePosixPath(self.path).parent
-        libraries = (other for other in self._modules if PurePosixPath(other.path).parent == folder and other.headers)
-        if image[:4] != elf.MAGIC and any(not isinstance(library.file, str) for library in libraries):
-            return image
-        return f"the core holds nothing that shows {self.path} on this machine to be the same file"
+    def _copy(self) -> tuple[Path, mmap.mmap | str]:
+        refusals = []
+        for label, path in self._modules.candidates(self.path):
+            try:
+                image = map_file(path)
+            except (FileNotFoundError, NotADirectoryError, ValueError):
+                continue
+            except OSError as error:
+                refusals.append(f"{label} cannot be opened ({error.strerror})")
+                continue
+            reason = mismatch(image, self.mappings, self.first_page, self._modules.core)
+            if reason is None:
+                return path, image
+            refusals.append(f"{label} {reason}")
+        return Path(self.path), f"{'; '.join(refusals) or f'{self.path} is missing'} ({REMEDY})"
 
     def from_file(self, mapping: FileMapping, address: int) -> Extent | str:
         if isinstance(self.file, str):
@@ -92,14 +91,14 @@ class Module:
                 if low <= address < high:
                     return f"the process may have changed that part of {self.path}"
                 start, end = (start, min(end, low)) if address < low else (max(start, high), end)
-        if address >= end:
+        if not start <= address < end:
             return f"{self.path} ends before that"
         return Extent(start, end, self.file, mapping.offset + start - mapping.start)
 
 
 class Modules:
-    def __init__(self, mappings: Iterable[FileMapping], core: Memory) -> None:
-        self.core = core
+    def __init__(self, mappings: Iterable[FileMapping], core: Memory, candidates: Candidates) -> None:
+        self.core, self.candidates = core, candidates
         self._mappings = sorted(mappings)
         self._starts = [mapping.start for mapping in self._mappings]
         groups: list[list[FileMapping]] = []

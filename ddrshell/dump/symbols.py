@@ -14,7 +14,6 @@ from ddrshell.dump.modules import Module, Modules
 if TYPE_CHECKING:
     import lief
 
-DYNAMIC_ENTRY = struct.Struct("<QQ")
 MAX_IMAGE = 1 << 30
 MAX_MANGLED = 2000  # The demangler recurses on the name's nesting.
 MAX_NESTED = 8  # How many symbols may lie inside another.
@@ -101,11 +100,11 @@ class Symbols:
         struct.pack_into("<HH", image, 60, 0, 0)
         for header in module.headers:
             if header.type == elf.PT_DYNAMIC:
-                stop = min(header.offset + header.file_size, size) - DYNAMIC_ENTRY.size + 1
-                for position in range(header.offset, stop, DYNAMIC_ENTRY.size):
-                    tag, value = DYNAMIC_ENTRY.unpack_from(image, position)
+                stop = min(header.offset + header.file_size, size) - elf.DYNAMIC_ENTRY.size + 1
+                for position in range(header.offset, stop, elf.DYNAMIC_ENTRY.size):
+                    tag, value = elf.DYNAMIC_ENTRY.unpack_from(image, position)
                     if module.start <= value < module.end:
-                        DYNAMIC_ENTRY.pack_into(image, position, tag, (value - module.bias) % (1 << 64))
+                        elf.DYNAMIC_ENTRY.pack_into(image, position, tag, (value - module.bias) % (1 << 64))
         return bytes(image)
 
 

@@ -3,12 +3,27 @@
 from importlib import import_module
 
 from ddrshell.dump.core import Core
-from ddrshell.errors import CannotOpen
+from ddrshell.errors import CannotOpen, ShellError
+from ddrshell.jvm.losses import losses
+from ddrshell.jvm.lost import LostVm
 from ddrshell.jvm.vm import Vm
 from ddrshell.problems import Problems
 
 
 def open_vm(core: Core, problems: Problems) -> Vm:
+    """What the user should know of the file is left in `problems`."""
+    try:
+        vm = _find_vm(core, problems)
+    except ShellError as error:
+        if not core.cut_off:
+            raise
+        vm = LostVm(core, problems, str(error))
+    for message in (*core.contents.remarks, *losses(vm)):
+        problems.report(message)
+    return vm
+
+
+def _find_vm(core: Core, problems: Problems) -> Vm:
     """Each backend's `find_vm` gives None if the core is not its VM's."""
     names = {module.name for module in core.modules}
     # OpenJ9 has a libjvm.so too. It comes last otherwise, because looking for it reads the whole core.

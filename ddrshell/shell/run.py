@@ -39,9 +39,8 @@ def _run(options: Namespace, files: ExitStack) -> int:
         outfile = Path(options.outfile) if options.outfile else None
         if outfile and os.path.isfile(outfile) and not (options.append or options.overwrite):
             raise ShellError(f"{outfile} exists; add -append or -overwrite")
-        dispatcher.session.sources = Sources(
-            *(Path(path) if path else None for path in (options.sysroot, options.java_home, options.ddr_blob))
-        ).checked()
+        given = options.sysroot, options.java_home, options.ddr_blob
+        dispatcher.session.sources = Sources(*(Path(path) if path else None for path in given)).checked()
         if options.dump is not None:
             dispatcher.open(Path(options.dump))
         if outfile:

@@ -1,0 +1,90 @@
+"""Reads through layers of compression. Data that is cut off simply ends; data that is broken is refused."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import IO, TYPE_CHECKING, Any
+
+from ddrshell.errors import CannotOpen
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+BLOCK = 1 << 16
+MAX_LAYERS = 4
+
+
+class Stream(io.RawIOBase):
+    """A file over blocks of bytes. `start` shows its first block without consuming it."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self.start = blocks, b""
+        while len(self.start) < BLOCK and (block := next(blocks, None)) is not None:
+            self.start += block
+        self._pending = memoryview(self.start)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        while not self._pending and (block := next(self._blocks, None)) is not None:
+            self._pending = memoryview(block)
+        target = memoryview(buffer)
+        size = min(len(target), len(self._pending))
+        target[:size], self._pending = self._pending[:size], self._pending[size:]
+        return size
+
+
+def blocks_of(read: Callable[[int], bytes], what: str, *errors: type[Exception]) -> Iterator[bytes]:
+    try:
+        while block := read(BLOCK):
+            yield block
+    except EOFError:
+        return
+    except errors as error:
+        # A failed checksum does not say which bytes are wrong, so none can be trusted.
+        raise CannotOpen(f"its {what} data is broken ({error})") from error
+
+
+def _gzip(source: IO[bytes]) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    return blocks_of(gzip.GzipFile(fileobj=source).read1, "gzip", gzip.BadGzipFile, zlib.error)
+
+
+def _xz(source: IO[bytes]) -> Iterator[bytes]:
+    import lzma
+
+    return blocks_of(lzma.LZMAFile(source).read1, "xz", lzma.LZMAError)
+
+
+def _zstd(source: IO[bytes]) -> Iterator[bytes]:
+    import zstandard
+
+    reader = zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(source, read_across_frames=True)
+    return blocks_of(reader.read, "zstd", zstandard.ZstdError)
+
+
+def _lz4(source: IO[bytes]) -> Iterator[bytes]:
+    import lz4.frame
+
+    file: Any = lz4.frame.LZ4FrameFile(source)
+    return blocks_of(file.read1, "lz4", RuntimeError)
+
+
+COMPRESSIONS = {
+    b"\x1f\x8b\x08": _gzip,
+    b"\xfd7zXZ\0": _xz,
+    b"\x28\xb5\x2f\xfd": _zstd,
+    b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame.
+    b"\x04\x22\x4d\x18": _lz4,
+}
+
+
+def decompressed(stream: Stream) -> Stream:
+    for _ in range(MAX_LAYERS + 1):
+        layer = next((layer for magic, layer in COMPRESSIONS.items() if stream.start.startswith(magic)), None)
+        if layer is None:
+            return stream
+        stream = Stream(layer(io.BufferedReader(stream, BLOCK)))
+    raise CannotOpen(f"it is compressed more than {MAX_LAYERS} times over")

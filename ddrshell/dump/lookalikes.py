@@ -1,0 +1,30 @@
+"""Says what a file is that is not an ELF core, and what to do instead."""
+
+import re
+
+CORE_TOO = "'ulimit -c unlimited' makes a crash leave one, and gcore takes one from a running JVM"
+SYSTEM_DUMP = "open the system dump (core.*.dmp) instead, which -Xdump:system or 'jcmd PID Dump.system' writes"
+LINUX_ONLY = "only Linux ELF cores can be read"
+KINDS = {
+    rb"\A\x7fELF": "an ELF program or library, not a core file; ddrshell needs only the core",
+    rb"\AJAVA PROFILE ": "an HPROF heap dump, not a core; open it in Eclipse MAT or VisualVM",
+    rb"\A\0\x12portable heap dump": f"an OpenJ9 portable heap dump (PHD); use Eclipse MAT, or {SYSTEM_DUMP}",
+    rb"\AMDMP": f"a Windows minidump; {LINUX_ONLY}, so use jhsdb, jdmpview or WinDbg on Windows",
+    rb"\A[\xce\xcf]\xfa\xed\xfe": f"a Mach-O file, such as a macOS core; {LINUX_ONLY}, so use jhsdb, jdmpview or lldb",
+    rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",
+    rb"\APK\3\4": "a zip archive; take off the compression around it first",
+    rb"\A(BZh\d|7z\xbc\xaf|Rar!)": "a bzip2, 7z or RAR file, which ddrshell cannot unpack; unpack it first",
+    rb"(?m)^#\s+(A fatal error has been detected|There is insufficient memory for the Java)": (
+        f"a HotSpot crash log (hs_err), which is text; open the core that it names instead: {CORE_TOO}"
+    ),
+    rb"(?m)^(0SECTION +TITLE|1TISIGINFO )": f"an OpenJ9 javacore, which is text; read it as it is, or {SYSTEM_DUMP}",
+    rb"(?m)^Full thread dump ": f"a thread dump, which is text; ddrshell needs a core: {CORE_TOO}",
+}
+LOOKED_AT = 4096
+
+
+def not_a_core(start: bytes) -> str:
+    if not start:
+        return "it is empty, or cut off before its first byte"
+    kind = next((kind for pattern, kind in KINDS.items() if re.search(pattern, start[:LOOKED_AT])), None)
+    return f"it is {kind}" if kind else f"it is not an ELF core file: it starts with {start[:12]!r}"

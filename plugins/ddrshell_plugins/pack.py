@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from ddrshell.api import Record, Session, note, record
+from ddrshell.dump.containers.packing import needed_modules, write_pack
+from ddrshell.outputs import new_file
+from ddrshell.text import counted, size_text
+
+
+def run(
+    session: Session,
+    file: Annotated[Path, "the archive to write, such as case-42.tar.zst"],
+    *,
+    overwrite: Annotated[bool, "replace the file if it exists"] = False,
+) -> Iterator[Record]:
+    """Write one archive that opens on a machine with no JDK.
+
+    It is a zstd-compressed tar of the core, the libraries that match it, and a class archive or DDR blob if the core
+    lacks one. It holds every secret that the core does.
+
+    Example:
+        !pack case-42.tar.zst
+    """
+    modules = needed_modules(session.core)
+    with new_file(file, session.own_files, overwrite) as out:
+        write_pack(out, session.core, modules, {})
+        size = out.tell()
+    packed = [module.path for module in modules if not isinstance(module.file, str)]
+    missing = [module for module in modules if isinstance(module.file, str)]
+    text = f"Wrote {file}: the core and {counted(len(packed), 'file')}, {size_text(size)}."
+    yield record("pack", text, path=file, bytes=size, files=packed, missing=[module.path for module in missing])
+    if missing:
+        names = ", ".join(module.name for module in missing[:8]) + (", ..." if len(missing) > 8 else "")
+        yield note(
+            f"No matching copy of {counted(len(missing), 'file')} is here ({names}), so the archive answers just as "
+            "the core does now. To add them, open the core with --java-home or --sysroot."
+        )
