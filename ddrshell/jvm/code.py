@@ -1,10 +1,11 @@
 """The code that a VM generated and the bytecodes that it runs, as every backend presents them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ddrshell.dump.core import Core, NativeThread
+from ddrshell.jvm.bytecodes import Bytecode
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.threads import Frame, JavaThread
 
@@ -43,6 +44,7 @@ class Area(NamedTuple):
     start: int
     end: int
     use: str
+    thread: JavaThread | None = None  # whose stack it is
 
 
 class Code(ABC):
@@ -58,6 +60,10 @@ class Code(ABC):
     @abstractmethod
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
         """The method's compiled code, that in use first."""
+
+    @abstractmethod
+    def bytecodes(self, method: JavaMethod) -> Iterable[Bytecode]:
+        """As the class file has them. Iterating raises Damaged where they cannot be decoded."""
 
     @abstractmethod
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:

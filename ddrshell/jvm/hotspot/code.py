@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING
 
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.jvm.hotspot.bytecodes import HotSpotBytecodes
 from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.codecache import CodeCache
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
 from ddrshell.jvm.hotspot.stacks.runs import java_runs
-from ddrshell.jvm.hotspot.unexported_code import codelet_code, stub_routines
+from ddrshell.jvm.hotspot.unexported_code import codelet_code, is_poll, stub_routines
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
+COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "C2 or JVMCI, tier 4"}
 
 
 class HotSpotCode(Code):
@@ -51,8 +52,11 @@ class HotSpotCode(Code):
         blob = self._cache.blob_at(instruction.start)
         if not isinstance(blob, NMethod):
             return ()
-        # A description is of the code that ends there.
-        return [Position(scope.method, scope.bci) for scope in blob.scopes_at(instruction.stop)]
+        # A description is of the code that ends there, but a poll's is at its start.
+        scopes = blob.scopes_at(instruction.start) if is_poll(self.vm, instruction.start) else ()
+        if not scopes and not is_poll(self.vm, instruction.stop):
+            scopes = blob.scopes_at(instruction.stop)
+        return [Position(scope.method, scope.bci) for scope in scopes]
 
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
         types = self.vm.types
@@ -64,6 +68,9 @@ class HotSpotCode(Code):
                 found.append(_compiled(NMethod(self.vm, header)))
         return found
 
+    def bytecodes(self, method: JavaMethod) -> HotSpotBytecodes:
+        return HotSpotBytecodes(self.vm, self.vm.classes.method_at(method.address))
+
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
         return java_runs(self.vm, thread)
 
@@ -72,7 +79,8 @@ class HotSpotCode(Code):
             yield Area(heap.start, heap.end, "code cache")
         for thread in self.vm.threads.platform():
             view = self.vm.types.view("JavaThread", thread.address)
-            yield Area(view["_stack_base"] - view["_stack_size"], view["_stack_base"], f"stack of {thread.name}")
+            base = view["_stack_base"]
+            yield Area(base - view["_stack_size"], base, f"stack of {thread.name}", thread)
 
 
 def _code_end(blob: Blob) -> int:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.dump.core import NativeThread
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.jvm.openj9.bytecodes import OpenJ9Bytecodes
 from ddrshell.jvm.openj9.jit import Body, CodeIndex
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.problems import chain
@@ -39,11 +40,25 @@ class OpenJ9Code(Code):
         body = None if entry & 1 else self._index.body_at(entry)
         return self._parts(body) if body else ()
 
+    def bytecodes(self, method: JavaMethod) -> OpenJ9Bytecodes:
+        return OpenJ9Bytecodes(self.vm, self.vm.classes.method_at(method.address))
+
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
-        frames = self.vm.threads.frames(thread)
-        return (
-            [JavaRun(frames, self.vm.types.view("J9VMThread", thread.address)["entryLocalStorage"])] if frames else []
-        )
+        """Each call from C into Java keeps a J9VMEntryLocalStorage in its native frame."""
+        threads, view = self.vm.threads, self.vm.types.view
+        mounted = [each for each in threads.virtual() if each.carrier is thread] if self._carries(thread) else []
+        groups = [group for each in (*mounted, thread) for group in threads.call_in_groups(each)]
+        places = [0]
+        with self.vm.problems.guard(f"the calls into Java of {thread.name}"):
+            newest = view("J9VMThread", thread.address)["entryLocalStorage"]
+            places[:0] = chain(newest, lambda link: view("J9VMEntryLocalStorage", link)["oldEntryLocalStorage"])
+        # Groups that have no storage of their own stay with the last that has.
+        last = max(len(places) - 2, 0)
+        return [JavaRun(group, places[min(number, last)]) for number, group in enumerate(groups) if group]
+
+    def _carries(self, thread: JavaThread) -> bool:
+        view = self.vm.types.view("J9VMThread", thread.address)
+        return view.has("currentContinuation") and bool(view["currentContinuation"])
 
     def areas(self) -> Iterator[Area]:
         types = self.vm.types
@@ -54,9 +69,9 @@ class OpenJ9Code(Code):
         for thread in self.vm.threads.platform():
             view = types.view("J9VMThread", thread.address)
             if stack := view.follow("stackObject"):
-                yield Area(stack["end"] - stack["size"], stack["end"], f"Java stack of {thread.name}")
+                yield Area(stack["end"] - stack["size"], stack["end"], f"Java stack of {thread.name}", thread)
             if storage := view["entryLocalStorage"]:
-                yield Area(storage, storage + 1, f"stack of {thread.name}")
+                yield Area(storage, storage + 1, f"stack of {thread.name}", thread)
 
     def native_thread(self, thread: JavaThread) -> NativeThread | None:
         """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
