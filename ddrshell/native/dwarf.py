@@ -83,12 +83,21 @@ def _signed(value: int) -> int:
 
 
 BINARY: dict[int, Callable[[int, int], int]] = {
-    0x1A: operator.and_, 0x1C: operator.sub, 0x1E: operator.mul, 0x21: operator.or_, 0x22: operator.add,
+    0x1A: operator.and_,
+    0x1C: operator.sub,
+    0x1E: operator.mul,
+    0x21: operator.or_,
+    0x22: operator.add,
     0x24: lambda value, count: value << min(count & MASK, 64),
     0x25: lambda value, count: (value & MASK) >> (count & MASK),
     0x26: lambda value, count: value >> (count & MASK),
-    0x27: operator.xor, 0x29: operator.eq, 0x2A: operator.ge, 0x2B: operator.gt,
-    0x2C: operator.le, 0x2D: operator.lt, 0x2E: operator.ne,
+    0x27: operator.xor,
+    0x29: operator.eq,
+    0x2A: operator.ge,
+    0x2B: operator.gt,
+    0x2C: operator.le,
+    0x2D: operator.lt,
+    0x2E: operator.ne,
 }
 UNARY: dict[int, Callable[[int], int]] = {0x19: abs, 0x1F: operator.neg, 0x20: operator.invert}
 DEREF, CONST_1U, CONST_U, CONST_S, DUP, DROP, OVER, PICK, SWAP = 0x06, 0x08, 0x10, 0x11, 0x12, 0x13, 0x14, 0x15, 0x16

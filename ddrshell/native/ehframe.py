@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, Fault
 from ddrshell.native.dwarf import OMITTED, Reader
 from ddrshell.problems import bounded
 
@@ -36,6 +36,8 @@ def description_at(memory: Memory, module: Module, pc: int) -> Description | Non
     base = module.bias + segment.address
     header = Reader(memory.read(base, min(HEADER_SIZE, segment.memory_size)), base)
     version, pointer_encoding, count_encoding, table_encoding = header.take(4)
+    if not version:  # A tool that strips code from a dump leaves zeros.
+        raise Fault(base, "blank in the core")
     if version != 1 or count_encoding == OMITTED or table_encoding != TABLE_ENCODING:
         return None
     header.pointer(pointer_encoding)

@@ -7,47 +7,34 @@ from ddrshell.errors import Damaged
 from ddrshell.jvm.code import Registers
 from ddrshell.jvm.hotspot.stacks.returns import follows_call
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.names import Names
+from ddrshell.native.rules import caller_by
 from ddrshell.native.signals import WORD, SignalContext, apparent_contexts
+from ddrshell.native.tables import UnwindTables
 
-MAX_SCAN = 1 << 18
+MAX_SCAN = 1 << 17
+# A stack is full of stale return addresses, so one that a scan finds must lead this far on.
+CONFIRMING_FRAMES = 4
 
 
 class Guesses:
-    def __init__(self, vm: Vm, names: Names) -> None:
-        self._vm, self._memory, self._names = vm, vm.memory, names
+    def __init__(self, vm: Vm, tables: UnwindTables) -> None:
+        self._vm, self._memory, self._tables = vm, vm.memory, tables
 
     def caller(self, registers: Registers, limit: int | None, at_entry: bool) -> Registers | None:
         """A caller whose frame is below `limit`. `at_entry`: the function may not have pushed anything yet."""
-        stack = self._stack(registers["rsp"], limit)
-        for caller in self._by_convention(registers, stack, at_entry):
-            if self._returns_there(caller["rip"]) is not False:
-                return caller
-        for index, word in enumerate(self._memory.words(stack.start, len(stack) // WORD)):
-            if self._returns_there(word):
-                kept = {"rbp": registers["rbp"]} if "rbp" in registers else {}
-                return {**kept, "rip": word, "rsp": stack.start + (index + 1) * WORD}
-        return None
+        sp = registers["rsp"]
+        stack = self._stack(sp, limit)
+        words = self._memory.words(stack.start, len(stack) // WORD)
+        if at_entry and words and self.returns_there(words[0]):
+            return {**registers, "rip": words[0], "rsp": sp + WORD}
+        if linked := self._linked(registers.get("rbp", 0), stack):
+            return linked
+        return next(self._scan(registers, stack, words), None)
 
     def context(self, sp: int, limit: int | None) -> SignalContext | None:
         return next(apparent_contexts(self._memory, self._stack(sp, limit)), None)
 
-    def _stack(self, sp: int, limit: int | None) -> range:
-        try:
-            end = self._memory.extent_at(sp).end
-        except Damaged:
-            return range(0)
-        return range(sp + -sp % WORD, min(end, sp + MAX_SCAN, limit if limit and limit >= sp else end))
-
-    def _by_convention(self, registers: Registers, stack: range, at_entry: bool) -> Iterator[Registers]:
-        sp, fp = registers["rsp"], registers.get("rbp", 0)
-        if at_entry and sp in stack and sp + WORD - 1 in stack:
-            yield {**registers, "rip": self._memory.u64(sp), "rsp": sp + WORD}
-        if fp in stack and fp + 2 * WORD - 1 in stack:
-            link, pc = self._memory.words(fp, 2)
-            yield {"rip": pc, "rsp": fp + 2 * WORD, "rbp": link}
-
-    def _returns_there(self, pc: int) -> bool | None:
+    def returns_there(self, pc: int) -> bool | None:
         """Whether a call ends at this address; None if it is in a library's code that cannot be read."""
         module = self._vm.core.modules.at(pc)
         try:
@@ -59,3 +46,51 @@ class Guesses:
             return follows_call(self._memory, pc)
         except Damaged:
             return None if module else False
+
+    def _stack(self, sp: int, limit: int | None) -> range:
+        try:
+            end = self._memory.extent_at(sp).end
+        except Damaged:
+            return range(0)
+        return range(sp + -sp % WORD, min(end, sp + MAX_SCAN, limit if limit and limit >= sp else end))
+
+    def _linked(self, fp: int, stack: range) -> Registers | None:
+        """The caller, if this is a frame pointer."""
+        if fp % WORD or fp not in stack or fp + 2 * WORD - 1 not in stack:
+            return None
+        link, pc = self._memory.words(fp, 2)
+        return None if self.returns_there(pc) is False else {"rip": pc, "rsp": fp + 2 * WORD, "rbp": link}
+
+    def _scan(self, registers: Registers, stack: range, words: tuple[int, ...]) -> Iterator[Registers]:
+        for index, word in enumerate(words):
+            slot = stack.start + index * WORD
+            if self.returns_there(word) is not False:
+                # The lost function may have pushed rbp first, or have left it alone.
+                for fp in (*words[index - 1 : index], registers.get("rbp", 0)):
+                    if self._leads_on(caller := {"rip": word, "rsp": slot + WORD, "rbp": fp}):
+                        yield caller
+
+    def _leads_on(self, first: Registers) -> bool:
+        registers: Registers | None = first
+        try:
+            for step in range(CONFIRMING_FRAMES):
+                if registers is None or self._vm.code.at(registers["rip"]):
+                    return step > 0
+                sp, found = registers["rsp"], self._tables.at(registers["rip"] - 1)
+                if isinstance(found, str):
+                    if (registers := self._linked(registers.get("rbp", 0), self._stack(sp, None))) is None:
+                        return False
+                elif found.is_signal:
+                    return step > 0
+                elif (registers := caller_by(found.rules, self._memory, registers)) and not self.is_caller(registers):
+                    return False
+        except Damaged:
+            return False
+        return True
+
+    def is_caller(self, registers: Registers) -> bool:
+        """The kernel makes a handler return to code that follows no call."""
+        if self.returns_there(registers["rip"]) is not False:
+            return True
+        found = self._tables.at(registers["rip"] - 1)
+        return not isinstance(found, str) and found.is_signal

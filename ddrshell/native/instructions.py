@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
+from ddrshell.dump.memory import END
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.returns import LONGEST_INSTRUCTION, disassembler
 from ddrshell.jvm.vm import Vm
@@ -55,9 +56,9 @@ class Disassembly:
         self._vm, self._memory = vm, vm.memory
         self.names = Names(vm)
 
-    def onwards(self, address: int) -> Iterator[Instruction]:
-        """Without end, until memory does: then it raises Fault."""
-        while True:
+    def onwards(self, address: int, end: int = END) -> Iterator[Instruction]:
+        """Raises Fault where memory cannot be read."""
+        while address < end:
             size = LONGEST_INSTRUCTION
             if not self._memory.readable(address, size):
                 size = self._memory.extent_at(address).end - address
@@ -108,7 +109,7 @@ class Disassembly:
             with suppress(Damaged):
                 if content := self._content(instruction, target, name):
                     return content
-        return str(name)
+        return name.brief
 
     def _content(self, instruction: Instruction, target: int, name: CodeName) -> str | None:
         if instruction.mnemonic == "lea":
@@ -128,7 +129,7 @@ class Disassembly:
     def _leading(self, start: int, pc: int, count: int) -> list[Instruction]:
         """The last instructions before the pc; none unless decoding from `start` meets it."""
         try:
-            last = deque(takewhile(lambda found: found.address < pc, self.onwards(start)), count)
+            last = deque(self.onwards(start, pc), count)
         except Damaged:
             return []
         return list(last) if last and last[-1].end == pc and all(found.mnemonic != BAD for found in last) else []

@@ -1,5 +1,6 @@
 """What an address in code, or in a library's data, is called."""
 
+import re
 from typing import Literal, NamedTuple
 
 from ddrshell.dump.modules import FileMapping, Module
@@ -7,6 +8,7 @@ from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.vm import Vm
 
 VDSO = "[vdso]"
+PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)(?: const)?(?=(?: \[clone [^]]*\])*$)")
 
 
 class CodeName(NamedTuple):
@@ -21,8 +23,13 @@ class CodeName(NamedTuple):
     def symbol(self) -> str | None:
         return None if self.kind == "module" else self.name
 
+    @property
+    def brief(self) -> str:
+        """Without a C++ function's parameters."""
+        return str(self._replace(name=PARAMETERS.sub("", self.name)) if self.kind == "symbol" else self)
+
     def __str__(self) -> str:
-        name = {"interpreter": f"interpreter ({self.name})", "stub": f"stub {self.name}"}.get(self.kind, self.name)
+        name = {"interpreter": f"interpreter: {self.name}", "stub": f"stub {self.name}"}.get(self.kind, self.name)
         return f"{name}+{self.offset:#x}" if self.offset else name
 
 

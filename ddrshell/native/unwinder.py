@@ -3,15 +3,15 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from ddrshell.errors import Damaged, Fault
+from ddrshell.errors import Damaged
 from ddrshell.jvm.code import JavaRun, Registers
 from ddrshell.jvm.threads import MAX_FRAMES, Frame, JavaThread
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.ehframe import description_at
 from ddrshell.native.guesses import Guesses
 from ddrshell.native.names import CodeName, Names
-from ddrshell.native.rules import Rules, caller_by, rules_at
+from ddrshell.native.rules import caller_by
 from ddrshell.native.signals import WORD, SignalContext, context_at
+from ddrshell.native.tables import UnwindTables
 
 MAX_GUESSES = 256
 MAX_SIGNALS = 1000
@@ -44,8 +44,8 @@ class Unwinder:
     def __init__(self, vm: Vm) -> None:
         self.vm = vm
         self.names = Names(vm)
-        self.guesses = Guesses(vm, self.names)
-        self._rules: dict[int, tuple[Rules, bool] | str] = {}
+        self.tables = UnwindTables(vm.memory, self.names)
+        self.guesses = Guesses(vm, self.tables)
 
     def threads(self) -> list[JavaThread | int]:
         """Java's platform threads, then the kernel ids of the others."""
@@ -70,24 +70,6 @@ class Unwinder:
                 walk.saved = context_at(self.vm.memory, address)
         native = code.native_thread(thread)
         return walk.run(native.registers if native else None)
-
-    def rules_at(self, pc: int) -> tuple[Rules, bool] | str:
-        """How to find the caller, and whether this is the return from a signal handler; or why that is not known."""
-        if pc not in self._rules:
-            self._rules[pc] = self._find_rules(pc)
-        return self._rules[pc]
-
-    def _find_rules(self, pc: int) -> tuple[Rules, bool] | str:
-        module = self.names.module_at(pc)
-        if module is None:
-            return f"{pc:#x} is in no library"
-        try:
-            description = description_at(self.vm.memory, module, pc)
-        except Fault:
-            return f"the unwind tables of {module.name} are neither in the core nor on this machine"
-        if description is None:
-            return f"{module.name} has no unwind information for {pc:#x}"
-        return rules_at(description, pc), description.is_signal
 
 
 class _Walk:
@@ -131,7 +113,7 @@ class _Walk:
                 return self._java(None)
             return self._java(frame)
         try:
-            found = self._unwinder.rules_at(registers["rip"] - (not self._stopped))
+            found = self._unwinder.tables.at(registers["rip"] - (not self._stopped))
             if isinstance(found, str):
                 return self._guess(frame, found)
             rules, is_signal = found
@@ -140,6 +122,8 @@ class _Walk:
             caller = caller_by(rules, self._vm.memory, registers)
             if caller and caller["rsp"] <= registers["rsp"] - self._stopped:
                 raise Damaged(f"its caller's frame at {caller['rsp']:#x} does not lie above it", registers["rsp"])
+            if caller and self._guessed and not self._unwinder.guesses.is_caller(caller):
+                return self._guess(frame, "the guessed frames lead nowhere")
         except Damaged as damage:
             if not self._guessed:
                 self._vm.problems.report(f"the native frame at {registers['rip']:#x}: {damage}", damage.address)

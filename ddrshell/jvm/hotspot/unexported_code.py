@@ -12,6 +12,24 @@ if TYPE_CHECKING:
 STUB_LIST = "_ZN12StubCodeDesc5_listE"
 MAX_STUBS = 10_000
 
+# The VM's own opcodes follow the standard ones. Check: decoding ends with the method, and operands have fitting tags.
+BREAKPOINT = 202
+REWRITTEN = dict(
+    enumerate(
+        (
+            *["getfield"] * 8,
+            *["putfield"] * 9,
+            *["aload_0"] * 4,
+            *["iload"] * 3,
+            *("invokevirtual", "lookupswitch", "lookupswitch", "ldc", "ldc_w", "return", "invokevirtual"),
+            *("getfield", "putfield", "aload_0", "iload"),
+        ),
+        BREAKPOINT + 1,
+    )
+)
+# The pool's tags for what is not resolved, or failed to be, and the class file's tags for them. Check: as above.
+FAILED_TAGS = {100: 7, 103: 7, 104: 15, 105: 16, 106: 17}
+
 
 def codelet_code(vm: "HotSpot", codelet: int) -> int:
     """Where the instructions of a piece of the interpreter start. Check: decoding from there meets its pcs."""
@@ -36,3 +54,9 @@ def stub_routines(vm: "HotSpot") -> Iterator[Generated]:
             if (blob := cache.blob_at(start)) and start < end <= blob.end:
                 yield Generated("stub", vm.memory.c_string(name), start, end)
                 break
+
+
+def is_poll(vm: "HotSpot", address: int) -> bool:
+    """Whether the instruction tests eax against the polling page. Check: the compiler described that very pc."""
+    code = vm.memory.read(address, 3).removeprefix(b"\x41")
+    return code[0] == 0x85 and code[1] < 8

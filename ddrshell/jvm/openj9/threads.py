@@ -1,5 +1,6 @@
 """OpenJ9's platform and virtual threads."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -76,6 +77,15 @@ class OpenJ9Threads(Threads):
             yield from stack_references(self._layout, stack)
 
     @remembered
+    def call_in_groups(self, thread: JavaThread) -> Iterator[list[Frame]]:
+        """The frames, in one group for each call from C into Java."""
+        for stack in self._stacks(thread):
+            calls = sorted(physical.bp for physical in stack.physical if physical.kind == "call-in")
+            groups: list[list[Frame]] = [[] for _ in range(len(calls) + 1)]
+            for frame in stack.frames:
+                groups[bisect_left(calls, frame.physical.bp)].append(frame)
+            yield from groups if groups[-1] else groups[:-1]
+
     def _roots_in(self, extent: range) -> set[int]:
         from ddrshell.jvm.openj9.references import stack_references
 

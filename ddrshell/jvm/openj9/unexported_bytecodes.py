@@ -10,7 +10,12 @@ LOAD, LOAD_0, STORE, STORE_0, LOAD_WIDE, STORE_WIDE = 21, 26, 54, 59, 217, 222
 SHORT_FORMS = 4  # iload_0 to iload_3
 IINC, IINC_WIDE, ALOAD_0_BEFORE_GETFIELD = 132, 213, 215
 GOTO, GOTO_WIDE, TABLESWITCH, LOOKUPSWITCH = 167, 200, 170, 171
-BREAKPOINT = 202
+BREAKPOINT, THROW, INVOKE_INTERFACE_PREFIX = 202, 191, 231
+RENAMED = {
+    **{ALOAD_0_BEFORE_GETFIELD: "aload_0", 216: "new", 249: "ldc2_w"},
+    **{232: "invokevirtual", 233: "invokevirtual", 234: "invokestatic", 235: "invokespecial"},
+}
+SPLIT_TABLES = {234: "staticSplit", 235: "specialSplit"}  # Their operand is a row of a table of pool indexes.
 BRANCHES = frozenset((*range(153, 167), 198, 199))
 EXITS = frozenset((*range(172, 178), 191, 228, 229, *range(236, 240)))
 

@@ -1,0 +1,67 @@
+"""A native stack as records."""
+
+from collections.abc import Iterator
+
+from ddrshell.describe import frame_text
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.native.unwinder import NativeFrame, NativeStack
+from ddrshell.records import Pointer, Record, heading, record
+from ddrshell.reports.stacks import thread_title
+
+INDENT = " " * 7
+PC_WIDTH = 14
+
+
+def native_stack_records(thread: JavaThread | int, stack: NativeStack) -> Iterator[Record]:
+    """`thread` is a Java thread, or the kernel id of another."""
+    java, kernel_id = (None, thread) if isinstance(thread, int) else (thread, thread.native_id)
+    yield heading(f"thread {kernel_id}" + (f"  {thread_title(java)}" if java else ", not a Java thread"))
+    for depth, frame in enumerate(stack.frames):
+        if frame.gap:
+            yield _gap(java, kernel_id, frame.gap)
+        name, method, info = frame.name, frame.java and frame.java.method, frame.signal and frame.signal.info
+        module = name.module if name else None
+        pc = "" if frame.pc is None else hex(frame.pc)
+        sp = frame.registers.get("rsp", frame.java.sp if frame.java else None)
+        yield record(
+            "native_frame",
+            f"  {f'#{depth}':<4} {pc:<{PC_WIDTH}}  {_text(frame)}{' (guessed)' * frame.guessed}",
+            thread=java,
+            native_id=kernel_id,
+            depth=depth,
+            frame_kind=_kind(frame),
+            pc=None if frame.pc is None else Pointer(frame.pc),
+            sp=None if sp is None else Pointer(sp),
+            symbol=name.symbol if name and not (frame.java or frame.signal) else None,
+            offset=name.offset if name and not frame.java else None,
+            module=module.name if module else None,
+            method=method.full_name if method else None,
+            line=frame.java.line if frame.java else None,
+            signal=info.name if info else None,
+            fault_address=Pointer(info.fault_address) if info and info.fault_address is not None else None,
+            guessed=frame.guessed,
+        )
+    if stack.gap:
+        yield _gap(java, kernel_id, stack.gap)
+
+
+def _gap(thread: JavaThread | None, kernel_id: int | None, reason: str) -> Record:
+    return record("native_gap", f"{INDENT}... {reason}", thread=thread, native_id=kernel_id, message=reason)
+
+
+def _kind(frame: NativeFrame) -> str:
+    if frame.java:
+        return "native method" if frame.java.kind == "native" else frame.java.kind
+    return "signal" if frame.signal else "stub" if frame.name and not frame.name.module else "function"
+
+
+def _text(frame: NativeFrame) -> str:
+    if frame.signal:
+        return f"<handler called for {frame.signal.info or 'a signal'}>"
+    if frame.java:
+        note = "" if frame.java.kind == "native" else frame.java.kind + ", approximate" * frame.java.approximate
+        return frame_text(frame.java) + (f" [{note}]" if note else "")
+    name = frame.name
+    if name is None:
+        return "not in any code"
+    return f"{name.brief} [{name.module.name}]" if name.module and name.symbol else str(name)

@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated
+
+from ddrshell.api import Damaged, JavaMethod, Record, Session, ShellError, heading, note
+from ddrshell.expressions.methods import find_method
+from ddrshell.native.instructions import Disassembly
+from ddrshell.native.lookup import symbols_named
+from ddrshell.reports.listings import instruction_records
+
+BEFORE, AFTER = 6, 14
+MAX_COUNT = 1_000_000
+MAX_CHOICES = 8
+
+
+def run(
+    session: Session,
+    target: Annotated[str, "an address, a symbol or a Java method"],
+    *,
+    count: Annotated[int | None, "this many instructions, from the target on"] = None,
+) -> Iterator[Record]:
+    """Show machine code: round an address, or all of a function or a compiled Java method.
+
+    Call targets and data are named. Java lines are shown where the compiler recorded them. The instructions before
+    an address are decoded from the start of its function; if that is not known, a note says that they are a guess.
+
+    Example:
+        !disassemble scenario.Locks.hotOuter
+        !disassemble JNI_CreateJavaVM --count 12
+    """
+    if count is not None and not 0 < count <= MAX_COUNT:
+        raise ShellError(f"--count {count} is outside 1 to {MAX_COUNT:,}")
+    found = _resolve(session, target)
+    if isinstance(found, int):
+        yield from _around(session, found, count)
+    elif isinstance(found, range):
+        yield from _whole(session, found, count)
+    else:
+        bodies = session.vm.code.bodies(found)
+        if not bodies:
+            raise ShellError(f"{found.full_name} has no compiled code; try !bytecodes {found.address:#x}")
+        for number, body in enumerate(bodies):
+            if number:
+                yield heading()
+            yield from _whole(session, range(body.start, body.end), count)
+
+
+def _resolve(session: Session, word: str) -> int | range | JavaMethod:
+    if word[:1].isdigit() or word.startswith("("):
+        address = session.evaluate(word).as_address()
+        if session.service(Disassembly).extent_at(address) is None:
+            with suppress(Damaged):
+                return session.vm.classes.method_at(address)
+        return address
+    if "." in word.partition("(")[0]:
+        try:
+            return find_method(session.vm, word)
+        except ShellError:
+            with suppress(ShellError):
+                return session.evaluate(word).as_address()
+            if "::" in word or not word.partition(".")[2][:1].isalpha() or not _functions(session, word):
+                raise
+    functions = _functions(session, word)
+    if len(functions) > 1:
+        choices = ", ".join(f"{extent.start:#x} {name}" for extent, name in islice(functions.items(), MAX_CHOICES))
+        raise ShellError(f"{len(functions)} functions are named {word}; pick one by address: {choices}")
+    if not functions:
+        raise ShellError(f"no function is named {word}; try !sym *{word}*")
+    extent = next(iter(functions))
+    return extent or extent.start
+
+
+def _functions(session: Session, name: str) -> dict[range, str]:
+    """The compiler's split-off copies count only if there is nothing else."""
+    found = [symbol for _, symbol in symbols_named(session.core, name, session.core.modules) if symbol.is_code]
+    found = [symbol for symbol in found if "[clone" not in symbol.name] or found
+    return {range(symbol.address, symbol.address + symbol.size): symbol.name for symbol in found}
+
+
+def _title(session: Session, address: int) -> Record:
+    name, code = session.service(Disassembly).names.at(address), session.vm.code.at(address)
+    if code and code.method:
+        return heading(f"{code.name}{code.method.signature}  {code.compiler}, {code.end - code.start:,} bytes")
+    if name is None:
+        return heading(f"{address:#x} is in no known code")
+    return heading(f"{name} [{name.module.name}]" if name.module and name.symbol else str(name))
+
+
+def _whole(session: Session, extent: range, count: int | None) -> Iterator[Record]:
+    instructions = session.service(Disassembly).onwards(extent.start, extent.stop)
+    yield _title(session, extent.start)
+    yield from instruction_records(session, islice(instructions, count))
+
+
+def _around(session: Session, pc: int, count: int | None) -> Iterator[Record]:
+    disassembly = session.service(Disassembly)
+    listing = disassembly.around(pc, 0 if count else BEFORE, 0 if count else AFTER)
+    yield _title(session, pc)
+    if listing.guessed:
+        yield note(f"no known instruction boundary leads to {pc:#x}, so the instructions before it are a guess")
+    yield from instruction_records(
+        session, islice(disassembly.onwards(pc), count) if count else listing.instructions, pc
+    )

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Address, Pointer, Record, Session, ShellError, row
+from ddrshell.native.mappings import Mappings
+
+MAX_USES = 3
+
+
+def run(
+    session: Session,
+    address: Annotated[Address | None, "only the mapping that has this address"] = None,
+) -> Iterator[Record]:
+    """List the process's memory mappings, with how much of each the core holds and what it was for.
+
+    The permissions are those in the core. A dump that a VM writes itself may mark every mapping writable.
+
+    Example:
+        !mappings
+        !mappings scenario.Stage.specimen
+    """
+    service = session.service(Mappings)
+    found = service.all() if address is None else [each] if (each := service.at(address)) else None
+    if found is None:
+        raise ShellError(f"{address:#x} is not mapped")
+    for mapping in found:
+        exact = [area for area in mapping.areas if address is not None and area.start <= address < area.end]
+        uses = list(dict.fromkeys(area.use for area in exact or mapping.areas))
+        path, size = mapping.module.path if mapping.module else None, mapping.end - mapping.start
+        more = [f"{len(uses) - MAX_USES:,} more"] * (len(uses) > MAX_USES)
+        start, end = Pointer(mapping.start), Pointer(mapping.end)
+        cells = {"start": start, "end": end, "access": mapping.permissions, "size": size}
+        yield row(
+            "mapping",
+            {
+                **cells,
+                "in core": "all" if mapping.held == size else f"{mapping.held:,}" if mapping.held else "none",
+                "what": ", ".join([*uses[:MAX_USES], *more, *filter(None, [path])]),
+            },
+            address=start,
+            end=end,
+            permissions=mapping.permissions,
+            size=size,
+            in_core=mapping.held,
+            file=path,
+            uses=uses,
+        )

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Pointer, Record, Session, ShellError, record, row
+from ddrshell.errors import suggestion
+from ddrshell.native.lookup import symbols_named
+from ddrshell.native.names import Names
+
+
+def run(
+    session: Session,
+    name: Annotated[str, "a symbol, a pattern with * and ?, or an address"],
+    *,
+    module: Annotated[str | None, "only in the library with this name"] = None,
+) -> Iterator[Record]:
+    """Find native symbols by name, or name an address.
+
+    A C++ function is found with or without its parameters, or by its mangled name. An address may also be in a compiled
+    Java method, the interpreter or a stub. `!modules` shows which symbols each library has.
+
+    Example:
+        !sym JNI_CreateJavaVM
+        !sym Java_* --module libjava.so
+    """
+    core = session.core
+    if name[:1].isdigit() or name.startswith("("):
+        yield _named(session, session.evaluate(name).as_address())
+        return
+    modules = list(core.modules) if module is None else core.modules.named(module)
+    if module is not None and not modules:
+        raise ShellError(f"no module is named {module}{suggestion(module, (each.name for each in core.modules))}")
+    found = list(symbols_named(core, name, modules))
+    if not found:
+        raise ShellError(f"no symbol matches {name}; !modules shows which libraries have symbols")
+    for owner, symbol in found:
+        address, kind = Pointer(symbol.address), "function" if symbol.is_code else "data"
+        yield row(
+            "symbol",
+            {"address": address, "size": symbol.size, "type": kind, "module": owner.name, "name": symbol.name},
+            address=address,
+            name=symbol.name,
+            offset=0,
+            size=symbol.size,
+            type=kind,
+            module=owner.name,
+        )
+
+
+def _named(session: Session, address: int) -> Record:
+    name = session.service(Names).at(address)
+    if name is None:
+        raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")
+    module = name.module
+    symbol, code = session.core.symbols.of(module).at(address) if module else None, session.vm.code.at(address)
+    kind = ("function" if symbol.is_code else "data") if symbol else name.kind
+    place = f" [{module.name}+{address - module.start:#x}]" if module and symbol else ""
+    compiler = f" [{code.compiler}]" if code and code.compiler else ""
+    return record(
+        "symbol",
+        f"{address:#x}  {name}{place}{compiler}",
+        address=Pointer(address),
+        name=name.symbol,
+        offset=name.offset,
+        size=symbol.size if symbol else code.end - code.start if code else None,
+        type=kind,
+        module=module.name if module else None,
+    )
