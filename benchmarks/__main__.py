@@ -6,10 +6,16 @@ import sys
 
 import pytest
 
-from benchmarks import heap, heap_size, stacks, startup
+from benchmarks import heap, heap_size, native_memory, stacks, startup
 from support.cores import CAPTURED
 
-BENCHMARKS = {"startup": startup, "heap_size": heap_size, "stacks": stacks, "heap": heap}
+BENCHMARKS = {
+    "startup": startup,
+    "heap_size": heap_size,
+    "stacks": stacks,
+    "native_memory": native_memory,
+    "heap": heap,
+}
 
 
 def main() -> int:

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.memory import CUT_OFF, END, Memory
+from ddrshell.errors import ShellError
 from ddrshell.problems import Problems
+from ddrshell.text import counted
 
 if TYPE_CHECKING:
     from ddrshell.jvm.native_table import BlockTable
@@ -147,6 +150,13 @@ class NativeBlocks(ABC):
         """The VM's own account of its native memory."""
 
     @abstractmethod
+    def unsafe_pointer(self, block: Block) -> int | None:
+        """What Unsafe.allocateMemory returned for a live block; None if it cannot have come from there."""
+
+    @abstractmethod
+    def _java_heap(self) -> range: ...
+
+    @abstractmethod
     def _live(self, header: int) -> Block | None: ...
 
     @abstractmethod
@@ -154,7 +164,7 @@ class NativeBlocks(ABC):
         """The live blocks of a stretch."""
 
     @abstractmethod
-    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+    def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
         """The live or the freed blocks of the whole dump."""
 
     @abstractmethod
@@ -186,7 +196,7 @@ class NativeBlocks(ABC):
     def call_sites(self, freed: bool = False) -> Sequence[CallSite]:
         """Totals over the blocks, damaged ones too, the most bytes first."""
         sites: dict[str | None, CallSite] = {}
-        for table in self._tables(freed):
+        for table in self.tables(freed):
             for key, blocks, size, largest in table.totals():
                 name = self._site_name(key)
                 site = sites.get(name, CallSite(name, 0, 0, 0))
@@ -195,21 +205,25 @@ class NativeBlocks(ABC):
 
     def allocations(self, matches: Callable[[str], bool], freed: bool = False) -> Iterator[Allocation]:
         """The blocks of the call sites whose names match, in address order."""
-        for table in self._tables(freed):
+        for table in self.tables(freed):
             names = {key: self._site_name(key) for key, *_ in table.totals()}
             for header, size, key in table.with_keys([key for key, name in names.items() if matches(name or "")]):
                 yield Allocation(header + table.header_size, size, names[key])
 
-    def spans(self) -> Iterator[tuple[int, int]]:
-        """The start and end of each live block, guards included."""
-        for table in self._tables():
-            yield from zip(table.headers.tolist(), table.ends.tolist(), strict=True)
+    def class_metadata(self) -> Iterator[int]:
+        """Addresses in the memory that holds classes, where that is not made of blocks."""
+        return iter(())
 
     @cached_property
     def _stretches(self) -> list[range]:
-        """Runs of adjacent segments. A block lies within one."""
+        """Runs of adjacent segments. A block lies within one, and never in the Java heap, which is most of a core."""
         stretches: list[range] = []
+        heap = range(0)
+        with suppress(ShellError):  # Without its bounds the heap is searched too, which only takes longer.
+            heap = self._java_heap()
         for extent in self._memory.extents:
+            if extent.start in heap and extent.end <= heap.stop:
+                continue
             joined = stretches and stretches[-1].stop == extent.start
             stretches.append(range(stretches.pop().start if joined else extent.start, min(extent.end, END)))
         return stretches
@@ -256,7 +270,9 @@ def _cause_before(block: Block, previous: Block | None) -> Cause:
     if from_below and previous and block.header - previous.end <= ADJACENT and _ran_over_its_end(previous):
         return Cause("overrun", f"writes ran off the end of the block at {previous.address:#x} and into this one")
     if changed.stop > block.address - WORD:
-        return Cause("underrun", f"writes reached at least {block.address - changed.start} bytes before the data")
+        return Cause(
+            "underrun", f"writes reached at least {counted(block.address - changed.start, 'byte')} before the data"
+        )
     if from_below:
         return Cause("overrun", "writes came from the memory below, or the C library's free() was given this block")
     return Cause(
@@ -267,7 +283,9 @@ def _cause_before(block: Block, previous: Block | None) -> Cause:
 def _cause_after(block: Block, following: Block | None) -> Cause:
     changed = block.changed_after
     if changed.start < block.data_end + WORD:
-        return Cause("overrun", f"writes reached at least {changed.stop - block.data_end} bytes past the data")
+        return Cause(
+            "overrun", f"writes reached at least {counted(changed.stop - block.data_end, 'byte')} past the data"
+        )
     from_above = changed.stop > block.end - WORD
     if from_above and following and following.header - block.end <= ADJACENT and following.changed_before:
         return Cause("underrun", f"writes ran off the start of the block at {following.address:#x} and into this one")

@@ -3,7 +3,7 @@
 Give the pointer that the VM's allocator returned, or the address of its header. The block may be live or
 freed. Damage is shown as expected against found, with the likely cause and the neighbouring blocks. With no
 address, this starts from the block that the VM aborted on. --corrupt searches the whole dump, and finds a
-block by either of its tags.
+block by either of its tags. HotSpot has tags from JDK 21 on, under -XX:NativeMemoryTracking.
 
 Example:
     !memtag
@@ -16,8 +16,9 @@ from typing import Annotated
 
 from ddrshell.api import Address, Pointer, Record, Session, ShellError, heading, labelled, note, record
 from ddrshell.jvm.native_blocks import Block, Damage, Neighbours, Verdict
+from ddrshell.reports.native_memory import owner_of
 
-BLOCK_FIELDS = ("size", "freed", "header", "padding", "footer", "callsite", "category", "cause", "explanation")
+BLOCK_FIELDS = ("size", "freed", "header", "padding", "footer", "callsite", "category", "cause", "explanation", "owner")
 
 
 def run(
@@ -25,29 +26,30 @@ def run(
     address: Annotated[Address | None, "a block's data or header; by default the one that the VM aborted on"] = None,
     *,
     corrupt: Annotated[bool, "list every damaged block in the dump"] = False,
+    owners: Annotated[bool, "search all direct buffers for a block's owner, however many there are"] = False,
 ) -> Iterator[Record]:
     blocks = session.vm.native_blocks
     if corrupt and address is not None:
         raise ShellError(f"--corrupt searches the whole dump; leave out {address:#x}")
     if corrupt:
-        yield from _all_corrupt(session)
+        yield from _all_corrupt(session, owners)
     elif (target := blocks.aborted_on() if address is None else address) is not None:
-        yield _examine(session, target)
+        yield _examine(session, target, owners)
     else:
         raise ShellError("the VM did not abort on a memory tag; give an address, or search with '!memtag --corrupt'")
 
 
-def _all_corrupt(session: Session) -> Iterator[Record]:
+def _all_corrupt(session: Session, owners: bool) -> Iterator[Record]:
     blocks = session.vm.native_blocks
     found = set()
     for block in blocks.corrupt():
         found.add(block.address)
-        yield _block_record(session, block)
+        yield _block_record(session, block, owners)
         yield heading()
     aborted = _aborted_on(session)
     if aborted is not None and aborted not in found:
         found.add(aborted)
-        yield _examine(session, aborted)
+        yield _examine(session, aborted, owners)
         yield heading()
     yield note(f"Damaged blocks: {len(found):,}.")
 
@@ -58,12 +60,12 @@ def _aborted_on(session: Session) -> int | None:
     return None
 
 
-def _examine(session: Session, address: int) -> Record:
+def _examine(session: Session, address: int, owners: bool) -> Record:
     block = session.vm.native_blocks.at(address)
-    return _block_record(session, block) if block else _no_block_record(session, address)
+    return _block_record(session, block, owners) if block else _no_block_record(session, address)
 
 
-def _block_record(session: Session, block: Block) -> Record:
+def _block_record(session: Session, block: Block, owners: bool) -> Record:
     blocks = session.vm.native_blocks
     aborted = block.address == _aborted_on(session)
     neighbours, cause = Neighbours(None, None), None
@@ -72,6 +74,7 @@ def _block_record(session: Session, block: Block) -> Record:
         cause = blocks.likely_cause(block, neighbours, aborted)
     spans = [span for span in (block.changed_before, block.changed_after) if span]
     written = [(span.start, session.memory.read(span.start, len(span))) for span in spans]
+    owner = owner_of(session, block, owners)
     padding = block.footer - block.data_end
     details = [
         ("header", Pointer(block.header)),
@@ -80,6 +83,7 @@ def _block_record(session: Session, block: Block) -> Record:
         ("footer", Pointer(block.footer)),
         ("call site", block.callsite),
         ("category", block.category),
+        ("owner", owner.text),
         ("note", block.remark),
         *(("damage", _damage_text(damage)) for damage in block.damage),
         *(("written", f"{start:#x}  {data.hex(' ', -4)}  |{_printable(data)}|") for start, data in written),
@@ -97,6 +101,7 @@ def _block_record(session: Session, block: Block) -> Record:
         padding=Pointer(block.data_end) if padding else None,
         footer=Pointer(block.footer),
         category=block.category,
+        owner=owner.buffer,
         damage=[_damage_fields(damage) for damage in block.damage],
         written=[{"address": Pointer(start), "bytes": data.hex()} for start, data in written],
         cause=cause and cause.name,

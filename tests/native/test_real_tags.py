@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from ddrshell_plugins import nativememinfo
 from support.cores import folder_of, truth_of
 from support.matrix import OPENJ9_CORES
 from support.running import records, session_of, text
 
 CALL_SITE_ROW = re.compile(r"^ *(\d+) +(\d+) +\d+ (.+)$", re.MULTILINE)
+CATEGORY_ROW = re.compile(r"^([|+ -]*)(.+): ([\d,]+) bytes / (\d+) allocations?$", re.MULTILINE)
 
 
 def staged(name, verdict):
@@ -30,6 +32,48 @@ def test_live_blocks_are_jdmpviews_and_the_damaged_ones(name):
             found[site] = (found[site][0] - 1, found[site][1] - block["size"])
     assert len(expected) > 100
     assert found == expected
+
+
+@pytest.mark.parametrize("name", [name for name in OPENJ9_CORES if name != "j9-8-big"])
+def test_categories_are_jdmpviews(name):
+    report = (folder_of(name) / "jdmpview.txt").read_text().partition("> !nativememinfo\n")[2].partition("\n> ")[0]
+    expected = [
+        (len(indent) // 3, title, int(size.replace(",", "")), int(count))
+        for indent, title, size, count in CATEGORY_ROW.findall(report)
+    ]
+    session = session_of(name)
+    shown = list(nativememinfo.run(session))
+    found = [record.fields for record in shown if record.kind == "native_category"]
+    assert len(expected) > 15
+    assert [(len(f["path"]) - 1, f["category"], f["bytes"], f["blocks"]) for f in found] == expected
+    uses = [record.fields["bytes"] for record in shown if record.kind == "core_use"]
+    assert sum(uses) == sum(segment.file_size for segment in session.core.segments)
+    assert not session.problems.drain()
+
+
+def test_a_call_site_lists_its_blocks_as_jdmpview_is_asked():
+    truth = sorted(truth_of("j9-8-gencon")["native_blocks"], key=lambda block: int(block["address"], 16))
+    first, last = truth[0]["address"], truth[-1]["address"]
+    found = records("j9-8-gencon", f"!findcallsite unsafe_mem.c*,{first},{last} sort:allocsize", kind="native_block")
+    truth.sort(key=lambda block: -block["size"])
+    assert [(r["address"], r["size"]) for r in found] == [(block["address"], block["size"]) for block in truth]
+    (inside,) = records("j9-8-gencon", f"!findheader {last}+100")
+    assert (inside["address"], inside["offset"], inside["owner"]) == (last, 100, None)
+
+
+def test_owners_point_back_at_their_blocks():
+    found = records("j9-8-gencon", "!findcallsite unsafe_mem.c", kind="native_block")
+    owned = {int(r["address"], 16): int(r["owner"], 16) for r in found if r["owner"]}
+    assert owned
+    for block, owner in owned.items():
+        assert session_of("j9-8-gencon").vm.objects.identify(owner).integer("address") == block + 16
+
+
+def test_freed_call_sites_list_freed_blocks():
+    blocks = session_of("j9-8-gencon").vm.native_blocks
+    *listed, total = records("j9-8-gencon", "!findfreedcallsite * --all")
+    assert records("j9-8-gencon", "!findfreedcallsites", kind="total")[0]["bytes"] == total["bytes"] > 0
+    assert all(blocks.at(int(record["address"], 16)).freed for record in listed)
 
 
 def test_a_header_address_gives_the_same_block():
@@ -69,7 +113,14 @@ def test_an_unsafe_pointer_leads_to_its_block():
         ("j9-8-gencon", "!memtag 0x10", "0x10"),
         ("j9-8-gencon", "!memtag 0xffffffffffffffff", "0xffffffffffffffff"),
         ("j9-8-gencon", "!memtag --corrupt 0x1234", "0x1234"),
-        ("25-zgc", "!memtag --corrupt", "OpenJ9"),
+        ("j9-8-gencon", "!findheader 0x10", "0x10"),
+        ("j9-8-gencon", "!findcallsite a,2,1", "0x2"),
+        ("j9-8-gencon", "!findcallsite a,1,2,3", "a,1,2,3"),
+        ("j9-8-gencon", "!findcallsite a sort:age", "sort:age"),
+        ("j9-8-gencon", "!findallcallsites --diff /no/such/core", "/no/such/core"),
+        ("25-zgc", "!memtag --corrupt", "-XX:NativeMemoryTracking=summary"),
+        ("17-g1-ask", "!nativememinfo", "JDK 21"),
+        ("8-g1-ask", "!findallcallsites", "JDK 21"),
     ],
 )
 def test_refusals_name_the_cause(name, command, words):

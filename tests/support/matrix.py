@@ -23,7 +23,9 @@ LAYOUTS = [
 LOCKING = ["11-g1-biased-ask", "21-g1-lightweight-ask", "25-g1-stacklocks-ask", "25-g1-monitortable-ask"]
 # Taken by gdb, in the midst of collections, or by a crash.
 MOMENTS = ["21-g1-gcore", "21-zgc-churn", "25-zgc-churn", "25-g1-churn", "25-zgc-crash", "25-g1-crash"]
-HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS]
+# With native blocks that were written over, and then freed.
+TRACKED = ["21-g1-nmt-damage-free", "25-g1-nmt-damage-free"]
+HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS, *TRACKED]
 ASKED = [name for name in HOTSPOT_CORES if name.endswith("-ask")]
 ALL_CORES = [*OPENJ9_CORES, *HOTSPOT_CORES]
 
@@ -31,7 +33,7 @@ ALL_CORES = [*OPENJ9_CORES, *HOTSPOT_CORES]
 def topics_of(name):
     """The topics of the scenario's `check` that apply to a core."""
     jdk = int(name.removeprefix("j9-").partition("-")[0])
-    applies = {"memtag": name.startswith("j9-"), "zaddr": "zgc" in name, "virtual": jdk >= 21}
+    applies = {"memtag": name.startswith("j9-") or name in TRACKED, "zaddr": "zgc" in name, "virtual": jdk >= 21}
     return [
         "values",
         "elementinfo",

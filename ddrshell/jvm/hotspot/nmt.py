@@ -10,7 +10,7 @@ from ddrshell.jvm.hotspot import unexported_nmt as nmt
 from ddrshell.jvm.hotspot.nmt_chunks import Chunks
 from ddrshell.jvm.hotspot.nmt_sites import Sites
 from ddrshell.jvm.hotspot.unexported_nmt import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
-from ddrshell.jvm.native_blocks import Amount, Block, Category, Damage, NativeBlocks
+from ddrshell.jvm.native_blocks import WORD, Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
@@ -59,15 +59,30 @@ class TrackedBlocks(NativeBlocks):
         for number, (malloc, arenas) in counted.items():
             if names[number : number + 1] == ["Arena Chunk"]:
                 malloc = malloc._replace(bytes=max(malloc.bytes - in_arenas, 0))
-            parts = [Category("Arenas", Amount(0, arenas.bytes))] if arenas.bytes else []
-            children.append(Category(self._sites.category(number), malloc, parts))
-        return Category("JVM malloc", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+            parts = [Category("malloc", malloc), Category("arenas", Amount(0, arenas.bytes))]
+            name = self._sites.category(number)
+            children.append(Category(name, Amount(), parts) if arenas.bytes else Category(name, malloc))
+        return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
 
-    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+    def unsafe_pointer(self, block: Block) -> int | None:
+        possible = block.category in (None, "Other") or not self._sites.categories
+        return block.address if possible and not block.freed else None
+
+    def class_metadata(self) -> Iterator[int]:
+        for java_class in self._vm.classes.all():
+            yield java_class.address
+            if not java_class.is_array:
+                yield self._vm.types.view("InstanceKlass", java_class.address)["_constants"]
+
+    def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
         self._recover_lost()
         for stretch in self._searched():
             index = self._index(stretch)
             yield index.freed(self._freed_size) if freed else index.live
+
+    def _java_heap(self) -> range:
+        reserved = self._vm.types.view("Universe").follow("_collectedHeap").follow("_reserved")
+        return range(reserved["_start"], reserved["_start"] + reserved["_word_size"] * WORD)
 
     def _table(self, stretch: range) -> "BlockTable":
         return self._index(stretch).live
@@ -114,14 +129,12 @@ class TrackedBlocks(NativeBlocks):
     def _freed_size(self, address: int) -> int | None:
         """free() writes its links over the header or a part of it, and may write a size over the footer."""
         header = nmt.read_header(self._memory, address)
-        witnessed = header.size in self._chunks.sizes(address) or self._has_footer(address, header.size, DEAD_FOOTER)
+        witnessed = header.size in self._chunks.sizes(address) or self._chunks.has_footer(
+            address, header.size, DEAD_FOOTER
+        )
         if header.canary == nmt.DEAD_CANARY and witnessed:
             return header.size
         return max(self._chunks.sizes_with_footer(address, DEAD_FOOTER), default=None)
-
-    def _has_footer(self, header: int, size: int, footer: bytes) -> bool:
-        at = header + HEADER.size + size
-        return self._memory.readable(at, FOOTER_SIZE) and self._memory.read(at, FOOTER_SIZE) == footer
 
     def _wiped(self, header: int) -> Block | None:
         """A footer alone is two bytes, which proves little: it takes the VM's word, or its counters."""
@@ -173,19 +186,16 @@ class TrackedBlocks(NativeBlocks):
 
     @remembered
     def _recover_lost(self) -> None:
-        """Blocks whose whole header is gone: a footer counts if it gives the size that the VM's counters miss."""
+        """Blocks whose whole header is gone: a footer counts if it alone gives the size that the VM's counters miss."""
         found = self._by_category()
-        lacking = (each.malloc.minus(found.get(number, Amount())) for number, each in enumerate(self._counters()))
-        sizes = {amount.bytes for amount in lacking if amount.blocks == 1 and amount.bytes >= 0}
-        for index in (self._index(stretch) for stretch in self._searched() if sizes):
-            chunks = index.untracked_chunks()
-            lost = {at: size for at in chunks for size in sizes if self._has_footer(at, size, LIVE_FOOTER)}
-            index.add({at: size for at, size in lost.items() if self._could_hold(at, size)})
-
-    def _could_hold(self, chunk: int, size: int) -> bool:
-        """An overrun from below takes malloc's size with it. A freed canary is a block in the midst of free()."""
-        is_dead = nmt.read_header(self._memory, chunk).canary == nmt.DEAD_CANARY
-        return not is_dead and (size in self._chunks.sizes(chunk) or not self._chunks.is_in_use(chunk))
+        for category, counted in enumerate(self._counters()):
+            blocks, size = counted.malloc.minus(found.get(category, Amount()))
+            if blocks == 1 and size >= 0:
+                indexes = map(self._index, self._searched())
+                places = [(index, at) for index in indexes for at in index.places_for(size)]
+                if len(places) == 1:
+                    index, header = places[0]
+                    index.add([(header, size, category << 32)])
 
     def _index(self, stretch: range) -> "NmtIndex":
         from ddrshell.jvm.hotspot.nmt_scan import NmtIndex

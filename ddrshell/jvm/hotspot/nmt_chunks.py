@@ -46,6 +46,10 @@ class Chunks:
             return bool(self.sizes(chunk) and self._word(chunk) & MAPPED)
         return bool(self._word(after) & PREVIOUS_IN_USE and self.sizes(after))
 
+    def has_footer(self, chunk: int, size: int, footer: bytes) -> bool:
+        at = chunk + HEADER.size + size
+        return self._memory.readable(at, FOOTER_SIZE) and self._memory.read(at, FOOTER_SIZE) == footer
+
     def sizes_with_footer(self, chunk: int, footer: bytes) -> list[int]:
         sizes = self.sizes(chunk)
         start, length = chunk + HEADER.size + sizes.start, len(sizes) + FOOTER_SIZE - 1

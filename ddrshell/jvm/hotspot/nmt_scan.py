@@ -45,13 +45,13 @@ class NmtIndex:
         self._freed = np.concatenate(freed)
         headers = np.concatenate([np.empty(0, np.uint64), *doubtful])
         self.suspects: list[int] = []
-        self.add({h: size for h in self.live.outside(headers).tolist() if (size := self._size(h)) is not None})
+        sized = ((header, self._size(header)) for header in self.live.outside(headers).tolist())
+        self.add([(header, size, memory.u64(header + WORD)) for header, size in sized if size is not None])
 
-    def add(self, sizes: dict[int, int]) -> None:
-        """More live blocks, by header."""
-        rows = [(header, size, self._memory.u64(header + WORD)) for header, size in sizes.items()]
+    def add(self, rows: list[tuple[int, int, int]]) -> None:
+        """More live blocks: header, size and key."""
         self.live = self.live.joined(np.array(rows, np.uint64).reshape(-1, 3))
-        self.suspects = sorted({*self.suspects, *sizes})
+        self.suspects = sorted({*self.suspects, *(header for header, _, _ in rows)})
 
     def freed(self, size_of: Callable[[int], int | None]) -> BlockTable:
         """Those that still have their canary, and whose size can be told."""
@@ -59,15 +59,24 @@ class NmtIndex:
         known = [(header, size, key) for header, _, key in rows if (size := size_of(header)) is not None]
         return BlockTable(np.array(known, np.uint64).reshape(-1, 3), HEADER.size, FOOTER_SIZE)
 
-    def untracked_chunks(self) -> Iterator[int]:
-        """The chunks that follow live blocks and are not live blocks themselves."""
+    def places_for(self, size: int) -> Iterator[int]:
+        """Where a block of this size could be that has lost its header, and perhaps malloc's size too."""
+        chunks = self._chunks
+        for chunk, stop in self._untracked_chunks():
+            if chunk + size + GUARDS <= stop and chunks.has_footer(chunk, size, LIVE_FOOTER):
+                sizes, is_dying = chunks.sizes(chunk), read_header(self._memory, chunk).canary == DEAD_CANARY
+                if not is_dying and (not sizes or (size in sizes and chunks.is_in_use(chunk))):
+                    yield chunk
+
+    def _untracked_chunks(self) -> Iterator[tuple[int, int]]:
+        """The chunks that follow live blocks and are none themselves, each with where the next block starts."""
         headers = self.live.headers
         (before_gaps,) = np.nonzero(np.append(headers[1:] - self.live.ends[:-1] >= SMALLEST, len(headers) > 0))
         for position in before_gaps.tolist():
             stop = int(headers[position + 1]) if position + 1 < len(headers) else 1 << 64
             chunk = self._chunks.following(int(headers[position]))
             while chunk is not None and chunk < stop:
-                yield chunk
+                yield chunk, stop
                 chunk = self._chunks.following(chunk)
 
     def _well_formed(self, words: Words) -> Mask:
@@ -77,8 +86,7 @@ class NmtIndex:
     def _size(self, address: int) -> int | None:
         """The size of a block that the scan could not call sound, if there is one here."""
         memory, chunks, header = self._memory, self._chunks, read_header(self._memory, address)
-        footer = address + HEADER.size + header.size
-        has_footer = memory.readable(footer, FOOTER_SIZE) and memory.read(footer, FOOTER_SIZE) == LIVE_FOOTER
+        has_footer = chunks.has_footer(address, header.size, LIVE_FOOTER)
         fits = header.size in chunks.sizes(address)
         if header.canary != LIVE_CANARY:
             return header.size if has_footer and fits and chunks.is_in_use(address) else None

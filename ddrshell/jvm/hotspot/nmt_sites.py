@@ -1,9 +1,11 @@
 """Names for what a tracked block's header holds as numbers: its category and its call stack."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.modules import Module
+from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot import unexported_nmt as nmt
 from ddrshell.problems import remembered
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 class Sites:
     def __init__(self, vm: "HotSpot", libjvm: Module, detail: bool) -> None:
-        self._core, self._libjvm, self._detail = vm.core, libjvm, detail
+        self._vm, self._core, self._libjvm, self._detail = vm, vm.core, libjvm, detail
         self.problems = vm.problems
         self._table: int | None = None
 
@@ -40,8 +42,13 @@ class Sites:
         return None
 
     def _frame(self, address: int) -> str:
-        """Never a bare address where there is a module, so that the name is the same in another run."""
+        """Never a bare address, so that the name is the same in another run."""
         if symbol := self._core.symbols.at(address - 1):
-            return f"{symbol.name}+{address - symbol.address:#x}"
-        module = self._core.modules.at(address)
-        return f"{module.name}+{address - module.bias:#x}" if module else f"{address:#x}"
+            return f"{symbol.name.partition('(')[0] or symbol.name}+{address - symbol.address:#x}"
+        if module := self._core.modules.at(address):
+            return f"{module.name}+{address - module.bias:#x}"
+        # A compiled method is not named: another may have taken its place since.
+        with suppress(Damaged):
+            if (code := self._vm.code.at(address)) and code.kind == "interpreter":
+                return "interpreter"
+        return "compiled code"

@@ -43,17 +43,24 @@ class TaggedBlocks(NativeBlocks):
     def categories(self) -> Category:
         return category_tree(self._vm)
 
-    def describe_inside(self, block: Block, address: int) -> str:
-        place, types = super().describe_inside(block, address), self._vm.types
+    def unsafe_pointer(self, block: Block) -> int | None:
+        types = self._vm.types
         from_unsafe = UNSAFE_SOURCE in (block.callsite or "") and types.has("J9UnsafeMemoryBlock", "data")
-        if from_unsafe and address == block.address + types.offset("J9UnsafeMemoryBlock", "data"):
-            return f"what Unsafe.allocateMemory returned, {place}"
-        return place
+        return block.address + types.offset("J9UnsafeMemoryBlock", "data") if from_unsafe and not block.freed else None
+
+    def describe_inside(self, block: Block, address: int) -> str:
+        place = super().describe_inside(block, address)
+        return f"what Unsafe.allocateMemory returned, {place}" if address == self.unsafe_pointer(block) else place
+
+    def _java_heap(self) -> range:
+        heap = self._vm.gc_extensions.follow("heap")
+        memory = heap.cast("MM_HeapVirtualMemory").follow("_vmemHandle")
+        return range(memory["_memoryBase"], memory["_memoryTop"])
 
     def _table(self, stretch: range) -> "BlockTable":
         return self._index(stretch).live
 
-    def _tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+    def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
         return (index.freed() if freed else index.live for index in map(self._index, self._searched()))
 
     def _suspects(self) -> Iterator[int]:

@@ -46,7 +46,9 @@ def category_tree(vm: "OpenJ9") -> Category:
 
 
 def _categories(vm: "OpenJ9") -> dict[int, Struct]:
-    control, by_code = port_globals(vm).follow("control"), {}
+    port = port_globals(vm)
+    control, unknown = port.follow("control"), port.follow("unknownMemoryCategory")
+    by_code = {unknown["categoryCode"]: unknown}  # This one is in no table.
     for name in ("language_memory_categories", "omr_memory_categories"):
         table = control.follow(name)
         count = bounded(table["numberOfCategories"], MAX_CATEGORIES, "the number of memory categories", table.address)

@@ -42,7 +42,7 @@ class TagIndex:
         self.live = self._table(starts, self._witnesses)
         agree = self._witnesses[np.searchsorted(starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
         doubtful = claimed[~(agree.all(axis=1) & self._padding_is_whole(footers))]
-        self.suspects: list[int] = np.union1d(starts[sound_ends != 2], doubtful).tolist()
+        self.suspects: list[int] = sorted({*starts[sound_ends != 2].tolist(), *doubtful.tolist()})
 
     def witness(self, header: int) -> Tag | None:
         """A sound tag of the live block that starts here: its header, or failing that its footer."""

@@ -1,0 +1,47 @@
+"""Find the live native block that an address lies in.
+
+Example:
+    !findheader 0x7f4e983f17b0
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Address, Pointer, Record, Session, labelled, note, record
+from ddrshell.reports.native_memory import owner_of
+
+
+def run(
+    session: Session,
+    address: Annotated[Address, "anywhere in a block or its tags"],
+    *,
+    owners: Annotated[bool, "search all direct buffers for the owner, however many there are"] = False,
+) -> Iterator[Record]:
+    blocks = session.vm.native_blocks
+    block = blocks.containing(address)
+    if block is None:
+        session.memory.read(address, 1)  # An address that the dump lacks is an error, not an answer.
+        yield note(f"{address:#x} is in no live block.")
+        return
+    link, owner = Pointer(block.address, "!memtag"), owner_of(session, block, owners)
+    details = [
+        ("header", Pointer(block.header)),
+        ("size", f"{block.size:,} bytes"),
+        ("verdict", block.verdict),
+        ("call site", block.callsite),
+        ("category", block.category),
+        ("owner", owner.text),
+    ]
+    yield record(
+        "native_block",
+        [f"{address:#x} is {blocks.describe_inside(block, address)} of {link}", *labelled(details)],
+        address=link,
+        size=block.size,
+        callsite=block.callsite,
+        freed=False,
+        owner=owner.buffer,
+        header=Pointer(block.header),
+        offset=address - block.address,
+        category=block.category,
+        verdict=block.verdict.value,
+    )

@@ -1,0 +1,69 @@
+"""Show native memory by category, and how much of the core nothing explains.
+
+The tree is the VM's own account: on OpenJ9 all that it allocated or reserved, and on HotSpot what it took from
+malloc. The second table sorts the bytes that the core holds. A leak in a JNI library has no tags, and grows the
+untagged remainder; so do malloc's free memory and the collector's side tables.
+
+Example:
+    !nativememinfo
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from ddrshell.api import Pointer, Record, Session, row
+from ddrshell.jvm.native_blocks import Amount, Category
+from ddrshell.jvm.native_coverage import coverage
+from ddrshell.reports.native_memory import growth
+
+LARGEST = 5
+
+
+def run(
+    session: Session, *, diff: Annotated[Path | None, "show the growth since this other dump"] = None
+) -> Iterator[Record]:
+    if diff is not None:
+        yield from _growth(session, diff)
+        return
+    for path, amount in _flattened(session.vm.native_blocks.categories()):
+        cells = {"bytes": amount.bytes, "blocks": amount.blocks, "category": "  " * (len(path) - 1) + path[-1]}
+        yield row("native_category", cells, category=path[-1], path=path, **amount._asdict())
+    found = coverage(session.vm)
+    for use, size in found.by_use.items():
+        yield row("core_use", {"bytes": size, "in the core": use}, use=use, bytes=size)
+    for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:LARGEST]:
+        cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
+        yield row("untagged", cells, address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written)
+
+
+def _flattened(category: Category, above: tuple[str, ...] = ()) -> Iterator[tuple[list[str], Amount]]:
+    """Paths and totals. What a parent holds itself becomes a last child."""
+    path = (*above, category.name)
+    children = [child for child in category.children if any(child.total)]
+    yield list(path), category.total
+    for child in children:
+        yield from _flattened(child, path)
+    if children and any(category.own):
+        yield [*path, "Other"], category.own
+
+
+def _growth(session: Session, earlier: Path) -> Iterator[Record]:
+    now, uses = _own_amounts(session.vm.native_blocks.categories()), coverage(session.vm).by_use
+    with session.other(earlier) as other:
+        before, earlier_uses = _own_amounts(other.vm.native_blocks.categories()), coverage(other.vm).by_use
+    *rows, total = growth("category", now, before)
+    yield from rows
+    for use, size in (dict.fromkeys(earlier_uses, 0) | uses).items():
+        if change := size - earlier_uses.get(use, 0):
+            cells = {"+bytes": change, "bytes": size, "in the core": use}
+            yield row("core_use_change", cells, use=use, bytes=size, bytes_change=change)
+    yield total
+
+
+def _own_amounts(parent: Category) -> dict[str, Amount]:
+    """By path, and without the children's share, so that the changes add up."""
+    amounts = {parent.name: parent.own}
+    for child in parent.children:
+        amounts |= {f"{parent.name} / {path}": amount for path, amount in _own_amounts(child).items()}
+    return amounts
