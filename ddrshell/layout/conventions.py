@@ -53,7 +53,6 @@ NAMED = {
     ),
     "BasicType": Names("", "T_[A-Z]+"),
     "CompLevel": Names("", "CompLevel_(none|simple|limited_profile|full_.*)"),
-    "ReferenceType": Names("", "REF_[A-Z]+"),
     "CodeBlobKind": Names("CodeBlobKind", "(?!Number_).*"),
     "InstanceKlass._init_state": Names(
         "InstanceKlass", "allocated|loaded|linked|being_(linked|initialized)|fully_initialized|initialization_error"

@@ -84,7 +84,7 @@ ALIASES = [
     Alias("info memory", "", "!nativememinfo"),
     Alias("info mmap, !ranges", "", "!mappings"),
     Alias("info mod, info sym", "", "!modules"),
-    Alias("!nativestacks", "", "!threads --platform | !nativestack"),
+    Alias("!nativestacks", "", "!nativestack --all"),
     Alias("whatis", "ADDRESS", "!whatis", "Bare digits are hex.", jdmpview.whatis),
     Alias(
         "hexdump", "ADDRESS [LENGTH]", "!hexdump", "The address is hex; a length like 010 is octal.", jdmpview.hexdump
@@ -150,6 +150,6 @@ def rewritten(words: list[str], commands: Container[str]) -> Stages:
     if found is None:
         return [words]
     alias, arguments = found
-    if {"--help", "-h"} & set(arguments) and words[0].lower().removeprefix("!") not in commands:
+    if {"--help", "-h"} & set(arguments):
         return [["help", alias.names[0]]]
     return alias.stages(arguments) or [words]

@@ -21,6 +21,7 @@ from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.spellings import resolve, type_commands
 
 MAX_COMPLETIONS = 500
+NEXT_WORD = "\0"
 MIN_TYPE_PREFIX = 2  # Thousands of types would bury the commands.
 
 
@@ -33,7 +34,9 @@ class ShellCompleter(Completer):
         registry, session, command = self._dispatcher.registry, self._dispatcher.session, None
         if before:
             with suppress(ShellError):
-                command, before = resolve(registry, session, rewritten(before, registry.words())[0])
+                # An alias may run another command once it has an argument.
+                words = rewritten([*before, NEXT_WORD], registry.words())[0]
+                command, before = resolve(registry, session, [known for known in words if known != NEXT_WORD])
         parameter = _parameter_after(command, before[1:]) if command and not word.startswith("-") else None
         if (before and before[-1] in (">", ">>")) or (parameter and parameter.type is Path):
             yield from PathCompleter(expanduser=True).get_completions(Document(word), complete_event)

@@ -21,6 +21,7 @@ GROUPS = {
     ),
     "Code": "registers nativestack disassemble bytecodes sym modules",
     "Raw memory and the VM's structures": "struct type findvm hexdump find mappings",
+    "Dump files": "pack cache",
 }
 OTHERS = {"plugin": "More commands", "builtin": "The shell", "filter": "Filters, after |"}
 CLOSING = (

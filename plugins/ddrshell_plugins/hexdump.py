@@ -32,8 +32,9 @@ def run(
         raise ShellError(f"the unit is {unit} bytes; it must be 1, 2, 4 or 8")
     if not 0 < abs(size) <= MAX_LENGTH:
         raise ShellError(f"the length is {size:,} bytes; it must be 1 to {MAX_LENGTH:,}")
-    if columns is not None and not 0 < columns <= (most := 1 if format_ == "pointers" else MAX_COLUMNS):
-        raise ShellError(f"a row cannot have {columns} columns; the limit is {most}")
+    most = 1 if format_ == "pointers" else MAX_COLUMNS
+    if columns is not None and not 0 < columns <= most:
+        raise ShellError(f"a row cannot have {columns} columns; it has 1 to {most} in this format")
     start, end = sorted((address, address + size))
     if start < 0 or (end > END and length):
         raise ShellError(f"{size:,} bytes from {address:#x} run off the end of the address space")
