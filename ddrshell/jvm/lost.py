@@ -42,4 +42,4 @@ class LostVm(Vm):
         raise Damaged(self._refusal)
 
     classes = objects = threads = locks = code = heap_shape = roots = native_blocks = z_heap = property(_refuse)
-    anchors = flags = startup_properties = _refuse
+    incident = anchors = flags = startup_properties = _refuse

@@ -160,7 +160,7 @@ def test_the_cache_is_bounded_and_can_be_cleared(cache, tmp_path, monkeypatch):
         shell(written(tmp_path, wrapped_start(kind)), "-c", "help")
     assert len(list((cache / "unpacked").iterdir())) == 2
     shell("-c", "!cache --clear")
-    assert list(cache.glob("*/*")) == [still_open.plain_path.parent]
+    assert list(cache.glob("[uf]*/*")) == [still_open.plain_path.parent]  # of unpacked and facts
 
 
 def test_a_full_disk_is_refused_first(cache, tmp_path, monkeypatch):

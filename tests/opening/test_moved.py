@@ -15,6 +15,7 @@ import zstandard
 from ddrshell.dump import elf
 from ddrshell.dump.containers.contents import MANIFEST
 from ddrshell.dump.core import Core
+from ddrshell.dump.sources import Sources
 from ddrshell.layout.ddr import read_blob
 from support.altered import altered
 from support.cores import core_of, java_home, truth_of
@@ -71,9 +72,16 @@ def test_the_missing_file_is_named_and_can_be_supplied(cache, tmp_path):
     assert_answers(OLD, core, "--java-home", java_home(8))
     copy = tmp_path / "root" / recorded(core).relative_to("/")
     copy.parent.mkdir(parents=True)
-    subprocess.run(["strip", "-o", copy, libjvm_of(OLD)], check=True)
+    shutil.copy(libjvm_of(OLD), copy)
     shutil.rmtree(cache)
     assert_answers(OLD, core, "--sysroot", tmp_path / "root")
+
+
+def test_a_stripped_library_still_matches(cache, tmp_path):
+    original = session_of(OLD).core.modules.named("libscenario.so")[0].path
+    subprocess.run(["strip", "-o", tmp_path / "libscenario.so", original], check=True)
+    (module,) = Core(core_of(OLD), Sources(java_home=tmp_path)).modules.named("libscenario.so")
+    assert module.local_path == tmp_path / "libscenario.so"
 
 
 def test_another_build_at_the_recorded_path_is_not_used(cache, tmp_path):

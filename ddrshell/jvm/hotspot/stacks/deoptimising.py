@@ -15,7 +15,8 @@ def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
 
     def cursor(frame: int) -> Cursor:
         words = unwinder.vm.memory.words(frame, (caller - original) // unexported.WORD)
-        return Cursor(*(words[index] for index in unexported.FRAME_PC_SP_FP))
+        pc, sp, fp = (words[index] for index in unexported.FRAME_PC_SP_FP)
+        return Cursor(pc, sp, fp)
 
     start = cursor(original)
     replaced = unwinder.compiled(unwinder.blob_at(start.pc), start)
