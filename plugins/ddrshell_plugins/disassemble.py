@@ -47,7 +47,7 @@ def run(
 
 
 def _resolve(session: Session, word: str) -> int | range | JavaMethod:
-    if word[:1].isdigit() or word.startswith("("):
+    if word[:1].isdigit() or word.startswith("(") or ")->" in word:
         address = session.evaluate(word).as_address()
         if session.service(Disassembly).extent_at(address) is None:
             with suppress(Damaged):

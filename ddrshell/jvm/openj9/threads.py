@@ -76,7 +76,6 @@ class OpenJ9Threads(Threads):
         for stack in self._stacks(thread):
             yield from stack_references(self._layout, stack)
 
-    @remembered
     def call_in_groups(self, thread: JavaThread) -> Iterator[list[Frame]]:
         """The frames, in one group for each call from C into Java."""
         for stack in self._stacks(thread):
@@ -86,6 +85,7 @@ class OpenJ9Threads(Threads):
                 groups[bisect_left(calls, frame.physical.bp)].append(frame)
             yield from groups if groups[-1] else groups[:-1]
 
+    @remembered
     def _roots_in(self, extent: range) -> set[int]:
         from ddrshell.jvm.openj9.references import stack_references
 
