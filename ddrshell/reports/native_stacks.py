@@ -3,13 +3,34 @@
 from collections.abc import Iterator
 
 from ddrshell.describe import frame_text
+from ddrshell.errors import ShellError
+from ddrshell.expressions.lookup import find_thread
+from ddrshell.expressions.syntax import read_number
 from ddrshell.jvm.threads import JavaThread
-from ddrshell.native.unwinder import NativeFrame, NativeStack
+from ddrshell.jvm.vm import Vm
+from ddrshell.native.unwinder import NativeFrame, NativeStack, Unwinder
 from ddrshell.records import Pointer, Record, heading, record
 from ddrshell.reports.stacks import thread_title
 
 INDENT = " " * 7
 PC_WIDTH = 14
+
+
+def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | int:
+    """A thread that has a native stack; by default the one that took the signal."""
+    if word is None:
+        if not vm.core.threads:
+            raise ShellError("the core has no thread's registers; name a thread, or use --all")
+        return unwinder.thread_of(next(iter(vm.core.threads)))
+    try:
+        thread = find_thread(vm, word)
+    except ShellError:
+        if (number := read_number(word)) and number in vm.core.threads:
+            return unwinder.thread_of(number)
+        raise
+    if thread.virtual and thread.carrier is None:
+        raise ShellError(f"the virtual thread '{word}' is not mounted, so it has no native stack; use !stack")
+    return thread.carrier or thread
 
 
 def native_stack_records(thread: JavaThread | int, stack: NativeStack) -> Iterator[Record]:

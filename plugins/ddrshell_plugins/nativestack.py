@@ -1,11 +1,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Record, Session, ShellError, heading
-from ddrshell.expressions.lookup import find_thread
-from ddrshell.expressions.syntax import read_number
+from ddrshell.api import Record, Session, ShellError, heading
 from ddrshell.native.unwinder import Unwinder
-from ddrshell.reports.native_stacks import native_stack_records
+from ddrshell.reports.native_stacks import chosen_thread, native_stack_records
 
 
 def run(
@@ -28,24 +26,8 @@ def run(
     if all_ and thread is not None:
         raise ShellError("!nativestack takes either a thread or --all")
     unwinder = session.service(Unwinder)
-    for number, each in enumerate(unwinder.threads() if all_ else [_chosen(session, unwinder, thread)]):
+    for number, each in enumerate(unwinder.threads() if all_ else [chosen_thread(session.vm, unwinder, thread)]):
         if number:
             yield heading()
         with session.problems.guard(f"the native stack of {each if isinstance(each, int) else each.name}"):
             yield from native_stack_records(each, unwinder.stack(each))
-
-
-def _chosen(session: Session, unwinder: Unwinder, word: str | None) -> JavaThread | int:
-    if word is None:
-        if not session.core.threads:
-            raise ShellError("the core has no thread's registers; name a thread, or use --all")
-        return unwinder.thread_of(next(iter(session.core.threads)))
-    try:
-        thread = find_thread(session.vm, word)
-    except ShellError:
-        if (number := read_number(word)) and number in session.core.threads:
-            return unwinder.thread_of(number)
-        raise
-    if thread.virtual and thread.carrier is None:
-        raise ShellError(f"the virtual thread '{word}' is not mounted, so it has no native stack; use !stack")
-    return thread.carrier or thread
