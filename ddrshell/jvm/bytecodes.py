@@ -48,8 +48,12 @@ JUMPS = {name: "i" if name.endswith("_w") else "h" for name in NAMES if name.sta
 WITH_CONSTANT = {
     **{name: 3 for name in NAMES if name.startswith(("ldc", "get", "put", "invoke"))},
     **dict.fromkeys(_words("new anewarray checkcast instanceof"), 3),
-    "ldc": 2, "multianewarray": 4, "invokeinterface": 5, "invokedynamic": 5,
+    "ldc": 2,
+    "multianewarray": 4,
+    "invokeinterface": 5,
+    "invokedynamic": 5,
 }
+LARGE_FLOAT = 3e38  # Rounding a larger one may overflow.
 HANDLE_KINDS = _words(
     "none getField getStatic putField putStatic invokeVirtual invokeStatic invokeSpecial newInvokeSpecial "
     "invokeInterface",
@@ -86,7 +90,11 @@ def handle(kind: int, target: Constant) -> Constant:
 
 def number(kind: str, data: bytes) -> Constant:
     code = {"int": "<i", "float": "<f", "long": "<q", "double": "<d"}[kind]
-    return Constant(kind, struct.unpack_from(code, data)[0])
+    (value,) = struct.unpack_from(code, data)
+    if kind == "float" and abs(value) < LARGE_FLOAT:  # The fewest digits that give the same float.
+        rounded = (float(f"{value:.{digits}e}") for digits in range(1, 9))
+        value = next((short for short in rounded if struct.pack(code, short) == data[:4]), value)
+    return Constant(kind, value)
 
 
 class Bytecodes(ABC):

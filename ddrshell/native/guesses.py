@@ -12,6 +12,7 @@ from ddrshell.native.signals import WORD, SignalContext, apparent_contexts
 from ddrshell.native.tables import UnwindTables
 
 MAX_SCAN = 1 << 17
+MAX_FRAME = 1 << 12
 # A stack is full of stale return addresses, so one that a scan finds must lead this far on.
 CONFIRMING_FRAMES = 4
 
@@ -30,6 +31,12 @@ class Guesses:
         if linked := self._linked(registers.get("rbp", 0), stack):
             return linked
         return next(self._scan(registers, stack, words), None)
+
+    def caller_above(self, place: int, limit: int | None) -> Registers | None:
+        """The caller of the function whose frame has this address in it. Only code that can be read is believed."""
+        stack = self._stack(place, limit)
+        words = self._memory.words(stack.start, min(len(stack), MAX_FRAME) // WORD)
+        return next((found for found in self._scan({}, stack, words) if self.returns_there(found["rip"])), None)
 
     def context(self, sp: int, limit: int | None) -> SignalContext | None:
         return next(apparent_contexts(self._memory, self._stack(sp, limit)), None)
@@ -64,11 +71,12 @@ class Guesses:
     def _scan(self, registers: Registers, stack: range, words: tuple[int, ...]) -> Iterator[Registers]:
         for index, word in enumerate(words):
             slot = stack.start + index * WORD
-            if self.returns_there(word) is not False:
+            if (verdict := self.returns_there(word)) is not False:
                 # The lost function may have pushed rbp first, or have left it alone.
-                for fp in (*words[index - 1 : index], registers.get("rbp", 0)):
+                for fp in (*words[index - 1 : index], *[registers.get("rbp", 0)] * bool(verdict)):
                     if self._leads_on(caller := {"rip": word, "rsp": slot + WORD, "rbp": fp}):
-                        yield caller
+                        # Where the code cannot be read, the word may as well be a pointer to a function.
+                        yield from [caller] if verdict else filter(None, [self._linked(fp, stack)])
 
     def _leads_on(self, first: Registers) -> bool:
         registers: Registers | None = first

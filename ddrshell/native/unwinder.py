@@ -15,6 +15,7 @@ from ddrshell.native.tables import UnwindTables
 
 MAX_GUESSES = 256
 MAX_SIGNALS = 1000
+ENTRY_SIZE = 48  # Of the code where a program starts, which has no caller and in old C libraries no unwind table.
 
 
 @dataclass
@@ -139,6 +140,8 @@ class _Walk:
 
     def _guess(self, frame: NativeFrame, reason: str) -> Registers | None:
         self._add(frame)
+        if frame.pc is not None and 0 < frame.pc - self._vm.core.index["auxiliary"].get("ENTRY", 0) <= ENTRY_SIZE:
+            return None
         guesses, sp = self._unwinder.guesses, frame.registers["rsp"]
         limit = self.saved.address if self.saved else self.runs[0].place if self.runs else None
         self._guesses += 1
@@ -181,8 +184,13 @@ class _Walk:
                 NativeFrame(own.pc, own.registers, own.name, java) if own else NativeFrame(java.pc, {}, java=java)
             )
         if run.entry is None:
-            self._stack.gap = "the frame that called this Java code is not known" if reached else None
-            return None
+            # A run on a stack of its own has its place inside the native frame that entered it.
+            self._stopped, self._guessed = False, True
+            caller = self._unwinder.guesses.caller_above(run.place, self.runs[0].place if self.runs else None)
+            self._stack.gap = (
+                "the functions that entered this Java code cannot be unwound" if caller or reached else None
+            )
+            return caller
         self._stopped = self._guessed = False
         self._add(self._frame(run.entry))
         with self._vm.problems.guard("the frame that called Java code"):

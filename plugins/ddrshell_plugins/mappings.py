@@ -4,8 +4,6 @@ from typing import Annotated
 from ddrshell.api import Address, Pointer, Record, Session, ShellError, row
 from ddrshell.native.mappings import Mappings
 
-MAX_USES = 3
-
 
 def run(
     session: Session,
@@ -27,7 +25,7 @@ def run(
         exact = [area for area in mapping.areas if address is not None and area.start <= address < area.end]
         uses = list(dict.fromkeys(area.use for area in exact or mapping.areas))
         path, size = mapping.module.path if mapping.module else None, mapping.end - mapping.start
-        more = [f"{len(uses) - MAX_USES:,} more"] * (len(uses) > MAX_USES)
+        shown = uses if len(uses) <= 2 else [f"{uses[0]} and {len(uses) - 1:,} more"]
         start, end = Pointer(mapping.start), Pointer(mapping.end)
         cells = {"start": start, "end": end, "access": mapping.permissions, "size": size}
         yield row(
@@ -35,7 +33,7 @@ def run(
             {
                 **cells,
                 "in core": "all" if mapping.held == size else f"{mapping.held:,}" if mapping.held else "none",
-                "what": ", ".join([*uses[:MAX_USES], *more, *filter(None, [path])]),
+                "what": ", ".join([*shown, *filter(None, [path])]),
             },
             address=start,
             end=end,

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
 from ddrshell.jvm.hotspot.bytecodes import HotSpotBytecodes
+from ddrshell.jvm.hotspot.roots.code import nmethods_in
 from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.codecache import CodeCache
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
 from ddrshell.jvm.hotspot.stacks.runs import java_runs
 from ddrshell.jvm.hotspot.unexported_code import codelet_code, is_poll, stub_routines
 from ddrshell.jvm.threads import JavaThread
-from ddrshell.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "C2 or JVMCI, tier 4"}
+COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
 
 
 class HotSpotCode(Code):
@@ -59,14 +59,13 @@ class HotSpotCode(Code):
         return [Position(scope.method, scope.bci) for scope in scopes]
 
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
-        types = self.vm.types
-        current = types.view("Method", method.address)["_code"]
-        loops = types.view("InstanceKlass", method.owner.address)["_osr_nmethods_head"]
-        found = [_compiled(NMethod(self.vm, types.view("nmethod", current)))] if current else []
-        for address in chain(loops, lambda link: types.view("nmethod", link)["_osr_link"]):
-            if (header := types.view("nmethod", address))["_method"] == method.address:
-                found.append(_compiled(NMethod(self.vm, header)))
-        return found
+        """Code that is no longer entered stays in the cache, and frames may still run it."""
+        current, found = self.vm.types.view("Method", method.address)["_code"], []
+        for heap in self._cache.heaps:
+            with self.vm.problems.guard(f"the code heap at {heap.start:#x}"):
+                found += [header for header in nmethods_in(self.vm, heap) if header["_method"] == method.address]
+        found.sort(key=lambda header: (header.address != current, -header["_compile_id"]))
+        return [_compiled(NMethod(self.vm, header)) for header in found]
 
     def bytecodes(self, method: JavaMethod) -> HotSpotBytecodes:
         return HotSpotBytecodes(self.vm, self.vm.classes.method_at(method.address))
@@ -92,4 +91,6 @@ def _compiled(code: NMethod) -> Generated:
     compiler = COMPILERS.get(code.level, f"tier {code.level}")
     if (bci := code.header["_entry_bci"]) >= 0:
         compiler += f", entered from a loop at bci {bci}"
+    elif code.vm.types.view("Method", code.method.address)["_code"] != code.address:
+        compiler += ", no longer entered"
     return Generated("compiled", code.method.full_name, code.code_start, _code_end(code), code.method, compiler)

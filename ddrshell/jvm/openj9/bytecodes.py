@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.bytecodes import Bytecodes, Constant, Form, handle, member, number
+from ddrshell.jvm.classes import INTERFACE
 from ddrshell.jvm.names import class_name
 from ddrshell.jvm.openj9 import unexported_bytecodes as own
 from ddrshell.jvm.openj9.methods import OpenJ9Method
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 RESULTS = {"V": "", "J": "l", "F": "f", "D": "d", "L": "a", "[": "a"}
 ENTRY = 8
+PRIVATE = 0x2
+FIRST_WITH_NESTMATES = 55  # From this class file version on, a private method is called by invokevirtual.
 
 
 class OpenJ9Bytecodes(Bytecodes):
@@ -23,7 +26,7 @@ class OpenJ9Bytecodes(Bytecodes):
 
     def __init__(self, vm: "OpenJ9", method: OpenJ9Method) -> None:
         self._types, self._memory, self._class = vm.types, vm.memory, method.owner.rom_class
-        start = method.bytecode_start
+        self._owner, start = method.owner, method.bytecode_start
         if not 0 <= start - self._class.address < self._class["romSize"] and method in method.owner.methods:
             # A method with a breakpoint runs from a copy.
             position = list(method.owner.methods).index(method)
@@ -46,7 +49,19 @@ class OpenJ9Bytecodes(Bytecodes):
         for wide, narrow in ((own.LOAD_WIDE, own.LOAD), (own.STORE_WIDE, own.STORE)):
             if 0 <= opcode - wide < len(own.OPERAND_TYPES):
                 return Form(self.standard(narrow + opcode - wide, bci), wide=True)
-        return Form(own.RENAMED.get(opcode) or self.standard(opcode, bci))
+        form = Form(own.RENAMED.get(opcode) or self.standard(opcode, bci))
+        return Form("invokevirtual") if form.name == "invokespecial" and self._was_virtual(bci, form) else form
+
+    def _was_virtual(self, bci: int, form: Form) -> bool:
+        """The VM binds a call that nothing can override. It keeps no trace, so this assumes what javac writes."""
+        target = str(self.constant(bci, form).value)
+        if target.rpartition(".")[2] in own.FINAL_IN_OBJECT:
+            return True
+        owner = self._owner
+        for method in () if owner.modifiers & INTERFACE else owner.methods:
+            if method.name != "<init>" and member(owner.name, method.name, method.signature) == target:
+                return not method.modifiers & PRIVATE or self._class["majorVersion"] >= FIRST_WITH_NESTMATES
+        return False
 
     def constant(self, bci: int, form: Form) -> Constant:
         (index,) = self.read("B" if form.name == "ldc" else "H", bci + form.operands)

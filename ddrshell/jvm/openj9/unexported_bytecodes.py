@@ -15,6 +15,7 @@ RENAMED = {
     **{ALOAD_0_BEFORE_GETFIELD: "aload_0", 216: "new", 249: "ldc2_w"},
     **{232: "invokevirtual", 233: "invokevirtual", 234: "invokestatic", 235: "invokespecial"},
 }
+FINAL_IN_OBJECT = ("getClass()Ljava/lang/Class;", "notify()V", "notifyAll()V", "wait()V", "wait(J)V", "wait(JI)V")
 SPLIT_TABLES = {234: "staticSplit", 235: "specialSplit"}  # Their operand is a row of a table of pool indexes.
 BRANCHES = frozenset((*range(153, 167), 198, 199))
 EXITS = frozenset((*range(172, 178), 191, 228, 229, *range(236, 240)))

@@ -31,7 +31,7 @@ def all_constants(vm: "HotSpot") -> list[int]:
     found: dict[int, None] = {}
     for heap in vm.threads.unwinder.code.heaps:
         with vm.problems.guard(f"the code heap at {heap.start:#x}"):
-            for nmethod in _nmethods(vm, heap):
+            for nmethod in nmethods_in(vm, heap):
                 found |= dict.fromkeys(constants_of(vm, nmethod))
     return list(found)
 
@@ -46,7 +46,7 @@ def _table(vm: "HotSpot", nmethod: Struct) -> Sequence[int]:
     return vm.memory.words(nmethod.address + start, count)
 
 
-def _nmethods(vm: "HotSpot", heap: CodeHeap) -> Iterator[Struct]:
+def nmethods_in(vm: "HotSpot", heap: CodeHeap) -> Iterator[Struct]:
     types, address = vm.types, heap.start
     while address < heap.end:
         header = types.view("HeapBlock", address).follow("_header")
