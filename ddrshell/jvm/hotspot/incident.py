@@ -29,10 +29,10 @@ def incident(vm: "HotSpot") -> Incident | None:
     def text(address: int) -> str:
         try:
             return vm.memory.c_string(address).strip() if address else ""
-        except Fault as fault:
+        except Fault:
             if vm.core.modules.at(address) is not libjvm:
                 raise
-            evidence.append(f"its text at {address:#x} is {fault.reason}")
+            evidence.append(f"its text at {address:#x} is in {libjvm.name}, which is not at hand")
             return ""
 
     summary, detail, file = text(error.message), text(error.detail), text(error.file)

@@ -1,0 +1,140 @@
+"""The whole of `!analyze`, as titled sections of records. A part that fails costs a problem, not the rest."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged, ShellError
+from ddrshell.jvm.hangs import WaitGraph
+from ddrshell.jvm.incident import Reason
+from ddrshell.jvm.locking import Locking
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.problems import Problem
+from ddrshell.records import Pointer, Record, record
+from ddrshell.session import Session
+from ddrshell.triage import health
+from ddrshell.triage.failure import Failure
+from ddrshell.triage.meanings import Meanings
+from ddrshell.triage.registers import register_records
+from ddrshell.triage.wording import Wording
+
+CAUSE, LOCKS, HEAP = "Cause", "Locks", "Heap"
+
+
+class Section(NamedTuple):
+    title: str
+    records: list[Record]
+
+
+class Analysis:
+    def __init__(self, session: Session, wording: Wording, with_heap: bool) -> None:
+        self.session, self.wording, self.with_heap = session, wording, with_heap
+        self.sections: list[Section] = []
+        self.problems: list[Problem] = []
+        self._meanings = Meanings(session, wording, search=with_heap)
+
+    @cached_property
+    def wait_graph(self) -> WaitGraph:
+        return WaitGraph(self.session.service(Locking))
+
+    def run(self) -> Iterator[Section]:
+        failure = None
+        with self.part("the cause"):
+            failure = Failure(self.session, self.wording, self._meanings)
+        if failure:
+            yield from self._failure(failure)
+        yield from self._section(LOCKS, lambda: health.hang_records(self.wait_graph, self.wording))
+        yield from self._section(HEAP, lambda: health.pressure_records(self.session.vm), self._suspects)
+        yield from self._section("Next", lambda: self._advice(failure))
+
+    @contextmanager
+    def part(self, what: str) -> Iterator[None]:
+        """A problem's text may quote the dump, so without data only its address is passed on."""
+        problems = self.session.problems
+        with problems.held_back() as found:
+            try:
+                yield
+            except ShellError as error:
+                problems.report(f"{what}: {error}", error.address if isinstance(error, Damaged) else None)
+        for problem in found:
+            if not self.wording.with_data:
+                problem = problem._replace(message=f"{what}: a part cannot be read; leave out --no-data to see why")
+            problems.report(*problem)
+            self.problems.append(problem)
+
+    def _failure(self, failure: Failure) -> Iterator[Section]:
+        trap, block, thread = failure.incident.trap, failure.block, failure.thread
+        yield from self._section(
+            CAUSE,
+            failure.verdict,
+            lambda: failure.crash(trap) if trap else (),
+            lambda: failure.damaged_block(block) if block else (),
+            failure.evidence,
+        )
+        if trap:
+            yield from self._section("Instructions", lambda: failure.instructions(trap))
+            yield from self._section(
+                "Registers",
+                lambda: register_records(self._meanings, trap.registers, trap.info.fault_address, brief=True),
+            )
+        if isinstance(thread, JavaThread) or thread in self.session.core.threads:
+            yield from self._section("Stack", lambda: failure.stack(thread or 0))
+
+    def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> Iterator[Section]:
+        records = []
+        for make in parts:
+            with self.part(f"the {title.lower()} section"):
+                for found in make():  # Those before a failure are kept.
+                    records.append(found)
+        if records:
+            self.sections.append(Section(title, records))
+            yield self.sections[-1]
+
+    def _suspects(self) -> Iterator[Record]:
+        if self.with_heap:
+            from ddrshell.heap.model import Heap
+
+            yield from health.suspect_records(self.session.service(Heap), self.wording)
+
+    def _advice(self, failure: Failure | None) -> Iterator[Record]:
+        seen = {found.kind: found.fields for section in self.sections for found in section.records}
+        reason, steps = failure and failure.incident.reason, {}
+        if failure and failure.incident.trap and "instruction" in seen:
+            steps[str(Pointer(failure.incident.trap.registers["rip"], "!disassemble"))] = (
+                "more of the code that faulted"
+            )
+        if failure and failure.block:
+            steps[str(Pointer(failure.block, "!memtag"))] = "the bytes that were overwritten, and the neighbours"
+            steps["!memtag --corrupt"] = "every other damaged block"
+        if failure and failure.thread and reason != Reason.REQUEST:
+            thread = failure.thread
+            word = hex(thread.address) if isinstance(thread, JavaThread) else thread
+            steps[f"!nativestack {word}"] = "the whole stack"
+            if isinstance(thread, JavaThread):
+                steps[f"!stackslots {word}"] = "the arguments and locals of its Java frames"
+        if reason == Reason.NATIVE_MEMORY:
+            steps["!mappings"] = "what fills the address space"
+            if _keeps_tags(self.session):
+                steps["!nativememinfo"] = "the VM's native memory by category"
+        if seen.keys() & {"deadlock", "abandoned_lock", "lock_queue", "world_stop"}:
+            steps["!deadlock"] = "who holds each lock, and where"
+        if reason in (Reason.REQUEST, Reason.EVENT, Reason.SIGNAL, Reason.NATIVE_MEMORY, None):
+            steps["!threads"] = "what each thread was doing"
+        if (
+            "leak" in seen
+            or reason in (Reason.JAVA_MEMORY, Reason.REQUEST)
+            or seen.get("heap_pressure", {}).get("nearly_full")
+        ):
+            steps["!leaks"] = "what keeps the most memory, and by which path"
+            steps["!histogram"] = "the classes that fill the heap"
+        width = max(map(len, steps.values()), default=0)
+        for command, why in steps.items():
+            yield record("next_step", f"  {why:<{width}}  {command}", next=command, why=why)
+
+
+def _keeps_tags(session: Session) -> bool:
+    try:
+        return bool(session.vm.native_blocks)
+    except ShellError:
+        return False

@@ -1,0 +1,224 @@
+"""The cause of a dump as records: the verdict, the faulting code, and the stack that led there."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ddrshell.describe import object_link, thread_link
+from ddrshell.errors import Fault
+from ddrshell.jvm.incident import Incident, Reason, Trap
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.threads import JavaThread
+from ddrshell.jvm.values import simple_value
+from ddrshell.native.instructions import Disassembly
+from ddrshell.native.names import Names
+from ddrshell.native.unwinder import NativeFrame, NativeStack
+from ddrshell.records import Pointer, Record, heading, labelled, note, record
+from ddrshell.reports.listings import instruction_records
+from ddrshell.reports.native_stacks import native_stack_records
+from ddrshell.session import Session
+from ddrshell.text import counted
+from ddrshell.triage.cause import Cause
+from ddrshell.triage.meanings import PAGE, Meanings
+from ddrshell.triage.wording import Wording
+
+TITLES = {
+    Reason.CRASH: "Crash",
+    Reason.ASSERTION: "A VM assertion failed",
+    Reason.FATAL_ERROR: "Fatal error in the VM",
+    Reason.MEMORY_TAG: "The VM aborted on a bad memory tag",
+    Reason.JAVA_MEMORY: "Java ran out of memory",
+    Reason.NATIVE_MEMORY: "The VM ran out of native memory",
+    Reason.ABORT: "The process aborted itself",
+    Reason.REQUEST: "Dumped on request",
+    Reason.EVENT: "Dumped for an event",
+    Reason.SIGNAL: "Ended by a signal",
+}
+BEFORE, AFTER = 4, 2
+NATIVE_FRAMES, FRAMES = 7, 14  # before the first Java frame, and in all
+NULL_REACH, STACK_REACH = 1 << 16, 1 << 16
+WIDTH = 88
+REPORTING = ("VMError::report_and_die", "report_vm_", "report_fatal")
+
+
+class Failure:
+    def __init__(self, session: Session, wording: Wording, meanings: Meanings) -> None:
+        self._session, self._vm, self._wording, self._meanings = session, session.vm, wording, meanings
+        self._cause = session.service(Cause)
+        self.incident: Incident = self._cause.incident()
+        self.thread = self._cause.thread()
+        self.block = self._cause.refused_block() if self.incident.reason == Reason.MEMORY_TAG else None
+        self._java = self.thread if isinstance(self.thread, JavaThread) else None
+        self._who = {"thread": self._java and wording.name(self._java), "native_id": self.incident.native_id}
+
+    def verdict(self) -> Iterator[Record]:
+        incident, trap = self.incident, self.incident.trap
+        message = str(trap.info) if trap else incident.message
+        facts: list[tuple[str, object]] = []
+        if incident.reason in (Reason.FATAL_ERROR, Reason.ABORT):  # Anything may be formatted into these.
+            message = self._wording.data(message)
+        elif incident.reason == Reason.ASSERTION and message:  # The condition is source code; what follows is not.
+            message = self._wording.data(message) or message.partition(": ")[0]
+        if incident.exception:
+            with self._session.problems.guard("the exception"):
+                thrown = JavaObject(self._vm.objects, incident.exception)
+                words = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
+                message = message or self._wording.data(words if isinstance(words, str) else None)
+                facts.append(("exception", f"{thrown.java_class.name}  {object_link(thrown.address)}"))
+        title = TITLES[incident.reason]
+        if message and len(title) + len(message) < WIDTH and "\n" not in message:
+            title += f": {message}"
+        elif message:
+            facts += _wrapped("message", message)
+        facts += [("source", incident.source), ("thread", self._thread_text())]
+        yield record(
+            "cause",
+            [title, *_facts(facts)],
+            reason=incident.reason.value,
+            message=message,
+            source=incident.source,
+            **self._who,
+            block=self.block and Pointer(self.block),
+            evidence=list(incident.evidence),
+        )
+
+    def evidence(self) -> Iterator[Record]:
+        """It is a field of the verdict, but reads best after all that was found."""
+        yield heading(
+            *_facts(("" if number else "evidence", text) for number, text in enumerate(self.incident.evidence))
+        )
+
+    def crash(self, trap: Trap) -> Iterator[Record]:
+        pc, address = trap.registers["rip"], trap.info.fault_address
+        name, place, target, positions = None, None, None, []
+        with self._session.problems.guard("the code that faulted"):
+            name = self._session.service(Names).at(pc)
+            positions = self._meanings.positions(pc) if name and name.method else []
+            place = next(self._meanings.of(pc)).text
+            target = self._target(trap)
+        symbol = (name and name.symbol) or trap.symbol
+        if symbol and not (name and name.symbol):
+            place = f"{symbol}, at {place}"
+        method = positions[0].method if positions else name and name.method
+        yield record(
+            "crash",
+            _facts(
+                [
+                    ("code", f"{pc:#x}  {place or ''}"),
+                    ("address", target if address is None else f"{address:#x}  {target or ''}"),
+                ]
+            ),
+            signal=trap.info.name,
+            signal_code=trap.info.code_name,
+            fault_address=None if address is None else Pointer(address),
+            **self._who,
+            pc=Pointer(pc),
+            symbol=symbol,
+            module=name.module.name if name and name.module else None,
+            method=method.full_name if method else None,
+            line=positions[0].line if positions else None,
+        )
+
+    def damaged_block(self, address: int) -> Iterator[Record]:
+        blocks = self._vm.native_blocks
+        block, link = blocks.at(address), Pointer(address, "!memtag")
+        if block is None:
+            lines = _facts([("block", f"none starts at the pointer that the VM was given  {link}")])
+            yield record(
+                "damaged_block", lines, address=link, verdict="NOT_A_TAG", size=None, callsite=None, cause=None
+            )
+            return
+        cause = blocks.likely_cause(block, blocks.neighbours(block.header), aborted_on=True)
+        facts = [
+            ("block", f"{counted(block.size, 'byte')}, {'freed, ' * block.freed}{block.verdict}  {link}"),
+            ("made by", (block.callsite or block.category or "").partition(" < ")[0].rpartition("/")[2] or None),
+            ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
+        ]
+        fields = {"verdict": block.verdict.value, "size": block.size, "callsite": block.callsite}
+        yield record("damaged_block", _facts(facts), address=link, **fields, cause=cause and cause.name)
+
+    def instructions(self, trap: Trap) -> Iterator[Record]:
+        pc = trap.registers["rip"]
+        try:
+            listing = self._session.service(Disassembly).around(pc, BEFORE, AFTER)
+        except Fault as fault:
+            yield note(f"  The code at {pc:#x} is {fault.reason.partition(', and ')[0]}.")
+            return
+        if listing.guessed:
+            yield note("  Where the instructions before the fault begin is a guess.")
+        for found in instruction_records(self._session, listing.instructions, pc):
+            if found.fields.get("comment") and not self._wording.with_data:  # It may quote what an operand points to.
+                lines = [found.lines[0].partition("  ; ")[0].rstrip()]
+                found = replace(found, fields=found.fields | {"comment": None}, lines=lines)
+            yield found
+
+    def stack(self, thread: JavaThread | int) -> Iterator[Record]:
+        """From the fault on, without the frames that report it and those that started the thread."""
+        whole = self._cause.unwinder.stack(thread)
+        frames = self._from_failure(whole.frames, whole.gap)
+        java = [depth for depth, frame in enumerate(frames) if frame.java]
+        frames = frames[: java[-1] + 1] if java else frames
+        leading = list(range(min(java[0], NATIVE_FRAMES) if java else len(frames)))
+        depths = [*leading, *range(java[0] if java else 0, len(frames) if java else 0)][:FRAMES]
+        found = native_stack_records(
+            thread, NativeStack(frames[: depths[-1] + 1] if depths else [], None if java else whole.gap)
+        )
+        shown = -1
+        for each in (each for each in found if each.is_result):
+            depth = each.fields.get("depth")
+            if depth is None or depth in depths:
+                if depth is not None and depth > shown + 1:
+                    yield heading(f"       ... {counted(depth - shown - 1, 'frame')}")
+                shown = shown if depth is None else depth
+                yield replace(each, fields=each.fields | self._who)
+        if len(frames) > shown + 1:
+            yield heading(f"       ... {counted(len(frames) - shown - 1, 'more frame')}")
+
+    def _from_failure(self, frames: list[NativeFrame], gap: str | None) -> list[NativeFrame]:
+        java = [replace(frame, gap=None) for frame in frames if frame.java]
+        if trap := self.incident.trap:
+            place = {name: trap.registers[name] for name in ("rip", "rsp")}.items()
+            reached = (
+                depth for depth, frame in enumerate(frames) if not frame.signal and place <= frame.registers.items()
+            )
+            if (depth := next(reached, None)) is not None:
+                kept = [replace(frames[depth], gap=None, guessed=False), *frames[depth + 1 :]]
+            else:
+                pc = trap.registers["rip"]
+                kept = [NativeFrame(pc, trap.registers, self._session.service(Names).at(pc))]
+            if java and not any(frame.java for frame in kept):
+                kept += [replace(java[0], gap=gap or "the native frames here cannot be unwound"), *java[1:]]
+            return kept
+        if self.incident.reason in (Reason.REQUEST, Reason.EVENT, Reason.JAVA_MEMORY) and java:
+            return java
+        names = (frame.name.name if frame.name else "" for frame in frames)
+        reporting = [depth for depth, name in enumerate(names) if name.startswith(REPORTING)]
+        return [frame for frame in frames[reporting[-1] + 1 if reporting else 0 :] if frame.java or not frame.guessed]
+
+    def _thread_text(self) -> str | None:
+        if self._java:
+            return f"{self._wording.thread(self._java)}  {thread_link(self._java)}"
+        return None if self.thread is None else f"{self.thread}, which is no Java thread"
+
+    def _target(self, trap: Trap) -> str | None:
+        address = trap.info.fault_address
+        if address is None:
+            general = trap.info.name == "SIGSEGV" and trap.info.code_name == "SI_KERNEL"
+            return "not reported: the CPU gives none for a non-canonical or misaligned address" if general else None
+        if address == trap.registers["rip"] and trap.info.name == "SIGSEGV":
+            return "the pc itself: a call, jump or return went where there is no code"
+        meaning = next(self._meanings.of(address))
+        if meaning.what == "number" and address < NULL_REACH:
+            return "not mapped, and so low that a null pointer is likely"
+        if trap.info.name == "SIGSEGV" and -PAGE < trap.registers["rsp"] - address < STACK_REACH:
+            return "just beyond the stack pointer: the stack overflowed"
+        return "not mapped" if meaning.what == "number" else meaning.text
+
+
+def _facts(pairs: Iterable[tuple[str, object]]) -> list[str]:
+    """The records of the cause share their columns."""
+    return labelled((label.ljust(len("exception")), value) for label, value in pairs)
+
+
+def _wrapped(label: str, text: str) -> list[tuple[str, object]]:
+    return [("" if number else label, line) for number, line in enumerate(textwrap.wrap(text, WIDTH))]

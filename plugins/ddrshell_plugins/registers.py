@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import JavaThread, Record, Session, ShellError, heading
+from ddrshell.describe import thread_text
+from ddrshell.reports.native_stacks import chosen_thread
+from ddrshell.triage.cause import Cause
+from ddrshell.triage.meanings import Meanings
+from ddrshell.triage.registers import register_records
+from ddrshell.triage.wording import Wording
+
+
+def run(
+    session: Session,
+    thread: Annotated[str | None, "a name, id or address, or the kernel id of any thread"] = None,
+    *,
+    now: Annotated[bool, "as they were when the core was written, even in the thread that crashed"] = False,
+) -> Iterator[Record]:
+    """Show a thread's registers, and what each value is.
+
+    With no thread, it takes the one that failed, or else the one that took the signal. For the thread that crashed
+    these are the registers at the fault. '!whatis' looks further into a value.
+
+    Example:
+        !registers
+        !registers main
+    """
+    cause = session.service(Cause)
+    failed, trap = cause.thread(), cause.incident().trap
+    chosen = failed if thread is None and failed else chosen_thread(session.vm, cause.unwinder, thread)
+    name = thread_text(chosen) if isinstance(chosen, JavaThread) else f"thread {chosen}"
+    if trap and chosen == failed and not now:
+        yield heading(f"{name}, at the fault: {trap.info}")
+        yield from register_records(Meanings(session, Wording()), trap.registers, trap.info.fault_address)
+        return
+    native = (
+        session.vm.code.native_thread(chosen) if isinstance(chosen, JavaThread) else session.core.threads.get(chosen)
+    )
+    if native is None:
+        forked = "; the VM dumped a fork of itself, which has only the dumping thread" * (
+            len(session.core.threads) == 1
+        )
+        raise ShellError(f"the core has no registers for {name}{forked}")
+    yield heading(f"{name}, when the core was written")
+    yield from register_records(Meanings(session, Wording()), native.registers)

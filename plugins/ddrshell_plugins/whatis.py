@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Address, Pointer, Record, Session, heading, record
+from ddrshell.triage.meanings import Meanings
+from ddrshell.triage.wording import Wording
+
+
+def run(session: Session, expression: Annotated[Address, "an address, or any other 64-bit value"]) -> Iterator[Record]:
+    """Say what a value is, and which command shows more.
+
+    It may be an object or one of its fields, a compressed or coloured reference, a class, a method, a thread's
+    structure, compiled code, a slot in a thread's stack, a tagged block, a symbol, or just a place in a mapping. All
+    that apply are listed, the most telling first. Only an address inside an object makes this walk the heap.
+
+    Example:
+        !whatis java.lang.System.out
+        !whatis java.lang.String
+    """
+    yield heading(f"{expression:#x}")
+    for what, text, link in Meanings(session, Wording(), search=True).of(expression):
+        line = f"  {what:<9}  {text}" + (f"  {link}" if link else "")
+        yield record("meaning", line, address=Pointer(expression), what=what, meaning=text, next=link and str(link))
