@@ -1,0 +1,1 @@
+"""Cuts and overwrites real cores, and runs every command on them. docs/damage.md describes it."""

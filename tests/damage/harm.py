@@ -1,0 +1,76 @@
+"""Damage to a core, made in a private mapping. The file is neither copied nor changed."""
+
+import mmap
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from unittest.mock import patch
+
+from ddrshell.dump import core, elf, symbols
+from ddrshell.dump.cache import Facts
+
+
+@dataclass
+class Harm:
+    writes: list = field(default_factory=list)  # file offset, bytes in hex, and what was aimed at
+    lost: list = field(default_factory=list)  # start and end of addresses that the core leaves out
+    length: int = 0  # where the file is cut; 0 if it is whole
+
+
+class Forgetful:
+    """The disk cache would hide the damage, or keep it for the healthy core."""
+
+    def __init__(self, identity):
+        pass
+
+    def get(self, name, find):
+        return find()
+
+
+# What is read from a library's file is the same in every case, and a forked process inherits it.
+_library_facts = cache(Facts)
+_parse, _parsed_file = symbols._parse, cache(symbols._parse)
+
+
+def _parse_library(image, with_symtab):
+    return (_parsed_file if isinstance(image, str) and not with_symtab else _parse)(image, with_symtab)
+
+
+@contextmanager
+def harmed(path, harm):
+    """Inside, the plain core at `path` opens with the damage."""
+    map_file, index_core = core.map_file, elf.index_core
+
+    def map_harmed(wanted):
+        if wanted != path:
+            return map_file(wanted)
+        with path.open("rb") as file:
+            image = mmap.mmap(file.fileno(), harm.length, access=mmap.ACCESS_COPY)
+        for offset, text, *_ in harm.writes:
+            data = bytes.fromhex(text)[: max(len(image) - offset, 0)]
+            image[offset : offset + len(data)] = data
+        return image
+
+    def index_harmed(image):
+        index = index_core(image)
+        for start, end in harm.lost:
+            index["segments"] = [part for segment in index["segments"] for part in _without(segment, start, end)]
+        return index
+
+    with (
+        patch.object(core, "map_file", map_harmed),
+        patch.object(core, "Facts", Forgetful),
+        patch.object(elf, "index_core", index_harmed),
+        patch.object(symbols, "Facts", _library_facts),
+        patch.object(symbols, "_parse", _parse_library),
+    ):
+        yield
+
+
+def _without(segment, start, end):
+    address, size, offset, written, flags = segment
+    if not address <= start < address + written:
+        return [segment]
+    kept, resumed = start - address, min(end - address, written)
+    rest = [address + resumed, size - resumed, offset + resumed, written - resumed, flags]
+    return [[address, resumed, offset, kept, flags], *[rest] * (resumed < size)]
