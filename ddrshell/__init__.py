@@ -1,3 +1,17 @@
-"""A debugger shell for OpenJ9 and HotSpot core files."""
+"""A debugger shell for OpenJ9 and HotSpot core files. `ddrshell.open(path)` starts a script."""
+
+TYPE_CHECKING = False  # Importing `typing` would slow --help.
+if TYPE_CHECKING:
+    from ddrshell.scripting import open, run
 
 __version__ = "0.1.0"
+__all__ = ["__version__", "open", "run"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'ddrshell' has no attribute '{name}'")
+        from ddrshell import scripting
+
+        return getattr(scripting, name)

@@ -5,7 +5,7 @@ positional parameters are the arguments and its keyword-only parameters the opti
 according to its annotation, which `Annotated[TYPE, "text"]` can describe.
 """
 
-from ddrshell.errors import Damaged, Fault, ShellError, Unsupported
+from ddrshell.errors import Damaged, Fault, PartialAnswer, ShellError, Unsupported
 from ddrshell.expressions.values import Address, Value
 from ddrshell.jvm.classes import JavaClass, JavaField, JavaMethod
 from ddrshell.jvm.objects import JavaObject
@@ -23,6 +23,7 @@ __all__ = [
     "JavaMethod",
     "JavaObject",
     "JavaThread",
+    "PartialAnswer",
     "Pointer",
     "Record",
     "Session",

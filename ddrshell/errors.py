@@ -31,6 +31,10 @@ class Fault(Damaged):
         self.reason = reason
 
 
+class PartialAnswer(UserWarning):
+    """Damage in the dump made an answer to a script partial."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The "did you mean" that ends a message, or nothing if no known word is near."""
     from difflib import get_close_matches

@@ -5,3 +5,4 @@ import os
 from support.cores import CAPTURED
 
 os.environ["DDRSHELL_CACHE"] = str(CAPTURED / "cache")
+os.environ["DDRSHELL_NOTES"] = str(CAPTURED / "no-notes")

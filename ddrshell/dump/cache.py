@@ -1,5 +1,6 @@
 """The private disk cache: what was costly to find in a dump, keyed by the file's identity."""
 
+import copy
 import hashlib
 import json
 import os
@@ -74,7 +75,15 @@ class Facts:
                 self._store()
         return cast(Fact, self._values[name])
 
+    def unstored(self) -> "Facts":
+        """A copy that never writes to the disk, for a dump that is altered."""
+        other = copy.copy(self)
+        other._name, other._values = "", dict(self._values)
+        return other
+
     def _store(self) -> None:
+        if not self._name:
+            return
         folder = cache_folder("facts")
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
             partial.write(zlib.compress(json.dumps({"version": self._version, "facts": self._values}).encode(), 1))

@@ -149,7 +149,7 @@ class _Evaluation:
                 return value
             text = self._since(start)
             if isinstance(step, Slot):
-                value = Value(text, slot=step, objects=self._vm().objects)
+                value = Value(text, slot=step, objects=self._vm().objects, holder=value)
             else:
                 value = self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
 

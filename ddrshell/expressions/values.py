@@ -16,7 +16,7 @@ Address = NewType("Address", int)
 class Value:
     """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element.
 
-    `variable` is the C variable that it was read from.
+    `holder` is then the object or the class that has it. `variable` is the C variable that it was read from.
     """
 
     def __init__(
@@ -26,8 +26,9 @@ class Value:
         slot: Slot | None = None,
         objects: Objects | None = None,
         variable: Variable | None = None,
+        holder: "Value | None" = None,
     ) -> None:
-        self.text, self.slot, self.variable = text, slot, variable
+        self.text, self.slot, self.variable, self.holder = text, slot, variable, holder
         self._content, self._objects = content, objects
 
     def __repr__(self) -> str:

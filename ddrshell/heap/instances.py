@@ -12,6 +12,7 @@ from ddrshell.heap.kernels.tables import DONE, Array
 from ddrshell.heap.strings import PIECE, Pattern, is_string, read_strings
 from ddrshell.heap.work import in_parallel, pieces
 from ddrshell.jvm.classes import JavaClass, JavaField
+from ddrshell.jvm.subtypes import is_subtype
 from ddrshell.jvm.values import BOXES
 
 COMPARISONS = {
@@ -22,14 +23,6 @@ COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-
-
-def is_subtype(found: JavaClass, wanted: JavaClass) -> bool:
-    """As `instanceof` has it: a String[] is an Object[]."""
-    for _ in range(wanted.name.count("[]")):
-        if found.component and wanted.component:
-            found, wanted = found.component, wanted.component
-    return wanted.name == "java.lang.Object" or wanted in found.supertypes()
 
 
 class Selection:

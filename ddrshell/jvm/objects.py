@@ -10,7 +10,9 @@ from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.jvm.classes import JavaClass, JavaField
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
+from ddrshell.text import printable
 
+REPR_CHARACTERS = 60
 FORMATS = {"Z": "?", "B": "b", "C": "H", "S": "h", "I": "i", "J": "q", "F": "f", "D": "d"}
 
 JavaValue: TypeAlias = "bool | int | float | str | JavaObject | None"  # str: one char
@@ -49,6 +51,10 @@ class Objects(ABC):
     @abstractmethod
     def reference_at(self, slot: Slot) -> int:
         """The object that a field or an element refers to; 0 for null."""
+
+    @abstractmethod
+    def stored_form(self, slot: Slot, address: int) -> int:
+        """The word that the slot would hold to refer to this object, or with 0, to none."""
 
     @abstractmethod
     def interpretations(self, word: int) -> Iterator[int]:
@@ -119,7 +125,13 @@ class JavaObject:
 
     def __repr__(self) -> str:
         try:
-            return f"<{self.java_class.name} at {self.address:#x}>"
+            from ddrshell.jvm.values import simple_value
+
+            name = self.java_class.name
+            name = name.replace("[]", f"[{self.array_length}]", 1) if self.java_class.is_array else name
+            mirrored = self.mirrored_class
+            value = mirrored.name if mirrored else simple_value(self, REPR_CHARACTERS)
+            return f"<{printable(name)}{'' if value is self else f' {value!r}'} at {self.address:#x}>"
         except Damaged:
             return f"<no object at {self.address:#x}>"
 
@@ -129,7 +141,18 @@ class JavaObject:
         return self.field(name)
 
     def __getitem__(self, index: int) -> JavaValue:
-        return self.object_model.read(self.element_slot(index))
+        return self.object_model.read(self.element_slot(index + self.array_length if index < 0 else index))
+
+    def __len__(self) -> int:
+        if not self.java_class.is_array:
+            raise TypeError(f"{self!r} is not an array")
+        return self.array_length
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(field.name for field in self.java_class.instance_fields)]
 
     def __iter__(self) -> Iterator[JavaValue]:
         return self.elements()

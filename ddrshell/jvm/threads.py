@@ -41,7 +41,7 @@ class FrameLock(NamedTuple):
     eliminated: bool = False  # The compiler proved it needless, so the object's header may not show it.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """A backend subclasses this to keep what it needs for `Threads.slots`."""
 
@@ -55,6 +55,9 @@ class Frame:
     @property
     def line(self) -> int | None:
         return None if self.bci is None else self.method.line_at(self.bci)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} frame {self.method.full_name}{'' if self.line is None else f':{self.line}'}>"
 
     @property
     def approximate(self) -> bool:

@@ -16,6 +16,7 @@ from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.builtins import Quit
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.registry import Registry
+from ddrshell.shell.remarks import remarked
 from ddrshell.shell.render import Renderer, warn
 from ddrshell.shell.spellings import resolve, taken_words
 from ddrshell.shell.words import Pipeline, is_blank, split_line
@@ -87,7 +88,7 @@ class Dispatcher:
                 records = self._start(first)
                 for stage in rest:
                     records = self._follow(stage, records, number)
-                for found in records:
+                for found in remarked(records, self.session) if first.command.role == "plugin" else records:
                     self.renderer.show(found, number)
                     self._report_problems(seen, number)
             finally:

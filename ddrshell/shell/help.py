@@ -21,7 +21,8 @@ GROUPS = {
     ),
     "Code": "registers nativestack disassemble bytecodes sym modules",
     "Raw memory and the VM's structures": "struct type findvm hexdump find mappings",
-    "Dump files": "pack cache",
+    "What if": "set undo changes snapshot restore",
+    "Notes, files and Python": "note pack cache python",
 }
 OTHERS = {"plugin": "More commands", "builtin": "The shell", "filter": "Filters, after |"}
 CLOSING = (

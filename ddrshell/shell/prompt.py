@@ -35,7 +35,7 @@ def interact(dispatcher: Dispatcher) -> None:
     print(printable(f"ddrshell {__version__}: {subject}. 'help' lists the commands."), file=sys.stderr)
     while True:
         try:
-            typed = prompt.prompt("ddr> ")
+            typed = prompt.prompt("ddr (altered)> " if dispatcher.session.changes else "ddr> ")
         except KeyboardInterrupt:
             continue
         except EOFError:

@@ -3,7 +3,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Record, Session, note, record
+from ddrshell.dump.containers.contents import NOTES
 from ddrshell.dump.containers.packing import needed_modules, write_pack
+from ddrshell.notes import Stored, encoded
 from ddrshell.outputs import new_file
 from ddrshell.text import counted, size_text
 
@@ -16,20 +18,24 @@ def run(
 ) -> Iterator[Record]:
     """Write one archive that opens on a machine with no JDK.
 
-    It is a zstd-compressed tar of the core, the libraries that match it, and a class archive or DDR blob if the core
-    lacks one. It holds every secret that the core does.
+    It is a zstd-compressed tar of the core, the libraries that match it, your notes, and a class archive or DDR blob
+    if the core lacks one. It holds every secret that the core does.
 
     Example:
         !pack case-42.tar.zst
     """
-    modules = needed_modules(session.core)
+    modules, notes = needed_modules(session.core), session.notes.all()
     with new_file(file, session.own_files, overwrite) as out:
-        write_pack(out, session.core, modules, {})
+        write_pack(out, session.core, modules, {NOTES: encoded(Stored(notes, []))} if notes else {})
         size = out.tell()
     packed = [module.path for module in modules if not isinstance(module.file, str)]
     missing = [module for module in modules if isinstance(module.file, str)]
-    text = f"Wrote {file}: the core and {counted(len(packed), 'file')}, {size_text(size)}."
+    text = (
+        f"Wrote {file}: the core, {counted(len(packed), 'file')} and {counted(len(notes), 'note')}; {size_text(size)}."
+    )
     yield record("pack", text, path=file, bytes=size, files=packed, missing=[module.path for module in missing])
+    if session.changes:
+        yield note("The core in it is as it was written, without the changes of !set.")
     if missing:
         names = ", ".join(module.name for module in missing[:8]) + (", ..." if len(missing) > 8 else "")
         yield note(

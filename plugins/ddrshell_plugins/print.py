@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import JavaClass, JavaObject, Record, Session, Value, record
+from ddrshell.api import JavaClass, JavaObject, Pointer, Record, Session, Value, record
 from ddrshell.describe import object_text, value_text
 from ddrshell.errors import Damaged
 from ddrshell.expressions.natives import REFERENCES
@@ -32,7 +32,7 @@ def run(
     content = expression.content
     if expression.variable and expression.variable.shape.kind not in REFERENCES:
         reading = StructureReport(session).read(expression.variable)
-        yield record("value", str(reading), **reading.fields(), address=reading.link, truncated=False)
+        yield record("value", str(reading), **reading.fields(), address=reading.link, slot=None, truncated=False)
         return
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
         content = expression.as_object(session.vm)
@@ -44,7 +44,8 @@ def run(
     if values.truncated:
         lines.append("This is only the start of the value; '!elementinfo --range' reads any part of an array.")
     address = content if isinstance(content, JavaObject) else None
-    yield record("value", lines, value=value, address=address, truncated=values.truncated)
+    slot = expression.slot and Pointer(expression.slot.address)
+    yield record("value", lines, value=value, address=address, slot=slot, truncated=values.truncated)
 
 
 def _is_address(session: Session, expression: Value) -> bool:

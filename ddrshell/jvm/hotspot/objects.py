@@ -76,6 +76,11 @@ class HotSpotObjects(Objects):
             return self.from_narrow(self.memory.u32(slot.address))
         return self.from_word(self.memory.u64(slot.address))
 
+    def stored_form(self, slot: Slot, address: int) -> int:
+        if self.narrow_references and address:
+            return address - self.narrow_references.base >> self.narrow_references.shift
+        return self._vm.collector.stored_form(address)
+
     def interpretations(self, word: int) -> Iterator[int]:
         collector = self._vm.collector
         yield from collector.interpretations(word)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.openj9.methods import OpenJ9Method
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class OpenJ9Frame(Frame):
     physical: PhysicalFrame
     extent: range  # of its stack

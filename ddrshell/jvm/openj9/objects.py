@@ -73,6 +73,9 @@ class OpenJ9Objects(Objects):
     def reference_at(self, slot: Slot) -> int:
         return self.current(self.memory.u64(slot.address) if slot.static else self.stored_pointer(slot.address))
 
+    def stored_form(self, slot: Slot, address: int) -> int:
+        return address if slot.static else address >> self.shift
+
     def slot_size(self, slot: Slot) -> int:
         return PRIMITIVE_SIZES.get(slot.signature, 8 if slot.static else self.reference_size)
 

@@ -29,6 +29,10 @@ class Collector(ABC):
         """The same for a word in a thread's stack or registers, which a collector may treat differently."""
         return self.resolve(word)
 
+    def stored_form(self, address: int) -> int:
+        """The uncompressed word that `resolve` takes to this address."""
+        return address
+
     def interpretations(self, word: int) -> Iterator[int]:
         """What a typed, uncompressed number may mean, the likeliest first."""
         if self.contains(word):

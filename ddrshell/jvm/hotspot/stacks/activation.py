@@ -78,7 +78,7 @@ class ContinuationEntry(NamedTuple):
     continuation: int
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class HotSpotFrame(Frame):
     activation: Activation
     scope: Scope | None = None

@@ -79,6 +79,9 @@ class ZCollector(Collector, ZHeap):
                 found[page.generation].append(Relocation(*place, *page.format, page.page_retained))
         return list(found.values())
 
+    def stored_form(self, address: int) -> int:
+        return self.layout.coloured(self.layout.offset_of(address) if address else None) or 0
+
     def pages(self) -> Iterator[Page]:
         """The pages in use, in address order."""
         for entry in self.page_table.entries():

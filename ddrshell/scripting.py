@@ -1,0 +1,51 @@
+"""Opens dumps and runs commands from Python."""
+
+import io
+import json
+import os
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ddrshell.dump.sources import Sources
+from ddrshell.errors import PartialAnswer, ShellError
+from ddrshell.session import Session
+from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.registry import Registry
+from ddrshell.shell.render import JsonRenderer
+
+PathName = str | os.PathLike[str]
+_registry = cache(Registry)
+
+
+def open(
+    path: PathName,
+    *,
+    java_home: PathName | None = None,
+    sysroot: PathName | None = None,
+    ddr_blob: PathName | None = None,
+) -> Session:
+    """Opens a core, plain or compressed. The options are the command line's. Raises ShellError if it cannot."""
+    sources = Sources(*(Path(given) if given else None for given in (sysroot, java_home, ddr_blob)))
+    session = Session(Path(path), sources.checked())
+    session.warns = True
+    for problem in session.problems.drain():
+        warnings.warn(problem.message, PartialAnswer, stacklevel=2)
+    return session
+
+
+def run(session: Session, line: str) -> list[dict[str, Any]]:
+    """A command's records as --json gives them, problems included. Raises ShellError if the command fails."""
+    output = io.StringIO()
+    dispatcher = Dispatcher(_registry(), JsonRenderer(output))
+    dispatcher.session, warned, session.warns = session, session.warns, False
+    try:
+        dispatcher.run(line)
+    finally:
+        session.warns = warned
+    records = [json.loads(text) for text in output.getvalue().splitlines()]
+    for found in records:
+        if found["kind"] == "error":
+            raise ShellError(found["message"])
+    return records

@@ -1,0 +1,71 @@
+"""Adds to any command's records what the user has done to the dump: notes, and what-if changes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ddrshell.errors import ShellError
+from ddrshell.jvm.objects import JavaObject
+from ddrshell.notes import Note
+from ddrshell.records import Pointer, Record, heading
+from ddrshell.session import Session
+from ddrshell.shell.render import plain_lines, warn
+from ddrshell.text import counted
+
+ADDRESS = re.compile(r"\b0x[0-9a-f]+\b")
+ABOUT_NOTES, ABOUT_CHANGES = "user_note", "change"  # the kinds of record that need no remark
+
+
+def remarked(records: Iterable[Record], session: Session) -> Iterator[Record]:
+    try:
+        notes = session.notes.all() if session.has_dump else []
+    except ShellError as error:
+        notes = []
+        warn(str(error))
+    records = _with_notes(records, notes) if notes else records
+    said = False
+    for found in records:
+        said |= found.kind == ABOUT_CHANGES
+        yield replace(found, fields=found.fields | {"altered": True}) if session.changes else found
+    if session.changes and not said:
+        yield heading(f"(The dump is altered by {counted(len(session.changes), 'change')}; see !changes.)")
+
+
+def _with_notes(records: Iterable[Record], notes: Sequence[Note]) -> Iterator[Record]:
+    """A note goes under the line that has its address. A table has no room, so its notes follow it."""
+    by_address: dict[int, list[Note]] = {}
+    for note in notes:
+        by_address.setdefault(note.slot or note.object, []).append(note)
+    by_holder: dict[int, list[Note]] = {}
+    for note in notes:
+        by_holder.setdefault(note.object, []).append(note)
+    footnotes: dict[Note, None] = {}
+    for found in records:
+        if found.kind == ABOUT_NOTES:
+            yield found
+            continue
+        lines, shown = [], dict[Note, None]()
+        for line in plain_lines(found):
+            met = [note for text in ADDRESS.findall(line) for note in by_address.get(int(text, 16), ())]
+            indent = " " * (len(line) - len(line.lstrip()) + 2)
+            lines += [line, *(indent + _text(note) for note in dict.fromkeys(met) if note not in shown)]
+            shown |= dict.fromkeys(met)
+        named = [*by_holder.get(_address(found, "address"), ()), *by_address.get(_address(found, "slot"), ())]
+        lines += [f"  {_text(note)}" for note in dict.fromkeys(named) if note not in shown]
+        shown |= dict.fromkeys(named)
+        footnotes |= shown if found.cells else {}
+        listed = [
+            {"address": Pointer(note.slot or note.object), "on": note.target, "text": note.text} for note in shown
+        ]
+        yield replace(found, lines=lines, fields=found.fields | {"notes": listed}) if shown else found
+    if footnotes:
+        yield heading(*(f"{note.object:#x}: {_text(note)}" for note in footnotes))
+
+
+def _address(found: Record, name: str) -> int:
+    value = found.fields.get(name)
+    return value.address if isinstance(value, Pointer | JavaObject) else 0
+
+
+def _text(note: Note) -> str:
+    return f"note on {note.target}: {note.text}" if note.slot else f"note: {note.text}"

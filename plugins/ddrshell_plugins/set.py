@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Value
+from ddrshell.describe import stored_text, summary
+from ddrshell.dump.overlay import Change
+from ddrshell.expressions.assignment import literal, slot_bytes, word_bytes
+from ddrshell.jvm.objects import Slot
+from ddrshell.reports.changes import transition
+
+WORD = 8
+
+
+def run(
+    session: Session,
+    expression: Annotated[str, "a field, an element, a C field, or the address of a raw word"],
+    value: Annotated[str, "null, true, false, a number, a character, or an expression"],
+    *,
+    size: Annotated[Literal["1", "2", "4", "8"] | None, f"the bytes of a raw word (default: {WORD})"] = None,
+) -> Iterator[Record]:
+    """Change a field, an element or a raw word, to see what would follow.
+
+    Every command then sees the change. It is made in memory only: the file is never written. Java's types and
+    bounds are checked; a raw word is not checked, so that a damaged header can be mended.
+
+    Example:
+        !set java.lang.System.out null
+        !set java.lang.Integer$IntegerCache.cache[128].value 7
+        !set *java.lang.System.out 1 --size 1
+    """
+    target = session.evaluate(expression.removeprefix("*"))
+    if target.slot and not expression.startswith("*"):
+        if size:
+            raise ShellError(f"--size {size} is for a raw word, and {expression} is a field or an element")
+        change = _java_change(session, target, target.slot, value)
+    else:
+        address, width = _word(target, expression, size)
+        data = word_bytes(width, session.evaluate(value))
+        old, new = session.memory.integer(address, width), int.from_bytes(data, "little")
+        change = Change(address, data, expression, hex(old), hex(new))
+    earlier = session.changes
+    session.alter([*earlier, change])
+    yield from transition(session, earlier)
+
+
+def _java_change(session: Session, target: Value, slot: Slot, text: str) -> Change:
+    value = literal(text, slot.signature) or session.evaluate(text)
+    data, before = slot_bytes(session.vm, slot, value), "(unreadable)"
+    with suppress(Damaged):
+        before = _brief(target.content)
+    return Change(slot.address, data, target.text, before, value.text)
+
+
+def _brief(content: object) -> str:
+    return f"{summary(content)} at {content.address:#x}" if isinstance(content, JavaObject) else stored_text(content)
+
+
+def _word(target: Value, expression: str, size: str | None) -> tuple[int, int]:
+    variable = target.variable
+    if variable and not expression.startswith("*"):
+        if variable.shape.size not in (1, 2, 4, 8) or (variable.field and variable.field.bits):
+            raise ShellError(f"{expression} is not a whole word; set the one at *{variable.address:#x}")
+        return variable.address, int(size or variable.shape.size)
+    if not expression.startswith("*") and (not target.is_typed_number or expression.endswith(".length")):
+        raise ShellError(f"{expression} is not a field, an array's element or an address, so it cannot be set")
+    return target.as_address(), int(size or WORD)
