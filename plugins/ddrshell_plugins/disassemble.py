@@ -27,7 +27,7 @@ def run(
 
     Example:
         !disassemble scenario.Locks.hotOuter
-        !disassemble JNI_CreateJavaVM --count 12
+        !disassemble scenario.Locks.hotOuter --count 12
     """
     if count is not None and not 0 < count <= MAX_COUNT:
         raise ShellError(f"--count {count} is outside 1 to {MAX_COUNT:,}")
