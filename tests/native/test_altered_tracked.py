@@ -68,6 +68,15 @@ def test_an_overrun_into_the_next_block_blames_the_first(block):
     }
 
 
+def test_a_mapped_block_is_found_by_its_footer():
+    blocks = changed().vm.native_blocks
+    large = max(blocks.allocations(lambda _: True), key=lambda each: each.size)
+    assert large.address % 4096 == 32  # malloc gave it pages of its own.
+    for length in (2, 16):
+        found = newly_corrupt(changed((large.address - length, b"Z" * length)))
+        assert found == {large.address: ("HEADER_TAG_CORRUPTED", large.size, "underrun")}
+
+
 def test_a_copy_inside_a_block_is_no_block(block):
     address, _ = block
     small = changed().vm.native_blocks.neighbours(address).after

@@ -34,7 +34,9 @@ class NmtIndex:
         self._memory, self._chunks = memory, Chunks(memory)
         self._plain_bits, self._categories = plain_bits, categories
         sound, freed, doubtful = [np.empty((0, 3), np.uint64)], [np.empty((0, 3), np.uint64)], []
+        mapped = [np.empty(0, np.uint64)]
         for extent in memory.held(stretch.start, stretch.stop):
+            mapped.append(_mapped_chunks(extent))
             for rows in _candidates(extent):
                 canary, formed = rows[:, 2] >> 48, self._well_formed(rows[:, 2])
                 whole = formed & (canary == LIVE_CANARY) & _has_footer(extent, rows)
@@ -42,7 +44,7 @@ class NmtIndex:
                 freed.append(rows[formed & (canary == DEAD_CANARY)])
                 doubtful.append(rows[~whole & (canary != DEAD_CANARY), 0])
         self.live = BlockTable(np.concatenate(sound), HEADER.size, FOOTER_SIZE).outermost()
-        self._freed = np.concatenate(freed)
+        self._freed, self._mapped = np.concatenate(freed), np.concatenate(mapped)
         headers = np.concatenate([np.empty(0, np.uint64), *doubtful])
         self.suspects: list[int] = []
         sized = ((header, self._size(header)) for header in self.live.outside(headers).tolist())
@@ -69,7 +71,8 @@ class NmtIndex:
                     yield chunk
 
     def _untracked_chunks(self) -> Iterator[tuple[int, int]]:
-        """The chunks that follow live blocks and are none themselves, each with where the next block starts."""
+        """The chunks that are mapped or follow live blocks, and are no blocks, each with where the next starts."""
+        yield from ((chunk, 1 << 64) for chunk in self.live.outside(self._mapped).tolist())
         headers = self.live.headers
         (before_gaps,) = np.nonzero(np.append(headers[1:] - self.live.ends[:-1] >= SMALLEST, len(headers) > 0))
         for position in before_gaps.tolist():
@@ -116,14 +119,23 @@ def _candidates(extent: Extent) -> Iterator[Words]:
         excess = piece[:-1:2] - piece[1::2] - np.uint64(SLACK)
         hits = (canary == LIVE_CANARY) | (canary == DEAD_CANARY) | (excess < SMALLEST + WORD)
         found.append(np.flatnonzero(hits) + first)
-    if start % PAGE == 2 * WORD:  # Mapped chunks start pages, and exceed their data by up to one.
-        pages = np.arange(0, count, PAGE // ALIGNMENT)
-        found.append(pages[words[2 * pages] & np.uint64(PAGE - 1) == MAPPED])
+    found.append(((_mapped_chunks(extent) - np.uint64(start)) // np.uint64(ALIGNMENT)).astype(np.intp))
     at = np.unique(np.concatenate(found))
     addresses = at.astype(np.uint64) * np.uint64(ALIGNMENT) + np.uint64(start)
     rows = np.column_stack([addresses, words[2 * at + 1], words[2 * at + 2]])
     has_canary = np.isin(rows[:, 2] >> 48, (LIVE_CANARY, DEAD_CANARY))
     yield rows[has_canary | _has_footer(extent, rows) | (rows[:, 1] >> 40 == 0) & ~_ends_inside(extent, rows)]
+
+
+def _mapped_chunks(extent: Extent) -> Words:
+    """Those that malloc gave pages of their own, and that exceed their data by up to a page."""
+    start = extent.start + -extent.start % PAGE
+    count = (extent.end - start) // PAGE
+    if count <= 0:
+        return np.empty(0, np.uint64)
+    words = np.frombuffer(extent.buffer, "<u8", count * PAGE // WORD, extent.offset + start - extent.start)
+    (pages,) = np.nonzero(words[1 :: PAGE // WORD] & np.uint64(PAGE - 1) == MAPPED)
+    return pages.astype(np.uint64) * np.uint64(PAGE) + np.uint64(start + 2 * WORD)
 
 
 def _ends_inside(extent: Extent, rows: Words) -> Mask:

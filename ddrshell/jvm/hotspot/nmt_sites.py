@@ -17,7 +17,10 @@ class Sites:
     def __init__(self, vm: "HotSpot", libjvm: Module, detail: bool) -> None:
         self._vm, self._core, self._libjvm, self._detail = vm, vm.core, libjvm, detail
         self.problems = vm.problems
-        self._table: int | None = None
+
+    @cached_property
+    def _table(self) -> int | None:
+        return nmt.site_table(self._core.memory, self._libjvm)
 
     @cached_property
     def categories(self) -> list[str]:
@@ -33,7 +36,6 @@ class Sites:
         if not self._detail:
             return None
         memory = self._core.memory
-        self._table = self._table or next(nmt.site_tables(memory, self._libjvm, marker), None)
         if self._table is None:
             self.problems.report("the table of call sites was not found, so blocks are named by category alone")
             return None

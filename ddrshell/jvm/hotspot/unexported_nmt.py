@@ -108,15 +108,17 @@ def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], catego
     return [Counters(Amount(*row[:2]), Amount(*row[4:6])) for row in rows]
 
 
-def site_tables(memory: Memory, libjvm: Module, marker: int) -> Iterator[int]:
-    """The arrays of buckets that the VM's data points to. The C allocator's size for the chunk picks them out."""
+def site_table(memory: Memory, libjvm: Module) -> int | None:
+    """The array of buckets: the VM's data points to it, malloc's size fits it, and its first entry is sound."""
     chunk = SITE_BUCKETS * WORD + WORD + 15 & -16
     for _, content in _loaded(memory, libjvm, elf.READABLE | elf.WRITABLE):
         for pointer in dict.fromkeys(memoryview(content[: len(content) & -WORD]).cast("Q")):
             with suppress(Damaged):
                 if pointer >> 32 and not pointer % 16 and memory.u64(pointer - WORD) & -WORD in (chunk, chunk + 16):
-                    site_stack(memory, pointer, marker)
-                    yield pointer
+                    buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
+                    site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16)
+                    return pointer
+    return None
 
 
 def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
