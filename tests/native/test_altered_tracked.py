@@ -54,7 +54,9 @@ def test_any_changed_byte_of_a_guard_is_pinpointed(block):
 def test_an_underrun_is_found_by_the_footer(block, filler, length):
     address, size = block
     session = changed((address - length, filler * length))
-    assert session.vm.native_blocks.at(address).verdict == "HEADER_TAG_CORRUPTED"
+    found = session.vm.native_blocks.at(address)
+    assert found.verdict == "HEADER_TAG_CORRUPTED"
+    assert found.category in (None, "Other")
     assert newly_corrupt(session) == {address: ("HEADER_TAG_CORRUPTED", size, "underrun")}
 
 

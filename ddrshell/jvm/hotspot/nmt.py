@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.native_table import BlockTable
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
+NAMELESS = nmt.UNKNOWN_CATEGORY << 32
 IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
 SIZE_LOST = "free() has reused the header's size and the footer, so the size is the most that the chunk could hold"
 
@@ -92,9 +93,14 @@ class TrackedBlocks(NativeBlocks):
         return (header for stretch in self._searched() for header in self._index(stretch).suspects)
 
     def _site_name(self, key: int) -> str | None:
-        marker, category = key & 0xFFFFFFFF, key >> 32 & 0xFF
-        stack = self._sites.stack(marker) if key >> 48 in (nmt.LIVE_CANARY, nmt.DEAD_CANARY) else None
-        return f"{self._sites.category(category)}: {stack}" if stack else self._sites.category(category)
+        return ": ".join(filter(None, self._names(key))) or None
+
+    def _names(self, key: int) -> tuple[str | None, str | None]:
+        """The category and the call stack. A key is a header's second word, with a canary if its site is whole."""
+        category = key >> 32 & 0xFF
+        if category == nmt.UNKNOWN_CATEGORY:
+            return None, None
+        return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
 
     @cached_property
     def _refused(self) -> int | None:
@@ -105,7 +111,7 @@ class TrackedBlocks(NativeBlocks):
         position = table.position(header)
         if position is None:
             return None
-        block = self._block(header, int(table.sizes[position]))
+        block = self._block(header, int(table.sizes[position]), int(table.keys[position]))
         return replace(block, damage=(), remark=IN_FLIGHT) if block.damage and self._is_in_flight(block) else block
 
     def _is_in_flight(self, block: Block) -> bool:
@@ -119,11 +125,12 @@ class TrackedBlocks(NativeBlocks):
     def _freed(self, header: int) -> Block | None:
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
-        size, sizes = self._freed_size(header), self._chunks.sizes(header)
+        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), self._memory.u64(header + WORD)
+        has_canary = key >> 48 == nmt.DEAD_CANARY
         if size is not None:
-            return self._block(header, size, freed=True)
-        if sizes and nmt.read_header(self._memory, header).canary == nmt.DEAD_CANARY:
-            return replace(self._block(header, sizes[-1], freed=True), remark=SIZE_LOST)
+            return self._block(header, size, key if has_canary else NAMELESS, freed=True)
+        if sizes and has_canary:
+            return replace(self._block(header, sizes[-1], key, freed=True), remark=SIZE_LOST)
         return None
 
     def _freed_size(self, address: int) -> int | None:
@@ -142,19 +149,17 @@ class TrackedBlocks(NativeBlocks):
             return None
         sizes = self._chunks.sizes_with_footer(header, LIVE_FOOTER)
         if sizes and header + HEADER.size == self._refused:
-            return self._block(header, sizes[-1])
+            return self._block(header, sizes[-1], NAMELESS)
         before, _ = self._table(self._stretch_at(header)).beside(header)
         if sizes or (before is not None and self._chunks.following(before) == header):
             self._recover_lost()
         return self._live(header)
 
-    def _block(self, header: int, size: int, freed: bool = False) -> Block:
+    def _block(self, header: int, size: int, key: int, freed: bool = False) -> Block:
         found, address = nmt.read_header(self._memory, header), header + HEADER.size
         footer = address + size
         damage = [] if freed else list(self._damage(header, found, size))
-        trusted = found.canary == nmt.DEAD_CANARY if freed else {each.field for each in damage} <= {"size", "canary"}
-        category = self._sites.category(found.category) if trusted else None
-        stack = self._sites.stack(found.site) if trusted else None
+        category, stack = self._names(key)
         return Block(header, address, size, footer, footer + FOOTER_SIZE, stack, category, freed, damage)
 
     def _damage(self, address: int, found: nmt.Header, size: int) -> Iterator[Damage]:

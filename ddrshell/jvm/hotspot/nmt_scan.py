@@ -17,6 +17,7 @@ from ddrshell.jvm.hotspot.unexported_nmt import (
     HEADER,
     LIVE_CANARY,
     LIVE_FOOTER,
+    UNKNOWN_CATEGORY,
     read_header,
 )
 from ddrshell.jvm.native_blocks import WORD
@@ -48,7 +49,7 @@ class NmtIndex:
         headers = np.concatenate([np.empty(0, np.uint64), *doubtful])
         self.suspects: list[int] = []
         sized = ((header, self._size(header)) for header in self.live.outside(headers).tolist())
-        self.add([(header, size, memory.u64(header + WORD)) for header, size in sized if size is not None])
+        self.add([(header, size, self._key(header)) for header, size in sized if size is not None])
 
     def add(self, rows: list[tuple[int, int, int]]) -> None:
         """More live blocks: header, size and key."""
@@ -82,18 +83,26 @@ class NmtIndex:
                 yield chunk, stop
                 chunk = self._chunks.following(chunk)
 
+    def _key(self, address: int) -> int:
+        """A damaged header still names its site if the damage stopped short of that. Zeros only look right."""
+        header, word = read_header(self._memory, address), self._memory.u64(address + WORD)
+        formed = header.category < self._categories and not word & self._plain_bits
+        if formed and (header.canary == LIVE_CANARY or header.category):
+            return LIVE_CANARY << 48 | word & (1 << 48) - 1
+        return UNKNOWN_CATEGORY << 32
+
     def _well_formed(self, words: Words) -> Mask:
         formed: Mask = (words & np.uint64(self._plain_bits) == 0) & (words >> 32 & 0xFF < self._categories)
         return formed
 
     def _size(self, address: int) -> int | None:
         """The size of a block that the scan could not call sound, if there is one here."""
-        memory, chunks, header = self._memory, self._chunks, read_header(self._memory, address)
+        chunks, header = self._chunks, read_header(self._memory, address)
         has_footer = chunks.has_footer(address, header.size, LIVE_FOOTER)
         fits = header.size in chunks.sizes(address)
         if header.canary != LIVE_CANARY:
             return header.size if has_footer and fits and chunks.is_in_use(address) else None
-        formed = header.category < self._categories and not memory.u64(address + WORD) & self._plain_bits
+        formed = self._key(address) >> 48 == LIVE_CANARY
         if has_footer and (formed or fits):
             return header.size
         if not formed:

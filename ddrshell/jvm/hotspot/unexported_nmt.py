@@ -24,6 +24,7 @@ LIVE_CANARY, DEAD_CANARY = 0xE99E, 0xD99D
 LIVE_FOOTER, DEAD_FOOTER = b"\xe8\x8e", b"\xd8\x8d"
 FOOTER_SIZE = 2
 MAX_CATEGORIES = 64
+UNKNOWN_CATEGORY = 0xFF  # Ours, for a header that no longer tells.
 COUNTER_WORDS = 8  # For each category: blocks, bytes and their peaks, then the same for its arenas.
 MIN_AGREEING = 4
 SITE_BUCKETS = 4099
