@@ -29,7 +29,6 @@ JVM_OPTIONS = {
     "generational": "-XX:+ZGenerational",
     "shengen": "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational",
     "nmt": "-XX:NativeMemoryTracking=summary",
-    "nmtdetail": "-XX:NativeMemoryTracking=detail",
     "compact": "-XX:+UseCompactObjectHeaders",
     "wide": "-XX:-UseCompressedOops",
     "wideclass": "-XX:-UseCompressedClassPointers",
