@@ -56,13 +56,13 @@ def test_the_python_prompt_shares_the_session_and_comes_back(tmp_path, monkeypat
     monkeypatch.setenv("TERM", "dumb")
     child = pexpect.spawn(DDRSHELL[0], [*DDRSHELL[1:], str(SAMPLE)], encoding="utf-8", timeout=60)
     steps = [
-        ("ddr> ", f"!set {SPECIMEN}.count 21"),
-        (r"ddr \(altered\)> ", "!python"),
-        (">>> ", f'print("twice", 2 * session.value("{SPECIMEN}").count)'),
-        (r"twice 42(?s:.*)>>> ", "exit()"),
-        (r"ddr \(altered\)> ", "!undo"),
-        ("ddr> ", f"!print {SPECIMEN}.count"),
-        (str(TRUTH[SPECIMEN]["values"][".count"]) + r"(?s:.*)ddr> ", "quit"),
+        ("ddr>", f"!set {SPECIMEN}.count 21"),
+        (r"ddr \(altered\)>", "!python"),
+        (">>>", f'print("twice", 2 * session.value("{SPECIMEN}").count)'),
+        (r"twice 42(?s:.*)>>>", "exit()"),
+        (r"ddr \(altered\)>", "!undo"),
+        ("ddr>", f"!print {SPECIMEN}.count"),
+        (str(TRUTH[SPECIMEN]["values"][".count"]) + r"(?s:.*)ddr>", "quit"),
     ]
     for expected, line in steps:
         child.expect(expected)
