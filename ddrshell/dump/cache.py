@@ -36,7 +36,11 @@ def size_setting(variable: str, default: int) -> int:
 
 
 def disk_use(folder: Path) -> int:
-    return sum(file.lstat().st_blocks * 512 for file in folder.rglob("*"))
+    total = 0
+    for file in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # Another shell may be clearing old files.
+            total += file.lstat().st_blocks * 512
+    return total
 
 
 def cache_folder(name: str) -> Path:

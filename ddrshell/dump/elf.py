@@ -26,6 +26,7 @@ SEGMENTS_AT_ONCE = 2000  # LIEF reads only so many from one file.
 PN_XNUM = 0xFFFF  # in place of a count of program headers that 16 bits cannot hold
 SECTION_HEADER_SIZE = 64
 NOTE_HEADER, FILE_ENTRY, DYNAMIC_ENTRY = struct.Struct("<III"), struct.Struct("<QQQ"), struct.Struct("<QQ")
+ARGUMENTS_SIZE = 80  # pr_psargs, which ends the process note
 NT_FILE = 0x46494C45
 NOTES_FOR_LIEF = (1, 3, 6, 0x53494749)  # registers, the process, the auxiliary vector, the signal
 
@@ -182,7 +183,9 @@ def _index_note(note: "lief.ELF.Note", index: CoreIndex) -> None:
         if "rsp" in registers:
             index["threads"].append({"id": note.status.pid, "signal": note.status.cursig, "registers": registers})
     elif isinstance(note, ELF.CorePrPsInfo) and note.info is not None:
-        index["pid"], index["arguments"] = note.info.pid, _text(note.info.args_stripped).strip()
+        # LIEF's own accessor fails on a command line that is not UTF-8, or is cut inside a character.
+        arguments = bytes(note.description)[-ARGUMENTS_SIZE:].partition(b"\0")[0]
+        index["pid"], index["arguments"] = note.info.pid, _text(arguments).strip()
     elif isinstance(note, ELF.CoreSigInfo) and not index["signal_info"]:
         index["signal_info"] = bytes(note.description).hex()
     elif isinstance(note, ELF.CoreAuxv):

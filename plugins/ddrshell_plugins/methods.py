@@ -20,7 +20,7 @@ def run(
     class_pattern, _, name = qualified.rpartition(".")
     in_class = matcher(class_pattern.replace("/", ".") or "*", whole=True)
     named, signed = matcher(name, whole=True), matcher(f"({signature}*" if bracket else "*")
-    command = "!" + next(filter(session.vm.types.has, METHODS)).lower()
+    command = "!" + next(filter(session.vm.types.has, METHODS), "bytecodes").lower()
     shown = 0
     for class_name, classes in sorted(session.vm.classes.by_name().items()):
         for owner in classes if in_class(class_name) else ():

@@ -2,7 +2,7 @@
 
 import gc
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import zip_longest
 
 from damage import commands
@@ -34,6 +34,9 @@ class Subject:
     @cached_property
     def healthy(self):
         """Making this also loads every module and kernel that a case needs."""
+        (header,) = self.session.memory.pieces(int(self._places["object"], 16), 16)
+        with harmed(self.path, Harm([(header.offset, "40" * 16)])):  # Some kernels run only on a damaged heap.
+            list(outcomes(self.registry, self.path, ["!heapdump heap.hprof --live"]))
         self._recorder = Recorder()
         with harmed(self.path, Harm()), self._recorder.listening():
             found = list(outcomes(self.registry, self.path, self.lines(False), self._recorder.begin))
@@ -43,6 +46,13 @@ class Subject:
     def targets(self):
         outputs = {line: outcome.output for line, outcome in self.healthy.items()}
         return targets(self.session, self._recorder, outputs)
+
+    def working_lines(self):
+        """The lines of the table, gaps unfilled, that answer in full on the healthy core."""
+        statuses = self.run(Harm(), costly=True)["statuses"][1:]
+        return [
+            line for line, status in zip(commands.lines(self.registry, True), statuses, strict=True) if status == "0"
+        ]
 
     def seeded(self, seed):
         harm = Chooser(self.targets, self.session.core.image, f"{self.name} {seed}").harm()
@@ -55,7 +65,8 @@ class Subject:
         def work():
             with harmed(self.path, harm):
                 for line, status, output, failure, _ in outcomes(self.registry, self.path, lines):
-                    changed = not status and line in healthy and _difference(healthy[line].output, output)
+                    comparable = not status and line in healthy and lines.count(line) == 1
+                    changed = comparable and _difference(healthy[line].output, output)
                     yield line, status, failure, changed
 
         gc.freeze()  # A collection in the child would copy every page that holds an object.
@@ -75,6 +86,9 @@ class Subject:
             "unnoticed": {line: changed for line, _, _, changed in found if changed},
             "seconds": round(seconds, 2),
         }
+
+
+subject_of = lru_cache(maxsize=3)(Subject)
 
 
 def _difference(healthy, damaged):

@@ -26,16 +26,20 @@ ALWAYS = {
     "!methods": ["!methods scenario.Locks.*"],
     "!modules": ["!modules libjava"],
     "!nativestack": ["!nativestack", "!nativestack jni-holder"],
+    "!note": ["!note {object} is the specimen", "!note", "!note --remove 1"],
     "!print": [f"!print {SPECIMEN}{part}" for part in (".list", ".map", ".wide", ".grid", ".colour", ".boxedDouble")],
     "!referrers": ["!referrers {object}"],
     "!rootpath": [f"!rootpath {SPECIMEN}.inner"],
     "!roots": ["!roots", "!roots --thread holder"],
+    "!restore": ["!snapshot before", "!restore before"],
+    "!set": ["!set ({object}).count 7", "!changes"],
     "!stack": ["!stack --all"],
     "!stackslots": ["!stackslots holder", "!stackslots hot-holder"],
     "!strings": ["!strings --duplicates"],
     "!struct": ["!struct --as {thread_type} {thread}"],
     "!sym": ["!sym {pc}"],
     "!threadmonitors": ["!threadmonitors", "!threadmonitors jni-holder --records"],
+    "!undo": ["!undo"],
     "!threads": ["!threads"],
     "!type": ["!type {thread_type}"],
     "!whatis": ["!whatis {object}+8", "!whatis {thread}", "!whatis {pc}", "!whatis {block}"],
@@ -59,6 +63,7 @@ COSTLY = {
     "!threadmonitors": ["!threadmonitors --all-locks"],
     "open": ["open '{core}'"],
 }
+LAST = ("!set", "!restore", "!undo", "open")  # They drop all that the session has worked out.
 ONLY_COSTLY = {"!heapdump", "!pack", "open"}
 
 
@@ -68,7 +73,8 @@ def lines_of(command, costly):
 
 
 def lines(registry, costly):
-    return [line for command in registry for line in lines_of(command, costly)]
+    ordered = sorted(registry, key=lambda command: command.name in LAST)
+    return [line for command in ordered for line in lines_of(command, costly)]
 
 
 def places(session, truth):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from unittest.mock import patch
 
+from ddrshell import session
 from ddrshell.dump import core, elf, symbols
 from ddrshell.dump.cache import Facts
 
@@ -17,14 +18,9 @@ class Harm:
     length: int = 0  # where the file is cut; 0 if it is whole
 
 
-class Forgetful:
+def _no_facts(identity):
     """The disk cache would hide the damage, or keep it for the healthy core."""
-
-    def __init__(self, identity):
-        pass
-
-    def get(self, name, find):
-        return find()
+    return Facts("none").unstored()
 
 
 # What is read from a library's file is the same in every case, and a forked process inherits it.
@@ -39,13 +35,20 @@ def _parse_library(image, with_symtab):
 @contextmanager
 def harmed(path, harm):
     """Inside, the plain core at `path` opens with the damage."""
-    map_file, index_core = core.map_file, elf.index_core
+    map_file, index_core, overlaid = core.map_file, elf.index_core, session.overlaid
 
     def map_harmed(wanted):
         if wanted != path:
             return map_file(wanted)
         with path.open("rb") as file:
-            image = mmap.mmap(file.fileno(), harm.length, access=mmap.ACCESS_COPY)
+            return overwritten(mmap.mmap(file.fileno(), harm.length, access=mmap.ACCESS_COPY))
+
+    def overlaid_harmed(original, changes):
+        altered = overlaid(original, changes)  # `!set` maps the file anew.
+        overwritten(altered.image)
+        return altered
+
+    def overwritten(image):
         for offset, text, *_ in harm.writes:
             data = bytes.fromhex(text)[: max(len(image) - offset, 0)]
             image[offset : offset + len(data)] = data
@@ -59,7 +62,8 @@ def harmed(path, harm):
 
     with (
         patch.object(core, "map_file", map_harmed),
-        patch.object(core, "Facts", Forgetful),
+        patch.object(core, "Facts", _no_facts),
+        patch.object(session, "overlaid", overlaid_harmed),
         patch.object(elf, "index_core", index_harmed),
         patch.object(symbols, "Facts", _library_facts),
         patch.object(symbols, "_parse", _parse_library),

@@ -12,6 +12,7 @@ import traceback
 from contextlib import chdir, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.shell.dispatcher import FAILED, PARTIAL, Dispatcher, Quit
@@ -69,19 +70,22 @@ class Strict(Dispatcher):
 def outcomes(registry, path, lines, before=lambda line: None):
     """The outcome of opening the core, and of each line if it opens."""
     shell = Strict(registry, BothForms())
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, DDRSHELL_NOTES=folder):
         before("opening")
         yield _judged(shell, "opening", lambda _: shell.open(path))
         for line in lines if shell.session.has_dump else ():
             before(line)
-            yield _judged(shell, line, shell.run)
+            outcome = _judged(shell, line, shell.run)
+            yield outcome
+            if "TooSlow" in (outcome.failure or ""):
+                return
 
 
 def _judged(shell, line, run):
     shell.renderer = forms = BothForms()
-    shell.status, failure, began = 0, None, time.process_time()
+    shell.status, shell._commands_run, failure, began = 0, 0, None, time.process_time()
     try:
-        with redirect_stderr(forms.text.stream), suppress(Quit):
+        with redirect_stderr(forms.text.stream), patch("sys.stdin", io.StringIO()), suppress(Quit):
             signal.setitimer(signal.ITIMER_PROF, COMMAND_SECONDS * callable(signal.getsignal(signal.SIGPROF)))
             run(line)
     except CannotOpen as refusal:
