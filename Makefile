@@ -6,7 +6,7 @@ DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test lint jdks benchmarks
+.PHONY: demo test lint docs jdks benchmarks
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/python -m ddrshell.shell.reference >docs/commands.md
 
 benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks

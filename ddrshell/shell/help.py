@@ -35,13 +35,17 @@ CLOSING = (
 )
 
 
-def overview(commands: Iterable[Command]) -> Iterator[Record]:
+def grouped(commands: Iterable[Command]) -> dict[str, list[Command]]:
     left = {command.name: command for command in commands}
     groups = {
         title: [left.pop(f"!{name}") for name in names.split() if f"!{name}" in left] for title, names in GROUPS.items()
     }
     groups |= {title: [command for command in left.values() if command.role == role] for role, title in OTHERS.items()}
-    for position, (title, members) in enumerate(item for item in groups.items() if item[1]):
+    return {title: members for title, members in groups.items() if members}
+
+
+def overview(commands: Iterable[Command]) -> Iterator[Record]:
+    for position, (title, members) in enumerate(grouped(commands).items()):
         yield heading("", title) if position else heading(title)
         width = max(len(command.name) for command in members)
         for command in members:
