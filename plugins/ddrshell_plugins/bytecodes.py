@@ -19,7 +19,7 @@ def run(
     They are shown as the class file has them: what the VM rewrote for speed is undone.
 
     Example:
-        !bytecodes scenario.Locks.rest
+        !bytecodes java.lang.Thread.run
         !bytecodes java.lang.String.indexOf(I)
     """
     if method.modifiers & (NATIVE | ABSTRACT):

@@ -26,8 +26,8 @@ def run(
     an address are decoded from the start of its function; if that is not known, a note says that they are a guess.
 
     Example:
-        !disassemble scenario.Locks.hotOuter
-        !disassemble scenario.Locks.hotOuter --count 12
+        !disassemble java.lang.String.hashCode
+        !disassemble java.lang.String.hashCode --count 12
     """
     if count is not None and not 0 < count <= MAX_COUNT:
         raise ShellError(f"--count {count} is outside 1 to {MAX_COUNT:,}")

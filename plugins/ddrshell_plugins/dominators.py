@@ -27,8 +27,8 @@ def run(
 
     Example:
         !dominators
-        !dominators java.lang.System.props
-        !dominators java.lang.System.props --classes
+        !dominators java.lang.System.out
+        !dominators java.lang.System.out --classes
     """
     heap = session.service(Heap)
     node = TOP if expression is None else heap.node_of(expression)

@@ -32,7 +32,7 @@ def run(
 
     Example:
         !instances java.lang.Thread --live
-        !instances java.lang.Thread --where priority>=5 --where daemon==true
+        !instances java.util.ArrayList --where size>=5 --where elementData.length<100
         !instances java.lang.Thread --where 'name == "Signal Dispatcher"' | !elementinfo
         !instances java.util.HashMap --exact --where table.length>64 --count
         !instances java.lang.String --where this~java.home | !print

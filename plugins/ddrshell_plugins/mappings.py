@@ -15,7 +15,7 @@ def run(
 
     Example:
         !mappings
-        !mappings scenario.Stage.specimen
+        !mappings java.lang.System.out
     """
     service = session.service(Mappings)
     found = service.all() if address is None else [each] if (each := service.at(address)) else None

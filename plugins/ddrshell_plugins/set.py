@@ -27,7 +27,7 @@ def run(
     Example:
         !set java.lang.System.out null
         !set java.lang.Integer$IntegerCache.cache[128].value 7
-        !set *java.lang.System.out 1 --size 1
+        !set *java.lang.System.err 1 --size 1
     """
     target = session.evaluate(expression.removeprefix("*"))
     if target.slot and not expression.startswith("*"):

@@ -40,7 +40,7 @@ def run(
     that the value came from; with any of them, an open dump is not consulted.
 
     Example:
-        !zaddr scenario.Stage.specimen
+        !zaddr java.lang.System.out
         !zaddr --type zpointer 0x020000c91584f910
         !zaddr --good 0x4910 --to zaddress 0x020000c915844910
         !zaddr --type zbacking_offset --to zbacking_index 0x600000
