@@ -1,4 +1,4 @@
-"""Lock commands must not slow down with the heap: 8 million objects against a small heap, on OpenJ9."""
+"""Lock commands and !analyze must not slow down with the heap: 8 million objects against few, on OpenJ9."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from support.cores import core_of
 
 
 def measure() -> Iterator[Result]:
-    for command in ("!threadmonitors", "!deadlock"):
+    for command in ("!threadmonitors", "!deadlock", "!analyze"):
         big, small = medians(
             *([DDRSHELL, core_of(name), "-c", command] for name in ("j9-8-big", "j9-8-gencon")), rounds=11
         )

@@ -9,7 +9,7 @@ from support.scenario import check_scenario
 
 SURVEY = [
     *("!coreinfo", "!flags", "!sysprops", "!classes", "!classloaders"),
-    *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock"),
+    *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock", "!analyze"),
     "!elementinfo scenario.Stage.specimen",
     *("!heap", "!histogram", "!roots", "!leaks", "!heapcheck"),
 ]

@@ -48,7 +48,7 @@ class Cause:
 
     def _from_signal(self) -> Incident:
         first = next(iter(self._core.threads.values()), None)
-        info = signal_info(bytes.fromhex(self._core.index["signal_info"]))
+        info = self._core_signal()
         if first is None:
             return Incident(Reason.SIGNAL, ["the core has no note of any thread"])
         # The kernel writes no sections, or one that holds a large count of segments.
@@ -66,6 +66,8 @@ class Cause:
         return Incident(Reason.SIGNAL, evidence, info.name, native_id=first.id)
 
     def _refined(self, found: Incident) -> Incident:
+        if found.native_id is None and found.reason != Reason.REQUEST:
+            found = found._replace(native_id=self._foreign_thread(found.trap))
         if found.reason in (Reason.ASSERTION, Reason.FATAL_ERROR) and (block := self.refused_block()):
             return found._replace(
                 reason=Reason.MEMORY_TAG, evidence=[*found.evidence, f"the VM refused the block at {block:#x}"]
@@ -77,6 +79,18 @@ class Cause:
         if found.reason == Reason.ABORT and (message := self._abort_message()):
             return found._replace(message=message, evidence=[*found.evidence, "the C library's __abort_msg"])
         return found
+
+    def _foreign_thread(self, trap: Trap | None) -> int | None:
+        """A thread that the VM does not know: the one whose stack holds the handler's frame, or that aborted."""
+        threads, info = self._core.threads.values(), self._core_signal()
+        if trap and trap.context:
+            stack = range(self._vm.memory.extent_at(trap.context).start, trap.context)
+            owners = {thread.registers["rsp"]: thread.id for thread in threads if thread.registers["rsp"] in stack}
+            return owners[max(owners)] if owners else None
+        return next((thread.id for thread in threads), None) if info and self._is_own(info) else None
+
+    def _core_signal(self) -> SignalInfo | None:
+        return signal_info(bytes.fromhex(self._core.index["signal_info"]))
 
     def _under_handlers(self, found: Incident) -> Incident:
         """A signal counts only if unwinding passes through its frame. Handled ones lie about on every stack."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ddrshell.describe import object_link, thread_link
+from ddrshell.dump import elf
 from ddrshell.errors import Fault
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.objects import JavaObject
@@ -94,7 +95,7 @@ class Failure:
         with self._session.problems.guard("the code that faulted"):
             name = self._session.service(Names).at(pc)
             positions = self._meanings.positions(pc) if name and name.method else []
-            place = next(self._meanings.of(pc)).text
+            place = next(self._meanings.of(pc)).text if self._vm.memory.readable(pc) or name else "not in any code"
             target = self._target(trap)
         symbol = (name and name.symbol) or trap.symbol
         if symbol and not (name and name.symbol):
@@ -202,9 +203,15 @@ class Failure:
 
     def _target(self, trap: Trap) -> str | None:
         address = trap.info.fault_address
+        if trap.info.name == "SIGSEGV" and trap.info.code_name == "SI_KERNEL":
+            # With no room for the handler's frame, the kernel ends the process and forgets the first signal.
+            sp = trap.registers["rsp"]
+            stack = (found for found in self._vm.core.segments if found.flags & elf.WRITABLE)
+            if trap.context is None and not any(PAGE <= sp - found.address < found.memory_size for found in stack):
+                return "not reported: the stack overflowed, which left no room to run the VM's handler"
+            return "not reported: the CPU gives none for a non-canonical or misaligned address"
         if address is None:
-            general = trap.info.name == "SIGSEGV" and trap.info.code_name == "SI_KERNEL"
-            return "not reported: the CPU gives none for a non-canonical or misaligned address" if general else None
+            return None
         if address == trap.registers["rip"] and trap.info.name == "SIGSEGV":
             return "the pc itself: a call, jump or return went where there is no code"
         meaning = next(self._meanings.of(address))

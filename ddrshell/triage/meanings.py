@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ddrshell.describe import class_link, frame_text, object_link, thread_link
 from ddrshell.dump import elf
 from ddrshell.errors import Damaged, Fault, Unsupported
+from ddrshell.jvm.classes import NATIVE
 from ddrshell.jvm.code import Area, Position
 from ddrshell.jvm.heap_shape import Space
 from ddrshell.native.names import CodeName, Names
@@ -20,6 +21,7 @@ from ddrshell.triage.stack_places import stack_place
 from ddrshell.triage.wording import Wording
 
 PAGE = 4096
+ABSTRACT = 0x400
 PREVIEW, SHORTEST_TEXT = 40, 6
 
 
@@ -102,7 +104,8 @@ class Meanings:
             return Meaning("class", f"class {java_class.name}", class_link(java_class))
         with suppress(Damaged):
             method = self._vm.classes.method_at(value)
-            return Meaning("method", f"method {method.full_name}{method.signature}", Pointer(value, "!bytecodes"))
+            link = class_link(method.owner) if method.modifiers & (NATIVE | ABSTRACT) else Pointer(value, "!bytecodes")
+            return Meaning("method", f"method {method.full_name}{method.signature}", link)
         return None
 
     def _code(self, value: int) -> Iterator[Meaning]:

@@ -21,8 +21,10 @@ LAYOUTS = [
     "25-zgc-compact",
 ]
 LOCKING = ["11-g1-biased-ask", "21-g1-lightweight-ask", "25-g1-stacklocks-ask", "25-g1-monitortable-ask"]
+HOTSPOT_CRASHES = ["25-zgc-crash", *(f"{jdk}-g1-crash" for jdk in (8, 11, 17, 21, 25))]
+CRASHES = ["j9-8-crash", *HOTSPOT_CRASHES]
 # Taken by gdb, in the midst of collections, or by a crash.
-MOMENTS = ["21-g1-gcore", "21-zgc-churn", "25-zgc-churn", "25-g1-churn", "25-zgc-crash", "25-g1-crash"]
+MOMENTS = ["21-g1-gcore", "21-zgc-churn", "25-zgc-churn", "25-g1-churn", *HOTSPOT_CRASHES]
 # With native blocks that were written over, and then freed.
 TRACKED = ["21-g1-nmt-damage-free", "25-g1-nmt-damage-free"]
 HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS, *TRACKED]
@@ -34,6 +36,7 @@ def topics_of(name):
     """The topics of the scenario's `check` that apply to a core."""
     jdk = int(name.removeprefix("j9-").partition("-")[0])
     applies = {"memtag": name.startswith("j9-") or name in TRACKED, "zaddr": "zgc" in name, "virtual": jdk >= 21}
+    applies["crash"] = name in CRASHES
     return [
         "values",
         "elementinfo",
