@@ -32,7 +32,9 @@ def interact(dispatcher: Dispatcher) -> None:
     )
     session = dispatcher.session
     subject = f"{session.vm.family} core {session.path}" if session.has_dump else "no dump is open"
-    print(printable(f"ddrshell {__version__}: {subject}. 'help' lists the commands."), file=sys.stderr)
+    print(printable(f"ddrshell {__version__}: {subject}"), file=sys.stderr)
+    start = "'!analyze' says why this dump exists" if session.has_dump else "'open FILE' opens one"
+    print(f"{start}, and 'help' lists the commands.", file=sys.stderr)
     while True:
         try:
             typed = prompt.prompt("ddr (altered)> " if dispatcher.session.changes else "ddr> ")

@@ -14,6 +14,7 @@ from ddrshell.jvm.threads import JavaThread
 from ddrshell.jvm.values import Pairs
 from ddrshell.problems import Problem
 from ddrshell.records import HEADING, Pointer, Record
+from ddrshell.shell.folding import columns_of, folded
 from ddrshell.shell.tables import Table, cell_text
 from ddrshell.text import printable
 
@@ -23,7 +24,7 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 def warn(message: str, label: str = "warning") -> None:
-    line = f"{label}: {printable(message)}"
+    line = "\n".join(folded(f"{label}: {printable(message)}", columns_of(sys.stderr)))
     if wants_colour(sys.stderr):
         from ddrshell.shell.colours import coloured
 
@@ -108,7 +109,8 @@ class TextRenderer(Renderer):
     def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)
         self._colour = wants_colour(stream)
-        self._table = Table(bars=stream.isatty())
+        self._on_terminal = stream.isatty()
+        self._table = Table(bars=self._on_terminal)
         self._echoed = False
 
     def show(self, found: Record, command: int | None) -> None:
@@ -136,6 +138,8 @@ class TextRenderer(Renderer):
 
     def _write(self, lines: Iterable[str], language: str | None = None) -> None:
         for line in lines:
+            if self._on_terminal and language is None:
+                line = "\n".join(folded(line, columns_of(self.stream), self._table.last_column))
             if self._colour:
                 from ddrshell.shell.colours import coloured
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ddrshell.records import Bar
+from ddrshell.shell.folding import width_of
 from ddrshell.text import printable
 
 BAR_WIDTH = 10
@@ -16,14 +17,6 @@ def cell_text(value: object) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from prompt_toolkit.utils import get_cwidth
-
-    return get_cwidth(text)
-
-
 def _with_bar(share: Bar) -> str:
     whole, eighths = divmod(round(min(max(share, 0), 1) * BAR_WIDTH * 8), 8)
     return f"{share} {'█' * whole}{' ▏▎▍▌▋▊▉'[eighths]}".rstrip()
@@ -35,6 +28,11 @@ class Table:
         self._titles: list[str] = []
         self._held: list[list[object]] = []
         self._columns: list[tuple[int, bool]] = []  # width, and whether it is aligned right
+
+    @property
+    def last_column(self) -> int | None:
+        """Where it starts, while a table is being written."""
+        return sum(width + 2 for width, _ in self._columns[:-1]) if self._columns else None
 
     def add(self, cells: Mapping[str, object]) -> Iterator[str]:
         """The lines that are ready. A row with other titles starts a new table."""
@@ -55,7 +53,7 @@ class Table:
         rows, self._held = self._held, []
         if rows and not self._columns:
             for title, *values in zip(self._titles, *rows, strict=True):
-                widths = (_width(printable(cell_text(value))) for value in values)
+                widths = (width_of(printable(cell_text(value))) for value in values)
                 numeric = any(type(value) is int for value in values)
                 self._columns.append((max([len(str(title)), *(w for w in widths if w <= MAX_WIDTH)]), numeric))
             yield self._line([title.upper() for title in self._titles])
@@ -65,6 +63,6 @@ class Table:
     def _line(self, texts: list[str]) -> str:
         parts = []
         for text, (width, right) in zip(texts, self._columns, strict=True):
-            padding = " " * (width - _width(text))
+            padding = " " * (width - width_of(text))
             parts.append(padding + text if right else text + padding)
         return "  ".join(parts).rstrip()

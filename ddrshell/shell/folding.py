@@ -1,0 +1,46 @@
+"""Fits lines to a terminal, which would otherwise cut through words, addresses and commands."""
+
+import os
+import re
+from typing import TextIO
+
+# What is never split: a command that pastes back, a quoted text, a word.
+PIECE = re.compile(r'( *)(![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*|"(?:\\.|[^"\\])*"\S*|\S+)')
+COLUMN_START = re.compile(r"(?<=\S)  +(?=[^ !])")
+LABEL_ROOM = 30
+MAX_FOLDED = 2000
+
+
+def columns_of(stream: TextIO) -> int:
+    """0 for a pipe or a file, whose lines stay whole."""
+    return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from prompt_toolkit.utils import get_cwidth
+
+    return get_cwidth(text)
+
+
+def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
+    """Later lines start at the column `hang`, or further left if a piece needs the room."""
+    if not columns or len(line) > MAX_FOLDED or width_of(line) <= columns:
+        return [line]
+    hang = _hang(line) if hang is None else hang
+    lines = [""]
+    for gap, piece in PIECE.findall(line):
+        room = columns - width_of(piece)
+        if lines[-1] and 0 <= room < width_of(lines[-1] + gap):
+            lines.append(" " * min(hang, room) + piece)
+        else:
+            lines[-1] += gap + piece
+    return lines
+
+
+def _hang(line: str) -> int:
+    """Under the value of a labelled line, and otherwise deeper than the lines that belong under this one."""
+    starts = [gap.end() for gap in COLUMN_START.finditer(line) if gap.end() <= LABEL_ROOM]
+    indent = len(line) - len(line.lstrip())
+    return starts[-1] if starts else indent + (4 if indent else 2)
