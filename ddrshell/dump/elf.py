@@ -180,7 +180,7 @@ def _index_note(note: "lief.ELF.Note", index: CoreIndex) -> None:
     if isinstance(note, ELF.CorePrStatus):
         names = [register.name.lower() for register in ELF.CorePrStatus.Registers.X86_64]
         registers = dict(zip(names, note.register_values, strict=False))
-        if "rsp" in registers:
+        if len(registers) == len(names):
             index["threads"].append({"id": note.status.pid, "signal": note.status.cursig, "registers": registers})
     elif isinstance(note, ELF.CorePrPsInfo) and note.info is not None:
         # LIEF's own accessor fails on a command line that is not UTF-8, or is cut inside a character.

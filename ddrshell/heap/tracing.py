@@ -77,12 +77,13 @@ class _Tracer:
         java_class, rule = layout.classes[row], layout.tables.rules[row]
         is_new = not rule[c.DESCRIBED]
         if is_new or row in described_now:
+            if is_new:  # First, as an object whose class cannot be described would come back for ever.
+                layout.describe(row, self.references.asks_vm(java_class))
             described_now.add(row)
             self._reserve(self.state[DEPTH] + 1)
             self.stack[self.state[DEPTH]] = address
             self.state[DEPTH] += 1
             if is_new:
-                layout.describe(row, self.references.asks_vm(java_class))
                 self.added.append(address_array([*filter(None, [self.references.class_kept_by_instances(java_class)])]))
             return
         self.census.add(layout, address, row, layout.irregular_size(address))

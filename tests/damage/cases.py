@@ -63,6 +63,7 @@ class Subject:
         lines, healthy = self.lines(costly), self.healthy
 
         def work():
+            gc.disable()
             with harmed(self.path, harm):
                 for line, status, output, failure, _ in outcomes(self.registry, self.path, lines):
                     comparable = not status and line in healthy and lines.count(line) == 1

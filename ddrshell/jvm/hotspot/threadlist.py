@@ -1,5 +1,6 @@
 """The VM's list of platform threads, and what each one's java.lang.Thread says."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,7 @@ def platform_threads(vm: "HotSpot") -> list[JavaThread]:
     addresses: list[int] = []
     with vm.problems.guard("the thread list"):
         addresses.extend(thread_addresses(vm))
+        _check_count(vm, addresses)
     if vm.types.has("Threads", "_thread_list"):
         addresses.reverse()
     return [_thread(vm, address) for address in addresses]
@@ -68,6 +70,16 @@ def thread_addresses(vm: "HotSpot") -> Iterator[int]:
     threads = types.view("ThreadsSMRSupport").follow("_java_thread_list")
     count = bounded(threads["_length"], MAX_THREADS, "the number of threads", threads.address)
     yield from vm.memory.words(threads["_threads"], count)
+
+
+def _check_count(vm: "HotSpot", addresses: list[int]) -> None:
+    """One thread may be between being listed and being counted."""
+    if len(set(addresses)) < len(addresses):
+        raise Damaged("it has the same thread twice", max(addresses, key=Counter(addresses).__getitem__))
+    counter = vm.types.view("Threads")
+    if counter.has("_number_of_threads") and abs((count := counter["_number_of_threads"]) - len(addresses)) > 1:
+        message = f"it has {len(addresses):,} threads, and the VM counts {count:,}"
+        raise Damaged(message, counter.address_of("_number_of_threads"))
 
 
 def _thread(vm: "HotSpot", address: int) -> JavaThread:

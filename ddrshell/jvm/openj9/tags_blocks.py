@@ -55,7 +55,9 @@ class TaggedBlocks(NativeBlocks):
     def _java_heap(self) -> range:
         heap = self._vm.gc_extensions.follow("heap")
         memory = heap.cast("MM_HeapVirtualMemory").follow("_vmemHandle")
-        return range(memory["_memoryBase"], memory["_memoryTop"])
+        bounds = range(memory["_memoryBase"], memory["_memoryTop"])
+        # Wrong bounds would hide blocks. These two are blocks themselves, one in low memory if any is.
+        return range(0) if self._vm.java_vm.address in bounds or self._vm.java_vm["mainThread"] in bounds else bounds
 
     def _table(self, stretch: range) -> "BlockTable":
         return self._index(stretch).live

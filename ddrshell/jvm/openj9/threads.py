@@ -114,6 +114,12 @@ class OpenJ9Threads(Threads):
     def _vm_threads(self) -> Sequence[Struct]:
         """The threads form a ring. Where it is broken, the rest is reached from the other side."""
         forward, whole = self._ring("linkNext")
+        if whole and len(forward) < self.vm.java_vm["totalThreadCount"]:  # A link may cut across the ring.
+            with self.problems.held_back():  # So it seems, too, while a thread is being added.
+                skipped = set(self._ring("linkPrevious")[0]) - set(forward)
+            if skipped or not forward:
+                whole = False
+                self.problems.report("the list of threads skips some that the VM counts", min(skipped, default=None))
         backward = [] if whole else self._ring("linkPrevious")[0]
         return [self._view(address) for address in dict.fromkeys([*forward, *reversed(backward)])]
 
