@@ -77,11 +77,9 @@ class Heap:
     def dominators(self) -> "Dominators":
         from ddrshell.heap.dominators import Dominators
 
-        graph = self.graph()
+        graph = self.reach().graph  # The search reports broken references, which make any size partial.
         roots = np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)])
-        tree = Dominators(graph.edges, roots, graph.index.sizes)
-        self.reach()  # It reports broken references. Coming second keeps the peak of memory lower.
-        return tree
+        return Dominators(graph.edges, roots, graph.index.sizes)
 
     def node_of(self, found: JavaObject) -> int:
         node = self.index().node_at(found.address)
