@@ -25,11 +25,16 @@ def _no_facts(identity):
 
 # What is read from a library's file is the same in every case, and a forked process inherits it.
 _library_facts = cache(Facts)
-_parse, _parsed_file = symbols._parse, cache(symbols._parse)
+_exported, _exported_by_file = symbols.Symbols.exported, {}
 
 
-def _parse_library(image, with_symtab):
-    return (_parsed_file if isinstance(image, str) and not with_symtab else _parse)(image, with_symtab)
+def _exported_once(table, module):
+    if not module.headers or isinstance(module.file, str):
+        return _exported(table, module)
+    key = module.local_path, module.bias
+    if key not in _exported_by_file:
+        _exported_by_file[key] = _exported(table, module)
+    return _exported_by_file[key]
 
 
 @contextmanager
@@ -66,7 +71,7 @@ def harmed(path, harm):
         patch.object(session, "overlaid", overlaid_harmed),
         patch.object(elf, "index_core", index_harmed),
         patch.object(symbols, "Facts", _library_facts),
-        patch.object(symbols, "_parse", _parse_library),
+        patch.object(symbols.Symbols, "exported", _exported_once),
     ):
         yield
 
