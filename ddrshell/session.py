@@ -1,7 +1,7 @@
 """The one open dump that all commands share, and the owner of its caches."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -22,6 +22,7 @@ from ddrshell.jvm.values import PlainValues
 from ddrshell.jvm.vm import Vm
 from ddrshell.notes import Notes
 from ddrshell.problems import Problems
+from ddrshell.records import Record
 
 Answer = TypeVar("Answer")
 
@@ -43,6 +44,7 @@ class Session:
         self.warns = False  # No dispatcher is there to turn problems into records.
         self.history = History()
         self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
+        self.views: Callable[[Session, JavaObject], Iterable[Record]] = lambda *_: ()  # The shell finds them.
         self._services: dict[object, Any] = {}
         self._vm: Vm | None = None
         if path is not None:

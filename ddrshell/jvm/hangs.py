@@ -24,6 +24,12 @@ class Cycle(NamedTuple):
     timed: bool  # A timeout will break it.
 
 
+class Release(NamedTuple):
+    thread: JavaThread
+    queue: Queue  # that it was in
+    round: int  # 1 if the lock is free at once; 2 if a thread of round 1 has to finish first, and so on
+
+
 class WaitGraph:
     """A thread wants at most one lock, and waits for all who hold it: its owner, or each of its readers."""
 
@@ -47,10 +53,30 @@ class WaitGraph:
                 self.queues += [queue] if waiting else []
                 self.wanted |= dict.fromkeys(waiting, queue)
         self.queues.sort(key=lambda queue: -len(queue.threads))
-        self._behind: dict[JavaThread, list[JavaThread]] = {}
-        for thread, queue in self.wanted.items():
-            for holder in queue.ownership.holders:
-                self._behind.setdefault(holder, []).append(thread)
+        self._behind = self._by_holder()
+
+    def release(self, threads: Sequence[JavaThread]) -> list[Release]:
+        """Supposes that these give up their locks, as does each thread that can then go on. The rest stays."""
+        released = dict.fromkeys(threads, 0)
+        freed: dict[JavaThread, Release] = {}
+        order = list(released)
+        for holder in order:
+            for thread in self._behind.get(holder, ()):
+                queue = self.wanted[thread]
+                holders = queue.ownership.holders
+                if thread not in freed and not queue.ownership.lost_owner and all(one in released for one in holders):
+                    freed[thread] = Release(thread, queue, 1 + max(released[one] for one in holders))
+                    if thread not in released:
+                        released[thread] = freed[thread].round
+                        order.append(thread)
+        remaining = []
+        for wait, ownership, waiting in self.queues:
+            readers = [reader for reader in ownership.readers if reader not in released]
+            remaining.append(Queue(wait, ownership._replace(readers=readers), [t for t in waiting if t not in freed]))
+        self.queues = [queue for queue in remaining if queue.threads]
+        self.wanted = {thread: queue for queue in self.queues for thread in queue.threads}
+        self._behind = self._by_holder()
+        return sorted(freed.values(), key=lambda release: release.round)
 
     def waits_for(self, thread: JavaThread) -> Sequence[JavaThread]:
         return self.wanted[thread].ownership.holders if thread in self.wanted else ()
@@ -87,6 +113,13 @@ class WaitGraph:
 
     def abandoned(self) -> list[Queue]:
         return [queue for queue in self.queues if queue.ownership.lost_owner]
+
+    def _by_holder(self) -> dict[JavaThread, list[JavaThread]]:
+        behind: dict[JavaThread, list[JavaThread]] = {}
+        for thread, queue in self.wanted.items():
+            for holder in queue.ownership.holders:
+                behind.setdefault(holder, []).append(thread)
+        return behind
 
     def _kept_out_by_readers(self, wait: Wait, threads: list[JavaThread]) -> list[JavaThread]:
         """A thread that wants to read waits for other readers only as long as a writer is ahead of it."""

@@ -149,6 +149,8 @@ class Locking:
         count = state.entries
         if count is None and state.owner is not None:
             count = next((hold.count for hold in self.monitor_holds(state.owner) if hold.object == address), None)
+            if count is None and state.kind == "biased":  # A bias outlasts the lock.
+                state, count = LockState(state.kind), 0
         waits = self.waiters().get(address, ())
         blocked, waiting, parked = (
             [thread for thread, wait in waits if wait.relation == relation]

@@ -68,6 +68,10 @@ class Objects(ABC):
     def mirrored_class(self, address: int) -> JavaClass | None:
         """The class that a java.lang.Class object stands for; None if the VM has none, as for a primitive."""
 
+    def is_pinned(self, address: int) -> bool | None:
+        """Whether native code keeps the object's region from moving; None unless the dump tells."""
+        return None
+
     def slot_size(self, slot: Slot) -> int:
         return PRIMITIVE_SIZES.get(slot.signature, self.reference_size)
 

@@ -7,7 +7,7 @@ from typing import Any
 from ddrshell.describe import class_link, object_link, object_text, stored_text, value_text
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.expressions.syntax import read_number
-from ddrshell.jvm.classes import JavaField
+from ddrshell.jvm.classes import FINAL, JavaClass, JavaField
 from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.objects import JavaObject, Slot
 from ddrshell.jvm.strings import string_length
@@ -34,6 +34,7 @@ class ElementReport:
         self.fields: dict[str, Any] = {"address": found, "class": found.java_class, "object_kind": "instance"}
         self.fields |= dict.fromkeys(("size", "identity_hash", "length", "enclosing", "value", "monitor", "inside"))
         self.fields |= {"fields": [], "statics": None, "mirrors": None, "elements": None, "first_element": None}
+        self.fields |= {"immutable": None, "pinned": None, "views": []}
         self._add_header()
 
     def add_origin(self, given: int, part: str | None) -> None:
@@ -61,6 +62,12 @@ class ElementReport:
             self.fields["monitor"] = monitor_fields(monitor)
             self.facts += monitor_facts(monitor)
 
+    def add_views(self) -> None:
+        with self._guard(f"the views of {self._object.address:#x}"):
+            for shown in self._session.views(self._session, self._object):
+                self.sections += [f"  {line}" for line in shown.lines]
+                self.fields["views"] += [{"kind": shown.kind, **shown.fields}] if shown.is_result else []
+
     def record(self) -> Record:
         mirrored = self.fields["mirrors"]
         what = f"class {mirrored.name}" if mirrored else self._object.java_class.name
@@ -76,6 +83,12 @@ class ElementReport:
         with self._guard(f"the identity hash of {address:#x}"):
             value = self.fields["identity_hash"] = self._objects.identity_hash(address)
             self.facts.append(("identity hash", "none yet" if value is None else f"{value} ({value & 0xFFFFFFFF:x})"))
+        with self._guard(f"the fields of {self._object.java_class.name}"):
+            self.fields["immutable"], reason = _immutability(self._object.java_class)
+            self.facts.append(("immutable", f"{'yes' if self.fields['immutable'] else 'no'}, {reason}"))
+        with self._guard(f"whether {address:#x} is pinned"):
+            pinned = self.fields["pinned"] = self._objects.is_pinned(address)
+            self.facts.append(("pinned", "yes, native code keeps its region from moving" if pinned else None))
 
     def _add_value(self) -> None:
         with self._guard(f"the value of {self._object.address:#x}"):
@@ -157,6 +170,19 @@ class ElementReport:
                 self.sections.append(
                     f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
                 )
+
+
+def _immutability(java_class: JavaClass) -> tuple[bool, str]:
+    """By final fields, so it says nothing of the objects that those refer to."""
+    if java_class.is_array:
+        return False, "it is an array"
+    if java_class.name == "java.lang.String":
+        return True, "only its cached hash can change"
+    fields = [field for field in java_class.instance_fields if not field.hidden]
+    changing = [field.name for field in fields if not field.modifiers & FINAL]
+    if not changing:
+        return True, "every field is final" if fields else "it has no fields"
+    return False, f"{changing[0]} is not final" if len(changing) == 1 else f"{len(changing)} fields are not final"
 
 
 def _indexes(element_range: str | None, length: int) -> range:

@@ -1,17 +1,33 @@
 """The wait graph as records and as a Graphviz drawing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ddrshell.describe import frame_text, object_link, object_text, summary, thread_link, thread_text, threads_text
 from ddrshell.jvm.hangs import Cycle, Queue, WaitGraph
 from ddrshell.jvm.locking import Ownership
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, JavaThread
-from ddrshell.records import Pointer, Record, heading, record
+from ddrshell.records import Pointer, Record, heading, note, record
 from ddrshell.text import counted, printable
 
 LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
 SHOWN_HOLDERS = 3
+
+
+def release_records(graph: WaitGraph, threads: Sequence[JavaThread]) -> Iterator[Record]:
+    """Leaves in the graph only what would still be stuck."""
+    releases = graph.release(threads)
+    premise = f"If {threads_text(threads)} released {'its' if len(threads) == 1 else 'their'} locks"
+    if releases:
+        yield heading(f"{premise}, {counted(len(releases), 'thread')} could proceed:")
+    else:
+        yield note(f"{premise}, no waiting thread could proceed.")
+    for thread, (wait, ownership, _), round_ in releases:
+        after = [holder for holder in ownership.holders if holder not in threads]
+        when = f"once {threads_text(after)} {'is' if len(after) == 1 else 'are'} done" if after else "at once"
+        lines = [f"  {thread_text(thread)}, {when}", f"    gets {_lock_text(graph, wait.object)}"]
+        yield record("unblocked", lines, thread=thread, object=Pointer(wait.object), after=after, round=round_)
+    yield heading()
 
 
 def cycle_records(graph: WaitGraph) -> Iterator[Record]:

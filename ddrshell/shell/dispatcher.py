@@ -81,6 +81,7 @@ class Dispatcher:
         stages = [stage for words in pipeline.stages for stage in rewritten(words, self.registry.words())]
         first, *rest = (self._arguments(words, position) for position, words in enumerate(stages))
         self.session.command_words = taken_words(self.registry)
+        self.session.views = self.registry.views.of
         self.session.problems.drain()  # Completion may have left some.
         seen: set[Problem] = set()
         with self._redirected(pipeline):

@@ -4,11 +4,13 @@ import importlib.util
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.shell import builtins, filters
 from ddrshell.shell.command import Command
 from ddrshell.shell.render import warn
+from ddrshell.shell.views import Views
 
 NAMESPACE = "ddrshell_plugins"
 
@@ -25,6 +27,7 @@ class Registry:
             for file in sorted(folder.glob("[!_.]*.py")):
                 self._files.setdefault(file.stem.lower(), []).append(file)
         self._loaded: dict[str, Command | None] = {}
+        self.views = Views([*folders, *installed], lambda name, file: _module(f"views.{name}", file).view)
 
     def names(self) -> list[str]:
         """As they are typed."""
@@ -60,13 +63,17 @@ class Registry:
         return filter(None, map(self.find, self.names()))
 
 
+def _module(name: str, file: Path) -> ModuleType:
+    specification = importlib.util.spec_from_file_location(f"{NAMESPACE}.{name}", file)
+    assert specification is not None and specification.loader is not None
+    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
+
+
 def _load(name: str, file: Path) -> Command | None:
     try:
-        specification = importlib.util.spec_from_file_location(f"{NAMESPACE}.{name}", file)
-        assert specification is not None and specification.loader is not None
-        module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-        specification.loader.exec_module(module)
-        return Command(name, module.run, "plugin")
+        return Command(name, _module(name, file).run, "plugin")
     except (Exception, SystemExit) as error:
         sys.modules.pop(f"{NAMESPACE}.{name}", None)
         warn(f"the plugin {file} is broken: {type(error).__name__}: {error}")

@@ -1,8 +1,8 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, ShellError, heading, note
+from ddrshell.api import JavaThread, Record, Session, ShellError, heading, note
 from ddrshell.jvm.hangs import WaitGraph
 from ddrshell.jvm.locking import Locking
 from ddrshell.outputs import new_file
@@ -14,6 +14,7 @@ def run(
     session: Session,
     *,
     queues: Annotated[int, "how many of the longest lock queues to show"] = 5,
+    without: Annotated[Sequence[JavaThread], "suppose that this thread released its locks; may be repeated"] = (),
     dot: Annotated[Path | None, "also write the wait graph for Graphviz"] = None,
     overwrite: Annotated[bool, "replace that file if it exists"] = False,
 ) -> Iterator[Record]:
@@ -23,16 +24,25 @@ def run(
     stuck behind it. Also shown: a lock whose owner has died, and a safepoint or exclusive VM access with the threads
     that have not answered.
 
+    --without lists who could then proceed, supposing that each of those releases its own locks in turn. The rest of
+    the report, and the graph, show what would remain.
+
     Example:
         !deadlock
+        !deadlock --without main
         !deadlock --dot waits.dot
     """
     if queues < 0:
         raise ShellError(f"--queues {queues} is negative")
     graph = WaitGraph(session.service(Locking))
+    if without:
+        yield from hangs.release_records(graph, list(dict.fromkeys(without)))
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     if not deadlocked:
-        yield note("No deadlock among the locks that could be read." if session.problems.pending else "No deadlock.")
+        among = " among the locks that could be read" if session.problems.pending else ""
+        yield note(f"No deadlock{' would remain' if without else ''}{among}.")
+    elif without:
+        yield heading("What would remain:", "")
     yield from hangs.cycle_records(graph)
     yield from hangs.abandoned_records(graph)
     yield from hangs.world_stop_records(graph)

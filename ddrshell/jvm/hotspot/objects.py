@@ -135,6 +135,9 @@ class HotSpotObjects(Objects):
     def identity_hash(self, address: int) -> int | None:
         return self.marks.identity_hash(address)
 
+    def is_pinned(self, address: int) -> bool | None:
+        return self._vm.collector.has_pinned(address) or None
+
     def mirrored_class(self, address: int) -> HotSpotClass | None:
         if self.class_of(address).internal_name != MIRROR:
             return None

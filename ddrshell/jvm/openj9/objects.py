@@ -147,6 +147,13 @@ class OpenJ9Objects(Objects):
             return value & U32 >> 1
         return value - (value >> 31 << 32)
 
+    def is_pinned(self, address: int) -> bool | None:
+        """Balanced counts the JNI critical sections in each region. The other policies hold off collections instead."""
+        balanced = self.vm.omr_vm["gcPolicy"] == self.types.constant("J9Consts", "J9_GC_POLICY_BALANCED")
+        entry = self.regions.table_entry(address) if balanced else None
+        region = entry and entry.cast("MM_HeapRegionDescriptorVLHGC")
+        return bool(region["_criticalRegionsInUse"]) if region and region.has("_criticalRegionsInUse") else None
+
     def mirrored_class(self, address: int) -> OpenJ9Class | None:
         if self.class_of(address).name != "java.lang.Class":
             return None

@@ -50,6 +50,10 @@ class Regions:
         index = address - self._table_start >> self._shift
         return 0 <= index < self._table_count and address in self._table_span(index)
 
+    def table_entry(self, address: int) -> Struct | None:
+        index = address - self._table_start >> self._shift
+        return self._in_table(index) if 0 <= index < self._table_count else None
+
     def spans(self) -> Iterator[range]:
         return (range(region.start, region.end) for region in self.committed() if region.holds_objects)
 

@@ -45,6 +45,10 @@ class Collector(ABC):
     @abstractmethod
     def capacity(self) -> int: ...
 
+    def has_pinned(self, address: int) -> bool:
+        """Whether the region's record says so. It learns of a pin late, at the next pause, so False proves nothing."""
+        return False
+
     def unwalkable(self) -> str | None:
         return None
 

@@ -69,6 +69,14 @@ class G1(PausingCollector):
             self.problems.report("G1's map of committed regions was not found, so too many may count as free")
         return (space for index, space in spaces.items() if committed is None or committed >> index & 1)
 
+    def has_pinned(self, address: int) -> bool:
+        if not self.vm.types.has(self._region_type, "_pinned_object_count"):
+            return False
+        index = address - self.reserved.start >> self.region_shift
+        record = self._table[bounded(index, len(self._table) - 1, "the region of the object", address)]
+        # The count is below zero while one thread has reported an unpinning and another not yet the pinning.
+        return 0 < self.vm.types.view(self._region_type, record)["_pinned_object_count"] < 1 << 63
+
     def unwalkable(self) -> str | None:
         if reason := super().unwalkable():
             return reason

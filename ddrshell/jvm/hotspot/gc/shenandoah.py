@@ -56,9 +56,17 @@ class Shenandoah(ForwardingCollector):
         types, objects = self.vm.types, self.vm.objects
         if not types.has(REGION, "_state"):
             return objects.class_pointer(original) == objects.class_pointer(target)
-        index = original - self.reserved.start >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
+        return self._state_at(original) in self._evacuated_states
+
+    def has_pinned(self, address: int) -> bool:
+        types, states = self.vm.types, (state for state in KINDS if state.startswith("_pinned"))
+        return types.has(REGION, "_state") and self._state_at(address) in {types.constant(REGION, s) for s in states}
+
+    def _state_at(self, address: int) -> int:
+        types = self.vm.types
+        index = address - self.reserved.start >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
         region = self.vm.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
-        return self.vm.memory.u8(region + types.offset(REGION, "_state")) in self._evacuated_states
+        return self.vm.memory.u8(region + types.offset(REGION, "_state"))
 
     @cached_property
     def _evacuated_states(self) -> set[int]:

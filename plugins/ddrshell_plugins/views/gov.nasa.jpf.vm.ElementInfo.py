@@ -1,0 +1,227 @@
+"""The object or class that Java PathFinder models with an ElementInfo."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from ddrshell.api import Damaged, JavaObject, Record, Session, labelled, record
+from ddrshell.describe import object_link, stored_text
+from ddrshell.jvm.names import is_reference, type_name
+from ddrshell.jvm.values import primitive, simple_value
+from ddrshell.problems import bounded, chain
+from ddrshell.text import quoted
+
+PACKAGE = "gov.nasa.jpf.vm"
+SHOWN_ELEMENTS, SHOWN_CHARACTERS = 20, 2000
+MAX_MEMBERS = 1 << 16
+FLAGS = {
+    "frozen": "ATTR_IS_FROZEN",
+    "immutable": "ATTR_IMMUTABLE",
+    "constructed": "ATTR_CONSTRUCTED",
+    "shared": "ATTR_SHARED",
+    "marked": "ATTR_IS_MARKED",
+}
+PARTS = ("current", "fields", "length", "elements", "text", "monitor", "referencing_threads", "attributes")
+
+
+def view(session: Session, found: JavaObject) -> Iterator[Record]:
+    model = Model(session, found)
+    for part in (model.find_tables, model.add_contents, model.add_monitor, model.add_threads, model.add_attributes):
+        with session.problems.guard(f"the object that {found.address:#x} models"):
+            part()
+    title = f"models {'the statics of ' * model.is_static}{model.name}, reference {_reference_text(model.reference)}"
+    yield record("jpf_element", [title, *labelled(model.facts), *model.lines], **model.fields)
+
+
+class Model:
+    """A search keeps earlier versions of an object, to backtrack to. The heap and the threads tell nothing of those."""
+
+    def __init__(self, session: Session, found: JavaObject) -> None:
+        self._session, self._info, self._class = session, found, found.required("ci")
+        self.reference, self.name = found.integer("objRef"), _class_name(self._class)
+        self.is_static = found.java_class.extends(f"{PACKAGE}.StaticElementInfo")
+        self.facts: list[tuple[str, object]] = []
+        self.lines: list[str] = []
+        self.fields: dict[str, Any] = {"reference": self.reference, "class": self.name, "static": self.is_static}
+        self.fields |= dict.fromkeys(PARTS)
+        self._kernel: JavaObject | None = None
+
+    def find_tables(self) -> None:
+        loader = self._info.java_class.loader
+        machine_class = next((one for one in self._session.classes(f"{PACKAGE}.VM") if one.loader == loader), None)
+        machine = machine_class and self._info.object_model.static(machine_class, "vm")
+        if not isinstance(machine, JavaObject):
+            return
+        self._kernel = machine.required("ss").required("ks")
+        table = (
+            self._class.required("classLoader").required("statics") if self.is_static else self._kernel.required("heap")
+        )
+        if _is_vector(table):
+            latest = _entry(table, self.reference)
+            self.fields["current"] = latest == self._info
+            later = (
+                f"earlier; the current one is {object_link(latest.address)}" if latest else "not in the current state"
+            )
+            self.facts.append(("version", "current" if latest == self._info else later))
+
+    def add_contents(self) -> None:
+        values = self._info.required("fields").required("values")
+        if self._info.required("fields").java_class.extends(f"{PACKAGE}.ArrayFields"):
+            self._add_elements(values)
+            return
+        named, labels, listed = {}, [], []
+        for owner, field in self._declared_fields():
+            name, signature = _text(field, "name"), _text(field, "signature")
+            value = named[name] = _slot_value(values, field.integer("storageOffset"), signature)
+            entry = {"name": name, "declared_in": _class_name(owner), "type": type_name(signature)}
+            listed.append(entry | {"value": primitive(value)})
+            labels.append((f"{type_name(signature).rpartition('.')[2]} {name}", self._shown(value, signature)))
+        self.fields["fields"] = listed
+        width = max((len(label) for label, _ in labels), default=0)
+        self.lines += ["  fields"] if labels else []
+        self.lines += [f"    {label:<{width}} = {text}" for label, text in labels]
+        if self.name == "java.lang.String" and not self.is_static:
+            self._add_text(named)
+
+    def add_monitor(self) -> None:
+        monitor = self._info.required("monitor")
+        owner, count = monitor.reference("lockingThread"), monitor.integer("lockCount")
+        threads = [(_thread_name(one), _thread_state(one)) for one in _members(monitor.required("lockedThreads"))]
+        fields: dict[str, Any] = {"owner": owner and _thread_name(owner), "count": count}
+        fields["contenders"] = [name for name, _ in threads]
+        self.facts.append(("monitor", f"held by {quoted(fields['owner'])}, count {count}" if owner else "free"))
+        for label, states in (("blocked", ("BLOCKED",)), ("waiting", ("WAITING", "TIMEOUT_WAITING"))):
+            known = self.fields["current"] or not threads
+            fields[label] = [name for name, state in threads if state in states] if known else None
+            self.facts.append((label, _names(fields[label] or [])))
+        listed = [*(fields["blocked"] or ()), *(fields["waiting"] or ())]
+        self.facts.append(("contenders", _names([name for name, _ in threads if name not in listed])))
+        self.fields["monitor"] = fields
+
+    def add_threads(self) -> None:
+        members = self._info.reference("referencingThreads")
+        size = bounded(members.integer("size"), MAX_MEMBERS, "the number of threads", members.address) if members else 0
+        ids = list(members.required("elements").elements(0, size)) if members and size else []
+        known = _members(self._kernel.required("threads").required("threads")) if self._kernel and ids else []
+        names = {thread.field("id"): _thread_name(thread) for thread in known}
+        self.fields["referencing_threads"] = [{"id": one, "name": names.get(one)} for one in ids]
+        shown = (f"{quoted(names[one])} (id {one})" if one in names else f"id {one}" for one in ids)
+        self.facts.append(("referenced by", ", ".join(shown) or "no thread"))
+
+    def add_attributes(self) -> None:
+        word = self._info.integer("attributes")
+        mask = self._constant("ATTR_PINDOWN_MASK")
+        flags: dict[str, bool | None] = {name: bool(word & self._constant(bit)) for name, bit in FLAGS.items()}
+        # Each collection of the modelled heap turns the meaning of this bit round.
+        bit = bool(word & self._constant("ATTR_LIVE_BIT"))
+        flags["live"] = bit == self._heap.field("liveBitValue") if self._heap and not self.is_static else None
+        pins = (word & mask) // (mask & -mask or 1)
+        self.fields["attributes"] = {"word": word & 0xFFFFFFFF, "pin_count": pins, **flags}
+        words = [f"pin count {pins}", *(name for name, value in flags.items() if value)]
+        self.facts.append(("attributes", f"{word & 0xFFFFFFFF:#x}: {', '.join(words)}"))
+
+    @property
+    def _heap(self) -> JavaObject | None:
+        return self._kernel.required("heap") if self._kernel and self.fields["current"] else None
+
+    def _declared_fields(self) -> Iterator[tuple[JavaObject, JavaObject]]:
+        """Inherited ones first."""
+
+        def parent(address: int) -> int:
+            found = JavaObject(self._info.object_model, address).reference("superClass")
+            return found.address if found else 0
+
+        lineage = [self._class.address] if self.is_static else list(chain(self._class.address, parent, limit=2000))
+        for owner in (JavaObject(self._info.object_model, address) for address in reversed(lineage)):
+            yield from (
+                (owner, field) for field in _members(owner.required("sFields" if self.is_static else "iFields"))
+            )
+
+    def _add_elements(self, values: JavaObject) -> None:
+        is_references = self._info.required("fields").java_class.extends(f"{PACKAGE}.ReferenceArrayFields")
+        elements: list[Any] = list(values.elements(0, SHOWN_ELEMENTS))
+        self.fields |= {"length": values.array_length, "elements": list(map(primitive, elements))}
+        self.facts.append(("length", f"{values.array_length:,}"))
+        self.lines += ["  elements"] if elements else []
+        self.lines += [
+            f"    [{at}] = {self._shown(one, 'L' if is_references else 'I')}" for at, one in enumerate(elements)
+        ]
+        if values.array_length > len(elements):
+            self.lines.append(f"    {values.array_length - len(elements):,} more: {object_link(values.address)}")
+
+    def _add_text(self, named: dict[str, Any]) -> None:
+        if array := self._heap and _entry(self._heap, named.get("value", 0)):
+            stored = array.required("fields").required("values")
+            is_latin1 = stored.java_class.element_signature == "B" and not named.get("coder")
+            data = stored.element_bytes(0, 1 << 20)
+            self.fields["text"] = data.decode("latin-1") if is_latin1 else data.decode("utf-16-le", "replace")
+            self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
+
+    def _shown(self, value: Any, signature: str) -> str:
+        if not is_reference(signature):
+            return stored_text(value)
+        target = self._heap and _entry(self._heap, value)
+        where = f" {_class_name(target.required('ci'))}  {object_link(target.address)}" if target else ""
+        return _reference_text(value) + where if value else "null"
+
+    def _constant(self, name: str) -> int:
+        value = self._info.object_model.static(self._info.java_class, name)
+        if not isinstance(value, int):
+            raise Damaged(f"{name} is not an integer", self._info.java_class.address)
+        return value
+
+
+def _entry(table: JavaObject, reference: int) -> JavaObject | None:
+    """The current ElementInfo for a reference, in a heap or a table of statics that keeps them in a vector."""
+    if not _is_vector(table):
+        return None
+    data = table.required("elementInfos").required("data")
+    found = data[reference] if 0 <= reference < data.array_length else None
+    return found if isinstance(found, JavaObject) else None
+
+
+def _is_vector(table: JavaObject) -> bool:
+    return table.has_field("elementInfos") and table.required("elementInfos").has_field("data")
+
+
+def _slot_value(values: JavaObject, offset: int, signature: str) -> Any:
+    """Every field is kept in an int; a long or a double in two, the upper half first."""
+    width = 2 if signature in ("J", "D") else 1
+    if not 0 <= offset <= values.array_length - width or values.java_class.element_signature != "I":
+        raise Damaged(f"the values at {values.address:#x} have no slot {offset}", values.address)
+    data = struct.pack(f">{width}i", *values.elements(offset, offset + width))
+    (value,) = struct.unpack({"J": ">q", "D": ">d", "F": ">f"}.get(signature, ">i"), data)
+    return bool(value) if signature == "Z" else chr(value & 0xFFFF) if signature == "C" else value
+
+
+def _members(array: JavaObject) -> list[JavaObject]:
+    bounded(array.array_length, MAX_MEMBERS, "the length of the array", array.address)
+    return [member for member in array if isinstance(member, JavaObject)]
+
+
+def _text(holder: JavaObject, name: str) -> str:
+    value = simple_value(holder.required(name))
+    if not isinstance(value, str):
+        raise Damaged(f"{name} of {holder.address:#x} is not text", holder.address)
+    return value
+
+
+def _class_name(class_info: JavaObject) -> str:
+    name = _text(class_info, "name")
+    return type_name(name) if name.startswith("[") else name
+
+
+def _thread_name(thread: JavaObject) -> str:
+    return _text(thread.required("threadData"), "name")
+
+
+def _thread_state(thread: JavaObject) -> str:
+    return _text(thread.required("threadData"), "state")
+
+
+def _names(names: list[str]) -> str | None:
+    return ", ".join(map(quoted, names)) or None
+
+
+def _reference_text(reference: int) -> str:
+    return f"@{reference:x}"
