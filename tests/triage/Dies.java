@@ -22,11 +22,6 @@ public class Dies {
         return array.length;
     }
 
-    /** Deep in the stack, where later calls do not write over the signal's frame. */
-    static int lengthOfNull(int depth) {
-        return depth == 0 ? length(null) : lengthOfNull(depth - 1);
-    }
-
     /** Two threads deadlock on strings, so that the locks' own text is secret. */
     static void deadlock(String secret) throws Exception {
         String first = secret + " <b>one</b>", second = secret + " two";
@@ -93,24 +88,24 @@ public class Dies {
                 sink += peek(NOWHERE, arguments[1]);
                 break;
             case "handled":
-                // Compiled code meets null through a SIGSEGV that the VM handles, and whose frame stays on the stack.
+                // Compiled code meets null through a SIGSEGV that the VM handles.
                 for (int round = 0; round < 100_000; round++) {
                     sink += length(new int[1]);
                 }
                 try {
-                    sink += lengthOfNull(400);
+                    sink += length(null);
                 } catch (NullPointerException expected) {
-                    // In JDK 8 a safepoint stops a compiled loop through such a signal too.
-                    for (int count = 0; count < 3; count++) {
+                    // In JDK 8 safepoints stop running threads through such signals too.
+                    for (int count = 0; count < 4; count++) {
                         new Thread(() -> {
                             while (true) {
-                                sink++;
+                                sink += (int) StrictMath.cos(sink);
                             }
                         }).start();
                     }
-                    for (int round = 0; round < 10; round++) {
-                        Thread.sleep(50);
-                        System.gc();
+                    for (int round = 0; round < 60; round++) {
+                        Thread.sleep(1);
+                        Thread.getAllStackTraces();
                     }
                     System.out.println("ready");
                     Thread.sleep(Long.MAX_VALUE);

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ddrshell.native.signals import apparent_contexts
+from ddrshell.native.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
 from ddrshell.session import Session
 from support.altered import altered
 from support.cores import core_of, folder_of, truth_of
@@ -90,16 +90,22 @@ def test_a_crash_in_a_thread_that_the_vm_does_not_know():
 
 
 def test_the_signals_of_null_checks_and_safepoint_polls_are_no_crash():
-    left_over = 0
-    for folder in (ending("handled", 8), ending("handled", 25)):
-        session = session_of(folder)
-        for thread in session.core.threads.values():
-            start, end, *_ = session.memory.extent_at(thread.registers["rsp"])
-            contexts = apparent_contexts(session.memory, range(max(start, end - (1 << 18)), end))
-            left_over += sum(1 for context in contexts if context.info and context.info.name == "SIGSEGV")
-        found = analysed(folder)
-        assert (found["cause"][0]["reason"], found["crash"]) == ("request", [])
-    assert left_over, "the cores lack what this test is about"
+    found = analysed(ending("handled", 8))
+    assert (found["cause"][0]["reason"], found["crash"]) == ("request", [])
+
+
+def test_a_left_over_signal_frame_does_not_turn_an_abort_into_a_crash(tmp_path):
+    """Whether a real one survives is chance, so a real fault's frame is put in the aborting thread's stack."""
+    crashed, aborted = session_of("21-g1-crash").vm, session_of(ending("free", 21))
+    source = crashed.incident().trap.context
+    target = (next(iter(aborted.core.threads.values())).registers["rsp"] & -64) - 4096
+    frame, link = bytearray(crashed.memory.read(source, 512)), REGISTERS_OFFSET + FPU_STATE * 8
+    struct.pack_into("<Q", frame, link, crashed.memory.u64(source + link) - source + target)
+    folder = altered(ending("free", 21), tmp_path, {target: bytes(frame)})
+    (planted,) = apparent_contexts(session_of(folder).memory, range(target, target + 512))
+    assert planted.info.name == "SIGSEGV"
+    found = analysed(folder)
+    assert (found["cause"][0]["reason"], found["crash"]) == ("abort", [])
 
 
 @pytest.mark.parametrize(
