@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import program
-from support.running import session_of
+from support.running import records, session_of
 
 THREADS = 50
 OPTIONS = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Busy::interpreted"]
@@ -38,3 +38,12 @@ def test_running_threads_walk_to_their_first_frame(jdk):
         referred = {reference.object for reference in vm.threads.stack_references(thread)}
         assert thread.object in referred or vm.threads.frames(thread)[-1].approximate
     assert vm.problems.drain() == []
+
+
+@pytest.mark.parametrize("jdk", [17, 25])
+def test_a_running_thread_that_holds_an_inflated_monitor(jdk):
+    folder = program(Path(__file__).with_name("Holding.java"), jdk, "-XX:TieredStopAtLevel=1", "-Xbatch")
+    found = records(folder, "!stack holder", "!elementinfo Holding.LOCK")
+    assert found[0]["method"] == "Holding.spin"
+    monitor = found[-1]["monitor"]
+    assert (monitor["owner"], monitor["count"], monitor["blocked"]) == ("holder", 2, ["wanter"])

@@ -30,6 +30,19 @@ class HotSpotLocks(Locks):
         self._anonymous = vm.types.constants(MONITOR).get("ANONYMOUS_OWNER", unexported_runtime.ANONYMOUS_OWNER)
 
     def state(self, address: int) -> LockState:
+        state = self.recorded_state(address)
+        owner, count = state.owner, state.entries
+        if owner is None or state.kind == "biased":
+            return state
+        if not owner.virtual and not self._names_an_id(state.address):
+            owner = self.owners.acting(owner, address)
+        # A monitor never learns of the recursive entries that were made before it was inflated.
+        if count is not None and self._marks.locking_mode == "stack":
+            count = max(count, self.owners.entered_in_frames(owner)[address])
+        return state._replace(owner=owner, entries=count)
+
+    def recorded_state(self, address: int) -> LockState:
+        """It asks no running thread's frames, so those can ask this. A carrier may stand for its virtual thread."""
         mark = self._vm.memory.u64(address)
         kind = self._marks.kind(mark)
         if kind == "unlocked":
@@ -41,7 +54,9 @@ class HotSpotLocks(Locks):
             thread = self.owners.at(self._marks.bias_owner(mark))
             return LockState(kind, thread, None if thread else 0)
         if kind in ("stack", "lightweight"):
-            owner, count = self._stack_holder(address, mark) if kind == "stack" else self._lightweight_holder(address)
+            owner, count = (
+                (self.owners.with_stack_at(mark), None) if kind == "stack" else self._lightweight_holder(address)
+            )
             return LockState(kind, owner, count, lost_owner=None if owner else mark)
         raise self._marks.unreadable(address, kind)
 
@@ -81,36 +96,26 @@ class HotSpotLocks(Locks):
             return LockState("inflated", address=monitor)
         if word == self._anonymous:
             owner, count = self._anonymous_holder(address, monitor)
-        elif owner := self._named_owner(address, word):
-            count = self._entries(owner, address, monitor)
-        elif not self._owners_are_ids and self.owners.with_stack_at(word):
-            owner, count = self._stack_holder(address, word)
+        elif owner := self._named_owner(word):
+            count = self.monitors.entries(monitor)
+        elif not self._owners_are_ids and (owner := self.owners.with_stack_at(word)):
+            count = None
         else:
             count = self.monitors.entries(monitor)
         return LockState("inflated", owner, count, monitor, None if owner else word)
 
-    def _named_owner(self, address: int, word: int) -> JavaThread | None:
-        if self._owners_are_ids:
-            return self.owners.with_id(word)
-        thread = self.owners.at(word)
-        return self.owners.acting(thread, address) if thread else None
+    def _named_owner(self, word: int) -> JavaThread | None:
+        return self.owners.with_id(word) if self._owners_are_ids else self.owners.at(word)
 
-    def _entries(self, owner: JavaThread, address: int, monitor: int) -> int:
-        counted = self.monitors.entries(monitor)
-        if self._marks.locking_mode != "stack":
-            return counted
-        # A monitor never learns of the recursive entries that were made before it was inflated.
-        return max(counted, self.owners.entered_in_frames(owner)[address])
+    def _names_an_id(self, monitor: int | None) -> bool:
+        """An id is a virtual thread's own, and never its carrier's."""
+        return self._owners_are_ids and monitor is not None and self.monitors.owner_word(monitor) != self._anonymous
 
     def _anonymous_holder(self, address: int, monitor: int) -> Holder:
         """Another thread inflated the lock, and its owner has not noticed yet."""
         if self._marks.locking_mode == "stack" and self._vm.types.has(MONITOR, "_stack_locker"):
-            return self._stack_holder(address, self._vm.types.view(MONITOR, monitor)["_stack_locker"])
+            return self.owners.with_stack_at(self._vm.types.view(MONITOR, monitor)["_stack_locker"]), None
         return self._lightweight_holder(address)
-
-    def _stack_holder(self, address: int, lock: int) -> Holder:
-        thread = self.owners.with_stack_at(lock)
-        return self.owners.acting(thread, address) if thread else None, None
 
     def _lightweight_holder(self, address: int) -> Holder:
         found = self.owners.with_lightweight_lock(address) if self._vm.types.has("LockStack") else None
@@ -122,7 +127,8 @@ class HotSpotLocks(Locks):
         for address, monitor in self.monitors.in_use().items():
             with self.problems.guard(f"the monitor at {monitor:#x}"):
                 word = self.monitors.owner_word(monitor)
-                if word not in (0, self._anonymous) and (owner := self._named_owner(address, word)):
+                if word not in (0, self._anonymous) and (owner := self._named_owner(word)):
+                    owner = owner if self._owners_are_ids else self.owners.acting(owner, address)
                     found.setdefault(owner, {})[address] = self.monitors.entries(monitor)
         return found
 

@@ -42,7 +42,7 @@ class Owners:
     def with_lightweight_lock(self, address: int) -> tuple[JavaThread, int | None] | None:
         """The thread and its number of entries, which only the frames tell for an unmounted virtual thread."""
         if found := self._lock_stacks().get(address):
-            return self.acting(found[0], address), found[1]
+            return found
         thread = self._frozen_locks().get(address)
         return (thread, None) if thread else None
 

@@ -62,7 +62,7 @@ def _compiled_locks(
         # Between safepoints the description is only a hint, so the object's header must agree.
         try:
             target = values.read(owner).object
-            holder = vm.locks.state(target).owner if target and vm.objects.class_of(target) else None
+            holder = vm.locks.recorded_state(target).owner if target and vm.objects.class_of(target) else None
         except Damaged:
             continue
         if holder is not None and holder in (thread, thread.carrier):
