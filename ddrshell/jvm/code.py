@@ -1,15 +1,14 @@
 """The code that a VM generated and the bytecodes that it runs, as every backend presents them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ddrshell.dump.core import Core, NativeThread
+from ddrshell.dump.x86 import Registers
 from ddrshell.jvm.bytecodes import Bytecode
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.threads import Frame, JavaThread
-
-Registers = Mapping[str, int]  # by lower-case name; one that cannot be known is absent
 
 
 class Generated(NamedTuple):

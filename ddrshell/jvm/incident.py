@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from ddrshell.jvm.code import Registers
-from ddrshell.native.signals import SignalInfo
+from ddrshell.dump.signals import SignalInfo
+from ddrshell.dump.x86 import Registers
 
 
 class Reason(StrEnum):

@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable
 
 from ddrshell.dump.memory import Memory
+from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
-from ddrshell.jvm.code import Registers
 
 MASK = (1 << 64) - 1
 REGISTERS = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)), "rip")

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from ddrshell.dump import elf
+from ddrshell.dump.signals import WORD, SignalContext, apparent_contexts
+from ddrshell.dump.x86 import Registers, follows_call
 from ddrshell.errors import Damaged
-from ddrshell.jvm.code import Registers
-from ddrshell.jvm.hotspot.stacks.returns import follows_call
 from ddrshell.jvm.vm import Vm
 from ddrshell.native.rules import caller_by
-from ddrshell.native.signals import WORD, SignalContext, apparent_contexts
 from ddrshell.native.tables import UnwindTables
 
 MAX_SCAN = 1 << 17

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from ddrshell.dump.memory import END
+from ddrshell.dump.x86 import LONGEST_INSTRUCTION, disassembler
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.stacks.returns import LONGEST_INSTRUCTION, disassembler
 from ddrshell.jvm.vm import Vm
 from ddrshell.native.ehframe import description_at
 from ddrshell.native.names import CodeName, Names

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ddrshell.dump.memory import Memory
+from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
-from ddrshell.jvm.code import Registers
 from ddrshell.native.dwarf import MASK, REGISTERS, Reader, UnknownRegister, evaluate, register
 from ddrshell.native.ehframe import Description
 

@@ -3,14 +3,15 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from ddrshell.dump.signals import WORD, SignalContext, context_at
+from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
-from ddrshell.jvm.code import JavaRun, Registers
+from ddrshell.jvm.code import JavaRun
 from ddrshell.jvm.threads import MAX_FRAMES, Frame, JavaThread
 from ddrshell.jvm.vm import Vm
 from ddrshell.native.guesses import Guesses
 from ddrshell.native.names import CodeName, Names
 from ddrshell.native.rules import caller_by
-from ddrshell.native.signals import WORD, SignalContext, context_at
 from ddrshell.native.tables import UnwindTables
 
 MAX_GUESSES = 256

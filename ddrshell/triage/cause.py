@@ -4,11 +4,11 @@ import signal
 import struct
 from contextlib import suppress
 
+from ddrshell.dump.signals import FAULTS, SignalInfo, signal_info
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.signals import FAULTS, SignalInfo, signal_info
 from ddrshell.native.unwinder import Unwinder
 from ddrshell.problems import remembered
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from ddrshell.jvm.code import Registers
+from ddrshell.dump.x86 import Registers
 from ddrshell.records import Pointer, Record, heading, record
 from ddrshell.triage.meanings import Meanings
 

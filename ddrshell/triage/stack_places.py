@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ddrshell.dump.signals import WORD
 from ddrshell.jvm.threads import Frame, JavaThread
-from ddrshell.native.signals import WORD
 from ddrshell.native.unwinder import Unwinder
 from ddrshell.session import Session
 

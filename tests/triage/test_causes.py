@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ddrshell.native.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
+from ddrshell.dump.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
 from ddrshell.session import Session
 from support.altered import altered
 from support.cores import core_of, folder_of, truth_of

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.signals import context_at
 from ddrshell.errors import Damaged, Fault
 from ddrshell.jvm.hotspot import unexported_errors as errors
 from ddrshell.jvm.incident import Incident, Reason, Trap
-from ddrshell.native.signals import context_at
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot

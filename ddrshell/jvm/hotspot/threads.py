@@ -143,7 +143,7 @@ class HotSpotThreads(Threads):
         stack = range(view["_stack_base"] - view["_stack_size"], view["_stack_base"])
         registers = native.registers
         in_generated_code = self.unwinder.code.blob_at(registers["rip"]) is not None
-        interrupted = [] if in_generated_code else interrupted_contexts(self.unwinder, registers["rsp"], stack)
+        interrupted = [] if in_generated_code else interrupted_contexts(self.vm.memory, registers["rsp"], stack)
         # A context on the stack of a thread that did not crash may be left over from an earlier signal.
         if self._took_signal(thread):
             contexts = [*interrupted, registers]

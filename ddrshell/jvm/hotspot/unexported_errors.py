@@ -15,8 +15,8 @@ from ddrshell.dump import elf
 from ddrshell.dump.core import Core
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module
+from ddrshell.dump.signals import INFO_OFFSET, WORD
 from ddrshell.errors import Damaged
-from ddrshell.native.signals import INFO_OFFSET, WORD
 
 INTERNAL_ERROR, JAVA_HEAP_ERROR = 0xE0000000, 0xE0000004  # Any lower id is a signal's number.
 FAILED_CALLS = {0xE0000001: "malloc", 0xE0000002: "mmap", 0xE0000003: "mprotect"}

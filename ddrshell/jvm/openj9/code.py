@@ -9,6 +9,7 @@ from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
 from ddrshell.jvm.openj9.bytecodes import OpenJ9Bytecodes
 from ddrshell.jvm.openj9.jit import Body, CodeIndex
+from ddrshell.jvm.openj9.running import saved_context
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.problems import chain
 
@@ -81,8 +82,7 @@ class OpenJ9Code(Code):
         return super().native_thread(thread)
 
     def saved_context(self, thread: JavaThread) -> int | None:
-        info = self.vm.types.view("J9VMThread", thread.address).follow("gpInfo", as_type="OMRUnixSignalInfo")
-        return info.follow("platformSignalInfo")["context"] if info else None
+        return saved_context(self.vm.types.view("J9VMThread", thread.address))
 
     def _parts(self, body: Body) -> list[Generated]:
         method, table = self.vm.classes.method_at(body.method), self.vm.types.view("J9JITExceptionTable", body.address)

@@ -3,13 +3,13 @@
 import re
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.signals import INFO, SAVED, WORD, signal_info
 from ddrshell.errors import Damaged
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.openj9.unexported_trace import last_assertion
 from ddrshell.jvm.values import simple_value
 from ddrshell.layout.table import Struct
-from ddrshell.native.signals import INFO, SAVED, WORD, signal_info
 from ddrshell.problems import bounded
 
 if TYPE_CHECKING:

@@ -1,15 +1,14 @@
 """Where the stack of a thread starts if it was running Java code, and so had not saved its state."""
 
-from collections.abc import Mapping
-
+from ddrshell.dump.signals import context_at
+from ddrshell.dump.x86 import Registers
 from ddrshell.jvm.openj9.jit import Body
 from ddrshell.jvm.openj9.stack_layout import StackLayout
 from ddrshell.jvm.openj9.thread_states import ThreadFlags
 from ddrshell.jvm.openj9.unexported_stacks import (
-    CONTEXT_REGISTERS,
-    CONTEXT_REGISTERS_OFFSET,
     LAST_JAVA_VM_STATE,
     MAX_PROLOGUE,
+    REGISTERS,
     RET,
     SUB_RSP_BYTE,
     SUB_RSP_DWORD,
@@ -41,17 +40,22 @@ def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | Non
     return start
 
 
-def signal_registers(vm_thread: Struct) -> dict[str, int]:
-    """The registers at the fault, if this thread crashed. The core's own are those of the signal handler."""
+def saved_context(vm_thread: Struct) -> int | None:
+    """The address of the ucontext_t that the VM noted, if this thread crashed."""
     info = vm_thread.follow("gpInfo", as_type="OMRUnixSignalInfo")
-    if not info:
+    return info.follow("platformSignalInfo")["context"] if info else None
+
+
+def signal_registers(vm_thread: Struct) -> Registers:
+    """The registers at the fault, if this thread crashed. The core's own are those of the signal handler."""
+    context = saved_context(vm_thread)
+    if context is None:
         return {}
-    context = info.follow("platformSignalInfo")["context"]
-    values = vm_thread.types.memory.words(context + CONTEXT_REGISTERS_OFFSET, len(CONTEXT_REGISTERS))
-    return dict(zip(CONTEXT_REGISTERS, values, strict=True))
+    registers = context_at(vm_thread.types.memory, context).registers
+    return {name: registers[name] for name in (*REGISTERS, "rip")}
 
 
-def interruption_at(layout: StackLayout, registers: Mapping[str, int]) -> Interruption | None:
+def interruption_at(layout: StackLayout, registers: Registers) -> Interruption | None:
     pc, sp = registers["rip"], registers["rsp"]
     if body := layout.code.body_at(pc):
         return Interruption(registers, pc, sp, _frame_is_built(layout, body, pc))

@@ -30,9 +30,6 @@ WORDS_BEFORE_DATA_RESOLVE_REGISTERS = 16
 # In the order of a register map's bits, which is that of the VM's register save areas.
 REGISTERS = ("rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp", *(f"r{number}" for number in range(8, 16)))
 
-# Linux's ucontext_t. Confirmed before use: its rsp must lie in the thread's Java stack.
-CONTEXT_REGISTERS_OFFSET = 40
-CONTEXT_REGISTERS = (*REGISTERS[8:], "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip")
 
 # A prologue builds its frame with one `sub rsp, SIZE`. Confirmed: SIZE is the metadata's frame size.
 SUB_RSP_BYTE, SUB_RSP_DWORD, RET = b"\x48\x83\xec", b"\x48\x81\xec", 0xC3

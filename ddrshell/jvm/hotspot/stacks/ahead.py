@@ -6,8 +6,9 @@ The next description in memory may belong to another branch, so the code is foll
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from ddrshell.dump.x86 import LONGEST_INSTRUCTION, disassembler
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
-from ddrshell.jvm.hotspot.stacks.returns import DEAD_ENDS, LONGEST_INSTRUCTION, MAX_INSTRUCTIONS, disassembler
+from ddrshell.jvm.hotspot.stacks.returns import DEAD_ENDS, MAX_INSTRUCTIONS
 
 
 def scopes_ahead(code: NMethod, pc: int) -> Sequence[Scope]:

@@ -4,16 +4,15 @@ Only the stack pointer and plain moves are tracked. That is enough to pass throu
 an epilogue, an adapter or a stub, none of which the VM describes.
 """
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
 from typing import Any
 
 from ddrshell.dump.memory import Memory
+from ddrshell.dump.x86 import LONGEST_INSTRUCTION, Registers, disassembler
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, WORD
 
 MAX_INSTRUCTIONS = 3000
-LONGEST_INSTRUCTION = 15
 MASK = (1 << 64) - 1
 CALLER_SAVED = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
 DEAD_ENDS = ("hlt", "int3", "ud2")
@@ -23,23 +22,6 @@ WHOLE = {
     **{f"{name}{suffix}": name for name in REGISTERS[8:] for suffix in "dwb"},
     **{part: name for name in REGISTERS[:8] for part in (f"e{name[1:]}", name[1:], f"{name[1:].rstrip('x')}l")},
 }
-
-Registers = Mapping[str, int]  # Those whose value is not known are left out.
-
-
-@cache
-def disassembler() -> Any:
-    import capstone
-
-    engine = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
-    engine.detail = True
-    return engine
-
-
-def follows_call(memory: Memory, pc: int) -> bool:
-    """Whether the bytes before a pc are a direct call, or one through a register or memory."""
-    before = memory.read(pc - 7, 7)
-    return before[2] == 0xE8 or any(before[at] == 0xFF and before[at + 1] & 0x38 == 0x10 for at in (0, 1, 3, 4, 5))
 
 
 def returns(memory: Memory, registers: Registers, within: range | None = None) -> Iterator[Registers]:

@@ -7,39 +7,32 @@ passes through nothing but described call sites, all the way to the thread's fir
 from collections.abc import Iterator
 from itertools import islice
 
+from ddrshell.dump.memory import Memory
+from ddrshell.dump.signals import apparent_contexts
+from ddrshell.dump.x86 import Registers, follows_call
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.jvm.hotspot.stacks.ahead import scopes_ahead
 from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.chunks import LINKAGE
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
-from ddrshell.jvm.hotspot.stacks.returns import Registers, follows_call, returns
+from ddrshell.jvm.hotspot.stacks.returns import returns
 from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.unwinder import Step, Unwinder
 
 MAX_HELPER_FRAMES = 24
 MAX_PROPOSALS = 40
 MAX_STACK_SCAN = 1 << 20
-# The kernel's x86-64 sigcontext: these registers, the flags, the segments, four more words, then the FPU's address.
-SIGNAL_REGISTERS = (*(f"r{n}" for n in range(8, 16)), "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip")
-SEGMENTS, FPU_STATE = 18, 23
-USER_CODE_SEGMENT = 0x33
 
 Proposal = tuple[list[Step], Cursor]
 
 
-def interrupted_contexts(unwinder: Unwinder, sp: int, stack: range) -> list[Registers]:
+def interrupted_contexts(memory: Memory, sp: int, stack: range) -> list[Registers]:
     """The registers that signal handlers running on this stack have interrupted, the outermost first."""
     if sp not in stack:
         return []
-    words = unwinder.vm.memory.words(sp - sp % WORD, min(stack.stop - sp, MAX_STACK_SCAN) // WORD)
-    found: list[Registers] = []
-    for index in range(len(words) - FPU_STATE):
-        if words[index + SEGMENTS] & 0xFFFF == USER_CODE_SEGMENT:
-            registers = dict(zip(SIGNAL_REGISTERS, words[index : index + SEGMENTS], strict=False))
-            if sp + index * WORD < words[index + FPU_STATE] < registers["rsp"] < stack.stop:
-                found.append(registers)
-    return found[::-1]
+    contexts = apparent_contexts(memory, range(sp - sp % WORD, min(stack.stop, sp + MAX_STACK_SCAN)))
+    return [found.registers for found in contexts if found.address < found.registers["rsp"] < stack.stop][::-1]
 
 
 class RunningStack:

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.jvm.code import JavaRun, Registers
+from ddrshell.dump.x86 import Registers
+from ddrshell.jvm.code import JavaRun
 from ddrshell.jvm.hotspot.stacks.activation import Activation
 from ddrshell.jvm.hotspot.stacks.frames import java_frames
 from ddrshell.jvm.hotspot.stacks.unwinder import Unwinder

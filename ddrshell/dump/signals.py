@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ddrshell.dump.core import signal_name
 from ddrshell.dump.memory import Memory
-from ddrshell.jvm.code import Registers
+from ddrshell.dump.x86 import Registers
 
 WORD = 8
 REGISTERS_OFFSET, INFO_OFFSET = 40, 304
