@@ -1,7 +1,8 @@
 """How a backend describes its heap, as plain data. The kernels in `ddrshell.heap` do the walking."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.jvm.classes import JavaClass
@@ -52,6 +53,19 @@ class Span(NamedTuple):
     free: Sequence[FreeRule] = ()  # The first that matches applies.
     min_extent: int = 0  # where the allocator hands out no less than this
     marks: MarkMap | None = None
+
+    def without(self, gaps: Sequence[range]) -> Iterator["Span"]:
+        """The pieces that lie outside the gaps, which are in address order."""
+        start = self.start
+        for index in range(bisect_right(gaps, start, key=lambda gap: gap.stop), len(gaps)):
+            gap = gaps[index]
+            if gap.start >= self.end:
+                break
+            if start < gap.start:
+                yield self._replace(start=start, end=gap.start)
+            start = max(start, gap.stop)
+        if start < self.end:
+            yield self._replace(start=start)
 
 
 class HeaderFormat(NamedTuple):

@@ -9,7 +9,6 @@ import pytest
 
 from ddrshell.heap.model import Heap
 from ddrshell.jvm.heap_shape import Span
-from ddrshell.jvm.hotspot.heap_shape import without_gaps
 from ddrshell.jvm.names import class_name
 from ddrshell.reports.histogram import histogram
 from ddrshell.session import Session
@@ -124,5 +123,5 @@ def test_a_dump_taken_during_collections_is_right_or_says_that_it_may_not_be(jdk
     ],
 )
 def test_gaps_are_cut_out_of_a_span(gaps, pieces):
-    found = without_gaps(Span(100, 200, min_extent=24), [range(*gap) for gap in gaps])
+    found = Span(100, 200, min_extent=24).without([range(*gap) for gap in gaps])
     assert list(found) == [Span(*piece, min_extent=24) for piece in pieces]

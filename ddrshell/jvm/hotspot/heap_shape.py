@@ -1,7 +1,6 @@
 """A HotSpot heap as plain data. The collector says where objects lie, and this adds what all collectors share."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -38,7 +37,7 @@ class HotSpotHeapShape(HeapShape):
         found: list[Span] = []
         with self.problems.guard("the used parts of the heap"):
             for span in self._vm.collector.spans(self.spaces()):
-                found.extend(without_gaps(span, gaps))
+                found.extend(span.without(gaps))
         return found
 
     def header_format(self) -> HeaderFormat:
@@ -72,17 +71,3 @@ class HotSpotHeapShape(HeapShape):
 
     def extent_of(self, address: int) -> int:
         return self._vm.objects.size_of(address)
-
-
-def without_gaps(span: Span, gaps: Sequence[range]) -> Iterator[Span]:
-    """The pieces of a span that lie outside the gaps, which are in address order."""
-    start = span.start
-    for index in range(bisect_right(gaps, start, key=lambda gap: gap.stop), len(gaps)):
-        gap = gaps[index]
-        if gap.start >= span.end:
-            break
-        if start < gap.start:
-            yield span._replace(start=start, end=gap.start)
-        start = max(start, gap.stop)
-    if start < span.end:
-        yield span._replace(start=start)

@@ -1,7 +1,6 @@
 """OpenJ9's heap, described for the kernels. Metronome's part has not been checked on a real dump."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -56,7 +55,7 @@ class OpenJ9HeapShape(HeapShape):
         for region in self.objects.regions.committed():
             if region.holds_objects and region.start not in empty:
                 with self.problems.guard(f"the objects in the region at {region.start:#x}"):
-                    found.extend(_without(self._span(region), buffers))
+                    found.extend(self._span(region).without(buffers))
         return found
 
     def header_format(self) -> HeaderFormat:
@@ -129,14 +128,3 @@ class OpenJ9HeapShape(HeapShape):
         marks = self.vm.gc_extensions.follow("previousMarkMap")
         shift = bounded(marks["_heapMapBitShift"], MAX_MARK_SHIFT, "the shift of the mark map", marks.address)
         return MarkMap(marks["_heapMapBits"], marks["_heapBase"], shift)
-
-
-def _without(span: Span, buffers: Sequence[range]) -> Iterator[Span]:
-    start = span.start
-    first, last = (bisect_left(buffers, edge, key=lambda buffer: buffer.start) for edge in (span.start, span.end))
-    for buffer in buffers[first:last]:
-        if start < buffer.start:
-            yield span._replace(start=start, end=buffer.start)
-        start = max(start, buffer.stop)
-    if start < span.end:
-        yield span._replace(start=start)
