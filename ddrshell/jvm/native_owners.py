@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ddrshell.jvm.collections import linked
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.vm import Vm
-from ddrshell.problems import Problem, chain
+from ddrshell.problems import Problem
 
 CLEANERS = ("jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
 DEALLOCATOR = "java.nio.DirectByteBuffer$Deallocator"
@@ -54,6 +55,4 @@ class Owners:
         objects = self._vm.objects
         java_class = next((each for name in CLEANERS for each in self._vm.classes.named(name)), None)
         first = objects.static(java_class, "first") if java_class and java_class.static_base else None
-        if isinstance(first, JavaObject):
-            nodes = chain(first.address, lambda at: objects.reference_at(JavaObject(objects, at).field_slot("next")))
-            yield from (JavaObject(objects, address) for address in nodes)
+        yield from linked(first, "next")

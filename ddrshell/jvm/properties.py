@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-from ddrshell.jvm.collections import entries_of
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.jvm.collections import entries_of, linked
 from ddrshell.jvm.values import simple_value
 from ddrshell.jvm.vm import Vm
-from ddrshell.problems import chain
 
 FIELD_NAMES = ("props", "systemProperties")  # in OpenJDK's class library, and in OpenJ9's
 
@@ -16,12 +14,10 @@ def system_properties(vm: Vm) -> Mapping[str, str | None] | None:
     with vm.problems.guard("the system properties"):
         fields = (system.static_field(name) for system in vm.classes.named("java.lang.System") for name in FIELD_NAMES)
         field = next(filter(None, fields), None)
-        first = vm.objects.reference_at(vm.objects.static_slot(field)) if field else 0
+        first = vm.objects.read(vm.objects.static_slot(field)) if field else None
         found: dict[str, str | None] = {}
-        for table in chain(
-            first, lambda at: vm.objects.reference_at(JavaObject(vm.objects, at).field_slot("defaults"))
-        ):
-            for key, value in entries_of(JavaObject(vm.objects, table)) or ():
+        for table in linked(first, "defaults"):
+            for key, value in entries_of(table) or ():
                 found.setdefault(str(simple_value(key)), str(simple_value(value)))
         return found if first else None
     return None

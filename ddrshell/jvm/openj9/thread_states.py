@@ -1,37 +1,8 @@
-"""What a thread was doing, from the flags of its J9VMThread or the state of its VirtualThread."""
+"""What a platform thread was doing, from the flags of its J9VMThread."""
 
-from typing import NamedTuple
-
+from ddrshell.jvm.thread_states import UNKNOWN, Status
 from ddrshell.jvm.threads import State
 from ddrshell.layout.table import Struct
-
-
-class Status(NamedTuple):
-    state: State
-    activity: str | None = None
-
-
-UNKNOWN = Status("UNKNOWN")
-
-# By the name of the constant in java.lang.VirtualThread: the numbers change between releases.
-VIRTUAL_STATES = {
-    "NEW": Status("NEW"),
-    "TERMINATED": Status("TERMINATED"),
-    "RUNNING": Status("RUNNABLE"),
-    **dict.fromkeys(
-        ("STARTED", "RUNNABLE", "UNPARKED", "YIELDED", "UNBLOCKED"), Status("RUNNABLE", "waiting for a carrier")
-    ),
-    **dict.fromkeys(
-        ("PARKING", "TIMED_PARKING", "YIELDING", "WAITING", "TIMED_WAITING"), Status("RUNNABLE", "unmounting")
-    ),
-    "PARKED": Status("WAITING", "parked"),
-    "TIMED_PARKED": Status("TIMED_WAITING", "parked"),
-    "PINNED": Status("WAITING", "parked, pinned"),
-    "TIMED_PINNED": Status("TIMED_WAITING", "parked, pinned"),
-    **dict.fromkeys(("BLOCKING", "BLOCKED"), Status("BLOCKED", "entering a monitor")),
-    "WAIT": Status("WAITING", "in Object.wait"),
-    "TIMED_WAIT": Status("TIMED_WAITING", "in Object.wait"),
-}
 
 
 class ThreadFlags:

@@ -14,9 +14,10 @@ from ddrshell.jvm.openj9.frame_locks import MonitorRecords
 from ddrshell.jvm.openj9.frames import OpenJ9Frame, Stack, java_frames
 from ddrshell.jvm.openj9.running import stack_of_thread
 from ddrshell.jvm.openj9.stack_layout import StackLayout
-from ddrshell.jvm.openj9.thread_states import UNKNOWN, VIRTUAL_STATES, Status, platform_status
+from ddrshell.jvm.openj9.thread_states import platform_status
 from ddrshell.jvm.openj9.walker import StackStart, walk
 from ddrshell.jvm.strings import string_text
+from ddrshell.jvm.thread_states import RUNNING, Status, VirtualStates
 from ddrshell.jvm.threads import Frame, FrameSlot, JavaThread, Threads
 from ddrshell.layout.table import Struct
 from ddrshell.problems import chain, remembered
@@ -33,7 +34,7 @@ class OpenJ9Threads(Threads):
         self.vm = vm
         self.problems = vm.problems
         self._has_continuations = vm.types.has("J9VMThread", "currentContinuation")
-        self._state_names: dict[JavaClass, dict[int, str]] = {}
+        self._virtual_states: dict[JavaClass, VirtualStates] = {}
 
     @remembered
     def platform(self) -> Sequence[JavaThread]:
@@ -184,7 +185,7 @@ class OpenJ9Threads(Threads):
         state, activity = self._virtual_status(java_thread)
         if state in ("NEW", "TERMINATED"):
             return None
-        if carrier and (state, activity) == VIRTUAL_STATES["RUNNING"]:
+        if carrier and (state, activity) == RUNNING:
             state, activity = platform_status(self._view(carrier.address))
         address = java_thread.address
         thread = JavaThread("", address, address, None, None, state, True, activity, virtual=True, carrier=carrier)
@@ -195,16 +196,9 @@ class OpenJ9Threads(Threads):
 
     def _virtual_status(self, java_thread: JavaObject) -> Status:
         java_class = java_thread.java_class
-        if java_class not in self._state_names:
-            values = {
-                name: self.vm.objects.static(java_class, name)
-                for name in (*VIRTUAL_STATES, "SUSPENDED")
-                if java_class.static_field(name)
-            }
-            self._state_names[java_class] = {value: name for name, value in values.items() if isinstance(value, int)}
-        names = self._state_names[java_class]
-        suspended = sum(value for value, name in names.items() if name == "SUSPENDED")
-        return VIRTUAL_STATES.get(names.get(java_thread.integer("state") & ~suspended, ""), UNKNOWN)
+        if java_class not in self._virtual_states:
+            self._virtual_states[java_class] = VirtualStates(self.vm.objects, java_class)
+        return self._virtual_states[java_class].of(java_thread)
 
     def _stacks(self, thread: JavaThread) -> Sequence[Stack]:
         with self.problems.guard(f"the stack of {thread.name}"):

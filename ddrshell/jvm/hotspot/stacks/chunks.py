@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.collections import linked
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.jvm.hotspot.stacks.unexported import CHUNK_HAS_BITMAP, WORD
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.problems import bounded, chain
+from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.stacks.unwinder import Unwinder
@@ -40,12 +41,8 @@ class Chunk:
 def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activation]:
     """Innermost first."""
     vm = unwinder.vm
-
-    def linked(address: int, field: str) -> int:
-        return vm.objects.reference_at(JavaObject(vm.objects, address).field_slot(field))
-
-    for address in chain(linked(continuation, "tail"), lambda chunk: linked(chunk, "parent")):
-        yield from chunk_frames(unwinder, Chunk(vm, address))
+    for chunk in linked(JavaObject(vm.objects, continuation).field("tail"), "parent"):
+        yield from chunk_frames(unwinder, Chunk(vm, chunk.address))
 
 
 def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:

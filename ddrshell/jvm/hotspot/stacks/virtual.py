@@ -5,32 +5,17 @@ from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
+from ddrshell.jvm.collections import linked
 from ddrshell.jvm.hotspot.threadlist import as_thread, thread_name
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.threads import JavaThread, State
-from ddrshell.problems import chain
+from ddrshell.jvm.thread_states import RUNNING, VirtualStates
+from ddrshell.jvm.threads import JavaThread
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
-# By the name of the constant in VirtualThread, as the numbers differ between releases. Any other is runnable.
-STATES: dict[str, tuple[State, str | None]] = {
-    "NEW": ("NEW", None),
-    "TERMINATED": ("TERMINATED", None),
-    "PARKED": ("WAITING", "parked"),
-    "TIMED_PARKED": ("TIMED_WAITING", "parked"),
-    "PINNED": ("WAITING", "parked, pinned"),
-    "TIMED_PINNED": ("TIMED_WAITING", "parked, pinned"),
-    "BLOCKING": ("BLOCKED", "entering a monitor"),
-    "BLOCKED": ("BLOCKED", "entering a monitor"),
-    "WAIT": ("WAITING", "in Object.wait"),
-    "TIMED_WAIT": ("TIMED_WAITING", "in Object.wait"),
-    **dict.fromkeys(("STARTED", "RUNNABLE", "UNPARKED", "UNBLOCKED", "YIELDED"), ("RUNNABLE", "waiting for a carrier")),
-    **dict.fromkeys(("PARKING", "TIMED_PARKING", "WAITING", "TIMED_WAITING", "YIELDING"), ("RUNNABLE", "unmounting")),
-    "RUNNING": ("RUNNABLE", None),
-}
 
 
 def virtual_threads(vm: "HotSpot", platform: Sequence[JavaThread]) -> list[JavaThread]:
@@ -44,11 +29,7 @@ def virtual_threads(vm: "HotSpot", platform: Sequence[JavaThread]) -> list[JavaT
 class _Search:
     def __init__(self, vm: "HotSpot", java_class: JavaClass, platform: Sequence[JavaThread]) -> None:
         self.vm, self.java_class, self.platform = vm, java_class, platform
-        names = (name for name in (*STATES, "SUSPENDED") if java_class.static_field(name))
-        constants = {name: vm.objects.static(java_class, name) for name in names}
-        suspended = constants.pop("SUSPENDED", 0)
-        self.state_mask = ~suspended if isinstance(suspended, int) else -1
-        self.state_names = {value: name for name, value in constants.items()}
+        self.states = VirtualStates(vm.objects, java_class)
         self.carriers: dict[int, JavaThread] = {}
         self.found: dict[JavaObject, None] = {}
         self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
@@ -108,7 +89,7 @@ class _Search:
 
     def _add_scopes(self, owner: JavaObject) -> None:
         """The containers of structured concurrency are known only to the thread that opened them."""
-        for scope in _linked(as_thread(owner).reference("headStackableScopes"), "previous"):
+        for scope in linked(as_thread(owner).reference("headStackableScopes"), "previous"):
             self._add_container(scope)
 
     def _static(self, class_name: str, field: str) -> JavaObject | None:
@@ -119,20 +100,11 @@ class _Search:
 
     def _describe(self, java: JavaObject) -> JavaThread:
         java_id, carrier = java.integer("tid"), self.carriers.get(java.address)
-        name = self.state_names.get(java.integer("state") & self.state_mask, "")
-        state, activity = STATES.get(name, ("UNKNOWN", None))
-        if name == "RUNNING" and carrier is not None:
+        state, activity = self.states.of(java)
+        if (state, activity) == RUNNING and carrier is not None:
             state, activity = carrier.state, carrier.activity
         label = thread_name(java) or f"VirtualThread[#{java_id}]"
         return JavaThread(label, java.address, java.address, java_id, None, state, True, activity, True, carrier)
-
-
-def _linked(first: JavaObject | None, field: str) -> Iterator[JavaObject]:
-    if first is None:
-        return
-    objects = first.object_model
-    for address in chain(first.address, lambda node: objects.reference_at(JavaObject(objects, node).field_slot(field))):
-        yield JavaObject(objects, address)
 
 
 def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
@@ -146,6 +118,6 @@ def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
                 continue
             if not isinstance(head, JavaObject):
                 raise Damaged(f"the {table} of the map at {table_owner.address:#x} holds numbers", table_owner.address)
-            for node in _linked(head.reference("first") if head.has_field("first") else head, "next"):
+            for node in linked(head.reference("first") if head.has_field("first") else head, "next"):
                 if (key := node.reference("key")) is not None:
                     yield key
