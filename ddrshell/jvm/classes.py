@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.names import is_reference, type_name
+from ddrshell.jvm.names import TWO_SLOTS, is_reference, parameter_signatures, type_name
 from ddrshell.problems import Problems, remembered
 
-STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x4000
+STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
 MAX_SUPERCLASSES = 2000
 
 
@@ -61,6 +61,19 @@ class JavaMethod(ABC):
     @abstractmethod
     def local_variables(self) -> Sequence[LocalVariable]:
         """Empty if the class was compiled without that table."""
+
+    def variables_at(self, bci: int) -> dict[int, LocalVariable]:
+        """Those in scope, by slot."""
+        return {variable.slot: variable for variable in self.local_variables() if variable.start <= bci < variable.end}
+
+    def parameters(self) -> dict[int, str]:
+        """Signatures by slot, the receiver included."""
+        receiver = [] if self.modifiers & STATIC else [self.owner.signature]
+        slots, number = {}, 0
+        for signature in [*receiver, *parameter_signatures(self.signature)]:
+            slots[number] = signature
+            number += 2 if signature in TWO_SLOTS else 1
+        return slots
 
     def __repr__(self) -> str:
         return f"<method {self.full_name}{self.signature}>"
@@ -130,6 +143,11 @@ class JavaClass(ABC):
     @property
     def is_array(self) -> bool:
         return self.element_signature is not None
+
+    @property
+    def signature(self) -> str:
+        """As a field of this type has it."""
+        return f"[{self.element_signature}" if self.is_array else f"L{self.name.replace('.', '/')};"
 
     @cached_property
     def lineage(self) -> Sequence["JavaClass"]:

@@ -14,6 +14,8 @@ PRIMITIVES = {
     "V": "void",
 }
 PRIMITIVE_SIZES = {"Z": 1, "B": 1, "C": 2, "S": 2, "I": 4, "J": 8, "F": 4, "D": 8}
+TWO_SLOTS = ("J", "D")  # Among a frame's locals, where the value is in the second.
+HIDDEN_SUFFIX = re.compile(r"\.(?=0x?[0-9a-fA-F]{8,}$)")  # Its slash divides no packages.
 SIGNATURE = re.compile(r"\[*(?:L[^;]*;|[A-Z])")
 
 
@@ -35,7 +37,7 @@ def is_reference(signature: str) -> bool:
 def type_name(signature: str) -> str:
     """`[[I` is `int[][]`, and `Ljava/lang/String;` is `java.lang.String`."""
     element = signature.lstrip("[")
-    name = PRIMITIVES.get(element) or element[1:-1].replace("/", ".")
+    name = PRIMITIVES.get(element) or HIDDEN_SUFFIX.sub("/", element[1:-1].replace("/", "."))
     return name + "[]" * (len(signature) - len(element))
 
 

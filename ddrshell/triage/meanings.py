@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ddrshell.describe import class_link, frame_text, object_link, thread_link
 from ddrshell.dump import elf
 from ddrshell.errors import Damaged, Fault, Unsupported
-from ddrshell.jvm.classes import NATIVE
+from ddrshell.jvm.classes import ABSTRACT, NATIVE
 from ddrshell.jvm.code import Area, Position
 from ddrshell.jvm.heap_shape import Space
 from ddrshell.native.names import CodeName, Names
@@ -21,7 +21,6 @@ from ddrshell.triage.stack_places import stack_place
 from ddrshell.triage.wording import Wording
 
 PAGE = 4096
-ABSTRACT = 0x400
 PREVIEW, SHORTEST_TEXT = 40, 6
 
 

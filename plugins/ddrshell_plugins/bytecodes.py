@@ -3,11 +3,9 @@ from typing import Annotated
 
 from ddrshell.api import JavaMethod, Record, Session, ShellError, heading, record
 from ddrshell.jvm.bytecodes import Bytecode, Constant
-from ddrshell.jvm.classes import NATIVE
+from ddrshell.jvm.classes import ABSTRACT, NATIVE
 from ddrshell.jvm.values import primitive
 from ddrshell.text import quoted
-
-ABSTRACT = 0x400
 
 
 def run(

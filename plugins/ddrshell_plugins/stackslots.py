@@ -37,8 +37,7 @@ def run(
 
 
 def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:
-    # A hidden class's name ends in /0x..., and that slash divides no packages.
-    kind = type_name(slot.signature).replace(".0x", "/0x") if slot.signature else None
+    kind = type_name(slot.signature) if slot.signature else None
     known = kind is not None and slot.word is not None
     value = slot.value if known else None
     text = stored_text(value) if known else "optimised away" if slot.word is None else f"raw {slot.word:#x}"

@@ -7,7 +7,6 @@ from ddrshell.jvm.names import is_reference
 from ddrshell.jvm.openj9.frame_locks import object_slot
 from ddrshell.jvm.openj9.frames import OpenJ9Frame, Stack
 from ddrshell.jvm.openj9.jit import Body, set_bits
-from ddrshell.jvm.openj9.slots import parameter_slots
 from ddrshell.jvm.openj9.stack_layout import Header, StackLayout
 from ddrshell.jvm.openj9.unexported_stacks import WORD
 from ddrshell.jvm.openj9.walker import PhysicalFrame
@@ -76,7 +75,7 @@ def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int
     """A frame with no method, such as the first of a thread, has JNI references where the arguments would be."""
     if not frame.method or frame.kind == "call-out":
         return range(frame.bp + WORD, frame.arg0 + WORD, WORD)
-    parameters = parameter_slots(layout.shape(frame.method).method)
+    parameters = layout.shape(frame.method).method.parameters()
     return [frame.arg0 - WORD * number for number, signature in parameters.items() if is_reference(signature)]
 
 

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Container, Iterator
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.classes import STATIC, SYNCHRONIZED, JavaMethod, LocalVariable
-from ddrshell.jvm.names import is_reference, parameter_signatures, type_name
+from ddrshell.jvm.classes import STATIC, SYNCHRONIZED
+from ddrshell.jvm.names import TWO_SLOTS, is_reference
 from ddrshell.jvm.objects import FORMATS, JavaValue
 from ddrshell.jvm.openj9.frame_locks import object_slot
 from ddrshell.jvm.openj9.frames import OpenJ9Frame
@@ -15,28 +15,13 @@ from ddrshell.jvm.openj9.methods import OpenJ9Method
 from ddrshell.jvm.openj9.stack_layout import StackLayout
 from ddrshell.jvm.openj9.unexported_bytecodes import REFERENCE
 from ddrshell.jvm.openj9.unexported_stacks import REGISTERS, WORD
+from ddrshell.jvm.subtypes import fits_signature
 from ddrshell.jvm.threads import FrameSlot
-
-TWO_SLOTS = ("J", "D")
 
 
 def frame_slots(layout: StackLayout, frame: OpenJ9Frame, roots: Container[int]) -> Iterator[FrameSlot]:
     """`roots` are the references that the collector keeps up to date: the stack's own, and the J9VMThreads'."""
     return _Slots(layout, frame, roots).all()
-
-
-def parameter_slots(method: JavaMethod) -> dict[int, str]:
-    """Slot number to signature, the receiver included."""
-    signatures = [] if method.modifiers & STATIC else [f"L{method.owner.name.replace('.', '/')};"]
-    slots, number = {}, 0
-    for signature in [*signatures, *parameter_signatures(method.signature)]:
-        slots[number] = signature
-        number += 2 if signature in TWO_SLOTS else 1
-    return slots
-
-
-def _variables_at(method: JavaMethod, bci: int) -> dict[int, LocalVariable]:
-    return {variable.slot: variable for variable in method.local_variables() if variable.start <= bci < variable.end}
 
 
 class _Slots:
@@ -71,7 +56,7 @@ class _Slots:
         return self._typed(FrameSlot("local", number, address, None, name=name), signature)
 
     def _arguments(self) -> Iterator[FrameSlot]:
-        for number, signature in parameter_slots(self.frame.method).items():
+        for number, signature in self.frame.method.parameters().items():
             yield self._local(number, signature, self._receiver_name(number))
 
     def _receiver_name(self, number: int) -> str | None:
@@ -79,7 +64,7 @@ class _Slots:
 
     def _interpreted_locals(self) -> Iterator[FrameSlot]:
         shape, bci = self.layout.shape(self.physical.method), self.frame.bci
-        variables = {} if bci is None else _variables_at(shape.method, bci)
+        variables = {} if bci is None else shape.method.variables_at(bci)
         live = {} if bci is None else self.layout.live_locals(shape.method, bci) or {}
         types = live | self._unchanged_parameters(shape.method)
         number = 0
@@ -95,7 +80,7 @@ class _Slots:
     def _unchanged_parameters(method: OpenJ9Method) -> dict[int, str]:
         """A slot that the method never stores to still has the parameter's type."""
         written = written_slots(method)
-        parameters = parameter_slots(method).items()
+        parameters = method.parameters().items()
         return {} if written is None else {number: kind for number, kind in parameters if not written >> number & 1}
 
     def _fits(self, word: int, signature: str) -> bool:
@@ -111,9 +96,7 @@ class _Slots:
             java_class = self.objects.class_of(word)
         except Damaged:
             return False
-        if signature.startswith("["):
-            return java_class.is_array
-        return signature == REFERENCE or any(found.name == type_name(signature) for found in java_class.supertypes())
+        return fits_signature(java_class, signature)
 
     def _compiled(self, body: Body) -> Iterator[FrameSlot]:
         """The maps do not say which inlined method a slot belongs to, so the outermost frame lists them all."""
@@ -135,8 +118,8 @@ class _Slots:
 
     def _compiled_parameters(self, references: set[int]) -> Iterator[FrameSlot]:
         """Arguments arrive in registers. Only the GC map vouches for what is in a parameter's slot."""
-        variables = _variables_at(self.frame.method, 0)
-        for number, signature in parameter_slots(self.frame.method).items():
+        variables = self.frame.method.variables_at(0)
+        for number, signature in self.frame.method.parameters().items():
             name = variables[number].name if number in variables else self._receiver_name(number)
             address = self.physical.arg0 - WORD * (number + (signature in TWO_SLOTS))
             known = is_reference(signature) and address - self.physical.bp in references

@@ -11,14 +11,13 @@ from ddrshell.jvm.hotspot.stacks.debuginfo import Constant, Located, Parts, Valu
 from ddrshell.jvm.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.values import OBJECT, ScopeValues, Stored
-from ddrshell.jvm.names import is_reference, parameter_signatures
+from ddrshell.jvm.names import TWO_SLOTS, is_reference
 from ddrshell.jvm.objects import FORMATS, JavaValue
 from ddrshell.jvm.threads import FrameSlot
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WIDE = ("J", "D")  # These take two slots, and the value is in the second.
 Role = Literal["local", "stack", "monitor"]
 Declared = tuple[str | None, str | None]  # name and signature
 UNDECLARED: Declared = (None, None)
@@ -45,16 +44,10 @@ def local_count(state: InterpreterState) -> int:
 def _declared(frame: HotSpotFrame) -> dict[int, Declared]:
     """The variables in scope or, for a class without that table, the parameters."""
     method = frame.method
-    if frame.bci is not None and (table := method.local_variables()):
-        return {entry.slot: (entry.name, entry.signature) for entry in table if entry.start <= frame.bci < entry.end}
-    found: dict[int, Declared] = {}
-    if not method.modifiers & STATIC:
-        found[0] = "this", f"L{method.owner.name.replace('.', '/')};"
-    number = len(found)
-    for signature in parameter_signatures(method.signature):
-        found[number] = None, signature
-        number += 2 if signature in WIDE else 1
-    return found
+    if frame.bci is not None and method.local_variables():
+        return {slot: (entry.name, entry.signature) for slot, entry in method.variables_at(frame.bci).items()}
+    receiver = None if method.modifiers & STATIC else "this"
+    return {slot: (None if slot else receiver, signature) for slot, signature in method.parameters().items()}
 
 
 def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
@@ -62,7 +55,7 @@ def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) ->
     numbers = iter(range(local_count(state)))
     for number in numbers:
         name, signature = declared.get(number, UNDECLARED)
-        address = state.locals - (next(numbers, number) if signature in WIDE else number) * WORD
+        address = state.locals - (next(numbers, number) if signature in TWO_SLOTS else number) * WORD
         yield _slot(vm, "local", number, _word(vm, activation, address, signature), (name, signature))
     if state.bci is not None:
         for number, address in enumerate(state.stack):
@@ -101,7 +94,7 @@ def _compiled(
 def _joined(described: Sequence[Value]) -> Iterator[tuple[int, Value]]:
     """Each value and its slot number, without the filler that comes before a long or a double."""
     wide = [
-        (isinstance(value, Constant) and value.signature in WIDE)
+        (isinstance(value, Constant) and value.signature in TWO_SLOTS)
         or (isinstance(value, Located) and value.type in ("lng", "dbl"))
         for value in described
     ]
@@ -118,8 +111,7 @@ def _replaced(values: ScopeValues, role: Role, number: int, parts: Parts, name: 
     if java_class is None:
         raise Damaged(f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address)
     element = java_class.element_signature
-    signature = f"[{element}" if element else f"L{java_class.name.replace('.', '/')};"
-    yield FrameSlot(role, number, None, None, signature, None, name)
+    yield FrameSlot(role, number, None, None, java_class.signature, None, name)
     held = [value for _, value in _joined(parts.fields)]
     fields = [field for field in sorted(java_class.instance_fields, key=lambda field: field.offset) if not field.hidden]
     labels = (
