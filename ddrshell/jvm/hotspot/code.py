@@ -12,6 +12,7 @@ from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.codecache import CodeCache
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
 from ddrshell.jvm.hotspot.stacks.runs import java_runs
+from ddrshell.jvm.hotspot.threadlist import stack_extent
 from ddrshell.jvm.hotspot.unexported_code import codelet_code, is_poll, stub_routines
 from ddrshell.jvm.threads import JavaThread
 
@@ -77,9 +78,8 @@ class HotSpotCode(Code):
         for heap in self._cache.heaps:
             yield Area(heap.start, heap.end, "code cache")
         for thread in self.vm.threads.platform():
-            view = self.vm.types.view("JavaThread", thread.address)
-            base = view["_stack_base"]
-            yield Area(base - view["_stack_size"], base, f"stack of {thread.name}", thread)
+            stack = stack_extent(self.vm, thread.address)
+            yield Area(stack.start, stack.stop, f"stack of {thread.name}", thread)
 
 
 def _code_end(blob: Blob) -> int:

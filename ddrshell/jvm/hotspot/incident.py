@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def incident(vm: "HotSpot") -> Incident | None:
-    libjvm = vm.core.modules.named("libjvm.so")[0]
+    libjvm = vm.libjvm
     error = errors.from_statics(vm.memory, libjvm) or errors.from_object(vm.core, libjvm)
     if error is None:
         return None

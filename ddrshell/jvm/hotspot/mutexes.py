@@ -54,7 +54,7 @@ def _exported(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
 
 def _discovered(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
     """The VM lists its mutexes in an array among libjvm's globals: the longest run of them around a known one."""
-    words, libjvm = list(libjvm_globals(vm)), vm.core.modules.named("libjvm.so")[0]
+    words, libjvm = list(libjvm_globals(vm)), vm.libjvm
     pointers = [word for word in set(words) if not libjvm.start <= word < libjvm.end and vm.memory.readable(word)]
     for layout in MUTEX_LAYOUTS:
         known = {pointer for pointer in pointers if _name(vm, layout, pointer) == KNOWN_MUTEX}

@@ -33,7 +33,7 @@ class TrackedBlocks(NativeBlocks):
         if level not in ("summary", "detail"):
             raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
         self._vm, self._chunks, self._detail = vm, Chunks(vm.memory), level == "detail"
-        self._libjvm = vm.core.modules.named("libjvm.so")[0]
+        self._libjvm = vm.libjvm
         self._sites = Sites(vm, self._libjvm, self._detail)
         self._indexes: dict[range, NmtIndex] = {}
 

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.jvm.hotspot.threadlist import lock_stack, stack_extent
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
-from ddrshell.problems import bounded, remembered
+from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
-
-WORD = 8
 
 
 class Stack(NamedTuple):
@@ -89,9 +88,8 @@ class Owners:
         stacks = []
         for thread in self._vm.threads.platform():
             with self.problems.guard(f"the stack of {thread.name}"):
-                native = self._vm.types.view("JavaThread", thread.address)
-                if base := native["_stack_base"]:
-                    stacks.append(Stack(base - native["_stack_size"], base, thread))
+                if extent := stack_extent(self._vm, thread.address):
+                    stacks.append(Stack(extent.start, extent.stop, thread))
         return sorted(stacks, key=lambda stack: stack.low)
 
     @remembered
@@ -103,11 +101,7 @@ class Owners:
         return found
 
     def _lock_stack(self, thread: JavaThread) -> list[int]:
-        stack = self._vm.types.view("JavaThread", thread.address).follow("_lock_stack")
-        base, end = stack.address_of("_base[0]"), stack.address + self._vm.types.size("LockStack")
-        # The top is an offset from the thread.
-        size = bounded(thread.address + stack["_top"] - base, end - base, "the size of the lock stack", base)
-        return [self._vm.collector.resolve_in_frame(word) for word in self._vm.memory.words(base, size // WORD) if word]
+        return [self._vm.collector.resolve_in_frame(word) for word in lock_stack(self._vm, thread.address) if word]
 
     @remembered
     def _frozen_locks(self) -> Mapping[int, JavaThread]:

@@ -1,10 +1,11 @@
 """The VM's list of platform threads, and what each one's java.lang.Thread says."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.unexported import WORD
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.strings import string_text
 from ddrshell.jvm.threads import JavaThread, State
@@ -51,6 +52,22 @@ def vm_state(vm: "HotSpot", address: int) -> str | None:
     """A key of VM_STATES. A thread in transition counts as in the state that it is leaving."""
     state = vm.types.view("JavaThread", address)["_thread_state"] & ~1
     return next((name for name in VM_STATES if vm.types.constant(GLOBAL, name) == state), None)
+
+
+def stack_extent(vm: "HotSpot", address: int) -> range:
+    """Empty for a thread that has not started."""
+    thread = vm.types.view("JavaThread", address)
+    base = thread["_stack_base"]
+    return range(base and base - thread["_stack_size"], base)
+
+
+def lock_stack(vm: "HotSpot", address: int) -> Sequence[int]:
+    """A word for each entry of a lightweight lock."""
+    stack = vm.types.view("JavaThread", address).follow("_lock_stack")
+    base, end = stack.address_of("_base[0]"), stack.address + vm.types.size("LockStack")
+    # The top is an offset from the thread.
+    size = bounded(address + stack["_top"] - base, end - base, "the size of the lock stack", base)
+    return vm.memory.words(base, size // WORD)
 
 
 def thread_name(thread: JavaObject) -> str:

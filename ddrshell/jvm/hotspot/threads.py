@@ -14,7 +14,7 @@ from ddrshell.jvm.hotspot.stacks.running import RunningStack, interrupted_contex
 from ddrshell.jvm.hotspot.stacks.slots import frame_slots
 from ddrshell.jvm.hotspot.stacks.unwinder import Step, Unwinder
 from ddrshell.jvm.hotspot.stacks.virtual import VIRTUAL_THREAD, virtual_threads
-from ddrshell.jvm.hotspot.threadlist import as_thread, platform_threads, vm_state
+from ddrshell.jvm.hotspot.threadlist import as_thread, platform_threads, stack_extent, vm_state
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, FrameSlot, JavaThread, Threads
 from ddrshell.problems import remembered
@@ -139,8 +139,7 @@ class HotSpotThreads(Threads):
         native = self.vm.core.threads.get(thread.native_id or 0)
         if native is None:
             return None
-        view = self.vm.types.view("JavaThread", thread.address)
-        stack = range(view["_stack_base"] - view["_stack_size"], view["_stack_base"])
+        stack = stack_extent(self.vm, thread.address)
         registers = native.registers
         in_generated_code = self.unwinder.code.blob_at(registers["rip"]) is not None
         interrupted = [] if in_generated_code else interrupted_contexts(self.vm.memory, registers["rsp"], stack)

@@ -44,7 +44,7 @@ def stub_routines(vm: "HotSpot") -> Iterator[Generated]:
     A node has its link, its group, its name, in old releases a number, then its start and end.
     Check: those two lie in one blob of the code cache.
     """
-    table, cache = vm.core.symbols.of(vm.core.modules.named("libjvm.so")[0]), vm.threads.unwinder.code
+    table, cache = vm.core.symbols.of(vm.libjvm), vm.threads.unwinder.code
     if STUB_LIST not in table.linker_names:
         return
     first = vm.memory.u64(table[table.linker_names.index(STUB_LIST)].address)

@@ -88,7 +88,7 @@ def text_or_none(memory: Memory, address: int, *, inline: bool = False) -> str |
 
 def libjvm_globals(vm: "HotSpot") -> Iterator[int]:
     """The words of libjvm's writable data, in address order."""
-    libjvm = vm.core.modules.named("libjvm.so")[0]
+    libjvm = vm.libjvm
     for header in libjvm.headers:
         if header.type == elf.PT_LOAD and header.flags & elf.WRITABLE:
             start = (libjvm.bias + header.address) & -WORD

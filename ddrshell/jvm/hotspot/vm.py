@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.core import Core
+from ddrshell.dump.modules import Module
 from ddrshell.errors import CannotOpen, Damaged
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.flags import FlagTable, FlagValue
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 class HotSpot(Vm):
     family = "HotSpot"
     thread_type = "JavaThread"
+
+    @cached_property
+    def libjvm(self) -> Module:
+        return _libjvm(self.core)
 
     @cached_property
     def collector(self) -> "Collector":
@@ -134,7 +139,7 @@ class HotSpot(Vm):
 
 
 def find_vm(core: Core, problems: Problems) -> HotSpot | None:
-    libjvm = core.modules.named("libjvm.so")[0]
+    libjvm = _libjvm(core)
     try:
         tables = core.facts.get("hotspot.vmstructs", lambda: read_tables(core.memory, core.symbols.exported(libjvm)))
     except Damaged as damage:
@@ -142,3 +147,8 @@ def find_vm(core: Core, problems: Problems) -> HotSpot | None:
             raise CannotOpen(f"the core does not hold all that is needed of libjvm.so, and {libjvm.file}") from damage
         raise
     return HotSpot(core, VmStructsTypes(core.memory, tables), problems)
+
+
+def _libjvm(core: Core) -> Module:
+    """A profiler may map the file once more, in one piece, to read its symbols."""
+    return max(core.modules.named("libjvm.so"), key=lambda module: len(module.mappings))

@@ -29,7 +29,7 @@ DETAILS = {
 
 def find_storages(vm: "HotSpot") -> dict[int, str]:
     """Their names by their addresses. Only JNI's two are exported, but libjvm's globals lead to all."""
-    memory, libjvm = vm.memory, vm.core.modules.named("libjvm.so")[0]
+    memory, libjvm = vm.memory, vm.libjvm
     pointers = [
         word
         for word in dict.fromkeys(libjvm_globals(vm))

@@ -11,9 +11,9 @@ from ddrshell.jvm.hotspot.roots.jni import handle_words
 from ddrshell.jvm.hotspot.roots.unexported import WORD, Span
 from ddrshell.jvm.hotspot.roots.words import resolved
 from ddrshell.jvm.hotspot.stacks.activation import HotSpotFrame
+from ddrshell.jvm.hotspot.threadlist import lock_stack
 from ddrshell.jvm.roots import RootGroup, RootKind
 from ddrshell.jvm.threads import Frame, JavaThread
-from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
@@ -130,13 +130,8 @@ class ThreadRoots:
                 yield RootGroup("thread", [target], detail, self.thread)
 
     def _lock_stack(self) -> Iterator[RootGroup]:
-        view = self.vm.types.view(THREAD, self.thread.address)
-        if view.has("_lock_stack"):
-            stack = view.follow("_lock_stack")
-            base = stack.address_of("_base[0]")
-            size = self.thread.address + stack["_top"] - base  # The top counts from the thread.
-            bounded(size, self.vm.types.size(stack.type), "the size of the lock stack", stack.address)
-            yield self._group("monitor", self.vm.memory.words(base, size // WORD), "lock stack")
+        if self.vm.types.has(THREAD, "_lock_stack"):
+            yield self._group("monitor", lock_stack(self.vm, self.thread.address), "lock stack")
 
     def _in_handle_area(self) -> Iterator[RootGroup]:
         spans = handle_area(self.vm, self.thread) or ()

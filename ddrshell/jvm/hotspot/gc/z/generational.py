@@ -11,15 +11,13 @@ from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding
 from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
 from ddrshell.jvm.hotspot.gc.z.unexported_watermarks import Watermarks
+from ddrshell.jvm.hotspot.threadlist import stack_extent, thread_addresses
 from ddrshell.jvm.zpointers.heap import Move
 from ddrshell.jvm.zpointers.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, RESERVED, Generational, padded
 from ddrshell.layout.table import Struct
-from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
-
-MAX_THREADS = 1_000_000
 
 
 class GenerationalCollector(ZCollector):
@@ -155,16 +153,13 @@ class GenerationalCollector(ZCollector):
     def _colours_of_holders(self, word: int) -> set[int]:
         """The colours of the threads that hold a word in their stack, their registers or their own record."""
         types, needle = self.vm.types, word.to_bytes(WORD, "little")
-        listed = types.view("ThreadsSMRSupport").follow("_java_thread_list")
-        count = bounded(listed["_length"], MAX_THREADS, "the number of threads", listed.address)
         holders: set[int] = set()
         if any(word in native.registers.values() for native in self.vm.core.threads.values()):
             holders.add(self.layout.good)  # A thread catches up with the collector before it runs.
-        for address in self.memory.words(listed["_threads"], count):
-            thread = types.view("JavaThread", address)
-            base = thread["_stack_base"]
-            innermost = thread.follow("_anchor")["_last_Java_sp"] or base - thread["_stack_size"]
-            if any(self.memory.find(needle, innermost, base)):
+        for address in thread_addresses(self.vm):
+            stack = stack_extent(self.vm, address)
+            innermost = types.view("JavaThread", address).follow("_anchor")["_last_Java_sp"] or stack.start
+            if any(self.memory.find(needle, innermost, stack.stop)):
                 holders |= {stretch.colour for stretch in self.watermarks.stretches(address)}
             elif any(self.memory.find(needle, address, address + types.size("JavaThread"))):
                 holders.add(self.watermarks.colour(address, 0))
