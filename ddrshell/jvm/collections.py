@@ -94,9 +94,10 @@ def _concurrent_deque(this: _As) -> Items:
 
 def _one_or_two(this: _As) -> Items:
     yield this.field("e0")
-    second = this.field("e1")
-    # A missing second element is null in older releases, and a bare Object in newer ones.
-    if isinstance(second, JavaObject) and second.java_class.superclass is not None:
+    # A missing second element is null in older releases, and a marker in newer ones.
+    objects = this.object.object_model
+    owners = (owner for owner in objects.classes.named("java.util.ImmutableCollections") if owner.static_field("EMPTY"))
+    if (second := this.field("e1")) not in (None, *(objects.static(owner, "EMPTY") for owner in owners)):
         yield second
 
 

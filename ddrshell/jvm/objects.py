@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged, ShellError
-from ddrshell.jvm.classes import JavaClass, JavaField
+from ddrshell.jvm.classes import Classes, JavaClass, JavaField
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
 from ddrshell.text import printable
 
@@ -31,6 +31,10 @@ class Objects(ABC):
 
     memory: Memory
     reference_size: int  # of a field or an element
+
+    @property
+    @abstractmethod
+    def classes(self) -> Classes: ...
 
     @abstractmethod
     def class_of(self, address: int) -> JavaClass:
@@ -80,6 +84,14 @@ class Objects(ABC):
             return self.wrap(self.reference_at(slot))
         return _primitives(slot.signature, self.memory.read(slot.address, self.slot_size(slot)))[0]
 
+    def is_object(self, address: int) -> bool:
+        """For a word that may be anything."""
+        try:
+            self.class_of(address)
+        except Damaged:
+            return False
+        return True
+
     def wrap(self, address: int) -> "JavaObject | None":
         return JavaObject(self, address) if address else None
 
@@ -105,6 +117,11 @@ class Objects(ABC):
             except Damaged as damage:
                 reasons.append(str(damage))
         raise Damaged(f"{word:#x} is not an object" + (f": {reasons[0]}" if reasons else ""), word)
+
+
+def primitive_in(word: int, signature: str) -> JavaValue:
+    """The value in the low bytes of a frame's slot."""
+    return _primitives(signature, word.to_bytes(8, "little"))[0]
 
 
 def _primitives(signature: str, data: bytes) -> list[JavaValue]:

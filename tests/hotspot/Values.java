@@ -50,6 +50,13 @@ public class Values {
         try { add(type.getMethod("of", parameters).invoke(null, items)); } catch (NoSuchMethodException before9) { }
     }
 
+    static Object pair = Arrays.asList(1, new Object());
+    static {
+        try {
+            pair = List.class.getMethod("of", Object.class, Object.class).invoke(null, 1, new Object());
+        } catch (ReflectiveOperationException before9) { }
+    }
+
     static String json(Object value) {
         StringJoiner parts = value instanceof Map ? new StringJoiner(",", "{", "}") : new StringJoiner(",", "[", "]");
         if (value instanceof Map) ((Map<?, ?>) value).forEach((k, v) -> parts.add(json(k) + ":" + json(v)));

@@ -56,3 +56,8 @@ def test_keys_that_are_not_strings(jdk):
         '{SECONDS: "s", DAYS: null}',
         "['a', '\u4e16', '\\ud800']",
     ]
+
+
+def test_a_plain_object_in_a_pair_is_not_taken_for_a_missing_element(jdk):
+    (pair,) = records(values_core(jdk), "!print Values.pair")
+    assert len(pair["value"]) == 2

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.classes import Classes
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.klass import HotSpotClass
 from ddrshell.jvm.hotspot.marks import Marks
@@ -49,6 +50,10 @@ class HotSpotObjects(Objects):
         self.header_size = (
             WORD if self.compact_headers else self.class_offset + (NARROW if self.narrow_classes else WORD)
         )
+
+    @property
+    def classes(self) -> Classes:
+        return self._vm.classes
 
     def from_word(self, word: int) -> int:
         """The object that an uncompressed word, not in a frame, refers to; 0 for null."""

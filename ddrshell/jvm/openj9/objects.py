@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged, Fault
+from ddrshell.jvm.classes import Classes
 from ddrshell.jvm.names import PRIMITIVE_SIZES
 from ddrshell.jvm.objects import JavaObject, Objects, Slot
 from ddrshell.jvm.openj9.arrays import Arrays
@@ -43,6 +44,10 @@ class OpenJ9Objects(Objects):
         # Both bits together mark an object that a failed collection left in place.
         self.forwarding_tags = self.forwarded | self._hole
         self._classes: dict[int, OpenJ9Class] = {}
+
+    @property
+    def classes(self) -> Classes:
+        return self.vm.classes
 
     @cached_property
     def regions(self) -> Regions:

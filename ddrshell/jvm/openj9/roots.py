@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.openj9.class_references import PERMANENT_LOADERS, ClassReferences
@@ -149,17 +148,10 @@ class OpenJ9Roots(Roots):
             method = self.vm.classes.method_at(physical.method) if physical.method else None
             label = f"frame of {method.full_name}" if method else "frame"
             for found in stack_references(self._layout, stack._replace(physical=[physical])):
-                if found.exact or self._is_object(self._object_in(found)):
+                if found.exact or self.vm.objects.is_object(self._object_in(found)):
                     yield label, found.word
             if method and not self.is_permanent(method.owner):
                 yield label, method.owner.mirror
-
-    def _is_object(self, address: int) -> bool:
-        try:
-            self.vm.objects.class_of(address)
-        except Damaged:
-            return False
-        return True
 
     @cached_property
     def _layout(self) -> StackLayout:

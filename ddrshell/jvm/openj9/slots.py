@@ -1,12 +1,11 @@
 """The locals, operand stack and spilled values of a frame."""
 
-import struct
 from collections.abc import Container, Iterator
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC, SYNCHRONIZED
 from ddrshell.jvm.names import TWO_SLOTS, is_reference
-from ddrshell.jvm.objects import FORMATS, JavaValue
+from ddrshell.jvm.objects import FORMATS, JavaValue, primitive_in
 from ddrshell.jvm.openj9.frame_locks import object_slot
 from ddrshell.jvm.openj9.frames import OpenJ9Frame
 from ddrshell.jvm.openj9.jit import Body, set_bits
@@ -134,5 +133,4 @@ class _Slots:
     def _value(self, word: int, signature: str) -> JavaValue:
         if signature not in FORMATS:
             return self.objects.wrap(self.objects.current(word))
-        (value,) = struct.unpack_from("<" + FORMATS[signature], word.to_bytes(WORD, "little"))
-        return chr(value) if signature == "C" else value
+        return primitive_in(word, signature)

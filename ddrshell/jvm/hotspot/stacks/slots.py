@@ -1,6 +1,5 @@
 """A frame's locals, operands and monitors, with the names and types that its class gives them."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -12,7 +11,7 @@ from ddrshell.jvm.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.values import OBJECT, ScopeValues, Stored
 from ddrshell.jvm.names import TWO_SLOTS, is_reference
-from ddrshell.jvm.objects import FORMATS, JavaValue
+from ddrshell.jvm.objects import JavaValue, primitive_in
 from ddrshell.jvm.threads import FrameSlot
 
 if TYPE_CHECKING:
@@ -136,6 +135,5 @@ def _slot(vm: "HotSpot", role: Role, number: int, stored: Stored, declared: Decl
     elif signature and is_reference(signature):
         signature = None
     elif (signature := signature or found) is not None:
-        (number_value,) = struct.unpack_from("<" + FORMATS[signature], word.to_bytes(WORD, "little"))
-        value = chr(number_value) if signature == "C" else number_value
+        value = primitive_in(word, signature)
     return FrameSlot(role, number, address, word, signature, value, name)

@@ -136,19 +136,12 @@ class GenerationalCollector(ZCollector):
     def _settle(self, word: int) -> int:
         meanings = self._meanings(word)
         if len(meanings) > 1:
-            meanings = [address for address in meanings if self._is_object(address)]
+            meanings = [address for address in meanings if self.vm.objects.is_object(address)]
         if len(meanings) > 1:
             meanings = list({self.resolve_uncoloured(word, colour) for colour in self._colours_of_holders(word)})
         if len(meanings) != 1:
             raise Damaged(f"{padded(word)} is in a page that ZGC relocated, and cannot be tied to one object", word)
         return meanings[0]
-
-    def _is_object(self, address: int) -> bool:
-        try:
-            self.vm.objects.class_of(address)
-        except Damaged:
-            return False
-        return True
 
     def _colours_of_holders(self, word: int) -> set[int]:
         """The colours of the threads that hold a word in their stack, their registers or their own record."""
