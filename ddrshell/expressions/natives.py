@@ -1,26 +1,18 @@
 """Where C variables meet the Java model: the objects, text and names that they lead to."""
 
-from functools import lru_cache
-
 from ddrshell.errors import ShellError
 from ddrshell.jvm.names import modified_utf8
 from ddrshell.jvm.objects import JavaObject, Slot
 from ddrshell.jvm.vm import Vm
 from ddrshell.layout import conventions
-from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.variables import Variable
 
 REFERENCES = ("object", "compressed", "handle")
 MAX_TEXT = 1 << 16
 
 
-@lru_cache(maxsize=1)
-def shapes_of(vm: Vm) -> Shapes:
-    return Shapes(vm.types, vm.objects.reference_size)
-
-
 def structure_at(vm: Vm, word: str, address: int) -> Variable:
-    shapes = shapes_of(vm)
+    shapes = vm.shapes
     name = shapes.require(word)
     return Variable(shapes, shapes.structure(name) if vm.types.fields(name) else shapes.of(name), address)
 
@@ -46,7 +38,7 @@ def expanded(vm: Vm, reference: int) -> JavaObject | None:
 def class_in(vm: Vm, header: Variable) -> Variable:
     """The class that a field of an object's header names, however it is packed."""
     found = vm.objects.class_of(header.address - (header.field.offset if header.field else 0))
-    return structure_at(vm, next(filter(vm.types.has, conventions.CLASSES)), found.address)
+    return structure_at(vm, vm.class_type, found.address)
 
 
 def text_at(variable: Variable) -> str | None:
@@ -69,9 +61,9 @@ def text_at(variable: Variable) -> str | None:
 def name_of(vm: Vm, variable: Variable) -> str | None:
     """Of a class, a method, a thread or a monitor. None if it has none that can be read: it may not be one at all."""
     try:
-        if variable.shape.name in conventions.METHODS:
+        if variable.shape.name == vm.method_type:
             return vm.classes.method_at(variable.address).full_name
-        if any(ctype.name in conventions.CLASSES for ctype in vm.types.lineage(variable.shape.name)):
+        if any(ctype.name == vm.class_type for ctype in vm.types.lineage(variable.shape.name)):
             return vm.classes.at(variable.address).name
         path = conventions.NAME_PATHS.get(variable.shape.name, ())
         for step in path:

@@ -42,5 +42,5 @@ class LostVm(Vm):
         raise Damaged(self._refusal)
 
     classes = objects = threads = locks = code = heap_shape = roots = native_blocks = z_heap = property(_refuse)
-    thread_type = property(_refuse)
+    thread_type = class_type = method_type = property(_refuse)
     incident = anchors = flags = startup_properties = _refuse

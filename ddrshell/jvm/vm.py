@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.core import Core
@@ -11,6 +12,7 @@ from ddrshell.jvm.locks import Locks
 from ddrshell.jvm.native_blocks import NativeBlocks
 from ddrshell.jvm.objects import Objects
 from ddrshell.jvm.threads import Threads
+from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
 
@@ -44,12 +46,18 @@ class Vm(ABC):
 
     family: str  # "OpenJ9" or "HotSpot"; for messages, not for branching
     thread_type: str  # the C type at a platform thread's address
+    class_type: str
+    method_type: str
 
     def __init__(self, core: Core, types: Types, problems: Problems) -> None:
         self.core = core
         self.memory = core.memory
         self.types = types
         self.problems = problems
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.types, self.objects.reference_size)
 
     @property
     @abstractmethod

@@ -84,7 +84,5 @@ NAME_PATHS = {
     "J9ThreadMonitor": ("name",),
     "J9VMThread": ("omrVMThread", "threadName"),
 }
-CLASSES = {"J9Class", "Klass"}
-METHODS = {"J9Method", "Method"}
 # The blob spells `char` as U8, so these are text only where the bytes read as text.
 CHARACTERS = {"char", "U8"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from ddrshell.describe import object_link, summary
 from ddrshell.errors import Damaged, Fault
-from ddrshell.expressions.natives import REFERENCES, class_in, name_of, object_in, shapes_of, text_at
+from ddrshell.expressions.natives import REFERENCES, class_in, name_of, object_in, text_at
 from ddrshell.layout.conventions import CHARACTERS
 from ddrshell.layout.shapes import bare, command_word
 from ddrshell.layout.variables import POINTERS, Variable
@@ -40,7 +40,7 @@ class Reading:
 def type_command(session: Session, name: str) -> str:
     """The short form, unless a command or another type has that word."""
     word = command_word(name)
-    is_free = word not in session.command_words and shapes_of(session.vm).find(word) == name
+    is_free = word not in session.command_words and session.vm.shapes.find(word) == name
     return f"!{word}" if is_free else f"!struct --as {name}" if " " not in name else f'!struct --as "{name}"'
 
 

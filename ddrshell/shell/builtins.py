@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Protocol
 
-from ddrshell.expressions.natives import shapes_of
 from ddrshell.records import Record, heading, note
 from ddrshell.session import Session
 from ddrshell.shell.aliases import find_alias
@@ -55,7 +54,7 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     if word == "info":
         return alias_overview("info")
     session = shell.session
-    is_type = word not in shell.registry.words() and session.has_dump and shapes_of(session.vm).find(word)
+    is_type = word not in shell.registry.words() and session.has_dump and session.vm.shapes.find(word)
     return [command_help(shell.registry.require("struct" if is_type else command))]
 
 

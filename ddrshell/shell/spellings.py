@@ -1,6 +1,5 @@
 """Which command some words mean: a plugin or a built-in, and failing that a C type of the dump."""
 
-from ddrshell.expressions.natives import shapes_of
 from ddrshell.session import Session
 from ddrshell.shell.aliases import FIRST_WORDS
 from ddrshell.shell.command import Command
@@ -8,7 +7,7 @@ from ddrshell.shell.registry import Registry
 
 
 def type_commands(session: Session) -> list[str]:
-    return sorted(f"!{word}" for word in shapes_of(session.vm).by_word) if session.has_dump else []
+    return sorted(f"!{word}" for word in session.vm.shapes.by_word) if session.has_dump else []
 
 
 def taken_words(registry: Registry) -> frozenset[str]:
@@ -21,6 +20,6 @@ def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Com
     first, *rest = words
     if first.lower().removeprefix("!") in registry.words():
         return registry.require(first), words
-    if session.has_dump and first.startswith("!") and (name := shapes_of(session.vm).find(first[1:])):
+    if session.has_dump and first.startswith("!") and (name := session.vm.shapes.find(first[1:])):
         return registry.require("struct"), ["!struct", "--as", name, *rest]
     return registry.require(first, [*FIRST_WORDS, *type_commands(session)]), words

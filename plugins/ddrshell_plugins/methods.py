@@ -2,7 +2,6 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Pointer, Record, Session, note, record
-from ddrshell.layout.conventions import METHODS
 from ddrshell.text import matcher
 
 
@@ -20,7 +19,7 @@ def run(
     class_pattern, _, name = qualified.rpartition(".")
     in_class = matcher(class_pattern.replace("/", ".") or "*", whole=True)
     named, signed = matcher(name, whole=True), matcher(f"({signature}*" if bracket else "*")
-    command = "!" + next(filter(session.vm.types.has, METHODS), "bytecodes").lower()
+    command = f"!{session.vm.method_type.lower()}"
     shown = 0
     for class_name, classes in sorted(session.vm.classes.by_name().items()):
         for owner in classes if in_class(class_name) else ():

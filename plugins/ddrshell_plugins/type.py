@@ -3,7 +3,6 @@ from typing import Annotated
 
 from ddrshell.api import Pointer, Record, Session, ShellError, heading, record, row
 from ddrshell.errors import suggestion
-from ddrshell.expressions.natives import shapes_of
 from ddrshell.layout.table import Types
 from ddrshell.layout.variables import Variable
 from ddrshell.text import counted, matcher
@@ -23,7 +22,7 @@ def run(
         !type *thread
         !type --constants *thread*blocked
     """
-    shapes, types, matches = shapes_of(session.vm), session.vm.types, matcher(c_type)
+    shapes, types, matches = session.vm.shapes, session.vm.types, matcher(c_type)
     if constants:
         found = [(scope, name) for scope in ["", *types.names()] for name in types.constants(scope) if matches(name)]
         if not found:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 class HotSpot(Vm):
     family = "HotSpot"
-    thread_type = "JavaThread"
+    thread_type, class_type, method_type = "JavaThread", "Klass", "Method"
 
     @cached_property
     def libjvm(self) -> Module:

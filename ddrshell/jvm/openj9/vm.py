@@ -33,7 +33,7 @@ MAX_CANDIDATES = 1000
 
 class OpenJ9(Vm):
     family = "OpenJ9"
-    thread_type = "J9VMThread"
+    thread_type, class_type, method_type = "J9VMThread", "J9Class", "J9Method"
 
     def __init__(self, core: Core, types: Types, problems: Problems, ras: int) -> None:
         super().__init__(core, types, problems)
