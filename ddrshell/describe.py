@@ -1,6 +1,7 @@
 """How objects, threads and frames read in text. Every command uses these, so that they all read alike."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 from ddrshell.errors import Damaged
@@ -10,7 +11,7 @@ from ddrshell.jvm.strings import string_length
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.jvm.values import Char, Constant, Pairs, primitive, simple_value
 from ddrshell.records import Pointer
-from ddrshell.text import quoted
+from ddrshell.text import printable, quoted, width_of
 
 PREVIEW = 60
 
@@ -46,11 +47,17 @@ def summary(found: JavaObject) -> str:
             return f"class {mirrored.name}"
         simple = simple_value(found, PREVIEW)
         if type(simple) is str:
-            length = string_length(found)
-            return quoted(simple) + (f"... ({length:,} characters)" if length > PREVIEW else "")
+            return _preview(simple, string_length(found))
         return name if simple is found else f"{name} {value_text(simple)}"
     except Damaged as damage:
         return f"<{damage}>"
+
+
+def _preview(start: str, length: int) -> str:
+    """An escape or a wide character takes the room of several others."""
+    widths = accumulate(width_of(printable(char)) for char in start)
+    kept = sum(width <= PREVIEW for width in widths)
+    return quoted(start[:kept]) + (f"... ({length:,} characters)" if kept < len(start) or length > PREVIEW else "")
 
 
 def object_text(found: JavaObject) -> str:

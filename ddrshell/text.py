@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable
+from unicodedata import combining, east_asian_width
 
 
 def printable(text: str) -> str:
@@ -10,6 +11,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def width_of(text: str) -> int:
+    """In a terminal's columns."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in ("W", "F") else 1 for char in text)
 
 
 def quoted(text: str, limit: int | None = None) -> str:

@@ -13,7 +13,7 @@ COMMANDS = {command.name: command for command in Registry()}
 CORES = ["j9-17-fullrefs-jit", "sample"]
 # For those whose examples name a file, an address, an earlier step, or what only one VM has.
 INSTEAD = {
-    "!disassemble": ["!disassemble scenario.Locks.hotOuter --count 12"],
+    "!disassemble": ["!disassemble scenario.Locks.hotOuter --limit 12"],
     "!findheader": ["!findheader {block}+16"],
     "!memtag": ["!memtag {block}", "!memtag --corrupt"],
     "!restore": ["!snapshot before", "!restore before"],

@@ -1,6 +1,7 @@
 """The symbols of mapped libraries, through LIEF, kept in the disk cache so that LIEF reads each library once."""
 
 import hashlib
+import os
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -10,11 +11,14 @@ from ddrshell.dump import elf
 from ddrshell.dump.cache import Facts, file_identity
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module, Modules
+from ddrshell.progress import notice
+from ddrshell.text import printable
 
 if TYPE_CHECKING:
     import lief
 
 MAX_IMAGE = 1 << 30
+SLOW_IMAGE = 8 << 20  # A larger library takes long enough to explain the wait.
 MAX_MANGLED = 2000  # The demangler recurses on the name's nesting.
 MAX_NESTED = 8  # How many symbols may lie inside another.
 
@@ -66,7 +70,7 @@ class Symbols:
             identity = (
                 hashlib.sha256(image).hexdigest() if isinstance(image, bytes) else file_identity(module.local_path)
             )
-            columns = Facts(f"symbols-{identity}").get("table", lambda: _columns(image))
+            columns = Facts(f"symbols-{identity}").get("table", lambda: _columns(image, module.name))
             self._tables[module] = SymbolTable(module.bias, columns)
         return self._tables[module]
 
@@ -118,7 +122,9 @@ def _defined(binary: "lief.ELF.Binary | None") -> Iterator["lief.ELF.Symbol"]:
             yield symbol
 
 
-def _columns(image: bytes | str) -> dict[str, Any]:
+def _columns(image: bytes | str, library: str) -> dict[str, Any]:
+    if (len(image) if isinstance(image, bytes) else os.path.getsize(image)) > SLOW_IMAGE:
+        notice(f"reading the symbols of {printable(library)}; this happens once", only_on_terminal=True)
     binary = _parse(image, with_symtab=True)
     found = set()
     for symbol in _defined(binary):

@@ -9,7 +9,7 @@ from ddrshell.heap.index import ObjectIndex
 from ddrshell.heap.kernels.tables import Array
 from ddrshell.heap.work import pieces
 
-HANDED_ON = 0.7  # An object whose one child retains this share of its bytes only passes the memory on.
+HANDED_ON = 0.6  # An object whose one child retains this share of its bytes only passes the memory on.
 MAX_DESCENT = 100
 
 

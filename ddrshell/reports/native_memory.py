@@ -10,7 +10,7 @@ from ddrshell.jvm.native_blocks import Amount, Block, CallSite
 from ddrshell.jvm.native_owners import QUICK, Owners
 from ddrshell.records import Pointer, Record, note, record, row
 from ddrshell.session import Session
-from ddrshell.text import counted, matcher
+from ddrshell.text import counted, matcher, size_text
 
 Order = Literal["sort:allocsize", "sort:name"]
 ROWS = 100
@@ -46,7 +46,7 @@ def call_sites(session: Session, order: Order, freed: bool = False) -> Iterator[
     sites = session.vm.native_blocks.call_sites(freed)
     for site in sorted(sites, key=lambda site: site.name or "") if order == "sort:name" else sites:
         figures = {"blocks": site.blocks, "bytes": site.bytes, "largest": site.largest}
-        yield row("callsite", figures | {"call site": site.name}, callsite=site.name, **figures)
+        yield row("callsite", figures | {"call site": _short(site.name)}, callsite=site.name, **figures)
     total = Amount(sum(site.blocks for site in sites), sum(site.bytes for site in sites))
     yield _total(total, freed, f" from {counted(len(sites), 'call site')}")
 
@@ -68,7 +68,8 @@ def growth(
     changed = [name for name in change if any(change[name])]
     for name in changed if by_name else sorted(changed, key=lambda name: -abs(change[name].bytes)):
         (blocks, size), (more_blocks, more_bytes) = now.get(name, Amount()), change[name]
-        cells = {"+blocks": more_blocks, "+bytes": more_bytes, "blocks": blocks, "bytes": size, kind: name}
+        cells: dict[str, object] = {"+blocks": more_blocks, "+bytes": more_bytes, "blocks": blocks, "bytes": size}
+        cells |= {"call site": _short(name)} if kind == "callsite" else {kind: name}
         fields = {kind: name, "blocks": blocks, "bytes": size, "blocks_change": more_blocks, "bytes_change": more_bytes}
         yield row(f"{kind}_change", cells, **fields)
     blocks, size = (sum(amount[column] for amount in change.values()) for column in range(2))
@@ -95,11 +96,13 @@ def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thoro
         owner = ownership(session, None if offset is None else address + offset, thorough)
         unsearched |= owner.text == UNSEARCHED
         link = Pointer(address, "!memtag")
-        shown = f"{site}  owner: {owner.text}" if owner.text not in (None, UNSEARCHED) else site
+        shown = f"{_short(site)}  owner: {owner.text}" if owner.text not in (None, UNSEARCHED) else _short(site)
         cells = {"block": link, "bytes": size, "call site": shown}
         yield row("native_block", cells, address=link, size=size, callsite=site, freed=freed, owner=owner.buffer)
     hidden = f"; --all shows the other {len(chosen) - ROWS:,}" if not every and len(chosen) > ROWS else ""
     yield _total(Amount(len(chosen), sum(each.size for each in chosen)), freed, hidden)
+    if not chosen:
+        yield note(f"{'!findfreedcallsites' if freed else '!findallcallsites'} lists the call sites.")
     if unsearched:
         yield note(f"A block with no owner shown is {UNSEARCHED}.")
 
@@ -122,6 +125,11 @@ def _name(site: CallSite) -> str:
     return site.name or "(no name)"
 
 
+def _short(site: str | None) -> str | None:
+    """A source file with one folder: the rest says only where the VM was built."""
+    return "/".join(site.split("/")[-2:]) if site and site.startswith("/") else site
+
+
 def _total(total: Amount, freed: bool, rest: str) -> Record:
     blocks = counted(total.blocks, "freed block" if freed else "block")
-    return record("total", f"Total: {counted(total.bytes, 'byte')} in {blocks}{rest}.", **total._asdict())
+    return record("total", f"Total: {blocks}, {size_text(total.bytes)}{rest}.", **total._asdict())

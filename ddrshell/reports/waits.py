@@ -7,7 +7,6 @@ from ddrshell.jvm.locking import Locking, Monitor
 from ddrshell.jvm.locks import Wait
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.records import Pointer
-from ddrshell.text import counted
 
 
 def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
@@ -35,7 +34,7 @@ def monitor_fields(monitor: Monitor) -> dict[str, Any]:
 def monitor_facts(monitor: Monitor) -> list[tuple[str, object]]:
     state = monitor.state
     if state.owner:
-        times = "" if monitor.entries is None else f", entered {counted(monitor.entries, 'time')}"
+        times = "" if monitor.entries in (None, 1) else f", entered {monitor.entries:,} times"
         text = f"held by {thread_text(state.owner)}{times}"
     else:
         text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"

@@ -22,6 +22,7 @@ class Parameter:
     choices: tuple[str, ...]
     description: str
     short: str | None  # such as "-i"
+    value_name: str | None  # such as "TYPE"
     is_option: bool
     repeats: bool
     default: Any
@@ -39,7 +40,7 @@ class Parameter:
         if self.choices and len("|".join(self.choices)) <= 30:
             return "|".join(self.choices)
         by_type = CONVERSIONS[self.type].placeholder if self.is_option else None
-        return by_type or self.name.rstrip("_").upper()
+        return self.value_name or by_type or self.name.rstrip("_").upper()
 
     @property
     def synopsis(self) -> str:
@@ -87,7 +88,10 @@ def _describe(parameter: inspect.Parameter, hint: Any) -> Parameter:
     if not choices and hint not in CONVERSIONS:
         raise TypeError(f"the parameter {parameter.name} has the type {hint}, which cannot be read from a command")
     short = next((text for text in notes if len(text) == 2 and text.startswith("-")), None)
-    description = next((text for text in notes if text != short), "")
+    value_name = next((text for text in notes if text.isalpha() and text.isupper()), None)
+    description = next((text for text in notes if text not in (short, value_name)), "")
     is_option = parameter.kind is parameter.KEYWORD_ONLY
     kind = str if choices else hint
-    return Parameter(parameter.name, kind, choices, description, short, is_option, repeats, parameter.default)
+    return Parameter(
+        parameter.name, kind, choices, description, short, value_name, is_option, repeats, parameter.default
+    )

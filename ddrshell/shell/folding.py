@@ -4,9 +4,10 @@ import os
 import re
 from typing import TextIO
 
+from ddrshell.text import width_of
+
 # What is never split: a command that pastes back, a quoted text, a word.
 PIECE = re.compile(r'( *)(![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*|"(?:\\.|[^"\\])*"\S*|\S+)')
-COLUMN_START = re.compile(r"(?<=\S)  +(?=[^ !])")
 LABEL_ROOM = 30
 MAX_FOLDED = 2000
 
@@ -14,14 +15,6 @@ MAX_FOLDED = 2000
 def columns_of(stream: TextIO) -> int:
     """0 for a pipe or a file, whose lines stay whole."""
     return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
-
-
-def width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from prompt_toolkit.utils import get_cwidth
-
-    return get_cwidth(text)
 
 
 def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
@@ -41,6 +34,7 @@ def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
 
 def _hang(line: str) -> int:
     """Under the value of a labelled line, and otherwise deeper than the lines that belong under this one."""
-    starts = [gap.end() for gap in COLUMN_START.finditer(line) if gap.end() <= LABEL_ROOM]
+    cells = (found for found in PIECE.finditer(line) if found.start() and len(found[1]) > 1 and found[2][0] != "!")
+    starts = [cell.start(2) for cell in cells if cell.start(2) <= LABEL_ROOM]
     indent = len(line) - len(line.lstrip())
     return starts[-1] if starts else indent + (4 if indent else 2)

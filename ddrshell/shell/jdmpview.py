@@ -81,7 +81,7 @@ def examine(words: list[str]) -> Stages:
     if not target:
         raise Misuse("needs an address")
     if format_ == "i":
-        return [["!disassemble", "".join(target), *["--count", str(count)] * bool(parts[1])]]
+        return [["!disassemble", "".join(target), *["--limit", str(count)] * bool(parts[1])]]
     unit = units[0] if units else 8 if FORMATS[format_] == "pointers" else 4
     return [["!hexdump", "".join(target), str(count * unit), "--unit", str(unit), "--format", FORMATS[format_]]]
 

@@ -113,10 +113,10 @@ class Analysis:
             steps[f"!nativestack {word}"] = "the whole stack"
             if isinstance(thread, JavaThread):
                 steps[f"!stackslots {word}"] = "the arguments and locals of its Java frames"
+        if failure and failure.incident.trap:
+            steps["!heapcheck"] = "whether the Java heap is damaged"
         if reason == Reason.NATIVE_MEMORY:
             steps["!mappings"] = "what fills the address space"
-            if _keeps_tags(self.session):
-                steps["!nativememinfo"] = "the VM's native memory by category"
         if seen.keys() & {"deadlock", "abandoned_lock", "lock_queue", "world_stop"}:
             steps["!deadlock"] = "who holds each lock, and where"
         if reason in (Reason.REQUEST, Reason.EVENT, Reason.SIGNAL, Reason.NATIVE_MEMORY, None):
@@ -128,6 +128,8 @@ class Analysis:
         ):
             steps["!leaks"] = "what keeps the most memory, and by which path"
             steps["!histogram"] = "the classes that fill the heap"
+        if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and _keeps_tags(self.session):
+            steps["!nativememinfo"] = "the VM's native memory by category"
         width = max(map(len, steps.values()), default=0)
         for command, why in steps.items():
             yield record("next_step", f"  {why:<{width}}  {command}", next=command, why=why)

@@ -10,7 +10,7 @@ from ddrshell.native.lookup import symbols_named
 from ddrshell.reports.listings import instruction_records
 
 BEFORE, AFTER = 6, 14
-MAX_COUNT = 1_000_000
+MAX_LIMIT = 1_000_000
 MAX_CHOICES = 8
 
 
@@ -18,7 +18,7 @@ def run(
     session: Session,
     target: Annotated[str, "an address, a symbol or a Java method"],
     *,
-    count: Annotated[int | None, "this many instructions, from the target on"] = None,
+    limit: Annotated[int | None, "this many instructions, from the target on"] = None,
 ) -> Iterator[Record]:
     """Show machine code: round an address, or all of a function or a compiled Java method.
 
@@ -27,15 +27,15 @@ def run(
 
     Example:
         !disassemble java.lang.String.hashCode
-        !disassemble java.lang.String.hashCode --count 12
+        !disassemble java.lang.String.hashCode --limit 12
     """
-    if count is not None and not 0 < count <= MAX_COUNT:
-        raise ShellError(f"--count {count} is outside 1 to {MAX_COUNT:,}")
+    if limit is not None and not 0 < limit <= MAX_LIMIT:
+        raise ShellError(f"--limit {limit} is outside 1 to {MAX_LIMIT:,}")
     found = _resolve(session, target)
     if isinstance(found, int):
-        yield from _around(session, found, count)
+        yield from _around(session, found, limit)
     elif isinstance(found, range):
-        yield from _whole(session, found, count)
+        yield from _whole(session, found, limit)
     else:
         bodies = session.vm.code.bodies(found)
         if not bodies:
@@ -43,7 +43,7 @@ def run(
         for number, body in enumerate(bodies):
             if number:
                 yield heading()
-            yield from _whole(session, range(body.start, body.end), count)
+            yield from _whole(session, range(body.start, body.end), limit)
 
 
 def _resolve(session: Session, word: str) -> int | range | JavaMethod:
@@ -87,18 +87,18 @@ def _title(session: Session, address: int) -> Record:
     return heading(f"{name} [{name.module.name}]" if name.module and name.symbol else str(name))
 
 
-def _whole(session: Session, extent: range, count: int | None) -> Iterator[Record]:
+def _whole(session: Session, extent: range, limit: int | None) -> Iterator[Record]:
     instructions = session.service(Disassembly).onwards(extent.start, extent.stop)
     yield _title(session, extent.start)
-    yield from instruction_records(session, islice(instructions, count))
+    yield from instruction_records(session, islice(instructions, limit))
 
 
-def _around(session: Session, pc: int, count: int | None) -> Iterator[Record]:
+def _around(session: Session, pc: int, limit: int | None) -> Iterator[Record]:
     disassembly = session.service(Disassembly)
-    listing = disassembly.around(pc, 0 if count else BEFORE, 0 if count else AFTER)
+    listing = disassembly.around(pc, 0 if limit else BEFORE, 0 if limit else AFTER)
     yield _title(session, pc)
     if listing.guessed:
         yield note(f"no known instruction boundary leads to {pc:#x}, so the instructions before it are a guess")
     yield from instruction_records(
-        session, islice(disassembly.onwards(pc), count) if count else listing.instructions, pc
+        session, islice(disassembly.onwards(pc), limit) if limit else listing.instructions, pc
     )

@@ -44,7 +44,7 @@ def run(
         for (name, _), (objects, size) in list(totals.items())[:limit]:
             cells = {"objects": objects, "bytes": size, "share": Bar(size / whole.bytes), "class": name}
             yield row("class_count", cells, **{"class": name}, count=objects, bytes=size)
-        yield from [note(f"--all shows {len(totals) - ROWS:,} more.")] if limit and len(totals) > limit else []
+        yield from [note(f"--all shows the other {len(totals) - ROWS:,}.")] if limit and len(totals) > limit else []
         return
     for child in children[:limit]:
         found, retained, members = reach.index.object(child), int(tree.retained[child]), int(tree.members[child])
@@ -53,4 +53,4 @@ def run(
         fields = {"address": found, "class": found.java_class, "size": reach.index.size(child)}
         yield row("dominator", cells, **fields, retained=retained, retained_objects=members)
     if limit and len(rest := children[limit:]):
-        yield note(f"--all shows {len(rest):,} more, which retain {size_text(int(tree.retained[rest].sum()))}.")
+        yield note(f"--all shows the other {len(rest):,}, which retain {size_text(int(tree.retained[rest].sum()))}.")

@@ -4,7 +4,7 @@ OpenJ9 names a source line. HotSpot names a category, and under -XX:NativeMemory
 the innermost function first. Damaged blocks are counted. To find a leak, compare with an earlier dump.
 
 Example:
-    !findallcallsites
+    !findallcallsites | head 10
     !findallcallsites sort:name
 """
 

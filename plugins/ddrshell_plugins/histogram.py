@@ -69,6 +69,6 @@ def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, l
         fields = {by: name, "count": objects, "bytes": size, "count_change": more_objects, "bytes_change": more_bytes}
         yield row(f"{by}_change", cells, **fields)
     objects, size = (sum(total[column] for total in change.values()) for column in range(2))
-    hidden = f"; --all shows the other {len(changed) - ROWS:,} rows" if limit and len(changed) > limit else ""
+    hidden = f"; --all shows the other {len(changed) - ROWS:,}" if limit and len(changed) > limit else ""
     text = f"Change: {objects:+,} objects, {size:+,} bytes{hidden}."
     yield record("total", text, count_change=objects, bytes_change=size)

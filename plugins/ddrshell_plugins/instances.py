@@ -7,7 +7,7 @@ from ddrshell.heap.conditions import parse_condition
 from ddrshell.heap.instances import Selection
 from ddrshell.heap.kernels.tables import SIZE_SHIFT
 from ddrshell.heap.model import Heap
-from ddrshell.reports.histogram import coverage
+from ddrshell.reports.histogram import Total, coverage
 from ddrshell.text import counted
 
 
@@ -15,7 +15,7 @@ def run(
     session: Session,
     class_: Annotated[JavaClass, "a class or an interface"],
     *,
-    where: Annotated[Sequence[str], "a condition on a field; if repeated, all must hold"] = (),
+    where: Annotated[Sequence[str], "CONDITION", "a condition on a field; if repeated, all must hold"] = (),
     exact: Annotated[bool, "leave out subclasses"] = False,
     live: Annotated[bool, "only strongly reachable objects"] = False,
     count: Annotated[bool, "only the total, which is far quicker than '| count'"] = False,
@@ -51,10 +51,8 @@ def run(
         java_class = index.layout.classes.get(index.rows.item(node))
         yield record("object", object_text(found), address=found, **{"class": java_class})
     size = int(index.sizes[nodes].sum(dtype="int64")) << SIZE_SHIFT
-    among = f" of {len(candidates):,}" if conditions else ""
-    total = (
-        f"{'Partial total' if partial else 'Total'}: {counted(len(nodes), 'object')}{among}, {counted(size, 'byte')}."
-    )
+    among = f", out of {counted(len(candidates), 'object')}" if conditions else ""
+    total = f"{'Partial total' if partial else 'Total'}: {Total(len(nodes), size)}{among}."
     if count:
         fields = {"includes_garbage": not live and not heap.unwalkable(), "partial": partial}
         yield record("total", [total, coverage(heap, live)], count=len(nodes), bytes=size, **fields)

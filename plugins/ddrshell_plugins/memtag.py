@@ -17,6 +17,7 @@ from typing import Annotated
 from ddrshell.api import Address, Pointer, Record, Session, ShellError, heading, labelled, note, record
 from ddrshell.jvm.native_blocks import Block, Damage, Neighbours, Verdict
 from ddrshell.reports.native_memory import owner_of
+from ddrshell.text import counted
 
 BLOCK_FIELDS = ("size", "freed", "header", "padding", "footer", "callsite", "category", "cause", "explanation", "owner")
 
@@ -51,7 +52,7 @@ def _all_corrupt(session: Session, owners: bool) -> Iterator[Record]:
         found.add(aborted)
         yield _examine(session, aborted, owners)
         yield heading()
-    yield note(f"Damaged blocks: {len(found):,}.")
+    yield note(f"Total: {counted(len(found), 'damaged block')}." if found else "No damaged block.")
 
 
 def _aborted_on(session: Session) -> int | None:

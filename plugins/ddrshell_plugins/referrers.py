@@ -45,6 +45,6 @@ def run(
         fields = {"address": holder, "class": holder.java_class, "via": label, "strength": strength.word}
         yield row("referrer", cells, **fields, reachability=state)
     if not all_ and len(order) > ROWS:
-        yield note(f"{counted(len(order), 'referrer')}; --all shows the other {len(order) - ROWS:,}.")
+        yield note(f"Total: {counted(len(order), 'referrer')}; --all shows the other {len(order) - ROWS:,}.")
     if not roots and not len(order):
         yield note(f"Nothing{' alive' * live} refers to {expression.address:#x}.")

@@ -11,7 +11,7 @@ def run(
     session: Session,
     address: Annotated[NativeValue | None, "an address, or a path through C fields; none for static fields"] = None,
     *,
-    as_: Annotated[str | None, "the C type, in any letter case; a path has its own"] = None,
+    as_: Annotated[str | None, "TYPE", "the C type, in any letter case; a path has its own"] = None,
     expand: Annotated[bool, "also show the fields of embedded structures"] = False,
 ) -> Iterator[Record]:
     """Show a C structure of the VM; '!TYPE ADDRESS' is short for it.

@@ -13,7 +13,7 @@ def run(
     name: Annotated[str | None, "only threads with this in their name; * is a wildcard"] = None,
     *,
     state: Annotated[State | None, "only threads in this state"] = None,
-    in_: Annotated[str | None, "only threads with a frame in a method whose name matches"] = None,
+    in_: Annotated[str | None, "METHOD", "only threads with a frame in a method whose name matches"] = None,
     virtual: Annotated[bool, "only virtual threads"] = False,
     platform: Annotated[bool, "only platform threads"] = False,
     no_daemons: Annotated[bool, "only the threads that keep the VM alive"] = False,

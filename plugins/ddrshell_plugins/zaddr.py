@@ -22,7 +22,7 @@ def run(
     word: Annotated[Value, "a number, or a field or element, which is read as it is stored"],
     *,
     type_: Annotated[Kind | None, "the type that the word should have; the likeliest if left out"] = None,
-    to: Annotated[Kind | None, "also convert it to this type"] = None,
+    to: Annotated[Kind | None, "TYPE", "also convert it to this type"] = None,
     layout: Annotated[Literal["generational", "legacy"] | None, "legacy has the colour above the address"] = None,
     cpu: Annotated[Literal["x86", "aarch64"] | None, "whose generational layout it has; x86 if left out"] = None,
     heap_base: Annotated[int | None, "the heap base; taken from the word if left out"] = None,

@@ -55,7 +55,7 @@ def test_each_generated_pc_is_reached_from_a_known_boundary():
 
 
 def test_an_address_inside_an_instruction_is_said_to_be_a_guess():
-    listing = records(CRASH, "!disassemble JavaMain --count 40", kind="instruction")
+    listing = records(CRASH, "!disassemble JavaMain --limit 40", kind="instruction")
     inside = next(
         int(each["address"], 16) + 1 for each in listing[8:] if len(each["bytes"]) > 8 and each["bytes"][:2] == "48"
     )
@@ -66,7 +66,7 @@ def test_an_address_inside_an_instruction_is_said_to_be_a_guess():
 
 def test_what_has_no_code_is_refused():
     commands = ["!disassemble 0x1230", "!disassemble scenario.Stage.main", "!disassemble nothing", "!sym nothing"]
-    commands += ["!disassemble JavaMain --count 0", "!sym 0x1230", "!mappings 0x1230", "!modules nothing"]
+    commands += ["!disassemble JavaMain --limit 0", "!sym 0x1230", "!mappings 0x1230", "!modules nothing"]
     complaints = ["not mapped", "no compiled code", "no function", "no symbol", "outside", "no library", "not mapped"]
     errors = records(CRASH, *commands, status=1)
     for error, complaint in zip(errors, [*complaints, "no mapped file"], strict=True):

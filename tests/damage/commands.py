@@ -6,7 +6,7 @@ ALWAYS = {
     "!bytecodes": ["!bytecodes scenario.Locks.rest", "!bytecodes scenario.Specimen.describe"],
     "!classes": ["!classes java.util.*Map"],
     "!classinfo": ["!classinfo scenario.Specimen"],
-    "!disassemble": ["!disassemble {pc} --count 12", "!disassemble scenario.Locks.hotOuter --count 40"],
+    "!disassemble": ["!disassemble {pc} --limit 12", "!disassemble scenario.Locks.hotOuter --limit 40"],
     "!dominators": ["!dominators", f"!dominators {SPECIMEN} --classes"],
     "!elementinfo": [
         "!elementinfo --reach {object}",
@@ -60,7 +60,7 @@ COSTLY = {
     "!monitors": ["!monitors --all"],
     "!nativestack": ["!nativestack --all"],
     "!pack": ["!pack case.tar.zst"],
-    "!threadmonitors": ["!threadmonitors --all-locks"],
+    "!threadmonitors": ["!threadmonitors --all"],
     "open": ["open '{core}'"],
 }
 LAST = ("!set", "!restore", "!undo", "open")  # They drop all that the session has worked out.

@@ -5,7 +5,8 @@ import os
 import pexpect
 import pytest
 
-from ddrshell.shell.folding import folded, width_of
+from ddrshell.shell.folding import folded
+from ddrshell.text import width_of
 from support.running import DDRSHELL
 from support.sample import SAMPLE, SPECIMEN, ask
 
