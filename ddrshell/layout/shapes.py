@@ -57,7 +57,7 @@ class Shapes:
         return name
 
     def structure(self, name: str) -> Shape:
-        return Shape("struct", name, self.types.size(name))
+        return Shape("struct", name, self.types[name].size)
 
     def of_field(self, field: Field) -> Shape:
         if f"{field.owner}.{field.name}" in conventions.HEADER_CLASSES:

@@ -1,5 +1,6 @@
 """One table of C types, whichever VM described them, and a view of a structure in memory."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,6 +9,10 @@ from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged, Unsupported
 
 MAX_INHERITANCE = 32
+MAX_SIZE = 1 << 24
+# Code shifts and divides by these constants, so a damaged table must not give just any number.
+SHIFT = re.compile(r"(?i)^(?!J9VMCONSTANTPOOL).*shift$|^_ff_|TAG_SIZE$|OffsetBits$|PER_DESCRIPTION$|RECURSION_OFFSET$")
+DIVISOR = re.compile(r"ALIGNMENT$|POOL_SIZE$|^field_slots$|PER_U32$")
 
 
 class Field(NamedTuple):
@@ -37,6 +42,25 @@ class MissingLayout(Unsupported):
     """The dump does not describe a type, field or constant that was asked for."""
 
 
+class Constants(dict[str, int]):
+    """One scope's. Asking for one that is missing or impossible is an error that a user can read."""
+
+    def __init__(self, source: str, scope: str, values: dict[str, int]) -> None:
+        super().__init__(values)
+        self._source, self._scope = source, scope
+        self._checked: dict[str, int] = {}
+
+    def __getitem__(self, name: str) -> int:
+        if name not in self._checked:
+            value = self.get(name)
+            if value is None:
+                raise MissingLayout(f"{self._source} has no constant {self._scope}::{name}")
+            if (SHIFT.search(name) and not 0 <= value <= 64) or (DIVISOR.search(name) and not 0 < value <= 1 << 16):
+                raise Damaged(f"{self._source} says that {self._scope}::{name} is {value:,}, which it cannot be")
+            self._checked[name] = value
+        return self._checked[name]
+
+
 class Types(ABC):
     """Where a method takes several names, they are one thing's names in different releases."""
 
@@ -46,6 +70,7 @@ class Types(ABC):
         self.memory = memory
         self._fields: dict[str, dict[str, Field]] = {}
         self._scalars: dict[str, Scalar | None] = {}
+        self._constants: dict[str, Constants] = {}
 
     @abstractmethod
     def names(self) -> Iterable[str]: ...
@@ -103,12 +128,18 @@ class Types(ABC):
         return self.field(name, *fields).offset
 
     def size(self, name: str) -> int:
-        return self[name].size
+        """Of a type that has instances."""
+        size = self[name].size
+        if not 0 < size <= MAX_SIZE:
+            raise Damaged(f"{self.source} says that a {name} has {size:,} bytes")
+        return size
 
     def constants(self, name: str) -> dict[str, int]:
         """The constants of a type or scope. Empty for an unknown one."""
-        ctype = self.find(name)
-        return ctype.constants if ctype else {}
+        if name not in self._constants:
+            ctype = self.find(name)
+            self._constants[name] = Constants(self.source, name, ctype.constants if ctype else {})
+        return self._constants[name]
 
     def constant(self, scope: str, *names: str) -> int:
         known = self.constants(scope)

@@ -27,6 +27,8 @@ class Marks:
             self.constant("monitor_value"): "inflated",
             self.marked_value: "marked",
         }
+        if self.lock_mask != 0b11 or sorted(self._kinds) != [0, 1, 2, 3]:
+            raise Damaged(f"vmStructs gives the lock bits {self.lock_mask:#x} the values {sorted(self._kinds)}")
 
     def constant(self, name: str) -> int:
         return self._vm.types.constant(self._scope, name)

@@ -33,7 +33,7 @@ class Arrays:
         else:
             self.header, self.split_header = self.types.size(contiguous), self.types.size(split)
         self.leaf_size = vm.java_vm["arrayletLeafSize"]
-        self.has_leaves = 0 < self.leaf_size <= MAX_LENGTH
+        self.has_leaves = WORD <= self.leaf_size <= MAX_LENGTH
         self._largest_spine = vm.gc_extensions.follow("indexableObjectModel")["_largestDesirableArraySpineSize"]
         switch = "isVirtualLargeObjectHeapEnabled"
         self.off_heap = vm.gc_extensions.has(switch) and bool(vm.gc_extensions[switch])

@@ -14,6 +14,7 @@ from ddrshell.jvm.hotspot.gc.z.unexported import Cycle, LiveMap
 from ddrshell.jvm.zpointers.heap import Move, Page, ZHeap
 from ddrshell.jvm.zpointers.layouts import GRANULE, GRANULE_SHIFT, padded
 from ddrshell.layout.table import Struct
+from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
@@ -98,12 +99,13 @@ class ZCollector(Collector, ZHeap):
 
     def alignment_shift(self, page: Page) -> int:
         if page.size_class == "small":
-            return self.memory.u32(self.globals[f"_{self.prefix}ObjectAlignmentSmallShift"])
+            where = self.globals[f"_{self.prefix}ObjectAlignmentSmallShift"]
+            return bounded(self.memory.u32(where), GRANULE_SHIFT, "the alignment shift of small pages", where)
         if page.size_class == "large":
             return GRANULE_SHIFT
         # Medium pages may differ in size, but all have the alignment of the largest that this heap allows.
         largest = max(page.end - page.start, min(MAX_MEDIUM_PAGE, self.max_capacity // MEDIUM_PAGE_SHARE))
-        return largest.bit_length() - 1 - MEDIUM_PAGE_PLACES_SHIFT
+        return max(largest.bit_length() - 1 - MEDIUM_PAGE_PLACES_SHIFT, 0)
 
     def live_map(self, page: Page) -> LiveMap | None:
         """The page's marks from its generation's latest cycle, which are incomplete while the phase is "mark"."""
