@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.liveness import live_locals
+from ddrshell.jvm.openj9.stacks.liveness import live_locals
 from ddrshell.session import Session
 from support.cores import OPENJ9, core_of, folder_of, truth_of
 from support.openj9_model import static

@@ -8,7 +8,7 @@ import pytest
 from ddrshell.dump.core import NativeThread
 from ddrshell.dump.memory import Extent
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.running import signal_registers
+from ddrshell.jvm.openj9.stacks.running import signal_registers
 from ddrshell.jvm.openj9.threads import OpenJ9Threads
 from ddrshell.session import Session
 from support.cores import core_of

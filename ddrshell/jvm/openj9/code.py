@@ -8,8 +8,8 @@ from ddrshell.dump.core import NativeThread
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
 from ddrshell.jvm.openj9.bytecodes import OpenJ9Bytecodes
-from ddrshell.jvm.openj9.jit import Body, CodeIndex
-from ddrshell.jvm.openj9.running import saved_context
+from ddrshell.jvm.openj9.stacks.jit import Body, CodeIndex
+from ddrshell.jvm.openj9.stacks.running import saved_context
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.problems import chain
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, TypeVar
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.openj9.class_references import PERMANENT_LOADERS, ClassReferences
-from ddrshell.jvm.openj9.frames import Stack
 from ddrshell.jvm.openj9.pools import pool_elements, pool_words
-from ddrshell.jvm.openj9.references import StackReference, stack_references
 from ddrshell.jvm.openj9.root_tables import root_tables
-from ddrshell.jvm.openj9.stack_layout import StackLayout
-from ddrshell.jvm.openj9.walker import StackStart, walk
+from ddrshell.jvm.openj9.stacks.frames import Stack
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.references import StackReference, stack_references
+from ddrshell.jvm.openj9.stacks.walker import StackStart, walk
 from ddrshell.jvm.roots import RootGroup, RootKind, Roots, VmReference
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.layout.table import Struct

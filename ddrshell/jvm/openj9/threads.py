@@ -10,12 +10,12 @@ from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.names import modified_utf8
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.openj9.continuations import listed_continuations
-from ddrshell.jvm.openj9.frame_locks import MonitorRecords
-from ddrshell.jvm.openj9.frames import OpenJ9Frame, Stack, java_frames
-from ddrshell.jvm.openj9.running import stack_of_thread
-from ddrshell.jvm.openj9.stack_layout import StackLayout
+from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame, Stack, java_frames
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.locks import MonitorRecords
+from ddrshell.jvm.openj9.stacks.running import stack_of_thread
+from ddrshell.jvm.openj9.stacks.walker import StackStart, walk
 from ddrshell.jvm.openj9.thread_states import platform_status
-from ddrshell.jvm.openj9.walker import StackStart, walk
 from ddrshell.jvm.strings import string_text
 from ddrshell.jvm.thread_states import RUNNING, Status, VirtualStates
 from ddrshell.jvm.threads import Frame, FrameSlot, JavaThread, Threads
@@ -23,7 +23,7 @@ from ddrshell.layout.table import Struct
 from ddrshell.problems import chain, remembered
 
 if TYPE_CHECKING:
-    from ddrshell.jvm.openj9.references import StackReference
+    from ddrshell.jvm.openj9.stacks.references import StackReference
     from ddrshell.jvm.openj9.vm import OpenJ9
 
 MAX_NAME = 1 << 16
@@ -61,7 +61,7 @@ class OpenJ9Threads(Threads):
         return [frame for stack in self._stacks(thread) for frame in stack.frames]
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
-        from ddrshell.jvm.openj9.slots import frame_slots
+        from ddrshell.jvm.openj9.stacks.slots import frame_slots
 
         assert isinstance(frame, OpenJ9Frame)
         slots = []
@@ -72,7 +72,7 @@ class OpenJ9Threads(Threads):
 
     def stack_references(self, thread: JavaThread) -> Iterator["StackReference"]:
         """Every non-null word of the thread's Java stack that is, or may be, a reference to the heap."""
-        from ddrshell.jvm.openj9.references import stack_references
+        from ddrshell.jvm.openj9.stacks.references import stack_references
 
         for stack in self._stacks(thread):
             yield from stack_references(self._layout, stack)
@@ -88,7 +88,7 @@ class OpenJ9Threads(Threads):
 
     @remembered
     def _roots_in(self, extent: range) -> set[int]:
-        from ddrshell.jvm.openj9.references import stack_references
+        from ddrshell.jvm.openj9.stacks.references import stack_references
 
         exact = {found.word for found in stack_references(self._layout, self._walked[extent]) if found.exact}
         return exact | self._roots_in_threads()

@@ -2,10 +2,9 @@
 
 from ddrshell.dump.signals import context_at
 from ddrshell.dump.x86 import Registers
-from ddrshell.jvm.openj9.jit import Body
-from ddrshell.jvm.openj9.stack_layout import StackLayout
-from ddrshell.jvm.openj9.thread_states import ThreadFlags
-from ddrshell.jvm.openj9.unexported_stacks import (
+from ddrshell.jvm.openj9.stacks.jit import Body
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.unexported import (
     LAST_JAVA_VM_STATE,
     MAX_PROLOGUE,
     REGISTERS,
@@ -14,7 +13,8 @@ from ddrshell.jvm.openj9.unexported_stacks import (
     SUB_RSP_DWORD,
     WORD,
 )
-from ddrshell.jvm.openj9.walker import Interruption, StackStart
+from ddrshell.jvm.openj9.stacks.walker import Interruption, StackStart
+from ddrshell.jvm.openj9.thread_states import ThreadFlags
 from ddrshell.layout.table import Struct
 
 MAX_BYTE_OPERAND = 127

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.jvm.classes import NATIVE
-from ddrshell.jvm.openj9.frame_locks import MonitorRecords, compiled_locks, interpreted_locks, native_locks
-from ddrshell.jvm.openj9.jit import Body, Scope
-from ddrshell.jvm.openj9.stack_layout import StackLayout
-from ddrshell.jvm.openj9.walker import PhysicalFrame, StackStart
+from ddrshell.jvm.openj9.stacks.jit import Body, Scope
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.locks import MonitorRecords, compiled_locks, interpreted_locks, native_locks
+from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame, StackStart
 from ddrshell.jvm.threads import Frame, FrameKind
 
 if TYPE_CHECKING:

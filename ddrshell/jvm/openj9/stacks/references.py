@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ddrshell.jvm.names import is_reference
-from ddrshell.jvm.openj9.frame_locks import object_slot
-from ddrshell.jvm.openj9.frames import OpenJ9Frame, Stack
-from ddrshell.jvm.openj9.jit import Body, set_bits
-from ddrshell.jvm.openj9.stack_layout import Header, StackLayout
-from ddrshell.jvm.openj9.unexported_stacks import WORD
-from ddrshell.jvm.openj9.walker import PhysicalFrame
+from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame, Stack
+from ddrshell.jvm.openj9.stacks.jit import Body, set_bits
+from ddrshell.jvm.openj9.stacks.layout import Header, StackLayout
+from ddrshell.jvm.openj9.stacks.locks import object_slot
+from ddrshell.jvm.openj9.stacks.unexported import WORD
+from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame
 from ddrshell.problems import bounded
 
 MAX_INLINED_FRAMES = 1 << 12

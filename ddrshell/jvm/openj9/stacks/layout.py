@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.jvm.classes import SYNCHRONIZED
-from ddrshell.jvm.openj9.jit import CodeIndex
-from ddrshell.jvm.openj9.unexported_stacks import REGISTERS, WORD
+from ddrshell.jvm.openj9.stacks.jit import CodeIndex
+from ddrshell.jvm.openj9.stacks.unexported import REGISTERS, WORD
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.methods import OpenJ9Method
@@ -81,7 +81,7 @@ class StackLayout:
         return self._shapes[address]
 
     def live_locals(self, method: "OpenJ9Method", bci: int) -> dict[int, str] | None:
-        from ddrshell.jvm.openj9.liveness import live_locals
+        from ddrshell.jvm.openj9.stacks.liveness import live_locals
 
         if (method.address, bci) not in self._live_locals:
             self._live_locals[method.address, bci] = live_locals(method, bci)

@@ -6,14 +6,14 @@ from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC, SYNCHRONIZED
 from ddrshell.jvm.names import TWO_SLOTS, is_reference
 from ddrshell.jvm.objects import FORMATS, JavaValue, primitive_in
-from ddrshell.jvm.openj9.frame_locks import object_slot
-from ddrshell.jvm.openj9.frames import OpenJ9Frame
-from ddrshell.jvm.openj9.jit import Body, set_bits
-from ddrshell.jvm.openj9.liveness import written_slots
 from ddrshell.jvm.openj9.methods import OpenJ9Method
-from ddrshell.jvm.openj9.stack_layout import StackLayout
+from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame
+from ddrshell.jvm.openj9.stacks.jit import Body, set_bits
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.liveness import written_slots
+from ddrshell.jvm.openj9.stacks.locks import object_slot
+from ddrshell.jvm.openj9.stacks.unexported import REGISTERS, WORD
 from ddrshell.jvm.openj9.unexported_bytecodes import REFERENCE
-from ddrshell.jvm.openj9.unexported_stacks import REGISTERS, WORD
 from ddrshell.jvm.subtypes import fits_signature
 from ddrshell.jvm.threads import FrameSlot
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import NATIVE, STATIC, SYNCHRONIZED, JavaMethod
-from ddrshell.jvm.openj9.stack_layout import StackLayout
-from ddrshell.jvm.openj9.unexported_stacks import WORD
-from ddrshell.jvm.openj9.walker import PhysicalFrame
+from ddrshell.jvm.openj9.stacks.layout import StackLayout
+from ddrshell.jvm.openj9.stacks.unexported import WORD
+from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame
 from ddrshell.jvm.threads import MAX_FRAMES, FrameLock, How
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded, chain

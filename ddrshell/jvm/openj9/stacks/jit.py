@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.openj9.unexported_stacks import BUCKET_SHIFT, HAS_MONITOR_MAP, LAST_IN_BUCKET, UNLOADED_METHOD, WORD
+from ddrshell.jvm.openj9.stacks.unexported import BUCKET_SHIFT, HAS_MONITOR_MAP, LAST_IN_BUCKET, UNLOADED_METHOD, WORD
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import bounded, chain
 

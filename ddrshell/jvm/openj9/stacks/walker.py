@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.openj9.jit import Body
-from ddrshell.jvm.openj9.stack_layout import Header, StackLayout
-from ddrshell.jvm.openj9.unexported_stacks import (
+from ddrshell.jvm.openj9.stacks.jit import Body
+from ddrshell.jvm.openj9.stacks.layout import Header, StackLayout
+from ddrshell.jvm.openj9.stacks.unexported import (
     POINTER_TAGS,
     REGISTERS,
     RESOLVE_PUSHES,

@@ -1,0 +1,1 @@
+"""Compiled code, and the frames on a Java stack."""
