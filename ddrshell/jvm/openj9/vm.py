@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.openj9.heap_shape import OpenJ9HeapShape
     from ddrshell.jvm.openj9.locks import OpenJ9Locks
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
-    from ddrshell.jvm.openj9.roots import OpenJ9Roots
+    from ddrshell.jvm.openj9.roots.service import OpenJ9Roots
     from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
     from ddrshell.jvm.openj9.threads import OpenJ9Threads
 
@@ -93,7 +93,7 @@ class OpenJ9(Vm):
 
     @cached_property
     def roots(self) -> "OpenJ9Roots":
-        from ddrshell.jvm.openj9.roots import OpenJ9Roots
+        from ddrshell.jvm.openj9.roots.service import OpenJ9Roots
 
         return OpenJ9Roots(self)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.class_references import PERMANENT_LOADERS, ClassReferences
 from ddrshell.jvm.openj9.pools import pool_elements, pool_words
-from ddrshell.jvm.openj9.root_tables import root_tables
+from ddrshell.jvm.openj9.roots.classes import PERMANENT_LOADERS, ClassReferences
+from ddrshell.jvm.openj9.roots.tables import root_tables
 from ddrshell.jvm.openj9.stacks.frames import Stack
 from ddrshell.jvm.openj9.stacks.layout import StackLayout
 from ddrshell.jvm.openj9.stacks.references import StackReference, stack_references

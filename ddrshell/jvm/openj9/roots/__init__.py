@@ -1,0 +1,1 @@
+"""What keeps objects alive in an OpenJ9 VM."""
