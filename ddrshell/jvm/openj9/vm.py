@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.openj9.locks import OpenJ9Locks
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
     from ddrshell.jvm.openj9.roots.service import OpenJ9Roots
-    from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
+    from ddrshell.jvm.openj9.tags.blocks import TaggedBlocks
     from ddrshell.jvm.openj9.threads import OpenJ9Threads
 
 RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
@@ -99,7 +99,7 @@ class OpenJ9(Vm):
 
     @cached_property
     def native_blocks(self) -> "TaggedBlocks":
-        from ddrshell.jvm.openj9.tags_blocks import TaggedBlocks
+        from ddrshell.jvm.openj9.tags.blocks import TaggedBlocks
 
         return TaggedBlocks(self)
 

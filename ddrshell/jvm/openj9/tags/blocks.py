@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ddrshell.jvm.native_blocks import Block, Category, NativeBlocks
-from ddrshell.jvm.openj9.tags import Eyecatchers, Tag, TagFormat
-from ddrshell.jvm.openj9.tags_categories import category_tree, port_globals
+from ddrshell.jvm.openj9.tags.categories import category_tree, port_globals
+from ddrshell.jvm.openj9.tags.format import Eyecatchers, Tag, TagFormat
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.jvm.native_table import BlockTable
-    from ddrshell.jvm.openj9.tags_scan import TagIndex
+    from ddrshell.jvm.openj9.tags.scan import TagIndex
     from ddrshell.jvm.openj9.vm import OpenJ9
 
 MAX_NAME = 4096
@@ -138,7 +138,7 @@ class TaggedBlocks(NativeBlocks):
         return self._index(self._stretch_at(address))
 
     def _index(self, stretch: range) -> "TagIndex":
-        from ddrshell.jvm.openj9.tags_scan import TagIndex
+        from ddrshell.jvm.openj9.tags.scan import TagIndex
 
         if stretch not in self._indexes:
             self._indexes[stretch] = TagIndex(self._form, self._memory.held(stretch.start, stretch.stop))

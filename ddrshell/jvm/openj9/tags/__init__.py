@@ -1,0 +1,1 @@
+"""The native blocks of OpenJ9, and the tags around them."""
