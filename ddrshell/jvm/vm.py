@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.core import Core
 from ddrshell.errors import Unsupported
+from ddrshell.jvm.blocks.model import NativeBlocks
 from ddrshell.jvm.classes import Classes
 from ddrshell.jvm.locks import Locks
-from ddrshell.jvm.native_blocks import NativeBlocks
 from ddrshell.jvm.objects import Objects
 from ddrshell.jvm.threads import Threads
 from ddrshell.layout.shapes import Shapes

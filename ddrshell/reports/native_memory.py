@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ddrshell.errors import ShellError
-from ddrshell.jvm.native_blocks import Amount, Block, CallSite
-from ddrshell.jvm.native_owners import QUICK, Owners
+from ddrshell.jvm.blocks.model import Amount, Block, CallSite
+from ddrshell.jvm.blocks.owners import QUICK, Owners
 from ddrshell.records import Pointer, Record, note, record, row
 from ddrshell.session import Session
 from ddrshell.text import counted, matcher, size_text

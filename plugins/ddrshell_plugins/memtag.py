@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Address, Pointer, Record, Session, ShellError, heading, labelled, note, record
-from ddrshell.jvm.native_blocks import Block, Damage, Neighbours, Verdict
+from ddrshell.jvm.blocks.model import Block, Damage, Neighbours, Verdict
 from ddrshell.reports.native_memory import owner_of
 from ddrshell.text import counted
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Pointer, Record, Session, row
-from ddrshell.jvm.native_blocks import Amount, Category
-from ddrshell.jvm.native_coverage import coverage
+from ddrshell.jvm.blocks.coverage import coverage
+from ddrshell.jvm.blocks.model import Amount, Category
 from ddrshell.reports.native_memory import growth
 
 LARGEST = 5

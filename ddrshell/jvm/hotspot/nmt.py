@@ -6,17 +6,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Unsupported
+from ddrshell.jvm.blocks.model import WORD, Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.jvm.hotspot import unexported_nmt as nmt
 from ddrshell.jvm.hotspot.nmt_chunks import Chunks
 from ddrshell.jvm.hotspot.nmt_sites import Sites
 from ddrshell.jvm.hotspot.unexported_nmt import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
-from ddrshell.jvm.native_blocks import WORD, Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.blocks.table import BlockTable
     from ddrshell.jvm.hotspot.nmt_scan import NmtIndex
     from ddrshell.jvm.hotspot.vm import HotSpot
-    from ddrshell.jvm.native_table import BlockTable
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 NAMELESS = nmt.UNKNOWN_CATEGORY << 32

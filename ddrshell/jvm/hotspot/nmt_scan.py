@@ -10,6 +10,8 @@ import numpy as np
 
 from ddrshell.dump.memory import Extent, Memory
 from ddrshell.dump.modules import PAGE
+from ddrshell.jvm.blocks.model import WORD
+from ddrshell.jvm.blocks.table import BlockTable, Mask, Words
 from ddrshell.jvm.hotspot.nmt_chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, Chunks
 from ddrshell.jvm.hotspot.unexported_nmt import (
     DEAD_CANARY,
@@ -20,8 +22,6 @@ from ddrshell.jvm.hotspot.unexported_nmt import (
     UNKNOWN_CATEGORY,
     read_header,
 )
-from ddrshell.jvm.native_blocks import WORD
-from ddrshell.jvm.native_table import BlockTable, Mask, Words
 
 PIECE = 1 << 15  # Headers tested at a time, so that the scratch arrays stay in the CPU's cache.
 SLACK = WORD + GUARDS  # The least by which a chunk exceeds its data.

@@ -14,7 +14,7 @@ from ddrshell.dump import elf
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module
 from ddrshell.errors import Damaged
-from ddrshell.jvm.native_blocks import WORD, Amount
+from ddrshell.jvm.blocks.model import WORD, Amount
 from ddrshell.problems import chain
 
 FIRST_RELEASE = 21

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ddrshell.jvm.native_blocks import Block, Category, NativeBlocks
+from ddrshell.jvm.blocks.model import Block, Category, NativeBlocks
 from ddrshell.jvm.openj9.tags.categories import category_tree, port_globals
 from ddrshell.jvm.openj9.tags.format import Eyecatchers, Tag, TagFormat
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
-    from ddrshell.jvm.native_table import BlockTable
+    from ddrshell.jvm.blocks.table import BlockTable
     from ddrshell.jvm.openj9.tags.scan import TagIndex
     from ddrshell.jvm.openj9.vm import OpenJ9
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.native_blocks import Amount, Category
+from ddrshell.jvm.blocks.model import Amount, Category
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded
 

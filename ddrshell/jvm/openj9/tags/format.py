@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.jvm.native_blocks import WORD, Damage
+from ddrshell.jvm.blocks.model import WORD, Damage
 from ddrshell.layout.table import Types
 
 CONSTANT_SCOPES = ("J9PortLibrary", "OMRPortLibrary", "OmrportConstants")

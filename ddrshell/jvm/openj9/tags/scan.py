@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ddrshell.dump.memory import Extent
-from ddrshell.jvm.native_blocks import WORD
-from ddrshell.jvm.native_table import BlockTable, Words
+from ddrshell.jvm.blocks.model import WORD
+from ddrshell.jvm.blocks.table import BlockTable, Words
 from ddrshell.jvm.openj9.tags.format import Tag, TagFormat
 
 PIECE_WORDS = 1 << 15  # A piece and its scratch arrays stay in the CPU's cache.

@@ -8,7 +8,7 @@ import numpy as np
 from ddrshell.dump.elf import PT_LOAD
 from ddrshell.dump.memory import END, Memory
 from ddrshell.dump.modules import PAGE
-from ddrshell.jvm.native_table import Mask, Words
+from ddrshell.jvm.blocks.table import Mask, Words
 from ddrshell.jvm.vm import Vm
 
 Ranges = Iterable[tuple[int, int]]

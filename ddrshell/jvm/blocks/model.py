@@ -15,7 +15,7 @@ from ddrshell.problems import Problems
 from ddrshell.text import counted
 
 if TYPE_CHECKING:
-    from ddrshell.jvm.native_table import BlockTable
+    from ddrshell.jvm.blocks.table import BlockTable
 
 WORD = 8
 ADJACENT = 64  # No more than the C allocator's own bookkeeping lies between such blocks.
