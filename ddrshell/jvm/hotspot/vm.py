@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.gc.collector import Collector
     from ddrshell.jvm.hotspot.heap_shape import HotSpotHeapShape
     from ddrshell.jvm.hotspot.locks import HotSpotLocks
-    from ddrshell.jvm.hotspot.nmt import TrackedBlocks
+    from ddrshell.jvm.hotspot.nmt.blocks import TrackedBlocks
     from ddrshell.jvm.hotspot.objects import HotSpotObjects
     from ddrshell.jvm.hotspot.roots.service import HotSpotRoots
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
@@ -98,7 +98,7 @@ class HotSpot(Vm):
 
     @cached_property
     def native_blocks(self) -> "TrackedBlocks":
-        from ddrshell.jvm.hotspot.nmt import TrackedBlocks
+        from ddrshell.jvm.hotspot.nmt.blocks import TrackedBlocks
 
         return TrackedBlocks(self)
 

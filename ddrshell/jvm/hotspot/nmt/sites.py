@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.dump.modules import Module
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot import unexported_nmt as nmt
+from ddrshell.jvm.hotspot.nmt import unexported as nmt
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:

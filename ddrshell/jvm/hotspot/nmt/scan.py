@@ -12,8 +12,8 @@ from ddrshell.dump.memory import Extent, Memory
 from ddrshell.dump.modules import PAGE
 from ddrshell.jvm.blocks.model import WORD
 from ddrshell.jvm.blocks.table import BlockTable, Mask, Words
-from ddrshell.jvm.hotspot.nmt_chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, Chunks
-from ddrshell.jvm.hotspot.unexported_nmt import (
+from ddrshell.jvm.hotspot.nmt.chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, Chunks
+from ddrshell.jvm.hotspot.nmt.unexported import (
     DEAD_CANARY,
     FOOTER_SIZE,
     HEADER,

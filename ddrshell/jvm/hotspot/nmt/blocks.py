@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from ddrshell.errors import Unsupported
 from ddrshell.jvm.blocks.model import WORD, Amount, Block, Category, Damage, NativeBlocks
-from ddrshell.jvm.hotspot import unexported_nmt as nmt
-from ddrshell.jvm.hotspot.nmt_chunks import Chunks
-from ddrshell.jvm.hotspot.nmt_sites import Sites
-from ddrshell.jvm.hotspot.unexported_nmt import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
+from ddrshell.jvm.hotspot.nmt import unexported as nmt
+from ddrshell.jvm.hotspot.nmt.chunks import Chunks
+from ddrshell.jvm.hotspot.nmt.sites import Sites
+from ddrshell.jvm.hotspot.nmt.unexported import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.jvm.blocks.table import BlockTable
-    from ddrshell.jvm.hotspot.nmt_scan import NmtIndex
+    from ddrshell.jvm.hotspot.nmt.scan import NmtIndex
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
@@ -203,7 +203,7 @@ class TrackedBlocks(NativeBlocks):
                     index.add([(header, size, category << 32)])
 
     def _index(self, stretch: range) -> "NmtIndex":
-        from ddrshell.jvm.hotspot.nmt_scan import NmtIndex
+        from ddrshell.jvm.hotspot.nmt.scan import NmtIndex
 
         if stretch not in self._indexes:
             plain_bits = 0xFF << 40 | (0 if self._detail else 0xFFFFFFFF)

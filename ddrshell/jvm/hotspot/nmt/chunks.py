@@ -6,7 +6,7 @@ A tracked block has no checksum, so the size that malloc recorded for it is the 
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import PAGE
 from ddrshell.jvm.blocks.model import WORD
-from ddrshell.jvm.hotspot.unexported_nmt import FOOTER_SIZE, HEADER
+from ddrshell.jvm.hotspot.nmt.unexported import FOOTER_SIZE, HEADER
 
 ALIGNMENT = 16
 SMALLEST = 32

@@ -1,0 +1,1 @@
+"""The native blocks of HotSpot, under native memory tracking."""
