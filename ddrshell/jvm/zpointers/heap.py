@@ -16,7 +16,6 @@ class Page(NamedTuple):
     end: int
     generation: str | None  # "young" or "old"; None in the legacy layout
     age: int | None  # the young collections that it has survived
-    sequence: int  # the cycle in which it was allocated
 
 
 class Move(NamedTuple):

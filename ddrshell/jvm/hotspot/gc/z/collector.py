@@ -10,7 +10,6 @@ from ddrshell.jvm.heap_shape import Relocation, Space
 from ddrshell.jvm.hotspot.gc.collector import Collector
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding, GranuleMap
-from ddrshell.jvm.hotspot.gc.z.unexported import Cycle, LiveMap
 from ddrshell.jvm.zpointers.heap import Move, Page, ZHeap
 from ddrshell.jvm.zpointers.layouts import GRANULE, GRANULE_SHIFT, padded
 from ddrshell.layout.table import Struct
@@ -42,10 +41,6 @@ class ZCollector(Collector, ZHeap):
 
     @abstractmethod
     def forwardings_at(self, offset: int) -> list[Forwarding]: ...
-
-    @abstractmethod
-    def cycle(self, generation: str | None) -> Cycle | None:
-        """None if this release keeps it where it cannot be confirmed."""
 
     def contains(self, address: int) -> bool:
         offset = self.layout.offset_of(address)
@@ -107,19 +102,6 @@ class ZCollector(Collector, ZHeap):
         largest = max(page.end - page.start, min(MAX_MEDIUM_PAGE, self.max_capacity // MEDIUM_PAGE_SHARE))
         return max(largest.bit_length() - 1 - MEDIUM_PAGE_PLACES_SHIFT, 0)
 
-    def live_map(self, page: Page) -> LiveMap | None:
-        """The page's marks from its generation's latest cycle, which are incomplete while the phase is "mark"."""
-        places = 1 if page.size_class == "large" else page.end - page.start >> self.alignment_shift(page)
-        live, cycle = unexported.live_map(self._view("Page", page.address), places), self.cycle(page.generation)
-        return live if live and cycle and live.sequence == cycle.sequence != page.sequence else None
-
-    def marked_objects(self, page: Page) -> Iterator[int]:
-        """The offsets of the objects in the page's live map."""
-        live, shift = self.live_map(page), self.alignment_shift(page)
-        return (
-            page.start + (place << shift) for place in (unexported.marked_places(self.memory, live) if live else ())
-        )
-
     def moves_from(self, offset: int) -> list[Move]:
         return [self._move(forwarding, offset) for forwarding in self.forwardings_at(offset)]
 
@@ -162,7 +144,7 @@ class ZCollector(Collector, ZHeap):
             raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {found}", page.address)
         generation, age = self._generation_and_age(page)
         size_class = unexported.SIZE_CLASSES[kind]
-        return Page(page.address, size_class, start, top, end, generation, age, unexported.page_sequence(page))
+        return Page(page.address, size_class, start, top, end, generation, age)
 
     def _range(self, owner: Struct) -> tuple[int, int]:
         virtual = owner.follow("_virtual")

@@ -1,7 +1,6 @@
 """Generational ZGC: fields hold shifted, coloured pointers, and stacks hold plain addresses."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -9,7 +8,6 @@ from ddrshell.jvm.heap_shape import Colour, Colouring
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding
-from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
 from ddrshell.jvm.hotspot.gc.z.unexported_watermarks import Watermarks
 from ddrshell.jvm.hotspot.threadlist import stack_extent, thread_addresses
 from ddrshell.jvm.zpointers.heap import Move
@@ -97,13 +95,6 @@ class GenerationalCollector(ZCollector):
     def forwardings_at(self, offset: int) -> list[Forwarding]:
         entries = ((generation.forwardings.at(offset), name) for name, generation in self.generations.items())
         return [self._forwarding(entry, name) for entry, name in entries if entry]
-
-    def cycle(self, generation: str | None) -> Cycle | None:
-        return self._cycles.get(generation or "")
-
-    @cached_property
-    def _cycles(self) -> dict[str, Cycle]:
-        return unexported.cycles(self.memory, self.generations, self.layout.good)
 
     def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
         return unexported.generation_and_age(page)

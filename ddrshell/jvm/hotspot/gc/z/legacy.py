@@ -10,7 +10,6 @@ from ddrshell.jvm.heap_shape import Colour, Colouring
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
 from ddrshell.jvm.hotspot.gc.z.tables import Forwarding, GranuleMap, forwarding_map
-from ddrshell.jvm.hotspot.gc.z.unexported import Cycle
 from ddrshell.jvm.zpointers.heap import Move, Page
 from ddrshell.jvm.zpointers.layouts import GRANULE_SHIFT, Legacy, padded
 from ddrshell.layout.vmstructs import GLOBAL
@@ -69,14 +68,6 @@ class LegacyCollector(ZCollector):
         entry = self._forwarding_table.at(offset)
         return [self._forwarding(entry)] if entry else []
 
-    def cycle(self, generation: str | None) -> Cycle | None:
-        phase = self.memory.u32(self.globals[f"_{self.prefix}GlobalPhase"])
-        return Cycle(unexported.PHASES[phase], self._sequence) if phase < len(unexported.PHASES) else None
-
-    @cached_property
-    def _sequence(self) -> int:
-        return self.memory.u32(self.globals[f"_{self.prefix}GlobalSeqNum"])
-
     @cached_property
     def _forwarding_table(self) -> GranuleMap:
         table = self.heap.follow("_forwarding_table").follow("_map")
@@ -104,12 +95,6 @@ class PageForwardingCollector(LegacyCollector):
 
     def _heap_base(self) -> int:
         return 1 << self.vm.types.constant(GLOBAL, "ZAddressOffsetBits")
-
-    @cached_property
-    def _sequence(self) -> int:
-        """Not exported, but each cycle stamps it on the pages that it allocates or marks, from its first pause on."""
-        views = [self._view("Page", page.address) for page in self.pages()]
-        return max((number for view in views for number in unexported.stamps(view)), default=1)
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Page", address)

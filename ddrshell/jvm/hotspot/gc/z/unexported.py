@@ -1,12 +1,10 @@
 """What ZGC leaves out of vmStructs, each fact with the check that confirms it on the dump."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.gc.z.tables import WORD, EntryFormat, GranuleMap, forwarding_map
-from ddrshell.jvm.zpointers.layouts import MARKED_OLD, MARKED_YOUNG
 from ddrshell.layout.table import Struct
 
 # Confirmed by each look-up: the entry that the hash leads to must hold the index that was asked for.
@@ -17,9 +15,6 @@ RELOCATING_TAG = 1  # in a page table entry, where pages hold their own forwardi
 SIZE_CLASSES = ("small", "medium", "large")
 GENERATIONS = ("young", "old")
 OLD_AGE = 15
-PHASES = ("mark", "mark complete", "relocate")
-PHASE_OFFSETS = (0xB50, 0xC90)  # in a ZGeneration; the cycle's number follows
-LIVE_MAP_SEGMENTS = 64
 IN_PLACE_AFTER_REF_COUNT = 28  # past the lock's counter, the remembered fields and their state
 
 
@@ -28,24 +23,6 @@ class Generation(NamedTuple):
     address: int
     forwardings: GranuleMap
     granules: int
-
-
-class Cycle(NamedTuple):
-    """A generation's latest collection. The phase stays "relocate" until the next one starts."""
-
-    phase: str
-    sequence: int
-
-
-class LiveMap(NamedTuple):
-    """Two bits for each place where an object can start: marked, then strongly marked."""
-
-    sequence: int  # the cycle that marked it
-    objects: int
-    bytes: int
-    segments: int  # a bit for each 64th of the bitmap; the parts whose bit is clear hold leftovers
-    bitmap: int
-    bits: int
 
 
 def map_length(granule_map: Struct) -> int:
@@ -71,19 +48,6 @@ def generations(heap: Struct) -> dict[str, Generation]:
     return {generation.name: generation for generation in found}
 
 
-def cycles(memory: Memory, found: dict[str, Generation], good: int) -> dict[str, Cycle]:
-    """Cycles count from 1 and each flips its generation's mark bit, so the good colour gives their parity."""
-    marks = {"young": MARKED_YOUNG, "old": MARKED_OLD}
-    odd = {name: bool(good & mask & -mask) for name, mask in marks.items()}
-    for offset in PHASE_OFFSETS:
-        read = {name: memory.array("I", generation.address + offset, 2) for name, generation in found.items()}
-        if all(
-            phase < len(PHASES) and number > 0 and number % 2 == odd[name] for name, (phase, number) in read.items()
-        ):
-            return {name: Cycle(PHASES[phase], number) for name, (phase, number) in read.items()}
-    return {}
-
-
 def generation_and_age(page: Struct) -> tuple[str, int | None]:
     """The two bytes after the page's type, which must agree: only old pages have the greatest age."""
     number, age = page.types.memory.read(page.address_of("_type") + 1, 2)
@@ -99,10 +63,6 @@ def top_address(page: Struct) -> int:
     return page.address_of("_virtual") + page.types.size(page.follow("_virtual").type)
 
 
-def page_sequence(page: Struct) -> int:
-    return page["_seqnum"] if page.has("_seqnum") else page.types.memory.u32(page.address_of("_type") + 4)
-
-
 def page_in_use(page: Struct) -> bool:
     """Where pages hold their own forwarding, freed ones stay in the table, with a count of 0 just before it."""
     return not page.has("_forwarding") or page.types.memory.u32(page.address_of("_forwarding") - WORD) != 0
@@ -112,33 +72,6 @@ def compacted_in_place(forwarding: Struct, generational: bool) -> bool:
     """The count is negative while a thread compacts the page. A flag, which must be 0 or 1, outlasts that."""
     flag = forwarding.address_of("_ref_count") + IN_PLACE_AFTER_REF_COUNT
     return forwarding["_ref_count"] < 0 or (generational and forwarding.types.memory.u8(flag) == 1)
-
-
-def live_map(page: Struct, places: int) -> LiveMap | None:
-    """It follows the top, at once or after one word, and its bitmap's size must fit the page. None: never marked."""
-    bits = 2 * max(places, LIVE_MAP_SEGMENTS)
-    for start in (top_address(page) + WORD, top_address(page) + 2 * WORD):
-        counts, live_bytes, segments, _, bitmap, size = page.types.memory.words(start, 6)
-        if size == bits:
-            return LiveMap(counts & 0xFFFF_FFFF, counts >> 32, live_bytes, segments, bitmap, bits)
-    return None
-
-
-def marked_places(memory: Memory, live: LiveMap) -> Iterator[int]:
-    """The index of each place where a marked object starts, in order."""
-    per_segment = live.bits // LIVE_MAP_SEGMENTS
-    for index, word in enumerate(memory.words(live.bitmap, live.bits // 64)):
-        word &= 0x5555_5555_5555_5555
-        while word:
-            bit = index * 64 + (word & -word).bit_length() - 1
-            if live.segments >> bit // per_segment & 1:
-                yield bit // 2
-            word &= word - 1
-
-
-def stamps(page: Struct) -> tuple[int, int]:
-    """The cycles in which a page was allocated and last marked, where its live map follows its top at once."""
-    return page_sequence(page), page.types.memory.u32(top_address(page) + WORD)
 
 
 def chunk_colour(memory: Memory, stack_end: int) -> int:
