@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, ShellError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -58,8 +58,12 @@ def remembered(method: Method) -> Method:
     def recall(self: Any, *arguments: Any) -> Any:
         results = self.__dict__.setdefault(store, {})
         if arguments not in results:
-            with self.problems.held_back() as found:
-                value = method(self, *arguments)
+            try:
+                with self.problems.held_back() as found:
+                    value = method(self, *arguments)
+            except ShellError:
+                self.problems.pending.extend(found)  # They may be why it failed.
+                raise
             results[arguments] = value, list(dict.fromkeys(found))
         value, found = results[arguments]
         self.problems.pending.extend(found)

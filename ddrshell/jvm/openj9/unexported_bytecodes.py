@@ -11,10 +11,8 @@ SHORT_FORMS = 4  # iload_0 to iload_3
 IINC, IINC_WIDE, ALOAD_0_BEFORE_GETFIELD = 132, 213, 215
 GOTO, GOTO_WIDE, TABLESWITCH, LOOKUPSWITCH = 167, 200, 170, 171
 BREAKPOINT, THROW, INVOKE_INTERFACE_PREFIX = 202, 191, 231
-RENAMED = {
-    **{ALOAD_0_BEFORE_GETFIELD: "aload_0", 216: "new", 249: "ldc2_w"},
-    **{232: "invokevirtual", 233: "invokevirtual", 234: "invokestatic", 235: "invokespecial"},
-}
+RENAMED = {ALOAD_0_BEFORE_GETFIELD: "aload_0", 216: "new", 249: "ldc2_w"}
+RENAMED |= {232: "invokevirtual", 233: "invokevirtual", 234: "invokestatic", 235: "invokespecial"}
 FINAL_IN_OBJECT = ("getClass()Ljava/lang/Class;", "notify()V", "notifyAll()V", "wait()V", "wait(J)V", "wait(JI)V")
 SPLIT_TABLES = {234: "staticSplit", 235: "specialSplit"}  # Their operand is a row of a table of pool indexes.
 BRANCHES = frozenset((*range(153, 167), 198, 199))
