@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.floats import shortest
 
 
 def _each(kinds: str, *names: str) -> list[str]:
@@ -53,7 +54,6 @@ WITH_CONSTANT = {
     "invokeinterface": 5,
     "invokedynamic": 5,
 }
-LARGE_FLOAT = 3e38  # Rounding a larger one may overflow.
 HANDLE_KINDS = _words(
     "none getField getStatic putField putStatic invokeVirtual invokeStatic invokeSpecial newInvokeSpecial "
     "invokeInterface",
@@ -91,10 +91,7 @@ def handle(kind: int, target: Constant) -> Constant:
 def number(kind: str, data: bytes) -> Constant:
     code = {"int": "<i", "float": "<f", "long": "<q", "double": "<d"}[kind]
     (value,) = struct.unpack_from(code, data)
-    if kind == "float" and abs(value) < LARGE_FLOAT:  # The fewest digits that give the same float.
-        rounded = (float(f"{value:.{digits}e}") for digits in range(1, 9))
-        value = next((short for short in rounded if struct.pack(code, short) == data[:4]), value)
-    return Constant(kind, value)
+    return Constant(kind, shortest(value) if kind == "float" else value)
 
 
 class Bytecodes(ABC):

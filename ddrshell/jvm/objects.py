@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.jvm.classes import Classes, JavaClass, JavaField
+from ddrshell.jvm.floats import Single
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
 from ddrshell.text import printable
 
@@ -128,7 +129,7 @@ def _primitives(signature: str, data: bytes) -> list[JavaValue]:
     if signature not in FORMATS:
         raise Damaged(f"{signature!r} is not the signature of a value")
     values = [value for (value,) in struct.iter_unpack("<" + FORMATS[signature], data)]
-    return [chr(value) for value in values] if signature == "C" else values
+    return list(map(chr if signature == "C" else Single, values)) if signature in ("C", "F") else values
 
 
 class JavaObject:

@@ -33,6 +33,7 @@ def test_collections_are_as_java_iterates_them(jdk):
 def test_floats_that_json_has_no_number_for(jdk):
     assert json.dumps(values(jdk)["doubles"]["value"]) == '["NaN", "Infinity", "-Infinity", -0.0, 0.1]'
     assert values(jdk)["floats"]["value"] == ["NaN", pytest.approx(0.1), pytest.approx(3.4028235e38)]
+    assert text(values_core(jdk), "!print Values.floats") == "[NaN, 0.1, 3.4028235e+38]\n"
 
 
 def test_text_is_kept_exactly(jdk):
