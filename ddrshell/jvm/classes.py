@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.names import TWO_SLOTS, is_reference, parameter_signatures, type_name
+from ddrshell.jvm.names import TWO_SLOTS, checked_signature, is_reference, parameter_signatures, type_name
 from ddrshell.problems import Problems, remembered
 
 STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
@@ -22,6 +22,9 @@ class JavaField:
     offset: int  # from the object's address; for a static field, from its class's `static_base`
     modifiers: int  # as in a class file
     hidden: bool = False  # added by the VM
+
+    def __post_init__(self) -> None:
+        checked_signature(self.signature, self.declared_in.address)
 
     @property
     def is_static(self) -> bool:

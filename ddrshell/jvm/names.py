@@ -2,6 +2,8 @@
 
 import re
 
+from ddrshell.errors import Damaged
+
 PRIMITIVES = {
     "Z": "boolean",
     "B": "byte",
@@ -17,6 +19,7 @@ PRIMITIVE_SIZES = {"Z": 1, "B": 1, "C": 2, "S": 2, "I": 4, "J": 8, "F": 4, "D": 
 TWO_SLOTS = ("J", "D")  # Among a frame's locals, where the value is in the second.
 HIDDEN_SUFFIX = re.compile(r"\.(?=0x?[0-9a-fA-F]{8,}$)")  # Its slash divides no packages.
 SIGNATURE = re.compile(r"\[*(?:L[^;]*;|[A-Z])")
+VALUE_SIGNATURE = re.compile(r"\[*(?:L[^;]+;|[ZBCSIJFD])")
 
 
 def modified_utf8(data: bytes) -> str:
@@ -28,6 +31,13 @@ def modified_utf8(data: bytes) -> str:
     except UnicodeDecodeError:
         return data.decode(errors="backslashreplace")
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def checked_signature(signature: str, address: int | None = None) -> str:
+    """Of a field or a local variable."""
+    if signature not in PRIMITIVE_SIZES and not VALUE_SIGNATURE.fullmatch(signature):
+        raise Damaged(f"{signature[:60]!r} is not the signature of a value", address)
+    return signature
 
 
 def is_reference(signature: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
 from ddrshell.jvm.hotspot.bytecodes import HotSpotBytecodes
@@ -84,7 +85,10 @@ class HotSpotCode(Code):
 
 def _code_end(blob: Blob) -> int:
     header = blob.header
-    return header["_code_end"] if header.has("_code_end") else blob.address + header["_data_offset"]
+    end = header["_code_end"] if header.has("_code_end") else blob.address + header["_data_offset"]
+    if not blob.code_start <= end <= blob.end:
+        raise Damaged(f"the code of the blob at {blob.address:#x} ends at {end:#x}, outside it", blob.address)
+    return end
 
 
 def _compiled(code: NMethod) -> Generated:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaMethod, LocalVariable
 from ddrshell.jvm.hotspot.streams import stream_at
+from ddrshell.jvm.names import checked_signature
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.klass import HotSpotClass
@@ -101,7 +102,7 @@ class HotSpotMethod(JavaMethod):
         return [
             LocalVariable(
                 text(self._pool, row["name_cp_index"]),
-                text(self._pool, row["descriptor_cp_index"]),
+                checked_signature(text(self._pool, row["descriptor_cp_index"]), row.address),
                 row["slot"],
                 row["start_bci"],
                 row["start_bci"] + row["length"],

@@ -45,7 +45,10 @@ class HotSpotObjects(Objects):
         if vm.flag("UseCompressedClassPointers") is not False:
             self.narrow_classes = _compression(types, "CompressedKlassPointers", "_narrow_klass")
         self.reference_size = NARROW if self.narrow_references else WORD
-        self.alignment = int(vm.flag("ObjectAlignmentInBytes") or WORD)
+        alignment = vm.flag("ObjectAlignmentInBytes") or WORD
+        if alignment not in (8, 16, 32, 64, 128, 256):
+            raise Damaged(f"the flag ObjectAlignmentInBytes is {alignment!r}, which no VM allows")
+        self.alignment = int(alignment)
         self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
         self.header_size = (
             WORD if self.compact_headers else self.class_offset + (NARROW if self.narrow_classes else WORD)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import LocalVariable
+from ddrshell.jvm.names import checked_signature
 from ddrshell.jvm.openj9.rom import INLINE_DEBUG_INFO, SRP, relative, relative_text
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded
@@ -95,5 +96,5 @@ def local_variables(info: Struct, bytecode_size: int) -> Iterator[LocalVariable]
         if min(slot, start, length) < 0 or start > bytecode_size:
             raise Damaged(f"the variable at {address:#x} (slot {slot}, from {start}) is outside its method", address)
         name, signature = relative_text(memory, names), relative_text(memory, names + SRP)
-        yield LocalVariable(name, signature, slot, start, start + length)
+        yield LocalVariable(name, checked_signature(signature, address), slot, start, start + length)
         address = names + pointers * SRP

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.unexported import SLOT, WORD, first_stack_register
 from ddrshell.jvm.hotspot.streams import stream_at
 from ddrshell.layout.table import Struct
@@ -37,6 +38,10 @@ class Blob:
         self.address = header.address
         self.end = self.address + header["_size"]
         self.code_start = header["_code_begin"] if header.has("_code_begin") else self.address + header["_code_offset"]
+        if not self.address < self.code_start <= self.end:
+            raise Damaged(
+                f"the blob at {self.address:#x} has its code at {self.code_start:#x}, outside it", self.address
+            )
         self.frame_size = header["_frame_size"] * WORD  # with the return address; not positive if it has no frame
         self._oop_maps: dict[int, OopMap] = {}
 

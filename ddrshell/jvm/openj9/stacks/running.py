@@ -26,7 +26,7 @@ def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | Non
     with layout.problems.guard(f"the registers of {name}"):
         native = layout.vm.core.threads.get(native_id or 0)
         registers = signal_registers(vm_thread) or (native.registers if native else {})
-        in_java_stack = registers.get("rsp", 0) in start.extent
+        in_java_stack = bool(registers) and registers["rsp"] in start.extent
         if in_java_stack and (interruption := interruption_at(layout, registers)):
             return start._replace(interruption=interruption)
         # The VM dumps itself from a fork, with no thread's registers; the thread that asked has saved its state.

@@ -1,0 +1,109 @@
+"""One small case for each kind of fault that the seeded damage has found."""
+
+import pytest
+
+from damage.aiming import at_blob_entry, changed, field, outcome, vmstructs_value
+from damage.harm import Harm
+from ddrshell.dump import elf
+from support.running import session_of
+
+J9, HOTSPOT = "j9-8-gencon", "8-g1-ask"
+
+
+def note_offset(name, wanted):
+    image = session_of(name).core.image
+    (header,) = (header for header in elf.program_headers(image) if header.type == elf.PT_NOTE)
+    offset = header.offset
+    for kind, whole, _ in elf._notes(image[offset : offset + header.file_size]):
+        if kind == wanted:
+            return offset, len(whole)
+        offset += len(whole)
+    raise LookupError(wanted)
+
+
+@pytest.mark.parametrize("line", ["!methods wait", "!whatis 0x10000"])
+def test_a_core_cut_before_its_vm_says_so(line):
+    found = outcome(J9, Harm(length=1 << 20), line)
+    assert found.status
+    assert "cut off" in found.output
+
+
+def test_a_command_line_need_not_be_utf8():
+    offset, size = note_offset(HOTSPOT, 3)
+    assert outcome(HOTSPOT, Harm([(offset + size - 70, "aa")]), "!threads").status == 0
+
+
+def test_a_note_with_only_some_registers_is_left_out():
+    offset, _ = note_offset(J9, 1)
+    found = outcome(J9, Harm([(offset + 4, "1001")]), "!nativestack")
+    assert "no thread's registers" in found.output
+
+
+def test_a_stack_that_claims_address_zero_needs_no_registers():
+    vm = session_of(J9).vm
+    stack = vm.types.view("J9VMThread", vm.threads.platform()[0].address).follow("stackObject")
+    assert '"frame"' in outcome(J9, changed(J9, field(stack, "size", 1 << 40)), "!stack --all").output
+
+
+def test_a_trace_ends_at_a_class_that_cannot_be_described():
+    session = session_of(HOTSPOT)
+    order = session.evaluate("scenario.Stage.leak.elementData[7]").as_object(session.vm)
+    klass = session.vm.types.view("Klass", session.vm.classes.named("scenario.Specimen")[0].address)
+    harm = changed(HOTSPOT, {order.address: b"\x40" * 16} | field(klass, "_super", 8))
+    found = outcome(HOTSPOT, harm, "!dominators")
+    assert found.status == 4
+    assert '"dominator"' in found.output
+
+
+def test_a_short_cut_in_the_ring_of_threads_loses_none():
+    vm = session_of(J9).vm
+    threads = vm.threads.platform()
+    harm = changed(J9, field(vm.types.view("J9VMThread", threads[1].address), "linkNext", threads[5].address))
+    found = outcome(J9, harm, "!threads")
+    assert found.status == 4
+    assert all(hex(thread.address) in found.output for thread in threads)
+
+
+def test_a_list_of_threads_that_ends_early_is_not_shown_as_whole():
+    vm = session_of(HOTSPOT).vm
+    harm = changed(HOTSPOT, field(vm.types.view("JavaThread", vm.threads.platform()[5].address), "_next", 0))
+    assert "and the VM counts" in outcome(HOTSPOT, harm, "!threads").output
+
+
+def test_wrong_heap_bounds_hide_no_native_blocks():
+    heap = session_of(J9).vm.gc_extensions.follow("heap").cast("MM_HeapVirtualMemory").follow("_vmemHandle")
+    harm = changed(J9, field(heap, "_memoryTop", 1 << 62))
+    assert outcome(J9, harm, "!findallcallsites").output == outcome(J9, Harm(), "!findallcallsites").output
+
+
+def test_a_signature_is_checked_where_it_is_read():
+    vm = session_of(HOTSPOT).vm
+    symbol = vm.classes.metadata
+    table = vm.types.offset("vmSymbols", "_symbols[0]")
+    number = next(number for number in range(1, 1000) if symbol.vm_symbol(number) == "I")
+    length = vm.memory.u64(table + 8 * number) + vm.types.offset("Symbol", "_length")
+    found = outcome(HOTSPOT, changed(HOTSPOT, {length: b"\x20\0"}), "!classinfo scenario.Specimen")
+    assert "is not the signature of a value" in found.output
+
+
+@pytest.mark.parametrize("part", ["_size", "_code_end"])
+def test_a_blob_that_does_not_hold_its_code_is_refused(part):
+    name = "17-g1-ask"
+    vm = session_of(name).vm
+    (method,) = (method for method in vm.classes.named("scenario.Locks")[0].methods if method.name == "hotOuter")
+    blob = vm.types.view("Method", method.address).follow("_code", as_type="CodeBlob")
+    assert outcome(name, changed(name, field(blob, part, 8)), "!disassemble scenario.Locks.hotOuter").status
+
+
+@pytest.mark.parametrize(
+    ("constant", "value", "said"),
+    [("Klass::_lh_header_size_shift", -1, "which it cannot be"), ("Klass::_lh_log2_element_size_shift", 99, "is 99")],
+)
+def test_an_impossible_vmstructs_constant_is_named(constant, value, said):
+    harm = changed(HOTSPOT, {vmstructs_value(HOTSPOT, constant): value.to_bytes(4, "little", signed=True)})
+    assert said in outcome(HOTSPOT, harm, "!print scenario.Stage.specimen.ints").output
+
+
+def test_a_structure_of_no_size_is_named():
+    harm = changed(J9, {at_blob_entry(J9, "J9ThreadMonitor") + 8: bytes(4)})
+    assert "a J9ThreadMonitor has 0 bytes" in outcome(J9, harm, "!monitors").output
