@@ -7,7 +7,7 @@ from typing import Annotated, Protocol
 from ddrshell.records import Record, heading, note
 from ddrshell.session import Session
 from ddrshell.shell.aliases import find_alias
-from ddrshell.shell.command import Command
+from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
 from ddrshell.shell.scripts import file_commands
 
@@ -21,7 +21,7 @@ class Commands(Protocol):
 
     def words(self) -> frozenset[str]: ...
 
-    def __iter__(self) -> Iterator[Command]: ...
+    def listing(self) -> Iterator[Listed]: ...
 
 
 class Shell(Protocol):
@@ -44,7 +44,7 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
         help jdmpview
     """
     if not command:
-        return overview(shell.registry)
+        return overview(shell.registry.listing())
     if command.lower() == "jdmpview":
         return alias_overview()
     word = command.lower().removeprefix("!")

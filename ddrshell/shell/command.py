@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ddrshell.records import Record
 from ddrshell.shell.conversions import CONVERSIONS
@@ -47,6 +47,14 @@ class Parameter:
         if not self.is_option:
             return self.placeholder
         return self.flag if self.type is bool else f"{self.flag} {self.placeholder}"
+
+
+class Listed(NamedTuple):
+    """As much of a command as the list in 'help' needs."""
+
+    name: str
+    role: Role
+    summary: str
 
 
 class Command:

@@ -34,7 +34,7 @@ def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
 
 def _hang(line: str) -> int:
     """Under the value of a labelled line, and otherwise deeper than the lines that belong under this one."""
-    cells = (found for found in PIECE.finditer(line) if found.start() and len(found[1]) > 1 and found[2][0] != "!")
+    cells = (found for found in PIECE.finditer(line) if found.start() and len(found[1]) > 1)
     starts = [cell.start(2) for cell in cells if cell.start(2) <= LABEL_ROOM]
     indent = len(line) - len(line.lstrip())
     return starts[-1] if starts else indent + (4 if indent else 2)

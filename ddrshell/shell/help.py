@@ -3,11 +3,13 @@
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from ddrshell.records import Record, heading, record, row
 from ddrshell.shell.aliases import ALIASES, Alias
-from ddrshell.shell.command import Command, Parameter
+from ddrshell.shell.command import Command, Listed, Parameter
 
+Entry = TypeVar("Entry", Command, Listed)
 WIDTH, MAX_WIDTH = 79, 110
 # By job, and the most used first. A plugin that is not named here is listed under OTHERS.
 GROUPS = {
@@ -35,7 +37,7 @@ CLOSING = (
 )
 
 
-def grouped(commands: Iterable[Command]) -> dict[str, list[Command]]:
+def grouped(commands: Iterable[Entry]) -> dict[str, list[Entry]]:
     left = {command.name: command for command in commands}
     groups = {
         title: [left.pop(f"!{name}") for name in names.split() if f"!{name}" in left] for title, names in GROUPS.items()
@@ -44,13 +46,13 @@ def grouped(commands: Iterable[Command]) -> dict[str, list[Command]]:
     return {title: members for title, members in groups.items() if members}
 
 
-def overview(commands: Iterable[Command]) -> Iterator[Record]:
+def overview(commands: Iterable[Listed]) -> Iterator[Record]:
     for position, (title, members) in enumerate(grouped(commands).items()):
         yield heading("", title) if position else heading(title)
         width = max(len(command.name) for command in members)
         for command in members:
             lines = _hanging(f"  {command.name:<{width}}  ", command.summary)
-            yield record("help", lines, name=command.name, summary=command.summary, usage=command.usage, group=title)
+            yield record("help", lines, name=command.name, summary=command.summary, group=title)
     yield heading(*CLOSING)
 
 

@@ -11,7 +11,7 @@ from ddrshell.records import Pointer, Record
 ANY_ADDRESS = ("address", "object")
 # By the type of the receiving parameter: the fields to take, the best first.
 PREFERRED: dict[Any, tuple[str, ...]] = {
-    JavaObject: ("object", "address"),
+    JavaObject: ("object", "owner", "address"),  # A native block's owner is its direct buffer.
     Value: ("object", "address"),
     JavaThread: ("thread", *ANY_ADDRESS),
     JavaClass: (*ANY_ADDRESS, "class"),

@@ -1,14 +1,16 @@
 """Finds commands by file name, and loads each on first use."""
 
+import ast
 import importlib.util
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.shell import builtins, filters
-from ddrshell.shell.command import Command
+from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.render import warn
 from ddrshell.shell.views import Views
 
@@ -59,8 +61,25 @@ class Registry:
         hint = suggestion(word.lower(), alike) or "; 'help' lists the commands"
         raise ShellError(f"there is no command {word}{hint}")
 
+    def listing(self) -> Iterator[Listed]:
+        """Summaries are read from the plugins' source, as to load them all would import every heavy library."""
+        for name in self.names():
+            if name.startswith("!") and (summary := _summary(self._files[name[1:]][0])):
+                yield Listed(name, "plugin", summary)
+            elif command := self.find(name):
+                yield Listed(command.name, command.role, command.summary)
+
     def __iter__(self) -> Iterator[Command]:
         return filter(None, map(self.find, self.names()))
+
+
+def _summary(file: Path) -> str | None:
+    with suppress(OSError, SyntaxError, ValueError):  # Loading it will say what is wrong.
+        module = ast.parse(file.read_bytes())
+        for node in module.body:
+            if isinstance(node, ast.FunctionDef) and node.name == "run":
+                return (ast.get_docstring(node) or ast.get_docstring(module) or "").partition("\n")[0]
+    return None
 
 
 def _module(name: str, file: Path) -> ModuleType:

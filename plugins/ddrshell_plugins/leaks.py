@@ -50,9 +50,9 @@ def _suspect(heap: Heap, number: int, suspect: Suspect, live_bytes: int) -> Iter
     facts: list[tuple[str, object]] = [
         ("objects", f"{counted(len(suspect.nodes), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
+        *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
         ("piles up in", f"{summary(piled)}  {Pointer(piled.address, '!dominators')}"),
         ("", f"which retains {Total(int(tree.members[pile]), int(tree.retained[pile]))}"),
-        *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
     ]
     yield heading()
     yield record(

@@ -1,5 +1,6 @@
 """How commands are found, loaded and explained."""
 
+import json
 import os
 import subprocess
 import sys
@@ -38,6 +39,14 @@ def test_a_broken_plugin_costs_a_warning_when_it_is_needed(tmp_path, source):
     assert warning.startswith(f"warning: the plugin {tmp_path}/broken.py is broken")
     assert (listing.status, "!print" in listing.out) == (0, True)
     assert ask("!broken", "!print 1", plugins=(tmp_path,))[:2] == (1, "1 (0x1)\n")
+
+
+def test_the_list_of_commands_loads_no_heavy_library():
+    done = shell("-c", "help", "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "ddrshell.shell.help" in imported and not imported & {"numba", "numpy", "capstone", "lief", "prompt_toolkit"}
+    listed = {found["name"]: found["summary"] for found in map(json.loads, done.stdout.splitlines())}
+    assert listed == {command.name: command.summary for command in Registry()}
 
 
 def test_a_plugin_that_raises_fails_only_its_command(plugin):
