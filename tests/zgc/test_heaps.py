@@ -71,10 +71,11 @@ def test_pages_agree_with_the_vms_crash_log():
 def test_forwardings_name_objects(name):
     vm = session_of(name).vm
     collector, address_at = vm.collector, vm.collector.layout.address_at
-    for forwarding in collector.forwardings():
-        for old, new in list(forwarding.moves(vm.memory))[::50]:
-            assert forwarding.find(vm.memory, old) == new
-            assert vm.objects.class_of(address_at(new)).name
+    moves = [(each, *move) for each in collector.forwardings() for move in list(each.moves(vm.memory))[::50]]
+    assert moves
+    for forwarding, old, new in moves:
+        assert forwarding.find(vm.memory, old) == new
+        assert vm.objects.class_of(address_at(new)).name
 
 
 @pytest.mark.parametrize("name", [*GENERATIONAL, "25-zgc-churn"])
