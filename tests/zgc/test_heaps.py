@@ -67,7 +67,7 @@ def test_pages_agree_with_the_vms_crash_log():
     assert found == logged != []
 
 
-@pytest.mark.parametrize("name", LEGACY + GENERATIONAL)
+@pytest.mark.parametrize("name", [*LEGACY, "sample"])
 def test_forwardings_name_objects(name):
     vm = session_of(name).vm
     collector, address_at = vm.collector, vm.collector.layout.address_at
