@@ -195,8 +195,8 @@ class Locking:
     def _parked_on(self, thread: JavaThread) -> Wait | None:
         if not thread.object or thread.state not in ("WAITING", "TIMED_WAITING"):
             return None
-        blocker = JavaObject(self.vm.objects, thread.object).reference("parkBlocker")
-        if blocker is None:
+        blocker = JavaObject(self.vm.objects, thread.object).field_of("java.lang.Thread", "parkBlocker")
+        if not isinstance(blocker, JavaObject):
             return None
         # A signalled thread keeps the Condition as its blocker, but what it now waits for is the lock.
         lock = lock_of_condition(blocker)

@@ -10,7 +10,8 @@ LOCKS = "java.util.concurrent.locks"
 OWNABLE = f"{LOCKS}.AbstractOwnableSynchronizer"
 READ_WRITE = f"{LOCKS}.ReentrantReadWriteLock$Sync"
 HOLD_COUNTER = f"{READ_WRITE}$HoldCounter"
-CONDITIONS = {f"{LOCKS}.AbstractQueued{width}Synchronizer$ConditionObject" for width in ("", "Long")}
+QUEUED = [f"{LOCKS}.AbstractQueued{width}Synchronizer" for width in ("", "Long")]
+CONDITIONS = {f"{name}$ConditionObject" for name in QUEUED}
 
 
 class Synchronizer(NamedTuple):
@@ -33,8 +34,8 @@ def lock_of_condition(blocker: JavaObject) -> JavaObject | None:
 def synchronizer(found: JavaObject) -> Synchronizer | None:
     """None unless the object is a java.util.concurrent lock with an exclusive owner."""
     java_class = found.java_class
-    owner = found.reference("exclusiveOwnerThread") if java_class.extends(OWNABLE) else None
-    if owner is None:
+    owner = found.field_of(OWNABLE, "exclusiveOwnerThread")
+    if not isinstance(owner, JavaObject):
         return None
     holds = 1
     if java_class.extends(f"{LOCKS}.ReentrantLock$Sync"):
@@ -77,7 +78,8 @@ def read_counters(thread: JavaObject) -> Iterator[tuple[int, int]]:
 def queued(lock: JavaObject) -> Mapping[int, bool]:
     """The objects of the threads in the lock's queue, front first, each with whether it wants to share the lock."""
     found = {}
-    for node in reversed(list(linked(lock.field("tail"), "prev"))):  # Only the links from the tail are always whole.
+    tail = next(filter(None, (lock.field_of(owner, "tail") for owner in QUEUED)), None)
+    for node in reversed(list(linked(tail, "prev"))):  # Only the links from the tail are always whole.
         if node.has_field("waiter"):
             thread, shares = node.reference("waiter"), node.java_class.name.endswith("$SharedNode")
         else:

@@ -18,7 +18,9 @@ public class Hangs {
     interface Work { void run() throws Exception; }
 
     static Thread start(String name, Work work) throws Exception {
-        Thread thread = new Thread(() -> { try { work.run(); } catch (Exception e) { throw new Error(e); } }, name);
+        Thread thread = new Thread(() -> { try { work.run(); } catch (Exception e) { throw new Error(e); } }, name) {
+            Object parkBlocker = "hides the field of Thread";
+        };
         thread.setDaemon(name.startsWith("idle"));
         thread.start();
         do Thread.sleep(15); while (thread.getState() == Thread.State.RUNNABLE);

@@ -175,8 +175,8 @@ class OpenJ9Threads(Threads):
         """The continuation of the virtual thread that is mounted on this one; 0 if there is none."""
         if not (thread.object and self._view(thread.address)["currentContinuation"]):
             return 0
-        continuation = self._object(thread.object).reference("cont")
-        return continuation.address if continuation is not None and continuation.field("vthread") is not None else 0
+        continuation = self._object(thread.object).field_of("java.lang.Thread", "cont")
+        return continuation.address if isinstance(continuation, JavaObject) and continuation.field("vthread") else 0
 
     def _virtual_thread(self, continuation: JavaObject, carrier: JavaThread | None) -> JavaThread | None:
         java_thread = continuation.reference("vthread")
