@@ -57,13 +57,14 @@ def rows(session: Session, run: Run, unit: int, columns: int, format_: Format) -
     """A last unit that is not whole is shown as the bytes that there are."""
     signed = format_ == "signed"
     width = len(str(1 << 8 * unit)) + signed if format_ in ("signed", "unsigned") else 2 * unit
+    room = (width + 1) * columns - (unit == 1)  # A row of bytes just fits 80 columns.
     whole_end = run.end - (run.end - run.start) % unit
     for address in range(run.start, whole_end, unit * columns):
         data = session.memory.read(address, min(unit * columns, whole_end - address))
         values = [int.from_bytes(data[at : at + unit], "little", signed=signed) for at in range(0, len(data), unit)]
         cells = [f"{value:0{width}x}" if format_ in ("hex", "pointers") else f"{value:>{width}}" for value in values]
         remark = _meaning(session, values[0], unit) if format_ == "pointers" else characters(data)
-        line = f"{address:<#{len(hex(run.end - 1))}x}  {' '.join(cells):<{(width + 1) * columns}} {remark}"
+        line = f"{address:<#{len(hex(run.end - 1))}x}  {' '.join(cells):<{room}} {remark}"
         yield record("memory", line.rstrip(), address=Pointer(address), bytes=data.hex(), values=values)
     if whole_end < run.end:
         yield from rows(session, run._replace(start=whole_end), 1, unit, "hex")
