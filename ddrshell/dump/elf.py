@@ -112,7 +112,7 @@ def index_core(image: mmap) -> CoreIndex:
     for header in (header for header in headers if header.type == PT_NOTE):
         notes += image[header.offset : header.offset + min(header.file_size, MAX_NOTE_BYTES - len(notes))]
     wanted = b""
-    for kind, whole, description in _notes(notes):
+    for kind, whole, description in notes_in(notes):
         if kind == NT_FILE:
             index["files"] = _files(description)
         elif kind in NOTES_FOR_LIEF:
@@ -147,7 +147,7 @@ def _parsed(image: mmap, headers: list[ProgramHeader], content: bytes) -> "lief.
     return binary
 
 
-def _notes(notes: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+def notes_in(notes: bytes) -> Iterator[tuple[int, bytes, bytes]]:
     """The type, all the bytes and the description of each note that is whole."""
     position = 0
     while position + NOTE_HEADER.size <= len(notes):
