@@ -20,6 +20,9 @@ from ddrshell.text import counted
 ABSTRACT = 0x400
 WORD = 8
 MAX_FINDINGS = 100
+MADE_BY_VM = "java.lang.VirtualMachineError"  # HotSpot keeps one ready, abstract though it is.
+# Where a class is no array, some releases of HotSpot keep its initialisation lock in this field.
+BORROWED_FIELD = ("java.lang.Class", ".componentType", "int[]")
 
 
 class Finding(NamedTuple):
@@ -87,7 +90,7 @@ def _header(session: Session, found: JavaObject) -> Iterator[Finding]:
 
 def _class(session: Session, found: JavaObject) -> Iterator[Finding]:
     own = found.java_class
-    if not own.is_array and own.modifiers & (ABSTRACT | INTERFACE):
+    if not own.is_array and own.modifiers & (ABSTRACT | INTERFACE) and own.name != MADE_BY_VM:
         yield Finding(f"the header names {own.name}, which is abstract", found.address, 2 * WORD)
     if own.lineage[-1].name != "java.lang.Object":
         yield Finding(f"the superclasses of {own.name} end at {own.lineage[-1].name}", own.address)
@@ -122,7 +125,9 @@ def _references(session: Session, found: JavaObject) -> Iterator[Finding]:
             else:
                 yield Finding(f"{label} refers to no object: {damage}", slot.address, objects.slot_size(slot))
             continue
-        if target and own and not (is_subtype(own, component) if component else fits_signature(own, slot.signature)):
+        if not target or not own or (found.java_class.name, label, own.name) == BORROWED_FIELD:
+            continue
+        if not (is_subtype(own, component) if component else fits_signature(own, slot.signature)):
             message = f"{label} is declared {type_name(slot.signature)}, but refers to a {own.name}"
             yield Finding(f"{message} at {target.address:#x}", slot.address, objects.slot_size(slot))
 

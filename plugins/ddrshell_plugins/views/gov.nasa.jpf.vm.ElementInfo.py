@@ -152,9 +152,9 @@ class Model:
     def _add_text(self, named: dict[str, Any]) -> None:
         if array := self._heap and _entry(self._heap, named.get("value", 0)):
             stored = array.required("fields").required("values")
-            is_latin1 = stored.java_class.element_signature == "B" and not named.get("coder")
+            is_narrow = stored.java_class.element_signature == "B" and not named.get("coder")
             data = stored.element_bytes(0, 1 << 20)
-            self.fields["text"] = data.decode("latin-1") if is_latin1 else data.decode("utf-16-le", "replace")
+            self.fields["text"] = _narrow_text(data) if is_narrow else data.decode("utf-16-le", "replace")
             self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
 
     def _shown(self, value: Any, signature: str) -> str:
@@ -192,6 +192,14 @@ def _slot_value(values: JavaObject, offset: int, signature: str) -> Any:
     data = struct.pack(f">{width}i", *values.elements(offset, offset + width))
     (value,) = struct.unpack({"J": ">q", "D": ">d", "F": ">f"}.get(signature, ">i"), data)
     return bool(value) if signature == "Z" else chr(value & 0xFFFF) if signature == "C" else value
+
+
+def _narrow_text(data: bytes) -> str:
+    """The model checker fills a String in its host's charset; the modelled library fills one in Latin-1."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
 
 
 def _members(array: JavaObject) -> list[JavaObject]:
