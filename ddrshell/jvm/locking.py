@@ -109,6 +109,7 @@ class Locking:
         for lock in owned:
             entry = Entry("java.util.concurrent", lock.holds, shared=lock.shared)
             concurrent.setdefault(lock.object, Hold(lock.object)).entries.append(entry)
+        self._report_unexplained(thread)
         return [*self.monitor_holds(thread), *concurrent.values()]
 
     @remembered
@@ -157,6 +158,23 @@ class Locking:
             for relation in ("blocked", "waiting", "parked")
         )
         return Monitor(state, count, blocked, waiting, parked)
+
+    def _report_unexplained(self, thread: JavaThread) -> None:
+        """A thread at rest holds each monitor that names it as the owner. A running one may be in between."""
+        if thread.state == "RUNNABLE" or not (owned := self._contended_monitors().get(thread)):
+            return
+        wait = self.wait_of(thread)
+        for address in owned - {hold.object for hold in self.monitor_holds(thread)} - {wait and wait.object}:
+            self.problems.report(f'"{thread.name}" owns the monitor of {address:#x}, but no frame shows it', address)
+
+    @remembered
+    def _contended_monitors(self) -> Mapping[JavaThread, set[int]]:
+        found: dict[JavaThread, set[int]] = {}
+        for address, waits in self.waiters().items():
+            contended = any(wait.relation == "blocked" for _, wait in waits)
+            if contended and (owner := self.ownership(Wait("blocked", address)).owner):
+                found.setdefault(owner, set()).add(address)
+        return found
 
     def _holds_of(self, lock: JavaObject) -> list[Synchronizer]:
         exclusive = synchronizer(lock)

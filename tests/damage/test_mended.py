@@ -107,3 +107,22 @@ def test_an_impossible_vmstructs_constant_is_named(constant, value, said):
 def test_a_structure_of_no_size_is_named():
     harm = changed(J9, {at_blob_entry(J9, "J9ThreadMonitor") + 8: bytes(4)})
     assert "a J9ThreadMonitor has 0 bytes" in outcome(J9, harm, "!monitors").output
+
+
+def test_a_list_of_class_segments_that_ends_early_is_not_shown_as_whole():
+    first = session_of(J9).vm.java_vm.follow("classMemorySegments").follow("nextSegment")
+    assert "in its pool" in outcome(J9, changed(J9, field(first, "nextSegment", 0)), "!classes").output
+
+
+def test_a_list_of_loaders_that_ends_early_is_not_shown_as_whole():
+    first = session_of(HOTSPOT).vm.types.view("ClassLoaderDataGraph").follow("_head")
+    assert (
+        "end before java.lang.Object" in outcome(HOTSPOT, changed(HOTSPOT, field(first, "_next", 0)), "!classes").output
+    )
+
+
+def test_an_owner_whose_frames_have_lost_the_monitor_is_reported():
+    vm = session_of(J9).vm
+    (owner,) = (thread for thread in vm.threads.platform() if thread.name == "ring-0")
+    harm = changed(J9, field(vm.types.view("J9VMThread", owner.address), "monitorEnterRecords", 0))
+    assert "but no frame shows it" in outcome(J9, harm, "!threadmonitors").output

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 WORD = 8
+OBJECT = "java.lang.Object"
 
 
 class HotSpotClasses(Classes):
@@ -66,6 +67,9 @@ class HotSpotClasses(Classes):
                             index.setdefault(class_name(symbol(pointer)).partition("+0x")[0], []).append(address)
                     except Fault as fault:
                         self.problems.report(f"the name of the class at {address:#x}: {fault}", address)
+        # The first class of the first loader comes last, so a list that ends too early loses it.
+        if not any(found.name == OBJECT for found in self._loaded(index.get(OBJECT, []))):
+            self.problems.report(f"the lists of loaders and their classes end before {OBJECT}")
         return index
 
     def _loaded(self, addresses: Sequence[int]) -> list[HotSpotClass]:

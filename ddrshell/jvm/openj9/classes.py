@@ -12,6 +12,7 @@ from ddrshell.jvm.names import PRIMITIVES
 from ddrshell.jvm.openj9.class_tables import ClassTables
 from ddrshell.jvm.openj9.fields import FieldLayout
 from ddrshell.jvm.openj9.methods import OpenJ9Method, constant_pool_of
+from ddrshell.jvm.openj9.pools import pool_elements
 from ddrshell.jvm.openj9.rom import CLASS_FILE_MODIFIERS, MAX_MEMBERS, Rom, relative_text
 from ddrshell.jvm.openj9.unexported import CLASS_EYECATCHER, NO_LOCK_OFFSET
 from ddrshell.layout.table import Struct
@@ -239,8 +240,11 @@ class OpenJ9Classes(Classes):
         """Those of RAM classes. Each starts with a pointer to its newest class."""
         view = self.types.view
         holds_classes = self.types.constant("J9MemorySegment", "MEMORY_TYPE_RAM_CLASS")
-        first = self.vm.java_vm.follow("classMemorySegments")["nextSegment"]
-        for address in chain(first, lambda segment: view("J9MemorySegment", segment)["nextSegment"]):
-            segment = view("J9MemorySegment", address)
+        segments, listed = self.vm.java_vm.follow("classMemorySegments"), 0
+        for address in chain(segments["nextSegment"], lambda segment: view("J9MemorySegment", segment)["nextSegment"]):
+            segment, listed = view("J9MemorySegment", address), listed + 1
             if segment["type"] & holds_classes:
                 yield segment
+        made = sum(1 for _ in pool_elements(segments.follow("segmentPool")))
+        if listed < made - 1:  # One may be about to be linked.
+            raise Damaged(f"it ends after {listed:,} of the {made:,} in its pool", segments.address)
