@@ -121,7 +121,8 @@ def test_healthy_objects_have_no_finding(core):
 def test_what_hotspot_itself_does_against_the_rules_is_no_finding():
     core = "11-g1-biased-ask"
     assert session_of(core).object_at(session_of(core).value("java.lang.ThreadDeath").mirror).componentType
-    (abstract,) = (found for found in session_of(core).instances("Error") if "Virtual" in found.java_class.name)
+    errors = session_of(core).instances("VirtualMachineError")
+    abstract = next(found for found in errors if found.java_class.name == "java.lang.VirtualMachineError")
     for expression in ("java.lang.ThreadDeath", hex(abstract.address)):
         assert [record["answer"] for record in ask(core, expression, check=True)] == [True]
 
