@@ -6,7 +6,7 @@ DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test lint docs jdks benchmarks
+.PHONY: demo test lint docs jdks benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
@@ -24,6 +24,9 @@ docs: $(INSTALLED)
 
 benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+
+damage: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m damage $(DAMAGE)
 
 jdks: $(JDKS)
 

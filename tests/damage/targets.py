@@ -132,7 +132,7 @@ def _headers(image):
     for number, header in enumerate(headers):
         parts[f"program header of type {header.type}"].append(Target(table + number * size, size, 0))
         at = header.offset
-        for kind, whole, _ in elf._notes(image[at : at + header.file_size] if header.type == elf.PT_NOTE else b""):
+        for kind, whole, _ in elf.notes_in(image[at : at + header.file_size] if header.type == elf.PT_NOTE else b""):
             parts["note header"].append(Target(at, 36, 0))
             if kind in (*elf.NOTES_FOR_LIEF, elf.NT_FILE):
                 parts[f"note {kind:#x}"].append(Target(at, len(whole), 0))

@@ -14,7 +14,7 @@ def note_offset(name, wanted):
     image = session_of(name).core.image
     (header,) = (header for header in elf.program_headers(image) if header.type == elf.PT_NOTE)
     offset = header.offset
-    for kind, whole, _ in elf._notes(image[offset : offset + header.file_size]):
+    for kind, whole, _ in elf.notes_in(image[offset : offset + header.file_size]):
         if kind == wanted:
             return offset, len(whole)
         offset += len(whole)
