@@ -126,7 +126,7 @@ def test_rows_pipe_into_other_commands():
     )
     assert (counted["count"], value["value"]) == (orders, "customer-7")
     assert (listed["kind"], listed["class"]) == ("object", ORDER)
-    assert f"1 object of {orders:,}" in total["message"] and "Garbage is included" in total["message"]
+    assert f"out of {orders:,} objects. Garbage is included" in total["message"]
     assert "Garbage is not included" in text("25-zgc", f"!instances {ORDER} --count")
 
 
