@@ -1,6 +1,7 @@
 """The command line. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -78,6 +79,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse_options(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs the threads that numpy would start.
+    gc.set_threshold(100_000)  # A run makes many objects that last, and few cycles.
     try:
         from ddrshell.shell.run import run
 
@@ -86,6 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
+        gc.freeze()  # Python would otherwise look through them all again as it exits.
         try:
             sys.stdout.flush()
         except OSError:

@@ -88,6 +88,7 @@ class HeapLayout:
         self.classes[row], self._rows_by_key[key] = java_class, row
         # Other threads are reading the tables, so the slot is written last.
         t.rules[row, : c.KEY + 1] = (*rule, signed(key))
+        t.rules[row, c.QUICK_BASE : c.QUICK_STOP + 1] = self._quick_rule(java_class, rule)
         slot = (key * c.HASH_FACTOR & U64) >> 64 - c.SLOT_BITS
         while t.slots[slot]:
             slot = (slot + 1) % len(t.slots)
@@ -143,6 +144,14 @@ class HeapLayout:
             largest_count=max(min(rule.largest_count, MAX_COUNT), 0),
             hash_offset=rule.hash_offset if 0 <= rule.hash_offset <= MAX_INSTANCE else 0,
         )
+
+    def _quick_rule(self, java_class: JavaClass, rule: SizeRule) -> tuple[int, int]:
+        t = self.tables
+        in_header = max(rule.count_offset + 4, t.class_offset + 8) <= c.QUICK_HEADER and not rule.count_offset % 4
+        if not in_header or (rule.scale and not (java_class.is_array and rule.base + t.alignment >= t.min_size)):
+            return 0, 0
+        base = rule.base if rule.scale else max(rule.base, t.min_size)
+        return base + t.alignment - 1, rule.largest_count * rule.scale + 1
 
     def _relocation_rows(self, sets: Sequence[Sequence[Relocation]]) -> Array:
         rows = []

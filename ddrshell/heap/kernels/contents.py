@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import inlined, kernel
+from ddrshell.heap.kernels.calling import inlined, kernel
 from ddrshell.heap.kernels.decoding import range_of
 from ddrshell.heap.kernels.machine import load8, load16, load32, load64, load_shared, unsigned_shift
 from ddrshell.heap.kernels.tables import Array

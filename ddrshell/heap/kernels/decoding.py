@@ -1,7 +1,7 @@
 """From an address to an object's class and size, and from a stored word to an address."""
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import inlined, kernel
+from ddrshell.heap.kernels.calling import inlined, kernel
 from ddrshell.heap.kernels.machine import add_shared, bit_count, load32, load64, load_shared, unsigned_shift
 from ddrshell.heap.kernels.tables import Array, Tables
 
@@ -49,18 +49,22 @@ def bit_of(t: Tables, address: int) -> int:
 
 
 @inlined
-def node_of(t: Tables, starts: Array, ranks: Array, address: int) -> int:
+def node_at_bit(starts: Array, ranks: Array, bit: int) -> int:
     """Objects are numbered in address order."""
-    bit = bit_of(t, address)
-    if bit < 0 or not starts[bit >> 6] >> (bit & 63) & 1:
-        return c.BROKEN
-    node: int = ranks[bit >> 6] + bit_count(starts[bit >> 6] & (1 << (bit & 63)) - 1)
-    return node
+    up_to_it = starts[bit >> 6] << 63 - (bit & 63)
+    node: int = ranks[bit >> 6] + bit_count(up_to_it) - 1
+    return node if up_to_it < 0 else c.BROKEN
 
 
 @inlined
 def load(pointer: int, size: int) -> int:
     return load32(pointer) if size == 4 else load64(pointer)
+
+
+@inlined
+def rule(t: Tables, row: int, column: int) -> int:
+    """The table has a fixed size, so a mask keeps the row inside it, at less cost than an index's check."""
+    return load64(t.rules.ctypes.data + 8 * ((row & c.MAX_CLASSES - 1) * c.RULE_COLUMNS + column))
 
 
 @inlined
@@ -70,24 +74,28 @@ def class_row(t: Tables, pointer: int, room: int) -> int:
         return 0
     key = unsigned_shift(load(pointer + t.class_offset, t.class_size), t.class_shift) & t.class_mask
     slot = unsigned_shift(key * c.HASH_FACTOR, 64 - c.SLOT_BITS)
-    while t.slots[slot] and t.rules[t.slots[slot], c.KEY] != key:
+    row = load32(t.slots.ctypes.data + 4 * slot)
+    while rule(t, row, c.KEY) != key and row:
         slot = slot + 1 & (1 << c.SLOT_BITS) - 1
-    return int(t.slots[slot])
+        row = load32(t.slots.ctypes.data + 4 * slot)
+    return row
 
 
 @inlined
 def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int]:
     """An object's size, the step to the next one, and its count. All are 0 if it is irregular or does not fit."""
-    base, scale, count = t.rules[row, c.BASE], t.rules[row, c.SCALE], 0
+    base, scale, count = rule(t, row, c.BASE), rule(t, row, c.SCALE), 0
     length = reach = base
-    hash_offset = t.rules[row, c.HASH_OFFSET]
+    hash_offset = rule(t, row, c.HASH_OFFSET)
     if scale:
-        if t.rules[row, c.COUNT_OFFSET] + 4 > room:
+        if rule(t, row, c.COUNT_OFFSET) + 4 > room:
             return 0, 0, 0
-        count = load32(pointer + t.rules[row, c.COUNT_OFFSET])
-        if count > t.rules[row, c.LARGEST_COUNT]:
+        count = load32(pointer + rule(t, row, c.COUNT_OFFSET))
+        if count > rule(t, row, c.LARGEST_COUNT):
             return 0, 0, 0
-        length = reach = base + count * scale + (count * t.rules[row, c.BITMAP_BITS] + 63 >> 6 << 3)
+        length = reach = base + count * scale
+        if rule(t, row, c.BITMAP_BITS):
+            length = reach = length + (count * rule(t, row, c.BITMAP_BITS) + 63 >> 6 << 3)
         if not count and t.split_count_offset:
             if t.split_count_offset + 4 > room or load32(pointer + t.split_count_offset):
                 return 0, 0, 0
@@ -96,7 +104,7 @@ def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int
     if t.hash_flag and load(pointer + t.class_offset, t.class_size) & t.hash_flag:
         reach = max(reach, hash_offset + 4)
     extent = max(reach + t.alignment - 1 & -t.alignment, t.min_size)
-    if extent > room or length < max(t.rules[row, c.MIN_LENGTH], 1):
+    if extent > room or length < max(rule(t, row, c.MIN_LENGTH), 1):
         return 0, 0, 0
     return max(length + t.alignment - 1 & -t.alignment, t.min_size), extent, count
 
@@ -155,16 +163,16 @@ def decode(t: Tables, word: int) -> int:
 
 @inlined
 def reference_count(t: Tables, row: int, count: int) -> int:
-    return count if t.rules[row, c.HAS_ELEMENTS] else int(t.rules[row, c.FIELDS])
+    return count if rule(t, row, c.HAS_ELEMENTS) else rule(t, row, c.FIELDS)
 
 
 @inlined
 def reference_word(t: Tables, row: int, pointer: int, number: int) -> int:
     """A measured object's reference as stored, or 0 for null. Its class's offsets were checked against its size."""
-    if t.rules[row, c.HAS_ELEMENTS]:
-        offset = t.rules[row, c.BASE] + number * t.reference_size
+    if rule(t, row, c.HAS_ELEMENTS):
+        offset = rule(t, row, c.BASE) + number * t.reference_size
     else:
-        offset = t.field_offsets[t.rules[row, c.FIRST_FIELD] + number]
+        offset = t.field_offsets[rule(t, row, c.FIRST_FIELD) + number]
     word = load(pointer + offset, t.reference_size)
     return word if word & ~t.null_bits else 0
 
@@ -179,4 +187,5 @@ def decode_words(t: Tables, words: Array) -> None:
 @kernel
 def find_nodes(t: Tables, starts: Array, ranks: Array, addresses: Array, nodes: Array) -> None:
     for position in range(len(addresses)):
-        nodes[position] = node_of(t, starts, ranks, addresses[position])
+        bit = bit_of(t, addresses[position])
+        nodes[position] = c.BROKEN if bit < 0 else node_at_bit(starts, ranks, bit)

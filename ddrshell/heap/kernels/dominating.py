@@ -4,7 +4,7 @@ Nodes get numbers in depth-first order, from 1. Number 0 is an imagined node wit
 """
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import kernel
+from ddrshell.heap.kernels.calling import kernel
 from ddrshell.heap.kernels.decoding import interrupted
 from ddrshell.heap.kernels.tables import Array
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import inlined, kernel
-from ddrshell.heap.kernels.decoding import decode, range_of
-from ddrshell.heap.kernels.machine import bit_count, byte_swap, load32, load64, store64, unsigned_shift
+from ddrshell.heap.kernels.calling import inlined, kernel
+from ddrshell.heap.kernels.decoding import decode, node_at_bit, range_of
+from ddrshell.heap.kernels.machine import byte_swap, load32, load64, store64, unsigned_shift
 from ddrshell.heap.kernels.tables import Array, Tables
 
 # A class's plan. TYPE is its id, or its elements' type code. FIRST and COUNT choose among the fields; an array has one.
@@ -86,12 +86,11 @@ def encode(
                         area = max(range_of(t.areas, target), 0)
                         target_low, target_high = t.areas[area, c.START], t.areas[area, c.END]
                         target_bit = t.areas[area, c.FIRST_BIT]
-                    bit = target_bit + (target - target_low >> 3)
                     inside = target_low <= target < target_high and not target & 7
-                    bits = starts[bit >> 6] << 63 - (bit & 63) if inside else 0
-                    if bits >= 0:
+                    found = node_at_bit(starts, ranks, target_bit + (target - target_low >> 3)) if inside else c.BROKEN
+                    if found < 0:
                         broken += packed & BYTE == STRONG
-                    elif writers[ranks[bit >> 6] + bit_count(bits) - 1] != NOBODY:
+                    elif writers[found] != NOBODY:
                         value = target
             at = _put(at, value, size)
             pointer += step

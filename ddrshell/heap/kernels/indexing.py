@@ -1,17 +1,17 @@
 """Turns the bitmap of objects into arrays by node, and their references into edges."""
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import kernel
+from ddrshell.heap.kernels.calling import kernel
 from ddrshell.heap.kernels.decoding import (
     class_row,
     decode,
     interrupted,
     measure,
-    node_of,
+    node_at_bit,
     range_of,
-    reference_count,
     reference_word,
     row_from,
+    rule,
 )
 from ddrshell.heap.kernels.machine import lowest_bit
 from ddrshell.heap.kernels.tables import Array, Tables
@@ -51,25 +51,36 @@ def link(
     """With no `edges`, writes each node's number of edges after its offset's place. With them, fills them in."""
     filling = len(edges) > 0
     low = high = to_pointer = 0
+    near_low = near_high = near_bit = 0  # the area of the last reference, which is likely the next one's too
     for node in range(first, stop):
         if interrupted(control, node):
             return
-        address, row = addresses[node], int(rows[node])
-        if not low <= address < high:
-            area = range_of(t.areas, address)
-            low, high, to_pointer = t.areas[area, c.START], t.areas[area, c.END], t.areas[area, c.TO_POINTER]
-        edge = int(offsets[node]) if filling else 0
-        if t.rules[row, c.CLASS_EDGE]:
+        row, edge = int(rows[node]), int(offsets[node]) if filling else 0
+        if rule(t, row, c.CLASS_EDGE):
             if filling:
-                edges[edge] = t.rules[row, c.CLASS_EDGE] - 1
+                edges[edge] = rule(t, row, c.CLASS_EDGE) - 1
             edge += 1
-        if (t.rules[row, c.FIELDS] or t.rules[row, c.HAS_ELEMENTS]) and low <= address < high:
-            size, _, count = measure(t, row, address + to_pointer, high - address)
-            for number in range(reference_count(t, row, count) if size else 0):
+        references = rule(t, row, c.FIELDS)
+        if references or rule(t, row, c.HAS_ELEMENTS):
+            address = addresses[node]
+            if not low <= address < high:
+                area = range_of(t.areas, address)
+                low, high, to_pointer = t.areas[area, c.START], t.areas[area, c.END], t.areas[area, c.TO_POINTER]
+            if not low <= address <= high - rule(t, row, c.MIN_LENGTH):
+                references = 0
+            elif not references:
+                references = measure(t, row, address + to_pointer, high - address)[2]
+            for number in range(references):
                 word = reference_word(t, row, address + to_pointer, number)
                 if word and filling:
-                    target = node_of(t, starts, ranks, decode(t, word))
-                    if number < t.rules[row, c.WEAK_FIELDS]:
+                    target = decode(t, word)
+                    if not near_low <= target < near_high:
+                        area = max(range_of(t.areas, target), 0)
+                        near_low, near_high = t.areas[area, c.START], t.areas[area, c.END]
+                        near_bit = t.areas[area, c.FIRST_BIT]
+                    inside = near_low <= target < near_high and not target & 7
+                    target = node_at_bit(starts, ranks, near_bit + (target - near_low >> 3)) if inside else c.BROKEN
+                    if number < rule(t, row, c.WEAK_FIELDS):
                         # A referent may be dead and gone before its reference is cleared.
                         target = c.WEAK - (node if target < 0 else target)
                     edges[edge] = target

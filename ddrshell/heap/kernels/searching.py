@@ -1,7 +1,7 @@
 """Breadth-first searches of the object graph, along its edges or against them."""
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import kernel
+from ddrshell.heap.kernels.calling import kernel
 from ddrshell.heap.kernels.decoding import interrupted
 from ddrshell.heap.kernels.tables import Array
 

@@ -14,7 +14,11 @@ START, END, TO_POINTER, FIRST_BIT = range(4)
 BASE, COUNT_OFFSET, SCALE, BITMAP_BITS, LARGEST_COUNT, HASH_OFFSET, KEY = range(7)
 # The rest are filled in when references are first followed. Weak fields come first among the offsets.
 DESCRIBED, FIRST_FIELD, FIELDS, WEAK_FIELDS, HAS_ELEMENTS, ASK_VM, CLASS_EDGE, MIN_LENGTH = range(7, 15)
-RULE_COLUMNS = 16
+# For a walk's short way. If `count * SCALE` is from SCALE up to QUICK_STOP, the size is that plus QUICK_BASE,
+# rounded down.
+QUICK_BASE, QUICK_STOP = range(15, 17)
+QUICK_HEADER = 32  # The class and the count lie within this many bytes.
+RULE_COLUMNS = 32
 MAX_CLASSES = 1 << 20
 SLOT_BITS = 21
 HASH_FACTOR = 0x1E3779B97F4A7C15

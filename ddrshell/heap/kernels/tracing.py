@@ -1,7 +1,7 @@
 """Finds objects by following references, where they cannot be found by walking."""
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import inlined, kernel
+from ddrshell.heap.kernels.calling import inlined, kernel
 from ddrshell.heap.kernels.decoding import (
     bit_of,
     class_row,
@@ -11,6 +11,7 @@ from ddrshell.heap.kernels.decoding import (
     range_of,
     reference_count,
     reference_word,
+    rule,
 )
 from ddrshell.heap.kernels.tables import Array, Tables
 
@@ -61,13 +62,13 @@ def trace(
             continue
         pointer, room = address + t.areas[area, c.TO_POINTER], t.areas[area, c.END] - address
         row = class_row(t, pointer, room)
-        size, _, count = measure(t, row, pointer, room) if t.rules[row, c.DESCRIBED] else (0, 0, 0)
+        size, _, count = measure(t, row, pointer, room) if rule(t, row, c.DESCRIBED) else (0, 0, 0)
         references = reference_count(t, row, count)
         if state[DEPTH] + references > len(stack):
             state[WANTED] = state[DEPTH] + references
             state[DEPTH] += 1
             return
-        if not size or t.rules[row, c.ASK_VM]:
+        if not size or rule(t, row, c.ASK_VM):
             aside[state[ASIDE]] = -address if size else address
             state[ASIDE] += 1
         if size:

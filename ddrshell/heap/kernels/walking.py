@@ -1,9 +1,9 @@
 """Steps through a span from one object to the next."""
 
 from ddrshell.heap.kernels import tables as c
-from ddrshell.heap.kernels.compiling import inlined, kernel
-from ddrshell.heap.kernels.decoding import class_row, measure, range_of
-from ddrshell.heap.kernels.machine import load32, load64, lowest_bit, or_shared, prefetch, unsigned_shift
+from ddrshell.heap.kernels.calling import inlined, kernel
+from ddrshell.heap.kernels.decoding import class_row, measure, range_of, rule
+from ddrshell.heap.kernels.machine import load32, load64, lowest_bit, or_shared, prefetch, store64, unsigned_shift
 from ddrshell.heap.kernels.tables import Array, Tables
 
 # The columns of a FreeRule.
@@ -15,13 +15,13 @@ AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 @inlined
 def _free_size(free: Array, pointer: int, room: int) -> int:
     """0 if this is not free memory, and -1 if it is and its size makes no sense."""
-    for rule in range(len(free)):
-        offset = free[rule, TAG_OFFSET]
-        if offset + 4 <= room and load32(pointer + offset) & free[rule, TAG_MASK] == free[rule, TAG_VALUE]:
-            size: int = free[rule, FIXED_SIZE]
-            if not size and free[rule, SIZE_OFFSET] + 8 <= room:
-                stored = unsigned_shift(load64(pointer + free[rule, SIZE_OFFSET]), free[rule, SIZE_SHIFT])
-                size = stored * free[rule, SIZE_SCALE]
+    for number in range(len(free)):
+        offset = free[number, TAG_OFFSET]
+        if offset + 4 <= room and load32(pointer + offset) & free[number, TAG_MASK] == free[number, TAG_VALUE]:
+            size: int = free[number, FIXED_SIZE]
+            if not size and free[number, SIZE_OFFSET] + 8 <= room:
+                stored = unsigned_shift(load64(pointer + free[number, SIZE_OFFSET]), free[number, SIZE_SHIFT])
+                size = stored * free[number, SIZE_SCALE]
             return size if size > 0 and not size & 3 else -1
     return 0
 
@@ -42,6 +42,46 @@ def _add_bits(starts: Array, word: int, bits: int) -> None:
     """Two spans, and so two threads, may share a word."""
     if bits and 0 <= word < len(starts):
         or_shared(starts.ctypes.data + 8 * word, bits)
+
+
+@inlined
+def _unusual_bits(t: Tables, free: Array) -> int:
+    """The bits beside the class that mark free memory or a stored hash; negative if free memory is marked elsewhere."""
+    bits = t.hash_flag
+    for number in range(len(free)):
+        bits |= (
+            free[number, TAG_VALUE] if free[number, TAG_OFFSET] == t.class_offset and free[number, TAG_VALUE] else -1
+        )
+    return bits
+
+
+@inlined
+def _stride(
+    t: Tables, pointer: int, stop: int, limit: int, unusual: int, counts: Array, starts: Array, to_bit: int
+) -> int:
+    """The short way over ordinary objects, with a third of the instructions. It ends at any other."""
+    class_mask = t.class_mask & unsigned_shift(-1, 64 - 8 * t.class_size + t.class_shift)
+    while pointer < stop:
+        prefetch(pointer + AHEAD)
+        header = load64(pointer + t.class_offset)
+        key = unsigned_shift(header, t.class_shift) & class_mask
+        row = load32(t.slots.ctypes.data + 4 * unsigned_shift(key * c.HASH_FACTOR, 64 - c.SLOT_BITS))
+        if header & unusual or rule(t, row, c.KEY) != key:
+            break
+        scale = rule(t, row, c.SCALE)
+        length = load32(pointer + (rule(t, row, c.COUNT_OFFSET) & c.QUICK_HEADER - 4)) * scale
+        size = length + rule(t, row, c.QUICK_BASE) & -t.alignment
+        if not scale <= length < rule(t, row, c.QUICK_STOP) or size > limit - pointer:
+            break
+        total, word = (
+            counts.ctypes.data + 16 * (row & c.MAX_CLASSES - 1),
+            starts.ctypes.data + (pointer + to_bit >> 9 << 3),
+        )
+        store64(total, load64(total) + 1)
+        store64(total + 8, load64(total + 8) + size)
+        store64(word, load64(word) | 1 << (pointer + to_bit >> 3 & 63))
+        pointer += size
+    return pointer
 
 
 @kernel
@@ -65,13 +105,25 @@ def walk(
     low, high, to_pointer = t.areas[area, c.START], t.areas[area, c.END], t.areas[area, c.TO_POINTER]
     first_bit, limit, stop = t.areas[area, c.FIRST_BIT], min(end, high), min(stop, high)
     word = bits = 0
+    # The short way sets bits with no lock, so it keeps to the words of the bitmap that lie wholly in this slice.
+    to_bit, unusual = 8 * first_bit - low, _unusual_bits(t, free)
+    quick_start = (position + to_bit | 511) + 1 - to_bit
+    quick_stop = (min(stop, limit - c.QUICK_HEADER) + to_bit & -512) - to_bit
+    fits = len(counts) == c.MAX_CLASSES and quick_stop + to_bit >> 9 <= len(starts)
+    if not fits or unusual < 0 or len(marks) or min_extent > t.min_size:
+        quick_stop = 0
     while position < stop:
+        if quick_start <= position < quick_stop and not position & t.alignment - 1:
+            ends = quick_stop + to_pointer, limit + to_pointer
+            position = _stride(t, position + to_pointer, ends[0], ends[1], unusual, counts, starts, to_bit - to_pointer)
+            position -= to_pointer
+            if position >= stop:
+                break
         if len(marks):
             position = _next_marked(marks, origin, shift, position, stop)
             if position >= stop:
                 break
         pointer, room = position + to_pointer, limit - position
-        prefetch(pointer + AHEAD)
         hole = _free_size(free, pointer, room)
         if hole:
             if not 0 < hole <= end - position:
