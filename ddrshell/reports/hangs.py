@@ -1,14 +1,14 @@
-"""The wait graph as records and as a Graphviz drawing."""
+"""The wait graph as records."""
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.describe import frame_text, object_link, object_text, summary, thread_link, thread_text, threads_text
+from ddrshell.describe import frame_text, object_link, object_text, thread_link, thread_text, threads_text
 from ddrshell.jvm.hangs import Cycle, Queue, WaitGraph
 from ddrshell.jvm.locking import Ownership
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.records import Pointer, Record, heading, note, record
-from ddrshell.text import counted, printable
+from ddrshell.text import counted
 
 LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
 SHOWN_HOLDERS = 3
@@ -45,7 +45,7 @@ def _cycle_record(graph: WaitGraph, number: int, cycle: Cycle) -> Record:
         lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(graph, thread, "    ")]
         lines += [
             f"    {wait.relation} on {_lock_text(graph, wait.object)}",
-            f"    {_held(ownership)} {thread_text(owner)}",
+            f"    {held_words(ownership)} {thread_text(owner)}",
         ]
         waits.append({"thread": thread, "relation": wait.relation, "object": Pointer(wait.object), "owner": owner})
     if cycle.stuck:
@@ -74,7 +74,7 @@ def queue_record(graph: WaitGraph, queue: Queue) -> Record:
     lines.append(f"    {threads_text(queue.threads)}")
     holders = queue.ownership.holders
     for holder in holders[:SHOWN_HOLDERS]:
-        lines.append(f"    {_held(queue.ownership)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
+        lines.append(f"    {held_words(queue.ownership)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
         lines += _where(graph, holder, " " * 6)
     if len(holders) > SHOWN_HOLDERS:
         lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:])}")
@@ -87,7 +87,7 @@ def queue_record(graph: WaitGraph, queue: Queue) -> Record:
     )
 
 
-def _held(ownership: Ownership) -> str:
+def held_words(ownership: Ownership) -> str:
     return "held for reading by" if ownership.readers else "held by"
 
 
@@ -116,33 +116,3 @@ def _where(graph: WaitGraph, thread: JavaThread, indent: str) -> list[str]:
     own: Iterator[Frame] = (frame for frame in frames if not frame.method.owner.name.startswith(LIBRARY))
     frame = next(own, frames[0] if frames else None)
     return [f"{indent}at {frame_text(frame)}"] if frame else []
-
-
-def dot(graph: WaitGraph) -> str:
-    """Threads are boxes and locks are ellipses; what is part of a cycle is red."""
-    deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
-    lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
-    threads = dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.ownership.holders)])
-    for thread in threads:
-        lines.append(f"  t{thread.address:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
-    for number, (wait, ownership, waiting) in enumerate(graph.queues):
-        red = _red(not deadlocked.isdisjoint(waiting))
-        label = _label(summary(JavaObject(graph.locking.vm.objects, wait.object)), hex(wait.object))
-        lines.append(f"  l{number} [label={label}{red}];")
-        lines += [f"  t{t.address:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
-        if ownership.lost_owner:
-            lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(ownership.lost_owner)}];")
-            lines.append(f'  l{number} -> lost{number} [label="held by"];')
-        for holder in ownership.holders:
-            colour = red if holder in deadlocked else ""
-            lines.append(f'  l{number} -> t{holder.address:x} [label="{_held(ownership)}"{colour}];')
-    return "\n".join([*lines, "}", ""])
-
-
-def _red(wanted: bool) -> str:
-    return ", color=red" if wanted else ""
-
-
-def _label(*lines: str) -> str:
-    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
-    return '"' + "\\n".join(escaped) + '"'

@@ -6,7 +6,7 @@ from ddrshell.api import JavaThread, Record, Session, ShellError, heading, note
 from ddrshell.jvm.hangs import WaitGraph
 from ddrshell.jvm.locking import Locking
 from ddrshell.outputs import new_file
-from ddrshell.reports import hangs
+from ddrshell.reports import hangs, hangs_dot
 from ddrshell.text import counted
 
 
@@ -55,5 +55,5 @@ def run(
         yield note(f"{counted(len(others) - len(shown), 'shorter queue')} left out; --queues {len(others)} shows all.")
     if dot:
         with new_file(dot, session.own_files, overwrite) as file:
-            file.write(hangs.dot(graph).encode())
+            file.write(hangs_dot.dot(graph).encode())
         yield note(f"Wrote {dot}; 'dot -Tsvg' draws it.")
