@@ -48,6 +48,7 @@ class Vm(ABC):
     thread_type: str  # the C type at a platform thread's address
     class_type: str
     method_type: str
+    reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
 
     def __init__(self, core: Core, types: Types, problems: Problems) -> None:
         self.core = core

@@ -39,7 +39,6 @@ BEFORE, AFTER = 4, 2
 NATIVE_FRAMES, FRAMES = 7, 14  # before the first Java frame, and in all
 NULL_REACH, STACK_REACH = 1 << 16, 1 << 16
 WIDTH = 88
-REPORTING = ("VMError::report_and_die", "report_vm_", "report_fatal")
 
 
 class Failure:
@@ -193,7 +192,7 @@ class Failure:
         if self.incident.reason in (Reason.REQUEST, Reason.EVENT, Reason.JAVA_MEMORY) and java:
             return java
         names = (frame.name.name if frame.name else "" for frame in frames)
-        reporting = [depth for depth, name in enumerate(names) if name.startswith(REPORTING)]
+        reporting = [depth for depth, name in enumerate(names) if name.startswith(self._vm.reporting_functions)]
         return [frame for frame in frames[reporting[-1] + 1 if reporting else 0 :] if frame.java or not frame.guessed]
 
     def _thread_text(self) -> str | None:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class HotSpot(Vm):
     family = "HotSpot"
     thread_type, class_type, method_type = "JavaThread", "Klass", "Method"
+    reporting_functions = ("VMError::report_and_die", "report_vm_", "report_fatal")
 
     @cached_property
     def libjvm(self) -> Module:
