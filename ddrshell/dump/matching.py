@@ -5,9 +5,8 @@ from mmap import mmap
 from typing import NamedTuple
 
 from ddrshell.dump import elf
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import PAGE, Memory
 
-PAGE = 4096
 CDS_MAGICS = (b"\xa2\xab\x0b\xf0", b"\xa8\xab\x0b\xf0")  # a static and a dynamic class archive
 CDS_HEADER_COMPARED = 24  # magic, checksum and version, and what follows them before any mapped address
 SECTION_FIELDS = (slice(40, 48), slice(58, 64))  # of the ELF header; stripping a library changes them

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ddrshell.errors import Damaged, Fault
 
+WORD, PAGE = 8, 4096
 END = 1 << 64
 NOT_MAPPED = "not mapped"
 LEFT_OUT = "left out of the core"

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ddrshell.dump import elf
-from ddrshell.dump.matching import PAGE, FileMapping, load_bias, mismatch
-from ddrshell.dump.memory import Extent, Memory
+from ddrshell.dump.matching import FileMapping, load_bias, mismatch
+from ddrshell.dump.memory import PAGE, Extent, Memory
 
-__all__ = ["PAGE", "FileMapping", "Module", "Modules", "map_file"]
+__all__ = ["FileMapping", "Module", "Modules", "map_file"]
 
 REMEDY = "give the files of the machine that it ran on with --java-home or --sysroot"
 Candidates = Callable[[str], Iterable[tuple[str, Path]]]

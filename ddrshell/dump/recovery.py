@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ddrshell.dump import elf
-from ddrshell.dump.matching import PAGE, FileMapping, load_bias
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.matching import FileMapping, load_bias
+from ddrshell.dump.memory import PAGE, Memory
 from ddrshell.errors import Damaged
 
 DT_STRTAB, DT_SONAME = 5, 14

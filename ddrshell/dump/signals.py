@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddrshell.dump.core import signal_name
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.dump.x86 import Registers
 
-WORD = 8
 REGISTERS_OFFSET, INFO_OFFSET = 40, 304
 SAVED = (*(f"r{n}" for n in range(8, 16)), "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "eflags")
 SEGMENTS, FPU_STATE = 18, 23  # words from the first register

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ddrshell.dump import elf
-from ddrshell.dump.signals import WORD, SignalContext, apparent_contexts
+from ddrshell.dump.memory import WORD
+from ddrshell.dump.signals import SignalContext, apparent_contexts
 from ddrshell.dump.x86 import Registers, follows_call
 from ddrshell.errors import Damaged
 from ddrshell.jvm.vm import Vm

@@ -3,7 +3,8 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from ddrshell.dump.signals import WORD, SignalContext, context_at
+from ddrshell.dump.memory import WORD
+from ddrshell.dump.signals import SignalContext, context_at
 from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
 from ddrshell.jvm.code import JavaRun

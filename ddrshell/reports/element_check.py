@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ddrshell.describe import thread_text
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged, Fault
-from ddrshell.jvm.classes import INTERFACE
+from ddrshell.jvm.classes import ABSTRACT, INTERFACE
 from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.names import type_name
 from ddrshell.jvm.objects import JavaObject
@@ -17,8 +18,6 @@ from ddrshell.reports.questions import answer
 from ddrshell.session import Session
 from ddrshell.text import counted
 
-ABSTRACT = 0x400
-WORD = 8
 MAX_FINDINGS = 100
 MADE_BY_VM = "java.lang.VirtualMachineError"  # HotSpot keeps one ready, abstract though it is.
 # Where a class is no array, some releases of HotSpot keep its initialisation lock in this field.

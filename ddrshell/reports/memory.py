@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ddrshell.describe import object_text
-from ddrshell.dump.memory import CUT_OFF, END, Extent, Gap, Memory
+from ddrshell.dump.memory import CUT_OFF, END, PAGE, Extent, Gap, Memory
 from ddrshell.errors import Damaged, Fault
 from ddrshell.records import Pointer, Record, record
 from ddrshell.session import Session
@@ -14,7 +14,6 @@ from ddrshell.text import counted
 
 Format = Literal["hex", "signed", "unsigned", "pointers"]
 CHARACTERS = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
-PAGE = 4096
 
 
 class Run(NamedTuple):

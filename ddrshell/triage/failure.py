@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ddrshell.describe import object_link, thread_link
 from ddrshell.dump import elf
+from ddrshell.dump.memory import PAGE
 from ddrshell.errors import Fault
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.objects import JavaObject
@@ -20,7 +21,7 @@ from ddrshell.reports.native_stacks import native_stack_records
 from ddrshell.session import Session
 from ddrshell.text import counted
 from ddrshell.triage.cause import Cause
-from ddrshell.triage.meanings import PAGE, Meanings
+from ddrshell.triage.meanings import Meanings
 from ddrshell.triage.wording import Wording
 
 TITLES = {

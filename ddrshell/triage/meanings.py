@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ddrshell.describe import class_link, frame_text, object_link, thread_link
 from ddrshell.dump import elf
+from ddrshell.dump.memory import PAGE
 from ddrshell.errors import Damaged, Fault, Unsupported
 from ddrshell.jvm.classes import ABSTRACT, NATIVE
 from ddrshell.jvm.code import Area, Position
@@ -20,7 +21,6 @@ from ddrshell.text import counted, quoted
 from ddrshell.triage.stack_places import stack_place
 from ddrshell.triage.wording import Wording
 
-PAGE = 4096
 PREVIEW, SHORTEST_TEXT = 40, 6
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.dump.signals import WORD
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.native.unwinder import Unwinder
 from ddrshell.session import Session

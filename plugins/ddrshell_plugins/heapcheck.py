@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 
 from ddrshell.api import Pointer, Record, Session, record
+from ddrshell.dump.memory import WORD
 from ddrshell.heap.model import Heap
 from ddrshell.text import counted
-
-WORD = 8
 
 
 def run(session: Session) -> Iterator[Record]:

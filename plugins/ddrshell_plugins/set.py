@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Value
 from ddrshell.describe import stored_text, summary
+from ddrshell.dump.memory import WORD
 from ddrshell.dump.overlay import Change
 from ddrshell.expressions.assignment import literal, slot_bytes, word_bytes
 from ddrshell.jvm.objects import Slot
 from ddrshell.reports.changes import transition
-
-WORD = 8
 
 
 def run(

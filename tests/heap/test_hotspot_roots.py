@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from ddrshell.dump.core import Core
+from ddrshell.dump.memory import WORD
 from ddrshell.heap.model import Heap
 from ddrshell.heap.reach import Strength
 from ddrshell.jvm.hotspot.roots.storages import find_storages
-from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, WORD, storage_blocks
+from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, storage_blocks
 from ddrshell.jvm.hotspot.vm import find_vm
 from ddrshell.jvm.names import class_name
 from ddrshell.jvm.strings import string_text

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.dump.elf import PT_LOAD
-from ddrshell.dump.memory import END, Memory
-from ddrshell.dump.modules import PAGE
+from ddrshell.dump.memory import END, PAGE, Memory
 from ddrshell.jvm.blocks.table import Mask, Words
 from ddrshell.jvm.vm import Vm
 

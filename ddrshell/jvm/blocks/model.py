@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.dump.memory import CUT_OFF, END, Memory
+from ddrshell.dump.memory import CUT_OFF, END, WORD, Memory
 from ddrshell.errors import ShellError
 from ddrshell.problems import Problems
 from ddrshell.text import counted
@@ -17,7 +17,6 @@ from ddrshell.text import counted
 if TYPE_CHECKING:
     from ddrshell.jvm.blocks.table import BlockTable
 
-WORD = 8
 ADJACENT = 64  # No more than the C allocator's own bookkeeping lies between such blocks.
 
 

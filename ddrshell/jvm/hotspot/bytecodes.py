@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.bytecodes import Bytecodes, Constant, Form, handle, member, number
-from ddrshell.jvm.hotspot.methods import WORD, HotSpotMethod
+from ddrshell.jvm.hotspot.methods import HotSpotMethod
 from ddrshell.jvm.hotspot.unexported_code import BREAKPOINT, FAILED_TAGS, REWRITTEN
 from ddrshell.jvm.names import class_name
 from ddrshell.problems import bounded, chain

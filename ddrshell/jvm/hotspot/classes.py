@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged, Fault
 from ddrshell.jvm.classes import Classes, JavaClass
 from ddrshell.jvm.hotspot.klass import HotSpotClass
@@ -15,7 +16,6 @@ from ddrshell.problems import remembered
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WORD = 8
 OBJECT = "java.lang.Object"
 
 

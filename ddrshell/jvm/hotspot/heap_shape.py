@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, SizeRule, Space, Span
-from ddrshell.jvm.hotspot.objects import MIRROR, NARROW, STACK_CHUNK, WORD
+from ddrshell.jvm.hotspot.objects import MIRROR, NARROW, STACK_CHUNK
 from ddrshell.jvm.hotspot.tlabs import unused_parts
 from ddrshell.problems import remembered
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.unexported_runtime import FIRST_PROPERTY, PROPERTY_LAYOUTS, WORD, PropertyLayout, text_or_none
+from ddrshell.jvm.hotspot.unexported_runtime import FIRST_PROPERTY, PROPERTY_LAYOUTS, PropertyLayout, text_or_none
 from ddrshell.jvm.strings import string_text
 from ddrshell.jvm.vm import VmInfo
 from ddrshell.problems import bounded, chain

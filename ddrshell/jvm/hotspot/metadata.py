@@ -2,13 +2,13 @@
 
 import struct
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.names import modified_utf8
 from ddrshell.layout.table import Types
 from ddrshell.problems import bounded
 
 MAX_ARRAY = 1 << 22
-WORD = 8
 
 
 class Metadata:

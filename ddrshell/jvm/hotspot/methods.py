@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaMethod, LocalVariable
 from ddrshell.jvm.hotspot.streams import stream_at
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.klass import HotSpotClass
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WORD, SHORT = 8, 2
+SHORT = 2
 METHOD_MODIFIERS = 0x1DFF  # Those that a class file can give a method.
 LINE_ESCAPE = 0xFF  # Two whole integers follow. Any other byte has five bits of bci and three of line.
 ANNOTATIONS = ("method_annotations", "parameter_annotations", "type_annotations", "default_annotations")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import Classes
 from ddrshell.jvm.hotspot import unexported
@@ -15,7 +16,7 @@ from ddrshell.problems import bounded
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WORD, NARROW = 8, 4
+NARROW = 4
 MAX_LENGTH = (1 << 31) - 1
 MIRROR, STACK_CHUNK = "java/lang/Class", "jdk/internal/vm/StackChunk"
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.unexported_runtime import (
     OPERATION_EVENT,
     OPERATION_REQUESTER,
-    WORD,
     libjvm_globals,
     safepoint_answer,
 )

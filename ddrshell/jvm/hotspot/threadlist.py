@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.unexported import WORD
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.strings import string_text
 from ddrshell.jvm.threads import JavaThread, State

@@ -1,9 +1,8 @@
 """Facts about classes, objects and flags that vmStructs leaves out, each with what confirms it on a dump."""
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.layout.table import Types
-
-WORD = 8
 
 # JVMFlag::FlagType, a number since JDK 16. A flag whose number is not here is reported as damaged.
 FLAG_TYPES = ("bool", "int", "uint", "intx", "uintx", "uint64_t", "size_t", "double", "ccstr", "ccstrlist")

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from ddrshell.dump import elf
 from ddrshell.dump.core import Core
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.dump.modules import Module
-from ddrshell.dump.signals import INFO_OFFSET, WORD
+from ddrshell.dump.signals import INFO_OFFSET
 from ddrshell.errors import Damaged
 
 INTERNAL_ERROR, JAVA_HEAP_ERROR = 0xE0000000, 0xE0000004  # Any lower id is a signal's number.

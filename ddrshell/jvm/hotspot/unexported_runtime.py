@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ddrshell.dump import elf
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.errors import Damaged
 from ddrshell.layout.table import Types
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WORD = 8
 
 # The owner of a monitor that is being deflated: -1 up to JDK 20, then 2. Neither is a thread, a stack or an id.
 DEFLATER_MARKERS = ((1 << 64) - 1, 2)

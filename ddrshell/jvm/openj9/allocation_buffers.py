@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.layout.table import Struct
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.vm import OpenJ9
 
-WORD = 8
 THREAD_LOCAL_HEAPS = (
     ("heapAlloc", "heapTop", "allocateThreadLocalHeap"),
     ("nonZeroHeapAlloc", "nonZeroHeapTop", "nonZeroAllocateThreadLocalHeap"),

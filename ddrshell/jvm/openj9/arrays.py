@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.openj9.rom import aligned
 from ddrshell.problems import bounded
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from ddrshell.jvm.openj9.objects import OpenJ9Objects
 
 MAX_LENGTH = (1 << 31) - 1
-WORD = 8
 
 
 class Shape(NamedTuple):

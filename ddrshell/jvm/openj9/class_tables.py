@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.openj9.pools import pool_elements
 from ddrshell.jvm.openj9.rom import relative_text
@@ -14,7 +15,6 @@ from ddrshell.problems import bounded, chain
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.vm import OpenJ9
 
-WORD = 8
 MAX_BUCKETS = 1 << 26
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC, JavaField
 from ddrshell.jvm.names import is_reference
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 Group = Literal["double", "reference", "single"]
 GROUPS: tuple[Group, ...] = ("double", "reference", "single")
 STATIC_GROUPS: tuple[Group, ...] = ("reference", "single", "double")
-WORD, GAP = 8, 4
+GAP = 4
 DESCRIPTION_BITS = 64
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.heap_shape import (
@@ -26,7 +27,6 @@ from ddrshell.problems import bounded, remembered
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.vm import OpenJ9
 
-WORD = 8
 MAX_MARK_SHIFT = 6
 
 

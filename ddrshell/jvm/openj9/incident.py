@@ -3,7 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from ddrshell.dump.signals import INFO, SAVED, WORD, signal_info
+from ddrshell.dump.memory import WORD
+from ddrshell.dump.signals import INFO, SAVED, signal_info
 from ddrshell.errors import Damaged
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.objects import JavaObject

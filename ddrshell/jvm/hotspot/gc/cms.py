@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import FreeRule, Space, Span
 from ddrshell.jvm.hotspot.gc import unexported
-from ddrshell.jvm.hotspot.gc.contiguous import WORD, space_range
+from ddrshell.jvm.hotspot.gc.contiguous import space_range
 from ddrshell.jvm.hotspot.gc.serial import Serial
 from ddrshell.layout.table import Struct
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import HeaderForwarding, Space, Span
 from ddrshell.jvm.hotspot import unexported
@@ -17,7 +18,6 @@ from ddrshell.problems import Problem
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
-WORD = 8
 COMPARED_BYTES = 256
 IN_MID_MOVE = Problem(
     "the dump was taken while a collection was moving objects, "

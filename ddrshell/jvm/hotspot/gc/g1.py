@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import HeaderForwarding, MarkMap, Space, Span
 from ddrshell.jvm.hotspot.gc import unexported_g1 as unexported
-from ddrshell.jvm.hotspot.gc.contiguous import WORD, PausingCollector
+from ddrshell.jvm.hotspot.gc.contiguous import PausingCollector
 from ddrshell.layout.table import Struct
 from ddrshell.problems import Problem, bounded, remembered
 

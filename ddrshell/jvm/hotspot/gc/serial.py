@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.heap_shape import Space
-from ddrshell.jvm.hotspot.gc.contiguous import WORD, ScavengingCollector
+from ddrshell.jvm.hotspot.gc.contiguous import ScavengingCollector
 from ddrshell.layout.table import Struct
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import Space
-from ddrshell.jvm.hotspot.gc.contiguous import WORD, ForwardingCollector
+from ddrshell.jvm.hotspot.gc.contiguous import ForwardingCollector
 from ddrshell.problems import bounded
 
 if TYPE_CHECKING:

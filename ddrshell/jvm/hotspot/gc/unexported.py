@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.jvm.hotspot.unexported import WORD, feature_release
+from ddrshell.dump.memory import WORD
+from ddrshell.jvm.hotspot.unexported import feature_release
 from ddrshell.layout.table import Struct
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import MarkMap, Span
-from ddrshell.jvm.hotspot.unexported import WORD, feature_release
+from ddrshell.jvm.hotspot.unexported import feature_release
 from ddrshell.layout.table import Struct
 
 # JDK 8 exports neither these nor the field. Only a humongous region may name the region where its object starts.

@@ -7,8 +7,9 @@ import re
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.hotspot.safepoint import stacks_of_vm_threads
-from ddrshell.jvm.hotspot.unexported_runtime import WORD, text_or_none
+from ddrshell.jvm.hotspot.unexported_runtime import text_or_none
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Unsupported
-from ddrshell.jvm.blocks.model import WORD, Amount, Block, Category, Damage, NativeBlocks
+from ddrshell.jvm.blocks.model import Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.jvm.hotspot.nmt import unexported as nmt
 from ddrshell.jvm.hotspot.nmt.chunks import Chunks
 from ddrshell.jvm.hotspot.nmt.sites import Sites

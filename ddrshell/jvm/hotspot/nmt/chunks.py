@@ -3,9 +3,7 @@
 A tracked block has no checksum, so the size that malloc recorded for it is the independent witness.
 """
 
-from ddrshell.dump.memory import Memory
-from ddrshell.dump.modules import PAGE
-from ddrshell.jvm.blocks.model import WORD
+from ddrshell.dump.memory import PAGE, WORD, Memory
 from ddrshell.jvm.hotspot.nmt.unexported import FOOTER_SIZE, HEADER
 
 ALIGNMENT = 16

@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ddrshell.dump.memory import Extent, Memory
-from ddrshell.dump.modules import PAGE
-from ddrshell.jvm.blocks.model import WORD
+from ddrshell.dump.memory import PAGE, WORD, Extent, Memory
 from ddrshell.jvm.blocks.table import BlockTable, Mask, Words
 from ddrshell.jvm.hotspot.nmt.chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, Chunks
 from ddrshell.jvm.hotspot.nmt.unexported import (

@@ -11,10 +11,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.dump import elf
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.dump.modules import Module
 from ddrshell.errors import Damaged
-from ddrshell.jvm.blocks.model import WORD, Amount
+from ddrshell.jvm.blocks.model import Amount
 from ddrshell.problems import chain
 
 FIRST_RELEASE = 21

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.roots.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.blobs import MAX_ENTRIES
 from ddrshell.jvm.hotspot.stacks.codecache import NMETHOD_NAMES, CodeHeap
 from ddrshell.layout.table import Struct

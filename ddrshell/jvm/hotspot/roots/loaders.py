@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.klass import HotSpotClass
 from ddrshell.jvm.hotspot.loaders import DATA
 from ddrshell.jvm.hotspot.roots import unexported
-from ddrshell.jvm.hotspot.roots.unexported import WORD
 from ddrshell.jvm.hotspot.roots.words import resolved
 from ddrshell.jvm.roots import VmReference
 from ddrshell.problems import remembered

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.roots import unexported
-from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, WORD, Span
+from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, Span
 from ddrshell.jvm.hotspot.roots.words import resolved
 from ddrshell.jvm.hotspot.unexported_runtime import libjvm_globals, text_or_none
 from ddrshell.jvm.roots import RootGroup

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.roots.jni import handle_words
 from ddrshell.jvm.hotspot.roots.storages import STRING_TABLE
-from ddrshell.jvm.hotspot.roots.unexported import UNIVERSE_MARGIN, WORD
+from ddrshell.jvm.hotspot.roots.unexported import UNIVERSE_MARGIN
 from ddrshell.jvm.hotspot.roots.words import resolved
 from ddrshell.jvm.roots import RootGroup
 from ddrshell.problems import bounded

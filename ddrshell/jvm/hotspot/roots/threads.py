@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.roots import unexported
 from ddrshell.jvm.hotspot.roots.allocated import Allocated
 from ddrshell.jvm.hotspot.roots.code import constants_of
 from ddrshell.jvm.hotspot.roots.jni import handle_words
-from ddrshell.jvm.hotspot.roots.unexported import WORD, Span
+from ddrshell.jvm.hotspot.roots.unexported import Span
 from ddrshell.jvm.hotspot.roots.words import resolved
 from ddrshell.jvm.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.jvm.hotspot.threadlist import lock_stack

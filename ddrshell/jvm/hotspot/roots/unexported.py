@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.errors import Damaged
 from ddrshell.problems import bounded, chain
-
-WORD = 8
 
 # OopStorage starts with its name and its array of blocks. Every block must point back to the storage.
 STORAGE_NAME, STORAGE_ARRAY = 0, 8

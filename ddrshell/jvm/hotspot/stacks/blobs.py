@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.stacks.unexported import SLOT, WORD, first_stack_register
+from ddrshell.jvm.hotspot.stacks.unexported import SLOT, first_stack_register
 from ddrshell.jvm.hotspot.streams import stream_at
 from ddrshell.layout.table import Struct
 from ddrshell.problems import bounded

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.collections import linked
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.jvm.hotspot.stacks.unexported import CHUNK_HAS_BITMAP, WORD
+from ddrshell.jvm.hotspot.stacks.unexported import CHUNK_HAS_BITMAP
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.problems import bounded
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks import unexported
 from ddrshell.jvm.hotspot.stacks.activation import Activation, Cursor
@@ -14,7 +15,7 @@ def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
     original, caller = (array + types.offset("vframeArray", field) for field in ("_original", "_caller"))
 
     def cursor(frame: int) -> Cursor:
-        words = unwinder.vm.memory.words(frame, (caller - original) // unexported.WORD)
+        words = unwinder.vm.memory.words(frame, (caller - original) // WORD)
         pc, sp, fp = (words[index] for index in unexported.FRAME_PC_SP_FP)
         return Cursor(pc, sp, fp)
 

@@ -3,10 +3,11 @@
 import struct
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import NATIVE
 from ddrshell.jvm.hotspot.stacks.activation import Cursor
-from ddrshell.jvm.hotspot.stacks.unexported import WORD, interpreter_layout
+from ddrshell.jvm.hotspot.stacks.unexported import interpreter_layout
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.methods import HotSpotMethod

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import NATIVE, JavaMethod
 from ddrshell.jvm.hotspot.stacks.blobs import MAX_ENTRIES, Blob
 from ddrshell.jvm.hotspot.stacks.debuginfo import Merge, Monitor, Parts, Value, ValueReader
-from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.streams import stream_at
 from ddrshell.layout.table import Struct
 from ddrshell.layout.vmstructs import GLOBAL

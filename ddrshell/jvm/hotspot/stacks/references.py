@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.jvm.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod
 from ddrshell.jvm.hotspot.stacks.slots import frame_slots, local_count
-from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, RESOLVING_STUBS, SLOT, WORD
+from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, RESOLVING_STUBS, SLOT
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame
 

@@ -7,10 +7,10 @@ an epilogue, an adapter or a stub, none of which the VM describes.
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.dump.x86 import LONGEST_INSTRUCTION, Registers, disassembler
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS, WORD
+from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS
 
 MAX_INSTRUCTIONS = 3000
 MASK = (1 << 64) - 1

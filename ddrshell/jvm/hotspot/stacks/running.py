@@ -7,7 +7,7 @@ passes through nothing but described call sites, all the way to the thread's fir
 from collections.abc import Iterator
 from itertools import islice
 
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.dump.signals import apparent_contexts
 from ddrshell.dump.x86 import Registers, follows_call
 from ddrshell.errors import Damaged
@@ -17,7 +17,6 @@ from ddrshell.jvm.hotspot.stacks.blobs import Blob
 from ddrshell.jvm.hotspot.stacks.chunks import LINKAGE
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
 from ddrshell.jvm.hotspot.stacks.returns import returns
-from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.unwinder import Step, Unwinder
 
 MAX_HELPER_FRAMES = 24

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC
 from ddrshell.jvm.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.jvm.hotspot.stacks.debuginfo import Constant, Located, Parts, Value
 from ddrshell.jvm.hotspot.stacks.interpreter import InterpreterState
-from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.hotspot.stacks.values import OBJECT, ScopeValues, Stored
 from ddrshell.jvm.names import TWO_SLOTS, is_reference
 from ddrshell.jvm.objects import JavaValue, primitive_in

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.layout.table import Types
 
-WORD = 8
 # Compilers count stack slots and registers in halves of a word. Check: references there lead to objects.
 SLOT = 4
 REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16)))

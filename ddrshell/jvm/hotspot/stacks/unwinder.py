@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.hotspot.stacks import unexported
 from ddrshell.jvm.hotspot.stacks.activation import Activation, ContinuationEntry, Cursor
@@ -12,7 +13,6 @@ from ddrshell.jvm.hotspot.stacks.chunks import LINKAGE, Chunk, frozen_frames
 from ddrshell.jvm.hotspot.stacks.codecache import CodeCache
 from ddrshell.jvm.hotspot.stacks.interpreter import Interpreter
 from ddrshell.jvm.hotspot.stacks.nmethod import NMethod, Scope
-from ddrshell.jvm.hotspot.stacks.unexported import WORD
 from ddrshell.jvm.threads import MAX_FRAMES
 
 if TYPE_CHECKING:

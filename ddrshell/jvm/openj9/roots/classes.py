@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.openj9.pools import hash_table_words
 from ddrshell.jvm.openj9.rom import MAX_MEMBERS
 from ddrshell.layout.table import Struct
@@ -11,7 +12,6 @@ from ddrshell.problems import bounded, chain
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.vm import OpenJ9
 
-WORD = 8
 MAX_ENTRIES = 1 << 20
 PERMANENT_LOADERS = {
     "systemClassLoader": "boot loader",

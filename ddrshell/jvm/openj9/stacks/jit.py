@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.openj9.stacks.unexported import BUCKET_SHIFT, HAS_MONITOR_MAP, LAST_IN_BUCKET, UNLOADED_METHOD, WORD
+from ddrshell.jvm.openj9.stacks.unexported import BUCKET_SHIFT, HAS_MONITOR_MAP, LAST_IN_BUCKET, UNLOADED_METHOD
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import bounded, chain
 

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.classes import SYNCHRONIZED
 from ddrshell.jvm.openj9.stacks.jit import CodeIndex
-from ddrshell.jvm.openj9.stacks.unexported import REGISTERS, WORD
+from ddrshell.jvm.openj9.stacks.unexported import REGISTERS
 
 if TYPE_CHECKING:
     from ddrshell.jvm.openj9.methods import OpenJ9Method

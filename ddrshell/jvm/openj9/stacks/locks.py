@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import NATIVE, STATIC, SYNCHRONIZED, JavaMethod
 from ddrshell.jvm.openj9.stacks.layout import StackLayout
-from ddrshell.jvm.openj9.stacks.unexported import WORD
 from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame
 from ddrshell.jvm.threads import MAX_FRAMES, FrameLock, How
 from ddrshell.layout.table import Struct

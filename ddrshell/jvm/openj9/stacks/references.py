@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.jvm.names import is_reference
 from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame, Stack
 from ddrshell.jvm.openj9.stacks.jit import Body, set_bits
 from ddrshell.jvm.openj9.stacks.layout import Header, StackLayout
 from ddrshell.jvm.openj9.stacks.locks import object_slot
-from ddrshell.jvm.openj9.stacks.unexported import WORD
 from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame
 from ddrshell.problems import bounded
 

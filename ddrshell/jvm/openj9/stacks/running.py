@@ -1,5 +1,6 @@
 """Where the stack of a thread starts if it was running Java code, and so had not saved its state."""
 
+from ddrshell.dump.memory import WORD
 from ddrshell.dump.signals import context_at
 from ddrshell.dump.x86 import Registers
 from ddrshell.jvm.openj9.stacks.jit import Body
@@ -11,7 +12,6 @@ from ddrshell.jvm.openj9.stacks.unexported import (
     RET,
     SUB_RSP_BYTE,
     SUB_RSP_DWORD,
-    WORD,
 )
 from ddrshell.jvm.openj9.stacks.walker import Interruption, StackStart
 from ddrshell.jvm.openj9.thread_states import ThreadFlags

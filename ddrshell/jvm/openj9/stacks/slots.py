@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.classes import STATIC, SYNCHRONIZED
 from ddrshell.jvm.names import TWO_SLOTS, is_reference
@@ -12,7 +13,7 @@ from ddrshell.jvm.openj9.stacks.jit import Body, set_bits
 from ddrshell.jvm.openj9.stacks.layout import StackLayout
 from ddrshell.jvm.openj9.stacks.liveness import written_slots
 from ddrshell.jvm.openj9.stacks.locks import object_slot
-from ddrshell.jvm.openj9.stacks.unexported import REGISTERS, WORD
+from ddrshell.jvm.openj9.stacks.unexported import REGISTERS
 from ddrshell.jvm.openj9.unexported_bytecodes import REFERENCE
 from ddrshell.jvm.subtypes import fits_signature
 from ddrshell.jvm.threads import FrameSlot

@@ -4,7 +4,6 @@ Those that place a frame are confirmed as the walk goes: the next return address
 code or be one of the VM's returns to the interpreter, and a stack's last frame must touch its end.
 """
 
-WORD = 8
 POINTER_TAGS = 3  # The low bits of a saved frame pointer hold flags.
 
 # A code cache's hash table has a bucket for each 512 bytes. Confirmed: the body found must contain the address.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.openj9.stacks.jit import Body
 from ddrshell.jvm.openj9.stacks.layout import Header, StackLayout
@@ -11,7 +12,6 @@ from ddrshell.jvm.openj9.stacks.unexported import (
     POINTER_TAGS,
     REGISTERS,
     RESOLVE_PUSHES,
-    WORD,
     WORDS_BEFORE_DATA_RESOLVE_REGISTERS,
 )
 from ddrshell.jvm.threads import MAX_FRAMES

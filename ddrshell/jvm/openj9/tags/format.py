@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ddrshell.jvm.blocks.model import WORD, Damage
+from ddrshell.dump.memory import WORD
+from ddrshell.jvm.blocks.model import Damage
 from ddrshell.layout.table import Types
 
 CONSTANT_SCOPES = ("J9PortLibrary", "OMRPortLibrary", "OmrportConstants")

@@ -11,8 +11,7 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
-from ddrshell.dump.memory import Extent
-from ddrshell.jvm.blocks.model import WORD
+from ddrshell.dump.memory import WORD, Extent
 from ddrshell.jvm.blocks.table import BlockTable, Words
 from ddrshell.jvm.openj9.tags.format import Tag, TagFormat
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import Relocation, Space
 from ddrshell.jvm.hotspot.gc.collector import Collector
 from ddrshell.jvm.hotspot.gc.z import unexported
-from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding, GranuleMap
+from ddrshell.jvm.hotspot.gc.z.tables import Forwarding, GranuleMap
 from ddrshell.jvm.zpointers.heap import Move, Page, ZHeap
 from ddrshell.jvm.zpointers.layouts import GRANULE, GRANULE_SHIFT, padded
 from ddrshell.layout.table import Struct

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import Colour, Colouring
 from ddrshell.jvm.hotspot.gc.z import unexported
 from ddrshell.jvm.hotspot.gc.z.collector import ZCollector
-from ddrshell.jvm.hotspot.gc.z.tables import WORD, Forwarding
+from ddrshell.jvm.hotspot.gc.z.tables import Forwarding
 from ddrshell.jvm.hotspot.gc.z.unexported_watermarks import Watermarks
 from ddrshell.jvm.hotspot.threadlist import stack_extent, thread_addresses
 from ddrshell.jvm.zpointers.heap import Move

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.dump.memory import LEFT_OUT, Memory
+from ddrshell.dump.memory import LEFT_OUT, WORD, Memory
 from ddrshell.errors import Damaged, Fault
 from ddrshell.jvm.zpointers.layouts import GRANULE_SHIFT
 from ddrshell.problems import bounded
 
-WORD = 8
 MAX_GRANULES = 1 << 26
 MAX_FORWARDING_ENTRIES = 1 << 24
 CHUNK = 4096

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ddrshell.dump.memory import Memory
+from ddrshell.dump.memory import WORD, Memory
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.gc.z.tables import WORD, EntryFormat, GranuleMap, forwarding_map
+from ddrshell.jvm.hotspot.gc.z.tables import EntryFormat, GranuleMap, forwarding_map
 from ddrshell.layout.table import Struct
 
 # Confirmed by each look-up: the entry that the hash leads to must hold the index that was asked for.

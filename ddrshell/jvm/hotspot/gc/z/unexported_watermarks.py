@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.hotspot.gc.z.tables import WORD
 from ddrshell.jvm.zpointers.layouts import COLOUR, Layout
 from ddrshell.layout.table import Types
 
