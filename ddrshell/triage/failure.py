@@ -8,6 +8,7 @@ from ddrshell.describe import object_link, thread_link
 from ddrshell.dump import elf
 from ddrshell.dump.memory import PAGE
 from ddrshell.errors import Fault
+from ddrshell.jvm.blocks.causes import likely_cause
 from ddrshell.jvm.incident import Incident, Reason, Trap
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import JavaThread
@@ -129,10 +130,10 @@ class Failure:
                 "damaged_block", lines, address=link, verdict="NOT_A_TAG", size=None, callsite=None, cause=None
             )
             return
-        cause = blocks.likely_cause(block, blocks.neighbours(block.header), aborted_on=True)
+        cause = likely_cause(block, blocks.neighbours(block.header), aborted_on=True)
         facts = [
             ("block", f"{counted(block.size, 'byte')}, {'freed, ' * block.freed}{block.verdict}  {link}"),
-            ("made by", (block.callsite or block.category or "").partition(" < ")[0].rpartition("/")[2] or None),
+            ("made by", block.source or None),
             ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
         ]
         fields = {"verdict": block.verdict.value, "size": block.size, "callsite": block.callsite}

@@ -159,10 +159,11 @@ class Meanings:
             return
         blocks = self._vm.native_blocks
         if block := blocks.containing(value) or blocks.at(value):
-            source = (block.callsite or block.category or "").partition(" < ")[0].rpartition("/")[2]
             kind = "freed" if block.freed else "damaged" if block.damage else "tagged"
             place = "the start" if value == block.address else blocks.describe_inside(block, value)
-            text = f"{place} of a {kind} block of {counted(block.size, 'byte')}" + (f" from {source}" if source else "")
+            text = f"{place} of a {kind} block of {counted(block.size, 'byte')}" + (
+                f" from {block.source}" if block.source else ""
+            )
             yield Meaning("block", text, Pointer(block.address, "!memtag"))
 
     def _mapping(self, value: int) -> Iterator[Meaning]:

@@ -14,12 +14,9 @@ Example:
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Pointer, Record, Session, ShellError, heading, labelled, note, record
-from ddrshell.jvm.blocks.model import Block, Damage, Neighbours, Verdict
-from ddrshell.reports.native_memory import owner_of
+from ddrshell.api import Address, Record, Session, ShellError, heading, note
+from ddrshell.reports.memory_tags import aborted_on, block_record, examine
 from ddrshell.text import counted
-
-BLOCK_FIELDS = ("size", "freed", "header", "padding", "footer", "callsite", "category", "cause", "explanation", "owner")
 
 
 def run(
@@ -35,7 +32,7 @@ def run(
     if corrupt:
         yield from _all_corrupt(session, owners)
     elif (target := blocks.aborted_on() if address is None else address) is not None:
-        yield _examine(session, target, owners)
+        yield examine(session, target, owners)
     else:
         raise ShellError("the VM did not abort on a memory tag; give an address, or search with '!memtag --corrupt'")
 
@@ -45,130 +42,11 @@ def _all_corrupt(session: Session, owners: bool) -> Iterator[Record]:
     found = set()
     for block in blocks.corrupt():
         found.add(block.address)
-        yield _block_record(session, block, owners)
+        yield block_record(session, block, owners)
         yield heading()
-    aborted = _aborted_on(session)
+    aborted = aborted_on(session)
     if aborted is not None and aborted not in found:
         found.add(aborted)
-        yield _examine(session, aborted, owners)
+        yield examine(session, aborted, owners)
         yield heading()
     yield note(f"Total: {counted(len(found), 'damaged block')}." if found else "No damaged block.")
-
-
-def _aborted_on(session: Session) -> int | None:
-    with session.problems.guard("the block that the VM aborted on"):
-        return session.vm.native_blocks.aborted_on()
-    return None
-
-
-def _examine(session: Session, address: int, owners: bool) -> Record:
-    block = session.vm.native_blocks.at(address)
-    return _block_record(session, block, owners) if block else _no_block_record(session, address)
-
-
-def _block_record(session: Session, block: Block, owners: bool) -> Record:
-    blocks = session.vm.native_blocks
-    aborted = block.address == _aborted_on(session)
-    neighbours, cause = Neighbours(None, None), None
-    if block.damage or aborted:
-        neighbours = blocks.neighbours(block.header)
-        cause = blocks.likely_cause(block, neighbours, aborted)
-    spans = [span for span in (block.changed_before, block.changed_after) if span]
-    written = [(span.start, session.memory.read(span.start, len(span))) for span in spans]
-    owner = owner_of(session, block, owners)
-    padding = block.footer - block.data_end
-    details = [
-        ("header", Pointer(block.header)),
-        ("data", f"{Pointer(block.address)}  {block.size:,} bytes"),
-        ("padding", f"{Pointer(block.data_end)}  {padding} bytes" if padding else "none"),
-        ("footer", Pointer(block.footer)),
-        ("call site", block.callsite),
-        ("category", block.category),
-        ("owner", owner.text),
-        ("note", block.remark),
-        *(("damage", _damage_text(damage)) for damage in block.damage),
-        *(("written", f"{start:#x}  {data.hex(' ', -4)}  |{_printable(data)}|") for start, data in written),
-        ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
-        *_neighbour_lines(neighbours),
-    ]
-    title = f"{block.verdict}: {'freed' if block.freed else 'live'} block {Pointer(block.address, '!memtag')}"
-    return record(
-        "memtag",
-        [title + (", which the VM aborted on" if aborted else ""), *labelled(details)],
-        **_summary(block),
-        freed=block.freed,
-        aborted_on=aborted,
-        header=Pointer(block.header),
-        padding=Pointer(block.data_end) if padding else None,
-        footer=Pointer(block.footer),
-        category=block.category,
-        owner=owner.buffer,
-        damage=[_damage_fields(damage) for damage in block.damage],
-        written=[{"address": Pointer(start), "bytes": data.hex()} for start, data in written],
-        cause=cause and cause.name,
-        explanation=cause and cause.explanation,
-        inside=None,
-        before=neighbours.before and _summary(neighbours.before),
-        after=neighbours.after and _summary(neighbours.after),
-    )
-
-
-def _no_block_record(session: Session, address: int) -> Record:
-    blocks = session.vm.native_blocks
-    aborted = address == _aborted_on(session)
-    outer = blocks.containing(address)
-    neighbours = Neighbours(None, None) if outer else blocks.neighbours(address)
-    details = [
-        ("it is", outer and f"{blocks.describe_inside(outer, address)} of a live block"),
-        ("block", outer and _brief(outer)),
-        ("note", "the VM aborted on it: it never was a block, or both of its tags are gone" if aborted else None),
-        *_neighbour_lines(neighbours),
-    ]
-    return record(
-        "memtag",
-        [f"{Verdict.NOT_A_TAG}: no block starts at {address:#x}", *labelled(details)],
-        address=Pointer(address, "!memtag"),
-        verdict=Verdict.NOT_A_TAG.value,
-        **dict.fromkeys(BLOCK_FIELDS),
-        aborted_on=aborted,
-        damage=[],
-        written=[],
-        inside=outer and _summary(outer),
-        before=neighbours.before and _summary(neighbours.before),
-        after=neighbours.after and _summary(neighbours.after),
-    )
-
-
-def _summary(block: Block) -> dict[str, object]:
-    address = Pointer(block.address, "!memtag")
-    return {"address": address, "size": block.size, "verdict": block.verdict.value, "callsite": block.callsite}
-
-
-def _brief(block: Block) -> str:
-    source = (block.callsite or block.category or "").partition(" < ")[0].rpartition("/")[2]
-    return f"{Pointer(block.address, '!memtag')}  {block.size:,} bytes  {block.verdict}  {source}"
-
-
-def _neighbour_lines(neighbours: Neighbours) -> list[tuple[str, str]]:
-    return [(side, _brief(block)) for side, block in zip(neighbours._fields, neighbours, strict=True) if block]
-
-
-def _shown(damage: Damage, content: bytes | None) -> str | None:
-    """Padding as it lies in memory, and a tag's field as a number."""
-    if content is None:
-        return None
-    return content.hex() if damage.part == "padding" else "0x" + content[::-1].hex()
-
-
-def _damage_fields(damage: Damage) -> dict[str, object]:
-    values = {"expected": _shown(damage, damage.expected), "found": _shown(damage, damage.found)}
-    return {"part": damage.part, "field": damage.field, "address": Pointer(damage.address), **values}
-
-
-def _damage_text(damage: Damage) -> str:
-    wording = "expected {expected}, found {found}" if damage.expected else "{found} is not possible"
-    return ("{part} {field}: " + wording).format_map(_damage_fields(damage))
-
-
-def _printable(data: bytes) -> str:
-    return "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in data)

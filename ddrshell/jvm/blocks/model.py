@@ -9,15 +9,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.dump.memory import CUT_OFF, END, WORD, Memory
+from ddrshell.dump.memory import CUT_OFF, END, Memory
 from ddrshell.errors import ShellError
 from ddrshell.problems import Problems
-from ddrshell.text import counted
 
 if TYPE_CHECKING:
     from ddrshell.jvm.blocks.table import BlockTable
-
-ADJACENT = 64  # No more than the C allocator's own bookkeeping lies between such blocks.
 
 
 class Verdict(StrEnum):
@@ -64,6 +61,11 @@ class Block:
         return self.address + self.size
 
     @property
+    def source(self) -> str:
+        """Its call site or category in a few words: the innermost function, or a file with no folder."""
+        return (self.callsite or self.category or "").partition(" < ")[0].rpartition("/")[2]
+
+    @property
     def verdict(self) -> Verdict:
         parts = {damage.part for damage in self.damage}
         if "header" in parts:
@@ -88,11 +90,6 @@ class Neighbours(NamedTuple):
 
     before: Block | None
     after: Block | None
-
-
-class Cause(NamedTuple):
-    name: str  # "overrun", "underrun", "double free", "stray write", "reuse" or "copy"
-    explanation: str
 
 
 class Amount(NamedTuple):
@@ -245,52 +242,6 @@ class NativeBlocks(ABC):
             return "in the padding" if address < block.footer else "in the footer"
         return f"{address - block.address:,} bytes into the data"
 
-    def likely_cause(self, block: Block, neighbours: Neighbours, aborted_on: bool) -> Cause | None:
-        if block.freed and aborted_on:
-            return Cause("double free", "the VM was asked to free or resize a block that it had already freed")
-        if not block.damage:
-            return None
-        if block.is_copy:
-            return Cause("copy", "both tags agree but were made for another address, so this is a copy of a block")
-        if block.freed:
-            return Cause("reuse", "the block was freed, and its memory has been reused or written to since")
-        if block.changed_before:
-            return _cause_before(block, neighbours.before)
-        return _cause_after(block, neighbours.after)
-
 
 def _span(addresses: list[int]) -> range:
     return range(min(addresses), max(addresses) + 1) if addresses else range(0)
-
-
-def _cause_before(block: Block, previous: Block | None) -> Cause:
-    changed = block.changed_before
-    from_below = changed.start < block.header + WORD // 2
-    if from_below and previous and block.header - previous.end <= ADJACENT and _ran_over_its_end(previous):
-        return Cause("overrun", f"writes ran off the end of the block at {previous.address:#x} and into this one")
-    if changed.stop > block.address - WORD:
-        return Cause(
-            "underrun", f"writes reached at least {counted(block.address - changed.start, 'byte')} before the data"
-        )
-    if from_below:
-        return Cause("overrun", "writes came from the memory below, or the C library's free() was given this block")
-    return Cause(
-        "stray write", f"only bytes inside the header changed, {block.address - changed.start} before the data"
-    )
-
-
-def _cause_after(block: Block, following: Block | None) -> Cause:
-    changed = block.changed_after
-    if changed.start < block.data_end + WORD:
-        return Cause(
-            "overrun", f"writes reached at least {counted(changed.stop - block.data_end, 'byte')} past the data"
-        )
-    from_above = changed.stop > block.end - WORD
-    if from_above and following and following.header - block.end <= ADJACENT and following.changed_before:
-        return Cause("underrun", f"writes ran off the start of the block at {following.address:#x} and into this one")
-    return Cause("stray write", f"the first changed byte is {changed.start - block.data_end} bytes past the data")
-
-
-def _ran_over_its_end(block: Block) -> bool:
-    changed = block.changed_after
-    return bool(changed) and changed.start < block.data_end + WORD and changed.stop > block.end - WORD
