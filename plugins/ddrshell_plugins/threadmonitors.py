@@ -17,19 +17,19 @@ def run(
     thread: Annotated[JavaThread | None, "a name, id or address; by default, every thread"] = None,
     *,
     records: Annotated[bool, "list OpenJ9's raw monitor records instead, ordinary and then JNI"] = False,
-    all_: Annotated[bool, "scan the heap for the java.util.concurrent locks that nobody waits for"] = False,
+    all_locks: Annotated[bool, "scan the heap for the java.util.concurrent locks that nobody waits for"] = False,
 ) -> Iterator[Record]:
     """Show the locks that threads hold, and what they are stuck on.
 
     For each lock: how often the thread entered it, how, and in which frame. A thread in wait() does not hold that
-    monitor. Without --all, a java.util.concurrent lock shows only if a thread is parked on it.
+    monitor. Without --all-locks, a java.util.concurrent lock shows only if a thread is parked on it.
 
     Example:
         !threadmonitors
         !threadmonitors main
     """
     threads = [thread] if thread else session.vm.threads.all()
-    anything, owned = False, _all_held(session) if all_ else None
+    anything, owned = False, _all_held(session) if all_locks else None
     for each in threads:
         found = list(_raw_records(session, each) if records else _relations(session, each, owned))
         if found and not records:

@@ -60,7 +60,7 @@ COSTLY = {
     "!monitors": ["!monitors --all"],
     "!nativestack": ["!nativestack --all"],
     "!pack": ["!pack case.tar.zst"],
-    "!threadmonitors": ["!threadmonitors --all"],
+    "!threadmonitors": ["!threadmonitors --all-locks"],
     "open": ["open '{core}'"],
 }
 LAST = ("!set", "!restore", "!undo", "open")  # They drop all that the session has worked out.

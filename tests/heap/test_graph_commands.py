@@ -74,7 +74,7 @@ def test_referrers_of_an_object_with_two(core):
 
 def test_all_locks_adds_one_that_nobody_waits_for(core):
     assert records(core, "!threadmonitors main", kind="thread_monitor") == []
-    (hold,) = records(core, "!threadmonitors main --all", kind="thread_monitor")
+    (hold,) = records(core, "!threadmonitors main --all-locks", kind="thread_monitor")
     assert (hold["object"], hold["count"]) == (address_of(core, "Leaky.lonely.sync"), 2)
 
 
