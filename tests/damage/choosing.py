@@ -6,7 +6,7 @@ from damage.harm import Harm
 
 PAGE = 4096
 KINDS = {"words": 76, "pages": 10, "lost": 9, "cut": 5}
-WORDS_IN_A_CASE = (1, 1, 1, 2, 4, 8, 12, 20)
+WORDS_IN_A_CASE = (1, 1, 2, 4, 8, 16, 24, 40)
 UNRECORDED = ("heap", "printed", "layouts", "elf")
 
 

@@ -126,3 +126,9 @@ def test_an_owner_whose_frames_have_lost_the_monitor_is_reported():
     (owner,) = (thread for thread in vm.threads.platform() if thread.name == "ring-0")
     harm = changed(J9, field(vm.types.view("J9VMThread", owner.address), "monitorEnterRecords", 0))
     assert "but no frame shows it" in outcome(J9, harm, "!threadmonitors").output
+
+
+def test_a_list_of_monitors_that_ends_early_is_not_shown_as_whole():
+    monitors = session_of("17-g1-ask").vm.types.view("ObjectSynchronizer").follow("_in_use_list")
+    found = outcome("17-g1-ask", changed("17-g1-ask", field(monitors, "_head", 0)), "!monitors")
+    assert "which a thread waits for" in found.output

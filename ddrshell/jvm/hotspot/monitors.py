@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
+from ddrshell.jvm.hotspot.threadlist import thread_addresses
 from ddrshell.jvm.hotspot.unexported_runtime import DEFLATER_MARKERS
 from ddrshell.problems import bounded, chain, remembered
 
@@ -76,12 +77,25 @@ class Monitors:
         types = self._vm.types
         synchronizer = types.view(SYNCHRONIZER)
         if not self._in_blocks:
-            yield from chain(synchronizer.follow("_in_use_list")["_head"], self._following)
+            wanted = self._wanted_by_threads()
+            for monitor in chain(synchronizer.follow("_in_use_list")["_head"], self._following):
+                wanted.discard(monitor)
+                yield monitor
+            if wanted:
+                raise Damaged(f"it ends without the monitor at {min(wanted):#x}, which a thread waits for", min(wanted))
             return
         size = types.size("PaddedObjectMonitor" if types.has("PaddedObjectMonitor") else MONITOR)
         for block in chain(synchronizer[BLOCK_LISTS], self._following):
             # A block's first monitor is only its link.
             yield from range(block + size, block + size * types.constant(SYNCHRONIZER, "_BLOCKSIZE"), size)
+
+    def _wanted_by_threads(self) -> set[int]:
+        wanted = set()
+        with self.problems.held_back(), self.problems.guard("the threads"):  # Their own readers report them.
+            for address in thread_addresses(self._vm):
+                thread = self._vm.types.view("JavaThread", address)
+                wanted |= {thread["_current_pending_monitor"], thread["_current_waiting_monitor"]}
+        return wanted - {0}
 
     def _following(self, monitor: int) -> int:
         return self._memory.u64(monitor + self._link) & ~1  # JDK 15 locks a link with its lowest bit.
