@@ -25,7 +25,9 @@ def measure() -> Iterator[Result]:
         yield Result("compiling, once, for all three", first - second, "the limit", 20, limit=1)
         times = {}
         for name, line in work.items():
-            times[name], tenth = medians(*([DDRSHELL, core, "-c", line] for core in (large, small)), rounds=5)
+            times[name], tenth = medians(
+                *([DDRSHELL, core, "-c", line] for core in (large, small)), rounds=5, output=Path(scratch, "ours")
+            )
             yield Result(f"`!{name}`", times[name], "the same on a tenth of the objects", tenth, limit=12)
         openj9, g1 = medians(
             *([DDRSHELL, core, "-c", "!histogram"] for core in (core_of("j9-8-big"), large)), rounds=11

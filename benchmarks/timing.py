@@ -27,9 +27,16 @@ class Result(NamedTuple):
         return self.ours / self.theirs
 
 
-def medians(*commands: Command, rounds: int) -> list[float]:
+def medians(*commands: Command, rounds: int, output: Path | None = None) -> list[float]:
     """The commands take turns, so that a busy machine slows all alike. A first, untimed round fills the caches."""
-    times = [[seconds(command) for command in commands] for _ in range(rounds + 1)]
+
+    def timed(command: Command) -> float:
+        elapsed = seconds(command)
+        if output:
+            output.unlink(missing_ok=True)
+        return elapsed
+
+    times = [[timed(command) for command in commands] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 

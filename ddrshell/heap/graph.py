@@ -74,12 +74,11 @@ class Graph:
 
     def _describe_classes(self) -> None:
         layout, problems = self._layout, self._layout.vm.problems
-        for row in np.flatnonzero(self.index.counts(np.ones(self.index.count, np.bool_))[1:, 0]).tolist():
-            java_class = layout.classes[row + 1]
+        for row, java_class in layout.classes.items():
             with problems.guard(f"the references of {java_class.name}"):
-                layout.describe(row + 1, self.references.asks_vm(java_class))
+                layout.describe(row, self.references.asks_vm(java_class))
                 mirror = self.references.class_kept_by_instances(java_class)
-                layout.tables.rules[row + 1, c.CLASS_EDGE] = mirror and self.index.nodes_at([mirror])[0] + 1
+                layout.tables.rules[row, c.CLASS_EDGE] = mirror and self.index.nodes_at([mirror])[0] + 1
 
     def _edges_from_python(self) -> dict[int, Array]:
         index, problems = self.index, self._layout.vm.problems

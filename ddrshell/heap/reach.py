@@ -10,6 +10,7 @@ from ddrshell.errors import Damaged
 from ddrshell.heap import scratch
 from ddrshell.heap.graph import Graph
 from ddrshell.heap.kernels import tables as c
+from ddrshell.heap.kernels.indexing import count_by_class
 from ddrshell.heap.kernels.searching import spread
 from ddrshell.heap.kernels.tables import Array
 from ddrshell.heap.layout import REFERENCE
@@ -71,11 +72,10 @@ class Reach:
 
     def totals(self) -> dict[Strength, tuple[int, int]]:
         """Objects and bytes."""
-        sums = np.zeros((2, len(Strength)))
-        for piece in pieces(self.index.count):
-            levels, sizes = self.levels[slice(*piece)], self.index.sizes[slice(*piece)]
-            sums += [np.bincount(levels, weights, len(Strength)) for weights in (None, sizes)]
-        return {level: (int(sums[0, level]), int(sums[1, level]) << c.SIZE_SHIFT) for level in Strength}
+        sums, sizes = np.zeros((len(Strength), 2), np.int64), self.index.sizes
+        count_by_class(self.levels, sizes, self.levels, sums)
+        sums[Strength.UNREACHABLE] = (len(sizes), sizes.sum(dtype=np.int64) << c.SIZE_SHIFT) - sums.sum(axis=0)
+        return {level: (objects, size) for level, (objects, size) in zip(Strength, sums.tolist(), strict=True)}
 
     def path(self, node: int) -> list[int]:
         """From a root down to the node; empty if it is unreachable."""

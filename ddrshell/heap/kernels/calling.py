@@ -9,10 +9,13 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ddrshell.heap.kernels.tables import Tables
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 RETURNED_NORMALLY = (0, -2)  # numba's statuses; the second is for None
 _parts: list[Callable[..., Any]] = []
 _loading = Lock()
+_latest_tables: list[Any] = []  # with their kind and their words
 
 
 def inlined(function: Function) -> Function:
@@ -42,10 +45,22 @@ def _flatten(value: Any, words: list[int]) -> object:
     if isinstance(value, np.ndarray):
         words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
         return value.dtype.str, value.ndim, value.flags.c_contiguous
+    if isinstance(value, Tables):
+        return _flatten_tables(value, words)
     if isinstance(value, tuple):
         return tuple([_flatten(item, words) for item in value])
     words.append(int(value))
     return None
+
+
+def _flatten_tables(tables: Tables, words: list[int]) -> object:
+    """Nearly every call passes the same ones, and flattening them would take longer than most calls do."""
+    latest = _latest_tables[:]
+    if not latest or latest[0] is not tables:
+        own: list[int] = []
+        latest = _latest_tables[:] = [tables, _flatten(tuple(tables), own), own]
+    words += latest[2]
+    return latest[1]
 
 
 class _Entry:
