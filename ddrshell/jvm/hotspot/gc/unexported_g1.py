@@ -27,14 +27,16 @@ def tag_offset(record: Struct, index: int, end: int) -> int:
 
 
 def committed(manager: Struct, length: int, in_use: int) -> int | None:
-    """A bit for each region that has memory: the manager's first bitmap of that length. Those in use must be set."""
+    """A bit for each region that has memory: the manager's first bitmap of that length that has those in use."""
     memory = manager.types.memory
     words = memory.words(manager.address, manager.types.size(manager.type) // WORD)
     size = -(-length // 8)
     for address, bits in pairwise(words):
         if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, size):
             found = memory.integer(address, size)
-            return found if found & in_use == in_use else None
+            counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
+            if counted and found & in_use == in_use:
+                return found
     return None
 
 
