@@ -98,7 +98,7 @@ def index_core(image: mmap) -> CoreIndex:
     require_supported_core(image[:HEADER_SIZE])
     if (count := header_count(image)) > MAX_SEGMENTS:
         raise CannotOpen(f"it has {count:,} segments; the limit is {MAX_SEGMENTS:,}")
-    headers = program_headers(image)
+    headers = _before_data(program_headers(image), struct.unpack_from("<Q", image, 32)[0])
     index = CoreIndex(segments=[], files=[], threads=[], auxiliary={}, signal_info="", pid=None, arguments="")
     loads = [header for header in headers if header.type == PT_LOAD]
     for first in range(0, len(loads), SEGMENTS_AT_ONCE):
@@ -108,11 +108,11 @@ def index_core(image: mmap) -> CoreIndex:
             index["segments"].append([*place, segment.raw_flags])
     if not index["segments"]:
         raise CannotOpen(f"it is a core with no memory segments, or is cut off after {len(image):,} bytes")
-    notes = b""
+    notes, most = bytearray(), min(MAX_NOTE_BYTES, len(image))
     for header in (header for header in headers if header.type == PT_NOTE):
-        notes += image[header.offset : header.offset + min(header.file_size, MAX_NOTE_BYTES - len(notes))]
+        notes += image[header.offset : header.offset + min(header.file_size, most - len(notes))]
     wanted = b""
-    for kind, whole, description in notes_in(notes):
+    for kind, whole, description in notes_in(bytes(notes)):
         if kind == NT_FILE:
             index["files"] = _files(description)
         elif kind in NOTES_FOR_LIEF:
@@ -123,6 +123,16 @@ def index_core(image: mmap) -> CoreIndex:
     for note in binary.notes:
         _index_note(note, index)
     return index
+
+
+def _before_data(headers: list[ProgramHeader], start: int) -> list[ProgramHeader]:
+    """With a count that is too high, the table runs on into the data, where some bytes would pass for segments."""
+    for count, header in enumerate(headers):
+        if header.type not in (PT_LOAD, PT_NOTE):
+            position = start + count * PROGRAM_HEADER.size
+            if any(0 <= position - first.offset < first.file_size for first in headers[: min(count, 2)]):
+                return headers[:count]
+    return headers
 
 
 def require_supported_core(header: bytes) -> None:

@@ -132,3 +132,12 @@ def test_a_list_of_monitors_that_ends_early_is_not_shown_as_whole():
     monitors = session_of("17-g1-ask").vm.types.view("ObjectSynchronizer").follow("_in_use_list")
     found = outcome("17-g1-ask", changed("17-g1-ask", field(monitors, "_head", 0)), "!monitors")
     assert "which a thread waits for" in found.output
+
+
+def test_a_count_of_segments_that_is_too_high_adds_none():
+    assert outcome(J9, Harm([(56, "2333")]), "!mappings").output == outcome(J9, Harm(), "!mappings").output
+
+
+def test_a_table_of_regions_that_is_too_short_is_not_an_empty_heap():
+    table = session_of(HOTSPOT).vm.collector.heap.follow("_hrm").follow("_regions")
+    assert "has 0 regions" in outcome(HOTSPOT, changed(HOTSPOT, field(table, "_length", 0)), "!histogram").output

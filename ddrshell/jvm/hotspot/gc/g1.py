@@ -126,6 +126,9 @@ class G1(PausingCollector):
     def _table(self) -> Sequence[int]:
         table = self.heap.follow("_hrm").follow("_regions")
         length = bounded(table["_length"], MAX_REGIONS, "the number of regions", table.address)
+        if length << self.region_shift != (size := self.reserved.stop - self.reserved.start):
+            regions = f"{length:,} regions of {1 << self.region_shift:,} bytes"
+            raise Damaged(f"G1's table at {table.address:#x} has {regions}, for a heap of {size:,}", table.address)
         return self.vm.memory.words(table["_base"], length)
 
     @remembered
