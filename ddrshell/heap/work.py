@@ -12,7 +12,7 @@ from ddrshell.progress import INTERVAL, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-WORKERS = os.cpu_count() or 1
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 PIECE = 1 << 19
 
 
