@@ -141,3 +141,15 @@ def test_a_count_of_segments_that_is_too_high_adds_none():
 def test_a_table_of_regions_that_is_too_short_is_not_an_empty_heap():
     table = session_of(HOTSPOT).vm.collector.heap.follow("_hrm").follow("_regions")
     assert "has 0 regions" in outcome(HOTSPOT, changed(HOTSPOT, field(table, "_length", 0)), "!histogram").output
+
+
+def test_millions_of_regions_are_not_walked():
+    manager = session_of(J9).vm.gc_extensions.follow("heapRegionManager")
+    assert "between its edges" in outcome(J9, changed(J9, field(manager, "_tableRegionCount", 10**7)), "!heap").output
+
+
+def test_millions_of_methods_are_not_walked():
+    vm = session_of(HOTSPOT).vm
+    methods = vm.types.view("InstanceKlass", vm.classes.named("scenario.Locks")[0].address)["_methods"]
+    harm = changed(HOTSPOT, {methods + vm.types.offset("Array<int>", "_length"): (10**6).to_bytes(4, "little")})
+    assert "is 1,000,000, outside" in outcome(HOTSPOT, harm, "!methods scenario.Locks.*").output

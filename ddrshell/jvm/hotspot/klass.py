@@ -50,7 +50,7 @@ class HotSpotClass(JavaClass):
     @cached_property
     def interfaces(self) -> Sequence["HotSpotClass"]:
         classes = self._vm.classes
-        listed = classes.metadata.array("Q", self._klass["_secondary_supers" if self.is_array else "_local_interfaces"])
+        listed = classes.metadata.members(self._klass["_secondary_supers" if self.is_array else "_local_interfaces"])
         return [found for found in map(classes.at, listed) if not found.is_array]
 
     @property
@@ -110,7 +110,7 @@ class HotSpotClass(JavaClass):
     @property
     def methods(self) -> Sequence[HotSpotMethod]:
         classes, found = self._vm.classes, []
-        for address in () if self.is_array else classes.metadata.array("Q", self._klass["_methods"]):
+        for address in () if self.is_array else classes.metadata.members(self._klass["_methods"]):
             with self._vm.problems.guard(f"a method of {self.name}"):
                 found.append(classes.method_at(address))
         return found

@@ -9,6 +9,7 @@ from ddrshell.layout.table import Types
 from ddrshell.problems import bounded
 
 MAX_ARRAY = 1 << 22
+MAX_MEMBERS = 1 << 17
 
 
 class Metadata:
@@ -45,3 +46,8 @@ class Metadata:
     def array(self, code: str, address: int) -> tuple[int, ...]:
         """An Array<T>'s elements, by their `struct` format code."""
         return self._memory.array(code, *self.array_span(address, struct.calcsize(code)))
+
+    def members(self, address: int) -> tuple[int, ...]:
+        """A class's methods or interfaces, of which a class file has at most 65,535. The VM adds a few."""
+        start, length = self.array_span(address, WORD)
+        return self._memory.words(start, bounded(length, MAX_MEMBERS, "the number of a class's members", address))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.memory import WORD
@@ -86,7 +87,7 @@ def thread_addresses(vm: "HotSpot") -> Iterator[int]:
         return
     threads = types.view("ThreadsSMRSupport").follow("_java_thread_list")
     count = bounded(threads["_length"], MAX_THREADS, "the number of threads", threads.address)
-    yield from vm.memory.words(threads["_threads"], count)
+    yield from takewhile(bool, vm.memory.words(threads["_threads"], count))  # A null follows the last.
 
 
 def _check_count(vm: "HotSpot", addresses: list[int]) -> None:

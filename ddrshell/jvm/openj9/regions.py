@@ -41,6 +41,12 @@ class Regions:
         self._table_count = bounded(
             self._manager["_tableRegionCount"], MAX_REGIONS, "the region count", self._manager.address
         )
+        if (
+            self._table_count
+            and self._table_count != self._manager["_highTableEdge"] - self._table_start >> self._shift
+        ):
+            message = f"the table of regions counts {self._table_count:,}, which is not what lies between its edges"
+            raise Damaged(message, self._manager.address_of("_tableRegionCount"))
         self._table_spans: dict[int, range] = {}
 
     def contains(self, address: int) -> bool:
