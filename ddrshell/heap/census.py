@@ -100,7 +100,9 @@ class _Walker:
         if span.marks is None:
             return np.zeros(0, np.int64), 0, 0
         address, origin, shift = span.marks
-        first, last = (max(edge - origin, 0) >> shift >> 6 for edge in (span.start, span.end - 1))
+        if origin > span.start:
+            raise Damaged(f"it starts at {origin:#x}, after the objects that it should mark", address)
+        first, last = (edge - origin >> shift >> 6 for edge in (span.start, span.end - 1))
         with self.layout.lock:
             data = self.layout.vm.memory.read(address + first * 8, (last - first + 1) * 8)
         return np.frombuffer(data, np.int64).copy(), origin + (first << 6 << shift), shift

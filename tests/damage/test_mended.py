@@ -5,6 +5,7 @@ import pytest
 from damage.aiming import at_blob_entry, changed, field, outcome, vmstructs_value
 from damage.harm import Harm
 from ddrshell.dump import elf
+from ddrshell.jvm.heap_shape import MarkMap
 from support.running import session_of
 
 J9, HOTSPOT = "j9-8-gencon", "8-g1-ask"
@@ -153,3 +154,8 @@ def test_millions_of_methods_are_not_walked():
     methods = vm.types.view("InstanceKlass", vm.classes.named("scenario.Locks")[0].address)["_methods"]
     harm = changed(HOTSPOT, {methods + vm.types.offset("Array<int>", "_length"): (10**6).to_bytes(4, "little")})
     assert "is 1,000,000, outside" in outcome(HOTSPOT, harm, "!methods scenario.Locks.*").output
+
+
+def test_a_mark_map_that_misses_its_objects_is_not_given_to_a_kernel(monkeypatch):
+    monkeypatch.setattr("ddrshell.jvm.openj9.heap_shape.MarkMap", lambda bits, _, shift: MarkMap(bits, 1 << 63, shift))
+    assert "after the objects that it should mark" in outcome("j9-8-balanced", Harm(), "!histogram").output
