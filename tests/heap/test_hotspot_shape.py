@@ -104,7 +104,13 @@ def test_buffers_end_where_they_do_with_no_room_kept_for_prefetching(jdk, option
 
 @pytest.mark.parametrize(
     ("jdk", "collector", "kind"),
-    [(8, "ConcMarkSweep", "young"), (25, "G1", "young"), (17, "Parallel", "full"), (21, "Serial", "full")],
+    [
+        (8, "ConcMarkSweep", "young"),
+        (25, "G1", "young"),
+        (25, "G1", "full"),
+        (17, "Parallel", "full"),
+        (21, "Serial", "full"),
+    ],
 )
 def test_a_dump_taken_during_collections_is_right_or_says_that_it_may_not_be(jdk, collector, kind):
     folder = program(HERE / "Collecting.java", jdk, f"-XX:+Use{collector}GC", arguments=(kind,))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import ddrshell
+
 ROOT = Path(__file__).parents[2]
 SCENARIO = ROOT / "sample_dumps" / "scenario"
 OPENJ9_FOLDER = Path(os.environ.get("DDRSHELL_OPENJ9_CORES", ROOT.parent / "shared" / "openj9"))
@@ -42,6 +44,7 @@ JVM_OPTIONS = {
     "c1": "-XX:TieredStopAtLevel=1",
     "xcomp": "-Xcomp",
 }
+RETAKES = 12
 STAGES = ("damage", "free", "churn", "crash")
 VARIABLES = {"ask": {"ASK": "1"}, "gcore": {"HOW": "gcore"}}
 
@@ -94,11 +97,21 @@ def hotspot(name):
 
     def capture(folder):
         command = [SCENARIO / "capture", home, folder, *options]
-        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
-        if done.returncode:
-            missing(f"cannot capture {name}: {done.stderr.strip()}")
+        for _ in range(RETAKES):
+            done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+            if done.returncode:
+                missing(f"cannot capture {name}: {done.stderr.strip()}")
+            if "churn" not in words or not _is_half_moved(folder / "core"):
+                return
+        pytest.fail(f"{name} was caught with its objects half moved {RETAKES} times")
 
     return captured(name, capture)
+
+
+def _is_half_moved(core):
+    """A pause that is moving objects leaves no whole answer. The tests of the heap's shape take such cores too."""
+    found = ddrshell.run(ddrshell.open(core), "!histogram --live")
+    return any(record["kind"] == "problem" and "the dump was taken while" in record["message"] for record in found)
 
 
 def folder_of(name):

@@ -9,6 +9,7 @@ from ddrshell.errors import Damaged
 from ddrshell.jvm.heap_shape import HeaderForwarding, MarkMap, Space, Span
 from ddrshell.jvm.hotspot.gc import unexported_g1 as unexported
 from ddrshell.jvm.hotspot.gc.contiguous import PausingCollector
+from ddrshell.jvm.hotspot.gc.unexported_pauses import Compaction
 from ddrshell.layout.table import Struct
 from ddrshell.problems import Problem, bounded, remembered
 
@@ -81,6 +82,8 @@ class G1(PausingCollector):
     def unwalkable(self) -> str | None:
         if reason := super().unwalkable():
             return reason
+        if self.in_pause and self.compaction == Compaction.MARKING:
+            return "the dump was taken while a full collection was filling the mark bitmap"
         with self.problems.held_back():
             found = self._marked_parts() is not None
         return None if found else "G1's mark bitmap, which tells objects from dead remains, was not found"
