@@ -78,6 +78,8 @@ def captured(name, capture):
         if not (folder / "done").exists():
             folder.mkdir(exist_ok=True)
             capture(folder)
+            if (folder / "core").exists():
+                subprocess.run(["fallocate", "--dig-holes", folder / "core"], check=False)  # Only saves disk space.
             (folder / "done").touch()
     return folder
 

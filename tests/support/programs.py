@@ -45,7 +45,6 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False):
             (folder / f"core.{jvm.pid}").rename(folder / "core")
         if not (folder / "core").exists():
             missing(f"{source.name} left no core: check core_pattern")
-        subprocess.run(["fallocate", "--dig-holes", folder / "core"], check=False)  # Only saves disk space.
 
     return captured(f"{source.stem}-{jdk}-{recipe}", capture)
 
