@@ -159,3 +159,9 @@ def test_millions_of_methods_are_not_walked():
 def test_a_mark_map_that_misses_its_objects_is_not_given_to_a_kernel(monkeypatch):
     monkeypatch.setattr("ddrshell.jvm.openj9.heap_shape.MarkMap", lambda bits, _, shift: MarkMap(bits, 1 << 63, shift))
     assert "after the objects that it should mark" in outcome("j9-8-balanced", Harm(), "!histogram").output
+
+
+def test_a_heap_larger_than_the_address_space_is_refused():
+    reserved = session_of(HOTSPOT).vm.collector.heap.follow("_reserved")
+    found = outcome(HOTSPOT, changed(HOTSPOT, field(reserved, "_word_size", 1 << 62)), "!heap")
+    assert "the size of the memory region" in found.output

@@ -13,7 +13,7 @@ from ddrshell.jvm.hotspot.gc.collector import Collector
 from ddrshell.jvm.hotspot.gc.unexported_pauses import Compaction, compaction
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
 from ddrshell.layout.table import Struct
-from ddrshell.problems import Problem
+from ddrshell.problems import Problem, bounded
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
@@ -29,11 +29,13 @@ IN_MID_COMPACTION = Problem(
     "so an object may be counted twice or not at all",
     None,
 )
+ADDRESS_SPACE = 1 << 57  # the most that x86-64 has
 
 
 def region_range(region: Struct) -> range:
     """The addresses of a MemRegion."""
-    return range(region["_start"], region["_start"] + region["_word_size"] * WORD)
+    size = bounded(region["_word_size"] * WORD, ADDRESS_SPACE, "the size of the memory region", region.address)
+    return range(region["_start"], region["_start"] + size)
 
 
 def space_range(space: Struct) -> range:
