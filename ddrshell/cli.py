@@ -88,7 +88,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
-        gc.freeze()  # Python would otherwise look through them all again as it exits.
         try:
             sys.stdout.flush()
         except OSError:

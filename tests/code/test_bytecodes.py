@@ -136,7 +136,7 @@ def test_openj9_matches_javap(name, tmp_path):
     assert compare(name, jdk, tmp_path) >= {"ldc", "ldc2_w", "invokeinterface", "new", "areturn", "monitorenter"}
 
 
-@pytest.mark.parametrize("name", ["25-g1-crash", "j9-8-crash"])
+@pytest.mark.parametrize("name", ["sample", "j9-8-crash"])  # In a fresh core, hotOuter may have no code of its own.
 def test_a_method_is_named_by_name_signature_or_address(name):
     (method,) = [
         each for each in session_of(name).vm.classes.named("scenario.Locks")[0].methods if each.name == "hotOuter"

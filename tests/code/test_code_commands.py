@@ -39,7 +39,9 @@ def test_a_function_agrees_with_objdump():
 def test_compiled_code_has_the_lines_of_its_frame(name):
     frames = records(name, "!stack hot-holder", kind="frame")
     inner, outer = (next(f for f in frames if f["method"] == f"scenario.Locks.{n}") for n in ("hotInner", "hotOuter"))
-    whole = records(name, "!disassemble scenario.Locks.hotOuter", kind="instruction")
+    # The compiler may have inlined hotOuter too, and then it has no code of its own.
+    compiled = next(frame for frame in frames[frames.index(outer) :] if frame["frame_kind"] != "inlined")
+    whole = records(name, f"!disassemble {compiled['method']}", kind="instruction")
     assert (inner["method"], inner["line"]) in {(each["method"], each["line"]) for each in whole}
     shown = text(name, f"!disassemble {outer['pc']}")
     assert f"=> {outer['pc']}" in shown and "guess" not in shown

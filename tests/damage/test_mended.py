@@ -89,7 +89,7 @@ def test_a_signature_is_checked_where_it_is_read():
 
 @pytest.mark.parametrize("part", ["_size", "_code_end"])
 def test_a_blob_that_does_not_hold_its_code_is_refused(part):
-    name = "17-g1-ask"
+    name = "sample"  # In a fresh core, hotOuter may have no code of its own.
     vm = session_of(name).vm
     (method,) = (method for method in vm.classes.named("scenario.Locks")[0].methods if method.name == "hotOuter")
     blob = vm.types.view("Method", method.address).follow("_code", as_type="CodeBlob")
