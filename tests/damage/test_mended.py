@@ -89,11 +89,12 @@ def test_a_signature_is_checked_where_it_is_read():
 
 @pytest.mark.parametrize("part", ["_size", "_code_end"])
 def test_a_blob_that_does_not_hold_its_code_is_refused(part):
-    name = "sample"  # In a fresh core, hotOuter may have no code of its own.
-    vm = session_of(name).vm
-    (method,) = (method for method in vm.classes.named("scenario.Locks")[0].methods if method.name == "hotOuter")
-    blob = vm.types.view("Method", method.address).follow("_code", as_type="CodeBlob")
-    assert outcome(name, changed(name, field(blob, part, 8)), "!disassemble scenario.Locks.hotOuter").status
+    name = "17-g1-ask"
+    session = session_of(name)
+    # Which of the scenario's methods have code of their own varies from run to run.
+    (method,) = (method for method in session.classes("java.lang.String")[0].methods if method.name == "hashCode")
+    blob = session.vm.types.view("Method", method.address).follow("_code", as_type="CodeBlob")
+    assert outcome(name, changed(name, field(blob, part, 8)), "!disassemble java.lang.String.hashCode").status
 
 
 @pytest.mark.parametrize(
