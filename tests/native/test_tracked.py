@@ -14,6 +14,7 @@ from support.running import records, session_of, text
 
 SOURCE = Path(__file__).with_name("Buffers.java")
 LEAKED, LEAKED_SIZE = QUICK + 500, 1000
+STREAMS = LEAKED // 10
 # Compilers and the jcmd request itself allocate after the report is made; these categories rest.
 AT_REST = ("Other", "GC", "Module", "Metaspace", "Arguments", "Statistics", "String Deduplication")
 SUMMARY_ROW = re.compile(r"^- +(.+?) \(reserved.*\n(?: +\(.*\n)*? +\(malloc=(\d+)[^#\n]*#(\d+)\)", re.MULTILINE)
@@ -95,8 +96,11 @@ def test_a_leak_shows_in_the_difference():
     assert (sum(r["blocks_change"] for r in sites), sum(r["bytes_change"] for r in sites)) == leak
     (category,) = (r for r in found if r.get("category") == "JVM / Other")
     assert (category["blocks_change"], category["bytes_change"]) == leak
-    untagged = sum(r["bytes_change"] for r in found if r.get("use", "").startswith("untagged"))
-    assert untagged > LEAKED // 10 * 256 * 1024  # zlib's documented need for each stream
+    # Blank pages are not compared: G1's unused mark stack is in a core only if its mapping merged with a used one.
+    (written,) = (r for r in found if r.get("use") == "untagged")
+    assert written["bytes_change"] > STREAMS * 4096  # The state that zlib fills in is larger than a page.
+    untagged = sum(r["bytes"] for r in records(later, "!nativememinfo") if r.get("use", "").startswith("untagged"))
+    assert untagged > STREAMS * 256 * 1024  # zlib's documented need for each stream
 
 
 @pytest.mark.parametrize("jdk", [21, 25])
