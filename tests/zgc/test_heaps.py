@@ -95,7 +95,8 @@ def test_a_threads_watermark_leads_its_frames_to_the_locks_that_it_holds(name):
 
 
 def test_an_idle_threads_stack_is_stale():
-    vm = session_of("25-zgc").vm
+    # In a fresh core, any handshake after the collection may have brought every stack up to date.
+    vm = session_of("sample").vm
     colours = {thread.name: vm.collector.watermarks.colour(thread.address, 0) for thread in vm.threads.platform()}
     assert not vm.z_heap.layout.is_stale(colours["main"])
     assert vm.z_heap.layout.is_stale(colours["holder"])
