@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from ddrshell.session import Session
-from support.cores import JVM_OPTIONS, SCENARIO, captured, folder_of, java_home, truth_of
+from support.cores import JVM_OPTIONS, RETAKES, SCENARIO, captured, folder_of, java_home, truth_of
 from support.running import session_of
 from support.scenario import check_scenario
 
@@ -43,16 +43,24 @@ def test_the_orders_need_the_forwarding_tables(name):
     assert sum(heap.move_of(word) is not None for word in words) > ORDERS // 10
 
 
+def compacted_in_place(session):
+    return any(forwarding.in_place for forwarding in session.vm.collector.forwardings())
+
+
 def test_pages_compacted_in_place():
     def capture(folder):
         options = [*JVM_OPTIONS["zgc"].split(), "-XX:+UnlockDiagnosticVMOptions", "-XX:+ZStressRelocateInPlace"]
-        command = [SCENARIO / "capture", java_home(25), folder, *options, "-Xmx64m"]
-        subprocess.run(command, check=True, timeout=300, env=os.environ | {"STAGE": ""})
+        command = [SCENARIO / "capture", java_home(25), folder, *options, "-Xmx32m"]
+        # Only old pages keep their forwardings, and when a page grows old is up to the collector's timing.
+        for _ in range(RETAKES):
+            subprocess.run(command, check=True, timeout=300, env=os.environ | {"STAGE": ""})
+            if compacted_in_place(Session(folder / "core")):
+                break
 
     folder = captured("25-zgc-inplace", capture)
     check_scenario(folder, ["values", "elementinfo", "zaddr"])
     session = Session(folder / "core")
-    assert any(forwarding.in_place for forwarding in session.vm.collector.forwardings())
+    assert compacted_in_place(session)
     assert_orders_are_whole(session)
 
 
