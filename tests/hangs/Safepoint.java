@@ -13,6 +13,10 @@ public class Safepoint {
 
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20_000; i++) sink = spin(20);
+        // Interning a long text keeps this thread inside the VM, where the request finds it.
+        String text = new String(new char[200_000]);
+        new Thread(() -> { while (true) text.intern(); }, "bystander").start();
+        Thread.sleep(100);
         new Thread(() -> { spinning = true; sink = spin(2_000_000_000); }, "spinner").start();
         Thread collector = new Thread(() -> { System.out.println("ready"); System.gc(); }, "collector");
         while (!spinning) Thread.sleep(10);

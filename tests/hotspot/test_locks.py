@@ -9,11 +9,16 @@ from support.running import records, session_of
 
 SOURCE = Path(__file__).parents[1] / "hangs" / "Safepoint.java"
 NO_POLLS = ("-XX:+UseSerialGC", "-XX:-UseCountedLoopSafepoints", "-XX:-TieredCompilation", "-Xbatch")
+# A safepoint of the VM's own would stall the program before it asks for the collection.
+NO_OTHER_SAFEPOINTS = (
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0"),
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UseBiasedLocking"),
+)
 
 
 @pytest.fixture(params=[8, 25])
 def stalled(request):
-    return program(SOURCE, request.param, *NO_POLLS)
+    return program(SOURCE, request.param, *NO_POLLS, *NO_OTHER_SAFEPOINTS)
 
 
 def test_the_thread_that_has_not_answered_a_safepoint(stalled):

@@ -27,7 +27,9 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
             answers[thread] = safepoint_answer(vm.types, thread.address)
     if all(answer == "not counted" for answer in answers.values()):
         return None
-    unanswered = [thread for thread, answer in answers.items() if answer != "stopped"]
+    # Up to JDK 12, no thread can call back until all are counted, so those that were asked are not yet to blame.
+    late = "not counted" if "not counted" in answers.values() else "asked"
+    unanswered = [thread for thread, answer in answers.items() if answer == late]
     for stack in stacks_of_vm_threads(vm, threads):
         if event := OPERATION_EVENT.search(stack):
             frames = memoryview(stack[: len(stack) & -WORD]).cast("Q")
