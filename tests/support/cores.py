@@ -41,6 +41,7 @@ JVM_OPTIONS = {
     "stacklocks": "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=1",
     "lightweight": "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=2",
     "monitortable": "-XX:+UnlockDiagnosticVMOptions -XX:+UseObjectMonitorTable",
+    "inplace": "-XX:+UnlockDiagnosticVMOptions -XX:+ZStressRelocateInPlace -Xmx32m",
     "c1": "-XX:TieredStopAtLevel=1",
     "xcomp": "-Xcomp",
 }
@@ -84,8 +85,11 @@ def captured(name, capture):
     return folder
 
 
-def hotspot(name):
-    """A core of the scenario. The word `seed7` picks a seed, and `ask` saves the JVM's own reports."""
+def hotspot(name, retake_if=()):
+    """A core of the scenario. The word `seed7` picks a seed, and `ask` saves the JVM's own reports.
+
+    `retake_if` holds tests of a core file, for states that depend on the collector's timing.
+    """
     version, *words = name.split("-")
     home = java_home(version)
     options, variables = [], {"STAGE": " ".join(word for word in words if word in STAGES)}
@@ -96,6 +100,8 @@ def hotspot(name):
             variables |= VARIABLES[word]
         elif word not in STAGES:
             options += JVM_OPTIONS[word].split()
+    if "churn" in words:
+        retake_if = (*retake_if, _is_half_moved)
 
     def capture(folder):
         command = [SCENARIO / "capture", home, folder, *options]
@@ -103,9 +109,10 @@ def hotspot(name):
             done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
             if done.returncode:
                 missing(f"cannot capture {name}: {done.stderr.strip()}")
-            if "churn" not in words or not _is_half_moved(folder / "core"):
+            flaws = [flaw.__name__ for flaw in retake_if if flaw(folder / "core")]
+            if not flaws:
                 return
-        pytest.fail(f"{name} was caught with its objects half moved {RETAKES} times")
+        pytest.fail(f"{name} was taken {RETAKES} times, and each had a flaw: {', '.join(flaws)}")
 
     return captured(name, capture)
 

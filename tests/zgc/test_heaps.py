@@ -1,13 +1,11 @@
 """Forwarding, pages and stack words on real cores, against what the scenario built."""
 
-import os
 import re
-import subprocess
 
 import pytest
 
 from ddrshell.session import Session
-from support.cores import JVM_OPTIONS, RETAKES, SCENARIO, captured, folder_of, java_home, truth_of
+from support.cores import folder_of, hotspot, truth_of
 from support.running import session_of
 from support.scenario import check_scenario
 
@@ -48,16 +46,11 @@ def compacted_in_place(session):
 
 
 def test_pages_compacted_in_place():
-    def capture(folder):
-        options = [*JVM_OPTIONS["zgc"].split(), "-XX:+UnlockDiagnosticVMOptions", "-XX:+ZStressRelocateInPlace"]
-        command = [SCENARIO / "capture", java_home(25), folder, *options, "-Xmx32m"]
-        # Only old pages keep their forwardings, and when a page grows old is up to the collector's timing.
-        for _ in range(RETAKES):
-            subprocess.run(command, check=True, timeout=300, env=os.environ | {"STAGE": ""})
-            if compacted_in_place(Session(folder / "core")):
-                break
+    # Only old pages keep their forwardings, and when a page grows old is up to the collector's timing.
+    def has_no_compacted_page(core):
+        return not compacted_in_place(Session(core))
 
-    folder = captured("25-zgc-inplace", capture)
+    folder = hotspot("25-zgc-inplace", retake_if=[has_no_compacted_page])
     check_scenario(folder, ["values", "elementinfo", "zaddr"])
     session = Session(folder / "core")
     assert compacted_in_place(session)
