@@ -11,8 +11,22 @@ public class Safepoint {
         return value;
     }
 
+    /** Answers from a poll in compiled code, with `this` in a register. */
+    static class Poller extends Thread {
+        volatile long rounds;
+
+        @Override
+        public void run() {
+            while (true) rounds++;
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20_000; i++) sink = spin(20);
+        Poller poller = new Poller();
+        poller.setName("poller");
+        poller.start();
+        while (poller.rounds < 1_000_000) Thread.sleep(10);
         // Interning a long text keeps this thread inside the VM, where the request finds it.
         String text = new String(new char[200_000]);
         new Thread(() -> { while (true) text.intern(); }, "bystander").start();

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from ddrshell.jvm.hotspot.stacks.blobs import Place
+from ddrshell.jvm.hotspot.stacks.running import RunningStack
+from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS
 from support.programs import program
 from support.running import records, session_of
 
@@ -25,6 +28,21 @@ def test_the_thread_that_has_not_answered_a_safepoint(stalled):
     (stop,) = records(stalled, "!deadlock", kind="world_stop")
     assert (stop["reached"], stop["requester"], stop["unanswered"]) == (False, "collector", ["spinner"])
     assert "Collect" in stop["reason"]
+
+
+def test_a_thread_that_enters_the_safepoint_stub_keeps_its_registers(stalled):
+    """The registers that the stub saved put the thread back at its first instruction, where a core seldom finds one."""
+    vm = session_of(stalled).vm
+    (poller,) = (thread for thread in vm.threads.platform() if thread.name == "poller")
+    parked = vm.threads.frames(poller)[0].activation
+    slots = {name: parked.address_of(Place(True, 2 * number)) for number, name in enumerate(REGISTERS)}
+    registers = {name: vm.memory.u64(slot) for name, slot in slots.items() if slot}
+    stub, sp = parked.cursor.stub[0], parked.cursor.sp
+    registers |= {"rip": stub.code_start, "rsp": sp, "r15": poller.address}
+    entering, *_ = RunningStack(vm.threads.unwinder, range(sp - 4096, sp + 4096)).walk(registers)
+    references = entering.code.oop_map_at(entering.cursor.pc).references
+    found = [entering.decoded(vm, entering.live_register(place), narrow) for place, narrow in references]
+    assert poller.object in found
 
 
 def test_the_mutexes_of_a_stalled_collection(stalled):

@@ -24,6 +24,7 @@ class Cursor(NamedTuple):
     fp: int
     fp_slot: int = 0  # where the callee saved rbp, in which compiled code may keep a value
     stub: tuple[Blob, int, int] | None = None  # the callee, its pc and its sp, if it may have saved more registers
+    restored: Mapping[str, int] | None = None  # the registers that a callee which was running will return with
 
 
 @dataclass(eq=False, slots=True)
@@ -65,11 +66,12 @@ class Activation:
         return word and vm.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
 
     def live_register(self, place: Place) -> int | None:
-        """A register that is in no slot: one of the running frame, or the rbp that it has yet to restore."""
-        if self.registers is None:
+        """A register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
+        registers = self.registers or self.cursor.restored
+        if registers is None:
             return self.cursor.fp if place.number == RBP else None
         number = place.number // 2
-        return self.registers.get(REGISTERS[number]) if number < len(REGISTERS) else None
+        return registers.get(REGISTERS[number]) if number < len(REGISTERS) else None
 
 
 class ContinuationEntry(NamedTuple):

@@ -93,7 +93,7 @@ class RunningStack:
     def _in_compiled(self, code: NMethod, registers: Registers, running: bool) -> Iterator[Proposal]:
         cursor = _cursor(registers)
         if not running and (code.scopes_at(cursor.pc) or cursor.pc in code.deopt_handlers):
-            yield [], cursor
+            yield [], cursor._replace(restored=registers)
             return
         if not running and not follows_call(self.memory, cursor.pc):
             return
