@@ -1,6 +1,6 @@
 """How a walk says that it met damage and went on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
@@ -21,8 +21,17 @@ class Problems:
     def __init__(self) -> None:
         self.pending: list[Problem] = []
 
+    @property
+    def partial(self) -> bool:
+        """Whether the answer so far has met a problem."""
+        return bool(self.pending)
+
     def report(self, message: str, address: int | None = None) -> None:
         self.pending.append(Problem(message, address))
+
+    def repeat(self, problems: Iterable[Problem]) -> None:
+        """Reports problems that were held back or remembered."""
+        self.pending.extend(problems)
 
     @contextmanager
     def guard(self, what: str) -> Iterator[None]:
@@ -62,11 +71,11 @@ def remembered(method: Method) -> Method:
                 with self.problems.held_back() as found:
                     value = method(self, *arguments)
             except ShellError:
-                self.problems.pending.extend(found)  # They may be why it failed.
+                self.problems.repeat(found)  # They may be why it failed.
                 raise
             results[arguments] = value, list(dict.fromkeys(found))
         value, found = results[arguments]
-        self.problems.pending.extend(found)
+        self.problems.repeat(found)
         return value
 
     return cast(Method, recall)

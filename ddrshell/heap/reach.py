@@ -106,7 +106,7 @@ class Reach:
         """Only for what is surely alive: garbage may refer to anything."""
         problems, edges = self.index.layout.vm.problems, self.graph.edges
         for node, troubles in self.graph.problems.items():
-            problems.pending.extend(troubles if self.levels[node] == Strength.STRONG else ())
+            problems.repeat(troubles if self.levels[node] == Strength.STRONG else ())
         holders = []
         for first, stop in pieces(len(edges.targets)):
             broken = (np.flatnonzero(edges.targets[first:stop] == c.BROKEN) + first).astype(np.uint32)
@@ -114,7 +114,7 @@ class Reach:
             holders.append(nodes[self.levels[nodes] == Strength.STRONG])
         found = np.concatenate([np.zeros(0, np.int64), *holders])
         explained = (problem for node in np.unique(found) for problem in self._explain(int(node)))
-        problems.pending.extend(islice(explained, MAX_EXPLAINED))
+        problems.repeat(islice(explained, MAX_EXPLAINED))
         if len(found) > MAX_EXPLAINED:
             problems.report(f"{len(found) - MAX_EXPLAINED:,} more references of live objects lead to no object")
 

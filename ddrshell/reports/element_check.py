@@ -41,7 +41,7 @@ def check_records(session: Session, found: JavaObject) -> Iterator[Record]:
         with session.problems.held_back() as unread:
             findings = _findings(check, session, found)
         parts += [part] * len(findings)
-        session.problems.pending.extend(unread)
+        session.problems.repeat(unread)
         whole &= not unread
         yield from (_finding_record(session, found, part, finding) for finding in findings)
         if (part == "header" and unread) or (part in ("header", "size") and findings):

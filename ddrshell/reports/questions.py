@@ -69,7 +69,7 @@ def _namesake(session: Session, own: JavaClass, wanted: JavaClass) -> str:
 def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) -> Record:
     with session.problems.held_back() as unread:
         slots = referring_slots(session, found, target.address)
-    session.problems.pending.extend(unread)
+    session.problems.repeat(unread)
     listed = slots.first
     what = f"{summary(target)}  {object_link(target.address)}"
     if slots.total:

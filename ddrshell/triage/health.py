@@ -38,7 +38,7 @@ def hang_records(graph: WaitGraph, wording: Wording) -> Iterator[Record]:
     if len(cycles) > SHOWN_CYCLES:
         yield note(f"  and {counted(len(cycles) - SHOWN_CYCLES, 'more deadlock')}")
     if not cycles:
-        yield note("  no deadlock" + " among the locks that could be read" * bool(graph.locking.problems.pending))
+        yield note("  no deadlock" + " among the locks that could be read" * graph.locking.problems.partial)
     notable = [queue for queue in graph.queues if queue.ownership.lost_owner or len(queue.threads) >= LONG_QUEUE]
     for wait, (owner, lost, _), threads in notable[:SHOWN_CYCLES]:
         holder = ", whose owner has died" if lost else f", held by {wording.thread(owner)}" if owner else ""

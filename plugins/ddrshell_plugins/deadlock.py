@@ -39,7 +39,7 @@ def run(
         yield from hangs.release_records(graph, list(dict.fromkeys(without)))
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     if not deadlocked:
-        among = " among the locks that could be read" if session.problems.pending else ""
+        among = " among the locks that could be read" if session.problems.partial else ""
         yield note(f"No deadlock{' would remain' if without else ''}{among}.")
     elif without:
         yield heading("What would remain:", "")

@@ -20,7 +20,7 @@ def run(session: Session) -> Iterator[Record]:
         heap.layout(), heap.roots()
     with session.problems.held_back() as met:
         reach, census = heap.reach(), heap.census()
-    session.problems.pending.extend(unread)
+    session.problems.repeat(unread)
     faults = 0
     for problem in dict.fromkeys(problem for problem in met if problem not in unread):
         message, address = problem

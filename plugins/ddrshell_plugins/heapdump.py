@@ -34,7 +34,7 @@ def run(
             size, objects, classes, threads, classless = write_hprof(heap, output, file, live)
     except OSError as error:
         raise ShellError(f"cannot write to {file}: {error.strerror}") from error
-    partial = bool(session.problems.pending)
+    partial = session.problems.partial
     counts = f"{counted(objects, 'object')}, {counted(classes, 'class', 'classes')}, {counted(threads, 'thread')}"
     lines = [f"Wrote {file}{', which is partial' * partial}: {size_text(size)}; {counts}.", coverage(heap, live)]
     if classless:

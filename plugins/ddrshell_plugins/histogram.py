@@ -40,7 +40,7 @@ def run(
         yield from _growth(totals, {group: total for group, total in earlier.items() if matches(group.name)}, by, limit)
         yield from map(note, notes)
         return
-    partial = bool(session.problems.pending)
+    partial = session.problems.partial
     whole = Total(*map(sum, zip(*totals.values(), strict=True)))
     for group, total in list(totals.items())[:limit]:
         link = Pointer(group.address, LINKS[by]) if group.address else None

@@ -45,7 +45,7 @@ def run(
     if live:
         candidates = candidates[heap.reach().live(candidates)]
     nodes = selection.passing(candidates)
-    partial = bool(session.problems.pending)
+    partial = session.problems.partial
     for node in () if count else nodes.data:
         found = index.object(node)
         java_class = index.layout.classes.get(index.rows.item(node))

@@ -38,7 +38,7 @@ def run(
     if live:
         strings = strings[heap.reach().live(strings)]
     search = StringSearch(index, strings, Pattern.like(pattern) if pattern else None)
-    lead = "Partial total" if session.problems.pending else "Total"
+    lead = "Partial total" if session.problems.partial else "Total"
     among = (f"{len(search.nodes):,} of " if pattern else "") + counted(len(strings), "String")
     if duplicates or pattern is None:
         groups = search.duplicates()

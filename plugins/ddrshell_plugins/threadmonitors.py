@@ -36,7 +36,7 @@ def run(
             yield heading(*[""] * anything, f"{thread_text(each)} {each.state}  {thread_link(each)}")
         yield from found
         anything |= bool(found)
-    if not anything and not session.problems.pending:
+    if not anything and not session.problems.partial:
         what = "a monitor record" if records else "a lock, or waits for one"
         verb = "has" if records else "holds"
         yield note(

@@ -39,7 +39,7 @@ class Owners:
         if cleaner := self._by_pointer.get(pointer):
             with problems.guard(f"the buffer that owns {pointer:#x}"):
                 return Owner(cleaner, cleaner.reference("referent"))
-        problems.pending += self._damage
+        problems.repeat(self._damage)
         return None
 
     def _read_next(self) -> None:

@@ -73,7 +73,7 @@ class HotSpotLocks(Locks):
             return {}
         with self.problems.held_back() as damage:
             in_frames = self.owners.entered_in_frames(thread)
-        self.problems.pending.extend(damage)
+        self.problems.repeat(damage)
         if damage:
             return {}  # The entries may be in the frames that were lost.
         return {address: count - in_frames[address] for address, count in owned.items() if count > in_frames[address]}

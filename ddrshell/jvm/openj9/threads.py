@@ -241,7 +241,7 @@ class OpenJ9Threads(Threads):
         records.report_unclaimed()
         if self._carried_by(thread):
             return [own]
-        self.problems.pending.extend(inner_problems)
+        self.problems.repeat(inner_problems)
         return [inner, own]  # A bare continuation is part of the thread that runs it.
 
     @remembered
