@@ -13,6 +13,7 @@ import ddrshell
 ROOT = Path(__file__).parents[2]
 SCENARIO = ROOT / "sample_dumps" / "scenario"
 OPENJ9_FOLDER = Path(os.environ.get("DDRSHELL_OPENJ9_CORES", ROOT.parent / "shared" / "openj9"))
+OPENJ9_BUSY_FOLDER = OPENJ9_FOLDER.with_name("openj9-busy")
 JDK_FOLDER = Path(os.environ.get("DDRSHELL_JDKS", ROOT / ".jdks"))
 CAPTURED = Path(os.environ.get("DDRSHELL_TEST_CORES", ROOT / ".cores"))
 
@@ -20,6 +21,9 @@ OPENJ9 = [
     *("8-gencon", "8-balanced", "8-fullrefs", "8-memtag-abort", "8-jit", "8-crash", "8-big"),
     *("17-gencon", "17-balanced-jit", "17-fullrefs-jit", "21-balanced", "21-gencon"),
 ]
+# With the JIT at work. Only the first two are of the scenario, and have its truth.
+OPENJ9_BUSY_SCENARIO = ["11-concurrent-scavenge", "11-metronome"]
+OPENJ9_BUSY = [*OPENJ9_BUSY_SCENARIO, "11-tomcat-aot", "11-code-caches", "11-compiled-locks", "11-redefined"]
 # A HotSpot core is named by its JDK and then these words, as in "25-zgc-nmt-damage".
 JVM_OPTIONS = {
     "serial": "-XX:+UseSerialGC",
@@ -65,9 +69,10 @@ def java_home(version):
 
 
 def openj9(name):
-    if not (OPENJ9_FOLDER / name / "core.zst").exists():
-        missing(f"no OpenJ9 core {name} in {OPENJ9_FOLDER}; set DDRSHELL_OPENJ9_CORES")
-    return OPENJ9_FOLDER / name
+    parent = OPENJ9_BUSY_FOLDER if name in OPENJ9_BUSY else OPENJ9_FOLDER
+    if not (parent / name / "core.zst").exists():
+        missing(f"no OpenJ9 core {name} in {parent}; set DDRSHELL_OPENJ9_CORES")
+    return parent / name
 
 
 def captured(name, capture):

@@ -3,9 +3,10 @@
 `ask` saves the JVM's own reports beside the core. ZGC cores go without, as asking heals their stale pointers.
 """
 
-from support.cores import OPENJ9
+from support.cores import OPENJ9, OPENJ9_BUSY
 
 OPENJ9_CORES = [f"j9-{name}" for name in OPENJ9]
+OPENJ9_BUSY_CORES = [f"j9-{name}" for name in OPENJ9_BUSY]
 # Every JDK with every collector that conda-forge's build of it has.
 COLLECTORS = [
     *(f"{jdk}-{collector}-ask" for jdk in (8, 11, 17, 21, 25) for collector in ("serial", "parallel", "g1")),

@@ -266,7 +266,8 @@ class CodeIndex:
         balance = self._types.constant("J9AVLConsts", "AVL_BALANCEMASK")
 
         def child(node: int) -> int:
-            side = "leftChild" if pc < self._types.view("J9JITHashTable", node)["start"] else "rightChild"
+            # The tree is in descending order (codert_vm/jitavl.c).
+            side = "rightChild" if pc < self._types.view("J9JITHashTable", node)["start"] else "leftChild"
             link = self._types.view("J9AVLTreeNode", node).address_of(side)
             distance = self._memory.i64(link) & ~balance
             return link + distance if distance else 0
