@@ -18,6 +18,7 @@ from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
     from ddrshell.jvm.code import Code
+    from ddrshell.jvm.gc_cycle import GcCycle
     from ddrshell.jvm.heap_shape import HeapShape
     from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.roots import Roots
@@ -98,6 +99,10 @@ class Vm(ABC):
             f"this {self.family} dump does not use ZGC; to decode a ZGC value from elsewhere, add "
             "--layout generational or --layout legacy, or run ddrshell -c '!zaddr VALUE' with no dump"
         )
+
+    def gc_cycle(self) -> "GcCycle | None":
+        """The collection in progress; None if the backend sees none."""
+        return None
 
     @abstractmethod
     def incident(self) -> "Incident | None":

@@ -45,7 +45,12 @@ class Analysis:
         if failure:
             yield from self._failure(failure)
         yield from self._section(LOCKS, lambda: health.hang_records(self.wait_graph, self.wording))
-        yield from self._section(HEAP, lambda: health.pressure_records(self.session.vm), self._suspects)
+        yield from self._section(
+            HEAP,
+            lambda: health.gc_cycle_records(self.session.vm),
+            lambda: health.pressure_records(self.session.vm),
+            self._suspects,
+        )
         yield from self._section("Next", lambda: self._advice(failure))
 
     @contextmanager

@@ -53,6 +53,16 @@ def hang_records(graph: WaitGraph, wording: Wording) -> Iterator[Record]:
         yield record("world_stop", line, name=stop.name, unanswered=list(map(wording.name, stop.unanswered)))
 
 
+def gc_cycle_records(vm: Vm) -> Iterator[Record]:
+    if cycle := vm.gc_cycle():
+        line = f"  the dump was taken during a {cycle.name}"
+        if cycle.phase:
+            line += f", while it was {cycle.phase}"
+        if cycle.moving:
+            line += "; an object may be in two places"
+        yield record("gc_cycle", line, name=cycle.name, phase=cycle.phase, moving=cycle.moving)
+
+
 def pressure_records(vm: Vm) -> Iterator[Record]:
     spaces, maximum = vm.heap_shape.spaces(), vm.heap_shape.capacity()
     committed = sum(space.end - space.start for space in spaces)
