@@ -1,6 +1,5 @@
 """An open core file: its memory, its threads and its mapped files."""
 
-import signal
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -31,10 +30,6 @@ class NativeThread(NamedTuple):
     id: int
     signal: int
     registers: dict[str, int]  # by lower-case name: rip, rsp, rbp, rax, r8, fs_base, ...
-
-
-def signal_name(number: int) -> str:
-    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 class Core:

@@ -2,19 +2,25 @@
 
 import mmap
 import os
+import re
 import stat
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from ddrshell.dump import elf
+from ddrshell.dump.jdks import files_in_jdk, jdks_at_hand
 from ddrshell.dump.matching import FileMapping, load_bias, mismatch
-from ddrshell.dump.memory import PAGE, Extent, Memory
+from ddrshell.dump.memory import CUT_OFF, PAGE, Extent, Memory
 
 __all__ = ["FileMapping", "Module", "Modules", "map_file"]
 
 REMEDY = "give the files of the machine that it ran on with --java-home or --sysroot"
+LIBJVM = "libjvm.so"
+# What the kernel, rpm, dpkg and prelink add to the name of a file that is replaced while it is mapped.
+REPLACED = re.compile(r"(;[0-9a-f]+|\.dpkg-(new|tmp)|\.#prelink#(\.\w+)?)?( \(deleted\))?\Z")
 Candidates = Callable[[str], Iterable[tuple[str, Path]]]
 
 
@@ -34,7 +40,7 @@ class Module:
     def __init__(self, modules: "Modules", mappings: list[FileMapping]) -> None:
         self._modules = modules
         self.mappings = mappings
-        self.path = mappings[0].path.removesuffix(" (deleted)")
+        self.path = REPLACED.sub("", mappings[0].path)
         self.name = PurePosixPath(self.path).name
         self.start, self.end = mappings[0].start, mappings[-1].end
 
@@ -54,6 +60,11 @@ class Module:
         return load_bias(self.headers, self.mappings[0])
 
     @property
+    def is_cut_off(self) -> bool:
+        """Whether the core file ends before any of it, so that no copy can be checked against the core."""
+        return not self.first_page and self._modules.is_cut_off(self.start)
+
+    @property
     def local_path(self) -> Path:
         """Of `file`, if there is one."""
         return self._copy[0]
@@ -66,19 +77,22 @@ class Module:
     @cached_property
     def _copy(self) -> tuple[Path, mmap.mmap | str]:
         refusals = []
-        for label, path in self._modules.candidates(self.path):
+        for label, path in chain(self._modules.candidates(self.path), self._modules.at_hand(self.name)):
             try:
                 image = map_file(path)
             except (FileNotFoundError, NotADirectoryError, ValueError):
                 continue
             except OSError as error:
-                refusals.append(f"{label} cannot be opened ({error.strerror})")
+                refusals.append((label, f"cannot be opened ({error.strerror})"))
                 continue
             reason = mismatch(image, self.mappings, self.first_page, self._modules.core)
             if reason is None:
                 return path, image
-            refusals.append(f"{label} {reason}")
-        return Path(self.path), f"{'; '.join(refusals) or f'{self.path} is missing'} ({REMEDY})"
+            refusals.append((label, reason))
+        if self.is_cut_off:
+            return Path(self.path), f"no copy of {self.name} can be checked against what is left"
+        said = "; ".join(f"{label} {reason}" for label, reason in refusals if label)
+        return Path(self.path), f"{said or f'{self.path} is missing'} ({REMEDY})"
 
     def from_file(self, mapping: FileMapping, address: int) -> Extent | str:
         if isinstance(self.file, str):
@@ -117,6 +131,22 @@ class Modules:
 
     def named(self, name: str) -> list[Module]:
         return [module for module in self._modules if module.name == name]
+
+    def at_hand(self, name: str) -> Iterator[tuple[str, Path]]:
+        """Candidates from this machine's JDKs. They have no label, as nobody asked why they do not match.
+
+        Only a JDK whose libjvm matched is searched for other files.
+        """
+        homes = jdks_at_hand()
+        if name != LIBJVM:
+            matched = [module.local_path for module in self.named(LIBJVM) if not isinstance(module.file, str)]
+            homes = [home for home in homes if any(path.is_relative_to(home) for path in matched)]
+        yield from (("", path) for home in homes for path in files_in_jdk(home, name))
+
+    def is_cut_off(self, address: int) -> bool:
+        gaps = self.core.gaps
+        position = bisect_right(gaps, address, key=lambda gap: gap.start) - 1
+        return position >= 0 and address < gaps[position].end and gaps[position].reason == CUT_OFF
 
     def mapping_at(self, address: int) -> FileMapping | None:
         position = bisect_right(self._starts, address) - 1

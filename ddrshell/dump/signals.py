@@ -1,12 +1,11 @@
 """What the kernel leaves on a stack when it runs a signal handler: a ucontext_t, then a siginfo_t."""
 
-import signal
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.dump.core import signal_name
 from ddrshell.dump.memory import WORD, Memory
+from ddrshell.dump.signal_numbers import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, signal_name
 from ddrshell.dump.x86 import Registers
 
 REGISTERS_OFFSET, INFO_OFFSET = 40, 304
@@ -17,11 +16,11 @@ MAX_FPU_DISTANCE = 1024
 INFO = struct.Struct("<iii4xQ")
 SENT = {0: "SI_USER", -1: "SI_QUEUE", -2: "SI_TIMER", -6: "SI_TKILL", 128: "SI_KERNEL"}
 FAULTS: dict[int, tuple[str, ...]] = {  # by si_code, from 1
-    signal.SIGSEGV: ("SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"),
-    signal.SIGBUS: ("BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"),
-    signal.SIGILL: ("ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP", "ILL_PRVOPC", "ILL_PRVREG"),
-    signal.SIGFPE: ("FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF", "FPE_FLTUND", "FPE_FLTRES", "FPE_FLTINV"),
-    signal.SIGTRAP: ("TRAP_BRKPT", "TRAP_TRACE"),
+    SIGSEGV: ("SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"),
+    SIGBUS: ("BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"),
+    SIGILL: ("ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP", "ILL_PRVOPC", "ILL_PRVREG"),
+    SIGFPE: ("FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF", "FPE_FLTUND", "FPE_FLTRES", "FPE_FLTINV"),
+    SIGTRAP: ("TRAP_BRKPT", "TRAP_TRACE"),
 }
 
 

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from ddrshell.dump.jdks import files_in_jdk
 from ddrshell.errors import ShellError
-
-# Where JDKs keep their libraries, from 8 on. The last two are for a folder of loose files, and a JRE.
-JDK_FOLDERS = ("lib", "lib/*", "jre/lib/*", "jre/lib/*/*", "bin", "jre/bin", ".", "lib/*/*")
 
 
 class Sources(NamedTuple):
@@ -31,15 +29,9 @@ class Sources(NamedTuple):
             if member.replace("\\", "/").rpartition("/")[2] == name:
                 yield f"{member} in the archive", path
         paths = [self.sysroot / os.path.normpath(f"/{recorded}").lstrip("/")] if self.sysroot else []
-        if self.java_home:
-            folders = (found for pattern in JDK_FOLDERS for found in self._folders(self.java_home, pattern))
-            paths += [folder / name for folder in folders if os.path.lexists(folder / name)]
+        paths += files_in_jdk(self.java_home, name) if self.java_home else []
         paths += [Path(recorded)] if recorded.startswith("/") else []
         yield from ((str(path), path) for path in paths)
-
-    @staticmethod
-    def _folders(home: Path, pattern: str) -> list[Path]:
-        return sorted(home.glob(pattern)) if "*" in pattern else [home / pattern]
 
 
 NO_SOURCES = Sources()

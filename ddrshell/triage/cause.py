@@ -1,9 +1,9 @@
 """Why a dump exists: from what the VM noted, or else from the signal that the core records."""
 
-import signal
 import struct
 from contextlib import suppress
 
+from ddrshell.dump.signal_numbers import SIGABRT
 from ddrshell.dump.signals import FAULTS, SignalInfo, signal_info
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.jvm.incident import Incident, Reason, Trap
@@ -57,7 +57,7 @@ class Cause:
             return Incident(Reason.REQUEST, [stop], "a debugger wrote it, as gcore does")
         info = info or SignalInfo(first.signal, 0, None, None)
         evidence = [f"the core's own signal is {info if info.code or info.sender is not None else info.name}"]
-        if info.number == signal.SIGABRT and self._is_own(info):
+        if info.number == SIGABRT and self._is_own(info):
             return Incident(Reason.ABORT, evidence, native_id=first.id)
         if info.sender is not None and not self._is_own(info):
             return Incident(Reason.REQUEST, evidence, _sent(info))
@@ -106,7 +106,7 @@ class Cause:
                 if info.number in FAULTS:
                     trap = Trap(info, frame.signal.registers, frame.signal.address)
                     return found._replace(reason=Reason.CRASH, evidence=evidence, message=None, trap=trap)
-                if info.number == signal.SIGABRT and not self._is_own(info):
+                if info.number == SIGABRT and not self._is_own(info):
                     return Incident(Reason.REQUEST, evidence, _sent(info))
         return found
 

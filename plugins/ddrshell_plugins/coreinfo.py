@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ddrshell.api import Record, Session, labelled, record
-from ddrshell.dump.core import signal_name
+from ddrshell.dump.signal_numbers import signal_name
 
 
 def run(session: Session) -> Iterator[Record]:
