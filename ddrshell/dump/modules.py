@@ -114,7 +114,7 @@ class Modules:
     def __init__(self, mappings: Iterable[FileMapping], core: Memory, candidates: Candidates) -> None:
         self.core, self.candidates = core, candidates
         self._mappings = sorted(mappings)
-        self._starts = [mapping.start for mapping in self._mappings]
+        self.starts = [mapping.start for mapping in self._mappings]
         groups: list[list[FileMapping]] = []
         latest: dict[str, list[FileMapping]] = {}
         for mapping in self._mappings:
@@ -149,7 +149,7 @@ class Modules:
         return position >= 0 and address < gaps[position].end and gaps[position].reason == CUT_OFF
 
     def mapping_at(self, address: int) -> FileMapping | None:
-        position = bisect_right(self._starts, address) - 1
+        position = bisect_right(self.starts, address) - 1
         return self._mappings[position] if position >= 0 and address < self._mappings[position].end else None
 
     def at(self, address: int) -> Module | None:

@@ -1,7 +1,9 @@
 """Where the heap's bytes are in this process."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from mmap import mmap
 
 import numpy as np
@@ -28,11 +30,14 @@ def range_rows(ranges: Iterable[range]) -> Array:
     return np.array(rows, np.int64).reshape(-1, 2)
 
 
-def area_rows(memory: Memory, ranges: Iterable[range]) -> tuple[Array, int]:
-    """The areas, and the number of words in a bitmap over them. `memory` keeps their buffers alive."""
+def area_rows(memory: Memory, ranges: Iterable[range], file_starts: Sequence[int]) -> tuple[Array, int]:
+    """The areas, and the number of words in a bitmap over them. `memory` keeps their buffers alive.
+
+    `file_starts` has, in order, where each mapping of a file begins.
+    """
     rows: list[list[int]] = []
     for start, end in range_rows(ranges).tolist():
-        for low, high, buffer, offset in _readable(memory, start, end):
+        for low, high, buffer, offset in _readable(memory, start, end, file_starts):
             to_pointer = pointer_to(buffer) + offset - low
             if rows and rows[-1][1:3] == [low, to_pointer]:
                 rows[-1][1] = high
@@ -45,11 +50,15 @@ def area_rows(memory: Memory, ranges: Iterable[range]) -> tuple[Array, int]:
     return np.array(rows, np.int64).reshape(-1, 4), words
 
 
-def _readable(memory: Memory, start: int, end: int) -> Iterator[Extent]:
+def _readable(memory: Memory, start: int, end: int, file_starts: Sequence[int]) -> Iterator[Extent]:
     """What the core holds, and between those parts, what a mapped file such as a class archive does."""
     for held in [*memory.held(start, end), None]:
-        with suppress(Fault):
-            yield from memory.pieces(start, max((held.start if held else end) - start, 0))
+        stop = max(held.start if held else end, start)
+        # A file's mapping may follow memory that cannot be read.
+        inside = file_starts[bisect_right(file_starts, start) : bisect_left(file_starts, stop)]
+        for low, high in pairwise([start, *inside, stop]):
+            with suppress(Fault):
+                yield from memory.pieces(low, high - low)
         if held:
             yield held
             start = held.end

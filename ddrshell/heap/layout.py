@@ -48,7 +48,7 @@ class HeapLayout:
         self._fields_used = 0
         self._kept: list[bytes] = []
         self.in_use = [range(space.start, space.end) for space in self.shape.spaces() if space.used != 0]
-        areas, self.bitmap_words = area_rows(vm.memory, self.in_use)
+        areas, self.bitmap_words = area_rows(vm.memory, self.in_use, vm.core.modules.starts)
         header, reference = self.shape.header_format(), self.shape.reference_format()
         if header.alignment.bit_count() != 1 or not 8 <= header.alignment <= 256:
             raise Damaged(f"objects cannot be aligned to {header.alignment} bytes")
