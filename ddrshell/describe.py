@@ -11,6 +11,7 @@ from ddrshell.jvm.strings import string_length
 from ddrshell.jvm.threads import Frame, JavaThread
 from ddrshell.jvm.values import Char, Constant, Pairs, primitive, simple_value
 from ddrshell.records import Pointer
+from ddrshell.scope import Scope
 from ddrshell.text import printable, quoted, width_of
 
 PREVIEW = 60
@@ -32,9 +33,10 @@ def thread_text(thread: JavaThread) -> str:
     return quoted(thread.name)
 
 
-def threads_text(threads: Iterable[JavaThread], limit: int = 12) -> str:
+def threads_text(threads: Iterable[JavaThread], scope: Scope, usual: int = 12) -> str:
     names = [thread_text(thread) for thread in threads]
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+    shown = names[: scope.text_limit(usual)]
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")
 
 
 def summary(found: JavaObject) -> str:

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ddrshell.errors import Damaged, ShellError
+from ddrshell.scope import Scope
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -20,11 +21,16 @@ class Problems:
 
     def __init__(self) -> None:
         self.pending: list[Problem] = []
+        self.scope = Scope()  # of the command that is running
 
     @property
     def partial(self) -> bool:
-        """Whether the answer so far has met a problem."""
-        return bool(self.pending)
+        """Whether the running command has met a problem, even one that has been shown already."""
+        return self.scope.met_problem or bool(self.pending)
+
+    def among(self, things: str) -> str:
+        """The words that must follow "no" or "nothing" in a partial answer; empty in a whole one."""
+        return f" among the {things} that could be read" if self.partial else ""
 
     def report(self, message: str, address: int | None = None) -> None:
         self.pending.append(Problem(message, address))
@@ -49,6 +55,15 @@ class Problems:
             yield self.pending
         finally:
             self.pending = outer
+
+    @contextmanager
+    def watched(self) -> Iterator[list[Problem]]:
+        """Problems inside the block go to the list that this gives, and to the user as well."""
+        try:
+            with self.held_back() as found:
+                yield found
+        finally:
+            self.repeat(found)
 
     def drain(self) -> list[Problem]:
         drained = self.pending[:]

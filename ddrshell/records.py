@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-HEADING, NOTE = "heading", "note"
+HEADING, NOTE, TOTAL = "heading", "note", "total"
 
 
 @dataclass(frozen=True, order=True)
@@ -35,10 +35,12 @@ class Record:
     lines: Sequence[str] = ()
     cells: Mapping[str, object] | None = None
     language: str | None = None  # a Pygments lexer's name, for lines of code
+    is_caveat: bool = False
 
     @property
     def is_result(self) -> bool:
-        return self.kind not in (HEADING, NOTE)
+        """False for what only arranges, explains or adds up the other records."""
+        return self.kind not in (HEADING, NOTE, TOTAL)
 
 
 def record(kind: str, text: str | Iterable[str], /, **fields: Any) -> Record:
@@ -54,9 +56,21 @@ def row(kind: str, cells: Mapping[str, object], /, **fields: Any) -> Record:
     return Record(kind, fields, cells=cells)
 
 
-def note(message: str) -> Record:
+def note(message: str, **fields: Any) -> Record:
     """Something that the reader should know about an answer, such as that nothing was found."""
-    return record(NOTE, message, message=message)
+    return record(NOTE, message, message=message, **fields)
+
+
+def caveat(message: str, **fields: Any) -> Record:
+    """A note on what an answer does not cover. No filter drops it."""
+    return Record(NOTE, {"message": message.strip(), **fields}, [message], is_caveat=True)
+
+
+def omitted(total: int, limit: int | None, remedy: str = "--all") -> list[Record]:
+    """The caveat for rows beyond a limit, if there are any."""
+    if limit is None or total <= limit:
+        return []
+    return [caveat(f"{remedy} shows the other {total - limit:,}.", omitted=total - limit)]
 
 
 def heading(*lines: str) -> Record:

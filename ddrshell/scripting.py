@@ -38,7 +38,7 @@ def open(
 def run(session: Session, line: str) -> list[dict[str, Any]]:
     """A command's records as --json gives them, problems included. Raises ShellError if the command fails."""
     output = io.StringIO()
-    dispatcher = Dispatcher(_registry(), JsonRenderer(output))
+    dispatcher = Dispatcher(_registry(), JsonRenderer(output, keep_surrogates=True))
     dispatcher.session, warned, session.warns = session, session.warns, False
     try:
         dispatcher.run(line)

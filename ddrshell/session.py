@@ -23,6 +23,7 @@ from ddrshell.jvm.vm import Vm
 from ddrshell.notes import Notes
 from ddrshell.problems import Problems
 from ddrshell.records import Record
+from ddrshell.scope import Scope
 
 Answer = TypeVar("Answer")
 
@@ -112,6 +113,10 @@ class Session:
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
         """Innermost first, inlined calls included."""
         return self._checked(lambda: self.vm.threads.frames(thread))
+
+    @property
+    def scope(self) -> Scope:
+        return self.problems.scope
 
     @property
     def has_dump(self) -> bool:

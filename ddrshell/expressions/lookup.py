@@ -42,7 +42,7 @@ def no_such_class(vm: Vm, parts: Sequence[str]) -> ShellError:
     length = next((count for count, part in enumerate(parts, 1) if part.rpartition("/")[2][:1].isupper()), len(parts))
     name = ".".join(parts[:length])
     within = f" (in {'.'.join(parts)})" if length < len(parts) else ""
-    return ShellError(f"no loaded class is named {name}{within}{suggestion(name, known)}")
+    return ShellError(f"no loaded class is named {name}{within}{vm.problems.among('classes')}{suggestion(name, known)}")
 
 
 def find_thread(vm: Vm, word: str) -> JavaThread:
@@ -63,7 +63,7 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
         raise ShellError(f"{len(found)} threads are named '{word}'; pick one by address: {choices}")
     if not found:
         hint = suggestion(word, [thread.name for thread in threads])
-        raise ShellError(f"no thread has the name, id or address '{word}'{hint}")
+        raise ShellError(f"no thread has the name, id or address '{word}'{vm.problems.among('threads')}{hint}")
     return found[0]
 
 

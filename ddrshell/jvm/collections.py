@@ -271,15 +271,50 @@ ENTRIES: Mapping[str, str | Callable[[_As], Entries | None]] = {
     "java.util.concurrent.ConcurrentSkipListMap": _skip_list,
 }
 
+# Not the concurrent collections: their counts lag behind their links.
+SIZES: Mapping[str, str | Callable[[_As], int | None]] = {
+    **{name: link for name, link in {**ITEMS, **ENTRIES}.items() if isinstance(link, str)},
+    **dict.fromkeys(
+        (f"java.util.{name}" for name in ("ArrayList", "LinkedList", "PriorityQueue", "HashMap", "TreeMap")),
+        lambda this: this.count("size", MAX_SIZE),
+    ),
+    "java.util.Vector": lambda this: this.count("elementCount", MAX_SIZE),
+    "java.util.Hashtable": lambda this: this.count("count", MAX_SIZE),
+    "java.util.HashSet": "map",
+    "java.util.TreeSet": "m",
+    "java.util.Arrays$ArrayList": lambda this: this.array("a").array_length,
+    "java.util.Collections$CopiesList": lambda this: this.count("n", MAX_SIZE),
+    "java.util.Properties": lambda this: None if this.has("map") else this.count("count", MAX_SIZE),
+}
+
 
 def items_of(collection: JavaObject) -> Items | None:
     """In iteration order, except that sets from Set.of have none. None unless it is a standard collection."""
-    return _read(collection, ITEMS)
+    return _counted(_read(collection, ITEMS), collection)
 
 
 def entries_of(mapping: JavaObject) -> Entries | None:
     """None unless it is a standard map."""
-    return _read(mapping, ENTRIES)
+    return _counted(_read(mapping, ENTRIES), mapping)
+
+
+def size_of(found: JavaObject) -> int | None:
+    """What an array or a standard collection itself says that it holds; None if it keeps no exact count."""
+    return found.array_length if found.java_class.is_array else _read(found, SIZES)
+
+
+def _counted(members: Iterator[Result] | None, owner: JavaObject) -> Iterator[Result] | None:
+    """A link that became null looks like the end of a chain. Only the count shows that members are lost."""
+
+    def checked(members: Iterator[Result]) -> Iterator[Result]:
+        found = 0
+        for member in members:
+            found += 1
+            yield member
+        if (size := size_of(owner)) is not None and found < size:
+            raise Damaged(f"{owner!r} counts {size:,} members, but only {found:,} are linked in", owner.address)
+
+    return None if members is None else checked(members)
 
 
 def _read(found: JavaObject, readers: Mapping[str, str | Callable[[_As], Result | None]]) -> Result | None:

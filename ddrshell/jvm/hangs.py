@@ -9,6 +9,8 @@ from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.synchronizers import is_lock, queued
 from ddrshell.jvm.threads import JavaThread
 
+UNFOLLOWED = "join, futures, class initialisation, semaphores and latches; '!threads --group' shows such waits"
+
 
 class Queue(NamedTuple):
     """A lock, and the threads that want it."""

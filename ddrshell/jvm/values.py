@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ddrshell.errors import Damaged
-from ddrshell.jvm.collections import entries_of, items_of
+from ddrshell.jvm.collections import entries_of, items_of, size_of
 from ddrshell.jvm.objects import JavaObject, JavaValue
 from ddrshell.jvm.strings import MAX_CHARACTERS, string_length, string_text
 from ddrshell.problems import Problems
@@ -17,6 +17,7 @@ BOXES = {
 MAX_DEPTH = 16
 BUDGET = 2_000_000  # for one value: a primitive costs 1, an object OBJECT_COST, and text 1 for 8 characters
 OBJECT_COST = 10
+PIPE_BUDGET = 100 * BUDGET
 
 
 class Char(str):
@@ -33,6 +34,7 @@ class Pairs:
 
     source: JavaObject
     entries: list[tuple[Any, Any]]
+    total: int | None  # None if it was not read to its end, and keeps no count
 
 
 def primitive(value: bool | int | float | str) -> Any:
@@ -58,13 +60,26 @@ def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
     return value
 
 
+class Items(list[Any]):
+    """The start of a list that was not read to its end."""
+
+    total: int | None  # None if it keeps no count
+
+
+class Entries(dict[str, Any]):
+    """The start of a map that was not read to its end."""
+
+    total: int | None
+
+
 class PlainValues:
     """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
 
-    def __init__(self, problems: Problems) -> None:
+    def __init__(self, problems: Problems, budget: int = BUDGET) -> None:
         self.truncated = False
         self._problems = problems
-        self._budget = BUDGET
+        self._budget = budget
+        self._totals: dict[int, int | None] = {}  # of the containers that were cut short
         self._enclosing: list[int] = []
 
     def of(self, value: JavaValue) -> Any:
@@ -86,23 +101,35 @@ class PlainValues:
     def _container(self, found: JavaObject) -> Any:
         items = found.elements() if found.java_class.is_array else items_of(found)
         if items is not None:
-            return [self._inner(item) for item in self._affordable(items, found)]
+            listed = [self._inner(item) for item in self._affordable(items, found)]
+            return self._start_of(found, Items(listed)) if found.address in self._totals else listed
         entries = entries_of(found)
         if entries is None:
             return found
         pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, found)]
         named = {key: value for key, value in pairs if type(key) is str}
-        return named if len(named) == len(pairs) else Pairs(found, pairs)
+        if len(named) != len(pairs):
+            return Pairs(found, pairs, self._totals.get(found.address, len(pairs)))
+        return self._start_of(found, Entries(named)) if found.address in self._totals else named
+
+    def _start_of(self, found: JavaObject, start: Items | Entries) -> Items | Entries:
+        start.total = self._totals[found.address]
+        return start
+
+    def _cut_short(self, owner: JavaObject) -> None:
+        self.truncated, self._totals[owner.address] = True, None
+        with self._problems.guard(f"the size of {owner!r}"):
+            self._totals[owner.address] = size_of(owner)
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
         try:
             for item in items:
                 if self._budget <= 0:
-                    self.truncated = True
+                    self._cut_short(owner)
                     return
                 yield item
         except Damaged as damage:
-            self.truncated = True
+            self._cut_short(owner)
             self._problems.report(f"the rest of {owner!r} is missing: {damage}", damage.address)
 
     def _inner(self, value: JavaValue) -> Any:

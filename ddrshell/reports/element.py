@@ -17,7 +17,7 @@ from ddrshell.reports.waits import monitor_facts, monitor_fields
 from ddrshell.session import Session
 from ddrshell.text import counted, quoted
 
-DEFAULT_ELEMENTS = "0..19"
+SHOWN_ELEMENTS = 20
 MAX_ELEMENTS = 1_000_000
 SHOWN_CHARACTERS = 2000
 MAX_NAME_WIDTH = 40
@@ -60,7 +60,7 @@ class ElementReport:
         with self._guard(f"the monitor of {found.address:#x}"):
             monitor = self._session.service(Locking).monitor(found.address)
             self.fields["monitor"] = monitor_fields(monitor)
-            self.facts += monitor_facts(monitor)
+            self.facts += monitor_facts(monitor, self._session.scope)
 
     def add_views(self) -> None:
         with self._guard(f"the views of {self._object.address:#x}"):
@@ -95,10 +95,11 @@ class ElementReport:
             value = simple_value(self._object)
             if type(value) is str:
                 self.fields |= {"object_kind": "string", "value": value}
-                self.facts.append(("text", quoted(value[:SHOWN_CHARACTERS])))
+                shown = value[: self._session.scope.text_limit(SHOWN_CHARACTERS)]
+                self.facts.append(("text", quoted(shown)))
                 length = string_length(self._object)
                 self.fields["truncated"] = length > len(value.encode("utf-16-le", "surrogatepass")) // 2
-                cut = f", of which {SHOWN_CHARACTERS:,} are shown" if len(value) > SHOWN_CHARACTERS else ""
+                cut = f", of which {len(shown):,} are shown" if shown != value or self.fields["truncated"] else ""
                 self.facts.append(("length", counted(length, "character") + cut))
             elif value is not self._object:
                 is_enum = isinstance(value, Constant) and self._object.java_class.extends("java.lang.Enum")
@@ -156,7 +157,8 @@ class ElementReport:
         with self._guard(f"the elements of {found.address:#x}"):
             length = self.fields["length"] = found.array_length
             self.facts.append(("length", f"{length:,}"))
-            indexes = _indexes(element_range, length)
+            usual = range(min(self._session.scope.text_limit(SHOWN_ELEMENTS) or MAX_ELEMENTS, length))
+            indexes = usual if element_range is None else _indexes(element_range, length)
             self.fields |= {"first_element": indexes.start, "elements": []}
             self.sections += ["  elements"] if indexes else []
             for index in indexes:
@@ -166,6 +168,8 @@ class ElementReport:
                     break
                 self.fields["elements"].append(value)
             if element_range is None and indexes.stop < length:
+                if self._session.scope.every_line:
+                    self._session.problems.report(f"only the first {MAX_ELEMENTS:,} elements are listed", found.address)
                 following = f"{indexes.stop}..{min(length, indexes.stop + 100) - 1}"
                 self.sections.append(
                     f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
@@ -185,15 +189,15 @@ def _immutability(java_class: JavaClass) -> tuple[bool, str]:
     return False, f"{changing[0]} is not final" if len(changing) == 1 else f"{len(changing)} fields are not final"
 
 
-def _indexes(element_range: str | None, length: int) -> range:
+def _indexes(element_range: str, length: int) -> range:
     """`5` is one element, `5..9` includes 9, `5..` goes to the end, and `5:9` stops before 9."""
-    parts = re.fullmatch(r"(\w*)(?:(\.\.|-|,|:)(\w*))?", element_range or DEFAULT_ELEMENTS)
+    parts = re.fullmatch(r"(\w*)(?:(\.\.|-|,|:)(\w*))?", element_range)
     first = parts and read_number(parts[1] or "0")
     last = parts and (read_number(parts[3]) if parts[3] else length if parts[2] else first)
     if parts is None or first is None or last is None:
         raise ShellError(f"'{element_range}' is not a range; write FIRST..LAST, as in 100..119")
     indexes = range(first, min(last + (parts[2] != ":"), length))
-    if element_range is not None and not indexes:
+    if not indexes:
         raise ShellError(f"the range {element_range} has none of the array's {counted(length, 'element')}")
     if len(indexes) > MAX_ELEMENTS:
         raise ShellError(f"the range {element_range} has {len(indexes):,} elements; the limit is {MAX_ELEMENTS:,}")

@@ -17,14 +17,14 @@ SHOWN_HOLDERS = 3
 def release_records(graph: WaitGraph, threads: Sequence[JavaThread]) -> Iterator[Record]:
     """Leaves in the graph only what would still be stuck."""
     releases = graph.release(threads)
-    premise = f"If {threads_text(threads)} released {'its' if len(threads) == 1 else 'their'} locks"
+    premise = f"If {_names(graph, threads)} released {'its' if len(threads) == 1 else 'their'} locks"
     if releases:
         yield heading(f"{premise}, {counted(len(releases), 'thread')} could proceed:")
     else:
-        yield note(f"{premise}, no waiting thread could proceed.")
+        yield note(f"{premise}, no waiting thread could proceed{graph.locking.problems.among('locks')}.")
     for thread, (wait, ownership, _), round_ in releases:
         after = [holder for holder in ownership.holders if holder not in threads]
-        when = f"once {threads_text(after)} {'is' if len(after) == 1 else 'are'} done" if after else "at once"
+        when = f"once {_names(graph, after)} {'is' if len(after) == 1 else 'are'} done" if after else "at once"
         lines = [f"  {thread_text(thread)}, {when}", f"    gets {_lock_text(graph, wait.object)}"]
         yield record("unblocked", lines, thread=thread, object=Pointer(wait.object), after=after, round=round_)
     yield heading()
@@ -49,7 +49,7 @@ def _cycle_record(graph: WaitGraph, number: int, cycle: Cycle) -> Record:
         ]
         waits.append({"thread": thread, "relation": wait.relation, "object": Pointer(wait.object), "owner": owner})
     if cycle.stuck:
-        lines.append(f"  stuck behind it: {threads_text(cycle.stuck)}")
+        lines.append(f"  stuck behind it: {_names(graph, cycle.stuck)}")
     return record(
         "deadlock", lines, threads=list(cycle.threads), waits=waits, stuck=list(cycle.stuck), timed=cycle.timed
     )
@@ -61,7 +61,7 @@ def abandoned_records(graph: WaitGraph) -> Iterator[Record]:
         lines = [
             f"Abandoned lock: {_lock_text(graph, queue.wait.object)}",
             f"  held by {queue.ownership.lost_owner}",
-            f"  stuck behind it: {threads_text(stuck)}",
+            f"  stuck behind it: {_names(graph, stuck)}",
         ]
         fields = {"object": Pointer(queue.wait.object), "lost_owner": queue.ownership.lost_owner, "stuck": stuck}
         yield record("abandoned_lock", lines, **fields)
@@ -71,13 +71,13 @@ def abandoned_records(graph: WaitGraph) -> Iterator[Record]:
 def queue_record(graph: WaitGraph, queue: Queue) -> Record:
     owner, wait = queue.ownership.owner, queue.wait
     lines = [f"  {counted(len(queue.threads), 'thread')} {wait.relation} on {_lock_text(graph, wait.object)}"]
-    lines.append(f"    {threads_text(queue.threads)}")
+    lines.append(f"    {_names(graph, queue.threads)}")
     holders = queue.ownership.holders
     for holder in holders[:SHOWN_HOLDERS]:
         lines.append(f"    {held_words(queue.ownership)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
         lines += _where(graph, holder, " " * 6)
     if len(holders) > SHOWN_HOLDERS:
-        lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:])}")
+        lines.append(f"    and by {_names(graph, holders[SHOWN_HOLDERS:])}")
     if not holders:
         lines.append("    no thread owns it" if wait.relation == "blocked" else "    it names no owner")
     fields = {"object": object_link(wait.object), "relation": wait.relation, "owner": owner}
@@ -104,6 +104,10 @@ def world_stop_records(graph: WaitGraph) -> Iterator[Record]:
                 lines += _where(graph, thread, "    ")
             yield record("world_stop", lines, **stop._asdict() | {"unanswered": list(stop.unanswered)})
             yield heading()
+
+
+def _names(graph: WaitGraph, threads: Sequence[JavaThread]) -> str:
+    return threads_text(threads, graph.locking.problems.scope)
 
 
 def _lock_text(graph: WaitGraph, address: int) -> str:

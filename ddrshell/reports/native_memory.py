@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ddrshell.errors import ShellError
 from ddrshell.jvm.blocks.model import Amount, Block, CallSite
 from ddrshell.jvm.blocks.owners import QUICK, Owners
-from ddrshell.records import Pointer, Record, note, record, row
+from ddrshell.records import Pointer, Record, caveat, note, omitted, record, row
 from ddrshell.session import Session
 from ddrshell.text import counted, matcher, size_text
 
@@ -48,7 +48,7 @@ def call_sites(session: Session, order: Order, freed: bool = False) -> Iterator[
         figures = {"blocks": site.blocks, "bytes": site.bytes, "largest": site.largest}
         yield row("callsite", figures | {"call site": _short(site.name)}, callsite=site.name, **figures)
     total = Amount(sum(site.blocks for site in sites), sum(site.bytes for site in sites))
-    yield _total(total, freed, f" from {counted(len(sites), 'call site')}")
+    yield _total(session, total, freed, f" from {counted(len(sites), 'call site')}")
 
 
 def call_site_growth(session: Session, earlier: Path, order: Order) -> Iterator[Record]:
@@ -86,8 +86,8 @@ def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thoro
     if order:
         chosen.sort(key=(lambda each: each.callsite or "") if order == "name" else lambda each: -each.size)
     unsafe_offsets: dict[str | None, int | None] = {}
-    unsearched = False
-    for address, size, site in chosen[: None if every else ROWS]:
+    unsearched, limit = False, session.scope.row_limit(ROWS, every)
+    for address, size, site in chosen[:limit]:
         if site not in unsafe_offsets:
             block = None if freed else blocks.at(address)
             pointer = blocks.unsafe_pointer(block) if block else None
@@ -99,12 +99,12 @@ def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thoro
         shown = f"{_short(site)}  owner: {owner.text}" if owner.text not in (None, UNSEARCHED) else _short(site)
         cells = {"block": link, "bytes": size, "call site": shown}
         yield row("native_block", cells, address=link, size=size, callsite=site, freed=freed, owner=owner.buffer)
-    hidden = f"; --all shows the other {len(chosen) - ROWS:,}" if not every and len(chosen) > ROWS else ""
-    yield _total(Amount(len(chosen), sum(each.size for each in chosen)), freed, hidden)
+    yield from omitted(len(chosen), limit)
+    yield _total(session, Amount(len(chosen), sum(each.size for each in chosen)), freed)
     if not chosen:
         yield note(f"{'!findfreedcallsites' if freed else '!findallcallsites'} lists the call sites.")
     if unsearched:
-        yield note(f"A block with no owner shown is {UNSEARCHED}.")
+        yield caveat(f"A block with no owner shown is {UNSEARCHED}.")
 
 
 def _parse(session: Session, query: str) -> tuple[str, range, str | None]:
@@ -130,6 +130,8 @@ def _short(site: str | None) -> str | None:
     return "/".join(site.split("/")[-2:]) if site and site.startswith("/") else site
 
 
-def _total(total: Amount, freed: bool, rest: str) -> Record:
+def _total(session: Session, total: Amount, freed: bool, rest: str = "") -> Record:
     blocks = counted(total.blocks, "freed block" if freed else "block")
-    return record("total", f"Total: {blocks}, {size_text(total.bytes)}{rest}.", **total._asdict())
+    partial = session.problems.partial
+    text = f"{'Partial total' if partial else 'Total'}: {blocks}, {size_text(total.bytes)}{rest}."
+    return record("total", text, **total._asdict(), partial=partial)

@@ -6,7 +6,7 @@ from typing import Any
 from ddrshell.describe import frame_text, object_text, thread_text
 from ddrshell.heap.reach import Reach, Strength, referent_strength
 from ddrshell.jvm.roots import RootGroup
-from ddrshell.records import Record, record
+from ddrshell.records import Record, caveat, record
 from ddrshell.text import counted
 
 PATH_ENDS = 10  # steps shown at each end of a long path
@@ -19,6 +19,13 @@ REACHABILITY = {
     Strength.PHANTOM: "only phantom reachable",
     Strength.UNREACHABLE: "unreachable: it is garbage",
 }
+
+
+def reachability_text(reach: Reach, node: int) -> str:
+    """A path that was found is certain. That there is no stronger one holds only if every reference was read."""
+    strength = reach.strength(node)
+    doubtful = strength != Strength.STRONG and reach.index.layout.vm.problems.partial
+    return REACHABILITY[strength] + (", unless what could not be read refers to it" if doubtful else "")
 
 
 def root_text(group: RootGroup) -> str:
@@ -55,6 +62,7 @@ def labelled_edge(label: str, strength: Strength) -> str:
 
 def path_records(reach: Reach, node: int, whole: bool = False, indent: str = "") -> Iterator[Record]:
     path = reach.path(node)
+    whole |= reach.index.layout.vm.problems.scope.every_record
     elided = range(0) if whole or len(path) <= 2 * PATH_ENDS + 1 else range(PATH_ENDS, len(path) - PATH_ENDS)
     for depth in [*range(elided.start), *range(elided.stop, len(path))]:
         found = reach.index.object(path[depth])
@@ -65,11 +73,12 @@ def path_records(reach: Reach, node: int, whole: bool = False, indent: str = "")
             yield record("path_step", lines, **fields, via=None, strength=None, **root_fields(root))
             continue
         label, strength = edge_label(reach, path[depth - 1], path[depth])
-        lines = [f"{indent}  ... {counted(len(elided), 'step')} left out"] if depth == elided.stop else []
-        lines.append(f"{indent}  {labelled_edge(label, strength)} -> {object_text(found)}")
-        yield record("path_step", lines, **fields, via=label, strength=strength.word)
+        if depth == elided.stop:
+            yield caveat(f"{indent}  ... {counted(len(elided), 'step')} left out", omitted=len(elided))
+        line = f"{indent}  {labelled_edge(label, strength)} -> {object_text(found)}"
+        yield record("path_step", line, **fields, via=label, strength=strength.word)
 
 
-def gap_notes(reach: Reach) -> list[str]:
+def gap_notes(reach: Reach) -> list[Record]:
     gaps = reach.index.layout.vm.roots.gaps()
-    return [f"Roots that this dump does not show: {'; '.join(gaps)}."] if gaps else []
+    return [caveat(f"Roots that this dump does not show: {'; '.join(gaps)}.")] if gaps else []

@@ -67,9 +67,8 @@ def _namesake(session: Session, own: JavaClass, wanted: JavaClass) -> str:
 
 
 def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) -> Record:
-    with session.problems.held_back() as unread:
+    with session.problems.watched() as unread:
         slots = referring_slots(session, found, target.address)
-    session.problems.repeat(unread)
     listed = slots.first
     what = f"{summary(target)}  {object_link(target.address)}"
     if slots.total:
@@ -87,5 +86,6 @@ def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) ->
 def can_lock_answers(session: Session, found: JavaObject, thread: JavaThread) -> Iterator[Record]:
     for lock, verdict, reason, obstacles in admissions(session.service(Locking), found, thread):
         can = "may or may not be able to" if verdict is None else "can" if verdict else "cannot"
-        text = f"{thread_text(thread)} {can} take the {lock}: {reason} {threads_text(obstacles)}".rstrip()
+        names = threads_text(obstacles, session.scope)
+        text = f"{thread_text(thread)} {can} take the {lock}: {reason} {names}".rstrip()
         yield answer("can_lock", found, verdict, text, thread=thread, lock=lock, kept_out_by=list(obstacles))

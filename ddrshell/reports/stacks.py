@@ -1,13 +1,13 @@
 """A thread's stack as records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ddrshell.describe import frame_text, object_text, thread_link, thread_text
 from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, JavaThread
-from ddrshell.records import Pointer, Record, heading, record
+from ddrshell.records import Pointer, Record, heading, note, record
 from ddrshell.reports.waits import wait_lines
 from ddrshell.session import Session
 
@@ -28,6 +28,13 @@ def thread_title(thread: JavaThread) -> str:
 def frame_line(depth: int, frame: Frame) -> str:
     note = f"{frame.kind}, approximate" if frame.approximate else frame.kind
     return f"  {f'#{depth}':<4} {frame_text(frame)}" + (f" [{note}]" if frame.kind in ("compiled", "inlined") else "")
+
+
+def ending_line(frames: Sequence[Frame], whole: bool) -> str:
+    """For a stack that is empty, or that met a problem."""
+    if whole:
+        return "  no Java frames"
+    return "  (a part of this stack could not be read)" if frames else "  no Java frame could be read"
 
 
 def frame_fields(thread: JavaThread, depth: int, frame: Frame) -> dict[str, Any]:
@@ -51,7 +58,8 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None = None
     locking = session.service(Locking)
     wait = locking.wait_of(thread)
     yield heading(thread_title(thread), *(wait_lines(locking, wait, "  ") if wait else ()))
-    frames = session.vm.threads.frames(thread)
+    with session.problems.watched() as unread:
+        frames = session.vm.threads.frames(thread)
     released = wait.object if wait and wait.relation != "parked" else None
     for depth, frame in enumerate(frames[:limit]):
         with session.problems.guard(f"frame {depth} of {thread_text(thread)}"):
@@ -68,6 +76,6 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None = None
                 locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
             yield record("frame", lines, **frame_fields(thread, depth, frame), locks=locks)
     if limit is not None and len(frames) > limit:
-        yield heading(f"  ... {len(frames) - limit:,} more: {thread_link(thread)}")
-    elif not frames:
-        yield heading("  no Java frames")
+        yield note(f"  ... {len(frames) - limit:,} more: {thread_link(thread)}", omitted=len(frames) - limit)
+    elif unread or not frames:
+        yield heading(ending_line(frames, whole=not unread))

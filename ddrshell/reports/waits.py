@@ -7,6 +7,7 @@ from ddrshell.jvm.locking import Locking, Monitor
 from ddrshell.jvm.locks import Wait
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.records import Pointer
+from ddrshell.scope import Scope
 
 
 def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
@@ -15,7 +16,7 @@ def wait_lines(locking: Locking, wait: Wait, indent: str) -> list[str]:
     if owner or lost:
         lines.append(f"{indent}  held by " + (f"{thread_text(owner)}  {thread_link(owner)}" if owner else str(lost)))
     if readers:
-        lines.append(f"{indent}  held for reading by {threads_text(readers)}")
+        lines.append(f"{indent}  held for reading by {threads_text(readers, locking.problems.scope)}")
     return lines
 
 
@@ -31,7 +32,7 @@ def monitor_fields(monitor: Monitor) -> dict[str, Any]:
     }
 
 
-def monitor_facts(monitor: Monitor) -> list[tuple[str, object]]:
+def monitor_facts(monitor: Monitor, scope: Scope) -> list[tuple[str, object]]:
     state = monitor.state
     if state.owner:
         times = "" if monitor.entries in (None, 1) else f", entered {monitor.entries:,} times"
@@ -40,7 +41,7 @@ def monitor_facts(monitor: Monitor) -> list[tuple[str, object]]:
         text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
     return [
         ("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"),
-        ("blocked", threads_text(monitor.blocked) or None),
-        ("waiting", threads_text(monitor.waiting) or None),
-        ("parked", threads_text(monitor.parked) or None),
+        ("blocked", threads_text(monitor.blocked, scope) or None),
+        ("waiting", threads_text(monitor.waiting, scope) or None),
+        ("parked", threads_text(monitor.parked, scope) or None),
     ]

@@ -143,6 +143,8 @@ def topics(word: str) -> list[str]:
 
 
 def rewritten(words: list[str], commands: Container[str]) -> Stages:
+    if _key(words[0]) == "grep":
+        return [jdmpview.grep_context(words)]
     found = find_alias(words, commands)
     if found is None and _key(words[0]) == "info" and "info" not in commands:
         hint = suggestion(" ".join(words[1:2]), topics("info")) or f"; the topics are {', '.join(topics('info'))}"

@@ -10,6 +10,7 @@ from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.conversions import CONVERSIONS
 
 OPTION = re.compile(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+", re.DOTALL)
+WITH_COUNT = re.compile(r"-([A-Za-z]+)(\d+)")  # as in -A2 and -n5
 
 
 class Arguments:
@@ -38,7 +39,9 @@ class Arguments:
             word = words.pop(0)
             if word == "--":
                 return plain + words
-            if not OPTION.fullmatch(word):
+            if (counted := WITH_COUNT.fullmatch(word)) and self.command.option(f"-{counted[1][-1]}"):
+                words[:0] = [f"-{counted[1]}", counted[2]]
+            elif not OPTION.fullmatch(word):
                 plain.append(word)
             elif not word.startswith("--") and len(word) > 2 and self.command.option(word[:2]):
                 words[:0] = [f"-{letter}" for letter in word[1:]]

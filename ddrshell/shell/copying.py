@@ -28,6 +28,10 @@ class Copying(Renderer):
         line = f"problem: {problem_text(problem)}"
         self._copy.show(record("problem", line, message=problem.message, address=address), command)
 
+    def aside(self, found: Record, command: int) -> None:
+        self._copy.show(found, command)
+        self._shown.aside(found, command)
+
     def echo(self, line: str) -> None:
         self._copy.echo(line)
         self._shown.echo(line)

@@ -1,19 +1,20 @@
 """Runs one line at a time, wherever it came from."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ddrshell.errors import ShellError
 from ddrshell.jvm.threads import JavaThread
 from ddrshell.outputs import appended_file, new_file
-from ddrshell.problems import Problem
 from ddrshell.records import Record
+from ddrshell.scope import Scope
 from ddrshell.session import Session
 from ddrshell.shell.aliases import rewritten
 from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.builtins import Quit
+from ddrshell.shell.line import Line, Piped
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.remarks import remarked
@@ -40,6 +41,7 @@ class Dispatcher:
         self._echo = echo
         self._commands_run = 0
         self._source_depth = 0
+        self._redirections = 0  # The commands of a sourced file inherit them.
 
     def open(self, path: Path) -> None:
         self.session = Session(path, self.session.sources)
@@ -83,20 +85,20 @@ class Dispatcher:
         self.session.command_words = taken_words(self.registry)
         self.session.views = self.registry.views.of
         self.session.problems.drain()  # Completion may have left some.
-        seen: set[Problem] = set()
         with self._redirected(pipeline):
+            line = Line(number, self.renderer)
             try:
-                records = self._start(first)
-                for stage in rest:
-                    records = self._follow(stage, records, number)
-                for found in remarked(records, self.session) if first.command.role == "plugin" else records:
+                records = self._start(first, line, rest)
+                for position, stage in enumerate(rest, 1):
+                    records = self._follow(stage, records, line, rest[position:])
+                for found in remarked(records, self.session, line) if first.command.role == "plugin" else records:
                     self.renderer.show(found, number)
-                    self._report_problems(seen, number)
+                    line.show_problems()
             finally:
-                self.renderer.flush()
-                self._report_problems(seen, number)
-                if (unshown := len(seen) - self.renderer.max_problems) > 0:
-                    self.renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), number)
+                line.problems += self.session.problems.drain()
+                line.finish()
+                if line.partial:
+                    self.status = self.status or PARTIAL
 
     def _arguments(self, words: list[str], position: int) -> Arguments:
         command, words = resolve(self.registry, self.session, words)
@@ -108,13 +110,24 @@ class Dispatcher:
             raise ShellError(f"nothing can be piped into {command.name}")
         return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
 
-    def _start(self, stage: Arguments, piped: str | None = None) -> Iterator[Record]:
-        receiver = self if stage.command.role == "builtin" else self.session
-        yield from stage.command.function(receiver, **stage.values(self.session, piped))
+    def _start(
+        self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: str | None = None
+    ) -> Iterator[Record]:
+        diverted = bool(following or self._redirections)
+        text_is_used = all(later.command.role == "filter" for later in following)
+        scope = Scope(every_record=diverted, every_line=diverted and text_is_used)
 
-    def _follow(self, stage: Arguments, records: Iterator[Record], number: int) -> Iterator[Record]:
+        def records() -> Iterator[Record]:
+            receiver = self if stage.command.role == "builtin" else self.session
+            yield from stage.command.function(receiver, **stage.values(self.session, piped))
+
+        return line.within(scope, self.session.problems, records(), piped=bool(following) or piped is not None)
+
+    def _follow(
+        self, stage: Arguments, records: Iterator[Record], line: Line, following: Sequence[Arguments]
+    ) -> Iterator[Record]:
         if stage.command.role == "filter":
-            yield from stage.command.function(records, **stage.values(self.session))
+            yield from stage.command.function(Piped(records, line), **stage.values(self.session))
             return
         wanted = stage.command.positionals[0].type
         kinds, previous = set(), None
@@ -125,9 +138,9 @@ class Dispatcher:
                     continue
                 previous = address
                 try:
-                    yield from self._start(stage, hex(address))
+                    yield from self._start(stage, line, following, hex(address))
                 except ShellError as error:
-                    self._fail(error, number)
+                    self._fail(error, line.number)
             elif found.is_result:
                 kinds.add(found.kind)
         if kinds and previous is None:
@@ -142,19 +155,12 @@ class Dispatcher:
         keep = self.session.own_files
         with appended_file(path, keep) if pipeline.append else new_file(path, keep, overwrite=True) as file:
             self.renderer = outer.redirected(file)
+            self._redirections += 1
             try:
                 yield
             finally:
                 self.renderer = outer
-
-    def _report_problems(self, seen: set[Problem], number: int) -> None:
-        if not self.session.problems.pending:
-            return
-        self.status = self.status or PARTIAL
-        for problem in self.session.problems.drain():
-            if problem not in seen and len(seen) < self.renderer.max_problems:
-                self.renderer.problem(problem, number)
-            seen.add(problem)
+                self._redirections -= 1
 
     def _fail(self, error: BaseException, number: int) -> None:
         self.status = FAILED

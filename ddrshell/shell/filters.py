@@ -1,12 +1,15 @@
 """The commands that stand after `|` and work on records. Problems and errors never pass through them."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from itertools import groupby
+from typing import Annotated, Any, NamedTuple
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.records import HEADING, Pointer, Record, record
+from ddrshell.shell.line import Piped
 from ddrshell.shell.render import json_form, plain_lines
 
 
@@ -15,13 +18,16 @@ def _results(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def grep(
-    records: Iterable[Record],
+    piped: Piped,
     pattern: Annotated[str, "text to look for; * stands for any text, and [a|b] for a or b"],
     *,
     ignore_case: Annotated[bool, "ignore letter case", "-i"] = False,
     invert: Annotated[bool, "keep what does not match", "-v"] = False,
     regex: Annotated[bool, "the pattern is a regular expression", "-E"] = False,
     fixed: Annotated[bool, "no character of the pattern is special", "-F"] = False,
+    after: Annotated[int | None, "also keep this many lines after each match", "-A"] = None,
+    before: Annotated[int | None, "also keep this many lines before each match", "-B"] = None,
+    context: Annotated[int, "both", "-C"] = 0,
 ) -> Iterator[Record]:
     """Keep the lines that contain a pattern.
 
@@ -29,16 +35,53 @@ def grep(
 
     Example:
         !threads | grep -i blocked
+        !stack --all | grep -A2 park
     """
     source = pattern if regex else re.escape(pattern) if fixed else _wildcards(pattern)
     try:
         search = re.compile(source, re.IGNORECASE if ignore_case else 0).search
     except re.error as error:
         raise ShellError(f"'{pattern}' is not a regular expression: {error}") from error
-    for found in records:
-        lines = [line for line in plain_lines(found) if bool(search(line)) != invert]
-        if lines:
-            yield found if found.cells else replace(found, lines=lines)
+    before, after = (context if count is None else count for count in (before, after))
+    if min(before, after) < 0:
+        raise ShellError(f"grep cannot keep {min(before, after)} lines around a match")
+    kept = _around(piped.records, lambda line: bool(search(line)) != invert, before, after)
+    run = 1
+    for _, of_one_record in groupby(kept, key=lambda line: line.record_number):
+        lines = []
+        for line in of_one_record:
+            if (before or after) and line.run != run and not line.record.cells:
+                lines.append("--")
+            found, run = line.record, line.run
+            lines.append(line.text)
+        yield found if found.cells else replace(found, lines=lines)
+
+
+class _Kept(NamedTuple):
+    record: Record
+    record_number: int
+    text: str
+    run: int = 0  # Lines that adjoin share it.
+
+
+def _around(records: Iterable[Record], matches: Callable[[str], bool], before: int, after: int) -> Iterator[_Kept]:
+    recent: deque[_Kept] = deque(maxlen=before)
+    run = owed = 0
+    skipped = True
+    for number, found in enumerate(records):
+        for text in plain_lines(found):
+            if matches(text):
+                run += skipped
+                yield from (line._replace(run=run) for line in recent)
+                yield _Kept(found, number, text, run)
+                recent.clear()
+                owed, skipped = after, False
+            elif owed:
+                owed -= 1
+                yield _Kept(found, number, text, run)
+            else:
+                skipped |= len(recent) == before
+                recent.append(_Kept(found, number, text))
 
 
 def _wildcards(pattern: str) -> str:
@@ -47,7 +90,7 @@ def _wildcards(pattern: str) -> str:
 
 
 def head(
-    records: Iterable[Record],
+    piped: Piped,
     count: Annotated[int, "how many; -N means the same"] = 10,
     *,
     lines: Annotated[int | None, "the same as COUNT", "-n"] = None,
@@ -58,7 +101,7 @@ def head(
         !classes | head 5
     """
     left = abs(count if lines is None else lines)
-    for found in records if left else ():
+    for found in piped.records if left else ():
         yield found
         left -= found.is_result
         if not left:
@@ -66,7 +109,7 @@ def head(
 
 
 def sort(
-    records: Iterable[Record],
+    piped: Piped,
     field: Annotated[str | None, "a column's title or a JSON field; by default, the text"] = None,
     *,
     reverse: Annotated[bool, "the largest first", "-r"] = False,
@@ -76,7 +119,7 @@ def sort(
     Example:
         !threads | sort -r state
     """
-    everything = [found for found in records if found.kind != HEADING]
+    everything = [found for found in piped.records if found.kind != HEADING]
     results = list(_results(everything))
     if field is None:
         yield from sorted(results, key=lambda found: list(plain_lines(found)), reverse=reverse)
@@ -102,14 +145,15 @@ def _order(value: Any) -> tuple[int, float, str]:
     return 2, 0, str(value if isinstance(value, str | list | dict) else json_form(value))
 
 
-def count(records: Iterable[Record]) -> Iterator[Record]:
-    """Count records.
+def count(piped: Piped) -> Iterator[Record]:
+    """Count records, other than notes and totals.
 
     Example:
         !threads | count
     """
-    total = sum(1 for _ in _results(records))
-    yield record("count", str(total), count=total)
+    total = sum(1 for _ in _results(piped.records))
+    partial = piped.line.partial
+    yield record("count", f"{total} (partial)" if partial else str(total), count=total, partial=partial)
 
 
 COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {"grep": grep, "head": head, "sort": sort, "count": count}

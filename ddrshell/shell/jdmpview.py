@@ -179,3 +179,10 @@ def monitors(words: list[str]) -> Stages | None:
     if topic in ("object", "thread", "j9vmthread") and len(rest) == 1:
         return [["!elementinfo" if topic == "object" else "!threadmonitors", words[1]]]
     raise Misuse(f"cannot take '{' '.join(words)}'")
+
+
+def grep_context(words: list[str]) -> list[str]:
+    """Before a pattern, +N asks for lines after a match, -N for lines before it, and +-N for both."""
+    flags = {"+": "-A", "-": "-B", "+-": "-C"}
+    context = re.fullmatch(r"(\+-|\+|-)(\d+)", words[1]) if words[2:] else None
+    return [words[0], flags[context[1]], context[2], *words[2:]] if context else words

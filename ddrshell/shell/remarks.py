@@ -9,6 +9,7 @@ from ddrshell.jvm.objects import JavaObject
 from ddrshell.notes import Note
 from ddrshell.records import Pointer, Record, heading
 from ddrshell.session import Session
+from ddrshell.shell.line import Line
 from ddrshell.shell.render import plain_lines, warn
 from ddrshell.text import counted
 
@@ -16,13 +17,13 @@ ADDRESS = re.compile(r"\b0x[0-9a-f]+\b")
 ABOUT_NOTES, ABOUT_CHANGES = "user_note", "change"  # the kinds of record that need no remark
 
 
-def remarked(records: Iterable[Record], session: Session) -> Iterator[Record]:
+def remarked(records: Iterable[Record], session: Session, line: Line) -> Iterator[Record]:
     try:
         notes = session.notes.all() if session.has_dump else []
     except ShellError as error:
         notes = []
         warn(str(error))
-    records = _with_notes(records, notes) if notes else records
+    records = _with_notes(records, notes, line) if notes else records
     said = False
     for found in records:
         said |= found.kind == ABOUT_CHANGES
@@ -31,7 +32,7 @@ def remarked(records: Iterable[Record], session: Session) -> Iterator[Record]:
         yield heading(f"(The dump is altered by {counted(len(session.changes), 'change')}; see !changes.)")
 
 
-def _with_notes(records: Iterable[Record], notes: Sequence[Note]) -> Iterator[Record]:
+def _with_notes(records: Iterable[Record], notes: Sequence[Note], source: Line) -> Iterator[Record]:
     """A note goes under the line that has its address. A table has no room, so its notes follow it."""
     by_address: dict[int, list[Note]] = {}
     for note in notes:
@@ -41,7 +42,7 @@ def _with_notes(records: Iterable[Record], notes: Sequence[Note]) -> Iterator[Re
         by_holder.setdefault(note.object, []).append(note)
     footnotes: dict[Note, None] = {}
     for found in records:
-        if found.kind == ABOUT_NOTES:
+        if found.kind == ABOUT_NOTES or source.withholds_data:
             yield found
             continue
         lines, shown = [], dict[Note, None]()

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -17,6 +18,8 @@ from ddrshell.records import HEADING, Pointer, Record
 from ddrshell.shell.folding import columns_of, folded
 from ddrshell.shell.tables import Table, cell_text
 from ddrshell.text import printable
+
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -54,6 +57,13 @@ def json_form(value: object) -> Any:
     raise TypeError(f"a record cannot hold a {type(value).__name__}")
 
 
+def _valid_unicode(line: str) -> str:
+    """A Java string may hold half of a surrogate pair, at which strict readers of JSON stop."""
+    text = json.dumps(json.loads(line), ensure_ascii=False)
+    lost = [f"{ord(half):x}" for half in LONE_SURROGATE.findall(text)]
+    return json.dumps(json.loads(LONE_SURROGATE.sub("\ufffd", text)) | {"lone_surrogates": lost}) if lost else line
+
+
 class Renderer(ABC):
     max_problems: int  # for one command; the rest are counted
 
@@ -70,6 +80,10 @@ class Renderer(ABC):
     def problem(self, problem: Problem, command: int) -> None: ...
 
     @abstractmethod
+    def aside(self, found: Record, command: int) -> None:
+        """A caveat from within a pipeline, which must not become a part of its result."""
+
+    @abstractmethod
     def echo(self, line: str) -> None: ...
 
     def flush(self) -> None:
@@ -82,14 +96,16 @@ class Renderer(ABC):
 class JsonRenderer(Renderer):
     max_problems = 10_000
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, keep_surrogates: bool = False) -> None:
         super().__init__(stream)
         self._encode = json.JSONEncoder(default=json_form).encode
+        self._keep_surrogates = keep_surrogates
 
     def show(self, found: Record, command: int | None) -> None:
         if found.kind != HEADING:
             envelope = {"kind": found.kind, "command": command}
-            self.stream.write(self._encode(envelope | found.fields | envelope) + "\n")
+            line = self._encode(envelope | found.fields | envelope)
+            self.stream.write((line if self._keep_surrogates or "\\ud" not in line else _valid_unicode(line)) + "\n")
 
     def error(self, message: str, command: int | None) -> None:
         self.show(Record("error", {"message": message}), command)
@@ -98,6 +114,10 @@ class JsonRenderer(Renderer):
     def problem(self, problem: Problem, command: int) -> None:
         address = None if problem.address is None else Pointer(problem.address)
         self.show(Record("problem", {"message": problem.message, "address": address}), command)
+
+    def aside(self, found: Record, command: int) -> None:
+        self.show(found, command)
+        self.flush()
 
     def echo(self, line: str) -> None:
         """Each record has its command's number instead."""
@@ -119,6 +139,12 @@ class TextRenderer(Renderer):
         else:
             self._write(self._table.finish())
             self._write(map(printable, found.lines), found.language)
+            if found.is_caveat and self.stream is sys.stdout and not self._on_terminal and sys.stderr.isatty():
+                self.aside(found, command)  # The system shell's own grep would swallow it.
+
+    def aside(self, found: Record, command: int | None) -> None:
+        self.stream.flush()
+        warn(found.fields["message"], "note")
 
     def error(self, message: str, command: int | None) -> None:
         self.flush()

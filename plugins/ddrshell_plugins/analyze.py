@@ -15,7 +15,7 @@ def run(
     heap: Annotated[bool, "also walk the whole heap, for leak suspects and the report's treemap"] = False,
     report: Annotated[Path | None, "also write one self-contained HTML page"] = None,
     overwrite: Annotated[bool, "replace that file if it exists"] = False,
-    no_data: Annotated[bool, "leave out strings, thread names, the command line and the environment"] = False,
+    no_data: Annotated[bool, "leave out strings, thread names, notes, the command line and the environment"] = False,
 ) -> Iterator[Record]:
     """Say why this dump exists, show the evidence, and suggest what to run next.
 
@@ -26,6 +26,7 @@ def run(
         !analyze
         !analyze --heap --no-data --report report.html
     """
+    session.scope.withholds_data = no_data
     analysis = Analysis(session, Wording(with_data=not no_data), with_heap=heap)
     # The file is opened first, so that a bad name is refused before any work.
     with new_file(report, session.own_files, overwrite) if report else nullcontext() as file:

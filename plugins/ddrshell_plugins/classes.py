@@ -36,4 +36,4 @@ def run(
                     fields = {"class": found, "address": Pointer(found.address), "loader": defined_by}
                     yield row("class", cells, **fields, definitions=len(by_name[name]))
     if not shown:
-        yield note("No loaded class matches.")
+        yield note(f"No loaded class matches{session.problems.among('classes')}.")

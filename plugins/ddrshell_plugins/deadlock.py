@@ -3,17 +3,20 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import JavaThread, Record, Session, ShellError, heading, note
-from ddrshell.jvm.hangs import WaitGraph
+from ddrshell.jvm.hangs import UNFOLLOWED, WaitGraph
 from ddrshell.jvm.locking import Locking
 from ddrshell.outputs import new_file
+from ddrshell.records import caveat
 from ddrshell.reports import hangs, hangs_dot
 from ddrshell.text import counted
+
+QUEUES = 5
 
 
 def run(
     session: Session,
     *,
-    queues: Annotated[int, "how many of the longest lock queues to show"] = 5,
+    queues: Annotated[int | None, f"how many of the longest lock queues to show; by default {QUEUES}"] = None,
     without: Annotated[Sequence[JavaThread], "suppose that this thread released its locks; may be repeated"] = (),
     dot: Annotated[Path | None, "also write the wait graph for Graphviz"] = None,
     overwrite: Annotated[bool, "replace that file if it exists"] = False,
@@ -32,27 +35,28 @@ def run(
         !deadlock --without main
         !deadlock --dot waits.dot
     """
-    if queues < 0:
+    if queues is not None and queues < 0:
         raise ShellError(f"--queues {queues} is negative")
     graph = WaitGraph(session.service(Locking))
     if without:
         yield from hangs.release_records(graph, list(dict.fromkeys(without)))
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     if not deadlocked:
-        among = " among the locks that could be read" if session.problems.partial else ""
-        yield note(f"No deadlock{' would remain' if without else ''}{among}.")
+        yield note(f"No deadlock{' would remain' if without else ''}{session.problems.among('locks')}.")
+        yield caveat(f"Not followed: {UNFOLLOWED}.")
     elif without:
         yield heading("What would remain:", "")
     yield from hangs.cycle_records(graph)
     yield from hangs.abandoned_records(graph)
     yield from hangs.world_stop_records(graph)
     others = [queue for queue in graph.queues if not queue.ownership.lost_owner and not deadlocked >= {*queue.threads}]
-    shown = others[:queues]
+    shown = others[: session.scope.row_limit(QUEUES) if queues is None else queues]
     if shown:
         yield heading("Longest queues")
     yield from (hangs.queue_record(graph, queue) for queue in shown)
     if len(others) > len(shown):
-        yield note(f"{counted(len(others) - len(shown), 'shorter queue')} left out; --queues {len(others)} shows all.")
+        rest = len(others) - len(shown)
+        yield caveat(f"{counted(rest, 'shorter queue')} left out; --queues {len(others)} shows all.", omitted=rest)
     if dot:
         with new_file(dot, session.own_files, overwrite) as file:
             file.write(hangs_dot.dot(graph).encode())

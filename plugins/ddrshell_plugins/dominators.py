@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, ShellError, heading, note, row
+from ddrshell.api import JavaObject, Record, Session, ShellError, heading, row
 from ddrshell.describe import object_text, summary
 from ddrshell.heap.dominators import TOP
 from ddrshell.heap.model import Heap
-from ddrshell.records import Bar, Pointer
+from ddrshell.records import Bar, Pointer, caveat, omitted
 from ddrshell.reports.histogram import Total, grouped
-from ddrshell.reports.paths import REACHABILITY
+from ddrshell.reports.paths import reachability_text
 from ddrshell.text import size_text
 
 ROWS = 20
@@ -32,9 +32,9 @@ def run(
     """
     heap = session.service(Heap)
     node = TOP if expression is None else heap.node_of(expression)
-    tree, reach, limit = heap.dominators(), heap.reach(), None if all_ else ROWS
+    tree, reach, limit = heap.dominators(), heap.reach(), session.scope.row_limit(ROWS, all_)
     if expression and not reach.strength(node).is_live:
-        raise ShellError(f"{expression.address:#x} retains nothing, as it is {REACHABILITY[reach.strength(node)]}")
+        raise ShellError(f"{expression.address:#x} retains nothing, as it is {reachability_text(reach, node)}")
     children = tree.children(node)
     tops = children if expression is None else slice(node, node + 1)
     whole = Total(int(tree.members[tops].sum()), int(tree.retained[tops].sum()))
@@ -44,7 +44,7 @@ def run(
         for (name, _), (objects, size) in list(totals.items())[:limit]:
             cells = {"objects": objects, "bytes": size, "share": Bar(size / whole.bytes), "class": name}
             yield row("class_count", cells, **{"class": name}, count=objects, bytes=size)
-        yield from [note(f"--all shows the other {len(totals) - ROWS:,}.")] if limit and len(totals) > limit else []
+        yield from omitted(len(totals), limit)
         return
     for child in children[:limit]:
         found, retained, members = reach.index.object(child), int(tree.retained[child]), int(tree.members[child])
@@ -53,4 +53,5 @@ def run(
         fields = {"address": found, "class": found.java_class, "size": reach.index.size(child)}
         yield row("dominator", cells, **fields, retained=retained, retained_objects=members)
     if limit and len(rest := children[limit:]):
-        yield note(f"--all shows the other {len(rest):,}, which retain {size_text(int(tree.retained[rest].sum()))}.")
+        size_of_rest = size_text(int(tree.retained[rest].sum()))
+        yield caveat(f"--all shows the other {len(rest):,}, which retain {size_of_rest}.", omitted=len(rest))

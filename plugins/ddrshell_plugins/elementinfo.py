@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Damaged, JavaObject, JavaThread, Record, Session, ShellError, Value
-from ddrshell.reports.element import DEFAULT_ELEMENTS, ElementReport
+from ddrshell.reports.element import SHOWN_ELEMENTS, ElementReport
 from ddrshell.reports.places import place_of
 
 
@@ -10,7 +10,9 @@ def run(
     session: Session,
     expression: Annotated[Value, "an object: a path, a class, a compressed reference, or an address in one"],
     *,
-    range_: Annotated[str | None, f"the array elements to show, as FIRST..LAST (default: {DEFAULT_ELEMENTS})"] = None,
+    range_: Annotated[
+        str | None, f"the array elements to show, as FIRST..LAST (default: 0..{SHOWN_ELEMENTS - 1})"
+    ] = None,
     reach: Annotated[bool, "add what the whole heap tells: live or not, retained size, referencing threads"] = False,
     instanceof: Annotated[str | None, "ask whether it is of this class, interface or array type"] = None,
     refers_to: Annotated[JavaObject | None, "ask which of its fields or elements refer to this object"] = None,

@@ -5,6 +5,7 @@ from ddrshell.api import Address, Pointer, Record, Session, ShellError, note, re
 from ddrshell.dump.memory import CUT_OFF, END
 from ddrshell.dump.search import Match, search
 from ddrshell.progress import progress
+from ddrshell.records import caveat
 from ddrshell.reports.memory import characters
 from ddrshell.reports.needles import byte_needles, pointer_needles, text_needles
 from ddrshell.text import counted, size_text
@@ -22,7 +23,7 @@ def run(
     from_: Annotated[Address | None, "the first address to search"] = None,
     to: Annotated[Address | None, "the address to stop before"] = None,
     align: Annotated[int, "only addresses that are a multiple of this"] = 1,
-    limit: Annotated[int, "stop after so many matches; 0 for no limit"] = MATCHES,
+    limit: Annotated[int | None, f"stop after so many matches; by default {MATCHES}, and 0 for no limit"] = None,
 ) -> Iterator[Record]:
     """Search the dump's memory for text, bytes or a pointer.
 
@@ -34,6 +35,8 @@ def run(
         !find --bytes ca fe ba be --limit 5
         !find --pointer java.lang.System.out
     """
+    if limit is None:
+        limit = session.scope.row_limit(MATCHES) or 0
     start, end = from_ or 0, END if to is None else to
     if bytes_ + pointer + bool(encoding) > 1:
         raise ShellError("--bytes, --pointer and --encoding exclude one another")
@@ -51,7 +54,7 @@ def run(
         if match.address == last:  # A pointer below 4 GiB can be its own compressed form.
             continue
         if limit and count == limit:
-            yield note(f"Stopped after {counted(count, 'match', 'matches')}; --from {match.address:#x} goes on.")
+            yield caveat(f"Stopped after {counted(count, 'match', 'matches')}; --from {match.address:#x} goes on.")
             end = match.address
             break
         count, last = count + 1, match.address
@@ -96,4 +99,4 @@ def _unsearched(session: Session, start: int, end: int) -> Iterator[Record]:
         elif size > 0:
             left_out += size
     if left_out:
-        yield note(f"Not searched: {size_text(left_out)} that the core leaves out, such as reserved space and code.")
+        yield caveat(f"Not searched: {size_text(left_out)} that the core leaves out, such as reserved space and code.")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Address, Pointer, Record, Session, labelled, note, record
+from ddrshell.records import caveat
 from ddrshell.reports.native_memory import owner_of
 
 
@@ -21,7 +22,8 @@ def run(
     block = blocks.containing(address)
     if block is None:
         session.memory.read(address, 1)  # An address that the dump lacks is an error, not an answer.
-        yield note(f"{address:#x} is in no live block.")
+        yield note(f"{address:#x} is in no live block{session.problems.among('blocks')}.")
+        yield caveat("Only the VM's own blocks have tags; what a library took from malloc was not looked at.")
         return
     link, owner = Pointer(block.address, "!memtag"), owner_of(session, block, owners)
     details = [

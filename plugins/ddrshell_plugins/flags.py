@@ -29,4 +29,5 @@ def run(
         plain = primitive(value) if isinstance(value, float) else value
         yield row("flag", {"origin": origin, "flag": name, "value": text}, name=name, value=plain, origin=origin)
     if not flags:
-        yield note(f"No flag matches '{pattern}'." if pattern else "Every flag has its default value.")
+        among = session.problems.among("flags")
+        yield note(f"No flag matches '{pattern}'{among}." if pattern else f"No flag was changed{among}.")

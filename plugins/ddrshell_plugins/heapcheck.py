@@ -16,11 +16,10 @@ def run(session: Session) -> Iterator[Record]:
         !heapcheck
     """
     heap, memory = session.service(Heap), session.memory
-    with session.problems.held_back() as unread:
+    with session.problems.watched() as unread:
         heap.layout(), heap.roots()
     with session.problems.held_back() as met:
         reach, census = heap.reach(), heap.census()
-    session.problems.repeat(unread)
     faults = 0
     for problem in dict.fromkeys(problem for problem in met if problem not in unread):
         message, address = problem
@@ -36,4 +35,6 @@ def run(session: Session) -> Iterator[Record]:
         session.problems.report(skipped, census.unwalked[0].start)
     objects, references = reach.index.count, len(reach.graph.edges.targets)
     text = f"{counted(faults, 'fault')} in {counted(objects, 'object')} and {counted(references, 'reference')}."
-    yield record("total", text, faults=faults, count=objects, references=references)
+    partial = session.problems.partial
+    lines = [text, "What could not be read was not checked."] if partial else [text]
+    yield record("total", lines, faults=faults, count=objects, references=references, partial=partial)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from ddrshell.api import Pointer, Record, Session, note, record, row
 from ddrshell.heap.model import Heap
-from ddrshell.records import Bar
+from ddrshell.records import Bar, omitted
 from ddrshell.reports.histogram import Group, Grouping, Total, coverage, histogram
 from ddrshell.text import counted, matcher
 
@@ -31,7 +31,7 @@ def run(
         !histogram --live --by package
         !histogram java.util.* --all
     """
-    heap, matches, limit = session.service(Heap), matcher(pattern), None if all_ else ROWS
+    heap, matches, limit = session.service(Heap), matcher(pattern), session.scope.row_limit(ROWS, all_)
     totals = {group: total for group, total in histogram(heap, live, by).items() if matches(group.name)}
     if diff is not None:
         with session.other(diff) as other:
@@ -49,8 +49,8 @@ def run(
         fields = {by: group.name, "count": total.objects, "bytes": total.bytes, "address": link}
         yield row(f"{by}_count", cells | {by: name}, **fields)
     groups = counted(len(totals), by, "classes" if by == "class" else None)
-    hidden = f"; --all shows the other {len(totals) - ROWS:,}" if limit and len(totals) > limit else ""
-    lines = [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}{hidden}.", coverage(heap, live)]
+    yield from omitted(len(totals), limit)
+    lines = [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", coverage(heap, live)]
     garbage = not live and not heap.unwalkable()
     yield record("total", lines, count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial)
 
@@ -69,6 +69,6 @@ def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, l
         fields = {by: name, "count": objects, "bytes": size, "count_change": more_objects, "bytes_change": more_bytes}
         yield row(f"{by}_change", cells, **fields)
     objects, size = (sum(total[column] for total in change.values()) for column in range(2))
-    hidden = f"; --all shows the other {len(changed) - ROWS:,}" if limit and len(changed) > limit else ""
-    text = f"Change: {objects:+,} objects, {size:+,} bytes{hidden}."
+    yield from omitted(len(changed), limit)
+    text = f"Change: {objects:+,} objects, {size:+,} bytes."
     yield record("total", text, count_change=objects, bytes_change=size)

@@ -38,7 +38,8 @@ def run(
     for number, suspect in enumerate(found, 1):
         yield from _suspect(heap, number, suspect, live.bytes)
     if not found:
-        yield note(f"Nothing retains {percent}% of it. Try a lower --percent, or !dominators.")
+        among = session.problems.among("objects")
+        yield note(f"Nothing retains {percent}% of it{among}. Try a lower --percent, or !dominators.")
 
 
 def _suspect(heap: Heap, number: int, suspect: Suspect, live_bytes: int) -> Iterator[Record]:

@@ -31,4 +31,4 @@ def run(
                         line = f"{method.full_name}{method.signature}  {link}"
                         yield record("method", line, method=method.full_name, signature=method.signature, address=link)
     if not shown:
-        yield note("No method matches.")
+        yield note(f"No method matches{session.problems.among('classes')}.")

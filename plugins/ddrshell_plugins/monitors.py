@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Pointer, Record, Session, Unsupported, heading, labelled, note, record
+from ddrshell.api import JavaObject, Pointer, Record, Session, Unsupported, heading, labelled, record
 from ddrshell.describe import object_text
 from ddrshell.jvm.locking import Locking
 from ddrshell.jvm.locks import Mutex
+from ddrshell.records import caveat
 from ddrshell.reports.waits import monitor_facts, monitor_fields
 from ddrshell.text import counted
 
@@ -23,15 +24,15 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
         inflated = session.vm.locks.inflated()
     except Unsupported as reason:
         inflated = []
-        yield note(f"Only monitors that a thread wants or waits in are listed: {reason}.")
+        yield caveat(f"Only monitors that a thread wants or waits in are listed: {reason}.")
     monitors = {}
     for address in dict.fromkeys([*wanted, *inflated]):
         with session.problems.guard(f"the monitor of {address:#x}"):
             monitors[address] = locking.monitor(address)
-    yield heading(f"Object monitors: {len(monitors):,}")
+    yield heading(f"Object monitors: {len(monitors):,}{session.problems.among('monitors')}")
     for address, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
         found = JavaObject(session.vm.objects, address)
-        lines = [f"  {object_text(found)}", *labelled(monitor_facts(monitor), 4)]
+        lines = [f"  {object_text(found)}", *labelled(monitor_facts(monitor, session.scope), 4)]
         fields = monitor_fields(monitor)
         yield record("monitor", lines, **fields | {"address": found, "object": found, "monitor": fields["address"]})
     mutexes = session.vm.locks.mutexes()
@@ -40,9 +41,9 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
         yield heading("", f"VM mutexes: {len(shown):,}")
     yield from map(_mutex, shown)
     if len(shown) < len(mutexes):
-        yield note(f"--all adds {counted(len(mutexes) - len(shown), 'mutex', 'mutexes')} that nobody holds or wants.")
+        yield caveat(f"--all adds {counted(len(mutexes) - len(shown), 'mutex', 'mutexes')} that nobody holds or wants.")
     elif not mutexes:
-        yield note("This dump does not expose the VM's own mutexes.")
+        yield caveat("This dump does not expose the VM's own mutexes.")
 
 
 def _mutex(mutex: Mutex) -> Record:

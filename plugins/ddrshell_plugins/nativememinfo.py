@@ -15,6 +15,7 @@ from typing import Annotated
 from ddrshell.api import Pointer, Record, Session, row
 from ddrshell.jvm.blocks.coverage import coverage
 from ddrshell.jvm.blocks.model import Amount, Category
+from ddrshell.records import omitted
 from ddrshell.reports.native_memory import growth
 
 LARGEST = 5
@@ -32,9 +33,11 @@ def run(
     found = coverage(session.vm)
     for use, size in found.by_use.items():
         yield row("core_use", {"bytes": size, "in the core": use}, use=use, bytes=size)
-    for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:LARGEST]:
+    limit = session.scope.row_limit(LARGEST)
+    for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:limit]:
         cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
         yield row("untagged", cells, address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written)
+    yield from omitted(len(found.untagged), limit, "A pipe or a file")
 
 
 def _flattened(category: Category, above: tuple[str, ...] = ()) -> Iterator[tuple[list[str], Amount]]:

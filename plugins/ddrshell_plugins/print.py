@@ -1,15 +1,17 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import JavaClass, JavaObject, Pointer, Record, Session, Value, record
+from ddrshell.api import JavaClass, JavaObject, Pointer, Record, Session, ShellError, Value, record
 from ddrshell.describe import object_text, value_text
 from ddrshell.errors import Damaged
 from ddrshell.expressions.natives import REFERENCES
-from ddrshell.jvm.values import Pairs, PlainValues
+from ddrshell.jvm.collections import size_of
+from ddrshell.jvm.values import BUDGET, PIPE_BUDGET, Entries, Items, Pairs, PlainValues
 from ddrshell.reports.structures import StructureReport
 from ddrshell.text import quoted
 
 SHOWN_ITEMS, SHOWN_CHARACTERS, WIDTH = 100, 2000, 78
+PIPED_ITEMS = 10_000_000
 Line = tuple[int, str]  # depth, text
 
 
@@ -36,16 +38,25 @@ def run(
         return
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
         content = expression.as_object(session.vm)
-    values = PlainValues(session.problems)
+    whole = session.scope.every_line
+    if whole and isinstance(content, JavaObject) and (size := size_of(content) or 0) > PIPED_ITEMS:
+        raise ShellError(
+            f"{expression.text} has {size:,} items, and a pipe or a file takes at most {PIPED_ITEMS:,}; "
+            "'!elementinfo --range' reads any part of an array"
+        )
+    values = PlainValues(session.problems, PIPE_BUDGET if whole else BUDGET)
     value = values.of(content) if not isinstance(content, str) or expression.slot else content
-    lines = ["  " * depth + text for depth, text in _lines(value, None if all_ else SHOWN_ITEMS)]
+    lines = ["  " * depth + text for depth, text in _lines(value, session.scope.text_limit(SHOWN_ITEMS, all_))]
     if expression.is_typed_number and isinstance(content, int):
         lines = [f"{content} ({content:#x})"]
     if values.truncated:
+        if whole and not session.problems.partial:
+            session.problems.report(f"{expression.text} is too large, so only its start was read")
         lines.append("This is only the start of the value; '!elementinfo --range' reads any part of an array.")
     address = content if isinstance(content, JavaObject) else None
     slot = expression.slot and Pointer(expression.slot.address)
-    yield record("value", lines, value=value, address=address, slot=slot, truncated=values.truncated)
+    counts = {"length": value.total} if isinstance(value, Items | Entries | Pairs) and values.truncated else {}
+    yield record("value", lines, value=value, address=address, slot=slot, truncated=values.truncated, **counts)
 
 
 def _is_address(session: Session, expression: Value) -> bool:
@@ -70,8 +81,9 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
     else:
         entries = value.entries if isinstance(value, Pairs) else list(value.items())
         (opening, closing), size, parts = "{}", len(entries), [_entry(*entry, limit) for entry in entries[:limit]]
-    if size > len(parts):
-        parts.append([(0, f"... {size - len(parts):,} more (--all shows them)")])
+    total = value.total if isinstance(value, Items | Entries | Pairs) else size
+    if total != len(parts):
+        parts.append([(0, _rest(len(parts), size, total))])
     if all(len(part) == 1 and "!elementinfo" not in part[0][1] for part in parts):
         texts = [part[0][1] for part in parts]
         if len(flat := opening + ", ".join(texts) + closing) <= WIDTH:
@@ -79,6 +91,14 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
         if isinstance(value, list):
             return [(0, opening), *((1, line) for line in _filled(texts)), (0, closing)]
     return [(0, opening), *((depth + 1, text) for part in parts for depth, text in part), (0, closing)]
+
+
+def _rest(shown: int, read: int, total: int | None) -> str:
+    if total == read:
+        return f"... {total - shown:,} more (--all shows them)"
+    if total is None:
+        return f"... more than {read - shown:,} more" if read > shown else "... more"
+    return f"... {total - shown:,} more"
 
 
 def _entry(key: Any, value: Any, limit: int | None) -> list[Line]:

@@ -7,7 +7,8 @@ from ddrshell.api import JavaObject, Record, Session, note, record, row
 from ddrshell.describe import object_text
 from ddrshell.heap.kernels.tables import WEAK
 from ddrshell.heap.model import Heap
-from ddrshell.reports.paths import edge_label, labelled_edge, root_fields, root_text
+from ddrshell.records import caveat, omitted
+from ddrshell.reports.paths import edge_label, gap_notes, labelled_edge, root_fields, root_text
 from ddrshell.text import counted
 
 ROWS = 50
@@ -37,14 +38,17 @@ def run(
     sources = np.where(edges < 0, WEAK - edges, edges)
     is_live = reach.live(sources)
     order = np.lexsort((sources, ~is_live))[: np.count_nonzero(is_live) if live else None]
-    for position in order[: None if all_ else ROWS]:
+    limit = session.scope.row_limit(ROWS, all_)
+    for position in order[:limit]:
         source = int(sources[position])
         holder, state = reach.index.object(source), reach.strength(source).word
         label, strength = edge_label(reach, source, node, weak=bool(edges[position] < 0))
         cells = {"via": labelled_edge(label, strength), "reachable": state, "referrer": object_text(holder)}
         fields = {"address": holder, "class": holder.java_class, "via": label, "strength": strength.word}
         yield row("referrer", cells, **fields, reachability=state)
-    if not all_ and len(order) > ROWS:
-        yield note(f"Total: {counted(len(order), 'referrer')}; --all shows the other {len(order) - ROWS:,}.")
+    yield from omitted(len(order), limit, f"Total: {counted(len(order), 'referrer')}; --all")
     if not roots and not len(order):
-        yield note(f"Nothing{' alive' * live} refers to {expression.address:#x}.")
+        yield note(f"Nothing{' alive' * live} refers to {expression.address:#x}{session.problems.among('references')}.")
+        yield from gap_notes(reach)
+    if not live and (reason := heap.unwalkable()):
+        yield caveat(f"Garbage was not looked at: {reason}.")

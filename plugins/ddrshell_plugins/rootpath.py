@@ -4,7 +4,7 @@ from typing import Annotated
 from ddrshell.api import JavaObject, Record, Session, note
 from ddrshell.heap.model import Heap
 from ddrshell.heap.reach import Strength
-from ddrshell.reports.paths import REACHABILITY, gap_notes, path_records
+from ddrshell.reports.paths import gap_notes, path_records, reachability_text
 
 
 def run(
@@ -24,6 +24,6 @@ def run(
     heap = session.service(Heap)
     node, reach = heap.node_of(expression), heap.reach()
     yield from path_records(reach, node, whole=all_)
-    if (strength := reach.strength(node)) != Strength.STRONG:
-        yield note(f"{expression.address:#x} is {REACHABILITY[strength]}.")
-        yield from map(note, gap_notes(reach))
+    if reach.strength(node) != Strength.STRONG:
+        yield note(f"{expression.address:#x} is {reachability_text(reach, node)}.")
+        yield from gap_notes(reach)

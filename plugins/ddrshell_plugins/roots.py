@@ -37,7 +37,9 @@ def run(
             for found in map(reach.index.object, nodes):
                 cells = {"root": root_text(group), "object": object_text(found)}
                 yield row("root", cells, address=found, **{"class": found.java_class}, **root_fields(group))
-        yield from [] if chosen else [note("No root matches.")]
+        if not chosen:
+            yield note(f"No root matches{session.problems.among('roots')}.")
+        yield from gap_notes(reach)
         return
     counts: Counter[tuple[bool, str, str, bool]] = Counter()
     for group, nodes in chosen:
@@ -46,4 +48,4 @@ def run(
         remarks = filter(None, [detail, "weak" * weak, "scanned conservatively" * guessed])
         columns = {"roots": count, "kind": name, "detail": ", ".join(remarks)}
         yield row("root_count", columns, root=name, detail=detail or None, weak=weak, conservative=guessed, count=count)
-    yield from map(note, gap_notes(reach))
+    yield from gap_notes(reach)

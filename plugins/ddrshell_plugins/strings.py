@@ -8,6 +8,7 @@ from ddrshell.heap.duplicates import StringSearch
 from ddrshell.heap.model import Heap
 from ddrshell.heap.strings import Pattern, is_string
 from ddrshell.jvm.strings import string_length, string_text
+from ddrshell.records import caveat, omitted
 from ddrshell.reports.histogram import coverage
 from ddrshell.text import counted
 
@@ -32,13 +33,12 @@ def run(
         !strings --live --duplicates java.*
         !strings *.jar --all
     """
-    heap, limit = session.service(Heap), None if all_ else ROWS
+    heap, limit = session.service(Heap), session.scope.row_limit(ROWS, all_)
     index = heap.index()
     strings = index.instances(is_string)
     if live:
         strings = strings[heap.reach().live(strings)]
     search = StringSearch(index, strings, Pattern.like(pattern) if pattern else None)
-    lead = "Partial total" if session.problems.partial else "Total"
     among = (f"{len(search.nodes):,} of " if pattern else "") + counted(len(strings), "String")
     if duplicates or pattern is None:
         groups = search.duplicates()
@@ -53,12 +53,12 @@ def run(
             found = index.object(node)
             yield record("string", object_text(found), **_fields(found))
         rows, total = len(search.nodes), among
-    hidden = f"; --all shows the other {rows - limit:,}" if limit and rows > limit else ""
-    yield note(f"{lead}: {total}{hidden}.")
+    yield from omitted(rows, limit)
+    yield note(f"{'Partial total' if session.problems.partial else 'Total'}: {total}.")
     yield note(coverage(heap, live))
     if search.unreadable:
         why = "half-built or damaged" if live else "garbage may outlive its array; '!heapcheck' finds damage"
-        yield note(f"Left out, with no text to read: {counted(search.unreadable, 'String')} ({why}).")
+        yield caveat(f"Left out, with no text to read: {counted(search.unreadable, 'String')} ({why}).")
 
 
 def _fields(string: JavaObject) -> dict[str, Any]:

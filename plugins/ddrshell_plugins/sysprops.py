@@ -27,4 +27,4 @@ def run(
     for name in names:
         yield record("property", f"{name} = {properties[name] or ''}", name=name, value=properties[name])
     if not names:
-        yield note(f"No property matches '{pattern or '*'}'.")
+        yield note(f"No property matches '{pattern or '*'}'{session.problems.among('properties')}.")

@@ -1,14 +1,17 @@
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from ddrshell.api import JavaObject, JavaThread, Pointer, Record, Session, heading, note, record, row
 from ddrshell.describe import frame_text, object_link, object_text, thread_link, thread_text
 from ddrshell.jvm.locking import Entry, Hold, Locking
 from ddrshell.jvm.synchronizers import Synchronizer
+from ddrshell.records import HEADING, caveat
 from ddrshell.reports.waits import wait_lines
 from ddrshell.text import counted
 
 SHOWN_ENTRIES = 8
+UNSEEN = "Not looked for: java.util.concurrent locks that no thread is parked on; --all-locks finds them."
 Owned = Mapping[int, Sequence[Synchronizer]]
 
 
@@ -36,12 +39,13 @@ def run(
             yield heading(*[""] * anything, f"{thread_text(each)} {each.state}  {thread_link(each)}")
         yield from found
         anything |= bool(found)
-    if not anything and not session.problems.partial:
-        what = "a monitor record" if records else "a lock, or waits for one"
-        verb = "has" if records else "holds"
-        yield note(
-            f"Nothing shows that {thread_text(thread)} {verb} {what}." if thread else f"No thread {verb} {what}."
-        )
+    if not anything:
+        what = "has a monitor record" if records else "holds a lock, or waits for one"
+        claim = f"Nothing shows that {thread_text(thread)} {what}" if thread else f"No thread {what}"
+        yield note(f"{claim}{session.problems.among('frames and locks')}.")
+    if not (records or all_locks):
+        # In JSON, each thread_monitor says it for itself.
+        yield replace(caveat(UNSEEN), kind=HEADING) if anything else caveat(UNSEEN)
 
 
 def _all_held(session: Session) -> Owned:
@@ -63,17 +67,19 @@ def _relations(session: Session, thread: JavaThread, owned: Owned | None) -> Ite
             count=None,
             owner=locking.ownership(wait).owner,
             entries=[],
+            all_locks=owned is not None,
         )
     for hold in locking.holds(thread, owned):
-        yield _hold(session, thread, hold)
+        yield _hold(session, thread, hold, all_locks=owned is not None)
 
 
-def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
+def _hold(session: Session, thread: JavaThread, hold: Hold, all_locks: bool) -> Record:
     times = f" ({counted(hold.count, 'time')})" if hold.count > 1 else ""
     lines = [f"  holds{times} {object_text(JavaObject(session.vm.objects, hold.object))}"]
-    lines += [f"    {_entry_text(entry)}" for entry in hold.entries[:SHOWN_ENTRIES]]
-    if len(hold.entries) > SHOWN_ENTRIES:
-        lines.append(f"    and in {counted(len(hold.entries) - SHOWN_ENTRIES, 'more frame')}")
+    shown = hold.entries[: session.scope.text_limit(SHOWN_ENTRIES)]
+    lines += [f"    {_entry_text(entry)}" for entry in shown]
+    if len(hold.entries) > len(shown):
+        lines.append(f"    and in {counted(len(hold.entries) - len(shown), 'more frame')}")
     entries = [
         {
             "how": entry.how,
@@ -87,7 +93,7 @@ def _hold(session: Session, thread: JavaThread, hold: Hold) -> Record:
         for entry in hold.entries
     ]
     fields = {"thread": thread, "relation": "holds", "object": Pointer(hold.object), "count": hold.count}
-    return record("thread_monitor", lines, **fields, owner=thread, entries=entries)
+    return record("thread_monitor", lines, **fields, owner=thread, entries=entries, all_locks=all_locks)
 
 
 def _entry_text(entry: Entry) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 from ddrshell.api import JavaThread, Pointer, Record, Session, heading, note, record, row
 from ddrshell.describe import thread_link, thread_text, threads_text
 from ddrshell.jvm.threads import State
-from ddrshell.reports.stacks import frame_line
+from ddrshell.reports.stacks import ending_line, frame_line
 from ddrshell.text import counted, matcher
 
 
@@ -41,7 +41,7 @@ def run(
         and (in_ is None or any(inside(frame.method.full_name) for frame in threads.frames(thread)))
     ]
     if not chosen:
-        yield note(f"No thread matches, of {len(listed):,}.")
+        yield note(f"No thread matches, of {len(listed):,}{session.problems.among('threads and frames')}.")
     yield from _groups(session, chosen) if group else (_row(session, thread) for thread in chosen)
 
 
@@ -72,21 +72,25 @@ def _row(session: Session, thread: JavaThread) -> Record:
 
 
 def _groups(session: Session, threads: Sequence[JavaThread]) -> Iterator[Record]:
-    groups: dict[object, list[JavaThread]] = {}
+    groups: dict[tuple[bool, str, object], list[JavaThread]] = {}
     for thread in threads:
         with session.problems.guard(f"the stack of {thread_text(thread)}"):
-            places = tuple((frame.method.address, frame.line) for frame in session.vm.threads.frames(thread))
-            groups.setdefault((thread.state, places), []).append(thread)
-    for number, members in enumerate(sorted(groups.values(), key=len, reverse=True)):
+            with session.problems.watched() as unread:
+                places = tuple((frame.method.address, frame.line) for frame in session.vm.threads.frames(thread))
+            groups.setdefault((not unread, thread.state, places), []).append(thread)
+    for number, ((whole, *_), members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
         frames = session.vm.threads.frames(members[0])
-        lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, 6)}"]
-        lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)] or ["  no Java frames"]
+        lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, session.scope, 6)}"]
+        lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)]
+        if not (whole and frames):
+            lines.append(ending_line(frames, whole))
         if number:
             yield heading()
         yield record(
             "thread_group",
             lines,
             count=len(members),
+            partial=not whole,
             state=members[0].state,
             threads=members,
             address=thread_link(members[0]),

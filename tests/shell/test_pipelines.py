@@ -49,7 +49,7 @@ def test_a_pipe_gives_an_object_to_a_command_that_takes_one():
 
 @pytest.mark.parametrize("source", ["!threads | grep ^holder -E", "!threadmonitors holder", "!stack holder"])
 def test_a_pipe_gives_the_thread_once_to_a_command_that_takes_one(source):
-    assert ask(f"{source} | !stack") == ask("!stack holder")
+    assert ask(f"{source} | !stack")[:2] == ask("!stack holder")[:2]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_redirects_replace_and_append(tmp_path):
     assert ask(f'!print 1 > "{file}"', f'!print 2 >>"{file}"', "!print 3") == (0, "3 (0x3)\n", "")
     assert file.read_text() == "1 (0x1)\n2 (0x2)\n"
     assert ask(f"!threads ring | count >{tmp_path}/json", as_json=True).out == ""
-    assert json.loads((tmp_path / "json").read_text()) == {"kind": "count", "command": 1, "count": 3}
+    assert json.loads((tmp_path / "json").read_text()) == {"kind": "count", "command": 1, "count": 3, "partial": False}
 
 
 def test_a_failed_command_leaves_the_file_alone(tmp_path):

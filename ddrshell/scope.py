@@ -1,0 +1,21 @@
+"""What one run of one command knows about its own answer."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Scope:
+    """Limits spare a reader at a screen. Whoever searches, counts or stores an answer must get all of it."""
+
+    every_record: bool = False  # Its records go into a pipe or a file.
+    every_line: bool = False  # So does their text.
+    met_problem: bool = False
+    withholds_data: bool = False  # The user asked that nothing of the program's or their own be shown.
+
+    def row_limit(self, usual: int, lifted: bool = False) -> int | None:
+        """How many records to yield; None for all."""
+        return None if lifted or self.every_record else usual
+
+    def text_limit(self, usual: int, lifted: bool = False) -> int | None:
+        """How many items or characters to show within one record; None for all."""
+        return None if lifted or self.every_line else usual

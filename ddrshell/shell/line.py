@@ -1,0 +1,64 @@
+"""The problems and caveats of one command line, which bypass its pipeline."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ddrshell.problems import Problem, Problems
+from ddrshell.records import Record
+from ddrshell.scope import Scope
+from ddrshell.shell.render import Renderer
+
+
+class Line:
+    def __init__(self, number: int, renderer: Renderer) -> None:
+        self.number = number
+        self.problems: list[Problem] = []  # not yet shown
+        self.withholds_data = False
+        self._renderer = renderer
+        self._seen: set[Problem] = set()
+        self._caveats: dict[str, Record] = {}  # A command after a pipe gives its own once for each record.
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.problems or self._seen)
+
+    def within(self, scope: Scope, problems: Problems, records: Iterator[Record], piped: bool) -> Iterator[Record]:
+        """One command's records. The stages of a pipeline take turns, so its scope is entered anew for each."""
+        while True:
+            outer, problems.scope = problems.scope, scope
+            try:
+                found = next(records, None)
+            finally:
+                problems.scope = outer
+                self.withholds_data |= scope.withholds_data
+                if problems.pending:
+                    scope.met_problem = True
+                    self.problems += problems.drain()
+            if found is None:
+                return
+            if found.is_caveat and piped:
+                self._caveats[found.fields["message"]] = found
+            else:
+                yield found
+
+    def show_problems(self) -> None:
+        for problem in self.problems:
+            if problem not in self._seen and len(self._seen) < self._renderer.max_problems:
+                self._renderer.problem(problem, self.number)
+            self._seen.add(problem)
+        self.problems.clear()
+
+    def finish(self) -> None:
+        self._renderer.flush()
+        self.show_problems()
+        if (unshown := len(self._seen) - self._renderer.max_problems) > 0:
+            self._renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), self.number)
+        for found in self._caveats.values():
+            self._renderer.aside(found, self.number)
+
+
+class Piped(NamedTuple):
+    """What a filter is given."""
+
+    records: Iterator[Record]
+    line: Line
