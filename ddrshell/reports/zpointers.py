@@ -6,16 +6,43 @@ from typing import Any
 
 from ddrshell.jvm.zpointers import kinds
 from ddrshell.jvm.zpointers.heap import Move, Page
-from ddrshell.jvm.zpointers.layouts import GRANULE, Layout, padded
+from ddrshell.jvm.zpointers.layouts import CPU_NAMES, GRANULE, Generational, Layout, padded
 from ddrshell.jvm.zpointers.reading import Reading
+from ddrshell.jvm.zpointers.weighing import VERDICTS, Weighing
 from ddrshell.records import Pointer, Record, record
 
 WIDTH = 80
 LABEL_WIDTH = 14
 
 
-def zaddr_record(reading: Reading, assumed: list[str]) -> Record:
-    return record("zaddr", _describe(reading, assumed), assumed=assumed, **_fields_of(reading))
+def zaddr_record(weighing: Weighing) -> Record:
+    return record(
+        "zaddr",
+        _describe(weighing),
+        assumed=weighing.assumed,
+        **_fields_of(weighing.likeliest),
+        reason=_reason(weighing),
+        depends_on_layout=weighing.depends_on_layout,
+        layouts=[
+            {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
+            for reading in weighing.readings
+        ]
+        or None,
+    )
+
+
+def _reason(weighing: Weighing) -> str:
+    reason = weighing.likeliest.reason
+    if weighing.depends_on_layout:
+        return f"{reason} The verdict depends on the layout: --log with the VM's crash log settles it."
+    if len(weighing.readings) > 1 and weighing.readings[0].violations:
+        return f"{reason} It is sound in none of the layouts weighed."
+    return reason
+
+
+def _layout_fields(layout: Layout) -> dict[str, Any]:
+    cpu = layout.cpu if isinstance(layout, Generational) else None
+    return {"layout": layout.name, "cpu": cpu, "heap_base": Pointer(layout.heap_base)}
 
 
 def _barriers(reading: Reading) -> dict[str, bool]:
@@ -42,11 +69,9 @@ def _fields_of(reading: Reading) -> dict[str, Any]:
         "address": pointer(reading.address),
         "violations": reading.violations,
         "judgement": reading.verdict,
-        "reason": reading.reason,
         "type": reading.kind,
         "possible_types": reading.possible,
-        "layout": layout.name,
-        "heap_base": Pointer(layout.heap_base),
+        **_layout_fields(layout),
         "slot": pointer(reading.slot),
         "offset": pointer(reading.offset),
         "colour": [group._asdict() for group in layout.groups(reading.value)] if _has_colour(reading) else None,
@@ -82,14 +107,45 @@ def _entry(label: str, text: object) -> list[str]:
     )
 
 
-def _describe(reading: Reading, assumed: list[str]) -> Iterator[str]:
+def _describe(weighing: Weighing) -> Iterator[str]:
+    reading = weighing.likeliest
     stored = f", stored at {reading.slot:#x}" if reading.slot else ""
     yield f"{padded(reading.value)} as a {reading.kind}{stored}"
-    for section in (_setting(reading, assumed), _colour(reading), _destination(reading), _checks(reading)):
+    setting = _setting(reading, weighing.assumed)
+    for section in (setting, _colour(reading), _destination(reading), _checks(reading), _by_layout(weighing)):
         if lines := list(section):
             yield from lines
             yield ""
-    yield from textwrap.wrap(f"Judgement: {reading.verdict}. {reading.reason}", WIDTH, subsequent_indent="  ")
+    verdict = f"{reading.verdict}, in the layout shown" if weighing.depends_on_layout else reading.verdict
+    judgement = f"Judgement: {verdict}. {_reason(weighing)}"
+    yield from textwrap.wrap(judgement, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _by_layout(weighing: Weighing) -> Iterator[str]:
+    """Each verdict with the layouts that give it."""
+    if len({(reading.verdict, reading.kind) for reading in weighing.readings}) < 2:
+        return
+    groups: dict[str, list[Layout]] = {}
+    for reading in sorted(weighing.readings, key=lambda reading: VERDICTS.index(reading.verdict)):
+        title = f"sound, as a {reading.kind}" if reading.verdict == "sound" else reading.verdict
+        groups.setdefault(title, []).append(reading.layout)
+    for title, layouts in groups.items():
+        yield f"  {title}"
+        yield from (f"      {line}" for line in _layout_names(layouts))
+
+
+def _layout_names(layouts: list[Layout]) -> Iterator[str]:
+    """The CPUs that have the same heap bases share a line."""
+    bases: dict[tuple[str, str], list[str]] = {}
+    for layout in layouts:
+        cpu = CPU_NAMES[layout.cpu] if isinstance(layout, Generational) else ""
+        bases.setdefault((layout.name, cpu), []).append(str(layout.heap_base.bit_length() - 1))
+    cpus: dict[tuple[str, str], list[str]] = {}
+    for (name, cpu), bits in bases.items():
+        cpus.setdefault((name, ", ".join(bits)), []).append(cpu)
+    for (name, widths), names in cpus.items():
+        where = f"on {', '.join(names)}" if any(names) else "(JDK 11 to 23)"
+        yield f"{name} {where}: base bit {widths}"
 
 
 def _setting(reading: Reading, assumed: list[str]) -> Iterator[str]:

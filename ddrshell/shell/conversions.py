@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ddrshell.errors import ShellError
+from ddrshell.expressions.logged import LoggedNumber, StoredWord, logged_number, stored_word
 from ddrshell.expressions.lookup import find_thread
 from ddrshell.expressions.methods import find_method
 from ddrshell.expressions.syntax import read_number
@@ -38,9 +39,11 @@ CONVERSIONS: dict[Any, Conversion] = {
     str: Conversion(None, lambda _, word: word),
     bool: Conversion(None, _boolean),
     int: Conversion("N", _integer),
+    LoggedNumber: Conversion("N", lambda _, word: logged_number(word)),
     Path: Conversion("FILE", lambda _, word: Path(os.path.expanduser(word))),
     Value: Conversion("EXPR", lambda session, word: session.evaluate(word)),
     NativeValue: Conversion("EXPR", lambda session, word: session.evaluate(word)),
+    StoredWord: Conversion("EXPR", lambda session, word: stored_word(word, session.evaluate)),
     Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ddrshell.expressions.logged import SLOT_MARK, StoredWord
 from ddrshell.expressions.values import Value
 from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
@@ -13,6 +14,7 @@ ANY_ADDRESS = ("address", "object")
 PREFERRED: dict[Any, tuple[str, ...]] = {
     JavaObject: ("object", "owner", "address"),  # A native block's owner is its direct buffer.
     Value: ("object", "address"),
+    StoredWord: ("object", "address"),
     JavaThread: ("thread", *ANY_ADDRESS),
     JavaClass: (*ANY_ADDRESS, "class"),
 }
@@ -24,3 +26,10 @@ def piped_address(found: Record, wanted: Any) -> int | None:
         if isinstance(value, Pointer | JavaObject | JavaThread | JavaClass):
             return value.address
     return None
+
+
+def piped_argument(found: Record, wanted: Any, address: int) -> str:
+    """The address as it would be typed. A broken reference is judged by the word in its slot."""
+    if wanted is StoredWord and found.kind == "heap_fault" and found.fields["slot"]:
+        return f"{SLOT_MARK}{address:#x}"
+    return hex(address)

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from ddrshell.errors import ShellError
 from ddrshell.jvm.zpointers import kinds
-from ddrshell.jvm.zpointers.assumed import Given, assume
+from ddrshell.jvm.zpointers.assumed import Given
 from ddrshell.jvm.zpointers.layouts import Generational, Legacy
 from ddrshell.jvm.zpointers.reading import read
+from ddrshell.jvm.zpointers.weighing import weigh
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 MB = 1 << 20
@@ -22,7 +23,7 @@ MARKS = st.tuples(
 ).map(sum)
 SMALL = Generational(1 << 42, 1024 * MB, 64 * MB, good=0x4910)
 LAYOUTS = st.sampled_from(
-    [SMALL, replace(SMALL, good=0xB910, aarch64=True), Legacy(1 << 42, 1 << 42, 64 * MB, 1 << 44)]
+    [SMALL, replace(SMALL, good=0xB910, cpu="aarch64"), Legacy(1 << 42, 1 << 42, 64 * MB, 1 << 44)]
 )
 
 
@@ -34,10 +35,9 @@ def encode(address, epoch, marks, aarch64):
 
 @seeded
 @given(BASES, OFFSETS, st.integers(0, 3), MARKS, st.booleans())
-def test_a_valid_pointer_is_sound_with_no_heap_base_given(base, offset, epoch, marks, aarch64):
+def test_a_valid_pointer_is_sound_with_nothing_given(base, offset, epoch, marks, aarch64):
     word = encode(base + offset, epoch, marks, aarch64)
-    layout, _ = assume(Given(cpu="aarch64" if aarch64 else "x86"), word)
-    reading = read(layout, word, to="zaddress_unsafe")
+    reading = weigh(Given(), word, to="zaddress_unsafe").likeliest
     assert (reading.possible, reading.verdict, reading.offset) == (["zpointer"], "sound", offset)
     assert reading.conversion.value == base + offset
 
@@ -46,14 +46,14 @@ def test_a_valid_pointer_is_sound_with_no_heap_base_given(base, offset, epoch, m
 @given(OFFSETS, st.integers(0, 3), MARKS, st.booleans(), st.integers(0, 15))
 def test_a_flipped_colour_bit_is_a_broken_colour(offset, epoch, marks, aarch64, bit):
     word = encode((1 << 42) + offset, epoch, marks, aarch64) ^ 1 << bit
-    reading = read(Generational(1 << 42, 1 << 42, 1 << 42, aarch64=aarch64), word, "zpointer")
+    reading = read(Generational(1 << 42, 1 << 42, 1 << 42, cpu="aarch64" if aarch64 else "x86"), word, "zpointer")
     still_remembered = bit in (4, 5) and word & 0x30
     assert (reading.verdict, reading.offset) == ("sound" if still_remembered else "broken colour", offset)
 
 
 @pytest.mark.parametrize("aarch64", [False, True])
 def test_exactly_96_colours_are_valid(aarch64):
-    layout = replace(SMALL, aarch64=aarch64)
+    layout = replace(SMALL, cpu="aarch64" if aarch64 else "x86")
     assert sum(not any(layout.colour_violations(colour)) for colour in range(1 << 16)) == 4 * 4 * 2 * 3
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 GRANULE_SHIFT = 21
 GRANULE = 1 << GRANULE_SHIFT
@@ -20,7 +20,10 @@ REMEMBERED = 0x0030
 RESERVED = 0x000F
 FIRST_REMAP_BIT = 12
 X86_SHIFTS = {0x1000: 13, 0x2000: 14, 0x4000: 15, 0x8000: 16}
-AARCH64_SHIFT = 16
+FIXED_SHIFT = 16  # on every other CPU: ZPointerLoadShift in cpu/*/gc/z/zAddress_*.hpp, JDK 21 to 25
+
+Cpu = Literal["x86", "aarch64", "ppc", "riscv"]
+CPU_NAMES: dict[Cpu, str] = {"x86": "x86", "aarch64": "AArch64", "ppc": "PowerPC", "riscv": "RISC-V"}
 
 
 def padded(value: int) -> str:
@@ -104,26 +107,26 @@ class Generational(Layout):
 
     name = "generational"
 
-    aarch64: bool = False
+    cpu: Cpu = "x86"
 
     @property
     def title(self) -> str:
-        return f"generational, {'AArch64' if self.aarch64 else 'x86'}"
+        return f"generational, {CPU_NAMES[self.cpu]}"
 
     def remap_bits(self, word: int) -> int:
         """AArch64 stores these inverted."""
-        return (~word if self.aarch64 else word) & REMAPPED
+        return (~word if self.cpu == "aarch64" else word) & REMAPPED
 
     def shift(self, word: int) -> int | None:
         """None if the remap bits are too broken to say."""
-        return AARCH64_SHIFT if self.aarch64 else X86_SHIFTS.get(word & REMAPPED)
+        return X86_SHIFTS.get(word & REMAPPED) if self.cpu == "x86" else FIXED_SHIFT
 
     def is_null(self, word: int) -> bool:
         return word <= COLOUR
 
     def colour_violations(self, word: int) -> Iterator[str]:
         if self.remap_bits(word).bit_count() != 1:
-            wanted = "clear" if self.aarch64 else "set"
+            wanted = "clear" if self.cpu == "aarch64" else "set"
             yield violation(word, f"has remap bits {bits_of(word, REMAPPED)}; exactly one must be {wanted}")
         if (word & MARKED_YOUNG).bit_count() != 1:
             yield violation(word, f"has marked-young bits {bits_of(word, MARKED_YOUNG)}; exactly one must be set")
@@ -160,7 +163,7 @@ class Generational(Layout):
     def offset_in(self, word: int) -> int | None:
         # The heap base is the top bit of every address, so it gives the shift without the remap bits' help.
         shift = word.bit_length() - self.heap_base.bit_length()
-        if shift not in ((AARCH64_SHIFT,) if self.aarch64 else X86_SHIFTS.values()):
+        if shift not in (X86_SHIFTS.values() if self.cpu == "x86" else [FIXED_SHIFT]):
             return None
         address = (word & ~COLOUR) >> shift
         return None if any(self._address_complaints(address)) else self.offset_of(address)
