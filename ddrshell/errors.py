@@ -11,6 +11,10 @@ class CannotOpen(ShellError):
     """The file is not a JVM core that can be read."""
 
 
+class FileChanged(ShellError):
+    """The dump's file is no longer what was opened, so nothing that is read from it can be trusted."""
+
+
 class Unsupported(ShellError):
     """This VM or dump lacks what was asked for. The message gives the reason and a remedy."""
 

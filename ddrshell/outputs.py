@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ddrshell.errors import ShellError
+from ddrshell.leftovers import temporary
 
 
 def _prepare(path: Path, keep: Iterable[Path]) -> None:
@@ -27,8 +28,6 @@ def appended_file(path: Path, keep: Iterable[Path]) -> Iterator[BinaryIO]:
 @contextmanager
 def new_file(path: Path, keep: Iterable[Path], overwrite: bool = False) -> Iterator[BinaryIO]:
     """Writes under a temporary name, and renames if the block ends well. `keep` are files never to write to."""
-    import tempfile
-
     _prepare(path, keep)
     if path.exists() and not path.is_file():  # such as /dev/null, which a rename would replace
         with path.open("wb") as device:
@@ -37,16 +36,15 @@ def new_file(path: Path, keep: Iterable[Path], overwrite: bool = False) -> Itera
     if path.exists() and not overwrite:
         raise ShellError(f"{path} exists; add --overwrite to replace it")
     target = path.resolve()
-    try:
-        descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".ddrshell-", suffix=".partial")
-    except OSError as error:
-        raise ShellError(f"cannot write to {path}: {error.strerror}") from error
-    try:
-        with open(descriptor, "w+b") as file:
+    partial = target.with_name(f".ddrshell-{os.urandom(8).hex()}.partial")
+    with temporary(partial):
+        try:
+            file = open(partial, "x+b", opener=_private)  # noqa: SIM115
+        except OSError as error:
+            raise ShellError(f"cannot write to {path}: {error.strerror}") from error
+        with file:
             yield file
         os.replace(partial, target)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 def _private(path: str, flags: int) -> int:

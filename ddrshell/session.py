@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ddrshell.dump.core import Core
+from ddrshell.dump.core import Core, open_core
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.overlay import Change, History, overlaid
 from ddrshell.dump.sources import NO_SOURCES, Sources
@@ -50,7 +50,7 @@ class Session:
         self._vm: Vm | None = None
         if path is not None:
             try:
-                self._vm = open_vm(Core(path, sources), self.problems)
+                self._vm = self._ready(open_vm(open_core(path, sources), self.problems))
             except ShellError as error:
                 raise CannotOpen(f"cannot open {path}: {error}") from error
         self._unaltered = self._vm
@@ -185,12 +185,29 @@ class Session:
             core = overlaid(vm.core, changes)
             try:
                 with self.problems.held_back():
-                    vm = open_vm(core, self.problems)
+                    was_lost, vm = vm.lost, self._ready(open_vm(core, self.problems))
+                if vm.lost and not was_lost:
+                    raise ShellError(vm.lost)
             except ShellError as error:
                 raise ShellError(f"with that change the VM cannot be read, so it was not made: {error}") from error
         self._vm, self._services = vm, {}
 
+    def require_unchanged(self) -> None:
+        """Raises FileChanged if the dump's file is no longer what was opened."""
+        if self._vm is not None:
+            self._vm.core.watch.require_unchanged()
+
+    def _ready(self, vm: Vm) -> Vm:
+        def live_instances(java_class: JavaClass) -> list[JavaObject]:
+            from ddrshell.heap.model import Heap
+
+            return Heap(vm).live_instances(java_class)
+
+        vm.search_heap = live_instances
+        return vm
+
     def _checked(self, ask: Callable[[], Answer]) -> Answer:
+        self.require_unchanged()
         answer = ask()
         for problem in dict.fromkeys(self.problems.drain()) if self.warns else ():
             warnings.warn(problem.message, PartialAnswer, stacklevel=3)

@@ -1,5 +1,6 @@
 """An open core file: its memory, its threads and its mapped files."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,14 @@ from ddrshell.dump.containers.kinds import is_container
 from ddrshell.dump.containers.store import unpacked
 from ddrshell.dump.lookalikes import LOOKED_AT, not_a_core
 from ddrshell.dump.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
-from ddrshell.dump.modules import FileMapping, Modules, map_file
+from ddrshell.dump.modules import FileMapping, Module, Modules, map_file
 from ddrshell.dump.recovery import recovered_mappings
 from ddrshell.dump.sources import NO_SOURCES, Sources
 from ddrshell.dump.symbols import Symbols
+from ddrshell.dump.watching import Watch
 from ddrshell.errors import CannotOpen
+
+VDSO = "[vdso]"
 
 
 class Segment(NamedTuple):
@@ -39,6 +43,7 @@ class Core:
             self.contents = self._unwrapped(path)
             self.plain_path = self.contents.core
             self.image = map_file(self.plain_path)
+            self.watch = Watch(self.plain_path, self.image)
             self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
             identities = [file_identity(file) for file in (self.plain_path, self.ddr_blob) if file]
         except OSError as error:
@@ -68,6 +73,21 @@ class Core:
         """The signal that made the kernel write the core, or 0."""
         return next((thread.signal for thread in self.threads.values()), 0)
 
+    @cached_property
+    def vdso(self) -> Module | None:
+        """The kernel's own library, which is mapped from no file."""
+        start = self.index["auxiliary"].get("SYSINFO_EHDR")
+        segment = next((segment for segment in self.segments if segment.address == start), None)
+        if segment is None:
+            return None
+        return Module(self.modules, [FileMapping(segment.address, segment.address + segment.memory_size, 0, VDSO)])
+
+    def module_at(self, address: int) -> Module | None:
+        """Unlike `modules.at`, this also finds the vDSO, and a library by its zero-filled data."""
+        if self.vdso and self.vdso.start <= address < self.vdso.end:
+            return self.vdso
+        return self.modules.at(address) or next((found for found in self.modules if found.loads(address)), None)
+
     def _unwrapped(self, path: Path) -> Contents:
         with map_file(path) as file:
             start = file[:LOOKED_AT]
@@ -90,3 +110,23 @@ class Core:
             if written < memory_size:
                 gaps.append(Gap(address + written, address + memory_size, LEFT_OUT))
         return Memory(extents, gaps)
+
+
+def open_core(path: Path, sources: Sources = NO_SOURCES) -> Core:
+    """A file that is cut off, or is no dump, may be one part of several. That is said in place of what it lacks."""
+    try:
+        core = Core(path, sources)
+    except CannotOpen:
+        _refuse_a_part(path)
+        raise
+    if core.cut_off:
+        _refuse_a_part(path)
+    return core
+
+
+def _refuse_a_part(path: Path) -> None:
+    from ddrshell.dump.containers.parts import refuse_a_part
+
+    if path.is_file():
+        with suppress(OSError):
+            refuse_a_part(path)

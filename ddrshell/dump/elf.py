@@ -3,6 +3,7 @@
 import struct
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 from mmap import mmap
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
@@ -23,11 +24,14 @@ MACHINES = {3: "x86", 20: "PowerPC", 21: "PowerPC 64", 22: "s390x", 40: "ARM", 1
 MAX_NOTE_BYTES = 1 << 30
 MAX_SEGMENTS = 1 << 22
 SEGMENTS_AT_ONCE = 2000  # LIEF reads only so many from one file.
+MAX_NOTES = 1 << 22
+MAX_NOTE_FOR_LIEF = 1 << 16  # Real ones have less than 1 KiB.
+NOTES_AT_ONCE = 64  # LIEF compares each note with all those before it.
 PN_XNUM = 0xFFFF  # in place of a count of program headers that 16 bits cannot hold
 SECTION_HEADER_SIZE = 64
 NOTE_HEADER, FILE_ENTRY, DYNAMIC_ENTRY = struct.Struct("<III"), struct.Struct("<QQQ"), struct.Struct("<QQ")
 ARGUMENTS_SIZE = 80  # pr_psargs, which ends the process note
-NT_FILE = 0x46494C45
+NT_GNU_BUILD_ID, NT_FILE = 3, 0x46494C45
 NOTES_FOR_LIEF = (1, 3, 6, 0x53494749)  # registers, the process, the auxiliary vector, the signal
 
 
@@ -52,17 +56,6 @@ class CoreIndex(TypedDict):
     signal_info: str  # siginfo_t, in hex
     pid: int | None
     arguments: str
-
-
-def parse_with_lief(image: bytes | str, **options: bool) -> "lief.ELF.Binary | None":
-    import lief
-
-    lief.logging.disable()
-    config = lief.ELF.ParserConfig()
-    config.parse_relocations = config.parse_overlay = config.parse_symbol_versions = False
-    for name, value in options.items():
-        setattr(config, name, value)
-    return lief.ELF.parse(image, config)
 
 
 def is_core(start: bytes) -> bool:
@@ -111,17 +104,18 @@ def index_core(image: mmap) -> CoreIndex:
     notes, most = bytearray(), min(MAX_NOTE_BYTES, len(image))
     for header in (header for header in headers if header.type == PT_NOTE):
         notes += image[header.offset : header.offset + min(header.file_size, most - len(notes))]
-    wanted = b""
-    for kind, whole, description in notes_in(bytes(notes)):
+    wanted = []
+    for kind, whole, description in islice(notes_in(bytes(notes)), MAX_NOTES):
         if kind == NT_FILE:
             index["files"] = _files(description)
-        elif kind in NOTES_FOR_LIEF:
-            wanted += whole
-    binary = _parsed(
-        image, [ProgramHeader(PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(wanted), 0, 4)], wanted
-    )
-    for note in binary.notes:
-        _index_note(note, index)
+        elif kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:
+            wanted.append(whole)
+    for first in range(0, len(wanted), NOTES_AT_ONCE):
+        content = b"".join(wanted[first : first + NOTES_AT_ONCE])
+        header = ProgramHeader(PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4)
+        binary = _parsed(image, [header], content)
+        for note in binary.notes:
+            _index_note(note, index)
     return index
 
 
@@ -148,10 +142,13 @@ def require_supported_core(header: bytes) -> None:
 
 def _parsed(image: mmap, headers: list[ProgramHeader], content: bytes) -> "lief.ELF.Binary":
     """A core with only these headers and this content, as LIEF would copy all the memory of the real one."""
+    import lief
+
+    lief.logging.disable()
     header = bytearray(image[:HEADER_SIZE])
     struct.pack_into("<QQ", header, 32, HEADER_SIZE, 0)
     struct.pack_into("<HHHHH", header, 54, PROGRAM_HEADER.size, len(headers), 0, 0, 0)
-    binary = parse_with_lief(b"".join([header, *(PROGRAM_HEADER.pack(*entry) for entry in headers), content]))
+    binary = lief.ELF.parse(b"".join([header, *(PROGRAM_HEADER.pack(*entry) for entry in headers), content]))
     if binary is None:
         raise CannotOpen("its ELF headers cannot be parsed")
     return binary

@@ -60,6 +60,15 @@ class Module:
         return load_bias(self.headers, self.mappings[0])
 
     @property
+    def build_id(self) -> str | None:
+        """From the core's copy of the first page, so it is that of the file that the process had."""
+        for header in (header for header in self.headers if header.type == elf.PT_NOTE):
+            for kind, whole, description in elf.notes_in(self.first_page[header.offset :][: header.file_size]):
+                if kind == elf.NT_GNU_BUILD_ID and whole[elf.NOTE_HEADER.size :].startswith(b"GNU\0"):
+                    return description.hex()
+        return None
+
+    @property
     def is_cut_off(self) -> bool:
         """Whether the core file ends before any of it, so that no copy can be checked against the core."""
         return not self.first_page and self._modules.is_cut_off(self.start)
@@ -93,6 +102,12 @@ class Module:
             return Path(self.path), f"no copy of {self.name} can be checked against what is left"
         said = "; ".join(f"{label} {reason}" for label, reason in refusals if label)
         return Path(self.path), f"{said or f'{self.path} is missing'} ({REMEDY})"
+
+    def loads(self, address: int) -> bool:
+        """Whether one of the file's segments covers the address once it is loaded."""
+        if address < self.start:
+            return False
+        return any(0 <= address - self.bias - header.address < header.memory_size for header in self.headers)
 
     def from_file(self, mapping: FileMapping, address: int) -> Extent | str:
         if isinstance(self.file, str):

@@ -1,25 +1,18 @@
-"""The symbols of mapped libraries, through LIEF, kept in the disk cache so that LIEF reads each library once."""
+"""The symbols of mapped libraries, kept in the disk cache so that each library's names are demangled once."""
 
 import hashlib
-import os
-import struct
 from bisect import bisect_right
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ddrshell.dump import elf
 from ddrshell.dump.cache import Facts, file_identity
+from ddrshell.dump.demangling import DemanglerStopped, demangled
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module, Modules
+from ddrshell.dump.symbol_entries import Entry, Table, entries, tables_of
 from ddrshell.progress import notice
 from ddrshell.text import printable
 
-if TYPE_CHECKING:
-    import lief
-
-MAX_IMAGE = 1 << 30
-SLOW_IMAGE = 8 << 20  # A larger library takes long enough to explain the wait.
-MAX_MANGLED = 2000  # The demangler recurses on the name's nesting.
+MANY_SYMBOLS = 20_000  # More take long enough to explain the wait.
 MAX_NESTED = 8  # How many symbols may lie inside another.
 
 
@@ -66,76 +59,45 @@ class Symbols:
 
     def of(self, module: Module) -> SymbolTable:
         if module not in self._tables:
-            image = self._image(module)
-            identity = (
-                hashlib.sha256(image).hexdigest() if isinstance(image, bytes) else file_identity(module.local_path)
-            )
-            columns = Facts(f"symbols-{identity}").get("table", lambda: _columns(image, module.name))
-            self._tables[module] = SymbolTable(module.bias, columns)
+            self._tables[module] = SymbolTable(module.bias, self._columns(module))
         return self._tables[module]
 
     def exported(self, module: Module) -> dict[str, int]:
-        """By linker name. This imports LIEF, so keep what you need in the dump's facts."""
-        binary = _parse(self._image(module), with_symtab=False)
-        return {str(symbol.name): module.bias + symbol.value for symbol in _defined(binary)}
+        """The addresses of the dynamic symbols, by linker name."""
+        dynamic = [table for table in tables_of(module, self._memory) if not table.has_locals]
+        return {entry.linker_name: module.bias + entry.value for entry in _defined(dynamic)}
 
     def at(self, address: int) -> Symbol | None:
         module = self._modules.at(address)
         return self.of(module).at(address) if module else None
 
-    def _image(self, module: Module) -> bytes | str:
-        if not module.headers:
-            return b""
-        return self._image_from_core(module) if isinstance(module.file, str) else str(module.local_path)
-
-    def _image_from_core(self, module: Module) -> bytes:
-        """The library's file, as far as the core holds it, with the loader's changes to .dynamic undone."""
-        loads = [header for header in module.headers if header.type == elf.PT_LOAD]
-        size = max((header.offset + header.file_size for header in loads), default=0)
-        if not elf.HEADER_SIZE <= size <= MAX_IMAGE:
-            return b""
-        image = bytearray(size)
-        for header in loads:
-            base = module.bias + header.address
-            for start, end, buffer, offset in self._memory.held(base, base + header.file_size):
-                position = header.offset + start - base
-                image[position : position + end - start] = buffer[offset : offset + end - start]
-        struct.pack_into("<Q", image, 40, 0)  # Section headers are never loaded.
-        struct.pack_into("<HH", image, 60, 0, 0)
-        for header in module.headers:
-            if header.type == elf.PT_DYNAMIC:
-                stop = min(header.offset + header.file_size, size) - elf.DYNAMIC_ENTRY.size + 1
-                for position in range(header.offset, stop, elf.DYNAMIC_ENTRY.size):
-                    tag, value = elf.DYNAMIC_ENTRY.unpack_from(image, position)
-                    if module.start <= value < module.end:
-                        elf.DYNAMIC_ENTRY.pack_into(image, position, tag, (value - module.bias) % (1 << 64))
-        return bytes(image)
+    def _columns(self, module: Module) -> dict[str, Any]:
+        tables = tables_of(module, self._memory)
+        if tables and tables[0].memory is not self._memory:
+            identity = file_identity(module.local_path)
+        else:
+            identity = hashlib.sha256(repr(_defined(tables)).encode()).hexdigest()
+        try:
+            return Facts(f"symbols-{identity}").get("table", lambda: _demangled_columns(tables, module.name))
+        except DemanglerStopped as stop:
+            notice(f"the C++ names in {printable(module.name)} stay mangled: {stop}")
+            return _as_columns(tables, _defined(tables), {})
 
 
-def _parse(image: bytes | str, with_symtab: bool) -> "lief.ELF.Binary | None":
-    return elf.parse_with_lief(image, parse_symtab_symbols=with_symtab, parse_notes=False) if image else None
+def _defined(tables: list[Table]) -> list[Entry]:
+    return [entry for table in tables for entry in entries(table) if entry.linker_name and entry.value]
 
 
-def _defined(binary: "lief.ELF.Binary | None") -> Iterator["lief.ELF.Symbol"]:
-    for symbol in binary.symbols if binary else ():
-        if symbol.shndx and (symbol.is_function or symbol.is_variable) and isinstance(symbol.name, str):
-            yield symbol
-
-
-def _columns(image: bytes | str, library: str) -> dict[str, Any]:
-    if (len(image) if isinstance(image, bytes) else os.path.getsize(image)) > SLOW_IMAGE:
+def _demangled_columns(tables: list[Table], library: str) -> dict[str, Any]:
+    found = _defined(tables)
+    if len(found) > MANY_SYMBOLS:
         notice(f"reading the symbols of {printable(library)}; this happens once", only_on_terminal=True)
-    binary = _parse(image, with_symtab=True)
-    found = set()
-    for symbol in _defined(binary):
-        linker_name = str(symbol.name).partition("@")[0]
-        name = linker_name
-        if linker_name.startswith("_Z") and len(linker_name) <= MAX_MANGLED:
-            symbol.name = linker_name
-            name = symbol.demangled_name or linker_name
-        if linker_name and symbol.value:
-            found.add((symbol.value, symbol.size, symbol.is_function, name, linker_name))
-    rows = sorted(found, key=lambda row: (row[0], not row[3].startswith("_"), -len(row[3]), row))
+    return _as_columns(tables, found, demangled(entry.linker_name for entry in found))
+
+
+def _as_columns(tables: list[Table], found: list[Entry], names: dict[str, str]) -> dict[str, Any]:
+    unique = {(value, size, is_code, names.get(name, name), name) for value, size, is_code, name in found}
+    rows = sorted(unique, key=lambda row: (row[0], not row[3].startswith("_"), -len(row[3]), row))
     titles = ("values", "sizes", "is_code", "names", "linker_names")
     columns: dict[str, Any] = {title: [row[number] for row in rows] for number, title in enumerate(titles)}
-    return columns | {"has_locals": bool(binary and len(binary.symtab_symbols))}
+    return columns | {"has_locals": any(table.has_locals for table in tables)}

@@ -9,6 +9,7 @@ import numpy as np
 from ddrshell.errors import ShellError
 from ddrshell.heap.census import Census, empty_census, walk_heap
 from ddrshell.heap.layout import HeapLayout
+from ddrshell.jvm.classes import JavaClass
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.roots import RootGroup
 from ddrshell.jvm.vm import Vm
@@ -80,6 +81,11 @@ class Heap:
         graph = self.reach().graph  # The search reports broken references, which make any size partial.
         roots = np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)])
         return Dominators(graph.edges, roots, graph.index.sizes)
+
+    def live_instances(self, java_class: JavaClass) -> list[JavaObject]:
+        index = self.index()
+        nodes = index.instances(lambda found: found is java_class)
+        return [index.object(node) for node in nodes[self.reach().live(nodes)]]
 
     def node_of(self, found: JavaObject) -> int:
         node = self.index().node_at(found.address)

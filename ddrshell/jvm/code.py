@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ddrshell.dump.core import Core, NativeThread
 from ddrshell.dump.x86 import Registers
 from ddrshell.jvm.bytecodes import Bytecode
 from ddrshell.jvm.classes import JavaMethod
@@ -47,8 +46,6 @@ class Area(NamedTuple):
 
 
 class Code(ABC):
-    core: Core
-
     @abstractmethod
     def at(self, address: int) -> Generated | None: ...
 
@@ -71,10 +68,6 @@ class Code(ABC):
     @abstractmethod
     def areas(self) -> Iterator[Area]:
         """The code cache and the threads' stacks."""
-
-    def native_thread(self, thread: JavaThread) -> NativeThread | None:
-        """The thread's registers, if the core has them."""
-        return self.core.threads.get(thread.native_id or 0)
 
     def saved_context(self, thread: JavaThread) -> int | None:
         """The address of the ucontext_t that the VM noted when this thread crashed."""

@@ -9,16 +9,18 @@ from ddrshell.jvm.lost import LostVm
 from ddrshell.jvm.vm import Vm
 from ddrshell.problems import Problems
 
+LAUNCHER_LIBRARY = "libjli.so"
+
 
 def open_vm(core: Core, problems: Problems) -> Vm:
     """What the user should know of the file is left in `problems`."""
     try:
         vm = _find_vm(core, problems)
+    except CannotOpen:
+        raise
     except ShellError as error:
-        if not core.cut_off:
-            raise
         vm = LostVm(core, problems, str(error))
-    for message in (*core.contents.remarks, *losses(vm)):
+    for message in (*core.contents.remarks, *losses(vm), *vm.opening_remarks()):
         problems.report(message)
     return vm
 
@@ -32,5 +34,9 @@ def _find_vm(core: Core, problems: Problems) -> Vm:
         vm: Vm | None = import_module(f"ddrshell.jvm.{backend}.vm").find_vm(core, problems)
         if vm is not None:
             return vm
+    if core.cut_off:
+        return LostVm(core, problems, "what would identify one is in the part that is missing")
+    if LAUNCHER_LIBRARY in names:
+        return LostVm(core, problems, "the Java launcher had not yet loaded it")
     process = core.index["arguments"] or "an unnamed process"
     raise CannotOpen(f"it is a core of '{process}', with no OpenJ9 or HotSpot VM in it")

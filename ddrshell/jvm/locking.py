@@ -109,8 +109,7 @@ class Locking:
         for lock in owned:
             entry = Entry("java.util.concurrent", lock.holds, shared=lock.shared)
             concurrent.setdefault(lock.object, Hold(lock.object)).entries.append(entry)
-        self._report_unexplained(thread)
-        return [*self.monitor_holds(thread), *concurrent.values()]
+        return [*self.monitor_holds(thread), *self._unexplained(thread), *concurrent.values()]
 
     @remembered
     def contended_synchronizers(self) -> Mapping[int, Sequence[Synchronizer]]:
@@ -159,13 +158,20 @@ class Locking:
         )
         return Monitor(state, count, blocked, waiting, parked)
 
-    def _report_unexplained(self, thread: JavaThread) -> None:
-        """A thread at rest holds each monitor that names it as the owner. A running one may be in between."""
-        if thread.state == "RUNNABLE" or not (owned := self._contended_monitors().get(thread)):
-            return
-        wait = self.wait_of(thread)
-        for address in owned - {hold.object for hold in self.monitor_holds(thread)} - {wait and wait.object}:
-            self.problems.report(f'"{thread.name}" owns the monitor of {address:#x}, but no frame shows it', address)
+    def _unexplained(self, thread: JavaThread) -> list[Hold]:
+        """The monitors that name the thread as their owner, though none of its frames shows them."""
+        wait, holds = self.wait_of(thread), []
+        candidates = {*self._contended_monitors().get(thread, ()), *self.vm.locks.possibly_held(thread)}
+        for address in sorted(candidates - {hold.object for hold in self.monitor_holds(thread)}):
+            with self.problems.guard(f"the owner of {address:#x}"):
+                state = self.vm.locks.state(address)
+                if state.owner is not thread or (wait and wait.relation != "parked" and wait.object == address):
+                    continue
+                holds.append(Hold(address, [Entry("unknown code", state.entries or 1)]))
+                if thread.state != "RUNNABLE":  # A running thread may be between the lock and its note of it.
+                    message = f'"{thread.name}" owns the monitor of {address:#x}, but no frame shows it'
+                    self.problems.report(message, address)
+        return holds
 
     @remembered
     def _contended_monitors(self) -> Mapping[JavaThread, set[int]]:

@@ -1,7 +1,7 @@
 """What a backend must know of monitors. `locking.py` builds the whole picture from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -75,6 +75,10 @@ class Locks(ABC):
 
     @abstractmethod
     def world_stop(self) -> WorldStop | None: ...
+
+    def possibly_held(self, thread: JavaThread) -> Iterable[int]:
+        """Objects whose lock may name the thread though its frames do not show them. Needs no scan of the heap."""
+        return ()
 
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
         raise Unsupported("only OpenJ9 keeps monitor records; leave out --records")

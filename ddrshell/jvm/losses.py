@@ -1,11 +1,11 @@
-"""What a cut-off core is missing, and what that costs."""
+"""What a damaged core is missing, and what that costs."""
 
 from bisect import bisect_right
 from contextlib import suppress
 
 from ddrshell.dump.memory import Gap
 from ddrshell.errors import ShellError
-from ddrshell.jvm.lost import LostVm
+from ddrshell.jvm.lost import STILL_ANSWER
 from ddrshell.jvm.vm import Vm
 from ddrshell.text import counted, size_text
 
@@ -16,6 +16,8 @@ def losses(vm: Vm) -> list[str]:
     """Sentences for the user; none if the core is whole."""
     core, gaps = vm.core, vm.core.cut_off
     costs = [] if core.threads else ["every thread's registers, and so native stacks and running Java frames"]
+    if vm.lost and not gaps:
+        return [f"no VM can be read: {vm.lost}. {STILL_ANSWER} still answer"]
     if not gaps:
         return [f"the core's notes are cut off or broken. Lost: {costs[0]}"] if costs else []
     missing = sum(gap.end - gap.start for gap in gaps)
@@ -23,9 +25,9 @@ def losses(vm: Vm) -> list[str]:
     amount = (
         f"the core is cut off: {size_text(missing)} of its {size_text(expected)} is missing, from {gaps[0].start:#x}"
     )
-    if isinstance(vm, LostVm):
-        raw = "Only commands on raw memory work, such as !hexdump, !find, !mappings and !registers"
-        return [amount, f"no VM can be read in the rest: {vm.reason}. {raw}"]
+    if vm.lost:
+        left = f"{STILL_ANSWER} answer from what is left" if core.threads else "!modules, !hexdump and !find answer"
+        return [amount, f"no VM can be read in the rest: {vm.lost}. {left}"]
     in_heap = _heap_bytes(vm, gaps)
     costs += [f"{size_text(in_heap)} of the Java heap"] if in_heap else []
     stacks = sum(not core.memory.readable(thread.registers["rsp"]) for thread in core.threads.values())

@@ -1,17 +1,20 @@
-"""Stands in for a VM whose own structures were cut off the core, so that raw memory can still be examined."""
+"""Stands in for a VM whose own structures cannot be read, so that the process can still be examined as gdb would."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 from ddrshell.dump.core import Core
-from ddrshell.errors import Damaged
+from ddrshell.errors import Unsupported
+from ddrshell.jvm.code import Area, Code, Position
 from ddrshell.jvm.vm import Vm, VmInfo
 from ddrshell.layout.table import Types
 from ddrshell.problems import Problems
 
+STILL_ANSWER = "!analyze, !nativestack, !registers, !modules, !mappings, !hexdump and !find"
+
 
 class NoTypes(Types):
-    source = "this cut-off core"
+    source = "this core, whose VM is lost"
 
     def names(self) -> Iterable[str]:
         return ()
@@ -26,21 +29,44 @@ class NoTypes(Types):
         return None
 
 
+class NoCode(Code):
+    def at(self, address: int) -> None:
+        return None
+
+    def positions(self, instruction: range) -> list[Position]:
+        return []
+
+    def areas(self) -> Iterator[Area]:
+        return iter(())
+
+    def _refuse(self, _: object) -> NoReturn:
+        raise Unsupported("no Java code can be read in this core")
+
+    bodies = bytecodes = runs = _refuse  # type: ignore[assignment]
+
+
 class LostVm(Vm):
-    family = "cut-off"
+    code = NoCode()
 
     def __init__(self, core: Core, problems: Problems, reason: str) -> None:
         super().__init__(core, NoTypes(core.memory), problems)
-        self.reason = reason
-        self._refusal = f"the core is cut off, and no VM can be read in what is left: {reason}"
+        self.family = "cut-off" if core.cut_off else "lost"
+        self.lost = reason
+        self._refusal = f"no VM can be read in this core: {reason}"
 
     def info(self) -> VmInfo:
         self.problems.report(self._refusal)
-        return VmInfo("unknown", None, None, None, self.core.index["arguments"] or None, {})
+        return VmInfo("unknown", None, None, None, None, {})
+
+    def incident(self) -> None:
+        return None
+
+    def thread_stacks(self) -> list[tuple[int, range]]:
+        return []
 
     def _refuse(self) -> NoReturn:
-        raise Damaged(self._refusal)
+        raise Unsupported(self._refusal)
 
-    classes = objects = threads = locks = code = heap_shape = roots = native_blocks = z_heap = property(_refuse)
+    classes = objects = threads = locks = heap_shape = roots = native_blocks = z_heap = property(_refuse)
     thread_type = class_type = method_type = property(_refuse)
-    incident = anchors = flags = startup_properties = _refuse
+    anchors = flags = startup_properties = _refuse

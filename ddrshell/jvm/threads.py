@@ -13,7 +13,7 @@ MAX_FRAMES = 1_000_000
 
 State = Literal["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED", "UNKNOWN"]
 FrameKind = Literal["interpreted", "compiled", "inlined", "native"]  # native: a native method
-How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent"]
+How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", "unknown code"]
 
 
 @dataclass(eq=False)

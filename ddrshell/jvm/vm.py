@@ -1,17 +1,18 @@
 """The JVM in a dump: a few narrow services that each backend supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.dump.core import Core
+from ddrshell.dump.core import Core, NativeThread
 from ddrshell.errors import Unsupported
 from ddrshell.jvm.blocks.model import NativeBlocks
-from ddrshell.jvm.classes import Classes
+from ddrshell.jvm.classes import Classes, JavaClass
 from ddrshell.jvm.locks import Locks
-from ddrshell.jvm.objects import Objects
-from ddrshell.jvm.threads import Threads
+from ddrshell.jvm.objects import JavaObject, Objects
+from ddrshell.jvm.pairing import paired_threads
+from ddrshell.jvm.threads import JavaThread, Threads
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
@@ -32,7 +33,7 @@ class VmInfo(NamedTuple):
     version: str | None
     java_version: str | None
     collector: str | None
-    command_line: str | None
+    options: str | None  # as the VM got them, from the environment and from files too
     details: Mapping[str, str]  # how references are stored, how locks work, ...
 
 
@@ -49,6 +50,7 @@ class Vm(ABC):
     thread_type: str  # the C type at a platform thread's address
     class_type: str
     method_type: str
+    lost: str | None = None  # why only native state can be read
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
 
     def __init__(self, core: Core, types: Types, problems: Problems) -> None:
@@ -56,6 +58,29 @@ class Vm(ABC):
         self.memory = core.memory
         self.types = types
         self.problems = problems
+        # The live objects of a class. The session supplies it, as walking the heap lies a layer up.
+        self.search_heap: Callable[[JavaClass], Sequence[JavaObject]] | None = None
+
+    def known_threads(self) -> Sequence[JavaThread]:
+        """The platform threads, for an answer about native state that does not depend on them."""
+        return () if self.lost else self.threads.platform()
+
+    def native_thread(self, native_id: int | None) -> NativeThread | None:
+        """The core's record of the thread that the VM knows by this id, with its registers."""
+        return self._native_threads.get(native_id or 0)
+
+    @cached_property
+    def _native_threads(self) -> Mapping[int, NativeThread]:
+        with self.problems.held_back():  # Whoever lists the threads reports their damage.
+            return paired_threads(self.core.threads, self.thread_stacks())
+
+    @abstractmethod
+    def thread_stacks(self) -> Iterable[tuple[int, range]]:
+        """Each platform thread's id, as the VM recorded it, with each stack that the thread may be running on."""
+
+    def opening_remarks(self) -> Iterable[str]:
+        """What the user should know of this VM before any answer."""
+        return ()
 
     @cached_property
     def shapes(self) -> Shapes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from ddrshell.dump.memory import Memory
@@ -11,6 +12,7 @@ from ddrshell.layout.table import CType, Field, Scalar, Types
 GLOBAL = ""  # The scope of constants that belong to no class.
 MAX_ENTRIES = 50_000
 QUALIFIERS = re.compile(r"\b(?:const|volatile)\b")
+ATOMIC = re.compile(r"Atomic<(.*)>")  # Since JDK 26. Its one member is the value (runtime/atomic.hpp).
 # Each table: its symbol, the prefix of its layout symbols, and its columns with their readers.
 TABLES = {
     "types": (
@@ -98,11 +100,16 @@ class VmStructsTypes(Types):
         return self._types.get(name)
 
     def target(self, spelling: str) -> str:
-        return QUALIFIERS.sub("", spelling).strip().rstrip("* ")
+        return _bare(spelling).rstrip("* ")
 
     def _scalar(self, spelling: str) -> Scalar | None:
-        bare = QUALIFIERS.sub("", spelling).strip()
+        bare = _bare(spelling)
         return Scalar(8) if bare.endswith("*") else self._integers.get(bare) or SCALARS.get(bare)
 
     def _declared(self, name: str) -> CType:
         return self._types.setdefault(name, CType(name, None, 0, {}, {}))
+
+
+@cache
+def _bare(spelling: str) -> str:
+    return ATOMIC.sub(r"\1", QUALIFIERS.sub("", spelling)).strip()

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from ddrshell.dump import elf
 from ddrshell.dump.memory import WORD
 from ddrshell.dump.signals import SignalContext, apparent_contexts
+from ddrshell.dump.unwinding.rules import caller_by
+from ddrshell.dump.unwinding.tables import UnwindTables
 from ddrshell.dump.x86 import Registers, follows_call
 from ddrshell.errors import Damaged
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.rules import caller_by
-from ddrshell.native.tables import UnwindTables
 
 MAX_SCAN = 1 << 17
 MAX_FRAME = 1 << 12

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from ddrshell.dump.memory import END
+from ddrshell.dump.unwinding.ehframe import description_at
 from ddrshell.dump.x86 import LONGEST_INSTRUCTION, disassembler
 from ddrshell.errors import Damaged
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.ehframe import description_at
 from ddrshell.native.names import CodeName, Names
 
 BAD = "(bad)"
@@ -87,7 +87,7 @@ class Disassembly:
 
     def extent_at(self, pc: int) -> range | None:
         """The function, compiled method or stub that an address is in."""
-        module = self.names.module_at(pc)
+        module = self._core.module_at(pc)
         if module is None:
             code = self._vm.code.at(pc)
             return range(code.start, code.end) if code else None

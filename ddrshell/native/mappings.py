@@ -7,7 +7,6 @@ from ddrshell.dump import elf
 from ddrshell.dump.modules import Module
 from ddrshell.jvm.code import Area
 from ddrshell.jvm.vm import Vm
-from ddrshell.native.names import Names
 from ddrshell.problems import remembered
 
 PERMISSIONS = {elf.READABLE: "r", elf.WRITABLE: "w", elf.EXECUTABLE: "x"}
@@ -30,7 +29,6 @@ class Mappings:
 
     @remembered
     def all(self) -> list[Mapping]:
-        core, names = self._core, Names(self._vm)
         places: dict[int, tuple[int, str | None]] = {}
         for segment in core.segments:
             letters = "".join(letter if segment.flags & flag else "-" for flag, letter in PERMISSIONS.items())
@@ -41,7 +39,7 @@ class Mappings:
         found = []
         for start, (end, permissions) in sorted(places.items()):
             held = sum(extent.end - extent.start for extent in core.memory.held(start, end))
-            found.append(Mapping(start, end, permissions, held, names.module_at(start), []))
+            found.append(Mapping(start, end, permissions, held, self._core.module_at(start), []))
         for area in self._areas():
             position = max(bisect_right(found, area.start, key=lambda mapping: mapping.start) - 1, 0)
             while position < len(found) and found[position].start < area.end:
@@ -60,7 +58,7 @@ class Mappings:
         with self.problems.guard("the code cache and the stacks"):
             areas.extend(vm.code.areas())
         with self.problems.guard("the threads"):
-            known = {native.id for thread in vm.threads.platform() if (native := vm.code.native_thread(thread))}
+            known = {native.id for thread in vm.known_threads() if (native := vm.native_thread(thread.native_id))}
             for native in self._core.threads.values():
                 if native.id not in known:
                     sp = native.registers["rsp"]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from ddrshell.dump.memory import WORD
 from ddrshell.dump.signals import SignalContext, context_at
+from ddrshell.dump.unwinding.rules import caller_by
+from ddrshell.dump.unwinding.tables import UnwindTables
 from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
 from ddrshell.jvm.code import JavaRun
@@ -12,8 +14,6 @@ from ddrshell.jvm.threads import MAX_FRAMES, Frame, JavaThread
 from ddrshell.jvm.vm import Vm
 from ddrshell.native.guesses import Guesses
 from ddrshell.native.names import CodeName, Names
-from ddrshell.native.rules import caller_by
-from ddrshell.native.tables import UnwindTables
 
 MAX_GUESSES = 256
 MAX_SIGNALS = 1000
@@ -47,18 +47,18 @@ class Unwinder:
     def __init__(self, vm: Vm) -> None:
         self.vm = vm
         self.names = Names(vm)
-        self.tables = UnwindTables(vm.memory, self.names)
+        self.tables = UnwindTables(vm.core)
         self.guesses = Guesses(vm, self.tables)
 
     def threads(self) -> list[JavaThread | int]:
         """Java's platform threads, then the kernel ids of the others."""
-        java = self.vm.threads.platform()
-        taken = {native.id for thread in java if (native := self.vm.code.native_thread(thread))}
+        java = self.vm.known_threads()
+        taken = {native.id for thread in java if (native := self.vm.native_thread(thread.native_id))}
         return [*java, *(number for number in self.vm.core.threads if number not in taken)]
 
     def thread_of(self, kernel_id: int) -> JavaThread | int:
         """The Java thread that the core's registers with this id belong to, or else the id."""
-        owners = ((thread, self.vm.code.native_thread(thread)) for thread in self.vm.threads.platform())
+        owners = ((thread, self.vm.native_thread(thread.native_id)) for thread in self.vm.known_threads())
         return next((thread for thread, native in owners if native and native.id == kernel_id), kernel_id)
 
     def stack(self, thread: JavaThread | int) -> NativeStack:
@@ -71,7 +71,7 @@ class Unwinder:
         with self.vm.problems.guard(f"the signal context of {thread.name}"):
             if address := code.saved_context(thread):
                 walk.saved = context_at(self.vm.memory, address)
-        native = code.native_thread(thread)
+        native = self.vm.native_thread(thread.native_id)
         return walk.run(native.registers if native else None)
 
 

@@ -33,10 +33,12 @@ def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | 
     return thread.carrier or thread
 
 
-def native_stack_records(thread: JavaThread | int, stack: NativeStack) -> Iterator[Record]:
+def native_stack_records(thread: JavaThread | int, stack: NativeStack, vm_lost: bool = False) -> Iterator[Record]:
     """`thread` is a Java thread, or the kernel id of another."""
     java, kernel_id = (None, thread) if isinstance(thread, int) else (thread, thread.native_id)
-    yield heading(f"thread {kernel_id}" + (f"  {thread_title(java)}" if java else ", not a Java thread"))
+    yield heading(
+        f"thread {kernel_id}" + (f"  {thread_title(java)}" if java else "" if vm_lost else ", not a Java thread")
+    )
     for depth, frame in enumerate(stack.frames):
         if frame.gap:
             yield _gap(java, kernel_id, frame.gap)

@@ -148,7 +148,7 @@ class StructureReport:
         link = Pointer(target.address, type_command(self._session, target.shape.name) if is_structure else "!hexdump")
         with suppress(Damaged):
             if (text := text_at(target)) is not None:
-                return Reading(value, quoted(text, SHOWN_TEXT), link, text)
+                return Reading(value, quoted(text, self._session.scope.text_limit(SHOWN_TEXT)), link, text)
         name = name_of(self._vm, target) if is_structure else None
         return Reading(value, name or "", link, name)
 

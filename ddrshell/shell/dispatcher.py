@@ -85,15 +85,20 @@ class Dispatcher:
         self.session.command_words = taken_words(self.registry)
         self.session.views = self.registry.views.of
         self.session.problems.drain()  # Completion may have left some.
+        reads_dump = first.command.role == "plugin"
+        if reads_dump:
+            self.session.require_unchanged()
         with self._redirected(pipeline):
             line = Line(number, self.renderer)
             try:
                 records = self._start(first, line, rest)
                 for position, stage in enumerate(rest, 1):
                     records = self._follow(stage, records, line, rest[position:])
-                for found in remarked(records, self.session, line) if first.command.role == "plugin" else records:
+                for found in remarked(records, self.session, line) if reads_dump else records:
                     self.renderer.show(found, number)
                     line.show_problems()
+                if reads_dump:
+                    self.session.require_unchanged()
             finally:
                 line.problems += self.session.problems.drain()
                 line.finish()

@@ -5,12 +5,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from ddrshell.dump.sources import Sources
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.outputs import appended_file
+from ddrshell.shell.bus_errors import bus_errors_reported
 from ddrshell.shell.copying import Copying
 from ddrshell.shell.dispatcher import Dispatcher, Quit
 from ddrshell.shell.registry import Registry
@@ -32,6 +34,7 @@ def run(options: Namespace) -> int:
 def _run(options: Namespace, files: ExitStack) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     renderer: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
+    files.enter_context(bus_errors_reported(partial(_last_words, renderer)))
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
         commands = [line for kind, text in options.inputs for line in _commands(kind, text)]
@@ -66,6 +69,11 @@ def _run(options: Namespace, files: ExitStack) -> int:
         warn(f"cannot write the output: {error.strerror}")
         return 1
     return dispatcher.status
+
+
+def _last_words(renderer: Renderer, message: str) -> None:
+    renderer.error(message, None)
+    sys.stdout.flush()
 
 
 def _open_copy(path: Path, keep: list[Path], overwrite: bool, files: ExitStack) -> BinaryIO:

@@ -20,6 +20,7 @@ from ddrshell.triage.registers import register_records
 from ddrshell.triage.wording import Wording
 
 CAUSE, LOCKS, HEAP = "Cause", "Locks", "Heap"
+NEED_NO_VM = ("!disassemble", "!nativestack", "!mappings")
 
 
 class Section(NamedTuple):
@@ -44,6 +45,11 @@ class Analysis:
             failure = Failure(self.session, self.wording, self._meanings)
         if failure:
             yield from self._failure(failure)
+        if lost := self.session.vm.lost:
+            with self.part("the VM"):
+                self.session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
+            yield from self._section("Next", lambda: self._advice(failure))
+            return
         yield from self._section(LOCKS, lambda: health.hang_records(self.wait_graph, self.wording))
         yield from self._section(
             HEAP,
@@ -135,6 +141,9 @@ class Analysis:
             steps["!histogram"] = "the classes that fill the heap"
         if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and _keeps_tags(self.session):
             steps["!nativememinfo"] = "the VM's native memory by category"
+        if self.session.vm.lost:
+            steps = {command: why for command, why in steps.items() if command.startswith(NEED_NO_VM)}
+            steps |= {"!nativestack --all": "what each thread was doing", "!modules": "which libraries were loaded"}
         width = max(map(len, steps.values()), default=0)
         for command, why in steps.items():
             yield record("next_step", f"  {why:<{width}}  {command}", next=command, why=why)

@@ -39,7 +39,8 @@ class Cause:
         native_id = self.incident().native_id
         if native_id is None:
             return None
-        return next((found for found in self._vm.threads.platform() if found.native_id == native_id), native_id)
+        recorded = (found for found in self._vm.known_threads() if found.native_id == native_id)
+        return next(recorded, None) or self.unwinder.thread_of(native_id)
 
     def refused_block(self) -> int | None:
         with suppress(Unsupported):  # The VM keeps no tags.
@@ -95,7 +96,7 @@ class Cause:
     def _under_handlers(self, found: Incident) -> Incident:
         """A signal counts only if unwinding passes through its frame. Handled ones lie about on every stack."""
         native_id = found.native_id
-        threads = (thread for thread in self._vm.threads.platform() if thread.native_id == native_id)
+        threads = (thread for thread in self._vm.known_threads() if thread.native_id == native_id)
         thread = next(threads, native_id if native_id in self._core.threads else None)
         for frame in reversed(self.unwinder.stack(thread).frames) if thread else ():
             if frame.signal and not frame.guessed and (info := frame.signal.info):

@@ -200,7 +200,9 @@ class Failure:
     def _thread_text(self) -> str | None:
         if self._java:
             return f"{self._wording.thread(self._java)}  {thread_link(self._java)}"
-        return None if self.thread is None else f"{self.thread}, which is no Java thread"
+        if self.thread is None:
+            return None
+        return str(self.thread) if self._vm.lost else f"{self.thread}, which is no Java thread"
 
     def _target(self, trap: Trap) -> str | None:
         address = trap.info.fault_address

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.describe import object_link
-from ddrshell.jvm.hangs import WaitGraph
+from ddrshell.jvm.hangs import UNFOLLOWED, WaitGraph
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.vm import Vm
 from ddrshell.records import Pointer, Record, note, record
@@ -38,7 +38,7 @@ def hang_records(graph: WaitGraph, wording: Wording) -> Iterator[Record]:
     if len(cycles) > SHOWN_CYCLES:
         yield note(f"  and {counted(len(cycles) - SHOWN_CYCLES, 'more deadlock')}")
     if not cycles:
-        yield note("  no deadlock" + " among the locks that could be read" * graph.locking.problems.partial)
+        yield note(f"  no deadlock{graph.locking.problems.among('locks')}; not followed: {UNFOLLOWED}")
     notable = [queue for queue in graph.queues if queue.ownership.lost_owner or len(queue.threads) >= LONG_QUEUE]
     for wait, (owner, lost, _), threads in notable[:SHOWN_CYCLES]:
         holder = ", whose owner has died" if lost else f", held by {wording.thread(owner)}" if owner else ""
@@ -82,7 +82,8 @@ def suspect_records(heap: "Heap", wording: Wording) -> Iterator[Record]:
     tree, index = heap.dominators(), heap.index()
     live = int(tree.retained[tree.children(TOP)].sum())
     found = suspects(index, tree, max(int(live * SUSPECT_SHARE), 1))
-    yield note(f"  {size_text(live)} is live" + f", and nothing retains {SUSPECT_SHARE:.0%} of that" * (not found))
+    nothing = f", and nothing{heap.problems.among('objects')} retains {SUSPECT_SHARE:.0%} of that"
+    yield note(f"  {size_text(live)} is live{'' if found else nothing}")
     for nodes, retained in found[:SHOWN_SUSPECTS]:
         largest, pile = index.object(nodes[0]), index.object(accumulation_point(index, tree, int(nodes[0])))
         holder = wording.object(largest) if len(nodes) == 1 else f"{len(nodes):,} of {largest.java_class.name}"

@@ -7,8 +7,11 @@ from importlib.resources import files
 from ddrshell import __version__
 from ddrshell.jvm.incident import Reason
 from ddrshell.records import Record, labelled
+from ddrshell.dump.arguments import command_line
 from ddrshell.triage.analysis import HEAP, LOCKS, Analysis
+from ddrshell.dump.arguments import command_line
 from ddrshell.triage.drawing import wait_drawings
+from ddrshell.dump.arguments import command_line
 from ddrshell.triage.markup import Markup, tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -68,9 +71,9 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
             yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
     if section == HEAP and analysis.with_heap:
         from ddrshell.heap.model import Heap
-        from ddrshell.triage.treemap import Treemap
+        from ddrshell.dump.arguments import command_line
+from ddrshell.triage.treemap import Treemap
 
-        with analysis.part("the treemap"):
             yield Treemap(analysis.session.service(Heap), analysis.wording).figure()
 
 
@@ -80,5 +83,5 @@ def _about(analysis: Analysis) -> dict[str, object]:
     with analysis.part("the VM's description"):
         info = vm.info()
         about["VM"] = " ".join(filter(None, [info.name or vm.family, info.version]))
-        about |= {"Java": info.java_version, "collector": info.collector, "command line": data(info.command_line)}
+        about |= {"Java": info.java_version, "collector": info.collector, "command line": data(command_line(vm.core))}
     return about

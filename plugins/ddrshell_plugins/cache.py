@@ -17,8 +17,8 @@ PARTS = {
 def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -> Iterator[Record]:
     """Show or clear the private disk cache.
 
-    All of it can be made again. Clearing leaves the compiled kernels, which hold nothing of any dump, and the unpacked
-    copy of a dump that is open. It needs no dump: ddrshell -c '!cache --clear'.
+    All of it can be made again. Clearing leaves only the unpacked copy of a dump that is open. It needs no dump:
+    ddrshell -c '!cache --clear'.
 
     Example:
         !cache
@@ -27,7 +27,7 @@ def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -
         store.clear()
     for name, purpose in PARTS.items():
         folder = cache_root() / name
-        if clear and name == "facts":
+        if clear and name != "unpacked":
             shutil.rmtree(folder, ignore_errors=True)
         size = disk_use(folder)
         yield row("cache", {"size": size_text(size), "holds": purpose, "folder": folder}, path=folder, bytes=size)

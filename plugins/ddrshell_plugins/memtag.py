@@ -15,8 +15,11 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Address, Record, Session, ShellError, heading, note
+from ddrshell.records import caveat
 from ddrshell.reports.memory_tags import aborted_on, block_record, examine
 from ddrshell.text import counted
+
+NOT_CHECKED = "Freed blocks were not checked, and what libraries take from malloc themselves has no tags."
 
 
 def run(
@@ -49,4 +52,8 @@ def _all_corrupt(session: Session, owners: bool) -> Iterator[Record]:
         found.add(aborted)
         yield examine(session, aborted, owners)
         yield heading()
-    yield note(f"Total: {counted(len(found), 'damaged block')}." if found else "No damaged block.")
+    doubt = blocks.unsearched()
+    none = f"No damaged block{session.problems.among('blocks')}. {NOT_CHECKED}"
+    yield note(f"Total: {counted(len(found), 'damaged block')}." if found else none)
+    if doubt:
+        yield caveat(f"But {doubt}.")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Pointer, Record, Session, ShellError, heading, row
-from ddrshell.native.libraries import build_id, symbol_source
+from ddrshell.native.libraries import symbol_source
 
 SHORT_ID = 12
 
@@ -26,7 +26,7 @@ def run(
         raise ShellError(f"no mapped file has '{name}' in its path")
     for module in modules:
         refusal = module.file if isinstance(module.file, str) else None
-        identity, symbols = build_id(module), symbol_source(session.core, module)
+        identity, symbols = module.build_id, symbol_source(session.core, module)
         start, end = Pointer(module.start), Pointer(module.end)
         cells = {"start": start, "end": end, "build id": identity and identity[: None if name else SHORT_ID]}
         yield row(

@@ -30,4 +30,4 @@ def run(
         if number:
             yield heading()
         with session.problems.guard(f"the native stack of {each if isinstance(each, int) else each.name}"):
-            yield from native_stack_records(each, unwinder.stack(each))
+            yield from native_stack_records(each, unwinder.stack(each), bool(session.vm.lost))

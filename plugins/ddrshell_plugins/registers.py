@@ -34,7 +34,9 @@ def run(
         yield from register_records(Meanings(session, Wording()), trap.registers, trap.info.fault_address)
         return
     native = (
-        session.vm.code.native_thread(chosen) if isinstance(chosen, JavaThread) else session.core.threads.get(chosen)
+        session.vm.native_thread(chosen.native_id)
+        if isinstance(chosen, JavaThread)
+        else session.core.threads.get(chosen)
     )
     if native is None:
         forked = "; the VM dumped a fork of itself, which has only the dumping thread" * (

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddrshell.dump.memory import Extent, Memory
+from ddrshell.dump.unwinding.dwarf import Reader, evaluate
+from ddrshell.dump.unwinding.ehframe import Description
+from ddrshell.dump.unwinding.rules import caller_by, rules_at
 from ddrshell.errors import Damaged
-from ddrshell.native.dwarf import Reader, evaluate
-from ddrshell.native.ehframe import Description
-from ddrshell.native.rules import caller_by, rules_at
 
 STACK = Memory([Extent(0x1000, 0x1040, struct.pack("<8Q", *range(100, 108)), 0)])
 ENTRY = bytes.fromhex("0c0708 9001")  # The frame is at rsp+8, with the return address below it.

@@ -35,6 +35,7 @@ JVM_OPTIONS = {
     "generational": "-XX:+ZGenerational",
     "shengen": "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational",
     "nmt": "-XX:NativeMemoryTracking=summary",
+    "detail": "-XX:NativeMemoryTracking=detail",
     "compact": "-XX:+UseCompactObjectHeaders",
     "wide": "-XX:-UseCompressedOops",
     "wideclass": "-XX:-UseCompressedClassPointers",
@@ -51,7 +52,12 @@ JVM_OPTIONS = {
 }
 RETAKES = 12
 STAGES = ("damage", "free", "churn", "crash")
-VARIABLES = {"ask": {"ASK": "1"}, "gcore": {"HOW": "gcore"}}
+VARIABLES = {
+    "ask": {"ASK": "1"},
+    "gcore": {"HOW": "gcore"},
+    "jemalloc": {"PRELOAD": "libjemalloc.so.2"},
+    "tcmalloc": {"PRELOAD": "libtcmalloc_minimal.so.4"},
+}
 
 
 def missing(reason):

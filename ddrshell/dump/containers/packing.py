@@ -34,6 +34,7 @@ def _held_whole(core: Core, module: Module) -> bool:
 
 def write_pack(out: BinaryIO, core: Core, modules: list[Module], extras: Mapping[str, bytes]) -> None:
     """The core comes from its file, so it is as it was dumped. A module whose file is not here is left out."""
+    core.watch.require_in_place()
     files = {
         f"{contents.FILES}/{number}/{module.name}": module
         for number, module in enumerate(modules)

@@ -11,6 +11,7 @@ from typing import IO
 
 from ddrshell.dump.cache import cache_folder, disk_use, file_identity, size_setting
 from ddrshell.dump.containers.contents import CORE, Contents
+from ddrshell.leftovers import temporary
 from ddrshell.progress import notice
 
 FORMAT = 1
@@ -32,15 +33,13 @@ def unpacked(path: Path) -> tuple[Contents, IO[bytes]]:
         _drop_unused(entry.parent, size_setting("DDRSHELL_CACHE_MB", DEFAULT_LIMIT_MB << 20))
         partial = entry.with_suffix(PARTIAL)
         shutil.rmtree(entry, ignore_errors=True)
-        partial.mkdir(mode=0o700)
-        try:
+        with temporary(partial):
+            partial.mkdir(mode=0o700)
             listing = extract(path, partial)
             sizes = {file.name: file.stat().st_size for file in partial.iterdir()}
             (partial / LISTING).touch(0o600)
             (partial / LISTING).write_text(json.dumps({**listing, "sizes": sizes}))
             partial.rename(entry)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
         if found := _open(entry):
             return found
     raise OSError(0, f"{entry} changed as it was written")

@@ -61,15 +61,31 @@ def _xz(source: IO[bytes]) -> Iterator[bytes]:
 def _zstd(source: IO[bytes]) -> Iterator[bytes]:
     import zstandard
 
-    reader = zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(source, read_across_frames=True)
-    return blocks_of(reader.read, "zstd", zstandard.ZstdError)
+    reader = zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(source)
+    # Each read ends with its frame, so one that fails on what follows loses nothing.
+    return blocks_of(_until_padding(reader.read, source, "Unknown frame descriptor"), "zstd", zstandard.ZstdError)
 
 
 def _lz4(source: IO[bytes]) -> Iterator[bytes]:
     import lz4.frame
 
     file: Any = lz4.frame.LZ4FrameFile(source)
-    return blocks_of(file.read1, "lz4", RuntimeError)
+    return blocks_of(_until_padding(file.read1, source, "frameType_unknown"), "lz4", RuntimeError)
+
+
+def _until_padding(read: Callable[[int], bytes], source: IO[bytes], not_a_frame: str) -> Callable[[int], bytes]:
+    """A tape, dd or an upload may add zeros after the last frame. Only its error's text tells that from damage."""
+
+    def read_frames(size: int) -> bytes:
+        try:
+            return read(size)
+        except Exception as error:
+            rest = iter(lambda: source.read(BLOCK), b"")
+            if not_a_frame not in str(error) or any(block.strip(b"\0") for block in rest):
+                raise
+            return b""
+
+    return read_frames
 
 
 COMPRESSIONS = {

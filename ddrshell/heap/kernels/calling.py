@@ -3,12 +3,14 @@
 import ctypes
 import struct
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ddrshell.errors import ShellError
+from ddrshell.heap.kernels.probe import answers_rightly, probe
 from ddrshell.heap.kernels.tables import Tables
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,7 +36,7 @@ def kernel(function: Function) -> Function:
         kinds = tuple(_flatten(argument, words) for argument in arguments)
         if kinds not in entries:
             with _loading:
-                entries[kinds] = entries.get(kinds) or _Entry(function, arguments, kinds, len(words))
+                entries[kinds] = entries.get(kinds) or _entry_for(function, arguments, kinds, len(words))
         return entries[kinds].call(words)
 
     return cast(Function, call)
@@ -63,14 +65,49 @@ def _flatten_tables(tables: Tables, words: list[int]) -> object:
     return latest[1]
 
 
+def _entry_for(function: Callable[..., Any], arguments: Any, kinds: object, words: int) -> "_Entry":
+    from ddrshell.heap.kernels import loading
+
+    if code := loading.stored(function, kinds):
+        return _Entry(function, code, words)
+    if not _compiler_is_sound():
+        raise _bad_compiler("gives a wrong answer to a known question")
+    code = loading.compiled_here(function, arguments, _parts)
+    entry = _Entry(function, code, words)
+    loading.store(function, kinds, code)
+    return entry
+
+
+@cache
+def _compiler_is_sound() -> bool:
+    from ddrshell.heap.kernels.loading import compiled_here
+
+    entries: list[_Entry] = []
+
+    def call(*arguments: Any) -> Any:
+        words: list[int] = []
+        _flatten(arguments, words)
+        if not entries:
+            entries.append(_Entry(probe, compiled_here(probe, arguments, ()), len(words)))
+        return entries[0].call(words)
+
+    return answers_rightly(call)
+
+
+def _bad_compiler(fault: str) -> ShellError:
+    from ddrshell.heap.kernels.loading import compiler
+
+    return ShellError(f"cannot compile the heap kernels: {compiler()} {fault}; install another release of numba")
+
+
 class _Entry:
-    def __init__(self, function: Callable[..., Any], arguments: Any, kinds: object, words: int) -> None:
+    def __init__(self, function: Callable[..., Any], code: tuple[dict[str, Any], bytes], words: int) -> None:
         from ddrshell.heap.kernels.loading import loaded
 
-        call, address = loaded(function, arguments, kinds, _parts)
+        call, address = code[0], loaded(code)
         # The first two are where to put the result and an exception.
         if not address or call["parameters"] != 2 + words:
-            raise TypeError(f"this release of numba passes the arguments of {function.__name__} in an unknown way")
+            raise _bad_compiler(f"passes the arguments of {function.__name__} in an unknown way")
         self._name, self._results = function.__name__, struct.Struct("".join(call["results"]))
         self._code = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * call["parameters"])(address)
 

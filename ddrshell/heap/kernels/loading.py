@@ -11,48 +11,64 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from llvmlite import binding
 
-from ddrshell.dump.cache import cache_folder
+from ddrshell.dump.cache import read_private, require_private, usable_folder
 from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
 from ddrshell.progress import notice
 
+Code = tuple[dict[str, Any], bytes]  # how to call it, and an object file
 UNUSED_SECONDS = 7 * 24 * 3600
 _engines: list[Any] = []  # Each owns the memory that its code is in.
 
 
-def loaded(
-    function: Callable[..., Any], arguments: Sequence[Any], kinds: object, parts: Sequence[Callable[..., Any]]
-) -> tuple[dict[str, Any], int]:
-    """How to call the code for arguments of these kinds, and its address."""
+def compiled_here(function: Callable[..., Any], arguments: Sequence[Any], parts: Sequence[Callable[..., Any]]) -> Code:
+    _announce()
+    from ddrshell.heap.kernels.compiling import compiled
+
+    return compiled(function, arguments, parts, _target())
+
+
+def stored(function: Callable[..., Any], kinds: object) -> Code | None:
+    """The code that an earlier run made for arguments of these kinds."""
     folder = _code_folder()
-    path = folder and folder / f"{function.__name__}-{zlib.crc32(repr((function.__module__, kinds)).encode()):08x}"
-    found = _stored(path) if path else None
-    if found is None:
-        _announce()
-        from ddrshell.heap.kernels.compiling import compiled
-
-        found = compiled(function, arguments, parts, _target())
-        if path:
-            with suppress(OSError, ShellError), new_file(path, (), overwrite=True) as file:
-                file.write(zlib.compress(json.dumps(found[0]).encode() + b"\n" + found[1]))
-    call, code = found
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    _engines.append(engine)
-    return call, engine.get_function_address(call["symbol"])
-
-
-def _stored(path: Path) -> tuple[dict[str, Any], bytes] | None:
-    with suppress(OSError, ValueError, zlib.error):  # zlib's checksum catches a file that was cut or altered.
-        call, _, code = zlib.decompress(path.read_bytes()).partition(b"\n")
+    content = read_private(folder / _file_name(function, kinds)) if folder else None
+    with suppress(ValueError, zlib.error):  # zlib's checksum catches a file that was cut or altered.
+        call, _, code = zlib.decompress(content or b"").partition(b"\n")
         return json.loads(call), code
     return None
+
+
+def store(function: Callable[..., Any], kinds: object, code: Code) -> None:
+    if folder := _code_folder():
+        call, object_file = code
+        path = folder / _file_name(function, kinds)
+        with suppress(OSError, ShellError), new_file(path, (), overwrite=True) as file:
+            file.write(zlib.compress(json.dumps(call).encode() + b"\n" + object_file))
+
+
+def loaded(code: Code) -> int:
+    """The address of the code, once it is in this process."""
+    call, object_file = code
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
+    engine.add_object_file(binding.ObjectFileRef.from_data(object_file))
+    engine.finalize_object()
+    _engines.append(engine)
+    return int(engine.get_function_address(call["symbol"]))
+
+
+@cache
+def compiler() -> str:
+    return f"numba {version('numba')} with llvmlite {version('llvmlite')}"
+
+
+def _file_name(function: Callable[..., Any], kinds: object) -> str:
+    return f"{function.__name__}-{zlib.crc32(repr((function.__module__, kinds)).encode()):08x}"
 
 
 @cache
@@ -67,13 +83,15 @@ def _target() -> Any:
     return binding.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
 
 
-@cache
 def _code_folder() -> Path | None:
-    """Named for all the kernels' source, and for the processor, as a home folder may serve several machines."""
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    """Looked for at each use, as the cache may be cleared or opened to others during a run."""
+    kernels = usable_folder("kernels")
+    if kernels is None:
+        return None
+    folder = kernels / _key()
     try:
-        folder = cache_folder("kernels") / hashlib.sha256(sources + repr(_processor()).encode()).hexdigest()[:16]
         folder.mkdir(mode=0o700, exist_ok=True)
+        require_private(folder, folder.stat())
         folder.touch()
         for other in folder.parent.iterdir():
             if other.stat().st_mtime < time.time() - UNUSED_SECONDS:
@@ -84,6 +102,13 @@ def _code_folder() -> Path | None:
 
 
 @cache
+def _key() -> str:
+    """Of all the kernels' source, the compiler and the processor: a home folder may serve several machines."""
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources + repr((compiler(), _processor())).encode()).hexdigest()[:16]
+
+
+@cache
 def _announce() -> None:
-    kept = "this happens once" if _code_folder() else "the cache cannot be written, so it will happen again"
+    kept = "this happens once" if _code_folder() else "the cache cannot be used, so it will happen again"
     notice(f"compiling heap kernels, which takes some seconds; {kept}")

@@ -206,6 +206,10 @@ class NativeBlocks(ABC):
             for header, size, key in table.with_keys([key for key, name in names.items() if matches(name or "")]):
                 yield Allocation(header + table.header_size, size, names[key])
 
+    def unsearched(self) -> str | None:
+        """Why `corrupt` may have missed a live block, if there is a reason to think so."""
+        return None
+
     def class_metadata(self) -> Iterator[int]:
         """Addresses in the memory that holds classes, where that is not made of blocks."""
         return iter(())

@@ -25,7 +25,7 @@ COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier
 
 class HotSpotCode(Code):
     def __init__(self, vm: "HotSpot") -> None:
-        self.vm, self.core = vm, vm.core
+        self.vm = vm
 
     @property
     def _cache(self) -> CodeCache:

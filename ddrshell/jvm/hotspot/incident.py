@@ -54,5 +54,5 @@ def _native_id(vm: "HotSpot", thread: int) -> int | None:
     """Every kind of thread has its OSThread where a JavaThread does."""
     with suppress(Damaged):
         number = vm.types.view("JavaThread", thread).follow("_osthread")["_thread_id"]
-        return number if number in vm.core.threads else None
+        return number if vm.native_thread(number) else None
     return None

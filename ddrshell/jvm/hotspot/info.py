@@ -32,7 +32,7 @@ def vm_info(vm: "HotSpot") -> VmInfo:
         part("the VM's version", lambda vm: vm.types.view("Abstract_VM_Version").text("_s_vm_release")),
         part("the Java version", _java_version),
         part("the collector", lambda vm: vm.collector.name),
-        part("the command line", _command_line),
+        part("the VM's options", _options),
         details,
     )
 
@@ -78,20 +78,9 @@ def _java_version(vm: "HotSpot") -> str | None:
     return (_build(vm) or "").partition(" JRE (")[2].partition(")")[0] or None
 
 
-def _command_line(vm: "HotSpot") -> str:
-    """The options as the VM got them, those from the environment and from files included, then the program."""
-    arguments = vm.types.view("Arguments")
+def _options(vm: "HotSpot") -> str | None:
     words = [f"-XX:{flag}" for flag in _strings(vm, "_jvm_flags_array", "_num_jvm_flags")]
-    words += _strings(vm, "_jvm_args_array", "_num_jvm_args")
-    command = vm.memory.c_string(pointer, MAX_TEXT) if (pointer := arguments["_java_command"]) else ""
-    # The launcher turns -cp and -jar into a property, which the VM does not count among its arguments.
-    class_path = None
-    with vm.problems.guard("the class path"):
-        class_path = startup_properties(vm).get("java.class.path")
-    if class_path:
-        words += ["-jar"] if f"{command} ".startswith(f"{class_path} ") else ["-cp", class_path]
-    launcher = str(vm.core.index["arguments"] or "").partition(" ")[0]
-    return " ".join(word for word in (launcher, *words, command) if word)
+    return " ".join([*words, *_strings(vm, "_jvm_args_array", "_num_jvm_args")]) or None
 
 
 def _strings(vm: "HotSpot", array: str, count: str) -> Iterator[str]:

@@ -69,7 +69,7 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def mirror(self) -> int:
-        return self._vm.objects.from_field(self._klass, "_java_mirror")
+        return self._vm.objects.mirror_of(self._klass)
 
     @property
     def static_base(self) -> int:

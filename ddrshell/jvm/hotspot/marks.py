@@ -19,7 +19,9 @@ class Marks:
         self._scope = "markWord" if vm.types.constants("markWord") else "markOopDesc"
         self.lock_mask = self.constant("lock_mask_in_place")
         self.marked_value = self.constant("marked_value")
-        self.has_monitor_table = bool(vm.flag("UseObjectMonitorTable"))
+        # The flag came in JDK 24, as compact headers did. A release that has dropped it always uses the table.
+        table = vm.flag("UseObjectMonitorTable")
+        self.has_monitor_table = vm.flag("UseCompactObjectHeaders") is not None if table is None else bool(table)
         self._can_bias = "biased_lock_pattern" in vm.types.constants(self._scope)
         self._kinds: dict[int, Kind] = {
             self.constant("unlocked_value"): "unlocked",

@@ -96,7 +96,7 @@ def _other_thread(native_id: int) -> str:
 
 def _sleepers(vm: "HotSpot") -> dict[int, list[str]]:
     """The names of the threads in a futex call, by the address that they sleep on."""
-    names = {thread.native_id: thread.name for thread in vm.threads.platform()}
+    names = {native.id: java.name for java in vm.threads.platform() if (native := vm.native_thread(java.native_id))}
     found: dict[int, list[str]] = {}
     for thread in vm.core.threads.values():
         if thread.registers.get("orig_rax") == FUTEX_CALL:

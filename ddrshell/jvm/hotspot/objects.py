@@ -1,11 +1,13 @@
 """Objects in a HotSpot heap: their headers, their sizes, and the ways that a reference is stored."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
-from ddrshell.jvm.classes import Classes
+from ddrshell.jvm.classes import Classes, JavaField
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.klass import HotSpotClass
 from ddrshell.jvm.hotspot.marks import Marks
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 NARROW = 4
+SEARCHED_AT_ONCE = 1 << 24
 MAX_LENGTH = (1 << 31) - 1
 MIRROR, STACK_CHUNK = "java/lang/Class", "jdk/internal/vm/StackChunk"
 
@@ -85,6 +88,51 @@ class HotSpotObjects(Objects):
             return self.from_narrow(self.memory.u32(slot.address))
         return self.from_word(self.memory.u64(slot.address))
 
+    def static_slot(self, field: JavaField) -> Slot:
+        self._vm.collector.warn_if_unsettled()
+        return super().static_slot(field)
+
+    def mirror_of(self, klass: Struct) -> int:
+        """The Class object, which holds the static fields. A compaction adjusts the reference before it moves it."""
+        named = self.from_field(klass, "_java_mirror")
+        cycle = self._vm.collector.cycle() if named else None
+        if not (cycle and cycle.moving and cycle.phase) or self._is_mirror(named, klass.address):
+            return named
+        for address in self._mirrors_by_class.get(klass.address, ()):
+            if self._is_mirror(address, klass.address):
+                return address
+        raise Damaged(f"the Class object of the class at {klass.address:#x} is not at {named:#x}", named)
+
+    def _is_mirror(self, address: int, klass: int) -> bool:
+        with suppress(Damaged):
+            return (
+                self.class_of(address).internal_name == MIRROR
+                and self.memory.u64(address + self._klass_offset) == klass
+            )
+        return False
+
+    @cached_property
+    def _mirrors_by_class(self) -> dict[int, list[int]]:
+        """The places in the heap's used parts that would be a Class object, to judge by their pointer to a class."""
+        import numpy as np
+
+        classes = np.array([found.address for found in self._vm.classes.all()], np.uint64)
+        places: dict[int, list[int]] = {}
+        for space in self._vm.collector.spaces():
+            for start, end, buffer, offset in self.memory.held(space.start, space.start + (space.used or 0)):
+                for piece in range(0, end - start - WORD + 1, SEARCHED_AT_ONCE):
+                    words = np.frombuffer(
+                        buffer, "<u8", min(SEARCHED_AT_ONCE, end - start - piece) // WORD, offset + piece
+                    )
+                    for index in np.flatnonzero(np.isin(words, classes)).tolist():
+                        address = start + piece + index * WORD - self._klass_offset
+                        places.setdefault(int(words[index]), []).append(address)
+        return places
+
+    @cached_property
+    def _klass_offset(self) -> int:
+        return self._vm.types.view("java_lang_Class")["_klass_offset"]
+
     def stored_form(self, slot: Slot, address: int) -> int:
         if self.narrow_references and address:
             return address - self.narrow_references.base >> self.narrow_references.shift
@@ -111,6 +159,7 @@ class HotSpotObjects(Objects):
             raise Damaged(f"{address:#x} is not in the Java heap", address)
         if address % self.alignment:
             raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes, as objects are", address)
+        self._vm.collector.warn_if_unsettled()
         pointer = self.class_pointer(address)
         try:
             return self._vm.classes.at(pointer)
@@ -150,5 +199,5 @@ class HotSpotObjects(Objects):
     def mirrored_class(self, address: int) -> HotSpotClass | None:
         if self.class_of(address).internal_name != MIRROR:
             return None
-        pointer = self.memory.u64(address + self._vm.types.view("java_lang_Class")["_klass_offset"])
+        pointer = self.memory.u64(address + self._klass_offset)
         return self._vm.classes.at(pointer) if pointer else None

@@ -40,7 +40,7 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
 
 def stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> Iterator[bytes]:
     """The live part of the stack of each thread that is not a Java thread."""
-    java_ids = {thread.native_id for thread in java_threads}
+    java_ids = {native.id for thread in java_threads if (native := vm.native_thread(thread.native_id))}
     for thread in vm.core.threads.values():
         if thread.id not in java_ids:
             start = thread.registers["rsp"] & -WORD
@@ -60,7 +60,7 @@ def _requester(vm: "HotSpot", words: Iterable[int]) -> str | None:
 
 
 def _is_operation_of(vm: "HotSpot", address: int, thread: JavaThread) -> bool:
-    native = vm.core.threads.get(thread.native_id or 0)
+    native = vm.native_thread(thread.native_id)
     if native is None or address < native.registers["rsp"]:
         return False
     try:

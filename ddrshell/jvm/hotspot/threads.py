@@ -13,7 +13,7 @@ from ddrshell.jvm.hotspot.stacks.references import StackReference, frame_referen
 from ddrshell.jvm.hotspot.stacks.running import RunningStack, interrupted_contexts
 from ddrshell.jvm.hotspot.stacks.slots import frame_slots
 from ddrshell.jvm.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.jvm.hotspot.stacks.virtual import VIRTUAL_THREAD, virtual_threads
+from ddrshell.jvm.hotspot.stacks.virtual import VIRTUAL_THREAD, VirtualThreads
 from ddrshell.jvm.hotspot.threadlist import as_thread, platform_threads, stack_extent, vm_state
 from ddrshell.jvm.objects import JavaObject
 from ddrshell.jvm.threads import Frame, FrameSlot, JavaThread, Threads
@@ -27,6 +27,7 @@ class HotSpotThreads(Threads):
     def __init__(self, vm: "HotSpot") -> None:
         self.vm = vm
         self.problems = vm.problems
+        self._searching = False
 
     @cached_property
     def unwinder(self) -> Unwinder:
@@ -37,9 +38,22 @@ class HotSpotThreads(Threads):
     def platform(self) -> Sequence[JavaThread]:
         return platform_threads(self.vm)
 
-    @remembered
     def virtual(self) -> Sequence[JavaThread]:
-        return virtual_threads(self.vm, self.platform())
+        # A search of the heap starts from the threads, and finds a virtual one's frames through its object.
+        return self._tracked().threads if self._searching else self._all_virtual()
+
+    @remembered
+    def _tracked(self) -> VirtualThreads:
+        return VirtualThreads(self.vm, self.platform())
+
+    @remembered
+    def _all_virtual(self) -> Sequence[JavaThread]:
+        tracked = self._tracked()
+        self._searching = True
+        try:
+            return tracked.with_untracked()
+        finally:
+            self._searching = False
 
     @remembered
     def frames(self, thread: JavaThread) -> Sequence[HotSpotFrame]:
@@ -133,10 +147,11 @@ class HotSpotThreads(Threads):
         return steps
 
     def _took_signal(self, thread: JavaThread) -> bool:
-        return bool(self.vm.core.signal) and next(iter(self.vm.core.threads)) == thread.native_id
+        native = self.vm.native_thread(thread.native_id)
+        return bool(self.vm.core.signal) and native is next(iter(self.vm.core.threads.values()))
 
     def _from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
-        native = self.vm.core.threads.get(thread.native_id or 0)
+        native = self.vm.native_thread(thread.native_id)
         if native is None:
             return None
         stack = stack_extent(self.vm, thread.address)
@@ -152,7 +167,7 @@ class HotSpotThreads(Threads):
         return next((steps for steps in walks if steps is not None), None)
 
     def _lost(self, thread: JavaThread) -> Damaged:
-        native = self.vm.core.threads.get(thread.native_id or 0)
+        native = self.vm.native_thread(thread.native_id)
         if native is None:
             return Damaged("it was running Java code, and the core does not have its registers", thread.address)
         pc = native.registers["rip"]

@@ -34,7 +34,7 @@ def _finished_top(vm: "HotSpot", thread: int, start: int, top: int) -> int:
     """A running thread raises its top first and writes the header after. Until then a register holds the place."""
     if vm_state(vm, thread) not in ALLOCATING_STATES:
         return top
-    native = vm.core.threads.get(vm.types.view("JavaThread", thread).follow("_osthread")["_thread_id"])
+    native = vm.native_thread(vm.types.view("JavaThread", thread).follow("_osthread")["_thread_id"])
     held = {word for word in native.registers.values() if start <= word < top} if native else set()
     if not held:
         return top

@@ -1,12 +1,13 @@
 """Finds a HotSpot VM in a core, and ties its services together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.core import Core
 from ddrshell.dump.modules import Module
-from ddrshell.errors import CannotOpen, Damaged
+from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.flags import FlagTable, FlagValue
 from ddrshell.jvm.vm import Flag, Vm, VmInfo
@@ -15,6 +16,7 @@ from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.gc_cycle import GcCycle
     from ddrshell.jvm.hotspot.classes import HotSpotClasses
     from ddrshell.jvm.hotspot.code import HotSpotCode
     from ddrshell.jvm.hotspot.gc.collector import Collector
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.threads import HotSpotThreads
     from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.zpointers.heap import ZHeap
+
+CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25)  # as docs/support.md lists them
 
 
 class HotSpot(Vm):
@@ -109,6 +113,23 @@ class HotSpot(Vm):
 
         return self.collector if isinstance(self.collector, ZHeap) else super().z_heap
 
+    def thread_stacks(self) -> Iterator[tuple[int, range]]:
+        from ddrshell.jvm.hotspot.threadlist import stack_extent, thread_addresses
+
+        with suppress(Damaged):
+            for address in thread_addresses(self):
+                with suppress(Damaged):
+                    recorded = self.types.view("JavaThread", address).follow("_osthread")["_thread_id"]
+                    yield recorded, stack_extent(self, address)
+
+    def opening_remarks(self) -> Iterator[str]:
+        with suppress(Damaged):
+            if (release := unexported.feature_release(self.types)) not in CHECKED_RELEASES:
+                yield f"JDK {release} has not been checked with this version of ddrshell, so answers may be wrong"
+
+    def gc_cycle(self) -> "GcCycle | None":
+        return self.collector.cycle()
+
     def incident(self) -> "Incident | None":
         from ddrshell.jvm.hotspot.incident import incident
 
@@ -145,9 +166,21 @@ def find_vm(core: Core, problems: Problems) -> HotSpot | None:
         tables = core.facts.get("hotspot.vmstructs", lambda: read_tables(core.memory, core.symbols.exported(libjvm)))
     except Damaged as damage:
         if isinstance(libjvm.file, str):
-            raise CannotOpen(f"the core does not hold all that is needed of libjvm.so, and {libjvm.file}") from damage
+            raise _missing_jdk(core, libjvm) from damage
         raise
     return HotSpot(core, VmStructsTypes(core.memory, tables), problems)
+
+
+def _missing_jdk(core: Core, libjvm: Module) -> ShellError:
+    """A whole core is refused, since with the right files it answers everything. A damaged one gives what it has."""
+    from ddrshell.jvm.hotspot.build import build_of
+
+    message = f"the core does not hold all that is needed of libjvm.so, and {libjvm.file}"
+    if libjvm.is_cut_off:
+        return Damaged("libjvm.so's own data is in the part that is missing")
+    if build := build_of(core, libjvm):
+        message += f"; the JDK to fetch is {build}"
+    return CannotOpen(message) if core.index["files"] and not core.cut_off else Damaged(message)
 
 
 def _libjvm(core: Core) -> Module:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.dump.core import NativeThread
-from ddrshell.jvm.classes import JavaMethod
+from ddrshell.jvm.classes import NATIVE, JavaMethod
 from ddrshell.jvm.code import Area, Code, Generated, JavaRun, Position
 from ddrshell.jvm.openj9.bytecodes import OpenJ9Bytecodes
 from ddrshell.jvm.openj9.stacks.jit import Body, CodeIndex
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 class OpenJ9Code(Code):
     def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.core = vm, vm.core
+        self.vm = vm
 
     @cached_property
     def _index(self) -> CodeIndex:
@@ -38,8 +37,13 @@ class OpenJ9Code(Code):
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
         """A compiled method's `extra` is its entry. Before that it holds a count, with the low bit set."""
         entry = self.vm.types.view("J9Method", method.address)["extra"]
-        body = None if entry & 1 else self._index.body_at(entry)
-        return self._parts(body) if body else ()
+        current = None if entry & 1 else self._index.body_at(entry)
+        bodies = [current] if current else []
+        with self.vm.problems.guard(f"the list of compiled code of {method.full_name}"):
+            for body in self._index.bodies_of(self.vm.classes.method_at(method.address)):
+                if body is not current:
+                    bodies.append(body)
+        return [part for body in bodies for part in self._parts(body)]
 
     def bytecodes(self, method: JavaMethod) -> OpenJ9Bytecodes:
         return OpenJ9Bytecodes(self.vm, self.vm.classes.method_at(method.address))
@@ -74,19 +78,31 @@ class OpenJ9Code(Code):
             if storage := view["entryLocalStorage"]:
                 yield Area(storage, storage + 1, f"stack of {thread.name}", thread)
 
-    def native_thread(self, thread: JavaThread) -> NativeThread | None:
-        """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
-        threads = self.core.threads
-        if len(threads) == 1 and thread.native_id == self.vm.ras["tid"]:
-            return next(iter(threads.values()))
-        return super().native_thread(thread)
-
     def saved_context(self, thread: JavaThread) -> int | None:
         return saved_context(self.vm.types.view("J9VMThread", thread.address))
 
     def _parts(self, body: Body) -> list[Generated]:
         method, table = self.vm.classes.method_at(body.method), self.vm.types.view("J9JITExceptionTable", body.address)
-        parts = [Generated("compiled", method.full_name, body.start, body.warm_end, method, "JIT")]
+        compiler = self._compiler(body, method, table["bodyInfo"])
+        parts = [Generated("compiled", method.full_name, body.start, body.warm_end, method, compiler)]
         if cold := table["startColdPC"]:
-            parts.append(Generated("compiled", method.full_name, cold, table["endPC"], method, "JIT, cold part"))
+            parts.append(
+                Generated("compiled", method.full_name, cold, table["endPC"], method, f"{compiler}, cold part")
+            )
         return parts
+
+    def _compiler(self, body: Body, method: JavaMethod, body_info: int) -> str:
+        """Relocating AOT code copies its body info into the data cache (runtime/RelocationRuntime.cpp).
+
+        Code that is never to be recompiled has no body info, so nothing tells where it came from.
+        """
+        types = self.vm.types
+        if body.has_flag("IS_REMOTE_COMP"):
+            return "JITServer"
+        if body.is_loop_transfer:
+            return "JIT, for a running loop"
+        if not body_info:
+            may_be_loaded = self.vm.java_vm["sharedClassConfig"] and not method.modifiers & NATIVE
+            return "JIT or AOT" if may_be_loaded else "JIT"
+        header = types.view("J9JITDataCacheHeader", body_info - types.size("J9JITDataCacheHeader"))
+        return "AOT" if header["type"] == types.constant("J9Consts", "J9_JIT_DCE_AOT_PERSISTENT_INFO") else "JIT"

@@ -36,8 +36,10 @@ def _threads_where(vm: "OpenJ9", test: Callable[[Struct], bool]) -> list[JavaThr
 
 
 def _asks_for_access(thread: Struct) -> bool:
+    """A thread that waits for a safe point has its count set too, while others can still stop the world."""
     queued = ThreadFlags(thread).public("QUEUED_FOR_EXCLUSIVE")
-    return bool(thread.follow("omrVMThread")["exclusiveCount"]) and not queued
+    wants_safe_point = thread.has("safePointCount") and thread["safePointCount"]
+    return bool(thread.follow("omrVMThread")["exclusiveCount"]) and not (queued or wants_safe_point)
 
 
 def _delays_access(thread: Struct) -> bool:

@@ -26,8 +26,7 @@ def incident(vm: "OpenJ9") -> Incident | None:
     if crash := vm.ras.follow("crashInfo"):
         with vm.problems.guard("the VM's crash information"):
             return _crash(crash)
-    # The VM dumps a fork of itself. In any other core, a dump context on a stack is left over from an earlier dump.
-    if len(vm.core.threads) != 1 or vm.core.index["pid"] == vm.ras["pid"]:
+    if not vm.is_fork:  # Then a dump context on a stack is left over from an earlier dump.
         return None
     names = {
         bit: name.removeprefix(EVENT_PREFIX)

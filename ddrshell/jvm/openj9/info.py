@@ -40,7 +40,7 @@ def vm_info(vm: "OpenJ9") -> VmInfo:
         properties.get("java.vm.version"),
         part("the Java version", lambda vm: _java_version(vm) or properties.get("java.specification.version")),
         part("the GC policy", _policy),
-        part("the command line", _command_line),
+        part("the VM's options", _options),
         {name: text for name, text in details.items() if text},
     )
 
@@ -104,9 +104,8 @@ def _command_line_variable(vm: "OpenJ9") -> str | None:
     return None
 
 
-def _command_line(vm: "OpenJ9") -> str | None:
-    """Without the variable, as in a program that embeds the VM, its arguments are the nearest thing."""
-    return _command_line_variable(vm) or " ".join(argument for argument, _ in _arguments(vm)) or None
+def _options(vm: "OpenJ9") -> str | None:
+    return " ".join(argument for argument, _ in _arguments(vm)) or None
 
 
 def _java_version(vm: "OpenJ9") -> str | None:

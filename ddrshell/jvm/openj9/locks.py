@@ -1,7 +1,8 @@
 """OpenJ9's object monitors: lock words, the monitor tables, and each thread's records of what it entered."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from ddrshell.errors import Damaged
@@ -58,6 +59,29 @@ class OpenJ9Locks(Locks):
             counts[record.object] += record.count
         return counts
 
+    def possibly_held(self, thread: JavaThread) -> Iterable[int]:
+        """The interpreter records every entry, but the compiler's maps of monitors can be turned off."""
+        in_frames = []
+        with self.problems.guard(f"the objects in the compiled frames of {thread.name}"):
+            for address in self.vm.threads.objects_in_compiled_frames(thread):
+                in_frames.append(address)
+        return [*self._inflated_by_owner().get(thread, ()), *filter(self._is_locked, in_frames)]
+
+    def entries_by(self, vm_thread: Struct, address: int) -> int:
+        """How often the code on this J9VMThread has entered the object, by its lock word."""
+        word = self._lock_word(address)
+        if word.kind != "inflated":
+            return word.entries if word.pointer == vm_thread.address else 0
+        monitor = self.types.view("J9ObjectMonitor", word.pointer).follow("monitor")
+        is_own = self.vm.objects.current(monitor["userData"]) == address
+        return monitor["count"] if is_own and monitor["owner"] == vm_thread["osThread"] else 0
+
+    def entries_by_frames(self, vm_thread: Struct, address: int) -> int:
+        """Without those that it made through JNI."""
+        if entries := self.entries_by(vm_thread, address):
+            entries -= sum(record.count for record in self._walk_records(vm_thread, "JNI") if record.object == address)
+        return entries
+
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
         return [record for name in RECORD_LISTS for record in self._records(thread, name)]
 
@@ -81,6 +105,19 @@ class OpenJ9Locks(Locks):
         with self.problems.guard(f"the lock of {address:#x}"):
             return self.state(address).owner is thread
         return False
+
+    def _is_locked(self, address: int) -> bool:
+        with suppress(Damaged):  # A frame with no map yields words that are no objects.
+            return bool(self._lock_word(address).entries)
+        return False
+
+    @remembered
+    def _inflated_by_owner(self) -> dict[JavaThread | None, list[int]]:
+        found: dict[JavaThread | None, list[int]] = {}
+        for address in self.inflated():
+            with self.problems.guard(f"the monitor of {address:#x}"):
+                found.setdefault(self.state(address).owner, []).append(address)
+        return found
 
     def _lock_word(self, address: int) -> LockWord:
         offset = self.vm.objects.class_of(address).lock_offset

@@ -47,13 +47,17 @@ class Spaces:
         source = nursery["_memorySubSpaceEvacuate"]
         return region.view["_memorySubSpace"] == source != nursery["_memorySubSpaceSurvivor"] and self._is_scavenging
 
+    @property
+    def scavenges_concurrently(self) -> bool:
+        scavenger = self.extensions.follow("scavenger")
+        return scavenger.has("_concurrentPhase") and bool(scavenger["_concurrentPhase"])
+
     @cached_property
     def _is_scavenging(self) -> bool:
         scavenger = self.extensions.follow("scavenger")
-        concurrently = scavenger.has("_concurrentPhase") and scavenger["_concurrentPhase"]
         environments = (thread.follow("gcExtensions", as_type="MM_EnvironmentBase") for thread in self._threads())
         cycle = scavenger.address_of("_cycleState")
-        return bool(concurrently) or any(own and own["_cycleState"] == cycle for own in environments)
+        return self.scavenges_concurrently or any(own and own["_cycleState"] == cycle for own in environments)
 
     def is_compacting(self) -> bool:
         if not self.extensions["gcExclusiveAccessThreadId"]:

@@ -26,14 +26,19 @@ class ThreadFlags:
         return any(self.os(name) for name in ("BLOCKED", "WAITING", "PARKED", "SLEEPING", "SUSPENDED"))
 
 
-def platform_status(vm_thread: Struct) -> Status:
-    """A public flag is set a little before the thread stops, so the thread library's flags must agree with it."""
+def platform_status(vm_thread: Struct, *, has_monitor: bool) -> Status:
+    """A public flag is set a little before the thread stops, so the thread library's flags must agree with it.
+
+    It also stays set after the thread has the monitor that it wanted, for as long as the world is stopped.
+    """
     flags = ThreadFlags(vm_thread)
     if not flags.os_thread:
         return UNKNOWN
     if flags.os("SUSPENDED") or flags.public("HALT_THREAD_JAVA_SUSPEND"):
         return Status("RUNNABLE", "suspended")
     waiting: State = "TIMED_WAITING" if flags.os("TIMER_SET") or flags.public("THREAD_TIMED") else "WAITING"
+    if has_monitor and (flags.public("THREAD_BLOCKED") or flags.public("THREAD_WAITING")):
+        return Status("RUNNABLE", _runnable_activity(flags))
     if flags.public("THREAD_BLOCKED"):
         return Status("BLOCKED", "entering a monitor")
     if flags.public("THREAD_WAITING") and flags.os("BLOCKED"):

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -14,6 +15,7 @@ from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame, Stack, java_frames
 from ddrshell.jvm.openj9.stacks.layout import StackLayout
 from ddrshell.jvm.openj9.stacks.locks import MonitorRecords
 from ddrshell.jvm.openj9.stacks.running import stack_of_thread
+from ddrshell.jvm.openj9.stacks.unmapped_locks import correct_locks, objects_in
 from ddrshell.jvm.openj9.stacks.walker import StackStart, walk
 from ddrshell.jvm.openj9.thread_states import platform_status
 from ddrshell.jvm.strings import string_text
@@ -76,6 +78,12 @@ class OpenJ9Threads(Threads):
 
         for stack in self._stacks(thread):
             yield from stack_references(self._layout, stack)
+
+    def objects_in_compiled_frames(self, thread: JavaThread) -> Iterator[int]:
+        for stack in self._stacks(thread):
+            for frame in stack.frames:
+                if frame.kind == "compiled" and frame.physical.built:
+                    yield from objects_in(self._layout, stack, frame)
 
     def call_in_groups(self, thread: JavaThread) -> Iterator[list[Frame]]:
         """The frames, in one group for each call from C into Java."""
@@ -150,7 +158,7 @@ class OpenJ9Threads(Threads):
             thread.object = self.vm.objects.current(own)
             daemon_flag = self.vm.types.constant("J9Consts", "J9_PRIVATE_FLAGS_DAEMON_THREAD")
             thread.daemon = bool(vm_thread["privateFlags"] & daemon_flag)
-            thread.state, thread.activity = platform_status(vm_thread)
+            thread.state, thread.activity = self._status(vm_thread)
             if self._has_continuations and vm_thread["currentContinuation"]:
                 thread.activity = "carrying a virtual thread"
             if os_thread := vm_thread.follow("osThread", as_type="J9AbstractThread"):
@@ -162,6 +170,13 @@ class OpenJ9Threads(Threads):
                 _describe_from_object(thread, self._object(thread.object))
         thread.name = thread.name or f"thread-{address:#x}"
         return thread
+
+    def _status(self, vm_thread: Struct) -> Status:
+        has_monitor = False
+        with suppress(Damaged):  # It is reported with what the thread waits for.
+            if target := vm_thread["blockingEnterObject"]:
+                has_monitor = bool(self.vm.locks.entries_by(vm_thread, self.vm.objects.current(target)))
+        return platform_status(vm_thread, has_monitor=has_monitor)
 
     def _native_name(self, vm_thread: Struct) -> str:
         """The VM's copy of the name, which threads without a Thread object have too."""
@@ -186,7 +201,7 @@ class OpenJ9Threads(Threads):
         if state in ("NEW", "TERMINATED"):
             return None
         if carrier and (state, activity) == RUNNING:
-            state, activity = platform_status(self._view(carrier.address))
+            state, activity = self._status(self._view(carrier.address))
         address = java_thread.address
         thread = JavaThread("", address, address, None, None, state, True, activity, virtual=True, carrier=carrier)
         with self.problems.guard(f"the virtual thread at {address:#x}"):
@@ -220,6 +235,8 @@ class OpenJ9Threads(Threads):
         stack = self._walk(stack_of_thread(self._layout, vm_thread, thread.native_id, name), records, name)
         if not records.two_stacks:
             records.report_unclaimed()
+        with self.problems.guard(f"the locks in the compiled frames of {name}"):
+            correct_locks(self._layout, stack, partial(self.vm.locks.entries_by_frames, vm_thread))
         return stack, records
 
     def _shares_records(self, vm_thread: Struct) -> bool:

@@ -1,11 +1,12 @@
 """Finds an OpenJ9 VM in a core, and ties its services together."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ddrshell.dump.core import Core
+from ddrshell.dump.core import Core, NativeThread
 from ddrshell.dump.memory import END
 from ddrshell.dump.modules import Module
 from ddrshell.errors import CannotOpen, Damaged, ShellError
@@ -15,6 +16,7 @@ from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import Problems
 
 if TYPE_CHECKING:
+    from ddrshell.jvm.gc_cycle import GcCycle
     from ddrshell.jvm.incident import Incident
     from ddrshell.jvm.openj9.classes import OpenJ9Classes
     from ddrshell.jvm.openj9.code import OpenJ9Code
@@ -103,6 +105,31 @@ class OpenJ9(Vm):
 
         return TaggedBlocks(self)
 
+    @cached_property
+    def is_fork(self) -> bool:
+        """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
+        return len(self.core.threads) == 1 and self.core.index["pid"] != self.ras["pid"]
+
+    def native_thread(self, native_id: int | None) -> NativeThread | None:
+        if len(self.core.threads) == 1 and native_id == self.ras["tid"]:
+            return next(iter(self.core.threads.values()))
+        return super().native_thread(native_id)
+
+    def thread_stacks(self) -> Iterator[tuple[int, range]]:
+        """Compiled code runs on the Java stack. The VM knows only one address in the C stack."""
+        for thread in self.threads.platform():
+            with suppress(Damaged):
+                view, recorded = self.types.view("J9VMThread", thread.address), thread.native_id or 0
+                if stack := view.follow("stackObject"):
+                    yield recorded, range(stack["end"] - stack["size"], stack["end"])
+                if storage := view["entryLocalStorage"]:
+                    yield recorded, range(self.memory.extent_at(storage).start, storage + 1)
+
+    def gc_cycle(self) -> "GcCycle | None":
+        from ddrshell.jvm.openj9.gc_cycle import gc_cycle
+
+        return gc_cycle(self)
+
     def incident(self) -> "Incident | None":
         from ddrshell.jvm.openj9.incident import incident
 
@@ -128,7 +155,10 @@ class OpenJ9(Vm):
 
 
 def find_vm(core: Core, problems: Problems) -> OpenJ9 | None:
-    supplied = DdrTypes(core.memory, blob_from_file(core.ddr_blob)) if core.ddr_blob else None
+    try:
+        supplied = DdrTypes(core.memory, blob_from_file(core.ddr_blob)) if core.ddr_blob else None
+    except Damaged as damage:
+        raise CannotOpen(str(damage)) from damage
 
     @cache
     def vm_at(ras: int) -> OpenJ9:
@@ -146,7 +176,9 @@ def find_vm(core: Core, problems: Problems) -> OpenJ9 | None:
                 refusals.append(refusal)
         if refusals and _libraries(core):
             doubt = f", or {core.ddr_blob} is another build's DDR blob" if supplied else ""
-            raise CannotOpen(f"its OpenJ9 VM is damaged{doubt}: {refusals[0]}")
+            raise Damaged(f"its OpenJ9 VM is damaged{doubt}: {refusals[0]}")
+        if _libraries(core):
+            raise Damaged("OpenJ9's libraries are loaded, but its J9RAS structure is not in the core")
         return None
 
     ras = core.facts.get("openj9.ras", search)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.jvm.gc_cycle import GcCycle
 from ddrshell.jvm.heap_shape import Colouring, HeaderForwarding, Space, Span
 
 if TYPE_CHECKING:
@@ -48,6 +49,13 @@ class Collector(ABC):
     def has_pinned(self, address: int) -> bool:
         """Whether the region's record says so. It learns of a pin late, at the next pause, so False proves nothing."""
         return False
+
+    def cycle(self) -> GcCycle | None:
+        """The collection in progress, if the dump shows one."""
+        return None
+
+    def warn_if_unsettled(self) -> None:  # noqa: B027
+        """Reports a problem if references may not lead to their objects. Every reader of an object calls it."""
 
     def unwalkable(self) -> str | None:
         return None

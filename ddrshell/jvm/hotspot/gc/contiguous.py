@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
+from ddrshell.jvm.gc_cycle import GcCycle
 from ddrshell.jvm.heap_shape import HeaderForwarding, Space, Span
 from ddrshell.jvm.hotspot import unexported
 from ddrshell.jvm.hotspot.gc.collector import Collector
@@ -29,6 +30,12 @@ IN_MID_COMPACTION = Problem(
     "so an object may be counted twice or not at all",
     None,
 )
+PHASE_NAMES = {
+    Compaction.MARKING: "marking",
+    Compaction.PLANNING: "planning where objects go",
+    Compaction.ADJUSTING: "adjusting references",
+    Compaction.MOVING: "moving objects",
+}
 ADDRESS_SPACE = 1 << 57  # the most that x86-64 has
 
 
@@ -88,13 +95,21 @@ class ForwardingCollector(ContiguousCollector):
         if problem not in self.vm.problems.pending:
             self.vm.problems.report(*problem)
 
+    def warn_if_unsettled(self) -> None:
+        if self.in_pause and self.has_reached(Compaction.ADJUSTING):
+            self.warn(IN_MID_MOVE)
+
+    def cycle(self) -> GcCycle | None:
+        if self.compaction is not None:
+            return GcCycle("full collection", PHASE_NAMES[self.compaction], self.has_reached(Compaction.ADJUSTING))
+        return GcCycle("pause of the collector", None, moving=True) if self.in_pause else None
+
     @abstractmethod
     def emptied(self) -> Sequence[range]:
         """Where a marked header may hold the address of a copy."""
 
     def forwarding(self) -> HeaderForwarding | None:
-        if self.has_reached(Compaction.ADJUSTING):
-            self.warn(IN_MID_MOVE)
+        self.warn_if_unsettled()
         marks, sources = self.vm.objects.marks, self.emptied()
         mask = marks.lock_mask | unexported.SELF_FORWARDED
         return HeaderForwarding(mask, marks.marked_value, sources) if sources else None
@@ -105,8 +120,7 @@ class ForwardingCollector(ContiguousCollector):
     def resolve(self, word: int) -> int:
         if not self.may_be_original(word):
             return word
-        if self.has_reached(Compaction.ADJUSTING):
-            self.warn(IN_MID_MOVE)
+        self.warn_if_unsettled()
         marks = self.vm.objects.marks
         try:
             mark = self.vm.memory.u64(word)

@@ -1,17 +1,20 @@
 """HotSpot's native blocks, which have guards under native memory tracking."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ddrshell.dump.memory import WORD
-from ddrshell.errors import Unsupported
+from ddrshell.errors import Damaged, Unsupported
 from ddrshell.jvm.blocks.model import Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.jvm.hotspot.nmt import unexported as nmt
-from ddrshell.jvm.hotspot.nmt.chunks import Chunks
+from ddrshell.jvm.hotspot.nmt.chunks import UnknownChunks, chunks_of
 from ddrshell.jvm.hotspot.nmt.sites import Sites
 from ddrshell.jvm.hotspot.nmt.unexported import DEAD_FOOTER, FOOTER_SIZE, HEADER, LIVE_FOOTER
+from ddrshell.jvm.hotspot.threadlist import thread_addresses
 from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 NAMELESS = nmt.UNKNOWN_CATEGORY << 32
 IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
+NO_WITNESS = "the allocator is not glibc's and the VM's counters were not found, so damaged blocks cannot be told apart"
+PROBED_THREADS = 16
 SIZE_LOST = "free() has reused the header's size and the footer, so the size is the most that the chunk could hold"
 
 
@@ -33,7 +38,7 @@ class TrackedBlocks(NativeBlocks):
             raise Unsupported(f"HotSpot's native blocks are read from JDK {nmt.FIRST_RELEASE} on; there, {TURN_ON}")
         if level not in ("summary", "detail"):
             raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
-        self._vm, self._chunks, self._detail = vm, Chunks(vm.memory), level == "detail"
+        self._vm, self._chunks, self._detail = vm, chunks_of(vm.memory, _os_threads(vm)), level == "detail"
         self._libjvm = vm.libjvm
         self._sites = Sites(vm, self._libjvm, self._detail)
         self._indexes: dict[range, NmtIndex] = {}
@@ -65,6 +70,18 @@ class TrackedBlocks(NativeBlocks):
             name = self._sites.category(number)
             children.append(Category(name, Amount(), parts) if arenas.bytes else Category(name, malloc))
         return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+
+    def unsearched(self) -> str | None:
+        self._recover_lost()
+        if not self._counters():
+            if isinstance(self._chunks, UnknownChunks):
+                self.problems.report(NO_WITNESS)
+            return "the VM's own counters were not found, so a block that has lost its whole header would be missed"
+        missing = [f"{blocks:,} in {self._sites.category(number)}" for number, (blocks, _) in self._missing().items()]
+        if not missing:
+            return None
+        cause = "They were being made or freed, or too little is left of their tags"
+        return f"the VM counts blocks that were not found: {', '.join(missing)}. {cause}"
 
     def unsafe_pointer(self, block: Block) -> int | None:
         possible = block.category in (None, "Other") or not self._sites.categories
@@ -130,9 +147,18 @@ class TrackedBlocks(NativeBlocks):
         has_canary = key >> 48 == nmt.DEAD_CANARY
         if size is not None:
             return self._block(header, size, key if has_canary else NAMELESS, freed=True)
+        if has_canary and isinstance(self._chunks, UnknownChunks) and (size := self._dead_footer_after(header)):
+            return self._block(header, size, key, freed=True)
         if sizes and has_canary:
             return replace(self._block(header, sizes[-1], key, freed=True), remark=SIZE_LOST)
         return None
+
+    def _dead_footer_after(self, header: int) -> int | None:
+        """The size of a freed block whose first word the allocator has reused, as tcmalloc does."""
+        _, after = self._table(self._stretch_at(header)).beside(header)
+        data = header + HEADER.size
+        footer = next(self._memory.find(DEAD_FOOTER, data, after or self._stretch_at(header).stop), None)
+        return None if footer is None else footer - data
 
     def _freed_size(self, address: int) -> int | None:
         """free() writes its links over the header or a part of it, and may write a size over the footer."""
@@ -152,7 +178,11 @@ class TrackedBlocks(NativeBlocks):
         if sizes and header + HEADER.size == self._refused:
             return self._block(header, sizes[-1], NAMELESS)
         before, _ = self._table(self._stretch_at(header)).beside(header)
-        if sizes or (before is not None and self._chunks.following(before) == header):
+        if (
+            isinstance(self._chunks, UnknownChunks)
+            or sizes
+            or (before is not None and self._chunks.following(before) == header)
+        ):
             self._recover_lost()
         return self._live(header)
 
@@ -193,20 +223,43 @@ class TrackedBlocks(NativeBlocks):
     @remembered
     def _recover_lost(self) -> None:
         """Blocks whose whole header is gone: a footer counts if it alone gives the size that the VM's counters miss."""
-        found = self._by_category()
-        for category, counted in enumerate(self._counters()):
-            blocks, size = counted.malloc.minus(found.get(category, Amount()))
-            if blocks == 1 and size >= 0:
+        missing = self._missing()
+        if missing and isinstance(self._chunks, UnknownChunks):
+            self._recover_halves(missing)
+        for category, (blocks, size) in missing.items():
+            if blocks == 1:
                 indexes = map(self._index, self._searched())
                 places = [(index, at) for index in indexes for at in index.places_for(size)]
                 if len(places) == 1:
                     index, header = places[0]
                     index.add([(header, size, category << 32)])
 
+    def _recover_halves(self, missing: dict[int, Amount]) -> None:
+        from ddrshell.jvm.hotspot.nmt.halves import accounted_for, halves
+
+        largest = max(amount.bytes for amount in missing.values())
+        found = [half for part in self._searched() for half in halves(self._memory, part, self._table(part), largest)]
+        for half, category in accounted_for(found, missing):
+            index = self._index(self._stretch_at(half.header))
+            index.add([(half.header, half.size, category << 32 if half.category is None else index.key(half.header))])
+
+    def _missing(self) -> dict[int, Amount]:
+        """By category, what the VM counts and the search has not found."""
+        found = self._by_category()
+        lacking = (counted.malloc.minus(found.get(number, Amount())) for number, counted in enumerate(self._counters()))
+        return {number: amount for number, amount in enumerate(lacking) if amount.blocks > 0 and amount.bytes >= 0}
+
     def _index(self, stretch: range) -> "NmtIndex":
         from ddrshell.jvm.hotspot.nmt.scan import NmtIndex
 
         if stretch not in self._indexes:
             plain_bits = 0xFF << 40 | (0 if self._detail else 0xFFFFFFFF)
-            self._indexes[stretch] = NmtIndex(self._memory, stretch, plain_bits, self._category_count)
+            self._indexes[stretch] = NmtIndex(self._memory, self._chunks, stretch, plain_bits, self._category_count)
         return self._indexes[stretch]
+
+
+def _os_threads(vm: "HotSpot") -> Iterator[int]:
+    """Each OSThread is a tracked block, so these show which allocator made such blocks."""
+    with suppress(Damaged):
+        for address in islice(thread_addresses(vm), PROBED_THREADS):
+            yield vm.types.view("JavaThread", address)["_osthread"]

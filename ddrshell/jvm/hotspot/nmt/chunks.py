@@ -3,8 +3,10 @@
 A tracked block has no checksum, so the size that malloc recorded for it is the independent witness.
 """
 
+from collections.abc import Iterable
+
 from ddrshell.dump.memory import PAGE, WORD, Memory
-from ddrshell.jvm.hotspot.nmt.unexported import FOOTER_SIZE, HEADER
+from ddrshell.jvm.hotspot.nmt.unexported import FOOTER_SIZE, HEADER, LIVE_CANARY, read_header
 
 ALIGNMENT = 16
 SMALLEST = 32
@@ -55,3 +57,19 @@ class Chunks:
             return []
         tail = self._memory.read(start, length)
         return [size for offset, size in enumerate(sizes) if tail.startswith(footer, offset)]
+
+
+class UnknownChunks(Chunks):
+    """Another allocator's, such as jemalloc's, tcmalloc's or musl's. They keep no size before the data."""
+
+    def sizes(self, chunk: int) -> range:
+        return range(0)
+
+
+def chunks_of(memory: Memory, tracked: Iterable[int]) -> Chunks:
+    """glibc's, if malloc's size fits most of these blocks, which are given by the address of their data."""
+    chunks, fits = Chunks(memory), []
+    for header in (address - HEADER.size for address in tracked):
+        if memory.readable(header, HEADER.size) and (found := read_header(memory, header)).canary == LIVE_CANARY:
+            fits.append(found.size in chunks.sizes(header))
+    return chunks if 2 * sum(fits) >= len(fits) else UnknownChunks(memory)

@@ -28,9 +28,9 @@ SLACK = WORD + GUARDS  # The least by which a chunk exceeds its data.
 class NmtIndex:
     """`live` and `freed` have the header's second word as their key. `suspects` are live blocks to look at closely."""
 
-    def __init__(self, memory: Memory, stretch: range, plain_bits: int, categories: int) -> None:
+    def __init__(self, memory: Memory, chunks: Chunks, stretch: range, plain_bits: int, categories: int) -> None:
         """`plain_bits` are those of a header's second word that are the same in every live block."""
-        self._memory, self._chunks = memory, Chunks(memory)
+        self._memory, self._chunks = memory, chunks
         self._plain_bits, self._categories = plain_bits, categories
         sound, freed, doubtful = [np.empty((0, 3), np.uint64)], [np.empty((0, 3), np.uint64)], []
         mapped = [np.empty(0, np.uint64)]
@@ -47,7 +47,7 @@ class NmtIndex:
         headers = np.concatenate([np.empty(0, np.uint64), *doubtful])
         self.suspects: list[int] = []
         sized = ((header, self._size(header)) for header in self.live.outside(headers).tolist())
-        self.add([(header, size, self._key(header)) for header, size in sized if size is not None])
+        self.add([(header, size, self.key(header)) for header, size in sized if size is not None])
 
     def add(self, rows: list[tuple[int, int, int]]) -> None:
         """More live blocks: header, size and key."""
@@ -81,7 +81,7 @@ class NmtIndex:
                 yield chunk, stop
                 chunk = self._chunks.following(chunk)
 
-    def _key(self, address: int) -> int:
+    def key(self, address: int) -> int:
         """A damaged header still names its site if the damage stopped short of that. Zeros only look right."""
         header, word = read_header(self._memory, address), self._memory.u64(address + WORD)
         formed = header.category < self._categories and not word & self._plain_bits
@@ -100,7 +100,7 @@ class NmtIndex:
         fits = header.size in chunks.sizes(address)
         if header.canary != LIVE_CANARY:
             return header.size if has_footer and fits and chunks.is_in_use(address) else None
-        formed = self._key(address) >> 48 == LIVE_CANARY
+        formed = self.key(address) >> 48 == LIVE_CANARY
         if has_footer and (formed or fits):
             return header.size
         if not formed:

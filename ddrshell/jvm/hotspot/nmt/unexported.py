@@ -110,15 +110,14 @@ def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], catego
 
 
 def site_table(memory: Memory, libjvm: Module) -> int | None:
-    """The array of buckets: the VM's data points to it, malloc's size fits it, and its first entry is sound."""
-    chunk = SITE_BUCKETS * WORD + WORD + 15 & -16
+    """The array of buckets: the VM's data points to it, and its first entry is sound."""
     for _, content in _loaded(memory, libjvm, elf.READABLE | elf.WRITABLE):
         for pointer in dict.fromkeys(memoryview(content[: len(content) & -WORD]).cast("Q")):
             with suppress(Damaged):
-                if pointer >> 32 and not pointer % 16 and memory.u64(pointer - WORD) & -WORD in (chunk, chunk + 16):
+                if pointer >> 32 and not pointer % 16 and not libjvm.start <= pointer < libjvm.end:
                     buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
-                    site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16)
-                    return pointer
+                    if site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16):
+                        return pointer
     return None
 
 

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 MAX_INLINING = 1000
+DEOPT_POINTERS = ("_deopt_handler_begin", "_deopt_mh_handler_begin")
+DEOPT_OFFSETS = (
+    *("_deoptimize_offset", "_deoptimize_mh_offset"),
+    *("_deopt_handler_offset", "_deopt_mh_handler_offset"),
+    "_deopt_handler_entry_offset",  # since JDK 26
+)
 
 
 class Scope(NamedTuple):
@@ -52,11 +58,9 @@ class NMethod(Blob):
     def deopt_handlers(self) -> tuple[int, ...]:
         """A frame that waits to be deoptimised returns to one of these."""
         header = self.header
-        offsets = ("_deoptimize_offset", "_deoptimize_mh_offset", "_deopt_handler_offset", "_deopt_mh_handler_offset")
-        pointers = ("_deopt_handler_begin", "_deopt_mh_handler_begin")
         return (
-            *(self.address + header[name] for name in offsets if header.has(name)),
-            *(header[name] for name in pointers if header.has(name)),
+            *(self.address + header[name] for name in DEOPT_OFFSETS if header.has(name)),
+            *(header[name] for name in DEOPT_POINTERS if header.has(name)),
         )
 
     def original_pc(self, sp: int) -> int:

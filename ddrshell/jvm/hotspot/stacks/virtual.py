@@ -1,6 +1,6 @@
-"""Virtual threads, found through the class library's thread containers and not by a heap scan."""
+"""Virtual threads, found through the class library's thread containers, and in the heap if those lack some."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -18,12 +18,24 @@ VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
 
 
-def virtual_threads(vm: "HotSpot", platform: Sequence[JavaThread]) -> list[JavaThread]:
-    """In the order of their ids."""
-    if not vm.types.has("JavaThread", "_vthread"):
-        return []
-    loaded = [java_class for java_class in vm.classes.named(VIRTUAL_THREAD) if java_class.static_base]
-    return _Search(vm, loaded[0], platform).threads() if loaded else []
+class VirtualThreads:
+    """`threads` are those that the class library tracks, in the order of their ids."""
+
+    def __init__(self, vm: "HotSpot", platform: Sequence[JavaThread]) -> None:
+        loaded = vm.classes.named(VIRTUAL_THREAD) if vm.types.has("JavaThread", "_vthread") else []
+        java_class = next((found for found in loaded if found.static_base), None)
+        self._search = java_class and _Search(vm, java_class, platform)
+        self.threads = self._search.threads() if self._search else []
+
+    def with_untracked(self) -> list[JavaThread]:
+        search = self._search
+        if search is None or search.tracks_all:
+            return self.threads
+        if search.vm.search_heap is None:
+            search.vm.problems.report("the JVM ran with jdk.trackAllThreads off, so virtual threads may be missing")
+            return self.threads
+        untracked = [java for java in search.vm.search_heap(search.java_class) if java not in search.found]
+        return sorted([*self.threads, *search.described(untracked)], key=lambda thread: thread.java_id or 0)
 
 
 class _Search:
@@ -33,9 +45,10 @@ class _Search:
         self.carriers: dict[int, JavaThread] = {}
         self.found: dict[JavaObject, None] = {}
         self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
+        self.tracks_all = True
 
     def threads(self) -> list[JavaThread]:
-        guard, threads = self.vm.problems.guard, []
+        guard = self.vm.problems.guard
         for carrier in self.platform:
             with guard(f"the virtual thread on {carrier.name}"):
                 self._add_mounted(carrier)
@@ -49,8 +62,13 @@ class _Search:
             owner = self.unvisited.pop()
             with guard(f"the structured scopes of the thread at {owner.address:#x}"):
                 self._add_scopes(owner)
-        for java in self.found:
-            with guard(f"the virtual thread at {java.address:#x}"):
+        return self.described(self.found)
+
+    def described(self, objects: Iterable[JavaObject]) -> list[JavaThread]:
+        """Without those that have not started, or have ended."""
+        threads = []
+        for java in objects:
+            with self.vm.problems.guard(f"the virtual thread at {java.address:#x}"):
                 threads.append(self._describe(java))
         alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
         return sorted(alive, key=lambda thread: thread.java_id or 0)
@@ -67,17 +85,13 @@ class _Search:
             self._add(JavaObject(self.vm.objects, current))
 
     def _add_root(self) -> None:
+        """With jdk.trackAllThreads off, as it is by default up to JDK 20, the root container only counts."""
         for java in _keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS")):
             self._add(java)
-        counter = self._static(f"{CONTAINERS}$RootContainer$CountingRootContainer", "VTHREAD_COUNT")
-        if counter is not None:
-            cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
-            if count := counter.integer("base") + sum(cell.integer("value") for cell in cells):
-                self.vm.problems.report(
-                    f"the JVM ran with jdk.trackAllThreads off: of the {count:,} virtual threads that no executor "
-                    "started, only the mounted ones are listed",
-                    counter.address,
-                )
+        for counting in (f"{CONTAINERS}$RootContainer$CountingRootContainer", f"{CONTAINERS}$RootContainer"):
+            if (counter := self._static(counting, "VTHREAD_COUNT")) is not None:
+                cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
+                self.tracks_all = not counter.integer("base") + sum(cell.integer("value") for cell in cells)
 
     def _add_container(self, container: JavaObject | None) -> None:
         if container is not None and container.has_field("flock"):
@@ -94,8 +108,9 @@ class _Search:
 
     def _static(self, class_name: str, field: str) -> JavaObject | None:
         for java_class in self.vm.classes.named(class_name):
-            if java_class.static_base and isinstance(value := self.vm.objects.static(java_class, field), JavaObject):
-                return value
+            if java_class.static_base and java_class.static_field(field):
+                value = self.vm.objects.static(java_class, field)
+                return value if isinstance(value, JavaObject) else None
         return None
 
     def _describe(self, java: JavaObject) -> JavaThread:

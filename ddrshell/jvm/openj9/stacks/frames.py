@@ -21,6 +21,10 @@ class OpenJ9Frame(Frame):
     extent: range  # of its stack
     monitor_slots: tuple[int, ...] = ()  # in compiled code
 
+    @property
+    def approximate(self) -> bool:
+        return not self.physical.at_gc_point
+
 
 class Stack(NamedTuple):
     start: StackStart
@@ -69,6 +73,7 @@ def _compiled_frames(layout: StackLayout, extent: range, physical: PhysicalFrame
         elif scope is scopes[-1]:
             frame.kind = "compiled"
         if scope.monitors:
-            slots = [physical.bp + offset for offset in body.offsets(scope.monitors)]
+            # The compiler gives inner monitors the lower slots.
+            slots = [physical.bp + offset for offset in sorted(body.offsets(scope.monitors), reverse=True)]
             frame.monitor_slots, frame.locks = tuple(slots), compiled_locks(layout, extent, slots, method)
         yield frame

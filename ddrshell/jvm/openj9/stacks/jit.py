@@ -3,13 +3,16 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.memory import WORD
 from ddrshell.errors import Damaged
 from ddrshell.jvm.openj9.stacks.unexported import BUCKET_SHIFT, HAS_MONITOR_MAP, LAST_IN_BUCKET, UNLOADED_METHOD
 from ddrshell.layout.table import Struct, Types
 from ddrshell.problems import bounded, chain
+
+if TYPE_CHECKING:
+    from ddrshell.jvm.openj9.methods import OpenJ9Method
 
 MAX_TREE_DEPTH = 100
 MAX_BODIES_IN_BUCKET = 1024
@@ -87,6 +90,13 @@ class Body:
         return self.start <= pc < self.warm_end or pc in self._cold
 
     @cached_property
+    def is_loop_transfer(self) -> bool:
+        """Whether it was compiled to take over a running loop. Such code is never the method's entry."""
+        method = self._types.view("J9Method", self.method)
+        has_one = method["constantPool"] & self._types.constant("J9Consts", "J9_STARTPC_DLT_READY")
+        return bool(has_one) and not self._table["bodyInfo"] and method["extra"] not in self
+
+    @cached_property
     def save_area(self) -> int:
         """Where the prologue saves registers, from the frame's base. Outgoing arguments lie below."""
         table = self._table
@@ -162,9 +172,9 @@ class Body:
         """The code offset where each map starts; for each, where its bytecode info is and the GC map in force."""
         starts: list[int] = []
         entries: list[tuple[int, GcMap | None]] = []
-        if not self._atlas or self._has_flag("IS_STUB"):
+        if not self._atlas or self.has_flag("IS_STUB"):
             return starts, entries
-        offset_size = 4 if self._has_flag("GC_MAP_32_BIT_OFFSETS") else 2
+        offset_size = 4 if self.has_flag("GC_MAP_32_BIT_OFFSETS") else 2
         without_gc_map = 1 << self._types.field("TR_ByteCodeInfo", "_doNotProfile").first_bit
         cursor, gc_map = self._atlas_end + self._map_bytes, None
         for _ in range(self._atlas["numberOfMaps"]):
@@ -195,7 +205,7 @@ class Body:
     def _mask(self, address: int) -> int:
         return self._memory.integer(address, self._map_bytes)
 
-    def _has_flag(self, name: str) -> bool:
+    def has_flag(self, name: str) -> bool:
         return bool(self._table["flags"] & self._types.constant("J9JITExceptionTable", f"JIT_METADATA_{name}"))
 
     @cached_property
@@ -232,6 +242,16 @@ class CodeIndex:
         table = self._config["i2jReturnTable"] if self._config else 0
         count = self._types.constant("J9StackWalkConstants", "J9SW_JIT_RETURN_TABLE_SIZE")
         return frozenset(self._memory.words(table, count) if table else ()) - {0}
+
+    def bodies_of(self, method: "OpenJ9Method") -> Iterator[Body]:
+        """Those that can still run, newest first. An anonymous class lists its own, and a loader those of the rest."""
+        owner, view = method.owner.view, self._types.view
+        for holder in (owner, owner.follow("classLoader")):
+            for table in chain(holder["jitMetaDataList"], lambda link: view("J9JITExceptionTable", link)["nextMethod"]):
+                if view("J9JITExceptionTable", table)["ramMethod"] == method.address:
+                    body = self._body(table)
+                    if not body.has_flag("IS_STUB") and self.body_at(body.start) is body:
+                        yield body
 
     def body_at(self, pc: int) -> Body | None:
         if pc not in self._by_pc:

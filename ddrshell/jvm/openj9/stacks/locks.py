@@ -87,16 +87,19 @@ def compiled_locks(layout: StackLayout, extent: range, slots: list[int], method:
     locked = [layout.vm.objects.current(address) for address in map(layout.memory.u64, slots) if address]
     locks = [_lock(layout, extent, address, "bytecode") for address in locked]
     if locks and method.modifiers & SYNCHRONIZED:
-        own = next((index for index, address in enumerate(locked) if _can_be_own(layout, method, address)), 0)
-        locks.insert(0, locks.pop(own)._replace(how="synchronized method"))
+        # After a loop transfer, the method's own monitor may not be in the map at all.
+        own = next((index for index, address in enumerate(locked) if can_be_own(layout, method, address)), None)
+        if own is not None:
+            locks.insert(0, locks.pop(own)._replace(how="synchronized method"))
     return locks
 
 
-def _can_be_own(layout: StackLayout, method: JavaMethod, address: int) -> bool:
+def can_be_own(layout: StackLayout, method: JavaMethod, address: int) -> bool:
+    """Whether a synchronized method may have locked this. The versions of a redefined class share one mirror."""
     if method.modifiers & STATIC:
         return address == method.owner.mirror
     try:
-        return method.owner in layout.vm.objects.class_of(address).lineage
+        return any(each.mirror == method.owner.mirror for each in layout.vm.objects.class_of(address).lineage)
     except Damaged:
         return False
 

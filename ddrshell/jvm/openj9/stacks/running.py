@@ -3,6 +3,7 @@
 from ddrshell.dump.memory import WORD
 from ddrshell.dump.signals import context_at
 from ddrshell.dump.x86 import Registers
+from ddrshell.jvm.openj9.stacks.helpers import helper_call
 from ddrshell.jvm.openj9.stacks.jit import Body
 from ddrshell.jvm.openj9.stacks.layout import StackLayout
 from ddrshell.jvm.openj9.stacks.unexported import (
@@ -21,23 +22,42 @@ MAX_BYTE_OPERAND = 127
 
 
 def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | None, name: str) -> StackStart:
-    """Compiled code runs with rsp in the Java stack, and the interpreter and C code never do."""
+    """Compiled code runs with rsp in the Java stack, as do its quickest helpers. The interpreter never does."""
     start = StackStart.of_thread(vm_thread)
     with layout.problems.guard(f"the registers of {name}"):
-        native = layout.vm.core.threads.get(native_id or 0)
+        native = None if layout.vm.is_fork else layout.vm.native_thread(native_id)
         registers = signal_registers(vm_thread) or (native.registers if native else {})
-        in_java_stack = bool(registers) and registers["rsp"] in start.extent
-        if in_java_stack and (interruption := interruption_at(layout, registers)):
-            return start._replace(interruption=interruption)
+        if registers and registers["rsp"] in start.extent:
+            return _on_java_stack(layout, start, registers, name)
+        flags = ThreadFlags(vm_thread)
+        if not flags.public("VM_ACCESS") or flags.in_native:
+            return start
+        if registers and (call := helper_call(layout, start, registers)):
+            return start._replace(interruption=call)
         # The VM dumps itself from a fork, with no thread's registers; the thread that asked has saved its state.
         asked_for_dump = not registers and native_id == layout.vm.ras["tid"]
-        if in_java_stack or (_was_running_java(vm_thread) and not asked_for_dump):
+        if _was_running_java(vm_thread, flags) and not asked_for_dump:
             where = f"at {registers['rip']:#x}, outside compiled methods" if registers else "with no registers dumped"
             layout.problems.report(
                 f"{name} was running Java code {where}; its frames are those that it last saved, and may be stale",
                 vm_thread.address,
             )
     return start
+
+
+def _on_java_stack(layout: StackLayout, start: StackStart, registers: Registers, name: str) -> StackStart:
+    pc = registers["rip"]
+    if body := layout.code.body_at(pc):
+        interruption = Interruption(registers, pc, registers["rsp"], _frame_is_built(layout, body, pc))
+        return start._replace(interruption=interruption)
+    if call := helper_call(layout, start, registers) or _call_on_top(layout, registers):
+        return start._replace(interruption=call)
+    layout.problems.report(
+        f"{name} was at {pc:#x}, which cannot be unwound to the compiled code that called it; "
+        "its frames are missing down to the first interpreted one",
+        start.owner.address,
+    )
+    return start._replace(skips_compiled=True)
 
 
 def saved_context(vm_thread: Struct) -> int | None:
@@ -55,13 +75,11 @@ def signal_registers(vm_thread: Struct) -> Registers:
     return {name: registers[name] for name in (*REGISTERS, "rip")}
 
 
-def interruption_at(layout: StackLayout, registers: Registers) -> Interruption | None:
-    pc, sp = registers["rip"], registers["rsp"]
-    if body := layout.code.body_at(pc):
-        return Interruption(registers, pc, sp, _frame_is_built(layout, body, pc))
-    # A helper that has pushed nothing, or a call to a wild address, has its return address on top.
+def _call_on_top(layout: StackLayout, registers: Registers) -> Interruption | None:
+    """A helper that has pushed nothing, or a call to a wild address, has its return address on top."""
+    sp = registers["rsp"]
     call = layout.memory.u64(sp) - 1
-    return Interruption(registers, call, sp + WORD, True) if layout.code.body_at(call) else None
+    return Interruption(registers, call, sp + WORD, frame_built=True) if layout.code.body_at(call) else None
 
 
 def _frame_is_built(layout: StackLayout, body: Body, pc: int) -> bool:
@@ -76,8 +94,5 @@ def _frame_is_built(layout: StackLayout, body: Body, pc: int) -> bool:
     return not body.start <= pc <= body.start + position
 
 
-def _was_running_java(vm_thread: Struct) -> bool:
-    flags = ThreadFlags(vm_thread)
-    if not flags.public("VM_ACCESS") or flags.in_native or flags.at_rest:
-        return False
-    return vm_thread.follow("omrVMThread")["vmState"] <= LAST_JAVA_VM_STATE
+def _was_running_java(vm_thread: Struct, flags: ThreadFlags) -> bool:
+    return not flags.at_rest and vm_thread.follow("omrVMThread")["vmState"] <= LAST_JAVA_VM_STATE

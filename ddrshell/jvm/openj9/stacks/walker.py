@@ -57,6 +57,7 @@ class StackStart(NamedTuple):
     entry: Entry | None
     extent: range
     interruption: Interruption | None = None
+    skips_compiled: bool = False  # The innermost compiled frames cannot be placed, so it starts at their caller.
 
     @classmethod
     def of_thread(cls, vm_thread: Struct) -> "StackStart":
@@ -127,6 +128,8 @@ class _Walker:
         if self.start.interruption:
             yield self._interrupted_frame(self.start.interruption)
             yield from self._compiled_frames()
+        elif self.start.skips_compiled:
+            self._return_to_interpreter()
         while layout.frame_types.get(self.pc) != "END_OF_STACK":
             frame = self._interpreter_frame()
             yield frame
@@ -241,6 +244,9 @@ class _Walker:
         """Up to the interpreter frame that called them, whose registers are then restored."""
         while self.pc not in self.layout.code.interpreter_returns:
             yield self._compiled_frame(self._required_body())
+        self._return_to_interpreter()
+
+    def _return_to_interpreter(self) -> None:
         state = self._interpreter_state()
         self.pc, self.literals, self.arg0 = state["pc"], state["literals"], state["a0"]
         self.sp = state["returnSP"] & ~POINTER_TAGS

@@ -29,7 +29,9 @@ class GenerationalCollector(ZCollector):
         good = self._global("PointerStoreGoodMask")
         offset_max = self.generations["young"].granules << GRANULE_SHIFT
         inverted = (good & REMAPPED).bit_count() > 1
-        self.layout = Generational(self._heap_base(), offset_max, self.max_capacity, good, "aarch64" if inverted else "x86")
+        self.layout = Generational(
+            self._heap_base(), offset_max, self.max_capacity, good, "aarch64" if inverted else "x86"
+        )
         if good > COLOUR or any(self.layout.colour_violations(good)):
             raise Damaged(f"ZGC's good mask is {padded(good)}", self.globals.address)
         self.watermarks = Watermarks(vm.types, self.layout)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ddrshell.dump.memory import Memory
 from ddrshell.dump.modules import Module
+from ddrshell.dump.unwinding.dwarf import OMITTED, Reader
 from ddrshell.errors import Damaged, Fault
-from ddrshell.native.dwarf import OMITTED, Reader
 from ddrshell.problems import bounded
 
 PT_GNU_EH_FRAME = 0x6474E550

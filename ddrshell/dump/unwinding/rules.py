@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ddrshell.dump.memory import Memory
+from ddrshell.dump.unwinding.dwarf import MASK, REGISTERS, Reader, UnknownRegister, evaluate, register
+from ddrshell.dump.unwinding.ehframe import Description
 from ddrshell.dump.x86 import Registers
 from ddrshell.errors import Damaged
-from ddrshell.native.dwarf import MASK, REGISTERS, Reader, UnknownRegister, evaluate, register
-from ddrshell.native.ehframe import Description
 
 PRESERVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 FRAME = -1  # In place of a register's number: the canonical frame address, which is the caller's rsp.

@@ -1,0 +1,1 @@
+"""Unwinds native frames by the tables that libraries carry in .eh_frame."""

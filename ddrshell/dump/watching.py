@@ -1,0 +1,55 @@
+"""Notices that a mapped file has changed: its mapping then mixes two files, or has pages that are gone."""
+
+import os
+from mmap import mmap
+from pathlib import Path
+from weakref import WeakSet
+
+from ddrshell.errors import FileChanged
+
+
+class Watch:
+    """A mapped file as it was when it was opened. To rename or delete it is no change."""
+
+    def __init__(self, path: Path, image: mmap) -> None:
+        self._path, self._absolute, self._image = path, path.absolute(), image
+        self._opened = path.stat()
+        self._size = image.size()
+        _watches.add(self)
+
+    def change(self) -> str | None:
+        """A message that says how the file has changed; None if it has not."""
+        size, now = self._image.size(), self._status()
+        if size != self._size:
+            how = f"it had {self._size:,} bytes and now has {size:,}"
+        elif now and now.st_mtime_ns != self._opened.st_mtime_ns:
+            how = "it was written to"
+        else:
+            return None
+        return f"the file changed while it was open: {self._path}: {how}; open it again"
+
+    def require_unchanged(self) -> None:
+        if change := self.change():
+            raise FileChanged(change)
+
+    def require_in_place(self) -> None:
+        """For what opens the file anew by its name."""
+        if self._status() is None:
+            raise FileChanged(f"the file changed while it was open: {self._path} was moved, deleted or replaced")
+        self.require_unchanged()
+
+    def _status(self) -> os.stat_result | None:
+        """None if the name no longer leads to the mapped file."""
+        try:
+            now = self._absolute.stat()
+        except OSError:
+            return None
+        return now if os.path.samestat(now, self._opened) else None
+
+
+_watches: WeakSet[Watch] = WeakSet()
+
+
+def any_change() -> str | None:
+    """How one of the files that are open has changed, if one has."""
+    return next(filter(None, (watch.change() for watch in _watches)), None)
