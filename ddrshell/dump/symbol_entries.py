@@ -48,7 +48,7 @@ def tables_of(module: Module, memory: Memory) -> list[Table]:
     if not module.headers:
         return []
     in_file = [] if isinstance(module.file, str) else _in_sections(module.file)
-    return in_file or _in_dynamic_segment(module, memory)
+    return in_file or in_dynamic_segment(module, memory)
 
 
 def entries(table: Table) -> Iterator[Entry]:
@@ -94,7 +94,7 @@ def _in_sections(file: mmap) -> list[Table]:
     return list(by_kind.values())
 
 
-def _in_dynamic_segment(module: Module, memory: Memory) -> list[Table]:
+def in_dynamic_segment(module: Module, memory: Memory) -> list[Table]:
     """Only the hash tables count the symbols. The next table's address bounds them without a walk."""
     places = _table_addresses(module, memory)
     if DT_SYMTAB not in places or DT_STRTAB not in places:

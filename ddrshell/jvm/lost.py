@@ -58,6 +58,9 @@ class LostVm(Vm):
         self.problems.report(self._refusal)
         return VmInfo("unknown", None, None, None, None, {})
 
+    def has_started(self) -> bool:
+        return True
+
     def incident(self) -> None:
         return None
 

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.dump.core import Core, NativeThread
-from ddrshell.errors import Unsupported
+from ddrshell.errors import Damaged, Unsupported
 from ddrshell.jvm.blocks.model import NativeBlocks
 from ddrshell.jvm.classes import Classes, JavaClass
 from ddrshell.jvm.locks import Locks
@@ -50,7 +51,6 @@ class Vm(ABC):
     thread_type: str  # the C type at a platform thread's address
     class_type: str
     method_type: str
-    lost: str | None = None  # why only native state can be read
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
 
     def __init__(self, core: Core, types: Types, problems: Problems) -> None:
@@ -60,6 +60,17 @@ class Vm(ABC):
         self.problems = problems
         # The live objects of a class. The session supplies it, as walking the heap lies a layer up.
         self.search_heap: Callable[[JavaClass], Sequence[JavaObject]] | None = None
+
+    @cached_property
+    def lost(self) -> str | None:
+        """Why only native state can be read; None if Java's can too."""
+        with suppress(Damaged):
+            return None if self.has_started() else "it had not yet started"
+        return None
+
+    @abstractmethod
+    def has_started(self) -> bool:
+        """False only if it has neither a heap nor a thread."""
 
     def known_threads(self) -> Sequence[JavaThread]:
         """The platform threads, for an answer about native state that does not depend on them."""

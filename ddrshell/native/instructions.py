@@ -87,7 +87,7 @@ class Disassembly:
 
     def extent_at(self, pc: int) -> range | None:
         """The function, compiled method or stub that an address is in."""
-        module = self._core.module_at(pc)
+        module = self._vm.core.module_at(pc)
         if module is None:
             code = self._vm.code.at(pc)
             return range(code.start, code.end) if code else None

@@ -29,6 +29,7 @@ class Mappings:
 
     @remembered
     def all(self) -> list[Mapping]:
+        core = self._core
         places: dict[int, tuple[int, str | None]] = {}
         for segment in core.segments:
             letters = "".join(letter if segment.flags & flag else "-" for flag, letter in PERMISSIONS.items())
@@ -39,7 +40,7 @@ class Mappings:
         found = []
         for start, (end, permissions) in sorted(places.items()):
             held = sum(extent.end - extent.start for extent in core.memory.held(start, end))
-            found.append(Mapping(start, end, permissions, held, self._core.module_at(start), []))
+            found.append(Mapping(start, end, permissions, held, core.module_at(start), []))
         for area in self._areas():
             position = max(bisect_right(found, area.start, key=lambda mapping: mapping.start) - 1, 0)
             while position < len(found) and found[position].start < area.end:
@@ -53,10 +54,11 @@ class Mappings:
 
     def _areas(self) -> list[Area]:
         vm, areas = self._vm, list[Area]()
-        with self.problems.guard("the spaces of the heap"):
-            areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
-        with self.problems.guard("the code cache and the stacks"):
-            areas.extend(vm.code.areas())
+        if not vm.lost:
+            with self.problems.guard("the spaces of the heap"):
+                areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
+            with self.problems.guard("the code cache and the stacks"):
+                areas.extend(vm.code.areas())
         with self.problems.guard("the threads"):
             known = {native.id for thread in vm.known_threads() if (native := vm.native_thread(thread.native_id))}
             for native in self._core.threads.values():

@@ -16,6 +16,7 @@ from ddrshell.session import Session
 from ddrshell.text import counted, quoted
 
 SHOWN_ELEMENTS, SHOWN_TEXT = 8, 60
+MAX_ELEMENTS = 1 << 16
 FIRST_PAGE = 4096  # A pointer below this is a small number, or tag bits alone.
 MAX_TYPE_WIDTH, MAX_NAME_WIDTH = 24, 30
 
@@ -161,8 +162,10 @@ class StructureReport:
             return reading
         reading.text, reading.remark = None, counted(length, "element")
         if length and first.shape.kind in ("integer", "bool", "float", "pointer", "object"):
-            values = (array.element(index).value() for index in range(min(length, SHOWN_ELEMENTS)))
+            count = min(length, self._session.scope.text_limit(SHOWN_ELEMENTS) or MAX_ELEMENTS)
+            values = (array.element(index).value() for index in range(count))
             shown = [hex(value) if type(value) is int and value > 9 else str(value).lower() for value in values]
-            shown += [f"... {length:,} in all"] * (length > SHOWN_ELEMENTS)
+            if length > count:
+                shown.append(f"... {length:,} in all")
             reading.remark = f"[{', '.join(shown)}]"
         return reading

@@ -53,6 +53,8 @@ class Meanings:
             self._block,
             self._mapping,
         ]
+        if self._vm.lost:
+            finders = [self._code, self._mapping]
         found = False
         for finder in finders if value >= PAGE else ():
             with self.problems.guard(f"what {value:#x} is"), suppress(Unsupported):
@@ -172,7 +174,8 @@ class Meanings:
         module = core.modules.at(value)
         if segment is None and module is None:
             return
-        cached = any(area.start <= value < area.end and not area.thread for area in self._areas())
+        areas = () if self._vm.lost else self._areas()
+        cached = any(area.start <= value < area.end and not area.thread for area in areas)
         named = module and (self.wording.data(module.path) or (module.name if module.headers else "a mapped file"))
         text = named or ("code cache" if cached else "anonymous memory")
         if segment:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
 from ddrshell import __version__
+from ddrshell.dump.arguments import command_line
 from ddrshell.jvm.incident import Reason
 from ddrshell.records import Record, labelled
-from ddrshell.dump.arguments import command_line
 from ddrshell.triage.analysis import HEAP, LOCKS, Analysis
-from ddrshell.dump.arguments import command_line
 from ddrshell.triage.drawing import wait_drawings
-from ddrshell.dump.arguments import command_line
 from ddrshell.triage.markup import Markup, tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -71,9 +69,9 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
             yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
     if section == HEAP and analysis.with_heap:
         from ddrshell.heap.model import Heap
-        from ddrshell.dump.arguments import command_line
-from ddrshell.triage.treemap import Treemap
+        from ddrshell.triage.treemap import Treemap
 
+        with analysis.part("the treemap"):
             yield Treemap(analysis.session.service(Heap), analysis.wording).figure()
 
 

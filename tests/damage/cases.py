@@ -16,7 +16,9 @@ from support.cores import core_of, truth_of
 
 CORES = [
     *("j9-8-gencon", "j9-8-balanced", "j9-8-jit", "j9-17-balanced-jit", "j9-21-gencon", "j9-8-crash"),
+    *("j9-11-concurrent-scavenge", "j9-11-metronome"),
     *("8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash", "21-g1-nmt-damage-free"),
+    "25-g1-detail-damage-jemalloc",
 ]
 COSTLY_EVERY = 10
 

@@ -5,9 +5,10 @@ import random
 from damage.harm import Harm
 
 PAGE = 4096
-KINDS = {"words": 76, "pages": 10, "lost": 9, "cut": 5}
+KINDS = {"words": 72, "pages": 10, "scattered": 4, "lost": 9, "cut": 5}
 WORDS_IN_A_CASE = (1, 1, 2, 4, 8, 16, 24, 40)
-UNRECORDED = ("heap", "printed", "layouts", "elf")
+UNRECORDED = ("heap", "printed", "layouts", "elf", "libraries")
+SCATTERED_WRITES = 300
 
 
 class Chooser:
@@ -23,6 +24,8 @@ class Chooser:
         if kind == "lost":
             pages = [self._word()[3] & -PAGE for _ in range(pick.choice((1, 2, 6)))]
             return Harm(lost=[(page, page + PAGE * pick.choice((1, 1, 16))) for page in pages])
+        if kind == "scattered":
+            return Harm([self._noise() for _ in range(SCATTERED_WRITES)])
         if kind == "pages":
             return Harm([self._page() for _ in range(pick.choice((1, 1, 3)))])
         return Harm([self._overwrite() for _ in range(pick.choice(WORDS_IN_A_CASE))])
@@ -31,7 +34,7 @@ class Chooser:
         """What reads it, its offset, its size, its address, and what else is read there."""
         pick, targets = self._random, self._targets
         if pick.random() < 0.2:
-            (group,) = pick.choices(UNRECORDED, (8, 4, 4, 4))
+            (group,) = pick.choices(UNRECORDED, (8, 4, 4, 4, 4))
         else:  # Halfway between an equal chance for each command and for each place in the code.
             (group,) = pick.choices(self._commands, [len(targets[name]) ** 0.75 for name in self._commands])
         site = pick.choice(sorted(targets[group]))
@@ -68,6 +71,14 @@ class Chooser:
             values |= {"confused": self._stored(other[1], size)}
         how = pick.choice([how for how, value in values.items() if (value - old) % (1 << bits)])
         return offset, (values[how] % (1 << bits)).to_bytes(size, "little").hex(), f"{how} for {old:#x} at {site}"
+
+    def _noise(self):
+        """32 random bytes: one time in ten in a library's pages, and otherwise anywhere but in the file's headers."""
+        pick, libraries = self._random, self._targets["libraries"]
+        offset, size, _ = pick.choice(libraries[pick.choice(sorted(libraries))])
+        if pick.random() > 0.1:
+            offset, size = PAGE, len(self._image) - PAGE
+        return offset + pick.randrange(size), pick.randbytes(32).hex(), "noise"
 
     def _page(self):
         pick = self._random

@@ -29,7 +29,7 @@ _exported, _exported_by_file = symbols.Symbols.exported, {}
 
 
 def _exported_once(table, module):
-    if not module.headers or isinstance(module.file, str):
+    if not module.headers or isinstance(module.file, str):  # Then they come from the core's own, harmed pages.
         return _exported(table, module)
     key = module.local_path, module.bias
     if key not in _exported_by_file:

@@ -56,6 +56,10 @@ class BothForms(JsonRenderer):
         super().problem(problem, command)
         self.text.problem(problem, command)
 
+    def aside(self, found, command):
+        super().aside(found, command)
+        self.text.aside(found, command)
+
     def flush(self):
         self.text.flush()
 

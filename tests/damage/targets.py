@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ddrshell.dump import elf
+from ddrshell.dump import elf, symbol_entries
 from ddrshell.dump.memory import Memory
 from ddrshell.heap.model import Heap
 from ddrshell.layout import ddr
@@ -80,6 +80,7 @@ def targets(session, recorder, outputs):
     groups["layouts"] = _blob(session) or {
         site: reads for site, reads in groups["opening"].items() if site.startswith("vmstructs")
     }
+    groups["libraries"] = _libraries(session.core)
     found = {
         group: {site: held for site, reads in sites.items() if (held := list(_in_file(session.memory, reads)))}
         for group, sites in groups.items()
@@ -107,6 +108,23 @@ def _objects(session):
 def _around_addresses(output):
     addresses = list(dict.fromkeys(re.findall(r'"(0x[0-9a-f]+)"', output)))
     return [(int(address, 16) - 40, 80) for address in addresses[:: len(addresses) // KEPT + 1]]
+
+
+def _libraries(core):
+    """What opening reads of the libraries' own pages. Damage there also makes their files look like another build."""
+    parts = defaultdict(list)
+    for module in (module for module in core.modules if module.headers):
+        whose = "libjvm" if module.name.startswith(("libjvm", "libj9vm")) else "a library"
+        parts[f"ELF headers of {whose}"].append((module.start, 1024))
+        for header in module.headers:
+            kind = {elf.PT_LOAD: f"segment with flags {header.flags}", elf.PT_DYNAMIC: "dynamic section"}
+            if header.type in kind:
+                parts[f"{kind[header.type]} of {whose}"].append((module.bias + header.address, header.file_size))
+        for table in symbol_entries.in_dynamic_segment(module, core.memory):
+            parts[f"hash tables of {whose}"].append((module.start, max(table.start - module.start, 8)))
+            parts[f"symbols of {whose}"].append((table.start, table.end - table.start))
+            parts[f"symbols' names of {whose}"].append((table.names, 4096))
+    return parts
 
 
 def _blob(session):

@@ -77,6 +77,13 @@ def test_the_missing_file_is_named_and_can_be_supplied(cache, tmp_path):
     assert_answers(OLD, core, "--sysroot", tmp_path / "root")
 
 
+def test_the_build_to_fetch_is_named_and_java_home_is_tried(cache, tmp_path, monkeypatch):
+    core = moved(OLD, tmp_path)
+    assert f"the JDK to fetch is {truth_of(OLD)['java_version']}" in refusal(core)
+    monkeypatch.setenv("JAVA_HOME", str(java_home(8)))
+    assert_answers(OLD, core)
+
+
 def test_a_stripped_library_still_matches(cache, tmp_path):
     original = session_of(OLD).core.modules.named("libscenario.so")[0].path
     subprocess.run(["strip", "-o", tmp_path / "libscenario.so", original], check=True)
@@ -155,7 +162,7 @@ def test_a_lost_ddr_blob_can_be_supplied_and_travels_in_a_pack(cache, tmp_path):
     pointer = vm.ras.address_of("ddrData")
     (tmp_path / "j9ddr.dat").write_bytes(read_blob(vm.memory, vm.memory.u64(pointer)))
     core = core_of(altered(name, tmp_path, {pointer: bytes(8)}))
-    assert "--ddr-blob" in refusal(core)
+    assert "--ddr-blob" in shell(core, "-c", "!threads").stderr
     assert "bad header" in refusal(core, "--ddr-blob", __file__)
     assert_answers(name, core, "--ddr-blob", tmp_path / "j9ddr.dat")
     shell(core, "--ddr-blob", tmp_path / "j9ddr.dat", "-c", f"!pack {tmp_path}/case")

@@ -33,15 +33,19 @@ def ending(how, jdk):
     return program(SOURCE, jdk, *OPTIONS[how], arguments=(how, SECRET), dies=how != "handled")
 
 
-def native_ending(how, jdk):
-    source, include = SOURCE.with_name("dies.c"), java_home(jdk) / "include"
+def library(source, jdk):
+    """A JNI library or an agent, built from one C file."""
+    include, name = java_home(jdk) / "include", f"lib{source.stem}"
 
     def build(folder):
         command = ["gcc", "-shared", "-fPIC", "-pthread", f"-I{include}", f"-I{include / 'linux'}", source]
-        subprocess.run([*command, "-o", folder / "libdies.so"], check=True)
+        subprocess.run([*command, "-o", folder / f"{name}.so"], check=True)
 
-    library = captured(f"libdies-{hashlib.sha256(source.read_bytes()).hexdigest()[:10]}", build) / "libdies.so"
-    return program(SOURCE, jdk, arguments=(how, str(library)), dies=True)
+    return captured(f"{name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:10]}", build) / f"{name}.so"
+
+
+def native_ending(how, jdk):
+    return program(SOURCE, jdk, arguments=(how, str(library(SOURCE.with_name("dies.c"), jdk))), dies=True)
 
 
 def crash_log(folder):

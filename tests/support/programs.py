@@ -2,6 +2,7 @@
 
 import hashlib
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -11,23 +12,28 @@ from support.cores import captured, java_home, missing
 PATIENCE = 60
 
 
-def program(source, jdk, *options, arguments=(), ask=(), dies=False):
+def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=None, contained=False):
     """The folder of a core of a one-file program. `records`, `text` and `session_of` take it in place of a name.
 
     The program prints a line `ready` once its state is staged, and then stays alive. All that it prints is in
     `output.txt`. `ask` lists jcmd commands to run first: the answer to "VM.flags -all" is in `VM.flags.txt`.
     A program that `dies` prints no such line: it leaves a core by itself.
+    One that is `contained` runs in a PID namespace of its own, and gcore takes its core from outside.
     """
     home = java_home(jdk)
-    recipe = hashlib.sha256(source.read_bytes() + repr((options, arguments, ask)).encode()).hexdigest()[:10]
+    recipe = hashlib.sha256(
+        source.read_bytes() + repr((options, arguments, ask, variables, contained)).encode()
+    ).hexdigest()[:10]
 
     def capture(folder):
         (folder / "app").mkdir(exist_ok=True)
         _tool(home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-d", folder / "app", source)
         command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", "app", *options, source.stem, *arguments]
+        if contained:
+            command = [*_namespace(), *command]
         with (folder / "output.txt").open("wb") as output:
             # The environment is empty, because a core holds every variable of its process.
-            jvm = subprocess.Popen(command, cwd=folder, env={}, stdout=output, stderr=output)
+            jvm = subprocess.Popen(command, cwd=folder, env=variables or {}, stdout=output, stderr=output)
         try:
             _, most = resource.getrlimit(resource.RLIMIT_CORE)
             resource.prlimit(jvm.pid, resource.RLIMIT_CORE, (most, most))
@@ -37,7 +43,9 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False):
                     words = question.split()
                     (folder / f"{words[0]}.txt").write_bytes(_tool(home / "bin" / "jcmd", str(jvm.pid), *words))
                 time.sleep(0.2)  # Lets the main thread fall asleep.
-                jvm.send_signal(signal.SIGABRT)
+                if contained:
+                    _core_from_outside(jvm, folder)
+                jvm.send_signal(signal.SIGKILL if contained else signal.SIGABRT)
             jvm.wait(PATIENCE)
         finally:
             jvm.kill()
@@ -67,3 +75,16 @@ def _await_ready(jvm, output):
         assert jvm.poll() is None, output.read_text(errors="replace")
         assert time.monotonic() < deadline, f"not ready after {PATIENCE} s: {output.read_text(errors='replace')}"
         time.sleep(0.05)
+
+
+def _namespace():
+    command = [shutil.which("unshare"), "--user", "--map-root-user", "--pid", "--fork", "--kill-child"]
+    if not command[0] or subprocess.run([*command, "true"], capture_output=True).returncode:
+        missing("unshare cannot make a PID namespace here")
+    return command
+
+
+def _core_from_outside(parent, folder):
+    (inner,) = _tool("pgrep", "--parent", str(parent.pid)).decode().split()
+    _tool(shutil.which("gcore") or missing("gdb is not installed"), "-o", folder / "core", inner)
+    (folder / f"core.{inner}").rename(folder / "core")

@@ -39,3 +39,7 @@ def with_paths(notes, change):
     new = description[:names_at] + b"".join(names)
     note = notes[at : at + 4] + struct.pack("<I", len(new)) + notes[at + 8 : at + 20] + new + bytes(-len(new) % 4)
     return notes[:at] + note + notes[at + 20 + size + -size % 4 :]
+
+
+def without_files(notes):
+    return b"".join(whole for kind, whole, _ in elf.notes_in(notes) if kind != elf.NT_FILE)

@@ -33,7 +33,7 @@ def stopped(source, jdk, *options, arguments=(), stops):
         done = subprocess.run(command, cwd=folder, env={"MALLOC_ARENA_MAX": "1"}, capture_output=True, timeout=300)
         output = (done.stdout + done.stderr).decode(errors="replace")
         for number, name in enumerate(stops, 1):
-            assert f"hit Temporary breakpoint {number}" in output, f"the VM never came to {stops[name]}: {output}"
+            assert f"hit Temporary breakpoint {number}" in output, f"the VM never came to {stops[name]}"
             (folder / name / "output.txt").write_text(output)
             subprocess.run(["fallocate", "--dig-holes", folder / name / "core"], check=False)  # Only saves disk space.
 

@@ -36,6 +36,8 @@ class HotSpotCode(Code):
         return list(stub_routines(self.vm))
 
     def at(self, address: int) -> Generated | None:
+        if self.vm.lost:
+            return None
         if address in self._cache.interpreter and (codelet := self._cache.codelet_at(address)):
             start = codelet_code(self.vm, codelet.extent.start)
             return Generated("interpreter", codelet.description, min(start, address), codelet.extent.stop)
@@ -51,7 +53,7 @@ class HotSpotCode(Code):
         return Generated("stub", blob.name, blob.code_start, _code_end(blob))
 
     def positions(self, instruction: range) -> Sequence[Position]:
-        blob = self._cache.blob_at(instruction.start)
+        blob = None if self.vm.lost else self._cache.blob_at(instruction.start)
         if not isinstance(blob, NMethod):
             return ()
         # A description is of the code that ends there, but a poll's is at its start.

@@ -95,8 +95,7 @@ class HotSpotObjects(Objects):
     def mirror_of(self, klass: Struct) -> int:
         """The Class object, which holds the static fields. A compaction adjusts the reference before it moves it."""
         named = self.from_field(klass, "_java_mirror")
-        cycle = self._vm.collector.cycle() if named else None
-        if not (cycle and cycle.moving and cycle.phase) or self._is_mirror(named, klass.address):
+        if not (named and self._vm.collector.is_unsettled) or self._is_mirror(named, klass.address):
             return named
         for address in self._mirrors_by_class.get(klass.address, ()):
             if self._is_mirror(address, klass.address):

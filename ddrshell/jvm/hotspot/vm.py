@@ -113,6 +113,9 @@ class HotSpot(Vm):
 
         return self.collector if isinstance(self.collector, ZHeap) else super().z_heap
 
+    def has_started(self) -> bool:
+        return bool(self.types.view("Universe")["_collectedHeap"] or any(self.thread_stacks()))
+
     def thread_stacks(self) -> Iterator[tuple[int, range]]:
         from ddrshell.jvm.hotspot.threadlist import stack_extent, thread_addresses
 

@@ -110,6 +110,9 @@ class OpenJ9(Vm):
         """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
         return len(self.core.threads) == 1 and self.core.index["pid"] != self.ras["pid"]
 
+    def has_started(self) -> bool:
+        return bool(self.java_vm["gcExtensions"] or self.java_vm["mainThread"])
+
     def native_thread(self, native_id: int | None) -> NativeThread | None:
         if len(self.core.threads) == 1 and native_id == self.ras["tid"]:
             return next(iter(self.core.threads.values()))

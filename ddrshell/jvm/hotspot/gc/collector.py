@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING
 
 from ddrshell.jvm.gc_cycle import GcCycle
 from ddrshell.jvm.heap_shape import Colouring, HeaderForwarding, Space, Span
+from ddrshell.problems import Problem
 
 if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
+
+IN_MID_MOVE = Problem(
+    "the dump was taken while a collection was moving objects, "
+    "so a reference may lead to where its object has not yet arrived",
+    None,
+)
 
 
 class Collector(ABC):
@@ -54,8 +61,19 @@ class Collector(ABC):
         """The collection in progress, if the dump shows one."""
         return None
 
-    def warn_if_unsettled(self) -> None:  # noqa: B027
-        """Reports a problem if references may not lead to their objects. Every reader of an object calls it."""
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether a compaction has begun to point references at where their objects have yet to arrive."""
+        return False
+
+    def warn_if_unsettled(self) -> None:
+        """Every reader of an object calls this, so that no cached answer goes without the problem."""
+        if self.is_unsettled:
+            self.warn(IN_MID_MOVE)
+
+    def warn(self, problem: Problem) -> None:
+        if problem not in self.vm.problems.pending:
+            self.vm.problems.report(*problem)
 
     def unwalkable(self) -> str | None:
         return None

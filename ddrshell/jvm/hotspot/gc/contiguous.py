@@ -10,7 +10,7 @@ from ddrshell.errors import Damaged
 from ddrshell.jvm.gc_cycle import GcCycle
 from ddrshell.jvm.heap_shape import HeaderForwarding, Space, Span
 from ddrshell.jvm.hotspot import unexported
-from ddrshell.jvm.hotspot.gc.collector import Collector
+from ddrshell.jvm.hotspot.gc.collector import IN_MID_MOVE, Collector
 from ddrshell.jvm.hotspot.gc.unexported_pauses import Compaction, compaction
 from ddrshell.jvm.names import PRIMITIVE_SIZES, is_reference
 from ddrshell.layout.table import Struct
@@ -20,11 +20,6 @@ if TYPE_CHECKING:
     from ddrshell.jvm.hotspot.vm import HotSpot
 
 COMPARED_BYTES = 256
-IN_MID_MOVE = Problem(
-    "the dump was taken while a collection was moving objects, "
-    "so a reference may lead to where its object has not yet arrived",
-    None,
-)
 IN_MID_COMPACTION = Problem(
     "the dump was taken while a full collection was compacting the heap, "
     "so an object may be counted twice or not at all",
@@ -91,17 +86,13 @@ class ForwardingCollector(ContiguousCollector):
     def has_reached(self, phase: Compaction) -> bool:
         return self.compaction is not None and self.compaction >= phase
 
-    def warn(self, problem: Problem) -> None:
-        if problem not in self.vm.problems.pending:
-            self.vm.problems.report(*problem)
-
-    def warn_if_unsettled(self) -> None:
-        if self.in_pause and self.has_reached(Compaction.ADJUSTING):
-            self.warn(IN_MID_MOVE)
+    @property
+    def is_unsettled(self) -> bool:
+        return self.has_reached(Compaction.ADJUSTING)
 
     def cycle(self) -> GcCycle | None:
         if self.compaction is not None:
-            return GcCycle("full collection", PHASE_NAMES[self.compaction], self.has_reached(Compaction.ADJUSTING))
+            return GcCycle("full collection", PHASE_NAMES.get(self.compaction), self.is_unsettled)
         return GcCycle("pause of the collector", None, moving=True) if self.in_pause else None
 
     @abstractmethod

@@ -20,6 +20,7 @@ class Compaction(IntEnum):
     PLANNING = 2  # Headers hold where their objects will go.
     ADJUSTING = 3  # References lead to where their objects will go.
     MOVING = 4
+    UNKNOWN = 5  # It may be any, so the worst is assumed.
 
 
 PHASES = {
@@ -41,5 +42,5 @@ def compaction(vm: "HotSpot") -> Compaction | None:
         return None
     phases = [phase for phase, pattern in PHASES.items() if any(map(pattern.match, titles))]
     if any(map(YOUNG.match, titles)):
-        return Compaction.MOVING  # One of the two is a leftover, or a scavenge that failed became a full collection.
-    return max(phases, default=Compaction.MOVING)
+        return Compaction.UNKNOWN  # One of the two is a leftover, or a scavenge that failed became a full collection.
+    return max(phases, default=Compaction.UNKNOWN)

@@ -24,7 +24,7 @@ class VirtualThreads:
     def __init__(self, vm: "HotSpot", platform: Sequence[JavaThread]) -> None:
         loaded = vm.classes.named(VIRTUAL_THREAD) if vm.types.has("JavaThread", "_vthread") else []
         java_class = next((found for found in loaded if found.static_base), None)
-        self._search = java_class and _Search(vm, java_class, platform)
+        self._search = _Search(vm, java_class, platform) if java_class else None
         self.threads = self._search.threads() if self._search else []
 
     def with_untracked(self) -> list[JavaThread]:

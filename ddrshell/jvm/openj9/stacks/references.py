@@ -1,15 +1,18 @@
 """Every word of a Java stack that keeps, or may keep, an object alive."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.dump.memory import WORD
+from ddrshell.errors import Damaged
 from ddrshell.jvm.names import is_reference
 from ddrshell.jvm.openj9.stacks.frames import OpenJ9Frame, Stack
 from ddrshell.jvm.openj9.stacks.jit import Body, set_bits
 from ddrshell.jvm.openj9.stacks.layout import Header, StackLayout
 from ddrshell.jvm.openj9.stacks.locks import object_slot
 from ddrshell.jvm.openj9.stacks.walker import PhysicalFrame
+from ddrshell.jvm.subtypes import fits_signature
 from ddrshell.problems import bounded
 
 MAX_INLINED_FRAMES = 1 << 12
@@ -80,7 +83,7 @@ def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int
 
 
 def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
-    """A local that will not be read again is no root to the collector, but may still point to its object."""
+    """A local that will not be read again is no root: the collector leaves it pointing to where its object was."""
     shape = layout.shape(frame.method)
     bci, live = frame.pc - shape.method.bytecode_start, None
     if 0 <= bci < shape.method.bytecode_size:
@@ -88,10 +91,25 @@ def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
             live = layout.live_locals(shape.method, bci)
     if shape.has_object_slot:
         yield _Place(frame.bp + WORD)
+    if live is not None:
+        yield from (_Place(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
+        return
+    variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
+    declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
     for number in range(shape.locals):
-        signature = live.get(number) if live else None
-        if signature is None or is_reference(signature):
-            yield _Place(frame.arg0 - WORD * number, exact=signature is not None)
+        if _may_hold(layout, address := frame.arg0 - WORD * number, declared.get(number)):
+            yield _Place(address, exact=False)
+
+
+def _may_hold(layout: StackLayout, slot: int, signature: str | None) -> bool:
+    """With no bytecode to tell which locals are live, a stale one shows by an object that its type cannot hold."""
+    if signature is None:
+        return True
+    objects = layout.vm.objects
+    with suppress(Damaged):
+        found = objects.class_of(objects.current(layout.memory.u64(slot)))
+        return is_reference(signature) and fits_signature(found, signature)
+    return False
 
 
 def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_Place]:
