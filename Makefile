@@ -21,6 +21,7 @@ lint: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m ddrshell.shell.reference >docs/commands.md
+	$(BIN)/python -m ddrshell.shell.record_reference >docs/records.md
 
 benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.timing import DDRSHELL, Result, medians
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import core_of
 
 

@@ -1,6 +1,6 @@
 """The failures that a user sees as one line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ShellError(Exception):
@@ -33,6 +33,14 @@ class Fault(Damaged):
     def __init__(self, address: int, reason: str) -> None:
         super().__init__(f"cannot read {address:#x}: {reason}", address)
         self.reason = reason
+
+
+class NoSuchField(ShellError, AttributeError):
+    """The caller named a field that the class does not have. The dump is not at fault."""
+
+    def __init__(self, owner: str, field: str, known: Sequence[str]) -> None:
+        hint = suggestion(field, known) or (f"; it has {', '.join(known)}" if known else "; it has none")
+        super().__init__(f"{owner} has no field {field}{hint}")
 
 
 class PartialAnswer(UserWarning):

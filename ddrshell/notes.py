@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ddrshell.dump.containers.contents import NOTES
-from ddrshell.dump.core import Core
 from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
+from ddrshell.target.containers.contents import NOTES
+from ddrshell.target.elf_core.core import Core
 
 FORMAT = 1  # Users keep these files, so every format stays readable.
 MAX_TEXT = 10_000

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ddrshell.dump.sources import Sources
+from ddrshell.api.session import Session
 from ddrshell.errors import PartialAnswer, ShellError
-from ddrshell.session import Session
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.render import JsonRenderer
+from ddrshell.shell.render.renderers import JsonRenderer
+from ddrshell.target.sources import Sources
 
 PathName = str | os.PathLike[str]
 _registry = cache(Registry)
@@ -29,7 +29,7 @@ def open(
     """Opens a core, plain or compressed. The options are the command line's. Raises ShellError if it cannot."""
     sources = Sources(*(Path(given) if given else None for given in (sysroot, java_home, ddr_blob)))
     session = Session(Path(path), sources.checked())
-    session.warns = True
+    session.warns, session.extensions = True, _registry().extensions
     for problem in session.problems.drain():
         warnings.warn(problem.message, PartialAnswer, stacklevel=2)
     return session

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import zstandard
 
-from ddrshell.dump import elf
-from ddrshell.dump.core import Core
+from ddrshell.target import elf_format as elf
+from ddrshell.target.elf_core.core import Core
 
 PAGE = 4096
 VSYSCALL = 0xFFFFFFFFFF600000
@@ -24,7 +24,7 @@ def is_dropped(core: Core, header: elf.ProgramHeader) -> bool:
     """Machine code from a file or from the kernel, and the JDK's class library image. The JIT's code stays."""
     mapping = core.modules.mapping_at(header.address)
     if mapping is None:
-        return header.address in (core.index["auxiliary"].get("SYSINFO_EHDR"), VSYSCALL)
+        return header.address in (core.auxiliary.get("SYSINFO_EHDR"), VSYSCALL)
     return bool(header.flags & elf.EXECUTABLE) or mapping.path.endswith("/lib/modules")
 
 

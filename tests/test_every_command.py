@@ -1,12 +1,13 @@
 """Every registered command, on both VMs, in text and in JSON. What is typed is the examples in its own help."""
 
 import io
+import re
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from ddrshell.shell.registry import Registry
-from support.cores import core_of, truth_of
+from support.cores import ROOT, core_of, truth_of
 from support.sample import ask
 
 COMMANDS = {command.name: command for command in Registry()}
@@ -23,6 +24,7 @@ INSTEAD = {
     "open": ["open {core}"],
     "source": ["source /dev/null"],
 }
+LISTED_KINDS = {"note", *re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "records.md").read_text(), re.MULTILINE)}
 SILENT = {"!python", "source"}
 
 
@@ -53,6 +55,8 @@ def test_it_answers(name, as_json, session, core, tmp_path, monkeypatch):
     for line, answer in answers.items():
         assert answer.status == 0, (line, answer.err or answer.out[-300:])
         assert not as_json or all({"kind", "command"} <= record.keys() for record in answer.records)
+        if as_json and name != "!python":
+            assert {record["kind"] for record in answer.records} <= LISTED_KINDS
     if session.changes:
         session.alter([])
 

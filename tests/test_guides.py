@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from ddrshell.jvm.blocks.owners import QUICK
+from ddrshell.javalib.direct_buffers import QUICK
 from support.cores import ROOT, core_of
 from support.programs import program
 from support.running import shell

@@ -1,6 +1,7 @@
-"""The import contracts of pyproject.toml hold, and each refuses what it is there to refuse."""
+"""The import contracts of pyproject.toml hold, as do those on what the source may spell out."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,24 @@ from pathlib import Path
 import pytest
 
 from support.cores import ROOT
+
+PLUGINS = ROOT / "plugins" / "ddrshell_plugins"
+SOURCES = [*(ROOT / "ddrshell").rglob("*.py"), *PLUGINS.rglob("*.py")]
+ON_THE_PUBLIC_API = """
+    threads stack stackslots _stacks threadmonitors monitors deadlock _locks elementinfo print
+    heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings _root_paths
+"""
+# What only some modules may spell out, and those modules. File formats have byte orders of their own.
+CONFINED = {
+    "an x86 register": (r"""["'](r[abcd]x|r[sbi]p|r[sd]i|r1[0-5]|eflags)["']""", r"x86_64"),
+    "a byte order": (
+        r""""little"|"<(\{|\d*[a-zA-Z]\w*")|utf-16-le|\.cast\("Q"\)""",
+        r"arch/|x86_64|elf_format|elf_core/|containers/|hprof/|notes.py|model/signatures|by_name|jdmpview/",
+    ),
+    "a page size": (r"\bPAGE\b *[,=]", r"arch/"),
+}
+LIMIT = re.compile(r"MAX_|MIN_|SHOWN|_AT_ONCE|SEARCHED|PROBED|NEARBY|PIECE|CONVINCING|COMPARED")
+UPSTREAM_FILE = re.compile(r"\w\.(hpp|cpp|h|c|m4|ad|java)\b|JVM specification")
 
 
 def lint(root):
@@ -25,13 +44,13 @@ def test_the_contracts_hold():
 @pytest.mark.parametrize(
     ("file", "module"),
     [
-        ("ddrshell/dump/memory.py", "ddrshell.layout.table"),
-        ("ddrshell/jvm/openj9/vm.py", "ddrshell.jvm.hotspot.streams"),
-        ("ddrshell/jvm/locking.py", "ddrshell.jvm.openj9.lock_words"),
-        ("ddrshell/reports/stacks.py", "ddrshell.jvm.hotspot.streams"),
-        ("plugins/ddrshell_plugins/wrong.py", "ddrshell.jvm.openj9.lock_words"),
-        ("plugins/ddrshell_plugins/wrong.py", "ddrshell.shell.render"),
-        ("ddrshell/session.py", "ddrshell_plugins.threads"),
+        ("ddrshell/target/memory.py", "ddrshell.layout.types"),
+        ("ddrshell/backends/openj9/vm.py", "ddrshell.backends.hotspot.streams"),
+        ("ddrshell/analysis/locks/ownership.py", "ddrshell.backends.openj9.locks.lock_words"),
+        ("ddrshell/analysis/native/unwinder.py", "ddrshell.arch.x86_64"),
+        ("ddrshell/backends/hotspot/vm.py", "ddrshell.target.elf_format"),
+        ("plugins/ddrshell_plugins/wrong.py", "ddrshell.shell.render.renderers"),
+        ("ddrshell/api/session.py", "ddrshell_plugins.threads"),
     ],
 )
 def test_a_wrong_import_is_caught(tmp_path, file, module):
@@ -43,3 +62,28 @@ def test_a_wrong_import_is_caught(tmp_path, file, module):
     done = lint(tmp_path)
     assert done.returncode == 1
     assert f"-> {module}" in done.stdout
+
+
+@pytest.mark.parametrize("name", ON_THE_PUBLIC_API.split())
+def test_a_command_on_java_state_needs_only_the_public_api(name):
+    for file in (PLUGINS / name).rglob("*.py") if (PLUGINS / name).is_dir() else [PLUGINS / f"{name}.py"]:
+        source = file.read_text()
+        assert set(re.findall(r"(?:from|import) (ddrshell[\w.]*)", source)) == {"ddrshell.api"}, file
+        assert not re.findall(r"session\.(?:vm|service|target|core|memory|evaluate)\b|object_model", source), file
+
+
+@pytest.mark.parametrize("what", CONFINED)
+def test_what_depends_on_the_cpu_stays_in_its_rooms(what):
+    spelling, rooms = CONFINED[what]
+    outside = [file for file in SOURCES if not re.search(rooms, file.as_posix())]
+    assert [file.name for file in outside if re.search(spelling, file.read_text())] == []
+
+
+def test_a_backend_module_with_numbers_of_its_own_names_their_source():
+    def has_own_numbers(source):
+        names = re.findall(r"^([A-Z][A-Z_0-9, ]*) = [-({ ]*(?:\d|b\")", source, re.MULTILINE)
+        return any(not LIMIT.search(name) for name in names)
+
+    modules = [file for file in (ROOT / "ddrshell" / "backends").glob("*/**/*.py")]
+    uncited = [file for file in modules if has_own_numbers(text := file.read_text()) and not UPSTREAM_FILE.search(text)]
+    assert [file.relative_to(ROOT).as_posix() for file in uncited] == []

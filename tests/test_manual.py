@@ -21,6 +21,11 @@ def test_the_command_reference_is_current():
     assert (ROOT / "docs" / "commands.md").read_text() == reference(Registry()), "run 'make docs'"
 
 
+def test_the_list_of_records_is_current():
+    made = subprocess.run([sys.executable, "-m", "ddrshell.shell.record_reference"], capture_output=True, text=True)
+    assert (ROOT / "docs" / "records.md").read_text() == made.stdout, "run 'make docs'"
+
+
 def test_every_link_leads_to_a_file_and_every_page_is_listed():
     linked = {
         page: {(page.parent / target).resolve() for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text())}

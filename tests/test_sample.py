@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from ddrshell.dump import elf
-from ddrshell.dump.core import Core
+from ddrshell.target import elf_format as elf
+from ddrshell.target.elf_core.core import Core
 from support.cores import ROOT
 from support.matrix import topics_of
 from support.running import shell

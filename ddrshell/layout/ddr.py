@@ -5,14 +5,14 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
-from ddrshell.layout.table import CType, Field, Scalar, Types
+from ddrshell.layout.types import CType, Field, Scalar, Types
+from ddrshell.target.memory import Memory
 
-HEADER = struct.Struct("<I4xIII")  # version, structure bytes, string bytes, structure count
-STRUCTURE = struct.Struct("<IIIII")  # name, parent, size, field count, constant count
-FIELD = struct.Struct("<III")
-CONSTANT = struct.Struct("<IQ")
+HEADER = struct.Struct("=I4xIII")  # version, structure bytes, string bytes, structure count
+STRUCTURE = struct.Struct("=IIIII")  # name, parent, size, field count, constant count
+FIELD = struct.Struct("=III")
+CONSTANT = struct.Struct("=IQ")
 NO_NAME = 0xFFFFFFFF
 MAX_BLOB = 64 << 20
 QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\b")
@@ -29,7 +29,7 @@ SCALARS = {
 
 
 def read_blob(memory: Memory, address: int) -> bytes:
-    _, structure_bytes, string_bytes, _ = HEADER.unpack(memory.read(address, HEADER.size))
+    _, structure_bytes, string_bytes, _ = memory.order.of(HEADER).unpack(memory.read(address, HEADER.size))
     size = HEADER.size + structure_bytes + string_bytes
     if size > MAX_BLOB:
         raise Damaged(f"the DDR blob at {address:#x} claims {size:,} bytes; the limit is {MAX_BLOB:,}", address)
@@ -51,7 +51,7 @@ class DdrTypes(Types):
         super().__init__(memory)
         if len(blob) < HEADER.size:
             raise Damaged(f"the DDR blob has only {len(blob)} bytes")
-        version, structure_bytes, string_bytes, count = HEADER.unpack_from(blob)
+        version, structure_bytes, string_bytes, count = self.memory.order.of(HEADER).unpack_from(blob)
         if version != 1 or HEADER.size + structure_bytes + string_bytes > len(blob):
             raise Damaged(f"the DDR blob has a bad header: {blob[: HEADER.size].hex()}")
         self._structures = blob[HEADER.size : HEADER.size + structure_bytes]
@@ -62,7 +62,7 @@ class DdrTypes(Types):
         for number in range(count):
             start, position = position, position + STRUCTURE.size
             if position <= structure_bytes:
-                name, _, _, fields, constants = STRUCTURE.unpack_from(self._structures, start)
+                name, _, _, fields, constants = self.memory.order.of(STRUCTURE).unpack_from(self._structures, start)
                 position += fields * FIELD.size + constants * CONSTANT.size
             if position > structure_bytes:
                 raise Damaged(f"the DDR blob ends inside structure {number + 1:,} of {count:,}")
@@ -94,23 +94,27 @@ class DdrTypes(Types):
         return SCALARS.get(name) or SCALARS.get(name.replace("_", ""))
 
     def _string(self, offset: int) -> str:
-        end = offset + 2 + int.from_bytes(self._strings[offset : offset + 2], "little")
+        end = offset + 2 + self.memory.order.number(self._strings[offset : offset + 2])
         if end > len(self._strings):
             raise Damaged(f"a name in the DDR blob, at string offset {offset:#x}, lies outside the blob")
         return self._strings[offset + 2 : end].decode(errors="backslashreplace")
 
     def _decode(self, name: str) -> CType:
         start = self._positions[name] + STRUCTURE.size
-        _, parent, size, field_count, constant_count = STRUCTURE.unpack_from(self._structures, self._positions[name])
+        _, parent, size, field_count, constant_count = self.memory.order.of(STRUCTURE).unpack_from(
+            self._structures, self._positions[name]
+        )
         middle = start + field_count * FIELD.size
         fields = {}
         next_bit: dict[int, int] = {}  # The blob gives a bit field's width; its place follows from the order.
-        for name_at, type_at, offset in FIELD.iter_unpack(self._structures[start:middle]):
+        for name_at, type_at, offset in self.memory.order.of(FIELD).iter_unpack(self._structures[start:middle]):
             field = Field(self._string(name_at), self._string(type_at), offset, name)
             if width := re.search(r"[^:]:(\d{1,2})$", field.type):
                 field = field._replace(first_bit=next_bit.get(offset, 0), bits=int(width[1]))
                 next_bit[offset] = field.first_bit + field.bits
             fields[field.name] = field
-        entries = CONSTANT.iter_unpack(self._structures[middle : middle + constant_count * CONSTANT.size])
+        entries = self.memory.order.of(CONSTANT).iter_unpack(
+            self._structures[middle : middle + constant_count * CONSTANT.size]
+        )
         constants = {self._string(name_at): value for name_at, value in entries}
         return CType(name, None if parent == NO_NAME else self._string(parent) or None, size, fields, constants)

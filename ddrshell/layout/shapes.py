@@ -4,10 +4,10 @@ import re
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ddrshell.dump.memory import WORD
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.layout import conventions
-from ddrshell.layout.table import Field, Types
+from ddrshell.layout.types import Field, Types
+from ddrshell.target.memory import WORD
 
 MAX_SPELLING = 200  # which bounds how deep pointers and arrays nest
 QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\b")

@@ -1,13 +1,12 @@
 """A C variable in the dump: a shape at an address. The structure printer and expressions both walk these."""
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ddrshell.errors import Damaged, ShellError, suggestion
 from ddrshell.layout import conventions
 from ddrshell.layout.shapes import Shape, Shapes
-from ddrshell.layout.table import Field
+from ddrshell.layout.types import Field
 
 END = 1 << 64
 POINTERS = ("pointer", "relative")
@@ -37,7 +36,7 @@ class Variable:
             return self.address
         if kind == "float":
             data = self.shapes.types.memory.read(self.address, self.shape.size)
-            return float(struct.unpack("<f" if len(data) == 4 else "<d", data)[0])
+            return float(self.shapes.types.memory.order.layout("f" if len(data) == 4 else "d").unpack(data)[0])
         if kind in POINTERS:
             return self.pointer()
         stored = self.stored()

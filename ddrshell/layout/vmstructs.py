@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
-from ddrshell.layout.table import CType, Field, Scalar, Types
+from ddrshell.layout.types import CType, Field, Scalar, Types
+from ddrshell.target.memory import Memory
 
 GLOBAL = ""  # The scope of constants that belong to no class.
 MAX_ENTRIES = 50_000

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Protocol
 
-from ddrshell.records import Record, heading, note
-from ddrshell.session import Session
-from ddrshell.shell.aliases import find_alias
+from ddrshell.api.records import Record, heading, note
+from ddrshell.api.session import Session
 from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
-from ddrshell.shell.scripts import file_commands
+from ddrshell.shell.jdmpview.aliases import find_alias
+from ddrshell.shell.parse.command_files import file_commands
 
 
 class Quit(BaseException):

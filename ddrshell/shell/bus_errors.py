@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ddrshell.dump.watching import any_change
 from ddrshell.leftovers import remove_leftovers
+from ddrshell.target.watching import any_change
 
 FAILED = 1
 UNEXPLAINED = "a page of the dump or of a library cannot be read (SIGBUS): the file changed, or its disk failed"

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
-from ddrshell.records import Record
-from ddrshell.shell.conversions import CONVERSIONS
+from ddrshell.api.records import Record
+from ddrshell.shell.parse.conversions import CONVERSIONS
 
 # What the function's first parameter receives: the session, the dispatcher, or the records of the stage before.
 Role = Literal["plugin", "builtin", "filter"]

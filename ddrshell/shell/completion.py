@@ -9,16 +9,16 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 
+from ddrshell.analysis.expressions.evaluate import member_names
+from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.errors import ShellError
-from ddrshell.expressions.evaluate import member_names
-from ddrshell.expressions.values import Address, NativeValue, Value
-from ddrshell.jvm.classes import JavaClass
-from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.threads import JavaThread
-from ddrshell.shell.aliases import FIRST_WORDS, rewritten, topics
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
-from ddrshell.shell.spellings import resolve, type_commands
+from ddrshell.shell.jdmpview.aliases import FIRST_WORDS, rewritten, topics
+from ddrshell.shell.parse.command_names import resolve, type_commands
 
 MAX_COMPLETIONS = 500
 NEXT_WORD = "\0"

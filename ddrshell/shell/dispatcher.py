@@ -5,22 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ddrshell.api.records import Record
+from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
-from ddrshell.jvm.threads import JavaThread
+from ddrshell.model.threads import JavaThread
 from ddrshell.outputs import appended_file, new_file
-from ddrshell.records import Record
 from ddrshell.scope import Scope
-from ddrshell.session import Session
-from ddrshell.shell.aliases import rewritten
-from ddrshell.shell.arguments import Arguments
 from ddrshell.shell.builtins import Quit
+from ddrshell.shell.jdmpview.aliases import rewritten
 from ddrshell.shell.line import Line, Piped
-from ddrshell.shell.piping import piped_address
+from ddrshell.shell.parse.arguments import Arguments
+from ddrshell.shell.parse.command_names import resolve, taken_words
+from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
+from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.remarks import remarked
-from ddrshell.shell.render import Renderer, warn
-from ddrshell.shell.spellings import resolve, taken_words
-from ddrshell.shell.words import Pipeline, is_blank, split_line
+from ddrshell.shell.render.renderers import Renderer, warn
+from ddrshell.shell.render.user_marks import remarked
 
 __all__ = ["Dispatcher", "Quit"]
 
@@ -83,7 +83,7 @@ class Dispatcher:
         stages = [stage for words in pipeline.stages for stage in rewritten(words, self.registry.words())]
         first, *rest = (self._arguments(words, position) for position, words in enumerate(stages))
         self.session.command_words = taken_words(self.registry)
-        self.session.views = self.registry.views.of
+        self.session.extensions = self.registry.extensions
         self.session.problems.drain()  # Completion may have left some.
         reads_dump = first.command.role == "plugin"
         if reads_dump:
@@ -143,7 +143,7 @@ class Dispatcher:
                     continue
                 previous = address
                 try:
-                    yield from self._start(stage, line, following, hex(address))
+                    yield from self._start(stage, line, following, piped_argument(found, wanted, address))
                 except ShellError as error:
                     self._fail(error, line.number)
             elif found.is_result:

@@ -7,10 +7,15 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Any, NamedTuple
 
+from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
 from ddrshell.errors import ShellError, suggestion
-from ddrshell.records import HEADING, Pointer, Record, record
 from ddrshell.shell.line import Piped
-from ddrshell.shell.render import json_form, plain_lines
+from ddrshell.shell.render.renderers import json_form, plain_lines
+
+
+class CountFields(Fields, kind="count"):
+    count: int
+    partial: bool
 
 
 def _results(records: Iterable[Record]) -> Iterator[Record]:
@@ -153,7 +158,7 @@ def count(piped: Piped) -> Iterator[Record]:
     """
     total = sum(1 for _ in _results(piped.records))
     partial = piped.line.partial
-    yield record("count", f"{total} (partial)" if partial else str(total), count=total, partial=partial)
+    yield record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
 
 
 COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {"grep": grep, "head": head, "sort": sort, "count": count}

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from ddrshell.records import Record, heading, record, row
-from ddrshell.shell.aliases import ALIASES, Alias
+from ddrshell.api.records import Fields, Record, heading, record, row
 from ddrshell.shell.command import Command, Listed, Parameter
+from ddrshell.shell.jdmpview.aliases import ALIASES, Alias
 
 Entry = TypeVar("Entry", Command, Listed)
 WIDTH, MAX_WIDTH = 79, 110
@@ -37,6 +37,25 @@ CLOSING = (
 )
 
 
+class AliasFields(Fields, kind="alias"):
+    names: list[str]
+    usage: str
+    runs: str
+
+
+class HelpFields(Fields, kind="help"):
+    name: str
+    summary: str
+    group: str
+
+
+class CommandHelpHelpFields(Fields, kind="help"):
+    name: str
+    summary: str
+    usage: str
+    examples: list[str]
+
+
 def grouped(commands: Iterable[Entry]) -> dict[str, list[Entry]]:
     left = {command.name: command for command in commands}
     groups = {
@@ -52,24 +71,24 @@ def overview(commands: Iterable[Listed]) -> Iterator[Record]:
         width = max(len(command.name) for command in members)
         for command in members:
             lines = _hanging(f"  {command.name:<{width}}  ", command.summary)
-            yield record("help", lines, name=command.name, summary=command.summary, group=title)
+            yield record(HelpFields(name=command.name, summary=command.summary, group=title), lines)
     yield heading(*CLOSING)
 
 
 def alias_overview(start: str = "") -> Iterator[Record]:
     for alias in ALIASES:
         if alias.spellings.startswith(start):
-            yield row("alias", {"jdmpview": alias.spellings, "runs": alias.ours}, **_alias_fields(alias))
+            yield row(_alias_fields(alias), {"jdmpview": alias.spellings, "runs": alias.ours})
     yield heading("", "'help NAME' gives the arguments. '!TYPE ADDRESS' shows any C structure.")
 
 
 def alias_help(alias: Alias) -> Record:
     meaning = f"As in jdmpview; it runs '{alias.ours}'. {alias.remark}"
-    return record("alias", [*_wrap(alias.usage, "", "    "), "", *_wrap(meaning, "", "")], **_alias_fields(alias))
+    return record(_alias_fields(alias), [*_wrap(alias.usage, "", "    "), "", *_wrap(meaning, "", "")])
 
 
-def _alias_fields(alias: Alias) -> dict[str, object]:
-    return {"names": alias.names, "usage": alias.usage, "runs": alias.ours}
+def _alias_fields(alias: Alias) -> AliasFields:
+    return AliasFields(names=list(alias.names), usage=alias.usage, runs=alias.ours)
 
 
 def command_help(command: Command) -> Record:
@@ -85,8 +104,12 @@ def command_help(command: Command) -> Record:
         lines += _hanging(f"  {label(parameter):<{width}}  ", explanation(parameter))
     if command.examples:
         lines += ["", "Example:", *(f"  {example}" for example in command.examples)]
-    fields = {"name": command.name, "summary": command.summary, "usage": command.usage, "examples": command.examples}
-    return record("help", lines, **fields)
+    return record(
+        CommandHelpHelpFields(
+            name=command.name, summary=command.summary, usage=command.usage, examples=command.examples
+        ),
+        lines,
+    )
 
 
 def label(parameter: Parameter) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ddrshell.api.records import Record
 from ddrshell.problems import Problem, Problems
-from ddrshell.records import Record
 from ddrshell.scope import Scope
-from ddrshell.shell.render import Renderer
+from ddrshell.shell.render.renderers import Renderer
 
 
 class Line:

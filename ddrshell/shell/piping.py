@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ddrshell.expressions.logged import SLOT_MARK, StoredWord
-from ddrshell.expressions.values import Value
-from ddrshell.jvm.classes import JavaClass
-from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.threads import JavaThread
-from ddrshell.records import Pointer, Record
+from ddrshell.analysis.expressions.crash_log_values import SLOT_MARK, StoredWord
+from ddrshell.analysis.expressions.values import Value
+from ddrshell.api.records import Pointer, Record
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
 
 ANY_ADDRESS = ("address", "object")
 # By the type of the receiving parameter: the fields to take, the best first.

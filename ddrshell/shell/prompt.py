@@ -12,10 +12,10 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
 from ddrshell import __version__
-from ddrshell.shell.colours import ShellLexer
 from ddrshell.shell.completion import ShellCompleter
 from ddrshell.shell.dispatcher import Dispatcher
-from ddrshell.shell.render import wants_colour, warn
+from ddrshell.shell.render.colours import ShellLexer
+from ddrshell.shell.render.renderers import wants_colour, warn
 from ddrshell.text import printable
 
 

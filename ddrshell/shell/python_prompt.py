@@ -16,8 +16,8 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.lexers import PygmentsLexer
 
 import ddrshell
-from ddrshell.session import Session
-from ddrshell.shell.render import wants_colour
+from ddrshell.api.session import Session
+from ddrshell.shell.render.renderers import wants_colour
 
 BANNER = """\
 Python on this dump. Ctrl-D goes back. help(session) says more.

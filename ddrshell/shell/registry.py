@@ -1,20 +1,16 @@
 """Finds commands by file name, and loads each on first use."""
 
 import ast
-import importlib.util
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.shell import builtins, filters
 from ddrshell.shell.command import Command, Listed
-from ddrshell.shell.render import warn
-from ddrshell.shell.views import Views
-
-NAMESPACE = "ddrshell_plugins"
+from ddrshell.shell.extensions import PluginExtensions
+from ddrshell.shell.plugin_files import PluginFile, commands_in, plugin_folders
+from ddrshell.shell.render.renderers import warn
 
 
 class Registry:
@@ -22,14 +18,12 @@ class Registry:
         for folder in folders:
             if not folder.is_dir():
                 raise ShellError(f"the plugin folder {folder} does not exist")
-        # A relative entry of sys.path is the current folder, from which nothing is loaded unasked.
-        installed = [Path(entry, NAMESPACE) for entry in sys.path if Path(entry).is_absolute()]
-        self._files: dict[str, list[Path]] = {}
-        for folder in dict.fromkeys([*folders, *installed]):
-            for file in sorted(folder.glob("[!_.]*.py")):
-                self._files.setdefault(file.stem.lower(), []).append(file)
+        found = plugin_folders(folders)
+        self._files: dict[str, list[PluginFile]] = {}
+        for file in commands_in(found):
+            self._files.setdefault(file.name, []).append(file)
         self._loaded: dict[str, Command | None] = {}
-        self.views = Views([*folders, *installed], lambda name, file: _module(f"views.{name}", file).view)
+        self.extensions = PluginExtensions(found)
 
     def names(self) -> list[str]:
         """As they are typed."""
@@ -47,7 +41,7 @@ class Registry:
             elif name in filters.COMMANDS:
                 self._loaded[name] = Command(name, filters.COMMANDS[name], "filter")
             else:
-                self._loaded[name] = next(filter(None, (_load(name, file) for file in self._files.get(name, ()))), None)
+                self._loaded[name] = next(filter(None, map(_load, self._files.get(name, ()))), None)
         return self._loaded[name]
 
     def require(self, word: str, others: Iterable[str] = ()) -> Command:
@@ -64,7 +58,7 @@ class Registry:
     def listing(self) -> Iterator[Listed]:
         """Summaries are read from the plugins' source, as to load them all would import every heavy library."""
         for name in self.names():
-            if name.startswith("!") and (summary := _summary(self._files[name[1:]][0])):
+            if name.startswith("!") and (summary := _summary(self._files[name[1:]][0].path)):
                 yield Listed(name, "plugin", summary)
             elif command := self.find(name):
                 yield Listed(command.name, command.role, command.summary)
@@ -82,18 +76,9 @@ def _summary(file: Path) -> str | None:
     return None
 
 
-def _module(name: str, file: Path) -> ModuleType:
-    specification = importlib.util.spec_from_file_location(f"{NAMESPACE}.{name}", file)
-    assert specification is not None and specification.loader is not None
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
-
-
-def _load(name: str, file: Path) -> Command | None:
+def _load(file: PluginFile) -> Command | None:
     try:
-        return Command(name, _module(name, file).run, "plugin")
+        return Command(file.name, file.load().run, "plugin")
     except (Exception, SystemExit) as error:
-        sys.modules.pop(f"{NAMESPACE}.{name}", None)
-        warn(f"the plugin {file} is broken: {type(error).__name__}: {error}")
+        warn(f"the plugin {file.path} is broken: {type(error).__name__}: {error}")
         return None

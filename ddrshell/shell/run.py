@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from ddrshell.dump.sources import Sources
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.outputs import appended_file
 from ddrshell.shell.bus_errors import bus_errors_reported
-from ddrshell.shell.copying import Copying
 from ddrshell.shell.dispatcher import Dispatcher, Quit
+from ddrshell.shell.parse.command_files import file_commands, stream_commands
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.render import JsonRenderer, Renderer, TextRenderer, warn
-from ddrshell.shell.scripts import file_commands, stream_commands
+from ddrshell.shell.render.copying import Copying
+from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer, warn
+from ddrshell.target.sources import Sources
 
 WRONG_USAGE, CANNOT_OPEN = 2, 3
 

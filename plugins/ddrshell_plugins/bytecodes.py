@@ -1,11 +1,19 @@
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
-from ddrshell.api import JavaMethod, Record, Session, ShellError, heading, record
-from ddrshell.jvm.bytecodes import Bytecode, Constant
-from ddrshell.jvm.classes import ABSTRACT, NATIVE
-from ddrshell.jvm.values import primitive
-from ddrshell.text import quoted
+from ddrshell.api import Fields, JavaMethod, Record, Session, ShellError, heading, primitive, quoted, record
+from ddrshell.model.bytecodes import Bytecode, Constant
+from ddrshell.model.classes import ABSTRACT, NATIVE
+
+
+class BytecodeFields(Fields, kind="bytecode"):
+    method: str
+    bci: int
+    line: int | None
+    opcode: str
+    operands: list[Any]
+    constant: dict[str, Any] | None
+    cases: list[Any]
 
 
 def run(
@@ -32,15 +40,16 @@ def run(
             first, *rest = _operand_lines(bytecode)
             shown = line
             yield record(
-                "bytecode",
+                BytecodeFields(
+                    method=method.full_name,
+                    bci=bytecode.bci,
+                    line=line,
+                    opcode=bytecode.name,
+                    operands=list(bytecode.operands),
+                    constant={"kind": constant.kind, "value": _value(constant)} if constant else None,
+                    cases=[{"key": key, "target": target} for key, target in bytecode.cases],
+                ),
                 [(start + first).rstrip(), *(" " * len(start) + text for text in rest)],
-                method=method.full_name,
-                bci=bytecode.bci,
-                line=line,
-                opcode=bytecode.name,
-                operands=list(bytecode.operands),
-                constant={"kind": constant.kind, "value": _value(constant)} if constant else None,
-                cases=[{"key": key, "target": target} for key, target in bytecode.cases],
             )
 
 

@@ -1,17 +1,22 @@
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, row
-from ddrshell.dump.cache import cache_root, disk_use
-from ddrshell.dump.containers import store
-from ddrshell.text import size_text
+from ddrshell.api import Fields, Record, Session, row, size_text
+from ddrshell.target.cache import cache_root, disk_use
+from ddrshell.target.containers import store
 
 PARTS = {
     "unpacked": "compressed dumps, unpacked",
     "facts": "what was found in dumps and libraries",
     "kernels": "compiled heap kernels",
 }
+
+
+class CacheFields(Fields, kind="cache"):
+    path: Path
+    bytes: int
 
 
 def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -> Iterator[Record]:
@@ -30,4 +35,4 @@ def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -
         if clear and name != "unpacked":
             shutil.rmtree(folder, ignore_errors=True)
         size = disk_use(folder)
-        yield row("cache", {"size": size_text(size), "holds": purpose, "folder": folder}, path=folder, bytes=size)
+        yield row(CacheFields(path=folder, bytes=size), {"size": size_text(size), "holds": purpose, "folder": folder})

@@ -1,8 +1,13 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Record, Session, record
-from ddrshell.reports.changes import transition
-from ddrshell.text import counted
+from ddrshell.api import Fields, Record, Session, counted, record
+
+from ._changes import transition
+
+
+class SnapshotFields(Fields, kind="snapshot"):
+    name: str
+    changes: int
 
 
 def run(session: Session) -> Iterator[Record]:
@@ -13,4 +18,6 @@ def run(session: Session) -> Iterator[Record]:
     """
     yield from transition(session, [])
     for name, changes in session.history.snapshots.items():
-        yield record("snapshot", f"Snapshot {name}: {counted(len(changes), 'change')}", name=name, changes=len(changes))
+        yield record(
+            SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}"
+        )

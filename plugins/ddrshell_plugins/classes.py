@@ -1,9 +1,26 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Pointer, Record, Session, note, row
-from ddrshell.describe import class_link, object_link
-from ddrshell.text import matcher
+from ddrshell.api import (
+    Address,
+    Fields,
+    JavaClass,
+    Pointer,
+    Record,
+    Session,
+    class_link,
+    matcher,
+    note,
+    object_link,
+    row,
+)
+
+
+class ClassFields(Fields, kind="class"):
+    class_: JavaClass
+    address: Pointer
+    loader: Pointer | None
+    definitions: int
 
 
 def run(
@@ -33,7 +50,14 @@ def run(
                     shown += 1
                     defined_by = object_link(found.loader) if found.loader else None
                     cells = {"name": name, "class": class_link(found), "loader": defined_by or "boot"}
-                    fields = {"class": found, "address": Pointer(found.address), "loader": defined_by}
-                    yield row("class", cells, **fields, definitions=len(by_name[name]))
+                    yield row(
+                        ClassFields(
+                            class_=found,
+                            address=Pointer(found.address),
+                            loader=defined_by,
+                            definitions=len(by_name[name]),
+                        ),
+                        cells,
+                    )
     if not shown:
         yield note(f"No loaded class matches{session.problems.among('classes')}.")

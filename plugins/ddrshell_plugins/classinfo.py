@@ -1,15 +1,42 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaClass, JavaField, JavaMethod, Pointer, Record, Session, labelled, record
-from ddrshell.describe import class_link, loader_name, object_link
-from ddrshell.jvm.classes import INTERFACE
-from ddrshell.jvm.names import parameter_signatures, type_name
-from ddrshell.text import counted
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaField,
+    JavaMethod,
+    Pointer,
+    Record,
+    Session,
+    class_link,
+    counted,
+    labelled,
+    loader_name,
+    object_link,
+    record,
+)
+from ddrshell.model.classes import INTERFACE
+from ddrshell.model.signatures import parameter_signatures, type_name
 
 COMMON = {0x1: "public", 0x2: "private", 0x4: "protected", 0x400: "abstract", 0x8: "static", 0x10: "final"}
 OF_FIELDS = {**COMMON, 0x80: "transient", 0x40: "volatile"}
 OF_METHODS = {**COMMON, 0x20: "synchronized", 0x100: "native"}
+
+
+class ClassInfoFields(Fields, kind="class_info"):
+    class_: JavaClass
+    address: Pointer
+    superclass: JavaClass | None
+    interfaces: list[JavaClass]
+    modifiers: list[str]
+    loader: Pointer | None
+    mirror: Pointer | None
+    source_file: str | None
+    instance_size: int | None
+    fields: list[dict[str, object]]
+    methods: list[dict[str, object]]
+    namesakes: list[Pointer]
 
 
 def run(
@@ -34,14 +61,11 @@ def run(
         *(("extends", _linked(parent)) for parent in found.lineage[1:] if not is_interface),
         *(("extends" if is_interface else "implements", _linked(interface)) for interface in found.interfaces),
         ("elements", found.component and _linked(found.component)),
-        ("loader", f"{loader_name(session.vm.objects, found.loader)}  {loader or ''}".rstrip()),
+        ("loader", f"{loader_name(session.loader_of(found))}  {loader or ''}".rstrip()),
         ("statics", mirror),
         ("source", found.source_file),
         ("instance size", size and counted(size, "byte")),
-        *(
-            ("same name", f"{loader_name(session.vm.objects, other.loader)}  {class_link(other)}")
-            for other in namesakes
-        ),
+        *(("same name", f"{loader_name(session.loader_of(other))}  {class_link(other)}") for other in namesakes),
     ]
     fields = sorted(found.instance_fields, key=lambda field: field.offset)
     statics = [field for field in found.declared_fields if field.is_static]
@@ -53,20 +77,21 @@ def run(
     ):
         lines += [f"  {title}", *(f"    {member}" for member in members)] if members else []
     yield record(
-        "class_info",
+        ClassInfoFields(
+            class_=found,
+            address=Pointer(found.address),
+            superclass=found.superclass,
+            interfaces=list(found.interfaces),
+            modifiers=modifiers,
+            loader=loader,
+            mirror=mirror,
+            source_file=found.source_file,
+            instance_size=size,
+            fields=[_field_data(field) for field in [*fields, *statics]],
+            methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in found.methods],
+            namesakes=[Pointer(other.address) for other in namesakes],
+        ),
         lines,
-        **{"class": found},
-        address=Pointer(found.address),
-        superclass=found.superclass,
-        interfaces=list(found.interfaces),
-        modifiers=modifiers,
-        loader=loader,
-        mirror=mirror,
-        source_file=found.source_file,
-        instance_size=size,
-        fields=[_field_data(field) for field in [*fields, *statics]],
-        methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in found.methods],
-        namesakes=[Pointer(other.address) for other in namesakes],
     )
 
 

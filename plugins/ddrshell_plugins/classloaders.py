@@ -1,8 +1,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ddrshell.api import JavaObject, Record, Session, row
-from ddrshell.describe import loader_name, object_link
+from ddrshell.api import Fields, JavaObject, Pointer, Record, Session, loader_name, object_link, row
+
+
+class ClassLoaderFields(Fields, kind="class_loader"):
+    address: Pointer | None
+    name: str
+    classes: int
+    parent: Pointer | None
 
 
 def run(session: Session) -> Iterator[Record]:
@@ -28,6 +34,6 @@ def run(session: Session) -> Iterator[Record]:
             if above and above.address not in defined:
                 defined[above.address] = 0
                 loaders.append(above.address)
-            name, link = loader_name(objects, address), object_link(address) if address else None
+            name, link = loader_name(loader), object_link(address) if address else None
             cells = {"classes": defined[address], "loader": link, "parent": above, "name": name}
-            yield row("class_loader", cells, address=link, name=name, classes=defined[address], parent=above)
+            yield row(ClassLoaderFields(address=link, name=name, classes=defined[address], parent=above), cells)

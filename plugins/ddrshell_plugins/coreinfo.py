@@ -1,8 +1,23 @@
 from collections.abc import Iterator
+from pathlib import Path
 
-from ddrshell.api import Record, Session, labelled, record
-from ddrshell.dump.arguments import command_line
-from ddrshell.dump.signal_numbers import signal_name
+from ddrshell.api import Fields, Record, Session, labelled, record
+from ddrshell.target.command_line import command_line
+from ddrshell.target.signal_numbers import signal_name
+
+
+class CoreinfoFields(Fields, kind="coreinfo"):
+    path: Path
+    vm: str
+    name: str | None
+    version: str | None
+    java_version: str | None
+    collector: str | None
+    command_line: str | None
+    vm_options: str | None
+    signal: str | None
+    pid: int | None
+    details: dict[str, str]
 
 
 def run(session: Session) -> Iterator[Record]:
@@ -15,17 +30,17 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !coreinfo
     """
-    core, info = session.core, session.vm.info()
-    typed = command_line(core)
-    signal = signal_name(core.signal) if core.signal else None
+    target, info = session.target, session.vm.info()
+    typed = command_line(target)
+    signal = signal_name(target.signal) if target.signal else None
     lines = labelled(
         [
-            ("Dump", core.path),
+            ("Dump", target.path),
             ("VM", " ".join(filter(None, [info.name or session.vm.family, info.version]))),
             ("Java", info.java_version),
             ("Collector", info.collector),
             *((label[:1].upper() + label[1:], text) for label, text in info.details.items()),
-            ("Process", core.index["pid"]),
+            ("Process", target.pid),
             ("Signal", signal or "none"),
             ("Command line", typed),
             ("VM options", info.options),
@@ -33,17 +48,18 @@ def run(session: Session) -> Iterator[Record]:
         indent=0,
     )
     yield record(
-        "coreinfo",
+        CoreinfoFields(
+            path=target.path,
+            vm=session.vm.family,
+            name=info.name,
+            version=info.version,
+            java_version=info.java_version,
+            collector=info.collector,
+            command_line=typed,
+            vm_options=info.options,
+            signal=signal,
+            pid=target.pid,
+            details=dict(info.details),
+        ),
         lines,
-        path=core.path,
-        vm=session.vm.family,
-        name=info.name,
-        version=info.version,
-        java_version=info.java_version,
-        collector=info.collector,
-        command_line=typed,
-        vm_options=info.options,
-        signal=signal,
-        pid=core.index["pid"],
-        details=dict(info.details),
     )

@@ -3,11 +3,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Annotated
 
+from ddrshell.analysis.expressions.methods import find_method
+from ddrshell.analysis.native.instructions import Disassembly
+from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Damaged, JavaMethod, Record, Session, ShellError, heading, note
-from ddrshell.expressions.methods import find_method
-from ddrshell.native.instructions import Disassembly
-from ddrshell.native.lookup import symbols_named
-from ddrshell.reports.listings import instruction_records
+
+from ._instructions import instruction_records
 
 BEFORE, AFTER = 6, 14
 MAX_LIMIT = 1_000_000
@@ -73,7 +74,7 @@ def _resolve(session: Session, word: str) -> int | range | JavaMethod:
 
 def _functions(session: Session, name: str) -> dict[range, str]:
     """The compiler's split-off copies count only if there is nothing else."""
-    found = [symbol for _, symbol in symbols_named(session.core, name, session.core.modules) if symbol.is_code]
+    found = [symbol for _, symbol in symbols_named(session.target, name, session.target.modules) if symbol.is_code]
     found = [symbol for symbol in found if "[clone" not in symbol.name] or found
     return {range(symbol.address, symbol.address + symbol.size): symbol.name for symbol in found}
 

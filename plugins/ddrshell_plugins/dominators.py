@@ -1,16 +1,41 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, ShellError, heading, row
-from ddrshell.describe import object_text, summary
-from ddrshell.heap.dominators import TOP
-from ddrshell.heap.model import Heap
-from ddrshell.records import Bar, Pointer, caveat, omitted
-from ddrshell.reports.histogram import Total, grouped
-from ddrshell.reports.paths import reachability_text
-from ddrshell.text import size_text
+from ddrshell.api import (
+    Bar,
+    Fields,
+    JavaClass,
+    JavaObject,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    caveat,
+    heading,
+    object_text,
+    omitted,
+    row,
+    size_text,
+    summary,
+)
+
+from ._root_paths import reachability_text
 
 ROWS = 20
+
+
+class DominatorFields(Fields, kind="dominator"):
+    address: JavaObject
+    class_: JavaClass
+    size: int
+    retained: int
+    retained_objects: int
+
+
+class ClassCountFields(Fields, kind="class_count"):
+    class_: str
+    count: int
+    bytes: int
 
 
 def run(
@@ -30,28 +55,33 @@ def run(
         !dominators java.lang.System.out
         !dominators java.lang.System.out --classes
     """
-    heap = session.service(Heap)
-    node = TOP if expression is None else heap.node_of(expression)
-    tree, reach, limit = heap.dominators(), heap.reach(), session.scope.row_limit(ROWS, all_)
-    if expression and not reach.strength(node).is_live:
-        raise ShellError(f"{expression.address:#x} retains nothing, as it is {reachability_text(reach, node)}")
-    children = tree.children(node)
-    tops = children if expression is None else slice(node, node + 1)
-    whole = Total(int(tree.members[tops].sum()), int(tree.retained[tops].sum()))
+    heap, limit = session.heap, session.scope.row_limit(ROWS, all_)
+    if expression and not heap.strength(expression).is_live:
+        raise ShellError(f"{expression.address:#x} retains nothing, as it is {reachability_text(session, expression)}")
+    children = heap.dominated(expression)
+    whole = heap.retained(expression or children)
     yield heading(f"{object_text(expression)} retains {whole}" if expression else f"The live heap has {whole}")
     if classes:
-        totals = grouped(heap, reach.index.counts(tree.retained_set(tops)))
+        totals = heap.retained_classes(expression or children)
         for (name, _), (objects, size) in list(totals.items())[:limit]:
             cells = {"objects": objects, "bytes": size, "share": Bar(size / whole.bytes), "class": name}
-            yield row("class_count", cells, **{"class": name}, count=objects, bytes=size)
+            yield row(ClassCountFields(class_=name, count=objects, bytes=size), cells)
         yield from omitted(len(totals), limit)
         return
-    for child in children[:limit]:
-        found, retained, members = reach.index.object(child), int(tree.retained[child]), int(tree.members[child])
+    for position, found in enumerate(children[:limit]):
+        child = children[position : position + 1]
+        members, retained = heap.retained(child)
         text = f"{summary(found)}  {Pointer(found.address, '!dominators' if members > 1 else '!elementinfo')}"
-        cells = {"retained": retained, "share": Bar(retained / whole.bytes), "objects": members, "object": text}
-        fields = {"address": found, "class": found.java_class, "size": reach.index.size(child)}
-        yield row("dominator", cells, **fields, retained=retained, retained_objects=members)
-    if limit and len(rest := children[limit:]):
-        size_of_rest = size_text(int(tree.retained[rest].sum()))
+        yield row(
+            DominatorFields(
+                address=found,
+                class_=found.java_class,
+                size=child.total.bytes,
+                retained=retained,
+                retained_objects=members,
+            ),
+            {"retained": retained, "share": Bar(retained / whole.bytes), "objects": members, "object": text},
+        )
+    if limit and (rest := children[limit:]):
+        size_of_rest = size_text(heap.retained(rest).bytes)
         yield caveat(f"--all shows the other {len(rest):,}, which retain {size_of_rest}.", omitted=len(rest))

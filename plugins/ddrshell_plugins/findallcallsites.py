@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Record, Session
-from ddrshell.reports.native_memory import Order, call_site_growth, call_sites
+
+from ._native_blocks import Order, call_site_growth, call_sites
 
 
 def run(

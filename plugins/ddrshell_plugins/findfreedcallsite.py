@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Record, Session
-from ddrshell.reports.native_memory import ROWS, blocks_of_site
+
+from ._native_blocks import ROWS, blocks_of_site
 
 
 def run(

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Record, Session
-from ddrshell.reports.native_memory import Order, call_sites
+
+from ._native_blocks import Order, call_sites
 
 
 def run(

@@ -7,9 +7,21 @@ Example:
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Pointer, Record, Session, labelled, note, record
-from ddrshell.records import caveat
-from ddrshell.reports.native_memory import owner_of
+from ddrshell.api import Address, Fields, Pointer, Record, Session, caveat, labelled, note, record
+
+from ._native_blocks import owner_of
+
+
+class NativeBlockFields(Fields, kind="native_block"):
+    address: Pointer
+    size: int
+    callsite: str | None
+    freed: bool
+    owner: Pointer | None
+    header: Pointer
+    offset: int
+    category: str | None
+    verdict: str
 
 
 def run(
@@ -35,15 +47,16 @@ def run(
         ("owner", owner.text),
     ]
     yield record(
-        "native_block",
+        NativeBlockFields(
+            address=link,
+            size=block.size,
+            callsite=block.callsite,
+            freed=False,
+            owner=owner.buffer,
+            header=Pointer(block.header),
+            offset=address - block.address,
+            category=block.category,
+            verdict=block.verdict.value,
+        ),
         [f"{address:#x} is {blocks.describe_inside(block, address)} of {link}", *labelled(details)],
-        address=link,
-        size=block.size,
-        callsite=block.callsite,
-        freed=False,
-        owner=owner.buffer,
-        header=Pointer(block.header),
-        offset=address - block.address,
-        category=block.category,
-        verdict=block.verdict.value,
     )

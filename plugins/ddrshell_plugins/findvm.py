@@ -1,7 +1,12 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Pointer, Record, Session, row
-from ddrshell.reports.structures import type_command
+from ddrshell.api import Fields, Pointer, Record, Session, row
+from ddrshell.api.c_structures import type_command
+
+
+class AnchorFields(Fields, kind="anchor"):
+    type: str
+    address: Pointer
 
 
 def run(session: Session) -> Iterator[Record]:
@@ -12,4 +17,4 @@ def run(session: Session) -> Iterator[Record]:
     """
     for anchor in session.vm.anchors():
         link = Pointer(anchor.address, type_command(session, anchor.type))
-        yield row("anchor", {"type": anchor.type, "command": link}, type=anchor.type, address=link)
+        yield row(AnchorFields(type=anchor.type, address=link), {"type": anchor.type, "command": link})

@@ -1,9 +1,13 @@
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
-from ddrshell.api import Record, Session, note, row
-from ddrshell.jvm.values import primitive
-from ddrshell.text import matcher
+from ddrshell.api import Fields, Record, Session, matcher, note, primitive, row
+
+
+class FlagFields(Fields, kind="flag"):
+    name: str
+    value: Any
+    origin: str
 
 
 def run(
@@ -27,7 +31,7 @@ def run(
     for name, value, origin in flags:
         text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
         plain = primitive(value) if isinstance(value, float) else value
-        yield row("flag", {"origin": origin, "flag": name, "value": text}, name=name, value=plain, origin=origin)
+        yield row(FlagFields(name=name, value=plain, origin=origin), {"origin": origin, "flag": name, "value": text})
     if not flags:
         among = session.problems.among("flags")
         yield note(f"No flag matches '{pattern}'{among}." if pattern else f"No flag was changed{among}.")

@@ -1,8 +1,28 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, heading, labelled, record, row
-from ddrshell.jvm.heap_shape import Space
+from ddrshell.api import Fields, Pointer, Record, Session, Space, heading, labelled, record, row
+
+
+class HeapTotalFields(Fields, kind="heap_total"):
+    committed: int
+    used: int | None
+    maximum: int | None
+
+
+class HeapSummaryFields(Fields, kind="heap_summary"):
+    space: str
+    count: int
+    committed: int
+    used: int | None
+
+
+class HeapSpaceFields(Fields, kind="heap_space"):
+    address: Pointer
+    end: Pointer
+    space: str
+    committed: int
+    used: int | None
 
 
 def run(
@@ -17,10 +37,9 @@ def run(
         !heap
         !heap --regions
     """
-    shape = session.vm.heap_shape
-    spaces = shape.spaces()
+    spaces = session.heap.spaces()
     yield from map(_listed, spaces) if regions else _by_kind(spaces)
-    committed, used, maximum = _committed(spaces), _used(spaces), shape.capacity()
+    committed, used, maximum = _committed(spaces), _used(spaces), session.heap.capacity()
     width = len(f"{max(committed, maximum or 0):,}")
     of_maximum = f", {_share(used, maximum)} of the maximum" if maximum else ""
     figures = [
@@ -29,7 +48,7 @@ def run(
         ("Maximum", "unknown" if maximum is None else f"{maximum:>{width},} bytes"),
     ]
     yield heading()
-    yield record("heap_total", labelled(figures, indent=0), committed=committed, used=used, maximum=maximum)
+    yield record(HeapTotalFields(committed=committed, used=used, maximum=maximum), labelled(figures, indent=0))
 
 
 def _by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
@@ -39,7 +58,7 @@ def _by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
     for kind in sorted(kinds, key=lambda kind: (kind == "free", kind)):
         count, committed, used = len(kinds[kind]), _committed(kinds[kind]), _used(kinds[kind])
         cells = {"space": kind, "count": count, "committed": committed, "used": used, "full": _full(used, committed)}
-        yield row("heap_summary", cells, space=kind, count=count, committed=committed, used=used)
+        yield row(HeapSummaryFields(space=kind, count=count, committed=committed, used=used), cells)
 
 
 def _listed(space: Space) -> Record:
@@ -47,7 +66,7 @@ def _listed(space: Space) -> Record:
     start, end, used = Pointer(space.start), Pointer(space.end), space.used
     cells = {"start": start, "end": end, "space": space.kind, "committed": committed, "used": used}
     cells["full"] = _full(used, committed)
-    return row("heap_space", cells, address=start, end=end, space=space.kind, committed=committed, used=used)
+    return row(HeapSpaceFields(address=start, end=end, space=space.kind, committed=committed, used=used), cells)
 
 
 def _committed(spaces: Sequence[Space]) -> int:

@@ -2,11 +2,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, ShellError, record
-from ddrshell.heap.model import Heap
-from ddrshell.outputs import new_file
-from ddrshell.reports.histogram import coverage
-from ddrshell.text import counted, size_text
+from ddrshell.api import Fields, Record, Session, ShellError, counted, record, size_text
+
+
+class HeapdumpFields(Fields, kind="heapdump"):
+    file: str
+    bytes: int
+    count: int
+    classes: int
+    threads: int
+    left_out: int
+    includes_garbage: bool
+    partial: bool
 
 
 def run(
@@ -26,19 +33,29 @@ def run(
         !heapdump heap.hprof
         !heapdump live.hprof.gz --live --overwrite
     """
-    from ddrshell.heap.hprof.writer import write_hprof
 
-    heap = session.service(Heap)
+    heap = session.heap
     try:
-        with new_file(file, session.own_files, overwrite) as output:
-            size, objects, classes, threads, classless = write_hprof(heap, output, file, live)
+        with session.new_file(file, overwrite) as output:
+            size, objects, classes, threads, classless = heap.write_hprof(output, file, live)
     except OSError as error:
         raise ShellError(f"cannot write to {file}: {error.strerror}") from error
     partial = session.problems.partial
     counts = f"{counted(objects, 'object')}, {counted(classes, 'class', 'classes')}, {counted(threads, 'thread')}"
-    lines = [f"Wrote {file}{', which is partial' * partial}: {size_text(size)}; {counts}.", coverage(heap, live)]
+    lines = [f"Wrote {file}{', which is partial' * partial}: {size_text(size)}; {counts}.", heap.coverage(live)]
     if classless:
         lines.append(f"Left out {counted(classless, 'object')} whose class has no Class object, such as archived ones.")
-    fields = {"count": objects, "classes": classes, "threads": threads, "left_out": classless}
-    garbage = not live and not heap.unwalkable()
-    yield record("heapdump", lines, file=str(file), bytes=size, **fields, includes_garbage=garbage, partial=partial)
+    garbage = not live and not heap.hidden_garbage()
+    yield record(
+        HeapdumpFields(
+            file=str(file),
+            bytes=size,
+            count=objects,
+            classes=classes,
+            threads=threads,
+            left_out=classless,
+            includes_garbage=garbage,
+            partial=partial,
+        ),
+        lines,
+    )

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Address, Fault, Record, Session, ShellError
-from ddrshell.dump.memory import END
-from ddrshell.reports.memory import Format, rows, runs, unreadable
+from ddrshell.target.memory import END
+
+from ._memory_rows import Format, rows, runs, unreadable
 
 LENGTH, MAX_LENGTH, ROW, MAX_COLUMNS = 256, 64 << 20, 16, 256
 

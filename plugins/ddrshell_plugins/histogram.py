@@ -1,15 +1,80 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
-from ddrshell.api import Pointer, Record, Session, note, record, row
-from ddrshell.heap.model import Heap
-from ddrshell.records import Bar, omitted
-from ddrshell.reports.histogram import Group, Grouping, Total, coverage, histogram
-from ddrshell.text import counted, matcher
+from ddrshell.api import (
+    Bar,
+    Fields,
+    Group,
+    Grouping,
+    Pointer,
+    Record,
+    Session,
+    Total,
+    counted,
+    matcher,
+    note,
+    omitted,
+    record,
+    row,
+)
 
 ROWS = 25
 LINKS = {"class": "!classinfo", "package": "", "loader": "!elementinfo"}
+
+
+class TotalFields(Fields, kind="total"):
+    count: int
+    bytes: int
+    includes_garbage: bool
+    partial: bool
+
+
+class GrowthTotalFields(Fields, kind="total"):
+    count_change: int
+    bytes_change: int
+
+
+class _Count(Fields):
+    count: int
+    bytes: int
+    address: Pointer | None
+
+
+class _Change(Fields):
+    count: int
+    bytes: int
+    count_change: int
+    bytes_change: int
+
+
+class ClassCount(_Count, kind="class_count"):
+    class_: str
+
+
+class PackageCount(_Count, kind="package_count"):
+    package: str
+
+
+class LoaderCount(_Count, kind="loader_count"):
+    loader: str
+
+
+class ClassChange(_Change, kind="class_change"):
+    class_: str
+
+
+class PackageChange(_Change, kind="package_change"):
+    package: str
+
+
+class LoaderChange(_Change, kind="loader_change"):
+    loader: str
+
+
+FIELD = {"class": "class_", "package": "package", "loader": "loader"}
+COUNTS: dict[str, Callable[..., Fields]] = {"class": ClassCount, "package": PackageCount, "loader": LoaderCount}
+CHANGES: dict[str, Callable[..., Fields]] = {"class": ClassChange, "package": PackageChange, "loader": LoaderChange}
 
 
 def run(
@@ -31,12 +96,12 @@ def run(
         !histogram --live --by package
         !histogram java.util.* --all
     """
-    heap, matches, limit = session.service(Heap), matcher(pattern), session.scope.row_limit(ROWS, all_)
-    totals = {group: total for group, total in histogram(heap, live, by).items() if matches(group.name)}
+    heap, matches, limit = session.heap, matcher(pattern), session.scope.row_limit(ROWS, all_)
+    totals = {group: total for group, total in heap.histogram(live, by).items() if matches(group.name)}
     if diff is not None:
         with session.other(diff) as other:
-            earlier = histogram(other.service(Heap), live, by)
-            notes = dict.fromkeys(coverage(each, live) for each in (heap, other.service(Heap)))
+            earlier = other.heap.histogram(live, by)
+            notes = dict.fromkeys(each.coverage(live) for each in (heap, other.heap))
         yield from _growth(totals, {group: total for group, total in earlier.items() if matches(group.name)}, by, limit)
         yield from map(note, notes)
         return
@@ -46,13 +111,13 @@ def run(
         link = Pointer(group.address, LINKS[by]) if group.address else None
         cells = {"objects": total.objects, "bytes": total.bytes, "share": Bar(total.bytes / whole.bytes)}
         name = f"{group.name}  {link}" if link and by == "loader" else group.name
-        fields = {by: group.name, "count": total.objects, "bytes": total.bytes, "address": link}
-        yield row(f"{by}_count", cells | {by: name}, **fields)
+        fields = COUNTS[by](**{FIELD[by]: group.name}, count=total.objects, bytes=total.bytes, address=link)
+        yield row(fields, cells | {by: name})
     groups = counted(len(totals), by, "classes" if by == "class" else None)
     yield from omitted(len(totals), limit)
-    lines = [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", coverage(heap, live)]
-    garbage = not live and not heap.unwalkable()
-    yield record("total", lines, count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial)
+    lines = [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", heap.coverage(live)]
+    garbage = not live and not heap.hidden_garbage()
+    yield record(TotalFields(count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial), lines)
 
 
 def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, limit: int | None) -> Iterator[Record]:
@@ -66,9 +131,11 @@ def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, l
     for name in changed[:limit]:
         (objects, size), (more_objects, more_bytes) = present.get(name, Total()), change[name]
         cells = {"+objects": more_objects, "+bytes": more_bytes, "objects": objects, "bytes": size, by: name}
-        fields = {by: name, "count": objects, "bytes": size, "count_change": more_objects, "bytes_change": more_bytes}
-        yield row(f"{by}_change", cells, **fields)
+        fields = CHANGES[by](
+            **{FIELD[by]: name}, count=objects, bytes=size, count_change=more_objects, bytes_change=more_bytes
+        )
+        yield row(fields, cells)
     objects, size = (sum(total[column] for total in change.values()) for column in range(2))
     yield from omitted(len(changed), limit)
     text = f"Change: {objects:+,} objects, {size:+,} bytes."
-    yield record("total", text, count_change=objects, bytes_change=size)
+    yield record(GrowthTotalFields(count_change=objects, bytes_change=size), text)

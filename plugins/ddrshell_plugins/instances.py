@@ -1,14 +1,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import JavaClass, Record, Session, note, record
-from ddrshell.describe import object_text
-from ddrshell.heap.conditions import parse_condition
-from ddrshell.heap.instances import Selection
-from ddrshell.heap.kernels.tables import SIZE_SHIFT
-from ddrshell.heap.model import Heap
-from ddrshell.reports.histogram import Total, coverage
-from ddrshell.text import counted
+from ddrshell.api import Fields, JavaClass, JavaObject, Record, Session, counted, note, object_text, record
+
+
+class ObjectFields(Fields, kind="object"):
+    address: JavaObject
+    class_: JavaClass
+
+
+class TotalFields(Fields, kind="total"):
+    count: int
+    bytes: int
+    includes_garbage: bool
+    partial: bool
 
 
 def run(
@@ -37,24 +42,22 @@ def run(
         !instances java.util.HashMap --exact --where table.length>64 --count
         !instances java.lang.String --where this~java.home | !print
     """
-    conditions = [parse_condition(source, session.vm) for source in where]
-    heap = session.service(Heap)
-    index = heap.index()
-    selection = Selection(index, class_, exact, conditions)
-    candidates = selection.of_class()
-    if live:
-        candidates = candidates[heap.reach().live(candidates)]
-    nodes = selection.passing(candidates)
+    heap = session.heap
+    found = heap.instances(class_, exact=exact, live=live, where=where)
     partial = session.problems.partial
-    for node in () if count else nodes.data:
-        found = index.object(node)
-        java_class = index.layout.classes.get(index.rows.item(node))
-        yield record("object", object_text(found), address=found, **{"class": java_class})
-    size = int(index.sizes[nodes].sum(dtype="int64")) << SIZE_SHIFT
-    among = f", out of {counted(len(candidates), 'object')}" if conditions else ""
-    total = f"{'Partial total' if partial else 'Total'}: {Total(len(nodes), size)}{among}."
+    for each in () if count else found:
+        yield record(ObjectFields(address=each, class_=each.java_class), object_text(each))
+    among = f", out of {counted(len(heap.instances(class_, exact=exact, live=live)), 'object')}" if where else ""
+    total = f"{'Partial total' if partial else 'Total'}: {found.total}{among}."
     if count:
-        fields = {"includes_garbage": not live and not heap.unwalkable(), "partial": partial}
-        yield record("total", [total, coverage(heap, live)], count=len(nodes), bytes=size, **fields)
+        yield record(
+            TotalFields(
+                count=len(found),
+                bytes=found.total.bytes,
+                includes_garbage=not live and not heap.hidden_garbage(),
+                partial=partial,
+            ),
+            [total, heap.coverage(live)],
+        )
     else:
-        yield note(f"{total} {coverage(heap, live)}")
+        yield note(f"{total} {heap.coverage(live)}")

@@ -1,15 +1,39 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, ShellError, heading, labelled, note, record
-from ddrshell.describe import object_text, summary
-from ddrshell.heap.model import Heap
-from ddrshell.heap.suspects import Suspect, accumulation_point, suspects
-from ddrshell.reports.histogram import Total, grouped
-from ddrshell.reports.paths import path_records
-from ddrshell.text import counted, size_text
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaObject,
+    ObjectSet,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    Strength,
+    counted,
+    heading,
+    labelled,
+    note,
+    object_text,
+    record,
+    size_text,
+    summary,
+)
+
+from ._root_paths import path_records
 
 SHOWN_CLASSES = 4
+
+
+class LeakFields(Fields, kind="leak"):
+    address: JavaObject
+    class_: JavaClass
+    instances: int
+    retained: int
+    share: float
+    accumulation_point: JavaObject
+    contents: list[dict[str, object]]
 
 
 def run(
@@ -28,43 +52,40 @@ def run(
     """
     if not 1 <= percent <= 100:
         raise ShellError(f"--percent {percent} is not from 1 to 100")
-    heap = session.service(Heap)
-    tree, reach = heap.dominators(), heap.reach()
-    totals = {level: Total(*total) for level, total in reach.totals().items()}
-    live = Total(*map(sum, zip(*(total for level, total in totals.items() if level.is_live), strict=True)))
+    totals = session.heap.totals()
+    live = totals[Strength.STRONG].plus(*totals[Strength.CONSERVATIVE])
     others = [f"{size_text(size)} {level.word}" for level, (_, size) in totals.items() if size and not level.is_live]
     yield note(f"The live heap has {live}" + (f"; besides, {', '.join(others)}." if others else "."))
-    found = suspects(reach.index, tree, max(live.bytes * percent // 100, 1))
+    found = session.heap.suspects(max(live.bytes * percent // 100, 1))
     for number, suspect in enumerate(found, 1):
-        yield from _suspect(heap, number, suspect, live.bytes)
+        yield from _suspect(session, number, suspect, live.bytes)
     if not found:
         among = session.problems.among("objects")
         yield note(f"Nothing retains {percent}% of it{among}. Try a lower --percent, or !dominators.")
 
 
-def _suspect(heap: Heap, number: int, suspect: Suspect, live_bytes: int) -> Iterator[Record]:
-    tree, reach, index = heap.dominators(), heap.reach(), heap.index()
-    largest, several = index.object(suspect.nodes[0]), len(suspect.nodes) > 1
-    pile = accumulation_point(index, tree, int(suspect.nodes[0]))
-    contents = list(grouped(heap, index.counts(tree.retained_set(suspect.nodes))).items())[:SHOWN_CLASSES]
-    piled, share = index.object(pile), suspect.retained / live_bytes
+def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int) -> Iterator[Record]:
+    heap, largest, several = session.heap, suspect[0], len(suspect) > 1
+    retained, pile = heap.retained(suspect).bytes, heap.accumulation_point(largest)
+    contents = list(heap.retained_classes(suspect).items())[:SHOWN_CLASSES]
     facts: list[tuple[str, object]] = [
-        ("objects", f"{counted(len(suspect.nodes), 'instance')} of {largest.java_class.name}" if several else None),
+        ("objects", f"{counted(len(suspect), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
         *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
-        ("piles up in", f"{summary(piled)}  {Pointer(piled.address, '!dominators')}"),
-        ("", f"which retains {Total(int(tree.members[pile]), int(tree.retained[pile]))}"),
+        ("piles up in", f"{summary(pile)}  {Pointer(pile.address, '!dominators')}"),
+        ("", f"which retains {heap.retained(pile)}"),
     ]
     yield heading()
     yield record(
-        "leak",
-        [f"Suspect {number}: {size_text(suspect.retained)}, {share:.0%} of the live heap", *labelled(facts)],
-        address=largest,
-        **{"class": largest.java_class},
-        instances=len(suspect.nodes),
-        retained=suspect.retained,
-        share=share,
-        accumulation_point=piled,
-        contents=[{"class": name, "count": objects, "bytes": size} for (name, _), (objects, size) in contents],
+        LeakFields(
+            address=largest,
+            class_=largest.java_class,
+            instances=len(suspect),
+            retained=retained,
+            share=retained / live_bytes,
+            accumulation_point=pile,
+            contents=[{"class": name, "count": objects, "bytes": size} for (name, _), (objects, size) in contents],
+        ),
+        [f"Suspect {number}: {size_text(retained)}, {retained / live_bytes:.0%} of the live heap", *labelled(facts)],
     )
-    yield from path_records(reach, pile, indent="  ")
+    yield from path_records(session, pile, indent="  ")

@@ -1,8 +1,18 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Pointer, Record, Session, ShellError, row
-from ddrshell.native.mappings import Mappings
+from ddrshell.analysis.native.mappings import Mappings
+from ddrshell.api import Address, Fields, Pointer, Record, Session, ShellError, row
+
+
+class MappingFields(Fields, kind="mapping"):
+    address: Pointer
+    end: Pointer
+    permissions: str | None
+    size: int
+    in_core: int
+    file: str | None
+    uses: list[str]
 
 
 def run(
@@ -29,17 +39,18 @@ def run(
         start, end = Pointer(mapping.start), Pointer(mapping.end)
         cells = {"start": start, "end": end, "access": mapping.permissions, "size": size}
         yield row(
-            "mapping",
+            MappingFields(
+                address=start,
+                end=end,
+                permissions=mapping.permissions,
+                size=size,
+                in_core=mapping.held,
+                file=path,
+                uses=uses,
+            ),
             {
                 **cells,
                 "in core": "all" if mapping.held == size else f"{mapping.held:,}" if mapping.held else "none",
                 "what": ", ".join([*shown, *filter(None, [path])]),
             },
-            address=start,
-            end=end,
-            permissions=mapping.permissions,
-            size=size,
-            in_core=mapping.held,
-            file=path,
-            uses=uses,
         )

@@ -1,8 +1,13 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, note, record
-from ddrshell.text import matcher
+from ddrshell.api import Fields, Pointer, Record, Session, matcher, note, record
+
+
+class MethodFields(Fields, kind="method"):
+    method: str
+    signature: str
+    address: Pointer
 
 
 def run(
@@ -29,6 +34,8 @@ def run(
                         shown += 1
                         link = Pointer(method.address, command)
                         line = f"{method.full_name}{method.signature}  {link}"
-                        yield record("method", line, method=method.full_name, signature=method.signature, address=link)
+                        yield record(
+                            MethodFields(method=method.full_name, signature=method.signature, address=link), line
+                        )
     if not shown:
         yield note(f"No method matches{session.problems.among('classes')}.")

@@ -1,10 +1,21 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, ShellError, heading, row
-from ddrshell.native.libraries import symbol_source
+from ddrshell.analysis.native.libraries import symbol_source
+from ddrshell.api import Fields, Pointer, Record, Session, ShellError, heading, row
 
 SHORT_ID = 12
+
+
+class ModuleFields(Fields, kind="module"):
+    address: Pointer
+    end: Pointer
+    name: str
+    path: str
+    build_id: str | None
+    matches: bool
+    reason: str | None
+    symbols: str
 
 
 def run(
@@ -21,25 +32,26 @@ def run(
         !modules
         !modules libjvm
     """
-    modules = [module for module in session.core.modules if (name or "") in module.path]
+    modules = [module for module in session.target.modules if (name or "") in module.path]
     if name and not modules:
         raise ShellError(f"no mapped file has '{name}' in its path")
     for module in modules:
         refusal = module.file if isinstance(module.file, str) else None
-        identity, symbols = module.build_id, symbol_source(session.core, module)
+        identity, symbols = module.build_id, symbol_source(session.target, module)
         start, end = Pointer(module.start), Pointer(module.end)
         cells = {"start": start, "end": end, "build id": identity and identity[: None if name else SHORT_ID]}
         yield row(
-            "module",
+            ModuleFields(
+                address=start,
+                end=end,
+                name=module.name,
+                path=module.path,
+                build_id=identity,
+                matches=refusal is None,
+                reason=refusal,
+                symbols=symbols,
+            ),
             {**cells, "file here": refusal is None, "symbols": symbols, "path": module.path},
-            address=start,
-            end=end,
-            name=module.name,
-            path=module.path,
-            build_id=identity,
-            matches=refusal is None,
-            reason=refusal,
-            symbols=symbols,
         )
     if name:
         yield from (heading(module.file) for module in modules if isinstance(module.file, str))

@@ -1,13 +1,44 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Pointer, Record, Session, Unsupported, heading, labelled, record
-from ddrshell.describe import object_text
-from ddrshell.jvm.locking import Locking
-from ddrshell.jvm.locks import Mutex
-from ddrshell.records import caveat
-from ddrshell.reports.waits import monitor_facts, monitor_fields
-from ddrshell.text import counted
+from ddrshell.api import (
+    Fields,
+    JavaObject,
+    JavaThread,
+    Mutex,
+    Pointer,
+    Record,
+    Session,
+    Unsupported,
+    caveat,
+    counted,
+    heading,
+    labelled,
+    object_text,
+    record,
+)
+
+from ._locks import monitor_facts
+
+
+class MonitorFields(Fields, kind="monitor"):
+    owner: JavaThread | None
+    count: int | None
+    blocked: list[JavaThread]
+    waiting: list[JavaThread]
+    parked: list[JavaThread]
+    lock: str
+    address: JavaObject
+    object: JavaObject
+    monitor: Pointer | None
+
+
+class MutexFields(Fields, kind="mutex"):
+    name: str
+    address: Pointer
+    owner: str | None
+    blocked: list[str]
+    waiting: list[str]
 
 
 def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that are idle"] = False) -> Iterator[Record]:
@@ -18,24 +49,32 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
     Example:
         !monitors
     """
-    locking = session.service(Locking)
-    wanted = [at for at, waits in locking.waiters().items() if any(wait.relation != "parked" for _, wait in waits)]
+    listed = session.locks.wanted()
     try:
-        inflated = session.vm.locks.inflated()
+        listed += session.locks.inflated()
     except Unsupported as reason:
-        inflated = []
         yield caveat(f"Only monitors that a thread wants or waits in are listed: {reason}.")
     monitors = {}
-    for address in dict.fromkeys([*wanted, *inflated]):
-        with session.problems.guard(f"the monitor of {address:#x}"):
-            monitors[address] = locking.monitor(address)
+    for found in dict.fromkeys(listed):
+        with session.problems.guard(f"the monitor of {found.address:#x}"):
+            monitors[found] = session.locks.monitor(found)
     yield heading(f"Object monitors: {len(monitors):,}{session.problems.among('monitors')}")
-    for address, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
-        found = JavaObject(session.vm.objects, address)
-        lines = [f"  {object_text(found)}", *labelled(monitor_facts(monitor, session.scope), 4)]
-        fields = monitor_fields(monitor)
-        yield record("monitor", lines, **fields | {"address": found, "object": found, "monitor": fields["address"]})
-    mutexes = session.vm.locks.mutexes()
+    for found, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
+        yield record(
+            MonitorFields(
+                owner=monitor.state.owner,
+                count=monitor.entries,
+                blocked=list(monitor.blocked),
+                waiting=list(monitor.waiting),
+                parked=list(monitor.parked),
+                lock=monitor.state.kind,
+                address=found,
+                object=found,
+                monitor=Pointer(monitor.state.address) if monitor.state.address else None,
+            ),
+            [f"  {object_text(found)}", *labelled(monitor_facts(monitor, session.scope), 4)],
+        )
+    mutexes = session.locks.mutexes()
     shown = [mutex for mutex in mutexes if all_ or mutex.owner or mutex.blocked]
     if mutexes:
         yield heading("", f"VM mutexes: {len(shown):,}")
@@ -49,5 +88,13 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
 def _mutex(mutex: Mutex) -> Record:
     facts = [("held by", mutex.owner), ("blocked", ", ".join(mutex.blocked)), ("waiting", ", ".join(mutex.waiting))]
     lines = [f"  {mutex.name} at {mutex.address:#x}", *labelled(((label, text or None) for label, text in facts), 4)]
-    fields = {"name": mutex.name, "address": Pointer(mutex.address), "owner": mutex.owner}
-    return record("mutex", lines, **fields, blocked=list(mutex.blocked), waiting=list(mutex.waiting))
+    return record(
+        MutexFields(
+            name=mutex.name,
+            address=Pointer(mutex.address),
+            owner=mutex.owner,
+            blocked=list(mutex.blocked),
+            waiting=list(mutex.waiting),
+        ),
+        lines,
+    )

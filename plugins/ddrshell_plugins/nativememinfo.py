@@ -8,17 +8,42 @@ Example:
     !nativememinfo
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, row
-from ddrshell.jvm.blocks.coverage import coverage
-from ddrshell.jvm.blocks.model import Amount, Category
-from ddrshell.records import omitted
-from ddrshell.reports.native_memory import growth
+from ddrshell.analysis.native.accounting import coverage
+from ddrshell.api import Fields, Pointer, Record, Session, omitted, row
+from ddrshell.model.native_blocks import Amount, Category
+
+from ._native_blocks import growth
 
 LARGEST = 5
+
+
+class NativeCategory(Fields, kind="native_category"):
+    category: str
+    path: Sequence[str]
+    blocks: int
+    bytes: int
+
+
+class CoreUseFields(Fields, kind="core_use"):
+    use: str
+    bytes: int
+
+
+class UntaggedFields(Fields, kind="untagged"):
+    address: Pointer
+    end: Pointer
+    bytes: int
+    zeros: int
+
+
+class CoreUseChangeFields(Fields, kind="core_use_change"):
+    use: str
+    bytes: int
+    bytes_change: int
 
 
 def run(
@@ -29,14 +54,14 @@ def run(
         return
     for path, amount in _flattened(session.vm.native_blocks.categories()):
         cells = {"bytes": amount.bytes, "blocks": amount.blocks, "category": "  " * (len(path) - 1) + path[-1]}
-        yield row("native_category", cells, category=path[-1], path=path, **amount._asdict())
+        yield row(NativeCategory(category=path[-1], path=path, blocks=amount.blocks, bytes=amount.bytes), cells)
     found = coverage(session.vm)
     for use, size in found.by_use.items():
-        yield row("core_use", {"bytes": size, "in the core": use}, use=use, bytes=size)
+        yield row(CoreUseFields(use=use, bytes=size), {"bytes": size, "in the core": use})
     limit = session.scope.row_limit(LARGEST)
     for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:limit]:
         cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
-        yield row("untagged", cells, address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written)
+        yield row(UntaggedFields(address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written), cells)
     yield from omitted(len(found.untagged), limit, "A pipe or a file")
 
 
@@ -60,7 +85,7 @@ def _growth(session: Session, earlier: Path) -> Iterator[Record]:
     for use, size in (dict.fromkeys(earlier_uses, 0) | uses).items():
         if change := size - earlier_uses.get(use, 0):
             cells = {"+bytes": change, "bytes": size, "in the core": use}
-            yield row("core_use_change", cells, use=use, bytes=size, bytes_change=change)
+            yield row(CoreUseChangeFields(use=use, bytes=size, bytes_change=change), cells)
     yield total
 
 

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 from typing import Annotated
 
+from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.api import Record, Session, ShellError, heading
-from ddrshell.native.unwinder import Unwinder
-from ddrshell.reports.native_stacks import chosen_thread, native_stack_records
+
+from ._native_stacks import chosen_thread, native_stack_records
 
 
 def run(

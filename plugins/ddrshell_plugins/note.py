@@ -1,12 +1,29 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, ShellError, Value, note, row
-from ddrshell.describe import object_link
-from ddrshell.jvm.names import is_reference
+from ddrshell.api import (
+    Fields,
+    JavaObject,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    Value,
+    counted,
+    note,
+    object_link,
+    row,
+)
+from ddrshell.model.signatures import is_reference
 from ddrshell.notes import Note
-from ddrshell.records import Pointer
-from ddrshell.text import counted
+
+
+class UserNoteFields(Fields, kind="user_note"):
+    number: int
+    address: Pointer
+    slot: int | Pointer | None
+    on: str
+    text: str
 
 
 def run(
@@ -62,4 +79,4 @@ def _place(session: Session, value: Value, field: bool) -> tuple[int, int | None
 def _row(number: int, found: Note) -> Record:
     link, slot = object_link(found.object), found.slot and Pointer(found.slot)
     cells = {"no": number, "on": found.target, "text": found.text, "object": link}
-    return row("user_note", cells, number=number, address=link, slot=slot, on=found.target, text=found.text)
+    return row(UserNoteFields(number=number, address=link, slot=slot, on=found.target, text=found.text), cells)

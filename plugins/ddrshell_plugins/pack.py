@@ -2,12 +2,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, note, record
-from ddrshell.dump.containers.contents import NOTES
-from ddrshell.dump.containers.packing import needed_modules, write_pack
+from ddrshell.api import Fields, Record, Session, counted, note, record, size_text
 from ddrshell.notes import Stored, encoded
 from ddrshell.outputs import new_file
-from ddrshell.text import counted, size_text
+from ddrshell.target.containers.contents import NOTES
+from ddrshell.target.containers.packing import needed_modules, write_pack
+
+
+class PackFields(Fields, kind="pack"):
+    path: Path
+    bytes: int
+    files: list[str]
+    missing: list[str]
 
 
 def run(
@@ -33,7 +39,7 @@ def run(
     text = (
         f"Wrote {file}: the core, {counted(len(packed), 'file')} and {counted(len(notes), 'note')}; {size_text(size)}."
     )
-    yield record("pack", text, path=file, bytes=size, files=packed, missing=[module.path for module in missing])
+    yield record(PackFields(path=file, bytes=size, files=packed, missing=[module.path for module in missing]), text)
     if session.changes:
         yield note("The core in it is as it was written, without the changes of !set.")
     if missing:

@@ -1,18 +1,48 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import JavaClass, JavaObject, Pointer, Record, Session, ShellError, Value, record
-from ddrshell.describe import object_text, value_text
-from ddrshell.errors import Damaged
-from ddrshell.expressions.natives import REFERENCES
-from ddrshell.jvm.collections import size_of
-from ddrshell.jvm.values import BUDGET, PIPE_BUDGET, Entries, Items, Pairs, PlainValues
-from ddrshell.reports.structures import StructureReport
-from ddrshell.text import quoted
+from ddrshell.api import (
+    Damaged,
+    Entries,
+    Fields,
+    Items,
+    JavaClass,
+    JavaObject,
+    Pairs,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    Value,
+    c_reading,
+    object_text,
+    quoted,
+    record,
+    size_of,
+    value_text,
+)
 
 SHOWN_ITEMS, SHOWN_CHARACTERS, WIDTH = 100, 2000, 78
 PIPED_ITEMS = 10_000_000
 Line = tuple[int, str]  # depth, text
+
+
+class JavaValueFields(Fields, kind="value"):
+    value: Any
+    address: JavaObject | None
+    slot: Pointer | None
+    truncated: bool
+    length: int | None  # of a collection that is truncated
+
+
+class CValue(Fields, kind="value"):
+    value: Any
+    address: Pointer | None
+    text: str | None
+    names: list[str]
+    link: str | None
+    slot: None = None
+    truncated: bool = False
 
 
 def run(
@@ -32,31 +62,32 @@ def run(
         !print 0x7f00+0x20
     """
     content = expression.content
-    if expression.variable and expression.variable.shape.kind not in REFERENCES:
-        reading = StructureReport(session).read(expression.variable)
-        yield record("value", str(reading), **reading.fields(), address=reading.link, slot=None, truncated=False)
+    if reading := c_reading(session, expression):
+        link = str(reading.link) if reading.link else None
+        fields = CValue(value=reading.value, address=reading.link, text=reading.text, names=reading.names, link=link)
+        yield record(fields, str(reading))
         return
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
-        content = expression.as_object(session.vm)
+        content = session.object_of(expression)
     whole = session.scope.every_line
     if whole and isinstance(content, JavaObject) and (size := size_of(content) or 0) > PIPED_ITEMS:
         raise ShellError(
             f"{expression.text} has {size:,} items, and a pipe or a file takes at most {PIPED_ITEMS:,}; "
             "'!elementinfo --range' reads any part of an array"
         )
-    values = PlainValues(session.problems, PIPE_BUDGET if whole else BUDGET)
-    value = values.of(content) if not isinstance(content, str) or expression.slot else content
+    is_literal = isinstance(content, str) and not expression.slot
+    value, truncated = (content, False) if is_literal else session.plain_start(content, large=whole)
     lines = ["  " * depth + text for depth, text in _lines(value, session.scope.text_limit(SHOWN_ITEMS, all_))]
     if expression.is_typed_number and isinstance(content, int):
         lines = [f"{content} ({content:#x})"]
-    if values.truncated:
+    if truncated:
         if whole and not session.problems.partial:
             session.problems.report(f"{expression.text} is too large, so only its start was read")
         lines.append("This is only the start of the value; '!elementinfo --range' reads any part of an array.")
     address = content if isinstance(content, JavaObject) else None
     slot = expression.slot and Pointer(expression.slot.address)
-    counts = {"length": value.total} if isinstance(value, Items | Entries | Pairs) and values.truncated else {}
-    yield record("value", lines, value=value, address=address, slot=slot, truncated=values.truncated, **counts)
+    length = value.total if isinstance(value, Items | Entries | Pairs) and truncated else None
+    yield record(JavaValueFields(value=value, address=address, slot=slot, truncated=truncated, length=length), lines)
 
 
 def _is_address(session: Session, expression: Value) -> bool:
@@ -64,7 +95,7 @@ def _is_address(session: Session, expression: Value) -> bool:
     if not session.has_dump or expression.text.endswith(".length") or expression.as_integer() <= 0xFFFF:
         return False
     try:
-        expression.as_object(session.vm)
+        session.object_of(expression)
     except Damaged:
         return expression.text.isalnum() and expression.text != str(expression.content)
     return True

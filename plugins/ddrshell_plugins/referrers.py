@@ -1,17 +1,32 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import numpy as np
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaObject,
+    Record,
+    Session,
+    caveat,
+    counted,
+    note,
+    object_text,
+    omitted,
+    record,
+    row,
+)
 
-from ddrshell.api import JavaObject, Record, Session, note, record, row
-from ddrshell.describe import object_text
-from ddrshell.heap.kernels.tables import WEAK
-from ddrshell.heap.model import Heap
-from ddrshell.records import caveat, omitted
-from ddrshell.reports.paths import edge_label, gap_notes, labelled_edge, root_fields, root_text
-from ddrshell.text import counted
+from ._root_paths import gap_notes, labelled_edge, root_fields, root_text
 
 ROWS = 50
+
+
+class ReferrerFields(Fields, kind="referrer"):
+    address: JavaObject
+    class_: JavaClass
+    via: str
+    strength: str
+    reachability: str
 
 
 def run(
@@ -28,27 +43,22 @@ def run(
     Example:
         !referrers java.lang.System.out
     """
-    heap = session.service(Heap)
-    node, reach = heap.node_of(expression), heap.reach()
-    roots = reach.graph.groups_with(node)
+    heap, limit = session.heap, session.scope.row_limit(ROWS, all_)
+    roots, references = heap.roots_of(expression), heap.referrers(expression, live)
     for group in roots:
-        yield record("root", f"root: {root_text(group)}", **root_fields(group))
-    edges = np.unique(reach.graph.backward.of(node))
-    edges = edges[edges != WEAK - node]  # It stands for a referent that is gone.
-    sources = np.where(edges < 0, WEAK - edges, edges)
-    is_live = reach.live(sources)
-    order = np.lexsort((sources, ~is_live))[: np.count_nonzero(is_live) if live else None]
-    limit = session.scope.row_limit(ROWS, all_)
-    for position in order[:limit]:
-        source = int(sources[position])
-        holder, state = reach.index.object(source), reach.strength(source).word
-        label, strength = edge_label(reach, source, node, weak=bool(edges[position] < 0))
-        cells = {"via": labelled_edge(label, strength), "reachable": state, "referrer": object_text(holder)}
-        fields = {"address": holder, "class": holder.java_class, "via": label, "strength": strength.word}
-        yield row("referrer", cells, **fields, reachability=state)
-    yield from omitted(len(order), limit, f"Total: {counted(len(order), 'referrer')}; --all")
-    if not roots and not len(order):
-        yield note(f"Nothing{' alive' * live} refers to {expression.address:#x}{session.problems.among('references')}.")
-        yield from gap_notes(reach)
-    if not live and (reason := heap.unwalkable()):
+        yield record(root_fields(group, None), f"root: {root_text(group)}")
+    for holder, via, strength, _ in references[:limit]:
+        state = heap.strength(holder).word
+        yield row(
+            ReferrerFields(
+                address=holder, class_=holder.java_class, via=via, strength=strength.word, reachability=state
+            ),
+            {"via": labelled_edge(via, strength), "reachable": state, "referrer": object_text(holder)},
+        )
+    yield from omitted(len(references), limit, f"Total: {counted(len(references), 'referrer')}; --all")
+    if not roots and not references:
+        nothing = "Nothing alive" if live else "Nothing"
+        yield note(f"{nothing} refers to {expression.address:#x}{session.problems.among('references')}.")
+        yield from gap_notes(session)
+    if not live and (reason := heap.hidden_garbage()):
         yield caveat(f"Garbage was not looked at: {reason}.")

@@ -1,13 +1,12 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Record, Session, ShellError, heading
-from ddrshell.describe import thread_text
-from ddrshell.reports.native_stacks import chosen_thread
-from ddrshell.triage.cause import Cause
-from ddrshell.triage.meanings import Meanings
-from ddrshell.triage.registers import register_records
-from ddrshell.triage.wording import Wording
+from ddrshell.analysis.crash.cause import Cause
+from ddrshell.api import Case, JavaThread, Record, Session, ShellError, heading, thread_text
+
+from ._meanings import Meanings
+from ._native_stacks import chosen_thread
+from ._registers import register_records
 
 
 def run(
@@ -31,17 +30,17 @@ def run(
     name = thread_text(chosen) if isinstance(chosen, JavaThread) else f"thread {chosen}"
     if trap and chosen == failed and not now:
         yield heading(f"{name}, at the fault: {trap.info}")
-        yield from register_records(Meanings(session, Wording()), trap.registers, trap.info.fault_address)
+        yield from register_records(Meanings(session, Case(session)), trap.registers, trap.info.fault_address)
         return
     native = (
         session.vm.native_thread(chosen.native_id)
         if isinstance(chosen, JavaThread)
-        else session.core.threads.get(chosen)
+        else session.target.threads.get(chosen)
     )
     if native is None:
         forked = "; the VM dumped a fork of itself, which has only the dumping thread" * (
-            len(session.core.threads) == 1
+            len(session.target.threads) == 1
         )
         raise ShellError(f"the core has no registers for {name}{forked}")
     yield heading(f"{name}, when the core was written")
-    yield from register_records(Meanings(session, Wording()), native.registers)
+    yield from register_records(Meanings(session, Case(session)), native.registers)

@@ -1,10 +1,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, note
-from ddrshell.heap.model import Heap
-from ddrshell.heap.reach import Strength
-from ddrshell.reports.paths import gap_notes, path_records, reachability_text
+from ddrshell.api import JavaObject, Record, Session, Strength, note
+
+from ._root_paths import gap_notes, path_records, reachability_text
 
 
 def run(
@@ -21,9 +20,7 @@ def run(
     Example:
         !rootpath java.lang.System.out.charOut
     """
-    heap = session.service(Heap)
-    node, reach = heap.node_of(expression), heap.reach()
-    yield from path_records(reach, node, whole=all_)
-    if reach.strength(node) != Strength.STRONG:
-        yield note(f"{expression.address:#x} is {reachability_text(reach, node)}.")
-        yield from gap_notes(reach)
+    yield from path_records(session, expression, whole=all_)
+    if session.heap.strength(expression) != Strength.STRONG:
+        yield note(f"{expression.address:#x} is {reachability_text(session, expression)}.")
+        yield from gap_notes(session)

@@ -2,11 +2,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Record, Session, note, row
-from ddrshell.describe import object_text
-from ddrshell.heap.model import Heap
-from ddrshell.reports.paths import gap_notes, root_fields, root_text
-from ddrshell.text import matcher
+from ddrshell.api import Fields, JavaThread, Record, Session, matcher, note, object_text, row
+
+from ._root_paths import gap_notes, root_fields, root_text
+
+
+class RootCountFields(Fields, kind="root_count"):
+    root: str
+    detail: str | None
+    weak: bool
+    conservative: bool
+    count: int
 
 
 def run(
@@ -26,26 +32,28 @@ def run(
         !roots JNI global
         !roots --thread main
     """
-    reach, matches = session.service(Heap).reach(), matcher(kind)
+    matches = matcher(kind)
     chosen = [
-        (group, nodes)
-        for group, nodes in reach.graph.roots
-        if len(nodes) and thread in (None, group.thread) and (matches(group.kind) or matches(group.detail or ""))
+        (group, objects)
+        for group, objects in session.heap.roots()
+        if thread in (None, group.thread) and (matches(group.kind) or matches(group.detail or ""))
     ]
     if kind or thread or all_:
-        for group, nodes in chosen:
-            for found in map(reach.index.object, nodes):
+        for group, objects in chosen:
+            for found in objects:
                 cells = {"root": root_text(group), "object": object_text(found)}
-                yield row("root", cells, address=found, **{"class": found.java_class}, **root_fields(group))
+                yield row(root_fields(group, found), cells)
         if not chosen:
             yield note(f"No root matches{session.problems.among('roots')}.")
-        yield from gap_notes(reach)
+        yield from gap_notes(session)
         return
     counts: Counter[tuple[bool, str, str, bool]] = Counter()
-    for group, nodes in chosen:
-        counts[group.weak, group.kind, group.detail or "", not group.exact] += len(nodes)
+    for group, objects in chosen:
+        counts[group.weak, group.kind, group.detail or "", not group.exact] += len(objects)
     for (weak, name, detail, guessed), count in sorted(counts.items()):
         remarks = filter(None, [detail, "weak" * weak, "scanned conservatively" * guessed])
         columns = {"roots": count, "kind": name, "detail": ", ".join(remarks)}
-        yield row("root_count", columns, root=name, detail=detail or None, weak=weak, conservative=guessed, count=count)
-    yield from gap_notes(reach)
+        yield row(
+            RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count), columns
+        )
+    yield from gap_notes(session)

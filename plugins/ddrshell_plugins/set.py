@@ -2,13 +2,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Value
-from ddrshell.describe import stored_text, summary
-from ddrshell.dump.memory import WORD
-from ddrshell.dump.overlay import Change
-from ddrshell.expressions.assignment import literal, slot_bytes, word_bytes
-from ddrshell.jvm.objects import Slot
-from ddrshell.reports.changes import transition
+from ddrshell.analysis.expressions.assignment import literal, slot_bytes, word_bytes
+from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Slot, Value, stored_text, summary
+from ddrshell.target.memory import WORD
+from ddrshell.target.overlay import Change
+
+from ._changes import transition
 
 
 def run(
@@ -35,8 +34,8 @@ def run(
         change = _java_change(session, target, target.slot, value)
     else:
         address, width = _word(target, expression, size)
-        data = word_bytes(width, session.evaluate(value))
-        old, new = session.memory.integer(address, width), int.from_bytes(data, "little")
+        data = word_bytes(session.vm, width, session.evaluate(value))
+        old, new = session.memory.integer(address, width), session.memory.order.number(data)
         change = Change(address, data, expression, hex(old), hex(new))
     earlier = session.changes
     session.alter([*earlier, change])

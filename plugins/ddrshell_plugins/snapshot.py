@@ -1,8 +1,12 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Record, Session, record
-from ddrshell.text import counted
+from ddrshell.api import Fields, Record, Session, counted, record
+
+
+class SnapshotFields(Fields, kind="snapshot"):
+    name: str
+    changes: int
 
 
 def run(session: Session, name: Annotated[str, "any name; one that is in use is given anew"]) -> Iterator[Record]:
@@ -14,4 +18,4 @@ def run(session: Session, name: Annotated[str, "any name; one that is in use is 
         !snapshot before
     """
     changes = session.history.snapshots[name] = session.changes
-    yield record("snapshot", f"Snapshot {name}: {counted(len(changes), 'change')}", name=name, changes=len(changes))
+    yield record(SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}")

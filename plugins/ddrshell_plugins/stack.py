@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import JavaThread, Record, Session, ShellError, heading
-from ddrshell.reports.stacks import stack_records
+
+from ._stacks import stack_records
 
 
 def run(
@@ -25,7 +26,7 @@ def run(
         raise ShellError("!stack takes either a thread or --all; '!threads' lists the threads")
     if limit is not None and limit < 0:
         raise ShellError(f"--limit {limit} is negative")
-    for number, each in enumerate([thread] if thread else session.vm.threads.all()):
+    for number, each in enumerate([thread] if thread else session.threads()):
         if number:
             yield heading()
         yield from stack_records(session, each, limit)

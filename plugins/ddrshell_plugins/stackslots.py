@@ -1,13 +1,37 @@
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
-from ddrshell.api import JavaObject, JavaThread, Pointer, Record, Session, ShellError, heading, record
-from ddrshell.describe import stored_text, thread_text
-from ddrshell.jvm.names import type_name
-from ddrshell.jvm.threads import FrameSlot
-from ddrshell.jvm.values import primitive
-from ddrshell.reports.stacks import frame_fields, frame_line, thread_title
-from ddrshell.text import counted
+from ddrshell.api import (
+    Fields,
+    FrameSlot,
+    JavaObject,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    counted,
+    heading,
+    primitive,
+    record,
+    stored_text,
+    thread_text,
+)
+
+from ._stacks import frame_fields, frame_line, thread_title
+
+
+class SlotFields(Fields, kind="slot"):
+    thread: JavaThread
+    depth: int
+    role: str
+    number: int
+    name: str | None
+    type: str | None
+    slot: Pointer | None
+    word: Pointer | None
+    value: Any
+    object: JavaObject | None
 
 
 def run(
@@ -26,34 +50,35 @@ def run(
         !stackslots main
         !stackslots main --frame 1
     """
-    frames = session.vm.threads.frames(thread)
+    frames = session.frames(thread)
     if frame is not None and not 0 <= frame < len(frames):
         raise ShellError(f"there is no frame {frame}: {thread_text(thread)} has {counted(len(frames), 'frame')}")
     yield heading(thread_title(thread))
     for depth in range(len(frames)) if frame is None else [frame]:
         with session.problems.guard(f"the slots of frame {depth} of {thread_text(thread)}"):
-            yield record("frame", frame_line(depth, frames[depth]), **frame_fields(thread, depth, frames[depth]))
-            yield from (_slot(thread, depth, slot) for slot in session.vm.threads.slots(frames[depth]))
+            yield record(frame_fields(thread, depth, frames[depth]), frame_line(depth, frames[depth]))
+            yield from (_slot(thread, depth, slot) for slot in session.slots(frames[depth]))
 
 
 def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:
-    kind = type_name(slot.signature) if slot.signature else None
+    kind = slot.type_name
     known = kind is not None and slot.word is not None
     value = slot.value if known else None
     text = stored_text(value) if known else "optimised away" if slot.word is None else f"raw {slot.word:#x}"
     named = f"{(kind or '').rpartition('.')[2]} {slot.name} = ".lstrip() if slot.name else ""
     place = Pointer(slot.address) if slot.address else None
     return record(
-        "slot",
+        SlotFields(
+            thread=thread,
+            depth=depth,
+            role=slot.role,
+            number=slot.number,
+            name=slot.name,
+            type=kind,
+            slot=place,
+            word=None if slot.word is None else Pointer(slot.word % (1 << 64)),
+            value=value if value is None or isinstance(value, JavaObject) else primitive(value),
+            object=value if isinstance(value, JavaObject) else None,
+        ),
         f"       {place or '':<14}  {f'{slot.role} {slot.number}':<9} {named}{text}",
-        thread=thread,
-        depth=depth,
-        role=slot.role,
-        number=slot.number,
-        name=slot.name,
-        type=kind,
-        slot=place,
-        word=None if slot.word is None else Pointer(slot.word % (1 << 64)),
-        value=value if value is None or isinstance(value, JavaObject) else primitive(value),
-        object=value if isinstance(value, JavaObject) else None,
     )

@@ -1,18 +1,37 @@
 from collections.abc import Iterator
-from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, note, record, row
-from ddrshell.describe import object_text
-from ddrshell.heap.duplicates import StringSearch
-from ddrshell.heap.model import Heap
-from ddrshell.heap.strings import Pattern, is_string
-from ddrshell.jvm.strings import string_length, string_text
-from ddrshell.records import caveat, omitted
-from ddrshell.reports.histogram import coverage
-from ddrshell.text import counted
+from ddrshell.api import (
+    Fields,
+    JavaObject,
+    Record,
+    Session,
+    caveat,
+    counted,
+    note,
+    object_text,
+    omitted,
+    record,
+    row,
+    string_length,
+    string_text,
+)
 
 ROWS = 25
+
+
+class DuplicateFields(Fields, kind="duplicate"):
+    address: JavaObject
+    text: str
+    length: int
+    copies: int
+    wasted: int
+
+
+class StringFields(Fields, kind="string"):
+    address: JavaObject
+    text: str
+    length: int
 
 
 def run(
@@ -33,33 +52,34 @@ def run(
         !strings --live --duplicates java.*
         !strings *.jar --all
     """
-    heap, limit = session.service(Heap), session.scope.row_limit(ROWS, all_)
-    index = heap.index()
-    strings = index.instances(is_string)
-    if live:
-        strings = strings[heap.reach().live(strings)]
-    search = StringSearch(index, strings, Pattern.like(pattern) if pattern else None)
-    among = (f"{len(search.nodes):,} of " if pattern else "") + counted(len(strings), "String")
+    strings, limit = session.heap.strings(pattern, live), session.scope.row_limit(ROWS, all_)
+    among = (f"{len(strings.matches):,} of " if pattern else "") + counted(strings.searched, "String")
     if duplicates or pattern is None:
-        groups = search.duplicates()
-        for node, copies, wasted in islice(zip(*(column.data for column in groups), strict=True), limit):
-            example = index.object(node)
-            cells = {"copies": copies, "wasted": wasted, "example": object_text(example)}
-            yield row("duplicate", cells, **_fields(example), copies=copies, wasted=wasted)
-        rows, waste = len(groups.examples), counted(int(groups.wasted.sum()), "byte")
-        total = f"{waste} wasted on {counted(rows, 'repeated text')} in {among}"
+        texts, waste = strings.duplicates()
+        for example, copies, wasted in texts[:limit]:
+            yield row(
+                DuplicateFields(
+                    address=example,
+                    text=string_text(example),
+                    length=string_length(example),
+                    copies=copies,
+                    wasted=wasted,
+                ),
+                {"copies": copies, "wasted": wasted, "example": object_text(example)},
+            )
+        rows, total = (
+            len(texts),
+            f"{counted(waste, 'byte')} wasted on {counted(len(texts), 'repeated text')} in {among}",
+        )
     else:
-        for node in search.nodes[:limit].data:
-            found = index.object(node)
-            yield record("string", object_text(found), **_fields(found))
-        rows, total = len(search.nodes), among
+        for found in strings.matches[:limit]:
+            yield record(
+                StringFields(address=found, text=string_text(found), length=string_length(found)), object_text(found)
+            )
+        rows, total = len(strings.matches), among
     yield from omitted(rows, limit)
     yield note(f"{'Partial total' if session.problems.partial else 'Total'}: {total}.")
-    yield note(coverage(heap, live))
-    if search.unreadable:
+    yield note(session.heap.coverage(live))
+    if strings.unreadable:
         why = "half-built or damaged" if live else "garbage may outlive its array; '!heapcheck' finds damage"
-        yield caveat(f"Left out, with no text to read: {counted(search.unreadable, 'String')} ({why}).")
-
-
-def _fields(string: JavaObject) -> dict[str, Any]:
-    return {"address": string, "text": string_text(string), "length": string_length(string)}
+        yield caveat(f"Left out, with no text to read: {counted(strings.unreadable, 'String')} ({why}).")

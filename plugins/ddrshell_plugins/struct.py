@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from typing import Annotated
 
+from ddrshell.analysis.expressions.c_variables import structure_at
+from ddrshell.analysis.expressions.values import NativeValue
 from ddrshell.api import Record, Session, ShellError, record
-from ddrshell.expressions.natives import structure_at
-from ddrshell.expressions.values import NativeValue
-from ddrshell.reports.structures import StructureReport
+from ddrshell.api.c_structures import CValue, StructureReport
 
 
 def run(
@@ -47,4 +47,4 @@ def run(
         raise ShellError(f"{session.vm.types.source} gives no fields for {name}; try !hexdump {whole.address:#x}")
     else:
         reading = report.read(whole)
-        yield record("value", f"{name} at {whole.address:#x}: {reading}", **reading.fields())
+        yield record(CValue(**reading.fields()), f"{name} at {whole.address:#x}: {reading}")

@@ -1,10 +1,19 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, ShellError, record, row
+from ddrshell.analysis.native.code_names import Names
+from ddrshell.analysis.native.symbol_search import symbols_named
+from ddrshell.api import Fields, Pointer, Record, Session, ShellError, record, row
 from ddrshell.errors import suggestion
-from ddrshell.native.lookup import symbols_named
-from ddrshell.native.names import Names
+
+
+class SymbolFields(Fields, kind="symbol"):
+    address: Pointer
+    name: str | None
+    offset: int
+    size: int | None
+    type: str
+    module: str | None
 
 
 def run(
@@ -22,27 +31,21 @@ def run(
         !sym JNI_CreateJavaVM
         !sym Java_* --module libjava.so
     """
-    core = session.core
+    target = session.target
     if name[:1].isdigit() or name.startswith("("):
         yield _named(session, session.evaluate(name).as_address())
         return
-    modules = list(core.modules) if module is None else core.modules.named(module)
+    modules = list(target.modules) if module is None else target.modules.named(module)
     if module is not None and not modules:
-        raise ShellError(f"no module is named {module}{suggestion(module, (each.name for each in core.modules))}")
-    found = list(symbols_named(core, name, modules))
+        raise ShellError(f"no module is named {module}{suggestion(module, (each.name for each in target.modules))}")
+    found = list(symbols_named(target, name, modules))
     if not found:
         raise ShellError(f"no symbol matches {name}; !modules shows which libraries have symbols")
     for owner, symbol in found:
         address, kind = Pointer(symbol.address), "function" if symbol.is_code else "data"
         yield row(
-            "symbol",
+            SymbolFields(address=address, name=symbol.name, offset=0, size=symbol.size, type=kind, module=owner.name),
             {"address": address, "size": symbol.size, "type": kind, "module": owner.name, "name": symbol.name},
-            address=address,
-            name=symbol.name,
-            offset=0,
-            size=symbol.size,
-            type=kind,
-            module=owner.name,
         )
 
 
@@ -51,17 +54,18 @@ def _named(session: Session, address: int) -> Record:
     if name is None:
         raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")
     module = name.module
-    symbol, code = session.core.symbols.of(module).at(address) if module else None, session.vm.code.at(address)
+    symbol, code = session.target.symbols.of(module).at(address) if module else None, session.vm.code.at(address)
     kind = ("function" if symbol.is_code else "data") if symbol else name.kind
     place = f" [{module.name}+{address - module.start:#x}]" if module and symbol else ""
     compiler = f" [{code.compiler}]" if code and code.compiler else ""
     return record(
-        "symbol",
+        SymbolFields(
+            address=Pointer(address),
+            name=name.symbol,
+            offset=name.offset,
+            size=symbol.size if symbol else code.end - code.start if code else None,
+            type=kind,
+            module=module.name if module else None,
+        ),
         f"{address:#x}  {name}{place}{compiler}",
-        address=Pointer(address),
-        name=name.symbol,
-        offset=name.offset,
-        size=symbol.size if symbol else code.end - code.start if code else None,
-        type=kind,
-        module=module.name if module else None,
     )

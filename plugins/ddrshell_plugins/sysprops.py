@@ -1,9 +1,13 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Record, Session, note, record
-from ddrshell.jvm.properties import system_properties
-from ddrshell.text import matcher
+from ddrshell.api import Fields, Record, Session, matcher, note, record
+from ddrshell.javalib.properties import system_properties
+
+
+class PropertyFields(Fields, kind="property"):
+    name: str
+    value: str | None
 
 
 def run(
@@ -25,6 +29,6 @@ def run(
         properties = session.vm.startup_properties()
     names = sorted(filter(matcher(pattern), properties))
     for name in names:
-        yield record("property", f"{name} = {properties[name] or ''}", name=name, value=properties[name])
+        yield record(PropertyFields(name=name, value=properties[name]), f"{name} = {properties[name] or ''}")
     if not names:
         yield note(f"No property matches '{pattern or '*'}'{session.problems.among('properties')}.")

@@ -1,18 +1,52 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
-from ddrshell.api import JavaObject, JavaThread, Pointer, Record, Session, heading, note, record, row
-from ddrshell.describe import frame_text, object_link, object_text, thread_link, thread_text
-from ddrshell.jvm.locking import Entry, Hold, Locking
-from ddrshell.jvm.synchronizers import Synchronizer
-from ddrshell.records import HEADING, caveat
-from ddrshell.reports.waits import wait_lines
-from ddrshell.text import counted
+from ddrshell.api import (
+    Entry,
+    Fields,
+    Hold,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    caveat,
+    counted,
+    frame_text,
+    heading,
+    note,
+    object_link,
+    object_text,
+    record,
+    row,
+    thread_link,
+    thread_text,
+)
+
+from ._locks import wait_lines
 
 SHOWN_ENTRIES = 8
 UNSEEN = "Not looked for: java.util.concurrent locks that no thread is parked on; --all-locks finds them."
-Owned = Mapping[int, Sequence[Synchronizer]]
+
+
+class MonitorRecordFields(Fields, kind="monitor_record"):
+    thread: JavaThread
+    list: str
+    record: Pointer
+    slot: Pointer
+    object: Pointer
+    count: int
+    frame: Pointer | None
+
+
+class ThreadMonitor(Fields, kind="thread_monitor"):
+    thread: JavaThread
+    relation: str
+    object: Pointer
+    count: int | None
+    owner: JavaThread | None
+    entries: list[dict[str, Any]]
+    all_locks: bool
 
 
 def run(
@@ -31,12 +65,13 @@ def run(
         !threadmonitors
         !threadmonitors main
     """
-    threads = [thread] if thread else session.vm.threads.all()
-    anything, owned = False, _all_held(session) if all_locks else None
+    threads = [thread] if thread else session.threads()
+    anything = False
     for each in threads:
-        found = list(_raw_records(session, each) if records else _relations(session, each, owned))
+        found = list(_raw_records(session, each) if records else _relations(session, each, all_locks))
         if found and not records:
-            yield heading(*[""] * anything, f"{thread_text(each)} {each.state}  {thread_link(each)}")
+            title = f"{thread_text(each)} {each.state}  {thread_link(each)}"
+            yield heading("", title) if anything else heading(title)
         yield from found
         anything |= bool(found)
     if not anything:
@@ -45,37 +80,28 @@ def run(
         yield note(f"{claim}{session.problems.among('frames and locks')}.")
     if not (records or all_locks):
         # In JSON, each thread_monitor says it for itself.
-        yield replace(caveat(UNSEEN), kind=HEADING) if anything else caveat(UNSEEN)
+        yield replace(caveat(UNSEEN), kind="heading") if anything else caveat(UNSEEN)
 
 
-def _all_held(session: Session) -> Owned:
-    from ddrshell.heap.model import Heap
-    from ddrshell.heap.synchronizers import all_locks
-
-    return session.service(Locking).held(all_locks(session.service(Heap)))
-
-
-def _relations(session: Session, thread: JavaThread, owned: Owned | None) -> Iterator[Record]:
-    locking = session.service(Locking)
-    if wait := locking.wait_of(thread):
-        yield record(
-            "thread_monitor",
-            wait_lines(locking, wait, "  "),
+def _relations(session: Session, thread: JavaThread, all_locks: bool) -> Iterator[Record]:
+    if wait := session.locks.awaited_by(thread):
+        fields = ThreadMonitor(
             thread=thread,
             relation=wait.relation,
-            object=Pointer(wait.object),
+            object=Pointer(wait.lock.address),
             count=None,
-            owner=locking.ownership(wait).owner,
+            owner=wait.owner,
             entries=[],
-            all_locks=owned is not None,
+            all_locks=all_locks,
         )
-    for hold in locking.holds(thread, owned):
-        yield _hold(session, thread, hold, all_locks=owned is not None)
+        yield record(fields, wait_lines(wait, session.scope))
+    for hold in session.locks.held_by(thread, search_heap=all_locks):
+        yield _hold(session, thread, hold, all_locks)
 
 
 def _hold(session: Session, thread: JavaThread, hold: Hold, all_locks: bool) -> Record:
     times = f" ({counted(hold.count, 'time')})" if hold.count > 1 else ""
-    lines = [f"  holds{times} {object_text(JavaObject(session.vm.objects, hold.object))}"]
+    lines = [f"  holds{times} {object_text(hold.lock)}"]
     shown = hold.entries[: session.scope.text_limit(SHOWN_ENTRIES)]
     lines += [f"    {_entry_text(entry)}" for entry in shown]
     if len(hold.entries) > len(shown):
@@ -92,8 +118,16 @@ def _hold(session: Session, thread: JavaThread, hold: Hold, all_locks: bool) -> 
         }
         for entry in hold.entries
     ]
-    fields = {"thread": thread, "relation": "holds", "object": Pointer(hold.object), "count": hold.count}
-    return record("thread_monitor", lines, **fields, owner=thread, entries=entries, all_locks=all_locks)
+    fields = ThreadMonitor(
+        thread=thread,
+        relation="holds",
+        object=Pointer(hold.lock.address),
+        count=hold.count,
+        owner=thread,
+        entries=entries,
+        all_locks=all_locks,
+    )
+    return record(fields, lines)
 
 
 def _entry_text(entry: Entry) -> str:
@@ -104,17 +138,18 @@ def _entry_text(entry: Entry) -> str:
 
 
 def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:
-    for found in session.vm.locks.records(thread):
+    for found in session.locks.monitor_records(thread):
         address, slot, target = Pointer(found.address), Pointer(found.slot), object_link(found.object)
         yield row(
-            "monitor_record",
+            MonitorRecordFields(
+                thread=thread,
+                list=found.list_name,
+                record=address,
+                slot=slot,
+                object=target,
+                count=found.count,
+                frame=Pointer(found.frame) if found.frame else None,
+            ),
             {"thread": thread.name, "list": found.list_name, "record": address, "slot": slot}
             | {"count": found.count, "object": target},
-            thread=thread,
-            list=found.list_name,
-            record=address,
-            slot=slot,
-            object=target,
-            count=found.count,
-            frame=Pointer(found.frame) if found.frame else None,
         )

@@ -1,11 +1,48 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Pointer, Record, Session, heading, note, record, row
-from ddrshell.describe import thread_link, thread_text, threads_text
-from ddrshell.jvm.threads import State
-from ddrshell.reports.stacks import ending_line, frame_line
-from ddrshell.text import counted, matcher
+from ddrshell.api import (
+    Fields,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    State,
+    counted,
+    heading,
+    matcher,
+    note,
+    record,
+    row,
+    thread_link,
+    thread_text,
+    threads_text,
+)
+
+from ._stacks import ending_line, frame_line
+
+
+class ThreadFields(Fields, kind="thread"):
+    name: str
+    address: Pointer
+    object: Pointer | None
+    id: int | None
+    native_id: int | None
+    state: str
+    activity: str | None
+    daemon: bool | None
+    virtual: bool
+    carrier: JavaThread | None
+    top_frame: str | None
+
+
+class ThreadGroupFields(Fields, kind="thread_group"):
+    count: int
+    partial: bool
+    state: str
+    threads: list[JavaThread]
+    address: Pointer
+    frames: list[dict[str, object]]
 
 
 def run(
@@ -29,8 +66,7 @@ def run(
         !threads --state blocked | !stack
         !threads --group
     """
-    threads = session.vm.threads
-    listed = threads.all() if virtual == platform else threads.virtual() if virtual else threads.platform()
+    listed = session.threads(None if virtual == platform else virtual)
     named, inside = matcher(name), matcher(in_)
     chosen = [
         thread
@@ -38,7 +74,7 @@ def run(
         if named(thread.name)
         and state in (None, thread.state)
         and not (no_daemons and thread.daemon)
-        and (in_ is None or any(inside(frame.method.full_name) for frame in threads.frames(thread)))
+        and (in_ is None or any(inside(frame.method.full_name) for frame in session.frames(thread)))
     ]
     if not chosen:
         yield note(f"No thread matches, of {len(listed):,}{session.problems.among('threads and frames')}.")
@@ -46,9 +82,21 @@ def run(
 
 
 def _row(session: Session, thread: JavaThread) -> Record:
-    top = next((frame.method.full_name for frame in session.vm.threads.frames(thread)), None)
+    top = next((frame.method.full_name for frame in session.frames(thread)), None)
     return row(
-        "thread",
+        ThreadFields(
+            name=thread.name,
+            address=thread_link(thread),
+            object=Pointer(thread.object) if thread.object else None,
+            id=thread.java_id,
+            native_id=thread.native_id,
+            state=thread.state,
+            activity=thread.activity,
+            daemon=thread.daemon,
+            virtual=thread.virtual,
+            carrier=thread.carrier,
+            top_frame=top,
+        ),
         {
             "name": thread.name,
             "id": thread.java_id and str(thread.java_id),
@@ -57,17 +105,6 @@ def _row(session: Session, thread: JavaThread) -> Record:
             "kind": "virtual" if thread.virtual else "daemon" if thread.daemon else None,
             "top frame": top and ".".join(top.split(".")[-2:]),
         },
-        name=thread.name,
-        address=thread_link(thread),
-        object=Pointer(thread.object) if thread.object else None,
-        id=thread.java_id,
-        native_id=thread.native_id,
-        state=thread.state,
-        activity=thread.activity,
-        daemon=thread.daemon,
-        virtual=thread.virtual,
-        carrier=thread.carrier,
-        top_frame=top,
     )
 
 
@@ -76,10 +113,10 @@ def _groups(session: Session, threads: Sequence[JavaThread]) -> Iterator[Record]
     for thread in threads:
         with session.problems.guard(f"the stack of {thread_text(thread)}"):
             with session.problems.watched() as unread:
-                places = tuple((frame.method.address, frame.line) for frame in session.vm.threads.frames(thread))
+                places = tuple((frame.method.address, frame.line) for frame in session.frames(thread))
             groups.setdefault((not unread, thread.state, places), []).append(thread)
     for number, ((whole, *_), members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
-        frames = session.vm.threads.frames(members[0])
+        frames = session.frames(members[0])
         lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, session.scope, 6)}"]
         lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)]
         if not (whole and frames):
@@ -87,12 +124,13 @@ def _groups(session: Session, threads: Sequence[JavaThread]) -> Iterator[Record]
         if number:
             yield heading()
         yield record(
-            "thread_group",
+            ThreadGroupFields(
+                count=len(members),
+                partial=not whole,
+                state=members[0].state,
+                threads=members,
+                address=thread_link(members[0]),
+                frames=[{"method": frame.method.full_name, "line": frame.line} for frame in frames],
+            ),
             lines,
-            count=len(members),
-            partial=not whole,
-            state=members[0].state,
-            threads=members,
-            address=thread_link(members[0]),
-            frames=[{"method": frame.method.full_name, "line": frame.line} for frame in frames],
         )

@@ -1,11 +1,31 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Pointer, Record, Session, ShellError, heading, record, row
+from ddrshell.api import Fields, Pointer, Record, Session, ShellError, counted, heading, matcher, record, row
 from ddrshell.errors import suggestion
-from ddrshell.layout.table import Types
+from ddrshell.layout.types import Types
 from ddrshell.layout.variables import Variable
-from ddrshell.text import counted, matcher
+
+
+class TypeFields(Fields, kind="type"):
+    name: str
+    size: int
+    parent: str | None
+
+
+class TypeFieldFields(Fields, kind="type_field"):
+    name: str
+    type: str
+    declared_in: str
+    offset: int | None
+    address: Pointer | None
+    bits: list[int] | None
+
+
+class ConstantFields(Fields, kind="constant"):
+    name: str
+    declared_in: str | None
+    value: int
 
 
 def run(
@@ -37,27 +57,28 @@ def run(
         for ctype in map(types.__getitem__, names):
             counts = {"size": ctype.size, "fields": len(types.fields(ctype.name)), "constants": len(ctype.constants)}
             cells = {"type": ctype.name, **counts, "extends": ctype.parent}
-            yield row("type", cells, name=ctype.name, size=ctype.size, parent=ctype.parent)
+            yield row(TypeFields(name=ctype.name, size=ctype.size, parent=ctype.parent), cells)
 
 
 def _layout(types: Types, whole: Variable) -> Iterator[Record]:
     ctype, *ancestors = types.lineage(whole.shape.name)
     title = " : ".join(known.name for known in [ctype, *ancestors]) + f", {counted(ctype.size, 'byte')}"
-    yield record("type", title, name=ctype.name, size=ctype.size, parent=ctype.parent)
+    yield record(TypeFields(name=ctype.name, size=ctype.size, parent=ctype.parent), title)
     for position, field in enumerate(member.field for member in whole.members() if member.field):
         if not position:
             yield heading()
         place = f"static {field.offset:#x}" if field.static else hex(field.offset)
         cells = {"offset": place + f" bit {field.first_bit}" * bool(field.bits), "type": field.type, "name": field.name}
         yield row(
-            "type_field",
+            TypeFieldFields(
+                name=field.name,
+                type=field.type,
+                declared_in=field.owner,
+                offset=None if field.static else field.offset,
+                address=Pointer(field.offset) if field.static else None,
+                bits=[field.first_bit, field.bits] if field.bits else None,
+            ),
             cells | ({"declared in": field.owner} if ancestors else {}),
-            name=field.name,
-            type=field.type,
-            declared_in=field.owner,
-            offset=None if field.static else field.offset,
-            address=Pointer(field.offset) if field.static else None,
-            bits=[field.first_bit, field.bits] if field.bits else None,
         )
     if ctype.constants:
         yield heading()
@@ -67,4 +88,4 @@ def _layout(types: Types, whole: Variable) -> Iterator[Record]:
 def _constant(types: Types, scope: str, name: str, prefix: str = "") -> Record:
     value = types.constant(scope, name)
     cells = {"constant": prefix + name, "hex": hex(value), "decimal": str(value)}
-    return row("constant", cells, name=name, declared_in=scope or None, value=value)
+    return row(ConstantFields(name=name, declared_in=scope or None, value=value), cells)

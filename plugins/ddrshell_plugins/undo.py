@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Record, Session
-from ddrshell.reports.changes import transition
+
+from ._changes import transition
 
 
 def run(

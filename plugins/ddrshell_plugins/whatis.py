@@ -1,9 +1,16 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Pointer, Record, Session, heading, record
-from ddrshell.triage.meanings import Meanings
-from ddrshell.triage.wording import Wording
+from ddrshell.api import Address, Case, Fields, Pointer, Record, Session, heading, record
+
+from ._meanings import Meanings
+
+
+class MeaningFields(Fields, kind="meaning"):
+    address: Pointer
+    what: str
+    meaning: str
+    next: Pointer | str | None
 
 
 def run(session: Session, expression: Annotated[Address, "an address, or any other 64-bit value"]) -> Iterator[Record]:
@@ -18,6 +25,6 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
         !whatis java.lang.String
     """
     yield heading(f"{expression:#x}")
-    for what, text, link in Meanings(session, Wording(), search=True).of(expression):
+    for what, text, link in Meanings(session, Case(session), search=True).of(expression):
         line = f"  {what:<9}  {text}" + (f"  {link}" if link else "")
-        yield record("meaning", line, address=Pointer(expression), what=what, meaning=text, next=link and str(link))
+        yield record(MeaningFields(address=Pointer(expression), what=what, meaning=text, next=link and str(link)), line)

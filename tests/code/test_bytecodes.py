@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ddrshell.jvm.bytecodes import NAMES
+from ddrshell.model.bytecodes import NAMES
 from support.altered import altered
 from support.cores import SCENARIO, core_of, folder_of, java_home
 from support.running import records, session_of, shell, text

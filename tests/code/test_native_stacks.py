@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.native.unwinder import Unwinder
-from ddrshell.session import Session
+from ddrshell.analysis.native.unwinder import Unwinder
+from ddrshell.api.session import Session
 from support.altered import altered
 from support.cores import core_of, folder_of, java_home, missing
 from support.running import records, session_of, text
@@ -97,7 +97,7 @@ def test_openj9_gives_the_saved_context_and_says_what_is_missing():
 
 def test_without_unwind_tables_frames_are_guessed_and_marked(monkeypatch):
     true = session_of("25-g1-crash").service(Unwinder).stack(next(iter(session_of("25-g1-crash").core.threads)))
-    monkeypatch.setattr("ddrshell.dump.unwinding.tables.description_at", lambda *_: None)
+    monkeypatch.setattr("ddrshell.target.unwinding.lookup.description_at", lambda *_: None)
     session = Session(core_of("25-g1-crash"))
     frames = session.service(Unwinder).stack(next(iter(session.core.threads))).frames
     # The caller of the call stub is known without tables.

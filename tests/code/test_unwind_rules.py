@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.dump.memory import Extent, Memory
-from ddrshell.dump.unwinding.dwarf import Reader, evaluate
-from ddrshell.dump.unwinding.ehframe import Description
-from ddrshell.dump.unwinding.rules import caller_by, rules_at
 from ddrshell.errors import Damaged
+from ddrshell.target.memory import Extent, Memory
+from ddrshell.target.unwinding.dwarf import Reader, evaluate
+from ddrshell.target.unwinding.ehframe import Description
+from ddrshell.target.unwinding.rules import caller_by, rules_at
 
 STACK = Memory([Extent(0x1000, 0x1040, struct.pack("<8Q", *range(100, 108)), 0)])
 ENTRY = bytes.fromhex("0c0708 9001")  # The frame is at rsp+8, with the return address below it.

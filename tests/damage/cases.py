@@ -10,7 +10,7 @@ from damage.choosing import Chooser
 from damage.harm import Harm, harmed
 from damage.judging import capped, outcomes
 from damage.targets import Recorder, targets
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from ddrshell.shell.registry import Registry
 from support.cores import core_of, truth_of
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from unittest.mock import patch
 
-from ddrshell import session
-from ddrshell.dump import core, elf, symbols
-from ddrshell.dump.cache import Facts
+from ddrshell.api import session
+from ddrshell.target import elf_format as elf
+from ddrshell.target import symbols
+from ddrshell.target.cache import Facts
+from ddrshell.target.elf_core import core
 
 
 @dataclass

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.shell.dispatcher import FAILED, PARTIAL, Dispatcher, Quit
-from ddrshell.shell.render import JsonRenderer, TextRenderer
+from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
 
 COMMAND_SECONDS = 10  # of processor time; the slowest takes about 1 on a healthy core
 CASE_SECONDS = 60

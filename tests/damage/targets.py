@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ddrshell.dump import elf, symbol_entries
-from ddrshell.dump.memory import Memory
-from ddrshell.heap.model import Heap
+from ddrshell.analysis.heap.stages import Heap
 from ddrshell.layout import ddr
+from ddrshell.target import dynamic_symbols
+from ddrshell.target import elf_format as elf
+from ddrshell.target.memory import Memory
 
 KEPT = 24  # reads for each place in the code
 SIZES = {f"{sign}{bits}": bits // 8 for sign in "ui" for bits in (8, 16, 32, 64)}
@@ -120,7 +121,7 @@ def _libraries(core):
             kind = {elf.PT_LOAD: f"segment with flags {header.flags}", elf.PT_DYNAMIC: "dynamic section"}
             if header.type in kind:
                 parts[f"{kind[header.type]} of {whose}"].append((module.bias + header.address, header.file_size))
-        for table in symbol_entries.in_dynamic_segment(module, core.memory):
+        for table in dynamic_symbols.in_dynamic_segment(module, core.memory):
             parts[f"hash tables of {whose}"].append((module.start, max(table.start - module.start, 8)))
             parts[f"symbols of {whose}"].append((table.start, table.end - table.start))
             parts[f"symbols' names of {whose}"].append((table.names, 4096))

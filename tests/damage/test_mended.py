@@ -4,8 +4,8 @@ import pytest
 
 from damage.aiming import at_blob_entry, changed, field, outcome, vmstructs_value
 from damage.harm import Harm
-from ddrshell.dump import elf
-from ddrshell.jvm.heap_shape import MarkMap
+from ddrshell.model.heap_shape import MarkMap
+from ddrshell.target import elf_format as elf
 from support.running import session_of
 
 J9, HOTSPOT = "j9-8-gencon", "8-g1-ask"
@@ -158,7 +158,9 @@ def test_millions_of_methods_are_not_walked():
 
 
 def test_a_mark_map_that_misses_its_objects_is_not_given_to_a_kernel(monkeypatch):
-    monkeypatch.setattr("ddrshell.jvm.openj9.heap_shape.MarkMap", lambda bits, _, shift: MarkMap(bits, 1 << 63, shift))
+    monkeypatch.setattr(
+        "ddrshell.backends.openj9.gc.heap_shape.MarkMap", lambda bits, _, shift: MarkMap(bits, 1 << 63, shift)
+    )
     assert "after the objects that it should mark" in outcome("j9-8-balanced", Harm(), "!histogram").output
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ddrshell.shell.aliases import ALIASES
+from ddrshell.shell.jdmpview.aliases import ALIASES
 
 PAGE = Path(__file__).parents[2] / "docs" / "peers.md"
 HEADER = "| jdmpview | Arguments | Runs | Note |\n|---|---|---|---|\n"

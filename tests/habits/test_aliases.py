@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.shell.aliases import ALIASES
 from ddrshell.shell.help import GROUPS
+from ddrshell.shell.jdmpview.aliases import ALIASES
 from ddrshell.shell.registry import Registry
 from support.cores import OPENJ9, openj9
 from support.openj9_model import class_counts, jdmpview

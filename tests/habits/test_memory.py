@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.dump import search as searching
-from ddrshell.dump.memory import CUT_OFF, END, LEFT_OUT, Extent, Gap, Memory
-from ddrshell.dump.search import Bytes, Match, search
-from ddrshell.reports.memory import Run, runs
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.target import search as searching
+from ddrshell.target.memory import CUT_OFF, END, LEFT_OUT, Extent, Gap, Memory
+from ddrshell.target.search import Bytes, Match, search
+from ddrshell_plugins._memory_rows import Run, runs
 from support.cores import truth_of
 from support.openj9_model import jdmpview
 from support.running import session_of

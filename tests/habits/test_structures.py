@@ -7,13 +7,13 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from ddrshell.dump.memory import Extent, Memory
+from ddrshell.api.session import Session
 from ddrshell.layout.conventions import NAMED, TAGGED
 from ddrshell.layout.ddr import CONSTANT, FIELD, HEADER, NO_NAME, STRUCTURE, DdrTypes
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.variables import Variable
-from ddrshell.session import Session
 from ddrshell.shell.completion import ShellCompleter
+from ddrshell.target.memory import Extent, Memory
 from support.cores import folder_of, truth_of
 from support.openj9_model import DETAILED, jdmpview, poke, writable_vm
 from support.running import session_of

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from ddrshell.heap.kernels.indexing import count_by_class
+from ddrshell.analysis.heap.kernels.indexing import count_by_class
 from support.cores import core_of
 from support.running import shell
 

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.heap.dominators import TOP, UNREACHED, Dominators
-from ddrshell.heap.graph import Edges
-from ddrshell.heap.kernels.tables import BROKEN, WEAK
+from ddrshell.analysis.heap.dominators import TOP, UNREACHED, Dominators
+from ddrshell.analysis.heap.graph import Edges
+from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
 
 
 def tree_of(targets, roots, sizes):

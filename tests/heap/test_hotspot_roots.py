@@ -9,17 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.dump.core import Core
-from ddrshell.dump.memory import WORD
-from ddrshell.heap.model import Heap
-from ddrshell.heap.reach import Strength
-from ddrshell.jvm.hotspot.roots.storages import find_storages
-from ddrshell.jvm.hotspot.roots.unexported import BLOCK_SLOTS, storage_blocks
-from ddrshell.jvm.hotspot.vm import find_vm
-from ddrshell.jvm.names import class_name
-from ddrshell.jvm.strings import string_text
+from ddrshell.analysis.heap.histogram import grouped
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.backends.hotspot.roots.oop_storages import BLOCK_SLOTS, find_storages, storage_blocks
+from ddrshell.backends.hotspot.vm import find_vm
+from ddrshell.javalib.strings import string_text
+from ddrshell.model.signatures import class_name
 from ddrshell.problems import Problems
-from ddrshell.reports.histogram import grouped
+from ddrshell.target.elf_core.core import Core
+from ddrshell.target.memory import WORD
 from support.cores import JVM_OPTIONS, captured, core_of, java_home
 from support.matrix import HOTSPOT_CORES
 from support.openj9_model import poke, private_copy
@@ -188,7 +187,7 @@ def test_a_damaged_block_of_a_storage_costs_only_its_own_handles():
     block = vm.memory.words(*storage_blocks(vm.memory, storage))[0]
     lost = sum(map(bool, vm.memory.words(block, BLOCK_SLOTS)))
     poke(vm.memory, block + (BLOCK_SLOTS + 1) * WORD, 0xBAD)
-    vm = find_vm(vm.core, Problems())
+    vm = find_vm(vm.target, Problems())
     assert lost and sizes(vm.roots.of_vm()) == whole | {"string table": whole["string table"] - lost}
     assert [problem.address for problem in vm.problems.drain()] == [block]
 

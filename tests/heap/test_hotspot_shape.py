@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.heap.model import Heap
-from ddrshell.jvm.heap_shape import Span
-from ddrshell.jvm.names import class_name
-from ddrshell.reports.histogram import histogram
-from ddrshell.session import Session
+from ddrshell.analysis.heap.histogram import histogram
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.api.session import Session
+from ddrshell.model.heap_shape import Span
+from ddrshell.model.signatures import class_name
 from support.cores import core_of, folder_of, java_home
 from support.matrix import ASKED, HOTSPOT_CORES
 from support.programs import printed, program

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.heap.hprof import format as hprof
-from ddrshell.heap.hprof import objects
-from ddrshell.heap.model import Heap
-from ddrshell.jvm.names import class_name
-from ddrshell.session import Session
+from ddrshell.analysis.heap.hprof import format as hprof
+from ddrshell.analysis.heap.hprof import objects
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.api.session import Session
+from ddrshell.model.signatures import class_name
 from support.cores import SCENARIO, java_home, missing, truth_of
 from support.openj9_model import class_counts, poke, writable_vm
 from support.running import session_of

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 
-from ddrshell.heap.model import Heap
-from ddrshell.jvm.strings import string_text
-from ddrshell.reports.histogram import histogram
+from ddrshell.analysis.heap.histogram import histogram
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.javalib.strings import string_text
 from support.openj9_model import DETAILED, poke, static, vm_of, writable_vm
 
 COLLECTOR_LINKS = {"finalizeLink", "gcLink", "ownableSynchronizerLink", "continuationLink"}

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from ddrshell.heap.model import Heap
-from ddrshell.jvm.names import class_name
-from ddrshell.jvm.openj9.spaces import SPLIT_POOL
+from ddrshell.analysis.heap.histogram import histogram
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.backends.openj9.gc.spaces import SPLIT_POOL
+from ddrshell.model.signatures import class_name
 from ddrshell.problems import chain
-from ddrshell.reports.histogram import histogram
 from support.cores import OPENJ9
 from support.openj9_model import DETAILED, class_counts, jdmpview, poke, vm_of, writable_vm
 from support.running import records

@@ -61,5 +61,5 @@ def test_the_summary_adds_up_the_regions():
 def test_it_needs_no_kernels():
     done = shell(core_of("25-zgc"), "-c", "!heap", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "old small" in done.stdout
-    assert "ddrshell.session" in done.stderr
+    assert "ddrshell.api.session" in done.stderr
     assert not re.search("numpy|numba", done.stderr)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddrshell.heap.areas import pointer_to
-from ddrshell.heap.kernels.contents import Texts, group_texts, hash_texts, locate, match_texts
-from ddrshell.heap.model import Heap
-from ddrshell.heap.strings import Pattern, is_string, read_strings
-from ddrshell.jvm.strings import string_text
+from ddrshell.analysis.heap.kernels.contents import Texts, group_texts, hash_texts, locate, match_texts
+from ddrshell.analysis.heap.mapped_areas import pointer_to
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.strings import Pattern, is_string, read_strings
+from ddrshell.javalib.strings import string_text
 from ddrshell.text import matcher
 from ddrshell_plugins import strings
 from support.altered import altered

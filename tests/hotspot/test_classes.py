@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ddrshell.jvm.names import class_name
+from ddrshell.model.signatures import class_name
 from support.cores import folder_of
 from support.running import records, session_of
 from support.values_program import JDKS, values_core

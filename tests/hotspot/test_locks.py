@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.jvm.hotspot.stacks.blobs import Place
-from ddrshell.jvm.hotspot.stacks.running import RunningStack
-from ddrshell.jvm.hotspot.stacks.unexported import REGISTERS
+from ddrshell.backends.hotspot.code.blobs import Place
+from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import REGISTERS
+from ddrshell.backends.hotspot.stacks.x86_64.running import RunningStack
 from support.programs import program
 from support.running import records, session_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.model.objects import JavaObject
 from support.cores import folder_of
 from support.matrix import ASKED, HOTSPOT_CORES
 from support.running import session_of

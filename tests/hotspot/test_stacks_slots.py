@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.strings import string_text
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.javalib.strings import string_text
+from ddrshell.model.objects import JavaObject
 from support.cores import JVM_OPTIONS
 from support.programs import program
 from support.running import shell

@@ -49,7 +49,7 @@ def test_a_release_that_was_not_checked_gets_a_warning(tmp_path):
 
 def test_an_atomic_field_reads_as_its_value():
     vm = sample_session().vm
-    tables = copy.deepcopy(vm.core.facts.get("hotspot.vmstructs", dict))
+    tables = copy.deepcopy(vm.target.facts.get("hotspot.vmstructs", dict))
     for row in tables["fields"]:
         if row[:2] in (["Universe", "_collectedHeap"], ["ThreadsList", "_length"]):
             row[2] = f"Atomic<{row[2]}>"

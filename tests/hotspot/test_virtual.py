@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import JVM_OPTIONS
 from support.programs import program
 from support.running import shell

@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from ddrshell.dump.memory import CUT_OFF, Gap, Memory
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.target.memory import CUT_OFF, Gap, Memory
 from ddrshell_plugins import memtag
 from support.cores import core_of, truth_of
 

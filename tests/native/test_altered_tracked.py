@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from ddrshell.dump.memory import Memory
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.target.memory import Memory
 from ddrshell_plugins import findallcallsites, findfreedcallsites, memtag, nativememinfo
 from support.cores import core_of, truth_of
 

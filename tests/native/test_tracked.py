@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.jvm.blocks.owners import QUICK
+from ddrshell.javalib.direct_buffers import QUICK
 from support.cores import core_of, folder_of, truth_of
 from support.matrix import TRACKED
 from support.programs import printed, program

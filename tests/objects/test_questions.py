@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ddrshell.errors import ShellError
-from ddrshell.jvm.objects import JavaObject
+from ddrshell.model.objects import JavaObject
 from ddrshell_plugins.elementinfo import run
 from support.altered import altered
 from support.cores import JVM_OPTIONS, captured, java_home

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.dump import elf
+from ddrshell.target import elf_format as elf
 from support.altered import altered
 from support.cores import core_of, folder_of
 from support.endings import SOURCE, crash_log, library

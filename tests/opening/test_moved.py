@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from ddrshell.dump import elf
-from ddrshell.dump.containers.contents import MANIFEST
-from ddrshell.dump.core import Core
-from ddrshell.dump.sources import Sources
 from ddrshell.layout.ddr import read_blob
+from ddrshell.target import elf_format as elf
+from ddrshell.target.containers.contents import MANIFEST
+from ddrshell.target.elf_core.core import Core
+from ddrshell.target.sources import Sources
 from support.altered import altered
 from support.cores import core_of, java_home, truth_of
 from support.rebuilt import rebuilt, with_paths

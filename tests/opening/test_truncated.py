@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.dump import elf
-from ddrshell.dump.memory import Memory
 from ddrshell.errors import Damaged
 from ddrshell.layout.ddr import DdrTypes, read_blob
+from ddrshell.target import elf_format as elf
+from ddrshell.target.memory import Memory
 from support.altered import altered
 from support.cores import truth_of
 from support.rebuilt import rebuilt

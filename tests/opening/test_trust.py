@@ -14,8 +14,8 @@ import zipfile
 import pytest
 import zstandard
 
-from ddrshell.dump.core import Core
-from ddrshell.heap.kernels import loading, probe
+from ddrshell.analysis.heap.kernels import loading, probe
+from ddrshell.target.elf_core.core import Core
 from support.altered import altered
 from support.cores import core_of
 from support.running import DDRSHELL, session_of, shell
@@ -123,7 +123,7 @@ def test_a_part_of_a_split_dump_says_how_to_join_them(part, cache, tmp_path):
 
 
 def test_signals_have_linux_numbers_on_any_host(monkeypatch):
-    from ddrshell.dump.signals import INFO, signal_info
+    from ddrshell.target.signals import INFO, signal_info
 
     monkeypatch.setattr(signal, "SIGBUS", 10)  # as on macOS
     assert str(signal_info(INFO.pack(7, 0, 2, 0x1230))) == "SIGBUS (BUS_ADRERR) at address 0x1230"

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.stacks.liveness import live_locals
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.backends.openj9.stacks.liveness import live_locals
+from ddrshell.model.objects import JavaObject
 from support.cores import OPENJ9, core_of, folder_of, truth_of
 from support.openj9_model import static
 

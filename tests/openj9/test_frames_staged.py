@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from ddrshell.dump.core import NativeThread
-from ddrshell.dump.memory import Extent
-from ddrshell.jvm.objects import JavaObject
-from ddrshell.jvm.openj9.stacks.running import signal_registers
-from ddrshell.jvm.openj9.threads import OpenJ9Threads
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.backends.openj9.stacks.running import signal_registers
+from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+from ddrshell.model.objects import JavaObject
+from ddrshell.target.memory import Extent
+from ddrshell.target.process import NativeThread
 from support.cores import core_of
 
 BELOW_HOT_OUTER = ["access$300", "act", "run"]
@@ -144,7 +144,7 @@ def test_a_crashed_thread_has_the_registers_that_the_vm_printed():
 
 def run_at(stage, rip, rsp):
     native_id = stage.threads["hot-holder"].native_id
-    stage.vm.core.threads[native_id] = NativeThread(native_id, 0, {"rip": rip, "rsp": rsp})
+    stage.vm.target.threads[native_id] = NativeThread(native_id, 0, {"rip": rip, "rsp": rsp})
     frames = stage.walk("hot-holder")
     assert not stage.problems()
     return frames

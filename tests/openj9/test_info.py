@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from ddrshell.backends.openj9.info import split_argument
+from ddrshell.backends.openj9.vm import find_vm
 from ddrshell.errors import CannotOpen
-from ddrshell.jvm.openj9.info import split_argument
-from ddrshell.jvm.openj9.vm import find_vm
 from ddrshell.problems import Problems
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import jdmpview, poke, vm_of, writable_core, writable_vm

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from ddrshell.backends.openj9.locks.lock_words import decode_lock_word
 from ddrshell.errors import Damaged
-from ddrshell.jvm.openj9.lock_words import decode_lock_word
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import DETAILED, javacore, jdmpview, poke, static, vm_of, writable_vm
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import OPENJ9, core_of, folder_of, truth_of
 
 STATES = {"R": {"RUNNABLE"}, "B": {"BLOCKED"}, "CW": {"WAITING", "TIMED_WAITING"}, "P": {"WAITING", "TIMED_WAITING"}}

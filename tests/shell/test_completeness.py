@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import core_of
 from support.programs import program
 from support.running import session_of

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
-from ddrshell.session import Session
-from ddrshell.shell.words import split_line
+from ddrshell.shell.parse.words import split_line
 from support.sample import SPECIMEN, TRUTH, ask, field_of, sample_session
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

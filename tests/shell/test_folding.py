@@ -5,7 +5,7 @@ import os
 import pexpect
 import pytest
 
-from ddrshell.shell.folding import folded
+from ddrshell.shell.render.folding import folded
 from ddrshell.text import width_of
 from support.running import DDRSHELL
 from support.sample import SAMPLE, SPECIMEN, ask

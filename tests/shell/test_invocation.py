@@ -82,7 +82,7 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "ddrshell", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "exit status" in done.stdout
-    assert not [name for name in ("lief", "prompt_toolkit", "numpy", "ddrshell.session") if name in done.stderr]
+    assert not [name for name in ("lief", "prompt_toolkit", "numpy", "ddrshell.api.session") if name in done.stderr]
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import missing
 from support.running import shell
 from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session

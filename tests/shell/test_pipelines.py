@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.running import session_of
 from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, field_of, refusal, sample_session
 

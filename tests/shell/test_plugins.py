@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.shell.arguments import Arguments
+from ddrshell.shell.parse.arguments import Arguments
+from ddrshell.shell.parse.words import split_line
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.words import split_line
 from support.running import DDRSHELL, shell
 from support.sample import SAMPLE, SPECIMEN, ask, field_of, refusal
 

@@ -9,7 +9,7 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from ddrshell.shell.completion import ShellCompleter
 from support.running import DDRSHELL
 from support.sample import SAMPLE, SPECIMEN, TRUTH, dispatcher_for

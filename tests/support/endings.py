@@ -7,8 +7,8 @@ import shutil
 import subprocess
 from collections import defaultdict
 
-from ddrshell.session import Session
-from ddrshell.shell.render import json_form
+from ddrshell.api.session import Session
+from ddrshell.shell.render.renderers import json_form
 from ddrshell_plugins import analyze
 from support.cores import ROOT, SCENARIO, captured, java_home
 from support.programs import program

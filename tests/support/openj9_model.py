@@ -4,9 +4,9 @@ import mmap
 import re
 from functools import cache
 
-from ddrshell.dump.core import Core
-from ddrshell.jvm.openj9.vm import find_vm
+from ddrshell.backends.openj9.vm import find_vm
 from ddrshell.problems import Problems
+from ddrshell.target.elf_core.core import Core
 from support.cores import OPENJ9, core_of, openj9
 
 DETAILED = [name for name in OPENJ9 if name != "8-big"]  # Of that one, jdmpview was asked only for totals.

@@ -2,7 +2,7 @@
 
 import struct
 
-from ddrshell.dump import elf
+from ddrshell.target import elf_format as elf
 
 
 def rebuilt(image, target, change_load=lambda header: [header], change_notes=lambda notes: notes):

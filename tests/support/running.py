@@ -5,7 +5,7 @@ import subprocess
 import sys
 from functools import lru_cache
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import core_of
 
 DDRSHELL = [sys.executable, "-m", "ddrshell"]

@@ -6,10 +6,10 @@ from contextlib import redirect_stderr
 from functools import cache
 from typing import NamedTuple
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.render import JsonRenderer, TextRenderer
+from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
 from support.cores import core_of, truth_of
 
 SAMPLE = core_of("sample")

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from ddrshell.dump.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
-from ddrshell.session import Session
+from ddrshell.api.session import Session
+from ddrshell.target.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
 from support.altered import altered
 from support.cores import core_of, folder_of, truth_of
 from support.endings import analysed, crash_log, ending, native_ending, stripped_crash
@@ -226,5 +226,5 @@ def test_it_is_short_and_what_it_suggests_runs(name):
 def test_it_loads_no_heap_kernels(name):
     command = [sys.executable, "-X", "importtime", "-m", "ddrshell", core_of(name), "-c", "!analyze"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
-    assert "ddrshell.triage.health" in done.stderr
+    assert "ddrshell_plugins.analyze.health" in done.stderr
     assert not re.search(r"\| +(numpy|numba)$", done.stderr, re.MULTILINE)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.altered import altered
 from support.cores import core_of, truth_of
 from support.running import records, session_of, shell, text

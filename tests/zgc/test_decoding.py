@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ddrshell.analysis.zgc import pointer_types as kinds
+from ddrshell.analysis.zgc.candidates import Given
+from ddrshell.analysis.zgc.decoding import read
+from ddrshell.analysis.zgc.without_dump import weigh
 from ddrshell.errors import ShellError
-from ddrshell.jvm.zpointers import kinds
-from ddrshell.jvm.zpointers.assumed import Given
-from ddrshell.jvm.zpointers.layouts import Generational, Legacy
-from ddrshell.jvm.zpointers.reading import read
-from ddrshell.jvm.zpointers.weighing import weigh
+from ddrshell.model.zgc.layouts import Generational, Legacy
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 MB = 1 << 20

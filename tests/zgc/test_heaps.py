@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ddrshell.session import Session
+from ddrshell.api.session import Session
 from support.cores import folder_of, hotspot, truth_of
 from support.running import session_of
 from support.scenario import check_scenario

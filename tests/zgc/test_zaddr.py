@@ -2,9 +2,9 @@
 
 import pytest
 
-from ddrshell.dump.memory import LEFT_OUT, Extent, Gap
+from ddrshell.api.session import Session
 from ddrshell.errors import Damaged
-from ddrshell.session import Session
+from ddrshell.target.memory import LEFT_OUT, Extent, Gap
 from ddrshell_plugins.zaddr import run
 from support.cores import core_of
 from support.running import records, text

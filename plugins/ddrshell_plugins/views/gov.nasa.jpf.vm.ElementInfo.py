@@ -4,12 +4,21 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.api import Damaged, JavaObject, Record, Session, labelled, record
-from ddrshell.describe import object_link, stored_text
-from ddrshell.jvm.names import is_reference, type_name
-from ddrshell.jvm.values import primitive, simple_value
+from ddrshell.api import (
+    Damaged,
+    JavaObject,
+    Record,
+    Session,
+    labelled,
+    object_link,
+    primitive,
+    quoted,
+    record,
+    simple_value,
+    stored_text,
+)
+from ddrshell.model.signatures import is_reference, type_name
 from ddrshell.problems import bounded, chain
-from ddrshell.text import quoted
 
 PACKAGE = "gov.nasa.jpf.vm"
 SHOWN_ELEMENTS, SHOWN_CHARACTERS = 20, 2000
@@ -154,7 +163,9 @@ class Model:
             stored = array.required("fields").required("values")
             is_narrow = stored.java_class.element_signature == "B" and not named.get("coder")
             data = stored.element_bytes(0, 1 << 20)
-            self.fields["text"] = _narrow_text(data) if is_narrow else data.decode("utf-16-le", "replace")
+            self.fields["text"] = (
+                _narrow_text(data) if is_narrow else data.decode(self._session.memory.order.utf16, "replace")
+            )
             self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
 
     def _shown(self, value: Any, signature: str) -> str:

@@ -1,0 +1,1 @@
+"""Questions that are answered once, on the model, for every VM."""

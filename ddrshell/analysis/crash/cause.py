@@ -1,0 +1,128 @@
+"""Why a dump exists: from what the VM noted, or else from the signal that the core records."""
+
+from contextlib import suppress
+
+from ddrshell.analysis.native.unwinder import Unwinder
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.model.incident import Incident, Reason, Trap
+from ddrshell.model.threads import JavaThread
+from ddrshell.model.vm import Vm
+from ddrshell.problems import remembered
+from ddrshell.target.signal_numbers import SIGABRT
+from ddrshell.target.signals import FAULTS, SignalInfo, signal_info
+
+MAX_ABORT_MESSAGE = 4096
+
+
+class Cause:
+    """A service: `session.service(Cause).incident()`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm, self._target, self.problems = vm, vm.target, vm.problems
+        self.unwinder = Unwinder(vm)
+
+    @remembered
+    def incident(self) -> Incident:
+        noted = None
+        with self.problems.guard("whether the VM was reporting an error"):
+            noted = self._vm.incident()
+        found = noted or self._from_signal()
+        with self.problems.guard("what led to the dump"):
+            return self._refined(found)
+        return found
+
+    @remembered
+    def thread(self) -> JavaThread | int | None:
+        """The one that it happened in; a kernel id if that is no Java thread."""
+        native_id = self.incident().native_id
+        if native_id is None:
+            return None
+        recorded = (found for found in self._vm.known_threads() if found.native_id == native_id)
+        return next(recorded, None) or self.unwinder.thread_of(native_id)
+
+    def refused_block(self) -> int | None:
+        with suppress(Unsupported):  # The VM keeps no tags.
+            return self._vm.native_blocks.aborted_on()
+        return None
+
+    def _from_signal(self) -> Incident:
+        first = next(iter(self._target.threads.values()), None)
+        info = self._core_signal()
+        if first is None:
+            return Incident(Reason.SIGNAL, ["the core has no note of any thread"])
+        if not first.signal or self._target.by_debugger:
+            stop = f"the process was stopped by {info}" if first.signal and info else "the core records no fatal signal"
+            return Incident(Reason.REQUEST, [stop], "a debugger wrote it, as gcore does")
+        info = info or SignalInfo(first.signal, 0, None, None)
+        evidence = [f"the core's own signal is {info if info.code or info.sender is not None else info.name}"]
+        if info.number == SIGABRT and self._is_own(info):
+            return Incident(Reason.ABORT, evidence, native_id=first.id)
+        if info.sender is not None and not self._is_own(info):
+            return Incident(Reason.REQUEST, evidence, _sent(info))
+        if info.number in FAULTS and info.code > 0:
+            return Incident(Reason.CRASH, evidence, native_id=first.id, trap=Trap(info, first.registers))
+        return Incident(Reason.SIGNAL, evidence, info.name, native_id=first.id)
+
+    def _refined(self, found: Incident) -> Incident:
+        if found.native_id is None and found.reason != Reason.REQUEST:
+            found = found._replace(native_id=self._foreign_thread(found.trap))
+        if found.reason in (Reason.ASSERTION, Reason.FATAL_ERROR) and (block := self.refused_block()):
+            return found._replace(
+                reason=Reason.MEMORY_TAG, evidence=[*found.evidence, f"the VM refused the block at {block:#x}"]
+            )
+        if found.reason in (Reason.ABORT, Reason.SIGNAL, Reason.CRASH) and not found.trap:
+            found = self._under_handlers(found)
+        if found.trap and found.trap.info.sender is not None and not self._is_own(found.trap.info):
+            return Incident(Reason.REQUEST, found.evidence, _sent(found.trap.info))
+        if found.reason == Reason.ABORT and (message := self._abort_message()):
+            return found._replace(message=message, evidence=[*found.evidence, "the C library's __abort_msg"])
+        return found
+
+    def _foreign_thread(self, trap: Trap | None) -> int | None:
+        """A thread that the VM does not know: the one whose stack holds the handler's frame, or that aborted."""
+        threads, info = self._target.threads.values(), self._core_signal()
+        if trap and trap.context:
+            stack = range(self._vm.memory.extent_at(trap.context).start, trap.context)
+            owners = {thread.registers.sp: thread.id for thread in threads if thread.registers.sp in stack}
+            return owners[max(owners)] if owners else None
+        return next((thread.id for thread in threads), None) if info and self._is_own(info) else None
+
+    def _core_signal(self) -> SignalInfo | None:
+        return signal_info(self._target.arch.order, self._target.signal_info)
+
+    def _under_handlers(self, found: Incident) -> Incident:
+        """A signal counts only if unwinding passes through its frame. Handled ones lie about on every stack."""
+        native_id = found.native_id
+        threads = (thread for thread in self._vm.known_threads() if thread.native_id == native_id)
+        thread = next(threads, native_id if native_id in self._target.threads else None)
+        for frame in reversed(self.unwinder.stack(thread).frames) if thread else ():
+            if frame.signal and not frame.guessed and (info := frame.signal.info):
+                evidence = [
+                    *found.evidence,
+                    f"its handler is still running, with the context at {frame.signal.address:#x}",
+                ]
+                if info.number in FAULTS:
+                    trap = Trap(info, frame.signal.registers, frame.signal.address)
+                    return found._replace(reason=Reason.CRASH, evidence=evidence, message=None, trap=trap)
+                if info.number == SIGABRT and not self._is_own(info):
+                    return Incident(Reason.REQUEST, evidence, _sent(info))
+        return found
+
+    def _is_own(self, info: SignalInfo) -> bool:
+        """raise() and abort() signal a thread. A VM that dumps a fork of itself has another process id."""
+        return info.sender == self._target.pid or info.code_name == "SI_TKILL"
+
+    def _abort_message(self) -> str | None:
+        """glibc keeps what it printed for a failed assert() or a damaged malloc heap, after a 4-byte size."""
+        for libc in (module for module in self._target.modules if module.name.startswith(("libc.so", "libc-"))):
+            table = self._target.symbols.of(libc)
+            if "__abort_msg" in table.linker_names:
+                with suppress(Damaged):
+                    if kept := self._vm.memory.u64(table[table.linker_names.index("__abort_msg")].address):
+                        return self._vm.memory.c_string(kept + 4, MAX_ABORT_MESSAGE).strip()
+        return None
+
+
+def _sent(info: SignalInfo) -> str:
+    sender = f"process {info.sender}" if info.sender else "a process outside its container"
+    return f"{sender} sent {info.name}, as kill does"

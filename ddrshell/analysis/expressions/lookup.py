@@ -1,0 +1,72 @@
+"""Finds the class or the thread that a user named."""
+
+from collections.abc import Sequence
+
+from ddrshell.analysis.expressions.syntax import read_number
+from ddrshell.errors import ShellError, suggestion
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.threads import JavaThread
+from ddrshell.model.vm import Vm
+
+MAX_CHOICES = 8
+
+
+def classes_named(vm: Vm, name: str) -> list[JavaClass]:
+    """Slashes stand for dots, except the one in a hidden class's name."""
+    package, slash, last = name.rpartition("/")
+    spellings = dict.fromkeys([name.replace("/", "."), package.replace("/", ".") + slash + last])
+    return next(filter(None, map(vm.classes.named, spellings)), [])
+
+
+def classes_by_simple_name(vm: Vm, name: str) -> list[JavaClass]:
+    """As in Java source, java.lang comes first."""
+    return vm.classes.named(f"java.lang.{name}") or [
+        found for full, classes in vm.classes.by_name().items() if full.endswith(f".{name}") for found in classes
+    ]
+
+
+def one_class(name: str, candidates: Sequence[JavaClass], chosen: int | None) -> JavaClass:
+    """`chosen` is the address after `@`: that of the class, or of its loader."""
+    fitting = [found for found in candidates if chosen is None or chosen in (found.address, found.loader)]
+    if len(fitting) == 1:
+        return fitting[0]
+    choices = _some([f"{found.name}@{found.address:#x} (loader {found.loader:#x})" for found in candidates])
+    if fitting:
+        raise ShellError(f"{len(fitting)} classes are named {name}; pick one: {choices}")
+    raise ShellError(f"no class {name} is at, or has its loader at, {chosen:#x}; there is {choices}")
+
+
+def no_such_class(vm: Vm, parts: Sequence[str]) -> ShellError:
+    known = [name for name in vm.classes.by_name() if not name.endswith("]")]
+    # By convention the class ends at the first part that starts with a capital.
+    length = next((count for count, part in enumerate(parts, 1) if part.rpartition("/")[2][:1].isupper()), len(parts))
+    name = ".".join(parts[:length])
+    within = f" (in {'.'.join(parts)})" if length < len(parts) else ""
+    return ShellError(f"no loaded class is named {name}{within}{vm.problems.among('classes')}{suggestion(name, known)}")
+
+
+def find_thread(vm: Vm, word: str) -> JavaThread:
+    """By name, Java id, kernel id, or the address of the thread or its object."""
+    number = read_number(word.removeprefix("#"))
+    # Virtual threads are costly to list, and only platform threads can have an address or a kernel id.
+    for listing in (vm.threads.platform, vm.threads.all):
+        threads = listing()
+        found = [thread for thread in threads if thread.name == word]
+        if not found and number:
+            found = [thread for thread in threads if number in (thread.java_id, thread.address, thread.object)]
+            found = found or [thread for thread in threads if number == thread.native_id]
+        if found:
+            break
+    found = found or [thread for thread in threads if thread.name.lower() == word.lower()]
+    if len(found) > 1:
+        choices = _some([hex(thread.address) for thread in found])
+        raise ShellError(f"{len(found)} threads are named '{word}'; pick one by address: {choices}")
+    if not found:
+        hint = suggestion(word, [thread.name for thread in threads])
+        raise ShellError(f"no thread has the name, id or address '{word}'{vm.problems.among('threads')}{hint}")
+    return found[0]
+
+
+def _some(choices: Sequence[str]) -> str:
+    more = len(choices) - MAX_CHOICES
+    return ", ".join(choices[:MAX_CHOICES]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,91 @@
+"""What an expression stands for."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NewType
+
+from ddrshell.errors import Damaged, ShellError
+from ddrshell.layout.variables import Variable
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject, JavaValue, Objects, Slot
+from ddrshell.model.vm import Vm
+
+Address = NewType("Address", int)
+
+
+class Value:
+    """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element.
+
+    `holder` is then the object or the class that has it. `variable` is the C variable that it was read from.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        content: "JavaValue | JavaClass" = None,
+        slot: Slot | None = None,
+        objects: Objects | None = None,
+        variable: Variable | None = None,
+        holder: "Value | None" = None,
+    ) -> None:
+        self.text, self.slot, self.variable, self.holder = text, slot, variable, holder
+        self._content, self._objects = content, objects
+
+    def __repr__(self) -> str:
+        return f"<{self.text} = {self.content!r}>"
+
+    @cached_property
+    def content(self) -> "JavaValue | JavaClass":
+        """A slot is read only now, so that a command can examine one that holds a broken reference."""
+        return self._objects.read(self.slot) if self.slot and self._objects else self._content
+
+    @property
+    def is_typed_number(self) -> bool:
+        """Whether this is a number that the user typed, and so may be an address."""
+        return self.slot is None and type(self.content) is int
+
+    def as_integer(self) -> int:
+        if isinstance(self.content, JavaObject | JavaClass):
+            return self.content.address
+        if self.content is None:
+            raise ShellError(f"{self.text} is null")
+        if isinstance(self.content, int) and not isinstance(self.content, bool):
+            return self.content
+        raise ShellError(f"{self.text} is {self.content!r}, not an integer or an address")
+
+    def as_address(self) -> Address:
+        number = self.as_integer()
+        lowest = -(1 << 63) if self.slot else 0  # Java's long is signed.
+        if not lowest <= number < 1 << 64:
+            worth = "" if self.text == hex(number) else f" ({number:#x})"
+            raise ShellError(f"{self.text}{worth} is not a 64-bit address")
+        return Address(number % (1 << 64))
+
+    def as_object(self, vm: Vm) -> JavaObject:
+        """A class stands for its java.lang.Class object."""
+        if isinstance(self.content, JavaObject):
+            return self.content
+        if isinstance(self.content, JavaClass):
+            if not self.content.mirror:
+                raise ShellError(f"{self.content.name} has no java.lang.Class object yet")
+            return JavaObject(vm.objects, self.content.mirror)
+        if self.slot is not None and self.content is not None and self.slot.signature != "J":
+            raise ShellError(f"{self.text} is the primitive value {self.content!r}, not an object")
+        return vm.objects.identify(self.as_address())
+
+    def as_class(self, vm: Vm) -> JavaClass:
+        """An object stands for its class, and a java.lang.Class object for the class that it mirrors."""
+        if isinstance(self.content, JavaClass):
+            return self.content
+        if self.is_typed_number:
+            with suppress(Damaged):
+                return vm.classes.at(self.as_address())
+        try:
+            found = self.as_object(vm)
+        except Damaged as damage:
+            raise ShellError(f"{self.text} is not a class, and {damage}") from damage
+        return found.mirrored_class or found.java_class
+
+
+# A value that is wanted for the VM's own structure, where a record has a Java object too.
+NativeValue = NewType("NativeValue", Value)

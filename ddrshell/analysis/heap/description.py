@@ -1,0 +1,179 @@
+"""Turns a backend's description of its heap into the kernels' tables, and adds each class as it is met."""
+
+from collections.abc import Callable, Sequence
+from threading import RLock
+
+import numpy as np
+
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
+from ddrshell.errors import Damaged, ShellError
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
+from ddrshell.model.signatures import is_reference
+from ddrshell.model.vm import Vm
+
+MAX_FIELDS = 1 << 25
+MAX_INSTANCE = 1 << 24
+MAX_SIZE = (1 << 32 + c.SIZE_SHIFT) - 1
+U64 = (1 << 64) - 1
+REFERENCE = "java.lang.ref.Reference"
+WEAK_FIELDS = ("referent", "discovered")  # The second links references while a collector works on them.
+NO_COLOURS = Colouring(0, {}, False, 0, 0, 0, ())
+NO_FORWARDING = HeaderForwarding(0, 0, ())
+
+
+def signed(value: int) -> int:
+    return (value + (1 << 63) & U64) - (1 << 63)
+
+
+def is_weak(field: JavaField) -> bool:
+    return field.name in WEAK_FIELDS and field.declared_in.name == REFERENCE
+
+
+def reference_fields(java_class: JavaClass) -> list[JavaField]:
+    """The weak ones first."""
+    return sorted((field for field in java_class.instance_fields if field.is_reference), key=is_weak, reverse=True)
+
+
+class HeapLayout:
+    """`classes[row]` is the class with that row of rules. Threads hold `lock` to touch it, or the VM's model."""
+
+    def __init__(self, vm: Vm) -> None:
+        self.vm, self.shape = vm, vm.heap_shape
+        self.lock = RLock()
+        self.classes: dict[int, JavaClass] = {}
+        self._rows_by_key: dict[int, int] = {}
+        self._fields_used = 0
+        self._kept: list[bytes] = []
+        self.in_use = [range(space.start, space.end) for space in self.shape.spaces() if space.used != 0]
+        areas, self.bitmap_words = area_rows(vm.memory, self.in_use, vm.target.modules.starts)
+        header, reference = self.shape.header_format(), self.shape.reference_format()
+        if header.alignment.bit_count() != 1 or not 8 <= header.alignment <= 256:
+            raise Damaged(f"objects cannot be aligned to {header.alignment} bytes")
+        colouring, forwarding = reference.colouring or NO_COLOURS, reference.forwarding or NO_FORWARDING
+        self.tables = Tables(
+            areas,
+            np.zeros(1 << c.SLOT_BITS, np.int32),
+            np.zeros((c.MAX_CLASSES, c.RULE_COLUMNS), np.int64),
+            np.zeros(MAX_FIELDS, np.int32),
+            **{name: signed(value) for name, value in header._asdict().items()},
+            reference_size=reference.size,
+            reference_base=signed(reference.base),
+            reference_shift=reference.shift & 63,
+            colours=_colour_rows(colouring),
+            colour_shift=colouring.bits_shift,
+            null_bits=signed(0xFFFF << colouring.bits_shift) if colouring.coloured_null else 0,
+            offset_base=signed(colouring.offset_base),
+            offset_max=signed(colouring.offset_max),
+            address_base=signed(colouring.view),
+            relocations=self._relocation_rows(colouring.relocations),
+            forwarded_mask=signed(forwarding.tag_mask),
+            forwarded_value=signed(forwarding.tag_value),
+            forwarded_sources=range_rows(forwarding.sources),
+        )
+
+    def learn(self, address: int) -> int:
+        """The row of an object's class. Raises Damaged if the header names no class."""
+        t = self.tables
+        key = (self.vm.memory.integer(address + t.class_offset, t.class_size) >> t.class_shift) & t.class_mask & U64
+        if key in self._rows_by_key:
+            return self._rows_by_key[key]
+        java_class = self.vm.objects.class_of(address)
+        rule = self._checked(java_class, self.shape.size_rule(java_class))
+        row = len(self.classes) + 1
+        if row >= c.MAX_CLASSES:
+            raise ShellError(f"the heap has objects of more than {c.MAX_CLASSES - 1:,} classes")
+        self.classes[row], self._rows_by_key[key] = java_class, row
+        # Other threads are reading the tables, so the slot is written last.
+        t.rules[row, : c.KEY + 1] = (*rule, signed(key))
+        t.rules[row, c.QUICK_BASE : c.QUICK_STOP + 1] = self._quick_rule(java_class, rule)
+        slot = (key * c.HASH_FACTOR & U64) >> 64 - c.SLOT_BITS
+        while t.slots[slot]:
+            slot = (slot + 1) % len(t.slots)
+        t.slots[slot] = row
+        return row
+
+    def describe(self, row: int, ask_vm: bool = False) -> None:
+        """Tells the kernels where a class's instances have their references."""
+        t, java_class = self.tables, self.classes[row]
+        rule = t.rules[row]
+        rule[c.DESCRIBED], rule[c.ASK_VM] = 1, ask_vm
+        if java_class.element_signature is not None:
+            rule[c.HAS_ELEMENTS] = is_reference(java_class.element_signature) and rule[c.SCALE] == t.reference_size
+            return
+        fields = reference_fields(java_class)
+        size = rule[c.BASE] or java_class.instance_size or 0
+        if stray := [field for field in fields if not 0 <= field.offset <= size - t.reference_size]:
+            where = f"{java_class.name}.{stray[0].name} is at offset {stray[0].offset}"
+            raise Damaged(f"{where}, outside the object's {size} bytes", java_class.address)
+        first, stop = self._fields_used, self._fields_used + len(fields)
+        if stop > MAX_FIELDS:
+            raise ShellError(f"the heap's classes have more than {MAX_FIELDS:,} reference fields")
+        t.field_offsets[first:stop], self._fields_used = [field.offset for field in fields], stop
+        rule[[c.FIRST_FIELD, c.FIELDS, c.WEAK_FIELDS]] = first, len(fields), sum(map(is_weak, fields))
+        rule[c.MIN_LENGTH] = max((field.offset + t.reference_size for field in fields), default=0)
+
+    def by_class(self, value_of: Callable[[JavaClass], int], kind: type) -> Array:
+        """An array to index with rows."""
+        table: Array = np.zeros(len(self.classes) + 1, kind)
+        for row, java_class in self.classes.items():
+            with self.vm.problems.guard(f"the class {java_class.name}"):
+                table[row] = value_of(java_class)
+        return table
+
+    def irregular_size(self, address: int) -> int:
+        size = self.vm.objects.size_of(address)
+        if not 0 < size <= min(sum(part.stop - part.start for part in self.in_use), MAX_SIZE):
+            raise Damaged(f"the object at {address:#x} has {size:,} bytes, which the heap cannot hold", address)
+        return size
+
+    def bit_of(self, address: int) -> int | None:
+        areas = self.tables.areas
+        area = int(np.searchsorted(areas[:, c.START], address, "right")) - 1
+        if area < 0 or address >= areas[area, c.END]:
+            return None
+        return int(areas[area, c.FIRST_BIT] + (address - areas[area, c.START]) // 8)
+
+    def _checked(self, java_class: JavaClass, rule: SizeRule) -> SizeRule:
+        small = all(0 <= value <= MAX_INSTANCE for value in rule._replace(largest_count=0, hash_offset=0))
+        if not small or not (rule.base or rule.scale):
+            raise Damaged(f"the size of a {java_class.name} makes no sense: {rule.base:,} bytes", java_class.address)
+        return rule._replace(
+            largest_count=max(min(rule.largest_count, MAX_COUNT), 0),
+            hash_offset=rule.hash_offset if 0 <= rule.hash_offset <= MAX_INSTANCE else 0,
+        )
+
+    def _quick_rule(self, java_class: JavaClass, rule: SizeRule) -> tuple[int, int]:
+        t = self.tables
+        in_header = max(rule.count_offset + 4, t.class_offset + 8) <= c.QUICK_HEADER and not rule.count_offset % 4
+        if not in_header or (rule.scale and not (java_class.is_array and rule.base + t.alignment >= t.min_size)):
+            return 0, 0
+        base = rule.base if rule.scale else max(rule.base, t.min_size)
+        return base + t.alignment - 1, rule.largest_count * rule.scale + 1
+
+    def _relocation_rows(self, sets: Sequence[Sequence[Relocation]]) -> Array:
+        rows = []
+        for number, pages in enumerate(sets):
+            for page in sorted(pages):
+                pointer, length, retained = 0, 0, False
+                with self.vm.problems.guard("a forwarding table"):
+                    pointer, length, retained = self._pointer(page.table, page.length * 8), page.length, page.retained
+                usable = page._replace(table=pointer, length=length, retained=retained)
+                rows.append([signed(value) for value in (*usable, number << c.SET_SHIFT | page.start)])
+        return np.array(rows, np.int64).reshape(-1, c.SET_KEY + 1)
+
+    def _pointer(self, address: int, size: int) -> int:
+        pieces = list(self.vm.memory.pieces(address, size))
+        if len(pieces) == 1:
+            return pointer_to(pieces[0].buffer) + pieces[0].offset
+        self._kept.append(self.vm.memory.read(address, size))
+        return pointer_to(self._kept[-1])
+
+
+def _colour_rows(colouring: Colouring) -> Array:
+    rows = np.full((1 << 16 if colouring.colours else 0, 2), -1, np.int8)
+    for bits, colour in colouring.colours.items():
+        rows[bits] = colour.shift, sum(1 << number for number in colour.missed)
+    return rows

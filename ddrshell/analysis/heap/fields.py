@@ -1,0 +1,106 @@
+"""One field of many objects at a time. Any thread may call these."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.contents import gather, locate
+from ddrshell.analysis.heap.kernels.decoding import decode_words
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.objects import FORMATS
+from ddrshell.model.signatures import PRIMITIVE_SIZES
+
+NULL = -2  # in place of a node, as BROKEN is
+REFERENCE = "L"
+Key = TypeVar("Key")
+
+
+class Column(NamedTuple):
+    """Values of one type. A reference is a node, NULL or BROKEN."""
+
+    signature: str  # of a primitive, or REFERENCE
+    positions: Array  # among the nodes that were asked about
+    values: Array
+
+
+def _by_class(
+    index: ObjectIndex, nodes: Array, key_of: Callable[[JavaClass], Key | None]
+) -> Iterator[tuple[Key, Array]]:
+    """Each true key that the objects' classes have, and where among the nodes those objects are."""
+    layout, rows = index.layout, index.rows.take(nodes)
+    uniform = len(rows) > 0 and rows.min() == rows.max()  # The usual case, in which nothing has to be sorted out.
+    rows_by_key: dict[Key, list[int]] = {}
+    for row in (rows[:1] if uniform else np.flatnonzero(np.bincount(rows))).tolist():
+        if java_class := layout.classes.get(row):
+            with layout.lock, layout.vm.problems.guard(f"the class {java_class.name}"):
+                if key := key_of(java_class):
+                    rows_by_key.setdefault(key, []).append(row)
+    for key, chosen in rows_by_key.items():
+        yield key, np.arange(len(rows)) if uniform else np.flatnonzero(np.isin(rows, chosen))
+
+
+def positions_of(index: ObjectIndex, nodes: Array, wanted: Callable[[JavaClass], bool]) -> Array:
+    """Where among the nodes the objects of these classes are."""
+    return dict(_by_class(index, nodes, wanted)).get(True, np.zeros(0, np.int64))
+
+
+def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], JavaField | None]) -> Iterator[Column]:
+    """A column for each type and place that the field has. Objects without the field are left out."""
+
+    def place(java_class: JavaClass) -> tuple[str, int] | None:
+        field = field_of(java_class)
+        if field is None or not (field.is_reference or field.signature in FORMATS):
+            return None
+        if not 0 <= field.offset < (java_class.instance_size or 0):
+            raise Damaged(f"{field.name} is at offset {field.offset}, outside the object", java_class.address)
+        return REFERENCE if field.is_reference else field.signature, field.offset
+
+    layout = index.layout
+    for (signature, offset), positions in _by_class(index, nodes, place):
+        addresses = index.addresses.take(nodes if len(positions) == len(nodes) else nodes[positions]) + offset
+        words, read = _words(index, addresses, PRIMITIVE_SIZES.get(signature, layout.tables.reference_size))
+        if not read.all():
+            words, positions = words[read], positions[read]
+        if signature == REFERENCE:
+            decode_words(layout.tables, words)
+            values = index.nodes_at(words)
+            values[words == 0] = NULL
+        else:
+            values = words.astype(f"u{PRIMITIVE_SIZES[signature]}").view(FORMATS[signature])
+        yield Column(signature, positions, values)
+
+
+def array_lengths(index: ObjectIndex, arrays: Array) -> Array:
+    """BROKEN where it cannot be read."""
+    offsets = index.layout.tables.rules[:, c.COUNT_OFFSET][index.rows.take(arrays).astype(np.intp)]
+    lengths, read = _words(index, index.addresses.take(arrays) + offsets, 4)
+    lengths[~read] = c.BROKEN
+    for position in irregular_among(index, arrays).tolist():
+        lengths[position] = c.BROKEN
+        with index.layout.lock, suppress(Damaged):  # The index has reported it.
+            lengths[position] = index.object(arrays[position]).array_length
+    return lengths
+
+
+def irregular_among(index: ObjectIndex, nodes: Array) -> Array:
+    return np.flatnonzero(np.isin(nodes, index.irregular)) if index.irregular else np.zeros(0, np.int64)
+
+
+def _words(index: ObjectIndex, addresses: Array, size: int) -> tuple[Array, Array]:
+    """The unsigned values, and which of them could be read."""
+    layout, words = index.layout, addresses.copy()
+    locate(layout.tables.areas, words, np.full(len(words), size, np.int64))
+    read = words != 0
+    gather(words, size)
+    for position in np.flatnonzero(~read).tolist():
+        address = int(addresses[position])
+        with layout.lock, layout.vm.problems.guard(f"the field at {address:#x}"):
+            data = layout.vm.memory.read(address, size)
+            words[position], read[position] = layout.vm.memory.order.number(data, signed=size == 8), True
+    return words, read

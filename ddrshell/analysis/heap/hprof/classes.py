@@ -1,0 +1,115 @@
+"""Classes, and the made-up arrays that stand for references which no field holds."""
+
+import struct
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ddrshell.analysis.heap.hprof import format as f
+from ddrshell.analysis.heap.hprof.contents import Contents, Shape
+from ddrshell.analysis.heap.kernels.encoding import NO_TRACE
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.objects import Slot
+from ddrshell.progress import progress
+
+# The arrays have a class of their own, so that no real class's count changes.
+HELD_CLASS, HELD_FIELD = "[Lddrshell/HeldByVm;", "<held by VM>"
+SPACING = 256  # Readers infer the alignment of objects, and the size of a reference, from the gaps between ids.
+
+
+def shown_name(field: JavaField | None) -> str:
+    return HELD_FIELD if field is None else f"<{field.name}>" if field.hidden else field.name
+
+
+class HeldByVm:
+    """Its ids lie past the heap's end."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self.class_id = max(part.stop for part in contents.index.layout.in_use) + SPACING & -SPACING
+        self._next = self.class_id + SPACING
+        self.records: list[bytes] = []
+
+    def array_for(self, holder: int, shown: Iterable[int] = ()) -> int:
+        """The id of a new array of what the VM keeps for the holder, less what its record shows; 0 if that is all."""
+        references, problems = self._contents.references.unstored(holder)
+        self._contents.doubtful |= bool(problems)
+        targets = {reference.object for reference in references}.difference(shown, [holder])
+        ids = self._contents.ids(sorted(targets)) if targets else np.zeros(0, np.int64)
+        data = ids[ids != 0].astype(">i8").tobytes()
+        if not data:
+            return 0
+        made, self._next = self._next, self._next + len(data) + 2 * SPACING & -SPACING
+        self.records.append(f.array_header(made, len(data) // f.ID_SIZE, "L", self.class_id) + data)
+        return made
+
+
+class ClassRecords:
+    def __init__(self, contents: Contents, strings: f.Strings, held: HeldByVm) -> None:
+        self._contents, self._strings, self._held = contents, strings, held
+        self._serials: dict[JavaClass, int] = {}
+        self.loads: list[bytes] = []
+        self.dumps: list[bytes] = []
+        with progress("Reading classes", len(contents.shapes)) as show:
+            for java_class, shape in contents.shapes.items():
+                self.dumps.append(self._dump(java_class, shape))
+                show(self.serial(java_class))
+        self._load(held.class_id, HELD_CLASS)
+        top = next((java_class.mirror for java_class in contents.shapes), 0)
+        self.dumps.append(self._record(held.class_id, top, 0, [], Shape([], [], 0)))
+
+    def serial(self, java_class: JavaClass) -> int:
+        if java_class not in self._serials:
+            self._serials[java_class] = self._load(java_class.mirror, f.internal_name(java_class.name))
+        return self._serials[java_class]
+
+    def _load(self, class_id: int, name: str) -> int:
+        serial = len(self.loads) + 1
+        self.loads.append(f.record(f.LOAD_CLASS, struct.pack(">IQIQ", serial, class_id, NO_TRACE, self._strings[name])))
+        return serial
+
+    def _dump(self, java_class: JavaClass, shape: Shape) -> bytes:
+        contents, mirror = self._contents, java_class.mirror
+        statics: list[tuple[str, int, bytes]] = []
+        references: list[tuple[str, int]] = []
+        loader = 0
+        with contents.vm.problems.guard(f"the class {java_class.name}"):
+            loader = java_class.loader
+            self._read_statics(java_class, statics, references)
+            # The format has no place for the fields of the Class object itself.
+            for field in contents.vm.objects.class_of(mirror).instance_fields:
+                target = field.is_reference and contents.target(Slot(mirror + field.offset, field.signature))
+                if target and target != loader:
+                    references.append((f"<{field.name}>", target))
+        targets = [loader, *(target for _, target in references)]
+        loader, *ids = contents.ids(targets).tolist()
+        statics += [(name, f.OBJECT, struct.pack(">Q", one)) for (name, _), one in zip(references, ids, strict=True)]
+        if held := self._held.array_for(mirror, targets):
+            statics.append((HELD_FIELD, f.OBJECT, struct.pack(">Q", held)))
+        parent = java_class.superclass
+        return self._record(mirror, parent.mirror if parent else 0, loader, statics, shape)
+
+    def _read_statics(
+        self, java_class: JavaClass, primitives: list[tuple[str, int, bytes]], references: list[tuple[str, int]]
+    ) -> None:
+        objects = self._contents.vm.objects
+        for field in java_class.declared_fields if java_class.static_base else ():
+            if field.is_static and field.is_reference:
+                references.append((field.name, self._contents.target(objects.static_slot(field))))
+            elif field.is_static:
+                slot = objects.static_slot(field)
+                value = objects.memory.read(slot.address, objects.slot_size(slot))[::-1]
+                primitives.append((field.name, f.type_code(field.signature), value))
+
+    def _record(
+        self, class_id: int, parent: int, loader: int, statics: Sequence[tuple[str, int, bytes]], shape: Shape
+    ) -> bytes:
+        strings = self._strings
+        # The zeros are its signers, its protection domain, two reserved ids and the size of its constant pool.
+        parts = [struct.pack(">BQIQQ32xI2x", f.CLASS_DUMP, class_id, NO_TRACE, parent, loader, shape.length)]
+        parts.append(struct.pack(">H", len(statics)))
+        parts += [struct.pack(">QB", strings[name], code) + value for name, code, value in statics]
+        parts.append(struct.pack(">H", len(shape.declared)))
+        for field in shape.declared:
+            parts.append(struct.pack(">QB", strings[shown_name(field)], f.type_code(field.signature if field else "L")))
+        return b"".join(parts)

@@ -1,0 +1,54 @@
+"""Puts the file together, in the order in which HotSpot writes its own."""
+
+import shutil
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ddrshell.analysis.heap.hprof import format as f
+from ddrshell.analysis.heap.hprof.classes import ClassRecords, HeldByVm
+from ddrshell.analysis.heap.hprof.contents import Contents
+from ddrshell.analysis.heap.hprof.objects import ObjectRecords
+from ddrshell.analysis.heap.hprof.roots import RootRecords
+from ddrshell.analysis.heap.hprof.sink import Sink, ready
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.errors import ShellError
+from ddrshell.text import size_text
+
+
+class Written(NamedTuple):
+    size: int
+    objects: int  # Class objects too
+    classes: int
+    threads: int
+    classless: int  # objects left out, because their class has no Class object
+
+
+def write_hprof(heap: Heap, file: BinaryIO, path: Path, live: bool) -> Written:
+    """`path` is the name that the file will have. It is compressed if that ends in .gz."""
+    contents, strings, compress = Contents(heap, live), f.Strings(), path.suffix == ".gz"
+    if not contents.shapes:
+        raise ShellError("no class has a Class object that can be read, and an HPROF file needs them")
+    held = HeldByVm(contents)
+    classes = ClassRecords(contents, strings, held)
+    roots = RootRecords(contents, strings, classes, heap.roots())
+    objects = ObjectRecords(contents, held)
+    header = f.file_header(heap.vm.target.path.stat().st_mtime)
+    before = [b"".join([header, strings.records(), *classes.loads, *roots.stacks]), *f.segments(classes.dumps)]
+    after = [*f.segments(chain(held.records, roots.roots)), f.record(f.END, b"")]
+    estimate = sum(map(len, before + after)) + objects.estimate()
+    if not compress:
+        _require_room(path, estimate)
+    size = Sink(file, compress, chain(map(ready, before), objects.jobs(), map(ready, after))).fill(estimate)
+    if contents.doubtful:
+        heap.reach()  # It reports what is broken in live objects, and lets garbage refer to anything.
+    return Written(size, int(contents.counts[:, 0].sum()), len(contents.shapes), roots.threads, contents.classless)
+
+
+def _require_room(path: Path, size: int) -> None:
+    is_device = path.exists() and not path.is_file()
+    if not is_device and size > (free := shutil.disk_usage(path.resolve().parent).free):
+        raise ShellError(
+            f"cannot write to {path}: it needs about {size_text(size)}, and {size_text(free)} is free; "
+            "a name that ends in .gz needs less"
+        )

@@ -1,0 +1,121 @@
+"""Selects objects by their class and by conditions on their fields, over arrays."""
+
+import operator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ddrshell.analysis.heap.conditions import ENUM_CLASS, Condition, check_condition, field_finder
+from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, array_lengths, columns, positions_of
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels.columns import DONE, Array
+from ddrshell.analysis.heap.strings import PIECE, Pattern, is_string, read_strings
+from ddrshell.analysis.heap.workers import in_parallel, pieces
+from ddrshell.javalib.values import BOXES
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.subtypes import is_subtype
+
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Selection:
+    """Conditions are checked at once, before any long work."""
+
+    def __init__(self, index: ObjectIndex, asked: JavaClass, exact: bool, conditions: Sequence[Condition]) -> None:
+        layout, self._index = index.layout, index
+        self._chosen = layout.by_class(lambda found: found is asked if exact else is_subtype(found, asked), np.bool_)
+        chosen = [found for row, found in layout.classes.items() if self._chosen[row]]
+        for condition in conditions:
+            check_condition(condition, layout.vm, asked, chosen, layout.classes.values())
+        self._tests = [_Test(index, asked, condition) for condition in conditions]
+
+    def of_class(self) -> Array:
+        return self._index.select(lambda part: self._chosen[self._index.rows[part]])
+
+    def passing(self, nodes: Array) -> Array:
+        def narrow(piece: tuple[int, int], control: Array) -> Array:
+            left = nodes[slice(*piece)].astype(np.intp)
+            for test in self._tests:
+                left = left[test.passes(left, control)]
+            control[DONE] += piece[1] - piece[0]
+            return left
+
+        if not self._tests or not len(nodes):
+            return nodes
+        return np.concatenate(in_parallel("Testing fields", len(nodes), narrow, pieces(len(nodes), PIECE)))
+
+
+class _Test:
+    """An object fails, even `!=`, if its path ends early or leads to no object."""
+
+    def __init__(self, index: ObjectIndex, asked: JavaClass, condition: Condition) -> None:
+        self._index, self._asked, self._condition = index, asked, condition
+        self._negated = condition.operator == "!="
+        text = condition.operand.text if condition.operator[0] not in "<>" else None
+        self._pattern = None if text is None else (Pattern.like if condition.operator == "~" else Pattern.exactly)(text)
+
+    def passes(self, nodes: Array, control: Array, step: int = 0) -> Array:
+        path = self._condition.path
+        if step == len(path):
+            return self._objects(nodes, control)
+        result, last = np.zeros(len(nodes), np.bool_), step == len(path) - 1
+        for signature, positions, values in self._columns(nodes, step):
+            if signature == REFERENCE:
+                sound = values >= 0
+                result[positions[sound]] = self.passes(values[sound].astype(np.intp), control, step + 1)
+                if last and self._condition.operator in ("==", "!="):
+                    result[positions[values == NULL]] = (self._condition.operand.address == 0) != self._negated
+            elif last:
+                result[positions] = self._primitives(signature, values)
+        return result
+
+    def _columns(self, nodes: Array, step: int) -> Iterator[Column]:
+        index, name = self._index, self._condition.path[step]
+        yield from columns(index, nodes, field_finder(name, None if step else self._asked))
+        if name == "length":
+            arrays = positions_of(index, nodes, lambda found: found.is_array)
+            lengths = array_lengths(index, nodes[arrays])
+            yield Column("I", arrays[lengths >= 0], lengths[lengths >= 0])
+            strings = read_strings(index, nodes)
+            yield Column("I", strings.positions, strings.texts.lengths)
+
+    def _primitives(self, signature: str, values: Array) -> Array | bool:
+        other = self._condition.compared_with(signature)
+        if other is None:
+            return self._negated
+        with np.errstate(all="ignore"):  # numpy rounds the number to a float field's precision, as is wanted.
+            result: Array = COMPARISONS[self._condition.operator](values, other)
+        return result
+
+    def _objects(self, nodes: Array, control: Array) -> Array:
+        index, operand = self._index, self._condition.operand
+        if operand.address is not None and self._condition.operator in ("==", "!="):
+            same: Array = (index.addresses[nodes] == operand.address) != self._negated
+            return same
+        result = np.full(len(nodes), self._negated)
+        for signature, positions, values in columns(index, nodes, _boxed_value):
+            result[positions] = self._primitives(signature, values)
+        if self._pattern is not None:
+            if self._negated:  # A text that cannot be read is not known to differ.
+                result[positions_of(index, nodes, lambda found: is_string(found) or found.extends(ENUM_CLASS))] = False
+            named = [(np.arange(len(nodes)), nodes)]
+            named += [(at[names >= 0], names[names >= 0]) for _, at, names in columns(index, nodes, _enum_name)]
+            for positions, candidates in named:
+                strings = read_strings(index, candidates)
+                result[positions[strings.positions]] = strings.matching(self._pattern, control) != self._negated
+        return result
+
+
+def _boxed_value(java_class: JavaClass) -> JavaField | None:
+    return java_class.instance_field("value") if java_class.name in BOXES else None
+
+
+def _enum_name(java_class: JavaClass) -> JavaField | None:
+    return next((owner.instance_field("name") for owner in java_class.lineage if owner.name == ENUM_CLASS), None)

@@ -1,0 +1,113 @@
+"""What objects hold: the values of their fields, and the characters of Strings."""
+
+from typing import NamedTuple
+
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.calling import inlined, kernel
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.decoding import range_of
+from ddrshell.analysis.heap.kernels.machine import load8, load16, load32, load64, load_shared, unsigned_shift
+
+STAR = -1  # in a pattern
+
+
+class Texts(NamedTuple):
+    """Each pointer leads to `length * width` bytes of this process: `locate` gave it, or Python holds them."""
+
+    pointers: Array
+    lengths: Array  # in characters
+    widths: Array  # 1 for Latin-1, 2 for UTF-16
+
+
+@kernel
+def locate(areas: Array, addresses: Array, sizes: Array) -> None:
+    """Turns each address into a pointer, or into 0 unless that many bytes lie in one area."""
+    low = high = to_pointer = 0
+    for position in range(len(addresses)):
+        address = addresses[position]
+        if not low <= address < high:
+            area = range_of(areas, address)
+            if area >= 0:
+                low, high, to_pointer = areas[area, c.START], areas[area, c.END], areas[area, c.TO_POINTER]
+        inside = low <= address < high and 0 <= sizes[position] <= high - address
+        addresses[position] = address + to_pointer if inside else 0
+
+
+@kernel
+def gather(pointers: Array, size: int) -> None:
+    """Replaces each pointer that `locate` gave with the unsigned value there."""
+    for position in range(len(pointers)):
+        at = pointers[position]
+        if at:
+            pointers[position] = (
+                load32(at) if size == 4 else load64(at) if size == 8 else load16(at) if size == 2 else load8(at)
+            )
+
+
+@inlined
+def _character(pointer: int, width: int, place: int) -> int:
+    return load8(pointer + place) if width == 1 else load16(pointer + 2 * place)
+
+
+@kernel
+def match_texts(texts: Texts, pattern: Array, folded: Array, matches: Array, control: Array) -> None:
+    """The pattern must cover the whole text, whose characters are first looked up in `folded`."""
+    for text in range(len(matches)):
+        pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
+        place = step = 0
+        after_star = resume = -1
+        while place < length:
+            if step < len(pattern) and pattern[step] == STAR:
+                step += 1
+                after_star, resume = step, place
+                if step == len(pattern):
+                    place = length
+            elif step < len(pattern) and pattern[step] == folded[_character(pointer, width, place)]:
+                step += 1
+                place += 1
+            elif after_star < 0:
+                break
+            else:
+                if load_shared(control.ctypes.data + 8 * c.STOP):
+                    return
+                resume += 1
+                step, place = after_star, resume
+        while step < len(pattern) and pattern[step] == STAR:
+            step += 1
+        matches[text] = place == length and step == len(pattern)
+
+
+@kernel
+def hash_texts(texts: Texts, factor: int, hashes: Array, control: Array) -> None:
+    """By character, so that the width does not matter."""
+    for text in range(len(hashes)):
+        if load_shared(control.ctypes.data + 8 * c.STOP):
+            return
+        pointer, width, mixed = texts.pointers[text], int(texts.widths[text]), int(texts.lengths[text])
+        for place in range(texts.lengths[text]):
+            mixed = (mixed ^ unsigned_shift(mixed, 29) ^ _character(pointer, width, place) << 32) * factor
+        hashes[text] = unsigned_shift(mixed, 32)
+
+
+@kernel
+def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, firsts: Array, control: Array) -> None:
+    """Finds the first equal of each text with `low <= hash < high`. There are more slots than those, a power of 2."""
+    for text in range(len(hashes)):
+        if not low <= hashes[text] < high:
+            continue
+        if load_shared(control.ctypes.data + 8 * c.STOP):
+            return
+        pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
+        slot = hashes[text] & len(slots) - 1
+        while slots[slot]:
+            other = slots[slot] - 1
+            if hashes[other] == hashes[text] and texts.lengths[other] == length:
+                theirs, their_width, place = texts.pointers[other], int(texts.widths[other]), 0
+                while place < length and _character(pointer, width, place) == _character(theirs, their_width, place):
+                    place += 1
+                if place == length:
+                    break
+            slot = slot + 1 & len(slots) - 1
+        if not slots[slot]:
+            slots[slot] = text + 1
+        firsts[text] = slots[slot] - 1

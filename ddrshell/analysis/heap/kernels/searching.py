@@ -1,0 +1,73 @@
+"""Breadth-first searches of the object graph, along its edges or against them."""
+
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.calling import kernel
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.decoding import interrupted
+
+
+@kernel
+def spread(
+    offsets: Array,
+    edges: Array,
+    rows: Array,
+    levels_by_row: Array,
+    level: int,
+    queue: Array,
+    length: int,
+    levels: Array,
+    parents: Array,
+    control: Array,
+) -> None:
+    """Gives this level to all that the queued nodes reach, through references that are no weaker than it."""
+    head = 0
+    while head < length and not interrupted(control, head):
+        node = queue[head]
+        head += 1
+        for edge in range(offsets[node], offsets[node + 1]):
+            target = int(edges[edge])
+            if target <= c.WEAK and levels_by_row[rows[node]] <= level:
+                target = c.WEAK - target
+            if target >= 0 and not levels[target]:
+                levels[target], parents[target] = level, node
+                queue[length] = target
+                length += 1
+
+
+@kernel
+def reverse(offsets: Array, edges: Array, back_offsets: Array, back_edges: Array, control: Array) -> None:
+    """`back_offsets` starts as zeros. An edge that is weak stays weak."""
+    nodes = len(offsets) - 1
+    for edge in range(offsets[nodes]):
+        if edges[edge] != c.BROKEN:
+            back_offsets[edges[edge] if edges[edge] >= 0 else c.WEAK - edges[edge]] += 1
+    for node in range(nodes):
+        back_offsets[node + 1] += back_offsets[node]
+    for node in range(nodes - 1, -1, -1):
+        if interrupted(control, node):
+            return
+        for edge in range(offsets[node], offsets[node + 1]):
+            if edges[edge] != c.BROKEN:
+                target = edges[edge] if edges[edge] >= 0 else c.WEAK - edges[edge]
+                back_offsets[target] -= 1
+                back_edges[back_offsets[target]] = node if edges[edge] >= 0 else c.WEAK - node
+
+
+@kernel
+def holders(
+    back_offsets: Array, back_edges: Array, rows: Array, barriers: Array, queue: Array, seen: Array, control: Array
+) -> int:
+    """Queues all that reaches `queue[0]` through strong edges and past no barrier. Gives how many there are."""
+    head, length = 0, 1
+    seen[queue[0]] = True
+    while head < length and not interrupted(control, head):
+        node = queue[head]
+        if not head or not barriers[rows[node]]:
+            for edge in range(back_offsets[node], back_offsets[node + 1]):
+                source = back_edges[edge]
+                if source >= 0 and not seen[source]:
+                    seen[source] = True
+                    queue[length] = source
+                    length += 1
+        head += 1
+    return length

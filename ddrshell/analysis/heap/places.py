@@ -1,0 +1,49 @@
+"""Which object an address lies in, and in which field."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.errors import Damaged
+from ddrshell.model.objects import JavaObject, Slot
+
+
+class Place(NamedTuple):
+    object: JavaObject
+    part: str  # "field next", "element 3", "header or padding"
+
+
+def place_of(heap: Heap, address: int) -> Place | None:
+    """It walks the heap, but only if the address can be on it."""
+    if not any(space.start <= address < space.end and space.used != 0 for space in heap.vm.heap_shape.spaces()):
+        return None
+    index = heap.index()
+    for node in index.irregular:  # Their elements lie apart from them.
+        with suppress(Damaged):
+            if part := _element(index.object(node), address):
+                return Place(index.object(node), part)
+    around = index.node_around(address)
+    if around is None:
+        return None
+    found = index.object(around)
+    return Place(found, _element(found, address) or _field(found, address) or "header or padding")
+
+
+def _element(array: JavaObject, address: int) -> str | None:
+    signature, objects, first = array.java_class.element_signature, array.object_model, 0
+    if signature is None or not array.array_length:
+        return None
+    size = objects.slot_size(Slot(0, signature))
+    for start, count in objects.element_runs(array.address, 0, array.array_length):
+        if start <= address < start + count * size:
+            return f"element {first + (address - start) // size}"
+        first += count
+    return None
+
+
+def _field(found: JavaObject, address: int) -> str | None:
+    objects, mirrored = found.object_model, found.mirrored_class
+    slots = [(f"field {field.name}", found.field_slot(field)) for field in found.java_class.instance_fields]
+    statics = mirrored.declared_fields if mirrored and mirrored.static_base else ()
+    slots += [(f"static field {field.name}", objects.static_slot(field)) for field in statics if field.is_static]
+    return next((name for name, slot in slots if 0 <= address - slot.address < objects.slot_size(slot)), None)

@@ -1,0 +1,115 @@
+"""How strongly each object is reachable, and by which shortest path."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.graph import Graph
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.indexing import count_by_class
+from ddrshell.analysis.heap.kernels.searching import spread
+from ddrshell.analysis.heap.strength import Strength, referent_strength
+from ddrshell.analysis.heap.workers import pieces, watched
+from ddrshell.errors import Damaged
+from ddrshell.model.objects import Slot
+from ddrshell.problems import Problem
+
+MAX_EXPLAINED = 1000
+ROOT = -1  # in place of a parent
+
+
+class Reach:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.index = graph, graph.index
+        self.levels = scratch.zeros(self.index.count, np.uint8)
+        self.parents = scratch.zeros(self.index.count, np.int32)
+        self.broken_slots: set[int] = set()
+        watched("Finding what is alive", self.index.count, self._search)
+        self._report()
+
+    def strength(self, node: int) -> Strength:
+        return Strength(self.levels[node])
+
+    def live(self, nodes: Array | slice = slice(None)) -> Array:
+        mask: Array = self.levels[nodes] - np.uint8(1) < Strength.CONSERVATIVE  # 0 wraps round
+        return mask
+
+    def totals(self) -> dict[Strength, tuple[int, int]]:
+        """Objects and bytes."""
+        sums, sizes = np.zeros((len(Strength), 2), np.int64), self.index.sizes
+        count_by_class(self.levels, sizes, self.levels, sums)
+        sums[Strength.UNREACHABLE] = (len(sizes), sizes.sum(dtype=np.int64) << c.SIZE_SHIFT) - sums.sum(axis=0)
+        return {level: (objects, size) for level, (objects, size) in zip(Strength, sums.tolist(), strict=True)}
+
+    def path(self, node: int) -> list[int]:
+        """From a root down to the node; empty if it is unreachable."""
+        parents, path = self.parents.data, [node] if self.levels[node] else []
+        while path and parents[path[-1]] != ROOT:
+            path.append(parents[path[-1]])
+        return path[::-1]
+
+    def _search(self, control: Array) -> None:
+        graph, index = self.graph, self.index
+        by_row = index.layout.by_class(referent_strength, np.uint8)
+        weak_holders = index.select(lambda part: by_row[index.rows[part]] > Strength.STRONG)
+        queue = scratch.zeros(index.count, np.int32)
+        roots = {
+            Strength.STRONG: graph.root_nodes(),
+            Strength.CONSERVATIVE: graph.root_nodes(exact=False),
+            Strength.WEAK: graph.root_nodes(weak=True),
+        }
+        for level in list(Strength)[1:]:
+            nodes = roots.get(level, np.zeros(0, np.int32))
+            nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
+            nodes = nodes[self.levels[nodes] == 0]
+            first = np.concatenate([weak_holders[self.levels[weak_holders] != 0], nodes])
+            self.levels[nodes], self.parents[nodes], queue[: len(first)] = level, ROOT, first
+            spread(*graph.edges, index.rows, by_row, int(level), queue, len(first), self.levels, self.parents, control)
+
+    def _report(self) -> None:
+        """Only for what is surely alive: garbage may refer to anything."""
+        problems, edges = self.index.layout.vm.problems, self.graph.edges
+        for node, troubles in self.graph.problems.items():
+            problems.repeat(troubles if self.levels[node] == Strength.STRONG else ())
+        holders = []
+        for first, stop in pieces(len(edges.targets)):
+            broken = (np.flatnonzero(edges.targets[first:stop] == c.BROKEN) + first).astype(np.uint32)
+            nodes = np.searchsorted(edges.offsets, broken, "right") - 1
+            holders.append(nodes[self.levels[nodes] == Strength.STRONG])
+        found = np.concatenate([np.zeros(0, np.int64), *holders])
+        explained = (problem for node in np.unique(found) for problem in self._explain(int(node)))
+        problems.repeat(islice(explained, MAX_EXPLAINED))
+        if len(found) > MAX_EXPLAINED:
+            problems.report(f"{len(found) - MAX_EXPLAINED:,} more references of live objects lead to no object")
+
+    def _explain(self, node: int) -> Iterator[Problem]:
+        index, references, vm = self.index, self.graph.references, self.index.layout.vm
+        address = index.address(node)
+        try:
+            java_class = vm.objects.class_of(address)
+            whose = f"of the {java_class.name} at {address:#x}"
+            for part in references.stored(address):
+                for position in np.flatnonzero((part.targets != 0) & (index.nodes_at(part.targets) < 0)).tolist():
+                    if position >= part.weak:
+                        slot = part.slots[position]
+                        self.broken_slots.add(slot)
+                        word = vm.memory.integer(slot, vm.objects.reference_size)
+                        what = f"{part.label(position)} {whose} holds {word:#x} at {slot:#x}"
+                        yield Problem(f"{what}: {self._why_broken(slot)}", slot)
+            for label, target in references.unstored(address).references if references.asks_vm(java_class) else ():
+                if index.node_at(target) is None:
+                    yield Problem(f"{label} {whose} refers to {target:#x}, where there is no object", address)
+        except Damaged as damage:
+            yield Problem(f"the references of the object at {address:#x}: {damage}", address)
+
+    def _why_broken(self, slot: int) -> str:
+        objects = self.index.layout.vm.objects
+        try:
+            target = objects.reference_at(Slot(slot, "Ljava/lang/Object;"))
+            objects.size_of(target)
+        except Damaged as damage:
+            return str(damage)
+        return f"no object starts at {target:#x}"

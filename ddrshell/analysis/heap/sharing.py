@@ -1,0 +1,46 @@
+"""Which threads can reach an object, and whether it is theirs alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.kernels.searching import holders
+from ddrshell.analysis.heap.reach import Reach
+from ddrshell.analysis.heap.references import CLASS, LOADER
+from ddrshell.analysis.heap.workers import watched
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.threads import JavaThread
+
+# A search back from an object stops at these.
+THREAD_OWN, GLOBAL = 1, 2
+
+
+class Sharing(NamedTuple):
+    threads: list[JavaThread]
+    globally: bool  # by a static field or another root that is no thread's
+
+    @property
+    def shared(self) -> bool:
+        return self.globally or len(self.threads) > 1
+
+
+def _barrier(java_class: JavaClass) -> int:
+    if java_class.name == CLASS or java_class.extends(LOADER):
+        return GLOBAL
+    return THREAD_OWN if java_class.extends("java.lang.Thread") else 0
+
+
+def sharing(reach: Reach, node: int) -> Sharing:
+    graph, index = reach.graph, reach.index
+    barriers = index.layout.by_class(_barrier, np.uint8)
+    queue, seen = scratch.zeros(index.count, np.int32), scratch.zeros(index.count, np.bool_)
+    queue[0] = node
+    arrays = *graph.backward, index.rows, barriers, queue, seen
+    found = queue[1 : watched("Finding referrers", index.count, lambda control: holders(*arrays, control))]
+    met = barriers[index.rows[found]]
+    seen[found[met != 0]] = False
+    groups = [group for group, nodes in graph.roots if not group.weak and seen[nodes].any()]
+    threads = dict.fromkeys(group.thread for group in groups if group.thread and group.kind != "thread")
+    by_static = bool(reach.live(found[met == GLOBAL]).any())
+    return Sharing(list(threads), by_static or any(group.thread is None for group in groups))

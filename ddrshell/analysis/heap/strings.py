@@ -1,0 +1,115 @@
+"""The characters of many Strings at a time, in the forms that `jvm.strings` reads one by one."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.analysis.heap.fields import array_lengths, columns, irregular_among, positions_of
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.contents import STAR, Texts, locate, match_texts
+from ddrshell.analysis.heap.mapped_areas import pointer_to
+from ddrshell.javalib.strings import LATIN1, counts_can_be_latin1
+from ddrshell.model.classes import JavaClass
+
+STRING = "java.lang.String"
+PIECE = 1 << 16  # of Strings: the temporary arrays then stay in the processor's cache
+
+
+class Pattern(NamedTuple):
+    steps: Array
+    folded: Array
+
+    @classmethod
+    def exactly(cls, text: str) -> "Pattern":
+        return cls(_units(text), np.arange(1 << 16, dtype=np.uint16))
+
+    @classmethod
+    def like(cls, text: str) -> "Pattern":
+        """As `text.matcher` reads it."""
+        units = _units(re.sub(r"\*+", "*", text if "*" in text else f"*{text}*"))
+        return cls(np.where(units == ord("*"), STAR, _lower_case()[units].astype(np.int32)), _lower_case())
+
+
+class Strings(NamedTuple):
+    """Those of some nodes that are Strings and can be read. Garbage may have outlived its array."""
+
+    positions: Array
+    arrays: Array  # nodes
+    texts: Texts
+    copies: list[bytes]  # of arrays that do not lie in one piece; `texts` points into them
+
+    def matching(self, pattern: Pattern, control: Array) -> Array:
+        matches = np.zeros(len(self.positions), np.bool_)
+        match_texts(self.texts, *pattern, matches, control)
+        return matches
+
+
+def is_string(java_class: JavaClass) -> bool:
+    return java_class.name == STRING
+
+
+def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
+    layout, rules = index.layout, index.layout.tables.rules
+    positions = positions_of(index, nodes, is_string)
+    arrays = _field(index, nodes[positions], "value", c.BROKEN)
+    sound = np.flatnonzero(arrays >= 0)
+    sound = sound[positions_of(index, arrays[sound], lambda found: found.element_signature in ("B", "C"))]
+    positions, arrays = positions[sound], arrays[sound]
+    rows = index.rows[arrays].astype(np.intp)
+    stored = array_lengths(index, arrays) * rules[:, c.SCALE][rows]
+    lengths, widths = _extents(index, nodes[positions], stored)
+
+    pointers = index.addresses[arrays] + rules[:, c.BASE][rows]
+    locate(layout.tables.areas, pointers, stored)
+    pointers[irregular_among(index, arrays)] = 0
+    fits = (lengths >= 0) & (lengths * widths <= stored)
+    copies: dict[int, bytes] = {}
+    for position in np.flatnonzero(fits & (pointers == 0) & (lengths > 0)).tolist():
+        array = int(arrays[position])
+        with layout.lock, layout.vm.problems.guard(f"the String at {index.address(nodes[positions[position]]):#x}"):
+            if array not in copies:
+                copies[array] = index.object(array).element_bytes()
+            if len(copies[array]) >= stored[position]:
+                pointers[position] = pointer_to(copies[array])
+    kept = fits & ((pointers != 0) | (lengths == 0))
+    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
+
+
+def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, Array]:
+    """The number of characters, and the bytes for each."""
+    widths = np.full(len(strings), 2)
+    if not len(strings):
+        return stored, widths
+    java_class = index.layout.classes[int(index.rows[strings[0]])]
+    if java_class.instance_field("coder"):
+        widths -= _field(index, strings, "coder", LATIN1) == LATIN1
+    elif java_class.instance_field("count"):
+        counts = _field(index, strings, "count", c.BROKEN)
+        with index.layout.lock:
+            if counts_can_be_latin1(index.layout.vm.objects, java_class):
+                widths -= counts >= 0
+        return counts & 0x7FFFFFFF, widths
+    return stored >> widths - 1, widths
+
+
+def _field(index: ObjectIndex, strings: Array, name: str, missing: int) -> Array:
+    values = np.full(len(strings), missing, np.int64)
+    for column in columns(index, strings, lambda found: found.instance_field(name)):
+        values[column.positions] = column.values
+    return values
+
+
+def _units(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-16-le", "surrogatepass"), np.uint16).astype(np.int32)
+
+
+@cache
+def _lower_case() -> Array:
+    table = np.array([ord(chr(unit).lower()[0]) for unit in range(1 << 16)], np.uint16)
+    table[ord("\N{GREEK SMALL LETTER FINAL SIGMA}")] = ord("\N{GREEK SMALL LETTER SIGMA}")
+    return table

@@ -1,0 +1,44 @@
+"""Runs kernels on all of the machine's cores, with a progress bar, until they end or Ctrl-C stops them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+from ddrshell.analysis.heap.kernels.columns import DONE, STOP, Array
+from ddrshell.progress import INTERVAL, progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PIECE = 1 << 19
+
+
+def in_parallel(title: str, total: int, task: Callable[[Item, Array], Result], items: Iterable[Item]) -> list[Result]:
+    """`task(item, control)` adds its progress to `control[DONE]`, and ends soon after `control[STOP]` is set."""
+    control = np.zeros(2, np.int64)
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        with progress(title, total) as show:
+            futures = [pool.submit(task, item, control) for item in items]
+            waiting = set(futures)
+            while waiting:
+                finished, waiting = wait(waiting, INTERVAL, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                show(int(control[DONE]))
+        return [future.result() for future in futures]
+    finally:
+        control[STOP] = 1
+        pool.shutdown(cancel_futures=True)
+
+
+def watched(title: str, total: int, task: Callable[[Array], Result]) -> Result:
+    """One task, in a thread of its own: a signal cannot reach Python while the main thread is in a kernel."""
+    return in_parallel(title, total, lambda _, control: task(control), [None])[0]
+
+
+def pieces(count: int, size: int = PIECE) -> list[tuple[int, int]]:
+    return [(first, min(first + size, count)) for first in range(0, count, size)]

@@ -1,0 +1,1 @@
+"""Native frames, machine code and native memory."""

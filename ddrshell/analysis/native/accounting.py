@@ -1,0 +1,111 @@
+"""What explains each byte that a core holds, and what is left over."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.model.block_table import Mask, Words
+from ddrshell.model.vm import Vm
+from ddrshell.target.memory import END, Memory
+
+Ranges = Iterable[tuple[int, int]]
+
+
+class Stretch(NamedTuple):
+    """Untagged memory in one segment of the core."""
+
+    start: int
+    end: int
+    bytes: int
+    written: int  # without the pages that are all zeros, which the process may never have touched
+
+
+class Coverage(NamedTuple):
+    explained: dict[str, int]
+    untagged: list[Stretch]
+
+    @property
+    def by_use(self) -> dict[str, int]:
+        written = sum(stretch.written for stretch in self.untagged)
+        blank = sum(stretch.bytes for stretch in self.untagged) - written
+        known = {use: size for use, size in self.explained.items() if size}
+        return known | {"untagged": written, "untagged, all zeros": blank}
+
+
+def coverage(vm: Vm) -> Coverage:
+    """A byte counts under the first use that claims it."""
+    blocks = [np.column_stack([table.headers, table.ends]) for table in vm.native_blocks.tables()]
+    uses = {"tagged blocks": np.concatenate([_array(()), *blocks])}
+    sources: dict[str, Callable[[], Ranges]] = {
+        "Java heap": lambda: ((space.start, space.end) for space in vm.heap_shape.spaces()),
+        "code cache": lambda: ((area.start, area.end) for area in vm.code.areas() if area.use == "code cache"),
+        "class metadata": lambda: _segments_with(vm.memory, vm.native_blocks.class_metadata()),
+        "thread stacks": lambda: _stacks(vm),
+        "libraries and mapped files": lambda: _files(vm),
+    }
+    for use, source in sources.items():
+        with vm.problems.guard(f"the extent of the {use}"):
+            uses[use] = _array(source())
+    held = _array((extent.start, extent.end) for extent in vm.memory.extents)
+    edges = np.unique(np.concatenate([ranges.ravel() for ranges in (held, *uses.values())]))
+    starts, lengths = edges[:-1], np.diff(edges)
+    left, explained = _covered(held, starts), {}
+    for use, ranges in uses.items():
+        claimed = left & _covered(ranges, starts)
+        explained[use], left = int(lengths[claimed].sum()), left & ~claimed
+    return Coverage(explained, list(_untagged(vm.memory, starts[left], lengths[left])))
+
+
+def _array(ranges: Ranges) -> Words:
+    return np.array(
+        [(start, min(end, END - 1)) for start, end in ranges if 0 <= start < min(end, END)], np.uint64
+    ).reshape(-1, 2)
+
+
+def _covered(ranges: Words, addresses: Words) -> Mask:
+    begun, ended = (np.searchsorted(np.sort(column), addresses, side="right") for column in ranges.T)
+    return begun > ended
+
+
+def _segments_with(memory: Memory, addresses: Iterable[int]) -> Ranges:
+    pages = {address & -SMALLEST_PAGE for address in addresses}
+    return {(extent.start, extent.end) for extent in map(memory.extent_at, filter(memory.readable, pages))}
+
+
+def _stacks(vm: Vm) -> Iterator[tuple[int, int]]:
+    """Where the VM does not know the bounds, a stack is the segment that the thread was in."""
+    areas = [area for area in vm.code.areas() if area.use.startswith("stack")]
+    yield from ((area.start, area.end) for area in areas)
+    pointers = (thread.registers.sp for thread in vm.target.threads.values())
+    yield from _segments_with(
+        vm.memory, [*pointers, *(area.start for area in areas if area.end - area.start < SMALLEST_PAGE)]
+    )
+
+
+def _files(vm: Vm) -> Iterator[tuple[int, int]]:
+    """A library's zero-filled data lies behind what is mapped from its file."""
+    for module in vm.target.modules:
+        yield from ((mapping.start, mapping.end) for mapping in module.mappings)
+        yield from ((segment.start, segment.end) for segment in module.segments)
+
+
+def _untagged(memory: Memory, starts: Words, lengths: Words) -> Iterator[Stretch]:
+    for extent in memory.extents:
+        part = slice(*np.searchsorted(starts, np.array([extent.start, min(extent.end, END - 1)], np.uint64)))
+        here, sizes = starts[part], lengths[part]
+        if len(here):
+            large = zip(here[sizes >= SMALLEST_PAGE].tolist(), sizes[sizes >= SMALLEST_PAGE].tolist(), strict=True)
+            total, blank = int(sizes.sum()), sum(_blank_bytes(memory, start, start + size) for start, size in large)
+            yield Stretch(int(here[0]), int(here[-1] + sizes[-1]), total, total - blank)
+
+
+def _blank_bytes(memory: Memory, start: int, end: int) -> int:
+    blank = 0
+    for low, high, buffer, offset in memory.held(start + -start % SMALLEST_PAGE, end & -SMALLEST_PAGE):
+        pages = np.frombuffer(buffer, np.uint64, (high - low) // SMALLEST_PAGE * SMALLEST_PAGE // 8, offset).reshape(
+            -1, SMALLEST_PAGE // 8
+        )
+        blank += int((np.bitwise_or.reduce(pages, axis=1) == 0).sum()) * SMALLEST_PAGE
+    return blank

@@ -1,0 +1,110 @@
+"""Machine instructions through capstone, with what they refer to named."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.arch.cpu import BAD, Instruction
+from ddrshell.errors import Damaged
+from ddrshell.model.vm import Vm
+from ddrshell.target.memory import END
+from ddrshell.target.unwinding.ehframe import description_at
+
+MAX_FUNCTION = 1 << 20
+MAX_STRING = 48
+WIDE_INSTRUCTION = 8
+
+
+class Listing(NamedTuple):
+    instructions: list[Instruction]
+    guessed: bool  # Those before the pc were not decoded from a known boundary.
+
+
+class Disassembly:
+    """A service: `session.service(Disassembly).around(pc)`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm, self._memory, self._arch = vm, vm.memory, vm.target.arch
+        self.names = Names(vm)
+
+    def onwards(self, address: int, end: int = END) -> Iterator[Instruction]:
+        """Raises Fault where memory cannot be read."""
+        while address < end:
+            size = self._arch.longest_instruction
+            if not self._memory.readable(address, size):
+                size = self._memory.extent_at(address).end - address
+            instruction = self._arch.decode(self._memory.read(address, size), address)
+            yield instruction
+            address = instruction.end
+
+    def around(self, pc: int, before: int = 5, after: int = 5) -> Listing:
+        """The instruction at the pc and its neighbours in its function. Raises Fault if the pc cannot be read."""
+        following, extent = [next(self.onwards(pc))], self.extent_at(pc)
+        with suppress(Damaged):
+            for instruction in islice(self.onwards(following[0].end), after):
+                if extent and instruction.address not in extent:
+                    break
+                following.append(instruction)
+        if not before or (extent and extent.start == pc):
+            return Listing(following, False)
+        if extent and pc - extent.start <= MAX_FUNCTION and (leading := self._leading(extent.start, pc, before)):
+            return Listing(leading + following, False)
+        # Decoding falls into step after a few instructions, so the farthest start that meets the pc is the best.
+        first = max(pc - (before + 4) * WIDE_INSTRUCTION, extent.start if extent else 0)
+        attempts = (self._leading(start, pc, before) for start in range(first, min(pc, first + 256)))
+        leading = next(filter(None, attempts), [])
+        return Listing(leading + following, bool(leading))
+
+    def extent_at(self, pc: int) -> range | None:
+        """The function, compiled method or stub that an address is in."""
+        module = self._vm.target.module_at(pc)
+        if module is None:
+            code = self._vm.code.at(pc)
+            return range(code.start, code.end) if code else None
+        symbol = self._vm.target.symbols.of(module).at(pc)
+        if symbol and symbol.is_code and symbol.size:
+            return range(symbol.address, symbol.address + symbol.size)
+        with suppress(Damaged):
+            if (description := description_at(self._memory, module, pc)) and not description.is_signal:
+                return description.code
+        return None
+
+    def comment(self, instruction: Instruction) -> str | None:
+        """What its target is called; for a slot or a PLT entry, also where that leads."""
+        target = instruction.target
+        name = self.names.at(target) if target else None
+        if target is None or name is None:
+            return None
+        if name.kind == "module" or instruction.use != "branch":
+            with suppress(Damaged):
+                if content := self._content(instruction, target, name):
+                    return content
+        return name.brief
+
+    def _content(self, instruction: Instruction, target: int, name: CodeName) -> str | None:
+        if instruction.use == "take address":
+            text = self._memory.read(target, MAX_STRING + 1).partition(b"\0")[0].decode("latin-1")
+            if name.kind == "module" and len(text) > 1 and text.isascii() and text.replace("\n", "").isprintable():
+                return repr(text[:MAX_STRING]) + "..." * (len(text) > MAX_STRING)
+        elif instruction.use == "branch":
+            jump = next(
+                (found for found in islice(self.onwards(target), 2) if found.mnemonic != self._arch.landing_pad), None
+            )
+            if jump and jump.use == "branch through" and jump.target:
+                bound = self.names.at(self._memory.u64(jump.target))
+                return f"{bound}@plt" if bound and bound.kind == "symbol" else None
+        elif instruction.use in ("load word", "branch through") and name.kind == "module":
+            held = self.names.at(self._memory.u64(target))
+            return f"{name} -> {held}" if held else None
+        return None
+
+    def _leading(self, start: int, pc: int, count: int) -> list[Instruction]:
+        """The last instructions before the pc; none unless decoding from `start` meets it."""
+        try:
+            last = deque(self.onwards(start, pc), count)
+        except Damaged:
+            return []
+        return list(last) if last and last[-1].end == pc and all(found.mnemonic != BAD for found in last) else []

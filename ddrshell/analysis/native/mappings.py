@@ -1,0 +1,63 @@
+"""The process's address space, and what each part was used for."""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from ddrshell.model.code import Area
+from ddrshell.model.vm import Vm
+from ddrshell.problems import remembered
+from ddrshell.target.modules import Module
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str | None  # None for a file that the core names but has no segment for
+    held: int  # bytes in the core
+    module: Module | None
+    areas: list[Area]  # those that it overlaps
+
+
+class Mappings:
+    """A service: `session.service(Mappings).at(address)`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm, self._target, self.problems = vm, vm.target, vm.problems
+
+    @remembered
+    def all(self) -> list[Mapping]:
+        target = self._target
+        places: dict[int, tuple[int, str | None]] = {}
+        places |= {region.start: (region.end, region.permissions) for region in target.regions}
+        for module in target.modules:
+            for file in module.mappings:
+                places.setdefault(file.start, (file.end, None))
+        found = []
+        for start, (end, permissions) in sorted(places.items()):
+            held = sum(extent.end - extent.start for extent in target.memory.held(start, end))
+            found.append(Mapping(start, end, permissions, held, target.module_at(start), []))
+        for area in self._areas():
+            position = max(bisect_right(found, area.start, key=lambda mapping: mapping.start) - 1, 0)
+            while position < len(found) and found[position].start < area.end:
+                if area.start < found[position].end:
+                    found[position].areas.append(area)
+                position += 1
+        return found
+
+    def at(self, address: int) -> Mapping | None:
+        return next((mapping for mapping in self.all() if mapping.start <= address < mapping.end), None)
+
+    def _areas(self) -> list[Area]:
+        vm, areas = self._vm, list[Area]()
+        if not vm.lost:
+            with self.problems.guard("the spaces of the heap"):
+                areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
+            with self.problems.guard("the code cache and the stacks"):
+                areas.extend(vm.code.areas())
+        with self.problems.guard("the threads"):
+            known = {native.id for thread in vm.known_threads() if (native := vm.native_thread(thread.native_id))}
+            for native in self._target.threads.values():
+                if native.id not in known:
+                    sp = native.registers.sp
+                    areas.append(Area(sp, sp + 1, f"stack of thread {native.id}"))
+        return areas

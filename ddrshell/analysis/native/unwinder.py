@@ -1,0 +1,199 @@
+"""A thread's native frames, with its Java frames in their places among them."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from ddrshell.analysis.native.caller_guesses import Guesses
+from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.arch.cpu import Registers
+from ddrshell.errors import Damaged
+from ddrshell.model.code import JavaRun
+from ddrshell.model.threads import MAX_FRAMES, Frame, JavaThread
+from ddrshell.model.vm import Vm
+from ddrshell.target.signals import SignalContext, context_at
+from ddrshell.target.unwinding.lookup import UnwindTables
+from ddrshell.target.unwinding.rules import caller_by
+
+MAX_GUESSES = 256
+MAX_SIGNALS = 1000
+ENTRY_SIZE = 48  # Of the code where a program starts, which has no caller and in old C libraries no unwind table.
+
+
+@dataclass
+class NativeFrame:
+    """A function, a stub, a Java frame (`java`), or the frame in which the kernel ran a handler (`signal`)."""
+
+    pc: int | None
+    registers: (
+        Registers  # all where it was stopped, and in a caller those that callees saved; none for most Java frames
+    )
+    name: CodeName | None = None
+    java: Frame | None = None
+    signal: SignalContext | None = None
+    guessed: bool = False  # It, or a callee that led to it, was found by frame pointer or by scanning.
+    gap: str | None = None  # why frames may be missing before it
+
+
+@dataclass
+class NativeStack:
+    frames: list[NativeFrame] = field(default_factory=list)  # innermost first
+    gap: str | None = None  # why frames may be missing after the last
+
+
+class Unwinder:
+    """A service: `session.service(Unwinder).stack(thread)`."""
+
+    def __init__(self, vm: Vm) -> None:
+        self.vm = vm
+        self.names = Names(vm)
+        self.tables = UnwindTables(vm.target)
+        self.guesses = Guesses(vm, self.tables)
+
+    def threads(self) -> list[JavaThread | int]:
+        """Java's platform threads, then the kernel ids of the others."""
+        java = self.vm.known_threads()
+        taken = {native.id for thread in java if (native := self.vm.native_thread(thread.native_id))}
+        return [*java, *(number for number in self.vm.target.threads if number not in taken)]
+
+    def thread_of(self, kernel_id: int) -> JavaThread | int:
+        """The Java thread that the core's registers with this id belong to, or else the id."""
+        owners = ((thread, self.vm.native_thread(thread.native_id)) for thread in self.vm.known_threads())
+        return next((thread for thread, native in owners if native and native.id == kernel_id), kernel_id)
+
+    def stack(self, thread: JavaThread | int) -> NativeStack:
+        """Of a platform thread, or of a kernel id."""
+        code, walk = self.vm.code, _Walk(self)
+        thread = self.thread_of(thread) if isinstance(thread, int) else thread
+        if isinstance(thread, int):
+            return walk.run(self.vm.target.threads[thread].registers)
+        walk.runs.extend(code.runs(thread))
+        with self.vm.problems.guard(f"the signal context of {thread.name}"):
+            if address := code.saved_context(thread):
+                walk.saved = context_at(self.vm.target, address)
+        native = self.vm.native_thread(thread.native_id)
+        return walk.run(native.registers if native else None)
+
+
+class _Walk:
+    """The state of one thread's unwinding."""
+
+    def __init__(self, unwinder: Unwinder) -> None:
+        self.runs: deque[JavaRun] = deque()
+        self.saved: SignalContext | None = None  # by the VM, and not passed yet
+        self._unwinder, self._vm = unwinder, unwinder.vm
+        self._stack, self._unknown = NativeStack(), unwinder.vm.target.arch.registers({})
+        self._stopped = True  # The next frame is at an instruction, and not at a return address.
+        self._guessed = False
+        self._guesses = self._signals = 0
+
+    def run(self, registers: Registers | None) -> NativeStack:
+        if registers is None:
+            self._stack.gap = "the core does not have this thread's registers"
+        while registers := registers or self._resume():
+            if len(self._stack.frames) > MAX_FRAMES or self._signals > MAX_SIGNALS:
+                self._vm.problems.report("the native stack never ends", registers.sp)
+                break
+            registers = self._step(registers)
+        return self._stack
+
+    def _add(self, frame: NativeFrame) -> None:
+        frame.gap, self._stack.gap = self._stack.gap, None
+        self._stack.frames.append(frame)
+
+    def _frame(self, registers: Registers) -> NativeFrame:
+        name = self._unwinder.names.at(registers.pc, is_return=not self._stopped)
+        return NativeFrame(registers.pc, registers, name, guessed=self._guessed)
+
+    def _step(self, registers: Registers) -> Registers | None:
+        frame = self._frame(registers)
+        if frame.name and not frame.name.module and self.runs:
+            first = self.runs[0].frames[0]
+            if frame.name.kind == "stub" or (
+                frame.name.kind == "interpreter" and first.kind in ("compiled", "inlined")
+            ):
+                self._add(frame)
+                return self._java(None)
+            return self._java(frame)
+        try:
+            found = self._unwinder.tables.at(registers.pc - (not self._stopped))
+            if isinstance(found, str):
+                return self._guess(frame, found)
+            rules, is_signal = found
+            if is_signal:
+                return self._interrupted(context_at(self._vm.target, registers.sp), frame)
+            caller = caller_by(rules, self._vm.memory, registers)
+            if caller and caller.sp <= registers.sp - self._stopped:
+                raise Damaged(f"its caller's frame at {caller.sp:#x} does not lie above it", registers.sp)
+            if caller and self._guessed and not self._unwinder.guesses.is_caller(caller):
+                return self._guess(frame, "the guessed frames lead nowhere")
+        except Damaged as damage:
+            if not self._guessed:
+                self._vm.problems.report(f"the native frame at {registers.pc:#x}: {damage}", damage.address)
+            return self._guess(frame, f"{frame.name or 'the frame'} cannot be unwound")
+        # Java frames that have a stack of their own come before the function that entered them.
+        while caller and self.runs and not self.runs[0].entry and registers.sp <= self.runs[0].place < caller.sp:
+            self._java(None)
+        self._add(frame)
+        self._stopped = False
+        return caller if caller and caller.pc else None
+
+    def _guess(self, frame: NativeFrame, reason: str) -> Registers | None:
+        self._add(frame)
+        if frame.pc is not None and 0 < frame.pc - self._vm.target.auxiliary.get("ENTRY", 0) <= ENTRY_SIZE:
+            return None
+        guesses, sp = self._unwinder.guesses, frame.registers.sp
+        limit = self.saved.address if self.saved else self.runs[0].place if self.runs else None
+        self._guesses += 1
+        caller = guesses.caller(frame.registers, limit, self._stopped) if self._guesses <= MAX_GUESSES else None
+        context = None if self.saved else guesses.context(sp, caller.sp + 512 if caller else limit)
+        if context and (caller is None or context.address <= caller.sp):
+            self._stack.gap = None if caller else reason
+            self._guessed = True
+            return self._interrupted(context, NativeFrame(None, self._unknown, guessed=True))
+        self._stopped, self._guessed = False, True
+        self._stack.gap = None if caller else reason
+        return caller
+
+    def _interrupted(self, context: SignalContext, frame: NativeFrame) -> Registers:
+        frame.signal = context
+        self._add(frame)
+        if self.saved and self.saved.address == context.address:
+            self.saved, self._guessed, frame.guessed = None, False, False
+        self._stopped = True
+        self._signals += 1
+        return context.registers
+
+    def _resume(self) -> Registers | None:
+        """Where the VM's own records let the walk go on after it lost its way."""
+        if self.saved:
+            return self._interrupted(self.saved, NativeFrame(None, self._unknown))
+        while self.runs:
+            gap = self._stack.gap
+            if registers := self._java(None):
+                return registers
+            self._stack.gap = gap
+        return None
+
+    def _java(self, reached: NativeFrame | None) -> Registers | None:
+        """Adds the next run of Java frames and the stub that called it, and gives that stub's caller."""
+        run = self.runs.popleft()
+        for number, java in enumerate(run.frames):
+            own = reached if number == 0 else None
+            self._add(
+                NativeFrame(own.pc, own.registers, own.name, java)
+                if own
+                else NativeFrame(java.pc, self._unknown, java=java)
+            )
+        if run.entry is None:
+            # A run on a stack of its own has its place inside the native frame that entered it.
+            self._stopped, self._guessed = False, True
+            caller = self._unwinder.guesses.caller_above(run.place, self.runs[0].place if self.runs else None)
+            self._stack.gap = (
+                "the functions that entered this Java code cannot be unwound" if caller or reached else None
+            )
+            return caller
+        self._stopped = self._guessed = False
+        self._add(self._frame(run.entry))
+        with self._vm.problems.guard("the frame that called Java code"):
+            return run.entry.arch.linked_frame(run.entry.fp, self._vm.memory.words(run.entry.fp, 2))
+        return None

@@ -1,0 +1,1 @@
+"""Decodes and judges ZGC's coloured pointers."""

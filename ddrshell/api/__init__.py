@@ -1,0 +1,129 @@
+"""All that a plugin or a script imports.
+
+A command is a file `NAME.py` with a generator `run(session, ...)`. Its docstring is its help. Its
+positional parameters are the arguments and its keyword-only parameters the options; each is read
+according to its annotation, which `Annotated[TYPE, "text"]` can describe.
+"""
+
+from ddrshell.analysis.expressions.syntax import read_number
+from ddrshell.analysis.expressions.values import Address, Value
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.analysis.heap.totals import Group, Grouping, Total
+from ddrshell.analysis.locks.ownership import Awaited, Entry, Hold, Monitor
+from ddrshell.analysis.locks.wait_graph import Cycle, Queue, WaitGraph
+from ddrshell.api.c_structures import c_reading
+from ddrshell.api.findings import Case, Finding, Rank
+from ddrshell.api.heap import Reference, RootPath
+from ddrshell.api.object_sets import ObjectSet
+from ddrshell.api.records import Bar, Fields, Pointer, Record, caveat, heading, labelled, note, omitted, record, row
+from ddrshell.api.session import Session
+from ddrshell.api.wording import (
+    class_link,
+    frame_text,
+    object_link,
+    object_text,
+    stored_text,
+    thread_link,
+    thread_text,
+    threads_text,
+    value_text,
+)
+from ddrshell.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellError, Unsupported
+from ddrshell.javalib.collections import entries_of, items_of, linked, size_of
+from ddrshell.javalib.strings import string_length, string_text
+from ddrshell.javalib.summaries import loader_name, summary
+from ddrshell.javalib.values import Constant, Entries, Items, Pairs, primitive, simple_value
+from ddrshell.model.classes import JavaClass, JavaField, JavaMethod
+from ddrshell.model.heap_shape import Space
+from ddrshell.model.locks import Mutex
+from ddrshell.model.objects import JavaObject, JavaValue, Slot
+from ddrshell.model.roots import RootGroup
+from ddrshell.model.subtypes import is_subtype
+from ddrshell.model.threads import Frame, FrameSlot, JavaThread, State
+from ddrshell.scope import Scope
+from ddrshell.text import counted, matcher, printable, quoted, size_text
+
+__all__ = [
+    "Address",
+    "Awaited",
+    "Bar",
+    "Case",
+    "Constant",
+    "Cycle",
+    "Damaged",
+    "Entries",
+    "Entry",
+    "Fault",
+    "Fields",
+    "Finding",
+    "Frame",
+    "FrameSlot",
+    "Group",
+    "Grouping",
+    "Hold",
+    "Items",
+    "JavaClass",
+    "JavaField",
+    "JavaMethod",
+    "JavaObject",
+    "JavaThread",
+    "JavaValue",
+    "Monitor",
+    "Mutex",
+    "NoSuchField",
+    "ObjectSet",
+    "Pairs",
+    "PartialAnswer",
+    "Pointer",
+    "Queue",
+    "Rank",
+    "Record",
+    "Reference",
+    "RootGroup",
+    "RootPath",
+    "Scope",
+    "Session",
+    "ShellError",
+    "Slot",
+    "Space",
+    "State",
+    "Strength",
+    "Total",
+    "Unsupported",
+    "Value",
+    "WaitGraph",
+    "c_reading",
+    "caveat",
+    "class_link",
+    "counted",
+    "entries_of",
+    "frame_text",
+    "heading",
+    "is_subtype",
+    "items_of",
+    "labelled",
+    "linked",
+    "loader_name",
+    "matcher",
+    "note",
+    "object_link",
+    "object_text",
+    "omitted",
+    "primitive",
+    "printable",
+    "quoted",
+    "read_number",
+    "record",
+    "row",
+    "simple_value",
+    "size_of",
+    "size_text",
+    "stored_text",
+    "string_length",
+    "string_text",
+    "summary",
+    "thread_link",
+    "thread_text",
+    "threads_text",
+    "value_text",
+]

@@ -1,0 +1,60 @@
+"""What a rule of `!analyze` is given, and what it yields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from ddrshell.api.session import Session
+from ddrshell.javalib.summaries import summary
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+from ddrshell.text import quoted
+
+
+class Rank(IntEnum):
+    """Findings are listed in this order."""
+
+    FATAL = 1  # It ended the process.
+    ROOT_CAUSE = 2  # It explains other troubles.
+    CAUSE = 3
+    SYMPTOM = 4  # Something else may explain it.
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str  # a fixed word for scripts, such as "pool_starvation"
+    summary: str  # one sentence that can be pasted into a ticket
+    evidence: Sequence[str] = ()
+    remedy: str = ""  # what usually mends it
+    next: Sequence[object] = ()  # the commands that prove it: text, or Pointers
+    threads: Sequence[JavaThread] = ()
+    classes: Sequence[JavaClass | str] = ()
+    rank: Rank = Rank.CAUSE
+    weight: float = 0  # Within a rank, the heavier comes first: the share of the threads or the memory involved.
+
+
+@dataclass(frozen=True)
+class Case:
+    """The program's own data must enter a finding through the methods here, so that --no-data can leave it out."""
+
+    session: Session
+    walks_heap: bool = False  # Without it, a rule must not ask what takes a walk.
+    with_data: bool = True
+
+    def name(self, thread: JavaThread) -> str:
+        """A thread's name is a heap string too, and servers put users and URLs in it."""
+        if self.with_data:
+            return thread.name
+        return f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.address:#x}"
+
+    def thread(self, thread: JavaThread) -> str:
+        return quoted(thread.name) if self.with_data else self.name(thread)
+
+    def object(self, found: JavaObject) -> str:
+        if self.with_data or found.java_class.is_array or found.mirrored_class:
+            return summary(found)
+        return found.java_class.name
+
+    def data(self, text: str | None) -> str | None:
+        return text if self.with_data else None

@@ -1,0 +1,64 @@
+"""Many objects of the heap, with no Python object for each until it is asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar, overload
+
+from ddrshell.analysis.heap.totals import Total
+from ddrshell.model.objects import JavaObject
+
+if TYPE_CHECKING:
+    from ddrshell.analysis.heap.index import ObjectIndex
+    from ddrshell.analysis.heap.kernels.columns import Array
+
+Item = TypeVar("Item")
+
+
+class ObjectSet(Sequence[JavaObject]):
+    def __init__(self, index: "ObjectIndex", nodes: "Array") -> None:
+        self._index, self._nodes = index, nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    @overload
+    def __getitem__(self, position: int) -> JavaObject: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> "ObjectSet": ...
+
+    def __getitem__(self, position: int | slice) -> "JavaObject | ObjectSet":
+        if isinstance(position, slice):
+            return ObjectSet(self._index, self._nodes[position])
+        return self._index.object(self._nodes[position])
+
+    def __iter__(self) -> Iterator[JavaObject]:
+        return map(self._index.object, self._nodes)
+
+    def __repr__(self) -> str:
+        return f"<{self.total}>"
+
+    @property
+    def total(self) -> Total:
+        """Their number and their own bytes."""
+        return Total(len(self), self._index.size_of_all(self._nodes))
+
+
+class Lazy(Sequence[Item]):
+    """A sequence whose items are made as they are asked for."""
+
+    def __init__(self, positions: range, make: Callable[[int], Item]) -> None:
+        self._positions, self._make = positions, make
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, position: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> "Lazy[Item]": ...
+
+    def __getitem__(self, position: int | slice) -> "Item | Lazy[Item]":
+        if isinstance(position, slice):
+            return Lazy(self._positions[position], self._make)
+        return self._make(self._positions[position])

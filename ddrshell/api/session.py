@@ -1,0 +1,313 @@
+"""The one open dump that all commands share, and the owner of its caches."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
+
+from ddrshell.analysis.expressions.evaluate import evaluate
+from ddrshell.analysis.expressions.lookup import classes_named, find_thread
+from ddrshell.analysis.expressions.values import Value
+from ddrshell.api.extensions import Extensions
+from ddrshell.api.records import Record
+from ddrshell.backends.detection import open_vm
+from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
+from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.objects import JavaObject, JavaValue, Slot
+from ddrshell.model.threads import Frame, FrameSlot, JavaThread
+from ddrshell.model.vm import Vm
+from ddrshell.notes import Notes
+from ddrshell.outputs import new_file
+from ddrshell.problems import Problems
+from ddrshell.scope import Scope
+from ddrshell.target.elf_core.core import Core, open_core
+from ddrshell.target.memory import Memory
+from ddrshell.target.overlay import Change, History, overlaid
+from ddrshell.target.process import Target
+from ddrshell.target.sources import NO_SOURCES, Sources
+
+if TYPE_CHECKING:
+    from ddrshell.analysis.heap import stages
+    from ddrshell.api.heap import Heap
+    from ddrshell.api.locks import Locks
+
+Answer = TypeVar("Answer")
+NO_DUMP = "no dump is open; use 'open FILE', or name one on the command line"
+
+
+class Session:
+    """An open dump.
+
+    Its public interface is what docs/python.md lists, which comes first here. The rest, from `has_dump` on, serves the
+    built-in commands on native state, and may change.
+
+    What cannot be read raises Damaged. A list that damage made partial comes with a problem: in a command that is
+    a record, and in a script a PartialAnswer warning.
+    """
+
+    def __init__(self, path: Path | None = None, sources: Sources = NO_SOURCES) -> None:
+        """With no path, it serves the commands that need no dump."""
+        self.path, self.sources = path, sources
+        self.problems = Problems()
+        self.warns = False  # No dispatcher is there to turn problems into records.
+        self.history = History()
+        self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
+        self.extensions = Extensions()  # The shell puts the plugins' in their place.
+        self._services: dict[object, Any] = {}
+        self._core: Core | None = None
+        self._vm: Vm | None = None
+        if path is not None:
+            try:
+                self._core = open_core(path, sources)
+                self._vm = self._ready(open_vm(self._core, self.problems))
+            except ShellError as error:
+                raise CannotOpen(f"cannot open {path}: {error}") from error
+        self._unaltered = self._vm
+
+    def __repr__(self) -> str:
+        return f"<{self._vm.family} dump {self.path}{', altered' * bool(self.changes)}>" if self._vm else "<no dump>"
+
+    def value(self, expression: str) -> Any:
+        """What an expression stands for: None, a bool, a number, a char, a JavaObject or a JavaClass.
+
+        A number that is typed stays a number; `(0xffbc84b8).next` reads from the object there.
+        """
+        return self._checked(lambda: self.evaluate(expression).content)
+
+    def object_at(self, address: int) -> JavaObject:
+        """The object at an address, or behind a compressed or coloured reference."""
+        return self._checked(lambda: self.vm.objects.identify(address))
+
+    def wrap(self, address: int) -> JavaObject:
+        """The object at an address that this API gave, such as a thread's `object`. Nothing is checked."""
+        return JavaObject(self.vm.objects, address)
+
+    def object_of(self, value: Value) -> JavaObject:
+        """The object that an argument stands for. A class stands for its java.lang.Class object."""
+        return value.as_object(self.vm)
+
+    def loader_of(self, java_class: JavaClass) -> JavaObject | None:
+        """None for the boot loader."""
+        return self.vm.objects.wrap(java_class.loader)
+
+    def class_of(self, expression: str) -> JavaClass:
+        """The one class that a name or an address stands for."""
+        return self._checked(lambda: self.evaluate(expression).as_class(self.vm))
+
+    def plain(self, value: Any) -> Any:
+        """A String, box, enum, array or standard collection as Python data, as `!print` reads it."""
+
+        def convert() -> Any:
+            data, truncated = self.plain_start(value)
+            if truncated:
+                self.problems.report(f"{value!r} is too large, so only its start was read")
+            return data
+
+        return self._checked(convert)
+
+    def plain_start(self, value: Any, large: bool = False) -> tuple[Any, bool]:
+        """As much of `plain` as a screen needs, or if `large` a pipe; and whether that is not all."""
+        reader = partial(self.extensions.read, self)
+        values = PlainValues(self.problems, PIPE_BUDGET if large else BUDGET, reader)
+        return values.of(value), values.truncated
+
+    def static(self, java_class: JavaClass, name: str) -> JavaValue:
+        if java_class.static_field(name) is None:
+            raise NoSuchField(java_class.name, name, [field.name for field in _static_fields(java_class)])
+        return self.vm.objects.static(java_class, name)
+
+    def statics(self, java_class: JavaClass) -> dict[str, JavaValue]:
+        """Those that the class itself declares; none until the VM has prepared it."""
+        fields = _static_fields(java_class) if java_class.static_base else ()
+        return self._checked(lambda: {field.name: self.load(self.static_slot(field)) for field in fields})
+
+    def static_slot(self, field: JavaField) -> Slot:
+        return self.vm.objects.static_slot(field)
+
+    def load(self, slot: Slot) -> JavaValue:
+        """What a field or an element holds."""
+        return self.vm.objects.read(slot)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Raises Fault if the dump does not hold them all."""
+        return self.memory.read(address, size)
+
+    def classes(self, name: str | None = None) -> Sequence[JavaClass]:
+        """Every loaded class, or those with this name: one for each loader that defines it."""
+        return self._checked(lambda: self.vm.classes.all() if name is None else classes_named(self.vm, name))
+
+    def instances(self, java_class: JavaClass | str, *, live: bool = False) -> Iterator[JavaObject]:
+        """The objects of a class and its subtypes. Without `live`, garbage may be among them."""
+        wanted = self.class_of(java_class) if isinstance(java_class, str) else java_class
+        return self._checked(lambda: iter(self.heap.instances(wanted, live=live)))
+
+    def threads(self, virtual: bool | None = None) -> Sequence[JavaThread]:
+        """Platform threads, then virtual ones; or only one of the two kinds."""
+        threads = self.vm.threads
+        return self._checked(threads.all if virtual is None else threads.virtual if virtual else threads.platform)
+
+    def thread(self, name: str | int) -> JavaThread:
+        """By name, id or address."""
+        return self._checked(lambda: find_thread(self.vm, str(name)))
+
+    def frames(self, thread: JavaThread) -> Sequence[Frame]:
+        """Innermost first, inlined calls included."""
+        return self._checked(lambda: self.vm.threads.frames(thread))
+
+    def slots(self, frame: Frame) -> Sequence[FrameSlot]:
+        """The frame's locals, operands and monitors, whether or not their types are known."""
+        return self._checked(lambda: self.vm.threads.slots(frame))
+
+    def locals(self, frame: Frame) -> dict[str, JavaValue]:
+        """Those whose values are known, by name; one with no name in the class file is `local N`."""
+        known = (
+            slot for slot in self.slots(frame) if slot.role == "local" and slot.signature and slot.word is not None
+        )
+        return {slot.name or f"local {slot.number}": slot.value for slot in known}
+
+    @property
+    def heap(self) -> "Heap":
+        from ddrshell.api.heap import Heap
+
+        return self._kept(Heap, lambda: Heap(self.vm, self._heap_stages))
+
+    @property
+    def locks(self) -> "Locks":
+        from ddrshell.analysis.locks.ownership import Locking
+        from ddrshell.api.locks import Locks
+
+        def live_locks() -> list[int]:
+            from ddrshell.analysis.heap.held_locks import all_locks
+
+            return all_locks(self._heap_stages())
+
+        return self._kept(Locks, lambda: Locks(self.service(Locking), live_locks))
+
+    def views(self, found: JavaObject) -> Iterable[Record]:
+        """What plugins have to show of the object."""
+        return self.extensions.views(self, found)
+
+    def new_file(self, path: Path, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
+        """A file that is written whole or not at all, and never over the dump."""
+        return new_file(path, self.own_files, overwrite)
+
+    @contextmanager
+    def other(self, path: Path) -> Iterator["Session"]:
+        """A second dump, to compare with. Its problems become this one's, under its name."""
+        other = Session(path, self.sources)
+        try:
+            yield other
+        finally:
+            for message, address in other.problems.drain():
+                self.problems.report(f"in {path}: {message}", address)
+
+    @property
+    def scope(self) -> Scope:
+        return self.problems.scope
+
+    @property
+    def has_dump(self) -> bool:
+        return self._vm is not None
+
+    @property
+    def vm(self) -> Vm:
+        if self._vm is None:
+            raise ShellError(NO_DUMP)
+        return self._vm
+
+    @property
+    def core(self) -> Core:
+        """The file as it was dumped, without any change."""
+        if self._core is None:
+            raise ShellError(NO_DUMP)
+        return self._core
+
+    @property
+    def target(self) -> Target:
+        return self.vm.target
+
+    @property
+    def memory(self) -> Memory:
+        return self.vm.memory
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The files that no output may replace."""
+        return [self.core.path, self.core.plain_path] if self.has_dump else []
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(self.core)
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.history.states[-1]
+
+    def alter(self, changes: Sequence[Change]) -> None:
+        self._show(changes)
+        self.history.states.append(tuple(changes))
+
+    def undo(self) -> None:
+        if len(self.history.states) == 1:
+            raise ShellError("there is nothing to undo")
+        self._show(self.history.states[-2])
+        self.history.states.pop()
+
+    def evaluate(self, expression: str) -> Value:
+        return evaluate(expression, lambda: self.vm)
+
+    def service(self, make: Callable[[Vm], Answer]) -> Answer:
+        """`make(vm)`, made once and kept until the dump is altered."""
+        return self._kept(make, lambda: make(self.vm))
+
+    def _kept(self, key: object, make: Callable[[], Answer]) -> Answer:
+        if key not in self._services:
+            self._services[key] = make()
+        return cast(Answer, self._services[key])
+
+    def _heap_stages(self) -> "stages.Heap":
+        from ddrshell.analysis.heap import stages
+
+        return self.service(stages.Heap)
+
+    def _show(self, changes: Sequence[Change]) -> None:
+        """The whole model is made anew, as any of its caches may rest on the changed bytes."""
+        vm = self._unaltered or self.vm
+        if changes:
+            core = overlaid(self.core, changes)
+            try:
+                with self.problems.held_back():
+                    was_lost, vm = vm.lost, self._ready(open_vm(core, self.problems))
+                if vm.lost and not was_lost:
+                    raise ShellError(vm.lost)
+            except ShellError as error:
+                raise ShellError(f"with that change the VM cannot be read, so it was not made: {error}") from error
+        self._vm, self._services = vm, {}
+
+    def require_unchanged(self) -> None:
+        """Raises FileChanged if the dump's file is no longer what was opened."""
+        if self._vm is not None:
+            self._vm.target.require_unchanged()
+
+    def _ready(self, vm: Vm) -> Vm:
+        def live_instances(java_class: JavaClass) -> list[JavaObject]:
+            from ddrshell.analysis.heap.stages import Heap
+
+            return Heap(vm).live_instances(java_class)
+
+        vm.search_heap = live_instances
+        return vm
+
+    def _checked(self, ask: Callable[[], Answer]) -> Answer:
+        self.require_unchanged()
+        answer = ask()
+        for problem in dict.fromkeys(self.problems.drain()) if self.warns else ():
+            warnings.warn(problem.message, PartialAnswer, stacklevel=3)
+        return answer
+
+
+def _static_fields(java_class: JavaClass) -> list[JavaField]:
+    return [field for field in java_class.declared_fields if field.is_static]

@@ -1,0 +1,43 @@
+"""How a CPU stores a number of several bytes."""
+
+import struct
+import sys
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+
+class ByteOrder(NamedTuple):
+    name: Literal["little", "big"]
+    prefix: str  # for `struct` and for numpy
+    utf16: str  # the codec of Java's chars in memory
+
+    def number(self, data: bytes, signed: bool = False) -> int:
+        return int.from_bytes(data, self.name, signed=signed)
+
+    def bytes_of(self, number: int, size: int = 8) -> bytes:
+        return number.to_bytes(size, self.name)
+
+    def layout(self, codes: str) -> struct.Struct:
+        """A `struct` format, with standard sizes and no padding."""
+        return _compiled(self.prefix + codes)
+
+    def of(self, layout: struct.Struct) -> struct.Struct:
+        """A layout that was declared with "=", in this order."""
+        return self.layout(layout.format.removeprefix("="))
+
+    def dtype(self, code: str) -> str:
+        """A numpy type, such as "u8"."""
+        return self.prefix + code
+
+    def words(self, data: bytes) -> Sequence[int]:
+        """The whole 64-bit words in some bytes."""
+        words = array("Q", data[: len(data) & -8])
+        if self.name != sys.byteorder:
+            words.byteswap()
+        return words
+
+
+_compiled = cache(struct.Struct)
+LITTLE, BIG = ByteOrder("little", "<", "utf-16-le"), ByteOrder("big", ">", "utf-16-be")

@@ -1,0 +1,1 @@
+"""One package for each VM, and the choice among them."""

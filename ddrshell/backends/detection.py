@@ -1,0 +1,42 @@
+"""Finds out which VM a core holds."""
+
+from importlib import import_module
+
+from ddrshell.backends.missing_parts import losses
+from ddrshell.backends.no_vm import LostVm
+from ddrshell.errors import CannotOpen, ShellError
+from ddrshell.model.vm import Vm
+from ddrshell.problems import Problems
+from ddrshell.target.process import Target
+
+LAUNCHER_LIBRARY = "libjli.so"
+
+
+def open_vm(target: Target, problems: Problems) -> Vm:
+    """What the user should know of the file is left in `problems`."""
+    try:
+        vm = _find_vm(target, problems)
+    except CannotOpen:
+        raise
+    except ShellError as error:
+        vm = LostVm(target, problems, str(error))
+    for message in (*target.remarks, *losses(vm), *vm.opening_remarks()):
+        problems.report(message)
+    return vm
+
+
+def _find_vm(target: Target, problems: Problems) -> Vm:
+    """Each backend's `find_vm` gives None if the core is not its VM's."""
+    names = {module.name for module in target.modules}
+    # OpenJ9 has a libjvm.so too. It comes last otherwise, because looking for it reads the whole core.
+    hotspot_first = "libjvm.so" in names and not any(name.startswith("libj9vm") for name in names)
+    for backend in ("hotspot", "openj9") if hotspot_first else ("openj9",):
+        vm: Vm | None = import_module(f"ddrshell.backends.{backend}.vm").find_vm(target, problems)
+        if vm is not None:
+            return vm
+    if target.cut_off:
+        return LostVm(target, problems, "what would identify one is in the part that is missing")
+    if LAUNCHER_LIBRARY in names:
+        return LostVm(target, problems, "the Java launcher had not yet loaded it")
+    process = target.start_of_arguments or "an unnamed process"
+    raise CannotOpen(f"it is a core of '{process}', with no OpenJ9 or HotSpot VM in it")

@@ -1,0 +1,1 @@
+"""HotSpot's classes, fields and methods."""

@@ -1,0 +1,126 @@
+"""HotSpot's bytecodes. Linking a class turns pool indexes into cache indexes, and running it speeds up opcodes."""
+
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.errors import Damaged
+from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
+from ddrshell.model.signatures import class_name
+from ddrshell.problems import bounded, chain
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+CLASS, STRING, FIELD, METHOD, INTERFACE_METHOD, NAME_AND_TYPE = range(7, 13)
+HANDLE, METHOD_TYPE, DYNAMIC, CALL_SITE = range(15, 19)
+NUMBERS = {3: "int", 4: "float", 5: "long", 6: "double"}
+
+# The VM's own opcodes follow the standard ones. Check: decoding ends with the method, and operands have fitting tags.
+BREAKPOINT = 202
+REWRITTEN = dict(
+    enumerate(
+        (
+            *["getfield"] * 8,
+            *["putfield"] * 9,
+            *["aload_0"] * 4,
+            *["iload"] * 3,
+            *("invokevirtual", "lookupswitch", "lookupswitch", "ldc", "ldc_w", "return", "invokevirtual"),
+            *("getfield", "putfield", "aload_0", "iload"),
+        ),
+        BREAKPOINT + 1,
+    )
+)
+# The pool's tags for what is not resolved, or failed to be, and the class file's tags for them. Check: as above.
+FAILED_TAGS = {100: 7, 103: 7, 104: 15, 105: 16, 106: 17}
+
+
+class HotSpotBytecodes(Bytecodes):
+    order = ">"
+
+    def __init__(self, vm: "HotSpot", method: HotSpotMethod) -> None:
+        super().__init__(method.bytecode_start, vm.memory.read(method.bytecode_start, method.bytecode_size))
+        self._vm, self._method, self._metadata = vm, method, vm.classes.metadata
+        self._header = vm.types.view("ConstMethod", method.const_method)
+        self._pool = self._header.follow("_constants")
+        self._cache = self._pool.follow("_cache")
+        self._tags = self._metadata.array("B", self._pool["_tags"])
+
+    def form(self, bci: int) -> Form:
+        opcode = self._opcode(bci)
+        name = REWRITTEN.get(opcode) or self.standard(opcode, bci)
+        return Form(self.standard(self.read("B", bci + 1)[0], bci), True, 2) if name == "wide" else Form(name)
+
+    def constant(self, bci: int, form: Form) -> Constant:
+        return self._constant(self._pool_index(bci, form.name))
+
+    def _opcode(self, bci: int) -> int:
+        """A debugger's breakpoint replaces an opcode, which the class keeps."""
+        types = self._vm.types
+        if self.data[bci] == BREAKPOINT:
+            first = types.view("InstanceKlass", self._method.owner.address)["_breakpoints"]
+            for address in chain(first, lambda link: types.view("BreakpointInfo", link)["_next"]):
+                point = types.view("BreakpointInfo", address)
+                if point["_bci"] == bci and all(
+                    point[n] == self._header[n] for n in ("_name_index", "_signature_index")
+                ):
+                    return types.memory.u8(point.address_of("_orig_bytecode"))
+        return self.data[bci]
+
+    def _pool_index(self, bci: int, name: str) -> int:
+        code, cache = "B" if name == "ldc" else "H", self._cache
+        if name.startswith("ldc") and self._opcode(bci) in REWRITTEN:
+            holder = cache if cache.has("_reference_map") else self._pool
+            return self._vm.memory.u16(self._element(holder["_reference_map"], 2, self.read(code, bci + 1, "<")[0]))
+        if not (cache and name.startswith(("get", "put", "invoke"))):
+            return self.read(code, bci + 1)[0]
+        (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, "<")
+        index = ~index if index < 0 else index
+        types = self._vm.types
+        kind = "Indy" if name == "invokedynamic" else "Method" if name.startswith("invoke") else "Field"
+        if cache.has(table := f"_resolved_{kind.lower()}_entries"):
+            entry = f"Resolved{kind}Entry"
+            return types.view(entry, self._element(cache[table], types.size(entry), index))["_cpool_index"]
+        bounded(index, cache["_length"] - 1, "the index into the pool's cache", self.address + bci)
+        address = cache.address + types.size(cache.type) + index * types.size("ConstantPoolCacheEntry")
+        return types.view("ConstantPoolCacheEntry", address)["_indices"] & 0xFFFF
+
+    def _element(self, array: int, size: int, index: int) -> int:
+        start, count = self._metadata.array_span(array, min(size, WORD))
+        return start + size * bounded(index, count - 1, "the index into the array", array)
+
+    def _entry(self, index: int, *expected: int) -> tuple[int, int]:
+        """Its tag and its address."""
+        tag = FAILED_TAGS.get(self._tags[index], self._tags[index]) if 0 < index < len(self._tags) else 0
+        if not tag or (expected and tag not in expected):
+            raise Damaged(f"entry {index} of the pool at {self._pool.address:#x} has the tag {tag}", self._pool.address)
+        return tag, self._pool.address + self._vm.types.size("ConstantPool") + index * WORD
+
+    def _symbol(self, index: int) -> str:
+        return self._metadata.pool_symbol(self._pool.address, index)
+
+    def _name_and_type(self, index: int) -> list[str]:
+        return [self._symbol(part) for part in self._vm.memory.array("H", self._entry(index, NAME_AND_TYPE)[1], 2)]
+
+    def _constant(self, index: int, *expected: int) -> Constant:
+        memory = self._vm.memory
+        tag, address = self._entry(index, *expected)
+        word, (low, high) = memory.u64(address), memory.array("H", address, 2)
+        if tag in NUMBERS:
+            return number(memory.order, NUMBERS[tag], memory.read(address, WORD))
+        if tag == STRING:
+            return Constant("String", self._metadata.symbol(word & ~1)) if word & ~1 else Constant("object", "patched")
+        if tag == CLASS and self._pool.has("_resolved_klasses"):
+            return Constant("class", class_name(self._symbol(high)))
+        if tag == CLASS:  # The low bit marks a name that is not resolved yet.
+            name = class_name(self._metadata.symbol(word & ~1)) if word & 1 else self._vm.classes.at(word).name
+            return Constant("class", name)
+        if tag in (FIELD, METHOD, INTERFACE_METHOD):
+            owner = str(self._constant(low, CLASS).value)
+            return Constant("field" if tag == FIELD else "method", member(owner, *self._name_and_type(high)))
+        if tag == HANDLE:
+            return handle(low, self._constant(high, FIELD, METHOD, INTERFACE_METHOD))
+        if tag == METHOD_TYPE:
+            return Constant("MethodType", self._symbol(low))
+        self._entry(index, DYNAMIC, CALL_SITE)
+        return Constant("dynamic", member(None, *self._name_and_type(high)))

@@ -1,0 +1,130 @@
+"""One Klass."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.classes.fields import declared_fields
+from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.signatures import class_name, is_reference
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+CLASS_MODIFIERS = 0x761F  # Those that Class.getModifiers can give.
+HIDDEN_SUFFIX = re.compile(r"\+(?=0x[0-9a-f]+(?:\[\])*$)")  # The VM writes `+` where Class.getName has `/`.
+
+# BasicType. These numbers are the operands of the newarray bytecode, so the JVM specification fixes them.
+PRIMITIVE_TYPES = dict(enumerate("ZCFDBSIJ", 4))
+
+
+class HotSpotClass(JavaClass):
+    def __init__(self, vm: "HotSpot", address: int) -> None:
+        self._vm = vm
+        self.address = address
+        self._klass = klass = vm.types.view("InstanceKlass", address)  # For an array, only Klass's part is read.
+        self.internal_name = vm.classes.metadata.symbol(klass["_name"])
+        self.layout_helper = klass["_layout_helper"]
+        if not self.internal_name or (self.layout_helper >= 0 and self.internal_name.startswith("[")):
+            raise Damaged(f"the name and the layout of the class at {address:#x} disagree", address)
+
+    @cached_property
+    def name(self) -> str:  # type: ignore[override]
+        name = class_name(self.internal_name)
+        if "+0x" in name:
+            return HIDDEN_SUFFIX.sub("/", name)
+        return name if self.is_array else name + self._vm.classes.loaders.anonymous_suffix(self)
+
+    @property
+    def loader_data(self) -> int:
+        return self._klass["_class_loader_data"]
+
+    @cached_property
+    def superclass(self) -> "HotSpotClass | None":
+        address = self._klass["_super"]
+        parent = self._vm.classes.at(address) if address else None
+        # The VM makes Object[] the parent of String[]; Java makes Object the parent of every array.
+        return self._vm.classes.at(self._klass["_primary_supers[0]"]) if parent and parent.is_array else parent
+
+    @cached_property
+    def interfaces(self) -> Sequence["HotSpotClass"]:
+        classes = self._vm.classes
+        listed = classes.metadata.members(self._klass["_secondary_supers" if self.is_array else "_local_interfaces"])
+        return [found for found in map(classes.at, listed) if not found.is_array]
+
+    @property
+    def modifiers(self) -> int:
+        if self._klass.has("_modifier_flags"):
+            return self._klass["_modifier_flags"] & CLASS_MODIFIERS
+        mirror = self._vm.objects.wrap(self.mirror)
+        if mirror is not None and mirror.has_field("modifiers"):
+            value = mirror.expect("modifiers")
+            return (ord(value) if isinstance(value, str) else mirror.integer("modifiers")) & CLASS_MODIFIERS
+        return self._vm.memory.u16(self._klass.address_of("_access_flags")) & CLASS_MODIFIERS
+
+    @cached_property
+    def loader(self) -> int:
+        return self._vm.classes.loaders.loader_object(self.loader_data)
+
+    @cached_property
+    def mirror(self) -> int:
+        return self._vm.objects.mirror_of(self._klass)
+
+    @property
+    def static_base(self) -> int:
+        return self.mirror
+
+    @cached_property
+    def element_signature(self) -> str | None:
+        if self.layout_helper >= 0:
+            return None
+        # The collectors' filler is an array of int under the name of an array of objects.
+        return PRIMITIVE_TYPES.get(self._layout("element_type"), self.internal_name[1:])
+
+    @cached_property
+    def component(self) -> "HotSpotClass | None":
+        if self.element_signature is None or not is_reference(self.element_signature):
+            return None
+        return self._vm.classes.at(self._klass.cast("ObjArrayKlass")["_element_klass"])
+
+    @cached_property
+    def instance_size(self) -> int | None:
+        if self.is_array:
+            return None
+        return self.layout_helper & ~self._vm.types.constant("Klass", "_lh_instance_slow_path_bit")
+
+    @cached_property
+    def array_base(self) -> int:
+        """The offset of an array's first element."""
+        return self._layout("header_size")
+
+    @cached_property
+    def element_size(self) -> int:
+        return 1 << self._layout("log2_element_size")
+
+    @cached_property
+    def declared_fields(self) -> Sequence[JavaField]:
+        return [] if self.is_array else declared_fields(self._vm, self)
+
+    @property
+    def methods(self) -> Sequence[HotSpotMethod]:
+        classes, found = self._vm.classes, []
+        for address in () if self.is_array else classes.metadata.members(self._klass["_methods"]):
+            with self._vm.problems.guard(f"a method of {self.name}"):
+                found.append(classes.method_at(address))
+        return found
+
+    @cached_property
+    def source_file(self) -> str | None:
+        if self.is_array:
+            return None
+        pool = self._klass.follow("_constants")
+        index = (pool if pool.has("_source_file_name_index") else self._klass)["_source_file_name_index"]
+        return self._vm.classes.metadata.pool_symbol(pool.address, index) if index else None
+
+    def _layout(self, part: str) -> int:
+        constant = self._vm.types.constant
+        return self.layout_helper >> constant("Klass", f"_lh_{part}_shift") & constant("Klass", f"_lh_{part}_mask")

@@ -1,0 +1,97 @@
+"""The ClassLoaderDataGraph: a list of loaders' data, each with a list of classes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Types
+from ddrshell.problems import chain, remembered
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+DATA = "ClassLoaderData"
+ANONYMOUS_FLAGS = ("_is_anonymous", "_is_unsafe_anonymous", "_has_class_mirror_holder")
+
+
+class LoaderGraph:
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm = vm
+        self.problems = vm.problems
+        self._next_class = next_link_offset(vm.types)
+        self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
+
+    @remembered
+    def all(self) -> Sequence[int]:
+        """The newest first, so the boot loader's is last."""
+        types, read = self._vm.types, self._vm.memory.u64
+        link, found = types.offset(DATA, "_next"), list[int]()
+        with self.problems.guard("the list of class loaders"):
+            for data in chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link)):
+                found.append(data)
+        return found
+
+    def class_addresses(self, data: int) -> Iterator[int]:
+        read, link = self._vm.memory.u64, self._next_class
+        return chain(read(data + self._first_class), lambda klass: read(klass + link))
+
+    def loader_object(self, data: int) -> int:
+        return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
+
+    def is_secondary(self, data: int) -> bool:
+        """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
+        if self._anonymous_flag:
+            return bool(data and self._vm.types.view(DATA, data)[self._anonymous_flag])
+        return data in self._secondary_data
+
+    def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
+        """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
+        data = java_class.loader_data
+        if self._anonymous_flag:
+            return f"/{java_class.address:#018x}" if self.is_secondary(data) else ""
+        if data not in self._secondary_data or not java_class.mirror:
+            return ""
+        try:
+            identity = self._vm.objects.marks.identity_hash(java_class.mirror)
+        except Damaged:
+            return ""
+        return "" if identity is None else f"/{identity}"  # JDK 8 picks the number when the name is first asked for.
+
+    @cached_property
+    def _first_class(self) -> int:
+        types = self._vm.types
+        if types.has(DATA, "_klasses"):
+            return types.offset(DATA, "_klasses")
+        root = types.view("SystemDictionary").follow("_well_known_klasses[SystemDictionary::Object_klass_knum]")
+        return loader_classes_offset(types, root.cast("InstanceKlass")["_class_loader_data"])
+
+    @cached_property
+    def _secondary_data(self) -> set[int]:
+        """A loader's first data holds its ordinary classes, and each later one an anonymous class."""
+        with self.problems.held_back():
+            everything = self.all()
+        offset, memory = self._vm.types.offset(DATA, "_class_loader"), self._vm.memory
+        oldest = {memory.u64(data + offset): data for data in everything if memory.readable(data + offset, 8)}
+        return set(everything) - set(oldest.values())
+
+
+def next_link_offset(types: Types) -> int:
+    """JDK 8 does not export Klass::_next_link. It is the one word between two fields that it does export."""
+    if types.has("Klass", "_next_link"):
+        return types.offset("Klass", "_next_link")
+    offset = types.offset("Klass", "_next_sibling") + WORD
+    if types.offset("InstanceKlass", "_class_loader_data") != offset + WORD:
+        raise Damaged("Klass has no room for a link to the next class of its loader")
+    return offset
+
+
+def loader_classes_offset(types: Types, boot_loader_data: int) -> int:
+    """JDK 8 does not export ClassLoaderData::_klasses. It is the word that leads to a class that points back."""
+    memory, back = types.memory, types.offset("InstanceKlass", "_class_loader_data")
+    for index, word in enumerate(memory.words(boot_loader_data, types.size("ClassLoaderData") // WORD)):
+        if memory.readable(word + back, WORD) and memory.u64(word + back) == boot_loader_data:
+            return index * WORD
+    raise Damaged(f"the boot loader's data at {boot_loader_data:#x} leads to no class", boot_loader_data)

@@ -1,0 +1,53 @@
+"""The small things that classes and methods are made of: symbols, metaspace arrays and constant pools."""
+
+import struct
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Types
+from ddrshell.model.signatures import modified_utf8
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+MAX_ARRAY = 1 << 22
+MAX_MEMBERS = 1 << 17
+
+
+class Metadata:
+    def __init__(self, types: Types) -> None:
+        self._types, self._memory = types, types.memory
+        self._length, self._body = types.offset("Symbol", "_length"), types.offset("Symbol", "_body")
+        self._pool_length, self._pool_entries = types.offset("ConstantPool", "_length"), types.size("ConstantPool")
+        self._array_length = types.offset("Array<int>", "_length")
+
+    def symbol(self, address: int) -> str:
+        length = self._memory.u16(address + self._length)
+        return modified_utf8(self._memory.read(address + self._body, length))
+
+    def pool_symbol(self, pool: int, index: int) -> str:
+        if not 0 < index < self._memory.i32(pool + self._pool_length):
+            raise Damaged(f"the constant pool at {pool:#x} has no entry {index}", pool)
+        return self.symbol(self._memory.u64(pool + self._pool_entries + index * WORD))
+
+    def vm_symbol(self, index: int) -> str:
+        """One of the names that the VM is built with."""
+        if self._types.has("Symbol", "_vm_symbols[0]"):
+            table = self._types.offset("Symbol", "_vm_symbols[0]")
+        else:
+            table = self._types.offset("vmSymbols", "_symbols[0]")
+        bounded(index, self._types.constant("vmSymbols", "SID_LIMIT") - 1, "the index into the VM's symbols", table)
+        return self.symbol(self._memory.u64(table + index * WORD))
+
+    def array_span(self, address: int, element_size: int) -> tuple[int, int]:
+        """Where an Array<T>'s elements start, and how many there are."""
+        length = bounded(self._memory.i32(address + self._array_length), MAX_ARRAY, "the array's length", address)
+        kind = {1: "Array<u1>", 2: "Array<u2>", 4: "Array<int>", WORD: "Array<Method*>"}[element_size]
+        return address + self._types.offset(kind, "_data"), length
+
+    def array(self, code: str, address: int) -> tuple[int, ...]:
+        """An Array<T>'s elements, by their `struct` format code."""
+        return self._memory.array(code, *self.array_span(address, struct.calcsize(code)))
+
+    def members(self, address: int) -> tuple[int, ...]:
+        """A class's methods or interfaces, of which a class file has at most 65,535. The VM adds a few."""
+        start, length = self.array_span(address, WORD)
+        return self._memory.words(start, bounded(length, MAX_MEMBERS, "the number of a class's members", address))

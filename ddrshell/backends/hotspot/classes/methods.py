@@ -1,0 +1,120 @@
+"""A Method, and the tables that its ConstMethod keeps after the bytecodes."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaMethod, LocalVariable
+from ddrshell.model.signatures import checked_signature
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+SHORT = 2
+METHOD_MODIFIERS = 0x1DFF  # Those that a class file can give a method.
+LINE_ESCAPE = 0xFF  # Two whole integers follow. Any other byte has five bits of bci and three of line.
+ANNOTATIONS = ("method_annotations", "parameter_annotations", "type_annotations", "default_annotations")
+# From the end of a ConstMethod backwards. Each table is followed by its length.
+TABLES_AFTER_LOCALS = {
+    "method_parameters": "MethodParametersElement",
+    "checked_exceptions": "CheckedExceptionElement",
+    "exception_table": "ExceptionTableElement",
+}
+
+
+class HotSpotMethod(JavaMethod):
+    owner: "HotSpotClass"
+
+    def __init__(self, vm: "HotSpot", address: int) -> None:
+        if not address or address % WORD:
+            raise Damaged(f"{address:#x} is not the address of a method", address)
+        self._vm = vm
+        self.address = address
+        method = vm.types.view("Method", address)
+        self._constant = constant = method.follow("_constMethod")
+        self.const_method = constant.address
+        # A redefined class's old methods keep their old pool, which still names the class.
+        self._pool = constant["_constants"]
+        self.owner = vm.classes.at(vm.types.view("ConstantPool", self._pool)["_pool_holder"])
+        self.name = vm.classes.metadata.pool_symbol(self._pool, constant["_name_index"])
+        self.signature = vm.classes.metadata.pool_symbol(self._pool, constant["_signature_index"])
+        if not self.signature.startswith("("):
+            raise Damaged(f"the method at {address:#x} has no method signature", address)
+        self.modifiers = vm.memory.u16(method.address_of("_access_flags")) & METHOD_MODIFIERS
+        self.bytecode_start = constant.address + vm.types.size("ConstMethod")
+        self.bytecode_size = constant["_code_size"]
+        self.max_locals = constant["_max_locals"]
+        self.parameter_slots = constant["_size_of_parameters"]  # `this` included
+
+    def line_at(self, bci: int) -> int | None:
+        """A negative bci is the entry of a synchronized method, which counts as its first bytecode."""
+        bci = max(bci, 0)
+        starts, lines = self._line_table
+        position = bisect_right(starts, bci) - 1
+        if position < 0 or bci >= self.bytecode_size:
+            return None
+        # Of entries with one start, the VM takes the first for that very bci and the last for those after it.
+        return lines[starts.index(bci) if starts[position] == bci else position]
+
+    def local_variables(self) -> Sequence[LocalVariable]:
+        return self._local_variables
+
+    def _has(self, part: str) -> bool:
+        types = self._vm.types
+        if self._constant.has("_flags._flags"):
+            return bool(self._constant["_flags._flags"] & types.constant("ConstMethodFlags", f"_misc_has_{part}"))
+        return bool(self._constant["_flags"] & types.constant("ConstMethod", f"_has_{part}"))
+
+    @property
+    def _end(self) -> int:
+        return self.const_method + self._constant["_constMethod_size"] * WORD
+
+    @cached_property
+    def _line_table(self) -> tuple[list[int], list[int]]:
+        if not self._has("linenumber_table"):
+            return [], []
+        stream, end = stream_at(self._vm, self.bytecode_start + self.bytecode_size), self._end
+        entries, bci, line = [], 0, 0
+        while byte := stream.byte():
+            if stream.address >= end:
+                raise Damaged(f"the line table of {self.full_name} runs past {end:#x}", self.const_method)
+            bci += stream.signed() if byte == LINE_ESCAPE else byte >> 3
+            line += stream.signed() if byte == LINE_ESCAPE else byte & 7
+            entries.append((bci, line))
+        entries.sort(key=lambda entry: entry[0])
+        return [bci for bci, _ in entries], [line for _, line in entries]
+
+    @cached_property
+    def _local_variables(self) -> list[LocalVariable]:
+        if not self._has("localvariable_table"):
+            return []
+        types = self._vm.types
+        end = self._end - WORD * sum(map(self._has, ANNOTATIONS)) - SHORT * self._has("generic_signature")
+        for part, element in TABLES_AFTER_LOCALS.items():
+            if self._has(part):
+                end = self._table_before(end, element).start
+        rows = self._table_before(end, "LocalVariableTableElement")
+        text = self._vm.classes.metadata.pool_symbol
+        return [
+            LocalVariable(
+                text(self._pool, row["name_cp_index"]),
+                checked_signature(text(self._pool, row["descriptor_cp_index"]), row.address),
+                row["slot"],
+                row["start_bci"],
+                row["start_bci"] + row["length"],
+            )
+            for row in (types.view("LocalVariableTableElement", address) for address in rows)
+        ]
+
+    def _table_before(self, end: int, element: str) -> range:
+        """The addresses of the rows of a table whose length is the last thing before `end`."""
+        size, end = self._vm.types.size(element), end - SHORT
+        start = end - size * self._vm.memory.u16(end)
+        if start < self.bytecode_start + self.bytecode_size:
+            raise Damaged(f"a table of {self.full_name} that ends at {end:#x} overlaps its bytecodes", end)
+        return range(start, end, size)

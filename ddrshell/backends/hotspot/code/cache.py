@@ -1,0 +1,108 @@
+"""The code cache: which blob of generated code a pc is in."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.code.blobs import Blob
+from ddrshell.backends.hotspot.code.nmethod import NMethod
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+FREE_SEGMENT = 0xFF
+MAX_HEAPS = 64
+MAX_CODELETS = 5000
+NMETHOD_NAMES = ("nmethod", "native nmethod")
+
+
+class CodeHeap(NamedTuple):
+    start: int
+    end: int
+    segment_map: int  # a byte for each segment: how far back to go towards the start of its block
+    segment_shift: int
+
+
+class Codelet(NamedTuple):
+    """A piece of the interpreter."""
+
+    description: str
+    is_bytecode: bool
+    extent: range
+
+
+class CodeCache:
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+        self.heaps = [_code_heap(heap) for heap in self._heaps()]
+        self._queue = vm.types.view("AbstractInterpreter").follow("_code")
+        start = self._queue["_stub_buffer"]
+        self.interpreter = range(start, start + self._queue["_buffer_limit"])
+        self._blobs: dict[int, Blob] = {}
+
+    @cached_property
+    def call_stub_return(self) -> int:
+        """The return address of every Java method that the VM itself calls."""
+        return self.vm.types.view("StubRoutines")["_call_stub_return_address"]
+
+    def blob_at(self, pc: int) -> Blob | None:
+        """None if the pc is not in generated code. A compiled method is an NMethod."""
+        heap = next((heap for heap in self.heaps if heap.start <= pc < heap.end), None)
+        address = self._blob_address(heap, pc) if heap else None
+        if address is None:
+            return None
+        if address not in self._blobs:
+            self._blobs[address] = self._read_blob(address)
+        blob = self._blobs[address]
+        return blob if blob.code_start <= pc < blob.end else None
+
+    def codelet_at(self, pc: int) -> Codelet | None:
+        codelet = self.vm.types.view("InterpreterCodelet", self.interpreter.start + self._queue["_queue_begin"])
+        for _ in range(bounded(self._queue["_number_of_stubs"], MAX_CODELETS, "the codelet count", codelet.address)):
+            end = codelet.address + codelet["_size"]
+            if codelet.address <= pc < end:
+                is_bytecode = self.vm.memory.i32(codelet.address_of("_bytecode")) >= 0
+                return Codelet(codelet.text("_description") or "", is_bytecode, range(codelet.address, end))
+            codelet = self.vm.types.view(codelet.type, end)
+        return None
+
+    def _heaps(self) -> Iterator[Struct]:
+        types, memory = self.vm.types, self.vm.memory
+        cache = types.view("CodeCache")
+        if cache.has("_heap"):
+            yield cache.follow("_heap")
+            return
+        array = cache["_heaps"]
+        base = "GrowableArrayBase" if types.has("GrowableArrayBase") else "GenericGrowableArray"
+        count = bounded(types.view(base, array)["_len"], MAX_HEAPS, "the number of code heaps", array)
+        for address in memory.words(types.view("GrowableArray<int>", array)["_data"], count):
+            yield types.view("CodeHeap", address)
+
+    def _blob_address(self, heap: CodeHeap, pc: int) -> int | None:
+        segment = pc - heap.start >> heap.segment_shift
+        while hop := self.vm.memory.u8(heap.segment_map + segment):
+            if hop == FREE_SEGMENT:
+                return None
+            segment -= hop
+            if segment < 0:
+                raise Damaged(f"the code heap's map at {heap.segment_map:#x} leads out of the heap", heap.segment_map)
+        block = self.vm.types.view("HeapBlock", heap.start + (segment << heap.segment_shift))
+        return block.address + self.vm.types.size("HeapBlock") if block.follow("_header")["_used"] else None
+
+    def _read_blob(self, address: int) -> Blob:
+        types = self.vm.types
+        header = types.view("CodeBlob", address)
+        if types.constants("CodeBlobKind"):
+            compiled = self.vm.memory.u8(header.address_of("_kind")) == types.constant("CodeBlobKind", "Nmethod")
+        else:
+            compiled = header.text("_name") in NMETHOD_NAMES
+        return NMethod(self.vm, header.cast("nmethod")) if compiled else Blob(self.vm, header)
+
+
+def _code_heap(heap: Struct) -> CodeHeap:
+    space = heap.follow("_memory")
+    shift = bounded(heap["_log2_segment_size"], 20, "the segment shift of the code heap", heap.address)
+    return CodeHeap(space["_low"], space["_high"], heap.follow("_segmap")["_low"], shift)

@@ -1,0 +1,141 @@
+"""A compiled method, and the Java calls that each of its pcs stands for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES, Blob
+from ddrshell.backends.hotspot.code.debug_info import Merge, Monitor, Parts, Value, ValueReader
+from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.layout.vmstructs import GLOBAL
+from ddrshell.model.classes import NATIVE, JavaMethod
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+MAX_INLINING = 1000
+DEOPT_POINTERS = ("_deopt_handler_begin", "_deopt_mh_handler_begin")
+DEOPT_OFFSETS = (
+    *("_deoptimize_offset", "_deoptimize_mh_offset"),
+    *("_deopt_handler_offset", "_deopt_mh_handler_offset"),
+    "_deopt_handler_entry_offset",  # since JDK 26
+)
+
+
+class Scope(NamedTuple):
+    """One Java call. The three offsets lead into the debug information, and are 0 where it has nothing."""
+
+    method: JavaMethod
+    bci: int | None
+    monitors: Sequence[Monitor] = ()  # the oldest first
+    locals_offset: int = 0
+    stack_offset: int = 0
+    objects_offset: int = 0
+
+
+class NMethod(Blob):
+    def __init__(self, vm: "HotSpot", header: Struct) -> None:
+        super().__init__(vm, header)
+        self.method = vm.classes.method_at(header["_method"])
+        self.is_native = bool(self.method.modifiers & NATIVE)
+        self._scopes: dict[int, Sequence[Scope]] = {}
+
+    @property
+    def level(self) -> int:
+        """The tier: 1 to 3 for C1, 4 for C2 or JVMCI, 0 for the wrapper of a native method."""
+        return self.vm.memory.i8(self.header.address_of("_comp_level"))
+
+    @property
+    def frame_complete(self) -> int:
+        """Where the prologue ends."""
+        return self.code_start + self.header["_frame_complete_offset"]
+
+    @cached_property
+    def deopt_handlers(self) -> tuple[int, ...]:
+        """A frame that waits to be deoptimised returns to one of these."""
+        header = self.header
+        return (
+            *(self.address + header[name] for name in DEOPT_OFFSETS if header.has(name)),
+            *(header[name] for name in DEOPT_POINTERS if header.has(name)),
+        )
+
+    def original_pc(self, sp: int) -> int:
+        """Where such a frame was."""
+        return self.vm.memory.u64(sp + self.header["_orig_pc_offset"])
+
+    def scopes_at(self, pc: int) -> Sequence[Scope]:
+        """Innermost first. Empty unless the compiler described exactly this pc."""
+        if pc not in self._scopes:
+            found = self._descriptors.get(pc - self.code_start)
+            self._scopes[pc] = self._read_scopes(*found) if found else ()
+        return self._scopes[pc]
+
+    def values(self, offset: int) -> list[Value]:
+        return ValueReader(self.vm, self._scope_data + offset).values() if offset else []
+
+    def replaced_objects(self, scope: Scope) -> dict[int, Parts | Merge]:
+        if not scope.objects_offset:
+            return {}
+        reader = ValueReader(self.vm, self._scope_data + scope.objects_offset)
+        reader.values()
+        return reader.objects
+
+    def object_slot(self, number: int) -> int:
+        """The address of an entry in the table of objects that the code embeds."""
+        return self.address + self.header["_oops_offset", "_data_offset"] + (number - 1) * WORD
+
+    @cached_property
+    def _tables(self) -> int:
+        """What the offsets of the debug information count from."""
+        return self.header["_immutable_data"] if self.header.has("_immutable_data") else self.address
+
+    @cached_property
+    def _scope_data(self) -> int:
+        header = self.header
+        if header.has("_scopes_data_begin"):
+            return header["_scopes_data_begin"]
+        return self._tables + header["_scopes_data_offset"]
+
+    @cached_property
+    def _metadata(self) -> int:
+        header = self.header
+        if header.has("_mutable_data"):
+            return header["_mutable_data"] + header["_relocation_size"]
+        base = 0 if header.has("_oops_offset") else header["_data_offset"]
+        return self.address + base + header["_metadata_offset"]
+
+    @cached_property
+    def _descriptors(self) -> dict[int, tuple[int, int]]:
+        """For each pc offset, the offsets of its innermost scope and of its replaced objects."""
+        header, types = self.header, self.vm.types
+        if self.is_native:
+            return {}
+        start, end = header["_scopes_pcs_offset"], header["_dependencies_offset", "_scopes_data_offset"]
+        if end < start and header.has("_immutable_data_size"):
+            end = header["_immutable_data_size"]
+        stride = types.size("PcDesc") // 4
+        count = bounded((end - start) // (4 * stride), MAX_ENTRIES, "the number of pc descriptors", self.address)
+        table = self.vm.memory.array("i", self._tables + start, count * stride)
+        names = ("_pc_offset", "_scope_decode_offset", "_obj_decode_offset")
+        columns = (table[types.offset("PcDesc", name) // 4 :: stride] for name in names)
+        return {pc: (scope, objects) for pc, scope, objects in zip(*columns, strict=True) if scope}
+
+    def _read_scopes(self, offset: int, objects_offset: int) -> list[Scope]:
+        vm, scopes = self.vm, list[Scope]()
+        entry_bci = vm.types.constant(GLOBAL, "InvocationEntryBci")
+        while offset and len(scopes) < MAX_INLINING:
+            stream = stream_at(vm, self._scope_data + offset)
+            offset, number, bci, local, stack, locks = (stream.unsigned() for _ in range(6))
+            method = vm.classes.method_at(vm.memory.u64(self._metadata + (number - 1) * WORD))
+            monitors = ValueReader(vm, self._scope_data + locks).monitors() if locks else ()
+            bci += entry_bci
+            # JVMCI marks states outside the bytecodes with other negative numbers.
+            known_bci = max(bci, 0) if bci < 1 << 16 else None
+            scopes.append(Scope(method, known_bci, monitors, local, stack, objects_offset))
+        if offset:
+            raise Damaged(f"the inlined calls of the compiled method at {self.address:#x} never end", self.address)
+        return scopes

@@ -1,0 +1,103 @@
+"""HotSpot's generated code: compiled methods, the interpreter and stubs."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.classes.bytecodes import HotSpotBytecodes
+from ddrshell.backends.hotspot.code.blobs import Blob
+from ddrshell.backends.hotspot.code.cache import CodeCache
+from ddrshell.backends.hotspot.code.nmethod import NMethod
+from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
+from ddrshell.backends.hotspot.roots.code import nmethods_in
+from ddrshell.backends.hotspot.stacks.java_runs import java_runs
+from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import is_poll
+from ddrshell.backends.hotspot.threads.platform import stack_extent
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaMethod
+from ddrshell.model.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.model.threads import JavaThread
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
+
+
+class HotSpotCode(Code):
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+
+    @property
+    def _cache(self) -> CodeCache:
+        return self.vm.threads.unwinder.code
+
+    @cached_property
+    def _routines(self) -> list[Generated]:
+        return list(stub_routines(self.vm))
+
+    def at(self, address: int) -> Generated | None:
+        if self.vm.lost:
+            return None
+        if address in self._cache.interpreter and (codelet := self._cache.codelet_at(address)):
+            start = codelet_code(self.vm, codelet.extent.start)
+            return Generated("interpreter", codelet.description, min(start, address), codelet.extent.stop)
+        blob = self._cache.blob_at(address)
+        if blob is None:
+            return None
+        if isinstance(blob, NMethod):
+            return _compiled(blob)
+        if address == self._cache.call_stub_return or blob.name.startswith(("StubRoutines", "MethodHandles")):
+            for routine in self._routines:
+                if routine.start <= address < routine.end:
+                    return routine
+        return Generated("stub", blob.name, blob.code_start, _code_end(blob))
+
+    def positions(self, instruction: range) -> Sequence[Position]:
+        blob = None if self.vm.lost else self._cache.blob_at(instruction.start)
+        if not isinstance(blob, NMethod):
+            return ()
+        # A description is of the code that ends there, but a poll's is at its start.
+        scopes = blob.scopes_at(instruction.start) if is_poll(self.vm, instruction.start) else ()
+        if not scopes and not is_poll(self.vm, instruction.stop):
+            scopes = blob.scopes_at(instruction.stop)
+        return [Position(scope.method, scope.bci) for scope in scopes]
+
+    def bodies(self, method: JavaMethod) -> Sequence[Generated]:
+        """Code that is no longer entered stays in the cache, and frames may still run it."""
+        current, found = self.vm.types.view("Method", method.address)["_code"], []
+        for heap in self._cache.heaps:
+            with self.vm.problems.guard(f"the code heap at {heap.start:#x}"):
+                found += [header for header in nmethods_in(self.vm, heap) if header["_method"] == method.address]
+        found.sort(key=lambda header: (header.address != current, -header["_compile_id"]))
+        return [_compiled(NMethod(self.vm, header)) for header in found]
+
+    def bytecodes(self, method: JavaMethod) -> HotSpotBytecodes:
+        return HotSpotBytecodes(self.vm, self.vm.classes.method_at(method.address))
+
+    def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
+        return java_runs(self.vm, thread)
+
+    def areas(self) -> Iterator[Area]:
+        for heap in self._cache.heaps:
+            yield Area(heap.start, heap.end, "code cache")
+        for thread in self.vm.threads.platform():
+            stack = stack_extent(self.vm, thread.address)
+            yield Area(stack.start, stack.stop, f"stack of {thread.name}", thread)
+
+
+def _code_end(blob: Blob) -> int:
+    header = blob.header
+    end = header["_code_end"] if header.has("_code_end") else blob.address + header["_data_offset"]
+    if not blob.code_start <= end <= blob.end:
+        raise Damaged(f"the code of the blob at {blob.address:#x} ends at {end:#x}, outside it", blob.address)
+    return end
+
+
+def _compiled(code: NMethod) -> Generated:
+    compiler = COMPILERS.get(code.level, f"tier {code.level}")
+    if (bci := code.header["_entry_bci"]) >= 0:
+        compiler += f", entered from a loop at bci {bci}"
+    elif code.vm.types.view("Method", code.method.address)["_code"] != code.address:
+        compiler += ", no longer entered"
+    return Generated("compiled", code.method.full_name, code.code_start, _code_end(code), code.method, compiler)

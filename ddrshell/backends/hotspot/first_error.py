@@ -1,0 +1,102 @@
+"""What VMError keeps of the first fatal error. It is found by its shape, so a stripped or absent libjvm will do.
+
+From JDK 9 these are static variables, which GCC lays out as: size, line, file, (a flag), context, siginfo, pc,
+thread, (padding), a buffer for the detail, message, id. In JDK 8 a static pointer leads to an object on a stack.
+"""
+
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.target.memory import WORD, Memory
+from ddrshell.target.modules import Module
+from ddrshell.target.process import Target
+
+INTERNAL_ERROR, JAVA_HEAP_ERROR = 0xE0000000, 0xE0000004  # Any lower id is a signal's number.
+FAILED_CALLS = {0xE0000001: "malloc", 0xE0000002: "mmap", 0xE0000003: "mprotect"}
+JAVA_MEMORY_PREFIX = "OutOfMemory encountered: "
+ID = re.compile(rb"[\x00-\x04]\x00\x00\xe0|[\x04-\x1f]\x00\x00\x00")
+DETAIL_SIZE, WORDS_BEFORE_DETAIL = 1024, 11
+OBJECT = struct.Struct("=I4x7Qi20xQ")
+MAX_LINE, MAX_DEPTH = 100_000, 1 << 20
+
+
+class FirstError(NamedTuple):
+    address: int
+    id: int
+    message: int  # this and the next two point to text, or are null
+    detail: int
+    file: int = 0
+    line: int = 0
+    thread: int = 0
+    context: int = 0
+    size: int = 0  # of the allocation that failed
+
+
+def from_statics(target: Target, libjvm: Module) -> FirstError | None:
+    for start, data in _variables(target.memory, libjvm):
+        for match in ID.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
+            if match.start() % WORD == 0 and (error := _statics_at(target, libjvm, start + match.start())):
+                return error
+    return None
+
+
+def from_object(target: Target, libjvm: Module) -> FirstError | None:
+    """The object counts only while it is in the live part of a stack."""
+    tops = sorted(thread.registers.sp for thread in target.threads.values())
+    for _, data in _variables(target.memory, libjvm):
+        for address in sorted(set(target.memory.order.words(data))):
+            below = bisect_right(tops, address)
+            if not below or address - tops[below - 1] > MAX_DEPTH or address % WORD:
+                continue
+            with suppress(Damaged):
+                content = target.memory.order.of(OBJECT).unpack(target.memory.read(address, OBJECT.size))
+                number, message, detail, thread, _, info, context, file, line, size = content
+                if _is_signal(target, number, context, info):
+                    return FirstError(address, number, 0, 0, thread=thread, context=context)
+                if INTERNAL_ERROR <= number <= JAVA_HEAP_ERROR and _is_place(libjvm, file, line):
+                    return FirstError(address, number, message, detail, file, line, thread, size=size)
+    return None
+
+
+def _statics_at(target: Target, libjvm: Module, address: int) -> FirstError | None:
+    memory = target.memory
+    number, detail = memory.u32(address), address - WORD - DETAIL_SIZE
+    words = memory.words(detail - WORDS_BEFORE_DETAIL * WORD, WORDS_BEFORE_DETAIL)
+    if number < INTERNAL_ERROR:
+        for at in range(len(words) - 3):
+            if _is_signal(target, number, words[at], words[at + 1]):
+                return FirstError(address, number, 0, 0, thread=words[at + 3], context=words[at])
+        return None
+    # The id alone proves nothing: 0xe0000000 is also where a heap of 512 MB starts.
+    message = memory.u64(address - WORD)
+    text, _, rest = memory.read(detail, DETAIL_SIZE).partition(b"\0")
+    if any(rest) or not (text or libjvm.start <= message < libjvm.end):
+        return None
+    for at in range(2, len(words) - 4):
+        if _is_place(libjvm, words[at], words[at - 1]):
+            thread = next((word for word in reversed(words[at + 4 :]) if word), 0)
+            return FirstError(address, number, message, detail, words[at], words[at - 1], thread, size=words[at - 2])
+    return None
+
+
+def _is_signal(target: Target, number: int, context: int, info: int) -> bool:
+    """The kernel puts the siginfo_t, which starts with the signal's number, right after the context."""
+    memory, follows = target.memory, info - context == target.arch.signal_info_offset
+    return 0 < number < 64 and follows and memory.readable(info, 4) and memory.u32(info) == number
+
+
+def _is_place(libjvm: Module, file: int, line: int) -> bool:
+    return libjvm.start <= file < libjvm.end and 0 < line < MAX_LINE
+
+
+def _variables(memory: Memory, libjvm: Module) -> Iterator[tuple[int, bytes]]:
+    """The library's zero-initialised data. Raises Fault if the core lacks it, as then nothing can be ruled out."""
+    for segment in libjvm.segments:
+        if "w" in segment.permissions and segment.zeroed < segment.end:
+            start = segment.zeroed & -WORD
+            yield start, memory.read(start, (segment.end - segment.zeroed) & -WORD)

@@ -1,0 +1,85 @@
+"""The -XX flags, from the VM's own table of them."""
+
+import struct
+from collections.abc import Sequence
+from functools import cached_property
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct, Types
+from ddrshell.model.vm import Flag
+from ddrshell.problems import Problems, bounded
+
+MAX_FLAGS = 20_000
+FORMATS = {"bool": "?", "int": "i", "uint": "I", "intx": "q", "double": "d"}
+FORMATS |= dict.fromkeys(("uintx", "uint64_t", "size_t"), "Q")
+TEXT_TYPES = ("ccstr", "ccstrlist")
+
+FlagValue = bool | int | float | str | None
+
+# JVMFlag::FlagType, a number since JDK 16. A flag whose number is not here is reported as damaged.
+FLAG_TYPES = ("bool", "int", "uint", "intx", "uintx", "uint64_t", "size_t", "double", "ccstr", "ccstrlist")
+# JDK 16 and later export this order as JVMFlagOrigin, and earlier releases have the same.
+FLAG_ORIGINS = (
+    *("default", "command line", "environment", "config file", "management"),
+    *("ergonomic", "attach", "internal", "jimage"),
+)
+FLAG_ORIGIN_MASK = 0xF
+
+
+class FlagTable:
+    def __init__(self, types: Types, problems: Problems) -> None:
+        self._types, self._memory, self._problems = types, types.memory, problems
+        self._type = "JVMFlag" if types.has("JVMFlag") else "Flag"
+        self._values: dict[str, FlagValue] = {}
+        self._unreadable: list[Damaged] = []
+
+    def value(self, name: str) -> FlagValue:
+        if name not in self._values:
+            entry = self._entries.get(name)
+            self._values[name] = self._read(entry) if entry else None
+        return self._values[name]
+
+    def all(self) -> Sequence[Flag]:
+        found = []
+        for name, entry in sorted(self._entries.items()):
+            with self._problems.guard(f"the flag {name}"):
+                found.append(Flag(name, self._read(entry), self._origin(entry)))
+        for damage in self._unreadable:
+            self._problems.report(f"the name of a flag: {damage}", damage.address)
+        return found
+
+    @cached_property
+    def _entries(self) -> dict[str, Struct]:
+        table = self._types.view(self._type)
+        first, size = table["flags"], self._types.size(self._type)
+        count = bounded(table["numFlags"], MAX_FLAGS, "the number of flags", table.address_of("numFlags"))
+        name_offset = self._types.offset(self._type, "_name")
+        entries = {}
+        for address in range(first, first + count * size, size):
+            if name := self._memory.u64(address + name_offset):
+                try:
+                    entries[self._memory.c_string(name, 256)] = self._types.view(self._type, address)
+                except Damaged as damage:
+                    self._unreadable.append(damage)
+        if not entries and self._unreadable:
+            raise self._unreadable[0]
+        return entries
+
+    def _read(self, entry: Struct) -> FlagValue:
+        kind, address = self._kind(entry), self._memory.u64(entry.address_of("_addr"))
+        if kind in TEXT_TYPES:
+            text = self._memory.u64(address)
+            return self._memory.c_string(text) if text else None
+        if kind not in FORMATS:
+            raise Damaged(f"the flag at {entry.address:#x} has the unknown type {kind}", entry.address)
+        value: FlagValue = struct.unpack(FORMATS[kind], self._memory.read(address, struct.calcsize(FORMATS[kind])))[0]
+        return value
+
+    def _kind(self, entry: Struct) -> str | None:
+        if self._types.field(self._type, "_type").type != "int":
+            return entry.text("_type")
+        return dict(enumerate(FLAG_TYPES)).get(entry["_type"], str(entry["_type"]))
+
+    def _origin(self, entry: Struct) -> str:
+        number = self._memory.u32(entry.address_of("_flags")) & FLAG_ORIGIN_MASK
+        return dict(enumerate(FLAG_ORIGINS)).get(number, f"origin {number}")

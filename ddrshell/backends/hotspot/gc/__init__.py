@@ -1,0 +1,1 @@
+"""HotSpot's heap and collectors."""

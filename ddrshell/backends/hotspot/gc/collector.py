@@ -1,0 +1,89 @@
+"""What the rest of the backend needs from a collector."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.model.gc_cycle import GcCycle
+from ddrshell.model.heap_shape import Colouring, HeaderForwarding, Space, Span
+from ddrshell.problems import Problem
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+IN_MID_MOVE = Problem(
+    "the dump was taken while a collection was moving objects, "
+    "so a reference may lead to where its object has not yet arrived",
+    None,
+)
+
+
+class Collector(ABC):
+    name: str
+
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+        self.originals: dict[int, int] = {}  # By the address of each copy met that a pause was still working on.
+
+    @abstractmethod
+    def contains(self, address: int) -> bool:
+        """Whether the address is in the heap."""
+
+    def resolve(self, word: int) -> int:
+        """Where the object is now, given an uncompressed, non-null word from a field or a handle."""
+        return word
+
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
+        """The same for a word in a thread's stack or registers, which a collector may treat differently."""
+        return self.resolve(word)
+
+    def stored_form(self, address: int) -> int:
+        """The uncompressed word that `resolve` takes to this address."""
+        return address
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        """What a typed, uncompressed number may mean, the likeliest first."""
+        if self.contains(word):
+            yield self.resolve(word)
+
+    @abstractmethod
+    def spaces(self) -> Iterator[Space]:
+        """In any order."""
+
+    @abstractmethod
+    def capacity(self) -> int: ...
+
+    def has_pinned(self, address: int) -> bool:
+        """Whether the region's record says so. It learns of a pin late, at the next pause, so False proves nothing."""
+        return False
+
+    def cycle(self) -> GcCycle | None:
+        """The collection in progress, if the dump shows one."""
+        return None
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether a compaction has begun to point references at where their objects have yet to arrive."""
+        return False
+
+    def warn_if_unsettled(self) -> None:
+        """Every reader of an object calls this, so that no cached answer goes without the problem."""
+        if self.is_unsettled:
+            self.warn(IN_MID_MOVE)
+
+    def warn(self, problem: Problem) -> None:
+        if problem not in self.vm.problems.pending:
+            self.vm.problems.report(*problem)
+
+    def unwalkable(self) -> str | None:
+        return None
+
+    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        """Where objects lie in these spaces, with the threads' allocation buffers still in."""
+        return (Span(space.start, space.start + space.used) for space in spaces if space.used)
+
+    def colouring(self) -> Colouring | None:
+        return None
+
+    def forwarding(self) -> HeaderForwarding | None:
+        return None

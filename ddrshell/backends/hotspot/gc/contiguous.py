@@ -1,0 +1,218 @@
+"""What the collectors share whose heap is one range of addresses and whose forwarding is in the mark word."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.gc.collector import IN_MID_MOVE, Collector
+from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction, compaction
+from ddrshell.backends.hotspot.marks import SELF_FORWARDED
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.gc_cycle import GcCycle
+from ddrshell.model.heap_shape import HeaderForwarding, Space, Span
+from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
+from ddrshell.problems import Problem, bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+COMPARED_BYTES = 256
+IN_MID_COMPACTION = Problem(
+    "the dump was taken while a full collection was compacting the heap, "
+    "so an object may be counted twice or not at all",
+    None,
+)
+PHASE_NAMES = {
+    Compaction.MARKING: "marking",
+    Compaction.PLANNING: "planning where objects go",
+    Compaction.ADJUSTING: "adjusting references",
+    Compaction.MOVING: "moving objects",
+}
+ADDRESS_SPACE = 1 << 57  # the most that x86-64 has
+
+
+def region_range(region: Struct) -> range:
+    """The addresses of a MemRegion."""
+    size = bounded(region["_word_size"] * WORD, ADDRESS_SPACE, "the size of the memory region", region.address)
+    return range(region["_start"], region["_start"] + size)
+
+
+def space_range(space: Struct) -> range:
+    return range(space["_bottom"], space["_end"])
+
+
+class ContiguousCollector(Collector):
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.heap = vm.types.view("Universe").follow("_collectedHeap")
+        if not self.heap:
+            raise Damaged("the VM had not yet made its heap")
+        self.reserved = region_range(self.heap.follow("_reserved"))
+
+    def contains(self, address: int) -> bool:
+        return address in self.reserved
+
+    def capacity(self) -> int:
+        return len(self.reserved)
+
+    def filled_space(self, kind: str, space: Struct) -> Space:
+        """A space that is filled from its bottom to its top."""
+        bottom, top, end = space["_bottom"], space["_top"], space["_end"]
+        if not self.reserved.start <= bottom <= top <= end <= self.reserved.stop:
+            found = f"bottom {bottom:#x}, top {top:#x}, end {end:#x}"
+            raise Damaged(f"the {space.type} at {space.address:#x} makes no sense: {found}", space.address)
+        return Space(kind, bottom, end, top - bottom)
+
+
+class ForwardingCollector(ContiguousCollector):
+    """A marked header holds either the address of a copy or, in a full collection, only the plan for one."""
+
+    may_be_forwarded = True
+
+    @abstractmethod
+    def is_copy(self, original: int, target: int) -> bool: ...
+
+    @cached_property
+    def in_pause(self) -> bool:
+        return bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+
+    @cached_property
+    def compaction(self) -> Compaction | None:
+        return compaction(self.vm) if self.in_pause else None
+
+    def has_reached(self, phase: Compaction) -> bool:
+        return self.compaction is not None and self.compaction >= phase
+
+    @property
+    def is_unsettled(self) -> bool:
+        return self.has_reached(Compaction.ADJUSTING)
+
+    def cycle(self) -> GcCycle | None:
+        if self.compaction is not None:
+            return GcCycle("full collection", PHASE_NAMES.get(self.compaction), self.is_unsettled)
+        return GcCycle("pause of the collector", None, moving=True) if self.in_pause else None
+
+    @abstractmethod
+    def emptied(self) -> Sequence[range]:
+        """Where a marked header may hold the address of a copy."""
+
+    def forwarding(self) -> HeaderForwarding | None:
+        self.warn_if_unsettled()
+        marks, sources = self.vm.objects.marks, self.emptied()
+        mask = marks.lock_mask | SELF_FORWARDED
+        return HeaderForwarding(mask, marks.marked_value, sources) if sources else None
+
+    def may_be_original(self, address: int) -> bool:
+        return self.may_be_forwarded and address in self.reserved
+
+    def resolve(self, word: int) -> int:
+        if not self.may_be_original(word):
+            return word
+        self.warn_if_unsettled()
+        marks = self.vm.objects.marks
+        try:
+            mark = self.vm.memory.u64(word)
+        except Damaged:
+            return word  # The reference is sound for all we know; whoever reads the object meets the fault.
+        target = marks.pointer(mark)
+        if mark & marks.lock_mask != marks.marked_value or target in (0, word) or mark & SELF_FORWARDED:
+            return word
+        if target in self.reserved and self.compaction is not Compaction.PLANNING and self.is_copy(word, target):
+            return target
+        if self.compaction not in (Compaction.MARKING, Compaction.PLANNING):
+            self.warn(IN_MID_MOVE)
+        return word
+
+
+class PausingCollector(ForwardingCollector):
+    """Moves objects only while Java code is stopped, so a true copy has the primitive values of its original."""
+
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self.may_be_forwarded = self.in_pause
+
+    @abstractmethod
+    def evacuates(self, original: int, target: int) -> bool:
+        """Whether a copying collection could move an object between these places."""
+
+    def unwalkable(self) -> str | None:
+        if self.in_pause and self.compaction is None:
+            return "the dump was taken in a pause of the collector, when objects may be half copied"
+        if self.has_reached(Compaction.PLANNING) and self.vm.objects.compact_headers:
+            return "the dump was taken in a full collection, which writes over the headers of dead objects"
+        return None
+
+    def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        if self.has_reached(Compaction.MOVING):
+            self.warn(IN_MID_COMPACTION)
+        return self.filled_spans(spaces)
+
+    def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
+        return super().spans(spaces)
+
+    def emptied(self) -> Sequence[range]:
+        return [self.reserved] if self.in_pause and self.compaction is None else []
+
+    def is_copy(self, original: int, target: int) -> bool:
+        try:
+            if not (self.evacuates(original, target) and self._alike(original, target)):
+                return False
+        except Damaged:
+            return False
+        self.originals[target] = original
+        return True
+
+    def _alike(self, original: int, target: int) -> bool:
+        objects, read = self.vm.objects, self.vm.memory.read
+        if self.may_be_original(target) and objects.marks.kind(self.vm.memory.u64(target)) == "marked":
+            return False
+        # A compact header gives up its class to the address of the copy.
+        if not objects.compact_headers and objects.class_pointer(original) != objects.class_pointer(target):
+            return False
+        return all(read(original + at, size) == read(target + at, size) for at, size in self._primitive_parts(target))
+
+    def _primitive_parts(self, address: int) -> Iterator[tuple[int, int]]:
+        objects = self.vm.objects
+        java_class = objects.class_of(address)
+        for field in java_class.instance_fields:
+            if not field.is_reference and not field.hidden:
+                yield field.offset, PRIMITIVE_SIZES.get(field.signature, 0)
+        if java_class.element_signature and not is_reference(java_class.element_signature):
+            yield objects.header_size, 4
+            yield java_class.array_base, min(objects.length_of(address) * java_class.element_size, COMPARED_BYTES)
+
+
+class ScavengingCollector(PausingCollector):
+    """Copies from eden and one survivor space into the other survivor space or the old generation."""
+
+    @property
+    @abstractmethod
+    def young_generation(self) -> Struct: ...
+
+    @abstractmethod
+    def old_space(self) -> Space: ...
+
+    def spaces(self) -> Iterator[Space]:
+        for kind, name in (("eden", "_eden_space"), ("survivor", "_from_space"), ("survivor", "_to_space")):
+            with self.vm.problems.guard(f"the {kind} space"):
+                yield self.filled_space(kind, self.young_generation.follow(name))
+        yield self.old_space()
+
+    def emptied(self) -> Sequence[range]:
+        return self._scavenged if super().emptied() else []
+
+    def may_be_original(self, address: int) -> bool:
+        """CMS links the objects that it has just promoted through their headers, which makes them look marked."""
+        scavenged = self.may_be_forwarded and any(address in space for space in self._scavenged)
+        return scavenged or (super().may_be_original(address) and self.compaction is not None)
+
+    def evacuates(self, original: int, target: int) -> bool:
+        emptied = self._scavenged
+        return any(original in space for space in emptied) and not any(target in space for space in emptied)
+
+    @cached_property
+    def _scavenged(self) -> list[range]:
+        return [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]

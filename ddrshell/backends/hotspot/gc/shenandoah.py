@@ -1,0 +1,74 @@
+"""The Shenandoah collector, which copies objects while Java code runs and mends the references later."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.gc.contiguous import ForwardingCollector
+from ddrshell.errors import Damaged
+from ddrshell.model.heap_shape import Space
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+REGION = "ShenandoahHeapRegion"
+MAX_REGIONS = 1 << 22
+COLLECTION_SET, TRASH = "collection set", "trash"
+KINDS = {
+    "_empty_uncommitted": None,
+    "_empty_committed": "free",
+    **dict.fromkeys(("_regular", "_pinned"), "regular"),
+    **dict.fromkeys(("_humongous_start", "_humongous_cont", "_pinned_humongous_start"), "humongous"),
+    **dict.fromkeys(("_cset", "_pinned_cset"), COLLECTION_SET),
+    "_trash": TRASH,
+}
+
+
+class Shenandoah(ForwardingCollector):
+    name = "Shenandoah"
+
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        if vm.flag("ShenandoahGCMode") == "generational":
+            self.name = "Shenandoah (generational)"
+
+    def spaces(self) -> Iterator[Space]:
+        types, heap = self.vm.types, self.heap.cast("ShenandoahHeap")
+        kinds = {types.constant(REGION, state): kind for state, kind in KINDS.items()}
+        count = bounded(heap["_num_regions"], MAX_REGIONS, "the number of regions", heap.address)
+        for address in self.vm.memory.words(heap["_regions"], count):
+            with self.vm.problems.guard("a Shenandoah region"):
+                state = self.vm.memory.u8(address + types.offset(REGION, "_state"))
+                if state not in kinds:
+                    raise Damaged(f"the region at {address:#x} has the unknown state {state}", address)
+                if kind := kinds[state]:
+                    yield self.filled_space(kind, types.view(REGION, address))
+
+    def unwalkable(self) -> str:
+        return "Shenandoah leaves dead objects whose classes may be gone among the live ones"
+
+    def emptied(self) -> Sequence[range]:
+        return [range(space.start, space.end) for space in self.spaces() if space.kind in (COLLECTION_SET, TRASH)]
+
+    def is_copy(self, original: int, target: int) -> bool:
+        """Copies come out of the collection set. A full collection, which only plans them, has none."""
+        types, objects = self.vm.types, self.vm.objects
+        if not types.has(REGION, "_state"):
+            return objects.class_pointer(original) == objects.class_pointer(target)
+        return self._state_at(original) in self._evacuated_states
+
+    def has_pinned(self, address: int) -> bool:
+        types, states = self.vm.types, (state for state in KINDS if state.startswith("_pinned"))
+        return types.has(REGION, "_state") and self._state_at(address) in {types.constant(REGION, s) for s in states}
+
+    def _state_at(self, address: int) -> int:
+        types = self.vm.types
+        index = address - self.reserved.start >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
+        region = self.vm.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
+        return self.vm.memory.u8(region + types.offset(REGION, "_state"))
+
+    @cached_property
+    def _evacuated_states(self) -> set[int]:
+        return {self.vm.types.constant(REGION, state) for state in ("_cset", "_pinned_cset", "_trash")}

@@ -1,0 +1,199 @@
+"""What both ZGC layouts share: pages, forwardings, and the way from a stored word to its object."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding, GranuleMap
+from ddrshell.backends.hotspot.gc.z.private_fields import (
+    ENTRY,
+    RELOCATING_TAG,
+    SIZE_CLASSES,
+    compacted_in_place,
+    map_length,
+    page_in_use,
+    top_address,
+)
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.heap_shape import Relocation, Space
+from ddrshell.model.zgc.heap import Move, Page, ZHeap
+from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, padded
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+MEDIUM_PAGE_PLACES_SHIFT = 13  # A medium page of the greatest size has this many places for objects.
+MAX_MEDIUM_PAGE = 32 << 20
+MEDIUM_PAGE_SHARE = 32  # of the heap, at most
+
+
+class ZCollector(Collector, ZHeap):
+    """Pages and forwardings speak in heap offsets; `layout.address_at` makes an address of one."""
+
+    def __init__(self, vm: "HotSpot", prefix: str = "Z") -> None:
+        super().__init__(vm)
+        self.memory = vm.memory
+        self.prefix = prefix
+        self.heap = vm.types.view("Universe").follow("_collectedHeap", as_type=f"{prefix}CollectedHeap").follow("_heap")
+        self.globals = vm.types.view(f"{prefix}GlobalsForVMStructs").follow("_instance_p")
+        self._pages: dict[int, Page | None] = {}
+        self._forwardings: dict[int, Forwarding] = {}
+
+    @abstractmethod
+    def forwardings(self) -> Iterator[Forwarding]:
+        """Every page in a relocation set."""
+
+    @abstractmethod
+    def forwardings_at(self, offset: int) -> list[Forwarding]: ...
+
+    def contains(self, address: int) -> bool:
+        offset = self.layout.offset_of(address)
+        return self.layout.address_at(offset) == address and self.page_at(offset) is not None
+
+    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
+        """Say where the word is kept, as that settles a word with no colour at once.
+
+        `thread` is its JavaThread and `sp` its frame's stack pointer, or 0 outside frames. For a word in a stack
+        chunk, `chunk_end` is the end of the chunk's stack. With neither, it is looked for in every thread.
+        """
+        return self.resolve(word)
+
+    def spaces(self) -> Iterator[Space]:
+        for page in self.pages():
+            kind = f"{page.generation} {page.size_class}" if page.generation else page.size_class
+            start = self.layout.address_at(page.start)
+            yield Space(kind, start, start + page.end - page.start, page.top - page.start)
+
+    def capacity(self) -> int:
+        return self.max_capacity
+
+    def unwalkable(self) -> str:
+        return "ZGC leaves gaps and dead objects whose classes may be gone among the live ones"
+
+    def relocations(self, generations: Sequence[str | None]) -> list[list[Relocation]]:
+        """The relocation set of each of these generations."""
+        found: dict[str | None, list[Relocation]] = {generation: [] for generation in generations}
+        with self.vm.problems.guard("ZGC forwarding table"):
+            for page in self.forwardings():
+                place = page.start, page.end, page.alignment_shift, page.table, page.length
+                found[page.generation].append(Relocation(*place, *page.format, page.page_retained))
+        return list(found.values())
+
+    def stored_form(self, address: int) -> int:
+        return self.layout.coloured(self.layout.offset_of(address) if address else None) or 0
+
+    def pages(self) -> Iterator[Page]:
+        """The pages in use, in address order."""
+        for entry in self.page_table.entries():
+            with self.vm.problems.guard("ZGC page table"):
+                if page := self._page(entry):
+                    yield page
+
+    def page_at(self, offset: int) -> Page | None:
+        entry = self.page_table.at(offset)
+        page = self._page(entry) if entry else None
+        if page and not page.start <= offset < page.end:
+            raise Damaged(f"the ZGC page at {page.address:#x} does not cover the offset {offset:#x}", page.address)
+        return page
+
+    def alignment_shift(self, page: Page) -> int:
+        if page.size_class == "small":
+            where = self.globals[f"_{self.prefix}ObjectAlignmentSmallShift"]
+            return bounded(self.memory.u32(where), GRANULE_SHIFT, "the alignment shift of small pages", where)
+        if page.size_class == "large":
+            return GRANULE_SHIFT
+        # Medium pages may differ in size, but all have the alignment of the largest that this heap allows.
+        largest = max(page.end - page.start, min(MAX_MEDIUM_PAGE, self.max_capacity // MEDIUM_PAGE_SHARE))
+        return max(largest.bit_length() - 1 - MEDIUM_PAGE_PLACES_SHIFT, 0)
+
+    def moves_from(self, offset: int) -> list[Move]:
+        return [self._move(forwarding, offset) for forwarding in self.forwardings_at(offset)]
+
+    @cached_property
+    def page_table(self) -> GranuleMap:
+        table = self.heap.follow("_page_table").follow("_map")
+        return GranuleMap(self.memory, table["_map"], map_length(table))
+
+    @cached_property
+    def max_capacity(self) -> int:
+        allocator = self.heap.follow("_page_allocator")
+        return (allocator if allocator.has("_max_capacity") else allocator.follow("_physical"))["_max_capacity"]
+
+    def _global(self, name: str) -> int:
+        return self.memory.u64(self.globals[f"_{self.prefix}{name}"])
+
+    def _heap_base(self) -> int:
+        mask = self._global("AddressOffsetMask")
+        if (mask + 1).bit_count() != 1 or not GRANULE <= mask < 1 << 48:
+            raise Damaged(f"ZGC's offset mask is {padded(mask)}", self.globals.address)
+        return mask + 1
+
+    def _view(self, name: str, address: int) -> Struct:
+        return self.vm.types.view(self.prefix + name, address)
+
+    def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
+        return None, None
+
+    def _page(self, entry: int) -> Page | None:
+        if entry not in self._pages:
+            page = self._view("Page", entry & ~RELOCATING_TAG)
+            self._pages[entry] = self._read_page(page) if page_in_use(page) else None
+        return self._pages[entry]
+
+    def _read_page(self, page: Struct) -> Page:
+        start, end = self._range(page)
+        kind, top = self.memory.u8(page.address_of("_type")), self.memory.u64(top_address(page))
+        if kind >= len(SIZE_CLASSES) or not start <= top <= end or start == end or (start | end) % GRANULE:
+            found = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
+            raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {found}", page.address)
+        generation, age = self._generation_and_age(page)
+        size_class = SIZE_CLASSES[kind]
+        return Page(page.address, size_class, start, top, end, generation, age)
+
+    def _range(self, owner: Struct) -> tuple[int, int]:
+        virtual = owner.follow("_virtual")
+        start = self.memory.u64(virtual.address_of("_start"))
+        return start, start + virtual["_size"] if virtual.has("_size") else self.memory.u64(virtual.address_of("_end"))
+
+    def _forwarding(self, address: int, generation: str | None = None) -> Forwarding:
+        if address not in self._forwardings:
+            self._forwardings[address] = self._read_forwarding(address, generation).checked()
+        return self._forwardings[address]
+
+    def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
+        record = self._view("Forwarding", address)
+        return Forwarding(
+            address,
+            generation,
+            *self._range(record),
+            alignment_shift=record["_object_alignment_shift"],
+            table=address + -(-self.vm.types.size(record.type) // WORD) * WORD,
+            length=record.follow("_entries")["_length"],
+            format=ENTRY,
+            page_retained=record["_ref_count"] != 0,
+            in_place=compacted_in_place(record, generational=generation is not None),
+        )
+
+    def _move(self, forwarding: Forwarding, offset: int) -> Move:
+        address = forwarding.address
+        if not forwarding.start <= offset < forwarding.end:
+            raise Damaged(f"the ZGC forwarding at {address:#x} does not cover the offset {offset:#x}", address)
+        to_offset = forwarding.find(self.memory, offset)
+        return Move(address, forwarding.generation, to_offset, forwarding.page_retained, forwarding.in_place)
+
+    def _after(self, move: Move | None, offset: int, word: int) -> int:
+        """The address of the object that `word` found at an offset."""
+        if move and move.to_offset is not None:
+            return self.layout.address_at(move.to_offset)
+        if move and not move.page_retained:
+            message = f"the ZGC reference {padded(word)} dangles: its page was freed, and its object was not moved"
+            raise Damaged(message, self.layout.address_at(offset))
+        return self.layout.address_at(offset)
+
+    def _broken(self, word: int) -> Damaged:
+        return Damaged(f"broken ZGC pointer: {next(self.layout.pointer_violations(word))}", word)

@@ -1,0 +1,79 @@
+"""What ZGC leaves out of vmStructs, each fact with the check that confirms it on the dump."""
+
+from typing import NamedTuple
+
+from ddrshell.backends.hotspot.gc.z.forwarding import EntryFormat, GranuleMap, forwarding_map
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.target.memory import WORD, Memory
+
+# Confirmed by each look-up: the entry that the hash leads to must hold the index that was asked for.
+ENTRY = EntryFormat(empty=0, index_shift=46, offset_shift=1)
+ENTRY_IN_PAGE = EntryFormat(empty=(1 << 64) - 1, index_shift=42, offset_shift=0)
+RELOCATING_TAG = 1  # in a page table entry, where pages hold their own forwarding
+
+SIZE_CLASSES = ("small", "medium", "large")
+GENERATIONS = ("young", "old")
+OLD_AGE = 15
+IN_PLACE_AFTER_REF_COUNT = 28  # past the lock's counter, the remembered fields and their state
+
+
+class Generation(NamedTuple):
+    name: str
+    address: int
+    forwardings: GranuleMap
+    granules: int
+
+
+def map_length(granule_map: Struct) -> int:
+    """The one other word of a granule map. GranuleMap bounds it."""
+    return granule_map.types.memory.u64(granule_map.address_of("_map") - WORD)
+
+
+def generations(heap: Struct) -> dict[str, Generation]:
+    """Each lies inside ZHeap and begins: vtable, id, the heap's allocator, its page table, a forwarding table."""
+    memory = heap.types.memory
+    words = memory.words(heap.address, heap.types.size(heap.type) // WORD)
+    signature = heap.address_of("_page_allocator"), heap.address_of("_page_table")
+    pages = map_length(heap.follow("_page_table").follow("_map"))
+    found = []
+    for index in range(len(words) - 5):
+        if words[index + 2 : index + 4] == signature:
+            number, length, table = words[index + 1] & 0xFF, words[index + 4], words[index + 5]
+            if number < len(GENERATIONS) and 0 < length <= pages and table:
+                address = heap.address + index * WORD
+                found.append(Generation(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
+    if sorted(generation.name for generation in found) != sorted(GENERATIONS):
+        raise Damaged(f"the ZHeap at {heap.address:#x} does not hold a young and an old generation", heap.address)
+    return {generation.name: generation for generation in found}
+
+
+def generation_and_age(page: Struct) -> tuple[str, int | None]:
+    """The two bytes after the page's type, which must agree: only old pages have the greatest age."""
+    number, age = page.types.memory.read(page.address_of("_type") + 1, 2)
+    if age > OLD_AGE or number != (age == OLD_AGE):
+        raise Damaged(f"the ZGC page at {page.address:#x} has generation {number} and age {age}", page.address)
+    return GENERATIONS[number], None if age == OLD_AGE else age
+
+
+def top_address(page: Struct) -> int:
+    """Where it is not exported, the top follows the page's range. The reader checks that it lies in that range."""
+    if page.has("_top"):
+        return page.address_of("_top")
+    return page.address_of("_virtual") + page.types.size(page.follow("_virtual").type)
+
+
+def page_in_use(page: Struct) -> bool:
+    """Where pages hold their own forwarding, freed ones stay in the table, with a count of 0 just before it."""
+    return not page.has("_forwarding") or page.types.memory.u32(page.address_of("_forwarding") - WORD) != 0
+
+
+def compacted_in_place(forwarding: Struct, generational: bool) -> bool:
+    """The count is negative while a thread compacts the page. A flag, which must be 0 or 1, outlasts that."""
+    flag = forwarding.address_of("_ref_count") + IN_PLACE_AFTER_REF_COUNT
+    return forwarding["_ref_count"] < 0 or (generational and forwarding.types.memory.u8(flag) == 1)
+
+
+def chunk_colour(memory: Memory, stack_end: int) -> int:
+    """A stack chunk keeps the colour of its words right after them. The reader checks that it is a colour."""
+    return memory.u64(stack_end)

@@ -1,0 +1,1 @@
+"""HotSpot's object monitors and the VM's own locks."""

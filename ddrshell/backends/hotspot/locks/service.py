@@ -1,0 +1,152 @@
+"""Who holds an object's lock, and what a thread is stuck on, under each of HotSpot's locking schemes."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, Monitors, waiter_monitor
+from ddrshell.backends.hotspot.locks.mutexes import vm_mutexes
+from ddrshell.backends.hotspot.locks.owners import Owners
+from ddrshell.backends.hotspot.locks.safepoint import current_safepoint
+from ddrshell.errors import Unsupported
+from ddrshell.model.locks import Locks, LockState, Mutex, Wait, WorldStop
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+from ddrshell.problems import remembered
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+Holder = tuple[JavaThread | None, int | None]  # the owner, and its count if more than its frames can tell
+
+
+class HotSpotLocks(Locks):
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm, self._marks = vm, vm.objects.marks
+        self.problems = vm.problems
+        self.monitors = Monitors(vm)
+        self.owners = Owners(vm)
+        self._owners_are_ids = vm.types.has("JavaThread", "_monitor_owner_id")
+        self._anonymous = vm.types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
+
+    def state(self, address: int) -> LockState:
+        state = self.recorded_state(address)
+        owner, count = state.owner, state.entries
+        if owner is None or state.kind == "biased":
+            return state
+        if not owner.virtual and not self._names_an_id(state.address):
+            owner = self.owners.acting(owner, address)
+        # A monitor never learns of the recursive entries that were made before it was inflated.
+        if count is not None and self._marks.locking_mode == "stack":
+            count = max(count, self.owners.entered_in_frames(owner)[address])
+        return state._replace(owner=owner, entries=count)
+
+    def recorded_state(self, address: int) -> LockState:
+        """It asks no running thread's frames, so those can ask this. A carrier may stand for its virtual thread."""
+        mark = self._vm.memory.u64(address)
+        kind = self._marks.kind(mark)
+        if kind == "unlocked":
+            return LockState(kind)
+        if kind == "inflated":
+            return self._inflated_state(address, self.monitors.of(address, mark))
+        if kind == "biased":
+            # A bias outlasts the lock, and even the thread.
+            thread = self.owners.at(self._marks.bias_owner(mark))
+            return LockState(kind, thread, None if thread else 0)
+        if kind in ("stack", "lightweight"):
+            owner, count = (
+                (self.owners.with_stack_at(mark), None) if kind == "stack" else self._lightweight_holder(address)
+            )
+            return LockState(kind, owner, count, lost_owner=None if owner else mark)
+        raise self._marks.unreadable(address, kind)
+
+    def awaited(self, thread: JavaThread) -> Wait | None:
+        if thread.virtual:
+            return self._awaited_natively(thread.carrier) if thread.carrier else self._awaited_unmounted(thread)
+        wait = self._awaited_natively(thread)
+        return None if wait and self.owners.mounted_on(thread) else wait
+
+    def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
+        """JNI always inflates, so these are the entries that a monitor has counted and no frame accounts for."""
+        owned = self._counted_entries().get(thread)
+        if not owned:
+            return {}
+        with self.problems.held_back() as damage:
+            in_frames = self.owners.entered_in_frames(thread)
+        self.problems.repeat(damage)
+        if damage:
+            return {}  # The entries may be in the frames that were lost.
+        return {address: count - in_frames[address] for address, count in owned.items() if count > in_frames[address]}
+
+    def inflated(self) -> Sequence[int]:
+        if not self.monitors.are_listed:
+            raise Unsupported("this release does not export its list of monitors")
+        return list(self.monitors.in_use())
+
+    @remembered
+    def mutexes(self) -> Sequence[Mutex]:
+        return vm_mutexes(self._vm)
+
+    def world_stop(self) -> WorldStop | None:
+        return current_safepoint(self._vm)
+
+    def _inflated_state(self, address: int, monitor: int) -> LockState:
+        word = self.monitors.owner_word(monitor)
+        if not word:
+            return LockState("inflated", address=monitor)
+        if word == self._anonymous:
+            owner, count = self._anonymous_holder(address, monitor)
+        elif owner := self._named_owner(word):
+            count = self.monitors.entries(monitor)
+        elif not self._owners_are_ids and (owner := self.owners.with_stack_at(word)):
+            count = None
+        else:
+            count = self.monitors.entries(monitor)
+        return LockState("inflated", owner, count, monitor, None if owner else word)
+
+    def _named_owner(self, word: int) -> JavaThread | None:
+        return self.owners.with_id(word) if self._owners_are_ids else self.owners.at(word)
+
+    def _names_an_id(self, monitor: int | None) -> bool:
+        """An id is a virtual thread's own, and never its carrier's."""
+        return self._owners_are_ids and monitor is not None and self.monitors.owner_word(monitor) != self._anonymous
+
+    def _anonymous_holder(self, address: int, monitor: int) -> Holder:
+        """Another thread inflated the lock, and its owner has not noticed yet."""
+        if self._marks.locking_mode == "stack" and self._vm.types.has(MONITOR, "_stack_locker"):
+            return self.owners.with_stack_at(self._vm.types.view(MONITOR, monitor)["_stack_locker"]), None
+        return self._lightweight_holder(address)
+
+    def _lightweight_holder(self, address: int) -> Holder:
+        found = self.owners.with_lightweight_lock(address) if self._vm.types.has("LockStack") else None
+        return found or (None, None)
+
+    @remembered
+    def _counted_entries(self) -> Mapping[JavaThread, Mapping[int, int]]:
+        found: dict[JavaThread, dict[int, int]] = {}
+        for address, monitor in self.monitors.in_use().items():
+            with self.problems.guard(f"the monitor at {monitor:#x}"):
+                word = self.monitors.owner_word(monitor)
+                if word not in (0, self._anonymous) and (owner := self._named_owner(word)):
+                    owner = owner if self._owners_are_ids else self.owners.acting(owner, address)
+                    found.setdefault(owner, {})[address] = self.monitors.entries(monitor)
+        return found
+
+    def _awaited_natively(self, thread: JavaThread) -> Wait | None:
+        native = self._vm.types.view("JavaThread", thread.address)
+        entering = native["_current_pending_monitor"]
+        monitor = entering or native["_current_waiting_monitor"]
+        address = self.monitors.object_of(monitor) if monitor else 0
+        own_word = native["_monitor_owner_id"] if self._owners_are_ids else thread.address
+        # The fields are set a moment before a monitor is given up, and cleared a moment after it is won.
+        if not address or self.monitors.owner_word(monitor) == own_word:
+            return None
+        # A notified thread stays in wait() until it has the monitor back; only its status changes.
+        return Wait("blocked" if entering or thread.state == "BLOCKED" else "waiting", address)
+
+    def _awaited_unmounted(self, thread: JavaThread) -> Wait | None:
+        java = JavaObject(self._vm.objects, thread.object)
+        waiter = java.integer("objectWaiter") if java.has_field("objectWaiter") else 0
+        if not waiter:
+            return None
+        address = self.monitors.object_of(waiter_monitor(self._vm, waiter, thread.object))
+        return Wait("waiting" if thread.state in ("WAITING", "TIMED_WAITING") else "blocked", address)

@@ -1,0 +1,1 @@
+"""HotSpot's native blocks and their guards."""

@@ -1,0 +1,56 @@
+"""Names for what a tracked block's header holds as numbers: its category and its call stack."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.malloc.statics import category_names, site_stack, site_table
+from ddrshell.errors import Damaged
+from ddrshell.problems import remembered
+from ddrshell.target.modules import Module
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+
+class Sites:
+    def __init__(self, vm: "HotSpot", libjvm: Module, detail: bool) -> None:
+        self._vm, self._target, self._libjvm, self._detail = vm, vm.target, libjvm, detail
+        self.problems = vm.problems
+
+    @cached_property
+    def _table(self) -> int | None:
+        return site_table(self._target.memory, self._libjvm)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Empty if neither the core nor this machine has the library's strings."""
+        return category_names(self._target.memory, self._libjvm)
+
+    def category(self, number: int) -> str:
+        return self.categories[number] if number < len(self.categories) else f"category {number}"
+
+    @remembered
+    def stack(self, marker: int) -> str | None:
+        """The innermost function first."""
+        if not self._detail:
+            return None
+        memory = self._target.memory
+        if self._table is None:
+            self.problems.report("the table of call sites was not found, so blocks are named by category alone")
+            return None
+        with self.problems.guard("the name of a call site"):
+            return " < ".join(map(self._frame, site_stack(memory, self._table, marker))) or None
+        return None
+
+    def _frame(self, address: int) -> str:
+        """Never a bare address, so that the name is the same in another run."""
+        if symbol := self._target.symbols.at(address - 1):
+            return f"{symbol.name.partition('(')[0] or symbol.name}+{address - symbol.address:#x}"
+        if module := self._target.modules.at(address):
+            return f"{module.name}+{address - module.bias:#x}"
+        # A compiled method is not named: another may have taken its place since.
+        with suppress(Damaged):
+            if (code := self._vm.code.at(address)) and code.kind == "interpreter":
+                return "interpreter"
+        return "compiled code"

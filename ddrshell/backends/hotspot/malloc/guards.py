@@ -1,0 +1,30 @@
+"""What native memory tracking keeps, none of which is in vmStructs. Each part is found by its content.
+
+The guards are confirmed on each block by the C allocator's own size for it, and in sum by the VM's counters.
+"""
+
+import struct
+from typing import NamedTuple
+
+from ddrshell.target.memory import Memory
+
+FIRST_RELEASE = 21
+HEADER = struct.Struct("=QIBBH")
+HEADER_FIELDS = {"size": (0, 8), "site": (8, 4), "category": (12, 1), "unused": (13, 1), "canary": (14, 2)}
+LIVE_CANARY, DEAD_CANARY = 0xE99E, 0xD99D
+LIVE_FOOTER, DEAD_FOOTER = b"\xe8\x8e", b"\xd8\x8d"
+FOOTER_SIZE = 2
+MAX_CATEGORIES = 64
+UNKNOWN_CATEGORY = 0xFF  # Ours, for a header that no longer tells.
+
+
+class Header(NamedTuple):
+    size: int
+    site: int  # Under detail tracking, a bucket of the site table and a place in its chain; otherwise 0.
+    category: int
+    unused: int
+    canary: int
+
+
+def read_header(memory: Memory, address: int) -> Header:
+    return Header(*memory.order.of(HEADER).unpack(memory.read(address, HEADER.size)))

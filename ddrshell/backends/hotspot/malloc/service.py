@@ -1,0 +1,278 @@
+"""HotSpot's native blocks, which have guards under native memory tracking."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.malloc.call_sites import Sites
+from ddrshell.backends.hotspot.malloc.chunks import UnknownChunks, chunks_of
+from ddrshell.backends.hotspot.malloc.guards import (
+    DEAD_CANARY,
+    DEAD_FOOTER,
+    FIRST_RELEASE,
+    FOOTER_SIZE,
+    HEADER,
+    HEADER_FIELDS,
+    LIVE_CANARY,
+    LIVE_FOOTER,
+    MAX_CATEGORIES,
+    UNKNOWN_CATEGORY,
+    Header,
+    read_header,
+)
+from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
+from ddrshell.backends.hotspot.threads.platform import thread_addresses
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.model.native_blocks import Amount, Block, Category, Damage, NativeBlocks
+from ddrshell.problems import remembered
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.malloc.scan import NmtIndex
+    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.model.block_table import BlockTable
+
+TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
+NAMELESS = UNKNOWN_CATEGORY << 32
+IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
+NO_WITNESS = "the allocator is not glibc's and the VM's counters were not found, so damaged blocks cannot be told apart"
+PROBED_THREADS = 16
+SIZE_LOST = "free() has reused the header's size and the footer, so the size is the most that the chunk could hold"
+
+
+class TrackedBlocks(NativeBlocks):
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm.memory, vm.problems)
+        release, level = vm.types.view("Abstract_VM_Version")["_vm_major_version"], vm.flag("NativeMemoryTracking")
+        if not vm.types.has("Abstract_VM_Version", "_vm_security_version") or release < FIRST_RELEASE:
+            raise Unsupported(f"HotSpot's native blocks are read from JDK {FIRST_RELEASE} on; there, {TURN_ON}")
+        if level not in ("summary", "detail"):
+            raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
+        self._vm, self._chunks, self._detail = vm, chunks_of(vm.memory, _os_threads(vm)), level == "detail"
+        self._libjvm = vm.libjvm
+        self._sites = Sites(vm, self._libjvm, self._detail)
+        self._indexes: dict[range, NmtIndex] = {}
+
+    def at(self, address: int) -> Block | None:
+        self._memory.read(address, 1)  # An address that the dump lacks is an error, not a verdict.
+        headers = [at for at in (address - HEADER.size, address) if self._memory.readable(at, HEADER.size)]
+        for find in (self._live, self._freed, self._wiped):
+            for header in headers:
+                if block := find(header):
+                    return block
+        return None
+
+    def aborted_on(self) -> int | None:
+        return self._refused
+
+    def categories(self) -> Category:
+        """As jcmd does, this counts an arena's memory under its owner, and only the spare chunks as chunks."""
+        found, names = self._by_category(), self._sites.categories
+        counted = dict(enumerate(self._counters())) or {
+            number: Counters(amount, Amount()) for number, amount in found.items()
+        }
+        in_arenas = sum(each.arenas.bytes for each in counted.values())
+        children = []
+        for number, (malloc, arenas) in counted.items():
+            if names[number : number + 1] == ["Arena Chunk"]:
+                malloc = malloc._replace(bytes=max(malloc.bytes - in_arenas, 0))
+            parts = [Category("malloc", malloc), Category("arenas", Amount(0, arenas.bytes))]
+            name = self._sites.category(number)
+            children.append(Category(name, Amount(), parts) if arenas.bytes else Category(name, malloc))
+        return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+
+    def unsearched(self) -> str | None:
+        self._recover_lost()
+        if not self._counters():
+            if isinstance(self._chunks, UnknownChunks):
+                self.problems.report(NO_WITNESS)
+            return "the VM's own counters were not found, so a block that has lost its whole header would be missed"
+        missing = [f"{blocks:,} in {self._sites.category(number)}" for number, (blocks, _) in self._missing().items()]
+        if not missing:
+            return None
+        cause = "They were being made or freed, or too little is left of their tags"
+        return f"the VM counts blocks that were not found: {', '.join(missing)}. {cause}"
+
+    def unsafe_pointer(self, block: Block) -> int | None:
+        possible = block.category in (None, "Other") or not self._sites.categories
+        return block.address if possible and not block.freed else None
+
+    def class_metadata(self) -> Iterator[int]:
+        for java_class in self._vm.classes.all():
+            yield java_class.address
+            if not java_class.is_array:
+                yield self._vm.types.view("InstanceKlass", java_class.address)["_constants"]
+
+    def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
+        self._recover_lost()
+        for stretch in self._searched():
+            index = self._index(stretch)
+            yield index.freed(self._freed_size) if freed else index.live
+
+    def _java_heap(self) -> range:
+        reserved = self._vm.types.view("Universe").follow("_collectedHeap").follow("_reserved")
+        return range(reserved["_start"], reserved["_start"] + reserved["_word_size"] * WORD)
+
+    def _table(self, stretch: range) -> "BlockTable":
+        return self._index(stretch).live
+
+    def _suspects(self) -> Iterator[int]:
+        self._recover_lost()
+        return (header for stretch in self._searched() for header in self._index(stretch).suspects)
+
+    def _site_name(self, key: int) -> str | None:
+        return ": ".join(filter(None, self._names(key))) or None
+
+    def _names(self, key: int) -> tuple[str | None, str | None]:
+        """The category and the call stack. A key is a header's second word, with a canary if its site is whole."""
+        category = key >> 32 & 0xFF
+        if category == UNKNOWN_CATEGORY:
+            return None, None
+        return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
+
+    @cached_property
+    def _refused(self) -> int | None:
+        return refused_pointer(self._memory, self._libjvm)
+
+    def _live(self, header: int) -> Block | None:
+        table = self._table(self._stretch_at(header))
+        position = table.position(header)
+        if position is None:
+            return None
+        block = self._block(header, int(table.sizes[position]), int(table.keys[position]))
+        return replace(block, damage=(), remark=IN_FLIGHT) if block.damage and self._is_in_flight(block) else block
+
+    def _is_in_flight(self, block: Block) -> bool:
+        """The two guards are not written at once, and the first write to a fresh page is slow."""
+        running = (thread.registers for thread in self._vm.target.threads.values())
+        return any(
+            self._libjvm.start <= registers.pc < self._libjvm.end and block.header in registers.values()
+            for registers in running
+        )
+
+    def _freed(self, header: int) -> Block | None:
+        if self._table(self._stretch_at(header)).containing(header) is not None:
+            return None
+        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), self._memory.u64(header + WORD)
+        has_canary = key >> 48 == DEAD_CANARY
+        if size is not None:
+            return self._block(header, size, key if has_canary else NAMELESS, freed=True)
+        if has_canary and isinstance(self._chunks, UnknownChunks) and (size := self._dead_footer_after(header)):
+            return self._block(header, size, key, freed=True)
+        if sizes and has_canary:
+            return replace(self._block(header, sizes[-1], key, freed=True), remark=SIZE_LOST)
+        return None
+
+    def _dead_footer_after(self, header: int) -> int | None:
+        """The size of a freed block whose first word the allocator has reused, as tcmalloc does."""
+        _, after = self._table(self._stretch_at(header)).beside(header)
+        data = header + HEADER.size
+        footer = next(self._memory.find(DEAD_FOOTER, data, after or self._stretch_at(header).stop), None)
+        return None if footer is None else footer - data
+
+    def _freed_size(self, address: int) -> int | None:
+        """free() writes its links over the header or a part of it, and may write a size over the footer."""
+        header = read_header(self._memory, address)
+        witnessed = header.size in self._chunks.sizes(address) or self._chunks.has_footer(
+            address, header.size, DEAD_FOOTER
+        )
+        if header.canary == DEAD_CANARY and witnessed:
+            return header.size
+        return max(self._chunks.sizes_with_footer(address, DEAD_FOOTER), default=None)
+
+    def _wiped(self, header: int) -> Block | None:
+        """A footer alone is two bytes, which proves little: it takes the VM's word, or its counters."""
+        if self._table(self._stretch_at(header)).containing(header) is not None:
+            return None
+        sizes = self._chunks.sizes_with_footer(header, LIVE_FOOTER)
+        if sizes and header + HEADER.size == self._refused:
+            return self._block(header, sizes[-1], NAMELESS)
+        before, _ = self._table(self._stretch_at(header)).beside(header)
+        if (
+            isinstance(self._chunks, UnknownChunks)
+            or sizes
+            or (before is not None and self._chunks.following(before) == header)
+        ):
+            self._recover_lost()
+        return self._live(header)
+
+    def _block(self, header: int, size: int, key: int, freed: bool = False) -> Block:
+        found, address = read_header(self._memory, header), header + HEADER.size
+        footer = address + size
+        damage = [] if freed else list(self._damage(header, found, size))
+        category, stack = self._names(key)
+        return Block(header, address, size, footer, footer + FOOTER_SIZE, stack, category, freed, damage)
+
+    def _damage(self, address: int, found: Header, size: int) -> Iterator[Damage]:
+        expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": LIVE_CANARY}
+        for (name, (offset, length)), value in zip(HEADER_FIELDS.items(), found, strict=True):
+            raw = self._memory.order.bytes_of(value, length)
+            if name == "category" and value >= self._category_count:
+                yield Damage("header", name, address + offset, None, raw)
+            elif expected.get(name, value) != value:
+                yield Damage("header", name, address + offset, self._memory.order.bytes_of(expected[name], length), raw)
+        footer = address + HEADER.size + size
+        if (raw := self._memory.read(footer, FOOTER_SIZE)) != LIVE_FOOTER:
+            yield Damage("footer", "canary", footer, LIVE_FOOTER, raw)
+
+    @property
+    def _category_count(self) -> int:
+        return len(self._sites.categories) or MAX_CATEGORIES
+
+    def _by_category(self) -> dict[int, Amount]:
+        found: dict[int, Amount] = {}
+        for stretch in self._searched():
+            for key, blocks, size, _ in self._table(stretch).totals():
+                found[key >> 32 & 0xFF] = found.get(key >> 32 & 0xFF, Amount()).plus(Amount(blocks, size))
+        return found
+
+    @remembered
+    def _counters(self) -> Sequence[Counters]:
+        return counters(self._memory, self._libjvm, self._by_category(), len(self._sites.categories))
+
+    @remembered
+    def _recover_lost(self) -> None:
+        """Blocks whose whole header is gone: a footer counts if it alone gives the size that the VM's counters miss."""
+        missing = self._missing()
+        if missing and isinstance(self._chunks, UnknownChunks):
+            self._recover_halves(missing)
+        for category, (blocks, size) in missing.items():
+            if blocks == 1:
+                indexes = map(self._index, self._searched())
+                places = [(index, at) for index in indexes for at in index.places_for(size)]
+                if len(places) == 1:
+                    index, header = places[0]
+                    index.add([(header, size, category << 32)])
+
+    def _recover_halves(self, missing: dict[int, Amount]) -> None:
+        from ddrshell.backends.hotspot.malloc.lone_guards import accounted_for, halves
+
+        largest = max(amount.bytes for amount in missing.values())
+        found = [half for part in self._searched() for half in halves(self._memory, part, self._table(part), largest)]
+        for half, category in accounted_for(found, missing):
+            index = self._index(self._stretch_at(half.header))
+            index.add([(half.header, half.size, category << 32 if half.category is None else index.key(half.header))])
+
+    def _missing(self) -> dict[int, Amount]:
+        """By category, what the VM counts and the search has not found."""
+        found = self._by_category()
+        lacking = (counted.malloc.minus(found.get(number, Amount())) for number, counted in enumerate(self._counters()))
+        return {number: amount for number, amount in enumerate(lacking) if amount.blocks > 0 and amount.bytes >= 0}
+
+    def _index(self, stretch: range) -> "NmtIndex":
+        from ddrshell.backends.hotspot.malloc.scan import NmtIndex
+
+        if stretch not in self._indexes:
+            plain_bits = 0xFF << 40 | (0 if self._detail else 0xFFFFFFFF)
+            self._indexes[stretch] = NmtIndex(self._memory, self._chunks, stretch, plain_bits, self._category_count)
+        return self._indexes[stretch]
+
+
+def _os_threads(vm: "HotSpot") -> Iterator[int]:
+    """Each OSThread is a tracked block, so these show which allocator made such blocks."""
+    with suppress(Damaged):
+        for address in islice(thread_addresses(vm), PROBED_THREADS):
+            yield vm.types.view("JavaThread", address)["_osthread"]

@@ -1,0 +1,110 @@
+"""What native memory tracking keeps in libjvm's variables: counters, names and call sites, found by content."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ddrshell.backends.hotspot.malloc.guards import MAX_CATEGORIES
+from ddrshell.errors import Damaged
+from ddrshell.model.native_blocks import Amount
+from ddrshell.problems import chain
+from ddrshell.target.memory import WORD, Memory
+from ddrshell.target.modules import Module
+
+COUNTER_WORDS = 8  # For each category: blocks, bytes and their peaks, then the same for its arenas.
+MIN_AGREEING = 4
+SITE_BUCKETS = 4099
+SITE_FRAMES = 4
+SITE_ENTRY_WORDS = 11  # The frames, the category, four counters, a hash and the next entry.
+ABORT_MESSAGE = re.compile(rb"(?:NMT [ -~]{0,60}Block at|Not a valid malloc pointer:) 0x([0-9a-f]{16})")
+
+
+class Counters(NamedTuple):
+    malloc: Amount
+    arenas: Amount  # Their chunks are blocks of another category.
+
+
+def _loaded(memory: Memory, libjvm: Module, permissions: str) -> Iterator[tuple[int, bytes]]:
+    """The start and content of the library's segments with exactly these permissions, as far as they can be read."""
+    for segment in (segment for segment in libjvm.segments if segment.permissions == permissions):
+        start, size = segment.start & -WORD, segment.end - segment.start
+        if memory.readable(start, size):
+            yield start, memory.read(start, size)
+        else:
+            for low, high, buffer, offset in memory.held(start, start + size):
+                yield low, buffer[offset : offset + high - low]
+
+
+def _find(memory: Memory, libjvm: Module, permissions: str, needle: bytes) -> Iterator[int]:
+    for start, content in _loaded(memory, libjvm, permissions):
+        yield from (start + match.start() for match in re.finditer(re.escape(needle), content))
+
+
+def refused_pointer(memory: Memory, libjvm: Module) -> int | None:
+    """From the text of the fatal error, which the VM formats into a static buffer."""
+    for _, content in _loaded(memory, libjvm, "rw-"):
+        if match := ABORT_MESSAGE.search(content):
+            return int(match[1], 16)
+    return None
+
+
+def category_names(memory: Memory, libjvm: Module) -> list[str]:
+    """From a table of pairs such as ("mtJavaHeap", "Java Heap"), which must run from that one to "mtNone"."""
+    for permissions in ("r--", "r-x"):
+        for text in _find(memory, libjvm, permissions, b"mtJavaHeap\0"):
+            for table in _find(memory, libjvm, "rw-", memory.order.bytes_of(text)):
+                names = []
+                with suppress(Damaged):
+                    for entry in range(table, table + MAX_CATEGORIES * 2 * WORD, 2 * WORD):
+                        constant, name = (memory.c_string(pointer, 64) for pointer in memory.words(entry, 2))
+                        if not constant.startswith("mt"):
+                            break
+                        names.append(name)
+                        if constant == "mtNone":
+                            return names
+    return []
+
+
+def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], categories: int) -> list[Counters]:
+    """The VM's own totals: the place in its data that agrees with the blocks found in the most categories."""
+    data = list(_loaded(memory, libjvm, "rw-"))
+    votes = Counter(
+        start + match.start() - category * COUNTER_WORDS * WORD
+        for category, amount in found.items()
+        for start, content in data
+        for match in re.finditer(re.escape(memory.order.layout("QQ").pack(*amount)), content)
+    )
+    # The peaks can agree as often as the totals. They lie behind them, as does a copy that serves as a baseline.
+    table = max(sorted(votes), key=votes.__getitem__, default=0)
+    if votes[table] < MIN_AGREEING:
+        return []
+    rows = (memory.words(table + category * COUNTER_WORDS * WORD, COUNTER_WORDS) for category in range(categories))
+    return [Counters(Amount(*row[:2]), Amount(*row[4:6])) for row in rows]
+
+
+def site_table(memory: Memory, libjvm: Module) -> int | None:
+    """The array of buckets: the VM's data points to it, and its first entry is sound."""
+    for _, content in _loaded(memory, libjvm, "rw-"):
+        for pointer in dict.fromkeys(memory.order.words(content)):
+            with suppress(Damaged):
+                if pointer >> 32 and not pointer % 16 and not libjvm.start <= pointer < libjvm.end:
+                    buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
+                    if site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16):
+                        return pointer
+    return None
+
+
+def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
+    """The return addresses of a site, innermost first. Their sum must give the entry's hash and its bucket."""
+    bucket, place = divmod(marker, 1 << 16)
+    first = memory.u64(table + bucket * WORD) if bucket < SITE_BUCKETS else 0
+    for number, entry in enumerate(chain(first, lambda entry: memory.u64(entry + (SITE_ENTRY_WORDS - 1) * WORD))):
+        if number == place:
+            frames = memory.words(entry, SITE_FRAMES)
+            hashed = memory.u32(entry + (SITE_ENTRY_WORDS - 2) * WORD)
+            if hashed != sum(frames) & 0xFFFFFFFF or hashed % SITE_BUCKETS != bucket:
+                raise Damaged(f"the call stack at {entry:#x} does not match its hash", entry)
+            return tuple(frame for frame in frames if frame)
+    raise Damaged(f"the table of call sites at {table:#x} has no entry {marker:#x}", table)

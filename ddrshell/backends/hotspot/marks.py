@@ -1,0 +1,79 @@
+"""The mark word: the first word of an object, with its lock bits, its hash, or a pointer to where they went."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.vmstructs import GLOBAL
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+Kind = Literal["unlocked", "biased", "stack", "lightweight", "inflated", "inflating", "marked"]
+LockingMode = Literal["stack", "lightweight", "monitors only"]
+
+SELF_FORWARDED = 0b100  # Since JDK 24; before that, such an object's mark points to the object itself.
+
+
+class Marks:
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm = vm
+        self._scope = "markWord" if vm.types.constants("markWord") else "markOopDesc"
+        self.lock_mask = self.constant("lock_mask_in_place")
+        self.marked_value = self.constant("marked_value")
+        # The flag came in JDK 24, as compact headers did. A release that has dropped it always uses the table.
+        table = vm.flag("UseObjectMonitorTable")
+        self.has_monitor_table = vm.flag("UseCompactObjectHeaders") is not None if table is None else bool(table)
+        self._can_bias = "biased_lock_pattern" in vm.types.constants(self._scope)
+        self._kinds: dict[int, Kind] = {
+            self.constant("unlocked_value"): "unlocked",
+            self.constant("locked_value"): "lightweight" if self.locking_mode == "lightweight" else "stack",
+            self.constant("monitor_value"): "inflated",
+            self.marked_value: "marked",
+        }
+        if self.lock_mask != 0b11 or sorted(self._kinds) != [0, 1, 2, 3]:
+            raise Damaged(f"vmStructs gives the lock bits {self.lock_mask:#x} the values {sorted(self._kinds)}")
+
+    def constant(self, name: str) -> int:
+        return self._vm.types.constant(self._scope, name)
+
+    @cached_property
+    def locking_mode(self) -> LockingMode:
+        vm = self._vm
+        mode, constants = vm.flag("LockingMode"), vm.types.constants(GLOBAL)
+        if vm.flag("UseHeavyMonitors") or (mode is not None and mode == constants.get("LM_MONITOR")):
+            return "monitors only"
+        if mode is None:
+            return "lightweight" if vm.types.has("LockStack") else "stack"
+        return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
+
+    def kind(self, mark: int) -> Kind:
+        if self._can_bias and mark & self.constant("biased_lock_mask_in_place") == self.constant("biased_lock_pattern"):
+            return "biased"
+        kind = self._kinds[mark & self.lock_mask]
+        return "inflating" if kind == "stack" and not mark else kind
+
+    def pointer(self, mark: int) -> int:
+        """The monitor, the lock in a stack, or the copy that a mark points to."""
+        return mark & ~self.lock_mask
+
+    def bias_owner(self, mark: int) -> int:
+        return mark & -self.constant("biased_lock_alignment")
+
+    def identity_hash(self, address: int) -> int | None:
+        memory = self._vm.memory
+        mark = memory.u64(address)
+        kind = self.kind(mark)
+        if kind == "biased":
+            return None
+        if kind in ("marked", "inflating"):
+            raise self.unreadable(address, kind)
+        if kind == "stack":
+            mark = memory.u64(mark + self._vm.types.offset("BasicLock", "_displaced_header", "_metadata"))
+        elif kind == "inflated" and not self.has_monitor_table:
+            mark = memory.u64(self.pointer(mark) + self._vm.types.offset("ObjectMonitor", "_header", "_metadata"))
+        return mark >> self.constant("hash_shift") & self.constant("hash_mask") or None
+
+    def unreadable(self, address: int, kind: Kind) -> Damaged:
+        reason = "a collection has set it aside" if kind == "marked" else "it is zero, as while a lock is inflated"
+        return Damaged(f"the header of the object at {address:#x} holds no hash or lock: {reason}", address)

@@ -1,0 +1,210 @@
+"""Objects in a HotSpot heap: their headers, their sizes, and the ways that a reference is stored."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+from ddrshell.backends.hotspot.marks import Marks
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct, Types
+from ddrshell.model.classes import Classes, JavaField
+from ddrshell.model.objects import JavaObject, Objects, Slot
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+NARROW = 4
+SEARCHED_AT_ONCE = 1 << 24
+MAX_LENGTH = (1 << 31) - 1
+MIRROR, STACK_CHUNK = "java/lang/Class", "jdk/internal/vm/StackChunk"
+
+
+class Compression(NamedTuple):
+    base: int
+    shift: int
+
+    def expand(self, narrow: int) -> int:
+        return self.base + (narrow << self.shift)
+
+
+def _compression(types: Types, owner: str, old_name: str) -> Compression:
+    view = types.view(owner if types.has(owner) else "Universe")
+    return Compression(view["_base", f"{old_name}._base"], view["_shift", f"{old_name}._shift"] & 63)
+
+
+class HotSpotObjects(Objects):
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm, self.memory, types = vm, vm.memory, vm.types
+        self.marks = Marks(vm)
+        self.compact_headers = bool(vm.flag("UseCompactObjectHeaders"))
+        self.narrow_references: Compression | None = None
+        self.narrow_classes: Compression | None = None
+        if vm.flag("UseCompressedOops"):
+            self.narrow_references = _compression(types, "CompressedOops", "_narrow_oop")
+        if vm.flag("UseCompressedClassPointers") is not False:
+            self.narrow_classes = _compression(types, "CompressedKlassPointers", "_narrow_klass")
+        self.reference_size = NARROW if self.narrow_references else WORD
+        alignment = vm.flag("ObjectAlignmentInBytes") or WORD
+        if alignment not in (8, 16, 32, 64, 128, 256):
+            raise Damaged(f"the flag ObjectAlignmentInBytes is {alignment!r}, which no VM allows")
+        self.alignment = int(alignment)
+        self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
+        self.header_size = (
+            WORD if self.compact_headers else self.class_offset + (NARROW if self.narrow_classes else WORD)
+        )
+
+    @property
+    def classes(self) -> Classes:
+        return self._vm.classes
+
+    def from_word(self, word: int) -> int:
+        """The object that an uncompressed word, not in a frame, refers to; 0 for null."""
+        return self._vm.collector.resolve(word) if word else 0
+
+    def from_narrow(self, word: int) -> int:
+        if self.narrow_references is None:
+            raise Damaged(f"{word:#x} is taken for a compressed reference, but this VM has none")
+        return self._vm.collector.resolve(self.narrow_references.expand(word)) if word else 0
+
+    def from_handle(self, address: int) -> int:
+        """The object behind the OopHandle or WeakHandle that is at this address; 0 if there is none."""
+        slot = self.memory.u64(address)
+        return self.from_word(self.memory.u64(slot)) if slot else 0
+
+    def from_field(self, view: Struct, name: str) -> int:
+        """A field of the VM's that is an oop in some releases and a handle in others."""
+        address = view.address_of(name)
+        if "Handle" in view.types.field(view.type, name).type:
+            return self.from_handle(address)
+        return self.from_word(self.memory.u64(address))
+
+    def reference_at(self, slot: Slot) -> int:
+        if self.narrow_references:
+            return self.from_narrow(self.memory.u32(slot.address))
+        return self.from_word(self.memory.u64(slot.address))
+
+    def static_slot(self, field: JavaField) -> Slot:
+        self._vm.collector.warn_if_unsettled()
+        return super().static_slot(field)
+
+    def mirror_of(self, klass: Struct) -> int:
+        """The Class object, which holds the static fields. A compaction adjusts the reference before it moves it."""
+        named = self.from_field(klass, "_java_mirror")
+        if not (named and self._vm.collector.is_unsettled) or self._is_mirror(named, klass.address):
+            return named
+        for address in self._mirrors_by_class.get(klass.address, ()):
+            if self._is_mirror(address, klass.address):
+                return address
+        raise Damaged(f"the Class object of the class at {klass.address:#x} is not at {named:#x}", named)
+
+    def _is_mirror(self, address: int, klass: int) -> bool:
+        with suppress(Damaged):
+            return (
+                self.class_of(address).internal_name == MIRROR
+                and self.memory.u64(address + self._klass_offset) == klass
+            )
+        return False
+
+    @cached_property
+    def _mirrors_by_class(self) -> dict[int, list[int]]:
+        """The places in the heap's used parts that would be a Class object, to judge by their pointer to a class."""
+        import numpy as np
+
+        classes = np.array([found.address for found in self._vm.classes.all()], np.uint64)
+        places: dict[int, list[int]] = {}
+        for space in self._vm.collector.spaces():
+            for start, end, buffer, offset in self.memory.held(space.start, space.start + (space.used or 0)):
+                for piece in range(0, end - start - WORD + 1, SEARCHED_AT_ONCE):
+                    words = np.frombuffer(
+                        buffer,
+                        self.memory.order.dtype("u8"),
+                        min(SEARCHED_AT_ONCE, end - start - piece) // WORD,
+                        offset + piece,
+                    )
+                    for index in np.flatnonzero(np.isin(words, classes)).tolist():
+                        address = start + piece + index * WORD - self._klass_offset
+                        places.setdefault(int(words[index]), []).append(address)
+        return places
+
+    @cached_property
+    def _klass_offset(self) -> int:
+        return self._vm.types.view("java_lang_Class")["_klass_offset"]
+
+    def stored_form(self, slot: Slot, address: int) -> int:
+        if self.narrow_references and address:
+            return address - self.narrow_references.base >> self.narrow_references.shift
+        return self._vm.collector.stored_form(address)
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        collector = self._vm.collector
+        yield from collector.interpretations(word)
+        if self.narrow_references and 0 < word < 1 << 32:
+            yield from collector.interpretations(self.narrow_references.expand(word))
+
+    def class_pointer(self, address: int) -> int:
+        """What the header says, unchecked."""
+        if self.narrow_classes is None:
+            return self.memory.u64(address + self.class_offset)
+        if self.compact_headers:
+            narrow = self.memory.u64(address) >> self.marks.constant("klass_shift")
+        else:
+            narrow = self.memory.u32(address + self.class_offset)
+        return self.narrow_classes.expand(narrow) if narrow else 0
+
+    def class_of(self, address: int) -> HotSpotClass:
+        if not self._vm.collector.contains(address):
+            raise Damaged(f"{address:#x} is not in the Java heap", address)
+        if address % self.alignment:
+            raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes, as objects are", address)
+        self._vm.collector.warn_if_unsettled()
+        pointer = self.class_pointer(address)
+        try:
+            return self._vm.classes.at(pointer)
+        except Damaged as damage:
+            raise Damaged(f"the header at {address:#x} names no class: {damage}", address) from damage
+
+    def size_of(self, address: int) -> int:
+        java_class = self.class_of(address)
+        size = java_class.instance_size
+        if size is None:
+            size = java_class.array_base + self.length_of(address) * java_class.element_size
+        elif java_class.internal_name == MIRROR:
+            words = self.memory.i32(address + self._vm.types.view("java_lang_Class")["_oop_size_offset"])
+            size = bounded(words, MAX_LENGTH, "the size of the Class object", address) * WORD
+        elif java_class.internal_name == STACK_CHUNK:
+            words = bounded(JavaObject(self, address).integer("size"), MAX_LENGTH, "the size of the stack", address)
+            size += stack_chunk_words(words, self.reference_size) * WORD
+        return size + -size % self.alignment
+
+    def length_of(self, address: int) -> int:
+        length = self.memory.i32(address + self.header_size)
+        # A collector that scans a large array in pieces keeps its place in the length of one of the two copies.
+        if original := self._vm.collector.originals.get(address):
+            length = max(length, self.memory.i32(original + self.header_size))
+        return bounded(length, MAX_LENGTH, "the length of the array", address)
+
+    def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
+        java_class = self.class_of(address)
+        yield address + java_class.array_base + start * java_class.element_size, count
+
+    def identity_hash(self, address: int) -> int | None:
+        return self.marks.identity_hash(address)
+
+    def is_pinned(self, address: int) -> bool | None:
+        return self._vm.collector.has_pinned(address) or None
+
+    def mirrored_class(self, address: int) -> HotSpotClass | None:
+        if self.class_of(address).internal_name != MIRROR:
+            return None
+        pointer = self.memory.u64(address + self._klass_offset)
+        return self._vm.classes.at(pointer) if pointer else None
+
+
+def stack_chunk_words(stack_words: int, reference_size: int) -> int:
+    """What follows a stack chunk's fields: the stack, then a bitmap with a bit for each place a reference can be."""
+    bits = stack_words * WORD // reference_size
+    return stack_words + (bits + 63) // 64

@@ -1,0 +1,1 @@
+"""HotSpot's garbage collection roots."""

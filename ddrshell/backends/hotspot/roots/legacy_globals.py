@@ -1,0 +1,70 @@
+"""The roots that older VMs keep outside any OopStorage: static variables, and JDK 8's tables."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.roots.jni import handle_words
+from ddrshell.backends.hotspot.roots.oop_storages import STRING_TABLE
+from ddrshell.backends.hotspot.roots.words import resolved
+from ddrshell.errors import Damaged
+from ddrshell.model.roots import RootGroup
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+OOP_TYPES = ("oop", "objArrayOop")
+MAX_BUCKETS = 1 << 28
+SHARED_ENTRY_TAG = 1
+
+# Up to JDK 14, Universe's other objects lie among the exported ones. A word counts if it leads to a sound header.
+UNIVERSE_MARGIN = 16 * WORD
+
+
+def static_roots(vm: "HotSpot") -> Iterator[RootGroup]:
+    """Primitive mirrors, preallocated errors, pending references, the system class loader, and the like."""
+    for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0), ("JNIHandles", 0)):
+        slots = [field.offset for field in vm.types.fields(owner).values() if field.static and field.type in OOP_TYPES]
+        if slots:
+            with vm.problems.guard(f"the objects of {owner}"):
+                objects = resolved(vm.problems, vm.collector.resolve, map(vm.memory.u64, slots), owner)
+                objects += _objects_between(vm, min(slots) - margin, max(slots) + margin) if margin else ()
+                yield RootGroup("VM", list(dict.fromkeys(objects)), owner)
+
+
+def jni_block_roots(vm: "HotSpot") -> Iterator[RootGroup]:
+    for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
+        words: list[int] = []
+        with vm.problems.guard("the JNI globals"):
+            words.extend(handle_words(vm.types, vm.types.view("JNIHandles")[field]))
+        yield RootGroup("JNI global", resolved(vm.problems, vm.collector.resolve, words, "a JNI global"), weak=weak)
+
+
+def string_table_roots(vm: "HotSpot") -> Iterator[RootGroup]:
+    types, read = vm.types, vm.memory.u64
+    link = types.offset("BasicHashtableEntry<mtInternal>", "_next")
+    literal = types.offset("IntptrHashtableEntry", "_literal")
+    words: dict[int, int] = {}  # by entry, which also ends a cycle
+    with vm.problems.guard("the string table"):
+        table = types.view("StringTable").follow("_the_table", as_type="BasicHashtable<mtInternal>")
+        count = bounded(table["_table_size"], MAX_BUCKETS, "the number of buckets", table.address)
+        for entry in filter(None, vm.memory.words(table["_buckets"], count)):
+            try:
+                while entry:
+                    if entry in words:
+                        raise Damaged(f"two links lead to the entry at {entry:#x}", entry)
+                    words[entry] = read(entry + literal)
+                    entry = read(entry + link) & ~SHARED_ENTRY_TAG
+            except Damaged as damage:
+                vm.problems.report(f"a bucket of the string table: {damage}", damage.address)
+    yield RootGroup("VM", resolved(vm.problems, vm.collector.resolve, words.values(), None), STRING_TABLE, weak=True)
+
+
+def _objects_between(vm: "HotSpot", start: int, end: int) -> Iterator[int]:
+    for word in vm.memory.words(start, (end - start) // WORD):
+        with suppress(Damaged):
+            if target := vm.objects.from_word(word):
+                vm.objects.class_of(target)
+                yield target

@@ -1,0 +1,139 @@
+"""What each ClassLoaderData holds, told as the class's wherever a class names the handle, and else as the loader's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+from ddrshell.backends.hotspot.classes.loaders import DATA
+from ddrshell.backends.hotspot.roots.words import Span, resolved
+from ddrshell.errors import Damaged
+from ddrshell.model.roots import VmReference
+from ddrshell.problems import bounded, chain, remembered
+from ddrshell.target.memory import WORD, Memory
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+SYSTEM_LOADER = "_java_system_loader"
+BUILT_IN_LOADERS = (
+    "jdk.internal.loader.ClassLoaders$AppClassLoader",
+    "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
+)
+
+# A ClassLoaderData keeps its handles in a list of chunks. The right field leads to a handle that a class names.
+CHUNK_SLOTS = 32  # then the count, then the next chunk
+# Up to JDK 9, the word after a ClassLoaderData's loader is a list of what it depends on. It must be an Object[2].
+DEPENDENCIES_AFTER_LOADER = 8
+
+
+class Holdings(NamedTuple):
+    by_holder: Mapping[int, Sequence[VmReference]]  # by a mirror or a loader
+    unowned: Sequence[int]  # the boot loader's, and those of a class that is still being defined
+
+
+class LoaderData:
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm, self.problems, self.graph = vm, vm.problems, vm.classes.loaders
+        self._permanent: dict[int, bool] = {}
+
+    def is_permanent(self, data: int) -> bool:
+        if data not in self._permanent:
+            unloadable = self.graph.is_secondary(data) or not self._is_built_in(self.graph.loader_object(data))
+            self._permanent[data] = not unloadable or self.vm.flag("ClassUnloading") is False
+        return self._permanent[data]
+
+    @remembered
+    def holdings(self) -> Holdings:
+        classes: dict[int, list[HotSpotClass]] = {}
+        for java_class in self.vm.classes.all():
+            try:
+                if java_class.mirror:
+                    classes.setdefault(java_class.loader_data, []).append(java_class)
+            except Damaged as damage:
+                self.problems.report(f"the class at {java_class.address:#x}: {damage}", damage.address)
+        by_holder: dict[int, list[VmReference]] = {}
+        for data in self.graph.all():
+            with self.problems.guard(f"the handles of the loader data at {data:#x}"):
+                for holder, label, target in self._held_by(data, classes.get(data, [])):
+                    by_holder.setdefault(holder, []).append(VmReference(label, target))
+        return Holdings(by_holder, [reference.object for reference in by_holder.pop(0, [])])
+
+    @cached_property
+    def handles_offset(self) -> int | None:
+        """None if no field of the boot loader's data leads to a handle that one of its classes names."""
+        memory = self.vm.memory
+        for java_class in self.vm.classes.named("java.lang.String") + self.vm.classes.named("java.lang.System"):
+            assert isinstance(java_class, HotSpotClass)
+            for offset in range(0, self.vm.types.size(DATA), WORD):
+                with suppress(Damaged):
+                    slot = self._constants_handle(java_class)
+                    chunks = handle_chunks(memory, memory.u64(java_class.loader_data + offset))
+                    if any(slot in chunk.slots for chunk in chunks):
+                        return offset
+        return None
+
+    def _held_by(self, data: int, classes: Sequence[HotSpotClass]) -> Iterator[tuple[int, str, int]]:
+        vm, told = self.vm, {java_class.mirror for java_class in classes}
+        for java_class in classes:
+            with self.problems.guard(f"the constant pool of the class at {java_class.address:#x}"):
+                slot = self._constants_handle(java_class)
+                if constants := slot and vm.objects.from_word(vm.memory.u64(slot)):
+                    told.add(constants)
+                    yield java_class.mirror, "constant pool", constants
+        holder = loader = self.graph.loader_object(data)
+        if self.graph.is_secondary(data):
+            # Such data lives as long as its one class, and that class's arrays, do.
+            holder = next((java_class.mirror for java_class in classes if not java_class.is_array), 0)
+            for array in (java_class for java_class in classes if java_class.is_array):
+                yield holder, "array class", array.mirror
+                yield array.mirror, "element class", holder
+        told.add(loader)
+        for target in resolved(self.problems, vm.collector.resolve, self._handle_words(data), "a loader's handle"):
+            if target not in told:
+                yield holder, "loader data", target
+        if dependencies := self._dependencies(data):
+            yield holder, "dependencies", dependencies
+
+    def _constants_handle(self, java_class: HotSpotClass) -> int:
+        """The slot that holds the array of the strings, method types and call sites that the class has resolved."""
+        if java_class.is_array:
+            return 0
+        pointer = java_class.address
+        for offset in self._way_to_constants:
+            pointer = pointer and self.vm.memory.u64(pointer + offset)
+        return pointer
+
+    @cached_property
+    def _way_to_constants(self) -> Sequence[int]:
+        types = self.vm.types
+        steps = [("InstanceKlass", "_constants"), ("ConstantPool", "_resolved_references")]
+        if not types.has(*steps[-1]):
+            steps[-1:] = ("ConstantPool", "_cache"), ("ConstantPoolCache", "_resolved_references")
+        return [types.offset(*step) for step in steps]
+
+    def _handle_words(self, data: int) -> list[int]:
+        memory, offset = self.vm.memory, self.handles_offset
+        chunks = () if offset is None else handle_chunks(memory, memory.u64(data + offset))
+        return [word for chunk in chunks for word in memory.words(*chunk)]
+
+    def _dependencies(self, data: int) -> int:
+        objects, loader = self.vm.objects, self.vm.types.field(DATA, "_class_loader")
+        if loader.type != "oop":
+            return 0
+        head = objects.from_word(self.vm.memory.u64(data + loader.offset + DEPENDENCIES_AFTER_LOADER))
+        if head and (objects.class_of(head).name != "java.lang.Object[]" or objects.length_of(head) != 2):
+            raise Damaged(f"the list of dependencies at {head:#x} is not an Object[2]", head)
+        return head
+
+    def _is_built_in(self, loader: int) -> bool:
+        if not loader or self.vm.objects.class_of(loader).name in BUILT_IN_LOADERS:
+            return True
+        dictionary = self.vm.types.view("SystemDictionary")
+        return dictionary.has(SYSTEM_LOADER) and loader == self.vm.objects.from_field(dictionary, SYSTEM_LOADER)
+
+
+def handle_chunks(memory: Memory, first: int) -> Iterator[Span]:
+    for chunk in chain(first, lambda chunk: memory.u64(chunk + (CHUNK_SLOTS + 1) * WORD)):
+        yield Span(chunk, bounded(memory.u32(chunk + CHUNK_SLOTS * WORD), CHUNK_SLOTS, "the count of handles", chunk))

@@ -1,0 +1,111 @@
+"""The OopStorages, in which the VM has kept its global handles since JDK 11."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.probing import libjvm_globals, text_or_none
+from ddrshell.backends.hotspot.roots.words import Span, resolved
+from ddrshell.errors import Damaged
+from ddrshell.model.roots import RootGroup
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD, Memory
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+STRING_TABLE, VM_HANDLES, THREAD_HANDLES = "string table", "global handles", "thread handles"
+# By the VM's name in lower case. Any other storage goes by its own name.
+DETAILS = {
+    "stringtable weak": STRING_TABLE,
+    "vm global": VM_HANDLES,
+    "vm weak": "weak handles",
+    "vm weak oop handles": "weak handles",
+    "thread oopstorage": THREAD_HANDLES,
+    "resolvedmethodtable weak": "resolved method table",
+    "objectsynchronizer weak": "inflated monitors",
+}
+
+# OopStorage starts with its name and its array of blocks. Every block must point back to the storage.
+STORAGE_NAME, STORAGE_ARRAY = 0, 8
+ARRAY_BLOCKS = 24  # after the capacity, the count and a reference count
+BLOCK_SLOTS = 64  # then a bit for each slot in use, then the storage
+MAX_BLOCKS = 1 << 26
+PROBED_BLOCKS = 3  # One damaged block does not hide the storage.
+STRING_TABLE_WORDS = 12  # Up to JDK 13, no global points to the string table's storage: the table does.
+
+
+def find_storages(vm: "HotSpot") -> dict[int, str]:
+    """Their names by their addresses. Only JNI's two are exported, but libjvm's globals lead to all."""
+    memory, libjvm = vm.memory, vm.libjvm
+    pointers = [
+        word
+        for word in dict.fromkeys(libjvm_globals(vm))
+        if word % WORD == 0 and not libjvm.start <= word < libjvm.end and memory.readable(word, 2 * WORD)
+    ]
+    found = _named(vm, pointers)
+    if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in found.values()):
+        inner: set[int] = set()
+        for pointer in pointers:
+            with suppress(Damaged):
+                inner.update(memory.words(pointer, STRING_TABLE_WORDS))
+        found |= _named(vm, sorted(word for word in inner if word % WORD == 0))
+    return found
+
+
+def has_all_usual(vm: "HotSpot", storages: dict[int, str]) -> bool:
+    """Whether those were found that are never empty. Strong handles replace Universe's static variables."""
+    usual = {STRING_TABLE} if vm.types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
+    return usual <= {DETAILS.get(name.lower()) for name in storages.values()}
+
+
+def storage_roots(vm: "HotSpot", storages: dict[int, str], claimed: Collection[int]) -> Iterator[RootGroup]:
+    """`claimed` are the slots that are better told as some thread's."""
+    jni = vm.types.view("JNIHandles")
+    for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
+        yield RootGroup("JNI global", _objects(vm, jni[field], "the JNI globals", weak, ()), weak=weak)
+    for storage, name in storages.items():
+        if storage not in (jni["_global_handles"], jni["_weak_global_handles"]):
+            detail, weak = DETAILS.get(name.lower(), name), "weak" in name.lower()
+            objects = _objects(vm, storage, f"the VM's {detail}", weak, () if weak else claimed)
+            yield RootGroup("VM", objects, detail, weak=weak)
+
+
+def _named(vm: "HotSpot", candidates: list[int]) -> dict[int, str]:
+    storages = (address for address in candidates if is_storage(vm.memory, address))
+    return {at: name for at in storages if (name := text_or_none(vm.memory, at + STORAGE_NAME))}
+
+
+def _objects(vm: "HotSpot", storage: int, what: str, weak: bool, claimed: Collection[int]) -> list[int]:
+    words: list[int] = []
+    with vm.problems.guard(what):
+        for block in vm.memory.words(*storage_blocks(vm.memory, storage)):
+            with vm.problems.guard(what):
+                held = block_words(vm.memory, storage, block)
+                slots = zip(Span(block, BLOCK_SLOTS).slots, held, strict=True)
+                words += (word for slot, word in slots if slot not in claimed) if claimed else held
+    return resolved(vm.problems, vm.collector.resolve, words, None if weak else what)
+
+
+def storage_blocks(memory: Memory, storage: int) -> Span:
+    array = memory.u64(storage + STORAGE_ARRAY)
+    capacity, count = memory.words(array, 2)
+    return Span(array + ARRAY_BLOCKS, bounded(count, min(capacity, MAX_BLOCKS), "the number of blocks", array))
+
+
+def is_storage(memory: Memory, address: int) -> bool:
+    """An empty storage has no block to confirm it, and is of no interest."""
+    try:
+        start, count = storage_blocks(memory, address)
+        owners = (block + (BLOCK_SLOTS + 1) * WORD for block in memory.words(start, min(count, PROBED_BLOCKS)))
+        return any(memory.readable(owner, WORD) and memory.u64(owner) == address for owner in owners)
+    except Damaged:
+        return False
+
+
+def block_words(memory: Memory, storage: int, block: int) -> tuple[int, ...]:
+    """A slot that is not in use is null."""
+    words = memory.words(block, BLOCK_SLOTS + 2)
+    if words[-1] != storage:
+        raise Damaged(f"the block at {block:#x} does not belong to the storage at {storage:#x}", block)
+    return words[:BLOCK_SLOTS]

@@ -1,0 +1,27 @@
+"""Weeds out the words that still look like references after a collection has moved their objects."""
+
+from bisect import bisect_right
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+
+class Allocated:
+    """The collector does not update a dead local, which then points to an old copy, whose header may be intact."""
+
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm = vm
+        with vm.problems.held_back() as damage, vm.problems.guard("the heap"):  # Whoever walks it reports them.
+            self._spans = sorted(span[:2] for span in vm.collector.spans(list(vm.collector.spaces())))
+        self._in_doubt = bool(damage)
+
+    def __contains__(self, address: int) -> bool:
+        if self._in_doubt:
+            return True
+        position = bisect_right(self._spans, address, key=lambda span: span[0]) - 1
+        if position < 0 or address >= self._spans[position][1]:
+            return False
+        # Where the heap cannot be walked, nothing later tells an old copy in a reused region from an object.
+        marks = self._vm.objects.marks
+        return not self._vm.collector.unwalkable() or marks.kind(self._vm.memory.u64(address)) != "marked"

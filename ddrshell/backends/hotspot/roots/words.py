@@ -1,0 +1,32 @@
+"""Turns the words of a table into objects."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.problems import Problems
+from ddrshell.target.memory import WORD
+
+
+class Span(NamedTuple):
+    """A run of words."""
+
+    start: int
+    length: int
+
+    @property
+    def slots(self) -> range:
+        return range(self.start, self.start + self.length * WORD, WORD)
+
+
+def resolved(problems: Problems, resolve: Callable[[int], int], words: Iterable[int], what: str | None) -> list[int]:
+    """Without the nulls. With no `what` to report under, the words are weak, and one that leads nowhere is dead."""
+    found: list[int] = []
+    remaining = filter(None, words)
+    while True:
+        try:
+            found.extend(filter(None, map(resolve, remaining)))
+            return found
+        except Damaged as damage:
+            if what is not None:
+                problems.report(f"{what}: {damage}", damage.address)

@@ -1,0 +1,91 @@
+"""A frame as it lies in memory, on a thread's stack or frozen on the heap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.code.blobs import Blob, Place
+from ddrshell.backends.hotspot.code.debug_info import LOW_HALF
+from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
+from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import RBP, REGISTERS
+from ddrshell.model.threads import Frame
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.stacks.chunks import Chunk
+    from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+
+class Cursor(NamedTuple):
+    """Where to go on unwinding."""
+
+    pc: int
+    sp: int  # as the frame's own code left it, before a callee or an adapter extended it
+    fp: int
+    fp_slot: int = 0  # where the callee saved rbp, in which compiled code may keep a value
+    stub: tuple[Blob, int, int] | None = None  # the callee, its pc and its sp, if it may have saved more registers
+    restored: Mapping[str, int] | None = None  # the registers that a callee which was running will return with
+
+
+@dataclass(eq=False, slots=True)
+class Activation:
+    """One physical frame. It is interpreted, or else compiled with a scope for each inlined call."""
+
+    cursor: Cursor
+    interpreted: "InterpreterState | None" = None
+    code: NMethod | None = None
+    scopes: Sequence[Scope] = ()
+    chunk: "Chunk | None" = None
+    exact: bool = True  # False between safepoints, where the compiler's description does not hold
+    registers: Mapping[str, int] | None = None  # of the frame that was running
+    thread: int = 0  # the JavaThread whose stack it is on
+
+    def address_of(self, place: Place) -> int | None:
+        """None for a register that no callee saved."""
+        cursor = self.cursor
+        if not place.in_register:
+            return cursor.sp + place.number
+        if place.number == RBP and cursor.fp_slot:
+            return cursor.fp_slot
+        if cursor.stub is None:
+            return None
+        blob, pc, sp = cursor.stub
+        offset = (blob.oop_map_at(pc) or blob.first_oop_map()).saved_registers.get(place.number)
+        return None if offset is None else sp + offset
+
+    def reference_at(self, vm: "HotSpot", address: int, narrow: bool = False) -> int:
+        """The object that a slot of this frame refers to; 0 for null."""
+        narrow = narrow or (self.chunk is not None and self.chunk.compressed)
+        return self.decoded(vm, vm.memory.u32(address) if narrow else vm.memory.u64(address), narrow)
+
+    def decoded(self, vm: "HotSpot", word: int, narrow: bool = False) -> int:
+        """The object that a word in this frame or its registers refers to; 0 for null."""
+        if narrow:
+            return vm.objects.from_narrow(word & LOW_HALF)
+        chunk_end = self.chunk.end if self.chunk else 0
+        return word and vm.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
+
+    def live_register(self, place: Place) -> int | None:
+        """A register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
+        registers = self.registers or self.cursor.restored
+        if registers is None:
+            return self.cursor.fp if place.number == RBP else None
+        number = place.number // 2
+        return registers.get(REGISTERS[number]) if number < len(REGISTERS) else None
+
+
+class ContinuationEntry(NamedTuple):
+    """The frames before this belong to the continuation, and those after it to whoever runs it."""
+
+    continuation: int
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class HotSpotFrame(Frame):
+    activation: Activation
+    scope: Scope | None = None
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the line and the inlined calls are inferred, as the frame is at no safepoint."""
+        return not self.activation.exact

@@ -1,0 +1,74 @@
+"""The frames of a continuation that are frozen on the heap, in stack chunks."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import linked
+from ddrshell.model.objects import JavaObject
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+LINKAGE = 2 * WORD  # the saved rbp and the return address, below a frame's sp
+
+# Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
+CHUNK_HAS_BITMAP = 1 << 4
+
+
+class Chunk:
+    def __init__(self, vm: "HotSpot", address: int) -> None:
+        self.vm = vm
+        chunk = JavaObject(vm.objects, address)
+        size = chunk.integer("size")
+        bottom = chunk.integer("bottom") if chunk.has_field("bottom") else size - chunk.integer("argsize")
+        self.start = address + (chunk.java_class.instance_size or 0)
+        self.top = self.start + bounded(chunk.integer("sp"), size, "the sp of the stack chunk", address) * WORD
+        self.bottom = self.start + bounded(bottom, size, "the bottom of the stack chunk", address) * WORD
+        self.end = self.start + size * WORD
+        self.bitmap = self.end if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
+        self.compressed = self.bitmap is not None and vm.objects.reference_size < WORD
+
+    def is_reference(self, address: int) -> bool | None:
+        """None until the collector has mapped the chunk."""
+        if self.bitmap is None:
+            return None
+        byte, bit = divmod((address - self.start) // self.vm.objects.reference_size, 8)
+        return bool(self.vm.memory.u8(self.bitmap + byte) >> bit & 1)
+
+
+def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activation]:
+    """Innermost first."""
+    vm = unwinder.vm
+    for chunk in linked(JavaObject(vm.objects, continuation).expect("tail"), "parent"):
+        yield from chunk_frames(unwinder, Chunk(vm, chunk.address))
+
+
+def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
+    memory = unwinder.vm.memory
+    link, sp, stub = chunk.top - LINKAGE, chunk.top, None
+    while sp < chunk.bottom - LINKAGE:
+        fp, pc = memory.array("q", link, 2)
+        if pc in unwinder.code.interpreter:
+            fp = link + fp * WORD
+            if not link < fp < chunk.bottom:
+                raise Damaged(f"the frozen frame at {sp:#x} has its fp at {fp:#x}, outside its chunk", sp)
+            state = unwinder.interpreter.read(fp, sp)
+            yield Activation(Cursor(pc, sp, fp), interpreted=state, chunk=chunk)
+            if state.locals + WORD >= chunk.bottom:
+                return
+            link, sp, stub = fp, state.caller.sp, None
+            continue
+        blob = unwinder.blob_at(pc)
+        if blob.frame_size <= 0 or sp <= link:
+            raise Damaged(f"the frozen frame at {sp:#x}, in {blob.name}, has no size", sp)
+        activation = unwinder.compiled(blob, Cursor(pc, sp, fp, link, stub), chunk)
+        if activation is not None:
+            yield activation
+        stub = (blob, pc, sp) if activation is None else None
+        sp += blob.frame_size
+        link = sp - LINKAGE

@@ -1,0 +1,27 @@
+"""The stack of a thread that is replacing a compiled frame with interpreted ones, which are not yet filled in."""
+
+from collections.abc import Iterator
+
+from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
+from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
+from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import FRAME_PC_SP_FP
+from ddrshell.errors import Damaged
+from ddrshell.target.memory import WORD
+
+
+def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
+    """The VM's vframeArray remembers the frame that is being replaced, and its caller."""
+    types = unwinder.vm.types
+    original, caller = (array + types.offset("vframeArray", field) for field in ("_original", "_caller"))
+
+    def cursor(frame: int) -> Cursor:
+        words = unwinder.vm.memory.words(frame, (caller - original) // WORD)
+        pc, sp, fp = (words[index] for index in FRAME_PC_SP_FP)
+        return Cursor(pc, sp, fp)
+
+    start = cursor(original)
+    replaced = unwinder.compiled(unwinder.blob_at(start.pc), start)
+    if replaced is None:
+        raise Damaged(f"the frame that is being deoptimised, at {start.sp:#x}, is not a compiled method's", array)
+    yield Activation(replaced.cursor, None, replaced.code, replaced.scopes, exact=False)
+    yield from unwinder.walk(cursor(caller))

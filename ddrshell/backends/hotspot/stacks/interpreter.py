@@ -1,0 +1,67 @@
+"""Frames of the template interpreter."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.stacks.activation import Cursor
+from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import interpreter_layout
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import NATIVE
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+MAX_RELATIVE_WORDS = 1 << 18
+MAX_MONITORS = 1 << 16
+
+
+class InterpreterState(NamedTuple):
+    method: "HotSpotMethod"
+    bci: int | None  # None in a native method
+    locals: int  # the address of local 0; the others lie below it
+    monitors: range  # the address of each monitor's object, the oldest first
+    stack: range  # the address of each operand, the bottom first
+    caller: Cursor
+
+
+class Interpreter:
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+        self.layout = interpreter_layout(vm.types)
+        self.fixed_size = -self.layout.monitors * WORD
+        self._words = vm.memory.order.layout(f"{2 - self.layout.monitors}q")
+        self._monitor_size = vm.types.size("BasicObjectLock")
+        self._monitor_object = vm.types.offset("BasicObjectLock", "_obj")
+
+    def read(self, fp: int, sp: int, live_bcp: int = 0) -> InterpreterState:
+        """`live_bcp` is the register of a running frame, which is ahead of what the frame saved."""
+        layout, bottom = self.layout, fp - self.fixed_size
+        *fixed, link, return_address = self._words.unpack(self.vm.memory.read(bottom, self._words.size))
+        method = self.vm.classes.method_at(fixed[layout.method])
+        top = _pointer(fp, fixed[layout.monitors])
+        size = self._monitor_size
+        if (bottom - top) % size or not 0 <= bottom - top <= MAX_MONITORS * size:
+            raise Damaged(f"the monitors of the interpreted frame at {fp:#x} end at {top:#x}", fp)
+        last_sp = _pointer(fp, fixed[layout.last_sp]) if fixed[layout.last_sp] else sp
+        return InterpreterState(
+            method,
+            None if method.modifiers & NATIVE else _bci(method, fp, live_bcp, fixed[layout.bcp]),
+            _pointer(fp, fixed[layout.locals]),
+            range(bottom - size + self._monitor_object, top - 1, -size),
+            range(top - WORD, max(last_sp, top - MAX_RELATIVE_WORDS * WORD) - 1, -WORD),
+            Cursor(return_address, _pointer(fp, fixed[layout.sender_sp]), link, fp),
+        )
+
+
+def _pointer(fp: int, word: int) -> int:
+    """Frozen frames, and more live ones with each release, hold words from fp in place of an address."""
+    return fp + word * WORD if -MAX_RELATIVE_WORDS < word < MAX_RELATIVE_WORDS else word
+
+
+def _bci(method: "HotSpotMethod", fp: int, live: int, saved: int) -> int:
+    # While 8 collects garbage, its frames hold the index itself.
+    for bci in (live - method.bytecode_start, saved - method.bytecode_start, saved):
+        if 0 <= bci < method.bytecode_size:
+            return bci
+    raise Damaged(f"the frame at {fp:#x} is at {saved:#x}, outside the bytecodes of {method.full_name}", fp)

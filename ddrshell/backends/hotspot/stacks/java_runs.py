@@ -1,0 +1,47 @@
+"""Splits a thread's Java frames where native code called them."""
+
+from typing import TYPE_CHECKING
+
+from ddrshell.arch.cpu import Registers
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.frames import java_frames
+from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
+from ddrshell.model.code import JavaRun
+from ddrshell.model.threads import Frame, JavaThread
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+
+def java_runs(vm: "HotSpot", thread: JavaThread) -> list[JavaRun]:
+    runs: list[JavaRun] = []
+    frames: list[Frame] = []
+    place = 0
+    with vm.problems.guard(f"the stack of {thread.name}"):
+        for activation in vm.threads.activations(thread):
+            with vm.problems.held_back():  # They are about locks.
+                frames += java_frames(vm, thread, activation)
+            if activation.chunk is None:
+                place = place or activation.cursor.sp
+                if entry := _entry(vm.threads.unwinder, activation):
+                    runs.append(JavaRun(frames, place, entry))
+                    frames, place = [], 0
+    return [*runs, JavaRun(frames, place)] if frames else runs
+
+
+def _entry(unwinder: Unwinder, activation: Activation) -> Registers | None:
+    """The registers of the caller, if that is a stub through which native code calls Java."""
+    code, cursor = activation.code, activation.cursor
+    if activation.interpreted is not None:
+        caller = activation.interpreted.caller
+    elif code is not None:
+        caller = unwinder.caller_of(code, cursor)
+        if not activation.exact and cursor.pc < code.frame_complete:  # It may not have saved rbp yet.
+            caller = caller._replace(fp=cursor.fp)
+    else:
+        return None
+    if caller.pc in unwinder.code.interpreter:
+        return None
+    if caller.pc == unwinder.code.call_stub_return or unwinder.blob_at(caller.pc).is_upcall:
+        return unwinder.vm.target.arch.frame(caller.pc, caller.sp, caller.fp)
+    return None

@@ -1,0 +1,139 @@
+"""A frame's locals, operands and monitors, with the names and types that its class gives them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from ddrshell.backends.hotspot.code.debug_info import Constant, Located, Parts, Value
+from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
+from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
+from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, Stored
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import STATIC
+from ddrshell.model.objects import JavaValue, primitive_in
+from ddrshell.model.signatures import TWO_SLOTS, is_reference
+from ddrshell.model.threads import FrameSlot
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+Role = Literal["local", "stack", "monitor"]
+Declared = tuple[str | None, str | None]  # name and signature
+UNDECLARED: Declared = (None, None)
+
+
+def frame_slots(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[FrameSlot]:
+    activation = frame.activation
+    if activation.interpreted is not None:
+        yield from _interpreted(vm, frame, activation.interpreted)
+    elif activation.code is not None and frame.scope is not None and activation.exact:
+        values = ScopeValues(vm, activation, activation.code, frame.scope)
+        yield from _compiled(values, "local", activation.code.values(frame.scope.locals_offset), _declared(frame))
+        yield from _compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
+        yield from _compiled(values, "monitor", [monitor.owner for monitor in frame.scope.monitors], {})
+    else:
+        for number, (name, signature) in sorted(_declared(frame).items()):
+            yield FrameSlot("local", number, None, None, signature, None, name)
+
+
+def local_count(state: InterpreterState) -> int:
+    return state.method.parameter_slots if state.bci is None else state.method.max_locals
+
+
+def _declared(frame: HotSpotFrame) -> dict[int, Declared]:
+    """The variables in scope or, for a class without that table, the parameters."""
+    method = frame.method
+    if frame.bci is not None and method.local_variables():
+        return {slot: (entry.name, entry.signature) for slot, entry in method.variables_at(frame.bci).items()}
+    receiver = None if method.modifiers & STATIC else "this"
+    return {slot: (None if slot else receiver, signature) for slot, signature in method.parameters().items()}
+
+
+def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
+    activation, declared = frame.activation, _declared(frame)
+    numbers = iter(range(local_count(state)))
+    for number in numbers:
+        name, signature = declared.get(number, UNDECLARED)
+        address = state.locals - (next(numbers, number) if signature in TWO_SLOTS else number) * WORD
+        yield _slot(vm, "local", number, _word(vm, activation, address, signature), (name, signature))
+    if state.bci is not None:
+        for number, address in enumerate(state.stack):
+            yield _slot(vm, "stack", number, _word(vm, activation, address, None), UNDECLARED)
+    for number, address in enumerate(state.monitors):
+        yield _slot(vm, "monitor", number, _word(vm, activation, address, OBJECT), UNDECLARED)
+
+
+def _word(vm: "HotSpot", activation: Activation, address: int, signature: str | None) -> Stored:
+    word = vm.memory.u64(address)
+    mapped = activation.chunk.is_reference(address) if activation.chunk else None
+    if not (mapped or (mapped is None and signature is not None and is_reference(signature))):
+        return Stored(address, word)
+    try:
+        target = activation.reference_at(vm, address)
+        if target:
+            vm.objects.class_of(target)
+    except Damaged:
+        # A parameter's slot may have been reused, and a deoptimised frame has junk in its dead locals.
+        return Stored(address, word)
+    return Stored(address, word, OBJECT, target)
+
+
+def _compiled(
+    values: ScopeValues, role: Role, described: Sequence[Value], declared: dict[int, Declared]
+) -> Iterator[FrameSlot]:
+    for number, value in _joined(described):
+        name, signature = declared.get(number, UNDECLARED)
+        parts = values.parts(value)
+        if parts is None:
+            yield _slot(values.vm, role, number, values.read(value), (name, signature))
+        else:
+            yield from _replaced(values, role, number, parts, name)
+
+
+def _joined(described: Sequence[Value]) -> Iterator[tuple[int, Value]]:
+    """Each value and its slot number, without the filler that comes before a long or a double."""
+    wide = [
+        (isinstance(value, Constant) and value.signature in TWO_SLOTS)
+        or (isinstance(value, Located) and value.type in ("lng", "dbl"))
+        for value in described
+    ]
+    numbers = iter(range(len(described)))
+    for number in numbers:
+        is_filler = not wide[number] and wide[number + 1 : number + 2] == [True]
+        yield number, described[next(numbers) if is_filler else number]
+
+
+def _replaced(values: ScopeValues, role: Role, number: int, parts: Parts, name: str | None) -> Iterator[FrameSlot]:
+    """An object that was never allocated has no address. Its fields follow it, as `name.field`."""
+    vm = values.vm
+    java_class = vm.objects.mirrored_class(values.read(parts.mirror).object)
+    if java_class is None:
+        raise Damaged(f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address)
+    element = java_class.element_signature
+    yield FrameSlot(role, number, None, None, java_class.signature, None, name)
+    held = [value for _, value in _joined(parts.fields)]
+    fields = [field for field in sorted(java_class.instance_fields, key=lambda field: field.offset) if not field.hidden]
+    labels = (
+        [(f"[{index}]", element) for index in range(len(held))]
+        if element
+        else [(f".{field.name}", field.signature) for field in fields]
+    )
+    if len(labels) == len(held) and role != "monitor":
+        for (label, declared), value in zip(labels, held, strict=True):
+            yield _slot(vm, role, number, values.read(value), ((name or "") + label, declared))
+
+
+def _slot(vm: "HotSpot", role: Role, number: int, stored: Stored, declared: Declared) -> FrameSlot:
+    name, signature = declared
+    address, word, found, target = stored
+    value: JavaValue = None
+    if word is None:
+        return FrameSlot(role, number, None, None, signature, None, name)
+    if found == OBJECT:
+        signature = signature if signature and is_reference(signature) else OBJECT
+        value = vm.objects.wrap(target)
+    elif signature and is_reference(signature):
+        signature = None
+    elif (signature := signature or found) is not None:
+        value = primitive_in(word, signature)
+    return FrameSlot(role, number, address, word, signature, value, name)

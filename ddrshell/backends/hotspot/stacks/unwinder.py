@@ -1,0 +1,156 @@
+"""Walks a thread's stack from one Java frame to its outermost."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.code.blobs import Blob
+from ddrshell.backends.hotspot.code.cache import CodeCache
+from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
+from ddrshell.backends.hotspot.stacks.activation import Activation, ContinuationEntry, Cursor
+from ddrshell.backends.hotspot.stacks.chunks import LINKAGE, Chunk, frozen_frames
+from ddrshell.backends.hotspot.stacks.interpreter import Interpreter
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Types
+from ddrshell.model.threads import MAX_FRAMES
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+CONTINUATION = "jdk.internal.vm.Continuation"
+MAX_ARGUMENT_BYTES = 258 * WORD
+
+Step = Activation | ContinuationEntry
+
+# Where a ContinuationEntry may have its Continuation. Check: the class of that object, and the entry's return address.
+ENTRY_CONTINUATION = (WORD, 2 * WORD)
+
+
+class Unwinder:
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm = vm
+        self.code = CodeCache(vm)
+        self.interpreter = Interpreter(vm)
+        self._blobs: dict[int, Blob] = {}
+
+    def anchored(self, anchor: int) -> Cursor | None:
+        """The last Java frame that a JavaFrameAnchor records, if it does."""
+        view = self.vm.types.view("JavaFrameAnchor", anchor)
+        sp = view["_last_Java_sp"]
+        if not sp:
+            return None
+        return Cursor(view["_last_Java_pc"] or self.vm.memory.u64(sp - WORD), sp, view["_last_Java_fp"])
+
+    def walk(self, start: Cursor | None) -> Iterator[Step]:
+        """The Java frames from a call in generated code outwards. Native frames between them are skipped."""
+        cursor, floor = start, 0
+        for _ in range(MAX_FRAMES):
+            if cursor is None:
+                return
+            pc, sp, fp, *_ = cursor
+            interpreted = pc in self.code.interpreter
+            position = fp if interpreted else sp
+            if position <= floor and pc != self.code.call_stub_return:
+                raise Damaged(f"the frame at {position:#x} does not lie above its callee at {floor:#x}", position)
+            if interpreted:
+                state = self.interpreter.read(fp, sp)
+                yield Activation(cursor, interpreted=state)
+                cursor, floor = state.caller, fp
+            elif pc == self.code.call_stub_return:
+                cursor, floor = self._before_call_stub(fp), max(floor, fp)
+            else:
+                steps, cursor = self._generated(cursor)
+                yield from steps
+                floor = sp
+        raise Damaged(f"the stack has more than {MAX_FRAMES:,} frames", floor)
+
+    def blob_at(self, pc: int) -> Blob:
+        if pc not in self._blobs:
+            blob = self.code.blob_at(pc)
+            if blob is None:
+                raise Damaged(f"the return address {pc:#x} is not in the VM's generated code", pc)
+            self._blobs[pc] = blob
+        return self._blobs[pc]
+
+    def compiled(self, blob: Blob, cursor: Cursor, chunk: Chunk | None = None) -> Activation | None:
+        """The frame of a compiled method that is in a call; None for a stub."""
+        if not isinstance(blob, NMethod):
+            return None
+        if blob.is_native:
+            return Activation(cursor, None, blob, (Scope(blob.method, None),), chunk)
+        if cursor.pc in blob.deopt_handlers:
+            cursor = cursor._replace(pc=blob.original_pc(cursor.sp))
+        scopes = blob.scopes_at(cursor.pc)
+        if not scopes:
+            raise Damaged(f"the compiled {blob.method.full_name} makes no call at {cursor.pc:#x}", cursor.pc)
+        return Activation(cursor, None, blob, scopes, chunk)
+
+    def caller_of(self, blob: Blob, cursor: Cursor) -> Cursor:
+        """The caller of a complete frame of fixed size."""
+        sp = cursor.sp + blob.frame_size
+        fp, pc = self.vm.memory.words(sp - LINKAGE, 2)
+        return Cursor(pc, sp, fp, sp - LINKAGE, None if isinstance(blob, NMethod) else (blob, cursor.pc, cursor.sp))
+
+    def _generated(self, cursor: Cursor) -> tuple[Iterator[Step] | tuple[Step, ...], Cursor | None]:
+        blob = self.blob_at(cursor.pc)
+        if isinstance(blob, NMethod):
+            if blob.is_native and blob.method.name == "enterSpecial" and blob.method.owner.name == CONTINUATION:
+                return self._continuation(cursor.sp, blob)
+        elif blob.is_upcall:
+            offset = self.vm.memory.i32(blob.address + upcall_anchor_field(self.vm.types))
+            return (), self.anchored(cursor.sp + offset)
+        elif blob.frame_size <= 0 and self._enter_special is not None:
+            # Only a return barrier returns into code with no frame. It stands for the frames still frozen.
+            return self._continuation(cursor.sp, self._enter_special)
+        if blob.frame_size <= 0:
+            raise Damaged(f"the frame at {cursor.sp:#x} is in {blob.name}, which has no frame size", cursor.sp)
+        activation = self.compiled(blob, cursor)
+        return (activation,) if activation else (), self.caller_of(blob, cursor)
+
+    def _before_call_stub(self, fp: int) -> Cursor | None:
+        types = self.vm.types
+        wrapper = self.vm.memory.u64(fp + types.constant("frame", "entry_frame_call_wrapper_offset") * WORD)
+        if wrapper <= fp:
+            raise Damaged(f"the entry frame at {fp:#x} has its call wrapper at {wrapper:#x}, below it", fp)
+        return self.anchored(wrapper + types.offset("JavaCallWrapper", "_anchor"))
+
+    @cached_property
+    def _enter_special(self) -> Blob | None:
+        """The code whose frame is a ContinuationEntry; None if no continuation has run."""
+        for java_class in self.vm.classes.named(CONTINUATION):
+            for method in java_class.methods:
+                if method.name == "enterSpecial" and (code := self.vm.types.view("Method", method.address)["_code"]):
+                    return NMethod(self.vm, self.vm.types.view("nmethod", code))
+        return None
+
+    def _continuation(self, sp: int, enter: Blob) -> tuple[Iterator[Step], Cursor]:
+        entry, continuation = self._entry_above(sp, enter)
+
+        def steps() -> Iterator[Step]:
+            yield from frozen_frames(self, continuation)
+            yield ContinuationEntry(continuation)
+
+        return steps(), self.caller_of(enter, Cursor(0, entry, 0))
+
+    def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
+        """The entry lies right above the stack arguments of the continuation's outermost frame."""
+        vm = self.vm
+        for entry in range(sp + -sp % LINKAGE, sp + MAX_ARGUMENT_BYTES, LINKAGE):
+            if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
+                continue
+            for offset in ENTRY_CONTINUATION:
+                try:
+                    continuation = vm.collector.resolve_in_frame(vm.memory.u64(entry + offset))
+                    if vm.objects.class_of(continuation).extends(CONTINUATION):
+                        return entry, continuation
+                except Damaged:
+                    continue
+        raise Damaged(f"the frame at {sp:#x} is neither Java code nor the entry of a continuation", sp)
+
+
+def upcall_anchor_field(types: Types) -> int:
+    """Where an upcall stub keeps the offset of the anchor in its frame. Check: the walk goes on from there."""
+    if types.has("UpcallStub", "_frame_data_offset"):
+        return types.offset("UpcallStub", "_frame_data_offset")
+    return types.size("RuntimeBlob") + 2 * WORD

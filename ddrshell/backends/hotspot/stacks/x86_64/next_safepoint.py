@@ -1,0 +1,55 @@
+"""The Java calls that compiled code is in between two of the pcs that its compiler described.
+
+The next description in memory may belong to another branch, so the code is followed to those that it can reach.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from ddrshell.arch.x86_64 import ARCH
+from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
+from ddrshell.backends.hotspot.stacks.x86_64.return_search import DEAD_ENDS, MAX_INSTRUCTIONS
+
+
+def scopes_ahead(code: NMethod, pc: int) -> Sequence[Scope]:
+    """Innermost first: the inlined calls that every way forward shares, at the lines of the nearest."""
+    reached = list(_descriptions(code, pc))
+    nearest = next((scopes for scopes in reached if scopes), None)
+    if nearest is None:
+        return [Scope(code.method, None)]
+    depth = 1
+    while all(_shares_call(scopes, nearest, depth) for scopes in reached):
+        depth += 1
+    return nearest[-depth:]
+
+
+def _shares_call(one: Sequence[Scope], other: Sequence[Scope], depth: int) -> bool:
+    """Whether the methods at this depth, counted from the outermost, are in the same inlined call."""
+    if depth >= min(len(one), len(other)):
+        return False
+    return one[-depth].bci == other[-depth].bci and one[-depth - 1].method == other[-depth - 1].method
+
+
+def _descriptions(code: NMethod, start: int) -> Iterator[Sequence[Scope]]:
+    """The first on each path, the nearest first. It is empty for a path that leaves the method or is lost."""
+    pending, seen = deque([start]), set[int]()
+    while pending:
+        pc = pending.popleft()
+        if pc in seen:
+            continue
+        seen.add(pc)
+        if not code.code_start <= pc < code.end or len(seen) > MAX_INSTRUCTIONS:
+            yield ()
+            continue
+        data = code.vm.memory.read(pc, ARCH.longest_instruction)
+        _, size, mnemonic, operand = next(ARCH.disassembler.disasm_lite(data, pc, 1), (pc, 0, "ret", ""))
+        if mnemonic.startswith("j"):
+            pending.append(int(operand, 16) if operand.startswith("0x") else 0)
+            pending.extend([] if mnemonic == "jmp" else [pc + size])
+        elif mnemonic == "ret":
+            yield ()
+        # A poll is described at its start and a call at its end, where an unrelated branch may begin.
+        elif scopes := code.scopes_at(pc if mnemonic == "test" else pc + size if mnemonic == "call" else 0):
+            yield scopes
+        elif mnemonic not in DEAD_ENDS:
+            pending.append(pc + size)

@@ -1,0 +1,1 @@
+"""HotSpot's platform and virtual threads."""

@@ -1,0 +1,138 @@
+"""The VM's list of platform threads, and what each one's java.lang.Thread says."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.strings import string_text
+from ddrshell.layout.vmstructs import GLOBAL
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread, State
+from ddrshell.problems import bounded, chain
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+MAX_THREADS = 1 << 22
+# Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
+STATUSES: dict[int, tuple[State, str | None]] = {
+    0x000: ("NEW", None),
+    0x002: ("TERMINATED", None),
+    0x005: ("RUNNABLE", None),
+    0x0E1: ("TIMED_WAITING", "sleeping"),
+    0x191: ("WAITING", "in Object.wait"),
+    0x1A1: ("TIMED_WAITING", "in Object.wait"),
+    0x291: ("WAITING", "parked"),
+    0x2A1: ("TIMED_WAITING", "parked"),
+    0x401: ("BLOCKED", "entering a monitor"),
+}
+VM_STATES = {
+    "_thread_new": "starting",
+    "_thread_in_native": "in native",
+    "_thread_in_vm": "in the VM",
+    "_thread_in_Java": "in Java",
+    "_thread_blocked": "blocked in the VM",
+}
+
+
+def platform_threads(vm: "HotSpot") -> list[JavaThread]:
+    """In the order in which they were started."""
+    addresses: list[int] = []
+    with vm.problems.guard("the thread list"):
+        addresses.extend(thread_addresses(vm))
+        _check_count(vm, addresses)
+    if vm.types.has("Threads", "_thread_list"):
+        addresses.reverse()
+    return [_thread(vm, address) for address in addresses]
+
+
+def vm_state(vm: "HotSpot", address: int) -> str | None:
+    """A key of VM_STATES. A thread in transition counts as in the state that it is leaving."""
+    state = vm.types.view("JavaThread", address)["_thread_state"] & ~1
+    return next((name for name in VM_STATES if vm.types.constant(GLOBAL, name) == state), None)
+
+
+def stack_extent(vm: "HotSpot", address: int) -> range:
+    """Empty for a thread that has not started."""
+    thread = vm.types.view("JavaThread", address)
+    base = thread["_stack_base"]
+    return range(base and base - thread["_stack_size"], base)
+
+
+def lock_stack(vm: "HotSpot", address: int) -> Sequence[int]:
+    """A word for each entry of a lightweight lock."""
+    stack = vm.types.view("JavaThread", address).follow("_lock_stack")
+    base, end = stack.address_of("_base[0]"), stack.address + vm.types.size("LockStack")
+    # The top is an offset from the thread.
+    size = bounded(address + stack["_top"] - base, end - base, "the size of the lock stack", base)
+    return vm.memory.words(base, size // WORD)
+
+
+def thread_name(thread: JavaObject) -> str:
+    name = thread.reference("name")
+    if name is None:
+        return ""
+    if name.java_class.is_array:  # Early updates of 8 keep a char[].
+        return name.element_bytes().decode(name.object_model.memory.order.utf16, "surrogatepass")
+    return string_text(name)
+
+
+def thread_addresses(vm: "HotSpot") -> Iterator[int]:
+    types = vm.types
+    if types.has("Threads", "_thread_list"):
+        yield from chain(types.view("Threads")["_thread_list"], lambda node: types.view("JavaThread", node)["_next"])
+        return
+    threads = types.view("ThreadsSMRSupport").follow("_java_thread_list")
+    count = bounded(threads["_length"], MAX_THREADS, "the number of threads", threads.address)
+    yield from takewhile(bool, vm.memory.words(threads["_threads"], count))  # A null follows the last.
+
+
+def _check_count(vm: "HotSpot", addresses: list[int]) -> None:
+    """One thread may be between being listed and being counted."""
+    if len(set(addresses)) < len(addresses):
+        raise Damaged("it has the same thread twice", max(addresses, key=Counter(addresses).__getitem__))
+    counter = vm.types.view("Threads")
+    if counter.has("_number_of_threads") and abs((count := counter["_number_of_threads"]) - len(addresses)) > 1:
+        message = f"it has {len(addresses):,} threads, and the VM counts {count:,}"
+        raise Damaged(message, counter.address_of("_number_of_threads"))
+
+
+def _thread(vm: "HotSpot", address: int) -> JavaThread:
+    """Each part is read on its own, so that a damaged heap still leaves the ids and the stack."""
+    thread = JavaThread(f"thread@{address:#x}", address, 0, None, None, "UNKNOWN", None)
+    native = vm.types.view("JavaThread", address)
+    with vm.problems.guard(f"the thread at {address:#x}"):
+        thread.activity = VM_STATES.get(vm_state(vm, address) or "")
+        if os_thread := native.follow("_osthread"):
+            thread.native_id = os_thread["_thread_id"]
+    with vm.problems.guard(f"the Thread object of the thread at {address:#x}"):
+        thread.object = vm.objects.from_field(native, "_threadObj")
+        if thread.object:
+            _describe(thread, JavaObject(vm.objects, thread.object))
+    return thread
+
+
+def _describe(thread: JavaThread, java: JavaObject) -> None:
+    # A subclass of Thread may declare fields of the same names.
+    java = as_thread(java)
+    thread.java_id = java.integer("tid")
+    holder = java.reference("holder") if java.has_field("holder") else java
+    if holder is not None:  # It is null while a native thread attaches.
+        thread.daemon = bool(holder.expect("daemon"))
+        thread.state, activity = STATUSES.get(holder.integer("threadStatus"), ("UNKNOWN", None))
+        thread.activity = activity or thread.activity
+    if java.reference("name") is not None:
+        thread.name = thread_name(java)
+
+
+def as_thread(java: JavaObject) -> JavaObject:
+    """The object with only the fields that java.lang.Thread declares."""
+    base = next((owner for owner in java.java_class.lineage if owner.name == "java.lang.Thread"), None)
+    if base is None:
+        raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
+    narrowed = JavaObject(java.object_model, java.address)
+    narrowed.java_class = base
+    return narrowed

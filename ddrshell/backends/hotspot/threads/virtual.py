@@ -1,0 +1,138 @@
+"""Virtual threads, found through the class library's thread containers, and in the heap if those lack some."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.threads.platform import as_thread, thread_name
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import linked
+from ddrshell.javalib.thread_states import RUNNING, VirtualStates
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+VIRTUAL_THREAD = "java.lang.VirtualThread"
+CONTAINERS = "jdk.internal.vm.ThreadContainers"
+
+
+class VirtualThreads:
+    """`threads` are those that the class library tracks, in the order of their ids."""
+
+    def __init__(self, vm: "HotSpot", platform: Sequence[JavaThread]) -> None:
+        loaded = vm.classes.named(VIRTUAL_THREAD) if vm.types.has("JavaThread", "_vthread") else []
+        java_class = next((found for found in loaded if found.static_base), None)
+        self._search = _Search(vm, java_class, platform) if java_class else None
+        self.threads = self._search.threads() if self._search else []
+
+    def with_untracked(self) -> list[JavaThread]:
+        search = self._search
+        if search is None or search.tracks_all:
+            return self.threads
+        if search.vm.search_heap is None:
+            search.vm.problems.report("the JVM ran with jdk.trackAllThreads off, so virtual threads may be missing")
+            return self.threads
+        untracked = [java for java in search.vm.search_heap(search.java_class) if java not in search.found]
+        return sorted([*self.threads, *search.described(untracked)], key=lambda thread: thread.java_id or 0)
+
+
+class _Search:
+    def __init__(self, vm: "HotSpot", java_class: JavaClass, platform: Sequence[JavaThread]) -> None:
+        self.vm, self.java_class, self.platform = vm, java_class, platform
+        self.states = VirtualStates(vm.objects, java_class)
+        self.carriers: dict[int, JavaThread] = {}
+        self.found: dict[JavaObject, None] = {}
+        self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
+        self.tracks_all = True
+
+    def threads(self) -> list[JavaThread]:
+        guard = self.vm.problems.guard
+        for carrier in self.platform:
+            with guard(f"the virtual thread on {carrier.name}"):
+                self._add_mounted(carrier)
+        with guard("the root container of virtual threads"):
+            self._add_root()
+        with guard("the registry of thread containers"):
+            for reference in _keys(self._static(CONTAINERS, "CONTAINER_REGISTRY")):
+                with guard(f"the thread container behind {reference.address:#x}"):
+                    self._add_container(reference.reference("referent"))
+        while self.unvisited:
+            owner = self.unvisited.pop()
+            with guard(f"the structured scopes of the thread at {owner.address:#x}"):
+                self._add_scopes(owner)
+        return self.described(self.found)
+
+    def described(self, objects: Iterable[JavaObject]) -> list[JavaThread]:
+        """Without those that have not started, or have ended."""
+        threads = []
+        for java in objects:
+            with self.vm.problems.guard(f"the virtual thread at {java.address:#x}"):
+                threads.append(self._describe(java))
+        alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
+        return sorted(alive, key=lambda thread: thread.java_id or 0)
+
+    def _add(self, java: JavaObject) -> None:
+        if java not in self.found and java.java_class is self.java_class:
+            self.found[java] = None
+            self.unvisited.append(java)
+
+    def _add_mounted(self, carrier: JavaThread) -> None:
+        current = self.vm.objects.from_field(self.vm.types.view("JavaThread", carrier.address), "_vthread")
+        if current and current != carrier.object:
+            self.carriers[current] = carrier
+            self._add(JavaObject(self.vm.objects, current))
+
+    def _add_root(self) -> None:
+        """With jdk.trackAllThreads off, as it is by default up to JDK 20, the root container only counts."""
+        for java in _keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS")):
+            self._add(java)
+        for counting in (f"{CONTAINERS}$RootContainer$CountingRootContainer", f"{CONTAINERS}$RootContainer"):
+            if (counter := self._static(counting, "VTHREAD_COUNT")) is not None:
+                cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
+                self.tracks_all = not counter.integer("base") + sum(cell.integer("value") for cell in cells)
+
+    def _add_container(self, container: JavaObject | None) -> None:
+        if container is not None and container.has_field("flock"):
+            container = container.reference("flock")
+        for field in ("virtualThreads", "threads"):
+            if container is not None and container.has_field(field):
+                for java in _keys(container.reference(field)):
+                    self._add(java)
+
+    def _add_scopes(self, owner: JavaObject) -> None:
+        """The containers of structured concurrency are known only to the thread that opened them."""
+        for scope in linked(as_thread(owner).reference("headStackableScopes"), "previous"):
+            self._add_container(scope)
+
+    def _static(self, class_name: str, field: str) -> JavaObject | None:
+        for java_class in self.vm.classes.named(class_name):
+            if java_class.static_base and java_class.static_field(field):
+                value = self.vm.objects.static(java_class, field)
+                return value if isinstance(value, JavaObject) else None
+        return None
+
+    def _describe(self, java: JavaObject) -> JavaThread:
+        java_id, carrier = java.integer("tid"), self.carriers.get(java.address)
+        state, activity = self.states.of(java)
+        if (state, activity) == RUNNING and carrier is not None:
+            state, activity = carrier.state, carrier.activity
+        label = thread_name(java) or f"VirtualThread[#{java_id}]"
+        return JavaThread(label, java.address, java.address, java_id, None, state, True, activity, True, carrier)
+
+
+def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
+    """The members of a ConcurrentHashMap's key set. While it grows, they are in two tables, and may repeat."""
+    if key_set is None:
+        return
+    table_owner = key_set.required("map")
+    for table in ("table", "nextTable"):
+        for head in table_owner.reference(table) or ():
+            if head is None:
+                continue
+            if not isinstance(head, JavaObject):
+                raise Damaged(f"the {table} of the map at {table_owner.address:#x} holds numbers", table_owner.address)
+            for node in linked(head.reference("first") if head.has_field("first") else head, "next"):
+                if (key := node.reference("key")) is not None:
+                    yield key

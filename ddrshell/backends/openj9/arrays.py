@@ -1,0 +1,96 @@
+"""Where an array keeps its elements: after its header, off the heap, or in leaves that a spine points to."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from ddrshell.backends.openj9.classes.rom import aligned
+from ddrshell.errors import Damaged
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.objects import OpenJ9Objects
+
+MAX_LENGTH = (1 << 31) - 1
+
+
+class Shape(NamedTuple):
+    kind: Literal["contiguous", "off-heap", "discontiguous", "hybrid"]  # hybrid: the last leaf is in the spine
+    spine_size: int  # of the object itself, before alignment
+    leaf_bytes: int = 0  # on the heap, apart from the spine
+
+
+class Arrays:
+    def __init__(self, objects: "OpenJ9Objects") -> None:
+        vm = objects.vm
+        self.objects, self.memory, self.types = objects, vm.memory, vm.types
+        self._width = "Compressed" if objects.reference_size == 4 else "Full"
+        contiguous, split = (f"J9IndexableObject{kind}{self._width}" for kind in ("Contiguous", "Discontiguous"))
+        self.length_offset, self.split_length_offset = (self.types.offset(name, "size") for name in (contiguous, split))
+        if vm.java_vm.has("contiguousIndexableHeaderSize"):  # It depends on the GC policy.
+            self.header = vm.java_vm["contiguousIndexableHeaderSize"]
+            self.split_header = vm.java_vm["discontiguousIndexableHeaderSize"]
+        else:
+            self.header, self.split_header = self.types.size(contiguous), self.types.size(split)
+        self.leaf_size = vm.java_vm["arrayletLeafSize"]
+        self.has_leaves = WORD <= self.leaf_size <= MAX_LENGTH
+        self._largest_spine = vm.gc_extensions.follow("indexableObjectModel")["_largestDesirableArraySpineSize"]
+        switch = "isVirtualLargeObjectHeapEnabled"
+        self.off_heap = vm.gc_extensions.has(switch) and bool(vm.gc_extensions[switch])
+        # Balanced leaves room in a spine for the hash that a move may add.
+        balanced = vm.omr_vm["gcPolicy"] == self.types.constant("J9Consts", "J9_GC_POLICY_BALANCED")
+        self._growth = objects.alignment if balanced else 0
+        self._room = self._largest_spine - self._growth - self.header
+
+    def longest_inline(self, element_size: int) -> int:
+        """An array that has its length in the usual place, and is no longer, has its elements after its header."""
+        return min(max(self._room & -WORD, 0) // element_size, MAX_LENGTH) if self.off_heap else MAX_LENGTH
+
+    def length(self, address: int) -> int:
+        """An empty or split array has 0 where the others have their length."""
+        length = self.memory.u32(address + self.length_offset) or self.memory.u32(address + self.split_length_offset)
+        return bounded(length, MAX_LENGTH, "the length of the array", address)
+
+    def shape(self, address: int, element_size: int) -> Shape:
+        data = aligned(self.length(address) * element_size, WORD)
+        fits = data <= self._room
+        if self.memory.u32(address + self.length_offset):
+            if self.off_heap and not fits:
+                return Shape("off-heap", self.header)
+            return Shape("contiguous", self.header + data)
+        if not data:
+            return Shape("discontiguous", self.split_header)
+        if fits or not self.has_leaves:
+            raise Damaged(f"the array at {address:#x} is split, though its {data:,} bytes need no leaves", address)
+        full_leaves, rest = divmod(data, self.leaf_size)
+        leaves, pointer = full_leaves + bool(rest), self.objects.reference_size
+        padding = self.objects.alignment - pointer if pointer < WORD else 0
+        spine = self.split_header + leaves * pointer + padding
+        if rest and self.objects.consumed(spine + rest) + self._growth <= self._largest_spine:
+            return Shape("hybrid", spine + rest, full_leaves * self.leaf_size)
+        return Shape("discontiguous", spine, leaves * self.leaf_size)
+
+    def runs(self, address: int, element_size: int, start: int, count: int) -> Iterator[tuple[int, int]]:
+        kind = self.shape(address, element_size).kind
+        if kind == "contiguous":
+            yield address + self.header + start * element_size, count
+        elif kind == "off-heap":
+            header = self.types.view(f"J9IndexableObjectWithDataAddressContiguous{self._width}", address)
+            yield _present(header["dataAddr"], address) + start * element_size, count
+        else:
+            yield from self._leaf_runs(address, element_size, start, start + count)
+
+    def _leaf_runs(self, address: int, element_size: int, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        per_leaf = self.leaf_size // element_size
+        while start < stop:
+            number, index = divmod(start, per_leaf)
+            leaf = self.objects.stored_pointer(address + self.split_header + number * self.objects.reference_size)
+            count = min(per_leaf - index, stop - start)
+            yield _present(leaf, address) + index * element_size, count
+            start += count
+
+
+def _present(elements: int, array: int) -> int:
+    if not elements:
+        raise Damaged(f"the array at {array:#x} has a null pointer to its elements", array)
+    return elements

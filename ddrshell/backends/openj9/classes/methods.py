@@ -1,0 +1,65 @@
+"""Methods: a J9Method, and the ROM method behind it."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.classes.debug_info import line_numbers, local_variables
+from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.classes import JavaMethod, LocalVariable
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.classes.service import OpenJ9Class
+
+
+def constant_pool_of(method: Struct) -> int:
+    """The low bits of the pointer hold flags."""
+    return method["constantPool"] & ~method.types.constant("J9Consts", "J9_STARTPC_STATUS")
+
+
+class OpenJ9Method(JavaMethod):
+    owner: "OpenJ9Class"
+
+    def __init__(self, owner: "OpenJ9Class", index: int, method: Struct) -> None:
+        self.owner, self.address, self._index = owner, method.address, index
+        self._rom = owner.classes.rom
+        self.constant_pool = constant_pool_of(method)
+        self.bytecode_start = method["bytecodes"]
+        self.rom_method = self.bytecode_start - method.types.size("J9ROMMethod")
+        self._header = header = method.types.view("J9ROMMethod", self.rom_method)
+        self.name, self.signature = self._rom.name_and_signature(header)
+        if not self.signature.startswith("("):
+            raise Damaged(f"the method at {self.address:#x} has the signature {self.signature[:40]!r}", self.address)
+        self.rom_modifiers = header["modifiers"]
+        self.modifiers = self.rom_modifiers & CLASS_FILE_MODIFIERS
+        self.bytecode_size = self._rom.bytecode_size(header)
+        self.argument_slots = header["argCount"]  # the receiver included
+        self.temp_slots = header["tempCount"]
+
+    def line_at(self, bci: int) -> int | None:
+        position = bisect_right(self._lines, bci, key=itemgetter(0))
+        return self._lines[position - 1][1] if position and bci < self.bytecode_size else None
+
+    def local_variables(self) -> Sequence[LocalVariable]:
+        return self._variables
+
+    @cached_property
+    def _lines(self) -> list[tuple[int, int]]:
+        return line_numbers(self._debug_info) if self._debug_info else []
+
+    @cached_property
+    def _variables(self) -> list[LocalVariable]:
+        return list(local_variables(self._debug_info, self.bytecode_size)) if self._debug_info else []
+
+    @cached_property
+    def _debug_info(self) -> Struct | None:
+        rom_class = self.owner.rom_class
+        if 0 <= self.rom_method - rom_class.address < rom_class["romSize"]:
+            return self._rom.debug_info(self._header)
+        # A method with a breakpoint runs from a copy, whose relative pointers to its tables lead nowhere.
+        return self._rom.debug_info(next(islice(self._rom.methods(rom_class), self._index, None)))

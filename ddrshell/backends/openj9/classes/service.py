@@ -1,0 +1,254 @@
+"""OpenJ9's classes, found through the memory segments that hold them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.classes.by_name import ClassTables
+from ddrshell.backends.openj9.classes.fields import FieldLayout
+from ddrshell.backends.openj9.classes.methods import OpenJ9Method, constant_pool_of
+from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, MAX_MEMBERS, Rom, relative_text
+from ddrshell.backends.openj9.pools import pool_elements
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.classes import INTERFACE, MAX_SUPERCLASSES, Classes, JavaClass, JavaField
+from ddrshell.model.signatures import PRIMITIVES
+from ddrshell.problems import bounded, chain, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+MAX_DIMENSIONS = 255
+MAX_INSTANCE_SIZE = 1 << 24
+HIDDEN_SUFFIX = re.compile(r"/(?:0x)?[0-9a-fA-F]{8,}$")
+PRIMITIVE_SIGNATURES = {name: signature for signature, name in PRIMITIVES.items()}
+
+# Every class that is read must start with it, so a wrong value would leave none.
+CLASS_EYECATCHER = 0x99669966
+# Field layouts are confirmed against instance sizes, which count the lock word.
+NO_LOCK_OFFSET = (1 << 64) - 1
+
+
+class OpenJ9Class(JavaClass):
+    def __init__(self, classes: "OpenJ9Classes", view: Struct) -> None:
+        self.classes, self.view, self.address = classes, view, view.address
+        self.rom_class = view.follow("romClass")
+        self.rom_name = relative_text(classes.memory, self.rom_class.address_of("className"))
+        self._arity = 0
+        if self.rom_name.startswith("["):
+            # All arrays of references share one ROM class, so the name comes from the innermost element's.
+            array = view.cast("J9ArrayClass")
+            self._arity = bounded(array["arity"], MAX_DIMENSIONS, "the number of dimensions", self.address)
+            leaf = classes.checked_view(array["leafComponentType"]).follow("romClass")
+        else:
+            leaf = self.rom_class
+        self._leaf_name = relative_text(classes.memory, leaf.address_of("className"))
+        self._leaf_is_primitive = bool(leaf["modifiers"] & classes.rom.access_flag("J9AccClassInternalPrimitiveType"))
+        # As in Class.getName(), the suffix that makes a hidden class's name unique keeps its slash.
+        dots = self._leaf_name.count("/") - bool(leaf["extraModifiers"] & classes.nameless_flags)
+        self.name = self._leaf_name.replace("/", ".", dots) + "[]" * self._arity
+
+    @cached_property
+    def superclass(self) -> "OpenJ9Class | None":
+        mask = self.view.types.constant("J9Consts", "J9_JAVA_CLASS_DEPTH_MASK")
+        depth = bounded(self.view["classDepthAndFlags"] & mask, MAX_SUPERCLASSES, "the class depth", self.address)
+        return self.classes.at(self.classes.memory.u64(self.view["superclasses"] + 8 * (depth - 1))) if depth else None
+
+    @cached_property
+    def interfaces(self) -> Sequence["OpenJ9Class"]:
+        """Inherited ones too."""
+        view = self.view.types.view
+        tables = chain(self.view["iTable"], lambda table: view("J9ITable", table)["next"], limit=MAX_MEMBERS)
+        addresses = dict.fromkeys(view("J9ITable", table)["interfaceClass"] for table in tables)
+        return [self.classes.at(address) for address in addresses if address != self.address]
+
+    @property
+    def modifiers(self) -> int:
+        nested = self.rom_class["extraModifiers"] & self.classes.rom.access_flag("J9AccClassInnerClass")
+        return self.rom_class["memberAccessFlags" if nested else "modifiers"] & CLASS_FILE_MODIFIERS
+
+    @cached_property
+    def loader(self) -> int:
+        vm = self.classes.vm
+        loader = self.view.follow("classLoader")
+        if loader.address == vm.java_vm["anonClassLoader"]:  # It only holds the memory; the host's loader counts.
+            leaf = self.view.cast("J9ArrayClass").follow("leafComponentType") if self._arity else self.view
+            loader = leaf.follow("hostClass").follow("classLoader")
+        return (
+            0 if loader.address == vm.java_vm["systemClassLoader"] else vm.objects.current(loader["classLoaderObject"])
+        )
+
+    @property
+    def mirror(self) -> int:
+        return self.classes.vm.objects.current(self.view["classObject"])
+
+    @cached_property
+    def element_signature(self) -> str | None:
+        if not self._arity:
+            return None
+        primitive = self._leaf_is_primitive and PRIMITIVE_SIGNATURES.get(self._leaf_name)
+        return "[" * (self._arity - 1) + (primitive or f"L{self._leaf_name};")
+
+    @property
+    def component(self) -> "OpenJ9Class | None":
+        if self.element_signature is None or self.element_signature in PRIMITIVES:
+            return None
+        return self.classes.at(self.view.cast("J9ArrayClass")["componentType"])
+
+    @property
+    def has_instances(self) -> bool:
+        """With fields, that is. An interface uses the instance size for its number of methods."""
+        return not (self._arity or self._leaf_is_primitive or self.rom_class["modifiers"] & INTERFACE)
+
+    @cached_property
+    def unaligned_size(self) -> int:
+        """Of an instance's header and fields."""
+        size = bounded(self.view["totalInstanceSize"], MAX_INSTANCE_SIZE, "the instance size", self.address)
+        return self.classes.vm.reference_size + size
+
+    @property
+    def instance_size(self) -> int | None:
+        if not self.has_instances:
+            return None if self._arity else 0
+        return self.classes.vm.objects.consumed(self.unaligned_size)
+
+    @cached_property
+    def lock_offset(self) -> int | None:
+        """None if instances have no lock word, and so keep their locks in the monitor tables."""
+        offset = self.view["lockOffset"]
+        return None if offset == NO_LOCK_OFFSET else offset
+
+    @cached_property
+    def declared_fields(self) -> Sequence[JavaField]:
+        return [] if self._arity or self._leaf_is_primitive else self.classes.layout.fields(self)
+
+    @cached_property
+    def instance_fields(self) -> Sequence[JavaField]:
+        """Without Object's lock word where this class has given it up."""
+        owners = [self.classes.at(owner.address) for owner in reversed(self.lineage)] if self.has_instances else []
+        if len(owners) > 1 and owners[0].lock_offset != owners[1].lock_offset:
+            del owners[0]
+        return [field for owner in owners for field in owner.declared_fields if not field.is_static]
+
+    @property
+    def static_base(self) -> int:
+        return 0 if self._arity else self.view["ramStatics"]
+
+    @cached_property
+    def method_addresses(self) -> range:
+        if self._arity:
+            return range(0)
+        first, size = self.view["ramMethods"], self.view.types.size("J9Method")
+        count = bounded(self.rom_class["romMethodCount"], MAX_MEMBERS, "the method count", self.rom_class.address)
+        return range(first, first + count * size, size)
+
+    @property
+    def methods(self) -> Sequence[OpenJ9Method]:
+        return [self.classes.method_at(address) for address in self.method_addresses]
+
+    @cached_property
+    def source_file(self) -> str | None:
+        return None if self._arity else self.classes.rom.source_file(self.rom_class)
+
+
+class OpenJ9Classes(Classes):
+    def __init__(self, vm: "OpenJ9") -> None:
+        self.vm, self.memory, self.types, self.problems = vm, vm.memory, vm.types, vm.problems
+        self.rom = Rom(vm.types)
+        self.layout = FieldLayout(vm, self.rom)
+        self.nameless_flags = self.rom.access_flag("J9AccClassAnonClass") | self.rom.access_flag("J9AccClassHidden")
+        self.tables = ClassTables(vm)
+        self._flags_offset = vm.types.offset("J9Class", "classDepthAndFlags")
+        self._gone_flags = self.rom.access_flag("J9AccClassDying") | self.rom.access_flag("J9AccClassHotSwappedOut")
+        self._classes: dict[int, OpenJ9Class] = {}
+        self._methods: dict[int, OpenJ9Method] = {}
+
+    def checked_view(self, address: int) -> Struct:
+        view = self.types.view("J9Class", address)
+        if address % self.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT") or not address:
+            raise Damaged(f"{address:#x} is not the address of a class", address)
+        if view["eyecatcher"] != CLASS_EYECATCHER:
+            raise Damaged(f"no class is at {address:#x}: its eyecatcher is {view['eyecatcher']:#x}", address)
+        return view
+
+    def at(self, address: int) -> OpenJ9Class:
+        if address not in self._classes:
+            self._classes[address] = OpenJ9Class(self, self.checked_view(address))
+        return self._classes[address]
+
+    def method_at(self, address: int) -> OpenJ9Method:
+        if address not in self._methods:
+            method = self.types.view("J9Method", address)
+            owner = self.at(self.types.view("J9ConstantPool", constant_pool_of(method))["ramClass"])
+            # A frame may still run a method of an earlier version of a redefined class.
+            for version in map(self.at, chain(owner.address, lambda older: self.at(older).view["replacedClass"])):
+                if address in version.method_addresses:
+                    self._methods[address] = OpenJ9Method(version, version.method_addresses.index(address), method)
+                    break
+            else:
+                raise Damaged(f"no method is at {address:#x}: {owner.name} has none there", address)
+        return self._methods[address]
+
+    @remembered
+    def all(self) -> Sequence[OpenJ9Class]:
+        return self._each(self._current())
+
+    def named(self, name: str) -> list[JavaClass]:
+        """Builds only the classes that match."""
+        rom_name = name.replace(".", "/")
+        found = self._each(self._with_rom_name(rom_name.rstrip("[]")))
+        for _ in range(name.count("[")):
+            found = self._each([array for java_class in found if (array := java_class.view["arrayClass"])])
+        return [java_class for java_class in found if java_class.name.replace(".", "/") == rom_name]
+
+    def _with_rom_name(self, name: str) -> list[int]:
+        # The segments hold every class, so they also answer when the quicker tables are damaged.
+        if name not in PRIMITIVE_SIGNATURES and not HIDDEN_SUFFIX.search(name):
+            with suppress(Damaged):
+                return [address for address in self.tables.find(name) if self._is_current(address)]
+        return self._by_rom_name().get(name, [])
+
+    def _is_current(self, address: int) -> bool:
+        """False if the class is being unloaded, or a redefinition replaced it."""
+        return not self.memory.u64(address + self._flags_offset) & self._gone_flags
+
+    def _each(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
+        found = []
+        for address in addresses:
+            with self.problems.guard(f"the class at {address:#x}"):
+                found.append(self.at(address))
+        return found
+
+    @remembered
+    def _by_rom_name(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for address in self._current():
+            with self.problems.guard(f"the name of the class at {address:#x}"):
+                index.setdefault(self.tables.rom_name(address), []).append(address)
+        return index
+
+    @remembered
+    def _current(self) -> list[int]:
+        read, link, found = self.memory.u64, self.types.offset("J9Class", "nextClassInSegment"), []
+        with self.problems.guard("the list of class segments"):
+            for segment in self._segments():
+                with self.problems.guard(f"the classes in the segment at {segment.address:#x}"):
+                    for address in chain(read(segment["heapBase"]), lambda previous: read(previous + link)):
+                        if self._is_current(address):
+                            found.append(address)
+        return found
+
+    def _segments(self) -> Iterator[Struct]:
+        """Those of RAM classes. Each starts with a pointer to its newest class."""
+        view = self.types.view
+        holds_classes = self.types.constant("J9MemorySegment", "MEMORY_TYPE_RAM_CLASS")
+        segments, listed = self.vm.java_vm.follow("classMemorySegments"), 0
+        for address in chain(segments["nextSegment"], lambda segment: view("J9MemorySegment", segment)["nextSegment"]):
+            segment, listed = view("J9MemorySegment", address), listed + 1
+            if segment["type"] & holds_classes:
+                yield segment
+        made = sum(1 for _ in pool_elements(segments.follow("segmentPool")))
+        if listed < made - 1:  # One may be about to be linked.
+            raise Damaged(f"it ends after {listed:,} of the {made:,} in its pool", segments.address)

@@ -1,0 +1,304 @@
+"""What the JIT records about compiled code: frame sizes, GC maps, live monitors and inlined calls."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct, Types
+from ddrshell.problems import bounded, chain
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.classes.methods import OpenJ9Method
+
+MAX_TREE_DEPTH = 100
+MAX_BODIES_IN_BUCKET = 1024
+MAX_FRAME_WORDS = 1 << 15
+U32 = 4
+
+# A code cache's hash table has a bucket for each 512 bytes. Confirmed: the body found must contain the address.
+BUCKET_SHIFT = 9
+LAST_IN_BUCKET = 1
+UNLOADED_METHOD = (1 << 64) - 1  # in an inlined call site whose class is gone, or that AOT code could not link
+HAS_MONITOR_MAP = 0x80  # in the last byte of a GC map
+
+
+class GcMap(NamedTuple):
+    """Bit N of `slots` and `monitors` is the Nth mapped slot: parameters, then temporaries."""
+
+    address: int
+    registers: int
+    slots: int
+    monitors: int
+
+
+class Scope(NamedTuple):
+    """One Java method that is active at a point in compiled code."""
+
+    method: int
+    bci: int | None
+    monitors: int  # the mapped slots that hold the objects that it has locked
+
+
+class Site(NamedTuple):
+    scopes: list[Scope]  # innermost first; the last is the compiled method itself
+    gc_map: GcMap | None
+
+
+class BytecodeInfo(NamedTuple):
+    caller: int  # the index of an inlined call site, or -1 for the compiled method
+    bci: int
+    without_gc_map: bool  # only meaningful in a map
+    has_monitor_mask: bool  # only meaningful in an inlined call site
+
+
+def set_bits(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def _bytecode_info(types: Types, address: int) -> BytecodeInfo:
+    word, fields = types.memory.u32(address), types.fields("TR_ByteCodeInfo")
+
+    def bits(name: str, signed: bool = False) -> int:
+        field = fields.get(name) or types.field("TR_ByteCodeInfo", name)
+        value = word >> field.first_bit & (1 << field.bits) - 1
+        return value - (1 << field.bits) if signed and value >> field.bits - 1 else value
+
+    return BytecodeInfo(
+        bits("_callerIndex", signed=True),
+        bits("_byteCodeIndex", signed=True),
+        without_gc_map=bool(bits("_doNotProfile")),
+        has_monitor_mask=bool(bits("_isSameReceiver")),
+    )
+
+
+class Body:
+    """One compiled method, from its J9JITExceptionTable. AOT code has the same, relocated when it is loaded."""
+
+    def __init__(self, table: Struct) -> None:
+        self._table, self._types, self._memory = table, table.types, table.types.memory
+        self._sites: dict[int, Site] = {}
+        self.address, self.method = table.address, table["ramMethod"]
+        self.start = table["startPC"]
+        self.warm_end = table["endWarmPC"]
+        self._cold = range(table["startColdPC"], table["endPC"]) if table["startColdPC"] else range(0)
+        self.frame_size = WORD * bounded(table["totalFrameSize"], MAX_FRAME_WORDS, "a frame's size", table.address)
+        self.argument_slots = table["slots"]
+        self._atlas = table.follow("gcStackAtlas", as_type="J9JITStackAtlas")
+
+    def __contains__(self, pc: int) -> bool:
+        return self.start <= pc < self.warm_end or pc in self._cold
+
+    @cached_property
+    def is_loop_transfer(self) -> bool:
+        """Whether it was compiled to take over a running loop. Such code is never the method's entry."""
+        method = self._types.view("J9Method", self.method)
+        has_one = method["constantPool"] & self._types.constant("J9Consts", "J9_STARTPC_DLT_READY")
+        return bool(has_one) and not self._table["bodyInfo"] and method["extra"] not in self
+
+    @cached_property
+    def save_area(self) -> int:
+        """Where the prologue saves registers, from the frame's base. Outgoing arguments lie below."""
+        table = self._table
+        return -WORD * (table["scalarTempSlots"] + table["objectTempSlots"] + table["prologuePushes"])
+
+    @cached_property
+    def saved_registers(self) -> dict[int, int]:
+        """Register number to its offset from the frame's base."""
+        if not self._table["prologuePushes"]:
+            return {}
+        saved = self._table["registerSaveDescription"] & self._register_mask
+        return {register: self.save_area + WORD * index for index, register in enumerate(set_bits(saved))}
+
+    @cached_property
+    def parameter_offsets(self) -> range:
+        if not self._atlas:
+            return range(0)
+        first = self._atlas["parmBaseOffset"]
+        return range(first, first + WORD * self._atlas["numberOfParmSlots"], WORD)
+
+    @cached_property
+    def mapped_offsets(self) -> list[int]:
+        """From the frame's base, for each bit of a map."""
+        if not self._atlas:
+            return []
+        offsets = [*self.parameter_offsets, *range(self._atlas["localBaseOffset"], 0, WORD)]
+        return offsets[: max(0, 8 * self._map_bytes - 1)]
+
+    def offsets(self, mask: int) -> list[int]:
+        return [self.mapped_offsets[bit] for bit in set_bits(mask) if bit < len(self.mapped_offsets)]
+
+    def stack_objects(self, gc_map: GcMap) -> list[int]:
+        """The offsets of the objects that the compiler put in the frame, and not on the heap."""
+        table = self._atlas["stackAllocMap"]
+        if not table or self._memory.u64(table) == gc_map.address:  # It names the prologue's map, where none exist.
+            return []
+        return self.offsets(self._mask(table + WORD) & ~gc_map.slots)
+
+    def site(self, pc: int) -> Site:
+        """What holds at the instruction that contains this address."""
+        if pc not in self._sites:
+            self._sites[pc] = self._decode_site(pc)
+        return self._sites[pc]
+
+    def _decode_site(self, pc: int) -> Site:
+        starts, entries = self._maps
+        # The first map may start at a return address, and not at the call before it.
+        position = bisect_right(starts, pc - self.start) or bisect_right(starts, pc + 1 - self.start)
+        if not position:
+            return Site([Scope(self.method, None, 0)], None)
+        info_address, gc_map = entries[position - 1]
+        return Site(list(self._scopes(info_address, gc_map.monitors if gc_map else 0)), gc_map)
+
+    def _scopes(self, info_address: int, live_monitors: int) -> Iterator[Scope]:
+        """Each call site names the method inlined there, and the place of the call in the next method out."""
+        info = _bytecode_info(self._types, info_address)
+        calls, size = self._table["inlinedCalls"], self._types.size("TR_InlinedCallSite")
+        seen = set()
+        while info.caller >= 0:
+            if info.caller in seen or not calls:
+                raise Damaged(f"the inlined calls of the code at {self.start:#x} loop or are missing", info_address)
+            seen.add(info.caller)
+            call = self._types.view("TR_InlinedCallSite", calls + info.caller * (size + self._map_bytes))
+            outer = _bytecode_info(self._types, call.address_of("_byteCodeInfo"))
+            if call["_methodInfo"] != UNLOADED_METHOD:
+                own_monitors = self._mask(call.address + size) if outer.has_monitor_mask else 0
+                yield Scope(call["_methodInfo"], info.bci if info.bci >= 0 else None, live_monitors & own_monitors)
+            info = outer
+        yield Scope(self.method, info.bci if info.bci >= 0 else None, live_monitors & self._mask(self._atlas_end))
+
+    @cached_property
+    def _maps(self) -> tuple[list[int], list[tuple[int, GcMap | None]]]:
+        """The code offset where each map starts; for each, where its bytecode info is and the GC map in force."""
+        starts: list[int] = []
+        entries: list[tuple[int, GcMap | None]] = []
+        if not self._atlas or self.has_flag("IS_STUB"):
+            return starts, entries
+        offset_size = 4 if self.has_flag("GC_MAP_32_BIT_OFFSETS") else 2
+        without_gc_map = 1 << self._types.field("TR_ByteCodeInfo", "_doNotProfile").first_bit
+        cursor, gc_map = self._atlas_end + self._map_bytes, None
+        for _ in range(self._atlas["numberOfMaps"]):
+            entry, info = cursor, cursor + offset_size
+            start = self._memory.integer(entry, offset_size)
+            if starts and start < starts[-1]:
+                raise Damaged(f"the maps of the code at {self.start:#x} are out of order", entry)
+            cursor = info + U32
+            if not self._memory.u32(info) & without_gc_map:
+                gc_map, cursor = self._gc_map(entry, cursor + U32)  # past the register save description
+            starts.append(start)
+            entries.append((info, gc_map))
+        return starts, entries
+
+    def _gc_map(self, entry: int, cursor: int) -> tuple[GcMap, int]:
+        """The map whose register bits are at `cursor`, and where it ends."""
+        registers = self._memory.u32(cursor)
+        cursor += U32
+        if registers & self._internal_pointer_bit:
+            cursor += 1 + self._memory.u8(cursor)
+        slots, monitors = self._mask(cursor), 0
+        cursor += self._map_bytes
+        if self._memory.u8(cursor - 1) & HAS_MONITOR_MAP:
+            monitors = self._mask(cursor)
+            cursor += self._map_bytes
+        return GcMap(entry, registers & self._register_mask, slots, monitors), cursor
+
+    def _mask(self, address: int) -> int:
+        return self._memory.integer(address, self._map_bytes)
+
+    def has_flag(self, name: str) -> bool:
+        return bool(self._table["flags"] & self._types.constant("J9JITExceptionTable", f"JIT_METADATA_{name}"))
+
+    @cached_property
+    def _map_bytes(self) -> int:
+        return self._atlas["numberOfMapBytes"]
+
+    @cached_property
+    def _atlas_end(self) -> int:
+        return self._atlas.address + self._types.size("J9JITStackAtlas")
+
+    @cached_property
+    def _register_mask(self) -> int:
+        return self._types.constant("J9StackWalkConstants", "J9SW_REGISTER_MAP_MASK")
+
+    @cached_property
+    def _internal_pointer_bit(self) -> int:
+        if not self._atlas["internalPointerMap"]:
+            return 0
+        return self._types.constant("MethodMetaDataConstants", "INTERNAL_PTR_REG_MASK")
+
+
+class CodeIndex:
+    """From an address to its compiled method: a tree of code caches, each with a hash table of bodies."""
+
+    def __init__(self, java_vm: Struct) -> None:
+        self._types, self._memory = java_vm.types, java_vm.types.memory
+        self._config = java_vm.follow("jitConfig")
+        self._by_table: dict[int, Body] = {}
+        self._by_pc: dict[int, Body | None] = {}
+
+    @cached_property
+    def interpreter_returns(self) -> frozenset[int]:
+        """Where compiled code returns to when the interpreter called it."""
+        table = self._config["i2jReturnTable"] if self._config else 0
+        count = self._types.constant("J9StackWalkConstants", "J9SW_JIT_RETURN_TABLE_SIZE")
+        return frozenset(self._memory.words(table, count) if table else ()) - {0}
+
+    def bodies_of(self, method: "OpenJ9Method") -> Iterator[Body]:
+        """Those that can still run, newest first. An anonymous class lists its own, and a loader those of the rest."""
+        owner, view = method.owner.view, self._types.view
+        for holder in (owner, owner.follow("classLoader")):
+            for table in chain(holder["jitMetaDataList"], lambda link: view("J9JITExceptionTable", link)["nextMethod"]):
+                if view("J9JITExceptionTable", table)["ramMethod"] == method.address:
+                    body = self._body(table)
+                    if not body.has_flag("IS_STUB") and self.body_at(body.start) is body:
+                        yield body
+
+    def body_at(self, pc: int) -> Body | None:
+        if pc not in self._by_pc:
+            self._by_pc[pc] = next((body for body in map(self._body, self._bucket(pc)) if pc in body), None)
+        return self._by_pc[pc]
+
+    def _body(self, table: int) -> Body:
+        if table not in self._by_table:
+            self._by_table[table] = Body(self._types.view("J9JITExceptionTable", table))
+        return self._by_table[table]
+
+    def _bucket(self, pc: int) -> Iterator[int]:
+        """A bucket holds one body, tagged as the last, or points to an array that ends with a tagged one."""
+        cache = self._code_cache(pc)
+        if cache is None:
+            return
+        bucket = cache["buckets"] + WORD * (pc - cache["start"] >> BUCKET_SHIFT)
+        content = self._memory.u64(bucket)
+        if not content:
+            return
+        array = bucket if content & LAST_IN_BUCKET else content
+        for slot in range(array, array + WORD * MAX_BODIES_IN_BUCKET, WORD):
+            entry = self._memory.u64(slot)
+            yield entry & ~LAST_IN_BUCKET
+            if entry & LAST_IN_BUCKET:
+                return
+        raise Damaged(f"the list of compiled methods at {array:#x} never ends", array)
+
+    def _code_cache(self, pc: int) -> Struct | None:
+        if not (self._config and (tree := self._config.follow("translationArtifacts"))):
+            return None
+        balance = self._types.constant("J9AVLConsts", "AVL_BALANCEMASK")
+
+        def child(node: int) -> int:
+            # The tree is in descending order (codert_vm/jitavl.c).
+            side = "rightChild" if pc < self._types.view("J9JITHashTable", node)["start"] else "leftChild"
+            link = self._types.view("J9AVLTreeNode", node).address_of(side)
+            distance = self._memory.i64(link) & ~balance
+            return link + distance if distance else 0
+
+        for node in chain(tree["rootNode"] & ~balance, child, limit=MAX_TREE_DEPTH):
+            cache = self._types.view("J9JITHashTable", node)
+            if cache["start"] <= pc < cache["end"]:
+                return cache
+        return None

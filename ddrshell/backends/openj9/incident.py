@@ -1,0 +1,121 @@
+"""The crash or the dump event that OpenJ9 was handling: what a javacore's 1TISIGINFO line says."""
+
+import re
+from typing import TYPE_CHECKING
+
+from ddrshell.arch.cpu import Arch
+from ddrshell.backends.openj9.trace_buffer import last_assertion
+from ddrshell.errors import Damaged
+from ddrshell.javalib.values import simple_value
+from ddrshell.layout.types import Struct
+from ddrshell.model.incident import Incident, Reason, Trap
+from ddrshell.model.objects import JavaObject
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+from ddrshell.target.signals import INFO, signal_info
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+EVENT_PREFIX = "J9RAS_DUMP_ON_"
+SIGNALS = {"USER_SIGNAL": "SIGQUIT", "USER2_SIGNAL": "SIGUSR2"}
+NATIVE_SHORTAGES = ("native memory exhausted", "Failed to create a thread")
+MAX_STACK, MAX_DETAIL = 1 << 20, 1 << 16
+
+
+def incident(vm: "OpenJ9") -> Incident | None:
+    if crash := vm.ras.follow("crashInfo"):
+        with vm.problems.guard("the VM's crash information"):
+            return _crash(vm.target.arch, crash)
+    if not vm.is_fork:  # Then a dump context on a stack is left over from an earlier dump.
+        return None
+    names = {
+        bit: name.removeprefix(EVENT_PREFIX)
+        for name, bit in vm.types.constants("J9RASdumpAgent").items()
+        if name.startswith(EVENT_PREFIX) and bit.bit_count() == 1
+    }
+    context = _dump_context(vm, names)
+    if context is None:
+        evidence = [f"the core is of a fork of process {vm.ras['pid']}"]
+        return Incident(Reason.EVENT, evidence, "the VM took it, for an event that is not known", None, vm.ras["tid"])
+    event = names[context["eventFlags"]]
+    found = Incident(
+        Reason.CRASH if event == "GP_FAULT" else Reason.ABORT if event == "ABORT_SIGNAL" else Reason.EVENT,
+        [f"the dump event {event} in the J9RASdumpContext at {context.address:#x}"],
+        native_id=vm.ras["tid"],
+    )
+    if event == "TRACE_ASSERT":
+        found = found._replace(reason=Reason.ASSERTION)
+    with vm.problems.guard(f"the details of the dump event {event}"):
+        return _detailed(vm, found, event, context)
+    return found
+
+
+def _crash(arch: Arch, crash: Struct) -> Incident:
+    text = crash.text("gpInfo") or ""
+    values = {name.lower(): int(digits, 16) for name, digits in re.findall(r"(\w+)=([0-9A-Fa-f]{1,16})\b", text)}
+    number, code = (_int32(values.get(name, 0)) for name in ("signal_number", "signal_code"))
+    info = signal_info(arch.order, arch.order.layout(INFO).pack(number, 0, code, values.get("inaccessibleaddress", 0)))
+    if info is None or not {arch.pc, arch.sp} <= values.keys():
+        raise Damaged(f"the text at {crash['gpInfo']:#x} names no signal and registers", crash["gpInfo"])
+    if "inaccessibleaddress" not in values:  # It is written only for SIGSEGV and SIGBUS.
+        info = info._replace(fault_address=None, sender=None)
+    symbol = re.search(r"\bSymbol=(\S+)", text)
+    registers = arch.registers({name: values[name] for name in arch.context_registers if name in values})
+    trap = Trap(info, registers, None, symbol[1] if symbol else None)
+    evidence = [f"the J9RASCrashInfo at {crash.address:#x}, with the VM's gpInfo text at {crash['gpInfo']:#x}"]
+    return Incident(Reason.CRASH, evidence, native_id=crash["failingThreadID"], trap=trap)
+
+
+def _int32(value: int) -> int:
+    return (value + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+def _dump_context(vm: "OpenJ9", events: dict[int, str]) -> Struct | None:
+    """The innermost one in the live part of the stack that names this VM, the dumping thread and one event."""
+    (native,) = vm.target.threads.values()
+    thread = next((found.address for found in vm.threads.platform() if found.native_id == vm.ras["tid"]), 0)
+    top, size = native.registers.sp & -WORD, vm.types.size("J9RASdumpContext")
+    end = min(vm.memory.extent_at(top).end, top + MAX_STACK) - size
+    for address in vm.memory.find(vm.memory.order.bytes_of(vm.java_vm.address), top, end):
+        context = vm.types.view("J9RASdumpContext", address - vm.types.offset("J9RASdumpContext", "javaVM"))
+        if context["onThread"] == thread and context["eventFlags"] in events:
+            return context
+    return None
+
+
+def _detailed(vm: "OpenJ9", found: Incident, event: str, context: Struct) -> Incident:
+    if event == "TRACE_ASSERT":
+        return _with_assertion(found, context.follow("onThread"))
+    if event in SIGNALS:
+        return found._replace(reason=Reason.REQUEST, message=f"{SIGNALS[event]} was sent to the process")
+    if found.reason != Reason.EVENT:
+        return found
+    data, detail = context.follow("eventData"), ""
+    if data and data["detailData"]:
+        length = bounded(data["detailLength"], MAX_DETAIL, "the length of the event's detail", data.address)
+        detail = vm.memory.read(data["detailData"], length).decode(errors="backslashreplace")
+    if event == "USER_REQUEST":
+        return found._replace(reason=Reason.REQUEST, message=f"through {detail}" if detail else None)
+    found = found._replace(message=f"{event.lower().replace('_', ' ')} {detail.replace('/', '.')}".strip())
+    if event.startswith("EXCEPTION") and data and data["exceptionRef"]:
+        thrown = JavaObject(vm.objects, vm.memory.u64(data["exceptionRef"]))
+        found = found._replace(exception=thrown.address)
+        if thrown.java_class.extends("java.lang.OutOfMemoryError"):
+            words = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
+            is_native = isinstance(words, str) and words.startswith(NATIVE_SHORTAGES)
+            return found._replace(reason=Reason.NATIVE_MEMORY if is_native else Reason.JAVA_MEMORY, message=None)
+    return found
+
+
+def _with_assertion(found: Incident, thread: Struct) -> Incident:
+    traced = thread.follow("omrVMThread").follow("_trace.uteThread") if thread else None
+    buffer = traced.follow("trcBuf") if traced else None
+    assertion = last_assertion(buffer.follow("record")) if buffer else None
+    if assertion is None:
+        return found._replace(evidence=[*found.evidence, "the thread's trace buffer does not hold the condition"])
+    return found._replace(
+        evidence=[*found.evidence, f"the thread's trace entry at {assertion.address:#x}"],
+        message=assertion.condition,
+        source=f"{assertion.file.rpartition('/')[2]}:{assertion.line}",
+    )

@@ -1,0 +1,1 @@
+"""OpenJ9's object monitors and the VM's own locks."""

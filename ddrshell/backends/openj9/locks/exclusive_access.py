@@ -1,0 +1,65 @@
+"""Exclusive VM access and safe points: who has stopped the world, and who keeps it from stopping."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.threads.states import ThreadFlags
+from ddrshell.layout.types import Struct
+from ddrshell.model.locks import WorldStop
+from ddrshell.model.threads import JavaThread
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+
+def world_stop(vm: "OpenJ9") -> WorldStop | None:
+    idle, held = (vm.types.constant("J9Consts", f"J9_XACCESS_{name}") for name in ("NONE", "EXCLUSIVE"))
+    state = vm.java_vm["exclusiveAccessState"]
+    name, asks, delays = "exclusive VM access", _asks_for_access, _delays_access
+    if state == idle and vm.java_vm.has("safePointState"):
+        state = vm.java_vm["safePointState"]
+        name, asks, delays = "safepoint", _asks_for_safe_point, _delays_safe_point
+    if state == idle:
+        return None
+    requester = next(iter(_threads_where(vm, asks)), None)  # None if a thread from outside the VM asked
+    unanswered = [] if state == held else [thread for thread in _threads_where(vm, delays) if thread is not requester]
+    return WorldStop(name, state == held, requester.name if requester else None, _reason(vm, requester), unanswered)
+
+
+def _threads_where(vm: "OpenJ9", test: Callable[[Struct], bool]) -> list[JavaThread]:
+    found = []
+    for thread in vm.threads.platform():
+        with vm.problems.guard(f"the VM access of {thread.name}"):
+            if test(vm.types.view("J9VMThread", thread.address)):
+                found.append(thread)
+    return found
+
+
+def _asks_for_access(thread: Struct) -> bool:
+    """A thread that waits for a safe point has its count set too, while others can still stop the world."""
+    queued = ThreadFlags(thread).public("QUEUED_FOR_EXCLUSIVE")
+    wants_safe_point = thread.has("safePointCount") and thread["safePointCount"]
+    return bool(thread.follow("omrVMThread")["exclusiveCount"]) and not (queued or wants_safe_point)
+
+
+def _delays_access(thread: Struct) -> bool:
+    """A thread in native code keeps its access flag, but is only waited for inside a JNI critical region."""
+    flags = ThreadFlags(thread)
+    return flags.public("JNI_CRITICAL_ACCESS") or (flags.public("VM_ACCESS") and not flags.in_native)
+
+
+def _asks_for_safe_point(thread: Struct) -> bool:
+    return bool(thread["safePointCount"]) and not ThreadFlags(thread).public("REQUEST_SAFE_POINT")
+
+
+def _delays_safe_point(thread: Struct) -> bool:
+    flags = ThreadFlags(thread)
+    return flags.public("REQUEST_SAFE_POINT") and not flags.public("NOT_COUNTED_BY_SAFE_POINT")
+
+
+def _reason(vm: "OpenJ9", requester: JavaThread | None) -> str | None:
+    if vm.gc_extensions["gcExclusiveAccessThreadId"]:
+        return "garbage collection"
+    if requester and requester.native_id == vm.ras["tid"]:
+        return "that thread wrote this dump"
+    return None

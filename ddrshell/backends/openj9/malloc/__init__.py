@@ -1,0 +1,1 @@
+"""OpenJ9's native blocks and their guards."""

@@ -1,0 +1,66 @@
+"""The tree of memory categories that OpenJ9's port library counts its allocations under."""
+
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.native_blocks import Amount, Category
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+MAX_CATEGORIES = 4096
+MAX_DEPTH = 32
+
+
+def port_globals(vm: "OpenJ9") -> Struct:
+    port = vm.java_vm.follow("portLibrary")
+    if port.has("omrPortLibrary"):
+        port = port.follow("omrPortLibrary")
+    return port.follow("portGlobals")
+
+
+def category_tree(vm: "OpenJ9") -> Category:
+    by_code = _categories(vm)
+    children = {code: _children(vm, category) for code, category in by_code.items()}
+    listed = {child for codes in children.values() for child in codes}
+    placed: set[int] = set()
+
+    def branches(codes: list[int], depth: int) -> list[Category]:
+        found = []
+        for code in codes:
+            with vm.problems.guard(f"the memory category {code:#x}"):
+                if code not in by_code or code in placed or depth > MAX_DEPTH:
+                    raise Damaged("it is not in the table, or is listed twice or too deep")
+                placed.add(code)
+                category = by_code[code]
+                own = Amount(category["liveAllocations"], category["liveBytes"])
+                found.append(Category(category.text("name") or f"{code:#x}", own, branches(children[code], depth + 1)))
+        return found
+
+    roots = branches([code for code in by_code if code not in listed], 0)
+    roots += branches([code for code in by_code if code not in placed][:1], 0)  # A cycle has no root.
+    used = [root for root in roots if any(root.total)]
+    return used[0] if len(used) == 1 else Category("All", Amount(), used)
+
+
+def _categories(vm: "OpenJ9") -> dict[int, Struct]:
+    port = port_globals(vm)
+    control, unknown = port.follow("control"), port.follow("unknownMemoryCategory")
+    by_code = {unknown["categoryCode"]: unknown}  # This one is in no table.
+    for name in ("language_memory_categories", "omr_memory_categories"):
+        table = control.follow(name)
+        count = bounded(table["numberOfCategories"], MAX_CATEGORIES, "the number of memory categories", table.address)
+        for pointer in filter(None, vm.memory.words(table["categories"], count)):
+            with vm.problems.guard("a memory category"):
+                category = vm.types.view("OMRMemCategory", pointer)
+                by_code[category["categoryCode"]] = category
+    return by_code
+
+
+def _children(vm: "OpenJ9", category: Struct) -> list[int]:
+    with vm.problems.guard("the children of a memory category"):
+        count = bounded(category["numberOfChildren"], MAX_CATEGORIES, "their number", category.address)
+        return list(vm.memory.array("I", category["children"], count))
+    return []

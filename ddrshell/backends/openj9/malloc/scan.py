@@ -1,0 +1,135 @@
+"""Finds the memory tags in a stretch of the dump, with numpy over the mapped file.
+
+A tag's sum covers its own address, and freeing a block changes both eyecatchers. So a sound tag with a live
+eyecatcher is one end of a live block: copied, freed and reused memory holds none.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ddrshell.backends.openj9.malloc.tags import Tag, TagFormat
+from ddrshell.model.block_table import BlockTable, Words
+from ddrshell.target.memory import WORD, Extent
+
+PIECE_WORDS = 1 << 15  # A piece and its scratch arrays stay in the CPU's cache.
+BATCH = 1 << 16
+LOW_HALF = 0xFFFFFFFF
+# The columns of the table of tags. BEFORE is the word before a tag: for a footer, it has the padding.
+ADDRESS, EYECATCHER, SIZE, CALLSITE, CATEGORY, BEFORE, RESIDUE = range(7)
+COLUMNS = 7
+
+
+class TagIndex:
+    """The blocks in some extents, found from either end. Their keys point to the names of their call sites."""
+
+    def __init__(self, form: TagFormat, extents: Iterable[Extent]) -> None:
+        self._form = form
+        found = [table for extent in extents for table in _tags_in(form, extent)]
+        tags = np.concatenate([np.empty((0, COLUMNS), np.uint64), *found])
+        tags = tags[np.argsort(tags[:, ADDRESS], kind="stable")]
+        headers, footers = (tags[tags[:, EYECATCHER] == eyecatcher] for eyecatcher in form.live)
+        self._freed_footers = tags[tags[:, EYECATCHER] == form.freed.footer]
+        claimed = self._headers_of(footers)
+        starts, first, sound_ends = np.unique(
+            np.concatenate([headers[:, ADDRESS], claimed]), return_index=True, return_counts=True
+        )
+        self._witnesses = np.concatenate([headers, footers])[first]
+        self.live = self._table(starts, self._witnesses)
+        agree = self._witnesses[np.searchsorted(starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
+        doubtful = claimed[~(agree.all(axis=1) & self._padding_is_whole(footers))]
+        self.suspects: list[int] = sorted({*starts[sound_ends != 2].tolist(), *doubtful.tolist()})
+
+    def witness(self, header: int) -> Tag | None:
+        """A sound tag of the live block that starts here: its header, or failing that its footer."""
+        position = self.live.position(header)
+        return None if position is None else self._form.read(int(self._witnesses[position, ADDRESS]))
+
+    def freed(self) -> BlockTable:
+        """By their sound footers, as free() writes over headers. Those whose memory is in use again are left out."""
+        footers = self._freed_footers[self._freed_footers[:, RESIDUE] == 0]
+        headers = self._headers_of(footers)
+        spare = np.isin(headers, self.live.outside(headers))
+        spare &= np.isin(footers[:, ADDRESS], self.live.outside(footers[:, ADDRESS]))
+        return self._table(headers[spare], footers[spare])
+
+    def freed_footers(self, header: int) -> list[Tag]:
+        """The freed footers, sound or not, whose size leads back to this header. The nearest is first."""
+        matching = self._freed_footers[self._headers_of(self._freed_footers) == header]
+        return [self._form.read(address) for address in matching[:, ADDRESS].tolist()]
+
+    def categories(self) -> list[int]:
+        return list(map(int, np.unique(self._witnesses[:, CATEGORY])))
+
+    def _table(self, headers: Words, tags: Words) -> BlockTable:
+        rows = np.column_stack([headers, tags[:, SIZE], tags[:, CALLSITE]])
+        return BlockTable(rows, self._form.size, self._form.size, WORD)
+
+    def _spans(self, tags: Words) -> Words:
+        return (tags[:, SIZE] + np.uint64(WORD - 1) & ~np.uint64(WORD - 1)) + np.uint64(self._form.size)
+
+    def _headers_of(self, footers: Words) -> Words:
+        return footers[:, ADDRESS] - self._spans(footers)
+
+    def _padding_is_whole(self, footers: Words) -> NDArray[np.bool_]:
+        data_bits = footers[:, SIZE] % np.uint64(WORD) * np.uint64(8)
+        filled = np.uint64(int.from_bytes(bytes([self._form.padding_byte]) * WORD))
+        whole: NDArray[np.bool_] = (data_bits == 0) | ((footers[:, BEFORE] ^ filled) >> data_bits == 0)
+        return whole
+
+
+def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
+    """Tables of the sound live tags and of all freed footers."""
+    start = extent.start + -extent.start % WORD
+    if extent.end - start < WORD:
+        return
+    words = np.frombuffer(
+        extent.buffer, form.memory.order.dtype("u8"), (extent.end - start) // WORD, extent.offset + start - extent.start
+    )
+    wanted = (*form.live, form.freed.footer)
+    for positions in _candidates(words, wanted):
+        positions = positions[np.isin(words[positions] & LOW_HALF, wanted)]
+        addresses = positions.astype(np.uint64) * np.uint64(WORD) + np.uint64(start)
+        rows = words[np.clip(positions[:, None] + np.arange(-1, form.size // WORD), 0, len(words) - 1)]
+        whole = np.ones(len(rows), bool)
+        for edge in np.flatnonzero((positions == 0) | (positions > len(words) - form.size // WORD)):
+            whole[edge] = _read_across_edge(form, int(addresses[edge]), rows[edge])
+        table = _table(form, addresses[whole], rows[whole])
+        yield table[(table[:, RESIDUE] == 0) | (table[:, EYECATCHER] == form.freed.footer)]
+
+
+def _candidates(words: Words, eyecatchers: tuple[int, ...]) -> Iterator[NDArray[np.intp]]:
+    """Batches of the positions of words that have all the bits that the eyecatchers share: one test, not three."""
+    mask = LOW_HALF & ~reduce(or_, (eyecatcher ^ eyecatchers[0] for eyecatcher in eyecatchers))
+    shared_bits, shared_value = np.uint64(mask), np.uint64(eyecatchers[0] & mask)
+    batch, count = [], 0
+    for first in range(0, len(words), PIECE_WORDS):
+        (hits,) = (words[first : first + PIECE_WORDS] & shared_bits == shared_value).nonzero()
+        if len(hits):
+            batch.append(hits + first)
+            count += len(hits)
+        if count >= BATCH:
+            yield np.concatenate(batch)
+            batch, count = [], 0
+    if batch:
+        yield np.concatenate(batch)
+
+
+def _read_across_edge(form: TagFormat, address: int, row: Words) -> bool:
+    """Fills in the row of a tag that touches the next or the previous segment, if the dump holds the tag."""
+    if form.memory.readable(address - WORD, WORD):
+        row[0] = form.memory.u64(address - WORD)
+    if not form.memory.readable(address, form.size):
+        return False
+    row[1:] = np.frombuffer(form.memory.read(address, form.size), form.memory.order.dtype("u8"))
+    return True
+
+
+def _table(form: TagFormat, addresses: Words, rows: Words) -> Words:
+    tags = rows[:, 1:]
+    total = np.bitwise_xor.reduce(tags, axis=1) ^ addresses
+    body = (tags[:, form.offsets[name] // WORD] for name in ("allocSize", "callSite", "category"))
+    return np.column_stack([addresses, tags[:, 0] & LOW_HALF, *body, rows[:, 0], (total ^ total >> 32) & LOW_HALF])

@@ -1,0 +1,85 @@
+"""The J9MemTag that OpenJ9's port library puts before and after each native block."""
+
+from typing import NamedTuple
+
+from ddrshell.layout.types import Types
+from ddrshell.model.native_blocks import Damage
+from ddrshell.target.memory import WORD
+
+CONSTANT_SCOPES = ("J9PortLibrary", "OMRPortLibrary", "OmrportConstants")
+FIELD_SIZES = {"eyeCatcher": 4, "sumCheck": 4, "allocSize": 8, "callSite": 8, "category": 8}
+
+
+class Tag(NamedTuple):
+    address: int
+    eyecatcher: int
+    sum_check: int
+    size: int
+    callsite: int
+    category: int
+
+    @property
+    def residue(self) -> int:
+        """Zero if the tag is whole and lies where it was made."""
+        return fold(self.address ^ self.eyecatcher ^ self.sum_check ^ self.size ^ self.callsite ^ self.category)
+
+    @property
+    def body(self) -> tuple[int, int, int]:
+        """What a header and its footer have in common."""
+        return self.size, self.callsite, self.category
+
+    def remade(self, address: int, eyecatcher: int) -> "Tag":
+        """The sound tag with this body at an address."""
+        unsealed = Tag(address, eyecatcher, 0, *self.body)
+        return unsealed._replace(sum_check=unsealed.residue)
+
+
+class Eyecatchers(NamedTuple):
+    header: int
+    footer: int
+
+
+def fold(word: int) -> int:
+    return (word ^ word >> 32) & 0xFFFFFFFF
+
+
+class TagFormat:
+    def __init__(self, types: Types) -> None:
+        self.memory = types.memory
+        self.size = types.size("J9MemTag")
+        self.offsets = {name: types.offset("J9MemTag", name) for name in FIELD_SIZES}
+        scope = next((s for s in CONSTANT_SCOPES if "J9MEMTAG_PADDING_BYTE" in types.constants(s)), CONSTANT_SCOPES[0])
+
+        def eyecatchers(state: str) -> Eyecatchers:
+            names = (f"J9MEMTAG_EYECATCHER_{state}_{end}" for end in ("HEADER", "FOOTER"))
+            return Eyecatchers(*(types.constant(scope, name) & 0xFFFFFFFF for name in names))
+
+        self.live, self.freed = eyecatchers("ALLOC"), eyecatchers("FREED")
+        self.padding_byte = types.constant(scope, "J9MEMTAG_PADDING_BYTE") & 0xFF
+
+    def span(self, size: int) -> int:
+        """The distance from a header to its footer."""
+        return self.size + (size + WORD - 1 & -WORD)
+
+    def read(self, address: int) -> Tag:
+        raw = self.memory.read(address, self.size)
+        values = (raw[self.offsets[name] :][:size] for name, size in FIELD_SIZES.items())
+        return Tag(address, *(self.memory.order.number(value) for value in values))
+
+    def peek(self, address: int) -> Tag | None:
+        """For an address that is only a guess."""
+        return self.read(address) if address % WORD == 0 and self.memory.readable(address, self.size) else None
+
+    def differences(self, part: str, expected: Tag) -> list[Damage]:
+        found = self.read(expected.address)
+        return [
+            Damage(
+                part, name, found.address + self.offsets[name], *(self.memory.order.bytes_of(v, size) for v in values)
+            )
+            for (name, size), *values in zip(FIELD_SIZES.items(), expected[1:], found[1:], strict=True)
+            if values[0] != values[1]
+        ]
+
+    def padding_differences(self, start: int, end: int) -> list[Damage]:
+        expected, found = bytes([self.padding_byte]) * (end - start), self.memory.read(start, end - start)
+        return [] if found == expected else [Damage("padding", "bytes", start, expected, found)]

@@ -1,0 +1,69 @@
+"""The VM's containers: pools of equal elements, and the hash tables that keep their nodes in them."""
+
+from collections.abc import Iterator
+
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.problems import bounded, chain
+from ddrshell.target.memory import WORD
+
+MAX_PUDDLE_ELEMENTS = 1 << 22
+MAX_BUCKETS = 1 << 26
+BITS = 32
+
+
+def _wide_relative(holder: Struct, field: str) -> int:
+    distance = holder[field]
+    return holder.address_of(field) + distance if distance else 0
+
+
+def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
+    """A pool is a list of puddles. A bitmap after each one's header marks its free elements, from the top bit.
+
+    Gives where each puddle's elements start, and the offsets of those in use.
+    """
+    types = pool.types
+    capacity = bounded(pool["elementsPerPuddle"], MAX_PUDDLE_ELEMENTS, "the capacity of the pool", pool.address)
+    size = pool["elementSize"]
+    first = _wide_relative(types.view("J9PoolPuddleList", _wide_relative(pool, "puddleList")), "nextPuddle")
+    for address in chain(first, lambda puddle: _wide_relative(types.view("J9PoolPuddle", puddle), "nextPuddle")):
+        puddle = types.view("J9PoolPuddle", address)
+        free = types.memory.array("I", address + types.size("J9PoolPuddle"), -(-capacity // BITS))
+        used = [index for index in range(capacity) if not free[index // BITS] >> BITS - 1 - index % BITS & 1]
+        # A thread may have been between marking an element and counting it.
+        if abs(len(used) - puddle["usedElements"]) > 1:
+            message = f"the puddle at {address:#x} counts {puddle['usedElements']:,} elements but marks {len(used):,}"
+            raise Damaged(message, address)
+        start = puddle.address_of("firstElementAddress") + puddle["firstElementAddress"]
+        yield start, [index * size for index in used]
+
+
+def pool_elements(pool: Struct) -> Iterator[int]:
+    return (start + offset for start, offsets in _puddles(pool) for offset in offsets)
+
+
+def pool_words(pool: Struct, offset: int = 0) -> Iterator[int]:
+    """The word at this offset in each element, with one read for a puddle."""
+    for start, offsets in _puddles(pool):
+        if offsets:
+            data = pool.types.memory.read(start + offset, offsets[-1] + WORD)
+            word = pool.types.memory.order.layout("Q")
+            yield from (word.unpack_from(data, element)[0] for element in offsets)
+
+
+def hash_table_entries(table: Struct) -> Iterator[int]:
+    """For a table of chained nodes. A chain that grows long becomes a tree, whose nodes start with their links."""
+    yield from pool_elements(table.follow("listNodePool"))
+    if tree_nodes := table.follow("treeNodePool"):
+        yield from (node + table.types.size("J9AVLTreeNode") for node in pool_elements(tree_nodes))
+
+
+def hash_table_words(table: Struct) -> Iterator[int]:
+    """The first word of each entry. A table with no nodes keeps its one-word entries in the buckets."""
+    if not (nodes := table.follow("listNodePool")):
+        size = bounded(table["tableSize"], MAX_BUCKETS, "the size of the hash table", table.address)
+        yield from filter(None, table.types.memory.words(table["nodes"], size))
+        return
+    yield from pool_words(nodes)
+    if tree_nodes := table.follow("treeNodePool"):
+        yield from pool_words(tree_nodes, table.types.size("J9AVLTreeNode"))

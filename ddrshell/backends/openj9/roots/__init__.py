@@ -1,0 +1,1 @@
+"""OpenJ9's garbage collection roots."""

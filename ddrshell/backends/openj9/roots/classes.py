@@ -1,0 +1,137 @@
+"""Which classes can be unloaded, and the objects that a class or a loader keeps through the VM's own structures."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
+from ddrshell.backends.openj9.pools import hash_table_words
+from ddrshell.layout.types import Struct
+from ddrshell.problems import bounded, chain
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+MAX_ENTRIES = 1 << 20
+PERMANENT_LOADERS = {
+    "systemClassLoader": "boot loader",
+    "extensionClassLoader": "platform loader",
+    "applicationClassLoader": "application loader",
+}
+POOL_OBJECTS = {
+    "STRING": ("J9RAMStringRef", "stringObject"),
+    "ANNOTATION_UTF8": ("J9RAMStringRef", "stringObject"),
+    "METHOD_TYPE": ("J9RAMMethodTypeRef", "type"),
+    "METHODHANDLE": ("J9RAMMethodHandleRef", "methodHandle"),
+    "CONSTANT_DYNAMIC": ("J9RAMConstantDynamicRef", "value", "exception"),
+}
+# Which of these a VM has depends on how it implements method handles.
+CLASS_ARRAYS = {
+    "call site": ("callSites", "callSiteCount"),
+    "invoke cache": ("invokeCache", "invokeCacheCount"),
+    "method type": ("methodTypes", "methodTypeCount"),
+    "variable handle type": ("varHandleMethodTypes", "varHandleMethodTypeCount"),
+}
+
+
+class ClassReferences:
+    """The `of_` methods give (label, address) pairs, null ones included."""
+
+    def __init__(self, vm: "OpenJ9") -> None:
+        self.vm, self.types, self.memory = vm, vm.types, vm.memory
+        self._permanent_loaders = {vm.java_vm[field] for field in PERMANENT_LOADERS} - {0}
+        self._unloads = bool(vm.gc_extensions.cast("MM_GCExtensions")["dynamicClassUnloading"])
+        self._anonymous = self.types.constant("J9JavaClassFlags", "J9ClassIsAnonymous")
+        kinds = self.types.constants("J9ConstantPool")
+        self._object_words = {
+            kinds[f"J9CPTYPE_{kind}"]: [self.types.offset(entry, field) // WORD for field in fields]
+            for kind, (entry, *fields) in POOL_OBJECTS.items()
+            if f"J9CPTYPE_{kind}" in kinds
+        }
+        self._class_kind = self.types.constant("J9ConstantPool", "J9CPTYPE_CLASS")
+        self._kind_bits = self.types.constant("J9ConstantPool", "J9_CP_BITS_PER_DESCRIPTION")
+        self._entry_words = self.types.size("J9RAMConstantPoolItem") // WORD
+        self._class_word = self.types.offset("J9RAMClassRef", "value") // WORD
+        self._class_alignment = self.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
+        self._mirrors: dict[int, int] = {0: 0}
+
+    def is_anonymous(self, java_class: Struct) -> bool:
+        """It names its host's loader as its own, but is unloaded by itself."""
+        return bool(java_class["classFlags"] & self._anonymous)
+
+    def is_permanent(self, java_class: Struct) -> bool:
+        built_in = java_class["classLoader"] in self._permanent_loaders
+        return not self._unloads or (built_in and not self.is_anonymous(java_class))
+
+    def of_class(self, address: int) -> Iterator[tuple[str, int]]:
+        """Earlier versions of a redefined class keep theirs too."""
+        view = self.vm.classes.checked_view
+        for version in map(view, chain(address, lambda newer: view(newer)["replacedClass"])):
+            yield from self._constant_pool(version)
+            yield from self._linked_calls(version)
+            yield from self._compiled_constants(version)
+            yield "array class", self._unloadable_mirror(version["arrayClass"])
+
+    def of_loader(self, loader: Struct) -> Iterator[tuple[str, int]]:
+        if modules := loader.follow("moduleHashTable"):
+            for module in hash_table_words(modules):
+                yield from self.of_module(self.types.view("J9Module", module))
+        if classes := loader.follow("classHashTable"):
+            # An entry with a tag in its low bits is a package.
+            for entry in hash_table_words(classes):
+                mirror = 0 if entry % self._class_alignment else self._unloadable_mirror(entry)
+                if mirror and self.types.view("J9Class", entry)["classLoader"] != loader.address:
+                    yield "class from another loader", mirror
+
+    def of_module(self, module: Struct) -> Iterator[tuple[str, int]]:
+        yield "module", module["moduleObject"]
+        yield "module version", module["version"]
+        if module.follow("moduleName").type == "J9Object":  # Later releases keep the name outside the heap.
+            yield "module name", module["moduleName"]
+
+    def _unloadable_mirror(self, address: int) -> int:
+        """0 for a class that is a root anyway."""
+        if address not in self._mirrors:
+            view = self.vm.classes.checked_view(address)
+            self._mirrors[address] = 0 if self.is_permanent(view) else view["classObject"]
+        return self._mirrors[address]
+
+    def _constant_pool(self, java_class: Struct) -> Iterator[tuple[str, int]]:
+        rom = java_class.follow("romClass")
+        count = bounded(rom["ramConstantPoolCount"], MAX_MEMBERS, "the size of the constant pool", rom.address)
+        if not count:
+            return
+        words = self.memory.words(java_class["ramConstantPool"], count * self._entry_words)
+        description = rom.address_of("cpShapeDescription")
+        kinds = self.memory.read(description + self.memory.i32(description), -(-count * self._kind_bits // 8))
+        if self._kind_bits == 4:
+            kinds = bytes(kind for pair in kinds for kind in (pair & 0xF, pair >> 4))
+        for first, kind in zip(range(0, len(words), self._entry_words), kinds, strict=False):
+            if kind == self._class_kind:
+                yield "constant pool", self._unloadable_mirror(words[first + self._class_word])
+            elif kind in self._object_words:
+                yield from (("constant pool", words[first + word]) for word in self._object_words[kind])
+
+    def _linked_calls(self, java_class: Struct) -> Iterator[tuple[str, int]]:
+        rom = java_class.follow("romClass")
+        for label, (array, length) in CLASS_ARRAYS.items():
+            # The ROM class of an array ends before these counts.
+            if java_class.has(array) and not self._is_array(rom) and java_class[array]:
+                count = bounded(rom[length], MAX_ENTRIES, length, rom.address)
+                yield from ((label, word) for word in self.memory.words(java_class[array], count))
+
+    def _is_array(self, rom: Struct) -> bool:
+        return bool(rom["modifiers"] & self.vm.classes.rom.access_flag("J9AccClassArray"))
+
+    def _compiled_constants(self, java_class: Struct) -> Iterator[tuple[str, int]]:
+        """A ring with a node for each compiled method, after one that only marks its start."""
+        if not (java_class.has("constRefArrays") and (start := java_class.follow("constRefArrays"))):
+            return
+        view = self.types.view
+        for address in chain(start.address, lambda node: view(start.type, node)["nextInClass"], ring=True):
+            if address != start.address:
+                node = view(start.type, address)
+                count = bounded(node["count"], MAX_ENTRIES, "the number of constants", address)
+                yield from (
+                    ("constant in compiled code", word) for word in self.memory.words(node["references"], count)
+                )

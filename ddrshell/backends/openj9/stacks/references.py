@@ -1,0 +1,156 @@
+"""Every word of a Java stack that keeps, or may keep, an object alive."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ddrshell.backends.openj9.code.jit_metadata import Body, set_bits
+from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
+from ddrshell.backends.openj9.stacks.layout import Header, StackLayout
+from ddrshell.backends.openj9.stacks.locks import object_slot
+from ddrshell.backends.openj9.stacks.walker import PhysicalFrame
+from ddrshell.errors import Damaged
+from ddrshell.model.signatures import is_reference
+from ddrshell.model.subtypes import fits_signature
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD
+
+MAX_INLINED_FRAMES = 1 << 12
+MAX_SLOTS = 1 << 17
+
+
+class StackReference(NamedTuple):
+    slot: int | None  # None for a register of a running thread
+    word: int  # a full address, even where the slot holds a compressed one
+    exact: bool  # False: the word may be stale, or no reference at all, so test it before use
+    frame: OpenJ9Frame | None  # None in a frame of the VM's own
+
+
+class _Place(NamedTuple):
+    address: int
+    exact: bool = True
+    field: bool = False  # of an object on the stack, and so stored as on the heap
+
+
+def stack_references(layout: StackLayout, stack: Stack) -> Iterator[StackReference]:
+    extent, interruption = stack.start.extent, stack.start.interruption
+    outermost = {id(frame.physical): frame for frame in stack.frames}
+    if interruption:
+        top = stack.frames[0] if stack.frames else None
+        yield from (StackReference(None, word, False, top) for word in interruption.registers.values() if word)
+    for physical in stack.physical:
+        with layout.problems.guard(f"the references in the frame at {physical.bp:#x}"):
+            for address, exact, field in _places(layout, physical):
+                word = layout.vm.objects.stored_pointer(address) if field else layout.memory.u64(address)
+                if word and word not in extent:
+                    yield StackReference(address, word, exact, outermost.get(id(physical)))
+
+
+def _between(low: int, high: int, *, exact: bool) -> Iterator[_Place]:
+    return (_Place(address, exact) for address in range(low, high, WORD))
+
+
+def _places(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
+    if frame.body:
+        yield from _compiled(layout, frame, frame.body)
+    elif frame.kind == "bytecode":
+        yield from _between(frame.sp, frame.header, exact=False)
+        yield from _locals(layout, frame)
+    elif frame.kind in ("method", "JNI method", "call-out"):
+        yield from _followed(layout, frame, range(frame.sp, frame.header, WORD))
+        yield from _followed(layout, frame, _object_arguments(layout, frame))
+    else:
+        # The result of a call-in, which may be a number, lies on top of what the VM pushed.
+        yield from _between(frame.sp, frame.header, exact=frame.kind != "call-in")
+        yield from _between(frame.bp + WORD, frame.arg0 + WORD, exact=False)
+        yield from (_Place(address, exact=False) for address in frame.unmapped)
+        if frame.kind == "resolve":
+            yield _Place(frame.bp + layout.resolve.offset("savedJITException"))
+        elif frame.kind == "method type":
+            yield _Place(frame.bp + Header(layout.vm, "J9SFMethodTypeFrame").offset("methodType"))
+
+
+def _followed(layout: StackLayout, frame: PhysicalFrame, slots: Iterable[int]) -> Iterator[_Place]:
+    return (_Place(object_slot(layout, frame, slot)) for slot in slots)
+
+
+def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int]:
+    """A frame with no method, such as the first of a thread, has JNI references where the arguments would be."""
+    if not frame.method or frame.kind == "call-out":
+        return range(frame.bp + WORD, frame.arg0 + WORD, WORD)
+    parameters = layout.shape(frame.method).method.parameters()
+    return [frame.arg0 - WORD * number for number, signature in parameters.items() if is_reference(signature)]
+
+
+def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
+    """A local that will not be read again is no root: the collector leaves it pointing to where its object was."""
+    shape = layout.shape(frame.method)
+    bci, live = frame.pc - shape.method.bytecode_start, None
+    if 0 <= bci < shape.method.bytecode_size:
+        with layout.problems.guard(f"the types of the locals at {frame.arg0:#x}"):
+            live = layout.live_locals(shape.method, bci)
+    if shape.has_object_slot:
+        yield _Place(frame.bp + WORD)
+    if live is not None:
+        yield from (_Place(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
+        return
+    variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
+    declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
+    for number in range(shape.locals):
+        if _may_hold(layout, address := frame.arg0 - WORD * number, declared.get(number)):
+            yield _Place(address, exact=False)
+
+
+def _may_hold(layout: StackLayout, slot: int, signature: str | None) -> bool:
+    """With no bytecode to tell which locals are live, a stale one shows by an object that its type cannot hold."""
+    if signature is None:
+        return True
+    objects = layout.vm.objects
+    with suppress(Damaged):
+        found = objects.class_of(objects.current(layout.memory.u64(slot)))
+        return is_reference(signature) and fits_signature(found, signature)
+    return False
+
+
+def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_Place]:
+    if frame.decompilation:
+        yield from _decompiled_frames(layout, frame.decompilation)
+    gc_map = body.site(frame.instruction).gc_map if frame.at_gc_point else None
+    if gc_map is None:
+        yield from _between(frame.sp, frame.arg0 + WORD, exact=False)
+        yield from (_Place(address, exact=False) for address in frame.registers.values())
+        return
+    yield from (_Place(frame.bp + offset) for offset in body.offsets(gc_map.slots) if frame.built or offset > 0)
+    # A register with no saved place is still live in a running thread, whose registers are all listed.
+    yield from (_Place(frame.registers[number]) for number in set_bits(gc_map.registers) if number in frame.registers)
+    if frame.built:
+        for offset in body.stack_objects(gc_map):
+            yield from _fields_on_stack(layout, frame.bp + offset, frame.bp)
+
+
+def _fields_on_stack(layout: StackLayout, address: int, limit: int) -> Iterator[_Place]:
+    objects, size = layout.vm.objects, layout.vm.objects.reference_size
+    alignment = layout.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
+    java_class = layout.vm.classes.at(objects.read_word(address) & -alignment)
+    slots: Iterable[int] = ()
+    if java_class.element_signature is None:
+        slots = [address + field.offset for field in java_class.instance_fields if field.is_reference]
+    elif is_reference(java_class.element_signature):
+        length = bounded(objects.arrays.length(address), (limit - address) // size, "an array's length", address)
+        first = address + objects.arrays.header
+        slots = range(first, first + length * size, size)
+    return (_Place(slot, field=True) for slot in slots)
+
+
+def _decompiled_frames(layout: StackLayout, record: int) -> Iterator[_Place]:
+    """The interpreter frames that will replace a compiled one: each a header, an operand stack, then locals."""
+    types = layout.types
+    buffer = types.view("J9JITDecompilationInfo", record).follow("osrBuffer")
+    address = buffer.address + types.size("J9OSRBuffer")
+    for _ in range(bounded(buffer["numberOfFrames"], MAX_INLINED_FRAMES, "the number of frames", buffer.address)):
+        frame = types.view("J9OSRFrame", address)
+        operands = bounded(frame["maxStack"], MAX_SLOTS, "the operand stack's size", address)
+        pending = bounded(frame["pendingStackHeight"], operands, "the operand stack's height", address)
+        first_local = address + types.size("J9OSRFrame") + WORD * operands
+        address = first_local + WORD * bounded(frame["numberOfLocals"], MAX_SLOTS, "the number of locals", address)
+        yield from _between(first_local - WORD * pending, address, exact=False)

@@ -1,0 +1,78 @@
+"""The monitors of compiled frames whose maps cannot be trusted, from the lock words of the frames' objects.
+
+A loop that is compiled while it runs takes over the interpreter's frame. The VM drops that frame's monitor records
+(codert_vm/dlt.c), and the new code's maps know only the monitors that it entered itself. And a frame that was stopped
+between two GC points has no map of its own.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from ddrshell.backends.openj9.code.jit_metadata import set_bits
+from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
+from ddrshell.backends.openj9.stacks.layout import StackLayout
+from ddrshell.backends.openj9.stacks.locks import can_be_own
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import STATIC, SYNCHRONIZED
+from ddrshell.model.threads import MAX_FRAMES, FrameLock
+from ddrshell.target.memory import WORD
+
+
+def correct_locks(layout: StackLayout, stack: Stack, entries_of: Callable[[int], int]) -> None:
+    """Makes these frames' locks agree with `entries_of`, which says how often the thread has entered an object."""
+
+    def entries(address: int) -> int:
+        with suppress(Damaged):  # The word may be no reference at all.
+            return min(entries_of(address), MAX_FRAMES)
+        return 0
+
+    for frame in stack.frames:
+        if frame.approximate:
+            frame.locks = [lock for lock in frame.locks if lock.eliminated or entries(lock.object)]
+    doubtful = [frame for frame in stack.frames if frame.kind == "compiled" and _is_doubtful(frame)]
+    if not doubtful:
+        return
+    shown = Counter(lock.object for frame in stack.frames for lock in frame.locks)
+    for frame in reversed(doubtful):
+        for address in objects_in(layout, stack, frame):
+            for _ in range(entries(address) - shown[address]):
+                _add(layout, frame, address)
+                shown[address] += 1
+
+
+def objects_in(layout: StackLayout, stack: Stack, frame: OpenJ9Frame) -> list[int]:
+    """What a compiled frame refers to on the heap. With no map, any word that points into the heap."""
+    physical, objects = frame.physical, layout.vm.objects
+    body, interruption = physical.body, stack.start.interruption
+    gc_map = body.site(physical.instruction).gc_map if body and physical.at_gc_point else None
+    if body and gc_map:
+        slots = [physical.bp + offset for offset in body.offsets(gc_map.slots)]
+        slots += [physical.registers[number] for number in set_bits(gc_map.registers) if number in physical.registers]
+    else:
+        slots = list(range(physical.sp, physical.arg0 + WORD, WORD))
+    words = [layout.memory.u64(slot) for slot in slots]
+    if interruption and frame.approximate:
+        words += interruption.registers.values()
+    if frame.method.modifiers & STATIC and frame.method.modifiers & SYNCHRONIZED:
+        words.append(frame.method.owner.mirror)
+    found = []
+    for word in dict.fromkeys(words):
+        with suppress(Damaged):
+            if objects.regions.contains(word):
+                found.append(objects.current(word))
+    return found
+
+
+def _is_doubtful(frame: OpenJ9Frame) -> bool:
+    body = frame.physical.body
+    return frame.physical.built and (frame.approximate or (body is not None and body.is_loop_transfer))
+
+
+def _add(layout: StackLayout, frame: OpenJ9Frame, address: int) -> None:
+    """An entry that the maps lack is older than the frame's others, except for the method's own."""
+    own = [lock for lock in frame.locks if lock.how == "synchronized method"]
+    if frame.method.modifiers & SYNCHRONIZED and not own and can_be_own(layout, frame.method, address):
+        frame.locks = [FrameLock(address, "synchronized method"), *frame.locks]
+    else:
+        frame.locks = [*own, FrameLock(address, "bytecode"), *frame.locks[len(own) :]]

@@ -1,0 +1,45 @@
+"""Facts about x86-64 stacks and compiled code that the DDR blob does not carry.
+
+Those that place a frame are confirmed as the walk goes: the next return address must lie in compiled
+code or be one of the VM's returns to the interpreter, and a stack's last frame must touch its end.
+"""
+
+from ddrshell.backends.openj9.code.jit_metadata import Body
+from ddrshell.target.memory import Memory
+
+# Words that the glue between compiled code and a resolve helper pushes, by the kind of resolve frame.
+ARGUMENT_REGISTERS = 4
+RESOLVE_PUSHES = {
+    "DATA_RESOLVE": 35,
+    "STATIC_METHOD_RESOLVE": 1,
+    "SPECIAL_METHOD_RESOLVE": 1,
+    "VIRTUAL_METHOD_RESOLVE": ARGUMENT_REGISTERS + 2,
+    "INTERFACE_METHOD_RESOLVE": ARGUMENT_REGISTERS + 2,
+    "LOOKUP_RESOLVE": ARGUMENT_REGISTERS + 2,
+    "RECOMPILATION_RESOLVE": ARGUMENT_REGISTERS + 9,
+    "INDUCE_OSR_RESOLVE": 0,
+}
+WORDS_BEFORE_DATA_RESOLVE_REGISTERS = 16
+
+# In the order of a register map's bits, which is that of the VM's register save areas.
+REGISTERS = ("rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp", *(f"r{number}" for number in range(8, 16)))
+
+
+# A prologue builds its frame with one `sub rsp, SIZE`. Confirmed: SIZE is the metadata's frame size.
+SUB_RSP_BYTE, SUB_RSP_DWORD, RET = b"\x48\x83\xec", b"\x48\x81\xec", 0xC3
+MAX_PROLOGUE = 512
+
+MAX_BYTE_OPERAND = 127
+
+
+def frame_is_built(memory: Memory, body: Body, pc: int) -> bool:
+    """False in the prologue before the stack pointer moves, and at the return after it has moved back."""
+    if memory.u8(pc) == RET:
+        return False
+    size = body.frame_size
+    forms = [SUB_RSP_DWORD + size.to_bytes(4, "little")]
+    if size <= MAX_BYTE_OPERAND:
+        forms.append(SUB_RSP_BYTE + bytes([size]))
+    prologue = memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start))
+    position = min((prologue.find(form) for form in forms if form in prologue), default=-1)
+    return not body.start <= pc <= body.start + position

@@ -1,0 +1,51 @@
+"""Finds the Continuation objects behind virtual threads, from the lists that the collector keeps of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.gc.object_lists import list_holders
+from ddrshell.layout.types import Struct
+from ddrshell.model.objects import Slot
+from ddrshell.problems import chain
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+MAX_CONTINUATIONS = 50_000_000
+LIST_OPTION = "MM_GCExtensions__ContinuationListOption"
+
+
+def listed_continuations(vm: "OpenJ9", vm_threads: Sequence[Struct]) -> list[int]:
+    """Those that have ended stay listed until a collection finds them dead."""
+    found: dict[int, None] = {}
+    extensions = vm.java_vm.follow("gcExtensions", as_type="MM_GCExtensions")
+    with vm.problems.guard("the lists of virtual threads"):
+        _report_gaps(vm, extensions)
+        link = extensions.follow("accessBarrier")["_continuationLinkOffset"]
+        for holder in list_holders(vm, "continuation", vm_threads):
+            with vm.problems.guard(f"the list of virtual threads at {holder.address:#x}"):
+                for address in _members(vm, holder["_head"], link):
+                    found[address] = None
+    return list(found)
+
+
+def _members(vm: "OpenJ9", head: int, link: int) -> Iterator[int]:
+    def following(address: int) -> int:
+        successor = vm.objects.reference_at(Slot(address + link, "Ljava/lang/Object;"))
+        return 0 if successor == address else successor
+
+    return chain(head, following, limit=MAX_CONTINUATIONS)
+
+
+def _report_gaps(vm: "OpenJ9", extensions: Struct) -> None:
+    disabled = vm.types.constants(LIST_OPTION).get("disable_continuation_list")
+    if extensions.has("continuationListOption") and extensions["continuationListOption"] == disabled:
+        vm.problems.report(
+            "this VM was told to keep no list of continuations, so unmounted virtual threads are missing",
+            extensions.address_of("continuationListOption"),
+        )
+    elif extensions["gcExclusiveAccessThreadId"] and vm.classes.named("java.lang.VirtualThread"):
+        vm.problems.report(
+            "a collection was rebuilding the lists of virtual threads, so unmounted ones may be missing",
+            extensions.address_of("continuationObjectLists"),
+        )

@@ -1,0 +1,209 @@
+"""Finds an OpenJ9 VM in a core, and ties its services together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import CannotOpen, Damaged, ShellError
+from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
+from ddrshell.layout.types import Struct, Types
+from ddrshell.model.vm import Flag, Vm, VmInfo
+from ddrshell.problems import Problems
+from ddrshell.target.memory import END
+from ddrshell.target.modules import Module
+from ddrshell.target.process import NativeThread, Target
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.classes.service import OpenJ9Classes
+    from ddrshell.backends.openj9.code.service import OpenJ9Code
+    from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
+    from ddrshell.backends.openj9.locks.service import OpenJ9Locks
+    from ddrshell.backends.openj9.malloc.service import TaggedBlocks
+    from ddrshell.backends.openj9.objects import OpenJ9Objects
+    from ddrshell.backends.openj9.roots.service import OpenJ9Roots
+    from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+    from ddrshell.model.gc_cycle import GcCycle
+    from ddrshell.model.incident import Incident
+
+RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
+BLOB_POINTER_OFFSET = 24  # The one offset that cannot come from the blob.
+LIBRARY_BSS = 1 << 20  # Zeroed data lies past the end of the file's mappings.
+MAX_CANDIDATES = 1000
+
+
+class OpenJ9(Vm):
+    family = "OpenJ9"
+    thread_type, class_type, method_type = "J9VMThread", "J9Class", "J9Method"
+
+    def __init__(self, target: Target, types: Types, problems: Problems, ras: int) -> None:
+        super().__init__(target, types, problems)
+        self.ras = types.view("J9RAS", ras)
+        self.java_vm = types.view("J9JavaVM", self.ras["vm"])
+
+    @cached_property
+    def omr_vm(self) -> Struct:
+        return self.java_vm.follow("omrVM")
+
+    @cached_property
+    def gc_extensions(self) -> Struct:
+        return self.java_vm.follow("gcExtensions", as_type="MM_GCExtensionsBase")
+
+    @cached_property
+    def reference_size(self) -> int:
+        """Also the size of an object's header and of its lock word."""
+        if self.omr_vm.has("_compressObjectReferences"):  # One build serves both sizes.
+            return 4 if self.omr_vm["_compressObjectReferences"] else 8
+        return self.types.size("J9Object")
+
+    @cached_property
+    def classes(self) -> "OpenJ9Classes":
+        from ddrshell.backends.openj9.classes.service import OpenJ9Classes
+
+        return OpenJ9Classes(self)
+
+    @cached_property
+    def objects(self) -> "OpenJ9Objects":
+        from ddrshell.backends.openj9.objects import OpenJ9Objects
+
+        return OpenJ9Objects(self)
+
+    @cached_property
+    def threads(self) -> "OpenJ9Threads":
+        from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+
+        return OpenJ9Threads(self)
+
+    @cached_property
+    def locks(self) -> "OpenJ9Locks":
+        from ddrshell.backends.openj9.locks.service import OpenJ9Locks
+
+        return OpenJ9Locks(self)
+
+    @cached_property
+    def code(self) -> "OpenJ9Code":
+        from ddrshell.backends.openj9.code.service import OpenJ9Code
+
+        return OpenJ9Code(self)
+
+    @cached_property
+    def heap_shape(self) -> "OpenJ9HeapShape":
+        from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
+
+        return OpenJ9HeapShape(self)
+
+    @cached_property
+    def roots(self) -> "OpenJ9Roots":
+        from ddrshell.backends.openj9.roots.service import OpenJ9Roots
+
+        return OpenJ9Roots(self)
+
+    @cached_property
+    def native_blocks(self) -> "TaggedBlocks":
+        from ddrshell.backends.openj9.malloc.service import TaggedBlocks
+
+        return TaggedBlocks(self)
+
+    @cached_property
+    def is_fork(self) -> bool:
+        """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
+        return len(self.target.threads) == 1 and self.target.pid != self.ras["pid"]
+
+    def has_started(self) -> bool:
+        return bool(self.java_vm["gcExtensions"] or self.java_vm["mainThread"])
+
+    def native_thread(self, native_id: int | None) -> NativeThread | None:
+        if len(self.target.threads) == 1 and native_id == self.ras["tid"]:
+            return next(iter(self.target.threads.values()))
+        return super().native_thread(native_id)
+
+    def thread_stacks(self) -> Iterator[tuple[int, range]]:
+        """Compiled code runs on the Java stack. The VM knows only one address in the C stack."""
+        for thread in self.threads.platform():
+            with suppress(Damaged):
+                view, recorded = self.types.view("J9VMThread", thread.address), thread.native_id or 0
+                if stack := view.follow("stackObject"):
+                    yield recorded, range(stack["end"] - stack["size"], stack["end"])
+                if storage := view["entryLocalStorage"]:
+                    yield recorded, range(self.memory.extent_at(storage).start, storage + 1)
+
+    def gc_cycle(self) -> "GcCycle | None":
+        from ddrshell.backends.openj9.gc.cycle import gc_cycle
+
+        return gc_cycle(self)
+
+    def incident(self) -> "Incident | None":
+        from ddrshell.backends.openj9.incident import incident
+
+        return incident(self)
+
+    def info(self) -> VmInfo:
+        from ddrshell.backends.openj9.info import vm_info
+
+        return vm_info(self)
+
+    def anchors(self) -> Sequence[Struct]:
+        return [self.java_vm, self.omr_vm, self.gc_extensions, self.ras]
+
+    def flags(self) -> Sequence[Flag]:
+        from ddrshell.backends.openj9.info import flags
+
+        return flags(self)
+
+    def startup_properties(self) -> Mapping[str, str | None]:
+        from ddrshell.backends.openj9.info import startup_properties
+
+        return startup_properties(self)
+
+
+def find_vm(target: Target, problems: Problems) -> OpenJ9 | None:
+    try:
+        supplied = DdrTypes(target.memory, blob_from_file(target.ddr_blob)) if target.ddr_blob else None
+    except Damaged as damage:
+        raise CannotOpen(str(damage)) from damage
+
+    @cache
+    def vm_at(ras: int) -> OpenJ9:
+        vm = OpenJ9(target, supplied or _own_types(target, ras), problems, ras)
+        if vm.java_vm["j9ras"] != ras:
+            raise Damaged(f"the VM at {vm.java_vm.address:#x} does not point back to the J9RAS at {ras:#x}", ras)
+        return vm
+
+    def search() -> int | None:
+        refusals = []
+        for candidate in islice(_candidates(target), MAX_CANDIDATES):
+            try:
+                return vm_at(candidate).ras.address
+            except ShellError as refusal:
+                refusals.append(refusal)
+        if refusals and _libraries(target):
+            doubt = f", or {target.ddr_blob} is another build's DDR blob" if supplied else ""
+            raise Damaged(f"its OpenJ9 VM is damaged{doubt}: {refusals[0]}")
+        if _libraries(target):
+            raise Damaged("OpenJ9's libraries are loaded, but its J9RAS structure is not in the core")
+        return None
+
+    ras = target.facts.get("openj9.ras", search)
+    return None if ras is None else vm_at(ras)
+
+
+def _own_types(target: Target, ras: int) -> DdrTypes:
+    try:
+        blob = target.memory.u64(ras + BLOB_POINTER_OFFSET)
+        if not blob:
+            raise Damaged(f"the J9RAS at {ras:#x} has no DDR blob", ras)
+        return DdrTypes(target.memory, read_blob(target.memory, blob))
+    except Damaged as damage:
+        raise Damaged(f"{damage}; give the j9ddr.dat of the very same build with --ddr-blob", ras) from damage
+
+
+def _libraries(target: Target) -> list[Module]:
+    return [module for module in target.modules if module.name.startswith("libj9vm")]
+
+
+def _candidates(target: Target) -> Iterator[int]:
+    """J9RAS starts in the VM library's data. With compressed references it moves to low memory."""
+    libraries = [(module.start, module.end + LIBRARY_BSS) for module in _libraries(target)]
+    for start, end in (*libraries, (0, END)):
+        yield from target.memory.find(RAS_EYECATCHER, start, end)

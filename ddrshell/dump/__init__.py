@@ -1,1 +1,0 @@
-"""The dump file: containers, ELF, memory, modules and symbols."""

@@ -1,0 +1,1 @@
+"""The class library's objects as values, on any VM."""

@@ -1,0 +1,58 @@
+"""The direct buffers that own native blocks, from the class library's list of cleaners and with no heap walk."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ddrshell.javalib.collections import linked
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.vm import Vm
+from ddrshell.problems import Problem
+
+CLEANERS = ("jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
+DEALLOCATOR = "java.nio.DirectByteBuffer$Deallocator"
+QUICK = 2000  # Cleaners that are read unasked.
+
+
+class Owner(NamedTuple):
+    cleaner: JavaObject
+    buffer: JavaObject | None  # None once the collector has found it dead, and until its cleaner has run.
+
+
+class Owners:
+    """The list is read only as far as a question needs."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm = vm
+        self._unread = self._cleaners()
+        self._by_pointer: dict[int, JavaObject] = {}
+        self._read = 0
+        self._damage: list[Problem] = []
+        self.exhausted = False
+
+    def of(self, pointer: int, thorough: bool) -> Owner | None:
+        """`pointer` is what Unsafe.allocateMemory returned. None is a sure answer only if `exhausted`."""
+        problems = self._vm.problems
+        with problems.held_back() as found:
+            while pointer not in self._by_pointer and not self.exhausted and (thorough or self._read < QUICK):
+                self._read_next()
+        self._damage += found
+        if cleaner := self._by_pointer.get(pointer):
+            with problems.guard(f"the buffer that owns {pointer:#x}"):
+                return Owner(cleaner, cleaner.reference("referent"))
+        problems.repeat(self._damage)
+        return None
+
+    def _read_next(self) -> None:
+        self._read += 1
+        with self._vm.problems.guard("the list of direct buffers"):
+            cleaner = next(self._unread, None)
+            if cleaner is None:
+                self.exhausted = True
+            elif (thunk := cleaner.reference("thunk")) and thunk.java_class.name == DEALLOCATOR:
+                self._by_pointer[thunk.integer("address")] = cleaner
+
+    def _cleaners(self) -> Iterator[JavaObject]:
+        objects = self._vm.objects
+        java_class = next((each for name in CLEANERS for each in self._vm.classes.named(name)), None)
+        first = objects.static(java_class, "first") if java_class and java_class.static_base else None
+        yield from linked(first, "next")

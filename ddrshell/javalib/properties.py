@@ -1,0 +1,23 @@
+"""The system properties as Java code sees them."""
+
+from collections.abc import Mapping
+
+from ddrshell.javalib.collections import entries_of, linked
+from ddrshell.javalib.values import simple_value
+from ddrshell.model.vm import Vm
+
+FIELD_NAMES = ("props", "systemProperties")  # in OpenJDK's class library, and in OpenJ9's
+
+
+def system_properties(vm: Vm) -> Mapping[str, str | None] | None:
+    """None if the VM had not got as far as setting them."""
+    with vm.problems.guard("the system properties"):
+        fields = (system.static_field(name) for system in vm.classes.named("java.lang.System") for name in FIELD_NAMES)
+        field = next(filter(None, fields), None)
+        first = vm.objects.read(vm.objects.static_slot(field)) if field else None
+        found: dict[str, str | None] = {}
+        for table in linked(first, "defaults"):
+            for key, value in entries_of(table) or ():
+                found.setdefault(str(simple_value(key)), str(simple_value(value)))
+        return found if first else None
+    return None

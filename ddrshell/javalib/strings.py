@@ -1,0 +1,50 @@
+"""The text of a java.lang.String, in each form that a class library has stored it."""
+
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject, Objects
+
+MAX_CHARACTERS = 1 << 20
+LATIN1 = 0
+
+
+def counts_can_be_latin1(objects: Objects, string_class: JavaClass) -> bool:
+    """For a String class that has `count` and no `coder`."""
+    flag = string_class.static_field("COMPACT_STRINGS") or string_class.static_field("enableCompression")
+    return flag is not None and bool(objects.read(objects.static_slot(flag)))
+
+
+def _storage(string: JavaObject) -> tuple[JavaObject, int, int]:
+    """The backing array, the bytes for each character, and the number of characters."""
+    array = string.required("value")
+    if array.java_class.element_signature not in ("B", "C"):
+        raise Damaged(f"the String at {string.address:#x} is backed by a {array.java_class.name}", string.address)
+    stored = array.array_length * (2 if array.java_class.element_signature == "C" else 1)
+    if string.has_field("coder"):
+        width = 1 if string.integer("coder") == LATIN1 else 2
+        return array, width, stored // width
+    if string.has_field("count"):
+        # OpenJ9's Java 8 may use only part of the array; under -XX:+CompactStrings the sign bit means UTF-16.
+        count = string.integer("count")
+        compact = counts_can_be_latin1(string.object_model, string.java_class)
+        width, length = 1 if compact and count >= 0 else 2, count & 0x7FFFFFFF
+        if length * width > stored:
+            raise Damaged(
+                f"the String at {string.address:#x} has {length:,} characters in {stored:,} bytes", string.address
+            )
+        return array, width, length
+    return array, 2, stored // 2
+
+
+def string_length(string: JavaObject) -> int:
+    return _storage(string)[2]
+
+
+def string_text(string: JavaObject, limit: int = MAX_CHARACTERS) -> str:
+    """The first `limit` characters."""
+    array, width, length = _storage(string)
+    size = min(length, limit) * width
+    data = array.element_bytes(0, size if array.java_class.element_signature == "B" else (size + 1) // 2)[:size]
+    return (
+        data.decode("latin-1") if width == 1 else data.decode(string.object_model.memory.order.utf16, "surrogatepass")
+    )

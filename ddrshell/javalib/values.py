@@ -1,0 +1,156 @@
+"""Java values as plain data: a box as its number, a String as its text, a list as a list."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import entries_of, items_of, size_of
+from ddrshell.javalib.strings import MAX_CHARACTERS, string_length, string_text
+from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.problems import Problems
+
+BOXES = {
+    f"java.lang.{name}" for name in ("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double")
+}
+MAX_DEPTH = 16
+BUDGET = 2_000_000  # for one value: a primitive costs 1, an object OBJECT_COST, and text 1 for 8 characters
+OBJECT_COST = 10
+PIPE_BUDGET = 100 * BUDGET
+
+Reader = Callable[[JavaObject], Any]
+
+
+class Char(str):
+    """A Java char, which prints in single quotes."""
+
+
+class Constant(str):
+    """An enum's name, or a float that JSON has no number for. It prints bare."""
+
+
+@dataclass
+class Pairs:
+    """A map with keys that are not all different strings. JSON has its address."""
+
+    source: JavaObject
+    entries: list[tuple[Any, Any]]
+    total: int | None  # None if it was not read to its end, and keeps no count
+
+
+def primitive(value: bool | int | float | str) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return Constant("NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity")
+    return Char(value) if isinstance(value, str) else value
+
+
+def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
+    """The value of a box, a String or an enum. Anything else comes back as it is."""
+    if not isinstance(value, JavaObject):
+        return value
+    java_class = value.java_class
+    if java_class.name == "java.lang.String":
+        return string_text(value, limit)
+    if java_class.name in BOXES:
+        content = value.expect("value")
+        return content if content is None or isinstance(content, JavaObject) else primitive(content)
+    if java_class.extends("java.lang.Enum") and isinstance(
+        name := value.field_of("java.lang.Enum", "name"), JavaObject
+    ):
+        return Constant(string_text(name))
+    return value
+
+
+class Items(list[Any]):
+    """The start of a list that was not read to its end."""
+
+    total: int | None  # None if it keeps no count
+
+
+class Entries(dict[str, Any]):
+    """The start of a map that was not read to its end."""
+
+    total: int | None
+
+
+class PlainValues:
+    """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
+
+    def __init__(self, problems: Problems, budget: int = BUDGET, reader: Reader = lambda found: found) -> None:
+        """`reader` gives the plain form of an object that a plugin knows, and any other object back."""
+        self.truncated = False
+        self._reader = reader
+        self._problems = problems
+        self._budget = budget
+        self._totals: dict[int, int | None] = {}  # of the containers that were cut short
+        self._enclosing: list[int] = []
+
+    def of(self, value: JavaValue) -> Any:
+        self._budget -= OBJECT_COST if isinstance(value, JavaObject) else 1
+        if not isinstance(value, JavaObject):
+            return None if value is None else primitive(value)
+        simple = simple_value(value)
+        if type(simple) is str:
+            self._budget -= len(simple) // 8
+            self.truncated |= len(simple) >= MAX_CHARACTERS // 2 and string_length(value) > MAX_CHARACTERS
+        if simple is not value or value.address in self._enclosing or len(self._enclosing) >= MAX_DEPTH:
+            return simple
+        self._enclosing.append(value.address)
+        try:
+            return self._container(value)
+        finally:
+            self._enclosing.pop()
+
+    def _container(self, found: JavaObject) -> Any:
+        if (read := self._reader(found)) is not found:
+            return self._nested(read, 0)
+        items = found.elements() if found.java_class.is_array else items_of(found)
+        if items is not None:
+            listed = [self._inner(item) for item in self._affordable(items, found)]
+            return self._start_of(found, Items(listed)) if found.address in self._totals else listed
+        entries = entries_of(found)
+        if entries is None:
+            return found
+        pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, found)]
+        named = {key: value for key, value in pairs if type(key) is str}
+        if len(named) != len(pairs):
+            return Pairs(found, pairs, self._totals.get(found.address, len(pairs)))
+        return self._start_of(found, Entries(named)) if found.address in self._totals else named
+
+    def _nested(self, data: Any, depth: int) -> Any:
+        """What a plugin's reader gave, with the objects in it converted too."""
+        if isinstance(data, list | tuple) and depth < MAX_DEPTH:
+            return [self._nested(item, depth + 1) for item in data]
+        if isinstance(data, dict) and depth < MAX_DEPTH:
+            return {str(key): self._nested(item, depth + 1) for key, item in data.items()}
+        if isinstance(data, JavaObject | float):
+            return self._inner(data)
+        return data if data is None or isinstance(data, str | int) else str(data)
+
+    def _start_of(self, found: JavaObject, start: Items | Entries) -> Items | Entries:
+        start.total = self._totals[found.address]
+        return start
+
+    def _cut_short(self, owner: JavaObject) -> None:
+        self.truncated, self._totals[owner.address] = True, None
+        with self._problems.guard(f"the size of {owner!r}"):
+            self._totals[owner.address] = size_of(owner)
+
+    def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
+        try:
+            for item in items:
+                if self._budget <= 0:
+                    self._cut_short(owner)
+                    return
+                yield item
+        except Damaged as damage:
+            self._cut_short(owner)
+            self._problems.report(f"the rest of {owner!r} is missing: {damage}", damage.address)
+
+    def _inner(self, value: JavaValue) -> Any:
+        try:
+            return self.of(value)
+        except Damaged as damage:
+            self._problems.report(f"{value!r} is shown as its address: {damage}", damage.address)
+            return value

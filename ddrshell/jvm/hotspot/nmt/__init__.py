@@ -1,1 +1,0 @@
-"""The native blocks of HotSpot, under native memory tracking."""

@@ -1,1 +1,0 @@
-"""What keeps objects alive in a HotSpot VM."""

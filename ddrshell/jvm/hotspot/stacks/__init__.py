@@ -1,1 +1,0 @@
-"""Machine code, stack frames and virtual threads."""

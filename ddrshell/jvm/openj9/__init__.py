@@ -1,1 +1,0 @@
-"""The OpenJ9 backend."""

@@ -1,1 +1,0 @@
-"""Compiled code, and the frames on a Java stack."""

@@ -1,1 +1,0 @@
-"""The native blocks of OpenJ9, and the tags around them."""

@@ -1,0 +1,201 @@
+"""One table of C types, whichever VM described them, and a view of a structure in memory."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.target.memory import Memory
+
+MAX_INHERITANCE = 32
+MAX_SIZE = 1 << 24
+# Code shifts and divides by these constants, so a damaged table must not give just any number.
+SHIFT = re.compile(r"(?i)^(?!J9VMCONSTANTPOOL).*shift$|^_ff_|TAG_SIZE$|OffsetBits$|PER_DESCRIPTION$|RECURSION_OFFSET$")
+DIVISOR = re.compile(r"ALIGNMENT$|POOL_SIZE$|^field_slots$|PER_U32$")
+
+
+class Field(NamedTuple):
+    name: str
+    type: str  # as the VM spells it
+    offset: int  # the address, for a static field
+    owner: str
+    static: bool = False
+    first_bit: int = 0
+    bits: int = 0  # 0 unless it is a bit field
+
+
+class CType(NamedTuple):
+    name: str
+    parent: str | None
+    size: int
+    fields: dict[str, Field]
+    constants: dict[str, int]
+
+
+class Scalar(NamedTuple):
+    size: int
+    signed: bool = False
+
+
+class MissingLayout(Unsupported):
+    """The dump does not describe a type, field or constant that was asked for."""
+
+
+class Constants(dict[str, int]):
+    """One scope's. Asking for one that is missing or impossible is an error that a user can read."""
+
+    def __init__(self, source: str, scope: str, values: dict[str, int]) -> None:
+        super().__init__(values)
+        self._source, self._scope = source, scope
+        self._checked: dict[str, int] = {}
+
+    def __getitem__(self, name: str) -> int:
+        if name not in self._checked:
+            value = self.get(name)
+            if value is None:
+                raise MissingLayout(f"{self._source} has no constant {self._scope}::{name}")
+            if (SHIFT.search(name) and not 0 <= value <= 64) or (DIVISOR.search(name) and not 0 < value <= 1 << 16):
+                raise Damaged(f"{self._source} says that {self._scope}::{name} is {value:,}, which it cannot be")
+            self._checked[name] = value
+        return self._checked[name]
+
+
+class Types(ABC):
+    """Where a method takes several names, they are one thing's names in different releases."""
+
+    source: str  # "the DDR blob" or "vmStructs", for messages
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self._fields: dict[str, dict[str, Field]] = {}
+        self._scalars: dict[str, Scalar | None] = {}
+        self._constants: dict[str, Constants] = {}
+
+    @abstractmethod
+    def names(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def find(self, name: str) -> CType | None: ...
+
+    @abstractmethod
+    def _scalar(self, spelling: str) -> Scalar | None: ...
+
+    @abstractmethod
+    def target(self, spelling: str) -> str:
+        """The name of the type that a field of this type points to or embeds."""
+
+    def __getitem__(self, name: str) -> CType:
+        found = self.find(name)
+        if found is None:
+            raise MissingLayout(f"{self.source} has no type {name}")
+        return found
+
+    def scalar(self, spelling: str) -> Scalar | None:
+        """How to read a number or pointer of this type; None for a structure or an array."""
+        if spelling not in self._scalars:
+            self._scalars[spelling] = self._scalar(spelling)
+        return self._scalars[spelling]
+
+    def lineage(self, name: str) -> Iterator[CType]:
+        """The type, then its ancestors."""
+        ctype = self.find(name)
+        for _ in range(MAX_INHERITANCE):
+            if ctype is None:
+                return
+            yield ctype
+            ctype = self.find(ctype.parent) if ctype.parent else None
+
+    def fields(self, name: str) -> dict[str, Field]:
+        """Inherited fields too, the oldest first. Empty for an unknown type."""
+        if name not in self._fields:
+            ancestors = reversed(list(self.lineage(name)))
+            self._fields[name] = {field.name: field for ctype in ancestors for field in ctype.fields.values()}
+        return self._fields[name]
+
+    def has(self, name: str, field: str | None = None) -> bool:
+        return self.find(name) is not None if field is None else field in self.fields(name)
+
+    def field(self, name: str, *fields: str) -> Field:
+        known = self.fields(name)
+        for field in fields:
+            if field in known:
+                return known[field]
+        raise MissingLayout(f"{self.source} has no field {name}.{' or '.join(fields)}")
+
+    def offset(self, name: str, *fields: str) -> int:
+        """A field's offset, or a static field's address."""
+        return self.field(name, *fields).offset
+
+    def size(self, name: str) -> int:
+        """Of a type that has instances."""
+        size = self[name].size
+        if not 0 < size <= MAX_SIZE:
+            raise Damaged(f"{self.source} says that a {name} has {size:,} bytes")
+        return size
+
+    def constants(self, name: str) -> dict[str, int]:
+        """The constants of a type or scope. Empty for an unknown one."""
+        if name not in self._constants:
+            ctype = self.find(name)
+            self._constants[name] = Constants(self.source, name, ctype.constants if ctype else {})
+        return self._constants[name]
+
+    def constant(self, scope: str, *names: str) -> int:
+        known = self.constants(scope)
+        for name in names:
+            if name in known:
+                return known[name]
+        raise MissingLayout(f"{self.source} has no constant {scope}::{' or '.join(names)}")
+
+    def view(self, name: str, address: int = 0) -> "Struct":
+        """The structure at an address. Static fields need no address."""
+        return Struct(self, name, address)
+
+
+class Struct:
+    """`view["field"]` reads a number or a pointer; `view.follow("field")` gives the structure behind it."""
+
+    __slots__ = ("address", "type", "types")
+
+    def __init__(self, types: Types, name: str, address: int) -> None:
+        self.types, self.type, self.address = types, name, address
+
+    def __repr__(self) -> str:
+        return f"<{self.type} at {self.address:#x}>"
+
+    def __bool__(self) -> bool:
+        return self.address != 0
+
+    def has(self, field: str) -> bool:
+        return field in self.types.fields(self.type)
+
+    def address_of(self, *fields: str) -> int:
+        field = self.types.field(self.type, *fields)
+        return field.offset if field.static else self.address + field.offset
+
+    def __getitem__(self, names: str | tuple[str, ...]) -> int:
+        types = self.types
+        field = types.field(self.type, names) if isinstance(names, str) else types.field(self.type, *names)
+        scalar = types.scalar(field.type)
+        if scalar is None:
+            raise MissingLayout(f"{self.type}.{field.name} is a {field.type}, not a number or a pointer")
+        if not (self.address or field.static):
+            raise Damaged(f"the pointer to a {self.type} is null, so its {field.name} cannot be read", 0)
+        value = types.memory.integer(field.offset + (0 if field.static else self.address), *scalar)
+        return value >> field.first_bit & (1 << field.bits) - 1 if field.bits else value
+
+    def follow(self, *names: str, as_type: str | None = None) -> "Struct":
+        """The structure that a pointer field points to (false if null), or that the field embeds."""
+        field = self.types.field(self.type, *names)
+        pointer = "*" in field.type.rpartition(">")[2] and "[" not in field.type
+        address = self[field.name] if pointer else self.address_of(field.name)
+        return Struct(self.types, as_type or self.types.target(field.type), address)
+
+    def cast(self, name: str) -> "Struct":
+        return Struct(self.types, name, self.address)
+
+    def text(self, *names: str) -> str | None:
+        """The C string behind a `char *` field; None if the pointer is null."""
+        pointer = self[names]
+        return self.types.memory.c_string(pointer) if pointer else None

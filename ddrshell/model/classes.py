@@ -1,0 +1,230 @@
+"""Classes, fields and methods, as every backend presents them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.model.signatures import TWO_SLOTS, checked_signature, is_reference, parameter_signatures, type_name
+from ddrshell.problems import Problems, remembered
+
+STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
+MAX_SUPERCLASSES = 2000
+
+
+@dataclass(frozen=True)
+class JavaField:
+    name: str
+    signature: str
+    declared_in: "JavaClass"
+    offset: int  # from the object's address; for a static field, from its class's `static_base`
+    modifiers: int  # as in a class file
+    hidden: bool = False  # added by the VM
+
+    def __post_init__(self) -> None:
+        checked_signature(self.signature, self.declared_in.address)
+
+    @property
+    def is_static(self) -> bool:
+        return bool(self.modifiers & STATIC)
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.modifiers & FINAL)
+
+    @property
+    def is_reference(self) -> bool:
+        return is_reference(self.signature)
+
+    @property
+    def type_name(self) -> str:
+        return type_name(self.signature)
+
+
+class LocalVariable(NamedTuple):
+    name: str
+    signature: str
+    slot: int
+    start: int  # in scope for bytecode indexes start <= bci < end
+    end: int
+
+
+class JavaMethod(ABC):
+    address: int
+    owner: "JavaClass"
+    name: str
+    signature: str
+    modifiers: int  # as in a class file
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner.name}.{self.name}"
+
+    @abstractmethod
+    def line_at(self, bci: int) -> int | None: ...
+
+    @abstractmethod
+    def local_variables(self) -> Sequence[LocalVariable]:
+        """Empty if the class was compiled without that table."""
+
+    def variables_at(self, bci: int) -> dict[int, LocalVariable]:
+        """Those in scope, by slot."""
+        return {variable.slot: variable for variable in self.local_variables() if variable.start <= bci < variable.end}
+
+    def parameters(self) -> dict[int, str]:
+        """Signatures by slot, the receiver included."""
+        receiver = [] if self.modifiers & STATIC else [self.owner.signature]
+        slots, number = {}, 0
+        for signature in [*receiver, *parameter_signatures(self.signature)]:
+            slots[number] = signature
+            number += 2 if signature in TWO_SLOTS else 1
+        return slots
+
+    def __repr__(self) -> str:
+        return f"<method {self.full_name}{self.signature}>"
+
+
+class JavaClass(ABC):
+    """A backend makes one instance for each address, so `is` compares classes."""
+
+    address: int  # of the J9Class or Klass
+    name: str  # as Java source prints it: `long[]`, `java.util.Map$Entry`
+
+    @property
+    @abstractmethod
+    def superclass(self) -> "JavaClass | None": ...
+
+    @property
+    @abstractmethod
+    def interfaces(self) -> Sequence["JavaClass"]:
+        """At least those that the class declares."""
+
+    @property
+    @abstractmethod
+    def modifiers(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def loader(self) -> int:
+        """The address of its ClassLoader object; 0 for the boot loader."""
+
+    @property
+    @abstractmethod
+    def mirror(self) -> int:
+        """The address of its java.lang.Class object; 0 if it has none yet."""
+
+    @property
+    @abstractmethod
+    def element_signature(self) -> str | None:
+        """`J` for long[], `Ljava/lang/String;` for String[]; None unless it is an array class."""
+
+    @property
+    @abstractmethod
+    def component(self) -> "JavaClass | None":
+        """The class of the elements of an array of references; otherwise None."""
+
+    @property
+    @abstractmethod
+    def instance_size(self) -> int | None:
+        """Bytes on the heap, header and alignment included; None for an array class."""
+
+    @property
+    @abstractmethod
+    def declared_fields(self) -> Sequence[JavaField]:
+        """Instance, static and hidden fields, without inherited ones."""
+
+    @property
+    @abstractmethod
+    def static_base(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def methods(self) -> Sequence[JavaMethod]: ...
+
+    @property
+    @abstractmethod
+    def source_file(self) -> str | None: ...
+
+    @property
+    def is_interface(self) -> bool:
+        return bool(self.modifiers & INTERFACE) and not self.is_array
+
+    @property
+    def is_array(self) -> bool:
+        return self.element_signature is not None
+
+    @property
+    def signature(self) -> str:
+        """As a field of this type has it."""
+        return f"[{self.element_signature}" if self.is_array else f"L{self.name.replace('.', '/')};"
+
+    @cached_property
+    def lineage(self) -> Sequence["JavaClass"]:
+        """The class, then its superclasses."""
+        found = [self]
+        while (parent := found[-1].superclass) is not None:
+            if len(found) > MAX_SUPERCLASSES:
+                raise Damaged(f"the superclasses of {self.name} at {self.address:#x} never end", self.address)
+            found.append(parent)
+        return found
+
+    @cached_property
+    def instance_fields(self) -> Sequence[JavaField]:
+        """Inherited ones first."""
+        return [field for owner in reversed(self.lineage) for field in owner.declared_fields if not field.is_static]
+
+    @cached_property
+    def _fields_by_name(self) -> dict[str, JavaField]:
+        return {field.name: field for field in self.instance_fields}
+
+    def instance_field(self, name: str) -> JavaField | None:
+        """The field that Java code in this class would see under that name."""
+        return self._fields_by_name.get(name)
+
+    def supertypes(self) -> Iterator["JavaClass"]:
+        """The class, its superclasses, and every interface that any of them has."""
+        queue, seen = list(self.lineage), set(self.lineage)
+        for found in queue:
+            yield found
+            queue += [interface for interface in found.interfaces if interface not in seen]
+            seen.update(found.interfaces)
+
+    def static_field(self, name: str) -> JavaField | None:
+        fields = (field for owner in self.supertypes() for field in owner.declared_fields)
+        return next((field for field in fields if field.is_static and field.name == name), None)
+
+    def extends(self, name: str) -> bool:
+        """Whether this class or a superclass has that name."""
+        return any(owner.name == name for owner in self.lineage)
+
+    def __repr__(self) -> str:
+        return f"<class {self.name}>"
+
+
+class Classes(ABC):
+    problems: Problems
+
+    @abstractmethod
+    def all(self) -> Sequence[JavaClass]:
+        """Every loaded class, arrays included. Damage is reported, and the walk goes on."""
+
+    @abstractmethod
+    def at(self, address: int) -> JavaClass:
+        """Raises Damaged if no class is there."""
+
+    @abstractmethod
+    def method_at(self, address: int) -> JavaMethod:
+        """Raises Damaged if no method is there."""
+
+    @remembered
+    def by_name(self) -> dict[str, list[JavaClass]]:
+        index: dict[str, list[JavaClass]] = {}
+        for java_class in self.all():
+            index.setdefault(java_class.name, []).append(java_class)
+        return index
+
+    def named(self, name: str) -> list[JavaClass]:
+        """One class for each loader that defines the name."""
+        return self.by_name().get(name, [])

@@ -1,0 +1,74 @@
+"""The code that a VM generated and the bytecodes that it runs, as every backend presents them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from ddrshell.arch.cpu import Registers
+from ddrshell.model.bytecodes import Bytecode
+from ddrshell.model.classes import JavaMethod
+from ddrshell.model.threads import Frame, JavaThread
+
+
+class Generated(NamedTuple):
+    """A stretch of machine code that is in no library."""
+
+    kind: Literal["compiled", "interpreter", "stub"]
+    name: str
+    start: int  # where an instruction begins
+    end: int
+    method: JavaMethod | None = None
+    compiler: str | None = None  # "C2", "C1, tier 3", ...
+
+
+class Position(NamedTuple):
+    method: JavaMethod
+    bci: int | None
+
+    @property
+    def line(self) -> int | None:
+        return None if self.bci is None else self.method.line_at(self.bci)
+
+
+class JavaRun(NamedTuple):
+    """Java frames that have no native frame between them."""
+
+    frames: Sequence[Frame]
+    place: int  # on the native stack: above the frames that the run called, and within or below its caller's
+    entry: Registers | None = None  # of the stub that called the run, whose frame is at the frame pointer
+
+
+class Area(NamedTuple):
+    start: int
+    end: int
+    use: str
+    thread: JavaThread | None = None  # whose stack it is
+
+
+class Code(ABC):
+    @abstractmethod
+    def at(self, address: int) -> Generated | None: ...
+
+    @abstractmethod
+    def positions(self, instruction: range) -> Sequence[Position]:
+        """The Java calls that an instruction stands for, innermost first. Empty where the compiler says nothing."""
+
+    @abstractmethod
+    def bodies(self, method: JavaMethod) -> Sequence[Generated]:
+        """The method's compiled code, that in use first."""
+
+    @abstractmethod
+    def bytecodes(self, method: JavaMethod) -> Iterable[Bytecode]:
+        """As the class file has them. Iterating raises Damaged where they cannot be decoded."""
+
+    @abstractmethod
+    def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
+        """The Java frames of a platform thread and of the virtual thread that it carries, innermost first."""
+
+    @abstractmethod
+    def areas(self) -> Iterator[Area]:
+        """The code cache and the threads' stacks."""
+
+    def saved_context(self, thread: JavaThread) -> int | None:
+        """The address of the ucontext_t that the VM noted when this thread crashed."""
+        return None

@@ -1,0 +1,190 @@
+"""How a backend describes its heap, as plain data. The kernels in `ddrshell.heap` do the walking."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ddrshell.model.classes import JavaClass
+
+MAX_COUNT = (1 << 31) - 1
+
+
+class Space(NamedTuple):
+    """A space, region or page. No object starts outside one whose `used` is above 0 or unknown."""
+
+    kind: str  # "eden", "survivor", "old", "humongous", "young small", "arraylet leaf", "free", ...
+    start: int
+    end: int  # of what is committed
+    used: int | None  # bytes, garbage included; None if the VM keeps no such figure
+
+
+class FreeRule(NamedTuple):
+    """Free memory between objects: the 32 bits at `tag_offset`, under `tag_mask`, equal `tag_value`.
+
+    It is `fixed_size` bytes long, or if that is 0, `(the 64 bits at size_offset >> size_shift) * size_scale`.
+    """
+
+    tag_offset: int
+    tag_mask: int
+    tag_value: int
+    fixed_size: int = 0
+    size_offset: int = 0
+    size_shift: int = 0
+    size_scale: int = 1
+
+
+class MarkMap(NamedTuple):
+    """Bit `i` of the little-endian bitmap at `address` is set if an object starts at `origin + (i << shift)`."""
+
+    address: int
+    origin: int
+    shift: int
+
+
+class Span(NamedTuple):
+    """Objects lie back to back from `start` to `end`, or with `marks`, wherever a bit is set.
+
+    The unused part of an allocation buffer belongs to no span. The last object may not reach past `end`.
+    """
+
+    start: int
+    end: int
+    free: Sequence[FreeRule] = ()  # The first that matches applies.
+    min_extent: int = 0  # where the allocator hands out no less than this
+    marks: MarkMap | None = None
+
+    def without(self, gaps: Sequence[range]) -> Iterator["Span"]:
+        """The pieces that lie outside the gaps, which are in address order."""
+        start = self.start
+        for index in range(bisect_right(gaps, start, key=lambda gap: gap.stop), len(gaps)):
+            gap = gaps[index]
+            if gap.start >= self.end:
+                break
+            if start < gap.start:
+                yield self._replace(start=start, end=gap.start)
+            start = max(start, gap.stop)
+        if start < self.end:
+            yield self._replace(start=start)
+
+
+class HeaderFormat(NamedTuple):
+    """Objects are of one class if `(the class_size bytes at class_offset >> class_shift) & class_mask` is equal."""
+
+    class_offset: int
+    class_size: int  # 4 or 8
+    class_shift: int
+    class_mask: int
+    alignment: int
+    min_size: int
+    # A bit of that word, before the shift: a move has stored the object's 4-byte hash at its rule's `hash_offset`,
+    # or after an array's last element. That may lengthen the step to the next object, but not the counted size.
+    hash_flag: int = 0
+    # Where an array with a count of 0 keeps a second one. If that is 0 too, it takes `split_header` bytes;
+    # otherwise it is irregular.
+    split_count_offset: int = 0
+    split_header: int = 0
+
+
+class SizeRule(NamedTuple):
+    """`base + count * scale` bytes, then `count * bitmap_bits` bits in whole words; aligned as the format says.
+
+    The count is the 32 bits at `count_offset`, if `scale` is not 0. An array's elements start at `base`.
+    An object with a count above `largest_count` is irregular: `Objects` and `extent_of` are asked about it.
+    """
+
+    base: int
+    count_offset: int = 0
+    scale: int = 0
+    bitmap_bits: int = 0
+    largest_count: int = MAX_COUNT
+    hash_offset: int = 0
+
+
+class Relocation(NamedTuple):
+    """A page whose objects' new heap offsets are in a hash table of 64-bit entries, probed from Wang's 32-bit mix.
+
+    An entry is `(old offset - start >> alignment_shift) << index_shift | new offset << offset_shift | flags`.
+    """
+
+    start: int  # heap offsets
+    end: int
+    alignment_shift: int
+    table: int
+    length: int  # a power of two
+    empty: int
+    index_shift: int
+    offset_shift: int
+    retained: bool  # An object with no entry is still in place; otherwise a reference to it dangles.
+
+
+class Colour(NamedTuple):
+    shift: int
+    missed: Sequence[int]  # Indexes into `relocations`. The first of these sets that has the page applies.
+
+
+class Colouring(NamedTuple):
+    """The colour is `word >> bits_shift & 0xFFFF`. A word with nothing but its colour is null if `coloured_null`.
+
+    The heap offset is `(word without its colour >> colour.shift) - offset_base`, and the address `view + offset`.
+    """
+
+    bits_shift: int
+    colours: Mapping[int, Colour]  # Any other is broken.
+    coloured_null: bool
+    offset_base: int
+    offset_max: int
+    view: int
+    relocations: Sequence[Sequence[Relocation]]  # at most two sets
+
+
+class HeaderForwarding(NamedTuple):
+    """An object in `sources` whose first 64 bits, under `tag_mask`, equal `tag_value` is now at `bits & -8`."""
+
+    tag_mask: int
+    tag_value: int
+    sources: Sequence[range]
+
+
+class ReferenceFormat(NamedTuple):
+    """A field or an element of `size` bytes is null if 0, and otherwise `base + (word << shift)`, or coloured."""
+
+    size: int
+    base: int = 0
+    shift: int = 0
+    colouring: Colouring | None = None
+    forwarding: HeaderForwarding | None = None  # only while a collection is copying
+
+
+class HeapShape(ABC):
+    """Damage is reported to the VM's `problems`, and what could be read is returned."""
+
+    @abstractmethod
+    def spaces(self) -> Sequence[Space]:
+        """In address order."""
+
+    @abstractmethod
+    def capacity(self) -> int | None:
+        """The bytes that the heap may grow to."""
+
+    @abstractmethod
+    def unwalkable(self) -> str | None:
+        """Why objects can be found only by following references, as a clause; None if `spans` has them all."""
+
+    @abstractmethod
+    def spans(self) -> Sequence[Span]:
+        """Disjoint. Not asked for if the heap is unwalkable."""
+
+    @abstractmethod
+    def header_format(self) -> HeaderFormat: ...
+
+    @abstractmethod
+    def reference_format(self) -> ReferenceFormat: ...
+
+    @abstractmethod
+    def size_rule(self, java_class: JavaClass) -> SizeRule:
+        """It gives what `Objects.size_of` gives."""
+
+    @abstractmethod
+    def extent_of(self, address: int) -> int:
+        """The step from an irregular object to the next one."""

@@ -1,0 +1,84 @@
+"""What a backend must know of monitors. `locking.py` builds the whole picture from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ddrshell.errors import Unsupported
+from ddrshell.model.threads import JavaThread
+
+
+class LockState(NamedTuple):
+    """What an object's header, and the monitor behind it, say."""
+
+    kind: str  # "unlocked", "inflated", "flat", "stack", "lightweight", "biased", ...
+    owner: JavaThread | None = None
+    entries: int | None = 0  # None if only the owner's frames can tell, as for a biased or stack lock
+    address: int | None = None  # of the inflated monitor
+    lost_owner: int | None = None  # the owner word, if it names no living thread
+
+
+class Wait(NamedTuple):
+    relation: Literal["blocked", "waiting", "parked"]
+    object: int
+
+
+@dataclass(frozen=True)
+class MonitorRecord:
+    list_name: Literal["ordinary", "JNI"]
+    address: int
+    slot: int  # where the record holds its object
+    object: int
+    count: int
+    frame: int | None  # the address of the frame's first argument
+
+
+class Mutex(NamedTuple):
+    """A lock of the VM itself."""
+
+    name: str
+    address: int
+    owner: str | None  # a Java thread's name, or a description of another thread
+    blocked: Sequence[str] = ()
+    waiting: Sequence[str] = ()
+
+
+class WorldStop(NamedTuple):
+    """A safepoint, or exclusive VM access, that is requested or held."""
+
+    name: str  # "safepoint" or "exclusive VM access"
+    reached: bool
+    requester: str | None
+    reason: str | None
+    unanswered: Sequence[JavaThread]
+
+
+class Locks(ABC):
+    @abstractmethod
+    def state(self, address: int) -> LockState: ...
+
+    @abstractmethod
+    def awaited(self, thread: JavaThread) -> Wait | None:
+        """The monitor that the thread is blocked on or waits in. Parking is not the backend's concern."""
+
+    @abstractmethod
+    def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
+        """Object to count, for the entries that no frame's `locks` list: those made through JNI."""
+
+    @abstractmethod
+    def inflated(self) -> Sequence[int]:
+        """The objects that have an inflated monitor."""
+
+    @abstractmethod
+    def mutexes(self) -> Sequence[Mutex]: ...
+
+    @abstractmethod
+    def world_stop(self) -> WorldStop | None: ...
+
+    def possibly_held(self, thread: JavaThread) -> Iterable[int]:
+        """Objects whose lock may name the thread though its frames do not show them. Needs no scan of the heap."""
+        return ()
+
+    def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
+        raise Unsupported("only OpenJ9 keeps monitor records; leave out --records")

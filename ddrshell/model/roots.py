@@ -1,0 +1,64 @@
+"""What keeps objects alive, other than the instance fields and elements of other objects."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import Frame, JavaThread
+
+RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI global", "monitor", "VM"]
+
+
+class RootGroup(NamedTuple):
+    """Objects that are roots for one reason. Their addresses are where they are now, and none is 0."""
+
+    kind: RootKind
+    objects: Sequence[int]
+    detail: str | None = None  # which table or field: "string table", "pending exception", ...
+    thread: JavaThread | None = None
+    frame: Frame | None = None
+    exact: bool = True  # False: words of unknown type, which count only if an object starts there
+    weak: bool = False  # The collector clears it, as for a JNI weak global or an interned string.
+
+
+class VmReference(NamedTuple):
+    label: str  # "constant pool", "frame of X.y", ...
+    object: int
+
+
+class Roots(ABC):
+    """Damage is reported to the VM's `problems`, and what could be read is returned.
+
+    Thread objects, held and awaited monitors, static fields, and the links between a class, its supertypes and its
+    loader follow from the VM-neutral model, so a backend leaves them out.
+    """
+
+    @abstractmethod
+    def of_thread(self, thread: JavaThread) -> Iterable[RootGroup]:
+        """Its frames, JNI locals, and what the VM holds for it. The thread may be virtual."""
+
+    @abstractmethod
+    def of_vm(self) -> Iterable[RootGroup]:
+        """JNI globals and the VM's own tables, weak ones too."""
+
+    @abstractmethod
+    def is_permanent(self, java_class: JavaClass) -> bool:
+        """Whether the VM never unloads it, so that it is a root."""
+
+    @abstractmethod
+    def kept_by_loader(self, java_class: JavaClass) -> bool:
+        """False for an anonymous or hidden class that can be unloaded before its loader is."""
+
+    @abstractmethod
+    def holds_vm_references(self, java_class: JavaClass) -> bool:
+        """Whether to ask `vm_references` of this class's instances. Classes and loaders are always asked."""
+
+    @abstractmethod
+    def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
+        """What lives as long as the object does, through no field: a class's constants, a continuation's frames."""
+
+    def gaps(self) -> Sequence[str]:
+        """The kinds of root that this VM has and that cannot be read from its dumps, as noun phrases."""
+        return ()

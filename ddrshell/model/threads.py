@@ -1,0 +1,103 @@
+"""Threads and their frames, as every backend presents them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ddrshell.model.classes import JavaMethod
+from ddrshell.model.objects import JavaValue
+from ddrshell.model.signatures import type_name
+from ddrshell.problems import Problems
+
+MAX_FRAMES = 1_000_000
+
+State = Literal["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED", "UNKNOWN"]
+FrameKind = Literal["interpreted", "compiled", "inlined", "native"]  # native: a native method
+How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", "unknown code"]
+
+
+@dataclass(eq=False)
+class JavaThread:
+    name: str
+    address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object
+    object: int  # its java.lang.Thread; 0 if it has none
+    java_id: int | None
+    native_id: int | None  # the kernel's id; None for a virtual thread
+    state: State
+    daemon: bool | None
+    activity: str | None = None  # finer than the state: "sleeping", "parked", "in native", ...
+    virtual: bool = False
+    carrier: "JavaThread | None" = None  # of a mounted virtual thread
+
+    def __repr__(self) -> str:
+        return f"<thread {self.name!r}>"
+
+
+class FrameLock(NamedTuple):
+    """One entry of a monitor that a frame has made, or is blocked in making."""
+
+    object: int  # 0 if the compiler removed the object
+    how: How
+    eliminated: bool = False  # The compiler proved it needless, so the object's header may not show it.
+
+
+@dataclass(eq=False, repr=False)
+class Frame:
+    """A backend subclasses this to keep what it needs for `Threads.slots`."""
+
+    method: JavaMethod
+    kind: FrameKind
+    bci: int | None = None
+    pc: int | None = None  # in machine code
+    sp: int | None = None
+    locks: Sequence[FrameLock] = ()  # one for each entry, the oldest first
+
+    @property
+    def line(self) -> int | None:
+        return None if self.bci is None else self.method.line_at(self.bci)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} frame {self.method.full_name}{'' if self.line is None else f':{self.line}'}>"
+
+    @property
+    def approximate(self) -> bool:
+        """Whether it was stopped where the compiler described nothing, so that its line is a nearby one."""
+        return False
+
+
+class FrameSlot(NamedTuple):
+    role: Literal["local", "stack", "monitor", "spill"]
+    number: int  # for a local, its slot in the class file's numbering
+    address: int | None  # None for a constant or a register
+    word: int | None  # as stored; None if optimised away
+    signature: str | None = None  # None if the dump does not tell its type, and then `value` means nothing
+    value: JavaValue = None
+    name: str | None = None
+
+    @property
+    def type_name(self) -> str | None:
+        return type_name(self.signature) if self.signature else None
+
+
+class Threads(ABC):
+    """Damage is reported to `problems`, and what could be read is returned."""
+
+    problems: Problems
+
+    @abstractmethod
+    def platform(self) -> Sequence[JavaThread]: ...
+
+    @abstractmethod
+    def virtual(self) -> Sequence[JavaThread]:
+        """Those started and not yet ended, mounted or not."""
+
+    @abstractmethod
+    def frames(self, thread: JavaThread) -> Sequence[Frame]:
+        """Innermost first. A carrier's frames do not include those of its virtual thread."""
+
+    @abstractmethod
+    def slots(self, frame: Frame) -> Sequence[FrameSlot]: ...
+
+    def all(self) -> Sequence[JavaThread]:
+        return [*self.platform(), *self.virtual()]

@@ -1,1 +1,0 @@
-"""Machine code: its names, its instructions, and the stacks that it builds."""

@@ -1,1 +1,0 @@
-"""Records that take more than a few lines to build, or that several commands share."""

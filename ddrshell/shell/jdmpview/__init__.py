@@ -1,0 +1,1 @@
+"""Accepts what users of jdmpview type."""

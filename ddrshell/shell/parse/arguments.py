@@ -1,0 +1,86 @@
+"""Matches the words of a command to its parameters."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ddrshell.api.session import Session
+from ddrshell.errors import ShellError, suggestion
+from ddrshell.shell.command import Command, Parameter
+from ddrshell.shell.parse.conversions import CONVERSIONS
+
+OPTION = re.compile(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+", re.DOTALL)
+WITH_COUNT = re.compile(r"-([A-Za-z]+)(\d+)")  # as in -A2 and -n5
+
+
+class Arguments:
+    """Usage is checked at once; values are read from the dump only when the command is about to run."""
+
+    def __init__(self, command: Command, words: Sequence[str], piped: bool = False) -> None:
+        self.command = command
+        self._words: dict[str, list[str]] = {}
+        positionals = command.positionals
+        if piped and not positionals:
+            raise ShellError(f"{command.name} takes no address, so nothing can be piped into it")
+        self._assign(positionals[1:] if piped else positionals, self._take_options(list(words)))
+
+    def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
+        words = self._words if piped is None else {**self._words, self.command.positionals[0].name: [piped]}
+        values = {}
+        for parameter in [*self.command.options, *self.command.positionals]:
+            if parameter.name in words:
+                converted = [_convert(parameter, session, word) for word in words[parameter.name]]
+                values[parameter.name] = converted if parameter.repeats else converted[-1]
+        return values
+
+    def _take_options(self, words: list[str]) -> list[str]:
+        plain: list[str] = []
+        while words:
+            word = words.pop(0)
+            if word == "--":
+                return plain + words
+            if (counted := WITH_COUNT.fullmatch(word)) and self.command.option(f"-{counted[1][-1]}"):
+                words[:0] = [f"-{counted[1]}", counted[2]]
+            elif not OPTION.fullmatch(word):
+                plain.append(word)
+            elif not word.startswith("--") and len(word) > 2 and self.command.option(word[:2]):
+                words[:0] = [f"-{letter}" for letter in word[1:]]
+            else:
+                self._take_option(word, words)
+        return plain
+
+    def _take_option(self, word: str, following: list[str]) -> None:
+        flag, equals, value = word.partition("=")
+        option = self.command.option(flag)
+        if option is None:
+            hint = suggestion(flag, [option.flag for option in self.command.options])
+            raise self._misuse(f"has no option {flag}{hint}")
+        if not equals:
+            if option.type is not bool and not following:
+                raise self._misuse(f"needs a value after {flag}")
+            value = "true" if option.type is bool else following.pop(0)
+        self._words.setdefault(option.name, []).append(value)
+
+    def _assign(self, positionals: Sequence[Parameter], words: list[str]) -> None:
+        if words and not positionals:
+            raise self._misuse(f"does not take '{' '.join(words)}'")
+        for position, parameter in enumerate(positionals[: len(words)]):
+            # The last takes the rest, so that `0x10 + 8` and `Signal Dispatcher` need no quotes.
+            taken = words[position:] if parameter is positionals[-1] else [words[position]]
+            self._words[parameter.name] = taken if parameter.repeats else [" ".join(taken)]
+        for parameter in [*positionals, *self.command.options]:
+            if parameter.required and parameter.name not in self._words:
+                raise self._misuse(f"needs {parameter.synopsis}")
+
+    def _misuse(self, complaint: str) -> ShellError:
+        stop = "" if complaint.endswith("?") else "."
+        return ShellError(f"{self.command.name} {complaint}{stop} Usage: {self.command.usage}")
+
+
+def _convert(parameter: Parameter, session: Session, word: str) -> Any:
+    if not parameter.choices:
+        return CONVERSIONS[parameter.type].convert(session, word)
+    for choice in parameter.choices:
+        if choice.lower() == word.lower():
+            return choice
+    raise ShellError(f"'{word}' is not one of {', '.join(parameter.choices)}")

@@ -1,0 +1,25 @@
+"""Which command some words mean: a plugin or a built-in, and failing that a C type of the dump."""
+
+from ddrshell.api.session import Session
+from ddrshell.shell.command import Command
+from ddrshell.shell.jdmpview.aliases import FIRST_WORDS
+from ddrshell.shell.registry import Registry
+
+
+def type_commands(session: Session) -> list[str]:
+    return sorted(f"!{word}" for word in session.vm.shapes.by_word) if session.has_dump else []
+
+
+def taken_words(registry: Registry) -> frozenset[str]:
+    """Those that do not mean a type."""
+    return registry.words() | {word.removeprefix("!") for word in FIRST_WORDS}
+
+
+def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Command, list[str]]:
+    """The command, and the words as it takes them."""
+    first, *rest = words
+    if first.lower().removeprefix("!") in registry.words():
+        return registry.require(first), words
+    if session.has_dump and first.startswith("!") and (name := session.vm.shapes.find(first[1:])):
+        return registry.require("struct"), ["!struct", "--as", name, *rest]
+    return registry.require(first, [*FIRST_WORDS, *type_commands(session)]), words

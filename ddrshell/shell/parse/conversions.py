@@ -1,0 +1,52 @@
+"""Turns a typed word into the value that a parameter's annotation asks for."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ddrshell.analysis.expressions.crash_log_values import LoggedNumber, StoredWord, logged_number, stored_word
+from ddrshell.analysis.expressions.lookup import find_thread
+from ddrshell.analysis.expressions.methods import find_method
+from ddrshell.analysis.expressions.syntax import read_number
+from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.api.session import Session
+from ddrshell.errors import ShellError
+from ddrshell.model.classes import JavaClass, JavaMethod
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+
+
+class Conversion(NamedTuple):
+    placeholder: str | None
+    convert: Callable[[Session, str], Any]
+
+
+def _integer(_: Session, word: str) -> int:
+    number = read_number(word.removeprefix("-"))
+    if number is None:
+        raise ShellError(f"'{word}' is not a number")
+    return -number if word.startswith("-") else number
+
+
+def _boolean(_: Session, word: str) -> bool:
+    if word.lower() not in ("true", "false"):
+        raise ShellError(f"'{word}' is neither true nor false")
+    return word.lower() == "true"
+
+
+CONVERSIONS: dict[Any, Conversion] = {
+    str: Conversion(None, lambda _, word: word),
+    bool: Conversion(None, _boolean),
+    int: Conversion("N", _integer),
+    LoggedNumber: Conversion("N", lambda _, word: logged_number(word)),
+    Path: Conversion("FILE", lambda _, word: Path(os.path.expanduser(word))),
+    Value: Conversion("EXPR", lambda session, word: session.evaluate(word)),
+    NativeValue: Conversion("EXPR", lambda session, word: session.evaluate(word)),
+    StoredWord: Conversion("EXPR", lambda session, word: stored_word(word, session.evaluate)),
+    Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
+    JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
+    JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
+    JavaMethod: Conversion("METHOD", lambda session, word: find_method(session.vm, word)),
+    JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
+}

@@ -1,0 +1,70 @@
+"""The manual's list of JSON records, made from their types: python -m ddrshell.shell.record_reference"""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from ddrshell.api import Fields, JavaClass, JavaObject, JavaThread, Pointer
+from ddrshell.shell.registry import Registry
+
+INTRODUCTION = """\
+# JSON records
+
+`make docs` writes this page from the records' types. [The shell](shell.md) describes the envelope, and the kinds that
+any command can give: `error`, `problem` and `note`.
+
+An address is a string such as `"0x7f00"`, and a thread or a class is its name. `?` marks a field that can be null.
+"""
+WORDS: dict[Any, str] = {
+    **dict.fromkeys((Pointer, JavaObject), "address"),
+    **dict.fromkeys((int, float), "number"),
+    **dict.fromkeys((str, Path), "text"),
+    bool: "boolean",
+    JavaThread: "thread",
+    JavaClass: "class",
+}
+
+
+def record_reference(registry: Registry) -> str:
+    commands = {command.function.__module__: command.name for command in registry if command.role == "plugin"}
+    package = next(iter(commands)).partition(".")[0]
+    rows = set()
+    for declared in _types(Fields):
+        if "kind" in vars(declared) and declared.__module__.partition(".")[0] in (package, "ddrshell"):
+            hints = get_type_hints(declared)
+            fields = ", ".join(f"`{public}` {_word(hints[name])}" for name, public in declared._names.items())
+            rows.add(f"| `{declared.kind}` | {_source(declared.__module__, commands)} | {fields} |")
+    return "\n".join([INTRODUCTION, "| Kind | From | Fields |", "|---|---|---|", *sorted(rows)]) + "\n"
+
+
+def _types(base: type[Fields]) -> Iterator[type[Fields]]:
+    for declared in base.__subclasses__():
+        yield declared
+        yield from _types(declared)
+
+
+def _source(module: str, commands: Mapping[str, str]) -> str:
+    """The command that declares a type, or else those that use the helper which does."""
+    own = [name for root, name in commands.items() if f"{module}.".startswith(f"{root}.")]
+    users = [
+        name
+        for root, name in commands.items()
+        if any(getattr(value, "__module__", None) == module for value in vars(sys.modules[root]).values())
+    ]
+    return " ".join(f"`{name}`" for name in own or users) or "the shell"
+
+
+def _word(hint: Any) -> str:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:
+        words = dict.fromkeys(_word(part) for part in arguments if part is not NoneType)
+        return " or ".join(words) + ("?" if NoneType in arguments else "")
+    if origin in (list, Sequence):
+        return f"[{_word(arguments[0])}]"
+    return "object" if origin is dict else "null" if hint is None or hint is NoneType else WORDS.get(hint, "any")
+
+
+if __name__ == "__main__":
+    print(record_reference(Registry()), end="")

@@ -1,0 +1,19 @@
+"""Tells a container by its first bytes."""
+
+import re
+
+from ddrshell.target.containers.streams import COMPRESSIONS
+
+ZIP_MAGIC = b"PK\3\4"
+
+
+def is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar"
+
+
+def is_apport(start: bytes) -> bool:
+    return re.search(rb"^(\xef\xbb\xbf)?ProblemType: \w+\r?$", start, re.MULTILINE) is not None and b"\0" not in start
+
+
+def is_container(start: bytes) -> bool:
+    return start.startswith((ZIP_MAGIC, *COMPRESSIONS)) or is_tar(start) or is_apport(start)

@@ -1,0 +1,78 @@
+"""Writes a packed dump: the core, the files that it needs, and the user's notes."""
+
+import io
+import json
+import tarfile
+from collections.abc import Callable, Mapping
+from mmap import mmap
+from typing import BinaryIO
+
+import zstandard
+
+from ddrshell import __version__
+from ddrshell.progress import progress
+from ddrshell.target.containers import contents
+from ddrshell.target.elf_core.core import Core
+from ddrshell.target.modules import Module, map_file
+
+PIECE = 4 << 20
+
+
+def needed_modules(core: Core) -> list[Module]:
+    """Libraries, as a core never has their symbols, and a class archive if the core lacks part of it."""
+    found: dict[str, Module] = {}
+    for module in core.modules:
+        if module.headers or (module.name.endswith(".jsa") and not _held_whole(core, module)):
+            found.setdefault(module.path, module)
+    return list(found.values())
+
+
+def _held_whole(core: Core, module: Module) -> bool:
+    held = sum(end - start for part in module.mappings for start, end, *_ in core.memory.held(part.start, part.end))
+    return held == sum(part.end - part.start for part in module.mappings)
+
+
+def write_pack(out: BinaryIO, core: Core, modules: list[Module], extras: Mapping[str, bytes]) -> None:
+    """The core comes from its file, so it is as it was dumped. A module whose file is not here is left out."""
+    core.watch.require_in_place()
+    files = {
+        f"{contents.FILES}/{number}/{module.name}": module
+        for number, module in enumerate(modules)
+        if not isinstance(module.file, str)
+    }
+    paths = {name: module.path for name, module in files.items()}
+    manifest = {"format": contents.PACK_FORMAT, "written_by": f"ddrshell {__version__}", "files": paths}
+    members: dict[str, bytes | mmap] = {contents.MANIFEST: json.dumps(manifest, indent=1).encode(), **extras}
+    if core.ddr_blob:
+        members[contents.DDR_BLOB] = map_file(core.ddr_blob)
+    members |= {name: module.file for name, module in files.items() if not isinstance(module.file, str)}
+    members[contents.CORE] = map_file(core.plain_path)  # Last, so that a pack that is cut off loses the least.
+    compressor = zstandard.ZstdCompressor(level=3, threads=-1, write_checksum=True)
+    with (
+        progress("Packing", sum(map(len, members.values()))) as show,
+        compressor.stream_writer(out, closefd=False) as packed,
+        tarfile.TarFile(fileobj=_Counted(packed.write, show), mode="w", copybufsize=PIECE) as archive,
+    ):
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(data), 0o600
+            archive.addfile(member, io.BytesIO(data) if isinstance(data, bytes) else _rewound(data))
+
+
+def _rewound(data: mmap) -> mmap:
+    data.seek(0)
+    return data
+
+
+class _Counted(io.BytesIO):
+    def __init__(self, write: Callable[[bytes], int], show: Callable[[int], None]) -> None:
+        self._write, self._show, self._written = write, show, 0
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._write(data)
+        self._written += len(data)
+        self._show(self._written)
+        return len(data)
+
+    def tell(self) -> int:
+        return self._written

@@ -1,0 +1,1 @@
+"""A target that is read from an ELF core file."""

@@ -1,0 +1,104 @@
+"""An open core file: its memory, its threads and its mapped files."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.errors import CannotOpen
+from ddrshell.target import elf_format
+from ddrshell.target.cache import Facts, file_identity
+from ddrshell.target.containers.contents import DDR_BLOB, Contents
+from ddrshell.target.containers.kinds import is_container
+from ddrshell.target.containers.store import unpacked
+from ddrshell.target.elf_core.index import arch_of, index_core
+from ddrshell.target.elf_core.lost_file_list import recovered_mappings
+from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
+from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
+from ddrshell.target.modules import FileMapping, Modules, map_file
+from ddrshell.target.process import NativeThread, Region, Target
+from ddrshell.target.sources import NO_SOURCES, Sources
+from ddrshell.target.symbols import Symbols
+from ddrshell.target.watching import Watch
+
+PAGE_SIZES = (SMALLEST_PAGE, 1 << 14, 1 << 16)
+
+
+class Core(Target):
+    def __init__(self, path: Path, sources: Sources = NO_SOURCES) -> None:
+        self.path = path
+        try:
+            self.contents = self._unwrapped(path)
+            self.plain_path = self.contents.core
+            self.image = map_file(self.plain_path)
+            self.watch = Watch(self.plain_path, self.image)
+            self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
+            identities = [file_identity(file) for file in (self.plain_path, self.ddr_blob) if file]
+        except OSError as error:
+            culprit = f"{error.filename}: " if error.filename not in (None, str(path)) else ""
+            raise CannotOpen(f"{culprit}{error.strerror or error}") from error
+        self.arch, self.remarks = arch_of(self.image[: elf_format.HEADER_SIZE]), self.contents.remarks
+        self.facts = Facts("-".join(identities))
+        index = self.facts.get("core index", lambda: index_core(self.image))
+        self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
+        self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]
+        self.threads = {
+            thread["id"]: NativeThread(thread["id"], thread["signal"], self.arch.registers(thread["registers"]))
+            for thread in index["threads"]
+        }
+        self.regions = [
+            Region(address, address + size, elf_format.permissions(flags), min(written, size))
+            for address, size, _, written, flags in index["segments"]
+        ]
+        self.memory = self._map_memory(index["segments"])
+        self.lists_files = bool(index["files"])
+        mappings = [FileMapping(*file) for file in index["files"]] or recovered_mappings(self.memory)
+        self.modules = Modules(mappings, self.memory, lambda name: sources.candidates(name, self.contents.members))
+        self.memory.files = self.modules.from_file
+        self.symbols = Symbols(self.modules, self.memory)
+
+    def require_unchanged(self) -> None:
+        self.watch.require_unchanged()
+
+    def _unwrapped(self, path: Path) -> Contents:
+        with map_file(path) as file:
+            start = file[:LOOKED_AT]
+        if start.startswith(elf_format.MAGIC):
+            return Contents(path)
+        if not is_container(start):
+            raise CannotOpen(not_a_core(start))
+        contents, self._keeps_unpacked = unpacked(path)
+        return contents
+
+    def _map_memory(self, segments: list[list[int]]) -> Memory:
+        extents, gaps = [], []
+        for address, memory_size, offset, file_size, _ in segments:
+            written = min(file_size, memory_size)
+            present = max(0, min(written, len(self.image) - offset))
+            if present:
+                extents.append(Extent(address, address + present, self.image, offset))
+            if present < written:
+                gaps.append(Gap(address + present, address + written, CUT_OFF))
+            if written < memory_size:
+                gaps.append(Gap(address + written, address + memory_size, LEFT_OUT))
+        noted = self.auxiliary.get("PAGESZ", 0)
+        return Memory(extents, gaps, None, self.arch.order, noted if noted in PAGE_SIZES else SMALLEST_PAGE)
+
+
+def open_core(path: Path, sources: Sources = NO_SOURCES) -> Core:
+    """A file that is cut off, or is no dump, may be one part of several. That is said in place of what it lacks."""
+    try:
+        core = Core(path, sources)
+    except CannotOpen:
+        _refuse_a_part(path)
+        raise
+    if core.cut_off:
+        _refuse_a_part(path)
+    return core
+
+
+def _refuse_a_part(path: Path) -> None:
+    from ddrshell.target.containers.parts import refuse_a_part
+
+    if path.is_file():
+        with suppress(OSError):
+            refuse_a_part(path)

@@ -1,0 +1,179 @@
+"""The segments and notes of an ELF core, as LIEF reads them.
+
+Given the whole file, LIEF would copy all its memory, stop at a few thousand segments, and take time that is quadratic
+in threads. So it gets the file's own program headers and notes in pieces, each behind a copy of the ELF header.
+"""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from mmap import mmap
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from ddrshell.arch import SUPPORTED
+from ddrshell.arch.cpu import Arch
+from ddrshell.errors import CannotOpen
+from ddrshell.target import elf_format as elf
+from ddrshell.target.elf_core.other_files import not_a_core
+from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader
+
+if TYPE_CHECKING:
+    import lief
+
+MACHINES = {3: "x86", 20: "PowerPC", 21: "PowerPC 64", 22: "s390x", 40: "ARM", 183: "AArch64", 243: "RISC-V"}
+CLASS_64 = 2
+SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 64
+MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
+NOTES_FOR_LIEF = (1, 3, 6, 0x53494749, elf.NT_FILE)  # registers, the process, the auxiliary vector, the signal
+MAX_NOTE_FOR_LIEF = 1 << 16  # Only a list of files is ever longer. LIEF cuts a note at 1 MiB.
+
+
+class CoreIndex(TypedDict):
+    """In a form that the disk cache can hold."""
+
+    segments: list[list[int]]  # address, memory size, file offset, file size, flags
+    files: list[list[Any]]  # start, end, file offset, path
+    threads: list[dict[str, Any]]  # id, signal, registers
+    auxiliary: dict[str, int]
+    signal_info: str  # siginfo_t, in hex
+    pid: int | None
+    arguments: str
+    by_debugger: bool
+
+
+def arch_of(header: bytes) -> Arch:
+    """The CPU that an ELF header names. Raises CannotOpen unless it is that of a core which can be read."""
+    if header[:4] == elf.MAGIC and len(header) < HEADER_SIZE:
+        raise CannotOpen(f"it is cut off inside its ELF header, after {len(header)} bytes")
+    if not elf.is_core(header):
+        raise CannotOpen(not_a_core(header))
+    order = elf.order_of(header)
+    machine = order.number(header[18:20])
+    for arch in SUPPORTED:
+        if (arch.elf_machine, arch.order, CLASS_64) == (machine, order, header[4]) and header[5] in (1, 2):
+            return arch
+    cpu = MACHINES.get(machine, f"ELF machine {machine}, class {header[4]}")
+    raise CannotOpen(f"it is a core from {cpu}; only {' and '.join(arch.name for arch in SUPPORTED)} cores can be read")
+
+
+def index_core(image: mmap) -> CoreIndex:
+    arch, headers = arch_of(image[:HEADER_SIZE]), list(_segments(image))
+    loads = [[h.address, h.memory_size, h.offset, h.file_size, h.flags] for h in headers if h.type == PT_LOAD]
+    if not loads:
+        raise CannotOpen(f"it is a core with no memory segments, or is cut off after {len(image):,} bytes")
+    # The kernel writes no sections, or one that holds a large count of segments.
+    by_debugger = arch.order.number(image[60:62]) > 1
+    index = CoreIndex(
+        segments=loads,
+        files=[],
+        threads=[],
+        auxiliary={},
+        signal_info="",
+        pid=None,
+        arguments="",
+        by_debugger=by_debugger,
+    )
+    notes, most = bytearray(), min(MAX_NOTE_BYTES, len(image))
+    for header in (header for header in headers if header.type == PT_NOTE):
+        notes += image[header.offset : header.offset + min(header.file_size, most - len(notes))]
+    wanted = []
+    for kind, whole, description in islice(elf.notes_in(bytes(notes)), MAX_NOTES):
+        if kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:
+            wanted.append(whole)
+        elif kind == elf.NT_FILE:
+            index["files"] = _long_file_list(description)
+    for first in range(0, len(wanted), NOTES_AT_ONCE):
+        content = b"".join(wanted[first : first + NOTES_AT_ONCE])
+        table = PROGRAM_HEADER.pack(PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4)
+        binary = _parsed(image, table, content)
+        for note in binary.notes:
+            _index_note(note, arch, index)
+    return index
+
+
+def _segments(image: mmap) -> Iterator[ProgramHeader]:
+    """With a count that is too high, the table runs on into the data, where some bytes would pass for segments."""
+    if (count := elf.header_count(image)) > elf.MAX_SEGMENTS:
+        raise CannotOpen(f"it has {count:,} segments; the limit is {elf.MAX_SEGMENTS:,}")
+    position, step = elf.table_offset(image), SEGMENTS_AT_ONCE * PROGRAM_HEADER.size
+    end, first_two = position + count * PROGRAM_HEADER.size, list[ProgramHeader]()
+    for start in range(position, min(end, len(image)), step):
+        table = image[start : min(start + step, end)]
+        binary = _parsed(image, table[: len(table) - len(table) % PROGRAM_HEADER.size], b"")
+        for segment in binary.segments:
+            header = _header_of(segment)
+            in_data = any(0 <= position - first.offset < first.file_size for first in first_two)
+            if header.type not in (PT_LOAD, PT_NOTE) and in_data:
+                return
+            if len(first_two) < 2:
+                first_two.append(header)
+            position += PROGRAM_HEADER.size
+            yield header
+
+
+def _header_of(segment: "lief.ELF.Segment") -> ProgramHeader:
+    with warnings.catch_warnings(action="ignore"):  # LIEF warns of each type that it does not know.
+        kind = getattr(segment.type, "value", 0)
+    sizes = segment.physical_size, segment.virtual_size
+    return ProgramHeader(kind, segment.raw_flags, segment.file_offset, segment.virtual_address, 0, *sizes, 0)
+
+
+def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
+    """The core as if it had only these program headers, and only these bytes after them."""
+    import lief
+
+    lief.logging.disable()
+    config = lief.ELF.ParserConfig()
+    config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_overlay = False
+    config.parse_notes = bool(notes)
+    header = bytearray(image[:HEADER_SIZE])
+    struct.pack_into("<QQ", header, 32, HEADER_SIZE, 0)
+    struct.pack_into("<HHHHH", header, 54, PROGRAM_HEADER.size, len(table) // PROGRAM_HEADER.size, 0, 0, 0)
+    binary = lief.ELF.parse(bytes(header) + table + notes, config)
+    if binary is None:
+        raise CannotOpen("its ELF headers cannot be parsed")
+    return binary
+
+
+def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:
+    from lief import ELF
+
+    if isinstance(note, ELF.CorePrStatus):
+        names = [register.name.lower() for register in getattr(ELF.CorePrStatus.Registers, arch.lief_name)]
+        registers = dict(zip(names, note.register_values, strict=False))
+        if len(registers) == len(names):
+            index["threads"].append({"id": note.status.pid, "signal": note.status.cursig, "registers": registers})
+    elif isinstance(note, ELF.CorePrPsInfo) and note.info is not None:
+        # LIEF's own accessor fails on a command line that is not UTF-8, or is cut inside a character.
+        arguments = bytes(note.description)[-elf.ARGUMENTS_SIZE :].partition(b"\0")[0]
+        index["pid"], index["arguments"] = note.info.pid, arguments.decode(errors="surrogateescape").strip()
+    elif isinstance(note, ELF.CoreSigInfo) and not index["signal_info"]:
+        index["signal_info"] = bytes(note.description).hex()
+    elif isinstance(note, ELF.CoreAuxv):
+        with warnings.catch_warnings(action="ignore"):
+            entries = note.values
+        index["auxiliary"] = {key.name: value for key, value in entries.items() if hasattr(key, "name")}
+    elif isinstance(note, ELF.CoreFile):
+        index["files"] = _file_list(note)
+
+
+def _file_list(note: "lief.ELF.CoreFile") -> list[list[Any]]:
+    description = bytes(note.description)
+    page_size = int.from_bytes(description[8:16], "little")
+    try:
+        return [[at.start, at.end, at.file_ofs * page_size, at.path] for at in note.files if at.start < at.end]
+    except UnicodeDecodeError:
+        return _long_file_list(description)
+
+
+def _long_file_list(description: bytes) -> list[list[Any]]:
+    """Decodes an NT_FILE note that LIEF cannot: one that is too long, or has a path that is not UTF-8."""
+    count, page_size = struct.unpack_from("<QQ", description.ljust(16, b"\0"))
+    names_at = 16 + count * elf.FILE_ENTRY.size
+    if names_at > len(description):
+        return []
+    entries = elf.FILE_ENTRY.iter_unpack(description[16:names_at])
+    names = description[names_at:].decode(errors="surrogateescape").split("\0")
+    pairs = zip(entries, names, strict=False)
+    return [[start, end, page * page_size, name] for (start, end, page), name in pairs if start < end]

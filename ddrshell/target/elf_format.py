@@ -1,0 +1,94 @@
+"""ELF's constants, and the little that is read without LIEF.
+
+That is the first page of each library, which every run needs and LIEF's import would delay, and the bounds of the
+pieces that LIEF is given.
+"""
+
+import struct
+from collections.abc import Iterator
+from mmap import mmap
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
+
+if TYPE_CHECKING:
+    pass
+
+MAGIC = b"\x7fELF"
+HEADER_SIZE = 64
+PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
+PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
+EXECUTABLE, WRITABLE, READABLE = 1, 2, 4
+ET_CORE = 4
+MAX_SEGMENTS = 1 << 22
+PN_XNUM = 0xFFFF  # in place of a count of program headers that 16 bits cannot hold
+SECTION_HEADER_SIZE = 64
+NOTE_HEADER, FILE_ENTRY, DYNAMIC_ENTRY = struct.Struct("<III"), struct.Struct("<QQQ"), struct.Struct("<QQ")
+ARGUMENTS_SIZE = 80  # pr_psargs, which ends the process note
+NT_GNU_BUILD_ID, NT_FILE = 3, 0x46494C45
+
+
+class ProgramHeader(NamedTuple):
+    type: int
+    flags: int
+    offset: int
+    address: int
+    physical_address: int
+    file_size: int
+    memory_size: int
+    alignment: int
+
+
+def order_of(header: bytes) -> ByteOrder:
+    return BIG if header[5:6] == b"\x02" else LITTLE
+
+
+def is_core(start: bytes) -> bool:
+    return start[:4] == MAGIC and start[16:18] == order_of(start).bytes_of(ET_CORE, 2)
+
+
+def permissions(flags: int) -> str:
+    letters = zip("rwx", (READABLE, WRITABLE, EXECUTABLE), strict=True)
+    return "".join(letter if flags & flag else "-" for letter, flag in letters)
+
+
+def table_offset(image: bytes | mmap) -> int:
+    return order_of(image[:6]).number(image[32:40])
+
+
+def header_count(image: bytes | mmap) -> int:
+    (start, sections), (count,) = struct.unpack_from("<QQ", image, 32), struct.unpack_from("<H", image, 56)
+    if count != PN_XNUM:
+        return int(count)
+    if 0 < sections <= len(image) - SECTION_HEADER_SIZE:
+        return int(struct.unpack_from("<I", image, sections + 44)[0])
+    # The real count is at the end of the file. Without it, the table ends where its first entry's data begins.
+    first = image[start : start + PROGRAM_HEADER.size]
+    data = ProgramHeader(*PROGRAM_HEADER.unpack(first)).offset if len(first) == PROGRAM_HEADER.size else 0
+    second = image[start + PROGRAM_HEADER.size : start + 2 * PROGRAM_HEADER.size]
+    if len(second) == PROGRAM_HEADER.size:  # gcore's first entry is its notes, which lie last.
+        data = min(data, ProgramHeader(*PROGRAM_HEADER.unpack(second)).offset)
+    return max(int(data - start) // PROGRAM_HEADER.size, PN_XNUM)
+
+
+def program_headers(image: bytes | mmap) -> list[ProgramHeader]:
+    """The program headers that `image` holds whole."""
+    if len(image) < HEADER_SIZE or image[:4] != MAGIC:
+        return []
+    start = table_offset(image)
+    table = image[start : start + min(header_count(image), MAX_SEGMENTS) * PROGRAM_HEADER.size]
+    whole = table[: len(table) - len(table) % PROGRAM_HEADER.size]
+    return [ProgramHeader(*entry) for entry in PROGRAM_HEADER.iter_unpack(whole)]
+
+
+def notes_in(notes: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """The type, all the bytes and the description of each note that is whole."""
+    position = 0
+    while position + NOTE_HEADER.size <= len(notes):
+        name_size, size, kind = NOTE_HEADER.unpack_from(notes, position)
+        start = position + NOTE_HEADER.size + (name_size + 3 & -4)
+        if not name_size or start + size > len(notes):
+            return
+        end = start + (size + 3 & -4)
+        yield kind, notes[position:end], notes[start : start + size]
+        position = end

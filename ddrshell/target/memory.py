@@ -1,0 +1,168 @@
+"""The address space of the dumped process. A read gives the dump's bytes or raises a Fault, never zeros."""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from mmap import mmap
+from typing import NamedTuple
+
+from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
+from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.errors import Damaged, Fault
+
+WORD = 8
+END = 1 << 64
+NOT_MAPPED = "not mapped"
+LEFT_OUT = "left out of the core"
+CUT_OFF = "cut off the end of the core file"
+
+
+class Extent(NamedTuple):
+    """Addresses `start` to `end` are the bytes of `buffer` from `offset`."""
+
+    start: int
+    end: int
+    buffer: mmap | bytes
+    offset: int
+
+
+class Gap(NamedTuple):
+    """Addresses that the process had and the core does not."""
+
+    start: int
+    end: int
+    reason: str
+
+
+# Finds a left-out address in a mapped file, or says why it cannot. None: no file is mapped there.
+FileSource = Callable[[int], Extent | str | None]
+
+
+def _reader(code: str) -> Callable[["Memory", int], int]:
+    size, little, big = LITTLE.layout(code).size, LITTLE.layout(code).unpack_from, BIG.layout(code).unpack_from
+
+    def read(memory: "Memory", address: int) -> int:
+        unpack_from = little if memory.order is LITTLE else big
+        start, end, buffer, offset = memory.recent
+        if start <= address <= end - size:
+            return unpack_from(buffer, offset + address - start)[0]  # type: ignore[no-any-return]
+        return unpack_from(memory.read(address, size))[0]  # type: ignore[no-any-return]
+
+    return read
+
+
+class Memory:
+    def __init__(
+        self,
+        extents: Iterable[Extent],
+        gaps: Iterable[Gap] = (),
+        files: FileSource | None = None,
+        order: ByteOrder = LITTLE,
+        page_size: int = SMALLEST_PAGE,
+    ) -> None:
+        self.order, self.page_size = order, page_size
+        self.extents = sorted(extents, key=lambda extent: extent.start)
+        self.gaps = sorted(gaps)
+        self.files = files
+        self.recent = Extent(0, 0, b"", 0)
+        self._starts = [extent.start for extent in self.extents]
+        self._gap_starts = [gap.start for gap in self.gaps]
+
+    u8, u16, u32, u64 = _reader("B"), _reader("H"), _reader("I"), _reader("Q")
+    i8, i16, i32, i64 = _reader("b"), _reader("h"), _reader("i"), _reader("q")
+
+    def extent_at(self, address: int) -> Extent:
+        position = bisect_right(self._starts, address) - 1
+        if position >= 0 and address < self.extents[position].end:
+            self.recent = self.extents[position]
+            return self.recent
+        gap = self.gaps[bisect_right(self._gap_starts, address) - 1] if self.gaps else None
+        reason = gap.reason if gap and gap.start <= address < gap.end else NOT_MAPPED
+        found = self.files(address) if self.files else None
+        if not isinstance(found, Extent):
+            raise Fault(address, f"{CUT_OFF if reason == CUT_OFF else LEFT_OUT}, and {found}" if found else reason)
+        # Where the core has the bytes, they win over the file's.
+        start = max(found.start, self.extents[position].end if position >= 0 else 0)
+        end = min(found.end, self._starts[position + 1] if position + 1 < len(self._starts) else END)
+        self.recent = Extent(start, end, found.buffer, found.offset + start - found.start)
+        return self.recent
+
+    def pieces(self, address: int, size: int) -> Iterator[Extent]:
+        """The extents that hold exactly this range, or a Fault where one is missing. Nothing is copied."""
+        if size < 0:
+            raise Damaged(f"the length {size} at {address:#x} is negative", address)
+        stop = address + size
+        while address < stop:
+            start, end, buffer, offset = self.extent_at(address)
+            yield Extent(address, min(end, stop), buffer, offset + address - start)
+            address = end
+
+    def read(self, address: int, size: int) -> bytes:
+        start, end, buffer, offset = self.recent
+        if not start <= address < end and size:
+            start, end, buffer, offset = self.extent_at(address)
+        if 0 <= size <= end - address:
+            offset += address - start
+            return buffer[offset : offset + size]
+        pieces = list(self.pieces(address, size))
+        return b"".join(buffer[offset : offset + end - start] for start, end, buffer, offset in pieces)
+
+    def readable(self, address: int, size: int = 1) -> bool:
+        try:
+            list(self.pieces(address, size))
+        except Damaged:
+            return False
+        return True
+
+    def integer(self, address: int, size: int, signed: bool = False) -> int:
+        return self.order.number(self.read(address, size), signed)
+
+    def array(self, code: str, address: int, count: int) -> tuple[int, ...]:
+        """`count` integers of one `struct` format code."""
+        return struct.unpack(
+            f"{self.order.prefix}{max(count, 0)}{code}", self.read(address, count * self.order.layout(code).size)
+        )
+
+    def words(self, address: int, count: int) -> tuple[int, ...]:
+        return self.array("Q", address, count)
+
+    def c_string(self, address: int, limit: int = 1 << 16) -> str:
+        text = b""
+        for start, end, buffer, offset in self.pieces(address, limit):
+            stop = buffer.find(b"\0", offset, offset + end - start)
+            text += buffer[offset : stop if stop >= 0 else offset + end - start]
+            if stop >= 0:
+                return text.decode(errors="backslashreplace")
+        raise Damaged(f"the string at {address:#x} has no end within {limit:,} bytes", address)
+
+    def held(self, start: int = 0, end: int = END) -> Iterator[Extent]:
+        """The parts of a range that the core itself holds, in address order."""
+        for position in range(max(bisect_right(self._starts, start) - 1, 0), len(self.extents)):
+            extent = self.extents[position]
+            if extent.start >= end:
+                return
+            low, high = max(start, extent.start), min(end, extent.end)
+            if low < high:
+                yield Extent(low, high, extent.buffer, extent.offset + low - extent.start)
+
+    def own_bytes(self, address: int, size: int) -> bytes:
+        """As much from the address on as the core itself holds, with no help from files."""
+        data = b""
+        for start, end, buffer, offset in self.held(address, address + size):
+            if start != address + len(data):
+                break
+            data += buffer[offset : offset + end - start]
+        return data
+
+    def find(self, needle: bytes, start: int = 0, end: int = END) -> Iterator[int]:
+        """Every address in the core where `needle` starts, also across two adjacent segments."""
+        for low, high, buffer, offset in self.held(start, end):
+            stop = offset + high - low
+            position = buffer.find(needle, offset, stop)
+            while position >= 0:
+                yield low + position - offset
+                position = buffer.find(needle, position + 1, stop)
+            for address in range(max(low, high - len(needle) + 1), min(high, end - len(needle) + 1)):
+                starts_well = buffer[offset + address - low : stop] == needle[: high - address]
+                if starts_well and self.readable(address, len(needle)) and self.read(address, len(needle)) == needle:
+                    yield address

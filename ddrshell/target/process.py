@@ -1,0 +1,81 @@
+"""The contract of a stopped process, wherever it was read from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ddrshell.arch.cpu import Arch, Registers
+from ddrshell.target.cache import Facts
+from ddrshell.target.memory import CUT_OFF, Gap, Memory
+from ddrshell.target.modules import FileMapping, Module, Modules
+from ddrshell.target.symbols import Symbols
+
+VDSO = "[vdso]"
+
+
+class Region(NamedTuple):
+    """A range that the process had mapped, whether or not its bytes were dumped."""
+
+    start: int
+    end: int
+    permissions: str  # as in /proc/PID/maps: "r-x"
+    dumped: int  # how many of its bytes a whole dump has
+
+
+class NativeThread(NamedTuple):
+    id: int
+    signal: int
+    registers: Registers
+
+
+class Target(ABC):
+    path: Path  # as the user gave it
+    arch: Arch
+    memory: Memory
+    regions: Sequence[Region]
+    modules: Modules
+    symbols: Symbols
+    facts: Facts  # for what is costly to find
+
+    threads: Mapping[int, NativeThread]  # by kernel id; the first is the one that took the signal
+    pid: int | None
+    start_of_arguments: str
+    auxiliary: Mapping[str, int]  # the kernel's auxiliary vector, by names without AT_
+    signal_info: bytes  # the siginfo_t of the signal that ended it; may be empty
+    by_debugger: bool  # It was stopped to be dumped, and not dumped by the kernel as it died.
+
+    lists_files: bool = True  # False if the modules had to be recovered from memory
+    ddr_blob: Path | None = None  # that the user supplied
+    remarks: Sequence[str] = ()  # for the user, on opening
+
+    @property
+    def signal(self) -> int:
+        """The signal that made the kernel write the dump, or 0."""
+        return next((thread.signal for thread in self.threads.values()), 0)
+
+    @cached_property
+    def cut_off(self) -> list[Gap]:
+        """The memory that the dump would have held if it were whole."""
+        return [gap for gap in self.memory.gaps if gap.reason == CUT_OFF]
+
+    @cached_property
+    def vdso(self) -> Module | None:
+        """The kernel's own library, which is mapped from no file."""
+        region = next((region for region in self.regions if region.start == self.auxiliary.get("SYSINFO_EHDR")), None)
+        return Module(self.modules, [FileMapping(region.start, region.end, 0, VDSO)]) if region else None
+
+    def module_at(self, address: int) -> Module | None:
+        """Unlike `modules.at`, this also finds the vDSO, and a library by its zero-filled data."""
+        if self.vdso and self.vdso.start <= address < self.vdso.end:
+            return self.vdso
+        return self.modules.at(address) or next((found for found in self.modules if found.loads(address)), None)
+
+    def follows_call(self, pc: int) -> bool:
+        """Whether the bytes before a pc can be a call, as they are before a return address."""
+        return self.arch.ends_with_call(self.memory.read(pc - self.arch.longest_call, self.arch.longest_call))
+
+    @abstractmethod
+    def require_unchanged(self) -> None:
+        """Raises FileChanged if what is behind the memory is no longer what was opened."""

@@ -1,0 +1,73 @@
+"""What the kernel leaves on a stack when it runs a signal handler: a ucontext_t, then a siginfo_t."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ddrshell.arch.byte_order import ByteOrder
+from ddrshell.arch.cpu import Registers
+from ddrshell.target.memory import WORD
+from ddrshell.target.process import Target
+from ddrshell.target.signal_numbers import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, signal_name
+
+INFO, INFO_SIZE = "iii4xQ", 24  # the signal, errno, the code, and the address or the sender
+SENT = {0: "SI_USER", -1: "SI_QUEUE", -2: "SI_TIMER", -6: "SI_TKILL", 128: "SI_KERNEL"}
+FAULTS: dict[int, tuple[str, ...]] = {  # by si_code, from 1
+    SIGSEGV: ("SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"),
+    SIGBUS: ("BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"),
+    SIGILL: ("ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP", "ILL_PRVOPC", "ILL_PRVREG"),
+    SIGFPE: ("FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF", "FPE_FLTUND", "FPE_FLTRES", "FPE_FLTINV"),
+    SIGTRAP: ("TRAP_BRKPT", "TRAP_TRACE"),
+}
+
+
+class SignalInfo(NamedTuple):
+    number: int
+    code: int
+    fault_address: int | None  # None unless the CPU raised it
+    sender: int | None  # the process that sent it, if one did
+
+    @property
+    def name(self) -> str:
+        return signal_name(self.number)
+
+    @property
+    def code_name(self) -> str:
+        causes = FAULTS.get(self.number, ())
+        return causes[self.code - 1] if 0 < self.code <= len(causes) else SENT.get(self.code, f"code {self.code}")
+
+    def __str__(self) -> str:
+        text = f"{self.name} ({self.code_name})"
+        if self.fault_address is not None:
+            return f"{text} at address {self.fault_address:#x}"
+        return text if self.sender is None else f"{text} from process {self.sender}"
+
+
+class SignalContext(NamedTuple):
+    address: int  # of the ucontext_t
+    registers: Registers  # of the interrupted code
+    info: SignalInfo | None  # The kernel fills it in only for a handler that asked.
+
+
+def signal_info(order: ByteOrder, data: bytes) -> SignalInfo | None:
+    """From the bytes of a siginfo_t, such as those of the core's own note. None if they are not one."""
+    if len(data) < INFO_SIZE:
+        return None
+    number, error, code, detail = order.layout(INFO).unpack_from(data)
+    if not 0 < number <= 64 or error or not -64 <= code <= 128:
+        return None
+    is_fault = number in FAULTS and code > 0 and code not in SENT
+    return SignalInfo(number, code, detail if is_fault else None, detail & 0xFFFFFFFF if code in (0, -1, -6) else None)
+
+
+def context_at(target: Target, address: int) -> SignalContext:
+    arch, memory = target.arch, target.memory
+    saved = memory.words(address + arch.context_registers_offset, len(arch.context_registers))
+    registers = arch.registers(dict(zip(arch.context_registers, saved, strict=True)))
+    info = signal_info(arch.order, memory.read(address + arch.signal_info_offset, INFO_SIZE))
+    return SignalContext(address, registers, info)
+
+
+def apparent_contexts(target: Target, stack: range) -> Iterator[SignalContext]:
+    """What looks like a signal's context in a part of a stack. It may be left over from a signal long handled."""
+    words = target.memory.words(stack.start, len(stack) // WORD)
+    return (context_at(target, address) for address in target.arch.apparent_contexts(words, stack.start))

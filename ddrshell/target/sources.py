@@ -1,0 +1,37 @@
+"""Where to look for the files that a process had mapped."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ddrshell.errors import ShellError
+from ddrshell.target.jdks import files_in_jdk
+
+
+class Sources(NamedTuple):
+    sysroot: Path | None = None
+    java_home: Path | None = None
+    ddr_blob: Path | None = None
+
+    def checked(self) -> "Sources":
+        for option, folder in (("--sysroot", self.sysroot), ("--java-home", self.java_home)):
+            if folder is not None and not folder.is_dir():
+                raise ShellError(f"{option} {folder} is not a folder")
+        if self.ddr_blob is not None and not self.ddr_blob.is_file():
+            raise ShellError(f"--ddr-blob {self.ddr_blob} is not a file")
+        return self
+
+    def candidates(self, recorded: str, members: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
+        """Each with how to name it to the user. The caller checks that it is the right file."""
+        name = PurePosixPath(recorded).name
+        for member, path in members.items():
+            if member.replace("\\", "/").rpartition("/")[2] == name:
+                yield f"{member} in the archive", path
+        paths = [self.sysroot / os.path.normpath(f"/{recorded}").lstrip("/")] if self.sysroot else []
+        paths += files_in_jdk(self.java_home, name) if self.java_home else []
+        paths += [Path(recorded)] if recorded.startswith("/") else []
+        yield from ((str(path), path) for path in paths)
+
+
+NO_SOURCES = Sources()

@@ -1,0 +1,99 @@
+"""The symbols of mapped libraries, kept in the disk cache so that each library's names are demangled once."""
+
+import hashlib
+from bisect import bisect_right
+from typing import Any, NamedTuple
+
+from ddrshell.progress import notice
+from ddrshell.target.cache import Facts, file_identity
+from ddrshell.target.dynamic_symbols import Entry, dynamic_entries
+from ddrshell.target.lief_symbols import LiefStopped, demangled, symbols_of_file
+from ddrshell.target.memory import Memory
+from ddrshell.target.modules import Module, Modules
+from ddrshell.text import printable
+
+LARGE_LIBRARY = 8 << 20  # One takes long enough to explain the wait.
+MAX_NESTED = 8  # How many symbols may lie inside another.
+
+
+class Symbol(NamedTuple):
+    address: int
+    size: int
+    name: str  # demangled
+    is_code: bool
+    linker_name: str
+
+
+class SymbolTable:
+    """One module's symbols in address order, as columns. Of names for one address, the plainest is last."""
+
+    def __init__(self, bias: int, columns: dict[str, Any]) -> None:
+        self._bias = bias
+        self._values: list[int] = columns["values"]
+        self._sizes: list[int] = columns["sizes"]
+        self._is_code: list[int] = columns["is_code"]
+        self.names: list[str] = columns["names"]
+        self.linker_names: list[str] = columns["linker_names"]
+        self.has_locals: bool = columns["has_locals"]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, row: int) -> Symbol:
+        address = self._bias + self._values[row]
+        return Symbol(address, self._sizes[row], self.names[row], bool(self._is_code[row]), self.linker_names[row])
+
+    def at(self, address: int) -> Symbol | None:
+        after = bisect_right(self._values, address - self._bias)
+        before = (self[row] for row in reversed(range(max(after - MAX_NESTED, 0), after)))
+        return next((symbol for symbol in before if address < symbol.address + max(symbol.size, 1)), None)
+
+
+class Symbols:
+    """All symbols where this machine has the library, and otherwise the dynamic ones that the core holds."""
+
+    def __init__(self, modules: Modules, memory: Memory) -> None:
+        self._modules = modules
+        self._memory = memory
+        self._tables: dict[Module, SymbolTable] = {}
+
+    def of(self, module: Module) -> SymbolTable:
+        if module not in self._tables:
+            self._tables[module] = SymbolTable(module.bias, self._columns(module))
+        return self._tables[module]
+
+    def exported(self, module: Module) -> dict[str, int]:
+        """The addresses of the dynamic symbols, by linker name."""
+        return {entry.linker_name: module.bias + entry.value for entry in dynamic_entries(module, self._memory)}
+
+    def at(self, address: int) -> Symbol | None:
+        module = self._modules.at(address)
+        return self.of(module).at(address) if module else None
+
+    def _columns(self, module: Module) -> dict[str, Any]:
+        try:
+            if module.segments and not isinstance(module.file, str):
+                return Facts(f"symbols-{file_identity(module.local_path)}").get("table", lambda: _from_file(module))
+            loaded = dynamic_entries(module, self._memory)
+            stored = Facts(f"symbols-{hashlib.sha256(repr(loaded).encode()).hexdigest()}")
+            return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
+        except LiefStopped as stop:
+            notice(f"{printable(module.name)} has only its exported symbols, with their names mangled: {stop}")
+            return _as_columns(dynamic_entries(module, self._memory), {})
+
+
+def _from_file(module: Module) -> dict[str, Any]:
+    if module.end - module.start > LARGE_LIBRARY:
+        notice(f"reading the symbols of {printable(module.name)}; this happens once", only_on_terminal=True)
+    found = symbols_of_file(str(module.local_path))
+    return _as_columns([Entry(*entry) for entry in found["entries"]], found["demangled"], found["has_locals"])
+
+
+def _as_columns(found: list[Entry], names: dict[str, str], has_locals: bool = False) -> dict[str, Any]:
+    unique = {
+        (value, size, is_code, names.get(name, name), name) for value, size, is_code, name in found if name and value
+    }
+    rows = sorted(unique, key=lambda row: (row[0], not row[3].startswith("_"), -len(row[3]), row))
+    titles = ("values", "sizes", "is_code", "names", "linker_names")
+    columns: dict[str, Any] = {title: [row[number] for row in rows] for number, title in enumerate(titles)}
+    return columns | {"has_locals": has_locals}

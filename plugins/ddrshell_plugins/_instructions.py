@@ -1,0 +1,47 @@
+"""Machine instructions as records."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ddrshell.analysis.native.instructions import Disassembly
+from ddrshell.api import Pointer, Record, Session
+from ddrshell.api.records import HEADING
+from ddrshell.arch.cpu import Instruction
+from ddrshell.model.code import Position
+
+LANGUAGE = "nasm"
+INSTRUCTION_WIDTH = 40
+
+
+def instruction_records(
+    session: Session, instructions: Iterable[Instruction], pc: int | None = None
+) -> Iterator[Record]:
+    """A comment line comes before each change of Java line, and `=>` marks the pc."""
+    disassembly, shown = session.service(Disassembly), ""
+    for instruction in instructions:
+        address, target = instruction.address, instruction.target
+        positions: Sequence[Position] = ()
+        with session.problems.guard(f"the Java line at {address:#x}"):
+            positions = session.vm.code.positions(range(address, instruction.end))
+        place = " in ".join(map(_place, positions))
+        if place and place != shown:
+            shown = place
+            yield Record(HEADING, {}, [f"   ; {place}"], language=LANGUAGE)
+        comment = disassembly.comment(instruction)
+        text = f"{instruction!s:<{INSTRUCTION_WIDTH}}  ; {comment}" if comment else str(instruction)
+        fields = {
+            "address": Pointer(address),
+            "bytes": instruction.data.hex(),
+            "mnemonic": instruction.mnemonic,
+            "operands": instruction.operands,
+            "target": Pointer(target) if comment and target else None,
+            "comment": comment,
+            "method": positions[0].method.full_name if positions else None,
+            "line": positions[0].line if positions else None,
+            "marked": address == pc,
+        }
+        yield Record("instruction", fields, [f"{'=>' if address == pc else '  '} {address:#x}  {text}"], None, LANGUAGE)
+
+
+def _place(position: Position) -> str:
+    method, line = position.method, position.line
+    return method.full_name + ("" if line is None else f"({method.owner.source_file or 'Unknown Source'}:{line})")

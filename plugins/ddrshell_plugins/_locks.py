@@ -1,0 +1,29 @@
+"""How monitors, and waits for locks, read."""
+
+from ddrshell.api import Awaited, Monitor, Scope, object_text, thread_link, thread_text, threads_text
+
+
+def wait_lines(wait: Awaited, scope: Scope) -> list[str]:
+    lines = [f"  {wait.relation} on {object_text(wait.lock)}"]
+    if wait.owner:
+        lines.append(f"    held by {thread_text(wait.owner)}  {thread_link(wait.owner)}")
+    elif wait.lost_owner:
+        lines.append(f"    held by {wait.lost_owner}")
+    if wait.readers:
+        lines.append(f"    held for reading by {threads_text(wait.readers, scope)}")
+    return lines
+
+
+def monitor_facts(monitor: Monitor, scope: Scope) -> list[tuple[str, object]]:
+    state = monitor.state
+    if state.owner:
+        times = "" if monitor.entries in (None, 1) else f", entered {monitor.entries:,} times"
+        text = f"held by {thread_text(state.owner)}{times}"
+    else:
+        text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
+    return [
+        ("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"),
+        ("blocked", threads_text(monitor.blocked, scope) or None),
+        ("waiting", threads_text(monitor.waiting, scope) or None),
+        ("parked", threads_text(monitor.parked, scope) or None),
+    ]

@@ -1,0 +1,238 @@
+"""What a 64-bit value means in this process."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from ddrshell.analysis.crash.stack_places import stack_place
+from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.analysis.native.unwinder import Unwinder
+from ddrshell.api import (
+    Case,
+    Damaged,
+    Fault,
+    Pointer,
+    Session,
+    Space,
+    Unsupported,
+    class_link,
+    counted,
+    frame_text,
+    object_link,
+    quoted,
+    thread_link,
+)
+from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.model.classes import ABSTRACT, NATIVE
+from ddrshell.model.code import Area, Position
+from ddrshell.problems import remembered
+
+PREVIEW, SHORTEST_TEXT = 40, 6
+
+
+class Meaning(NamedTuple):
+    what: str  # "object", "field", "class", "method", "thread", "code", "symbol", "stack", "block", "heap", ...
+    text: str
+    link: Pointer | None = None
+
+
+Finder = Callable[[int], Iterator[Meaning]]
+
+
+class Meanings:
+    """With `search`, it also walks the heap for an address inside an object, and looks for a tagged block."""
+
+    def __init__(self, session: Session, case: Case, search: bool = False) -> None:
+        self._session, self._vm, self.case, self._search = session, session.vm, case, search
+        self._names = session.service(Names)
+        self.problems = session.problems
+
+    def of(self, value: int, sp: int | None = None) -> Iterator[Meaning]:
+        """At least one, the most telling first. `sp` is the stack pointer that goes with a register's value."""
+        stack = partial(self._stack, sp=sp)
+        finders: list[Finder] = [
+            self._object,
+            self._structure,
+            self._code,
+            stack,
+            self._heap,
+            self._block,
+            self._mapping,
+        ]
+        if self._vm.lost:
+            finders = [self._code, self._mapping]
+        found = False
+        for finder in finders if value >= SMALLEST_PAGE else ():
+            with self.problems.guard(f"what {value:#x} is"), suppress(Unsupported):
+                for meaning in finder(value):
+                    found = True
+                    yield meaning
+        if not found:
+            yield self._number(value)
+
+    def positions(self, pc: int) -> list[Position]:
+        return list(self._vm.code.positions(range(pc, pc + 1)))
+
+    def _object(self, value: int) -> Iterator[Meaning]:
+        try:
+            found = self._vm.objects.identify(value)
+        except Damaged:
+            return
+        text, link = self.case.object(found), object_link(found.address)
+        text = f"the Class object of {found.mirrored_class.name}" if found.mirrored_class else text
+        if found.address == value:
+            yield Meaning("object", text, link)
+        elif self._space(value):
+            yield Meaning("reference", f"old address of {text}", link)
+        else:
+            yield Meaning("reference", f"{'compressed' if value < 1 << 32 else 'coloured'} reference to {text}", link)
+
+    def _structure(self, value: int) -> Iterator[Meaning]:
+        vm = self._vm
+        if not vm.memory.readable(value):
+            return
+        size = vm.types.size(vm.thread_type)
+        for thread in vm.threads.platform():
+            if 0 <= (offset := value - thread.address) < size:
+                fields = vm.types.fields(vm.thread_type).values()
+                field = next((field.name for field in fields if field.offset == offset and not field.static), None)
+                part = "" if not offset else f"field {field} of " if field else f"{offset:#x} bytes into "
+                yield Meaning(
+                    "thread", f"{part}the {vm.thread_type} of {self.case.thread(thread)}", thread_link(thread)
+                )
+                return
+        with self.problems.held_back():  # Most values are neither, and that is no damage.
+            named = self._class_or_method(value)
+        yield from [named] if named else []
+
+    def _class_or_method(self, value: int) -> Meaning | None:
+        with suppress(Damaged):
+            java_class = self._vm.classes.at(value)
+            return Meaning("class", f"class {java_class.name}", class_link(java_class))
+        with suppress(Damaged):
+            method = self._vm.classes.method_at(value)
+            link = class_link(method.owner) if method.modifiers & (NATIVE | ABSTRACT) else Pointer(value, "!bytecodes")
+            return Meaning("method", f"method {method.full_name}{method.signature}", link)
+        return None
+
+    def _code(self, value: int) -> Iterator[Meaning]:
+        name = self._names.at(value)
+        if name is None or (name.module and not name.module.segments):  # such as a class archive
+            return
+        if name.module:
+            is_code = name.module.loads(value, "x")
+            text = f"{name} in {name.module.name}" if name.symbol else str(name)
+            yield Meaning("symbol" if name.symbol else "library", text, _link(value, is_code))
+        else:
+            yield Meaning("code", self._generated(name, value), _link(value, is_code=True))
+
+    def _generated(self, name: CodeName, value: int) -> str:
+        if name.kind != "compiled":
+            return str(name)
+        code, positions = self._vm.code.at(value), self.positions(value)
+        text = f"compiled {name}" + (f" ({code.compiler})" if code and code.compiler else "")
+        if positions and positions[0].line is not None:
+            inlined = f" of inlined {positions[0].method.full_name}" if len(positions) > 1 else ""
+            return f"{text}, line {positions[0].line}{inlined}"
+        return text
+
+    def _stack(self, value: int, sp: int | None) -> Iterator[Meaning]:
+        area = next((area for area in self._areas() if area.start <= value < area.end), None)
+        if area and area.thread:
+            text = f"stack of {self.case.thread(area.thread)}"
+            depth, frame, part = stack_place(
+                self._session.service(Unwinder), area.thread, range(area.start, area.end), value, sp
+            )
+            if frame is None:
+                yield Meaning(
+                    "stack", f"{text}, {part}" if part else text, Pointer(area.thread.address, "!nativestack")
+                )
+            else:
+                link = Pointer(area.thread.address, f"!stackslots --frame {depth}")
+                yield Meaning("stack", f"{text}, {part} {frame_text(frame)}", link)
+
+    def _heap(self, value: int) -> Iterator[Meaning]:
+        space = self._space(value)
+        if space is None:
+            return
+        if self._search and not any(self._object(value)) and (place := self._session.heap.place_of(value)):
+            text = f"{place.part} of {self.case.object(place.object)}"
+            yield Meaning("field", text, object_link(place.object.address))
+        link = None if self._search else Pointer(value, "!whatis")
+        yield Meaning("heap", f"in the Java heap: {space.kind}, {space.start:#x} to {space.end:#x}", link)
+
+    def _block(self, value: int) -> Iterator[Meaning]:
+        if not self._search or self._space(value) or not self._vm.memory.readable(value):
+            return
+        blocks = self._vm.native_blocks
+        if block := blocks.containing(value) or blocks.at(value):
+            kind = "freed" if block.freed else "damaged" if block.damage else "tagged"
+            place = "the start" if value == block.address else blocks.describe_inside(block, value)
+            text = f"{place} of a {kind} block of {counted(block.size, 'byte')}" + (
+                f" from {block.source}" if block.source else ""
+            )
+            yield Meaning("block", text, Pointer(block.address, "!memtag"))
+
+    def _mapping(self, value: int) -> Iterator[Meaning]:
+        target = self._vm.target
+        segment = next((found for found in target.regions if found.start <= value < found.end), None)
+        module = target.modules.at(value)
+        if segment is None and module is None:
+            return
+        areas = () if self._vm.lost else self._areas()
+        cached = any(area.start <= value < area.end and not area.thread for area in areas)
+        named = module and (self.case.data(module.path) or (module.name if module.segments else "a mapped file"))
+        text = named or ("code cache" if cached else "anonymous memory")
+        if segment:
+            text += f", {segment.permissions} from {segment.start:#x} to {segment.end:#x}"
+        try:
+            start, end, *_ = self._vm.memory.extent_at(value)
+        except Fault:
+            yield Meaning("mapping", f"{text}, not in the core")
+            return
+        preview = self._text(self._vm.memory.read(value, min(PREVIEW, end - max(start, value))))
+        link = Pointer(value, "!hexdump" if self._search else "!whatis")
+        yield Meaning("mapping", f"{text}, holds {preview}" if preview else text, link)
+
+    def _number(self, value: int) -> Meaning:
+        signed = value - (value >> 63 << 64)
+        if abs(signed) < 1 << 16:
+            return Meaning("number", f"the number {signed}" if value else "null, or the number 0")
+        text = self._text(self._vm.memory.order.bytes_of(value))
+        return Meaning(
+            "number", f"not a mapped address: the number {signed}" + (f", or the text {text}" if text else "")
+        )
+
+    def _text(self, data: bytes) -> str | None:
+        text = data.partition(b"\0")[0].decode("latin-1")
+        return (
+            self.case.data(quoted(text))
+            if len(text) >= SHORTEST_TEXT and text.isascii() and text.isprintable()
+            else None
+        )
+
+    def _space(self, value: int) -> Space | None:
+        return next((space for space in self._spaces() if space.start <= value < space.end), None)
+
+    @remembered
+    def _spaces(self) -> list[Space]:
+        with self.problems.guard("the heap's spaces"), suppress(Unsupported):
+            return list(self._vm.heap_shape.spaces())
+        return []
+
+    @remembered
+    def _areas(self) -> list[Area]:
+        """A VM that knows only one address in a stack gives that, and the stack is the segment around it."""
+        areas = []
+        with self.problems.guard("the threads' stacks"):
+            for area in self._vm.code.areas():
+                if area.end - area.start == 1 and self._vm.memory.readable(area.start):
+                    start, end, *_ = self._vm.memory.extent_at(area.start)
+                    area = area._replace(start=start, end=end)
+                areas.append(area)
+        return areas
+
+
+def _link(address: int, is_code: bool) -> Pointer:
+    return Pointer(address, "!disassemble" if is_code else "!hexdump")

@@ -1,0 +1,111 @@
+"""A native stack as records."""
+
+from collections.abc import Iterator
+
+from ddrshell.analysis.expressions.lookup import find_thread
+from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
+from ddrshell.api import Fields, JavaThread, Pointer, Record, ShellError, frame_text, heading, read_number, record
+from ddrshell.model.vm import Vm
+
+from ._stacks import thread_title
+
+INDENT = " " * 7
+PC_WIDTH = 14
+
+
+class NativeFrameFields(Fields, kind="native_frame"):
+    thread: JavaThread | None
+    native_id: int | None
+    depth: int
+    frame_kind: str
+    pc: Pointer | None
+    sp: Pointer | None
+    symbol: str | None
+    offset: int | None
+    module: str | None
+    method: str | None
+    line: int | None
+    signal: str | None
+    fault_address: Pointer | None
+    guessed: bool
+
+
+class NativeGapFields(Fields, kind="native_gap"):
+    thread: JavaThread | None
+    native_id: int | None
+    message: str
+
+
+def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | int:
+    """A thread that has a native stack; by default the one that took the signal."""
+    if word is None:
+        if not vm.target.threads:
+            raise ShellError("the core has no thread's registers; name a thread, or use --all")
+        return unwinder.thread_of(next(iter(vm.target.threads)))
+    try:
+        thread = find_thread(vm, word)
+    except ShellError:
+        if (number := read_number(word)) and number in vm.target.threads:
+            return unwinder.thread_of(number)
+        raise
+    if thread.virtual and thread.carrier is None:
+        raise ShellError(f"the virtual thread '{word}' is not mounted, so it has no native stack; use !stack")
+    return thread.carrier or thread
+
+
+def native_stack_records(thread: JavaThread | int, stack: NativeStack, vm_lost: bool = False) -> Iterator[Record]:
+    """`thread` is a Java thread, or the kernel id of another."""
+    java, kernel_id = (None, thread) if isinstance(thread, int) else (thread, thread.native_id)
+    yield heading(
+        f"thread {kernel_id}" + (f"  {thread_title(java)}" if java else "" if vm_lost else ", not a Java thread")
+    )
+    for depth, frame in enumerate(stack.frames):
+        if frame.gap:
+            yield _gap(java, kernel_id, frame.gap)
+        name, method, info = frame.name, frame.java and frame.java.method, frame.signal and frame.signal.info
+        module = name.module if name else None
+        pc = "" if frame.pc is None else hex(frame.pc)
+        sp = frame.registers.sp or (frame.java.sp if frame.java else None)
+        yield record(
+            NativeFrameFields(
+                thread=java,
+                native_id=kernel_id,
+                depth=depth,
+                frame_kind=_kind(frame),
+                pc=None if frame.pc is None else Pointer(frame.pc),
+                sp=None if sp is None else Pointer(sp),
+                symbol=name.symbol if name and not (frame.java or frame.signal) else None,
+                offset=name.offset if name and not frame.java else None,
+                module=module.name if module else None,
+                method=method.full_name if method else None,
+                line=frame.java.line if frame.java else None,
+                signal=info.name if info else None,
+                fault_address=Pointer(info.fault_address) if info and info.fault_address is not None else None,
+                guessed=frame.guessed,
+            ),
+            f"  {f'#{depth}':<4} {pc:<{PC_WIDTH}}  {_text(frame)}{' (guessed)' * frame.guessed}",
+        )
+    if stack.gap:
+        yield _gap(java, kernel_id, stack.gap)
+
+
+def _gap(thread: JavaThread | None, kernel_id: int | None, reason: str) -> Record:
+    return record(NativeGapFields(thread=thread, native_id=kernel_id, message=reason), f"{INDENT}... {reason}")
+
+
+def _kind(frame: NativeFrame) -> str:
+    if frame.java:
+        return "native method" if frame.java.kind == "native" else frame.java.kind
+    return "signal" if frame.signal else "stub" if frame.name and not frame.name.module else "function"
+
+
+def _text(frame: NativeFrame) -> str:
+    if frame.signal:
+        return f"<handler called for {frame.signal.info or 'a signal'}>"
+    if frame.java:
+        note = "" if frame.java.kind == "native" else frame.java.kind + ", approximate" * frame.java.approximate
+        return frame_text(frame.java) + (f" [{note}]" if note else "")
+    name = frame.name
+    if name is None:
+        return "not in any code"
+    return f"{name.brief} [{name.module.name}]" if name.module and name.symbol else str(name)

@@ -1,0 +1,106 @@
+"""Roots, and the paths from them, in words."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaObject,
+    JavaThread,
+    Record,
+    RootGroup,
+    Session,
+    Strength,
+    caveat,
+    counted,
+    frame_text,
+    object_text,
+    record,
+    thread_text,
+)
+
+PATH_ENDS = 10  # steps shown at each end of a long path
+REACHABILITY = {
+    Strength.STRONG: "strongly reachable",
+    Strength.CONSERVATIVE: "reachable only from a frame that was scanned conservatively, so it may be garbage",
+    Strength.SOFT: "only softly reachable: it goes when memory runs short",
+    Strength.WEAK: "only weakly reachable: the next collection may take it",
+    Strength.FINALIZABLE: "reachable only for finalization",
+    Strength.PHANTOM: "only phantom reachable",
+    Strength.UNREACHABLE: "unreachable: it is garbage",
+}
+
+
+class _Rooted(Fields):
+    address: JavaObject | None
+    class_: JavaClass | None
+    root: str | None = None  # This and the rest are set for a root.
+    detail: str | None = None
+    thread: JavaThread | None = None
+    method: str | None = None
+    weak: bool | None = None
+    conservative: bool | None = None
+
+
+class Root(_Rooted, kind="root"):
+    pass
+
+
+class PathStep(_Rooted, kind="path_step"):
+    depth: int
+    via: str | None
+    strength: str | None
+
+
+def reachability_text(session: Session, found: JavaObject) -> str:
+    """A path that was found is certain. That there is no stronger one holds only if every reference was read."""
+    strength = session.heap.strength(found)
+    doubtful = strength != Strength.STRONG and session.problems.partial
+    return REACHABILITY[strength] + (", unless what could not be read refers to it" if doubtful else "")
+
+
+def root_text(group: RootGroup) -> str:
+    text = ("weak " if group.weak else "") + group.kind
+    text += f" of {thread_text(group.thread)}" if group.thread and group.kind != "thread" else ""
+    text += f" {thread_text(group.thread)}" if group.thread and group.kind == "thread" else ""
+    text += f", in {frame_text(group.frame)}" if group.frame else ""
+    return text + (f", {group.detail}" if group.detail else "") + ("" if group.exact else ", scanned conservatively")
+
+
+def root_fields(group: RootGroup, found: JavaObject | None) -> Root:
+    return Root(
+        address=found,
+        class_=found.java_class if found else None,
+        root=group.kind,
+        detail=group.detail,
+        thread=group.thread,
+        method=group.frame.method.full_name if group.frame else None,
+        weak=group.weak,
+        conservative=not group.exact,
+    )
+
+
+def labelled_edge(label: str, strength: Strength) -> str:
+    return label if strength == Strength.STRONG else f"{label} ({strength.word})"
+
+
+def path_records(session: Session, target: JavaObject, whole: bool = False, indent: str = "") -> Iterator[Record]:
+    path = session.heap.root_path(target)
+    if path is None:
+        return
+    first = PathStep(**vars(root_fields(path.root, path.first)), depth=0, via=None, strength=None)
+    yield record(first, [f"{indent}root: {root_text(path.root)}", f"{indent}  {object_text(path.first)}"])
+    length = len(path.references) + 1
+    is_short = whole or session.scope.every_record or length <= 2 * PATH_ENDS + 1
+    elided = range(1, 1) if is_short else range(PATH_ENDS, length - PATH_ENDS)
+    for depth in [*range(1, elided.start), *range(elided.stop, length)]:
+        if elided and depth == elided.stop:
+            yield caveat(f"{indent}  ... {counted(len(elided), 'step')} left out", omitted=len(elided))
+        _, via, strength, found = path.references[depth - 1]
+        step = PathStep(address=found, class_=found.java_class, depth=depth, via=via, strength=strength.word)
+        yield record(step, f"{indent}  {labelled_edge(via, strength)} -> {object_text(found)}")
+
+
+def gap_notes(session: Session) -> list[Record]:
+    gaps = session.heap.unseen_roots()
+    return [caveat(f"Roots that this dump does not show: {'; '.join(gaps)}.")] if gaps else []

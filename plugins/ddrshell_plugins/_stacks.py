@@ -1,0 +1,106 @@
+"""A thread's stack as records."""
+
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import (
+    Fields,
+    Frame,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    frame_text,
+    heading,
+    note,
+    object_text,
+    record,
+    thread_link,
+    thread_text,
+)
+
+from ._locks import wait_lines
+
+INDENT = " " * 7
+
+
+def state_text(thread: JavaThread) -> str:
+    return f"{thread.state} ({thread.activity})" if thread.activity else thread.state
+
+
+class FrameFields(Fields, kind="frame"):
+    thread: JavaThread
+    depth: int
+    method: str
+    signature: str
+    file: str | None
+    line: int | None
+    bci: int | None
+    frame_kind: str
+    approximate: bool
+    pc: Pointer | None
+    sp: Pointer | None
+    locks: list[dict[str, object]] | None  # None from !stackslots
+
+
+def thread_title(thread: JavaThread) -> str:
+    parts = [
+        thread_text(thread),
+        f"#{thread.java_id}" if thread.java_id else None,
+        "virtual" if thread.virtual else "daemon" if thread.daemon else None,
+        state_text(thread),
+        f"on {thread_text(thread.carrier)}" if thread.carrier else None,
+    ]
+    return f"{' '.join(filter(None, parts))}  {thread_link(thread)}"
+
+
+def frame_line(depth: int, frame: Frame) -> str:
+    note = f"{frame.kind}, approximate" if frame.approximate else frame.kind
+    return f"  {f'#{depth}':<4} {frame_text(frame)}" + (f" [{note}]" if frame.kind in ("compiled", "inlined") else "")
+
+
+def ending_line(frames: Sequence[Frame], whole: bool) -> str:
+    """For a stack that is empty, or that met a problem."""
+    if whole:
+        return "  no Java frames"
+    return "  (a part of this stack could not be read)" if frames else "  no Java frame could be read"
+
+
+def frame_fields(
+    thread: JavaThread, depth: int, frame: Frame, locks: list[dict[str, object]] | None = None
+) -> FrameFields:
+    return FrameFields(
+        thread=thread,
+        depth=depth,
+        method=frame.method.full_name,
+        signature=frame.method.signature,
+        file=frame.method.owner.source_file,
+        line=frame.line,
+        bci=frame.bci,
+        frame_kind=frame.kind,
+        approximate=frame.approximate,
+        pc=None if frame.pc is None else Pointer(frame.pc),
+        sp=None if frame.sp is None else Pointer(frame.sp),
+        locks=locks,
+    )
+
+
+def stack_records(session: Session, thread: JavaThread, limit: int | None = None) -> Iterator[Record]:
+    wait = session.locks.awaited_by(thread)
+    yield heading(thread_title(thread), *(wait_lines(wait, session.scope) if wait else ()))
+    with session.problems.watched() as unread:
+        frames = session.frames(thread)
+    released = wait.lock.address if wait and wait.relation != "parked" else None
+    for depth, frame in enumerate(frames[:limit]):
+        with session.problems.guard(f"frame {depth} of {thread_text(thread)}"):
+            lines, locks = [frame_line(depth, frame)], list[dict[str, object]]()
+            for lock in reversed(frame.locks):
+                held = lock.object != released
+                what = object_text(session.wrap(lock.object)) if lock.object else "an optimised-away object"
+                lines.append(f"{INDENT}- {'locked' if held else 'needs'}{' (eliminated)' * lock.eliminated} {what}")
+                target = Pointer(lock.object) if lock.object else None
+                locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
+            yield record(frame_fields(thread, depth, frame, locks), lines)
+    if limit is not None and len(frames) > limit:
+        yield note(f"  ... {len(frames) - limit:,} more: {thread_link(thread)}", omitted=len(frames) - limit)
+    elif unread or not frames:
+        yield heading(ending_line(frames, whole=not unread))

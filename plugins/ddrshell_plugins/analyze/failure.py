@@ -1,0 +1,290 @@
+"""The cause of a dump as records: the verdict, the faulting code, and the stack that led there."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.native.block_damage import likely_cause
+from ddrshell.analysis.native.code_names import Names
+from ddrshell.analysis.native.instructions import Disassembly
+from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack
+from ddrshell.api import (
+    Case,
+    Fault,
+    Fields,
+    JavaObject,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    counted,
+    heading,
+    labelled,
+    note,
+    object_link,
+    record,
+    simple_value,
+    thread_link,
+)
+from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.model.incident import Incident, Reason, Trap
+
+from .._instructions import instruction_records
+from .._meanings import Meanings
+from .._native_stacks import native_stack_records
+
+TITLES = {
+    Reason.CRASH: "Crash",
+    Reason.ASSERTION: "A VM assertion failed",
+    Reason.FATAL_ERROR: "Fatal error in the VM",
+    Reason.MEMORY_TAG: "The VM aborted on a bad memory tag",
+    Reason.JAVA_MEMORY: "Java ran out of memory",
+    Reason.NATIVE_MEMORY: "The VM ran out of native memory",
+    Reason.ABORT: "The process aborted itself",
+    Reason.REQUEST: "Dumped on request",
+    Reason.EVENT: "Dumped for an event",
+    Reason.SIGNAL: "Ended by a signal",
+}
+BEFORE, AFTER = 4, 2
+NATIVE_FRAMES, FRAMES = 7, 14  # before the first Java frame, and in all
+NULL_REACH, STACK_REACH = 1 << 16, 1 << 16
+WIDTH = 88
+
+
+class CauseFields(Fields, kind="cause"):
+    reason: str
+    message: str | None
+    source: str | None
+    thread: str | None
+    native_id: int | None
+    block: Pointer | None
+    evidence: list[str]
+
+
+class CrashFields(Fields, kind="crash"):
+    signal: str
+    signal_code: str
+    fault_address: Pointer | None
+    thread: str | None
+    native_id: int | None
+    pc: Pointer
+    symbol: str | None
+    module: str | None
+    method: str | None
+    line: int | None
+
+
+class DamagedBlockFields(Fields, kind="damaged_block"):
+    address: Pointer
+    verdict: str
+    size: int | None
+    callsite: str | None
+    cause: str | None
+
+
+class Failure:
+    def __init__(self, session: Session, case: Case, meanings: Meanings) -> None:
+        self._session, self._vm, self._case, self._meanings = session, session.vm, case, meanings
+        self._cause = session.service(Cause)
+        self.incident: Incident = self._cause.incident()
+        self.thread = self._cause.thread()
+        self.block = self._cause.refused_block() if self.incident.reason == Reason.MEMORY_TAG else None
+        self._java = self.thread if isinstance(self.thread, JavaThread) else None
+        self._who: dict[str, Any] = {
+            "thread": self._java and case.name(self._java),
+            "native_id": self.incident.native_id,
+        }
+
+    def verdict(self) -> Iterator[Record]:
+        incident, trap = self.incident, self.incident.trap
+        message = str(trap.info) if trap else incident.message
+        facts: list[tuple[str, object]] = []
+        if incident.reason in (Reason.FATAL_ERROR, Reason.ABORT):  # Anything may be formatted into these.
+            message = self._case.data(message)
+        elif incident.reason == Reason.ASSERTION and message:  # The condition is source code; what follows is not.
+            message = self._case.data(message) or message.partition(": ")[0]
+        if incident.exception:
+            with self._session.problems.guard("the exception"):
+                thrown = JavaObject(self._vm.objects, incident.exception)
+                words = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
+                message = message or self._case.data(words if isinstance(words, str) else None)
+                facts.append(("exception", f"{thrown.java_class.name}  {object_link(thrown.address)}"))
+        title = TITLES[incident.reason]
+        if message and len(title) + len(message) < WIDTH and "\n" not in message:
+            title += f": {message}"
+        elif message:
+            facts += _wrapped("message", message)
+        facts += [("source", incident.source), ("thread", self._thread_text())]
+        yield record(
+            CauseFields(
+                reason=incident.reason.value,
+                message=message,
+                source=incident.source,
+                **self._who,
+                block=Pointer(self.block) if self.block else None,
+                evidence=list(incident.evidence),
+            ),
+            [title, *_facts(facts)],
+        )
+
+    def evidence(self) -> Iterator[Record]:
+        """It is a field of the verdict, but reads best after all that was found."""
+        yield heading(
+            *_facts(("" if number else "evidence", text) for number, text in enumerate(self.incident.evidence))
+        )
+
+    def crash(self, trap: Trap) -> Iterator[Record]:
+        pc, address = trap.registers.pc, trap.info.fault_address
+        name, place, target, positions = None, None, None, []
+        with self._session.problems.guard("the code that faulted"):
+            name = self._session.service(Names).at(pc)
+            positions = self._meanings.positions(pc) if name and name.method else []
+            place = next(self._meanings.of(pc)).text if self._vm.memory.readable(pc) or name else "not in any code"
+            target = self._target(trap)
+        symbol = (name and name.symbol) or trap.symbol
+        if symbol and not (name and name.symbol):
+            place = f"{symbol}, at {place}"
+        method = positions[0].method if positions else name and name.method
+        yield record(
+            CrashFields(
+                signal=trap.info.name,
+                signal_code=trap.info.code_name,
+                fault_address=None if address is None else Pointer(address),
+                **self._who,
+                pc=Pointer(pc),
+                symbol=symbol,
+                module=name.module.name if name and name.module else None,
+                method=method.full_name if method else None,
+                line=positions[0].line if positions else None,
+            ),
+            _facts(
+                [
+                    ("code", f"{pc:#x}  {place or ''}"),
+                    ("address", target if address is None else f"{address:#x}  {target or ''}"),
+                ]
+            ),
+        )
+
+    def damaged_block(self, address: int) -> Iterator[Record]:
+        blocks = self._vm.native_blocks
+        block, link = blocks.at(address), Pointer(address, "!memtag")
+        if block is None:
+            lines = _facts([("block", f"none starts at the pointer that the VM was given  {link}")])
+            yield record(
+                DamagedBlockFields(address=link, verdict="NOT_A_TAG", size=None, callsite=None, cause=None), lines
+            )
+            return
+        cause = likely_cause(block, blocks.neighbours(block.header), aborted_on=True)
+        facts = [
+            ("block", f"{counted(block.size, 'byte')}, {'freed, ' * block.freed}{block.verdict}  {link}"),
+            ("made by", block.source or None),
+            ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
+        ]
+        yield record(
+            DamagedBlockFields(
+                address=link,
+                verdict=block.verdict.value,
+                size=block.size,
+                callsite=block.callsite,
+                cause=cause and cause.name,
+            ),
+            _facts(facts),
+        )
+
+    def instructions(self, trap: Trap) -> Iterator[Record]:
+        pc = trap.registers.pc
+        try:
+            listing = self._session.service(Disassembly).around(pc, BEFORE, AFTER)
+        except Fault as fault:
+            yield note(f"  The code at {pc:#x} is {fault.reason.partition(', and ')[0]}.")
+            return
+        if listing.guessed:
+            yield note("  Where the instructions before the fault begin is a guess.")
+        for found in instruction_records(self._session, listing.instructions, pc):
+            if found.fields.get("comment") and not self._case.with_data:  # It may quote what an operand points to.
+                lines = [found.lines[0].partition("  ; ")[0].rstrip()]
+                found = replace(found, fields=found.fields | {"comment": None}, lines=lines)
+            yield found
+
+    def stack(self, thread: JavaThread | int) -> Iterator[Record]:
+        """From the fault on, without the frames that report it and those that started the thread."""
+        whole = self._cause.unwinder.stack(thread)
+        frames = self._from_failure(whole.frames, whole.gap)
+        java = [depth for depth, frame in enumerate(frames) if frame.java]
+        frames = frames[: java[-1] + 1] if java else frames
+        leading = list(range(min(java[0], NATIVE_FRAMES) if java else len(frames)))
+        depths = [*leading, *range(java[0] if java else 0, len(frames) if java else 0)][:FRAMES]
+        found = native_stack_records(
+            thread, NativeStack(frames[: depths[-1] + 1] if depths else [], None if java else whole.gap)
+        )
+        shown = -1
+        for each in (each for each in found if each.is_result):
+            depth = each.fields.get("depth")
+            if depth is None or depth in depths:
+                if depth is not None and depth > shown + 1:
+                    yield heading(f"       ... {counted(depth - shown - 1, 'frame')}")
+                shown = shown if depth is None else depth
+                yield replace(each, fields=each.fields | self._who)
+        if len(frames) > shown + 1:
+            yield heading(f"       ... {counted(len(frames) - shown - 1, 'more frame')}")
+
+    def _from_failure(self, frames: list[NativeFrame], gap: str | None) -> list[NativeFrame]:
+        java = [replace(frame, gap=None) for frame in frames if frame.java]
+        if trap := self.incident.trap:
+            place = trap.registers.pc, trap.registers.sp
+            reached = (
+                depth
+                for depth, frame in enumerate(frames)
+                if not frame.signal and (frame.registers.pc, frame.registers.sp) == place
+            )
+            if (depth := next(reached, None)) is not None:
+                kept = [replace(frames[depth], gap=None, guessed=False), *frames[depth + 1 :]]
+            else:
+                pc = trap.registers.pc
+                kept = [NativeFrame(pc, trap.registers, self._session.service(Names).at(pc))]
+            if java and not any(frame.java for frame in kept):
+                kept += [replace(java[0], gap=gap or "the native frames here cannot be unwound"), *java[1:]]
+            return kept
+        if self.incident.reason in (Reason.REQUEST, Reason.EVENT, Reason.JAVA_MEMORY) and java:
+            return java
+        names = (frame.name.name if frame.name else "" for frame in frames)
+        reporting = [depth for depth, name in enumerate(names) if name.startswith(self._vm.reporting_functions)]
+        return [frame for frame in frames[reporting[-1] + 1 if reporting else 0 :] if frame.java or not frame.guessed]
+
+    def _thread_text(self) -> str | None:
+        if self._java:
+            return f"{self._case.thread(self._java)}  {thread_link(self._java)}"
+        if self.thread is None:
+            return None
+        return str(self.thread) if self._vm.lost else f"{self.thread}, which is no Java thread"
+
+    def _target(self, trap: Trap) -> str | None:
+        address = trap.info.fault_address
+        if trap.info.name == "SIGSEGV" and trap.info.code_name == "SI_KERNEL":
+            # With no room for the handler's frame, the kernel ends the process and forgets the first signal.
+            sp = trap.registers.sp
+            stack = (found for found in self._vm.target.regions if "w" in found.permissions)
+            if trap.context is None and not any(found.start + SMALLEST_PAGE <= sp < found.end for found in stack):
+                return "not reported: the stack overflowed, which left no room to run the VM's handler"
+            return "not reported: the CPU gives none for a non-canonical or misaligned address"
+        if address is None:
+            return None
+        if address == trap.registers.pc and trap.info.name == "SIGSEGV":
+            return "the pc itself: a call, jump or return went where there is no code"
+        meaning = next(self._meanings.of(address))
+        if meaning.what == "number" and address < NULL_REACH:
+            return "not mapped, and so low that a null pointer is likely"
+        if trap.info.name == "SIGSEGV" and -SMALLEST_PAGE < trap.registers.sp - address < STACK_REACH:
+            return "just beyond the stack pointer: the stack overflowed"
+        return "not mapped" if meaning.what == "number" else meaning.text
+
+
+def _facts(pairs: Iterable[tuple[str, object]]) -> list[str]:
+    """The records of the cause share their columns."""
+    return labelled((label.ljust(len("exception")), value) for label, value in pairs)
+
+
+def _wrapped(label: str, text: str) -> list[tuple[str, object]]:
+    return [("" if number else label, line) for number, line in enumerate(textwrap.wrap(text, WIDTH))]

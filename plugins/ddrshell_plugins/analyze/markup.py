@@ -1,0 +1,28 @@
+"""HTML and SVG elements. Every string is escaped unless it is already an element."""
+
+from html import escape
+
+from ddrshell.api import printable
+
+
+class Markup(str):
+    """Text that is safe to put in a page as it is."""
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
+    """`class_` is written `class`, and `marker_end` `marker-end`. None is left out."""
+    pairs = ((key.rstrip("_").replace("_", "-"), value) for key, value in attributes.items() if value is not None)
+    opening = name + "".join(f' {key}="{_escaped(value)}"' for key, value in pairs)
+    return Markup(f"<{opening}>{''.join(_escaped(child) for child in children if child is not None)}</{name}>")
+
+
+def _escaped(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    return escape(printable(f"{value:.1f}" if isinstance(value, float) else str(value)))
+
+
+def clipped(text: str, length: int) -> str:
+    """Cuts the middle, as names differ at their ends."""
+    text = printable(text)
+    return text if len(text) <= length else text[: length // 3] + "…" + text[len(text) - length + length // 3 + 1 :]

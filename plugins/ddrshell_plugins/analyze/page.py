@@ -1,0 +1,87 @@
+"""An analysis as one HTML page that needs no script and no network. Its text is that of the records."""
+
+import re
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+
+from ddrshell import __version__
+from ddrshell.api import Record, labelled
+from ddrshell.model.incident import Reason
+from ddrshell.target.command_line import command_line
+
+from .markup import Markup, tag
+from .sections import HEAP, LOCKS, Analysis
+from .wait_drawing import wait_drawings
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+COMMAND = re.compile(r"(.*  )(![a-z]+(?: [\w-]+)*)")
+WITHHELD = "Made with --no-data: strings, thread names, the command line and the environment are left out."
+
+
+def page(analysis: Analysis) -> str:
+    records = [found for section in analysis.sections for found in section.records]
+    cause = next((found for found in records if found.kind == "cause"), None)
+    title = cause.lines[0] if cause else "The cause of this dump cannot be read"
+    is_calm = cause is not None and cause.fields["reason"] in (Reason.REQUEST, Reason.EVENT)
+    sections = [
+        _section(name, _lines(content), *_figures(analysis, name, content)) for name, content in analysis.sections
+    ]
+    about = _about(analysis)
+    sections.append(_section("Process", tag("div", *map(_line, labelled(about.items())), class_="lines")))
+    if problems := dict.fromkeys(f"  {problem.message}" for problem in analysis.problems):
+        sections.insert(1, _section("What could not be read", tag("div", *map(_line, problems), class_="lines")))
+    head = tag(
+        "head",
+        Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width">'),
+        Markup(f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'),
+        tag("title", title),
+        tag("style", Markup(files(__package__).joinpath("page.css").read_text())),
+    )
+    subtitle = " · ".join(str(about[key]) for key in ("VM", "collector") if about.get(key))
+    header = tag("header", tag("h1", title), tag("p", subtitle), class_=None if is_calm else "bad")
+    footer = tag("footer", f"ddrshell {__version__}. ", None if analysis.case.with_data else WITHHELD)
+    return f"<!DOCTYPE html>\n{tag('html', head, tag('body', header, *sections, footer), lang='en')}\n"
+
+
+def _section(title: str, *content: Markup) -> Markup:
+    return tag("section", tag("h2", title), *content)
+
+
+def _lines(records: Iterable[Record]) -> Markup:
+    """The cause's first line is the page's title."""
+    lines = ((line, found) for found in records for line in found.lines[found.kind == "cause" :])
+    return tag("div", *(_line(line, bool(found.fields.get("marked"))) for line, found in lines), class_="lines")
+
+
+def _line(line: str, marked: bool = False) -> Markup:
+    """One click selects the command that ends a line."""
+    line = line.removeprefix("  ") if not line.startswith("   0x") else line
+    match = COMMAND.fullmatch(line)
+    return tag("div", *((match[1], tag("code", match[2])) if match else [line]), class_="marked" if marked else None)
+
+
+def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterator[Markup]:
+    if section == LOCKS:
+        with analysis.part("the wait graph"):
+            yield from wait_drawings(analysis.wait_graph, analysis.case)
+    for fields in (found.fields for found in records if found.kind == "heap_pressure"):
+        if fields["used"] and fields["maximum"]:
+            bar = tag("div", style=f"width:{fields['used'] / fields['maximum']:.1%}")
+            yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
+    if section == HEAP and analysis.with_heap:
+        from ddrshell.analysis.heap.stages import Heap
+
+        from .treemap import Treemap
+
+        with analysis.part("the treemap"):
+            yield Treemap(analysis.session.service(Heap), analysis.case).figure()
+
+
+def _about(analysis: Analysis) -> dict[str, object]:
+    vm, data = analysis.session.vm, analysis.case.data
+    about: dict[str, object] = {"dump": data(str(vm.target.path))}
+    with analysis.part("the VM's description"):
+        info = vm.info()
+        about["VM"] = " ".join(filter(None, [info.name or vm.family, info.version]))
+        about |= {"Java": info.java_version, "collector": info.collector, "command line": data(command_line(vm.target))}
+    return about

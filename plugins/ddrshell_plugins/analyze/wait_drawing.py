@@ -1,0 +1,96 @@
+"""The wait graph as SVG: each deadlock as a closed zigzag, each other queue as a row."""
+
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import Case, Cycle, JavaThread, Queue, WaitGraph, counted
+
+from .markup import Markup, clipped, tag
+
+WIDTH, BOX_WIDTH, BOX_HEIGHT, ROW = 960, 250, 42, 68
+LEFT, MIDDLE, RIGHT = 24, 364, 704
+CHARACTERS = 32
+MAX_CYCLES, MAX_QUEUES = 10, 12
+
+
+def wait_drawings(graph: WaitGraph, case: Case) -> Iterator[Markup]:
+    cycles = graph.cycles()
+    for number, cycle in enumerate(cycles[:MAX_CYCLES], 1):
+        yield _figure(f"Deadlock {number}", len(cycle.threads), list(_cycle(graph, cycle, case)), "bad")
+    deadlocked = {thread for cycle in cycles for thread in cycle.threads}
+    queues = [
+        queue._replace(threads=[each for each in queue.threads if each not in deadlocked]) for queue in graph.queues
+    ]
+    queues = [queue for queue in queues if queue.threads]
+    rows = [part for row, queue in enumerate(queues[:MAX_QUEUES]) for part in _queue(graph, queue, case, row)]
+    if rows:
+        caption = "Other waits" + f": the {MAX_QUEUES} longest queues of {len(queues):,}" * (len(queues) > MAX_QUEUES)
+        yield _figure(caption, min(len(queues), MAX_QUEUES), rows, "plain")
+
+
+def _figure(caption: str, rows: int, parts: Sequence[Markup], style: str) -> Markup:
+    drawing = tag("svg", *parts, viewBox=f"0 0 {WIDTH} {rows * ROW + 16}", class_=f"waits {style}", role="img")
+    return tag("figure", tag("figcaption", caption), drawing)
+
+
+def _cycle(graph: WaitGraph, cycle: Cycle, case: Case) -> Iterator[Markup]:
+    for row, thread in enumerate(cycle.threads):
+        queue, y = graph.wanted[thread], _top(row) + BOX_HEIGHT // 2
+        yield _threads(LEFT, row, [thread], case)
+        yield _lock(graph, row, queue, case)
+        yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
+        yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, f"{queue.wait.relation} on")
+        bottom, between, thread_x = _top(row) + BOX_HEIGHT, _top(row + 1) - 15, LEFT + BOX_WIDTH // 2
+        if row + 1 < len(cycle.threads):
+            path = f"M{MIDDLE + BOX_WIDTH // 2},{bottom}V{between}H{thread_x}V{_top(row + 1)}"
+            yield _arrow(path, thread_x, _top(row + 1), "down")
+            yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, between - 4, "held by")
+        else:
+            outside = MIDDLE + BOX_WIDTH + 30
+            yield _arrow(f"M{MIDDLE + BOX_WIDTH},{y}H{outside}V4H{thread_x}V{_top(0)}", thread_x, _top(0), "down")
+            yield _label(outside + 30, (y + 4) // 2, "held by")
+
+
+def _queue(graph: WaitGraph, queue: Queue, case: Case, row: int) -> Iterator[Markup]:
+    y, holders = _top(row) + BOX_HEIGHT // 2, queue.wait.holders
+    yield _threads(LEFT, row, queue.threads, case)
+    yield _lock(graph, row, queue, case)
+    yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
+    yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, f"{queue.wait.relation} on")
+    if holders or queue.wait.lost_owner:
+        yield _arrow(f"M{MIDDLE + BOX_WIDTH},{y}H{RIGHT}", RIGHT, y, "right")
+        yield _label((MIDDLE + BOX_WIDTH + RIGHT) // 2, y - 6, "held by")
+        yield _threads(RIGHT, row, holders, case) if holders else _box(RIGHT, row, "a thread that has died", "", 4)
+
+
+def _threads(x: int, row: int, threads: Sequence[JavaThread], case: Case) -> Markup:
+    detail = threads[0].state if len(threads) == 1 else f"and {counted(len(threads) - 1, 'other')}"
+    return _box(x, row, case.name(threads[0]), detail, 4)
+
+
+def _lock(graph: WaitGraph, row: int, queue: Queue, case: Case) -> Markup:
+    text = case.object(queue.wait.lock)
+    return _box(MIDDLE, row, text, hex(queue.wait.lock.address), BOX_HEIGHT // 2)
+
+
+def _box(x: int, row: int, title: str, detail: str, rounding: int) -> Markup:
+    y, middle = _top(row), x + BOX_WIDTH // 2
+    return tag(
+        "g",
+        tag("title", title),
+        tag("rect", x=x, y=y, width=BOX_WIDTH, height=BOX_HEIGHT, rx=rounding),
+        tag("text", clipped(title, CHARACTERS), x=middle, y=y + 18),
+        _label(middle, y + 33, detail),
+    )
+
+
+def _arrow(path: str, x: int, y: int, direction: str) -> Markup:
+    head = "l-8,-4v8z" if direction == "right" else "l-4,-8h8z"
+    return tag("g", tag("path", d=path, class_="edge"), tag("path", d=f"M{x},{y}{head}", class_="head"))
+
+
+def _label(x: int, y: int, text: str) -> Markup:
+    return tag("text", text, x=x, y=y, class_="small")
+
+
+def _top(row: int) -> int:
+    return 22 + row * ROW

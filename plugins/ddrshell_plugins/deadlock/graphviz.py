@@ -1,0 +1,35 @@
+"""The wait graph as a Graphviz drawing."""
+
+from ddrshell.api import WaitGraph, printable, summary
+
+from .report import held_words
+
+
+def dot(graph: WaitGraph) -> str:
+    """Threads are boxes and locks are ellipses; what is part of a cycle is red."""
+    deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
+    lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
+    threads = dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.wait.holders)])
+    for thread in threads:
+        lines.append(f"  t{thread.address:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
+    for number, (wait, waiting) in enumerate(graph.queues):
+        red = _red(not deadlocked.isdisjoint(waiting))
+        label = _label(summary(wait.lock), hex(wait.lock.address))
+        lines.append(f"  l{number} [label={label}{red}];")
+        lines += [f"  t{t.address:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
+        if wait.lost_owner:
+            lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(wait.lost_owner)}];")
+            lines.append(f'  l{number} -> lost{number} [label="held by"];')
+        for holder in wait.holders:
+            colour = red if holder in deadlocked else ""
+            lines.append(f'  l{number} -> t{holder.address:x} [label="{held_words(wait)}"{colour}];')
+    return "\n".join([*lines, "}", ""])
+
+
+def _red(wanted: bool) -> str:
+    return ", color=red" if wanted else ""
+
+
+def _label(*lines: str) -> str:
+    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(escaped) + '"'

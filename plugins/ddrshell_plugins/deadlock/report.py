@@ -1,0 +1,191 @@
+"""The wait graph as records."""
+
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import (
+    Awaited,
+    Cycle,
+    Fields,
+    Frame,
+    JavaThread,
+    Pointer,
+    Queue,
+    Record,
+    Session,
+    WaitGraph,
+    counted,
+    frame_text,
+    heading,
+    note,
+    object_link,
+    object_text,
+    record,
+    thread_link,
+    thread_text,
+    threads_text,
+)
+
+LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
+SHOWN_HOLDERS = 3
+
+
+class UnblockedFields(Fields, kind="unblocked"):
+    thread: JavaThread
+    object: Pointer
+    after: list[JavaThread]
+    round: int
+
+
+class DeadlockFields(Fields, kind="deadlock"):
+    threads: list[JavaThread]
+    waits: list[dict[str, object]]
+    stuck: list[JavaThread]
+    timed: bool
+
+
+class AbandonedLockFields(Fields, kind="abandoned_lock"):
+    object: Pointer
+    lost_owner: str | None
+    stuck: list[JavaThread]
+
+
+class LockQueueFields(Fields, kind="lock_queue"):
+    object: Pointer
+    relation: str
+    owner: JavaThread | None
+    readers: list[JavaThread]
+    threads: list[JavaThread]
+    length: int
+
+
+class WorldStopFields(Fields, kind="world_stop"):
+    name: str
+    reached: bool
+    requester: str | None
+    reason: str | None
+    unanswered: list[JavaThread]
+
+
+def release_records(session: Session, graph: WaitGraph, threads: Sequence[JavaThread]) -> Iterator[Record]:
+    """Leaves in the graph only what would still be stuck."""
+    releases = graph.release(threads)
+    premise = f"If {threads_text(threads, session.scope)} released {'its' if len(threads) == 1 else 'their'} locks"
+    if releases:
+        yield heading(f"{premise}, {counted(len(releases), 'thread')} could proceed:")
+    else:
+        yield note(f"{premise}, no waiting thread could proceed{session.problems.among('locks')}.")
+    for thread, (wait, _), round_ in releases:
+        after = [holder for holder in wait.holders if holder not in threads]
+        when = (
+            f"once {threads_text(after, session.scope)} {'is' if len(after) == 1 else 'are'} done"
+            if after
+            else "at once"
+        )
+        lines = [f"  {thread_text(thread)}, {when}", f"    gets {object_text(wait.lock)}"]
+        yield record(
+            UnblockedFields(thread=thread, object=Pointer(wait.lock.address), after=after, round=round_), lines
+        )
+    yield heading()
+
+
+def cycle_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
+    for number, cycle in enumerate(graph.cycles(), 1):
+        yield _cycle_record(session, graph, number, cycle)
+        yield heading()
+
+
+def _cycle_record(session: Session, graph: WaitGraph, number: int, cycle: Cycle) -> Record:
+    timed = ", until a timeout ends it" if cycle.timed else ""
+    lines = [f"Deadlock {number}: {counted(len(cycle.threads), 'thread')}{timed}"]
+    waits = []
+    for thread, owner in zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True):
+        wait = graph.wanted[thread].wait
+        lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
+        lines += [
+            f"    {wait.relation} on {object_text(wait.lock)}",
+            f"    {held_words(wait)} {thread_text(owner)}",
+        ]
+        waits.append(
+            {"thread": thread, "relation": wait.relation, "object": Pointer(wait.lock.address), "owner": owner}
+        )
+    if cycle.stuck:
+        lines.append(f"  stuck behind it: {threads_text(cycle.stuck, session.scope)}")
+    return record(
+        DeadlockFields(threads=list(cycle.threads), waits=waits, stuck=list(cycle.stuck), timed=cycle.timed), lines
+    )
+
+
+def abandoned_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
+    for queue in graph.abandoned():
+        stuck = [*queue.threads, *graph.stuck_behind(queue.threads)]
+        lines = [
+            f"Abandoned lock: {object_text(queue.wait.lock)}",
+            f"  held by {queue.wait.lost_owner}",
+            f"  stuck behind it: {threads_text(stuck, session.scope)}",
+        ]
+        yield record(
+            AbandonedLockFields(object=Pointer(queue.wait.lock.address), lost_owner=queue.wait.lost_owner, stuck=stuck),
+            lines,
+        )
+        yield heading()
+
+
+def queue_record(session: Session, queue: Queue) -> Record:
+    owner, wait = queue.wait.owner, queue.wait
+    lines = [f"  {counted(len(queue.threads), 'thread')} {wait.relation} on {object_text(wait.lock)}"]
+    lines.append(f"    {threads_text(queue.threads, session.scope)}")
+    holders = queue.wait.holders
+    for holder in holders[:SHOWN_HOLDERS]:
+        lines.append(f"    {held_words(queue.wait)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
+        lines += _where(session, holder, " " * 6)
+    if len(holders) > SHOWN_HOLDERS:
+        lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:], session.scope)}")
+    if not holders:
+        lines.append("    no thread owns it" if wait.relation == "blocked" else "    it names no owner")
+    readers = list(queue.wait.readers)
+    return record(
+        LockQueueFields(
+            object=object_link(wait.lock.address),
+            relation=wait.relation,
+            owner=owner,
+            readers=readers,
+            threads=list(queue.threads),
+            length=len(queue.threads),
+        ),
+        lines,
+    )
+
+
+def held_words(wait: Awaited) -> str:
+    return "held for reading by" if wait.readers else "held by"
+
+
+def world_stop_records(session: Session) -> Iterator[Record]:
+    with session.problems.guard("whether the VM is stopping its threads"):
+        if stop := session.locks.world_stop():
+            lines = [
+                f"{stop.name[0].upper()}{stop.name[1:]}: {'held' if stop.reached else 'requested, not yet reached'}"
+            ]
+            lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
+            for thread in stop.unanswered:
+                lines.append(f"  not answered by {thread_text(thread)}  {thread_link(thread)}")
+                lines += _where(session, thread, "    ")
+            yield record(
+                WorldStopFields(
+                    name=stop.name,
+                    reached=stop.reached,
+                    requester=stop.requester,
+                    reason=stop.reason,
+                    unanswered=list(stop.unanswered),
+                ),
+                lines,
+            )
+            yield heading()
+
+
+def _where(session: Session, thread: JavaThread, indent: str) -> list[str]:
+    """The application's innermost frame says more than the library's park()."""
+    frames = session.frames(thread)
+    own: Iterator[Frame] = (frame for frame in frames if not frame.method.owner.name.startswith(LIBRARY))
+    frame = next(own, frames[0] if frames else None)
+    return [f"{indent}at {frame_text(frame)}"] if frame else []

@@ -1,0 +1,260 @@
+"""The `element` record: all that there is to say of one object."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ddrshell.api import (
+    Constant,
+    Damaged,
+    Fields,
+    JavaClass,
+    JavaField,
+    JavaObject,
+    JavaThread,
+    Monitor,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    Slot,
+    class_link,
+    counted,
+    labelled,
+    object_link,
+    object_text,
+    primitive,
+    quoted,
+    read_number,
+    record,
+    simple_value,
+    stored_text,
+    string_length,
+    value_text,
+)
+
+from .._locks import monitor_facts
+
+SHOWN_ELEMENTS = 20
+MAX_ELEMENTS = 1_000_000
+SHOWN_CHARACTERS = 2000
+MAX_NAME_WIDTH = 40
+
+
+class Element(Fields, kind="element"):
+    address: JavaObject
+    class_: JavaClass
+    object_kind: str = "instance"
+    size: int | None = None
+    identity_hash: int | None = None
+    length: int | None = None
+    enclosing: JavaObject | None = None
+    value: Any = None
+    truncated: bool | None = None
+    monitor: dict[str, Any] | None = None
+    inside: str | None = None
+    fields: list[dict[str, Any]]
+    statics: list[dict[str, Any]] | None = None
+    mirrors: JavaClass | None = None
+    elements: list[Any] | None = None
+    first_element: int | None = None
+    immutable: bool | None = None
+    pinned: bool | None = None
+    views: list[dict[str, Any]]
+    live: bool | None = None  # This and the rest need --reach.
+    reachability: str | None = None
+    retained: int | None = None
+    dominator: JavaObject | None = None
+    referencing_threads: list[JavaThread] | None = None
+    shared: bool | None = None
+
+
+class ElementReport:
+    """Each part that cannot be read costs a problem, and the other parts still show."""
+
+    def __init__(self, session: Session, found: JavaObject) -> None:
+        self._session, self._object = session, found
+        self._guard = session.problems.guard
+        self.facts: list[tuple[str, object]] = [("class", class_link(found.java_class))]
+        self.sections: list[str] = []
+        self.fields = Element(address=found, class_=found.java_class, fields=[], views=[])
+        self._add_header()
+
+    def add_origin(self, given: int, part: str | None) -> None:
+        """Says how a typed number led here, unless it is simply the object's address."""
+        self.fields.inside = part
+        if part:
+            self.facts.append(("found by", f"{given:#x}, which is in its {part}"))
+        elif given != self._object.address:
+            self.facts.append(("found by", f"{given:#x}, a compressed or coloured reference, or where it was before"))
+
+    def add_contents(self, element_range: str | None) -> None:
+        found = self._object
+        if found.java_class.is_array:
+            self._add_elements(element_range)
+        elif element_range is not None:
+            raise ShellError(
+                f"--range {element_range} needs an array, and {found.address:#x} is a {found.java_class.name}"
+            )
+        else:
+            self._add_value()
+            self._add_instance_fields()
+            self._add_statics()
+        with self._guard(f"the monitor of {found.address:#x}"):
+            monitor = self._session.locks.monitor(found)
+            self.fields.monitor = monitor_fields(monitor)
+            self.facts += monitor_facts(monitor, self._session.scope)
+
+    def add_views(self) -> None:
+        with self._guard(f"the views of {self._object.address:#x}"):
+            for shown in self._session.views(self._object):
+                self.sections += [f"  {line}" for line in shown.lines]
+                self.fields.views += [{"kind": shown.kind, **shown.fields}] if shown.is_result else []
+
+    def record(self) -> Record:
+        mirrored = self.fields.mirrors
+        what = f"class {mirrored.name}" if mirrored else self._object.java_class.name
+        facts = [("kind", self.fields.object_kind), *self.facts]
+        lines = [f"{what}  {object_link(self._object.address)}", *labelled(facts), *self.sections]
+        return record(self.fields, lines)
+
+    def _add_header(self) -> None:
+        address = self._object.address
+        with self._guard(f"the size of {address:#x}"):
+            self.fields.size = self._object.shallow_size
+            self.facts.append(("size", counted(self.fields.size, "byte")))
+        with self._guard(f"the identity hash of {address:#x}"):
+            value = self.fields.identity_hash = self._object.identity_hash
+            self.facts.append(("identity hash", "none yet" if value is None else f"{value} ({value & 0xFFFFFFFF:x})"))
+        with self._guard(f"the fields of {self._object.java_class.name}"):
+            self.fields.immutable, reason = _immutability(self._object.java_class)
+            self.facts.append(("immutable", f"{'yes' if self.fields.immutable else 'no'}, {reason}"))
+        with self._guard(f"whether {address:#x} is pinned"):
+            pinned = self.fields.pinned = self._object.is_pinned
+            self.facts.append(("pinned", "yes, native code keeps its region from moving" if pinned else None))
+
+    def _add_value(self) -> None:
+        with self._guard(f"the value of {self._object.address:#x}"):
+            value = simple_value(self._object)
+            if type(value) is str:
+                self.fields.object_kind, self.fields.value = "string", value
+                shown = value[: self._session.scope.text_limit(SHOWN_CHARACTERS)]
+                self.facts.append(("text", quoted(shown)))
+                length = string_length(self._object)
+                self.fields.truncated = length > len(value.encode("utf-16-be", "surrogatepass")) // 2
+                cut = f", of which {len(shown):,} are shown" if shown != value or self.fields.truncated else ""
+                self.facts.append(("length", counted(length, "character") + cut))
+            elif value is not self._object:
+                is_enum = isinstance(value, Constant) and self._object.java_class.extends("java.lang.Enum")
+                self.fields.object_kind, self.fields.value = "enum" if is_enum else "box", value
+                self.facts.append(("value", value_text(value)))
+
+    def _add_instance_fields(self) -> None:
+        found = self._object
+        with self._guard(f"the fields of {found.java_class.name}"):
+            for owner in reversed(found.java_class.lineage):
+                declared = [field for field in owner.declared_fields if not field.is_static]
+                self.fields.fields += self._list_fields(f"fields of {owner.name}", declared)
+        # A subclass's link comes later, and is the one that its own code sees.
+        links = [field for field in self.fields.fields if re.fullmatch(r"this\$\d+\$*", field["name"])]
+        if links and isinstance(enclosing := links[-1]["value"], JavaObject):
+            self.fields.enclosing = enclosing
+            self.facts.append(("enclosing", object_text(enclosing)))
+
+    def _add_statics(self) -> None:
+        with self._guard(f"the class that {self._object.address:#x} stands for"):
+            if mirrored := self._object.mirrored_class:
+                self.fields.object_kind, self.fields.mirrors = "class", mirrored
+                self.facts.append(("stands for", class_link(mirrored)))
+                declared = [field for field in mirrored.declared_fields if field.is_static and mirrored.static_base]
+                self.fields.statics = self._list_fields(f"static fields of {mirrored.name}", declared)
+
+    def _list_fields(self, title: str, fields: Sequence[JavaField]) -> list[dict[str, Any]]:
+        labels = [f"{field.type_name.rpartition('.')[2]} {field.name}" for field in fields]
+        width = max((len(label) for label in labels if len(label) <= MAX_NAME_WIDTH), default=0)
+        self.sections += [f"  {title}"] if fields else []
+        listed = []
+        for field, label in zip(fields, labels, strict=True):
+            slot = self._session.static_slot(field) if field.is_static else self._object.field_slot(field)
+            value, text, unreadable = self._read(slot, f"{field.declared_in.name}.{field.name}")
+            self.sections.append(f"    {label:<{width}} = {text}{' (added by the VM)' if field.hidden else ''}")
+            entry = {"name": field.name, "declared_in": field.declared_in, "type": field.type_name, "value": value}
+            listed.append(entry | {"slot": Pointer(slot.address), "hidden": field.hidden, "unreadable": unreadable})
+        return listed
+
+    def _read(self, slot: Slot, name: str) -> tuple[Any, str, str | None]:
+        """The value, its text, and why it cannot be read if it cannot."""
+        try:
+            value = self._session.load(slot)
+        except Damaged as damage:
+            self._session.problems.report(f"{name}: {damage}", slot.address)
+            return None, f"<{damage}>", str(damage)
+        if isinstance(value, JavaObject):
+            with self._guard(f"{name} at {slot.address:#x}"):
+                _ = value.java_class
+        return value if value is None or isinstance(value, JavaObject) else primitive(value), stored_text(value), None
+
+    def _add_elements(self, element_range: str | None) -> None:
+        found = self._object
+        self.fields.object_kind = "array"
+        with self._guard(f"the elements of {found.address:#x}"):
+            length = self.fields.length = found.array_length
+            self.facts.append(("length", f"{length:,}"))
+            usual = range(min(self._session.scope.text_limit(SHOWN_ELEMENTS) or MAX_ELEMENTS, length))
+            indexes = usual if element_range is None else _indexes(element_range, length)
+            elements: list[Any] = []
+            self.fields.first_element, self.fields.elements = indexes.start, elements
+            self.sections += ["  elements"] if indexes else []
+            for index in indexes:
+                value, text, unreadable = self._read(found.element_slot(index), f"element {index}")
+                self.sections.append(f"    {f'[{index}]':>{len(str(indexes.stop - 1)) + 2}} = {text}")
+                if unreadable:  # In JSON a null would pass for the element's value.
+                    break
+                elements.append(value)
+            if element_range is None and indexes.stop < length:
+                if self._session.scope.every_line:
+                    self._session.problems.report(f"only the first {MAX_ELEMENTS:,} elements are listed", found.address)
+                following = f"{indexes.stop}..{min(length, indexes.stop + 100) - 1}"
+                self.sections.append(
+                    f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
+                )
+
+
+def _immutability(java_class: JavaClass) -> tuple[bool, str]:
+    """By final fields, so it says nothing of the objects that those refer to."""
+    if java_class.is_array:
+        return False, "it is an array"
+    if java_class.name == "java.lang.String":
+        return True, "only its cached hash can change"
+    fields = [field for field in java_class.instance_fields if not field.hidden]
+    changing = [field.name for field in fields if not field.is_final]
+    if not changing:
+        return True, "every field is final" if fields else "it has no fields"
+    return False, f"{changing[0]} is not final" if len(changing) == 1 else f"{len(changing)} fields are not final"
+
+
+def _indexes(element_range: str, length: int) -> range:
+    """`5` is one element, `5..9` includes 9, `5..` goes to the end, and `5:9` stops before 9."""
+    parts = re.fullmatch(r"(\w*)(?:(\.\.|-|,|:)(\w*))?", element_range)
+    first = parts and read_number(parts[1] or "0")
+    last = parts and (read_number(parts[3]) if parts[3] else length if parts[2] else first)
+    if parts is None or first is None or last is None:
+        raise ShellError(f"'{element_range}' is not a range; write FIRST..LAST, as in 100..119")
+    indexes = range(first, min(last + (parts[2] != ":"), length))
+    if not indexes:
+        raise ShellError(f"the range {element_range} has none of the array's {counted(length, 'element')}")
+    if len(indexes) > MAX_ELEMENTS:
+        raise ShellError(f"the range {element_range} has {len(indexes):,} elements; the limit is {MAX_ELEMENTS:,}")
+    return indexes
+
+
+def monitor_fields(monitor: Monitor) -> dict[str, Any]:
+    return {
+        "owner": monitor.state.owner,
+        "count": monitor.entries,
+        "blocked": list(monitor.blocked),
+        "waiting": list(monitor.waiting),
+        "parked": list(monitor.parked),
+        "lock": monitor.state.kind,
+        "address": Pointer(monitor.state.address) if monitor.state.address else None,
+    }

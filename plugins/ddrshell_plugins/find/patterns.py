@@ -1,0 +1,69 @@
+"""The forms in which text, bytes and a pointer can lie in memory."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ddrshell.api import ShellError, Unsupported
+from ddrshell.model.vm import Vm
+from ddrshell.model.zgc.layouts import COLOUR, Layout, Legacy
+from ddrshell.target.search import Bytes, Needle, Word
+
+MAX_PATTERN = 4096
+# A generational pointer is the address, shifted by as much as its colour says.
+Z_SHIFTS = range(13, 17)
+
+
+def text_needles(text: str, encoding: str | None) -> list[Needle]:
+    """A compact String holds Latin-1, which differs from UTF-8 only beyond ASCII."""
+    forms: dict[bytes, str] = {}
+    for name, codec in {"utf-8": "utf-8", "utf-16": "utf-16-le", "latin-1": "latin-1"}.items():
+        if encoding in (None, name):
+            with suppress(UnicodeEncodeError):
+                forms.setdefault(text.encode(codec), name)
+    if not forms:
+        raise ShellError(f"'{text}' cannot be written in {encoding or 'UTF-8'}")
+    return [Bytes(name, _sized(data)) for data, name in forms.items()]
+
+
+def byte_needles(digits: str) -> list[Needle]:
+    try:
+        return [Bytes("bytes", _sized(bytes.fromhex(re.sub(r"\b0[xX]", "", digits))))]
+    except ValueError:
+        raise ShellError(f"'{digits}' is not bytes; write two hex digits for each, as in ca fe ba be") from None
+
+
+def _sized(data: bytes) -> bytes:
+    if not 0 < len(data) <= MAX_PATTERN:
+        raise ShellError(f"the pattern has {len(data):,} bytes; it must have 1 to {MAX_PATTERN:,}")
+    return data
+
+
+def pointer_needles(vm: Vm, address: int) -> list[Needle]:
+    """An address on the Java heap is also looked for as the heap stores it."""
+    stored: list[Needle] = []
+    with vm.problems.guard("how the heap stores a reference, so only whole pointers were searched for"):
+        stored = list(_heap_forms(vm, address))
+    return [Word("pointer", 8, address), *stored]
+
+
+def _heap_forms(vm: Vm, address: int) -> Iterator[Needle]:
+    if not any(space.start <= address < space.end for space in vm.heap_shape.spaces()):
+        return
+    with suppress(Unsupported):
+        yield from _coloured(vm.z_heap.layout, address)
+    size, base, shift, *_ = vm.heap_shape.reference_format()
+    narrow, rest = divmod(address - base, 1 << shift)
+    if size == 4 and not rest and 0 < narrow < 1 << 32:
+        yield Word("compressed", 4, narrow)
+
+
+def _coloured(layout: Layout, address: int) -> Iterator[Needle]:
+    def accepts(word: int) -> bool:
+        is_sound = word != address and not any(layout.pointer_violations(word))
+        return is_sound and layout.offset_in(word) == layout.offset_of(address)
+
+    if isinstance(layout, Legacy):
+        yield Word("coloured", 8, address, layout.view_mask | layout.finalizable, accepts)
+    else:
+        yield from (Word("coloured", 8, (address << shift) % (1 << 64), COLOUR, accepts) for shift in Z_SHIFTS)

@@ -1,0 +1,245 @@
+"""The `zaddr` record: what was found of one ZGC word."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ddrshell.analysis.zgc import pointer_types as kinds
+from ddrshell.analysis.zgc.decoding import Reading
+from ddrshell.analysis.zgc.without_dump import VERDICTS, Weighing
+from ddrshell.api import Fields, JavaClass, Pointer, Record, record
+from ddrshell.model.zgc.heap import Move, Page
+from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, Generational, Layout, padded
+
+WIDTH = 80
+LABEL_WIDTH = 14
+
+
+class ZaddrFields(Fields, kind="zaddr"):
+    value: str
+    address: Pointer | None
+    violations: list[str]
+    judgement: str
+    reason: str
+    type: str
+    possible_types: list[str]
+    layout: str
+    cpu: str | None
+    heap_base: Pointer
+    assumed: Sequence[str]
+    depends_on_layout: bool
+    layouts: list[dict[str, Any]] | None
+    slot: Pointer | None
+    offset: Pointer | None
+    colour: list[dict[str, Any]] | None
+    good: dict[str, bool] | None
+    forwarding: list[dict[str, Any]]
+    page: dict[str, Any] | None
+    class_: JavaClass | None
+    converted: dict[str, Any] | None
+
+
+def zaddr_record(weighing: Weighing) -> Record:
+    return record(
+        ZaddrFields(
+            assumed=weighing.assumed,
+            **_fields_of(weighing.likeliest),
+            reason=_reason(weighing),
+            depends_on_layout=weighing.depends_on_layout,
+            layouts=[
+                {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
+                for reading in weighing.readings
+            ]
+            or None,
+        ),
+        _describe(weighing),
+    )
+
+
+def _reason(weighing: Weighing) -> str:
+    reason = weighing.likeliest.reason
+    if weighing.depends_on_layout:
+        return f"{reason} The verdict depends on the layout: --log with the VM's crash log settles it."
+    if len(weighing.readings) > 1 and weighing.readings[0].violations:
+        return f"{reason} It is sound in none of the layouts weighed."
+    return reason
+
+
+def _layout_fields(layout: Layout) -> dict[str, Any]:
+    cpu = layout.cpu if isinstance(layout, Generational) else None
+    return {"layout": layout.name, "cpu": cpu, "heap_base": Pointer(layout.heap_base)}
+
+
+def _barriers(reading: Reading) -> dict[str, bool]:
+    """Whether each barrier takes its fast path."""
+    masks = reading.layout.bad_masks() if _has_colour(reading) else {}
+    return {barrier: not reading.value & bad for barrier, bad in masks.items()}
+
+
+def _has_colour(reading: Reading) -> bool:
+    return reading.kind == "zpointer" and reading.value != 0
+
+
+def _fields_of(reading: Reading) -> dict[str, Any]:
+    layout, page, conversion = reading.layout, reading.page, reading.conversion
+
+    def pointer(value: int | None) -> Pointer | None:
+        return None if value is None else Pointer(value)
+
+    def address(offset: int | None) -> Pointer | None:
+        return None if offset is None else Pointer(layout.address_at(offset))
+
+    return {
+        "value": padded(reading.value),
+        "address": pointer(reading.address),
+        "violations": reading.violations,
+        "judgement": reading.verdict,
+        "type": reading.kind,
+        "possible_types": reading.possible,
+        **_layout_fields(layout),
+        "slot": pointer(reading.slot),
+        "offset": pointer(reading.offset),
+        "colour": [group._asdict() for group in layout.groups(reading.value)] if _has_colour(reading) else None,
+        "good": _barriers(reading) or None,
+        "forwarding": [
+            {"generation": move.generation, "to": address(move.to_offset), "in_place": move.in_place}
+            for move in reading.moves
+        ],
+        "page": page
+        and {
+            "type": page.size_class,
+            "generation": page.generation,
+            "age": page.age,
+            "start": address(page.start),
+            "top": address(page.top),
+            "end": Pointer(layout.address_at(0) + page.end),
+        },
+        "class_": reading.target.java_class if reading.target else None,
+        "converted": conversion and {"type": conversion.kind, "value": pointer(conversion.value)},
+    }
+
+
+def _entry(label: str, text: object) -> list[str]:
+    """A label and its text, which wraps under itself."""
+    first = f"  {label:<{LABEL_WIDTH}}"
+    return textwrap.wrap(
+        str(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _describe(weighing: Weighing) -> Iterator[str]:
+    reading = weighing.likeliest
+    stored = f", stored at {reading.slot:#x}" if reading.slot else ""
+    yield f"{padded(reading.value)} as a {reading.kind}{stored}"
+    setting = _setting(reading, weighing.assumed)
+    for section in (setting, _colour(reading), _destination(reading), _checks(reading), _by_layout(weighing)):
+        if lines := list(section):
+            yield from lines
+            yield ""
+    verdict = f"{reading.verdict}, in the layout shown" if weighing.depends_on_layout else reading.verdict
+    judgement = f"Judgement: {verdict}. {_reason(weighing)}"
+    yield from textwrap.wrap(judgement, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _by_layout(weighing: Weighing) -> Iterator[str]:
+    """Each verdict with the layouts that give it."""
+    if len({(reading.verdict, reading.kind) for reading in weighing.readings}) < 2:
+        return
+    groups: dict[str, list[Layout]] = {}
+    for reading in sorted(weighing.readings, key=lambda reading: VERDICTS.index(reading.verdict)):
+        title = f"sound, as a {reading.kind}" if reading.verdict == "sound" else reading.verdict
+        groups.setdefault(title, []).append(reading.layout)
+    for title, layouts in groups.items():
+        yield f"  {title}"
+        yield from (f"      {line}" for line in _layout_names(layouts))
+
+
+def _layout_names(layouts: list[Layout]) -> Iterator[str]:
+    """The CPUs that have the same heap bases share a line."""
+    bases: dict[tuple[str, str], list[str]] = {}
+    for layout in layouts:
+        cpu = CPU_NAMES[layout.cpu] if isinstance(layout, Generational) else ""
+        bases.setdefault((layout.name, cpu), []).append(str(layout.heap_base.bit_length() - 1))
+    cpus: dict[tuple[str, str], list[str]] = {}
+    for (name, cpu), bits in bases.items():
+        cpus.setdefault((name, ", ".join(bits)), []).append(cpu)
+    for (name, widths), names in cpus.items():
+        where = f"on {', '.join(names)}" if any(names) else "(JDK 11 to 23)"
+        yield f"{name} {where}: base bit {widths}"
+
+
+def _setting(reading: Reading, assumed: list[str]) -> Iterator[str]:
+    layout = reading.layout
+    yield from _entry("can be", ", ".join(reading.possible) or "no ZGC type")
+    yield from _entry("layout", f"{layout.title}; heap base {layout.heap_base:#x}")
+    if reading.kind not in kinds.REFERENCES:
+        yield from _entry("maximum", f"{kinds.maximum(layout, reading.kind):#x}")
+    if assumed:
+        yield from _entry("assumed", f"{', '.join(assumed)} (see 'help zaddr')")
+
+
+def _colour(reading: Reading) -> Iterator[str]:
+    if not _has_colour(reading):
+        return
+    yield f"  {'colour':<{LABEL_WIDTH}}bits  good"
+    for name, bits, good, state in reading.layout.groups(reading.value):
+        yield f"  {name:<{LABEL_WIDTH}}{bits:<6}{good or '?':<6}{state or ''}".rstrip()
+    paths = [f"{barrier} {'good' if fast else 'bad'}" for barrier, fast in _barriers(reading).items()]
+    yield from _entry("barriers", ", ".join(paths) or "unknown: give the good mask with --good")
+
+
+def _destination(reading: Reading) -> Iterator[str]:
+    layout, offset = reading.layout, reading.offset
+    if reading.is_null and not reading.violations:
+        yield from _entry("points to", "null")
+    elif kinds.is_backing(reading.kind) and reading.kind in reading.possible:
+        position = reading.value * GRANULE if kinds.is_index(reading.kind) else reading.value
+        granule, inside = divmod(position, GRANULE)
+        yield from _entry("backing file", f"offset {position:#x}: granule {granule}, {inside:,} bytes in")
+    elif offset is not None:
+        yield from _entry("points to", f"{layout.address_at(0) + offset:#x} (offset {offset:#x})")
+    if reading.followed:
+        for move in reading.moves:
+            yield from _entry("forwarding", _forwarding(reading, move))
+        if not reading.moves:
+            yield from _entry("forwarding", "none")
+        yield from _page_lines(layout, reading.page)
+    if reading.target:
+        yield from _entry("object", reading.target.java_class.name)
+        yield from _entry("", Pointer(reading.target.address, "!elementinfo"))
+    elif reading.followed and reading.address:
+        yield from _entry("object", "none starts here")
+
+
+def _forwarding(reading: Reading, move: Move) -> str:
+    by = " ".join(filter(None, ("the", move.generation, "in-place" * move.in_place, "relocation")))
+    if move.to_offset is None:
+        return f"not moved yet by {by}" if move.page_retained else f"{by} moved no object from here"
+    moved = reading.layout.address_at(move.to_offset)
+    if reading.target and reading.target.address != moved:
+        return f"if the word predates {by}, it means {moved:#x}"
+    return f"moved to {moved:#x} by {by}"
+
+
+def _page_lines(layout: Layout, page: Page | None) -> Iterator[str]:
+    if page is None:
+        yield from _entry("page", "none")
+        return
+    generation = f", {page.generation} generation" if page.generation else ""
+    age = "" if page.age is None else f", age {page.age}"
+    start, top, end = (layout.address_at(0) + offset for offset in (page.start, page.top, page.end))
+    yield from _entry("page", f"{page.size_class}{generation}{age}")
+    yield from _entry("", f"{start:#x} to {end:#x}, used up to {top:#x}")
+
+
+def _checks(reading: Reading) -> Iterator[str]:
+    if conversion := reading.conversion:
+        result = "none" if conversion.value is None else padded(conversion.value)
+        yield from _entry("converted", f"{conversion.kind} {result}")
+    for message in reading.violations:
+        yield from textwrap.wrap(message, WIDTH, initial_indent="  FAILED ", subsequent_indent=" " * 9)
