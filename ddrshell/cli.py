@@ -64,7 +64,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = build_parser()
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_intermixed_args(arguments[:end])
-    plain = [options.dump] * (options.dump is not None) + options.words + list(arguments[end + 1 :])
+    plain = ([options.dump] if options.dump is not None else []) + options.words + list(arguments[end + 1 :])
     if len(options.target) > 1:
         parser.error(f"-core and -zip name one dump, not {' and '.join(options.core)}")
     if (options.append or options.overwrite) and not options.outfile:

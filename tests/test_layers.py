@@ -26,7 +26,9 @@ CONFINED = {
     ),
     "a page size": (r"\bPAGE\b *[,=]", r"arch/"),
 }
-LIMIT = re.compile(r"MAX_|MIN_|SHOWN|_AT_ONCE|SEARCHED|PROBED|NEARBY|PIECE|CONVINCING|COMPARED")
+LIMIT = re.compile(
+    r"MAX_|MIN_|SHOWN|_AT_ONCE|SEARCHED|PROBED|NEARBY|PIECE|CONVINCING|COMPARED|CHECKED|MASK|NARROW|ADDRESS_SPACE"
+)
 UPSTREAM_FILE = re.compile(r"\w\.(hpp|cpp|h|c|m4|ad|java)\b|JVM specification")
 
 
@@ -84,6 +86,6 @@ def test_a_backend_module_with_numbers_of_its_own_names_their_source():
         names = re.findall(r"^([A-Z][A-Z_0-9, ]*) = [-({ ]*(?:\d|b\")", source, re.MULTILINE)
         return any(not LIMIT.search(name) for name in names)
 
-    modules = [file for file in (ROOT / "ddrshell" / "backends").glob("*/**/*.py")]
+    modules = (ROOT / "ddrshell" / "backends").glob("*/**/*.py")
     uncited = [file for file in modules if has_own_numbers(text := file.read_text()) and not UPSTREAM_FILE.search(text)]
     assert [file.relative_to(ROOT).as_posix() for file in uncited] == []

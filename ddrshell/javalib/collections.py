@@ -126,7 +126,7 @@ def _enum_set(this: _As) -> Items:
     words = list(bits) if isinstance(bits, JavaObject) else [bits]
     for index, constant in enumerate(islice(this.array("universe"), 64 * len(words))):
         word = words[index // 64]
-        if isinstance(word, int) and word >> index % 64 & 1:
+        if isinstance(word, int) and (word >> (index % 64)) & 1:
             yield constant
 
 

@@ -54,7 +54,7 @@ def _reads_and_writes(lock: JavaObject) -> tuple[int, int]:
     """They are the upper and the lower half of the state."""
     half = 32 if lock.field_slot("state").signature == "J" else 16
     state, mask = lock.integer("state"), (1 << half) - 1
-    return state >> half & mask, state & mask
+    return (state >> half) & mask, state & mask
 
 
 def readers(lock: JavaObject, counted: Mapping[int, Sequence[tuple[int, int]]]) -> list[Synchronizer]:

@@ -106,10 +106,10 @@ class Shapes:
     def names_for(self, field: Field, number: int, size: int) -> list[str]:
         """An enum's name, or the flags that are set. Two names for one value are joined by a slash."""
         constants, flag_bits = self.constants_for(field)
-        mask = (1 << 8 * size) - 1
+        mask = (1 << (8 * size)) - 1
 
         def named(value: int) -> str:
-            return "/".join(name for name, known in constants.items() if known & mask == value)
+            return "/".join(name for name, known in constants.items() if (known & mask) == value)
 
         if not (flag_bits and constants):
             return list(filter(None, [named(number & mask)]))

@@ -183,7 +183,7 @@ class Struct:
         if not (self.address or field.static):
             raise Damaged(f"the pointer to a {self.type} is null, so its {field.name} cannot be read", 0)
         value = types.memory.integer(field.offset + (0 if field.static else self.address), *scalar)
-        return value >> field.first_bit & (1 << field.bits) - 1 if field.bits else value
+        return (value >> field.first_bit) & ((1 << field.bits) - 1) if field.bits else value
 
     def follow(self, *names: str, as_type: str | None = None) -> "Struct":
         """The structure that a pointer field points to (false if null), or that the field embeds."""

@@ -25,8 +25,8 @@ class Variable:
         """The number as it is in memory."""
         value = self.shapes.types.memory.integer(self.address, self.shape.size, self.shape.signed)
         if self.field and self.field.bits:
-            sign = 1 << self.field.bits - 1 if self.shape.signed else 0
-            return (value >> self.field.first_bit & (1 << self.field.bits) - 1 ^ sign) - sign
+            sign = 1 << (self.field.bits - 1) if self.shape.signed else 0
+            return (((value >> self.field.first_bit) & ((1 << self.field.bits) - 1)) ^ sign) - sign
         return value
 
     def value(self) -> bool | int | float:

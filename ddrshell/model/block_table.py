@@ -17,7 +17,7 @@ class BlockTable:
         self._form = header_size, footer_size, alignment
         self.header_size = header_size
         self.headers, self.sizes, self.keys = (np.ascontiguousarray(column) for column in rows.T)
-        padded = self.sizes + np.uint64(alignment - 1) & ~np.uint64(alignment - 1)
+        padded = (self.sizes + np.uint64(alignment - 1)) & ~np.uint64(alignment - 1)
         self.ends = self.headers + padded + np.uint64(header_size + footer_size)
 
     def joined(self, rows: Words) -> "BlockTable":

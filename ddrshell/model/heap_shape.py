@@ -1,4 +1,4 @@
-"""How a backend describes its heap, as plain data. The kernels in `ddrshell.heap` do the walking."""
+"""How a backend describes its heap, as plain data. The kernels in `analysis.heap` do the walking."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right

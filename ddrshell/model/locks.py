@@ -1,4 +1,4 @@
-"""What a backend must know of monitors. `locking.py` builds the whole picture from it."""
+"""What a backend must know of monitors. `analysis.locks` builds the whole picture from it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence

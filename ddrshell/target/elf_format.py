@@ -86,9 +86,9 @@ def notes_in(notes: bytes) -> Iterator[tuple[int, bytes, bytes]]:
     position = 0
     while position + NOTE_HEADER.size <= len(notes):
         name_size, size, kind = NOTE_HEADER.unpack_from(notes, position)
-        start = position + NOTE_HEADER.size + (name_size + 3 & -4)
+        start = position + NOTE_HEADER.size + ((name_size + 3) & -4)
         if not name_size or start + size > len(notes):
             return
-        end = start + (size + 3 & -4)
+        end = start + ((size + 3) & -4)
         yield kind, notes[position:end], notes[start : start + size]
         position = end

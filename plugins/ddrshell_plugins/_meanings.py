@@ -196,7 +196,7 @@ class Meanings:
         yield Meaning("mapping", f"{text}, holds {preview}" if preview else text, link)
 
     def _number(self, value: int) -> Meaning:
-        signed = value - (value >> 63 << 64)
+        signed = value - ((value >> 63) << 64)
         if abs(signed) < 1 << 16:
             return Meaning("number", f"the number {signed}" if value else "null, or the number 0")
         text = self._text(self._vm.memory.order.bytes_of(value))

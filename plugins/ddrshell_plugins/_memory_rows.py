@@ -67,7 +67,7 @@ def unreadable(session: Session, run: Run, was_asked_for: bool) -> Record:
 def rows(session: Session, run: Run, unit: int, columns: int, format_: Format) -> Iterator[Record]:
     """A last unit that is not whole is shown as the bytes that there are."""
     signed = format_ == "signed"
-    width = len(str(1 << 8 * unit)) + signed if format_ in ("signed", "unsigned") else 2 * unit
+    width = len(str(1 << (8 * unit))) + signed if format_ in ("signed", "unsigned") else 2 * unit
     room = (width + 1) * columns - (unit == 1)  # A row of bytes just fits 80 columns.
     whole_end = run.end - (run.end - run.start) % unit
     for address in range(run.start, whole_end, unit * columns):

@@ -103,7 +103,9 @@ def _text(frame: NativeFrame) -> str:
     if frame.signal:
         return f"<handler called for {frame.signal.info or 'a signal'}>"
     if frame.java:
-        note = "" if frame.java.kind == "native" else frame.java.kind + ", approximate" * frame.java.approximate
+        note = (
+            "" if frame.java.kind == "native" else frame.java.kind + (", approximate" if frame.java.approximate else "")
+        )
         return frame_text(frame.java) + (f" [{note}]" if note else "")
     name = frame.name
     if name is None:

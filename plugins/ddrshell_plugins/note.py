@@ -59,7 +59,9 @@ def run(
         return
     listed = [pair for pair in enumerate(notes, 1) if holder in (None, pair[1].object) and slot in (None, pair[1].slot)]
     yield from (
-        (_row(*pair) for pair in listed) if listed else [note("There are no notes" + " on that" * bool(holder) + ".")]
+        (_row(*pair) for pair in listed)
+        if listed
+        else [note("There are no notes" + (" on that" if holder else "") + ".")]
     )
 
 

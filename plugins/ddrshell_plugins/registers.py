@@ -38,8 +38,10 @@ def run(
         else session.target.threads.get(chosen)
     )
     if native is None:
-        forked = "; the VM dumped a fork of itself, which has only the dumping thread" * (
-            len(session.target.threads) == 1
+        forked = (
+            "; the VM dumped a fork of itself, which has only the dumping thread"
+            if len(session.target.threads) == 1
+            else ""
         )
         raise ShellError(f"the core has no registers for {name}{forked}")
     yield heading(f"{name}, when the core was written")

@@ -47,7 +47,7 @@ def run(
         found = [(scope, name) for scope in ["", *types.names()] for name in types.constants(scope) if matches(name)]
         if not found:
             raise ShellError(f"{types.source} has no constant like {c_type}")
-        yield from (_constant(types, scope, name, f"{scope}::" * bool(scope)) for scope, name in found)
+        yield from (_constant(types, scope, name, f"{scope}::" if scope else "") for scope, name in found)
     elif name := shapes.find(c_type or ""):
         yield from _layout(types, Variable(shapes, shapes.structure(name), 0))
     else:
@@ -68,7 +68,11 @@ def _layout(types: Types, whole: Variable) -> Iterator[Record]:
         if not position:
             yield heading()
         place = f"static {field.offset:#x}" if field.static else hex(field.offset)
-        cells = {"offset": place + f" bit {field.first_bit}" * bool(field.bits), "type": field.type, "name": field.name}
+        cells = {
+            "offset": place + (f" bit {field.first_bit}" if field.bits else ""),
+            "type": field.type,
+            "name": field.name,
+        }
         yield row(
             TypeFieldFields(
                 name=field.name,

@@ -26,7 +26,7 @@ def slot_bytes(vm: Vm, slot: Slot, value: Value) -> bytes:
         return vm.memory.order.layout(FORMATS[slot.signature]).pack(content)
     except (struct.error, OverflowError) as error:
         bits = 8 * PRIMITIVE_SIZES[slot.signature]
-        lowest = 0 if slot.signature == "C" else -(1 << bits - 1)
+        lowest = 0 if slot.signature == "C" else -(1 << (bits - 1))
         bounds = "" if slot.signature in "FD" else f", which holds {lowest:,} to {lowest + (1 << bits) - 1:,}"
         raise ShellError(f"{value.text} does not fit in type {wanted}{bounds}") from error
 
@@ -34,7 +34,7 @@ def slot_bytes(vm: Vm, slot: Slot, value: Value) -> bytes:
 def word_bytes(vm: Vm, size: int, value: Value) -> bytes:
     """Signed or unsigned."""
     number = 0 if value.content is None else value.as_integer()
-    if not -(1 << 8 * size - 1) <= number < 1 << 8 * size:
+    if not -(1 << (8 * size - 1)) <= number < 1 << (8 * size):
         raise ShellError(f"{value.text} does not fit in {8 * size} bits")
     return vm.memory.order.bytes_of(number % (1 << (8 * size)), size)
 

@@ -30,7 +30,7 @@ def object_in(vm: Vm, variable: Variable) -> JavaObject | None:
 def expanded(vm: Vm, reference: int) -> JavaObject | None:
     """The object behind a reference as a field holds it. The same number may also be another object's address."""
     size, base, shift, *_ = vm.heap_shape.reference_format()
-    if reference >> 8 * size:
+    if reference >> (8 * size):
         raise ShellError(f"{reference:#x} is too large for a compressed reference")
     return vm.objects.identify(base + (reference << shift) if size == 4 else reference) if reference else None
 

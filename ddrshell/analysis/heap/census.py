@@ -35,7 +35,7 @@ class Census:
         bit = layout.bit_of(address)
         if bit is None or address % layout.tables.alignment:
             raise Damaged(f"no object can start at {address:#x}", address)
-        if not self.starts[bit >> 6] >> (bit & 63) & 1:
+        if not (self.starts[bit >> 6] >> (bit & 63)) & 1:
             self.starts[bit >> 6] |= signed(1 << (bit & 63))
             self.counts[row] += 1, size
 
@@ -102,7 +102,7 @@ class _Walker:
         address, origin, shift = span.marks
         if origin > span.start:
             raise Damaged(f"it starts at {origin:#x}, after the objects that it should mark", address)
-        first, last = (edge - origin >> shift >> 6 for edge in (span.start, span.end - 1))
+        first, last = ((edge - origin) >> shift >> 6 for edge in (span.start, span.end - 1))
         with self.layout.lock:
             data = self.layout.vm.memory.read(address + first * 8, (last - first + 1) * 8)
         return np.frombuffer(data, np.int64).copy(), origin + (first << 6 << shift), shift
@@ -124,7 +124,7 @@ class _Walker:
     def _footing(self, span: Span, damaged: int, free: Array, control: Array) -> int:
         """Where objects begin again after damage."""
         t = self.layout.tables
-        position = damaged + t.alignment & -t.alignment
+        position = (damaged + t.alignment) & -t.alignment
         for start, end in t.areas[t.areas[:, c.END] > position][:, : c.END + 1].tolist():
             position = max(position, start)
             if span.marks and position < span.end:

@@ -16,7 +16,7 @@ from ddrshell.model.vm import Vm
 
 MAX_FIELDS = 1 << 25
 MAX_INSTANCE = 1 << 24
-MAX_SIZE = (1 << 32 + c.SIZE_SHIFT) - 1
+MAX_SIZE = (1 << (32 + c.SIZE_SHIFT)) - 1
 U64 = (1 << 64) - 1
 REFERENCE = "java.lang.ref.Reference"
 WEAK_FIELDS = ("referent", "discovered")  # The second links references while a collector works on them.
@@ -25,7 +25,7 @@ NO_FORWARDING = HeaderForwarding(0, 0, ())
 
 
 def signed(value: int) -> int:
-    return (value + (1 << 63) & U64) - (1 << 63)
+    return ((value + (1 << 63)) & U64) - (1 << 63)
 
 
 def is_weak(field: JavaField) -> bool:
@@ -89,7 +89,7 @@ class HeapLayout:
         # Other threads are reading the tables, so the slot is written last.
         t.rules[row, : c.KEY + 1] = (*rule, signed(key))
         t.rules[row, c.QUICK_BASE : c.QUICK_STOP + 1] = self._quick_rule(java_class, rule)
-        slot = (key * c.HASH_FACTOR & U64) >> 64 - c.SLOT_BITS
+        slot = ((key * c.HASH_FACTOR) & U64) >> (64 - c.SLOT_BITS)
         while t.slots[slot]:
             slot = (slot + 1) % len(t.slots)
         t.slots[slot] = row
@@ -161,7 +161,7 @@ class HeapLayout:
                 with self.vm.problems.guard("a forwarding table"):
                     pointer, length, retained = self._pointer(page.table, page.length * 8), page.length, page.retained
                 usable = page._replace(table=pointer, length=length, retained=retained)
-                rows.append([signed(value) for value in (*usable, number << c.SET_SHIFT | page.start)])
+                rows.append([signed(value) for value in (*usable, (number << c.SET_SHIFT) | page.start)])
         return np.array(rows, np.int64).reshape(-1, c.SET_KEY + 1)
 
     def _pointer(self, address: int, size: int) -> int:

@@ -62,7 +62,7 @@ class StringSearch:
 
         texts = np.flatnonzero(copies > 1)
         examples, copies = self.nodes[texts], copies[texts]
-        wasted = (copies - 1) * sizes[examples] + in_arrays[texts] - smallest[texts] << c.SIZE_SHIFT
+        wasted = ((copies - 1) * sizes[examples] + in_arrays[texts] - smallest[texts]) << c.SIZE_SHIFT
         order = np.argsort(-wasted, kind="stable")
         return Duplicates(examples[order], copies[order], wasted[order])
 

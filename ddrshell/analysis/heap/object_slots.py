@@ -78,7 +78,7 @@ def _doubtful_elements(heap: Heap, array: JavaObject) -> Iterator[Labelled]:
         locate(tables.areas, headers, np.full(len(headers), tables.class_size, np.int64))
         placed = (headers != 0) & (part.targets % tables.alignment == 0)
         gather(headers, tables.class_size)
-        keys = headers >> tables.class_shift & tables.class_mask
+        keys = (headers >> tables.class_shift) & tables.class_mask
         sound = part.targets == 0
         distinct, firsts = np.unique(keys[placed], return_index=True)
         examples = part.targets[placed][firsts].tolist()

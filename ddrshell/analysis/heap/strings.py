@@ -94,7 +94,7 @@ def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, 
             if counts_can_be_latin1(index.layout.vm.objects, java_class):
                 widths -= counts >= 0
         return counts & 0x7FFFFFFF, widths
-    return stored >> widths - 1, widths
+    return stored >> (widths - 1), widths
 
 
 def _field(index: ObjectIndex, strings: Array, name: str, missing: int) -> Array:

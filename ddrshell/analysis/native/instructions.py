@@ -88,7 +88,7 @@ class Disassembly:
         if instruction.use == "take address":
             text = self._memory.read(target, MAX_STRING + 1).partition(b"\0")[0].decode("latin-1")
             if name.kind == "module" and len(text) > 1 and text.isascii() and text.replace("\n", "").isprintable():
-                return repr(text[:MAX_STRING]) + "..." * (len(text) > MAX_STRING)
+                return repr(text[:MAX_STRING]) + ("..." if len(text) > MAX_STRING else "")
         elif instruction.use == "branch":
             jump = next(
                 (found for found in islice(self.onwards(target), 2) if found.mnemonic != self._arch.landing_pad), None

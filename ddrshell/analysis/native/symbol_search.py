@@ -19,6 +19,10 @@ def symbols_named(target: Target, name: str, modules: Iterable[Module]) -> Itera
         table = target.symbols.of(module)
         for row, (full, linker_name) in enumerate(zip(table.names, table.linker_names, strict=True)):
             if needle in full or needle in linker_name:
-                spellings = (full, full.partition("(")[0], *[linker_name] * (not is_pattern or name.startswith("_Z")))
+                spellings = (
+                    full,
+                    full.partition("(")[0],
+                    *([linker_name] if not is_pattern or name.startswith("_Z") else []),
+                )
                 if any(map(pattern.match, spellings)):
                     yield module, table[row]

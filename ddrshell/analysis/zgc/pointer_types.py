@@ -60,7 +60,7 @@ def nearest_kind(layout: Layout, value: int) -> Kind:
     """For a value that no type allows: the one whose values are of its size."""
     if value < layout.heap_base:
         return "zoffset"
-    is_plain = layout.name == "generational" and value < layout.heap_base << 8
+    is_plain = layout.name == "generational" and value < (layout.heap_base << 8)
     return "zaddress" if is_plain else "zpointer"
 
 

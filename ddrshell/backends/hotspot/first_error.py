@@ -2,6 +2,8 @@
 
 From JDK 9 these are static variables, which GCC lays out as: size, line, file, (a flag), context, siginfo, pc,
 thread, (padding), a buffer for the detail, message, id. In JDK 8 a static pointer leads to an object on a stack.
+
+Source: utilities/vmError.hpp, and VMErrorType in utilities/debug.hpp, JDK 8 to 25.
 """
 
 import re

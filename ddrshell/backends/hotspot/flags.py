@@ -17,6 +17,7 @@ TEXT_TYPES = ("ccstr", "ccstrlist")
 FlagValue = bool | int | float | str | None
 
 # JVMFlag::FlagType, a number since JDK 16. A flag whose number is not here is reported as damaged.
+# runtime/flags/jvmFlag.hpp; in JDK 8, runtime/globals.hpp.
 FLAG_TYPES = ("bool", "int", "uint", "intx", "uintx", "uint64_t", "size_t", "double", "ccstr", "ccstrlist")
 # JDK 16 and later export this order as JVMFlagOrigin, and earlier releases have the same.
 FLAG_ORIGINS = (

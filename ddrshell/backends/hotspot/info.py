@@ -23,6 +23,7 @@ VERSION_CLASSES = ("java.lang.VersionProps", "sun.misc.Version")
 FIRST_PROPERTY = "java.vm.specification.name"
 
 
+# SystemProperty in runtime/arguments.hpp, JDK 8 to 25.
 class PropertyLayout(NamedTuple):
     key: int
     value: int

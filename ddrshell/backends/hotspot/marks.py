@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Kind = Literal["unlocked", "biased", "stack", "lightweight", "inflated", "inflating", "marked"]
 LockingMode = Literal["stack", "lightweight", "monitors only"]
 
+# self_fwd_mask_in_place in oops/markWord.hpp.
 SELF_FORWARDED = 0b100  # Since JDK 24; before that, such an object's mark points to the object itself.
 
 
@@ -48,7 +49,9 @@ class Marks:
         return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
 
     def kind(self, mark: int) -> Kind:
-        if self._can_bias and mark & self.constant("biased_lock_mask_in_place") == self.constant("biased_lock_pattern"):
+        if self._can_bias and (mark & self.constant("biased_lock_mask_in_place")) == self.constant(
+            "biased_lock_pattern"
+        ):
             return "biased"
         kind = self._kinds[mark & self.lock_mask]
         return "inflating" if kind == "stack" and not mark else kind
@@ -72,7 +75,7 @@ class Marks:
             mark = memory.u64(mark + self._vm.types.offset("BasicLock", "_displaced_header", "_metadata"))
         elif kind == "inflated" and not self.has_monitor_table:
             mark = memory.u64(self.pointer(mark) + self._vm.types.offset("ObjectMonitor", "_header", "_metadata"))
-        return mark >> self.constant("hash_shift") & self.constant("hash_mask") or None
+        return (mark >> self.constant("hash_shift")) & self.constant("hash_mask") or None
 
     def unreadable(self, address: int, kind: Kind) -> Damaged:
         reason = "a collection has set it aside" if kind == "marked" else "it is zero, as while a lock is inflated"

@@ -136,7 +136,7 @@ class HotSpotObjects(Objects):
 
     def stored_form(self, slot: Slot, address: int) -> int:
         if self.narrow_references and address:
-            return address - self.narrow_references.base >> self.narrow_references.shift
+            return (address - self.narrow_references.base) >> self.narrow_references.shift
         return self._vm.collector.stored_form(address)
 
     def interpretations(self, word: int) -> Iterator[int]:

@@ -1,4 +1,7 @@
-"""HotSpot's compressed streams, which hold line tables, field tables, oop maps and debug information."""
+"""HotSpot's compressed streams, which hold line tables, field tables, oop maps and debug information.
+
+Source: code/compressedStream.hpp, JDK 8 to 19; utilities/unsigned5.hpp, JDK 20 to 25.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -34,7 +37,7 @@ class CompressedStream:
             if byte < self._bias:
                 raise Damaged(f"the compressed integer at {self.address:#x} has a zero byte", self.address)
             self.address += 1
-            value += byte - self._bias << shift
+            value += (byte - self._bias) << shift
             if byte < LAST_BYTE_BELOW:
                 break
         return value & 0xFFFFFFFF
@@ -42,7 +45,7 @@ class CompressedStream:
     def signed(self) -> int:
         """The sign is in the lowest bit."""
         value = self.unsigned()
-        return value >> 1 ^ -(value & 1)
+        return (value >> 1) ^ -(value & 1)
 
 
 def stream_at(vm: "HotSpot", address: int) -> CompressedStream:

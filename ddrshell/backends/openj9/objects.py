@@ -1,4 +1,7 @@
-"""OpenJ9's objects. The header is one word: the class, with flags in its low byte."""
+"""OpenJ9's objects. The header is one word: the class, with flags in its low byte.
+
+Source: gc_glue_java/ObjectModel.hpp, OpenJ9 0.46 to 0.59.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -62,7 +65,7 @@ class OpenJ9Objects(Objects):
         try:
             if (
                 address
-                and self.read_word(address) & self.forwarding_tags == self.forwarded
+                and (self.read_word(address) & self.forwarding_tags) == self.forwarded
                 and self.regions.contains(address)
             ):
                 copy = self.memory.u64(address) & -MIN_ALIGNMENT
@@ -95,7 +98,7 @@ class OpenJ9Objects(Objects):
         if address % self.alignment:
             raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes", address)
         header = self.read_word(address)
-        if header & self.forwarding_tags == self._hole:
+        if (header & self.forwarding_tags) == self._hole:
             raise Damaged(f"the word at {address:#x} is {header:#x}, which marks free memory, not an object", address)
         try:
             return self.class_at(header & self.class_mask)
@@ -149,8 +152,8 @@ class OpenJ9Objects(Objects):
         value = murmur3(self._salt(address), [low, high])
         positive = self.types.constants("J9Consts").get("J9_EXTENDED_RUNTIME_POSITIVE_HASHCODE", 0)
         if self.vm.java_vm["extendedRuntimeFlags"] & positive:
-            return value & U32 >> 1
-        return value - (value >> 31 << 32)
+            return value & (U32 >> 1)
+        return value - ((value >> 31) << 32)
 
     def is_pinned(self, address: int) -> bool | None:
         """Balanced counts the JNI critical sections in each region. The other policies hold off collections instead."""
@@ -186,5 +189,5 @@ class OpenJ9Objects(Objects):
         if policy == policies["J9_IDENTITY_HASH_SALT_POLICY_NONE"] or not start <= address < data["hashData2"]:
             return (DEFAULT_SALT ^ self.vm.java_vm.address) & U32
         by_region = policy == policies["J9_IDENTITY_HASH_SALT_POLICY_REGION"]
-        index = address - start >> data["hashData3"] if by_region else 0
+        index = (address - start) >> data["hashData3"] if by_region else 0
         return self.memory.u32(data.address_of("hashSaltTable") + HASH_SIZE * index)

@@ -1,4 +1,7 @@
-"""The VM's containers: pools of equal elements, and the hash tables that keep their nodes in them."""
+"""The VM's containers: pools of equal elements, and the hash tables that keep their nodes in them.
+
+Source: OMR's util/pool/pool.c and util/hashtable/hashtable.c, OpenJ9 0.46 to 0.59.
+"""
 
 from collections.abc import Iterator
 
@@ -29,7 +32,7 @@ def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
     for address in chain(first, lambda puddle: _wide_relative(types.view("J9PoolPuddle", puddle), "nextPuddle")):
         puddle = types.view("J9PoolPuddle", address)
         free = types.memory.array("I", address + types.size("J9PoolPuddle"), -(-capacity // BITS))
-        used = [index for index in range(capacity) if not free[index // BITS] >> BITS - 1 - index % BITS & 1]
+        used = [index for index in range(capacity) if not (free[index // BITS] >> (BITS - 1 - index % BITS)) & 1]
         # A thread may have been between marking an element and counting it.
         if abs(len(used) - puddle["usedElements"]) > 1:
             message = f"the puddle at {address:#x} counts {puddle['usedElements']:,} elements but marks {len(used):,}"

@@ -2,6 +2,8 @@
 
 An entry is a 3-byte id, a 4-byte time, a module's name after its 4-byte length, the arguments, and one byte
 with the size of all this. An assertion's arguments are its file, line and condition; that shape is the check.
+
+Source: traceV in rastrace/trclog.c, OpenJ9 0.46 to 0.59.
 """
 
 import re

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
 
+# This and the next: J9RAS, as vm/rasdump.c fills it in; OpenJ9 0.46 to 0.59.
 RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
 BLOB_POINTER_OFFSET = 24  # The one offset that cannot come from the blob.
 LIBRARY_BSS = 1 << 20  # Zeroed data lies past the end of the file's mappings.

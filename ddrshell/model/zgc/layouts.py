@@ -98,7 +98,7 @@ class Layout(ABC):
         """Whether a valid pointer predates a relocation; None unless the good colour is known."""
 
     def offset_of(self, address: int) -> int:
-        return address & self.heap_base - 1
+        return address & (self.heap_base - 1)
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,7 @@ class Generational(Layout):
 
         one_old_mark = (word & (MARKED_OLD | FINALIZABLE)).bit_count() == 1
         finalizable = word & FINALIZABLE
-        both_remembered = "both set: the next store takes the slow path" if word & REMEMBERED == REMEMBERED else None
+        both_remembered = "both set: the next store takes the slow path" if (word & REMEMBERED) == REMEMBERED else None
         return [
             group("remapped", REMAPPED, self.remap_bits(word).bit_count() == 1, self._remap_state(word)),
             group("marked old", MARKED_OLD, one_old_mark, "finalizable instead" if finalizable else None),
@@ -259,7 +259,7 @@ class Legacy(Layout):
         yield from self.colour_violations(word)
         if word % OBJECT_ALIGNMENT:
             yield violation(word, f"is not aligned to {OBJECT_ALIGNMENT} bytes")
-        if word >= self.finalizable << 1:
+        if word >= (self.finalizable << 1):
             yield violation(word, f"has bits above the colour: the maximum is {padded((self.finalizable << 1) - 1)}")
         if self.offset_of(word) >= self.offset_max:
             yield violation(
@@ -273,7 +273,9 @@ class Legacy(Layout):
 
     def offset_in(self, word: int) -> int | None:
         offset = self.offset_of(word)
-        return None if word >= self.finalizable << 1 or word % OBJECT_ALIGNMENT or offset >= self.offset_max else offset
+        return (
+            None if word >= (self.finalizable << 1) or word % OBJECT_ALIGNMENT or offset >= self.offset_max else offset
+        )
 
     def address_at(self, offset: int) -> int:
         return (self.view or self.good or self.views["remapped"]) | offset

@@ -133,7 +133,7 @@ def find_alias(words: list[str], commands: Container[str]) -> tuple[Alias, list[
         return BY_NAME["x/"], [first[2:], *words[1:]]
     alias, word = BY_NAME.get(first), first.removeprefix("!")
     if alias and (word not in commands or alias.ours.split()[0] == f"!{word}"):
-        return alias, [""] * (first == "x/") + words[1:]
+        return alias, ([""] if first == "x/" else []) + words[1:]
     return None
 
 

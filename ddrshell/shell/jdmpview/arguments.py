@@ -50,7 +50,15 @@ def j9x(words: list[str]) -> Stages:
         raise Misuse(f"cannot take '{' '.join(plain)}'")
     length, unit, columns = parts + ["32", "8", ""][len(parts) :]
     return [
-        ["!hexdump", _j9x_numbers(start), length, "--unit", unit, *["--columns", columns] * bool(columns), *options]
+        [
+            "!hexdump",
+            _j9x_numbers(start),
+            length,
+            "--unit",
+            unit,
+            *(["--columns", columns] if columns else []),
+            *options,
+        ]
     ]
 
 
@@ -81,7 +89,7 @@ def examine(words: list[str]) -> Stages:
     if not target:
         raise Misuse("needs an address")
     if format_ == "i":
-        return [["!disassemble", "".join(target), *["--limit", str(count)] * bool(parts[1])]]
+        return [["!disassemble", "".join(target), *(["--limit", str(count)] if parts[1] else [])]]
     unit = units[0] if units else 8 if FORMATS[format_] == "pointers" else 4
     return [["!hexdump", "".join(target), str(count * unit), "--unit", str(unit), "--format", FORMATS[format_]]]
 
@@ -93,7 +101,7 @@ def _search(words: list[str]) -> tuple[str, list[str]] | None:
     pattern, start, end, boundary, _, matches = words[0].split(",")
     if not pattern:
         raise Misuse("needs a pattern")
-    options = ["--from", bare_hex(start)] * bool(start) + ["--align", boundary] * bool(boundary)
+    options = (["--from", bare_hex(start)] if start else []) + (["--align", boundary] if boundary else [])
     if end.lower().removeprefix("0x").strip("f") or 0 < len(end) < 16:
         size = (len(pattern) - 1) // 2 if pattern.startswith("0x") else len(pattern.encode(errors="replace"))
         options += ["--to", f"{bare_hex(end)}+{size}"]
@@ -173,7 +181,7 @@ def monitors(words: list[str]) -> Stages | None:
     if topic.startswith("-"):
         return None
     if topic in ("objects", "system", "table", "tables") and rest in ([], ["all"], ["active"]):
-        return [["!monitors", *["--all"] * (topic == "system" and rest == ["all"])]]
+        return [["!monitors", *(["--all"] if topic == "system" and rest == ["all"] else [])]]
     if topic == "deadlock" and not rest:
         return [["!deadlock"]]
     if topic in ("object", "thread", "j9vmthread") and len(rest) == 1:

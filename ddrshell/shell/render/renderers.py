@@ -155,7 +155,7 @@ class TextRenderer(Renderer):
         warn(problem_text(problem), "problem")
 
     def echo(self, line: str) -> None:
-        self._write([""] * self._echoed + [f"> {printable(line)}"])
+        self._write(([""] if self._echoed else []) + [f"> {printable(line)}"])
         self._echoed = True
 
     def flush(self) -> None:

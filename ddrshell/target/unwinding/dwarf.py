@@ -51,7 +51,7 @@ class Reader:
             byte = self.fixed(1)
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
-                return value - (1 << shift + 7) if signed and byte & 0x40 else value
+                return value - (1 << (shift + 7)) if signed and byte & 0x40 else value
         raise Damaged(f"a number in the unwind information at {self.address:#x} never ends", self.address)
 
     def part(self, size: int) -> "Reader":
@@ -65,10 +65,10 @@ class Reader:
         """Data-relative ones count from the first byte."""
         bases = {0: 0, PC_RELATIVE: self.address + self.position, DATA_RELATIVE: self.address}
         form = encoding & 0x0F
-        if encoding & 0x70 not in bases or form not in (*FIXED_FORMATS, ULEB, SLEB):
+        if (encoding & 0x70) not in bases or form not in (*FIXED_FORMATS, ULEB, SLEB):
             raise Damaged(f"the unwind information at {self.address:#x} has the encoding {encoding:#x}", self.address)
         value = self.fixed(*FIXED_FORMATS[form]) if form in FIXED_FORMATS else self.leb(form == SLEB)
-        return bases[encoding & 0x70] + value & MASK
+        return (bases[encoding & 0x70] + value) & MASK
 
 
 def register(registers: Registers, number: int) -> int:
@@ -126,7 +126,7 @@ def _operate(code: Reader, stack: list[int], memory: Memory, registers: Register
     if BASE_0 <= operation < BASE_0 + 32 or operation == BASE_X:
         return register(registers, code.leb() if operation == BASE_X else operation - BASE_0) + code.leb(signed=True)
     if CONST_1U <= operation < CONST_U:
-        return code.fixed(1 << (operation - CONST_1U) // 2, signed=bool(operation & 1))
+        return code.fixed(1 << ((operation - CONST_1U) // 2), signed=bool(operation & 1))
     if operation in (CONST_U, CONST_S):
         return code.leb(signed=operation == CONST_S)
     if operation in BINARY:

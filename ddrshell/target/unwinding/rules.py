@@ -48,7 +48,7 @@ def caller_by(rules: Rules, memory: Memory, registers: Registers) -> Registers |
         if isinstance(rule.base, Reader):
             value = evaluate(rule.base, memory, registers, *frame)
         else:
-            value = (frame[0] if rule.base == FRAME else register(registers, rule.base)) + rule.offset & MASK
+            value = ((frame[0] if rule.base == FRAME else register(registers, rule.base)) + rule.offset) & MASK
         return memory.u64(value) if rule.how == "at" else value
 
     frame = apply(rules[FRAME])
@@ -69,7 +69,7 @@ def _run(description: Description, program: Reader, initial: Rules, pc: int) -> 
         byte = code.fixed(1)
         operation, small = (byte & RESTORE, byte & 0x3F) if byte & RESTORE else (byte, 0)
         if operation in (ADVANCE, ADVANCE_1, ADVANCE_2, ADVANCE_4):
-            distance = small if operation == ADVANCE else code.fixed(1 << operation - ADVANCE_1)
+            distance = small if operation == ADVANCE else code.fixed(1 << (operation - ADVANCE_1))
             location += distance * description.code_factor
         elif operation == SET_LOCATION:
             location = code.pointer(description.encoding)

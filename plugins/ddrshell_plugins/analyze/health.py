@@ -78,8 +78,8 @@ def hang_records(graph: WaitGraph, case: Case) -> Iterator[Record]:
         names = [case.thread(thread) for thread in cycle.threads]
         shown = names if len(names) <= SHOWN_THREADS else [*names[:SHOWN_THREADS], "..."]
         ring = " -> ".join([*shown, names[0]])
-        remarks = (
-            f", with {len(cycle.stuck):,} more stuck behind" * bool(cycle.stuck) + ", until a timeout" * cycle.timed
+        remarks = (f", with {len(cycle.stuck):,} more stuck behind" if cycle.stuck else "") + (
+            ", until a timeout" if cycle.timed else ""
         )
         yield record(
             DeadlockFields(
@@ -125,7 +125,7 @@ def pressure_records(vm: Vm) -> Iterator[Record]:
     tight = None if share is None else share >= TIGHT
     text = f"{size_text(committed)} committed" if used is None else f"{size_text(used)} used"
     text += f" of at most {size_text(maximum)}" if maximum else ""
-    text += "" if share is None else f" ({share:.0%}), garbage included" + ": nearly full" * bool(tight)
+    text += "" if share is None else f" ({share:.0%}), garbage included" + (": nearly full" if tight else "")
     yield record(HeapPressureFields(used=used, committed=committed, maximum=maximum, nearly_full=tight), f"  {text}")
 
 

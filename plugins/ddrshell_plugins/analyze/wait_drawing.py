@@ -23,7 +23,9 @@ def wait_drawings(graph: WaitGraph, case: Case) -> Iterator[Markup]:
     queues = [queue for queue in queues if queue.threads]
     rows = [part for row, queue in enumerate(queues[:MAX_QUEUES]) for part in _queue(graph, queue, case, row)]
     if rows:
-        caption = "Other waits" + f": the {MAX_QUEUES} longest queues of {len(queues):,}" * (len(queues) > MAX_QUEUES)
+        caption = "Other waits" + (
+            f": the {MAX_QUEUES} longest queues of {len(queues):,}" if len(queues) > MAX_QUEUES else ""
+        )
         yield _figure(caption, min(len(queues), MAX_QUEUES), rows, "plain")
 
 

@@ -83,8 +83,8 @@ def block_record(session: Session, block: Block, owners: bool) -> Record:
             cause=cause and cause.name,
             explanation=cause and cause.explanation,
             inside=None,
-            before=neighbours.before and _summary(neighbours.before),
-            after=neighbours.after and _summary(neighbours.after),
+            before=_summary(neighbours.before) if neighbours.before else None,
+            after=_summary(neighbours.after) if neighbours.after else None,
         ),
         [title + (", which the VM aborted on" if aborted else ""), *labelled(details)],
     )
@@ -108,9 +108,9 @@ def _no_block_record(session: Session, address: int) -> Record:
             aborted_on=aborted,
             damage=[],
             written=[],
-            inside=outer and _summary(outer),
-            before=neighbours.before and _summary(neighbours.before),
-            after=neighbours.after and _summary(neighbours.after),
+            inside=_summary(outer) if outer else None,
+            before=_summary(neighbours.before) if neighbours.before else None,
+            after=_summary(neighbours.after) if neighbours.after else None,
         ),
         [f"{Verdict.NOT_A_TAG}: no block starts at {address:#x}", *labelled(details)],
     )

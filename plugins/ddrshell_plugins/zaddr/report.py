@@ -217,7 +217,7 @@ def _destination(reading: Reading) -> Iterator[str]:
 
 
 def _forwarding(reading: Reading, move: Move) -> str:
-    by = " ".join(filter(None, ("the", move.generation, "in-place" * move.in_place, "relocation")))
+    by = " ".join(filter(None, ("the", move.generation, "in-place" if move.in_place else "", "relocation")))
     if move.to_offset is None:
         return f"not moved yet by {by}" if move.page_retained else f"{by} moved no object from here"
     moved = reading.layout.address_at(move.to_offset)

@@ -26,7 +26,7 @@ class HeldByVm:
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
-        self.class_id = max(part.stop for part in contents.index.layout.in_use) + SPACING & -SPACING
+        self.class_id = (max(part.stop for part in contents.index.layout.in_use) + SPACING) & -SPACING
         self._next = self.class_id + SPACING
         self.records: list[bytes] = []
 
@@ -39,7 +39,7 @@ class HeldByVm:
         data = ids[ids != 0].astype(">i8").tobytes()
         if not data:
             return 0
-        made, self._next = self._next, self._next + len(data) + 2 * SPACING & -SPACING
+        made, self._next = self._next, (self._next + len(data) + 2 * SPACING) & -SPACING
         self.records.append(f.array_header(made, len(data) // f.ID_SIZE, "L", self.class_id) + data)
         return made
 

@@ -46,7 +46,7 @@ class Contents:
         self.counts[by_row == NOBODY] = 0
         for piece in pieces(index.count):
             self.writers[slice(*piece)] *= by_row.take(index.rows[slice(*piece)], mode="clip")
-        large = index.select(lambda part: index.sizes[part] >= LARGE >> c.SIZE_SHIFT)
+        large = index.select(lambda part: index.sizes[part] >= (LARGE >> c.SIZE_SHIFT))
         self._take_over(sorted({*large.tolist(), *index.irregular}))
         self.mirrors = {java_class.mirror for java_class in self.shapes}
         self.writers[index.nodes_at(list(self.mirrors))] = PYTHON

@@ -76,7 +76,7 @@ class ObjectRecords:
                 if not is_reference(signature):
                     form = e.PRIMITIVE_ARRAY, f.type_code(signature)
                 plans[row] = *form, len(fields), 1, f.value_size(signature), count_offset + 4
-            fields += [offset << e.OFFSET_SHIFT | size << e.SIZE_SHIFT | kind for offset, size, kind in own]
+            fields += [(offset << e.OFFSET_SHIFT) | (size << e.SIZE_SHIFT) | kind for offset, size, kind in own]
         return plans, np.array(fields, np.int64)
 
     def _field(self, offset: int, signature: str, weak: bool = False) -> tuple[int, int, int]:

@@ -85,7 +85,7 @@ def hash_texts(texts: Texts, factor: int, hashes: Array, control: Array) -> None
             return
         pointer, width, mixed = texts.pointers[text], int(texts.widths[text]), int(texts.lengths[text])
         for place in range(texts.lengths[text]):
-            mixed = (mixed ^ unsigned_shift(mixed, 29) ^ _character(pointer, width, place) << 32) * factor
+            mixed = (mixed ^ unsigned_shift(mixed, 29) ^ (_character(pointer, width, place) << 32)) * factor
         hashes[text] = unsigned_shift(mixed, 32)
 
 
@@ -98,7 +98,7 @@ def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, 
         if load_shared(control.ctypes.data + 8 * c.STOP):
             return
         pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
-        slot = hashes[text] & len(slots) - 1
+        slot = hashes[text] & (len(slots) - 1)
         while slots[slot]:
             other = slots[slot] - 1
             if hashes[other] == hashes[text] and texts.lengths[other] == length:
@@ -107,7 +107,7 @@ def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, 
                     place += 1
                 if place == length:
                     break
-            slot = slot + 1 & len(slots) - 1
+            slot = (slot + 1) & (len(slots) - 1)
         if not slots[slot]:
             slots[slot] = text + 1
         firsts[text] = slots[slot] - 1

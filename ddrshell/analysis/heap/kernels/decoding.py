@@ -12,7 +12,7 @@ BEAT = 0xFFFF
 @inlined
 def interrupted(control: Array, step: int) -> bool:
     """Counts progress, and now and then looks whether Python wants the kernel to end."""
-    if step & BEAT != BEAT:
+    if (step & BEAT) != BEAT:
         return False
     add_shared(control.ctypes.data + 8 * c.DONE, BEAT + 1)
     return load_shared(control.ctypes.data + 8 * c.STOP) != 0
@@ -23,7 +23,7 @@ def row_from(rows: Array, column: int, value: int) -> int:
     """The last row whose column is at most the value, or -1."""
     low, high = 0, len(rows)
     while low < high:
-        middle = low + high >> 1
+        middle = (low + high) >> 1
         if rows[middle, column] <= value:
             low = middle + 1
         else:
@@ -42,16 +42,16 @@ def range_of(ranges: Array, address: int) -> int:
 def bit_of(t: Tables, address: int) -> int:
     """An address's place in a bitmap of objects, or -1 if no object can start there."""
     area = range_of(t.areas, address)
-    if area < 0 or address & t.alignment - 1:
+    if area < 0 or address & (t.alignment - 1):
         return -1
-    bit: int = t.areas[area, c.FIRST_BIT] + (address - t.areas[area, c.START] >> 3)
+    bit: int = t.areas[area, c.FIRST_BIT] + ((address - t.areas[area, c.START]) >> 3)
     return bit
 
 
 @inlined
 def node_at_bit(starts: Array, ranks: Array, bit: int) -> int:
     """Objects are numbered in address order."""
-    up_to_it = starts[bit >> 6] << 63 - (bit & 63)
+    up_to_it = starts[bit >> 6] << (63 - (bit & 63))
     node: int = ranks[bit >> 6] + bit_count(up_to_it) - 1
     return node if up_to_it < 0 else c.BROKEN
 
@@ -64,7 +64,7 @@ def load(pointer: int, size: int) -> int:
 @inlined
 def rule(t: Tables, row: int, column: int) -> int:
     """The table has a fixed size, so a mask keeps the row inside it, at less cost than an index's check."""
-    return load64(t.rules.ctypes.data + 8 * ((row & c.MAX_CLASSES - 1) * c.RULE_COLUMNS + column))
+    return load64(t.rules.ctypes.data + 8 * ((row & (c.MAX_CLASSES - 1)) * c.RULE_COLUMNS + column))
 
 
 @inlined
@@ -76,7 +76,7 @@ def class_row(t: Tables, pointer: int, room: int) -> int:
     slot = unsigned_shift(key * c.HASH_FACTOR, 64 - c.SLOT_BITS)
     row = load32(t.slots.ctypes.data + 4 * slot)
     while rule(t, row, c.KEY) != key and row:
-        slot = slot + 1 & (1 << c.SLOT_BITS) - 1
+        slot = (slot + 1) & ((1 << c.SLOT_BITS) - 1)
         row = load32(t.slots.ctypes.data + 4 * slot)
     return row
 
@@ -95,34 +95,34 @@ def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int
             return 0, 0, 0
         length = reach = base + count * scale
         if rule(t, row, c.BITMAP_BITS):
-            length = reach = length + (count * rule(t, row, c.BITMAP_BITS) + 63 >> 6 << 3)
+            length = reach = length + (((count * rule(t, row, c.BITMAP_BITS) + 63) >> 6) << 3)
         if not count and t.split_count_offset:
             if t.split_count_offset + 4 > room or load32(pointer + t.split_count_offset):
                 return 0, 0, 0
             reach = t.split_header
-        hash_offset = reach + 3 & -4
+        hash_offset = (reach + 3) & -4
     if t.hash_flag and load(pointer + t.class_offset, t.class_size) & t.hash_flag:
         reach = max(reach, hash_offset + 4)
-    extent = max(reach + t.alignment - 1 & -t.alignment, t.min_size)
+    extent = max((reach + t.alignment - 1) & -t.alignment, t.min_size)
     if extent > room or length < max(rule(t, row, c.MIN_LENGTH), 1):
         return 0, 0, 0
-    return max(length + t.alignment - 1 & -t.alignment, t.min_size), extent, count
+    return max((length + t.alignment - 1) & -t.alignment, t.min_size), extent, count
 
 
 @inlined
 def _relocated(pages: Array, page: int, offset: int) -> int:
-    place = offset - pages[page, c.PAGE_START] >> pages[page, c.PLACE_SHIFT]
-    key = place * 32767 - 1 & U32
-    key = (key ^ key >> 12) * 5 & U32
-    key = (key ^ key >> 4) * 2057 & U32
+    place = (offset - pages[page, c.PAGE_START]) >> pages[page, c.PLACE_SHIFT]
+    key = (place * 32767 - 1) & U32
+    key = ((key ^ (key >> 12)) * 5) & U32
+    key = ((key ^ (key >> 4)) * 2057) & U32
     key ^= key >> 16
     length, index_shift = pages[page, c.LENGTH], pages[page, c.INDEX_SHIFT]
     for probe in range(min(length, BEAT)):
-        entry = load64(pages[page, c.TABLE] + 8 * (key + probe & length - 1))
+        entry = load64(pages[page, c.TABLE] + 8 * ((key + probe) & (length - 1)))
         if entry == pages[page, c.EMPTY]:
             break
         if unsigned_shift(entry, index_shift) == place:
-            return unsigned_shift(entry & (1 << index_shift) - 1, pages[page, c.OFFSET_SHIFT])
+            return unsigned_shift(entry & ((1 << index_shift) - 1), pages[page, c.OFFSET_SHIFT])
     return offset if pages[page, c.RETAINED] else c.BROKEN
 
 
@@ -130,15 +130,15 @@ def _relocated(pages: Array, page: int, offset: int) -> int:
 def _uncoloured(t: Tables, word: int) -> int:
     colour = unsigned_shift(word, t.colour_shift) & 0xFFFF
     shift, missed = t.colours[colour, 0], t.colours[colour, 1]
-    offset = unsigned_shift(word ^ colour << t.colour_shift, shift) - t.offset_base
+    offset = unsigned_shift(word ^ (colour << t.colour_shift), shift) - t.offset_base
     if shift < 0 or not 0 <= offset < t.offset_max:
         return c.BROKEN
     for number in range(2):
-        if missed >> number & 1:
-            page = row_from(t.relocations, c.SET_KEY, number << c.SET_SHIFT | offset)
+        if (missed >> number) & 1:
+            page = row_from(t.relocations, c.SET_KEY, (number << c.SET_SHIFT) | offset)
             if (
                 page >= 0
-                and t.relocations[page, c.SET_KEY] >> c.SET_SHIFT == number
+                and (t.relocations[page, c.SET_KEY] >> c.SET_SHIFT) == number
                 and offset < t.relocations[page, c.PAGE_END]
             ):
                 offset = _relocated(t.relocations, page, offset)
@@ -156,7 +156,7 @@ def decode(t: Tables, word: int) -> int:
         area = range_of(t.areas, address)
         if area >= 0 and address + 8 <= t.areas[area, c.END]:
             header = load64(address + t.areas[area, c.TO_POINTER])
-            if header & t.forwarded_mask == t.forwarded_value and range_of(t.areas, header & -8) >= 0:
+            if (header & t.forwarded_mask) == t.forwarded_value and range_of(t.areas, header & -8) >= 0:
                 return header & -8
     return address
 

@@ -53,7 +53,7 @@ def number(
                 if other > at:
                     semis[other] = min(semis[other], at)
                 elif other < at and semis[other]:
-                    late_edges[late] = other << 32 | at
+                    late_edges[late] = (other << 32) | at
                     late += 1
             at = following
     return used, late
@@ -66,7 +66,7 @@ def dominate(late_edges: Array, semis: Array, found: Array, links: Array, least:
     for node in range(len(semis) - 1, 0, -1):
         if interrupted(control, node):
             return
-        while edge >= 0 and late_edges[edge] >> 32 == node:
+        while edge >= 0 and (late_edges[edge] >> 32) == node:
             at = late_edges[edge] & U32
             edge -= 1
             while at > node:  # `least` has the least semi-dominator from a node up to its link. Paths get halved.

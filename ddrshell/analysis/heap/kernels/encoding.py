@@ -24,7 +24,7 @@ SPARE = 25 + 8  # the longest header, and what `_put` may write past its value
 
 @inlined
 def _put(pointer: int, value: int, size: int) -> int:
-    store64(pointer, byte_swap(value << 64 - 8 * size))
+    store64(pointer, byte_swap(value << (64 - 8 * size)))
     return pointer + size
 
 
@@ -60,7 +60,7 @@ def encode(
         tag, type_, field = plans[row, TAG], plans[row, TYPE], plans[row, FIRST]
         count, length, reach = plans[row, COUNT], plans[row, LENGTH], plans[row, REACH]
         if tag != INSTANCE and low <= address <= high - reach:
-            count, step = load32(pointer + reach - 4), fields[field] >> SIZE_SHIFT & BYTE
+            count, step = load32(pointer + reach - 4), (fields[field] >> SIZE_SHIFT) & BYTE
             length, reach = count * length, count and (fields[field] >> OFFSET_SHIFT) + count * step
         if not low <= address <= high - reach or at - begin + length + SPARE > len(out):
             return node, at - begin, broken
@@ -74,11 +74,11 @@ def encode(
             at, pointer, count = at + 8, pointer + 8, count - 8
         for _ in range(count):
             packed = fields[field]
-            size = packed >> SIZE_SHIFT & BYTE
+            size = (packed >> SIZE_SHIFT) & BYTE
             end = pointer + (packed >> OFFSET_SHIFT) + size
             start = max(end - 8, address + to_pointer)  # The load stays inside the object, which has 8 bytes or more.
-            value = unsigned_shift(load64(start) << 64 - 8 * (end - start), 64 - 8 * size)
-            if packed & BYTE != PRIMITIVE:
+            value = unsigned_shift(load64(start) << (64 - 8 * (end - start)), 64 - 8 * size)
+            if (packed & BYTE) != PRIMITIVE:
                 word, value, size = value, 0, 8
                 if word & ~t.null_bits:
                     target = decode(t, word)
@@ -87,9 +87,11 @@ def encode(
                         target_low, target_high = t.areas[area, c.START], t.areas[area, c.END]
                         target_bit = t.areas[area, c.FIRST_BIT]
                     inside = target_low <= target < target_high and not target & 7
-                    found = node_at_bit(starts, ranks, target_bit + (target - target_low >> 3)) if inside else c.BROKEN
+                    found = (
+                        node_at_bit(starts, ranks, target_bit + ((target - target_low) >> 3)) if inside else c.BROKEN
+                    )
                     if found < 0:
-                        broken += packed & BYTE == STRONG
+                        broken += (packed & BYTE) == STRONG
                     elif writers[found] != NOBODY:
                         value = target
             at = _put(at, value, size)

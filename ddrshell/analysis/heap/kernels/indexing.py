@@ -26,7 +26,7 @@ def list_objects(
         bits, node = starts[word], int(ranks[word])
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
         while bits:
-            address = t.areas[area, c.START] + ((word << 6) + lowest_bit(bits) - t.areas[area, c.FIRST_BIT] << 3)
+            address = t.areas[area, c.START] + (((word << 6) + lowest_bit(bits) - t.areas[area, c.FIRST_BIT]) << 3)
             pointer, room = address + t.areas[area, c.TO_POINTER], t.areas[area, c.END] - address
             row = class_row(t, pointer, room)
             addresses[node], rows[node] = address, row
@@ -79,7 +79,7 @@ def link(
                         near_low, near_high = t.areas[area, c.START], t.areas[area, c.END]
                         near_bit = t.areas[area, c.FIRST_BIT]
                     inside = near_low <= target < near_high and not target & 7
-                    target = node_at_bit(starts, ranks, near_bit + (target - near_low >> 3)) if inside else c.BROKEN
+                    target = node_at_bit(starts, ranks, near_bit + ((target - near_low) >> 3)) if inside else c.BROKEN
                     if number < rule(t, row, c.WEAK_FIELDS):
                         # A referent may be dead and gone before its reference is cleared.
                         target = c.WEAK - (node if target < 0 else target)

@@ -22,9 +22,9 @@ DEPTH, ASIDE, STRAYS, WANTED = range(4)
 @inlined
 def _push(t: Tables, address: int, unwalked: Array, starts: Array, seen: Array, stack: Array, state: Array) -> None:
     bit = bit_of(t, address)
-    if bit >= 0 and seen[bit >> 6] >> (bit & 63) & 1:
+    if bit >= 0 and (seen[bit >> 6] >> (bit & 63)) & 1:
         return
-    if bit < 0 or not (starts[bit >> 6] >> (bit & 63) & 1 or range_of(unwalked, address) >= 0):
+    if bit < 0 or not ((starts[bit >> 6] >> (bit & 63)) & 1 or range_of(unwalked, address) >= 0):
         state[STRAYS] += 1
         return
     seen[bit >> 6] |= 1 << (bit & 63)
@@ -72,8 +72,8 @@ def trace(
             aside[state[ASIDE]] = -address if size else address
             state[ASIDE] += 1
         if size:
-            bit = t.areas[area, c.FIRST_BIT] + (address - t.areas[area, c.START] >> 3)
-            if not starts[bit >> 6] >> (bit & 63) & 1:
+            bit = t.areas[area, c.FIRST_BIT] + ((address - t.areas[area, c.START]) >> 3)
+            if not (starts[bit >> 6] >> (bit & 63)) & 1:
                 starts[bit >> 6] |= 1 << (bit & 63)
                 counts[row, 0] += 1
                 counts[row, 1] += size

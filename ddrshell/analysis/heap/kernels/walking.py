@@ -25,7 +25,7 @@ def _free_size(free: Array, pointer: int, room: int) -> int:
     """0 if this is not free memory, and -1 if it is and its size makes no sense."""
     for number in range(len(free)):
         offset = free[number, TAG_OFFSET]
-        if offset + 4 <= room and load32(pointer + offset) & free[number, TAG_MASK] == free[number, TAG_VALUE]:
+        if offset + 4 <= room and (load32(pointer + offset) & free[number, TAG_MASK]) == free[number, TAG_VALUE]:
             size: int = free[number, FIXED_SIZE]
             if not size and free[number, SIZE_OFFSET] + 8 <= room:
                 stored = unsigned_shift(load64(pointer + free[number, SIZE_OFFSET]), free[number, SIZE_SHIFT])
@@ -36,11 +36,11 @@ def _free_size(free: Array, pointer: int, room: int) -> int:
 
 @inlined
 def _next_marked(marks: Array, origin: int, shift: int, position: int, stop: int) -> int:
-    bit = position - origin + (1 << shift) - 1 >> shift
+    bit = (position - origin + (1 << shift) - 1) >> shift
     while origin + (bit << shift) < stop:
         word = unsigned_shift(marks[bit >> 6], bit & 63)
         if word:
-            return min(origin + (bit + lowest_bit(word) << shift), stop)
+            return min(origin + ((bit + lowest_bit(word)) << shift), stop)
         bit = (bit | 63) + 1
     return stop
 
@@ -77,17 +77,17 @@ def _stride(
         if header & unusual or rule(t, row, c.KEY) != key:
             break
         scale = rule(t, row, c.SCALE)
-        length = load32(pointer + (rule(t, row, c.COUNT_OFFSET) & c.QUICK_HEADER - 4)) * scale
-        size = length + rule(t, row, c.QUICK_BASE) & -t.alignment
+        length = load32(pointer + (rule(t, row, c.COUNT_OFFSET) & (c.QUICK_HEADER - 4))) * scale
+        size = (length + rule(t, row, c.QUICK_BASE)) & -t.alignment
         if not scale <= length < rule(t, row, c.QUICK_STOP) or size > limit - pointer:
             break
         total, word = (
-            counts.ctypes.data + 16 * (row & c.MAX_CLASSES - 1),
-            starts.ctypes.data + (pointer + to_bit >> 9 << 3),
+            counts.ctypes.data + 16 * (row & (c.MAX_CLASSES - 1)),
+            starts.ctypes.data + (((pointer + to_bit) >> 9) << 3),
         )
         store64(total, load64(total) + 1)
         store64(total + 8, load64(total + 8) + size)
-        store64(word, load64(word) | 1 << (pointer + to_bit >> 3 & 63))
+        store64(word, load64(word) | (1 << (((pointer + to_bit) >> 3) & 63)))
         pointer += size
     return pointer
 
@@ -115,13 +115,13 @@ def walk(
     word = bits = 0
     # The short way sets bits with no lock, so it keeps to the words of the bitmap that lie wholly in this slice.
     to_bit, unusual = 8 * first_bit - low, _unusual_bits(t, free)
-    quick_start = (position + to_bit | 511) + 1 - to_bit
-    quick_stop = (min(stop, limit - c.QUICK_HEADER) + to_bit & -512) - to_bit
-    fits = len(counts) == c.MAX_CLASSES and quick_stop + to_bit >> 9 <= len(starts)
+    quick_start = ((position + to_bit) | 511) + 1 - to_bit
+    quick_stop = ((min(stop, limit - c.QUICK_HEADER) + to_bit) & -512) - to_bit
+    fits = len(counts) == c.MAX_CLASSES and ((quick_stop + to_bit) >> 9) <= len(starts)
     if not fits or unusual < 0 or len(marks) or min_extent > t.min_size:
         quick_stop = 0
     while position < stop:
-        if quick_start <= position < quick_stop and not position & t.alignment - 1:
+        if quick_start <= position < quick_stop and not position & (t.alignment - 1):
             ends = quick_stop + to_pointer, limit + to_pointer
             position = _stride(t, position + to_pointer, ends[0], ends[1], unusual, counts, starts, to_bit - to_pointer)
             position -= to_pointer
@@ -139,15 +139,15 @@ def walk(
             position += hole
             continue
         row = class_row(t, pointer, room)
-        if not row or position & t.alignment - 1:
+        if not row or position & (t.alignment - 1):
             break
         size, extent, _ = measure(t, row, pointer, room)
         if not size:
             break
         counts[row, 0] += 1
         counts[row, 1] += size
-        bit = first_bit + (position - low >> 3)
-        if bit >> 6 != word:
+        bit = first_bit + ((position - low) >> 3)
+        if (bit >> 6) != word:
             _add_bits(starts, word, bits)
             word, bits = bit >> 6, 0
         bits |= 1 << (bit & 63)

@@ -17,6 +17,7 @@ HANDLE, METHOD_TYPE, DYNAMIC, CALL_SITE = range(15, 19)
 NUMBERS = {3: "int", 4: "float", 5: "long", 6: "double"}
 
 # The VM's own opcodes follow the standard ones. Check: decoding ends with the method, and operands have fitting tags.
+# interpreter/bytecodes.hpp, JDK 8 to 25.
 BREAKPOINT = 202
 REWRITTEN = dict(
     enumerate(
@@ -32,6 +33,7 @@ REWRITTEN = dict(
     )
 )
 # The pool's tags for what is not resolved, or failed to be, and the class file's tags for them. Check: as above.
+# utilities/constantTag.hpp, JDK 8 to 25.
 FAILED_TAGS = {100: 7, 103: 7, 104: 15, 105: 16, 106: 17}
 
 

@@ -1,4 +1,7 @@
-"""A class's fields: rows of 16-bit numbers up to JDK 20, a compressed stream since."""
+"""A class's fields: rows of 16-bit numbers up to JDK 20, a compressed stream since.
+
+Source: oops/fieldInfo.hpp and utilities/accessFlags.hpp, JDK 8 to 25.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,7 +71,7 @@ def _table_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:
         flags, name, signature, low, high = (numbers[start + column] for column in columns)
         if flags & FIELD_HAS_GENERIC_SIGNATURE:
             end -= 1  # Generic signatures follow the last row.
-        yield Row(name, signature, (high << 16 | low) >> tag_bits, flags, start >= declared * width)
+        yield Row(name, signature, ((high << 16) | low) >> tag_bits, flags, start >= declared * width)
         start += width
     if start != end:
         raise Damaged(f"the field table at {table:#x} does not end with a whole row", table)

@@ -14,6 +14,7 @@ from ddrshell.model.signatures import class_name, is_reference
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
+# JVM_ACC_WRITTEN_FLAGS in utilities/accessFlags.hpp, JDK 8 to 25.
 CLASS_MODIFIERS = 0x761F  # Those that Class.getModifiers can give.
 HIDDEN_SUFFIX = re.compile(r"\+(?=0x[0-9a-f]+(?:\[\])*$)")  # The VM writes `+` where Class.getName has `/`.
 
@@ -127,4 +128,4 @@ class HotSpotClass(JavaClass):
 
     def _layout(self, part: str) -> int:
         constant = self._vm.types.constant
-        return self.layout_helper >> constant("Klass", f"_lh_{part}_shift") & constant("Klass", f"_lh_{part}_mask")
+        return (self.layout_helper >> constant("Klass", f"_lh_{part}_shift")) & constant("Klass", f"_lh_{part}_mask")

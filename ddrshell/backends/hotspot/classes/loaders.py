@@ -1,4 +1,7 @@
-"""The ClassLoaderDataGraph: a list of loaders' data, each with a list of classes."""
+"""The ClassLoaderDataGraph: a list of loaders' data, each with a list of classes.
+
+Source: oops/klass.hpp and classfile/classLoaderData.hpp, for the two links that JDK 8 does not export.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""A Method, and the tables that its ConstMethod keeps after the bytecodes."""
+"""A Method, and the tables that its ConstMethod keeps after the bytecodes.
+
+Source: oops/constMethod.hpp, and CompressedLineNumberReadStream in oops/method.cpp, JDK 8 to 25.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence

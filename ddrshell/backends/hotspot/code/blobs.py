@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 1 << 20
 
 # Compilers count stack slots and registers in halves of a word. Check: references there lead to objects.
+# VMRegImpl::stack_slot_size in code/vmreg.hpp, JDK 8 to 25.
 SLOT = 4
 
 

@@ -13,6 +13,7 @@ from ddrshell.problems import bounded
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
+# free_sentinel in memory/heap.hpp, JDK 8 to 25.
 FREE_SEGMENT = 0xFF
 MAX_HEAPS = 64
 MAX_CODELETS = 5000
@@ -82,7 +83,7 @@ class CodeCache:
             yield types.view("CodeHeap", address)
 
     def _blob_address(self, heap: CodeHeap, pc: int) -> int | None:
-        segment = pc - heap.start >> heap.segment_shift
+        segment = (pc - heap.start) >> heap.segment_shift
         while hop := self.vm.memory.u8(heap.segment_map + segment):
             if hop == FREE_SEGMENT:
                 return None

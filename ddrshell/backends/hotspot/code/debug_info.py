@@ -99,9 +99,9 @@ class ValueReader:
             case Tag.OOP:
                 return ConstantObject(stream.unsigned())
             case Tag.LONG:
-                return Constant(stream.signed() & LOW_HALF | (stream.signed() & LOW_HALF) << 32, "J")
+                return Constant((stream.signed() & LOW_HALF) | ((stream.signed() & LOW_HALF) << 32), "J")
             case Tag.DOUBLE:
-                return Constant(_reversed(stream.unsigned()) << 32 | _reversed(stream.unsigned()), "D")
+                return Constant((_reversed(stream.unsigned()) << 32) | _reversed(stream.unsigned()), "D")
             case Tag.OBJECT_ID:
                 return Replaced(stream.unsigned())
             case Tag.OBJECT | Tag.BOX | Tag.MERGE:
@@ -125,7 +125,7 @@ class ValueReader:
         known, bits = self._known, self._stream.unsigned()
         code = (bits & known["TYPE_MASK"]) >> known["TYPE_SHIFT"]
         kind = next((name for name in LOCATION_TYPES if known[name] == code), None)
-        in_register = (bits & known["WHERE_MASK"]) >> known["WHERE_SHIFT"] == known["in_register"]
+        in_register = ((bits & known["WHERE_MASK"]) >> known["WHERE_SHIFT"]) == known["in_register"]
         number = bits >> known["OFFSET_SHIFT"]
         return Located(Place(in_register, number if in_register else number * SLOT), kind) if kind else None
 

@@ -21,6 +21,7 @@ from ddrshell.model.threads import JavaThread
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
+# CompLevel in compiler/compilerDefinitions.hpp, JDK 8 to 25.
 COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
 
 

@@ -1,4 +1,7 @@
-"""What vmStructs does not say about generated code. Each fact names the check that confirms it on a dump."""
+"""The named routines in the interpreter and in blobs of stubs.
+
+Source: StubCodeDesc in runtime/stubCodeGenerator.hpp, and interpreter/interpreter.hpp, JDK 8 to 25.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

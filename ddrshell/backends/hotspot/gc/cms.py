@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     pass
 
 FREE_LIST = "AdaptiveFreeList<FreeChunk>"
+# gc/cms/compactibleFreeListSpace.hpp, JDK 8 and 11.
 FREE_LISTS = 257  # one for each small size; JDK 11 exports this as IndexSetSize
 
 

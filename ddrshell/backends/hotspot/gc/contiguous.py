@@ -118,7 +118,7 @@ class ForwardingCollector(ContiguousCollector):
         except Damaged:
             return word  # The reference is sound for all we know; whoever reads the object meets the fault.
         target = marks.pointer(mark)
-        if mark & marks.lock_mask != marks.marked_value or target in (0, word) or mark & SELF_FORWARDED:
+        if (mark & marks.lock_mask) != marks.marked_value or target in (0, word) or mark & SELF_FORWARDED:
             return word
         if target in self.reserved and self.compaction is not Compaction.PLANNING and self.is_copy(word, target):
             return target

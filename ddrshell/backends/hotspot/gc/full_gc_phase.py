@@ -1,6 +1,9 @@
 """How far a full collection has come. No field says so, but the VM thread's frames hold the titles for its log.
 
 A frame can also hold a title that an earlier phase or collection left there, so the gravest one found counts.
+
+Source: the GCTraceTime titles in genMarkSweep.cpp, serialFullGC.cpp, psParallelCompact.cpp and G1's full collector, JDK
+8 to 25.
 """
 
 import re

@@ -53,7 +53,7 @@ class G1(PausingCollector):
         return self.vm.types.view(self._region_type)["LogOfHRGrainBytes"] & 63
 
     def evacuates(self, original: int, target: int) -> bool:
-        return original >> self.region_shift != target >> self.region_shift
+        return (original >> self.region_shift) != (target >> self.region_shift)
 
     def forwarding(self) -> HeaderForwarding | None:
         found = super().forwarding()
@@ -64,18 +64,18 @@ class G1(PausingCollector):
     def spaces(self) -> Iterator[Space]:
         """The record of a region outlasts its memory."""
         spaces = {
-            region.space.start - self.reserved.start >> self.region_shift: region.space for region in self._regions()
+            (region.space.start - self.reserved.start) >> self.region_shift: region.space for region in self._regions()
         }
         in_use = sum(1 << index for index, space in spaces.items() if space.kind != "free")
         committed = committed_regions(self.heap.follow("_hrm"), len(self._table), in_use)
         if committed is None:
             self.problems.report("G1's map of committed regions was not found, so too many may count as free")
-        return (space for index, space in spaces.items() if committed is None or committed >> index & 1)
+        return (space for index, space in spaces.items() if committed is None or (committed >> index) & 1)
 
     def has_pinned(self, address: int) -> bool:
         if not self.vm.types.has(self._region_type, "_pinned_object_count"):
             return False
-        index = address - self.reserved.start >> self.region_shift
+        index = (address - self.reserved.start) >> self.region_shift
         record = self._table[bounded(index, len(self._table) - 1, "the region of the object", address)]
         # The count is below zero while one thread has reported an unpinning and another not yet the pinning.
         return 0 < self.vm.types.view(self._region_type, record)["_pinned_object_count"] < 1 << 63
@@ -130,7 +130,7 @@ class G1(PausingCollector):
     def _table(self) -> Sequence[int]:
         table = self.heap.follow("_hrm").follow("_regions")
         length = bounded(table["_length"], MAX_REGIONS, "the number of regions", table.address)
-        if length << self.region_shift != (size := self.reserved.stop - self.reserved.start):
+        if (length << self.region_shift) != (size := self.reserved.stop - self.reserved.start):
             regions = f"{length:,} regions of {1 << self.region_shift:,} bytes"
             raise Damaged(f"G1's table at {table.address:#x} has {regions}, for a heap of {size:,}", table.address)
         return self.vm.memory.words(table["_base"], length)
@@ -160,7 +160,7 @@ class G1(PausingCollector):
         known = self.vm.types.constants(f"{self._region_type}Type")
         if not known:
             return TAGS_OF_8.get(tag), tag == CONTINUES_HUMONGOUS_OF_8
-        kinds = (kind for name, kind in KINDS.items() if name in known and tag & known[name] == known[name])
+        kinds = (kind for name, kind in KINDS.items() if name in known and (tag & known[name]) == known[name])
         return "free" if tag == known["FreeTag"] else next(kinds, None), tag == known["ContinuesHumongousTag"]
 
     @cached_property
@@ -169,5 +169,5 @@ class G1(PausingCollector):
         if types.has(name, "_type"):
             return types.offset(name, "_type") + types.offset(f"{name}Type", "_tag")
         index = max(index for index, address in enumerate(self._table) if address)
-        end = self.reserved.start + (index + 1 << self.region_shift)
+        end = self.reserved.start + ((index + 1) << self.region_shift)
         return tag_offset(types.view(name, self._table[index]), index, end)

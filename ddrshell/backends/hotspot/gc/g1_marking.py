@@ -1,4 +1,7 @@
-"""What G1 leaves out of vmStructs, each fact with the check that confirms it on the dump."""
+"""G1's mark bitmaps, which vmStructs leaves out. Each function says what confirms its answer on the dump.
+
+Source: gc/g1/g1ConcurrentMark.hpp and g1HeapRegion.hpp (heapRegion.hpp before 22), JDK 8 to 25.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -49,7 +52,7 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
         maps: dict[int, MarkMap] = {}
         for at in (at for at in range(MARKER_WORDS) if words[at : at + 2] == covered):
             for address, bits in pairwise(words[at + 3 : at + BITMAP_WORDS]):
-                if bits == len(reserved) >> shift and address not in reserved:
+                if bits == (len(reserved) >> shift) and address not in reserved:
                     maps.setdefault(at, MarkMap(address, reserved.start, shift))
         if heap.address not in words or not maps:
             continue
@@ -67,7 +70,7 @@ def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
     """A complete marking always finds something. The other bitmap is clear between markings."""
     for start, end, _, _, marks in spans:
         if marks:
-            first, last = (edge - marks.origin >> marks.shift + 3 for edge in (start, end - 1))
+            first, last = ((edge - marks.origin) >> (marks.shift + 3) for edge in (start, end - 1))
             address, size = marks.address + first, last - first + 1
             if memory.readable(address, size) and memory.integer(address, size):
                 return True

@@ -1,4 +1,7 @@
-"""The fields of G1's regions that vmStructs leaves out."""
+"""The fields of G1's regions that vmStructs leaves out.
+
+Source: gc_implementation/g1/heapRegionType.hpp and heapRegion.hpp in JDK 8; heapRegionManager.hpp, JDK 8 to 25.
+"""
 
 from itertools import pairwise
 
@@ -16,7 +19,7 @@ def tag_offset(record: Struct, index: int, end: int) -> int:
     """In JDK 8 four words of a region hold its index, its tag, its first humongous region and its original end."""
     words = record.types.memory.words(record.address, record.types.size(record.type) // WORD)
     for at in range(len(words) - 3):
-        if words[at] & LOW_HALF == index and words[at + 1] & LOW_HALF in TAGS_OF_8 and words[at + 3] == end:
+        if (words[at] & LOW_HALF) == index and (words[at + 1] & LOW_HALF) in TAGS_OF_8 and words[at + 3] == end:
             return (at + 1) * WORD
     raise Damaged(f"the G1 region at {record.address:#x} does not hold its own index and end", record.address)
 
@@ -30,6 +33,6 @@ def committed_regions(manager: Struct, length: int, in_use: int) -> int | None:
         if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, size):
             found = memory.integer(address, size)
             counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
-            if counted and found & in_use == in_use:
+            if counted and (found & in_use) == in_use:
                 return found
     return None

@@ -48,7 +48,7 @@ class HotSpotHeapShape(HeapShape):
         else:
             offset, size, shift = objects.class_offset, NARROW if objects.narrow_classes else WORD, 0
         smallest = objects.header_size + -objects.header_size % objects.alignment
-        return HeaderFormat(offset, size, shift, (1 << size * 8 - shift) - 1, objects.alignment, smallest)
+        return HeaderFormat(offset, size, shift, (1 << (size * 8 - shift)) - 1, objects.alignment, smallest)
 
     @remembered
     def reference_format(self) -> ReferenceFormat:

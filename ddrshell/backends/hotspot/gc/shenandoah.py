@@ -65,7 +65,7 @@ class Shenandoah(ForwardingCollector):
 
     def _state_at(self, address: int) -> int:
         types = self.vm.types
-        index = address - self.reserved.start >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
+        index = (address - self.reserved.start) >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
         region = self.vm.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
         return self.vm.memory.u8(region + types.offset(REGION, "_state"))
 

@@ -17,6 +17,7 @@ ALLOCATING_STATES = ("_thread_in_Java", "_thread_in_vm")
 CONVINCING_RUN = 64
 MAX_OBJECTS = 1 << 20
 
+# end_reserve in gc/shared/threadLocalAllocBuffer.hpp, JDK 8 to 25.
 PREFETCH_RESERVE = "_reserve_for_allocation_prefetch"
 LAST_WITH_ARRAY_RESERVE = 11
 

@@ -15,9 +15,11 @@ BLOCK_LISTS = ("gBlockList", "g_block_list")
 MAX_ENTRIES = 1 << 40
 
 # The owner of a monitor that is being deflated: -1 up to JDK 20, then 2. Neither is a thread, a stack or an id.
+# runtime/objectMonitor.hpp, JDK 15 to 25.
 DEFLATER_MARKERS = ((1 << 64) - 1, 2)
 ANONYMOUS_OWNER = 1  # Later updates of JDK 21 export it.
 # ObjectWaiter. Its handle must lead back to the virtual thread.
+# Its fields _vthread and _monitor, in runtime/objectMonitor.hpp, JDK 24 and 25.
 WAITER_THREAD_HANDLE, WAITER_MONITOR = 24, 32
 
 

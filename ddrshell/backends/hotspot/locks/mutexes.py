@@ -1,4 +1,7 @@
-"""The VM's own global locks, with their owners and the threads asleep on them."""
+"""The VM's own global locks, with their owners and the threads asleep on them.
+
+Source: runtime/mutex.hpp, and PlatformMonitor in os/posix/mutex_posix.hpp (os_posix.hpp before 20), JDK 8 to 25.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

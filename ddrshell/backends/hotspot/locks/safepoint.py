@@ -1,4 +1,7 @@
-"""The safepoint that the VM was in, or was waiting to reach."""
+"""The safepoint that the VM was in, or was waiting to reach.
+
+Source: runtime/safepoint.hpp, vmOperation.hpp and vmThread.cpp, JDK 8 to 25.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,6 +1,8 @@
 """The chunks of glibc's malloc, each named by the address that malloc returned.
 
 A tracked block has no checksum, so the size that malloc recorded for it is the independent witness.
+
+Source: malloc/malloc.c in glibc, checked on 2.36.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,8 @@
-"""What native memory tracking keeps, none of which is in vmStructs. Each part is found by its content.
+"""The header and the footer that native memory tracking puts around each block. vmStructs has neither.
 
 The guards are confirmed on each block by the C allocator's own size for it, and in sum by the VM's counters.
+
+Source: nmt/mallocHeader.hpp (in services/ in JDK 21), JDK 21 to 25.
 """
 
 import struct

@@ -33,7 +33,7 @@ def halves(memory: Memory, stretch: range, live: BlockTable, largest: int) -> It
         for header, size, word in _rows(memory.order, extent, largest):
             _, after = live.beside(header)
             if live.containing(header) is None and (after is None or header + size + GUARDS <= after):
-                yield Half(header, size, word >> 32 & 0xFF if word >> 40 & 0xFF == 0 and word >> 48 else None)
+                yield Half(header, size, (word >> 32) & 0xFF if ((word >> 40) & 0xFF) == 0 and word >> 48 else None)
 
 
 def accounted_for(found: list[Half], missing: Mapping[int, Amount]) -> Iterator[tuple[Half, int]]:
@@ -54,10 +54,10 @@ def _rows(order: ByteOrder, extent: Extent, largest: int) -> Iterator[tuple[int,
     for first in range(0, len(words) - 1, PIECE):
         seconds = words[first + 1 : first + PIECE + 1]
         sizes = words[first : first + len(seconds)]
-        (at,) = np.nonzero((sizes - np.uint64(1) < largest) & (seconds >> 48 != DEAD_CANARY))
+        (at,) = np.nonzero((sizes - np.uint64(1) < largest) & ((seconds >> 48) != DEAD_CANARY))
         footers = (first + at) * WORD + HEADER.size + sizes[at].astype(np.int64)
         inside = footers < len(content) - 1
         at, footers = at[inside], footers[inside]
         has_footer = (content[footers] == LIVE_FOOTER[0]) & (content[footers + 1] == LIVE_FOOTER[1])
-        for index in at[has_footer != (seconds[at] >> 48 == LIVE_CANARY)].tolist():
+        for index in at[has_footer != ((seconds[at] >> 48) == LIVE_CANARY)].tolist():
             yield extent.start + (first + index) * WORD, int(sizes[index]), int(seconds[index])

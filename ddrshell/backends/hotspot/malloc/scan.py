@@ -86,11 +86,11 @@ class NmtIndex:
         header, word = read_header(self._memory, address), self._memory.u64(address + WORD)
         formed = header.category < self._categories and not word & self._plain_bits
         if formed and (header.canary == LIVE_CANARY or header.category):
-            return LIVE_CANARY << 48 | word & (1 << 48) - 1
+            return (LIVE_CANARY << 48) | (word & ((1 << 48) - 1))
         return UNKNOWN_CATEGORY << 32
 
     def _well_formed(self, words: Words) -> Mask:
-        formed: Mask = (words & np.uint64(self._plain_bits) == 0) & (words >> 32 & 0xFF < self._categories)
+        formed: Mask = ((words & np.uint64(self._plain_bits)) == 0) & (((words >> 32) & 0xFF) < self._categories)
         return formed
 
     def _size(self, address: int) -> int | None:
@@ -100,7 +100,7 @@ class NmtIndex:
         fits = header.size in chunks.sizes(address)
         if header.canary != LIVE_CANARY:
             return header.size if has_footer and fits and chunks.is_in_use(address) else None
-        formed = self.key(address) >> 48 == LIVE_CANARY
+        formed = (self.key(address) >> 48) == LIVE_CANARY
         if has_footer and (formed or fits):
             return header.size
         if not formed:
@@ -133,7 +133,7 @@ def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
     addresses = at.astype(np.uint64) * np.uint64(ALIGNMENT) + np.uint64(start)
     rows = np.column_stack([addresses, words[2 * at + 1], words[2 * at + 2]])
     has_canary = np.isin(rows[:, 2] >> 48, (LIVE_CANARY, DEAD_CANARY))
-    yield rows[has_canary | _has_footer(extent, rows) | (rows[:, 1] >> 40 == 0) & ~_ends_inside(extent, rows)]
+    yield rows[has_canary | _has_footer(extent, rows) | (((rows[:, 1] >> 40) == 0) & ~_ends_inside(extent, rows))]
 
 
 def _mapped_chunks(memory: Memory, extent: Extent) -> Words:
@@ -146,7 +146,7 @@ def _mapped_chunks(memory: Memory, extent: Extent) -> Words:
     words = np.frombuffer(
         extent.buffer, memory.order.dtype("u8"), count * page // WORD, extent.offset + start - extent.start
     )
-    (pages,) = np.nonzero(words[1 :: page // WORD] & np.uint64(page - 1) == MAPPED)
+    (pages,) = np.nonzero((words[1 :: page // WORD] & np.uint64(page - 1)) == MAPPED)
     return pages.astype(np.uint64) * np.uint64(page) + np.uint64(start + 2 * WORD)
 
 

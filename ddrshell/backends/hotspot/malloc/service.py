@@ -128,7 +128,7 @@ class TrackedBlocks(NativeBlocks):
 
     def _names(self, key: int) -> tuple[str | None, str | None]:
         """The category and the call stack. A key is a header's second word, with a canary if its site is whole."""
-        category = key >> 32 & 0xFF
+        category = (key >> 32) & 0xFF
         if category == UNKNOWN_CATEGORY:
             return None, None
         return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
@@ -157,7 +157,7 @@ class TrackedBlocks(NativeBlocks):
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
         size, sizes, key = self._freed_size(header), self._chunks.sizes(header), self._memory.u64(header + WORD)
-        has_canary = key >> 48 == DEAD_CANARY
+        has_canary = (key >> 48) == DEAD_CANARY
         if size is not None:
             return self._block(header, size, key if has_canary else NAMELESS, freed=True)
         if has_canary and isinstance(self._chunks, UnknownChunks) and (size := self._dead_footer_after(header)):
@@ -226,7 +226,7 @@ class TrackedBlocks(NativeBlocks):
         found: dict[int, Amount] = {}
         for stretch in self._searched():
             for key, blocks, size, _ in self._table(stretch).totals():
-                found[key >> 32 & 0xFF] = found.get(key >> 32 & 0xFF, Amount()).plus(Amount(blocks, size))
+                found[(key >> 32) & 0xFF] = found.get((key >> 32) & 0xFF, Amount()).plus(Amount(blocks, size))
         return found
 
     @remembered
@@ -266,7 +266,7 @@ class TrackedBlocks(NativeBlocks):
         from ddrshell.backends.hotspot.malloc.scan import NmtIndex
 
         if stretch not in self._indexes:
-            plain_bits = 0xFF << 40 | (0 if self._detail else 0xFFFFFFFF)
+            plain_bits = (0xFF << 40) | (0 if self._detail else 0xFFFFFFFF)
             self._indexes[stretch] = NmtIndex(self._memory, self._chunks, stretch, plain_bits, self._category_count)
         return self._indexes[stretch]
 

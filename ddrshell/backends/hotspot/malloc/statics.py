@@ -1,4 +1,7 @@
-"""What native memory tracking keeps in libjvm's variables: counters, names and call sites, found by content."""
+"""What native memory tracking keeps in libjvm's variables: counters, names and call sites, found by content.
+
+Source: nmt/mallocTracker.hpp, mallocSiteTable.hpp, nmtCommon.cpp and mallocHeader.inline.hpp, JDK 21 to 25.
+"""
 
 import re
 from collections import Counter
@@ -104,7 +107,7 @@ def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
         if number == place:
             frames = memory.words(entry, SITE_FRAMES)
             hashed = memory.u32(entry + (SITE_ENTRY_WORDS - 2) * WORD)
-            if hashed != sum(frames) & 0xFFFFFFFF or hashed % SITE_BUCKETS != bucket:
+            if hashed != (sum(frames) & 0xFFFFFFFF) or hashed % SITE_BUCKETS != bucket:
                 raise Damaged(f"the call stack at {entry:#x} does not match its hash", entry)
             return tuple(frame for frame in frames if frame)
     raise Damaged(f"the table of call sites at {table:#x} has no entry {marker:#x}", table)

@@ -1,4 +1,7 @@
-"""The words in use in an Arena, such as a thread's handle area."""
+"""The words in use in an Arena, such as a thread's handle area.
+
+Source: Arena and Chunk in memory/arena.hpp (allocation.hpp in JDK 8), JDK 8 to 25.
+"""
 
 from itertools import product
 

@@ -50,7 +50,7 @@ def nmethods_in(vm: "HotSpot", heap: CodeHeap) -> Iterator[Struct]:
     types, address = vm.types, heap.start
     while address < heap.end:
         header = types.view("HeapBlock", address).follow("_header")
-        if vm.memory.u8(heap.segment_map + (address - heap.start >> heap.segment_shift)):
+        if vm.memory.u8(heap.segment_map + ((address - heap.start) >> heap.segment_shift)):
             return  # No block starts here: the rest was never used.
         if not header["_length"]:
             raise Damaged(f"the block of code at {address:#x} has no length", address)

@@ -1,4 +1,7 @@
-"""Blocks of JNI handles: every thread's local ones and, in JDK 8, the global ones."""
+"""Blocks of JNI handles: every thread's local ones and, in JDK 8, the global ones.
+
+Source: JNIHandleBlock in runtime/jniHandles.hpp, JDK 8 to 25.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""The roots that older VMs keep outside any OopStorage: static variables, and JDK 8's tables."""
+"""The roots that older VMs keep outside any OopStorage: static variables, and JDK 8's tables.
+
+Source: memory/universe.hpp, JDK 8 to 14; utilities/hashtable.hpp, JDK 8.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

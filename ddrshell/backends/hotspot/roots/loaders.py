@@ -1,4 +1,7 @@
-"""What each ClassLoaderData holds, told as the class's wherever a class names the handle, and else as the loader's."""
+"""What each ClassLoaderData holds, told as the class's wherever a class names the handle, and else as the loader's.
+
+Source: ChunkedHandleList in classfile/classLoaderData.hpp, JDK 8 to 25.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

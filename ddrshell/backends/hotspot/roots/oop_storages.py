@@ -1,4 +1,7 @@
-"""The OopStorages, in which the VM has kept its global handles since JDK 11."""
+"""The OopStorages, in which the VM has kept its global handles since JDK 11.
+
+Source: gc/shared/oopStorage.hpp and oopStorage.inline.hpp, JDK 11 to 25.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress

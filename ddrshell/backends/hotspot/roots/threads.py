@@ -1,4 +1,7 @@
-"""What one thread keeps alive."""
+"""What one thread keeps alive.
+
+Source: runtime/javaCalls.hpp and runtime/thread.hpp, JDK 8 to 25.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING

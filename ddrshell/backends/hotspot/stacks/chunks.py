@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 LINKAGE = 2 * WORD  # the saved rbp and the return address, below a frame's sp
 
 # Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
+# FLAG_HAS_BITMAP in oops/stackChunkOop.hpp, JDK 20 to 25.
 CHUNK_HAS_BITMAP = 1 << 4
 
 
@@ -38,7 +39,7 @@ class Chunk:
         if self.bitmap is None:
             return None
         byte, bit = divmod((address - self.start) // self.vm.objects.reference_size, 8)
-        return bool(self.vm.memory.u8(self.bitmap + byte) >> bit & 1)
+        return bool((self.vm.memory.u8(self.bitmap + byte) >> bit) & 1)
 
 
 def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activation]:

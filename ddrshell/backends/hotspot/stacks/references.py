@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 # In the names of the stubs that stand between a call and its target. Check: what they hold is only taken as possible.
+# generate_stubs in runtime/sharedRuntime.cpp, JDK 8 to 25.
 RESOLVING_STUBS = ("resolve_", "wrong_method", "ic_miss")
 
 

@@ -24,6 +24,7 @@ MAX_ARGUMENT_BYTES = 258 * WORD
 Step = Activation | ContinuationEntry
 
 # Where a ContinuationEntry may have its Continuation. Check: the class of that object, and the entry's return address.
+# runtime/continuationEntry.hpp, JDK 20 to 25.
 ENTRY_CONTINUATION = (WORD, 2 * WORD)
 
 

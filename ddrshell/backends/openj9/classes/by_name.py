@@ -1,4 +1,7 @@
-"""Finds a class by name in each loader's hash table, so that a look-up costs the same however many are loaded."""
+"""Finds a class by name in each loader's hash table, so that a look-up costs the same however many are loaded.
+
+Source: classHashFn in vm/KeyHashTable.c, OpenJ9 0.46 to 0.59.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -85,5 +88,5 @@ def class_name_hash(name: str) -> int:
     """String.hashCode() of the name, spelled with dots."""
     value = 0
     for unit in memoryview(name.replace("/", ".").encode("utf-16-le", "surrogatepass")).cast("H"):
-        value = value * 31 + unit & U32
+        value = (value * 31 + unit) & U32
     return value

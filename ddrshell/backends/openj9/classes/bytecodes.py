@@ -1,4 +1,7 @@
-"""OpenJ9's bytecodes, which are rewritten once, when the ROM class is built, and refer to its constant pool."""
+"""OpenJ9's bytecodes, which are rewritten once, when the ROM class is built, and refer to its constant pool.
+
+Source: bcutil/ClassFileOracle.cpp and oti/bcnames.h, OpenJ9 0.46 to 0.59.
+"""
 
 from itertools import islice
 from typing import TYPE_CHECKING

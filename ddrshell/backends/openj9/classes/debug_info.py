@@ -2,6 +2,8 @@
 
 Each entry holds differences from the one before, in the shortest form that fits; its leading bits name the form.
 The check: a line table must end exactly at its stated size, and a variable must lie inside its method.
+
+Source: util/optinfo.c, OpenJ9 0.46 to 0.59.
 """
 
 from collections.abc import Iterator
@@ -20,7 +22,7 @@ WIDE_COUNT = 1  # The count has the whole word, and the table's size follows in 
 
 def _signed(value: int, bits: int) -> int:
     value &= (1 << bits) - 1
-    return value - (1 << bits) if value >> bits - 1 else value
+    return value - (1 << bits) if value >> (bits - 1) else value
 
 
 def _line_table(info: Struct) -> tuple[int, int, int]:
@@ -28,7 +30,7 @@ def _line_table(info: Struct) -> tuple[int, int, int]:
     word, start = info["lineNumberCount"], info.address + info.types.size(info.type)
     if word & WIDE_COUNT:
         return start + 4, word >> 1, info.types.memory.u32(start)
-    return start, word >> 1 & 0x7FFF, word >> 16
+    return start, (word >> 1) & 0x7FFF, word >> 16
 
 
 def _line_step(memory: Memory, address: int) -> tuple[int, int, int]:
@@ -37,11 +39,11 @@ def _line_step(memory: Memory, address: int) -> tuple[int, int, int]:
     if first < 0x80:
         return 1, first >> 2, first & 3
     if first < 0xC0:
-        bits = first << 8 | memory.u8(address + 1)
-        return 2, bits >> 9 & 0x1F, _signed(bits, 9)
+        bits = (first << 8) | memory.u8(address + 1)
+        return 2, (bits >> 9) & 0x1F, _signed(bits, 9)
     if first < 0xE0:
-        bits = first << 16 | memory.u16(address + 1)
-        return 3, bits >> 14 & 0x7F, _signed(bits, 14)
+        bits = (first << 16) | memory.u16(address + 1)
+        return 3, (bits >> 14) & 0x7F, _signed(bits, 14)
     if first < 0xF0:
         return 5, memory.u16(address + 1), memory.u16(address + 3)  # Lines wrap at 16 bits, so no sign is needed.
     raise Damaged(f"the line table entry at {address:#x} starts with {first:#x}", address)
@@ -53,7 +55,7 @@ def line_numbers(info: Struct) -> list[tuple[int, int]]:
     address, bci, line, entries = start, 0, 0, []
     for _ in range(bounded(count, MAX_ENTRIES, "the line count", info.address)):
         length, bci_step, line_step = _line_step(info.types.memory, address)
-        address, bci, line = address + length, bci + bci_step, line + line_step & 0xFFFF
+        address, bci, line = address + length, bci + bci_step, (line + line_step) & 0xFFFF
         entries.append((bci, line))
     if address - start != size:
         raise Damaged(f"the line table at {start:#x} takes {address - start:,} bytes, not its stated {size:,}", start)
@@ -66,12 +68,12 @@ def _variable_step(memory: Memory, address: int) -> tuple[int, int, int, int]:
     if first < 0x80:
         return 1, first >> 6, 0, _signed(first, 6)
     if first < 0xC0:
-        return 2, first >> 5 & 1, _signed(first, 5), memory.i8(address + 1)
+        return 2, (first >> 5) & 1, _signed(first, 5), memory.i8(address + 1)
     if first < 0xE0:
-        bits = first << 16 | memory.u16(address + 1)
-        return 3, first >> 4 & 1, _signed(bits >> 11, 9), _signed(bits, 11)
+        bits = (first << 16) | memory.u16(address + 1)
+        return 3, (first >> 4) & 1, _signed(bits >> 11, 9), _signed(bits, 11)
     if first < 0xF0:
-        return 5, first >> 2 & 3, memory.i16(address + 3), _signed(first << 16 | memory.u16(address + 1), 18)
+        return 5, (first >> 2) & 3, memory.i16(address + 3), _signed((first << 16) | memory.u16(address + 1), 18)
     if first == 0xF0:
         slot, start, length = memory.array("i", address + 1, 3)
         return 13, slot, start, length

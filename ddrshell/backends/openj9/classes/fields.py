@@ -2,6 +2,8 @@
 
 After the superclass's fields come the 8-byte values, the references, then everything else at 4 bytes each, with
 the VM's hidden fields last in each group. One 4-byte value may instead fill a gap that alignment left earlier.
+
+Source: vm/resolvefield.cpp and vm/ObjectFieldInfo.hpp, OpenJ9 0.46 to 0.59.
 """
 
 from collections import Counter
@@ -121,7 +123,7 @@ class FieldLayout:
     def _contended_plan(self, owner: "OpenJ9Class", declared: Counter[Group], hidden: Counter[Group]) -> Plan:
         """@Contended gives the declared fields cache lines of their own."""
         line = self.vm.java_vm["dCacheLineSize"]
-        start = (self._inherited(owner)[0] + self._bytes(hidden) & -WORD) + line
+        start = ((self._inherited(owner)[0] + self._bytes(hidden)) & -WORD) + line
         return Plan(start, None, aligned(start + self._bytes(declared), line), None)
 
     def _instance_offsets(
@@ -172,7 +174,7 @@ class FieldLayout:
             bitmap = word >> 1
         else:
             bitmap = self.vm.memory.integer(word, aligned(slots, DESCRIPTION_BITS) // 8)
-        return [self.header + slot * size for slot in range(slots) if bitmap >> slot & 1]
+        return [self.header + slot * size for slot in range(slots) if (bitmap >> slot) & 1]
 
 
 def _confirm(owner: "OpenJ9Class", what: str, computed: object, recorded: object) -> None:

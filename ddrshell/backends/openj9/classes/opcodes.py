@@ -1,6 +1,8 @@
 """OpenJ9's bytecodes, which the DDR blob does not describe: a class file's, little-endian, and some of its own.
 
 Confirmed as a method is followed: an unknown opcode, or a jump out of the method, ends the analysis.
+
+Source: oti/bcnames.h, OpenJ9 0.46 to 0.59.
 """
 
 REFERENCE = "Ljava/lang/Object;"

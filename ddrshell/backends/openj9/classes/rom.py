@@ -1,4 +1,7 @@
-"""ROM classes: the read-only part of a class, wherever it is mapped, a shared class cache included."""
+"""ROM classes: the read-only part of a class, wherever it is mapped, a shared class cache included.
+
+Source: oti/rommeth.h and util/optinfo.c, OpenJ9 0.46 to 0.59.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -88,7 +91,7 @@ class Rom:
             address = self._method_end(method)
 
     def bytecode_size(self, method: Struct) -> int:
-        return method["bytecodeSizeHigh"] << 16 | method["bytecodeSizeLow"]
+        return (method["bytecodeSizeHigh"] << 16) | method["bytecodeSizeLow"]
 
     def debug_info(self, method: Struct) -> Struct | None:
         """It follows the method, or lies apart from it, as in a shared class cache's debug area."""
@@ -105,7 +108,7 @@ class Rom:
         if not present & flag:
             return None
         table = relative(self.memory, rom_class.address_of("optionalInfo"))
-        name = relative(self.memory, table + SRP * (present & flag - 1).bit_count())
+        name = relative(self.memory, table + SRP * (present & (flag - 1)).bit_count())
         return utf8(self.memory, name) if name else None
 
     def _has(self, method: Struct, section: str) -> bool:

@@ -26,6 +26,7 @@ HIDDEN_SUFFIX = re.compile(r"/(?:0x)?[0-9a-fA-F]{8,}$")
 PRIMITIVE_SIGNATURES = {name: signature for signature, name in PRIMITIVES.items()}
 
 # Every class that is read must start with it, so a wrong value would leave none.
+# vm/createramclass.cpp, OpenJ9 0.46 to 0.59.
 CLASS_EYECATCHER = 0x99669966
 # Field layouts are confirmed against instance sizes, which count the lock word.
 NO_LOCK_OFFSET = (1 << 64) - 1

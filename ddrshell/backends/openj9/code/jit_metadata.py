@@ -19,8 +19,10 @@ MAX_FRAME_WORDS = 1 << 15
 U32 = 4
 
 # A code cache's hash table has a bucket for each 512 bytes. Confirmed: the body found must contain the address.
+# codert_vm/jithash.cpp, OpenJ9 0.46 to 0.59.
 BUCKET_SHIFT = 9
 LAST_IN_BUCKET = 1
+# This and the next: compiler/runtime/MethodMetaData.c, OpenJ9 0.46 to 0.59.
 UNLOADED_METHOD = (1 << 64) - 1  # in an inlined call site whose class is gone, or that AOT code could not link
 HAS_MONITOR_MAP = 0x80  # in the last byte of a GC map
 
@@ -66,8 +68,8 @@ def _bytecode_info(types: Types, address: int) -> BytecodeInfo:
 
     def bits(name: str, signed: bool = False) -> int:
         field = fields.get(name) or types.field("TR_ByteCodeInfo", name)
-        value = word >> field.first_bit & (1 << field.bits) - 1
-        return value - (1 << field.bits) if signed and value >> field.bits - 1 else value
+        value = (word >> field.first_bit) & ((1 << field.bits) - 1)
+        return value - (1 << field.bits) if signed and value >> (field.bits - 1) else value
 
     return BytecodeInfo(
         bits("_callerIndex", signed=True),
@@ -273,7 +275,7 @@ class CodeIndex:
         cache = self._code_cache(pc)
         if cache is None:
             return
-        bucket = cache["buckets"] + WORD * (pc - cache["start"] >> BUCKET_SHIFT)
+        bucket = cache["buckets"] + WORD * ((pc - cache["start"]) >> BUCKET_SHIFT)
         content = self._memory.u64(bucket)
         if not content:
             return

@@ -64,7 +64,7 @@ class OpenJ9HeapShape(HeapShape):
             class_offset=0,
             class_size=size,
             class_shift=0,
-            class_mask=objects.class_mask & (1 << 8 * size) - 1,
+            class_mask=objects.class_mask & ((1 << (8 * size)) - 1),
             alignment=objects.alignment,
             min_size=objects.consumed(MIN_OBJECT_SIZE),
             hash_flag=objects.moved,

@@ -41,9 +41,8 @@ class Regions:
         self._table_count = bounded(
             self._manager["_tableRegionCount"], MAX_REGIONS, "the region count", self._manager.address
         )
-        if (
-            self._table_count
-            and self._table_count != self._manager["_highTableEdge"] - self._table_start >> self._shift
+        if self._table_count and self._table_count != (
+            (self._manager["_highTableEdge"] - self._table_start) >> self._shift
         ):
             message = f"the table of regions counts {self._table_count:,}, which is not what lies between its edges"
             raise Damaged(message, self._manager.address_of("_tableRegionCount"))
@@ -53,11 +52,11 @@ class Regions:
         position = bisect_right(self._listed, address, key=lambda span: span.start)
         if position and address in self._listed[position - 1]:
             return True
-        index = address - self._table_start >> self._shift
+        index = (address - self._table_start) >> self._shift
         return 0 <= index < self._table_count and address in self._table_span(index)
 
     def table_entry(self, address: int) -> Struct | None:
-        index = address - self._table_start >> self._shift
+        index = (address - self._table_start) >> self._shift
         return self._in_table(index) if 0 <= index < self._table_count else None
 
     def spans(self) -> Iterator[range]:

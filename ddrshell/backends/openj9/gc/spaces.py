@@ -17,6 +17,7 @@ MAX_FREE_LISTS = 1 << 12
 SPLIT_POOL = "MM_MemoryPoolSplitAddressOrderedList"
 
 # The low bits of the state of a collector's thread while it compacts. Nothing confirms it, so it only adds a warning.
+# OMRVMSTATE_GC_COMPACT in OMR's gc/include/omrmodroncore.h, OpenJ9 0.46 to 0.59.
 COMPACTING = 4
 
 

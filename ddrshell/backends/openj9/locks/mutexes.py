@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
 
 # In place of an entry count, which no monitor could reach.
+# FREE_TAG in OMR's include_core/thrtypes.h, OpenJ9 0.46 to 0.59.
 FREE_MONITOR_COUNT = (1 << 64) - 1
 
 
@@ -57,5 +58,5 @@ def _monitors(library: Struct) -> Iterator[Struct]:
         first = pool + types.offset("J9ThreadMonitorPool", "entries")
         for address in range(first, first + count * size, size):
             monitor = types.view("J9ThreadMonitor", address)
-            if monitor["count"] != FREE_MONITOR_COUNT and monitor["flags"] & of_object != of_object:
+            if monitor["count"] != FREE_MONITOR_COUNT and (monitor["flags"] & of_object) != of_object:
                 yield monitor

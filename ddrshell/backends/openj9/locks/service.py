@@ -25,6 +25,7 @@ RECORD_LISTS: dict[ListName, str] = {"ordinary": "monitorEnterRecords", "JNI": "
 MAX_ENTRIES = (1 << 31) - 1
 
 # In place of a monitor's owner while that is an unmounted virtual thread, which the monitor must then name.
+# J9_OBJECT_MONITOR_OWNER_DETACHED, as util/thrinfo.c tests it; OpenJ9 0.59.
 DETACHED_OWNER = 1
 
 
@@ -185,7 +186,7 @@ class OpenJ9Locks(Locks):
     def _object_under(self, os_thread: Struct) -> int:
         monitor = os_thread.follow("monitor", as_type="J9ThreadAbstractMonitor") if os_thread else None
         of_object = self.types.constant("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_OBJECT")
-        return monitor["userData"] if monitor and monitor["flags"] & of_object == of_object else 0
+        return monitor["userData"] if monitor and (monitor["flags"] & of_object) == of_object else 0
 
     def _records(self, thread: JavaThread, name: ListName) -> list[MonitorRecord]:
         found = []

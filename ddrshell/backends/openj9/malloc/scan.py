@@ -2,6 +2,8 @@
 
 A tag's sum covers its own address, and freeing a block changes both eyecatchers. So a sound tag with a live
 eyecatcher is one end of a live block: copied, freed and reused memory holds none.
+
+Source: OMR's port/common/omrmemtag.c, OpenJ9 0.46 to 0.59.
 """
 
 from collections.abc import Iterable, Iterator
@@ -69,7 +71,7 @@ class TagIndex:
         return BlockTable(rows, self._form.size, self._form.size, WORD)
 
     def _spans(self, tags: Words) -> Words:
-        return (tags[:, SIZE] + np.uint64(WORD - 1) & ~np.uint64(WORD - 1)) + np.uint64(self._form.size)
+        return ((tags[:, SIZE] + np.uint64(WORD - 1)) & ~np.uint64(WORD - 1)) + np.uint64(self._form.size)
 
     def _headers_of(self, footers: Words) -> Words:
         return footers[:, ADDRESS] - self._spans(footers)
@@ -77,7 +79,7 @@ class TagIndex:
     def _padding_is_whole(self, footers: Words) -> NDArray[np.bool_]:
         data_bits = footers[:, SIZE] % np.uint64(WORD) * np.uint64(8)
         filled = np.uint64(int.from_bytes(bytes([self._form.padding_byte]) * WORD))
-        whole: NDArray[np.bool_] = (data_bits == 0) | ((footers[:, BEFORE] ^ filled) >> data_bits == 0)
+        whole: NDArray[np.bool_] = (data_bits == 0) | (((footers[:, BEFORE] ^ filled) >> data_bits) == 0)
         return whole
 
 
@@ -107,7 +109,7 @@ def _candidates(words: Words, eyecatchers: tuple[int, ...]) -> Iterator[NDArray[
     shared_bits, shared_value = np.uint64(mask), np.uint64(eyecatchers[0] & mask)
     batch, count = [], 0
     for first in range(0, len(words), PIECE_WORDS):
-        (hits,) = (words[first : first + PIECE_WORDS] & shared_bits == shared_value).nonzero()
+        (hits,) = ((words[first : first + PIECE_WORDS] & shared_bits) == shared_value).nonzero()
         if len(hits):
             batch.append(hits + first)
             count += len(hits)
@@ -132,4 +134,4 @@ def _table(form: TagFormat, addresses: Words, rows: Words) -> Words:
     tags = rows[:, 1:]
     total = np.bitwise_xor.reduce(tags, axis=1) ^ addresses
     body = (tags[:, form.offsets[name] // WORD] for name in ("allocSize", "callSite", "category"))
-    return np.column_stack([addresses, tags[:, 0] & LOW_HALF, *body, rows[:, 0], (total ^ total >> 32) & LOW_HALF])
+    return np.column_stack([addresses, tags[:, 0] & LOW_HALF, *body, rows[:, 0], (total ^ (total >> 32)) & LOW_HALF])

@@ -40,7 +40,7 @@ class Eyecatchers(NamedTuple):
 
 
 def fold(word: int) -> int:
-    return (word ^ word >> 32) & 0xFFFFFFFF
+    return (word ^ (word >> 32)) & 0xFFFFFFFF
 
 
 class TagFormat:
@@ -59,7 +59,7 @@ class TagFormat:
 
     def span(self, size: int) -> int:
         """The distance from a header to its footer."""
-        return self.size + (size + WORD - 1 & -WORD)
+        return self.size + ((size + WORD - 1) & -WORD)
 
     def read(self, address: int) -> Tag:
         raw = self.memory.read(address, self.size)

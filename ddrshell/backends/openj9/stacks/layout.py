@@ -1,4 +1,7 @@
-"""The layouts and flags that every stack walk needs, looked up once for the dump."""
+"""The layouts and flags that every stack walk needs, looked up once for the dump.
+
+Source: vm/swalk.c and oti/stackwalk.h, OpenJ9 0.46 to 0.59.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -77,7 +80,7 @@ class StackLayout:
             flags = method.rom_modifiers
             constructor = self.types.constant("J9JavaAccessFlags", "J9AccMethodObjectConstructor")
             empty = self.types.constant("J9JavaAccessFlags", "J9AccEmptyMethod")
-            has_object_slot = bool(flags & SYNCHRONIZED) or flags & (constructor | empty) == constructor
+            has_object_slot = bool(flags & SYNCHRONIZED) or (flags & (constructor | empty)) == constructor
             self._shapes[address] = MethodShape(method, method.argument_slots + method.temp_slots, has_object_slot)
         return self._shapes[address]
 

@@ -36,7 +36,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
     code, handlers = rom.memory.read(method.bytecode_start, method.bytecode_size), _handlers(rom, method)
     live: dict[int, str] = {}
     sought_at: dict[int, int] = {}
-    pending = [(bci, (1 << method.argument_slots + method.temp_slots) - 1)]
+    pending = [(bci, (1 << (method.argument_slots + method.temp_slots)) - 1)]
     while pending:
         at, sought = pending.pop()
         if not (sought := sought & ~sought_at.get(at, 0)):
@@ -47,7 +47,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
         access, successors = _decode(code, at, method)
         pending += [(handler.target, sought) for handler in handlers if handler.start <= at < handler.end]
         if access:
-            if not access.writes and sought >> access.slot & 1:
+            if not access.writes and (sought >> access.slot) & 1:
                 live[access.slot] = access.signature
             sought &= ~access.mask
         pending += [(successor, sought) for successor in successors]

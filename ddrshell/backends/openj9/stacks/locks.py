@@ -14,6 +14,7 @@ from ddrshell.target.memory import WORD
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
 
+# J9_REDIRECTED_REFERENCE in oti/j9.h, OpenJ9 0.46 to 0.59.
 REDIRECTED = 1
 
 

@@ -14,6 +14,7 @@ from ddrshell.target.memory import WORD
 from ddrshell.target.signals import context_at
 
 # OMR_VMThread.vmState while a thread runs Java code: the major part is 0 or J9VMSTATE_INTERPRETER.
+# oti/j9nonbuilder.h, OpenJ9 0.46 to 0.59.
 LAST_JAVA_VM_STATE = 0x1FFFF
 
 

@@ -81,7 +81,7 @@ class _Slots:
         """A slot that the method never stores to still has the parameter's type."""
         written = written_slots(method)
         parameters = method.parameters().items()
-        return {} if written is None else {number: kind for number, kind in parameters if not written >> number & 1}
+        return {} if written is None else {number: kind for number, kind in parameters if not (written >> number) & 1}
 
     def _fits(self, word: int, signature: str) -> bool:
         """A variable that is in scope but will not be read again is left behind when its object moves or dies.

@@ -23,6 +23,7 @@ METHOD_FRAMES: dict[str, Kind] = {
     "JIT_JNI_CALLOUT": "call-out",
 }
 
+# UNTAG2 in oti/stackwalk.h, OpenJ9 0.46 to 0.59.
 POINTER_TAGS = 3  # The low bits of a saved frame pointer hold flags.
 
 

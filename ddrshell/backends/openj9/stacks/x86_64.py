@@ -2,6 +2,8 @@
 
 Those that place a frame are confirmed as the walk goes: the next return address must lie in compiled
 code or be one of the VM's returns to the interpreter, and a stack's last frame must touch its end.
+
+Source: oti/stackwalk.h, codert_vm/jswalk.c and compiler/runtime/MethodMetaData.c, OpenJ9 0.46 to 0.59.
 """
 
 from ddrshell.backends.openj9.code.jit_metadata import Body

@@ -27,6 +27,7 @@ from ddrshell.target.memory import WORD
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
+# set_medium_page_size in gc/z/zHeuristics.cpp, JDK 14 to 25.
 MEDIUM_PAGE_PLACES_SHIFT = 13  # A medium page of the greatest size has this many places for objects.
 MAX_MEDIUM_PAGE = 32 << 20
 MEDIUM_PAGE_SHARE = 32  # of the heap, at most

@@ -1,4 +1,7 @@
-"""ZGC's two kinds of table: one entry for each granule of the heap, and one for each object that moved."""
+"""ZGC's two kinds of table: one entry for each granule of the heap, and one for each object that moved.
+
+Source: gc/z/zGranuleMap.hpp, zForwarding.inline.hpp and zHash.inline.hpp, JDK 11 to 25.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -54,7 +57,7 @@ class EntryFormat(NamedTuple):
     offset_shift: int
 
     def unpack(self, entry: int) -> tuple[int, int]:
-        return entry >> self.index_shift, (entry & (1 << self.index_shift) - 1) >> self.offset_shift
+        return entry >> self.index_shift, (entry & ((1 << self.index_shift) - 1)) >> self.offset_shift
 
 
 class Forwarding(NamedTuple):
@@ -102,6 +105,6 @@ class Forwarding(NamedTuple):
 def _hash(key: int) -> int:
     """Thomas Wang's 32-bit mix, which places the entries."""
     key = (key * 32767 - 1) & U32
-    key = (key ^ key >> 12) * 5 & U32
-    key = (key ^ key >> 4) * 2057 & U32
-    return key ^ key >> 16
+    key = ((key ^ (key >> 12)) * 5) & U32
+    key = ((key ^ (key >> 4)) * 2057) & U32
+    return key ^ (key >> 16)

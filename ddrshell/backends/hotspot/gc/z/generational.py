@@ -108,7 +108,7 @@ class GenerationalCollector(ZCollector):
             return []
         young, old = self.layout.missed_relocations(colour)
         # A field that points to a young object is healed by every young marking, which leaves one remembered bit.
-        if young and old and colour & REMEMBERED == REMEMBERED:
+        if young and old and (colour & REMEMBERED) == REMEMBERED:
             young = False
         return [name for name, missed in (("young", young), ("old", old)) if missed]
 

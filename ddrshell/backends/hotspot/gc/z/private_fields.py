@@ -1,4 +1,8 @@
-"""What ZGC leaves out of vmStructs, each fact with the check that confirms it on the dump."""
+"""The fields of ZGC's pages, forwardings and generations that vmStructs leaves out.
+
+Source: gc/z/zForwardingEntry.hpp, zForwarding.hpp and zPage.hpp, JDK 11 to 25; zGeneration.hpp and zPageAge.hpp, JDK 21
+to 25.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""Stack watermarks, which vmStructs leaves out: they hold the colours that the words of a stack lack."""
+"""Stack watermarks, which vmStructs leaves out: they hold the colours that the words of a stack lack.
+
+Source: runtime/stackWatermark.hpp and gc/z/zStackWatermark.hpp, JDK 21 to 25.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""What vmStructs does not say about x86-64 frames. Each fact names the check that confirms it on a dump."""
+"""The registers and the frames of x86-64. Each fact names the check that confirms it on a dump.
+
+Source: cpu/x86/frame_x86.hpp and register_x86.hpp, JDK 8 to 25.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
