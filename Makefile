@@ -6,13 +6,16 @@ DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test lint docs jdks benchmarks damage
+.PHONY: demo test test-full lint docs jdks benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(TESTS)
+	DDRSHELL_TIER=quick $(BIN)/pytest --quiet -n logical $(TESTS)
+
+test-full: $(INSTALLED)
+	$(BIN)/pytest --quiet -n logical $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -65,11 +65,11 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_intermixed_args(arguments[:end])
     plain = ([options.dump] if options.dump is not None else []) + options.words + list(arguments[end + 1 :])
-    if len(options.target) > 1:
+    if len(options.core) > 1:
         parser.error(f"-core and -zip name one dump, not {' and '.join(options.core)}")
     if (options.append or options.overwrite) and not options.outfile:
         parser.error("-append and -overwrite need -outfile")
-    options.dump, *words = options.target + plain or [None]
+    options.dump, *words = options.core + plain or [None]
     options.echo |= any(kind == "cmdfile" for kind, _ in options.inputs)
     if words:  # jdmpview lets ALL stand for *, which a system shell would expand.
         options.inputs = [*options.inputs, ("command", " ".join("*" if word == "ALL" else word for word in words))]

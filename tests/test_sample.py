@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from ddrshell.target import elf_format as elf
 from ddrshell.target.elf_core.core import Core
 from support.cores import ROOT
 from support.matrix import topics_of
@@ -25,9 +24,9 @@ def test_it_is_small():
 
 
 def test_it_holds_compiled_java_code_but_no_library_code(core):
-    held = [segment for segment in core.segments if segment.flags & elf.EXECUTABLE and segment.file_size]
+    held = [region for region in core.regions if "x" in region.permissions and region.dumped]
     assert held
-    assert [segment for segment in held if core.modules.at(segment.address)] == []
+    assert [region for region in held if core.modules.at(region.start)] == []
 
 
 def test_it_names_only_neutral_paths(core):

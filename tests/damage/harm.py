@@ -7,7 +7,6 @@ from functools import cache
 from unittest.mock import patch
 
 from ddrshell.api import session
-from ddrshell.target import elf_format as elf
 from ddrshell.target import symbols
 from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core import core
@@ -42,7 +41,7 @@ def _exported_once(table, module):
 @contextmanager
 def harmed(path, harm):
     """Inside, the plain core at `path` opens with the damage."""
-    map_file, index_core, overlaid = core.map_file, elf.index_core, session.overlaid
+    map_file, index_core, overlaid = core.map_file, core.index_core, session.overlaid
 
     def map_harmed(wanted):
         if wanted != path:
@@ -71,7 +70,7 @@ def harmed(path, harm):
         patch.object(core, "map_file", map_harmed),
         patch.object(core, "Facts", _no_facts),
         patch.object(session, "overlaid", overlaid_harmed),
-        patch.object(elf, "index_core", index_harmed),
+        patch.object(core, "index_core", index_harmed),
         patch.object(symbols, "Facts", _library_facts),
         patch.object(symbols.Symbols, "exported", _exported_once),
     ):

@@ -13,11 +13,12 @@ from ddrshell.analysis.heap.stages import Heap
 from ddrshell.layout import ddr
 from ddrshell.target import dynamic_symbols
 from ddrshell.target import elf_format as elf
+from ddrshell.target.elf_core.index import NOTES_FOR_LIEF
 from ddrshell.target.memory import Memory
 
 KEPT = 24  # reads for each place in the code
 SIZES = {f"{sign}{bits}": bits // 8 for sign in "ui" for bits in (8, 16, 32, 64)}
-PASSING_ON = ("dump/memory.py", "layout/table.py", "damage/targets.py")
+PASSING_ON = ("target/memory.py", "layout/types.py", "damage/targets.py")
 
 
 class Target(NamedTuple):
@@ -153,7 +154,7 @@ def _headers(image):
         at = header.offset
         for kind, whole, _ in elf.notes_in(image[at : at + header.file_size] if header.type == elf.PT_NOTE else b""):
             parts["note header"].append(Target(at, 36, 0))
-            if kind in (*elf.NOTES_FOR_LIEF, elf.NT_FILE):
+            if kind in NOTES_FOR_LIEF:
                 parts[f"note {kind:#x}"].append(Target(at, len(whole), 0))
             at += len(whole)
     return parts

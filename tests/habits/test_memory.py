@@ -84,7 +84,7 @@ def test_runs_tell_the_reasons_apart():
 
 def test_a_search_of_a_cut_core_is_partial(tmp_path):
     whole = session_of(J9).core
-    (tmp_path / "core").write_bytes(whole.image[: max(s.offset for s in whole.segments if s.file_size) - 4096])
+    (tmp_path / "core").write_bytes(whole.image[: max(extent.offset for extent in whole.memory.extents) - 4096])
     answer = ask("!find --bytes 0123456789abcdef99", session=Session(tmp_path / "core"))
     assert answer.status == 4 and "were not searched: cut off" in answer.err
 

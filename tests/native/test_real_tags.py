@@ -47,7 +47,7 @@ def test_categories_are_jdmpviews(name):
     assert len(expected) > 15
     assert [(len(f["path"]) - 1, f["category"], f["bytes"], f["blocks"]) for f in found] == expected
     uses = [record.fields["bytes"] for record in shown if record.kind == "core_use"]
-    assert sum(uses) == sum(segment.file_size for segment in session.core.segments)
+    assert sum(uses) == sum(region.dumped for region in session.core.regions)
     assert not session.problems.drain()
 
 

@@ -116,7 +116,7 @@ def test_any_mangling_gives_a_core_or_a_refusal(cache, tmp_path, kind, changes, 
     for position, replacement in changes:
         content[position : position + len(replacement)] = replacement
     try:
-        assert Core(written(tmp_path, content[: data.draw(st.none() | st.integers(0, len(content)))])).segments
+        assert Core(written(tmp_path, content[: data.draw(st.none() | st.integers(0, len(content)))])).regions
     except CannotOpen as refusal:
         assert str(refusal).startswith(("it", "unpacked, it", "the file is empty", "a file in it"))
 

@@ -182,11 +182,11 @@ def test_more_than_65535_segments_and_a_long_list_of_files(cache, tmp_path):
 
     image = session_of(NEW).core.image
     core = rebuilt(image, tmp_path / "core", in_pages, lambda notes: with_paths(notes, lengthen))
-    count = len(Core(core).segments)
+    count = len(Core(core).regions)
     assert count > 65_535
     assert_answers(NEW, core)
     os.truncate(core, core.stat().st_size - 64)
-    assert len(Core(core).segments) == count
+    assert len(Core(core).regions) == count
 
 
 @pytest.mark.parametrize("option", ["--sysroot", "--java-home", "--ddr-blob"])

@@ -15,6 +15,7 @@ import pytest
 import zstandard
 
 from ddrshell.analysis.heap.kernels import loading, probe
+from ddrshell.arch.byte_order import LITTLE
 from ddrshell.target.elf_core.core import Core
 from support.altered import altered
 from support.cores import core_of
@@ -126,4 +127,6 @@ def test_signals_have_linux_numbers_on_any_host(monkeypatch):
     from ddrshell.target.signals import INFO, signal_info
 
     monkeypatch.setattr(signal, "SIGBUS", 10)  # as on macOS
-    assert str(signal_info(INFO.pack(7, 0, 2, 0x1230))) == "SIGBUS (BUS_ADRERR) at address 0x1230"
+    assert (
+        str(signal_info(LITTLE, LITTLE.layout(INFO).pack(7, 0, 2, 0x1230))) == "SIGBUS (BUS_ADRERR) at address 0x1230"
+    )

@@ -6,6 +6,7 @@ from ddrshell.backends.openj9.info import split_argument
 from ddrshell.backends.openj9.vm import find_vm
 from ddrshell.errors import CannotOpen
 from ddrshell.problems import Problems
+from ddrshell.target.command_line import command_line
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import jdmpview, poke, vm_of, writable_core, writable_vm
 
@@ -14,10 +15,10 @@ from support.openj9_model import jdmpview, poke, vm_of, writable_core, writable_
 def test_info_is_that_of_jdmpview(name):
     vm, report = vm_of(name), jdmpview(name, "!coreinfo")
     info = vm.info()
-    assert f"COMMANDLINE\n{info.command_line}\n" in report
+    assert f"COMMANDLINE\n{command_line(vm.target)}\n" in report
     assert f"JAVA VM NAME\t- {info.name}\nJAVA VM VERSION\t- {info.version}\n" in report
     assert info.java_version.startswith(truth_of(f"j9-{name}")["java_version"])
-    policy = re.search(r"-Xgcpolicy:(\w+)", info.command_line)
+    policy = re.search(r"-Xgcpolicy:(\w+)", info.options)
     assert info.collector == (policy[1] if policy else "gencon")
     assert info.details["references"].startswith("compressed") == ("Compressed References" in report)
     assert (info.details["JIT"] == "loaded") == ("JIT enabled" in report)
@@ -44,14 +45,14 @@ def test_arguments_split_into_name_and_value(argument, expected):
 def test_the_arguments_stand_in_for_a_missing_command_line():
     vm = writable_vm("8-gencon")
     poke(vm.memory, vm.ras.address_of("environment"), 0)
-    assert "-Xmx64m" in vm.info().command_line
+    assert "-Xmx64m" in vm.info().options
 
 
 def test_a_damaged_environment_costs_no_argument():
     vm = writable_vm("8-gencon")
     poke(vm.memory, vm.ras.address_of("environment"), 0x10)
     assert [flag[:2] for flag in vm.flags()] == [flag[:2] for flag in vm_of("8-gencon").flags()]
-    assert "-Xmx64m" in vm.info().command_line
+    assert "-Xmx64m" in vm.info().options
     assert {problem.address for problem in vm.problems.drain()} == {0x10}
 
 

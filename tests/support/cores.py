@@ -1,6 +1,7 @@
 """Real cores for tests. Each is a folder with `truth.json` and `core` or `core.zst`."""
 
 import fcntl
+import hashlib
 import json
 import os
 import subprocess
@@ -50,6 +51,7 @@ JVM_OPTIONS = {
     "c1": "-XX:TieredStopAtLevel=1",
     "xcomp": "-Xcomp",
 }
+LEFT_TO_FULL_TIER = "left to the full tier"
 RETAKES = 12
 STAGES = ("damage", "free", "churn", "crash")
 VARIABLES = {
@@ -66,7 +68,14 @@ def missing(reason):
     pytest.skip(reason)
 
 
+def full_tier():
+    """Called by whatever needs more than the repository holds, or takes long."""
+    if os.environ.get("DDRSHELL_TIER") == "quick":
+        pytest.skip(LEFT_TO_FULL_TIER)
+
+
 def java_home(version):
+    full_tier()
     prefix = JDK_FOLDER / str(version)
     for home in (prefix / "lib" / "jvm", prefix):
         if (home / "bin" / "javac").exists():
@@ -75,10 +84,19 @@ def java_home(version):
 
 
 def openj9(name):
+    full_tier()
     parent = OPENJ9_BUSY_FOLDER if name in OPENJ9_BUSY else OPENJ9_FOLDER
     if not (parent / name / "core.zst").exists():
         missing(f"no OpenJ9 core {name} in {parent}; set DDRSHELL_OPENJ9_CORES")
     return parent / name
+
+
+def recipe(home, sources, *settings):
+    """A short key for all that decides what a capture holds, so that a change takes a new core."""
+    digest = hashlib.sha256(repr((str(home), settings)).encode())
+    for file in sorted([*sources, *home.glob("release")]):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:10]
 
 
 def captured(name, capture):
@@ -125,7 +143,8 @@ def hotspot(name, retake_if=()):
                 return
         pytest.fail(f"{name} was taken {RETAKES} times, and each had a flaw: {', '.join(flaws)}")
 
-    return captured(name, capture)
+    sources = [SCENARIO / "capture", SCENARIO / "natives.c", *SCENARIO.rglob("*.java")]
+    return captured(f"{name}-{recipe(home, sources, options, variables)}", capture)
 
 
 def _is_half_moved(core):

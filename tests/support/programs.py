@@ -1,13 +1,12 @@
 """Cores of small Java programs, for states that the scenario does not stage."""
 
-import hashlib
 import resource
 import shutil
 import signal
 import subprocess
 import time
 
-from support.cores import captured, java_home, missing
+from support.cores import captured, java_home, missing, recipe
 
 PATIENCE = 60
 
@@ -21,9 +20,7 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     One that is `contained` runs in a PID namespace of its own, and gcore takes its core from outside.
     """
     home = java_home(jdk)
-    recipe = hashlib.sha256(
-        source.read_bytes() + repr((options, arguments, ask, variables, contained)).encode()
-    ).hexdigest()[:10]
+    key = recipe(home, [source], options, arguments, ask, variables, contained)
 
     def capture(folder):
         (folder / "app").mkdir(exist_ok=True)
@@ -54,7 +51,7 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
         if not (folder / "core").exists():
             missing(f"{source.name} left no core: check core_pattern")
 
-    return captured(f"{source.stem}-{jdk}-{recipe}", capture)
+    return captured(f"{source.stem}-{jdk}-{key}", capture)
 
 
 def printed(folder):

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.target.signals import FPU_STATE, REGISTERS_OFFSET, apparent_contexts
+from ddrshell.arch.x86_64 import FPU_STATE
+from ddrshell.target.signals import apparent_contexts
 from support.altered import altered
 from support.cores import core_of, folder_of, truth_of
 from support.endings import analysed, crash_log, ending, native_ending, stripped_crash
@@ -99,10 +100,13 @@ def test_a_left_over_signal_frame_does_not_turn_an_abort_into_a_crash(tmp_path):
     crashed, aborted = session_of("21-g1-crash").vm, session_of(ending("free", 21))
     source = crashed.incident().trap.context
     target = (next(iter(aborted.core.threads.values())).registers["rsp"] & -64) - 4096
-    frame, link = bytearray(crashed.memory.read(source, 512)), REGISTERS_OFFSET + FPU_STATE * 8
+    frame, link = (
+        bytearray(crashed.memory.read(source, 512)),
+        crashed.target.arch.context_registers_offset + FPU_STATE * 8,
+    )
     struct.pack_into("<Q", frame, link, crashed.memory.u64(source + link) - source + target)
     folder = altered(ending("free", 21), tmp_path, {target: bytes(frame)})
-    (planted,) = apparent_contexts(session_of(folder).memory, range(target, target + 512))
+    (planted,) = apparent_contexts(session_of(folder).target, range(target, target + 512))
     assert planted.info.name == "SIGSEGV"
     found = analysed(folder)
     assert (found["cause"][0]["reason"], found["crash"]) == ("abort", [])

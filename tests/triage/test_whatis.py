@@ -108,5 +108,5 @@ def test_a_fork_has_no_registers_for_other_threads():
 @pytest.mark.parametrize("name", ["j9-8-crash", "8-g1-crash", "25-zgc-crash"])
 def test_any_address_has_a_meaning_and_none_is_damage(name):
     session, chance = session_of(name), random.Random(5)
-    for segment in chance.sample(session.core.segments, 60):
-        assert meaning(name, segment.address + chance.randrange(segment.memory_size))["what"] != "number"
+    for region in chance.sample(session.core.regions, 60):
+        assert meaning(name, chance.randrange(region.start, region.end))["what"] != "number"
