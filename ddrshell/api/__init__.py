@@ -10,10 +10,10 @@ from ddrshell.analysis.expressions.values import Address, Value
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.analysis.locks.ownership import Awaited, Entry, Hold, Monitor
-from ddrshell.analysis.locks.wait_graph import Cycle, Queue, WaitGraph
+from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.api.c_structures import c_reading
 from ddrshell.api.findings import Case, Finding, Rank
-from ddrshell.api.heap import Reference, RootPath
+from ddrshell.api.heap import MergedPath, Reference, RootPath
 from ddrshell.api.object_sets import ObjectSet
 from ddrshell.api.records import Bar, Fields, Pointer, Record, caveat, heading, labelled, note, omitted, record, row
 from ddrshell.api.session import Session
@@ -29,17 +29,20 @@ from ddrshell.api.wording import (
     value_text,
 )
 from ddrshell.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellError, Unsupported
-from ddrshell.javalib.collections import entries_of, items_of, linked, size_of
+from ddrshell.javalib.collections import entries_of, items_of, linked, queue_length, size_of
+from ddrshell.javalib.executors import Executor, task_class
+from ddrshell.javalib.plumbing import is_library, telling_frame
 from ddrshell.javalib.strings import string_length, string_text
 from ddrshell.javalib.summaries import loader_name, summary
 from ddrshell.javalib.values import Constant, Entries, Items, Pairs, primitive, simple_value
-from ddrshell.model.classes import JavaClass, JavaField, JavaMethod
+from ddrshell.model.classes import JavaClass, JavaField, JavaMethod, Namesakes
 from ddrshell.model.heap_shape import Space
 from ddrshell.model.locks import Mutex
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, State
+from ddrshell.model.vitals import MemoryArea
 from ddrshell.scope import Scope
 from ddrshell.text import counted, matcher, printable, quoted, size_text
 
@@ -53,6 +56,7 @@ __all__ = [
     "Damaged",
     "Entries",
     "Entry",
+    "Executor",
     "Fault",
     "Fields",
     "Finding",
@@ -68,8 +72,11 @@ __all__ = [
     "JavaObject",
     "JavaThread",
     "JavaValue",
+    "MemoryArea",
+    "MergedPath",
     "Monitor",
     "Mutex",
+    "Namesakes",
     "NoSuchField",
     "ObjectSet",
     "Pairs",
@@ -86,6 +93,7 @@ __all__ = [
     "ShellError",
     "Slot",
     "Space",
+    "Starvation",
     "State",
     "Strength",
     "Total",
@@ -99,6 +107,7 @@ __all__ = [
     "entries_of",
     "frame_text",
     "heading",
+    "is_library",
     "is_subtype",
     "items_of",
     "labelled",
@@ -111,6 +120,7 @@ __all__ = [
     "omitted",
     "primitive",
     "printable",
+    "queue_length",
     "quoted",
     "read_number",
     "record",
@@ -122,6 +132,8 @@ __all__ = [
     "string_length",
     "string_text",
     "summary",
+    "task_class",
+    "telling_frame",
     "thread_link",
     "thread_text",
     "threads_text",

@@ -1,7 +1,7 @@
 """What plugins add besides commands. With no shell around a session there is nothing."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ddrshell.api.records import Record
 from ddrshell.model.objects import JavaObject
@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from ddrshell.api.findings import Case, Finding
     from ddrshell.api.session import Session
 
-Rule = Callable[["Case"], Iterable["Finding"]]
+
+class Rule(NamedTuple):
+    findings: Callable[["Case"], Iterable["Finding"]]
+    needs_heap: bool  # It runs only with --heap.
 
 
 class Extensions:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
+from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.api.session import Session
 from ddrshell.javalib.summaries import summary
 from ddrshell.model.classes import JavaClass
@@ -42,6 +44,15 @@ class Case:
     walks_heap: bool = False  # Without it, a rule must not ask what takes a walk.
     with_data: bool = True
 
+    @cached_property
+    def graph(self) -> WaitGraph:
+        return self.session.locks.graph()
+
+    @cached_property
+    def live(self) -> int:
+        """The bytes of the strongly reachable objects. It walks the heap."""
+        return sum(total.bytes for strength, total in self.session.heap.totals().items() if strength.is_live)
+
     def name(self, thread: JavaThread) -> str:
         """A thread's name is a heap string too, and servers put users and URLs in it."""
         if self.with_data:
@@ -50,6 +61,11 @@ class Case:
 
     def thread(self, thread: JavaThread) -> str:
         return quoted(thread.name) if self.with_data else self.name(thread)
+
+    def threads(self, threads: Sequence[JavaThread], shown: int = 3) -> str:
+        names = [self.thread(thread) for thread in threads[:shown]]
+        names += [f"{len(threads) - shown:,} more"] if len(threads) > shown else []
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
     def object(self, found: JavaObject) -> str:
         if self.with_data or found.java_class.is_array or found.mirrored_class:

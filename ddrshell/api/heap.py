@@ -3,7 +3,7 @@
 Each stage is built on first use and kept. Modules are imported where they are needed, as numpy is slow to load.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -39,6 +39,16 @@ class RootPath(NamedTuple):
     root: RootGroup  # why `first` is a root
     first: JavaObject
     references: Sequence[Reference]  # from `first` down
+
+
+class MergedPath(NamedTuple):
+    example: RootPath
+    targets: ObjectSet
+
+
+class Unloading(NamedTuple):
+    pins: Sequence[MergedPath]
+    freed: Total
 
 
 class Duplicate(NamedTuple):
@@ -94,15 +104,27 @@ class Heap:
     def totals(self) -> dict[Strength, Total]:
         return {level: Total(*total) for level, total in self._heap.reach().totals().items()}
 
+    def only_kept(self, strength: Strength) -> dict[Group, Total]:
+        """A histogram of the objects that are reachable with just this strength."""
+        from ddrshell.analysis.heap.histogram import grouped
+
+        return grouped(self._heap, self._heap.index().counts(self._heap.reach().levels == strength))
+
     def instances(
-        self, java_class: JavaClass, *, exact: bool = False, live: bool = False, where: Sequence[str] = ()
+        self,
+        java_class: JavaClass | Sequence[JavaClass],
+        *,
+        exact: bool = False,
+        live: bool = False,
+        where: Sequence[str] = (),
     ) -> ObjectSet:
         """Of the class and its subtypes. `where` has conditions as `!instances` takes them."""
         from ddrshell.analysis.heap.conditions import parse_condition
         from ddrshell.analysis.heap.instances import Selection
 
         conditions = [parse_condition(source, self._vm) for source in where]
-        selection = Selection(self._heap.index(), java_class, exact, conditions)
+        classes = [java_class] if isinstance(java_class, JavaClass) else java_class
+        selection = Selection(self._heap.index(), classes, exact, conditions)
         return self._set(selection.passing(self._only_live(selection.of_class(), live)))
 
     def strings(self, pattern: str | None = None, live: bool = False) -> Strings:
@@ -140,11 +162,27 @@ class Heap:
         """The shortest of the strongest paths; None for garbage."""
         node = self._heap.node_of(found)
         path = self._heap.reach().path(node)
-        if not path:
-            return None
-        first = self._heap.index().object(path[0])
-        root = min(self.roots_of(first), key=lambda group: (group.weak, not group.exact))
-        return RootPath(root, first, Lazy(range(1, len(path)), lambda at: self._reference(path[at - 1], path[at])))
+        return self._root_path(path) if path else None
+
+    def merged_paths(self, objects: ObjectSet) -> list[MergedPath]:
+        """The root paths of many objects, one for each shape that they have; the commonest first."""
+        from ddrshell.analysis.heap.paths import to_objects
+
+        found = to_objects(self._heap.reach(), objects._nodes)
+        return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in found]
+
+    def unloading(self, loaders: Iterable[JavaObject]) -> Unloading:
+        """What keeps these class loaders, their classes and those classes' instances; and what would go with them."""
+        from ddrshell.analysis.heap.paths import WithoutLoaders
+
+        without = WithoutLoaders(self._heap.reach(), {loader.address for loader in loaders})
+        pins = [MergedPath(self._root_path(example), self._set(targets)) for example, targets in without.pins()]
+        return Unloading(pins, self._set(without.freed()).total)
+
+    def select(self, objects: Iterable[JavaObject]) -> ObjectSet:
+        """Those of them that are strongly reachable."""
+        nodes = self._heap.index().nodes_at([found.address for found in objects])
+        return self._set(self._only_live(nodes[nodes >= 0], True))
 
     def roots(self) -> list[tuple[RootGroup, ObjectSet]]:
         return [(group, self._set(nodes)) for group, nodes in self._heap.reach().graph.roots if len(nodes)]
@@ -185,7 +223,7 @@ class Heap:
         """Each is one object, or several of one class, that retains at least this many bytes; the largest first."""
         from ddrshell.analysis.heap.suspects import suspects
 
-        return [self._set(found.nodes) for found in suspects(self._heap.index(), self._heap.dominators(), least)]
+        return [self._set(found.nodes) for found in suspects(self._heap.reach(), self._heap.dominators(), least)]
 
     def accumulation_point(self, found: JavaObject) -> JavaObject:
         """Where what it retains spreads out over many objects."""
@@ -228,6 +266,11 @@ class Heap:
         from ddrshell.analysis.heap.hprof.writer import write_hprof
 
         return write_hprof(self._heap, file, name, live)
+
+    def _root_path(self, path: Sequence[int]) -> RootPath:
+        first = self._heap.index().object(path[0])
+        root = min(self.roots_of(first), key=lambda group: (group.weak, not group.exact))
+        return RootPath(root, first, Lazy(range(1, len(path)), lambda at: self._reference(path[at - 1], path[at])))
 
     def _set(self, nodes: "Array") -> ObjectSet:
         return ObjectSet(self._heap.index(), nodes)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ddrshell.analysis.locks.admission import Admission, admissions
+from ddrshell.analysis.locks.dependencies import Dependencies
 from ddrshell.analysis.locks.ownership import Awaited, Hold, Locking, Monitor
+from ddrshell.analysis.locks.pools import Pools
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.javalib.synchronizers import Synchronizer
 from ddrshell.model.locks import MonitorRecord, Mutex, WorldStop
@@ -13,9 +15,9 @@ from ddrshell.problems import remembered
 
 
 class Locks:
-    def __init__(self, locking: Locking, live_locks: Callable[[], list[int]]) -> None:
+    def __init__(self, locking: Locking, pools: Pools, live_locks: Callable[[], list[int]]) -> None:
         self._locking, self._vm, self._live_locks = locking, locking.vm, live_locks
-        self.problems = locking.problems
+        self.problems, self._dependencies = locking.problems, Dependencies(locking, pools)
 
     def held_by(self, thread: JavaThread, search_heap: bool = False) -> list[Hold]:
         """Without `search_heap`, a java.util.concurrent lock counts only if some thread is parked on it."""
@@ -25,9 +27,13 @@ class Locks:
         wait = self._locking.wait_of(thread)
         return self._locking.awaited(wait) if wait else None
 
+    def needed_by(self, thread: JavaThread) -> Awaited | None:
+        """The class, thread, future or carrier that it waits for; None if it waits for a lock, or for nothing known."""
+        return self._dependencies.of(thread)
+
     def graph(self) -> WaitGraph:
         """A new one, which the caller may `release` threads in."""
-        return WaitGraph(self._locking)
+        return WaitGraph(self._locking, self._dependencies)
 
     def monitor(self, found: JavaObject) -> Monitor:
         return self._locking.monitor(found.address)

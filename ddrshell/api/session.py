@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 from ddrshell.analysis.expressions.evaluate import evaluate
 from ddrshell.analysis.expressions.lookup import classes_named, find_thread
 from ddrshell.analysis.expressions.values import Value
+from ddrshell.analysis.frame_objects import objects_in
+from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
 from ddrshell.backends.detection import open_vm
 from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
+from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
@@ -31,6 +34,7 @@ from ddrshell.target.sources import NO_SOURCES, Sources
 
 if TYPE_CHECKING:
     from ddrshell.analysis.heap import stages
+    from ddrshell.api.health import Health
     from ddrshell.api.heap import Heap
     from ddrshell.api.locks import Locks
 
@@ -68,7 +72,8 @@ class Session:
         self._unaltered = self._vm
 
     def __repr__(self) -> str:
-        return f"<{self._vm.family} dump {self.path}{', altered' * bool(self.changes)}>" if self._vm else "<no dump>"
+        altered = ", altered" if self.changes else ""
+        return f"<{self._vm.family} dump {self.path}{altered}>" if self._vm else "<no dump>"
 
     def value(self, expression: str) -> Any:
         """What an expression stands for: None, a bool, a number, a char, a JavaObject or a JavaClass.
@@ -168,6 +173,21 @@ class Session:
         )
         return {slot.name or f"local {slot.number}": slot.value for slot in known}
 
+    def objects_in(self, frame: Frame) -> list[JavaObject]:
+        """All that the frame seems to refer to. A word of unknown type may be stale, so check that an object fits."""
+        return self._checked(lambda: objects_in(self.vm, frame))
+
+    def executors(self) -> Sequence[Executor]:
+        """The thread pools and timers that have a thread."""
+        return self._checked(self.service(Pools).all)
+
+    @property
+    def health(self) -> "Health":
+        from ddrshell.analysis.crash.cause import Cause
+        from ddrshell.api.health import Health
+
+        return self._kept(Health, lambda: Health(self.vm, self.service(Cause)))
+
     @property
     def heap(self) -> "Heap":
         from ddrshell.api.heap import Heap
@@ -184,7 +204,7 @@ class Session:
 
             return all_locks(self._heap_stages())
 
-        return self._kept(Locks, lambda: Locks(self.service(Locking), live_locks))
+        return self._kept(Locks, lambda: Locks(self.service(Locking), self.service(Pools), live_locks))
 
     def views(self, found: JavaObject) -> Iterable[Record]:
         """What plugins have to show of the object."""

@@ -12,7 +12,7 @@ from ddrshell.problems import bounded, chain
 Items = Iterator[JavaValue]
 Entries = Iterator[tuple[JavaValue, JavaValue]]
 Result = TypeVar("Result")
-MAX_WRAPPERS = 32
+MAX_WRAPPERS, MAX_WALKED = 32, 20_000
 MAX_SIZE = (1 << 31) - 1
 FORWARDING_HASH, TREE_BIN_HASH = -1, -2  # ConcurrentHashMap marks special bins by their hash.
 
@@ -239,6 +239,7 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
     "java.util.ImmutableCollections$SetN": lambda this: _present(this.array("elements").elements()),
     "java.util.concurrent.ArrayBlockingQueue": _array_queue,
     "java.util.concurrent.PriorityBlockingQueue": lambda this: _first(this, "queue", "size"),
+    "java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue": lambda this: _first(this, "queue", "size"),
     "java.util.concurrent.LinkedBlockingQueue": lambda this: _present(_linked_items(this, "head")),
     "java.util.concurrent.LinkedBlockingDeque": lambda this: _linked_items(this, "first"),
     "java.util.concurrent.ConcurrentLinkedQueue": lambda this: _present(_linked_items(this, "head")),
@@ -301,6 +302,16 @@ def entries_of(mapping: JavaObject) -> Entries | None:
 def size_of(found: JavaObject) -> int | None:
     """What an array or a standard collection itself says that it holds; None if it keeps no exact count."""
     return found.array_length if found.java_class.is_array else _read(found, SIZES)
+
+
+def queue_length(queue: JavaObject) -> int:
+    """A queue's own count, which may lag by an item. One that keeps none is walked, as far as MAX_WALKED."""
+    for name in ("count", "size", "_size"):
+        if queue.has_field(name):
+            count = queue.expect(name)
+            length = count.integer("value") if isinstance(count, JavaObject) else queue.integer(name)
+            return bounded(length, MAX_SIZE, "the length of the queue", queue.address)
+    return sum(1 for _ in islice(items_of(queue) or (), MAX_WALKED))
 
 
 def _counted(members: Iterator[Result] | None, owner: JavaObject) -> Iterator[Result] | None:

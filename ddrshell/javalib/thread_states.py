@@ -13,15 +13,14 @@ class Status(NamedTuple):
 
 
 UNKNOWN = Status("UNKNOWN")
+AWAITS_CARRIER = "waiting for a carrier"
 
 # By the name of the constant in java.lang.VirtualThread: the numbers change between releases.
 VIRTUAL_STATES = {
     "NEW": Status("NEW"),
     "TERMINATED": Status("TERMINATED"),
     "RUNNING": Status("RUNNABLE"),
-    **dict.fromkeys(
-        ("STARTED", "RUNNABLE", "UNPARKED", "YIELDED", "UNBLOCKED"), Status("RUNNABLE", "waiting for a carrier")
-    ),
+    **dict.fromkeys(("STARTED", "RUNNABLE", "UNPARKED", "YIELDED", "UNBLOCKED"), Status("RUNNABLE", AWAITS_CARRIER)),
     **dict.fromkeys(
         ("PARKING", "TIMED_PARKING", "YIELDING", "WAITING", "TIMED_WAITING"), Status("RUNNABLE", "unmounting")
     ),

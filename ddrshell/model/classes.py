@@ -203,6 +203,10 @@ class JavaClass(ABC):
         return f"<class {self.name}>"
 
 
+class Namesakes(list[JavaClass]):
+    """The classes of one name: one for each loader that defines it."""
+
+
 class Classes(ABC):
     problems: Problems
 

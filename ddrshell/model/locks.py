@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ddrshell.errors import Unsupported
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
 
 
@@ -54,6 +55,11 @@ class WorldStop(NamedTuple):
     unanswered: Sequence[JavaThread]
 
 
+class Initialisation(NamedTuple):
+    java_class: JavaClass
+    thread: JavaThread | None  # that runs its static initialiser
+
+
 class Locks(ABC):
     @abstractmethod
     def state(self, address: int) -> LockState: ...
@@ -75,6 +81,10 @@ class Locks(ABC):
 
     @abstractmethod
     def world_stop(self) -> WorldStop | None: ...
+
+    def initialisation_awaited(self, thread: JavaThread) -> Initialisation | None:
+        """The class that the thread needs, while another thread is initialising it."""
+        return None
 
     def possibly_held(self, thread: JavaThread) -> Iterable[int]:
         """Objects whose lock may name the thread though its frames do not show them. Needs no scan of the heap."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ddrshell.model.heap_shape import HeapShape
     from ddrshell.model.incident import Incident
     from ddrshell.model.roots import Roots
+    from ddrshell.model.vitals import Vitals
     from ddrshell.model.zgc.heap import ZHeap
 
 
@@ -131,6 +132,10 @@ class Vm(ABC):
     @property
     def native_blocks(self) -> NativeBlocks:
         raise self._lacks("native memory")
+
+    @property
+    def vitals(self) -> "Vitals":
+        raise self._lacks("the VM's own memory")
 
     @property
     def z_heap(self) -> "ZHeap":

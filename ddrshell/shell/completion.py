@@ -12,7 +12,7 @@ from prompt_toolkit.document import Document
 from ddrshell.analysis.expressions.evaluate import member_names
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.errors import ShellError
-from ddrshell.model.classes import JavaClass
+from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.shell.command import Command, Parameter
@@ -73,11 +73,11 @@ class ShellCompleter(Completer):
             return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
         if parameter.name in ("as_", "c_type"):
             return [word + name[1 + len(word) :] for name in type_commands(session) if name.startswith(word.lower(), 1)]
-        if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass):
+        if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass, Namesakes):
             return ()
         found = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
         path, dot, _ = word.rpartition("->" if word.rfind("->") > word.rfind(".") else ".")
-        if dot and parameter.type is not JavaClass:
+        if dot and parameter.type not in (JavaClass, Namesakes):
             with suppress(ShellError):
                 found += [f"{path}{dot}{name}" for name in member_names(session.evaluate(path), session.vm)]
         return found

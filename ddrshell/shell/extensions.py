@@ -1,13 +1,14 @@
 """Plugins' views, value readers and rules. Each is found by its file's name, and loaded when it is first needed."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from ddrshell.api.extensions import Extensions, Rule
+from ddrshell.api.findings import Case, Finding
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
 from ddrshell.errors import Damaged, NoSuchField, ShellError
@@ -44,7 +45,8 @@ class PluginExtensions(Extensions):
         rules = {}
         for name, file in self._files("rules").items():
             try:
-                rules[name] = self._load(file).findings
+                module = self._load(file)
+                rules[name] = Rule(partial(_findings, module.findings, file), getattr(module, "NEEDS_HEAP", False))
             except (Exception, SystemExit) as error:
                 warn(f"the rule {file.path} is broken: {type(error).__name__}: {error}")
         return rules
@@ -53,6 +55,16 @@ class PluginExtensions(Extensions):
         files = self._files(kind)
         names = dict.fromkeys(supertype.name for supertype in found.java_class.supertypes()) if files else ()
         return [files[name] for name in names if name in files]
+
+
+def _findings(rule: Callable[[Case], Iterable[Finding]], file: PluginFile, case: Case) -> Iterator[Finding]:
+    """A rule that fails has not examined its subject, so the answer is partial."""
+    try:
+        yield from rule(case)
+    except (ShellError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise ShellError(f"{file.path} is broken: {type(error).__name__}: {error}") from error
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 from ddrshell.analysis.expressions.crash_log_values import SLOT_MARK, StoredWord
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.api.records import Pointer, Record
-from ddrshell.model.classes import JavaClass
+from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 
@@ -17,6 +17,7 @@ PREFERRED: dict[Any, tuple[str, ...]] = {
     StoredWord: ("object", "address"),
     JavaThread: ("thread", *ANY_ADDRESS),
     JavaClass: (*ANY_ADDRESS, "class"),
+    Namesakes: (*ANY_ADDRESS, "class"),
 }
 
 

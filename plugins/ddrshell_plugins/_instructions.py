@@ -1,15 +1,28 @@
 """Machine instructions as records."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ddrshell.analysis.native.instructions import Disassembly
-from ddrshell.api import Pointer, Record, Session
+from ddrshell.api import Fields, Pointer, Record, Session, record
 from ddrshell.api.records import HEADING
 from ddrshell.arch.cpu import Instruction
 from ddrshell.model.code import Position
 
 LANGUAGE = "nasm"
 INSTRUCTION_WIDTH = 40
+
+
+class InstructionFields(Fields, kind="instruction"):
+    address: Pointer
+    bytes: str
+    mnemonic: str
+    operands: str
+    target: Pointer | None
+    comment: str | None
+    method: str | None
+    line: int | None
+    marked: bool
 
 
 def instruction_records(
@@ -28,18 +41,18 @@ def instruction_records(
             yield Record(HEADING, {}, [f"   ; {place}"], language=LANGUAGE)
         comment = disassembly.comment(instruction)
         text = f"{instruction!s:<{INSTRUCTION_WIDTH}}  ; {comment}" if comment else str(instruction)
-        fields = {
-            "address": Pointer(address),
-            "bytes": instruction.data.hex(),
-            "mnemonic": instruction.mnemonic,
-            "operands": instruction.operands,
-            "target": Pointer(target) if comment and target else None,
-            "comment": comment,
-            "method": positions[0].method.full_name if positions else None,
-            "line": positions[0].line if positions else None,
-            "marked": address == pc,
-        }
-        yield Record("instruction", fields, [f"{'=>' if address == pc else '  '} {address:#x}  {text}"], None, LANGUAGE)
+        fields = InstructionFields(
+            address=Pointer(address),
+            bytes=instruction.data.hex(),
+            mnemonic=instruction.mnemonic,
+            operands=instruction.operands,
+            target=Pointer(target) if comment and target else None,
+            comment=comment,
+            method=positions[0].method.full_name if positions else None,
+            line=positions[0].line if positions else None,
+            marked=address == pc,
+        )
+        yield replace(record(fields, f"{'=>' if address == pc else '  '} {address:#x}  {text}"), language=LANGUAGE)
 
 
 def _place(position: Position) -> str:

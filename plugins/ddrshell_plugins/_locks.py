@@ -2,13 +2,17 @@
 
 from ddrshell.api import Awaited, Monitor, Scope, object_text, thread_link, thread_text, threads_text
 
+from ._waits import held_words, wanted_words
+
 
 def wait_lines(wait: Awaited, scope: Scope) -> list[str]:
-    lines = [f"  {wait.relation} on {object_text(wait.lock)}"]
+    lines = [f"  {wanted_words(wait)} {object_text(wait.lock)}"]
     if wait.owner:
-        lines.append(f"    held by {thread_text(wait.owner)}  {thread_link(wait.owner)}")
+        lines.append(f"    {held_words(wait)} {thread_text(wait.owner)}  {thread_link(wait.owner)}")
     elif wait.lost_owner:
         lines.append(f"    held by {wait.lost_owner}")
+    elif wait.executor and wait.what == "future":
+        lines.append(f"    queued in {object_text(wait.executor.pool)}")
     if wait.readers:
         lines.append(f"    held for reading by {threads_text(wait.readers, scope)}")
     return lines

@@ -83,7 +83,7 @@ def native_stack_records(thread: JavaThread | int, stack: NativeStack, vm_lost: 
                 fault_address=Pointer(info.fault_address) if info and info.fault_address is not None else None,
                 guessed=frame.guessed,
             ),
-            f"  {f'#{depth}':<4} {pc:<{PC_WIDTH}}  {_text(frame)}{' (guessed)' * frame.guessed}",
+            f"  {f'#{depth}':<4} {pc:<{PC_WIDTH}}  {_text(frame)}{' (guessed)' if frame.guessed else ''}",
         )
     if stack.gap:
         yield _gap(java, kernel_id, stack.gap)

@@ -1,25 +1,29 @@
 """Roots, and the paths from them, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ddrshell.api import (
     Fields,
     JavaClass,
     JavaObject,
     JavaThread,
+    MergedPath,
     Record,
     RootGroup,
+    RootPath,
     Session,
     Strength,
     caveat,
     counted,
     frame_text,
     object_text,
+    omitted,
     record,
     thread_text,
 )
 
 PATH_ENDS = 10  # steps shown at each end of a long path
+SHOWN_PATHS = 8
 REACHABILITY = {
     Strength.STRONG: "strongly reachable",
     Strength.CONSERVATIVE: "reachable only from a frame that was scanned conservatively, so it may be garbage",
@@ -50,6 +54,11 @@ class PathStep(_Rooted, kind="path_step"):
     depth: int
     via: str | None
     strength: str | None
+
+
+class MergedPathFields(Fields, kind="merged_path"):
+    count: int
+    address: JavaObject  # of one of the objects
 
 
 def reachability_text(session: Session, found: JavaObject) -> str:
@@ -85,9 +94,20 @@ def labelled_edge(label: str, strength: Strength) -> str:
 
 
 def path_records(session: Session, target: JavaObject, whole: bool = False, indent: str = "") -> Iterator[Record]:
-    path = session.heap.root_path(target)
-    if path is None:
-        return
+    if path := session.heap.root_path(target):
+        yield from _steps(session, path, whole, indent)
+
+
+def merged_records(session: Session, paths: Sequence[MergedPath], whole: bool = False) -> Iterator[Record]:
+    limit = session.scope.row_limit(SHOWN_PATHS, whole)
+    for example, targets in paths[:limit]:
+        fields = MergedPathFields(count=len(targets), address=targets[0])
+        yield record(fields, f"{counted(len(targets), 'object')} by a path like this:")
+        yield from _steps(session, example, whole, "  ")
+    yield from omitted(len(paths), limit, "A pipe or a file")
+
+
+def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterator[Record]:
     first = PathStep(**vars(root_fields(path.root, path.first)), depth=0, via=None, strength=None)
     yield record(first, [f"{indent}root: {root_text(path.root)}", f"{indent}  {object_text(path.first)}"])
     length = len(path.references) + 1

@@ -86,7 +86,8 @@ def frame_fields(
 
 def stack_records(session: Session, thread: JavaThread, limit: int | None = None) -> Iterator[Record]:
     wait = session.locks.awaited_by(thread)
-    yield heading(thread_title(thread), *(wait_lines(wait, session.scope) if wait else ()))
+    shown = session.locks.needed_by(thread) or wait
+    yield heading(thread_title(thread), *(wait_lines(shown, session.scope) if shown else ()))
     with session.problems.watched() as unread:
         frames = session.frames(thread)
     released = wait.lock.address if wait and wait.relation != "parked" else None
@@ -96,7 +97,8 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None = None
             for lock in reversed(frame.locks):
                 held = lock.object != released
                 what = object_text(session.wrap(lock.object)) if lock.object else "an optimised-away object"
-                lines.append(f"{INDENT}- {'locked' if held else 'needs'}{' (eliminated)' * lock.eliminated} {what}")
+                remark = " (eliminated)" if lock.eliminated else ""
+                lines.append(f"{INDENT}- {'locked' if held else 'needs'}{remark} {what}")
                 target = Pointer(lock.object) if lock.object else None
                 locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
             yield record(frame_fields(thread, depth, frame, locks), lines)

@@ -1,7 +1,23 @@
 from collections import Counter
 from collections.abc import Iterator
+from typing import Annotated
 
-from ddrshell.api import Fields, JavaObject, Pointer, Record, Session, loader_name, object_link, row
+from ddrshell.api import (
+    Fields,
+    JavaObject,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    loader_name,
+    note,
+    object_link,
+    row,
+    size_text,
+)
+
+from ._loaders import classes_by_loader, grouped, stopped_among
+from ._root_paths import gap_notes, merged_records
 
 
 class ClassLoaderFields(Fields, kind="class_loader"):
@@ -11,24 +27,49 @@ class ClassLoaderFields(Fields, kind="class_loader"):
     parent: Pointer | None
 
 
-def run(session: Session) -> Iterator[Record]:
+class LoaderGroupFields(Fields, kind="loader_group"):
+    address: JavaObject  # of one of them
+    name: str
+    repeated: str | None
+    loaders: int
+    stopped: int
+    classes: int
+    metaspace: int
+    live: int | None
+    retained: int | None
+
+
+def run(
+    session: Session,
+    *,
+    group: Annotated[bool, "fold loaders of one class that define the same classes"] = False,
+    heap: Annotated[bool, "with --group, walk the heap: how many are alive, and what they retain"] = False,
+    pins: Annotated[JavaObject | None, "show every path that keeps this loader from being unloaded"] = None,
+) -> Iterator[Record]:
     """List the class loaders, with how many classes each defined.
 
     Those with the most classes come first. A loader that defined none is listed only if it is another's ancestor.
-    '!classes --loader ADDRESS' lists a loader's classes.
+    '!classes --loader ADDRESS' lists a loader's classes. STOPPED counts closed URLClassLoaders and those of undeployed
+    Tomcat applications. RETAINED is what would go with the loaders, their classes and all instances of those.
 
     Example:
         !classloaders
+        !classloaders --group --heap
     """
-    objects = session.vm.objects
+    if heap and not group:
+        raise ShellError("--heap needs --group")
+    yield from _pins(session, pins) if pins else _groups(session, heap) if group else _loaders(session)
+
+
+def _loaders(session: Session) -> Iterator[Record]:
     defined: Counter[int] = Counter()
-    for found in session.vm.classes.all():
+    for found in session.classes():
         with session.problems.guard(f"the loader of {found.name}"):
             defined[found.loader] += not found.is_array
     loaders = [address for address, _ in defined.most_common()]
     for address in loaders:
         with session.problems.guard(f"the class loader at {address:#x}"):
-            loader = objects.wrap(address)
+            loader = session.wrap(address) if address else None
             parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
             above = object_link(parent.address) if isinstance(parent, JavaObject) else None
             if above and above.address not in defined:
@@ -37,3 +78,35 @@ def run(session: Session) -> Iterator[Record]:
             name, link = loader_name(loader), object_link(address) if address else None
             cells = {"classes": defined[address], "loader": link, "parent": above, "name": name}
             yield row(ClassLoaderFields(address=link, name=name, classes=defined[address], parent=above), cells)
+
+
+def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
+    memory = session.health.class_memory()
+    for group in grouped(classes_by_loader(session)):
+        live = session.heap.select(group.loaders) if walks_heap else None
+        stopped = stopped_among(group.loaders)
+        found = LoaderGroupFields(
+            address=next(iter(stopped or group.loaders)),
+            name=group.name,
+            repeated=group.repeated,
+            loaders=len(group.loaders),
+            stopped=len(stopped),
+            classes=group.classes,
+            metaspace=sum(memory[loader].committed for loader in group.loaders if loader in memory),
+            live=None if live is None else len(live),
+            retained=None if live is None else session.heap.unloading(live).freed.bytes,
+        )
+        cells: dict[str, object] = {"loaders": found.loaders, "stopped": found.stopped, "classes": found.classes}
+        cells["metaspace"] = size_text(found.metaspace)
+        cells |= {"live": found.live, "retained": size_text(found.retained or 0)} if walks_heap else {}
+        yield row(found, cells | {"one of them": object_link(found.address.address), "class": group.name})
+
+
+def _pins(session: Session, loader: JavaObject) -> Iterator[Record]:
+    if not loader.java_class.extends("java.lang.ClassLoader"):
+        raise ShellError(f"{loader.address:#x} is a {loader.java_class.name}, not a class loader")
+    paths = session.heap.unloading([loader]).pins
+    yield from merged_records(session, paths)
+    if not paths:
+        yield note(f"No strong reference{session.problems.among('references')} keeps it.")
+        yield from gap_notes(session)

@@ -42,7 +42,8 @@ def run(
         raise ShellError(f"cannot write to {file}: {error.strerror}") from error
     partial = session.problems.partial
     counts = f"{counted(objects, 'object')}, {counted(classes, 'class', 'classes')}, {counted(threads, 'thread')}"
-    lines = [f"Wrote {file}{', which is partial' * partial}: {size_text(size)}; {counts}.", heap.coverage(live)]
+    remark = ", which is partial" if partial else ""
+    lines = [f"Wrote {file}{remark}: {size_text(size)}; {counts}.", heap.coverage(live)]
     if classless:
         lines.append(f"Left out {counted(classless, 'object')} whose class has no Class object, such as archived ones.")
     garbage = not live and not heap.hidden_garbage()

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import Fields, JavaClass, JavaObject, Record, Session, counted, note, object_text, record
+from ddrshell.api import Fields, JavaClass, JavaObject, Namesakes, Record, Session, counted, note, object_text, record
 
 
 class ObjectFields(Fields, kind="object"):
@@ -18,7 +18,7 @@ class TotalFields(Fields, kind="total"):
 
 def run(
     session: Session,
-    class_: Annotated[JavaClass, "a class or an interface"],
+    class_: Annotated[Namesakes, "a class or an interface; a name stands for that of every loader"],
     *,
     where: Annotated[Sequence[str], "CONDITION", "a condition on a field; if repeated, all must hold"] = (),
     exact: Annotated[bool, "leave out subclasses"] = False,

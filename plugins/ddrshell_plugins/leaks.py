@@ -21,9 +21,11 @@ from ddrshell.api import (
     summary,
 )
 
+from ._piles import contents_text, telling_classes
 from ._root_paths import path_records
 
 SHOWN_CLASSES = 4
+KEEPERS = {Strength.FINALIZABLE: "finalization keeps", Strength.SOFT: "soft references keep"}
 
 
 class LeakFields(Fields, kind="leak"):
@@ -36,6 +38,12 @@ class LeakFields(Fields, kind="leak"):
     contents: list[dict[str, object]]
 
 
+class WeaklyKeptFields(Fields, kind="weakly_kept"):
+    strength: str
+    bytes: int
+    classes: list[str]
+
+
 def run(
     session: Session,
     *,
@@ -43,8 +51,8 @@ def run(
 ) -> Iterator[Record]:
     """Name the few objects that retain most, where the memory piles up, and the path that keeps it.
 
-    A suspect is one object, or many of one class that no other object dominates. Large is not the same as leaked:
-    !histogram --diff shows what grows.
+    A suspect is one object, or many of one class that no other object dominates. The classes, strings and
+    constants that every JVM has are left out. Large is not the same as leaked: !histogram --diff shows what grows.
 
     Example:
         !leaks
@@ -56,6 +64,11 @@ def run(
     live = totals[Strength.STRONG].plus(*totals[Strength.CONSERVATIVE])
     others = [f"{size_text(size)} {level.word}" for level, (_, size) in totals.items() if size and not level.is_live]
     yield note(f"The live heap has {live}" + (f"; besides, {', '.join(others)}." if others else "."))
+    for strength in (Strength.FINALIZABLE, Strength.SOFT):
+        if (size := totals[strength].bytes) * 100 >= live.bytes * percent:
+            contents = session.heap.only_kept(strength)
+            title = f"Only {KEEPERS[strength]} {size_text(size)}: {contents_text(contents)}."
+            yield record(WeaklyKeptFields(strength=strength.word, bytes=size, classes=telling_classes(contents)), title)
     found = session.heap.suspects(max(live.bytes * percent // 100, 1))
     for number, suspect in enumerate(found, 1):
         yield from _suspect(session, number, suspect, live.bytes)
@@ -67,11 +80,13 @@ def run(
 def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int) -> Iterator[Record]:
     heap, largest, several = session.heap, suspect[0], len(suspect) > 1
     retained, pile = heap.retained(suspect).bytes, heap.accumulation_point(largest)
-    contents = list(heap.retained_classes(suspect).items())[:SHOWN_CLASSES]
+    retained_classes = heap.retained_classes(suspect)
+    contents = list(retained_classes.items())[:SHOWN_CLASSES]
     facts: list[tuple[str, object]] = [
         ("objects", f"{counted(len(suspect), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
         *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
+        ("what piles up", telling_classes(retained_classes)[0]),
         ("piles up in", f"{summary(pile)}  {Pointer(pile.address, '!dominators')}"),
         ("", f"which retains {heap.retained(pile)}"),
     ]

@@ -1,26 +1,45 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Record, Session, Strength, note
+from ddrshell.api import JavaObject, Namesakes, Record, Session, ShellError, Strength, caveat, counted, note
 
-from ._root_paths import gap_notes, path_records, reachability_text
+from ._root_paths import gap_notes, merged_records, path_records, reachability_text
+
+MAX_MERGED = 20_000
 
 
 def run(
     session: Session,
-    expression: Annotated[JavaObject, "an object"],
+    expression: Annotated[JavaObject | None, "an object"] = None,
     *,
+    merge: Annotated[Namesakes | None, "instead, merge the paths to the live instances of this class"] = None,
     all_: Annotated[bool, "every step of a long path"] = False,
 ) -> Iterator[Record]:
     """Show why an object is alive: the shortest strong path from a root.
 
     If there is none, it shows the strongest path that there is, and says which soft, weak or phantom reference lies
-    on it.
+    on it. Paths merge when they pass through the same classes in the same order.
 
     Example:
         !rootpath java.lang.System.out.charOut
+        !rootpath --merge java.util.concurrent.ConcurrentHashMap
     """
+    if merge and not expression:
+        yield from _merged(session, merge, all_)
+        return
+    if merge or not expression:
+        raise ShellError("give either an object or --merge CLASS")
     yield from path_records(session, expression, whole=all_)
     if session.heap.strength(expression) != Strength.STRONG:
         yield note(f"{expression.address:#x} is {reachability_text(session, expression)}.")
         yield from gap_notes(session)
+
+
+def _merged(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:
+    found = session.heap.instances(classes, live=True)
+    sample = found[:: len(found) // MAX_MERGED + 1]
+    yield from merged_records(session, session.heap.merged_paths(sample), whole)
+    if len(sample) < len(found):
+        yield caveat(f"These counts are of an even sample: {len(sample):,} of {counted(len(found), 'live instance')}.")
+    if not found:
+        yield note(f"{classes[0].name} has no live instance{session.problems.among('objects')}.")

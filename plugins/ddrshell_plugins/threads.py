@@ -14,6 +14,7 @@ from ddrshell.api import (
     note,
     record,
     row,
+    telling_frame,
     thread_link,
     thread_text,
     threads_text,
@@ -34,6 +35,7 @@ class ThreadFields(Fields, kind="thread"):
     virtual: bool
     carrier: JavaThread | None
     top_frame: str | None
+    telling_frame: str | None
 
 
 class ThreadGroupFields(Fields, kind="thread_group"):
@@ -56,7 +58,7 @@ def run(
     no_daemons: Annotated[bool, "only the threads that keep the VM alive"] = False,
     group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
 ) -> Iterator[Record]:
-    """List the threads, with state and top frame.
+    """List the threads, with their state and the first frame that is not plumbing.
 
     ID is Java's and TID is the kernel's; '!stack' takes either, or the name. KIND says which are daemons and which are
     virtual.
@@ -82,7 +84,10 @@ def run(
 
 
 def _row(session: Session, thread: JavaThread) -> Record:
-    top = next((frame.method.full_name for frame in session.frames(thread)), None)
+    frames = session.frames(thread)
+    top, telling = (
+        frame.method.full_name if frame else None for frame in (next(iter(frames), None), telling_frame(frames))
+    )
     return row(
         ThreadFields(
             name=thread.name,
@@ -96,6 +101,7 @@ def _row(session: Session, thread: JavaThread) -> Record:
             virtual=thread.virtual,
             carrier=thread.carrier,
             top_frame=top,
+            telling_frame=telling,
         ),
         {
             "name": thread.name,
@@ -103,7 +109,7 @@ def _row(session: Session, thread: JavaThread) -> Record:
             "tid": thread.native_id and str(thread.native_id),
             "state": thread.state,
             "kind": "virtual" if thread.virtual else "daemon" if thread.daemon else None,
-            "top frame": top and ".".join(top.split(".")[-2:]),
+            "in": telling and ".".join(telling.split(".")[-2:]),
         },
     )
 

@@ -45,7 +45,7 @@ def test_a_file_that_changes_while_it_is_open_is_not_read(change, cache, tmp_pat
         print("!print scenario.Stage.specimen.count", file=run.stdin, flush=True)
         assert json.loads(run.stdout.readline())["kind"] == "value"
         change(core)
-        (line,) = run.communicate("!threads\n")[0].splitlines()
+        *_, line = run.communicate("!threads\n")[0].splitlines()
     assert (run.returncode, "the file changed" in json.loads(line)["message"]) == (1, True)
 
 

@@ -28,9 +28,22 @@ COMPARISONS = {
 class Selection:
     """Conditions are checked at once, before any long work."""
 
-    def __init__(self, index: ObjectIndex, asked: JavaClass, exact: bool, conditions: Sequence[Condition]) -> None:
-        layout, self._index = index.layout, index
-        self._chosen = layout.by_class(lambda found: found is asked if exact else is_subtype(found, asked), np.bool_)
+    def __init__(
+        self, index: ObjectIndex, classes: Sequence[JavaClass], exact: bool, conditions: Sequence[Condition]
+    ) -> None:
+        """`classes` have one name, and the first stands for them all in conditions."""
+        layout, self._index, asked, wanted = index.layout, index, classes[0], set(classes)
+
+        def is_wanted(found: JavaClass) -> bool:
+            if exact or len(classes) == 1:
+                return found in wanted or (not exact and is_subtype(found, asked))
+            return (
+                any(is_subtype(found, each) for each in classes)
+                if asked.is_array
+                else bool(wanted & {*found.supertypes()})
+            )
+
+        self._chosen = layout.by_class(is_wanted, np.bool_)
         chosen = [found for row, found in layout.classes.items() if self._chosen[row]]
         for condition in conditions:
             check_condition(condition, layout.vm, asked, chosen, layout.classes.values())

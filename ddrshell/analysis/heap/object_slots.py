@@ -57,7 +57,7 @@ def _all_slots(holder: JavaObject) -> Iterator[Labelled]:
     for field in holder.java_class.instance_fields:
         if field.is_reference:
             shadowed = holder.java_class.instance_field(field.name) is not field
-            yield f".{field.name}{f' (of {field.declared_in.name})' * shadowed}", holder.field_slot(field)
+            yield f".{field.name}{f' (of {field.declared_in.name})' if shadowed else ''}", holder.field_slot(field)
     mirrored = holder.mirrored_class
     # A class archive also has Class objects for classes that were never loaded.
     if mirrored and mirrored.mirror == holder.address and mirrored.static_base:

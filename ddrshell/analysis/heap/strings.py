@@ -12,6 +12,7 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.contents import STAR, Texts, locate, match_texts
 from ddrshell.analysis.heap.mapped_areas import pointer_to
+from ddrshell.arch.byte_order import LITTLE
 from ddrshell.javalib.strings import LATIN1, counts_can_be_latin1
 from ddrshell.model.classes import JavaClass
 
@@ -105,7 +106,7 @@ def _field(index: ObjectIndex, strings: Array, name: str, missing: int) -> Array
 
 
 def _units(text: str) -> Array:
-    return np.frombuffer(text.encode("utf-16-le", "surrogatepass"), np.uint16).astype(np.int32)
+    return np.frombuffer(text.encode(LITTLE.utf16, "surrogatepass"), LITTLE.dtype("u2")).astype(np.int32)
 
 
 @cache

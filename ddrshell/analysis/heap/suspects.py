@@ -7,10 +7,12 @@ import numpy as np
 from ddrshell.analysis.heap.dominators import TOP, Dominators
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.reach import ROOT, Reach
 from ddrshell.analysis.heap.workers import pieces
 
 HANDED_ON = 0.6  # An object whose one child retains this share of its bytes only passes the memory on.
 MAX_DESCENT = 100
+CONSTANTS = ("java.lang.String", "java.lang.Object[]")
 
 
 class Suspect(NamedTuple):
@@ -18,15 +20,28 @@ class Suspect(NamedTuple):
     retained: int
 
 
-def suspects(index: ObjectIndex, tree: Dominators, least: int) -> list[Suspect]:
+def suspects(reach: Reach, tree: Dominators, least: int) -> list[Suspect]:
     """Those that retain at least this many bytes, the largest first."""
-    top = tree.children(TOP)
+    index, top = reach.index, tree.children(TOP)
     large = int(np.count_nonzero(tree.retained[top] >= least))
     found = [Suspect(top[position : position + 1], int(tree.retained[top[position]])) for position in range(large)]
-    rest = top[large:]
+    rest = top[large:][~_of_the_vm(reach, top[large:])]
     by_row = np.bincount(index.rows[rest], tree.retained[rest])
     found += [Suspect(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
     return sorted(found, key=lambda suspect: -suspect.retained)
+
+
+def _of_the_vm(reach: Reach, nodes: Array) -> Array:
+    """Classes, and the strings and arrays that only a class or a root holds: every JVM has thousands of them."""
+    index, parents = reach.index, reach.parents[nodes]
+    is_class = index.layout.by_class(lambda found: found.name == "java.lang.Class", np.bool_)
+    is_constant = index.layout.by_class(lambda found: found.name in CONSTANTS, np.bool_)
+    is_table = index.layout.by_class(lambda found: found.name == "java.lang.Object[]", np.bool_)
+    holder_rows, grandparents = index.rows[parents], reach.parents[parents]
+    in_table = is_table[holder_rows] & ((grandparents == ROOT) | is_class[index.rows[grandparents]])
+    held_by_vm = (parents == ROOT) | is_class[holder_rows] | in_table
+    mask: Array = is_class[index.rows[nodes]] | (is_constant[index.rows[nodes]] & held_by_vm)
+    return mask
 
 
 def accumulation_point(index: ObjectIndex, tree: Dominators, node: int) -> int:

@@ -84,7 +84,7 @@ def _queued(locking: Locking, sync: JavaObject, mode: str, thread: JavaThread) -
     is_fair = sync.java_class.name.endswith("$FairSync")
     if front != thread.object and (is_fair or (mode == READ and not shares)):
         ahead = [other for other in locking.vm.threads.all() if other.object == front]
-        return Admission(mode, False, f"it must queue behind{' the writer' * (not is_fair)}", ahead)
+        return Admission(mode, False, f"it must queue behind{'' if is_fair else ' the writer'}", ahead)
     return Admission(mode, True, "only readers hold it" if read_count(sync) else "it is free")
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.synchronizers import (
     Synchronizer,
     lock_of_condition,
@@ -62,6 +63,9 @@ class Awaited(NamedTuple):
     owner: JavaThread | None = None
     lost_owner: str | None = None  # describes an owner that is no living thread
     readers: Sequence[JavaThread] = ()
+    # For a class, the owner initialises it; for a thread, it is that thread; for a future, it runs the task.
+    what: Literal["lock", "turn", "class", "thread", "future", "carrier"] = "lock"
+    executor: Executor | None = None  # that has the task or the virtual thread in its queue
 
     @property
     def holders(self) -> Sequence[JavaThread]:
@@ -210,7 +214,7 @@ class Locking:
     @remembered
     def _read_counters(self) -> Mapping[int, Sequence[tuple[int, int]]]:
         found: dict[int, list[tuple[int, int]]] = {}
-        for address, thread in self._threads_by_object().items():
+        for address, thread in self.threads_by_object().items():
             with self.problems.guard(f'the read locks of "{thread.name}"'):
                 for local, holds in read_counters(JavaObject(self.vm.objects, address)) if address else ():
                     found.setdefault(local, []).append((address, holds))
@@ -221,11 +225,11 @@ class Locking:
         return queued(JavaObject(self.vm.objects, lock))
 
     @remembered
-    def _threads_by_object(self) -> Mapping[int, JavaThread]:
+    def threads_by_object(self) -> Mapping[int, JavaThread]:
         return {thread.object: thread for thread in self.vm.threads.all()}
 
     def _thread_with(self, address: int) -> Ownership:
-        if owner := self._threads_by_object().get(address):
+        if owner := self.threads_by_object().get(address):
             return Ownership(owner)
         java = JavaObject(self.vm.objects, address)
         name = simple_value(java.field_of("java.lang.Thread", "name"))

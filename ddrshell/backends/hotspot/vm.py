@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.objects import HotSpotObjects
     from ddrshell.backends.hotspot.roots.service import HotSpotRoots
     from ddrshell.backends.hotspot.threads.service import HotSpotThreads
+    from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
     from ddrshell.model.zgc.heap import ZHeap
@@ -100,6 +101,12 @@ class HotSpot(Vm):
         from ddrshell.backends.hotspot.roots.service import HotSpotRoots
 
         return HotSpotRoots(self)
+
+    @cached_property
+    def vitals(self) -> "HotSpotVitals":
+        from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
+
+        return HotSpotVitals(self)
 
     @cached_property
     def native_blocks(self) -> "TrackedBlocks":

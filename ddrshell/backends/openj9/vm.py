@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.openj9.objects import OpenJ9Objects
     from ddrshell.backends.openj9.roots.service import OpenJ9Roots
     from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+    from ddrshell.backends.openj9.vitals import OpenJ9Vitals
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
 
@@ -99,6 +100,12 @@ class OpenJ9(Vm):
         from ddrshell.backends.openj9.roots.service import OpenJ9Roots
 
         return OpenJ9Roots(self)
+
+    @cached_property
+    def vitals(self) -> "OpenJ9Vitals":
+        from ddrshell.backends.openj9.vitals import OpenJ9Vitals
+
+        return OpenJ9Vitals(self)
 
     @cached_property
     def native_blocks(self) -> "TaggedBlocks":

@@ -12,7 +12,7 @@ from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
-from ddrshell.model.classes import JavaClass, JavaMethod
+from ddrshell.model.classes import JavaClass, JavaMethod, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 
@@ -35,6 +35,11 @@ def _boolean(_: Session, word: str) -> bool:
     return word.lower() == "true"
 
 
+def _namesakes(session: Session, word: str) -> Namesakes:
+    found = session.classes(word)
+    return Namesakes(found if len(found) > 1 else [session.evaluate(word).as_class(session.vm)])
+
+
 CONVERSIONS: dict[Any, Conversion] = {
     str: Conversion(None, lambda _, word: word),
     bool: Conversion(None, _boolean),
@@ -47,6 +52,7 @@ CONVERSIONS: dict[Any, Conversion] = {
     Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
+    Namesakes: Conversion("CLASS", _namesakes),
     JavaMethod: Conversion("METHOD", lambda session, word: find_method(session.vm, word)),
     JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
 }

@@ -35,9 +35,9 @@ def refuse_a_part(path: Path) -> None:
             return
         first = before
     parts, size = [first], first.stat().st_size
-    # All parts but the last have the same size.
+    # All parts but the last have the same size. With `split -n`, the last also takes the remainder.
     while parts[-1].stat().st_size == size and (after := _neighbour(parts[-1], 1)):
-        if after.stat().st_size > size or _begins_a_dump(after):
+        if after.stat().st_size > size + len(parts) or _begins_a_dump(after):
             break
         parts.append(after)
     if len(parts) > 1 and path in parts:

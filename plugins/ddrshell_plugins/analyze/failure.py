@@ -178,7 +178,7 @@ class Failure:
             return
         cause = likely_cause(block, blocks.neighbours(block.header), aborted_on=True)
         facts = [
-            ("block", f"{counted(block.size, 'byte')}, {'freed, ' * block.freed}{block.verdict}  {link}"),
+            ("block", f"{counted(block.size, 'byte')}, {'freed, ' if block.freed else ''}{block.verdict}  {link}"),
             ("made by", block.source or None),
             ("cause", cause and f"likely {cause.name}: {cause.explanation}"),
         ]

@@ -1,17 +1,22 @@
 """What else is wrong in a dump, whatever it was taken for: hangs, a full heap, and what fills it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from datetime import timedelta
 
-from ddrshell.analysis.locks.wait_graph import UNFOLLOWED
 from ddrshell.api import (
     Case,
+    Cycle,
     Fields,
     JavaClass,
     JavaObject,
+    MemoryArea,
     Pointer,
     Record,
+    Session,
+    Unsupported,
     WaitGraph,
+    caveat,
     counted,
     note,
     object_link,
@@ -20,9 +25,9 @@ from ddrshell.api import (
 )
 from ddrshell.model.vm import Vm
 
-if TYPE_CHECKING:
-    from ddrshell.analysis.heap.stages import Heap
+from .._waits import wanted_words
 
+TIME = "%Y-%m-%d %H:%M:%S UTC"
 SHOWN_CYCLES, SHOWN_THREADS, SHOWN_SUSPECTS = 3, 6, 3
 LONG_QUEUE = 5
 TIGHT = 0.85
@@ -53,6 +58,13 @@ class HeapPressureFields(Fields, kind="heap_pressure"):
     nearly_full: bool | None
 
 
+class ClockFields(Fields, kind="clock"):
+    started: str
+    dumped: str | None
+    uptime: float | None
+    at_least: bool
+
+
 class LeakFields(Fields, kind="leak"):
     address: JavaObject
     class_: JavaClass
@@ -73,11 +85,11 @@ class AbandonedLock(LockQueue, kind="abandoned_lock"):
 
 
 def hang_records(graph: WaitGraph, case: Case) -> Iterator[Record]:
-    cycles, session = graph.cycles(), case.session
+    cycles, session = graph.deadlocks(), case.session
     for number, cycle in enumerate(cycles):
         names = [case.thread(thread) for thread in cycle.threads]
         shown = names if len(names) <= SHOWN_THREADS else [*names[:SHOWN_THREADS], "..."]
-        ring = " -> ".join([*shown, names[0]])
+        ring = " -> ".join([*shown, names[0]]) if isinstance(cycle, Cycle) else f"a starved pool of {', '.join(shown)}"
         remarks = (f", with {len(cycle.stuck):,} more stuck behind" if cycle.stuck else "") + (
             ", until a timeout" if cycle.timed else ""
         )
@@ -92,12 +104,14 @@ def hang_records(graph: WaitGraph, case: Case) -> Iterator[Record]:
     if len(cycles) > SHOWN_CYCLES:
         yield note(f"  and {counted(len(cycles) - SHOWN_CYCLES, 'more deadlock')}")
     if not cycles:
-        yield note(f"  no deadlock{session.problems.among('locks')}; not followed: {UNFOLLOWED}")
-    notable = [queue for queue in graph.queues if queue.wait.lost_owner or len(queue.threads) >= LONG_QUEUE]
-    for (relation, found, owner, lost, *_), threads in notable[:SHOWN_CYCLES]:
+        yield note(f"  no deadlock{session.problems.among('locks')}; not followed: {graph.unfollowed}")
+    locks = [queue for queue in graph.queues if queue.wait.what in ("lock", "turn", "class")]
+    notable = [queue for queue in locks if queue.wait.lost_owner or len(queue.threads) >= LONG_QUEUE]
+    for wait, threads in notable[:SHOWN_CYCLES]:
+        found, owner, lost = wait.lock, wait.owner, wait.lost_owner
         holder = ", whose owner has died" if lost else f", held by {case.thread(owner)}" if owner else ""
         lock = case.object(found)
-        line = f"  {counted(len(threads), 'thread')} {relation} on {lock}{holder}  {object_link(found.address)}"
+        line = f"  {counted(len(threads), 'thread')} {wanted_words(wait)} {lock}{holder}  {object_link(found.address)}"
         kind, name = AbandonedLock if lost else LockQueue, case.name(owner) if owner else None
         yield record(kind(object=Pointer(found.address), owner=name, length=len(threads)), line)
     stop = session.locks.world_stop()
@@ -117,43 +131,61 @@ def gc_cycle_records(vm: Vm) -> Iterator[Record]:
         yield record(GcCycleFields(name=cycle.name, phase=cycle.phase, moving=cycle.moving), line)
 
 
-def pressure_records(vm: Vm) -> Iterator[Record]:
-    spaces, maximum = vm.heap_shape.spaces(), vm.heap_shape.capacity()
-    committed = sum(space.end - space.start for space in spaces)
-    used = None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
-    share = used / maximum if used is not None and maximum else None
+def clock_records(session: Session) -> Iterator[Record]:
+    with suppress(Unsupported):
+        started, uptime, is_lower_bound = session.health.clock()
+        text, taken = f"  the JVM started at {started:{TIME}}", None
+        if uptime is not None:
+            taken, more = started + timedelta(seconds=uptime), " or more" if is_lower_bound else ""
+            text += f", and was dumped {timedelta(seconds=round(uptime))}{more} later"
+        fields = ClockFields(
+            started=started.isoformat(),
+            dumped=taken.isoformat() if taken else None,
+            uptime=uptime,
+            at_least=is_lower_bound,
+        )
+        yield record(fields, text)
+
+
+def pressure_records(session: Session) -> Iterator[Record]:
+    heap = session.health.heap()
+    share = None if heap.used is None else heap.fill
     tight = None if share is None else share >= TIGHT
-    text = f"{size_text(committed)} committed" if used is None else f"{size_text(used)} used"
-    text += f" of at most {size_text(maximum)}" if maximum else ""
-    text += "" if share is None else f" ({share:.0%}), garbage included" + (": nearly full" if tight else "")
-    yield record(HeapPressureFields(used=used, committed=committed, maximum=maximum, nearly_full=tight), f"  {text}")
+    text = _area_text(heap) + ("" if share is None else ", garbage included") + (": nearly full" if tight else "")
+    fields = HeapPressureFields(used=heap.used, committed=heap.committed or 0, maximum=heap.limit, nearly_full=tight)
+    yield record(fields, text)
 
 
-def suspect_records(heap: "Heap", case: Case) -> Iterator[Record]:
-    from ddrshell.analysis.heap.dominators import TOP
-    from ddrshell.analysis.heap.suspects import accumulation_point, suspects
+def area_records(session: Session) -> Iterator[Record]:
+    areas, lacking = session.health.areas()
+    yield from (note(_area_text(area)) for area in areas if area.name != "heap" and area.used)
+    yield from (caveat(f"  {name}: not known, as {reason}") for name, reason in lacking.items())
 
-    tree, index = heap.dominators(), heap.index()
-    live = int(tree.retained[tree.children(TOP)].sum())
-    found = suspects(index, tree, max(int(live * SUSPECT_SHARE), 1))
-    nothing = f", and nothing{heap.problems.among('objects')} retains {SUSPECT_SHARE:.0%} of that"
-    yield note(f"  {size_text(live)} is live{'' if found else nothing}")
-    for nodes, retained in found[:SHOWN_SUSPECTS]:
-        largest, pile = index.object(nodes[0]), index.object(accumulation_point(index, tree, int(nodes[0])))
-        holder = case.object(largest) if len(nodes) == 1 else f"{len(nodes):,} of {largest.java_class.name}"
+
+def _area_text(area: MemoryArea) -> str:
+    size = f"{size_text(area.committed or 0)} committed" if area.used is None else f"{size_text(area.used)} used"
+    return f"  {area.name}: {size}" + (f" of at most {size_text(area.limit)} ({area.fill:.0%})" if area.limit else "")
+
+
+def suspect_records(case: Case) -> Iterator[Record]:
+    """The largest holders. Whether one is a leak is for a rule to say."""
+    heap, live = case.session.heap, case.live
+    found = heap.suspects(max(int(live * SUSPECT_SHARE), 1))
+    nothing = f", and nothing{case.session.problems.among('objects')} retains {SUSPECT_SHARE:.0%} of that"
+    yield note(f"  {size_text(live)} of the heap is live{'' if found else nothing}")
+    for suspect in found[:SHOWN_SUSPECTS]:
+        largest, retained = suspect[0], heap.retained(suspect).bytes
+        pile = heap.accumulation_point(largest)
+        holder = case.object(largest) if len(suspect) == 1 else f"{len(suspect):,} of {largest.java_class.name}"
         link = Pointer(pile.address, "!rootpath")
-        lines = [
-            f"  suspect: {size_text(retained)} ({retained / live:.0%}) is kept by {holder}",
-            f"    {'it' if len(nodes) == 1 else 'the largest'} piles up in {case.object(pile)}  {link}",
-        ]
         yield record(
             LeakFields(
                 address=largest,
                 class_=largest.java_class,
-                instances=len(nodes),
+                instances=len(suspect),
                 retained=retained,
                 share=retained / live,
                 accumulation_point=pile,
             ),
-            lines,
+            f"    {size_text(retained)} ({retained / live:.0%}) is kept by {holder}  {link}",
         )

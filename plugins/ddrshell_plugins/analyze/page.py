@@ -1,6 +1,5 @@
 """An analysis as one HTML page that needs no script and no network. Its text is that of the records."""
 
-import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
@@ -9,23 +8,30 @@ from ddrshell.api import Record, labelled
 from ddrshell.model.incident import Reason
 from ddrshell.target.command_line import command_line
 
+from . import overview
+from .findings import FindingFields
 from .markup import Markup, tag
-from .sections import HEAP, LOCKS, Analysis
+from .sections import FINDINGS, HEAP, LOCKS, Analysis
 from .wait_drawing import wait_drawings
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-COMMAND = re.compile(r"(.*  )(![a-z]+(?: [\w-]+)*)")
 WITHHELD = "Made with --no-data: strings, thread names, the command line and the environment are left out."
 
 
 def page(analysis: Analysis) -> str:
     records = [found for section in analysis.sections for found in section.records]
     cause = next((found for found in records if found.kind == "cause"), None)
-    title = cause.lines[0] if cause else "The cause of this dump cannot be read"
-    is_calm = cause is not None and cause.fields["reason"] in (Reason.REQUEST, Reason.EVENT)
-    sections = [
-        _section(name, _lines(content), *_figures(analysis, name, content)) for name, content in analysis.sections
-    ]
+    findings = [found.typed for found in records if isinstance(found.typed, FindingFields)]
+    why = cause.lines[0] if cause else "The cause of this dump cannot be read"
+    title = findings[0].cause.replace("_", " ").capitalize() if findings and _is_calm(cause) else why
+    is_calm = _is_calm(cause) and not findings
+    sections = []
+    for name, content in analysis.sections:
+        if name == FINDINGS:
+            remarks = _lines(found for found in content if found.kind != "finding")
+            sections += [_section(name, *map(_finding, findings), remarks), *_overview(analysis)]
+        else:
+            sections.append(_section(name, _lines(content), *_figures(analysis, name, content)))
     about = _about(analysis)
     sections.append(_section("Process", tag("div", *map(_line, labelled(about.items())), class_="lines")))
     if problems := dict.fromkeys(f"  {problem.message}" for problem in analysis.problems):
@@ -47,23 +53,47 @@ def _section(title: str, *content: Markup) -> Markup:
     return tag("section", tag("h2", title), *content)
 
 
+def _is_calm(cause: Record | None) -> bool:
+    return cause is not None and cause.fields["reason"] in (Reason.REQUEST, Reason.EVENT)
+
+
+def _finding(found: FindingFields) -> Markup:
+    return tag(
+        "article",
+        tag("h3", found.summary),
+        tag("ul", *(tag("li", line) for line in found.evidence)) if found.evidence else None,
+        tag("p", found.remedy) if found.remedy else None,
+        tag("p", *(tag("code", command) for command in found.next), class_="commands"),
+    )
+
+
+def _overview(analysis: Analysis) -> Iterator[Markup]:
+    parts = {} if analysis.session.vm.lost else {"Stacks": overview.stack_groups}
+    if parts and analysis.with_heap:
+        parts |= {"Paths to the largest holders": overview.root_paths, "Histogram": overview.histogram}
+    for title, make in parts.items():
+        with analysis.part(f"the page's section {title}"):
+            if content := list(make(analysis.case)):
+                yield _section(title, *content)
+
+
 def _lines(records: Iterable[Record]) -> Markup:
-    """The cause's first line is the page's title."""
-    lines = ((line, found) for found in records for line in found.lines[found.kind == "cause" :])
+    lines = ((line, found) for found in records for line in found.lines)
     return tag("div", *(_line(line, bool(found.fields.get("marked"))) for line, found in lines), class_="lines")
 
 
 def _line(line: str, marked: bool = False) -> Markup:
     """One click selects the command that ends a line."""
     line = line.removeprefix("  ") if not line.startswith("   0x") else line
-    match = COMMAND.fullmatch(line)
-    return tag("div", *((match[1], tag("code", match[2])) if match else [line]), class_="marked" if marked else None)
+    text, gap, command = line.rpartition("  !")
+    parts = (f"{text}  ", tag("code", f"!{command}")) if gap else [line]
+    return tag("div", *parts, class_="marked" if marked else None)
 
 
 def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterator[Markup]:
     if section == LOCKS:
         with analysis.part("the wait graph"):
-            yield from wait_drawings(analysis.wait_graph, analysis.case)
+            yield from wait_drawings(analysis.case.graph, analysis.case)
     for fields in (found.fields for found in records if found.kind == "heap_pressure"):
         if fields["used"] and fields["maximum"]:
             bar = tag("div", style=f"width:{fields['used'] / fields['maximum']:.1%}")

@@ -2,10 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import NamedTuple
 
-from ddrshell.api import Case, Damaged, Fields, JavaThread, Pointer, Record, Session, ShellError, WaitGraph, record
+from ddrshell.api import (
+    Case,
+    Damaged,
+    Fields,
+    Finding,
+    JavaThread,
+    Pointer,
+    Record,
+    Session,
+    ShellError,
+    caveat,
+    note,
+    record,
+)
 from ddrshell.model.incident import Reason
 from ddrshell.problems import Problem
 
@@ -13,8 +25,9 @@ from .._meanings import Meanings
 from .._registers import register_records
 from . import health
 from .failure import Failure
+from .findings import fatal_finding, finding_records
 
-CAUSE, LOCKS, HEAP = "Cause", "Locks", "Heap"
+FINDINGS, CAUSE, LOCKS, HEAP = "Findings", "Cause", "Locks", "Memory"
 NEED_NO_VM = ("!disassemble", "!nativestack", "!mappings")
 
 
@@ -35,29 +48,47 @@ class Analysis:
         self.problems: list[Problem] = []
         self._meanings = Meanings(session, case, search=with_heap)
 
-    @cached_property
-    def wait_graph(self) -> WaitGraph:
-        return self.session.locks.graph()
-
-    def run(self) -> Iterator[Section]:
-        failure = None
+    def run(self) -> list[Section]:
+        """The findings come first, though they rest on what the other sections read."""
+        failure, findings = None, list[Finding]()
         with self.part("the cause"):
             failure = Failure(self.session, self.case, self._meanings)
         if failure:
-            yield from self._failure(failure)
+            self._failure(failure)
+            findings += fatal_finding(self.case, failure, [found for _, part in self.sections for found in part])
         if lost := self.session.vm.lost:
             with self.part("the VM"):
                 self.session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
-            yield from self._section("Next", lambda: self._advice(failure))
-            return
-        yield from self._section(LOCKS, lambda: health.hang_records(self.wait_graph, self.case))
-        yield from self._section(
-            HEAP,
-            lambda: health.gc_cycle_records(self.session.vm),
-            lambda: health.pressure_records(self.session.vm),
-            self._suspects,
-        )
-        yield from self._section("Next", lambda: self._advice(failure))
+        else:
+            self._section(LOCKS, lambda: health.hang_records(self.case.graph, self.case))
+            self._section(
+                HEAP,
+                lambda: health.clock_records(self.session),
+                lambda: health.gc_cycle_records(self.session.vm),
+                lambda: health.pressure_records(self.session),
+                lambda: health.area_records(self.session),
+                lambda: health.suspect_records(self.case) if self.with_heap else (),
+            )
+        self._section("Next", lambda: self._advice(failure))
+        coverage = [] if lost else self._apply_rules(findings)
+        if records := [*finding_records(self.case, findings), *coverage]:
+            self.sections.insert(0, Section(FINDINGS, records))
+        return self.sections
+
+    def _apply_rules(self, findings: list[Finding]) -> list[Record]:
+        """Adds theirs to the findings, and says what was and was not examined."""
+        examined, skipped = list[str](), list[str]()
+        for name, rule in self.session.extensions.rules().items():
+            subject = name.replace("_", " ")
+            if rule.needs_heap and not self.with_heap:
+                skipped.append(subject)
+                continue
+            with self.part(f"the rule on {subject}"):
+                findings.extend(rule.findings(self.case))
+                examined.append(subject)
+        nothing = f"No finding{self.session.problems.among('parts')}. Examined: {', '.join(examined)}."
+        remarks = [] if findings else [note(nothing, examined=examined)]
+        return remarks + ([caveat(f"Not examined without --heap: {', '.join(skipped)}.")] if skipped else [])
 
     @contextmanager
     def part(self, what: str) -> Iterator[None]:
@@ -74,9 +105,9 @@ class Analysis:
             problems.report(*problem)
             self.problems.append(problem)
 
-    def _failure(self, failure: Failure) -> Iterator[Section]:
+    def _failure(self, failure: Failure) -> None:
         trap, block, thread = failure.incident.trap, failure.block, failure.thread
-        yield from self._section(
+        self._section(
             CAUSE,
             failure.verdict,
             lambda: failure.crash(trap) if trap else (),
@@ -84,15 +115,15 @@ class Analysis:
             failure.evidence,
         )
         if trap:
-            yield from self._section("Instructions", lambda: failure.instructions(trap))
-            yield from self._section(
+            self._section("Instructions", lambda: failure.instructions(trap))
+            self._section(
                 "Registers",
                 lambda: register_records(self._meanings, trap.registers, trap.info.fault_address, brief=True),
             )
         if isinstance(thread, JavaThread) or thread in self.session.target.threads:
-            yield from self._section("Stack", lambda: failure.stack(thread or 0))
+            self._section("Stack", lambda: failure.stack(thread or 0))
 
-    def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> Iterator[Section]:
+    def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> None:
         records = []
         for make in parts:
             with self.part(f"the {title.lower()} section"):
@@ -100,13 +131,6 @@ class Analysis:
                     records.append(found)
         if records:
             self.sections.append(Section(title, records))
-            yield self.sections[-1]
-
-    def _suspects(self) -> Iterator[Record]:
-        if self.with_heap:
-            from ddrshell.analysis.heap.stages import Heap
-
-            yield from health.suspect_records(self.session.service(Heap), self.case)
 
     def _advice(self, failure: Failure | None) -> Iterator[Record]:
         seen = {found.kind: found.fields for section in self.sections for found in section.records}
@@ -130,11 +154,7 @@ class Analysis:
             steps["!deadlock"] = "who holds each lock, and where"
         if reason in (Reason.REQUEST, Reason.EVENT, Reason.SIGNAL, Reason.NATIVE_MEMORY, None):
             steps["!threads"] = "what each thread was doing"
-        if (
-            "leak" in seen
-            or reason in (Reason.JAVA_MEMORY, Reason.REQUEST)
-            or seen.get("heap_pressure", {}).get("nearly_full")
-        ):
+        if reason in (Reason.JAVA_MEMORY, Reason.REQUEST) or seen.get("heap_pressure", {}).get("nearly_full"):
             steps["!leaks"] = "what keeps the most memory, and by which path"
             steps["!histogram"] = "the classes that fill the heap"
         if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and _keeps_tags(self.session):

@@ -1,6 +1,5 @@
 """The top of the dominator tree as nested rectangles, each as large as what its object retains."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,13 +10,12 @@ from ddrshell.analysis.heap.dominators import TOP
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.api import Case, size_text
 
-from .markup import Markup, clipped, tag
+from .markup import Markup, tag
 
 WIDTH, HEIGHT = 960, 480
 HEADER, MARGIN, CHARACTER = 18, 3, 6.7
-PACKAGE = re.compile(r"(?:^|(?<=^class )|(?<=\d of ))(?:[a-z]\w*\.)+")
-LEAST_SHARE = 1 / 400
-MAX_DEPTH, COLOURS = 6, 6
+LEAST_SHARE = 1 / 80
+MAX_DEPTH, COLOURS = 4, 6
 
 
 class Box(NamedTuple):
@@ -51,8 +49,7 @@ class Treemap:
                 continue
             x, y, width, height = place
             shade, amount = colour if depth else number % COLOURS, size_text(tile.size)
-            room, label = int((width - 2 * MARGIN) / CHARACTER), PACKAGE.sub("", tile.label, count=1)
-            text = f"{label}  {amount}" if len(label) + len(amount) + 2 <= room else clipped(label, room) * (room > 5)
+            text = _label(tile.label, amount, int((width - 2 * MARGIN) / CHARACTER))
             address = "" if tile.node is None else f", at {self._index.address(tile.node):#x}"
             yield tag(
                 "g",
@@ -82,6 +79,14 @@ class Treemap:
         drawn, retained = sum(tile.size for tile in tiles), int(sizes.sum())
         rest = [Tile(retained - drawn, "smaller objects"), Tile(size - retained, None)]
         return [tile for tile in [*tiles, *rest] if tile.size]
+
+
+def _label(label: str, amount: str, room: int) -> str:
+    """The longest form that fits whole; the tooltip has the rest."""
+    words = [word if label.startswith('"') else word.rpartition(".")[2] for word in label.split(" ")]
+    simple, innermost = " ".join(words), " ".join(word.rpartition("$")[2] for word in words)
+    forms = (f"{simple}  {amount}", f"{innermost}  {amount}", innermost, amount)
+    return next((form for form in forms if len(form) <= room), "")
 
 
 def _laid_out(tiles: Sequence[Tile], box: Box) -> Iterator[tuple[Tile, Box]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, Cycle, JavaThread, Queue, WaitGraph, counted
 
+from .._waits import wanted_words
 from .markup import Markup, clipped, tag
 
 WIDTH, BOX_WIDTH, BOX_HEIGHT, ROW = 960, 250, 42, 68
@@ -20,7 +21,7 @@ def wait_drawings(graph: WaitGraph, case: Case) -> Iterator[Markup]:
     queues = [
         queue._replace(threads=[each for each in queue.threads if each not in deadlocked]) for queue in graph.queues
     ]
-    queues = [queue for queue in queues if queue.threads]
+    queues = [queue for queue in queues if queue.threads and queue.wait.what != "thread"]
     rows = [part for row, queue in enumerate(queues[:MAX_QUEUES]) for part in _queue(graph, queue, case, row)]
     if rows:
         caption = "Other waits" + (
@@ -40,16 +41,16 @@ def _cycle(graph: WaitGraph, cycle: Cycle, case: Case) -> Iterator[Markup]:
         yield _threads(LEFT, row, [thread], case)
         yield _lock(graph, row, queue, case)
         yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
-        yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, f"{queue.wait.relation} on")
+        yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, wanted_words(queue.wait).partition(" a ")[0])
         bottom, between, thread_x = _top(row) + BOX_HEIGHT, _top(row + 1) - 15, LEFT + BOX_WIDTH // 2
         if row + 1 < len(cycle.threads):
             path = f"M{MIDDLE + BOX_WIDTH // 2},{bottom}V{between}H{thread_x}V{_top(row + 1)}"
             yield _arrow(path, thread_x, _top(row + 1), "down")
-            yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, between - 4, "held by")
+            yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, between - 4, _held(queue))
         else:
             outside = MIDDLE + BOX_WIDTH + 30
             yield _arrow(f"M{MIDDLE + BOX_WIDTH},{y}H{outside}V4H{thread_x}V{_top(0)}", thread_x, _top(0), "down")
-            yield _label(outside + 30, (y + 4) // 2, "held by")
+            yield _label(outside + 30, (y + 4) // 2, _held(queue))
 
 
 def _queue(graph: WaitGraph, queue: Queue, case: Case, row: int) -> Iterator[Markup]:
@@ -57,10 +58,10 @@ def _queue(graph: WaitGraph, queue: Queue, case: Case, row: int) -> Iterator[Mar
     yield _threads(LEFT, row, queue.threads, case)
     yield _lock(graph, row, queue, case)
     yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
-    yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, f"{queue.wait.relation} on")
+    yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, wanted_words(queue.wait).partition(" a ")[0])
     if holders or queue.wait.lost_owner:
         yield _arrow(f"M{MIDDLE + BOX_WIDTH},{y}H{RIGHT}", RIGHT, y, "right")
-        yield _label((MIDDLE + BOX_WIDTH + RIGHT) // 2, y - 6, "held by")
+        yield _label((MIDDLE + BOX_WIDTH + RIGHT) // 2, y - 6, _held(queue))
         yield _threads(RIGHT, row, holders, case) if holders else _box(RIGHT, row, "a thread that has died", "", 4)
 
 
@@ -92,6 +93,10 @@ def _arrow(path: str, x: int, y: int, direction: str) -> Markup:
 
 def _label(x: int, y: int, text: str) -> Markup:
     return tag("text", text, x=x, y=y, class_="small")
+
+
+def _held(queue: Queue) -> str:
+    return "held by" if queue.wait.what == "lock" else "depends on"
 
 
 def _top(row: int) -> int:

@@ -19,9 +19,9 @@ def run(
 ) -> Iterator[Record]:
     """Explain a hang: deadlocks, abandoned locks and long queues.
 
-    Cycles run over monitors and java.util.concurrent locks alike, read locks included; each comes with the threads
-    stuck behind it. Also shown: a lock whose owner has died, and a safepoint or exclusive VM access with the threads
-    that have not answered.
+    Cycles run over monitors, java.util.concurrent locks and read locks, class initialisation, join, futures, and the
+    pools and carriers that tasks are queued for; each comes with the threads stuck behind it. Also shown: a lock whose
+    owner has died, and a safepoint or exclusive VM access with the threads that have not answered.
 
     --without lists who could then proceed, supposing that each of those releases its own locks in turn. The rest of
     the report, and the graph, show what would remain.
@@ -36,16 +36,18 @@ def run(
     graph = session.locks.graph()
     if without:
         yield from report.release_records(session, graph, list(dict.fromkeys(without)))
-    deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
+    deadlocked = {thread for found in graph.deadlocks() for thread in found.threads}
     if not deadlocked:
         yield note(f"No deadlock{' would remain' if without else ''}{session.problems.among('locks')}.")
         yield caveat(f"Not followed: {graph.unfollowed}.")
     elif without:
         yield heading("What would remain:", "")
     yield from report.cycle_records(session, graph)
+    yield from report.starvation_records(session, graph)
     yield from report.abandoned_records(session, graph)
     yield from report.world_stop_records(session)
-    others = [queue for queue in graph.queues if not queue.wait.lost_owner and not deadlocked >= {*queue.threads}]
+    locks = [queue for queue in graph.queues if queue.wait.what in ("lock", "turn", "class")]
+    others = [queue for queue in locks if not queue.wait.lost_owner and not deadlocked >= {*queue.threads}]
     shown = others[: session.scope.row_limit(QUEUES) if queues is None else queues]
     if shown:
         yield heading("Longest queues")

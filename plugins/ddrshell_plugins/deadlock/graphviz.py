@@ -2,7 +2,7 @@
 
 from ddrshell.api import WaitGraph, printable, summary
 
-from .report import held_words
+from .._waits import held_words
 
 
 def dot(graph: WaitGraph) -> str:

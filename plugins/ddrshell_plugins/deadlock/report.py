@@ -6,7 +6,6 @@ from ddrshell.api import (
     Awaited,
     Cycle,
     Fields,
-    Frame,
     JavaThread,
     Pointer,
     Queue,
@@ -20,12 +19,15 @@ from ddrshell.api import (
     object_link,
     object_text,
     record,
+    telling_frame,
     thread_link,
     thread_text,
     threads_text,
 )
 
-LIBRARY = ("java.", "jdk.", "sun.", "com.ibm.", "openj9.")
+from .._locks import wait_lines
+from .._waits import held_words, wanted_words
+
 SHOWN_HOLDERS = 3
 
 
@@ -102,12 +104,10 @@ def _cycle_record(session: Session, graph: WaitGraph, number: int, cycle: Cycle)
         wait = graph.wanted[thread].wait
         lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
         lines += [
-            f"    {wait.relation} on {object_text(wait.lock)}",
+            f"    {wanted_words(wait)} {object_text(wait.lock)}",
             f"    {held_words(wait)} {thread_text(owner)}",
         ]
-        waits.append(
-            {"thread": thread, "relation": wait.relation, "object": Pointer(wait.lock.address), "owner": owner}
-        )
+        waits.append(_wait_fields(thread, wait, owner))
     if cycle.stuck:
         lines.append(f"  stuck behind it: {threads_text(cycle.stuck, session.scope)}")
     return record(
@@ -132,7 +132,7 @@ def abandoned_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
 
 def queue_record(session: Session, queue: Queue) -> Record:
     owner, wait = queue.wait.owner, queue.wait
-    lines = [f"  {counted(len(queue.threads), 'thread')} {wait.relation} on {object_text(wait.lock)}"]
+    lines = [f"  {counted(len(queue.threads), 'thread')} {wanted_words(wait)} {object_text(wait.lock)}"]
     lines.append(f"    {threads_text(queue.threads, session.scope)}")
     holders = queue.wait.holders
     for holder in holders[:SHOWN_HOLDERS]:
@@ -156,8 +156,24 @@ def queue_record(session: Session, queue: Queue) -> Record:
     )
 
 
-def held_words(wait: Awaited) -> str:
-    return "held for reading by" if wait.readers else "held by"
+def starvation_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
+    for pools, threads, stuck, timed in graph.starvations():
+        lines = [f"Starved pool: {counted(len(threads), 'thread')}{', until a timeout ends it' if timed else ''}"]
+        lines += [f"  {pool.queued:,} queued in {object_text(pool.pool)}" for pool in pools]
+        waits = {thread: graph.wanted[thread].wait for thread in threads}
+        for thread in threads[: session.scope.text_limit(SHOWN_HOLDERS)]:
+            lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
+            lines += [f"  {line}" for line in wait_lines(waits[thread], session.scope)]
+        if stuck:
+            lines.append(f"  stuck behind it: {threads_text(stuck, session.scope)}")
+        listed = [_wait_fields(thread, wait, wait.owner) for thread, wait in waits.items()]
+        yield record(DeadlockFields(threads=list(threads), waits=listed, stuck=list(stuck), timed=timed), lines)
+        yield heading()
+
+
+def _wait_fields(thread: JavaThread, wait: Awaited, owner: JavaThread | None) -> dict[str, object]:
+    lock = Pointer(wait.lock.address)
+    return {"thread": thread, "relation": wait.relation, "object": lock, "owner": owner, "what": wait.what}
 
 
 def world_stop_records(session: Session) -> Iterator[Record]:
@@ -184,8 +200,5 @@ def world_stop_records(session: Session) -> Iterator[Record]:
 
 
 def _where(session: Session, thread: JavaThread, indent: str) -> list[str]:
-    """The application's innermost frame says more than the library's park()."""
-    frames = session.frames(thread)
-    own: Iterator[Frame] = (frame for frame in frames if not frame.method.owner.name.startswith(LIBRARY))
-    frame = next(own, frames[0] if frames else None)
+    frame = telling_frame(session.frames(thread))
     return [f"{indent}at {frame_text(frame)}"] if frame else []

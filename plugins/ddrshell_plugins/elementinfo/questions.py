@@ -129,7 +129,7 @@ def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) ->
     if slots.total:
         more = f" and {slots.total - SHOWN_SLOTS:,} more" if slots.total > SHOWN_SLOTS else ""
         labels = ", ".join(label for label, _ in listed[:SHOWN_SLOTS])
-        reason = f"{labels}{more} refer{'s' * (slots.total == 1)} to {what}"
+        reason = f"{labels}{more} {'refers' if slots.total == 1 else 'refer'} to {what}"
     else:
         part = "element" if found.java_class.is_array else "field"
         reason = f"no {part}{' that could be read' if unread else ''} refers to {what}"

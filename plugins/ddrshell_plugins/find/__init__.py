@@ -52,7 +52,7 @@ def run(
     if pointer:
         needles = pointer_needles(session.vm, session.evaluate(pattern).as_address())
     else:
-        needles = byte_needles(pattern) if bytes_ else text_needles(pattern, encoding)
+        needles = byte_needles(pattern) if bytes_ else text_needles(pattern, encoding, session.memory.order)
     total = sum(extent.end - extent.start for extent in session.memory.held(start, end))
     count, last = 0, None
     for match in _watched(search(session.memory, needles, start, end, align), total):

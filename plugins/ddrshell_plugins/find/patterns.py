@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ddrshell.api import ShellError, Unsupported
+from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.model.vm import Vm
 from ddrshell.model.zgc.layouts import COLOUR, Layout, Legacy
 from ddrshell.target.search import Bytes, Needle, Word
@@ -14,10 +15,10 @@ MAX_PATTERN = 4096
 Z_SHIFTS = range(13, 17)
 
 
-def text_needles(text: str, encoding: str | None) -> list[Needle]:
+def text_needles(text: str, encoding: str | None, order: ByteOrder) -> list[Needle]:
     """A compact String holds Latin-1, which differs from UTF-8 only beyond ASCII."""
     forms: dict[bytes, str] = {}
-    for name, codec in {"utf-8": "utf-8", "utf-16": "utf-16-le", "latin-1": "latin-1"}.items():
+    for name, codec in {"utf-8": "utf-8", "utf-16": order.utf16, "latin-1": "latin-1"}.items():
         if encoding in (None, name):
             with suppress(UnicodeEncodeError):
                 forms.setdefault(text.encode(codec), name)

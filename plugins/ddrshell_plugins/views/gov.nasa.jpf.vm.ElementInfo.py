@@ -38,7 +38,8 @@ def view(session: Session, found: JavaObject) -> Iterator[Record]:
     for part in (model.find_tables, model.add_contents, model.add_monitor, model.add_threads, model.add_attributes):
         with session.problems.guard(f"the object that {found.address:#x} models"):
             part()
-    title = f"models {'the statics of ' * model.is_static}{model.name}, reference {_reference_text(model.reference)}"
+    subject = f"the statics of {model.name}" if model.is_static else model.name
+    title = f"models {subject}, reference {_reference_text(model.reference)}"
     yield record("jpf_element", [title, *labelled(model.facts), *model.lines], **model.fields)
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.locks.initialisation import Initialisations
 from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, Monitors, waiter_monitor
 from ddrshell.backends.hotspot.locks.mutexes import vm_mutexes
 from ddrshell.backends.hotspot.locks.owners import Owners
 from ddrshell.backends.hotspot.locks.safepoint import current_safepoint
 from ddrshell.errors import Unsupported
-from ddrshell.model.locks import Locks, LockState, Mutex, Wait, WorldStop
+from ddrshell.model.locks import Initialisation, Locks, LockState, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.problems import remembered
@@ -25,6 +26,7 @@ class HotSpotLocks(Locks):
         self.problems = vm.problems
         self.monitors = Monitors(vm)
         self.owners = Owners(vm)
+        self._initialisations = Initialisations(vm)
         self._owners_are_ids = vm.types.has("JavaThread", "_monitor_owner_id")
         self._anonymous = vm.types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
 
@@ -64,6 +66,9 @@ class HotSpotLocks(Locks):
             return self._awaited_natively(thread.carrier) if thread.carrier else self._awaited_unmounted(thread)
         wait = self._awaited_natively(thread)
         return None if wait and self.owners.mounted_on(thread) else wait
+
+    def initialisation_awaited(self, thread: JavaThread) -> Initialisation | None:
+        return self._initialisations.awaited(thread, self.awaited(thread))
 
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
         """JNI always inflates, so these are the entries that a monitor has counted and no frame accounts for."""

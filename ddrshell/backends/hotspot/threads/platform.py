@@ -16,7 +16,7 @@ from ddrshell.target.memory import WORD
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
-MAX_THREADS = 1 << 22
+MAX_THREADS, MAX_VM_DEPTH = 1 << 22, 1 << 18
 # Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
 STATUSES: dict[int, tuple[State, str | None]] = {
     0x000: ("NEW", None),
@@ -60,6 +60,15 @@ def stack_extent(vm: "HotSpot", address: int) -> range:
     thread = vm.types.view("JavaThread", address)
     base = thread["_stack_base"]
     return range(base and base - thread["_stack_size"], base)
+
+
+def vm_part_of_stack(vm: "HotSpot", thread: JavaThread) -> range:
+    """What the VM has pushed since the thread left Java code."""
+    native = vm.native_thread(thread.native_id)
+    last_java = vm.types.view("JavaThread", thread.address).follow("_anchor")["_last_Java_sp"]
+    if native is None or not 0 < last_java - native.registers.sp < MAX_VM_DEPTH:
+        return range(0)
+    return range(native.registers.sp & -WORD, last_java)
 
 
 def lock_stack(vm: "HotSpot", address: int) -> Sequence[int]:

@@ -12,7 +12,7 @@ from ddrshell.backends.openj9.pools import hash_table_entries
 from ddrshell.backends.openj9.threads.states import ThreadFlags
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.model.locks import Locks, LockState, MonitorRecord, Mutex, Wait, WorldStop
+from ddrshell.model.locks import Initialisation, Locks, LockState, MonitorRecord, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.problems import bounded, chain, remembered
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 ListName = Literal["ordinary", "JNI"]
 RECORD_LISTS: dict[ListName, str] = {"ordinary": "monitorEnterRecords", "JNI": "jniMonitorEnterRecords"}
+INITIALISATION_LOCK = "java.lang.J9VMInternals$ClassInitializationLock"
+INITIALISATION_STATES = 0xFF  # J9ClassInitStatusMask in oti/j9consts.h; OpenJ9 0.46 to 0.59.
 MAX_ENTRIES = (1 << 31) - 1
 
 # In place of a monitor's owner while that is an unmounted virtual thread, which the monitor must then name.
@@ -55,6 +57,19 @@ class OpenJ9Locks(Locks):
             return None
         notified = flags.os("BLOCKED") or not flags.os("WAITING")
         return Wait("blocked" if flags.public("THREAD_BLOCKED") or notified else "waiting", target)
+
+    def initialisation_awaited(self, thread: JavaThread) -> Initialisation | None:
+        """A class's status is the thread that initialises it, with a state in the low bits."""
+        wait, objects = self.awaited(thread), self.vm.objects
+        if wait is None or wait.relation != "waiting" or objects.class_of(wait.object).name != INITIALISATION_LOCK:
+            return None
+        java_class = JavaObject(objects, wait.object).required("theClass").mirrored_class
+        if java_class is None:
+            return None
+        status = self.types.view("J9Class", java_class.address)["initializeStatus"]
+        running = self._by_address().get(status & ~INITIALISATION_STATES)
+        mounted = (found for found in self.vm.threads.virtual() if found.carrier is running)
+        return Initialisation(java_class, running and next(mounted, running))
 
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
         counts: Counter[int] = Counter()

@@ -23,7 +23,7 @@ def root_tables(vm: "OpenJ9") -> Iterator[tuple[RootGroup, Iterator[int]]]:
     yield RootGroup("JNI global", ()), _handles(vm, "jniGlobalReferences")
     yield RootGroup("JNI global", (), weak=True), _handles(vm, "jniWeakGlobalReferences")
     yield RootGroup("VM", (), "string table", weak=bool(extensions["collectStringConstants"])), _strings(extensions)
-    yield RootGroup("VM", (), "finalizer queue"), _finalizer_queue(vm, extensions)
+    yield RootGroup("VM", (), "finalizer queue"), finalizer_queue(vm, extensions)
     yield RootGroup("VM", (), "objects with finalizers", weak=True), _unfinalized(vm)
     yield RootGroup("VM", (), "pending references"), _pending_references(vm, extensions)
     yield RootGroup("VM", (), "JVMTI tags", weak=True), _tagged(vm)
@@ -40,7 +40,7 @@ def _strings(extensions: Struct) -> Iterator[int]:
         yield from hash_table_words(types.view("J9HashTable", table))
 
 
-def _finalizer_queue(vm: "OpenJ9", extensions: Struct) -> Iterator[int]:
+def finalizer_queue(vm: "OpenJ9", extensions: Struct) -> Iterator[int]:
     """Dead objects whose finalizers have yet to run."""
     queues = extensions.follow("finalizeListManager")
     for head in ("_systemFinalizableObjects", "_defaultFinalizableObjects"):

@@ -1,0 +1,94 @@
+"""Many paths from the roots at once: merged by their shape, and cut where they enter a class loader's own objects."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.analysis.heap.kernels.searching import spread
+from ddrshell.analysis.heap.reach import ROOT, Reach
+from ddrshell.analysis.heap.strength import Strength, referent_strength
+from ddrshell.analysis.heap.workers import pieces, watched
+
+MAX_PATHS, MAX_SHAPE = 5000, 200
+BLOCKED = 255
+
+
+class Merged(NamedTuple):
+    example: list[int]  # the shortest of the paths, from its root down
+    targets: Array
+
+
+def merged(reach: Reach, parents: Array, ends: Iterable[tuple[int, int]]) -> list[Merged]:
+    """`ends` has each path's last holder and its target. Paths merge if they pass the same classes in the same order.
+
+    A run of one class counts once, so that the length of a linked list makes no difference.
+    """
+    rows, groups = reach.index.rows, dict[tuple[int, ...], tuple[list[int], list[int]]]()
+    shapes: dict[int, tuple[int, ...]] = {ROOT: ()}
+    depths = {ROOT: 0}
+    for holder, target in ends:
+        unknown, node = [], holder
+        while node not in shapes:
+            unknown.append(node)
+            node = int(parents[node])
+        for below in reversed(unknown):
+            shape, row = shapes[node], int(rows[below])
+            shapes[below] = shape if row in shape[-2:] or len(shape) >= MAX_SHAPE else (*shape, row)
+            depths[below], node = depths[node] + 1, below
+        holders, targets = groups.setdefault(shapes[holder], ([], []))
+        holders.append(holder)
+        targets.append(target)
+    found = []
+    for holders, targets in groups.values():
+        nearest = min(range(len(holders)), key=lambda at: depths[holders[at]])
+        path, node = [targets[nearest]], holders[nearest]
+        while node != ROOT:
+            path.append(node)
+            node = int(parents[node])
+        found.append(Merged(path[::-1], np.unique(targets)))
+    return sorted(found, key=lambda paths: -len(paths.targets))
+
+
+def to_objects(reach: Reach, nodes: Array) -> list[Merged]:
+    reachable = nodes[reach.levels[nodes] != 0].tolist()
+    return merged(reach, reach.parents, ((int(reach.parents[node]), node) for node in reachable))
+
+
+class WithoutLoaders:
+    """The heap as if these loaders, their classes and those classes' instances were gone."""
+
+    def __init__(self, reach: Reach, loaders: Collection[int]) -> None:
+        self._reach, graph, index = reach, reach.graph, reach.index
+        is_theirs = index.layout.by_class(lambda found: bool(found.mirror) and found.loader in loaders, np.bool_)
+        mirrors = [found.mirror for found in index.layout.vm.classes.all() if found.mirror and found.loader in loaders]
+        self._own, named = is_theirs[index.rows], index.nodes_at([*loaders, *mirrors])
+        self._own[named[named >= 0]] = True
+        self._levels, self._parents = scratch.zeros(index.count, np.uint8), scratch.zeros(index.count, np.int32)
+        self._levels[self._own] = BLOCKED
+        self._roots = np.unique(np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)]))
+        watched("Finding what lives without the loaders", index.count, self._search)
+
+    def freed(self) -> Array:
+        return np.flatnonzero(self._reach.live() & (self._levels != Strength.STRONG))
+
+    def pins(self) -> list[Merged]:
+        """Each strong reference into them from what is left."""
+        edges, own = self._reach.graph.edges, self._own
+        ends = [(ROOT, int(node)) for node in self._roots[own[self._roots]]]
+        for first, stop in pieces(len(edges.targets)):
+            targets = edges.targets[first:stop]
+            inward = np.flatnonzero((targets >= 0) & own[np.maximum(targets, 0)])
+            holders = np.searchsorted(edges.offsets, (inward + first).astype(np.uint32), "right") - 1
+            live = self._levels[holders] == Strength.STRONG
+            ends += zip(holders[live][:MAX_PATHS].tolist(), targets[inward][live][:MAX_PATHS].tolist(), strict=True)
+        return merged(self._reach, self._parents, ends)
+
+    def _search(self, control: Array) -> None:
+        index, outside = self._reach.index, self._roots[~self._own[self._roots]]
+        queue = scratch.zeros(index.count, np.int32)
+        self._levels[outside], self._parents[outside], queue[: len(outside)] = Strength.STRONG, ROOT, outside
+        graph = *self._reach.graph.edges, index.rows, index.layout.by_class(referent_strength, np.uint8)
+        spread(*graph, int(Strength.STRONG), queue, len(outside), self._levels, self._parents, control)

@@ -1,0 +1,100 @@
+"""`session.health`: why the dump exists, and how full the VM's memory is. None of it takes a heap walk."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.crash.refused_size import refused_size
+from ddrshell.errors import Unsupported
+from ddrshell.javalib.buffer_pools import direct_buffers, mapped_buffers
+from ddrshell.javalib.values import simple_value
+from ddrshell.model.incident import Reason
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+from ddrshell.model.vitals import Backlog, Clock, Event, MemoryArea, Usage
+from ddrshell.model.vm import Vm
+
+# By words in the error's message.
+AREAS = {
+    "heap space": "heap",
+    "GC overhead": "heap",
+    "exceeds VM limit": "heap",
+    "Metaspace": "metaspace",
+    "class space": "class space",
+    "irect buffer": "direct buffers",
+    "thread": "thread stacks",
+}
+
+
+class OutOfMemory(NamedTuple):
+    area: str  # a MemoryArea's name, or "native memory"
+    message: str | None
+    thread: JavaThread | None
+    requested: int | None  # bytes
+
+
+class Health:
+    def __init__(self, vm: Vm, cause: Cause) -> None:
+        self._vm, self._cause = vm, cause
+
+    def out_of_memory(self) -> OutOfMemory | None:
+        """The error that the dump was taken for. One that was thrown and caught earlier leaves no record."""
+        incident, thread = self._cause.incident(), self._cause.thread()
+        if incident.reason not in (Reason.JAVA_MEMORY, Reason.NATIVE_MEMORY):
+            return None
+        message, java = incident.message, thread if isinstance(thread, JavaThread) else None
+        if thrown := self._vm.objects.wrap(incident.exception):
+            words = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
+            message = message or (words if isinstance(words, str) else None)
+        usual = "heap" if incident.reason == Reason.JAVA_MEMORY else "native memory"
+        area = next((area for words, area in AREAS.items() if words in (message or "")), usual)
+        return OutOfMemory(area, message, java, refused_size(self._vm, java) if java and area == "heap" else None)
+
+    def areas(self) -> tuple[list[MemoryArea], dict[str, str]]:
+        """Each area that the dump tells of; and by name, why it does not tell of the others."""
+        vm = self._vm
+        readers: dict[str, Callable[[], Iterable[MemoryArea]]] = {
+            "heap": lambda: [self.heap()],
+            "metaspace": lambda: vm.vitals.class_areas(),
+            "code cache": lambda: [vm.vitals.code_cache()],
+            "direct buffers": lambda: [direct_buffers(vm.objects)],
+            "mapped buffers": lambda: [mapped_buffers(vm.objects)],
+            "thread stacks": lambda: [self._stacks()],
+            "finalizer queue": lambda: [MemoryArea("finalizer queue", members=self.finalizer_queue().length)],
+        }
+        found, lacking = list[MemoryArea](), {}
+        for name, read in readers.items():
+            try:
+                with vm.problems.guard(f"the {name}"):
+                    found += read()
+            except Unsupported as reason:
+                lacking[name] = str(reason)
+        return found, lacking
+
+    def area(self, name: str) -> MemoryArea | None:
+        return next((area for area in self.areas()[0] if area.name == name), None)
+
+    def heap(self) -> MemoryArea:
+        """Its use includes garbage."""
+        spaces = self._vm.heap_shape.spaces()
+        used = None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
+        committed = sum(space.end - space.start for space in spaces)
+        return MemoryArea("heap", used, committed, self._vm.heap_shape.capacity(), option="-Xmx")
+
+    def class_memory(self) -> Mapping[JavaObject | None, Usage]:
+        """By loader; None is the boot loader."""
+        return {self._vm.objects.wrap(loader): usage for loader, usage in self._vm.vitals.class_memory().items()}
+
+    def finalizer_queue(self) -> Backlog:
+        return self._vm.vitals.finalizer_queue()
+
+    def clock(self) -> Clock:
+        return self._vm.vitals.clock()
+
+    def events(self) -> Sequence[Event]:
+        return self._vm.vitals.events()
+
+    def _stacks(self) -> MemoryArea:
+        """What is reserved for them. A thread touches only as much as it has needed."""
+        reserved = sum(len(stack) for _, stack in self._vm.thread_stacks())
+        return MemoryArea("thread stacks", None, reserved, None, len(self._vm.threads.platform()))

@@ -1,0 +1,1 @@
+"""HotSpot's metaspace, code cache, counters and event logs."""

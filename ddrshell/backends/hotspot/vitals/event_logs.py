@@ -1,0 +1,65 @@
+"""The rings of recent events that an hs_err file prints. They are not exported, and are found by their shape.
+
+Source: utilities/events.hpp, JDK 8 to 25. A log has a virtual table, the next log, a mutex, its name, from JDK 13 a
+short name, three ints (length, index and count), and its records. A record has a time, a thread, and a pointer to the
+text that follows it.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.probing import libjvm_globals
+from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.model.vitals import Event
+from ddrshell.problems import bounded
+from ddrshell.target.memory import WORD, Memory
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
+MAX_RECORDS, MAX_RECORD_SIZE = 1 << 20, 4096
+
+
+def events(vm: "HotSpot") -> list[Event]:
+    """The oldest first."""
+    if not vm.flag("LogEvents"):
+        raise Unsupported("this JVM ran with -XX:-LogEvents")
+    memory, libjvm, found = vm.memory, vm.libjvm, list[Event]()
+    logs: dict[int, int] = {}
+    for log in set(libjvm_globals(vm)):
+        is_object = not log % WORD and not libjvm.start <= log < libjvm.end and memory.readable(log, LOG_WORDS * WORD)
+        if is_object and libjvm.start <= memory.u64(log) < libjvm.end:
+            logs |= dict(_rings(vm, log))
+    if not logs:
+        raise Unsupported("no event log has the shape that this release is known to have")
+    for sizes, name in logs.items():
+        with vm.problems.guard(f"the event log at {sizes:#x}"):
+            found += _records(memory, sizes, memory.c_string(name))
+    return sorted(found, key=lambda event: event.time)
+
+
+def _rings(vm: "HotSpot", log: int) -> Iterator[tuple[int, int]]:
+    """Where the three ints are, and the name."""
+    memory, libjvm, words = vm.memory, vm.libjvm, vm.memory.words(log, LOG_WORDS)
+    for at in range(4, LOG_WORDS - 2):
+        records = words[at + 2]
+        with suppress(Damaged):
+            if libjvm.start <= words[at - 1] < libjvm.end and memory.u64(records + TEXT_POINTER) == records + TEXT:
+                has_short_name = libjvm.start <= words[at - 2] < libjvm.end and feature_release(vm.types) >= 13
+                yield log + at * WORD, words[at - 2 if has_short_name else at - 1]
+                return
+
+
+def _records(memory: Memory, sizes: int, name: str) -> Iterator[Event]:
+    length, _, count = memory.array("i", sizes, 3)
+    first = memory.u64(sizes + 2 * WORD)
+    bounded(count, min(length, MAX_RECORDS), "the number of events", sizes)
+    strides = range(TEXT + WORD, MAX_RECORD_SIZE, WORD) if count > 1 else [MAX_RECORD_SIZE]
+    stride = next((s for s in strides if count < 2 or memory.u64(first + s + TEXT_POINTER) == first + s + TEXT), None)
+    if stride is None:
+        raise Damaged(f"no second record follows the one at {first:#x}", first)
+    for record in range(first, first + count * stride, stride):
+        yield Event(name, memory.array("d", record, 1)[0], memory.c_string(record + TEXT, MAX_RECORD_SIZE).strip())

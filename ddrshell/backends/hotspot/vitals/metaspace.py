@@ -1,0 +1,102 @@
+"""What each class loader has taken from the metaspace.
+
+None of it is exported. A loader's data points to its metaspace, that to two arenas (one for classes, one for the rest),
+and each arena to its chunks. The path is found by its shape, and confirmed by a chunk that holds a known method.
+
+Source: memory/metaspace/metachunk.hpp and metaspaceArena.hpp, JDK 16 to 25; memory/metachunk.hpp and SpaceManager in
+memory/metaspace.cpp, JDK 8 to 15.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.problems import chain
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+FIRST_ELASTIC = 16  # the release that moved a chunk's header out of the chunk
+SMALLEST_CHUNK, MAX_CHUNK, IN_USE = 1 << 10, 1 << 28, 1
+SPACE_WORDS, ARENA_WORDS, MAX_PROBED = 4, 7, 400
+
+
+class Chunk(NamedTuple):
+    start: int
+    used: int
+    committed: int
+    next: int
+
+
+class Path(NamedTuple):
+    """Offsets: in the loader's data, in its metaspace, and in an arena."""
+
+    space: int
+    arena: int
+    chunks: int
+
+
+class Metaspace:
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm, self._memory = vm, vm.memory
+        self._is_elastic = feature_release(vm.types) >= FIRST_ELASTIC
+
+    def chunks(self, data: int, of_classes: bool) -> Iterator[Chunk]:
+        """`data` is a ClassLoaderData. The arena for classes follows the other."""
+        path, read = self._path, self._memory.u64
+        if (space := read(data + path.space)) and (arena := read(space + path.arena + (WORD if of_classes else 0))):
+            yield from self._listed(arena + path.chunks)
+
+    def _listed(self, heads: int) -> Iterator[Chunk]:
+        # JDK 8 keeps a list for each of four sizes.
+        lists = 4 if feature_release(self._vm.types) == 8 else 1
+        for head in self._memory.words(heads, lists):
+            yield from map(self._chunk, chain(head, lambda address: self._chunk(address).next))
+
+    def _chunk(self, address: int) -> Chunk:
+        if self._is_elastic:
+            start, used, committed, _, _, _, following = self._memory.words(address, 7)
+            state = self._memory.u8(address + 3 * WORD + 1)
+            chunk = Chunk(start, used * WORD, committed * WORD, following)
+            is_sound = state == IN_USE and start and not start % SMALLEST_CHUNK
+        else:
+            size, following, _, _, top = self._memory.words(address, 5)
+            chunk, is_sound = Chunk(address, top - address, size * WORD, following), size > 0
+        if not (is_sound and 0 <= chunk.used <= chunk.committed <= MAX_CHUNK):
+            raise Damaged(f"no metaspace chunk is at {address:#x}", address)
+        return chunk
+
+    @cached_property
+    def _path(self) -> Path:
+        vm = self._vm
+        with vm.problems.held_back():
+            for data, method in self._known_methods():
+                for path, heads in self._candidates(data):
+                    with suppress(Damaged):
+                        if any(0 <= method - chunk.start < chunk.used for chunk in self._listed(heads)):
+                            return path
+        raise Unsupported("no loader's metaspace has the shape that this release is known to have")
+
+    def _known_methods(self) -> Iterator[tuple[int, int]]:
+        """A method of each loader's newest class. That of an archived class is in no chunk, and confirms nothing."""
+        classes = self._vm.classes
+        for data in classes.loaders.all()[-MAX_PROBED:]:
+            with suppress(Damaged):
+                newest = next(classes.loaders.class_addresses(data), 0)
+                yield from ((data, method.address) for method in classes.at(newest).methods[:1])
+
+    def _candidates(self, data: int) -> Iterator[tuple[Path, int]]:
+        for space_at, space in self._pointers(data, self._vm.types.size("ClassLoaderData") // WORD):
+            for arena_at, arena in self._pointers(space, SPACE_WORDS):
+                first = 2 if feature_release(self._vm.types) == 8 else 0  # The lists follow a lock and a type.
+                for offset in range(first * WORD, ARENA_WORDS * WORD, WORD):
+                    yield Path(space_at, arena_at, offset), arena + offset
+
+    def _pointers(self, address: int, count: int) -> Iterator[tuple[int, int]]:
+        for number, word in enumerate(self._memory.words(address, count)):
+            if not word % WORD and self._memory.readable(word, ARENA_WORDS * WORD):
+                yield number * WORD, word

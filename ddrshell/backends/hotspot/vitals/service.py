@@ -1,0 +1,112 @@
+"""HotSpot's vital signs."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.hotspot.code.cache import CodeHeap
+from ddrshell.backends.hotspot.vitals.allocation import refused_array
+from ddrshell.backends.hotspot.vitals.counters import counters
+from ddrshell.backends.hotspot.vitals.event_logs import events
+from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.javalib.finalizers import queued_finalizers
+from ddrshell.model.threads import JavaThread
+from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
+from ddrshell.problems import bounded, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+MAX_LIMIT = 1 << 60  # Above it, a flag means that there is no limit.
+MIN_FREE_CODE = 0.02
+
+
+class HotSpotVitals(Vitals):
+    def __init__(self, vm: "HotSpot") -> None:
+        self._vm, self.problems = vm, vm.problems
+
+    def class_memory(self) -> Mapping[int, Usage]:
+        return self._metaspace()[0]
+
+    def class_areas(self) -> Sequence[MemoryArea]:
+        by_loader, classes = self._metaspace()
+        whole = reduce(Usage.plus, by_loader.values())
+        areas = [MemoryArea("metaspace", *whole, self._limit("MaxMetaspaceSize"), option="-XX:MaxMetaspaceSize")]
+        if classes.committed:
+            limit = self._limit("CompressedClassSpaceSize")
+            areas.append(MemoryArea("class space", *classes, limit, option="-XX:CompressedClassSpaceSize"))
+        return areas
+
+    @remembered
+    def code_cache(self) -> MemoryArea:
+        """Where it is segmented, compiled methods cannot spill into the heap that has the interpreter and the stubs."""
+        cache = self._vm.threads.unwinder.code
+        used = {heap: self._code_in(heap) for heap in cache.heaps}
+        limit, committed = self._limit("ReservedCodeCacheSize"), sum(heap.end - heap.start for heap in used)
+        room = (limit or 0) - sum(used.values()) - (self._limit("CodeCacheMinimumFreeSpace") or 0)
+        if len(used) > 1:
+            stubs = sum(size for heap, size in used.items() if heap.start <= cache.interpreter.start < heap.end)
+            room -= (self._limit("NonNMethodCodeHeapSize") or 0) - stubs
+        exhausted = limit is not None and room < limit * MIN_FREE_CODE
+        return MemoryArea(
+            "code cache", sum(used.values()), committed, limit, None, "-XX:ReservedCodeCacheSize", exhausted
+        )
+
+    def finalizer_queue(self) -> Backlog:
+        return queued_finalizers(self._vm.objects)
+
+    def clock(self) -> Clock:
+        """Until JDK 24 a sampler keeps a counter of the uptime. Later, the VM only dates its events."""
+        counted = counters(self._vm)
+        began = bounded(counted.get("sun.rt.createVmBeginTime", -1), MAX_MILLISECONDS, "the VM's start time", 0)
+        started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
+        frequency = max(counted.get("sun.os.hrt.frequency", 0), 1)
+        times = [ticks / frequency for name, ticks in counted.items() if name.endswith((".lastExitTime", "hrt.ticks"))]
+        is_sampled = bool(counted.get("sun.os.hrt.ticks"))
+        with suppress(Unsupported):
+            times += [] if is_sampled else [event.time for event in self.events()]
+        plausible = [time for time in times if 0 < time < MAX_MILLISECONDS / 1000]
+        return Clock(started, max(plausible, default=None), not is_sampled)
+
+    @remembered
+    def events(self) -> Sequence[Event]:
+        return events(self._vm)
+
+    def refused_allocation(self, thread: JavaThread) -> int | None:
+        return refused_array(self._vm, thread.carrier or thread)
+
+    def _code_in(self, heap: CodeHeap) -> int:
+        """A heap is a row of blocks, each of which starts a segment. The rest was never used."""
+        types, memory = self._vm.types, self._vm.memory
+        length_at, used_at = (types.offset("HeapBlock::Header", name) for name in ("_length", "_used"))
+        read_length = memory.u32 if used_at - length_at == 4 else memory.u64
+        block, used = heap.start, 0
+        while block < heap.end and memory.u8(heap.segment_map + ((block - heap.start) >> heap.segment_shift)) == 0:
+            size = read_length(block + length_at) << heap.segment_shift
+            if not 0 < size <= heap.end - block:
+                raise Damaged(f"the code cache's block at {block:#x} claims {size:,} bytes", block)
+            used += size if memory.u8(block + used_at) else 0
+            block += size
+        return used
+
+    def _limit(self, flag: str) -> int | None:
+        value = self._vm.flag(flag)
+        return value if isinstance(value, int) and 0 < value < MAX_LIMIT else None
+
+    @remembered
+    def _metaspace(self) -> tuple[dict[int, Usage], Usage]:
+        """By loader, and the part of all that which is in the class space."""
+        metaspace, loaders = Metaspace(self._vm), self._vm.classes.loaders
+        by_loader, classes = {0: Usage()}, Usage()
+        for data in loaders.all():
+            with self.problems.guard(f"the metaspace of the loader data at {data:#x}"):
+                loader = loaders.loader_object(data)
+                for of_classes in (False, True):
+                    for chunk in metaspace.chunks(data, of_classes):
+                        usage = Usage(chunk.used, chunk.committed)
+                        by_loader[loader] = by_loader.get(loader, Usage()).plus(usage)
+                        classes = classes.plus(usage) if of_classes else classes
+        return by_loader, classes

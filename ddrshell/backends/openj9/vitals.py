@@ -1,0 +1,79 @@
+"""OpenJ9's vital signs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
+from ddrshell.problems import bounded, chain, remembered
+
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.vm import OpenJ9
+
+
+class OpenJ9Vitals(Vitals):
+    def __init__(self, vm: "OpenJ9") -> None:
+        self._vm, self.problems = vm, vm.problems
+
+    @remembered
+    def class_memory(self) -> Mapping[int, Usage]:
+        """ROM and RAM classes. Those in a shared class cache are not the process's own, and are left out."""
+        vm, by_loader = self._vm, {0: Usage()}
+        allocated = vm.types.constant("J9MemorySegment", "MEMORY_TYPE_ALLOCATED")
+        of_the_vm = 0, vm.java_vm["systemClassLoader"], vm.java_vm["anonClassLoader"]
+        for segment in self._segments(vm.java_vm.follow("classMemorySegments")):
+            with self.problems.guard(f"the class segment at {segment.address:#x}"):
+                if segment["type"] & allocated:
+                    owner = segment.follow("classLoader")
+                    loader = 0 if owner.address in of_the_vm else vm.objects.current(owner["classLoaderObject"])
+                    used = bounded(segment["heapAlloc"] - segment["heapBase"], segment["size"], "use", segment.address)
+                    by_loader[loader] = by_loader.get(loader, Usage()).plus(Usage(used, segment["size"]))
+        return by_loader
+
+    def class_areas(self) -> Sequence[MemoryArea]:
+        whole = reduce(Usage.plus, self.class_memory().values())
+        return [MemoryArea("metaspace", whole.used, whole.committed)]
+
+    def code_cache(self) -> MemoryArea:
+        """A segment starts with a pointer to its cache, and that with the two ends of the gap that is still free.
+
+        Source: compiler/runtime/OMRCodeCache.hpp; OpenJ9 0.46 to 0.59.
+        """
+        vm, used, committed = self._vm, 0, 0
+        config = vm.java_vm.follow("jitConfig")
+        if not config:
+            return MemoryArea("code cache", 0, 0)
+        for segment in self._segments(config.follow("codeCacheList")):
+            warm, cold = vm.memory.words(vm.memory.u64(segment["heapBase"]), 2)
+            if not segment["heapBase"] <= warm <= cold <= segment["heapTop"]:
+                raise Damaged(f"the code cache at {segment['heapBase']:#x} has no gap in it", segment.address)
+            used, committed = used + segment["size"] - (cold - warm), committed + segment["size"]
+        is_full = bool(config["runtimeFlags"] & vm.types.constant("J9JITConfig", "J9JIT_CODE_CACHE_FULL"))
+        limit = config["codeCacheTotalKB"] << 10
+        return MemoryArea("code cache", used, committed, limit, None, "-Xcodecachetotal", is_full)
+
+    def finalizer_queue(self) -> Backlog:
+        extensions = self._vm.gc_extensions.cast("MM_GCExtensions")
+        queues = extensions.follow("finalizeListManager")
+        length = queues["_systemFinalizableObjectCount"] + queues["_defaultFinalizableObjectCount"]
+        objects = (JavaObject(self._vm.objects, address) for address in finalizer_queue(self._vm, extensions))
+        return Backlog(bounded(length, MAX_QUEUED, "the length of the finalizer queue", queues.address), objects)
+
+    def clock(self) -> Clock:
+        """The VM notes the time only when it takes a dump itself."""
+        ras = self._vm.ras
+        began = bounded(ras["startTimeMillis"], MAX_MILLISECONDS, "the VM's start time", ras.address)
+        elapsed = ras["dumpTimeMillis"] - began
+        uptime = elapsed / 1000 if 0 <= elapsed < MAX_MILLISECONDS else None
+        started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
+        return Clock(started, uptime, is_lower_bound=not self._vm.is_fork)
+
+    def _segments(self, listed: Struct) -> Iterator[Struct]:
+        view = self._vm.types.view
+        for address in chain(listed["nextSegment"], lambda at: view("J9MemorySegment", at)["nextSegment"]):
+            yield view("J9MemorySegment", address)

@@ -1,0 +1,82 @@
+"""What a VM can say of its own health: its memory outside the heap, its clock and its recent events."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from ddrshell.errors import Unsupported
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
+
+MAX_MILLISECONDS = 1 << 43  # Of any date or uptime: some centuries.
+
+
+class Usage(NamedTuple):
+    used: int = 0
+    committed: int = 0
+
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(self.used + other.used, self.committed + other.committed)
+
+
+class MemoryArea(NamedTuple):
+    """Sizes are in bytes. None is what the dump does not tell, or for `limit`, that there is none."""
+
+    name: str
+    used: int | None = None
+    committed: int | None = None
+    limit: int | None = None
+    members: int | None = None  # buffers, threads, or queued objects
+    option: str | None = None  # that sets the limit
+    exhausted: bool = False  # The VM can put no more in it.
+
+    @property
+    def fill(self) -> float | None:
+        """Of its limit, from 0 to 1."""
+        size = self.used if self.used is not None else self.committed
+        return size / self.limit if size is not None and self.limit else None
+
+
+class Backlog(NamedTuple):
+    length: int
+    objects: Iterator[JavaObject]
+
+
+class Clock(NamedTuple):
+    started: datetime
+    uptime: float | None  # in seconds
+    is_lower_bound: bool = False  # The uptime is that of the last thing that the VM noted.
+
+
+class Event(NamedTuple):
+    log: str
+    time: float  # in seconds of uptime
+    text: str
+
+
+class Vitals(ABC):
+    @abstractmethod
+    def class_memory(self) -> Mapping[int, Usage]:
+        """What classes take outside the heap, by the address of their loader's object; 0 is the boot loader."""
+
+    @abstractmethod
+    def class_areas(self) -> Sequence[MemoryArea]:
+        """The sum of `class_memory` as "metaspace", and then any part of it that has a limit of its own."""
+
+    @abstractmethod
+    def code_cache(self) -> MemoryArea: ...
+
+    @abstractmethod
+    def finalizer_queue(self) -> Backlog:
+        """The dead objects whose finalizers have yet to run."""
+
+    @abstractmethod
+    def clock(self) -> Clock: ...
+
+    def events(self) -> Sequence[Event]:
+        raise Unsupported("only HotSpot keeps logs of recent events")
+
+    def refused_allocation(self, thread: JavaThread) -> int | None:
+        """The bytes of the object that the thread is failing to allocate, if the VM has a record of them."""
+        return None

@@ -1,0 +1,49 @@
+"""What fills a part of the heap, and the path that keeps it, in the words of a finding."""
+
+from collections.abc import Mapping
+
+from ddrshell.api import Case, Group, JavaThread, RootPath, Total, size_text
+
+SHOWN_STEPS = 4
+PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
+
+
+def telling_classes(contents: Mapping[Group, Total]) -> list[str]:
+    """The program's own classes first, as the arrays that take most room are usually their parts."""
+    most = max((total.objects for total in contents.values()), default=0)
+    by_count = sorted(contents, key=lambda group: -contents[group].objects)
+    own = [
+        group.name
+        for group in by_count
+        if "." in group.name and not group.name.startswith(PLATFORM) and contents[group].objects * 20 >= most
+    ]
+    return list(dict.fromkeys([*own[:3], *(group.name for group in list(contents)[:2])]))
+
+
+def contents_text(contents: Mapping[Group, Total]) -> str:
+    largest = list(contents.items())[:3]
+    return ", ".join(f"{total.objects:,} {name} ({size_text(total.bytes)})" for (name, _), total in largest)
+
+
+def path_text(case: Case, path: RootPath) -> str:
+    root, steps = path.root, path.references
+    start = case.object(path.first)
+    if root.thread:
+        local = f"a local of {root.frame.method.full_name} in " if root.frame else ""
+        start = f"{local}thread {case.thread(root.thread)}"
+    if len(steps) > 2 * SHOWN_STEPS:
+        labels = [*(step.via for step in steps[:SHOWN_STEPS]), "...", *(step.via for step in steps[-SHOWN_STEPS:])]
+    else:
+        labels = [step.via for step in steps]
+    return " -> ".join([start, *labels]) + (f" ({case.object(steps[-1].target)})" if steps else "")
+
+
+def threads_on(case: Case, path: RootPath) -> list[JavaThread]:
+    passed = {path.first.address, *(step.target.address for step in path.references[: 2 * SHOWN_STEPS])}
+    met = [thread for thread in case.session.threads(virtual=False) if thread.object in passed]
+    return list(dict.fromkeys([*filter(None, [path.root.thread]), *met]))
+
+
+def heap_share(case: Case, size: int) -> float:
+    """Of the most that the heap may grow to."""
+    return size / (case.session.heap.capacity() or max(case.live, 1))

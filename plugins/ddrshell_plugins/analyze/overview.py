@@ -1,0 +1,48 @@
+"""The tables of the HTML page that the text answer leaves to other commands."""
+
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import Case, JavaThread, counted, frame_text, is_library, size_text
+
+from .._piles import path_text
+from .markup import Markup, tag
+
+SHOWN_GROUPS, SHOWN_FRAMES, SHOWN_CLASSES, SHOWN_PATHS, MAX_VIRTUAL = 12, 30, 20, 3, 2000
+
+
+def stack_groups(case: Case) -> Iterator[Markup]:
+    """Those with code of the program's own come first."""
+    session, groups = case.session, dict[tuple[object, ...], list[JavaThread]]()
+    virtual = session.threads(virtual=True)
+    for thread in [*session.threads(virtual=False), *virtual[:MAX_VIRTUAL]]:
+        if frames := session.frames(thread):
+            groups.setdefault((thread.state, *((frame.method, frame.bci) for frame in frames)), []).append(thread)
+    ordered = sorted(groups.values(), key=lambda group: (all(map(is_library, session.frames(group[0]))), -len(group)))
+    for number, threads in enumerate(ordered[:SHOWN_GROUPS]):
+        frames = session.frames(threads[0])
+        lines = [tag("div", frame_text(f), class_="soft" if is_library(f) else None) for f in frames[:SHOWN_FRAMES]]
+        lines += [tag("div", f"... {len(frames) - SHOWN_FRAMES:,} more")] if len(frames) > SHOWN_FRAMES else []
+        title = f"{counted(len(threads), 'thread')} {threads[0].state}: {case.threads(threads)}"
+        yield tag("details", tag("summary", title), tag("div", *lines, class_="lines"), open=None if number else "")
+    if len(ordered) > SHOWN_GROUPS or len(virtual) > MAX_VIRTUAL:
+        yield tag("p", "Not every thread is here; ", tag("code", "!threads --group"), " has them all.", class_="soft")
+
+
+def root_paths(case: Case) -> Iterator[Markup]:
+    heap, rows = case.session.heap, []
+    for suspect in heap.suspects(max(case.live // 10, 1))[:SHOWN_PATHS]:
+        if path := heap.root_path(heap.accumulation_point(suspect[0])):
+            rows.append([size_text(heap.retained(suspect).bytes), path_text(case, path)])
+    if rows:
+        yield _table(["retained", "kept by"], rows)
+
+
+def histogram(case: Case) -> Iterator[Markup]:
+    totals = list(case.session.heap.histogram(live=True).items())[:SHOWN_CLASSES]
+    rows = [[f"{total.objects:,}", size_text(total.bytes), name] for (name, _), total in totals]
+    yield _table(["live objects", "size", "class"], rows)
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Markup:
+    head = tag("tr", *(tag("th", title) for title in titles))
+    return tag("table", head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from ddrshell.api import Fields, Record, Session, caveat, matcher, note, record
+
+ROWS = 40
+
+
+class EventFields(Fields, kind="event"):
+    log: str
+    time: float
+    text: str
+
+
+def run(
+    session: Session,
+    log: Annotated[str | None, "only logs with this in their name, such as exceptions or gc"] = None,
+    *,
+    all_: Annotated[bool, "every event, not only the latest"] = False,
+) -> Iterator[Record]:
+    """Show HotSpot's logs of recent events, as an hs_err file does.
+
+    They cover collections, compilations, deoptimisations, exceptions and class loading. Each log keeps only its last
+    few events. Times are seconds since the VM started.
+
+    Example:
+        !events
+        !events compilation
+    """
+    events, wanted = session.health.events(), matcher(log)
+    chosen = [event for event in events if wanted(event.log)]
+    shown = chosen[-(session.scope.row_limit(ROWS, all_) or len(chosen)) :]
+    if len(shown) < len(chosen):
+        yield caveat(f"--all shows the {len(chosen) - len(shown):,} before these.", omitted=len(chosen) - len(shown))
+    for event in shown:
+        first, *rest = event.text.splitlines() or [""]
+        lines = [f"{event.time:10.3f}  {event.log}: {first}", *(f"{'':12}{line}" for line in rest)]
+        yield record(EventFields(log=event.log, time=event.time, text=event.text), lines)
+    if not chosen:
+        yield note(f"No such log has an event. These have: {', '.join(sorted({event.log for event in events}))}.")

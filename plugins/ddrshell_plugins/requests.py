@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+
+from ddrshell.api import Fields, JavaThread, Record, Session, caveat, record, thread_link, thread_text
+
+from ._requests import http_request, jdbc_call
+from ._waits import place_of
+
+
+class RequestFields(Fields, kind="request"):
+    thread: JavaThread
+    request: str | None
+    sql: str | None
+
+
+def run(session: Session) -> Iterator[Record]:
+    """Show the URL that each Tomcat or Jetty thread serves, and the SQL that each JDBC call runs.
+
+    Example:
+        !requests
+    """
+    for thread in session.threads():
+        with session.problems.guard(f"the request of {thread_text(thread)}"):
+            request, sql = http_request(session, thread), jdbc_call(session, thread)
+            if request or sql:
+                lines = [
+                    f"{thread_text(thread)}  {thread_link(thread)}",
+                    *(f"  {text}" for text in (request, sql) if text),
+                ]
+                lines.append(f"  at {place_of(session, thread)}")
+                yield record(RequestFields(thread=thread, request=request, sql=sql), lines)
+    yield caveat("Not seen: other servers' requests, and those that no thread's frames still refer to.")

@@ -1,0 +1,84 @@
+"""The one place where most of the working threads are held up."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import Case, Finding, Frame, JavaThread, Rank, counted, frame_text, telling_frame, thread_link
+
+from .._activity import Activity, activity
+from .._hikari import awaited_pool, borrowers, read_pool
+from .._pools import pool_text
+from .._requests import http_request, jdbc_call
+from .._waits import place_of
+
+LEAST_THREADS, LEAST_SHARE, MAX_VIRTUAL, SAMPLED = 5, 0.4, 2000, 30
+WORDING = {
+    "contending": ("are queued for a lock or a permit", "Hold it for less time, or look at why its holder is slow."),
+    "borrowing": ("are waiting to borrow from a pool", "Find who keeps what was borrowed, before enlarging the pool."),
+    "reading": ("are waiting for the network", "Look at the other end, and give the call a timeout."),
+    "waiting": ("are waiting", "Find who is to wake them, and give the wait a timeout."),
+    "sleeping": ("are sleeping in their tasks", "Schedule the retry instead of sleeping on a pool's thread."),
+}
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    groups, working = _held_up(case)
+    for (doing, _), threads in groups.items():
+        frame = telling_frame(case.session.frames(threads[0]))
+        if frame and len(threads) >= max(LEAST_THREADS, LEAST_SHARE * working):
+            yield _finding(case, doing, frame, threads, working)
+
+
+def _held_up(case: Case) -> tuple[dict[tuple[Activity, object], list[JavaThread]], int]:
+    """By how and where they wait, without the deadlocked; and the number of threads that have work."""
+    session, graph = case.session, case.graph
+    explained = {thread for found in graph.deadlocks() for thread in [*found.threads, *found.stuck]}
+    explained.update(thread for queue in graph.abandoned() for thread in queue.threads)
+    holders = {holder for queue in graph.queues if queue.wait.what == "lock" for holder in queue.wait.holders}
+    pools = {worker: pool for pool in session.executors() for worker in pool.workers}
+    groups, working = dict[tuple[Activity, object], list[JavaThread]](), 0
+    for thread in [*session.threads(virtual=False), *session.threads(virtual=True)[:MAX_VIRTUAL]]:
+        frames, queue = session.frames(thread), graph.wanted.get(thread)
+        doing = "contending" if queue and queue.wait.what == "class" else activity(thread, frames, pools.get(thread))
+        working += doing != "idle" or thread in holders
+        if doing in WORDING and thread not in explained and (frame := telling_frame(frames)):
+            place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
+            groups.setdefault((doing, place), []).append(thread)
+    return groups, working
+
+
+def _finding(case: Case, doing: Activity, frame: Frame, threads: Sequence[JavaThread], working: int) -> Finding:
+    session, (words, remedy) = case.session, WORDING[doing]
+    summary = f"{len(threads):,} of the {working:,} working threads {words} at {frame_text(frame)}"
+    evidence, holders, classes = list[str](), list[JavaThread](), [frame.method.owner]
+    if (queue := case.graph.wanted.get(threads[0])) and (holders := list(queue.wait.holders)):
+        classes.append(queue.wait.lock.mirrored_class or queue.wait.lock.java_class)
+        summary += f"; {case.thread(holders[0])} holds it, at {place_of(session, holders[0])}"
+    elif found := awaited_pool(session, threads[0]):
+        pool = read_pool(session, found)
+        holders = list(borrowers(session, pool))
+        name = " ".join(filter(None, ["the connection pool", case.data(pool.name)]))
+        summary += f"; {name} has {len(pool.in_use)} of its {pool.maximum} connections in use"
+        evidence += [
+            f"{case.thread(thread)} has a connection, at {place_of(session, thread)}" for thread in holders[:3]
+        ]
+        evidence += (
+            [] if holders else ["no thread's frame has one of the connections, so they were probably not closed"]
+        )
+    for executor in (pool for pool in session.executors() if threads[0] in pool.workers):
+        busy = f"{len(executor.busy):,} of {executor.maximum:,} threads busy"
+        evidence.append(f"{pool_text(case, executor)} has {busy}, and {counted(executor.queued, 'task')} queued")
+    for verb, read in (("serving", http_request), ("running", jdbc_call)) if case.with_data else ():
+        texts = Counter(filter(None, (read(session, thread) for thread in [*holders, *threads][:SAMPLED])))
+        evidence += [f"{counted(count, 'thread')} {verb} {text}" for text, count in texts.most_common(2)]
+    return Finding(
+        "bottleneck",
+        f"{summary}.",
+        evidence,
+        remedy,
+        [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", "!executors"],
+        [*holders, *threads],
+        classes,
+        Rank.SYMPTOM if doing == "sleeping" else Rank.CAUSE,
+        len(threads) / working,
+    )

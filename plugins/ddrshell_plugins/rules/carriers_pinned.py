@@ -1,0 +1,31 @@
+"""Virtual threads that wait without giving up their carriers, while others have none."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, Rank, counted, thread_link
+
+from .._waits import place_of
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    session = case.session
+    for wait, unmounted in case.graph.queues:
+        if wait.what != "carrier" or (pool := wait.executor) is None:
+            continue
+        mounted = [thread for thread in session.threads(virtual=True) if thread.carrier in pool.workers]
+        pinned = [thread for thread in mounted if thread.state != "RUNNABLE" or thread in case.graph.wanted]
+        if len(pinned) < max(pool.maximum, len(mounted)):
+            continue
+        is_final = any(pool in starved.executors for starved in case.graph.starvations())
+        yield Finding(
+            "carriers_pinned",
+            f"Each of the {counted(len(pinned), 'carrier')} is pinned by a virtual thread that is waiting "
+            f"({case.threads(pinned)}), so {counted(len(unmounted), 'virtual thread')} cannot run"
+            f"{', and one of those is what they wait for' if is_final else ''}.",
+            [f"{case.thread(thread)} is at {place_of(session, thread)}" for thread in pinned[:4]],
+            "Do not block in a static initialiser or under a native frame, nor before JDK 24 inside synchronized.",
+            [thread_link(pinned[0]), "!executors", "!threads --virtual --group"],
+            pinned,
+            rank=Rank.ROOT_CAUSE,
+            weight=len(pinned) + len(unmounted),
+        )

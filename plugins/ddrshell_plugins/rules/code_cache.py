@@ -1,0 +1,18 @@
+"""A code cache with no room left."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, size_text
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    area = case.session.health.area("code cache")
+    if area and area.exhausted:
+        yield Finding(
+            "code_cache",
+            f"The code cache is full, with {size_text(area.used or 0)} of {size_text(area.limit or 0)} used, "
+            "so methods that are not yet compiled stay in the interpreter.",
+            remedy=f"Raise {area.option}, and leave the flushing of old code on.",
+            next=["!memory"],
+            weight=0.5,
+        )

@@ -1,0 +1,67 @@
+"""What keeps most of a heap that is full, or nearly so."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, counted, size_text
+
+from .._piles import contents_text, heap_share, path_text, telling_classes, threads_on
+
+NEEDS_HEAP = True
+TIGHT, TIGHT_IF_REFUSED, LEAST_SHARE = 0.7, 0.4, 0.25
+MAX_HOLDERS, MAX_STEPS = 4, 30
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    heap, exhausted = case.session.heap, case.session.health.out_of_memory()
+    fill = heap_share(case, case.live)
+    was_refused = exhausted and exhausted.area == "heap" and heap_share(case, exhausted.requested or 0) < LEAST_SHARE
+    if fill < (TIGHT_IF_REFUSED if was_refused else TIGHT):
+        return
+    for suspect in heap.suspects(int(case.live * LEAST_SHARE))[:2]:
+        retained, contents = heap.retained(suspect).bytes, heap.retained_classes(suspect)
+        pile = heap.accumulation_point(suspect[0])
+        path, queue, classes = heap.root_path(pile), _queue_around(case, pile), telling_classes(contents)
+        if (path and path.root.detail == "finalizer queue") or (queue and _is_of_executor(case, queue)):
+            continue  # These have rules of their own.
+        holder = _holder_text(case, suspect, queue or pile, path)
+        yield Finding(
+            "queue_backlog" if queue else "heap_leak",
+            f"Live objects fill {fill:.0%} of the heap, and {size_text(retained)} of them ({retained / case.live:.0%}) "
+            f"are kept by {holder}; what piles up is {classes[0]}.",
+            [f"made of {contents_text(contents)}", *([f"kept by {path_text(case, path)}"] if path else [])],
+            "Bound the queue, so that producers slow down; then find why its consumers are slow."
+            if queue
+            else "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx.",
+            ["!leaks", Pointer(pile.address, "!rootpath"), Pointer(pile.address, "!dominators")],
+            threads_on(case, path) if path else (),
+            [*classes, suspect[0].java_class],
+            Rank.SYMPTOM,
+            retained / case.live,
+        )
+
+
+def _holder_text(case: Case, suspect: ObjectSet, pile: JavaObject, path: RootPath | None) -> str:
+    if len(suspect) > 1:
+        return counted(len(suspect), f"{suspect[0].java_class.name} object")
+    owner = case.session.heap.dominator(pile) if pile.java_class.is_array else None
+    pile = owner if owner and not owner.mirrored_class else pile
+    statics = [step for step in (path.references[:MAX_STEPS] if path else ()) if step.via.startswith("static ")]
+    named = statics[-1].holder.mirrored_class if statics else None
+    under = f" under {named.name}.{statics[-1].via.removeprefix('static ')}" if named else ""
+    return f"a {case.object(pile)}{under}"
+
+
+def _is_of_executor(case: Case, queue: JavaObject) -> bool:
+    return any(pool.pool == case.session.heap.dominator(queue) for pool in case.session.executors())
+
+
+def _queue_around(case: Case, pile: JavaObject | None) -> JavaObject | None:
+    for _ in range(MAX_HOLDERS):
+        if pile is None:
+            break
+        names = {found.name for found in pile.java_class.supertypes()}
+        if "java.util.Queue" in names and "java.util.List" not in names:
+            return pile
+        is_part = pile.java_class.is_array or pile.java_class.name.endswith("$Node")
+        pile = case.session.heap.dominator(pile) if is_part else None
+    return None

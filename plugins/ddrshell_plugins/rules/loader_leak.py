@@ -1,0 +1,52 @@
+"""Class loaders that should have been unloaded, and what keeps them."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, JavaObject, Pointer, Rank, counted, size_text
+
+from .._loaders import TOMCAT_LOADER, LoaderGroup, classes_by_loader, grouped, is_stopped
+from .._piles import heap_share, path_text, threads_on
+
+NEEDS_HEAP = True  # A dead loader stays listed until a collection unloads it.
+LEAST_STOPPED, LEAST_COPIES, LEAST_LOADERS, SHOWN_PINS = 3, 5, 500, 4
+OF_REFLECTION = "DelegatingClassLoader"  # The class library makes one for each method that is often invoked.
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    defined = classes_by_loader(case.session)
+    live = {loader: defined[loader] for loader in case.session.heap.select(defined)}
+    for group in grouped(live):
+        states = {loader: is_stopped(loader) for loader in group.loaders}
+        stopped = [loader for loader, state in states.items() if state]
+        is_webapp = next(iter(states)).java_class.extends(TOMCAT_LOADER)
+        if len(stopped) >= (1 if is_webapp else LEAST_STOPPED):
+            yield _finding(case, group, stopped, "stopped")
+        elif not is_webapp and not group.name.endswith(OF_REFLECTION):
+            if group.repeated and len(states) >= LEAST_COPIES:
+                yield _finding(case, group, list(states), f"each with its own copy of {group.repeated}")
+            elif len(states) >= LEAST_LOADERS:
+                yield _finding(case, group, list(states), "each with classes of its own")
+
+
+def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str) -> Finding:
+    heap, memory = case.session.heap, case.session.health.class_memory()
+    pins, (_, retained) = heap.unloading(loaders)
+    classes = sum(len(group.loaders[loader]) for loader in loaders)
+    metaspace = sum(memory[loader].committed for loader in loaders if loader in memory)
+    evidence = [
+        f"{counted(len(pin.targets), 'object')} kept by {path_text(case, pin.example)}" for pin in pins[:SHOWN_PINS]
+    ]
+    evidence += [f"and {counted(len(pins) - SHOWN_PINS, 'other path')}"] if len(pins) > SHOWN_PINS else []
+    return Finding(
+        "loader_leak",
+        f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, cannot be unloaded: they keep "
+        f"{counted(classes, 'class', 'classes')}, {size_text(metaspace)} of metaspace "
+        f"and {size_text(retained)} of heap.",
+        evidence,
+        "Cut each path when the code is undeployed: stop its threads, and remove its thread-locals and listeners.",
+        ["!classloaders --group --heap", Pointer(loaders[0].address, "!classloaders --pins")],
+        [thread for pin in pins[:SHOWN_PINS] for thread in threads_on(case, pin.example)],
+        [group.name, *filter(None, [group.repeated])],
+        Rank.CAUSE,
+        heap_share(case, retained),
+    )

@@ -1,0 +1,56 @@
+"""A heap that refused one object too large for it, or that is simply full; and native memory that ran out."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, Rank, size_text, thread_link
+
+from .._waits import place_of
+
+LARGE, ROOMY = 0.25, 0.35
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    error = case.session.health.out_of_memory()
+    if error is None or error.area not in ("heap", "native memory", "thread stacks"):
+        return
+    threads = [error.thread] if error.thread else []
+    who = case.thread(error.thread) if error.thread else "A thread"
+    where = f" at {place_of(case.session, error.thread)}" if error.thread else ""
+    if error.area != "heap":
+        yield Finding(
+            "native_memory",
+            f"{who} was refused memory or a thread by the operating system{where}.",
+            [error.message] if error.message and case.with_data else [],
+            "Compare the process's size and its threads with the container's and the user's limits.",
+            ["!memory", "!nativememinfo", "!mappings"],
+            threads,
+            rank=Rank.SYMPTOM,
+        )
+        return
+    heap = case.session.health.heap()
+    limit, used = heap.limit or heap.committed or 1, case.live if case.walks_heap else heap.used
+    amount = f"{size_text(error.requested)} in one piece" if error.requested else "an object"
+    state = f"the heap may grow to {size_text(limit)}" + (f", and {size_text(used)} is in use" if used else "")
+    if error.requested:
+        is_oversized = error.requested >= LARGE * limit
+    else:  # It was refused with the heap mostly free, so it must have been large.
+        is_oversized = "VM limit" in (error.message or "") or (used is not None and used < ROOMY * limit)
+        is_oversized &= not case.session.health.finalizer_queue().length
+    if is_oversized:
+        yield Finding(
+            "oversized_allocation",
+            f"{who} asked for {amount if error.requested else 'more than the heap could give'}{where}; {state}.",
+            remedy="Check where the size comes from, and stream or page the data instead of holding it whole.",
+            next=[*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
+            threads=threads,
+            rank=Rank.FATAL,
+        )
+    else:
+        yield Finding(
+            "heap_exhausted",
+            f"{who} was refused {amount}{where}; {state}.",
+            remedy="The thread that was refused is rarely the one to blame: look at what fills the heap.",
+            next=["!leaks" if case.walks_heap else "!analyze --heap", "!histogram"],
+            threads=threads,
+            rank=Rank.SYMPTOM,
+        )

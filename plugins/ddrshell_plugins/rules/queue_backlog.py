@@ -1,0 +1,39 @@
+"""An executor whose tasks come faster than it runs them. `heap_leak` names any other queue that fills the heap."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, Pointer, Rank, counted, size_text, thread_link
+
+from .._piles import heap_share
+from .._pools import pool_text
+from .._waits import place_of
+
+LONG, TASKS_FOR_EACH_THREAD, FILLING = 1000, 100, 0.3
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    session = case.session
+    for pool in session.executors():
+        is_long = pool.queued >= max(LONG, TASKS_FOR_EACH_THREAD * len(pool.workers)) and not pool.is_scheduled
+        if not is_long and not (case.walks_heap and pool.queued > len(pool.workers)):
+            continue
+        retained = session.heap.retained(pool.pool).bytes if case.walks_heap else 0
+        share = heap_share(case, retained) if retained else 0
+        if not is_long and share < FILLING:
+            continue
+        kinds = [kind for kind, _ in pool.task_kinds().most_common(3)]
+        size = f", which keep {size_text(retained)}" if retained else ""
+        exhausted = session.health.out_of_memory()
+        fills_heap = share >= FILLING if case.walks_heap else bool(exhausted and exhausted.area == "heap")
+        yield Finding(
+            "queue_backlog",
+            f"The {pool_text(case, pool)} has {counted(pool.queued, 'task')} queued for "
+            f"{counted(len(pool.workers), 'thread')}{size}" + (f"; the commonest is {kinds[0]}." if kinds else "."),
+            [f"{case.thread(thread)} is at {place_of(session, thread)}" for thread in pool.busy[:3]],
+            "Bound the queue, so that producers slow down; then find why the tasks are slow.",
+            ["!executors", thread_link(pool.workers[0]), Pointer(pool.pool.address, "!dominators")],
+            pool.workers,
+            kinds,
+            Rank.ROOT_CAUSE if fills_heap else Rank.SYMPTOM,
+            share or 1,
+        )

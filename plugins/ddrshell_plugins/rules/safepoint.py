@@ -1,0 +1,21 @@
+"""A VM that has stopped most threads, and waits for the rest."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, Rank, thread_link
+
+from .._waits import place_of
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    stop = case.session.locks.world_stop()
+    if stop and not stop.reached and stop.unanswered:
+        yield Finding(
+            "safepoint_delay",
+            f"The VM is stopping its threads ({stop.name}), and {case.threads(stop.unanswered)} had not stopped.",
+            [f"{case.thread(thread)} is at {place_of(case.session, thread)}" for thread in stop.unanswered[:3]],
+            "A second dump shows whether it lasts. If so, look for a long counted loop or a copy of a huge array.",
+            ["!deadlock", thread_link(stop.unanswered[0])],
+            stop.unanswered,
+            rank=Rank.SYMPTOM,
+        )
