@@ -47,6 +47,9 @@ def session(core):
 @pytest.mark.parametrize("as_json", [False, True], ids=["text", "json"])
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"quit", "exit"}))
 def test_it_answers(name, as_json, session, core, tmp_path, monkeypatch):
+    if name == "!events" and session.vm.family == "OpenJ9":
+        assert "only HotSpot" in ask(name, session=session).err
+        return
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DDRSHELL_NOTES", str(tmp_path / "notes"))
     monkeypatch.setattr("sys.stdin", io.StringIO())

@@ -31,6 +31,7 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_it_installs_and_reads_a_core(source, tmp_path):
     scripts = tmp_path / "venv" / "bin"

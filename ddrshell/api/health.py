@@ -50,6 +50,11 @@ class Health:
         area = next((area for words, area in AREAS.items() if words in (message or "")), usual)
         return OutOfMemory(area, message, java, refused_size(self._vm, java) if java and area == "heap" else None)
 
+    def failed_thread(self) -> JavaThread | None:
+        """The one whose crash or error the dump was taken for."""
+        thread = self._cause.thread()
+        return thread if isinstance(thread, JavaThread) else None
+
     def areas(self) -> tuple[list[MemoryArea], dict[str, str]]:
         """Each area that the dump tells of; and by name, why it does not tell of the others."""
         vm = self._vm

@@ -30,6 +30,12 @@ class Executor(ABC):
     @abstractmethod
     def queued(self) -> int: ...
 
+    @property
+    def queue(self) -> JavaObject:
+        """The object that holds the queued tasks."""
+        name = next(filter(self.pool.has_field, ("workQueue", "_jobs", "queue")), None)
+        return self.pool.required(name) if name else self.pool
+
     @abstractmethod
     def tasks(self) -> Iterator[JavaObject]:
         """Those in its queue, as it stores them."""
@@ -61,7 +67,7 @@ class ThreadPool(Executor):
     @property
     def maximum(self) -> int:
         """It grows past its core size only when the queue refuses a task, which a standard unbounded one never does."""
-        queue, most = self.pool.required("workQueue"), self.pool.integer("maximumPoolSize")
+        queue, most = self.queue, self.pool.integer("maximumPoolSize")
         is_unbounded = queue.has_field("capacity") and queue.expect("capacity") == (1 << 31) - 1
         if self.is_scheduled or (is_unbounded and queue.java_class.name.startswith(CONCURRENT)):
             return max(self.pool.integer("corePoolSize"), len(self.workers), 1)
@@ -69,14 +75,14 @@ class ThreadPool(Executor):
 
     @property
     def queued(self) -> int:
-        return queue_length(self.pool.required("workQueue"))
+        return queue_length(self.queue)
 
     @property
     def is_scheduled(self) -> bool:
         return self.pool.java_class.extends(f"{CONCURRENT}ScheduledThreadPoolExecutor")
 
     def tasks(self) -> Iterator[JavaObject]:
-        return _objects(items_of(self.pool.required("workQueue")))
+        return _objects(items_of(self.queue))
 
     def is_busy(self, thread: JavaThread) -> bool:
         """A worker is a lock, which it holds while it runs a task."""
@@ -112,11 +118,10 @@ class JettyPool(Executor):
 
     @property
     def queued(self) -> int:
-        return queue_length(self.pool.required("_jobs"))
+        return queue_length(self.queue)
 
     def tasks(self) -> Iterator[JavaObject]:
-        jobs = self.pool.required("_jobs")
-        return _objects(items_of(jobs) or iter(jobs.required("_elements")))
+        return _objects(items_of(self.queue) or iter(self.queue.required("_elements")))
 
     def is_busy(self, thread: JavaThread) -> bool:
         """Selectors, acceptors and reserved threads run as jobs too, and count as Jetty counts them."""
@@ -130,10 +135,10 @@ class Timer(Executor):
 
     @property
     def queued(self) -> int:
-        return self.pool.required("queue").integer("size")
+        return self.queue.integer("size")
 
     def tasks(self) -> Iterator[JavaObject]:
-        return _objects(self.pool.required("queue").required("queue").elements(1, self.queued + 1))
+        return _objects(self.queue.required("queue").elements(1, self.queued + 1))
 
     def is_busy(self, thread: JavaThread) -> bool:
         names = [frame.method.name for frame in self._frames(thread)]

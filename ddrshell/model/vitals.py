@@ -44,7 +44,7 @@ class Backlog(NamedTuple):
 
 
 class Clock(NamedTuple):
-    started: datetime
+    started: datetime | None
     uptime: float | None  # in seconds
     is_lower_bound: bool = False  # The uptime is that of the last thing that the VM noted.
 

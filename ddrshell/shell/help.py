@@ -13,11 +13,12 @@ Entry = TypeVar("Entry", Command, Listed)
 WIDTH, MAX_WIDTH = 79, 110
 # By job, and the most used first. A plugin that is not named here is listed under OTHERS.
 GROUPS = {
-    "First look": "analyze coreinfo whatis flags sysprops",
-    "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors",
+    "First look": "analyze coreinfo memory events whatis flags sysprops",
+    "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors executors",
     "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
     "The whole heap": "heap histogram instances strings heapcheck heapdump",
     "What keeps memory alive": "leaks dominators rootpath referrers roots",
+    "Servers and libraries": "requests hikari netty",
     "Native memory": (
         "memtag nativememinfo findallcallsites findcallsite findfreedcallsites findfreedcallsite findheader"
     ),

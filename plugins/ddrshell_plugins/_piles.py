@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from ddrshell.api import Case, Group, JavaThread, RootPath, Total, size_text
+from ddrshell.api import Case, Group, JavaObject, JavaThread, RootPath, Strength, Total, size_text
 
-SHOWN_STEPS = 4
+SHOWN_STEPS, MAX_REFERRERS = 4, 20
 PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
 
 
@@ -36,6 +36,19 @@ def path_text(case: Case, path: RootPath) -> str:
     else:
         labels = [step.via for step in steps]
     return " -> ".join([start, *labels]) + (f" ({case.object(steps[-1].target)})" if steps else "")
+
+
+def lasting_path(case: Case, found: JavaObject) -> RootPath | None:
+    """The shortest path often starts in the frame that was just adding to the pile. One from a field says more."""
+    heap = case.session.heap
+    path = heap.root_path(found)
+    if path and path.root.kind == "frame" and len(path.references) <= SHOWN_STEPS:
+        for depth, passed in enumerate([path.first, *(step.target for step in path.references)]):
+            for step in heap.referrers(passed, live=True)[:MAX_REFERRERS]:
+                above = heap.root_path(step.holder) if step.strength == Strength.STRONG else None
+                if above and above.root.kind != "frame" and len(above.references) <= MAX_REFERRERS:
+                    return above._replace(references=[*above.references, step, *path.references[depth:]])
+    return path
 
 
 def threads_on(case: Case, path: RootPath) -> list[JavaThread]:

@@ -5,6 +5,7 @@ SPECIMEN = "scenario.Stage.specimen"
 ALWAYS = {
     "!bytecodes": ["!bytecodes scenario.Locks.rest", "!bytecodes scenario.Specimen.describe"],
     "!classes": ["!classes java.util.*Map"],
+    "!classloaders": ["!classloaders", "!classloaders --group"],
     "!classinfo": ["!classinfo scenario.Specimen"],
     "!disassemble": ["!disassemble {pc} --limit 12", "!disassemble scenario.Locks.hotOuter --limit 40"],
     "!dominators": ["!dominators", f"!dominators {SPECIMEN} --classes"],
@@ -55,11 +56,13 @@ ALWAYS = {
 COSTLY = {
     "!analyze": ["!analyze --heap --report report.html"],
     "!classes": ["!classes --duplicates"],
+    "!classloaders": ["!classloaders --group --heap"],
     "!find": ["!find java.home"],
     "!heapdump": ["!heapdump heap.hprof"],
     "!monitors": ["!monitors --all"],
     "!nativestack": ["!nativestack --all"],
     "!pack": ["!pack case.tar.zst"],
+    "!rootpath": ["!rootpath --merge scenario.Order"],
     "!threadmonitors": ["!threadmonitors --all-locks"],
     "open": ["open '{core}'"],
 }

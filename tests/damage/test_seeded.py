@@ -13,6 +13,7 @@ from ddrshell.shell.registry import Registry
 QUICK = ["j9-8-gencon", "j9-8-balanced", "j9-8-jit", "8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", QUICK)
 def test_seeded_damage(name):
     subject = subject_of(name)
@@ -44,6 +45,7 @@ def test_damage_reaches_the_commands_and_leaves_no_trace():
     assert set(subject.run(Harm())["unnoticed"]) <= {"!cache"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "output", "text", "fault"),
     [
@@ -58,6 +60,7 @@ def test_bad_output_is_a_failure(status, output, text, fault):
     assert fault in judging.fault_in(status, output, text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "fault"),
     [("1 // 0", "ZeroDivisionError"), ("while True: pass", "TooSlow"), ("bytes(8 << 30)", "MemoryError")],

@@ -5,13 +5,14 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from support.cores import captured, java_home, missing, recipe
 
 PATIENCE = 60
 
 
-def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=None, contained=False):
+def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=None, contained=False, jars=()):
     """The folder of a core of a one-file program. `records`, `text` and `session_of` take it in place of a name.
 
     The program prints a line `ready` once its state is staged, and then stays alive. All that it prints is in
@@ -20,12 +21,13 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     One that is `contained` runs in a PID namespace of its own, and gcore takes its core from outside.
     """
     home = java_home(jdk)
-    key = recipe(home, [source], options, arguments, ask, variables, contained)
+    key = recipe(home, [source], options, arguments, ask, variables, contained, jars)
+    path = ":".join(["app", *(str(_debian_jar(name)) for name in jars)])
 
     def capture(folder):
         (folder / "app").mkdir(exist_ok=True)
-        _tool(home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-d", folder / "app", source)
-        command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", "app", *options, source.stem, *arguments]
+        _tool(home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-cp", path, "-d", folder / "app", source)
+        command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", path, *options, source.stem, *arguments]
         if contained:
             command = [*_namespace(), *command]
         with (folder / "output.txt").open("wb") as output:
@@ -58,6 +60,11 @@ def printed(folder):
     """The `KEY=VALUE` lines of a program's output."""
     lines = (folder / "output.txt").read_text(errors="replace").split("\n")
     return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def _debian_jar(name):
+    jar = Path("/usr/share/java", f"{name}.jar")
+    return jar if jar.exists() else missing(f"no {jar}; .ci/run names the Debian packages")
 
 
 def _tool(*command):

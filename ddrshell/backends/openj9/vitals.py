@@ -11,9 +11,12 @@ from ddrshell.layout.types import Struct
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
 from ddrshell.problems import bounded, chain, remembered
+from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
+
+MAX_CODE_CACHES, MAX_CODE_CACHE = 10_000, 1 << 32
 
 
 class OpenJ9Vitals(Vitals):
@@ -40,20 +43,13 @@ class OpenJ9Vitals(Vitals):
         return [MemoryArea("metaspace", whole.used, whole.committed)]
 
     def code_cache(self) -> MemoryArea:
-        """A segment starts with a pointer to its cache, and that with the two ends of the gap that is still free.
-
-        Source: compiler/runtime/OMRCodeCache.hpp; OpenJ9 0.46 to 0.59.
-        """
-        vm, used, committed = self._vm, 0, 0
-        config = vm.java_vm.follow("jitConfig")
+        config = self._vm.java_vm.follow("jitConfig")
         if not config:
             return MemoryArea("code cache", 0, 0)
-        for segment in self._segments(config.follow("codeCacheList")):
-            warm, cold = vm.memory.words(vm.memory.u64(segment["heapBase"]), 2)
-            if not segment["heapBase"] <= warm <= cold <= segment["heapTop"]:
-                raise Damaged(f"the code cache at {segment['heapBase']:#x} has no gap in it", segment.address)
-            used, committed = used + segment["size"] - (cold - warm), committed + segment["size"]
-        is_full = bool(config["runtimeFlags"] & vm.types.constant("J9JITConfig", "J9JIT_CODE_CACHE_FULL"))
+        caches = list(self._code_caches(config.follow("translationArtifacts")))
+        committed, gaps = sum(map(len, caches)), [self._gap_in(cache) for cache in caches]
+        used = None if None in gaps else committed - sum(filter(None, gaps))
+        is_full = bool(config["runtimeFlags"] & self._vm.types.constant("J9JITConfig", "J9JIT_CODE_CACHE_FULL"))
         limit = config["codeCacheTotalKB"] << 10
         return MemoryArea("code cache", used, committed, limit, None, "-Xcodecachetotal", is_full)
 
@@ -72,6 +68,31 @@ class OpenJ9Vitals(Vitals):
         uptime = elapsed / 1000 if 0 <= elapsed < MAX_MILLISECONDS else None
         started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
         return Clock(started, uptime, is_lower_bound=not self._vm.is_fork)
+
+    def _code_caches(self, tree: Struct) -> Iterator[range]:
+        types, memory = self._vm.types, self._vm.memory
+        balance = types.constant("J9AVLConsts", "AVL_BALANCEMASK")
+        nodes = [root] if tree and (root := tree["rootNode"] & ~balance) else []
+        for node in nodes:
+            bounded(len(nodes), MAX_CODE_CACHES, "the number of code caches", tree.address)
+            cache = types.view("J9JITHashTable", node)
+            size = bounded(cache["end"] - cache["start"], MAX_CODE_CACHE, "the size of the code cache", node)
+            yield range(cache["start"], cache["start"] + size)
+            for link in (types.view("J9AVLTreeNode", node).address_of(side) for side in ("leftChild", "rightChild")):
+                nodes += [link + distance] if (distance := memory.i64(link) & ~balance) else []
+
+    def _gap_in(self, cache: range) -> int | None:
+        """A cache starts with a pointer to the two ends of its free gap. None if the dump lacks the cache's content.
+
+        Source: compiler/runtime/OMRCodeCache.hpp; OpenJ9 0.46 to 0.59.
+        """
+        memory = self._vm.memory
+        if not memory.readable(cache.start, WORD) or not (ends := memory.u64(cache.start)):
+            return None
+        warm, cold = memory.words(ends, 2)
+        if not cache.start <= warm <= cold <= cache.stop:
+            raise Damaged(f"the free gap of the code cache at {cache.start:#x} lies outside it", ends)
+        return cold - warm
 
     def _segments(self, listed: Struct) -> Iterator[Struct]:
         view = self._vm.types.view

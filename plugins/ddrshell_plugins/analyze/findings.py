@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Fields, Finding, JavaThread, Rank, Record, labelled, record
+from ddrshell.api import Case, Fields, Finding, JavaThread, Rank, Record, heading, labelled, record
 from ddrshell.model.incident import Reason
 
 from .failure import TITLES, CauseFields, CrashFields, DamagedBlockFields, Failure
@@ -38,7 +38,9 @@ def finding_records(case: Case, findings: Sequence[Finding]) -> Iterator[Record]
             next=list(dict.fromkeys(map(str, found.next))),
         )
         facts = [*_listed("evidence", fields.evidence), ("remedy", fields.remedy), *_listed("see", fields.next)]
-        yield record(fields, [f"{number}. {found.summary}", *labelled(facts, indent=3), ""])
+        if number > 1:
+            yield heading()
+        yield record(fields, [f"{number}. {found.summary}", *labelled(facts, indent=3)])
 
 
 def fatal_finding(case: Case, failure: Failure, records: Sequence[Record]) -> Iterator[Finding]:

@@ -59,7 +59,7 @@ class HeapPressureFields(Fields, kind="heap_pressure"):
 
 
 class ClockFields(Fields, kind="clock"):
-    started: str
+    started: str | None
     dumped: str | None
     uptime: float | None
     at_least: bool
@@ -134,17 +134,21 @@ def gc_cycle_records(vm: Vm) -> Iterator[Record]:
 def clock_records(session: Session) -> Iterator[Record]:
     with suppress(Unsupported):
         started, uptime, is_lower_bound = session.health.clock()
-        text, taken = f"  the JVM started at {started:{TIME}}", None
-        if uptime is not None:
-            taken, more = started + timedelta(seconds=uptime), " or more" if is_lower_bound else ""
-            text += f", and was dumped {timedelta(seconds=round(uptime))}{more} later"
+        elapsed = None if uptime is None else timedelta(seconds=uptime)
+        facts = [f"started at {started:{TIME}}"] if started else []
+        facts += [f"had run for {'at least ' if is_lower_bound else ''}{_duration(uptime)}"] if uptime else []
+        text = f"  the JVM {', and '.join(facts)}" if facts else "  the dump does not tell when it was taken"
         fields = ClockFields(
-            started=started.isoformat(),
-            dumped=taken.isoformat() if taken else None,
+            started=started.isoformat() if started else None,
+            dumped=(started + elapsed).isoformat() if started and elapsed else None,
             uptime=uptime,
             at_least=is_lower_bound,
         )
         yield record(fields, text)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
 
 
 def pressure_records(session: Session) -> Iterator[Record]:
@@ -158,7 +162,9 @@ def pressure_records(session: Session) -> Iterator[Record]:
 
 def area_records(session: Session) -> Iterator[Record]:
     areas, lacking = session.health.areas()
-    yield from (note(_area_text(area)) for area in areas if area.name != "heap" and area.used)
+    yield from (
+        note(_area_text(area)) for area in areas if area.name not in ("heap", "thread stacks") and area.committed
+    )
     yield from (caveat(f"  {name}: not known, as {reason}") for name, reason in lacking.items())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, JavaThread, counted, frame_text, is_library, size_text
 
-from .._piles import path_text
+from .._piles import lasting_path, path_text
 from .markup import Markup, tag
 
 SHOWN_GROUPS, SHOWN_FRAMES, SHOWN_CLASSES, SHOWN_PATHS, MAX_VIRTUAL = 12, 30, 20, 3, 2000
@@ -31,7 +31,7 @@ def stack_groups(case: Case) -> Iterator[Markup]:
 def root_paths(case: Case) -> Iterator[Markup]:
     heap, rows = case.session.heap, []
     for suspect in heap.suspects(max(case.live // 10, 1))[:SHOWN_PATHS]:
-        if path := heap.root_path(heap.accumulation_point(suspect[0])):
+        if path := lasting_path(case, heap.accumulation_point(suspect[0])):
             rows.append([size_text(heap.retained(suspect).bytes), path_text(case, path)])
     if rows:
         yield _table(["retained", "kept by"], rows)

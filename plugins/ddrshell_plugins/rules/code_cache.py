@@ -10,7 +10,7 @@ def findings(case: Case) -> Iterator[Finding]:
     if area and area.exhausted:
         yield Finding(
             "code_cache",
-            f"The code cache is full, with {size_text(area.used or 0)} of {size_text(area.limit or 0)} used, "
+            f"The code cache is full at {size_text(area.limit or 0)}, "
             "so methods that are not yet compiled stay in the interpreter.",
             remedy=f"Raise {area.option}, and leave the flushing of old code on.",
             next=["!memory"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Rank, counted, thread_link
+from ddrshell.api import Awaited, Case, Finding, Rank, counted, thread_link
 
 from .._waits import place_of, wait_sentence
 
@@ -20,13 +20,15 @@ def findings(case: Case) -> Iterator[Finding]:
     for cycle in graph.cycles():
         waits = [graph.wanted[thread].wait for thread in cycle.threads]
         steps = [wait_sentence(thread, graph.wanted[thread].wait, case.thread, case.object) for thread in cycle.threads]
+        places = [place_of(case.session, thread) for thread in cycle.threads[:SHOWN]]
+        things = " and ".join(list(dict.fromkeys(_thing(case, wait) for wait in waits))[:3])
         behind = f", with {counted(len(cycle.stuck), 'more thread')} stuck behind" if cycle.stuck else ""
         until = ", until a timeout ends it" if cycle.timed else ""
         verb = "is" if len(cycle.threads) == 1 else "are"
         yield Finding(
             "deadlock",
-            f"{case.threads(cycle.threads)} {verb} deadlocked{until}{behind}: {'; '.join(steps[:3])}.",
-            [f"{case.thread(thread)} is at {place_of(case.session, thread)}" for thread in cycle.threads[:SHOWN]],
+            f"{case.threads(cycle.threads)} {verb} deadlocked over {things}{until}{behind}.",
+            [f"{step}, at {place}" for step, place in zip(steps, places, strict=False)],
             next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
             ["!deadlock", *map(thread_link, cycle.threads[:2])],
             cycle.threads,
@@ -47,3 +49,12 @@ def findings(case: Case) -> Iterator[Finding]:
             Rank.ROOT_CAUSE,
             len(stuck),
         )
+
+
+def _thing(case: Case, wait: Awaited) -> str:
+    words = {
+        "class": f"the initialisation of {case.object(wait.lock)}",
+        "thread": "a join",
+        "future": "a task's result",
+    }
+    return words.get(wait.what, case.object(wait.lock))

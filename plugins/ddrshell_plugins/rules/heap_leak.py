@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, counted, size_text
 
-from .._piles import contents_text, heap_share, path_text, telling_classes, threads_on
+from .._piles import contents_text, heap_share, lasting_path, path_text, telling_classes, threads_on
 
 NEEDS_HEAP = True
 TIGHT, TIGHT_IF_REFUSED, LEAST_SHARE = 0.7, 0.4, 0.25
@@ -20,8 +20,10 @@ def findings(case: Case) -> Iterator[Finding]:
     for suspect in heap.suspects(int(case.live * LEAST_SHARE))[:2]:
         retained, contents = heap.retained(suspect).bytes, heap.retained_classes(suspect)
         pile = heap.accumulation_point(suspect[0])
-        path, queue, classes = heap.root_path(pile), _queue_around(case, pile), telling_classes(contents)
-        if (path and path.root.detail == "finalizer queue") or (queue and _is_of_executor(case, queue)):
+        path, queue, classes = lasting_path(case, pile), _queue_around(case, pile), telling_classes(contents)
+        if (path and path.root.detail == "finalizer queue") or any(
+            queue == pool.queue for pool in case.session.executors()
+        ):
             continue  # These have rules of their own.
         holder = _holder_text(case, suspect, queue or pile, path)
         yield Finding(
@@ -49,10 +51,6 @@ def _holder_text(case: Case, suspect: ObjectSet, pile: JavaObject, path: RootPat
     named = statics[-1].holder.mirrored_class if statics else None
     under = f" under {named.name}.{statics[-1].via.removeprefix('static ')}" if named else ""
     return f"a {case.object(pile)}{under}"
-
-
-def _is_of_executor(case: Case, queue: JavaObject) -> bool:
-    return any(pool.pool == case.session.heap.dominator(queue) for pool in case.session.executors())
 
 
 def _queue_around(case: Case, pile: JavaObject | None) -> JavaObject | None:

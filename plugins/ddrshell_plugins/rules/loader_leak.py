@@ -39,7 +39,7 @@ def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str
     evidence += [f"and {counted(len(pins) - SHOWN_PINS, 'other path')}"] if len(pins) > SHOWN_PINS else []
     return Finding(
         "loader_leak",
-        f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, cannot be unloaded: they keep "
+        f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, cannot be unloaded, with "
         f"{counted(classes, 'class', 'classes')}, {size_text(metaspace)} of metaspace "
         f"and {size_text(retained)} of heap.",
         evidence,

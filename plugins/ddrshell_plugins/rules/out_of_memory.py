@@ -29,7 +29,7 @@ def findings(case: Case) -> Iterator[Finding]:
         return
     heap = case.session.health.heap()
     limit, used = heap.limit or heap.committed or 1, case.live if case.walks_heap else heap.used
-    amount = f"{size_text(error.requested)} in one piece" if error.requested else "an object"
+    amount = size_text(error.requested) if error.requested else "an object"
     state = f"the heap may grow to {size_text(limit)}" + (f", and {size_text(used)} is in use" if used else "")
     if error.requested:
         is_oversized = error.requested >= LARGE * limit
@@ -39,7 +39,7 @@ def findings(case: Case) -> Iterator[Finding]:
     if is_oversized:
         yield Finding(
             "oversized_allocation",
-            f"{who} asked for {amount if error.requested else 'more than the heap could give'}{where}; {state}.",
+            f"{who} asked for {amount if error.requested else 'too much'} in one piece{where}; {state}.",
             remedy="Check where the size comes from, and stream or page the data instead of holding it whole.",
             next=[*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
             threads=threads,

@@ -17,7 +17,7 @@ def findings(case: Case) -> Iterator[Finding]:
         is_long = pool.queued >= max(LONG, TASKS_FOR_EACH_THREAD * len(pool.workers)) and not pool.is_scheduled
         if not is_long and not (case.walks_heap and pool.queued > len(pool.workers)):
             continue
-        retained = session.heap.retained(pool.pool).bytes if case.walks_heap else 0
+        retained = session.heap.retained(pool.queue).bytes if case.walks_heap else 0
         share = heap_share(case, retained) if retained else 0
         if not is_long and share < FILLING:
             continue
@@ -31,7 +31,7 @@ def findings(case: Case) -> Iterator[Finding]:
             f"{counted(len(pool.workers), 'thread')}{size}" + (f"; the commonest is {kinds[0]}." if kinds else "."),
             [f"{case.thread(thread)} is at {place_of(session, thread)}" for thread in pool.busy[:3]],
             "Bound the queue, so that producers slow down; then find why the tasks are slow.",
-            ["!executors", thread_link(pool.workers[0]), Pointer(pool.pool.address, "!dominators")],
+            ["!executors", thread_link(pool.workers[0]), Pointer(pool.queue.address, "!dominators")],
             pool.workers,
             kinds,
             Rank.ROOT_CAUSE if fills_heap else Rank.SYMPTOM,

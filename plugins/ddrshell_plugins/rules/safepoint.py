@@ -9,7 +9,8 @@ from .._waits import place_of
 
 def findings(case: Case) -> Iterator[Finding]:
     stop = case.session.locks.world_stop()
-    if stop and not stop.reached and stop.unanswered:
+    # A thread that is reporting its own failure answers nothing.
+    if stop and not stop.reached and stop.unanswered and case.session.health.failed_thread() not in stop.unanswered:
         yield Finding(
             "safepoint_delay",
             f"The VM is stopping its threads ({stop.name}), and {case.threads(stop.unanswered)} had not stopped.",

@@ -7,38 +7,49 @@ text that follows it.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.probing import libjvm_globals
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.vitals import Event
-from ddrshell.problems import bounded
+from ddrshell.problems import bounded, chain
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
-MAX_RECORDS, MAX_RECORD_SIZE = 1 << 20, 4096
+MAX_LOGS, MAX_RECORDS, MAX_RECORD_SIZE = 32, 1 << 20, 4096
 
 
 def events(vm: "HotSpot") -> list[Event]:
     """The oldest first."""
     if not vm.flag("LogEvents"):
         raise Unsupported("this JVM ran with -XX:-LogEvents")
-    memory, libjvm, found = vm.memory, vm.libjvm, list[Event]()
+    memory, found = vm.memory, list[Event]()
     logs: dict[int, int] = {}
     for log in set(libjvm_globals(vm)):
-        is_object = not log % WORD and not libjvm.start <= log < libjvm.end and memory.readable(log, LOG_WORDS * WORD)
-        if is_object and libjvm.start <= memory.u64(log) < libjvm.end:
-            logs |= dict(_rings(vm, log))
+        with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
+            for linked in takewhile(
+                partial(_is_object, vm), islice(chain(log, lambda at: memory.u64(at + WORD)), MAX_LOGS)
+            ):
+                logs |= dict(_rings(vm, linked))
     if not logs:
         raise Unsupported("no event log has the shape that this release is known to have")
     for sizes, name in logs.items():
         with vm.problems.guard(f"the event log at {sizes:#x}"):
             found += _records(memory, sizes, memory.c_string(name))
     return sorted(found, key=lambda event: event.time)
+
+
+def _is_object(vm: "HotSpot", address: int) -> bool:
+    """On the C heap, and with a virtual table."""
+    memory, library = vm.memory, range(vm.libjvm.start, vm.libjvm.end)
+    is_held = not address % WORD and address not in library and memory.readable(address, LOG_WORDS * WORD)
+    return is_held and memory.u64(address) in library
 
 
 def _rings(vm: "HotSpot", log: int) -> Iterator[tuple[int, int]]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_LIMIT = 1 << 60  # Above it, a flag means that there is no limit.
-MIN_FREE_CODE = 0.02
+MIN_FREE_CODE, MIN_FREE_CODE_IF_STOPPED = 0.03, 0.3
 
 
 class HotSpotVitals(Vitals):
@@ -50,7 +50,9 @@ class HotSpotVitals(Vitals):
         if len(used) > 1:
             stubs = sum(size for heap, size in used.items() if heap.start <= cache.interpreter.start < heap.end)
             room -= (self._limit("NonNMethodCodeHeapSize") or 0) - stubs
-        exhausted = limit is not None and room < limit * MIN_FREE_CODE
+        # A VM that has given up compiling clears the flag, and then frees the compilers' buffers.
+        least = MIN_FREE_CODE if self._vm.flag("UseCompiler") else MIN_FREE_CODE_IF_STOPPED
+        exhausted = limit is not None and room < limit * least
         return MemoryArea(
             "code cache", sum(used.values()), committed, limit, None, "-XX:ReservedCodeCacheSize", exhausted
         )
@@ -60,9 +62,11 @@ class HotSpotVitals(Vitals):
 
     def clock(self) -> Clock:
         """Until JDK 24 a sampler keeps a counter of the uptime. Later, the VM only dates its events."""
-        counted = counters(self._vm)
-        began = bounded(counted.get("sun.rt.createVmBeginTime", -1), MAX_MILLISECONDS, "the VM's start time", 0)
-        started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
+        counted, started = dict[str, int](), None
+        with suppress(Unsupported):
+            counted = counters(self._vm)
+            began = bounded(counted.get("sun.rt.createVmBeginTime", -1), MAX_MILLISECONDS, "the VM's start time", 0)
+            started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
         frequency = max(counted.get("sun.os.hrt.frequency", 0), 1)
         times = [ticks / frequency for name, ticks in counted.items() if name.endswith((".lastExitTime", "hrt.ticks"))]
         is_sampled = bool(counted.get("sun.os.hrt.ticks"))

@@ -1,0 +1,37 @@
+"""Cores of the staged incidents in sample_dumps/incidents."""
+
+import json
+import subprocess
+
+from support.cores import JVM_OPTIONS, OPENJ9_FOLDER, RETAKES, ROOT, captured, full_tier, java_home, missing, recipe
+
+KIT = ROOT / "sample_dumps" / "incidents"
+KITS = {name: kit for kit in (KIT, KIT / "variations") for name in json.loads((kit / "expected.json").read_text())}
+EXPECTED = {name: json.loads((kit / "expected.json").read_text())[name] for name, kit in KITS.items()}
+ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
+
+
+def runs_on(name, jdk):
+    return str(jdk) in EXPECTED[name].get("only", str(jdk)).split()
+
+
+def incident(name, jdk=21, collector="g1"):
+    """The folder of its core. `jdk` may be "j9"."""
+    if jdk == "j9":
+        full_tier()
+        folder = OPENJ9_FOLDER.with_name("incidents") / "openj9" / name
+        return folder if folder.exists() else missing(f"no OpenJ9 core in {folder}; set DDRSHELL_OPENJ9_CORES")
+    home, kit = java_home(jdk), KITS[name]
+    options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")
+
+    def capture(folder):
+        command = [KIT / "capture", home, folder, name, "--kit", kit, f"--options={options}"]
+        for _ in range(RETAKES):  # A JVM with a full code cache may die before it is dumped.
+            done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+            if not done.returncode:
+                subprocess.run(["fallocate", "--dig-holes", folder / name / "core"], check=False)
+                return
+        missing(f"cannot capture {name}: {done.stderr.strip()}")
+
+    key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, EXPECTED[name])
+    return captured(f"{name}-{jdk}-{collector}-{key}", capture) / name
