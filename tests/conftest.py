@@ -10,8 +10,9 @@ from support.cores import CAPTURED, LEFT_TO_FULL_TIER, full_tier
 # The folder is stable, so a compressed core is unpacked once.
 os.environ["DDRSHELL_CACHE"] = str(CAPTURED / "cache")
 os.environ["DDRSHELL_NOTES"] = str(CAPTURED / "no-notes")
-# A background job ignores Ctrl-C, and so would each shell that the tests start.
+# A background job ignores Ctrl-C and hangups, and so would each shell that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item):

@@ -101,5 +101,5 @@ class Health:
 
     def _stacks(self) -> MemoryArea:
         """What is reserved for them. A thread touches only as much as it has needed."""
-        reserved = sum(len(stack) for _, stack in self._vm.thread_stacks())
+        reserved = sum(stack.stop - stack.start for _, stack in self._vm.thread_stacks())
         return MemoryArea("thread stacks", None, reserved, None, len(self._vm.threads.platform()))

@@ -30,7 +30,10 @@ def _arguments(target: Target) -> list[str]:
     if not strings:
         return []
     top = strings.start & -WORD
-    bottom = max(memory.extent_at(top).start, top - MAX_VECTORS)
+    bottom = top
+    for extent in reversed(list(memory.held(max(top - MAX_VECTORS, 0), top))):
+        if extent.end == bottom:  # A writer may cut the stack into several segments.
+            bottom = extent.start
     words = memory.words(bottom, (top - bottom) // WORD)
     run = 0  # of pointers to strings, just above the word at hand
     for position in reversed(range(len(words))):

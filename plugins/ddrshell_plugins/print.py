@@ -13,6 +13,7 @@ from ddrshell.api import (
     Record,
     Session,
     ShellError,
+    Unsupported,
     Value,
     c_reading,
     object_text,
@@ -96,7 +97,7 @@ def _is_address(session: Session, expression: Value) -> bool:
         return False
     try:
         session.object_of(expression)
-    except Damaged:
+    except (Damaged, Unsupported):
         return expression.text.isalnum() and expression.text != str(expression.content)
     return True
 

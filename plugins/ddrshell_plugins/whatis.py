@@ -25,6 +25,8 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
         !whatis java.lang.String
     """
     yield heading(f"{expression:#x}")
+    if session.vm.lost:
+        session.problems.report(f"objects, classes, threads and blocks were not looked at: {session.vm.lost}")
     for what, text, link in Meanings(session, Case(session), search=True).of(expression):
         line = f"  {what:<9}  {text}" + (f"  {link}" if link else "")
         yield record(MeaningFields(address=Pointer(expression), what=what, meaning=text, next=link and str(link)), line)

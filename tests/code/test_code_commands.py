@@ -90,7 +90,7 @@ def test_a_reopened_dump_names_addresses_without_lief():
     text(CRASH, "!nativestack")
     command = [sys.executable, "-X", "importtime", "-m", "ddrshell", core_of(CRASH), "-c", "!nativestack"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert "JavaCalls::call_helper" in done.stdout and "lief" not in done.stderr
+    assert "JavaCalls::call_helper" in done.stdout and not re.search(r"\| +lief$", done.stderr, re.MULTILINE)
 
 
 def test_modules_have_build_ids_and_say_what_matches():

@@ -13,7 +13,7 @@ from support.cores import missing
 from support.programs import printed, program
 from support.running import records, text
 
-HOSTILE = '\x1b[2J"];\n<b>&amp;\\N \u202e\u4e16\ud800'
+HOSTILE = '\x1b[2J"];\n<b>&amp;\\N \u202e\u4e16\ufffd'  # JSON has no half of a surrogate pair.
 QUEUED = [f"queued-{number}" for number in range(7)]
 COMMANDS = [
     *("!deadlock --queues 99", "!deadlock --queues 2", "!threadmonitors", "!monitors", "!threads"),
@@ -168,6 +168,6 @@ def test_graphviz_reads_the_wait_graph(core, tmp_path):
 
 def test_a_virtual_owner_that_the_vm_does_not_list_is_not_taken_for_dead():
     core = program(Path(__file__).with_name("VirtualOwners.java"), 25, "-Djdk.trackAllThreads=false")
-    found = records(core, "!deadlock", status=4)
+    found = records(core, "!deadlock")
     assert [lock["stuck"] for lock in found if lock["kind"] == "abandoned_lock"] == [["wants-left"]]
-    assert any('"keeper" holds a lock' in problem["message"] for problem in found if problem["kind"] == "problem")
+    assert 'held by "keeper" WAITING' in text(core, "!deadlock")

@@ -74,7 +74,7 @@ def line_of(text):
 def changeable():
     session = Session()
     session._vm = vm = writable_vm("8-gencon")
-    session.problems = vm.problems
+    session._core, session.problems = vm.target, vm.problems
     return session
 
 

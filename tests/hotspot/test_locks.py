@@ -39,7 +39,9 @@ def test_a_thread_that_enters_the_safepoint_stub_keeps_its_registers(stalled):
     registers = {name: vm.memory.u64(slot) for name, slot in slots.items() if slot}
     stub, sp = parked.cursor.stub[0], parked.cursor.sp
     registers |= {"rip": stub.code_start, "rsp": sp, "r15": poller.address}
-    entering, *_ = RunningStack(vm.threads.unwinder, range(sp - 4096, sp + 4096)).walk(registers)
+    entering, *_ = RunningStack(vm.threads.unwinder, range(sp - 4096, sp + 4096)).walk(
+        vm.target.arch.registers(registers)
+    )
     references = entering.code.oop_map_at(entering.cursor.pc).references
     found = [entering.decoded(vm, entering.live_register(place), narrow) for place, narrow in references]
     assert poller.object in found

@@ -33,8 +33,10 @@ def test_a_static_is_right_and_the_collection_is_reported_every_time(collector):
     question = "!print Moving$Statics.answer"
     for stage, folder in cores.items():
         *printed, analysed = answers(folder, question, question, "!analyze")
+        (cycle,) = (record for record in analysed if record["kind"] == "gc_cycle")
+        assert cycle["name"] == "full collection"
+        # Parallel's stack can still hold a later phase's title from an earlier collection, which counts as moving.
+        assert cycle["moving"] == (stage == "adjusting") or (collector, stage) == ("parallel", "planning")
         for found in printed:
             assert [record["value"] for record in found if record["kind"] == "value"] == [424242]
-            assert any(record["kind"] == "problem" for record in found) == (stage == "adjusting")
-        (cycle,) = (record for record in analysed if record["kind"] == "gc_cycle")
-        assert (cycle["name"], cycle["moving"]) == ("full collection", stage == "adjusting")
+            assert any(record["kind"] == "problem" for record in found) == cycle["moving"]

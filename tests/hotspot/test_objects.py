@@ -37,9 +37,10 @@ def test_floats_that_json_has_no_number_for(jdk):
 
 
 def test_text_is_kept_exactly(jdk):
-    expected = ["", "caf\u00e9", "\u4e16\u754c", "\U0001f600", "a\ud800b", "\udc00", "\0\x1b[2J\n"]
-    assert values(jdk)["texts"]["value"] == expected
-    assert values(jdk)["chars"]["value"] == ["a", "\u4e16", "\ud800"]
+    expected = ["", "caf\u00e9", "\u4e16\u754c", "\U0001f600", "a\ufffdb", "\ufffd", "\0\x1b[2J\n"]
+    texts, chars = values(jdk)["texts"], values(jdk)["chars"]
+    assert (texts["value"], texts["lone_surrogates"]) == (expected, ["d800", "dc00"])
+    assert (chars["value"], chars["lone_surrogates"]) == (["a", "\u4e16", "\ufffd"], ["d800"])
 
 
 def test_a_collection_inside_itself_is_its_address(jdk):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from ddrshell.api.session import Session
+from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.running import signal_registers
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.model.objects import JavaObject
@@ -139,12 +140,14 @@ def test_a_crashed_thread_has_the_registers_that_the_vm_printed():
     stage = Stage("j9-8-crash")
     printed = stage.vm.ras.follow("crashInfo").text("gpInfo")
     expected = {name.lower(): int(value, 16) for name, value in re.findall(r"\b(R\w\w?)=(\w{16})", printed)}
-    assert signal_registers(stage.vm_thread("main")) == expected
+    assert signal_registers(StackLayout(stage.vm), stage.vm_thread("main")) == expected
 
 
 def run_at(stage, rip, rsp):
     native_id = stage.threads["hot-holder"].native_id
-    stage.vm.target.threads[native_id] = NativeThread(native_id, 0, {"rip": rip, "rsp": rsp})
+    stage.vm.target.threads[native_id] = NativeThread(
+        native_id, 0, stage.vm.target.arch.registers({"rip": rip, "rsp": rsp})
+    )
     frames = stage.walk("hot-holder")
     assert not stage.problems()
     return frames

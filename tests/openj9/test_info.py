@@ -4,7 +4,7 @@ import pytest
 
 from ddrshell.backends.openj9.info import split_argument
 from ddrshell.backends.openj9.vm import find_vm
-from ddrshell.errors import CannotOpen
+from ddrshell.errors import Damaged
 from ddrshell.problems import Problems
 from ddrshell.target.command_line import command_line
 from support.cores import OPENJ9, truth_of
@@ -79,5 +79,5 @@ def test_a_copy_of_j9ras_is_passed_over(monkeypatch):
 def test_a_vm_without_its_blob_is_refused_with_the_reason(monkeypatch):
     ras, core = vm_of("8-gencon").ras, unsearched("8-gencon", monkeypatch)
     poke(core.memory, ras.address_of("ddrData"), 0)
-    with pytest.raises(CannotOpen, match=f"J9RAS at {ras.address:#x} has no DDR blob"):
+    with pytest.raises(Damaged, match=f"J9RAS at {ras.address:#x} has no DDR blob"):
         find_vm(core, Problems())

@@ -1,17 +1,21 @@
 """Names the build of a HotSpot whose libjvm is not at hand, so that the user can fetch it."""
 
 import re
+from contextlib import suppress
 from itertools import islice
 
+from ddrshell.errors import Damaged
+from ddrshell.target.memory import WORD
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
-# The VM copies a system property's key to the C heap and then its value (runtime/arguments.cpp, JDK 8 to 25).
+# A SystemProperty has the pointers to its key and its value side by side, in either order (runtime/arguments.hpp,
+# JDK 8 to 25).
 PROPERTIES = {
-    b"java.vm.vendor\0": re.compile(rb"\0([A-Z][\w .,()-]{2,40})\0"),
-    b"java.vm.version\0": re.compile(rb"\0(\d+[.+-][\w.+-]{1,40})\0"),
+    b"java.vm.vendor\0": re.compile(rb"([A-Z][\w .,()-]{2,40})\0"),
+    b"java.vm.version\0": re.compile(rb"(\d+[.+-][\w.+-]{1,40})\0"),
 }
-NEARBY, MAX_PLACES = 80, 20
+LONGEST, MAX_PLACES = 48, 20
 JDK_8 = re.compile(r"25\.(\d+)-(b\d+)")  # HotSpot 25.392-b08 is in JDK 8u392-b08.
 
 
@@ -24,7 +28,12 @@ def build_of(target: Target, libjvm: Module) -> str | None:
 
 
 def _property(target: Target, key: bytes, pattern: re.Pattern[bytes]) -> str | None:
-    for address in islice(target.memory.find(key), MAX_PLACES):
-        if not target.modules.at(address) and (match := pattern.search(target.memory.own_bytes(address, NEARBY))):
-            return match[1].decode()
+    memory = target.memory
+    copies = (address for address in islice(memory.find(key), MAX_PLACES) if not target.modules.at(address))
+    for copy in copies:
+        for pointer in islice(memory.find(memory.order.layout("Q").pack(copy)), MAX_PLACES):
+            for neighbour in (pointer + WORD, pointer - WORD):
+                with suppress(Damaged):
+                    if match := pattern.match(memory.own_bytes(memory.u64(neighbour), LONGEST)):
+                        return match[1].decode()
     return None

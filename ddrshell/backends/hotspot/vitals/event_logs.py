@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
 MAX_LOGS, MAX_RECORDS, MAX_RECORD_SIZE = 32, 1 << 20, 4096
+MAX_SECONDS = 1e10
 
 
 def events(vm: "HotSpot") -> list[Event]:
@@ -73,4 +74,7 @@ def _records(memory: Memory, sizes: int, name: str) -> Iterator[Event]:
     if stride is None:
         raise Damaged(f"no second record follows the one at {first:#x}", first)
     for record in range(first, first + count * stride, stride):
-        yield Event(name, memory.array("d", record, 1)[0], memory.c_string(record + TEXT, MAX_RECORD_SIZE).strip())
+        (seconds,) = memory.array("d", record, 1)
+        if not 0 <= seconds < MAX_SECONDS:
+            raise Damaged(f"the event at {record:#x} has the time {seconds}", record)
+        yield Event(name, seconds, memory.c_string(record + TEXT, MAX_RECORD_SIZE).strip())

@@ -31,7 +31,7 @@ class Handler(NamedTuple):
 
 
 def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
-    """Slot to signature, for each local that some path reads before it writes it. None if a breakpoint hides code."""
+    """Slot to signature, for each local that some path reads before it writes it. None if the code is hidden."""
     rom = method.owner.classes.rom
     code, handlers = rom.memory.read(method.bytecode_start, method.bytecode_size), _handlers(rom, method)
     live: dict[int, str] = {}
@@ -42,7 +42,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
         if not (sought := sought & ~sought_at.get(at, 0)):
             continue
         sought_at[at] = sought_at.get(at, 0) | sought
-        if _is_breakpoint(code, at):
+        if _is_hidden(code, at):
             return None
         access, successors = _decode(code, at, method)
         pending += [(handler.target, sought) for handler in handlers if handler.start <= at < handler.end]
@@ -55,13 +55,13 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
 
 
 def written_slots(method: OpenJ9Method) -> int | None:
-    """A bit for each local that the method stores to anywhere. None if a breakpoint hides code."""
+    """A bit for each local that the method stores to anywhere. None if the code is hidden."""
     rom = method.owner.classes.rom
     code = rom.memory.read(method.bytecode_start, method.bytecode_size)
     pending = [0, *(handler.target for handler in _handlers(rom, method))]
     seen, written = set(pending), 0
     for at in pending:
-        if _is_breakpoint(code, at):
+        if _is_hidden(code, at):
             return None
         access, successors = _decode(code, at, method)
         written |= access.mask if access and access.writes else 0
@@ -70,8 +70,11 @@ def written_slots(method: OpenJ9Method) -> int | None:
     return written
 
 
-def _is_breakpoint(code: bytes, at: int) -> bool:
-    return 0 <= at < len(code) and code[at] == codes.BREAKPOINT
+def _is_hidden(code: bytes, at: int) -> bool:
+    """By a breakpoint, or because the method was blanked with nops, which no compiler emits alone."""
+    if not 0 <= at < len(code):
+        return False
+    return code[at] == codes.BREAKPOINT or (code[at] == codes.NOP and not any(code[:-1]))
 
 
 def _decode(code: bytes, at: int, method: OpenJ9Method) -> tuple[Access | None, list[int]]:
