@@ -77,7 +77,7 @@ def test_the_deadlock_reads_the_same_on_openj9(tmp_path):
 
 def test_the_same_commands_explain_a_bad_tag_on_openj9(tmp_path):
     cause, block, data, others = outputs("memory-tag", "j9-8-memtag-abort", tmp_path)
-    assert cause.startswith("The VM aborted on a bad memory tag")
+    assert cause.startswith("1. The VM aborted on a bad memory tag")
     assert "likely overrun" in block and "unsafe_mem.c" in block
     assert f"!memtag {data.split()[0]}, which the VM aborted on" in block
     assert others.endswith("Total: 3 damaged blocks.\n")

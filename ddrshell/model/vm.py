@@ -11,7 +11,7 @@ from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.locks import Locks
-from ddrshell.model.native_blocks import NativeBlocks
+from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.problems import Problems
@@ -132,6 +132,10 @@ class Vm(ABC):
     @property
     def native_blocks(self) -> NativeBlocks:
         raise self._lacks("native memory")
+
+    def native_categories(self) -> Category:
+        """A VM may count its native memory although its blocks cannot be read."""
+        return self.native_blocks.categories()
 
     @property
     def vitals(self) -> "Vitals":

@@ -1,8 +1,9 @@
 """Show native memory by category, and how much of the core nothing explains.
 
 The tree is the VM's own account: on OpenJ9 all that it allocated or reserved, and on HotSpot what it took from
-malloc. The second table sorts the bytes that the core holds. A leak in a JNI library has no tags, and grows the
-untagged remainder; so do malloc's free memory and the collector's side tables.
+malloc under -XX:NativeMemoryTracking. The second table, which on HotSpot needs JDK 21, sorts the bytes that the core
+holds. A leak in a JNI library has no tags, and grows the untagged remainder; so do malloc's free memory and the
+collector's side tables.
 
 Example:
     !nativememinfo
@@ -12,13 +13,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.analysis.native.accounting import coverage
-from ddrshell.api import Fields, Pointer, Record, Session, omitted, row
+from ddrshell.analysis.native.accounting import Coverage, coverage
+from ddrshell.api import Fields, Pointer, Record, Session, Unsupported, caveat, omitted, row
 from ddrshell.model.native_blocks import Amount, Category
 
 from ._native_blocks import growth
 
 LARGEST = 5
+COUNTERS_ONLY = "These are the VM's counters. Before JDK 21 no block is read, so the core's bytes are not sorted."
 
 
 class NativeCategory(Fields, kind="native_category"):
@@ -52,10 +54,13 @@ def run(
     if diff is not None:
         yield from _growth(session, diff)
         return
-    for path, amount in _flattened(session.vm.native_blocks.categories()):
+    for path, amount in _flattened(session.vm.native_categories()):
         cells = {"bytes": amount.bytes, "blocks": amount.blocks, "category": "  " * (len(path) - 1) + path[-1]}
         yield row(NativeCategory(category=path[-1], path=path, blocks=amount.blocks, bytes=amount.bytes), cells)
-    found = coverage(session.vm)
+    found = _coverage(session)
+    if found is None:
+        yield caveat(COUNTERS_ONLY)
+        return
     for use, size in found.by_use.items():
         yield row(CoreUseFields(use=use, bytes=size), {"bytes": size, "in the core": use})
     limit = session.scope.row_limit(LARGEST)
@@ -63,6 +68,13 @@ def run(
         cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
         yield row(UntaggedFields(address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written), cells)
     yield from omitted(len(found.untagged), limit, "A pipe or a file")
+
+
+def _coverage(session: Session) -> Coverage | None:
+    try:
+        return coverage(session.vm)
+    except Unsupported:
+        return None
 
 
 def _flattened(category: Category, above: tuple[str, ...] = ()) -> Iterator[tuple[list[str], Amount]]:
@@ -77,11 +89,16 @@ def _flattened(category: Category, above: tuple[str, ...] = ()) -> Iterator[tupl
 
 
 def _growth(session: Session, earlier: Path) -> Iterator[Record]:
-    now, uses = _own_amounts(session.vm.native_blocks.categories()), coverage(session.vm).by_use
+    now, covered = _own_amounts(session.vm.native_categories()), _coverage(session)
     with session.other(earlier) as other:
-        before, earlier_uses = _own_amounts(other.vm.native_blocks.categories()), coverage(other.vm).by_use
+        before, covered_before = _own_amounts(other.vm.native_categories()), _coverage(other)
     *rows, total = growth("category", now, before)
     yield from rows
+    if covered is None or covered_before is None:
+        yield total
+        yield caveat(COUNTERS_ONLY)
+        return
+    uses, earlier_uses = covered.by_use, covered_before.by_use
     for use, size in (dict.fromkeys(earlier_uses, 0) | uses).items():
         if change := size - earlier_uses.get(use, 0):
             cells = {"+bytes": change, "bytes": size, "in the core": use}

@@ -119,7 +119,7 @@ def test_an_unsafe_pointer_leads_to_its_block():
         ("j9-8-gencon", "!findcallsite a sort:age", "sort:age"),
         ("j9-8-gencon", "!findallcallsites --diff /no/such/core", "/no/such/core"),
         ("25-zgc", "!memtag --corrupt", "-XX:NativeMemoryTracking=summary"),
-        ("17-g1-ask", "!nativememinfo", "JDK 21"),
+        ("17-g1-ask", "!nativememinfo", "-XX:NativeMemoryTracking=summary"),
         ("8-g1-ask", "!findallcallsites", "JDK 21"),
     ],
 )

@@ -109,3 +109,18 @@ def test_a_double_free_is_named(jdk):
     (found,) = records(folder, "!memtag")
     assert int(found["address"], 16) == int(printed(folder)["freed"])
     assert (found["freed"], found["cause"], found["size"]) == (True, "double free", 776)
+
+
+@pytest.mark.parametrize("jdk", [8, 11, 17])
+def test_older_counters_are_jcmds(jdk):
+    options, ask = ("-XX:NativeMemoryTracking=summary", "-XX:+UseG1GC"), ("VM.native_memory summary scale=KB",)
+    folder = program(Path(__file__).with_name("Counted.java"), jdk, *options, ask=ask)
+    report = (folder / "VM.native_memory.txt").read_text()
+    expected = {name: int(size) for name, size, _ in SUMMARY_ROW.findall(report)}
+    found = records(folder, "!nativememinfo")
+    tree = {tuple(r["path"][1:]): r["bytes"] for r in found if r["kind"] == "native_category"}
+    unsafe = "Internal" if jdk == 8 else "Other"
+    assert expected[unsafe] >= 24 << 10
+    for name in (unsafe, "GC", "Symbol", "Class"):
+        assert tree.get((name, "malloc"), tree[name,]) / 1024 == pytest.approx(expected[name], rel=0.01, abs=4), name
+    assert "counters" in found[-1]["message"]

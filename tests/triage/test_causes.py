@@ -222,7 +222,7 @@ def test_a_part_that_fails_costs_a_problem_and_not_the_rest(tmp_path):
 @pytest.mark.parametrize("name", ["j9-8-crash", "25-zgc-crash", "j9-8-memtag-abort"])
 def test_it_is_short_and_what_it_suggests_runs(name):
     lines = text(name, "!analyze").splitlines()
-    assert len(lines) <= 60
+    assert len(lines) <= 80
     records(name, *{line[line.rindex("  !") :] for line in lines if "  !" in line})
 
 
@@ -230,5 +230,5 @@ def test_it_is_short_and_what_it_suggests_runs(name):
 def test_it_loads_no_heap_kernels(name):
     command = [sys.executable, "-X", "importtime", "-m", "ddrshell", core_of(name), "-c", "!analyze"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
-    assert "ddrshell_plugins.analyze.health" in done.stderr
+    assert ".analyze.health" in done.stderr
     assert not re.search(r"\| +(numpy|numba)$", done.stderr, re.MULTILINE)

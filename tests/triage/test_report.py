@@ -13,6 +13,7 @@ from support.running import session_of, shell
 ELEMENTS = {
     *("html", "head", "meta", "title", "style", "body", "header", "footer", "section", "h1", "h2", "p", "div", "code"),
     *("figure", "figcaption", "svg", "g", "rect", "path", "text"),
+    *("article", "details", "summary", "h3", "ul", "li", "table", "tr", "th", "td"),
 }
 
 

@@ -10,6 +10,7 @@ from ddrshell.backends.hotspot.release import feature_release, streams_exclude_z
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
+from ddrshell.model.native_blocks import Category
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.problems import Problems
 from ddrshell.target.modules import Module
@@ -113,6 +114,11 @@ class HotSpot(Vm):
         from ddrshell.backends.hotspot.malloc.service import TrackedBlocks
 
         return TrackedBlocks(self)
+
+    def native_categories(self) -> Category:
+        from ddrshell.backends.hotspot.malloc.summary import counted_categories, has_guards
+
+        return super().native_categories() if has_guards(self) else counted_categories(self)
 
     @property
     def z_heap(self) -> "ZHeap":

@@ -27,7 +27,7 @@ from . import health
 from .failure import Failure
 from .findings import fatal_finding, finding_records
 
-FINDINGS, CAUSE, LOCKS, HEAP = "Findings", "Cause", "Locks", "Memory"
+FINDINGS, CAUSE, LOCKS, HEAP = "Findings", "Why it was dumped", "Locks", "Memory"
 NEED_NO_VM = ("!disassemble", "!nativestack", "!mappings")
 
 

@@ -24,6 +24,7 @@ from ddrshell.backends.hotspot.malloc.guards import (
     read_header,
 )
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
+from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, has_guards, tracking_level
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.native_blocks import Amount, Block, Category, Damage, NativeBlocks
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
     from ddrshell.model.block_table import BlockTable
 
-TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 NAMELESS = UNKNOWN_CATEGORY << 32
 IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
 NO_WITNESS = "the allocator is not glibc's and the VM's counters were not found, so damaged blocks cannot be told apart"
@@ -46,11 +46,9 @@ SIZE_LOST = "free() has reused the header's size and the footer, so the size is 
 class TrackedBlocks(NativeBlocks):
     def __init__(self, vm: "HotSpot") -> None:
         super().__init__(vm.memory, vm.problems)
-        release, level = vm.types.view("Abstract_VM_Version")["_vm_major_version"], vm.flag("NativeMemoryTracking")
-        if not vm.types.has("Abstract_VM_Version", "_vm_security_version") or release < FIRST_RELEASE:
+        if not has_guards(vm):
             raise Unsupported(f"HotSpot's native blocks are read from JDK {FIRST_RELEASE} on; there, {TURN_ON}")
-        if level not in ("summary", "detail"):
-            raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
+        level = tracking_level(vm)
         self._vm, self._chunks, self._detail = vm, chunks_of(vm.memory, _os_threads(vm)), level == "detail"
         self._libjvm = vm.libjvm
         self._sites = Sites(vm, self._libjvm, self._detail)
@@ -69,20 +67,10 @@ class TrackedBlocks(NativeBlocks):
         return self._refused
 
     def categories(self) -> Category:
-        """As jcmd does, this counts an arena's memory under its owner, and only the spare chunks as chunks."""
-        found, names = self._by_category(), self._sites.categories
         counted = dict(enumerate(self._counters())) or {
-            number: Counters(amount, Amount()) for number, amount in found.items()
+            number: Counters(amount, Amount()) for number, amount in self._by_category().items()
         }
-        in_arenas = sum(each.arenas.bytes for each in counted.values())
-        children = []
-        for number, (malloc, arenas) in counted.items():
-            if names[number : number + 1] == ["Arena Chunk"]:
-                malloc = malloc._replace(bytes=max(malloc.bytes - in_arenas, 0))
-            parts = [Category("malloc", malloc), Category("arenas", Amount(0, arenas.bytes))]
-            name = self._sites.category(number)
-            children.append(Category(name, Amount(), parts) if arenas.bytes else Category(name, malloc))
-        return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+        return category_tree({self._sites.category(number): each for number, each in counted.items()})
 
     def unsearched(self) -> str | None:
         self._recover_lost()

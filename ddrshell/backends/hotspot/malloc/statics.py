@@ -29,7 +29,7 @@ class Counters(NamedTuple):
     arenas: Amount  # Their chunks are blocks of another category.
 
 
-def _loaded(memory: Memory, libjvm: Module, permissions: str) -> Iterator[tuple[int, bytes]]:
+def loaded(memory: Memory, libjvm: Module, permissions: str) -> Iterator[tuple[int, bytes]]:
     """The start and content of the library's segments with exactly these permissions, as far as they can be read."""
     for segment in (segment for segment in libjvm.segments if segment.permissions == permissions):
         start, size = segment.start & -WORD, segment.end - segment.start
@@ -40,14 +40,14 @@ def _loaded(memory: Memory, libjvm: Module, permissions: str) -> Iterator[tuple[
                 yield low, buffer[offset : offset + high - low]
 
 
-def _find(memory: Memory, libjvm: Module, permissions: str, needle: bytes) -> Iterator[int]:
-    for start, content in _loaded(memory, libjvm, permissions):
+def find_in(memory: Memory, libjvm: Module, permissions: str, needle: bytes) -> Iterator[int]:
+    for start, content in loaded(memory, libjvm, permissions):
         yield from (start + match.start() for match in re.finditer(re.escape(needle), content))
 
 
 def refused_pointer(memory: Memory, libjvm: Module) -> int | None:
     """From the text of the fatal error, which the VM formats into a static buffer."""
-    for _, content in _loaded(memory, libjvm, "rw-"):
+    for _, content in loaded(memory, libjvm, "rw-"):
         if match := ABORT_MESSAGE.search(content):
             return int(match[1], 16)
     return None
@@ -56,8 +56,8 @@ def refused_pointer(memory: Memory, libjvm: Module) -> int | None:
 def category_names(memory: Memory, libjvm: Module) -> list[str]:
     """From a table of pairs such as ("mtJavaHeap", "Java Heap"), which must run from that one to "mtNone"."""
     for permissions in ("r--", "r-x"):
-        for text in _find(memory, libjvm, permissions, b"mtJavaHeap\0"):
-            for table in _find(memory, libjvm, "rw-", memory.order.bytes_of(text)):
+        for text in find_in(memory, libjvm, permissions, b"mtJavaHeap\0"):
+            for table in find_in(memory, libjvm, "rw-", memory.order.bytes_of(text)):
                 names = []
                 with suppress(Damaged):
                     for entry in range(table, table + MAX_CATEGORIES * 2 * WORD, 2 * WORD):
@@ -72,7 +72,7 @@ def category_names(memory: Memory, libjvm: Module) -> list[str]:
 
 def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], categories: int) -> list[Counters]:
     """The VM's own totals: the place in its data that agrees with the blocks found in the most categories."""
-    data = list(_loaded(memory, libjvm, "rw-"))
+    data = list(loaded(memory, libjvm, "rw-"))
     votes = Counter(
         start + match.start() - category * COUNTER_WORDS * WORD
         for category, amount in found.items()
@@ -89,7 +89,7 @@ def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], catego
 
 def site_table(memory: Memory, libjvm: Module) -> int | None:
     """The array of buckets: the VM's data points to it, and its first entry is sound."""
-    for _, content in _loaded(memory, libjvm, "rw-"):
+    for _, content in loaded(memory, libjvm, "rw-"):
         for pointer in dict.fromkeys(memory.order.words(content)):
             with suppress(Damaged):
                 if pointer >> 32 and not pointer % 16 and not libjvm.start <= pointer < libjvm.end:

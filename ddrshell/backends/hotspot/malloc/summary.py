@@ -1,0 +1,112 @@
+"""Native memory by category, from the counters of native memory tracking.
+
+Up to JDK 17 the counters are all that is read. They are one table in libjvm's data, with a row for each category
+and a total behind the last, by which the table is recognised.
+
+Source: services/mallocTracker.hpp and nmtCommon.cpp, JDK 8 to 17.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
+from ddrshell.backends.hotspot.malloc.statics import Counters, category_names, find_in, loaded
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.model.native_blocks import Amount, Category
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
+ROW_WORDS = (4, 8)  # Blocks and bytes from malloc, then in arenas; late updates of 17 add a peak to each.
+FEWEST_BLOCKS, MOST_BLOCKS = 500, 1 << 32  # A VM that has only started has more.
+IN_FLIGHT = 16  # The total and a category's row are not updated at once.
+CHUNKS, STACKS = "Arena Chunk", "Thread Stack"
+LIVE_TABLE = "MallocMemorySummary::_snapshot"
+
+
+def has_guards(vm: "HotSpot") -> bool:
+    version = vm.types.view("Abstract_VM_Version")  # JDK 8 gives HotSpot's own number, 25.
+    return vm.types.has("Abstract_VM_Version", "_vm_security_version") and version["_vm_major_version"] >= FIRST_RELEASE
+
+
+def tracking_level(vm: "HotSpot") -> str:
+    level = vm.flag("NativeMemoryTracking")
+    if level not in ("summary", "detail"):
+        raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
+    return str(level)
+
+
+def category_tree(counted: Mapping[str, Counters]) -> Category:
+    """As jcmd does, this counts an arena's memory under its owner, and only the spare chunks as chunks."""
+    in_arenas = sum(each.arenas.bytes for each in counted.values())
+    children = []
+    for name, (malloc, arenas) in counted.items():
+        if name == CHUNKS:
+            malloc = malloc._replace(bytes=max(malloc.bytes - in_arenas, 0))
+        parts = [Category("malloc", malloc), Category("arenas", Amount(0, arenas.bytes))]
+        children.append(Category(name, Amount(), parts) if arenas.bytes else Category(name, malloc))
+    return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
+
+
+def counted_categories(vm: "HotSpot") -> Category:
+    tracking_level(vm)
+    names = category_names(vm.memory, vm.libjvm) or _plain_names(vm)
+    if not names:
+        raise Damaged("the names of the tracked categories are not in the core; give its JDK with --java-home")
+    tables = dict(_tables(vm, names))
+    tables = {at: rows for at, rows in tables.items() if at - 2 * WORD not in tables}  # The peaks may add up too.
+    if len(tables) > 1:  # jcmd's baseline is an older copy.
+        symbols = vm.target.symbols.of(vm.libjvm)
+        named = (symbols[row] for row in range(len(symbols)))
+        tables = {at: tables[at] for at, _, name, *_ in named if name == LIVE_TABLE and at in tables}
+    if len(tables) != 1:
+        raise Damaged("the counters of native memory tracking were not found, or not told from a baseline's")
+    (rows,) = tables.values()
+    # That row only counts threads, whose stacks do not come from malloc.
+    return category_tree({name: row for name, row in zip(names, rows, strict=True) if name != STACKS})
+
+
+def _plain_names(vm: "HotSpot") -> list[str]:
+    """In JDK 8 and 11 an array of names, from "Java Heap" to "Unknown"."""
+    memory = vm.memory
+    texts = (text for access in ("r--", "r-x") for text in find_in(memory, vm.libjvm, access, b"Java Heap\0"))
+    for table in (at for text in texts for at in find_in(memory, vm.libjvm, "rw-", memory.order.bytes_of(text))):
+        names = []
+        with suppress(Damaged):
+            for entry in range(table, table + MAX_CATEGORIES * WORD, WORD):
+                names.append(memory.c_string(memory.u64(entry), 64))
+                if names[-1] == "Unknown":
+                    return names
+    return []
+
+
+def _tables(vm: "HotSpot", names: Sequence[str]) -> Iterator[tuple[int, list[Counters]]]:
+    for start, content in loaded(vm.memory, vm.libjvm, "rw-"):
+        words = np.frombuffer(content, vm.memory.order.dtype("i8"), len(content) // WORD)
+        for width in ROW_WORDS:
+            length = len(names) * width
+            totals = words[length:-1]
+            for first in np.flatnonzero((totals >= FEWEST_BLOCKS) & (totals < MOST_BLOCKS)).tolist():
+                table, total = words[first : first + length], words[first + length : first + length + 2]
+                half = width // 2
+                rows = [
+                    Counters(Amount(*row[:2]), Amount(*row[half : half + 2]))
+                    for row in table.reshape(-1, width).tolist()
+                ]
+                if table.min() >= 0 and _adds_up(dict(zip(names, rows, strict=True)), Amount(*total.tolist())):
+                    yield start + first * WORD, rows
+
+
+def _adds_up(rows: Mapping[str, Counters], total: Amount) -> bool:
+    """The total's bytes are those of the headers, or in late updates those of the blocks."""
+    amounts = [row.malloc for name, row in rows.items() if name != STACKS]
+    blocks, size = map(sum, zip(*amounts, strict=True))
+    of_headers = abs(total.bytes - total.blocks * HEADER.size) <= IN_FLIGHT * HEADER.size
+    of_blocks = abs(total.bytes - size) <= size // 100
+    has_arenas = CHUNKS in rows and rows[CHUNKS].malloc.blocks > 0
+    return abs(total.blocks - blocks) <= IN_FLIGHT and size > blocks and has_arenas and (of_headers or of_blocks)
