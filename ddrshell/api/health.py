@@ -60,7 +60,7 @@ class Health:
         vm = self._vm
         readers: dict[str, Callable[[], Iterable[MemoryArea]]] = {
             "heap": lambda: [self.heap()],
-            "metaspace": lambda: vm.vitals.class_areas(),
+            "metaspace": lambda: [area._replace(limits_committed=True) for area in vm.vitals.class_areas()],
             "code cache": lambda: [vm.vitals.code_cache()],
             "direct buffers": lambda: [direct_buffers(vm.objects)],
             "mapped buffers": lambda: [mapped_buffers(vm.objects)],

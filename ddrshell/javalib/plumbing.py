@@ -19,6 +19,7 @@ LIBRARY = (
 MECHANICS = (
     *("java.lang.Object", "java.lang.Thread", "java.lang.VirtualThread", "java.lang.System$", "java.lang.Access"),
     *("java.lang.invoke.", "java.util.concurrent.locks.", "jdk.internal.misc.", "jdk.internal.vm.", "sun.misc.Unsafe"),
+    *(f"java.util.concurrent.ForkJoinPool.{how}Block" for how in ("managed", "unmanaged", "compensated")),
 )
 
 
@@ -31,5 +32,5 @@ def is_library(frame: Frame) -> bool:
 def telling_frame(frames: Sequence[Frame]) -> Frame | None:
     """The program's innermost frame; with none, the library's innermost that is not parking or waiting."""
     own = (frame for frame in frames if not is_library(frame))
-    others = (frame for frame in frames if not frame.method.owner.name.startswith(MECHANICS))
+    others = (frame for frame in frames if not frame.method.full_name.startswith(MECHANICS))
     return next(own, None) or next(others, None) or next(iter(frames), None)

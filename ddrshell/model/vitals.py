@@ -30,11 +30,12 @@ class MemoryArea(NamedTuple):
     members: int | None = None  # buffers, threads, or queued objects
     option: str | None = None  # that sets the limit
     exhausted: bool = False  # The VM can put no more in it.
+    limits_committed: bool = False  # The limit applies to what is committed, however little of that is used.
 
     @property
     def fill(self) -> float | None:
         """Of its limit, from 0 to 1."""
-        size = self.used if self.used is not None else self.committed
+        size = self.committed if self.used is None or self.limits_committed else self.used
         return size / self.limit if size is not None and self.limit else None
 
 

@@ -1,6 +1,5 @@
 """The manual's list of JSON records, made from their types: python -m ddrshell.shell.record_reference"""
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
@@ -36,7 +35,7 @@ def record_reference(registry: Registry) -> str:
             hints = get_type_hints(declared)
             fields = ", ".join(f"`{public}` {_word(hints[name])}" for name, public in declared._names.items())
             rows.add(f"| `{declared.kind}` | {_source(declared.__module__, commands)} | {fields} |")
-    return "\n".join([INTRODUCTION, "| Kind | From | Fields |", "|---|---|---|", *sorted(rows)]) + "\n"
+    return "\n".join([INTRODUCTION, "| Kind | Declared by | Fields |", "|---|---|---|", *sorted(rows)]) + "\n"
 
 
 def _types(base: type[Fields]) -> Iterator[type[Fields]]:
@@ -46,14 +45,9 @@ def _types(base: type[Fields]) -> Iterator[type[Fields]]:
 
 
 def _source(module: str, commands: Mapping[str, str]) -> str:
-    """The command that declares a type, or else those that use the helper which does."""
+    """The command that declares a type, or else the helper that does for several."""
     own = [name for root, name in commands.items() if f"{module}.".startswith(f"{root}.")]
-    users = [
-        name
-        for root, name in commands.items()
-        if any(getattr(value, "__module__", None) == module for value in vars(sys.modules[root]).values())
-    ]
-    return " ".join(f"`{name}`" for name in own or users) or "the shell"
+    return f"`{own[0]}`" if own else f"`{module.rpartition('.')[2]}.py`"
 
 
 def _word(hint: Any) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ddrshell.api import Case, Group, JavaObject, JavaThread, RootPath, Strength, Total, size_text
 
 SHOWN_STEPS, MAX_REFERRERS = 4, 20
+FILLING = 0.3  # of the heap: a queue or a set of loaders that keeps as much is what fills it
 PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
 
 

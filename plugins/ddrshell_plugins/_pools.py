@@ -6,7 +6,8 @@ from ddrshell.api import Case, Executor, JavaThread, quoted
 
 
 def name_pattern(thread: JavaThread) -> str:
-    return re.sub(r"\d+", "N", thread.name)
+    """With N for each number, hash or UUID."""
+    return re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\d+", "N", thread.name)
 
 
 def pool_name(pool: Executor) -> str:

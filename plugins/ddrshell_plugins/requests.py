@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Fields, JavaThread, Record, Session, caveat, record, thread_link, thread_text
+from ddrshell.api import Fields, JavaThread, Record, Session, caveat, note, record, thread_link, thread_text
 
 from ._requests import http_request, jdbc_call
 from ._waits import place_of
@@ -18,14 +18,18 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !requests
     """
+    found = 0
     for thread in session.threads():
         with session.problems.guard(f"the request of {thread_text(thread)}"):
             request, sql = http_request(session, thread), jdbc_call(session, thread)
             if request or sql:
+                found += 1
                 lines = [
                     f"{thread_text(thread)}  {thread_link(thread)}",
                     *(f"  {text}" for text in (request, sql) if text),
                 ]
                 lines.append(f"  at {place_of(session, thread)}")
                 yield record(RequestFields(thread=thread, request=request, sql=sql), lines)
+    if not found:
+        yield note(f"No thread{session.problems.among('threads')} is seen to serve a request or to run SQL.")
     yield caveat("Not seen: other servers' requests, and those that no thread's frames still refer to.")

@@ -24,11 +24,18 @@ def suspects(reach: Reach, tree: Dominators, least: int) -> list[Suspect]:
     """Those that retain at least this many bytes, the largest first."""
     index, top = reach.index, tree.children(TOP)
     large = int(np.count_nonzero(tree.retained[top] >= least))
-    found = [Suspect(top[position : position + 1], int(tree.retained[top[position]])) for position in range(large)]
+    own = (position for position in range(large) if not _is_table_of_the_vm(reach, int(top[position])))
+    found = [Suspect(top[position : position + 1], int(tree.retained[top[position]])) for position in own]
     rest = top[large:][~_of_the_vm(reach, top[large:])]
     by_row = np.bincount(index.rows[rest], tree.retained[rest])
     found += [Suspect(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
     return sorted(found, key=lambda suspect: -suspect.retained)
+
+
+def _is_table_of_the_vm(reach: Reach, node: int) -> bool:
+    """Such as the one with the objects of a class archive."""
+    is_table = reach.index.object(node).java_class.name == "java.lang.Object[]"
+    return is_table and {group.detail for group in reach.graph.groups_with(node)} == {"global handles"}
 
 
 def _of_the_vm(reach: Reach, nodes: Array) -> Array:

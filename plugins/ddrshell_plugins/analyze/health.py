@@ -169,7 +169,8 @@ def area_records(session: Session) -> Iterator[Record]:
 
 
 def _area_text(area: MemoryArea) -> str:
-    size = f"{size_text(area.committed or 0)} committed" if area.used is None else f"{size_text(area.used)} used"
+    by_use = area.used is not None and not area.limits_committed
+    size = f"{size_text(area.used or 0)} used" if by_use else f"{size_text(area.committed or 0)} committed"
     return f"  {area.name}: {size}" + (f" of at most {size_text(area.limit)} ({area.fill:.0%})" if area.limit else "")
 
 

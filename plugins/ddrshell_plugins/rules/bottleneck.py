@@ -1,22 +1,28 @@
 """The one place where most of the working threads are held up."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, Finding, Frame, JavaThread, Rank, counted, frame_text, telling_frame, thread_link
 
-from .._activity import Activity, activity
+from .._activity import Activity, activity, is_saturated, library_calls, serves_request
 from .._hikari import awaited_pool, borrowers, read_pool
 from .._pools import pool_text
 from .._requests import http_request, jdbc_call
-from .._waits import place_of
+from .._waits import place_of, wait_sentence
 
 LEAST_THREADS, LEAST_SHARE, MAX_VIRTUAL, SAMPLED = 5, 0.4, 2000, 30
+# Healthy threads read and run too, so it takes more of them, unless they are all that their pool has.
+ORDINARY, LEAST_ORDINARY, ORDINARY_SHARE = ("reading", "running"), 8, 0.6
+# Where a thread that seems to run may never return: a map that a race has broken, backtracking, or a hung mount.
+TRAPS = re.compile(r"java\.util\.(regex\.|(Weak)?HashMap|TreeMap)|java\.io\.\w*File|FileDispatcher|UnixNative")
 WORDING = {
     "contending": ("are queued for a lock or a permit", "Hold it for less time, or look at why its holder is slow."),
     "borrowing": ("are waiting to borrow from a pool", "Find who keeps what was borrowed, before enlarging the pool."),
     "reading": ("are waiting for the network", "Look at the other end, and give the call a timeout."),
     "waiting": ("are waiting", "Find who is to wake them, and give the wait a timeout."),
+    "running": ("are running", "If a second dump finds them there too, look for an endless loop or a stalled disk."),
     "sleeping": ("are sleeping in their tasks", "Schedule the retry instead of sleeping on a pool's thread."),
 }
 
@@ -25,7 +31,10 @@ def findings(case: Case) -> Iterator[Finding]:
     groups, working = _held_up(case)
     for (doing, _), threads in groups.items():
         frame = telling_frame(case.session.frames(threads[0]))
-        if frame and len(threads) >= max(LEAST_THREADS, LEAST_SHARE * working):
+        is_full = any(threads[0] in pool.workers and is_saturated(pool) for pool in case.session.executors())
+        is_ordinary = doing in ORDINARY and not (is_full and doing == "reading")
+        least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
+        if frame and len(threads) >= max(least, share * working):
             yield _finding(case, doing, frame, threads, working)
 
 
@@ -41,6 +50,8 @@ def _held_up(case: Case) -> tuple[dict[tuple[Activity, object], list[JavaThread]
         frames, queue = session.frames(thread), graph.wanted.get(thread)
         doing = "contending" if queue and queue.wait.what == "class" else activity(thread, frames, pools.get(thread))
         working += doing != "idle" or thread in holders
+        if doing == "running" and not (serves_request(frames) or TRAPS.search(library_calls(frames))):
+            continue
         if doing in WORDING and thread not in explained and (frame := telling_frame(frames)):
             place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
             groups.setdefault((doing, place), []).append(thread)
@@ -50,10 +61,14 @@ def _held_up(case: Case) -> tuple[dict[tuple[Activity, object], list[JavaThread]
 def _finding(case: Case, doing: Activity, frame: Frame, threads: Sequence[JavaThread], working: int) -> Finding:
     session, (words, remedy) = case.session, WORDING[doing]
     summary = f"{len(threads):,} of the {working:,} working threads {words} at {frame_text(frame)}"
+    rank = Rank.SYMPTOM if doing in ("sleeping", "running") else Rank.CAUSE
     evidence, holders, classes = list[str](), list[JavaThread](), [frame.method.owner]
     if (queue := case.graph.wanted.get(threads[0])) and (holders := list(queue.wait.holders)):
         classes.append(queue.wait.lock.mirrored_class or queue.wait.lock.java_class)
         summary += f"; {case.thread(holders[0])} holds it, at {place_of(session, holders[0])}"
+        if (further := case.graph.wanted.get(holders[0])) and further.wait.holders:
+            evidence.append(wait_sentence(holders[0], further.wait, case.thread, case.object))
+            rank = Rank.SYMPTOM if len(further.threads) >= LEAST_THREADS else rank  # That queue is a finding too.
     elif found := awaited_pool(session, threads[0]):
         pool = read_pool(session, found)
         holders = list(borrowers(session, pool))
@@ -79,6 +94,6 @@ def _finding(case: Case, doing: Activity, frame: Frame, threads: Sequence[JavaTh
         [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", "!executors"],
         [*holders, *threads],
         classes,
-        Rank.SYMPTOM if doing == "sleeping" else Rank.CAUSE,
+        rank,
         len(threads) / working,
     )

@@ -6,6 +6,8 @@ from ddrshell.api import Case, Finding, Rank, counted, thread_link
 
 from .._waits import place_of
 
+LEAST_WAITING = 5
+
 
 def findings(case: Case) -> Iterator[Finding]:
     session = case.session
@@ -17,6 +19,8 @@ def findings(case: Case) -> Iterator[Finding]:
         if len(pinned) < max(pool.maximum, len(mounted)):
             continue
         is_final = any(pool in starved.executors for starved in case.graph.starvations())
+        if not is_final and len(unmounted) < LEAST_WAITING and all(t.state == "TIMED_WAITING" for t in pinned):
+            continue  # It may be over in a moment.
         yield Finding(
             "carriers_pinned",
             f"Each of the {counted(len(pinned), 'carrier')} is pinned by a virtual thread that is waiting "
@@ -26,6 +30,6 @@ def findings(case: Case) -> Iterator[Finding]:
             "Do not block in a static initialiser or under a native frame, nor before JDK 24 inside synchronized.",
             [thread_link(pinned[0]), "!executors", "!threads --virtual --group"],
             pinned,
-            rank=Rank.ROOT_CAUSE,
+            rank=Rank.ROOT_CAUSE if is_final else Rank.CAUSE,
             weight=len(pinned) + len(unmounted),
         )

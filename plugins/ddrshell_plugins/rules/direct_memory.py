@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Rank, counted, size_text
+from ddrshell.api import Case, Finding, ObjectSet, Rank, counted, size_text
 
 from .._piles import path_text, threads_on
 
@@ -27,6 +27,8 @@ def findings(case: Case) -> Iterator[Finding]:
     paths = []
     if case.walks_heap:
         buffers = session.heap.instances(session.classes("java.nio.DirectByteBuffer"), live=True)
+        if not (has_failed or waiting) and len(buffers) <= SAMPLED and 2 * _owned_bytes(buffers) < (area.used or 0):
+            return  # Most belongs to dead buffers, and the next collection frees it.
         paths = session.heap.merged_paths(buffers[:SAMPLED])[:3]
     yield Finding(
         "direct_memory",
@@ -40,3 +42,8 @@ def findings(case: Case) -> Iterator[Finding]:
         Rank.FATAL if has_failed else Rank.CAUSE,
         area.fill or 1,
     )
+
+
+def _owned_bytes(buffers: ObjectSet) -> int:
+    """A slice or a duplicate has no cleaner, as the memory is its parent's."""
+    return sum(buffer.integer("capacity") for buffer in buffers if buffer.field("cleaner"))

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, counted, size_text
 
-from .._piles import contents_text, heap_share, lasting_path, path_text, telling_classes, threads_on
+from .._piles import FILLING, contents_text, heap_share, lasting_path, path_text, telling_classes, threads_on
 
 NEEDS_HEAP = True
-TIGHT, TIGHT_IF_REFUSED, LEAST_SHARE = 0.7, 0.4, 0.25
+TIGHT, TIGHT_IF_REFUSED, FULL, LEAST_SHARE = 0.7, 0.4, 0.85, 0.25
 MAX_HOLDERS, MAX_STEPS = 4, 30
+QUEUES = {"java.util.Queue", "java.util.AbstractQueue", "java.util.ArrayDeque"}  # An HPROF file has no interfaces.
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -17,13 +18,16 @@ def findings(case: Case) -> Iterator[Finding]:
     was_refused = exhausted and exhausted.area == "heap" and heap_share(case, exhausted.requested or 0) < LEAST_SHARE
     if fill < (TIGHT_IF_REFUSED if was_refused else TIGHT):
         return
-    for suspect in heap.suspects(int(case.live * LEAST_SHARE))[:2]:
+    rank = Rank.ROOT_CAUSE if was_refused else Rank.CAUSE
+    suspects = heap.suspects(int(case.live * LEAST_SHARE))[:2]
+    if not suspects and (fill >= FULL or was_refused):
+        yield _spread_out(case, fill, rank)
+    for suspect in suspects:
         retained, contents = heap.retained(suspect).bytes, heap.retained_classes(suspect)
         pile = heap.accumulation_point(suspect[0])
         path, queue, classes = lasting_path(case, pile), _queue_around(case, pile), telling_classes(contents)
-        if (path and path.root.detail == "finalizer queue") or any(
-            queue == pool.queue for pool in case.session.executors()
-        ):
+        of_executor = any(queue == pool.queue for pool in case.session.executors())
+        if (path and path.root.detail == "finalizer queue") or (of_executor and heap_share(case, retained) >= FILLING):
             continue  # These have rules of their own.
         holder = _holder_text(case, suspect, queue or pile, path)
         yield Finding(
@@ -37,9 +41,22 @@ def findings(case: Case) -> Iterator[Finding]:
             ["!leaks", Pointer(pile.address, "!rootpath"), Pointer(pile.address, "!dominators")],
             threads_on(case, path) if path else (),
             [*classes, suspect[0].java_class],
-            Rank.SYMPTOM,
-            retained / case.live,
+            rank,
+            heap_share(case, retained) / 2,  # A rule that knows what these objects are comes first.
         )
+
+
+def _spread_out(case: Case, fill: float, rank: Rank) -> Finding:
+    contents = case.session.heap.histogram(live=True)
+    return Finding(
+        "heap_full",
+        f"Live objects fill {fill:.0%} of the heap, and no one holder keeps {LEAST_SHARE:.0%} of them.",
+        [f"made of {contents_text(contents)}"],
+        "Raise -Xmx, or compare with an earlier dump to see which classes grow.",
+        ["!histogram --live", "!dominators", "!leaks"],
+        classes=telling_classes(contents),
+        rank=rank,
+    )
 
 
 def _holder_text(case: Case, suspect: ObjectSet, pile: JavaObject, path: RootPath | None) -> str:
@@ -58,7 +75,7 @@ def _queue_around(case: Case, pile: JavaObject | None) -> JavaObject | None:
         if pile is None:
             break
         names = {found.name for found in pile.java_class.supertypes()}
-        if "java.util.Queue" in names and "java.util.List" not in names:
+        if names & QUEUES and "java.util.List" not in names:
             return pile
         is_part = pile.java_class.is_array or pile.java_class.name.endswith("$Node")
         pile = case.session.heap.dominator(pile) if is_part else None

@@ -6,7 +6,7 @@ from ddrshell.api import Case, Finding, Rank, size_text, thread_link
 
 from .._waits import place_of
 
-LARGE, ROOMY = 0.25, 0.35
+LARGE, ROOMY, BACKLOG = 0.25, 0.35, 20
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -29,13 +29,14 @@ def findings(case: Case) -> Iterator[Finding]:
         return
     heap = case.session.health.heap()
     limit, used = heap.limit or heap.committed or 1, case.live if case.walks_heap else heap.used
+    kind = "strongly reachable" if case.walks_heap else "in use"
     amount = size_text(error.requested) if error.requested else "an object"
-    state = f"the heap may grow to {size_text(limit)}" + (f", and {size_text(used)} is in use" if used else "")
+    state = f"the heap may grow to {size_text(limit)}" + (f", and {size_text(used)} is {kind}" if used else "")
     if error.requested:
         is_oversized = error.requested >= LARGE * limit
     else:  # It was refused with the heap mostly free, so it must have been large.
-        is_oversized = "VM limit" in (error.message or "") or (used is not None and used < ROOMY * limit)
-        is_oversized &= not case.session.health.finalizer_queue().length
+        is_roomy = used is not None and used < ROOMY * limit and case.session.health.finalizer_queue().length < BACKLOG
+        is_oversized = is_roomy or "VM limit" in (error.message or "")
     if is_oversized:
         yield Finding(
             "oversized_allocation",

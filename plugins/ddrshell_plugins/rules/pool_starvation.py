@@ -11,7 +11,7 @@ from .._waits import place_of
 
 def findings(case: Case) -> Iterator[Finding]:
     for pools, threads, stuck, timed in case.graph.starvations():
-        if any(thread.virtual for thread in threads):
+        if any(queue.wait.what == "carrier" and queue.wait.executor in pools for queue in case.graph.queues):
             continue  # These are pinned carriers.
         names = " and ".join(pool_text(case, pool) for pool in pools)
         places = Counter(place_of(case.session, thread) for thread in threads)

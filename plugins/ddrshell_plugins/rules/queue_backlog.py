@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, Pointer, Rank, counted, size_text, thread_link
 
-from .._piles import heap_share
+from .._piles import FILLING, heap_share
 from .._pools import pool_text
 from .._waits import place_of
 
-LONG, TASKS_FOR_EACH_THREAD, FILLING = 1000, 100, 0.3
+LONG, TASKS_FOR_EACH_THREAD = 1000, 100
 
 
 def findings(case: Case) -> Iterator[Finding]:

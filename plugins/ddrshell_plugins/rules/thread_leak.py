@@ -1,5 +1,6 @@
 """Threads, or whole pools, that are made again and again and never ended."""
 
+import re
 from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, JavaThread, Rank, counted, quoted, thread_link
@@ -8,6 +9,8 @@ from .._pools import name_pattern
 from .._waits import place_of
 
 LEAST_POOLS, LEAST_THREADS, LEAST_IN_ONE_POOL, UNBOUNDED = 50, 250, 1000, 30_000
+LEAST_LARGE_POOLS = 10
+POOLED = re.compile(r"Pool|Executor|EventLoop")
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -19,7 +22,7 @@ def findings(case: Case) -> Iterator[Finding]:
         groups.setdefault(name_pattern(thread), []).append(thread)
     for pattern, threads in groups.items():
         owners = list(dict.fromkeys(pools[thread] for thread in threads if thread in pools))
-        if len(owners) >= LEAST_POOLS:
+        if len(owners) >= (LEAST_LARGE_POOLS if len(threads) >= LEAST_IN_ONE_POOL else LEAST_POOLS):
             kind = "java.util.Timer" if owners[0].pool.java_class.extends("java.lang.Thread") else None
             kind = kind or owners[0].pool.java_class.name
             what, remedy = f"in {len(owners):,} separate {kind} objects", "Share one, or shut each down after its use."
@@ -47,4 +50,6 @@ def findings(case: Case) -> Iterator[Finding]:
 
 def _are_pooled(case: Case, thread: JavaThread) -> bool:
     """A framework's own kind of pool is known only by its name."""
-    return not thread.object or any("Pool" in frame.method.owner.name for frame in case.session.frames(thread)[-3:])
+    return not thread.object or any(
+        POOLED.search(frame.method.owner.name) for frame in case.session.frames(thread)[-3:]
+    )

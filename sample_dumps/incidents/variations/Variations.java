@@ -112,6 +112,65 @@ public class Variations {
         }
     }
 
+    static class SelectingClients {
+        static class Client {
+            static void call() throws IOException { java.nio.channels.Selector.open().select(); }
+        }
+        static void stage() {
+            ExecutorService pool = pool("http", 6);
+            for (int i = 0; i < 30; i++) pool.execute(unchecked(Client::call));
+        }
+    }
+
+    static class Backtracking {
+        static class Validator {
+            static boolean isValid(String text) { return text.matches("(.*a){30}"); }
+        }
+        static void stage() {
+            String text = String.join("", Collections.nCopies(60, "a")) + "!";
+            for (int i = 0; i < 9; i++) start("check-" + i, () -> Validator.isValid(text));
+        }
+    }
+
+    static class HungWriters {
+        static final CountDownLatch reply = new CountDownLatch(1);
+        static void stage() {
+            ExecutorService pool = pool("writer", 2);
+            for (int i = 0; i < 60; i++) pool.execute(unchecked(() -> reply.await()));
+        }
+    }
+
+    static class ManyHolders {
+        static class A { static List<byte[]> kept = fill(); }
+        static class B { static List<byte[]> kept = fill(); }
+        static List<byte[]> fill() {
+            List<byte[]> pages = new ArrayList<>();
+            for (int i = 0; i < 2800; i++) pages.add(new byte[4000]);
+            return pages;
+        }
+        static void stage() throws Exception {
+            A.kept.size();
+            B.kept.size();
+            CountDownLatch filled = new CountDownLatch(3);
+            List<java.util.function.Function<List<byte[]>, Object>> holders = Arrays.asList(LinkedList::new, Vector::new, HashSet::new);
+            for (java.util.function.Function<List<byte[]>, Object> holder : holders) {
+                start("holder", () -> { Object own = holder.apply(fill()); filled.countDown(); nap(600_000); kept.add(own); });
+            }
+            filled.await();
+        }
+    }
+
+    /** Idle, under as many frames as a messaging framework has. */
+    static class DeepConsumers {
+        static final BlockingQueue<Object> inbox = new LinkedBlockingQueue<>();
+        static final Semaphore signals = new Semaphore(0);
+        static void receive(boolean byQueue) throws Exception { if (byQueue) inbox.take(); else signals.acquire(); }
+        static void layer(int depth, boolean byQueue) throws Exception { if (depth > 0) layer(depth - 1, byQueue); else receive(byQueue); }
+        static void stage() {
+            for (int i = 0; i < 20; i++) { boolean byQueue = i < 10; start("listener-" + i, () -> layer(10, byQueue)); }
+        }
+    }
+
     static class BlockedFinalizer {
         static class Cursor {
             final byte[] page = new byte[100];
