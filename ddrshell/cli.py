@@ -23,24 +23,26 @@ INTERRUPTED = 130
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ddrshell",
-        usage="%(prog)s [DUMP] [-c CMD]... [-f FILE]... [--json] [OPTION]... [WORD]...",
-        description="A debugger shell for OpenJ9 and HotSpot core files.",
+        usage="%(prog)s [DUMP | --pid PID] [-c CMD]... [-f FILE]... [--json] [OPTION]... [WORD]...",
+        description="A debugger shell for OpenJ9 and HotSpot core files, HPROF files and running JVMs.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("dump", nargs="?", metavar="DUMP", help="a core file, plain or compressed")
+    add("dump", nargs="?", metavar="DUMP", help="a core or an HPROF file, plain or compressed")
     add("words", nargs="*", metavar="WORD", help="one more command, run last; put -- before it if it has options")
     inputs = {"dest": "inputs", "action": "append", "default": []}
     add("-c", "--command", metavar="CMD", type=lambda text: ("command", text), help="run this command", **inputs)  # type: ignore[arg-type]
     add("-f", "--file", metavar="FILE", type=lambda text: ("file", text), help="run a command file", **inputs)  # type: ignore[arg-type]
+    add("--pid", type=int, help="take a snapshot of this running JVM, and open that")
     add("--json", action="store_true", help="write JSON Lines instead of text")
     add("--echo", action="store_true", help="show each command before its text output")
     add("--plugin-dir", metavar="DIR", action="append", default=[], help="also load commands from this folder")
     add("--java-home", metavar="DIR", help="a copy of the JDK that the dump came from")
     add("--sysroot", metavar="DIR", help="a copy of the file system that the dump came from")
     add("--ddr-blob", metavar="FILE", help="OpenJ9's j9ddr.dat, for a dump that has lost its own")
+    add("--object-layout", metavar="H,R,A", help="for HPROF: bytes of a header, a reference, an array's header")
     add("--version", "-version", action="version", version=f"ddrshell {__version__}")
     _add_jdmpview_flags(parser)
     return parser
@@ -69,7 +71,10 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error(f"-core and -zip name one dump, not {' and '.join(options.core)}")
     if (options.append or options.overwrite) and not options.outfile:
         parser.error("-append and -overwrite need -outfile")
-    options.dump, *words = options.core + plain or [None]
+    if options.pid is not None and (dump := options.core or [word for word in plain[:1] if os.path.isfile(word)]):
+        parser.error(f"give --pid {options.pid} or the dump {dump[0]}, not both")
+    given = options.core + plain
+    options.dump, words = (given[0], given[1:]) if given and options.pid is None else (None, given)
     options.echo |= any(kind == "cmdfile" for kind, _ in options.inputs)
     if words:  # jdmpview lets ALL stand for *, which a system shell would expand.
         options.inputs = [*options.inputs, ("command", " ".join("*" if word == "ALL" else word for word in words))]

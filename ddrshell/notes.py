@@ -1,6 +1,5 @@
 """The user's notes on a dump. They are kept apart from it, under a name that its content gives."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -12,9 +11,10 @@ from typing import Any, NamedTuple
 from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
 from ddrshell.target.containers.contents import NOTES
-from ddrshell.target.elf_core.core import Core
+from ddrshell.target.dump_file import DumpFile
 
 FORMAT = 1  # Users keep these files, so every format stays readable.
+LOCK = ".lock"
 MAX_TEXT = 10_000
 MAX_FILE = 64 << 20
 SAMPLES, SAMPLE_SIZE, START_SIZE = 64, 4096, 1 << 18
@@ -42,7 +42,7 @@ def notes_folder() -> Path:
     return platformdirs.user_data_path("ddrshell") / "notes"
 
 
-def fingerprint(core: Core) -> str:
+def fingerprint(core: DumpFile) -> str:
     """The same for every copy of a core, packed or not. Changing it would lose users their notes."""
     import hashlib
 
@@ -54,7 +54,7 @@ def fingerprint(core: Core) -> str:
 
 
 class Notes:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: DumpFile) -> None:
         self._core = core
 
     @cached_property
@@ -86,18 +86,16 @@ class Notes:
     @contextmanager
     def _changing(self) -> Iterator[Stored]:
         """A file that cannot be read is left as it is."""
+        from filelock import FileLock
+
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(self.path.parent / LOCK, mode=0o600):
             stored = _read(self.path)
             yield stored
             with new_file(self.path, (), overwrite=True) as file:
                 file.write(encoded(stored))
                 file.flush()
                 os.fsync(file.fileno())
-        finally:
-            os.close(lock)
 
 
 def encoded(stored: Stored) -> bytes:

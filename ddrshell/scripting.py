@@ -25,10 +25,11 @@ def open(
     java_home: PathName | None = None,
     sysroot: PathName | None = None,
     ddr_blob: PathName | None = None,
+    object_layout: str | None = None,
 ) -> Session:
-    """Opens a core, plain or compressed. The options are the command line's. Raises ShellError if it cannot."""
-    sources = Sources(*(Path(given) if given else None for given in (sysroot, java_home, ddr_blob)))
-    session = Session(Path(path), sources.checked())
+    """Opens a core or an HPROF file, plain or compressed, with the command line's options; or raises ShellError."""
+    root, home, blob = (Path(given) if given else None for given in (sysroot, java_home, ddr_blob))
+    session = Session(Path(path), Sources(root, home, blob, object_layout).checked())
     session.warns, session.extensions = True, _registry().extensions
     for problem in session.problems.drain():
         warnings.warn(problem.message, PartialAnswer, stacklevel=2)

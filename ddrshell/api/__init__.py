@@ -42,7 +42,7 @@ from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, State
-from ddrshell.model.vitals import MemoryArea
+from ddrshell.model.vitals import MemoryArea, OutOfMemory
 from ddrshell.scope import Scope
 from ddrshell.text import counted, matcher, printable, quoted, size_text
 
@@ -79,6 +79,7 @@ __all__ = [
     "Namesakes",
     "NoSuchField",
     "ObjectSet",
+    "OutOfMemory",
     "Pairs",
     "PartialAnswer",
     "Pointer",

@@ -1,7 +1,6 @@
 """`session.health`: why the dump exists, and how full the VM's memory is. None of it takes a heap walk."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.crash.refused_size import refused_size
@@ -11,7 +10,7 @@ from ddrshell.javalib.values import simple_value
 from ddrshell.model.incident import Reason
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.model.vitals import Backlog, Clock, Event, MemoryArea, Usage
+from ddrshell.model.vitals import Backlog, Clock, Event, MemoryArea, OutOfMemory, Usage
 from ddrshell.model.vm import Vm
 
 # By words in the error's message.
@@ -24,18 +23,13 @@ AREAS = {
     "irect buffer": "direct buffers",
     "thread": "thread stacks",
 }
-
-
-class OutOfMemory(NamedTuple):
-    area: str  # a MemoryArea's name, or "native memory"
-    message: str | None
-    thread: JavaThread | None
-    requested: int | None  # bytes
+DEFINERS, DEFINING_DEPTH, ROOMY = ("defineClass", "defineAnonymousClass", "forName0", "findBootstrapClass"), 3, 0.85
 
 
 class Health:
-    def __init__(self, vm: Vm, cause: Cause) -> None:
-        self._vm, self._cause = vm, cause
+    def __init__(self, vm: Vm, cause: Cause, counted_bytes: Callable[[], int]) -> None:
+        """`counted_bytes` walks the heap, and serves a dump that keeps no figure for its use."""
+        self._vm, self._cause, self._counted_bytes = vm, cause, counted_bytes
 
     def out_of_memory(self) -> OutOfMemory | None:
         """The error that the dump was taken for. One that was thrown and caught earlier leaves no record."""
@@ -48,6 +42,8 @@ class Health:
             message = message or (words if isinstance(words, str) else None)
         usual = "heap" if incident.reason == Reason.JAVA_MEMORY else "native memory"
         area = next((area for words, area in AREAS.items() if words in (message or "")), usual)
+        if not self._vm.target.has_process and java and self._was_defining_class(java):
+            area = "metaspace"
         return OutOfMemory(area, message, java, refused_size(self._vm, java) if java and area == "heap" else None)
 
     def failed_thread(self) -> JavaThread | None:
@@ -79,8 +75,16 @@ class Health:
     def area(self, name: str) -> MemoryArea | None:
         return next((area for area in self.areas()[0] if area.name == name), None)
 
+    def known_area(self, name: str) -> MemoryArea | None:
+        """As `area`, but raises Unsupported if this kind of dump never tells."""
+        if reason := self.areas()[1].get(name):
+            raise Unsupported(reason)
+        return self.area(name)
+
     def heap(self) -> MemoryArea:
         """Its use includes garbage."""
+        if not self._vm.heap_shape.has_spaces:
+            return MemoryArea("heap", self._counted_bytes(), None, self._vm.heap_shape.capacity(), option="-Xmx")
         spaces = self._vm.heap_shape.spaces()
         used = None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
         committed = sum(space.end - space.start for space in spaces)
@@ -99,7 +103,14 @@ class Health:
     def events(self) -> Sequence[Event]:
         return self._vm.vitals.events()
 
+    def _was_defining_class(self, thread: JavaThread) -> bool:
+        """With room in the heap, that is where the metaspace runs out."""
+        names = (frame.method.name for frame in self._vm.threads.frames(thread)[:DEFINING_DEPTH])
+        return any(name.startswith(DEFINERS) for name in names) and (self.heap().fill or 0) < ROOMY
+
     def _stacks(self) -> MemoryArea:
         """What is reserved for them. A thread touches only as much as it has needed."""
+        if not self._vm.target.has_process:
+            return MemoryArea("thread stacks", members=len(self._vm.threads.platform()))
         reserved = sum(stack.stop - stack.start for _, stack in self._vm.thread_stacks())
         return MemoryArea("thread stacks", None, reserved, None, len(self._vm.threads.platform()))

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap import stages
     from ddrshell.analysis.heap.hprof.writer import Written
     from ddrshell.analysis.heap.integrity import HeapCheck
-    from ddrshell.analysis.heap.kernels.columns import Array
     from ddrshell.analysis.heap.object_check import CheckedPart
     from ddrshell.analysis.heap.object_slots import Referring
     from ddrshell.analysis.heap.places import Place
     from ddrshell.analysis.heap.sharing import Sharing
+    from ddrshell.compiled.arrays import Array
     from ddrshell.model.heap_shape import Space
 
 
@@ -79,6 +79,8 @@ class Heap:
 
     def spaces(self) -> Sequence["Space"]:
         """The heap's spaces, regions or pages. This takes no walk."""
+        if not self._vm.heap_shape.has_spaces:
+            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
         return self._vm.heap_shape.spaces()
 
     def capacity(self) -> int | None:
@@ -246,6 +248,8 @@ class Heap:
 
     def slots_referring(self, holder: JavaObject, target: JavaObject) -> "Referring":
         """The holder's fields or elements that refer to the target. This takes no walk."""
+        if not self._vm.heap_shape.has_spaces:
+            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
         from ddrshell.analysis.heap.object_slots import referring_slots
 
         return referring_slots(self._heap, holder, target.address)
@@ -257,6 +261,8 @@ class Heap:
 
     def check_object(self, found: JavaObject) -> Iterator["CheckedPart"]:
         """Holds its header, class, size, references and lock against each other. This takes no walk."""
+        if not self._vm.heap_shape.has_spaces:
+            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
         from ddrshell.analysis.heap.object_check import check_object
 
         return check_object(self._heap, found)

@@ -7,6 +7,7 @@ from ddrshell.analysis.locks.dependencies import Dependencies
 from ddrshell.analysis.locks.ownership import Awaited, Hold, Locking, Monitor
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.analysis.locks.wait_graph import WaitGraph
+from ddrshell.errors import Unsupported
 from ddrshell.javalib.synchronizers import Synchronizer
 from ddrshell.model.locks import MonitorRecord, Mutex, WorldStop
 from ddrshell.model.objects import JavaObject
@@ -18,6 +19,11 @@ class Locks:
     def __init__(self, locking: Locking, pools: Pools, live_locks: Callable[[], list[int]]) -> None:
         self._locking, self._vm, self._live_locks = locking, locking.vm, live_locks
         self.problems, self._dependencies = locking.problems, Dependencies(locking, pools)
+
+    @property
+    def unrecorded(self) -> str | None:
+        """Why nothing is known of monitors; None if they are."""
+        return self._vm.locks.unrecorded
 
     def held_by(self, thread: JavaThread, search_heap: bool = False) -> list[Hold]:
         """Without `search_heap`, a java.util.concurrent lock counts only if some thread is parked on it."""
@@ -40,6 +46,8 @@ class Locks:
 
     def wanted(self) -> list[JavaObject]:
         """The objects whose monitor a thread is blocked on, or waits in."""
+        if self.unrecorded:
+            raise Unsupported(self.unrecorded)
         waiters = self._locking.waiters().items()
         addresses = (at for at, waits in waiters if any(wait.relation != "parked" for _, wait in waits))
         return [JavaObject(self._vm.objects, address) for address in addresses]

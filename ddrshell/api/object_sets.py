@@ -8,7 +8,7 @@ from ddrshell.model.objects import JavaObject
 
 if TYPE_CHECKING:
     from ddrshell.analysis.heap.index import ObjectIndex
-    from ddrshell.analysis.heap.kernels.columns import Array
+    from ddrshell.compiled.arrays import Array
 
 Item = TypeVar("Item")
 

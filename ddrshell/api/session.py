@@ -14,7 +14,7 @@ from ddrshell.analysis.frame_objects import objects_in
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
-from ddrshell.backends.detection import open_vm
+from ddrshell.backends.detection import open_dump, open_vm
 from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
@@ -26,7 +26,7 @@ from ddrshell.notes import Notes
 from ddrshell.outputs import new_file
 from ddrshell.problems import Problems
 from ddrshell.scope import Scope
-from ddrshell.target.elf_core.core import Core, open_core
+from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid
 from ddrshell.target.process import Target
@@ -52,8 +52,8 @@ class Session:
     a record, and in a script a PartialAnswer warning.
     """
 
-    def __init__(self, path: Path | None = None, sources: Sources = NO_SOURCES) -> None:
-        """With no path, it serves the commands that need no dump."""
+    def __init__(self, path: Path | None = None, sources: Sources = NO_SOURCES, pid: int | None = None) -> None:
+        """With neither a path nor a process, it serves the commands that need no dump."""
         self.path, self.sources = path, sources
         self.problems = Problems()
         self.warns = False  # No dispatcher is there to turn problems into records.
@@ -61,14 +61,20 @@ class Session:
         self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
         self.extensions = Extensions()  # The shell puts the plugins' in their place.
         self._services: dict[object, Any] = {}
-        self._core: Core | None = None
+        self._core: DumpFile | None = None
         self._vm: Vm | None = None
-        if path is not None:
-            try:
-                self._core = open_core(path, sources)
+        try:
+            if pid is not None:
+                from ddrshell.target.live.snapshot import snapshot
+
+                self._core = snapshot(pid, sources)
+                self.path = self._core.path
+            elif path is not None:
+                self._core = open_dump(path, sources)
+            if self._core:
                 self._vm = self._ready(open_vm(self._core, self.problems))
-            except ShellError as error:
-                raise CannotOpen(f"cannot open {path}: {error}") from error
+        except ShellError as error:
+            raise CannotOpen(f"cannot open {path if pid is None else f'process {pid}'}: {error}") from error
         self._unaltered = self._vm
 
     def __repr__(self) -> str:
@@ -186,7 +192,10 @@ class Session:
         from ddrshell.analysis.crash.cause import Cause
         from ddrshell.api.health import Health
 
-        return self._kept(Health, lambda: Health(self.vm, self.service(Cause)))
+        def counted_bytes() -> int:
+            return int(self._heap_stages().census().counts[:, 1].sum())
+
+        return self._kept(Health, lambda: Health(self.vm, self.service(Cause), counted_bytes))
 
     @property
     def heap(self) -> "Heap":
@@ -239,7 +248,7 @@ class Session:
         return self._vm
 
     @property
-    def core(self) -> Core:
+    def core(self) -> DumpFile:
         """The file as it was dumped, without any change."""
         if self._core is None:
             raise ShellError(NO_DUMP)
@@ -247,11 +256,12 @@ class Session:
 
     @property
     def target(self) -> Target:
-        return self.vm.target
+        """The process. It raises Unsupported for a heap dump, as does `memory`."""
+        return self.vm.process
 
     @property
     def memory(self) -> Memory:
-        return self.vm.memory
+        return self.vm.process.memory
 
     @property
     def own_files(self) -> list[Path]:

@@ -1,15 +1,48 @@
-"""Finds out which VM a core holds."""
+"""Finds out what kind of dump a file is, and which VM it holds."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from ddrshell.backends.missing_parts import losses
 from ddrshell.backends.no_vm import LostVm
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.model.vm import Vm
 from ddrshell.problems import Problems
+from ddrshell.target.containers.kinds import HPROF_MAGIC
+from ddrshell.target.dump_file import DumpFile, opening, start_of, unwrapped
+from ddrshell.target.elf_core.core import Core
 from ddrshell.target.process import Target
+from ddrshell.target.sources import Sources
 
 LAUNCHER_LIBRARY = "libjli.so"
+
+
+def open_dump(path: Path, sources: Sources) -> DumpFile:
+    """A file that is cut off, or is no dump, may be one part of several. That is said in place of what it lacks."""
+    try:
+        with opening(path):
+            contents = unwrapped(path)
+            is_hprof = start_of(contents.core).startswith(HPROF_MAGIC)
+            kind: Callable[..., DumpFile] = (
+                import_module("ddrshell.backends.hprof.file").HprofFile if is_hprof else Core
+            )
+            dump = kind(path, sources, contents)
+    except CannotOpen:
+        _refuse_a_part(path)
+        raise
+    if dump.is_cut_off:
+        _refuse_a_part(path)
+    return dump
+
+
+def _refuse_a_part(path: Path) -> None:
+    from ddrshell.target.containers.parts import refuse_a_part
+
+    if path.is_file():
+        with suppress(OSError):
+            refuse_a_part(path)
 
 
 def open_vm(target: Target, problems: Problems) -> Vm:
@@ -20,7 +53,7 @@ def open_vm(target: Target, problems: Problems) -> Vm:
         raise
     except ShellError as error:
         vm = LostVm(target, problems, str(error))
-    for message in (*target.remarks, *losses(vm), *vm.opening_remarks()):
+    for message in (*target.remarks, *(losses(vm) if target.has_process else ()), *vm.opening_remarks()):
         problems.report(message)
     return vm
 
@@ -30,7 +63,7 @@ def _find_vm(target: Target, problems: Problems) -> Vm:
     names = {module.name for module in target.modules}
     # OpenJ9 has a libjvm.so too. It comes last otherwise, because looking for it reads the whole core.
     hotspot_first = "libjvm.so" in names and not any(name.startswith("libj9vm") for name in names)
-    for backend in ("hotspot", "openj9") if hotspot_first else ("openj9",):
+    for backend in ("hprof",) if not target.has_process else ("hotspot", "openj9") if hotspot_first else ("openj9",):
         vm: Vm | None = import_module(f"ddrshell.backends.{backend}.vm").find_vm(target, problems)
         if vm is not None:
             return vm

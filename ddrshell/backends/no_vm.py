@@ -8,13 +8,16 @@ from ddrshell.layout.types import Types
 from ddrshell.model.code import Area, Code, Position
 from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.problems import Problems
+from ddrshell.target.memory import Memory
 from ddrshell.target.process import Target
 
 STILL_ANSWER = "!analyze, !nativestack, !registers, !modules, !mappings, !hexdump and !find"
 
 
 class NoTypes(Types):
-    source = "this core, whose VM is lost"
+    def __init__(self, memory: Memory, source: str = "this core, whose VM is lost") -> None:
+        super().__init__(memory)
+        self.source = source
 
     def names(self) -> Iterable[str]:
         return ()

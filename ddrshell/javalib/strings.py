@@ -44,7 +44,9 @@ def string_text(string: JavaObject, limit: int = MAX_CHARACTERS) -> str:
     """The first `limit` characters."""
     array, width, length = _storage(string)
     size = min(length, limit) * width
-    data = array.element_bytes(0, size if array.java_class.element_signature == "B" else (size + 1) // 2)[:size]
+    start = max(string.integer("offset"), 0) if string.has_field("offset") else 0  # Up to JDK 6, substrings share.
+    count = size if array.java_class.element_signature == "B" else (size + 1) // 2
+    data = array.element_bytes(start, start + count)[:size]
     return (
         data.decode("latin-1") if width == 1 else data.decode(string.object_model.memory.order.utf16, "surrogatepass")
     )

@@ -91,6 +91,7 @@ class JavaClass(ABC):
 
     address: int  # of the J9Class or Klass
     name: str  # as Java source prints it: `long[]`, `java.util.Map$Entry`
+    is_declared = True  # False if the dump lacks its interfaces, its modifiers and the types of its reference fields
 
     @property
     @abstractmethod
@@ -150,6 +151,11 @@ class JavaClass(ABC):
     @property
     def is_interface(self) -> bool:
         return bool(self.modifiers & INTERFACE) and not self.is_array
+
+    @property
+    def may_be_interface(self) -> bool:
+        """True only where the dump does not tell, and so does not know which classes implement it."""
+        return False
 
     @property
     def is_array(self) -> bool:

@@ -91,6 +91,7 @@ class SizeRule(NamedTuple):
 
     The count is the 32 bits at `count_offset`, if `scale` is not 0. An array's elements start at `base`.
     An object with a count above `largest_count` is irregular: `Objects` and `extent_of` are asked about it.
+    Where the bytes in memory are not the VM's own, the size that counts is `counted_base + count * counted_scale`.
     """
 
     base: int
@@ -99,6 +100,8 @@ class SizeRule(NamedTuple):
     bitmap_bits: int = 0
     largest_count: int = MAX_COUNT
     hash_offset: int = 0
+    counted_base: int = 0
+    counted_scale: int = 0
 
 
 class Relocation(NamedTuple):
@@ -159,6 +162,9 @@ class ReferenceFormat(NamedTuple):
 class HeapShape(ABC):
     """Damage is reported to the VM's `problems`, and what could be read is returned."""
 
+    has_spaces = True  # False if `spaces` only says where objects lie, and nothing of the collector
+    omits_objects = False  # A sound dump of this kind leaves some out, so a reference to none is no damage.
+
     @abstractmethod
     def spaces(self) -> Sequence[Space]:
         """In address order."""
@@ -188,3 +194,7 @@ class HeapShape(ABC):
     @abstractmethod
     def extent_of(self, address: int) -> int:
         """The step from an irregular object to the next one."""
+
+    def size_basis(self) -> str | None:
+        """What the sizes of objects assume, as a sentence; None if they are the VM's own."""
+        return None

@@ -38,3 +38,4 @@ class Incident(NamedTuple):
     native_id: int | None = None  # of the thread that it happened in
     trap: Trap | None = None
     exception: int = 0  # the Throwable that caused it
+    thread: int = 0  # its address, where threads have no native id

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from ddrshell.errors import Unsupported
 from ddrshell.model.classes import JavaClass
@@ -61,6 +61,8 @@ class Initialisation(NamedTuple):
 
 
 class Locks(ABC):
+    unrecorded: str | None = None  # why nothing is known of monitors
+
     @abstractmethod
     def state(self, address: int) -> LockState: ...
 
@@ -92,3 +94,24 @@ class Locks(ABC):
 
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
         raise Unsupported("only OpenJ9 keeps monitor records; leave out --records")
+
+
+class UnrecordedMonitors(Locks):
+    """For a dump that has only the heap, where java.util.concurrent keeps its locks."""
+
+    def __init__(self, reason: str) -> None:
+        self.unrecorded = reason
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise Unsupported(self.unrecorded)
+
+    state = inflated = mutexes = records = _refuse  # type: ignore[assignment]
+
+    def awaited(self, thread: JavaThread) -> None:
+        return None
+
+    def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
+        return {}
+
+    def world_stop(self) -> None:
+        return None

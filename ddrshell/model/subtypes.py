@@ -21,4 +21,6 @@ def fits_signature(found: JavaClass, signature: str) -> bool:
         found, wanted = found.component, wanted.removesuffix("[]")
     if found.is_array:
         return wanted in (found.name, *ARRAY_SUPERTYPES)
+    if not found.is_declared:  # The type may be one of its interfaces.
+        return not wanted.endswith("[]")
     return wanted == "java.lang.Object" or any(supertype.name == wanted for supertype in found.supertypes())

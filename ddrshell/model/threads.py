@@ -13,7 +13,7 @@ from ddrshell.problems import Problems
 MAX_FRAMES = 1_000_000
 
 State = Literal["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED", "UNKNOWN"]
-FrameKind = Literal["interpreted", "compiled", "inlined", "native"]  # native: a native method
+FrameKind = Literal["interpreted", "compiled", "inlined", "native", "unknown"]  # native: a native method
 How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", "unknown code"]
 
 
@@ -67,7 +67,7 @@ class Frame:
 
 
 class FrameSlot(NamedTuple):
-    role: Literal["local", "stack", "monitor", "spill"]
+    role: Literal["local", "stack", "monitor", "spill", "object"]  # object: one that it keeps, who knows where
     number: int  # for a local, its slot in the class file's numbering
     address: int | None  # None for a constant or a register
     word: int | None  # as stored; None if optimised away

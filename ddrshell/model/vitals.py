@@ -39,6 +39,13 @@ class MemoryArea(NamedTuple):
         return size / self.limit if size is not None and self.limit else None
 
 
+class OutOfMemory(NamedTuple):
+    area: str  # a MemoryArea's name, or "native memory"
+    message: str | None
+    thread: JavaThread | None
+    requested: int | None  # bytes
+
+
 class Backlog(NamedTuple):
     length: int
     objects: Iterator[JavaObject]
@@ -48,6 +55,7 @@ class Clock(NamedTuple):
     started: datetime | None
     uptime: float | None  # in seconds
     is_lower_bound: bool = False  # The uptime is that of the last thing that the VM noted.
+    dumped: datetime | None = None  # where it does not follow from the others
 
 
 class Event(NamedTuple):

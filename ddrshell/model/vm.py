@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ddrshell.model.vitals import Vitals
     from ddrshell.model.zgc.heap import ZHeap
 
+TAKE_A_CORE = "a core has: 'ddrshell --pid PID' takes one, as does -XX:+CrashOnOutOfMemoryError"
+
 
 class VmInfo(NamedTuple):
     """A part that cannot be read is None, and is reported as a problem."""
@@ -72,6 +74,13 @@ class Vm(ABC):
             return None if self.has_started() else "it had not yet started"
         return None
 
+    @property
+    def process(self) -> Target:
+        """The target, for an answer that shows its raw memory, its libraries or its registers."""
+        if not self.target.has_process:
+            raise self.lacks("the process's memory, libraries or registers")
+        return self.target
+
     def has_started(self) -> bool:
         """False only if it has neither a heap nor a thread."""
         return True
@@ -111,15 +120,15 @@ class Vm(ABC):
 
     @property
     def threads(self) -> Threads:
-        raise self._lacks("threads")
+        raise self.lacks("threads")
 
     @property
     def locks(self) -> Locks:
-        raise self._lacks("monitors")
+        raise self.lacks("monitors")
 
     @property
     def code(self) -> "Code":
-        raise self._lacks("code")
+        raise self.lacks("code")
 
     @property
     def heap_shape(self) -> "HeapShape":
@@ -131,7 +140,7 @@ class Vm(ABC):
 
     @property
     def native_blocks(self) -> NativeBlocks:
-        raise self._lacks("native memory")
+        raise self.lacks("native memory")
 
     def native_categories(self) -> Category:
         """A VM may count its native memory although its blocks cannot be read."""
@@ -139,7 +148,7 @@ class Vm(ABC):
 
     @property
     def vitals(self) -> "Vitals":
-        raise self._lacks("the VM's own memory")
+        raise self.lacks("the VM's own memory")
 
     @property
     def z_heap(self) -> "ZHeap":
@@ -161,14 +170,14 @@ class Vm(ABC):
 
     def anchors(self) -> Sequence[Struct]:
         """The VM's main structures."""
-        raise self._lacks("C structures")
+        raise self.lacks("C structures")
 
     def flags(self) -> Sequence[Flag]:
-        raise self._lacks("flags")
+        raise self.lacks("flags")
 
     def startup_properties(self) -> Mapping[str, str | None]:
         """The properties that the VM itself keeps. Java code may have changed System's since."""
-        raise self._lacks("properties of the VM")
+        raise self.lacks("properties of the VM")
 
-    def _lacks(self, what: str) -> Unsupported:
-        return Unsupported(f"this {self.family} dump has no record of {what}; a core file has")
+    def lacks(self, what: str) -> Unsupported:
+        return Unsupported(f"this {self.family} dump has no record of {what}; {TAKE_A_CORE}")

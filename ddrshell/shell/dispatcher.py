@@ -43,8 +43,8 @@ class Dispatcher:
         self._source_depth = 0
         self._redirections = 0  # The commands of a sourced file inherit them.
 
-    def open(self, path: Path) -> None:
-        self.session = Session(path, self.session.sources)
+    def open(self, path: Path | None, pid: int | None = None) -> None:
+        self.session = Session(path, self.session.sources, pid)
         for problem in self.session.problems.drain():
             warn(problem.message)
 

@@ -43,9 +43,12 @@ def _run(options: Namespace, files: ExitStack) -> int:
         if outfile and os.path.isfile(outfile) and not (options.append or options.overwrite):
             raise ShellError(f"{outfile} exists; add -append or -overwrite")
         given = options.sysroot, options.java_home, options.ddr_blob
-        dispatcher.session.sources = Sources(*(Path(path) if path else None for path in given)).checked()
+        sysroot, java_home, ddr_blob = (Path(path) if path else None for path in given)
+        dispatcher.session.sources = Sources(sysroot, java_home, ddr_blob, options.object_layout).checked()
         if options.dump is not None:
             dispatcher.open(Path(options.dump))
+        elif options.pid is not None:
+            dispatcher.open(None, options.pid)
         if outfile:
             file = _open_copy(outfile, dispatcher.session.own_files, options.overwrite, files)
             renderer = dispatcher.renderer = Copying(renderer, file)

@@ -47,7 +47,8 @@ def disk_use(folder: Path) -> int:
     total = 0
     for file in folder.rglob("*"):
         with suppress(FileNotFoundError):  # Another shell may be clearing old files.
-            total += file.lstat().st_blocks * 512
+            status = file.lstat()
+            total += status.st_blocks * 512 if hasattr(status, "st_blocks") else status.st_size  # Windows counts none.
     return total
 
 

@@ -2,14 +2,15 @@
 
 import copy
 import mmap
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ddrshell.errors import ShellError
-from ddrshell.target.elf_core.core import Core
+from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.memory import Memory
 
-NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # A core may be larger than memory and swap together.
+NO_RESERVE = 0x4000
 
 
 class Change(NamedTuple):
@@ -20,13 +21,12 @@ class Change(NamedTuple):
     after: str
 
 
-def overlaid(core: Core, changes: Sequence[Change]) -> Core:
+def overlaid(core: DumpFile, changes: Sequence[Change]) -> DumpFile:
     """The core as if it held these bytes. Its libraries stay matched against the real one."""
-    with core.plain_path.open("rb") as file:
-        flags, protection = mmap.MAP_PRIVATE | NO_RESERVE, mmap.PROT_READ | mmap.PROT_WRITE
-        image = mmap.mmap(file.fileno(), len(core.image), flags, protection)
+    with core.memory_path.open("rb") as file:
+        image = _private_mapping(file.fileno())
     altered = copy.copy(core)
-    altered.image, altered.facts = image, core.facts.unstored()
+    altered.facts = core.facts.unstored()
     extents = (extent._replace(buffer=image) for extent in core.memory.extents)
     altered.memory = Memory(extents, core.memory.gaps, core.memory.files, core.memory.order, core.memory.page_size)
     for address, data, *_ in changes:
@@ -35,6 +35,12 @@ def overlaid(core: Core, changes: Sequence[Change]) -> Core:
                 raise ShellError(f"{start:#x} is read from a mapped file and is not in the core, so it cannot be set")
             image[offset : offset + end - start] = data[start - address : end - address]
     return altered
+
+
+def _private_mapping(descriptor: int) -> mmap.mmap:
+    if sys.platform == "linux":  # It would otherwise reserve room for a copy, and a core may be larger than that.
+        return mmap.mmap(descriptor, 0, mmap.MAP_PRIVATE | NO_RESERVE, mmap.PROT_READ | mmap.PROT_WRITE)
+    return mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
 
 
 class History:

@@ -46,6 +46,9 @@ class Target(ABC):
     signal_info: bytes  # the siginfo_t of the signal that ended it; may be empty
     by_debugger: bool  # It was stopped to be dumped, and not dumped by the kernel as it died.
 
+    written: float  # when the dump was, in seconds since 1970
+
+    has_process: bool = True  # False for a heap dump, whose `memory` is of our own making and never shown
     lists_files: bool = True  # False if the modules had to be recovered from memory
     ddr_blob: Path | None = None  # that the user supplied
     remarks: Sequence[str] = ()  # for the user, on opening

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from ddrshell.errors import ShellError
 from ddrshell.target.jdks import files_in_jdk
+from ddrshell.target.object_layout import ObjectLayout
 
 
 class Sources(NamedTuple):
     sysroot: Path | None = None
     java_home: Path | None = None
     ddr_blob: Path | None = None
+    object_layout: str | None = None  # for an HPROF file, as ObjectLayout.parse reads it
 
     def checked(self) -> "Sources":
         for option, folder in (("--sysroot", self.sysroot), ("--java-home", self.java_home)):
@@ -20,6 +22,8 @@ class Sources(NamedTuple):
                 raise ShellError(f"{option} {folder} is not a folder")
         if self.ddr_blob is not None and not self.ddr_blob.is_file():
             raise ShellError(f"--ddr-blob {self.ddr_blob} is not a file")
+        if self.object_layout is not None:
+            ObjectLayout.parse(self.object_layout)
         return self
 
     def candidates(self, recorded: str, members: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ddrshell.api import JavaClass, JavaObject, Session, simple_value
+from ddrshell.api import JavaClass, JavaObject, Session, Unsupported, simple_value
 
 TOMCAT_LOADER = "org.apache.catalina.loader.WebappClassLoaderBase"
 
@@ -54,3 +54,11 @@ def is_stopped(loader: JavaObject) -> bool | None:
 
 def stopped_among(loaders: Iterable[JavaObject]) -> Sequence[JavaObject]:
     return [loader for loader in loaders if is_stopped(loader)]
+
+
+def class_memory(session: Session) -> dict[JavaObject | None, int] | None:
+    """The committed bytes of each loader's classes; None if this kind of dump does not tell."""
+    try:
+        return {loader: usage.committed for loader, usage in session.health.class_memory().items()}
+    except Unsupported:
+        return None

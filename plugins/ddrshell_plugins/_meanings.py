@@ -45,8 +45,11 @@ class Meanings:
 
     def __init__(self, session: Session, case: Case, search: bool = False) -> None:
         self._session, self._vm, self.case, self._search = session, session.vm, case, search
-        self._names = session.service(Names)
         self.problems = session.problems
+
+    @property
+    def _names(self) -> Names:
+        return self._session.service(Names)
 
     def of(self, value: int, sp: int | None = None) -> Iterator[Meaning]:
         """At least one, the most telling first. `sp` is the stack pointer that goes with a register's value."""
@@ -62,6 +65,8 @@ class Meanings:
         ]
         if self._vm.lost:
             finders = [self._code, self._mapping]
+        elif not self._vm.target.has_process:
+            finders = [self._object]
         found = False
         for finder in finders if value >= SMALLEST_PAGE else ():
             with self.problems.guard(f"what {value:#x} is"), suppress(Unsupported):
@@ -69,7 +74,7 @@ class Meanings:
                     found = True
                     yield meaning
         if not found:
-            yield self._number(value)
+            yield self._number(value) if self._vm.target.has_process else Meaning("number", "the id of no object")
 
     def positions(self, pc: int) -> list[Position]:
         return list(self._vm.code.positions(range(pc, pc + 1)))

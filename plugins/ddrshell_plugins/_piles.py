@@ -59,5 +59,5 @@ def threads_on(case: Case, path: RootPath) -> list[JavaThread]:
 
 
 def heap_share(case: Case, size: int) -> float:
-    """Of the most that the heap may grow to."""
+    """Of the most that the heap may grow to; if the dump does not tell that, of what is live."""
     return size / (case.session.heap.capacity() or max(case.live, 1))

@@ -1,8 +1,8 @@
 """How an edge of the wait graph reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ddrshell.api import Awaited, JavaObject, JavaThread, Session, frame_text, telling_frame
+from ddrshell.api import Awaited, JavaObject, JavaThread, Record, Session, caveat, counted, frame_text, telling_frame
 
 HOLDERS = {"turn": "kept for", "class": "being initialised by", "thread": "which is", "future": "being computed by"}
 
@@ -35,3 +35,11 @@ def wait_sentence(
 def place_of(session: Session, thread: JavaThread) -> str:
     frame = telling_frame(session.frames(thread))
     return frame_text(frame) if frame else "no Java frame"
+
+
+def monitor_caveats(session: Session) -> Iterator[Record]:
+    """For a dump that has no monitors."""
+    if reason := session.locks.unrecorded:
+        blocked = sum(thread.state == "BLOCKED" for thread in session.threads())
+        waiting = f", and {counted(blocked, 'thread')} BLOCKED on one may be deadlocked" if blocked else ""
+        yield caveat(f"Monitors, joins and class initialisation were not examined{waiting}: {reason}.")

@@ -9,6 +9,7 @@ from ddrshell.api import (
     Pointer,
     Record,
     Session,
+    caveat,
     class_link,
     counted,
     labelled,
@@ -67,13 +68,14 @@ def run(
         ("instance size", size and counted(size, "byte")),
         *(("same name", f"{loader_name(session.loader_of(other))}  {class_link(other)}") for other in namesakes),
     ]
+    methods = found.methods if found.is_declared else ()
     fields = sorted(found.instance_fields, key=lambda field: field.offset)
     statics = [field for field in found.declared_fields if field.is_static]
     lines = [" ".join([*modifiers, kind, _linked(found)]), *labelled(facts)]
     for title, members in (
-        ("instance fields, by offset", [f"{field.offset:>4}  {_field_text(field, found)}" for field in fields]),
+        (f"instance fields{', by offset' * found.is_declared}", [_placed_text(field, found) for field in fields]),
         ("static fields", [_field_text(field, found) for field in statics]),
-        ("methods", [_method_text(method) for method in found.methods]),
+        ("methods", [_method_text(method) for method in methods]),
     ):
         lines += [f"  {title}", *(f"    {member}" for member in members)] if members else []
     yield record(
@@ -88,11 +90,13 @@ def run(
             source_file=found.source_file,
             instance_size=size,
             fields=[_field_data(field) for field in [*fields, *statics]],
-            methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in found.methods],
+            methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in methods],
             namesakes=[Pointer(other.address) for other in namesakes],
         ),
         lines,
     )
+    if not found.is_declared:
+        yield caveat("The dump records no interfaces, modifiers, methods or offsets, and no type of a reference field.")
 
 
 def _linked(found: JavaClass) -> str:
@@ -109,8 +113,13 @@ def _field_text(field: JavaField, shown: JavaClass) -> str:
     return " ".join([*_modifiers(field.modifiers, OF_FIELDS), field.type_name, field.name, origin]).rstrip()
 
 
+def _placed_text(field: JavaField, shown: JavaClass) -> str:
+    return (f"{field.offset:>4}  " if shown.is_declared else "") + _field_text(field, shown)
+
+
 def _field_data(field: JavaField) -> dict[str, object]:
-    place = {"static": field.is_static, "offset": None if field.is_static else field.offset, "hidden": field.hidden}
+    offset = field.offset if field.declared_in.is_declared and not field.is_static else None
+    place = {"static": field.is_static, "offset": offset, "hidden": field.hidden}
     return {"name": field.name, "declared_in": field.declared_in, "type": field.type_name, **place}
 
 

@@ -16,7 +16,7 @@ from ddrshell.api import (
     size_text,
 )
 
-from ._loaders import classes_by_loader, grouped, stopped_among
+from ._loaders import class_memory, classes_by_loader, grouped, stopped_among
 from ._root_paths import gap_notes, merged_records
 
 
@@ -34,7 +34,7 @@ class LoaderGroupFields(Fields, kind="loader_group"):
     loaders: int
     stopped: int
     classes: int
-    metaspace: int
+    metaspace: int | None
     live: int | None
     retained: int | None
 
@@ -81,7 +81,7 @@ def _loaders(session: Session) -> Iterator[Record]:
 
 
 def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
-    memory = session.health.class_memory()
+    memory = class_memory(session)
     for group in grouped(classes_by_loader(session)):
         live = session.heap.select(group.loaders) if walks_heap else None
         stopped = stopped_among(group.loaders)
@@ -92,12 +92,12 @@ def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
             loaders=len(group.loaders),
             stopped=len(stopped),
             classes=group.classes,
-            metaspace=sum(memory[loader].committed for loader in group.loaders if loader in memory),
+            metaspace=None if memory is None else sum(memory.get(loader, 0) for loader in group.loaders),
             live=None if live is None else len(live),
             retained=None if live is None else session.heap.unloading(live).freed.bytes,
         )
         cells: dict[str, object] = {"loaders": found.loaders, "stopped": found.stopped, "classes": found.classes}
-        cells["metaspace"] = size_text(found.metaspace)
+        cells["metaspace"] = None if found.metaspace is None else size_text(found.metaspace)
         cells |= {"live": found.live, "retained": size_text(found.retained or 0)} if walks_heap else {}
         yield row(found, cells | {"one of them": object_link(found.address.address), "class": group.name})
 

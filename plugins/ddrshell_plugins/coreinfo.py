@@ -30,7 +30,7 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !coreinfo
     """
-    target, info = session.target, session.vm.info()
+    target, info = session.vm.target, session.vm.info()
     typed = command_line(target)
     signal = signal_name(target.signal) if target.signal else None
     lines = labelled(
@@ -41,7 +41,7 @@ def run(session: Session) -> Iterator[Record]:
             ("Collector", info.collector),
             *((label[:1].upper() + label[1:], text) for label, text in info.details.items()),
             ("Process", target.pid),
-            ("Signal", signal or "none"),
+            ("Signal", (signal or "none") if target.has_process else None),
             ("Command line", typed),
             ("VM options", info.options),
         ],

@@ -1,7 +1,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import Fields, JavaClass, JavaObject, Namesakes, Record, Session, counted, note, object_text, record
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaObject,
+    Namesakes,
+    Record,
+    Session,
+    caveat,
+    counted,
+    note,
+    object_text,
+    record,
+)
 
 
 class ObjectFields(Fields, kind="object"):
@@ -49,6 +61,8 @@ def run(
         yield record(ObjectFields(address=each, class_=each.java_class), object_text(each))
     among = f", out of {counted(len(heap.instances(class_, exact=exact, live=live)), 'object')}" if where else ""
     total = f"{'Partial total' if partial else 'Total'}: {found.total}{among}."
+    if not len(found) and not exact and any(each.may_be_interface for each in class_):
+        yield caveat(f"If {class_[0].name} is an interface, its objects are missed: the dump records no interfaces.")
     if count:
         yield record(
             TotalFields(

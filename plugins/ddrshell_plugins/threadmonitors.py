@@ -24,6 +24,7 @@ from ddrshell.api import (
 )
 
 from ._locks import wait_lines
+from ._waits import monitor_caveats
 
 SHOWN_ENTRIES = 8
 UNSEEN = "Not looked for: java.util.concurrent locks that no thread is parked on; --all-locks finds them."
@@ -78,6 +79,7 @@ def run(
         what = "has a monitor record" if records else "holds a lock, or waits for one"
         claim = f"Nothing shows that {thread_text(thread)} {what}" if thread else f"No thread {what}"
         yield note(f"{claim}{session.problems.among('frames and locks')}.")
+    yield from monitor_caveats(session)
     if not (records or all_locks):
         # In JSON, each thread_monitor says it for itself.
         yield replace(caveat(UNSEEN), kind="heading") if anything else caveat(UNSEEN)

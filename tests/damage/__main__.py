@@ -8,19 +8,24 @@ from pathlib import Path
 
 from damage.cases import CORES, Subject
 from damage.harm import Harm
+from damage.hprof_cases import FILES, HprofSubject
 from support.cores import CAPTURED
 
 
+def subject_for(name):
+    return HprofSubject(name) if name.endswith("-hprof") else Subject(name)
+
+
 def seeded(options):
-    for name in options.core or CORES:
-        subject = Subject(name)
+    for name in options.core or [*CORES, *FILES]:
+        subject = subject_for(name)
         yield from map(subject.seeded, range(options.first, options.first + options.cases))
 
 
 def repeated(options):
     failed = [case for case in map(json.loads, options.again.read_text().splitlines()) if case["failures"]]
     for name in sorted({case["core"] for case in failed}):
-        subject = Subject(name)
+        subject = subject_for(name)
         for case in (case for case in failed if case["core"] == name):
             yield {"seed": case["seed"]} | subject.run(Harm(**case["harm"]), case["costly"])
 

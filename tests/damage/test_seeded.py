@@ -8,6 +8,7 @@ import pytest
 from damage import commands, judging
 from damage.cases import subject_of
 from damage.harm import Harm
+from damage.hprof_cases import FILES, HprofSubject
 from ddrshell.shell.registry import Registry
 
 QUICK = ["j9-8-gencon", "j9-8-balanced", "j9-8-jit", "8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash"]
@@ -20,6 +21,16 @@ def test_seeded_damage(name):
     assert not [outcome for outcome in subject.healthy.values() if outcome.failure or outcome.status == 4]
     cases = [subject.seeded(seed) for seed in range(5)]
     assert not [case for case in cases if case["failures"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FILES)
+def test_seeded_damage_of_an_hprof_file(name):
+    subject = HprofSubject(name)
+    assert not [outcome for outcome in subject.healthy if outcome.failure or outcome.status == 4]
+    cases = [subject.seeded(seed) for seed in range(12)]
+    assert not [case for case in cases if case["failures"]]
+    assert any("4" in case["statuses"] for case in cases)
 
 
 def test_every_command_is_run_with_arguments_that_work():

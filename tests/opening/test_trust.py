@@ -14,8 +14,8 @@ import zipfile
 import pytest
 import zstandard
 
-from ddrshell.analysis.heap.kernels import loading, probe
 from ddrshell.arch.byte_order import LITTLE
+from ddrshell.compiled import loading, probe
 from ddrshell.target.elf_core.core import Core
 from support.altered import altered
 from support.cores import core_of

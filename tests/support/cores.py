@@ -4,7 +4,9 @@ import fcntl
 import hashlib
 import json
 import os
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,6 +59,8 @@ STAGES = ("damage", "free", "churn", "crash")
 VARIABLES = {
     "ask": {"ASK": "1"},
     "gcore": {"HOW": "gcore"},
+    "hprof": {"HOW": "hprof"},
+    "pid": {"HOW": "pid", "DDRSHELL": shlex.join([sys.executable, "-m", "ddrshell"])},
     "jemalloc": {"PRELOAD": "libjemalloc.so.2"},
     "tcmalloc": {"PRELOAD": "libtcmalloc_minimal.so.4"},
 }

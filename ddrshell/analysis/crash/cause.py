@@ -1,6 +1,7 @@
 """Why a dump exists: from what the VM noted, or else from the signal that the core records."""
 
 from contextlib import suppress
+from functools import cached_property
 
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.errors import Damaged, Unsupported
@@ -19,13 +20,18 @@ class Cause:
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self._target, self.problems = vm, vm.target, vm.problems
-        self.unwinder = Unwinder(vm)
+
+    @cached_property
+    def unwinder(self) -> Unwinder:
+        return Unwinder(self._vm)
 
     @remembered
     def incident(self) -> Incident:
         noted = None
         with self.problems.guard("whether the VM was reporting an error"):
             noted = self._vm.incident()
+        if noted and not self._target.has_process:
+            return noted
         found = noted or self._from_signal()
         with self.problems.guard("what led to the dump"):
             return self._refined(found)
@@ -34,7 +40,9 @@ class Cause:
     @remembered
     def thread(self) -> JavaThread | int | None:
         """The one that it happened in; a kernel id if that is no Java thread."""
-        native_id = self.incident().native_id
+        native_id, address = self.incident().native_id, self.incident().thread
+        if address:
+            return next(thread for thread in self._vm.threads.all() if thread.address == address)
         if native_id is None:
             return None
         recorded = (found for found in self._vm.known_threads() if found.native_id == native_id)

@@ -121,7 +121,7 @@ class _Evaluation:
             number = operand.content if isinstance(operand.content, float) else operand.as_integer()
             value = Value(self._since(start), -number)
         elif self._accept("*"):
-            word = self._vm().memory.u64(self._unary().as_address())
+            word = self._vm().process.memory.u64(self._unary().as_address())
             value = Value(self._since(start), word)
         elif self._accept("&"):
             operand = self._unary()

@@ -8,9 +8,9 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.walking import find_footing, walk
-from ddrshell.analysis.heap.workers import WORKERS, in_parallel
+from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.compiled.workers import WORKERS, in_parallel
 from ddrshell.errors import Damaged
 from ddrshell.model.heap_shape import Span
 
@@ -71,7 +71,7 @@ class _Walker:
     def work(self, queue: Iterator[Span], control: Array) -> Array:
         counts = np.zeros((c.MAX_CLASSES, 2), np.int64)
         for span in queue:
-            if not control[c.STOP]:
+            if not control[STOP]:
                 self._walk(span, counts, control)
         return counts
 
@@ -83,7 +83,7 @@ class _Walker:
             self.skips.append((span.start, span.end, f"its mark map: {damage}"))
             return
         position, skips = span.start, 0
-        while position < span.end and not control[c.STOP]:
+        while position < span.end and not control[STOP]:
             before, stop, known = position, min(position + SLICE, span.end), len(self.layout.classes)
             bounds = position, stop, span.end, span.min_extent
             position, stuck = walk(self.layout.tables, *bounds, free, *marks, counts, self.census.starts)
@@ -94,7 +94,7 @@ class _Walker:
                 resumed = span.end if skips > MAX_SKIPS else self._footing(span, position, free, control)
                 self.skips.append((position, resumed, str(damage)))
                 position = resumed
-            control[c.DONE] += position - before
+            control[DONE] += position - before
 
     def _marks(self, span: Span) -> tuple[Array, int, int]:
         if span.marks is None:
@@ -130,7 +130,7 @@ class _Walker:
             if span.marks and position < span.end:
                 return position
             self._learn_classes(position, min(position + LEARNING_DISTANCE, end, span.end))
-            while position < min(end, span.end) and not control[c.STOP]:
+            while position < min(end, span.end) and not control[STOP]:
                 stop = min(position + SLICE, end, span.end)
                 position = find_footing(t, position, stop, span.end, span.min_extent, free)
                 if position < stop:

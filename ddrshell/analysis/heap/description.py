@@ -6,8 +6,9 @@ from threading import RLock
 import numpy as np
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
+from ddrshell.compiled.arrays import Array
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
@@ -148,7 +149,11 @@ class HeapLayout:
     def _quick_rule(self, java_class: JavaClass, rule: SizeRule) -> tuple[int, int]:
         t = self.tables
         in_header = max(rule.count_offset + 4, t.class_offset + 8) <= c.QUICK_HEADER and not rule.count_offset % 4
-        if not in_header or (rule.scale and not (java_class.is_array and rule.base + t.alignment >= t.min_size)):
+        if (
+            not in_header
+            or rule.counted_base
+            or (rule.scale and not (java_class.is_array and rule.base + t.alignment >= t.min_size))
+        ):
             return 0, 0
         base = rule.base if rule.scale else max(rule.base, t.min_size)
         return base + t.alignment - 1, rule.largest_count * rule.scale + 1

@@ -4,9 +4,9 @@ import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.dominating import TOP, UNREACHED, dominate, extend_to_retained, number, retain
-from ddrshell.analysis.heap.workers import pieces, watched
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces, watched
 
 __all__ = ["TOP", "UNREACHED", "Dominators"]
 

@@ -9,10 +9,10 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.contents import Texts, group_texts, hash_texts
 from ddrshell.analysis.heap.strings import PIECE, Pattern, read_strings
-from ddrshell.analysis.heap.workers import WORKERS, in_parallel, pieces
+from ddrshell.compiled.arrays import DONE, Array
+from ddrshell.compiled.workers import WORKERS, in_parallel, pieces
 
 
 class Duplicates(NamedTuple):
@@ -40,7 +40,7 @@ class StringSearch:
             for whole, values in zip((self._arrays, *self._texts), (found.arrays, *found.texts), strict=True):
                 whole[part][found.positions] = values
             matches[part][found.positions] = True if pattern is None else found.matching(pattern, control)
-            control[c.DONE] += piece[1] - piece[0]
+            control[DONE] += piece[1] - piece[0]
             return len(found.positions)
 
         readable = sum(in_parallel("Reading strings", len(strings), read, pieces(len(strings), PIECE)))
@@ -83,13 +83,13 @@ class StringSearch:
         def hash_piece(piece: tuple[int, int], control: Array) -> None:
             part = slice(*piece)
             hash_texts(Texts(*(column[part] for column in self._texts)), factor, hashes[part], control)
-            control[c.DONE] += piece[1] - piece[0]
+            control[DONE] += piece[1] - piece[0]
 
         def group(bounds: tuple[int, int], control: Array) -> None:
             members = int(np.count_nonzero((hashes >= bounds[0]) & (hashes < bounds[1])))
             slots = scratch.zeros(1 << (members * 3 // 2).bit_length(), np.int32)
             group_texts(self._texts, hashes, *bounds, slots, firsts, control)
-            control[c.DONE] += members
+            control[DONE] += members
 
         in_parallel("Hashing strings", count, hash_piece, pieces(count, PIECE))
         in_parallel("Comparing strings", count, group, pairwise((part << 32) // WORKERS for part in range(WORKERS + 1)))

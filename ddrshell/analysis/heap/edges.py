@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ddrshell.analysis.heap.kernels.columns import WEAK, Array
+from ddrshell.analysis.heap.kernels.columns import WEAK
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.strength import Strength, referent_strength
+from ddrshell.compiled.arrays import Array
 
 
 def referrers(reach: Reach, node: int, live: bool) -> tuple[Array, Array]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.contents import gather, locate
 from ddrshell.analysis.heap.kernels.decoding import decode_words
+from ddrshell.compiled.arrays import Array
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import FORMATS

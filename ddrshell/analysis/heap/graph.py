@@ -9,11 +9,11 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.indexing import link
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
-from ddrshell.analysis.heap.workers import in_parallel, pieces, watched
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import in_parallel, pieces, watched
 from ddrshell.errors import ShellError
 from ddrshell.model.roots import RootGroup
 from ddrshell.problems import Problem

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
+from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.text import size_text
@@ -32,7 +32,11 @@ def histogram(heap: Heap, live: bool, by: Grouping) -> dict[Group, Total]:
 
 
 def coverage(heap: Heap, live: bool) -> str:
-    """Says which objects a count includes."""
+    """Says which objects a count includes, and what their sizes assume."""
+    return " ".join(filter(None, [_included(heap, live), heap.vm.heap_shape.size_basis()]))
+
+
+def _included(heap: Heap, live: bool) -> str:
     if live:
         others = heap.reach().totals().items()
         left_out = [f"{size_text(size)} {level.word}" for level, (_, size) in others if size and not level.is_live]

@@ -8,11 +8,11 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.census import Census
 from ddrshell.analysis.heap.description import HeapLayout
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.decoding import find_nodes
 from ddrshell.analysis.heap.kernels.indexing import count_by_class, list_objects
 from ddrshell.analysis.heap.references import address_array
-from ddrshell.analysis.heap.workers import in_parallel, pieces
+from ddrshell.compiled.arrays import DONE, Array
+from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -92,4 +92,4 @@ class ObjectIndex:
 
     def _list(self, piece: tuple[int, int], control: Array) -> None:
         list_objects(self.layout.tables, *piece, self.starts, self.ranks, self.addresses, self.rows, self.sizes)
-        control[c.DONE] += piece[1] - piece[0]
+        control[DONE] += piece[1] - piece[0]

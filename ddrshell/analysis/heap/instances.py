@@ -8,9 +8,9 @@ import numpy as np
 from ddrshell.analysis.heap.conditions import ENUM_CLASS, Condition, check_condition, field_finder
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, array_lengths, columns, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
-from ddrshell.analysis.heap.kernels.columns import DONE, Array
 from ddrshell.analysis.heap.strings import PIECE, Pattern, is_string, read_strings
-from ddrshell.analysis.heap.workers import in_parallel, pieces
+from ddrshell.compiled.arrays import DONE, Array
+from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.subtypes import is_subtype

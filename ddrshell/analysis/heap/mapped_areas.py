@@ -8,7 +8,7 @@ from mmap import mmap
 
 import numpy as np
 
-from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.compiled.arrays import Array
 from ddrshell.errors import Fault
 from ddrshell.target.memory import Extent, Memory
 

@@ -116,6 +116,8 @@ def _references(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
             continue
         if not target or not own or (found.java_class.name, label, own.name) == BORROWED_FIELD:
             continue
+        if component and component.may_be_interface:
+            continue
         if not (is_subtype(own, component) if component else fits_signature(own, slot.signature)):
             message = f"{label} is declared {type_name(slot.signature)}, but refers to a {own.name}"
             yield Flaw(f"{message} at {target.address:#x}", slot.address, objects.slot_size(slot))
@@ -123,6 +125,9 @@ def _references(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
 
 def _lock(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
     locking, address = Locking(heap.vm), found.address
+    if reason := heap.vm.locks.unrecorded:
+        heap.problems.report(f"the lock of {address:#x} was not checked: {reason}")
+        return
     try:
         monitor = locking.monitor(address)
     except Damaged as damage:

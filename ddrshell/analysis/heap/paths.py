@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.searching import spread
 from ddrshell.analysis.heap.reach import ROOT, Reach
 from ddrshell.analysis.heap.strength import Strength, referent_strength
-from ddrshell.analysis.heap.workers import pieces, watched
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces, watched
 
 MAX_PATHS, MAX_SHAPE = 5000, 200
 BLOCKED = 255

@@ -8,11 +8,11 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.indexing import count_by_class
 from ddrshell.analysis.heap.kernels.searching import spread
 from ddrshell.analysis.heap.strength import Strength, referent_strength
-from ddrshell.analysis.heap.workers import pieces, watched
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces, watched
 from ddrshell.errors import Damaged
 from ddrshell.model.objects import Slot
 from ddrshell.problems import Problem
@@ -74,6 +74,8 @@ class Reach:
         problems, edges = self.index.layout.vm.problems, self.graph.edges
         for node, troubles in self.graph.problems.items():
             problems.repeat(troubles if self.levels[node] == Strength.STRONG else ())
+        if self.index.layout.shape.omits_objects:
+            return
         holders = []
         for first, stop in pieces(len(edges.targets)):
             broken = (np.flatnonzero(edges.targets[first:stop] == c.BROKEN) + first).astype(np.uint32)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap.description import HeapLayout, is_weak, reference_fields, signed
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.decoding import decode_words
-from ddrshell.analysis.heap.workers import pieces
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject

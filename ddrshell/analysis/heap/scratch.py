@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ddrshell.analysis.heap.kernels.columns import Array
+from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError
 from ddrshell.target.cache import cache_folder, size_setting
 
 # About 16 such arrays exist at a time, so those in memory take no more than half of it.
 SHARE_OF_MEMORY = 32
+SMALL = 32 << 20
 
 
 def zeros(count: int, kind: Any) -> Array:
     """A large one lies in a private file that has no name, and so goes when the array or the process does."""
     size = count * np.dtype(kind).itemsize
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if size <= size_setting("DDRSHELL_ARRAY_MB", memory // SHARE_OF_MEMORY):
+    if size <= size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else _memory() // SHARE_OF_MEMORY):
         return np.zeros(count, kind)
     folder = cache_folder("scratch")
     with tempfile.TemporaryFile(dir=folder) as file:
@@ -33,3 +33,9 @@ def zeros(count: int, kind: Any) -> Array:
                 "set DDRSHELL_CACHE to a folder with more room"
             ) from error
         return np.frombuffer(mmap.mmap(file.fileno(), size), kind)
+
+
+def _memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total

@@ -8,7 +8,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels.searching import holders
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import CLASS, LOADER
-from ddrshell.analysis.heap.workers import watched
+from ddrshell.compiled.workers import watched
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
 

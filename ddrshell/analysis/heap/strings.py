@@ -1,4 +1,4 @@
-"""The characters of many Strings at a time, in the forms that `jvm.strings` reads one by one."""
+"""The characters of many Strings at a time, in the forms that `javalib.strings` reads one by one."""
 
 import re
 from functools import cache
@@ -9,10 +9,10 @@ import numpy as np
 from ddrshell.analysis.heap.fields import array_lengths, columns, irregular_among, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.contents import STAR, Texts, locate, match_texts
 from ddrshell.analysis.heap.mapped_areas import pointer_to
 from ddrshell.arch.byte_order import LITTLE
+from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.strings import LATIN1, counts_can_be_latin1
 from ddrshell.model.classes import JavaClass
 
@@ -67,7 +67,8 @@ def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
     pointers = index.addresses[arrays] + rules[:, c.BASE][rows]
     locate(layout.tables.areas, pointers, stored)
     pointers[irregular_among(index, arrays)] = 0
-    fits = (lengths >= 0) & (lengths * widths <= stored)
+    skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
+    fits = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
     copies: dict[int, bytes] = {}
     for position in np.flatnonzero(fits & (pointers == 0) & (lengths > 0)).tolist():
         array = int(arrays[position])
@@ -77,7 +78,7 @@ def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
             if len(copies[array]) >= stored[position]:
                 pointers[position] = pointer_to(copies[array])
     kept = fits & ((pointers != 0) | (lengths == 0))
-    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    texts = Texts((pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
     return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ddrshell.analysis.heap.dominators import TOP, Dominators
 from ddrshell.analysis.heap.index import ObjectIndex
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.reach import ROOT, Reach
-from ddrshell.analysis.heap.workers import pieces
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
 
 HANDED_ON = 0.6  # An object whose one child retains this share of its bytes only passes the memory on.
 MAX_DESCENT = 100

@@ -8,11 +8,11 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.census import Census
 from ddrshell.analysis.heap.description import HeapLayout
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.tracing import ASIDE, DEPTH, STRAYS, WANTED, trace
 from ddrshell.analysis.heap.mapped_areas import range_rows
 from ddrshell.analysis.heap.references import References, address_array
-from ddrshell.analysis.heap.workers import watched
+from ddrshell.compiled.arrays import STOP, Array
+from ddrshell.compiled.workers import watched
 from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup
 
@@ -42,7 +42,7 @@ class _Tracer:
         for group in roots:
             targets = address_array(group.objects)
             self.added.append(targets if group.exact else targets[[*map(self._is_object, group.objects)]])
-        while (self.added or state[DEPTH]) and not control[c.STOP]:
+        while (self.added or state[DEPTH]) and not control[STOP]:
             added = np.concatenate([np.zeros(0, np.int64), *self.added])
             self.added.clear()
             self._reserve(max(state[WANTED], state[DEPTH]) + len(added) + BATCH)

@@ -17,6 +17,7 @@ class Contents(NamedTuple):
     core: Path
     members: Mapping[str, Path] = {}  # libraries and the like, by their name in the archive
     remarks: Sequence[str] = ()
+    keeper: object = None  # The files stay for as long as it does.
 
 
 def check_manifest(data: bytes) -> None:

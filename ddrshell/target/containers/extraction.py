@@ -26,6 +26,7 @@ JAVA_ARCHIVES = (".jar", ".war", ".ear")
 TAIL = 1 << 30  # After a core's last segment come at most its section headers.
 SPARE_SPACE = 128 << 20
 SPACE_CHECKED_EVERY = 32 << 20
+HEAP_DUMP = "heap-dump"
 HOLE = bytes(BLOCK)
 
 
@@ -42,9 +43,15 @@ def extract(path: Path, folder: Path) -> Listing:
             extraction = _Extraction(folder, lambda: show(file.tell()))
             extraction.take_all(file, depth)
         if extraction.core_name is not None:
+            (folder / HEAP_DUMP).unlink(missing_ok=True)  # A core has all that it has.
             return extraction.listing
+        if extraction.heap_dumps and not (extraction.skipped_archive and depth < MAX_NESTING):
+            (folder / HEAP_DUMP).rename(folder / contents.CORE)
+            opened, *others = extraction.heap_dumps
+            remarks = [f"the archive has another HPROF file, {name}; {opened} is the one opened" for name in others]
+            return Listing(members=extraction.listing["members"], remarks=remarks)
         if not extraction.skipped_archive:
-            raise CannotOpen("it is an archive with no ELF core in it, or is cut off before its core")
+            raise CannotOpen("it is an archive with no ELF core in it and no HPROF file, or is cut off before them")
     raise CannotOpen(f"it has archives more than {MAX_NESTING} deep inside it, and no ELF core further out")
 
 
@@ -55,6 +62,7 @@ class _Extraction:
         self._folder, self._tick, self._count = folder, tick, 0
         self.listing = Listing(members={}, remarks=[])
         self.core_name: str | None = None
+        self.heap_dumps: list[str] = []
         self.skipped_archive = False
 
     def take_all(self, file: IO[bytes], depth: int) -> None:
@@ -64,7 +72,7 @@ class _Extraction:
             self._take_members(archives.zip_members(file), depth)
             return
         stream = decompressed(stream)
-        if elf.is_core(stream.start):
+        if elf.is_core(stream.start) or stream.start.startswith(kinds.HPROF_MAGIC):
             self._take(contents.CORE, stream, depth)
         elif kinds.is_container(stream.start):
             self._take_archive(stream, depth)
@@ -105,6 +113,10 @@ class _Extraction:
             _write(stream, self._folder / contents.CORE, _core_limit(stream.start), self._tick)
         elif elf.is_core(stream.start):
             self.listing["remarks"].append(f"the archive has another core, {name}; {self.core_name} is the one opened")
+        elif stream.start.startswith(kinds.HPROF_MAGIC):
+            self.heap_dumps.append(name)
+            if len(self.heap_dumps) == 1 and self.core_name is None:
+                _write(stream, self._folder / HEAP_DUMP, MAX_CORE, self._tick)
         elif name in (contents.NOTES, contents.DDR_BLOB) or stream.start.startswith((elf.MAGIC, *CDS_MAGICS)):
             ours = self.listing["members"][name] = f"member-{self._count}"
             _write(stream, self._folder / ours, MAX_MEMBER, self._tick)

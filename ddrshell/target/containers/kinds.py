@@ -5,6 +5,7 @@ import re
 from ddrshell.target.containers.streams import COMPRESSIONS
 
 ZIP_MAGIC = b"PK\3\4"
+HPROF_MAGIC = b"JAVA PROFILE "
 
 
 def is_tar(start: bytes) -> bool:

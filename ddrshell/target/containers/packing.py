@@ -12,13 +12,13 @@ import zstandard
 from ddrshell import __version__
 from ddrshell.progress import progress
 from ddrshell.target.containers import contents
-from ddrshell.target.elf_core.core import Core
+from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.modules import Module, map_file
 
 PIECE = 4 << 20
 
 
-def needed_modules(core: Core) -> list[Module]:
+def needed_modules(core: DumpFile) -> list[Module]:
     """Libraries, as a core never has their symbols, and a class archive if the core lacks part of it."""
     found: dict[str, Module] = {}
     for module in core.modules:
@@ -27,12 +27,12 @@ def needed_modules(core: Core) -> list[Module]:
     return list(found.values())
 
 
-def _held_whole(core: Core, module: Module) -> bool:
+def _held_whole(core: DumpFile, module: Module) -> bool:
     held = sum(end - start for part in module.mappings for start, end, *_ in core.memory.held(part.start, part.end))
     return held == sum(part.end - part.start for part in module.mappings)
 
 
-def write_pack(out: BinaryIO, core: Core, modules: list[Module], extras: Mapping[str, bytes]) -> None:
+def write_pack(out: BinaryIO, core: DumpFile, modules: list[Module], extras: Mapping[str, bytes]) -> None:
     """The core comes from its file, so it is as it was dumped. A module whose file is not here is left out."""
     core.watch.require_in_place()
     files = {

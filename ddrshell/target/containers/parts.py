@@ -7,7 +7,7 @@ from string import ascii_lowercase, digits
 
 from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format as elf
-from ddrshell.target.containers.kinds import is_container
+from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container
 from ddrshell.target.elf_core.other_files import LOOKED_AT
 
 COUNTER = re.compile(r"[a-z]{2}$|[0-9]{1,3}$")
@@ -54,4 +54,4 @@ def _neighbour(path: Path, step: int) -> Path | None:
 def _begins_a_dump(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(LOOKED_AT)
-    return elf.is_core(start) or is_container(start)
+    return elf.is_core(start) or start.startswith(HPROF_MAGIC) or is_container(start)

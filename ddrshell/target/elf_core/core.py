@@ -1,6 +1,5 @@
 """An open core file: its memory, its threads and its mapped files."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
@@ -8,35 +7,28 @@ from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format
 from ddrshell.target.cache import Facts, file_identity
 from ddrshell.target.containers.contents import DDR_BLOB, Contents
-from ddrshell.target.containers.kinds import is_container
-from ddrshell.target.containers.store import unpacked
+from ddrshell.target.dump_file import DumpFile, opening, unwrapped
 from ddrshell.target.elf_core.index import arch_of, index_core
 from ddrshell.target.elf_core.lost_file_list import recovered_mappings
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
-from ddrshell.target.modules import FileMapping, Modules, map_file
-from ddrshell.target.process import NativeThread, Region, Target
+from ddrshell.target.modules import FileMapping, Modules
+from ddrshell.target.process import NativeThread, Region
 from ddrshell.target.sources import NO_SOURCES, Sources
 from ddrshell.target.symbols import Symbols
-from ddrshell.target.watching import Watch
 
 PAGE_SIZES = (SMALLEST_PAGE, 1 << 14, 1 << 16)
 
 
-class Core(Target):
-    def __init__(self, path: Path, sources: Sources = NO_SOURCES) -> None:
-        self.path = path
-        try:
-            self.contents = self._unwrapped(path)
-            self.plain_path = self.contents.core
-            self.image = map_file(self.plain_path)
-            self.watch = Watch(self.plain_path, self.image)
+class Core(DumpFile):
+    def __init__(self, path: Path, sources: Sources = NO_SOURCES, contents: Contents | None = None) -> None:
+        with opening(path):
+            super().__init__(path, contents or unwrapped(path))
             self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
             identities = [file_identity(file) for file in (self.plain_path, self.ddr_blob) if file]
-        except OSError as error:
-            culprit = f"{error.filename}: " if error.filename not in (None, str(path)) else ""
-            raise CannotOpen(f"{culprit}{error.strerror or error}") from error
-        self.arch, self.remarks = arch_of(self.image[: elf_format.HEADER_SIZE]), self.contents.remarks
+        if not (start := self.image[:LOOKED_AT]).startswith(elf_format.MAGIC):
+            raise CannotOpen(not_a_core(start))
+        self.arch = arch_of(start[: elf_format.HEADER_SIZE])
         self.facts = Facts("-".join(identities))
         index = self.facts.get("core index", lambda: index_core(self.image))
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
@@ -56,19 +48,6 @@ class Core(Target):
         self.memory.files = self.modules.from_file
         self.symbols = Symbols(self.modules, self.memory)
 
-    def require_unchanged(self) -> None:
-        self.watch.require_unchanged()
-
-    def _unwrapped(self, path: Path) -> Contents:
-        with map_file(path) as file:
-            start = file[:LOOKED_AT]
-        if start.startswith(elf_format.MAGIC):
-            return Contents(path)
-        if not is_container(start):
-            raise CannotOpen(not_a_core(start))
-        contents, self._keeps_unpacked = unpacked(path)
-        return contents
-
     def _map_memory(self, segments: list[list[int]]) -> Memory:
         extents, gaps = [], []
         for address, memory_size, offset, file_size, _ in segments:
@@ -82,23 +61,3 @@ class Core(Target):
                 gaps.append(Gap(address + written, address + memory_size, LEFT_OUT))
         noted = self.auxiliary.get("PAGESZ", 0)
         return Memory(extents, gaps, None, self.arch.order, noted if noted in PAGE_SIZES else SMALLEST_PAGE)
-
-
-def open_core(path: Path, sources: Sources = NO_SOURCES) -> Core:
-    """A file that is cut off, or is no dump, may be one part of several. That is said in place of what it lacks."""
-    try:
-        core = Core(path, sources)
-    except CannotOpen:
-        _refuse_a_part(path)
-        raise
-    if core.cut_off:
-        _refuse_a_part(path)
-    return core
-
-
-def _refuse_a_part(path: Path) -> None:
-    from ddrshell.target.containers.parts import refuse_a_part
-
-    if path.is_file():
-        with suppress(OSError):
-            refuse_a_part(path)

@@ -7,7 +7,6 @@ SYSTEM_DUMP = "open the system dump (core.*.dmp) instead, which -Xdump:system or
 LINUX_ONLY = "only Linux ELF cores can be read"
 KINDS = {
     rb"\A\x7fELF": "an ELF program or library, not a core file; ddrshell needs only the core",
-    rb"\AJAVA PROFILE ": "an HPROF heap dump, not a core; open it in Eclipse MAT or VisualVM",
     rb"\A\0\x12portable heap dump": f"an OpenJ9 portable heap dump (PHD); use Eclipse MAT, or {SYSTEM_DUMP}",
     rb"\AMDMP": f"a Windows minidump; {LINUX_ONLY}, so use jhsdb, jdmpview or WinDbg on Windows",
     rb"\A[\xce\xcf]\xfa\xed\xfe": f"a Mach-O file, such as a macOS core; {LINUX_ONLY}, so use jhsdb, jdmpview or lldb",
@@ -18,7 +17,7 @@ KINDS = {
         f"a HotSpot crash log (hs_err), which is text; open the core that it names instead: {CORE_TOO}"
     ),
     rb"(?m)^(0SECTION +TITLE|1TISIGINFO )": f"an OpenJ9 javacore, which is text; read it as it is, or {SYSTEM_DUMP}",
-    rb"(?m)^Full thread dump ": f"a thread dump, which is text; ddrshell needs a core: {CORE_TOO}",
+    rb"(?m)^Full thread dump ": f"a thread dump, which is text; ddrshell needs an HPROF file or a core: {CORE_TOO}",
 }
 LOOKED_AT = 4096
 

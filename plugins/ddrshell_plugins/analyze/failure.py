@@ -34,6 +34,7 @@ from ddrshell.model.incident import Incident, Reason, Trap
 from .._instructions import instruction_records
 from .._meanings import Meanings
 from .._native_stacks import native_stack_records
+from .._stacks import frame_fields, frame_line
 
 TITLES = {
     Reason.CRASH: "Crash",
@@ -210,6 +211,14 @@ class Failure:
 
     def stack(self, thread: JavaThread | int) -> Iterator[Record]:
         """From the fault on, without the frames that report it and those that started the thread."""
+        if isinstance(thread, JavaThread) and not self._vm.target.has_process:
+            for depth, frame in enumerate(self._session.frames(thread)[:FRAMES]):
+                shown = record(frame_fields(thread, depth, frame), frame_line(depth, frame))
+                yield replace(shown, fields=shown.fields | self._who)
+            return
+        yield from self._mixed_stack(thread)
+
+    def _mixed_stack(self, thread: JavaThread | int) -> Iterator[Record]:
         whole = self._cause.unwinder.stack(thread)
         frames = self._from_failure(whole.frames, whole.gap)
         java = [depth for depth, frame in enumerate(frames) if frame.java]

@@ -53,7 +53,7 @@ class GcCycleFields(Fields, kind="gc_cycle"):
 
 class HeapPressureFields(Fields, kind="heap_pressure"):
     used: int | None
-    committed: int
+    committed: int | None
     maximum: int | None
     nearly_full: bool | None
 
@@ -104,7 +104,8 @@ def hang_records(graph: WaitGraph, case: Case) -> Iterator[Record]:
     if len(cycles) > SHOWN_CYCLES:
         yield note(f"  and {counted(len(cycles) - SHOWN_CYCLES, 'more deadlock')}")
     if not cycles:
-        yield note(f"  no deadlock{session.problems.among('locks')}; not followed: {graph.unfollowed}")
+        among = " among java.util.concurrent's locks" if session.locks.unrecorded else session.problems.among("locks")
+        yield note(f"  no deadlock{among}; not followed: {graph.unfollowed}")
     locks = [queue for queue in graph.queues if queue.wait.what in ("lock", "turn", "class")]
     notable = [queue for queue in locks if queue.wait.lost_owner or len(queue.threads) >= LONG_QUEUE]
     for wait, threads in notable[:SHOWN_CYCLES]:
@@ -133,14 +134,16 @@ def gc_cycle_records(vm: Vm) -> Iterator[Record]:
 
 def clock_records(session: Session) -> Iterator[Record]:
     with suppress(Unsupported):
-        started, uptime, is_lower_bound = session.health.clock()
+        started, uptime, is_lower_bound, dumped = session.health.clock()
         elapsed = None if uptime is None else timedelta(seconds=uptime)
         facts = [f"started at {started:{TIME}}"] if started else []
         facts += [f"had run for {'at least ' if is_lower_bound else ''}{_duration(uptime)}"] if uptime else []
-        text = f"  the JVM {', and '.join(facts)}" if facts else "  the dump does not tell when it was taken"
+        when = f"was taken at {dumped:{TIME}}" if dumped else "does not tell when it was taken"
+        text = f"  the JVM {', and '.join(facts)}" if facts else f"  the dump {when}"
+        dumped = started + elapsed if started and elapsed else dumped
         fields = ClockFields(
             started=started.isoformat() if started else None,
-            dumped=(started + elapsed).isoformat() if started and elapsed else None,
+            dumped=dumped.isoformat() if dumped else None,
             uptime=uptime,
             at_least=is_lower_bound,
         )
@@ -156,7 +159,7 @@ def pressure_records(session: Session) -> Iterator[Record]:
     share = None if heap.used is None else heap.fill
     tight = None if share is None else share >= TIGHT
     text = _area_text(heap) + ("" if share is None else ", garbage included") + (": nearly full" if tight else "")
-    fields = HeapPressureFields(used=heap.used, committed=heap.committed or 0, maximum=heap.limit, nearly_full=tight)
+    fields = HeapPressureFields(used=heap.used, committed=heap.committed, maximum=heap.limit, nearly_full=tight)
     yield record(fields, text)
 
 
@@ -165,7 +168,8 @@ def area_records(session: Session) -> Iterator[Record]:
     yield from (
         note(_area_text(area)) for area in areas if area.name not in ("heap", "thread stacks") and area.committed
     )
-    yield from (caveat(f"  {name}: not known, as {reason}") for name, reason in lacking.items())
+    for reason in dict.fromkeys(lacking.values()):
+        yield caveat(f"  {' and '.join(name for name in lacking if lacking[name] == reason)}: not known, as {reason}")
 
 
 def _area_text(area: MemoryArea) -> str:

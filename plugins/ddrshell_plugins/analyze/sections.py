@@ -14,6 +14,7 @@ from ddrshell.api import (
     Record,
     Session,
     ShellError,
+    Unsupported,
     caveat,
     note,
     record,
@@ -23,6 +24,7 @@ from ddrshell.problems import Problem
 
 from .._meanings import Meanings
 from .._registers import register_records
+from .._waits import monitor_caveats
 from . import health
 from .failure import Failure
 from .findings import fatal_finding, finding_records
@@ -77,17 +79,22 @@ class Analysis:
 
     def _apply_rules(self, findings: list[Finding]) -> list[Record]:
         """Adds theirs to the findings, and says what was and was not examined."""
-        examined, skipped = list[str](), list[str]()
+        examined, skipped, beyond = list[str](), list[str](), list[str]()
         for name, rule in self.session.extensions.rules().items():
             subject = name.replace("_", " ")
             if rule.needs_heap and not self.with_heap:
                 skipped.append(subject)
                 continue
             with self.part(f"the rule on {subject}"):
-                findings.extend(rule.findings(self.case))
-                examined.append(subject)
+                try:
+                    findings.extend(rule.findings(self.case))
+                    examined.append(subject)
+                except Unsupported:
+                    beyond.append(subject)
         nothing = f"No finding{self.session.problems.among('parts')}. Examined: {', '.join(examined)}."
         remarks = [] if findings else [note(nothing, examined=examined)]
+        remarks += [caveat(f"Not examined, as this dump does not tell: {', '.join(beyond)}.")] if beyond else []
+        remarks += monitor_caveats(self.session)
         return remarks + ([caveat(f"Not examined without --heap: {', '.join(skipped)}.")] if skipped else [])
 
     @contextmanager
@@ -120,7 +127,7 @@ class Analysis:
                 "Registers",
                 lambda: register_records(self._meanings, trap.registers, trap.info.fault_address, brief=True),
             )
-        if isinstance(thread, JavaThread) or thread in self.session.target.threads:
+        if isinstance(thread, JavaThread) or thread in self.session.vm.target.threads:
             self._section("Stack", lambda: failure.stack(thread or 0))
 
     def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> None:
@@ -143,7 +150,7 @@ class Analysis:
         if failure and failure.thread and reason != Reason.REQUEST:
             thread = failure.thread
             word = hex(thread.address) if isinstance(thread, JavaThread) else thread
-            steps[f"!nativestack {word}"] = "the whole stack"
+            steps[f"{'!nativestack' if self.session.vm.target.has_process else '!stack'} {word}"] = "the whole stack"
             if isinstance(thread, JavaThread):
                 steps[f"!stackslots {word}"] = "the arguments and locals of its Java frames"
         if failure and failure.incident.trap:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from ddrshell.api import JavaThread, Record, Session, ShellError, caveat, counted, heading, note
 
+from .._waits import monitor_caveats
 from . import graphviz, report
 
 QUEUES = 5
@@ -38,7 +39,8 @@ def run(
         yield from report.release_records(session, graph, list(dict.fromkeys(without)))
     deadlocked = {thread for found in graph.deadlocks() for thread in found.threads}
     if not deadlocked:
-        yield note(f"No deadlock{' would remain' if without else ''}{session.problems.among('locks')}.")
+        among = " among java.util.concurrent's locks" if session.locks.unrecorded else session.problems.among("locks")
+        yield note(f"No deadlock{' would remain' if without else ''}{among}.")
         yield caveat(f"Not followed: {graph.unfollowed}.")
     elif without:
         yield heading("What would remain:", "")
@@ -55,6 +57,7 @@ def run(
     if len(others) > len(shown):
         rest = len(others) - len(shown)
         yield caveat(f"{counted(rest, 'shorter queue')} left out; --queues {len(others)} shows all.", omitted=rest)
+    yield from monitor_caveats(session)
     if dot:
         with session.new_file(dot, overwrite) as file:
             file.write(graphviz.dot(graph).encode())

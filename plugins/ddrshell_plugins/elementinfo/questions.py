@@ -95,6 +95,9 @@ def instanceof_answer(session: Session, found: JavaObject, type_text: str) -> Re
         wanted = session.class_of(base)
         name, element = wanted.name + "[]" * dimensions, _element_class(own, dimensions)
         verdict = element is not None and is_subtype(element, wanted)
+        if element is not None and not verdict and wanted.may_be_interface:
+            reason = f"{own.name} does not extend {name}, and the dump does not record interfaces"
+            return answer("instanceof", found, None, reason, type=name)
         detail = _namesake(session, element, wanted) if element and not verdict else ""
         if verdict and not own.is_array and own is not wanted:
             reason = f"{own.name} {'implements' if wanted.is_interface else 'extends'} {name}"

@@ -1,7 +1,8 @@
 """The `element` record: all that there is to say of one object."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ddrshell.api import (
@@ -18,6 +19,7 @@ from ddrshell.api import (
     Session,
     ShellError,
     Slot,
+    Unsupported,
     class_link,
     counted,
     labelled,
@@ -35,6 +37,7 @@ from ddrshell.api import (
 
 from .._locks import monitor_facts
 
+VERDICTS = {True: "yes", False: "no", None: "not known"}
 SHOWN_ELEMENTS = 20
 MAX_ELEMENTS = 1_000_000
 SHOWN_CHARACTERS = 2000
@@ -60,6 +63,7 @@ class Element(Fields, kind="element"):
     first_element: int | None = None
     immutable: bool | None = None
     pinned: bool | None = None
+    unrecorded: Sequence[str] = ()  # what is null above only because this kind of dump does not tell
     views: list[dict[str, Any]]
     live: bool | None = None  # This and the rest need --reach.
     reachability: str | None = None
@@ -100,7 +104,7 @@ class ElementReport:
             self._add_value()
             self._add_instance_fields()
             self._add_statics()
-        with self._guard(f"the monitor of {found.address:#x}"):
+        with self._optional("monitor"):
             monitor = self._session.locks.monitor(found)
             self.fields.monitor = monitor_fields(monitor)
             self.facts += monitor_facts(monitor, self._session.scope)
@@ -118,17 +122,26 @@ class ElementReport:
         lines = [f"{what}  {object_link(self._object.address)}", *labelled(facts), *self.sections]
         return record(self.fields, lines)
 
+    @contextmanager
+    def _optional(self, label: str) -> Iterator[None]:
+        try:
+            with self._guard(f"the {label} of {self._object.address:#x}"):
+                yield
+        except Unsupported:
+            self.fields.unrecorded = [*self.fields.unrecorded, label]
+            self.facts.append((label, "not recorded in this kind of dump"))
+
     def _add_header(self) -> None:
         address = self._object.address
         with self._guard(f"the size of {address:#x}"):
             self.fields.size = self._object.shallow_size
             self.facts.append(("size", counted(self.fields.size, "byte")))
-        with self._guard(f"the identity hash of {address:#x}"):
+        with self._optional("identity hash"):
             value = self.fields.identity_hash = self._object.identity_hash
             self.facts.append(("identity hash", "none yet" if value is None else f"{value} ({value & 0xFFFFFFFF:x})"))
         with self._guard(f"the fields of {self._object.java_class.name}"):
             self.fields.immutable, reason = _immutability(self._object.java_class)
-            self.facts.append(("immutable", f"{'yes' if self.fields.immutable else 'no'}, {reason}"))
+            self.facts.append(("immutable", f"{VERDICTS[self.fields.immutable]}, {reason}"))
         with self._guard(f"whether {address:#x} is pinned"):
             pinned = self.fields.pinned = self._object.is_pinned
             self.facts.append(("pinned", "yes, native code keeps its region from moving" if pinned else None))
@@ -220,13 +233,15 @@ class ElementReport:
                 )
 
 
-def _immutability(java_class: JavaClass) -> tuple[bool, str]:
+def _immutability(java_class: JavaClass) -> tuple[bool | None, str]:
     """By final fields, so it says nothing of the objects that those refer to."""
     if java_class.is_array:
         return False, "it is an array"
     if java_class.name == "java.lang.String":
         return True, "only its cached hash can change"
     fields = [field for field in java_class.instance_fields if not field.hidden]
+    if not java_class.is_declared:
+        return None, "as the dump does not say which fields are final"
     changing = [field.name for field in fields if not field.is_final]
     if not changing:
         return True, "every field is final" if fields else "it has no fields"

@@ -6,7 +6,7 @@ from ddrshell.api import Case, Finding, size_text
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    area = case.session.health.area("code cache")
+    area = case.session.health.known_area("code cache")
     if area and area.exhausted:
         yield Finding(
             "code_cache",

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, counted, size_text
+from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, Unsupported, counted, size_text
 
 from .._piles import FILLING, contents_text, heap_share, lasting_path, path_text, telling_classes, threads_on
 
 NEEDS_HEAP = True
 TIGHT, TIGHT_IF_REFUSED, FULL, LEAST_SHARE = 0.7, 0.4, 0.85, 0.25
-MAX_HOLDERS, MAX_STEPS = 4, 30
+MAX_STEPS = 30
 QUEUES = {"java.util.Queue", "java.util.AbstractQueue", "java.util.ArrayDeque"}  # An HPROF file has no interfaces.
 
 
 def findings(case: Case) -> Iterator[Finding]:
     heap, exhausted = case.session.heap, case.session.health.out_of_memory()
+    if not (heap.capacity() or exhausted):
+        raise Unsupported("the dump does not tell how large the heap may grow; '!leaks' shows what keeps most")
     fill = heap_share(case, case.live)
     was_refused = exhausted and exhausted.area == "heap" and heap_share(case, exhausted.requested or 0) < LEAST_SHARE
     if fill < (TIGHT_IF_REFUSED if was_refused else TIGHT):
@@ -25,14 +27,15 @@ def findings(case: Case) -> Iterator[Finding]:
     for suspect in suspects:
         retained, contents = heap.retained(suspect).bytes, heap.retained_classes(suspect)
         pile = heap.accumulation_point(suspect[0])
-        path, queue, classes = lasting_path(case, pile), _queue_around(case, pile), telling_classes(contents)
+        path, classes = lasting_path(case, pile), telling_classes(contents)
+        queue = _queue_on(path)
         of_executor = any(queue == pool.queue for pool in case.session.executors())
         if (path and path.root.detail == "finalizer queue") or (of_executor and heap_share(case, retained) >= FILLING):
             continue  # These have rules of their own.
         holder = _holder_text(case, suspect, queue or pile, path)
         yield Finding(
             "queue_backlog" if queue else "heap_leak",
-            f"Live objects fill {fill:.0%} of the heap, and {size_text(retained)} of them ({retained / case.live:.0%}) "
+            f"{_fill_text(case, fill)}, and {size_text(retained)} of them ({retained / case.live:.0%}) "
             f"are kept by {holder}; what piles up is {classes[0]}.",
             [f"made of {contents_text(contents)}", *([f"kept by {path_text(case, path)}"] if path else [])],
             "Bound the queue, so that producers slow down; then find why its consumers are slow."
@@ -46,11 +49,15 @@ def findings(case: Case) -> Iterator[Finding]:
         )
 
 
+def _fill_text(case: Case, fill: float) -> str:
+    return f"Live objects fill {f'{fill:.0%}' if case.session.heap.capacity() else size_text(case.live)} of the heap"
+
+
 def _spread_out(case: Case, fill: float, rank: Rank) -> Finding:
     contents = case.session.heap.histogram(live=True)
     return Finding(
         "heap_full",
-        f"Live objects fill {fill:.0%} of the heap, and no one holder keeps {LEAST_SHARE:.0%} of them.",
+        f"{_fill_text(case, fill)}, and no one holder keeps {LEAST_SHARE:.0%} of them.",
         [f"made of {contents_text(contents)}"],
         "Raise -Xmx, or compare with an earlier dump to see which classes grow.",
         ["!histogram --live", "!dominators", "!leaks"],
@@ -70,13 +77,11 @@ def _holder_text(case: Case, suspect: ObjectSet, pile: JavaObject, path: RootPat
     return f"a {case.object(pile)}{under}"
 
 
-def _queue_around(case: Case, pile: JavaObject | None) -> JavaObject | None:
-    for _ in range(MAX_HOLDERS):
-        if pile is None:
-            break
-        names = {found.name for found in pile.java_class.supertypes()}
-        if names & QUEUES and "java.util.List" not in names:
-            return pile
-        is_part = pile.java_class.is_array or pile.java_class.name.endswith("$Node")
-        pile = case.session.heap.dominator(pile) if is_part else None
+def _queue_on(path: RootPath | None) -> JavaObject | None:
+    """The queue that the path's end is, or is a part of. A stale word may split its nodes among several holders."""
+    passed = [path.first, *(step.target for step in path.references)] if path else []
+    for found in reversed(passed):
+        if not (found.java_class.is_array or found.java_class.name.endswith("$Node")):
+            names = {each.name for each in found.java_class.supertypes()}
+            return found if names & QUEUES and "java.util.List" not in names else None
     return None

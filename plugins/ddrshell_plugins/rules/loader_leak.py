@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, JavaObject, Pointer, Rank, RootPath, counted, size_text
 
-from .._loaders import TOMCAT_LOADER, LoaderGroup, classes_by_loader, grouped, is_stopped
+from .._loaders import TOMCAT_LOADER, LoaderGroup, class_memory, classes_by_loader, grouped, is_stopped
 from .._piles import FILLING, heap_share, lasting_path, path_text, threads_on
 
 NEEDS_HEAP = True  # A dead loader stays listed until a collection unloads it.
@@ -29,10 +29,10 @@ def findings(case: Case) -> Iterator[Finding]:
 
 
 def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str) -> Finding:
-    heap, memory = case.session.heap, case.session.health.class_memory()
+    heap, memory = case.session.heap, class_memory(case.session)
     pins, (_, retained) = heap.unloading(loaders)
     classes = sum(len(group.loaders[loader]) for loader in loaders)
-    metaspace = sum(memory[loader].committed for loader in loaders if loader in memory)
+    metaspace = f", {size_text(sum(memory.get(loader, 0) for loader in loaders))} of metaspace" if memory else ""
     paths = [(len(pin.targets), _lasting(case, pin.example)) for pin in pins[:SHOWN_PINS]]
     evidence = [f"{counted(count, 'object')} kept by {path_text(case, path)}" for count, path in paths]
     fills_heap = heap_share(case, retained) >= FILLING and case.session.health.out_of_memory()
@@ -41,7 +41,7 @@ def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str
         "loader_leak",
         f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, {'is' if len(loaders) == 1 else 'are'} "
         "still alive, with "
-        f"{counted(classes, 'class', 'classes')}, {size_text(metaspace)} of metaspace "
+        f"{counted(classes, 'class', 'classes')}{metaspace} "
         f"and {size_text(retained)} of heap.",
         evidence,
         "If their code was undeployed, cut each path: stop its threads, and remove its thread-locals and listeners.",

@@ -6,6 +6,7 @@ from ddrshell.api import Case, Finding, Rank, size_text, thread_link
 
 from .._waits import place_of
 
+UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
 LARGE, ROOMY, BACKLOG = 0.25, 0.35, 20
 
 
@@ -31,7 +32,8 @@ def findings(case: Case) -> Iterator[Finding]:
     limit, used = heap.limit or heap.committed or 1, case.live if case.walks_heap else heap.used
     kind = "strongly reachable" if case.walks_heap else "in use"
     amount = size_text(error.requested) if error.requested else "an object"
-    state = f"the heap may grow to {size_text(limit)}" + (f", and {size_text(used)} is {kind}" if used else "")
+    facts = [f"the heap may grow to {size_text(limit)}"] if heap.limit or heap.committed else []
+    state = ", and ".join([*facts, *([f"{size_text(used)} is {kind}"] if used else [])])
     if error.requested:
         is_oversized = error.requested >= LARGE * limit
     else:  # It was refused with the heap mostly free, so it must have been large.
@@ -41,6 +43,7 @@ def findings(case: Case) -> Iterator[Finding]:
         yield Finding(
             "oversized_allocation",
             f"{who} asked for {amount if error.requested else 'too much'} in one piece{where}; {state}.",
+            [] if error.message or error.requested else [UNNAMED],
             remedy="Check where the size comes from, and stream or page the data instead of holding it whole.",
             next=[*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
             threads=threads,

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Rank, thread_link
+from ddrshell.api import Case, Finding, Rank, Unsupported, thread_link
 
 from .._waits import place_of
 
 
 def findings(case: Case) -> Iterator[Finding]:
+    if case.session.locks.unrecorded:
+        raise Unsupported(case.session.locks.unrecorded)
     stop = case.session.locks.world_stop()
     # A thread that is reporting its own failure answers nothing.
     if stop and not stop.reached and stop.unanswered and case.session.health.failed_thread() not in stop.unanswered:

@@ -165,7 +165,7 @@ class Model:
             is_narrow = stored.java_class.element_signature == "B" and not named.get("coder")
             data = stored.element_bytes(0, 1 << 20)
             self.fields["text"] = (
-                _narrow_text(data) if is_narrow else data.decode(self._session.memory.order.utf16, "replace")
+                _narrow_text(data) if is_narrow else data.decode(self._info.object_model.memory.order.utf16, "replace")
             )
             self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
 

@@ -8,11 +8,11 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.hprof.format import BLOCK, SIGNATURES, value_size
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.encoding import KERNEL, NOBODY, PYTHON
 from ddrshell.analysis.heap.references import CLASS
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.analysis.heap.workers import pieces
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import Slot

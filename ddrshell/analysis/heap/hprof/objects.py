@@ -13,8 +13,8 @@ from ddrshell.analysis.heap.hprof.contents import Contents
 from ddrshell.analysis.heap.hprof.sink import Block, Job, ready
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels import encoding as e
-from ddrshell.analysis.heap.kernels.columns import Array
-from ddrshell.analysis.heap.workers import pieces
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import Slot
 from ddrshell.model.signatures import is_reference

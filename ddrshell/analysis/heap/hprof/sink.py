@@ -7,8 +7,8 @@ from threading import Condition, Lock
 from typing import BinaryIO, TypeAlias
 
 from ddrshell.analysis.heap.hprof.format import BLOCK
-from ddrshell.analysis.heap.kernels.columns import DONE, STOP, Array
-from ddrshell.analysis.heap.workers import WORKERS, in_parallel, pieces
+from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.compiled.workers import WORKERS, in_parallel, pieces
 from ddrshell.progress import INTERVAL
 
 Block: TypeAlias = bytes | memoryview

@@ -33,7 +33,7 @@ def write_hprof(heap: Heap, file: BinaryIO, path: Path, live: bool) -> Written:
     classes = ClassRecords(contents, strings, held)
     roots = RootRecords(contents, strings, classes, heap.roots())
     objects = ObjectRecords(contents, held)
-    header = f.file_header(heap.vm.target.path.stat().st_mtime)
+    header = f.file_header(heap.vm.target.written)
     before = [b"".join([header, strings.records(), *classes.loads, *roots.stacks]), *f.segments(classes.dumps)]
     after = [*f.segments(chain(held.records, roots.roots)), f.record(f.END, b"")]
     estimate = sum(map(len, before + after)) + objects.estimate()

@@ -1,22 +1,20 @@
 """What every kernel is told about the heap: arrays of signed 64-bit integers, and their columns."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
-Array: TypeAlias = NDArray[Any]
+from ddrshell.compiled.arrays import Array
 
 # An area is a range of the heap that is also contiguous in this process. It has a bit for every 8 bytes, from its
 # first bit on, in each bitmap of objects.
 START, END, TO_POINTER, FIRST_BIT = range(4)
 
 # A class has a row of rules. Row 0 is no class. The first columns are a SizeRule's.
-BASE, COUNT_OFFSET, SCALE, BITMAP_BITS, LARGEST_COUNT, HASH_OFFSET, KEY = range(7)
+BASE, COUNT_OFFSET, SCALE, BITMAP_BITS, LARGEST_COUNT, HASH_OFFSET, COUNTED_BASE, COUNTED_SCALE, KEY = range(9)
 # The rest are filled in when references are first followed. Weak fields come first among the offsets.
-DESCRIBED, FIRST_FIELD, FIELDS, WEAK_FIELDS, HAS_ELEMENTS, ASK_VM, CLASS_EDGE, MIN_LENGTH = range(7, 15)
+DESCRIBED, FIRST_FIELD, FIELDS, WEAK_FIELDS, HAS_ELEMENTS, ASK_VM, CLASS_EDGE, MIN_LENGTH = range(9, 17)
 # For a walk's short way. If `count * SCALE` is from SCALE up to QUICK_STOP, the size is that plus QUICK_BASE,
 # rounded down.
-QUICK_BASE, QUICK_STOP = range(15, 17)
+QUICK_BASE, QUICK_STOP = range(17, 19)
 QUICK_HEADER = 32  # The class and the count lie within this many bytes.
 RULE_COLUMNS = 32
 MAX_CLASSES = 1 << 20
@@ -30,9 +28,6 @@ SET_SHIFT = 56
 # An edge is a node, or BROKEN, or for a weak one, WEAK - node. Decoding gives BROKEN too.
 BROKEN, WEAK = -1, -2
 SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
-
-# Python and a running kernel share these two words.
-STOP, DONE = range(2)
 
 
 class Tables(NamedTuple):

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import inlined, kernel
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.decoding import range_of
-from ddrshell.analysis.heap.kernels.machine import load8, load16, load32, load64, load_shared, unsigned_shift
+from ddrshell.compiled.arrays import STOP, Array
+from ddrshell.compiled.calling import inlined, kernel
+from ddrshell.compiled.machine import load8, load16, load32, load64, load_shared, unsigned_shift, wrapping_product
 
 STAR = -1  # in a pattern
 
@@ -68,7 +68,7 @@ def match_texts(texts: Texts, pattern: Array, folded: Array, matches: Array, con
             elif after_star < 0:
                 break
             else:
-                if load_shared(control.ctypes.data + 8 * c.STOP):
+                if load_shared(control.ctypes.data + 8 * STOP):
                     return
                 resume += 1
                 step, place = after_star, resume
@@ -81,11 +81,12 @@ def match_texts(texts: Texts, pattern: Array, folded: Array, matches: Array, con
 def hash_texts(texts: Texts, factor: int, hashes: Array, control: Array) -> None:
     """By character, so that the width does not matter."""
     for text in range(len(hashes)):
-        if load_shared(control.ctypes.data + 8 * c.STOP):
+        if load_shared(control.ctypes.data + 8 * STOP):
             return
         pointer, width, mixed = texts.pointers[text], int(texts.widths[text]), int(texts.lengths[text])
         for place in range(texts.lengths[text]):
-            mixed = (mixed ^ unsigned_shift(mixed, 29) ^ (_character(pointer, width, place) << 32)) * factor
+            mixed ^= unsigned_shift(mixed, 29) ^ (_character(pointer, width, place) << 32)
+            mixed = wrapping_product(mixed, factor)
         hashes[text] = unsigned_shift(mixed, 32)
 
 
@@ -95,7 +96,7 @@ def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, 
     for text in range(len(hashes)):
         if not low <= hashes[text] < high:
             continue
-        if load_shared(control.ctypes.data + 8 * c.STOP):
+        if load_shared(control.ctypes.data + 8 * STOP):
             return
         pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
         slot = hashes[text] & (len(slots) - 1)

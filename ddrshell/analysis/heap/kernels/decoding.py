@@ -1,9 +1,18 @@
 """From an address to an object's class and size, and from a stored word to an address."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import inlined, kernel
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
-from ddrshell.analysis.heap.kernels.machine import add_shared, bit_count, load32, load64, load_shared, unsigned_shift
+from ddrshell.analysis.heap.kernels.columns import Tables
+from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.compiled.calling import inlined, kernel
+from ddrshell.compiled.machine import (
+    add_shared,
+    bit_count,
+    load32,
+    load64,
+    load_shared,
+    unsigned_shift,
+    wrapping_product,
+)
 
 U32 = 0xFFFF_FFFF
 BEAT = 0xFFFF
@@ -14,8 +23,8 @@ def interrupted(control: Array, step: int) -> bool:
     """Counts progress, and now and then looks whether Python wants the kernel to end."""
     if (step & BEAT) != BEAT:
         return False
-    add_shared(control.ctypes.data + 8 * c.DONE, BEAT + 1)
-    return load_shared(control.ctypes.data + 8 * c.STOP) != 0
+    add_shared(control.ctypes.data + 8 * DONE, BEAT + 1)
+    return load_shared(control.ctypes.data + 8 * STOP) != 0
 
 
 @inlined
@@ -73,7 +82,7 @@ def class_row(t: Tables, pointer: int, room: int) -> int:
     if t.class_offset + t.class_size > room:
         return 0
     key = unsigned_shift(load(pointer + t.class_offset, t.class_size), t.class_shift) & t.class_mask
-    slot = unsigned_shift(key * c.HASH_FACTOR, 64 - c.SLOT_BITS)
+    slot = unsigned_shift(wrapping_product(key, c.HASH_FACTOR), 64 - c.SLOT_BITS)
     row = load32(t.slots.ctypes.data + 4 * slot)
     while rule(t, row, c.KEY) != key and row:
         slot = (slot + 1) & ((1 << c.SLOT_BITS) - 1)
@@ -106,6 +115,8 @@ def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int
     extent = max((reach + t.alignment - 1) & -t.alignment, t.min_size)
     if extent > room or length < max(rule(t, row, c.MIN_LENGTH), 1):
         return 0, 0, 0
+    if rule(t, row, c.COUNTED_BASE):
+        length = rule(t, row, c.COUNTED_BASE) + count * rule(t, row, c.COUNTED_SCALE)
     return max((length + t.alignment - 1) & -t.alignment, t.min_size), extent, count
 
 

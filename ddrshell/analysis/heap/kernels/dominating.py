@@ -4,9 +4,9 @@ Nodes get numbers in depth-first order, from 1. Number 0 is an imagined node wit
 """
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import kernel
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.decoding import interrupted
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import kernel
 
 U32 = 0xFFFF_FFFF
 TOP, UNREACHED = -1, -2  # in place of a dominator

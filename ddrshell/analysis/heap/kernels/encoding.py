@@ -3,10 +3,11 @@
 import numpy as np
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import inlined, kernel
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import decode, node_at_bit, range_of
-from ddrshell.analysis.heap.kernels.machine import byte_swap, load32, load64, store64, unsigned_shift
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import inlined, kernel
+from ddrshell.compiled.machine import byte_swap, load32, load64, store64, unsigned_shift
 
 # A class's plan. TYPE is its id, or its elements' type code. FIRST and COUNT choose among the fields; an array has one.
 # LENGTH is the bytes of its values in the file, or of one element. REACH is where its last field, or its count, ends.

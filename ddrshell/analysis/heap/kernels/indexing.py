@@ -1,8 +1,7 @@
 """Turns the bitmap of objects into arrays by node, and their references into edges."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import kernel
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import (
     class_row,
     decode,
@@ -14,7 +13,9 @@ from ddrshell.analysis.heap.kernels.decoding import (
     row_from,
     rule,
 )
-from ddrshell.analysis.heap.kernels.machine import lowest_bit
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import kernel
+from ddrshell.compiled.machine import lowest_bit
 
 
 @kernel

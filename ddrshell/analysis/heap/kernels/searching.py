@@ -1,9 +1,9 @@
 """Breadth-first searches of the object graph, along its edges or against them."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import kernel
-from ddrshell.analysis.heap.kernels.columns import Array
 from ddrshell.analysis.heap.kernels.decoding import interrupted
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import kernel
 
 
 @kernel

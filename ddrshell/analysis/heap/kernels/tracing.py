@@ -1,8 +1,7 @@
 """Finds objects by following references, where they cannot be found by walking."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import inlined, kernel
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import (
     bit_of,
     class_row,
@@ -14,6 +13,8 @@ from ddrshell.analysis.heap.kernels.decoding import (
     reference_word,
     rule,
 )
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import inlined, kernel
 
 # The words of a trace's state. WANTED is the size that the stack needs before the trace can go on.
 DEPTH, ASIDE, STRAYS, WANTED = range(4)

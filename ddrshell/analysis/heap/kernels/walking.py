@@ -1,10 +1,11 @@
 """Steps through a span from one object to the next."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.calling import inlined, kernel
-from ddrshell.analysis.heap.kernels.columns import Array, Tables
+from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import class_row, measure, range_of, rule
-from ddrshell.analysis.heap.kernels.machine import (
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import inlined, kernel
+from ddrshell.compiled.machine import (
     load32,
     load64,
     lowest_bit,
@@ -12,6 +13,7 @@ from ddrshell.analysis.heap.kernels.machine import (
     prefetch,
     store64,
     unsigned_shift,
+    wrapping_product,
 )
 
 # The columns of a FreeRule.
@@ -73,7 +75,7 @@ def _stride(
         prefetch(pointer + AHEAD)
         header = load64(pointer + t.class_offset)
         key = unsigned_shift(header, t.class_shift) & class_mask
-        row = load32(t.slots.ctypes.data + 4 * unsigned_shift(key * c.HASH_FACTOR, 64 - c.SLOT_BITS))
+        row = load32(t.slots.ctypes.data + 4 * unsigned_shift(wrapping_product(key, c.HASH_FACTOR), 64 - c.SLOT_BITS))
         if header & unusual or rule(t, row, c.KEY) != key:
             break
         scale = rule(t, row, c.SCALE)

@@ -6,10 +6,10 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
-from ddrshell.javalib.strings import string_text
+from ddrshell.javalib.thread_objects import describe
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import JavaThread, State
+from ddrshell.model.threads import JavaThread
 from ddrshell.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
@@ -17,18 +17,6 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_THREADS, MAX_VM_DEPTH = 1 << 22, 1 << 18
-# Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
-STATUSES: dict[int, tuple[State, str | None]] = {
-    0x000: ("NEW", None),
-    0x002: ("TERMINATED", None),
-    0x005: ("RUNNABLE", None),
-    0x0E1: ("TIMED_WAITING", "sleeping"),
-    0x191: ("WAITING", "in Object.wait"),
-    0x1A1: ("TIMED_WAITING", "in Object.wait"),
-    0x291: ("WAITING", "parked"),
-    0x2A1: ("TIMED_WAITING", "parked"),
-    0x401: ("BLOCKED", "entering a monitor"),
-}
 VM_STATES = {
     "_thread_new": "starting",
     "_thread_in_native": "in native",
@@ -80,15 +68,6 @@ def lock_stack(vm: "HotSpot", address: int) -> Sequence[int]:
     return vm.memory.words(base, size // WORD)
 
 
-def thread_name(thread: JavaObject) -> str:
-    name = thread.reference("name")
-    if name is None:
-        return ""
-    if name.java_class.is_array:  # Early updates of 8 keep a char[].
-        return name.element_bytes().decode(name.object_model.memory.order.utf16, "surrogatepass")
-    return string_text(name)
-
-
 def thread_addresses(vm: "HotSpot") -> Iterator[int]:
     types = vm.types
     if types.has("Threads", "_thread_list"):
@@ -120,28 +99,5 @@ def _thread(vm: "HotSpot", address: int) -> JavaThread:
     with vm.problems.guard(f"the Thread object of the thread at {address:#x}"):
         thread.object = vm.objects.from_field(native, "_threadObj")
         if thread.object:
-            _describe(thread, JavaObject(vm.objects, thread.object))
+            describe(thread, JavaObject(vm.objects, thread.object))
     return thread
-
-
-def _describe(thread: JavaThread, java: JavaObject) -> None:
-    # A subclass of Thread may declare fields of the same names.
-    java = as_thread(java)
-    thread.java_id = java.integer("tid")
-    holder = java.reference("holder") if java.has_field("holder") else java
-    if holder is not None:  # It is null while a native thread attaches.
-        thread.daemon = bool(holder.expect("daemon"))
-        thread.state, activity = STATUSES.get(holder.integer("threadStatus"), ("UNKNOWN", None))
-        thread.activity = activity or thread.activity
-    if java.reference("name") is not None:
-        thread.name = thread_name(java)
-
-
-def as_thread(java: JavaObject) -> JavaObject:
-    """The object with only the fields that java.lang.Thread declares."""
-    base = next((owner for owner in java.java_class.lineage if owner.name == "java.lang.Thread"), None)
-    if base is None:
-        raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
-    narrowed = JavaObject(java.object_model, java.address)
-    narrowed.java_class = base
-    return narrowed

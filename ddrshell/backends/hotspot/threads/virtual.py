@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.threads.platform import as_thread, thread_name
 from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
+from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject

@@ -9,7 +9,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
-from ddrshell.analysis.heap.kernels import machine
+from ddrshell.compiled import machine
 
 # With no runtime, numba counts no references to arrays, and the code needs nothing of numba's to run.
 OPTIONS = {"boundscheck": True, "_nrt": False, "error_model": "numpy"}
@@ -71,9 +71,12 @@ def _atomic(operation: str) -> Callable[..., Any]:
     return lambda builder, pointer, value: builder.atomic_rmw(operation, _at(builder, pointer), value, "monotonic")
 
 
-def _store(builder: Any, pointer: Any, value: Any) -> Any:
-    builder.store(value, _at(builder, pointer), align=1)
-    return value
+def _storer(bits: int) -> Callable[..., Any]:
+    def store(builder: Any, pointer: Any, value: Any) -> Any:
+        builder.store(builder.trunc(value, ir.IntType(bits)), _at(builder, pointer, bits), align=1)
+        return value
+
+    return store
 
 
 def _prefetch(builder: Any, pointer: Any) -> Any:
@@ -89,7 +92,10 @@ INSTRUCTIONS: dict[Callable[..., int], Callable[..., Any]] = {
     machine.load16: _loader(16),
     machine.load32: _loader(32),
     machine.load64: _loader(64),
-    machine.store64: _store,
+    machine.store8: _storer(8),
+    machine.store16: _storer(16),
+    machine.store32: _storer(32),
+    machine.store64: _storer(64),
     machine.load_shared: lambda builder, pointer: builder.load_atomic(_at(builder, pointer), "monotonic", 8),
     machine.add_shared: _atomic("add"),
     machine.or_shared: _atomic("or"),
@@ -97,6 +103,7 @@ INSTRUCTIONS: dict[Callable[..., int], Callable[..., Any]] = {
     machine.bit_count: lambda builder, value: builder.ctpop(value),
     machine.lowest_bit: lambda builder, value: builder.cttz(value, ir.IntType(1)(0)),
     machine.byte_swap: lambda builder, value: builder.bswap(value),
+    machine.wrapping_product: lambda builder, value, factor: builder.mul(value, factor),
     machine.prefetch: _prefetch,
 }
 for _instruction, _build in INSTRUCTIONS.items():

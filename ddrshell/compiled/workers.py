@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ddrshell.analysis.heap.kernels.columns import DONE, STOP, Array
+from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.progress import INTERVAL, progress
 
 Item = TypeVar("Item")

@@ -17,6 +17,7 @@ from typing import Any
 
 from llvmlite import binding
 
+from ddrshell import __version__
 from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
 from ddrshell.progress import notice
@@ -29,7 +30,7 @@ _engines: list[Any] = []  # Each owns the memory that its code is in.
 
 def compiled_here(function: Callable[..., Any], arguments: Sequence[Any], parts: Sequence[Callable[..., Any]]) -> Code:
     _announce()
-    from ddrshell.analysis.heap.kernels.compiling import compiled
+    from ddrshell.compiled.compiling import compiled
 
     return compiled(function, arguments, parts, _target())
 
@@ -68,7 +69,14 @@ def compiler() -> str:
 
 
 def _file_name(function: Callable[..., Any], kinds: object) -> str:
-    return f"{function.__name__}-{zlib.crc32(repr((function.__module__, kinds)).encode()):08x}"
+    source = _digest(Path(function.__code__.co_filename).parent)
+    return f"{function.__name__}-{source}-{zlib.crc32(repr((function.__module__, kinds)).encode()):08x}"
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """A kernel's parts are all in its own folder."""
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))).hexdigest()[:16]
 
 
 @cache
@@ -103,9 +111,9 @@ def _code_folder() -> Path | None:
 
 @cache
 def _key() -> str:
-    """Of all the kernels' source, the compiler and the processor: a home folder may serve several machines."""
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(sources + repr((compiler(), _processor())).encode()).hexdigest()[:16]
+    """Of the release, the compiler and the processor: a home folder may serve several machines."""
+    parts = __version__, _digest(Path(__file__).parent), compiler(), _processor()
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @cache

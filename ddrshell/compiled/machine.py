@@ -14,7 +14,9 @@ def _instruction() -> Callable[..., int]:
     return only_in_kernels
 
 
-load8, load16, load32, load64, store64 = (_instruction() for _ in range(5))
-load_shared, add_shared, or_shared = (_instruction() for _ in range(3))  # atomic
+load8, load16, load32, load64 = (_instruction() for _ in range(4))
+store8, store16, store32, store64 = (_instruction() for _ in range(4))
+load_shared, add_shared, or_shared = (_instruction() for _ in range(3))  # atomic; the last two give the old value
 unsigned_shift, bit_count, lowest_bit, byte_swap = (_instruction() for _ in range(4))
+wrapping_product = _instruction()  # numba's own `*` lets the compiler assume that it never overflows.
 prefetch = _instruction()  # It cannot fault, wherever it points.

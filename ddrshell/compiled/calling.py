@@ -9,12 +9,12 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ddrshell.analysis.heap.kernels.columns import Tables
-from ddrshell.analysis.heap.kernels.probe import answers_rightly, probe
+from ddrshell.compiled.probe import answers_rightly, probe
 from ddrshell.errors import ShellError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 RETURNED_NORMALLY = (0, -2)  # numba's statuses; the second is for None
+MANY_FIELDS = 20
 _parts: list[Callable[..., Any]] = []
 _loading = Lock()
 _latest_tables: list[Any] = []  # with their kind and their words
@@ -47,7 +47,7 @@ def _flatten(value: Any, words: list[int]) -> object:
     if isinstance(value, np.ndarray):
         words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
         return value.dtype.str, value.ndim, value.flags.c_contiguous
-    if isinstance(value, Tables):
+    if isinstance(value, tuple) and len(value) >= MANY_FIELDS:
         return _flatten_tables(value, words)
     if isinstance(value, tuple):
         return tuple([_flatten(item, words) for item in value])
@@ -55,18 +55,18 @@ def _flatten(value: Any, words: list[int]) -> object:
     return None
 
 
-def _flatten_tables(tables: Tables, words: list[int]) -> object:
+def _flatten_tables(tables: tuple[Any, ...], words: list[int]) -> object:
     """Nearly every call passes the same ones, and flattening them would take longer than most calls do."""
     latest = _latest_tables[:]
     if not latest or latest[0] is not tables:
         own: list[int] = []
-        latest = _latest_tables[:] = [tables, _flatten(tuple(tables), own), own]
+        latest = _latest_tables[:] = [tables, tuple([_flatten(item, own) for item in tables]), own]
     words += latest[2]
     return latest[1]
 
 
 def _entry_for(function: Callable[..., Any], arguments: Any, kinds: object, words: int) -> "_Entry":
-    from ddrshell.analysis.heap.kernels import loading
+    from ddrshell.compiled import loading
 
     if code := loading.stored(function, kinds):
         return _Entry(function, code, words)
@@ -80,7 +80,7 @@ def _entry_for(function: Callable[..., Any], arguments: Any, kinds: object, word
 
 @cache
 def _compiler_is_sound() -> bool:
-    from ddrshell.analysis.heap.kernels.loading import compiled_here
+    from ddrshell.compiled.loading import compiled_here
 
     entries: list[_Entry] = []
 
@@ -95,14 +95,14 @@ def _compiler_is_sound() -> bool:
 
 
 def _bad_compiler(fault: str) -> ShellError:
-    from ddrshell.analysis.heap.kernels.loading import compiler
+    from ddrshell.compiled.loading import compiler
 
-    return ShellError(f"cannot compile the heap kernels: {compiler()} {fault}; install another release of numba")
+    return ShellError(f"cannot compile the kernels: {compiler()} {fault}; install another release of numba")
 
 
 class _Entry:
     def __init__(self, function: Callable[..., Any], code: tuple[dict[str, Any], bytes], words: int) -> None:
-        from ddrshell.analysis.heap.kernels.loading import loaded
+        from ddrshell.compiled.loading import loaded
 
         call, address = code[0], loaded(code)
         # The first two are where to put the result and an exception.

@@ -1,0 +1,101 @@
+"""What is known of an HPROF file apart from its objects, and how those lie in its image.
+
+The image has each object at its id, in this machine's byte order and as tightly as it can be stored: 4 bytes with its
+class's number from 1, for an array 4 with its length, and then unpadded values, a superclass's first. So it fits in
+the room that the VM gave it, and the kernels that walk a core walk the image. Users' notes hold the addresses of
+fields, so this arrangement must stay.
+"""
+
+import json
+from typing import NamedTuple
+
+FORMAT = 1
+CLASS_WORD, ARRAY_HEADER = 4, 8
+ELSEWHERE = 0xFFFF_FFFF  # as a length: the elements are in `Catalogue.moved`; as a narrow reference: no id of the file
+# Ids lie below the first of these.
+MARKS, STATICS, MOVED = 1 << 60, 2 << 60, 3 << 60
+STATIC_SIZE = 8
+
+
+class Member(NamedTuple):
+    name: str
+    signature: str  # one letter
+
+
+class ClassRecord(NamedTuple):
+    id: int  # 0 for one that the file needs and does not describe
+    name: str
+    superclass: int
+    loader: int
+    fields: list[Member]
+    statics: list[Member]
+    first_static: int  # their slots are numbered through all classes
+    signers: int
+    domain: int
+
+
+class FrameRecord(NamedTuple):
+    method: str
+    signature: str
+    source: str
+    class_id: int
+    class_name: str
+    line: int
+
+
+class Root(NamedTuple):
+    tag: int
+    id: int
+    thread: int  # a serial number
+    place: int  # a frame's depth, or a thread's trace
+
+
+class Trace(NamedTuple):
+    serial: int
+    thread: int
+    frames: list[int]  # places in `Catalogue.frames`
+
+
+class Catalogue(NamedTuple):
+    version: str
+    id_size: int
+    milliseconds: int
+    classes: list[ClassRecord]
+    instances: list[int]  # of each class
+    roots: list[Root]
+    traces: list[Trace]
+    frames: list[FrameRecord]
+    losses: list[str]  # what is cut off or was left out
+    is_cut_off: bool
+    lacks_classes: bool
+    lacks_roots: bool
+    alignment: int
+    layout: list[int]  # an ObjectLayout
+    fills_gaps: bool
+    agreement: float  # the share of the sampled objects whose inferred size ends where the next object starts
+    reference: list[int]  # its size, base and shift in the image
+    extents: list[list[int]]  # start, end and offset in the image; first those with objects
+    cuts: list[int]  # some objects' ids, at which a walk may be divided
+    moved: list[
+        list[int]
+    ]  # the id, the elements' address and the length of each array that was not stored in one piece
+
+    def encoded(self) -> bytes:
+        return json.dumps(self).encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Catalogue":
+        found = cls(*json.loads(data))
+        classes = (ClassRecord(*record) for record in found.classes)
+        return found._replace(
+            classes=[
+                record._replace(fields=_members(record.fields), statics=_members(record.statics)) for record in classes
+            ],
+            roots=list(map(Root._make, found.roots)),
+            traces=list(map(Trace._make, found.traces)),
+            frames=list(map(FrameRecord._make, found.frames)),
+        )
+
+
+def _members(stored: list[Member]) -> list[Member]:
+    return list(map(Member._make, stored))

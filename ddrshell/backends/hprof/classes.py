@@ -1,0 +1,136 @@
+"""Classes as an HPROF file has them: no interfaces, methods or modifiers, and no type for a reference field."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from ddrshell.backends.hprof.catalogue import CLASS_WORD, STATIC_SIZE, STATICS, ClassRecord, Member
+from ddrshell.backends.hprof.file import HprofFile
+from ddrshell.backends.hprof.sizes import element_letter
+from ddrshell.errors import Damaged, Unsupported
+from ddrshell.model.classes import ENUM, STATIC, Classes, JavaClass, JavaField, JavaMethod
+from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
+from ddrshell.model.vm import TAKE_A_CORE
+from ddrshell.problems import Problems
+
+CLASS, OBJECT = "java.lang.Class", "Ljava/lang/Object;"
+LETTERS = {name: letter for letter, name in PRIMITIVES.items()}
+
+
+class HprofClass(JavaClass):
+    is_declared = False
+
+    def __init__(self, classes: "HprofClasses", record: ClassRecord, row: int) -> None:
+        self._classes, self.record = classes, record
+        self.address, self.name = record.id or row, record.name
+        self.known_source: str | None = None  # Only a stack frame tells.
+
+    @property
+    def superclass(self) -> "HprofClass | None":
+        return self._classes.at(self.record.superclass) if self.record.superclass else None
+
+    @property
+    def interfaces(self) -> Sequence[JavaClass]:
+        return ()
+
+    @property
+    def modifiers(self) -> int:
+        return 0
+
+    @property
+    def may_be_interface(self) -> bool:
+        is_bare = not (self.is_array or self.record.fields) and len(self.lineage) == 2
+        return is_bare and self.address not in self._classes.extended
+
+    @property
+    def loader(self) -> int:
+        return self.record.loader
+
+    @property
+    def mirror(self) -> int:
+        return self.record.id
+
+    @cached_property
+    def element_signature(self) -> str | None:
+        if not element_letter(self.record):
+            return None
+        element = self.name.partition("[]")[0]
+        return "[" * (self.name.count("[]") - 1) + LETTERS.get(element, f"L{element.replace('.', '/')};")
+
+    @cached_property
+    def component(self) -> JavaClass | None:
+        named = self._classes.quietly_named(self.name.removesuffix("[]")) if self.is_array else []
+        return next((found for found in named if found.loader == self.loader), None)
+
+    @cached_property
+    def instance_size(self) -> int | None:
+        records = [owner.record for owner in self.lineage if isinstance(owner, HprofClass)]
+        return None if self.is_array else self._classes.file.sizes.of_instance(records)
+
+    @cached_property
+    def stored_size(self) -> int:
+        """Of an instance in the image."""
+        owners = (owner for owner in self.lineage if isinstance(owner, HprofClass))
+        return CLASS_WORD + sum(self._width(member) for owner in owners for member in owner._stored_fields)
+
+    @cached_property
+    def declared_fields(self) -> Sequence[JavaField]:
+        offset, fields = self.stored_size - sum(map(self._width, self._stored_fields)), []
+        for member in self._stored_fields:
+            fields.append(self._field(member, offset, 0))
+            offset += self._width(member)
+        is_enum = self.superclass is not None and self.superclass.name == "java.lang.Enum"
+        for number, member in enumerate(self.record.statics):
+            may_be_constant = is_enum and member.signature == "L" and not member.name.startswith(("$", "<"))
+            fields.append(self._field(member, number * STATIC_SIZE, STATIC | (ENUM if may_be_constant else 0)))
+        return fields
+
+    @property
+    def static_base(self) -> int:
+        return STATICS + self.record.first_static * STATIC_SIZE
+
+    @property
+    def methods(self) -> Sequence[JavaMethod]:
+        raise Unsupported(f"an HPROF file has no record of methods; {TAKE_A_CORE}")
+
+    @property
+    def source_file(self) -> str | None:
+        return self.known_source
+
+    @property
+    def _stored_fields(self) -> Sequence[Member]:
+        return () if self.name == CLASS else self.record.fields  # The file has no values for a Class object's own.
+
+    def _width(self, member: Member) -> int:
+        return PRIMITIVE_SIZES.get(member.signature, self._classes.file.catalogue.reference[0])
+
+    def _field(self, member: Member, offset: int, modifiers: int) -> JavaField:
+        signature = OBJECT if member.signature == "L" else member.signature
+        return JavaField(member.name, signature, self, offset, modifiers, hidden=member.name.startswith("<"))
+
+
+class HprofClasses(Classes):
+    def __init__(self, file: HprofFile, problems: Problems) -> None:
+        self.file, self.problems = file, problems
+        self.by_row = [HprofClass(self, record, row) for row, record in enumerate(file.catalogue.classes, 1)]
+        self.by_id = {found.address: found for found in self.by_row}
+
+    @cached_property
+    def extended(self) -> set[int]:
+        return {found.record.superclass for found in self.by_row}
+
+    def all(self) -> Sequence[HprofClass]:
+        if self.file.catalogue.lacks_classes:
+            self.problems.report(f"classes may be missing: {self.file.catalogue.losses[0]}")
+        return self.by_row
+
+    def at(self, address: int) -> HprofClass:
+        if address not in self.by_id:
+            raise Damaged(f"the file has no class with the id {address:#x}", address)
+        return self.by_id[address]
+
+    def method_at(self, address: int) -> JavaMethod:
+        raise Damaged(f"the file has no method at {address:#x}", address)
+
+    def quietly_named(self, name: str) -> list[JavaClass]:
+        with self.problems.held_back():
+            return self.named(name)

@@ -1,0 +1,62 @@
+"""An open HPROF file, whose memory is its image in the cache."""
+
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ddrshell import __version__
+from ddrshell.arch.byte_order import LITTLE
+from ddrshell.backends.hprof.catalogue import FORMAT, Catalogue
+from ddrshell.backends.hprof.sizes import Sizes
+from ddrshell.errors import CannotOpen, Unsupported
+from ddrshell.model.vm import TAKE_A_CORE
+from ddrshell.target.cache import Facts, file_identity
+from ddrshell.target.containers.contents import CORE, Contents
+from ddrshell.target.containers.store import kept
+from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.memory import Extent, Memory
+from ddrshell.target.modules import Modules, map_file
+from ddrshell.target.object_layout import ObjectLayout
+from ddrshell.target.sources import Sources
+from ddrshell.target.symbols import Symbols
+
+CATALOGUE = "catalogue.json"
+
+
+class HprofFile(DumpFile):
+    has_process = False
+
+    def __init__(self, path: Path, sources: Sources, contents: Contents) -> None:
+        super().__init__(path, contents)
+        identity = file_identity(self.plain_path)
+        self._index = kept(f"hprof{FORMAT}-{__version__.replace('.', '_')}-{identity}", self._write_index)
+        self.catalogue = catalogue = Catalogue.decode(self._index.members[CATALOGUE].read_bytes())
+        self.memory_path, image = self._index.core, map_file(self._index.core)
+        self.memory = Memory([Extent(start, end, image, at) for start, end, at in catalogue.extents], order=LITTLE)
+        self.facts, self.written = Facts(identity), catalogue.milliseconds / 1000
+        self.regions, self.threads, self.pid, self.auxiliary = [], {}, None, {}
+        self.start_of_arguments, self.signal_info, self.by_debugger = "", b"", False
+        self.modules = Modules([], self.memory, lambda _: iter(()))
+        self.symbols = Symbols(self.modules, self.memory)
+        self.given_layout = ObjectLayout.parse(sources.object_layout) if sources.object_layout else None
+        self.sizes = Sizes(
+            self.given_layout or ObjectLayout(*catalogue.layout), catalogue.alignment, catalogue.fills_gaps
+        )
+        if self.sizes.layout.reference < catalogue.reference[0]:
+            raise CannotOpen(f"--object-layout {self.given_layout} has references that cannot reach all of its ids")
+
+    @property
+    def arch(self) -> NoReturn:  # type: ignore[override]
+        raise Unsupported(f"an HPROF file has no record of machine code or registers; {TAKE_A_CORE}")
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.catalogue.is_cut_off
+
+    def _write_index(self, folder: Path) -> dict[str, Any]:
+        from ddrshell.backends.hprof.reading.indexing import index_file
+
+        catalogue = index_file(self.image, folder / CORE)
+        self.require_unchanged()
+        (folder / CATALOGUE).touch(0o600)
+        (folder / CATALOGUE).write_bytes(catalogue.encoded())
+        return {"members": {CATALOGUE: CATALOGUE}, "remarks": []}

@@ -1,0 +1,72 @@
+"""The image of an HPROF file, described for the kernels."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, MARKS
+from ddrshell.backends.hprof.file import HprofFile
+from ddrshell.backends.hprof.objects import HprofObjects
+from ddrshell.javalib.maximum_heap import maximum_heap
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
+from ddrshell.model.objects import Slot
+from ddrshell.problems import Problems, remembered
+
+
+class HprofHeapShape(HeapShape):
+    has_spaces = False
+    omits_objects = True  # those of a class archive whose classes were never loaded
+
+    def __init__(self, file: HprofFile, objects: HprofObjects, problems: Problems) -> None:
+        self._file, self._objects, self.problems = file, objects, problems
+
+    def spaces(self) -> Sequence[Space]:
+        return [Space("ids", start, end, None) for start, end, _ in self._objects.extents]
+
+    @remembered
+    def capacity(self) -> int | None:
+        with self.problems.guard("the heap's maximum size"):
+            return maximum_heap(self._objects)
+        return None
+
+    def unwalkable(self) -> None:
+        return None
+
+    def spans(self) -> Sequence[Span]:
+        for loss in self._file.catalogue.losses:
+            self.problems.report(loss)
+        spans = []
+        for start, end, offset in self._objects.extents:
+            marks = MarkMap(MARKS + (offset >> 6), start, 3)
+            edges = [start, *(cut for cut in self._file.catalogue.cuts if start < cut < end), end]
+            spans += [Span(low, high, marks=marks) for low, high in pairwise(edges)]
+        return spans
+
+    def header_format(self) -> HeaderFormat:
+        alignment = self._file.sizes.alignment
+        return HeaderFormat(0, CLASS_WORD, 0, 0xFFFF_FFFF, alignment, alignment)
+
+    def reference_format(self) -> ReferenceFormat:
+        return ReferenceFormat(self._objects.reference_size, self._objects.base, self._objects.shift)
+
+    def size_rule(self, java_class: JavaClass) -> SizeRule:
+        sizes, element = self._file.sizes, java_class.element_signature
+        if element is None:
+            stored = self._objects.classes.at(java_class.address).stored_size
+            return SizeRule(stored, counted_base=java_class.instance_size or 0)
+        scale, counted = self._objects.slot_size(Slot(0, element)), sizes.of_element(element)
+        return SizeRule(ARRAY_HEADER, CLASS_WORD, scale, counted_base=sizes.layout.array_header, counted_scale=counted)
+
+    def extent_of(self, address: int) -> int:
+        return self._file.sizes.alignment  # The marks say where the next one is.
+
+    def size_basis(self) -> str:
+        header, reference, array_header = self._file.sizes.layout
+        return (
+            f"Sizes assume {header}-byte headers, {reference}-byte references and {array_header}-byte array headers "
+            f"({self.origin_of_layout()})."
+        )
+
+    def origin_of_layout(self) -> str:
+        agreement = f"{self._file.catalogue.agreement:.0%} of the sampled ids agree; --object-layout overrides"
+        return "from --object-layout" if self._file.given_layout else agreement

@@ -1,0 +1,72 @@
+"""Objects in the image of an HPROF file."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, ELSEWHERE, MARKS
+from ddrshell.backends.hprof.classes import HprofClass, HprofClasses
+from ddrshell.backends.hprof.file import HprofFile
+from ddrshell.errors import Damaged, ShellError, Unsupported
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import Objects, Slot
+
+
+class HprofObjects(Objects):
+    def __init__(self, file: HprofFile, classes: HprofClasses) -> None:
+        self._file, self._classes, self.memory = file, classes, file.memory
+        self.reference_size, self.base, self.shift = file.catalogue.reference
+        self.extents = [extent for extent in file.catalogue.extents if extent[0] < MARKS]
+        self._starts = [start for start, _, _ in self.extents]
+        self._moved = {key: (address, count) for key, address, count in file.catalogue.moved}
+
+    @property
+    def classes(self) -> HprofClasses:
+        return self._classes
+
+    def is_object(self, address: int) -> bool:
+        start, end, offset = self.extents[bisect_right(self._starts, address) - 1]
+        bit = (offset + address - start) >> 3
+        return (
+            start <= address < end and not address % 8 and bool(self.memory.u8(MARKS + (bit >> 3)) & (1 << (bit & 7)))
+        )
+
+    def class_of(self, address: int) -> HprofClass:
+        row = self.memory.u32(address) if self.is_object(address) else 0
+        if not 0 < row <= len(self._classes.by_row):
+            lost = f"; {self._file.catalogue.losses[0]}" if self._file.catalogue.losses else ""
+            raise Damaged(f"the file has no object with the id {address:#x}{lost}", address)
+        return self._classes.by_row[row - 1]
+
+    def size_of(self, address: int) -> int:
+        found = self.class_of(address)
+        if found.element_signature is None:
+            return found.instance_size or 0
+        return self._file.sizes.of_array(found.element_signature, self.length_of(address))
+
+    def length_of(self, address: int) -> int:
+        return self._moved[address][1] if address in self._moved else self.memory.u32(address + CLASS_WORD)
+
+    def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
+        first = self._moved[address][0] if address in self._moved else address + ARRAY_HEADER
+        yield first + start * self.slot_size(Slot(0, self.class_of(address).element_signature or "B")), count
+
+    def reference_at(self, slot: Slot) -> int:
+        word = self.memory.integer(slot.address, self.reference_size)
+        if word == ELSEWHERE and self.reference_size == 4:
+            raise Damaged("the reference is to an id far from all that the file has", slot.address)
+        return word and self.base + (word << self.shift)
+
+    def stored_form(self, slot: Slot, address: int) -> int:
+        word = address and (address - self.base) >> self.shift
+        if not 0 <= word < 1 << (8 * self.reference_size):
+            raise ShellError(f"{address:#x} is too far from the other objects to be referred to")
+        return word
+
+    def interpretations(self, word: int) -> Iterator[int]:
+        yield word
+
+    def identity_hash(self, address: int) -> int | None:
+        raise Unsupported("an HPROF file has no record of identity hashes")
+
+    def mirrored_class(self, address: int) -> JavaClass | None:
+        return self._classes.by_id.get(address)

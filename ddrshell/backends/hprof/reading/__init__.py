@@ -1,0 +1,1 @@
+"""Turns an HPROF file into what the cache keeps of it."""

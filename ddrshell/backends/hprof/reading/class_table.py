@@ -1,0 +1,66 @@
+"""Tells the kernels how to copy each class's objects from the file to the image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ddrshell.backends.hprof.catalogue import CLASS_WORD, ClassRecord
+from ddrshell.backends.hprof.reading import format as f
+from ddrshell.backends.hprof.reading import kernels as k
+from ddrshell.backends.hprof.reading.descriptions import CLASS
+from ddrshell.backends.hprof.sizes import element_letter, lineage_of
+from ddrshell.compiled.arrays import Array
+from ddrshell.errors import CannotOpen
+from ddrshell.model.signatures import PRIMITIVE_SIZES
+
+MAX_STEPS, MAX_INSTANCE = 1 << 25, 1 << 24
+CODES = {letter: code for code, letter in f.SIGNATURES.items()}
+
+
+class ClassTable:
+    """A class's row is its place among the records, from 1. One whose superclass is missing can have no object."""
+
+    def __init__(self, classes: Sequence[ClassRecord], id_size: int) -> None:
+        by_id = {record.id: record for record in classes if record.id}
+        self.lineages: list[Sequence[ClassRecord]] = [(), *(lineage_of(record, by_id) or () for record in classes)]
+        if sum(len(owner.fields) + 1 for lineage in self.lineages for owner in lineage) > MAX_STEPS:
+            raise CannotOpen(f"its classes have more than {MAX_STEPS:,} fields, inherited ones included")
+        self.rows = np.zeros((len(classes) + 1, k.STEPS + 1), np.int64)
+        self.by_type = np.zeros(f.LAST_PRIMITIVE + 1, np.int64)
+        self.class_row = next(row for row, record in enumerate(classes, 1) if record.name == CLASS)
+        self.rows[self.class_row, k.SIZE] = CLASS_WORD
+        self._classes, slots = classes, [0] * (4 << len(classes).bit_length())
+        for row, record in enumerate(classes, 1):
+            letter, fields = element_letter(record), [field for owner in self.lineages[row] for field in owner.fields]
+            length = sum(PRIMITIVE_SIZES.get(signature, id_size) for _, signature in fields)
+            if letter in PRIMITIVE_SIZES:
+                self.by_type[CODES[letter]] = row
+            elif self.lineages[row] and 0 < record.id < 1 << 63 and length < MAX_INSTANCE:
+                self.rows[row, : k.SIZE] = record.id, f.OBJECT_ARRAY if letter else f.INSTANCE, length
+                slot = ((record.id * k.HASH_FACTOR) >> 32) % len(slots)
+                while slots[slot]:
+                    slot = (slot + 1) % len(slots)
+                slots[slot] = row
+        self.slots = np.array(slots, np.int32)
+        self._rows_by_id = {record.id: row for row, record in enumerate(classes, 1)}
+
+    def row_of(self, class_id: int) -> int:
+        return self._rows_by_id[class_id]
+
+    def steps(self, reference_size: int) -> Array:
+        """Completes the rows. The file has a class's own fields first, and the image its superclasses'."""
+        steps: list[int] = []
+        for row, record in enumerate(self._classes, 1):
+            if letter := element_letter(record):
+                self.rows[row, k.SIZE] = PRIMITIVE_SIZES.get(letter, reference_size)
+            elif row != self.class_row and self.rows[row, k.KIND]:  # Few Class objects have their fields in the file.
+                offset, own = CLASS_WORD, list[int]()
+                for owner in reversed(self.lineages[row]):
+                    declared = []
+                    for _, signature in owner.fields:
+                        declared.append((offset << k.STEP_SHIFT) | PRIMITIVE_SIZES.get(signature, 0))
+                        offset += PRIMITIVE_SIZES.get(signature, reference_size)
+                    own[:0] = declared
+                self.rows[row, k.SIZE :] = offset, len(steps), len(own)
+                steps += own
+        return np.array(steps, np.int64)

@@ -1,0 +1,43 @@
+"""Infers the layout of objects from their ids: those are addresses, and most objects end where the next begins."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+from ddrshell.backends.hprof.catalogue import ClassRecord
+from ddrshell.backends.hprof.sizes import Sizes, element_letter
+from ddrshell.target.object_layout import LAYOUTS
+
+OVERLAP_WEIGHT = 4  # A gap may hide a dead object, but no object can reach into the next.
+
+
+class Sample(NamedTuple):
+    row: int
+    elements: int
+    gap: int  # to the next object
+
+
+def inferred(
+    samples: Sequence[Sample], lineages: Sequence[Sequence[ClassRecord]], id_size: int, alignment: int
+) -> tuple[Sizes, float]:
+    """The likeliest sizes, and the share of the samples that they explain."""
+    counts = Counter(samples)
+    letters = {row: element_letter(lineages[row][0]) for row, _, _ in counts}
+    instance_sizes: dict[tuple[int, int, bool], dict[int, int]] = {}
+
+    def votes(sizes: Sizes) -> tuple[int, int]:
+        key = sizes.layout.header, sizes.layout.reference, sizes.fills_gaps
+        if key not in instance_sizes:
+            instance_sizes[key] = {row: sizes.of_instance(lineages[row]) for row in letters if not letters[row]}
+        exact = overlapping = 0
+        for (row, elements, gap), count in counts.items():
+            size = sizes.of_array(letter, elements) if (letter := letters[row]) else instance_sizes[key][row]
+            exact, overlapping = exact + count * (size == gap), overlapping + count * (size > gap)
+        return exact - OVERLAP_WEIGHT * overlapping, exact
+
+    layouts = [layout for layout in LAYOUTS if id_size == 8 or layout[:2] == (8, 4)]
+    scores = {Sizes(layout, alignment, fills): (0, 0) for layout, fills in product(layouts, (True, False))}
+    scores = {sizes: votes(sizes) for sizes in scores}
+    best = max(scores, key=lambda sizes: scores[sizes][0])
+    return best, scores[best][1] / max(len(samples), 1)

@@ -1,0 +1,116 @@
+"""The first pass: the file's own records, and where the heap's are."""
+
+import struct
+from collections.abc import Callable
+from mmap import mmap
+
+import numpy as np
+
+from ddrshell.backends.hprof.reading import format as f
+from ddrshell.backends.hprof.reading import kernels as k
+from ddrshell.errors import CannotOpen
+from ddrshell.model.signatures import modified_utf8
+from ddrshell.text import size_text
+
+VERSIONS, ANDROID = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2"), b"JAVA PROFILE 1.0.3"
+HEADER = struct.Struct(">18sxIQ")
+LENGTH = struct.Struct(">I")
+SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
+MAX_GRANULES, MAX_TEXT, MAX_SKIPS, LISTED_AT_ONCE = 1 << 20, 0xFFFF, 20, 1 << 16
+WRAP = 1 << 32
+
+
+class Outline:
+    def __init__(self, file: mmap) -> None:
+        self.file, self.bytes = file, np.frombuffer(file, np.uint8)
+        self.version, self.id_size, self.milliseconds = _header(file)
+        self.id_code = "Q" if self.id_size == 8 else "I"
+        self.records: dict[int, list[range]] = {tag: [] for tag in (f.LOAD_CLASS, f.FRAME, f.TRACE)}
+        self.listed: list[int] = []  # the positions of classes and roots
+        self.slices: list[tuple[int, int]] = []  # of whole records of the heap
+        self.counts = np.zeros(k.LAST_OBJECT + 1, np.int64)
+        self.losses: list[str] = []
+        self.is_cut_off = False
+        self._strings: dict[bytes, int] = {}
+        self._granules, self._listed = np.zeros(2 * MAX_GRANULES, np.int64), np.zeros(LISTED_AT_ONCE, np.int64)
+
+    def read(self, show: Callable[[int], None]) -> None:
+        file, size, position, last = self.file, len(self.file), HEADER.size, 0
+        while position + f.RECORD_HEADER <= size and last != f.END and len(self.losses) < MAX_SKIPS:
+            last, start = file[position], position + f.RECORD_HEADER
+            end = start + LENGTH.unpack_from(file, start - 4)[0]
+            if last in (f.HEAP, f.SEGMENT):
+                end = self._heap(start, end, show)
+            elif end > size:
+                break
+            elif last == f.STRING:
+                self._strings[file[start : start + self.id_size]] = start
+            elif last in self.records:
+                self.records[last].append(range(start, end))
+            elif last != f.END and last not in f.OF_THE_PROFILER:
+                break
+            position = end
+            if last == f.HEAP and not self.is_cut_off:
+                return
+        if last == f.END and position <= size:
+            return
+        if self.is_cut_off or (last in (f.STRING, f.SEGMENT, *self.records) and len(self.losses) < MAX_SKIPS):
+            self.is_cut_off = True
+            self.losses.append(f"the file is cut off after {size_text(size)}, so objects are missing")
+        else:
+            rest = size_text(max(size - position, 0))
+            self.losses.append(f"the file is damaged at offset {position:#x}, so its last {rest} were not read")
+
+    def granules(self) -> list[int]:
+        return sorted((self._granules[self._granules != 0] - 1).tolist())
+
+    def text(self, key: int) -> str | None:
+        start = self._strings.get(key.to_bytes(self.id_size, "big"))
+        if start is None:
+            return None
+        length = min(LENGTH.unpack_from(self.file, start - 4)[0], MAX_TEXT)
+        return modified_utf8(self.file[start + self.id_size : start + length])
+
+    def unpack(self, codes: str, position: int) -> tuple[int, ...]:
+        """As `struct` does, with `#` for an id."""
+        return struct.unpack_from(f">{codes.replace('#', self.id_code)}", self.file, position)
+
+    def _heap(self, position: int, end: int, show: Callable[[int], None]) -> int:
+        """Gives the true end. Older VMs let a length wrap at 4 GiB, and leave it 0 until they finish the segment."""
+        size, arrays = len(self.file), (self._granules, self._listed, self.counts)
+        while position < size:
+            if position == end:
+                if not f.CLASS_DUMP <= self.file[position] <= f.PRIMITIVE_ARRAY:
+                    return end
+                end += WRAP
+            reached, reason = k.survey(self.bytes, position, position + SLICE, end, self.id_size, *arrays)
+            self.listed += self._listed[: self.counts[k.LISTED]].tolist()
+            self.counts[k.LISTED] = 0
+            self.slices += [(position, reached)] if reached > position else []
+            show(position := reached)
+            if reason == k.TOO_WIDE:
+                raise CannotOpen(f"its objects take more than {size_text(MAX_GRANULES << k.GRANULE_SHIFT)}, the limit")
+            if reason == k.OVERRUN and end + WRAP <= size:
+                end += WRAP
+            elif reason == k.OVERRUN and end >= size:
+                self.is_cut_off = True
+                return size
+            elif reason in (k.OVERRUN, k.UNKNOWN):
+                skipped = size_text(min(end, size) - position)
+                self.losses.append(f"the record at offset {position:#x} is damaged, so {skipped} were skipped")
+                return min(end, size)
+        self.is_cut_off = end > size
+        return size
+
+
+def _header(file: mmap) -> tuple[str, int, int]:
+    if len(file) < HEADER.size:
+        raise CannotOpen("it is an HPROF file that is cut off in its header")
+    version, id_size, milliseconds = HEADER.unpack_from(file)
+    if version == ANDROID:
+        raise CannotOpen("it is an HPROF file in Android's dialect; open it in Android Studio")
+    if version not in VERSIONS:
+        raise CannotOpen(f"it is an HPROF file of an unknown version: {version!r}")
+    if id_size not in (4, 8):
+        raise CannotOpen(f"it is an HPROF file whose ids have {id_size:,} bytes, not 4 or 8")
+    return version.decode().rpartition(" ")[2], id_size, milliseconds

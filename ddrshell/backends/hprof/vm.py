@@ -1,0 +1,115 @@
+"""The JVM as far as an HPROF file tells of it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import NoReturn
+
+from ddrshell.backends.hprof.classes import HprofClasses
+from ddrshell.backends.hprof.file import HprofFile
+from ddrshell.backends.hprof.heap_shape import HprofHeapShape
+from ddrshell.backends.hprof.objects import HprofObjects
+from ddrshell.backends.hprof.roots import HprofRoots
+from ddrshell.backends.hprof.threads import HprofThreads
+from ddrshell.backends.no_vm import NoTypes
+from ddrshell.errors import Unsupported
+from ddrshell.javalib.finalizers import queued_finalizers
+from ddrshell.javalib.properties import system_properties
+from ddrshell.model.incident import Incident, Reason
+from ddrshell.model.locks import Locks, UnrecordedMonitors
+from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals
+from ddrshell.model.vm import TAKE_A_CORE, Vm, VmInfo
+from ddrshell.problems import Problems
+from ddrshell.target.process import Target
+
+# The VM puts this frame on the stack of the thread that ran out (services/heapDumper.cpp, JDK 7 to 25).
+ERROR_FRAME = "java.lang.OutOfMemoryError.<init>"
+
+
+class Hprof(Vm):
+    family = "HPROF"
+
+    def __init__(self, file: HprofFile, problems: Problems) -> None:
+        super().__init__(file, NoTypes(file.memory, "an HPROF file"), problems)
+        self._file, self.catalogue = file, file.catalogue
+
+    def _has_no_structures(self) -> NoReturn:
+        raise self.lacks("C structures")
+
+    thread_type = class_type = method_type = property(_has_no_structures)
+
+    def opening_remarks(self) -> Iterator[str]:
+        return (
+            f"{loss}. An answer that needs them says so, and the exit status is 4" for loss in self.catalogue.losses
+        )
+
+    @cached_property
+    def classes(self) -> HprofClasses:
+        return HprofClasses(self._file, self.problems)
+
+    @cached_property
+    def objects(self) -> HprofObjects:
+        return HprofObjects(self._file, self.classes)
+
+    @cached_property
+    def threads(self) -> HprofThreads:
+        return HprofThreads(self.catalogue, self.objects, self.problems)
+
+    @cached_property
+    def locks(self) -> Locks:
+        return UnrecordedMonitors(f"an HPROF file has no record of monitors; {TAKE_A_CORE}")
+
+    @cached_property
+    def heap_shape(self) -> HprofHeapShape:
+        return HprofHeapShape(self._file, self.objects, self.problems)
+
+    @cached_property
+    def roots(self) -> HprofRoots:
+        return HprofRoots(self.catalogue, self.objects, self.threads, self.problems)
+
+    @cached_property
+    def vitals(self) -> Vitals:
+        return _Vitals(self)
+
+    def incident(self) -> Incident:
+        for thread in self.threads.all():
+            frames = self.threads.frames(thread)
+            if frames and frames[0].method.full_name == ERROR_FRAME:
+                evidence = (
+                    "the HPROF file has the error on top of that thread's stack; it does not say which area ran out"
+                )
+                return Incident(Reason.JAVA_MEMORY, [evidence], thread=thread.address)
+        return Incident(Reason.REQUEST, ["no stack in it shows an OutOfMemoryError"], "it is an HPROF heap dump")
+
+    def info(self) -> VmInfo:
+        known: Mapping[str, str | None] = system_properties(self) or {}
+        details = {
+            "format": f"HPROF {self.catalogue.version}, with ids of {self.catalogue.id_size} bytes",
+            "object layout": f"{self._file.sizes.layout} ({self.heap_shape.origin_of_layout()})",
+        }
+        names = ("java.vm.name", "java.vm.version", "java.version")
+        name, version, java_version = (known.get(key) for key in names)
+        return VmInfo(name, version, java_version, None, None, details)
+
+
+class _Vitals(Vitals):
+    def __init__(self, vm: Hprof) -> None:
+        self._vm = vm
+
+    def _unrecorded(self) -> NoReturn:
+        raise Unsupported(f"an HPROF file has no record of the VM's own memory or events; {TAKE_A_CORE}")
+
+    class_memory = class_areas = code_cache = events = _unrecorded
+
+    def finalizer_queue(self) -> Backlog:
+        return queued_finalizers(self._vm.objects)
+
+    def clock(self) -> Clock:
+        milliseconds = self._vm.catalogue.milliseconds
+        is_date = 0 < milliseconds < MAX_MILLISECONDS
+        dumped = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds) if is_date else None
+        return Clock(None, None, dumped=dumped)
+
+
+def find_vm(target: Target, problems: Problems) -> Hprof | None:
+    return Hprof(target, problems) if isinstance(target, HprofFile) else None

@@ -1,0 +1,51 @@
+"""What a java.lang.Thread of OpenJDK's class library says of its thread."""
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.strings import string_text
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread, State
+
+# Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
+STATUSES: dict[int, tuple[State, str | None]] = {
+    0x000: ("NEW", None),
+    0x002: ("TERMINATED", None),
+    0x005: ("RUNNABLE", None),
+    0x0E1: ("TIMED_WAITING", "sleeping"),
+    0x191: ("WAITING", "in Object.wait"),
+    0x1A1: ("TIMED_WAITING", "in Object.wait"),
+    0x291: ("WAITING", "parked"),
+    0x2A1: ("TIMED_WAITING", "parked"),
+    0x401: ("BLOCKED", "entering a monitor"),
+}
+
+
+def describe(thread: JavaThread, java: JavaObject) -> None:
+    # A subclass of Thread may declare fields of the same names.
+    java = as_thread(java)
+    thread.java_id = java.integer("tid")
+    holder = java.reference("holder") if java.has_field("holder") else java
+    if holder is not None:  # It is null while a native thread attaches.
+        thread.daemon = bool(holder.expect("daemon"))
+        thread.state, activity = STATUSES.get(holder.integer("threadStatus"), ("UNKNOWN", None))
+        thread.activity = activity or thread.activity
+    if java.reference("name") is not None:
+        thread.name = thread_name(java)
+
+
+def as_thread(java: JavaObject) -> JavaObject:
+    """The object with only the fields that java.lang.Thread declares."""
+    base = next((owner for owner in java.java_class.lineage if owner.name == "java.lang.Thread"), None)
+    if base is None:
+        raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
+    narrowed = JavaObject(java.object_model, java.address)
+    narrowed.java_class = base
+    return narrowed
+
+
+def thread_name(thread: JavaObject) -> str:
+    name = thread.reference("name")
+    if name is None:
+        return ""
+    if name.java_class.is_array:  # Early updates of 8 keep a char[].
+        return name.element_bytes().decode(name.object_model.memory.order.utf16, "surrogatepass")
+    return string_text(name)

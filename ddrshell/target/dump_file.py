@@ -1,0 +1,54 @@
+"""A target that is read from a file, which may have come in a container."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ddrshell.errors import CannotOpen
+from ddrshell.target.containers.contents import Contents
+from ddrshell.target.containers.kinds import is_container
+from ddrshell.target.elf_core.other_files import LOOKED_AT
+from ddrshell.target.elf_format import MAGIC
+from ddrshell.target.modules import map_file
+from ddrshell.target.process import Target
+from ddrshell.target.watching import Watch
+
+
+class DumpFile(Target):
+    def __init__(self, path: Path, contents: Contents) -> None:
+        self.path, self.contents, self.remarks = path, contents, contents.remarks
+        self.plain_path = self.memory_path = contents.core  # The second is the file that `memory` lies in.
+        self.image = map_file(self.plain_path)
+        self.watch = Watch(self.plain_path, self.image)
+        self.written = (path if path.is_file() else self.plain_path).stat().st_mtime
+
+    @property
+    def is_cut_off(self) -> bool:
+        return bool(self.cut_off)
+
+    def require_unchanged(self) -> None:
+        self.watch.require_unchanged()
+
+
+def start_of(path: Path) -> bytes:
+    with map_file(path) as file:
+        return file[:LOOKED_AT]
+
+
+def unwrapped(path: Path) -> Contents:
+    start = start_of(path)
+    if start.startswith(MAGIC) or not is_container(start):
+        return Contents(path)
+    from ddrshell.target.containers.store import unpacked
+
+    return unpacked(path)
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Turns the system's errors into a refusal."""
+    try:
+        yield
+    except OSError as error:
+        culprit = f"{error.filename}: " if error.filename not in (None, str(path)) else ""
+        raise CannotOpen(f"{culprit}{error.strerror or error}") from error

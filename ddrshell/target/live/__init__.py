@@ -1,0 +1,1 @@
+"""Takes a core of a running process, on Linux."""

@@ -1,0 +1,32 @@
+"""How large a VM makes its objects, which a heap dump does not record."""
+
+from itertools import product
+from typing import NamedTuple
+
+from ddrshell.errors import ShellError
+
+HEADERS, REFERENCES, ARRAY_HEADERS = (12, 16, 8), (4, 8), (16, 24, 12, 20, 8)  # the commonest first
+
+
+class ObjectLayout(NamedTuple):
+    """In bytes."""
+
+    header: int
+    reference: int
+    array_header: int
+
+    @classmethod
+    def parse(cls, text: str) -> "ObjectLayout":
+        found = next((layout for layout in LAYOUTS if str(layout) == text.replace(" ", "")), None)
+        if found is None:
+            raise ShellError(
+                f"--object-layout is '{text}', not the bytes of a header (8, 12 or 16), a reference (4 or 8) and an "
+                "array's header (8 to 24), such as 12,4,16"
+            )
+        return found
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+LAYOUTS = [ObjectLayout(*sizes) for sizes in product(HEADERS, REFERENCES, ARRAY_HEADERS)]
