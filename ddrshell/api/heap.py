@@ -248,8 +248,6 @@ class Heap:
 
     def slots_referring(self, holder: JavaObject, target: JavaObject) -> "Referring":
         """The holder's fields or elements that refer to the target. This takes no walk."""
-        if not self._vm.heap_shape.has_spaces:
-            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
         from ddrshell.analysis.heap.object_slots import referring_slots
 
         return referring_slots(self._heap, holder, target.address)
@@ -261,8 +259,6 @@ class Heap:
 
     def check_object(self, found: JavaObject) -> Iterator["CheckedPart"]:
         """Holds its header, class, size, references and lock against each other. This takes no walk."""
-        if not self._vm.heap_shape.has_spaces:
-            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
         from ddrshell.analysis.heap.object_check import check_object
 
         return check_object(self._heap, found)

@@ -1,7 +1,7 @@
 """The contents of the class library's collections, read from their fields."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice, repeat
+from itertools import islice, repeat, takewhile
 from typing import TypeVar
 
 from ddrshell.errors import Damaged
@@ -82,6 +82,17 @@ def _linked_items(this: _As, first: str) -> Items:
     return (node.expect("item") for node in linked(this.field(first), "next"))
 
 
+def _after_header(this: _As, link: str) -> Iterator[JavaObject]:
+    """Up to JDK 6 or 7, a linked collection is a ring through a node that holds nothing."""
+    header = this.array("header")
+    return takewhile(lambda node: node != header, linked(header.expect(link), link))
+
+
+def _in_linked_order(this: _As) -> Entries:
+    nodes = _after_header(this, "after") if this.has("header") else linked(this.field("head"), "after")
+    return ((node.expect("key"), node.expect("value")) for node in nodes)
+
+
 def _present(items: Items) -> Items:
     return (item for item in items if item is not None)
 
@@ -149,6 +160,10 @@ def _buckets(this: _As) -> Entries:
 
 def _concurrent_bins(this: _As) -> Entries:
     """While the table grows, a moved bin's entries are in two bins of the next table."""
+    if not this.has("table"):  # Up to JDK 7 it is several plain tables.
+        for segment in this.array("segments"):
+            yield from _buckets(_As(segment, segment.java_class)) if isinstance(segment, JavaObject) else ()
+        return
     table = this.reference("table")
     for index, first in enumerate(table or ()):
         bins = [first]
@@ -211,7 +226,11 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
     "java.util.Vector": lambda this: _first(this, "elementData", "elementCount"),
     "java.util.PriorityQueue": lambda this: _first(this, "queue", "size"),
     "java.util.ArrayDeque": _array_deque,
-    "java.util.LinkedList": lambda this: _linked_items(this, "first"),
+    "java.util.LinkedList": lambda this: (
+        (node.expect("element") for node in _after_header(this, "next"))
+        if this.has("header")
+        else _linked_items(this, "first")
+    ),
     "java.util.HashSet": lambda this: _keys(this, "map"),
     "java.util.TreeSet": lambda this: _keys(this, "m"),
     "java.util.RegularEnumSet": _enum_set,
@@ -252,9 +271,7 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
 }
 ENTRIES: Mapping[str, str | Callable[[_As], Entries | None]] = {
     "java.util.HashMap": _buckets,
-    "java.util.LinkedHashMap": lambda this: (
-        (node.expect("key"), node.expect("value")) for node in linked(this.field("head"), "after")
-    ),
+    "java.util.LinkedHashMap": _in_linked_order,
     "java.util.Hashtable": _buckets,
     "java.util.Properties": _properties,
     "java.util.TreeMap": _tree,

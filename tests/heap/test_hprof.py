@@ -1,12 +1,10 @@
 """HPROF files, as VisualVM's heap library reads them, against the scenario's truth and jdmpview."""
 
 import gzip
-import os
 import re
 import shutil
-import subprocess
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,35 +14,18 @@ from ddrshell.analysis.heap.hprof import objects
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.api.session import Session
 from ddrshell.model.signatures import class_name
-from support.cores import SCENARIO, java_home, missing, truth_of
+from support.cores import SCENARIO, truth_of
 from support.openj9_model import class_counts, poke, writable_vm
 from support.running import session_of
 from support.sample import SAMPLE, SPECIMEN, ask, refusal
+from support.visualvm import visualvm_reader
 
-VISUALVM = Path(os.environ.get("DDRSHELL_VISUALVM", "/usr/share/visualvm"))
-LIBRARY = VISUALVM / "visualvm" / "modules" / "org-graalvm-visualvm-lib-jfluid-heap.jar"
 CORES = ["j9-8-gencon", "j9-8-balanced", "j9-17-balanced-jit", "8-parallel-ask", "25-g1-compact-ask", "25-zgc"]
 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    """Gives the reader's lines by their first word."""
-    if not LIBRARY.exists():
-        missing(f"no VisualVM in {VISUALVM}; install Debian's visualvm or set DDRSHELL_VISUALVM")
-    tools, built = java_home(17) / "bin", tmp_path_factory.mktemp("reader")
-    source = Path(__file__).with_name("ReadHprof.java")
-    subprocess.run([tools / "javac", "-cp", LIBRARY, "-d", built, source], check=True)
-
-    def lines_of(file, *paths):
-        java = [tools / "java", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", f"{LIBRARY}:{built}"]
-        done = subprocess.run([*java, "ReadHprof", file, *paths], capture_output=True, encoding="utf-8", timeout=120)
-        assert (done.returncode, done.stderr) == (0, "")
-        found = defaultdict(list)
-        for kind, *words in (line.split("\t") for line in done.stdout.split("\n")):
-            found[kind].append(words)
-        return found
-
-    return lines_of
+    return visualvm_reader(tmp_path_factory.mktemp("reader"))
 
 
 def dump(session, file, options="", status=0):

@@ -15,7 +15,7 @@ def runs_on(name, jdk):
     return str(jdk) in EXPECTED[name].get("only", str(jdk)).split()
 
 
-def incident(name, jdk=21, collector="g1"):
+def incident(name, jdk=21, collector="g1", hprof=False):
     """The folder of its core. `jdk` may be "j9"."""
     if jdk == "j9":
         full_tier()
@@ -25,7 +25,7 @@ def incident(name, jdk=21, collector="g1"):
     options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")
 
     def capture(folder):
-        command = [KIT / "capture", home, folder, name, "--kit", kit, f"--options={options}"]
+        command = [KIT / "capture", home, folder, name, "--kit", kit, f"--options={options}", *["--hprof"] * hprof]
         for _ in range(RETAKES):  # A JVM with a full code cache may die before it is dumped.
             done = subprocess.run(command, capture_output=True, text=True, timeout=300)
             if not done.returncode:
@@ -33,5 +33,5 @@ def incident(name, jdk=21, collector="g1"):
                 return
         missing(f"cannot capture {name}: {done.stderr.strip()}")
 
-    key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, EXPECTED[name])
+    key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, EXPECTED[name], *["hprof"] * hprof)
     return captured(f"{name}-{jdk}-{collector}-{key}", capture) / name

@@ -40,7 +40,8 @@ class Hprof(Vm):
 
     def opening_remarks(self) -> Iterator[str]:
         return (
-            f"{loss}. An answer that needs them says so, and the exit status is 4" for loss in self.catalogue.losses
+            f"{loss}. An answer that this makes partial says so, and the exit status is 4"
+            for loss in self.catalogue.losses
         )
 
     @cached_property

@@ -1,5 +1,6 @@
 """The first pass: the file's own records, and where the heap's are."""
 
+import re
 import struct
 from collections.abc import Callable
 from mmap import mmap
@@ -17,7 +18,10 @@ HEADER = struct.Struct(">18sxIQ")
 LENGTH = struct.Struct(">I")
 SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
 MAX_GRANULES, MAX_TEXT, MAX_SKIPS, LISTED_AT_ONCE = 1 << 20, 0xFFFF, 20, 1 << 16
-WRAP = 1 << 32
+WRAP, MAX_SEARCHED = 1 << 32, 64 << 20
+# Where to go on after damage: a heap that starts with an object, or before it a name or a class. Times are 0.
+HEAP_START = re.compile(rb"[\x0c\x1c]\0{4}(?!\0{4}).{4}[\x20-\x23]", re.DOTALL)
+RECORD_START = re.compile(rb"[\x01\x02]\0{7}[\x08-\xff]|" + HEAP_START.pattern, re.DOTALL)
 
 
 class Outline:
@@ -35,31 +39,43 @@ class Outline:
         self._granules, self._listed = np.zeros(2 * MAX_GRANULES, np.int64), np.zeros(LISTED_AT_ONCE, np.int64)
 
     def read(self, show: Callable[[int], None]) -> None:
-        file, size, position, last = self.file, len(self.file), HEADER.size, 0
-        while position + f.RECORD_HEADER <= size and last != f.END and len(self.losses) < MAX_SKIPS:
-            last, start = file[position], position + f.RECORD_HEADER
-            end = start + LENGTH.unpack_from(file, start - 4)[0]
-            if last in (f.HEAP, f.SEGMENT):
-                end = self._heap(start, end, show)
-            elif end > size:
-                break
-            elif last == f.STRING:
-                self._strings[file[start : start + self.id_size]] = start
-            elif last in self.records:
-                self.records[last].append(range(start, end))
-            elif last != f.END and last not in f.OF_THE_PROFILER:
-                break
-            position = end
-            if last == f.HEAP and not self.is_cut_off:
+        size, position = len(self.file), HEADER.size
+        while (stuck := self._records(position, show)) is not None:
+            pattern = HEAP_START if self.slices else RECORD_START
+            following = pattern.search(self.file, stuck + 1, stuck + MAX_SEARCHED)
+            is_cut = stuck + f.RECORD_HEADER > size or self.file[stuck] in (f.STRING, *self.records)
+            if self.is_cut_off or (is_cut and not following):
+                self.is_cut_off = True
+                self.losses.append(f"the file is cut off after {size_text(size)}, so objects are missing")
                 return
-        if last == f.END and position <= size:
-            return
-        if self.is_cut_off or (last in (f.STRING, f.SEGMENT, *self.records) and len(self.losses) < MAX_SKIPS):
-            self.is_cut_off = True
-            self.losses.append(f"the file is cut off after {size_text(size)}, so objects are missing")
-        else:
-            rest = size_text(max(size - position, 0))
-            self.losses.append(f"the file is damaged at offset {position:#x}, so its last {rest} were not read")
+            position = following.start() if following and len(self.losses) < MAX_SKIPS else size
+            self._skipped(stuck, position)
+            if position == size:
+                return
+
+    def _records(self, position: int, show: Callable[[int], None]) -> int | None:
+        """Gives where no record could be read, or None at the end of the dump."""
+        file, size = self.file, len(self.file)
+        while position + f.RECORD_HEADER <= size and len(self.losses) <= MAX_SKIPS:
+            tag, start = file[position], position + f.RECORD_HEADER
+            end = start + LENGTH.unpack_from(file, start - 4)[0]
+            if tag in (f.HEAP, f.SEGMENT):
+                end = self._heap(start, end, show)
+            elif end > size or (tag == f.STRING and not self.id_size <= end - start <= self.id_size + MAX_TEXT):
+                break
+            elif tag == f.STRING:
+                self._strings[file[start : start + self.id_size]] = start
+            elif tag in self.records:
+                self.records[tag].append(range(start, end))
+            elif tag not in f.OF_THE_PROFILER and (tag, end) != (f.END, start):
+                break
+            if tag in (f.HEAP, f.END) and not self.is_cut_off:
+                return None
+            position = end
+        return position
+
+    def _skipped(self, start: int, end: int) -> None:
+        self.losses.append(f"the record at offset {start:#x} is damaged, so {size_text(end - start)} were skipped")
 
     def granules(self) -> list[int]:
         return sorted((self._granules[self._granules != 0] - 1).tolist())
@@ -96,8 +112,7 @@ class Outline:
                 self.is_cut_off = True
                 return size
             elif reason in (k.OVERRUN, k.UNKNOWN):
-                skipped = size_text(min(end, size) - position)
-                self.losses.append(f"the record at offset {position:#x} is damaged, so {skipped} were skipped")
+                self._skipped(position, min(end, size))
                 return min(end, size)
         self.is_cut_off = end > size
         return size
