@@ -87,6 +87,12 @@ def test_a_backend_module_with_numbers_of_its_own_names_their_source():
         names = re.findall(r"^([A-Z][A-Z_0-9, ]*) = [-({ ]*(?:\d|b\")", source, re.MULTILINE)
         return any(not LIMIT.search(name) for name in names)
 
-    modules = (ROOT / "ddrshell" / "backends").glob("*/**/*.py")
+    # The HPROF backend has its facts in format.py, and elsewhere the numbers of our own index.
+    backends = ROOT / "ddrshell" / "backends"
+    modules = [
+        *backends.glob("hotspot/**/*.py"),
+        *backends.glob("openj9/**/*.py"),
+        backends / "hprof/reading/format.py",
+    ]
     uncited = [file for file in modules if has_own_numbers(text := file.read_text()) and not UPSTREAM_FILE.search(text)]
     assert [file.relative_to(ROOT).as_posix() for file in uncited] == []

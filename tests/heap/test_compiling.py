@@ -10,12 +10,13 @@ from support.running import shell
 
 def test_compiling_is_announced_and_kept_in_the_private_cache(tmp_path):
     command = core_of("17-serial-ask"), "-c", "!histogram"
-    first, second = (shell(*command, env=os.environ | {"DDRSHELL_CACHE": str(tmp_path)}) for _ in range(2))
+    environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path)}
+    first, second = (shell(*command, env=environment, tells_of_compiling=True) for _ in range(2))
     assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)
     assert list(tmp_path.glob("kernels/*/walk-*"))
     for file in tmp_path.glob("kernels/*/*"):
         file.write_bytes(file.read_bytes()[:-9])
-    assert shell(*command, env=os.environ | {"DDRSHELL_CACHE": str(tmp_path)}).stdout == first.stdout
+    assert shell(*command, env=environment).stdout == first.stdout
 
 
 def test_a_kernel_stops_at_an_index_outside_its_array():

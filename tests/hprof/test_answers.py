@@ -133,6 +133,7 @@ def test_our_own_heapdump_reads_back(name, tmp_path):
     check_scenario(tmp_path, ["values", "stacks", "histogram"])
     counts = histogram(tmp_path / "core")[0]
     del counts["ddrshell.HeldByVm[]"]
+    counts["java.lang.Class"] -= 1  # of those arrays
     assert counts == histogram(core_of(name))[0]
 
 

@@ -1,6 +1,7 @@
 """Runs the shell as a user does."""
 
 import json
+import re
 import subprocess
 import sys
 from functools import lru_cache
@@ -11,12 +12,18 @@ from support.cores import core_of
 DDRSHELL = [sys.executable, "-m", "ddrshell"]
 
 
-def shell(*arguments, **options):
+def without_compiling(errors):
+    """Which test has to compile a kernel depends on their order."""
+    return re.sub(r"note: compiling heap kernels.*this happens once\n", "", errors)
+
+
+def shell(*arguments, tells_of_compiling=False, **options):
     """The finished process, which must not have printed a traceback."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([*DDRSHELL, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
     assert "Traceback" not in done.stderr, done.stderr
+    done.stderr = done.stderr if tells_of_compiling else without_compiling(done.stderr)
     return done
 
 

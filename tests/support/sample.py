@@ -11,6 +11,7 @@ from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
 from support.cores import core_of, truth_of
+from support.running import without_compiling
 
 SAMPLE = core_of("sample")
 TRUTH = truth_of("sample")
@@ -44,7 +45,7 @@ def ask(*lines, **options):
     dispatcher = dispatcher_for(**options)
     with redirect_stderr(io.StringIO()) as errors:
         dispatcher.run_all(lines)
-    return Answer(dispatcher.status, dispatcher.renderer.stream.getvalue(), errors.getvalue())
+    return Answer(dispatcher.status, dispatcher.renderer.stream.getvalue(), without_compiling(errors.getvalue()))
 
 
 def refusal(line):

@@ -76,4 +76,4 @@ def test_a_file_that_cannot_be_read_is_never_replaced(folder, content, words):
 
 def test_a_note_is_private_and_stays_text(folder):
     assert "\x1b" not in ask(f"!note {SPECIMEN} \x1b[2J", f"!print {SPECIMEN}").out
-    assert [path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())] == [0, 0]
+    assert {path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())} == {0} and any(folder.iterdir())

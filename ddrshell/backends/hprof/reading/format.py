@@ -3,6 +3,8 @@
 Source: services/heapDumper.cpp, JDK 5 to 25.
 """
 
+VERSIONS, ANDROID = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2"), b"JAVA PROFILE 1.0.3"
+
 STRING, LOAD_CLASS, FRAME, TRACE, HEAP, SEGMENT, END = 0x01, 0x02, 0x04, 0x05, 0x0C, 0x1C, 0x2C
 OF_THE_PROFILER = (0x03, 0x06, 0x07, 0x0A, 0x0B, 0x0D, 0x0E)
 RECORD_HEADER = 9  # a tag, a time and a length

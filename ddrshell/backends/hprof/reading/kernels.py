@@ -282,11 +282,18 @@ def _copy_fields(p: Plan, row: int, at: int, to: int) -> None:
 
 
 @inlined
+def _store_unless_zero(to: int, word: int) -> None:
+    """A large empty buffer then stays a hole in the image."""
+    if word:
+        store64(to, word)
+
+
+@inlined
 def _copy_elements(p: Plan, at: int, to: int, count: int, size: int) -> None:
     """A size of 0 is a reference's."""
     if size == 1:
         for place in range(0, count - 7, 8):
-            store64(to + place, load64(at + place))
+            _store_unless_zero(to + place, load64(at + place))
         for place in range(count & -8, count):
             store8(to + place, load8(at + place))
     elif size == 0:
@@ -300,7 +307,7 @@ def _copy_elements(p: Plan, at: int, to: int, count: int, size: int) -> None:
             store32(to + place, _u32(at + place))
     else:
         for place in range(0, 8 * count, 8):
-            store64(to + place, byte_swap(load64(at + place)))
+            _store_unless_zero(to + place, byte_swap(load64(at + place)))
 
 
 @kernel

@@ -13,7 +13,6 @@ from ddrshell.errors import CannotOpen
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.text import size_text
 
-VERSIONS, ANDROID = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2"), b"JAVA PROFILE 1.0.3"
 HEADER = struct.Struct(">18sxIQ")
 LENGTH = struct.Struct(">I")
 SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
@@ -122,9 +121,9 @@ def _header(file: mmap) -> tuple[str, int, int]:
     if len(file) < HEADER.size:
         raise CannotOpen("it is an HPROF file that is cut off in its header")
     version, id_size, milliseconds = HEADER.unpack_from(file)
-    if version == ANDROID:
+    if version == f.ANDROID:
         raise CannotOpen("it is an HPROF file in Android's dialect; open it in Android Studio")
-    if version not in VERSIONS:
+    if version not in f.VERSIONS:
         raise CannotOpen(f"it is an HPROF file of an unknown version: {version!r}")
     if id_size not in (4, 8):
         raise CannotOpen(f"it is an HPROF file whose ids have {id_size:,} bytes, not 4 or 8")
