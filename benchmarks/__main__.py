@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks import heap, heap_size, native_memory, stacks, startup
+from benchmarks import heap, heap_size, native_memory, sources, stacks, startup
 from support.cores import CAPTURED
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "heap_size": heap_size,
     "stacks": stacks,
     "native_memory": native_memory,
+    "sources": sources,
     "heap": heap,
 }
 

@@ -58,7 +58,7 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     return [command_help(shell.registry.require("struct" if is_type else command))]
 
 
-def open_(shell: Shell, dump: Annotated[Path, "a core file, plain or compressed"]) -> Iterable[Record]:
+def open_(shell: Shell, dump: Annotated[Path, "a core or an HPROF file, plain or compressed"]) -> Iterable[Record]:
     """Open another dump in place of this one.
 
     If it cannot be opened, the present one stays open.
