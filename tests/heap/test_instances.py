@@ -2,7 +2,7 @@
 
 import pytest
 
-from ddrshell.errors import ShellError
+from ddrshell.api import Namesakes, ShellError
 from ddrshell_plugins import instances
 from support.cores import truth_of
 from support.running import records, session_of, text
@@ -17,7 +17,7 @@ ORDER, SPECIMEN = "scenario.Order", "scenario.Specimen"
 
 def answer(name, class_name, *where, **options):
     session = session_of(name)
-    found = list(instances.run(session, session.evaluate(class_name).as_class(session.vm), where=where, **options))
+    found = list(instances.run(session, Namesakes([session.class_of(class_name)]), where=where, **options))
     assert not session.problems.drain()
     return found
 
