@@ -39,22 +39,13 @@ class Problems:
         """Reports problems that were held back or remembered."""
         self.pending.extend(problems)
 
-    @contextmanager
-    def guard(self, what: str) -> Iterator[None]:
+    def guard(self, what: str) -> "_Guard":
         """Damage inside the block ends the block, and is reported under `what`."""
-        try:
-            yield
-        except Damaged as damage:
-            self.report(f"{what}: {damage}", damage.address)
+        return _Guard(self, what)
 
-    @contextmanager
-    def held_back(self) -> Iterator[list[Problem]]:
+    def held_back(self) -> "_HeldBack":
         """Problems inside the block go to the list that this gives, and not to the user."""
-        outer, self.pending = self.pending, []
-        try:
-            yield self.pending
-        finally:
-            self.pending = outer
+        return _HeldBack(self)
 
     @contextmanager
     def watched(self) -> Iterator[list[Problem]]:
@@ -69,6 +60,37 @@ class Problems:
         drained = self.pending[:]
         self.pending.clear()
         return drained
+
+
+# These two are entered for each class and frame, where a generator's cost would show.
+class _Guard:
+    __slots__ = ("_problems", "_what")
+
+    def __init__(self, problems: Problems, what: str) -> None:
+        self._problems, self._what = problems, what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if isinstance(error, Damaged):
+            self._problems.report(f"{self._what}: {error}", error.address)
+            return True
+        return False
+
+
+class _HeldBack:
+    __slots__ = ("_outer", "_problems")
+
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
+
+    def __enter__(self) -> list[Problem]:
+        self._outer, self._problems.pending = self._problems.pending, []
+        return self._problems.pending
+
+    def __exit__(self, *_: object) -> None:
+        self._problems.pending = self._outer
 
 
 def remembered(method: Method) -> Method:

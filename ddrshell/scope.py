@@ -9,6 +9,7 @@ class Scope:
 
     every_record: bool = False  # Its records go into a pipe or a file.
     every_line: bool = False  # So does their text.
+    only_text: bool = False  # Nobody gets its records' fields.
     met_problem: bool = False
     withholds_data: bool = False  # The user asked that nothing of the program's or their own be shown.
 

@@ -187,31 +187,33 @@ class Heap:
         return self._set(self._only_live(nodes[nodes >= 0], True))
 
     def roots(self) -> list[tuple[RootGroup, ObjectSet]]:
-        return [(group, self._set(nodes)) for group, nodes in self._heap.reach().graph.roots if len(nodes)]
+        index = self._heap.reach().index
+        found = ((group, index.nodes_at(group.objects)) for group in self._heap.roots())
+        return [(group, self._set(nodes[nodes >= 0])) for group, nodes in found if nodes.max() >= 0]
 
     def roots_of(self, found: JavaObject) -> list[RootGroup]:
         node = self._heap.node_of(found)
-        return self._heap.reach().graph.groups_with(node)
+        return list(self._heap.reach().graph.groups_with(node))
 
     def unseen_roots(self) -> Sequence[str]:
         """The kinds of root that this VM's dumps do not show."""
         return self._vm.roots.gaps()
 
-    def retained(self, objects: JavaObject | ObjectSet) -> Total:
-        """What would be freed with an object; for a set, the sum of that."""
-        nodes, tree = self._nodes(objects), self._heap.dominators()
-        return Total(int(tree.members[nodes].sum()), int(tree.retained[nodes].sum()))
+    def retained(self, objects: JavaObject | ObjectSet | None = None) -> Total:
+        """What would be freed with an object; for a set, the sum of that; with none, all that is live."""
+        nodes = None if objects is None else self._nodes(objects)
+        return self._heap.dominators().total(nodes)
 
     def retained_classes(self, objects: JavaObject | ObjectSet) -> dict[Group, Total]:
         """A histogram of what they retain."""
         from ddrshell.analysis.heap.histogram import grouped
 
-        nodes = self._nodes(objects)
-        return grouped(self._heap, self._heap.index().counts(self._heap.dominators().retained_set(nodes)))
+        nodes, tree, index = self._nodes(objects), self._heap.dominators(), self._heap.index()
+        return grouped(self._heap, tree.counts(nodes, index.rows, index.sizes, len(index.layout.classes)))
 
     def dominator(self, found: JavaObject) -> JavaObject | None:
         """The nearest object that every strong path to it passes through."""
-        node = self._heap.dominators().dominators[self._heap.node_of(found)]
+        node = self._heap.dominators().dominator(self._heap.node_of(found))
         return self._heap.index().object(node) if node >= 0 else None
 
     def dominated(self, found: JavaObject | None = None) -> ObjectSet:
@@ -225,7 +227,8 @@ class Heap:
         """Each is one object, or several of one class, that retains at least this many bytes; the largest first."""
         from ddrshell.analysis.heap.suspects import suspects
 
-        return [self._set(found.nodes) for found in suspects(self._heap.reach(), self._heap.dominators(), least)]
+        tree = self._heap.dominators()
+        return [self._set(found.nodes) for found in suspects(self._heap.reach(), tree, least)]
 
     def accumulation_point(self, found: JavaObject) -> JavaObject:
         """Where what it retains spreads out over many objects."""
@@ -271,7 +274,7 @@ class Heap:
 
     def _root_path(self, path: Sequence[int]) -> RootPath:
         first = self._heap.index().object(path[0])
-        root = min(self.roots_of(first), key=lambda group: (group.weak, not group.exact))
+        root = self._heap.reach().graph.best_group(path[0])
         return RootPath(root, first, Lazy(range(1, len(path)), lambda at: self._reference(path[at - 1], path[at])))
 
     def _set(self, nodes: "Array") -> ObjectSet:

@@ -119,10 +119,13 @@ class Session:
 
         return self._checked(convert)
 
-    def plain_start(self, value: Any, large: bool = False) -> tuple[Any, bool]:
-        """As much of `plain` as a screen needs, or if `large` a pipe; and whether that is not all."""
+    def plain_start(self, value: Any, large: bool = False, items: int | None = None) -> tuple[Any, bool]:
+        """As much of `plain` as a screen needs, or if `large` a pipe; and whether that is not all.
+
+        With `items`, no more of a collection is read. That alone does not count as "not all".
+        """
         reader = partial(self.extensions.read, self)
-        values = PlainValues(self.problems, PIPE_BUDGET if large else BUDGET, reader)
+        values = PlainValues(self.problems, PIPE_BUDGET if large else BUDGET, reader, items)
         return values.of(value), values.truncated
 
     def static(self, java_class: JavaClass, name: str) -> JavaValue:
@@ -167,6 +170,14 @@ class Session:
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
         """Innermost first, inlined calls included."""
         return self._checked(lambda: self.vm.threads.frames(thread))
+
+    def lookalikes(self, threads: Sequence[JavaThread]) -> dict[JavaThread, JavaThread]:
+        """For each thread, one whose frames are at the same places: itself, or for virtual threads often another.
+
+        Asking only those for their frames saves unwinding the rest. Their locals and locks may differ.
+        """
+        groups = self._checked(lambda: self.vm.threads.known_alike(threads))
+        return {thread: group[0] for group in groups for thread in group}
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         """The frame's locals, operands and monitors, whether or not their types are known."""

@@ -1,8 +1,9 @@
 """Runs kernels on all of the machine's cores, with a progress bar, until they end or Ctrl-C stops them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -18,18 +19,31 @@ PIECE = 1 << 19
 
 def in_parallel(title: str, total: int, task: Callable[[Item, Array], Result], items: Iterable[Item]) -> list[Result]:
     """`task(item, control)` adds its progress to `control[DONE]`, and ends soon after `control[STOP]` is set."""
+    with meanwhile(title, total, task, items) as results:
+        return results()
+
+
+@contextmanager
+def meanwhile(
+    title: str, total: int, task: Callable[[Item, Array], Result], items: Iterable[Item]
+) -> Iterator[Callable[[], list[Result]]]:
+    """Runs the tasks beside the block, and gives it a function that waits for them."""
     control = np.zeros(2, np.int64)
     pool = ThreadPoolExecutor(WORKERS)
-    try:
+
+    def results() -> list[Result]:
+        waiting = set(futures)
         with progress(title, total) as show:
-            futures = [pool.submit(task, item, control) for item in items]
-            waiting = set(futures)
             while waiting:
                 finished, waiting = wait(waiting, INTERVAL, FIRST_EXCEPTION)
                 for future in finished:
                     future.result()
                 show(int(control[DONE]))
         return [future.result() for future in futures]
+
+    try:
+        futures = [pool.submit(task, item, control) for item in items]
+        yield results
     finally:
         control[STOP] = 1
         pool.shutdown(cancel_futures=True)

@@ -289,9 +289,14 @@ ENTRIES: Mapping[str, str | Callable[[_As], Entries | None]] = {
     "java.util.concurrent.ConcurrentSkipListMap": _skip_list,
 }
 
+WRAPPERS = {name: link for name, link in {**ITEMS, **ENTRIES}.items() if isinstance(link, str)}
+BACKING_ARRAYS: Mapping[str, Callable[[_As], JavaObject]] = {
+    **dict.fromkeys(("java.util.ArrayList", "java.util.Vector"), lambda this: this.array("elementData")),
+    "java.util.Arrays$ArrayList": lambda this: this.array("a"),
+}
 # Not the concurrent collections: their counts lag behind their links.
 SIZES: Mapping[str, str | Callable[[_As], int | None]] = {
-    **{name: link for name, link in {**ITEMS, **ENTRIES}.items() if isinstance(link, str)},
+    **WRAPPERS,
     **dict.fromkeys(
         (f"java.util.{name}" for name in ("ArrayList", "LinkedList", "PriorityQueue", "HashMap", "TreeMap")),
         lambda this: this.count("size", MAX_SIZE),
@@ -314,6 +319,24 @@ def items_of(collection: JavaObject) -> Items | None:
 def entries_of(mapping: JavaObject) -> Entries | None:
     """None unless it is a standard map."""
     return _counted(_read(mapping, ENTRIES), mapping)
+
+
+def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
+    """Nothing if it has no such item. A list that lies in an array is not read up to there."""
+    found, size = unwrapped(collection), size_of(collection)
+    if size is not None and (array := _read(found, BACKING_ARRAYS)):
+        return array.elements(position, min(position + 1, size))
+    return islice(items_of(collection) or (), position, position + 1)
+
+
+def unwrapped(found: JavaObject) -> JavaObject:
+    """The collection or the map behind any views that only guard it."""
+    for _ in range(MAX_WRAPPERS):
+        known = next((owner for owner in found.java_class.lineage if owner.name in WRAPPERS), None)
+        if known is None:
+            break
+        found = _As(found, known).array(WRAPPERS[known.name])
+    return found
 
 
 def size_of(found: JavaObject) -> int | None:

@@ -1,5 +1,6 @@
 """Thread pools, found from their threads and so with no heap walk."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from ddrshell.model.threads import Frame, JavaThread
 
 CONCURRENT = "java.util.concurrent."
 MAX_WRAPPING, MAX_SEARCHED, MAX_SAMPLED = 4, 40, 2000
+RUNNABLE_NAME = re.compile(r"(?i)task|target|delegate|r|.*runnable|(arg|val)\$.*")
 # The fields in which the class library's own wrappers keep the task that the program gave them.
 WRAPPED = ("callable", "task", "fn", "runnable")
 Stacks = Callable[[JavaThread], Sequence[Frame]]
@@ -185,9 +187,16 @@ def _worker_of(java: JavaObject) -> JavaObject | None:
         elif name == "org.eclipse.jetty.util.thread.QueuedThreadPool$Runner":
             return found
         else:
-            fields = (field for field in found.java_class.instance_fields if field.signature == "Ljava/lang/Runnable;")
-            reached += _objects(found.expect(field) for field in fields)
+            reached += _runnables_in(found)
     return None
+
+
+def _runnables_in(found: JavaObject) -> Iterator[JavaObject]:
+    """An HPROF file has no types, so there the usual names must do."""
+    for field in found.java_class.instance_fields:
+        is_named_so = not found.java_class.is_declared and field.is_reference and RUNNABLE_NAME.fullmatch(field.name)
+        if field.signature == "Ljava/lang/Runnable;" or is_named_so:
+            yield from _objects(iter([found.expect(field)]))
 
 
 def _objects(values: Iterator[JavaValue] | None) -> Iterator[JavaObject]:

@@ -18,6 +18,7 @@ def system_properties(vm: Vm) -> Mapping[str, str | None] | None:
         found: dict[str, str | None] = {}
         for table in linked(first, "defaults"):
             for key, value in entries_of(table) or ():
-                found.setdefault(str(simple_value(key)), str(simple_value(value)))
+                if key is not None:  # JDK 5 writes null for a string of its class archive.
+                    found.setdefault(str(simple_value(key)), None if value is None else str(simple_value(value)))
         return found if first else None
     return None

@@ -46,4 +46,7 @@ class VirtualStates:
         self._statuses = {number: VIRTUAL_STATES[name] for name, number in numbers.items()}
 
     def of(self, thread: JavaObject) -> Status:
-        return self._statuses.get(thread.integer("state") & self._mask, UNKNOWN)
+        return self.of_number(thread.integer("state"))
+
+    def of_number(self, state: int) -> Status:
+        return self._statuses.get(state & self._mask, UNKNOWN)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from ddrshell.errors import Damaged
@@ -15,6 +16,7 @@ BOXES = {
     f"java.lang.{name}" for name in ("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double")
 }
 MAX_DEPTH = 16
+MAX_COUNTED = 1000  # of the items that are not wanted; beyond that, the collection's own count is taken
 BUDGET = 2_000_000  # for one value: a primitive costs 1, an object OBJECT_COST, and text 1 for 8 characters
 OBJECT_COST = 10
 PIPE_BUDGET = 100 * BUDGET
@@ -77,12 +79,14 @@ class Entries(dict[str, Any]):
 class PlainValues:
     """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
 
-    def __init__(self, problems: Problems, budget: int = BUDGET, reader: Reader = lambda found: found) -> None:
+    def __init__(
+        self, problems: Problems, budget: int = BUDGET, reader: Reader = lambda found: found, items: int | None = None
+    ) -> None:
         """`reader` gives the plain form of an object that a plugin knows, and any other object back."""
         self.truncated = False
         self._reader = reader
         self._problems = problems
-        self._budget = budget
+        self._budget, self._items = budget, items
         self._totals: dict[int, int | None] = {}  # of the containers that were cut short
         self._enclosing: list[int] = []
 
@@ -139,9 +143,13 @@ class PlainValues:
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
         try:
-            for item in items:
+            for number, item in enumerate(items):
                 if self._budget <= 0:
                     self._cut_short(owner)
+                    return
+                if number == self._items:
+                    rest = 1 + sum(1 for _ in islice(items, MAX_COUNTED))
+                    self._totals[owner.address] = number + rest if rest <= MAX_COUNTED else size_of(owner)
                     return
                 yield item
         except Damaged as damage:

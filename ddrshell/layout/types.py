@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ddrshell.errors import Damaged, Unsupported
@@ -71,6 +72,7 @@ class Types(ABC):
         self._fields: dict[str, dict[str, Field]] = {}
         self._scalars: dict[str, Scalar | None] = {}
         self._constants: dict[str, Constants] = {}
+        self._readers: dict[tuple[str, str | tuple[str, ...]], Callable[[int], int]] = {}
 
     @abstractmethod
     def names(self) -> Iterable[str]: ...
@@ -122,6 +124,29 @@ class Types(ABC):
             if field in known:
                 return known[field]
         raise MissingLayout(f"{self.source} has no field {name}.{' or '.join(fields)}")
+
+    def reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
+        """What reads this number or pointer, given the structure's address."""
+        found = self._readers.get((name, fields))
+        if found is None:
+            field = self.field(name, fields) if isinstance(fields, str) else self.field(name, *fields)
+            found = self._readers[name, fields] = self._reader(name, field)
+        return found
+
+    def _reader(self, name: str, field: Field) -> Callable[[int], int]:
+        scalar, (_, _, offset, _, static, first_bit, bits) = self.scalar(field.type), field
+        if scalar is None:
+            raise MissingLayout(f"{name}.{field.name} is a {field.type}, not a number or a pointer")
+        sized = getattr(self.memory, f"{'i' if scalar.signed else 'u'}{8 * scalar.size}", None)
+        load: Callable[[int], int] = sized or partial(self.memory.integer, size=scalar.size, signed=scalar.signed)
+
+        def read(address: int) -> int:
+            if not (address or static):
+                raise Damaged(f"the pointer to a {name} is null, so its {field.name} cannot be read", 0)
+            value = load(offset if static else address + offset)
+            return (value >> first_bit) & ((1 << bits) - 1) if bits else value
+
+        return read
 
     def offset(self, name: str, *fields: str) -> int:
         """A field's offset, or a static field's address."""
@@ -175,15 +200,7 @@ class Struct:
         return field.offset if field.static else self.address + field.offset
 
     def __getitem__(self, names: str | tuple[str, ...]) -> int:
-        types = self.types
-        field = types.field(self.type, names) if isinstance(names, str) else types.field(self.type, *names)
-        scalar = types.scalar(field.type)
-        if scalar is None:
-            raise MissingLayout(f"{self.type}.{field.name} is a {field.type}, not a number or a pointer")
-        if not (self.address or field.static):
-            raise Damaged(f"the pointer to a {self.type} is null, so its {field.name} cannot be read", 0)
-        value = types.memory.integer(field.offset + (0 if field.static else self.address), *scalar)
-        return (value >> field.first_bit) & ((1 << field.bits) - 1) if field.bits else value
+        return self.types.reader(self.type, names)(self.address)
 
     def follow(self, *names: str, as_type: str | None = None) -> "Struct":
         """The structure that a pointer field points to (false if null), or that the field embeds."""

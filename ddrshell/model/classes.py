@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
+from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged
 from ddrshell.model.signatures import TWO_SLOTS, checked_signature, is_reference, parameter_signatures, type_name
 from ddrshell.problems import Problems, remembered

@@ -195,6 +195,10 @@ class HeapShape(ABC):
     def extent_of(self, address: int) -> int:
         """The step from an irregular object to the next one."""
 
+    def class_key(self, java_class: JavaClass) -> int | None:
+        """What `HeaderFormat` reads from its objects' headers. It only saves time."""
+        return None
+
     def size_basis(self) -> str | None:
         """What the sizes of objects assume, as a sentence; None if they are the VM's own."""
         return None

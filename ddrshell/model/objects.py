@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from ddrshell.arch.byte_order import LITTLE, ByteOrder
+from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged, NoSuchField, ShellError
 from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.model.floats import Single

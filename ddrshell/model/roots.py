@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI global", "monitor", "VM"]
 
@@ -26,6 +29,15 @@ class RootGroup(NamedTuple):
 class VmReference(NamedTuple):
     label: str  # "constant pool", "frame of X.y", ...
     object: int
+
+
+class Held(NamedTuple):
+    """What many holders keep, found at once. Those that are not `is_done` must be asked one by one."""
+
+    is_done: "NDArray[Any]"  # by holder
+    holders: "NDArray[Any]"  # By reference, as are the rest: a position among the holders.
+    objects: "NDArray[Any]"
+    is_exact: "NDArray[Any]"
 
 
 class Roots(ABC):
@@ -58,6 +70,14 @@ class Roots(ABC):
     @abstractmethod
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
         """What lives as long as the object does, through no field: a class's constants, a continuation's frames."""
+
+    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
+        """A quick way to `of_thread`, for threads that hold and await no monitor. None if there is none."""
+        return None
+
+    def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
+        """The same for `vm_references`, of instances of the classes that `holds_vm_references` names."""
+        return None
 
     def gaps(self) -> Sequence[str]:
         """The kinds of root that this VM has and that cannot be read from its dumps, as noun phrases."""

@@ -101,3 +101,7 @@ class Threads(ABC):
 
     def all(self) -> Sequence[JavaThread]:
         return [*self.platform(), *self.virtual()]
+
+    def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
+        """Groups whose frames are at the same places, as far as that shows without unwinding each."""
+        return [[thread] for thread in threads]

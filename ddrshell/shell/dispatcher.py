@@ -1,5 +1,6 @@
 """Runs one line at a time, wherever it came from."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from ddrshell.shell.parse.command_names import resolve, taken_words
 from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
 from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
-from ddrshell.shell.render.renderers import Renderer, warn
+from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
 from ddrshell.shell.render.user_marks import remarked
 
 __all__ = ["Dispatcher", "Quit"]
@@ -120,7 +121,8 @@ class Dispatcher:
     ) -> Iterator[Record]:
         diverted = bool(following or self._redirections)
         text_is_used = all(later.command.role == "filter" for later in following)
-        scope = Scope(every_record=diverted, every_line=diverted and text_is_used)
+        only_text = not diverted and isinstance(self.renderer, TextRenderer)
+        scope = Scope(every_record=diverted, every_line=diverted and text_is_used, only_text=only_text)
 
         def records() -> Iterator[Record]:
             receiver = self if stage.command.role == "builtin" else self.session
@@ -171,6 +173,10 @@ class Dispatcher:
         self.status = FAILED
         if isinstance(error, ShellError):
             message = str(error)
+        elif isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+            from ddrshell.memory_limits import out_of_memory
+
+            message = out_of_memory()
         elif isinstance(error, OSError):
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         elif os.environ.get("DDRSHELL_DEBUG"):

@@ -7,11 +7,13 @@ from pathlib import Path
 import platformdirs
 from prompt_toolkit import PromptSession
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
 from ddrshell import __version__
+from ddrshell.shell.background_completion import Cancellable
 from ddrshell.shell.completion import ShellCompleter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.render.colours import ShellLexer
@@ -20,10 +22,14 @@ from ddrshell.text import printable
 
 
 def interact(dispatcher: Dispatcher) -> None:
+    def is_being_typed(document: Document) -> bool:
+        return prompt.app.is_running and not prompt.app.is_done and prompt.default_buffer.text == document.text
+
     colour = wants_colour(sys.stderr)
     prompt: PromptSession[str] = PromptSession(
         history=_history(),
-        completer=ShellCompleter(dispatcher),
+        completer=Cancellable(ShellCompleter(dispatcher), is_being_typed),
+        complete_in_thread=True,
         complete_while_typing=False,
         lexer=PygmentsLexer(ShellLexer) if colour else None,
         auto_suggest=AutoSuggestFromHistory() if colour else None,
@@ -31,7 +37,11 @@ def interact(dispatcher: Dispatcher) -> None:
         output=create_output(always_prefer_tty=True),
     )
     session = dispatcher.session
-    subject = f"{session.vm.family} core {session.path}" if session.has_dump else "no dump is open"
+    subject = (
+        f"{session.vm.family} {'core' if session.core.has_process else 'file'} {session.path}"
+        if session.has_dump
+        else "no dump is open"
+    )
     print(printable(f"ddrshell {__version__}: {subject}"), file=sys.stderr)
     start = "'!analyze' says why this dump exists" if session.has_dump else "'open FILE' opens one"
     print(f"{start}, and 'help' lists the commands.", file=sys.stderr)

@@ -102,6 +102,16 @@ def file_identity(path: Path) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+@cache
+def code_identity() -> str:
+    """Changes with each installation, so that an answer is never kept past the mending of the code that gave it."""
+    stamps = [__version__]
+    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        stamps += [str(os.stat(os.path.join(folder, name)).st_mtime_ns) for name in sorted(names)]
+    return hashlib.sha256(" ".join(stamps).encode()).hexdigest()[:16]
+
+
 class Facts:
     """Named JSON values about one dump. A stale, broken or unwritable cache only costs time."""
 
@@ -116,6 +126,15 @@ class Facts:
             stored = json.loads(zlib.decompress(content or b""))
             if stored["version"] == self._version:
                 self._values = dict(stored["facts"])
+
+    def key_for(self, *circumstances: object) -> str | None:
+        """A name for what this code makes of this dump. None if nothing of it may be kept."""
+        if self._path is None:
+            return None
+        return hashlib.sha256(repr((self._path.name, code_identity(), circumstances)).encode()).hexdigest()[:32]
+
+    def stored(self, name: str) -> Any:
+        return self._values.get(name)
 
     def get(self, name: str, find: Callable[[], Fact]) -> Fact:
         """The stored value, or else `find()`'s. Tuples come back as lists."""

@@ -26,6 +26,9 @@ class Extent(NamedTuple):
     offset: int
 
 
+NOWHERE, NEARBY_BITS = Extent(0, 0, b"", 0), 20
+
+
 class Gap(NamedTuple):
     """Addresses that the process had and the core does not."""
 
@@ -43,7 +46,7 @@ def _reader(code: str) -> Callable[["Memory", int], int]:
 
     def read(memory: "Memory", address: int) -> int:
         unpack_from = little if memory.order is LITTLE else big
-        start, end, buffer, offset = memory.recent
+        start, end, buffer, offset = memory.nearby.get(address >> NEARBY_BITS, NOWHERE)
         if start <= address <= end - size:
             return unpack_from(buffer, offset + address - start)[0]  # type: ignore[no-any-return]
         return unpack_from(memory.read(address, size))[0]  # type: ignore[no-any-return]
@@ -64,7 +67,7 @@ class Memory:
         self.extents = sorted(extents, key=lambda extent: extent.start)
         self.gaps = sorted(gaps)
         self.files = files
-        self.recent = Extent(0, 0, b"", 0)
+        self.nearby: dict[int, Extent] = {}  # the last one that was found in each stretch of addresses
         self._starts = [extent.start for extent in self.extents]
         self._gap_starts = [gap.start for gap in self.gaps]
 
@@ -74,8 +77,8 @@ class Memory:
     def extent_at(self, address: int) -> Extent:
         position = bisect_right(self._starts, address) - 1
         if position >= 0 and address < self.extents[position].end:
-            self.recent = self.extents[position]
-            return self.recent
+            extent = self.nearby[address >> NEARBY_BITS] = self.extents[position]
+            return extent
         gap = self.gaps[bisect_right(self._gap_starts, address) - 1] if self.gaps else None
         reason = gap.reason if gap and gap.start <= address < gap.end else NOT_MAPPED
         found = self.files(address) if self.files else None
@@ -84,8 +87,9 @@ class Memory:
         # Where the core has the bytes, they win over the file's.
         start = max(found.start, self.extents[position].end if position >= 0 else 0)
         end = min(found.end, self._starts[position + 1] if position + 1 < len(self._starts) else END)
-        self.recent = Extent(start, end, found.buffer, found.offset + start - found.start)
-        return self.recent
+        extent = Extent(start, end, found.buffer, found.offset + start - found.start)
+        self.nearby[address >> NEARBY_BITS] = extent
+        return extent
 
     def pieces(self, address: int, size: int) -> Iterator[Extent]:
         """The extents that hold exactly this range, or a Fault where one is missing. Nothing is copied."""
@@ -98,7 +102,7 @@ class Memory:
             address = end
 
     def read(self, address: int, size: int) -> bytes:
-        start, end, buffer, offset = self.recent
+        start, end, buffer, offset = self.nearby.get(address >> NEARBY_BITS, NOWHERE)
         if not start <= address < end and size:
             start, end, buffer, offset = self.extent_at(address)
         if 0 <= size <= end - address:

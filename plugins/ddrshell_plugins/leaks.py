@@ -60,8 +60,7 @@ def run(
     """
     if not 1 <= percent <= 100:
         raise ShellError(f"--percent {percent} is not from 1 to 100")
-    totals = session.heap.totals()
-    live = totals[Strength.STRONG].plus(*totals[Strength.CONSERVATIVE])
+    live, totals = session.heap.retained(), session.heap.totals()
     others = [f"{size_text(size)} {level.word}" for level, (_, size) in totals.items() if size and not level.is_live]
     yield note(f"The live heap has {live}" + (f"; besides, {', '.join(others)}." if others else "."))
     for strength in (Strength.FINALIZABLE, Strength.SOFT):

@@ -24,7 +24,7 @@ from ddrshell.api import (
 )
 
 SHOWN_ITEMS, SHOWN_CHARACTERS, WIDTH = 100, 2000, 78
-PIPED_ITEMS = 10_000_000
+SHOWN_BY_ALL, PIPED_ITEMS = 50_000, 10_000_000
 Line = tuple[int, str]  # depth, text
 
 
@@ -77,8 +77,10 @@ def run(
             "'!elementinfo --range' reads any part of an array"
         )
     is_literal = isinstance(content, str) and not expression.slot
-    value, truncated = (content, False) if is_literal else session.plain_start(content, large=whole)
-    lines = ["  " * depth + text for depth, text in _lines(value, session.scope.text_limit(SHOWN_ITEMS, all_))]
+    limit = session.scope.text_limit(SHOWN_ITEMS, all_)
+    wanted = limit if session.scope.only_text else None
+    value, truncated = (content, False) if is_literal else session.plain_start(content, whole, wanted)
+    lines = ["  " * depth + text for depth, text in _lines(value, limit)]
     if expression.is_typed_number and isinstance(content, int):
         lines = [f"{content} ({content:#x})"]
     if truncated:
@@ -115,7 +117,7 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
         (opening, closing), size, parts = "{}", len(entries), [_entry(*entry, limit) for entry in entries[:limit]]
     total = value.total if isinstance(value, Items | Entries | Pairs) else size
     if total != len(parts):
-        parts.append([(0, _rest(len(parts), size, total))])
+        parts.append([(0, _rest(len(parts), size, total, len(parts) == limit))])
     if all(len(part) == 1 and "!elementinfo" not in part[0][1] for part in parts):
         texts = [part[0][1] for part in parts]
         if len(flat := opening + ", ".join(texts) + closing) <= WIDTH:
@@ -125,8 +127,8 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
     return [(0, opening), *((depth + 1, text) for part in parts for depth, text in part), (0, closing)]
 
 
-def _rest(shown: int, read: int, total: int | None) -> str:
-    if total == read:
+def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
+    if total == read or (total is not None and is_limited and total <= SHOWN_BY_ALL):
         return f"... {total - shown:,} more (--all shows them)"
     if total is None:
         return f"... more than {read - shown:,} more" if read > shown else "... more"

@@ -1,8 +1,9 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 from ddrshell.api import (
     Fields,
+    Frame,
     JavaThread,
     Pointer,
     Record,
@@ -73,18 +74,21 @@ def run(
     chosen = [
         thread
         for thread in listed
-        if named(thread.name)
-        and state in (None, thread.state)
-        and not (no_daemons and thread.daemon)
-        and (in_ is None or any(inside(frame.method.full_name) for frame in session.frames(thread)))
+        if named(thread.name) and state in (None, thread.state) and not (no_daemons and thread.daemon)
     ]
+    alike = session.lookalikes(chosen)
+    if in_ is not None:
+        stacks = {thread: session.frames(thread) for thread in dict.fromkeys(alike.values())}
+        hits = {thread for thread, frames in stacks.items() if any(inside(frame.method.full_name) for frame in frames)}
+        chosen = [thread for thread in chosen if alike[thread] in hits]
     if not chosen:
         yield note(f"No thread matches, of {len(listed):,}{session.problems.among('threads and frames')}.")
-    yield from _groups(session, chosen) if group else (_row(session, thread) for thread in chosen)
+    yield from (
+        _groups(session, chosen, alike) if group else (_row(each, session.frames(alike[each])) for each in chosen)
+    )
 
 
-def _row(session: Session, thread: JavaThread) -> Record:
-    frames = session.frames(thread)
+def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
     top, telling = (
         frame.method.full_name if frame else None for frame in (next(iter(frames), None), telling_frame(frames))
     )
@@ -114,13 +118,19 @@ def _row(session: Session, thread: JavaThread) -> Record:
     )
 
 
-def _groups(session: Session, threads: Sequence[JavaThread]) -> Iterator[Record]:
-    groups: dict[tuple[bool, str, object], list[JavaThread]] = {}
-    for thread in threads:
+def _groups(
+    session: Session, threads: Sequence[JavaThread], alike: Mapping[JavaThread, JavaThread]
+) -> Iterator[Record]:
+    stacks: dict[tuple[bool, object], int] = {}
+    numbers: dict[JavaThread, tuple[bool, int]] = {}
+    for thread in dict.fromkeys(map(alike.__getitem__, threads)):
         with session.problems.guard(f"the stack of {thread_text(thread)}"):
             with session.problems.watched() as unread:
                 places = tuple((frame.method.address, frame.line) for frame in session.frames(thread))
-            groups.setdefault((not unread, thread.state, places), []).append(thread)
+            numbers[thread] = not unread, stacks.setdefault((not unread, places), len(stacks))
+    groups: dict[tuple[bool, int, str], list[JavaThread]] = {}
+    for thread in (thread for thread in threads if alike[thread] in numbers):
+        groups.setdefault((*numbers[alike[thread]], thread.state), []).append(thread)
     for number, ((whole, *_), members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
         frames = session.frames(members[0])
         lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, session.scope, 6)}"]

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.analysis.heap.dominators import TOP, UNREACHED, Dominators
+from ddrshell.analysis.heap.dominators import TOP, UNREACHED, Dominators, numbered
 from ddrshell.analysis.heap.graph import Edges
 from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
 
@@ -12,7 +12,8 @@ from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
 def tree_of(targets, roots, sizes):
     offsets = np.cumsum([0, *map(len, targets)], dtype=np.uint32)
     edges = Edges(offsets, np.array([edge for each in targets for edge in each], np.int32))
-    return Dominators(edges, np.array(roots, np.int32), np.array(sizes, np.uint32))
+    numbering = numbered([edges], np.array(roots, np.int32), np.zeros(2, np.int64))
+    return Dominators.of(numbering, np.array(sizes, np.uint32))
 
 
 def reached(targets, roots, without=None):
@@ -44,10 +45,10 @@ def test_dominators_and_retained_sizes_match_a_naive_version(graph):
     for node in range(len(targets)):
         above = [other for other in live if other != node and node in freed[other]]
         nearest = min(above, key=lambda other: len(freed[other]), default=TOP if node in live else UNREACHED)
-        assert tree.dominators[node] == nearest
-        assert tree.retained[node] == 8 * sum(sizes[member] for member in freed.get(node, ()))
-        if node in live:
-            assert set(np.flatnonzero(tree.retained_set(np.array([node])))) == freed[node]
+        assert tree.dominator(node) == nearest
+        assert tree.total(slice(node, node + 1)).bytes == 8 * sum(sizes[member] for member in freed.get(node, ()))
+        each = np.arange(len(targets), dtype=np.int32), np.array(sizes, np.uint32), len(targets)
+        assert set(np.flatnonzero(tree.counts(slice(node, node + 1), *each)[:, 0])) == freed.get(node, set())
 
 
 def test_a_long_list_whose_items_are_also_in_an_array():
@@ -57,5 +58,5 @@ def test_a_long_list_whose_items_are_also_in_an_array():
     array, owner = 2 * length, 2 * length + 1
     targets = [*links, *[[]] * length, list(range(length, array)), [0, array]]
     tree = tree_of(targets, [owner], [1] * len(targets))
-    assert tree.members[0] == length
-    assert (tree.dominators[length:array] == owner).all()
+    assert tree.total(slice(0, 1)).objects == length
+    assert set(tree.children(owner)) >= set(range(length, array))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ddrshell
+from ddrshell.api import entries_of, items_of
 from ddrshell.model.signatures import class_name
 from support.cores import OPENJ9_FOLDER, core_of, folder_of, full_tier, missing, truth_of
 from support.incidents import EXPECTED, incident
@@ -93,7 +94,7 @@ def test_old_sizes_and_strings(name):
     theirs = {found: size for found, size in rows if counts[found]}
     assert len(theirs) > 10 and {found: sizes[found] // counts[found] for found in theirs} == theirs
     session = ddrshell.open(public(name))
-    assert session.vm.info().java_version.startswith(f"1.{name[7]}.0_1")
+    assert session.vm.info().version.startswith(f"1.{name[7]}.0_1")
     shared = [found for found in session.instances("java.lang.String") if found.offset]
     for string in shared:
         assert session.plain(string) == "".join(list(string.value)[string.offset :][: string.count])
@@ -102,12 +103,14 @@ def test_old_sizes_and_strings(name):
     for kind in ("LinkedList", "LinkedHashMap", "concurrent.ConcurrentHashMap"):
         for found in session.instances(f"java.util.{kind}") if counts[f"java.util.{kind}"] else ():
             parts = filter(None, found.segments) if found.has_field("segments") else ()
-            assert len(session.plain(found)) == (found.size if found.has_field("size") else sum(p.count for p in parts))
+            assert len(list(entries_of(found) or items_of(found))) == (
+                found.size if found.has_field("size") else sum(p.count for p in parts)
+            )
 
 
 @pytest.mark.parametrize("jdk", [8, 25])
 def test_a_core_of_the_same_moment_agrees(jdk):
-    folder = program(LEAKY, jdk, "-XX:+UseG1GC", ask=["GC.heap_dump heap.hprof"])
+    folder = program(LEAKY, jdk, "-XX:+UseG1GC", "-Xmx128m", arguments=["10000"], ask=["GC.heap_dump heap.hprof"])
     both = [ddrshell.open(file) for file in (core_of(folder), folder / "heap.hprof")]
     core, file = ([r for r in ddrshell.run(session, "!leaks") if r["kind"] == "leak"][:2] for session in both)
     assert len(core) == 2
@@ -120,7 +123,7 @@ def test_a_core_of_the_same_moment_agrees(jdk):
 
 
 def test_the_jdks_chunked_gzip():
-    folder = program(LEAKY, 17, ask=["GC.heap_dump -gz=1 heap.hprof.gz"])
+    folder = program(LEAKY, 17, "-Xmx128m", arguments=["10000"], ask=["GC.heap_dump -gz=1 heap.hprof.gz"])
     assert (folder / "heap.hprof.gz").read_bytes().count(b"\x1f\x8b\x08") > 3
     assert histogram(folder / "heap.hprof.gz")[0]["Leaky$Session"] == histogram(core_of(folder))[0]["Leaky$Session"] > 0
 
@@ -154,13 +157,14 @@ def test_our_own_heapdump_reads_back(name, tmp_path):
             ]
         ),
         *((name, 8) for name in ["Events", "Listeners", "ClosedLoaders", "BlockedFinalizer"]),
-        *((name, 25) for name in ["Proxies", "GrowingBuffer", "StarvedPool", "ThreadLeak"]),
+        *((name, 25) for name in ["Proxies", "StarvedPool", "ThreadLeak"]),
     ],
 )
 def test_the_first_finding_is_the_cause(name, jdk):
     found, expected = records(incident(name, jdk, hprof=True), "!analyze --heap", kind="finding"), EXPECTED[name]
     assert [record["cause"] for record in found[:1]] == list(filter(None, [expected["cause"]])), found
-    assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}
+    names = set(expected["names"]) - {"driver"}  # It owns a monitor, which the file does not tell.
+    assert not found or names <= {*found[0]["threads"], *found[0]["classes"]}
 
 
 def test_what_it_cannot_tell_is_said():

@@ -32,6 +32,7 @@ class Stage:
         if not isinstance(old.buffer, bytearray):
             copy = bytearray(old.buffer[old.offset : old.offset + old.end - old.start])
             memory.extents[memory.extents.index(old)] = Extent(old.start, old.end, Writable(copy), 0)
+            memory.nearby.clear()
         extent = memory.extent_at(address)
         extent.buffer[address - extent.start : address - extent.start + size] = value.to_bytes(size, "little")
 
@@ -144,7 +145,7 @@ def test_a_crashed_thread_has_the_registers_that_the_vm_printed():
 
 
 def run_at(stage, rip, rsp):
-    native_id = stage.threads["hot-holder"].native_id
+    native_id, stage.vm.is_fork = stage.threads["hot-holder"].native_id, False  # A fork's registers are not a thread's.
     stage.vm.target.threads[native_id] = NativeThread(
         native_id, 0, stage.vm.target.arch.registers({"rip": rip, "rsp": rsp})
     )

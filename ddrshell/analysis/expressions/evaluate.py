@@ -9,14 +9,14 @@ primary = number | text | null | true | false | "(" sum ")" | class [ "@" number
 
 import operator
 from collections.abc import Callable, Mapping
-from itertools import islice
 
 from ddrshell.analysis.expressions.c_variables import REFERENCES, class_in, expanded, object_in, structure_at
 from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named, no_such_class, one_class
 from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.errors import ShellError, suggestion
-from ddrshell.javalib.collections import entries_of, items_of
+from ddrshell.javalib.collections import item_at, items_of
+from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import simple_value
 from ddrshell.layout.variables import Variable
 from ddrshell.model.classes import JavaClass
@@ -267,16 +267,15 @@ class _Evaluation:
         found = value.as_object(self._vm())
         if found.java_class.is_array:
             return found.element_slot(index.as_integer())
-        if (entries := entries_of(found)) is not None:
-            for key, mapped in entries:
-                if simple_value(key) == simple_value(index.content):
-                    return mapped
-            raise ShellError(f"{value.text} has no key {index.text}")
-        items = items_of(found)
-        if items is None:
+        if (lookup := look_up(found, simple_value(index.content))) is not None:
+            if lookup.is_found:
+                return lookup.value
+            doubt = "" if lookup.is_certain else " that is a String or an integer; it is too large to search for others"
+            raise ShellError(f"{value.text} has no key {index.text}{doubt}")
+        if items_of(found) is None:
             raise ShellError(f"{value.text} is a {found.java_class.name}, not an array or a standard collection")
         position = index.as_integer()
-        for item in islice(items, position, None) if 0 <= position < 1 << 31 else ():
+        for item in item_at(found, position) if 0 <= position < 1 << 31 else ():
             return item
         raise ShellError(f"{value.text} has no element {position}")
 

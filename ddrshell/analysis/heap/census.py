@@ -40,8 +40,12 @@ class Census:
             self.counts[row] += 1, size
 
 
+def no_counts() -> Array:
+    return scratch.sparse_zeros((c.MAX_CLASSES, 2), np.int64)
+
+
 def empty_census(layout: HeapLayout) -> Census:
-    return Census(scratch.zeros(layout.bitmap_words, np.int64), np.zeros((c.MAX_CLASSES, 2), np.int64))
+    return Census(scratch.zeros(layout.bitmap_words, np.int64), no_counts())
 
 
 def walk_heap(layout: HeapLayout) -> Census:
@@ -69,7 +73,7 @@ class _Walker:
         self.skips: list[tuple[int, int, str]] = []
 
     def work(self, queue: Iterator[Span], control: Array) -> Array:
-        counts = np.zeros((c.MAX_CLASSES, 2), np.int64)
+        counts = no_counts()
         for span in queue:
             if not control[STOP]:
                 self._walk(span, counts, control)

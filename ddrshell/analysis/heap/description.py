@@ -1,10 +1,13 @@
 """Turns a backend's description of its heap into the kernels' tables, and adds each class as it is met."""
 
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from threading import RLock
 
 import numpy as np
 
+from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
@@ -17,10 +20,13 @@ from ddrshell.model.vm import Vm
 
 MAX_FIELDS = 1 << 25
 MAX_INSTANCE = 1 << 24
+TABLE_BYTES = 8 * c.MAX_CLASSES * c.RULE_COLUMNS + 4 * MAX_FIELDS
+MANY_CLASSES = 4000  # Past this, it takes longer to stop a kernel at each class than to learn them all.
 MAX_SIZE = (1 << (32 + c.SIZE_SHIFT)) - 1
 U64 = (1 << 64) - 1
 REFERENCE = "java.lang.ref.Reference"
 WEAK_FIELDS = ("referent", "discovered")  # The second links references while a collector works on them.
+NEW_ROW = struct.Struct(f"={8 * c.KEY}sQ{8 * (c.QUICK_BASE - c.KEY - 1)}x16s")  # a SizeRule, the key, the quick rule
 NO_COLOURS = Colouring(0, {}, False, 0, 0, 0, ())
 NO_FORWARDING = HeaderForwarding(0, 0, ())
 
@@ -42,10 +48,12 @@ class HeapLayout:
     """`classes[row]` is the class with that row of rules. Threads hold `lock` to touch it, or the VM's model."""
 
     def __init__(self, vm: Vm) -> None:
+        scratch.require_start(TABLE_BYTES)
         self.vm, self.shape = vm, vm.heap_shape
         self.lock = RLock()
         self.classes: dict[int, JavaClass] = {}
         self._rows_by_key: dict[int, int] = {}
+        self._rules: dict[tuple[SizeRule, bool], tuple[bytes, bytes]] = {}
         self._fields_used = 0
         self._kept: list[bytes] = []
         self.in_use = [range(space.start, space.end) for space in self.shape.spaces() if space.used != 0]
@@ -57,8 +65,8 @@ class HeapLayout:
         self.tables = Tables(
             areas,
             np.zeros(1 << c.SLOT_BITS, np.int32),
-            np.zeros((c.MAX_CLASSES, c.RULE_COLUMNS), np.int64),
-            np.zeros(MAX_FIELDS, np.int32),
+            scratch.sparse_zeros((c.MAX_CLASSES, c.RULE_COLUMNS), np.int64),
+            scratch.sparse_zeros((MAX_FIELDS,), np.int32),
             **{name: signed(value) for name, value in header._asdict().items()},
             reference_size=reference.size,
             reference_base=signed(reference.base),
@@ -81,30 +89,22 @@ class HeapLayout:
         key = (self.vm.memory.integer(address + t.class_offset, t.class_size) >> t.class_shift) & t.class_mask & U64
         if key in self._rows_by_key:
             return self._rows_by_key[key]
-        java_class = self.vm.objects.class_of(address)
-        rule = self._checked(java_class, self.shape.size_rule(java_class))
-        row = len(self.classes) + 1
-        if row >= c.MAX_CLASSES:
-            raise ShellError(f"the heap has objects of more than {c.MAX_CLASSES - 1:,} classes")
-        self.classes[row], self._rows_by_key[key] = java_class, row
-        # Other threads are reading the tables, so the slot is written last.
-        t.rules[row, : c.KEY + 1] = (*rule, signed(key))
-        t.rules[row, c.QUICK_BASE : c.QUICK_STOP + 1] = self._quick_rule(java_class, rule)
-        slot = ((key * c.HASH_FACTOR) & U64) >> (64 - c.SLOT_BITS)
-        while t.slots[slot]:
-            slot = (slot + 1) % len(t.slots)
-        t.slots[slot] = row
+        row = self._add(self.vm.objects.class_of(address), key)
+        if row == MANY_CLASSES:
+            self._learn_all()
         return row
 
     def describe(self, row: int, ask_vm: bool = False) -> None:
         """Tells the kernels where a class's instances have their references."""
         t, java_class = self.tables, self.classes[row]
-        rule = t.rules[row]
+        rule = t.rules[row].data
         rule[c.DESCRIBED], rule[c.ASK_VM] = 1, ask_vm
         if java_class.element_signature is not None:
             rule[c.HAS_ELEMENTS] = is_reference(java_class.element_signature) and rule[c.SCALE] == t.reference_size
             return
         fields = reference_fields(java_class)
+        if not fields:
+            return
         size = rule[c.BASE] or java_class.instance_size or 0
         if stray := [field for field in fields if not 0 <= field.offset <= size - t.reference_size]:
             where = f"{java_class.name}.{stray[0].name} is at offset {stray[0].offset}"
@@ -112,17 +112,73 @@ class HeapLayout:
         first, stop = self._fields_used, self._fields_used + len(fields)
         if stop > MAX_FIELDS:
             raise ShellError(f"the heap's classes have more than {MAX_FIELDS:,} reference fields")
-        t.field_offsets[first:stop], self._fields_used = [field.offset for field in fields], stop
-        rule[[c.FIRST_FIELD, c.FIELDS, c.WEAK_FIELDS]] = first, len(fields), sum(map(is_weak, fields))
-        rule[c.MIN_LENGTH] = max((field.offset + t.reference_size for field in fields), default=0)
+        offsets = [field.offset for field in fields]
+        t.field_offsets[first:stop], self._fields_used = offsets, stop
+        rule[c.FIRST_FIELD], rule[c.FIELDS], rule[c.WEAK_FIELDS] = first, len(fields), sum(map(is_weak, fields))
+        rule[c.MIN_LENGTH] = max(offsets) + t.reference_size
 
     def by_class(self, value_of: Callable[[JavaClass], int], kind: type) -> Array:
         """An array to index with rows."""
-        table: Array = np.zeros(len(self.classes) + 1, kind)
+        values = [0] * (len(self.classes) + 1)
         for row, java_class in self.classes.items():
-            with self.vm.problems.guard(f"the class {java_class.name}"):
-                table[row] = value_of(java_class)
-        return table
+            try:
+                values[row] = value_of(java_class)
+            except Damaged as damage:
+                self.vm.problems.report(f"the class {java_class.name}: {damage}", damage.address)
+        return np.array(values, kind)
+
+    def arrays(self) -> dict[str, Array]:
+        """What has been learnt, for `restore`."""
+        t, addresses = self.tables, [signed(found.address) for found in self.classes.values()]
+        return {
+            "areas": t.areas[:, [c.START, c.END, c.FIRST_BIT]].copy(),
+            "classes": np.array(addresses, np.int64),
+            "rules": t.rules[: len(addresses) + 1],
+            "field_offsets": t.field_offsets[: self._fields_used],
+        }
+
+    def restore(self, arrays: Mapping[str, Array]) -> bool:
+        """False, with nothing changed, unless the same parts of the heap can be read as when they were saved."""
+        t, rules, offsets = self.tables, arrays["rules"], arrays["field_offsets"]
+        if not np.array_equal(self.arrays()["areas"], arrays["areas"]):
+            return False
+        try:
+            classes = [self.vm.classes.at(address & U64) for address in arrays["classes"].tolist()]
+        except Damaged:
+            return False
+        t.rules[: len(rules)], t.field_offsets[: len(offsets)], self._fields_used = rules, offsets, len(offsets)
+        for java_class, key in zip(classes, rules[1:, c.KEY].tolist(), strict=True):
+            self._enter(java_class, key & U64)
+        return True
+
+    def _learn_all(self) -> None:
+        with self.vm.problems.held_back():
+            for java_class in self.vm.classes.all():
+                with suppress(Damaged):  # It matters only once one of its objects is met.
+                    key = self.shape.class_key(java_class)
+                    if key is not None and key not in self._rows_by_key:
+                        self._add(java_class, key)
+
+    def _add(self, java_class: JavaClass, key: int) -> int:
+        kind = self.shape.size_rule(java_class), java_class.is_array
+        if kind not in self._rules:
+            rule = self._checked(java_class, kind[0])
+            quick = self._quick_rule(java_class, rule)
+            self._rules[kind] = np.array(rule, np.int64).tobytes(), np.array(quick, np.int64).tobytes()
+        row, (sizes, quick_sizes) = len(self.classes) + 1, self._rules[kind]
+        if row >= c.MAX_CLASSES:
+            raise ShellError(f"the heap has objects of more than {c.MAX_CLASSES - 1:,} classes")
+        NEW_ROW.pack_into(self.tables.rules.data, 8 * c.RULE_COLUMNS * row, sizes, key, quick_sizes)
+        return self._enter(java_class, key)  # Other threads are reading the tables, so the slot is written last.
+
+    def _enter(self, java_class: JavaClass, key: int) -> int:
+        row, slots = len(self.classes) + 1, self.tables.slots.data
+        self.classes[row], self._rows_by_key[key] = java_class, row
+        slot = ((key * c.HASH_FACTOR) & U64) >> (64 - c.SLOT_BITS)
+        while slots[slot]:
+            slot = (slot + 1) % len(slots)
+        slots[slot] = row
+        return row
 
     def irregular_size(self, address: int) -> int:
         size = self.vm.objects.size_of(address)

@@ -1,52 +1,99 @@
-"""The dominator tree over strong references: what would go if an object did."""
+"""The dominator tree of the live objects, and what each retains."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges
-from ddrshell.analysis.heap.kernels.dominating import TOP, UNREACHED, dominate, extend_to_retained, number, retain
+from ddrshell.analysis.heap.kernels.dominating import count_retained, dominate, invert, number, retain
+from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces, watched
+from ddrshell.compiled.workers import in_parallel, pieces
 
-__all__ = ["TOP", "UNREACHED", "Dominators"]
+TOP, UNREACHED = -1, -2  # in place of a node
 
 
-class Dominators:
-    """`order` has the live nodes, each after its dominator. The other arrays are by node."""
+class Numbering(NamedTuple):
+    numbers: Array
+    above: Array
+    spare_pairs: Array  # Arrays are used again for other ends, as they are what bounds the size of heap that fits.
+    spare: Array
 
-    def __init__(self, edges: Edges, roots: Array, sizes: Array) -> None:
-        count = len(sizes)
-        self.order, self.dominators = watched("Finding dominators", 3 * count, lambda at: _tree(edges, roots, at))
-        self.retained = scratch.zeros(count, np.int64)  # bytes
-        self.members = scratch.zeros(count, np.int32)  # objects, itself included
-        retain(self.order, self.dominators, sizes, self.retained, self.members)
+
+class Dominators(NamedTuple):
+    """Each live node has a number, greater than its dominator's. TOP has 0, and so has a node that is not live."""
+
+    numbers: Array  # by node; the rest are by number
+    order: Array  # nodes
+    above: Array  # the dominators' numbers
+    retained: Array  # bytes
+    members: Array  # objects, itself included
+
+    @classmethod
+    def of(cls, numbering: Numbering, sizes: Array) -> "Dominators":
+        numbers, above, pairs, members = numbering
+        order, retained = scratch.zeros(len(above), np.int32), pairs.view(np.int64).reshape(-1)
+
+        def run(piece: tuple[int, int], _: Array) -> None:
+            invert(*piece, numbers, sizes, order, retained)
+
+        in_parallel("Adding up sizes", len(sizes), run, pieces(len(sizes)))
+        members[:] = 1
+        order[0], retained[0], members[0] = TOP, 0, 0
+        retain(above, retained, members)
+        return cls(numbers, order, above, retained, members)
+
+    def dominator(self, node: int) -> int:
+        return int(self.order[self.above[self.numbers[node]]]) if self.numbers[node] else UNREACHED
+
+    def bytes_of(self, nodes: Array) -> Array:
+        """What each of these live nodes retains."""
+        return self.retained.take(self.numbers[nodes])
+
+    def total(self, nodes: Array | slice | None) -> Total:
+        """The sum of what they retain; with None, all that is live."""
+        chosen = self._of_live(nodes) if nodes is not None else np.zeros(1, np.int32)
+        return Total(int(self.members[chosen].sum()), int(self.retained[chosen].sum()))
 
     def children(self, node: int) -> Array:
         """What the node, or TOP, dominates at once: the largest first."""
-        parts = [np.flatnonzero(self.dominators[a:b] == node) + a for a, b in pieces(len(self.dominators))]
-        found = np.concatenate([np.zeros(0, np.int64), *parts])
-        return found[np.argsort(-self.retained[found], kind="stable")]
+        parent = 0 if node == TOP else int(self.numbers[node]) or -1
+        found = self.where(lambda part: self.above[part] == parent, max(parent, 0) + 1)
+        nodes: Array = self.order[found]
+        return nodes.take(np.lexsort((nodes, -self.retained[found])))
 
-    def retained_set(self, nodes: Array | slice) -> Array:
-        """True for these nodes and for all that they dominate."""
-        chosen = scratch.zeros(len(self.dominators), np.bool_)
-        chosen[nodes] = True
-        extend_to_retained(self.order, self.dominators, chosen)
-        return chosen
+    def where(self, test: Callable[[slice], Array], start: int) -> Array:
+        """The numbers from `start` on that pass. The test gets a piece at a time."""
+        parts = ((start + first, start + stop) for first, stop in pieces(len(self.above) - start))
+        return np.concatenate([np.zeros(0, np.int64), *(np.flatnonzero(test(slice(*at))) + at[0] for at in parts)])
+
+    def counts(self, nodes: Array | slice, rows: Array, sizes: Array, classes: int) -> Array:
+        """Objects and bytes by row, of these nodes and all that they dominate."""
+        live, counts = self._of_live(nodes), np.zeros((classes + 1, 2), np.int64)
+        if len(live):
+            chosen = scratch.zeros(len(self.above), np.bool_)
+            chosen[live] = True
+            most = int(self.members[live].sum())
+            count_retained(int(live.min()), most, self.above, self.order, rows, sizes, chosen, counts)
+        return counts
+
+    def _of_live(self, nodes: Array | slice) -> Array:
+        found: Array = self.numbers[nodes]
+        return found.compress(found != 0)
 
 
-def _tree(edges: Edges, roots: Array, control: Array) -> tuple[Array, Array]:
-    """Arrays are used again for other ends, as they are what bounds the size of heap that fits."""
+def numbered(graph: list[Edges], roots: Array, control: Array) -> Numbering:
+    """The long part, which runs on one thread. It takes the edges out of the list, to let them go when it can."""
+    edges = graph.pop()
     count = len(edges.offsets) - 1
-    numbers, order, parents, semis, cursors = (scratch.zeros(count + 1, np.int32) for _ in range(5))
+    numbers, above, semis = (scratch.zeros(count + 1, np.int32) for _ in range(3))
+    stack = scratch.zeros(3 * min(count, len(edges.targets) // 2 + 1), np.uint32).reshape(-1, 3)
     late_edges = scratch.zeros(len(edges.targets), np.int64)
-    used, late = number(*edges, roots, numbers, order, parents, semis, cursors, late_edges, control)
+    used, late = number(*edges, roots, numbers, above, semis, stack, late_edges, control)
+    del edges, stack
     late_edges[:late].sort()
-    found = numbers[:used]
-    found[:] = parents[:used]
-    dominate(late_edges[:late], semis[:used], found, parents[:used], cursors[:used], control)
-    dominators, order[0] = parents[:count], TOP
-    dominators[:] = UNREACHED
-    for first, stop in pieces(used - 1):
-        dominators[order[first + 1 : stop + 1]] = order[found[first + 1 : stop + 1]]
-    return order[1:used], dominators
+    work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
+    dominate(late_edges[:late], semis[:used], above[:used], work, control)
+    return Numbering(numbers[:count], above[:used], work, semis[:used])

@@ -1,34 +1,60 @@
 """Counts of objects under a name: a class's, a package's or a loader's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.text import size_text
 
+if TYPE_CHECKING:
+    from ddrshell.compiled.arrays import Array
 
-def grouped(heap: Heap, counts: Array, by: Grouping = "class") -> dict[Group, Total]:
+Counts = Iterable[tuple[JavaClass, int, int]]  # objects and bytes
+
+
+def grouped(heap: Heap, counts: "Array", by: Grouping = "class") -> dict[Group, Total]:
     """The largest first. `counts` has objects and bytes by row."""
+    return _grouped(heap, _by_class(heap, counts), by)
+
+
+def _by_class(heap: Heap, counts: "Array") -> Counts:
+    classes = heap.layout().classes
+    rows = enumerate(counts[1 : len(classes) + 1].tolist(), 1)
+    return [(classes[row], objects, size) for row, (objects, size) in rows if objects]
+
+
+def _counted(heap: Heap) -> Counts:
+    """The census, which for a large heap is kept among the dump's facts."""
+    facts, name = heap.vm.target.facts, f"census {heap.cache_key()}"
+    if stored := facts.stored(name):
+        return [(heap.vm.classes.at(address), objects, size) for address, objects, size in stored]
+    with heap.problems.watched() as met:
+        counts = _by_class(heap, heap.census().counts)
+    if not met and heap.is_worth_keeping(sum(objects for _, objects, _ in counts)):
+        facts.get(name, lambda: [(found.address, objects, size) for found, objects, size in counts])
+    return counts
+
+
+def _grouped(heap: Heap, counts: Counts, by: Grouping) -> dict[Group, Total]:
     groups: dict[Grouping, Callable[[JavaClass], Group]] = {
         "class": lambda found: Group(found.name, found.address),
         "package": lambda found: Group(found.name.partition("/")[0].rpartition(".")[0] or "(no package)", 0),
         "loader": lambda found: _loader(heap, found.loader if found.mirror else 0),
     }
-    classes, totals = heap.layout().classes, dict[Group, Total]()
-    for row, (objects, size) in enumerate(counts[1 : len(classes) + 1].tolist(), 1):
-        if objects:
-            group = Group("(unreadable)", 0)
-            with heap.problems.guard(f"the class {classes[row].name}"):
-                group = groups[by](classes[row])
-            totals[group] = totals.get(group, Total()).plus(objects, size)
+    totals, unreadable = dict[Group, Total](), Group("(unreadable)", 0)
+    for java_class, objects, size in counts:
+        group = unreadable
+        with heap.problems.guard(f"the class {java_class.name}"):
+            group = groups[by](java_class)
+        totals[group] = totals[group].plus(objects, size) if group in totals else Total(objects, size)
     return dict(sorted(totals.items(), key=lambda item: (-item[1].bytes, item[0])))
 
 
 def histogram(heap: Heap, live: bool, by: Grouping) -> dict[Group, Total]:
-    return grouped(heap, heap.index().counts(heap.reach().live()) if live else heap.census().counts, by)
+    return grouped(heap, heap.index().counts(heap.reach().live()), by) if live else _grouped(heap, _counted(heap), by)
 
 
 def coverage(heap: Heap, live: bool) -> str:

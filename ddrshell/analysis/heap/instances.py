@@ -50,7 +50,7 @@ class Selection:
         self._tests = [_Test(index, asked, condition) for condition in conditions]
 
     def of_class(self) -> Array:
-        return self._index.select(lambda part: self._chosen[self._index.rows[part]])
+        return self._index.of_rows(self._chosen)
 
     def passing(self, nodes: Array) -> Array:
         def narrow(piece: tuple[int, int], control: Array) -> Array:

@@ -22,13 +22,20 @@ ROOT = -1  # in place of a parent
 
 
 class Reach:
-    def __init__(self, graph: Graph) -> None:
+    ARRAYS = ("levels", "parents", "sums")
+
+    def __init__(self, graph: Graph, levels: Array, parents: Array, sums: Array) -> None:
         self.graph, self.index = graph, graph.index
-        self.levels = scratch.zeros(self.index.count, np.uint8)
-        self.parents = scratch.zeros(self.index.count, np.int32)
+        self.levels, self.parents, self.sums = levels, parents, sums  # The last has objects and bytes by level.
         self.broken_slots: set[int] = set()
-        watched("Finding what is alive", self.index.count, self._search)
-        self._report()
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Reach":
+        count, sums = graph.index.count, np.zeros((len(Strength), 2), np.int64)
+        reach = cls(graph, scratch.zeros(count, np.uint8), scratch.zeros(count, np.int32), sums)
+        watched("Finding what is alive", count, reach._search)
+        reach._report()
+        return reach
 
     def strength(self, node: int) -> Strength:
         return Strength(self.levels[node])
@@ -39,22 +46,19 @@ class Reach:
 
     def totals(self) -> dict[Strength, tuple[int, int]]:
         """Objects and bytes."""
-        sums, sizes = np.zeros((len(Strength), 2), np.int64), self.index.sizes
-        count_by_class(self.levels, sizes, self.levels, sums)
-        sums[Strength.UNREACHABLE] = (len(sizes), sizes.sum(dtype=np.int64) << c.SIZE_SHIFT) - sums.sum(axis=0)
-        return {level: (objects, size) for level, (objects, size) in zip(Strength, sums.tolist(), strict=True)}
+        return {level: (objects, size) for level, (objects, size) in zip(Strength, self.sums.tolist(), strict=True)}
 
     def path(self, node: int) -> list[int]:
         """From a root down to the node; empty if it is unreachable."""
         parents, path = self.parents.data, [node] if self.levels[node] else []
-        while path and parents[path[-1]] != ROOT:
+        while path and parents[path[-1]] != ROOT and len(path) <= len(parents):
             path.append(parents[path[-1]])
         return path[::-1]
 
     def _search(self, control: Array) -> None:
         graph, index = self.graph, self.index
         by_row = index.layout.by_class(referent_strength, np.uint8)
-        weak_holders = index.select(lambda part: by_row[index.rows[part]] > Strength.STRONG)
+        weak_holders = index.of_rows(by_row > Strength.STRONG)
         queue = scratch.zeros(index.count, np.int32)
         roots = {
             Strength.STRONG: graph.root_nodes(),
@@ -63,11 +67,13 @@ class Reach:
         }
         for level in list(Strength)[1:]:
             nodes = roots.get(level, np.zeros(0, np.int32))
-            nodes = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
             nodes = nodes[self.levels[nodes] == 0]
             first = np.concatenate([weak_holders[self.levels[weak_holders] != 0], nodes])
             self.levels[nodes], self.parents[nodes], queue[: len(first)] = level, ROOT, first
             spread(*graph.edges, index.rows, by_row, int(level), queue, len(first), self.levels, self.parents, control)
+        sizes, sums = index.sizes, self.sums
+        count_by_class(self.levels, sizes, self.levels, sums)
+        sums[Strength.UNREACHABLE] = (len(sizes), sizes.sum(dtype=np.int64) << c.SIZE_SHIFT) - sums.sum(axis=0)
 
     def _report(self) -> None:
         """Only for what is surely alive: garbage may refer to anything."""

@@ -16,6 +16,7 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import VmReference
 from ddrshell.model.signatures import is_reference
 from ddrshell.problems import Problem
+from ddrshell.progress import progress
 
 CLASS, LOADER = "java.lang.Class", "java.lang.ClassLoader"
 
@@ -69,11 +70,34 @@ class References:
                     yield Stored(elements, self.decoded(data), first_index=index + first)
                 index += count
 
-    def unstored(self, address: int) -> Unstored:
+    def unstored_of_many(
+        self, addresses: Sequence[int], classes: Sequence[JavaClass]
+    ) -> tuple[Array, Array, dict[int, Sequence[Problem]]]:
+        """Each reference's holder, by its position, and its target; then the holders' problems."""
+        is_special = {found: self._vm.roots.holds_vm_references(found) for found in set(classes)}
+        special = np.flatnonzero([is_special[found] for found in classes])
+        is_left, holders, targets = np.ones(len(addresses), np.bool_), list[Array](), list[Array]()
+        if held := self._vm.roots.vm_references_of_many([addresses[position] for position in special.tolist()]):
+            is_left[special[held.is_done]] = False
+            holders, targets = [special[held.holders]], [held.objects]
+        left, found, lengths, problems = np.flatnonzero(is_left), list[int](), [], {}
+        with progress("Reading classes", len(left)) as show:
+            for done, position in enumerate(left.tolist()):
+                references, troubles = self.unstored(addresses[position], classes[position])
+                found += [reference.object for reference in references]
+                lengths.append(len(references))
+                if troubles:
+                    problems[position] = troubles
+                show(done)
+        holders.append(np.repeat(left, np.array(lengths, np.int64)))
+        return np.concatenate(holders), np.concatenate([*targets, address_array(found)]), problems
+
+    def unstored(self, address: int, java_class: JavaClass | None = None) -> Unstored:
         if address not in self._unstored:
             found: list[VmReference] = []
             with self._vm.problems.held_back() as problems, self._vm.problems.guard(f"the object at {address:#x}"):
                 holder = JavaObject(self._vm.objects, address)
+                holder.java_class = java_class or holder.java_class
                 found.extend(self._of_model(holder))
                 found.extend(self._vm.roots.vm_references(holder))
             self._unstored[address] = Unstored([one for one in found if one.object], problems)

@@ -1,43 +1,104 @@
 """All roots: those that follow from the VM-neutral model, and the backend's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from ddrshell.analysis.heap.references import address_array
 from ddrshell.analysis.locks.ownership import Locking
+from ddrshell.compiled.arrays import Array
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
+from ddrshell.problems import remembered
 from ddrshell.progress import progress
 
-
-def root_groups(vm: Vm) -> list[RootGroup]:
-    """Those that explain an object best come first."""
-    groups, locking = list(_class_roots(vm)), Locking(vm)
-    threads = vm.threads.all()
-    with progress("Reading stacks", len(threads)) as show:
-        for done, thread in enumerate(threads):
-            with vm.problems.guard(f'the roots of "{thread.name}"'):
-                groups.extend(_thread_roots(vm, locking, thread))
-            show(done)
-    with vm.problems.guard("the VM's roots"):
-        groups.extend(vm.roots.of_vm())
-    return [group for group in groups if len(group.objects)]
+# A source is the classes, a thread by its place in the list of threads, or the VM. Those that explain best come first.
+CLASSES, VM = -1, (1 << 31) - 1
+CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4
 
 
-def _class_roots(vm: Vm) -> Iterator[RootGroup]:
-    mirrors, loaders = [], set()
-    for java_class in vm.classes.all():
-        with vm.problems.guard(f"the class {java_class.name}"):
-            if vm.roots.is_permanent(java_class) and java_class.mirror:
-                mirrors.append(java_class.mirror)
-                loaders.add(java_class.loader)
-    yield RootGroup("class", mirrors, "never unloaded")
-    yield RootGroup("class loader", sorted(loaders - {0}), "never unloaded")
+class RootTable(NamedTuple):
+    """An entry for each reference from a root, in the order of their sources."""
+
+    targets: Array  # addresses, or in a graph, nodes
+    flags: Array
+    sources: Array
+
+    def where(self, chosen: Array) -> "RootTable":
+        return RootTable(*(column[chosen] for column in self))
 
 
-def _thread_roots(vm: Vm, locking: Locking, thread: JavaThread) -> Iterator[RootGroup]:
-    yield RootGroup("thread", [thread.object] if thread.object else [], thread=thread)
-    yield from vm.roots.of_thread(thread)
-    monitors = [hold.object for hold in locking.monitor_holds(thread)]
-    if (wait := locking.wait_of(thread)) and wait.relation != "parked":
-        monitors.append(wait.object)
-    yield RootGroup("monitor", monitors, thread=thread)
+def flags_of(group: RootGroup) -> int:
+    return CONSERVATIVE * (not group.exact) | WEAK * group.weak | THREAD_ITSELF * (group.kind == "thread")
+
+
+class RootSources:
+    """The reasons for roots are made only when asked for, as a hundred thousand threads have a million of them."""
+
+    def __init__(self, vm: Vm) -> None:
+        self._vm, self.problems, self._locking = vm, vm.problems, Locking(vm)
+
+    @remembered
+    def threads(self) -> Sequence[JavaThread]:
+        return self._vm.threads.all()
+
+    @remembered
+    def groups(self, source: int) -> Sequence[RootGroup]:
+        found: list[RootGroup] = []
+        if source == CLASSES:
+            found.extend(self._of_classes())
+        elif source == VM:
+            with self.problems.guard("the VM's roots"):
+                found.extend(self._vm.roots.of_vm())
+        else:
+            thread = self.threads()[source]
+            with self.problems.guard(f'the roots of "{thread.name}"'):
+                found.extend(self._of_thread(thread))
+        return [group for group in found if len(group.objects)]
+
+    def all_groups(self) -> list[RootGroup]:
+        return [group for _, group in self._each([CLASSES, *range(len(self.threads())), VM])]
+
+    @remembered
+    def table(self) -> RootTable:
+        threads = self.threads()
+        left, parts = np.arange(len(threads)), []
+        if held := self._vm.roots.in_frames_of_many(threads):
+            done, left = left[held.is_done], left[~held.is_done]
+            own = address_array([threads[source].object for source in done.tolist()])
+            parts += [(own, np.full(len(own), THREAD_ITSELF), done)]
+            parts += [(held.objects, ~held.is_exact * CONSERVATIVE, held.holders)]
+        groups = list(self._each([CLASSES, *left.tolist(), VM]))
+        lengths = [len(group.objects) for _, group in groups]
+        flags = np.repeat(np.array([flags_of(group) for _, group in groups], np.uint8), lengths)
+        sources = np.repeat(np.array([source for source, _ in groups], np.int32), lengths)
+        parts += [(address_array([address for _, group in groups for address in group.objects]), flags, sources)]
+        kinds = zip(zip(*parts, strict=True), (np.int64, np.uint8, np.int32), strict=True)
+        table = RootTable(*(np.concatenate(column, dtype=kind, casting="unsafe") for column, kind in kinds))
+        return table.where(np.argsort(table.sources, kind="stable")) if held else table
+
+    def _each(self, sources: Sequence[int]) -> Iterator[tuple[int, RootGroup]]:
+        with progress("Reading stacks", len(sources)) as show:
+            for done, source in enumerate(sources):
+                yield from ((source, group) for group in self.groups(source))
+                show(done)
+
+    def _of_classes(self) -> Iterator[RootGroup]:
+        mirrors, loaders, is_permanent = [], set(), self._vm.roots.is_permanent
+        for java_class in self._vm.classes.all():
+            with self.problems.guard(f"the class {java_class.name}"):
+                if is_permanent(java_class) and java_class.mirror:
+                    mirrors.append(java_class.mirror)
+                    loaders.add(java_class.loader)
+        yield RootGroup("class", mirrors, "never unloaded")
+        yield RootGroup("class loader", sorted(loaders - {0}), "never unloaded")
+
+    def _of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
+        yield RootGroup("thread", [thread.object] if thread.object else [], thread=thread)
+        yield from self._vm.roots.of_thread(thread)
+        monitors = [hold.object for hold in self._locking.monitor_holds(thread)]
+        if (wait := self._locking.wait_of(thread)) and wait.relation != "parked":
+            monitors.append(wait.object)
+        yield RootGroup("monitor", monitors, thread=thread)

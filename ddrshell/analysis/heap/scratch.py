@@ -1,26 +1,71 @@
-"""Arrays with an entry for each object or reference. A heap may be larger than this machine's memory."""
+"""Arrays with an entry for each object or reference. A heap may be larger than the memory that we may take."""
 
 import mmap
 import os
+import shutil
 import tempfile
+import weakref
 from typing import Any
 
 import numpy as np
 
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError
+from ddrshell.memory_limits import address_limit, data_limit, resident_limit
 from ddrshell.target.cache import cache_folder, size_setting
+from ddrshell.text import size_text
 
-# About 16 such arrays exist at a time, so those in memory take no more than half of it.
-SHARE_OF_MEMORY = 32
-SMALL = 32 << 20
+SMALL = 4 << 20
+RESERVE = 256 << 20  # for Python, the compiler, threads' stacks and short-lived arrays
+LEAST_DATA = 200 << 20
+_in_memory: dict[int, int] = {}  # the size of each large array that is alive
 
 
 def zeros(count: int, kind: Any) -> Array:
-    """A large one lies in a private file that has no name, and so goes when the array or the process does."""
+    """One that does not fit lies in a private file that has no name, and so goes when the array or the process does."""
     size = count * np.dtype(kind).itemsize
-    if size <= size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else _memory() // SHARE_OF_MEMORY):
-        return np.zeros(count, kind)
+    if size > size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else _room()):
+        return _in_file(size, kind)
+    array: Array = np.zeros(count, kind)
+    if size > SMALL:
+        _in_memory[id(array)] = size
+        weakref.finalize(array, _in_memory.pop, id(array))
+    return array
+
+
+def sparse_zeros(shape: tuple[int, ...], kind: Any) -> Array:
+    """For a table of which little is ever touched. A limit on data would count all of an ordinary array."""
+    return np.frombuffer(mmap.mmap(-1, int(np.prod(shape)) * np.dtype(kind).itemsize), kind).reshape(shape)
+
+
+def require_start(tables: int) -> None:
+    """Refuses at once a limit under which no walk could end."""
+    for limit, needed in ((data_limit(), LEAST_DATA), (address_limit(), tables + LEAST_DATA)):
+        if limit and limit.left < needed:
+            least = size_text(limit.used + needed)
+            raise ShellError(f"walking a heap takes at least {least}, and {limit}; raise it")
+
+
+def require_room(size: int, what: str) -> None:
+    """Refuses, before the work, what would fit neither in memory nor on the disk."""
+    if (limit := address_limit()) and limit.left < size:
+        raise ShellError(f"{what} needs about {size_text(limit.used + size)} in all, and {limit}; raise it")
+    if size > SMALL and size > (room := _room()):
+        folder = cache_folder("scratch")
+        if (free := shutil.disk_usage(folder).free) < size - room:
+            raise ShellError(
+                f"{what} takes about {size_text(size)}, but memory has room for {size_text(room)} and {folder.parent} "
+                f"for {size_text(free)}; set DDRSHELL_CACHE to a folder with more"
+            )
+
+
+def _room() -> int:
+    """Half of the memory stays for the dump's own pages."""
+    room = resident_limit().size // 2 - sum(_in_memory.copy().values())
+    return max(min(room, limit.left - RESERVE) if (limit := data_limit()) else room, 0)
+
+
+def _in_file(size: int, kind: Any) -> Array:
     folder = cache_folder("scratch")
     with tempfile.TemporaryFile(dir=folder) as file:
         try:
@@ -33,9 +78,3 @@ def zeros(count: int, kind: Any) -> Array:
                 "set DDRSHELL_CACHE to a folder with more room"
             ) from error
         return np.frombuffer(mmap.mmap(file.fileno(), size), kind)
-
-
-def _memory() -> int:
-    import psutil
-
-    return psutil.virtual_memory().total

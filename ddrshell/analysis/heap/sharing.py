@@ -8,6 +8,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels.searching import holders
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import CLASS, LOADER
+from ddrshell.analysis.heap.roots import CLASSES, THREAD_ITSELF, VM, WEAK
 from ddrshell.compiled.workers import watched
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
@@ -40,7 +41,8 @@ def sharing(reach: Reach, node: int) -> Sharing:
     found = queue[1 : watched("Finding referrers", index.count, lambda control: holders(*arrays, control))]
     met = barriers[index.rows[found]]
     seen[found[met != 0]] = False
-    groups = [group for group, nodes in graph.roots if not group.weak and seen[nodes].any()]
-    threads = dict.fromkeys(group.thread for group in groups if group.thread and group.kind != "thread")
+    roots = graph.roots.where(seen[graph.roots.targets] & ((graph.roots.flags & WEAK) == 0))
+    is_global = (roots.sources == CLASSES) | (roots.sources == VM)
+    sources = np.unique(roots.sources[~is_global & ((roots.flags & THREAD_ITSELF) == 0)]).tolist()
     by_static = bool(reach.live(found[met == GLOBAL]).any())
-    return Sharing(list(threads), by_static or any(group.thread is None for group in groups))
+    return Sharing([graph.sources.threads()[source] for source in sources], by_static or bool(is_global.any()))

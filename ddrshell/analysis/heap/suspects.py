@@ -1,5 +1,6 @@
 """Reads the dominator tree for likely leaks."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ from ddrshell.analysis.heap.dominators import TOP, Dominators
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.reach import ROOT, Reach
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces
 
 HANDED_ON = 0.6  # An object whose one child retains this share of its bytes only passes the memory on.
 MAX_DESCENT = 100
-CONSTANTS = ("java.lang.String", "java.lang.Object[]")
+CLASS, STRING, TABLE = 1, 2, 3
+KINDS = {"java.lang.Class": CLASS, "java.lang.String": STRING, "java.lang.Object[]": TABLE}
 
 
 class Suspect(NamedTuple):
@@ -23,11 +24,12 @@ class Suspect(NamedTuple):
 def suspects(reach: Reach, tree: Dominators, least: int) -> list[Suspect]:
     """Those that retain at least this many bytes, the largest first."""
     index, top = reach.index, tree.children(TOP)
-    large = int(np.count_nonzero(tree.retained[top] >= least))
+    retained = tree.bytes_of(top)
+    large = int(np.count_nonzero(retained >= least))
     own = (position for position in range(large) if not _is_table_of_the_vm(reach, int(top[position])))
-    found = [Suspect(top[position : position + 1], int(tree.retained[top[position]])) for position in own]
+    found = [Suspect(top[position : position + 1], int(retained[position])) for position in own]
     rest = top[large:][~_of_the_vm(reach, top[large:])]
-    by_row = np.bincount(index.rows[rest], tree.retained[rest])
+    by_row = np.bincount(index.rows[rest], tree.bytes_of(rest))
     found += [Suspect(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
     return sorted(found, key=lambda suspect: -suspect.retained)
 
@@ -41,9 +43,8 @@ def _is_table_of_the_vm(reach: Reach, node: int) -> bool:
 def _of_the_vm(reach: Reach, nodes: Array) -> Array:
     """Classes, and the strings and arrays that only a class or a root holds: every JVM has thousands of them."""
     index, parents = reach.index, reach.parents[nodes]
-    is_class = index.layout.by_class(lambda found: found.name == "java.lang.Class", np.bool_)
-    is_constant = index.layout.by_class(lambda found: found.name in CONSTANTS, np.bool_)
-    is_table = index.layout.by_class(lambda found: found.name == "java.lang.Object[]", np.bool_)
+    kinds = index.layout.by_class(lambda found: KINDS.get(found.name, 0), np.uint8)
+    is_class, is_constant, is_table = kinds == CLASS, kinds >= STRING, kinds == TABLE
     holder_rows, grandparents = index.rows[parents], reach.parents[parents]
     in_table = is_table[holder_rows] & ((grandparents == ROOT) | is_class[index.rows[grandparents]])
     held_by_vm = (parents == ROOT) | is_class[holder_rows] | in_table
@@ -53,16 +54,18 @@ def _of_the_vm(reach: Reach, nodes: Array) -> Array:
 
 def accumulation_point(index: ObjectIndex, tree: Dominators, node: int) -> int:
     """Where the memory under a node spreads out over many objects, or a linked list of them begins."""
-    least = HANDED_ON**2 * tree.retained[node]
-    parts = [np.flatnonzero(tree.retained[first:stop] >= least) + first for first, stop in pieces(index.count)]
-    large = np.concatenate(parts)
+    at = int(tree.numbers[node])
+    if not at:
+        return node
+    least = math.ceil(HANDED_ON**2 * tree.retained[at])
+    large = tree.where(lambda part: tree.retained[part] >= least, at)
     for _ in range(MAX_DESCENT):
-        children = large[tree.dominators[large] == node]
+        children = large[tree.above[large] == at]
         child = int(children[np.argmax(tree.retained[children])]) if len(children) else None
-        if child is None or tree.retained[child] < HANDED_ON * tree.retained[node]:
+        if child is None or tree.retained[child] < HANDED_ON * tree.retained[at]:
             break
-        grandchildren = large[tree.dominators[large] == child]
-        if index.rows[child] in index.rows[grandchildren]:
+        grandchildren = large[tree.above[large] == child]
+        if index.rows[tree.order[child]] in index.rows[tree.order[grandchildren]]:
             break
-        node = child
-    return node
+        at = child
+    return int(tree.order[at])

@@ -1,61 +1,139 @@
 """Adds to a census the objects that references lead to, in the parts of the heap that could not be walked."""
 
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.census import Census
-from ddrshell.analysis.heap.description import HeapLayout
+from ddrshell.analysis.heap.census import Census, no_counts
+from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.tracing import ASIDE, DEPTH, STRAYS, WANTED, trace
+from ddrshell.analysis.heap.kernels.tracing import ASIDE, BATCH, DEPTH, STRAYS, WANTED, trace
 from ddrshell.analysis.heap.mapped_areas import range_rows
 from ddrshell.analysis.heap.references import References, address_array
-from ddrshell.compiled.arrays import STOP, Array
-from ddrshell.compiled.workers import watched
+from ddrshell.analysis.heap.roots import CONSERVATIVE, RootTable
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import WORKERS
 from ddrshell.errors import Damaged
-from ddrshell.model.roots import RootGroup
+from ddrshell.model.classes import JavaClass
+from ddrshell.progress import progress
 
-BATCH = 4096
+ASIDE_AT_ONCE, STEPS_AT_ONCE = 1 << 15, 1 << 18
 TYPICAL_SIZE = 32  # of an object; only for the progress bar
+NOTHING = np.zeros(0, np.int64)
 
 
-def trace_heap(layout: HeapLayout, references: References, roots: Sequence[RootGroup], census: Census) -> None:
+def trace_heap(layout: HeapLayout, references: References, roots: RootTable, census: Census) -> None:
     """It reports nothing: a stray reference matters only if its holder is alive, which the graph tells."""
-    tracer = _Tracer(layout, references, census)
-    estimate = sum(space.used or 0 for space in layout.shape.spaces()) // TYPICAL_SIZE
-    with layout.vm.problems.held_back():
-        watched("Following references", estimate, lambda control: tracer.run(roots, control))
+    if len(layout.tables.areas):
+        with layout.vm.problems.held_back():
+            _Tracer(layout, references, census).run(roots)
+    else:
+        census.strays = len(roots.targets)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.stack, self.state, self.counts = np.zeros(1 << 16, np.int64), np.zeros(4, np.int64), no_counts()
+        self.batch, self.aside = np.zeros(BATCH, np.int64), np.zeros(ASIDE_AT_ONCE, np.int64)
+        self.added = 0
+
+    @property
+    def depth(self) -> int:
+        return int(self.state[DEPTH])
+
+    def push(self, addresses: Array, is_claimed: bool) -> None:
+        """Those that are not claimed go last."""
+        size = max(int(self.state[WANTED]), self.depth + len(addresses)) + BATCH
+        if size > len(self.stack):
+            kept, self.stack = self.stack[: self.depth], scratch.zeros(2 * size, np.int64)
+            self.stack[: len(kept)] = kept
+        self.stack[self.depth : self.depth + len(addresses)] = addresses
+        self.added = 0 if is_claimed else len(addresses)
+        self.state[DEPTH] += len(addresses) * is_claimed
+
+    def give(self, count: int) -> Array:
+        self.state[DEPTH] -= count
+        return self.stack[self.depth : self.depth + count]
 
 
 class _Tracer:
+    """It goes in rounds. Between two, Python attends to what was put aside, and shares the work out anew."""
+
     def __init__(self, layout: HeapLayout, references: References, census: Census) -> None:
         self.layout, self.references, self.census = layout, references, census
         self.unwalked = range_rows(census.unwalked)
+        self.walked = NOTHING if census.unwalked is layout.in_use else census.starts
         self.seen = scratch.zeros(layout.bitmap_words, np.int64)
-        self.stack, self.aside = np.zeros(1 << 16, np.int64), np.zeros(BATCH, np.int64)
-        self.state = np.zeros(4, np.int64)
+        self.workers = [_Worker() for _ in range(WORKERS)]
         self.added: list[Array] = []
+        self.no_objects: list[int] = []
 
-    def run(self, roots: Sequence[RootGroup], control: Array) -> None:
-        layout, census, state = self.layout, self.census, self.state
-        for group in roots:
-            targets = address_array(group.objects)
-            self.added.append(targets if group.exact else targets[[*map(self._is_object, group.objects)]])
-        while (self.added or state[DEPTH]) and not control[STOP]:
-            added = np.concatenate([np.zeros(0, np.int64), *self.added])
-            self.added.clear()
-            self._reserve(max(state[WANTED], state[DEPTH]) + len(added) + BATCH)
-            arrays = census.starts, self.seen, census.counts, self.stack, self.aside
-            trace(layout.tables, added, self.unwalked, *arrays, state, control)
-            described_now: set[int] = set()
-            for address in self.aside[: state[ASIDE]].tolist():
+    def run(self, roots: RootTable) -> None:
+        is_sure = (roots.flags & CONSERVATIVE) == 0
+        possible = np.unique(roots.targets[~is_sure])
+        self.added = [roots.targets[is_sure], possible[[*map(self._is_object, possible.tolist())]]]
+        estimate, done = sum(space.used or 0 for space in self.layout.shape.spaces()) // TYPICAL_SIZE, 0
+        with ThreadPoolExecutor(WORKERS) as pool, progress("Following references", estimate) as show:
+            while self.added or any(worker.depth for worker in self.workers):
+                self._share()
+                list(pool.map(self._round, [worker for worker in self.workers if worker.depth or worker.added]))
+                self._attend()
+                show(done := done + STEPS_AT_ONCE * sum(worker.depth > 0 for worker in self.workers))
+        self._finish()
+
+    def _round(self, worker: _Worker) -> None:
+        shared = self.unwalked, self.walked, self.seen
+        own = worker.counts, worker.stack, worker.batch, worker.aside, worker.state
+        trace(self.layout.tables, worker.added, STEPS_AT_ONCE, *shared, *own)
+
+    def _share(self) -> None:
+        for worker in self.workers:
+            richest = max(self.workers, key=lambda other: other.depth)
+            if worker.depth < min(richest.depth // 4, STEPS_AT_ONCE):
+                worker.push(richest.give(min(richest.depth // 2, STEPS_AT_ONCE)), is_claimed=True)
+        parts = np.array_split(np.concatenate([NOTHING, *self.added]), WORKERS)
+        self.added.clear()
+        for worker, part in zip(self.workers, parts, strict=True):
+            worker.push(part, is_claimed=False)
+
+    def _attend(self) -> None:
+        described_now: set[int] = set()
+        holders: dict[int, JavaClass] = {}
+        for worker in self.workers:
+            aside, again, worker.state[ASIDE] = worker.aside[: worker.state[ASIDE]].tolist(), [], 0
+            for address in aside:
                 try:
-                    self._attend(address, described_now)
+                    row = self.layout.learn(abs(address))
+                    if address > 0 and self._describe(row, described_now):
+                        again.append(address)
+                    elif address < 0 or self._add_irregular(address, row):
+                        holders[abs(address)] = self.layout.classes[row]
                 except Damaged:
-                    state[STRAYS] += 1
-            state[ASIDE] = 0
-        census.strays = int(state[STRAYS])
+                    self.census.strays += 1
+                    self.no_objects.append(abs(address))
+            worker.push(np.array(again, np.int64), is_claimed=True)
+        if holders:
+            _, targets, problems = self.references.unstored_of_many(list(holders), list(holders.values()))
+            self.census.strays += len(problems)
+            self.added.append(targets)
+
+    def _describe(self, row: int, described_now: set[int]) -> bool:
+        """Whether the kernel put an object aside only because it did not know the class."""
+        layout = self.layout
+        if not layout.tables.rules[row, c.DESCRIBED]:
+            # First, as an object whose class cannot be described would come back for ever.
+            layout.describe(row, self.references.asks_vm(layout.classes[row]))
+            described_now.add(row)
+            if mirror := self.references.class_kept_by_instances(layout.classes[row]):
+                self.added.append(address_array([mirror]))
+        return row in described_now
+
+    def _add_irregular(self, address: int, row: int) -> bool:
+        """Whether the VM has more references for it."""
+        self.census.add(self.layout, address, row, self.layout.irregular_size(address))
+        self.added.extend(part.targets[part.targets != 0] for part in self.references.stored(address))
+        return bool(self.layout.tables.rules[row, c.ASK_VM])
 
     def _is_object(self, address: int) -> bool:
         try:
@@ -63,35 +141,11 @@ class _Tracer:
         except Damaged:
             return False
 
-    def _reserve(self, size: int) -> None:
-        if size > len(self.stack):
-            kept, self.stack = self.stack[: self.state[DEPTH]], scratch.zeros(2 * int(size), np.int64)
-            self.stack[: len(kept)] = kept
-
-    def _attend(self, address: int, described_now: set[int]) -> None:
-        if address < 0:
-            self._add_unstored(-address)
-            return
-        layout = self.layout
-        row = layout.learn(address)
-        java_class, rule = layout.classes[row], layout.tables.rules[row]
-        is_new = not rule[c.DESCRIBED]
-        if is_new or row in described_now:
-            if is_new:  # First, as an object whose class cannot be described would come back for ever.
-                layout.describe(row, self.references.asks_vm(java_class))
-            described_now.add(row)
-            self._reserve(self.state[DEPTH] + 1)
-            self.stack[self.state[DEPTH]] = address
-            self.state[DEPTH] += 1
-            if is_new:
-                self.added.append(address_array([*filter(None, [self.references.class_kept_by_instances(java_class)])]))
-            return
-        self.census.add(layout, address, row, layout.irregular_size(address))
-        if rule[c.ASK_VM]:
-            self._add_unstored(address)
-        self.added.extend(part.targets[part.targets != 0] for part in self.references.stored(address))
-
-    def _add_unstored(self, address: int) -> None:
-        references, problems = self.references.unstored(address)
-        self.state[STRAYS] += len(problems)
-        self.added.append(address_array([reference.object for reference in references]))
+    def _finish(self) -> None:
+        census, rows = self.census, len(self.layout.classes) + 1
+        for bit in (bit for bit in map(self.layout.bit_of, self.no_objects) if bit is not None):
+            self.seen[bit >> 6] &= signed(~(1 << (bit & 63)))
+        census.starts |= self.seen
+        for worker in self.workers:
+            census.counts[:rows] += worker.counts[:rows]
+            census.strays += int(worker.state[STRAYS])

@@ -118,7 +118,7 @@ class HprofThreads(Threads):
     def _describe(self, thread: JavaThread, java: JavaObject) -> None:
         base = as_thread(java)
         thread.object, thread.virtual = java.address, java.java_class.name == VIRTUAL
-        if base.has_field("threadStatus") or base.has_field("holder"):
+        if base.has_field("daemon") or base.has_field("holder"):
             describe(thread, java)
         else:  # OpenJ9 keeps the state outside the heap.
             thread.name = thread_name(base)

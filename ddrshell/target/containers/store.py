@@ -39,16 +39,27 @@ def unpacked(path: Path) -> Contents:
     return kept(f"{FORMAT}-{file_identity(path)}", unpack)
 
 
-def kept(name: str, make: Callable[[Path], Mapping[str, Any]]) -> Contents:
-    """`make(folder)` writes the file `core` and any others, and gives their `members` and its `remarks`."""
+def size_limit() -> int:
+    return size_setting("DDRSHELL_CACHE_MB", DEFAULT_LIMIT_MB << 20)
+
+
+def found_in_store(name: str) -> Contents | None:
+    return _open(cache_folder("unpacked") / name)
+
+
+def kept(name: str, make: Callable[[Path], Mapping[str, Any]], wait: bool = True) -> Contents:
+    """`make(folder)` writes the file `core` and any others, and gives their `members` and its `remarks`.
+
+    Without `wait`, it raises TimeoutError if another process is writing to the store.
+    """
     entry = cache_folder("unpacked") / name
     if found := _open(entry):
         return found
     # One lock for all, which also makes it safe to clear away what a killed process left.
-    with _locked(entry.parent):
+    with _locked(entry.parent, wait):
         if found := _open(entry):
             return found
-        _drop_unused(entry.parent, size_setting("DDRSHELL_CACHE_MB", DEFAULT_LIMIT_MB << 20))
+        _drop_unused(entry.parent, size_limit())
         partial = entry.with_suffix(PARTIAL)
         shutil.rmtree(entry, ignore_errors=True)
         with temporary(partial):
@@ -95,11 +106,13 @@ def _end_use(lock: BaseFileLock, owner: int) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path, wait: bool = True) -> Iterator[None]:
     lock = _lock(folder.parent / LOCK)
     try:
         lock.acquire(timeout=0)
     except Timeout:
+        if not wait:
+            raise
         notice("waiting for another ddrshell to finish unpacking", only_on_terminal=True)
         lock.acquire()
     try:

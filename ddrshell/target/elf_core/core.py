@@ -29,7 +29,8 @@ class Core(DumpFile):
         if not (start := self.image[:LOOKED_AT]).startswith(elf_format.MAGIC):
             raise CannotOpen(not_a_core(start))
         self.arch = arch_of(start[: elf_format.HEADER_SIZE])
-        self.facts = Facts("-".join(identities))
+        facts = Facts("-".join(identities))
+        self.facts = facts if self.plain_path.stat().st_nlink else facts.unstored()  # A snapshot has no name.
         index = self.facts.get("core index", lambda: index_core(self.image))
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]

@@ -1,15 +1,20 @@
 """Dominators by the semi-NCA method, without recursion.
 
 Nodes get numbers in depth-first order, from 1. Number 0 is an imagined node with an edge to every root.
+On a heap that is linked at random, nearly all the time goes in waiting for memory, hence the prefetches.
 """
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import kernel
+from ddrshell.compiled.machine import prefetch
 
 U32 = 0xFFFF_FFFF
-TOP, UNREACHED = -1, -2  # in place of a dominator
+AHEAD = 8
+NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
+LINK, LEAST = range(2)
+JUMP, DEPTH = range(2)  # The same two columns, later.
 
 
 @kernel
@@ -18,91 +23,119 @@ def number(
     edges: Array,
     roots: Array,
     numbers: Array,
-    order: Array,
     parents: Array,
     semis: Array,
-    cursors: Array,
+    stack: Array,
     late_edges: Array,
     control: Array,
 ) -> tuple[int, int]:
     """Gives how many numbers are used, and how many edges lead to a lower one. Only those need keeping."""
     used, late = 1, 0
     for root in roots:
-        at = 0
+        at = edge = stop = depth = 0
         if not numbers[root]:
             at = numbers[root] = used
-            order[at], parents[at], cursors[at] = root, 0, 0
-            used += 1
+            used, edge, stop = used + 1, int(offsets[root]), int(offsets[root + 1])
         semis[numbers[root]] = 0
-        while at:
-            first, stop = int(offsets[order[at]]), int(offsets[order[at] + 1])
-            following = int(parents[at])
-            for edge in range(first + cursors[at], stop):
-                target = edges[edge]
-                if target < 0:
-                    continue
-                other = int(numbers[target])
-                if not other:
-                    cursors[at] = edge + 1 - first
-                    following = numbers[target] = used
-                    order[used], parents[used], semis[used], cursors[used] = target, at, at, 0
-                    used += 1
-                    if interrupted(control, used):
-                        return used, late
-                    break
-                if other > at:
-                    semis[other] = min(semis[other], at)
-                elif other < at and semis[other]:
-                    late_edges[late] = (other << 32) | at
-                    late += 1
-            at = following
+        while edge < stop or depth:
+            if edge == stop:
+                depth -= 1
+                at, edge, stop = int(stack[depth, NUMBER]), int(stack[depth, NEXT_EDGE]), int(stack[depth, STOP_EDGE])
+                if depth >= 2 * AHEAD:
+                    prefetch(edges.ctypes.data + 4 * stack[depth - 2 * AHEAD, NEXT_EDGE])
+                    first = int(stack[depth - AHEAD, NEXT_EDGE])
+                    for soon in range(first, min(int(stack[depth - AHEAD, STOP_EDGE]), first + AHEAD)):
+                        prefetch(numbers.ctypes.data + 4 * edges[soon])
+            if edge + AHEAD < stop:
+                prefetch(numbers.ctypes.data + 4 * edges[edge + AHEAD])
+            target = int(edges[edge])
+            edge += 1
+            if target < 0:
+                continue
+            other = int(numbers[target])
+            if not other:
+                numbers[target], parents[used], semis[used] = used, at, at
+                first, last = int(offsets[target]), int(offsets[target + 1])
+                if first < last:
+                    if edge < stop:
+                        stack[depth, NUMBER], stack[depth, NEXT_EDGE], stack[depth, STOP_EDGE] = at, edge, stop
+                        depth += 1
+                    at, edge, stop = used, first, last
+                    for soon in range(first, min(last, first + AHEAD)):
+                        prefetch(numbers.ctypes.data + 4 * edges[soon])
+                        prefetch(offsets.ctypes.data + 4 * edges[soon])
+                used += 1
+                if interrupted(control, used):
+                    return used, late
+            elif other > at:
+                semis[other] = min(semis[other], at)
+            elif other < at:
+                late_edges[late] = (other << 32) | at
+                late += 1
     return used, late
 
 
 @kernel
-def dominate(late_edges: Array, semis: Array, found: Array, links: Array, least: Array, control: Array) -> None:
-    """`late_edges` are sorted. `found` and `links` start as the parents, and `found` ends as the dominators."""
+def dominate(late_edges: Array, semis: Array, found: Array, work: Array, control: Array) -> None:
+    """`late_edges` are sorted. `found` starts as the parents, and ends as the dominators."""
     edge = len(late_edges) - 1
     for node in range(len(semis) - 1, 0, -1):
         if interrupted(control, node):
             return
+        semi = int(semis[node])
         while edge >= 0 and (late_edges[edge] >> 32) == node:
+            if edge >= 2 * AHEAD:
+                prefetch(work.ctypes.data + 8 * (late_edges[edge - 2 * AHEAD] & U32))
+                prefetch(work.ctypes.data + 8 * work[late_edges[edge - AHEAD] & U32, LINK])
             at = late_edges[edge] & U32
             edge -= 1
-            while at > node:  # `least` has the least semi-dominator from a node up to its link. Paths get halved.
-                above = links[at]
+            while (
+                at > node and semi
+            ):  # LEAST has the least semi-dominator from a node up to its link. Paths get halved.
+                above = work[at, LINK]
                 if above > node:
-                    least[at], links[at] = min(least[at], least[above]), links[above]
-                semis[node] = min(semis[node], least[at])
-                at = links[at]
-        least[node] = semis[node]
+                    work[at, LEAST], work[at, LINK] = min(work[at, LEAST], work[above, LEAST]), work[above, LINK]
+                semi = min(semi, int(work[at, LEAST]))
+                at = work[at, LINK]
+        semis[node], work[node, LEAST], work[node, LINK] = semi, semi, found[node]
     # Jumps of skew-binary lengths keep the climb logarithmic, where a long linked list would make it linear.
-    jumps, depths = links, least
-    jumps[0] = depths[0] = 0
     for node in range(1, len(semis)):
         if interrupted(control, node):
             return
         at = int(found[node])
         while at > semis[node]:
-            at = jumps[at] if jumps[at] > semis[node] else found[at]
-        jump = jumps[at]
-        found[node], depths[node] = at, depths[at] + 1
-        jumps[node] = jumps[jump] if depths[at] - depths[jump] == depths[jump] - depths[jumps[jump]] else at
+            at = work[at, JUMP] if work[at, JUMP] > semis[node] else found[at]
+        jump = work[at, JUMP]
+        further = work[jump, JUMP]
+        is_even = work[at, DEPTH] - work[jump, DEPTH] == work[jump, DEPTH] - work[further, DEPTH]
+        found[node], work[node, DEPTH], work[node, JUMP] = at, work[at, DEPTH] + 1, further if is_even else at
 
 
 @kernel
-def retain(order: Array, dominators: Array, sizes: Array, retained: Array, members: Array) -> None:
-    for position in range(len(order) - 1, -1, -1):
-        node = order[position]
-        retained[node] += int(sizes[node]) << c.SIZE_SHIFT
-        members[node] += 1
-        if dominators[node] >= 0:
-            retained[dominators[node]] += retained[node]
-            members[dominators[node]] += members[node]
+def invert(first: int, stop: int, numbers: Array, sizes: Array, order: Array, retained: Array) -> None:
+    """For these nodes: puts each, and its own size, under its number."""
+    for node in range(first, stop):
+        if numbers[node]:
+            order[numbers[node]], retained[numbers[node]] = node, int(sizes[node]) << c.SIZE_SHIFT
 
 
 @kernel
-def extend_to_retained(order: Array, dominators: Array, chosen: Array) -> None:
-    for node in order:
-        if dominators[node] >= 0 and chosen[dominators[node]]:
-            chosen[node] = True
+def retain(above: Array, retained: Array, members: Array) -> None:
+    for at in range(len(above) - 1, 0, -1):
+        retained[above[at]] += retained[at]
+        members[above[at]] += members[at]
+
+
+@kernel
+def count_retained(
+    first: int, left: int, above: Array, order: Array, rows: Array, sizes: Array, chosen: Array, counts: Array
+) -> None:
+    """Adds up by row the chosen numbers and all that they dominate, of which there are at most `left`."""
+    for at in range(first, len(above)):
+        if chosen[at] or chosen[above[at]]:
+            chosen[at] = True
+            counts[rows[order[at]], 0] += 1
+            counts[rows[order[at]], 1] += int(sizes[order[at]]) << c.SIZE_SHIFT
+            left -= 1
+            if not left:
+                return

@@ -4,6 +4,9 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import kernel
+from ddrshell.compiled.machine import prefetch
+
+AHEAD = 8
 
 
 @kernel
@@ -22,6 +25,13 @@ def spread(
     """Gives this level to all that the queued nodes reach, through references that are no weaker than it."""
     head = 0
     while head < length and not interrupted(control, head):
+        # Each read needs the one before, so they are asked for in stages, well ahead of their turn.
+        if head + 3 * AHEAD < length:
+            prefetch(offsets.ctypes.data + 4 * queue[head + 3 * AHEAD])
+            prefetch(edges.ctypes.data + 4 * offsets[queue[head + 2 * AHEAD]])
+            first = int(offsets[queue[head + AHEAD]])
+            for edge in range(first, min(int(offsets[queue[head + AHEAD] + 1]), first + AHEAD)):
+                prefetch(levels.ctypes.data + edges[edge])
         node = queue[head]
         head += 1
         for edge in range(offsets[node], offsets[node + 1]):

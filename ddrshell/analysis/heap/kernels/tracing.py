@@ -1,12 +1,10 @@
-"""Finds objects by following references, where they cannot be found by walking."""
+"""Finds objects by following references, where they cannot be found by walking. Several threads may do so at once."""
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import (
-    bit_of,
     class_row,
     decode,
-    interrupted,
     measure,
     range_of,
     reference_count,
@@ -15,70 +13,103 @@ from ddrshell.analysis.heap.kernels.decoding import (
 )
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import inlined, kernel
+from ddrshell.compiled.machine import or_shared, prefetch
 
-# The words of a trace's state. WANTED is the size that the stack needs before the trace can go on.
+# The words of a thread's state. WANTED is the size that its stack needs before it can go on.
 DEPTH, ASIDE, STRAYS, WANTED = range(4)
+# Objects are taken in batches, so that the memory of one is fetched while another is read.
+BATCH = 64
 
 
 @inlined
-def _push(t: Tables, address: int, unwalked: Array, starts: Array, seen: Array, stack: Array, state: Array) -> None:
-    bit = bit_of(t, address)
-    if bit >= 0 and (seen[bit >> 6] >> (bit & 63)) & 1:
-        return
-    if bit < 0 or not ((starts[bit >> 6] >> (bit & 63)) & 1 or range_of(unwalked, address) >= 0):
-        state[STRAYS] += 1
-        return
-    seen[bit >> 6] |= 1 << (bit & 63)
-    stack[state[DEPTH]] = address
-    state[DEPTH] += 1
+def _is_set(bits: Array, bit: int) -> bool:
+    return bool((bits[bit >> 6] >> (bit & 63)) & 1)
+
+
+@inlined
+def _claim(
+    t: Tables, first: int, stop: int, unwalked: Array, walked: Array, seen: Array, stack: Array, state: Array
+) -> int:
+    """Of these addresses on the stack, keeps those that nobody has seen. Gives its new depth."""
+    depth, low, high, first_bit = first, 0, 0, 0
+    for position in range(first, stop):
+        address = stack[position]
+        if not low <= address < high:
+            area = max(range_of(t.areas, address), 0)
+            low, high, first_bit = t.areas[area, c.START], t.areas[area, c.END], t.areas[area, c.FIRST_BIT]
+        bit = first_bit + ((address - low) >> 3)
+        if not low <= address < high or address & (t.alignment - 1):
+            state[STRAYS] += 1
+        elif not _is_set(seen, bit):
+            if len(walked) and not _is_set(walked, bit) and range_of(unwalked, address) < 0:
+                state[STRAYS] += 1
+            elif not (or_shared(seen.ctypes.data + 8 * (bit >> 6), 1 << (bit & 63)) >> (bit & 63)) & 1:
+                stack[depth] = address
+                depth += 1
+    return depth
 
 
 @kernel
 def trace(
     t: Tables,
-    added: Array,
+    added: int,
+    steps: int,
     unwalked: Array,
-    starts: Array,
+    walked: Array,
     seen: Array,
     counts: Array,
     stack: Array,
+    batch: Array,
     aside: Array,
     state: Array,
-    control: Array,
 ) -> None:
-    """Pushes `added`, and empties the stack. Objects that Python must look at go aside.
+    """Takes about `steps` objects off the stack, above which lie `added` addresses that are not yet claimed.
 
-    They go as they are if their class is not described or they are irregular, and negated once they are scanned,
-    if the VM has more references for them.
+    `walked` is empty if no part of the heap was. Objects that Python must look at go aside: as they are if their class
+    is not described or they are irregular, and negated once they are scanned, if the VM has more references for them.
     """
-    for address in added:
-        _push(t, address, unwalked, starts, seen, stack, state)
-    step = 0
-    while state[DEPTH] and state[ASIDE] < len(aside) and not interrupted(control, step):
-        step += 1
-        state[DEPTH] -= 1
-        address = stack[state[DEPTH]]
-        area = range_of(t.areas, address)
-        if area < 0:
-            continue
-        pointer, room = address + t.areas[area, c.TO_POINTER], t.areas[area, c.END] - address
-        row = class_row(t, pointer, room)
-        size, _, count = measure(t, row, pointer, room) if rule(t, row, c.DESCRIBED) else (0, 0, 0)
-        references = reference_count(t, row, count)
-        if state[DEPTH] + references > len(stack):
-            state[WANTED] = state[DEPTH] + references
-            state[DEPTH] += 1
-            return
-        if not size or rule(t, row, c.ASK_VM):
-            aside[state[ASIDE]] = -address if size else address
-            state[ASIDE] += 1
-        if size:
-            bit = t.areas[area, c.FIRST_BIT] + ((address - t.areas[area, c.START]) >> 3)
-            if not (starts[bit >> 6] >> (bit & 63)) & 1:
-                starts[bit >> 6] |= 1 << (bit & 63)
+    depth = _claim(t, state[DEPTH], state[DEPTH] + added, unwalked, walked, seen, stack, state)
+    low = high = to_pointer = first_bit = state[WANTED] = 0
+    while depth and steps > 0 and state[ASIDE] + BATCH <= len(aside) and not state[WANTED]:
+        taken = min(depth, BATCH)
+        depth, steps = depth - taken, steps - taken
+        for position in range(taken):
+            address = batch[position] = stack[depth + position]
+            if not low <= address < high:
+                area = range_of(t.areas, address)
+                low, high = t.areas[area, c.START], t.areas[area, c.END]
+                to_pointer, first_bit = t.areas[area, c.TO_POINTER], t.areas[area, c.FIRST_BIT]
+            prefetch(address + to_pointer)
+            prefetch(address + to_pointer + 48)
+        top, postponed = depth, 0
+        for position in range(taken):
+            address = batch[position]
+            if not low <= address < high:
+                area = range_of(t.areas, address)
+                low, high = t.areas[area, c.START], t.areas[area, c.END]
+                to_pointer, first_bit = t.areas[area, c.TO_POINTER], t.areas[area, c.FIRST_BIT]
+            pointer, room = address + to_pointer, high - address
+            row = class_row(t, pointer, room)
+            size, _, count = measure(t, row, pointer, room) if rule(t, row, c.DESCRIBED) else (0, 0, 0)
+            references = reference_count(t, row, count) if size else 0
+            if top + references + BATCH > len(stack):
+                state[WANTED], batch[postponed] = max(state[WANTED], top + references + BATCH), address
+                postponed += 1
+                continue
+            if not size or rule(t, row, c.ASK_VM):
+                aside[state[ASIDE]] = -address if size else address
+                state[ASIDE] += 1
+            if size and not (len(walked) and _is_set(walked, first_bit + ((address - low) >> 3))):
                 counts[row, 0] += 1
                 counts[row, 1] += size
             for number in range(references):
                 word = reference_word(t, row, pointer, number)
                 if word:
-                    _push(t, decode(t, word), unwalked, starts, seen, stack, state)
+                    target = stack[top] = decode(t, word)
+                    prefetch(seen.ctypes.data + ((first_bit + ((target - low) >> 3)) >> 3))
+                    top += 1
+        depth = _claim(t, depth, top, unwalked, walked, seen, stack, state)
+        for position in range(postponed):
+            stack[depth] = batch[position]
+            depth += 1
+    state[DEPTH] = depth

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.fields import declared_fields
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.signatures import class_name, is_reference

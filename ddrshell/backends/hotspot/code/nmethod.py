@@ -65,7 +65,10 @@ class NMethod(Blob):
 
     def original_pc(self, sp: int) -> int:
         """Where such a frame was."""
-        return self.vm.memory.u64(sp + self.header["_orig_pc_offset"])
+        return self.vm.memory.u64(self.original_pc_slot(sp))
+
+    def original_pc_slot(self, sp: int) -> int:
+        return sp + self.header["_orig_pc_offset"]
 
     def scopes_at(self, pc: int) -> Sequence[Scope]:
         """Innermost first. Empty unless the compiler described exactly this pc."""

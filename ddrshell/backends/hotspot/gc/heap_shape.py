@@ -56,6 +56,12 @@ class HotSpotHeapShape(HeapShape):
         base, shift = objects.narrow_references or (0, 0)
         return ReferenceFormat(objects.reference_size, base, shift, collector.colouring(), collector.forwarding())
 
+    def class_key(self, java_class: JavaClass) -> int | None:
+        base, shift = self._vm.objects.narrow_classes or (0, 0)
+        key, rest = divmod(java_class.address - base, 1 << shift)
+        is_named = not rest and 0 < key < 1 << (32 if self._vm.objects.narrow_classes else 64)
+        return key if is_named else None
+
     def size_rule(self, java_class: JavaClass) -> SizeRule:
         vm = self._vm
         layout = vm.classes.at(java_class.address)

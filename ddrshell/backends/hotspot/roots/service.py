@@ -1,6 +1,7 @@
 """HotSpot's answer to `Roots`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,15 @@ from ddrshell.backends.hotspot.roots.oop_storages import find_storages, has_all_
 from ddrshell.backends.hotspot.roots.stack_chunks import chunk_references
 from ddrshell.backends.hotspot.roots.stale_words import Allocated
 from ddrshell.backends.hotspot.roots.threads import ThreadRoots, handle_area, handle_slots
+from ddrshell.backends.hotspot.threads.virtual import is_crowd
+from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.roots import RootGroup, Roots, VmReference
+from ddrshell.model.roots import Held, RootGroup, Roots, VmReference
 from ddrshell.model.threads import JavaThread
 
 if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.roots.frozen_crowds import FrozenCrowds
     from ddrshell.backends.hotspot.vm import HotSpot
 
 
@@ -53,6 +57,20 @@ class HotSpotRoots(Roots):
             found.extend(chunk_references(self.vm, holder.address, self._allocated))
         return found
 
+    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
+        if is_crowd(sum(thread.virtual for thread in threads)):
+            with suppress(Damaged):
+                return self._crowds().of_threads(threads)
+        return None
+
+    def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
+        if is_crowd(len(addresses)):
+            import numpy as np
+
+            with suppress(Damaged):
+                return self._crowds().of_chunks(np.array(addresses, np.int64))
+        return None
+
     def gaps(self) -> Sequence[str]:
         vm, found = self.vm, ["constants that are only in the instructions of compiled code"]
         if vm.types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
@@ -67,6 +85,11 @@ class HotSpotRoots(Roots):
         if self._loader_data.handles_offset is None:
             found.append("the handles of class loader data")
         return found
+
+    def _crowds(self) -> "FrozenCrowds":
+        from ddrshell.backends.hotspot.roots.frozen_crowds import FrozenCrowds
+
+        return FrozenCrowds(self.vm, self.vm.threads.many, self._allocated)
 
     @cached_property
     def _allocated(self) -> Allocated:

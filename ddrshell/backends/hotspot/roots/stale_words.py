@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.model.many import Array
 
 
 class Allocated:
@@ -25,3 +26,12 @@ class Allocated:
         # Where the heap cannot be walked, nothing later tells an old copy in a reused region from an object.
         marks = self._vm.objects.marks
         return not self._vm.collector.unwalkable() or marks.kind(self._vm.memory.u64(address)) != "marked"
+
+    def surely(self, addresses: "Array") -> "Array":
+        """For many at once. False only means that `in` must be asked."""
+        import numpy as np
+
+        is_simple = not (self._in_doubt or self._vm.collector.unwalkable())
+        starts, ends = np.array([(0, 0), *(self._spans if is_simple else ())], np.uint64).view(np.int64).T
+        is_inside: Array = (addresses > 0) & (addresses < ends[starts.searchsorted(addresses, "right") - 1])
+        return is_inside

@@ -32,6 +32,7 @@ class Chunk:
         self.bottom = self.start + bounded(bottom, size, "the bottom of the stack chunk", address) * WORD
         self.end = self.start + size * WORD
         self.bitmap = self.end if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
+        self.deciding: list[int] = []  # the words that its frames have been read from so far, in that order
         self.compressed = self.bitmap is not None and vm.objects.reference_size < WORD
 
     def is_reference(self, address: int) -> bool | None:
@@ -54,14 +55,20 @@ def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
     link, sp, stub = chunk.top - LINKAGE, chunk.top, None
     while sp < chunk.bottom - LINKAGE:
         fp, pc = memory.array("q", link, 2)
+        chunk.deciding.append(link + WORD)
         if pc in unwinder.code.interpreter:
+            chunk.deciding.append(link)
             fp = link + fp * WORD
             if not link < fp < chunk.bottom:
                 raise Damaged(f"the frozen frame at {sp:#x} has its fp at {fp:#x}, outside its chunk", sp)
             state = unwinder.interpreter.read(fp, sp)
+            layout = unwinder.interpreter.layout
+            fixed = layout.method, layout.bcp, layout.locals, layout.monitors, layout.last_sp
+            chunk.deciding += [fp + word * WORD for word in fixed]
             yield Activation(Cursor(pc, sp, fp), interpreted=state, chunk=chunk)
             if state.locals + WORD >= chunk.bottom:
                 return
+            chunk.deciding.append(fp + layout.sender_sp * WORD)
             link, sp, stub = fp, state.caller.sp, None
             continue
         blob = unwinder.blob_at(pc)
@@ -69,6 +76,8 @@ def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
             raise Damaged(f"the frozen frame at {sp:#x}, in {blob.name}, has no size", sp)
         activation = unwinder.compiled(blob, Cursor(pc, sp, fp, link, stub), chunk)
         if activation is not None:
+            if activation.code and activation.cursor.pc != pc:
+                chunk.deciding.append(activation.code.original_pc_slot(sp))
             yield activation
         stub = (blob, pc, sp) if activation is None else None
         sp += blob.frame_size

@@ -28,11 +28,11 @@ def frame_slots(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[FrameSlot]:
         yield from _interpreted(vm, frame, activation.interpreted)
     elif activation.code is not None and frame.scope is not None and activation.exact:
         values = ScopeValues(vm, activation, activation.code, frame.scope)
-        yield from _compiled(values, "local", activation.code.values(frame.scope.locals_offset), _declared(frame))
+        yield from _compiled(values, "local", activation.code.values(frame.scope.locals_offset), declared_locals(frame))
         yield from _compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
         yield from _compiled(values, "monitor", [monitor.owner for monitor in frame.scope.monitors], {})
     else:
-        for number, (name, signature) in sorted(_declared(frame).items()):
+        for number, (name, signature) in sorted(declared_locals(frame).items()):
             yield FrameSlot("local", number, None, None, signature, None, name)
 
 
@@ -40,7 +40,7 @@ def local_count(state: InterpreterState) -> int:
     return state.method.parameter_slots if state.bci is None else state.method.max_locals
 
 
-def _declared(frame: HotSpotFrame) -> dict[int, Declared]:
+def declared_locals(frame: HotSpotFrame) -> dict[int, Declared]:
     """The variables in scope or, for a class without that table, the parameters."""
     method = frame.method
     if frame.bci is not None and method.local_variables():
@@ -50,7 +50,7 @@ def _declared(frame: HotSpotFrame) -> dict[int, Declared]:
 
 
 def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
-    activation, declared = frame.activation, _declared(frame)
+    activation, declared = frame.activation, declared_locals(frame)
     numbers = iter(range(local_count(state)))
     for number in numbers:
         name, signature = declared.get(number, UNDECLARED)

@@ -1,6 +1,7 @@
 """HotSpot's threads and their stacks."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from ddrshell.backends.hotspot.stacks.slots import frame_slots
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
 from ddrshell.backends.hotspot.stacks.x86_64.running import RunningStack, interrupted_contexts
 from ddrshell.backends.hotspot.threads.platform import platform_threads, stack_extent, vm_state
-from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads
+from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.objects import JavaObject
@@ -22,6 +23,7 @@ from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.model.many import Many
 
 
 class HotSpotThreads(Threads):
@@ -34,6 +36,13 @@ class HotSpotThreads(Threads):
     def unwinder(self) -> Unwinder:
         """`unwinder.walk(Cursor(pc, sp, fp))` goes on from any call, and `unwinder.code` is the code cache."""
         return Unwinder(self.vm)
+
+    @cached_property
+    def many(self) -> "Many":
+        from ddrshell.model.many import Many
+
+        with self.problems.held_back():  # Whoever walks the heap reports them.
+            return Many(self.vm.objects, self.vm.heap_shape)
 
     @remembered
     def platform(self) -> Sequence[JavaThread]:
@@ -63,6 +72,19 @@ class HotSpotThreads(Threads):
             for activation in self._virtual_part(thread) if thread.virtual else self._platform_part(thread):
                 frames.extend(java_frames(self.vm, thread, activation))
         return frames
+
+    def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
+        unmounted = [thread for thread in threads if thread.virtual and not thread.carrier]
+        if is_crowd(len(unmounted)):
+            import numpy as np
+
+            from ddrshell.backends.hotspot.stacks.chunk_shapes import same_frames
+
+            with suppress(Damaged):
+                groups = same_frames(self.vm, self.many, np.array([thread.object for thread in unmounted], np.int64))
+                others = super().known_alike([thread for thread in threads if thread.carrier or not thread.virtual])
+                return [*others, *([unmounted[position] for position in group.tolist()] for group in groups)]
+        return super().known_alike(threads)
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         assert isinstance(frame, HotSpotFrame)

@@ -1,6 +1,7 @@
 """Virtual threads, found through the class library's thread containers, and in the heap if those lack some."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
+MIN_CROWD = 1000
+
+
+def is_crowd(count: int) -> bool:
+    """Whether so many threads are read faster as arrays."""
+    return count >= MIN_CROWD
 
 
 class VirtualThreads:
@@ -34,8 +41,11 @@ class VirtualThreads:
         if search.vm.search_heap is None:
             search.vm.problems.report("the JVM ran with jdk.trackAllThreads off, so virtual threads may be missing")
             return self.threads
-        untracked = [java for java in search.vm.search_heap(search.java_class) if java not in search.found]
-        return sorted([*self.threads, *search.described(untracked)], key=lambda thread: thread.java_id or 0)
+        untracked = [java.address for java in search.vm.search_heap(search.java_class)]
+        return sorted(
+            [*self.threads, *search.described([at for at in untracked if at not in search.found])],
+            key=lambda thread: thread.java_id or 0,
+        )
 
 
 class _Search:
@@ -43,7 +53,7 @@ class _Search:
         self.vm, self.java_class, self.platform = vm, java_class, platform
         self.states = VirtualStates(vm.objects, java_class)
         self.carriers: dict[int, JavaThread] = {}
-        self.found: dict[JavaObject, None] = {}
+        self.found: dict[int, None] = {}
         self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
         self.tracks_all = True
 
@@ -62,21 +72,40 @@ class _Search:
             owner = self.unvisited.pop()
             with guard(f"the structured scopes of the thread at {owner.address:#x}"):
                 self._add_scopes(owner)
-        return self.described(self.found)
+        return self.described(list(self.found))
 
-    def described(self, objects: Iterable[JavaObject]) -> list[JavaThread]:
+    def described(self, addresses: Sequence[int]) -> list[JavaThread]:
         """Without those that have not started, or have ended."""
         threads = []
-        for java in objects:
-            with self.vm.problems.guard(f"the virtual thread at {java.address:#x}"):
-                threads.append(self._describe(java))
+        if is_crowd(len(addresses)):
+            from ddrshell.backends.hotspot.threads.crowds import descriptions
+
+            with suppress(Damaged):
+                threads = list(map(self._thread, addresses, *descriptions(self.vm, addresses)))
+        for address in () if threads else addresses:
+            with self.vm.problems.guard(f"the virtual thread at {address:#x}"):
+                java = JavaObject(self.vm.objects, address)
+                threads.append(self._thread(address, java.integer("tid"), java.integer("state"), thread_name(java)))
         alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
         return sorted(alive, key=lambda thread: thread.java_id or 0)
 
     def _add(self, java: JavaObject) -> None:
-        if java not in self.found and java.java_class is self.java_class:
-            self.found[java] = None
+        if java.address not in self.found and java.java_class is self.java_class:
+            self.found[java.address] = None
             self.unvisited.append(java)
+
+    def _add_keys(self, key_set: JavaObject | None) -> None:
+        table = key_set.required("map").reference("table") if key_set else None
+        if key_set and table and is_crowd(table.array_length):
+            from ddrshell.backends.hotspot.threads.crowds import members
+
+            with suppress(Damaged):
+                threads, with_scopes = members(self.vm, key_set.required("map"), self.java_class)
+                self.unvisited += [JavaObject(self.vm.objects, at) for at in with_scopes if at not in self.found]
+                self.found |= dict.fromkeys(threads)
+                return
+        for java in _keys(key_set):
+            self._add(java)
 
     def _add_mounted(self, carrier: JavaThread) -> None:
         current = self.vm.objects.from_field(self.vm.types.view("JavaThread", carrier.address), "_vthread")
@@ -86,8 +115,7 @@ class _Search:
 
     def _add_root(self) -> None:
         """With jdk.trackAllThreads off, as it is by default up to JDK 20, the root container only counts."""
-        for java in _keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS")):
-            self._add(java)
+        self._add_keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS"))
         for counting in (f"{CONTAINERS}$RootContainer$CountingRootContainer", f"{CONTAINERS}$RootContainer"):
             if (counter := self._static(counting, "VTHREAD_COUNT")) is not None:
                 cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
@@ -98,8 +126,7 @@ class _Search:
             container = container.reference("flock")
         for field in ("virtualThreads", "threads"):
             if container is not None and container.has_field(field):
-                for java in _keys(container.reference(field)):
-                    self._add(java)
+                self._add_keys(container.reference(field))
 
     def _add_scopes(self, owner: JavaObject) -> None:
         """The containers of structured concurrency are known only to the thread that opened them."""
@@ -113,13 +140,12 @@ class _Search:
                 return value if isinstance(value, JavaObject) else None
         return None
 
-    def _describe(self, java: JavaObject) -> JavaThread:
-        java_id, carrier = java.integer("tid"), self.carriers.get(java.address)
-        state, activity = self.states.of(java)
-        if (state, activity) == RUNNING and carrier is not None:
+    def _thread(self, address: int, java_id: int, state_number: int, name: str) -> JavaThread:
+        carrier, (state, activity) = self.carriers.get(address), self.states.of_number(state_number)
+        if carrier is not None and (state, activity) == RUNNING:
             state, activity = carrier.state, carrier.activity
-        label = thread_name(java) or f"VirtualThread[#{java_id}]"
-        return JavaThread(label, java.address, java.address, java_id, None, state, True, activity, True, carrier)
+        label = name or f"VirtualThread[#{java_id}]"
+        return JavaThread(label, address, address, java_id, None, state, True, activity, True, carrier)
 
 
 def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:

@@ -26,7 +26,8 @@ def index_file(file: mmap, image_path: Path) -> Catalogue:
     is_whole, described = not outline.losses, Descriptions(outline)
     table = ClassTable(described.classes, outline.id_size)
     image, bits = Image(outline, table), int(outline.counts[k.ID_BITS]) | MAX_ALIGNMENT
-    sizes, agreement = inferred(image.mark(), table.lineages, outline.id_size, bits & -bits)
+    is_recent = any(record.name == "java.lang.Record" for record in described.classes)  # Loaded from JDK 14 on.
+    sizes, agreement = inferred(image.mark(), table.lineages, outline.id_size, bits & -bits, is_recent)
     reference = image.choose_references(sizes)
     with open(image_path, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
         image.write(out, image_path.parent, described.static_values)

@@ -19,9 +19,9 @@ class Sample(NamedTuple):
 
 
 def inferred(
-    samples: Sequence[Sample], lineages: Sequence[Sequence[ClassRecord]], id_size: int, alignment: int
+    samples: Sequence[Sample], lineages: Sequence[Sequence[ClassRecord]], id_size: int, alignment: int, fills_gaps: bool
 ) -> tuple[Sizes, float]:
-    """The likeliest sizes, and the share of the samples that they explain."""
+    """The likeliest sizes, and the share of the samples that they explain. `fills_gaps` decides a tie."""
     counts = Counter(samples)
     letters = {row: element_letter(lineages[row][0]) for row, _, _ in counts}
     instance_sizes: dict[tuple[int, int, bool], dict[int, int]] = {}
@@ -37,7 +37,8 @@ def inferred(
         return exact - OVERLAP_WEIGHT * overlapping, exact
 
     layouts = [layout for layout in LAYOUTS if id_size == 8 or layout[:2] == (8, 4)]
-    scores = {Sizes(layout, alignment, fills): (0, 0) for layout, fills in product(layouts, (True, False))}
-    scores = {sizes: votes(sizes) for sizes in scores}
+    candidates = (Sizes(layout, alignment, fills) for fills, layout in product((fills_gaps, not fills_gaps), layouts))
+    # Up to JDK 14, wide references mean wide class pointers.
+    scores = {sizes: votes(sizes) for sizes in candidates if sizes.fills_gaps or sizes.layout[:2] != (12, 8)}
     best = max(scores, key=lambda sizes: scores[sizes][0])
     return best, scores[best][1] / max(len(samples), 1)

@@ -30,6 +30,7 @@ class _Place(NamedTuple):
     address: int
     exact: bool = True
     field: bool = False  # of an object on the stack, and so stored as on the heap
+    stale: bool = False  # Its type cannot hold the object that is there now.
 
 
 def stack_references(layout: StackLayout, stack: Stack) -> Iterator[StackReference]:
@@ -38,12 +39,17 @@ def stack_references(layout: StackLayout, stack: Stack) -> Iterator[StackReferen
     if interruption:
         top = stack.frames[0] if stack.frames else None
         yield from (StackReference(None, word, False, top) for word in interruption.registers.values() if word)
+    found, stale_words = list[StackReference](), set[int]()
     for physical in stack.physical:
         with layout.problems.guard(f"the references in the frame at {physical.bp:#x}"):
-            for address, exact, field in _places(layout, physical):
+            for address, exact, field, stale in _places(layout, physical):
                 word = layout.vm.objects.stored_pointer(address) if field else layout.memory.u64(address)
-                if word and word not in extent:
-                    yield StackReference(address, word, exact, outermost.get(id(physical)))
+                if stale:
+                    stale_words.add(word)
+                elif word and word not in extent:
+                    found.append(StackReference(address, word, exact, outermost.get(id(physical))))
+    # A local of unknown type with the same word was left behind by the same move.
+    yield from (reference for reference in found if reference.exact or reference.word not in stale_words)
 
 
 def _between(low: int, high: int, *, exact: bool) -> Iterator[_Place]:
@@ -97,18 +103,19 @@ def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
     variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
     declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
     for number in range(shape.locals):
-        if _may_hold(layout, address := frame.arg0 - WORD * number, declared.get(number)):
-            yield _Place(address, exact=False)
+        address, signature = frame.arg0 - WORD * number, declared.get(number)
+        if signature is None or is_reference(signature):
+            yield _Place(
+                address, exact=False, stale=signature is not None and not _may_hold(layout, address, signature)
+            )
 
 
-def _may_hold(layout: StackLayout, slot: int, signature: str | None) -> bool:
+def _may_hold(layout: StackLayout, slot: int, signature: str) -> bool:
     """With no bytecode to tell which locals are live, a stale one shows by an object that its type cannot hold."""
-    if signature is None:
-        return True
     objects = layout.vm.objects
     with suppress(Damaged):
         found = objects.class_of(objects.current(layout.memory.u64(slot)))
-        return is_reference(signature) and fits_signature(found, signature)
+        return fits_signature(found, signature)
     return False
 
 

@@ -1,0 +1,70 @@
+"""Keeps a large heap's arrays in the private cache, for the next process. Failing to do so only costs time."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ddrshell.compiled.arrays import Array
+from ddrshell.progress import progress
+from ddrshell.target.cache import cache_folder
+from ddrshell.target.containers.store import found_in_store, kept, size_limit
+
+FORMAT = 1
+CHECKS = "checks.json"
+SAMPLES = 64
+SPARE_SPACE = 1 << 30
+
+
+class Kept(dict[str, Array]):
+    """Mapped from their files, and read-only."""
+
+    use: object  # Keeps the entry from being dropped.
+
+
+def load(kind: str, key: str) -> Kept | None:
+    with suppress(OSError, ValueError, LookupError, EOFError):
+        if entry := found_in_store(f"{kind}{FORMAT}-{key}"):
+            checks = json.loads(entry.members[CHECKS].read_bytes())
+            arrays = Kept({name: np.asarray(np.load(entry.members[name], "r", allow_pickle=False)) for name in checks})
+            arrays.use = entry
+            if checks == {name: _checksum(array) for name, array in arrays.items()}:
+                return arrays
+    return None
+
+
+def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
+    """Gives the copies, whose pages the system can take back."""
+    size = sum(array.nbytes for array in arrays.values())
+
+    def write(folder: Path) -> Mapping[str, Any]:
+        with progress("Keeping the graph for next time", size) as show:
+            done = 0
+            for name, array in arrays.items():
+                with open(folder / name, "wb", opener=_private) as file:
+                    np.save(file, array, allow_pickle=False)
+                show(done := done + array.nbytes)
+        with open(folder / CHECKS, "w", opener=_private) as listing:
+            json.dump({name: _checksum(array) for name, array in arrays.items()}, listing)
+        return {"members": {name: name for name in (*arrays, CHECKS)}, "remarks": []}
+
+    with suppress(OSError):
+        if size <= min(size_limit(), shutil.disk_usage(cache_folder("unpacked")).free // 2 - SPARE_SPACE):
+            kept(f"{kind}{FORMAT}-{key}", write, wait=False)
+            return load(kind, key)
+    return None
+
+
+def _private(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)
+
+
+def _checksum(array: Array) -> int:
+    """Of samples. It finds what a crash leaves: a file of the right length that was never written."""
+    return zlib.crc32(array[:: len(array) // SAMPLES + 1].tobytes())

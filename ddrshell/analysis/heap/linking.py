@@ -1,0 +1,98 @@
+"""Builds the object graph: the kernels follow fields and elements, and Python adds what only the VM knows."""
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.graph import Edges, Graph
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.indexing import accumulate, link
+from ddrshell.analysis.heap.references import References
+from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
+from ddrshell.compiled.arrays import Array
+from ddrshell.errors import ShellError
+from ddrshell.problems import Problem
+
+MAX_EDGES = (1 << 32) - 1
+MAX_STRAY_ROOTS = 10  # reported for each group
+GRAPH_BYTES = 48  # for each object, at the peak of finding dominators
+
+
+def link_graph(index: ObjectIndex, references: References, sources: RootSources, counts: Array) -> Graph:
+    """`counts` has objects and bytes by row."""
+    scratch.require_room(index.count * GRAPH_BYTES, f"the graph of {index.count:,} objects")
+    roots, troubles = _root_nodes(index, sources), dict[int, list[Problem]]()
+    _describe_classes(index, references, counts)
+    parts = [_unstored_edges(index, references, troubles), *_irregular_edges(index, references, troubles)]
+    holders, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
+    graph = Graph(index, references, sources, roots, _edges(index, holders, targets))
+    graph.problems = troubles
+    return graph
+
+
+def _root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
+    table = sources.table()
+    table = table._replace(targets=index.nodes_at(table.targets))
+    is_stray = (table.targets < 0) & ((table.flags & (WEAK | CONSERVATIVE)) == 0)
+    for source in np.unique(table.sources[is_stray]).tolist():
+        for group in (group for group in sources.groups(source) if group.exact and not group.weak):
+            for position in np.flatnonzero(index.nodes_at(group.objects) < 0)[:MAX_STRAY_ROOTS]:
+                address, whose = group.objects[position], f' of "{group.thread.name}"' if group.thread else ""
+                message = f"a {group.kind} root{whose} refers to {address:#x}, where there is no object"
+                sources.problems.report(message, address)
+    return table.where(table.targets >= 0)
+
+
+def _describe_classes(index: ObjectIndex, references: References, counts: Array) -> None:
+    layout, problems = index.layout, index.layout.vm.problems
+    mirrors = [0] * (len(layout.classes) + 1)
+    for row in {*np.flatnonzero(counts[: len(mirrors), 0]).tolist(), *index.rows[index.irregular].tolist()} - {0}:
+        java_class = layout.classes[row]
+        with problems.guard(f"the references of {java_class.name}"):
+            layout.describe(row, references.asks_vm(java_class))
+            mirrors[row] = references.class_kept_by_instances(java_class)
+    layout.tables.rules[: len(mirrors), c.CLASS_EDGE] = index.nodes_at(mirrors) + 1
+
+
+def _unstored_edges(
+    index: ObjectIndex, references: References, troubles: dict[int, list[Problem]]
+) -> tuple[Array, Array]:
+    asked = index.layout.tables.rules[: len(index.layout.classes) + 1, c.ASK_VM] != 0
+    nodes = index.of_rows(asked)
+    addresses, classes = index.addresses_of(nodes), map(index.layout.classes.__getitem__, index.rows[nodes].tolist())
+    positions, targets, problems = references.unstored_of_many(addresses, list(classes))
+    troubles.update((int(nodes[position]), list(found)) for position, found in problems.items())
+    return nodes[positions], index.nodes_at(targets)
+
+
+def _irregular_edges(
+    index: ObjectIndex, references: References, troubles: dict[int, list[Problem]]
+) -> list[tuple[Array, Array]]:
+    problems, found = index.layout.vm.problems, []
+    for node in index.irregular:
+        with problems.held_back() as met, problems.guard(f"the object at {index.address(node):#x}"):
+            for part in references.stored(index.address(node)):
+                targets = index.nodes_at(part.targets)
+                targets[: part.weak] = c.WEAK - np.where(targets < 0, node, targets)[: part.weak]
+                targets = targets[part.targets != 0]
+                found.append((np.full(len(targets), node, np.int32), targets))
+        troubles.setdefault(node, []).extend(met)
+    return found
+
+
+def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
+    """Counts each node's edges, and then fills them in. Those from Python go last."""
+    offsets, order = scratch.zeros(index.count + 1, np.uint32), np.argsort(holders, kind="stable")
+    holders, more = holders[order], more[order]
+    index.each_word("Counting references", link, index.rows, offsets, np.zeros(0, np.int32))
+    ends = np.flatnonzero(np.diff(holders, append=-1)) + 1
+    nodes, lengths = holders[ends - 1], np.diff(ends, prepend=0)
+    offsets[nodes + 1] += lengths.astype(np.uint32)
+    total = accumulate(offsets)
+    if total > MAX_EDGES:
+        raise ShellError(f"the heap has {total:,} references; the limit is {MAX_EDGES:,}")
+    targets = scratch.zeros(total, np.int32)
+    if total:
+        index.each_word("Following references", link, index.rows, offsets, targets)
+    targets[np.repeat(offsets[nodes + 1] - ends, lengths) + np.arange(len(more))] = more
+    return Edges(offsets, targets)
