@@ -6,15 +6,16 @@ import sys
 
 import pytest
 
-from benchmarks import heap, heap_size, native_memory, sources, stacks, startup
+from benchmarks import heap, heap_size, memory, native_memory, shapes, sources, startup
 from support.cores import CAPTURED
 
 BENCHMARKS = {
     "startup": startup,
     "heap_size": heap_size,
-    "stacks": stacks,
     "native_memory": native_memory,
     "sources": sources,
+    "shapes": shapes,
+    "memory": memory,
     "heap": heap,
 }
 
@@ -35,19 +36,22 @@ def _report(name: str) -> bool:
     met = True
     try:
         for result in BENCHMARKS[name].measure():
-            met &= result.ratio <= result.limit
+            is_met = result.limit is None or result.ratio <= result.limit
+            met &= is_met
             ours, theirs = (
                 f"{value:,.{2 if value < 30 else 0}f} {result.unit}" for value in (result.ours, result.theirs)
             )
-            ratios = " | ".join(
-                f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}" for value in (result.ratio, result.limit)
-            )
-            outcome = "met" if result.ratio <= result.limit else "missed"
+            ratios = " | ".join(map(_ratio_text, (result.ratio, result.limit)))
+            outcome = "met" if is_met else "missed"
             print(f"| {result.what} | {ours} | {result.peer} | {theirs} | {ratios} | {outcome} |", flush=True)
     except pytest.skip.Exception as missing:
         print(f"{name} cannot run: {missing}", file=sys.stderr)
         return False
     return met
+
+
+def _ratio_text(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}"
 
 
 sys.exit(main())

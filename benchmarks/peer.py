@@ -1,30 +1,39 @@
-"""The JDK whose jhsdb is measured, and cores of the scenario from that same JDK."""
+"""The JDK whose jhsdb is measured, and cores of each shape from that same JDK."""
 
 import os
-import subprocess
 from pathlib import Path
 
 from benchmarks.timing import Command
-from support.cores import SCENARIO, captured, missing
+from support.cores import missing
+from support.programs import program
+
+SOURCE = Path(__file__).with_name("Shapes.java")
+# Each one's count, and its heap in MB.
+SHAPES = {
+    "regular": (6_700_000, 1500),
+    "tangled": (10_000_000, 2048),
+    "threads": (5000, 256),
+    "virtual": (100_000, 1024),
+    "classes": (5000, 300),
+    "map": (5_000_000, 1024),
+}
 
 
-def peer_tools() -> Path:
+def peer_home() -> Path:
     home = os.environ.get("DDRSHELL_PEER_JDK")
     if not home:
-        missing("set DDRSHELL_PEER_JDK to a JDK whose jhsdb can read its cores, such as Temurin 25")
-    return Path(home, "bin")
+        missing("set DDRSHELL_PEER_JDK to a JDK 21 or later whose jhsdb can read its cores, such as Temurin 25")
+    return Path(home)
 
 
 def jhsdb(mode: str, core: Path) -> Command:
-    return [peer_tools() / "jhsdb", mode, "--exe", peer_tools() / "java", "--core", core]
+    tools = peer_home() / "bin"
+    return [tools / "jhsdb", mode, "--exe", tools / "java", "--core", core]
 
 
-def scenario_core(orders: int) -> Path:
-    """Each order is four objects."""
-    home = peer_tools().parent
-
-    def capture(folder: Path) -> None:
-        command = [SCENARIO / "capture", home, folder, "-XX:+UseG1GC", "-Xmx1500m"]
-        subprocess.run(command, env=os.environ | {"ORDERS": str(orders)}, check=True, capture_output=True)
-
-    return captured(f"{home.name}-orders{orders}", capture) / "core"
+def shape(name: str, scale: float = 1, collector: str = "G1GC", ask: tuple[str, ...] = ()) -> Path:
+    """Its core. `tangled` has so much young space that no collection puts its objects in order."""
+    count, heap = SHAPES[name]
+    options = [f"-XX:+Use{collector}", f"-Xmx{int(heap * max(scale, 1))}m"]
+    options += ["-Xms2g", "-Xmn1500m"] if name == "tangled" else []
+    return program(SOURCE, peer_home(), *options, arguments=[name, str(int(count * scale))], ask=ask) / "core"

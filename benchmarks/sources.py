@@ -8,35 +8,27 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.timing import DDRSHELL, Command, Result, seconds
-from ddrshell.target.cache import cache_folder
+from benchmarks.peer import SHAPES, SOURCE, peer_home, shape
+from benchmarks.timing import DDRSHELL, Command, Result, first_open
 from ddrshell.target.live.status import status_of
-from support.cores import java_home, missing
-from support.programs import program
+from support.cores import missing
 
-REGULAR, JDK, OPTIONS = Path(__file__).with_name("Regular.java"), 25, ("-XX:+UseG1GC", "-Xmx1500m")
 ROUNDS, POLL = 5, 0.002
 
 
 def measure() -> Iterator[Result]:
-    folder = program(REGULAR, JDK, *OPTIONS, ask=["GC.heap_dump heap.hprof"])
+    core = shape("regular", ask=("GC.heap_dump heap.hprof",))
     for line, limit in (("!histogram", 3), ("!leaks", 1.5)):
-        rounds = [[_first_open(folder / name, line) for name in ("heap.hprof", "core")] for _ in range(ROUNDS + 1)]
-        file, core = map(statistics.median, zip(*rounds[1:], strict=True))
-        yield Result(f"`{line}` on a new HPROF file", file, "the same on the new core", core, limit)
-    yield _pauses(folder)
-
-
-def _first_open(dump: Path, line: str) -> float:
-    """Its cache has only the kernels."""
-    with tempfile.TemporaryDirectory() as cache:
-        Path(cache, "kernels").symlink_to(cache_folder("kernels"))
-        return seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache)
+        ours, theirs = (first_open(dump, line, ROUNDS) for dump in (core.with_name("heap.hprof"), core))
+        yield Result(f"`{line}` on a new HPROF file", ours, "the same on the new core", theirs, limit)
+    yield _pauses(core.parent)
 
 
 def _pauses(folder: Path) -> Result:
     gcore = shutil.which("gcore") or missing("gdb is not installed")
-    java = [java_home(JDK) / "bin" / "java", *OPTIONS, "-cp", folder / "app", REGULAR.stem]
+    count, heap = SHAPES["regular"]
+    java = [peer_home() / "bin" / "java", "-XX:+UseG1GC", f"-Xmx{heap}m", "-cp", folder / "app"]
+    java += [SOURCE.stem, "regular", str(count)]
     rounds = []
     with subprocess.Popen(java, stdout=subprocess.PIPE) as jvm:
         try:

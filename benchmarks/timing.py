@@ -4,10 +4,15 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
+
+from ddrshell.target.cache import cache_folder
 
 DDRSHELL = Path(sys.executable).with_name("ddrshell")
 ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
@@ -19,7 +24,7 @@ class Result(NamedTuple):
     ours: float
     peer: str
     theirs: float
-    limit: float  # The largest ratio that meets the target.
+    limit: float | None  # The largest ratio that meets the target; None if it is enough to finish.
     unit: str = "s"
 
     @property
@@ -47,3 +52,29 @@ def seconds(command: Command, **variables: str) -> float:
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}: {done.stderr.decode()}")
     return elapsed
+
+
+@contextmanager
+def empty_cache() -> Iterator[str]:
+    """It has only the kernels, so that a dump is opened as for the first time."""
+    with tempfile.TemporaryDirectory() as cache:
+        Path(cache, "kernels").symlink_to(cache_folder("kernels"))
+        yield cache
+
+
+def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, float]:
+    """The medians of a first open, and of the next process. An untimed round compiles the kernels."""
+    times = []
+    for _ in range(rounds + 1):
+        with empty_cache() as cache:
+            times.append([seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache) for _ in range(2)])
+    first, second = map(statistics.median, zip(*times[1:], strict=True))
+    return first, second
+
+
+def first_open(dump: Path, line: str, rounds: int = 3) -> float:
+    times = []
+    for _ in range(rounds + 1):
+        with empty_cache() as cache:
+            times.append(seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache))
+    return statistics.median(times[1:])

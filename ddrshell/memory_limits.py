@@ -2,13 +2,12 @@
 
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ddrshell.text import size_text
 
-CGROUPS = Path("/sys/fs/cgroup")
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 class Limit(NamedTuple):
@@ -29,7 +28,10 @@ def resident_limit() -> Limit:
     import psutil
 
     machine = Limit("this machine's memory", psutil.virtual_memory().total, 0)
-    return min([machine, *(Limit("the cgroup's memory limit", size, 0) for size in _cgroup_sizes())], key=_size)
+    return min(
+        [machine, *(Limit("the cgroup's memory limit", size, 0) for size in _cgroup_sizes())],
+        key=lambda limit: limit.size,
+    )
 
 
 def data_limit() -> Limit | None:
@@ -47,10 +49,6 @@ def out_of_memory() -> str:
     return f"there is not enough memory: {tightest}; raise it, or keep more on disk with DDRSHELL_ARRAY_MB=1"
 
 
-def _size(limit: Limit) -> int:
-    return limit.size
-
-
 def _resource_limit(constant: str, name: str, counter: str) -> Limit | None:
     if sys.platform != "linux":
         return None
@@ -64,12 +62,11 @@ def _resource_limit(constant: str, name: str, counter: str) -> Limit | None:
     return Limit(name, size, getattr(psutil.Process().memory_info(), counter))
 
 
-@cache
 def _cgroup_sizes() -> list[int]:
     """Of this process's group and those above it, in either version of cgroups(7)."""
     sizes = []
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in OWN_CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             group = PurePosixPath(path.lstrip("/"))
             name = "memory.limit_in_bytes" if controllers else "memory.max"

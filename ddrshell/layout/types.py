@@ -72,7 +72,7 @@ class Types(ABC):
         self._fields: dict[str, dict[str, Field]] = {}
         self._scalars: dict[str, Scalar | None] = {}
         self._constants: dict[str, Constants] = {}
-        self._readers: dict[tuple[str, str | tuple[str, ...]], Callable[[int], int]] = {}
+        self.readers: dict[tuple[str, str | tuple[str, ...]], Callable[[int], int]] = {}
 
     @abstractmethod
     def names(self) -> Iterable[str]: ...
@@ -119,7 +119,7 @@ class Types(ABC):
         return self.find(name) is not None if field is None else field in self.fields(name)
 
     def field(self, name: str, *fields: str) -> Field:
-        known = self.fields(name)
+        known = self._fields.get(name) or self.fields(name)
         for field in fields:
             if field in known:
                 return known[field]
@@ -127,10 +127,10 @@ class Types(ABC):
 
     def reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
         """What reads this number or pointer, given the structure's address."""
-        found = self._readers.get((name, fields))
+        found = self.readers.get((name, fields))
         if found is None:
             field = self.field(name, fields) if isinstance(fields, str) else self.field(name, *fields)
-            found = self._readers[name, fields] = self._reader(name, field)
+            found = self.readers[name, fields] = self._reader(name, field)
         return found
 
     def _reader(self, name: str, field: Field) -> Callable[[int], int]:
@@ -200,7 +200,7 @@ class Struct:
         return field.offset if field.static else self.address + field.offset
 
     def __getitem__(self, names: str | tuple[str, ...]) -> int:
-        return self.types.reader(self.type, names)(self.address)
+        return (self.types.readers.get((self.type, names)) or self.types.reader(self.type, names))(self.address)
 
     def follow(self, *names: str, as_type: str | None = None) -> "Struct":
         """The structure that a pointer field points to (false if null), or that the field embeds."""

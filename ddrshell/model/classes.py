@@ -203,7 +203,7 @@ class JavaClass(ABC):
 
     def extends(self, name: str) -> bool:
         """Whether this class or a superclass has that name."""
-        return any(owner.name == name for owner in self.lineage)
+        return name in [owner.name for owner in self.lineage]
 
     def __repr__(self) -> str:
         return f"<class {self.name}>"

@@ -8,7 +8,7 @@ from ddrshell.target.cache import cache_root, disk_use
 from ddrshell.target.containers import store
 
 PARTS = {
-    "unpacked": "compressed dumps, unpacked",
+    "unpacked": "unpacked dumps, HPROF indexes, object graphs",
     "facts": "what was found in dumps and libraries",
     "kernels": "compiled heap kernels",
 }
@@ -22,7 +22,7 @@ class CacheFields(Fields, kind="cache"):
 def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -> Iterator[Record]:
     """Show or clear the private disk cache.
 
-    All of it can be made again. Clearing leaves only the unpacked copy of a dump that is open. It needs no dump:
+    All of it can be made again. Clearing leaves only what an open dump is using. It needs no dump:
     ddrshell -c '!cache --clear'.
 
     Example:

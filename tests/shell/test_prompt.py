@@ -90,6 +90,29 @@ def test_ctrl_c_stops_the_command_and_not_the_shell(terminal, plugin):
     assert child.exitstatus == 0
 
 
+def test_a_slow_completion_holds_up_neither_ctrl_c_nor_enter(terminal, tmp_path):
+    """This plugin makes the list of classes take for ever."""
+    (tmp_path / "slow.py").write_text(
+        "import sys\nfrom ddrshell.model.classes import Classes\n"
+        "def run(session):\n"
+        "    'Slow.'\n"
+        "    def endless(_):\n"
+        "        print('SEARCHING', file=sys.__stderr__)\n"
+        "        while True: session.memory.readable(0)\n"
+        "    Classes.by_name = endless\n"
+        "    yield from ()\n"
+    )
+    with terminal(SAMPLE, "--plugin-dir", tmp_path) as child:
+        enter(child, "!slow")
+        for key in ("\x03", "\r"):
+            child.send("!print 6*7\t")
+            child.expect_exact("SEARCHING")
+            child.send(key)
+            child.expect_exact(DONE)
+            child.expect_exact(READING)
+        assert "0x2a" in child.before
+
+
 def completions(typed, session=None):
     completer = ShellCompleter(dispatcher_for(session))
     return [found.text for found in completer.get_completions(Document(typed), CompleteEvent())]

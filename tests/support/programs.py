@@ -20,7 +20,7 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     A program that `dies` prints no such line: it leaves a core by itself.
     One that is `contained` runs in a PID namespace of its own, and gcore takes its core from outside.
     """
-    home = java_home(jdk)
+    home = jdk if isinstance(jdk, Path) else java_home(jdk)
     key = recipe(home, [source], options, arguments, ask, variables, contained, jars)
     path = ":".join(["app", *(str(_debian_jar(name)) for name in jars)])
 
@@ -53,7 +53,7 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
         if not (folder / "core").exists():
             missing(f"{source.name} left no core: check core_pattern")
 
-    return captured(f"{source.stem}-{jdk}-{key}", capture)
+    return captured(f"{source.stem}-{Path(str(jdk)).name}-{key}", capture)
 
 
 def printed(folder):

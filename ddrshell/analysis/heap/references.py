@@ -132,8 +132,9 @@ class References:
                     yield VmReference(f"static {field.name}", objects.reference_at(objects.static_slot(field)))
         if not self._vm.roots.is_permanent(mirrored):
             yield VmReference("its loader", mirrored.loader)
-            relatives = filter(None, [mirrored.superclass, mirrored.component, *mirrored.interfaces])
-            yield from (VmReference("its supertype or element type", relative.mirror) for relative in relatives)
+            for relative in (mirrored.superclass, mirrored.component, *mirrored.interfaces):
+                if relative:
+                    yield VmReference("its supertype or element type", relative.mirror)
 
     @cached_property
     def _defined(self) -> dict[int, list[VmReference]]:

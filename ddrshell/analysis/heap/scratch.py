@@ -17,7 +17,7 @@ from ddrshell.text import size_text
 
 SMALL = 4 << 20
 RESERVE = 256 << 20  # for Python, the compiler, threads' stacks and short-lived arrays
-LEAST_DATA = 200 << 20
+LEAST_DATA, LIBRARIES = 200 << 20, 400 << 20
 _in_memory: dict[int, int] = {}  # the size of each large array that is alive
 
 
@@ -40,7 +40,7 @@ def sparse_zeros(shape: tuple[int, ...], kind: Any) -> Array:
 
 def require_start(tables: int) -> None:
     """Refuses at once a limit under which no walk could end."""
-    for limit, needed in ((data_limit(), LEAST_DATA), (address_limit(), tables + LEAST_DATA)):
+    for limit, needed in ((data_limit(), LEAST_DATA), (address_limit(), tables + LIBRARIES + LEAST_DATA)):
         if limit and limit.left < needed:
             least = size_text(limit.used + needed)
             raise ShellError(f"walking a heap takes at least {least}, and {limit}; raise it")

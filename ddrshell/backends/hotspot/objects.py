@@ -77,8 +77,9 @@ class HotSpotObjects(Objects):
 
     def from_field(self, view: Struct, name: str) -> int:
         """A field of the VM's that is an oop in some releases and a handle in others."""
-        address = view.address_of(name)
-        if "Handle" in view.types.field(view.type, name).type:
+        field = view.types.field(view.type, name)
+        address = field.offset if field.static else view.address + field.offset
+        if "Handle" in field.type:
             return self.from_handle(address)
         return self.from_word(self.memory.u64(address))
 

@@ -3,9 +3,11 @@
 Source: oops/fieldInfo.hpp and utilities/accessFlags.hpp, JDK 8 to 25.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.streams import stream_at
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
@@ -31,22 +33,31 @@ class Row(NamedTuple):
     injected: bool  # The VM added it, and its indexes are into the VM's own symbols.
 
 
-def declared_fields(vm: "HotSpot", owner: JavaClass) -> list[JavaField]:
-    klass = vm.types.view("InstanceKlass", owner.address)
-    pool, metadata = klass["_constants"], vm.classes.metadata
+class FieldTables:
+    def __init__(self, vm: "HotSpot", metadata: Metadata) -> None:
+        self._vm, self._metadata = vm, metadata
+        self._has_streams = vm.types.has("InstanceKlass", "_fieldinfo_stream")
+        self._rows: dict[bytes, list[Row]] = {}  # Generated classes, and those of a redeployed application, repeat.
 
-    def text(index: int, injected: bool) -> str:
-        return metadata.vm_symbol(index) if injected else metadata.pool_symbol(pool, index)
+    def declared_by(self, owner: JavaClass) -> list[JavaField]:
+        klass, metadata = self._vm.types.view("InstanceKlass", owner.address), self._metadata
+        pool, fields = klass["_constants"], []
+        for name, signature, offset, flags, injected in self._rows_of(klass):
+            text = metadata.vm_symbol if injected else partial(metadata.pool_symbol, pool)
+            fields.append(JavaField(text(name), text(signature), owner, offset, flags & FIELD_MODIFIERS, injected))
+        return fields
 
-    rows = _stream_rows(vm, klass) if klass.has("_fieldinfo_stream") else _table_rows(vm, klass)
-    return [
-        JavaField(text(name, injected), text(signature, injected), owner, offset, flags & FIELD_MODIFIERS, injected)
-        for name, signature, offset, flags, injected in rows
-    ]
+    def _rows_of(self, klass: Struct) -> Iterable[Row]:
+        if not self._has_streams:
+            return _table_rows(self._vm, klass)
+        start, length = self._metadata.array_span(klass["_fieldinfo_stream"], 1)
+        data = self._vm.memory.read(start, length)
+        if data not in self._rows:
+            self._rows[data] = list(_stream_rows(self._vm, start, length))
+        return self._rows[data]
 
 
-def _stream_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:
-    start, length = vm.classes.metadata.array_span(klass["_fieldinfo_stream"], 1)
+def _stream_rows(vm: "HotSpot", start: int, length: int) -> Iterator[Row]:
     injected, *optional = (
         1 << vm.types.constant("FieldInfo::FieldFlags", f"_ff_{name}")
         for name in ("injected", "initialized", "generic", "contended")

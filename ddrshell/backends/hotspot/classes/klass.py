@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.classes.fields import declared_fields
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged
@@ -39,7 +38,7 @@ class HotSpotClass(JavaClass):
             return HIDDEN_SUFFIX.sub("/", name)
         return name if self.is_array else name + self._vm.classes.loaders.anonymous_suffix(self)
 
-    @property
+    @cached_property
     def loader_data(self) -> int:
         return self._klass["_class_loader_data"]
 
@@ -52,9 +51,9 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def interfaces(self) -> Sequence["HotSpotClass"]:
-        classes = self._vm.classes
-        listed = classes.metadata.members(self._klass["_secondary_supers" if self.is_array else "_local_interfaces"])
-        return [found for found in map(classes.at, listed) if not found.is_array]
+        return self._vm.classes.interfaces_at(
+            self._klass["_secondary_supers" if self.is_array else "_local_interfaces"]
+        )
 
     @property
     def modifiers(self) -> int:
@@ -77,6 +76,10 @@ class HotSpotClass(JavaClass):
     @property
     def static_base(self) -> int:
         return self.mirror
+
+    @property
+    def is_array(self) -> bool:
+        return self.layout_helper < 0
 
     @cached_property
     def element_signature(self) -> str | None:
@@ -108,7 +111,7 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def declared_fields(self) -> Sequence[JavaField]:
-        return [] if self.is_array else declared_fields(self._vm, self)
+        return [] if self.is_array else self._vm.classes.fields.declared_by(self)
 
     @property
     def methods(self) -> Sequence[HotSpotMethod]:

@@ -24,6 +24,7 @@ class LoaderGraph:
     def __init__(self, vm: "HotSpot") -> None:
         self._vm = vm
         self.problems = vm.problems
+        self._objects: dict[int, int] = {}
         self._next_class = next_link_offset(vm.types)
         self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
 
@@ -42,12 +43,14 @@ class LoaderGraph:
         return chain(read(data + self._first_class), lambda klass: read(klass + link))
 
     def loader_object(self, data: int) -> int:
-        return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
+        if data not in self._objects:
+            self._objects[data] = self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
+        return self._objects[data]
 
     def is_secondary(self, data: int) -> bool:
         """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
         if self._anonymous_flag:
-            return bool(data and self._vm.types.view(DATA, data)[self._anonymous_flag])
+            return bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
         return data in self._secondary_data
 
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:

@@ -10,6 +10,7 @@ from ddrshell.target.memory import WORD
 
 MAX_ARRAY = 1 << 22
 MAX_MEMBERS = 1 << 17
+ARRAYS = {1: "Array<u1>", 2: "Array<u2>", 4: "Array<int>", WORD: "Array<Method*>"}
 
 
 class Metadata:
@@ -18,10 +19,14 @@ class Metadata:
         self._length, self._body = types.offset("Symbol", "_length"), types.offset("Symbol", "_body")
         self._pool_length, self._pool_entries = types.offset("ConstantPool", "_length"), types.size("ConstantPool")
         self._array_length = types.offset("Array<int>", "_length")
+        self._symbols: dict[int, str] = {}
 
     def symbol(self, address: int) -> str:
-        length = self._memory.u16(address + self._length)
-        return modified_utf8(self._memory.read(address + self._body, length))
+        text = self._symbols.get(address)
+        if text is None:
+            length = self._memory.u16(address + self._length)
+            text = self._symbols[address] = modified_utf8(self._memory.read(address + self._body, length))
+        return text
 
     def pool_symbol(self, pool: int, index: int) -> str:
         if not 0 < index < self._memory.i32(pool + self._pool_length):
@@ -40,8 +45,7 @@ class Metadata:
     def array_span(self, address: int, element_size: int) -> tuple[int, int]:
         """Where an Array<T>'s elements start, and how many there are."""
         length = bounded(self._memory.i32(address + self._array_length), MAX_ARRAY, "the array's length", address)
-        kind = {1: "Array<u1>", 2: "Array<u2>", 4: "Array<int>", WORD: "Array<Method*>"}[element_size]
-        return address + self._types.offset(kind, "_data"), length
+        return address + self._types.offset(ARRAYS[element_size], "_data"), length
 
     def array(self, code: str, address: int) -> tuple[int, ...]:
         """An Array<T>'s elements, by their `struct` format code."""

@@ -1,8 +1,10 @@
 """Finds classes and methods by address and by name."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.classes.fields import FieldTables
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
@@ -26,6 +28,7 @@ class HotSpotClasses(Classes):
         self.metadata = Metadata(types)
         self.loaders = LoaderGraph(vm)
         self._classes: dict[int, HotSpotClass] = {}
+        self._interfaces: dict[int, Sequence[HotSpotClass]] = {}
         self._methods: dict[int, HotSpotMethod] = {}
         self._check_offset = types.offset("Klass", "_super_check_offset")
         self._supers = types.offset("Klass", "_primary_supers[0]")
@@ -39,6 +42,18 @@ class HotSpotClasses(Classes):
                 raise Damaged(f"there is no class at {address:#x}", address)
             found = self._classes[address] = HotSpotClass(self._vm, address)
         return found
+
+    @cached_property
+    def fields(self) -> FieldTables:
+        return FieldTables(self._vm, self.metadata)
+
+    def interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
+        """Classes with no interface share one empty array."""
+        if array not in self._interfaces:
+            self._interfaces[array] = [
+                found for found in map(self.at, self.metadata.members(array)) if not found.is_array
+            ]
+        return self._interfaces[array]
 
     def method_at(self, address: int) -> HotSpotMethod:
         found = self._methods.get(address)

@@ -1,0 +1,75 @@
+"""The shapes that production has, from the first open, against jhsdb and against a tenth of each."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from benchmarks.peer import jhsdb, shape
+from benchmarks.timing import DDRSHELL, Result, empty_cache, first_and_second, first_open, seconds
+
+OBJECTS = 20_000_000
+# A shape, its collector, a command, and how many times as fast as jhsdb's histogram it should be.
+FIRST_OPENS = [
+    ("regular", "G1GC", "!leaks", 30),
+    ("tangled", "G1GC", "!leaks", 8),
+    ("tangled", "ZGC", "!histogram", 30),
+    ("classes", "G1GC", "!leaks", 20),
+    ("virtual", "G1GC", "!leaks", 15),
+    ("virtual", "G1GC", "!threads --group", 15),
+]
+REOPENED = [("regular", "!histogram", 300), ("regular", "!leaks", 120), ("map", '!print Shapes.map["k4999999"]', 200)]
+
+
+def measure() -> Iterator[Result]:
+    peer = "`jhsdb jmap --histo` on `regular`", seconds([*jhsdb("jmap", shape("regular")), "--histo"])
+    for name, line, factor in REOPENED:
+        first, second = first_and_second(shape(name), line, rounds=5)
+        yield Result(f"`{line}`, `{name}`, reopened (first {first:.2f} s)", second, *peer, 1 / factor)
+    for name, collector, line, factor in FIRST_OPENS:
+        title, whole = (
+            f"`{line}`, `{name}`{', ZGC' * (collector == 'ZGC')}",
+            first_open(shape(name, 1, collector), line),
+        )
+        yield Result(title, whole, *peer, 1 / factor)
+        yield Result(title, whole, "a tenth of it", first_open(shape(name, 0.1, collector), line), 13)
+    title, whole = "`!stack --all`, `threads`", first_open(shape("threads"), "!stack --all")
+    yield Result(title, whole, "`jhsdb jstack`", seconds(jhsdb("jstack", shape("threads"))), 1 / 5)
+    yield Result(title, whole, "a tenth of it", first_open(shape("threads", 0.1), "!stack --all"), 13)
+    peak = _peak(shape("tangled"), "!leaks") / OBJECTS
+    yield Result("memory of `!leaks`, `tangled`", peak, "the limit", 56, 1, unit="B/object")
+    yield from _against_mat()
+
+
+def _against_mat() -> Iterator[Result]:
+    """DDRSHELL_MAT is a command that indexes the HPROF file given after it, such as MAT's ParseHeapDump.sh."""
+    if mat := os.environ.get("DDRSHELL_MAT"):
+        file = shape("regular", ask=("GC.heap_dump heap.hprof",)).with_name("heap.hprof")
+        with tempfile.TemporaryDirectory() as folder:  # It writes its index beside the file.
+            Path(folder, file.name).symlink_to(file)
+            theirs = seconds([*shlex.split(mat), Path(folder, file.name)])
+        yield Result("`!leaks`, `regular`, as HPROF", first_open(file, "!leaks"), "Eclipse MAT's indexing", theirs, 1)
+
+
+def _peak(core: Path, line: str) -> int:
+    """The most resident memory, less the core's own pages."""
+    peak = 0
+    with empty_cache() as cache:
+        environment = os.environ | {"DDRSHELL_CACHE": cache}
+        with psutil.Popen([DDRSHELL, core, "-c", line], stdout=subprocess.DEVNULL, env=environment) as shell:
+            while shell.poll() is None:
+                peak = max(peak, _resident(shell, core))
+                time.sleep(0.01)
+    return peak
+
+
+def _resident(shell: psutil.Process, core: Path) -> int:
+    try:
+        return sum(mapping.rss for mapping in shell.memory_maps() if mapping.path != str(core.resolve()))
+    except psutil.Error:  # It has just ended.
+        return 0

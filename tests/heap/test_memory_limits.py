@@ -1,0 +1,68 @@
+"""Heap commands under limits on memory."""
+
+import resource
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from ddrshell import memory_limits
+from ddrshell.analysis.heap import scratch
+from ddrshell.errors import ShellError
+from support.programs import program
+from support.running import shell
+from support.sample import SAMPLE, ask
+
+MB = 1_000_000
+
+
+def limited(kind, size):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (size, size))}
+
+
+def test_a_graph_larger_than_the_data_limit_goes_to_disk(monkeypatch):
+    monkeypatch.setenv("DDRSHELL_CACHE_MB", "0")
+    source = Path(__file__).parents[2] / "benchmarks" / "Shapes.java"
+    core = program(source, 25, "-XX:+UseG1GC", "-Xmx600m", arguments=["regular", "2000000"]) / "core"
+    free = shell(core, "-c", "!leaks")
+    assert "Shapes$Row: 2,000,000 objects" in free.stdout
+    assert shell(core, "-c", "!leaks", **limited(resource.RLIMIT_DATA, 340 * MB)).stdout == free.stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "words"),
+    [(resource.RLIMIT_DATA, 200 * MB, "ulimit -d"), (resource.RLIMIT_AS, 900 * MB, "ulimit -v")],
+)
+def test_a_limit_that_nothing_fits_is_refused_with_the_figure(kind, size, words):
+    assert shell(SAMPLE, "-c", "!print 1").returncode == 0  # It is unpacked with no limit.
+    done = shell(SAMPLE, "-c", "!leaks", "-c", "!print 6*7", **limited(kind, size))
+    assert done.returncode == 1 and "takes at least" in done.stderr and words in done.stderr and "42" in done.stdout
+
+
+def test_what_fits_neither_memory_nor_disk_is_refused_before_the_work(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1 << 30))
+    with pytest.raises(
+        ShellError, match=r"it takes about 4\.0 TiB, but memory has room for .* 1\.0 GiB; set DDRSHELL_"
+    ):
+        scratch.require_room(4 << 40, "it")
+
+
+@pytest.mark.parametrize(
+    ("line", "file"), [("0::/pod/shell", "pod/memory.max"), ("4:memory:/pod/shell", "memory/pod/memory.limit_in_bytes")]
+)
+def test_the_limit_of_an_enclosing_cgroup_counts(line, file, tmp_path, monkeypatch):
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(f"{64 << 20}\n")
+    (tmp_path / "own").write_text(f"1:cpu:/other\n{line}\n")
+    monkeypatch.setattr(memory_limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory_limits, "OWN_CGROUPS", tmp_path / "own")
+    assert str(memory_limits.resident_limit()) == "the cgroup's memory limit is 64.0 MiB"
+    assert not scratch.zeros(40 << 20, "u1").flags.owndata
+
+
+def test_running_out_all_the_same_is_no_internal_error(monkeypatch):
+    def refuse(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("ddrshell.api.heap.Heap.histogram", refuse)
+    assert "there is not enough memory: " in ask("!histogram").err
