@@ -84,7 +84,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse_options(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs the threads that numpy would start.
-    gc.set_threshold(100_000)  # A run makes many objects that last, and few cycles.
+    gc.set_threshold(1_000_000)  # A run makes many objects that last, and few cycles.
     try:
         from ddrshell.shell.run import run
 
@@ -93,6 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
+        gc.freeze()  # Python would otherwise go through them all as it exits.
         try:
             sys.stdout.flush()
         except OSError:

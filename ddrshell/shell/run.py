@@ -32,7 +32,8 @@ def run(options: Namespace) -> int:
 
 
 def _run(options: Namespace, files: ExitStack) -> int:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Each command flushes, so even under PYTHONUNBUFFERED a pipe need not get a system call for each line.
+    sys.stdout.reconfigure(errors="backslashreplace", write_through=sys.stdout.isatty())  # type: ignore[union-attr]
     renderer: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
     files.enter_context(bus_errors_reported(partial(_last_words, renderer)))
     try:

@@ -60,3 +60,12 @@ def test_a_long_list_whose_items_are_also_in_an_array():
     tree = tree_of(targets, [owner], [1] * len(targets))
     assert tree.total(slice(0, 1)).objects == length
     assert set(tree.children(owner)) >= set(range(length, array))
+
+
+def test_a_tangle_too_large_for_one_bucket_of_the_sort():
+    random = np.random.default_rng(1)
+    targets = [random.integers(0, 3000, random.integers(1, 4)).tolist() for _ in range(3000)]
+    tree, live = tree_of(targets, [0, 1], [1] * 3000), reached(targets, [0, 1])
+    assert len(live) > 2048
+    for node in sorted(live)[::9]:
+        assert tree.total(slice(node, node + 1)).objects == len(live - reached(targets, [0, 1], without=node))

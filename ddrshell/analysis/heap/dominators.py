@@ -7,10 +7,19 @@ import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges
-from ddrshell.analysis.heap.kernels.dominating import count_retained, dominate, invert, number, retain
+from ddrshell.analysis.heap.kernels.dominating import (
+    LANDMARK_BITS,
+    count_chosen,
+    dominate,
+    extend_to_retained,
+    invert,
+    number,
+    retain,
+)
+from ddrshell.analysis.heap.kernels.sorting import BUCKET_BITS, distribute, sort_buckets
 from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import in_parallel, pieces
+from ddrshell.compiled.workers import PIECE, WORKERS, in_parallel, pieces
 
 TOP, UNREACHED = -1, -2  # in place of a node
 
@@ -71,13 +80,17 @@ class Dominators(NamedTuple):
 
     def counts(self, nodes: Array | slice, rows: Array, sizes: Array, classes: int) -> Array:
         """Objects and bytes by row, of these nodes and all that they dominate."""
-        live, counts = self._of_live(nodes), np.zeros((classes + 1, 2), np.int64)
-        if len(live):
-            chosen = scratch.zeros(len(self.above), np.bool_)
-            chosen[live] = True
-            most = int(self.members[live].sum())
-            count_retained(int(live.min()), most, self.above, self.order, rows, sizes, chosen, counts)
-        return counts
+        live, chosen = self._of_live(nodes), scratch.zeros(len(self.above), np.bool_)
+        chosen[live], first = True, int(live.min(initial=len(chosen)))
+        length = extend_to_retained(first, int(self.members[live].sum()), self.above, chosen) - first
+
+        def run(piece: tuple[int, int], _: Array) -> Array:
+            counts = np.zeros((classes + 1, 2), np.int64)
+            count_chosen(first + piece[0], first + piece[1], chosen, self.order, rows, sizes, counts)
+            return counts
+
+        parts = in_parallel("Counting what is retained", length, run, pieces(length, length // WORKERS + PIECE))
+        return sum(parts, np.zeros((classes + 1, 2), np.int64))
 
     def _of_live(self, nodes: Array | slice) -> Array:
         found: Array = self.numbers[nodes]
@@ -91,9 +104,17 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> Numbering:
     numbers, above, semis = (scratch.zeros(count + 1, np.int32) for _ in range(3))
     stack = scratch.zeros(3 * min(count, len(edges.targets) // 2 + 1), np.uint32).reshape(-1, 3)
     late_edges = scratch.zeros(len(edges.targets), np.int64)
-    used, late = number(*edges, roots, numbers, above, semis, stack, late_edges, control)
+    landmarks = np.append(edges.offsets[:: 1 << LANDMARK_BITS], edges.offsets[-1])
+    used, late = number(*edges, landmarks, roots, numbers, above, semis, stack, late_edges, control)
     del edges, stack
-    late_edges[:late].sort()
+    _sort(late_edges[:late], used)
     work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
     dominate(late_edges[:late], semis[:used], above[:used], work, control)
     return Numbering(numbers[:count], above[:used], work, semis[:used])
+
+
+def _sort(edges: Array, numbers: int) -> None:
+    low_bits = max(numbers.bit_length() - BUCKET_BITS, 0)
+    heads, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
+    largest = distribute(edges, 32 + low_bits, heads, ends)
+    sort_buckets(edges, ends, np.zeros(1 << low_bits, np.int64), scratch.zeros(largest, np.int64))

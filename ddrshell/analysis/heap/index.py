@@ -54,11 +54,11 @@ class ObjectIndex:
                 index.sizes[node] = layout.irregular_size(index.address(node)) >> c.SIZE_SHIFT
         return index
 
-    def each_word(self, title: str, loop: Callable[..., None], *arrays: Array) -> None:
-        """Runs a kernel over all of the bitmap."""
+    def each_word(self, title: str, loop: Callable[..., None], *arrays: Array, own: Array | None = None) -> None:
+        """Runs a kernel over all of the bitmap. Each call gets a copy of `own` to work in."""
 
         def run(piece: tuple[int, int], control: Array) -> None:
-            loop(self.layout.tables, *piece, self.starts, self.ranks, *arrays)
+            loop(self.layout.tables, *piece, self.starts, self.ranks, *arrays, *([] if own is None else [own.copy()]))
             control[DONE] += piece[1] - piece[0]
 
         in_parallel(title, len(self.starts), run, pieces(len(self.starts), WORDS_AT_ONCE))

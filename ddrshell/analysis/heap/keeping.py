@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
 from ddrshell.progress import progress
 from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.store import found_in_store, kept, size_limit
 
 FORMAT = 1
 CHECKS = "checks.json"
-SAMPLES = 64
+SAMPLES, WRITTEN_AT_ONCE = 64, 64 << 20
 SPARE_SPACE = 1 << 30
 
 
@@ -48,8 +50,11 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
             done = 0
             for name, array in arrays.items():
                 with open(folder / name, "wb", opener=_private) as file:
-                    np.save(file, array, allow_pickle=False)
-                show(done := done + array.nbytes)
+                    # np.save would hold up the other threads, and Ctrl-C.
+                    npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
+                    data = array.reshape(-1).view(np.uint8)
+                    for first, stop in pieces(len(data), WRITTEN_AT_ONCE):
+                        show(done := done + file.write(data[first:stop].data))
         with open(folder / CHECKS, "w", opener=_private) as listing:
             json.dump({name: _checksum(array) for name, array in arrays.items()}, listing)
         return {"members": {name: name for name in (*arrays, CHECKS)}, "remarks": []}

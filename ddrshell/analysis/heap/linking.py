@@ -6,7 +6,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges, Graph
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.indexing import accumulate, link
+from ddrshell.analysis.heap.kernels.indexing import PENDING, accumulate, count_edges, link
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
 from ddrshell.compiled.arrays import Array
@@ -84,7 +84,7 @@ def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
     """Counts each node's edges, and then fills them in. Those from Python go last."""
     offsets, order = scratch.zeros(index.count + 1, np.uint32), np.argsort(holders, kind="stable")
     holders, more = holders[order], more[order]
-    index.each_word("Counting references", link, index.rows, offsets, np.zeros(0, np.int32))
+    index.each_word("Counting references", count_edges, index.rows, offsets)
     ends = np.flatnonzero(np.diff(holders, append=-1)) + 1
     nodes, lengths = holders[ends - 1], np.diff(ends, prepend=0)
     offsets[nodes + 1] += lengths.astype(np.uint32)
@@ -92,7 +92,6 @@ def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
     if total > MAX_EDGES:
         raise ShellError(f"the heap has {total:,} references; the limit is {MAX_EDGES:,}")
     targets = scratch.zeros(total, np.int32)
-    if total:
-        index.each_word("Following references", link, index.rows, offsets, targets)
+    index.each_word("Following references", link, index.rows, offsets, targets, own=np.zeros((PENDING, 3), np.int64))
     targets[np.repeat(offsets[nodes + 1] - ends, lengths) + np.arange(len(more))] = more
     return Edges(offsets, targets)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 MACHINES = {3: "x86", 20: "PowerPC", 21: "PowerPC 64", 22: "s390x", 40: "ARM", 183: "AArch64", 243: "RISC-V"}
 CLASS_64 = 2
-SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 64
+SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
 MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
 NOTES_FOR_LIEF = (1, 3, 6, 0x53494749, elf.NT_FILE)  # registers, the process, the auxiliary vector, the signal
 MAX_NOTE_FOR_LIEF = 1 << 16  # Only a list of files is ever longer. LIEF cuts a note at 1 MiB.

@@ -30,14 +30,13 @@ def interrupted(control: Array, step: int) -> bool:
 @inlined
 def row_from(rows: Array, column: int, value: int) -> int:
     """The last row whose column is at most the value, or -1."""
-    low, high = 0, len(rows)
-    while low < high:
-        middle = (low + high) >> 1
-        if rows[middle, column] <= value:
-            low = middle + 1
-        else:
-            high = middle
-    return low - 1
+    # With no branch on the data, which for scattered references would be guessed wrongly half of the time.
+    found, left = -1, len(rows) + 1
+    while left > 1:
+        half = left >> 1
+        found += half & -int(load64(rows.ctypes.data + 8 * ((found + half) * rows.shape[1] + column)) <= value)
+        left -= half
+    return found
 
 
 @inlined

@@ -7,20 +7,29 @@ On a heap that is linked at random, nearly all the time goes in waiting for memo
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.calling import kernel
+from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import prefetch
 
 U32 = 0xFFFF_FFFF
-AHEAD = 8
+AHEAD, HOPS_AHEAD = 8, 4
+LANDMARK_BITS = 7  # Every so many nodes' offset is a landmark.
 NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
 LINK, LEAST = range(2)
 JUMP, DEPTH = range(2)  # The same two columns, later.
+
+
+@inlined
+def _likely_offset(landmarks: Array, node: int) -> int:
+    """The landmarks are few enough to stay in the cache, so a node's edges can be fetched together with its offset."""
+    low, high = int(landmarks[node >> LANDMARK_BITS]), int(landmarks[(node >> LANDMARK_BITS) + 1])
+    return low + (((high - low) * (node & ((1 << LANDMARK_BITS) - 1))) >> LANDMARK_BITS)
 
 
 @kernel
 def number(
     offsets: Array,
     edges: Array,
+    landmarks: Array,
     roots: Array,
     numbers: Array,
     parents: Array,
@@ -41,13 +50,19 @@ def number(
             if edge == stop:
                 depth -= 1
                 at, edge, stop = int(stack[depth, NUMBER]), int(stack[depth, NEXT_EDGE]), int(stack[depth, STOP_EDGE])
-                if depth >= 2 * AHEAD:
-                    prefetch(edges.ctypes.data + 4 * stack[depth - 2 * AHEAD, NEXT_EDGE])
+                if depth >= 3 * AHEAD:
+                    prefetch(edges.ctypes.data + 4 * stack[depth - 3 * AHEAD, NEXT_EDGE])
+                    first = int(stack[depth - 2 * AHEAD, NEXT_EDGE])
+                    for soon in range(first, min(int(stack[depth - 2 * AHEAD, STOP_EDGE]), first + AHEAD)):
+                        prefetch(numbers.ctypes.data + 4 * edges[soon])
                     first = int(stack[depth - AHEAD, NEXT_EDGE])
                     for soon in range(first, min(int(stack[depth - AHEAD, STOP_EDGE]), first + AHEAD)):
-                        prefetch(numbers.ctypes.data + 4 * edges[soon])
-            if edge + AHEAD < stop:
-                prefetch(numbers.ctypes.data + 4 * edges[edge + AHEAD])
+                        other = int(numbers[max(edges[soon], 0)])
+                        prefetch(semis.ctypes.data + 4 * other if other else offsets.ctypes.data + 4 * edges[soon])
+            if edge + 2 * AHEAD < stop:
+                prefetch(numbers.ctypes.data + 4 * edges[edge + 2 * AHEAD])
+                prefetch(offsets.ctypes.data + 4 * edges[edge + 2 * AHEAD])
+                prefetch(edges.ctypes.data + 4 * offsets[max(edges[edge + AHEAD], 0)])
             target = int(edges[edge])
             edge += 1
             if target < 0:
@@ -64,6 +79,7 @@ def number(
                     for soon in range(first, min(last, first + AHEAD)):
                         prefetch(numbers.ctypes.data + 4 * edges[soon])
                         prefetch(offsets.ctypes.data + 4 * edges[soon])
+                        prefetch(edges.ctypes.data + 4 * _likely_offset(landmarks, max(edges[soon], 0)))
                 used += 1
                 if interrupted(control, used):
                     return used, late
@@ -77,16 +93,18 @@ def number(
 
 @kernel
 def dominate(late_edges: Array, semis: Array, found: Array, work: Array, control: Array) -> None:
-    """`late_edges` are sorted. `found` starts as the parents, and ends as the dominators."""
+    """`late_edges` are sorted by their targets. `found` starts as the parents, and ends as the dominators."""
     edge = len(late_edges) - 1
     for node in range(len(semis) - 1, 0, -1):
         if interrupted(control, node):
             return
         semi = int(semis[node])
         while edge >= 0 and (late_edges[edge] >> 32) == node:
-            if edge >= 2 * AHEAD:
-                prefetch(work.ctypes.data + 8 * (late_edges[edge - 2 * AHEAD] & U32))
-                prefetch(work.ctypes.data + 8 * work[late_edges[edge - AHEAD] & U32, LINK])
+            for hops in range(HOPS_AHEAD if edge >= HOPS_AHEAD * AHEAD else 0):
+                at = late_edges[edge - (HOPS_AHEAD - hops) * AHEAD] & U32
+                for _ in range(hops):
+                    at = work[at, LINK]
+                prefetch(work.ctypes.data + 8 * at)
             at = late_edges[edge] & U32
             edge -= 1
             while (
@@ -127,15 +145,23 @@ def retain(above: Array, retained: Array, members: Array) -> None:
 
 
 @kernel
-def count_retained(
-    first: int, left: int, above: Array, order: Array, rows: Array, sizes: Array, chosen: Array, counts: Array
-) -> None:
-    """Adds up by row the chosen numbers and all that they dominate, of which there are at most `left`."""
-    for at in range(first, len(above)):
-        if chosen[at] or chosen[above[at]]:
-            chosen[at] = True
-            counts[rows[order[at]], 0] += 1
-            counts[rows[order[at]], 1] += int(sizes[order[at]]) << c.SIZE_SHIFT
-            left -= 1
-            if not left:
-                return
+def extend_to_retained(first: int, left: int, above: Array, chosen: Array) -> int:
+    """Chooses all that the chosen numbers dominate; with them, at most `left`. Gives where the last one ends."""
+    at = first
+    while left and at < len(above):
+        chosen[at] |= chosen[above[at]]
+        left -= chosen[at]
+        at += 1
+    return at
+
+
+@kernel
+def count_chosen(first: int, stop: int, chosen: Array, order: Array, rows: Array, sizes: Array, counts: Array) -> None:
+    for at in range(first, stop):
+        if at + 4 * AHEAD < stop and chosen[at + 4 * AHEAD]:
+            prefetch(rows.ctypes.data + 4 * order[at + 4 * AHEAD])
+            prefetch(sizes.ctypes.data + 4 * order[at + 4 * AHEAD])
+        if chosen[at]:
+            row, size = rows[order[at]], int(sizes[order[at]]) << c.SIZE_SHIFT
+            counts[row, 0] += 1
+            counts[row, 1] += size

@@ -3,12 +3,12 @@
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import (
+    bit_of,
     class_row,
     decode,
+    load,
     measure,
     node_at_bit,
-    range_of,
-    reference_word,
     row_from,
     rule,
 )
@@ -17,12 +17,14 @@ from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import lowest_bit, prefetch
 
 AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
+EDGE, TARGET, WEAK_HOLDER = range(3)  # of an edge that is pending; the last is -1 for a strong one
+PENDING = 128
 
 
 @inlined
-def _address(t: Tables, area: int, word: int, bits: int) -> int:
-    """Of the first object among these bits of a word of the bitmap."""
-    return int(t.areas[area, c.START] + (((word << 6) + lowest_bit(bits) - t.areas[area, c.FIRST_BIT]) << 3))
+def _pointer(t: Tables, area: int, word: int) -> int:
+    """To the bytes that a word of the bitmap stands for."""
+    return int(t.areas[area, c.START] + t.areas[area, c.TO_POINTER] + 8 * ((word << 6) - t.areas[area, c.FIRST_BIT]))
 
 
 @kernel
@@ -31,9 +33,10 @@ def list_objects(t: Tables, first: int, stop: int, starts: Array, ranks: Array, 
     for word in range(first, stop):
         bits, node = starts[word], int(ranks[word])
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
+        origin, limit = _pointer(t, area, word), t.areas[area, c.END] + t.areas[area, c.TO_POINTER]
         while bits:
-            address = _address(t, area, word, bits)
-            pointer, room = address + t.areas[area, c.TO_POINTER], t.areas[area, c.END] - address
+            pointer = origin + 8 * lowest_bit(bits)
+            room = limit - pointer
             prefetch(pointer + AHEAD)
             row = class_row(t, pointer, room)
             rows[node], sizes[node] = row, measure(t, row, pointer, room)[0] >> c.SIZE_SHIFT
@@ -46,54 +49,95 @@ def list_addresses(t: Tables, first: int, stop: int, starts: Array, ranks: Array
     for word in range(first, stop):
         bits, node = starts[word], int(ranks[word])
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
+        origin = _pointer(t, area, word) - t.areas[area, c.TO_POINTER]
         while bits:
-            addresses[node] = _address(t, area, word, bits)
+            addresses[node] = origin + 8 * lowest_bit(bits)
             node += 1
             bits &= bits - 1
 
 
-@kernel
-def link(
-    t: Tables, first: int, stop: int, starts: Array, ranks: Array, rows: Array, offsets: Array, edges: Array
-) -> None:
-    """For these words of the bitmap.
+@inlined
+def _reference_places(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int]:
+    """How many references an object has; and for an array, where they start, or else 0."""
+    if rule(t, row, c.HAS_ELEMENTS):
+        return measure(t, row, pointer, room)[2], pointer + rule(t, row, c.BASE)
+    return rule(t, row, c.FIELDS) if room >= rule(t, row, c.MIN_LENGTH) else 0, 0
 
-    With no `edges`, writes each node's number of edges after its offset's place. With them, fills them in.
-    """
-    filling = len(edges) > 0
-    near_low = near_high = near_bit = 0  # the area of the last reference, which is likely the next one's too
+
+@kernel
+def count_edges(t: Tables, first: int, stop: int, starts: Array, ranks: Array, rows: Array, offsets: Array) -> None:
+    """For these words of the bitmap: writes each node's number of edges after its offset's place."""
+    size = t.reference_size
     for word in range(first, stop):
         bits = starts[word]
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
-        high, to_pointer = t.areas[area, c.END], t.areas[area, c.TO_POINTER]
+        origin, limit = _pointer(t, area, word), t.areas[area, c.END] + t.areas[area, c.TO_POINTER]
         for node in range(ranks[word], ranks[word + 1]):
-            row, edge, address = int(rows[node]), int(offsets[node]) if filling else 0, _address(t, area, word, bits)
+            row, pointer = int(rows[node]), origin + 8 * lowest_bit(bits)
             bits &= bits - 1
-            prefetch(address + to_pointer + AHEAD)
+            prefetch(pointer + AHEAD)
+            count, elements = _reference_places(t, row, pointer, limit - pointer)
+            edges, fields = int(rule(t, row, c.CLASS_EDGE) != 0), rule(t, row, c.FIRST_FIELD)
+            for number in range(count):
+                slot = elements + number * size if elements else pointer + t.field_offsets[fields + number]
+                edges += (load(slot, size) & ~t.null_bits) != 0
+            offsets[node + 1] = edges
+
+
+@inlined
+def _resolve(t: Tables, starts: Array, ranks: Array, pending: Array, count: int, edges: Array) -> None:
+    """Turns stored words into nodes. In two loops, so that many reads of the bitmap are under way at once."""
+    for position in range(count):
+        bit = pending[position, TARGET] = bit_of(t, decode(t, pending[position, TARGET]))
+        prefetch(starts.ctypes.data + 8 * (bit >> 6))
+        prefetch(ranks.ctypes.data + 8 * (bit >> 6))
+    for position in range(count):
+        bit, holder = pending[position, TARGET], pending[position, WEAK_HOLDER]
+        target = c.BROKEN if bit < 0 else node_at_bit(starts, ranks, bit)
+        if holder >= 0:  # A referent may be dead and gone before its reference is cleared.
+            target = c.WEAK - (holder if target < 0 else target)
+        edges[pending[position, EDGE]] = target
+
+
+@kernel
+def link(
+    t: Tables,
+    first: int,
+    stop: int,
+    starts: Array,
+    ranks: Array,
+    rows: Array,
+    offsets: Array,
+    edges: Array,
+    pending: Array,
+) -> None:
+    """For these words of the bitmap: fills in the edges that `count_edges` counted."""
+    size, waiting = t.reference_size, 0
+    for word in range(first, stop):
+        bits = starts[word]
+        area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
+        origin, limit = _pointer(t, area, word), t.areas[area, c.END] + t.areas[area, c.TO_POINTER]
+        for node in range(ranks[word], ranks[word + 1]):
+            row, pointer, edge = int(rows[node]), origin + 8 * lowest_bit(bits), int(offsets[node])
+            bits &= bits - 1
+            prefetch(pointer + AHEAD)
             if rule(t, row, c.CLASS_EDGE):
-                if filling:
-                    edges[edge] = rule(t, row, c.CLASS_EDGE) - 1
+                edges[edge] = rule(t, row, c.CLASS_EDGE) - 1
                 edge += 1
-            references = rule(t, row, c.FIELDS) if address <= high - rule(t, row, c.MIN_LENGTH) else 0
-            if rule(t, row, c.HAS_ELEMENTS):
-                references = measure(t, row, address + to_pointer, high - address)[2]
-            for number in range(references):
-                stored = reference_word(t, row, address + to_pointer, number)
-                if stored and filling:
-                    target = decode(t, stored)
-                    if not near_low <= target < near_high:
-                        near = max(range_of(t.areas, target), 0)
-                        near_low, near_high = t.areas[near, c.START], t.areas[near, c.END]
-                        near_bit = t.areas[near, c.FIRST_BIT]
-                    inside = near_low <= target < near_high and not target & 7
-                    target = node_at_bit(starts, ranks, near_bit + ((target - near_low) >> 3)) if inside else c.BROKEN
-                    if number < rule(t, row, c.WEAK_FIELDS):
-                        # A referent may be dead and gone before its reference is cleared.
-                        target = c.WEAK - (node if target < 0 else target)
-                    edges[edge] = target
-                edge += stored != 0
-            if not filling:
-                offsets[node + 1] = edge
+            count, elements = _reference_places(t, row, pointer, limit - pointer)
+            fields, weak = rule(t, row, c.FIRST_FIELD), rule(t, row, c.WEAK_FIELDS)
+            for number in range(count):
+                stored = load(
+                    elements + number * size if elements else pointer + t.field_offsets[fields + number], size
+                )
+                if stored & ~t.null_bits:
+                    pending[waiting, EDGE], pending[waiting, TARGET] = edge, stored
+                    pending[waiting, WEAK_HOLDER] = node if number < weak else -1
+                    edge, waiting = edge + 1, waiting + 1
+                    if waiting == len(pending):
+                        _resolve(t, starts, ranks, pending, waiting, edges)
+                        waiting = 0
+    _resolve(t, starts, ranks, pending, waiting, edges)
 
 
 @kernel

@@ -1,0 +1,48 @@
+"""Sorts words by their high halves, which are below a known limit. numpy's sort took a fifth of `!leaks`."""
+
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import kernel
+from ddrshell.compiled.machine import prefetch
+
+BUCKET_BITS = 10
+
+
+@kernel
+def distribute(words: Array, shift: int, heads: Array, ends: Array) -> int:
+    """Orders them by their bits from `shift` up, and leaves where each bucket ends. Gives the largest's size."""
+    for word in words:
+        ends[word >> shift] += 1
+    total = largest = 0
+    for bucket in range(len(ends)):
+        heads[bucket], largest = total, max(largest, ends[bucket])
+        total = ends[bucket] = total + ends[bucket]
+    while total:  # Each swap puts one word in its place. They do not wait for each other, as along a cycle they would.
+        for bucket in range(len(ends)):
+            for position in range(heads[bucket], ends[bucket]):
+                word = words[position]
+                place = heads[word >> shift]
+                prefetch(words.ctypes.data + 8 * (place + 16))
+                words[position], words[place] = words[place], word
+                heads[word >> shift], total = place + 1, total - 1
+    return largest
+
+
+@kernel
+def sort_buckets(words: Array, ends: Array, places: Array, spare: Array) -> None:
+    """A counting sort of each bucket, whose keys differ only in the bits that index `places`."""
+    first, mask = 0, len(places) - 1
+    for stop in ends:
+        if stop - first > 1:
+            for key in range(len(places)):
+                places[key] = 0
+            for position in range(first, stop):
+                spare[position - first] = words[position]
+                places[(words[position] >> 32) & mask] += 1
+            total = first
+            for key in range(len(places)):
+                places[key], total = total, total + places[key]
+            for position in range(stop - first):
+                key = (spare[position] >> 32) & mask
+                words[places[key]] = spare[position]
+                places[key] += 1
+        first = stop
