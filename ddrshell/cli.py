@@ -93,7 +93,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
     finally:
-        gc.freeze()  # Python would otherwise go through them all as it exits.
         try:
             sys.stdout.flush()
         except OSError:
