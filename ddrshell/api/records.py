@@ -38,14 +38,18 @@ class Fields:
 
     kind: ClassVar[str]
     _names: ClassVar[dict[str, str]]
+    _is_renamed: ClassVar[bool]
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind:
             cls.kind = kind
         made = dataclass(kw_only=True, eq=False, repr=False, match_args=False)(cls)
         cls._names = {member.name: member.name.removesuffix("_") for member in members_of(made)}  # type: ignore[arg-type]
+        cls._is_renamed = any(name != public for name, public in cls._names.items())
 
     def as_dict(self) -> dict[str, Any]:
+        if not self._is_renamed and len(vars(self)) == len(self._names):
+            return vars(self).copy()
         return {public: getattr(self, name) for name, public in self._names.items()}
 
 
@@ -72,7 +76,7 @@ def record(kind: str | Fields, text: str | Iterable[str], /, **fields: Any) -> R
     """
     lines = [text] if isinstance(text, str) else list(text)
     if isinstance(kind, Fields):
-        return Record(kind.kind, kind.as_dict() | fields, lines, typed=kind)
+        return Record(kind.kind, kind.as_dict() | fields if fields else kind.as_dict(), lines, typed=kind)
     return Record(kind, fields, lines)
 
 

@@ -5,13 +5,14 @@ numba's own cache would need numba to be imported and set up, which takes longer
 
 import hashlib
 import json
+import os
 import shutil
 import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from ddrshell.progress import notice
 from ddrshell.target.cache import read_private, require_private, usable_folder
 
 Code = tuple[dict[str, Any], bytes]  # how to call it, and an object file
+COMPILER = ("numba", "llvmlite")
 UNUSED_SECONDS = 7 * 24 * 3600
 _engines: list[Any] = []  # Each owns the memory that its code is in.
 
@@ -65,6 +67,8 @@ def loaded(code: Code) -> int:
 
 @cache
 def compiler() -> str:
+    from importlib.metadata import version
+
     return f"numba {version('numba')} with llvmlite {version('llvmlite')}"
 
 
@@ -112,7 +116,11 @@ def _code_folder() -> Path | None:
 @cache
 def _key() -> str:
     """Of the release, the compiler and the processor: a home folder may serve several machines."""
-    parts = __version__, _digest(Path(__file__).parent), compiler(), _processor()
+    # Asking for their versions would take longer than loading the kernels does.
+    installed = [
+        (spec.origin, os.stat(spec.origin).st_mtime_ns) for spec in map(find_spec, COMPILER) if spec and spec.origin
+    ]
+    parts = __version__, _digest(Path(__file__).parent), installed, _processor()
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

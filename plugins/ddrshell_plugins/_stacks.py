@@ -91,8 +91,9 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None = None
     with session.problems.watched() as unread:
         frames = session.frames(thread)
     released = wait.lock.address if wait and wait.relation != "parked" else None
+    whose = thread_text(thread)
     for depth, frame in enumerate(frames[:limit]):
-        with session.problems.guard(f"frame {depth} of {thread_text(thread)}"):
+        with session.problems.guard(f"frame {depth} of {whose}"):
             lines, locks = [frame_line(depth, frame)], list[dict[str, object]]()
             for lock in reversed(frame.locks):
                 held = lock.object != released

@@ -64,7 +64,7 @@ class HeapLayout:
         colouring, forwarding = reference.colouring or NO_COLOURS, reference.forwarding or NO_FORWARDING
         self.tables = Tables(
             areas,
-            np.zeros(1 << c.SLOT_BITS, np.int32),
+            scratch.sparse_zeros((1 << c.SLOT_BITS,), np.int32),
             scratch.sparse_zeros((c.MAX_CLASSES, c.RULE_COLUMNS), np.int64),
             scratch.sparse_zeros((MAX_FIELDS,), np.int32),
             **{name: signed(value) for name, value in header._asdict().items()},

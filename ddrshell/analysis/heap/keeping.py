@@ -20,7 +20,7 @@ from ddrshell.target.containers.store import found_in_store, kept, size_limit
 
 FORMAT = 1
 CHECKS = "checks.json"
-SAMPLES, WRITTEN_AT_ONCE = 64, 64 << 20
+SAMPLES, SAMPLE_SIZE, WRITTEN_AT_ONCE = 32, 512, 64 << 20
 SPARE_SPACE = 1 << 30
 
 
@@ -36,7 +36,7 @@ def load(kind: str, key: str) -> Kept | None:
             checks = json.loads(entry.members[CHECKS].read_bytes())
             arrays = Kept({name: np.asarray(np.load(entry.members[name], "r", allow_pickle=False)) for name in checks})
             arrays.use = entry
-            if checks == {name: _checksum(array) for name, array in arrays.items()}:
+            if checks == {name: _checksum(entry.members[name]) for name in checks}:
                 return arrays
     return None
 
@@ -56,7 +56,7 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
                     for first, stop in pieces(len(data), WRITTEN_AT_ONCE):
                         show(done := done + file.write(data[first:stop].data))
         with open(folder / CHECKS, "w", opener=_private) as listing:
-            json.dump({name: _checksum(array) for name, array in arrays.items()}, listing)
+            json.dump({name: _checksum(folder / name) for name in arrays}, listing)
         return {"members": {name: name for name in (*arrays, CHECKS)}, "remarks": []}
 
     with suppress(OSError):
@@ -70,6 +70,11 @@ def _private(name: str, flags: int) -> int:
     return os.open(name, flags, 0o600)
 
 
-def _checksum(array: Array) -> int:
+def _checksum(path: Path) -> int:
     """Of samples. It finds what a crash leaves: a file of the right length that was never written."""
-    return zlib.crc32(array[:: len(array) // SAMPLES + 1].tobytes())
+    size, checksum = path.stat().st_size, 0
+    with path.open("rb", buffering=0) as file:  # Through the mapping, each sample would bring in megabytes.
+        for position in range(0, size, max(size // SAMPLES, SAMPLE_SIZE)):
+            file.seek(position)
+            checksum = zlib.crc32(file.read(SAMPLE_SIZE), checksum)
+    return checksum

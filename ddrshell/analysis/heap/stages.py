@@ -195,6 +195,7 @@ class Heap:
         # Another process may have been first, with its classes in another order.
         if kept and np.array_equal(kept["classes"], arrays["classes"]):
             self._kept, graph.edges = kept, Edges(kept["offsets"], kept["targets"])
+            self._indexed_census().starts = kept["starts"]
             for owner in (index, reach):
                 vars(owner).update({name: kept[name] for name in owner.ARRAYS})
 
