@@ -34,7 +34,7 @@ class Tile(NamedTuple):
 class Treemap:
     def __init__(self, heap: Heap, case: Case) -> None:
         self._tree, self._index, self._case = heap.dominators(), heap.index(), case
-        self._total = int(self._tree.retained[self._tree.children(TOP)].sum())
+        self._total = self._tree.total(None).bytes
         self._least = max(self._total * LEAST_SHARE, 1)
 
     def figure(self) -> Markup:
@@ -64,7 +64,7 @@ class Treemap:
     def _tiles(self, node: int, size: int) -> list[Tile]:
         """Children too small to draw are gathered by class, and then into one."""
         children, index = self._tree.children(node), self._index
-        sizes = self._tree.retained[children]
+        sizes = self._tree.bytes_of(children)
         large = int(np.count_nonzero(sizes >= self._least))
         tiles = [
             Tile(int(sizes[at]), self._case.object(index.object(children[at])), int(children[at]))
