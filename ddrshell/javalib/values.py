@@ -149,7 +149,7 @@ class PlainValues:
                     return
                 if number == self._items:
                     rest = 1 + sum(1 for _ in islice(items, MAX_COUNTED))
-                    self._totals[owner.address] = number + rest if rest <= MAX_COUNTED else size_of(owner)
+                    self._totals[owner.address] = number + rest if rest <= MAX_COUNTED else _size(owner, number + rest)
                     return
                 yield item
         except Damaged as damage:
@@ -162,3 +162,10 @@ class PlainValues:
         except Damaged as damage:
             self._problems.report(f"{value!r} is shown as its address: {damage}", damage.address)
             return value
+
+
+def _size(collection: JavaObject, least: int) -> int | None:
+    size = size_of(collection)
+    if size is not None and size < least:
+        raise Damaged(f"it counts {size:,} members, but at least {least:,} are linked in", collection.address)
+    return size

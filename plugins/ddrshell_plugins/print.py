@@ -128,10 +128,12 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
 
 
 def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
-    if total == read or (total is not None and is_limited and total <= SHOWN_BY_ALL):
+    if total == read or (total is not None and is_limited and shown < total <= SHOWN_BY_ALL):
         return f"... {total - shown:,} more (--all shows them)"
-    if total is None:
-        return f"... more than {read - shown:,} more" if read > shown else "... more"
+    if total is None or total < shown:
+        return (
+            f"... more than {read - shown:,} more" if read > shown else "... more" + " (--all shows more)" * is_limited
+        )
     return f"... {total - shown:,} more"
 
 

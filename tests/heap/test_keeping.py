@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import ddrshell
+from ddrshell.analysis.heap.description import reference_fields
 from support.altered import altered
 from support.cores import core_of
 from support.running import session_of
@@ -78,3 +79,18 @@ def test_a_partial_graph_is_not_kept(cache, tmp_path):
     for _ in range(2):
         assert "problem" in [record["kind"] for record in answers(damaged, LINES[:1])[0]]
     assert graphs(cache) == []
+
+
+def test_ctrl_c_in_a_trace_leaves_nothing_half_done(monkeypatch):
+    session = ddrshell.open(core_of("sample"))
+
+    def interrupted(java_class):
+        if java_class.name == "scenario.Specimen":
+            raise KeyboardInterrupt
+        return reference_fields(java_class)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ddrshell.analysis.heap.description.reference_fields", interrupted)
+        session.heap.histogram()
+    monkeypatch.setattr("ddrshell.analysis.heap.stages.LEAST_KEPT", 1 << 40)
+    assert session.heap.histogram() == ddrshell.open(core_of("sample")).heap.histogram()

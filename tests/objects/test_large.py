@@ -38,7 +38,7 @@ def reading_at_most(count):
 def test_a_key_is_found_by_its_hash(session, name):
     with reading_at_most(600):
         assert {key: session.plain(session.value(f"Large.{name}[{key}]")) for key in MEMBERS} == MEMBERS
-    with pytest.raises(ShellError, match=r'has no key "k30000" that is a String or an integer'):
+    with pytest.raises(ShellError, match=r'has no key "k30000" where a String or an integer would be; the rest'):
         session.value(f'Large.{name}["k30000"]')
 
 
@@ -57,3 +57,11 @@ def test_print_reads_little_more_than_it_shows(session):
     with reading_at_most(8000):
         assert "... 29,935 more (--all shows them)" in ask("!print Large.hashed", session=session).out
     assert len(ask("!print Large.list", session=session, as_json=True).records[0]["value"]) == 30_000
+
+
+def test_print_does_not_believe_a_count_that_is_too_low(session):
+    answer = ask(
+        "!set Large.hashed.size 100", "!print Large.hashed", "!undo", "!print Large.concurrent", session=session
+    )
+    assert answer.status == 4 and "counts 100 members, but at least 1,101" in answer.err
+    assert "... more (--all shows more)" in answer.out

@@ -270,7 +270,11 @@ class _Evaluation:
         if (lookup := look_up(found, simple_value(index.content))) is not None:
             if lookup.is_found:
                 return lookup.value
-            doubt = "" if lookup.is_certain else " that is a String or an integer; it is too large to search for others"
+            doubt = (
+                ""
+                if lookup.is_certain
+                else " where a String or an integer would be; the rest of this large map was not read"
+            )
             raise ShellError(f"{value.text} has no key {index.text}{doubt}")
         if items_of(found) is None:
             raise ShellError(f"{value.text} is a {found.java_class.name}, not an array or a standard collection")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.lib import format as npy
 
 from ddrshell.compiled.arrays import Array
@@ -32,12 +33,15 @@ class Kept(dict[str, Array]):
 
 def load(kind: str, key: str) -> Kept | None:
     with suppress(OSError, ValueError, LookupError, EOFError):
-        if entry := found_in_store(f"{kind}{FORMAT}-{key}"):
+        if entry := found_in_store(_name(kind, key)):
             checks = json.loads(entry.members[CHECKS].read_bytes())
-            arrays = Kept({name: np.asarray(np.load(entry.members[name], "r", allow_pickle=False)) for name in checks})
-            arrays.use = entry
             if checks == {name: _checksum(entry.members[name]) for name in checks}:
+                arrays = Kept(
+                    {name: np.asarray(np.load(entry.members[name], "r", allow_pickle=False)) for name in checks}
+                )
+                arrays.use = entry
                 return arrays
+            entry.members[CHECKS].unlink()  # The store then makes it anew.
     return None
 
 
@@ -61,9 +65,14 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
 
     with suppress(OSError):
         if size <= min(size_limit(), shutil.disk_usage(cache_folder("unpacked")).free // 2 - SPARE_SPACE):
-            kept(f"{kind}{FORMAT}-{key}", write, wait=False)
+            kept(_name(kind, key), write, wait=False)
             return load(kind, key)
     return None
+
+
+def _name(kind: str, key: str) -> str:
+    """To wait for the disk would take longer than the graph does, so an entry is not trusted after a restart."""
+    return f"{kind}{FORMAT}-{key}-{int(psutil.boot_time()) // 60}"
 
 
 def _private(name: str, flags: int) -> int:
@@ -71,7 +80,7 @@ def _private(name: str, flags: int) -> int:
 
 
 def _checksum(path: Path) -> int:
-    """Of samples. It finds what a crash leaves: a file of the right length that was never written."""
+    """Of samples, as reading it all would take longer than the answer does."""
     size, checksum = path.stat().st_size, 0
     with path.open("rb", buffering=0) as file:  # Through the mapping, each sample would bring in megabytes.
         for position in range(0, size, max(size // SAMPLES, SAMPLE_SIZE)):

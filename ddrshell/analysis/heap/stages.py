@@ -193,7 +193,7 @@ class Heap:
         arrays["irregular"] = np.array(index.irregular, np.int32)
         kept = self._save("graph", arrays)
         # Another process may have been first, with its classes in another order.
-        if kept and np.array_equal(kept["classes"], arrays["classes"]):
+        if kept and all(np.array_equal(kept[name], arrays[name]) for name in ("classes", "areas")):
             self._kept, graph.edges = kept, Edges(kept["offsets"], kept["targets"])
             self._indexed_census().starts = kept["starts"]
             for owner in (index, reach):

@@ -62,6 +62,7 @@ class _Tracer:
 
     def __init__(self, layout: HeapLayout, references: References, census: Census) -> None:
         self.layout, self.references, self.census = layout, references, census
+        layout.tables.rules[: len(layout.classes) + 1, c.DESCRIBED] = 0  # Ctrl-C may have left one half done.
         self.unwalked = range_rows(census.unwalked)
         self.walked = NOTHING if census.unwalked is layout.in_use else census.starts
         self.seen = scratch.zeros(layout.bitmap_words, np.int64)

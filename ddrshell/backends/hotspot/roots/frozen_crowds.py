@@ -62,12 +62,13 @@ class FrozenCrowds:
     def _references(self, shape: Shape, frames: Sequence[HotSpotFrame]) -> Iterator[tuple[Array, Array, Array]]:
         members = shape.members
         for target in {target for frame in frames for target in running_code(self._vm, frame)}:
-            yield members, np.full(len(members), target), np.ones(len(members), np.bool_)
+            yield members, np.full(len(members), target, np.uint64).view(np.int64), np.ones(len(members), np.bool_)
         places: dict[int, Place] = {}
         for frame in (frame for frame in frames if frame.kind != "inlined"):
             for place in _interpreted(frame, shape) if frame.activation.interpreted else _compiled(frame):
                 places.setdefault(place.address, place)  # Arguments are the callee's locals and the caller's operands.
         for place in places.values():
+            shape.example.require_inside(place.address, place.sp)
             targets = self._targets(shape, place)
             chosen = np.flatnonzero(targets)
             chosen = chosen[self._are_objects(targets[chosen], place)]

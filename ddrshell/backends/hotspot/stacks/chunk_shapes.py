@@ -85,6 +85,7 @@ def _unwound(vm: "HotSpot", address: int) -> tuple[Chunk, list[Activation]] | No
         try:
             chunk = Chunk(vm, address)
             activations = list(chunk_frames(vm.threads.unwinder, chunk))
+            chunk.require_inside(*chunk.deciding)
         except Damaged:
             return None
     return None if met else (chunk, activations)

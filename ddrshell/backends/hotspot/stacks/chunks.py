@@ -35,6 +35,11 @@ class Chunk:
         self.deciding: list[int] = []  # the words that its frames have been read from so far, in that order
         self.compressed = self.bitmap is not None and vm.objects.reference_size < WORD
 
+    def require_inside(self, *addresses: int) -> None:
+        for address in addresses:
+            if not self.start - LINKAGE <= address <= self.end:
+                raise Damaged(f"a frozen frame reaches {address:#x}, outside its chunk", self.start)
+
     def is_reference(self, address: int) -> bool | None:
         """None until the collector has mapped the chunk."""
         if self.bitmap is None:
