@@ -58,6 +58,7 @@ class Subject:
 
     def seeded(self, seed):
         harm = Chooser(self.targets, self.session.core.image, f"{self.name} {seed}").harm()
+        harm.short_cuts = seed % 2 == 1
         return {"seed": seed} | self.run(harm, seed % COSTLY_EVERY == 0)
 
     def run(self, harm, costly=False):

@@ -1,7 +1,7 @@
 """Damage to a core, made in a private mapping. The file is neither copied nor changed."""
 
 import mmap
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from unittest.mock import patch
@@ -11,12 +11,19 @@ from ddrshell.target import dump_file, symbols
 from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core import core
 
+THRESHOLDS = {
+    "backends.hotspot.threads.virtual.MIN_CROWD": 1,
+    "backends.hotspot.stacks.chunk_shapes.MIN_ALIKE": 1,
+    "analysis.heap.description.MANY_CLASSES": 50,
+}
+
 
 @dataclass
 class Harm:
     writes: list = field(default_factory=list)  # file offset, bytes in hex, and what was aimed at
     lost: list = field(default_factory=list)  # start and end of addresses that the core leaves out
     length: int = 0  # where the file is cut; 0 if it is whole
+    short_cuts: bool = False  # Threads and classes are read as they are when there are thousands.
 
 
 def _no_facts(identity):
@@ -73,7 +80,10 @@ def harmed(path, harm):
         patch.object(core, "index_core", index_harmed),
         patch.object(symbols, "Facts", _library_facts),
         patch.object(symbols.Symbols, "exported", _exported_once),
+        ExitStack() as stack,
     ):
+        for name, value in THRESHOLDS.items() if harm.short_cuts else ():
+            stack.enter_context(patch(f"ddrshell.{name}", value))
         yield
 
 
