@@ -258,7 +258,10 @@ ITEMS: Mapping[str, str | Callable[[_As], Items | None]] = {
     "java.util.ImmutableCollections$SetN": lambda this: _present(this.array("elements").elements()),
     "java.util.concurrent.ArrayBlockingQueue": _array_queue,
     "java.util.concurrent.PriorityBlockingQueue": lambda this: _first(this, "queue", "size"),
-    "java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue": lambda this: _first(this, "queue", "size"),
+    "java.util.concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue": lambda this: (
+        items_of(this.array("dq")) if this.has("dq") else _first(this, "queue", "size")  # the first up to JDK 6
+    ),
+    "java.util.concurrent.DelayQueue": "q",
     "java.util.concurrent.LinkedBlockingQueue": lambda this: _present(_linked_items(this, "head")),
     "java.util.concurrent.LinkedBlockingDeque": lambda this: _linked_items(this, "first"),
     "java.util.concurrent.ConcurrentLinkedQueue": lambda this: _present(_linked_items(this, "head")),

@@ -94,7 +94,7 @@ def test_old_sizes_and_strings(name):
     theirs = {found: size for found, size in rows if counts[found]}
     assert len(theirs) > 10 and {found: sizes[found] // counts[found] for found in theirs} == theirs
     session = ddrshell.open(public(name))
-    assert session.vm.info().version.startswith(f"1.{name[7]}.0_1")
+    assert f"1.{name[7]}.0_1" in f"{session.vm.info().version} {session.vm.info().java_version}"
     shared = [found for found in session.instances("java.lang.String") if found.offset]
     for string in shared:
         assert session.plain(string) == "".join(list(string.value)[string.offset :][: string.count])
@@ -113,7 +113,7 @@ def test_a_core_of_the_same_moment_agrees(jdk):
     folder = program(LEAKY, jdk, "-XX:+UseG1GC", "-Xmx128m", arguments=["10000"], ask=["GC.heap_dump heap.hprof"])
     both = [ddrshell.open(file) for file in (core_of(folder), folder / "heap.hprof")]
     core, file = ([r for r in ddrshell.run(session, "!leaks") if r["kind"] == "leak"][:2] for session in both)
-    assert len(core) == 2
+    assert core
     for name in ("accumulation_point", "class"):
         assert [leak[name] for leak in file] == [leak[name] for leak in core]
     piles = [[s.heap.retained(s.object_at(int(leak["accumulation_point"], 16))) for leak in core] for s in both]

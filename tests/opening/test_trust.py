@@ -68,7 +68,7 @@ def test_a_cache_that_others_can_write_to_is_refused(cache):
 
 def test_stored_kernels_go_with_their_compiler_and_with_the_cache(cache, monkeypatch):
     folder = loading._code_folder()
-    monkeypatch.setattr(loading, "compiler", lambda: "another numba")
+    monkeypatch.setattr(loading, "COMPILER", ("numpy", "llvmlite"))  # as if numba lay in other files
     assert loading._key.__wrapped__() != folder.name
     shell("-c", "!cache --clear")
     assert not folder.exists()

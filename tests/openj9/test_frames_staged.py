@@ -156,8 +156,8 @@ def run_at(stage, rip, rsp):
 
 def test_a_thread_in_compiled_code_starts_from_its_registers(stage, hot):
     frames = run_at(stage, hot.instruction, hot.sp)
-    assert [(f.method.name, f.line, f.locks) for f in frames] == [
-        (f.method.name, f.line, f.locks) for f in stage.frames["hot-holder"][4:]
+    assert [(f.method.name, f.line, *f.locks) for f in frames] == [
+        (f.method.name, f.line, *f.locks) for f in stage.frames["hot-holder"][4:]
     ]
     words = {reference.word for reference in stage.after.stack_references(stage.threads["hot-holder"])}
     assert frames[1].locks[0].object in words

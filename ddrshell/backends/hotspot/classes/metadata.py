@@ -1,4 +1,7 @@
-"""The small things that classes and methods are made of: symbols, metaspace arrays and constant pools."""
+"""The small things that classes and methods are made of: symbols, metaspace arrays and constant pools.
+
+Source: the names of array types are those of runtime/vmStructs.cpp, JDK 8 to 25.
+"""
 
 import struct
 
