@@ -88,7 +88,9 @@ class ThreadPool(Executor):
 
     def is_busy(self, thread: JavaThread) -> bool:
         """A worker is a lock, which it holds while it runs a task."""
-        return self.worker_objects[thread].integer("state") > 0
+        worker = self.worker_objects[thread]
+        lock = worker.required("runLock").required("sync") if worker.has_field("runLock") else worker  # up to JDK 6
+        return lock.integer("state") > 0
 
 
 class ForkJoin(Executor):

@@ -42,10 +42,13 @@ def correct_locks(layout: StackLayout, stack: Stack, entries_of: Callable[[int],
 
 
 def objects_in(layout: StackLayout, stack: Stack, frame: OpenJ9Frame) -> list[int]:
-    """What a compiled frame refers to on the heap. With no map, any word that points into the heap."""
+    """What a compiled frame refers to on the heap, by the nearest map; with none, any word that points into the heap.
+
+    A dead slot may point to an old copy of a locked object, which still has the lock word.
+    """
     physical, objects = frame.physical, layout.vm.objects
     body, interruption = physical.body, stack.start.interruption
-    gc_map = body.site(physical.instruction).gc_map if body and physical.at_gc_point else None
+    gc_map = body.site(physical.instruction).gc_map if body else None
     if body and gc_map:
         slots = [physical.bp + offset for offset in body.offsets(gc_map.slots)]
         slots += [physical.registers[number] for number in set_bits(gc_map.registers) if number in physical.registers]
