@@ -32,6 +32,7 @@ from ddrshell.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellErr
 from ddrshell.javalib.collections import entries_of, items_of, linked, queue_length, size_of
 from ddrshell.javalib.executors import Executor, task_class
 from ddrshell.javalib.plumbing import is_library, telling_frame
+from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length, string_text
 from ddrshell.javalib.summaries import loader_name, summary
 from ddrshell.javalib.values import Constant, Entries, Items, Pairs, primitive, simple_value
@@ -124,6 +125,7 @@ __all__ = [
     "queue_length",
     "quoted",
     "read_number",
+    "readable",
     "record",
     "row",
     "simple_value",

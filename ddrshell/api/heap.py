@@ -121,10 +121,10 @@ class Heap:
         where: Sequence[str] = (),
     ) -> ObjectSet:
         """Of the class and its subtypes. `where` has conditions as `!instances` takes them."""
-        from ddrshell.analysis.heap.conditions import parse_condition
+        from ddrshell.analysis.expressions.parser import parse_comparison
         from ddrshell.analysis.heap.instances import Selection
 
-        conditions = [parse_condition(source, self._vm) for source in where]
+        conditions = {source: parse_comparison(source) for source in where}
         classes = [java_class] if isinstance(java_class, JavaClass) else java_class
         selection = Selection(self._heap.index(), classes, exact, conditions)
         return self._set(selection.passing(self._only_live(selection.of_class(), live)))

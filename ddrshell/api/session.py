@@ -17,6 +17,9 @@ from ddrshell.api.records import Record
 from ddrshell.backends.detection import open_dump, open_vm
 from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
 from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.readable.contents import stored_bytes
+from ddrshell.javalib.thread_locals import values_by_thread
+from ddrshell.javalib.throwables import Thrown, thrown
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
@@ -127,6 +130,18 @@ class Session:
         reader = partial(self.extensions.read, self)
         values = PlainValues(self.problems, PIPE_BUDGET if large else BUDGET, reader, items)
         return values.of(value), values.truncated
+
+    def thrown(self, throwable: JavaObject) -> list[Thrown]:
+        """It, what it suppressed and its causes, each with its frames, in the order of `printStackTrace`."""
+        return self._checked(lambda: list(thrown(self.vm, throwable)))
+
+    def thread_local(self, local: JavaObject) -> dict[JavaThread, JavaValue]:
+        """A ThreadLocal's value in each thread that has one."""
+        return self._checked(lambda: dict(values_by_thread(self.vm, local)))
+
+    def bytes_in(self, found: JavaObject) -> Iterator[bytes]:
+        """Of a byte[], a stream over an array, or a ByteBuffer up to its limit; in pieces."""
+        return stored_bytes(found, self.read)
 
     def static(self, java_class: JavaClass, name: str) -> JavaValue:
         if java_class.static_field(name) is None:

@@ -4,6 +4,8 @@ from itertools import accumulate
 from typing import Any
 
 from ddrshell.errors import Damaged
+from ddrshell.javalib.readable.contents import BUILDERS
+from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.values import Char, Constant, simple_value
 from ddrshell.model.objects import JavaObject
@@ -23,9 +25,23 @@ def summary(found: JavaObject) -> str:
         simple = simple_value(found, PREVIEW)
         if type(simple) is str:
             return _preview(simple, string_length(found))
-        return name if simple is found else f"{name} {scalar_text(simple)}"
+        if simple is not found:
+            return f"{name} {scalar_text(simple)}"
+        return _with_value(name, found)
     except Damaged as damage:
         return f"<{damage}>"
+
+
+def _with_value(name: str, found: JavaObject) -> str:
+    try:
+        text = readable(found, PREVIEW + 1)
+    except Damaged:  # An object that is being made has fields that are still null. `!print` reports it.
+        return name
+    if text is None:
+        return name
+    own = text.removeprefix(name)
+    own = own[:PREVIEW] + "..." * (len(own) > PREVIEW)
+    return name + (own if text.startswith(name) else f" {quoted(own) if name in BUILDERS else own}")
 
 
 def _preview(start: str, length: int) -> str:

@@ -1,7 +1,7 @@
 """The JVM in a dump: a few narrow services that each backend supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
-from ddrshell.model.classes import Classes, JavaClass
+from ddrshell.model.classes import Classes, JavaClass, JavaMethod
 from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
@@ -178,6 +178,10 @@ class Vm(ABC):
     def startup_properties(self) -> Mapping[str, str | None]:
         """The properties that the VM itself keeps. Java code may have changed System's since."""
         raise self.lacks("properties of the VM")
+
+    def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+        """The methods and lines in the VM's own record of where a Throwable was made, innermost first."""
+        raise self.lacks("where a Throwable was made")
 
     def lacks(self, what: str) -> Unsupported:
         return Unsupported(f"this {self.family} dump has no record of {what}; {TAKE_A_CORE}")

@@ -76,6 +76,8 @@ class ShellCompleter(Completer):
         if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass, Namesakes):
             return ()
         found = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
+        if word[:1].isupper() and "." not in word:
+            found += [name.rpartition(".")[2] for name in session.vm.classes.by_name() if not re.search(r"[]/]", name)]
         path, dot, _ = word.rpartition("->" if word.rfind("->") > word.rfind(".") else ".")
         if dot and parameter.type not in (JavaClass, Namesakes):
             with suppress(ShellError):

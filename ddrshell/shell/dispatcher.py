@@ -134,7 +134,7 @@ class Dispatcher:
         self, stage: Arguments, records: Iterator[Record], line: Line, following: Sequence[Arguments]
     ) -> Iterator[Record]:
         if stage.command.role == "filter":
-            yield from stage.command.function(Piped(records, line), **stage.values(self.session))
+            yield from stage.command.function(Piped(records, line, self.session), **stage.values(self.session))
             return
         wanted = stage.command.positionals[0].type
         kinds, previous = set(), None

@@ -1,6 +1,7 @@
 """The commands that stand after `|` and work on records. Problems and errors never pass through them."""
 
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,8 +9,13 @@ from itertools import groupby
 from typing import Annotated, Any, NamedTuple
 
 from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
+from ddrshell.api.wording import value_text
 from ddrshell.errors import ShellError, suggestion
+from ddrshell.javalib.values import simple_value
+from ddrshell.model.objects import JavaObject
 from ddrshell.shell.line import Piped
+from ddrshell.shell.piping import piped_address
+from ddrshell.shell.render.alignment import cell_text
 from ddrshell.shell.render.renderers import json_form, plain_lines
 
 
@@ -113,16 +119,42 @@ def head(
             return
 
 
+def tail(
+    piped: Piped,
+    count: Annotated[int, "how many; -N means the same"] = 10,
+    *,
+    lines: Annotated[int | None, "the same as COUNT", "-n"] = None,
+) -> Iterator[Record]:
+    """Keep the last records, and the notes and totals after them.
+
+    Example:
+        !histogram | tail 5
+    """
+    kept: deque[list[Record]] = deque(maxlen=min(abs(count if lines is None else lines), sys.maxsize))
+    for found in piped.records:
+        if found.is_result:
+            kept.append([found])
+        elif kept:
+            kept[-1].append(found)
+    yield from (found for run in kept for found in run)
+
+
 def sort(
     piped: Piped,
-    field: Annotated[str | None, "a column's title or a JSON field; by default, the text"] = None,
+    field: Annotated[
+        str | None, "a column's title, a JSON field, 'retained', 'size' or a .path; by default, the text"
+    ] = None,
     *,
     reverse: Annotated[bool, "the largest first", "-r"] = False,
 ) -> Iterator[Record]:
     """Sort records; numbers and addresses sort by value.
 
+    Records of objects also sort by what each retains, by its size, or by a path of fields. The value is added to them.
+
     Example:
         !threads | sort -r state
+        !instances java.lang.Thread | sort -r retained | head 3
+        !instances java.lang.Thread | sort .name
     """
     everything = [found for found in piped.records if found.kind != HEADING]
     results = list(_results(everything))
@@ -131,11 +163,33 @@ def sort(
     else:
         name = field.lower()
         known = {key for found in results for key in _named_values(found)}
-        if results and name not in known:
+        if name not in known and (name in ("retained", "size") or name.startswith(".")):
+            name, results = (
+                field if name.startswith(".") else name,
+                [_measured(piped, found, field) for found in results],
+            )
+        elif results and name not in known:
             hint = suggestion(name, known) or f"; they have {', '.join(sorted(known))}"
             raise ShellError(f"these records have no field '{field}'{hint}")
         yield from sorted(results, key=lambda found: _order(_named_values(found).get(name)), reverse=reverse)
     yield from (found for found in everything if not found.is_result)
+
+
+def _measured(piped: Piped, found: Record, what: str) -> Record:
+    session, address = piped.session, piped_address(found, JavaObject)
+    if address is None:
+        raise ShellError(f"the {found.kind} records have no object, so they cannot be sorted by {what}")
+    subject, value = session.object_at(address), None
+    if what.startswith("."):
+        with session.problems.guard(f"{what} of {address:#x}"):
+            value = simple_value(session.value(f"({address:#x}){what}"))
+    else:
+        what = what.lower()
+        value = session.heap.retained(subject).bytes if what == "retained" else subject.shallow_size
+    text, fields = cell_text(value) if type(value) is int else value_text(value), found.fields | {what: value}
+    if found.cells:
+        return replace(found, fields=fields, cells={what: value if type(value) is int else text, **found.cells})
+    return replace(found, fields=fields, lines=[f"{text:>11}  {line}" for line in found.lines[:1]] + [*found.lines[1:]])
 
 
 def _named_values(found: Record) -> dict[str, Any]:
@@ -161,4 +215,10 @@ def count(piped: Piped) -> Iterator[Record]:
     yield record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
 
 
-COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {"grep": grep, "head": head, "sort": sort, "count": count}
+COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {
+    "grep": grep,
+    "head": head,
+    "tail": tail,
+    "sort": sort,
+    "count": count,
+}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddrshell.api.records import Record
+from ddrshell.api.session import Session
 from ddrshell.problems import Problem, Problems
 from ddrshell.scope import Scope
 from ddrshell.shell.render.renderers import Renderer
@@ -49,7 +50,12 @@ class Line:
         self.problems.clear()
 
     def finish(self) -> None:
-        self._renderer.flush()
+        try:
+            self._renderer.flush()
+        finally:  # Even if the reader stops the pager.
+            self._show_rest()
+
+    def _show_rest(self) -> None:
         self.show_problems()
         if (unshown := len(self._seen) - self._renderer.max_problems) > 0:
             self._renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), self.number)
@@ -62,3 +68,4 @@ class Piped(NamedTuple):
 
     records: Iterator[Record]
     line: Line
+    session: Session

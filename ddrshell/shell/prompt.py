@@ -17,7 +17,8 @@ from ddrshell.shell.background_completion import Cancellable
 from ddrshell.shell.completion import ShellCompleter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.render.colours import ShellLexer
-from ddrshell.shell.render.renderers import wants_colour, warn
+from ddrshell.shell.render.paging import Pager
+from ddrshell.shell.render.renderers import SeenEnough, TextRenderer, wants_colour, warn
 from ddrshell.text import printable
 
 
@@ -36,7 +37,7 @@ def interact(dispatcher: Dispatcher) -> None:
         color_depth=None if colour else ColorDepth.MONOCHROME,
         output=create_output(always_prefer_tty=True),
     )
-    session = dispatcher.session
+    pager, session = _pager(dispatcher), dispatcher.session
     subject = (
         f"{session.vm.family} {'core' if session.core.has_process else 'file'} {session.path}"
         if session.has_dump
@@ -53,9 +54,22 @@ def interact(dispatcher: Dispatcher) -> None:
         except EOFError:
             return
         try:
+            if pager:
+                pager.restart()
             dispatcher.run_all(typed.splitlines())
+        except SeenEnough:
+            pass
         except KeyboardInterrupt:
             print("\ninterrupted", file=sys.stderr)
+
+
+def _pager(dispatcher: Dispatcher) -> Pager | None:
+    renderer = dispatcher.renderer
+    if not isinstance(renderer, TextRenderer) or not sys.stdout.isatty() or os.environ.get("DDRSHELL_NO_PAGER"):
+        return None
+    pager = Pager(sys.stdout)
+    renderer.before_line = pager.before
+    return pager
 
 
 def _history() -> History:

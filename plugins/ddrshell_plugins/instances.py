@@ -41,7 +41,9 @@ def run(
 
     A condition is a path of fields, one of == != < <= > >= ~, and a value. Write it without spaces, or put all of it
     in quotes: a lone > sends the output to a file. In a path, 'length' is that of an array or a String, and 'this'
-    is the object itself. An object whose path meets null before its end does not match.
+    is the object itself; [2] and ["key"] go into an array, a list or a map. Either side may be a sum or a product of
+    fields. Beside a String or an enum a bare word is text, so write this.other for a field.
+    An object whose path meets null before its end does not match.
 
     A value is a number, true, false, null, text in quotes, an enum's name, or an expression. Boxes and Strings are
     compared by what they hold, but an expression that gives an object means that very object. ~ looks for a part of
@@ -52,6 +54,7 @@ def run(
         !instances java.util.ArrayList --where size>=5 --where elementData.length<100
         !instances java.lang.Thread --where 'name == "Signal Dispatcher"' | !elementinfo
         !instances java.util.HashMap --exact --where table.length>64 --count
+        !instances java.util.HashMap --where size*4<table.length --count
         !instances java.lang.String --where this~java.home | !print
     """
     heap = session.heap

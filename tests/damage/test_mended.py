@@ -168,3 +168,10 @@ def test_a_heap_larger_than_the_address_space_is_refused():
     reserved = session_of(HOTSPOT).vm.collector.heap.follow("_reserved")
     found = outcome(HOTSPOT, changed(HOTSPOT, field(reserved, "_word_size", 1 << 62)), "!heap")
     assert "the size of the memory region" in found.output
+
+
+def test_a_flag_table_that_runs_off_its_mapping_is_walked_once():
+    table = session_of(HOTSPOT).vm.types.view("Flag")
+    harm = changed(HOTSPOT, field(table, "flags", table["flags"] + 4) | field(table, "numFlags", 20_000))
+    found = outcome(HOTSPOT, harm, "!classloaders")
+    assert found.status and found.seconds < 5

@@ -27,6 +27,12 @@ class StandIn {
         earlier = make(new DynamicElementInfo(), 1, type, values);
         account = make(new DynamicElementInfo(), 1, type, values);
         account.attributes = 3 << 8 | ElementInfo.ATTR_SHARED | ElementInfo.ATTR_CONSTRUCTED | ElementInfo.ATTR_LIVE_BIT;
+        for (int at = 0; at < type.iFields.length; at++) type.iFields[at].fieldIndex = at + 1;
+        account.attributes |= ElementInfo.ATTR_EXPOSED;
+        account.sid = 77;
+        account.fLockInfo = new Object[] {new NoLock(), new SingleLock()};
+        values.objectAttr = "tainted";
+        values.fieldAttrs = new Object[] {null, null, "symbolic"};
         account.referencingThreads = new TidSet();
         earlier.monitor = account.monitor;
         account.monitor.lockingThread = threads[0];
@@ -45,16 +51,20 @@ class StandIn {
 abstract class ElementInfo {
     static final int ATTR_PINDOWN_MASK = 0xf00, ATTR_IS_FROZEN = 1, ATTR_IMMUTABLE = 2, ATTR_CONSTRUCTED = 4;
     static final int ATTR_SHARED = 8, ATTR_IS_MARKED = 16, ATTR_LIVE_BIT = 0x80000000;
+    static final int ATTR_FINALIZED = 32, ATTR_EXPOSED = 64, ATTR_FREEZE_SHARED = 128;
+    Object[] fLockInfo;
     ClassInfo ci;
     Fields fields;
     Monitor monitor = new Monitor();
     TidSet referencingThreads;
-    int objRef, attributes;
+    int objRef, attributes, sid;
 }
 
 class DynamicElementInfo extends ElementInfo {}
 class StaticElementInfo extends ElementInfo {}
-abstract class Fields {}
+abstract class Fields { Object objectAttr; Object[] fieldAttrs; }
+class SingleLock { int lockRef = 2, remainingChecks = 3; }
+class NoLock {}
 abstract class ArrayFields extends Fields {}
 class ByteArrayFields extends ArrayFields { byte[] values = {'Z', 'o', (byte) 0xc3, (byte) 0xab}; }
 class NamedFields extends Fields { int[] values; NamedFields(int... given) { values = given; } }
@@ -78,7 +88,7 @@ class ThreadInfo {
 
 class FieldInfo {
     String name, signature;
-    int storageOffset;
+    int storageOffset, fieldIndex;
     FieldInfo(String called, String type, int slot) { name = called; signature = type; storageOffset = slot; }
 }
 

@@ -77,7 +77,11 @@ def test_the_modelled_object(stand_in):
     assert account["monitor"] == monitor | {"blocked": ["late"], "waiting": ["patient"]}
     assert account["referencing_threads"] == [{"id": 1, "name": "late"}, {"id": 9, "name": None}]
     flags = dict.fromkeys(("frozen", "immutable", "marked"), False) | dict.fromkeys(("constructed", "shared"), True)
-    assert account["attributes"] == {"word": 0x8000030C, "pin_count": 3, "live": True, **flags}
+    flags |= {"exposed": True, "finalized": False, "sharing_frozen": False}
+    locks = [(lock["field"], lock["locks"], lock["remaining_checks"]) for lock in account["field_locks"]]
+    assert (account["sid"], locks) == (77, [("open", [], None), ("cents", [2], 3)])
+    assert (len(account["object_attributes"]), list(account["field_attributes"])) == (1, ["rate"])
+    assert account["attributes"] == {"word": 0x8000034C, "pin_count": 3, "live": True, **flags}
     assert (earlier["current"], earlier["monitor"]) == (False, monitor | {"blocked": None, "waiting": None})
     assert (string["text"], numbers["class"], numbers["elements"]) == ("Zo\xeb", "byte[]", [90, 111, -61, -85])
     assert (statics["static"], statics["current"], values(statics)) == (True, True, {"opened": 41})

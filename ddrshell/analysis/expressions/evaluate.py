@@ -1,18 +1,13 @@
-"""Evaluates an expression against a dump, as it is parsed.
-
-sum     = product { ("+" | "-") product }
-product = unary { ("*" | "/" | "%") unary }
-unary   = ("-" | "*" | "&") unary | primary { ("." | "->") name | "[" sum "]" }
-primary = number | text | null | true | false | "(" sum ")" | class [ "@" number ]
-        | ctype "(" sum ")" | ctype "::" name | "compressed" "(" sum ")"
-"""
+"""Evaluates an expression's syntax tree against a dump."""
 
 import operator
 from collections.abc import Callable, Mapping
 
 from ddrshell.analysis.expressions.c_variables import REFERENCES, class_in, expanded, object_in, structure_at
+from ddrshell.analysis.expressions.frame_locals import local_value
 from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named, no_such_class, one_class
-from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
+from ddrshell.analysis.expressions.parser import parse
+from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.javalib.collections import item_at, items_of
@@ -23,23 +18,20 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaValue, Slot
 from ddrshell.model.vm import Vm
 
-MAX_NESTING = 64
 MAX_BITS = 128
-MAX_NAME_PARTS = 64
-KEYWORDS: dict[str, JavaValue] = {"null": None, "true": True, "false": False}
-Operators = Mapping[str, Callable[[int, int], int]]
-SUMS: Operators = {"+": operator.add, "-": operator.sub}
 # As in Java, a quotient is rounded towards zero.
-PRODUCTS: Operators = {
+OPERATORS: Mapping[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
     "*": operator.mul,
     "/": lambda left, right: abs(left) // abs(right) * (-1 if left * right < 0 else 1),
     "%": lambda left, right: abs(left) % abs(right) * (-1 if left < 0 else 1),
 }
 
 
-def evaluate(text: str, vm: Callable[[], Vm]) -> Value:
+def evaluate(expression: str | Node, vm: Callable[[], Vm]) -> Value:
     """`vm` is called only if the expression needs a dump."""
-    return _Evaluation(text, vm).whole()
+    return _Evaluation(vm).value(parse(expression) if isinstance(expression, str) else expression)
 
 
 def member_names(value: Value, vm: Vm) -> list[str]:
@@ -59,99 +51,75 @@ def _static_names(java_class: JavaClass) -> list[str]:
     return [field.name for owner in java_class.supertypes() for field in owner.declared_fields if field.is_static]
 
 
+def _is_c(value: Value) -> bool:
+    return value.variable is not None and value.variable.shape.kind not in REFERENCES
+
+
 class _Evaluation:
-    def __init__(self, text: str, vm: Callable[[], Vm]) -> None:
-        self._text, self._vm = text, vm
-        self._tokens = tokens(text)
-        self._position = 0
-        self._depth = 0
+    def __init__(self, vm: Callable[[], Vm]) -> None:
+        self._vm = vm
 
-    def whole(self) -> Value:
-        value = self._sum()
-        if self._next.kind != "end":
-            raise self._unexpected("the end")
-        return value
-
-    @property
-    def _next(self) -> Token:
-        return self._tokens[self._position]
-
-    def _take(self) -> Token:
-        self._position += 1
-        return self._tokens[self._position - 1]
-
-    def _accept(self, symbol: str) -> bool:
-        found = self._next.kind == "symbol" and self._next.text == symbol
-        self._position += found
-        return found
-
-    def _expect(self, symbol: str) -> None:
-        if not self._accept(symbol):
-            raise self._unexpected(f"'{symbol}'")
-
-    def _unexpected(self, wanted: str) -> ShellError:
-        found = f"'{self._next.text}' at column {self._next.start + 1}" if self._next.text else "the end"
-        return ShellError(f"bad expression '{self._text}': expected {wanted}, found {found}")
-
-    def _since(self, start: int) -> str:
-        return self._text[start : self._tokens[self._position - 1].end]
-
-    def _sum(self) -> Value:
-        return self._binary(SUMS, lambda: self._binary(PRODUCTS, self._unary))
-
-    def _binary(self, operators: Operators, operand: Callable[[], Value]) -> Value:
-        start, value = self._next.start, operand()
-        while self._next.text in operators:
-            symbol, right = self._take().text, operand().as_integer()
-            if right == 0 and symbol in "/%":
-                raise ShellError(f"{self._since(start)} divides by zero")
-            result = operators[symbol](value.as_integer(), right)
-            if result.bit_length() > MAX_BITS:
-                raise ShellError(f"{self._since(start)} has more than {MAX_BITS} bits")
-            value = Value(self._since(start), result)
-        return value
-
-    def _unary(self) -> Value:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise ShellError(f"the expression '{self._text[:40]}...' is nested more than {MAX_NESTING} deep")
-        start = self._next.start
-        if self._accept("-"):
-            operand = self._unary()
-            number = operand.content if isinstance(operand.content, float) else operand.as_integer()
-            value = Value(self._since(start), -number)
-        elif self._accept("*"):
-            word = self._vm().process.memory.u64(self._unary().as_address())
-            value = Value(self._since(start), word)
-        elif self._accept("&"):
-            operand = self._unary()
-            place = operand.variable or operand.slot
-            if place is None:
-                raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
-            value = Value(self._since(start), place.address)
-        else:
-            value = self._path(start, self._primary())
-        self._depth -= 1
-        return value
-
-    def _path(self, start: int, value: Value) -> Value:
-        while True:
-            is_c = value.variable is not None and value.variable.shape.kind not in REFERENCES
-            step: Slot | JavaValue | JavaClass | Variable
-            if self._accept(".") or self._accept("->"):
-                step = self._c_member(value) if is_c else self._member(value, self._field_name())
-            elif self._accept("["):
-                index = self._sum()
-                self._expect("]")
-                in_c = value.variable if is_c else None
-                step = in_c.element(index.as_integer()) if in_c else self._element(value, index)
+    def value(self, node: Node) -> Value:
+        """A long path or sum is deep on its left, so that side is a loop."""
+        steps: list[Member | Index | Binary] = []
+        while isinstance(node, Member | Index | Binary):
+            steps.append(node)
+            node = node.left if isinstance(node, Binary) else node.owner
+        value = self._primary(node)
+        while steps:
+            step = steps.pop()
+            if isinstance(step, Binary):
+                value = self._binary(step, value)
+            elif isinstance(step, Index):
+                index, in_c = self.value(step.index), value.variable if _is_c(value) else None
+                found = in_c.element(index.as_integer()) if in_c else self._element(value, index)
+                value = self._stepped(step.text, value, found)
+            elif _is_c(value):
+                value = self._c_member(value, step, steps)
             else:
-                return value
-            text = self._since(start)
-            if isinstance(step, Slot):
-                value = Value(text, slot=step, objects=self._vm().objects, holder=value)
-            else:
-                value = self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
+                value = self._stepped(step.text, value, self._member(value, step.name))
+        return value
+
+    def _primary(self, node: Literal | Names | Unary | Call | Scoped | Local) -> Value:
+        match node:
+            case Literal(text, content):
+                return Value(text, content)
+            case Names():
+                return self._names(node)
+            case Unary():
+                return self._unary(node, self.value(node.operand))
+            case Call(text, "compressed", argument):
+                return Value(text, expanded(self._vm(), self.value(argument).as_address()))
+            case Call(text, name, argument):
+                return self._c_value(text, structure_at(self._vm(), name, self.value(argument).as_address()))
+            case Scoped():
+                return self._scoped(node)
+        depth = None if node.depth is None else self.value(node.depth).as_integer()
+        return Value(node.text, local_value(self._vm(), node.thread, depth, node.name), is_stored=True)
+
+    def _binary(self, node: Binary, left: Value) -> Value:
+        right = self.value(node.right).as_integer()
+        if right == 0 and node.operator in "/%":
+            raise ShellError(f"{node.text} divides by zero")
+        result = OPERATORS[node.operator](left.as_integer(), right)
+        if result.bit_length() > MAX_BITS:
+            raise ShellError(f"{node.text} has more than {MAX_BITS} bits")
+        return Value(node.text, result)
+
+    def _unary(self, node: Unary, operand: Value) -> Value:
+        if node.operator == "-":
+            return Value(node.text, -(operand.content if isinstance(operand.content, float) else operand.as_integer()))
+        if node.operator == "*":
+            return Value(node.text, self._vm().process.memory.u64(operand.as_address()))
+        place = operand.variable or operand.slot
+        if place is None:
+            raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
+        return Value(node.text, place.address)
+
+    def _stepped(self, text: str, holder: Value, step: "Slot | JavaValue | JavaClass | Variable") -> Value:
+        if isinstance(step, Slot):
+            return Value(text, slot=step, objects=self._vm().objects, holder=holder)
+        return self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
 
     def _c_value(self, text: str, variable: Variable) -> Value:
         if variable.shape.kind == "class":
@@ -159,89 +127,48 @@ class _Evaluation:
         content = object_in(self._vm(), variable) if variable.shape.kind in REFERENCES else variable.value()
         return Value(text, content, variable=variable)
 
-    def _c_member(self, value: Value) -> Variable:
+    def _c_member(self, value: Value, step: Member, later: list[Member | Index | Binary]) -> Value:
         assert value.variable is not None
-        owner, name = value.variable.target(), self._field_name()
+        owner, name = value.variable.target(), step.name
         # vmStructs has fields with names such as `_metadata._klass`.
-        while any(known.startswith(f"{name}.") for known in owner.fields()) and name not in owner.fields():
-            self._expect(".")
-            name += f".{self._field_name()}"
+        while name not in owner.fields() and any(known.startswith(f"{name}.") for known in owner.fields()):
+            if not later or not isinstance(following := later.pop(), Member):
+                raise ShellError(f"{step.text} is only the start of a field's name: expected '.'")
+            step, name = following, f"{name}.{following.name}"
         member = owner.member(name)
         if not owner.address and not (member.field and member.field.static):
             raise ShellError(f"{value.text} is null, so its {name} cannot be read")
-        return member
+        return self._c_value(step.text, member)
 
-    def _c_primary(self) -> Value:
-        """A structure at an address, or a static field or a constant of a C type."""
-        start, word = self._next.start, self._take().text
-        if self._accept("("):
-            address = self._sum().as_address()
-            self._expect(")")
-            if word == "compressed":
-                return Value(self._since(start), expanded(self._vm(), address))
-            return self._c_value(self._since(start), structure_at(self._vm(), word, address))
-        self._expect("::")
-        owner, name = structure_at(self._vm(), word, 0), self._field_name()
+    def _scoped(self, node: Scoped) -> Value:
+        owner, name = structure_at(self._vm(), node.owner, 0), node.name
         constants = self._vm().types.constants(owner.shape.name)
         if name in constants:
-            return Value(self._since(start), constants[name])
+            return Value(node.text, constants[name])
         statics = [known.removesuffix("[0]") for known, field in owner.fields().items() if field.static]
         if name not in statics:
             hint = suggestion(name, [*statics, *constants])
             raise ShellError(f"{owner.shape.name} has no static field or constant '{name}'{hint}")
-        return self._c_value(self._since(start), owner.member(name))
+        return self._c_value(node.text, owner.member(name))
 
-    def _field_name(self) -> str:
-        """A slash is part of a class's name, but after a field it divides."""
-        if self._next.kind != "name":
-            raise self._unexpected("a field's name")
-        name, slash, _ = self._next.text.partition("/")
-        if slash:
-            start, end = self._next.start, self._next.start + len(name)
-            self._tokens[self._position :] = [Token("name", name, start, end), *tokens(self._text, end)]
-        return self._take().text
-
-    def _primary(self) -> Value:
-        token = self._next
-        if self._accept("("):
-            value = self._sum()
-            self._expect(")")
-            return value
-        if token.kind in ("symbol", "end"):
-            raise self._unexpected("a number, a class or '('")
-        if token.kind == "name" and token.text not in KEYWORDS and read_number(token.text) is None:
-            if self._tokens[self._position + 1].text in ("(", "::"):
-                return self._c_primary()
-            java_class = self._class()
-            return Value(self._since(token.start), java_class)
-        self._take()
-        if token.kind == "text":
-            return Value(token.text, token.text[1:-1])
-        if token.kind == "fraction":
-            return Value(token.text, float(token.text))
-        return Value(token.text, KEYWORDS[token.text] if token.text in KEYWORDS else _number(token))
-
-    def _class(self) -> JavaClass:
-        """The longest run of dotted names that names a class; the rest are fields."""
-        vm, first = self._vm(), self._position
-        parts = [self._take().text]
-        while (
-            self._next.text == "." and self._tokens[self._position + 1].kind == "name" and len(parts) < MAX_NAME_PARTS
-        ):
-            self._position += 1
-            parts.append(self._take().text)
-        while self._accept("[]"):
-            parts[-1] += "[]"
+    def _names(self, node: Names) -> Value:
+        """The longest run of names that names a class; the rest are fields."""
+        vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):
             name = ".".join(parts[:length])
             if found := classes_named(vm, name) or (classes_by_simple_name(vm, name) if length == 1 else []):
-                if length < len(parts):
-                    self._position = first + 2 * length - 1
-                picks = self._accept("@")
-                if picks and self._next.kind != "number":
-                    raise self._unexpected("the address of a class or a loader")
-                return one_class(name, found, _number(self._take()) if picks else None)
-        raise no_such_class(vm, parts)
+                break
+        else:
+            raise no_such_class(vm, parts)
+        if node.chosen is not None and length < len(parts):
+            raise ShellError(f"bad expression '{node.text}': '@' goes right after the class, {name}")
+        value = Value(node.text if length == len(parts) else name, one_class(name, found, node.chosen))
+        for part in parts[length:]:
+            field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
+            value = self._stepped(f"{value.text}.{field}", value, self._member(value, field))
+            if slash:
+                value = self._binary(Binary(node.text, "/", node, parse(divisor)), value)
+        return value
 
     def _member(self, value: Value, name: str) -> "Slot | JavaValue | JavaClass":
         vm = self._vm()
@@ -282,10 +209,3 @@ class _Evaluation:
         for item in item_at(found, position) if 0 <= position < 1 << 31 else ():
             return item
         raise ShellError(f"{value.text} has no element {position}")
-
-
-def _number(token: Token) -> int:
-    number = read_number(token.text)
-    if number is None:
-        raise ShellError(f"'{token.text}' is not a number; write decimal digits, or 0x and up to 16 hex digits")
-    return number

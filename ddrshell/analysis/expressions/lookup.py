@@ -7,6 +7,7 @@ from ddrshell.errors import ShellError, suggestion
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
+from ddrshell.text import quoted
 
 MAX_CHOICES = 8
 
@@ -46,7 +47,7 @@ def no_such_class(vm: Vm, parts: Sequence[str]) -> ShellError:
 
 
 def find_thread(vm: Vm, word: str) -> JavaThread:
-    """By name, Java id, kernel id, or the address of the thread or its object."""
+    """By name or a part of it that no other has, Java id, kernel id, or the address of the thread or its object."""
     number = read_number(word.removeprefix("#"))
     # Virtual threads are costly to list, and only platform threads can have an address or a kernel id.
     for listing in (vm.threads.platform, vm.threads.all):
@@ -58,6 +59,11 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
         if found:
             break
     found = found or [thread for thread in threads if thread.name.lower() == word.lower()]
+    if not found and number is None:
+        found = [thread for thread in threads if word.lower() in thread.name.lower()]
+        if len(found) > 1:
+            names = _some([quoted(thread.name) for thread in found])
+            raise ShellError(f"{len(found):,} threads have '{word}' in their names; pick one: {names}")
     if len(found) > 1:
         choices = _some([hex(thread.address) for thread in found])
         raise ShellError(f"{len(found)} threads are named '{word}'; pick one by address: {choices}")

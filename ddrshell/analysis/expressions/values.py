@@ -27,9 +27,11 @@ class Value:
         objects: Objects | None = None,
         variable: Variable | None = None,
         holder: "Value | None" = None,
+        is_stored: bool = False,
     ) -> None:
         self.text, self.slot, self.variable, self.holder = text, slot, variable, holder
         self._content, self._objects = content, objects
+        self.is_stored = is_stored or slot is not None  # It was read from the dump, and not typed.
 
     def __repr__(self) -> str:
         return f"<{self.text} = {self.content!r}>"
@@ -42,7 +44,7 @@ class Value:
     @property
     def is_typed_number(self) -> bool:
         """Whether this is a number that the user typed, and so may be an address."""
-        return self.slot is None and type(self.content) is int
+        return not self.is_stored and type(self.content) is int
 
     def as_integer(self) -> int:
         if isinstance(self.content, JavaObject | JavaClass):

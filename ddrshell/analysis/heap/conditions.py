@@ -1,25 +1,26 @@
 """Reads a condition such as `payload.length>32`, and refuses one that no object of the class could meet."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.analysis.expressions.evaluate import evaluate
+from ddrshell.analysis.expressions.parser import Comparison
 from ddrshell.analysis.expressions.syntax import read_number
+from ddrshell.analysis.expressions.tree import Binary, Index, Member, Names, Node, Unary
+from ddrshell.analysis.heap.field_paths import ANYTHING, ENUM_CLASS, Declared, Key, Step, declared
 from ddrshell.analysis.heap.strings import is_string
 from ddrshell.errors import Damaged, ShellError, suggestion
-from ddrshell.javalib.values import BOXES
-from ddrshell.model.classes import ENUM, JavaClass, JavaField
+from ddrshell.javalib.values import BOXES, simple_value
+from ddrshell.model.classes import ENUM, JavaClass
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.signatures import is_reference, type_name
+from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
 
-MAX_PATH = 32
-ENUM_CLASS = "java.lang.Enum"
-NAME = r"(?:[^\W\d]|\$)[\w$]*"
-CONDITION = re.compile(rf"\s*({NAME}(?:\.{NAME})*)\s*(==|!=|<=|>=|=|<|>|~)\s*([^\s=<>~].*?)\s*", re.DOTALL)
+MAX_OPERATORS = 32
 FRACTION = re.compile(r"-?(\d+(\.\d+)?([eE][-+]?\d+)?|Infinity)")
+BARE_WORD = re.compile(r"[\w$-]+")
 NUMERIC = frozenset("BCSIJFD")
 
 
@@ -36,9 +37,31 @@ class Operand(NamedTuple):
         return ord(self.text) if self.text is not None and len(self.text) == 1 else None
 
 
+class Path(NamedTuple):
+    steps: tuple[Step, ...]  # empty for the object itself
+
+
+class Arithmetic(NamedTuple):
+    operator: str
+    left: "Term"
+    right: "Term"
+
+
+Term = Path | Arithmetic | int | float
+
+
+class Relation(NamedTuple):
+    """Fields on both sides, or arithmetic."""
+
+    left: Term
+    operator: str
+    right: Term
+
+
 class Condition(NamedTuple):
-    source: str
-    path: Sequence[str]  # empty for the object itself
+    """A path against a constant."""
+
+    path: tuple[Step, ...]
     operator: str
     operand: Operand
 
@@ -53,21 +76,95 @@ class Condition(NamedTuple):
         return self.operand.number if signature in NUMERIC else None
 
 
-def parse_condition(source: str, vm: Vm) -> Condition:
-    match = CONDITION.fullmatch(source)
-    if not match:
-        raise ShellError(
-            f"'{source}' is not a condition: write a field, one of == != < <= > >= ~, and a value, "
-            "either without spaces (id>=5) or in quotes ('id >= 5')"
-        )
-    names, operator, word = match.groups()
-    path = names.split(".")
-    if len(path) > MAX_PATH:
-        raise ShellError(f"the path has {len(path):,} fields; the limit is {MAX_PATH}")
-    operand = _operand(word, vm, only_text=operator == "~")
-    if operator[0] in "<>" and operand.number is None and operand.character is None:
-        raise ShellError(f"{operator} compares numbers, and {word} is not one")
-    return Condition(source, path[path[0] == "this" :], "==" if operator == "=" else operator, operand)
+class ConditionReader:
+    """`chosen` are the classes that are listed, and `present` all that have objects."""
+
+    def __init__(self, vm: Vm, asked: JavaClass, chosen: Collection[JavaClass], present: Collection[JavaClass]) -> None:
+        self._vm, self._asked, self._classes, self._present = vm, asked, {asked, *chosen}, present
+
+    def read(self, source: str, comparison: Comparison) -> Condition | Relation:
+        left, (_, operator, right, word) = self._term(comparison.left, is_field=True), comparison
+        types = self._declared(left) if isinstance(left, Path) else None
+        if right and operator != "~" and self._has_fields(right, operator, types):
+            return self._relation(source, left, operator, self._term(right))
+        operand = _operand(word, self._vm, only_text=operator == "~")
+        if operator[0] in "<>" and operand.number is None and operand.character is None:
+            raise ShellError(f"{operator} compares numbers, and {word} is not one")
+        if not isinstance(left, Path) or types is None:
+            if operand.number is None:
+                raise ShellError(f"in '{source}', a number cannot be compared with {word}")
+            return self._relation(source, left, operator, operand.number)
+        condition = Condition(left.steps, operator, operand)
+        if reason := _mismatch(condition, types.signatures, types.classes):
+            raise ShellError(f"in '{source}', {types.subject} {reason}")
+        return condition
+
+    def _has_fields(self, right: Node, operator: str, left: Declared | None) -> bool:
+        """Beside a String or an enum, one bare word is text, even if a field has that name."""
+        if left and operator[0] not in "<>" and BARE_WORD.fullmatch(right.text) and right.text != "this":
+            is_text = any(is_string(found) or found.extends(ENUM_CLASS) for found in left.classes)
+            if is_text and (left.signatures != {ANYTHING} or "-" in right.text):
+                return False
+        return any(self._is_field(leaf) for leaf in _leaves(right))
+
+    def _is_field(self, node: Node) -> bool:
+        while isinstance(node, Member | Index):
+            node = node.owner
+        first = node.parts[0] if isinstance(node, Names) else ""
+        has_length = first == "length" and any(found.is_array or is_string(found) for found in self._classes)
+        return first == "this" or has_length or any(found.instance_field(first) for found in self._classes)
+
+    def _term(self, node: Node, is_field: bool = False) -> Term:
+        if sum(1 for _ in _leaves(node)) > MAX_OPERATORS:
+            raise ShellError(f"the condition has more than {MAX_OPERATORS} operators")
+        if isinstance(node, Binary):
+            return Arithmetic(node.operator, self._term(node.left, is_field), self._term(node.right))
+        if isinstance(node, Unary) and node.operator == "-":
+            return Arithmetic("-", 0, self._term(node.operand, is_field))
+        if (is_field or self._is_field(node)) and (path := self._path(node)):
+            return path
+        number = simple_value(evaluate(node, lambda: self._vm).content)
+        if type(number) is bool or not isinstance(number, int | float) or abs(number) >= 1 << 63:
+            raise ShellError(f"{node.text} is neither a field nor a number that a long can hold")
+        return number
+
+    def _path(self, node: Node) -> Path | None:
+        steps: list[Step] = []
+        while isinstance(node, Member | Index):
+            steps.append(node.name if isinstance(node, Member) else Key(self._key(node.index)))
+            node = node.owner
+        return Path((*node.parts[node.parts[0] == "this" :], *steps[::-1])) if isinstance(node, Names) else None
+
+    def _key(self, node: Node) -> object:
+        """A system shell may have taken the quotes off a word."""
+        is_word = isinstance(node, Names) and len(node.parts) == 1
+        return node.text if is_word else simple_value(evaluate(node, lambda: self._vm).content)
+
+    def _declared(self, path: Path) -> Declared:
+        return declared(path.steps, self._vm, self._asked, self._classes, self._present)
+
+    def _relation(self, source: str, left: Term, operator: str, right: Term) -> Relation:
+        is_numeric = operator[0] in "<>" or not (isinstance(left, Path) and isinstance(right, Path))
+        terms = [left, right]
+        for term in terms:
+            terms += term[1:] if isinstance(term, Arithmetic) else ()
+            if isinstance(term, Path):
+                signatures, classes, subject = self._declared(term)
+                if is_numeric and _mismatch(Condition((), "<", Operand(0)), signatures, classes):
+                    raise ShellError(f"in '{source}', {subject} is not a number")
+        if operator == "~":
+            raise ShellError(f"in '{source}', ~ needs a text")
+        return Relation(left, operator, right)
+
+
+def _leaves(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Binary | Unary):
+            pending += (node.left, node.right) if isinstance(node, Binary) else (node.operand,)
+        else:
+            yield node
 
 
 def _operand(word: str, vm: Vm, only_text: bool) -> Operand:
@@ -86,7 +183,7 @@ def _operand(word: str, vm: Vm, only_text: bool) -> Operand:
         return Operand(-number if word[0] == "-" else number)
     if FRACTION.fullmatch(word):
         return Operand(float(word))
-    if re.fullmatch(r"[\w$-]+", word):
+    if BARE_WORD.fullmatch(word):
         return Operand(text=word)
     try:
         value = evaluate(word, lambda: vm)
@@ -98,39 +195,6 @@ def _operand(word: str, vm: Vm, only_text: bool) -> Operand:
     if isinstance(content, str):
         return Operand(text=content)
     return Operand(truth=content) if isinstance(content, bool) else Operand(content)
-
-
-def field_finder(name: str, seen_from: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
-    """As in Java, a subclass's field does not hide the one of the class that was asked about."""
-    field = seen_from.instance_field(name) if seen_from else None
-    return lambda found: field or found.instance_field(name)
-
-
-def _has_length(java_class: JavaClass) -> bool:
-    return java_class.is_array or is_string(java_class)
-
-
-def check_condition(
-    condition: Condition, vm: Vm, asked: JavaClass, chosen: Collection[JavaClass], present: Collection[JavaClass]
-) -> None:
-    """By declared types. `chosen` are the classes that are listed, and `present` all that have objects."""
-    classes, signatures, subject = {asked, *chosen}, {"Ljava/lang/Object;"}, asked.name
-    for step, name in enumerate(condition.path):
-        fields = list(filter(None, map(field_finder(name, None if step else asked), classes)))
-        signatures = {field.signature for field in fields}
-        if name == "length" and any(map(_has_length, classes)):
-            signatures.add("I")
-        if not signatures:
-            known = {field.name for found in classes for field in found.instance_fields}
-            known |= {"length" for found in classes if _has_length(found)}
-            listed = f"; it has {', '.join(sorted(known))}" if 0 < len(known) <= 12 else ""
-            raise ShellError(f"{subject} has no instance field {name}{suggestion(name, known) or listed}")
-        types = {type_name(signature) for signature in signatures}
-        subject = f"{'.'.join(condition.path[: step + 1])} ({' or '.join(sorted(types)[:3])})"
-        classes = {found for name in types for found in vm.classes.named(name)}
-        classes |= {found for found in present if any(parent.name in types for parent in found.supertypes())}
-    if reason := _mismatch(condition, signatures, classes):
-        raise ShellError(f"in '{condition.source}', {subject} {reason}")
 
 
 def _mismatch(condition: Condition, signatures: set[str], classes: set[JavaClass]) -> str | None:

@@ -61,19 +61,40 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
             raise Damaged(f"{field.name} is at offset {field.offset}, outside the object", java_class.address)
         return REFERENCE if field.is_reference else field.signature, field.offset
 
-    layout = index.layout
     for (signature, offset), positions in _by_class(index, nodes, place):
         addresses = index.addresses.take(nodes if len(positions) == len(nodes) else nodes[positions]) + offset
-        words, read = _words(index, addresses, PRIMITIVE_SIZES.get(signature, layout.tables.reference_size))
-        if not read.all():
-            words, positions = words[read], positions[read]
-        if signature == REFERENCE:
-            decode_words(layout.tables, words)
-            values = index.nodes_at(words)
-            values[words == 0] = NULL
-        else:
-            values = words.astype(f"u{PRIMITIVE_SIZES[signature]}").view(FORMATS[signature])
-        yield Column(signature, positions, values)
+        yield _column(index, signature, positions, addresses)
+
+
+def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Column]:
+    """One element of each of these arrays, which may repeat. Each place must be below its array's length."""
+    layout = index.layout
+
+    def kind(java_class: JavaClass) -> str | None:
+        signature = java_class.element_signature
+        return signature and (signature if signature in FORMATS else REFERENCE)
+
+    for signature, positions in _by_class(index, arrays, kind):
+        nodes, rules = arrays[positions], layout.tables.rules
+        rows = index.rows.take(nodes).astype(np.intp)
+        addresses = index.addresses.take(nodes) + rules[:, c.BASE][rows] + rules[:, c.SCALE][rows] * places[positions]
+        for at in irregular_among(index, nodes).tolist():
+            with layout.lock:
+                addresses[at] = index.object(nodes[at]).element_slot(int(places[positions[at]])).address
+        yield _column(index, signature, positions, addresses)
+
+
+def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Array) -> Column:
+    tables = index.layout.tables
+    words, read = _words(index, addresses, PRIMITIVE_SIZES.get(signature, tables.reference_size))
+    if not read.all():
+        words, positions = words[read], positions[read]
+    if signature != REFERENCE:
+        return Column(signature, positions, words.astype(f"u{PRIMITIVE_SIZES[signature]}").view(FORMATS[signature]))
+    decode_words(tables, words)
+    values = index.nodes_at(words)
+    values[words == 0] = NULL
+    return Column(signature, positions, values)
 
 
 def array_lengths(index: ObjectIndex, arrays: Array) -> Array:

@@ -1,35 +1,28 @@
 """Selects objects by their class and by conditions on their fields, over arrays."""
 
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 
 import numpy as np
 
-from ddrshell.analysis.heap.conditions import ENUM_CLASS, Condition, check_condition, field_finder
-from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, array_lengths, columns, positions_of
+from ddrshell.analysis.expressions.parser import Comparison
+from ddrshell.analysis.heap.conditions import Condition, ConditionReader
+from ddrshell.analysis.heap.field_paths import ENUM_CLASS, boxed_value, enum_name, follow
+from ddrshell.analysis.heap.fields import NULL, REFERENCE, columns, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.relations import COMPARISONS, RelationTest
 from ddrshell.analysis.heap.strings import PIECE, Pattern, is_string, read_strings
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
-from ddrshell.javalib.values import BOXES
-from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.subtypes import is_subtype
-
-COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 class Selection:
     """Conditions are checked at once, before any long work."""
 
     def __init__(
-        self, index: ObjectIndex, classes: Sequence[JavaClass], exact: bool, conditions: Sequence[Condition]
+        self, index: ObjectIndex, classes: Sequence[JavaClass], exact: bool, conditions: Mapping[str, Comparison]
     ) -> None:
         """`classes` have one name, and the first stands for them all in conditions."""
         layout, self._index, asked, wanted = index.layout, index, classes[0], set(classes)
@@ -45,9 +38,11 @@ class Selection:
 
         self._chosen = layout.by_class(is_wanted, np.bool_)
         chosen = [found for row, found in layout.classes.items() if self._chosen[row]]
-        for condition in conditions:
-            check_condition(condition, layout.vm, asked, chosen, layout.classes.values())
-        self._tests = [_Test(index, asked, condition) for condition in conditions]
+        reader = ConditionReader(layout.vm, asked, chosen, layout.classes.values())
+        self._tests = [
+            _Test(index, asked, found) if isinstance(found, Condition) else RelationTest(index, asked, found)
+            for found in starmap(reader.read, conditions.items())
+        ]
 
     def of_class(self) -> Array:
         return self._index.of_rows(self._chosen)
@@ -74,30 +69,17 @@ class _Test:
         text = condition.operand.text if condition.operator[0] not in "<>" else None
         self._pattern = None if text is None else (Pattern.like if condition.operator == "~" else Pattern.exactly)(text)
 
-    def passes(self, nodes: Array, control: Array, step: int = 0) -> Array:
-        path = self._condition.path
-        if step == len(path):
-            return self._objects(nodes, control)
-        result, last = np.zeros(len(nodes), np.bool_), step == len(path) - 1
-        for signature, positions, values in self._columns(nodes, step):
+    def passes(self, nodes: Array, control: Array) -> Array:
+        result = np.zeros(len(nodes), np.bool_)
+        for signature, positions, values in follow(self._index, nodes, self._condition.path, self._asked):
             if signature == REFERENCE:
                 sound = values >= 0
-                result[positions[sound]] = self.passes(values[sound].astype(np.intp), control, step + 1)
-                if last and self._condition.operator in ("==", "!="):
+                result[positions[sound]] = self._objects(values[sound].astype(np.intp), control)
+                if self._condition.operator in ("==", "!="):
                     result[positions[values == NULL]] = (self._condition.operand.address == 0) != self._negated
-            elif last:
+            else:
                 result[positions] = self._primitives(signature, values)
         return result
-
-    def _columns(self, nodes: Array, step: int) -> Iterator[Column]:
-        index, name = self._index, self._condition.path[step]
-        yield from columns(index, nodes, field_finder(name, None if step else self._asked))
-        if name == "length":
-            arrays = positions_of(index, nodes, lambda found: found.is_array)
-            lengths = array_lengths(index, nodes[arrays])
-            yield Column("I", arrays[lengths >= 0], lengths[lengths >= 0])
-            strings = read_strings(index, nodes)
-            yield Column("I", strings.positions, strings.texts.lengths)
 
     def _primitives(self, signature: str, values: Array) -> Array | bool:
         other = self._condition.compared_with(signature)
@@ -113,22 +95,14 @@ class _Test:
             same: Array = (index.addresses[nodes] == operand.address) != self._negated
             return same
         result = np.full(len(nodes), self._negated)
-        for signature, positions, values in columns(index, nodes, _boxed_value):
+        for signature, positions, values in columns(index, nodes, boxed_value):
             result[positions] = self._primitives(signature, values)
         if self._pattern is not None:
             if self._negated:  # A text that cannot be read is not known to differ.
                 result[positions_of(index, nodes, lambda found: is_string(found) or found.extends(ENUM_CLASS))] = False
             named = [(np.arange(len(nodes)), nodes)]
-            named += [(at[names >= 0], names[names >= 0]) for _, at, names in columns(index, nodes, _enum_name)]
+            named += [(at[names >= 0], names[names >= 0]) for _, at, names in columns(index, nodes, enum_name)]
             for positions, candidates in named:
                 strings = read_strings(index, candidates)
                 result[positions[strings.positions]] = strings.matching(self._pattern, control) != self._negated
         return result
-
-
-def _boxed_value(java_class: JavaClass) -> JavaField | None:
-    return java_class.instance_field("value") if java_class.name in BOXES else None
-
-
-def _enum_name(java_class: JavaClass) -> JavaField | None:
-    return next((owner.instance_field("name") for owner in java_class.lineage if owner.name == ENUM_CLASS), None)

@@ -32,7 +32,8 @@ class FlagTable:
         self._types, self._memory, self._problems = types, types.memory, problems
         self._type = "JVMFlag" if types.has("JVMFlag") else "Flag"
         self._values: dict[str, FlagValue] = {}
-        self._unreadable: list[Damaged] = []
+        self._unreadable: list[Damaged] = []  # names
+        self._lost: Damaged | None = None  # the table itself
 
     def value(self, name: str) -> FlagValue:
         if name not in self._values:
@@ -49,21 +50,32 @@ class FlagTable:
             self._problems.report(f"the name of a flag: {damage}", damage.address)
         return found
 
-    @cached_property
+    @property
     def _entries(self) -> dict[str, Struct]:
+        """The table is walked once even if it is damaged, since a flag may be asked for with each class."""
+        entries = self._walked
+        if damage := self._lost or (not entries and next(iter(self._unreadable), None)):
+            raise Damaged(str(damage), damage.address)
+        return entries
+
+    @cached_property
+    def _walked(self) -> dict[str, Struct]:
         table = self._types.view(self._type)
         first, size = table["flags"], self._types.size(self._type)
         count = bounded(table["numFlags"], MAX_FLAGS, "the number of flags", table.address_of("numFlags"))
         name_offset = self._types.offset(self._type, "_name")
         entries = {}
         for address in range(first, first + count * size, size):
-            if name := self._memory.u64(address + name_offset):
-                try:
+            try:
+                name = self._memory.u64(address + name_offset)
+            except Damaged as damage:
+                self._lost = damage
+                break
+            try:
+                if name:
                     entries[self._memory.c_string(name, 256)] = self._types.view(self._type, address)
-                except Damaged as damage:
-                    self._unreadable.append(damage)
-        if not entries and self._unreadable:
-            raise self._unreadable[0]
+            except Damaged as damage:
+                self._unreadable.append(damage)
         return entries
 
     def _read(self, entry: Struct) -> FlagValue:

@@ -10,7 +10,9 @@ from ddrshell.backends.hotspot.release import feature_release, streams_exclude_z
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
+from ddrshell.model.classes import JavaMethod
 from ddrshell.model.native_blocks import Category
+from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.problems import Problems
 from ddrshell.target.modules import Module
@@ -169,6 +171,11 @@ class HotSpot(Vm):
 
     def flags(self) -> Sequence[Flag]:
         return self.flag_table.all()
+
+    def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+        from ddrshell.backends.hotspot.backtrace import backtrace
+
+        return backtrace(self, record)
 
     def startup_properties(self) -> Mapping[str, str | None]:
         from ddrshell.backends.hotspot.info import startup_properties

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
+from ddrshell.model.classes import JavaMethod
+from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.problems import Problems
 from ddrshell.target.memory import END
@@ -16,6 +18,7 @@ from ddrshell.target.modules import Module
 from ddrshell.target.process import NativeThread, Target
 
 if TYPE_CHECKING:
+    from ddrshell.backends.openj9.backtrace import Backtraces
     from ddrshell.backends.openj9.classes.service import OpenJ9Classes
     from ddrshell.backends.openj9.code.service import OpenJ9Code
     from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
@@ -117,6 +120,15 @@ class OpenJ9(Vm):
     def is_fork(self) -> bool:
         """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
         return len(self.target.threads) == 1 and self.target.pid != self.ras["pid"]
+
+    def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+        return self._backtraces.of(record)
+
+    @cached_property
+    def _backtraces(self) -> "Backtraces":
+        from ddrshell.backends.openj9.backtrace import Backtraces
+
+        return Backtraces(self)
 
     def has_started(self) -> bool:
         return bool(self.java_vm["gcExtensions"] or self.java_vm["mainThread"])

@@ -4,13 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ddrshell.analysis.expressions.crash_log_values import StoredWord
+from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.errors import ShellError, suggestion
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.parse.conversions import CONVERSIONS
 
 OPTION = re.compile(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+", re.DOTALL)
 WITH_COUNT = re.compile(r"-([A-Za-z]+)(\d+)")  # as in -A2 and -n5
+PATH = re.compile(r"\.[\w$]|\[")  # from each object that is piped in
+TAKE_PATHS = (Value, NativeValue, StoredWord, Address, JavaObject, JavaClass)
 
 
 class Arguments:
@@ -22,9 +28,14 @@ class Arguments:
         positionals = command.positionals
         if piped and not positionals:
             raise ShellError(f"{command.name} takes no address, so nothing can be piped into it")
-        self._assign(positionals[1:] if piped else positionals, self._take_options(list(words)))
+        plain, self._path = self._take_options(list(words)), ""
+        if piped and plain and PATH.match(plain[0]) and positionals[0].type in TAKE_PATHS:
+            taken = len(plain) if len(positionals) == 1 else 1
+            self._path, plain = " ".join(plain[:taken]), plain[taken:]
+        self._assign(positionals[1:] if piped else positionals, plain)
 
     def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
+        piped = f"({piped}){self._path}" if self._path else piped
         words = self._words if piped is None else {**self._words, self.command.positionals[0].name: [piped]}
         values = {}
         for parameter in [*self.command.options, *self.command.positionals]:

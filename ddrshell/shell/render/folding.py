@@ -8,6 +8,7 @@ from ddrshell.text import width_of
 
 # What is never split: a command that pastes back, a quoted text, a word.
 PIECE = re.compile(r'( *)(![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*|"(?:\\.|[^"\\])*"\S*|\S+)')
+STAYS_WITH_NEXT = re.compile(r" *(#\d+|at)?")  # nothing, or what starts a frame
 LABEL_ROOM = 30
 MAX_FOLDED = 2000
 
@@ -18,15 +19,15 @@ def columns_of(stream: TextIO) -> int:
 
 
 def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
-    """Later lines start at the column `hang`, or further left if a piece needs the room."""
+    """Later lines start at the column `hang`. If a piece needs more room, they are indented as a paragraph's are."""
     if not columns or len(line) > MAX_FOLDED or width_of(line) <= columns:
         return [line]
     hang = _hang(line) if hang is None else hang
-    lines = [""]
+    lines, indent = [""], len(line) - len(line.lstrip())
     for gap, piece in PIECE.findall(line):
         room = columns - width_of(piece)
-        if lines[-1] and 0 <= room < width_of(lines[-1] + gap):
-            lines.append(" " * min(hang, room) + piece)
+        if not STAYS_WITH_NEXT.fullmatch(lines[-1]) and 0 <= room < width_of(lines[-1] + gap):
+            lines.append(" " * (hang if hang <= room else min(room, indent + 4)) + piece)
         else:
             lines[-1] += gap + piece
     return lines

@@ -6,7 +6,8 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, BinaryIO, TextIO, cast
 
 from ddrshell.api.records import HEADING, Pointer, Record
@@ -62,6 +63,10 @@ def _valid_unicode(line: str) -> str:
     text = json.dumps(json.loads(line), ensure_ascii=False)
     lost = [f"{ord(half):x}" for half in LONE_SURROGATE.findall(text)]
     return json.dumps(json.loads(LONE_SURROGATE.sub("\ufffd", text)) | {"lone_surrogates": lost}) if lost else line
+
+
+class SeenEnough(BaseException):
+    """The reader stopped the pager. It is not an Exception, so that no command's handler swallows it."""
 
 
 class Renderer(ABC):
@@ -132,6 +137,7 @@ class TextRenderer(Renderer):
         self._on_terminal = stream.isatty()
         self._table = Table(bars=self._on_terminal)
         self._echoed = False
+        self.before_line: Callable[[str], None] | None = None  # the pager's
 
     def show(self, found: Record, command: int | None) -> None:
         if found.cells:
@@ -164,10 +170,23 @@ class TextRenderer(Renderer):
 
     def _write(self, lines: Iterable[str], language: str | None = None) -> None:
         for line in lines:
-            if self._on_terminal and language is None:
-                line = "\n".join(folded(line, columns_of(self.stream), self._table.last_column))
-            if self._colour:
-                from ddrshell.shell.render.colours import coloured
+            if self._on_terminal:
+                self._write_to_terminal(line, language)
+            else:
+                self.stream.write(line + "\n")
 
-                line = coloured(line, language)
-            self.stream.write(line + "\n")
+    def _write_to_terminal(self, line: str, language: str | None) -> None:
+        parts = [line] if language else folded(line, columns_of(self.stream), self._table.last_column)
+        shown = parts
+        if self._colour:
+            from ddrshell.shell.render.colours import coloured
+
+            shown = coloured("\n".join(parts), language).split("\n")
+        for part, text in zip_longest(parts, shown, fillvalue=""):
+            try:
+                if self.before_line:
+                    self.before_line(part)
+            except SeenEnough:
+                self._table = Table(bars=True)
+                raise
+            self.stream.write(text + "\n")

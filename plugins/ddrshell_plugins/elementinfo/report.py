@@ -28,6 +28,7 @@ from ddrshell.api import (
     primitive,
     quoted,
     read_number,
+    readable,
     record,
     simple_value,
     stored_text,
@@ -53,6 +54,7 @@ class Element(Fields, kind="element"):
     length: int | None = None
     enclosing: JavaObject | None = None
     value: Any = None
+    readable: str | None = None  # as Java would print it
     truncated: bool | None = None
     monitor: dict[str, Any] | None = None
     inside: str | None = None
@@ -161,6 +163,9 @@ class ElementReport:
                 is_enum = isinstance(value, Constant) and self._object.java_class.extends("java.lang.Enum")
                 self.fields.object_kind, self.fields.value = "enum" if is_enum else "box", value
                 self.facts.append(("value", value_text(value)))
+            elif (text := readable(self._object, SHOWN_CHARACTERS + 1)) is not None:
+                self.fields.readable = text[:SHOWN_CHARACTERS] + "..." * (len(text) > SHOWN_CHARACTERS)
+                self.facts.append(("value", self.fields.readable))
 
     def _add_instance_fields(self) -> None:
         found = self._object

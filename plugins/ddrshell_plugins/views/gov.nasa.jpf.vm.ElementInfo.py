@@ -10,7 +10,9 @@ from ddrshell.api import (
     Record,
     Session,
     labelled,
+    linked,
     object_link,
+    object_text,
     primitive,
     quoted,
     record,
@@ -29,13 +31,20 @@ FLAGS = {
     "constructed": "ATTR_CONSTRUCTED",
     "shared": "ATTR_SHARED",
     "marked": "ATTR_IS_MARKED",
+    "finalized": "ATTR_FINALIZED",
+    "exposed": "ATTR_EXPOSED",
+    "sharing_frozen": "ATTR_FREEZE_SHARED",
 }
-PARTS = ("current", "fields", "length", "elements", "text", "monitor", "referencing_threads", "attributes")
+PARTS = (
+    *("current", "fields", "length", "elements", "text", "monitor", "referencing_threads", "attributes"),
+    *("sid", "field_locks", "object_attributes", "field_attributes"),
+)
 
 
 def view(session: Session, found: JavaObject) -> Iterator[Record]:
     model = Model(session, found)
-    for part in (model.find_tables, model.add_contents, model.add_monitor, model.add_threads, model.add_attributes):
+    parts = model.find_tables, model.add_contents, model.add_monitor, model.add_threads, model.add_attributes
+    for part in (*parts, model.add_field_locks, model.add_attached):
         with session.problems.guard(f"the object that {found.address:#x} models"):
             part()
     subject = f"the statics of {model.name}" if model.is_static else model.name
@@ -119,6 +128,8 @@ class Model:
         self.facts.append(("referenced by", ", ".join(shown) or "no thread"))
 
     def add_attributes(self) -> None:
+        self.fields["sid"] = self._info.integer("sid")
+        self.facts.append(("sid", self.fields["sid"]))
         word = self._info.integer("attributes")
         mask = self._constant("ATTR_PINDOWN_MASK")
         flags: dict[str, bool | None] = {name: bool(word & self._constant(bit)) for name, bit in FLAGS.items()}
@@ -129,6 +140,41 @@ class Model:
         self.fields["attributes"] = {"word": word & 0xFFFFFFFF, "pin_count": pins, **flags}
         words = [f"pin count {pins}", *(name for name, value in flags.items() if value)]
         self.facts.append(("attributes", f"{word & 0xFFFFFFFF:#x}: {', '.join(words)}"))
+
+    def add_field_locks(self) -> None:
+        """The locks that were held at every access to a field so far. None at all means that it is unprotected."""
+        listed = self.fields["field_locks"] = []
+        for name, info in self._by_field(self._info.reference("fLockInfo")):
+            one = [info.integer("lockRef")] if info.has_field("lockRef") else []
+            locks = list(info.reference("lockRefSet") or ()) if info.has_field("lockRefSet") else one
+            left = info.integer("remainingChecks") if info.has_field("remainingChecks") else None
+            listed.append({"field": name, "kind": info.java_class.name, "locks": locks, "remaining_checks": left})
+            held = ", ".join(self._shown(lock, "L") for lock in locks) or "no lock"
+            self.facts.append((f"{name} guarded by", held))
+
+    def add_attached(self) -> None:
+        """The objects that listeners attach to the object, and to its fields or elements."""
+        values = self._info.required("fields")
+        own = self.fields["object_attributes"] = _attached(values.reference("objectAttr"))
+        by_field = {name: _attached(head) for name, head in self._by_field(values.reference("fieldAttrs"))}
+        self.fields["field_attributes"] = by_field
+        for label, attached in [("attached", own), *((f"attached to {name}", some) for name, some in by_field.items())]:
+            self.facts += [("" if at else label, object_text(one)) for at, one in enumerate(attached)]
+
+    def _by_field(self, array: JavaObject | None) -> Iterator[tuple[str, JavaObject]]:
+        """An array with a place for each field, or for each element."""
+        if array is None:
+            return
+        is_array = self._info.required("fields").java_class.extends(f"{PACKAGE}.ArrayFields")
+        names = (
+            {}
+            if is_array
+            else {field.integer("fieldIndex"): _text(field, "name") for _, field in self._declared_fields()}
+        )
+        bounded(array.array_length, 1 << 24, "the length of the array", array.address)
+        for at, member in enumerate(array):
+            if isinstance(member, JavaObject):
+                yield names.get(at, f"[{at}]"), member
 
     @property
     def _heap(self) -> JavaObject | None:
@@ -190,6 +236,13 @@ def _entry(table: JavaObject, reference: int) -> JavaObject | None:
     data = table.required("elementInfos").required("data")
     found = data[reference] if 0 <= reference < data.array_length else None
     return found if isinstance(found, JavaObject) else None
+
+
+def _attached(head: JavaObject | None) -> list[JavaObject]:
+    """One object, or a list of several."""
+    if head is None or head.java_class.name != "gov.nasa.jpf.util.ObjectList$Node":
+        return [head] if head else []
+    return [node.required("data") for node in linked(head, "next")]
 
 
 def _is_vector(table: JavaObject) -> bool:

@@ -112,3 +112,38 @@ def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, 
         if not slots[slot]:
             slots[slot] = text + 1
         firsts[text] = slots[slot] - 1
+
+
+@kernel
+def equal_texts(first: Texts, second: Texts, equal: Array) -> None:
+    for text in range(len(equal)):
+        length, place = int(first.lengths[text]), 0
+        if length == second.lengths[text]:
+            ours, theirs = first.pointers[text], second.pointers[text]
+            our_width, their_width = int(first.widths[text]), int(second.widths[text])
+            while place < length and _character(ours, our_width, place) == _character(theirs, their_width, place):
+                place += 1
+            equal[text] = place == length
+
+
+@kernel
+def encode_texts(texts: Texts, ends: Array, out: Array) -> int:
+    """As UTF-8, with U+FFFD for half of a pair. With no `out`, it only notes where each would end. Gives the size."""
+    size = 0
+    for text in range(len(ends)):
+        pointer, length, width, place = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text]), 0
+        while place < length:
+            code = _character(pointer, width, place)
+            place += 1
+            if 0xD800 <= code < 0xE000:
+                low = _character(pointer, width, place) - 0xDC00 if place < length else -1
+                is_pair = code < 0xDC00 and 0 <= low < 0x400
+                code, place = 0x10000 + ((code - 0xD800) << 10) + low if is_pair else 0xFFFD, place + is_pair
+            more = int(code >= 0x80) + int(code >= 0x800) + int(code >= 0x10000)
+            if len(out):
+                out[size] = ((0xFF80 >> more) & 0xFF) | (code >> (6 * more)) if more else code
+                for byte in range(1, more + 1):
+                    out[size + byte] = 0x80 | ((code >> (6 * (more - byte))) & 0x3F)
+            size += more + 1
+        ends[text] = size
+    return size

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 from ddrshell.api import (
@@ -16,16 +17,15 @@ from ddrshell.api import (
     Unsupported,
     Value,
     c_reading,
-    object_text,
-    quoted,
     record,
     size_of,
-    value_text,
 )
 
-SHOWN_ITEMS, SHOWN_CHARACTERS, WIDTH = 100, 2000, 78
-SHOWN_BY_ALL, PIPED_ITEMS = 50_000, 10_000_000
-Line = tuple[int, str]  # depth, text
+from .containers import lines_of
+from .raw_bytes import as_text, saved
+from .readable_forms import readable_form, with_readable
+
+SHOWN_ITEMS, PIPED_ITEMS = 100, 10_000_000
 
 
 class JavaValueFields(Fields, kind="value"):
@@ -34,6 +34,7 @@ class JavaValueFields(Fields, kind="value"):
     slot: Pointer | None
     truncated: bool
     length: int | None  # of a collection that is truncated
+    readable: Any = None  # `value` with Java's own text in place of addresses, if that differs
 
 
 class CValue(Fields, kind="value"):
@@ -51,17 +52,27 @@ def run(
     expression: Annotated[Value, "a field, an element, an object or a number"],
     *,
     all_: Annotated[bool, f"show more than {SHOWN_ITEMS} items of each list, and long text whole"] = False,
+    text: Annotated[bool, "show the bytes of a byte[], a ByteBuffer or a stream as UTF-8, or a char[] as text"] = False,
+    save: Annotated[Path | None, "write those bytes to a file"] = None,
+    overwrite: Annotated[bool, "replace that file if it exists"] = False,
 ) -> Iterator[Record]:
     """Show just the value of an expression.
 
     A box gives its number, a String its text and an enum its name. Arrays and the standard collections and maps give
-    their contents. Any other object gives its address. A number is read as an object if one is there.
+    their contents. The class library's numbers, times, atomics, builders, files and addresses read as Java prints them,
+    a Throwable with its stack trace and causes, and a ThreadLocal as each thread's value. Any other object gives its
+    address. A number is read as an object if one is there. After a pipe, a path goes on from each object.
 
     Example:
         !print java.lang.Integer.MAX_VALUE
         !print java.lang.Integer$IntegerCache.cache[130]
         !print 0x7f00+0x20
+        !instances java.lang.Thread --live | !print .name
     """
+    if text or save:
+        found = session.object_of(expression)
+        yield saved(session, found, save, overwrite) if save else as_text(session, found, all_)
+        return
     content = expression.content
     if reading := c_reading(session, expression):
         link = str(reading.link) if reading.link else None
@@ -76,11 +87,13 @@ def run(
             f"{expression.text} has {size:,} items, and a pipe or a file takes at most {PIPED_ITEMS:,}; "
             "'!elementinfo --range' reads any part of an array"
         )
-    is_literal = isinstance(content, str) and not expression.slot
+    is_literal = isinstance(content, str) and not expression.is_stored
     limit = session.scope.text_limit(SHOWN_ITEMS, all_)
     wanted = limit if session.scope.only_text else None
     value, truncated = (content, False) if is_literal else session.plain_start(content, whole, wanted)
-    lines = ["  " * depth + text for depth, text in _lines(value, limit)]
+    lines, form = lines_of(value, limit), with_readable(session, value) if wanted is None else None
+    if isinstance(value, JavaObject) and (shown := readable_form(session, value, limit)):
+        lines, form = shown
     if expression.is_typed_number and isinstance(content, int):
         lines = [f"{content} ({content:#x})"]
     if truncated:
@@ -90,7 +103,10 @@ def run(
     address = content if isinstance(content, JavaObject) else None
     slot = expression.slot and Pointer(expression.slot.address)
     length = value.total if isinstance(value, Items | Entries | Pairs) and truncated else None
-    yield record(JavaValueFields(value=value, address=address, slot=slot, truncated=truncated, length=length), lines)
+    yield record(
+        JavaValueFields(value=value, address=address, slot=slot, truncated=truncated, length=length, readable=form),
+        lines,
+    )
 
 
 def _is_address(session: Session, expression: Value) -> bool:
@@ -102,52 +118,3 @@ def _is_address(session: Session, expression: Value) -> bool:
     except (Damaged, Unsupported):
         return expression.text.isalnum() and expression.text != str(expression.content)
     return True
-
-
-def _lines(value: Any, limit: int | None) -> list[Line]:
-    """A container stands on one line if it fits, and otherwise has an item on each."""
-    if type(value) is str:
-        return [(0, quoted(value, limit and SHOWN_CHARACTERS))]
-    if not isinstance(value, list | dict | Pairs):
-        return [(0, object_text(value) if isinstance(value, JavaObject) else value_text(value))]
-    if isinstance(value, list):
-        (opening, closing), size, parts = "[]", len(value), [_lines(item, limit) for item in value[:limit]]
-    else:
-        entries = value.entries if isinstance(value, Pairs) else list(value.items())
-        (opening, closing), size, parts = "{}", len(entries), [_entry(*entry, limit) for entry in entries[:limit]]
-    total = value.total if isinstance(value, Items | Entries | Pairs) else size
-    if total != len(parts):
-        parts.append([(0, _rest(len(parts), size, total, len(parts) == limit))])
-    if all(len(part) == 1 and "!elementinfo" not in part[0][1] for part in parts):
-        texts = [part[0][1] for part in parts]
-        if len(flat := opening + ", ".join(texts) + closing) <= WIDTH:
-            return [(0, flat)]
-        if isinstance(value, list):
-            return [(0, opening), *((1, line) for line in _filled(texts)), (0, closing)]
-    return [(0, opening), *((depth + 1, text) for part in parts for depth, text in part), (0, closing)]
-
-
-def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
-    if total == read or (total is not None and is_limited and shown < total <= SHOWN_BY_ALL):
-        return f"... {total - shown:,} more (--all shows them)"
-    if total is None or total < shown:
-        return (
-            f"... more than {read - shown:,} more" if read > shown else "... more" + " (--all shows more)" * is_limited
-        )
-    return f"... {total - shown:,} more"
-
-
-def _entry(key: Any, value: Any, limit: int | None) -> list[Line]:
-    (*before, (depth, last)), ((_, first), *after) = _lines(key, limit), _lines(value, limit)
-    return [*before, (depth, f"{last}{' ' if isinstance(key, JavaObject) else ''}: {first}"), *after]
-
-
-def _filled(texts: list[str]) -> Iterator[str]:
-    line = texts[0]
-    for text in texts[1:]:
-        if len(line) + len(text) + 4 > WIDTH:
-            yield f"{line},"
-            line = text
-        else:
-            line += f", {text}"
-    yield line

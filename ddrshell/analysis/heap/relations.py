@@ -1,0 +1,97 @@
+"""Compares two fields of each object, or sums of its fields."""
+
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.analysis.heap.conditions import Arithmetic, Path, Relation, Term
+from ddrshell.analysis.heap.field_paths import boxed_value, follow
+from ddrshell.analysis.heap.fields import NULL, REFERENCE, columns
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.contents import Texts, equal_texts
+from ddrshell.analysis.heap.strings import read_strings
+from ddrshell.compiled.arrays import Array
+from ddrshell.model.classes import JavaClass
+
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Side(NamedTuple):
+    numbers: Array  # of longs, unless one is a fraction
+    is_number: Array
+    nodes: Array  # NULL for null, and BROKEN where it is no reference
+
+
+class RelationTest:
+    """An object fails, even `!=`, if a path ends early or a divisor is 0. Boxes and Strings go by what they hold."""
+
+    def __init__(self, index: ObjectIndex, asked: JavaClass, relation: Relation) -> None:
+        self._index, self._asked, self._relation = index, asked, relation
+
+    def passes(self, nodes: Array, _: Array) -> Array:
+        left, symbol, right = (
+            self._side(self._relation.left, nodes),
+            self._relation.operator,
+            self._side(self._relation.right, nodes),
+        )
+        numeric = left.is_number & right.is_number
+        result: Array = numeric & COMPARISONS[symbol](left.numbers, right.numbers)
+        if symbol in ("==", "!="):
+            objects = np.flatnonzero(~numeric & (left.nodes != c.BROKEN) & (right.nodes != c.BROKEN))
+            result[objects] = self._same(left.nodes[objects], right.nodes[objects]) == (symbol == "==")
+        return result
+
+    def _side(self, term: Term, nodes: Array) -> Side:
+        no_nodes = np.full(len(nodes), c.BROKEN, np.intp)
+        if isinstance(term, Arithmetic):
+            left, right = self._side(term.left, nodes), self._side(term.right, nodes)
+            is_number = left.is_number & right.is_number & ((right.numbers != 0) | (term.operator not in "/%"))
+            return Side(_calculated(term.operator, left.numbers, right.numbers), is_number, no_nodes)
+        if not isinstance(term, Path):
+            return Side(np.full(len(nodes), term), np.ones(len(nodes), np.bool_), no_nodes)
+        parts = []
+        for signature, positions, values in follow(self._index, nodes, term.steps, self._asked):
+            if signature == REFERENCE:
+                no_nodes[positions], sound = values, values >= 0
+                boxes = columns(self._index, values[sound].astype(np.intp), boxed_value)
+                parts += [(positions[sound][box.positions], box.values) for box in boxes]
+            else:
+                parts.append((positions, values))
+        numbers = np.zeros(len(nodes), np.result_type(np.int64, *(values for _, values in parts)))
+        is_number = np.zeros(len(nodes), np.bool_)
+        for positions, values in parts:
+            numbers[positions], is_number[positions] = values, True
+        return Side(numbers, is_number, no_nodes)
+
+    def _same(self, left: Array, right: Array) -> Array:
+        same: Array = left == right
+        others = np.flatnonzero(~same & (left != NULL) & (right != NULL))
+        first, second = (read_strings(self._index, nodes[others]) for nodes in (left, right))
+        both, *places = np.intersect1d(first.positions, second.positions, return_indices=True)
+        texts = [Texts(*(part[at] for part in side.texts)) for side, at in zip((first, second), places, strict=True)]
+        equal_texts(texts[0], texts[1], equal := np.zeros(len(both), np.bool_))
+        same[others[both]] = equal
+        return same
+
+
+def _calculated(symbol: str, left: Array, right: Array) -> Array:
+    """As in Java, a quotient of integers is rounded towards zero."""
+    with np.errstate(all="ignore"):
+        if symbol in "+-*":
+            result: Array = {"+": np.add, "-": np.subtract, "*": np.multiply}[symbol](left, right)
+        elif symbol == "%":
+            result = np.fmod(left, right)
+        else:
+            result = (
+                left / right if "f" in (left.dtype.kind, right.dtype.kind) else (left - np.fmod(left, right)) // right
+            )
+    return result

@@ -1,0 +1,78 @@
+"""Which class has which form."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from ddrshell.javalib.readable import contents, numbers, places, times
+from ddrshell.javalib.strings import MAX_CHARACTERS
+from ddrshell.javalib.values import simple_value
+from ddrshell.model.objects import JavaObject, JavaValue
+
+MAX_DEPTH, MAX_ELEMENTS = 4, 100
+ATOMIC, THROWABLE = "java.util.concurrent.atomic.Atomic", "java.lang.Throwable"
+
+# By the very class, as a subclass may have a form of its own.
+FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
+    "java.math.BigInteger": numbers.big_integer,
+    "java.math.BigDecimal": numbers.big_decimal,
+    "java.util.UUID": numbers.uuid,
+    "java.util.concurrent.atomic.LongAdder": numbers.adder,
+    f"{ATOMIC}Integer": lambda found: str(found.integer("value")),
+    f"{ATOMIC}Long": lambda found: str(found.integer("value")),
+    f"{ATOMIC}Boolean": lambda found: str(bool(found.integer("value"))).lower(),
+    "java.util.Date": times.old_date,
+    "java.time.Instant": times.instant,
+    "java.time.LocalDate": times.local_date,
+    "java.time.LocalTime": times.local_time,
+    "java.time.LocalDateTime": times.local_date_time,
+    "java.time.OffsetTime": times.offset_time,
+    "java.time.OffsetDateTime": times.offset_date_time,
+    "java.time.ZonedDateTime": times.zoned_date_time,
+    "java.time.ZoneOffset": times.zone,
+    "java.time.ZoneRegion": times.zone,
+    "java.time.Duration": times.duration,
+    "java.time.Period": times.period,
+    "java.time.Year": lambda found: str(found.integer("year")),
+    "java.time.YearMonth": times.year_month,
+    "java.time.MonthDay": times.month_day,
+    "java.io.File": places.file,
+    "sun.nio.fs.UnixPath": places.unix_path,
+    "java.net.URI": places.uri,
+    "java.net.Inet4Address": places.inet_address,
+    "java.net.Inet6Address": places.inet_address,
+    "java.net.InetSocketAddress": places.socket_address,
+    **{f"java.nio.{kind}ByteBuffer{end}": contents.buffer for kind in ("Heap", "Direct") for end in ("", "R")},
+}
+
+
+def readable(found: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:
+    """None unless its class is one of the class library's values. `limit` cuts only a long text."""
+    name, inner = found.java_class.name, partial(_as_java_would, limit=limit, depth=depth + 1)
+    if name in FORMS:
+        return FORMS[name](found)
+    if name in contents.BUILDERS:
+        return contents.builder_text(found, limit)
+    if name == f"{ATOMIC}Reference":
+        return inner(found.expect("value"))
+    if name in (f"{ATOMIC}IntegerArray", f"{ATOMIC}LongArray", f"{ATOMIC}ReferenceArray"):
+        array = found.required("array")
+        shown = [*map(inner, array.elements(0, MAX_ELEMENTS)), *["..."] * (array.array_length > MAX_ELEMENTS)]
+        return f"[{', '.join(shown)}]" if not depth else None
+    if name.removesuffix("Int").removesuffix("Long").removesuffix("Double") == "java.util.Optional":
+        is_present = found.expect("isPresent" if found.has_field("isPresent") else "value")
+        return name.removeprefix("java.util.") + (f"[{inner(found.expect('value'))}]" if is_present else ".empty")
+    if found.java_class.extends(THROWABLE):
+        message = simple_value(found.field_of(THROWABLE, "detailMessage"), limit)
+        return f"{name}: {message}" if isinstance(message, str) else name
+    return None
+
+
+def _as_java_would(value: JavaValue, limit: int, depth: int) -> str:
+    """An object with no such form stands as its class and its address."""
+    simple = simple_value(value, limit)
+    if isinstance(simple, JavaObject):
+        text = readable(simple, limit, depth) if depth < MAX_DEPTH else None
+        return f"{simple.java_class.name} {simple.address:#x}" if text is None else text
+    if simple is None or isinstance(simple, bool):
+        return "null" if simple is None else str(simple).lower()
+    return numbers.floating(simple) if isinstance(simple, float) else str(simple)

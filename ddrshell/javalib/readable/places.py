@@ -1,0 +1,66 @@
+"""Files and network addresses.
+
+Source: java/net/URI.java, InetAddress.java, Inet6Address.java and InetSocketAddress.java, JDK 8 to 25.
+"""
+
+from ddrshell.javalib.strings import string_text
+from ddrshell.model.objects import JavaObject
+
+MAX_PATH = 1 << 16
+
+
+def _text(owner: JavaObject, name: str) -> str | None:
+    found = owner.reference(name)
+    return None if found is None else string_text(found)
+
+
+def file(found: JavaObject) -> str:
+    return string_text(found.required("path"))
+
+
+def unix_path(found: JavaObject) -> str:
+    return found.required("path").element_bytes(0, MAX_PATH).decode(errors="backslashreplace")
+
+
+def uri(found: JavaObject) -> str:
+    """One that was derived from another has only its parts, until it is asked for its text."""
+
+    def part(name: str, before: str = "", after: str = "") -> str:
+        text = _text(found, name)
+        return "" if text is None else f"{before}{text}{after}"
+
+    if whole := _text(found, "string"):
+        return whole
+    if found.reference("path") is None:
+        return part("scheme", after=":") + part("schemeSpecificPart") + part("fragment", "#")
+    host, port = _text(found, "host"), found.integer("port")
+    if host is None:
+        authority = part("authority", "//")
+    else:
+        host = f"[{host}]" if ":" in host and not host.startswith("[") else host
+        authority = f"//{part('userInfo', after='@')}{host}{f':{port}' * (port != -1)}"
+    return part("scheme", after=":") + authority + part("path") + part("query", "?") + part("fragment", "#")
+
+
+def inet_address(found: JavaObject, brackets: bool = False) -> str:
+    holder = found.required("holder")
+    if not found.has_field("holder6"):
+        number = ".".join(map(str, (holder.integer("address") % (1 << 32)).to_bytes(4, "big")))
+    else:
+        six = found.required("holder6")
+        groups = six.required("ipaddress").element_bytes(0, 16).hex(":", -2).split(":")
+        number = ":".join(group.lstrip("0") or "0" for group in groups)
+        if interface := six.reference("scope_ifname"):
+            number += f"%{_text(interface, 'name')}"
+        elif six.expect("scope_id_set"):
+            number += f"%{six.integer('scope_id')}"
+        number = f"[{number}]" if brackets else number
+    return f"{_text(holder, 'hostName') or ''}/{number}"
+
+
+def socket_address(found: JavaObject) -> str:
+    """JDK 14 changed the form. It also brought records."""
+    holder, is_recent = found.required("holder"), bool(found.object_model.classes.named("java.lang.Record"))
+    address = holder.reference("addr")
+    host = inet_address(address, is_recent) if address else f"{_text(holder, 'hostname')}{'/<unresolved>' * is_recent}"
+    return f"{host}:{holder.integer('port')}"

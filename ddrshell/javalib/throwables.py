@@ -1,0 +1,87 @@
+"""A Throwable as `printStackTrace` writes it.
+
+Source: java/lang/Throwable.java and StackTraceElement.java, JDK 8 to 25, and OpenJ9's own Throwable.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from ddrshell.errors import Unsupported
+from ddrshell.javalib.collections import items_of
+from ddrshell.javalib.readable.forms import THROWABLE, readable
+from ddrshell.javalib.values import simple_value
+from ddrshell.model.classes import NATIVE
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.vm import Vm
+
+MAX_THROWABLES, MAX_FRAMES = 200, 1 << 14
+NATIVE_LINE = -2
+
+
+class Place(NamedTuple):
+    method: str  # with its class
+    file: str | None
+    line: int | None  # NATIVE_LINE in a native method
+
+    def __str__(self) -> str:
+        where = (self.file or "Unknown Source") + (f":{self.line}" if self.file and (self.line or 0) > 0 else "")
+        return f"{self.method}({'Native Method' if self.line == NATIVE_LINE else where})"
+
+
+class Thrown(NamedTuple):
+    throwable: JavaObject
+    relation: str  # "", "Caused by" or "Suppressed"
+    depth: int  # of suppression
+    text: str
+    frames: Sequence[Place] | None  # None if the dump does not tell
+    shared: int  # how many of the last frames the enclosing one has too
+    is_repeat: bool = False
+
+
+def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
+    """It, what it suppressed, and its causes."""
+    pending: list[tuple[JavaObject, str, int, Sequence[Place]]] = [(first, "", 0, ())]
+    seen: set[JavaObject] = set()
+    while pending:
+        found, relation, depth, enclosing = pending.pop()
+        if found in seen:
+            yield Thrown(found, relation, depth, readable(found) or "", (), 0, is_repeat=True)
+            continue
+        if len(seen) == MAX_THROWABLES:
+            vm.problems.report(f"only the first {MAX_THROWABLES} causes are shown", first.address)
+            return
+        seen.add(found)
+        frames = None
+        with vm.problems.guard(f"the stack trace of {found.address:#x}"):
+            frames = _frames(vm, found)
+        pairs = zip(reversed(frames or ()), reversed(enclosing), strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        yield Thrown(found, relation, depth, readable(found) or "", frames, shared)
+        cause, suppressed = (found.field_of(THROWABLE, name) for name in ("cause", "suppressedExceptions"))
+        if isinstance(cause, JavaObject) and cause != found:
+            pending.append((cause, "Caused by", depth, frames or ()))
+        others = islice(items_of(suppressed) or (), MAX_THROWABLES) if isinstance(suppressed, JavaObject) else ()
+        pending += [(one, "Suppressed", depth + 1, frames or ()) for one in others if isinstance(one, JavaObject)][::-1]
+
+
+def _frames(vm: Vm, found: JavaObject) -> list[Place] | None:
+    """The VM's own record is turned into elements only when the program first asks for them."""
+    elements, record = found.field_of(THROWABLE, "stackTrace"), found.field_of(THROWABLE, "backtrace", "walkback")
+    if isinstance(elements, JavaObject) and elements.array_length:
+        return [_place(element) for element in elements.elements(0, MAX_FRAMES) if isinstance(element, JavaObject)]
+    if not isinstance(record, JavaObject):
+        return []
+    try:
+        return [
+            Place(method.full_name, method.owner.source_file, NATIVE_LINE if method.modifiers & NATIVE else line)
+            for method, line in islice(vm.backtrace(record), MAX_FRAMES)
+        ]
+    except Unsupported:
+        return None
+
+
+def _place(element: JavaObject) -> Place:
+    owner, method, file = (simple_value(element.expect(name)) for name in ("declaringClass", "methodName", "fileName"))
+    line = element.integer("lineNumber")
+    return Place(f"{owner}.{method}", file if isinstance(file, str) else None, line if line != -1 else None)
