@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from ddrshell.api.health import Health
     from ddrshell.api.heap import Heap
     from ddrshell.api.locks import Locks
+    from ddrshell.api.sql import Sql
 
 Answer = TypeVar("Answer")
 NO_DUMP = "no dump is open; use 'open FILE', or name one on the command line"
@@ -241,6 +242,12 @@ class Session:
 
         return self._kept(Locks, lambda: Locks(self.service(Locking), self.service(Pools), live_locks))
 
+    @cached_property
+    def sql(self) -> "Sql":
+        from ddrshell.api.sql import Sql
+
+        return Sql(self)
+
     def views(self, found: JavaObject) -> Iterable[Record]:
         """What plugins have to show of the object."""
         return self.extensions.views(self, found)
@@ -256,8 +263,7 @@ class Session:
         try:
             yield other
         finally:
-            for message, address in other.problems.drain():
-                self.problems.report(f"in {path}: {message}", address)
+            self._take_problems(other)
 
     @property
     def scope(self) -> Scope:
@@ -318,6 +324,10 @@ class Session:
     def service(self, make: Callable[[Vm], Answer]) -> Answer:
         """`make(vm)`, made once and kept until the dump is altered."""
         return self._kept(make, lambda: make(self.vm))
+
+    def _take_problems(self, other: "Session") -> None:
+        for message, address in other.problems.drain():
+            self.problems.report(f"in {other.path}: {message}", address)
 
     def _kept(self, key: object, make: Callable[[], Answer]) -> Answer:
         if key not in self._services:

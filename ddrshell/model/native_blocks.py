@@ -168,7 +168,7 @@ class NativeBlocks(ABC):
         """The headers of the live blocks that may be damaged, in address order."""
 
     @abstractmethod
-    def _site_name(self, key: int) -> str | None: ...
+    def site_name(self, key: int) -> str | None: ...
 
     def containing(self, address: int) -> Block | None:
         """The live block that an address lies in, guards included."""
@@ -194,7 +194,7 @@ class NativeBlocks(ABC):
         sites: dict[str | None, CallSite] = {}
         for table in self.tables(freed):
             for key, blocks, size, largest in table.totals():
-                name = self._site_name(key)
+                name = self.site_name(key)
                 site = sites.get(name, CallSite(name, 0, 0, 0))
                 sites[name] = CallSite(name, site.blocks + blocks, site.bytes + size, max(site.largest, largest))
         return sorted(sites.values(), key=lambda site: (-site.bytes, site.name or ""))
@@ -202,7 +202,7 @@ class NativeBlocks(ABC):
     def allocations(self, matches: Callable[[str], bool], freed: bool = False) -> Iterator[Allocation]:
         """The blocks of the call sites whose names match, in address order."""
         for table in self.tables(freed):
-            names = {key: self._site_name(key) for key, *_ in table.totals()}
+            names = {key: self.site_name(key) for key, *_ in table.totals()}
             for header, size, key in table.with_keys([key for key, name in names.items() if matches(name or "")]):
                 yield Allocation(header + table.header_size, size, names[key])
 

@@ -11,14 +11,18 @@ from prompt_toolkit.document import Document
 
 from ddrshell.analysis.expressions.evaluate import member_names
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.analysis.sql.completion import completions
+from ddrshell.analysis.sql.lexing import split_query
 from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import FIRST_WORDS, rewritten, topics
 from ddrshell.shell.parse.command_names import resolve, type_commands
+from ddrshell.shell.parse.words import SQL
 
 MAX_COMPLETIONS = 500
 NEXT_WORD = "\0"
@@ -30,6 +34,9 @@ class ShellCompleter(Completer):
         self._dispatcher = dispatcher
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        if (sql := SQL.fullmatch(document.text_before_cursor)) and split_query(sql[1], FILTERS) == (sql[1], ""):
+            yield from self._in_query(sql[1], document.text_after_cursor)
+            return
         *before, word = _words(document.text_before_cursor.rpartition("|")[2])
         registry, session, command = self._dispatcher.registry, self._dispatcher.session, None
         if before:
@@ -63,6 +70,14 @@ class ShellCompleter(Completer):
                 found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
             for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS):
                 yield Completion(text, -len(word), display=text[max(word.rfind("."), word.rfind(">")) + 1 :])
+
+    def _in_query(self, before: str, after: str) -> Iterator[Completion]:
+        session = self._dispatcher.session
+        with suppress(ShellError):
+            word, found = completions(session.vm, before, after, session.sql.attached)
+            yield from (
+                Completion(text, -len(word)) for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS)
+            )
 
     def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
         session = self._dispatcher.session

@@ -13,6 +13,7 @@ from ddrshell.model.threads import JavaThread
 from ddrshell.outputs import appended_file, new_file
 from ddrshell.scope import Scope
 from ddrshell.shell.builtins import Quit
+from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import rewritten
 from ddrshell.shell.line import Line, Piped
 from ddrshell.shell.parse.arguments import Arguments
@@ -72,7 +73,7 @@ class Dispatcher:
         if self._echo:
             self.renderer.echo(line)
         try:
-            self._run_pipeline(split_line(line), number)
+            self._run_pipeline(split_line(line, FILTERS), number)
         except BrokenPipeError:
             raise
         except (Exception, SystemExit) as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, array_lengths, columns, elements, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError, suggestion
@@ -42,8 +43,13 @@ class Declared(NamedTuple):
 
 def field_finder(name: str, seen_from: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
     """As in Java, a subclass's field does not hide the one of the class that was asked about."""
-    field = seen_from.instance_field(name) if seen_from else None
-    return lambda found: field or found.instance_field(name)
+
+    def field_in(found: JavaClass) -> JavaField | None:
+        # By name, since another loader's class of that name may have the field at another offset.
+        seen = next((owner for owner in found.lineage if seen_from and owner.name == seen_from.name), found)
+        return seen.instance_field(name) or found.instance_field(name)
+
+    return field_in
 
 
 def boxed_value(java_class: JavaClass) -> JavaField | None:
@@ -90,13 +96,24 @@ def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClas
     return signatures
 
 
-def follow(index: ObjectIndex, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None) -> list[Column]:
-    """The values at its end. An object whose path meets null before that, or a class without the field, is left out."""
+def follow(
+    index: ObjectIndex,
+    nodes: Array,
+    path: Sequence[Step],
+    asked: JavaClass | None = None,
+    lost: list[Array] | None = None,
+) -> list[Column]:
+    """The values at its end. An object whose path meets null before that, or a class without the field, is left out.
+
+    So is one whose path meets a broken reference; `lost` gets the positions of those.
+    """
     found = [Column(REFERENCE, np.arange(len(nodes)), nodes)]
     for number, step in enumerate(path):
         held = [(positions, values) for signature, positions, values in found if signature == REFERENCE]
         positions, holders = (np.concatenate([np.zeros(0, np.intp), *(part[at] for part in held)]) for at in (0, 1))
         if not (sound := holders >= 0).all():
+            if lost is not None and number:
+                lost.append(positions[holders == BROKEN])
             positions, holders = positions[sound], holders[sound]
         stepped = (
             _keyed(index, holders, step.value)

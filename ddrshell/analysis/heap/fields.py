@@ -29,7 +29,7 @@ class Column(NamedTuple):
     values: Array
 
 
-def _by_class(
+def by_class(
     index: ObjectIndex, nodes: Array, key_of: Callable[[JavaClass], Key | None]
 ) -> Iterator[tuple[Key, Array]]:
     """Each true key that the objects' classes have, and where among the nodes those objects are."""
@@ -47,7 +47,7 @@ def _by_class(
 
 def positions_of(index: ObjectIndex, nodes: Array, wanted: Callable[[JavaClass], bool]) -> Array:
     """Where among the nodes the objects of these classes are."""
-    return dict(_by_class(index, nodes, wanted)).get(True, np.zeros(0, np.int64))
+    return dict(by_class(index, nodes, wanted)).get(True, np.zeros(0, np.int64))
 
 
 def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], JavaField | None]) -> Iterator[Column]:
@@ -61,7 +61,7 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
             raise Damaged(f"{field.name} is at offset {field.offset}, outside the object", java_class.address)
         return REFERENCE if field.is_reference else field.signature, field.offset
 
-    for (signature, offset), positions in _by_class(index, nodes, place):
+    for (signature, offset), positions in by_class(index, nodes, place):
         addresses = index.addresses.take(nodes if len(positions) == len(nodes) else nodes[positions]) + offset
         yield _column(index, signature, positions, addresses)
 
@@ -74,7 +74,7 @@ def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Colum
         signature = java_class.element_signature
         return signature and (signature if signature in FORMATS else REFERENCE)
 
-    for signature, positions in _by_class(index, arrays, kind):
+    for signature, positions in by_class(index, arrays, kind):
         nodes, rules = arrays[positions], layout.tables.rules
         rows = index.rows.take(nodes).astype(np.intp)
         addresses = index.addresses.take(nodes) + rules[:, c.BASE][rows] + rules[:, c.SCALE][rows] * places[positions]
@@ -82,6 +82,16 @@ def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Colum
             with layout.lock:
                 addresses[at] = index.object(nodes[at]).element_slot(int(places[positions[at]])).address
         yield _column(index, signature, positions, addresses)
+
+
+def references_at(index: ObjectIndex, slots: Array) -> Column:
+    return _column(index, REFERENCE, np.arange(len(slots)), slots)
+
+
+def spread(counts: Array) -> tuple[Array, Array]:
+    """For each of `counts.sum()` items, the position of its count, and its place among that count's items."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
 def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Array) -> Column:

@@ -24,7 +24,7 @@ _in_memory: dict[int, int] = {}  # the size of each large array that is alive
 def zeros(count: int, kind: Any) -> Array:
     """One that does not fit lies in a private file that has no name, and so goes when the array or the process does."""
     size = count * np.dtype(kind).itemsize
-    if size > size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else _room()):
+    if size > size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else room()):
         return _in_file(size, kind)
     array: Array = np.zeros(count, kind)
     if size > SMALL:
@@ -50,19 +50,19 @@ def require_room(size: int, what: str) -> None:
     """Refuses, before the work, what would fit neither in memory nor on the disk."""
     if (limit := address_limit()) and limit.left < size:
         raise ShellError(f"{what} needs about {size_text(limit.used + size)} in all, and {limit}; raise it")
-    if size > SMALL and size > (room := _room()):
+    if size > SMALL and size > (left := room()):
         folder = cache_folder("scratch")
-        if (free := shutil.disk_usage(folder).free) < size - room:
+        if (free := shutil.disk_usage(folder).free) < size - left:
             raise ShellError(
-                f"{what} takes about {size_text(size)}, but memory has room for {size_text(room)} and {folder.parent} "
+                f"{what} takes about {size_text(size)}, but memory has room for {size_text(left)} and {folder.parent} "
                 f"for {size_text(free)}; set DDRSHELL_CACHE to a folder with more"
             )
 
 
-def _room() -> int:
+def room() -> int:
     """Half of the memory stays for the dump's own pages."""
-    room = resident_limit().size // 2 - sum(_in_memory.copy().values())
-    return max(min(room, limit.left - RESERVE) if (limit := data_limit()) else room, 0)
+    left = resident_limit().size // 2 - sum(_in_memory.copy().values())
+    return max(min(left, limit.left - RESERVE) if (limit := data_limit()) else left, 0)
 
 
 def _in_file(size: int, kind: Any) -> Array:

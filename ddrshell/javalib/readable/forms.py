@@ -6,6 +6,7 @@ from functools import partial
 from ddrshell.javalib.readable import contents, numbers, places, times
 from ddrshell.javalib.strings import MAX_CHARACTERS
 from ddrshell.javalib.values import simple_value
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 
 MAX_DEPTH, MAX_ELEMENTS = 4, 100
@@ -43,6 +44,11 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
     "java.net.InetSocketAddress": places.socket_address,
     **{f"java.nio.{kind}ByteBuffer{end}": contents.buffer for kind in ("Heap", "Direct") for end in ("", "R")},
 }
+
+
+def has_form(java_class: JavaClass) -> bool:
+    """Whether its objects have a text that stands for no other object."""
+    return java_class.name in FORMS or java_class.name in contents.BUILDERS or java_class.extends(THROWABLE)
 
 
 def readable(found: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:

@@ -1,8 +1,10 @@
 """Splits a line into the stages of a pipeline. No system shell is involved."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
+from ddrshell.analysis.sql.lexing import split_query
 from ddrshell.errors import ShellError
 
 MAX_LINE = 65_536
@@ -13,6 +15,7 @@ WORD = re.compile(
       | \| | >>? | (?:\["[^"]*"\] | [^\s|])+""",
     re.VERBOSE,
 )
+SQL = re.compile(r"\s*!?sql\s+(?!--help\b|-h\b|[|>])(.*)", re.IGNORECASE | re.DOTALL)
 
 
 class Pipeline(NamedTuple):
@@ -25,12 +28,18 @@ def is_blank(line: str) -> bool:
     return not line.strip() or line.lstrip().startswith(("#", "//"))
 
 
-def split_line(line: str) -> Pipeline:
+def split_line(line: str, filters: Collection[str] = ()) -> Pipeline:
     if len(line) > MAX_LINE:
         raise ShellError(f"the command has {len(line):,} characters; the limit is {MAX_LINE:,}")
     stages: list[list[str]] = [[]]
     redirect: list[str] = []
-    for match in WORD.finditer(line):
+    rest = line
+    if sql := SQL.fullmatch(line):
+        query, rest = split_query(sql[1], filters)
+        if rest.strip()[:1] not in ("", "|", ">"):
+            raise ShellError(f"only one query can be run on a line, but '{rest.strip()}' follows it")
+        stages = [["!sql", "--", query]]
+    for match in WORD.finditer(rest):
         bare = match[0] if match["quote"] is None else None
         word = bare or (match["option"] or "") + match["quoted"]
         if bare and bare[0] in "\"'":

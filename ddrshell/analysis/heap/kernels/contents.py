@@ -140,7 +140,7 @@ def encode_texts(texts: Texts, ends: Array, out: Array) -> int:
                 is_pair = code < 0xDC00 and 0 <= low < 0x400
                 code, place = 0x10000 + ((code - 0xD800) << 10) + low if is_pair else 0xFFFD, place + is_pair
             more = int(code >= 0x80) + int(code >= 0x800) + int(code >= 0x10000)
-            if len(out):
+            if size + more < len(out):
                 out[size] = ((0xFF80 >> more) & 0xFF) | (code >> (6 * more)) if more else code
                 for byte in range(1, more + 1):
                     out[size + byte] = 0x80 | ((code >> (6 * (more - byte))) & 0x3F)

@@ -111,7 +111,7 @@ class TrackedBlocks(NativeBlocks):
         self._recover_lost()
         return (header for stretch in self._searched() for header in self._index(stretch).suspects)
 
-    def _site_name(self, key: int) -> str | None:
+    def site_name(self, key: int) -> str | None:
         return ": ".join(filter(None, self._names(key))) or None
 
     def _names(self, key: int) -> tuple[str | None, str | None]:

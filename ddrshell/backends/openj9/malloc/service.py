@@ -118,12 +118,12 @@ class TaggedBlocks(NativeBlocks):
             *form.padding_differences(address + witness.size, footer),
             *form.differences("footer", witness.remade(footer, eyecatchers.footer)),
         ]
-        names = (self._site_name(witness.callsite), self._category(witness.category)) if trusted else (None, None)
+        names = (self.site_name(witness.callsite), self._category(witness.category)) if trusted else (None, None)
         freed = eyecatchers == form.freed
         return Block(header, address, witness.size, footer, footer + form.size, *names, freed, damage)
 
     @remembered
-    def _site_name(self, pointer: int) -> str | None:
+    def site_name(self, pointer: int) -> str | None:
         with self.problems.guard("the name of a call site"):
             return self._memory.c_string(pointer, MAX_NAME) if pointer else None
         return None

@@ -1,0 +1,200 @@
+"""What many collections hold. Hash tables and lists in arrays are read in bulk, and the rest one member at a time.
+
+The fields are those that `javalib.collections` reads.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ddrshell.analysis.heap.field_paths import follow
+from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, positions_of, spread
+from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels.columns import BROKEN
+from ddrshell.compiled.arrays import Array
+from ddrshell.javalib.collections import ENTRIES, ITEMS, WRAPPERS, entries_of, items_of
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.progress import progress
+
+UTIL, CONCURRENT = "java.util.", "java.util.concurrent."
+UNKNOWN = -1
+MAX_CHAIN, MAX_WRAPPERS = 64, 8  # for the bulk; beyond that a collection is read on its own, which finds cycles
+# The array, and the field that counts what it holds.
+LISTS = {
+    f"{UTIL}ArrayList": ("elementData", "size"),
+    f"{UTIL}Vector": ("elementData", "elementCount"),
+    f"{UTIL}PriorityQueue": ("queue", "size"),
+    f"{UTIL}Arrays$ArrayList": ("a", "a.length"),
+    f"{UTIL}ImmutableCollections$ListN": ("elements", "elements.length"),
+    f"{CONCURRENT}CopyOnWriteArrayList": ("array", "array.length"),
+}
+# A node's field for its value, and the field that counts the nodes exactly.
+HASH_TABLES = {
+    f"{UTIL}HashMap": ("value", "size"),
+    f"{UTIL}LinkedHashMap": ("value", "size"),
+    f"{UTIL}Hashtable": ("value", "count"),
+    f"{CONCURRENT}ConcurrentHashMap": ("val", None),
+}
+SETS_OF_KEYS = {f"{UTIL}HashSet": "map", f"{UTIL}TreeSet": "m", f"{UTIL}Collections$SetFromMap": "m"}
+SETS_OF_KEYS |= {f"{CONCURRENT}ConcurrentHashMap$KeySetView": "map", f"{CONCURRENT}ConcurrentSkipListSet": "m"}
+ARRAYS = ("table", "elementData", "queue", "elements", "items", "array", "a")
+VIEWS = ("KeySet", "Values", "ValuesView", "SubList", "CopiesList")  # They hold nothing of their own.
+
+
+class Members(NamedTuple):
+    owners: Array  # among the collections that were asked about
+    places: Array  # in iteration order; UNKNOWN in a map, and in a set that is made of one
+    keys: Array  # nodes, as are the values
+    values: Array
+
+    @classmethod
+    def of(cls, index: ObjectIndex, nodes: Array, depth: int = 0) -> "Members":
+        parts = [cls(*np.zeros((4, 0), np.int32))]
+        for known, positions in by_class(index, nodes, _standard_class):
+            found, left = _in_bulk(index, nodes[positions], known, depth)
+            parts += [part._replace(owners=positions[part.owners]) for part in found]
+            singly = _singly(index, nodes[positions[left]], has_order=known.name not in SETS_OF_KEYS)
+            parts.append(singly._replace(owners=positions[left][singly.owners]))
+        return cls(*(np.concatenate(column, dtype=np.int32) for column in zip(*parts, strict=True)))
+
+
+def is_collection(java_class: JavaClass) -> bool:
+    known = _standard_class(java_class)
+    return known is not None and not known.name.endswith(VIEWS)
+
+
+def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
+    found = np.full(len(nodes), UNKNOWN)
+    for known, positions in by_class(index, nodes, _standard_class):
+        if count := (LISTS | HASH_TABLES).get(known.name, (None, None))[1]:
+            found[positions] = _field(index, nodes[positions], count, known, UNKNOWN)
+        elif (inner := _inner(index, nodes[positions], known, depth)) is not None:
+            found[positions[inner >= 0]] = sizes(index, inner[inner >= 0], depth + 1)
+        elif known.name.endswith(("LinkedList", "TreeMap")):
+            found[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
+        else:
+            found[positions] = np.bincount(Members.of(index, nodes[positions]).owners, minlength=len(positions))
+    return found
+
+
+def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
+    """The length of the array behind each; 0 until it is made, and UNKNOWN for a kind that has none."""
+    found = np.full(len(nodes), UNKNOWN)
+    for known, positions in by_class(index, nodes, _standard_class):
+        fields = filter(None, map(known.instance_field, ARRAYS))
+        if (inner := _inner(index, nodes[positions], known, depth)) is not None:
+            found[positions[inner >= 0]] = capacities(index, inner[inner >= 0], depth + 1)
+        elif field := next((field for field in fields if field.is_reference), None):
+            arrays = _field(index, nodes[positions], field.name, known, BROKEN)
+            lengths = _field(index, arrays, "length", None, UNKNOWN)
+            found[positions] = np.where(arrays == NULL, 0, lengths)
+    return found
+
+
+def _standard_class(java_class: JavaClass) -> JavaClass | None:
+    return next((owner for owner in java_class.lineage if owner.name in ITEMS or owner.name in ENTRIES), None)
+
+
+def _field(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | None, missing: int) -> Array:
+    values = np.full(len(nodes), missing, np.int64)
+    for column in follow(index, nodes, path.split("."), seen_as):
+        values[column.positions] = column.values
+    return values
+
+
+def _inner(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> Array | None:
+    """The collections that these pass their work on to."""
+    link = WRAPPERS.get(known.name) or SETS_OF_KEYS.get(known.name)
+    if known.name == f"{UTIL}Properties" and known.instance_field("map"):
+        link = "map"
+    return _field(index, nodes, link, known, BROKEN) if link and depth < MAX_WRAPPERS else None
+
+
+def _in_bulk(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> tuple[list[Members], Array]:
+    """The members of some, and which of the collections are left."""
+    if known.name in LISTS:
+        found, left = _lists(index, nodes, known)
+    elif known.name in HASH_TABLES and known.instance_field("table"):
+        found, left = _hash_tables(index, nodes, known)
+    elif (inner := _inner(index, nodes, known, depth)) is not None:
+        left, sound = inner < 0, np.flatnonzero(inner >= 0)
+        held = Members.of(index, inner[sound], depth + 1)
+        if known.name in SETS_OF_KEYS:
+            held = held._replace(keys=np.full(len(held.keys), NULL), values=held.keys)
+        found = [held._replace(owners=sound[held.owners])]
+    else:
+        found, left = [], np.ones(len(nodes), np.bool_)
+    return [Members(*(column[~left[part.owners]] for column in part)) for part in found], left
+
+
+def _cells(index: ObjectIndex, arrays: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """Owners, places and nodes, of the first `counts` elements of each."""
+    owners, places = spread(counts)
+    values = np.full(len(owners), BROKEN, np.int32)
+    for column in elements(index, arrays[owners], places):
+        values[column.positions] = column.values if column.signature == "L" else BROKEN
+    return owners, places, values
+
+
+def _lengths(index: ObjectIndex, arrays: Array) -> Array:
+    lengths, sound = np.full(len(arrays), UNKNOWN), np.flatnonzero(arrays >= 0)
+    sound = sound[positions_of(index, arrays[sound], lambda found: found.is_array)]
+    lengths[sound] = array_lengths(index, arrays[sound])
+    return lengths
+
+
+def _lists(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Members], Array]:
+    arrays, counts = (_field(index, nodes, name, known, UNKNOWN) for name in LISTS[known.name])
+    left = (counts < 0) | (counts > _lengths(index, arrays))
+    owners, places, values = _cells(index, arrays, counts * ~left)
+    return [Members(owners, places, np.full(len(owners), NULL), values)], left
+
+
+def _hash_tables(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Members], Array]:
+    """All chains take one step at a time."""
+    value, count = HASH_TABLES[known.name]
+    tables, found = _field(index, nodes, "table", known, BROKEN), []
+    lengths = _lengths(index, tables)
+    left, totals = (lengths < 0) & (tables != NULL), np.zeros(len(nodes), np.int64)
+    owners, _, links = _cells(index, tables, lengths.clip(0))
+    if not count:  # A ConcurrentHashMap's bin may be a tree, whose nodes are also chained.
+        links = np.where((first := _field(index, links, "first", None, NULL)) != NULL, first, links)
+    for _ in range(MAX_CHAIN):
+        left[owners[links == BROKEN]] = True
+        owners, links = owners[links >= 0], links[links >= 0]
+        if not len(links):
+            break
+        if not count:  # Any other special bin is left to the reader that knows it.
+            left[owners[_field(index, links, "hash", None, UNKNOWN) < 0]] = True
+        keys, values, links = (_field(index, links, name, None, BROKEN) for name in ("key", value, "next"))
+        found.append(Members(owners, np.full(len(owners), UNKNOWN), keys, values))
+        totals += np.bincount(owners, minlength=len(nodes))
+    left[owners[links != NULL]] = True
+    return found, left | (totals < _field(index, nodes, count, known, 0)) if count else left
+
+
+def _singly(index: ObjectIndex, nodes: Array, has_order: bool) -> Members:
+    rows: list[tuple[int, int]] = []
+    pairs: list[tuple[JavaValue, JavaValue]] = []
+    with progress("Reading collections", len(nodes)) as show:
+        for owner, node in enumerate(nodes.tolist()):
+            with index.layout.vm.problems.guard(f"the collection at {index.address(node):#x}"):
+                for place, key, value in _read(index.object(node), has_order):
+                    rows.append((owner, place))
+                    pairs.append((key, value))
+            show(owner)
+    owners, places = np.array(rows, np.int32).reshape(-1, 2).T
+    return Members(owners, places, *(_nodes(index, [pair[side] for pair in pairs]) for side in (0, 1)))
+
+
+def _read(collection: JavaObject, has_order: bool) -> Iterator[tuple[int, JavaValue, JavaValue]]:
+    if (entries := entries_of(collection)) is not None:
+        return ((UNKNOWN, key, value) for key, value in entries)
+    return ((place if has_order else UNKNOWN, None, item) for place, item in enumerate(items_of(collection) or ()))
+
+
+def _nodes(index: ObjectIndex, values: Sequence[JavaValue]) -> Array:
+    addresses = [value.address if isinstance(value, JavaObject) else 0 for value in values]
+    return np.where(np.array(addresses, np.uint64) != 0, index.nodes_at(addresses), NULL)

@@ -1,0 +1,1 @@
+"""SQL over a dump: its tables are decoded column by column, and DuckDB runs the query."""

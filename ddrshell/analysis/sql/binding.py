@@ -1,0 +1,135 @@
+"""Finds the tables and columns in DuckDB's syntax tree of a query, and gives them names that it can look up."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ddrshell.analysis.heap.field_paths import Key, Step
+from ddrshell.analysis.sql.names import distinct, path_text
+from ddrshell.analysis.sql.tables import Table
+
+Node = dict[str, Any]
+
+
+@dataclass
+class Use:
+    """A table where a query names it, and the columns that are asked of it there."""
+
+    table: Table
+    view: str
+    alias: str
+    asked: dict[tuple[Step, ...], str] = field(default_factory=dict)
+
+    def column(self, path: Sequence[Step]) -> str | None:
+        """Its name in the view; None if the table has no such column."""
+        if "." in str(path[0]) and not self.table.column_named(str(path[0])):
+            path = [*str(path[0]).split("."), *path[1:]]
+        if (first := self.table.column_named(str(path[0]))) is None:
+            return None
+        key = (first, *path[1:])
+        if key not in self.asked:
+            taken = [*self.asked.values(), *self.table.columns] if path[1:] else []
+            (self.asked[key],) = distinct([path_text(key)], taken)
+        return self.asked[key]
+
+    def ask_all(self) -> None:
+        self.asked = {(name,): name for name in self.table.columns} | self.asked
+
+
+class Scope(NamedTuple):
+    uses: list[Use]
+    others: set[str]  # the names of subqueries and table functions
+
+
+class Binder:
+    def __init__(self, table_named: Callable[[Sequence[str]], Table]) -> None:
+        self._table_named = table_named
+        self._tables: dict[tuple[str, ...], Table] = {}
+        self.uses: list[Use] = []
+
+    def bind(self, node: Any, scopes: Sequence[Scope] = (), defined: frozenset[str] = frozenset()) -> None:
+        """Changes the tree in place. `defined` has the names that WITH gives."""
+        if isinstance(node, list):
+            for item in node:
+                self.bind(item, scopes, defined)
+        if not isinstance(node, dict):
+            return
+        for entry in (node.get("cte_map") or {}).get("map", ()):
+            self.bind(entry["value"], scopes, defined)
+            defined |= {entry["key"].lower()}
+        defined |= {node["cte_name"].lower()} if node.get("cte_name") else set()
+        if node.get("type") == "SELECT_NODE":
+            scopes = [self._scope(node["from_table"], defined), *scopes]
+        if node.get("class") == "STAR" and scopes:
+            for use in scopes[0].uses:
+                if node["relation_name"].lower() in ("", use.alias.lower()):
+                    use.ask_all()
+        if not self._bind_path(node, scopes):
+            self.bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
+
+    def _scope(self, source: Node, defined: frozenset[str]) -> Scope:
+        scope, joined_on, needs_all = Scope([], set()), [], False
+        for node in _joined(source):
+            joined_on += node.get("using_columns", ())
+            needs_all |= node.get("ref_type") == "NATURAL" or node["type"] == "PIVOT"
+            parts = node["qualified_name"]["path"] if node["type"] == "BASE_TABLE" else []
+            if parts and not (len(parts) == 1 and parts[0].lower() in defined):
+                scope.uses.append(self._use(node, parts))
+            else:
+                scope.others.add((node.get("alias") or "".join(parts)).lower())
+        for use in scope.uses:
+            if needs_all:
+                use.ask_all()
+            for name in joined_on:
+                use.column([name])
+        return scope
+
+    def _use(self, node: Node, parts: Sequence[str]) -> Use:
+        if tuple(parts) not in self._tables:
+            self._tables[tuple(parts)] = self._table_named(parts)
+        use = Use(self._tables[tuple(parts)], f"dump table {len(self.uses)}", node["alias"] or parts[-1])
+        node.update(alias=use.alias, catalog_name="", schema_name="", table_name=use.view)
+        node["qualified_name"] = {"path": [use.view]}
+        if node.get("column_name_alias"):
+            use.ask_all()
+        self.uses.append(use)
+        return use
+
+    def _bind_path(self, node: Node, scopes: Sequence[Scope]) -> bool:
+        path = _path_of(node)
+        for scope in scopes if path else ():
+            first = str(path[0]).lower()
+            named = [use for use in scope.uses if use.alias.lower() == first]
+            if path[1:] and isinstance(path[1], str) and (named or first in scope.others):
+                names = [[use.alias, name] for use in named if (name := use.column(path[1:]))]
+            elif not (names := [[name] for use in scope.uses if (name := use.column(path))]):
+                for use in named:  # The whole row, as a struct.
+                    use.ask_all()
+                continue
+            if names:
+                alias = node["alias"]
+                node.clear()
+                node.update({"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": names[0]})
+            return bool(names)
+        return False
+
+
+def _joined(source: Node) -> Iterator[Node]:
+    yield source
+    for side in ("left", "right", "source"):
+        if source.get(side):
+            yield from _joined(source[side])
+
+
+def _path_of(node: Node) -> list[Step]:
+    """`a.b`, `a['k'].b` and `a[0]`; empty for any other expression."""
+    if node.get("class") == "COLUMN_REF":
+        return list(node["column_names"])
+    if node.get("type") not in ("ARRAY_EXTRACT", "STRUCT_EXTRACT"):
+        return []
+    base, literal = _path_of(node["children"][0]), node["children"][1].get("literal") or {}
+    if not base or literal.get("kind") not in ("STRING", "INTEGER"):
+        return []
+    if node["type"] == "STRUCT_EXTRACT":
+        return [*base, literal["text"]]
+    return [*base, Key(int(literal["text"]) if literal["kind"] == "INTEGER" else literal["text"])]

@@ -1,0 +1,51 @@
+"""Finds the table that a name stands for, in the open dump or an attached one."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.sql import collections, listings
+from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
+from ddrshell.analysis.sql.references import refs
+from ddrshell.analysis.sql.tables import ClassTable, NodeTable, Table
+from ddrshell.errors import ShellError, suggestion
+
+OPEN_DUMP = ""
+
+
+def _objects(heap: Heap) -> Table:
+    table = NodeTable(heap, TABLES["objects"].split(), {"_address": np.arange(heap.index().count, dtype=np.int32)})
+    table.has_garbage = True
+    return table
+
+
+MAKERS: Mapping[str, Callable[[Heap], Table]] = {
+    "objects": _objects,
+    "refs": refs,
+    "collections": collections.collections,
+    "entries": collections.entries,
+    "classes": listings.classes,
+    "loaders": listings.loaders,
+    "threads": listings.threads,
+    "frames": listings.frames,
+    "locks": listings.locks,
+    "native_blocks": listings.NativeBlocks,
+}
+
+
+def table_named(dumps: Mapping[str, Heap], parts: Sequence[str]) -> Table:
+    """`[DUMP.][exact.]NAME`, where a class's name may also be in parts."""
+    prefix = parts[0].lower() if len(parts) > 1 and parts[0].lower() in dumps else OPEN_DUMP
+    heap, parts = dumps[prefix], parts[bool(prefix) :]
+    exact = len(parts) > 1 and parts[0].lower() == EXACT
+    name = ".".join(parts[exact:])
+    if not exact and name.lower() in MAKERS and (name in MAKERS or not heap.vm.classes.named(name)):
+        return MAKERS[name.lower()](heap)
+    if classes := classes_for(heap.vm, name):
+        return ClassTable(heap, classes, exact)
+    known = heap.vm.classes.by_name()
+    hint = suggestion(name, [*MAKERS, *known]) or suggestion(name, {each.rpartition(".")[2] for each in known})
+    hint = hint or ("; '!attach' names a second dump" if len(parts) == 2 else "; '!sql' alone lists the tables")
+    where = f" in {prefix}" if prefix else ""
+    raise ShellError(f"no table or loaded class is named {name}{where}{heap.problems.among('classes')}{hint}")

@@ -1,0 +1,75 @@
+"""What may follow in a query that is half typed. It reads classes only, never the heap."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ddrshell.analysis.sql.names import EXACT, FACTS, TABLES, class_columns, classes_for, field_columns, identifier
+from ddrshell.errors import ShellError
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.vm import Vm
+
+NAME = r'(?:"[^"]*"|[\w$]+)'
+TYPED = re.compile(rf'(?P<path>(?:{NAME}\.)*)(?P<word>"[^"]*|[\w$]*)$')
+BEFORE_TABLE = re.compile(r"\b(?:from|join|describe|summarize)\s+$", re.IGNORECASE)
+SOURCE = re.compile(rf"\b(?:from|join)\s+({NAME}(?:\.{NAME})*)(?=(?:\s+(?:as\s+)?(\w+))?)", re.IGNORECASE)
+# The words of SQL that fields are most often named like.
+RESERVED = {"table", "group", "order", "end", "from", "to", "in", "all", "array", "limit", "offset", "left", "right"}
+RESERVED |= {"default", "check", "column", "desc", "inner", "outer", "select", "when", "where", "window", "primary"}
+
+
+def completions(vm: Vm, before: str, after: str, attached: Iterable[str]) -> tuple[str, list[str]]:
+    """The word at the cursor, and what could replace it."""
+    matches = (TYPED.match(before, at) for at in range(len(before) + 1) if not before.count('"', 0, at) % 2)
+    if not (typed := next(filter(None, matches), None)):
+        return "", []
+    word, path = typed["word"], _parts(typed["path"])
+    if BEFORE_TABLE.search(before, 0, typed.start()):
+        found: Iterable[str] = _tables(vm, word, [] if path else [EXACT, *attached])
+    else:
+        found = map(_spelt, _columns(vm, SOURCE.findall(before + after), path, {EXACT, *attached}))
+    wanted = word.lstrip('"').lower()
+    return word, sorted({text for text in found if text.lstrip('"').lower().startswith(wanted)})
+
+
+def _parts(text: str) -> list[str]:
+    return [part.strip('"') for part in re.findall(NAME, text)]
+
+
+def _spelt(name: str) -> str:
+    return name if name.isidentifier() and name.lower() not in RESERVED else identifier(name)
+
+
+def _tables(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
+    yield from [*TABLES, *(f"{prefix}." for prefix in prefixes)] if not word.startswith('"') else ()
+    for name in vm.classes.by_name() if word else ():
+        if word[0].isupper():
+            yield _spelt(name.rpartition(".")[2])
+        else:  # `"java.` offers `"java.util.`, not each of its classes.
+            end = name.find(".", len(word.lstrip('"')))
+            yield identifier(name) if end < 0 else f'"{name[: end + 1]}'
+
+
+def _columns(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: set[str]) -> Iterator[str]:
+    for source, alias in sources:
+        *before, last = _parts(source)
+        name = ".".join([*(part for part in before if part.lower() not in prefixes), last])
+        steps = path[1:] if path and path[0].lower() in (alias.lower(), last.lower()) else path
+        if name in TABLES:
+            columns = TABLES[name].split()
+            yield from columns if not steps else FACTS if steps[0] in columns else ()
+            continue
+        with suppress(ShellError):
+            for java_class in classes_for(vm, name)[:1]:
+                yield from _members(vm, java_class, steps)
+
+
+def _members(vm: Vm, java_class: JavaClass, steps: list[str]) -> list[str]:
+    for step in steps:
+        field = field_columns(java_class).get(step)
+        if not field or not field.is_reference:
+            return []
+        if not (classes := vm.classes.named(field.type_name)):
+            return list(FACTS)
+        java_class = classes[0]
+    return [*class_columns(java_class), *FACTS]

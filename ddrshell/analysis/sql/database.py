@@ -1,0 +1,73 @@
+"""A DuckDB that sees only the tables that it is given: no other file, no network and no extension."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.sql.names import identifier
+from ddrshell.analysis.sql.vectors import Batches, Vector
+from ddrshell.compiled.workers import WORKERS
+from ddrshell.errors import ShellError
+from ddrshell.leftovers import temporary
+from ddrshell.target.cache import cache_folder
+
+LEAST_MEMORY = 64 << 20
+
+
+class Database:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._parts = 0
+
+    def add(self, view: str, vectors: Mapping[str, Vector], rows: int) -> None:
+        """A name from a dump enters only as a quoted identifier, and a text only as data."""
+        vectors = vectors or {" ": Vector(None)}
+        selected = []
+        for number, (name, vector) in enumerate(vectors.items()):
+            value = f"c{number}"
+            if vector.words is not None:
+                words = self._scannable([Vector.of(str, vector.words)], len(vector.words))
+                self.connection.execute(f"SET VARIABLE {words} = (SELECT list(c0) FROM {words})").fetchall()
+                value = f"getvariable('{words}')[{value} + 1]"
+            selected.append(f"{value} AS {identifier(name)}")
+        source = self._scannable(list(vectors.values()), rows)
+        self.connection.execute(f"CREATE TEMP VIEW {identifier(view)} AS SELECT {', '.join(selected)} FROM {source}")
+
+    def keep_to_memory_limit(self) -> None:
+        """Called last, since the columns take their share first. No setting can change after it."""
+        self.connection.execute(f"SET memory_limit = '{max(scratch.room(), LEAST_MEMORY)} bytes'")
+        self.connection.execute("SET lock_configuration = true")
+
+    def _scannable(self, vectors: list[Vector], rows: int) -> str:
+        self._parts += 1
+        name = f"dump_part_{self._parts}"
+        self.connection.register(name, Batches({f"c{number}": each for number, each in enumerate(vectors)}, rows))
+        return name
+
+
+@contextmanager
+def database(writes: Path | None = None) -> Iterator[Database]:
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "threads": WORKERS,
+    }
+    spill = cache_folder("scratch") / f"sql-{os.urandom(8).hex()}"
+    try:
+        with temporary(spill), duckdb.connect(config=settings | {"temp_directory": str(spill)}) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET allowed_paths = ?", [[str(writes)] if writes else []])
+            connection.execute("SET enable_external_access = false")
+            yield Database(connection)
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
+    except duckdb.Error as error:
+        # What follows quotes the query as it was rewritten, and offers only the columns that were decoded.
+        raise ShellError(str(error).partition("\n")[0].partition(" Error: ")[2] or str(error)) from error

@@ -1,0 +1,63 @@
+"""How tables and columns are named. Nothing here loads numpy or DuckDB, so that Tab can use it."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named
+from ddrshell.errors import ShellError
+from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.vm import Vm
+from ddrshell.text import printable
+
+# What any object has, beside its fields. `*` gives the first four.
+FACTS = ("_address", "_size", "_retained", "_live", "_class", "_text", "_dominator")
+EXACT = "exact"
+TABLES = {
+    "objects": "_address _class _size _retained _live _dominator",
+    "refs": "source target field position weak",
+    "collections": "_address _class size capacity _size _retained",
+    "entries": "collection position key value",
+    "classes": "address name superclass loader instance_size instances bytes",
+    "loaders": "_address name parent classes",
+    "threads": "_address name id native_id state activity daemon virtual",
+    "frames": "thread thread_name depth class method line kind",
+    "locks": "lock thread thread_name relation count",
+    "native_blocks": "address size callsite",
+}
+
+
+def field_columns(java_class: JavaClass) -> dict[str, JavaField]:
+    """SQL ignores letter case, so a field whose name is taken gets a number. A subclass's own come first."""
+    fields = [field for field in java_class.instance_fields if not field.hidden]
+    depths = {owner: depth for depth, owner in enumerate(java_class.lineage)}
+    ranked = sorted(fields, key=lambda field: depths.get(field.declared_in, 0))
+    names = dict(zip(ranked, distinct((field.name for field in ranked), FACTS), strict=True))
+    return {names[field]: field for field in fields}
+
+
+def class_columns(java_class: JavaClass) -> list[str]:
+    return [FACTS[0], *(["length"] if java_class.is_array else field_columns(java_class)), *FACTS[1:4]]
+
+
+def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    used, found = {name.lower() for name in taken}, []
+    for name in (printable(name) or "_" for name in names):
+        found.append(next(each for n in count(1) if (each := name if n == 1 else f"{name}:{n}").lower() not in used))
+        used.add(found[-1].lower())
+    return found
+
+
+def path_text(path: Sequence[str | tuple[object]]) -> str:
+    return "".join(f".{step}" if isinstance(step, str) else f"[{step[0]!r}]" for step in path).removeprefix(".")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def classes_for(vm: Vm, name: str) -> Sequence[JavaClass]:
+    """By its full name, or by a simple name that only one package has; one for each loader."""
+    found = classes_named(vm, name) or classes_by_simple_name(vm, name)
+    if len(names := sorted({each.name for each in found})) > 1:
+        raise ShellError(f"{len(names)} classes are named {name}; pick one: {', '.join(map(identifier, names[:8]))}")
+    return found

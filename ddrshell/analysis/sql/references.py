@@ -1,0 +1,75 @@
+"""The table `refs`: each field, element and static that refers to an object."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.description import reference_fields
+from ddrshell.analysis.heap.fields import array_lengths, elements, references_at, spread
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.strings import PIECE
+from ddrshell.analysis.sql.names import TABLES
+from ddrshell.analysis.sql.tables import NodeTable, Table
+from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
+from ddrshell.progress import progress
+
+ROW_BYTES = 40
+Part = tuple[Array, Array, Array]  # sources, targets, and labels: a name's number, or an index's complement
+
+
+def refs(heap: Heap) -> Table:
+    most = len(heap.reach().graph.edges.targets)  # Finding what is alive also reports its broken references.
+    scratch.require_room(most * ROW_BYTES, f"a table of {most:,} references")
+    names, weak = _field_names(heap)
+    sources, targets, labels = whole = [scratch.zeros(most, np.int32) for _ in range(3)]
+    count = 0
+    for part in _parts(heap, names):
+        sound = np.flatnonzero(part[1] >= 0)[: most - count]
+        for ours, theirs in zip(whole, part, strict=True):
+            ours[count : count + len(sound)] = theirs[sound]
+        count += len(sound)
+    labels = labels[:count]
+    others = {
+        "field": lambda: Vector(labels, labels >= 0, words=names),
+        "position": lambda: Vector(~labels, labels < 0),
+        "weak": lambda: Vector(np.isin(labels, weak)),
+    }
+    return NodeTable(heap, TABLES["refs"].split(), {"source": sources[:count], "target": targets[:count]}, others)
+
+
+def _field_names(heap: Heap) -> tuple[list[str], list[int]]:
+    """In the order of the kernels' offsets; and the numbers of the weak ones."""
+    layout = heap.layout()
+    firsts, counts, weak = layout.tables.rules[: len(layout.classes) + 1, c.FIRST_FIELD : c.WEAK_FIELDS + 1].T
+    names = [""] * int((firsts + counts).max())
+    for row in np.flatnonzero(counts).tolist():
+        names[firsts[row] : firsts[row] + counts[row]] = [field.name for field in reference_fields(layout.classes[row])]
+    rows, places = spread(weak)
+    return names, (firsts[rows] + places).tolist()
+
+
+def _parts(heap: Heap, names: list[str]) -> Iterator[Part]:
+    index, tables = heap.index(), heap.layout().tables
+    rules = tables.rules[: len(index.layout.classes) + 1]
+    with progress("Listing references", index.count) as show:
+        for first, stop in pieces(index.count, PIECE):
+            rows = index.rows[first:stop]
+            holders, places = spread(rules[:, c.FIELDS][rows])
+            numbers = rules[:, c.FIRST_FIELD][rows][holders] + places
+            slots = index.addresses[first:stop][holders] + tables.field_offsets[numbers]
+            _, positions, targets = references_at(index, slots)
+            yield holders[positions] + first, targets, numbers[positions]
+            arrays = np.flatnonzero(rules[:, c.HAS_ELEMENTS][rows]) + first
+            holders, places = spread(array_lengths(index, arrays).clip(0))
+            for _, positions, targets in elements(index, arrays[holders], places):
+                yield arrays[holders[positions]], targets, ~places[positions]
+            show(stop)
+    for node in index.of_rows(rules[:, c.ASK_VM] != 0).tolist():
+        held = heap.references().unstored(index.address(node)).references
+        labels = np.arange(len(names), len(names) + len(held))
+        names += [reference.label for reference in held]
+        yield np.full(len(held), node), index.nodes_at([reference.object for reference in held]), labels

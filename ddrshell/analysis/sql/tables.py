@@ -1,0 +1,116 @@
+"""What a table is: rows that are known by their number, and columns that are decoded when they are named."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+from ddrshell.analysis.heap.field_paths import Step
+from ddrshell.analysis.heap.instances import Selection
+from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.sql.names import FACTS, class_columns, field_columns
+from ddrshell.analysis.sql.object_columns import ObjectColumn
+from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.compiled.arrays import Array
+from ddrshell.errors import ShellError
+from ddrshell.model.classes import JavaClass
+
+
+class Table(ABC):
+    has_garbage = False
+
+    def __init__(self, heap: Heap, columns: Sequence[str]) -> None:
+        self.heap, self.columns = heap, columns  # those that `*` gives
+        self.remarks: list[str] = []
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @abstractmethod
+    def vector(self, column: str) -> Vector: ...
+
+    @abstractmethod
+    def nodes(self, column: str) -> Array | None:
+        """The objects that a column refers to; None if it has other values."""
+
+    def column_named(self, name: str) -> str | None:
+        known = [*self.columns, *(FACTS if FACTS[0] in self.columns else ())]
+        return name if name in known else next((each for each in known if each.lower() == name.lower()), None)
+
+    def read(self, path: Sequence[Step]) -> Vector:
+        """The path starts with a column."""
+        column, rest = str(path[0]), path[1:]
+        if column in FACTS and not rest and (column != FACTS[0] or column not in self.columns):
+            column, rest = FACTS[0], path
+        if not rest:
+            return self.vector(column)
+        if (nodes := self.nodes(column)) is None:
+            raise ShellError(f"the column {column} holds no objects, so no path can start at it")
+        return self.along(nodes, rest)
+
+    def along(self, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None) -> Vector:
+        return ObjectColumn(self.heap, nodes, path, asked).vector(self.remarks)
+
+
+class NodeTable(Table):
+    """Its columns of objects are arrays of nodes."""
+
+    def __init__(
+        self,
+        heap: Heap,
+        columns: Sequence[str],
+        objects: Mapping[str, Array],
+        others: Mapping[str, Callable[[], Vector]] = {},
+    ) -> None:
+        super().__init__(heap, columns)
+        self._objects, self._others = objects, others
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self._objects.values())))
+
+    def vector(self, column: str) -> Vector:
+        return self._others[column]() if column in self._others else self.along(self._objects[column], [FACTS[0]])
+
+    def nodes(self, column: str) -> Array | None:
+        return self._objects.get(column)
+
+
+class ClassTable(Table):
+    """`classes` have one name. The first gives the columns."""
+
+    has_garbage = True
+
+    def __init__(self, heap: Heap, classes: Sequence[JavaClass], exact: bool) -> None:
+        super().__init__(heap, class_columns(classes[0]))
+        self._classes, self._exact = classes, exact
+        self._fields = field_columns(classes[0])
+
+    @cached_property
+    def _nodes(self) -> Array:
+        nodes = Selection(self.heap.index(), self._classes, self._exact, {}).of_class()
+        if not len(nodes) and not self._exact and any(found.may_be_interface for found in self._classes):
+            name = self._classes[0].name
+            self.remarks.append(f"If {name} is an interface, its objects are missed: the dump records no interfaces.")
+        return nodes
+
+    @property
+    def rows(self) -> int:
+        return len(self._nodes)
+
+    def vector(self, column: str) -> Vector:
+        return self.read([column])
+
+    def nodes(self, column: str) -> Array:
+        return self._nodes
+
+    def column_named(self, name: str) -> str | None:
+        if name in FACTS or name in self._fields:
+            return name
+        spelt_so = (column for column, field in self._fields.items() if field.name == name)
+        return next(spelt_so, None) or super().column_named(name)
+
+    def read(self, path: Sequence[Step]) -> Vector:
+        if field := self._fields.get(str(path[0])):
+            return self.along(self._nodes, [field.name, *path[1:]], field.declared_in)
+        return self.along(self._nodes, path[1:] if path[0] == FACTS[0] and path[1:] else path, self._classes[0])

@@ -1,0 +1,70 @@
+"""A column's values, laid out so that DuckDB can scan them through Arrow with no copy."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import nanoarrow
+import numpy as np
+from nanoarrow.c_array_stream import CArrayStream
+
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
+
+ADDRESS = np.uint64  # No Java type is unsigned, so a result of this type is an address.
+BATCH = 1 << 17  # DuckDB gives each batch to a thread.
+NUMBERS = {"b1": "bool_", "i1": "int8", "i2": "int16", "i4": "int32", "i8": "int64", "u8": "uint64"}
+NUMBERS |= {"f4": "float32", "f8": "float64"}
+
+
+class Vector(NamedTuple):
+    values: Array | None  # None if all are NULL and nothing tells their type
+    present: Array | None = None  # false for NULL
+    text: Array | None = None  # UTF-8; `values` then says where each starts, and where the last ends
+    words: Sequence[str] | None = None  # `values` then index these
+
+    @classmethod
+    def of(cls, kind: type, values: Sequence[Any]) -> "Vector":
+        present = np.array([value is not None for value in values], np.bool_)
+        if kind is not str:
+            return cls(np.array([value or 0 for value in values], kind), present)
+        encoded = [whole_characters(value or "").encode() for value in values]
+        starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(starts, present, np.frombuffer(b"".join(encoded), np.uint8))
+
+    def batch(self, first: int, stop: int) -> Any:
+        if self.values is None:
+            return nanoarrow.c_array_from_buffers(nanoarrow.null(), stop - first, [], stop - first)
+        present = None if self.present is None else _bits(self.present[first:stop])
+        if self.text is not None:
+            kind, buffers = "large_string", [self.values[first : stop + 1], self.text]
+        else:
+            kind, values = NUMBERS[self.values.dtype.str[1:]], self.values[first:stop]
+            buffers = [_bits(values) if kind == "bool_" else values]
+        return nanoarrow.c_array_from_buffers(getattr(nanoarrow, kind)(), stop - first, [present, *buffers])
+
+
+class Batches:
+    """DuckDB asks for a new stream each time that it scans."""
+
+    def __init__(self, vectors: Mapping[str, Vector], rows: int) -> None:
+        parts = pieces(rows, BATCH) or [(0, 0)]
+        columns = [[vector.batch(*part) for vector in vectors.values()] for part in parts]
+        self._schema = nanoarrow.c_schema(
+            nanoarrow.struct({name: column.schema for name, column in zip(vectors, columns[0], strict=True)})
+        )
+        self._batches = [
+            nanoarrow.c_array_from_buffers(self._schema, stop - first, [None], children=children)
+            for (first, stop), children in zip(parts, columns, strict=True)
+        ]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return CArrayStream.from_c_arrays(self._batches, self._schema, validate=False).__arrow_c_stream__()
+
+
+def whole_characters(text: str) -> str:
+    """A Java string may hold half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _bits(flags: Array) -> Array:
+    return np.packbits(flags, bitorder="little")

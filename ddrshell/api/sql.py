@@ -1,0 +1,76 @@
+"""`session.sql`: the dump as tables. DuckDB is imported only when a query runs."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ddrshell.analysis.sql.names import EXACT, TABLES
+from ddrshell.api.records import Pointer
+from ddrshell.errors import ShellError
+
+if TYPE_CHECKING:
+    from ddrshell.api.session import Session
+
+
+class Rows:
+    """A query's rows, as they come. Once they have all been taken, `remarks` says what they do not cover."""
+
+    def __init__(self, rows: Iterator[dict[str, Any]], remarks: Callable[[], list[str]]) -> None:
+        self._rows, self._remarks = rows, remarks
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._rows
+
+    @property
+    def remarks(self) -> list[str]:
+        return self._remarks()
+
+
+class Sql:
+    tables: Mapping[str, Sequence[str]] = {name: columns.split() for name, columns in TABLES.items()}
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self.attached: dict[str, Session] = {}
+
+    def query(self, text: str) -> Rows:
+        """Each row is a dict by column. An address is a Pointer."""
+        from ddrshell.analysis.sql.queries import Query
+
+        sessions = {"": self._session, **self.attached}
+        query = Query(text, {name: session._heap_stages() for name, session in sessions.items()}, Pointer)
+
+        def rows() -> Iterator[dict[str, Any]]:
+            for session in sessions.values():
+                session.require_unchanged()
+            try:
+                yield from query.rows()
+            finally:
+                for other in self.attached.values():
+                    self._session._take_problems(other)
+            self._session._checked(lambda: None)
+
+        return Rows(rows(), query.remarks)
+
+    def attach(self, name: str, path: Path) -> None:
+        """Opens a second dump, whose tables are then `NAME.TABLE`. It replaces one of that name."""
+        if not (name.isascii() and name.isidentifier()) or name.lower() == EXACT:
+            raise ShellError(f"'{name}' cannot name a dump; use letters, digits and _, and not '{EXACT}'")
+        with self._session.other(path) as other:
+            self.attached[name.lower()] = other
+
+    def write_table(self, name: str, file: Path, identity: str) -> tuple[int, list[str]]:
+        """As Parquet. Gives the number of rows, and what they do not cover."""
+        from ddrshell.analysis.sql.catalogue import table_named
+        from ddrshell.analysis.sql.parquet import write_parquet
+
+        table = table_named({"": self._session._heap_stages()}, [name])
+        write_parquet(file, {column: table.read([column]) for column in table.columns}, table.rows, identity)
+        return table.rows, table.remarks
+
+    def write_rows(self, kinds: Mapping[str, type], rows: Sequence[Sequence[Any]], file: Path, identity: str) -> None:
+        from ddrshell.analysis.sql.parquet import write_parquet
+        from ddrshell.analysis.sql.vectors import Vector
+
+        vectors = {name: Vector.of(kinds[name], [row[at] for row in rows]) for at, name in enumerate(kinds)}
+        write_parquet(file, vectors, len(rows), identity)

@@ -1,0 +1,94 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+from ddrshell import __version__
+from ddrshell.api import Case, Fields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
+from ddrshell.notes import fingerprint
+
+from .analyze.findings import FindingFields
+from .analyze.sections import Analysis
+
+FORMAT = 1  # Users keep these files, so a column never changes its meaning.
+FINDINGS = {"rank": int, "cause": str, "summary": str, "remedy": str, "threads": str, "classes": str}
+DUMP = {"format": int, "ddrshell": str, "file": str, "vm": str, "java_version": str, "pid": int, "partial": bool}
+
+
+class ExportedFields(Fields, kind="exported"):
+    table: str
+    path: Path
+    rows: int
+
+
+def run(
+    session: Session,
+    folder: Annotated[Path, "gets NAME.parquet for each table"],
+    classes: Annotated[Sequence[Namesakes], "classes whose tables are written too"] = (),
+    *,
+    without: Annotated[Sequence[str], "TABLE", "leave out a table, such as the large refs; may be repeated"] = (),
+    overwrite: Annotated[bool, "replace files that exist"] = False,
+) -> Iterator[Record]:
+    """Write the tables of '!sql' as Parquet, for Spark, DuckDB or any other engine.
+
+    It adds the findings of '!analyze --heap', and last a table 'dump' that says which dump this is and whether a
+    problem made the files partial. Every row has the dump's identity in _dump.
+
+    Example:
+        !export tables java.lang.Thread --without refs
+    """
+    if unknown := [name for name in without if name not in session.sql.tables]:
+        raise ShellError(f"there is no table {unknown[0]} to leave out; there are {', '.join(session.sql.tables)}")
+    tables = [name for name in session.sql.tables if name not in without]
+    tables += dict.fromkeys(found[0].name for found in classes)
+    paths = _paths(folder, [*tables, "findings", "dump"], overwrite)
+    identity = fingerprint(session.core)
+    for name, path in paths.items():
+        remarks: list[str] = []
+        try:
+            with session.new_file(path, overwrite) as file:
+                if name in tables:
+                    count, remarks = session.sql.write_table(name, Path(file.name), identity)
+                else:
+                    kinds, rows = (FINDINGS, _findings(session)) if name == "findings" else (DUMP, [_dump(session)])
+                    session.sql.write_rows(kinds, rows, Path(file.name), identity)
+                    count = len(rows)
+        except Unsupported as reason:
+            yield caveat(f"There is no table {name}: {reason}.")
+            continue
+        yield row(ExportedFields(table=name, path=path, rows=count), {"rows": count, "file": path})
+        yield from map(caveat, remarks)
+
+
+def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Path]:
+    """A class's name may have any character, and Spark passes over a file that starts with a dot or an underscore."""
+    names = [quote(name, safe="$", errors="replace") for name in tables]
+    paths = [folder / f"{f'%{ord(name[0]):X}{name[1:]}' if name[0] in '._' else name}.parquet" for name in names]
+    folded = [name.lower() for name in names]
+    if twice := [name for name in tables if folded.count(name.lower()) > 1]:
+        raise ShellError(f"{' and '.join(twice)} would be one file on some systems; export them to different folders")
+    if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
+        raise ShellError(f"{taken} exists; add --overwrite to replace it")
+    return dict(zip(tables, paths, strict=True))
+
+
+def _findings(session: Session) -> list[Sequence[object]]:
+    sections = Analysis(session, Case(session, walks_heap=True), with_heap=True).run()
+    found = [each.typed for _, records in sections for each in records if isinstance(each.typed, FindingFields)]
+    return [
+        (rank, each.cause, each.summary, each.remedy, "\n".join(each.threads), "\n".join(each.classes))
+        for rank, each in enumerate(found, 1)
+    ]
+
+
+def _dump(session: Session) -> Sequence[object]:
+    vm = session.vm
+    return (
+        FORMAT,
+        __version__,
+        str(session.path),
+        vm.family,
+        vm.info().java_version,
+        vm.target.pid,
+        session.problems.partial,
+    )

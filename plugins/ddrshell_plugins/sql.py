@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from ddrshell.api import Fields, Pointer, Record, Session, caveat, note, primitive, row
+
+
+class RowFields(Fields, kind="sql_row"):
+    row: dict[str, Any]
+    address: Pointer | None  # the row's first, which is what a pipe passes on
+
+
+class TableFields(Fields, kind="sql_table"):
+    name: str
+    columns: list[str]
+
+
+def run(
+    session: Session, query: Annotated[str, "in DuckDB's SQL; with none, the tables are listed"] = ""
+) -> Iterator[Record]:
+    """Ask the dump in SQL.
+
+    A class is a table of its objects and those of its subclasses; exact."CLASS" leaves the latter out. It has a column
+    for each field, and _address, _size, _retained and _live. A String or a box is its value, and any other reference
+    is the _address of its target. A path is a column too: owner.name, "table".length, attributes['user'], key._text,
+    value._class. DESCRIBE TABLE lists the columns, and '!attach' adds a second dump.
+
+    The rest of the line is the query, so > and || are SQL's. It ends at a | before a !command or a filter, or at a ;
+    which may be followed by > FILE. A pipe passes on each row's first address.
+
+    Example:
+        !sql SELECT name, tid, _retained FROM "java.lang.Thread" ORDER BY _retained DESC LIMIT 5
+        !sql SELECT _class, count(*), sum(capacity - size) FROM collections GROUP BY ALL ORDER BY 3 DESC LIMIT 5
+        !sql SELECT _address FROM HashMap WHERE size > 100 LIMIT 1 | !elementinfo
+    """
+    if query.lower().split() in ([], ["show", "tables"]):
+        yield from _tables(session)
+        return
+    rows, is_empty = session.sql.query(query), True
+    for found in rows:
+        values = {name: primitive(value) if type(value) is float else value for name, value in found.items()}
+        address = next((value for value in values.values() if isinstance(value, Pointer)), None)
+        yield row(RowFields(row=values, address=address), {name: _cell(value) for name, value in values.items()})
+        is_empty = False
+    if is_empty:
+        yield note(f"No row{session.problems.among('rows')}.")
+    yield from map(caveat, rows.remarks)
+
+
+def _tables(session: Session) -> Iterator[Record]:
+    for name, columns in session.sql.tables.items():
+        yield row(TableFields(name=name, columns=list(columns)), {"table": name, "columns": ", ".join(columns)})
+    yield note('Each class is a table too: !sql DESCRIBE "java.lang.Thread"')
+
+
+def _cell(value: object) -> object:
+    return f"[{', '.join('null' if item is None else str(item) for item in value)}]" if type(value) is list else value
