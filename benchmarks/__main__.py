@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks import heap, heap_size, memory, native_memory, shapes, sources, startup
+from benchmarks import heap, heap_size, memory, native_memory, shapes, sources, sql, startup
 from support.cores import CAPTURED
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "native_memory": native_memory,
     "sources": sources,
     "shapes": shapes,
+    "sql": sql,
     "memory": memory,
     "heap": heap,
 }

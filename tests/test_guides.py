@@ -9,6 +9,7 @@ from ddrshell.javalib.direct_buffers import QUICK
 from support.cores import ROOT, core_of
 from support.programs import program
 from support.running import shell
+from support.store import store
 
 GUIDES, TESTS = ROOT / "docs" / "guides", ROOT / "tests"
 STEP = re.compile(r"^ddr(?: \(altered\))?> (.*)\n((?:(?!ddr[ >]|```).*\n)*)", re.MULTILINE)
@@ -34,6 +35,8 @@ CORES = {
     ),
     "native-leak": lambda: Cores(buffers(QUICK + 500), buffers(0)),
     "memory-tag": lambda: Cores("25-g1-nmt-damage-free"),
+    "ten-questions": lambda: Cores(store(), store(20)),
+    "fleet": lambda: Cores(store(), store(20)),
     "zgc-crash": lambda: Cores(program(TESTS / "zgc" / "Scribble.java", 25, "-XX:+UseZGC", dies=True)),
 }
 

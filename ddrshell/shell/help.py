@@ -18,6 +18,7 @@ GROUPS = {
     "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
     "The whole heap": "heap histogram instances strings heapcheck heapdump",
     "What keeps memory alive": "leaks dominators rootpath referrers roots",
+    "SQL": "sql attach export",
     "Servers and libraries": "requests hikari netty",
     "Native memory": (
         "memtag nativememinfo findallcallsites findcallsite findfreedcallsites findfreedcallsite findheader"

@@ -132,3 +132,13 @@ def test_rows_pipe_into_other_commands():
 
 def test_garbage_with_dangling_fields_is_no_problem(name):
     assert count(name, "java.lang.Object", "value.length>=0") >= count(name, "java.lang.String", live=True) > 1000
+
+
+@pytest.mark.parametrize("name", ["sample", "j9-8-gencon"])
+def test_two_fields_and_members_compare(name):
+    assert count(name, ORDER, "id<payload.length") == sum(number < 8 + 8 * (number % 5) for number in range(5000))
+    assert count(name, ORDER, "id*2==payload.length+4") == sum(n * 2 == 12 + 8 * (n % 5) for n in range(5000))
+    truth = truth_of(name)["scenario.Stage.specimen"]
+    assert count(name, SPECIMEN, f'map["key1"]=={truth["map"]["key1"]}', f"list[2]=={truth['list'][2]}") == 1
+    assert count(name, SPECIMEN, "words[2]==this.latin") == 1
+    assert count(name, SPECIMEN, "words[0]==this.latin") == 0

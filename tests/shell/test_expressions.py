@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
 from ddrshell.shell.parse.words import split_line
+from support.cores import ROOT, core_of
+from support.programs import program
 from support.sample import SPECIMEN, TRUTH, ask, field_of, sample_session
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -110,3 +112,16 @@ def test_an_error_has_the_value(text, words):
     (error,) = answer.records
     assert (answer.status, error["kind"]) == (1, "error")
     assert words in error["message"]
+
+
+def test_a_frames_locals_by_name():
+    session = Session(core_of(program(ROOT / "tests" / "hangs" / "Hangs.java", 25)))
+    found = [session.plain(session.value(f"frame(locals).{name}")) for name in ("number", "wide", "text", "half")]
+    assert found == [7, 1 << 40, "text", 3.5]
+    with pytest.raises(ShellError, match="did you mean number"):
+        session.value("frame(locals).numbr")
+
+
+def test_a_thread_by_a_part_of_its_name():
+    assert sample_session().thread("JNI-hold").name == "jni-holder"
+    assert '"ring-0", "ring-1", "ring-2"' in ask("!stack ring").err

@@ -33,3 +33,8 @@ def test_a_terminal_gets_the_same_words_within_its_width():
     whole = ask(*commands).out
     assert child.before.split() == whole.split()
     assert max(map(width_of, child.before.splitlines())) <= 80 < max(map(width_of, whole.splitlines()))
+
+
+def test_a_frames_number_keeps_its_method_beside_it():
+    first, *_ = folded("  #12  " + "a.very.long.Class.method" * 2 + "(Class.java:1)  interpreted", 40)
+    assert first.split()[:2] == ["#12", "a.very.long.Class.method" * 2 + "(Class.java:1)"]

@@ -115,3 +115,22 @@ def test_every_pointer_pastes_back(core):
     for line in sorted(pasted):
         status, out, err = ask(line, session=session)
         assert (status, err, line.split()[1] in out) == (0, "", True), line
+
+
+def printed(line):
+    return [record["value"] for record in ask(line, as_json=True).records if "value" in record]
+
+
+def test_a_path_after_a_pipe_starts_at_each_object():
+    line = "!instances scenario.Order --where id<3 | sort -r .id | !print .customer"
+    assert printed(line) == ["customer-2", "customer-1", "customer-0"]
+    assert printed("!instances scenario.Specimen | !print .grid[0][1]") == [2]
+
+
+def test_objects_sort_by_what_they_retain():
+    line = "!instances scenario.Order --where id<5 | sort -r retained | !print .payload.length"
+    assert printed(line) == [40, 32, 24, 16, 8]
+
+
+def test_tail_keeps_the_last_results():
+    assert field_of("!threads | tail 2", "name") == field_of("!threads", "name")[-2:]

@@ -147,3 +147,28 @@ def test_completions(typed, offered):
 
 def test_completion_with_no_dump_offers_nothing():
     assert completions("!stack m", Session()) == []
+
+
+def test_ctrl_c_stops_a_query(terminal):
+    with terminal(SAMPLE, NO_COLOR="1") as child:
+        assert "42" in enter(child, "!sql SELECT 6 * 7")
+        child.send("!sql SELECT sum(hash(range)) FROM range(1000000000000)\r")
+        child.expect_exact(DONE)
+        assert child.expect_exact([READING, pexpect.TIMEOUT], timeout=1)
+        child.sendintr()
+        child.expect_exact(READING, timeout=20)
+        assert "error" not in child.before
+        assert "42" in enter(child, "!sql SELECT 6 * 7")
+
+
+def test_long_output_waits_for_a_key_and_can_be_given_up(terminal):
+    with terminal(SAMPLE, NO_COLOR="1", DDRSHELL_NO_PAGER="") as child:
+        child.send("!sql SELECT 'row-' || range FROM range(1000)\r")
+        child.expect_exact("-- more")
+        assert "row-20" in child.before and "row-30" not in child.before
+        child.send(" ")
+        child.expect_exact("row-40")
+        child.expect_exact("-- more")
+        child.send("q")
+        child.expect_exact("ddr>")
+        assert "row-50" not in child.before

@@ -53,32 +53,42 @@ def is_string(java_class: JavaClass) -> bool:
     return java_class.name == STRING
 
 
+def holds_characters(java_class: JavaClass) -> bool:
+    return java_class.element_signature in ("B", "C")
+
+
 def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
-    layout, rules = index.layout, index.layout.tables.rules
     positions = positions_of(index, nodes, is_string)
     arrays = _field(index, nodes[positions], "value", c.BROKEN)
     sound = np.flatnonzero(arrays >= 0)
-    sound = sound[positions_of(index, arrays[sound], lambda found: found.element_signature in ("B", "C"))]
-    positions, arrays = positions[sound], arrays[sound]
-    rows = index.rows[arrays].astype(np.intp)
-    stored = array_lengths(index, arrays) * rules[:, c.SCALE][rows]
+    whole = read_arrays(index, arrays[sound])
+    positions, stored = positions[sound[whole.positions]], whole.texts.lengths * whole.texts.widths.astype(np.int64)
     lengths, widths = _extents(index, nodes[positions], stored)
-
-    pointers = index.addresses[arrays] + rules[:, c.BASE][rows]
-    locate(layout.tables.areas, pointers, stored)
-    pointers[irregular_among(index, arrays)] = 0
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
-    fits = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
+    kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
+    texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    return Strings(positions[kept], whole.arrays[kept], texts, whole.copies)
+
+
+def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
+    """Each byte[] among the nodes as Latin-1, and each char[]."""
+    layout, rules = index.layout, index.layout.tables.rules
+    positions = positions_of(index, nodes, holds_characters)
+    arrays = nodes[positions]
+    rows, lengths = index.rows[arrays].astype(np.intp), array_lengths(index, arrays)
+    widths, pointers = rules[:, c.SCALE][rows], index.addresses[arrays] + rules[:, c.BASE][rows]
+    locate(layout.tables.areas, pointers, lengths * widths)
+    pointers[irregular_among(index, arrays)] = 0
     copies: dict[int, bytes] = {}
-    for position in np.flatnonzero(fits & (pointers == 0) & (lengths > 0)).tolist():
+    for position in np.flatnonzero((pointers == 0) & (lengths > 0)).tolist():
         array = int(arrays[position])
-        with layout.lock, layout.vm.problems.guard(f"the String at {index.address(nodes[positions[position]]):#x}"):
+        with layout.lock, layout.vm.problems.guard(f"the array at {index.address(array):#x}"):
             if array not in copies:
                 copies[array] = index.object(array).element_bytes()
-            if len(copies[array]) >= stored[position]:
+            if len(copies[array]) >= lengths[position] * widths[position]:
                 pointers[position] = pointer_to(copies[array])
-    kept = fits & ((pointers != 0) | (lengths == 0))
-    texts = Texts((pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    kept = (pointers != 0) | (lengths == 0)
+    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
     return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
 
 

@@ -1,9 +1,11 @@
 """A DuckDB that sees only the tables that it is given: no other file, no network and no extension."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
@@ -13,9 +15,11 @@ from ddrshell.analysis.sql.vectors import Batches, Vector
 from ddrshell.compiled.workers import WORKERS
 from ddrshell.errors import ShellError
 from ddrshell.leftovers import temporary
+from ddrshell.progress import INTERVAL
 from ddrshell.target.cache import cache_folder
 
 LEAST_MEMORY = 64 << 20
+Result = TypeVar("Result")
 
 
 class Database:
@@ -42,6 +46,16 @@ class Database:
         self.connection.execute(f"SET memory_limit = '{max(scratch.room(), LEAST_MEMORY)} bytes'")
         self.connection.execute("SET lock_configuration = true")
 
+    def interruptibly(self, work: Callable[[], Result]) -> Result:
+        """In a thread of its own, as Ctrl-C cannot reach a main thread that works on a query."""
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(work)
+            try:
+                return running.result()
+            finally:
+                while wait([running], INTERVAL).not_done:
+                    self.connection.interrupt()
+
     def _scannable(self, vectors: list[Vector], rows: int) -> str:
         self._parts += 1
         name = f"dump_part_{self._parts}"
@@ -64,8 +78,6 @@ def database(writes: Path | None = None) -> Iterator[Database]:
             connection.execute("SET allowed_paths = ?", [[str(writes)] if writes else []])
             connection.execute("SET enable_external_access = false")
             yield Database(connection)
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
     except duckdb.Error as error:

@@ -129,10 +129,13 @@ def locks(heap: Heap) -> Table:
     locking = Locking(heap.vm)
     held = locking.held(all_locks(heap))
 
-    def relations(thread: JavaThread) -> Iterator[tuple[int, JavaThread, str, int | None]]:
-        yield from ((hold.object, thread, "holds", hold.count) for hold in locking.holds(thread, held))
+    def relations(thread: JavaThread) -> Iterator[tuple[int, JavaThread, str, int | None, JavaThread | None]]:
+        yield from ((hold.object, thread, "holds", hold.count, None) for hold in locking.holds(thread, held))
         if wait := locking.wait_of(thread):
-            yield wait.object, thread, wait.relation, None
+            owner = None
+            with heap.problems.guard(f"the owner of {wait.object:#x}"):
+                owner = locking.ownership(wait).owner
+            yield wait.object, thread, wait.relation, None, owner
 
     columns: Columns = {
         "lock": (JavaObject, lambda row: row[0]),
@@ -140,6 +143,7 @@ def locks(heap: Heap) -> Table:
         "thread_name": (str, lambda row: row[1].name),
         "relation": (str, lambda row: row[2]),
         "count": (int, lambda row: row[3]),
+        "owner_name": (str, lambda row: row[4] and row[4].name),
     }
     table = Listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
     if reason := heap.vm.locks.unrecorded:

@@ -21,7 +21,7 @@ TABLES = {
     "loaders": "_address name parent classes",
     "threads": "_address name id native_id state activity daemon virtual",
     "frames": "thread thread_name depth class method line kind",
-    "locks": "lock thread thread_name relation count",
+    "locks": "lock thread thread_name relation count owner_name",
     "native_blocks": "address size callsite",
 }
 

@@ -29,13 +29,13 @@ UNBOXED = {f"Ljava/lang/{name};": signature for name, signature in BOXED.items()
 
 
 class ObjectColumn:
-    """`nodes` has NULL for a row with no object. `asked` is the class from which the first field is seen."""
+    """`nodes` has NULL for a row with no object. With `asked`, the path starts with a field of that class."""
 
     def __init__(self, heap: Heap, nodes: Array, path: Sequence[Step], asked: JavaClass | None) -> None:
         self._heap, self._index, self._nodes, self._asked = heap, heap.index(), nodes, asked
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
         self._name = path_text(path)
-        self._fact = path[-1] if path[-1] in FACTS else None
+        self._fact = path[-1] if path[-1] in FACTS and not (asked and len(path) == 1) else None
         self._steps = path[:-1] if self._fact else path
         self._targets = nodes
         self._primitives: dict[str, tuple[Array, Array]] = {}  # by signature: the values, and which rows have one

@@ -17,4 +17,5 @@ def write_parquet(file: Path, vectors: Mapping[str, Vector], rows: int, identity
         db.add("exported", named, rows)
         db.keep_to_memory_limit()
         options = "FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false"
-        db.connection.execute(f"COPY (SELECT $1 AS {DUMP}, * FROM exported) TO $2 ({options})", [identity, str(file)])
+        statement = f"COPY (SELECT $1 AS {DUMP}, * FROM exported) TO $2 ({options})"
+        db.interruptibly(lambda: db.connection.execute(statement, [identity, str(file)]).fetchall())

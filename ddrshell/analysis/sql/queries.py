@@ -23,6 +23,16 @@ PLAIN |= {"uinteger", "double", "ubigint"}
 UNKNOWN_COLUMN = re.compile(r'(?:Referenced (?:column|table)|column named|Column) "(.*?)"(?: not found| does not|$)')
 
 
+class _Decimal(float):
+    """A number in JSON, and all of its digits in text."""
+
+    def __init__(self, digits: str) -> None:
+        self._digits = digits
+
+    def __str__(self) -> str:
+        return self._digits
+
+
 class Query:
     """`dumps` has the open one under the empty name. `address` makes the value of a cell that has one."""
 
@@ -42,9 +52,9 @@ class Query:
             except duckdb.BinderException as error:
                 raise _unknown_column(str(error), self._binder.uses) or error from None
             fetched = ", ".join(_fetchable(position, kind) for position, kind in enumerate(kinds, 1))
-            db.connection.execute(f"SELECT {fetched} FROM ({rewritten})")
+            db.interruptibly(lambda: db.connection.execute(f"SELECT {fetched} FROM ({rewritten})"))
             readers = [self._reader(kind) for kind in kinds]
-            while rows := db.connection.fetchmany(ROWS_AT_ONCE):
+            while rows := db.interruptibly(lambda: db.connection.fetchmany(ROWS_AT_ONCE)):
                 for row in rows:
                     cells = zip(names, readers, row, strict=True)
                     yield {name: None if value is None else read(value) for name, read, value in cells}
@@ -74,6 +84,8 @@ class Query:
         return str(rewritten)
 
     def _reader(self, kind: Any) -> Callable[[Any], Any]:
+        if kind.id == "decimal":
+            return _Decimal
         if str(kind) == "UBIGINT":
             return self._address
         if str(kind) == "UBIGINT[]":
@@ -87,7 +99,7 @@ def _is_nested(kind: Any) -> bool:
 
 def _fetchable(position: int, kind: Any) -> str:
     """The column as a type that JSON has. A float goes through its text, or 0.1 would gain digits."""
-    if kind.id in ("float", "decimal"):
+    if kind.id == "float":
         return f"#{position}::VARCHAR::DOUBLE"
     if _is_nested(kind):
         return f"to_json(#{position})::VARCHAR"

@@ -113,4 +113,4 @@ class ClassTable(Table):
     def read(self, path: Sequence[Step]) -> Vector:
         if field := self._fields.get(str(path[0])):
             return self.along(self._nodes, [field.name, *path[1:]], field.declared_in)
-        return self.along(self._nodes, path[1:] if path[0] == FACTS[0] and path[1:] else path, self._classes[0])
+        return self.along(self._nodes, path[1:] if path[0] == FACTS[0] and path[1:] else path)

@@ -9,7 +9,7 @@ from ddrshell.analysis.heap.field_paths import ENUM_CLASS, boxed_value, enum_nam
 from ddrshell.analysis.heap.fields import columns, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.contents import Texts, encode_texts
-from ddrshell.analysis.heap.strings import PIECE, is_string, read_strings
+from ddrshell.analysis.heap.strings import PIECE, holds_characters, is_string, read_arrays, read_strings
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
@@ -41,8 +41,8 @@ class TextColumn:
         self._add_words(rows[formed], [self._form(node) for node in distinct.tolist()], places)
         for _, positions, names in list(columns(index, texts, enum_name)):
             texts[positions[names >= 0]] = names[names >= 0]
-        strings = read_strings(index, texts)
-        self._add(rows[strings.positions], strings.texts, strings.copies)
+        for found in (read_strings(index, texts), read_arrays(index, texts)):
+            self._add(rows[found.positions], found.texts, found.copies)
         lost: Array = rows[wanted][~self._present[rows[wanted]]]
         return lost
 
@@ -97,7 +97,9 @@ class TextColumn:
 
 
 def _has_text(java_class: JavaClass) -> bool:
-    return is_string(java_class) or java_class.extends(ENUM_CLASS) or has_form(java_class)
+    return (
+        is_string(java_class) or holds_characters(java_class) or java_class.extends(ENUM_CLASS) or has_form(java_class)
+    )
 
 
 def _primitive_text(signature: str, value: np.generic) -> str:

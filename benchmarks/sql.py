@@ -1,0 +1,13 @@
+"""A filtered group-by over a text of each of 6.7 million objects, against a histogram of the same core."""
+
+from collections.abc import Iterator
+
+from benchmarks.peer import shape
+from benchmarks.timing import Result, first_open
+
+QUERY = '!sql SELECT right(name, 1), count(*), max(id) FROM "Shapes$Row" WHERE id % 2 = 0 GROUP BY 1'
+
+
+def measure() -> Iterator[Result]:
+    ours, theirs = (first_open(shape("regular"), line, rounds=5) for line in (QUERY, "!histogram"))
+    yield Result("`!sql`, a filtered group-by, `regular`", ours, "`!histogram`", theirs, limit=4)
