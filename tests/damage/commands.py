@@ -37,9 +37,6 @@ ALWAYS = {
     "!set": ["!set ({object}).count 7", "!changes"],
     "!sql": [
         "!sql SELECT s.*, map['a'], colour._text, list[0] FROM \"scenario.Specimen\" s",
-        "!sql SELECT count(key._text), count(value._class), max(position) FROM entries",
-        "!sql SELECT sum(size), sum(capacity), (SELECT count(field) FROM refs) FROM collections",
-        "!sql FROM locks JOIN frames USING (thread) JOIN threads ON thread = _address LIMIT 5",
     ],
     "!stack": ["!stack --all"],
     "!stackslots": ["!stackslots holder", "!stackslots hot-holder"],
@@ -65,6 +62,11 @@ COSTLY = {
     "!analyze": ["!analyze --heap --report report.html"],
     "!classes": ["!classes --duplicates"],
     "!classloaders": ["!classloaders --group --heap"],
+    "!sql": [
+        "!sql SELECT count(key._text), count(value._class), max(position) FROM entries",
+        "!sql SELECT sum(size), sum(capacity), (SELECT count(field) FROM refs) FROM collections",
+        "!sql FROM locks JOIN frames USING (thread) JOIN threads ON thread = _address LIMIT 5",
+    ],
     "!export": ["!export tables java.lang.Thread"],
     "!find": ["!find java.home"],
     "!heapdump": ["!heapdump heap.hprof"],
