@@ -26,7 +26,8 @@ class Vector(NamedTuple):
     def of(cls, kind: type, values: Sequence[Any]) -> "Vector":
         present = np.array([value is not None for value in values], np.bool_)
         if kind is not str:
-            return cls(np.array([value or 0 for value in values], kind), present)
+            words = np.array([(value or 0) % (1 << 64) for value in values], np.uint64)  # Damage gives any number.
+            return cls(words.astype(kind), present)
         encoded = [whole_characters(value or "").encode() for value in values]
         starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
         return cls(starts, present, np.frombuffer(b"".join(encoded), np.uint8))
