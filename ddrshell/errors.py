@@ -43,6 +43,10 @@ class NoSuchField(ShellError, AttributeError):
         super().__init__(f"{owner} has no field {field}{hint}")
 
 
+class NullInPath(ShellError):
+    """An expression goes on from a null."""
+
+
 class PartialAnswer(UserWarning):
     """Damage in the dump made an answer to a script partial."""
 

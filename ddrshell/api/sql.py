@@ -1,6 +1,6 @@
 """`session.sql`: the dump as tables. DuckDB is imported only when a query runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,21 +9,27 @@ from ddrshell.api.records import Pointer
 from ddrshell.errors import ShellError
 
 if TYPE_CHECKING:
+    from ddrshell.analysis.sql.queries import Query
     from ddrshell.api.session import Session
 
 
 class Rows:
     """A query's rows, as they come. Once they have all been taken, `remarks` says what they do not cover."""
 
-    def __init__(self, rows: Iterator[dict[str, Any]], remarks: Callable[[], list[str]]) -> None:
-        self._rows, self._remarks = rows, remarks
+    def __init__(self, rows: Iterator[dict[str, Any]], query: "Query") -> None:
+        self._rows, self._query = rows, query
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return self._rows
 
     @property
     def remarks(self) -> list[str]:
-        return self._remarks()
+        return self._query.remarks()
+
+    @property
+    def reads_attached(self) -> bool:
+        """Whether an address in them may be another dump's."""
+        return self._query.reads_attached
 
 
 class Sql:
@@ -50,7 +56,7 @@ class Sql:
                     self._session._take_problems(other)
             self._session._checked(lambda: None)
 
-        return Rows(rows(), query.remarks)
+        return Rows(rows(), query)
 
     def attach(self, name: str, path: Path) -> None:
         """Opens a second dump, whose tables are then `NAME.TABLE`. It replaces one of that name."""
@@ -65,7 +71,9 @@ class Sql:
         from ddrshell.analysis.sql.parquet import write_parquet
 
         table = table_named({"": self._session._heap_stages()}, [name])
-        write_parquet(file, {column: table.read([column]) for column in table.columns}, table.rows, identity)
+        vectors = {column: table.read([column]) for column in table.columns}
+        vectors |= {column: table.read(path) for column, path in table.texts().items() if column not in vectors}
+        write_parquet(file, vectors, table.rows, identity)
         return table.rows, table.remarks
 
     def write_rows(self, kinds: Mapping[str, type], rows: Sequence[Sequence[Any]], file: Path, identity: str) -> None:

@@ -17,6 +17,16 @@ from ddrshell.model.vm import Vm
 
 MAX_THROWABLES, MAX_FRAMES = 200, 1 << 14
 NATIVE_LINE = -2
+# Classes that are older than Throwable's own cause, and whose getCause gives a field of theirs.
+OWN_CAUSES = {
+    "java.lang.reflect.InvocationTargetException": "target",
+    "java.lang.reflect.UndeclaredThrowableException": "undeclaredThrowable",
+    "java.lang.ExceptionInInitializerError": "exception",
+    "java.lang.ClassNotFoundException": "ex",
+    "java.security.PrivilegedActionException": "exception",
+    "java.rmi.RemoteException": "detail",
+    "javax.naming.NamingException": "rootException",
+}
 
 
 class Place(NamedTuple):
@@ -59,6 +69,9 @@ def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         yield Thrown(found, relation, depth, readable(found) or "", frames, shared)
         cause, suppressed = (found.field_of(THROWABLE, name) for name in ("cause", "suppressedExceptions"))
+        if cause in (None, found):
+            owners = (owner for owner in OWN_CAUSES if found.java_class.extends(owner))
+            cause = next((found.field_of(owner, OWN_CAUSES[owner]) for owner in owners), None)
         if isinstance(cause, JavaObject) and cause != found:
             pending.append((cause, "Caused by", depth, frames or ()))
         others = islice(items_of(suppressed) or (), MAX_THROWABLES) if isinstance(suppressed, JavaObject) else ()

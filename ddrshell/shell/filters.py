@@ -4,13 +4,15 @@ import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Any, NamedTuple
 
 from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
 from ddrshell.api.wording import value_text
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.errors import NullInPath, ShellError, suggestion
+from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject
 from ddrshell.shell.line import Piped
@@ -181,8 +183,8 @@ def _measured(piped: Piped, found: Record, what: str) -> Record:
         raise ShellError(f"the {found.kind} records have no object, so they cannot be sorted by {what}")
     subject, value = session.object_at(address), None
     if what.startswith("."):
-        with session.problems.guard(f"{what} of {address:#x}"):
-            value = simple_value(session.value(f"({address:#x}){what}"))
+        with session.problems.guard(f"{what} of {address:#x}"), suppress(NullInPath):
+            value = _comparable(simple_value(session.value(f"({address:#x}){what}")))
     else:
         what = what.lower()
         value = session.heap.retained(subject).bytes if what == "retained" else subject.shallow_size
@@ -190,6 +192,18 @@ def _measured(piped: Piped, found: Record, what: str) -> Record:
     if found.cells:
         return replace(found, fields=fields, cells={what: value if type(value) is int else text, **found.cells})
     return replace(found, fields=fields, lines=[f"{text:>11}  {line}" for line in found.lines[:1]] + [*found.lines[1:]])
+
+
+def _comparable(value: Any) -> Any:
+    """A BigDecimal or an atomic is its number, a Date its milliseconds, and another readable value its text."""
+    if not isinstance(value, JavaObject):
+        return value
+    if value.java_class.name == "java.util.Date":
+        return value.integer("fastTime")
+    text = readable(value)
+    if text and re.fullmatch(r"-?\d{1,100}(\.\d+)?(E[+-]\d\d?)?", text):
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    return value if text is None else text
 
 
 def _named_values(found: Record) -> dict[str, Any]:

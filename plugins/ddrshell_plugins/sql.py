@@ -6,7 +6,7 @@ from ddrshell.api import Fields, Pointer, Record, Session, caveat, note, primiti
 
 class RowFields(Fields, kind="sql_row"):
     row: dict[str, Any]
-    address: Pointer | None  # the row's first, which is what a pipe passes on
+    address: Pointer | None  # the row's first, which a pipe passes on; None if a second dump is read
 
 
 class TableFields(Fields, kind="sql_table"):
@@ -39,6 +39,7 @@ def run(
     for found in rows:
         values = {name: primitive(value) if type(value) is float else value for name, value in found.items()}
         address = next((value for value in values.values() if isinstance(value, Pointer)), None)
+        address = None if rows.reads_attached else address
         yield row(RowFields(row=values, address=address), {name: _cell(value) for name, value in values.items()})
         is_empty = False
     if is_empty:

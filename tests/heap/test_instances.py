@@ -142,3 +142,8 @@ def test_two_fields_and_members_compare(name):
     assert count(name, SPECIMEN, f'map["key1"]=={truth["map"]["key1"]}', f"list[2]=={truth['list'][2]}") == 1
     assert count(name, SPECIMEN, "words[2]==this.latin") == 1
     assert count(name, SPECIMEN, "words[0]==this.latin") == 0
+
+
+def test_two_fields_that_can_never_be_equal_are_refused():
+    with pytest.raises(ShellError, match="can never be equal"):
+        count("sample", SPECIMEN, "colour==this.latin")

@@ -46,7 +46,8 @@ public class Readable {
 
     static Throwable deep(int depth) {
         if (depth > 0) return deep(depth - 1);
-        Throwable outer = new IllegalStateException("outer", inner());
+        Throwable outer = new IllegalStateException("outer", new java.lang.reflect.InvocationTargetException(inner()));
+        outer.addSuppressed(new FileSystemException("/a", "/b", "busy"));
         outer.addSuppressed(new IOException());
         return outer;
     }

@@ -9,6 +9,7 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
+from ddrshell.api import Session
 from ddrshell.shell.completion import ShellCompleter
 from support.altered import altered
 from support.programs import program
@@ -35,6 +36,9 @@ def values(line):
         ),
         ("!sql WITH threads AS (SELECT 7 AS id) SELECT id FROM threads", [[7]]),
         ("!sql SELECT 1 AS a, 2 AS a", [[1, 2]]),
+        ("!sql SELECT #2, name.upper() FROM threads WHERE state IS NOT NULL AND name = 'main'", [["main", "MAIN"]]),
+        ("!sql SELECT count(*) FROM (FROM loaders WHERE _class LIKE '%App%' UNION ALL FROM loaders)", [[4]]),
+        ("!sql SELECT _dominator._class, colour._text IS NULL FROM Specimen", [["java.lang.Class", False]]),
     ],
 )
 def test_a_line_is_sqls_up_to_its_end(line, expected):
@@ -63,6 +67,9 @@ def test_an_address_pastes_back_and_pipes_on(tmp_path):
         ("FROM before.classes", "'!attach'"),
         ("FROM Unsafe", "pick one"),
         ("SELECT table.length FROM HashMap", "double quotes"),
+        ("SELECT latin[1] FROM Specimen", "not an array or a collection"),
+        ("WITH s AS (SELECT colour FROM Specimen) SELECT (SELECT colour.name FROM s) FROM Specimen", "error"),
+        ("WITH s AS (FROM Specimen) SELECT _class FROM s", "select it in the subquery"),
         ("SELECT 1; SELECT 2", "only one query"),
         ("INSTALL httpfs", "only one query"),
         ("SET enable_external_access = true", "only one query"),
@@ -137,3 +144,13 @@ def test_an_export_has_the_findings_and_replaces_nothing_unasked(tmp_path):
 def test_tab_completes_tables_and_columns(before, after, offered):
     found = ShellCompleter(dispatcher_for()).get_completions(Document(before + after, len(before)), CompleteEvent())
     assert offered in [completion.text for completion in found]
+
+
+def test_an_address_is_not_left_to_pass_for_a_value():
+    assert "value._text has the value" in ask("!sql SELECT count(*) FROM entries WHERE value = 5").out
+    assert "Garbage" in ask("!sql SELECT sum(_retained), count(*) FROM String", session=session_of("8-g1-ask")).out
+
+
+def test_no_address_is_piped_from_a_second_dump():
+    answer = ask(f"!attach {SAMPLE}", "!sql SELECT _address FROM other.Specimen | !print", session=Session(SAMPLE))
+    assert answer.status == 1 and "no address" in answer.err

@@ -57,5 +57,13 @@ def test_two_exports_read_as_one_table(tmp_path, monkeypatch):
         exported = records(folder, f"!export fleet/web-{number} Store$Order", kind="exported")
         assert all((tmp_path / table["path"]).stat().st_mode & 0o077 == 0 for table in exported)
     found = duckdb.sql(re.search(r"```sql\n(.*?)```", (GUIDES / "fleet.md").read_text(), re.DOTALL)[1]).fetchall()
+    totals = "SELECT status_text, sum(total_text::DECIMAL(9, 2)) FROM 'fleet/web-0/Store$Order.parquet' GROUP BY 1"
+    assert as_java(duckdb.sql(totals).fetchall()) == printed(store())["totals"]
     for folder in (store(), store(20)):
         assert as_java(row[1:] for row in found if row[0] == str(folder / "core")) == printed(folder)["countries"]
+
+
+def test_objects_sort_by_a_decimal_and_past_a_null():
+    *_, highest = records(store(), "!instances Store$Order | sort .total | !print .total", kind="value")
+    assert highest["readable"] == "128.98"  # 995 + 100 * 119 + 3 cents
+    assert len(records(store(), "!instances org.apache.coyote.Request | sort .serverNameMB.strValue.length")) > 1

@@ -9,7 +9,7 @@ from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes
 from ddrshell.analysis.expressions.parser import parse
 from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
 from ddrshell.analysis.expressions.values import Value
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.errors import NullInPath, ShellError, suggestion
 from ddrshell.javalib.collections import item_at, items_of
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import simple_value
@@ -137,7 +137,7 @@ class _Evaluation:
             step, name = following, f"{name}.{following.name}"
         member = owner.member(name)
         if not owner.address and not (member.field and member.field.static):
-            raise ShellError(f"{value.text} is null, so its {name} cannot be read")
+            raise NullInPath(f"{value.text} is null, so its {name} cannot be read")
         return self._c_value(step.text, member)
 
     def _scoped(self, node: Scoped) -> Value:

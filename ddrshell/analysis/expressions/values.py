@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NewType
 
-from ddrshell.errors import Damaged, ShellError
+from ddrshell.errors import Damaged, NullInPath, ShellError
 from ddrshell.layout.variables import Variable
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue, Objects, Slot
@@ -50,7 +50,7 @@ class Value:
         if isinstance(self.content, JavaObject | JavaClass):
             return self.content.address
         if self.content is None:
-            raise ShellError(f"{self.text} is null")
+            raise NullInPath(f"{self.text} is null")
         if isinstance(self.content, int) and not isinstance(self.content, bool):
             return self.content
         raise ShellError(f"{self.text} is {self.content!r}, not an integer or an address")

@@ -145,6 +145,8 @@ class ConditionReader:
 
     def _relation(self, source: str, left: Term, operator: str, right: Term) -> Relation:
         is_numeric = operator[0] in "<>" or not (isinstance(left, Path) and isinstance(right, Path))
+        if isinstance(left, Path) and isinstance(right, Path):
+            self._require_comparable(source, left, right)
         terms = [left, right]
         for term in terms:
             terms += term[1:] if isinstance(term, Arithmetic) else ()
@@ -155,6 +157,17 @@ class ConditionReader:
         if operator == "~":
             raise ShellError(f"in '{source}', ~ needs a text")
         return Relation(left, operator, right)
+
+    def _require_comparable(self, source: str, *paths: Path) -> None:
+        left, right = map(self._declared, paths)
+        kinds = [{_kind(signature) for signature in side.signatures} for side in (left, right)]
+        can_be_numbers = all(not _mismatch(Condition((), "<", Operand(0)), *side[:2]) for side in (left, right))
+        if not (can_be_numbers or left.classes & right.classes or kinds[0] & kinds[1]):
+            raise ShellError(f"in '{source}', {left.subject} and {right.subject} can never be equal")
+
+
+def _kind(signature: str) -> str:
+    return {"Ljava/lang/Boolean;": "Z", "Ljava/lang/Character;": "C"}.get(signature, signature)
 
 
 def _leaves(node: Node) -> Iterator[Node]:

@@ -11,7 +11,7 @@ from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError, suggestion
-from ddrshell.javalib.collections import item_at, items_of
+from ddrshell.javalib.collections import ENTRIES, ITEMS, item_at, items_of
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass, JavaField
@@ -70,7 +70,7 @@ def declared(
     for number, step in enumerate(path):
         if isinstance(step, Key):
             signatures = {found.element_signature or ANYTHING for found in classes}
-            if not signatures:
+            if not any(map(_has_members, classes)):
                 raise ShellError(f"{subject} is not an array or a collection")
         else:
             signatures = _signatures(step, None if number else asked, classes, subject)
@@ -82,6 +82,11 @@ def declared(
         classes = {found for name in types for found in vm.classes.named(name)}
         classes |= {found for found in present if any(parent.name in types for parent in found.supertypes())}
     return Declared(signatures, classes, subject)
+
+
+def _has_members(java_class: JavaClass) -> bool:
+    names = {owner.name for owner in java_class.supertypes()}
+    return java_class.is_array or bool(names & {"java.util.Map", "java.util.Collection", *ITEMS, *ENTRIES})
 
 
 def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClass], subject: str) -> set[str]:

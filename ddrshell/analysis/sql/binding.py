@@ -19,6 +19,7 @@ class Use:
     view: str
     alias: str
     asked: dict[tuple[Step, ...], str] = field(default_factory=dict)
+    named: set[tuple[Step, ...]] = field(default_factory=set)  # not only by a `*`
 
     def column(self, path: Sequence[Step]) -> str | None:
         """Its name in the view; None if the table has no such column."""
@@ -30,6 +31,7 @@ class Use:
         if key not in self.asked:
             taken = [*self.asked.values(), *self.table.columns] if path[1:] else []
             (self.asked[key],) = distinct([path_text(key)], taken)
+        self.named.add(key)
         return self.asked[key]
 
     def ask_all(self) -> None:
@@ -45,27 +47,40 @@ class Binder:
     def __init__(self, table_named: Callable[[Sequence[str]], Table]) -> None:
         self._table_named = table_named
         self._tables: dict[tuple[str, ...], Table] = {}
+        self._stars: list[tuple[Node, list[Use]]] = []
         self.uses: list[Use] = []
 
-    def bind(self, node: Any, scopes: Sequence[Scope] = (), defined: frozenset[str] = frozenset()) -> None:
-        """Changes the tree in place. `defined` has the names that WITH gives."""
+    def bind(self, tree: Node) -> None:
+        """Changes the tree in place. A `*` leaves out the paths that other parts of the query added."""
+        self._bind(tree, (), frozenset())
+        for star, uses in self._stars:
+            shown = {name.lower() for use in uses for name in use.table.columns}
+            shown |= {name.lower() for name in star["exclude_list"]}
+            added = {name.lower(): name for use in uses for name in use.asked.values()}
+            star["exclude_list"] += [name for folded, name in added.items() if folded not in shown]
+
+    def _bind(self, node: Any, scopes: Sequence[Scope], defined: frozenset[str]) -> None:
+        """`defined` has the names that WITH gives."""
         if isinstance(node, list):
             for item in node:
-                self.bind(item, scopes, defined)
+                self._bind(item, scopes, defined)
         if not isinstance(node, dict):
             return
         for entry in (node.get("cte_map") or {}).get("map", ()):
-            self.bind(entry["value"], scopes, defined)
+            self._bind(entry["value"], scopes, defined)
             defined |= {entry["key"].lower()}
         defined |= {node["cte_name"].lower()} if node.get("cte_name") else set()
         if node.get("type") == "SELECT_NODE":
             scopes = [self._scope(node["from_table"], defined), *scopes]
-        if node.get("class") == "STAR" and scopes:
-            for use in scopes[0].uses:
-                if node["relation_name"].lower() in ("", use.alias.lower()):
-                    use.ask_all()
+        if node.get("class") in ("STAR", "POSITIONAL_REFERENCE") and scopes:
+            uses = [use for use in scopes[0].uses if node.get("relation_name", "").lower() in ("", use.alias.lower())]
+            for use in uses:
+                use.ask_all()
+            self._stars += [(node, uses)] if node["class"] == "STAR" and not node["expr"] else []
+        if node.get("class") == "FUNCTION":  # as in name.upper()
+            self._bind_path({"class": "COLUMN_REF", "column_names": node["qualified_name"]["path"][:-1]}, scopes)
         if not self._bind_path(node, scopes):
-            self.bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
+            self._bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
 
     def _scope(self, source: Node, defined: frozenset[str]) -> Scope:
         scope, joined_on, needs_all = Scope([], set()), [], False
@@ -75,7 +90,7 @@ class Binder:
             parts = node["qualified_name"]["path"] if node["type"] == "BASE_TABLE" else []
             if parts and not (len(parts) == 1 and parts[0].lower() in defined):
                 scope.uses.append(self._use(node, parts))
-            else:
+            elif node["type"] not in ("JOIN", "EMPTY"):
                 scope.others.add((node.get("alias") or "".join(parts)).lower())
         for use in scope.uses:
             if needs_all:
@@ -96,18 +111,20 @@ class Binder:
         return use
 
     def _bind_path(self, node: Node, scopes: Sequence[Scope]) -> bool:
-        path = _path_of(node)
+        path, may_be_inner = _path_of(node), False
         for scope in scopes if path else ():
             first = str(path[0]).lower()
             named = [use for use in scope.uses if use.alias.lower() == first]
             if path[1:] and isinstance(path[1], str) and (named or first in scope.others):
                 names = [[use.alias, name] for use in named if (name := use.column(path[1:]))]
-            elif not (names := [[name] for use in scope.uses if (name := use.column(path))]):
+            elif may_be_inner or not (names := [[name] for use in scope.uses if (name := use.column(path))]):
+                # A subquery's columns are not known here, and a path must not pass over one to an outer table.
+                may_be_inner |= bool(scope.others and path[1:])
                 for use in named:  # The whole row, as a struct.
                     use.ask_all()
                 continue
             if names:
-                alias = node["alias"]
+                alias = node.get("alias", "")
                 node.clear()
                 node.update({"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": names[0]})
             return bool(names)

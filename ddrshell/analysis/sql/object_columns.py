@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import PIECE, is_string
 from ddrshell.analysis.sql.names import FACTS, path_text
-from ddrshell.analysis.sql.texts import TextColumn
+from ddrshell.analysis.sql.texts import TextColumn, has_text
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
@@ -25,6 +25,7 @@ from ddrshell.text import counted
 STRING = "Ljava/lang/String;"
 BOXED = {"Boolean": "Z", "Byte": "B", "Character": "C", "Short": "S", "Integer": "I", "Long": "J"}
 BOXED |= {"Float": "F", "Double": "D"}
+FIELDS_LIKE_FACTS: dict[str, Step] = {f"{fact}:2": fact for fact in FACTS}
 UNBOXED = {f"Ljava/lang/{name};": signature for name, signature in BOXED.items()}
 
 
@@ -36,7 +37,7 @@ class ObjectColumn:
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
         self._name = path_text(path)
         self._fact = path[-1] if path[-1] in FACTS and not (asked and len(path) == 1) else None
-        self._steps = path[:-1] if self._fact else path
+        self._steps = [FIELDS_LIKE_FACTS.get(str(step), step) for step in (path[:-1] if self._fact else path)]
         self._targets = nodes
         self._primitives: dict[str, tuple[Array, Array]] = {}  # by signature: the values, and which rows have one
         self._lost: list[Array] = []
@@ -50,6 +51,11 @@ class ObjectColumn:
         found = self._of_fact() if self._fact else self._as(signature)
         self._report(remarks)
         return found
+
+    def dominators(self, remarks: list[str]) -> Array:
+        """The nodes of a path that ends in _dominator."""
+        self.vector(remarks)
+        return self._targets
 
     def _declared(self) -> str | None:
         """The one type that the path is declared to end in. None if only its values can tell."""
@@ -85,7 +91,7 @@ class ObjectColumn:
         if signature == STRING or (classes and (self._primitives or all(map(is_string, classes)))):
             return self._text()
         if classes or (signature and signature not in FORMATS):
-            return self._by_node(ADDRESS, self._addresses.take)
+            return self._of_addresses()
         signatures = {*self._primitives, *filter(None, [signature])}
         if "C" in signatures or ("Z" in signatures and len(signatures) > 1):
             return self._text()
@@ -105,7 +111,7 @@ class ObjectColumn:
         index, heap = self._index, self._heap
         match self._fact:
             case "_address":
-                return self._by_node(ADDRESS, self._addresses.take)
+                return self._of_addresses()
             case "_size":
                 return self._by_node(np.int64, lambda nodes: index.sizes[nodes].astype(np.int64) << c.SIZE_SHIFT)
             case "_class":
@@ -120,8 +126,14 @@ class ObjectColumn:
                 tree = heap.dominators()
                 nodes = self._targets
                 self._targets = np.where(nodes >= 0, tree.order[tree.above[tree.numbers[nodes.clip(0)]]], NULL)
-                return self._by_node(ADDRESS, self._addresses.take)
+                return self._of_addresses()
         return self._text()
+
+    def _of_addresses(self) -> Vector:
+        classes = self._classes_of(self._targets)
+        valued = (found for found in classes if found.name in BOXES or (has_text(found) and not found.is_array))
+        target_class = next((found.name for found in valued), None)
+        return self._by_node(ADDRESS, self._addresses.take)._replace(target_class=target_class)
 
     def _by_node(self, kind: type, value_of: Callable[[Array], Array]) -> Vector:
         values, present = scratch.zeros(len(self._nodes), kind), scratch.zeros(len(self._nodes), np.bool_)

@@ -8,13 +8,15 @@ from typing import Any
 
 import duckdb
 
+from ddrshell.analysis.heap.field_paths import Step
 from ddrshell.analysis.heap.histogram import coverage
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.sql.binding import Binder, Use
-from ddrshell.analysis.sql.catalogue import table_named
+from ddrshell.analysis.sql.catalogue import OPEN_DUMP, table_named
 from ddrshell.analysis.sql.database import Database, database
 from ddrshell.analysis.sql.lexing import without_hex
 from ddrshell.analysis.sql.names import FACTS, distinct
+from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.errors import ShellError, suggestion
 
 ROWS_AT_ONCE = 2048
@@ -38,13 +40,14 @@ class Query:
 
     def __init__(self, text: str, dumps: Mapping[str, Heap], address: Callable[[int], object]) -> None:
         self._text, self._address = text, address
+        self._open_dump, self._hints = dumps[OPEN_DUMP], list[str]()
         self._binder = Binder(partial(table_named, dumps))
 
     def rows(self) -> Iterator[dict[str, Any]]:
         with database() as db:
             rewritten = self._rewritten(db)
             for use in self._binder.uses:
-                db.add(use.view, {name: use.table.read(path) for path, name in use.asked.items()}, use.table.rows)
+                db.add(use.view, {name: self._read(use, path) for path, name in use.asked.items()}, use.table.rows)
             db.keep_to_memory_limit()
             try:
                 result = db.connection.sql(rewritten)
@@ -59,16 +62,27 @@ class Query:
                     cells = zip(names, readers, row, strict=True)
                     yield {name: None if value is None else read(value) for name, read, value in cells}
 
+    @property
+    def reads_attached(self) -> bool:
+        return any(use.table.heap is not self._open_dump for use in self._binder.uses)
+
     def remarks(self) -> list[str]:
         """What the answer does not cover."""
-        found = [remark for use in self._binder.uses for remark in use.table.remarks]
+        found = [*self._hints, *(remark for use in self._binder.uses for remark in use.table.remarks)]
         for use in self._binder.uses:
             if use.table.has_garbage and not use.table.heap.unwalkable():
                 if use.table.column_named("_live") is None:
                     found.append(coverage(use.table.heap, False))
-                elif ("_live",) not in use.asked and ("_retained",) not in use.asked:
+                elif ("_live",) not in use.named:
                     found.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
         return list(dict.fromkeys(found))
+
+    def _read(self, use: Use, path: tuple[Step, ...]) -> Vector:
+        """An address compares and adds up like any number, which would pass for the value behind it."""
+        vector, name = use.table.read(path), use.asked[path]
+        if vector.target_class and path in use.named and path[-1] not in FACTS:
+            self._hints.append(f"{name} is an address, as of a {vector.target_class}; {name}._text has the value.")
+        return vector
 
     def _rewritten(self, db: Database) -> str:
         ((answer,),) = db.connection.execute("SELECT json_serialize_sql(?)", [without_hex(self._text)]).fetchall()
@@ -120,6 +134,8 @@ def _unknown_column(message: str, uses: Sequence[Use]) -> ShellError | None:
         return None
     known = list(dict.fromkeys(name for use in uses for name in use.table.columns))
     known += [fact for fact in FACTS if FACTS[0] in known and fact not in known]
+    if found[1] in known:
+        return ShellError(f"{found[1]} is not known at that place in the query; select it in the subquery that has it")
     hint = suggestion(found[1], known) or f"; there are {', '.join(known[:40])}{', ...' * (len(known) > 40)}"
     quotes = "; a text takes single quotes" * (not found[1].isidentifier())
     return ShellError(f"there is no column {found[1]} at that place in the query{quotes}{hint}")

@@ -7,8 +7,10 @@ from functools import cached_property
 from ddrshell.analysis.heap.field_paths import Step
 from ddrshell.analysis.heap.instances import Selection
 from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.strings import is_string
 from ddrshell.analysis.sql.names import FACTS, class_columns, field_columns
 from ddrshell.analysis.sql.object_columns import ObjectColumn
+from ddrshell.analysis.sql.texts import has_text
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError
@@ -37,10 +39,14 @@ class Table(ABC):
         known = [*self.columns, *(FACTS if FACTS[0] in self.columns else ())]
         return name if name in known else next((each for each in known if each.lower() == name.lower()), None)
 
+    def texts(self) -> dict[str, list[Step]]:
+        """The columns that an export adds, since no path can be followed in its files."""
+        return {f"{name}_text": [name, "_text"] for name in ("key", "value") if name in self.columns}
+
     def read(self, path: Sequence[Step]) -> Vector:
         """The path starts with a column."""
         column, rest = str(path[0]), path[1:]
-        if column in FACTS and not rest and (column != FACTS[0] or column not in self.columns):
+        if column in FACTS[1:]:
             column, rest = FACTS[0], path
         if not rest:
             return self.vector(column)
@@ -49,6 +55,10 @@ class Table(ABC):
         return self.along(nodes, rest)
 
     def along(self, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None) -> Vector:
+        while "_dominator" in path[bool(asked) : -1]:
+            taken = path.index("_dominator", bool(asked)) + 1
+            nodes = ObjectColumn(self.heap, nodes, path[:taken], asked).dominators(self.remarks)
+            path, asked = path[taken:], None
         return ObjectColumn(self.heap, nodes, path, asked).vector(self.remarks)
 
 
@@ -109,6 +119,17 @@ class ClassTable(Table):
             return name
         spelt_so = (column for column, field in self._fields.items() if field.name == name)
         return next(spelt_so, None) or super().column_named(name)
+
+    def texts(self) -> dict[str, list[Step]]:
+        found: dict[str, list[Step]] = {"_class": ["_class"]}
+        if has_text(self._classes[0]) and not self._classes[0].is_array:
+            found["_text"] = ["_text"]
+        for column, field in self._fields.items():
+            types = self.heap.vm.classes.named(field.type_name) if field.is_reference else []
+            is_unknown = field.is_reference and not field.declared_in.is_declared
+            if is_unknown or any(has_text(each) and not each.is_array and not is_string(each) for each in types):
+                found[f"{column}_text"] = [column, "_text"]
+        return found
 
     def read(self, path: Sequence[Step]) -> Vector:
         if field := self._fields.get(str(path[0])):

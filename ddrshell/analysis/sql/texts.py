@@ -33,7 +33,7 @@ class TextColumn:
     def add_objects(self, rows: Array, nodes: Array) -> Array:
         """Gives the rows whose objects have a text that cannot be read."""
         index, texts = self._index, nodes.astype(np.intp)
-        wanted = positions_of(index, texts, _has_text)
+        wanted = positions_of(index, texts, has_text)
         for signature, positions, values in columns(index, texts, boxed_value):
             self.add_primitives(rows[positions], signature, values)
         formed = positions_of(index, texts, has_form)
@@ -96,7 +96,7 @@ class TextColumn:
             ours[rows] = theirs
 
 
-def _has_text(java_class: JavaClass) -> bool:
+def has_text(java_class: JavaClass) -> bool:
     return (
         is_string(java_class) or holds_characters(java_class) or java_class.extends(ENUM_CLASS) or has_form(java_class)
     )

@@ -21,6 +21,7 @@ class Vector(NamedTuple):
     present: Array | None = None  # false for NULL
     text: Array | None = None  # UTF-8; `values` then says where each starts, and where the last ends
     words: Sequence[str] | None = None  # `values` then index these
+    target_class: str | None = None  # for addresses: a class among their targets whose objects are values
 
     @classmethod
     def of(cls, kind: type, values: Sequence[Any]) -> "Vector":

@@ -38,8 +38,8 @@ def backtrace(vm: "HotSpot", first: JavaObject) -> Iterator[tuple[JavaMethod, in
             method = numbered[owner].get(number & 0xFFFF)
             if method is None:
                 raise Damaged(f"{owner.name} has no method with the number {number & 0xFFFF}", address)
-            # The lower half is the version of the class, which a redefinition raises.
-            is_current = (place & 0xFFFF) == _version(vm, owner)
+            # The lower half is the version of the class, which a redefinition raises. An archived class has any.
+            is_current = _version(vm, owner) in (0, place & 0xFFFF)
             yield method, method.line_at((place >> 16) & 0xFFFF) if is_current else None
 
 

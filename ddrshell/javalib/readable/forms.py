@@ -12,6 +12,11 @@ from ddrshell.model.objects import JavaObject, JavaValue
 MAX_DEPTH, MAX_ELEMENTS = 4, 100
 ATOMIC, THROWABLE = "java.util.concurrent.atomic.Atomic", "java.lang.Throwable"
 
+FILE_ERROR = "java.nio.file.FileSystemException"
+OPTIONALS = [f"java.util.Optional{kind}" for kind in ("", "Int", "Long", "Double")]
+ATOMIC_ARRAYS = [f"{ATOMIC}{kind}Array" for kind in ("Integer", "Long", "Reference")]
+HOLDERS = {f"{ATOMIC}Reference", *ATOMIC_ARRAYS, *OPTIONALS}
+
 # By the very class, as a subclass may have a form of its own.
 FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
     "java.math.BigInteger": numbers.big_integer,
@@ -47,8 +52,8 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
 
 
 def has_form(java_class: JavaClass) -> bool:
-    """Whether its objects have a text that stands for no other object."""
-    return java_class.name in FORMS or java_class.name in contents.BUILDERS or java_class.extends(THROWABLE)
+    name = java_class.name
+    return name in FORMS or name in contents.BUILDERS or name in HOLDERS or java_class.extends(THROWABLE)
 
 
 def readable(found: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:
@@ -60,15 +65,18 @@ def readable(found: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> 
         return contents.builder_text(found, limit)
     if name == f"{ATOMIC}Reference":
         return inner(found.expect("value"))
-    if name in (f"{ATOMIC}IntegerArray", f"{ATOMIC}LongArray", f"{ATOMIC}ReferenceArray"):
+    if name in ATOMIC_ARRAYS:
         array = found.required("array")
         shown = [*map(inner, array.elements(0, MAX_ELEMENTS)), *["..."] * (array.array_length > MAX_ELEMENTS)]
         return f"[{', '.join(shown)}]" if not depth else None
-    if name.removesuffix("Int").removesuffix("Long").removesuffix("Double") == "java.util.Optional":
+    if name in OPTIONALS:
         is_present = found.expect("isPresent" if found.has_field("isPresent") else "value")
         return name.removeprefix("java.util.") + (f"[{inner(found.expect('value'))}]" if is_present else ".empty")
     if found.java_class.extends(THROWABLE):
         message = simple_value(found.field_of(THROWABLE, "detailMessage"), limit)
+        if found.java_class.extends(FILE_ERROR):
+            files = (simple_value(found.field_of(FILE_ERROR, field), limit) for field in ("file", "other"))
+            message = ": ".join(map(str, filter(None, [" -> ".join(map(str, filter(None, files))), message]))) or None
         return f"{name}: {message}" if isinstance(message, str) else name
     return None
 
