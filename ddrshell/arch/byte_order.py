@@ -24,17 +24,30 @@ class ByteOrder(NamedTuple):
         return _compiled(self.prefix + codes)
 
     def of(self, layout: struct.Struct) -> struct.Struct:
-        """A layout that was declared with "=", in this order."""
-        return self.layout(layout.format.removeprefix("="))
+        """A layout that was declared with "=" or "<", in this order."""
+        return self.layout(layout.format.lstrip("=<"))
 
     def dtype(self, code: str) -> str:
         """A numpy type, such as "u8"."""
         return self.prefix + code
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether this machine stores numbers the other way round."""
+        return self.name != sys.byteorder
+
+    def low_part(self, size: int, of: int = 8) -> int:
+        """Where the lowest `size` bytes of a wider number lie in it."""
+        return of - size if self.name == "big" else 0
+
+    def leading(self, word: int, size: int = 4) -> int:
+        """The number that was stored in the first bytes of a word."""
+        return (word >> 8 * self.low_part(size)) & ((1 << 8 * size) - 1)
+
     def words(self, data: bytes) -> Sequence[int]:
         """The whole 64-bit words in some bytes."""
         words = array("Q", data[: len(data) & -8])
-        if self.name != sys.byteorder:
+        if self.is_foreign:
             words.byteswap()
         return words
 

@@ -1,7 +1,7 @@
 """What the rest of the product may know of a 64-bit CPU under Linux."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
@@ -52,39 +52,64 @@ class Instruction(NamedTuple):
 
 
 BAD = "(bad)"
+Words = Callable[[int, int], Sequence[int]]  # reads this many words at an address
 
 
 class Arch(ABC):
     name: str
     elf_machine: int
-    lief_name: str  # of its registers in LIEF's CorePrStatus.Registers
     order: ByteOrder
+    status_registers: Sequence[str]  # in the order of a core's note for a thread
 
-    pc: str  # The names of these three registers.
+    pc: str  # The names of these registers.
     sp: str
     fp: str
     flags: str
+    link: str | None = None  # where a call leaves its return address, unless it pushes it
     shown_registers: Sequence[str]
-    dwarf_registers: Sequence[str]  # by DWARF's numbers, with the return address last
+    dwarf_registers: Mapping[int, str]
+    return_column: int  # DWARF's number for the return address
+    frame_bias = 0  # DWARF's canonical frame address, less the caller's sp
     preserved_registers: Sequence[str]  # across a call
-    red_zone: int  # A function that calls nothing may use this many bytes below its sp.
+    red_zone = 0  # A function that calls nothing may use this many bytes below its sp.
+    return_slot: int  # from a saved return address to the sp of the frame that it returns to
+    sp_follows_from_link = True  # False if a frame's size must be known too
 
     longest_instruction: int
-    landing_pad: str  # the instruction that may stand first in a function, and does nothing
+    longest_call: int
+    landing_pad: str | None = None  # the instruction that may stand first in a function, and does nothing
+    lexer = "gas"  # Pygments' name for its assembly
 
     context_registers: Sequence[str]  # in the order of a ucontext_t
     context_registers_offset: int
-    signal_info_offset: int  # from the ucontext_t to the siginfo_t in a handler's frame
+    context_offset = 0  # from the sp that a handler returns with to the ucontext_t
+    signal_info_offset: int  # from the ucontext_t to the siginfo_t
+    signal_return = b""  # the code that a handler returns to, if no unwind table need say so
+
+    def for_process(self, notes: Mapping[int, bytes]) -> "Arch":
+        """With what the notes of a core add, by their types."""
+        return self
 
     def registers(self, values: Mapping[str, int]) -> Registers:
         return Registers(self, values)
 
     def frame(self, pc: int, sp: int, fp: int) -> Registers:
-        return Registers(self, {self.pc: pc, self.sp: sp, self.fp: fp})
+        return Registers(self, {self.fp: fp, self.pc: pc, self.sp: sp})
+
+    def code_address(self, word: int) -> int:
+        """A saved return address, without any signature."""
+        return word
+
+    def signal_info_at(self, words: Words, context: int) -> int:
+        return context + self.signal_info_offset
+
+    def fault_address(self, reported: int, registers: Registers, code: Callable[[], bytes]) -> int:
+        """What the instruction at the pc accessed, given the kernel's report."""
+        return reported
 
     @abstractmethod
-    def linked_frame(self, fp: int, record: Sequence[int]) -> Registers:
-        """The caller's registers, from a frame pointer and the two words that it points to."""
+    def linked_frame(self, words: Words, fp: int) -> Registers | None:
+        """The caller's registers by the ABI's chain of frames; None if it has none."""
 
     @abstractmethod
     def flag_names(self, flags: int) -> Iterator[str]: ...
@@ -96,8 +121,6 @@ class Arch(ABC):
     @abstractmethod
     def ends_with_call(self, code: bytes) -> bool:
         """Whether the `longest_call` bytes before a return address can be a call."""
-
-    longest_call: int
 
     @abstractmethod
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:

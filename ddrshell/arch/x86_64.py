@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.arch.cpu import BAD, Arch, Instruction, Registers
+from ddrshell.arch.cpu import BAD, Arch, Instruction, Registers, Words
 
 NUMBERED = tuple(f"r{number}" for number in range(8, 16))
+DWARF_REGISTERS = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
 FLAGS = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF", 11: "OF", 16: "RF"}
 RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
 ADDRESS = re.compile(r"(?:^|, )(0x[0-9a-f]{6,})$")
@@ -21,21 +22,26 @@ FUTEX_CALL = 202
 
 
 class X86_64(Arch):
-    name, elf_machine, lief_name, order = "x86-64", 62, "X86_64", LITTLE
+    name, elf_machine, order = "x86-64", 62, LITTLE
+    status_registers = (
+        *("r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx", "rdx", "rsi", "rdi"),
+        *("orig_rax", "rip", "cs", "eflags", "rsp", "ss"),
+    )
 
     pc, sp, fp, flags = "rip", "rsp", "rbp", "eflags"
     shown_registers = ("rip", "rsp", "rbp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi", *NUMBERED)
-    dwarf_registers = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")
+    dwarf_registers = DWARF_REGISTERS
+    return_column, return_slot = 16, 8
     preserved_registers = ("rbx", "rbp", "r12", "r13", "r14", "r15")
     red_zone = 128
 
-    longest_instruction, longest_call, landing_pad = 15, 7, "endbr64"
+    longest_instruction, longest_call, landing_pad, lexer = 15, 7, "endbr64", "nasm"
 
     context_registers = (*NUMBERED, "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "eflags")
     context_registers_offset, signal_info_offset = 40, 304
 
-    def linked_frame(self, fp: int, record: Sequence[int]) -> Registers:
-        link, pc = record
+    def linked_frame(self, words: Words, fp: int) -> Registers:
+        link, pc = words(fp, 2)
         return self.frame(pc, fp + 16, link)
 
     def flag_names(self, flags: int) -> Iterator[str]:

@@ -125,6 +125,14 @@ class Types(ABC):
                 return known[field]
         raise MissingLayout(f"{self.source} has no field {name}.{' or '.join(fields)}")
 
+    def low_offset(self, name: str, field: str, size: int) -> int:
+        """Of the lowest bytes of a field whose width differs between releases."""
+        found, order = self.field(name, field), self.memory.order
+        if not order.low_part(size):
+            return found.offset
+        scalar = self.scalar(found.type)
+        return found.offset + order.low_part(size, scalar.size if scalar else self.size(found.type))
+
     def reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
         """What reads this number or pointer, given the structure's address."""
         found = self.readers.get((name, fields))
@@ -137,6 +145,8 @@ class Types(ABC):
         scalar, (_, _, offset, _, static, first_bit, bits) = self.scalar(field.type), field
         if scalar is None:
             raise MissingLayout(f"{name}.{field.name} is a {field.type}, not a number or a pointer")
+        if bits and self.memory.order.name == "big":  # There the first bit field has the highest bits.
+            first_bit = 8 * scalar.size - first_bit - bits
         sized = getattr(self.memory, f"{'i' if scalar.signed else 'u'}{8 * scalar.size}", None)
         load: Callable[[int], int] = sized or partial(self.memory.integer, size=scalar.size, signed=scalar.signed)
 
@@ -201,6 +211,10 @@ class Struct:
 
     def __getitem__(self, names: str | tuple[str, ...]) -> int:
         return (self.types.readers.get((self.type, names)) or self.types.reader(self.type, names))(self.address)
+
+    def low(self, field: str, size: int) -> int:
+        """The lowest bytes of a field whose width differs between releases."""
+        return self.types.memory.integer(self.address + self.types.low_offset(self.type, field, size), size)
 
     def follow(self, *names: str, as_type: str | None = None) -> "Struct":
         """The structure that a pointer field points to (false if null), or that the field embeds."""

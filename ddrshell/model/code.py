@@ -35,7 +35,8 @@ class JavaRun(NamedTuple):
 
     frames: Sequence[Frame]
     place: int  # on the native stack: above the frames that the run called, and within or below its caller's
-    entry: Registers | None = None  # of the stub that called the run, whose frame is at the frame pointer
+    entry: Registers | None = None  # of the stub that called the run
+    caller: Registers | None = None  # of the native function that called that stub
 
 
 class Area(NamedTuple):

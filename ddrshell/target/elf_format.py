@@ -7,12 +7,9 @@ pieces that LIEF is given.
 import struct
 from collections.abc import Iterator
 from mmap import mmap
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
-
-if TYPE_CHECKING:
-    pass
 
 MAGIC = b"\x7fELF"
 HEADER_SIZE = 64
@@ -57,17 +54,18 @@ def table_offset(image: bytes | mmap) -> int:
 
 
 def header_count(image: bytes | mmap) -> int:
-    (start, sections), (count,) = struct.unpack_from("<QQ", image, 32), struct.unpack_from("<H", image, 56)
+    order = order_of(image[:6])
+    start, sections, count = order.layout("QQ8xH").unpack_from(image, 32)
     if count != PN_XNUM:
         return int(count)
     if 0 < sections <= len(image) - SECTION_HEADER_SIZE:
-        return int(struct.unpack_from("<I", image, sections + 44)[0])
+        return order.number(image[sections + 44 : sections + 48])
     # The real count is at the end of the file. Without it, the table ends where its first entry's data begins.
     first = image[start : start + PROGRAM_HEADER.size]
-    data = ProgramHeader(*PROGRAM_HEADER.unpack(first)).offset if len(first) == PROGRAM_HEADER.size else 0
+    data = ProgramHeader(*order.of(PROGRAM_HEADER).unpack(first)).offset if len(first) == PROGRAM_HEADER.size else 0
     second = image[start + PROGRAM_HEADER.size : start + 2 * PROGRAM_HEADER.size]
     if len(second) == PROGRAM_HEADER.size:  # gcore's first entry is its notes, which lie last.
-        data = min(data, ProgramHeader(*PROGRAM_HEADER.unpack(second)).offset)
+        data = min(data, ProgramHeader(*order.of(PROGRAM_HEADER).unpack(second)).offset)
     return max(int(data - start) // PROGRAM_HEADER.size, PN_XNUM)
 
 
@@ -78,14 +76,14 @@ def program_headers(image: bytes | mmap) -> list[ProgramHeader]:
     start = table_offset(image)
     table = image[start : start + min(header_count(image), MAX_SEGMENTS) * PROGRAM_HEADER.size]
     whole = table[: len(table) - len(table) % PROGRAM_HEADER.size]
-    return [ProgramHeader(*entry) for entry in PROGRAM_HEADER.iter_unpack(whole)]
+    return [ProgramHeader(*entry) for entry in order_of(image[:6]).of(PROGRAM_HEADER).iter_unpack(whole)]
 
 
-def notes_in(notes: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+def notes_in(notes: bytes, order: ByteOrder = LITTLE) -> Iterator[tuple[int, bytes, bytes]]:
     """The type, all the bytes and the description of each note that is whole."""
-    position = 0
+    position, header = 0, order.of(NOTE_HEADER)
     while position + NOTE_HEADER.size <= len(notes):
-        name_size, size, kind = NOTE_HEADER.unpack_from(notes, position)
+        name_size, size, kind = header.unpack_from(notes, position)
         start = position + NOTE_HEADER.size + ((name_size + 3) & -4)
         if not name_size or start + size > len(notes):
             return

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from mmap import mmap
 from typing import NamedTuple
 
+from ddrshell.arch.byte_order import BIG, LITTLE
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.target import elf_format as elf
 from ddrshell.target.memory import Memory
 
-CDS_MAGICS = (b"\xa2\xab\x0b\xf0", b"\xa8\xab\x0b\xf0")  # a static and a dynamic class archive
+# a static and a dynamic class archive
+CDS_MAGICS = tuple(order.bytes_of(magic, 4) for order in (LITTLE, BIG) for magic in (0xF00BABA2, 0xF00BABA8))
 CDS_HEADER_COMPARED = 24  # magic, checksum and version, and what follows them before any mapped address
 SECTION_FIELDS = (slice(40, 48), slice(58, 64))  # of the ELF header; stripping a library changes them
 COMPARED_AT_ONCE = 1 << 20
@@ -76,7 +78,7 @@ def _same_dynamic_section(image: mmap, headers: Sequence[elf.ProgramHeader], bia
     stored = image[dynamic.offset : dynamic.offset + size]
     if not len(held) == len(stored) == size:
         return False
-    pairs = zip(elf.DYNAMIC_ENTRY.iter_unpack(held), elf.DYNAMIC_ENTRY.iter_unpack(stored), strict=True)
+    pairs = zip(*map(core.order.of(elf.DYNAMIC_ENTRY).iter_unpack, (held, stored)), strict=True)
     return all(
         tag == other_tag and (value in (other, other + bias) or tag == DT_DEBUG)
         for (tag, value), (other_tag, other) in pairs

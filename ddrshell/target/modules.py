@@ -74,7 +74,8 @@ class Module:
     def build_id(self) -> str | None:
         """From the core's copy of the first page, so it is that of the file that the process had."""
         for header in (header for header in self.headers if header.type == elf.PT_NOTE):
-            for kind, whole, description in elf.notes_in(self.first_page[header.offset :][: header.file_size]):
+            notes = self.first_page[header.offset :][: header.file_size]
+            for kind, whole, description in elf.notes_in(notes, self._modules.core.order):
                 if kind == elf.NT_GNU_BUILD_ID and whole[elf.NOTE_HEADER.size :].startswith(b"GNU\0"):
                     return description.hex()
         return None

@@ -38,7 +38,7 @@ class Word(NamedTuple):
         skipped = -piece.start % self.size
         count = (piece.end - piece.start - skipped) // self.size
         if count > 0:
-            words = np.frombuffer(piece.buffer, f"<u{self.size}", count, piece.offset + skipped)
+            words = np.frombuffer(piece.buffer, memory.order.dtype(f"u{self.size}"), count, piece.offset + skipped)
             compared = words | words.dtype.type(self.ignored) if self.ignored else words
             for index in np.flatnonzero(compared == words.dtype.type(self.value | self.ignored)):
                 if self.accepts(int(words[index])):

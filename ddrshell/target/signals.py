@@ -56,14 +56,16 @@ def signal_info(order: ByteOrder, data: bytes) -> SignalInfo | None:
     if not 0 < number <= 64 or error or not -64 <= code <= 128:
         return None
     is_fault = number in FAULTS and code > 0 and code not in SENT
-    return SignalInfo(number, code, detail if is_fault else None, detail & 0xFFFFFFFF if code in (0, -1, -6) else None)
+    return SignalInfo(
+        number, code, detail if is_fault else None, order.leading(detail) if code in (0, -1, -6) else None
+    )
 
 
 def context_at(target: Target, address: int) -> SignalContext:
     arch, memory = target.arch, target.memory
     saved = memory.words(address + arch.context_registers_offset, len(arch.context_registers))
     registers = arch.registers(dict(zip(arch.context_registers, saved, strict=True)))
-    info = signal_info(arch.order, memory.read(address + arch.signal_info_offset, INFO_SIZE))
+    info = signal_info(arch.order, memory.read(arch.signal_info_at(memory.words, address), INFO_SIZE))
     return SignalContext(address, registers, info)
 
 

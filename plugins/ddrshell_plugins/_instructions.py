@@ -9,7 +9,6 @@ from ddrshell.api.records import HEADING
 from ddrshell.arch.cpu import Instruction
 from ddrshell.model.code import Position
 
-LANGUAGE = "nasm"
 INSTRUCTION_WIDTH = 40
 
 
@@ -29,7 +28,7 @@ def instruction_records(
     session: Session, instructions: Iterable[Instruction], pc: int | None = None
 ) -> Iterator[Record]:
     """A comment line comes before each change of Java line, and `=>` marks the pc."""
-    disassembly, shown = session.service(Disassembly), ""
+    disassembly, language, shown = session.service(Disassembly), session.target.arch.lexer, ""
     for instruction in instructions:
         address, target = instruction.address, instruction.target
         positions: Sequence[Position] = ()
@@ -38,7 +37,7 @@ def instruction_records(
         place = " in ".join(map(_place, positions))
         if place and place != shown:
             shown = place
-            yield Record(HEADING, {}, [f"   ; {place}"], language=LANGUAGE)
+            yield Record(HEADING, {}, [f"   ; {place}"], language=language)
         comment = disassembly.comment(instruction)
         text = f"{instruction!s:<{INSTRUCTION_WIDTH}}  ; {comment}" if comment else str(instruction)
         fields = InstructionFields(
@@ -52,7 +51,7 @@ def instruction_records(
             line=positions[0].line if positions else None,
             marked=address == pc,
         )
-        yield replace(record(fields, f"{'=>' if address == pc else '  '} {address:#x}  {text}"), language=LANGUAGE)
+        yield replace(record(fields, f"{'=>' if address == pc else '  '} {address:#x}  {text}"), language=language)
 
 
 def _place(position: Position) -> str:

@@ -1,7 +1,7 @@
 """Why a dump exists: from what the VM noted, or else from the signal that the core records."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.errors import Damaged, Unsupported
@@ -84,7 +84,16 @@ class Cause:
             return Incident(Reason.REQUEST, found.evidence, _sent(found.trap.info))
         if found.reason == Reason.ABORT and (message := self._abort_message()):
             return found._replace(message=message, evidence=[*found.evidence, "the C library's __abort_msg"])
-        return found
+        return found._replace(trap=self._placed(found.trap)) if found.trap else found
+
+    def _placed(self, trap: Trap) -> Trap:
+        arch, reported = self._target.arch, trap.info.fault_address
+        code = partial(self._vm.memory.read, trap.registers.pc, arch.longest_instruction)
+        with suppress(Damaged):
+            if reported is not None:
+                address = arch.fault_address(reported, trap.registers, code)
+                return trap._replace(info=trap.info._replace(fault_address=address))
+        return trap
 
     def _foreign_thread(self, trap: Trap | None) -> int | None:
         """A thread that the VM does not know: the one whose stack holds the handler's frame, or that aborted."""

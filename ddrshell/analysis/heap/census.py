@@ -109,7 +109,11 @@ class _Walker:
         first, last = ((edge - origin) >> shift >> 6 for edge in (span.start, span.end - 1))
         with self.layout.lock:
             data = self.layout.vm.memory.read(address + first * 8, (last - first + 1) * 8)
-        return np.frombuffer(data, np.int64).copy(), origin + (first << 6 << shift), shift
+        return (
+            np.frombuffer(data, self.layout.vm.memory.order.dtype("i8")).astype(np.int64),
+            origin + (first << 6 << shift),
+            shift,
+        )
 
     def _step(self, span: Span, address: int, known: int) -> int:
         """Where to go on from an object that the kernel could not pass, when it knew this many classes."""

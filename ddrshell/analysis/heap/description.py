@@ -81,6 +81,7 @@ class HeapLayout:
             forwarded_mask=signed(forwarding.tag_mask),
             forwarded_value=signed(forwarding.tag_value),
             forwarded_sources=range_rows(forwarding.sources),
+            swaps=(1,) * vm.memory.order.is_foreign,
         )
 
     def learn(self, address: int) -> int:

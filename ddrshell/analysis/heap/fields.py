@@ -129,6 +129,8 @@ def _words(index: ObjectIndex, addresses: Array, size: int) -> tuple[Array, Arra
     locate(layout.tables.areas, words, np.full(len(words), size, np.int64))
     read = words != 0
     gather(words, size)
+    if layout.tables.swaps:
+        words = words.astype(f"u{size}").byteswap().astype(np.int64)
     for position in np.flatnonzero(~read).tolist():
         address = int(addresses[position])
         with layout.lock, layout.vm.problems.guard(f"the field at {address:#x}"):

@@ -115,7 +115,9 @@ class References:
             yield "its class", False
 
     def decoded(self, data: bytes) -> Array:
-        words = np.frombuffer(data, np.uint32 if self._layout.tables.reference_size == 4 else np.int64).astype(np.int64)
+        words = np.frombuffer(data, self._vm.memory.order.dtype(f"u{self._layout.tables.reference_size}")).astype(
+            np.int64
+        )
         decode_words(self._layout.tables, words)
         return words
 

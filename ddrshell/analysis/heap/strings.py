@@ -9,7 +9,7 @@ import numpy as np
 from ddrshell.analysis.heap.fields import array_lengths, columns, irregular_among, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.contents import STAR, Texts, locate, match_texts
+from ddrshell.analysis.heap.kernels.contents import STAR, SWAPPED, Texts, locate, match_texts
 from ddrshell.analysis.heap.mapped_areas import pointer_to
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.compiled.arrays import Array
@@ -62,11 +62,14 @@ def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
     arrays = _field(index, nodes[positions], "value", c.BROKEN)
     sound = np.flatnonzero(arrays >= 0)
     whole = read_arrays(index, arrays[sound])
-    positions, stored = positions[sound[whole.positions]], whole.texts.lengths * whole.texts.widths.astype(np.int64)
+    positions, stored = (
+        positions[sound[whole.positions]],
+        whole.texts.lengths * whole.texts.widths.clip(max=2).astype(np.int64),
+    )
     lengths, widths = _extents(index, nodes[positions], stored)
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
     kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
-    texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept]))
     return Strings(positions[kept], whole.arrays[kept], texts, whole.copies)
 
 
@@ -88,8 +91,12 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
             if len(copies[array]) >= lengths[position] * widths[position]:
                 pointers[position] = pointer_to(copies[array])
     kept = (pointers != 0) | (lengths == 0)
-    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), widths[kept].astype(np.uint8))
+    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept]))
     return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
+
+
+def _coded(index: ObjectIndex, widths: Array) -> Array:
+    return (np.where(widths == 2, SWAPPED, widths) if index.layout.tables.swaps else widths).astype(np.uint8)
 
 
 def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from ddrshell.model.vm import Vm
 from ddrshell.target.memory import WORD
 from ddrshell.target.signals import SignalContext, apparent_contexts
 from ddrshell.target.unwinding.lookup import UnwindTables
-from ddrshell.target.unwinding.rules import caller_by
+from ddrshell.target.unwinding.rules import FRAME, caller_by
 
 MAX_SCAN = 1 << 17
 MAX_FRAME = 1 << 12
@@ -26,8 +26,8 @@ class Guesses:
         sp = registers.sp
         stack = self._stack(sp, limit)
         words = self._memory.words(stack.start, len(stack) // WORD)
-        if at_entry and words and self.returns_there(words[0]):
-            return registers.at(words[0], sp + WORD)
+        if at_entry and (caller := self._at_entry(registers, words)):
+            return caller
         if linked := self._linked(registers.fp, stack):
             return linked
         return next(self._scan(registers, stack, words), None)
@@ -56,6 +56,14 @@ class Guesses:
         except Damaged:
             return None if module else False
 
+    def _at_entry(self, registers: Registers, words: tuple[int, ...]) -> Registers | None:
+        """A link register that leads into the same module may be left from a call that this function made."""
+        if link := self._arch.link:
+            pc, modules = self._arch.code_address(registers.get(link, 0)), self._vm.target.modules
+            is_other = modules.at(pc) is not modules.at(registers.pc)
+            return registers.at(pc, registers.sp) if is_other and self.returns_there(pc) is not False else None
+        return registers.at(words[0], registers.sp + WORD) if words and self.returns_there(words[0]) else None
+
     def _stack(self, sp: int, limit: int | None) -> range:
         try:
             end = self._memory.extent_at(sp).end
@@ -67,17 +75,30 @@ class Guesses:
         """The caller, if this is a frame pointer."""
         if fp % WORD or fp not in stack or fp + 2 * WORD - 1 not in stack:
             return None
-        caller = self._arch.linked_frame(fp, self._memory.words(fp, 2))
-        return None if self.returns_there(caller.pc) is False else caller
+        try:
+            caller = self._arch.linked_frame(self._memory.words, fp)
+            if caller is None or not self.is_caller(caller):
+                return None
+            return caller if self._arch.sp_follows_from_link else self._with_sp(caller)
+        except Damaged:
+            return None
+
+    def _with_sp(self, caller: Registers) -> Registers:
+        """Its table tells how far its frame pointer, and its sp, lie from the top of its frame."""
+        found, numbers = self._tables.at(caller.pc - 1), {name: n for n, name in self._arch.dwarf_registers.items()}
+        frame, link = (None if isinstance(found, str) else found.rules.get(n) for n in (FRAME, numbers[self._arch.fp]))
+        if frame and link and frame.base == numbers[self._arch.sp] and (link.how, link.base) == ("at", FRAME):
+            return caller.at(caller.pc, max(caller.fp - link.offset - frame.offset, caller.sp))
+        return caller
 
     def _scan(self, registers: Registers, stack: range, words: tuple[int, ...]) -> Iterator[Registers]:
-        for index, word in enumerate(words):
-            slot = stack.start + index * WORD
-            if (verdict := self.returns_there(word)) is not False:
+        for index, word in enumerate(map(self._arch.code_address, words)):
+            sp = stack.start + index * WORD + self._arch.return_slot
+            if sp > registers.sp and (verdict := self.returns_there(word)) is not False:
                 # The lost function may have pushed the frame pointer first, or have left it alone.
                 untouched = [registers.fp] if verdict else []
                 for fp in (*words[index - 1 : index], *untouched):
-                    if self._leads_on(caller := self._arch.frame(word, slot + WORD, fp)):
+                    if self._leads_on(caller := self._arch.frame(word, sp, fp)):
                         # Where the code cannot be read, the word may as well be a pointer to a function.
                         yield from [caller] if verdict else filter(None, [self._linked(fp, stack)])
 
@@ -101,7 +122,7 @@ class Guesses:
 
     def is_caller(self, registers: Registers) -> bool:
         """The kernel makes a handler return to code that follows no call."""
-        if self.returns_there(registers.pc) is not False:
+        if self.returns_there(registers.pc) is not False or self._tables.returns_from_signal(registers.pc):
             return True
         found = self._tables.at(registers.pc - 1)
         return not isinstance(found, str) and found.is_signal

@@ -10,6 +10,7 @@ from ddrshell.errors import Damaged
 from ddrshell.model.code import JavaRun
 from ddrshell.model.threads import MAX_FRAMES, Frame, JavaThread
 from ddrshell.model.vm import Vm
+from ddrshell.target.memory import WORD
 from ddrshell.target.signals import SignalContext, context_at
 from ddrshell.target.unwinding.lookup import UnwindTables
 from ddrshell.target.unwinding.rules import caller_by
@@ -115,12 +116,15 @@ class _Walk:
                 return self._java(None)
             return self._java(frame)
         try:
+            context = registers.sp + registers.arch.context_offset
+            if self._unwinder.tables.returns_from_signal(registers.pc):
+                return self._interrupted(context_at(self._vm.target, context), frame)
             found = self._unwinder.tables.at(registers.pc - (not self._stopped))
             if isinstance(found, str):
                 return self._guess(frame, found)
             rules, is_signal = found
             if is_signal:
-                return self._interrupted(context_at(self._vm.target, registers.sp), frame)
+                return self._interrupted(context_at(self._vm.target, context), frame)
             caller = caller_by(rules, self._vm.memory, registers)
             if caller and caller.sp <= registers.sp - self._stopped:
                 raise Damaged(f"its caller's frame at {caller.sp:#x} does not lie above it", registers.sp)
@@ -141,6 +145,9 @@ class _Walk:
         self._add(frame)
         if frame.pc is not None and 0 < frame.pc - self._vm.target.auxiliary.get("ENTRY", 0) <= ENTRY_SIZE:
             return None
+        arch, memory = frame.registers.arch, self._vm.memory
+        if arch.fp == arch.sp and memory.readable(frame.registers.sp, WORD) and not memory.u64(frame.registers.sp):
+            return None  # the end of a back chain
         guesses, sp = self._unwinder.guesses, frame.registers.sp
         limit = self.saved.address if self.saved else self.runs[0].place if self.runs else None
         self._guesses += 1
@@ -194,6 +201,4 @@ class _Walk:
             return caller
         self._stopped = self._guessed = False
         self._add(self._frame(run.entry))
-        with self._vm.problems.guard("the frame that called Java code"):
-            return run.entry.arch.linked_frame(run.entry.fp, self._vm.memory.words(run.entry.fp, 2))
-        return None
+        return run.caller

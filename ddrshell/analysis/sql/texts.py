@@ -1,5 +1,6 @@
 """Many objects or primitives as one column of text."""
 
+from codecs import BOM_UTF16
 from collections.abc import Sequence
 
 import numpy as np
@@ -82,8 +83,7 @@ class TextColumn:
                 return None
 
     def _add_words(self, rows: Array, words: Sequence[str | None], places: Array) -> None:
-        utf16 = self._index.layout.vm.memory.order.utf16
-        encoded = [(word or "").encode(utf16, "surrogatepass") for word in words]
+        encoded = [(word or "").encode("utf-16", "surrogatepass").removeprefix(BOM_UTF16) for word in words]
         data, sizes = np.frombuffer(b"".join(encoded), np.uint8), np.array(list(map(len, encoded)), np.int64)
         known = np.array([word is not None for word in words], np.bool_)[places]
         pointers, places = data.ctypes.data + np.cumsum(sizes) - sizes, places[known]

@@ -21,7 +21,7 @@ from ddrshell.target.process import Target
 INTERNAL_ERROR, JAVA_HEAP_ERROR = 0xE0000000, 0xE0000004  # Any lower id is a signal's number.
 FAILED_CALLS = {0xE0000001: "malloc", 0xE0000002: "mmap", 0xE0000003: "mprotect"}
 JAVA_MEMORY_PREFIX = "OutOfMemory encountered: "
-ID = re.compile(rb"[\x00-\x04]\x00\x00\xe0|[\x04-\x1f]\x00\x00\x00")
+IDS = (*range(4, 32), *range(INTERNAL_ERROR, JAVA_HEAP_ERROR + 1))
 DETAIL_SIZE, WORDS_BEFORE_DETAIL = 1024, 11
 OBJECT = struct.Struct("=I4x7Qi20xQ")
 MAX_LINE, MAX_DEPTH = 100_000, 1 << 20
@@ -40,8 +40,9 @@ class FirstError(NamedTuple):
 
 
 def from_statics(target: Target, libjvm: Module) -> FirstError | None:
+    ids = re.compile(b"|".join(re.escape(target.memory.order.bytes_of(number, 4)) for number in IDS))
     for start, data in _variables(target.memory, libjvm):
-        for match in ID.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
+        for match in ids.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
             if match.start() % WORD == 0 and (error := _statics_at(target, libjvm, start + match.start())):
                 return error
     return None
@@ -87,9 +88,13 @@ def _statics_at(target: Target, libjvm: Module, address: int) -> FirstError | No
 
 
 def _is_signal(target: Target, number: int, context: int, info: int) -> bool:
-    """The kernel puts the siginfo_t, which starts with the signal's number, right after the context."""
-    memory, follows = target.memory, info - context == target.arch.signal_info_offset
-    return 0 < number < 64 and follows and memory.readable(info, 4) and memory.u32(info) == number
+    """The kernel puts the siginfo_t, which starts with the signal's number, beside the context."""
+    memory = target.memory
+    with suppress(Damaged):
+        return (
+            0 < number < 64 and info == target.arch.signal_info_at(memory.words, context) and memory.u32(info) == number
+        )
+    return False
 
 
 def _is_place(libjvm: Module, file: int, line: int) -> bool:

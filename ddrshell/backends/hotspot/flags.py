@@ -1,6 +1,5 @@
 """The -XX flags, from the VM's own table of them."""
 
-import struct
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -85,8 +84,7 @@ class FlagTable:
             return self._memory.c_string(text) if text else None
         if kind not in FORMATS:
             raise Damaged(f"the flag at {entry.address:#x} has the unknown type {kind}", entry.address)
-        value: FlagValue = struct.unpack(FORMATS[kind], self._memory.read(address, struct.calcsize(FORMATS[kind])))[0]
-        return value
+        return self._memory.array(FORMATS[kind], address, 1)[0]
 
     def _kind(self, entry: Struct) -> str | None:
         if self._types.field(self._type, "_type").type != "int":

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.malloc.service import TrackedBlocks
     from ddrshell.backends.hotspot.objects import HotSpotObjects
     from ddrshell.backends.hotspot.roots.service import HotSpotRoots
+    from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
     from ddrshell.backends.hotspot.threads.service import HotSpotThreads
     from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
     from ddrshell.model.gc_cycle import GcCycle
@@ -62,6 +63,12 @@ class HotSpot(Vm):
     @cached_property
     def streams_exclude_zero(self) -> bool:
         return streams_exclude_zero(self.types)
+
+    @cached_property
+    def cpu_frames(self) -> "CpuFrames":
+        from ddrshell.backends.hotspot.stacks.cpus import frames_for
+
+        return frames_for(self)
 
     @cached_property
     def classes(self) -> "HotSpotClasses":

@@ -4,14 +4,14 @@ Given the whole file, LIEF would copy all its memory, stop at a few thousand seg
 in threads. So it gets the file's own program headers and notes in pieces, each behind a copy of the ELF header.
 """
 
-import struct
 import warnings
 from collections.abc import Iterator
 from itertools import islice
 from mmap import mmap
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ddrshell.arch import SUPPORTED
+from ddrshell.arch import NAMES, SUPPORTED
+from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
 from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format as elf
@@ -21,11 +21,16 @@ from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_
 if TYPE_CHECKING:
     import lief
 
-MACHINES = {3: "x86", 20: "PowerPC", 21: "PowerPC 64", 22: "s390x", 40: "ARM", 183: "AArch64", 243: "RISC-V"}
+MACHINES = {3: "x86", 20: "PowerPC", 21: "big-endian PowerPC 64", 22: "31-bit s390", 40: "ARM", 243: "RISC-V"}
 CLASS_64 = 2
 SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
 MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
-NOTES_FOR_LIEF = (1, 3, 6, 0x53494749, elf.NT_FILE)  # registers, the process, the auxiliary vector, the signal
+NT_PRSTATUS, STATUS = 1, "12xh18xi76x"  # a thread's signal and its id; its registers follow
+NT_PRPSINFO, NT_AUXV, NT_SIGINFO = 3, 6, 0x53494749
+NOTES_FOR_LIEF = (NT_PRPSINFO, NT_AUXV, NT_SIGINFO, elf.NT_FILE)
+AUXILIARY = {6: "PAGESZ", 9: "ENTRY", 25: "RANDOM", 31: "EXECFN", 33: "SYSINFO_EHDR"}
+PROCESS_ID = slice(24, 28)
+MAX_CPU_NOTE = 64
 MAX_NOTE_FOR_LIEF = 1 << 16  # Only a list of files is ever longer. LIEF cuts a note at 1 MiB.
 
 
@@ -36,6 +41,7 @@ class CoreIndex(TypedDict):
     files: list[list[Any]]  # start, end, file offset, path
     threads: list[dict[str, Any]]  # id, signal, registers
     auxiliary: dict[str, int]
+    cpu_notes: dict[str, str]  # small ones, by their types, in hex
     signal_info: str  # siginfo_t, in hex
     pid: int | None
     arguments: str
@@ -54,7 +60,7 @@ def arch_of(header: bytes) -> Arch:
         if (arch.elf_machine, arch.order, CLASS_64) == (machine, order, header[4]) and header[5] in (1, 2):
             return arch
     cpu = MACHINES.get(machine, f"ELF machine {machine}, class {header[4]}")
-    raise CannotOpen(f"it is a core from {cpu}; only {' and '.join(arch.name for arch in SUPPORTED)} cores can be read")
+    raise CannotOpen(f"it is a core from {cpu}; only {NAMES} cores can be read")
 
 
 def index_core(image: mmap) -> CoreIndex:
@@ -69,6 +75,7 @@ def index_core(image: mmap) -> CoreIndex:
         files=[],
         threads=[],
         auxiliary={},
+        cpu_notes={},
         signal_info="",
         pid=None,
         arguments="",
@@ -78,14 +85,22 @@ def index_core(image: mmap) -> CoreIndex:
     for header in (header for header in headers if header.type == PT_NOTE):
         notes += image[header.offset : header.offset + min(header.file_size, most - len(notes))]
     wanted = []
-    for kind, whole, description in islice(elf.notes_in(bytes(notes)), MAX_NOTES):
-        if kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:
+    for kind, whole, description in islice(elf.notes_in(bytes(notes), arch.order), MAX_NOTES):
+        if kind == NT_PRSTATUS:
+            index["threads"] += _thread(description, arch)
+        elif kind in NOTES_FOR_LIEF and arch.order is BIG:
+            _index_big_endian(kind, description, index)
+        elif kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:
             wanted.append(whole)
         elif kind == elf.NT_FILE:
-            index["files"] = _long_file_list(description)
+            index["files"] = _long_file_list(description, arch.order)
+        elif len(description) <= MAX_CPU_NOTE and len(index["cpu_notes"]) < MAX_CPU_NOTE:
+            index["cpu_notes"].setdefault(str(kind), description.hex())
     for first in range(0, len(wanted), NOTES_AT_ONCE):
         content = b"".join(wanted[first : first + NOTES_AT_ONCE])
-        table = PROGRAM_HEADER.pack(PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4)
+        table = arch.order.of(PROGRAM_HEADER).pack(
+            PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4
+        )
         binary = _parsed(image, table, content)
         for note in binary.notes:
             _index_note(note, arch, index)
@@ -128,26 +143,30 @@ def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
     config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_overlay = False
     config.parse_notes = bool(notes)
     header = bytearray(image[:HEADER_SIZE])
-    struct.pack_into("<QQ", header, 32, HEADER_SIZE, 0)
-    struct.pack_into("<HHHHH", header, 54, PROGRAM_HEADER.size, len(table) // PROGRAM_HEADER.size, 0, 0, 0)
+    order = elf.order_of(image[:HEADER_SIZE])
+    order.layout("QQ").pack_into(header, 32, HEADER_SIZE, 0)
+    order.layout("HHHHH").pack_into(header, 54, PROGRAM_HEADER.size, len(table) // PROGRAM_HEADER.size, 0, 0, 0)
     binary = lief.ELF.parse(bytes(header) + table + notes, config)
     if binary is None:
         raise CannotOpen("its ELF headers cannot be parsed")
     return binary
 
 
+def _thread(status: bytes, arch: Arch) -> list[dict[str, Any]]:
+    """LIEF knows the registers of only some CPUs."""
+    layout = arch.order.layout(f"{STATUS}{len(arch.status_registers)}Q")
+    if len(status) < layout.size:
+        return []
+    signal, number, *values = layout.unpack_from(status)
+    return [{"id": number, "signal": signal, "registers": dict(zip(arch.status_registers, values, strict=True))}]
+
+
 def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:
     from lief import ELF
 
-    if isinstance(note, ELF.CorePrStatus):
-        names = [register.name.lower() for register in getattr(ELF.CorePrStatus.Registers, arch.lief_name)]
-        registers = dict(zip(names, note.register_values, strict=False))
-        if len(registers) == len(names):
-            index["threads"].append({"id": note.status.pid, "signal": note.status.cursig, "registers": registers})
-    elif isinstance(note, ELF.CorePrPsInfo) and note.info is not None:
+    if isinstance(note, ELF.CorePrPsInfo) and note.info is not None:
         # LIEF's own accessor fails on a command line that is not UTF-8, or is cut inside a character.
-        arguments = bytes(note.description)[-elf.ARGUMENTS_SIZE :].partition(b"\0")[0]
-        index["pid"], index["arguments"] = note.info.pid, arguments.decode(errors="surrogateescape").strip()
+        index["pid"], index["arguments"] = note.info.pid, _arguments(bytes(note.description))
     elif isinstance(note, ELF.CoreSigInfo) and not index["signal_info"]:
         index["signal_info"] = bytes(note.description).hex()
     elif isinstance(note, ELF.CoreAuxv):
@@ -155,25 +174,43 @@ def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:
             entries = note.values
         index["auxiliary"] = {key.name: value for key, value in entries.items() if hasattr(key, "name")}
     elif isinstance(note, ELF.CoreFile):
-        index["files"] = _file_list(note)
+        index["files"] = _file_list(note, arch.order)
 
 
-def _file_list(note: "lief.ELF.CoreFile") -> list[list[Any]]:
+def _index_big_endian(kind: int, description: bytes, index: CoreIndex) -> None:
+    """LIEF turns each four bytes of such a note round, in texts and 64-bit numbers too."""
+    if kind == NT_PRPSINFO:
+        index["pid"], index["arguments"] = BIG.number(description[PROCESS_ID]), _arguments(description)
+    elif kind == NT_SIGINFO:
+        index["signal_info"] = index["signal_info"] or description[:MAX_NOTE_FOR_LIEF].hex()
+    elif kind == NT_AUXV:
+        words = BIG.words(description)
+        pairs = zip(words[::2], words[1::2], strict=False)
+        index["auxiliary"] = {AUXILIARY[key]: value for key, value in pairs if key in AUXILIARY}
+    else:
+        index["files"] = _long_file_list(description, BIG)
+
+
+def _arguments(process: bytes) -> str:
+    return process[-elf.ARGUMENTS_SIZE :].partition(b"\0")[0].decode(errors="surrogateescape").strip()
+
+
+def _file_list(note: "lief.ELF.CoreFile", order: ByteOrder) -> list[list[Any]]:
     description = bytes(note.description)
-    page_size = int.from_bytes(description[8:16], "little")
+    page_size = order.number(description[8:16])
     try:
         return [[at.start, at.end, at.file_ofs * page_size, at.path] for at in note.files if at.start < at.end]
     except UnicodeDecodeError:
-        return _long_file_list(description)
+        return _long_file_list(description, order)
 
 
-def _long_file_list(description: bytes) -> list[list[Any]]:
+def _long_file_list(description: bytes, order: ByteOrder) -> list[list[Any]]:
     """Decodes an NT_FILE note that LIEF cannot: one that is too long, or has a path that is not UTF-8."""
-    count, page_size = struct.unpack_from("<QQ", description.ljust(16, b"\0"))
+    count, page_size = order.layout("QQ").unpack_from(description.ljust(16, b"\0"))
     names_at = 16 + count * elf.FILE_ENTRY.size
     if names_at > len(description):
         return []
-    entries = elf.FILE_ENTRY.iter_unpack(description[16:names_at])
+    entries = order.of(elf.FILE_ENTRY).iter_unpack(description[16:names_at])
     names = description[names_at:].decode(errors="surrogateescape").split("\0")
     pairs = zip(entries, names, strict=False)
     return [[start, end, page * page_size, name] for (start, end, page), name in pairs if start < end]

@@ -27,7 +27,7 @@ class _Image:
         self.dynamic = self._bias + dynamic.address if dynamic else 0
         table = memory.own_bytes(self.dynamic, min(dynamic.file_size, SMALLEST_PAGE)) if dynamic else b""
         self.entries: dict[int, int] = dict(
-            elf.DYNAMIC_ENTRY.iter_unpack(table[: len(table) & -elf.DYNAMIC_ENTRY.size])
+            memory.order.of(elf.DYNAMIC_ENTRY).iter_unpack(table[: len(table) & -elf.DYNAMIC_ENTRY.size])
         )
 
     def own_name(self) -> str | None:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path, PurePosixPath
 
-from ddrshell.arch import SUPPORTED
+from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.errors import CannotOpen
 from ddrshell.progress import notice
 from ddrshell.target import elf_format as elf
@@ -67,7 +67,7 @@ def _check(pid: int, folder: Path) -> None:
     with open(f"/proc/{pid}/exe", "rb") as program:
         header = program.read(elf.HEADER_SIZE)
     if elf.order_of(header).number(header[18:20]) not in (arch.elf_machine for arch in SUPPORTED):
-        raise CannotOpen(f"only {' and '.join(arch.name for arch in SUPPORTED)} processes can be read")
+        raise CannotOpen(f"only {NAMES} processes can be read")
     if status["TracerPid"] != "0":
         raise CannotOpen(f"process {status['TracerPid']} is already tracing it")
     needed, free = sum(len(part) for need in wanted for part in need.parts), shutil.disk_usage(folder).free

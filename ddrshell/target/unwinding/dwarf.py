@@ -72,8 +72,7 @@ class Reader:
 
 
 def register(registers: Registers, number: int) -> int:
-    names = registers.arch.dwarf_registers
-    name = names[number] if number < len(names) else f"register {number}"
+    name = registers.arch.dwarf_registers.get(number, f"register {number}")
     if name not in registers:
         raise UnknownRegister(f"its caller is found through {name}, whose value is lost")
     return registers[name]

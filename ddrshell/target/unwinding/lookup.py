@@ -27,13 +27,20 @@ class UnwindTables:
             self._found[pc] = self._find(pc)
         return self._found[pc]
 
+    def returns_from_signal(self, pc: int) -> bool:
+        """Whether a signal handler returns there. On most CPUs the kernel's own code for that has no table."""
+        code, memory = self._target.arch.signal_return, self._target.memory
+        return bool(code) and memory.readable(pc, len(code)) and memory.read(pc, len(code)) == code
+
     def callers(self, registers: Registers) -> Iterator[Registers]:
         """The registers in each caller, innermost first, as far as the tables prove them."""
         instruction = registers.pc
         with suppress(Damaged):
             while not isinstance(found := self.at(instruction), str) and not found.is_signal:
                 caller = caller_by(found.rules, self._target.memory, registers)
-                if caller is None or caller.sp <= registers.sp:
+                if caller is None or caller.sp <= registers.sp - (
+                    instruction == registers.pc and bool(registers.arch.link)
+                ):
                     return
                 yield caller
                 registers, instruction = caller, caller.pc - 1

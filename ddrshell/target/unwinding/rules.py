@@ -18,7 +18,7 @@ SAME_VALUE, IN_REGISTER, REMEMBER, RECALL, FRAME_IS, FRAME_REGISTER, FRAME_OFFSE
 AT_EXPRESSION, OFFSET_SIGNED, FRAME_IS_SIGNED, FRAME_OFFSET_SIGNED, VALUE, VALUE_SIGNED, VALUE_EXPRESSION = range(
     16, 23
 )
-ARGUMENTS_SIZE = 0x2E
+TOGGLE_SIGNING, ARGUMENTS_SIZE = 0x2D, 0x2E  # Any return address has its signature taken off, so the first is idle.
 
 
 class Rule(NamedTuple):
@@ -38,10 +38,10 @@ def rules_at(description: Description, pc: int) -> Rules:
 def caller_by(rules: Rules, memory: Memory, registers: Registers) -> Registers | None:
     """None for the outermost frame, which says that it has no return address."""
     arch = registers.arch
-    return_address = len(arch.dwarf_registers) - 1
-    if FRAME not in rules or return_address not in rules:
+    return_address = rules.get(arch.return_column, Rule("is", arch.return_column) if arch.link else None)
+    if FRAME not in rules or return_address is None:
         raise Damaged("its unwind information does not say where its caller is", registers.pc)
-    if rules[return_address].how == "undefined":
+    if return_address.how == "undefined":
         return None
 
     def apply(rule: Rule, *frame: int) -> int:
@@ -53,13 +53,14 @@ def caller_by(rules: Rules, memory: Memory, registers: Registers) -> Registers |
 
     frame = apply(rules[FRAME])
     caller = {name: registers[name] for name in arch.preserved_registers if name in registers}
-    for number, name in enumerate(arch.dwarf_registers[:-1]):
-        if (rule := rules.get(number)) and name != arch.sp:
+    for number, rule in rules.items():
+        if number != arch.return_column and (name := arch.dwarf_registers.get(number)):
             caller.pop(name, None)
-        if rule and rule.how != "undefined":
-            with suppress(UnknownRegister):
-                caller[name] = apply(rule, frame)
-    return arch.registers(caller).at(apply(rules[return_address], frame), caller.get(arch.sp, frame))
+            if rule.how != "undefined":
+                with suppress(UnknownRegister):
+                    caller[name] = apply(rule, frame)
+    pc = arch.code_address(apply(return_address, frame))
+    return arch.registers(caller).at(pc, caller.get(arch.sp, frame - arch.frame_bias))
 
 
 def _run(description: Description, program: Reader, initial: Rules, pc: int) -> Rules:
@@ -85,7 +86,7 @@ def _run(description: Description, program: Reader, initial: Rules, pc: int) -> 
             rules = remembered.pop()
         elif operation == ARGUMENTS_SIZE:
             code.leb()
-        elif operation != NOP:
+        elif operation not in (NOP, TOGGLE_SIGNING):
             number, rule = _rule(operation, code, rules.get(FRAME), description.data_factor)
             if number < MAX_REGISTERS:
                 rules[number] = rule

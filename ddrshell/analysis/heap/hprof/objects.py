@@ -109,7 +109,8 @@ class ObjectRecords:
             if field is None or field.is_reference:
                 values.append((next(ids) if field else self._held.array_for(address)).to_bytes(f.ID_SIZE, "big"))
             else:
-                values.append(self._vm.memory.read(address + field.offset, f.value_size(field.signature))[::-1])
+                size = f.value_size(field.signature)
+                values.append(self._vm.memory.integer(address + field.offset, size).to_bytes(size, "big"))
         return f.instance(address, java_class.mirror, b"".join(values))
 
     def _array(self, address: int, java_class: JavaClass) -> Iterator[Job]:
@@ -133,5 +134,5 @@ class ObjectRecords:
         if is_reference(signature):
             values = self._contents.ids(self._contents.references.decoded(data))
         else:
-            values = np.frombuffer(data, f"<u{f.value_size(signature)}")
-        yield values.byteswap().view(np.uint8).data
+            values = np.frombuffer(data, self._vm.memory.order.dtype(f"u{f.value_size(signature)}"))
+        yield values.astype(values.dtype.newbyteorder(">")).view(np.uint8).data

@@ -57,3 +57,5 @@ class Tables(NamedTuple):
     forwarded_mask: int
     forwarded_value: int
     forwarded_sources: Array  # rows of start and end
+    # One item if the dump's byte order is foreign. A tuple's length is in its type, so each case gets code of its own.
+    swaps: tuple[int, ...]

@@ -6,9 +6,19 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import range_of
 from ddrshell.compiled.arrays import STOP, Array
 from ddrshell.compiled.calling import inlined, kernel
-from ddrshell.compiled.machine import load8, load16, load32, load64, load_shared, unsigned_shift, wrapping_product
+from ddrshell.compiled.machine import (
+    byte_swap,
+    load8,
+    load16,
+    load32,
+    load64,
+    load_shared,
+    unsigned_shift,
+    wrapping_product,
+)
 
 STAR = -1  # in a pattern
+SWAPPED = 3  # in place of a width: UTF-16 in a foreign byte order
 
 
 class Texts(NamedTuple):
@@ -16,7 +26,7 @@ class Texts(NamedTuple):
 
     pointers: Array
     lengths: Array  # in characters
-    widths: Array  # 1 for Latin-1, 2 for UTF-16
+    widths: Array  # 1 for Latin-1, 2 for UTF-16, or SWAPPED
 
 
 @kernel
@@ -46,7 +56,10 @@ def gather(pointers: Array, size: int) -> None:
 
 @inlined
 def _character(pointer: int, width: int, place: int) -> int:
-    return load8(pointer + place) if width == 1 else load16(pointer + 2 * place)
+    if width == 1:
+        return load8(pointer + place)
+    unit = load16(pointer + 2 * place)
+    return unsigned_shift(byte_swap(unit), 48) if width == SWAPPED else unit
 
 
 @kernel

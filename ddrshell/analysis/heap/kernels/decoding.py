@@ -7,6 +7,7 @@ from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
     add_shared,
     bit_count,
+    byte_swap,
     load32,
     load64,
     load_shared,
@@ -65,8 +66,19 @@ def node_at_bit(starts: Array, ranks: Array, bit: int) -> int:
 
 
 @inlined
-def load(pointer: int, size: int) -> int:
-    return load32(pointer) if size == 4 else load64(pointer)
+def stored32(t: Tables, pointer: int) -> int:
+    """A number of the dump's, as against one in our own tables."""
+    return unsigned_shift(byte_swap(load32(pointer)), 32) if len(t.swaps) else load32(pointer)
+
+
+@inlined
+def stored64(t: Tables, pointer: int) -> int:
+    return byte_swap(load64(pointer)) if len(t.swaps) else load64(pointer)
+
+
+@inlined
+def load(t: Tables, pointer: int, size: int) -> int:
+    return stored32(t, pointer) if size == 4 else stored64(t, pointer)
 
 
 @inlined
@@ -80,7 +92,7 @@ def class_row(t: Tables, pointer: int, room: int) -> int:
     """0 unless a known class is named by a header that lies within the `room` bytes at the pointer."""
     if t.class_offset + t.class_size > room:
         return 0
-    key = unsigned_shift(load(pointer + t.class_offset, t.class_size), t.class_shift) & t.class_mask
+    key = unsigned_shift(load(t, pointer + t.class_offset, t.class_size), t.class_shift) & t.class_mask
     slot = unsigned_shift(wrapping_product(key, c.HASH_FACTOR), 64 - c.SLOT_BITS)
     row = load32(t.slots.ctypes.data + 4 * slot)
     while rule(t, row, c.KEY) != key and row:
@@ -98,18 +110,18 @@ def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int
     if scale:
         if rule(t, row, c.COUNT_OFFSET) + 4 > room:
             return 0, 0, 0
-        count = load32(pointer + rule(t, row, c.COUNT_OFFSET))
+        count = stored32(t, pointer + rule(t, row, c.COUNT_OFFSET))
         if count > rule(t, row, c.LARGEST_COUNT):
             return 0, 0, 0
         length = reach = base + count * scale
         if rule(t, row, c.BITMAP_BITS):
             length = reach = length + (((count * rule(t, row, c.BITMAP_BITS) + 63) >> 6) << 3)
         if not count and t.split_count_offset:
-            if t.split_count_offset + 4 > room or load32(pointer + t.split_count_offset):
+            if t.split_count_offset + 4 > room or stored32(t, pointer + t.split_count_offset):
                 return 0, 0, 0
             reach = t.split_header
         hash_offset = (reach + 3) & -4
-    if t.hash_flag and load(pointer + t.class_offset, t.class_size) & t.hash_flag:
+    if t.hash_flag and load(t, pointer + t.class_offset, t.class_size) & t.hash_flag:
         reach = max(reach, hash_offset + 4)
     extent = max((reach + t.alignment - 1) & -t.alignment, t.min_size)
     if extent > room or length < max(rule(t, row, c.MIN_LENGTH), 1):
@@ -120,7 +132,8 @@ def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int
 
 
 @inlined
-def _relocated(pages: Array, page: int, offset: int) -> int:
+def _relocated(t: Tables, page: int, offset: int) -> int:
+    pages = t.relocations
     place = (offset - pages[page, c.PAGE_START]) >> pages[page, c.PLACE_SHIFT]
     key = (place * 32767 - 1) & U32
     key = ((key ^ (key >> 12)) * 5) & U32
@@ -128,7 +141,7 @@ def _relocated(pages: Array, page: int, offset: int) -> int:
     key ^= key >> 16
     length, index_shift = pages[page, c.LENGTH], pages[page, c.INDEX_SHIFT]
     for probe in range(min(length, BEAT)):
-        entry = load64(pages[page, c.TABLE] + 8 * ((key + probe) & (length - 1)))
+        entry = stored64(t, pages[page, c.TABLE] + 8 * ((key + probe) & (length - 1)))
         if entry == pages[page, c.EMPTY]:
             break
         if unsigned_shift(entry, index_shift) == place:
@@ -151,7 +164,7 @@ def _uncoloured(t: Tables, word: int) -> int:
                 and (t.relocations[page, c.SET_KEY] >> c.SET_SHIFT) == number
                 and offset < t.relocations[page, c.PAGE_END]
             ):
-                offset = _relocated(t.relocations, page, offset)
+                offset = _relocated(t, page, offset)
                 break
     return c.BROKEN if offset < 0 else t.address_base + offset
 
@@ -165,7 +178,7 @@ def decode(t: Tables, word: int) -> int:
     if len(t.forwarded_sources) and range_of(t.forwarded_sources, address) >= 0:
         area = range_of(t.areas, address)
         if area >= 0 and address + 8 <= t.areas[area, c.END]:
-            header = load64(address + t.areas[area, c.TO_POINTER])
+            header = stored64(t, address + t.areas[area, c.TO_POINTER])
             if (header & t.forwarded_mask) == t.forwarded_value and range_of(t.areas, header & -8) >= 0:
                 return header & -8
     return address
@@ -183,7 +196,7 @@ def reference_word(t: Tables, row: int, pointer: int, number: int) -> int:
         offset = rule(t, row, c.BASE) + number * t.reference_size
     else:
         offset = t.field_offsets[rule(t, row, c.FIRST_FIELD) + number]
-    word = load(pointer + offset, t.reference_size)
+    word = load(t, pointer + offset, t.reference_size)
     return word if word & ~t.null_bits else 0
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
-from ddrshell.analysis.heap.kernels.decoding import decode, node_at_bit, range_of
+from ddrshell.analysis.heap.kernels.decoding import decode, node_at_bit, range_of, stored32, stored64
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import inlined, kernel
-from ddrshell.compiled.machine import byte_swap, load32, load64, store64, unsigned_shift
+from ddrshell.compiled.machine import byte_swap, load64, store64, unsigned_shift
 
 # A class's plan. TYPE is its id, or its elements' type code. FIRST and COUNT choose among the fields; an array has one.
 # LENGTH is the bytes of its values in the file, or of one element. REACH is where its last field, or its count, ends.
@@ -61,7 +61,7 @@ def encode(
         tag, type_, field = plans[row, TAG], plans[row, TYPE], plans[row, FIRST]
         count, length, reach = plans[row, COUNT], plans[row, LENGTH], plans[row, REACH]
         if tag != INSTANCE and low <= address <= high - reach:
-            count, step = load32(pointer + reach - 4), (fields[field] >> SIZE_SHIFT) & BYTE
+            count, step = stored32(t, pointer + reach - 4), (fields[field] >> SIZE_SHIFT) & BYTE
             length, reach = count * length, count and (fields[field] >> OFFSET_SHIFT) + count * step
         if not low <= address <= high - reach or at - begin + length + SPARE > len(out):
             return node, at - begin, broken
@@ -78,7 +78,8 @@ def encode(
             size = (packed >> SIZE_SHIFT) & BYTE
             end = pointer + (packed >> OFFSET_SHIFT) + size
             start = max(end - 8, address + to_pointer)  # The load stays inside the object, which has 8 bytes or more.
-            value = unsigned_shift(load64(start) << (64 - 8 * (end - start)), 64 - 8 * size)
+            above = 8 * (end - size - start) if len(t.swaps) else 64 - 8 * (end - start)
+            value = unsigned_shift(stored64(t, start) << above, 64 - 8 * size)
             if (packed & BYTE) != PRIMITIVE:
                 word, value, size = value, 0, 8
                 if word & ~t.null_bits:

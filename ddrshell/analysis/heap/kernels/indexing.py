@@ -80,7 +80,7 @@ def count_edges(t: Tables, first: int, stop: int, starts: Array, ranks: Array, r
             edges, fields = int(rule(t, row, c.CLASS_EDGE) != 0), rule(t, row, c.FIRST_FIELD)
             for number in range(count):
                 slot = elements + number * size if elements else pointer + t.field_offsets[fields + number]
-                edges += (load(slot, size) & ~t.null_bits) != 0
+                edges += (load(t, slot, size) & ~t.null_bits) != 0
             offsets[node + 1] = edges
 
 
@@ -128,7 +128,7 @@ def link(
             fields, weak = rule(t, row, c.FIRST_FIELD), rule(t, row, c.WEAK_FIELDS)
             for number in range(count):
                 stored = load(
-                    elements + number * size if elements else pointer + t.field_offsets[fields + number], size
+                    t, elements + number * size if elements else pointer + t.field_offsets[fields + number], size
                 )
                 if stored & ~t.null_bits:
                     pending[waiting, EDGE], pending[waiting, TARGET] = edge, stored

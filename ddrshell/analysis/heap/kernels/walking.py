@@ -2,7 +2,7 @@
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
-from ddrshell.analysis.heap.kernels.decoding import class_row, measure, range_of, rule
+from ddrshell.analysis.heap.kernels.decoding import class_row, load, measure, range_of, rule, stored32, stored64
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
@@ -23,14 +23,14 @@ AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 
 
 @inlined
-def _free_size(free: Array, pointer: int, room: int) -> int:
+def _free_size(t: Tables, free: Array, pointer: int, room: int) -> int:
     """0 if this is not free memory, and -1 if it is and its size makes no sense."""
     for number in range(len(free)):
         offset = free[number, TAG_OFFSET]
-        if offset + 4 <= room and (load32(pointer + offset) & free[number, TAG_MASK]) == free[number, TAG_VALUE]:
+        if offset + 4 <= room and (stored32(t, pointer + offset) & free[number, TAG_MASK]) == free[number, TAG_VALUE]:
             size: int = free[number, FIXED_SIZE]
             if not size and free[number, SIZE_OFFSET] + 8 <= room:
-                stored = unsigned_shift(load64(pointer + free[number, SIZE_OFFSET]), free[number, SIZE_SHIFT])
+                stored = unsigned_shift(stored64(t, pointer + free[number, SIZE_OFFSET]), free[number, SIZE_SHIFT])
                 size = stored * free[number, SIZE_SCALE]
             return size if size > 0 and not size & 3 else -1
     return 0
@@ -57,11 +57,9 @@ def _add_bits(starts: Array, word: int, bits: int) -> None:
 @inlined
 def _unusual_bits(t: Tables, free: Array) -> int:
     """The bits beside the class that mark free memory or a stored hash; negative if free memory is marked elsewhere."""
-    bits = t.hash_flag
+    bits, low_half = t.hash_flag, t.class_offset + (t.class_size - 4) * len(t.swaps)
     for number in range(len(free)):
-        bits |= (
-            free[number, TAG_VALUE] if free[number, TAG_OFFSET] == t.class_offset and free[number, TAG_VALUE] else -1
-        )
+        bits |= free[number, TAG_VALUE] if free[number, TAG_OFFSET] == low_half and free[number, TAG_VALUE] else -1
     return bits
 
 
@@ -73,13 +71,13 @@ def _stride(
     class_mask = t.class_mask & unsigned_shift(-1, 64 - 8 * t.class_size + t.class_shift)
     while pointer < stop:
         prefetch(pointer + AHEAD)
-        header = load64(pointer + t.class_offset)
+        header = load(t, pointer + t.class_offset, t.class_size) if len(t.swaps) else load64(pointer + t.class_offset)
         key = unsigned_shift(header, t.class_shift) & class_mask
         row = load32(t.slots.ctypes.data + 4 * unsigned_shift(wrapping_product(key, c.HASH_FACTOR), 64 - c.SLOT_BITS))
         if header & unusual or rule(t, row, c.KEY) != key:
             break
         scale = rule(t, row, c.SCALE)
-        length = load32(pointer + (rule(t, row, c.COUNT_OFFSET) & (c.QUICK_HEADER - 4))) * scale
+        length = stored32(t, pointer + (rule(t, row, c.COUNT_OFFSET) & (c.QUICK_HEADER - 4))) * scale
         size = (length + rule(t, row, c.QUICK_BASE)) & -t.alignment
         if not scale <= length < rule(t, row, c.QUICK_STOP) or size > limit - pointer:
             break
@@ -134,7 +132,7 @@ def walk(
             if position >= stop:
                 break
         pointer, room = position + to_pointer, limit - position
-        hole = _free_size(free, pointer, room)
+        hole = _free_size(t, free, pointer, room)
         if hole:
             if not 0 < hole <= end - position:
                 break
@@ -168,7 +166,7 @@ def find_footing(t: Tables, position: int, stop: int, end: int, min_extent: int,
     for first in range(position, min(stop, limit), t.alignment):
         at, objects = first, 0
         for _ in range(4 * CONVINCING_RUN):
-            step = _free_size(free, at + to_pointer, limit - at) if objects else 0
+            step = _free_size(t, free, at + to_pointer, limit - at) if objects else 0
             if not step:
                 row = class_row(t, at + to_pointer, limit - at)
                 step = measure(t, row, at + to_pointer, limit - at)[1] if row else 0

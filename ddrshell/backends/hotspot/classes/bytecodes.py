@@ -66,17 +66,19 @@ class HotSpotBytecodes(Bytecodes):
                 if point["_bci"] == bci and all(
                     point[n] == self._header[n] for n in ("_name_index", "_signature_index")
                 ):
-                    return types.memory.u8(point.address_of("_orig_bytecode"))
+                    return point.low("_orig_bytecode", 1)
         return self.data[bci]
 
     def _pool_index(self, bci: int, name: str) -> int:
         code, cache = "B" if name == "ldc" else "H", self._cache
         if name.startswith("ldc") and self._opcode(bci) in REWRITTEN:
             holder = cache if cache.has("_reference_map") else self._pool
-            return self._vm.memory.u16(self._element(holder["_reference_map"], 2, self.read(code, bci + 1, "<")[0]))
+            return self._vm.memory.u16(
+                self._element(holder["_reference_map"], 2, self.read(code, bci + 1, self._vm.memory.order.prefix)[0])
+            )
         if not (cache and name.startswith(("get", "put", "invoke"))):
             return self.read(code, bci + 1)[0]
-        (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, "<")
+        (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, self._vm.memory.order.prefix)
         index = ~index if index < 0 else index
         types = self._vm.types
         kind = "Indy" if name == "invokedynamic" else "Method" if name.startswith("invoke") else "Field"
@@ -102,12 +104,16 @@ class HotSpotBytecodes(Bytecodes):
         return self._metadata.pool_symbol(self._pool.address, index)
 
     def _name_and_type(self, index: int) -> list[str]:
-        return [self._symbol(part) for part in self._vm.memory.array("H", self._entry(index, NAME_AND_TYPE)[1], 2)]
+        return [self._symbol(part) for part in self._halves(self._entry(index, NAME_AND_TYPE)[1])]
+
+    def _halves(self, address: int) -> tuple[int, int]:
+        high, low = divmod(self._vm.memory.u32(address), 1 << 16)
+        return low, high
 
     def _constant(self, index: int, *expected: int) -> Constant:
         memory = self._vm.memory
         tag, address = self._entry(index, *expected)
-        word, (low, high) = memory.u64(address), memory.array("H", address, 2)
+        word, (low, high) = memory.u64(address), self._halves(address)
         if tag in NUMBERS:
             return number(memory.order, NUMBERS[tag], memory.read(address, WORD))
         if tag == STRING:

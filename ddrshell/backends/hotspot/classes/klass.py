@@ -63,7 +63,7 @@ class HotSpotClass(JavaClass):
         if mirror is not None and mirror.has_field("modifiers"):
             value = mirror.expect("modifiers")
             return (ord(value) if isinstance(value, str) else mirror.integer("modifiers")) & CLASS_MODIFIERS
-        return self._vm.memory.u16(self._klass.address_of("_access_flags")) & CLASS_MODIFIERS
+        return self._klass.low("_access_flags", 2) & CLASS_MODIFIERS
 
     @cached_property
     def loader(self) -> int:

@@ -48,7 +48,7 @@ class HotSpotMethod(JavaMethod):
         self.signature = vm.classes.metadata.pool_symbol(self._pool, constant["_signature_index"])
         if not self.signature.startswith("("):
             raise Damaged(f"the method at {address:#x} has no method signature", address)
-        self.modifiers = vm.memory.u16(method.address_of("_access_flags")) & METHOD_MODIFIERS
+        self.modifiers = method.low("_access_flags", 2) & METHOD_MODIFIERS
         self.bytecode_start = constant.address + vm.types.size("ConstMethod")
         self.bytecode_size = constant["_code_size"]
         self.max_locals = constant["_max_locals"]

@@ -47,7 +47,7 @@ class NMethod(Blob):
     @property
     def level(self) -> int:
         """The tier: 1 to 3 for C1, 4 for C2 or JVMCI, 0 for the wrapper of a native method."""
-        return self.vm.memory.i8(self.header.address_of("_comp_level"))
+        return self.vm.memory.i8(self.address + self.vm.types.low_offset(self.header.type, "_comp_level", 1))
 
     @property
     def frame_complete(self) -> int:

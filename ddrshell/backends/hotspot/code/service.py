@@ -11,7 +11,6 @@ from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
 from ddrshell.backends.hotspot.roots.code import nmethods_in
 from ddrshell.backends.hotspot.stacks.java_runs import java_runs
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import is_poll
 from ddrshell.backends.hotspot.threads.platform import stack_extent
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaMethod
@@ -59,8 +58,8 @@ class HotSpotCode(Code):
         if not isinstance(blob, NMethod):
             return ()
         # A description is of the code that ends there, but a poll's is at its start.
-        scopes = blob.scopes_at(instruction.start) if is_poll(self.vm, instruction.start) else ()
-        if not scopes and not is_poll(self.vm, instruction.stop):
+        scopes = blob.scopes_at(instruction.start) if self.vm.cpu_frames.is_poll(instruction.start) else ()
+        if not scopes and not self.vm.cpu_frames.is_poll(instruction.stop):
             scopes = blob.scopes_at(instruction.stop)
         return [Position(scope.method, scope.bci) for scope in scopes]
 

@@ -40,7 +40,7 @@ class Shenandoah(ForwardingCollector):
         count = bounded(heap["_num_regions"], MAX_REGIONS, "the number of regions", heap.address)
         for address in self.vm.memory.words(heap["_regions"], count):
             with self.vm.problems.guard("a Shenandoah region"):
-                state = self.vm.memory.u8(address + types.offset(REGION, "_state"))
+                state = self.vm.memory.u8(address + types.low_offset(REGION, "_state", 1))
                 if state not in kinds:
                     raise Damaged(f"the region at {address:#x} has the unknown state {state}", address)
                 if kind := kinds[state]:
@@ -67,7 +67,7 @@ class Shenandoah(ForwardingCollector):
         types = self.vm.types
         index = (address - self.reserved.start) >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
         region = self.vm.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
-        return self.vm.memory.u8(region + types.offset(REGION, "_state"))
+        return self.vm.memory.u8(region + types.low_offset(REGION, "_state", 1))
 
     @cached_property
     def _evacuated_states(self) -> set[int]:

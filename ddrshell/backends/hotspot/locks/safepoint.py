@@ -85,7 +85,7 @@ def safepoint_answer(types: Types, thread: int) -> Literal["not counted", "asked
     state = memory.u64(thread + types.offset("JavaThread", "_saved_exception_pc") - WORD)
     if memory.u64(state + SAFEPOINT_THREAD) != thread:
         raise Damaged(f"the safepoint state at {state:#x} is not that of the thread at {thread:#x}", state)
-    status = memory.u8(state + SAFEPOINT_STATUS)
+    status = memory.u8(state + SAFEPOINT_STATUS + memory.order.low_part(1, of=4))
     if status == NOT_COUNTED:
         return "not counted"
     return "asked" if status == TO_CALL_BACK and not memory.u8(state + SAFEPOINT_CALLED_BACK) else "stopped"

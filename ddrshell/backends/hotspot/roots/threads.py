@@ -16,7 +16,6 @@ from ddrshell.backends.hotspot.threads.platform import lock_stack
 from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup, RootKind
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
@@ -125,7 +124,7 @@ class ThreadRoots:
             return 0
         if caller.pc != unwinder.code.call_stub_return:
             return 0
-        return self.vm.memory.u64(caller.fp + self.vm.types.constant("frame", "entry_frame_call_wrapper_offset") * WORD)
+        return unwinder.cpu.call_wrapper(caller.fp)
 
     def _in_fields(self) -> Iterator[RootGroup]:
         vm, view = self.vm, self.vm.types.view(THREAD, self.thread.address)

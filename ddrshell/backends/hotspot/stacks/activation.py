@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.backends.hotspot.code.blobs import Blob, Place
+from ddrshell.backends.hotspot.code.blobs import SLOT, Blob, Place
 from ddrshell.backends.hotspot.code.debug_info import LOW_HALF
 from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import RBP, REGISTERS
 from ddrshell.model.threads import Frame
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.stacks.chunks import Chunk
+    from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
     from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
     from ddrshell.backends.hotspot.vm import HotSpot
 
@@ -22,7 +22,7 @@ class Cursor(NamedTuple):
     pc: int
     sp: int  # as the frame's own code left it, before a callee or an adapter extended it
     fp: int
-    fp_slot: int = 0  # where the callee saved rbp, in which compiled code may keep a value
+    fp_slot: int = 0  # where the callee saved the frame pointer, in which compiled code may keep a value
     stub: tuple[Blob, int, int] | None = None  # the callee, its pc and its sp, if it may have saved more registers
     restored: Mapping[str, int] | None = None  # the registers that a callee which was running will return with
 
@@ -40,12 +40,21 @@ class Activation:
     registers: Mapping[str, int] | None = None  # of the frame that was running
     thread: int = 0  # the JavaThread whose stack it is on
 
-    def address_of(self, place: Place) -> int | None:
-        """None for a register that no callee saved."""
-        cursor = self.cursor
+    def address_of(self, place: Place, is_half: bool = False) -> int | None:
+        """None for a register that no callee saved. A register is saved whole, even for a value of half a word."""
         if not place.in_register:
-            return cursor.sp + place.number
-        if place.number == RBP and cursor.fp_slot:
+            return self.cursor.sp + place.number
+        saved = self._saved(place)
+        return saved + self._cpu.arch.order.low_part(SLOT) if saved and is_half else saved
+
+    @property
+    def _cpu(self) -> "CpuFrames":
+        assert self.code is not None
+        return self.code.vm.cpu_frames
+
+    def _saved(self, place: Place) -> int | None:
+        cursor = self.cursor
+        if cursor.fp_slot and place.number == self._cpu.saved_fp:
             return cursor.fp_slot
         if cursor.stub is None:
             return None
@@ -69,9 +78,9 @@ class Activation:
         """A register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
         registers = self.registers or self.cursor.restored
         if registers is None:
-            return self.cursor.fp if place.number == RBP else None
-        number = place.number // 2
-        return registers.get(REGISTERS[number]) if number < len(REGISTERS) else None
+            return self.cursor.fp if place.number == self._cpu.saved_fp else None
+        number, names = place.number // 2, self._cpu.registers
+        return registers.get(names[number]) if number < len(names) else None
 
 
 class ContinuationEntry(NamedTuple):

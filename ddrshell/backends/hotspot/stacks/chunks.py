@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
 from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
 from ddrshell.model.objects import JavaObject
@@ -13,8 +14,6 @@ from ddrshell.target.memory import WORD
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
     from ddrshell.backends.hotspot.vm import HotSpot
-
-LINKAGE = 2 * WORD  # the saved rbp and the return address, below a frame's sp
 
 # Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
 # FLAG_HAS_BITMAP in oops/stackChunkOop.hpp, JDK 20 to 25.
@@ -56,10 +55,13 @@ def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activatio
 
 
 def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
-    memory = unwinder.vm.memory
+    memory, arch = unwinder.vm.memory, unwinder.cpu.arch
+    if unwinder.cpu.has_back_chain and chunk.top < chunk.bottom:
+        raise Damaged(f"the frames that a continuation froze on {arch.name} cannot be read", chunk.start)
     link, sp, stub = chunk.top - LINKAGE, chunk.top, None
     while sp < chunk.bottom - LINKAGE:
         fp, pc = memory.array("q", link, 2)
+        pc = arch.code_address(pc)
         chunk.deciding.append(link + WORD)
         if pc in unwinder.code.interpreter:
             chunk.deciding.append(link)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import FRAME_PC_SP_FP
 from ddrshell.errors import Damaged
 from ddrshell.target.memory import WORD
 
@@ -16,7 +15,7 @@ def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
 
     def cursor(frame: int) -> Cursor:
         words = unwinder.vm.memory.words(frame, (caller - original) // WORD)
-        pc, sp, fp = (words[index] for index in FRAME_PC_SP_FP)
+        pc, sp, fp = (words[index] for index in unwinder.cpu.frame_pc_sp_fp)
         return Cursor(pc, sp, fp)
 
     start = cursor(original)

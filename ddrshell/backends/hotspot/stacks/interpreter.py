@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import interpreter_layout
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import NATIVE
 from ddrshell.target.memory import WORD
@@ -28,14 +27,16 @@ class InterpreterState(NamedTuple):
 class Interpreter:
     def __init__(self, vm: "HotSpot") -> None:
         self.vm = vm
-        self.layout = interpreter_layout(vm.types)
-        self.fixed_size = -self.layout.monitors * WORD
-        self._words = vm.memory.order.layout(f"{2 - self.layout.monitors}q")
+        self.layout = layout = vm.cpu_frames.interpreter
+        self.fixed_size = -layout.last_fixed * WORD
+        self._words = vm.memory.order.layout(f"{1 - layout.last_fixed}q{(layout.return_address - 1) * WORD}xq")
+        self._code_address = vm.target.arch.code_address
+        self._past_operands = WORD * vm.cpu_frames.has_back_chain  # There the pointer is to the first free slot.
         self._monitor_size = vm.types.size("BasicObjectLock")
         self._monitor_object = vm.types.offset("BasicObjectLock", "_obj")
 
-    def read(self, fp: int, sp: int, live_bcp: int = 0) -> InterpreterState:
-        """`live_bcp` is the register of a running frame, which is ahead of what the frame saved."""
+    def read(self, fp: int, sp: int, live_bcp: int = 0, live_operands: int = 0) -> InterpreterState:
+        """The last two are the registers of a running frame, which are ahead of what the frame saved."""
         layout, bottom = self.layout, fp - self.fixed_size
         *fixed, link, return_address = self._words.unpack(self.vm.memory.read(bottom, self._words.size))
         method = self.vm.classes.method_at(fixed[layout.method])
@@ -44,13 +45,16 @@ class Interpreter:
         if (bottom - top) % size or not 0 <= bottom - top <= MAX_MONITORS * size:
             raise Damaged(f"the monitors of the interpreted frame at {fp:#x} end at {top:#x}", fp)
         last_sp = _pointer(fp, fixed[layout.last_sp]) if fixed[layout.last_sp] else sp
+        if sp < live_operands <= top:
+            last_sp = live_operands
+        last_sp += self._past_operands
         return InterpreterState(
             method,
             None if method.modifiers & NATIVE else _bci(method, fp, live_bcp, fixed[layout.bcp]),
             _pointer(fp, fixed[layout.locals]),
             range(bottom - size + self._monitor_object, top - 1, -size),
             range(top - WORD, max(last_sp, top - MAX_RELATIVE_WORDS * WORD) - 1, -WORD),
-            Cursor(return_address, _pointer(fp, fixed[layout.sender_sp]), link, fp),
+            Cursor(self._code_address(return_address), _pointer(fp, fixed[layout.sender_sp]), link, fp),
         )
 
 

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.arch.cpu import Registers
-from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.backends.hotspot.stacks.frames import java_frames
 from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
 from ddrshell.model.code import JavaRun
@@ -24,24 +23,27 @@ def java_runs(vm: "HotSpot", thread: JavaThread) -> list[JavaRun]:
             if activation.chunk is None:
                 place = place or activation.cursor.sp
                 if entry := _entry(vm.threads.unwinder, activation):
-                    runs.append(JavaRun(frames, place, entry))
+                    stub, caller = vm.target.arch.frame(entry.pc, entry.sp, entry.fp), None
+                    with vm.problems.guard("the frame that called Java code"):
+                        caller = vm.cpu_frames.native_caller(entry.fp)
+                    runs.append(JavaRun(frames, place, stub, caller))
                     frames, place = [], 0
     return [*runs, JavaRun(frames, place)] if frames else runs
 
 
-def _entry(unwinder: Unwinder, activation: Activation) -> Registers | None:
-    """The registers of the caller, if that is a stub through which native code calls Java."""
+def _entry(unwinder: Unwinder, activation: Activation) -> Cursor | None:
+    """The caller, if that is a stub through which native code calls Java."""
     code, cursor = activation.code, activation.cursor
     if activation.interpreted is not None:
         caller = activation.interpreted.caller
     elif code is not None:
         caller = unwinder.caller_of(code, cursor)
-        if not activation.exact and cursor.pc < code.frame_complete:  # It may not have saved rbp yet.
-            caller = caller._replace(fp=cursor.fp)
+        if not (activation.exact or cursor.pc >= code.frame_complete or unwinder.cpu.has_back_chain):
+            caller = caller._replace(fp=cursor.fp)  # It may not have saved the frame pointer yet.
     else:
         return None
     if caller.pc in unwinder.code.interpreter:
         return None
     if caller.pc == unwinder.code.call_stub_return or unwinder.blob_at(caller.pc).is_upcall:
-        return unwinder.vm.target.arch.frame(caller.pc, caller.sp, caller.fp)
+        return caller
     return None

@@ -8,7 +8,6 @@ from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.slots import frame_slots, local_count
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import REGISTERS
 from ddrshell.errors import Damaged
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame
@@ -40,7 +39,7 @@ def frame_references(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[StackRefere
         # Its own arguments on the stack lie in the caller's frame, whose map leaves them out.
         size = activation.code.frame_size + activation.code.method.parameter_slots * WORD
         yield from _scanned(vm, frame, activation.cursor.sp, size)
-    for name in REGISTERS if activation.registers else ():
+    for name in vm.cpu_frames.registers if activation.registers else ():
         yield from _possible(vm, frame, 0, (activation.registers or {}).get(name, 0), narrow_too=True)
 
 
@@ -65,7 +64,7 @@ def _mapped(vm: "HotSpot", frame: HotSpotFrame, code: NMethod) -> Iterator[Stack
     if oop_map is None:
         raise Damaged(f"the compiled {code.method.full_name} has no oop map at {pc:#x}", pc)
     for place, narrow in oop_map.references:
-        if (slot := activation.address_of(place)) is not None:
+        if (slot := activation.address_of(place, narrow)) is not None:
             target = activation.reference_at(vm, slot, narrow)
         elif (word := activation.live_register(place)) is not None:
             target = activation.decoded(vm, word, narrow)
@@ -87,8 +86,8 @@ def _unclaimed_arguments(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[StackRe
 
 def _scanned(vm: "HotSpot", frame: HotSpotFrame, start: int, size: int) -> Iterator[StackReference]:
     for slot in range(start, start + size, SLOT):
-        word = vm.memory.u32(slot) if slot % WORD else vm.memory.u64(slot)
-        yield from _possible(vm, frame, slot, word, narrow_too=True)
+        for word in {vm.memory.u32(slot), 0 if slot % WORD else vm.memory.u64(slot)} - {0}:
+            yield from _possible(vm, frame, slot, word, narrow_too=True)
 
 
 def _possible(

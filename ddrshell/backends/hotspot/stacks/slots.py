@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from ddrshell.backends.hotspot.code.blobs import SLOT
 from ddrshell.backends.hotspot.code.debug_info import Constant, Located, Parts, Value
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
@@ -67,7 +68,8 @@ def _word(vm: "HotSpot", activation: Activation, address: int, signature: str | 
     word = vm.memory.u64(address)
     mapped = activation.chunk.is_reference(address) if activation.chunk else None
     if not (mapped or (mapped is None and signature is not None and is_reference(signature))):
-        return Stored(address, word)
+        is_half = signature is not None and signature in "ZBCSIF"
+        return Stored(address, vm.memory.u32(address) if is_half and vm.memory.order.low_part(SLOT) else word)
     try:
         target = activation.reference_at(vm, address)
         if target:

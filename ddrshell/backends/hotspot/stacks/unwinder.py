@@ -8,7 +8,8 @@ from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
 from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
 from ddrshell.backends.hotspot.stacks.activation import Activation, ContinuationEntry, Cursor
-from ddrshell.backends.hotspot.stacks.chunks import LINKAGE, Chunk, frozen_frames
+from ddrshell.backends.hotspot.stacks.chunks import Chunk, frozen_frames
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
 from ddrshell.backends.hotspot.stacks.interpreter import Interpreter
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
@@ -30,7 +31,7 @@ ENTRY_CONTINUATION = (WORD, 2 * WORD)
 
 class Unwinder:
     def __init__(self, vm: "HotSpot") -> None:
-        self.vm = vm
+        self.vm, self.cpu = vm, vm.cpu_frames
         self.code = CodeCache(vm)
         self.interpreter = Interpreter(vm)
         self._blobs: dict[int, Blob] = {}
@@ -39,9 +40,7 @@ class Unwinder:
         """The last Java frame that a JavaFrameAnchor records, if it does."""
         view = self.vm.types.view("JavaFrameAnchor", anchor)
         sp = view["_last_Java_sp"]
-        if not sp:
-            return None
-        return Cursor(view["_last_Java_pc"] or self.vm.memory.u64(sp - WORD), sp, view["_last_Java_fp"])
+        return self.cpu.anchored(view, sp) if sp else None
 
     def walk(self, start: Cursor | None) -> Iterator[Step]:
         """The Java frames from a call in generated code outwards. Native frames between them are skipped."""
@@ -52,7 +51,8 @@ class Unwinder:
             pc, sp, fp, *_ = cursor
             interpreted = pc in self.code.interpreter
             position = fp if interpreted else sp
-            if position <= floor and pc != self.code.call_stub_return:
+            may_touch = self.cpu.has_back_chain and not interpreted  # Its sp is then its callee's frame pointer.
+            if position + may_touch <= floor and pc != self.code.call_stub_return:
                 raise Damaged(f"the frame at {position:#x} does not lie above its callee at {floor:#x}", position)
             if interpreted:
                 state = self.interpreter.read(fp, sp)
@@ -89,9 +89,8 @@ class Unwinder:
 
     def caller_of(self, blob: Blob, cursor: Cursor) -> Cursor:
         """The caller of a complete frame of fixed size."""
-        sp = cursor.sp + blob.frame_size
-        fp, pc = self.vm.memory.words(sp - LINKAGE, 2)
-        return Cursor(pc, sp, fp, sp - LINKAGE, None if isinstance(blob, NMethod) else (blob, cursor.pc, cursor.sp))
+        caller = self.cpu.caller_of(cursor, blob.frame_size)
+        return caller if isinstance(blob, NMethod) else caller._replace(stub=(blob, cursor.pc, cursor.sp))
 
     def _generated(self, cursor: Cursor) -> tuple[Iterator[Step] | tuple[Step, ...], Cursor | None]:
         blob = self.blob_at(cursor.pc)
@@ -110,8 +109,7 @@ class Unwinder:
         return (activation,) if activation else (), self.caller_of(blob, cursor)
 
     def _before_call_stub(self, fp: int) -> Cursor | None:
-        types = self.vm.types
-        wrapper = self.vm.memory.u64(fp + types.constant("frame", "entry_frame_call_wrapper_offset") * WORD)
+        types, wrapper = self.vm.types, self.cpu.call_wrapper(fp)
         if wrapper <= fp:
             raise Damaged(f"the entry frame at {fp:#x} has its call wrapper at {wrapper:#x}, below it", fp)
         return self.anchored(wrapper + types.offset("JavaCallWrapper", "_anchor"))

@@ -70,8 +70,9 @@ class ScopeValues:
     def _located(self, value: Located) -> Stored:
         vm, activation = self.vm, self.activation
         signature, narrow = SIGNATURES.get(value.type), value.type == "narrowoop"
-        address = activation.address_of(value.place)
-        whole = activation.live_register(value.place) if address is None else vm.memory.u64(address)
+        is_half = value.type in ("normal", "narrowoop")
+        address, read = activation.address_of(value.place, narrow), vm.memory.u32 if is_half else vm.memory.u64
+        whole = activation.live_register(value.place) if address is None else read(address)
         if whole is None:
             return Stored()
         word: int | None = whole & LOW_HALF if value.type in HALF_WORD_TYPES else whole

@@ -10,9 +10,9 @@ from ddrshell.backends.hotspot.stacks.chunks import frozen_frames
 from ddrshell.backends.hotspot.stacks.deoptimising import deoptimising_steps
 from ddrshell.backends.hotspot.stacks.frames import java_frames
 from ddrshell.backends.hotspot.stacks.references import StackReference, frame_references
+from ddrshell.backends.hotspot.stacks.running import RunningStack, interrupted_contexts
 from ddrshell.backends.hotspot.stacks.slots import frame_slots
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.backends.hotspot.stacks.x86_64.running import RunningStack, interrupted_contexts
 from ddrshell.backends.hotspot.threads.platform import platform_threads, stack_extent, vm_state
 from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, is_crowd
 from ddrshell.errors import Damaged

@@ -120,7 +120,8 @@ class OpenJ9HeapShape(HeapShape):
             for name in ("OBJ_HEAP_HOLE_MASK", "MULTI_SLOT_HOLE", "SINGLE_SLOT_HOLE")
         )
         size_offset = self.types.offset("MM_HeapLinkedFreeHeader", "_size")
-        return FreeRule(0, mask, long, size_offset=size_offset), FreeRule(0, mask, short, fixed_size=smallest)
+        tag = self.vm.memory.order.low_part(4, of=self.vm.objects.reference_size)
+        return FreeRule(tag, mask, long, size_offset=size_offset), FreeRule(tag, mask, short, fixed_size=smallest)
 
     @cached_property
     def _marks(self) -> MarkMap:

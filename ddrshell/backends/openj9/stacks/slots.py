@@ -134,4 +134,4 @@ class _Slots:
     def _value(self, word: int, signature: str) -> JavaValue:
         if signature not in FORMATS:
             return self.objects.wrap(self.objects.current(word))
-        return primitive_in(word, signature)
+        return primitive_in(word if signature in TWO_SLOTS else self.layout.memory.order.leading(word), signature)

@@ -6,9 +6,8 @@ The next description in memory may belong to another branch, so the code is foll
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from ddrshell.arch.x86_64 import ARCH
 from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.backends.hotspot.stacks.x86_64.return_search import DEAD_ENDS, MAX_INSTRUCTIONS
+from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, Path, stepped
 
 
 def scopes_ahead(code: NMethod, pc: int) -> Sequence[Scope]:
@@ -32,7 +31,7 @@ def _shares_call(one: Sequence[Scope], other: Sequence[Scope], depth: int) -> bo
 
 def _descriptions(code: NMethod, start: int) -> Iterator[Sequence[Scope]]:
     """The first on each path, the nearest first. It is empty for a path that leaves the method or is lost."""
-    pending, seen = deque([start]), set[int]()
+    cpu, pending, seen = code.vm.cpu_frames, deque([start]), set[int]()
     while pending:
         pc = pending.popleft()
         if pc in seen:
@@ -41,15 +40,14 @@ def _descriptions(code: NMethod, start: int) -> Iterator[Sequence[Scope]]:
         if not code.code_start <= pc < code.end or len(seen) > MAX_INSTRUCTIONS:
             yield ()
             continue
-        data = code.vm.memory.read(pc, ARCH.longest_instruction)
-        _, size, mnemonic, operand = next(ARCH.disassembler.disasm_lite(data, pc, 1), (pc, 0, "ret", ""))
-        if mnemonic.startswith("j"):
-            pending.append(int(operand, 16) if operand.startswith("0x") else 0)
-            pending.extend([] if mnemonic == "jmp" else [pc + size])
-        elif mnemonic == "ret":
+        path = Path(cpu.arch, cpu.memory, {cpu.arch.pc: pc}, {})
+        (kind, target), end = stepped(cpu, path), path.registers[cpu.arch.pc]
+        if kind in ("jump", "branch"):
+            pending.extend([target or 0, end] if kind == "branch" else [target or 0])
+        elif kind in ("return", "unknown"):
             yield ()
         # A poll is described at its start and a call at its end, where an unrelated branch may begin.
-        elif scopes := code.scopes_at(pc if mnemonic == "test" else pc + size if mnemonic == "call" else 0):
+        elif scopes := code.scopes_at(end if kind == "call" else pc if cpu.is_poll(pc) else 0):
             yield scopes
-        elif mnemonic not in DEAD_ENDS:
-            pending.append(pc + size)
+        elif kind != "trap":
+            pending.append(end)

@@ -11,14 +11,15 @@ from ddrshell.arch.cpu import Registers
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
 from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.backends.hotspot.stacks.chunks import LINKAGE
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
+from ddrshell.backends.hotspot.stacks.next_safepoint import scopes_ahead
+from ddrshell.backends.hotspot.stacks.return_search import Path, returned, returns
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.backends.hotspot.stacks.x86_64.next_safepoint import scopes_ahead
-from ddrshell.backends.hotspot.stacks.x86_64.return_search import returns
 from ddrshell.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signals import apparent_contexts
+from ddrshell.target.unwinding.lookup import UnwindTables
 
 MAX_HELPER_FRAMES = 24
 MAX_PROPOSALS = 40
@@ -38,7 +39,7 @@ def interrupted_contexts(target: Target, sp: int, stack: range) -> list[Register
 class RunningStack:
     def __init__(self, unwinder: Unwinder, stack: range) -> None:
         self.unwinder = unwinder
-        self.memory = unwinder.vm.memory
+        self.memory, self.cpu = unwinder.vm.memory, unwinder.cpu
         self.stack = stack
         self._visited: set[tuple[int, int]] = set()
 
@@ -66,7 +67,7 @@ class RunningStack:
                 yield from self._in_compiled(blob, registers, running=depth == 0)
             else:
                 if depth and blob is not None and (pc == code.call_stub_return or blob.frame_size > 0):
-                    yield [], _cursor(registers)
+                    yield [], self.cpu.cursor(registers)
                 for caller in self._callers(registers, blob):
                     if self._is_return_address(caller.pc):
                         yield from self._proposals(caller, depth + 1)
@@ -74,17 +75,19 @@ class RunningStack:
             return
 
     def _callers(self, registers: Registers, blob: Blob | None) -> Iterator[Registers]:
-        sp, fp = registers.sp, registers.fp
+        cpu, sp, fp = self.cpu, registers.sp, registers.fp
         if not self.memory.readable(registers.pc):  # A call to nowhere, or to code that the core lacks.
-            yield registers.at(self.memory.u64(sp), sp + WORD)
+            yield from returned(cpu, Path(cpu.arch, self.memory, dict(registers), {}))
         # Where a stub jumps on to a method, the call is as good as made.
         for within in (range(blob.address, blob.end), None) if blob else (None,):
-            for caller in returns(self.memory, registers, within):
+            for caller in returns(cpu, registers, within):
                 yield caller
-                if blob and "r13" in caller:  # An adapter keeps its caller's sp there.
-                    yield caller.at(caller.pc, caller["r13"])
-        if sp <= fp < self.stack.stop - LINKAGE:
-            yield registers.arch.linked_frame(fp, self.memory.words(fp, 2))
+                if blob and cpu.sender_sp_register in caller and not cpu.has_back_chain:  # as in an adapter
+                    yield caller.at(caller.pc, caller[cpu.sender_sp_register])
+        if sp <= fp < self.stack.stop - LINKAGE and (linked := cpu.arch.linked_frame(self.memory.words, fp)):
+            yield linked
+        if blob is None:
+            yield from islice(UnwindTables(self.unwinder.vm.target).callers(registers), 1)
 
     def _is_return_address(self, pc: int) -> bool:
         return self.unwinder.code.blob_at(pc) is not None or (
@@ -92,14 +95,14 @@ class RunningStack:
         )
 
     def _in_compiled(self, code: NMethod, registers: Registers, running: bool) -> Iterator[Proposal]:
-        cursor = _cursor(registers)
+        cursor = self.cpu.cursor(registers)
         if not running and (code.scopes_at(cursor.pc) or cursor.pc in code.deopt_handlers):
             yield [], cursor._replace(restored=registers)
             return
         if not running and not self.unwinder.vm.target.follows_call(cursor.pc):
             return
         callers = [
-            _cursor(found) for found in islice(returns(self.memory, registers, range(code.address, code.end)), 4)
+            self.cpu.cursor(found) for found in islice(returns(self.cpu, registers, range(code.address, code.end)), 4)
         ]
         if cursor.pc >= code.frame_complete:
             callers.append(self.unwinder.caller_of(code, cursor))  # A loop that never ends has no return.
@@ -110,40 +113,32 @@ class RunningStack:
                 scopes = [Scope(code.method, 0 if at_entry else None)]
             else:
                 scopes = [*scopes_ahead(code, cursor.pc)]
-            top = Activation(cursor._replace(sp=sp), None, code, scopes, exact=False, registers=registers)
+            own = cursor._replace(sp=sp, fp=caller.sp if self.cpu.has_back_chain else cursor.fp)
+            top = Activation(own, None, code, scopes, exact=False, registers=registers)
             yield [top], caller
 
     def _in_interpreter(self, registers: Registers, running: bool) -> Iterator[Proposal]:
-        interpreter, cursor = self.unwinder.interpreter, _cursor(registers)
-        sp, fp = cursor.sp, cursor.fp
+        interpreter, cursor = self.unwinder.interpreter, self.cpu.cursor(registers)
+        sp, fp, operands = cursor.sp, cursor.fp, registers.get(self.cpu.operands_register, 0) * running
         if fp in self.stack and fp - sp >= interpreter.fixed_size:
             try:
-                state = interpreter.read(fp, sp, registers.get("r13", 0))
-                # r14 holds the locals of the method that runs, which is not yet or no longer the frame at rbp.
-                if not running or state.locals == registers.get("r14") or self._keeps_frame(cursor.pc):
+                state = interpreter.read(fp, sp, registers.get(self.cpu.bcp_register, 0), operands)
+                # A register holds the locals of the method that runs, which may not yet or no longer be this frame's.
+                if (
+                    not running
+                    or state.locals == registers.get(self.cpu.locals_register)
+                    or self._keeps_frame(cursor.pc)
+                ):
                     yield [Activation(cursor, interpreted=state, registers=registers)], state.caller
             except Damaged:
                 pass
-        if not running:
-            return
-        if 0 <= fp - sp < interpreter.fixed_size:
-            link, pc = self.memory.words(fp, 2)
-            yield [], Cursor(pc, registers["r13"] if fp == sp else self.memory.u64(fp - WORD), link)
-        # Outside its frame, a method keeps its return address and its caller's sp in registers or on top of the stack.
-        pushed = self.memory.words(sp, 2)
-        above_saved_fp = pushed[1:] if pushed[0] == fp else ()
-        for pc in (pushed[0], registers["rax"], registers["r13"], *above_saved_fp):
-            for caller_sp in (registers["r13"], registers["rbx"], sp):
-                if caller_sp in self.stack:
-                    yield [], Cursor(pc, caller_sp, fp)
+        for caller in self.cpu.outside_interpreted_frame(registers, interpreter.fixed_size) if running else ():
+            if caller.sp in self.stack:
+                yield [], caller
 
     def _keeps_frame(self, pc: int) -> bool:
-        """Whether rbp is the current frame throughout this part of the interpreter."""
+        """Whether the frame pointer is that of the current frame throughout this part of the interpreter."""
         codelet = self.unwinder.code.codelet_at(pc)
         if codelet is None:
             return False
         return "return" not in codelet.description if codelet.is_bytecode else "return entry" in codelet.description
-
-
-def _cursor(registers: Registers) -> Cursor:
-    return Cursor(registers.pc, registers.sp, registers.fp)

@@ -1,0 +1,136 @@
+"""What the unwinder asks of a CPU, and the two ways in which frames are linked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ddrshell.arch.cpu import Registers
+from ddrshell.backends.hotspot.stacks.activation import Cursor
+from ddrshell.backends.hotspot.stacks.return_search import Flow, Path
+from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+LINKAGE = 2 * WORD  # a saved frame pointer and a return address
+
+
+class InterpreterLayout(NamedTuple):
+    """Words from the frame pointer. Check: the method is one, and the bytecode pointer lies in its code."""
+
+    sender_sp: int
+    last_sp: int
+    method: int
+    locals: int
+    bcp: int
+    monitors: int  # It points to the newest monitor, or to the last fixed word.
+    last_fixed: int
+    return_address: int = 1
+
+
+class CpuFrames(ABC):
+    registers: Sequence[str]  # in the VM's order, where each has two numbers
+    saved_fp: int | None = None  # the VM's number for the register that every compiled frame saves
+    has_back_chain = False
+    # The words of the VM's own description of a frame, some counted from its end. Check: the walk goes on from there.
+    frame_pc_sp_fp: tuple[int, int, int]
+
+    interpreter: InterpreterLayout
+    bcp_register: str
+    locals_register: str
+    operands_register: str
+    sender_sp_register: str  # at a method's entry, and in an adapter
+
+    def __init__(self, vm: "HotSpot") -> None:
+        self.vm, self.memory, self.arch = vm, vm.memory, vm.target.arch
+
+    @abstractmethod
+    def anchored(self, anchor: Struct, sp: int) -> Cursor: ...
+
+    @abstractmethod
+    def cursor(self, registers: Registers) -> Cursor: ...
+
+    @abstractmethod
+    def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
+        """Of a complete frame of generated code."""
+
+    @abstractmethod
+    def call_wrapper(self, fp: int) -> int:
+        """The JavaCallWrapper of the call stub's frame."""
+
+    @abstractmethod
+    def native_caller(self, fp: int) -> Registers | None:
+        """The function that called the stub with this frame."""
+
+    @abstractmethod
+    def is_poll(self, address: int) -> bool:
+        """Whether the instruction tests for a safepoint. Check: the compiler described that very pc."""
+
+    @abstractmethod
+    def step(self, path: Path) -> Flow:
+        """Does to the path what its next instruction does, other than to branch."""
+
+    def leave(self, path: Path) -> int | None:
+        """Does what a return does, and gives its address."""
+        return path.registers.get(self.arch.link or "")
+
+    def outside_interpreted_frame(self, registers: Registers, fixed_size: int) -> Iterator[Cursor]:
+        """Where the caller may be, while the interpreter builds or removes a frame."""
+        cursor = self.cursor(registers)
+        sender_sp, link = (
+            registers.get(self.sender_sp_register, 0),
+            self.arch.code_address(registers[self.arch.link or ""]),
+        )
+        for sp in (sender_sp, cursor.sp):
+            yield Cursor(link, sp, cursor.fp)
+
+
+class LinkedFrames(CpuFrames):
+    """A frame pointer leads to the caller's, and to the return address after it."""
+
+    def anchored(self, anchor: Struct, sp: int) -> Cursor:
+        pc = anchor["_last_Java_pc"] or self.memory.u64(sp - WORD)
+        return Cursor(self.arch.code_address(pc), sp, anchor["_last_Java_fp"])
+
+    def cursor(self, registers: Registers) -> Cursor:
+        return Cursor(registers.pc, registers.sp, registers.fp)
+
+    def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
+        sp = cursor.sp + frame_size
+        fp, pc = self.memory.words(sp - LINKAGE, 2)
+        return Cursor(self.arch.code_address(pc), sp, fp, sp - LINKAGE)
+
+    def native_caller(self, fp: int) -> Registers | None:
+        return self.arch.linked_frame(self.memory.words, fp)
+
+
+class ChainedFrames(CpuFrames):
+    """A frame starts with its caller's sp, which serves as its frame pointer, and has its own pc near that."""
+
+    has_back_chain = True
+    frame_pc_sp_fp = (1, -2, -1)
+    wrapper_word: int  # from the call stub's frame pointer. Check: the wrapper lies above it, and names its thread.
+
+    def anchored(self, anchor: Struct, sp: int) -> Cursor:
+        cursor = self._at(sp)
+        return cursor._replace(pc=anchor["_last_Java_pc"] or cursor.pc)
+
+    def cursor(self, registers: Registers) -> Cursor:
+        return Cursor(registers.pc, registers.sp, self.memory.u64(registers.sp))
+
+    def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
+        if cursor.fp <= cursor.sp:
+            raise Damaged(f"the frame at {cursor.sp:#x} has its caller at {cursor.fp:#x}, below it", cursor.sp)
+        return self._at(cursor.fp)
+
+    def call_wrapper(self, fp: int) -> int:
+        return self.memory.u64(fp + self.wrapper_word * WORD)
+
+    def _at(self, sp: int) -> Cursor:
+        words = self.memory.words(sp, self.interpreter.return_address + 1)
+        return Cursor(words[-1], sp, words[0])
+
+    def _saved(self, address: int, names: Sequence[str]) -> Mapping[str, int]:
+        return dict(zip(names, self.memory.words(address, len(names)), strict=True))
