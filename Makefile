@@ -6,7 +6,7 @@ DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test test-full lint docs jdks benchmarks damage
+.PHONY: demo test test-full test-cpus lint docs jdks benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
@@ -16,6 +16,9 @@ test: $(INSTALLED)
 
 test-full: $(INSTALLED)
 	$(BIN)/pytest --quiet -n logical $(TESTS)
+
+test-cpus: $(INSTALLED)
+	DDRSHELL_TIER=cpus $(BIN)/pytest --quiet -n logical tests/cpus
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,16 +3,9 @@
 import pytest
 
 from support.cores import folder_of
-from support.matrix import ALL_CORES, topics_of
+from support.matrix import ALL_CORES, SURVEY, topics_of
 from support.running import records
 from support.scenario import check_scenario
-
-SURVEY = [
-    *("!coreinfo", "!flags", "!sysprops", "!classes", "!classloaders"),
-    *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock", "!analyze"),
-    "!elementinfo scenario.Stage.specimen",
-    *("!heap", "!histogram", "!roots", "!leaks", "!heapcheck"),
-]
 
 
 @pytest.mark.parametrize("name", ALL_CORES)

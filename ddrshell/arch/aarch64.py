@@ -26,6 +26,7 @@ class AArch64(Arch):
     dwarf_registers = DWARF_REGISTERS
     return_column, return_slot, sp_follows_from_link = 30, 8, False
     preserved_registers = NUMBERED[19:30]
+    mutex_size = 48
 
     longest_instruction, longest_call, landing_pad = 4, 4, "bti"
 

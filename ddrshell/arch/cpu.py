@@ -72,6 +72,7 @@ class Arch(ABC):
     frame_bias = 0  # DWARF's canonical frame address, less the caller's sp
     preserved_registers: Sequence[str]  # across a call
     red_zone = 0  # A function that calls nothing may use this many bytes below its sp.
+    mutex_size = 40  # of glibc's pthread_mutex_t
     return_slot: int  # from a saved return address to the sp of the frame that it returns to
     sp_follows_from_link = True  # False if a frame's size must be known too
 

@@ -1,36 +1,22 @@
 """Native stacks against gdb, the crash log and the Java stacks."""
 
-import json
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.api.session import Session
 from support.altered import altered
-from support.cores import core_of, folder_of, java_home, missing
+from support.cores import core_of, folder_of, java_home
+from support.gdb import gdb_stacks
 from support.running import records, session_of, text
 
 CRASHES = ["25-g1-crash", "8-g1-crash"]
 
 
-def gdb_stacks(name):
-    """For each kernel id, the pc of each frame; None for a signal's."""
-    if not shutil.which("gdb"):
-        missing("gdb is not installed")
-    settings = ["set debuginfod enabled off", "set auto-load off", "set backtrace past-main on"]
-    java, script = java_home(name.split("-")[0]) / "bin" / "java", Path(__file__).with_name("gdb_frames.py")
-    command = ["gdb", "-batch", "-nx", *(f"-iex={setting}" for setting in settings), "-x", script, java, core_of(name)]
-    output = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    return dict(json.loads(output.splitlines()[-1]))
-
-
 @pytest.mark.parametrize("name", CRASHES)
 def test_every_thread_agrees_with_gdb_as_far_as_gdb_can_go(name):
-    session, expected = session_of(name), gdb_stacks(name)
+    session, expected = session_of(name), gdb_stacks(java_home(name.split("-")[0]) / "bin" / "java", core_of(name))
     assert expected.keys() == session.core.threads.keys()
     for number, theirs in expected.items():
         frames = session.service(Unwinder).stack(number).frames

@@ -12,13 +12,14 @@ from damage.judging import capped, outcomes
 from damage.targets import Recorder, targets
 from ddrshell.api.session import Session
 from ddrshell.shell.registry import Registry
-from support.cores import core_of, truth_of
+from support.cores import core_of, sources_beside, truth_of
 
 CORES = [
     *("j9-8-gencon", "j9-8-balanced", "j9-8-jit", "j9-17-balanced-jit", "j9-21-gencon", "j9-8-crash"),
     *("j9-11-concurrent-scavenge", "j9-11-metronome"),
     *("8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash", "21-g1-nmt-damage-free"),
     "25-g1-detail-damage-jemalloc",
+    *("arm64-17-g1", "ppc64el-17-g1", "s390x-17-g1"),
 ]
 COSTLY_EVERY = 10
 
@@ -26,7 +27,7 @@ COSTLY_EVERY = 10
 class Subject:
     def __init__(self, name):
         self.name, self.registry = name, Registry()
-        self.session = Session(core_of(name))
+        self.session = Session(core_of(name), sources_beside(core_of(name)))
         self.path = self.session.core.plain_path
         self._places = commands.places(self.session, truth_of(name)) | {"core": self.path}
 

@@ -101,6 +101,6 @@ def places(session, truth):
         "block": truth["native_blocks"][0]["address"],
         "thread": hex(thread.address),
         "thread_type": vm.thread_type,
-        "pc": hex(next(compiled, 0) or next(iter(session.core.threads.values())).registers["rip"]),
+        "pc": hex(next(compiled, 0) or next(iter(session.core.threads.values())).registers.pc),
         "core": session.path,
     }

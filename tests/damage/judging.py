@@ -17,6 +17,7 @@ from unittest.mock import patch
 from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.shell.dispatcher import FAILED, PARTIAL, Dispatcher, Quit
 from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
+from support.cores import sources_beside
 
 COMMAND_SECONDS = 10  # of processor time; the slowest takes about 1 on a healthy core
 CASE_SECONDS = 60
@@ -74,6 +75,7 @@ class Strict(Dispatcher):
 def outcomes(registry, path, lines, before=lambda line: None):
     """The outcome of opening the core, and of each line if it opens."""
     shell = Strict(registry, BothForms())
+    shell.session.sources = sources_beside(path)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, DDRSHELL_NOTES=folder):
         before("opening")
         yield _judged(shell, "opening", lambda _: shell.open(path))

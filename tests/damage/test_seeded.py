@@ -12,6 +12,7 @@ from damage.hprof_cases import FILES, HprofSubject
 from ddrshell.shell.registry import Registry
 
 QUICK = ["j9-8-gencon", "j9-8-balanced", "j9-8-jit", "8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash"]
+QUICK += ["arm64-17-g1", "ppc64el-17-g1", "s390x-17-g1"]
 
 
 @pytest.mark.slow

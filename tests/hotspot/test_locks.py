@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from ddrshell.backends.hotspot.code.blobs import Place
-from ddrshell.backends.hotspot.stacks.x86_64.frame_layout import REGISTERS
-from ddrshell.backends.hotspot.stacks.x86_64.running import RunningStack
+from ddrshell.backends.hotspot.stacks.cpus.x86_64 import REGISTERS
+from ddrshell.backends.hotspot.stacks.running import RunningStack
 from support.programs import program
 from support.running import records, session_of
 

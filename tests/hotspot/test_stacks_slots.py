@@ -6,35 +6,20 @@ from pathlib import Path
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from support.cores import JVM_OPTIONS
+from support.frames import LOCALS_OPTIONS, check_locals, how, thread_named
 from support.programs import program
 from support.running import shell
 
 CORES = ["8-parallel", "11-g1-c1", "17-serial", "21-zgc-generational", "25-g1"]
 THREADS = ["cold", "hot", "deoptimised"]
-OPTIONS = ["-Xbatch", "-XX:CompileCommand=quiet"]
-OPTIONS += [f"-XX:CompileCommand=dontinline,Locals::{method}" for method in ("outer", "held", "use", "stop")]
-NUMBERS = {
-    "negative": -7,
-    "wide": 7_000_000_000_000,
-    "half": 3.5,
-    "quarter": 1.75,
-    "flag": True,
-    "letter": "h",
-    "small": -7,
-    "medium": -7000,
-    "constant": -42,
-    "wideConstant": -5_000_000_000,
-    "realConstant": 0.1,
-}
 
 
 def core(name):
     jdk, *words = name.split("-")
     options = " ".join(JVM_OPTIONS[word] for word in words).split()
-    return program(Path(__file__).with_name("Locals.java"), int(jdk), *options, *OPTIONS) / "core"
+    return program(Path(__file__).with_name("Locals.java"), int(jdk), *options, *LOCALS_OPTIONS) / "core"
 
 
 @cache
@@ -42,38 +27,10 @@ def vm_of(name):
     return Session(core(name)).vm
 
 
-def thread_named(vm, name):
-    return next(thread for thread in vm.threads.platform() if thread.name == name)
-
-
-def how(held):
-    return string_text(held.reference("how"))
-
-
 @pytest.mark.parametrize("thread", THREADS)
 @pytest.mark.parametrize("name", CORES)
 def test_locals_have_their_names_and_values(name, thread):
-    vm = vm_of(name)
-    frames = {frame.method.name: frame for frame in vm.threads.frames(thread_named(vm, thread))}
-    inner, outer = ({slot.name: slot for slot in vm.threads.slots(frames[method])} for method in ("inner", "outer"))
-    kinds = frames["inner"].kind, frames["outer"].kind
-    assert kinds == (("inlined", "compiled") if thread != "cold" else ("interpreted", "interpreted"))
-    if thread != "cold":
-        activation, callee = frames["outer"].activation, frames["stop"].activation.interpreted
-        returns_to = callee.caller.pc if callee else vm.memory.u64(activation.cursor.sp - 8)
-        assert (returns_to in activation.code.deopt_handlers) == (thread == "deoptimised")
-    assert inner["nine"].value == 9
-    assert {local: outer[local].value for local in NUMBERS} == NUMBERS
-    assert [how(outer[local].value) for local in ("argument", "local")] == ["argument", "local"]
-    assert string_text(outer["text"].value) == "a constant"
-    assert (outer["nothing"].word, outer["nothing"].value) == (0, None)
-    if thread != "cold" and "c1" not in name:
-        assert (outer["point.x"].value, outer["point.y"].value) == (8, -NUMBERS["wide"])
-        assert outer["a"].word is None
-    else:
-        assert outer["point"].value.field("x") == 8
-    assert [how(JavaObject(vm.objects, lock.object)) for lock in frames["outer"].locks] == ["monitor"]
-    assert vm.problems.drain() == []
+    check_locals(vm_of(name), thread, replaces_objects="c1" not in name)
 
 
 @pytest.mark.parametrize("thread", THREADS)

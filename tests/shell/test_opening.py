@@ -16,7 +16,7 @@ from support.cores import missing
 from support.running import shell
 from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session
 
-EM_AARCH64 = 183
+EM_RISCV = 243
 COUNT = TRUTH[SPECIMEN]["values"][".count"]
 
 
@@ -39,7 +39,10 @@ def assert_refused(path, words):
         (lambda: b"hello\n", "not an ELF core"),
         (lambda: Path(shutil.which("sleep")).read_bytes(), "not a core"),
         (lambda: sample_start(30), "cut off"),
-        (lambda: sample_start(18) + struct.pack("<H", EM_AARCH64) + sample_start(1 << 16)[20:], "only x86-64"),
+        (
+            lambda: sample_start(18) + struct.pack("<H", EM_RISCV) + sample_start(1 << 16)[20:],
+            "from RISC-V; only x86-64",
+        ),
     ],
 )
 def test_what_is_no_core_gets_one_line(tmp_path, content, words):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import ddrshell
+from ddrshell.target.sources import Sources
 
 ROOT = Path(__file__).parents[2]
 SCENARIO = ROOT / "sample_dumps" / "scenario"
@@ -163,6 +164,10 @@ def folder_of(name):
         return ROOT / "sample_dumps" / "jdk25-zgc"
     if isinstance(name, Path):
         return name
+    if name.startswith(("arm64-", "ppc64el-", "s390x-")):
+        from support.emulated import emulated
+
+        return emulated(name)
     return openj9(name.removeprefix("j9-")) if name.startswith("j9-") else hotspot(name)
 
 
@@ -173,3 +178,14 @@ def core_of(name):
 
 def truth_of(name):
     return json.loads((folder_of(name) / "truth.json").read_text())
+
+
+def sources_beside(core):
+    """A core from another CPU has a link to the files of its machine."""
+    sysroot = Path(core).with_name("sysroot")
+    return Sources(sysroot=sysroot if sysroot.exists() else None)
+
+
+def options_for(name):
+    sysroot = sources_beside(core_of(name)).sysroot
+    return ["--sysroot", str(sysroot)] if sysroot else []

@@ -31,6 +31,12 @@ TRACKED = ["21-g1-nmt-damage-free", "25-g1-nmt-damage-free"]
 HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS, *TRACKED]
 ASKED = [name for name in HOTSPOT_CORES if name.endswith("-ask")]
 ALL_CORES = [*OPENJ9_CORES, *HOTSPOT_CORES]
+SURVEY = [
+    *("!coreinfo", "!flags", "!sysprops", "!classes", "!classloaders"),
+    *("!threads", "!stack --all", "!threadmonitors", "!monitors", "!deadlock", "!analyze"),
+    "!elementinfo scenario.Stage.specimen",
+    *("!heap", "!histogram", "!roots", "!leaks", "!heapcheck"),
+]
 
 
 def topics_of(name):

@@ -7,7 +7,7 @@ import sys
 from functools import lru_cache
 
 from ddrshell.api.session import Session
-from support.cores import core_of
+from support.cores import core_of, options_for, sources_beside
 
 DDRSHELL = [sys.executable, "-m", "ddrshell"]
 
@@ -29,18 +29,18 @@ def shell(*arguments, tells_of_compiling=False, **options):
 
 def records(name, *commands, kind=None, status=0):
     """The JSON records of commands on a named core."""
-    done = shell(core_of(name), "--json", input="\n".join(commands))
+    done = shell(core_of(name), *options_for(name), "--json", input="\n".join(commands))
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert done.returncode == status, [r for r in found if r["kind"] in ("error", "problem")] or done.stderr
     return [record for record in found if kind in (None, record["kind"])]
 
 
 def text(name, *commands, status=0):
-    done = shell(core_of(name), input="\n".join(commands))
+    done = shell(core_of(name), *options_for(name), input="\n".join(commands))
     assert done.returncode == status, done.stderr
     return done.stdout
 
 
 @lru_cache(maxsize=4)
 def session_of(name):
-    return Session(core_of(name))
+    return Session(core_of(name), sources_beside(core_of(name)))

@@ -1,7 +1,8 @@
 """What VMError keeps of the first fatal error. It is found by its shape, so a stripped or absent libjvm will do.
 
 From JDK 9 these are static variables, which GCC lays out as: size, line, file, (a flag), context, siginfo, pc,
-thread, (padding), a buffer for the detail, message, id. In JDK 8 a static pointer leads to an object on a stack.
+thread, (padding), a buffer for the detail, message, id. On CPUs where GCC reaches variables from an anchor, it
+lays them out in the order of their use. In JDK 8 a static pointer leads to an object on a stack.
 
 Source: utilities/vmError.hpp, and VMErrorType in utilities/debug.hpp, JDK 8 to 25.
 """
@@ -24,6 +25,9 @@ JAVA_MEMORY_PREFIX = "OutOfMemory encountered: "
 IDS = (*range(4, 32), *range(INTERNAL_ERROR, JAVA_HEAP_ERROR + 1))
 DETAIL_SIZE, WORDS_BEFORE_DETAIL = 1024, 11
 OBJECT = struct.Struct("=I4x7Qi20xQ")
+# From the id: file, line, message, the first byte of the detail, one place for the thread, size, siginfo, context,
+# and the other place for the thread. As in JDK 17 and 25 on AArch64, and 17 on ppc64le.
+ANCHORED, ANCHORED_DETAIL = struct.Struct("=I12xQi4xQ8xB1031xQ8xQ2000xQQQ"), 48
 MAX_LINE, MAX_DEPTH = 100_000, 1 << 20
 
 
@@ -44,6 +48,9 @@ def from_statics(target: Target, libjvm: Module) -> FirstError | None:
     for start, data in _variables(target.memory, libjvm):
         for match in ids.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
             if match.start() % WORD == 0 and (error := _statics_at(target, libjvm, start + match.start())):
+                return error
+        for match in ids.finditer(data, 0, max(len(data) - ANCHORED.size, 0)):
+            if match.start() % WORD == 0 and (error := _anchored_at(target, libjvm, start + match.start())):
                 return error
     return None
 
@@ -81,9 +88,21 @@ def _statics_at(target: Target, libjvm: Module, address: int) -> FirstError | No
     if any(rest) or not (text or libjvm.start <= message < libjvm.end):
         return None
     for at in range(2, len(words) - 4):
-        if _is_place(libjvm, words[at], words[at - 1]):
+        if _is_place(libjvm, words[at], line := memory.order.leading(words[at - 1])):
             thread = next((word for word in reversed(words[at + 4 :]) if word), 0)
-            return FirstError(address, number, message, detail, words[at], words[at - 1], thread, size=words[at - 2])
+            return FirstError(address, number, message, detail, words[at], line, thread, size=words[at - 2])
+    return None
+
+
+def _anchored_at(target: Target, libjvm: Module, address: int) -> FirstError | None:
+    content = target.memory.order.of(ANCHORED).unpack(target.memory.read(address, ANCHORED.size))
+    number, file, line, message, has_detail, early, size, info, context, late = content
+    thread = early if early and not libjvm.start <= early < libjvm.end else late
+    if _is_signal(target, number, context, info):
+        return FirstError(address, number, 0, 0, thread=thread, context=context)
+    has_text = has_detail or libjvm.start <= message < libjvm.end
+    if number >= INTERNAL_ERROR and has_text and _is_place(libjvm, file, line):
+        return FirstError(address, number, message, address + ANCHORED_DETAIL, file, line, thread, size=size)
     return None
 
 

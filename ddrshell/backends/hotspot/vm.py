@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ddrshell.model.zgc.heap import ZHeap
 
 CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25)  # as docs/support.md lists them
+CHECKED_ELSEWHERE = {"AArch64": (17, 25), "ppc64le": (17,), "s390x": (17,)}
 
 
 class HotSpot(Vm):
@@ -151,6 +152,8 @@ class HotSpot(Vm):
         with suppress(Damaged):
             if (release := feature_release(self.types)) not in CHECKED_RELEASES:
                 yield f"JDK {release} has not been checked with this version of ddrshell, so answers may be wrong"
+            elif release not in CHECKED_ELSEWHERE.get(cpu := self.target.arch.name, CHECKED_RELEASES):
+                yield f"JDK {release} has not been checked on {cpu}, so stacks may be wrong or missing"
 
     def gc_cycle(self) -> "GcCycle | None":
         return self.collector.cycle()

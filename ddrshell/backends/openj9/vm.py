@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.openj9.stacks.x86_64 import CPU
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
@@ -120,6 +121,10 @@ class OpenJ9(Vm):
     def is_fork(self) -> bool:
         """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
         return len(self.target.threads) == 1 and self.target.pid != self.ras["pid"]
+
+    def opening_remarks(self) -> Iterator[str]:
+        if (cpu := self.target.arch.name) != CPU:
+            yield f"no OpenJ9 core from {cpu} has been checked, so answers may be wrong; compiled frames are not read"
 
     def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
         return self._backtraces.of(record)

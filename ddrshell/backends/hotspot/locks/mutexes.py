@@ -32,12 +32,14 @@ class MutexLayout(NamedTuple):
     wait_futexes: range = range(0)  # the pthread condition
 
 
-MUTEX_LAYOUTS = (
-    MutexLayout(0, 96, False, range(8, 48), range(48, 96)),
-    MutexLayout(0, 96, True, range(8, 48), range(48, 96)),
-    MutexLayout(8, 56, True),
-    MutexLayout(8, 49, True),
-)
+CONDITION_SIZE = 48
+
+
+def _layouts(vm: "HotSpot") -> list[MutexLayout]:
+    mutex = range(8, 8 + vm.target.arch.mutex_size)
+    condition = range(mutex.stop, mutex.stop + CONDITION_SIZE)
+    on_pthreads = [MutexLayout(0, condition.stop, is_inline, mutex, condition) for is_inline in (False, True)]
+    return [*on_pthreads, MutexLayout(8, 56, True), MutexLayout(8, 49, True)]
 
 
 def vm_mutexes(vm: "HotSpot") -> list[Mutex]:
@@ -59,9 +61,9 @@ def vm_mutexes(vm: "HotSpot") -> list[Mutex]:
 
 
 def _exported(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
-    table = vm.types.view("Mutex")
-    layout = MUTEX_LAYOUTS[0]._replace(owner=vm.types.offset("Mutex", "_owner"), name=vm.types.offset("Mutex", "_name"))
-    if layout != MUTEX_LAYOUTS[0]:
+    table, usual = vm.types.view("Mutex"), _layouts(vm)[0]
+    layout = usual._replace(owner=vm.types.offset("Mutex", "_owner"), name=vm.types.offset("Mutex", "_name"))
+    if layout != usual:
         layout = layout._replace(entry_futexes=range(0), wait_futexes=range(0))
     count = bounded(table["_num_mutex"], MAX_MUTEXES, "the number of mutexes", table.address_of("_num_mutex"))
     return layout, vm.memory.words(table["_mutex_array"], count)
@@ -71,7 +73,7 @@ def _discovered(vm: "HotSpot") -> tuple[MutexLayout, Sequence[int]]:
     """The VM lists its mutexes in an array among libjvm's globals: the longest run of them around a known one."""
     words, libjvm = list(libjvm_globals(vm)), vm.libjvm
     pointers = [word for word in set(words) if not libjvm.start <= word < libjvm.end and vm.memory.readable(word)]
-    for layout in MUTEX_LAYOUTS:
+    for layout in _layouts(vm):
         known = {pointer for pointer in pointers if _name(vm, layout, pointer) == KNOWN_MUTEX}
         runs = [
             [*reversed(_run(vm, layout, reversed(words[:index]))), *_run(vm, layout, words[index:])]

@@ -6,7 +6,7 @@ Source: vm/swalk.c and oti/stackwalk.h, OpenJ9 0.46 to 0.59.
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
-from ddrshell.backends.openj9.stacks.x86_64 import REGISTERS
+from ddrshell.backends.openj9.stacks.x86_64 import CPU, REGISTERS
 from ddrshell.model.classes import SYNCHRONIZED
 from ddrshell.target.memory import WORD
 
@@ -40,7 +40,7 @@ class StackLayout:
     def __init__(self, vm: "OpenJ9") -> None:
         types = vm.types
         self.vm, self.types, self.memory, self.problems = vm, types, vm.memory, vm.problems
-        self.code = CodeIndex(vm.java_vm)
+        self.code, self.reads_compiled = CodeIndex(vm.java_vm), vm.target.arch.name == CPU
         self._shapes: dict[int, MethodShape] = {}
         self._live_locals: dict[tuple[int, int], dict[int, str] | None] = {}
 

@@ -5,7 +5,6 @@ from ddrshell.backends.openj9.stacks.jit_helpers import helper_call
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.walker import Interruption, StackStart
 from ddrshell.backends.openj9.stacks.x86_64 import (
-    REGISTERS,
     frame_is_built,
 )
 from ddrshell.backends.openj9.threads.states import ThreadFlags
@@ -24,17 +23,18 @@ def stack_of_thread(layout: StackLayout, vm_thread: Struct, native_id: int | Non
     with layout.problems.guard(f"the registers of {name}"):
         native = None if layout.vm.is_fork else layout.vm.native_thread(native_id)
         registers = signal_registers(layout, vm_thread) or (native.registers if native else None)
-        if registers and registers.sp in start.extent:
+        if registers and layout.reads_compiled and registers.sp in start.extent:
             return _on_java_stack(layout, start, registers, name)
         flags = ThreadFlags(vm_thread)
         if not flags.public("VM_ACCESS") or flags.in_native:
             return start
-        if registers and (call := helper_call(layout, start, registers)):
+        if registers and layout.reads_compiled and (call := helper_call(layout, start, registers)):
             return start._replace(interruption=call)
         # The VM dumps itself from a fork, with no thread's registers; the thread that asked has saved its state.
         asked_for_dump = not registers and native_id == layout.vm.ras["tid"]
         if _was_running_java(vm_thread, flags) and not asked_for_dump:
-            where = f"at {registers.pc:#x}, outside compiled methods" if registers else "with no registers dumped"
+            where = f"at {registers.pc:#x}" if registers else "with no registers dumped"
+            where += ", outside compiled methods" * bool(registers and layout.reads_compiled)
             layout.problems.report(
                 f"{name} was running Java code {where}; its frames are those that it last saved, and may be stale",
                 vm_thread.address,
@@ -69,7 +69,8 @@ def signal_registers(layout: StackLayout, vm_thread: Struct) -> Registers | None
     if context is None:
         return None
     registers = context_at(layout.vm.target, context).registers
-    return registers.arch.registers({name: registers[name] for name in (*REGISTERS, registers.arch.pc)})
+    arch = registers.arch
+    return arch.registers({name: value for name, value in registers.items() if name != arch.flags})
 
 
 def _call_on_top(layout: StackLayout, registers: Registers) -> Interruption | None:

@@ -131,7 +131,9 @@ class _Walker:
         while layout.frame_types.get(self.pc) != "END_OF_STACK":
             frame = self._interpreter_frame()
             yield frame
-            if frame.flags & layout.called_by_jit:
+            if frame.flags & layout.called_by_jit and not layout.reads_compiled:
+                self._pass_over_compiled(frame)
+            elif frame.flags & layout.called_by_jit:
                 yield from self._enter_compiled(frame)
                 yield from self._compiled_frames()
             else:
@@ -199,12 +201,25 @@ class _Walker:
             self.sp, self.registers = bp + WORD, {}
         elif frame.flags & layout.jit_flag("CALL_IN_FRAME"):
             self._return_through(bp + layout.j2i.offset("returnAddress"))
-            self.i2j = bp + layout.j2i.offset("i2jState")
-            self.j2i = self.word(bp + layout.j2i.offset("previousJ2iFrame"))
+            self._leave_j2i(bp)
             self.registers = {number: bp + offset for number, offset in layout.j2i_registers.items()}
         else:  # a native method that the VM implements itself
             self._return_through(bp + layout.saved_literals)
             self.registers = self._preserved(self._save_area(self.entry.registers if self.entry else 0))
+
+    def _leave_j2i(self, bp: int) -> None:
+        self.i2j = bp + self.layout.j2i.offset("i2jState")
+        self.j2i = self.word(bp + self.layout.j2i.offset("previousJ2iFrame"))
+
+    def _pass_over_compiled(self, frame: PhysicalFrame) -> None:
+        """The interpreter notes where it called compiled code, in the same way on every CPU."""
+        layout = self.layout
+        message = f"compiled frames from {layout.vm.target.arch.name} cannot be read, so those above {frame.bp:#x}"
+        layout.problems.report(f"{message} are missing, with their locks and references", frame.bp)
+        is_other = frame.flags & (layout.jit_flag("RESOLVE_FRAME") | layout.jit_flag("JNI_CALL_OUT_FRAME"))
+        if not is_other and frame.flags & layout.jit_flag("CALL_IN_FRAME"):
+            self._leave_j2i(frame.bp)
+        self._return_to_interpreter()
 
     def _leave_resolve_frame(self, frame: PhysicalFrame) -> Iterator[PhysicalFrame]:
         layout = self.layout

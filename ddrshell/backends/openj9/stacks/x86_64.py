@@ -9,6 +9,8 @@ Source: oti/stackwalk.h, codert_vm/jswalk.c and compiler/runtime/MethodMetaData.
 from ddrshell.backends.openj9.code.jit_metadata import Body
 from ddrshell.target.memory import Memory
 
+CPU = "x86-64"
+
 # Words that the glue between compiled code and a resolve helper pushes, by the kind of resolve frame.
 ARGUMENT_REGISTERS = 4
 RESOLVE_PUSHES = {

@@ -8,7 +8,7 @@ from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, Interpre
 from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
 from ddrshell.target.memory import WORD
 
-SAVED_AT, SAVED = 6 * WORD, NUMBERED[6:15]  # where the call stub keeps these in its caller's frame, as C does
+SAVED_AT, SAVED = 2 * WORD, NUMBERED[6:15]  # where the call stub keeps these in its caller's frame
 CALLER_SAVED = (*NUMBERED[:6], "r14")
 CALLS = ("brasl", "bras", "basr", "bas")
 TO_REGISTER, ALWAYS, TEST_UNDER_MASK = 0x07, 15, 0x91

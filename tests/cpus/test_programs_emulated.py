@@ -1,0 +1,33 @@
+"""Running threads, locals and a fatal error on other CPUs."""
+
+import pytest
+
+from support.cores import ROOT
+from support.emulated import CPUS, emulated, more
+from support.frames import BUSY_OPTIONS, LOCALS_OPTIONS, check_busy_threads, check_locals
+from support.running import records, session_of
+
+NAMES = [f"{cpu}-17-serial" for cpu in CPUS]
+HOTSPOT = ROOT / "tests" / "hotspot"
+
+
+@pytest.mark.parametrize("name", more(*NAMES, "arm64-25-serial"))
+def test_running_threads_walk_to_their_first_frame(name):
+    check_busy_threads(
+        session_of(emulated(name, *BUSY_OPTIONS, source=HOTSPOT / "Busy.java", arguments=("1", "50"))).vm, 50
+    )
+
+
+@pytest.mark.parametrize("name", more(*NAMES))
+def test_locals_have_their_names_and_values(name):
+    vm = session_of(emulated(name, *LOCALS_OPTIONS, source=HOTSPOT / "Locals.java")).vm
+    for thread in ("cold", "hot", "deoptimised"):
+        check_locals(vm, thread)
+
+
+@pytest.mark.parametrize("name", more(*NAMES))
+def test_the_vms_own_fatal_error(name):
+    source, options = ROOT / "tests" / "heap" / "Leaky.java", ("-Xmx16m", "-XX:+CrashOnOutOfMemoryError")
+    folder = emulated(name, *options, source=source, arguments=("1000000",))
+    first, *_ = records(folder, "!analyze", kind="finding")
+    assert first["cause"] == "out_of_memory" and "Java heap space" in first["summary"] and first["threads"] == ["main"]
