@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks import heap, heap_size, memory, native_memory, shapes, sources, sql, startup
+from benchmarks import byte_order, heap, heap_size, memory, native_memory, shapes, sources, sql, startup
 from support.cores import CAPTURED
 
 BENCHMARKS = {
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "sources": sources,
     "shapes": shapes,
     "sql": sql,
+    "byte_order": byte_order,
     "memory": memory,
     "heap": heap,
 }

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -72,9 +72,9 @@ def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, flo
     return first, second
 
 
-def first_open(dump: Path, line: str, rounds: int = 3) -> float:
+def first_open(dump: Path, line: str, rounds: int = 3, options: Sequence[str] = ()) -> float:
     times = []
     for _ in range(rounds + 1):
         with empty_cache() as cache:
-            times.append(seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache))
+            times.append(seconds([DDRSHELL, dump, *options, "-c", line], DDRSHELL_CACHE=cache))
     return statistics.median(times[1:])
