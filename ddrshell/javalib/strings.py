@@ -47,6 +47,10 @@ def string_text(string: JavaObject, limit: int = MAX_CHARACTERS) -> str:
     start = max(string.integer("offset"), 0) if string.has_field("offset") else 0  # Up to JDK 6, substrings share.
     count = size if array.java_class.element_signature == "B" else (size + 1) // 2
     data = array.element_bytes(start, start + count)[:size]
-    return (
-        data.decode("latin-1") if width == 1 else data.decode(string.object_model.memory.order.utf16, "surrogatepass")
-    )
+    return decoded(array, data, width)
+
+
+def decoded(array: JavaObject, data: bytes, width: int) -> str:
+    if width == 1:
+        return data.decode("latin-1")
+    return data.decode(array.object_model.text_order(array.java_class.element_signature).utf16, "surrogatepass")

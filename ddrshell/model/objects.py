@@ -108,6 +108,10 @@ class Objects(ABC):
             raise ShellError(f"{java_class.name} has no static field {name}")
         return self.read(self.static_slot(field))
 
+    def text_order(self, element_signature: str | None) -> ByteOrder:
+        """Of the UTF-16 in a char[], or in the byte[] of a String or a builder."""
+        return self.memory.order
+
     def identify(self, word: int) -> "JavaObject":
         """The object that a typed number means."""
         reasons = []

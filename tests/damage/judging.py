@@ -111,7 +111,7 @@ def fault_in(status, output, text):
 
     if control := CONTROL.search(text):
         return f"a raw control character in {text[max(control.start() - 60, 0) : control.end()]!r}"
-    if python := re.search(r"\w+Warning: .*|Traceback \(most", text):
+    if python := re.search(r"\.py:\d+: \w*Warning: .*|Traceback \(most", text):
         return f"Python's own output: {python[0]}"
     try:
         records = json.loads(f"[{','.join(output.splitlines())}]", parse_constant=refuse)

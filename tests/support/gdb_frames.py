@@ -13,7 +13,10 @@ def pcs(thread):
             return
         if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
             yield None if frame.type() == gdb.SIGTRAMP_FRAME else frame.pc()
-        frame = frame.older()
+        try:
+            frame = frame.older()
+        except gdb.error:  # It is lost in generated code.
+            return
 
 
 print(json.dumps([(thread.ptid[1], list(pcs(thread))) for thread in gdb.selected_inferior().threads()]))

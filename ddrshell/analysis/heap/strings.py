@@ -69,7 +69,9 @@ def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
     lengths, widths = _extents(index, nodes[positions], stored)
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
     kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
-    texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept]))
+    in_chars = whole.texts.widths > 1
+    widths = np.where(in_chars, _coded(index, widths, "C"), _coded(index, widths, "B"))
+    texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept])
     return Strings(positions[kept], whole.arrays[kept], texts, whole.copies)
 
 
@@ -91,12 +93,14 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
             if len(copies[array]) >= lengths[position] * widths[position]:
                 pointers[position] = pointer_to(copies[array])
     kept = (pointers != 0) | (lengths == 0)
-    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept]))
+    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept], "C"))
     return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
 
 
-def _coded(index: ObjectIndex, widths: Array) -> Array:
-    return (np.where(widths == 2, SWAPPED, widths) if index.layout.tables.swaps else widths).astype(np.uint8)
+def _coded(index: ObjectIndex, widths: Array, element_signature: str) -> Array:
+    with index.layout.lock:
+        is_foreign = index.layout.vm.objects.text_order(element_signature).is_foreign
+    return (np.where(widths == 2, SWAPPED, widths) if is_foreign else widths).astype(np.uint8)
 
 
 def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from ddrshell.target.unwinding.rules import caller_by
 
 MAX_GUESSES = 256
 MAX_SIGNALS = 1000
-ENTRY_SIZE = 48  # Of the code where a program starts, which has no caller and in old C libraries no unwind table.
+ENTRY_SIZE = 64  # Of the code where a program starts, which has no caller and in old C libraries no unwind table.
 
 
 @dataclass

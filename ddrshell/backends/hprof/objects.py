@@ -2,7 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
+from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, ELSEWHERE, MARKS
 from ddrshell.backends.hprof.classes import HprofClass, HprofClasses
 from ddrshell.backends.hprof.file import HprofFile
@@ -64,6 +67,18 @@ class HprofObjects(Objects):
 
     def interpretations(self, word: int) -> Iterator[int]:
         yield word
+
+    def text_order(self, element_signature: str | None) -> ByteOrder:
+        return self._order_in_bytes if element_signature == "B" else self.memory.order
+
+    @cached_property
+    def _order_in_bytes(self) -> ByteOrder:
+        """The file has a byte[] as the JVM's CPU had it. java/lang/StringUTF16.java, JDK 9 to 25, notes which that was."""
+        for owner in self._classes.named("java.lang.StringUTF16"):
+            with suppress(Damaged):
+                if owner.static_field("HI_BYTE_SHIFT") and self.static(owner, "HI_BYTE_SHIFT"):
+                    return BIG
+        return LITTLE
 
     def identity_hash(self, address: int) -> int | None:
         raise Unsupported("an HPROF file has no record of identity hashes")

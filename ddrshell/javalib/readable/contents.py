@@ -6,7 +6,7 @@ Source: java/lang/AbstractStringBuilder.java, java/nio/Buffer.java and java/io/B
 from collections.abc import Callable, Iterator
 
 from ddrshell.errors import ShellError
-from ddrshell.javalib.strings import LATIN1, MAX_CHARACTERS
+from ddrshell.javalib.strings import LATIN1, MAX_CHARACTERS, decoded
 from ddrshell.model.objects import JavaObject
 from ddrshell.problems import bounded
 
@@ -21,7 +21,7 @@ def builder_text(found: JavaObject, limit: int = MAX_CHARACTERS) -> str:
     width = 1 if found.has_field("coder") and found.integer("coder") == LATIN1 else 2
     count = bounded(count & 0x7FFF_FFFF, array.array_length * size // width, "the length of the text", found.address)
     data = array.element_bytes(0, min(count, limit) * width // size)
-    return data.decode("latin-1") if width == 1 else data.decode(found.object_model.memory.order.utf16, "surrogatepass")
+    return decoded(array, data, width)
 
 
 def buffer(found: JavaObject) -> str:

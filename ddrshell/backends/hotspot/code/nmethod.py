@@ -54,6 +54,11 @@ class NMethod(Blob):
         """Where the prologue ends."""
         return self.code_start + self.header["_frame_complete_offset"]
 
+    def is_trampoline(self, pc: int) -> bool:
+        """Whether it is in the stubs after the code, which a call of the method's own passes through to its target."""
+        start, end = (self.address + self.header[name] for name in ("_stub_offset", "_exception_offset"))
+        return start <= pc < end
+
     @cached_property
     def deopt_handlers(self) -> tuple[int, ...]:
         """A frame that waits to be deoptimised returns to one of these."""

@@ -63,7 +63,7 @@ class RunningStack:
             blob = code.blob_at(pc)
             if pc in code.interpreter:
                 yield from self._in_interpreter(registers, running=depth == 0)
-            elif isinstance(blob, NMethod) and blob.frame_size >= LINKAGE:
+            elif isinstance(blob, NMethod) and blob.frame_size >= LINKAGE and not blob.is_trampoline(pc):
                 yield from self._in_compiled(blob, registers, running=depth == 0)
             else:
                 if depth and blob is not None and (pc == code.call_stub_return or blob.frame_size > 0):
