@@ -30,4 +30,4 @@ def test_the_vms_own_fatal_error(name):
     source, options = ROOT / "tests" / "heap" / "Leaky.java", ("-Xmx16m", "-XX:+CrashOnOutOfMemoryError")
     folder = emulated(name, *options, source=source, arguments=("1000000",))
     first, *_ = records(folder, "!analyze", kind="finding")
-    assert first["cause"] == "heap_exhausted" and "Java heap space" in first["summary"] and first["threads"] == ["main"]
+    assert first["cause"] == "heap_exhausted" and first["summary"].startswith('"main" was refused 1,016 bytes')

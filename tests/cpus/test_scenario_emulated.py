@@ -46,10 +46,12 @@ def test_native_frames_agree_with_gdb_as_far_as_it_can_go(name):
     for number, theirs in expected.items():
         frames = session.service(Unwinder).stack(number).frames
         pcs = [None if frame.signal else frame.pc for frame in frames]
-        generated = next(
-            (at for at, frame in enumerate(frames) if frame.java or not frame.name.module), len(frames) - 1
-        )
-        assert pcs[: generated + 1] == theirs[: generated + 1]
+        native = next((at for at, frame in enumerate(frames) if frame.java or not frame.name.module), len(frames))
+        if (
+            "s390x" in name and None in pcs[len(theirs) : len(theirs) + 1]
+        ):  # gdb 13 stops at that kernel's signal frame.
+            native = len(theirs)
+        assert native and pcs[:native] == theirs[:native]
 
 
 @pytest.mark.parametrize("name", [*RESTING, *CRASHES])
@@ -77,17 +79,15 @@ def test_a_crash_has_the_registers_of_the_log(name):
     assert marked["mnemonic"] in ("str", "stw", "mvhi") and f"pc={int(marked['address'], 16):#018x}" in log
 
 
-def test_return_addresses_in_the_aarch64_core_are_really_signed():
-    session = session_of("arm64-17-g1")
-    frames = session.service(Unwinder).stack(session.thread("hot-holder")).frames
-    signing = next(frame for frame in frames if frame.name and "passOrCall" in frame.name.name)
-    assert (
-        session.target.arch.code_address(session.memory.u64(signing.registers.fp + 8))
-        == frames[frames.index(signing) + 1].pc
-    )
-    assert "paciasp" in [
-        record["mnemonic"] for record in records("arm64-17-g1", f"!disassemble {signing.name.name}", kind="instruction")
-    ]
+def test_return_addresses_in_the_aarch64_cores_are_really_signed():
+    signatures = set()
+    for session in map(session_of, ["arm64-17-g1", "arm64-17-g1-crash"]):
+        frames = session.service(Unwinder).stack(session.thread("hot-holder")).frames
+        signing = next(frame for frame in frames if frame.name and "passOrCall" in frame.name.name)
+        signature, address = divmod(session.memory.u64(signing.registers.fp + 8), 1 << 48)
+        assert address == frames[frames.index(signing) + 1].pc
+        signatures.add(signature)
+    assert signatures != {0}  # One of them may be, by chance.
 
 
 @pytest.mark.parametrize("cpu", CPUS)

@@ -73,7 +73,7 @@ class HprofObjects(Objects):
 
     @cached_property
     def _order_in_bytes(self) -> ByteOrder:
-        """The file has a byte[] as the JVM's CPU had it. java/lang/StringUTF16.java, JDK 9 to 25, notes which that was."""
+        """The file has a byte[] as the JVM's CPU had it. java/lang/StringUTF16.java notes which, JDK 9 to 25."""
         for owner in self._classes.named("java.lang.StringUTF16"):
             with suppress(Damaged):
                 if owner.static_field("HI_BYTE_SHIFT") and self.static(owner, "HI_BYTE_SHIFT"):
