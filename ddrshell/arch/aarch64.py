@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.arch.cpu import BAD, Arch, Instruction, Registers, Words
+from ddrshell.arch.cpu import BAD, Arch, Instruction, Read, Registers, Words
 
 NUMBERED = tuple(f"x{number}" for number in range(31))
 DWARF_REGISTERS = dict(enumerate((*NUMBERED, "sp")))
@@ -71,7 +71,7 @@ class AArch64(Arch):
         found = (index for index in range(FPU_RECORD // 8, len(words)) if words[index] == FPU_HEADER)
         return (start + 8 * index - FPU_RECORD for index in found)
 
-    def futex_of(self, registers: Registers) -> int | None:
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
         return registers["x0"] if registers.get("x8") == FUTEX_CALL else None
 
 

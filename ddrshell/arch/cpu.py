@@ -52,6 +52,7 @@ class Instruction(NamedTuple):
 
 
 BAD = "(bad)"
+Read = Callable[[int, int], bytes]
 Words = Callable[[int, int], Sequence[int]]  # reads this many words at an address
 
 
@@ -60,6 +61,7 @@ class Arch(ABC):
     elf_machine: int
     order: ByteOrder
     status_registers: Sequence[str]  # in the order of a core's note for a thread
+    float_registers: Sequence[str] = ()  # in the order of the next note, if functions save others in them
 
     pc: str  # The names of these registers.
     sp: str
@@ -104,7 +106,7 @@ class Arch(ABC):
     def signal_info_at(self, words: Words, context: int) -> int:
         return context + self.signal_info_offset
 
-    def fault_address(self, reported: int, registers: Registers, code: Callable[[], bytes]) -> int:
+    def fault_address(self, reported: int, registers: Registers, read: Read) -> int:
         """What the instruction at the pc accessed, given the kernel's report."""
         return reported
 
@@ -128,5 +130,5 @@ class Arch(ABC):
         """The addresses of what looks like a ucontext_t, in the words of a stack from `start` on."""
 
     @abstractmethod
-    def futex_of(self, registers: Registers) -> int | None:
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
         """The address that a thread sleeps on, if it is in that system call."""

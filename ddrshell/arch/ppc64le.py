@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.arch.cpu import BAD, Arch, Instruction, Registers, Words
+from ddrshell.arch.cpu import BAD, Arch, Instruction, Read, Registers, Words
 
 NUMBERED = tuple(f"r{number}" for number in range(32))
 DWARF_REGISTERS = dict(enumerate(NUMBERED)) | {65: "lr"}
@@ -71,7 +71,7 @@ class Ppc64le(Arch):
         found = (index for index in range(first, len(words)) if words[index - 1] == start + 8 * index)
         return (start + 8 * (index - first) for index in found if not any(words[index - first : index - first + 2]))
 
-    def futex_of(self, registers: Registers) -> int | None:
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
         return registers.get("orig_r3") if registers.get("r0") == FUTEX_CALL else None
 
 

@@ -1,32 +1,35 @@
 """IBM Z, by its ELF ABI supplement and Linux's arch/s390/kernel/signal.c."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from ddrshell.arch.byte_order import BIG
-from ddrshell.arch.cpu import BAD, SMALLEST_PAGE, Arch, Instruction, Registers, Words
+from ddrshell.arch.cpu import BAD, SMALLEST_PAGE, Arch, Instruction, Read, Registers, Words
 
 NUMBERED = tuple(f"r{number}" for number in range(16))
-DWARF_REGISTERS = dict(enumerate(NUMBERED))
+FLOATS = tuple(f"f{number}" for number in range(16))
+DWARF_FLOATS = (FLOATS[eight + odd + even] for eight in (0, 8) for odd in (0, 1) for even in (0, 2, 4, 6))
+DWARF_REGISTERS = dict(enumerate((*NUMBERED, *DWARF_FLOATS)))
 ACCESS_PAIRS = tuple(f"acr{number}" for number in range(0, 16, 2))
 SAVE_AREA, SAVED_LINK = 160, 112  # A function saves registers in its caller's frame.
 RELATIVE_BRANCH = re.compile(r"j|br[acx]|c\w*j")
 USER_STATUS, VARYING_STATUS = 0x0705_0001_8000_0000, 0x3F00 << 32  # the condition code and the program mask
 CONDITION_SHIFT = 44
+SVC, FUTEX_CALL = 0x0A, 238
 
 
 class S390x(Arch):
     name, elf_machine, order = "s390x", 22, BIG
-    context_registers = ("pswm", "pc", *NUMBERED)
-    status_registers = (*context_registers, *ACCESS_PAIRS, "orig_r2")
+    status_registers, float_registers = ("pswm", "pc", *NUMBERED, *ACCESS_PAIRS, "orig_r2"), ("fpc", *FLOATS)
+    context_registers = (*status_registers[:-1], *float_registers)
 
     pc, sp, fp, flags, link = "pc", "r15", "r11", "pswm", "r14"
     shown_registers = ("pc", "r15", "r14", *NUMBERED[:14])
     dwarf_registers = DWARF_REGISTERS
     return_column, return_slot, frame_bias = 14, -SAVED_LINK, SAVE_AREA
-    preserved_registers = NUMBERED[6:14]
+    preserved_registers = (*NUMBERED[6:14], *FLOATS[8:])
 
     longest_instruction = longest_call = 6
 
@@ -36,9 +39,9 @@ class S390x(Arch):
     def linked_frame(self, words: Words, fp: int) -> None:
         """Compilers keep no back chain unless they are told to."""
 
-    def fault_address(self, reported: int, registers: Registers, code: Callable[[], bytes]) -> int:
+    def fault_address(self, reported: int, registers: Registers, read: Read) -> int:
         """The CPU reports only the page. The one operand that lies in it has the rest."""
-        operands = self.decode(code(), registers.pc).operands
+        operands = self.decode(read(registers.pc, self.longest_instruction), registers.pc).operands
         places = {
             (int(offset, 0) + sum(registers.get(name, 0) for name in re.findall(r"%(r\d+)", bases))) % (1 << 64)
             for offset, bases in re.findall(r"(-?\w+)\((.*?)\)", operands)
@@ -77,9 +80,11 @@ class S390x(Arch):
             if (words[index] & ~VARYING_STATUS) == USER_STATUS and not words[index - first + 1]:
                 yield start + 8 * (index - first)
 
-    def futex_of(self, registers: Registers) -> int | None:
-        """The call's number is in no register, so this is the first argument of any call."""
-        return registers.get("orig_r2")
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
+        """The pc is at the call, or after it. That has its number, unless r1 has."""
+        calls = [FUTEX_CALL, *([0] if registers.get("r1") == FUTEX_CALL else [])]
+        code = read(registers.pc - 2, 4)
+        return registers.get("orig_r2") if any(bytes([SVC, call]) in (code[:2], code[2:]) for call in calls) else None
 
 
 ARCH = S390x()

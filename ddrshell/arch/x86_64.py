@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.arch.cpu import BAD, Arch, Instruction, Registers, Words
+from ddrshell.arch.cpu import BAD, Arch, Instruction, Read, Registers, Words
 
 NUMBERED = tuple(f"r{number}" for number in range(8, 16))
 DWARF_REGISTERS = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
@@ -72,7 +72,7 @@ class X86_64(Arch):
                 if self.signal_info_offset < words[index + FPU_STATE] - address < MAX_FPU_DISTANCE:
                     yield address
 
-    def futex_of(self, registers: Registers) -> int | None:
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
         return registers["rdi"] if registers.get("orig_rax") == FUTEX_CALL else None
 
 

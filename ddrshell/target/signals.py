@@ -1,10 +1,12 @@
 """What the kernel leaves on a stack when it runs a signal handler: a ucontext_t, then a siginfo_t."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.arch.cpu import Registers
+from ddrshell.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signal_numbers import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, signal_name
@@ -66,7 +68,17 @@ def context_at(target: Target, address: int) -> SignalContext:
     saved = memory.words(address + arch.context_registers_offset, len(arch.context_registers))
     registers = arch.registers(dict(zip(arch.context_registers, saved, strict=True)))
     info = signal_info(arch.order, memory.read(arch.signal_info_at(memory.words, address), INFO_SIZE))
-    return SignalContext(address, registers, info)
+    return SignalContext(address, registers, info and placed(target, info, registers))
+
+
+def placed(target: Target, info: SignalInfo, registers: Registers) -> SignalInfo:
+    """With all of the fault's address, where the CPU reports only a part."""
+    with suppress(Damaged):
+        if info.fault_address is not None:
+            return info._replace(
+                fault_address=target.arch.fault_address(info.fault_address, registers, target.memory.read)
+            )
+    return info
 
 
 def apparent_contexts(target: Target, stack: range) -> Iterator[SignalContext]:

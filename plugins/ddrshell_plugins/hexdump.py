@@ -14,7 +14,7 @@ def run(
     address: Annotated[Address, "where to start"],
     length: Annotated[str | None, f"bytes; negative for those before the address (default: {LENGTH})"] = None,
     *,
-    unit: Annotated[int | None, "the bytes in each little-endian number: 1, 2, 4 or 8"] = None,
+    unit: Annotated[int | None, "the bytes in each number: 1, 2, 4 or 8"] = None,
     format_: Annotated[Format, "'pointers' says what each word points to"] = "hex",
     columns: Annotated[int | None, "the numbers in a row"] = None,
 ) -> Iterator[Record]:

@@ -11,11 +11,13 @@ NAMES = [f"{cpu}-17-serial" for cpu in CPUS]
 HOTSPOT = ROOT / "tests" / "hotspot"
 
 
-@pytest.mark.parametrize("name", more(*NAMES, "arm64-25-serial"))
+@pytest.mark.parametrize("name", more(*(f"{cpu}-17" for cpu in CPUS), "arm64-25"))
 def test_running_threads_walk_to_their_first_frame(name):
-    check_busy_threads(
-        session_of(emulated(name, *BUSY_OPTIONS, source=HOTSPOT / "Busy.java", arguments=("1", "50"))).vm, 50
-    )
+    """With a collector, so many emulated threads would nearly always be at a safepoint."""
+    options = [*BUSY_OPTIONS, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseEpsilonGC", "-Xmx1g"]
+    vm = session_of(emulated(name, *options, source=HOTSPOT / "Busy.java", arguments=("1", "50"))).vm
+    assert sum(thread.activity == "in Java" for thread in vm.threads.platform()) >= 10
+    check_busy_threads(vm, 50)
 
 
 @pytest.mark.parametrize("name", more(*NAMES))

@@ -115,3 +115,14 @@ def test_texts_queries_and_a_heap_dump_in_bulk(cpu, tmp_path):
     ours, theirs = (records(each, query, kind="sql_row") for each in (name, "17-g1-ask"))
     assert ours == theirs == records(tmp_path, query, kind="sql_row")
     assert len(records(name, "!instances scenario.Specimen --where wide~\u65e5\u672c", kind="object")) == 1
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_findings_and_a_typed_search_are_as_on_x86(cpu):
+    name = f"{cpu}-17-g1"
+    assert [record["cause"] for record in records(name, "!analyze", kind="finding")] == ["deadlock"] * 2
+    count = session_of(name).value("scenario.Stage.specimen").field_slot("count").address
+    (match,) = records(name, f"!find u32 {session_of(name).memory.u32(count):x} {count:x}", kind="match")
+    assert int(match["address"], 16) == count
+    asleep = {thread for record in records(name, "!monitors --all", kind="mutex") for thread in record["waiting"]}
+    assert "Service Thread" in asleep and "holder" not in asleep

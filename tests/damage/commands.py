@@ -67,7 +67,7 @@ COSTLY = {
         "!sql SELECT sum(size), sum(capacity), (SELECT count(field) FROM refs) FROM collections",
         "!sql FROM locks JOIN frames USING (thread) JOIN threads ON thread = _address LIMIT 5",
     ],
-    "!export": ["!export tables java.lang.Thread"],
+    "!export": ["!export everything java.lang.Thread"],
     "!find": ["!find java.home"],
     "!heapdump": ["!heapdump heap.hprof"],
     "!monitors": ["!monitors --all"],

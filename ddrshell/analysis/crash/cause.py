@@ -1,7 +1,7 @@
 """Why a dump exists: from what the VM noted, or else from the signal that the core records."""
 
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.errors import Damaged, Unsupported
@@ -10,7 +10,7 @@ from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.problems import remembered
 from ddrshell.target.signal_numbers import SIGABRT
-from ddrshell.target.signals import FAULTS, SignalInfo, signal_info
+from ddrshell.target.signals import FAULTS, SignalInfo, placed, signal_info
 
 MAX_ABORT_MESSAGE = 4096
 
@@ -68,7 +68,12 @@ class Cause:
         if info.sender is not None and not self._is_own(info):
             return Incident(Reason.REQUEST, evidence, _sent(info))
         if info.number in FAULTS and info.code > 0:
-            return Incident(Reason.CRASH, evidence, native_id=first.id, trap=Trap(info, first.registers))
+            return Incident(
+                Reason.CRASH,
+                evidence,
+                native_id=first.id,
+                trap=Trap(placed(self._target, info, first.registers), first.registers),
+            )
         return Incident(Reason.SIGNAL, evidence, info.name, native_id=first.id)
 
     def _refined(self, found: Incident) -> Incident:
@@ -84,16 +89,7 @@ class Cause:
             return Incident(Reason.REQUEST, found.evidence, _sent(found.trap.info))
         if found.reason == Reason.ABORT and (message := self._abort_message()):
             return found._replace(message=message, evidence=[*found.evidence, "the C library's __abort_msg"])
-        return found._replace(trap=self._placed(found.trap)) if found.trap else found
-
-    def _placed(self, trap: Trap) -> Trap:
-        arch, reported = self._target.arch, trap.info.fault_address
-        code = partial(self._vm.memory.read, trap.registers.pc, arch.longest_instruction)
-        with suppress(Damaged):
-            if reported is not None:
-                address = arch.fault_address(reported, trap.registers, code)
-                return trap._replace(info=trap.info._replace(fault_address=address))
-        return trap
+        return found
 
     def _foreign_thread(self, trap: Trap | None) -> int | None:
         """A thread that the VM does not know: the one whose stack holds the handler's frame, or that aborted."""

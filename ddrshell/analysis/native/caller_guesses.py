@@ -11,7 +11,7 @@ from ddrshell.target.unwinding.lookup import UnwindTables
 from ddrshell.target.unwinding.rules import FRAME, caller_by
 
 MAX_SCAN = 1 << 17
-MAX_FRAME = 1 << 12
+MAX_FRAME, SMALL_FUNCTION = 1 << 12, 1 << 9
 # A stack is full of stale return addresses, so one that a scan finds must lead this far on.
 CONFIRMING_FRAMES = 4
 
@@ -60,9 +60,17 @@ class Guesses:
         """A link register that leads into the same module may be left from a call that this function made."""
         if link := self._arch.link:
             pc, modules = self._arch.code_address(registers.get(link, 0)), self._vm.target.modules
-            is_other = modules.at(pc) is not modules.at(registers.pc)
+            is_other = modules.at(pc) is not modules.at(registers.pc) or self._calls_near(pc, registers.pc)
             return registers.at(pc, registers.sp) if is_other and self.returns_there(pc) is not False else None
         return registers.at(words[0], registers.sp + WORD) if words and self.returns_there(words[0]) else None
+
+    def _calls_near(self, returns_to: int, pc: int) -> bool:
+        """Whether the call before a return address goes to just below the pc."""
+        call, size = returns_to - self._arch.longest_call, self._arch.longest_call
+        target = (
+            self._arch.decode(self._memory.read(call, size), call).target if self._memory.readable(call, size) else None
+        )
+        return target is not None and 0 <= pc - target < SMALL_FUNCTION and not target <= call <= pc
 
     def _stack(self, sp: int, limit: int | None) -> range:
         try:

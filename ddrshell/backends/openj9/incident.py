@@ -54,6 +54,7 @@ def incident(vm: "OpenJ9") -> Incident | None:
 def _crash(arch: Arch, crash: Struct) -> Incident:
     text = crash.text("gpInfo") or ""
     values = {name.lower(): int(digits, 16) for name, digits in re.findall(r"(\w+)=([0-9A-Fa-f]{1,16})\b", text)}
+    values |= {ours: values[name] for name in list(values) if (ours := _our_name(name, arch)) not in values}
     number, code = (_int32(values.get(name, 0)) for name in ("signal_number", "signal_code"))
     info = signal_info(arch.order, arch.order.layout(INFO).pack(number, 0, code, values.get("inaccessibleaddress", 0)))
     if info is None or not {arch.pc, arch.sp} <= values.keys():
@@ -65,6 +66,14 @@ def _crash(arch: Arch, crash: Struct) -> Incident:
     trap = Trap(info, registers, None, symbol[1] if symbol else None)
     evidence = [f"the J9RASCrashInfo at {crash.address:#x}, with the VM's gpInfo text at {crash['gpInfo']:#x}"]
     return Incident(Reason.CRASH, evidence, native_id=crash["failingThreadID"], trap=trap)
+
+
+def _our_name(register: str, arch: Arch) -> str:
+    """OMR's names on other CPUs: port/linuxppc, linuxs390 and linuxaarch64/omrsignal_context.c."""
+    numbered = re.fullmatch(r"(?:gp)?r(\d+)", register)
+    if numbered:
+        return arch.dwarf_registers.get(int(numbered[1]), register) if arch.link else register
+    return {"nip": arch.pc, "psw": arch.pc, "link": "lr"}.get(register, register)
 
 
 def _int32(value: int) -> int:

@@ -68,7 +68,9 @@ class OpenJ9Objects(Objects):
                 and (self.read_word(address) & self.forwarding_tags) == self.forwarded
                 and self.regions.contains(address)
             ):
-                copy = self.memory.u64(address) & -MIN_ALIGNMENT
+                # With compressed references the class slot has the lower half, in either byte order.
+                upper = self.memory.u32(address + 4) << 32 if self.reference_size == 4 else 0
+                copy = (self.read_word(address) | upper) & -MIN_ALIGNMENT
                 return copy if self.regions.contains(copy) else address
         except Fault:
             pass  # Whoever reads the object meets the same fault, and reports it.

@@ -136,7 +136,7 @@ def typed_find(words: list[str], limit: str = "1") -> Stages | None:
     width = FIND_WIDTHS[kind]
     if not re.fullmatch(rf"(0x)?[0-9a-f]{{1,{2 * width}}}", words[1].lower()):
         raise Misuse(f"cannot take '{words[1]}' as a {kind}: write up to {2 * width} hex digits")
-    return [["!find", *options, "--align", str(width), "--bytes", int(words[1], 16).to_bytes(width, "little").hex()]]
+    return [["!find", *options, "--align", str(width), "--number", f"{int(words[1], 16):0{2 * width}x}"]]
 
 
 def find_all(words: list[str]) -> Stages:

@@ -25,6 +25,7 @@ MACHINES = {3: "x86", 20: "PowerPC", 21: "big-endian PowerPC 64", 22: "31-bit s3
 CLASS_64 = 2
 SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
 MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
+NT_FPREGSET = 2
 NT_PRSTATUS, STATUS = 1, "12xh18xi76x"  # a thread's signal and its id; its registers follow
 NT_PRPSINFO, NT_AUXV, NT_SIGINFO = 3, 6, 0x53494749
 NOTES_FOR_LIEF = (NT_PRPSINFO, NT_AUXV, NT_SIGINFO, elf.NT_FILE)
@@ -88,6 +89,10 @@ def index_core(image: mmap) -> CoreIndex:
     for kind, whole, description in islice(elf.notes_in(bytes(notes), arch.order), MAX_NOTES):
         if kind == NT_PRSTATUS:
             index["threads"] += _thread(description, arch)
+        elif kind == NT_FPREGSET and index["threads"]:
+            index["threads"][-1]["registers"].update(
+                zip(arch.float_registers, arch.order.words(description), strict=False)
+            )
         elif kind in NOTES_FOR_LIEF and arch.order is BIG:
             _index_big_endian(kind, description, index)
         elif kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:

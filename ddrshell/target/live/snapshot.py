@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path, PurePosixPath
 
 from ddrshell.arch import NAMES, SUPPORTED
+from ddrshell.arch.byte_order import BIG
 from ddrshell.errors import CannotOpen
 from ddrshell.progress import notice
 from ddrshell.target import elf_format as elf
@@ -68,6 +69,8 @@ def _check(pid: int, folder: Path) -> None:
         header = program.read(elf.HEADER_SIZE)
     if elf.order_of(header).number(header[18:20]) not in (arch.elf_machine for arch in SUPPORTED):
         raise CannotOpen(f"only {NAMES} processes can be read")
+    if elf.order_of(header) is BIG:
+        raise CannotOpen("ddrshell does not run on a big-endian CPU; take a core with gcore, and open it elsewhere")
     if status["TracerPid"] != "0":
         raise CannotOpen(f"process {status['TracerPid']} is already tracing it")
     needed, free = sum(len(part) for need in wanted for part in need.parts), shutil.disk_usage(folder).free

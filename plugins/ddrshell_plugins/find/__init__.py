@@ -23,6 +23,7 @@ def run(
     pattern: Annotated[str, "text, unless an option says otherwise"],
     *,
     bytes_: Annotated[bool, "the pattern is hex digits, in the order of the bytes in memory"] = False,
+    number: Annotated[bool, "the pattern is the hex digits of one number, two for each of its bytes"] = False,
     pointer: Annotated[bool, "the pattern is an expression; find the words that point to it"] = False,
     encoding: Annotated[Literal["utf-8", "utf-16", "latin-1"] | None, "only this one of the three"] = None,
     from_: Annotated[Address | None, "the first address to search"] = None,
@@ -43,16 +44,18 @@ def run(
     if limit is None:
         limit = session.scope.row_limit(MATCHES) or 0
     start, end = from_ or 0, END if to is None else to
-    if bytes_ + pointer + bool(encoding) > 1:
-        raise ShellError("--bytes, --pointer and --encoding exclude one another")
+    if bytes_ + number + pointer + bool(encoding) > 1:
+        raise ShellError("--bytes, --number, --pointer and --encoding exclude one another")
     if start >= end:
         raise ShellError(f"there is nothing from {start:#x} to {end:#x}")
     if align < 1 or limit < 0:
         raise ShellError(f"--align {align} is below 1" if align < 1 else f"--limit {limit} is negative")
     if pointer:
         needles = pointer_needles(session.vm, session.evaluate(pattern).as_address())
+    elif bytes_ or number:
+        needles = byte_needles(pattern, session.memory.order if number else None)
     else:
-        needles = byte_needles(pattern) if bytes_ else text_needles(pattern, encoding, session.memory.order)
+        needles = text_needles(pattern, encoding, session.memory.order)
     total = sum(extent.end - extent.start for extent in session.memory.held(start, end))
     count, last = 0, None
     for match in _watched(search(session.memory, needles, start, end, align), total):

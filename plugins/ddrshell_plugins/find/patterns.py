@@ -27,9 +27,11 @@ def text_needles(text: str, encoding: str | None, order: ByteOrder) -> list[Need
     return [Bytes(name, _sized(data)) for data, name in forms.items()]
 
 
-def byte_needles(digits: str) -> list[Needle]:
+def byte_needles(digits: str, order: ByteOrder | None) -> list[Needle]:
+    """With an order, they are one number."""
     try:
-        return [Bytes("bytes", _sized(bytes.fromhex(re.sub(r"\b0[xX]", "", digits))))]
+        data = _sized(bytes.fromhex(re.sub(r"\b0[xX]", "", digits)))
+        return [Bytes("bytes", order.bytes_of(int.from_bytes(data), len(data)) if order else data)]
     except ValueError:
         raise ShellError(f"'{digits}' is not bytes; write two hex digits for each, as in ca fe ba be") from None
 

@@ -116,6 +116,9 @@ def _sleepers(vm: "HotSpot") -> dict[int, list[str]]:
     names = {native.id: java.name for java in vm.threads.platform() if (native := vm.native_thread(java.native_id))}
     found: dict[int, list[str]] = {}
     for thread in vm.target.threads.values():
-        if futex := vm.target.arch.futex_of(thread.registers):
+        futex = None
+        with vm.problems.guard(f"what thread {thread.id} sleeps on"):
+            futex = vm.target.arch.futex_of(thread.registers, vm.memory.read)
+        if futex:
             found.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
     return found

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from ddrshell.backends.hotspot.probing import libjvm_globals
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.locks import WorldStop
@@ -22,6 +23,7 @@ STACK_SEARCHED = 64 << 10
 # ThreadSafepointState. It must point back to its thread.
 SAFEPOINT_CALLED_BACK, SAFEPOINT_THREAD, SAFEPOINT_STATUS = 1, 8, 16
 NOT_COUNTED, TO_CALL_BACK = 0, 2  # The second is gone since JDK 13, where the status is a bool.
+FIRST_WITH_BOOL = 13
 # While it runs an operation, the VM thread has the text of its event log entry in a frame.
 OPERATION_EVENT = re.compile(rb"Executing [a-z -]*VM operation: ([ -~]{1,200})\0")
 # A VM_Operation is a pointer to its virtual functions, then the thread that asked for it, in whose stack it lies.
@@ -85,7 +87,8 @@ def safepoint_answer(types: Types, thread: int) -> Literal["not counted", "asked
     state = memory.u64(thread + types.offset("JavaThread", "_saved_exception_pc") - WORD)
     if memory.u64(state + SAFEPOINT_THREAD) != thread:
         raise Damaged(f"the safepoint state at {state:#x} is not that of the thread at {thread:#x}", state)
-    status = memory.u8(state + SAFEPOINT_STATUS + memory.order.low_part(1, of=4))
+    width = 1 if feature_release(types) >= FIRST_WITH_BOOL else 4
+    status = memory.u8(state + SAFEPOINT_STATUS + memory.order.low_part(1, of=width))
     if status == NOT_COUNTED:
         return "not counted"
     return "asked" if status == TO_CALL_BACK and not memory.u8(state + SAFEPOINT_CALLED_BACK) else "stopped"

@@ -6,10 +6,12 @@ Source: nmt/mallocHeader.hpp (in services/ in JDK 21), JDK 21 to 25.
 """
 
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from ddrshell.target.memory import Memory
+from ddrshell.arch.byte_order import LITTLE, ByteOrder
+from ddrshell.target.memory import WORD, Memory
 
+Word = TypeVar("Word", bound=Any)
 FIRST_RELEASE = 21
 HEADER = struct.Struct("=QIBBH")
 HEADER_FIELDS = {"size": (0, 8), "site": (8, 4), "category": (12, 1), "unused": (13, 1), "canary": (14, 2)}
@@ -30,3 +32,15 @@ class Header(NamedTuple):
 
 def read_header(memory: Memory, address: int) -> Header:
     return Header(*memory.order.of(HEADER).unpack(memory.read(address, HEADER.size)))
+
+
+def as_key(order: ByteOrder, word: Word) -> Word:
+    """A header's second word, or many, with the site in the lowest bits and the canary in the highest."""
+    if order is LITTLE:
+        return word
+    key: Word = (word >> 32) | (((word >> 24) & 0xFF) << 32) | (((word >> 16) & 0xFF) << 40) | ((word & 0xFFFF) << 48)
+    return key
+
+
+def key_at(memory: Memory, header: int) -> int:
+    return as_key(memory.order, memory.u64(header + WORD))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.backends.hotspot.malloc.chunks import GUARDS
-from ddrshell.backends.hotspot.malloc.guards import DEAD_CANARY, HEADER, LIVE_CANARY, LIVE_FOOTER
+from ddrshell.backends.hotspot.malloc.guards import DEAD_CANARY, HEADER, LIVE_CANARY, LIVE_FOOTER, as_key
 from ddrshell.model.block_table import BlockTable
 from ddrshell.model.native_blocks import Amount
 from ddrshell.target.memory import WORD, Extent, Memory
@@ -52,7 +52,7 @@ def _rows(order: ByteOrder, extent: Extent, largest: int) -> Iterator[tuple[int,
     content = np.frombuffer(extent.buffer, np.uint8, extent.end - extent.start, extent.offset)
     words = content[: len(content) & -WORD].view(order.dtype("u8"))
     for first in range(0, len(words) - 1, PIECE):
-        seconds = words[first + 1 : first + PIECE + 1]
+        seconds = as_key(order, words[first + 1 : first + PIECE + 1])
         sizes = words[first : first + len(seconds)]
         (at,) = np.nonzero((sizes - np.uint64(1) < largest) & ((seconds >> 48) != DEAD_CANARY))
         footers = (first + at) * WORD + HEADER.size + sizes[at].astype(np.int64)

@@ -16,6 +16,8 @@ from ddrshell.backends.hotspot.malloc.guards import (
     LIVE_CANARY,
     LIVE_FOOTER,
     UNKNOWN_CATEGORY,
+    as_key,
+    key_at,
     read_header,
 )
 from ddrshell.model.block_table import BlockTable, Mask, Words
@@ -83,7 +85,7 @@ class NmtIndex:
 
     def key(self, address: int) -> int:
         """A damaged header still names its site if the damage stopped short of that. Zeros only look right."""
-        header, word = read_header(self._memory, address), self._memory.u64(address + WORD)
+        header, word = read_header(self._memory, address), key_at(self._memory, address)
         formed = header.category < self._categories and not word & self._plain_bits
         if formed and (header.canary == LIVE_CANARY or header.category):
             return (LIVE_CANARY << 48) | (word & ((1 << 48) - 1))
@@ -131,7 +133,7 @@ def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
     found.append(((_mapped_chunks(memory, extent) - np.uint64(start)) // np.uint64(ALIGNMENT)).astype(np.intp))
     at = np.unique(np.concatenate(found))
     addresses = at.astype(np.uint64) * np.uint64(ALIGNMENT) + np.uint64(start)
-    rows = np.column_stack([addresses, words[2 * at + 1], words[2 * at + 2]])
+    rows = np.column_stack([addresses, words[2 * at + 1], as_key(memory.order, words[2 * at + 2])])
     has_canary = np.isin(rows[:, 2] >> 48, (LIVE_CANARY, DEAD_CANARY))
     yield rows[has_canary | _has_footer(extent, rows) | (((rows[:, 1] >> 40) == 0) & ~_ends_inside(extent, rows))]
 

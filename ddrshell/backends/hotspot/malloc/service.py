@@ -21,6 +21,7 @@ from ddrshell.backends.hotspot.malloc.guards import (
     MAX_CATEGORIES,
     UNKNOWN_CATEGORY,
     Header,
+    key_at,
     read_header,
 )
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
@@ -144,7 +145,7 @@ class TrackedBlocks(NativeBlocks):
     def _freed(self, header: int) -> Block | None:
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
-        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), self._memory.u64(header + WORD)
+        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), key_at(self._memory, header)
         has_canary = (key >> 48) == DEAD_CANARY
         if size is not None:
             return self._block(header, size, key if has_canary else NAMELESS, freed=True)

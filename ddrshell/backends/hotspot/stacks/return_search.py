@@ -75,7 +75,9 @@ def stepped(cpu: "CpuFrames", path: Path) -> Flow:
         return Flow("unknown")
 
 
-def returns(cpu: "CpuFrames", registers: Registers, within: range | None = None) -> Iterator[Registers]:
+def returns(
+    cpu: "CpuFrames", registers: Registers, within: range | None = None, with_tail_calls: bool = True
+) -> Iterator[Registers]:
     """The registers after each return that the code can reach, then after each jump that may be a tail call.
 
     A jump out of `within` counts as a tail call.
@@ -99,7 +101,7 @@ def returns(cpu: "CpuFrames", registers: Registers, within: range | None = None)
                 paths.append(taken)
         if kind in ("next", "call", "branch"):
             paths.append(path)
-    for path in tail_calls:
+    for path in tail_calls if with_tail_calls else ():
         yield from returned(cpu, path)
 
 

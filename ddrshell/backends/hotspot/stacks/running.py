@@ -101,10 +101,11 @@ class RunningStack:
             return
         if not running and not self.unwinder.vm.target.follows_call(cursor.pc):
             return
-        callers = [
-            self.cpu.cursor(found) for found in islice(returns(self.cpu, registers, range(code.address, code.end)), 4)
-        ]
-        if cursor.pc >= code.frame_complete:
+        is_built = cursor.pc >= code.frame_complete
+        # A jump out of a whole frame leaves a link register as the method's last call set it.
+        ways = returns(self.cpu, registers, range(code.address, code.end), not (is_built and self.cpu.arch.link))
+        callers = list(map(self.cpu.cursor, islice(ways, 4)))
+        if is_built:
             callers.append(self.unwinder.caller_of(code, cursor))  # A loop that never ends has no return.
         for caller in callers:
             sp = caller.sp - code.frame_size

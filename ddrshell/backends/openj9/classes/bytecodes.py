@@ -25,10 +25,9 @@ FIRST_WITH_NESTMATES = 55  # From this class file version on, a private method i
 
 
 class OpenJ9Bytecodes(Bytecodes):
-    order = "<"
-
     def __init__(self, vm: "OpenJ9", method: OpenJ9Method) -> None:
         self._types, self._memory, self._class = vm.types, vm.memory, method.owner.rom_class
+        self.order = vm.memory.order.prefix
         self._owner, start = method.owner, method.bytecode_start
         if not 0 <= start - self._class.address < self._class["romSize"] and method in method.owner.methods:
             # A method with a breakpoint runs from a copy.
@@ -84,7 +83,8 @@ class OpenJ9Bytecodes(Bytecodes):
 
     def _constant(self, index: int, expected: tuple[str, ...] = ("",)) -> Constant:
         memory, view, address = self._memory, self._types.view, self._pool + index * ENTRY
-        kind = self._kinds.get(memory.u8(self._row("cpShapeDescription", "romConstantPoolCount", index, 1)), "unknown")
+        row = self._row("cpShapeDescription", "romConstantPoolCount", index, 1)  # They are packed into 32-bit words.
+        kind = self._kinds.get((memory.u32(row - index % 4) >> (8 * (index % 4))) & 0xFF, "unknown")
         match kind if kind.endswith(expected) else None:
             case "INT" | "FLOAT" | "LONG" | "DOUBLE":
                 return number(memory.order, kind.lower(), memory.read(address, ENTRY))

@@ -8,13 +8,15 @@ Source: vm/resolvefield.cpp and vm/ObjectFieldInfo.hpp, OpenJ9 0.46 to 0.59.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from ddrshell.arch.byte_order import BIG
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, Rom, RomField, aligned, utf8
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC, JavaField
-from ddrshell.model.signatures import is_reference
+from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
 from ddrshell.problems import chain
 from ddrshell.target.memory import WORD
 
@@ -63,7 +65,12 @@ class FieldLayout:
         ] + hidden
         if owner.has_instances:
             self._confirm_references(owner, [field for field in fields if not field.is_static])
-        return fields
+        return list(map(self._at_its_bytes, fields)) if self.vm.memory.order is BIG else fields
+
+    def _at_its_bytes(self, field: JavaField) -> JavaField:
+        """A primitive that is narrower than an int is stored as one."""
+        size = min(PRIMITIVE_SIZES.get(field.signature, GAP), GAP)
+        return replace(field, offset=field.offset + BIG.low_part(size, of=GAP))
 
     @cached_property
     def _added_by_name(self) -> dict[str, list[tuple[RomField, int]]]:
@@ -173,7 +180,8 @@ class FieldLayout:
         if word & 1 or not slots:
             bitmap = word >> 1
         else:
-            bitmap = self.vm.memory.integer(word, aligned(slots, DESCRIPTION_BITS) // 8)
+            words = self.vm.memory.words(word, aligned(slots, DESCRIPTION_BITS) // DESCRIPTION_BITS)
+            return [self.header + slot * size for slot in range(slots) if (words[slot >> 6] >> (slot & 63)) & 1]
         return [self.header + slot * size for slot in range(slots) if (bitmap >> slot) & 1]
 
 

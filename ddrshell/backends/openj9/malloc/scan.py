@@ -13,6 +13,7 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
+from ddrshell.arch.byte_order import BIG
 from ddrshell.backends.openj9.malloc.tags import Tag, TagFormat
 from ddrshell.model.block_table import BlockTable, Words
 from ddrshell.target.memory import WORD, Extent
@@ -79,7 +80,9 @@ class TagIndex:
     def _padding_is_whole(self, footers: Words) -> NDArray[np.bool_]:
         data_bits = footers[:, SIZE] % np.uint64(WORD) * np.uint64(8)
         filled = np.uint64(int.from_bytes(bytes([self._form.padding_byte]) * WORD))
-        whole: NDArray[np.bool_] = (data_bits == 0) | (((footers[:, BEFORE] ^ filled) >> data_bits) == 0)
+        wrong = footers[:, BEFORE] ^ filled
+        padding = wrong << data_bits if self._form.memory.order is BIG else wrong >> data_bits
+        whole: NDArray[np.bool_] = (data_bits == 0) | (padding == 0)
         return whole
 
 
@@ -92,8 +95,8 @@ def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
         extent.buffer, form.memory.order.dtype("u8"), (extent.end - start) // WORD, extent.offset + start - extent.start
     )
     wanted = (*form.live, form.freed.footer)
-    for positions in _candidates(words, wanted):
-        positions = positions[np.isin(words[positions] & LOW_HALF, wanted)]
+    for positions in _candidates(words, wanted, _first_half(form)):
+        positions = positions[np.isin((words[positions] >> _first_half(form)) & LOW_HALF, wanted)]
         addresses = positions.astype(np.uint64) * np.uint64(WORD) + np.uint64(start)
         rows = words[np.clip(positions[:, None] + np.arange(-1, form.size // WORD), 0, len(words) - 1)]
         whole = np.ones(len(rows), bool)
@@ -103,10 +106,15 @@ def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
         yield table[(table[:, RESIDUE] == 0) | (table[:, EYECATCHER] == form.freed.footer)]
 
 
-def _candidates(words: Words, eyecatchers: tuple[int, ...]) -> Iterator[NDArray[np.intp]]:
+def _first_half(form: TagFormat) -> int:
+    """The lowest bit of the eyecatcher, in the word that it starts."""
+    return 8 * form.memory.order.low_part(4)
+
+
+def _candidates(words: Words, eyecatchers: tuple[int, ...], shift: int) -> Iterator[NDArray[np.intp]]:
     """Batches of the positions of words that have all the bits that the eyecatchers share: one test, not three."""
     mask = LOW_HALF & ~reduce(or_, (eyecatcher ^ eyecatchers[0] for eyecatcher in eyecatchers))
-    shared_bits, shared_value = np.uint64(mask), np.uint64(eyecatchers[0] & mask)
+    shared_bits, shared_value = np.uint64(mask << shift), np.uint64((eyecatchers[0] & mask) << shift)
     batch, count = [], 0
     for first in range(0, len(words), PIECE_WORDS):
         (hits,) = ((words[first : first + PIECE_WORDS] & shared_bits) == shared_value).nonzero()
@@ -134,4 +142,6 @@ def _table(form: TagFormat, addresses: Words, rows: Words) -> Words:
     tags = rows[:, 1:]
     total = np.bitwise_xor.reduce(tags, axis=1) ^ addresses
     body = (tags[:, form.offsets[name] // WORD] for name in ("allocSize", "callSite", "category"))
-    return np.column_stack([addresses, tags[:, 0] & LOW_HALF, *body, rows[:, 0], (total ^ (total >> 32)) & LOW_HALF])
+    return np.column_stack(
+        [addresses, (tags[:, 0] >> _first_half(form)) & LOW_HALF, *body, rows[:, 0], (total ^ (total >> 32)) & LOW_HALF]
+    )

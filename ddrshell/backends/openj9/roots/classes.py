@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
 from ddrshell.backends.openj9.pools import hash_table_words
 from ddrshell.layout.types import Struct
@@ -103,7 +104,8 @@ class ClassReferences:
             return
         words = self.memory.words(java_class["ramConstantPool"], count * self._entry_words)
         description = rom.address_of("cpShapeDescription")
-        kinds = self.memory.read(description + self.memory.i32(description), -(-count * self._kind_bits // 8))
+        packed = self.memory.array("I", description + self.memory.i32(description), -(-count * self._kind_bits // 32))
+        kinds = b"".join(LITTLE.bytes_of(word, 4) for word in packed)  # The first is in a word's lowest bits.
         if self._kind_bits == 4:
             kinds = bytes(kind for pair in kinds for kind in (pair & 0xF, pair >> 4))
         for first, kind in zip(range(0, len(words), self._entry_words), kinds, strict=False):
