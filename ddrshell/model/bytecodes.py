@@ -3,7 +3,7 @@
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.errors import Damaged
@@ -96,7 +96,7 @@ def number(order: ByteOrder, kind: str, data: bytes) -> Constant:
 
 
 class Bytecodes(ABC):
-    order: Literal["<", ">"]  # of operands that the VM did not rewrite
+    order: str  # for `struct`, of operands that the VM did not rewrite
 
     def __init__(self, address: int, data: bytes) -> None:
         self.address, self.data = address, data
