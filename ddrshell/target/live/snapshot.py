@@ -62,7 +62,7 @@ def _check(pid: int, folder: Path) -> None:
     if status["State"].startswith("Z"):
         raise CannotOpen("it has ended")
     wanted = needs(pid)
-    names = {PurePosixPath(need.mapping.path).name for need in wanted}
+    names = {PurePosixPath(need.mapping.path).name for need in wanted if "x" in need.mapping.permissions}
     if not any(name.startswith(("libjvm.so", "libj9vm")) for name in names):
         raise CannotOpen(f"it is '{printable(status['Name'])}', with no OpenJ9 or HotSpot VM in it")
     with open(f"/proc/{pid}/exe", "rb") as program:

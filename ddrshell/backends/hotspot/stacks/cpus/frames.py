@@ -1,4 +1,7 @@
-"""What the unwinder asks of a CPU, and the two ways in which frames are linked."""
+"""What the unwinder asks of a CPU, and the two ways in which frames are linked.
+
+Source: sender() in cpu/*/frame_*.cpp, JDK 8 to 25.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
