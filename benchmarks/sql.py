@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.peer import shape
 from benchmarks.timing import Result, first_open
 
-QUERY = '!sql SELECT right(name, 1), count(*), max(id) FROM "Shapes$Row" WHERE id % 2 = 0 GROUP BY 1'
+QUERY = '!sql SELECT right(text, 1), count(*), max(number) FROM "Shapes$Row" WHERE number % 2 = 0 GROUP BY 1'
 
 
 def measure() -> Iterator[Result]:

@@ -33,7 +33,7 @@ def repeated(options):
 def main():
     parser = argparse.ArgumentParser(prog="python -m damage", description=__doc__)
     parser.add_argument("--core", action="append", help="a name as in tests/support/cores.py; may be repeated")
-    parser.add_argument("--cases", type=int, default=170, help="for each core")
+    parser.add_argument("--cases", type=int, default=250, help="for each core")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--log", type=Path, default=CAPTURED / "damage.jsonl", help="gets a line for each case")
     parser.add_argument("--again", type=Path, metavar="LOG", help="run the cases that failed in this log")
