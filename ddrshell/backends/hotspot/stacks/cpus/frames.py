@@ -1,6 +1,6 @@
 """What the unwinder asks of a CPU, and the two ways in which frames are linked.
 
-Source: sender() in cpu/*/frame_*.cpp, JDK 8 to 25.
+Source: sender() in frame_x86.cpp, frame_aarch64.cpp, frame_ppc.cpp and frame_s390.cpp, JDK 8 to 25.
 """
 
 from abc import ABC, abstractmethod
