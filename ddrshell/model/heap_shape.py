@@ -35,7 +35,7 @@ class FreeRule(NamedTuple):
 
 
 class MarkMap(NamedTuple):
-    """Bit `i` of the little-endian bitmap at `address` is set if an object starts at `origin + (i << shift)`."""
+    """Bit `i % 64` of word `i // 64` at `address` is set if an object starts at `origin + (i << shift)`."""
 
     address: int
     origin: int

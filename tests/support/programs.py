@@ -56,9 +56,9 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     return captured(f"{source.stem}-{Path(str(jdk)).name}-{key}", capture)
 
 
-def printed(folder):
+def printed(folder, file="output.txt"):
     """The `KEY=VALUE` lines of a program's output."""
-    lines = (folder / "output.txt").read_text(errors="replace").split("\n")
+    lines = (folder / file).read_text(errors="replace").split("\n")
     return dict(line.split("=", 1) for line in lines if "=" in line)
 
 

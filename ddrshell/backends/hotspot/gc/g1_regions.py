@@ -28,10 +28,12 @@ def committed_regions(manager: Struct, length: int, in_use: int) -> int | None:
     """A bit for each region that has memory: the manager's first bitmap of that length that has those in use."""
     memory = manager.types.memory
     words = memory.words(manager.address, manager.types.size(manager.type) // WORD)
-    size = -(-length // 8)
+    count = -(-length // 64)
     for address, bits in pairwise(words):
-        if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, size):
-            found = memory.integer(address, size)
+        if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, count * WORD):
+            # A bitmap is whole words, the lowest first, each in the CPU's byte order.
+            parts = (word.to_bytes(WORD, "little") for word in memory.words(address, count))
+            found = int.from_bytes(b"".join(parts), "little") & ((1 << length) - 1)
             counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
             if counted and (found & in_use) == in_use:
                 return found
