@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.timing import Result, first_open
+from benchmarks.timing import Result, first_opens
 from support.cores import options_for
 from support.emulated import emulated
 from support.programs import program
@@ -16,5 +16,7 @@ def measure() -> Iterator[Result]:
         emulated("s390x-17", *OPTIONS, source=SOURCE, arguments=ARGUMENTS),
         program(SOURCE, 17, *OPTIONS, arguments=ARGUMENTS),
     )
-    big, little = (first_open(folder / "core", "!histogram", 7, options_for(folder)) for folder in folders)
+    big, little = first_opens(
+        *([folder / "core", *options_for(folder), "-c", "!histogram"] for folder in folders), rounds=11
+    )
     yield Result("`!histogram`, 10 million objects from s390x", big, "the same from x86-64", little, limit=1.3)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 
 from benchmarks.peer import jhsdb, shape
-from benchmarks.timing import DDRSHELL, Command, Result, first_open, seconds
+from benchmarks.timing import DDRSHELL, Command, Result, first_open, first_opens, seconds
 from ddrshell.api import Session
 from support.cores import core_of
 
@@ -17,7 +17,7 @@ def measure() -> Iterator[Result]:
         first, second = (seconds(everything, DDRSHELL_CACHE=f"{scratch}/cache") for _ in range(2))
         yield Result("compiling, once, for three commands", first - second, "the limit", 20, limit=1)
         big = Session(core_of("j9-8-big"))
-        openj9, g1 = (first_open(core, "!histogram") for core in (big.core.plain_path, regular))
+        openj9, g1 = first_opens([big.core.plain_path, "-c", "!histogram"], [regular, "-c", "!histogram"])
         yield Result("`!histogram`, `8-big`", openj9, "the same on `regular`", g1, limit=1)
         ours = first_open(regular, heapdump)
         theirs = seconds([*jhsdb("jmap", regular), "--binaryheap", "--dumpfile", f"{scratch}/theirs"])

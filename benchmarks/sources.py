@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.peer import SHAPES, SOURCE, peer_home, shape
-from benchmarks.timing import DDRSHELL, Command, Result, first_open
+from benchmarks.timing import DDRSHELL, Command, Result, first_opens
 from ddrshell.target.live.status import status_of
 from support.cores import missing
 
@@ -19,7 +19,7 @@ ROUNDS, POLL = 5, 0.002
 def measure() -> Iterator[Result]:
     core = shape("regular", ask=("GC.heap_dump heap.hprof",))
     for line, limit in (("!histogram", 3), ("!leaks", 1.5)):
-        ours, theirs = (first_open(dump, line, ROUNDS) for dump in (core.with_name("heap.hprof"), core))
+        ours, theirs = first_opens([core.with_name("heap.hprof"), "-c", line], [core, "-c", line], rounds=ROUNDS)
         yield Result(f"`{line}` on a new HPROF file", ours, "the same on the new core", theirs, limit)
     yield _pauses(core.parent)
 

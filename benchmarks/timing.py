@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -41,6 +41,10 @@ def medians(*commands: Command, rounds: int, output: Path | None = None) -> list
             output.unlink(missing_ok=True)
         return elapsed
 
+    return _in_turns(timed, commands, rounds)
+
+
+def _in_turns(timed: Callable[[Command], float], commands: Sequence[Command], rounds: int) -> list[float]:
     times = [[timed(command) for command in commands] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
@@ -72,9 +76,15 @@ def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, flo
     return first, second
 
 
-def first_open(dump: Path, line: str, rounds: int = 3, options: Sequence[str] = ()) -> float:
-    times = []
-    for _ in range(rounds + 1):
+def first_opens(*arguments: Command, rounds: int = 3) -> list[float]:
+    """The shell with each list of arguments and an empty cache. They take turns, as in `medians`."""
+
+    def timed(given: Command) -> float:
         with empty_cache() as cache:
-            times.append(seconds([DDRSHELL, dump, *options, "-c", line], DDRSHELL_CACHE=cache))
-    return statistics.median(times[1:])
+            return seconds([DDRSHELL, *given], DDRSHELL_CACHE=cache)
+
+    return _in_turns(timed, arguments, rounds)
+
+
+def first_open(dump: Path, line: str, rounds: int = 3) -> float:
+    return first_opens([dump, "-c", line], rounds=rounds)[0]
