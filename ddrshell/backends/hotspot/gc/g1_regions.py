@@ -32,8 +32,7 @@ def committed_regions(manager: Struct, length: int, in_use: int) -> int | None:
     for address, bits in pairwise(words):
         if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, count * WORD):
             # A bitmap is whole words, the lowest first, each in the CPU's byte order.
-            parts = (word.to_bytes(WORD, "little") for word in memory.words(address, count))
-            found = int.from_bytes(b"".join(parts), "little") & ((1 << length) - 1)
+            found = sum(word << 64 * at for at, word in enumerate(memory.words(address, count))) % (1 << length)
             counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
             if counted and (found & in_use) == in_use:
                 return found
