@@ -1,43 +1,22 @@
 """The guides' queries, against what the Tomcat in the dump printed."""
 
-import json
 import re
 
 import duckdb
 import pytest
 
-from support.cores import ROOT, core_of, folder_of
+from support.cores import core_of, folder_of
 from support.programs import printed
-from support.running import records, shell
-from support.store import store
-
-GUIDES = ROOT / "docs" / "guides"
-LINES = re.findall(r"^ddr> (.*)", (GUIDES / "ten-questions.md").read_text(), re.MULTILINE)
-
-
-def answers(dump, lines, **options):
-    done = shell(dump, "--json", input="\n".join(lines), **options)
-    assert done.returncode == 0, done.stdout[-1000:]
-    found = [record for record in map(json.loads, done.stdout.splitlines()) if record["kind"] == "sql_row"]
-    return [[tuple(r["row"].values()) for r in found if r["command"] == number + 1] for number in range(len(lines))]
-
-
-def as_java(rows):
-    return "{" + ", ".join(f"{key}={value}" for key, value, *_ in sorted(rows)) + "}"
+from support.running import records
+from support.store import GUIDES, LINES, answers, as_java, check_answers, store
 
 
 @pytest.mark.parametrize("file", ["core", "heap.hprof"])
 def test_each_answer_is_what_the_application_wrote_down(file, tmp_path):
     (tmp_path / "earlier.core").symlink_to(store(20) / file)
     found, truth = answers(store() / file, LINES, cwd=tmp_path), printed(store())
-    users, largest, immortal, attributes, maps, serving, blocked, totals, countries, _, grown = found
-    assert (as_java(users), as_java(attributes)) == (truth["users"], truth["attributes"])
-    assert f"[{', '.join(row[1] for row in largest)}]" == truth["largest"]
-    assert {row[1] for row in immortal} == set(truth["immortal"][1:-1].split(", "))
-    assert [row[1:] for row in maps] == [(left, 4096 << left) for left in (3, 2, 1)]
-    assert (as_java(serving), as_java(countries)) == (truth["serving"], truth["countries"])
-    assert blocked == ([("Store$Stock", "main", "reserve", 4)] if file == "core" else [])
-    assert as_java((status, f"{total:.2f}") for status, total in totals) == truth["totals"]
+    check_answers(found[:9], truth, has_locks=file == "core")
+    grown = found[-1]
     assert grown == [("Store$Order", int(truth["orders"]) - int(printed(store(20))["orders"])), ("Store$Cart", 100)]
 
 

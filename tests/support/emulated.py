@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.cores import CAPTURED, JVM_OPTIONS, SCENARIO, STAGES, captured, java_home, missing, recipe
+from support.programs import debian_jar
 
 TOOLS = {
     "arm64": ("qemu-system-aarch64", "aarch64-linux-gnu-gcc"),
@@ -23,7 +24,7 @@ def more(*names):
     return [pytest.param(name, marks=left) for name in names]
 
 
-def emulated(name, *options, source=None, arguments=()):
+def emulated(name, *options, source=None, arguments=(), jars=()):
     """A core of the scenario, or of a program as `support.programs` takes one."""
     cpu, jdk, *words = name.split("-")
     home = java_home(17)
@@ -34,6 +35,7 @@ def emulated(name, *options, source=None, arguments=()):
         "JDK": jdk,
         "STAGE": " ".join(word for word in words if word in STAGES),
         "ARGUMENTS": " ".join(arguments),
+        "JARS": " ".join(str(debian_jar(jar)) for jar in jars),
     }
 
     def capture(folder):

@@ -22,7 +22,7 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     """
     home = jdk if isinstance(jdk, Path) else java_home(jdk)
     key = recipe(home, [source], options, arguments, ask, variables, contained, jars)
-    path = ":".join(["app", *(str(_debian_jar(name)) for name in jars)])
+    path = ":".join(["app", *(str(debian_jar(name)) for name in jars)])
 
     def capture(folder):
         (folder / "app").mkdir(exist_ok=True)
@@ -62,7 +62,7 @@ def printed(folder, file="output.txt"):
     return dict(line.split("=", 1) for line in lines if "=" in line)
 
 
-def _debian_jar(name):
+def debian_jar(name):
     jar = Path("/usr/share/java", f"{name}.jar")
     return jar if jar.exists() else missing(f"no {jar}; .ci/run names the Debian packages")
 
