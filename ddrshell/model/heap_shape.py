@@ -41,6 +41,11 @@ class MarkMap(NamedTuple):
     origin: int
     shift: int
 
+    def words_for(self, start: int, end: int) -> range:
+        """The numbers of the words that have the bits of this part of the heap."""
+        first, last = ((edge - self.origin) >> self.shift >> 6 for edge in (start, end - 1))
+        return range(first, last + 1)
+
 
 class Span(NamedTuple):
     """Objects lie back to back from `start` to `end`, or with `marks`, wherever a bit is set.

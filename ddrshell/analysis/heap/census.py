@@ -106,12 +106,12 @@ class _Walker:
         address, origin, shift = span.marks
         if origin > span.start:
             raise Damaged(f"it starts at {origin:#x}, after the objects that it should mark", address)
-        first, last = ((edge - origin) >> shift >> 6 for edge in (span.start, span.end - 1))
+        words = span.marks.words_for(span.start, span.end)
         with self.layout.lock:
-            data = self.layout.vm.memory.read(address + first * 8, (last - first + 1) * 8)
+            data = self.layout.vm.memory.read(address + words.start * 8, len(words) * 8)
         return (
             np.frombuffer(data, self.layout.vm.memory.order.dtype("i8")).astype(np.int64),
-            origin + (first << 6 << shift),
+            origin + (words.start << 6 << shift),
             shift,
         )
 

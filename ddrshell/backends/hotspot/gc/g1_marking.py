@@ -70,8 +70,8 @@ def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
     """A complete marking always finds something. The other bitmap is clear between markings."""
     for start, end, _, _, marks in spans:
         if marks:
-            first, last = ((edge - marks.origin) >> (marks.shift + 6) for edge in (start, end - 1))
-            address, size = marks.address + first * WORD, (last - first + 1) * WORD
+            words = marks.words_for(start, end)
+            address, size = marks.address + words.start * WORD, len(words) * WORD
             if memory.readable(address, size) and memory.integer(address, size):
                 return True
     return False
