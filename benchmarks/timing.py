@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -41,11 +41,12 @@ def medians(*commands: Command, rounds: int, output: Path | None = None) -> list
             output.unlink(missing_ok=True)
         return elapsed
 
-    return _in_turns(timed, commands, rounds)
+    return _over_rounds(lambda: [timed(command) for command in commands], rounds)
 
 
-def _in_turns(timed: Callable[[Command], float], commands: Sequence[Command], rounds: int) -> list[float]:
-    times = [[timed(command) for command in commands] for _ in range(rounds + 1)]
+def _over_rounds(one_round: Callable[[], list[float]], rounds: int) -> list[float]:
+    """The median of each of a round's times. One more round comes first, and does not count."""
+    times = [one_round() for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
@@ -68,11 +69,12 @@ def empty_cache() -> Iterator[str]:
 
 def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, float]:
     """The medians of a first open, and of the next process. An untimed round compiles the kernels."""
-    times = []
-    for _ in range(rounds + 1):
+
+    def twice() -> list[float]:
         with empty_cache() as cache:
-            times.append([seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache) for _ in range(2)])
-    first, second = map(statistics.median, zip(*times[1:], strict=True))
+            return [seconds([DDRSHELL, dump, "-c", line], DDRSHELL_CACHE=cache) for _ in range(2)]
+
+    first, second = _over_rounds(twice, rounds)
     return first, second
 
 
@@ -83,7 +85,7 @@ def first_opens(*arguments: Command, rounds: int = 3) -> list[float]:
         with empty_cache() as cache:
             return seconds([DDRSHELL, *given], DDRSHELL_CACHE=cache)
 
-    return _in_turns(timed, arguments, rounds)
+    return _over_rounds(lambda: [timed(given) for given in arguments], rounds)
 
 
 def first_open(dump: Path, line: str, rounds: int = 3) -> float:
