@@ -15,8 +15,8 @@ from support.store import GUIDES, LINES, answers, as_java, check_answers, store
 def test_each_answer_is_what_the_application_wrote_down(file, tmp_path):
     (tmp_path / "earlier.core").symlink_to(store(20) / file)
     found, truth = answers(store() / file, LINES, cwd=tmp_path), printed(store())
-    check_answers(found[:9], truth, has_locks=file == "core")
-    grown = found[-1]
+    *nine, _, grown = found
+    check_answers(nine, truth, has_locks=file == "core")
     assert grown == [("Store$Order", int(truth["orders"]) - int(printed(store(20))["orders"])), ("Store$Cart", 100)]
 
 
