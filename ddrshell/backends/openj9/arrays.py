@@ -34,7 +34,11 @@ class Arrays:
             self.header, self.split_header = self.types.size(contiguous), self.types.size(split)
         self.leaf_size = vm.java_vm["arrayletLeafSize"]
         self.has_leaves = WORD <= self.leaf_size <= MAX_LENGTH
-        self._largest_spine = vm.gc_extensions.follow("indexableObjectModel")["_largestDesirableArraySpineSize"]
+        model = vm.gc_extensions.follow("indexableObjectModel")
+        self._largest_spine = model["_largestDesirableArraySpineSize"]
+        # Leaves that are mapped a second time, side by side, must all be whole.
+        # gc_glue_java/ArrayletObjectModel.cpp, OpenJ9 0.46 to 0.59.
+        self._has_hybrids = not (model.has("_enableDoubleMapping") and model["_enableDoubleMapping"])
         switch = "isVirtualLargeObjectHeapEnabled"
         self.off_heap = vm.gc_extensions.has(switch) and bool(vm.gc_extensions[switch])
         # Balanced leaves room in a spine for the hash that a move may add.
@@ -66,7 +70,7 @@ class Arrays:
         leaves, pointer = full_leaves + bool(rest), self.objects.reference_size
         padding = self.objects.alignment - pointer if pointer < WORD else 0
         spine = self.split_header + leaves * pointer + padding
-        if rest and self.objects.consumed(spine + rest) + self._growth <= self._largest_spine:
+        if rest and self._has_hybrids and self.objects.consumed(spine + rest) + self._growth <= self._largest_spine:
             return Shape("hybrid", spine + rest, full_leaves * self.leaf_size)
         return Shape("discontiguous", spine, leaves * self.leaf_size)
 

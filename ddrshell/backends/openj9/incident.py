@@ -19,7 +19,17 @@ if TYPE_CHECKING:
 
 EVENT_PREFIX = "J9RAS_DUMP_ON_"
 SIGNALS = {"USER_SIGNAL": "SIGQUIT", "USER2_SIGNAL": "SIGUSR2"}
-NATIVE_SHORTAGES = ("native memory exhausted", "Failed to create a thread")
+# How the VM's messages start, in English: nls/j9vm, nls/j9cl and nls/vrfy, OpenJ9 0.46 to 0.59.
+NATIVE_SHORTAGES = (
+    "native memory exhausted",
+    "Failed to create a thread",
+    "Failed to fork OS thread",
+    "Failed to allocate JNIEnv",
+    "Failed to allocate monitor",
+    "Failed to allocate OS monitor",
+    "Failed to create stack trace",
+    "verifier unable to allocate native memory",
+)
 MAX_STACK, MAX_DETAIL = 1 << 20, 1 << 16
 
 

@@ -1,4 +1,4 @@
-"""OpenJ9's heap, described for the kernels. Metronome's part has not been checked on a real dump."""
+"""OpenJ9's heap, described for the kernels. No real dump has had one of metronome's large objects."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -18,12 +18,26 @@ def world_stop(vm: "OpenJ9") -> WorldStop | None:
     name, asks, delays = "exclusive VM access", _asks_for_access, _delays_access
     if state == idle and vm.java_vm.has("safePointState"):
         state = vm.java_vm["safePointState"]
-        name, asks, delays = "safepoint", _asks_for_safe_point, _delays_safe_point
+        name, delays = "safepoint", _delays_safe_point
+        asks = _holds_safe_point if state == held else _asks_for_safe_point
     if state == idle:
         return None
     requester = next(iter(_threads_where(vm, asks)), None)  # None if a thread from outside the VM asked
     unanswered = [] if state == held else [thread for thread in _threads_where(vm, delays) if thread is not requester]
     return WorldStop(name, state == held, requester.name if requester else None, _reason(vm, requester), unanswered)
+
+
+def collector_stops_world(vm: "OpenJ9") -> bool:
+    """A thread claims the next collection before it asks for access, so it may still be queued behind another.
+
+    Source: OMR's gc/base/EnvironmentBase.cpp, OpenJ9 0.46 to 0.59.
+    """
+    claimant = vm.gc_extensions["gcExclusiveAccessThreadId"]
+
+    def is_queued(thread: Struct) -> bool:
+        return thread["omrVMThread"] == claimant and ThreadFlags(thread).public("QUEUED_FOR_EXCLUSIVE")
+
+    return bool(claimant) and not _threads_where(vm, is_queued)
 
 
 def _threads_where(vm: "OpenJ9", test: Callable[[Struct], bool]) -> list[JavaThread]:
@@ -52,14 +66,19 @@ def _asks_for_safe_point(thread: Struct) -> bool:
     return bool(thread["safePointCount"]) and not ThreadFlags(thread).public("REQUEST_SAFE_POINT")
 
 
+def _holds_safe_point(thread: Struct) -> bool:
+    """One that waits for its turn has its count set too, but is halted. vm/VMAccess.cpp, OpenJ9 0.46 to 0.59."""
+    return bool(thread["safePointCount"]) and not ThreadFlags(thread).public("HALTED_AT_SAFE_POINT")
+
+
 def _delays_safe_point(thread: Struct) -> bool:
     flags = ThreadFlags(thread)
     return flags.public("REQUEST_SAFE_POINT") and not flags.public("NOT_COUNTED_BY_SAFE_POINT")
 
 
 def _reason(vm: "OpenJ9", requester: JavaThread | None) -> str | None:
-    if vm.gc_extensions["gcExclusiveAccessThreadId"]:
+    if collector_stops_world(vm):
         return "garbage collection"
-    if requester and requester.native_id == vm.ras["tid"]:
+    if requester and vm.is_fork and requester.native_id == vm.ras["tid"]:  # Otherwise the id is an earlier dump's.
         return "that thread wrote this dump"
     return None
