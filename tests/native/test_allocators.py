@@ -1,5 +1,7 @@
 """Tracked blocks under allocators that keep no size before a block."""
 
+import re
+
 import pytest
 
 from support.altered import altered
@@ -25,4 +27,5 @@ def test_a_block_that_has_lost_both_tags_is_not_passed_over(tmp_path):
     (sound,) = (block for block in truth_of(JEMALLOC)["native_blocks"] if block["verdict"] == "VALID_TAG")
     address = int(sound["address"], 16)
     core = altered(JEMALLOC, tmp_path, {address - 16: bytes(16), address + sound["size"]: bytes(2)})
-    assert "the VM counts blocks that were not found: 1 in Other" in text(core, "!memtag --corrupt")
+    # A compiler thread may be making a block of another category at the same moment.
+    assert re.search(r"blocks that were not found: [^.]*\b1 in Other", text(core, "!memtag --corrupt"))
