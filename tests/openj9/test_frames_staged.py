@@ -6,8 +6,10 @@ import re
 import pytest
 
 from ddrshell.api.session import Session
+from ddrshell.backends.openj9.stacks.jit_helpers import helper_call
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.running import signal_registers
+from ddrshell.backends.openj9.stacks.walker import StackStart
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.model.objects import JavaObject
 from ddrshell.target.memory import Extent
@@ -259,3 +261,122 @@ def test_a_mounted_virtual_thread_and_its_carrier_each_keep_their_own_frames():
         found = [(frame.method, frame.locks) for frame in stage.after.frames(threads[name])]
         assert found == [(frame.method, frame.locks) for frame in stage.frames[name]]
     assert not stage.problems()
+
+
+def references(stage, name):
+    """Slot to reference, for the thread's stack as it is now."""
+    thread = stage.reread()[name]
+    return {found.slot: found for found in stage.after.stack_references(thread)}
+
+
+def atlas_of(stage, body):
+    return stage.types.view("J9JITExceptionTable", body.address).follow("gcStackAtlas", as_type="J9JITStackAtlas")
+
+
+def test_an_array_that_a_compiled_loop_points_into_is_a_root(stage):
+    frame, held = stage.frame("hot-holder", "hotOuter"), stage.threads["holder"].object
+    body, table = frame.physical.body, frame.extent.start
+    slots = [frame.physical.bp - 72, frame.physical.bp - 48]
+    # From the offset -72: slot 0 pins the pointers in slots 1 and 2, and slot 3 pins one in a register.
+    stage.write(table, 0)
+    stage.write(table + 8, int.from_bytes(bytes([11, 3, 0, 0xB8, 0xFF, 2, 0, 2, 1, 2, 3, 0]), "little"), 12)
+    stage.fill(atlas_of(stage, body), internalPointerMap=table)
+    for slot in range(slots[0], slots[1] + 8, 8):
+        stage.write(slot, held)
+    assert [slot for slot, found in references(stage, "hot-holder").items() if found.word == held] == slots
+    stage.write(table, body.site(frame.physical.instruction).gc_map.address)  # as if this were the prologue's map
+    assert not set(slots) & set(references(stage, "hot-holder"))
+    assert not stage.problems()
+
+
+def test_the_fields_of_an_object_on_the_stack_are_roots(stage):
+    frame, objects = stage.frame("hot-holder", "hotOuter"), stage.vm.objects
+    physical, table, held = frame.physical, frame.extent.start, stage.threads["holder"].object
+    java_class = stage.vm.classes.named("java.util.Collections$UnmodifiableCollection")[0]
+    (field,) = (field for field in java_class.instance_fields if field.is_reference)
+    address, gc_map = physical.bp - 16, physical.body.site(physical.instruction).gc_map
+    stage.write(gc_map.address + 14, gc_map.slots & ~0b110, 1)
+    stage.write(table, 0)
+    stage.write(table + 8, 0b010)
+    stage.fill(atlas_of(stage, physical.body), stackAllocMap=table)
+    stage.write(address, java_class.address, objects.reference_size)
+    stage.write(address + field.offset, held >> objects.shift, objects.reference_size)
+    found = references(stage, "hot-holder")[address + field.offset]
+    assert (found.word, found.exact) == (held, True)
+    assert not stage.problems()
+
+
+def test_the_frames_that_will_replace_a_compiled_one_may_hold_roots(stage, hot):
+    frame, held = push_resolve_frame(stage, "GENERIC_RESOLVE", 0x1230, hot.sp), stage.threads["holder"].object
+    record = stage.types.view("J9JITDecompilationInfo", frame.address - 1024)
+    stage.fill(record, next=0, pc=hot.pc, pcAddress=frame.address_of("returnAddress"))
+    stage.fill(stage.vm_thread("hot-holder"), decompilationStack=record.address)
+    buffer = stage.fill(record.follow("osrBuffer"), numberOfFrames=1)
+    replacement = stage.types.view("J9OSRFrame", buffer.address + stage.types.size("J9OSRBuffer"))
+    stage.fill(replacement, maxStack=3, pendingStackHeight=1, numberOfLocals=2)
+    slots = [replacement.address + stage.types.size("J9OSRFrame") + 8 * number for number in range(6)]
+    for slot in slots:
+        stage.write(slot, held)
+    assert [slot for slot, found in references(stage, "hot-holder").items() if found.word == held] == slots[2:5]
+
+
+@pytest.fixture
+def dead_receiver(stage):
+    """A frame that will not read its `this` again."""
+    physical = stage.frame("holder", "act").physical
+    stage.write(physical.arg0, stage.threads["holder"].object)
+    assert physical.arg0 not in references(stage, "holder")
+    return physical
+
+
+def test_a_method_that_is_not_entered_yet_keeps_all_its_arguments(stage, dead_receiver):
+    invisible = stage.types.constant("J9SFStackFrame", "J9SF_A0_INVISIBLE_TAG")
+    stage.write(dead_receiver.bp, stage.vm.memory.u64(dead_receiver.bp) | invisible)
+    assert references(stage, "holder")[dead_receiver.arg0].exact
+
+
+def test_under_a_debugger_a_dead_local_may_be_a_root(stage, dead_receiver):
+    before = references(stage, "holder")
+    attribute = stage.types.constant("J9JavaVM", "J9VM_DEBUG_ATTRIBUTE_CAN_ACCESS_LOCALS")
+    stage.fill(stage.vm.java_vm, requiredDebugAttributes=attribute)
+    after = references(stage, "holder")
+    assert not after[dead_receiver.arg0].exact
+    assert all(after[slot].exact for slot, found in before.items() if found.exact)
+
+
+def test_a_register_is_in_its_slot_only_once_the_prologue_has_saved_it(stage, hot):
+    import capstone
+
+    body, inner = hot.body, hot.sp - 8 - hot.body.frame_size
+    stage.write(hot.sp - 8, hot.pc)  # The method has called itself.
+    code = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64).disasm(
+        stage.vm.memory.read(body.start, 64), body.start
+    )
+    saves = [i for i in code if i.mnemonic == "mov" and i.op_str.startswith("qword ptr [rsp")][:2]
+    assert len(body.saved_registers) == 2
+    for count, rip in enumerate([saves[0].address, saves[1].address, saves[1].address + saves[1].size]):
+        caller = next(frame for frame in run_at(stage, rip, inner) if frame.physical.bp == hot.bp)
+        assert len(caller.physical.registers) == count
+
+
+def in_helper(stage, pc):
+    """The call that hot-holder is in, if its registers unwind to this pc on the C stack."""
+    vm_thread = stage.vm_thread("hot-holder")
+    registers = stage.vm.target.arch.registers({"rip": pc, "rsp": vm_thread["entryLocalStorage"] - 64})
+    return helper_call(StackLayout(stage.vm), StackStart.of_thread(vm_thread), registers)
+
+
+def test_a_helper_with_no_frame_was_called_from_where_the_thread_left_its_stack(stage, hot):
+    stage.fill(stage.vm_thread("hot-holder"), sp=hot.sp)
+    call = in_helper(stage, hot.pc)
+    assert (call.pc, call.sp) == (hot.instruction, hot.sp)
+
+
+def test_the_frame_of_a_helper_is_not_taken_for_a_compiled_one(stage, hot):
+    """A stale return address can make the frames line up from the wrong place."""
+    returns_to = stage.vm.memory.u64(hot.bp)
+    frame = push_resolve_frame(stage, "ALLOCATION_RESOLVE", hot.pc, hot.sp)
+    stage.fill(stage.vm_thread("hot-holder"), sp=frame.address - 8, literals=8)
+    stage.write(frame.address - 8 + hot.body.frame_size, returns_to)
+    assert in_helper(stage, hot.pc) is None
+    assert names(stage.walk("hot-holder")) == ["hotInner", "hotOuter", *BELOW_HOT_OUTER]

@@ -22,9 +22,11 @@ U32 = 4
 # codert_vm/jithash.cpp, OpenJ9 0.46 to 0.59.
 BUCKET_SHIFT = 9
 LAST_IN_BUCKET = 1
-# This and the next: compiler/runtime/MethodMetaData.c, OpenJ9 0.46 to 0.59.
+# This and the rest: compiler/runtime/MethodMetaData.c, OpenJ9 0.46 to 0.59.
 UNLOADED_METHOD = (1 << 64) - 1  # in an inlined call site whose class is gone, or that AOT code could not link
 HAS_MONITOR_MAP = 0x80  # in the last byte of a GC map
+# In the table of internal pointers: the prologue's map, a size, an index, and then these.
+FIRST_PINNING_OFFSET, PINNING_COUNT, PINNING_ENTRIES = WORD + 3, WORD + 5, WORD + 6
 
 
 class GcMap(NamedTuple):
@@ -134,6 +136,22 @@ class Body:
 
     def offsets(self, mask: int) -> list[int]:
         return [self.mapped_offsets[bit] for bit in set_bits(mask) if bit < len(self.mapped_offsets)]
+
+    def references(self, gc_map: GcMap) -> list[int]:
+        """The offsets of the slots that the collector updates."""
+        return list(dict.fromkeys([*self.offsets(gc_map.slots), *self._pinning_slots(gc_map)]))
+
+    def _pinning_slots(self, gc_map: GcMap) -> Iterator[int]:
+        """A loop that keeps a pointer into an array keeps the array in a slot that no map has a bit for."""
+        memory, table = self._memory, self._atlas["internalPointerMap"]
+        if not table or memory.u64(table) == gc_map.address:
+            return
+        (first,) = memory.order.layout("h").unpack(memory.read(table + FIRST_PINNING_OFFSET, 2))
+        entry = table + PINNING_ENTRIES
+        for _ in range(memory.u8(table + PINNING_COUNT)):
+            index, pointers = memory.read(entry, 2)
+            yield first + WORD * index
+            entry += 2 + pointers
 
     def stack_objects(self, gc_map: GcMap) -> list[int]:
         """The offsets of the objects that the compiler put in the frame, and not on the heap."""

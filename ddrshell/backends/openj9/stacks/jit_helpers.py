@@ -6,6 +6,7 @@ table and moves the return address to `jitReturnAddress` (codert_vm/xnathelp.m4,
 switches to the C stack leaves the Java stack pointer in the thread's `sp`.
 """
 
+from contextlib import suppress
 from itertools import islice
 
 from ddrshell.arch.cpu import Registers
@@ -18,7 +19,7 @@ MAX_HELPER_FRAMES = 256
 
 
 def helper_call(layout: StackLayout, start: StackStart, registers: Registers) -> Interruption | None:
-    """None unless the frames under the call can be walked to the end of the stack."""
+    """None if the thread has saved its state since, or the frames under the call cannot be walked to the end."""
     caller = _outermost_caller(layout, start, registers)
     on_java_stack = caller.sp in start.extent
     if layout.code.body_at(caller.pc - 1):
@@ -26,6 +27,8 @@ def helper_call(layout: StackLayout, start: StackStart, registers: Registers) ->
     elif _in_jit_library(layout, caller.pc) and not (on_java_stack and caller is registers):
         returns_to = start.owner["jitReturnAddress"]
     else:
+        return None
+    if not on_java_stack and _has_built_frame(layout, start, returns_to):
         return None
     sp = caller.sp if on_java_stack else start.owner["sp"]
     call = Interruption(registers.updated(caller), returns_to - 1, sp, frame_built=True)
@@ -40,6 +43,17 @@ def _outermost_caller(layout: StackLayout, start: StackStart, registers: Registe
             break
         outermost = caller
     return outermost
+
+
+def _has_built_frame(layout: StackLayout, start: StackStart, returns_to: int) -> bool:
+    """A slow path, or a call to a JNI method, has moved the thread's `sp` down to a frame that leads to its caller."""
+    with suppress(Damaged):
+        for frame in walk(layout, start):
+            if frame.body:
+                return returns_to - 1 in frame.body
+            if frame.kind in ("bytecode", "call-in"):
+                break
+    return False
 
 
 def _in_jit_library(layout: StackLayout, address: int) -> bool:

@@ -3,6 +3,7 @@
 Source: vm/swalk.c and oti/stackwalk.h, OpenJ9 0.46 to 0.59.
 """
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
@@ -69,6 +70,19 @@ class StackLayout:
             if name.startswith(JIT_FLAG) and name.endswith(("_RESOLVE", "_OVERFLOW_RESOLVE_FRAME"))
         }
         self.redirected = types.constant("J9Consts", "J9_SSF_JNI_REFS_REDIRECTED")
+
+    @cached_property
+    def keeps_dead_locals(self) -> bool:
+        """For a debugger, the collector also keeps the objects in locals that will not be read again.
+
+        Source: jvmti/jvmtiHook.c, OpenJ9 0.46 to 0.59; vm/jvminit.c for -XX:+UseDebugLocalMap, OpenJ9 0.59.
+        """
+        java_vm = self.vm.java_vm
+        debugged = self.types.constant("J9JavaVM", "J9VM_DEBUG_ATTRIBUTE_CAN_ACCESS_LOCALS")
+        asked = self.types.constants("J9Consts").get("J9_EXTENDED_RUNTIME3_USE_DEBUG_LOCAL_MAP")
+        return bool(
+            java_vm["requiredDebugAttributes"] & debugged or (asked and java_vm["extendedRuntimeFlags3"] & asked)
+        )
 
     def jit_flag(self, name: str) -> int:
         return self.types.constant("J9StackWalkConstants", JIT_FLAG + name)

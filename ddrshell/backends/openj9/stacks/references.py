@@ -92,19 +92,22 @@ def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
     """A local that will not be read again is no root: the collector leaves it pointing to where its object was."""
     shape = layout.shape(frame.method)
     bci, live = frame.pc - shape.method.bytecode_start, None
-    if 0 <= bci < shape.method.bytecode_size:
+    if not frame.visible:  # It has not been entered yet, so the collector goes by its signature (vm/swalk.c).
+        live = shape.method.parameters()
+    elif 0 <= bci < shape.method.bytecode_size:
         with layout.problems.guard(f"the types of the locals at {frame.arg0:#x}"):
             live = layout.live_locals(shape.method, bci)
     if shape.has_object_slot:
         yield _Place(frame.bp + WORD)
     if live is not None:
         yield from (_Place(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
-        return
+        if not (frame.visible and layout.keeps_dead_locals):
+            return
     variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
     declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
     for number in range(shape.locals):
         address, signature = frame.arg0 - WORD * number, declared.get(number)
-        if signature is None or is_reference(signature):
+        if number not in (live or ()) and (signature is None or is_reference(signature)):
             yield _Place(
                 address, exact=False, stale=signature is not None and not _may_hold(layout, address, signature)
             )
@@ -127,7 +130,7 @@ def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator
         yield from _between(frame.sp, frame.arg0 + WORD, exact=False)
         yield from (_Place(address, exact=False) for address in frame.registers.values())
         return
-    yield from (_Place(frame.bp + offset) for offset in body.offsets(gc_map.slots) if frame.built or offset > 0)
+    yield from (_Place(frame.bp + offset) for offset in body.references(gc_map) if frame.built or offset > 0)
     # A register with no saved place is still live in a running thread, whose registers are all listed.
     yield from (_Place(frame.registers[number]) for number in set_bits(gc_map.registers) if number in frame.registers)
     if frame.built:

@@ -106,7 +106,7 @@ class _Slots:
             return
         physical = self.physical
         gc_map = body.site(physical.instruction).gc_map if physical.at_gc_point else None
-        references = set(body.offsets(gc_map.slots)) if gc_map else set()
+        references = set(body.references(gc_map)) if gc_map else set()
         yield from self._compiled_parameters(references)
         for number, offset in enumerate(range(-WORD, body.save_area - WORD, -WORD)):
             slot = FrameSlot("spill", number, physical.bp + offset, None)

@@ -6,7 +6,12 @@ from typing import Literal, NamedTuple
 
 from ddrshell.backends.openj9.code.jit_metadata import Body
 from ddrshell.backends.openj9.stacks.layout import Header, StackLayout
-from ddrshell.backends.openj9.stacks.x86_64 import REGISTERS, RESOLVE_PUSHES, WORDS_BEFORE_DATA_RESOLVE_REGISTERS
+from ddrshell.backends.openj9.stacks.x86_64 import (
+    REGISTERS,
+    RESOLVE_PUSHES,
+    WORDS_BEFORE_DATA_RESOLVE_REGISTERS,
+    unsaved_registers,
+)
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.threads import MAX_FRAMES
@@ -249,8 +254,11 @@ class _Walker:
 
     def _interrupted_frame(self, interruption: Interruption) -> PhysicalFrame:
         self.pc, self.sp = interruption.pc, interruption.sp
-        frame = self._compiled_frame(self._required_body(), after_call=False, built=interruption.frame_built)
+        body = self._required_body()
+        frame = self._compiled_frame(body, after_call=False, built=interruption.frame_built)
         frame.at_gc_point = False
+        for number in unsaved_registers(self.layout.memory, body, interruption.pc):
+            self.registers.pop(number, None)
         return frame
 
     def _compiled_frames(self) -> Iterator[PhysicalFrame]:

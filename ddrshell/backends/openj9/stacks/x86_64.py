@@ -35,6 +35,10 @@ MAX_PROLOGUE = 512
 
 MAX_BYTE_OPERAND = 127
 
+# Then it saves each register with one `mov [rsp+OFFSET], REGISTER`. These are the CPU's numbers for them.
+# compiler/x/amd64/codegen/AMD64PrivateLinkage.cpp, OpenJ9 0.46 to 0.59.
+ENCODINGS = (0, 3, 1, 2, 7, 6, 5, 4, *range(8, 16))
+
 
 def frame_is_built(memory: Memory, body: Body, pc: int) -> bool:
     """False in the prologue before the stack pointer moves, and at the return after it has moved back."""
@@ -44,6 +48,26 @@ def frame_is_built(memory: Memory, body: Body, pc: int) -> bool:
     forms = [SUB_RSP_DWORD + size.to_bytes(4, "little")]
     if size <= MAX_BYTE_OPERAND:
         forms.append(SUB_RSP_BYTE + bytes([size]))
+    return not _is_ahead(memory, body, pc, forms)
+
+
+def unsaved_registers(memory: Memory, body: Body, pc: int) -> list[int]:
+    """Those that the prologue has yet to save. Their slots hold whatever an earlier call left there."""
+    return [
+        number
+        for number, offset in body.saved_registers.items()
+        if _is_ahead(memory, body, pc, [_store(ENCODINGS[number], body.frame_size + offset)])
+    ]
+
+
+def _store(register: int, offset: int) -> bytes:
+    mode, size = (0, 0) if not offset else (1, 1) if 0 < offset <= MAX_BYTE_OPERAND else (2, 4)
+    prefix, operands = 0x48 | (register >> 3 << 2), (mode << 6) | ((register & 7) << 3) | 4
+    return bytes([prefix, 0x89, operands, 0x24]) + offset.to_bytes(size, "little", signed=True)
+
+
+def _is_ahead(memory: Memory, body: Body, pc: int, forms: list[bytes]) -> bool:
+    """Whether the prologue has an instruction of one of these forms that has not run yet."""
     prologue = memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start))
     position = min((prologue.find(form) for form in forms if form in prologue), default=-1)
-    return not body.start <= pc <= body.start + position
+    return body.start <= pc <= body.start + position
