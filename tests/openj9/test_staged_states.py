@@ -3,6 +3,7 @@
 import pytest
 
 from ddrshell.backends.openj9.gc.spaces import COMPACTING
+from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.model.incident import Reason
 from ddrshell.model.objects import JavaObject
 from support.openj9_model import poke, static, vm_of, writable_vm
@@ -38,7 +39,7 @@ def test_a_collection_that_is_queued_behind_a_dump_has_not_stopped_the_world():
     assert vm.gc_cycle() is None
 
 
-def test_the_thread_of_an_earlier_dump_did_not_write_this_one():
+def test_the_thread_of_another_dump_did_not_write_this_one():
     vm = writable_vm("21-balanced")
     fill(vm.ras, pid=vm.target.pid)
     stop = vm.locks.world_stop()
@@ -120,3 +121,56 @@ def test_a_thread_that_waits_for_a_class_names_the_thread_that_initialises_it():
     fill(vm_thread(vm, "waiter-0"), blockingEnterObject=lock.address)
     fill(vm.types.view("J9Class", owner.address), initializeStatus=thread(vm, "holder").address)
     assert vm.locks.initialisation_awaited(thread(vm, "waiter-0")) == (owner, thread(vm, "holder"))
+
+
+def mount(vm, carrier, continuation):
+    """Only the links: the two stacks stay where they are."""
+    slot = JavaObject(vm.objects, thread(vm, carrier).object).field_slot("cont")
+    poke(vm.memory, slot.address, continuation.address >> vm.objects.shift, vm.objects.reference_size)
+    fill(vm_thread(vm, carrier), currentContinuation=continuation.vmRef)
+
+
+@pytest.mark.parametrize(("bare", "activity"), [(False, "carrying a virtual thread"), (True, "parked")])
+def test_a_thread_that_runs_a_bare_continuation_carries_no_virtual_thread(bare, activity):
+    vm = writable_vm("21-gencon")
+    continuation = JavaObject(vm.objects, vm.threads.virtual()[0].object).cont
+    mount(vm, "holder", continuation)
+    if bare:
+        poke(vm.memory, continuation.field_slot("vthread").address, 0, vm.objects.reference_size)
+    assert next(found for found in OpenJ9Threads(vm).platform() if found.name == "holder").activity == activity
+
+
+@pytest.mark.parametrize("yields_when_pinned", [False, True])
+def test_java_24_swaps_monitor_records_only_where_a_pinned_thread_may_yield(yields_when_pinned, monkeypatch):
+    vm = writable_vm("21-gencon")
+    mount(vm, "holder", JavaObject(vm.objects, vm.threads.virtual()[0].object).cont)
+    has, of_java_24 = vm.types.has, ("J9VMContinuation", "monitorEnterRecords")
+    monkeypatch.setattr(vm.types, "has", lambda *names: names == of_java_24 or has(*names))
+    flag = vm.types.constant("J9Consts", "J9_EXTENDED_RUNTIME3_YIELD_PINNED_CONTINUATION")
+    poke(vm.memory, vm.java_vm.address_of("extendedRuntimeFlags3"), flag * yields_when_pinned, 4)
+    assert vm.threads._shares_records(vm_thread(vm, "holder")) != yields_when_pinned
+
+
+def method_of(vm, class_name, name):
+    (owner,) = vm.classes.named(class_name)
+    return next(method for method in owner.methods if method.name == name)
+
+
+def traced(vm, methods):
+    return [method for method, _ in vm.backtrace([method.bytecode_start for method in methods])]
+
+
+def test_a_backtrace_has_hidden_frames_only_if_the_vm_shows_them():
+    vm = writable_vm("21-gencon")
+    plain, marked = (method_of(vm, "java.lang.Thread", name) for name in ("run", "runWith"))
+    of_lambda = next(found for found in vm.classes.all() if "$$Lambda" in found.name).methods[-1]
+    assert traced(vm, [of_lambda, marked, plain]) == [plain]
+    flags = vm.java_vm["runtimeFlags"] | vm.types.constant("J9Consts", "J9_RUNTIME_SHOW_HIDDEN_FRAMES")
+    poke(vm.memory, vm.java_vm.address_of("runtimeFlags"), flags, 4)
+    assert traced(vm, [of_lambda, marked, plain]) == [of_lambda, marked, plain]
+
+
+def test_a_backtrace_keeps_the_constructor_of_another_throwable():
+    vm = vm_of("21-gencon")
+    methods = [method_of(vm, "java.lang.Exception", "<init>"), method_of(vm, "java.lang.Thread", "run")]
+    assert traced(vm, methods) == methods

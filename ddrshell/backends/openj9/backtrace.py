@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile, takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
@@ -17,6 +17,12 @@ from ddrshell.model.objects import JavaObject
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
+
+
+class _Frame(NamedTuple):
+    method: OpenJ9Method
+    line: int | None
+    compiled: bool
 
 
 class Backtraces:
@@ -29,18 +35,27 @@ class Backtraces:
         self._roms = sorted(self._by_rom)
 
     def of(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
-        """Without the Throwable's own constructors, which a compiled frame brings along."""
-        return dropwhile(_constructs_throwable, self._frames(record))
+        """As getStackTrace has it: without hidden frames, nor the Throwable's own constructors."""
+        show = self._vm.types.constants("J9Consts").get("J9_RUNTIME_SHOW_HIDDEN_FRAMES", 0)
+        hides = show and not self._vm.java_vm["runtimeFlags"] & show
+        for method, line, _ in dropwhile(_is_own_constructor, self._frames(record)):
+            if not (hides and self._is_hidden(method)):
+                yield method, line
 
-    def _frames(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+    def _is_hidden(self, method: OpenJ9Method) -> bool:
+        classes = self._vm.classes
+        marked = method.rom_modifiers & classes.rom.access_flag("J9AccMethodFrameIteratorSkip")
+        return bool(marked or method.owner.rom_class["extraModifiers"] & classes.nameless_flags)
+
+    def _frames(self, record: JavaObject) -> Iterator[_Frame]:
         for pc in takewhile(bool, (word for word in record if isinstance(word, int))):
             if body := self._code.body_at(pc):
                 for scope in body.site(pc - 1).scopes:
                     method = self._vm.classes.method_at(scope.method)
-                    yield method, None if scope.bci is None else method.line_at(scope.bci)
+                    yield _Frame(method, None if scope.bci is None else method.line_at(scope.bci), compiled=True)
             else:
                 method = self._interpreted(pc)
-                yield method, method.line_at(pc - method.bytecode_start)
+                yield _Frame(method, method.line_at(pc - method.bytecode_start), compiled=False)
 
     def _interpreted(self, pc: int) -> OpenJ9Method:
         if position := bisect_right(self._roms, pc):
@@ -51,5 +66,6 @@ class Backtraces:
         raise Damaged(f"{pc:#x} is in no method; its class may have been unloaded or redefined", pc)
 
 
-def _constructs_throwable(frame: tuple[JavaMethod, int | None]) -> bool:
-    return frame[0].name == "<init>" and frame[0].owner.extends("java.lang.Throwable")
+def _is_own_constructor(frame: _Frame) -> bool:
+    """Only a compiled frame brings those along. An interpreted constructor in the record is of another object."""
+    return frame.compiled and frame.method.name == "<init>" and frame.method.owner.extends("java.lang.Throwable")

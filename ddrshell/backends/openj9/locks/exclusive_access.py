@@ -79,6 +79,6 @@ def _delays_safe_point(thread: Struct) -> bool:
 def _reason(vm: "OpenJ9", requester: JavaThread | None) -> str | None:
     if collector_stops_world(vm):
         return "garbage collection"
-    if requester and vm.is_fork and requester.native_id == vm.ras["tid"]:  # Otherwise the id is an earlier dump's.
+    if requester and vm.is_fork and requester.native_id == vm.ras["tid"]:  # Otherwise it writes another dump.
         return "that thread wrote this dump"
     return None

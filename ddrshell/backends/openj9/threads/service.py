@@ -159,8 +159,6 @@ class OpenJ9Threads(Threads):
             daemon_flag = self.vm.types.constant("J9Consts", "J9_PRIVATE_FLAGS_DAEMON_THREAD")
             thread.daemon = bool(vm_thread["privateFlags"] & daemon_flag)
             thread.state, thread.activity = self._status(vm_thread)
-            if self._has_continuations and vm_thread["currentContinuation"]:
-                thread.activity = "carrying a virtual thread"
             if os_thread := vm_thread.follow("osThread", as_type="J9AbstractThread"):
                 thread.native_id = os_thread["tid"] or None
         with self.problems.guard(f"the name of {what}"):
@@ -168,6 +166,9 @@ class OpenJ9Threads(Threads):
         with self.problems.guard(f"the Thread object of {what}"):
             if thread.object:
                 _describe_from_object(thread, self._object(thread.object))
+        with suppress(Damaged):  # It is reported with the virtual threads.
+            if self._has_continuations and self._carried_by(thread):
+                thread.activity = "carrying a virtual thread"
         thread.name = thread.name or f"thread-{address:#x}"
         return thread
 
@@ -240,9 +241,17 @@ class OpenJ9Threads(Threads):
         return stack, records
 
     def _shares_records(self, vm_thread: Struct) -> bool:
-        """Whether the thread's one list of records serves a mounted continuation and its carrier."""
-        mounted = self._has_continuations and bool(vm_thread["currentContinuation"])
-        return mounted and not self.vm.types.has("J9VMContinuation", "monitorEnterRecords")
+        """Whether the thread's one list of records serves a mounted continuation and its carrier.
+
+        From Java 24 mounting swaps the lists, unless -XX:-YieldPinnedVirtualThreads was given.
+        Source: swapFieldsWithContinuation in oti/ContinuationHelpers.hpp, OpenJ9 0.51 to 0.59.
+        """
+        if not (self._has_continuations and vm_thread["currentContinuation"]):
+            return False
+        if not self.vm.types.has("J9VMContinuation", "monitorEnterRecords"):
+            return True
+        swaps = self.vm.types.constant("J9Consts", "J9_EXTENDED_RUNTIME3_YIELD_PINNED_CONTINUATION")
+        return not self.vm.java_vm["extendedRuntimeFlags3"] & swaps
 
     @remembered
     def _carrier_stacks(self, thread: JavaThread) -> Sequence[Stack]:
