@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.gc.object_lists import list_holders
+from ddrshell.backends.openj9.locks.exclusive_access import collector_stops_world
 from ddrshell.layout.types import Struct
 from ddrshell.model.objects import Slot
 from ddrshell.problems import chain
@@ -44,7 +45,7 @@ def _report_gaps(vm: "OpenJ9", extensions: Struct) -> None:
             "this VM was told to keep no list of continuations, so unmounted virtual threads are missing",
             extensions.address_of("continuationListOption"),
         )
-    elif extensions["gcExclusiveAccessThreadId"] and vm.classes.named("java.lang.VirtualThread"):
+    elif collector_stops_world(vm) and vm.classes.named("java.lang.VirtualThread"):
         vm.problems.report(
             "a collection was rebuilding the lists of virtual threads, so unmounted ones may be missing",
             extensions.address_of("continuationObjectLists"),
