@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.peer import jhsdb, shape
-from benchmarks.timing import DDRSHELL, Result, empty_cache, first_and_second, first_open, seconds
+from benchmarks.timing import DDRSHELL, Result, empty_cache, first_and_second, first_open, first_opens, seconds
 
 OBJECTS = 20_000_000
 # A shape, its collector, a command, and how many times as fast as jhsdb's histogram it should be.
@@ -27,23 +27,28 @@ REOPENED = [("regular", "!histogram", 300), ("regular", "!leaks", 120), ("map", 
 
 
 def measure() -> Iterator[Result]:
+    histogram = first_open(shape("regular"), "!histogram")  # This also brings the core into the page cache for jhsdb.
     peer = "`jhsdb jmap --histo` on `regular`", seconds([*jhsdb("jmap", shape("regular")), "--histo"])
+    yield Result("`!histogram`, `regular`", histogram, *peer, None)
     for name, line, factor in REOPENED:
         first, second = first_and_second(shape(name), line, rounds=5)
         yield Result(f"`{line}`, `{name}`, reopened (first {first:.2f} s)", second, *peer, 1 / factor)
     for name, collector, line, factor in FIRST_OPENS:
-        title, whole = (
-            f"`{line}`, `{name}`{', ZGC' * (collector == 'ZGC')}",
-            first_open(shape(name, 1, collector), line),
-        )
+        title = f"`{line}`, `{name}`{', ZGC' * (collector == 'ZGC')}"
+        whole, tenth = _whole_and_tenth(name, line, collector)
         yield Result(title, whole, *peer, 1 / factor)
-        yield Result(title, whole, "a tenth of it", first_open(shape(name, 0.1, collector), line), 13)
-    title, whole = "`!stack --all`, `threads`", first_open(shape("threads"), "!stack --all")
+        yield Result(title, whole, "a tenth of it", tenth, 13)
+    title = "`!stack --all`, `threads`"
+    whole, tenth = _whole_and_tenth("threads", "!stack --all")
     yield Result(title, whole, "`jhsdb jstack`", seconds(jhsdb("jstack", shape("threads"))), 1 / 5)
-    yield Result(title, whole, "a tenth of it", first_open(shape("threads", 0.1), "!stack --all"), 13)
+    yield Result(title, whole, "a tenth of it", tenth, 13)
     peak = _peak(shape("tangled"), "!leaks") / OBJECTS
     yield Result("memory of `!leaks`, `tangled`", peak, "the limit", 56, 1, unit="B/object")
     yield from _against_mat()
+
+
+def _whole_and_tenth(name: str, line: str, collector: str = "G1GC") -> list[float]:
+    return first_opens(*([shape(name, scale, collector), "-c", line] for scale in (1, 0.1)))
 
 
 def _against_mat() -> Iterator[Result]:
