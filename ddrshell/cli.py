@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ddrshell import __version__
+from ddrshell.ending import end_without_collecting
 
 EPILOG = """\
 With no -c or -f, commands come from a prompt, or from standard input if that
@@ -85,6 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parse_options(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs the threads that numpy would start.
     gc.set_threshold(1_000_000)  # A run makes many objects that last, and few cycles.
+    end_without_collecting()
     try:
         from ddrshell.shell.run import run
 

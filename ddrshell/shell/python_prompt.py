@@ -48,11 +48,12 @@ class _Console(code.InteractiveConsole):
 
 
 def python_prompt(session: Session) -> None:
-    # The usual exit() closes standard input, which the shell still needs.
     names = {"session": session, "ddrshell": ddrshell, "run": partial(ddrshell.run, session)}
+    names |= {"exit": sys.exit, "quit": sys.exit}  # The usual ones close standard input, which the shell needs.
     warned, session.warns = session.warns, True
     try:
         with suppress(SystemExit):
-            _Console(names | {"exit": sys.exit, "quit": sys.exit}).interact(BANNER * sys.stdin.isatty(), exitmsg="")
+            _Console(names).interact(BANNER * sys.stdin.isatty(), exitmsg="")
     finally:
         session.warns = warned
+        names.clear()  # This closes the files that the user has left open.

@@ -144,6 +144,7 @@ def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
     import lief
 
     lief.logging.disable()
+    lief.disable_leak_warning()  # The shell ends without collecting LIEF's types.
     config = lief.ELF.ParserConfig()
     config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_overlay = False
     config.parse_notes = bool(notes)
