@@ -78,7 +78,7 @@ COSTLY = {
     "open": ["open '{core}'"],
 }
 LAST = ("!set", "!restore", "!undo", "open")  # They drop all that the session has worked out.
-ONLY_COSTLY = {"!heapdump", "!pack", "open"}
+ONLY_COSTLY = {"!export", "!heapdump", "!pack", "open"}
 
 
 def lines_of(command, costly):
