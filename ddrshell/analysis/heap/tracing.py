@@ -91,7 +91,8 @@ class _Tracer:
     def _share(self) -> None:
         for worker in self.workers:
             richest = max(self.workers, key=lambda other: other.depth)
-            if worker.depth < min(richest.depth // 4, STEPS_AT_ONCE):
+            # Even two are shared, as they may be the two ends of a long list.
+            if worker.depth < min((richest.depth + 2) // 4, STEPS_AT_ONCE):
                 worker.push(richest.give(min(richest.depth // 2, STEPS_AT_ONCE)), is_claimed=True)
         parts = np.array_split(np.concatenate([NOTHING, *self.added]), WORKERS)
         self.added.clear()
