@@ -44,6 +44,10 @@ class Table:
         if self._columns or len(self._held) >= LOOKAHEAD:
             yield from self._release()
 
+    @property
+    def is_begun(self) -> bool:
+        return bool(self._titles)
+
     def finish(self) -> Iterator[str]:
         yield from self._release()
         self._titles, self._columns = [], []

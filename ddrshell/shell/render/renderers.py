@@ -143,7 +143,8 @@ class TextRenderer(Renderer):
         if found.cells:
             self._write(self._table.add(found.cells))
         else:
-            self._write(self._table.finish())
+            if self._table.is_begun:
+                self._write(self._table.finish())
             self._write(map(printable, found.lines), found.language)
             if found.is_caveat and self.stream is sys.stdout and not self._on_terminal and sys.stderr.isatty():
                 self.aside(found, command)  # The system shell's own grep would swallow it.
