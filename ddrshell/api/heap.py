@@ -209,7 +209,7 @@ class Heap:
         from ddrshell.analysis.heap.histogram import grouped
 
         nodes, tree, index = self._nodes(objects), self._heap.dominators(), self._heap.index()
-        return grouped(self._heap, tree.counts(nodes, index.rows, index.sizes, len(index.layout.classes)))
+        return grouped(self._heap, tree.counts(nodes, index.rows, index.sizes))
 
     def dominator(self, found: JavaObject) -> JavaObject | None:
         """The nearest object that every strong path to it passes through."""

@@ -9,11 +9,15 @@ from ddrshell.analysis.heap.graph import Edges
 from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
 
 
+def each_its_own_class(sizes):
+    return np.arange(len(sizes), dtype=np.int32), np.array(sizes, np.uint32)
+
+
 def tree_of(targets, roots, sizes):
     offsets = np.cumsum([0, *map(len, targets)], dtype=np.uint32)
     edges = Edges(offsets, np.array([edge for each in targets for edge in each], np.int32))
     numbering = numbered([edges], np.array(roots, np.int32), np.zeros(2, np.int64))
-    return Dominators.of(numbering, np.array(sizes, np.uint32))
+    return Dominators.of(numbering, *each_its_own_class(sizes), len(sizes))
 
 
 def reached(targets, roots, without=None):
@@ -47,8 +51,9 @@ def test_dominators_and_retained_sizes_match_a_naive_version(graph):
         nearest = min(above, key=lambda other: len(freed[other]), default=TOP if node in live else UNREACHED)
         assert tree.dominator(node) == nearest
         assert tree.total(slice(node, node + 1)).bytes == 8 * sum(sizes[member] for member in freed.get(node, ()))
-        each = np.arange(len(targets), dtype=np.int32), np.array(sizes, np.uint32), len(targets)
-        assert set(np.flatnonzero(tree.counts(slice(node, node + 1), *each)[:, 0])) == freed.get(node, set())
+        counts = tree.counts(slice(node, node + 1), *each_its_own_class(sizes)).tolist()
+        found = {member: total for member, total in enumerate(counts) if any(total)}
+        assert found == {member: [1, 8 * sizes[member]] for member in freed.get(node, ())}
 
 
 def test_a_long_list_whose_items_are_also_in_an_array():

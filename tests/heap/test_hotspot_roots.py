@@ -7,7 +7,6 @@ from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from ddrshell.analysis.heap.histogram import grouped
@@ -108,8 +107,10 @@ def test_a_leaked_loader_is_retained_by_the_instance_that_leaks_it(name):
     heap = heap_of(name)
     reach, index = heap.reach(), heap.index()
     (plugin,) = (node for node in nodes(heap, "Plugin") if reach.strength(node).is_live)
-    each = np.arange(index.count, dtype=np.int32), index.sizes, index.count
-    retained = [index.object(node) for node in heap.dominators().counts([plugin], *each)[:, 0].nonzero()[0].tolist()]
+    members = [plugin]
+    for node in members:
+        members += heap.dominators().children(node).tolist()
+    retained = [index.object(node) for node in members]
     assert {"Kept$PluginLoader", "Kept$ByLeakedLoader"} <= {found.java_class.name for found in retained}
     texts = [string_text(found) for found in retained if found.java_class.name == "java.lang.String"]
     assert "only in the constant pool" in texts

@@ -39,20 +39,21 @@ class Dominators(NamedTuple):
     above: Array  # the dominators' numbers
     retained: Array  # bytes
     members: Array  # objects, itself included
+    live_counts: Array  # by row: objects and bytes
 
     @classmethod
-    def of(cls, numbering: Numbering, sizes: Array) -> "Dominators":
+    def of(cls, numbering: Numbering, rows: Array, sizes: Array, classes: int) -> "Dominators":
         numbers, above, pairs, members = numbering
         order, retained = scratch.zeros(len(above), np.int32), pairs.view(np.int64).reshape(-1)
 
-        def run(piece: tuple[int, int], _: Array) -> None:
-            invert(*piece, numbers, sizes, order, retained)
+        def run(first: int, stop: int, counts: Array) -> None:
+            invert(first, stop, numbers, rows, sizes, order, retained, counts)
 
-        in_parallel("Adding up sizes", len(sizes), run, pieces(len(sizes)))
+        live_counts = _counted("Adding up sizes", range(len(sizes)), classes, run)
         members[:] = 1
         order[0], retained[0], members[0] = TOP, 0, 0
         retain(above, retained, members)
-        return cls(numbers, order, above, retained, members)
+        return cls(numbers, order, above, retained, members, live_counts)
 
     def dominator(self, node: int) -> int:
         return int(self.order[self.above[self.numbers[node]]]) if self.numbers[node] else UNREACHED
@@ -78,23 +79,37 @@ class Dominators(NamedTuple):
         parts = ((start + first, start + stop) for first, stop in pieces(len(self.above) - start))
         return np.concatenate([np.zeros(0, np.int64), *(np.flatnonzero(test(slice(*at))) + at[0] for at in parts)])
 
-    def counts(self, nodes: Array | slice, rows: Array, sizes: Array, classes: int) -> Array:
+    def counts(self, nodes: Array | slice, rows: Array, sizes: Array) -> Array:
         """Objects and bytes by row, of these nodes and all that they dominate."""
         live, chosen = self._of_live(nodes), scratch.zeros(len(self.above), np.bool_)
         chosen[live], first = True, int(live.min(initial=len(chosen)))
-        length = extend_to_retained(first, int(self.members[live].sum()), self.above, chosen) - first
+        stop = extend_to_retained(first, int(self.members[live].sum()), self.above, chosen)
+        title, classes = "Counting what is retained", len(self.live_counts) - 1
 
-        def run(piece: tuple[int, int], _: Array) -> Array:
-            counts = np.zeros((classes + 1, 2), np.int64)
-            count_chosen(first + piece[0], first + piece[1], chosen, self.order, rows, sizes, counts)
-            return counts
+        def run(first: int, stop: int, counts: Array) -> None:
+            count_chosen(first, stop, chosen, self.order, rows, sizes, counts)
 
-        parts = in_parallel("Counting what is retained", length, run, pieces(length, length // WORKERS + PIECE))
-        return sum(parts, np.zeros((classes + 1, 2), np.int64))
+        if 2 * np.count_nonzero(chosen[first:stop]) < len(chosen):
+            return _counted(title, range(first, stop), classes, run)
+        np.logical_not(chosen, out=chosen)  # A leak is often most of the heap, so the rest is quicker to count.
+        counts: Array = self.live_counts - _counted(title, range(1, len(chosen)), classes, run)
+        return counts
 
     def _of_live(self, nodes: Array | slice) -> Array:
         found: Array = self.numbers[nodes]
         return found.compress(found != 0)
+
+
+def _counted(title: str, span: range, classes: int, count: Callable[[int, int, Array], None]) -> Array:
+    """Objects and bytes by row. Each thread counts a part of the span into a table of its own."""
+
+    def run(piece: tuple[int, int], _: Array) -> Array:
+        counts = np.zeros((classes + 1, 2), np.int64)
+        count(span.start + piece[0], span.start + piece[1], counts)
+        return counts
+
+    parts = in_parallel(title, len(span), run, pieces(len(span), len(span) // WORKERS + PIECE))
+    return sum(parts, np.zeros((classes + 1, 2), np.int64))
 
 
 def numbered(graph: list[Edges], roots: Array, control: Array) -> Numbering:

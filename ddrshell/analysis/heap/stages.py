@@ -126,7 +126,7 @@ class Heap:
         roots, edges = np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)]), [graph.edges]
         with meanwhile("Finding dominators", 3 * graph.index.count, partial(numbered, edges), [roots]) as results:
             self.reach()  # It reports broken references, which make any size partial.
-            tree = Dominators.of(results()[0], graph.index.sizes)
+            tree = Dominators.of(results()[0], graph.index.rows, graph.index.sizes, len(self.layout().classes))
         kept = self._save("tree", tree._asdict()) if self._kept else None
         return Dominators(**kept) if kept else tree
 

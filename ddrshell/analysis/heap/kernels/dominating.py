@@ -130,11 +130,16 @@ def dominate(late_edges: Array, semis: Array, found: Array, work: Array, control
 
 
 @kernel
-def invert(first: int, stop: int, numbers: Array, sizes: Array, order: Array, retained: Array) -> None:
-    """For these nodes: puts each, and its own size, under its number."""
+def invert(
+    first: int, stop: int, numbers: Array, rows: Array, sizes: Array, order: Array, retained: Array, counts: Array
+) -> None:
+    """For these nodes, if live: puts each, and its own size, under its number, and counts it under its row."""
     for node in range(first, stop):
         if numbers[node]:
-            order[numbers[node]], retained[numbers[node]] = node, int(sizes[node]) << c.SIZE_SHIFT
+            size = int(sizes[node]) << c.SIZE_SHIFT
+            order[numbers[node]], retained[numbers[node]] = node, size
+            counts[rows[node], 0] += 1
+            counts[rows[node], 1] += size
 
 
 @kernel
