@@ -223,7 +223,7 @@ def test_a_decompilation_record_gives_the_true_return_address(stage, hot):
     assert not stage.problems()
 
 
-def test_an_interpreted_frame_leads_back_to_the_compiled_code_that_called_it(stage, hot):
+def push_j2i_frame(stage, hot):
     vm_thread, rest = stage.vm_thread("hot-holder"), stage.frame("hot-holder", "rest").physical
     frame = stage.types.view("J9SFJ2IFrame", hot.sp - stage.types.size("J9SFJ2IFrame"))
     stage.fill(frame, specialFrameFlags=stage.flag("CALL_IN_FRAME"), previousJ2iFrame=0)
@@ -233,6 +233,11 @@ def test_an_interpreted_frame_leads_back_to_the_compiled_code_that_called_it(sta
     stage.fill(state, **dict.fromkeys(fields, 0))
     base = hot.sp - 8
     stage.fill(vm_thread, sp=frame.address, pc=rest.pc, literals=rest.method, arg0EA=base, j2iFrame=base)
+    return frame
+
+
+def test_an_interpreted_frame_leads_back_to_the_compiled_code_that_called_it(stage, hot):
+    push_j2i_frame(stage, hot)
     assert names(stage.walk("hot-holder")) == ["rest", "hotInner", "hotOuter", *BELOW_HOT_OUTER]
     assert not stage.problems()
 
@@ -333,6 +338,27 @@ def test_a_method_that_is_not_entered_yet_keeps_all_its_arguments(stage, dead_re
     invisible = stage.types.constant("J9SFStackFrame", "J9SF_A0_INVISIBLE_TAG")
     stage.write(dead_receiver.bp, stage.vm.memory.u64(dead_receiver.bp) | invisible)
     assert references(stage, "holder")[dead_receiver.arg0].exact
+
+
+def test_a_method_keeps_all_its_arguments_while_its_entry_is_reported(stage, dead_receiver):
+    frame = stage.types.view("J9SFSpecialFrame", dead_receiver.sp - stage.types.size("J9SFSpecialFrame"))
+    stage.fill(frame, savedCP=dead_receiver.method, savedPC=dead_receiver.pc, savedA0=dead_receiver.arg0)
+    special = stage.types.constant("J9SFStackFrame", "J9SF_FRAME_TYPE_GENERIC_SPECIAL")
+    stage.fill(stage.vm_thread("holder"), sp=frame.address, pc=special, literals=0, arg0EA=dead_receiver.sp - 8)
+    stage.fill(stage.vm_thread("holder"), monitorEnterRecords=0)  # They belong to the frames that were cut off.
+    stage.fill(frame, specialFrameFlags=0)
+    assert dead_receiver.arg0 not in references(stage, "holder")
+    stage.fill(frame, specialFrameFlags=stage.types.constant("J9Consts", "J9_SSF_METHOD_ENTRY"))
+    assert references(stage, "holder")[dead_receiver.arg0].exact
+    assert not stage.problems()
+
+
+def test_a_word_on_a_j2i_frame_with_no_method_may_be_a_number(stage, hot):
+    frame = push_j2i_frame(stage, hot)
+    stage.write(frame.address - 8, 42)
+    stage.fill(stage.vm_thread("hot-holder"), sp=frame.address - 8, literals=0)
+    assert not references(stage, "hot-holder")[frame.address - 8].exact
+    assert not stage.problems()
 
 
 def test_under_a_debugger_a_dead_local_may_be_a_root(stage, dead_receiver):

@@ -40,9 +40,9 @@ def stack_references(layout: StackLayout, stack: Stack) -> Iterator[StackReferen
         top = stack.frames[0] if stack.frames else None
         yield from (StackReference(None, word, False, top) for word in interruption.registers.values() if word)
     found, stale_words = list[StackReference](), set[int]()
-    for physical in stack.physical:
+    for physical, inner in zip(stack.physical, [None, *stack.physical], strict=False):
         with layout.problems.guard(f"the references in the frame at {physical.bp:#x}"):
-            for address, exact, field, stale in _places(layout, physical):
+            for address, exact, field, stale in _places(layout, physical, inner):
                 word = layout.vm.objects.stored_pointer(address) if field else layout.memory.u64(address)
                 if stale:
                     stale_words.add(word)
@@ -56,24 +56,32 @@ def _between(low: int, high: int, *, exact: bool) -> Iterator[_Place]:
     return (_Place(address, exact) for address in range(low, high, WORD))
 
 
-def _places(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
+def _places(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame | None) -> Iterator[_Place]:
     if frame.body:
         yield from _compiled(layout, frame, frame.body)
     elif frame.kind == "bytecode":
         yield from _between(frame.sp, frame.header, exact=False)
-        yield from _locals(layout, frame)
+        yield from _locals(layout, frame, entered=frame.visible and not _reports_entry(layout, inner))
     elif frame.kind in ("method", "JNI method", "call-out"):
         yield from _followed(layout, frame, range(frame.sp, frame.header, WORD))
         yield from _followed(layout, frame, _object_arguments(layout, frame))
     else:
         # The result of a call-in, which may be a number, lies on top of what the VM pushed.
-        yield from _between(frame.sp, frame.header, exact=frame.kind != "call-in")
+        # On a J2I frame with no method lie a method handle's arguments or its result, of any type.
+        yield from _between(frame.sp, frame.header, exact=frame.pc in layout.frame_types)
         yield from _between(frame.bp + WORD, frame.arg0 + WORD, exact=False)
         yield from (_Place(address, exact=False) for address in frame.unmapped)
         if frame.kind == "resolve":
             yield _Place(frame.bp + layout.resolve.offset("savedJITException"))
         elif frame.kind == "method type":
             yield _Place(frame.bp + Header(layout.vm, "J9SFMethodTypeFrame").offset("methodType"))
+
+
+def _reports_entry(layout: StackLayout, frame: PhysicalFrame | None) -> bool:
+    """Whether the VM pushed this frame to tell an agent or a trace that the method under it is being entered."""
+    if frame is None or frame.kind != "special":
+        return False
+    return bool(frame.flags & layout.types.constant("J9Consts", "J9_SSF_METHOD_ENTRY"))
 
 
 def _followed(layout: StackLayout, frame: PhysicalFrame, slots: Iterable[int]) -> Iterator[_Place]:
@@ -88,11 +96,11 @@ def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int
     return [frame.arg0 - WORD * number for number, signature in parameters.items() if is_reference(signature)]
 
 
-def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
+def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iterator[_Place]:
     """A local that will not be read again is no root: the collector leaves it pointing to where its object was."""
     shape = layout.shape(frame.method)
     bci, live = frame.pc - shape.method.bytecode_start, None
-    if not frame.visible:  # It has not been entered yet, so the collector goes by its signature (vm/swalk.c).
+    if not entered:  # The collector goes by the signature (vm/swalk.c, OpenJ9 0.46 to 0.59).
         live = shape.method.parameters()
     elif 0 <= bci < shape.method.bytecode_size:
         with layout.problems.guard(f"the types of the locals at {frame.arg0:#x}"):
@@ -101,7 +109,7 @@ def _locals(layout: StackLayout, frame: PhysicalFrame) -> Iterator[_Place]:
         yield _Place(frame.bp + WORD)
     if live is not None:
         yield from (_Place(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
-        if not (frame.visible and layout.keeps_dead_locals):
+        if not (entered and layout.keeps_dead_locals):
             return
     variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
     declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
