@@ -147,12 +147,13 @@ def _blob(session):
 
 def _headers(image):
     headers, size = elf.program_headers(image), elf.PROGRAM_HEADER.size
-    table = int.from_bytes(image[32:40], "little")
+    table, order = elf.table_offset(image), elf.order_of(image[:6])
     parts = defaultdict(list, {"ELF header": [Target(0, elf.HEADER_SIZE, 0)]})
     for number, header in enumerate(headers):
         parts[f"program header of type {header.type}"].append(Target(table + number * size, size, 0))
         at = header.offset
-        for kind, whole, _ in elf.notes_in(image[at : at + header.file_size] if header.type == elf.PT_NOTE else b""):
+        notes = image[at : at + header.file_size] if header.type == elf.PT_NOTE else b""
+        for kind, whole, _ in elf.notes_in(notes, order):
             parts["note header"].append(Target(at, 36, 0))
             if kind in NOTES_FOR_LIEF:
                 parts[f"note {kind:#x}"].append(Target(at, len(whole), 0))
