@@ -175,3 +175,25 @@ def test_a_flag_table_that_runs_off_its_mapping_is_walked_once():
     harm = changed(HOTSPOT, field(table, "flags", table["flags"] + 4) | field(table, "numFlags", 20_000))
     found = outcome(HOTSPOT, harm, "!classloaders")
     assert found.status and found.seconds < 5
+
+
+def test_each_broken_stack_does_not_ask_anew_for_the_virtual_threads(monkeypatch):
+    vm, asked = session_of("sample").vm, []
+    virtual = type(vm.threads).virtual
+    monkeypatch.setattr(type(vm.threads), "virtual", lambda threads: asked.append(1) or virtual(threads))
+    anchors = [vm.types.view("JavaThread", thread.address).follow("_anchor") for thread in vm.threads.platform()]
+    harm = {at: data for anchor in anchors for at, data in field(anchor, "_last_Java_pc", 8).items()}
+    assert outcome("sample", changed("sample", harm), "!stack --all").output.count("the stack of") > 20
+    assert 0 < len(asked) < 5
+
+
+def test_other_data_is_not_taken_for_thousands_of_threads():
+    vm = session_of("sample").vm
+    threads = vm.types.view("ThreadsSMRSupport").follow("_java_thread_list")
+    code = vm.threads.unwinder.code.interpreter.start
+    harm = changed(
+        "sample", field(threads, "_threads", code) | field(threads, "_length", 5000) | {code: b"\x91" * 4096}
+    )
+    found = outcome("sample", harm, "!threads")
+    assert "is not a list of threads" in found.output
+    assert found.output.count('"kind": "thread"') < 50

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_THREADS, MAX_VM_DEPTH = 1 << 22, 1 << 18
+MAX_MISALIGNED = 16  # A few are damaged entries. More mean that the list's pointer leads to other data.
 VM_STATES = {
     "_thread_new": "starting",
     "_thread_in_native": "in native",
@@ -75,7 +76,12 @@ def thread_addresses(vm: "HotSpot") -> Iterator[int]:
         return
     threads = types.view("ThreadsSMRSupport").follow("_java_thread_list")
     count = bounded(threads["_length"], MAX_THREADS, "the number of threads", threads.address)
-    yield from takewhile(bool, vm.memory.words(threads["_threads"], count))  # A null follows the last.
+    misaligned = 0
+    for address in takewhile(bool, vm.memory.words(threads["_threads"], count)):  # A null follows the last.
+        misaligned += bool(address % WORD)
+        if misaligned > MAX_MISALIGNED:
+            raise Damaged(f"what lies at {threads['_threads']:#x} is not a list of threads", threads.address)
+        yield address
 
 
 def _check_count(vm: "HotSpot", addresses: list[int]) -> None:

@@ -130,7 +130,13 @@ class HotSpotThreads(Threads):
         """For a stack on which no entry was found: whether damage hid it, so that the frames are not the carrier's."""
         with self.problems.held_back() as damage:
             self._steps(carrier)
-            return bool(damage) and any(thread.carrier is carrier for thread in self.virtual())
+        return bool(damage) and carrier.address in self._carriers(self._searching)
+
+    @remembered
+    def _carriers(self, _while_searching: bool) -> set[int]:
+        """Once for all threads: to repeat the list's problems for each would take quadratic time."""
+        with self.problems.held_back():
+            return {thread.carrier.address for thread in self.virtual() if thread.carrier}
 
     def _carrier_of(self, continuation: JavaObject) -> JavaThread | None:
         """A carrier can run a continuation a little before and after it takes the virtual thread's identity."""
