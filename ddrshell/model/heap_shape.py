@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ddrshell.model.classes import JavaClass
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 MAX_COUNT = (1 << 31) - 1
 
@@ -164,6 +167,14 @@ class ReferenceFormat(NamedTuple):
     forwarding: HeaderForwarding | None = None  # only while a collection is copying
 
 
+class ReferenceOffsets(NamedTuple):
+    """Those of many classes, found at once. For those that are not `is_done`, the fields must be read."""
+
+    is_done: "NDArray[Any]"  # By class. Never an array class, or one with weak fields.
+    holders: "NDArray[Any]"  # By offset: a position among the classes, in rising order.
+    offsets: "NDArray[Any]"
+
+
 class HeapShape(ABC):
     """Damage is reported to the VM's `problems`, and what could be read is returned."""
 
@@ -202,6 +213,10 @@ class HeapShape(ABC):
 
     def class_key(self, java_class: JavaClass) -> int | None:
         """What `HeaderFormat` reads from its objects' headers. It only saves time."""
+        return None
+
+    def reference_offsets(self, classes: Sequence[JavaClass]) -> ReferenceOffsets | None:
+        """A quick way to where their instances have references. None if there is none."""
         return None
 
     def size_basis(self) -> str | None:

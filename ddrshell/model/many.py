@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ddrshell.errors import Damaged
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeapShape
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES
 
 Array: TypeAlias = NDArray[Any]
-HIGHEST = 1 << 62
+HIGHEST, MAX_MEMBERS = 1 << 62, 1 << 22
 OBJECT = "Ljava/lang/Object;"
 
 
@@ -28,6 +29,14 @@ def runs_of(keys: Array) -> Iterator[Array]:
     elif len(keys):
         order = np.argsort(keys, kind="stable")
         yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+
+def runs_from(starts: Array, counts: Array, step: int) -> tuple[Array, Array]:
+    """For each member of each run: the run's position, and the member's address."""
+    if (counts < 0).any() or counts.sum() > MAX_MEMBERS:
+        raise Damaged("there are too many to read at once")
+    owners = np.repeat(np.arange(len(starts)), counts)
+    return owners, (starts - (np.cumsum(counts) - counts) * step)[owners] + np.arange(len(owners)) * step
 
 
 class Many:
@@ -59,6 +68,14 @@ class Many:
             values[~is_held] = np.array(read, np.int64)[inverse]
         return values
 
+    def members(self, types: Types, owner: str, name: str, addresses: Array) -> Array:
+        """A number or a pointer in each of the VM's own structures."""
+        field = types.field(owner, name)
+        scalar = types.scalar(field.type)
+        if scalar is None or scalar.size not in (1, 2, 4, 8) or field.bits or not 0 <= field.offset < HIGHEST:
+            raise Damaged(f"{owner}.{name} is not a plain number")
+        return self.words(addresses + field.offset, scalar.size, scalar.signed)
+
     def class_keys(self, addresses: Array) -> Array:
         header = self._header
         words = self.words(addresses + header.class_offset, header.class_size).view(np.uint64)
@@ -88,7 +105,7 @@ class Many:
                 if field is None:
                     raise Damaged(f"a {java_class.name} has no field {name}", java_class.address)
                 slots, size = addresses[positions] + field.offset, PRIMITIVE_SIZES.get(field.signature)
-                row[positions] = self.words(slots, size, signed=True) if size else self._references(slots)
+                row[positions] = self.words(slots, size, signed=True) if size else self.references(slots)
         return values
 
     def elements(self, array: JavaObject) -> Array:
@@ -99,7 +116,7 @@ class Many:
         parts = [np.zeros(0, np.int64)]
         for start, count in self._objects.element_runs(array.address, 0, array.array_length):
             words = np.frombuffer(self._memory.read(start, count * size), self._memory.order.dtype(f"u{size}"))
-            parts.append(self._references(start + size * np.flatnonzero(words)))
+            parts.append(self.references(start + size * np.flatnonzero(words)))
         found = np.concatenate(parts)
         return found.compress(found != 0)
 
@@ -108,7 +125,8 @@ class Many:
         addresses: Array = (self._reference.base + (words << self._reference.shift)) * (words != 0)
         return addresses
 
-    def _references(self, slots: Array) -> Array:
+    def references(self, slots: Array) -> Array:
+        """Where the references in these fields or elements lead; 0 for null."""
         words = self.words(slots, self._reference.size)
         if self.is_plain:
             return self.expanded(words)

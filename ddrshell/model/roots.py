@@ -79,6 +79,10 @@ class Roots(ABC):
         """The same for `vm_references`, of instances of the classes that `holds_vm_references` names."""
         return None
 
+    def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
+        """The same for all that Class objects keep through no instance field: statics, supertypes and loader too."""
+        return None
+
     def gaps(self) -> Sequence[str]:
         """The kinds of root that this VM has and that cannot be read from its dumps, as noun phrases."""
         return ()

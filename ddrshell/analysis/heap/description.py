@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from threading import RLock
 
 import numpy as np
@@ -21,7 +20,7 @@ from ddrshell.model.vm import Vm
 MAX_FIELDS = 1 << 25
 MAX_INSTANCE = 1 << 24
 TABLE_BYTES = 8 * c.MAX_CLASSES * c.RULE_COLUMNS + 4 * MAX_FIELDS
-MANY_CLASSES = 4000  # Past this, it takes longer to stop a kernel at each class than to learn them all.
+MANY_CLASSES = 2500  # Past this, it takes longer to stop a kernel at each class than to learn them all.
 MAX_SIZE = (1 << (32 + c.SIZE_SHIFT)) - 1
 U64 = (1 << 64) - 1
 REFERENCE = "java.lang.ref.Reference"
@@ -118,6 +117,23 @@ class HeapLayout:
         rule[c.FIRST_FIELD], rule[c.FIELDS], rule[c.WEAK_FIELDS] = first, len(fields), sum(map(is_weak, fields))
         rule[c.MIN_LENGTH] = max(offsets) + t.reference_size
 
+    def describe_many(self, rows: Array) -> Array:
+        """A short cut to `describe`, which leaves `ASK_VM` alone. Gives whether each row is done."""
+        t, found = self.tables, self.shape.reference_offsets([self.classes[row] for row in rows.tolist()])
+        if found is None or self._fields_used + len(found.offsets) > MAX_FIELDS:
+            return np.zeros(len(rows), np.bool_)
+        is_done, holders, offsets = found
+        first, ends = self._fields_used, offsets + t.reference_size
+        is_done[holders[ends > t.rules[rows[holders], c.BASE]]] = False  # As for Class objects, whose size varies.
+        t.field_offsets[first : first + len(offsets)], self._fields_used = offsets, first + len(offsets)
+        counts, lengths = np.bincount(holders, minlength=len(rows)), np.zeros(len(rows), np.int64)
+        np.maximum.at(lengths, holders, ends)
+        columns = {c.FIRST_FIELD: first + np.cumsum(counts) - counts, c.FIELDS: counts, c.MIN_LENGTH: lengths}
+        for column, values in columns.items():
+            t.rules[rows[is_done], column] = values[is_done]
+        t.rules[rows[is_done], c.DESCRIBED] = 1
+        return is_done
+
     def by_class(self, value_of: Callable[[JavaClass], int], kind: type) -> Array:
         """An array to index with rows."""
         values = [0] * (len(self.classes) + 1)
@@ -155,10 +171,12 @@ class HeapLayout:
     def _learn_all(self) -> None:
         with self.vm.problems.held_back():
             for java_class in self.vm.classes.all():
-                with suppress(Damaged):  # It matters only once one of its objects is met.
+                try:
                     key = self.shape.class_key(java_class)
                     if key is not None and key not in self._rows_by_key:
                         self._add(java_class, key)
+                except Damaged:
+                    continue  # It matters only once one of its objects is met.
 
     def _add(self, java_class: JavaClass, key: int) -> int:
         kind = self.shape.size_rule(java_class), java_class.is_array

@@ -1,7 +1,7 @@
 """One object's references with their names, for what the kernels leave out and for explaining an edge."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +45,12 @@ class References:
     def __init__(self, layout: HeapLayout) -> None:
         self._layout, self._vm = layout, layout.vm
         self._unstored: dict[int, Unstored] = {}
+        self._makes_loaders = cache(lambda parent: parent is not None and parent.extends(LOADER))
 
     def asks_vm(self, java_class: JavaClass) -> bool:
-        return java_class.name == CLASS or java_class.extends(LOADER) or self._vm.roots.holds_vm_references(java_class)
+        if java_class.name in (CLASS, LOADER) or self._makes_loaders(java_class.superclass):
+            return True
+        return self._vm.roots.holds_vm_references(java_class)
 
     def class_kept_by_instances(self, java_class: JavaClass) -> int:
         """Its Class object, or 0 where an edge to it from every instance would tell nothing."""
@@ -75,11 +78,15 @@ class References:
     ) -> tuple[Array, Array, dict[int, Sequence[Problem]]]:
         """Each reference's holder, by its position, and its target; then the holders' problems."""
         is_special = {found: self._vm.roots.holds_vm_references(found) for found in set(classes)}
-        special = np.flatnonzero([is_special[found] for found in classes])
         is_left, holders, targets = np.ones(len(addresses), np.bool_), list[Array](), list[Array]()
-        if held := self._vm.roots.vm_references_of_many([addresses[position] for position in special.tolist()]):
-            is_left[special[held.is_done]] = False
-            holders, targets = [special[held.holders]], [held.objects]
+        for chosen, short_cut in (
+            (np.flatnonzero([is_special[found] for found in classes]), self._vm.roots.vm_references_of_many),
+            (np.flatnonzero([found.name == CLASS for found in classes]), self._vm.roots.of_many_classes),
+        ):
+            if held := short_cut([addresses[position] for position in chosen.tolist()]):
+                is_left[chosen[held.is_done]] = False
+                holders.append(chosen[held.holders])
+                targets.append(held.objects)
         left, found, lengths, problems = np.flatnonzero(is_left), list[int](), [], {}
         with progress("Reading classes", len(left)) as show:
             for done, position in enumerate(left.tolist()):

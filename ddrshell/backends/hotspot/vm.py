@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
+    from ddrshell.model.many import Many
     from ddrshell.model.zgc.heap import ZHeap
 
 CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25)  # as docs/support.md lists them
@@ -106,6 +107,13 @@ class HotSpot(Vm):
         from ddrshell.backends.hotspot.gc.heap_shape import HotSpotHeapShape
 
         return HotSpotHeapShape(self)
+
+    @cached_property
+    def many(self) -> "Many":
+        from ddrshell.model.many import Many
+
+        with self.problems.held_back():  # Whoever walks the heap reports them.
+            return Many(self.objects, self.heap_shape)
 
     @cached_property
     def roots(self) -> "HotSpotRoots":

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.signatures import class_name, is_reference
 
 if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.heads import Head
     from ddrshell.backends.hotspot.vm import HotSpot
 
 # JVM_ACC_WRITTEN_FLAGS in utilities/accessFlags.hpp, JDK 8 to 25.
@@ -22,12 +24,11 @@ PRIMITIVE_TYPES = dict(enumerate("ZCFDBSIJ", 4))
 
 
 class HotSpotClass(JavaClass):
-    def __init__(self, vm: "HotSpot", address: int) -> None:
+    def __init__(self, vm: "HotSpot", address: int, head: "Head") -> None:
         self._vm = vm
         self.address = address
-        self._klass = klass = vm.types.view("InstanceKlass", address)  # For an array, only Klass's part is read.
-        self.internal_name = vm.classes.metadata.symbol(klass["_name"])
-        self.layout_helper = klass["_layout_helper"]
+        self.internal_name = vm.classes.metadata.symbol(head.name)
+        self.layout_helper, self.loader_data, self._super = head.layout_helper, head.loader_data, head.superclass
         if not self.internal_name or (self.layout_helper >= 0 and self.internal_name.startswith("[")):
             raise Damaged(f"the name and the layout of the class at {address:#x} disagree", address)
 
@@ -39,13 +40,12 @@ class HotSpotClass(JavaClass):
         return name if self.is_array else name + self._vm.classes.loaders.anonymous_suffix(self)
 
     @cached_property
-    def loader_data(self) -> int:
-        return self._klass["_class_loader_data"]
+    def _klass(self) -> Struct:
+        return self._vm.types.view("InstanceKlass", self.address)  # For an array, only Klass's part is read.
 
     @cached_property
     def superclass(self) -> "HotSpotClass | None":
-        address = self._klass["_super"]
-        parent = self._vm.classes.at(address) if address else None
+        parent = self._vm.classes.at(self._super) if self._super else None
         # The VM makes Object[] the parent of String[]; Java makes Object the parent of every array.
         return self._vm.classes.at(self._klass["_primary_supers[0]"]) if parent and parent.is_array else parent
 
@@ -94,11 +94,9 @@ class HotSpotClass(JavaClass):
             return None
         return self._vm.classes.at(self._klass.cast("ObjArrayKlass")["_element_klass"])
 
-    @cached_property
+    @property
     def instance_size(self) -> int | None:
-        if self.is_array:
-            return None
-        return self.layout_helper & ~self._vm.types.constant("Klass", "_lh_instance_slow_path_bit")
+        return None if self.layout_helper < 0 else self.layout_helper & ~self._vm.classes.slow_path_bit
 
     @cached_property
     def array_base(self) -> int:

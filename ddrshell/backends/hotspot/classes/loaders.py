@@ -25,6 +25,7 @@ class LoaderGraph:
         self._vm = vm
         self.problems = vm.problems
         self._objects: dict[int, int] = {}
+        self._flagged: dict[int, bool] = {}
         self._next_class = next_link_offset(vm.types)
         self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
 
@@ -49,9 +50,11 @@ class LoaderGraph:
 
     def is_secondary(self, data: int) -> bool:
         """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
-        if self._anonymous_flag:
-            return bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
-        return data in self._secondary_data
+        if not self._anonymous_flag:
+            return data in self._secondary_data
+        if data not in self._flagged:
+            self._flagged[data] = bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
+        return self._flagged[data]
 
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
         """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""

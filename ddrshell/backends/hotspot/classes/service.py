@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.fields import FieldTables
+from ddrshell.backends.hotspot.classes.heads import Heads
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
@@ -13,7 +14,6 @@ from ddrshell.errors import Damaged, Fault
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.signatures import class_name
 from ddrshell.problems import remembered
-from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
@@ -30,17 +30,13 @@ class HotSpotClasses(Classes):
         self._classes: dict[int, HotSpotClass] = {}
         self._interfaces: dict[int, Sequence[HotSpotClass]] = {}
         self._methods: dict[int, HotSpotMethod] = {}
-        self._check_offset = types.offset("Klass", "_super_check_offset")
-        self._supers = types.offset("Klass", "_primary_supers[0]")
-        self._supers_end = self._supers + WORD * types.constant("Klass", "_primary_super_limit")
-        self._super_cache = types.offset("Klass", "_secondary_super_cache")
+        self._heads = Heads(types)
+        self.slow_path_bit = types.constant("Klass", "_lh_instance_slow_path_bit")
 
     def at(self, address: int) -> HotSpotClass:
         found = self._classes.get(address)
         if found is None:
-            if not address or address % WORD or not self._is_class(address):
-                raise Damaged(f"there is no class at {address:#x}", address)
-            found = self._classes[address] = HotSpotClass(self._vm, address)
+            found = self._classes[address] = HotSpotClass(self._vm, address, self._heads.at(address))
         return found
 
     @cached_property
@@ -99,11 +95,3 @@ class HotSpotClasses(Classes):
             except Damaged as damage:
                 self.problems.report(f"the class at {address:#x}: {damage}", damage.address)
         return found
-
-    def _is_class(self, address: int) -> bool:
-        """A class lists itself among its supers unless it is an interface or deep; the first is always Object."""
-        read = self._memory.u64
-        check, root = self._memory.u32(address + self._check_offset), read(address + self._supers)
-        if self._supers <= check < self._supers_end:
-            return read(address + check) == address
-        return check == self._super_cache and root != 0 and read(root + self._supers) == root

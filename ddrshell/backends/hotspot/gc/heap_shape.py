@@ -1,13 +1,16 @@
 """A HotSpot heap as plain data. The collector says where objects lie, and this adds what all collectors share."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.tlabs import unused_parts
 from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK
+from ddrshell.backends.hotspot.short_cuts import is_crowd
 from ddrshell.errors import Damaged
+from ddrshell.layout.types import MissingLayout
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, SizeRule, Space, Span
+from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, ReferenceOffsets, SizeRule, Space, Span
 from ddrshell.problems import remembered
 from ddrshell.target.memory import WORD
 
@@ -75,6 +78,14 @@ class HotSpotHeapShape(HeapShape):
                 raise Damaged(f"the class {layout.name} has no field for the size of its stack", layout.address)
             return SizeRule(layout.instance_size, size.offset, WORD, WORD // vm.objects.reference_size)
         return SizeRule(layout.instance_size)
+
+    def reference_offsets(self, classes: Sequence[JavaClass]) -> ReferenceOffsets | None:
+        if is_crowd(len(classes)):
+            from ddrshell.backends.hotspot.classes.oop_maps import reference_offsets
+
+            with suppress(Damaged, MissingLayout):
+                return reference_offsets(self._vm, classes)
+        return None
 
     def extent_of(self, address: int) -> int:
         return self._vm.objects.size_of(address)

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
 from ddrshell.backends.hotspot.roots.words import Span, resolved
+from ddrshell.backends.hotspot.short_cuts import is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.model.roots import VmReference
 from ddrshell.problems import bounded, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.roots.class_crowds import ClassCrowd
     from ddrshell.backends.hotspot.vm import HotSpot
 
 SYSTEM_LOADER = "_java_system_loader"
@@ -47,9 +49,22 @@ class LoaderData:
             self._permanent[data] = not unloadable or self.vm.flag("ClassUnloading") is False
         return self._permanent[data]
 
+    @cached_property
+    def crowd(self) -> "ClassCrowd | None":
+        """None if the classes are few, or must be read one by one."""
+        with self.problems.held_back(), suppress(Damaged):  # `holdings` reports them.
+            if is_crowd(len(classes := self.vm.classes.all())):
+                from ddrshell.backends.hotspot.roots.class_crowds import ClassCrowd
+
+                return ClassCrowd(self.vm, classes)
+        return None
+
     @remembered
     def holdings(self) -> Holdings:
         classes: dict[int, list[HotSpotClass]] = {}
+        constants = None
+        with suppress(Damaged):
+            constants = self.crowd.constants(self._way_to_constants) if self.crowd else None
         for java_class in self.vm.classes.all():
             try:
                 if java_class.mirror:
@@ -59,7 +74,7 @@ class LoaderData:
         by_holder: dict[int, list[VmReference]] = {}
         for data in self.graph.all():
             with self.problems.guard(f"the handles of the loader data at {data:#x}"):
-                for holder, label, target in self._held_by(data, classes.get(data, [])):
+                for holder, label, target in self._held_by(data, classes.get(data, []), constants):
                     by_holder.setdefault(holder, []).append(VmReference(label, target))
         return Holdings(by_holder, [reference.object for reference in by_holder.pop(0, [])])
 
@@ -77,14 +92,14 @@ class LoaderData:
                         return offset
         return None
 
-    def _held_by(self, data: int, classes: Sequence[HotSpotClass]) -> Iterator[tuple[int, str, int]]:
+    def _held_by(
+        self, data: int, classes: Sequence[HotSpotClass], known_constants: Mapping[HotSpotClass, int] | None
+    ) -> Iterator[tuple[int, str, int]]:
         vm, told = self.vm, {java_class.mirror for java_class in classes}
         for java_class in classes:
-            with self.problems.guard(f"the constant pool of the class at {java_class.address:#x}"):
-                slot = self._constants_handle(java_class)
-                if constants := slot and vm.objects.from_word(vm.memory.u64(slot)):
-                    told.add(constants)
-                    yield java_class.mirror, "constant pool", constants
+            if constants := self._constants(java_class) if known_constants is None else known_constants.get(java_class):
+                told.add(constants)
+                yield java_class.mirror, "constant pool", constants
         holder = loader = self.graph.loader_object(data)
         if self.graph.is_secondary(data):
             # Such data lives as long as its one class, and that class's arrays, do.
@@ -98,6 +113,12 @@ class LoaderData:
                 yield holder, "loader data", target
         if dependencies := self._dependencies(data):
             yield holder, "dependencies", dependencies
+
+    def _constants(self, java_class: HotSpotClass) -> int:
+        with self.problems.guard(f"the constant pool of the class at {java_class.address:#x}"):
+            slot = self._constants_handle(java_class)
+            return slot and self.vm.objects.from_word(self.vm.memory.u64(slot))
+        return 0
 
     def _constants_handle(self, java_class: HotSpotClass) -> int:
         """The slot that holds the array of the strings, method types and call sites that the class has resolved."""

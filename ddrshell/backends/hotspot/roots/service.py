@@ -14,8 +14,9 @@ from ddrshell.backends.hotspot.roots.oop_storages import find_storages, has_all_
 from ddrshell.backends.hotspot.roots.stack_chunks import chunk_references
 from ddrshell.backends.hotspot.roots.stale_words import Allocated
 from ddrshell.backends.hotspot.roots.threads import ThreadRoots, handle_area, handle_slots
-from ddrshell.backends.hotspot.threads.virtual import is_crowd
+from ddrshell.backends.hotspot.short_cuts import is_crowd
 from ddrshell.errors import Damaged
+from ddrshell.layout.types import MissingLayout
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import Held, RootGroup, Roots, VmReference
@@ -71,6 +72,15 @@ class HotSpotRoots(Roots):
                 return self._crowds().of_chunks(np.array(addresses, np.int64))
         return None
 
+    def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
+        if is_crowd(len(mirrors)) and (crowd := self._loader_data.crowd):
+            import numpy as np
+
+            with self.vm.problems.held_back() as met, suppress(Damaged, MissingLayout):
+                held = crowd.held_by(np.array(mirrors, np.int64), self.is_permanent, self._holdings)
+                return None if met else held
+        return None
+
     def gaps(self) -> Sequence[str]:
         vm, found = self.vm, ["constants that are only in the instructions of compiled code"]
         if vm.types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
@@ -89,7 +99,7 @@ class HotSpotRoots(Roots):
     def _crowds(self) -> "FrozenCrowds":
         from ddrshell.backends.hotspot.roots.frozen_crowds import FrozenCrowds
 
-        return FrozenCrowds(self.vm, self.vm.threads.many, self._allocated)
+        return FrozenCrowds(self.vm, self.vm.many, self._allocated)
 
     @cached_property
     def _allocated(self) -> Allocated:

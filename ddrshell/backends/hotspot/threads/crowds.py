@@ -18,7 +18,7 @@ MAX_CHAIN = 64  # in one bin of a map
 
 def members(vm: "HotSpot", mapping: JavaObject, wanted: JavaClass) -> tuple[list[int], list[int]]:
     """The keys of a ConcurrentHashMap that are of this class, and those of them that have opened scopes."""
-    many, found = vm.threads.many, [np.zeros(0, np.int64)]
+    many, found = vm.many, [np.zeros(0, np.int64)]
     for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
         nodes = many.elements(table)
         trees = many.having(nodes, "first")
@@ -35,6 +35,6 @@ def members(vm: "HotSpot", mapping: JavaObject, wanted: JavaClass) -> tuple[list
 
 def descriptions(vm: "HotSpot", addresses: Sequence[int]) -> tuple[list[int], list[int], list[str]]:
     """Their ids, the numbers of their states, and their names."""
-    ids, states, names = vm.threads.many.fields(np.array(addresses, np.int64), "tid", "state", "name").tolist()
+    ids, states, names = vm.many.fields(np.array(addresses, np.int64), "tid", "state", "name").tolist()
     texts = {name: string_text(JavaObject(vm.objects, name)) if name else "" for name in set(names)}
     return ids, states, [texts[name] for name in names]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.short_cuts import is_crowd
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.chunks import frozen_frames
 from ddrshell.backends.hotspot.stacks.deoptimising import deoptimising_steps
@@ -14,7 +15,7 @@ from ddrshell.backends.hotspot.stacks.running import RunningStack, interrupted_c
 from ddrshell.backends.hotspot.stacks.slots import frame_slots
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
 from ddrshell.backends.hotspot.threads.platform import platform_threads, stack_extent, vm_state
-from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, is_crowd
+from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads
 from ddrshell.errors import Damaged
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.objects import JavaObject
@@ -23,7 +24,6 @@ from ddrshell.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
-    from ddrshell.model.many import Many
 
 
 class HotSpotThreads(Threads):
@@ -36,13 +36,6 @@ class HotSpotThreads(Threads):
     def unwinder(self) -> Unwinder:
         """`unwinder.walk(Cursor(pc, sp, fp))` goes on from any call, and `unwinder.code` is the code cache."""
         return Unwinder(self.vm)
-
-    @cached_property
-    def many(self) -> "Many":
-        from ddrshell.model.many import Many
-
-        with self.problems.held_back():  # Whoever walks the heap reports them.
-            return Many(self.vm.objects, self.vm.heap_shape)
 
     @remembered
     def platform(self) -> Sequence[JavaThread]:
@@ -81,7 +74,7 @@ class HotSpotThreads(Threads):
             from ddrshell.backends.hotspot.stacks.chunk_shapes import same_frames
 
             with suppress(Damaged):
-                groups = same_frames(self.vm, self.many, np.array([thread.object for thread in unmounted], np.int64))
+                groups = same_frames(self.vm, self.vm.many, np.array([thread.object for thread in unmounted], np.int64))
                 others = super().known_alike([thread for thread in threads if thread.carrier or not thread.virtual])
                 return [*others, *([unmounted[position] for position in group.tolist()] for group in groups)]
         return super().known_alike(threads)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.short_cuts import is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
 from ddrshell.javalib.thread_objects import as_thread, thread_name
@@ -17,12 +18,6 @@ if TYPE_CHECKING:
 
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
-MIN_CROWD = 1000
-
-
-def is_crowd(count: int) -> bool:
-    """Whether so many threads are read faster as arrays."""
-    return count >= MIN_CROWD
 
 
 class VirtualThreads:

@@ -1,0 +1,45 @@
+"""Where the instances of many classes have their references, from the maps that the collectors use.
+
+Source: start_of_nonstatic_oop_maps and OopMapBlock in oops/instanceKlass.hpp, JDK 8 to 25. The blocks follow the
+class's two method tables, and each has an offset and a count. Check: the fields of some of the classes agree.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.heap_shape import ReferenceOffsets
+from ddrshell.model.many import runs_from
+from ddrshell.target.memory import WORD
+
+if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.vm import HotSpot
+
+INT, CHECKED = 4, 16
+KLASS, REFERENCE = "InstanceKlass", "java.lang.ref.Reference"
+
+
+def reference_offsets(vm: "HotSpot", classes: Sequence[JavaClass]) -> ReferenceOffsets:
+    many, size = vm.many, vm.objects.reference_size
+    addresses = np.array([found.address for found in classes], np.int64)
+    member = partial(many.members, vm.types, KLASS)
+    # The maps of Reference and its subclasses leave out the referent.
+    is_done = (member("_layout_helper", addresses) > 0) & [found.name != REFERENCE for found in classes]
+    is_done[is_done] = member("_reference_type", addresses[is_done]) == 0
+    addresses = addresses[is_done]
+    method_tables = member("_vtable_len", addresses) + member("_itable_len", addresses)
+    maps = addresses + vm.types.size(KLASS) + method_tables * WORD
+    owners, blocks = runs_from(maps, member("_nonstatic_oop_map_size", addresses), 2 * INT)
+    in_block, offsets = runs_from(many.words(blocks, INT), many.words(blocks + INT, INT), size)
+    holders = np.flatnonzero(is_done)[owners[in_block]]
+    with_any = np.unique(holders)
+    for position in with_any[:: len(with_any) // CHECKED + 1].tolist():
+        java_class = classes[position]
+        declared = [field.offset for field in java_class.instance_fields if field.is_reference]
+        if sorted(declared) != sorted(offsets[holders == position].tolist()):
+            raise Damaged(f"the map and the fields of {java_class.name} disagree", java_class.address)
+    return ReferenceOffsets(is_done, holders, offsets)
