@@ -18,7 +18,7 @@ from ddrshell.model.native_blocks import Amount
 from ddrshell.target.memory import WORD, Extent, Memory
 
 PIECE = 1 << 20  # words
-MAX_COMBINATIONS = 100_000
+MAX_SIZES_ADDED = 1_000_000  # for each category, over all the combinations that are tried
 
 
 class Half(NamedTuple):
@@ -40,7 +40,8 @@ def accounted_for(found: list[Half], missing: Mapping[int, Amount]) -> Iterator[
     """The halves, with their categories, that make up what the counters have and the sound blocks lack."""
     for category, (blocks, size) in missing.items():
         fitting = [half for half in found if half.category in (category, None) and half.size <= size]
-        sets = islice(combinations(fitting, blocks), MAX_COMBINATIONS)
+        # The counter may itself be damaged, and combinations() makes room for that many before it looks.
+        sets = islice(combinations(fitting, blocks), MAX_SIZES_ADDED // blocks) if blocks <= len(fitting) else ()
         exact = [chosen for chosen in sets if sum(half.size for half in chosen) == size]
         named = [half for half in fitting if half.category == category]
         # A thread that is allocating puts the counters off a little, so an exact sum cannot be demanded.
