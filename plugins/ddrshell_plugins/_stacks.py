@@ -21,6 +21,7 @@ from ddrshell.api import (
 from ._locks import wait_lines
 
 INDENT = " " * 7
+KnownLines = dict[tuple[object, ...], str]  # the line of a frame, by all that it depends on
 
 
 def state_text(thread: JavaThread) -> str:
@@ -84,26 +85,42 @@ def frame_fields(
     )
 
 
-def stack_records(session: Session, thread: JavaThread, limit: int | None = None) -> Iterator[Record]:
+def stack_records(session: Session, thread: JavaThread, limit: int | None, known: KnownLines) -> Iterator[Record]:
     wait = session.locks.awaited_by(thread)
     shown = session.locks.needed_by(thread) or wait
     yield heading(thread_title(thread), *(wait_lines(shown, session.scope) if shown else ()))
     with session.problems.watched() as unread:
         frames = session.frames(thread)
     released = wait.lock.address if wait and wait.relation != "parked" else None
-    whose = thread_text(thread)
+    whose, only_text, repeated = thread_text(thread), session.scope.only_text, list[str]()
     for depth, frame in enumerate(frames[:limit]):
+        # A pool's threads rest in the same frames. Where nobody gets the fields, such lines need no record each.
+        place = (depth, frame.method, frame.bci, frame.kind, frame.approximate)
+        if only_text and not frame.locks and (line := known.get(place)):
+            repeated.append(line)
+            continue
+        if repeated:
+            yield heading(*repeated)
+            repeated.clear()
         with session.problems.guard(f"frame {depth} of {whose}"):
-            lines, locks = [frame_line(depth, frame)], list[dict[str, object]]()
-            for lock in reversed(frame.locks):
-                held = lock.object != released
-                what = object_text(session.wrap(lock.object)) if lock.object else "an optimised-away object"
-                remark = " (eliminated)" if lock.eliminated else ""
-                lines.append(f"{INDENT}- {'locked' if held else 'needs'}{remark} {what}")
-                target = Pointer(lock.object) if lock.object else None
-                locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
-            yield record(frame_fields(thread, depth, frame, locks), lines)
+            found = _frame_record(session, thread, depth, frame, released)
+            known[place] = found.lines[0]
+            yield found
+    if repeated:
+        yield heading(*repeated)
     if limit is not None and len(frames) > limit:
         yield note(f"  ... {len(frames) - limit:,} more: {thread_link(thread)}", omitted=len(frames) - limit)
     elif unread or not frames:
         yield heading(ending_line(frames, whole=not unread))
+
+
+def _frame_record(session: Session, thread: JavaThread, depth: int, frame: Frame, released: int | None) -> Record:
+    lines, locks = [frame_line(depth, frame)], list[dict[str, object]]()
+    for lock in reversed(frame.locks):
+        held = lock.object != released
+        what = object_text(session.wrap(lock.object)) if lock.object else "an optimised-away object"
+        remark = " (eliminated)" if lock.eliminated else ""
+        lines.append(f"{INDENT}- {'locked' if held else 'needs'}{remark} {what}")
+        target = Pointer(lock.object) if lock.object else None
+        locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
+    return record(frame_fields(thread, depth, frame, locks), lines)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from ddrshell.api import JavaThread, Record, Session, ShellError, heading
 
-from ._stacks import stack_records
+from ._stacks import KnownLines, stack_records
 
 
 def run(
@@ -26,7 +26,8 @@ def run(
         raise ShellError("!stack takes either a thread or --all; '!threads' lists the threads")
     if limit is not None and limit < 0:
         raise ShellError(f"--limit {limit} is negative")
+    known: KnownLines = {}
     for number, each in enumerate([thread] if thread else session.threads()):
         if number:
             yield heading()
-        yield from stack_records(session, each, limit)
+        yield from stack_records(session, each, limit, known)

@@ -5,7 +5,7 @@ import pytest
 from ddrshell.model.objects import JavaObject
 from support.cores import folder_of
 from support.matrix import ASKED, HOTSPOT_CORES
-from support.running import session_of
+from support.running import session_of, text
 from support.thread_dump import differences
 
 
@@ -31,3 +31,11 @@ def test_references_lead_to_objects_and_include_all_that_the_slots_show(name):
         total += len(referred)
     assert total
     assert vm.problems.drain() == []
+
+
+def test_frames_that_threads_share_read_as_when_each_thread_is_asked_alone():
+    name = "25-g1-ask"
+    alone = text(name, *(f"!stack {thread.address:#x}" for thread in session_of(name).threads()))
+    together = text(name, "!stack --all")
+    assert together.count("#0   jdk.internal.misc.Unsafe.park(") > 1
+    assert together.replace("\n\n", "\n") == alone

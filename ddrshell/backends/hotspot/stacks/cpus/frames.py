@@ -102,7 +102,7 @@ class LinkedFrames(CpuFrames):
 
     def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
         sp = cursor.sp + frame_size
-        fp, pc = self.memory.words(sp - LINKAGE, 2)
+        fp, pc = self.memory.u64(sp - LINKAGE), self.memory.u64(sp - WORD)
         return Cursor(self.arch.code_address(pc), sp, fp, sp - LINKAGE)
 
     def native_caller(self, fp: int) -> Registers | None:
