@@ -11,9 +11,9 @@ from ddrshell.target.memory import Memory
 
 MAX_INHERITANCE = 32
 MAX_SIZE = 1 << 24
-# Code shifts and divides by these constants, so a damaged table must not give just any number.
+# Code shifts, divides and counts by these constants, so a damaged table must not give just any number.
 SHIFT = re.compile(r"(?i)^(?!J9VMCONSTANTPOOL).*shift$|^_ff_|TAG_SIZE$|OffsetBits$|PER_DESCRIPTION$|RECURSION_OFFSET$")
-DIVISOR = re.compile(r"ALIGNMENT$|POOL_SIZE$|^field_slots$|PER_U32$")
+COUNT = re.compile(r"ALIGNMENT$|POOL_SIZE$|^field_slots$|PER_U32$|^_BLOCKSIZE$|^block_size_in_oops$")
 
 
 class Field(NamedTuple):
@@ -56,7 +56,7 @@ class Constants(dict[str, int]):
             value = self.get(name)
             if value is None:
                 raise MissingLayout(f"{self._source} has no constant {self._scope}::{name}")
-            if (SHIFT.search(name) and not 0 <= value <= 64) or (DIVISOR.search(name) and not 0 < value <= 1 << 16):
+            if (SHIFT.search(name) and not 0 <= value <= 64) or (COUNT.search(name) and not 0 < value <= 1 << 16):
                 raise Damaged(f"{self._source} says that {self._scope}::{name} is {value:,}, which it cannot be")
             self._checked[name] = value
         return self._checked[name]

@@ -99,7 +99,11 @@ def test_a_blob_that_does_not_hold_its_code_is_refused(part):
 
 @pytest.mark.parametrize(
     ("constant", "value", "said"),
-    [("Klass::_lh_header_size_shift", -1, "which it cannot be"), ("Klass::_lh_log2_element_size_shift", 99, "is 99")],
+    [
+        ("Klass::_lh_header_size_shift", -1, "which it cannot be"),
+        ("Klass::_lh_log2_element_size_shift", 99, "is 99"),
+        ("FieldInfo::low_packed_offset", 4000, "a field's parts at [0, 1, 2, 4000, 5]"),
+    ],
 )
 def test_an_impossible_vmstructs_constant_is_named(constant, value, said):
     harm = changed(HOTSPOT, {vmstructs_value(HOTSPOT, constant): value.to_bytes(4, "little", signed=True)})

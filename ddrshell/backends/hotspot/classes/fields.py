@@ -76,6 +76,8 @@ def _table_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:
     numbers = vm.classes.metadata.array("H", table)
     width, declared = types.constant("FieldInfo", "field_slots"), klass["_java_fields_count"]
     columns = [types.constant("FieldInfo", f"{column}_offset") for column in COLUMNS]
+    if not all(0 <= column < width for column in columns):
+        raise Damaged(f"{types.source} says that a row of {width:,} numbers has a field's parts at {columns}")
     tag_bits = types.constant(GLOBAL, "FIELDINFO_TAG_SIZE")
     start, end = 0, len(numbers)
     while start + width <= end:
