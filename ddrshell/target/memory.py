@@ -10,6 +10,7 @@ from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.errors import Damaged, Fault
 
+MIN_RARE_BYTES = 4  # Fewer are found too often by chance.
 WORD = 8
 END = 1 << 64
 NOT_MAPPED = "not mapped"
@@ -161,12 +162,15 @@ class Memory:
 
     def find(self, needle: bytes, start: int = 0, end: int = END) -> Iterator[int]:
         """Every address in the core where `needle` starts, also across two adjacent segments."""
+        # Much of a core is zeros, where the search for a needle that ends in zeros cannot skip ahead.
+        head = needle.rstrip(b"\0") if len(needle.strip(b"\0")) >= MIN_RARE_BYTES else needle
         for low, high, buffer, offset in self.held(start, end):
             stop = offset + high - low
-            position = buffer.find(needle, offset, stop)
-            while position >= 0:
-                yield low + position - offset
-                position = buffer.find(needle, position + 1, stop)
+            position = buffer.find(head, offset, stop)
+            while 0 <= position <= stop - len(needle):
+                if buffer[position : position + len(needle)] == needle:
+                    yield low + position - offset
+                position = buffer.find(head, position + 1, stop)
             for address in range(max(low, high - len(needle) + 1), min(high, end - len(needle) + 1)):
                 starts_well = buffer[offset + address - low : stop] == needle[: high - address]
                 if starts_well and self.readable(address, len(needle)) and self.read(address, len(needle)) == needle:

@@ -157,6 +157,15 @@ def test_matches_across_pieces_and_segments_are_found_once(text, pattern, cut):
     assert ([step.address for step in steps if isinstance(step, Match)], steps[-1]) == (expected, len(data))
 
 
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.lists(st.sampled_from([b"\0", b"\0\0", b"abcd", b"x"]), min_size=2, max_size=12), st.integers(1, 20))
+def test_a_pattern_that_ends_in_zeros_needs_all_of_them(parts, cut):
+    data, pattern = b"".join(parts), b"abcd\0\0"
+    cut = min(cut, len(data) - 1)
+    memory = Memory([Extent(0, cut, data[:cut] + bytes(4), 0), Extent(cut, len(data), data, cut)])
+    assert list(memory.find(pattern)) == [at for at in range(len(data)) if data.startswith(pattern, at)]
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -16,6 +16,7 @@ PROPERTIES = {
     b"java.vm.version\0": re.compile(rb"(\d+[.+-][\w.+-]{1,40})\0"),
 }
 LONGEST, MAX_PLACES = 48, 20
+NEAR = 16 << 20  # A property and the copy of its key are allocated one after the other.
 JDK_8 = re.compile(r"25\.(\d+)-(b\d+)")  # HotSpot 25.392-b08 is in JDK 8u392-b08.
 
 
@@ -31,7 +32,7 @@ def _property(target: Target, key: bytes, pattern: re.Pattern[bytes]) -> str | N
     memory = target.memory
     copies = (address for address in islice(memory.find(key), MAX_PLACES) if not target.modules.at(address))
     for copy in copies:
-        for pointer in islice(memory.find(memory.order.layout("Q").pack(copy)), MAX_PLACES):
+        for pointer in islice(memory.find(memory.order.bytes_of(copy), max(copy - NEAR, 0), copy + NEAR), MAX_PLACES):
             for neighbour in (pointer + WORD, pointer - WORD):
                 with suppress(Damaged):
                     if match := pattern.match(memory.own_bytes(memory.u64(neighbour), LONGEST)):
