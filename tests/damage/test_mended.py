@@ -201,3 +201,10 @@ def test_other_data_is_not_taken_for_thousands_of_threads():
     found = outcome("sample", harm, "!threads")
     assert "is not a list of threads" in found.output
     assert found.output.count('"kind": "thread"') < 50
+
+
+def test_a_base_of_references_that_no_array_can_hold_takes_the_long_way():
+    base = session_of(HOTSPOT).vm.types.offset("Universe", "_narrow_oop._base")
+    harm = changed(HOTSPOT, {base: b"\xf0" * 8})
+    harm.short_cuts = True
+    assert outcome(HOTSPOT, harm, "!dominators").status

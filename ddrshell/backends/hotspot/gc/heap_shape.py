@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.tlabs import unused_parts
 from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK
-from ddrshell.backends.hotspot.short_cuts import is_crowd
+from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
-from ddrshell.layout.types import MissingLayout
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, ReferenceOffsets, SizeRule, Space, Span
 from ddrshell.problems import remembered
@@ -83,7 +82,7 @@ class HotSpotHeapShape(HeapShape):
         if is_crowd(len(classes)):
             from ddrshell.backends.hotspot.classes.oop_maps import reference_offsets
 
-            with suppress(Damaged, MissingLayout):
+            with suppress(*FAULTS):
                 return reference_offsets(self._vm, classes)
         return None
 

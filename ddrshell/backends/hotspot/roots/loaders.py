@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
 from ddrshell.backends.hotspot.roots.words import Span, resolved
-from ddrshell.backends.hotspot.short_cuts import is_crowd
+from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.model.roots import VmReference
 from ddrshell.problems import bounded, chain, remembered
@@ -52,7 +52,7 @@ class LoaderData:
     @cached_property
     def crowd(self) -> "ClassCrowd | None":
         """None if the classes are few, or must be read one by one."""
-        with self.problems.held_back(), suppress(Damaged):  # `holdings` reports them.
+        with self.problems.held_back(), suppress(*FAULTS):  # `holdings` reports them.
             if is_crowd(len(classes := self.vm.classes.all())):
                 from ddrshell.backends.hotspot.roots.class_crowds import ClassCrowd
 
@@ -63,7 +63,7 @@ class LoaderData:
     def holdings(self) -> Holdings:
         classes: dict[int, list[HotSpotClass]] = {}
         constants = None
-        with suppress(Damaged):
+        with suppress(*FAULTS):
             constants = self.crowd.constants(self._way_to_constants) if self.crowd else None
         for java_class in self.vm.classes.all():
             try:

@@ -14,9 +14,7 @@ from ddrshell.backends.hotspot.roots.oop_storages import find_storages, has_all_
 from ddrshell.backends.hotspot.roots.stack_chunks import chunk_references
 from ddrshell.backends.hotspot.roots.stale_words import Allocated
 from ddrshell.backends.hotspot.roots.threads import ThreadRoots, handle_area, handle_slots
-from ddrshell.backends.hotspot.short_cuts import is_crowd
-from ddrshell.errors import Damaged
-from ddrshell.layout.types import MissingLayout
+from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import Held, RootGroup, Roots, VmReference
@@ -60,7 +58,7 @@ class HotSpotRoots(Roots):
 
     def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
         if is_crowd(sum(thread.virtual for thread in threads)):
-            with suppress(Damaged):
+            with suppress(*FAULTS):
                 return self._crowds().of_threads(threads)
         return None
 
@@ -68,7 +66,7 @@ class HotSpotRoots(Roots):
         if is_crowd(len(addresses)):
             import numpy as np
 
-            with suppress(Damaged):
+            with suppress(*FAULTS):
                 return self._crowds().of_chunks(np.array(addresses, np.int64))
         return None
 
@@ -76,7 +74,7 @@ class HotSpotRoots(Roots):
         if is_crowd(len(mirrors)) and (crowd := self._loader_data.crowd):
             import numpy as np
 
-            with self.vm.problems.held_back() as met, suppress(Damaged, MissingLayout):
+            with self.vm.problems.held_back() as met, suppress(*FAULTS):
                 held = crowd.held_by(np.array(mirrors, np.int64), self.is_permanent, self._holdings)
                 return None if met else held
         return None

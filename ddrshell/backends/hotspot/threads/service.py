@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.short_cuts import is_crowd
+from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.chunks import frozen_frames
 from ddrshell.backends.hotspot.stacks.deoptimising import deoptimising_steps
@@ -73,7 +73,7 @@ class HotSpotThreads(Threads):
 
             from ddrshell.backends.hotspot.stacks.chunk_shapes import same_frames
 
-            with suppress(Damaged):
+            with suppress(*FAULTS):
                 groups = same_frames(self.vm, self.vm.many, np.array([thread.object for thread in unmounted], np.int64))
                 others = super().known_alike([thread for thread in threads if thread.carrier or not thread.virtual])
                 return [*others, *([unmounted[position] for position in group.tolist()] for group in groups)]

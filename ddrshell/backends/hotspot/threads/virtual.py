@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.short_cuts import is_crowd
+from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
 from ddrshell.javalib.thread_objects import as_thread, thread_name
@@ -75,7 +75,7 @@ class _Search:
         if is_crowd(len(addresses)):
             from ddrshell.backends.hotspot.threads.crowds import descriptions
 
-            with suppress(Damaged):
+            with suppress(*FAULTS):
                 threads = list(map(self._thread, addresses, *descriptions(self.vm, addresses)))
         for address in () if threads else addresses:
             with self.vm.problems.guard(f"the virtual thread at {address:#x}"):
@@ -94,7 +94,7 @@ class _Search:
         if key_set and table and is_crowd(table.array_length):
             from ddrshell.backends.hotspot.threads.crowds import members
 
-            with suppress(Damaged):
+            with suppress(*FAULTS):
                 threads, with_scopes = members(self.vm, key_set.required("map"), self.java_class)
                 self.unvisited += [JavaObject(self.vm.objects, at) for at in with_scopes if at not in self.found]
                 self.found |= dict.fromkeys(threads)
