@@ -17,6 +17,7 @@ PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
 PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
 EXECUTABLE, WRITABLE, READABLE = 1, 2, 4
 ET_CORE = 4
+MAX_NOTE = 1 << 27  # bytes: enough for the list of a million mapped files
 MAX_SEGMENTS = 1 << 22
 PN_XNUM = 0xFFFF  # in place of a count of program headers that 16 bits cannot hold
 SECTION_HEADER_SIZE = 64
@@ -79,14 +80,16 @@ def program_headers(image: bytes | mmap) -> list[ProgramHeader]:
     return [ProgramHeader(*entry) for entry in order_of(image[:6]).of(PROGRAM_HEADER).iter_unpack(whole)]
 
 
-def notes_in(notes: bytes, order: ByteOrder = LITTLE) -> Iterator[tuple[int, bytes, bytes]]:
+def notes_in(
+    notes: bytes | mmap, order: ByteOrder = LITTLE, position: int = 0, length: int | None = None
+) -> Iterator[tuple[int, bytes, bytes]]:
     """The type, all the bytes and the description of each note that is whole."""
-    position, header = 0, order.of(NOTE_HEADER)
-    while position + NOTE_HEADER.size <= len(notes):
+    header, stop = order.of(NOTE_HEADER), len(notes) if length is None else min(position + length, len(notes))
+    while position + NOTE_HEADER.size <= stop:
         name_size, size, kind = header.unpack_from(notes, position)
         start = position + NOTE_HEADER.size + ((name_size + 3) & -4)
-        if not name_size or start + size > len(notes):
+        if not name_size or start + size > min(stop, position + MAX_NOTE):
             return
         end = start + ((size + 3) & -4)
-        yield kind, notes[position:end], notes[start : start + size]
+        yield kind, notes[position : min(end, stop)], notes[start : start + size]
         position = end

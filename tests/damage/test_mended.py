@@ -1,5 +1,7 @@
 """One small case for each kind of fault that the seeded damage has found."""
 
+import tracemalloc
+
 import pytest
 
 from damage.aiming import at_blob_entry, changed, field, outcome, vmstructs_value
@@ -27,6 +29,19 @@ def test_a_core_cut_before_its_vm_says_so(line):
     found = outcome(J9, Harm(length=1 << 20), line)
     assert found.status
     assert "cut off" in found.output
+
+
+def test_notes_that_claim_the_whole_core_are_not_copied():
+    core = session_of(J9).core
+    (number,) = (at for at, header in enumerate(elf.program_headers(core.image)) if header.type == elf.PT_NOTE)
+    size_field = elf.table_offset(core.image) + number * elf.PROGRAM_HEADER.size + 32
+    tracemalloc.start()
+    try:
+        assert outcome(J9, Harm([(size_field, "ffffffff")]), "!print 1").status == 0
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < len(core.image) / 2
 
 
 def test_a_command_line_need_not_be_utf8():

@@ -82,11 +82,8 @@ def index_core(image: mmap) -> CoreIndex:
         arguments="",
         by_debugger=by_debugger,
     )
-    notes, most = bytearray(), min(MAX_NOTE_BYTES, len(image))
-    for header in (header for header in headers if header.type == PT_NOTE):
-        notes += image[header.offset : header.offset + min(header.file_size, most - len(notes))]
     wanted = []
-    for kind, whole, description in islice(elf.notes_in(bytes(notes), arch.order), MAX_NOTES):
+    for kind, whole, description in islice(_notes(image, headers, arch), MAX_NOTES):
         if kind == NT_PRSTATUS:
             index["threads"] += _thread(description, arch)
         elif kind == NT_FPREGSET and index["threads"]:
@@ -110,6 +107,15 @@ def index_core(image: mmap) -> CoreIndex:
         for note in binary.notes:
             _index_note(note, arch, index)
     return index
+
+
+def _notes(image: mmap, headers: list[ProgramHeader], arch: Arch) -> Iterator[tuple[int, bytes, bytes]]:
+    """They are read in place, as a damaged header may claim gigabytes."""
+    left = min(MAX_NOTE_BYTES, len(image))
+    for header in (header for header in headers if header.type == PT_NOTE):
+        length = min(header.file_size, left, max(len(image) - header.offset, 0))
+        yield from elf.notes_in(image, arch.order, header.offset, length)
+        left -= length
 
 
 def _segments(image: mmap) -> Iterator[ProgramHeader]:
