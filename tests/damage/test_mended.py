@@ -223,3 +223,8 @@ def test_a_base_of_references_that_no_array_can_hold_takes_the_long_way():
     harm = changed(HOTSPOT, {base: b"\xf0" * 8})
     harm.short_cuts = True
     assert outcome(HOTSPOT, harm, "!dominators").status
+
+
+def test_a_field_outside_its_constant_pool_entry_is_named():
+    harm = changed(J9, {at_blob_entry(J9, "J9RAMConstantPoolItem") + 8: (8).to_bytes(4, "little")})
+    assert "outside a constant pool entry" in outcome(J9, harm, "!roots").output

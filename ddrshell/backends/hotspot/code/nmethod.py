@@ -126,10 +126,12 @@ class NMethod(Blob):
         if end < start and header.has("_immutable_data_size"):
             end = header["_immutable_data_size"]
         stride = types.size("PcDesc") // 4
+        firsts = [types.offset("PcDesc", f"_{name}_offset") // 4 for name in ("pc", "scope_decode", "obj_decode")]
+        if not all(0 <= first < stride for first in firsts):
+            raise Damaged(f"{types.source} puts a field outside a PcDesc of {4 * stride:,} bytes", self.address)
         count = bounded((end - start) // (4 * stride), MAX_ENTRIES, "the number of pc descriptors", self.address)
         table = self.vm.memory.array("i", self._tables + start, count * stride)
-        names = ("_pc_offset", "_scope_decode_offset", "_obj_decode_offset")
-        columns = (table[types.offset("PcDesc", name) // 4 :: stride] for name in names)
+        columns = (table[first::stride] for first in firsts)
         return {pc: (scope, objects) for pc, scope, objects in zip(*columns, strict=True) if scope}
 
     def _read_scopes(self, offset: int, objects_offset: int) -> list[Scope]:

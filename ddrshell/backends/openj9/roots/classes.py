@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
 from ddrshell.backends.openj9.pools import hash_table_words
+from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.problems import bounded, chain
 from ddrshell.target.memory import WORD
@@ -53,6 +54,9 @@ class ClassReferences:
         self._kind_bits = self.types.constant("J9ConstantPool", "J9_CP_BITS_PER_DESCRIPTION")
         self._entry_words = self.types.size("J9RAMConstantPoolItem") // WORD
         self._class_word = self.types.offset("J9RAMClassRef", "value") // WORD
+        if max(self._class_word, *map(max, self._object_words.values()), 0) >= self._entry_words:
+            size = self._entry_words * WORD
+            raise Damaged(f"{self.types.source} puts a field outside a constant pool entry of {size:,} bytes")
         self._class_alignment = self.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
         self._mirrors: dict[int, int] = {0: 0}
 
