@@ -58,6 +58,7 @@ class DdrTypes(Types):
         self._strings = blob[HEADER.size + structure_bytes :][:string_bytes]
         self._positions: dict[str, int] = {}
         self._decoded: dict[str, CType] = {}
+        self._damaged: dict[str, str] = {}  # A walk may ask for the same structure at every object.
         position = 0
         for number in range(count):
             start, position = position, position + STRUCTURE.size
@@ -72,8 +73,14 @@ class DdrTypes(Types):
         return self._positions
 
     def find(self, name: str) -> CType | None:
+        if name in self._damaged:
+            raise Damaged(self._damaged[name])
         if name not in self._decoded and name in self._positions:
-            self._decoded[name] = self._decode(name)
+            try:
+                self._decoded[name] = self._decode(name)
+            except Damaged as damage:
+                self._damaged[name] = str(damage)
+                raise
         return self._decoded.get(name)
 
     def target(self, spelling: str) -> str:

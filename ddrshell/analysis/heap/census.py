@@ -16,7 +16,7 @@ from ddrshell.model.heap_shape import Span
 
 SLICE = 32 << 20  # walked between two looks at Ctrl-C
 MAX_SKIPS = 1000  # in one span, after which its rest is skipped
-LEARNING_DISTANCE = 4096
+LEARNING_DISTANCE, MAX_TRIED_KEYS = 4096, 1 << 18
 
 
 @dataclass
@@ -71,6 +71,7 @@ class _Walker:
         self.layout, self.census = layout, empty_census(layout)
         self.irregular: list[tuple[int, int, int]] = []
         self.skips: list[tuple[int, int, str]] = []
+        self._tried_keys: set[int] = set()  # A damaged class stops the walk at each of its objects.
 
     def work(self, queue: Iterator[Span], control: Array) -> Array:
         counts = no_counts()
@@ -150,8 +151,12 @@ class _Walker:
     def _learn_classes(self, start: int, end: int) -> None:
         """The kernel knows only the classes met so far, and the next objects may be of others."""
         with self.layout.lock, self.layout.vm.problems.held_back():
+            if len(self._tried_keys) > MAX_TRIED_KEYS:
+                self._tried_keys.clear()
             for address in range(start, end, self.layout.tables.alignment):
                 try:
-                    self.layout.learn(address)
+                    if (key := self.layout.key_at(address)) not in self._tried_keys:
+                        self._tried_keys.add(key)
+                        self.layout.learn(address)
                 except Damaged:
                     continue

@@ -83,10 +83,14 @@ class HeapLayout:
             swaps=(1,) * vm.memory.order.is_foreign,
         )
 
+    def key_at(self, address: int) -> int:
+        """The bits of an object's header that name its class."""
+        t = self.tables
+        return (self.vm.memory.integer(address + t.class_offset, t.class_size) >> t.class_shift) & t.class_mask & U64
+
     def learn(self, address: int) -> int:
         """The row of an object's class. Raises Damaged if the header names no class."""
-        t = self.tables
-        key = (self.vm.memory.integer(address + t.class_offset, t.class_size) >> t.class_shift) & t.class_mask & U64
+        key = self.key_at(address)
         if key in self._rows_by_key:
             return self._rows_by_key[key]
         row = self._add(self.vm.objects.class_of(address), key)
