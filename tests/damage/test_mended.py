@@ -1,11 +1,14 @@
 """One small case for each kind of fault that the seeded damage has found."""
 
 import tracemalloc
+from collections import Counter
 
 import pytest
 
 from damage.aiming import at_blob_entry, changed, field, outcome, vmstructs_value
 from damage.harm import Harm
+from ddrshell.analysis.heap.description import HeapLayout
+from ddrshell.layout import ddr
 from ddrshell.model.heap_shape import MarkMap
 from ddrshell.target import elf_format as elf
 from support.running import session_of
@@ -228,3 +231,17 @@ def test_a_base_of_references_that_no_array_can_hold_takes_the_long_way():
 def test_a_field_outside_its_constant_pool_entry_is_named():
     harm = changed(J9, {at_blob_entry(J9, "J9RAMConstantPoolItem") + 8: (8).to_bytes(4, "little")})
     assert "outside a constant pool entry" in outcome(J9, harm, "!roots").output
+
+
+def test_a_walk_does_not_ask_for_unreadable_classes_at_every_word(monkeypatch):
+    name = "j9-11-metronome"
+    harm = changed(name, {at_blob_entry(name, "J9ArrayClass") + ddr.STRUCTURE.size: b"\xff" * 4})
+    learn, asked = HeapLayout.learn, Counter()
+
+    def counted(layout, address):
+        asked[layout.key_at(address)] += 1
+        return learn(layout, address)
+
+    monkeypatch.setattr(HeapLayout, "learn", counted)
+    assert "lies outside the blob" in outcome(name, harm, "!histogram").output
+    assert asked[0] == 1  # Zero is the commonest word, and never an object's header.
