@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from threading import RLock
 
 import numpy as np
@@ -175,12 +176,10 @@ class HeapLayout:
     def _learn_all(self) -> None:
         with self.vm.problems.held_back():
             for java_class in self.vm.classes.all():
-                try:
+                with suppress(Damaged):  # It matters only once one of its objects is met.
                     key = self.shape.class_key(java_class)
                     if key is not None and key not in self._rows_by_key:
                         self._add(java_class, key)
-                except Damaged:
-                    continue  # It matters only once one of its objects is met.
 
     def _add(self, java_class: JavaClass, key: int) -> int:
         kind = self.shape.size_rule(java_class), java_class.is_array

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.errors import Damaged
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.text import size_text
@@ -47,11 +46,9 @@ def _grouped(heap: Heap, counts: Counts, by: Grouping) -> dict[Group, Total]:
     }
     totals, unreadable = dict[Group, Total](), Group("(unreadable)", 0)
     for java_class, objects, size in counts:
-        try:
+        group = unreadable
+        with heap.problems.guard(f"the class {java_class.name}"):
             group = groups[by](java_class)
-        except Damaged as damage:
-            heap.problems.report(f"the class {java_class.name}: {damage}", damage.address)
-            group = unreadable
         totals[group] = totals[group].plus(objects, size) if group in totals else Total(objects, size)
     return dict(sorted(totals.items(), key=lambda item: (-item[1].bytes, item[0])))
 

@@ -10,7 +10,7 @@ from ddrshell.analysis.heap.kernels.indexing import PENDING, accumulate, count_e
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged, ShellError
+from ddrshell.errors import ShellError
 from ddrshell.problems import Problem
 
 MAX_EDGES = (1 << 32) - 1
@@ -49,12 +49,10 @@ def _describe_classes(index: ObjectIndex, references: References, counts: Array)
     rows = np.setdiff1d(np.append(np.flatnonzero(counts[: len(mirrors), 0]), index.rows[index.irregular]), [0])
     for row, is_done in zip(rows.tolist(), layout.describe_many(rows).tolist(), strict=True):
         java_class = layout.classes[row]
-        try:
+        with problems.guard(f"the references of {java_class.name}"):
             if (asks_vm := references.asks_vm(java_class)) or not is_done:
                 layout.describe(row, asks_vm)
             mirrors[row] = references.class_kept_by_instances(java_class)
-        except Damaged as damage:
-            problems.report(f"the references of {java_class.name}: {damage}", damage.address)
     layout.tables.rules[: len(mirrors), c.CLASS_EDGE] = index.nodes_at(mirrors) + 1
 
 

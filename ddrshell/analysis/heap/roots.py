@@ -8,7 +8,6 @@ import numpy as np
 from ddrshell.analysis.heap.references import address_array
 from ddrshell.analysis.locks.ownership import Locking
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
@@ -89,12 +88,10 @@ class RootSources:
     def _of_classes(self) -> Iterator[RootGroup]:
         mirrors, loaders, is_permanent = [], set(), self._vm.roots.is_permanent
         for java_class in self._vm.classes.all():
-            try:
+            with self.problems.guard(f"the class {java_class.name}"):
                 if is_permanent(java_class) and java_class.mirror:
                     mirrors.append(java_class.mirror)
                     loaders.add(java_class.loader)
-            except Damaged as damage:
-                self.problems.report(f"the class {java_class.name}: {damage}", damage.address)
         yield RootGroup("class", mirrors, "never unloaded")
         yield RootGroup("class loader", sorted(loaders - {0}), "never unloaded")
 
