@@ -232,6 +232,9 @@ class Session:
 
     @property
     def locks(self) -> "Locks":
+        return self._kept("locks", self._new_locks)
+
+    def _new_locks(self) -> "Locks":
         from ddrshell.analysis.locks.ownership import Locking
         from ddrshell.api.locks import Locks
 
@@ -240,7 +243,7 @@ class Session:
 
             return all_locks(self._heap_stages())
 
-        return self._kept(Locks, lambda: Locks(self.service(Locking), self.service(Pools), live_locks))
+        return Locks(self.service(Locking), self.service(Pools), live_locks)
 
     @cached_property
     def sql(self) -> "Sql":

@@ -83,6 +83,8 @@ class Objects(ABC):
     def read(self, slot: Slot) -> JavaValue:
         if is_reference(slot.signature):
             return self.wrap(self.reference_at(slot))
+        if slot.signature == "I":  # the commonest
+            return self.memory.i32(slot.address)
         return _primitives(self.memory.order, slot.signature, self.memory.read(slot.address, self.slot_size(slot)))[0]
 
     def is_object(self, address: int) -> bool:
@@ -232,8 +234,10 @@ class JavaObject:
 
     def field_of(self, owner: str, *names: str) -> JavaValue:
         """A field that this superclass declares, whatever subclasses hide it with; None if it has none so named."""
-        fields = (field for field in self.java_class.instance_fields if field.declared_in.name == owner)
-        return next((self.expect(field) for field in fields if field.name in names), None)
+        for field in self.java_class.instance_fields:
+            if field.name in names and field.declared_in.name == owner:
+                return self.expect(field)
+        return None
 
     def reference(self, name: str) -> "JavaObject | None":
         value = self.expect(name)

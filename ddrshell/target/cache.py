@@ -18,7 +18,7 @@ from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
 from ddrshell.progress import notice
 
-FORMAT = 1
+FORMAT = 2
 MAX_FACT_FILES = 256
 Fact = TypeVar("Fact")
 
@@ -112,12 +112,17 @@ def code_identity() -> str:
     return hashlib.sha256(" ".join(stamps).encode()).hexdigest()[:16]
 
 
+def facts_file(identity: str) -> Path | None:
+    """None if the cache cannot be used."""
+    folder = usable_folder("facts")
+    return folder / f"{identity}.json.z" if folder else None
+
+
 class Facts:
     """Named JSON values about one dump. A stale, broken or unwritable cache only costs time."""
 
     def __init__(self, identity: str) -> None:
-        folder = usable_folder("facts")
-        self._path = folder / f"{identity}.json.z" if folder else None
+        self._path = facts_file(identity)
         self._version = f"{FORMAT}/{__version__}"
         self._values: dict[str, Any] = {}
         content = read_private(self._path) if self._path else None

@@ -170,11 +170,11 @@ class TextRenderer(Renderer):
         super().flush()
 
     def _write(self, lines: Iterable[str], language: str | None = None) -> None:
+        if not self._on_terminal:
+            self.stream.write("\n".join([*lines, ""]))
+            return
         for line in lines:
-            if self._on_terminal:
-                self._write_to_terminal(line, language)
-            else:
-                self.stream.write(line + "\n")
+            self._write_to_terminal(line, language)
 
     def _write_to_terminal(self, line: str, language: str | None) -> None:
         parts = [line] if language else folded(line, columns_of(self.stream), self._table.last_column)

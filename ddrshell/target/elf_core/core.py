@@ -35,9 +35,10 @@ class Core(DumpFile):
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]
+        names = (*self.arch.status_registers, *self.arch.float_registers)
         self.threads = {
-            thread["id"]: NativeThread(thread["id"], thread["signal"], self.arch.registers(thread["registers"]))
-            for thread in index["threads"]
+            number: NativeThread(number, signal, self.arch.registers(dict(zip(names, values, strict=False))))
+            for number, signal, *values in index["threads"]
         }
         self.regions = [
             Region(address, address + size, elf_format.permissions(flags), min(written, size))

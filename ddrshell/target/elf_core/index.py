@@ -17,6 +17,7 @@ from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format as elf
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader
+from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     import lief
@@ -40,7 +41,7 @@ class CoreIndex(TypedDict):
 
     segments: list[list[int]]  # address, memory size, file offset, file size, flags
     files: list[list[Any]]  # start, end, file offset, path
-    threads: list[dict[str, Any]]  # id, signal, registers
+    threads: list[list[int]]  # id, signal, the status registers, and any floating-point ones
     auxiliary: dict[str, int]
     cpu_notes: dict[str, str]  # small ones, by their types, in hex
     signal_info: str  # siginfo_t, in hex
@@ -87,9 +88,8 @@ def index_core(image: mmap) -> CoreIndex:
         if kind == NT_PRSTATUS:
             index["threads"] += _thread(description, arch)
         elif kind == NT_FPREGSET and index["threads"]:
-            index["threads"][-1]["registers"].update(
-                zip(arch.float_registers, arch.order.words(description), strict=False)
-            )
+            values = arch.order.words(description[: WORD * len(arch.float_registers)])
+            index["threads"][-1][2 + len(arch.status_registers) :] = values
         elif kind in NOTES_FOR_LIEF and arch.order is BIG:
             _index_big_endian(kind, description, index)
         elif kind in NOTES_FOR_LIEF and len(whole) <= MAX_NOTE_FOR_LIEF:
@@ -127,10 +127,11 @@ def _segments(image: mmap) -> Iterator[ProgramHeader]:
     for start in range(position, min(end, len(image)), step):
         table = image[start : min(start + step, end)]
         binary = _parsed(image, table[: len(table) - len(table) % PROGRAM_HEADER.size], b"")
-        for segment in binary.segments:
-            header = _header_of(segment)
-            in_data = any(0 <= position - first.offset < first.file_size for first in first_two)
-            if header.type not in (PT_LOAD, PT_NOTE) and in_data:
+        with warnings.catch_warnings(action="ignore"):  # LIEF warns of each type that it does not know.
+            headers = [_header_of(segment) for segment in binary.segments]
+        for header in headers:
+            is_strange = header.type not in (PT_LOAD, PT_NOTE)
+            if is_strange and any(0 <= position - first.offset < first.file_size for first in first_two):
                 return
             if len(first_two) < 2:
                 first_two.append(header)
@@ -139,9 +140,7 @@ def _segments(image: mmap) -> Iterator[ProgramHeader]:
 
 
 def _header_of(segment: "lief.ELF.Segment") -> ProgramHeader:
-    with warnings.catch_warnings(action="ignore"):  # LIEF warns of each type that it does not know.
-        kind = getattr(segment.type, "value", 0)
-    sizes = segment.physical_size, segment.virtual_size
+    kind, sizes = getattr(segment.type, "value", 0), (segment.physical_size, segment.virtual_size)
     return ProgramHeader(kind, segment.raw_flags, segment.file_offset, segment.virtual_address, 0, *sizes, 0)
 
 
@@ -164,13 +163,13 @@ def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
     return binary
 
 
-def _thread(status: bytes, arch: Arch) -> list[dict[str, Any]]:
+def _thread(status: bytes, arch: Arch) -> list[list[int]]:
     """LIEF knows the registers of only some CPUs."""
     layout = arch.order.layout(f"{STATUS}{len(arch.status_registers)}Q")
     if len(status) < layout.size:
         return []
     signal, number, *values = layout.unpack_from(status)
-    return [{"id": number, "signal": signal, "registers": dict(zip(arch.status_registers, values, strict=True))}]
+    return [[number, signal, *values]]
 
 
 def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.hotspot.code.blobs import SLOT, Blob, Place
 from ddrshell.backends.hotspot.code.debug_info import LOW_HALF
 from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.model.threads import Frame
+from ddrshell.model.classes import JavaMethod
+from ddrshell.model.threads import Frame, FrameKind
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.stacks.chunks import Chunk
@@ -89,10 +90,12 @@ class ContinuationEntry(NamedTuple):
     continuation: int
 
 
-@dataclass(eq=False, kw_only=True, repr=False)
 class HotSpotFrame(Frame):
-    activation: Activation
-    scope: Scope | None = None
+    def __init__(
+        self, method: JavaMethod, kind: FrameKind, bci: int | None, activation: Activation, scope: Scope | None = None
+    ) -> None:
+        self.method, self.kind, self.bci, self.activation, self.scope = method, kind, bci, activation, scope
+        self.pc, self.sp = activation.cursor[:2]
 
     @property
     def approximate(self) -> bool:

@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 
 
 def java_frames(vm: "HotSpot", thread: JavaThread, activation: Activation) -> Iterator[HotSpotFrame]:
-    pc, sp = activation.cursor[:2]
     kind: FrameKind
     if (state := activation.interpreted) is not None:
         kind = "native" if state.bci is None else "interpreted"
-        frame = HotSpotFrame(state.method, kind, state.bci, pc, sp, activation=activation)
+        frame = HotSpotFrame(state.method, kind, state.bci, activation)
         if state.monitors:
             with vm.problems.guard(f"the locks of {thread.name} in {state.method.full_name}"):
                 frame.locks = _interpreted_locks(vm, activation, state)
@@ -28,7 +27,7 @@ def java_frames(vm: "HotSpot", thread: JavaThread, activation: Activation) -> It
     elif (code := activation.code) is not None:
         for scope in activation.scopes:
             kind = "native" if code.is_native else "compiled" if scope is activation.scopes[-1] else "inlined"
-            frame = HotSpotFrame(scope.method, kind, scope.bci, pc, sp, activation=activation, scope=scope)
+            frame = HotSpotFrame(scope.method, kind, scope.bci, activation, scope)
             if scope.monitors or (code.is_native and scope.method.modifiers & SYNCHRONIZED):
                 with vm.problems.guard(f"the locks of {thread.name} in {scope.method.full_name}"):
                     frame.locks = _compiled_locks(vm, thread, activation, code, scope)

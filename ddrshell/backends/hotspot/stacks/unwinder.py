@@ -1,6 +1,6 @@
 """Walks a thread's stack from one Java frame to its outermost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,7 @@ class Unwinder:
         self.code = CodeCache(vm)
         self.interpreter = Interpreter(vm)
         self._blobs: dict[int, Blob] = {}
+        self._plain_calls: dict[int, tuple[NMethod, Sequence[Scope]]] = {}  # by return address, which threads share
 
     def anchored(self, anchor: int) -> Cursor | None:
         """The last Java frame that a JavaFrameAnchor records, if it does."""
@@ -48,13 +49,18 @@ class Unwinder:
         for _ in range(MAX_FRAMES):
             if cursor is None:
                 return
-            pc, sp, fp, *_ = cursor
-            interpreted = pc in self.code.interpreter
+            pc, sp, fp = cursor[:3]
+            call = self._plain_calls.get(pc)
+            interpreted = not call and pc in self.code.interpreter
             position = fp if interpreted else sp
             may_touch = self.cpu.has_back_chain and not interpreted  # Its sp is then its callee's frame pointer.
             if position + may_touch <= floor and pc != self.code.call_stub_return:
                 raise Damaged(f"the frame at {position:#x} does not lie above its callee at {floor:#x}", position)
-            if interpreted:
+            if call:
+                caller = self.cpu.caller_of(cursor, call[0].frame_size)
+                yield Activation(cursor, None, *call)
+                cursor, floor = caller, sp
+            elif interpreted:
                 state = self.interpreter.read(fp, sp)
                 yield Activation(cursor, interpreted=state)
                 cursor, floor = state.caller, fp
@@ -106,6 +112,8 @@ class Unwinder:
         if blob.frame_size <= 0:
             raise Damaged(f"the frame at {cursor.sp:#x} is in {blob.name}, which has no frame size", cursor.sp)
         activation = self.compiled(blob, cursor)
+        if activation and activation.code and activation.cursor is cursor:  # It was not deoptimised.
+            self._plain_calls[cursor.pc] = activation.code, activation.scopes
         return (activation,) if activation else (), self.caller_of(blob, cursor)
 
     def _before_call_stub(self, fp: int) -> Cursor | None:

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 MAX_THREADS, MAX_VM_DEPTH = 1 << 22, 1 << 18
 MAX_MISALIGNED = 16  # A few are damaged entries. More mean that the list's pointer leads to other data.
-VM_STATES = {
-    "_thread_new": "starting",
+VM_STATES = {  # the commonest first
+    "_thread_blocked": "blocked in the VM",
     "_thread_in_native": "in native",
     "_thread_in_vm": "in the VM",
     "_thread_in_Java": "in Java",
-    "_thread_blocked": "blocked in the VM",
+    "_thread_new": "starting",
 }
 
 

@@ -93,6 +93,10 @@ class CpuFrames(ABC):
 class LinkedFrames(CpuFrames):
     """A frame pointer leads to the caller's, and to the return address after it."""
 
+    def __init__(self, vm: "HotSpot") -> None:
+        super().__init__(vm)
+        self._linkage = vm.memory.order.layout("QQ")
+
     def anchored(self, anchor: Struct, sp: int) -> Cursor:
         pc = anchor["_last_Java_pc"] or self.memory.u64(sp - WORD)
         return Cursor(self.arch.code_address(pc), sp, anchor["_last_Java_fp"])
@@ -102,7 +106,7 @@ class LinkedFrames(CpuFrames):
 
     def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
         sp = cursor.sp + frame_size
-        fp, pc = self.memory.u64(sp - LINKAGE), self.memory.u64(sp - WORD)
+        fp, pc = self._linkage.unpack(self.memory.read(sp - LINKAGE, LINKAGE))
         return Cursor(self.arch.code_address(pc), sp, fp, sp - LINKAGE)
 
     def native_caller(self, fp: int) -> Registers | None:
