@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.scope import Scope
 
+Item = TypeVar("Item")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -42,6 +43,14 @@ class Problems:
     def guard(self, what: str) -> "_Guard":
         """Damage inside the block ends the block, and is reported under `what`."""
         return _Guard(self, what)
+
+    def guard_each(self, items: Iterable[Item], work: Callable[[Item], None], what: Callable[[Item], str]) -> None:
+        """A `guard` for each item, at less cost where they are many."""
+        for item in items:
+            try:
+                work(item)
+            except Damaged as damage:
+                self.report(f"{what(item)}: {damage}", damage.address)
 
     def held_back(self) -> "_HeldBack":
         """Problems inside the block go to the list that this gives, and not to the user."""

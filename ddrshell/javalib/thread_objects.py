@@ -5,6 +5,7 @@ from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, State
 
+THREAD = "java.lang.Thread"
 # Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
 STATUSES: dict[int, tuple[State, str | None]] = {
     0x000: ("NEW", None),
@@ -34,7 +35,9 @@ def describe(thread: JavaThread, java: JavaObject) -> None:
 
 def as_thread(java: JavaObject) -> JavaObject:
     """The object with only the fields that java.lang.Thread declares."""
-    base = next((owner for owner in java.java_class.lineage if owner.name == "java.lang.Thread"), None)
+    if java.java_class.name == THREAD:
+        return java
+    base = next((owner for owner in java.java_class.lineage if owner.name == THREAD), None)
     if base is None:
         raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
     narrowed = JavaObject(java.object_model, java.address)

@@ -203,7 +203,11 @@ class JavaClass(ABC):
 
     def extends(self, name: str) -> bool:
         """Whether this class or a superclass has that name."""
-        return name in [owner.name for owner in self.lineage]
+        return name in self._lineage_names
+
+    @cached_property
+    def _lineage_names(self) -> list[str]:
+        return [owner.name for owner in self.lineage]
 
     def __repr__(self) -> str:
         return f"<class {self.name}>"

@@ -6,6 +6,7 @@ pieces that LIEF is given.
 
 import struct
 from collections.abc import Iterator
+from functools import cache
 from mmap import mmap
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ def is_core(start: bytes) -> bool:
     return start[:4] == MAGIC and start[16:18] == order_of(start).bytes_of(ET_CORE, 2)
 
 
+@cache
 def permissions(flags: int) -> str:
     letters = zip("rwx", (READABLE, WRITABLE, EXECUTABLE), strict=True)
     return "".join(letter if flags & flag else "-" for letter, flag in letters)

@@ -4,6 +4,7 @@ Importing LIEF takes longer than all the rest, and holds the GIL. The child only
 is indexed again when it is opened, and that reports why.
 """
 
+import mmap
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,20 +12,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from ddrshell.target.cache import facts_file, file_identity
+from ddrshell.target.cache import Facts, facts_file, file_identity
 from ddrshell.target.elf_format import MAGIC
 
 
 def index_while_importing(dump: Path, modules: Iterable[str]) -> None:
     """Call it before any thread is started. Modules whose turn comes after the child's end are left out."""
     try:
-        if not hasattr(os, "fork") or not _is_new_core(dump):
+        identity = file_identity(dump)
+        if not hasattr(os, "fork") or not _is_new_core(dump, identity):
             return
         child = os.fork()
     except OSError:
         return
     if not child:
-        _index_and_exit(dump)
+        _index_and_exit(dump, identity)
     # If our parent made us ignore SIGCHLD, the system reaps the child itself.
     with suppress(ChildProcessError):
         for module in modules:
@@ -34,21 +36,22 @@ def index_while_importing(dump: Path, modules: Iterable[str]) -> None:
         os.waitpid(child, 0)
 
 
-def _is_new_core(dump: Path) -> bool:
-    facts = facts_file(file_identity(dump))
+def _is_new_core(dump: Path, identity: str) -> bool:
+    facts = facts_file(identity)
     if facts is None or facts.exists() or not dump.is_file():
         return False
     with dump.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def _index_and_exit(dump: Path) -> NoReturn:
+def _index_and_exit(dump: Path, identity: str) -> NoReturn:
     try:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Its own core could replace the one that it reads.
-        from ddrshell.target.elf_core.core import Core
+        from ddrshell.target.elf_core.index import index_core
 
-        Core(dump)
+        with dump.open("rb") as file:
+            index_core(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), Facts(identity))
     finally:
         os._exit(0)

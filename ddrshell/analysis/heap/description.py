@@ -83,6 +83,7 @@ class HeapLayout:
             forwarded_sources=range_rows(forwarding.sources),
             swaps=(1,) * vm.memory.order.is_foreign,
         )
+        self._slot_view, self._rule_view = self.tables.slots.data, self.tables.rules.data  # numpy is slow to make them.
 
     def key_at(self, address: int) -> int:
         """The bits of an object's header that name its class."""
@@ -174,27 +175,28 @@ class HeapLayout:
         return True
 
     def _learn_all(self) -> None:
+        ignored = suppress(Damaged)  # It matters only once one of the class's objects is met.
         with self.vm.problems.held_back():
             for java_class in self.vm.classes.all():
-                with suppress(Damaged):  # It matters only once one of its objects is met.
+                with ignored:
                     key = self.shape.class_key(java_class)
                     if key is not None and key not in self._rows_by_key:
                         self._add(java_class, key)
 
     def _add(self, java_class: JavaClass, key: int) -> int:
         kind = self.shape.size_rule(java_class), java_class.is_array
-        if kind not in self._rules:
+        if (packed := self._rules.get(kind)) is None:
             rule = self._checked(java_class, kind[0])
             quick = self._quick_rule(java_class, rule)
-            self._rules[kind] = np.array(rule, np.int64).tobytes(), np.array(quick, np.int64).tobytes()
-        row, (sizes, quick_sizes) = len(self.classes) + 1, self._rules[kind]
+            packed = self._rules[kind] = np.array(rule, np.int64).tobytes(), np.array(quick, np.int64).tobytes()
+        row, (sizes, quick_sizes) = len(self.classes) + 1, packed
         if row >= c.MAX_CLASSES:
             raise ShellError(f"the heap has objects of more than {c.MAX_CLASSES - 1:,} classes")
-        NEW_ROW.pack_into(self.tables.rules.data, 8 * c.RULE_COLUMNS * row, sizes, key, quick_sizes)
+        NEW_ROW.pack_into(self._rule_view, 8 * c.RULE_COLUMNS * row, sizes, key, quick_sizes)
         return self._enter(java_class, key)  # Other threads are reading the tables, so the slot is written last.
 
     def _enter(self, java_class: JavaClass, key: int) -> int:
-        row, slots = len(self.classes) + 1, self.tables.slots.data
+        row, slots = len(self.classes) + 1, self._slot_view
         self.classes[row], self._rows_by_key[key] = java_class, row
         slot = ((key * c.HASH_FACTOR) & U64) >> (64 - c.SLOT_BITS)
         while slots[slot]:

@@ -42,15 +42,13 @@ def _grouped(heap: Heap, counts: Counts, by: Grouping) -> dict[Group, Total]:
     groups: dict[Grouping, Callable[[JavaClass], Group]] = {
         "class": lambda found: Group(found.name, found.address),
         "package": lambda found: Group(found.name.partition("/")[0].rpartition(".")[0] or "(no package)", 0),
-        "loader": lambda found: _loader(heap, found.loader if found.mirror else 0),
+        "loader": lambda found: _loader(heap, found),
     }
-    totals, unreadable = dict[Group, Total](), Group("(unreadable)", 0)
+    totals, group_of = dict[Group, Total](), groups[by]
     for java_class, objects, size in counts:
-        group = unreadable
-        with heap.problems.guard(f"the class {java_class.name}"):
-            group = groups[by](java_class)
+        group = group_of(java_class)
         totals[group] = totals[group].plus(objects, size) if group in totals else Total(objects, size)
-    return dict(sorted(totals.items(), key=lambda item: (-item[1].bytes, item[0])))
+    return {group: totals[group] for group in sorted(sorted(totals), key=lambda group: -totals[group].bytes)}
 
 
 def histogram(heap: Heap, live: bool, by: Grouping) -> dict[Group, Total]:
@@ -72,5 +70,8 @@ def _included(heap: Heap, live: bool) -> str:
     return "Garbage is included; --live leaves it out."
 
 
-def _loader(heap: Heap, address: int) -> Group:
-    return Group(loader_name(heap.vm.objects.wrap(address)), address)
+def _loader(heap: Heap, java_class: JavaClass) -> Group:
+    with heap.problems.guard(f"the class {java_class.name}"):
+        address = java_class.loader if java_class.mirror else 0
+        return Group(loader_name(heap.vm.objects.wrap(address)), address)
+    return Group("(unreadable)", 0)

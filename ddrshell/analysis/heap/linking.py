@@ -47,12 +47,15 @@ def _describe_classes(index: ObjectIndex, references: References, counts: Array)
     layout, problems = index.layout, index.layout.vm.problems
     mirrors = [0] * (len(layout.classes) + 1)
     rows = np.setdiff1d(np.append(np.flatnonzero(counts[: len(mirrors), 0]), index.rows[index.irregular]), [0])
-    for row, is_done in zip(rows.tolist(), layout.describe_many(rows).tolist(), strict=True):
+    left = set(rows[~layout.describe_many(rows)].tolist())
+
+    def describe(row: int) -> None:
         java_class = layout.classes[row]
-        with problems.guard(f"the references of {java_class.name}"):
-            if (asks_vm := references.asks_vm(java_class)) or not is_done:
-                layout.describe(row, asks_vm)
-            mirrors[row] = references.class_kept_by_instances(java_class)
+        if (asks_vm := references.asks_vm(java_class)) or row in left:
+            layout.describe(row, asks_vm)
+        mirrors[row] = references.class_kept_by_instances(java_class)
+
+    problems.guard_each(rows.tolist(), describe, lambda row: f"the references of {layout.classes[row].name}")
     layout.tables.rules[: len(mirrors), c.CLASS_EDGE] = index.nodes_at(mirrors) + 1
 
 

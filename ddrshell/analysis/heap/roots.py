@@ -8,6 +8,7 @@ import numpy as np
 from ddrshell.analysis.heap.references import address_array
 from ddrshell.analysis.locks.ownership import Locking
 from ddrshell.compiled.arrays import Array
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
@@ -87,11 +88,13 @@ class RootSources:
 
     def _of_classes(self) -> Iterator[RootGroup]:
         mirrors, loaders, is_permanent = [], set(), self._vm.roots.is_permanent
-        for java_class in self._vm.classes.all():
-            with self.problems.guard(f"the class {java_class.name}"):
-                if is_permanent(java_class) and java_class.mirror:
-                    mirrors.append(java_class.mirror)
-                    loaders.add(java_class.loader)
+
+        def add(java_class: JavaClass) -> None:
+            if is_permanent(java_class) and java_class.mirror:
+                mirrors.append(java_class.mirror)
+                loaders.add(java_class.loader)
+
+        self.problems.guard_each(self._vm.classes.all(), add, lambda java_class: f"the class {java_class.name}")
         yield RootGroup("class", mirrors, "never unloaded")
         yield RootGroup("class loader", sorted(loaders - {0}), "never unloaded")
 

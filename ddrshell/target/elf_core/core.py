@@ -31,7 +31,7 @@ class Core(DumpFile):
         self.arch = arch_of(start[: elf_format.HEADER_SIZE])
         facts = Facts("-".join(identities))
         self.facts = facts if self.plain_path.stat().st_nlink else facts.unstored()  # A snapshot has no name.
-        index = self.facts.get("segments, threads and notes", lambda: index_core(self.image))
+        index = index_core(self.image, self.facts)
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]

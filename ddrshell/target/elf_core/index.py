@@ -15,6 +15,7 @@ from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
 from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format as elf
+from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader
 from ddrshell.target.memory import WORD
@@ -65,7 +66,11 @@ def arch_of(header: bytes) -> Arch:
     raise CannotOpen(f"it is a core from {cpu}; only {NAMES} cores can be read")
 
 
-def index_core(image: mmap) -> CoreIndex:
+def index_core(image: mmap, facts: Facts) -> CoreIndex:
+    return facts.get("segments, threads and notes", lambda: _index(image))
+
+
+def _index(image: mmap) -> CoreIndex:
     arch, headers = arch_of(image[:HEADER_SIZE]), list(_segments(image))
     loads = [[h.address, h.memory_size, h.offset, h.file_size, h.flags] for h in headers if h.type == PT_LOAD]
     if not loads:

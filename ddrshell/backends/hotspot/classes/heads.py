@@ -47,7 +47,7 @@ class Heads:
         """A class lists itself among its supers unless it is an interface or deep; the first is always Object."""
         if address and not address % WORD:
             memory = self._memory
-            head = Head(*self._in_order(self._layout.unpack(memory.read(address, self._layout.size))))
+            head = Head._make(self._in_order(self._layout.unpack(memory.read(address, self._layout.size))))
             check, root = head.check_offset, head.first_super
             if self._supers <= check < self._supers_end:
                 if memory.u64(address + check) == address:

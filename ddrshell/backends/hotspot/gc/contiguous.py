@@ -86,7 +86,7 @@ class ForwardingCollector(ContiguousCollector):
     def has_reached(self, phase: Compaction) -> bool:
         return self.compaction is not None and self.compaction >= phase
 
-    @property
+    @cached_property
     def is_unsettled(self) -> bool:
         return self.has_reached(Compaction.ADJUSTING)
 

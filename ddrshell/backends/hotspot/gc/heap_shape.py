@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.tlabs import unused_parts
@@ -15,6 +16,8 @@ from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
+
+_fixed_size = lru_cache(maxsize=1024)(SizeRule)  # Thousands of classes share a few sizes.
 
 
 class HotSpotHeapShape(HeapShape):
@@ -59,15 +62,15 @@ class HotSpotHeapShape(HeapShape):
         return ReferenceFormat(objects.reference_size, base, shift, collector.colouring(), collector.forwarding())
 
     def class_key(self, java_class: JavaClass) -> int | None:
-        base, shift = self._vm.objects.narrow_classes or (0, 0)
+        narrow = self._vm.objects.narrow_classes
+        base, shift = narrow or (0, 0)
         key, rest = divmod(java_class.address - base, 1 << shift)
-        is_named = not rest and 0 < key < 1 << (32 if self._vm.objects.narrow_classes else 64)
-        return key if is_named else None
+        return key if not rest and 0 < key < (1 << 32 if narrow else 1 << 64) else None
 
     def size_rule(self, java_class: JavaClass) -> SizeRule:
         vm = self._vm
         layout = vm.classes.at(java_class.address)
-        if layout.instance_size is None:
+        if (instance_size := layout.instance_size) is None:
             return SizeRule(layout.array_base, vm.objects.header_size, layout.element_size)
         if layout.internal_name == MIRROR:
             return SizeRule(0, vm.types.view("java_lang_Class")["_oop_size_offset"], WORD)
@@ -75,8 +78,8 @@ class HotSpotHeapShape(HeapShape):
             size = next((field for field in layout.declared_fields if field.name == "size"), None)
             if size is None:
                 raise Damaged(f"the class {layout.name} has no field for the size of its stack", layout.address)
-            return SizeRule(layout.instance_size, size.offset, WORD, WORD // vm.objects.reference_size)
-        return SizeRule(layout.instance_size)
+            return SizeRule(instance_size, size.offset, WORD, WORD // vm.objects.reference_size)
+        return _fixed_size(instance_size)
 
     def reference_offsets(self, classes: Sequence[JavaClass]) -> ReferenceOffsets | None:
         if is_crowd(len(classes)):

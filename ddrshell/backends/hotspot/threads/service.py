@@ -1,6 +1,6 @@
 """HotSpot's threads and their stacks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -196,5 +196,5 @@ class HotSpotThreads(Threads):
         return Damaged(f"it was running at {pc:#x}, and its registers lead to no Java frame", pc)
 
 
-def _activations(steps: Iterable[Step]) -> Iterator[Activation]:
-    return (step for step in steps if isinstance(step, Activation))
+def _activations(steps: Iterable[Step]) -> list[Activation]:
+    return [step for step in steps if isinstance(step, Activation)]
