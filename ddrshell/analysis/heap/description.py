@@ -21,7 +21,7 @@ from ddrshell.model.vm import Vm
 MAX_FIELDS = 1 << 25
 MAX_INSTANCE = 1 << 24
 TABLE_BYTES = 8 * c.MAX_CLASSES * c.RULE_COLUMNS + 4 * MAX_FIELDS
-MANY_CLASSES = 2500  # Past this, it takes longer to stop a kernel at each class than to learn them all.
+MANY_CLASSES = 1200  # Past this, it takes longer to stop a kernel at each class than to learn them all.
 MAX_SIZE = (1 << (32 + c.SIZE_SHIFT)) - 1
 U64 = (1 << 64) - 1
 REFERENCE = "java.lang.ref.Reference"

@@ -4,7 +4,7 @@ Source: oops/klass.hpp and classfile/classLoaderData.hpp, for the two links that
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
@@ -24,8 +24,7 @@ class LoaderGraph:
     def __init__(self, vm: "HotSpot") -> None:
         self._vm = vm
         self.problems = vm.problems
-        self._objects: dict[int, int] = {}
-        self._flagged: dict[int, bool] = {}
+        self.loader_object, self.is_secondary = cache(self._loader_object), cache(self._is_secondary)
         self._next_class = next_link_offset(vm.types)
         self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
 
@@ -43,18 +42,14 @@ class LoaderGraph:
         read, link = self._vm.memory.u64, self._next_class
         return chain(read(data + self._first_class), lambda klass: read(klass + link))
 
-    def loader_object(self, data: int) -> int:
-        if data not in self._objects:
-            self._objects[data] = self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
-        return self._objects[data]
+    def _loader_object(self, data: int) -> int:
+        return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
 
-    def is_secondary(self, data: int) -> bool:
+    def _is_secondary(self, data: int) -> bool:
         """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
         if not self._anonymous_flag:
             return data in self._secondary_data
-        if data not in self._flagged:
-            self._flagged[data] = bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
-        return self._flagged[data]
+        return bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
 
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
         """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""

@@ -4,6 +4,7 @@ Source: the names of array types are those of runtime/vmStructs.cpp, JDK 8 to 25
 """
 
 import struct
+from functools import cache
 
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
@@ -22,14 +23,10 @@ class Metadata:
         self._length, self._body = types.offset("Symbol", "_length"), types.offset("Symbol", "_body")
         self._pool_length, self._pool_entries = types.offset("ConstantPool", "_length"), types.size("ConstantPool")
         self._array_length = types.offset("Array<int>", "_length")
-        self._symbols: dict[int, str] = {}
+        self.symbol = cache(self._symbol)
 
-    def symbol(self, address: int) -> str:
-        text = self._symbols.get(address)
-        if text is None:
-            length = self._memory.u16(address + self._length)
-            text = self._symbols[address] = modified_utf8(self._memory.read(address + self._body, length))
-        return text
+    def _symbol(self, address: int) -> str:
+        return modified_utf8(self._memory.read(address + self._body, self._memory.u16(address + self._length)))
 
     def pool_symbol(self, pool: int, index: int) -> str:
         if not 0 < index < self._memory.i32(pool + self._pool_length):

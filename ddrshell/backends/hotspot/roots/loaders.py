@@ -5,7 +5,7 @@ Source: ChunkedHandleList in classfile/classLoaderData.hpp, JDK 8 to 25.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
@@ -41,13 +41,11 @@ class Holdings(NamedTuple):
 class LoaderData:
     def __init__(self, vm: "HotSpot") -> None:
         self.vm, self.problems, self.graph = vm, vm.problems, vm.classes.loaders
-        self._permanent: dict[int, bool] = {}
+        self.is_permanent = cache(self._is_permanent)
 
-    def is_permanent(self, data: int) -> bool:
-        if data not in self._permanent:
-            unloadable = self.graph.is_secondary(data) or not self._is_built_in(self.graph.loader_object(data))
-            self._permanent[data] = not unloadable or self.vm.flag("ClassUnloading") is False
-        return self._permanent[data]
+    def _is_permanent(self, data: int) -> bool:
+        unloadable = self.graph.is_secondary(data) or not self._is_built_in(self.graph.loader_object(data))
+        return not unloadable or self.vm.flag("ClassUnloading") is False
 
     @cached_property
     def crowd(self) -> "ClassCrowd | None":
