@@ -1,17 +1,20 @@
-"""What to import in the time that a core's first indexing takes."""
+"""What to import in the time that a core's first indexing takes, the likeliest to be needed first."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from ddrshell.target.head_start import index_while_importing
 
-FOR_EVERY_COMMAND = ("ddrshell.shell.run", "ddrshell.backends.hotspot.vm")
-FOR_THE_HEAP = (
-    "numpy",
-    "ddrshell.compiled.loading",
-    "ddrshell.analysis.heap.keeping",
-    "ddrshell.analysis.heap.linking",
+HOTSPOT_PARTS = (
+    "vm",
+    "classes.service",
+    "threads.service",
+    "locks.service",
+    "gc.selection",
+    "gc.heap_shape",
+    "roots.service",
 )
+HEAP_PARTS = ("keeping", "linking", "tracing", "dominators", "reach", "histogram")
 
 
 def warm_up(dump: str) -> None:
@@ -19,8 +22,11 @@ def warm_up(dump: str) -> None:
 
 
 def _likely_modules() -> Iterator[str]:
-    yield from FOR_EVERY_COMMAND
+    yield "ddrshell.shell.run"
+    yield from (f"ddrshell.backends.hotspot.{part}" for part in HOTSPOT_PARTS)
     from ddrshell.memory_limits import address_limit, data_limit
 
     if not (address_limit() or data_limit()):  # They would take room that a command may need.
-        yield from FOR_THE_HEAP
+        yield from ("numpy", "ddrshell.compiled.loading")
+        yield from (f"ddrshell.analysis.heap.{part}" for part in HEAP_PARTS)
+        yield "numpy.ma"  # np.unique imports it.

@@ -41,7 +41,7 @@ class Graph:
 
     def groups_with(self, node: int) -> Iterator[RootGroup]:
         """The reasons that an object is a root."""
-        for source in np.unique(self.roots.sources[self.roots.targets == node]).tolist():
+        for source in sorted(set(self.roots.sources[self.roots.targets == node].tolist())):
             yield from self._groups(source, node)
 
     def best_group(self, node: int) -> RootGroup:

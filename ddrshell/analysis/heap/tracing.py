@@ -35,7 +35,8 @@ def trace_heap(layout: HeapLayout, references: References, roots: RootTable, cen
 class _Worker:
     def __init__(self) -> None:
         self.stack, self.state, self.counts = np.zeros(1 << 16, np.int64), np.zeros(4, np.int64), no_counts()
-        self.batch, self.aside = np.zeros(BATCH, np.int64), np.zeros(ASIDE_AT_ONCE, np.int64)
+        self.batch, self.waiting = np.zeros((2, BATCH), np.int64)
+        self.aside = np.zeros(ASIDE_AT_ONCE, np.int64)
         self.added = 0
 
     @property
@@ -44,7 +45,7 @@ class _Worker:
 
     def push(self, addresses: Array, is_claimed: bool) -> None:
         """Those that are not claimed go last."""
-        size = max(int(self.state[WANTED]), self.depth + len(addresses)) + BATCH
+        size = max(int(self.state[WANTED]), self.depth + len(addresses)) + 2 * BATCH
         if size > len(self.stack):
             kept, self.stack = self.stack[: self.depth], scratch.zeros(2 * size, np.int64)
             self.stack[: len(kept)] = kept
@@ -67,6 +68,7 @@ class _Tracer:
         self.walked = NOTHING if census.unwalked is layout.in_use else census.starts
         self.seen = scratch.zeros(layout.bitmap_words, np.int64)
         self.workers = [_Worker() for _ in range(WORKERS)]
+        self.round_is_over = np.zeros(1, np.int64)
         self.added: list[Array] = []
         self.no_objects: list[int] = []
 
@@ -78,14 +80,15 @@ class _Tracer:
         with ThreadPoolExecutor(WORKERS) as pool, progress("Following references", estimate) as show:
             while self.added or any(worker.depth for worker in self.workers):
                 self._share()
+                self.round_is_over[0] = 0
                 list(pool.map(self._round, [worker for worker in self.workers if worker.depth or worker.added]))
                 self._attend()
                 show(done := done + STEPS_AT_ONCE * sum(worker.depth > 0 for worker in self.workers))
         self._finish()
 
     def _round(self, worker: _Worker) -> None:
-        shared = self.unwalked, self.walked, self.seen
-        own = worker.counts, worker.stack, worker.batch, worker.aside, worker.state
+        shared = self.round_is_over, self.unwalked, self.walked, self.seen
+        own = worker.counts, worker.stack, worker.batch, worker.waiting, worker.aside, worker.state
         trace(self.layout.tables, worker.added, STEPS_AT_ONCE, *shared, *own)
 
     def _share(self) -> None:

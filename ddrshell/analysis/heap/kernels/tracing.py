@@ -13,12 +13,15 @@ from ddrshell.analysis.heap.kernels.decoding import (
 )
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.calling import inlined, kernel
-from ddrshell.compiled.machine import or_shared, prefetch
+from ddrshell.compiled.machine import load_shared, or_shared, prefetch
 
 # The words of a thread's state. WANTED is the size that its stack needs before it can go on.
 DEPTH, ASIDE, STRAYS, WANTED = range(4)
 # Objects are taken in batches, so that the memory of one is fetched while another is read.
 BATCH = 64
+# While only a chain is being followed, what hangs off it at a distance waits, so that the chain does not wait for it.
+NEAR, FEW = 1 << 12, 8
+MAX_STRANGERS = 256  # Python learns a class from one object, and each further one only costs it time.
 
 
 @inlined
@@ -54,23 +57,27 @@ def trace(
     t: Tables,
     added: int,
     steps: int,
+    round_is_over: Array,
     unwalked: Array,
     walked: Array,
     seen: Array,
     counts: Array,
     stack: Array,
     batch: Array,
+    waiting: Array,
     aside: Array,
     state: Array,
 ) -> None:
     """Takes about `steps` objects off the stack, above which lie `added` addresses that are not yet claimed.
 
+    Once another thread has set `round_is_over`, a part of those steps is enough.
     `walked` is empty if no part of the heap was. Objects that Python must look at go aside: as they are if their class
     is not described or they are irregular, and negated once they are scanned, if the VM has more references for them.
     """
     depth = _claim(t, state[DEPTH], state[DEPTH] + added, unwalked, walked, seen, stack, state)
-    low = high = to_pointer = first_bit = state[WANTED] = 0
-    while depth and steps > 0 and state[ASIDE] + BATCH <= len(aside) and not state[WANTED]:
+    low = high = to_pointer = first_bit = state[WANTED] = waiters = strangers = 0
+    enough, goes_on = steps - (steps >> 3), depth > 0
+    while goes_on:
         taken = min(depth, BATCH)
         depth, steps = depth - taken, steps - taken
         for position in range(taken):
@@ -92,24 +99,38 @@ def trace(
             row = class_row(t, pointer, room)
             size, _, count = measure(t, row, pointer, room) if rule(t, row, c.DESCRIBED) else (0, 0, 0)
             references = reference_count(t, row, count) if size else 0
-            if top + references + BATCH > len(stack):
-                state[WANTED], batch[postponed] = max(state[WANTED], top + references + BATCH), address
+            if top + references + 2 * BATCH > len(stack):
+                state[WANTED], batch[postponed] = max(state[WANTED], top + references + 2 * BATCH), address
                 postponed += 1
                 continue
             if not size or rule(t, row, c.ASK_VM):
                 aside[state[ASIDE]] = -address if size else address
                 state[ASIDE] += 1
+                strangers += not size
             if size and not (len(walked) and _is_set(walked, first_bit + ((address - low) >> 3))):
                 counts[row, 0] += 1
                 counts[row, 1] += size
             for number in range(references):
                 word = reference_word(t, row, pointer, number)
                 if word:
-                    target = stack[top] = decode(t, word)
+                    target = decode(t, word)
                     prefetch(seen.ctypes.data + ((first_bit + ((target - low) >> 3)) >> 3))
-                    top += 1
+                    if taken < FEW and waiters < BATCH and not address - NEAR < target < address + NEAR:
+                        waiting[waiters] = target
+                        waiters += 1
+                    else:
+                        stack[top] = target
+                        top += 1
         depth = _claim(t, depth, top, unwalked, walked, seen, stack, state)
+        goes_on = steps > 0 and state[ASIDE] + BATCH <= len(aside) and not state[WANTED] and strangers < MAX_STRANGERS
+        goes_on = goes_on and (steps > enough or not load_shared(round_is_over.ctypes.data))
+        if waiters == BATCH or not (depth and goes_on):
+            for position in range(waiters):
+                stack[depth + position] = waiting[position]
+            depth, waiters = _claim(t, depth, depth + waiters, unwalked, walked, seen, stack, state), 0
         for position in range(postponed):
             stack[depth] = batch[position]
             depth += 1
+        goes_on = goes_on and depth > 0
     state[DEPTH] = depth
+    or_shared(round_is_over.ctypes.data, 1)
