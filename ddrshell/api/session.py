@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 
-from ddrshell.analysis.expressions.evaluate import evaluate
 from ddrshell.analysis.expressions.lookup import classes_named, find_thread
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.analysis.frame_objects import objects_in
@@ -19,7 +18,6 @@ from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
-from ddrshell.javalib.throwables import Thrown, thrown
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
@@ -41,6 +39,7 @@ if TYPE_CHECKING:
     from ddrshell.api.heap import Heap
     from ddrshell.api.locks import Locks
     from ddrshell.api.sql import Sql
+    from ddrshell.javalib.throwables import Thrown
 
 Answer = TypeVar("Answer")
 NO_DUMP = "no dump is open; use 'open FILE', or name one on the command line"
@@ -132,8 +131,10 @@ class Session:
         values = PlainValues(self.problems, PIPE_BUDGET if large else BUDGET, reader, items)
         return values.of(value), values.truncated
 
-    def thrown(self, throwable: JavaObject) -> list[Thrown]:
+    def thrown(self, throwable: JavaObject) -> "list[Thrown]":
         """It, what it suppressed and its causes, each with its frames, in the order of `printStackTrace`."""
+        from ddrshell.javalib.throwables import thrown
+
         return self._checked(lambda: list(thrown(self.vm, throwable)))
 
     def thread_local(self, local: JavaObject) -> dict[JavaThread, JavaValue]:
@@ -322,6 +323,8 @@ class Session:
         self.history.states.pop()
 
     def evaluate(self, expression: str) -> Value:
+        from ddrshell.analysis.expressions.evaluate import evaluate
+
         return evaluate(expression, lambda: self.vm)
 
     def service(self, make: Callable[[Vm], Answer]) -> Answer:

@@ -22,7 +22,7 @@ def warm_up(dump: str) -> None:
 
 
 def _likely_modules() -> Iterator[str]:
-    yield "ddrshell.shell.run"
+    yield from ("ddrshell.shell.run", "ddrshell.analysis.expressions.evaluate")
     yield from (f"ddrshell.backends.hotspot.{part}" for part in HOTSPOT_PARTS)
     from ddrshell.memory_limits import address_limit, data_limit
 

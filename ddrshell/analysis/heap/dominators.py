@@ -1,6 +1,7 @@
 """The dominator tree of the live objects, and what each retains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges
 from ddrshell.analysis.heap.kernels.dominating import (
     LANDMARK_BITS,
-    count_chosen,
+    count_nodes,
     dominate,
     extend_to_retained,
     invert,
@@ -40,6 +41,7 @@ class Dominators(NamedTuple):
     retained: Array  # bytes
     members: Array  # objects, itself included
     live_counts: Array  # by row: objects and bytes
+    peaks: Array  # for each piece of `retained`, the most in it
 
     @classmethod
     def of(cls, numbering: Numbering, rows: Array, sizes: Array, classes: int) -> "Dominators":
@@ -53,7 +55,8 @@ class Dominators(NamedTuple):
         members[:] = 1
         order[0], retained[0], members[0] = TOP, 0, 0
         retain(above, retained, members)
-        return cls(numbers, order, above, retained, members, live_counts)
+        peaks = np.maximum.reduceat(retained, np.arange(0, len(retained), PIECE))
+        return cls(numbers, order, above, retained, members, live_counts, peaks)
 
     def dominator(self, node: int) -> int:
         return int(self.order[self.above[self.numbers[node]]]) if self.numbers[node] else UNREACHED
@@ -70,14 +73,16 @@ class Dominators(NamedTuple):
     def children(self, node: int) -> Array:
         """What the node, or TOP, dominates at once: the largest first."""
         parent = 0 if node == TOP else int(self.numbers[node]) or -1
-        found = self.where(lambda part: self.above[part] == parent, max(parent, 0) + 1)
+        start = max(parent, 0) + 1
+        parts = ((start + first, start + stop) for first, stop in pieces(len(self.above) - start))
+        found = _where(lambda part: self.above[part] == parent, parts)
         nodes: Array = self.order[found]
         return nodes.take(np.lexsort((nodes, -self.retained[found])))
 
-    def where(self, test: Callable[[slice], Array], start: int) -> Array:
-        """The numbers from `start` on that pass. The test gets a piece at a time."""
-        parts = ((start + first, start + stop) for first, stop in pieces(len(self.above) - start))
-        return np.concatenate([np.zeros(0, np.int64), *(np.flatnonzero(test(slice(*at))) + at[0] for at in parts)])
+    def retaining(self, least: int) -> Array:
+        """The numbers that retain at least this many bytes."""
+        parts = compress(pieces(len(self.retained)), self.peaks >= least)
+        return _where(lambda part: self.retained[part] >= least, parts)
 
     def counts(self, nodes: Array | slice, rows: Array, sizes: Array) -> Array:
         """Objects and bytes by row, of these nodes and all that they dominate."""
@@ -87,7 +92,8 @@ class Dominators(NamedTuple):
         title, classes = "Counting what is retained", len(self.live_counts) - 1
 
         def run(first: int, stop: int, counts: Array) -> None:
-            count_chosen(first, stop, chosen, self.order, rows, sizes, counts)
+            for part in (slice(first + low, first + high) for low, high in pieces(stop - first)):
+                count_nodes(self.order[part].compress(chosen[part]), rows, sizes, counts)
 
         if 2 * np.count_nonzero(chosen[first:stop]) < len(chosen):
             return _counted(title, range(first, stop), classes, run)
@@ -98,6 +104,11 @@ class Dominators(NamedTuple):
     def _of_live(self, nodes: Array | slice) -> Array:
         found: Array = self.numbers[nodes]
         return found.compress(found != 0)
+
+
+def _where(test: Callable[[slice], Array], parts: Iterable[tuple[int, int]]) -> Array:
+    """The numbers in these pieces that pass."""
+    return np.concatenate([np.zeros(0, np.int64), *(np.flatnonzero(test(slice(*at))) + at[0] for at in parts)])
 
 
 def _counted(title: str, span: range, classes: int, count: Callable[[int, int, Array], None]) -> Array:

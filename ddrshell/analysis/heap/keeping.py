@@ -19,7 +19,7 @@ from ddrshell.progress import progress
 from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.store import found_in_store, kept, size_limit
 
-FORMAT = 2
+FORMAT = 3
 CHECKS = "checks.json"
 SAMPLES, SAMPLE_SIZE, WRITTEN_AT_ONCE = 32, 512, 64 << 20
 SPARE_SPACE = 1 << 30

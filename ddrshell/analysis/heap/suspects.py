@@ -57,8 +57,8 @@ def accumulation_point(index: ObjectIndex, tree: Dominators, node: int) -> int:
     at = int(tree.numbers[node])
     if not at:
         return node
-    least = math.ceil(HANDED_ON**2 * tree.retained[at])
-    large = tree.where(lambda part: tree.retained[part] >= least, at)
+    large = tree.retaining(math.ceil(HANDED_ON**2 * tree.retained[at]))
+    large = large[large >= at]
     for _ in range(MAX_DESCENT):
         children = large[tree.above[large] == at]
         child = int(children[np.argmax(tree.retained[children])]) if len(children) else None

@@ -161,12 +161,10 @@ def extend_to_retained(first: int, left: int, above: Array, chosen: Array) -> in
 
 
 @kernel
-def count_chosen(first: int, stop: int, chosen: Array, order: Array, rows: Array, sizes: Array, counts: Array) -> None:
-    for at in range(first, stop):
-        if at + 4 * AHEAD < stop and chosen[at + 4 * AHEAD]:
-            prefetch(rows.ctypes.data + 4 * order[at + 4 * AHEAD])
-            prefetch(sizes.ctypes.data + 4 * order[at + 4 * AHEAD])
-        if chosen[at]:
-            row, size = rows[order[at]], int(sizes[order[at]]) << c.SIZE_SHIFT
-            counts[row, 0] += 1
-            counts[row, 1] += size
+def count_nodes(nodes: Array, rows: Array, sizes: Array, counts: Array) -> None:
+    for at in range(len(nodes)):
+        if at + 4 * AHEAD < len(nodes):
+            prefetch(rows.ctypes.data + 4 * nodes[at + 4 * AHEAD])
+            prefetch(sizes.ctypes.data + 4 * nodes[at + 4 * AHEAD])
+        counts[rows[nodes[at]], 0] += 1
+        counts[rows[nodes[at]], 1] += int(sizes[nodes[at]]) << c.SIZE_SHIFT
