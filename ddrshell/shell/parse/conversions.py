@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from ddrshell.analysis.expressions.crash_log_values import LoggedNumber, StoredWord, logged_number, stored_word
 from ddrshell.analysis.expressions.lookup import find_thread
-from ddrshell.analysis.expressions.methods import find_method
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
@@ -35,6 +34,12 @@ def _boolean(_: Session, word: str) -> bool:
     return word.lower() == "true"
 
 
+def _method(session: Session, word: str) -> JavaMethod:
+    from ddrshell.analysis.expressions.methods import find_method
+
+    return find_method(session.vm, word)
+
+
 def _namesakes(session: Session, word: str) -> Namesakes:
     found = session.classes(word)
     return Namesakes(found if len(found) > 1 else [session.evaluate(word).as_class(session.vm)])
@@ -53,6 +58,6 @@ CONVERSIONS: dict[Any, Conversion] = {
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
     Namesakes: Conversion("CLASS", _namesakes),
-    JavaMethod: Conversion("METHOD", lambda session, word: find_method(session.vm, word)),
+    JavaMethod: Conversion("METHOD", _method),
     JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
 }
