@@ -13,9 +13,8 @@ import numpy as np
 import psutil
 from numpy.lib import format as npy
 
-from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces
-from ddrshell.progress import progress
+from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.store import found_in_store, kept, size_limit
 
@@ -50,15 +49,11 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
     size = sum(array.nbytes for array in arrays.values())
 
     def write(folder: Path) -> Mapping[str, Any]:
-        with progress("Keeping the graph for next time", size) as show:
-            done = 0
-            for name, array in arrays.items():
-                with open(folder / name, "wb", opener=_private) as file:
-                    # np.save would hold up the other threads, and Ctrl-C.
-                    npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
-                    data = array.reshape(-1).view(np.uint8)
-                    for first, stop in pieces(len(data), WRITTEN_AT_ONCE):
-                        show(done := done + file.write(data[first:stop].data))
+        def write_one(name: str, control: Array) -> None:
+            _write_array(folder / name, arrays[name], control)
+
+        largest_first = sorted(arrays, key=lambda name: -arrays[name].nbytes)
+        in_parallel("Keeping the graph for next time", size, write_one, largest_first)
         with open(folder / CHECKS, "w", opener=_private) as listing:
             json.dump({name: _checksum(folder / name) for name in arrays}, listing)
         return {"members": {name: name for name in (*arrays, CHECKS)}, "remarks": []}
@@ -68,6 +63,18 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
             kept(_name(kind, key), write, wait=False)
             return load(kind, key)
     return None
+
+
+def _write_array(path: Path, array: Array, control: Array) -> None:
+    """np.save would hold up the other threads, and Ctrl-C."""
+    with open(path, "wb", opener=_private) as file:
+        npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
+        data = array.reshape(-1).view(np.uint8)
+        for first, stop in pieces(len(data), WRITTEN_AT_ONCE):
+            if control[STOP]:
+                return
+            written = file.write(data[first:stop].data)
+            control[DONE] += written
 
 
 def _name(kind: str, key: str) -> str:
