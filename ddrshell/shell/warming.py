@@ -18,10 +18,10 @@ HEAP_PARTS = ("keeping", "linking", "tracing", "dominators", "reach", "histogram
 
 
 def warm_up(dump: str) -> None:
-    index_while_importing(Path(dump), _likely_modules())
+    index_while_importing(Path(dump), likely_modules())
 
 
-def _likely_modules() -> Iterator[str]:
+def likely_modules() -> Iterator[str]:
     yield from ("ddrshell.shell.run", "ddrshell.analysis.expressions.evaluate")
     yield from (f"ddrshell.backends.hotspot.{part}" for part in HOTSPOT_PARTS)
     from ddrshell.memory_limits import address_limit, data_limit

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from ddrshell.analysis.heap.dominators import TOP, UNREACHED, Dominators, numbered
 from ddrshell.analysis.heap.graph import Edges
 from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
+from ddrshell.compiled.workers import PIECE
 
 
 def each_its_own_class(sizes):
@@ -74,3 +75,14 @@ def test_a_tangle_too_large_for_one_bucket_of_the_sort():
     assert len(live) > 2048
     for node in sorted(live)[::9]:
         assert tree.total(slice(node, node + 1)).objects == len(live - reached(targets, [0, 1], without=node))
+
+
+def test_large_nodes_are_found_in_whichever_piece_they_lie():
+    count = 2 * PIECE + 10
+    sizes = np.ones(count, np.uint32)
+    sizes[[7, count - 2]] = 1000, 2000
+    tree = tree_of([[]] * count, range(count), sizes)
+    assert tree.order[tree.retaining(8 * 1000)].tolist() == [TOP, 7, count - 2]
+    assert tree.order[tree.retaining(8 * 2000)].tolist() == [TOP, count - 2]
+    chosen = np.arange(PIECE - 5, PIECE + 5)
+    assert tree.counts(chosen, np.zeros(count, np.int32), sizes)[0].tolist() == [10, 80]

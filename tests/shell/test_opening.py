@@ -7,16 +7,26 @@ import struct
 import subprocess
 import sys
 import zlib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from ddrshell.api.session import Session
+from ddrshell.shell.warming import likely_modules
 from support.cores import missing
 from support.running import shell
 from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session
 
 EM_RISCV = 243
+TELLING_OF_LIEF = """
+import os, signal, sys, ddrshell.cli
+shell = os.getpid()
+def on_lief(): os.write(2, b"shell " if os.getpid() == shell else b"child ")
+{prelude}
+sys.addaudithook(lambda event, details: event == "import" and details[0] == "lief" and on_lief())
+sys.exit(ddrshell.cli.main())
+"""
 COUNT = TRUTH[SPECIMEN]["values"][".count"]
 
 
@@ -72,15 +82,14 @@ def test_open_gives_a_dump_and_a_failed_open_keeps_it():
     assert found[3]["value"] == COUNT
 
 
-def needs_lief(cache):
-    """Answers a question in a new process."""
+def needs_lief(cache, prelude=""):
+    """Answers a question in a new process. Gives who imported LIEF: the shell, its child, or both."""
     arguments = [sample_session().core.plain_path, "--json", "-c", f"!print {SPECIMEN}.count"]
-    program = "import sys, ddrshell.cli as cli; print(cli.main(), 'lief' in sys.modules)"
     environment = os.environ | {"DDRSHELL_CACHE": str(cache)}
-    done = subprocess.run([sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True)
-    answer, outcome = done.stdout.splitlines()
-    assert (json.loads(answer)["value"], outcome[0], done.stderr) == (COUNT, "0", "")
-    return outcome.endswith("True")
+    command = [sys.executable, "-c", TELLING_OF_LIEF.format(prelude=prelude), *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (json.loads(done.stdout)["value"], done.returncode) == (COUNT, 0)
+    return done.stderr.split()
 
 
 def stale(content):
@@ -90,16 +99,34 @@ def stale(content):
 
 def test_reopening_skips_lief_and_a_bad_cache_is_rebuilt(tmp_path):
     cache = tmp_path / "cache"
-    assert needs_lief(cache)
+    assert needs_lief(cache) == ["child"]
     assert not needs_lief(cache)
     assert [path for path in [cache, *cache.rglob("*")] if path.stat().st_mode & 0o077] == []
     for spoil in (stale, lambda content: content[:-9]):
         for file in (cache / "facts").iterdir():
             file.write_bytes(spoil(file.read_bytes()))
-        assert needs_lief(cache)
+        assert needs_lief(cache) == ["shell"]
         assert not needs_lief(cache)
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
-    assert needs_lief(tmp_path / "file")
+    assert needs_lief(tmp_path / "file") == ["shell"]
+
+
+@pytest.mark.parametrize(
+    ("prelude", "importers"),
+    [
+        ("tell = on_lief; on_lief = lambda: tell() if os.getpid() == shell else os.abort()", ["shell"]),
+        ("signal.signal(signal.SIGCHLD, signal.SIG_IGN)", ["child"]),
+        ("sys.modules['numpy'] = None", ["child"]),
+        ("del os.fork", ["shell"]),
+    ],
+    ids=["the child crashes", "SIGCHLD is ignored", "numpy is broken", "no fork"],
+)
+def test_a_first_open_does_not_depend_on_its_head_start(tmp_path, prelude, importers):
+    assert needs_lief(tmp_path / "cache", prelude) == importers
+
+
+def test_the_modules_to_import_meanwhile_exist():
+    assert [module for module in likely_modules() if not find_spec(module)] == []
