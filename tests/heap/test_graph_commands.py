@@ -84,6 +84,15 @@ def test_the_histogram_says_whether_garbage_is_included(core):
     assert not total["partial"]
 
 
+def test_a_trace_loses_nothing_that_hangs_off_a_chain():
+    """It is longer than a round of the trace, and not a whole number of batches."""
+    core = program(Path(__file__).with_name("Chained.java"), 25, "-XX:+UseZGC", "-Xmx256m", arguments=("300001",))
+    found = records(core, "!histogram Chained$", kind="class_count")
+    assert {row["class"]: row["count"] for row in found} == {
+        f"Chained${name}": 300_001 for name in ("Item", "Part", "Link")
+    }
+
+
 def test_a_diff_shows_what_grew():
     found = records(leaky(40_000), f"!histogram --live --diff {core_of(leaky())}", kind="class_change")
     changes = {record["class"]: record["count_change"] for record in found}
