@@ -10,6 +10,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Edges
 from ddrshell.analysis.heap.kernels.dominating import (
     LANDMARK_BITS,
+    SCOUTS,
     count_nodes,
     dominate,
     extend_to_retained,
@@ -135,7 +136,7 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> Numbering:
     del edges, stack
     _sort(late_edges[:late], used)
     work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
-    dominate(late_edges[:late], semis[:used], above[:used], work, control)
+    dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(SCOUTS, np.int64), control)
     return Numbering(numbers[:count], above[:used], work, semis[:used])
 
 

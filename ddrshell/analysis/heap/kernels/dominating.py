@@ -11,7 +11,9 @@ from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import prefetch
 
 U32 = 0xFFFF_FFFF
-AHEAD, HOPS_AHEAD = 8, 4
+AHEAD = 8
+# The path above an edge's source is fetched before its turn: a further link for every few edges that pass.
+HOPS_AHEAD, EDGES_PER_HOP, SCOUTS = 6, 4, 32
 LANDMARK_BITS = 7  # Every so many nodes' offset is a landmark.
 NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
 LINK, LEAST = range(2)
@@ -91,8 +93,20 @@ def number(
     return used, late
 
 
+@inlined
+def _scout(late_edges: Array, edge: int, work: Array, scouts: Array) -> None:
+    """`scouts` is a ring: how far the path of each coming edge has been fetched."""
+    farthest = edge - HOPS_AHEAD * EDGES_PER_HOP
+    at = scouts[farthest & (SCOUTS - 1)] = late_edges[farthest] & U32
+    prefetch(work.ctypes.data + 8 * at)
+    for hops_left in range(1, HOPS_AHEAD):
+        place = (edge - hops_left * EDGES_PER_HOP) & (SCOUTS - 1)
+        at = scouts[place] = work[scouts[place], LINK]
+        prefetch(work.ctypes.data + 8 * at)
+
+
 @kernel
-def dominate(late_edges: Array, semis: Array, found: Array, work: Array, control: Array) -> None:
+def dominate(late_edges: Array, semis: Array, found: Array, work: Array, scouts: Array, control: Array) -> None:
     """`late_edges` are sorted by their targets. `found` starts as the parents, and ends as the dominators."""
     edge = len(late_edges) - 1
     for node in range(len(semis) - 1, 0, -1):
@@ -100,16 +114,12 @@ def dominate(late_edges: Array, semis: Array, found: Array, work: Array, control
             return
         semi = int(semis[node])
         while edge >= 0 and (late_edges[edge] >> 32) == node:
-            for hops in range(HOPS_AHEAD if edge >= HOPS_AHEAD * AHEAD else 0):
-                at = late_edges[edge - (HOPS_AHEAD - hops) * AHEAD] & U32
-                for _ in range(hops):
-                    at = work[at, LINK]
-                prefetch(work.ctypes.data + 8 * at)
+            if edge >= HOPS_AHEAD * EDGES_PER_HOP:
+                _scout(late_edges, edge, work, scouts)
             at = late_edges[edge] & U32
             edge -= 1
-            while (
-                at > node and semi
-            ):  # LEAST has the least semi-dominator from a node up to its link. Paths get halved.
+            # LEAST has the least semi-dominator from a node up to its link. Paths get halved.
+            while at > node and semi:
                 above = work[at, LINK]
                 if above > node:
                     work[at, LEAST], work[at, LINK] = min(work[at, LEAST], work[above, LEAST]), work[above, LINK]
