@@ -32,7 +32,7 @@ def index_while_importing(dump: Path, modules: Iterable[str]) -> None:
         for module in modules:
             if os.waitpid(child, os.WNOHANG)[0]:
                 return
-            with suppress(ImportError, OSError):  # It matters only to a command that needs the module.
+            with suppress(Exception):  # It matters only to a command that needs the module.
                 import_module(module)
         os.waitpid(child, 0)
 

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ddrshell
+from ddrshell.analysis.heap import keeping
 from ddrshell.analysis.heap.description import reference_fields
 from support.altered import altered
 from support.cores import core_of
@@ -94,3 +96,17 @@ def test_ctrl_c_in_a_trace_leaves_nothing_half_done(monkeypatch):
         session.heap.histogram()
     monkeypatch.setattr("ddrshell.analysis.heap.stages.LEAST_KEPT", 1 << 40)
     assert session.heap.histogram() == ddrshell.open(core_of("sample")).heap.histogram()
+
+
+def test_the_writing_threads_create_no_file(tmp_path, monkeypatch):
+    """A signal's handler removes the folder while they go on, and a file made then would stay."""
+    write, existed = keeping._write_array, []
+
+    def watched(path, *rest):
+        existed.append(path.exists())
+        write(path, *rest)
+
+    monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(keeping, "_write_array", watched)
+    kept = keeping.save("graph", "key", {"small": np.arange(3), "large": np.arange(100)})
+    assert (kept["small"].tolist(), existed) == ([0, 1, 2], [True, True])

@@ -120,9 +120,10 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
         ("tell = on_lief; on_lief = lambda: tell() if os.getpid() == shell else os.abort()", ["shell"]),
         ("signal.signal(signal.SIGCHLD, signal.SIG_IGN)", ["child"]),
         ("sys.modules['numpy'] = None", ["child"]),
+        ("os.environ['NPY_DISABLE_CPU_FEATURES'] = 'SSE2 X86_V2 NEON'", ["child"]),
         ("del os.fork", ["shell"]),
     ],
-    ids=["the child crashes", "SIGCHLD is ignored", "numpy is broken", "no fork"],
+    ids=["the child crashes", "SIGCHLD is ignored", "numpy is missing", "numpy refuses the CPU", "no fork"],
 )
 def test_a_first_open_does_not_depend_on_its_head_start(tmp_path, prelude, importers):
     assert needs_lief(tmp_path / "cache", prelude) == importers

@@ -28,12 +28,13 @@ def _by_class(heap: Heap, counts: "Array") -> Counts:
 
 def _counted(heap: Heap) -> Counts:
     """The census, which for a large heap is kept among the dump's facts."""
-    if stored := heap.stored_census():
-        return [(heap.vm.classes.at(address), objects, size) for address, objects, size in stored["counts"]]
+    facts, name = heap.vm.target.facts, f"census {heap.cache_key()}"
+    if stored := facts.stored(name):
+        return [(heap.vm.classes.at(address), objects, size) for address, objects, size in stored]
     with heap.problems.watched() as met:
         counts = _by_class(heap, heap.census().counts)
     if not met and heap.is_worth_keeping(sum(objects for _, objects, _ in counts)):
-        heap.store_census([(found.address, objects, size) for found, objects, size in counts])
+        facts.get(name, lambda: [(found.address, objects, size) for found, objects, size in counts])
     return counts
 
 

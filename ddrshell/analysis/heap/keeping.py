@@ -52,6 +52,9 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
         def write_one(name: str, control: Array) -> None:
             _write_array(folder / name, arrays[name], control)
 
+        # The threads create no file, which could outlast a signal's handler as it removes the folder.
+        for name in arrays:
+            (folder / name).touch(0o600)
         largest_first = sorted(arrays, key=lambda name: -arrays[name].nbytes)
         in_parallel("Keeping the graph for next time", size, write_one, largest_first)
         with open(folder / CHECKS, "w", opener=_private) as listing:
@@ -67,7 +70,7 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
 
 def _write_array(path: Path, array: Array, control: Array) -> None:
     """np.save would hold up the other threads, and Ctrl-C."""
-    with open(path, "wb", opener=_private) as file:
+    with path.open("r+b") as file:
         npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
         data = array.reshape(-1).view(np.uint8)
         for first, stop in pieces(len(data), WRITTEN_AT_ONCE):

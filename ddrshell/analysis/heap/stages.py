@@ -6,7 +6,7 @@ Modules are imported where they are needed, as numpy is slow to load and a kept 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass
@@ -30,13 +30,6 @@ if TYPE_CHECKING:
 LEAST_KEPT, CLASS_WEIGHT = 2_000_000, 500
 
 
-class StoredCensus(TypedDict):
-    """What a histogram needs, among the dump's facts."""
-
-    counts: list[tuple[int, int, int]]  # a class's address, objects and bytes
-    unwalkable: str | None
-
-
 class Heap:
     def __init__(self, vm: Vm) -> None:
         self.vm, self.problems = vm, vm.problems
@@ -55,16 +48,7 @@ class Heap:
     @remembered
     def unwalkable(self) -> str | None:
         """Why only reachable objects are known; None if garbage is too."""
-        stored = self.stored_census()
-        return stored["unwalkable"] if stored else self.vm.heap_shape.unwalkable()
-
-    def stored_census(self) -> StoredCensus | None:
-        stored: StoredCensus | None = self.vm.target.facts.stored(f"census {self.cache_key()}")
-        return stored
-
-    def store_census(self, counts: list[tuple[int, int, int]]) -> None:
-        census = StoredCensus(counts=counts, unwalkable=self.unwalkable())
-        self.vm.target.facts.get(f"census {self.cache_key()}", lambda: census)
+        return self.vm.heap_shape.unwalkable()
 
     @remembered
     def layout(self) -> "HeapLayout":

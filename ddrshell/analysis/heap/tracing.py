@@ -8,7 +8,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.census import Census, no_counts
 from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.tracing import ASIDE, BATCH, DEPTH, STRAYS, WANTED, trace
+from ddrshell.analysis.heap.kernels.tracing import ASIDE, BATCH, DEPTH, SPARE, STRAYS, WANTED, trace
 from ddrshell.analysis.heap.mapped_areas import range_rows
 from ddrshell.analysis.heap.references import References, address_array
 from ddrshell.analysis.heap.roots import CONSERVATIVE, RootTable
@@ -45,7 +45,7 @@ class _Worker:
 
     def push(self, addresses: Array, is_claimed: bool) -> None:
         """Those that are not claimed go last."""
-        size = max(int(self.state[WANTED]), self.depth + len(addresses)) + 2 * BATCH
+        size = max(int(self.state[WANTED]), self.depth + len(addresses)) + SPARE
         if size > len(self.stack):
             kept, self.stack = self.stack[: self.depth], scratch.zeros(2 * size, np.int64)
             self.stack[: len(kept)] = kept
@@ -70,6 +70,7 @@ class _Tracer:
         self.workers = [_Worker() for _ in range(WORKERS)]
         self.round_is_over = np.zeros(1, np.int64)
         self.added: list[Array] = []
+        self.holders: dict[int, JavaClass] = {}  # objects for which the VM has more references
         self.no_objects: list[int] = []
 
     def run(self, roots: RootTable) -> None:
@@ -78,7 +79,7 @@ class _Tracer:
         self.added = [roots.targets[is_sure], possible[[*map(self._is_object, possible.tolist())]]]
         estimate, done = sum(space.used or 0 for space in self.layout.shape.spaces()) // TYPICAL_SIZE, 0
         with ThreadPoolExecutor(WORKERS) as pool, progress("Following references", estimate) as show:
-            while self.added or any(worker.depth for worker in self.workers):
+            while self._has_work():
                 self._share()
                 self.round_is_over[0] = 0
                 list(pool.map(self._round, [worker for worker in self.workers if worker.depth or worker.added]))
@@ -104,7 +105,6 @@ class _Tracer:
 
     def _attend(self) -> None:
         described_now: set[int] = set()
-        holders: dict[int, JavaClass] = {}
         for worker in self.workers:
             aside, again, worker.state[ASIDE] = worker.aside[: worker.state[ASIDE]].tolist(), [], 0
             for address in aside:
@@ -113,15 +113,20 @@ class _Tracer:
                     if address > 0 and self._describe(row, described_now):
                         again.append(address)
                     elif address < 0 or self._add_irregular(address, row):
-                        holders[abs(address)] = self.layout.classes[row]
+                        self.holders[abs(address)] = self.layout.classes[row]
                 except Damaged:
                     self.census.strays += 1
                     self.no_objects.append(abs(address))
             worker.push(np.array(again, np.int64), is_claimed=True)
-        if holders:
-            _, targets, problems = self.references.unstored_of_many(list(holders), list(holders.values()))
+        # Many are read faster at once, so they are left until there is nothing else to do.
+        if self.holders and not self._has_work():
+            _, targets, problems = self.references.unstored_of_many(list(self.holders), list(self.holders.values()))
             self.census.strays += len(problems)
             self.added.append(targets)
+            self.holders.clear()
+
+    def _has_work(self) -> bool:
+        return bool(self.added) or any(worker.depth for worker in self.workers)
 
     def _describe(self, row: int, described_now: set[int]) -> bool:
         """Whether the kernel put an object aside only because it did not know the class."""

@@ -13,7 +13,8 @@ from ddrshell.compiled.machine import prefetch
 U32 = 0xFFFF_FFFF
 AHEAD = 8
 # The path above an edge's source is fetched before its turn: a further link for every few edges that pass.
-HOPS_AHEAD, EDGES_PER_HOP, SCOUTS = 6, 4, 32
+HOPS_AHEAD, EDGES_PER_HOP = 6, 4
+SCOUTS = 32  # a power of two, and more than their product
 LANDMARK_BITS = 7  # Every so many nodes' offset is a landmark.
 NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
 LINK, LEAST = range(2)

@@ -19,9 +19,10 @@ from ddrshell.compiled.machine import load_shared, or_shared, prefetch
 DEPTH, ASIDE, STRAYS, WANTED = range(4)
 # Objects are taken in batches, so that the memory of one is fetched while another is read.
 BATCH = 64
-# While only a chain is being followed, what hangs off it at a distance waits, so that the chain does not wait for it.
-NEAR, FEW = 1 << 12, 8
-MAX_STRANGERS = 256  # Python learns a class from one object, and each further one only costs it time.
+# A batch this small is following a chain. Its far targets are claimed later, together, so that they do not stall it.
+CHAIN_BATCH, NEAR_BYTES = 8, 1 << 12
+SPARE = 2 * BATCH  # on the stack: for those far targets, and for objects that are postponed until it has grown
+MAX_UNREAD = 256  # objects put aside unscanned. Python learns a class from one, and each further one only costs time.
 
 
 @inlined
@@ -75,8 +76,8 @@ def trace(
     is not described or they are irregular, and negated once they are scanned, if the VM has more references for them.
     """
     depth = _claim(t, state[DEPTH], state[DEPTH] + added, unwalked, walked, seen, stack, state)
-    low = high = to_pointer = first_bit = state[WANTED] = waiters = strangers = 0
-    enough, goes_on = steps - (steps >> 3), depth > 0
+    low = high = to_pointer = first_bit = state[WANTED] = waiters = unread = 0
+    optional_steps, goes_on = steps - (steps >> 3), depth > 0
     while goes_on:
         taken = min(depth, BATCH)
         depth, steps = depth - taken, steps - taken
@@ -99,14 +100,14 @@ def trace(
             row = class_row(t, pointer, room)
             size, _, count = measure(t, row, pointer, room) if rule(t, row, c.DESCRIBED) else (0, 0, 0)
             references = reference_count(t, row, count) if size else 0
-            if top + references + 2 * BATCH > len(stack):
-                state[WANTED], batch[postponed] = max(state[WANTED], top + references + 2 * BATCH), address
+            if top + references + SPARE > len(stack):
+                state[WANTED], batch[postponed] = max(state[WANTED], top + references + SPARE), address
                 postponed += 1
                 continue
             if not size or rule(t, row, c.ASK_VM):
                 aside[state[ASIDE]] = -address if size else address
                 state[ASIDE] += 1
-                strangers += not size
+                unread += not size
             if size and not (len(walked) and _is_set(walked, first_bit + ((address - low) >> 3))):
                 counts[row, 0] += 1
                 counts[row, 1] += size
@@ -115,15 +116,15 @@ def trace(
                 if word:
                     target = decode(t, word)
                     prefetch(seen.ctypes.data + ((first_bit + ((target - low) >> 3)) >> 3))
-                    if taken < FEW and waiters < BATCH and not address - NEAR < target < address + NEAR:
+                    if taken < CHAIN_BATCH and waiters < BATCH and abs(target - address) >= NEAR_BYTES:
                         waiting[waiters] = target
                         waiters += 1
                     else:
                         stack[top] = target
                         top += 1
         depth = _claim(t, depth, top, unwalked, walked, seen, stack, state)
-        goes_on = steps > 0 and state[ASIDE] + BATCH <= len(aside) and not state[WANTED] and strangers < MAX_STRANGERS
-        goes_on = goes_on and (steps > enough or not load_shared(round_is_over.ctypes.data))
+        goes_on = steps > 0 and state[ASIDE] + BATCH <= len(aside) and not state[WANTED] and unread < MAX_UNREAD
+        goes_on = goes_on and (steps > optional_steps or not load_shared(round_is_over.ctypes.data))
         if waiters == BATCH or not (depth and goes_on):
             for position in range(waiters):
                 stack[depth + position] = waiting[position]
