@@ -50,9 +50,10 @@ def _index_and_exit(dump: Path, identity: str) -> NoReturn:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Its own core could replace the one that it reads.
-        from ddrshell.target.elf_core.index import index_core
+        from ddrshell.target.elf_core.index import INDEX_FACT, index_core
 
         with dump.open("rb") as file:
-            index_core(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), Facts(identity))
+            image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        Facts(identity).get(INDEX_FACT, lambda: index_core(image))
     finally:
         os._exit(0)

@@ -8,7 +8,7 @@ from ddrshell.target import elf_format
 from ddrshell.target.cache import Facts, file_identity
 from ddrshell.target.containers.contents import DDR_BLOB, Contents
 from ddrshell.target.dump_file import DumpFile, opening, unwrapped
-from ddrshell.target.elf_core.index import arch_of, index_core
+from ddrshell.target.elf_core.index import INDEX_FACT, arch_of, index_core
 from ddrshell.target.elf_core.lost_file_list import recovered_mappings
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
@@ -31,7 +31,7 @@ class Core(DumpFile):
         self.arch = arch_of(start[: elf_format.HEADER_SIZE])
         facts = Facts("-".join(identities))
         self.facts = facts if self.plain_path.stat().st_nlink else facts.unstored()  # A snapshot has no name.
-        index = index_core(self.image, self.facts)
+        index = self.facts.get(INDEX_FACT, lambda: index_core(self.image))
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]

@@ -15,7 +15,6 @@ from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
 from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format as elf
-from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader
 from ddrshell.target.memory import WORD
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     import lief
 
 MACHINES = {3: "x86", 20: "PowerPC", 21: "big-endian PowerPC 64", 22: "31-bit s390", 40: "ARM", 243: "RISC-V"}
+INDEX_FACT = "segments, threads and notes"
 CLASS_64 = 2
 SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
 MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
@@ -66,11 +66,7 @@ def arch_of(header: bytes) -> Arch:
     raise CannotOpen(f"it is a core from {cpu}; only {NAMES} cores can be read")
 
 
-def index_core(image: mmap, facts: Facts) -> CoreIndex:
-    return facts.get("segments, threads and notes", lambda: _index(image))
-
-
-def _index(image: mmap) -> CoreIndex:
+def index_core(image: mmap) -> CoreIndex:
     arch, headers = arch_of(image[:HEADER_SIZE]), list(_segments(image))
     loads = [[h.address, h.memory_size, h.offset, h.file_size, h.flags] for h in headers if h.type == PT_LOAD]
     if not loads:
