@@ -4,6 +4,7 @@ Importing LIEF takes longer than all the rest, and holds the GIL. The child only
 is indexed again when it is opened, and that reports why.
 """
 
+import enum
 import mmap
 import os
 from collections.abc import Iterable
@@ -52,6 +53,8 @@ def _index_and_exit(dump: Path, identity: str) -> NoReturn:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Its own core could replace the one that it reads.
         from ddrshell.target.elf_core.index import INDEX_FACT, index_core
 
+        # This check costs a tenth of LIEF's import, which makes 70,000 enum members. The child has no use for it.
+        del enum.EnumType.__setattr__
         with dump.open("rb") as file:
             image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         Facts(identity).get(INDEX_FACT, lambda: index_core(image))
