@@ -129,5 +129,17 @@ def test_a_first_open_does_not_depend_on_its_head_start(tmp_path, prelude, impor
     assert needs_lief(tmp_path / "cache", prelude) == importers
 
 
+def test_ctrl_c_while_lief_is_imported_is_no_crash(tmp_path):
+    """Both the child and then the shell get it, from within LIEF's making of its enums."""
+    prelude = (
+        "import enum; on_lief = lambda: None\n"
+        "enum.Enum.__init__ = lambda *_: signal.raise_signal(signal.SIGINT) if 'lief' in sys.modules else None"
+    )
+    command = [sys.executable, "-c", TELLING_OF_LIEF.format(prelude=prelude), sample_session().core.plain_path]
+    environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path / "cache")}
+    done = subprocess.run([*command, "-c", "help"], env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "interrupted\n")
+
+
 def test_the_modules_to_import_meanwhile_exist():
     assert [module for module in likely_modules() if not find_spec(module)] == []

@@ -14,6 +14,7 @@ from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
 from ddrshell.errors import CannotOpen
+from ddrshell.interrupts import interrupts_put_off
 from ddrshell.target import elf_format as elf
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader
@@ -147,10 +148,11 @@ def _header_of(segment: "lief.ELF.Segment") -> ProgramHeader:
 
 def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
     """The core as if it had only these program headers, and only these bytes after them."""
-    import lief
+    with interrupts_put_off():
+        import lief
 
+        lief.disable_leak_warning()  # The shell ends without collecting LIEF's types.
     lief.logging.disable()
-    lief.disable_leak_warning()  # The shell ends without collecting LIEF's types.
     config = lief.ELF.ParserConfig()
     config.parse_dyn_symbols = config.parse_relocations = config.parse_symbol_versions = config.parse_overlay = False
     config.parse_notes = bool(notes)
