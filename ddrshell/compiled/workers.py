@@ -54,5 +54,11 @@ def watched(title: str, total: int, task: Callable[[Array], Result]) -> Result:
     return in_parallel(title, total, lambda _, control: task(control), [None])[0]
 
 
-def pieces(count: int, size: int = PIECE) -> list[tuple[int, int]]:
-    return [(first, min(first + size, count)) for first in range(0, count, size)]
+def pieces(stop: int, size: int = PIECE, start: int = 0) -> list[tuple[int, int]]:
+    return [(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def positions_where(test: Callable[[slice], Array], parts: Iterable[tuple[int, int]]) -> Array:
+    """The test gets a piece at a time, so that its temporary arrays stay small."""
+    found = [np.flatnonzero(test(slice(first, stop))).astype(np.int32) + first for first, stop in parts]
+    return np.concatenate([np.zeros(0, np.int32), *found])

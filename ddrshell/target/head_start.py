@@ -5,7 +5,6 @@ is indexed again when it is opened, and that reports why.
 """
 
 import enum
-import mmap
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -52,11 +51,10 @@ def _index_and_exit(dump: Path, identity: str) -> NoReturn:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Its own core could replace the one that it reads.
         from ddrshell.target.elf_core.index import INDEX_FACT, index_core
+        from ddrshell.target.modules import map_file
 
         # This check costs a tenth of LIEF's import, which makes 70,000 enum members. The child has no use for it.
         del enum.EnumType.__setattr__
-        with dump.open("rb") as file:
-            image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        Facts(identity).get(INDEX_FACT, lambda: index_core(image))
+        Facts(identity).get(INDEX_FACT, lambda: index_core(map_file(dump)))
     finally:
         os._exit(0)

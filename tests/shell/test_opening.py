@@ -82,12 +82,15 @@ def test_open_gives_a_dump_and_a_failed_open_keeps_it():
     assert found[3]["value"] == COUNT
 
 
+def run_after(prelude, cache, *arguments, **options):
+    command = [sys.executable, "-c", TELLING_OF_LIEF.format(prelude=prelude), sample_session().core.plain_path]
+    environment = os.environ | {"DDRSHELL_CACHE": str(cache)}
+    return subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True, **options)
+
+
 def needs_lief(cache, prelude=""):
     """Answers a question in a new process. Gives who imported LIEF: the shell, its child, or both."""
-    arguments = [sample_session().core.plain_path, "--json", "-c", f"!print {SPECIMEN}.count"]
-    environment = os.environ | {"DDRSHELL_CACHE": str(cache)}
-    command = [sys.executable, "-c", TELLING_OF_LIEF.format(prelude=prelude), *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = run_after(prelude, cache, "--json", "-c", f"!print {SPECIMEN}.count")
     assert (json.loads(done.stdout)["value"], done.returncode) == (COUNT, 0)
     return done.stderr.split()
 
@@ -135,9 +138,7 @@ def test_ctrl_c_while_lief_is_imported_is_no_crash(tmp_path):
         "import enum; on_lief = lambda: None\n"
         "enum.Enum.__init__ = lambda *_: signal.raise_signal(signal.SIGINT) if 'lief' in sys.modules else None"
     )
-    command = [sys.executable, "-c", TELLING_OF_LIEF.format(prelude=prelude), sample_session().core.plain_path]
-    environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path / "cache")}
-    done = subprocess.run([*command, "-c", "help"], env=environment, cwd=tmp_path, capture_output=True, text=True)
+    done = run_after(prelude, tmp_path / "cache", "-c", "help", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (130, "interrupted\n")
 
 

@@ -1,6 +1,6 @@
 """The dominator tree of the live objects, and what each retains."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from ddrshell.analysis.heap.kernels.dominating import (
 from ddrshell.analysis.heap.kernels.sorting import BUCKET_BITS, distribute, sort_buckets
 from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import PIECE, WORKERS, in_parallel, pieces
+from ddrshell.compiled.workers import PIECE, WORKERS, in_parallel, pieces, positions_where
 
 TOP, UNREACHED = -1, -2  # in place of a node
 
@@ -74,16 +74,15 @@ class Dominators(NamedTuple):
     def children(self, node: int) -> Array:
         """What the node, or TOP, dominates at once: the largest first."""
         parent = 0 if node == TOP else int(self.numbers[node]) or -1
-        start = max(parent, 0) + 1
-        parts = ((start + first, start + stop) for first, stop in pieces(len(self.above) - start))
-        found = _where(lambda part: self.above[part] == parent, parts)
+        parts = pieces(len(self.above), start=max(parent, 0) + 1)
+        found = positions_where(lambda part: self.above[part] == parent, parts)
         nodes: Array = self.order[found]
         return nodes.take(np.lexsort((nodes, -self.retained[found])))
 
     def retaining(self, least: int) -> Array:
         """The numbers that retain at least this many bytes."""
         parts = compress(pieces(len(self.retained)), self.peaks >= least)
-        return _where(lambda part: self.retained[part] >= least, parts)
+        return positions_where(lambda part: self.retained[part] >= least, parts)
 
     def counts(self, nodes: Array | slice, rows: Array, sizes: Array) -> Array:
         """Objects and bytes by row, of these nodes and all that they dominate."""
@@ -93,8 +92,8 @@ class Dominators(NamedTuple):
         title, classes = "Counting what is retained", len(self.live_counts) - 1
 
         def run(first: int, stop: int, counts: Array) -> None:
-            for part in (slice(first + low, first + high) for low, high in pieces(stop - first)):
-                count_nodes(self.order[part].compress(chosen[part]), rows, sizes, counts)
+            for low, high in pieces(stop, start=first):
+                count_nodes(self.order[low:high].compress(chosen[low:high]), rows, sizes, counts)
 
         if 2 * np.count_nonzero(chosen[first:stop]) < len(chosen):
             return _counted(title, range(first, stop), classes, run)
@@ -107,20 +106,15 @@ class Dominators(NamedTuple):
         return found.compress(found != 0)
 
 
-def _where(test: Callable[[slice], Array], parts: Iterable[tuple[int, int]]) -> Array:
-    """The numbers in these pieces that pass."""
-    return np.concatenate([np.zeros(0, np.int64), *(np.flatnonzero(test(slice(*at))) + at[0] for at in parts)])
-
-
 def _counted(title: str, span: range, classes: int, count: Callable[[int, int, Array], None]) -> Array:
     """Objects and bytes by row. Each thread counts a part of the span into a table of its own."""
 
     def run(piece: tuple[int, int], _: Array) -> Array:
         counts = np.zeros((classes + 1, 2), np.int64)
-        count(span.start + piece[0], span.start + piece[1], counts)
+        count(*piece, counts)
         return counts
 
-    parts = in_parallel(title, len(span), run, pieces(len(span), len(span) // WORKERS + PIECE))
+    parts = in_parallel(title, len(span), run, pieces(span.stop, len(span) // WORKERS + PIECE, span.start))
     return sum(parts, np.zeros((classes + 1, 2), np.int64))
 
 

@@ -41,6 +41,7 @@ class Graph:
 
     def groups_with(self, node: int) -> Iterator[RootGroup]:
         """The reasons that an object is a root."""
+        # np.unique would import numpy.ma, which a reopened heap does not otherwise need.
         for source in sorted(set(self.roots.sources[self.roots.targets == node].tolist())):
             yield from self._groups(source, node)
 

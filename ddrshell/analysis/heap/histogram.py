@@ -48,7 +48,7 @@ def _grouped(heap: Heap, counts: Counts, by: Grouping) -> dict[Group, Total]:
     for java_class, objects, size in counts:
         group = group_of(java_class)
         totals[group] = totals[group].plus(objects, size) if group in totals else Total(objects, size)
-    return {group: totals[group] for group in sorted(sorted(totals), key=lambda group: -totals[group].bytes)}
+    return dict(sorted(totals.items(), key=lambda item: (-item[1].bytes, item[0])))
 
 
 def histogram(heap: Heap, live: bool, by: Grouping) -> dict[Group, Total]:

@@ -14,7 +14,7 @@ from ddrshell.analysis.heap.kernels.decoding import find_nodes
 from ddrshell.analysis.heap.kernels.indexing import count_by_class, list_addresses, list_objects, nodes_of_rows
 from ddrshell.analysis.heap.references import address_array
 from ddrshell.compiled.arrays import DONE, Array
-from ddrshell.compiled.workers import PIECE, in_parallel, pieces
+from ddrshell.compiled.workers import PIECE, in_parallel, pieces, positions_where
 from ddrshell.errors import Damaged, ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -120,9 +120,8 @@ class ObjectIndex:
         return node if inside else None
 
     def select(self, test: Callable[[slice], Array]) -> Array:
-        """The nodes that pass. The test gets a piece at a time, so that its temporary arrays stay small."""
-        found = [np.flatnonzero(test(slice(*piece))).astype(np.int32) + piece[0] for piece in pieces(self.count)]
-        return np.concatenate([np.zeros(0, np.int32), *found])
+        """The nodes that pass."""
+        return positions_where(test, pieces(self.count))
 
     def instances(self, wanted: Callable[[JavaClass], bool]) -> Array:
         return self.of_rows(self.layout.by_class(wanted, np.bool_))

@@ -1,7 +1,6 @@
 """Keeps a large heap's arrays in the private cache, for the next process. Failing to do so only costs time."""
 
 import json
-import os
 import shutil
 import zlib
 from collections.abc import Mapping
@@ -53,12 +52,11 @@ def save(kind: str, key: str, arrays: Mapping[str, Array]) -> Kept | None:
             _write_array(folder / name, arrays[name], control)
 
         # The threads create no file, which could outlast a signal's handler as it removes the folder.
-        for name in arrays:
+        for name in (*arrays, CHECKS):
             (folder / name).touch(0o600)
         largest_first = sorted(arrays, key=lambda name: -arrays[name].nbytes)
         in_parallel("Keeping the graph for next time", size, write_one, largest_first)
-        with open(folder / CHECKS, "w", opener=_private) as listing:
-            json.dump({name: _checksum(folder / name) for name in arrays}, listing)
+        (folder / CHECKS).write_text(json.dumps({name: _checksum(folder / name) for name in arrays}))
         return {"members": {name: name for name in (*arrays, CHECKS)}, "remarks": []}
 
     with suppress(OSError):
@@ -83,10 +81,6 @@ def _write_array(path: Path, array: Array, control: Array) -> None:
 def _name(kind: str, key: str) -> str:
     """To wait for the disk would take longer than the graph does, so an entry is not trusted after a restart."""
     return f"{kind}{FORMAT}-{key}-{int(psutil.boot_time()) // 60}"
-
-
-def _private(name: str, flags: int) -> int:
-    return os.open(name, flags, 0o600)
 
 
 def _checksum(path: Path) -> int:
