@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from support.cores import CAPTURED, LEFT_TO_FULL_TIER, full_tier
+from support.cores import CAPTURED, LEFT_TO_FULL_TIER, ROOT, full_tier
 
-# The folder is stable, so a compressed core is unpacked once.
-os.environ["DDRSHELL_CACHE"] = str(CAPTURED / "cache")
+# Stable, so that a compressed core is unpacked once. Checkouts that share cores still have a cache each.
+os.environ["DDRSHELL_CACHE"] = str(ROOT / ".cores" / "cache")
 os.environ["DDRSHELL_NOTES"] = str(CAPTURED / "no-notes")
 # A background job ignores Ctrl-C and hangups, and so would each shell that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,7 +6,8 @@ import subprocess
 from support.cores import JVM_OPTIONS, OPENJ9_FOLDER, RETAKES, ROOT, captured, full_tier, java_home, missing, recipe
 
 KIT = ROOT / "sample_dumps" / "incidents"
-KITS = {name: kit for kit in (KIT, KIT / "variations") for name in json.loads((kit / "expected.json").read_text())}
+FOLDERS = (KIT, KIT / "variations", KIT / "faults")
+KITS = {name: kit for kit in FOLDERS for name in json.loads((kit / "expected.json").read_text())}
 EXPECTED = {name: json.loads((kit / "expected.json").read_text())[name] for name, kit in KITS.items()}
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
