@@ -88,11 +88,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(1_000_000)  # A run makes many objects that last, and few cycles.
     end_without_collecting()
     try:
-        # A caller may have threads, which bar a fork. With a blob of its own, a core is cached under another name.
-        if arguments is None and options.dump and not options.ddr_blob:
-            from ddrshell.shell.warming import warm_up
-
-            warm_up(options.dump)
         from ddrshell.shell.run import run
 
         return run(options)

@@ -23,7 +23,7 @@ def temporary(path: Path) -> Iterator[None]:
             signal.signal(number, _remove_and_die)
         yield
     finally:
-        _remove(path)
+        remove(path)
         _paths.remove(path)
         for number in caught:
             signal.signal(number, signal.SIG_DFL)
@@ -32,7 +32,7 @@ def temporary(path: Path) -> Iterator[None]:
 def remove_leftovers() -> None:
     """For a process that is about to end without unwinding."""
     for path in _paths:
-        _remove(path)
+        remove(path)
 
 
 def _remove_and_die(number: int, _: object) -> None:
@@ -43,7 +43,7 @@ def _remove_and_die(number: int, _: object) -> None:
         signal.raise_signal(number)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         import shutil
 

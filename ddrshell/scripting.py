@@ -13,6 +13,7 @@ from ddrshell.errors import PartialAnswer, ShellError
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import JsonRenderer
+from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.sources import Sources
 
 PathName = str | os.PathLike[str]
@@ -28,6 +29,7 @@ def open(
     object_layout: str | None = None,
 ) -> Session:
     """Opens a core or an HPROF file, plain or compressed, with the command line's options; or raises ShellError."""
+    sweep()
     root, home, blob = (Path(given) if given else None for given in (sysroot, java_home, ddr_blob))
     session = Session(Path(path), Sources(root, home, blob, object_layout).checked())
     session.warns, session.extensions = True, _registry().extensions

@@ -17,6 +17,7 @@ from ddrshell.shell.parse.command_files import file_commands, stream_commands
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.copying import Copying
 from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer, warn
+from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.sources import Sources
 
 WRONG_USAGE, CANNOT_OPEN = 2, 3
@@ -36,6 +37,7 @@ def _run(options: Namespace, files: ExitStack) -> int:
     sys.stdout.reconfigure(errors="backslashreplace", write_through=sys.stdout.isatty())  # type: ignore[union-attr]
     renderer: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
     files.enter_context(bus_errors_reported(partial(_last_words, renderer)))
+    sweep()
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
         commands = [line for kind, text in options.inputs for line in _commands(kind, text)]

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ddrshell.errors import CannotOpen
-from ddrshell.target.containers.contents import Contents
+from ddrshell.target.cache import cache_key, source_of
+from ddrshell.target.containers.contents import CORE, Contents
 from ddrshell.target.containers.kinds import is_container
 from ddrshell.target.elf_core.other_files import LOOKED_AT
 from ddrshell.target.elf_format import MAGIC
@@ -36,12 +37,20 @@ def start_of(path: Path) -> bytes:
 
 
 def unwrapped(path: Path) -> Contents:
+    """Return the dump that a file holds. A container is unpacked into the cache, once."""
     start = start_of(path)
     if start.startswith(MAGIC) or not is_container(start):
         return Contents(path)
-    from ddrshell.target.containers.store import unpacked
+    from ddrshell.target.cache.entries import cached_entry
 
-    return unpacked(path)
+    def unpack(folder: Path) -> object:
+        from ddrshell.target.containers.extraction import extract
+
+        return extract(path, folder)
+
+    entry = cached_entry(cache_key("unpacked", [source_of(path)], ["target/containers"]), unpack)
+    members = {name: entry.folder / ours for name, ours in entry.details["members"].items()}
+    return Contents(entry.folder / CORE, members, entry.details["remarks"], entry)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.target import elf_format as elf
+from ddrshell.target.cache.keys import file_identity
 from ddrshell.target.jdks import files_in_jdk, jdks_at_hand
 from ddrshell.target.matching import FileMapping, load_bias, mismatch
 from ddrshell.target.memory import CUT_OFF, Extent, Memory
@@ -21,6 +22,7 @@ __all__ = ["FileMapping", "Module", "Modules", "Segment", "map_file"]
 
 REMEDY = "give the files of the machine that it ran on with --java-home or --sysroot"
 LIBJVM = "libjvm.so"
+VM_FILE = re.compile(r"libjvm\.so|libj9(vm|gc|jit).*\.so|.*\.jsa")
 # What the kernel, rpm, dpkg and prelink add to the name of a file that is replaced while it is mapped.
 REPLACED = re.compile(r"(;[0-9a-f]+|\.dpkg-(new|tmp)|\.#prelink#(\.\w+)?)?( \(deleted\))?\Z")
 Candidates = Callable[[str], Iterable[tuple[str, Path]]]
@@ -54,6 +56,7 @@ class Module:
         self.path = REPLACED.sub("", mappings[0].path)
         self.name = PurePosixPath(self.path).name
         self.start, self.end = mappings[0].start, mappings[-1].end
+        self.identity: str | None = None  # of the matching copy, once `file` has found one
 
     @cached_property
     def first_page(self) -> bytes:
@@ -108,6 +111,7 @@ class Module:
                 continue
             reason = mismatch(image, self.mappings, self.first_page, self._modules.core)
             if reason is None:
+                self.identity = file_identity(path)
                 return path, image
             refusals.append((label, reason))
         if self.is_cut_off:
@@ -175,6 +179,11 @@ class Modules:
             matched = [module.local_path for module in self.named(LIBJVM) if not isinstance(module.file, str)]
             homes = [home for home in homes if any(path.is_relative_to(home) for path in matched)]
         yield from (("", path) for home in homes for path in files_in_jdk(home, name))
+
+    def vm_files(self) -> list[str | None]:
+        """Return the identity of the copy of each of the VM's libraries and class archives; None if it has none."""
+        modules = [module for module in self._modules if VM_FILE.fullmatch(module.name)]
+        return [None if isinstance(module.file, str) else module.identity for module in modules]
 
     def is_cut_off(self, address: int) -> bool:
         gaps = self.core.gaps

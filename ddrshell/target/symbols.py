@@ -1,11 +1,11 @@
 """The symbols of mapped libraries, kept in the disk cache so that each library's names are demangled once."""
 
-import hashlib
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ddrshell.progress import notice
-from ddrshell.target.cache import Facts, file_identity
+from ddrshell.target.cache import Facts, Source, source_of
 from ddrshell.target.dynamic_symbols import Entry, dynamic_entries
 from ddrshell.target.lief_symbols import LiefStopped, demangled, symbols_of_file
 from ddrshell.target.memory import Memory
@@ -52,7 +52,8 @@ class SymbolTable:
 class Symbols:
     """All symbols where this machine has the library, and otherwise the dynamic ones that the core holds."""
 
-    def __init__(self, modules: Modules, memory: Memory) -> None:
+    def __init__(self, modules: Modules, memory: Memory, dump: Sequence[Source] = ()) -> None:
+        self._dump = dump  # Names that are read from its memory are cached only for as long as it exists.
         self._modules = modules
         self._memory = memory
         self._tables: dict[Module, SymbolTable] = {}
@@ -73,13 +74,18 @@ class Symbols:
     def _columns(self, module: Module) -> dict[str, Any]:
         try:
             if module.segments and not isinstance(module.file, str):
-                return Facts(f"symbols-{file_identity(module.local_path)}").get("table", lambda: _from_file(module))
-            loaded = dynamic_entries(module, self._memory)
-            stored = Facts(f"symbols-{hashlib.sha256(repr(loaded).encode()).hexdigest()}")
-            return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
+                stored = Facts([source_of(module.local_path)], "symbols", "target")
+                return stored.get("table", lambda: _from_file(module))
+            stored = Facts(self._dump, f"symbols-{module.start:x}", "target")
+            return stored.get("table", lambda: _from_memory(module, self._memory))
         except LiefStopped as stop:
             notice(f"{printable(module.name)} has only its exported symbols, with their names mangled: {stop}")
             return _as_columns(dynamic_entries(module, self._memory), {})
+
+
+def _from_memory(module: Module, memory: Memory) -> dict[str, Any]:
+    loaded = dynamic_entries(module, memory)
+    return _as_columns(loaded, demangled([entry.linker_name for entry in loaded]))
 
 
 def _from_file(module: Module) -> dict[str, Any]:

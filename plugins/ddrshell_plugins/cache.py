@@ -1,16 +1,15 @@
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Fields, Record, Session, row, size_text
-from ddrshell.target.cache import cache_root, disk_use
-from ddrshell.target.containers import store
+from ddrshell.target.cache import cleaning, folders
 
 PARTS = {
-    "unpacked": "unpacked dumps, HPROF indexes, object graphs",
-    "facts": "what was found in dumps and libraries",
-    "kernels": "compiled heap kernels",
+    folders.UNPACKED: "unpacked dumps, HPROF indexes, object graphs",
+    folders.FACTS: "what was found in dumps and libraries",
+    folders.KERNELS: "compiled heap kernels",
+    folders.SCRATCH: "what running queries spill",
 }
 
 
@@ -22,17 +21,14 @@ class CacheFields(Fields, kind="cache"):
 def run(session: Session, *, clear: Annotated[bool, "empty it first"] = False) -> Iterator[Record]:
     """Show or clear the private disk cache.
 
-    All of it can be made again. Clearing leaves only what an open dump is using. It needs no dump:
-    ddrshell -c '!cache --clear'.
+    All of it can be made again. Clearing leaves what an open dump is using, and any file that ddrshell did not make.
+    It needs no dump: ddrshell -c '!cache --clear'.
 
     Example:
         !cache
     """
     if clear:
-        store.clear()
+        cleaning.clear()
     for name, purpose in PARTS.items():
-        folder = cache_root() / name
-        if clear and name != "unpacked":
-            shutil.rmtree(folder, ignore_errors=True)
-        size = disk_use(folder)
+        folder, size = folders.cache_root() / name, sum(map(folders.disk_use, folders.own_items(name)))
         yield row(CacheFields(path=folder, bytes=size), {"size": size_text(size), "holds": purpose, "folder": folder})

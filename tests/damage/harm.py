@@ -26,13 +26,21 @@ class Harm:
     short_cuts: bool = False  # Threads and classes are read as they are when there are thousands.
 
 
-def _no_facts(identity):
+def _no_facts(sources):
     """The disk cache would hide the damage, or keep it for the healthy core."""
-    return Facts("none").unstored()
+    return Facts([])
 
 
-# What is read from a library's file is the same in every case, and a forked process inherits it.
-_library_facts = cache(Facts)
+@cache
+def _facts_of_file(sources, *rest):
+    return Facts(sources, *rest)
+
+
+def _library_facts(sources, *rest):
+    """What is read from a library's file is the same in every case, and a forked process inherits it."""
+    return _facts_of_file(tuple(sources), *rest) if sources else Facts([])
+
+
 _exported, _exported_by_file = symbols.Symbols.exported, {}
 
 

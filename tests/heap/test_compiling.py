@@ -13,8 +13,8 @@ def test_compiling_is_announced_and_kept_in_the_private_cache(tmp_path):
     environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path)}
     first, second = (shell(*command, env=environment, tells_of_compiling=True) for _ in range(2))
     assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)
-    assert list(tmp_path.glob("kernels/*/walk-*"))
-    for file in tmp_path.glob("kernels/*/*"):
+    assert list(tmp_path.glob("kernels/walk-*"))
+    for file in tmp_path.glob("kernels/*"):
         file.write_bytes(file.read_bytes()[:-9])
     assert shell(*command, env=environment).stdout == first.stdout
 

@@ -9,6 +9,7 @@ import pytest
 import ddrshell
 from ddrshell.analysis.heap import keeping
 from ddrshell.analysis.heap.description import reference_fields
+from ddrshell.target.cache import cache_key
 from support.altered import altered
 from support.cores import core_of
 from support.running import session_of
@@ -108,5 +109,5 @@ def test_the_writing_threads_create_no_file(tmp_path, monkeypatch):
 
     monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(keeping, "_write_array", watched)
-    kept = keeping.save("graph", "key", {"small": np.arange(3), "large": np.arange(100)})
+    kept = keeping.save(cache_key("graph", [], []), {"small": np.arange(3), "large": np.arange(100)})
     assert (kept["small"].tolist(), existed) == ([0, 1, 2], [True, True])

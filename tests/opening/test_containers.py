@@ -1,6 +1,7 @@
 """The sample core, wrapped in each way that cores arrive."""
 
 import base64
+import bz2
 import gzip
 import io
 import json
@@ -59,12 +60,14 @@ def in_apport(data):
 WRAPPERS = {
     "gzip": lambda data: gzip.compress(data, 1),
     "xz": lambda data: lzma.compress(data, preset=0),
+    "bzip2": lambda data: bz2.compress(data, 1),
     "zstd": lambda data: zstandard.ZstdCompressor(1, write_checksum=True).compress(data),
     "lz4": lambda data: lz4.frame.compress(data, content_checksum=True),
     "zip": in_zip,
     "stored zip": lambda data: in_zip(data, zipfile.ZIP_STORED),
     "tar": in_tar,
     "tar.gz": lambda data: gzip.compress(in_tar(data), 1),
+    "tar.bz2": lambda data: bz2.compress(in_tar(data), 1),
     "lz4 in a tar": lambda data: in_tar(lz4.frame.compress(data)),
     "apport": in_apport,
 }
@@ -100,7 +103,7 @@ def test_one_that_is_cut_off_opens_as_a_truncated_core(kind, cache, tmp_path):
     assert core.cut_off
 
 
-@pytest.mark.parametrize("kind", ["gzip", "xz", "zstd", "lz4", "zip", "stored zip", "tar.gz"])
+@pytest.mark.parametrize("kind", ["gzip", "xz", "bzip2", "zstd", "lz4", "zip", "stored zip", "tar.gz"])
 def test_one_with_a_flipped_bit_is_refused(kind, cache, tmp_path):
     content = bytearray(wrapped_start(kind))
     content[len(content) // 2] ^= 4
@@ -142,9 +145,9 @@ def test_an_interrupted_unpack_leaves_nothing_half_made(how, cache):
         while not list(cache.glob("unpacked/*/core")) and run.poll() is None:
             time.sleep(0.002)
         run.send_signal(how)
-    assert how == signal.SIGKILL or not list(cache.glob("unpacked/*.partial"))
+    assert how == signal.SIGKILL or not list(cache.glob("unpacked/temporary*"))
     assert json.loads(shell(SAMPLE, *QUESTION).stdout)["value"] == ANSWER
-    assert [entry.suffix for entry in (cache / "unpacked").iterdir()] == [""]
+    assert [entry.name.partition("-")[0] for entry in (cache / "unpacked").iterdir()] == ["unpacked"]
 
 
 def test_a_harmed_copy_in_the_cache_is_made_again(cache, tmp_path):

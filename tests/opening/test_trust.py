@@ -62,16 +62,18 @@ def test_a_cache_that_others_can_write_to_is_refused(cache):
     cache.chmod(0o777)
     done = shell(sample_session().core.plain_path, "-c", "!threads")
     assert (done.returncode, "others can write to" in done.stderr) == (0, True)
-    assert loading._code_folder() is None
+    loading.store(probe.probe, (), ({}, b"code"))
     assert list(cache.iterdir()) == []
 
 
 def test_stored_kernels_go_with_their_compiler_and_with_the_cache(cache, monkeypatch):
-    folder = loading._code_folder()
-    monkeypatch.setattr(loading, "COMPILER", ("numpy", "llvmlite"))  # as if numba lay in other files
-    assert loading._key.__wrapped__() != folder.name
+    loading.store(probe.probe, (), ({}, b"code"))
+    assert loading.stored(probe.probe, ()) == ({}, b"code")
+    with monkeypatch.context() as patch:
+        patch.setattr(loading, "_installed_compiler", lambda: "in other files")
+        assert loading.stored(probe.probe, ()) is None
     shell("-c", "!cache --clear")
-    assert not folder.exists()
+    assert loading.stored(probe.probe, ()) is None
 
 
 def test_a_compiler_that_gets_a_known_answer_wrong_is_noticed():

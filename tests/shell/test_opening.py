@@ -6,14 +6,11 @@ import shutil
 import struct
 import subprocess
 import sys
-import zlib
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.shell.warming import likely_modules
 from support.cores import missing
 from support.running import shell
 from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session
@@ -21,8 +18,7 @@ from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, sample_session
 EM_RISCV = 243
 TELLING_OF_LIEF = """
 import os, signal, sys, ddrshell.cli
-shell = os.getpid()
-def on_lief(): os.write(2, b"shell " if os.getpid() == shell else b"child ")
+def on_lief(): os.write(2, b"lief ")
 {prelude}
 sys.addaudithook(lambda event, details: event == "import" and details[0] == "lief" and on_lief())
 sys.exit(ddrshell.cli.main())
@@ -89,58 +85,39 @@ def run_after(prelude, cache, *arguments, **options):
 
 
 def needs_lief(cache, prelude=""):
-    """Answers a question in a new process. Gives who imported LIEF: the shell, its child, or both."""
+    """Answer a question in a new process, and return whether that imported LIEF."""
     done = run_after(prelude, cache, "--json", "-c", f"!print {SPECIMEN}.count")
     assert (json.loads(done.stdout)["value"], done.returncode) == (COUNT, 0)
-    return done.stderr.split()
+    return "lief" in done.stderr
 
 
 def stale(content):
-    stored = json.loads(zlib.decompress(content))
-    return zlib.compress(json.dumps({"version": "0/0", "facts": dict.fromkeys(stored["facts"])}).encode())
+    line, _, rest = content.partition(b"\n")
+    return json.dumps([*json.loads(line)[:-1], "other code"]).encode() + b"\n" + rest
 
 
 def test_reopening_skips_lief_and_a_bad_cache_is_rebuilt(tmp_path):
     cache = tmp_path / "cache"
-    assert needs_lief(cache) == ["child"]
+    assert needs_lief(cache)
     assert not needs_lief(cache)
     assert [path for path in [cache, *cache.rglob("*")] if path.stat().st_mode & 0o077] == []
     for spoil in (stale, lambda content: content[:-9]):
         for file in (cache / "facts").iterdir():
             file.write_bytes(spoil(file.read_bytes()))
-        assert needs_lief(cache) == ["shell"]
+        assert needs_lief(cache)
         assert not needs_lief(cache)
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
-    assert needs_lief(tmp_path / "file") == ["shell"]
-
-
-@pytest.mark.parametrize(
-    ("prelude", "importers"),
-    [
-        ("tell = on_lief; on_lief = lambda: tell() if os.getpid() == shell else os.abort()", ["shell"]),
-        ("signal.signal(signal.SIGCHLD, signal.SIG_IGN)", ["child"]),
-        ("sys.modules['numpy'] = None", ["child"]),
-        ("os.environ['NPY_DISABLE_CPU_FEATURES'] = 'SSE2 X86_V2 NEON'", ["child"]),
-        ("del os.fork", ["shell"]),
-    ],
-    ids=["the child crashes", "SIGCHLD is ignored", "numpy is missing", "numpy refuses the CPU", "no fork"],
-)
-def test_a_first_open_does_not_depend_on_its_head_start(tmp_path, prelude, importers):
-    assert needs_lief(tmp_path / "cache", prelude) == importers
+    assert needs_lief(tmp_path / "file")
 
 
 def test_ctrl_c_while_lief_is_imported_is_no_crash(tmp_path):
-    """Both the child and then the shell get it, from within LIEF's making of its enums."""
+    """It comes from within LIEF's making of its enums."""
     prelude = (
         "import enum; on_lief = lambda: None\n"
         "enum.Enum.__init__ = lambda *_: signal.raise_signal(signal.SIGINT) if 'lief' in sys.modules else None"
     )
     done = run_after(prelude, tmp_path / "cache", "-c", "help", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (130, "interrupted\n")
-
-
-def test_the_modules_to_import_meanwhile_exist():
-    assert [module for module in likely_modules() if not find_spec(module)] == []

@@ -28,7 +28,8 @@ def _by_class(heap: Heap, counts: "Array") -> Counts:
 
 def _counted(heap: Heap) -> Counts:
     """The census, which for a large heap is kept among the dump's facts."""
-    facts, name = heap.vm.target.facts, f"census {heap.cache_key()}"
+    key = heap.cache_key("census")
+    facts, name = heap.vm.target.facts, key.name if key else "census"
     if stored := facts.stored(name):
         return [(heap.vm.classes.at(address), objects, size) for address, objects, size in stored]
     with heap.problems.watched() as met:

@@ -14,6 +14,7 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.vm import Vm
 from ddrshell.problems import remembered
+from ddrshell.target.cache import Key, cache_key
 
 if TYPE_CHECKING:
     from ddrshell.analysis.heap.census import Census
@@ -36,14 +37,19 @@ class Heap:
         self._kept: Mapping[str, Array] | None = None  # the graph, as an earlier process left it
         self._uses: list[object] = []
 
+    def cache_key(self, kind: str) -> Key | None:
+        """Return the key of a kept stage, or None for a dump that is altered or that has no file."""
+        sources = self.vm.target.facts.sources
+        return cache_key(kind, sources, [""], self._circumstances()) if sources else None
+
     @remembered
-    def cache_key(self) -> str | None:
-        """None for a dump that is altered, or that has no file."""
-        return self.vm.target.facts.key_for(self.vm.heap_shape.size_basis())
+    def _circumstances(self) -> object:
+        """Return what the stages depend on besides the dump. Memory that a core lacks comes from the JDK's files."""
+        return self.vm.heap_shape.size_basis(), self.vm.target.modules.vm_files()
 
     def is_worth_keeping(self, objects: int) -> bool:
         """What met a problem is not kept either, so that each process reports it."""
-        return bool(self.cache_key()) and objects + CLASS_WEIGHT * len(self.layout().classes) >= LEAST_KEPT
+        return bool(self.vm.target.facts.sources) and objects + CLASS_WEIGHT * len(self.layout().classes) >= LEAST_KEPT
 
     @remembered
     def unwalkable(self) -> str | None:
@@ -202,13 +208,13 @@ class Heap:
     def _load(self, kind: str) -> "Mapping[str, Array] | None":
         from ddrshell.analysis.heap.keeping import load
 
-        key = self.cache_key()
-        self._uses.append(kept := load(kind, key) if key else None)
+        key = self.cache_key(kind)
+        self._uses.append(kept := load(key) if key else None)
         return kept
 
     def _save(self, kind: str, arrays: "Mapping[str, Array]") -> "Mapping[str, Array] | None":
         from ddrshell.analysis.heap.keeping import save
 
-        key = self.cache_key()
-        self._uses.append(kept := save(kind, key, arrays) if key else None)
+        key = self.cache_key(kind)
+        self._uses.append(kept := save(key, arrays) if key else None)
         return kept

@@ -1,6 +1,5 @@
 """A DuckDB that sees only the tables that it is given: no other file, no network and no extension."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -14,9 +13,8 @@ from ddrshell.analysis.sql.names import identifier
 from ddrshell.analysis.sql.vectors import Batches, Vector
 from ddrshell.compiled.workers import WORKERS
 from ddrshell.errors import ShellError
-from ddrshell.leftovers import temporary
 from ddrshell.progress import INTERVAL
-from ddrshell.target.cache import cache_folder
+from ddrshell.target.cache.entries import scratch_folder
 
 LEAST_MEMORY = 64 << 20
 Result = TypeVar("Result")
@@ -71,9 +69,8 @@ def database(writes: Path | None = None) -> Iterator[Database]:
         "python_enable_replacements": False,
         "threads": WORKERS,
     }
-    spill = cache_folder("scratch") / f"sql-{os.urandom(8).hex()}"
     try:
-        with temporary(spill), duckdb.connect(config=settings | {"temp_directory": str(spill)}) as connection:
+        with scratch_folder() as spill, duckdb.connect(config=settings | {"temp_directory": str(spill)}) as connection:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("SET allowed_paths = ?", [[str(writes)] if writes else []])
             connection.execute("SET enable_external_access = false")

@@ -9,7 +9,6 @@ fields, so this arrangement must stay.
 import json
 from typing import NamedTuple
 
-FORMAT = 1
 CLASS_WORD, ARRAY_HEADER = 4, 8
 ELSEWHERE = 0xFFFF_FFFF  # as a length: the elements are in `Catalogue.moved`; as a narrow reference: no id of the file
 # Ids lie below the first of these.

@@ -1,17 +1,16 @@
 """An open HPROF file, whose memory is its image in the cache."""
 
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from ddrshell import __version__
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.backends.hprof.catalogue import FORMAT, Catalogue
+from ddrshell.backends.hprof.catalogue import Catalogue
 from ddrshell.backends.hprof.sizes import Sizes
 from ddrshell.errors import CannotOpen, Unsupported
 from ddrshell.model.vm import TAKE_A_CORE
-from ddrshell.target.cache import Facts, file_identity
-from ddrshell.target.containers.contents import CORE, Contents
-from ddrshell.target.containers.store import kept
+from ddrshell.target.cache import Facts, cache_key, source_of
+from ddrshell.target.cache.entries import cached_entry
+from ddrshell.target.containers.contents import Contents
 from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.memory import Extent, Memory
 from ddrshell.target.modules import Modules, map_file
@@ -20,6 +19,7 @@ from ddrshell.target.sources import Sources
 from ddrshell.target.symbols import Symbols
 
 CATALOGUE = "catalogue.json"
+IMAGE = "image"
 
 
 class HprofFile(DumpFile):
@@ -27,12 +27,13 @@ class HprofFile(DumpFile):
 
     def __init__(self, path: Path, sources: Sources, contents: Contents) -> None:
         super().__init__(path, contents)
-        identity = file_identity(self.plain_path)
-        self._index = kept(f"hprof{FORMAT}-{__version__.replace('.', '_')}-{identity}", self._write_index)
-        self.catalogue = catalogue = Catalogue.decode(self._index.members[CATALOGUE].read_bytes())
-        self.memory_path, image = self._index.core, map_file(self._index.core)
+        files = [source_of(self.plain_path)]  # What is cached goes when one of them is deleted or changed.
+        self._index = cached_entry(cache_key("hprof", files, ["backends/hprof"]), self._write_index)
+        self.catalogue = catalogue = Catalogue.decode((self._index.folder / CATALOGUE).read_bytes())
+        self.memory_path = self._index.folder / IMAGE
+        image = map_file(self.memory_path)
         self.memory = Memory([Extent(start, end, image, at) for start, end, at in catalogue.extents], order=LITTLE)
-        self.facts, self.written = Facts(identity), catalogue.milliseconds / 1000
+        self.facts, self.written = Facts(files), catalogue.milliseconds / 1000
         self.regions, self.threads, self.pid, self.auxiliary = [], {}, None, {}
         self.start_of_arguments, self.signal_info, self.by_debugger = "", b"", False
         self.modules = Modules([], self.memory, lambda _: iter(()))
@@ -52,11 +53,10 @@ class HprofFile(DumpFile):
     def is_cut_off(self) -> bool:
         return self.catalogue.is_cut_off
 
-    def _write_index(self, folder: Path) -> dict[str, Any]:
+    def _write_index(self, folder: Path) -> None:
         from ddrshell.backends.hprof.reading.indexing import index_file
 
-        catalogue = index_file(self.image, folder / CORE)
+        catalogue = index_file(self.image, folder / IMAGE)
         self.require_unchanged()
         (folder / CATALOGUE).touch(0o600)
         (folder / CATALOGUE).write_bytes(catalogue.encoded())
-        return {"members": {CATALOGUE: CATALOGUE}, "remarks": []}

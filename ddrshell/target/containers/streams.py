@@ -58,6 +58,12 @@ def _xz(source: IO[bytes]) -> Iterator[bytes]:
     return blocks_of(lzma.LZMAFile(source).read1, "xz", lzma.LZMAError)
 
 
+def _bzip2(source: IO[bytes]) -> Iterator[bytes]:
+    import bz2
+
+    return blocks_of(bz2.BZ2File(source).read1, "bzip2", OSError)
+
+
 def _zstd(source: IO[bytes]) -> Iterator[bytes]:
     import zstandard
 
@@ -91,6 +97,7 @@ def _until_padding(read: Callable[[int], bytes], source: IO[bytes], not_a_frame:
 COMPRESSIONS = {
     b"\x1f\x8b\x08": _gzip,
     b"\xfd7zXZ\0": _xz,
+    **{b"BZh%d1AY&SY" % level: _bzip2 for level in range(1, 10)},
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame.
     b"\x04\x22\x4d\x18": _lz4,

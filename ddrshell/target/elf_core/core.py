@@ -5,10 +5,10 @@ from pathlib import Path
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.errors import CannotOpen
 from ddrshell.target import elf_format
-from ddrshell.target.cache import Facts, file_identity
+from ddrshell.target.cache import Facts, source_of
 from ddrshell.target.containers.contents import DDR_BLOB, Contents
 from ddrshell.target.dump_file import DumpFile, opening, unwrapped
-from ddrshell.target.elf_core.index import INDEX_FACT, arch_of, index_core
+from ddrshell.target.elf_core.index import arch_of, index_core
 from ddrshell.target.elf_core.lost_file_list import recovered_mappings
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
@@ -25,13 +25,12 @@ class Core(DumpFile):
         with opening(path):
             super().__init__(path, contents or unwrapped(path))
             self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
-            identities = [file_identity(file) for file in (self.plain_path, self.ddr_blob) if file]
+            files = [source_of(file) for file in (self.plain_path, self.ddr_blob) if file]
         if not (start := self.image[:LOOKED_AT]).startswith(elf_format.MAGIC):
             raise CannotOpen(not_a_core(start))
         self.arch = arch_of(start[: elf_format.HEADER_SIZE])
-        facts = Facts("-".join(identities))
-        self.facts = facts if self.plain_path.stat().st_nlink else facts.unstored()  # A snapshot has no name.
-        index = self.facts.get(INDEX_FACT, lambda: index_core(self.image))
+        self.facts = Facts(files if self.plain_path.stat().st_nlink else [])  # A snapshot has no name.
+        index = self.facts.get("segments, threads and notes", lambda: index_core(self.image))
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]
@@ -49,7 +48,7 @@ class Core(DumpFile):
         mappings = [FileMapping(*file) for file in index["files"]] or recovered_mappings(self.memory)
         self.modules = Modules(mappings, self.memory, lambda name: sources.candidates(name, self.contents.members))
         self.memory.files = self.modules.from_file
-        self.symbols = Symbols(self.modules, self.memory)
+        self.symbols = Symbols(self.modules, self.memory, self.facts.sources)
 
     def _map_memory(self, segments: list[list[int]]) -> Memory:
         extents, gaps = [], []

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import lief
 
 MACHINES = {3: "x86", 20: "PowerPC", 21: "big-endian PowerPC 64", 22: "31-bit s390", 40: "ARM", 243: "RISC-V"}
-INDEX_FACT = "segments, threads and notes"
 CLASS_64 = 2
 SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
 MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22

@@ -12,7 +12,7 @@ KINDS = {
     rb"\A[\xce\xcf]\xfa\xed\xfe": f"a Mach-O file, such as a macOS core; {LINUX_ONLY}, so use jhsdb, jdmpview or lldb",
     rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",
     rb"\APK\x03\x04": "a zip archive; take off the compression around it first",
-    rb"\A(BZh\d|7z\xbc\xaf|Rar!)": "a bzip2, 7z or RAR file, which ddrshell cannot unpack; unpack it first",
+    rb"\A(7z\xbc\xaf|Rar!)": "a 7z or RAR file, which ddrshell cannot unpack; unpack it first",
     rb"(?m)^#\s+(A fatal error has been detected|There is insufficient memory for the Java)": (
         f"a HotSpot crash log (hs_err), which is text; open the core that it names instead: {CORE_TOO}"
     ),
