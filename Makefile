@@ -3,10 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 DDRSHELL_JDKS ?= $(CURDIR)/.jdks
-JDKS := $(foreach version,8 11 17 21 25,$(DDRSHELL_JDKS)/$(version)/bin/javac)
+JDKS := $(foreach version,8 11 17 21 25 26 27,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test test-full test-cpus lint docs jdks benchmarks damage
+.PHONY: demo test test-full test-cpus lint docs jdks early-jdk benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
@@ -37,8 +37,14 @@ damage: $(INSTALLED)
 
 jdks: $(JDKS)
 
+early-jdk: $(DDRSHELL_JDKS)/28/bin/javac
+
 $(DDRSHELL_JDKS)/%/bin/javac:
 	micromamba create --yes --quiet --prefix $(DDRSHELL_JDKS)/$* --channel conda-forge openjdk=$*
+
+# conda-forge has no build of these. 28 is an early build: 'make early-jdk' installs it, and its tests are skipped without.
+$(foreach version,26 27 28,$(DDRSHELL_JDKS)/$(version)/bin/javac): $(DDRSHELL_JDKS)/%/bin/javac:
+	home=$$(sample_dumps/scenario/debian-jdk $* $(DDRSHELL_JDKS)/debian/$*) && ln -sfn "$$home" $(DDRSHELL_JDKS)/$*
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -7,12 +7,13 @@ from support.cores import OPENJ9, OPENJ9_BUSY
 
 OPENJ9_CORES = [f"j9-{name}" for name in OPENJ9]
 OPENJ9_BUSY_CORES = [f"j9-{name}" for name in OPENJ9_BUSY]
-# Every JDK with every collector that conda-forge's build of it has.
+# Up to 25, every JDK with every collector that conda-forge's build of it has.
 COLLECTORS = [
     *(f"{jdk}-{collector}-ask" for jdk in (8, 11, 17, 21, 25) for collector in ("serial", "parallel", "g1")),
     *("8-cms-ask", "11-cms-ask"),
     *("17-shenandoah-ask", "21-shenandoah-ask", "25-shenandoah-ask", "25-shengen-ask"),
     *("11-zgc", "17-zgc", "21-zgc", "21-zgc-generational", "25-zgc", "25-zgc-seed7"),
+    *(f"{jdk}-{collector}" for jdk in (26, 27) for collector in ("parallel-ask", "g1-ask", "zgc")),
 ]
 LAYOUTS = [
     "8-parallel-wide-ask",

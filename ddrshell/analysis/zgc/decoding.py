@@ -97,7 +97,7 @@ def _follow_colour(reading: Reading, vm: Vm, offset: int) -> None:
     """The colour says which forwarding applies, and an object has to be at the end."""
     move = vm.z_heap.move_of(reading.value)
     reading.moves = [move] if move else []
-    if move and move.to_offset is None and not move.page_retained:
+    if move and move.to_offset is None and move.page_retained is False:
         reading.violations.append(
             violation(reading.value, "dangles: its page was freed, and no object moved from there")
         )

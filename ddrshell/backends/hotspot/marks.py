@@ -19,24 +19,41 @@ SELF_FORWARDED = 0b100  # Since JDK 24; before that, such an object's mark point
 class Marks:
     def __init__(self, vm: "HotSpot") -> None:
         self._vm = vm
-        self._scope = "markWord" if vm.types.constants("markWord") else "markOopDesc"
-        self.lock_mask = self.constant("lock_mask_in_place")
-        self.marked_value = self.constant("marked_value")
+        self._scope = "markOopDesc" if vm.types.constants("markOopDesc") else "markWord"
         # The flag came in JDK 24, as compact headers did. A release that has dropped it always uses the table.
         table = vm.flag("UseObjectMonitorTable")
         self.has_monitor_table = vm.flag("UseCompactObjectHeaders") is not None if table is None else bool(table)
         self._can_bias = "biased_lock_pattern" in vm.types.constants(self._scope)
-        self._kinds: dict[int, Kind] = {
-            self.constant("unlocked_value"): "unlocked",
-            self.constant("locked_value"): "lightweight" if self.locking_mode == "lightweight" else "stack",
+
+    def constant(self, *names: str) -> int:
+        return self._vm.types.constant(self._scope, *names)
+
+    @cached_property
+    def lock_mask(self) -> int:
+        mask = self.constant("lock_mask_in_place", "lock_mask")
+        if mask != 0b11:
+            raise Damaged(f"vmStructs says that the lock bits are {mask:#x}")
+        return mask
+
+    @cached_property
+    def marked_value(self) -> int:
+        return self.constant("marked_value")
+
+    def is_marked(self, mark: int) -> bool:
+        return (mark & self.lock_mask) == self.marked_value
+
+    @cached_property
+    def _kinds(self) -> dict[int, Kind]:
+        locked: Kind = "lightweight" if self.locking_mode == "lightweight" else "stack"
+        kinds: dict[int, Kind] = {
+            self.constant("lock_neutral_value", "unlocked_value"): "unlocked",
+            self.constant("fast_locked_value", "locked_value"): locked,
             self.constant("monitor_value"): "inflated",
             self.marked_value: "marked",
         }
-        if self.lock_mask != 0b11 or sorted(self._kinds) != [0, 1, 2, 3]:
-            raise Damaged(f"vmStructs gives the lock bits {self.lock_mask:#x} the values {sorted(self._kinds)}")
-
-    def constant(self, name: str) -> int:
-        return self._vm.types.constant(self._scope, name)
+        if sorted(kinds) != [0, 1, 2, 3]:
+            raise Damaged(f"vmStructs gives the lock bits the values {sorted(kinds)}")
+        return kinds
 
     @cached_property
     def locking_mode(self) -> LockingMode:

@@ -1,13 +1,23 @@
 """The JDK's release, for the few changes of format that left no trace in vmStructs."""
 
+import re
+
 from ddrshell.layout.types import Types
 
 
 def feature_release(types: Types) -> int:
-    """8, 11, 17, ... Only for a change of format that left no trace in vmStructs."""
+    """Return 8, 11, 17, ... It is only for a change of format that left no trace in vmStructs."""
     version = types.view("Abstract_VM_Version")
-    # Up to JDK 8, HotSpot had version numbers of its own.
-    return version["_vm_major_version"] if version.has("_vm_security_version") else 8
+    if types.has("Flag") and not version.has("_vm_security_version"):
+        return 8  # HotSpot then had version numbers of its own.
+    if not version.has("_vm_major_version") and (number := re.match(r"\d{1,3}", version.text("_s_vm_release") or "")):
+        return int(number[0])
+    return version["_vm_major_version"]
+
+
+def has_value_classes(types: Types) -> bool:
+    """Return whether the VM supports value classes. They change its formats even if the program uses none."""
+    return feature_release(types) >= 28
 
 
 def streams_exclude_zero(types: Types) -> bool:

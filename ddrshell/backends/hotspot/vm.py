@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ddrshell.model.many import Many
     from ddrshell.model.zgc.heap import ZHeap
 
-CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25)  # as docs/support.md lists them
+CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25, 26, 27)  # as docs/support.md lists them
 CHECKED_ELSEWHERE = {"AArch64": (17, 25), "ppc64le": (17,), "s390x": (17,)}
 
 

@@ -24,18 +24,18 @@ class Move(NamedTuple):
     forwarding: int  # the address of the VM's record
     generation: str | None
     to_offset: int | None  # None if the object was not copied
-    page_retained: bool  # whether the old page is still there, with the objects that wait to be copied
+    page_retained: bool | None  # whether the old page is still there, with the objects that wait to be copied
     in_place: bool  # whether the page is compacted within itself
 
     @property
     def waits(self) -> bool:
         """Whether an object there has yet to move. It may lie above the top of a page that is being compacted."""
-        return self.to_offset is None and self.page_retained
+        return self.to_offset is None and self.page_retained is not False
 
     @property
     def left_a_copy(self) -> bool:
         """Whether the old place still looks like the object, which it no longer is."""
-        return self.to_offset is not None and self.page_retained and not self.in_place
+        return self.to_offset is not None and bool(self.page_retained) and not self.in_place
 
 
 class ZHeap(ABC):

@@ -219,6 +219,8 @@ def _destination(reading: Reading) -> Iterator[str]:
 def _forwarding(reading: Reading, move: Move) -> str:
     by = " ".join(filter(None, ("the", move.generation, "in-place" if move.in_place else "", "relocation")))
     if move.to_offset is None:
+        if move.page_retained is None:
+            return f"not moved by {by}; whether the page was freed is unknown, without ZForwarding._ref_count"
         return f"not moved yet by {by}" if move.page_retained else f"{by} moved no object from here"
     moved = reading.layout.address_at(move.to_offset)
     if reading.target and reading.target.address != moved:

@@ -1,8 +1,10 @@
 """HotSpot's bytecodes. Linking a class turns pool indexes into cache indexes, and running it speeds up opcodes."""
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.errors import Damaged
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
 from ddrshell.model.signatures import class_name
@@ -17,24 +19,25 @@ HANDLE, METHOD_TYPE, DYNAMIC, CALL_SITE = range(15, 19)
 NUMBERS = {3: "int", 4: "float", 5: "long", 6: "double"}
 
 # The VM's own opcodes follow the standard ones. Check: decoding ends with the method, and operands have fitting tags.
-# interpreter/bytecodes.hpp, JDK 8 to 25.
+# interpreter/bytecodes.hpp, JDK 8 to 28.
 BREAKPOINT = 202
-REWRITTEN = dict(
-    enumerate(
-        (
-            *["getfield"] * 8,
-            *["putfield"] * 9,
-            *["aload_0"] * 4,
-            *["iload"] * 3,
-            *("invokevirtual", "lookupswitch", "lookupswitch", "ldc", "ldc_w", "return", "invokevirtual"),
-            *("getfield", "putfield", "aload_0", "iload"),
-        ),
-        BREAKPOINT + 1,
-    )
-)
 # The pool's tags for what is not resolved, or failed to be, and the class file's tags for them. Check: as above.
 # utilities/constantTag.hpp, JDK 8 to 25.
 FAILED_TAGS = {100: 7, 103: 7, 104: 15, 105: 16, 106: 17}
+
+
+@cache
+def rewritten_opcodes(with_flat_fields: bool) -> dict[int, str]:
+    """Return the standard name of each of the VM's own opcodes."""
+    names = (
+        *["getfield"] * (8 + with_flat_fields),
+        *["putfield"] * (9 + with_flat_fields),
+        *["aload_0"] * 4,
+        *["iload"] * 3,
+        *("invokevirtual", "lookupswitch", "lookupswitch", "ldc", "ldc_w", "return", "invokevirtual"),
+        *("getfield", "putfield", "aload_0", "iload"),
+    )
+    return dict(enumerate(names, BREAKPOINT + 1))
 
 
 class HotSpotBytecodes(Bytecodes):
@@ -47,10 +50,11 @@ class HotSpotBytecodes(Bytecodes):
         self._pool = self._header.follow("_constants")
         self._cache = self._pool.follow("_cache")
         self._tags = self._metadata.array("B", self._pool["_tags"])
+        self._rewritten = rewritten_opcodes(has_value_classes(vm.types))
 
     def form(self, bci: int) -> Form:
         opcode = self._opcode(bci)
-        name = REWRITTEN.get(opcode) or self.standard(opcode, bci)
+        name = self._rewritten.get(opcode) or self.standard(opcode, bci)
         return Form(self.standard(self.read("B", bci + 1)[0], bci), True, 2) if name == "wide" else Form(name)
 
     def constant(self, bci: int, form: Form) -> Constant:
@@ -71,7 +75,7 @@ class HotSpotBytecodes(Bytecodes):
 
     def _pool_index(self, bci: int, name: str) -> int:
         code, cache = "B" if name == "ldc" else "H", self._cache
-        if name.startswith("ldc") and self._opcode(bci) in REWRITTEN:
+        if name.startswith("ldc") and self._opcode(bci) in self._rewritten:
             holder = cache if cache.has("_reference_map") else self._pool
             return self._vm.memory.u16(
                 self._element(holder["_reference_map"], 2, self.read(code, bci + 1, self._vm.memory.order.prefix)[0])

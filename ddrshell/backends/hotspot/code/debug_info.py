@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ddrshell.backends.hotspot.code.blobs import SLOT, Place
+from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.backends.hotspot.streams import stream_at
 from ddrshell.errors import Damaged
 from ddrshell.problems import bounded
@@ -116,7 +117,10 @@ class ValueReader:
         # Newer releases put a boolean first. The tag of the class, which follows, is never stored as 0 or 1.
         if self._vm.memory.u8(self._stream.address) <= 1:
             self._stream.byte()
-        return Parts(self._value(depth), self.values(depth))
+        mirror = self._value(depth)
+        if has_value_classes(self._vm.types):
+            self._value(depth)  # whether a value object is null, or how an array is laid out
+        return Parts(mirror, self.values(depth))
 
     def _merge(self, depth: int) -> Merge:
         return Merge(self._value(depth), self._value(depth), self.values(depth))

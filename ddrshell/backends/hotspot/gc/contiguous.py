@@ -118,7 +118,7 @@ class ForwardingCollector(ContiguousCollector):
         except Damaged:
             return word  # The reference is sound for all we know; whoever reads the object meets the fault.
         target = marks.pointer(mark)
-        if (mark & marks.lock_mask) != marks.marked_value or target in (0, word) or mark & SELF_FORWARDED:
+        if not marks.is_marked(mark) or target in (0, word) or mark & SELF_FORWARDED:
             return word
         if target in self.reserved and self.compaction is not Compaction.PLANNING and self.is_copy(word, target):
             return target
@@ -167,7 +167,7 @@ class PausingCollector(ForwardingCollector):
 
     def _alike(self, original: int, target: int) -> bool:
         objects, read = self.vm.objects, self.vm.memory.read
-        if self.may_be_original(target) and objects.marks.kind(self.vm.memory.u64(target)) == "marked":
+        if self.may_be_original(target) and objects.marks.is_marked(self.vm.memory.u64(target)):
             return False
         # A compact header gives up its class to the address of the copy.
         if not objects.compact_headers and objects.class_pointer(original) != objects.class_pointer(target):

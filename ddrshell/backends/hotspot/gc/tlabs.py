@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.threads.platform import thread_addresses, vm_state
 from ddrshell.errors import Damaged
-from ddrshell.layout.types import Struct
+from ddrshell.layout.types import Struct, Types
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
@@ -17,8 +17,9 @@ ALLOCATING_STATES = ("_thread_in_Java", "_thread_in_vm")
 CONVINCING_RUN = 64
 MAX_OBJECTS = 1 << 20
 
-# end_reserve in gc/shared/threadLocalAllocBuffer.hpp, JDK 8 to 25.
+# end_reserve in gc/shared/threadLocalAllocBuffer.cpp, JDK 8 to 28.
 PREFETCH_RESERVE = "_reserve_for_allocation_prefetch"
+LAST_WITH_PREFETCH_RESERVE = 26
 LAST_WITH_ARRAY_RESERVE = 11
 
 
@@ -73,14 +74,24 @@ def allocation_end(buffer: Struct) -> int:
 
 
 def buffer_reserve(vm: "HotSpot") -> int:
-    """The bytes past a buffer's end that are kept for a filler and for prefetching. The next object confirms it."""
+    """Return the bytes past a buffer's end that are kept for a filler and for prefetching.
+
+    The next object confirms it.
+    """
     types, objects = vm.types, vm.objects
-    owner = "ThreadLocalAllocBuffer" if types.has("ThreadLocalAllocBuffer", PREFETCH_RESERVE) else "Abstract_VM_Version"
     if types.has("CollectedHeap", "_lab_alignment_reserve"):
         filler = types.view("CollectedHeap")["_lab_alignment_reserve"] * WORD
     elif feature_release(types) <= LAST_WITH_ARRAY_RESERVE:
         filler = objects.header_size + 4  # an empty int[]
     else:
-        filler = 2 * WORD if objects.alignment < 2 * WORD else 0  # an Object, unless any gap has room for one
-    reserve = max(filler, types.view(owner)[PREFETCH_RESERVE] * WORD)
+        # An Object, unless any gap has room for one.
+        filler = objects.header_size if objects.header_size > objects.alignment else 0
+    reserve = max(filler, _prefetch_reserve(types))
     return reserve + -reserve % objects.alignment
+
+
+def _prefetch_reserve(types: Types) -> int:
+    if feature_release(types) > LAST_WITH_PREFETCH_RESERVE:
+        return 0
+    owner = "Abstract_VM_Version" if types.has("Abstract_VM_Version", PREFETCH_RESERVE) else "ThreadLocalAllocBuffer"
+    return types.view(owner)[PREFETCH_RESERVE] * WORD

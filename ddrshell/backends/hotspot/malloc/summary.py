@@ -14,6 +14,7 @@ import numpy as np
 
 from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
 from ddrshell.backends.hotspot.malloc.statics import Counters, category_names, find_in, loaded
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.target.memory import WORD
@@ -30,8 +31,7 @@ LIVE_TABLE = "MallocMemorySummary::_snapshot"
 
 
 def has_guards(vm: "HotSpot") -> bool:
-    version = vm.types.view("Abstract_VM_Version")  # JDK 8 gives HotSpot's own number, 25.
-    return vm.types.has("Abstract_VM_Version", "_vm_security_version") and version["_vm_major_version"] >= FIRST_RELEASE
+    return feature_release(vm.types) >= FIRST_RELEASE
 
 
 def tracking_level(vm: "HotSpot") -> str:

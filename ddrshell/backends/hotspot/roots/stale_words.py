@@ -25,7 +25,7 @@ class Allocated:
             return False
         # Where the heap cannot be walked, nothing later tells an old copy in a reused region from an object.
         marks = self._vm.objects.marks
-        return not self._vm.collector.unwalkable() or marks.kind(self._vm.memory.u64(address)) != "marked"
+        return not self._vm.collector.unwalkable() or not marks.is_marked(self._vm.memory.u64(address))
 
     def surely(self, addresses: "Array") -> "Array":
         """For many at once. False only means that `in` must be asked."""

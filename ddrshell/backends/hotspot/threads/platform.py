@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.errors import Damaged
 from ddrshell.javalib.thread_objects import describe
+from ddrshell.layout.types import MissingLayout
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
@@ -39,9 +40,16 @@ def platform_threads(vm: "HotSpot") -> list[JavaThread]:
 
 
 def vm_state(vm: "HotSpot", address: int) -> str | None:
-    """A key of VM_STATES. A thread in transition counts as in the state that it is leaving."""
-    state = vm.types.view("JavaThread", address)["_thread_state"] & ~1
-    return next((name for name in VM_STATES if vm.types.constant(GLOBAL, name) == state), None)
+    """Return a thread's key of VM_STATES. One in transition counts as in the state that it is leaving."""
+    state, known = vm.types.view("JavaThread", address)["_thread_state"], vm.types.constants(GLOBAL)
+    # Up to JDK 27, each state is followed by that of the transition from it.
+    for number in (state, state - 1):
+        for name in VM_STATES:
+            if known.get(name) == number:
+                return name
+        if missing := [name for name in VM_STATES if name not in known]:
+            raise MissingLayout(f"vmStructs has no constant {' or '.join(missing)}")
+    return None
 
 
 def stack_extent(vm: "HotSpot", address: int) -> range:

@@ -14,10 +14,11 @@ from ddrshell.backends.hotspot.gc.z.private_fields import (
     compacted_in_place,
     map_length,
     page_in_use,
+    ref_count_address,
     top_address,
 )
 from ddrshell.errors import Damaged
-from ddrshell.layout.types import Struct
+from ddrshell.layout.types import MissingLayout, Struct
 from ddrshell.model.heap_shape import Relocation, Space
 from ddrshell.model.zgc.heap import Move, Page, ZHeap
 from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, padded
@@ -82,7 +83,7 @@ class ZCollector(Collector, ZHeap):
         with self.vm.problems.guard("ZGC forwarding table"):
             for page in self.forwardings():
                 place = page.start, page.end, page.alignment_shift, page.table, page.length
-                found[page.generation].append(Relocation(*place, *page.format, page.page_retained))
+                found[page.generation].append(Relocation(*place, *page.format, bool(page.page_retained)))
         return list(found.values())
 
     def stored_form(self, address: int) -> int:
@@ -168,6 +169,7 @@ class ZCollector(Collector, ZHeap):
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Forwarding", address)
+        count = ref_count_address(record, self.vm.target.arch.mutex_size)
         return Forwarding(
             address,
             generation,
@@ -176,8 +178,8 @@ class ZCollector(Collector, ZHeap):
             table=address + -(-self.vm.types.size(record.type) // WORD) * WORD,
             length=record.follow("_entries")["_length"],
             format=ENTRY,
-            page_retained=record["_ref_count"] != 0,
-            in_place=compacted_in_place(record, generational=generation is not None),
+            page_retained=None if count is None else self.memory.i32(count) != 0,
+            in_place=count is not None and compacted_in_place(self.memory, count, generation is not None),
         )
 
     def _move(self, forwarding: Forwarding, offset: int) -> Move:
@@ -191,6 +193,8 @@ class ZCollector(Collector, ZHeap):
         """The address of the object that `word` found at an offset."""
         if move and move.to_offset is not None:
             return self.layout.address_at(move.to_offset)
+        if move and move.page_retained is None:
+            raise MissingLayout(f"vmStructs has no field ZForwarding._ref_count, which {padded(word)} needs")
         if move and not move.page_retained:
             message = f"the ZGC reference {padded(word)} dangles: its page was freed, and its object was not moved"
             raise Damaged(message, self.layout.address_at(offset))

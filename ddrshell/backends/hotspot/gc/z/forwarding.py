@@ -71,7 +71,7 @@ class Forwarding(NamedTuple):
     table: int
     length: int
     format: EntryFormat
-    page_retained: bool
+    page_retained: bool | None
     in_place: bool
 
     def checked(self) -> "Forwarding":

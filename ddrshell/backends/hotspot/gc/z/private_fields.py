@@ -1,7 +1,7 @@
 """The fields of ZGC's pages, forwardings and generations that vmStructs leaves out.
 
-Source: gc/z/zForwardingEntry.hpp, zForwarding.hpp and zPage.hpp, JDK 11 to 25; zGeneration.hpp and zPageAge.hpp, JDK 21
-to 25.
+Source: gc/z/zForwardingEntry.hpp, zForwarding.hpp and zPage.hpp, JDK 11 to 28; zGeneration.hpp and zPageAge.hpp, JDK 21
+to 28.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,10 @@ SIZE_CLASSES = ("small", "medium", "large")
 GENERATIONS = ("young", "old")
 OLD_AGE = 15
 IN_PLACE_AFTER_REF_COUNT = 28  # past the lock's counter, the remembered fields and their state
+# A ZForwarding's count follows its table's length, its page, a word of small fields, and a pthread mutex and condition.
+LOCK_AFTER_ENTRIES = 24
+CONDITION_SIZE = 48
+BYTES_FROM_REF_COUNT = 48  # to the end of the record
 
 
 class Generation(NamedTuple):
@@ -72,10 +76,24 @@ def page_in_use(page: Struct) -> bool:
     return not page.has("_forwarding") or page.types.memory.u32(page.address_of("_forwarding") - WORD) != 0
 
 
-def compacted_in_place(forwarding: Struct, generational: bool) -> bool:
-    """The count is negative while a thread compacts the page. A flag, which must be 0 or 1, outlasts that."""
-    flag = forwarding.address_of("_ref_count") + IN_PLACE_AFTER_REF_COUNT
-    return forwarding["_ref_count"] < 0 or (generational and forwarding.types.memory.u8(flag) == 1)
+def ref_count_address(forwarding: Struct, mutex_size: int) -> int | None:
+    """Return where a forwarding counts the users of its page, or None if that is not known.
+
+    JDK 27 stopped exporting the field. The ways to it from the record's start and from its end must agree.
+    """
+    if forwarding.has("_ref_count"):
+        return forwarding.address_of("_ref_count")
+    address = forwarding.address_of("_entries") + LOCK_AFTER_ENTRIES + mutex_size + CONDITION_SIZE
+    end = forwarding.address + forwarding.types.size(forwarding.type)
+    return address if address + BYTES_FROM_REF_COUNT == end else None
+
+
+def compacted_in_place(memory: Memory, ref_count: int, generational: bool) -> bool:
+    """Return whether a page is compacted within itself, given the address of its forwarding's count.
+
+    The count is negative while a thread compacts the page. A flag outlasts that.
+    """
+    return memory.i32(ref_count) < 0 or (generational and memory.u8(ref_count + IN_PLACE_AFTER_REF_COUNT) == 1)
 
 
 def chunk_colour(memory: Memory, stack_end: int) -> int:
