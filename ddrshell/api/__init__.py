@@ -42,7 +42,7 @@ from ddrshell.model.locks import Mutex
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.subtypes import is_subtype
-from ddrshell.model.threads import Frame, FrameSlot, JavaThread, State
+from ddrshell.model.threads import Frame, FrameSlot, JavaThread, RunningThreads, State
 from ddrshell.model.vitals import MemoryArea, OutOfMemory
 from ddrshell.scope import Scope
 from ddrshell.text import counted, matcher, printable, quoted, size_text
@@ -90,6 +90,7 @@ __all__ = [
     "Reference",
     "RootGroup",
     "RootPath",
+    "RunningThreads",
     "Scope",
     "Session",
     "ShellError",

@@ -44,6 +44,19 @@ class Area(NamedTuple):
     end: int
     use: str
     thread: JavaThread | None = None  # whose stack it is
+    native_id: int | None = None  # the kernel's id of that thread, if it is not a Java thread
+
+    @property
+    def is_stack(self) -> bool:
+        return self.thread is not None or self.native_id is not None
+
+
+class Compilation(NamedTuple):
+    """The work that a compiler thread had in hand."""
+
+    compiler: str  # "JIT", "C1" or "C2"
+    method: JavaMethod | None  # None if the VM did not note it
+    level: str | None = None  # "level cold", "tier 3", ...
 
 
 class Code(ABC):
@@ -68,7 +81,19 @@ class Code(ABC):
 
     @abstractmethod
     def areas(self) -> Iterator[Area]:
-        """The code cache and the threads' stacks."""
+        """Yield the code cache, the threads' stacks, and any other segments that the VM lists."""
+
+    def unmounted_stacks(self) -> Iterator[Area]:
+        """Yield the stacks of unmounted virtual threads, if the VM keeps them outside the heap."""
+        return iter(())
+
+    def compilation(self, thread: JavaThread) -> Compilation | None:
+        """Return what a thread was compiling, or None if it was not compiling."""
+        return None
+
+    def exclusion(self, method: JavaMethod) -> str | None:
+        """Return the JVM option that keeps a method from being compiled."""
+        return None
 
     def saved_context(self, thread: JavaThread) -> int | None:
         """The address of the ucontext_t that the VM noted when this thread crashed."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NewType
 
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaValue
@@ -32,6 +32,10 @@ class JavaThread:
 
     def __repr__(self) -> str:
         return f"<thread {self.name!r}>"
+
+
+# As a command's argument: a thread, after the virtual thread that it runs if it was given by its VM structure.
+RunningThreads = NewType("RunningThreads", list[JavaThread])
 
 
 class FrameLock(NamedTuple):
@@ -101,6 +105,10 @@ class Threads(ABC):
 
     def all(self) -> Sequence[JavaThread]:
         return [*self.platform(), *self.virtual()]
+
+    def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
+        """Return the virtual thread that a platform thread is running, or None."""
+        return next((thread for thread in self.virtual() if thread.carrier is carrier), None)
 
     def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
         """Groups whose frames are at the same places, as far as that shows without unwinding each."""

@@ -58,6 +58,8 @@ class Vm(ABC):
     class_type: str
     method_type: str
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
+    reporting_libraries: tuple[str, ...] = ()  # how the names start of the libraries that only trace and dump
+    own_libraries: tuple[str, ...] = ("libjvm.so", "libjli.so", "libjsig.so")  # how the names start of the VM's own
 
     def __init__(self, target: Target, types: Types, problems: Problems) -> None:
         self.target = target
@@ -80,6 +82,16 @@ class Vm(ABC):
         if not self.target.has_process:
             raise self.lacks("the process's memory, libraries or registers")
         return self.target
+
+    @cached_property
+    def is_fork(self) -> bool:
+        """Return whether the core is of a child that the VM forked, and then killed, to dump itself."""
+        return False
+
+    @property
+    def pid(self) -> int | None:
+        """Return the JVM's process id, which in the core of a fork is not the core's own."""
+        return self.target.pid
 
     def has_started(self) -> bool:
         """False only if it has neither a heap nor a thread."""

@@ -16,7 +16,7 @@ from ddrshell.analysis.sql.lexing import split_query
 from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.filters import COMMANDS as FILTERS
@@ -83,7 +83,7 @@ class ShellCompleter(Completer):
         session = self._dispatcher.session
         if parameter is None:
             return ()
-        if parameter.type is JavaThread:
+        if parameter.type in (JavaThread, RunningThreads):
             names = (thread.name for thread in session.vm.threads.all())
             return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
         if parameter.name in ("as_", "c_type"):

@@ -9,7 +9,7 @@ from pathlib import Path
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.outputs import appended_file, new_file
 from ddrshell.scope import Scope
 from ddrshell.shell.builtins import Quit
@@ -142,7 +142,9 @@ class Dispatcher:
         for found in records:
             address = piped_address(found, wanted)
             if address is not None:
-                if wanted is JavaThread and address == previous:  # Each of a thread's locks or frames names it.
+                if (
+                    wanted in (JavaThread, RunningThreads) and address == previous
+                ):  # Each lock or frame names its thread.
                     continue
                 previous = address
                 try:

@@ -7,7 +7,7 @@ from ddrshell.analysis.expressions.values import Value
 from ddrshell.api.records import Pointer, Record
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, RunningThreads
 
 ANY_ADDRESS = ("address", "object")
 # By the type of the receiving parameter: the fields to take, the best first.
@@ -16,6 +16,7 @@ PREFERRED: dict[Any, tuple[str, ...]] = {
     Value: ("object", "address"),
     StoredWord: ("object", "address"),
     JavaThread: ("thread", *ANY_ADDRESS),
+    RunningThreads: ("thread", *ANY_ADDRESS),
     JavaClass: (*ANY_ADDRESS, "class"),
     Namesakes: (*ANY_ADDRESS, "class"),
 }
@@ -33,4 +34,6 @@ def piped_argument(found: Record, wanted: Any, address: int) -> str:
     """The address as it would be typed. A broken reference is judged by the word in its slot."""
     if wanted is StoredWord and found.kind == "heap_fault" and found.fields["slot"]:
         return f"{SLOT_MARK}{address:#x}"
+    if wanted is RunningThreads:  # The record is about one thread, and "#" keeps its virtual thread out.
+        return f"#{address:#x}"
     return hex(address)

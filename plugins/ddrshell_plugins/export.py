@@ -89,6 +89,6 @@ def _dump(session: Session) -> Sequence[object]:
         str(session.path),
         vm.family,
         vm.info().java_version,
-        vm.target.pid,
+        vm.pid,
         session.problems.partial,
     )

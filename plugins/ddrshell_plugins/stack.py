@@ -1,14 +1,14 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Record, Session, ShellError, heading
+from ddrshell.api import Record, RunningThreads, Session, ShellError, heading
 
 from ._stacks import KnownLines, stack_records
 
 
 def run(
     session: Session,
-    thread: Annotated[JavaThread | None, "a name, id or address"] = None,
+    thread: Annotated[RunningThreads | None, "a name, id or address"] = None,
     *,
     all_: Annotated[bool, "every thread, virtual ones too"] = False,
     limit: Annotated[int | None, "at most this many frames of each"] = None,
@@ -17,6 +17,7 @@ def run(
 
     Inlined calls have frames of their own. Under each frame are the monitors that it entered; "needs" marks one that
     the thread is blocked on, or gave up to wait(). A frame that cannot be walked is reported, and ends only that stack.
+    The address of a carrier's J9VMThread or JavaThread gives its virtual thread first, and then the carrier.
 
     Example:
         !stack main
@@ -27,7 +28,7 @@ def run(
     if limit is not None and limit < 0:
         raise ShellError(f"--limit {limit} is negative")
     known: KnownLines = {}
-    for number, each in enumerate([thread] if thread else session.threads()):
+    for number, each in enumerate(thread or session.threads()):
         if number:
             yield heading()
         yield from stack_records(session, each, limit, known)

@@ -8,6 +8,7 @@ from ddrshell.api import (
     JavaThread,
     Pointer,
     Record,
+    RunningThreads,
     Session,
     ShellError,
     counted,
@@ -36,7 +37,7 @@ class SlotFields(Fields, kind="slot"):
 
 def run(
     session: Session,
-    thread: Annotated[JavaThread, "a name, id or address"],
+    thread: Annotated[RunningThreads, "a name, id or address"],
     *,
     frame: Annotated[int | None, "only the frame with this number"] = None,
 ) -> Iterator[Record]:
@@ -50,6 +51,11 @@ def run(
         !stackslots main
         !stackslots main --frame 1
     """
+    for each in thread if frame is None else thread[-1:]:
+        yield from _slots_of(session, each, frame)
+
+
+def _slots_of(session: Session, thread: JavaThread, frame: int | None) -> Iterator[Record]:
     frames = session.frames(thread)
     if frame is not None and not 0 <= frame < len(frames):
         raise ShellError(f"there is no frame {frame}: {thread_text(thread)} has {counted(len(frames), 'frame')}")

@@ -28,6 +28,7 @@ OPENJ9 = [
 # With the JIT at work. Only the first two are of the scenario, and have its truth.
 OPENJ9_BUSY_SCENARIO = ["11-concurrent-scavenge", "11-metronome"]
 OPENJ9_BUSY = [*OPENJ9_BUSY_SCENARIO, "11-tomcat-aot", "11-code-caches", "11-compiled-locks", "11-redefined"]
+OPENJ9_25 = ["25-scenario", "25-deadlock", "25-heap-leak", "25-jit-crash", "25-virtual-oom"]
 # A HotSpot core is named by its JDK and then these words, as in "25-zgc-nmt-damage".
 JVM_OPTIONS = {
     "serial": "-XX:+UseSerialGC",
@@ -91,6 +92,8 @@ def java_home(version):
 def openj9(name):
     full_tier()
     parent = OPENJ9_BUSY_FOLDER if name in OPENJ9_BUSY else OPENJ9_FOLDER
+    if name in OPENJ9_25:
+        parent = OPENJ9_FOLDER.with_name("openj9-25")
     if not (parent / name / "core.zst").exists():
         missing(f"no OpenJ9 core {name} in {parent}; set DDRSHELL_OPENJ9_CORES")
     return parent / name

@@ -90,6 +90,8 @@ class _Evaluation:
                 return self._unary(node, self.value(node.operand))
             case Call(text, "compressed", argument):
                 return Value(text, expanded(self._vm(), self.value(argument).as_address()))
+            case Call(text, "class", argument):
+                return Value(text, self.value(argument).as_class(self._vm()))
             case Call(text, name, argument):
                 return self._c_value(text, structure_at(self._vm(), name, self.value(argument).as_address()))
             case Scoped():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.errors import ShellError, suggestion
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.model.vm import Vm
 from ddrshell.text import quoted
 
@@ -71,6 +71,19 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
         hint = suggestion(word, [thread.name for thread in threads])
         raise ShellError(f"no thread has the name, id or address '{word}'{vm.problems.among('threads')}{hint}")
     return found[0]
+
+
+def running_threads(vm: Vm, word: str) -> RunningThreads:
+    """Return the thread that a word names, after its virtual thread if the word is the address of a carrier.
+
+    A J9VMThread or a JavaThread runs both, and crash logs and javacores give its address for either.
+    """
+    thread = find_thread(vm, word)
+    if not thread.virtual and read_number(word) == thread.address:
+        with vm.problems.guard(f"the virtual thread on {thread.name}"):
+            if mounted := vm.threads.mounted_on(thread):
+                return RunningThreads([mounted, thread])
+    return RunningThreads([thread])
 
 
 def _some(choices: Sequence[str]) -> str:

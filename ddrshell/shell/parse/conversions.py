@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ddrshell.analysis.expressions.crash_log_values import LoggedNumber, StoredWord, logged_number, stored_word
-from ddrshell.analysis.expressions.lookup import find_thread
+from ddrshell.analysis.expressions.lookup import find_thread, running_threads
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, JavaMethod, Namesakes
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, RunningThreads
 
 
 class Conversion(NamedTuple):
@@ -60,4 +60,5 @@ CONVERSIONS: dict[Any, Conversion] = {
     Namesakes: Conversion("CLASS", _namesakes),
     JavaMethod: Conversion("METHOD", _method),
     JavaThread: Conversion("THREAD", lambda session, word: find_thread(session.vm, word)),
+    RunningThreads: Conversion("THREAD", lambda session, word: running_threads(session.vm, word)),
 }

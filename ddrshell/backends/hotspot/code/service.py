@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.classes.bytecodes import HotSpotBytecodes
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
+from ddrshell.backends.hotspot.code.compile_task import compilation_of, exclusion_option
 from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
 from ddrshell.backends.hotspot.roots.code import nmethods_in
@@ -14,7 +15,7 @@ from ddrshell.backends.hotspot.stacks.java_runs import java_runs
 from ddrshell.backends.hotspot.threads.platform import stack_extent
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaMethod
-from ddrshell.model.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
 
 if TYPE_CHECKING:
@@ -77,6 +78,12 @@ class HotSpotCode(Code):
 
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
         return java_runs(self.vm, thread)
+
+    def compilation(self, thread: JavaThread) -> Compilation | None:
+        return compilation_of(self.vm, thread)
+
+    def exclusion(self, method: JavaMethod) -> str:
+        return exclusion_option(method)
 
     def areas(self) -> Iterator[Area]:
         for heap in self._cache.heaps:

@@ -45,6 +45,12 @@ class HotSpotThreads(Threads):
         # A search of the heap starts from the threads, and finds a virtual one's frames through its object.
         return self._tracked().threads if self._searching else self._all_virtual()
 
+    def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
+        view = self.vm.types.view("JavaThread", carrier.address)
+        if not view.has("_vthread") or self.vm.objects.from_field(view, "_vthread") in (0, carrier.object):
+            return None
+        return super().mounted_on(carrier)
+
     @remembered
     def _tracked(self) -> VirtualThreads:
         return VirtualThreads(self.vm, self.platform())
