@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ddrshell import __version__
 from ddrshell.ending import end_without_collecting
@@ -87,6 +88,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs the threads that numpy would start.
     gc.set_threshold(1_000_000)  # A run makes many objects that last, and few cycles.
     end_without_collecting()
+    if options.pid is not None:
+        with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")  # If memory runs out all the same, the kernel kills the shell and not the JVM.
     try:
         from ddrshell.shell.run import run
 

@@ -1,19 +1,18 @@
 """How much memory this process may take."""
 
 import sys
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from ddrshell.cgroups import memory_limits_of
 from ddrshell.text import size_text
 
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_data_limit_name = "the data limit (ulimit -d)"
 
 
 class Limit(NamedTuple):
     name: str
     size: int
-    used: int  # of it, by this process; 0 where only touched pages count
+    used: int  # Of memory, what others use. Of a resource limit, what this process does.
 
     @property
     def left(self) -> int:
@@ -24,19 +23,32 @@ class Limit(NamedTuple):
 
 
 def resident_limit() -> Limit:
-    """The machine's memory, or less in a container."""
+    """Return the limit that leaves this process the least memory: the machine's, or that of a container."""
     import psutil
 
-    machine = Limit("this machine's memory", psutil.virtual_memory().total, 0)
-    return min(
-        [machine, *(Limit("the cgroup's memory limit", size, 0) for size in _cgroup_sizes())],
-        key=lambda limit: limit.size,
-    )
+    machine, usage = psutil.virtual_memory(), psutil.Process().memory_info()
+    own = usage.rss - getattr(usage, "shared", 0)
+    limits = [Limit("this machine's memory", machine.total, max(machine.total - machine.available - own, 0))]
+    limits += [Limit("the cgroup's memory limit", size, max(used - own, 0)) for _, size, used in memory_limits_of()]
+    return min(limits, key=lambda limit: limit.left)
 
 
 def data_limit() -> Limit | None:
     """It counts private memory, touched or not, and no mapped file."""
-    return _resource_limit("RLIMIT_DATA", "the data limit (ulimit -d)", "data")
+    return _resource_limit("RLIMIT_DATA", _data_limit_name, "data")
+
+
+def limit_data(more: int, name: str) -> None:
+    """Lower the data limit so that only `more` bytes are left, under this name in messages. Only on Linux."""
+    import resource
+
+    import psutil
+
+    global _data_limit_name
+    size, present = psutil.Process().memory_info().data + more, data_limit()
+    if present is None or size < present.size:
+        resource.setrlimit(resource.RLIMIT_DATA, (size, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+        _data_limit_name = name
 
 
 def address_limit() -> Limit | None:
@@ -60,17 +72,3 @@ def _resource_limit(constant: str, name: str, counter: str) -> Limit | None:
     import psutil
 
     return Limit(name, size, getattr(psutil.Process().memory_info(), counter))
-
-
-def _cgroup_sizes() -> list[int]:
-    """Of this process's group and those above it, in either version of cgroups(7)."""
-    sizes = []
-    with suppress(OSError):
-        for line in OWN_CGROUPS.read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            group = PurePosixPath(path.lstrip("/"))
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            for level in (group, *group.parents) if controllers in ("", "memory") else ():
-                with suppress(OSError, ValueError):  # It says "max" where there is none.
-                    sizes.append(int((CGROUPS / controllers / level / name).read_text()))
-    return sizes

@@ -25,6 +25,8 @@ SECTION_HEADER_SIZE = 64
 NOTE_HEADER, FILE_ENTRY, DYNAMIC_ENTRY = struct.Struct("<III"), struct.Struct("<QQQ"), struct.Struct("<QQ")
 ARGUMENTS_SIZE = 80  # pr_psargs, which ends the process note
 NT_GNU_BUILD_ID, NT_FILE = 3, 0x46494C45
+NT_SNAPSHOT = 0x44445253  # Our own note, "DDRS", in a core that --pid took.
+SNAPSHOT_TIME = struct.Struct("<d")  # It holds when the process was stopped, in seconds since 1970.
 
 
 class ProgramHeader(NamedTuple):

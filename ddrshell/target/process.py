@@ -49,6 +49,7 @@ class Target(ABC):
     written: float  # when the dump was, in seconds since 1970
 
     has_process: bool = True  # False for a heap dump, whose `memory` is of our own making and never shown
+    snapshot_time: float | None = None  # when --pid stopped the process, if it wrote this dump
     lists_files: bool = True  # False if the modules had to be recovered from memory
     ddr_blob: Path | None = None  # that the user supplied
     remarks: Sequence[str] = ()  # for the user, on opening

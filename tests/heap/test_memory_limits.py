@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ddrshell import memory_limits
+from ddrshell import cgroups, memory_limits
 from ddrshell.analysis.heap import scratch
 from ddrshell.errors import ShellError
 from support.programs import program
@@ -48,14 +48,29 @@ def test_what_fits_neither_memory_nor_disk_is_refused_before_the_work(monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("line", "file"), [("0::/pod/shell", "pod/memory.max"), ("4:memory:/pod/shell", "memory/pod/memory.limit_in_bytes")]
+    ("line", "limit", "use", "rows"),
+    [
+        ("0::/pod/shell", "pod/memory.max", "memory.current", "inactive_file {} file_dirty {}"),
+        ("0::/pod/shell", "pod/memory.high", "memory.current", "active_file {} file_writeback {}"),
+        (
+            "4:memory:/pod/shell",
+            "memory/pod/memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "inactive_file 7 total_cache 0 total_inactive_file {} total_dirty {}",
+        ),
+    ],
 )
-def test_the_limit_of_an_enclosing_cgroup_counts(line, file, tmp_path, monkeypatch):
-    (tmp_path / file).parent.mkdir(parents=True)
-    (tmp_path / file).write_text(f"{64 << 20}\n")
-    (tmp_path / "own").write_text(f"1:cpu:/other\n{line}\n")
-    monkeypatch.setattr(memory_limits, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory_limits, "OWN_CGROUPS", tmp_path / "own")
+def test_what_is_left_of_an_enclosing_cgroup_counts(line, limit, use, rows, tmp_path, monkeypatch):
+    group, words = (tmp_path / limit).parent, rows.format(30 << 20, 10 << 20).split()
+    group.mkdir(parents=True)
+    (tmp_path / limit).write_text(f"{64 << 20}\n")
+    (group / use).write_text(f"{60 << 20}\n")
+    (group / "memory.stat").write_text("".join(map("{} {}\n".format, words[::2], words[1::2])))
+    (tmp_path / "self").mkdir()
+    (tmp_path / "self" / "cgroup").write_text(f"1:cpu:/other\n{line}\n")
+    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(cgroups, "PROC", tmp_path)
+    assert [limit.left for limit in cgroups.memory_limits_of()] == [24 << 20]
     assert str(memory_limits.resident_limit()) == "the cgroup's memory limit is 64.0 MiB"
     assert not scratch.zeros(40 << 20, "u1").flags.owndata
 

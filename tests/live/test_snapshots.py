@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,33 +14,17 @@ import pytest
 from ddrshell.api.session import Session
 from ddrshell.errors import CannotOpen
 from support.cores import folder_of, java_home, missing
+from support.live import running, status
 from support.matrix import topics_of
-from support.running import DDRSHELL, shell
+from support.running import DDRSHELL, shell, text
 from support.scenario import check_scenario
 
-HERE = Path(__file__).parent
-
-
-@contextmanager
-def running(folder, ballast=1):
-    subprocess.run([java_home(17) / "bin" / "javac", "-d", folder, HERE / "Running.java"], check=True)
-    java = [java_home(17) / "bin" / "java", "-Xmx1g", "-cp", folder, "Running", str(ballast)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(java, env={}, **pipes) as jvm:
-        try:
-            assert "ready\n" in iter(jvm.stdout.readline, "")
-            yield jvm
-        finally:
-            jvm.kill()
+RUNNING = Path(__file__).with_name("Running.java")
 
 
 def ticks(jvm):
     print(file=jvm.stdin, flush=True)
     return int(jvm.stdout.readline())
-
-
-def status(pid, name):
-    return re.search(rf"{name}:\s+(\S+)", Path(f"/proc/{pid}/status").read_text())[1]
 
 
 @pytest.mark.parametrize("name", ["8-g1", "11-g1", "17-zgc", "21-g1", "25-zgc"])
@@ -51,8 +34,8 @@ def test_a_snapshot_matches_the_truth_and_the_jvm_still_answers(name):
     assert '"hot-holder"' in (folder / "after.txt").read_text()
 
 
-def test_it_is_of_one_moment_and_says_how_long_it_took(tmp_path):
-    with running(tmp_path) as jvm:
+def test_it_is_of_one_moment_and_says_how_long_it_took():
+    with running(RUNNING, 1) as jvm:
         for _ in range(3):
             before, done = (
                 ticks(jvm),
@@ -64,8 +47,8 @@ def test_it_is_of_one_moment_and_says_how_long_it_took(tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGSTOP])
-def test_the_jvm_runs_on_whatever_happens_to_the_shell(how, tmp_path):
-    with running(tmp_path, ballast=600) as jvm:
+def test_the_jvm_runs_on_whatever_happens_to_the_shell(how):
+    with running(RUNNING, 600) as jvm:
         command = [*DDRSHELL, "--pid", str(jvm.pid), "-c", "help"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as run:
             while status(jvm.pid, "TracerPid") == "0":
@@ -79,14 +62,19 @@ def test_the_jvm_runs_on_whatever_happens_to_the_shell(how, tmp_path):
         assert jvm.poll() is None
 
 
-def test_a_jvm_that_does_not_answer(tmp_path):
-    with running(tmp_path) as jvm:
+def test_a_jvm_that_does_not_answer():
+    with running(RUNNING, 1) as jvm:
         jvm.send_signal(signal.SIGSTOP)
         assert "starter" in shell("--pid", jvm.pid, "-c", "!threads").stdout
         while status(jvm.pid, "State") != "T":  # It goes back to the stop that it was in.
             time.sleep(0.01)
         jvm.send_signal(signal.SIGCONT)
         assert ticks(jvm) >= 0
+
+
+def test_it_says_who_took_it_even_from_a_pack():
+    shown = text(folder_of("21-g1-pid"), "!analyze")
+    assert "'ddrshell --pid' took it" in shown and "debugger" not in shown
 
 
 def test_a_jvm_in_other_namespaces(tmp_path):
@@ -97,7 +85,7 @@ def test_a_jvm_in_other_namespaces(tmp_path):
     (inside := tmp_path / "jdk").mkdir()
     home = java_home(8)
     mounting = ["/bin/sh", "-c", f'{shutil.which("mount")} --bind {home} {inside} && exec "$0" "$@"']
-    subprocess.run([home / "bin" / "javac", "-d", tmp_path, HERE / "Running.java"], check=True)
+    subprocess.run([home / "bin" / "javac", "-d", tmp_path, RUNNING], check=True)
     java = [inside / "bin" / "java", "-cp", tmp_path, "Running", "1"]
     with subprocess.Popen([*unshare, *mounting, *java], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}) as outer:
         try:
@@ -117,8 +105,8 @@ def test_what_is_no_jvm_is_refused(pid, words):
     assert done.returncode == 3 and f"process {pid}: " in done.stderr and words in done.stderr
 
 
-def test_no_permission_and_no_room_are_found_before_it_is_stopped(tmp_path, monkeypatch):
-    with running(tmp_path) as jvm:
+def test_no_permission_and_no_room_are_found_before_it_is_stopped(monkeypatch):
+    with running(RUNNING, 1) as jvm:
         # In a user namespace of its own, the shell has no rights over a process outside.
         done = subprocess.run(["unshare", "--user", *DDRSHELL, "--pid", str(jvm.pid)], capture_output=True, text=True)
         assert done.returncode == 3 and "permission to trace it is missing" in done.stderr

@@ -58,6 +58,8 @@ class Cause:
         info = self._core_signal()
         if first is None:
             return Incident(Reason.SIGNAL, ["the core has no note of any thread"])
+        if self._target.snapshot_time is not None:
+            return Incident(Reason.REQUEST, ["the process was stopped for it, and ran on"], "'ddrshell --pid' took it")
         if not first.signal or self._target.by_debugger:
             stop = f"the process was stopped by {info}" if first.signal and info else "the core records no fatal signal"
             return Incident(Reason.REQUEST, [stop], "a debugger wrote it, as gcore does")

@@ -60,8 +60,8 @@ def require_room(size: int, what: str) -> None:
 
 
 def room() -> int:
-    """Half of the memory stays for the dump's own pages."""
-    left = resident_limit().size // 2 - sum(_in_memory.copy().values())
+    """Return the bytes that new arrays may take. Half of the free memory stays for the pages of the dump."""
+    left = resident_limit().left // 2 - sum(_in_memory.copy().values())
     return max(min(left, limit.left - RESERVE) if (limit := data_limit()) else left, 0)
 
 

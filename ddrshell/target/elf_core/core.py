@@ -34,6 +34,8 @@ class Core(DumpFile):
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]
+        if len(note := bytes.fromhex(index["cpu_notes"].get(str(elf_format.NT_SNAPSHOT), ""))) == 8:
+            (self.snapshot_time,) = elf_format.SNAPSHOT_TIME.unpack(note)
         names = (*self.arch.status_registers, *self.arch.float_registers)
         self.threads = {
             number: NativeThread(number, signal, self.arch.registers(dict(zip(names, values, strict=False))))

@@ -1,17 +1,22 @@
 """The headers and notes of a snapshot, as Linux writes a core's (fs/binfmt_elf.c)."""
 
 import mmap
+import os
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from ddrshell.target import elf_format as elf
-from ddrshell.target.live.mappings import Need
+from ddrshell.target.live.mappings import Mapping
+from ddrshell.target.live.planning import Part
+from ddrshell.target.live.ranges import without
 
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
 STATUS, PROCESS = struct.Struct("=32xi76x"), struct.Struct("=24xi28x80s")  # up to the registers; with the arguments
 HEADER, SECTION = struct.Struct("=16sHHIQQQIHHHHHH"), struct.Struct("=44xI16x")
 FLAGS = {"r": elf.READABLE, "w": elf.WRITABLE, "x": elf.EXECUTABLE}
+NOTES_OFFSET = elf.HEADER_SIZE + SECTION.size
 
 
 class Process(NamedTuple):
@@ -21,34 +26,60 @@ class Process(NamedTuple):
     auxiliary: bytes
 
 
-def notes(process: Process, threads: Mapping[int, bytes], needs: Sequence[Need]) -> bytes:
-    files = [need.mapping for need in needs if need.mapping.file]
+def notes(process: Process, threads: dict[int, bytes], mappings: Sequence[Mapping], stopped_at: float) -> bytes:
+    files = [mapping for mapping in mappings if mapping.has_file]
     listing = struct.pack("=QQ", len(files), mmap.PAGESIZE)
     listing += b"".join(elf.FILE_ENTRY.pack(file.start, file.end, file.offset // mmap.PAGESIZE) for file in files)
     listing += b"".join(file.path.encode(errors="surrogateescape") + b"\0" for file in files)
     arguments = process.arguments.replace(b"\0", b" ")[: elf.ARGUMENTS_SIZE - 1]
-    parts = [(NT_PRSTATUS, STATUS.pack(tid) + registers + bytes(8)) for tid, registers in threads.items()]
-    parts[1:1] = [(NT_PRPSINFO, PROCESS.pack(process.pid, arguments)), (NT_AUXV, process.auxiliary)]
-    parts.insert(3, (elf.NT_FILE, listing))
-    return b"".join(
-        elf.NOTE_HEADER.pack(5, len(body), kind) + b"CORE\0\0\0\0" + body + bytes(-len(body) % 4)
-        for kind, body in parts
-    )
+    first, *others = [_note(NT_PRSTATUS, STATUS.pack(tid) + state + bytes(8)) for tid, state in threads.items()] or [
+        b""
+    ]
+    of_process = [
+        _note(NT_PRPSINFO, PROCESS.pack(process.pid, arguments)),
+        _note(NT_AUXV, process.auxiliary),
+        _note(elf.NT_FILE, listing),
+        _note(elf.NT_SNAPSHOT, elf.SNAPSHOT_TIME.pack(stopped_at), b"ddrshell\0"),
+    ]
+    return b"".join([first, *of_process, *others])
 
 
-def start_of_core(process: Process, all_notes: bytes, segments: Sequence[tuple[Need, int]]) -> bytes:
-    """Each segment comes with the offset of its bytes. One section header holds a count that 16 bits cannot."""
-    count = len(segments) + 1
-    section = elf.HEADER_SIZE + count * elf.PROGRAM_HEADER.size
+def _note(kind: int, body: bytes, owner: bytes = b"CORE\0") -> bytes:
+    padded = (text + bytes(-len(text) % 4) for text in (owner, body))
+    return elf.NOTE_HEADER.pack(len(owner), len(body), kind) + b"".join(padded)
+
+
+def room_for_headers(all_notes: bytes, parts: Sequence[Part]) -> int:
+    """Return the bytes that the headers take, if no mapping turns out to have more than one unreadable stretch."""
+    return NOTES_OFFSET + len(all_notes) + (1 + sum(len(part.held) + 2 for part in parts)) * elf.PROGRAM_HEADER.size
+
+
+def segments_of(part: Part, offset: int, unread: Sequence[range]) -> Iterator[elf.ProgramHeader]:
+    """Yield a mapping's segments. A hole in the file would read as zeros, so a segment ends where bytes are unknown."""
+    mapping, shift = part.mapping, part.mapping.start - offset
+    held = without(part.held, (range(run.start + shift, run.stop + shift) for run in unread))
+    sizes = {mapping.start: 0} | {run.start: len(run) for run in held}
+    flags = sum(FLAGS.get(letter, 0) for letter in mapping.permissions)
+    for start, end in pairwise([*sizes, mapping.end]):
+        yield elf.ProgramHeader(elf.PT_LOAD, flags, start - shift, start, 0, sizes[start], end - start, mmap.PAGESIZE)
+
+
+def write_headers(
+    snapshot: int, process: Process, all_notes: bytes, segments: Sequence[elf.ProgramHeader], room: int
+) -> None:
+    """One section header holds a count that 16 bits cannot. A table that outgrew its room goes to the file's end."""
+    of_notes = elf.ProgramHeader(elf.PT_NOTE, 0, NOTES_OFFSET, 0, 0, len(all_notes), 0, 4)
+    table = b"".join(elf.PROGRAM_HEADER.pack(*segment) for segment in [of_notes, *segments])
+    count, table_offset = len(segments) + 1, NOTES_OFFSET + len(all_notes)
+    if table_offset + len(table) > room:
+        table_offset = os.fstat(snapshot).st_size
     is_many = count >= elf.PN_XNUM
     header = HEADER.pack(
         *(process.program[:7], elf.ET_CORE, elf.order_of(process.program).number(process.program[18:20]), 1, 0),
-        *(elf.HEADER_SIZE, section * is_many, 0, elf.HEADER_SIZE, elf.PROGRAM_HEADER.size, min(count, elf.PN_XNUM)),
-        *(SECTION.size, is_many, 0),
+        *(table_offset, elf.HEADER_SIZE * is_many, 0, elf.HEADER_SIZE, elf.PROGRAM_HEADER.size),
+        *(min(count, elf.PN_XNUM), SECTION.size, is_many, 0),
     )
-    table = [elf.PROGRAM_HEADER.pack(elf.PT_NOTE, 0, section + SECTION.size, 0, 0, len(all_notes), 0, 4)]
-    for (mapping, size, _), offset in segments:
-        flags = sum(FLAGS.get(letter, 0) for letter in mapping.permissions)
-        span = mapping.start, 0, size, mapping.end - mapping.start
-        table.append(elf.PROGRAM_HEADER.pack(elf.PT_LOAD, flags, offset, *span, mmap.PAGESIZE))
-    return b"".join([header, *table, SECTION.pack(count), all_notes])
+    with open(snapshot, "r+b", closefd=False) as file:
+        file.write(header + SECTION.pack(count) + all_notes)
+        file.seek(table_offset)
+        file.write(table)

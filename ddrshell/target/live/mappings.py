@@ -1,17 +1,15 @@
-"""A process's mappings, and which of their bytes a snapshot needs (proc_pid_maps(5) and proc_pid_pagemap(5))."""
+"""A process's mappings (proc_pid_maps(5)), and the files behind them."""
 
 import os
-from collections.abc import Iterator
+import stat
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ddrshell.target.elf_format import MAGIC
-
-PRESENT, SWAPPED, OF_FILE = 1 << 63, 1 << 62, 1 << 61
-PAGES_AT_ONCE = 1 << 18
-OF_THE_KERNEL = ("[vvar", "[vsyscall]")  # These cannot be read.
+DELETED = " (deleted)"
+# The kernel names a file for these, though a private mapping of one is anonymous memory.
+ANONYMOUS_FILES = ("/dev/zero", "/anon_hugepage")
 
 
 class Mapping(NamedTuple):
@@ -19,67 +17,91 @@ class Mapping(NamedTuple):
     end: int
     permissions: str
     offset: int
-    file: str  # its device and inode; empty if it has none
+    device: str
+    inode: int
     path: str
+
+    @property
+    def addresses(self) -> range:
+        return range(self.start, self.end)
 
     @property
     def is_shared(self) -> bool:
         return self.permissions.endswith("s")
 
+    @property
+    def is_deleted(self) -> bool:
+        return self.path.endswith(DELETED)
 
-class Need(NamedTuple):
-    """The snapshot holds the mapping's first `size` bytes. All but `parts` are pages that were never touched."""
+    @property
+    def has_file(self) -> bool:
+        """The inode does not tell: that of a System V segment is its id, which may be 0."""
+        return bool(self.inode) or self.path.startswith("/")
 
-    mapping: Mapping
-    size: int
-    parts: list[range]
+    @property
+    def is_anonymous(self) -> bool:
+        return not self.has_file or (not self.is_shared and self.path.removesuffix(DELETED) in ANONYMOUS_FILES)
+
+    @property
+    def file(self) -> tuple[str, int, str]:
+        """The same for all mappings of one file."""
+        return self.device, self.inode, self.path
 
 
 def mappings_of(pid: int) -> list[Mapping]:
-    found = []
+    mappings = []
     for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
         span, permissions, offset, device, inode, *path = os.fsdecode(line).split(maxsplit=5)
         start, end = (int(edge, 16) for edge in span.split("-"))
-        file = f"{device} {inode}" if int(inode) else ""
-        found.append(Mapping(start, end, permissions, int(offset, 16), file, "".join(path)))
-    return found
+        mappings.append(Mapping(start, end, permissions, int(offset, 16), device, int(inode), "".join(path)))
+    return mappings
 
 
-def needs(pid: int) -> list[Need]:
-    """As the kernel chooses for a core: the process's own pages, and a library's first one, which identifies it."""
-    with open(f"/proc/{pid}/pagemap", "rb", 0) as pages, open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        return [_need(mapping, pages.fileno(), memory.fileno()) for mapping in mappings_of(pid)]
+class MappedFiles:
+    """Opens the files that a process has mapped. To read one adds no page to that process, as its mapping would."""
+
+    def __init__(self, pid: int) -> None:
+        self._process = f"/proc/{pid}"
+        self._descriptors: dict[tuple[str, int, str], int | None] = {}
+
+    def descriptor(self, mapping: Mapping) -> int | None:
+        """Return a descriptor of the mapping's file, or None if it is a device or cannot be reached."""
+        if mapping.file not in self._descriptors:
+            self._descriptors[mapping.file] = self._open(mapping)
+        return self._descriptors[mapping.file]
+
+    def close(self) -> None:
+        for descriptor in self._descriptors.values():
+            if descriptor is not None:
+                os.close(descriptor)
+
+    def _open(self, mapping: Mapping) -> int | None:
+        with suppress(OSError):  # This way takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
+            return _open_regular(f"{self._process}/map_files/{mapping.start:x}-{mapping.end:x}", None)
+        path = self._open_files.get(mapping.inode) if mapping.is_deleted else f"{self._process}/root{mapping.path}"
+        with suppress(OSError):
+            return _open_regular(path, mapping.inode) if path else None
+        return None
+
+    @cached_property
+    def _open_files(self) -> dict[int, str]:
+        """The deleted files that the process still has open, by inode. ZGC's heap is one."""
+        links = {}
+        with suppress(OSError):
+            for entry in os.scandir(f"{self._process}/fd"):
+                with suppress(OSError):
+                    if os.readlink(entry).endswith(DELETED):
+                        links[entry.stat().st_ino] = entry.path
+        return links
 
 
-def _need(mapping: Mapping, pages: int, memory: int) -> Need:
-    start, end, permissions, offset, file, path = mapping
-    whole, nothing = Need(mapping, end - start, [range(start, end)]), Need(mapping, 0, [])
-    is_device = path.startswith("/dev/") and not path.startswith(("/dev/zero", "/dev/shm/"))
-    if not permissions.startswith("r") or path.startswith(OF_THE_KERNEL) or is_device:
-        return nothing
-    if not file:
-        return whole if path == "[vdso]" else whole._replace(parts=list(_own_pages(pages, start, end)))
-    is_deleted = path.endswith(" (deleted)")
-    if mapping.is_shared:  # ZGC's heap is such a file, and so are HotSpot's counters.
-        return whole if ("w" in permissions and is_deleted) or "/hsperfdata_" in path else nothing
-    if is_deleted or any(_own_pages(pages, start, end)):
-        return whole
-    first = range(start, start + os.sysconf("SC_PAGE_SIZE"))
-    return Need(mapping, len(first), [first]) if not offset and _is_elf(memory, start) else nothing
-
-
-def _own_pages(pages: int, start: int, end: int) -> Iterator[range]:
-    size = os.sysconf("SC_PAGE_SIZE")
-    for first in range(start, end, PAGES_AT_ONCE * size):
-        count = min(PAGES_AT_ONCE, (end - first) // size)
-        entries = np.frombuffer(os.pread(pages, 8 * count, first // size * 8), np.uint64)
-        own = ((entries & (PRESENT | SWAPPED)) != 0) & ((entries & OF_FILE) == 0)
-        edges = (np.flatnonzero(np.diff(own, prepend=False, append=False)) * size + first).tolist()
-        yield from map(range, edges[::2], edges[1::2])
-
-
-def _is_elf(memory: int, address: int) -> bool:
+def _open_regular(path: str, inode: int | None) -> int | None:
+    """To open a device may act on it, so the file is looked at first, through a handle that cannot be swapped."""
+    handle = os.open(path, os.O_PATH)
     try:
-        return os.pread(memory, len(MAGIC), address) == MAGIC
-    except OSError:  # The file is empty.
-        return False
+        status = os.fstat(handle)
+        if not stat.S_ISREG(status.st_mode) or inode not in (None, status.st_ino):
+            return None
+        return os.open(f"/proc/self/fd/{handle}", os.O_RDONLY | os.O_NONBLOCK)
+    finally:
+        os.close(handle)

@@ -7,7 +7,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.arch.byte_order import BIG
@@ -16,13 +18,16 @@ from ddrshell.progress import notice
 from ddrshell.target import elf_format as elf
 from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.contents import Contents
-from ddrshell.target.elf_core.core import Core
-from ddrshell.target.live.mappings import needs
+from ddrshell.target.live.mappings import mappings_of
 from ddrshell.target.live.status import status_of
 from ddrshell.target.sources import Sources
 from ddrshell.text import counted, printable, size_text
 
+if TYPE_CHECKING:
+    from ddrshell.target.elf_core.core import Core
+
 SPARE_SPACE = 128 << 20
+WITH_SCRATCH_FILES = 3  # The arrays of a heap's graph go to the same folder, and may be twice the size of the heap.
 PERMISSION = (
     "permission to trace it is missing; run as root, or as its user with kernel.yama.ptrace_scope 0, "
     "and in a container with CAP_SYS_PTRACE"
@@ -31,9 +36,12 @@ REASONS = {errno.EPERM: PERMISSION, errno.EACCES: PERMISSION}
 REASONS |= dict.fromkeys((errno.ENOENT, errno.ESRCH), "there is no such process, or it has ended")
 
 
-def snapshot(pid: int, sources: Sources) -> Core:
+def snapshot(pid: int, sources: Sources) -> "Core":
+    """Return a core of the process. Nothing large is imported until its container is known to have room."""
     if sys.platform != "linux":
         raise CannotOpen("--pid works only on Linux; here, 'jcmd PID GC.heap_dump FILE' writes an HPROF file")
+    from ddrshell.target.live import headroom
+
     try:
         folder = cache_folder("scratch")
         file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -41,28 +49,33 @@ def snapshot(pid: int, sources: Sources) -> Core:
         raise CannotOpen(f"no snapshot can be kept in the cache: {error.strerror}") from error
     try:
         pid = int(status_of(pid)["Tgid"])
-        _check(pid, folder)
-        taken = _take(pid, file.fileno())
+        _require_jvm(pid)
+        rooms = headroom.headrooms(pid)
+        headroom.require_headroom(rooms)
+        size, paged_in = _estimate(pid)
+        _require_disk(folder, size)
+        in_memory = size * WITH_SCRATCH_FILES if headroom.lies_in_memory(folder) else 0
+        headroom.require_headroom(rooms, paged_in, in_memory)
+        taken = _take(pid, file.fileno(), headroom.max_cached(rooms, size))
+        headroom.limit_shell(rooms, paged_in + in_memory)
     except OSError as error:
         raise CannotOpen(REASONS.get(error.errno or 0, f"its snapshot failed: {error.strerror}")) from error
     notice(
         f"process {pid} was stopped for {taken['seconds']:.2f} s, and runs on. "
-        f"The snapshot has {size_text(int(taken['bytes']))}; '!pack FILE' keeps it."
+        f"The snapshot has {size_text(taken['bytes'])}; '!pack FILE' keeps it."
     )
-    asleep = int(taken["asleep"])
-    remarks = [f"{counted(asleep, 'thread')} slept in the kernel and gave no registers"] if asleep else []
-    contents = Contents(Path(f"/proc/self/fd/{file.fileno()}"), {}, remarks, file)
+    from ddrshell.target.elf_core.core import Core
+
+    contents = Contents(Path(f"/proc/self/fd/{file.fileno()}"), {}, list(_remarks(taken)), file)
     root = Path(f"/proc/{pid}/root")  # Its libraries may be in a container.
     return Core(root.parent, sources._replace(sysroot=sources.sysroot or root), contents)
 
 
-def _check(pid: int, folder: Path) -> None:
-    """All that can be known without stopping it. To open its memory takes the same permission as to trace it."""
+def _require_jvm(pid: int) -> None:
     status = status_of(pid)
     if status["State"].startswith("Z"):
         raise CannotOpen("it has ended")
-    wanted = needs(pid)
-    names = {PurePosixPath(need.mapping.path).name for need in wanted if "x" in need.mapping.permissions}
+    names = {PurePosixPath(mapping.path).name for mapping in mappings_of(pid) if "x" in mapping.permissions}
     if not any(name.startswith(("libjvm.so", "libj9vm")) for name in names):
         raise CannotOpen(f"it is '{printable(status['Name'])}', with no OpenJ9 or HotSpot VM in it")
     with open(f"/proc/{pid}/exe", "rb") as program:
@@ -73,24 +86,49 @@ def _check(pid: int, folder: Path) -> None:
         raise CannotOpen("ddrshell does not run on a big-endian CPU; take a core with gcore, and open it elsewhere")
     if status["TracerPid"] != "0":
         raise CannotOpen(f"process {status['TracerPid']} is already tracing it")
-    needed, free = sum(len(part) for need in wanted for part in need.parts), shutil.disk_usage(folder).free
-    if free < needed + SPARE_SPACE:
+
+
+def _estimate(pid: int) -> tuple[int, int]:
+    """Return the size of a snapshot taken now, and the bytes that the process would gain by it."""
+    from ddrshell.target.live.planning import planner_for
+
+    with planner_for(pid) as planner:
+        plan = planner.plan()
+    return plan.size, plan.paged_in
+
+
+def _require_disk(folder: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed + SPARE_SPACE:
         raise CannotOpen(
             f"its snapshot needs about {size_text(needed)}, and {size_text(free)} is left in {folder.parent}; "
             "set DDRSHELL_CACHE to a folder with more"
         )
 
 
-def _take(pid: int, descriptor: int) -> dict[str, float]:
+def _remarks(taken: dict[str, Any]) -> Iterator[str]:
+    if taken["asleep"]:
+        yield f"{counted(taken['asleep'], 'thread')} slept in the kernel and gave no registers"
+    if paths := taken["too_large"]:
+        yield f"the snapshot leaves out {_files(paths)}, as the program maps more than a pause can copy"
+    if paths := taken["unreachable"]:
+        yield f"the snapshot has only the mapped pages of {_files(paths)}; the others take CAP_SYS_ADMIN to read"
+
+
+def _files(paths: list[str]) -> str:
+    return printable(paths[0]) + (f" and {counted(len(paths) - 1, 'more shared file')}" if paths[1:] else "")
+
+
+def _take(pid: int, descriptor: int, max_cached: int | None) -> dict[str, Any]:
     """On Ctrl-C, `run` kills the helper."""
-    command = [sys.executable, "-P", "-m", "ddrshell.target.live.taking", *map(str, (pid, descriptor, os.getpid()))]
+    arguments = pid, descriptor, os.getpid(), max_cached or 0
+    command = [sys.executable, "-P", "-m", "ddrshell.target.live.taking", *map(str, arguments)]
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=[descriptor], start_new_session=True
     )
     if done.returncode or not done.stdout:
         last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise CannotOpen(f"its snapshot failed with status {done.returncode}, and it runs on. {last}".rstrip())
-    outcome: dict[str, float] = json.loads(done.stdout)
+    outcome: dict[str, Any] = json.loads(done.stdout)
     if number := int(outcome.get("errno", 0)):
         raise OSError(number, os.strerror(number))
     return outcome

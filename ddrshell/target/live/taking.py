@@ -1,4 +1,4 @@
-"""The helper that takes a snapshot: python -m ddrshell.target.live.taking PID DESCRIPTOR PARENT
+"""The helper that takes a snapshot: python -m ddrshell.target.live.taking PID DESCRIPTOR PARENT MAX_CACHED
 
 It is a process of its own, away from the terminal, so that Ctrl-Z or a blocked write cannot hold it up while the JVM
 is stopped. It ends with its parent, and the kernel then lets the JVM go. It prints one line of JSON.
@@ -9,58 +9,61 @@ import os
 import signal
 import sys
 import time
-from bisect import bisect_left
 from contextlib import suppress
 from pathlib import Path
 
 from ddrshell.target.live import copying, core_writing
-from ddrshell.target.live.mappings import Need, needs
+from ddrshell.target.live.planning import planner_for
+from ddrshell.target.live.ranges import merged
 from ddrshell.target.live.status import status_of
 from ddrshell.target.live.stopping import libc, stopped
 
 SET_PARENT_DEATH_SIGNAL = 1
 
 
-def take(pid: int, descriptor: int) -> dict[str, object]:
+def take(pid: int, snapshot: int, max_cached: int | None) -> dict[str, object]:
     folder = Path(f"/proc/{pid}")
     with (folder / "exe").open("rb") as program:
         start = program.read(64)
     process = core_writing.Process(pid, start, (folder / "cmdline").read_bytes(), (folder / "auxv").read_bytes())
     is_contained = len(status_of(pid).get("NSpid", "").split()) > 1
-    began = time.monotonic()
-    with stopped(pid) as threads:
-        # The VM knows its threads by the ids that they have in its own namespace.
-        known = {(_inner_id(tid) if is_contained else tid): found for tid, found in threads.items() if found}
-        wanted = needs(pid)
-        notes = core_writing.notes(process, known, wanted)
-        headers = core_writing.start_of_core(process, notes, [(need, 0) for need in wanted])
-        offsets, size = copying.places(wanted, len(headers))
-        os.ftruncate(descriptor, size)
-        work = list(copying.jobs(wanted, offsets))
-        unread = copying.copy(pid, descriptor, work)
-    seconds = time.monotonic() - began
-    segments = [(_up_to(unread, need, offset), offset) for need, offset in zip(wanted, offsets, strict=True)]
-    with open(descriptor, "r+b", closefd=False) as file:
-        file.write(core_writing.start_of_core(process, notes, segments))
-    return {"seconds": seconds, "bytes": sum(size for _, size, _ in work), "asleep": len(threads) - len(known)}
+    copier = copying.Copier(pid, snapshot, max_cached)
+    with planner_for(pid) as planner:
+        planner.plan()  # This opens the mapped files, which may be slow, while the JVM still runs.
+        began, stopped_at = time.monotonic(), time.time()
+        with stopped(pid) as threads:
+            # The VM knows its threads by the ids that they have in its own namespace.
+            known = {(_inner_id(tid) if is_contained else tid): state for tid, state in threads.items() if state}
+            plan = planner.plan()
+            notes = core_writing.notes(process, known, [part.mapping for part in plan.parts], stopped_at)
+            room = core_writing.room_for_headers(notes, plan.parts)
+            offsets, size = copying.lay_out(plan.parts, room)
+            os.ftruncate(snapshot, size)
+            copier.copy(list(copying.jobs(plan.parts, offsets, can_wait=False)))
+        seconds = time.monotonic() - began
+        copier.copy(list(copying.jobs(plan.parts, offsets, can_wait=True)))
+    unread = merged(copier.unread)
+    segments = [each for part in plan.parts for each in core_writing.segments_of(part, offsets[part.mapping], unread)]
+    core_writing.write_headers(snapshot, process, notes, segments, room)
+    return {
+        "seconds": seconds,
+        "bytes": plan.size,
+        "asleep": len(threads) - len(known),
+        "too_large": sorted({mapping.path for mapping in plan.too_large}),
+        "unreachable": sorted({mapping.path for mapping in plan.unreachable}),
+    }
 
 
 def _inner_id(tid: int) -> int:
     return int(status_of(tid)["NSpid"].split()[-1])
 
 
-def _up_to(unread: list[int], need: Need, offset: int) -> Need:
-    """A hole would read as zeros, so the segment ends where the first part of it could not be read."""
-    following = bisect_left(unread, offset)
-    return need._replace(size=min(need.size, unread[following] - offset)) if following < len(unread) else need
-
-
-def main(pid: int, descriptor: int, parent: int) -> None:
+def main(pid: int, snapshot: int, parent: int, max_cached: int) -> None:
     libc.prctl(SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL), 0, 0, 0)
     if os.getppid() != parent:
         return
     try:
-        outcome = take(pid, descriptor)
+        outcome = take(pid, snapshot, max_cached or None)
     except OSError as error:
         outcome = {"errno": error.errno}
     with suppress(BrokenPipeError):

@@ -1,0 +1,81 @@
+"""Keeps a snapshot, and the shell that reads it, within the memory that the JVM's container and machine can spare."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from ddrshell.cgroups import memory_limits_of
+from ddrshell.errors import CannotOpen
+from ddrshell.memory_limits import limit_data
+from ddrshell.target.live.status import kilobyte_rows
+from ddrshell.text import size_text
+
+CHILDREN_NEED = 96 << 20  # LIEF, as it reads libjvm's symbols in a process of its own
+SHELL_NEEDS = CHILDREN_NEED + (96 << 20)  # for the commands that walk no heap
+OUR_SHARE = 0.75  # of what is left. The rest is for the JVM to grow into.
+CACHED_SHARE = 0.25  # of our share: page cache that waits to be written cannot be taken back at once
+MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs", "hugetlbfs")
+
+
+class Headroom(NamedTuple):
+    """One limit that the JVM is under."""
+
+    owner: str
+    limit: str
+    left: int
+    binds_shell: bool
+
+    @property
+    def ours(self) -> int:
+        return int(self.left * OUR_SHARE)
+
+
+def headrooms(pid: int) -> list[Headroom]:
+    """Return the machine's, and then those of the JVM's control groups."""
+    machine, own = kilobyte_rows("/proc/meminfo"), {limit.file for limit in memory_limits_of()}
+    found = [Headroom("this machine", size_text(machine["MemTotal"]), machine["MemAvailable"], True)]
+    for limit in memory_limits_of(pid):
+        name = f"{size_text(limit.size)} ({limit.file.name})"
+        found.append(Headroom("its container", name, limit.left, limit.file in own))
+    return found
+
+
+def require_headroom(rooms: list[Headroom], paged_in: int = 0, files_in_memory: int = 0) -> None:
+    """Refuse a snapshot that could bring the JVM near the kernel's OOM killer."""
+    for room in rooms:
+        ours = SHELL_NEEDS + files_in_memory if room.binds_shell else 0
+        if paged_in + ours <= room.ours:
+            continue
+        if paged_in > room.ours:
+            remedy = f"{size_text(paged_in)} of the JVM would be read back into memory, as from swap"
+        elif paged_in + SHELL_NEEDS <= room.ours:
+            remedy = "the cache lies in memory, so set DDRSHELL_CACHE to a folder on a disk"
+        elif room is rooms[0]:
+            remedy = "free some memory first"
+        else:
+            remedy = "run ddrshell on the host, or in a container with a limit of its own"
+        raise CannotOpen(
+            f"a snapshot needs about {size_text(paged_in + ours)} of memory, and {room.owner} can spare "
+            f"{size_text(room.ours)} of its {room.limit}; {remedy}"
+        )
+
+
+def max_cached(rooms: list[Headroom], snapshot_size: int) -> int | None:
+    """Return how much of the snapshot may wait in the page cache, or None if all of it may."""
+    allowed = int(min(room.ours for room in rooms if room.binds_shell) * CACHED_SHARE)
+    return allowed if snapshot_size > allowed else None
+
+
+def limit_shell(rooms: list[Headroom], spent: int) -> None:
+    """In the JVM's container, make an allocation past our share fail, since the kernel may kill a whole group."""
+    if shares := [room.ours for room in rooms[1:] if room.binds_shell]:
+        limit_data(min(shares) - spent - CHILDREN_NEED, "the shell's share of the JVM's container")
+
+
+def lies_in_memory(folder: Path) -> bool:
+    device = folder.stat().st_dev
+    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        fields, _, source = line.partition(" - ")
+        if fields.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+            return source.startswith(MEMORY_FILE_SYSTEMS)
+    return False
