@@ -53,6 +53,8 @@ class WorldStop(NamedTuple):
     requester: str | None
     reason: str | None
     unanswered: Sequence[JavaThread]
+    seconds: float | None = None  # that it has waited at least, if the dump tells
+    spinning: Sequence[JavaThread] = ()  # those of the unanswered that are in a loop which never checks for it
 
 
 class Initialisation(NamedTuple):

@@ -21,8 +21,16 @@ public class Safepoint {
         }
     }
 
+    /** Each safepoint waits some milliseconds. */
+    static void healthy() {
+        new Thread(() -> { while (true) sink = spin(2_000); }, "worker").start();
+        System.out.println("ready");
+        while (true) Thread.getAllStackTraces();
+    }
+
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20_000; i++) sink = spin(20);
+        if (arguments.length > 0) healthy();
         Poller poller = new Poller();
         poller.setName("poller");
         poller.start();

@@ -1,12 +1,16 @@
 """Safepoints and the VM's own mutexes."""
 
+import time
 from pathlib import Path
 
 import pytest
 
+import ddrshell
+from ddrshell.api.session import Session
 from ddrshell.backends.hotspot.code.blobs import Place
 from ddrshell.backends.hotspot.stacks.cpus.x86_64 import REGISTERS
 from ddrshell.backends.hotspot.stacks.running import RunningStack
+from support.live import running
 from support.programs import program
 from support.running import records, session_of
 
@@ -28,6 +32,34 @@ def test_the_thread_that_has_not_answered_a_safepoint(stalled):
     (stop,) = records(stalled, "!deadlock", kind="world_stop")
     assert (stop["reached"], stop["requester"], stop["unanswered"]) == (False, "collector", ["spinner"])
     assert "Collect" in stop["reason"]
+
+
+def delays(session):
+    found = ddrshell.run(session, "!analyze")
+    return [record for record in found if record["kind"] == "finding" and record["cause"] == "safepoint_delay"]
+
+
+def test_a_core_has_no_clock_but_shows_the_loop(stalled):
+    (finding,) = delays(session_of(stalled))
+    assert finding["threads"] == ["spinner"] and "loop with no safepoint poll" in finding["evidence"][0]
+
+
+@pytest.mark.parametrize("jdk", [8, 17, 25])
+def test_a_snapshot_tells_how_long_the_vm_has_waited(jdk):
+    with running(SOURCE, jdk=jdk, options=(*NO_POLLS, *NO_OTHER_SAFEPOINTS)) as jvm:
+        began = time.monotonic()
+        time.sleep(2)
+        session = Session(pid=jvm.pid)
+        assert 0.5 < session.locks.world_stop().seconds < time.monotonic() - began + 0.5
+    assert [finding["threads"] for finding in delays(session)] == [["spinner"]]
+
+
+def test_a_safepoint_that_has_just_begun_is_no_finding():
+    """This JVM is nearly always waiting for a short loop to end."""
+    with running(SOURCE, "brief", options=NO_POLLS) as jvm:
+        sessions = (Session(pid=jvm.pid) for _ in range(20))
+        waiting = next(each for each in sessions if (stop := each.locks.world_stop()) and stop.unanswered)
+    assert delays(waiting) == []
 
 
 def test_a_thread_that_enters_the_safepoint_stub_keeps_its_registers(stalled):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from ddrshell.backends.openj9.locks.exclusive_access import seconds_since_request
 from ddrshell.backends.openj9.locks.lock_words import decode_lock_word
 from ddrshell.errors import Damaged
 from support.cores import OPENJ9, truth_of
@@ -69,6 +70,15 @@ def test_mutex_owners_and_waiters():
 def test_exclusive_access_is_held_only_where_the_dump_asked_for_it():
     assert vm_of("21-balanced").locks.world_stop()[:3] == ("exclusive VM access", True, "main")
     assert vm_of("21-gencon").locks.world_stop() is None
+
+
+@pytest.mark.parametrize("name", ["8-gencon", "21-balanced"])
+def test_the_age_of_a_request_is_on_the_clock_of_the_dump(name, monkeypatch):
+    """The VM asked for exclusive access just before it wrote this dump."""
+    vm = vm_of(name)
+    assert seconds_since_request(vm) is None
+    monkeypatch.setattr(vm.target, "snapshot_time", vm.ras["dumpTimeMillis"] / 1000 + 5)
+    assert 4.9 < seconds_since_request(vm) < 5.1
 
 
 def test_a_thread_that_keeps_vm_access_has_not_answered():

@@ -7,18 +7,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from ddrshell.backends.hotspot.locks.safepoint_age import is_in_loop_without_poll, seconds_since_request
 from ddrshell.backends.hotspot.probing import libjvm_globals
 from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.backends.hotspot.threads.platform import vm_state
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.locks import WorldStop
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 STACK_SEARCHED = 64 << 10
+SAFE_STATES = ("_thread_blocked", "_thread_in_native")
 
 # ThreadSafepointState. It must point back to its thread.
 SAFEPOINT_CALLED_BACK, SAFEPOINT_THREAD, SAFEPOINT_STATUS = 1, 8, 16
@@ -39,13 +42,24 @@ def current_safepoint(vm: "HotSpot") -> WorldStop | None:
         return None
     # Up to JDK 12, no thread can call back until all are counted, so those that were asked are not yet to blame.
     late = "not counted" if "not counted" in answers.values() else "asked"
-    unanswered = [thread for thread, answer in answers.items() if answer == late]
+    uncounted = [thread for thread, answer in answers.items() if answer == late]
+    # A debugger stops the threads one by one, so some have come to rest since the VM thread last looked.
+    unanswered = [thread for thread in uncounted if vm_state(vm, thread.address) not in SAFE_STATES]
+    stop = WorldStop("safepoint", not uncounted, None, None, unanswered)
+    if unanswered:
+        spinning = [thread for thread in unanswered if is_in_loop_without_poll(vm, _running_frames(vm, thread))]
+        stop = stop._replace(seconds=seconds_since_request(vm), spinning=spinning)
     for stack in stacks_of_vm_threads(vm, threads):
         if event := OPERATION_EVENT.search(stack):
             frames = vm.memory.order.words(stack)
             requester = _requester(vm, frames) or _requester(vm, libjvm_globals(vm))
-            return WorldStop("safepoint", not unanswered, requester, event[1].decode(), unanswered)
-    return WorldStop("safepoint", not unanswered, None, None, unanswered)
+            return stop._replace(requester=requester, reason=event[1].decode())
+    return stop
+
+
+def _running_frames(vm: "HotSpot", carrier: JavaThread) -> Sequence[Frame]:
+    mounted = (thread for thread in vm.threads.virtual() if thread.carrier is carrier)
+    return vm.threads.frames(next(mounted, carrier))
 
 
 def stacks_of_vm_threads(vm: "HotSpot", java_threads: Sequence[JavaThread]) -> Iterator[bytes]:

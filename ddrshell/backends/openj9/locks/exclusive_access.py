@@ -11,6 +11,8 @@ from ddrshell.model.threads import JavaThread
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
 
+MAX_CLOCK_SKEW = 1  # second
+
 
 def world_stop(vm: "OpenJ9") -> WorldStop | None:
     idle, held = (vm.types.constant("J9Consts", f"J9_XACCESS_{name}") for name in ("NONE", "EXCLUSIVE"))
@@ -24,7 +26,23 @@ def world_stop(vm: "OpenJ9") -> WorldStop | None:
         return None
     requester = next(iter(_threads_where(vm, asks)), None)  # None if a thread from outside the VM asked
     unanswered = [] if state == held else [thread for thread in _threads_where(vm, delays) if thread is not requester]
-    return WorldStop(name, state == held, requester.name if requester else None, _reason(vm, requester), unanswered)
+    stop = WorldStop(name, state == held, requester.name if requester else None, _reason(vm, requester), unanswered)
+    return stop._replace(seconds=seconds_since_request(vm)) if unanswered else stop
+
+
+def seconds_since_request(vm: "OpenJ9") -> float | None:
+    """Return the age of the latest request at the time of a snapshot. Other dumps of a waiting VM have no clock.
+
+    The request and the VM's start are in nanoseconds of one clock. Source: vm/VMAccess.cpp, OpenJ9 0.46 to 0.60.
+    """
+    if vm.target.snapshot_time is None:
+        return None
+    requested = vm.java_vm.follow("omrVM").follow("exclusiveVMAccessStats")["startTime"]
+    uptime_then = (requested - vm.ras["startTimeNanos"]) / 1e9
+    uptime = vm.target.snapshot_time - vm.ras["startTimeMillis"] / 1000
+    if not 0 <= uptime_then <= uptime + MAX_CLOCK_SKEW:  # On some CPUs the request is in other units.
+        return None
+    return float(max(uptime - uptime_then, 0))
 
 
 def collector_stops_world(vm: "OpenJ9") -> bool:
