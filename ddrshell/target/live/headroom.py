@@ -13,7 +13,7 @@ from ddrshell.text import size_text
 CHILDREN_NEED = 96 << 20  # LIEF, as it reads libjvm's symbols in a process of its own
 SHELL_NEEDS = CHILDREN_NEED + (96 << 20)  # for the commands that walk no heap
 OUR_SHARE = 0.75  # of what is left. The rest is for the JVM to grow into.
-CACHED_SHARE = 0.25  # of our share: page cache that waits to be written cannot be taken back at once
+CACHED_SHARE = 0.5  # of our share: page cache that waits to be written cannot be taken back at once
 MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs", "hugetlbfs")
 
 
@@ -61,15 +61,24 @@ def require_headroom(rooms: list[Headroom], paged_in: int = 0, files_in_memory: 
 
 
 def max_cached(rooms: list[Headroom], snapshot_size: int) -> int | None:
-    """Return how much of the snapshot may wait in the page cache, or None if all of it may."""
-    allowed = int(min(room.ours for room in rooms if room.binds_shell) * CACHED_SHARE)
-    return allowed if snapshot_size > allowed else None
+    """Return how much of the snapshot may wait in the page cache, or None if all of it may.
+
+    The kernel bounds the machine's unwritten pages by itself, but may kill in a container that is full of them.
+    """
+    share = _share_of_container(rooms)
+    if share is None or snapshot_size <= share * CACHED_SHARE:
+        return None
+    return int(share * CACHED_SHARE)
 
 
 def limit_shell(rooms: list[Headroom], spent: int) -> None:
     """In the JVM's container, make an allocation past our share fail, since the kernel may kill a whole group."""
-    if shares := [room.ours for room in rooms[1:] if room.binds_shell]:
-        limit_data(min(shares) - spent - CHILDREN_NEED, "the shell's share of the JVM's container")
+    if (share := _share_of_container(rooms)) is not None:
+        limit_data(share - spent - CHILDREN_NEED, "the shell's share of the JVM's container")
+
+
+def _share_of_container(rooms: list[Headroom]) -> int | None:
+    return min((room.ours for room in rooms[1:] if room.binds_shell), default=None)
 
 
 def lies_in_memory(folder: Path) -> bool:
