@@ -13,6 +13,7 @@ import pytest
 
 import ddrshell
 from ddrshell.target.sources import Sources
+from support.slimming import slim
 
 ROOT = Path(__file__).parents[2]
 SCENARIO = ROOT / "sample_dumps" / "scenario"
@@ -116,8 +117,8 @@ def captured(name, capture):
         if not (folder / "done").exists():
             folder.mkdir(exist_ok=True)
             capture(folder)
-            if (folder / "core").exists():
-                subprocess.run(["fallocate", "--dig-holes", folder / "core"], check=False)  # Only saves disk space.
+            for core in (*folder.glob("core"), *folder.glob("*/core")):
+                slim(core)
             (folder / "done").touch()
     return folder
 

@@ -30,7 +30,6 @@ def incident(name, jdk=21, collector="g1", hprof=False):
         for _ in range(RETAKES):  # A JVM with a full code cache may die before it is dumped.
             done = subprocess.run(command, capture_output=True, text=True, timeout=300)
             if not done.returncode:
-                subprocess.run(["fallocate", "--dig-holes", folder / name / "core"], check=False)
                 return
         missing(f"cannot capture {name}: {done.stderr.strip()}")
 
