@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from ddrshell import __version__
 from ddrshell.ending import end_without_collecting
+from ddrshell.errors import with_notes
 
 EPILOG = """\
 With no -c or -f, commands come from a prompt, or from standard input if that
@@ -95,12 +96,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from ddrshell.shell.run import run
 
         return run(options)
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print(with_notes("interrupted", interrupt), file=sys.stderr)
         return INTERRUPTED
     finally:
         try:
             sys.stdout.flush()
         except OSError:
-            # The reader has gone. This keeps Python from trying again, aloud, as it exits.
+            # The disk is full. This keeps Python from trying again, aloud, as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

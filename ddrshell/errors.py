@@ -51,6 +51,12 @@ class PartialAnswer(UserWarning):
     """Damage in the dump made an answer to a script partial."""
 
 
+def with_notes(message: str, error: BaseException) -> str:
+    """Return a message, followed by the notes that were added to the error on its way up."""
+    notes = getattr(error, "__notes__", ())
+    return "; ".join([message.removesuffix("."), *notes]) if notes else message
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The "did you mean" that ends a message, or nothing if no known word is near."""
     from difflib import get_close_matches

@@ -92,7 +92,7 @@ class Notes:
         with FileLock(self.path.parent / LOCK, mode=0o600):
             stored = _read(self.path)
             yield stored
-            with new_file(self.path, (), overwrite=True) as file:
+            with new_file(self.path, overwrite=True) as file:
                 file.write(encoded(stored))
                 file.flush()
                 os.fsync(file.fileno())

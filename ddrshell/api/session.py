@@ -27,7 +27,7 @@ from ddrshell.notes import Notes
 from ddrshell.outputs import new_file
 from ddrshell.problems import Problems
 from ddrshell.scope import Scope
-from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.dump_file import DumpFile, open_dumps
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid
 from ddrshell.target.process import Target
@@ -75,6 +75,7 @@ class Session:
             elif path is not None:
                 self._core = open_dump(path, sources)
             if self._core:
+                open_dumps.add(self._core)
                 self._vm = self._ready(open_vm(self._core, self.problems))
         except ShellError as error:
             raise CannotOpen(f"cannot open {path if pid is None else f'process {pid}'}: {error}") from error
@@ -257,8 +258,8 @@ class Session:
         return self.extensions.views(self, found)
 
     def new_file(self, path: Path, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
-        """A file that is written whole or not at all, and never over the dump."""
-        return new_file(path, self.own_files, overwrite)
+        """Return a file that is written whole or not at all, and never over an open dump."""
+        return new_file(path, overwrite)
 
     @contextmanager
     def other(self, path: Path) -> Iterator["Session"]:
@@ -298,11 +299,6 @@ class Session:
     @property
     def memory(self) -> Memory:
         return self.vm.process.memory
-
-    @property
-    def own_files(self) -> list[Path]:
-        """The files that no output may replace."""
-        return [self.core.path, self.core.plain_path] if self.has_dump else []
 
     @property
     def notes(self) -> Notes:

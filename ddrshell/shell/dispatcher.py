@@ -2,20 +2,22 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError
+from ddrshell.errors import ShellError, with_notes
 from ddrshell.model.threads import JavaThread, RunningThreads
-from ddrshell.outputs import appended_file, new_file
+from ddrshell.outputs import text_file
+from ddrshell.progress import notice
 from ddrshell.scope import Scope
 from ddrshell.shell.builtins import Quit
 from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import rewritten
 from ddrshell.shell.line import Line, Piped
+from ddrshell.shell.line_files import inputs_protected, must_finish, outputs_of, outputs_watched
 from ddrshell.shell.parse.arguments import Arguments
 from ddrshell.shell.parse.command_names import resolve, taken_words
 from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
@@ -23,11 +25,13 @@ from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
 from ddrshell.shell.render.user_marks import remarked
+from ddrshell.text import printable
 
 __all__ = ["Dispatcher", "Quit"]
 
 FAILED, PARTIAL = 1, 4
 MAX_SOURCE_DEPTH = 16
+Records = Generator[Record, None, None]
 
 
 class SourceTooDeep(ShellError):
@@ -40,6 +44,7 @@ class Dispatcher:
         self.renderer = renderer
         self.session = Session()
         self.status = 0
+        self.skipped = 0  # lines that were not run, as nobody would have read their answer
         self._echo = echo
         self._commands_run = 0
         self._source_depth = 0
@@ -73,39 +78,62 @@ class Dispatcher:
         if self._echo:
             self.renderer.echo(line)
         try:
-            self._run_pipeline(split_line(line, FILTERS), number)
-        except BrokenPipeError:
-            raise
+            self._run_line(split_line(line, FILTERS), number)
         except (Exception, SystemExit) as error:
             if isinstance(error, SourceTooDeep) and self._source_depth:
                 raise
             self._fail(error, number)
 
-    def _run_pipeline(self, pipeline: Pipeline, number: int) -> None:
-        stages = [stage for words in pipeline.stages for stage in rewritten(words, self.registry.words())]
-        first, *rest = (self._arguments(words, position) for position, words in enumerate(stages))
+    def _run_line(self, pipeline: Pipeline, number: int) -> None:
+        target = None if pipeline.target is None else Path(os.path.expanduser(pipeline.target))
+        with outputs_watched([target] if target else [], pipeline.append):
+            parts = [part for words in pipeline.stages for part in rewritten(words, self.registry.words())]
+            stages = [self._arguments(words, position) for position, words in enumerate(parts)]
+            if self.renderer.reader_left and not target and not any(map(must_finish, stages)):
+                self.skipped += 1
+                return
+            outputs = [path for stage in stages for path in outputs_of(stage)]
+            with inputs_protected(stages), outputs_watched(outputs), self._redirected(target, pipeline.append):
+                self._run_pipeline(stages, number)
+        if self.renderer.reader_left:
+            for path in outputs:
+                notice(printable(f"wrote {path}"), only_on_terminal=True)
+
+    def _run_pipeline(self, stages: Sequence[Arguments], number: int) -> None:
         self.session.command_words = taken_words(self.registry)
         self.session.extensions = self.registry.extensions
         self.session.problems.drain()  # Completion may have left some.
-        reads_dump = first.command.role == "plugin"
+        reads_dump = stages[0].command.role == "plugin"
         if reads_dump:
             self.session.require_unchanged()
-        with self._redirected(pipeline):
-            line = Line(number, self.renderer)
-            try:
-                records = self._start(first, line, rest)
-                for position, stage in enumerate(rest, 1):
-                    records = self._follow(stage, records, line, rest[position:])
+        line, renderer = Line(number, self.renderer), self.renderer
+        try:
+            with self._connected(stages, line) as records:
                 for found in remarked(records, self.session, line) if reads_dump else records:
-                    self.renderer.show(found, number)
+                    renderer.show(found, number)
                     line.show_problems()
-                if reads_dump:
-                    self.session.require_unchanged()
-            finally:
-                line.problems += self.session.problems.drain()
-                line.finish()
-                if line.partial:
-                    self.status = self.status or PARTIAL
+                    if renderer.reader_left:
+                        break
+            if reads_dump:
+                self.session.require_unchanged()
+        finally:
+            line.problems += self.session.problems.drain()
+            line.finish()
+            if line.partial:
+                self.status = self.status or PARTIAL
+
+    @contextmanager
+    def _connected(self, stages: Sequence[Arguments], line: Line) -> Iterator[Records]:
+        """Give the last stage's records. However few are taken, a stage that writes a file then runs to its end."""
+        with ExitStack() as stack:
+            running = [stack.enter_context(closing(self._start(stages[0], line, stages[1:])))]
+            for position, stage in enumerate(stages[1:], 2):
+                running.append(stack.enter_context(closing(self._follow(stage, running[-1], line, stages[position:]))))
+            yield running[-1]
+            for stage, records in reversed(list(zip(stages, running, strict=True))):
+                if must_finish(stage):
+                    for _ in records:
+                        line.show_problems()
 
     def _arguments(self, words: list[str], position: int) -> Arguments:
         command, words = resolve(self.registry, self.session, words)
@@ -117,9 +145,7 @@ class Dispatcher:
             raise ShellError(f"nothing can be piped into {command.name}")
         return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
 
-    def _start(
-        self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: str | None = None
-    ) -> Iterator[Record]:
+    def _start(self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: str | None = None) -> Records:
         diverted = bool(following or self._redirections)
         text_is_used = all(later.command.role == "filter" for later in following)
         only_text = not diverted and isinstance(self.renderer, TextRenderer)
@@ -133,7 +159,7 @@ class Dispatcher:
 
     def _follow(
         self, stage: Arguments, records: Iterator[Record], line: Line, following: Sequence[Arguments]
-    ) -> Iterator[Record]:
+    ) -> Records:
         if stage.command.role == "filter":
             yield from stage.command.function(Piped(records, line, self.session), **stage.values(self.session))
             return
@@ -155,22 +181,27 @@ class Dispatcher:
                 kinds.add(found.kind)
         if kinds and previous is None:
             raise ShellError(f"the {', '.join(sorted(kinds))} records have no address to give to {stage.command.name}")
+        if previous is None and outputs_of(stage):
+            raise ShellError(f"no record reached {stage.command.name}")
 
     @contextmanager
-    def _redirected(self, pipeline: Pipeline) -> Iterator[None]:
-        if pipeline.target is None:
+    def _redirected(self, path: Path | None, append: bool) -> Iterator[None]:
+        if path is None:
             yield
             return
-        path, outer = Path(os.path.expanduser(pipeline.target)), self.renderer
-        keep = self.session.own_files
-        with appended_file(path, keep) if pipeline.append else new_file(path, keep, overwrite=True) as file:
+        outer, has_quit = self.renderer, False
+        with text_file(path, append) as file:
             self.renderer = outer.redirected(file)
             self._redirections += 1
             try:
                 yield
+            except Quit:  # A command file may end so, and its output is whole.
+                has_quit = True
             finally:
                 self.renderer = outer
                 self._redirections -= 1
+        if has_quit:
+            raise Quit
 
     def _fail(self, error: BaseException, number: int) -> None:
         self.status = FAILED
@@ -186,4 +217,4 @@ class Dispatcher:
             raise error
         else:
             message = f"internal error: {type(error).__name__}: {error} (DDRSHELL_DEBUG=1 shows where)"
-        self.renderer.error(message, number)
+        self.renderer.error(with_notes(message, error), number)

@@ -1,6 +1,6 @@
 """The problems and caveats of one command line, which bypass its pipeline."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 from ddrshell.api.records import Record
@@ -23,7 +23,9 @@ class Line:
     def partial(self) -> bool:
         return bool(self.problems or self._seen)
 
-    def within(self, scope: Scope, problems: Problems, records: Iterator[Record], piped: bool) -> Iterator[Record]:
+    def within(
+        self, scope: Scope, problems: Problems, records: Iterator[Record], piped: bool
+    ) -> Generator[Record, None, None]:
         """One command's records. The stages of a pipeline take turns, so its scope is entered anew for each."""
         while True:
             outer, problems.scope = problems.scope, scope
@@ -52,7 +54,7 @@ class Line:
     def finish(self) -> None:
         try:
             self._renderer.flush()
-        finally:  # Even if the reader stops the pager.
+        finally:  # Even if the disk is full.
             self._show_rest()
 
     def _show_rest(self) -> None:

@@ -13,12 +13,13 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
 from ddrshell import __version__
+from ddrshell.errors import with_notes
 from ddrshell.shell.background_completion import Cancellable
 from ddrshell.shell.completion import ShellCompleter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.render.colours import ShellLexer
 from ddrshell.shell.render.paging import Pager
-from ddrshell.shell.render.renderers import SeenEnough, TextRenderer, wants_colour, warn
+from ddrshell.shell.render.renderers import TextRenderer, wants_colour, warn
 from ddrshell.text import printable
 
 
@@ -54,13 +55,12 @@ def interact(dispatcher: Dispatcher) -> None:
         except EOFError:
             return
         try:
+            dispatcher.renderer.reader_left = False
             if pager:
                 pager.restart()
             dispatcher.run_all(typed.splitlines())
-        except SeenEnough:
-            pass
-        except KeyboardInterrupt:
-            print("\ninterrupted", file=sys.stderr)
+        except KeyboardInterrupt as interrupt:
+            print("\n" + printable(with_notes("interrupted", interrupt)), file=sys.stderr)
 
 
 def _pager(dispatcher: Dispatcher) -> Pager | None:

@@ -3,24 +3,26 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from ddrshell.errors import CannotOpen, ShellError
-from ddrshell.outputs import appended_file
+from ddrshell.outputs import protected, role_of, text_file
 from ddrshell.shell.bus_errors import bus_errors_reported
 from ddrshell.shell.dispatcher import Dispatcher, Quit
 from ddrshell.shell.parse.command_files import file_commands, stream_commands
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.copying import Copying
+from ddrshell.shell.render.pipes import outlasting
 from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer, warn
 from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.sources import Sources
 
 WRONG_USAGE, CANNOT_OPEN = 2, 3
+MAX_SKIPPED = 20_000
 
 
 def run(options: Namespace) -> int:
@@ -33,14 +35,19 @@ def run(options: Namespace) -> int:
 
 
 def _run(options: Namespace, files: ExitStack) -> int:
-    # Each command flushes, so even under PYTHONUNBUFFERED a pipe need not get a system call for each line.
-    sys.stdout.reconfigure(errors="backslashreplace", write_through=sys.stdout.isatty())  # type: ignore[union-attr]
-    renderer: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
+    def on_closed() -> None:
+        shown.reader_left = True
+
+    sys.stdout, sys.stderr = outlasting(sys.stdout, on_closed), outlasting(sys.stderr)
+    shown: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
+    renderer = shown
     files.enter_context(bus_errors_reported(partial(_last_words, renderer)))
     sweep()
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
         commands = [line for kind, text in options.inputs for line in _commands(kind, text)]
+        for path in _command_files(options):
+            files.enter_context(protected(path, "a command file that is running"))
         dispatcher = Dispatcher(registry, renderer, echo=options.echo)
         outfile = Path(options.outfile) if options.outfile else None
         if outfile and os.path.isfile(outfile) and not (options.append or options.overwrite):
@@ -52,14 +59,17 @@ def _run(options: Namespace, files: ExitStack) -> int:
             dispatcher.open(Path(options.dump))
         elif options.pid is not None:
             dispatcher.open(None, options.pid)
+        if role := role_of(Path("/dev/stdout")):
+            warn(f"standard output goes to {role}", "error")
+            return WRONG_USAGE
         if outfile:
-            file = _open_copy(outfile, dispatcher.session.own_files, options.overwrite, files)
+            file = _open_copy(outfile, options.overwrite, files)
             renderer = dispatcher.renderer = Copying(renderer, file)
     except ShellError as error:
         renderer.error(str(error), None)
         return CANNOT_OPEN if isinstance(error, CannotOpen) else WRONG_USAGE
     try:
-        with suppress(Quit, BrokenPipeError):
+        with suppress(Quit):
             if options.inputs:
                 dispatcher.run_all(commands)
             elif sys.stdin.isatty():
@@ -67,12 +77,13 @@ def _run(options: Namespace, files: ExitStack) -> int:
 
                 interact(dispatcher)
             else:
-                dispatcher.run_all(stream_commands(sys.stdin.buffer, "standard input"))
+                dispatcher.run_all(_piped_commands(dispatcher))
     except ShellError as error:
         renderer.error(str(error), None)
         return WRONG_USAGE
     except OSError as error:
-        warn(f"cannot write the output: {error.strerror}")
+        copy = f" or its copy in {outfile}" if outfile else ""
+        warn(f"cannot write the output{copy}: {error.strerror}")
         return 1
     return dispatcher.status
 
@@ -82,15 +93,31 @@ def _last_words(renderer: Renderer, message: str) -> None:
     sys.stdout.flush()
 
 
-def _open_copy(path: Path, keep: list[Path], overwrite: bool, files: ExitStack) -> BinaryIO:
-    """It is written as the run goes, so that an interrupted one leaves what it had."""
+def _open_copy(path: Path, overwrite: bool, files: ExitStack) -> BinaryIO:
+    """Open the -outfile. It is written as the run goes, so that an interrupted one leaves what it had."""
     try:
-        file = files.enter_context(appended_file(path, keep))
+        file = files.enter_context(text_file(path, append=True))
         if overwrite and path.is_file():
             file.truncate(0)
     except OSError as error:
         raise ShellError(f"cannot write to {path}: {error.strerror}") from error
+    files.enter_context(protected(path, "the -outfile"))
     return file
+
+
+def _command_files(options: Namespace) -> list[Path]:
+    if not options.inputs:
+        return [Path("/dev/stdin")]
+    return [Path(text) for kind, text in options.inputs if kind != "command"]
+
+
+def _piped_commands(dispatcher: Dispatcher) -> Iterator[str]:
+    """Yield the lines of standard input. They may never end, so the search for one that writes a file is bounded."""
+    for line in stream_commands(sys.stdin.buffer, "standard input"):
+        if dispatcher.skipped >= MAX_SKIPPED:
+            warn(f"the output was closed {MAX_SKIPPED:,} commands ago, so the rest of standard input is not read")
+            return
+        yield line
 
 
 def _commands(kind: str, text: str) -> Iterable[str]:

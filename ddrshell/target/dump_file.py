@@ -1,13 +1,14 @@
 """A target that is read from a file, which may have come in a container."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from ddrshell.errors import CannotOpen
 from ddrshell.target.cache import cache_key, source_of
 from ddrshell.target.containers.contents import CORE, Contents
-from ddrshell.target.containers.kinds import is_container
+from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container
 from ddrshell.target.elf_core.other_files import LOOKED_AT
 from ddrshell.target.elf_format import MAGIC
 from ddrshell.target.modules import map_file
@@ -22,13 +23,29 @@ class DumpFile(Target):
         self.image = map_file(self.plain_path)
         self.watch = Watch(self.plain_path, self.image)
         self.written = (path if path.is_file() else self.plain_path).stat().st_mtime
+        self._absolute_path = path.absolute()
 
     @property
     def is_cut_off(self) -> bool:
         return bool(self.cut_off)
 
+    def own_files(self) -> list[Path]:
+        """Return the files that it was opened from, and those that were made of them."""
+        sources = [Path(source.path) for source in self.facts.sources]
+        return [self._absolute_path, self.memory_path, *sources, *self.contents.members.values()]
+
     def require_unchanged(self) -> None:
         self.watch.require_unchanged()
+
+
+open_dumps: WeakSet[DumpFile] = WeakSet()
+
+
+def looks_like_a_dump(path: Path) -> bool:
+    with suppress(OSError):
+        start = start_of(path)
+        return start.startswith((MAGIC, HPROF_MAGIC)) or is_container(start)
+    return False
 
 
 def start_of(path: Path) -> bytes:

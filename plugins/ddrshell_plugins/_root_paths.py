@@ -104,7 +104,7 @@ def merged_records(session: Session, paths: Sequence[MergedPath], whole: bool = 
         fields = MergedPathFields(count=len(targets), address=targets[0])
         yield record(fields, f"{counted(len(targets), 'object')} by a path like this:")
         yield from _steps(session, example, whole, "  ")
-    yield from omitted(len(paths), limit, "A pipe or a file")
+    yield from omitted(len(paths), limit)
 
 
 def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterator[Record]:

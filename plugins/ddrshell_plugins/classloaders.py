@@ -45,6 +45,7 @@ def run(
     group: Annotated[bool, "fold loaders of one class that define the same classes"] = False,
     heap: Annotated[bool, "with --group, walk the heap: how many are alive, and what they retain"] = False,
     pins: Annotated[JavaObject | None, "show every path that keeps this loader from being unloaded"] = None,
+    all_: Annotated[bool, "with --pins, all of the paths and every step of each"] = False,
 ) -> Iterator[Record]:
     """List the class loaders, with how many classes each defined.
 
@@ -58,7 +59,7 @@ def run(
     """
     if heap and not group:
         raise ShellError("--heap needs --group")
-    yield from _pins(session, pins) if pins else _groups(session, heap) if group else _loaders(session)
+    yield from _pins(session, pins, all_) if pins else _groups(session, heap) if group else _loaders(session)
 
 
 def _loaders(session: Session) -> Iterator[Record]:
@@ -102,11 +103,11 @@ def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
         yield row(found, cells | {"one of them": object_link(found.address.address), "class": group.name})
 
 
-def _pins(session: Session, loader: JavaObject) -> Iterator[Record]:
+def _pins(session: Session, loader: JavaObject, whole: bool) -> Iterator[Record]:
     if not loader.java_class.extends("java.lang.ClassLoader"):
         raise ShellError(f"{loader.address:#x} is a {loader.java_class.name}, not a class loader")
     paths = session.heap.unloading([loader]).pins
-    yield from merged_records(session, paths)
+    yield from merged_records(session, paths, whole)
     if not paths:
         yield note(f"No strong reference{session.problems.among('references')} keeps it.")
         yield from gap_notes(session)

@@ -1,10 +1,12 @@
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
 from ddrshell import __version__
 from ddrshell.api import Case, Fields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
+from ddrshell.interrupts import interrupts_put_off
 from ddrshell.notes import fingerprint
 
 from .analyze.findings import FindingFields
@@ -43,21 +45,32 @@ def run(
     tables += dict.fromkeys(found[0].name for found in classes)
     paths = _paths(folder, [*tables, "findings", "dump"], overwrite)
     identity = fingerprint(session.core)
-    for name, path in paths.items():
-        remarks: list[str] = []
-        try:
-            with session.new_file(path, overwrite) as file:
-                if name in tables:
-                    count, remarks = session.sql.write_table(name, Path(file.name), identity)
-                else:
-                    kinds, rows = (FINDINGS, _findings(session)) if name == "findings" else (DUMP, [_dump(session)])
-                    session.sql.write_rows(kinds, rows, Path(file.name), identity)
-                    count = len(rows)
-        except Unsupported as reason:
-            yield caveat(f"There is no table {name}: {reason}.")
-            continue
-        yield row(ExportedFields(table=name, path=path, rows=count), {"rows": count, "file": path})
-        yield from map(caveat, remarks)
+    records: list[Record] = []
+    # No file gets its name before all are written, so that a failure leaves an older export as it was.
+    with ExitStack() as written:
+        for name, path in list(paths.items()):
+            remarks: list[str] = []
+            try:
+                with ExitStack() as writing:
+                    file = writing.enter_context(session.new_file(path, overwrite))
+                    if name in tables:
+                        count, remarks = session.sql.write_table(name, Path(file.name), identity)
+                    else:
+                        kinds, rows = (FINDINGS, _findings(session)) if name == "findings" else (DUMP, [_dump(session)])
+                        session.sql.write_rows(kinds, rows, Path(file.name), identity)
+                        count = len(rows)
+                    written.push(writing.pop_all())
+            except Unsupported as reason:
+                records.append(caveat(f"There is no table {name}: {reason}."))
+                del paths[name]
+                continue
+            records.append(row(ExportedFields(table=name, path=path, rows=count), {"rows": count, "file": path}))
+            records += map(caveat, remarks)
+        with interrupts_put_off():
+            written.close()
+    yield from records
+    if others := sorted(file.name for file in folder.glob("*.parquet") if file not in paths.values()):
+        yield caveat(f"{folder} also has older files, which are no part of this export: {', '.join(others)}.")
 
 
 def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Path]:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Fields, Record, Session, ShellError, counted, record, size_text
+from ddrshell.api import Fields, Record, Session, counted, record, size_text
 
 
 class HeapdumpFields(Fields, kind="heapdump"):
@@ -33,13 +33,9 @@ def run(
         !heapdump heap.hprof
         !heapdump live.hprof.gz --live --overwrite
     """
-
     heap = session.heap
-    try:
-        with session.new_file(file, overwrite) as output:
-            size, objects, classes, threads, classless = heap.write_hprof(output, file, live)
-    except OSError as error:
-        raise ShellError(f"cannot write to {file}: {error.strerror}") from error
+    with session.new_file(file, overwrite) as output:
+        size, objects, classes, threads, classless = heap.write_hprof(output, file, live)
     partial = session.problems.partial
     counts = f"{counted(objects, 'object')}, {counted(classes, 'class', 'classes')}, {counted(threads, 'thread')}"
     remark = ", which is partial" if partial else ""

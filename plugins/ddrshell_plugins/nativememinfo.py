@@ -49,7 +49,10 @@ class CoreUseChangeFields(Fields, kind="core_use_change"):
 
 
 def run(
-    session: Session, *, diff: Annotated[Path | None, "show the growth since this other dump"] = None
+    session: Session,
+    *,
+    diff: Annotated[Path | None, "show the growth since this other dump"] = None,
+    all_: Annotated[bool, f"every untagged stretch, not only the {LARGEST} largest"] = False,
 ) -> Iterator[Record]:
     if diff is not None:
         yield from _growth(session, diff)
@@ -63,11 +66,11 @@ def run(
         return
     for use, size in found.by_use.items():
         yield row(CoreUseFields(use=use, bytes=size), {"bytes": size, "in the core": use})
-    limit = session.scope.row_limit(LARGEST)
+    limit = session.scope.row_limit(LARGEST, all_)
     for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:limit]:
         cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
         yield row(UntaggedFields(address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written), cells)
-    yield from omitted(len(found.untagged), limit, "A pipe or a file")
+    yield from omitted(len(found.untagged), limit)
 
 
 def _coverage(session: Session) -> Coverage | None:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from ddrshell.api import Fields, Record, Session, counted, note, record, size_text
 from ddrshell.notes import Stored, encoded
-from ddrshell.outputs import new_file
 from ddrshell.target.containers.contents import NOTES
 from ddrshell.target.containers.packing import needed_modules, write_pack
 
@@ -31,7 +30,7 @@ def run(
         !pack case-42.tar.zst
     """
     modules, notes = needed_modules(session.core), session.notes.all()
-    with new_file(file, session.own_files, overwrite) as out:
+    with session.new_file(file, overwrite) as out:
         write_pack(out, session.core, modules, {NOTES: encoded(Stored(notes, []))} if notes else {})
         size = out.tell()
     packed = [module.path for module in modules if not isinstance(module.file, str)]

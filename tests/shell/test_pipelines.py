@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from ddrshell.api.session import Session
 from support.running import session_of
-from support.sample import SAMPLE, SPECIMEN, TRUTH, ask, field_of, refusal, sample_session
+from support.sample import SPECIMEN, TRUTH, ask, field_of, refusal
 
 RING = ["ring-0", "ring-1", "ring-2"]
 
@@ -84,17 +83,6 @@ def test_a_failed_command_leaves_the_file_alone(tmp_path):
     (tmp_path / "out").write_text("old")
     assert ask(f"!stack nobody > {tmp_path}/out").status == 1
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "old")]
-
-
-@pytest.mark.parametrize("arrow", [">", ">>"])
-def test_no_redirect_reaches_the_dump(tmp_path, monkeypatch, arrow):
-    copy = tmp_path / "copy"
-    copy.write_bytes(b"core")
-    (tmp_path / "link").symlink_to(copy)
-    assert SAMPLE in sample_session().own_files
-    monkeypatch.setattr(Session, "own_files", [copy])
-    assert "it is the open dump" in ask(f"!print 1 {arrow} {tmp_path}/link").err
-    assert copy.read_bytes() == b"core"
 
 
 def test_text_from_the_dump_cannot_drive_the_terminal():

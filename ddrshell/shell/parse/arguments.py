@@ -1,7 +1,9 @@
 """Matches the words of a command to its parameters."""
 
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ddrshell.analysis.expressions.crash_log_values import StoredWord
@@ -33,6 +35,16 @@ class Arguments:
             taken = len(plain) if len(positionals) == 1 else 1
             self._path, plain = " ".join(plain[:taken]), plain[taken:]
         self._assign(positionals[1:] if piped else positionals, plain)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders that the command is given."""
+        paths = []
+        for parameter in [*self.command.options, *self.command.positionals]:
+            if parameter.type is Path:
+                words = self._words.get(parameter.name, [])
+                paths += [Path(os.path.expanduser(word)) for word in (words if parameter.repeats else words[-1:])]
+        return paths
 
     def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
         piped = f"({piped}){self._path}" if self._path else piped

@@ -7,7 +7,6 @@ from typing import TextIO
 from prompt_toolkit import PromptSession
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from ddrshell.shell.render.renderers import SeenEnough
 from ddrshell.text import width_of
 
 QUESTION = "-- more: Space a page, Enter a line, a all, q no more --"
@@ -25,17 +24,18 @@ class Pager:
     def restart(self) -> None:
         self._rows_left = self._page()
 
-    def before(self, line: str) -> None:
+    def before(self, line: str) -> bool:
+        """Return whether to show a line, after asking the user if the screen is full."""
         columns = os.get_terminal_size(self._stream.fileno()).columns or 1
         rows = max(-(-width_of(line) // columns), 1)
         if self._rows_left < rows:
             self._stream.flush()
             answer = _ask()
             if answer == "stop":
-                self._rows_left = float("inf")  # What is still held back, such as problems, must not ask again.
-                raise SeenEnough
+                return False
             self._rows_left = {"page": self._page(), "line": rows, "all": float("inf")}[answer]
         self._rows_left -= rows
+        return True
 
     def _page(self) -> float:
         lines = os.get_terminal_size(self._stream.fileno()).lines

@@ -65,15 +65,12 @@ def _valid_unicode(line: str) -> str:
     return json.dumps(json.loads(LONE_SURROGATE.sub("\ufffd", text)) | {"lone_surrogates": lost}) if lost else line
 
 
-class SeenEnough(BaseException):
-    """The reader stopped the pager. It is not an Exception, so that no command's handler swallows it."""
-
-
 class Renderer(ABC):
     max_problems: int  # for one command; the rest are counted
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
+        self.reader_left = False  # The pipe was closed, or the pager was stopped.
 
     @abstractmethod
     def show(self, found: Record, command: int | None) -> None: ...
@@ -115,6 +112,8 @@ class JsonRenderer(Renderer):
     def error(self, message: str, command: int | None) -> None:
         self.show(Record("error", {"message": message}), command)
         self.flush()
+        if self.reader_left:
+            warn(message, "error")
 
     def problem(self, problem: Problem, command: int) -> None:
         address = None if problem.address is None else Pointer(problem.address)
@@ -137,7 +136,7 @@ class TextRenderer(Renderer):
         self._on_terminal = stream.isatty()
         self._table = Table(bars=self._on_terminal)
         self._echoed = False
-        self.before_line: Callable[[str], None] | None = None  # the pager's
+        self.before_line: Callable[[str], bool] | None = None  # the pager's; False stops the output
 
     def show(self, found: Record, command: int | None) -> None:
         if found.cells:
@@ -184,10 +183,8 @@ class TextRenderer(Renderer):
 
             shown = coloured("\n".join(parts), language).split("\n")
         for part, text in zip_longest(parts, shown, fillvalue=""):
-            try:
-                if self.before_line:
-                    self.before_line(part)
-            except SeenEnough:
-                self._table = Table(bars=True)
-                raise
+            if self.before_line and not self.reader_left:
+                self.reader_left = not self.before_line(part)
+            if self.reader_left:
+                return
             self.stream.write(text + "\n")
