@@ -76,16 +76,12 @@ class Symbols:
             if module.segments and not isinstance(module.file, str):
                 stored = Facts([source_of(module.local_path)], "symbols", "target")
                 return stored.get("table", lambda: _from_file(module))
-            stored = Facts(self._dump, f"symbols-{module.start:x}", "target")
-            return stored.get("table", lambda: _from_memory(module, self._memory))
+            loaded = dynamic_entries(module, self._memory)
+            stored = Facts(self._dump if loaded else (), f"symbols-{module.start:x}", "target")
+            return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
         except LiefStopped as stop:
             notice(f"{printable(module.name)} has only its exported symbols, with their names mangled: {stop}")
             return _as_columns(dynamic_entries(module, self._memory), {})
-
-
-def _from_memory(module: Module, memory: Memory) -> dict[str, Any]:
-    loaded = dynamic_entries(module, memory)
-    return _as_columns(loaded, demangled([entry.linker_name for entry in loaded]))
 
 
 def _from_file(module: Module) -> dict[str, Any]:
