@@ -1,5 +1,6 @@
 """The commands that act on the shell itself."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Protocol
@@ -67,6 +68,7 @@ def open_(shell: Shell, dump: Annotated[Path, "a core or an HPROF file, plain or
         open core.1234
     """
     shell.open(dump)
+    gc.collect()  # Until then, the dump before keeps its files in the cache, or its snapshot.
     return [note(f"Opened {dump}.")]
 
 

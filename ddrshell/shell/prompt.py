@@ -13,6 +13,7 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
 from ddrshell import __version__
+from ddrshell.api.session import Session
 from ddrshell.errors import with_notes
 from ddrshell.shell.background_completion import Cancellable
 from ddrshell.shell.completion import ShellCompleter
@@ -38,15 +39,8 @@ def interact(dispatcher: Dispatcher) -> None:
         color_depth=None if colour else ColorDepth.MONOCHROME,
         output=create_output(always_prefer_tty=True),
     )
-    pager, session = _pager(dispatcher), dispatcher.session
-    subject = (
-        f"{session.vm.family} {'core' if session.core.has_process else 'file'} {session.path}"
-        if session.has_dump
-        else "no dump is open"
-    )
-    print(printable(f"ddrshell {__version__}: {subject}"), file=sys.stderr)
-    start = "'!analyze' says why this dump exists" if session.has_dump else "'open FILE' opens one"
-    print(f"{start}, and 'help' lists the commands.", file=sys.stderr)
+    pager = _pager(dispatcher)
+    _greet(dispatcher.session)
     while True:
         try:
             typed = prompt.prompt("ddr (altered)> " if dispatcher.session.changes else "ddr> ")
@@ -61,6 +55,16 @@ def interact(dispatcher: Dispatcher) -> None:
             dispatcher.run_all(typed.splitlines())
         except KeyboardInterrupt as interrupt:
             print("\n" + printable(with_notes("interrupted", interrupt)), file=sys.stderr)
+
+
+def _greet(session: Session) -> None:
+    if session.has_dump:
+        subject = f"{session.vm.family} {'core' if session.core.has_process else 'file'} {session.path}"
+        start = "'!analyze' says why this dump exists"
+    else:
+        subject, start = "no dump is open", "'open FILE' opens one"
+    print(printable(f"ddrshell {__version__}: {subject}"), file=sys.stderr)
+    print(f"{start}, and 'help' lists the commands.", file=sys.stderr)
 
 
 def _pager(dispatcher: Dispatcher) -> Pager | None:

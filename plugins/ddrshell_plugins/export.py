@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +45,7 @@ def run(
     tables += dict.fromkeys(found[0].name for found in classes)
     paths = _paths(folder, [*tables, "findings", "dump"], overwrite)
     identity = fingerprint(session.core)
+    _other_files(folder, paths.values(), identity)
     records: list[Record] = []
     # No file gets its name before all are written, so that a failure leaves an older export as it was.
     with ExitStack() as written:
@@ -66,11 +67,25 @@ def run(
                 continue
             records.append(row(ExportedFields(table=name, path=path, rows=count), {"rows": count, "file": path}))
             records += map(caveat, remarks)
+        others = _other_files(folder, paths.values(), identity)  # Some tables may have dropped out.
         with interrupts_put_off():
             written.close()
     yield from records
-    if others := sorted(file.name for file in folder.glob("*.parquet") if file not in paths.values()):
+    if others:
         yield caveat(f"{folder} also has older files, which are no part of this export: {', '.join(others)}.")
+
+
+def _other_files(folder: Path, written: Collection[Path], identity: str) -> list[str]:
+    """Return the names of the folder's other Parquet files. Refuse to mix in with tables of another dump."""
+    from ddrshell.analysis.sql.parquet import identity_in
+
+    others = sorted(file for file in folder.glob("*.parquet") if file.is_file() and file not in written)
+    if foreign := [file.name for file in others if identity_in(file) not in (None, identity)]:
+        raise ShellError(
+            f"{folder} has tables of another dump that this export would not replace: {', '.join(foreign)}; "
+            "delete them, or choose another folder"
+        )
+    return [file.name for file in others]
 
 
 def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Path]:

@@ -180,3 +180,13 @@ def test_what_the_last_release_left_goes(cache):
     with made(cache / "scratch" / f"sql-{'6f' * 8}" / "duckdb_temp_storage_DEFAULT-0.tmp").open():
         sweep()
     assert [path.name for path in cache.glob("*/*")] == [f"sql-{'6f' * 8}"]
+
+
+def test_a_shell_lets_go_of_a_dump_when_it_opens_another(warm_cache, tmp_path):
+    first, second = (Path(shutil.copy(core_of(HPROF), tmp_path / name)) for name in ("first", "second"))
+    with subprocess.Popen([*DDRSHELL, first], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+        print(f"!threads > {os.devnull}\nopen {second}", file=run.stdin, flush=True)
+        run.stdout.readline()
+        first.unlink()
+        sweep()
+        assert len(list(warm_cache.glob("unpacked/*"))) == 1

@@ -222,3 +222,12 @@ def test_what_is_left_out_names_an_option_that_shows_it():
         shell(core_of("j9-8-gencon"), "-c", line).stdout for line in ("!nativememinfo", "!nativememinfo --all")
     )
     assert ("--all shows the other" in cut, "shows the other" in whole) == (True, False)
+
+
+def test_an_export_does_not_mix_with_tables_of_another_dump():
+    without = "".join(f" --without {name}" for name in Sql.tables if name != "threads")
+    assert ask(f"!export tables scenario.Specimen{without}", session=Session(core_of(HPROF))).status == 0
+    Path("tables/mine.parquet").write_text("no export")
+    status, _, err = ask(f"!export tables --overwrite{without}")
+    assert (status, "would not replace: scenario.Specimen.parquet; delete" in err) == (1, True)
+    assert ask(f"!export tables scenario.Specimen --overwrite{without}").status == 0

@@ -1,11 +1,13 @@
 """Writes a table as a Parquet file."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ddrshell.analysis.sql.database import database
 from ddrshell.analysis.sql.names import distinct
 from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.errors import ShellError
 
 DUMP = "_dump"
 
@@ -19,3 +21,11 @@ def write_parquet(file: Path, vectors: Mapping[str, Vector], rows: int, identity
         options = "FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false"
         statement = f"COPY (SELECT $1 AS {DUMP}, * FROM exported) TO $2 ({options})"
         db.interruptibly(lambda: db.connection.execute(statement, [identity, str(file)]).fetchall())
+
+
+def identity_in(file: Path) -> str | None:
+    """Return the identity of the dump that a file was exported from; None if it has no rows or is no export."""
+    with suppress(ShellError), database(writes=file) as db:
+        first = db.connection.execute(f"SELECT {DUMP} FROM read_parquet($1) LIMIT 1", [str(file)]).fetchone()
+        return str(first[0]) if first else None
+    return None
