@@ -66,15 +66,18 @@ class Sql:
             self.attached[name.lower()] = other
 
     def write_table(self, name: str, file: Path, identity: str) -> tuple[int, list[str]]:
-        """As Parquet. Gives the number of rows, and what they do not cover."""
+        """Write a table as Parquet. Return the number of rows, and what they do not cover."""
         from ddrshell.analysis.sql.catalogue import table_named
+        from ddrshell.analysis.sql.object_columns import UNKNOWN
         from ddrshell.analysis.sql.parquet import write_parquet
 
         table = table_named({"": self._session._heap_stages()}, [name])
         vectors = {column: table.read([column]) for column in table.columns}
+        asked = len(table.remarks)
         vectors |= {column: table.read(path) for column, path in table.texts().items() if column not in vectors}
         write_parquet(file, vectors, table.rows, identity)
-        return table.rows, table.remarks
+        # An object that has no text is no gap in a column that was only added in case it has one.
+        return table.rows, table.remarks[:asked] + [remark for remark in table.remarks[asked:] if UNKNOWN not in remark]
 
     def write_rows(self, kinds: Mapping[str, type], rows: Sequence[Sequence[Any]], file: Path, identity: str) -> None:
         from ddrshell.analysis.sql.parquet import write_parquet

@@ -1,6 +1,5 @@
-"""Runs kernels on all of the machine's cores, with a progress bar, until they end or Ctrl-C stops them."""
+"""Runs kernels on all the cores that it may use, with a progress bar, until they end or Ctrl-C stops them."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -9,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.cpu_limits import usable_cpus
 from ddrshell.progress import INTERVAL, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = usable_cpus()
 PIECE = 1 << 19
 
 

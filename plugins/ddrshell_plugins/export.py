@@ -1,5 +1,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -15,6 +16,7 @@ from .analyze.sections import Analysis
 FORMAT = 1  # Users keep these files, so a column never changes its meaning.
 FINDINGS = {"rank": int, "cause": str, "summary": str, "remedy": str, "threads": str, "classes": str}
 DUMP = {"format": int, "ddrshell": str, "file": str, "vm": str, "java_version": str, "pid": int, "partial": bool}
+DUMP |= {"altered": bool, "changes": str, "left_out": str, "notes": str}
 
 
 class ExportedFields(Fields, kind="exported"):
@@ -33,8 +35,8 @@ def run(
 ) -> Iterator[Record]:
     """Write the tables of '!sql' as Parquet, for Spark, DuckDB or any other engine.
 
-    It adds the findings of '!analyze --heap', and last a table 'dump' that says which dump this is and whether a
-    problem made the files partial. Every row has the dump's identity in _dump.
+    It adds the findings of '!analyze --heap', and last a table 'dump' that says which dump this is, whether '!set'
+    had altered it, and what the files lack. Every row has the dump's identity in _dump.
 
     Example:
         !export tables java.lang.Thread --without refs
@@ -44,7 +46,7 @@ def run(
     tables = [name for name in session.sql.tables if name not in without]
     tables += dict.fromkeys(found[0].name for found in classes)
     paths = _paths(folder, [*tables, "findings", "dump"], overwrite)
-    identity = fingerprint(session.core)
+    identity, left_out = _identity(session), list(without)
     _other_files(folder, paths.values(), identity)
     records: list[Record] = []
     # No file gets its name before all are written, so that a failure leaves an older export as it was.
@@ -57,12 +59,14 @@ def run(
                     if name in tables:
                         count, remarks = session.sql.write_table(name, Path(file.name), identity)
                     else:
-                        kinds, rows = (FINDINGS, _findings(session)) if name == "findings" else (DUMP, [_dump(session)])
+                        kinds = FINDINGS if name == "findings" else DUMP
+                        rows = _findings(session) if name == "findings" else [_dump(session, left_out, records)]
                         session.sql.write_rows(kinds, rows, Path(file.name), identity)
                         count = len(rows)
                     written.push(writing.pop_all())
             except Unsupported as reason:
                 records.append(caveat(f"There is no table {name}: {reason}."))
+                left_out.append(name)
                 del paths[name]
                 continue
             records.append(row(ExportedFields(table=name, path=path, rows=count), {"rows": count, "file": path}))
@@ -88,6 +92,14 @@ def _other_files(folder: Path, written: Collection[Path], identity: str) -> list
     return [file.name for file in others]
 
 
+def _identity(session: Session) -> str:
+    """Return the value of _dump. An altered dump has its own, so that its rows never join those of the real one."""
+    if not session.changes:
+        return fingerprint(session.core)
+    digest = sha256(repr([(change.address, change.data) for change in session.changes]).encode())
+    return f"{fingerprint(session.core)}-altered-{digest.hexdigest()[:8]}"
+
+
 def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Path]:
     """A class's name may have any character, and Spark passes over a file that starts with a dot or an underscore."""
     names = [quote(name, safe="$", errors="replace") for name in tables]
@@ -109,7 +121,7 @@ def _findings(session: Session) -> list[Sequence[object]]:
     ]
 
 
-def _dump(session: Session) -> Sequence[object]:
+def _dump(session: Session, left_out: Sequence[str], records: Sequence[Record]) -> Sequence[object]:
     vm = session.vm
     return (
         FORMAT,
@@ -119,4 +131,8 @@ def _dump(session: Session) -> Sequence[object]:
         vm.info().java_version,
         vm.pid,
         session.problems.partial,
+        bool(session.changes),
+        "\n".join(f"{change.target}: {change.before} -> {change.after}" for change in session.changes),
+        "\n".join(left_out),
+        "\n".join(record.fields["message"] for record in records if record.is_caveat),
     )

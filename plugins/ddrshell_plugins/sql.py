@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import Fields, Pointer, Record, Session, caveat, note, primitive, row
+from ddrshell.api import Fields, Pointer, Record, Session, caveat, counted, note, primitive, row
+
+MAX_CELL = 200  # characters, on a screen
 
 
 class RowFields(Fields, kind="sql_row"):
@@ -14,6 +16,13 @@ class TableFields(Fields, kind="sql_table"):
     columns: list[str]
 
 
+class _Ungrouped(int):
+    """A whole number as SQL writes it: it may be a port, an id or a year, and is pasted into the next query."""
+
+    def __format__(self, specification: str) -> str:
+        return str(int(self))
+
+
 def run(
     session: Session, query: Annotated[str, "in DuckDB's SQL; with none, the tables are listed"] = ""
 ) -> Iterator[Record]:
@@ -21,8 +30,9 @@ def run(
 
     A class is a table of its objects and those of its subclasses; exact."CLASS" leaves the latter out. It has a column
     for each field, and _address, _size, _retained and _live. A String or a box is its value, and any other reference
-    is the _address of its target. A path is a column too: owner.name, "table".length, attributes['user'], key._text,
-    value._class. DESCRIBE TABLE lists the columns, and '!attach' adds a second dump.
+    is the _address of its target. A path is a column too: owner.name, attributes.size, attributes['user'], key._text,
+    value._class. A number or a time that is an object has ._value, in SQL's own type; to compute on its address is an
+    error. DESCRIBE TABLE lists the columns, and '!attach' adds a second dump.
 
     The rest of the line is the query, so > and || are SQL's. It ends at a | before a !command or a filter, or at a ;
     which may be followed by > FILE. A pipe passes on each row's first address.
@@ -35,15 +45,23 @@ def run(
     if query.lower().split() in ([], ["show", "tables"]):
         yield from _tables(session)
         return
-    rows, is_empty = session.sql.query(query), True
+    rows, is_empty, cut = session.sql.query(query), True, 0
+    limit = session.scope.text_limit(MAX_CELL)
     for found in rows:
         values = {name: primitive(value) if type(value) is float else value for name, value in found.items()}
         address = next((value for value in values.values() if isinstance(value, Pointer)), None)
         address = None if rows.reads_attached else address
-        yield row(RowFields(row=values, address=address), {name: _cell(value) for name, value in values.items()})
+        cells = {name: _cell(value) for name, value in values.items()}
+        for name, cell in cells.items():
+            if limit and isinstance(cell, str) and len(cell) > limit:
+                cells[name] = f"{cell[:limit]}... ({len(cell):,} characters)"
+                cut += 1
+        yield row(RowFields(row=values, address=address), cells)
         is_empty = False
     if is_empty:
         yield note(f"No row{session.problems.among('rows')}.")
+    if cut and session.scope.only_text:
+        yield note(f"Cut short: {counted(cut, 'cell')}. For all of the text, end the query with ; > FILE.")
     yield from map(caveat, rows.remarks)
 
 
@@ -54,4 +72,14 @@ def _tables(session: Session) -> Iterator[Record]:
 
 
 def _cell(value: object) -> object:
-    return f"[{', '.join('null' if item is None else str(item) for item in value)}]" if type(value) is list else value
+    if type(value) is int:
+        return _Ungrouped(value)
+    return _nested_text(value) if isinstance(value, list | dict) else value
+
+
+def _nested_text(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_nested_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_nested_text(item)}" for key, item in value.items()) + "}"
+    return "null" if value is None else str(value)

@@ -147,7 +147,7 @@ def test_tab_completes_tables_and_columns(before, after, offered):
 
 
 def test_an_address_is_not_left_to_pass_for_a_value():
-    assert "value._text has the value" in ask("!sql SELECT count(*) FROM entries WHERE value = 5").out
+    assert "it is compared with 5; write value._" in refusal("!sql SELECT count(*) FROM entries WHERE value = 5")
     assert "Garbage" in ask("!sql SELECT sum(_retained), count(*) FROM String", session=session_of("8-g1-ask")).out
 
 

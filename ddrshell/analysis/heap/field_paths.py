@@ -1,6 +1,7 @@
 """Follows a path of fields from many objects at once."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from ddrshell.model.vm import Vm
 MAX_PATH = 32
 ANYTHING = "Ljava/lang/Object;"
 ENUM_CLASS = "java.lang.Enum"
+ABSENT = "-"  # in place of a signature: the index lies past the end
 
 
 class Key(NamedTuple):
@@ -39,6 +41,21 @@ class Declared(NamedTuple):
     signatures: set[str]
     classes: set[JavaClass]
     subject: str  # for messages
+
+
+@dataclass
+class Gaps:
+    """The objects from which a path gives no value although it meets no null, by their positions."""
+
+    unreadable: list[Array] = field(default_factory=list)
+    unanswered: list[Array] = field(default_factory=list)  # The path meets an object that cannot take the next step.
+    reasons: list[str] = field(default_factory=list)  # one for each of `unanswered`
+
+    def add_unanswered(self, index: ObjectIndex, positions: Array, nodes: Array, lacks: str) -> None:
+        if len(positions):
+            example = index.layout.classes.get(int(index.rows[nodes[0]]))
+            self.unanswered.append(positions)
+            self.reasons.append(f"a {example.name if example else 'damaged object'} {lacks}")
 
 
 def field_finder(name: str, seen_from: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
@@ -70,7 +87,7 @@ def declared(
     for number, step in enumerate(path):
         if isinstance(step, Key):
             signatures = {found.element_signature or ANYTHING for found in classes}
-            if not any(map(_has_members, classes)):
+            if not any(map(has_members, classes)):
                 raise ShellError(f"{subject} is not an array or a collection")
         else:
             signatures = _signatures(step, None if number else asked, classes, subject)
@@ -84,15 +101,20 @@ def declared(
     return Declared(signatures, classes, subject)
 
 
-def _has_members(java_class: JavaClass) -> bool:
+def has_members(java_class: JavaClass) -> bool:
     names = {owner.name for owner in java_class.supertypes()}
     return java_class.is_array or bool(names & {"java.util.Map", "java.util.Collection", *ITEMS, *ENTRIES})
+
+
+def _is_counted(java_class: JavaClass) -> bool:
+    """Return whether `size` is the number of members of such an object, and not a field."""
+    return not java_class.is_array and not java_class.instance_field("size") and has_members(java_class)
 
 
 def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClass], subject: str) -> set[str]:
     signatures = {field.signature for field in map(field_finder(name, asked), classes) if field}
     has_length = any(found.is_array or is_string(found) for found in classes)
-    if name == "length" and has_length:
+    if (name == "length" and has_length) or (name == "size" and any(map(_is_counted, classes))):
         signatures.add("I")
     if not signatures:
         known = {field.name for found in classes for field in found.instance_fields} | set(["length"] * has_length)
@@ -102,31 +124,59 @@ def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClas
 
 
 def follow(
-    index: ObjectIndex,
-    nodes: Array,
-    path: Sequence[Step],
-    asked: JavaClass | None = None,
-    lost: list[Array] | None = None,
+    index: ObjectIndex, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None, gaps: Gaps | None = None
 ) -> list[Column]:
-    """The values at its end. An object whose path meets null before that, or a class without the field, is left out.
+    """Return the values at the path's end. An object whose path meets null before that is left out.
 
-    So is one whose path meets a broken reference; `lost` gets the positions of those.
+    So is one whose path meets a broken reference or an object without the field; `gaps` gets those.
     """
     found = [Column(REFERENCE, np.arange(len(nodes)), nodes)]
     for number, step in enumerate(path):
         held = [(positions, values) for signature, positions, values in found if signature == REFERENCE]
         positions, holders = (np.concatenate([np.zeros(0, np.intp), *(part[at] for part in held)]) for at in (0, 1))
         if not (sound := holders >= 0).all():
-            if lost is not None and number:
-                lost.append(positions[holders == BROKEN])
+            if gaps:
+                gaps.unreadable.append(positions[holders == BROKEN])
             positions, holders = positions[sound], holders[sound]
-        stepped = (
-            _keyed(index, holders, step.value)
-            if isinstance(step, Key)
-            else _named(index, holders, step, None if number else asked)
-        )
-        found = [column._replace(positions=positions[column.positions]) for column in stepped]
+        for column in found:
+            if gaps and column.signature != REFERENCE and len(column.positions):
+                gaps.unanswered.append(column.positions)
+                gaps.reasons.append("a primitive has no fields")
+        if isinstance(step, Key):
+            stepped = list(_keyed(index, holders, step.value))
+        else:
+            stepped = list(_named(index, holders, step, None if number else asked))
+        if gaps and sum(len(column.positions) for column in stepped) < len(holders):
+            left = np.delete(np.arange(len(holders)), np.concatenate([positions[:0], *(c.positions for c in stepped)]))
+            _explain(index, step, positions[left], holders[left], gaps)
+        found = [each._replace(positions=positions[each.positions]) for each in stepped if each.signature != ABSENT]
     return found
+
+
+def field_values(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | None) -> tuple[Array, Array]:
+    """Return the integer or the node at the end of a dotted path from each object, and which of them have one."""
+    values, present = np.zeros(len(nodes), np.int64), np.zeros(len(nodes), np.bool_)
+    for column in follow(index, nodes, path.split("."), seen_as):
+        values[column.positions], present[column.positions] = column.values, True
+    return values, present
+
+
+def _explain(index: ObjectIndex, step: Step, positions: Array, holders: Array, gaps: Gaps) -> None:
+    """Tell the objects that should have taken the step, and so are damaged, from those that cannot."""
+
+    def can_take(found: JavaClass) -> bool:
+        if isinstance(step, Key):
+            return False
+        has_length = step == "length" and (found.is_array or is_string(found))
+        return has_length or found.instance_field(step) is not None
+
+    damaged = positions_of(index, holders, can_take)
+    gaps.unreadable.append(positions[damaged])
+    if isinstance(step, Key):
+        lacks = f"could not be searched for {step.value!r}"
+    else:
+        lacks = "has no size that can be read" if step == "size" else f"has no field {step}"
+    gaps.add_unanswered(index, np.delete(positions, damaged), np.delete(holders, damaged), lacks)
 
 
 def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None) -> Iterator[Column]:
@@ -137,31 +187,48 @@ def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None)
         yield Column("I", arrays[lengths >= 0], lengths[lengths >= 0])
         strings = read_strings(index, nodes)
         yield Column("I", strings.positions, strings.texts.lengths)
+    if name == "size":
+        from ddrshell.analysis.heap.members import sizes  # It reads the collections' own fields through this module.
+
+        counted = positions_of(index, nodes, _is_counted)
+        counts = sizes(index, nodes[counted])
+        yield Column("I", counted[counts >= 0], counts[counts >= 0].astype(np.int32))
 
 
 def _keyed(index: ObjectIndex, nodes: Array, key: Any) -> Iterator[Column]:
     """A collection is asked in Python, one at a time."""
     arrays = positions_of(index, nodes, lambda found: found.is_array)
-    if type(key) is int and key >= 0:
-        having = arrays[array_lengths(index, nodes[arrays]) > key]
+    if type(key) is int:
+        is_inside = (array_lengths(index, nodes[arrays]) > key) & (key >= 0)
+        having, absent = arrays[is_inside], arrays[~is_inside].tolist()
         for column in elements(index, nodes[having], np.full(len(having), key if len(having) else 0)):
             yield column._replace(positions=having[column.positions])
+    else:
+        absent = []
     positions, addresses = [], []
     for position in np.setdiff1d(np.arange(len(nodes)), arrays).tolist():
         with (
             index.layout.lock,
             index.layout.vm.problems.guard(f"the collection at {index.address(nodes[position]):#x}"),
         ):
-            for member in _member(index.object(nodes[position]), key):
+            members = _member(index.object(nodes[position]), key)
+            if members == []:
+                absent.append(position)
+            for member in members or ():
                 positions.append(position)
                 addresses.append(member.address if isinstance(member, JavaObject) else 0)
     targets = np.where(np.array(addresses, np.uint64) != 0, index.nodes_at(addresses), NULL)
     yield Column(REFERENCE, np.array(positions, np.intp), targets)
+    yield Column(ABSENT, np.array(absent, np.intp), np.zeros(len(absent)))
 
 
-def _member(collection: JavaObject, key: Any) -> Iterator[JavaValue]:
-    """As in Java, a key that a map lacks gives null."""
+def _member(collection: JavaObject, key: Any) -> list[JavaValue] | None:
+    """Return the member with that key, or none past a list's end; None if that cannot be told.
+
+    As in Java, a key that a map lacks gives null.
+    """
     if (lookup := look_up(collection, key)) is not None:
-        yield lookup.value
-    elif type(key) is int and 0 <= key < 1 << 31 and items_of(collection) is not None:
-        yield from item_at(collection, key)
+        return [lookup.value] if lookup.is_certain else None
+    if type(key) is int and items_of(collection) is not None:
+        return list(item_at(collection, key)) if 0 <= key < 1 << 31 else []
+    return None

@@ -4,16 +4,18 @@ The fields are those that `javalib.collections` reads.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap.field_paths import follow
+from ddrshell.analysis.heap.field_paths import field_values
 from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, positions_of, spread
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
-from ddrshell.javalib.collections import ENTRIES, ITEMS, WRAPPERS, entries_of, items_of
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import ENTRIES, ITEMS, WRAPPERS, entries_of, items_of, size_of
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.progress import progress
@@ -66,6 +68,7 @@ def is_collection(java_class: JavaClass) -> bool:
 
 
 def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
+    """Return how many members each collection has. It is negative for one that has no reader, or is damaged."""
     found = np.full(len(nodes), UNKNOWN)
     for known, positions in by_class(index, nodes, _standard_class):
         if count := (LISTS | HASH_TABLES).get(known.name, (None, None))[1]:
@@ -75,8 +78,20 @@ def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
         elif known.name.endswith(("LinkedList", "TreeMap")):
             found[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
         else:
-            found[positions] = np.bincount(Members.of(index, nodes[positions]).owners, minlength=len(positions))
+            parts, left = _in_bulk(index, nodes[positions], known, depth)
+            found[positions] = sum(np.bincount(part.owners, minlength=len(positions)) for part in parts)
+            found[positions[left]] = [_size_singly(index, node) for node in nodes[positions[left]].tolist()]
     return found
+
+
+def _size_singly(index: ObjectIndex, node: int) -> int:
+    with index.layout.lock, suppress(Damaged):
+        collection = index.object(node)
+        if (size := size_of(collection)) is not None:
+            return size
+        if (members := entries_of(collection) or items_of(collection)) is not None:
+            return sum(1 for _ in members)
+    return UNKNOWN
 
 
 def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
@@ -98,9 +113,8 @@ def _standard_class(java_class: JavaClass) -> JavaClass | None:
 
 
 def _field(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | None, missing: int) -> Array:
-    values = np.full(len(nodes), missing, np.int64)
-    for column in follow(index, nodes, path.split("."), seen_as):
-        values[column.positions] = column.values
+    values, present = field_values(index, nodes, path, seen_as)
+    values[~present] = missing
     return values
 
 

@@ -1,6 +1,7 @@
 """Finds the tables and columns in DuckDB's syntax tree of a query, and gives them names that it can look up."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ class Use:
     """A table where a query names it, and the columns that are asked of it there."""
 
     table: Table
+    name: str
     view: str
     alias: str
     asked: dict[tuple[Step, ...], str] = field(default_factory=dict)
@@ -49,6 +51,7 @@ class Binder:
         self._tables: dict[tuple[str, ...], Table] = {}
         self._stars: list[tuple[Node, list[Use]]] = []
         self.uses: list[Use] = []
+        self.notes: list[str] = []
 
     def bind(self, tree: Node) -> None:
         """Changes the tree in place. A `*` leaves out the paths that other parts of the query added."""
@@ -72,15 +75,41 @@ class Binder:
         defined |= {node["cte_name"].lower()} if node.get("cte_name") else set()
         if node.get("type") == "SELECT_NODE":
             scopes = [self._scope(node["from_table"], defined), *scopes]
+            self._group_by_aliases(node, scopes[0])
         if node.get("class") in ("STAR", "POSITIONAL_REFERENCE") and scopes:
             uses = [use for use in scopes[0].uses if node.get("relation_name", "").lower() in ("", use.alias.lower())]
             for use in uses:
                 use.ask_all()
             self._stars += [(node, uses)] if node["class"] == "STAR" and not node["expr"] else []
         if node.get("class") == "FUNCTION":  # as in name.upper()
-            self._bind_path({"class": "COLUMN_REF", "column_names": node["qualified_name"]["path"][:-1]}, scopes)
+            *steps, function = node["qualified_name"]["path"]
+            subject: Node = {"class": "COLUMN_REF", "column_names": steps}
+            if self._bind_path(subject, scopes):
+                node["qualified_name"]["path"] = [*subject["column_names"], function]
+                node["catalog"], node["schema"] = ["", *subject["column_names"]][-2:]
         if not self._bind_path(node, scopes):
             self._bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
+
+    def _group_by_aliases(self, select: Node, scope: Scope) -> None:
+        """Settle each name in GROUP BY that is both an alias and a column, for which SQL takes the column.
+
+        In `SELECT status._text AS status ... GROUP BY status` only the alias can be meant.
+        """
+        groups = select["group_expressions"]
+        for position, path in enumerate(map(_path_of, groups)):
+            if len(path) != 1 or not any(use.table.column_named(str(path[0])) for use in scope.uses):
+                continue
+            name = str(path[0]).lower()
+            item = next((item for item in select["select_list"] if item["alias"].lower() == name), None)
+            if item is None or [str(step).lower() for step in _path_of(item)] in _spellings(name, scope):
+                continue
+            if len(_path_of(item)) > 1 and _path_of(item) not in map(_path_of, groups):
+                groups[position] = deepcopy(item) | {"alias": ""}
+            else:
+                self.notes.append(
+                    f"GROUP BY {path[0]} takes the table's column, and not the alias of that name; "
+                    "GROUP BY ALL or a position takes what is selected."
+                )
 
     def _scope(self, source: Node, defined: frozenset[str]) -> Scope:
         scope, joined_on, needs_all = Scope([], set()), [], False
@@ -102,7 +131,7 @@ class Binder:
     def _use(self, node: Node, parts: Sequence[str]) -> Use:
         if tuple(parts) not in self._tables:
             self._tables[tuple(parts)] = self._table_named(parts)
-        use = Use(self._tables[tuple(parts)], f"dump table {len(self.uses)}", node["alias"] or parts[-1])
+        use = Use(self._tables[tuple(parts)], parts[-1], f"dump table {len(self.uses)}", node["alias"] or parts[-1])
         node.update(alias=use.alias, catalog_name="", schema_name="", table_name=use.view)
         node["qualified_name"] = {"path": [use.view]}
         if node.get("column_name_alias"):
@@ -129,6 +158,10 @@ class Binder:
                 node.update({"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": names[0]})
             return bool(names)
         return False
+
+
+def _spellings(column: str, scope: Scope) -> list[list[str]]:
+    return [[column], *([use.alias.lower(), column] for use in scope.uses)]
 
 
 def _joined(source: Node) -> Iterator[Node]:

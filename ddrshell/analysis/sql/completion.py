@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ddrshell.analysis.sql.names import EXACT, FACTS, TABLES, class_columns, classes_for, field_columns, identifier
+from ddrshell.analysis.sql.names import (
+    EXACT,
+    FACTS,
+    TABLES,
+    VALUE,
+    class_columns,
+    classes_for,
+    field_columns,
+    identifier,
+)
 from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.vm import Vm
@@ -13,6 +22,7 @@ NAME = r'(?:"[^"]*"|[\w$]+)'
 TYPED = re.compile(rf'(?P<path>(?:{NAME}\.)*)(?P<word>"[^"]*|[\w$]*)$')
 BEFORE_TABLE = re.compile(r"\b(?:from|join|describe|summarize)\s+$", re.IGNORECASE)
 SOURCE = re.compile(rf"\b(?:from|join)\s+({NAME}(?:\.{NAME})*)(?=(?:\s+(?:as\s+)?(\w+))?)", re.IGNORECASE)
+OF_OBJECTS = (*FACTS, VALUE)
 # The words of SQL that fields are most often named like.
 RESERVED = {"table", "group", "order", "end", "from", "to", "in", "all", "array", "limit", "offset", "left", "right"}
 RESERVED |= {"default", "check", "column", "desc", "inner", "outer", "select", "when", "where", "window", "primary"}
@@ -57,7 +67,7 @@ def _columns(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: 
         steps = path[1:] if path and path[0].lower() in (alias.lower(), last.lower()) else path
         if name in TABLES:
             columns = TABLES[name].split()
-            yield from columns if not steps else FACTS if steps[0] in columns else ()
+            yield from columns if not steps else OF_OBJECTS if steps[0] in columns else ()
             continue
         with suppress(ShellError):
             for java_class in classes_for(vm, name)[:1]:
@@ -70,6 +80,6 @@ def _members(vm: Vm, java_class: JavaClass, steps: list[str]) -> list[str]:
         if not field or not field.is_reference:
             return []
         if not (classes := vm.classes.named(field.type_name)):
-            return list(FACTS)
+            return list(OF_OBJECTS)
         java_class = classes[0]
-    return [*class_columns(java_class), *FACTS]
+    return [*class_columns(java_class), *OF_OBJECTS]

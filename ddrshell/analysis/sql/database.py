@@ -1,10 +1,11 @@
 """A DuckDB that sees only the tables that it is given: no other file, no network and no extension."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -24,20 +25,36 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
         self._parts = 0
+        self._views: list[str] = []
 
     def add(self, view: str, vectors: Mapping[str, Vector], rows: int) -> None:
         """A name from a dump enters only as a quoted identifier, and a text only as data."""
         vectors = vectors or {" ": Vector(None)}
-        selected = []
+        selected, scanned = [], list(vectors.values())
         for number, (name, vector) in enumerate(vectors.items()):
             value = f"c{number}"
             if vector.words is not None:
                 words = self._scannable([Vector.of(str, vector.words)], len(vector.words))
                 self.connection.execute(f"SET VARIABLE {words} = (SELECT list(c0) FROM {words})").fetchall()
                 value = f"getvariable('{words}')[{value} + 1]"
+            if vector.unfit is not None:
+                complaint = f"{name} has a number that does not fit in a DECIMAL of 38 digits beside the others; "
+                complaint += "._text has its digits, and ._text::DOUBLE rounds it"
+                value = f"CASE WHEN c{len(scanned)} THEN error({duckdb.ConstantExpression(complaint)}) ELSE {value} END"
+                scanned.append(Vector(vector.unfit))
             selected.append(f"{value} AS {identifier(name)}")
-        source = self._scannable(list(vectors.values()), rows)
-        self.connection.execute(f"CREATE TEMP VIEW {identifier(view)} AS SELECT {', '.join(selected)} FROM {source}")
+        source = self._scannable(scanned, rows)
+        self.connection.execute(f"CREATE VIEW {identifier(view)} AS SELECT {', '.join(selected)} FROM {source}")
+        self._views.append(identifier(view))
+
+    def plan(self, query: str) -> Any:
+        """Return the query's bound plan as JSON. An Arrow scan has no such form, so empty tables hide the views."""
+        for view in self._views:
+            self.connection.execute(f"CREATE TEMP TABLE {view} AS FROM {view} LIMIT 0")
+        ((answer,),) = self.connection.execute("SELECT json_serialize_plan(?, optimize := false)", [query]).fetchall()
+        for view in self._views:
+            self.connection.execute(f"DROP TABLE temp.{view}")
+        return json.loads(answer)
 
     def keep_to_memory_limit(self) -> None:
         """Called last, since the columns take their share first. No setting can change after it."""
@@ -72,6 +89,7 @@ def database(writes: Path | None = None) -> Iterator[Database]:
     try:
         with scratch_folder() as spill, duckdb.connect(config=settings | {"temp_directory": str(spill)}) as connection:
             connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET TimeZone = 'UTC'")  # The day of an instant must not depend on who asks.
             connection.execute("SET allowed_paths = ?", [[str(writes)] if writes else []])
             connection.execute("SET enable_external_access = false")
             yield Database(connection)

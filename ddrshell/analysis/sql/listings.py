@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ddrshell.analysis.heap.fields import NULL
 from ddrshell.analysis.heap.held_locks import all_locks
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.locks.ownership import Locking
@@ -41,7 +42,10 @@ class Listing(Table):
     def nodes(self, column: str) -> Array | None:
         if self._readers[column][0] is not JavaObject:
             return None
-        return self.heap.index().nodes_at([value or 0 for value in self._values(column)])
+        addresses = self._values(column)
+        nodes = self.heap.index().nodes_at([address or 0 for address in addresses])
+        nodes[[not address for address in addresses]] = NULL
+        return nodes
 
     def _values(self, column: str) -> list[Any]:
         values: list[Any] = [None] * len(self._items)

@@ -11,6 +11,15 @@ from ddrshell.text import printable
 
 # What any object has, beside its fields. `*` gives the first four.
 FACTS = ("_address", "_size", "_retained", "_live", "_class", "_text", "_dominator")
+# A number's or a time's value in SQL's own type. A field of such a name comes first, as these may not take its place.
+NUMBER = "_number"
+SECONDS = "_seconds"
+DATE = "_date"
+TIME = "_time"
+DATETIME = "_datetime"
+INSTANT = "_instant"
+VALUE = "_value"  # whichever of the others the objects have
+VALUES = (VALUE, NUMBER, SECONDS, DATE, TIME, DATETIME, INSTANT)
 EXACT = "exact"
 TABLES = {
     "objects": "_address _class _size _retained _live _dominator",
@@ -56,8 +65,12 @@ def identifier(name: str) -> str:
 
 
 def classes_for(vm: Vm, name: str) -> Sequence[JavaClass]:
-    """By its full name, or by a simple name that only one package has; one for each loader."""
+    """Return the class of this name in each loader. The package and outer classes may go if only one class fits."""
     found = classes_named(vm, name) or classes_by_simple_name(vm, name)
+    if not found and not name[:1].isdigit():
+        found = [
+            each for full, classes in vm.classes.by_name().items() if full.endswith(f"${name}") for each in classes
+        ]
     if len(names := sorted({each.name for each in found})) > 1:
         raise ShellError(f"{len(names)} classes are named {name}; pick one: {', '.join(map(identifier, names[:8]))}")
     return found

@@ -1,17 +1,19 @@
 """The column that a path of fields gives, from each of many objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from threading import Lock
 
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.field_paths import Key, Step, boxed_value, declared, follow
+from ddrshell.analysis.heap.field_paths import Gaps, Key, Step, boxed_value, declared, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, columns
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import PIECE, is_string
-from ddrshell.analysis.sql.names import FACTS, path_text
+from ddrshell.analysis.sql import values as typed
+from ddrshell.analysis.sql.names import FACTS, NUMBER, VALUE, VALUES, path_text
+from ddrshell.analysis.sql.origins import Kind, Origin
 from ddrshell.analysis.sql.texts import TextColumn, has_text
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import DONE, Array
@@ -20,37 +22,65 @@ from ddrshell.errors import ShellError
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import FORMATS
+from ddrshell.progress import progress
 from ddrshell.text import counted
 
 STRING = "Ljava/lang/String;"
 BOXED = {"Boolean": "Z", "Byte": "B", "Character": "C", "Short": "S", "Integer": "I", "Long": "J"}
 BOXED |= {"Float": "F", "Double": "D"}
-FIELDS_LIKE_FACTS: dict[str, Step] = {f"{fact}:2": fact for fact in FACTS}
+FIELDS_LIKE_FACTS: dict[str, Step] = {f"{fact}:2": fact for fact in (*FACTS, *VALUES)}
+NUMERIC = "BSIJFD"
+UNKNOWN = "is unknown, and so NULL, in"
+EXACT_IN_DOUBLE = 1 << 53
+SORT_AS_TEXT = ("java.time.LocalDate", "java.time.LocalTime", "java.time.LocalDateTime")  # in the years 0 to 9999
 UNBOXED = {f"Ljava/lang/{name};": signature for name, signature in BOXED.items()}
 
 
 class ObjectColumn:
     """`nodes` has NULL for a row with no object. With `asked`, the path starts with a field of that class."""
 
-    def __init__(self, heap: Heap, nodes: Array, path: Sequence[Step], asked: JavaClass | None) -> None:
+    def __init__(self, heap: Heap, name: str, nodes: Array, path: Sequence[Step], asked: JavaClass | None) -> None:
         self._heap, self._index, self._nodes, self._asked = heap, heap.index(), nodes, asked
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
-        self._name = path_text(path)
-        self._fact = path[-1] if path[-1] in FACTS and not (asked and len(path) == 1) else None
+        self._name = name
+        self._fact = path[-1] if path[-1] in (*FACTS, *VALUES) and not (asked and len(path) == 1) else None
         self._steps = [FIELDS_LIKE_FACTS.get(str(step), step) for step in (path[:-1] if self._fact else path)]
         self._targets = nodes
         self._primitives: dict[str, tuple[Array, Array]] = {}  # by signature: the values, and which rows have one
-        self._lost: list[Array] = []
+        self._gaps = Gaps()
         self._lock = Lock()
 
     def vector(self, remarks: list[str]) -> Vector:
-        signature = self._declared() if self._steps else None
-        if self._steps:
-            self._targets = scratch.zeros(len(self._nodes), np.int32)
-            self._each("Reading fields", self._follow)
+        """Decode the column. `remarks` gets a sentence for each reason why some rows are NULL but not null."""
+        signature = self._reach_targets()
+        if self._fact in VALUES and self._names_a_field(str(self._fact)):
+            self._steps, self._fact = [*self._steps, str(self._fact)], None
+            self._gaps, self._primitives = Gaps(), {}
+            signature = self._reach_targets()
         found = self._of_fact() if self._fact else self._as(signature)
-        self._report(remarks)
+        self._report_unreadable(remarks)
+        self._report_unanswered(remarks)
+        if found.infinite:
+            remarks.append(
+                f"{self._name} is infinity or -infinity in {self._share(found.infinite)}, whose times lie beyond the "
+                "range of SQL's type; ._text has them."
+            )
         return found
+
+    def _reach_targets(self) -> str | None:
+        """Follow the path. Return the one type that it is declared to end in, if there is one."""
+        if not self._steps:
+            self._gaps.unreadable.append(np.flatnonzero(self._nodes == c.BROKEN))
+            return None
+        signature = self._declared()
+        self._targets = scratch.zeros(len(self._nodes), np.int32)
+        self._each("Reading fields", self._follow)
+        return signature
+
+    def _names_a_field(self, name: str) -> bool:
+        """Return whether `_value` or its like is a field of the targets, as in Jetty, and none has such a value."""
+        classes = self._classes_of(self._targets)
+        return any(found.instance_field(name) for found in classes) and not any(map(typed.family_of, classes))
 
     def dominators(self, remarks: list[str]) -> Array:
         """The nodes of a path that ends in _dominator."""
@@ -67,21 +97,24 @@ class ObjectColumn:
         if len(signatures) > 1:
             return None
         (signature,) = signatures
-        if signature in FORMATS and self._fact not in (None, "_text"):
+        if signature in FORMATS and self._fact not in (None, "_text", VALUE, NUMBER):
             raise ShellError(f"{path_text(self._steps)} is a primitive, so it has no {self._fact}")
         is_told = next(iter(start)).is_declared and not (isinstance(last, Key) and signature == "Ljava/lang/Object;")
         return signature if is_told or signature in FORMATS else None
 
     def _follow(self, part: slice) -> None:
         self._targets[part] = NULL
-        lost: list[Array] = []
-        for column in follow(self._index, self._nodes[part].astype(np.intp), self._steps, self._asked, lost):
+        gaps = Gaps()
+        for column in follow(self._index, self._nodes[part].astype(np.intp), self._steps, self._asked, gaps):
             if column.signature == REFERENCE:
                 self._targets[part][column.positions] = column.values
-                lost.append(column.positions[column.values == c.BROKEN])
+                gaps.unreadable.append(column.positions[column.values == c.BROKEN])
             else:
                 self._put(column, column.positions + part.start)
-        self._lost += [positions + part.start for positions in lost]
+        with self._lock:
+            self._gaps.unreadable += [positions + part.start for positions in gaps.unreadable]
+            self._gaps.unanswered += [positions + part.start for positions in gaps.unanswered]
+            self._gaps.reasons += gaps.reasons
 
     def _as(self, signature: str | None) -> Vector:
         classes = self._classes_of(self._targets) if signature is None and self._steps else []
@@ -93,9 +126,16 @@ class ObjectColumn:
         if classes or (signature and signature not in FORMATS):
             return self._of_addresses()
         signatures = {*self._primitives, *filter(None, [signature])}
-        if "C" in signatures or ("Z" in signatures and len(signatures) > 1):
+        if "C" in signatures or ("Z" in signatures and len(signatures) > 1) or self._would_round():
             return self._text()
         return self._numbers(signatures) if signatures else Vector(None)
+
+    def _would_round(self) -> bool:
+        """Return whether there are floats, and longs that a double cannot hold."""
+        if "J" not in self._primitives or not {"F", "D"} & self._primitives.keys():
+            return False
+        longs = self._primitives["J"][0]
+        return bool(longs.max() > EXACT_IN_DOUBLE or longs.min() < -EXACT_IN_DOUBLE)
 
     def _numbers(self, signatures: set[str]) -> Vector:
         if len(signatures) == len(self._primitives) == 1:
@@ -127,13 +167,68 @@ class ObjectColumn:
                 nodes = self._targets
                 self._targets = np.where(nodes >= 0, tree.order[tree.above[tree.numbers[nodes.clip(0)]]], NULL)
                 return self._of_addresses()
-        return self._text()
+            case "_text":
+                return self._text()
+        return self._of_values()
+
+    def _of_values(self) -> Vector:
+        classes = self._classes_of(self._targets)
+        family = self._family(classes)
+        if family is None:
+            return self._as(None) if all(found.name in BOXES for found in classes) else self._text()
+        if family == NUMBER:
+            self._each("Reading boxes", self._unbox)
+        self._primitives = {key: each for key, each in self._primitives.items() if family == NUMBER and key in NUMERIC}
+        is_small = not any(typed.family_of(found) == family and found.name not in BOXES for found in classes)
+        if self._primitives and is_small and not self._would_round():
+            vector = self._numbers(set(self._primitives))
+        else:
+            vector = typed.typed_vector(family, len(self._nodes), lambda: self._exact(family))
+        self._add_valueless(vector, f"has no {family} that can be read")
+        return vector
+
+    def _family(self, classes: Sequence[JavaClass]) -> str | None:
+        if self._fact != VALUE:
+            return str(self._fact)
+        if len(families := self._families(classes)) > 1:
+            choices = " or ".join(self._name.removesuffix(VALUE) + family for family in families)
+            raise ShellError(f"{self._name} has values of several types; write {choices}")
+        return families[0] if families else None
+
+    def _families(self, classes: Sequence[JavaClass]) -> list[str]:
+        families = {*map(typed.family_of, classes), *(NUMBER for key in self._primitives if key in NUMERIC)}
+        return [family for family in VALUES if family in families]
+
+    def _exact(self, family: str) -> Iterator[typed.Exact]:
+        with progress("Reading values", len(self._nodes)) as show:
+            for first, stop in pieces(len(self._nodes), PIECE):
+                yield from typed.of_objects(self._index, *self._objects_in(slice(first, stop)), family)
+                for values, present in self._primitives.values():
+                    rows = np.flatnonzero(present[first:stop]) + first
+                    yield typed.of_primitives(rows, values[rows])
+                show(stop)
+
+    def _add_valueless(self, vector: Vector, lacks: str) -> None:
+        """Record the rows that have an object, and yet are NULL."""
+        assert vector.present is not None
+        rows = np.setdiff1d(np.flatnonzero((self._targets >= 0) & ~vector.present), _joined(self._gaps.unreadable))
+        self._gaps.add_unanswered(self._index, rows, self._targets[rows], lacks)
+
+    def _value_path(self, classes: Sequence[JavaClass]) -> str:
+        """Return the step that leads from such objects to their values, or nothing."""
+        if families := self._families(classes):
+            return VALUE if len(families) == 1 else families[0]
+        if any(found.name in BOXES for found in classes):
+            return VALUE
+        return "_text" if any(has_text(found) and not found.is_array for found in classes) else ""
 
     def _of_addresses(self) -> Vector:
         classes = self._classes_of(self._targets)
-        valued = (found for found in classes if found.name in BOXES or (has_text(found) and not found.is_array))
-        target_class = next((found.name for found in valued), None)
-        return self._by_node(ADDRESS, self._addresses.take)._replace(target_class=target_class)
+        step = self._value_path(classes)
+        example = next((found.name for found in classes if self._value_path([found]) == step), "")
+        example = next((found.name for found in classes if typed.family_of(found)), example)
+        origin = Origin(Kind.ADDRESS, example=example, value_path=step)
+        return self._by_node(ADDRESS, self._addresses.take)._replace(origin=origin)
 
     def _by_node(self, kind: type, value_of: Callable[[Array], Array]) -> Vector:
         values, present = scratch.zeros(len(self._nodes), kind), scratch.zeros(len(self._nodes), np.bool_)
@@ -149,13 +244,26 @@ class ObjectColumn:
         column = TextColumn(self._index, len(self._nodes))
 
         def fill(part: slice) -> None:
-            self._lost.append(column.add_objects(*self._objects_in(part)))
+            self._gaps.unreadable.append(column.add_objects(*self._objects_in(part)))
             for signature, (values, present) in self._primitives.items():
                 rows = np.flatnonzero(present[part]) + part.start
                 column.add_primitives(rows, signature, values[rows])
 
         self._each("Reading texts", fill)
-        return column.vector()
+        vector = column.vector()
+        self._add_valueless(vector, "has no text")
+        return vector._replace(origin=self._text_origin(vector))
+
+    def _text_origin(self, vector: Vector) -> Origin | None:
+        """Return a mark for the column if some of its texts would sort otherwise than their values."""
+        classes = [found for found in self._classes_of(self._targets) if has_text(found) or found.name in BOXES]
+        valued = [found for found in classes if typed.family_of(found)]
+        if not self._families(valued):
+            return None
+        if len(classes) == 1 and classes[0].name in SORT_AS_TEXT and not _has_signs(vector):
+            return None
+        example = valued[0].name if valued else "number"
+        return Origin(Kind.TEXT, example=example, value_path=self._value_path(valued), is_mixed=valued != classes)
 
     def _unbox(self, part: slice) -> None:
         rows, nodes = self._objects_in(part)
@@ -188,15 +296,40 @@ class ObjectColumn:
 
         in_parallel(title, len(self._nodes), run, pieces(len(self._nodes), PIECE))
 
-    def _report(self, remarks: list[str]) -> None:
+    def _share(self, rows: int) -> str:
+        return f"{rows:,} of the table's {counted(len(self._nodes), 'row')}"
+
+    def _report_unreadable(self, remarks: list[str]) -> None:
         """Garbage may refer to what is gone, and a heap dump may leave objects out. Anything else is damage."""
-        holders = self._nodes[np.concatenate([np.zeros(0, np.intp), *self._lost])]
+        holders = self._nodes[_joined(self._gaps.unreadable)]
         if not len(holders):
             return
-        live = holders[self._heap.reach().live(holders)]
         what = f"{self._name} is NULL in {counted(len(holders), 'row')} where it cannot be read"
-        if len(live) and not self._index.layout.shape.omits_objects:
+        sound = holders[holders >= 0]
+        live = sound[self._heap.reach().live(sound)]
+        if not len(live) and len(sound) == len(holders):
+            remarks.append(f"{what}: garbage refers to what is gone.")
+        elif self._index.layout.shape.omits_objects:
+            remarks.append(f"{what}: the dump lacks its object.")
+        elif len(live):
             address = self._index.address(live[0])
             self._heap.problems.report(f"{what}, as from the object at {address:#x}", address)
         else:
-            remarks.append(f"{what}: {'the dump lacks its object' if len(live) else 'garbage refers to what is gone'}.")
+            self._heap.problems.report(f"{what}, as no object starts at its address", None)
+
+    def _report_unanswered(self, remarks: list[str]) -> None:
+        if rows := len(_joined(self._gaps.unanswered)):
+            reasons = "; ".join(sorted(set(self._gaps.reasons))[:3])
+            remarks.append(
+                f"{self._name} {UNKNOWN} {self._share(rows)}, which a condition or a total skips: {reasons}."
+            )
+
+
+def _joined(positions: Sequence[Array]) -> Array:
+    return np.concatenate([np.zeros(0, np.intp), *positions])
+
+
+def _has_signs(texts: Vector) -> bool:
+    """Return whether a text starts with + or -, as a year does before 0 and after 9999."""
+    assert texts.values is not None and texts.text is not None
+    return bool(np.isin(texts.text[texts.values[:-1][texts.present]], list(b"+-")).any())

@@ -11,28 +11,19 @@ import duckdb
 from ddrshell.analysis.heap.field_paths import Step
 from ddrshell.analysis.heap.histogram import coverage
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.analysis.sql.binding import Binder, Use
+from ddrshell.analysis.sql.binding import Binder, Node, Use
 from ddrshell.analysis.sql.catalogue import OPEN_DUMP, table_named
 from ddrshell.analysis.sql.database import Database, database
-from ddrshell.analysis.sql.lexing import without_hex
-from ddrshell.analysis.sql.names import FACTS, distinct
-from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.analysis.sql.lexing import hex_numbers, without_hex
+from ddrshell.analysis.sql.lineage import Lineage
+from ddrshell.analysis.sql.names import FACTS, distinct, identifier, path_text
+from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, Guard, Kind, Origin, Origins, of_kind
+from ddrshell.analysis.sql.results import cell_reader, fetchable
+from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.errors import ShellError, suggestion
 
 ROWS_AT_ONCE = 2048
-PLAIN = {"boolean", "varchar", "tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint"}
-PLAIN |= {"uinteger", "double", "ubigint"}
 UNKNOWN_COLUMN = re.compile(r'(?:Referenced (?:column|table)|column named|Column) "(.*?)"(?: not found| does not|$)')
-
-
-class _Decimal(float):
-    """A number in JSON, and all of its digits in text."""
-
-    def __init__(self, digits: str) -> None:
-        self._digits = digits
-
-    def __str__(self) -> str:
-        return self._digits
 
 
 class Query:
@@ -40,23 +31,23 @@ class Query:
 
     def __init__(self, text: str, dumps: Mapping[str, Heap], address: Callable[[int], object]) -> None:
         self._text, self._address = text, address
-        self._open_dump, self._hints = dumps[OPEN_DUMP], list[str]()
+        self._open_dump = dumps[OPEN_DUMP]
         self._binder = Binder(partial(table_named, dumps))
+        self._typed_in_hex = hex_numbers(text)
+        self._guard = Guard(self._is_address)
+        self._origins: dict[str, list[Origins]] = {}  # of the columns of each view
 
     def rows(self) -> Iterator[dict[str, Any]]:
         with database() as db:
-            rewritten = self._rewritten(db)
-            for use in self._binder.uses:
-                db.add(use.view, {name: self._read(use, path) for path, name in use.asked.items()}, use.table.rows)
-            db.keep_to_memory_limit()
             try:
-                result = db.connection.sql(rewritten)
-                names, kinds = distinct(result.columns), list(result.types)
+                query, names, kinds, origins = self._prepared(db)
+            except RecursionError:
+                raise ShellError("the query is nested too deeply") from None
             except duckdb.BinderException as error:
                 raise _unknown_column(str(error), self._binder.uses) or error from None
-            fetched = ", ".join(_fetchable(position, kind) for position, kind in enumerate(kinds, 1))
-            db.interruptibly(lambda: db.connection.execute(f"SELECT {fetched} FROM ({rewritten})"))
-            readers = [self._reader(kind) for kind in kinds]
+            fetched = ", ".join(fetchable(position, kind) for position, kind in enumerate(kinds, 1))
+            db.interruptibly(lambda: db.connection.execute(f"SELECT {fetched} FROM ({query})"))
+            readers = [cell_reader(*column, self._address) for column in zip(kinds, origins, strict=True)]
             while rows := db.interruptibly(lambda: db.connection.fetchmany(ROWS_AT_ONCE)):
                 for row in rows:
                     cells = zip(names, readers, row, strict=True)
@@ -67,57 +58,93 @@ class Query:
         return any(use.table.heap is not self._open_dump for use in self._binder.uses)
 
     def remarks(self) -> list[str]:
-        """What the answer does not cover."""
-        found = [*self._hints, *(remark for use in self._binder.uses for remark in use.table.remarks)]
+        """Return what the answer does not cover."""
+        found = [*self._binder.notes, *self._guard.notes]
         for use in self._binder.uses:
-            if use.table.has_garbage and not use.table.heap.unwalkable():
-                if use.table.column_named("_live") is None:
-                    found.append(coverage(use.table.heap, False))
-                elif ("_live",) not in use.named:
-                    found.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
+            found += use.table.remarks
+            if not use.table.has_garbage:
+                continue
+            if use.table.heap.unwalkable() or use.table.column_named("_live") is None:
+                found.append(coverage(use.table.heap, False))
+            elif ("_live",) not in use.named:
+                found.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
         return list(dict.fromkeys(found))
 
-    def _read(self, use: Use, path: tuple[Step, ...]) -> Vector:
-        """An address compares and adds up like any number, which would pass for the value behind it."""
-        vector, name = use.table.read(path), use.asked[path]
-        if vector.target_class and path in use.named and path[-1] not in FACTS:
-            self._hints.append(f"{name} is an address, as of a {vector.target_class}; {name}._text has the value.")
-        return vector
+    def _prepared(self, db: Database) -> tuple[str, list[str], list[Any], list[Origins]]:
+        """Decode the columns and check their uses. Return the query, and its columns' names, types and origins."""
+        tree = self._parsed(db)
+        for use in self._binder.uses:
+            vectors = {name: use.table.read(path) for path, name in use.asked.items()}
+            self._origins[use.view] = [self._origin(use, path, vectors[name]) for path, name in use.asked.items()]
+            db.add(use.view, vectors, use.table.rows)
+        db.keep_to_memory_limit()
+        query = self._summary(db, tree) or _text_of(db, tree)
+        result = db.connection.sql(query)
+        origins = self._followed(db, query)
+        for column in origins:
+            self._guard.shown(column)
+        return query, distinct(result.columns), list(result.types), origins
 
-    def _rewritten(self, db: Database) -> str:
+    def _parsed(self, db: Database) -> Node:
         ((answer,),) = db.connection.execute("SELECT json_serialize_sql(?)", [without_hex(self._text)]).fetchall()
+        tree = json.loads(answer)
+        if tree["error"] or len(tree["statements"]) != 1:
+            raise _refusal(tree, self._text)
+        self._binder.bind(tree)
+        return dict(tree["statements"][0]["node"])
+
+    def _origin(self, use: Use, path: tuple[Step, ...], vector: Vector) -> Origins:
+        origin = vector.origin
+        if origin is None and vector.values is not None and vector.values.dtype == ADDRESS and not vector.arrow_type:
+            origin = Origin(Kind.ADDRESS)
+        if origin is None:
+            return PLAIN if vector.values is not None else frozenset()
+        owner = path[:-1] if path[-1] in ("_text", "_address") else path
+        value_path = origin.value_path and path_text([*owner, origin.value_path])
+        origin = origin._replace(column=use.asked[path], table=use.name, value_path=value_path)
+        if origin.kind is Kind.ADDRESS and use.table.is_reference(path):
+            origin = origin._replace(kind=Kind.REFERENCE)
+        if path in use.named:
+            self._guard.matched(frozenset([origin]))
+        return frozenset([origin])
+
+    def _followed(self, db: Database, query: str) -> list[Origins]:
+        """Return the origins of the result's columns. The guard sees every use on the way there."""
+        plan = db.plan(query)
         try:
-            tree = json.loads(answer)
-            if tree["error"] or len(tree["statements"]) != 1:
-                raise _refusal(tree, self._text)
-            self._binder.bind(tree)
-            answer = json.dumps(tree)
-        except RecursionError:
-            raise ShellError("the query is nested too deeply") from None
-        ((rewritten,),) = db.connection.execute("SELECT json_deserialize_sql(?)", [answer]).fetchall()
-        return str(rewritten)
+            if plan["error"]:
+                raise LookupError(plan["error_message"])
+            return Lineage(self._origins, self._guard).columns_of(plan["plans"][0])
+        except LookupError as error:
+            raise ShellError(f"cannot check that this query computes on no address; its plan has {error}") from error
 
-    def _reader(self, kind: Any) -> Callable[[Any], Any]:
-        if kind.id == "decimal":
-            return _Decimal
-        if str(kind) == "UBIGINT":
-            return self._address
-        if str(kind) == "UBIGINT[]":
-            return lambda values: [None if value is None else self._address(value) for value in values]
-        return partial(json.loads, parse_constant=str) if _is_nested(kind) else lambda value: value
+    def _summary(self, db: Database, tree: Node) -> str | None:
+        """Return a SUMMARIZE without the columns whose least, greatest and mean would mislead."""
+        source = tree.get("from_table") or {}
+        if source.get("show_type") != "SUMMARY":
+            return None
+        inner = _text_of(db, source["query"])
+        names = db.connection.sql(f"FROM ({inner})").columns
+        columns = zip(names, self._followed(db, inner), strict=True)
+        if not (left_out := [name for name, origins in columns if of_kind(origins, *ADDRESSES, Kind.TEXT)]):
+            return None
+        remark = f"SUMMARIZE leaves out addresses and the texts of numbers: {', '.join(left_out)}"
+        if len(left_out) == len(names):
+            raise ShellError(f"{remark}; ._value gives a number or a time")
+        self._guard.notes.append(f"{remark}.")
+        return f"SUMMARIZE SELECT * EXCLUDE ({', '.join(map(identifier, left_out))}) FROM ({inner})"
+
+    def _is_address(self, number: int) -> bool:
+        if number in self._typed_in_hex:
+            return True
+        heaps = (use.table.heap for use in self._binder.uses)
+        return 0 < number < 1 << 64 and any(heap.index().node_at(number) is not None for heap in heaps)
 
 
-def _is_nested(kind: Any) -> bool:
-    return kind.id in ("list", "array", "struct", "map") and str(kind) != "UBIGINT[]"
-
-
-def _fetchable(position: int, kind: Any) -> str:
-    """The column as a type that JSON has. A float goes through its text, or 0.1 would gain digits."""
-    if kind.id == "float":
-        return f"#{position}::VARCHAR::DOUBLE"
-    if _is_nested(kind):
-        return f"to_json(#{position})::VARCHAR"
-    return f"#{position}" if kind.id in PLAIN or kind.id == "list" else f"#{position}::VARCHAR"
+def _text_of(db: Database, tree: Node) -> str:
+    statements = json.dumps({"error": False, "statements": [{"node": tree}]})
+    ((text,),) = db.connection.execute("SELECT json_deserialize_sql(?)", [statements]).fetchall()
+    return str(text)
 
 
 def _refusal(tree: Mapping[str, Any], text: str) -> ShellError:

@@ -25,20 +25,22 @@ def refs(heap: Heap) -> Table:
     most = len(heap.reach().graph.edges.targets)  # Finding what is alive also reports its broken references.
     scratch.require_room(most * ROW_BYTES, f"a table of {most:,} references")
     names, weak = _field_names(heap)
-    sources, targets, labels = whole = [scratch.zeros(most, np.int32) for _ in range(3)]
+    whole = [scratch.zeros(most, np.int32) for _ in range(3)]
     count = 0
     for part in _parts(heap, names):
-        sound = np.flatnonzero(part[1] >= 0)[: most - count]
+        sound = np.flatnonzero(part[1] >= 0)
+        if count + len(sound) > len(whole[0]):  # The graph's edges are only an estimate of the fields.
+            whole = [np.concatenate([column, np.zeros(count // 8 + len(sound), np.int32)]) for column in whole]
         for ours, theirs in zip(whole, part, strict=True):
             ours[count : count + len(sound)] = theirs[sound]
         count += len(sound)
-    labels = labels[:count]
+    sources, targets, labels = (column[:count] for column in whole)
     others = {
         "field": lambda: Vector(labels, labels >= 0, words=names),
         "position": lambda: Vector(~labels, labels < 0),
         "weak": lambda: Vector(np.isin(labels, weak)),
     }
-    return NodeTable(heap, TABLES["refs"].split(), {"source": sources[:count], "target": targets[:count]}, others)
+    return NodeTable(heap, TABLES["refs"].split(), {"source": sources, "target": targets}, others)
 
 
 def _field_names(heap: Heap) -> tuple[list[str], list[int]]:

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from ddrshell.analysis.heap.field_paths import Step
+from ddrshell.analysis.heap.field_paths import Step, has_members
 from ddrshell.analysis.heap.instances import Selection
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import is_string
-from ddrshell.analysis.sql.names import FACTS, class_columns, field_columns
+from ddrshell.analysis.sql.names import FACTS, VALUES, class_columns, field_columns, path_text
 from ddrshell.analysis.sql.object_columns import ObjectColumn
 from ddrshell.analysis.sql.texts import has_text
 from ddrshell.analysis.sql.vectors import Vector
@@ -36,8 +36,12 @@ class Table(ABC):
         """The objects that a column refers to; None if it has other values."""
 
     def column_named(self, name: str) -> str | None:
-        known = [*self.columns, *(FACTS if FACTS[0] in self.columns else ())]
+        known = [*self.columns, *((*FACTS, *VALUES) if FACTS[0] in self.columns else ())]
         return name if name in known else next((each for each in known if each.lower() == name.lower()), None)
+
+    def is_reference(self, path: Sequence[Step]) -> bool:
+        """Return whether an address in this column stands for an object, and was not asked for as an address."""
+        return path[-1] not in FACTS and (len(path) > 1 or path[0] in ("key", "value"))
 
     def texts(self) -> dict[str, list[Step]]:
         """The columns that an export adds, since no path can be followed in its files."""
@@ -46,20 +50,21 @@ class Table(ABC):
     def read(self, path: Sequence[Step]) -> Vector:
         """The path starts with a column."""
         column, rest = str(path[0]), path[1:]
-        if column in FACTS[1:]:
+        if column in (*FACTS[1:], *VALUES):
             column, rest = FACTS[0], path
         if not rest:
             return self.vector(column)
         if (nodes := self.nodes(column)) is None:
             raise ShellError(f"the column {column} holds no objects, so no path can start at it")
-        return self.along(nodes, rest)
+        return self.along(path_text(path), nodes, rest)
 
-    def along(self, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None) -> Vector:
+    def along(self, name: str, nodes: Array, path: Sequence[Step], asked: JavaClass | None = None) -> Vector:
+        """Return the column that a path gives from these objects. `name` is for messages."""
         while "_dominator" in path[bool(asked) : -1]:
             taken = path.index("_dominator", bool(asked)) + 1
-            nodes = ObjectColumn(self.heap, nodes, path[:taken], asked).dominators(self.remarks)
+            nodes = ObjectColumn(self.heap, name, nodes, path[:taken], asked).dominators(self.remarks)
             path, asked = path[taken:], None
-        return ObjectColumn(self.heap, nodes, path, asked).vector(self.remarks)
+        return ObjectColumn(self.heap, name, nodes, path, asked).vector(self.remarks)
 
 
 class NodeTable(Table):
@@ -80,7 +85,9 @@ class NodeTable(Table):
         return len(next(iter(self._objects.values())))
 
     def vector(self, column: str) -> Vector:
-        return self._others[column]() if column in self._others else self.along(self._objects[column], [FACTS[0]])
+        if column in self._others:
+            return self._others[column]()
+        return self.along(column, self._objects[column], [FACTS[0]])
 
     def nodes(self, column: str) -> Array | None:
         return self._objects.get(column)
@@ -118,7 +125,12 @@ class ClassTable(Table):
         if name in FACTS or name in self._fields:
             return name
         spelt_so = (column for column, field in self._fields.items() if field.name == name)
-        return next(spelt_so, None) or super().column_named(name)
+        if found := next(spelt_so, None) or super().column_named(name):
+            return found
+        return "size" if name.lower() == "size" and has_members(self._classes[0]) else None
+
+    def is_reference(self, path: Sequence[Step]) -> bool:
+        return path[-1] not in FACTS
 
     def texts(self) -> dict[str, list[Step]]:
         found: dict[str, list[Step]] = {"_class": ["_class"]}
@@ -133,5 +145,5 @@ class ClassTable(Table):
 
     def read(self, path: Sequence[Step]) -> Vector:
         if field := self._fields.get(str(path[0])):
-            return self.along(self._nodes, [field.name, *path[1:]], field.declared_in)
-        return self.along(self._nodes, path[1:] if path[0] == FACTS[0] and path[1:] else path)
+            return self.along(path_text(path), self._nodes, [field.name, *path[1:]], field.declared_in)
+        return self.along(path_text(path), self._nodes, path[1:] if path[0] == FACTS[0] and path[1:] else path)

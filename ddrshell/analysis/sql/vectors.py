@@ -7,10 +7,11 @@ import nanoarrow
 import numpy as np
 from nanoarrow.c_array_stream import CArrayStream
 
+from ddrshell.analysis.sql.origins import Origin
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
 
-ADDRESS = np.uint64  # No Java type is unsigned, so a result of this type is an address.
+ADDRESS = np.uint64  # No Java type is unsigned, so a column of this type has addresses.
 BATCH = 1 << 17  # DuckDB gives each batch to a thread.
 NUMBERS = {"b1": "bool_", "i1": "int8", "i2": "int16", "i4": "int32", "i8": "int64", "u8": "uint64"}
 NUMBERS |= {"f4": "float32", "f8": "float64"}
@@ -21,7 +22,10 @@ class Vector(NamedTuple):
     present: Array | None = None  # false for NULL
     text: Array | None = None  # UTF-8; `values` then says where each starts, and where the last ends
     words: Sequence[str] | None = None  # `values` then index these
-    target_class: str | None = None  # for addresses: a class among their targets whose objects are values
+    arrow_type: Any = None  # where the type of `values` does not tell it
+    unfit: Array | None = None  # true where the type cannot hold the value; a query that reads such a row fails
+    infinite: int = 0  # how many times lie beyond the type's range
+    origin: Origin | None = None  # for an address, and for the text of a number or a time
 
     @classmethod
     def of(cls, kind: type, values: Sequence[Any]) -> "Vector":
@@ -37,6 +41,9 @@ class Vector(NamedTuple):
         if self.values is None:
             return nanoarrow.c_array_from_buffers(nanoarrow.null(), stop - first, [], stop - first)
         present = None if self.present is None else _bits(self.present[first:stop])
+        if self.arrow_type is not None:
+            buffers = [self.values[first:stop].reshape(-1).view(np.uint8)]
+            return nanoarrow.c_array_from_buffers(self.arrow_type, stop - first, [present, *buffers])
         if self.text is not None:
             kind, buffers = "large_string", [self.values[first : stop + 1], self.text]
         else:

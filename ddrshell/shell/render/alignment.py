@@ -57,7 +57,7 @@ class Table:
         if rows and not self._columns:
             for title, *values in zip(self._titles, *rows, strict=True):
                 widths = (width_of(printable(cell_text(value))) for value in values)
-                numeric = any(type(value) is int for value in values)
+                numeric = any(isinstance(value, int) and not isinstance(value, bool) for value in values)
                 self._columns.append((max([len(str(title)), *(w for w in widths if w <= MAX_WIDTH)]), numeric))
             yield self._line([title.upper() for title in self._titles])
         for values in rows:
