@@ -32,7 +32,7 @@ class GroupLimit(NamedTuple):
 def memory_limits_of(pid: int | str = "self") -> list[GroupLimit]:
     """Return the limits of the process's group and of the groups above it, as far as they are mounted here."""
     limits = []
-    for folder in _folders_of(pid):
+    for folder in folders_of(pid, "memory"):
         for limit, use in LIMITS_AND_USES.items():
             with suppress(OSError, ValueError):
                 if (size := int((folder / limit).read_text())) < UNLIMITED:
@@ -41,16 +41,20 @@ def memory_limits_of(pid: int | str = "self") -> list[GroupLimit]:
     return limits
 
 
-def _folders_of(pid: int | str) -> list[Path]:
-    """A container often has its own group mounted as the root, so that the deeper folders do not exist."""
+def folders_of(pid: int | str, controller: str) -> list[Path]:
+    """Return the folders of the process's group and of those above it.
+
+    A container often has its own group mounted as the root, so that the deeper folders do not exist.
+    """
     folders = []
     with suppress(OSError):
         for line in (PROC / str(pid) / "cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             group = PurePosixPath(path.lstrip("/"))
             is_in_our_namespace = ".." not in group.parts
-            if is_in_our_namespace and (not controllers or "memory" in controllers.split(",")):
-                folders += [MOUNT / controllers / level for level in (group, *group.parents)]
+            if is_in_our_namespace and (not controllers or controller in controllers.split(",")):
+                mount = MOUNT / controller if controllers else MOUNT
+                folders += [mount / level for level in (group, *group.parents)]
     return folders
 
 

@@ -3,10 +3,10 @@
 import math
 import os
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
 
-CGROUPS = Path("/sys/fs/cgroup")
-OWN_CGROUPS = Path("/proc/self/cgroup")
+from ddrshell.cgroups import folders_of
+
+QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])  # in versions 2 and 1 of cgroups(7)
 
 
 def usable_cpus() -> int:
@@ -19,19 +19,12 @@ def usable_cpus() -> int:
 
 
 def _quotas() -> list[float]:
-    """Return the quota in CPUs of this process's group and of each above it, in either version of cgroups(7)."""
+    """Return the quota, in CPUs, of this process's group and of each above it that has one."""
     quotas = []
-    with suppress(OSError, ValueError):
-        for line in OWN_CGROUPS.read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if controllers and "cpu" not in controllers.split(","):
-                continue
-            mount = CGROUPS / "cpu" if controllers else CGROUPS  # "cpu" is a link to "cpu,cpuacct" where they are one.
-            files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-            group = PurePosixPath(path.lstrip("/"))
-            for level in (group, *group.parents):
-                with suppress(OSError, ValueError):  # Version 2 says "max" where there is no quota.
-                    quota, period = map(int, " ".join((mount / level / name).read_text() for name in files).split())
-                    if quota > 0 and period > 0:  # Version 1 says -1.
-                        quotas.append(quota / period)
+    for folder in folders_of("self", "cpu"):
+        for files in QUOTA_FILES:
+            with suppress(OSError, ValueError):  # Version 2 says "max" where there is no quota.
+                quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
+                if quota > 0 and period > 0:  # Version 1 says -1.
+                    quotas.append(quota / period)
     return quotas

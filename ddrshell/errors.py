@@ -1,6 +1,7 @@
 """The failures that a user sees as one line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class ShellError(Exception):
@@ -49,6 +50,20 @@ class NullInPath(ShellError):
 
 class PartialAnswer(UserWarning):
     """Damage in the dump made an answer to a script partial."""
+
+
+@contextmanager
+def needing(package: str, purpose: str) -> Iterator[None]:
+    """Explain a failed import of one of the packages that are installed only where they have a wheel."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != package:
+            raise
+        raise Unsupported(
+            f"{purpose} needs the Python package {package}, which is left out where it has no wheel, as on Alpine or "
+            f"with an old glibc; try 'pip install {package}', or take the dump to a machine with glibc 2.28 or later"
+        ) from None
 
 
 def with_notes(message: str, error: BaseException) -> str:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ddrshell import cpu_limits
+from ddrshell import cgroups, cpu_limits
 
 V1 = "4:memory:/pod/app\n3:cpu,cpuacct:/pod/app\n0::/\n"
 
@@ -22,10 +22,10 @@ V1 = "4:memory:/pod/app\n3:cpu,cpuacct:/pod/app\n0::/\n"
     ],
 )
 def test_the_least_quota_counts(groups, files, expected, tmp_path, monkeypatch):
-    for name, text in {**files, "own": groups}.items():
+    for name, text in {**files, "self/cgroup": groups}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(cpu_limits, "CGROUPS", tmp_path)
-    monkeypatch.setattr(cpu_limits, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(cgroups, "PROC", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     assert cpu_limits.usable_cpus() == expected

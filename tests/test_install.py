@@ -2,8 +2,10 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -47,3 +49,33 @@ def test_it_installs_and_reads_a_core(source, tmp_path):
     answer = run(scripts / "ddrshell", SAMPLE / "core.zst", "--json", "-c", command, folder=tmp_path)
     truth = json.loads((SAMPLE / "truth.json").read_text())
     assert json.loads(answer)["value"] == truth["scenario.Stage.specimen"]["values"][".latin"]
+    answer = run(scripts / "ddrshell", SAMPLE / "core.zst", "--json", "-c", "!sql SELECT 1 AS one", folder=tmp_path)
+    assert json.loads(answer)["row"] == {"one": 1}
+
+
+@pytest.mark.parametrize(
+    ("platforms", "left_out"),
+    [
+        ("manylinux_2_28_aarch64 manylinux_2_27_aarch64 manylinux_2_17_aarch64 linux_aarch64", ""),
+        ("macosx_14_0_arm64", ""),
+        ("manylinux_2_17_x86_64 manylinux2014_x86_64 linux_x86_64", "duckdb lief"),
+        ("musllinux_1_2_x86_64 musllinux_1_1_x86_64 linux_x86_64", "duckdb llvmlite lz4 numba"),
+    ],
+)
+def test_only_what_has_no_wheel_is_left_out(platforms, left_out):
+    table = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["metadata"]["hooks"]["custom"]
+    chosen = runpy.run_path(str(ROOT / "hatch_build.py"))["dependencies_for"](platforms.split(), table)
+    names = {requirement.partition(">")[0] for requirement in chosen}
+    assert sorted({"duckdb", "lief", "llvmlite", "lz4", "numba", "numpy", "psutil"} - names) == left_out.split()
+
+
+def test_a_command_names_the_package_that_it_lacks(tmp_path):
+    code = "import sys; sys.modules.update(dict.fromkeys(['duckdb', 'llvmlite', 'numba', 'lz4']))\n"
+    code += "from ddrshell.cli import main; sys.exit(main())"
+    lines = "!threads\n!sql FROM threads\n!export out\n!heapcheck\n"
+    command = [sys.executable, "-c", code, SAMPLE / "core.zst", "--json"]
+    done = subprocess.run(command, input=lines, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    errors = {record["command"]: record["message"] for record in found if record["kind"] == "error"}
+    assert found[0]["kind"] == "thread" and list(errors) == [2, 3, 4] and not (tmp_path / "out").exists()
+    assert "pip install duckdb" in errors[2] and "pip install duckdb" in errors[3] and "llvmlite" in errors[4]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ddrshell.analysis.sql.names import EXACT, TABLES
 from ddrshell.api.records import Pointer
-from ddrshell.errors import ShellError
+from ddrshell.errors import ShellError, needing
 
 if TYPE_CHECKING:
     from ddrshell.analysis.sql.queries import Query
@@ -39,8 +39,14 @@ class Sql:
         self._session = session
         self.attached: dict[str, Session] = {}
 
+    def require_engine(self) -> None:
+        """Raise Unsupported if DuckDB is not installed."""
+        with needing("duckdb", "SQL"):
+            import duckdb  # noqa: F401
+
     def query(self, text: str) -> Rows:
         """Each row is a dict by column. An address is a Pointer."""
+        self.require_engine()
         from ddrshell.analysis.sql.queries import Query
 
         sessions = {"": self._session, **self.attached}

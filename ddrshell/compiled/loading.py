@@ -11,12 +11,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from llvmlite import binding
-
+from ddrshell.errors import needing
 from ddrshell.progress import notice
 from ddrshell.target.cache import Key, cache_key
 from ddrshell.target.cache.folders import KERNELS, usable_folder
 from ddrshell.target.cache.values import recall, remember
+
+with needing("llvmlite", "walking a heap"):
+    from llvmlite import binding
 
 Code = tuple[dict[str, Any], bytes]  # how to call it, and an object file
 COMPILER = ("numba", "llvmlite")
@@ -25,7 +27,8 @@ _engines: list[Any] = []  # Each owns the memory that its code is in.
 
 def compiled_here(function: Callable[..., Any], arguments: Sequence[Any], parts: Sequence[Callable[..., Any]]) -> Code:
     _announce()
-    from ddrshell.compiled.compiling import compiled
+    with needing("numba", "walking a heap"):
+        from ddrshell.compiled.compiling import compiled
 
     return compiled(function, arguments, parts, _target())
 

@@ -41,6 +41,7 @@ def run(
     Example:
         !export tables java.lang.Thread --without refs
     """
+    session.sql.require_engine()
     if unknown := [name for name in without if name not in session.sql.tables]:
         raise ShellError(f"there is no table {unknown[0]} to leave out; there are {', '.join(session.sql.tables)}")
     tables = [name for name in session.sql.tables if name not in without]

@@ -128,6 +128,25 @@ def test_an_export_has_the_findings_and_replaces_nothing_unasked(tmp_path):
     assert "add --overwrite" in refusal(f"!export {tmp_path}")
 
 
+def test_what_is_written_after_a_set_says_so(tmp_path):
+    without = " ".join(f"--without {table}" for table in sample_session().sql.tables if table != "loaders")
+    assert ask(f"!export {tmp_path}/real {without}").status == 0
+    try:
+        lines = f"!set {SPECIMEN}.count 7", f"!export {tmp_path}/set {without}", f"!analyze --report {tmp_path}/page"
+        assert ask(*lines).status == 0
+        assert ask("!sql SELECT 1", as_json=True).records[0]["altered"]
+    finally:
+        sample_session().undo()
+    query = f"SELECT altered, changes, left_out, _dump FROM '{tmp_path}/*/dump.parquet' ORDER BY 1"
+    real, changed = duckdb.sql(query).fetchall()
+    assert real[:2] == (False, "") and "refs" in real[2].split()
+    assert changed[:2] == (True, f"{SPECIMEN}.count: {TRUTH[SPECIMEN]['values']['.count']} -> 7")
+    assert (
+        duckdb.sql(f"SELECT DISTINCT _dump FROM '{tmp_path}/set/*.parquet'").fetchall() == [changed[3:]] != [real[3:]]
+    )
+    assert "the dump was altered by !set" in (tmp_path / "page").read_text()
+
+
 @pytest.mark.parametrize(
     ("before", "after", "offered"),
     [

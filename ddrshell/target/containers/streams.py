@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
-from ddrshell.errors import CannotOpen
+from ddrshell.errors import CannotOpen, needing
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -73,7 +73,8 @@ def _zstd(source: IO[bytes]) -> Iterator[bytes]:
 
 
 def _lz4(source: IO[bytes]) -> Iterator[bytes]:
-    import lz4.frame
+    with needing("lz4", "unpacking an lz4 file"):
+        import lz4.frame
 
     file: Any = lz4.frame.LZ4FrameFile(source)
     return blocks_of(_until_padding(file.read1, source, "frameType_unknown"), "lz4", RuntimeError)

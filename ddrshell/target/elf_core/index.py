@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
-from ddrshell.errors import CannotOpen
+from ddrshell.errors import CannotOpen, needing
 from ddrshell.interrupts import interrupts_put_off
 from ddrshell.target import elf_format as elf
 from ddrshell.target.elf_core.other_files import not_a_core
@@ -147,7 +147,7 @@ def _header_of(segment: "lief.ELF.Segment") -> ProgramHeader:
 
 def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
     """The core as if it had only these program headers, and only these bytes after them."""
-    with interrupts_put_off():
+    with interrupts_put_off(), needing("lief", "reading a core"):
         import lief
 
         lief.disable_leak_warning()  # The shell ends without collecting LIEF's types.

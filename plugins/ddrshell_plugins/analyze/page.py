@@ -43,7 +43,7 @@ def page(analysis: Analysis) -> str:
         tag("title", title),
         tag("style", Markup(files(__package__).joinpath("page.css").read_text())),
     )
-    subtitle = " · ".join(str(about[key]) for key in ("VM", "collector") if about.get(key))
+    subtitle = " · ".join(str(about[key]) for key in ("VM", "collector", "altered") if about.get(key))
     header = tag("header", tag("h1", title), tag("p", subtitle), class_=None if is_calm else "bad")
     footer = tag("footer", f"ddrshell {__version__}. ", None if analysis.case.with_data else WITHHELD)
     return f"<!DOCTYPE html>\n{tag('html', head, tag('body', header, *sections, footer), lang='en')}\n"
@@ -110,6 +110,8 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
 def _about(analysis: Analysis) -> dict[str, object]:
     vm, data = analysis.session.vm, analysis.case.data
     about: dict[str, object] = {"dump": data(str(vm.target.path))}
+    if analysis.session.changes:
+        about["altered"] = "the dump was altered by !set"
     with analysis.part("the VM's description"):
         info = vm.info()
         about["VM"] = " ".join(filter(None, [info.name or vm.family, info.version]))
