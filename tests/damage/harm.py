@@ -41,6 +41,7 @@ def _library_facts(sources, *rest):
     return _facts_of_file(tuple(sources), *rest) if sources else Facts([])
 
 
+_demangled_once = cache(symbols.demangled)  # Each call starts a process.
 _exported, _exported_by_file = symbols.Symbols.exported, {}
 
 
@@ -87,6 +88,7 @@ def harmed(path, harm):
         patch.object(session, "overlaid", overlaid_harmed),
         patch.object(core, "index_core", index_harmed),
         patch.object(symbols, "Facts", _library_facts),
+        patch.object(symbols, "demangled", lambda names: _demangled_once(tuple(names))),
         patch.object(symbols.Symbols, "exported", _exported_once),
         ExitStack() as stack,
     ):
