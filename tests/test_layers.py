@@ -16,7 +16,7 @@ SOURCES = [*(ROOT / "ddrshell").rglob("*.py"), *PLUGINS.rglob("*.py")]
 ON_THE_PUBLIC_API = """
     threads stack stackslots _stacks threadmonitors monitors deadlock _locks elementinfo print
     heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings _root_paths
-    sql attach
+    sql attach _consumers
     classloaders executors memory events requests hikari netty rules _activity _hikari _loaders _piles _requests _waits
 """
 # What only some modules may spell out, and those modules. File formats have byte orders of their own.

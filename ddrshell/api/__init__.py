@@ -29,7 +29,8 @@ from ddrshell.api.wording import (
     value_text,
 )
 from ddrshell.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellError, Unsupported
-from ddrshell.javalib.collections import entries_of, items_of, linked, queue_length, size_of
+from ddrshell.javalib.collections import entries_of, is_queue, items_of, linked, size_of, stated_size
+from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor, task_class
 from ddrshell.javalib.plumbing import is_library, telling_frame
 from ddrshell.javalib.readable.forms import readable
@@ -111,6 +112,7 @@ __all__ = [
     "frame_text",
     "heading",
     "is_library",
+    "is_queue",
     "is_subtype",
     "items_of",
     "labelled",
@@ -123,15 +125,16 @@ __all__ = [
     "omitted",
     "primitive",
     "printable",
-    "queue_length",
     "quoted",
     "read_number",
     "readable",
     "record",
     "row",
+    "sampled",
     "simple_value",
     "size_of",
     "size_text",
+    "stated_size",
     "stored_text",
     "string_length",
     "string_text",

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.api.session import Session
+from ddrshell.errors import Damaged
 from ddrshell.javalib.summaries import summary
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -68,9 +69,13 @@ class Case:
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
     def object(self, found: JavaObject) -> str:
-        if self.with_data or found.java_class.is_array or found.mirrored_class:
+        """Return what the object is, in a few words. Damage is said and not raised, with data or without."""
+        if self.with_data:
             return summary(found)
-        return found.java_class.name
+        try:
+            return summary(found) if found.java_class.is_array or found.mirrored_class else found.java_class.name
+        except Damaged:
+            return f"<no object at {found.address:#x}>"
 
     def data(self, text: str | None) -> str | None:
         return text if self.with_data else None

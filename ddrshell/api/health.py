@@ -32,7 +32,7 @@ class Health:
         self._vm, self._cause, self._counted_bytes = vm, cause, counted_bytes
 
     def out_of_memory(self) -> OutOfMemory | None:
-        """The error that the dump was taken for. One that was thrown and caught earlier leaves no record."""
+        """Return the error that the dump was taken for. One that was caught is at most an object in the heap."""
         incident, thread = self._cause.incident(), self._cause.thread()
         if incident.reason not in (Reason.JAVA_MEMORY, Reason.NATIVE_MEMORY):
             return None

@@ -161,7 +161,7 @@ class Heap:
         return Lazy(range(len(holders)), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
 
     def root_path(self, found: JavaObject) -> RootPath | None:
-        """The shortest of the strongest paths; None for garbage."""
+        """Return the strongest path from the most lasting kind of root, and of those the shortest; None for garbage."""
         node = self._heap.node_of(found)
         path = self._heap.reach().path(node)
         return self._root_path(path) if path else None
@@ -170,7 +170,7 @@ class Heap:
         """The root paths of many objects, one for each shape that they have; the commonest first."""
         from ddrshell.analysis.heap.paths import to_objects
 
-        found = to_objects(self._heap.reach(), objects._nodes)
+        found = to_objects(self._heap.reach(), self._own(objects)._nodes)
         return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in found]
 
     def unloading(self, loaders: Iterable[JavaObject]) -> Unloading:
@@ -282,9 +282,14 @@ class Heap:
 
     def _nodes(self, objects: JavaObject | ObjectSet) -> "Array | slice":
         if isinstance(objects, ObjectSet):
-            return objects._nodes
+            return self._own(objects)._nodes
         node = self._heap.node_of(objects)
         return slice(node, node + 1)
+
+    def _own(self, objects: ObjectSet) -> ObjectSet:
+        for found in objects[:1]:
+            found.require_of(self._vm.objects)
+        return objects
 
     def _only_live(self, nodes: "Array", live: bool) -> "Array":
         return nodes[self._heap.reach().live(nodes)] if live else nodes

@@ -42,6 +42,7 @@ class Locks:
         return WaitGraph(self._locking, self._dependencies)
 
     def monitor(self, found: JavaObject) -> Monitor:
+        found.require_of(self._vm.objects)
         return self._locking.monitor(found.address)
 
     def wanted(self) -> list[JavaObject]:

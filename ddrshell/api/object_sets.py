@@ -37,6 +37,14 @@ class ObjectSet(Sequence[JavaObject]):
     def __repr__(self) -> str:
         return f"<{self.total}>"
 
+    def sample(self, size: int) -> "ObjectSet":
+        """Return all of them, or if they are more than `size`, a random sample that is the same in every run."""
+        from random import Random
+
+        if len(self) <= size:
+            return self
+        return ObjectSet(self._index, self._nodes[sorted(Random(0).sample(range(len(self)), size))])
+
     @property
     def total(self) -> Total:
         """Their number and their own bytes."""

@@ -19,7 +19,7 @@ from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
-from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.classes import ABSTRACT, NATIVE, JavaClass, JavaField, JavaMethod
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread
 from ddrshell.model.vm import Vm
@@ -211,6 +211,14 @@ class Session:
     def objects_in(self, frame: Frame) -> list[JavaObject]:
         """All that the frame seems to refer to. A word of unknown type may be stale, so check that an object fits."""
         return self._checked(lambda: objects_in(self.vm, frame))
+
+    def members_named_by(self, method: JavaMethod) -> list[str]:
+        """Return the fields and methods that its code names, as `!bytecodes` writes them. A heap dump has no code."""
+        code = self.vm.code
+        if method.modifiers & (NATIVE | ABSTRACT):
+            return []
+        constants = self._checked(lambda: [bytecode.constant for bytecode in code.bytecodes(method)])
+        return [str(constant.value) for constant in constants if constant and constant.kind in ("field", "method")]
 
     def executors(self) -> Sequence[Executor]:
         """The thread pools and timers that have a thread."""

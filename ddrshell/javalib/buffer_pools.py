@@ -30,11 +30,12 @@ def _loaded(objects: Objects, *names: str) -> list[JavaClass]:
     return [found for name in names for found in objects.classes.named(name) if found.static_base]
 
 
-def _number(objects: Objects, owners: list[JavaClass], *names: str) -> int:
-    """The sum of a static long or AtomicLong. A class that is not yet initialised has counted nothing."""
-    total = 0
-    for field in (field for owner in owners for field in owner.declared_fields if field.is_static):
-        if field.name in names:
-            value = objects.read(objects.static_slot(field))
-            total += value.integer("value") if isinstance(value, JavaObject) else int(value or 0)
-    return total
+def _number(objects: Objects, owners: list[JavaClass], *names: str) -> int | None:
+    """Return the sum of a static long or AtomicLong, or None if these classes have no such field.
+
+    A class that is not yet loaded or initialised has counted nothing.
+    """
+    fields = [field for owner in owners for field in owner.declared_fields if field.is_static and field.name in names]
+    values = [objects.read(objects.static_slot(field)) for field in fields]
+    total = sum(value.integer("value") if isinstance(value, JavaObject) else int(value or 0) for value in values)
+    return None if owners and not fields else total

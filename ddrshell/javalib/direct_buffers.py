@@ -8,7 +8,8 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
 from ddrshell.problems import Problem
 
-CLEANERS = ("jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
+# From JDK 26 on, java/nio/BufferCleaner.java keeps them in a list of arrays.
+CLEANERS = ("java.nio.BufferCleaner", "jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
 DEALLOCATOR = "java.nio.DirectByteBuffer$Deallocator"
 QUICK = 2000  # Cleaners that are read unasked.
 
@@ -48,11 +49,18 @@ class Owners:
             cleaner = next(self._unread, None)
             if cleaner is None:
                 self.exhausted = True
-            elif (thunk := cleaner.reference("thunk")) and thunk.java_class.name == DEALLOCATOR:
-                self._by_pointer[thunk.integer("address")] = cleaner
+                return
+            action = cleaner.reference("thunk" if cleaner.has_field("thunk") else "action")
+            if action and action.java_class.name == DEALLOCATOR:
+                self._by_pointer[action.integer("address")] = cleaner
 
     def _cleaners(self) -> Iterator[JavaObject]:
         objects = self._vm.objects
-        java_class = next((each for name in CLEANERS for each in self._vm.classes.named(name)), None)
-        first = objects.static(java_class, "first") if java_class and java_class.static_base else None
-        yield from linked(first, "next")
+        loaded = (each for name in CLEANERS for each in self._vm.classes.named(name) if each.static_base)
+        for java_class in loaded:
+            if java_class.static_field("first"):
+                yield from linked(objects.static(java_class, "first"), "next")
+            elif isinstance(chunks := objects.static(java_class, "cleanerList"), JavaObject):
+                for chunk in linked(chunks.expect("head"), "next"):
+                    cleaners = chunk.required("arr").elements(0, chunk.integer("size"))
+                    yield from (cleaner for cleaner in cleaners if isinstance(cleaner, JavaObject))

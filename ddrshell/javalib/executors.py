@@ -5,46 +5,79 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
-from ddrshell.javalib.collections import items_of, queue_length
+from ddrshell.caching import cached_property
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import items_of, standard_class, stated_size
+from ddrshell.javalib.collections.layout import CONCURRENT, MAX_SIZE, Instance
+from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.threads import Frame, JavaThread
 
-CONCURRENT = "java.util.concurrent."
-MAX_WRAPPING, MAX_SEARCHED, MAX_SAMPLED = 4, 40, 2000
+MAX_WRAPPING = 8  # of one task
+MAX_SEARCHED = 40  # objects between a thread and its pool's worker
+SAMPLE_SIZE = 2000  # tasks
+MAX_SAMPLED_FROM = 500_000  # Walking a longer queue only to name its tasks would take many seconds.
 RUNNABLE_NAME = re.compile(r"(?i)task|target|delegate|r|.*runnable|(arg|val)\$.*")
 # The fields in which the class library's own wrappers keep the task that the program gave them.
 WRAPPED = ("callable", "task", "fn", "runnable")
+UNBOUNDED = {f"{CONCURRENT}{name}Queue" for name in ("LinkedTransfer", "PriorityBlocking", "Delay")}
+JETTY_POOL = "org.eclipse.jetty.util.thread.QueuedThreadPool"
 Stacks = Callable[[JavaThread], Sequence[Frame]]
 
 
+class TaskSample(NamedTuple):
+    tasks: Sequence[JavaObject]
+    drawn_from: int  # how many tasks, from the front of the queue
+
+
 class Executor(ABC):
-    def __init__(self, pool: JavaObject, frames: Stacks) -> None:
+    def __init__(self, pool: JavaObject, frames: Stacks, declared_in: str) -> None:
         self.pool, self._frames = pool, frames
         self.workers: list[JavaThread] = []
+        owner = next((owner for owner in pool.java_class.lineage if owner.name == declared_in), None)
+        if owner is None:
+            raise Damaged(f"{pool!r} is not a {declared_in}", pool.address)
+        self._this = Instance(pool, owner)
 
     @property
     @abstractmethod
     def maximum(self) -> int:
-        """The most threads that it will run tasks on, given its queue."""
+        """Return the most threads that it will run tasks on, given its queue."""
 
     @property
     @abstractmethod
-    def queued(self) -> int: ...
-
-    @property
     def queue(self) -> JavaObject:
-        """The object that holds the queued tasks."""
-        name = next(filter(self.pool.has_field, ("workQueue", "_jobs", "queue")), None)
-        return self.pool.required(name) if name else self.pool
+        """Return the object that holds the queued tasks."""
 
-    @abstractmethod
+    @cached_property
+    def queued(self) -> int | None:
+        """Return the number of queued tasks, or None if the queue's class has no reader."""
+        stated = self._stated_length()
+        return self.sample.drawn_from if stated is None and self.lists_tasks else stated
+
+    @cached_property
+    def lists_tasks(self) -> bool:
+        """Return whether `tasks` has the queue's tasks. If not, they are unknown."""
+        return self._queued_items() is not None
+
     def tasks(self) -> Iterator[JavaObject]:
-        """Those in its queue, as it stores them."""
+        """Yield the queued tasks as the queue stores them; none unless it `lists_tasks`."""
+        return _objects(self._queued_items())
+
+    @cached_property
+    def sample(self) -> TaskSample:
+        limit = None if self._stated_length() is None else MAX_SAMPLED_FROM
+        return TaskSample(*sampled(islice(self.tasks(), limit), SAMPLE_SIZE))
+
+    def task_kinds(self) -> Counter[str]:
+        """Return the number of tasks of each class in the `sample`."""
+        return Counter(map(task_class, self.sample.tasks))
 
     @property
     def is_scheduled(self) -> bool:
-        """Its queue also holds tasks that are not yet due."""
+        """Return whether its queue also holds tasks that are not yet due."""
         return False
 
     @property
@@ -54,40 +87,37 @@ class Executor(ABC):
     @abstractmethod
     def is_busy(self, thread: JavaThread) -> bool: ...
 
-    def task_kinds(self) -> Counter[str]:
-        """Class names, among the first tasks in the queue."""
-        return Counter(task_class(task) for task in islice(self.tasks(), MAX_SAMPLED))
+    def _stated_length(self) -> int | None:
+        return stated_size(self.queue)
+
+    def _queued_items(self) -> Iterator[JavaValue] | None:
+        return items_of(self.queue)
 
 
 class ThreadPool(Executor):
     """ThreadPoolExecutor, or a copy of it such as Tomcat's."""
 
-    def __init__(self, pool: JavaObject, frames: Stacks) -> None:
-        super().__init__(pool, frames)
+    def __init__(self, pool: JavaObject, frames: Stacks, declared_in: str) -> None:
+        super().__init__(pool, frames, declared_in)
         self.worker_objects: dict[JavaThread, JavaObject] = {}
 
-    @property
+    @cached_property
     def maximum(self) -> int:
-        """It grows past its core size only when the queue refuses a task, which a standard unbounded one never does."""
-        queue, most = self.queue, self.pool.integer("maximumPoolSize")
-        is_unbounded = queue.has_field("capacity") and queue.expect("capacity") == (1 << 31) - 1
-        if self.is_scheduled or (is_unbounded and queue.java_class.name.startswith(CONCURRENT)):
-            return max(self.pool.integer("corePoolSize"), len(self.workers), 1)
-        return most
+        """Return its core size if its queue never refuses a task, as only a refusal makes it grow."""
+        if self.is_scheduled or _takes_every_task(self.queue):
+            return max(self._this.count("corePoolSize"), len(self.workers), 1)
+        return self._this.count("maximumPoolSize")
 
     @property
-    def queued(self) -> int:
-        return queue_length(self.queue)
+    def queue(self) -> JavaObject:
+        return self._this.required("workQueue")
 
     @property
     def is_scheduled(self) -> bool:
         return self.pool.java_class.extends(f"{CONCURRENT}ScheduledThreadPoolExecutor")
 
-    def tasks(self) -> Iterator[JavaObject]:
-        return _objects(items_of(self.queue))
-
     def is_busy(self, thread: JavaThread) -> bool:
-        """A worker is a lock, which it holds while it runs a task."""
+        """Return whether its worker is locked, as it is while it runs a task."""
         worker = self.worker_objects[thread]
         lock = worker.required("runLock").required("sync") if worker.has_field("runLock") else worker  # up to JDK 6
         return lock.integer("state") > 0
@@ -96,89 +126,114 @@ class ThreadPool(Executor):
 class ForkJoin(Executor):
     @property
     def maximum(self) -> int:
-        pool = self.pool
-        name = next(filter(pool.has_field, ("parallelism", "mode")), "config")
-        return pool.integer(name) & 0xFFFF
+        packed = self._this.field(next(filter(self._this.has, ("parallelism", "mode")), "config"))
+        return max(packed & 0xFFFF, 1) if isinstance(packed, int) else 1
 
     @property
-    def queued(self) -> int:
-        return sum(max(queue.integer("top") - queue.integer("base"), 0) for queue in self._queues())
-
-    def tasks(self) -> Iterator[JavaObject]:
-        for queue in self._queues():
-            yield from _objects(iter(queue.reference("array") or ()))
+    def queue(self) -> JavaObject:
+        return self.pool  # Its tasks are spread over many queues.
 
     def is_busy(self, thread: JavaThread) -> bool:
         return any(frame.method.name == "doExec" for frame in self._frames(thread))
 
+    def _stated_length(self) -> int:
+        # Both ends only ever grow, and wrap round as an int does.
+        lengths = ((queue.integer("top") - queue.integer("base")) % (1 << 32) for queue in self._queues())
+        return sum(length for length in lengths if length <= MAX_SIZE)
+
+    def _queued_items(self) -> Iterator[JavaValue]:
+        for queue in self._queues():
+            yield from queue.reference("array") or ()
+
     def _queues(self) -> Iterator[JavaObject]:
-        return _objects(iter(self.pool.reference("queues" if self.pool.has_field("queues") else "workQueues") or ()))
+        return _objects(iter(self._this.reference("queues" if self._this.has("queues") else "workQueues") or ()))
 
 
 class JettyPool(Executor):
     @property
     def maximum(self) -> int:
-        return self.pool.integer("_maxThreads")
+        return self._this.count("_maxThreads")
 
     @property
-    def queued(self) -> int:
-        return queue_length(self.queue)
-
-    def tasks(self) -> Iterator[JavaObject]:
-        return _objects(items_of(self.queue) or iter(self.queue.required("_elements")))
+    def queue(self) -> JavaObject:
+        return self._this.required("_jobs")
 
     def is_busy(self, thread: JavaThread) -> bool:
-        """Selectors, acceptors and reserved threads run as jobs too, and count as Jetty counts them."""
+        """Return whether it runs a job. Selectors, acceptors and reserved threads do, as Jetty counts them."""
         return any(frame.method.name == "runJob" for frame in self._frames(thread))
 
 
 class Timer(Executor):
     """A java.util.Timer, known by its thread."""
 
-    maximum, is_scheduled = 1, True
+    maximum = 1
+    is_scheduled = True
 
     @property
-    def queued(self) -> int:
-        return self.queue.integer("size")
-
-    def tasks(self) -> Iterator[JavaObject]:
-        return _objects(self.queue.required("queue").elements(1, self.queued + 1))
+    def queue(self) -> JavaObject:
+        return self._this.required("queue")
 
     def is_busy(self, thread: JavaThread) -> bool:
         names = [frame.method.name for frame in self._frames(thread)]
         return "mainLoop" in names[1:] and names[names.index("mainLoop") - 1] == "run"
 
+    def _stated_length(self) -> int:
+        return self.queue.integer("size")
+
+    def _queued_items(self) -> Iterator[JavaValue]:
+        return self.queue.required("queue").elements(1, self._stated_length() + 1)
+
 
 def enlist(thread: JavaThread, java: JavaObject, frames: Stacks, pools: dict[JavaObject, Executor]) -> None:
-    """Adds the thread to the executor that it works for, if there is one."""
-    if java.java_class.extends(f"{CONCURRENT}ForkJoinWorkerThread"):
-        pool = java.required("pool")
-        pools.setdefault(pool, ForkJoin(pool, frames)).workers.append(thread)
+    """Add the thread to the executor that it works for, if there is one."""
+    if isinstance(pool := java.field_of(f"{CONCURRENT}ForkJoinWorkerThread", "pool"), JavaObject):
+        pools.setdefault(pool, ForkJoin(pool, frames, f"{CONCURRENT}ForkJoinPool")).workers.append(thread)
     elif java.java_class.name == "java.util.TimerThread":
-        pools.setdefault(java, Timer(java, frames)).workers.append(thread)
+        pools.setdefault(java, Timer(java, frames, java.java_class.name)).workers.append(thread)
     elif worker := _worker_of(java):
-        pool = worker.required("this$0")
-        kind = ThreadPool if pool.has_field("workQueue") else JettyPool
-        executor = pools.setdefault(pool, kind(pool, frames))
+        pool, outer = worker.required("this$0"), worker.java_class.name.rpartition("$")[0]
+        kind = JettyPool if outer == JETTY_POOL else ThreadPool
+        executor = pools.setdefault(pool, kind(pool, frames, outer))
         executor.workers.append(thread)
         if isinstance(executor, ThreadPool):
             executor.worker_objects[thread] = worker
 
 
 def task_class(task: JavaObject) -> str:
-    """What the program submitted. A lambda's class loses the suffix that differs in every run."""
-    for _ in range(MAX_WRAPPING):
-        is_wrapper = task.java_class.name.startswith("java.") or task.java_class.extends(f"{CONCURRENT}FutureTask")
-        inner = next(_objects(task.expect(name) for name in WRAPPED if is_wrapper and task.has_field(name)), None)
-        if inner is None:
-            break
-        task = inner
-    name, marker, _ = task.java_class.name.partition("$$Lambda")
+    """Return the class of what the program submitted. A lambda's loses the suffix that differs in every run."""
+    *_, innermost = task_layers(task)
+    name, marker, _ = innermost.java_class.name.partition("$$Lambda")
     return name + marker
 
 
+def task_layers(task: JavaObject) -> Iterator[JavaObject]:
+    """Yield the task, and then what each of the class library's wrappers has inside it."""
+    for _ in range(MAX_WRAPPING):
+        yield task
+        is_wrapper = task.java_class.name.startswith("java.") or task.java_class.extends(f"{CONCURRENT}FutureTask")
+        inner = next(_objects(task.expect(name) for name in WRAPPED if is_wrapper and task.has_field(name)), None)
+        if inner is None:
+            return
+        task = inner
+
+
+def _takes_every_task(queue: JavaObject) -> bool:
+    """Return whether it is unbounded. A subclass may refuse tasks all the same, as Tomcat's does."""
+    known = standard_class(queue.java_class)
+    if known is None:
+        return False
+    added = queue.java_class.lineage[: queue.java_class.lineage.index(known)]
+    if any(not owner.is_declared or "offer" in (method.name for method in owner.methods) for owner in added):
+        return False
+    this = Instance(queue, known)
+    return known.name in UNBOUNDED or (this.has("capacity") and this.field("capacity") == MAX_SIZE)
+
+
 def _worker_of(java: JavaObject) -> JavaObject | None:
-    """A thread factory may wrap the worker in Runnables of its own, or keep it in a subclass of Thread."""
+    """Return its pool's worker.
+
+    A thread factory may wrap the worker in Runnables of its own, or keep it in a subclass of Thread.
+    """
     holder = java.field_of("java.lang.Thread", "holder")
     reached = [java, *_objects(iter([holder]))]
     for found in islice(reached, MAX_SEARCHED):
@@ -186,7 +241,7 @@ def _worker_of(java: JavaObject) -> JavaObject | None:
         if name.endswith("ThreadPoolExecutor$Worker") and found.has_field("this$0") and found.has_field("thread"):
             if found.expect("thread") == java:
                 return found
-        elif name == "org.eclipse.jetty.util.thread.QueuedThreadPool$Runner":
+        elif name == f"{JETTY_POOL}$Runner":
             return found
         else:
             reached += _runnables_in(found)
@@ -194,7 +249,7 @@ def _worker_of(java: JavaObject) -> JavaObject | None:
 
 
 def _runnables_in(found: JavaObject) -> Iterator[JavaObject]:
-    """An HPROF file has no types, so there the usual names must do."""
+    """Yield the Runnables in its fields. An HPROF file has no types, so there the usual names must do."""
     for field in found.java_class.instance_fields:
         is_named_so = not found.java_class.is_declared and field.is_reference and RUNNABLE_NAME.fullmatch(field.name)
         if field.signature == "Ljava/lang/Runnable;" or is_named_so:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ddrshell.errors import Damaged
-from ddrshell.javalib.collections import MAX_WRAPPERS, entries_of, linked, unwrapped
+from ddrshell.javalib.collections import concurrent_hash_map, entries_of, unwrapped
+from ddrshell.javalib.collections.hash_maps import bucket_for
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject, JavaValue
 
@@ -28,12 +28,15 @@ class Lookup(NamedTuple):
 class Hashing(NamedTuple):
     spread: Callable[[int], int]
     value_field: str
+    nodes: Callable[[JavaObject, int], Iterator[JavaObject]] = bucket_for
 
 
 HASHED = {
     "java.util.HashMap": Hashing(lambda code: code ^ (code >> 16), "value"),
     "java.util.Hashtable": Hashing(lambda code: code & POSITIVE, "value"),
-    "java.util.concurrent.ConcurrentHashMap": Hashing(lambda code: (code ^ (code >> 16)) & POSITIVE, "val"),
+    concurrent_hash_map.NAME: Hashing(
+        lambda code: (code ^ (code >> 16)) & POSITIVE, "val", concurrent_hash_map.bin_for
+    ),
 }
 
 
@@ -73,21 +76,10 @@ def _directly(mapping: JavaObject, key: str | int) -> Lookup | None:
 
 def _node_with(table: JavaObject, hashing: Hashing, key: str | int) -> JavaObject | None:
     for code in map(hashing.spread, _hash_codes(key)):
-        for node in _bin(table, code):
+        for node in hashing.nodes(table, code):
             if simple_value(node.expect("key")) == key:
                 return node
     return None
-
-
-def _bin(table: JavaObject, code: int) -> Iterator[JavaObject]:
-    for _ in range(MAX_WRAPPERS):
-        head = table[code % max(table.array_length, 1)]
-        if not isinstance(head, JavaObject):
-            return iter(())
-        if not head.has_field("nextTable"):
-            return linked(head.expect("first") if head.has_field("first") else head, "next")
-        table = head.required("nextTable")
-    raise Damaged(f"the table at {table.address:#x} is forwarded without end", table.address)
 
 
 def _hash_codes(key: str | int) -> set[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.javalib.collections import linked
+from ddrshell.javalib.collections.hash_maps import thread_local_entries
 from ddrshell.model.objects import JavaObject
 
 LOCKS = "java.util.concurrent.locks"
@@ -66,13 +67,10 @@ def readers(lock: JavaObject, counted: Mapping[int, Sequence[tuple[int, int]]]) 
 
 
 def read_counters(thread: JavaObject) -> Iterator[tuple[int, int]]:
-    """Each thread-local in which the thread counts its holds of a read lock, with that count."""
-    locals_ = thread.field_of("java.lang.Thread", "threadLocals")
-    for entry in locals_.required("table") if isinstance(locals_, JavaObject) else ():
-        if isinstance(entry, JavaObject):
-            key, value = entry.reference("referent"), entry.reference("value")
-            if key and value and value.java_class.name == HOLD_COUNTER:
-                yield key.address, value.integer("count")
+    """Yield each thread-local in which the thread counts its holds of a read lock, with that count."""
+    for key, value in thread_local_entries(thread.field_of("java.lang.Thread", "threadLocals")):
+        if isinstance(key, JavaObject) and isinstance(value, JavaObject) and value.java_class.name == HOLD_COUNTER:
+            yield key.address, value.integer("count")
 
 
 def queued(lock: JavaObject) -> Mapping[int, bool]:

@@ -3,19 +3,21 @@
 Source: java/lang/Throwable.java and StackTraceElement.java, JDK 8 to 25, and OpenJ9's own Throwable.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ddrshell.errors import Unsupported
 from ddrshell.javalib.collections import items_of
 from ddrshell.javalib.readable.forms import THROWABLE, readable
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.classes import NATIVE
-from ddrshell.model.objects import JavaObject
+from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.vm import Vm
 
-MAX_THROWABLES, MAX_FRAMES = 200, 1 << 14
+Member = TypeVar("Member")
+MAX_THROWABLES = 200
+MAX_FRAMES = 1 << 14
 NATIVE_LINE = -2
 # Classes that are older than Throwable's own cause, and whose getCause gives a field of theirs.
 OWN_CAUSES = {
@@ -74,21 +76,45 @@ def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
             cause = next((found.field_of(owner, OWN_CAUSES[owner]) for owner in owners), None)
         if isinstance(cause, JavaObject) and cause != found:
             pending.append((cause, "Caused by", depth, frames or ()))
-        others = islice(items_of(suppressed) or (), MAX_THROWABLES) if isinstance(suppressed, JavaObject) else ()
-        pending += [(one, "Suppressed", depth + 1, frames or ()) for one in others if isinstance(one, JavaObject)][::-1]
+        pending += [(one, "Suppressed", depth + 1, frames or ()) for one in _suppressed(vm, suppressed)][::-1]
+
+
+def _suppressed(vm: Vm, listed: JavaValue) -> list[JavaObject]:
+    if not isinstance(listed, JavaObject):
+        return []
+    items = items_of(listed)
+    if items is None:
+        vm.problems.report(f"the suppressed exceptions in {listed!r} cannot be listed", listed.address)
+    return [
+        one
+        for one in _first(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
+        if isinstance(one, JavaObject)
+    ]
+
+
+def _first(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: JavaObject) -> list[Member]:
+    """Return at most `limit` members, and report it if there are more."""
+    found = list(islice(members, limit + 1))
+    if len(found) > limit:
+        vm.problems.report(f"only the first {limit:,} {what} are shown", owner.address)
+    return found[:limit]
 
 
 def _frames(vm: Vm, found: JavaObject) -> list[Place] | None:
     """The VM's own record is turned into elements only when the program first asks for them."""
     elements, record = found.field_of(THROWABLE, "stackTrace"), found.field_of(THROWABLE, "backtrace", "walkback")
     if isinstance(elements, JavaObject) and elements.array_length:
-        return [_place(element) for element in elements.elements(0, MAX_FRAMES) if isinstance(element, JavaObject)]
+        return [
+            _place(element)
+            for element in _first(vm, elements, MAX_FRAMES, "frames", found)
+            if isinstance(element, JavaObject)
+        ]
     if not isinstance(record, JavaObject):
         return []
     try:
         return [
             Place(method.full_name, method.owner.source_file, NATIVE_LINE if method.modifiers & NATIVE else line)
-            for method, line in islice(vm.backtrace(record), MAX_FRAMES)
+            for method, line in _first(vm, vm.backtrace(record), MAX_FRAMES, "frames", found)
         ]
     except Unsupported:
         return None

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ddrshell.errors import Damaged
-from ddrshell.javalib.collections import entries_of, items_of, size_of
+from ddrshell.javalib.collections import entries_of, exact_count, items_of, stated_size
 from ddrshell.javalib.strings import MAX_CHARACTERS, string_length, string_text
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.problems import Problems
@@ -139,7 +139,7 @@ class PlainValues:
     def _cut_short(self, owner: JavaObject) -> None:
         self.truncated, self._totals[owner.address] = True, None
         with self._problems.guard(f"the size of {owner!r}"):
-            self._totals[owner.address] = size_of(owner)
+            self._totals[owner.address] = stated_size(owner)
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
         try:
@@ -165,7 +165,10 @@ class PlainValues:
 
 
 def _size(collection: JavaObject, least: int) -> int | None:
-    size = size_of(collection)
+    """Return the collection's own count, or None if it keeps none, or one that lags behind what was read."""
+    size = stated_size(collection)
     if size is not None and size < least:
+        if exact_count(collection) is None:
+            return None
         raise Damaged(f"it counts {size:,} members, but at least {least:,} are linked in", collection.address)
     return size

@@ -146,7 +146,10 @@ class JavaObject:
         self.address = address
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, JavaObject) and other.address == self.address
+        """Return whether it is the same object of the same dump. Another dump may have any object at this address."""
+        return (
+            isinstance(other, JavaObject) and other.address == self.address and other.object_model is self.object_model
+        )
 
     def __hash__(self) -> int:
         return hash(self.address)
@@ -212,6 +215,11 @@ class JavaObject:
     def array_length(self) -> int:
         self._element_signature()
         return self.object_model.length_of(self.address)
+
+    def require_of(self, objects: Objects) -> None:
+        """Raise ShellError if it is of another dump, where its address would mean some other object."""
+        if self.object_model is not objects:
+            raise ShellError(f"{self!r} is of another dump, or of this one before it was altered; look it up again")
 
     def has_field(self, name: str) -> bool:
         return self.java_class.instance_field(name) is not None

@@ -47,7 +47,7 @@ def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None)
     if LOCKS.search(calls):
         return "contending"
     names = [frame.method.name for frame in own[:3]]
-    is_needed = serves_request(frames) or bool(pool and not pool.is_scheduled and pool.queued)
+    is_needed = serves_request(frames) or bool(pool and not pool.is_scheduled and _has_backlog(pool))
     if SELECTS.search(calls or frames[0].method.full_name) and not READS.search(calls):
         return "reading" if is_needed else "idle"  # An event loop selects too.
     borrows = thread.state != "RUNNABLE" and any(map(BORROWS.search, names))
@@ -65,3 +65,8 @@ def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None)
     if not (has_work or (pool and not AWAITS.search(calls) and ".sleep" not in calls)):
         return "idle"
     return "sleeping" if ".sleep" in calls else "waiting"
+
+
+def _has_backlog(pool: Executor) -> bool:
+    """Return whether tasks are queued. If that is unknown, only a pool whose threads are all busy may have some."""
+    return is_saturated(pool) if pool.queued is None else pool.queued > 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.api import JavaObject, JavaThread, Session, items_of
+from ddrshell.api import JavaObject, JavaThread, Session, Unsupported, items_of
 
 POOL = "com.zaxxer.hikari.pool.HikariPool"
 IDLE, IN_USE = 0, 1  # IConcurrentBagEntry in util/ConcurrentBag.java, HikariCP 2.7 to 7
@@ -20,7 +20,13 @@ class ConnectionPool(NamedTuple):
 
 def read_pool(session: Session, pool: JavaObject) -> ConnectionPool:
     bag = pool.required("connectionBag")
-    entries = [entry for entry in items_of(bag.required("sharedList")) or () if isinstance(entry, JavaObject)]
+    shared = bag.required("sharedList")
+    items = items_of(shared)
+    if items is None:
+        raise Unsupported(
+            f"the connections of {pool.address:#x} are in a {shared.java_class.name}, which has no reader"
+        )
+    entries = [entry for entry in items if isinstance(entry, JavaObject)]
     return ConnectionPool(
         pool,
         str(session.plain(pool.field("poolName"))),
@@ -37,8 +43,8 @@ def awaited_pool(session: Session, thread: JavaThread) -> JavaObject | None:
 
 
 def borrowers(session: Session, pool: ConnectionPool) -> Iterator[JavaThread]:
-    """The threads that have one of its connections in a frame. One that was leaked has no such thread."""
-    for thread in session.threads(virtual=False):
+    """Yield the threads that have one of its connections in a frame. One that was leaked has no such thread."""
+    for thread in session.threads():
         objects = (found for frame in session.frames(thread) for found in session.objects_in(frame))
         proxies = (found for found in objects if found.java_class.extends("com.zaxxer.hikari.pool.ProxyConnection"))
         if any(proxy.field("poolEntry") in pool.in_use for proxy in proxies):

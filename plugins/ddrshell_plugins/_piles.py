@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from ddrshell.api import Case, Group, JavaObject, JavaThread, RootPath, Strength, Total, size_text
+from ddrshell.api import Case, Group, JavaThread, RootPath, Total, size_text
 
-SHOWN_STEPS, MAX_REFERRERS = 4, 20
+SHOWN_STEPS = 4  # at each end of a path
+MAX_OWNER_DEPTH = 100  # A path may go on through millions of a list's nodes.
 FILLING = 0.3  # of the heap: a queue or a set of loaders that keeps as much is what fills it
 PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
 
@@ -31,7 +32,7 @@ def path_text(case: Case, path: RootPath) -> str:
     start = case.object(path.first)
     if root.thread:
         local = f"a local of {root.frame.method.full_name} in " if root.frame else ""
-        start = f"{local}thread {case.thread(root.thread)}"
+        start = f"{local}{'thread ' * case.with_data}{case.thread(root.thread)}"
     if len(steps) > 2 * SHOWN_STEPS:
         labels = [*(step.via for step in steps[:SHOWN_STEPS]), "...", *(step.via for step in steps[-SHOWN_STEPS:])]
     else:
@@ -39,22 +40,17 @@ def path_text(case: Case, path: RootPath) -> str:
     return " -> ".join([start, *labels]) + (f" ({case.object(steps[-1].target)})" if steps else "")
 
 
-def lasting_path(case: Case, found: JavaObject) -> RootPath | None:
-    """The shortest path often starts in the frame that was just adding to the pile. One from a field says more."""
-    heap = case.session.heap
-    path = heap.root_path(found)
-    if path and path.root.kind == "frame" and len(path.references) <= SHOWN_STEPS:
-        for depth, passed in enumerate([path.first, *(step.target for step in path.references)]):
-            for step in heap.referrers(passed, live=True)[:MAX_REFERRERS]:
-                above = heap.root_path(step.holder) if step.strength == Strength.STRONG else None
-                if above and above.root.kind != "frame" and len(above.references) <= MAX_REFERRERS:
-                    return above._replace(references=[*above.references, step, *path.references[depth:]])
-    return path
+def static_owner(path: RootPath | None) -> str | None:
+    """Return the last static field near the start of the path, as `Class.field`."""
+    steps = path.references[:MAX_OWNER_DEPTH] if path else ()
+    statics = [step for step in steps if step.via.startswith("static ")]
+    named = statics[-1].holder.mirrored_class if statics else None
+    return f"{named.name}.{statics[-1].via.removeprefix('static ')}" if named else None
 
 
 def threads_on(case: Case, path: RootPath) -> list[JavaThread]:
     passed = {path.first.address, *(step.target.address for step in path.references[: 2 * SHOWN_STEPS])}
-    met = [thread for thread in case.session.threads(virtual=False) if thread.object in passed]
+    met = [thread for thread in case.session.threads() if thread.object in passed]
     return list(dict.fromkeys([*filter(None, [path.root.thread]), *met]))
 
 

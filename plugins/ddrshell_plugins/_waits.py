@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ddrshell.api import Awaited, JavaObject, JavaThread, Record, Session, caveat, counted, frame_text, telling_frame
 
+SHOWN_HOLDERS = 3
 HOLDERS = {"turn": "kept for", "class": "being initialised by", "thread": "which is", "future": "being computed by"}
 
 
@@ -28,7 +29,8 @@ def wait_sentence(
         return f"{name(thread)} is joining {name(wait.owner)}"
     text = f"{name(thread)} is {wanted_words(wait)} {describe(wait.lock)}"
     if wait.holders:
-        return f"{text}, {held_words(wait)} {' and '.join(map(name, wait.holders[:3]))}"
+        others = [f"{len(wait.holders) - SHOWN_HOLDERS:,} more"] if len(wait.holders) > SHOWN_HOLDERS else []
+        return f"{text}, {held_words(wait)} {' and '.join([*map(name, wait.holders[:SHOWN_HOLDERS]), *others])}"
     return f"{text}, whose task is queued" if wait.what == "future" else text
 
 

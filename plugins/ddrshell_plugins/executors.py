@@ -1,9 +1,22 @@
+import math
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, JavaClass, JavaObject, JavaThread, Record, Session, caveat, object_link, omitted, row
+from ddrshell.api import (
+    Fields,
+    JavaClass,
+    JavaObject,
+    JavaThread,
+    Record,
+    Session,
+    caveat,
+    object_link,
+    omitted,
+    quoted,
+    row,
+)
 
-from ._pools import pool_name
+from ._pools import pool_name, queue_remark
 
 ROWS = 25
 
@@ -15,9 +28,10 @@ class ExecutorFields(Fields, kind="executor"):
     size: int
     maximum: int
     busy: int
-    queued: int
+    queued: int | None  # None if the queue's class has no reader
     scheduled: bool
-    tasks: dict[str, int]
+    tasks: dict[str, int] | None  # by class, among those sampled
+    sampled: int
     threads: list[JavaThread]
 
 
@@ -25,13 +39,14 @@ def run(session: Session, *, all_: Annotated[bool, "every pool"] = False) -> Ite
     """List the thread pools: their size, how many threads are busy, and what is queued.
 
     It knows ThreadPoolExecutor and Tomcat's copy of it, ForkJoinPool, Jetty's QueuedThreadPool and Timer. MAX is the
-    most threads that the pool will use, given its queue. The kinds of task are counted among the first 2,000. A
-    scheduled pool's queue includes tasks that are not yet due.
+    most threads that the pool will use, given its queue. QUEUED is unknown for a queue of the program's own making. In
+    a long queue, the kinds of task are counted in a random sample. A scheduled pool's queue includes tasks that are
+    not yet due.
 
     Example:
         !executors
     """
-    rows = []
+    rows, remarks = [], []
     for pool in session.executors():
         with session.problems.guard(f"the executor at {pool.pool.address:#x}"):
             rows.append(
@@ -44,21 +59,32 @@ def run(session: Session, *, all_: Annotated[bool, "every pool"] = False) -> Ite
                     busy=len(pool.busy),
                     queued=pool.queued,
                     scheduled=pool.is_scheduled,
-                    tasks=dict(pool.task_kinds().most_common()),
+                    tasks=dict(pool.task_kinds().most_common()) if pool.lists_tasks else None,
+                    sampled=len(pool.sample.tasks),
                     threads=pool.workers,
                 )
             )
+            if remark := queue_remark(pool):
+                remarks.append(caveat(f"{quoted(pool_name(pool))}: {remark}."))
     limit = session.scope.row_limit(ROWS, all_)
-    for found in sorted(rows, key=lambda pool: (pool.scheduled, -pool.queued, -pool.busy, -pool.size))[:limit]:
+    for found in sorted(rows, key=_most_pressed_first)[:limit]:
         cells = {
             "threads": found.name,
             "size": found.size,
             "max": found.maximum if found.maximum < 1 << 15 else None,
             "busy": found.busy,
-            "queued": found.queued,
+            "queued": "unknown" if found.queued is None else found.queued,
             "pool": object_link(found.address.address),
-            "commonest task": next((kind.rpartition(".")[2] for kind in found.tasks), None),
+            "commonest task": next((kind.rpartition(".")[2] for kind in found.tasks or ()), None),
         }
         yield row(found, cells)
     yield from omitted(len(rows), limit)
-    yield caveat(f"{'' if rows else 'No pool has a thread. '}A pool is found through its threads.")
+    yield from remarks
+    none = "" if rows else f"No pool was found{session.problems.among('threads')}. "
+    yield caveat(
+        f"{none}A pool is found through its threads, and only if it is of a kind that '!help executors' lists."
+    )
+
+
+def _most_pressed_first(pool: ExecutorFields) -> tuple[bool, float, int, int]:
+    return pool.scheduled, -(math.inf if pool.queued is None else pool.queued), -pool.busy, -pool.size

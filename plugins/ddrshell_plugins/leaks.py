@@ -21,7 +21,7 @@ from ddrshell.api import (
     summary,
 )
 
-from ._piles import contents_text, telling_classes
+from ._piles import contents_text, static_owner, telling_classes
 from ._root_paths import path_records
 
 SHOWN_CLASSES = 4
@@ -35,6 +35,7 @@ class LeakFields(Fields, kind="leak"):
     retained: int
     share: float
     accumulation_point: JavaObject
+    owner: str | None  # the last static field on the path from the root
     contents: list[dict[str, object]]
 
 
@@ -81,6 +82,7 @@ def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int)
     retained, pile = heap.retained(suspect).bytes, heap.accumulation_point(largest)
     retained_classes = heap.retained_classes(suspect)
     contents = list(retained_classes.items())[:SHOWN_CLASSES]
+    owner = static_owner(heap.root_path(pile))
     facts: list[tuple[str, object]] = [
         ("objects", f"{counted(len(suspect), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
@@ -88,6 +90,7 @@ def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int)
         ("what piles up", telling_classes(retained_classes)[0]),
         ("piles up in", f"{summary(pile)}  {Pointer(pile.address, '!dominators')}"),
         ("", f"which retains {heap.retained(pile)}"),
+        ("kept under", owner),
     ]
     yield heading()
     yield record(
@@ -98,6 +101,7 @@ def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int)
             retained=retained,
             share=retained / live_bytes,
             accumulation_point=pile,
+            owner=owner,
             contents=[{"class": name, "count": objects, "bytes": size} for (name, _), (objects, size) in contents],
         ),
         [f"Suspect {number}: {size_text(retained)}, {retained / live_bytes:.0%} of the live heap", *labelled(facts)],

@@ -15,9 +15,10 @@ def run(
     merge: Annotated[Namesakes | None, "instead, merge the paths to the live instances of this class"] = None,
     all_: Annotated[bool, "every step of a long path"] = False,
 ) -> Iterator[Record]:
-    """Show why an object is alive: the shortest strong path from a root.
+    """Show why an object is alive: the shortest strong path from a root that lasts.
 
-    If there is none, it shows the strongest path that there is, and says which soft, weak or phantom reference lies
+    A static field or another global root goes before a thread's own fields, and those before a frame's locals. If no
+    path is strong, it shows the strongest path that there is, and says which soft, weak or phantom reference lies
     on it. Paths merge when they pass through the same classes in the same order.
 
     Example:
@@ -37,9 +38,9 @@ def run(
 
 def _merged(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:
     found = session.heap.instances(classes, live=True)
-    sample = found[:: len(found) // MAX_MERGED + 1]
+    sample = found.sample(MAX_MERGED)
     yield from merged_records(session, session.heap.merged_paths(sample), whole)
     if len(sample) < len(found):
-        yield caveat(f"These counts are of an even sample: {len(sample):,} of {counted(len(found), 'live instance')}.")
+        yield caveat(f"These counts are of a random sample: {len(sample):,} of {counted(len(found), 'live instance')}.")
     if not found:
         yield note(f"{classes[0].name} has no live instance{session.problems.among('objects')}.")

@@ -78,8 +78,9 @@ def test_the_scan_finds_every_block_that_the_vm_counts():
     assert blocks.categories().total == tuple(sum(site[n] for site in blocks.call_sites()) for n in (1, 2))
 
 
-def test_owners_are_named():
-    folder = buffers(25, "detail", LEAKED)
+@pytest.mark.parametrize("jdk", [25, 26])
+def test_owners_are_named(jdk):
+    folder = buffers(jdk, "detail", LEAKED)
     newest, oldest = (hex(int(printed(folder)[name])) for name in ("newest", "oldest"))
     commands = ("!print Buffers.newest", f"!memtag {newest}", "!print Buffers.oldest")
     new, near, old, far = records(folder, *commands, f"!findheader --owners {oldest}+0x100000")

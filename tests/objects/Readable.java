@@ -40,6 +40,10 @@ public class Readable {
             URI.create("file:///a/b").resolve("c"), InetAddress.getByAddress("box", new byte[] {10, 0, 0, -1}),
             new InetSocketAddress(InetAddress.getByAddress(new byte[] {127, 0, 0, 1}), 8080),
             new InetSocketAddress(InetAddress.getByName("2001:db8::ff00:1"), 443), InetSocketAddress.createUnresolved("db", 5432),
+            new java.sql.Timestamp(1594000000120L), new java.sql.Timestamp(-1), java.sql.Timestamp.valueOf("2024-01-02 03:04:05"),
+            java.sql.Timestamp.valueOf("1999-12-31 23:59:59.000000001"), java.sql.Date.valueOf("2024-02-29"),
+            java.sql.Time.valueOf("07:08:09"), new URL("https://u:p@example.org:8443/a/b?q=1#top"), new URL("file:/srv/a"),
+            new URL("jar:file:/a.jar!/b"), new URL("http://example.org"),
             ByteBuffer.wrap(new byte[9], 2, 3), ByteBuffer.allocateDirect(4).asReadOnlyBuffer(),
         };
     }

@@ -10,7 +10,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
-from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
+from ddrshell.analysis.heap.roots import CLASSES, CONSERVATIVE, THREAD_ITSELF, VM, WEAK, RootSources, RootTable
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.roots import RootGroup
@@ -39,6 +39,24 @@ class Graph:
         distinct: Array = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
         return distinct
 
+    def roots_by_lifetime(self) -> tuple[Array, Array, Array]:
+        """Return the exact, strong roots in three parts: the global ones, platform threads, and all that stacks hold.
+
+        A virtual thread's object holds its stack, so it is in the last. No node comes twice.
+        """
+        entries, strong = self.roots, self.root_nodes()
+        is_thread = (entries.flags & THREAD_ITSELF) != 0
+        is_platform = entries.sources < len(self.index.layout.vm.threads.platform())
+        is_global = np.isin(entries.sources, (CLASSES, VM)) & ((entries.flags & (WEAK | CONSERVATIVE)) == 0)
+        # The VM has a global handle for each thread, which lasts only as long as the thread.
+        lasting = np.isin(strong, entries.targets[is_global]) & ~np.isin(strong, entries.targets[is_thread])
+        threads = np.isin(strong, entries.targets[is_thread & is_platform])
+        return strong[lasting], strong[threads], strong[~lasting & ~threads]
+
+    def thread_nodes(self) -> Array:
+        nodes: Array = self.roots.targets[(self.roots.flags & THREAD_ITSELF) != 0]
+        return nodes
+
     def groups_with(self, node: int) -> Iterator[RootGroup]:
         """The reasons that an object is a root."""
         # np.unique would import numpy.ma, which a reopened heap does not otherwise need.
@@ -46,9 +64,10 @@ class Graph:
             yield from self._groups(source, node)
 
     def best_group(self, node: int) -> RootGroup:
-        """The first of the strongest reasons."""
+        """Return the strongest reason that it is a root; of those, that it is a thread, or else the most lasting."""
         entries = self.roots.where(self.roots.targets == node)
-        source = int(entries.sources[np.argmin(entries.flags & (WEAK | CONSERVATIVE))])
+        is_other, is_local = (entries.flags & THREAD_ITSELF) == 0, ~np.isin(entries.sources, (CLASSES, VM))
+        source = int(entries.sources[np.lexsort((is_local, is_other, entries.flags & (WEAK | CONSERVATIVE)))[0]])
         # Frames that were read in bulk are read anew for this, and damage may then end them sooner.
         groups = self._groups(source, node) or [
             RootGroup("frame", [self.index.address(node)], thread=self.sources.threads()[source], exact=False)

@@ -36,10 +36,16 @@ def _root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
     is_stray = (table.targets < 0) & ((table.flags & (WEAK | CONSERVATIVE)) == 0)
     for source in np.unique(table.sources[is_stray]).tolist():
         for group in (group for group in sources.groups(source) if group.exact and not group.weak):
-            for position in np.flatnonzero(index.nodes_at(group.objects) < 0)[:MAX_STRAY_ROOTS]:
-                address, whose = group.objects[position], f' of "{group.thread.name}"' if group.thread else ""
+            strays = np.flatnonzero(index.nodes_at(group.objects) < 0)
+            whose = f' of "{group.thread.name}"' if group.thread else ""
+            for position in strays[:MAX_STRAY_ROOTS]:
+                address = group.objects[position]
                 message = f"a {group.kind} root{whose} refers to {address:#x}, where there is no object"
                 sources.problems.report(message, address)
+            if len(strays) > MAX_STRAY_ROOTS:
+                sources.problems.report(
+                    f"{len(strays) - MAX_STRAY_ROOTS:,} more {group.kind} roots{whose} lead to no object"
+                )
     return table.where(table.targets >= 0)
 
 

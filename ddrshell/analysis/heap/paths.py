@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.kernels.searching import spread
-from ddrshell.analysis.heap.reach import ROOT, Reach
-from ddrshell.analysis.heap.strength import Strength, referent_strength
+from ddrshell.analysis.heap.reach import ROOT, Reach, search_strongly
+from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
 
-MAX_PATHS, MAX_SHAPE = 5000, 200
+MAX_SHAPE = 200  # Paths that agree in this many classes merge.
 BLOCKED = 255
 
 
@@ -83,12 +82,10 @@ class WithoutLoaders:
             inward = np.flatnonzero((targets >= 0) & own[np.maximum(targets, 0)])
             holders = np.searchsorted(edges.offsets, (inward + first).astype(np.uint32), "right") - 1
             live = self._levels[holders] == Strength.STRONG
-            ends += zip(holders[live][:MAX_PATHS].tolist(), targets[inward][live][:MAX_PATHS].tolist(), strict=True)
+            ends += zip(holders[live].tolist(), targets[inward][live].tolist(), strict=True)
         return merged(self._reach, self._parents, ends)
 
     def _search(self, control: Array) -> None:
-        index, outside = self._reach.index, self._roots[~self._own[self._roots]]
-        queue = scratch.zeros(index.count, np.int32)
-        self._levels[outside], self._parents[outside], queue[: len(outside)] = Strength.STRONG, ROOT, outside
-        graph = *self._reach.graph.edges, index.rows, index.layout.by_class(referent_strength, np.uint8)
-        spread(*graph, int(Strength.STRONG), queue, len(outside), self._levels, self._parents, control)
+        graph = self._reach.graph
+        queue = scratch.zeros(graph.index.count, np.int32)
+        search_strongly(graph, queue, self._levels, self._parents, control, graph.root_nodes(exact=False))

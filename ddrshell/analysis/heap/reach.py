@@ -1,4 +1,4 @@
-"""How strongly each object is reachable, and by which shortest path."""
+"""How strongly each object is reachable, and by which path."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -19,6 +19,24 @@ from ddrshell.problems import Problem
 
 MAX_EXPLAINED = 1000
 ROOT = -1  # in place of a parent
+
+
+def search_strongly(graph: Graph, queue: Array, levels: Array, parents: Array, control: Array, *more: Array) -> None:
+    """Mark all that the strong roots, and then `more`, reach. Nodes that already have a level are not entered.
+
+    The most lasting roots go first, so that an object's path is one that would still keep it once frames return.
+    """
+    index, threads = graph.index, graph.thread_nodes()
+    by_row = index.layout.by_class(referent_strength, np.uint8)
+    # A thread is a root of its own, however a global root may lead to it.
+    threads = threads[levels[threads] == 0]
+    levels[threads] = Strength.STRONG
+    for roots in [*graph.roots_by_lifetime(), *more]:
+        is_due = np.isin(threads, roots)
+        levels[threads[is_due]], threads = 0, threads[~is_due]
+        nodes = roots[levels[roots] == 0]
+        levels[nodes], parents[nodes], queue[: len(nodes)] = Strength.STRONG, ROOT, nodes
+        spread(*graph.edges, index.rows, by_row, int(Strength.STRONG), queue, len(nodes), levels, parents, control)
 
 
 class Reach:
@@ -60,12 +78,9 @@ class Reach:
         by_row = index.layout.by_class(referent_strength, np.uint8)
         weak_holders = index.of_rows(by_row > Strength.STRONG)
         queue = scratch.zeros(index.count, np.int32)
-        roots = {
-            Strength.STRONG: graph.root_nodes(),
-            Strength.CONSERVATIVE: graph.root_nodes(exact=False),
-            Strength.WEAK: graph.root_nodes(weak=True),
-        }
-        for level in list(Strength)[1:]:
+        search_strongly(graph, queue, self.levels, self.parents, control)
+        roots = {Strength.CONSERVATIVE: graph.root_nodes(exact=False), Strength.WEAK: graph.root_nodes(weak=True)}
+        for level in list(Strength)[2:]:
             nodes = roots.get(level, np.zeros(0, np.int32))
             nodes = nodes[self.levels[nodes] == 0]
             first = np.concatenate([weak_holders[self.levels[weak_holders] != 0], nodes])

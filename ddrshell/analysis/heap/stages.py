@@ -142,6 +142,7 @@ class Heap:
         return [index.object(node) for node in nodes[self._searched().live(nodes)]]
 
     def node_of(self, found: JavaObject) -> int:
+        found.require_of(self.vm.objects)
         node = self.index().node_at(found.address)
         if node is None:
             unknown = "nothing reachable refers to it" if self.unwalkable() else "it lies where the walk found none"

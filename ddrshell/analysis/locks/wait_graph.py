@@ -46,8 +46,6 @@ class Release(NamedTuple):
 class WaitGraph:
     """A thread wants one thing. It waits for all who hold that, or for any worker of the pool that has it queued."""
 
-    unfollowed = UNFOLLOWED
-
     def __init__(self, locking: Locking, dependencies: Dependencies) -> None:
         self._locking, self._dependencies = locking, dependencies
         self.wanted: dict[JavaThread, Queue] = {}
@@ -70,6 +68,12 @@ class WaitGraph:
         self._add_dependencies(dependencies)
         self.queues.sort(key=lambda queue: -len(queue.threads))
         self._behind = self._by_holder()
+
+    @property
+    def unfollowed(self) -> str:
+        """Return the kinds of wait that are no edges here, in words."""
+        classes = sorted({pool.queue.java_class.name for pool in self._dependencies.unread_queues()})
+        return "".join(f"tasks queued in a {name}, " for name in classes) + UNFOLLOWED
 
     def release(self, threads: Sequence[JavaThread]) -> list[Release]:
         """Supposes that these give up their locks, as does each thread that can then go on. The rest stays."""

@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 
+from ddrshell.javalib.collections.layout import striped_sum
 from ddrshell.model.objects import JavaObject
 from ddrshell.problems import bounded
 
@@ -46,5 +47,4 @@ def uuid(found: JavaObject) -> str:
 
 
 def adder(found: JavaObject) -> str:
-    cells = (cell for cell in found.reference("cells") or () if isinstance(cell, JavaObject))
-    return str((found.integer("base") + sum(cell.integer("value") for cell in cells) - INFLATED) % (1 << 64) + INFLATED)
+    return str((striped_sum(found.integer("base"), found.reference("cells")) - INFLATED) % (1 << 64) + INFLATED)

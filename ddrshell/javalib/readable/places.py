@@ -1,6 +1,7 @@
 """Files and network addresses.
 
-Source: java/net/URI.java, InetAddress.java, Inet6Address.java and InetSocketAddress.java, JDK 8 to 25.
+Source: java/net/URI.java, URLStreamHandler.java, InetAddress.java, Inet6Address.java and InetSocketAddress.java,
+JDK 8 to 25.
 """
 
 from ddrshell.javalib.strings import string_text
@@ -40,6 +41,13 @@ def uri(found: JavaObject) -> str:
         host = f"[{host}]" if ":" in host and not host.startswith("[") else host
         authority = f"//{part('userInfo', after='@')}{host}{f':{port}' * (port != -1)}"
     return part("scheme", after=":") + authority + part("path") + part("query", "?") + part("fragment", "#")
+
+
+def url(found: JavaObject) -> str:
+    """Return the text that the class library's own handlers give. A handler of the program's may write another."""
+    authority, query, fragment = (_text(found, name) for name in ("authority", "query", "ref"))
+    text = f"{_text(found, 'protocol')}:{f'//{authority}' if authority else ''}{_text(found, 'path') or ''}"
+    return text + ("" if query is None else f"?{query}") + ("" if fragment is None else f"#{fragment}")
 
 
 def inet_address(found: JavaObject, brackets: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Source: java/time, and java/util/Date.java, JDK 8 to 25."""
+"""Source: java/time, java/util/Date.java, and java/sql/Date.java, Time.java and Timestamp.java, JDK 8 to 25."""
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
@@ -10,6 +10,7 @@ DAY, BILLION, MILLION = 86_400, 10**9, 10**6
 CYCLE_YEARS, CYCLE_DAYS = 400, 146_097  # The calendar repeats.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 FIRST_GREGORIAN = -12_219_292_800_000
+FIRST_ZONED_YEAR = 1901  # Before that, Java's rules for a zone are not this machine's.
 DAYS, MONTHS = "MonTueWedThuFriSatSun", "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
@@ -81,17 +82,45 @@ def period(found: JavaObject) -> str:
 
 
 def old_date(found: JavaObject) -> str | None:
-    """In the JVM's default zone, by this machine's rules for it; in UTC if either is missing."""
-    calendar = found.reference("cdate")
+    """Return a Date's text in the JVM's default zone, by this machine's rules for it; in UTC if either is missing."""
+    at = _moment(found)
+    if at is None:
+        return None
+    name = at.tzname() or ""
+    name = name if name[:1].isalpha() else f"GMT{at.isoformat()[-6:]}"
+    weekday, month = DAYS[3 * at.weekday() :][:3], MONTHS[3 * at.month - 3 :][:3]
+    return f"{weekday} {month} {at:%d %H:%M:%S} {name} {at.year}"
+
+
+def sql_date(found: JavaObject) -> str | None:
+    return _without_zone(found, "%Y-%m-%d")
+
+
+def sql_time(found: JavaObject) -> str | None:
+    return _without_zone(found, "%H:%M:%S")
+
+
+def sql_timestamp(found: JavaObject) -> str | None:
+    fraction = f"{found.integer('nanos'):09}".rstrip("0") or "0"
+    return _without_zone(found, f"%Y-%m-%d %H:%M:%S.{fraction}")
+
+
+def _without_zone(found: JavaObject, form: str) -> str | None:
+    """Return a text that Java writes in its default zone without naming it. In any other zone, that must be said."""
+    at = _moment(found)
+    return None if at is None else at.strftime(form) + (" UTC" if at.tzinfo is UTC else "")
+
+
+def _moment(found: JavaObject) -> datetime | None:
+    """Return the time of a Date, or None if it is before the Gregorian calendar or is being changed."""
+    calendar, milliseconds = found.reference("cdate"), found.integer("fastTime")
     if calendar is not None and not calendar.expect("normalized"):
         return None  # A setter has changed it, and `fastTime` does not know yet.
-    milliseconds = found.integer("fastTime")
+    if milliseconds < FIRST_GREGORIAN:
+        return None
     with suppress(OverflowError):
-        at = (EPOCH + timedelta(milliseconds=milliseconds)).astimezone(_default_zone(found))
-        name = at.tzname() or ""
-        name = name if name[:1].isalpha() else f"GMT{at.isoformat()[-6:]}"
-        weekday, month = DAYS[3 * at.weekday() :][:3], MONTHS[3 * at.month - 3 :][:3]
-        return f"{weekday} {month} {at:%d %H:%M:%S} {name} {at.year}" if milliseconds >= FIRST_GREGORIAN else None
+        at = EPOCH + timedelta(milliseconds=milliseconds)
+        return at.astimezone(_default_zone(found) if at.year >= FIRST_ZONED_YEAR else UTC)
     return None
 
 

@@ -25,10 +25,12 @@ from ddrshell.api import (
 )
 from ddrshell.model.vm import Vm
 
+from .._piles import static_owner
 from .._waits import wanted_words
 
 TIME = "%Y-%m-%d %H:%M:%S UTC"
-SHOWN_CYCLES, SHOWN_THREADS, SHOWN_SUSPECTS = 3, 6, 3
+SHOWN_CYCLES = 3
+SHOWN_THREADS = 6
 LONG_QUEUE = 5
 TIGHT = 0.85
 SUSPECT_SHARE = 0.1
@@ -72,6 +74,7 @@ class LeakFields(Fields, kind="leak"):
     retained: int
     share: float
     accumulation_point: JavaObject
+    owner: str | None
 
 
 class LockQueue(Fields, kind="lock_queue"):
@@ -115,9 +118,12 @@ def hang_records(graph: WaitGraph, case: Case) -> Iterator[Record]:
         line = f"  {counted(len(threads), 'thread')} {wanted_words(wait)} {lock}{holder}  {object_link(found.address)}"
         kind, name = AbandonedLock if lost else LockQueue, case.name(owner) if owner else None
         yield record(kind(object=Pointer(found.address), owner=name, length=len(threads)), line)
+    if len(notable) > SHOWN_CYCLES:
+        rest = len(notable) - SHOWN_CYCLES
+        yield caveat(f"  and {counted(rest, 'more lock')} with a long queue or a dead owner", omitted=rest)
     stop = session.locks.world_stop()
     if stop and not stop.reached and stop.unanswered:
-        late = ", ".join(map(case.thread, stop.unanswered[:SHOWN_THREADS]))
+        late = case.threads(stop.unanswered, SHOWN_THREADS)
         line = f"  {stop.name} is requested, and waits for {late}"
         yield record(WorldStopFields(name=stop.name, unanswered=list(map(case.name, stop.unanswered))), line)
 
@@ -173,22 +179,27 @@ def area_records(session: Session) -> Iterator[Record]:
 
 
 def _area_text(area: MemoryArea) -> str:
-    by_use = area.used is not None and not area.limits_committed
-    size = f"{size_text(area.used or 0)} used" if by_use else f"{size_text(area.committed or 0)} committed"
+    if area.used is not None and not area.limits_committed:
+        size = f"{size_text(area.used)} used"
+    elif area.committed is not None:
+        size = f"{size_text(area.committed)} committed"
+    else:
+        return f"  {area.name}: its size is not known"
     return f"  {area.name}: {size}" + (f" of at most {size_text(area.limit)} ({area.fill:.0%})" if area.limit else "")
 
 
 def suspect_records(case: Case) -> Iterator[Record]:
-    """The largest holders. Whether one is a leak is for a rule to say."""
+    """Yield the largest holders. Whether one is a leak is for a rule to say."""
     heap, live = case.session.heap, case.live
     found = heap.suspects(max(int(live * SUSPECT_SHARE), 1))
     nothing = f", and nothing{case.session.problems.among('objects')} retains {SUSPECT_SHARE:.0%} of that"
     yield note(f"  {size_text(live)} of the heap is live{'' if found else nothing}")
-    for suspect in found[:SHOWN_SUSPECTS]:
+    for suspect in found:
         largest, retained = suspect[0], heap.retained(suspect).bytes
         pile = heap.accumulation_point(largest)
         holder = case.object(largest) if len(suspect) == 1 else f"{len(suspect):,} of {largest.java_class.name}"
-        link = Pointer(pile.address, "!rootpath")
+        link, owner = Pointer(pile.address, "!rootpath"), static_owner(heap.root_path(pile))
+        holder += f" under {owner}" if owner else ""
         yield record(
             LeakFields(
                 address=largest,
@@ -197,6 +208,7 @@ def suspect_records(case: Case) -> Iterator[Record]:
                 retained=retained,
                 share=retained / live,
                 accumulation_point=pile,
+                owner=owner,
             ),
             f"    {size_text(retained)} ({retained / live:.0%}) is kept by {holder}  {link}",
         )

@@ -4,19 +4,25 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, JavaThread, counted, frame_text, is_library, size_text
 
-from .._piles import lasting_path, path_text
+from .._piles import path_text
 from .markup import Markup, tag
 
-SHOWN_GROUPS, SHOWN_FRAMES, SHOWN_CLASSES, SHOWN_PATHS, MAX_VIRTUAL = 12, 30, 20, 3, 2000
+SHOWN_GROUPS = 12
+SHOWN_FRAMES = 30
+SHOWN_CLASSES = 20
 
 
 def stack_groups(case: Case) -> Iterator[Markup]:
-    """Those with code of the program's own come first."""
+    """Yield the groups of like stacks. Those with code of the program's own come first."""
     session, groups = case.session, dict[tuple[object, ...], list[JavaThread]]()
-    virtual = session.threads(virtual=True)
-    for thread in [*session.threads(virtual=False), *virtual[:MAX_VIRTUAL]]:
-        if frames := session.frames(thread):
-            groups.setdefault((thread.state, *((frame.method, frame.bci) for frame in frames)), []).append(thread)
+    lookalikes = session.lookalikes(session.threads())
+    places = {
+        example: tuple((frame.method, frame.bci) for frame in session.frames(example))
+        for example in dict.fromkeys(lookalikes.values())
+    }
+    for thread in session.threads():
+        if stack := places[lookalikes[thread]]:
+            groups.setdefault((thread.state, stack), []).append(thread)
     ordered = sorted(groups.values(), key=lambda group: (all(map(is_library, session.frames(group[0]))), -len(group)))
     for number, threads in enumerate(ordered[:SHOWN_GROUPS]):
         frames = session.frames(threads[0])
@@ -24,14 +30,14 @@ def stack_groups(case: Case) -> Iterator[Markup]:
         lines += [tag("div", f"... {len(frames) - SHOWN_FRAMES:,} more")] if len(frames) > SHOWN_FRAMES else []
         title = f"{counted(len(threads), 'thread')} {threads[0].state}: {case.threads(threads)}"
         yield tag("details", tag("summary", title), tag("div", *lines, class_="lines"), open=None if number else "")
-    if len(ordered) > SHOWN_GROUPS or len(virtual) > MAX_VIRTUAL:
+    if len(ordered) > SHOWN_GROUPS:
         yield tag("p", "Not every thread is here; ", tag("code", "!threads --group"), " has them all.", class_="soft")
 
 
 def root_paths(case: Case) -> Iterator[Markup]:
     heap, rows = case.session.heap, []
-    for suspect in heap.suspects(max(case.live // 10, 1))[:SHOWN_PATHS]:
-        if path := lasting_path(case, heap.accumulation_point(suspect[0])):
+    for suspect in heap.suspects(max(case.live // 10, 1)):
+        if path := heap.root_path(heap.accumulation_point(suspect[0])):
             rows.append([size_text(heap.retained(suspect).bytes), path_text(case, path)])
     if rows:
         yield _table(["retained", "kept by"], rows)

@@ -23,6 +23,7 @@ from ddrshell.model.incident import Reason
 from ddrshell.problems import Problem
 
 from .._meanings import Meanings
+from .._pools import pool_text, queue_remark
 from .._registers import register_records
 from .._waits import monitor_caveats
 from . import health
@@ -48,6 +49,7 @@ class Analysis:
         self.session, self.case, self.with_heap = session, case, with_heap
         self.sections: list[Section] = []
         self.problems: list[Problem] = []
+        self._withheld: dict[Problem, Problem] = {}
         self._meanings = Meanings(session, case, search=with_heap)
 
     def run(self) -> list[Section]:
@@ -95,6 +97,9 @@ class Analysis:
         remarks = [] if findings else [note(nothing, examined=examined)]
         remarks += [caveat(f"Not examined, as this dump does not tell: {', '.join(beyond)}.")] if beyond else []
         remarks += monitor_caveats(self.session)
+        with self.part("the executors"):
+            unread = [pool for pool in self.session.executors() if not pool.lists_tasks]
+            remarks += [caveat(f"Of the {pool_text(self.case, pool)}, {queue_remark(pool)}.") for pool in unread]
         return remarks + ([caveat(f"Not examined without --heap: {', '.join(skipped)}.")] if skipped else [])
 
     @contextmanager
@@ -108,7 +113,9 @@ class Analysis:
                 problems.report(f"{what}: {error}", error.address if isinstance(error, Damaged) else None)
         for problem in found:
             if not self.case.with_data:
-                problem = problem._replace(message=f"{what}: a part cannot be read; leave out --no-data to see why")
+                # Many parts may meet one problem, which is still one.
+                message = f"{what}: a part cannot be read; leave out --no-data to see why"
+                problem = self._withheld.setdefault(problem, problem._replace(message=message))
             problems.report(*problem)
             self.problems.append(problem)
 

@@ -16,7 +16,8 @@ MAX_CYCLES, MAX_QUEUES = 10, 12
 def wait_drawings(graph: WaitGraph, case: Case) -> Iterator[Markup]:
     cycles = graph.cycles()
     for number, cycle in enumerate(cycles[:MAX_CYCLES], 1):
-        yield _figure(f"Deadlock {number}", len(cycle.threads), list(_cycle(graph, cycle, case)), "bad")
+        total = f" of {len(cycles):,}" if len(cycles) > MAX_CYCLES else ""
+        yield _figure(f"Deadlock {number}{total}", len(cycle.threads), list(_cycle(graph, cycle, case)), "bad")
     deadlocked = {thread for cycle in cycles for thread in cycle.threads}
     queues = [
         queue._replace(threads=[each for each in queue.threads if each not in deadlocked]) for queue in graph.queues

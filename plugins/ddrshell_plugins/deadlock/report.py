@@ -26,6 +26,7 @@ from ddrshell.api import (
 )
 
 from .._locks import wait_lines
+from .._pools import queued_text
 from .._waits import held_words, wanted_words
 
 SHOWN_HOLDERS = 3
@@ -159,7 +160,7 @@ def queue_record(session: Session, queue: Queue) -> Record:
 def starvation_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
     for pools, threads, stuck, timed in graph.starvations():
         lines = [f"Starved pool: {counted(len(threads), 'thread')}{', until a timeout ends it' if timed else ''}"]
-        lines += [f"  {pool.queued:,} queued in {object_text(pool.pool)}" for pool in pools]
+        lines += [f"  {queued_text(pool)} queued in {object_text(pool.pool)}" for pool in pools]
         waits = {thread: graph.wanted[thread].wait for thread in threads}
         for thread in threads[: session.scope.text_limit(SHOWN_HOLDERS)]:
             lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]

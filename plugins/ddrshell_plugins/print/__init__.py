@@ -18,7 +18,7 @@ from ddrshell.api import (
     Value,
     c_reading,
     record,
-    size_of,
+    stated_size,
 )
 
 from .containers import lines_of
@@ -82,7 +82,7 @@ def run(
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
         content = session.object_of(expression)
     whole = session.scope.every_line
-    if whole and isinstance(content, JavaObject) and (size := size_of(content) or 0) > PIPED_ITEMS:
+    if whole and isinstance(content, JavaObject) and (size := stated_size(content) or 0) > PIPED_ITEMS:
         raise ShellError(
             f"{expression.text} has {size:,} items, and a pipe or a file takes at most {PIPED_ITEMS:,}; "
             "'!elementinfo --range' reads any part of an array"

@@ -4,15 +4,29 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Finding, Frame, JavaThread, Rank, counted, frame_text, telling_frame, thread_link
+from ddrshell.api import (
+    Case,
+    Executor,
+    Finding,
+    Frame,
+    JavaThread,
+    Rank,
+    counted,
+    frame_text,
+    sampled,
+    telling_frame,
+    thread_link,
+)
 
 from .._activity import Activity, activity, is_saturated, library_calls, serves_request
 from .._hikari import awaited_pool, borrowers, read_pool
-from .._pools import pool_text
+from .._pools import pool_text, queued_text
 from .._requests import http_request, jdbc_call
 from .._waits import place_of, wait_sentence
 
-LEAST_THREADS, LEAST_SHARE, MAX_VIRTUAL, SAMPLED = 5, 0.4, 2000, 30
+LEAST_THREADS = 5
+LEAST_SHARE = 0.4  # of the threads that have work
+SAMPLED = 30  # threads whose requests are read
 # Healthy threads read and run too, so it takes more of them, unless they are all that their pool has.
 ORDINARY, LEAST_ORDINARY, ORDINARY_SHARE = ("reading", "running"), 8, 0.6
 # Where a thread that seems to run may never return: a map that a race has broken, backtracking, or a hung mount.
@@ -39,23 +53,43 @@ def findings(case: Case) -> Iterator[Finding]:
 
 
 def _held_up(case: Case) -> tuple[dict[tuple[Activity, object], list[JavaThread]], int]:
-    """By how and where they wait, without the deadlocked; and the number of threads that have work."""
+    """Return the threads by how and where they wait, without the deadlocked; and how many threads have work."""
     session, graph = case.session, case.graph
     explained = {thread for found in graph.deadlocks() for thread in [*found.threads, *found.stuck]}
     explained.update(thread for queue in graph.abandoned() for thread in queue.threads)
     holders = {holder for queue in graph.queues if queue.wait.what == "lock" for holder in queue.wait.holders}
     pools = {worker: pool for pool in session.executors() for worker in pool.workers}
     groups, working = dict[tuple[Activity, object], list[JavaThread]](), 0
-    for thread in [*session.threads(virtual=False), *session.threads(virtual=True)[:MAX_VIRTUAL]]:
-        frames, queue = session.frames(thread), graph.wanted.get(thread)
-        doing = "contending" if queue and queue.wait.what == "class" else activity(thread, frames, pools.get(thread))
+    alike: dict[tuple[JavaThread, str], tuple[Activity, Frame | None]] = {}
+    lookalikes = session.lookalikes(session.threads())
+    for thread in session.threads():
+        key = lookalikes[thread], thread.state
+        if key not in alike:
+            alike[key] = _doing(thread, session.frames(lookalikes[thread]), pools.get(thread))
+        (doing, frame), queue = alike[key], graph.wanted.get(thread)
+        if queue and queue.wait.what == "class":
+            doing, frame = "contending", telling_frame(session.frames(lookalikes[thread]))
         working += doing != "idle" or thread in holders
-        if doing == "running" and not (serves_request(frames) or TRAPS.search(library_calls(frames))):
-            continue
-        if doing in WORDING and thread not in explained and (frame := telling_frame(frames)):
+        if doing in WORDING and thread not in explained and frame:
             place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
             groups.setdefault((doing, place), []).append(thread)
     return groups, working
+
+
+def _doing(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None) -> tuple[Activity, Frame | None]:
+    """Return what the thread does, and the frame where it may be held up."""
+    doing = activity(thread, frames, pool)
+    if doing == "running" and not (serves_request(frames) or TRAPS.search(library_calls(frames))):
+        return doing, None
+    return doing, telling_frame(frames)
+
+
+def _requests_text(case: Case, holders: Sequence[JavaThread], threads: Sequence[JavaThread]) -> Iterator[str]:
+    asked = list(dict.fromkeys([*sampled(holders, SAMPLED)[0], *sampled(threads, SAMPLED)[0]]))
+    among = f", of a random {len(asked)}," if len(asked) < len({*holders, *threads}) else ""
+    for verb, read in (("serving", http_request), ("running", jdbc_call)):
+        texts = Counter(filter(None, (read(case.session, thread) for thread in asked)))
+        yield from (f"{counted(count, 'thread')}{among} {verb} {text}" for text, count in texts.most_common(2))
 
 
 def _finding(case: Case, doing: Activity, frame: Frame, threads: Sequence[JavaThread], working: int) -> Finding:
@@ -82,10 +116,9 @@ def _finding(case: Case, doing: Activity, frame: Frame, threads: Sequence[JavaTh
         )
     for executor in (pool for pool in session.executors() if threads[0] in pool.workers):
         busy = f"{len(executor.busy):,} of {executor.maximum:,} threads busy"
-        evidence.append(f"{pool_text(case, executor)} has {busy}, and {counted(executor.queued, 'task')} queued")
-    for verb, read in (("serving", http_request), ("running", jdbc_call)) if case.with_data else ():
-        texts = Counter(filter(None, (read(session, thread) for thread in [*holders, *threads][:SAMPLED])))
-        evidence += [f"{counted(count, 'thread')} {verb} {text}" for text, count in texts.most_common(2)]
+        evidence.append(f"{pool_text(case, executor)} has {busy}, and {queued_text(executor)} queued")
+    if case.with_data:
+        evidence += _requests_text(case, holders, threads)
     return Finding(
         "bottleneck",
         f"{summary}.",

@@ -8,10 +8,10 @@ from ddrshell.api import Case, Finding, size_text
 def findings(case: Case) -> Iterator[Finding]:
     area = case.session.health.known_area("code cache")
     if area and area.exhausted:
+        limit = f" at {size_text(area.limit)}" if area.limit else ""
         yield Finding(
             "code_cache",
-            f"The code cache is full at {size_text(area.limit or 0)}, "
-            "so methods that are not yet compiled stay in the interpreter.",
+            f"The code cache is full{limit}, so methods that are not yet compiled stay in the interpreter.",
             remedy=f"Raise {area.option}, and leave the flushing of old code on.",
             next=["!memory"],
             weight=0.5,

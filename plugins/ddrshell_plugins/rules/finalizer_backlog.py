@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
-from ddrshell.api import Case, Finding, Rank, Strength, counted, size_text, thread_link
+from ddrshell.api import Case, Finding, Rank, Strength, counted, sampled, size_text, thread_link
 
 from .._piles import heap_share
 from .._waits import place_of, wait_sentence
 
-LONG_IF_STUCK, LONG, SAMPLED, FILLING = 200, 100_000, 2000, 0.25
+LONG_IF_STUCK = 200  # objects
+LONG = 100_000
+SAMPLED = 2000
+FILLING = 0.25  # of the heap
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -17,7 +19,7 @@ def findings(case: Case) -> Iterator[Finding]:
     length, objects = session.health.finalizer_queue()
     if not length:
         return
-    sample = list(islice(objects, SAMPLED))
+    sample, _ = sampled(objects, SAMPLED)
     runners = [t for t in session.threads(virtual=False) if any(f.method.name == "finalize" for f in session.frames(t))]
     is_stuck = any(thread.state != "RUNNABLE" or session.frames(thread)[0].kind == "native" for thread in runners)
     size = 0

@@ -1,15 +1,33 @@
 """What keeps most of a heap that is full, or nearly so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Finding, JavaObject, ObjectSet, Pointer, Rank, RootPath, Unsupported, counted, size_text
+from ddrshell.api import (
+    Case,
+    Finding,
+    JavaObject,
+    ObjectSet,
+    Pointer,
+    Rank,
+    RootPath,
+    Unsupported,
+    counted,
+    is_queue,
+    size_text,
+)
 
-from .._piles import FILLING, contents_text, heap_share, lasting_path, path_text, telling_classes, threads_on
+from .._consumers import consumption
+from .._piles import FILLING, contents_text, heap_share, path_text, static_owner, telling_classes, threads_on
 
 NEEDS_HEAP = True
-TIGHT, TIGHT_IF_REFUSED, FULL, LEAST_SHARE = 0.7, 0.4, 0.85, 0.25
-MAX_STEPS = 30
-QUEUES = {"java.util.Queue", "java.util.AbstractQueue", "java.util.ArrayDeque"}  # An HPROF file has no interfaces.
+# Shares of the heap that live objects fill.
+TIGHT = 0.7
+TIGHT_IF_REFUSED = 0.4
+FULL = 0.85
+LEAST_SHARE = 0.25  # of the live objects, that one holder keeps
+MAX_QUEUE_DEPTH = 100  # steps from the root
+BACKLOG_REMEDY = "Bound the queue, so that producers slow down; then find why its consumers are slow."
+LEAK_REMEDY = "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx."
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -21,28 +39,32 @@ def findings(case: Case) -> Iterator[Finding]:
     if fill < (TIGHT_IF_REFUSED if was_refused else TIGHT):
         return
     rank = Rank.ROOT_CAUSE if was_refused else Rank.CAUSE
-    suspects = heap.suspects(int(case.live * LEAST_SHARE))[:2]
+    suspects = heap.suspects(int(case.live * LEAST_SHARE))
     if not suspects and (fill >= FULL or was_refused):
         yield _spread_out(case, fill, rank)
     for suspect in suspects:
         retained, contents = heap.retained(suspect).bytes, heap.retained_classes(suspect)
         pile = heap.accumulation_point(suspect[0])
-        path, classes = lasting_path(case, pile), telling_classes(contents)
-        queue = _queue_on(path)
-        of_executor = any(queue == pool.queue for pool in case.session.executors())
+        path, classes = heap.root_path(pile), telling_classes(contents)
+        passed = [path.first, *(step.target for step in path.references[:MAX_QUEUE_DEPTH])] if path else []
+        of_executor = any(pool.queue in passed for pool in case.session.executors())
         if (path and path.root.detail == "finalizer queue") or (of_executor and heap_share(case, retained) >= FILLING):
             continue  # These have rules of their own.
+        queue = _queue_among(passed)
+        use = consumption(case, queue, path) if queue and path else None
+        is_backlog = use is not None and use.is_consumed
+        evidence = [f"made of {contents_text(contents)}"]
+        evidence += [f"kept by {path_text(case, path)}"] if path else []
+        evidence += [use.reason] if use else []
         holder = _holder_text(case, suspect, queue or pile, path)
         yield Finding(
-            "queue_backlog" if queue else "heap_leak",
+            "queue_backlog" if is_backlog else "heap_leak",
             f"{_fill_text(case, fill)}, and {size_text(retained)} of them ({retained / case.live:.0%}) "
             f"are kept by {holder}; what piles up is {classes[0]}.",
-            [f"made of {contents_text(contents)}", *([f"kept by {path_text(case, path)}"] if path else [])],
-            "Bound the queue, so that producers slow down; then find why its consumers are slow."
-            if queue
-            else "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx.",
+            evidence,
+            BACKLOG_REMEDY if is_backlog else LEAK_REMEDY,
             ["!leaks", Pointer(pile.address, "!rootpath"), Pointer(pile.address, "!dominators")],
-            threads_on(case, path) if path else (),
+            [*(threads_on(case, path) if path else ()), *(use.threads if use else ())],
             [*classes, suspect[0].java_class],
             rank,
             heap_share(case, retained) / 2,  # A rule that knows what these objects are comes first.
@@ -67,21 +89,23 @@ def _spread_out(case: Case, fill: float, rank: Rank) -> Finding:
 
 
 def _holder_text(case: Case, suspect: ObjectSet, pile: JavaObject, path: RootPath | None) -> str:
+    field = static_owner(path)
+    under = f" under {field}" if field else ""
     if len(suspect) > 1:
-        return counted(len(suspect), f"{suspect[0].java_class.name} object")
+        return counted(len(suspect), f"{suspect[0].java_class.name} object") + (
+            f", the largest{under}" if under else ""
+        )
     owner = case.session.heap.dominator(pile) if pile.java_class.is_array else None
     pile = owner if owner and not owner.mirrored_class else pile
-    statics = [step for step in (path.references[:MAX_STEPS] if path else ()) if step.via.startswith("static ")]
-    named = statics[-1].holder.mirrored_class if statics else None
-    under = f" under {named.name}.{statics[-1].via.removeprefix('static ')}" if named else ""
     return f"a {case.object(pile)}{under}"
 
 
-def _queue_on(path: RootPath | None) -> JavaObject | None:
-    """The queue that the path's end is, or is a part of. A stale word may split its nodes among several holders."""
-    passed = [path.first, *(step.target for step in path.references)] if path else []
+def _queue_among(passed: Sequence[JavaObject]) -> JavaObject | None:
+    """Return the queue that the path's end is, or is a part of. A stale word may split its nodes among holders."""
+    queue = None
     for found in reversed(passed):
-        if not (found.java_class.is_array or found.java_class.name.endswith("$Node")):
-            names = {each.name for each in found.java_class.supertypes()}
-            return found if names & QUEUES and "java.util.List" not in names else None
-    return None
+        if is_queue(found.java_class):
+            queue = found  # It may be only the storage of another.
+        elif queue or not (found.java_class.is_array or found.java_class.name.endswith("Node")):
+            break
+    return queue

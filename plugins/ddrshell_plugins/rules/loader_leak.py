@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, JavaObject, Pointer, Rank, RootPath, counted, size_text
+from ddrshell.api import Case, Finding, JavaObject, Pointer, Rank, counted, size_text
 
 from .._loaders import TOMCAT_LOADER, LoaderGroup, class_memory, classes_by_loader, grouped, is_stopped
-from .._piles import FILLING, heap_share, lasting_path, path_text, threads_on
+from .._piles import FILLING, heap_share, path_text, threads_on
 
 NEEDS_HEAP = True  # A dead loader stays listed until a collection unloads it.
 LEAST_STOPPED, LEAST_COPIES, LEAST_LOADERS, SHOWN_PINS = 3, 5, 500, 4
@@ -33,7 +33,7 @@ def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str
     pins, (_, retained) = heap.unloading(loaders)
     classes = sum(len(group.loaders[loader]) for loader in loaders)
     metaspace = f", {size_text(sum(memory.get(loader, 0) for loader in loaders))} of metaspace" if memory else ""
-    paths = [(len(pin.targets), _lasting(case, pin.example)) for pin in pins[:SHOWN_PINS]]
+    paths = [(len(pin.targets), pin.example) for pin in pins[:SHOWN_PINS]]
     evidence = [f"{counted(count, 'object')} kept by {path_text(case, path)}" for count, path in paths]
     fills_heap = heap_share(case, retained) >= FILLING and case.session.health.out_of_memory()
     evidence += [f"and {counted(len(pins) - SHOWN_PINS, 'other path')}"] if len(pins) > SHOWN_PINS else []
@@ -51,8 +51,3 @@ def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str
         Rank.ROOT_CAUSE if fills_heap else Rank.CAUSE,
         heap_share(case, retained),
     )
-
-
-def _lasting(case: Case, path: RootPath) -> RootPath:
-    pinned = path.references[-1].target if path.references else path.first
-    return (lasting_path(case, pinned) if path.root.kind == "frame" else None) or path

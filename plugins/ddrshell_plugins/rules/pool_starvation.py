@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, Rank, counted, thread_link
 
-from .._pools import pool_text
+from .._pools import pool_text, queued_text
 from .._waits import place_of
 
 
@@ -17,12 +17,11 @@ def findings(case: Case) -> Iterator[Finding]:
         places = Counter(place_of(case.session, thread) for thread in threads)
         others = [thread for thread in threads if not any(thread in pool.workers for pool in pools)]
         through = f", through {case.threads(others)}," if others else ""
-        queued = sum(pool.queued for pool in pools)
         yield Finding(
             "pool_starvation",
             f"Every thread of {names} waits{through} for a task that is queued in "
-            f"{'the same pool' if len(pools) == 1 else 'one of those pools'}, so none of the {queued:,} queued can run"
-            f"{' until a timeout' if timed else ''}.",
+            f"{'the same pool' if len(pools) == 1 else 'one of those pools'}, "
+            f"so {queued_text(*pools)} cannot run{' until a timeout' if timed else ''}.",
             [f"{counted(count, 'thread')} at {place}" for place, count in places.most_common(3)],
             "Run the inner tasks on a pool of their own, or compose the futures instead of waiting for them.",
             ["!executors", "!deadlock", thread_link(threads[0])],

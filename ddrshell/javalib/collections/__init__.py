@@ -1,0 +1,229 @@
+"""The members and the sizes of collections, read from their fields.
+
+None always means unknown: the object is no collection, or one that no module here can read. It never means empty.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, lists, queues, sorted_maps, views
+from ddrshell.javalib.collections.layout import UTIL, Entries, Instance, Items, Layout, View, linked
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject, JavaValue
+
+__all__ = [
+    "ENTRIES",
+    "ITEMS",
+    "WRAPPERS",
+    "entries_of",
+    "exact_count",
+    "is_queue",
+    "is_view",
+    "item_at",
+    "items_of",
+    "linked",
+    "may_store_elsewhere",
+    "size_of",
+    "standard_class",
+    "stated_size",
+    "unwrapped",
+]
+
+MAX_WRAPPERS = 32
+MAX_LAG = 10_000  # Each thread that is changing a concurrent collection may have yet to update its count.
+ITEMS: Mapping[str, Layout | View] = {**lists.ITEMS, **queues.ITEMS, **views.ITEMS}
+ENTRIES: Mapping[str, Layout | View] = {
+    **hash_maps.ENTRIES,
+    **concurrent_hash_map.ENTRIES,
+    **sorted_maps.ENTRIES,
+    **views.ENTRIES,
+}
+READERS = {**ITEMS, **ENTRIES}
+# The classes that have just the members of the collection in this field.
+WRAPPERS = {
+    name: view.link
+    for name, view in READERS.items()
+    if isinstance(view, View) and view.members is None and name != f"{UTIL}Properties"
+}
+# An HPROF file has no interfaces, so there the usual superclasses must do.
+QUEUE_TYPES = {f"{UTIL}Queue", f"{UTIL}AbstractQueue", *queues.ITEMS}
+COLLECTION_TYPES = {f"{UTIL}{name}" for name in ("Collection", "Map", "AbstractCollection", "AbstractMap")}
+
+
+def items_of(collection: JavaObject) -> Items | None:
+    """Return the items in iteration order, except that sets from Set.of have none. Return None if they are unknown."""
+    return _members(collection) if _has_reader(collection, ITEMS) else None
+
+
+def entries_of(mapping: JavaObject) -> Entries | None:
+    """Return a map's keys with their values, or None if they are unknown."""
+    return _members(mapping) if _has_reader(mapping, ENTRIES) else None
+
+
+def size_of(found: JavaObject) -> int | None:
+    """Return the length of an array, or what `size()` would give; None if unknown. It may have to count members."""
+    size = stated_size(found)
+    if size is not None:
+        return size
+    for this, reader in _layers(found):  # An entry set has as many members as its map, though they are not stored.
+        if (members := _members(this.object)) is not None:
+            return sum(1 for _ in members)
+        if isinstance(reader, View) and reader.size:
+            break
+    return None
+
+
+def stated_size(found: JavaObject) -> int | None:
+    """Return the size if it is known without reading the members. A concurrent collection's may lag by a few."""
+    if found.java_class.is_array:
+        return found.array_length
+    return next((reader.size(this) for this, reader in _layers(found) if reader.size), None)
+
+
+def exact_count(found: JavaObject) -> int | None:
+    """Return the stated size, unless it may differ from the number of members in a sound dump."""
+    lags = any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(found))
+    return None if lags else stated_size(found)
+
+
+def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
+    """Yield the item at a position, if there is one. A list that lies in an array is not read up to there."""
+    layers = _layers(unwrapped(collection))
+    if len(layers) == 1:
+        this, layout = layers[0]
+        if isinstance(layout, Layout) and layout.array and layout.size:
+            return this.required(layout.array).elements(position, min(position + 1, layout.size(this) or 0))
+    return islice(items_of(collection) or (), position, position + 1)
+
+
+def unwrapped(found: JavaObject) -> JavaObject:
+    """Return the collection or the map behind any views that only guard it."""
+    inner = (this.object for this, reader in _layers(found) if isinstance(reader, Layout) or reader.members)
+    return next(inner, found)
+
+
+def standard_class(java_class: JavaClass) -> JavaClass | None:
+    """Return the nearest of the class and its superclasses that has a reader."""
+    for owner in java_class.lineage:
+        reader = READERS.get(owner.name)
+        if isinstance(reader, Layout) or (reader and _link(owner, reader)):
+            return owner
+    return None
+
+
+def is_view(java_class: JavaClass) -> bool:
+    """Return whether it shows a collection that is there for its own sake, as a map's values or a sub-list do."""
+    known = standard_class(java_class)
+    reader = READERS[known.name] if known else None
+    return isinstance(reader, View) and not reader.owns
+
+
+def is_queue(java_class: JavaClass) -> bool:
+    """Return whether it is a queue. A LinkedList is one by its type, but seldom by its use."""
+    names = {each.name for each in java_class.supertypes()}
+    return not names.isdisjoint(QUEUE_TYPES) and f"{UTIL}LinkedList" not in names
+
+
+def may_store_elsewhere(java_class: JavaClass) -> bool:
+    """Return whether it is a program's subclass of a known collection that has fields for members of its own."""
+    known = standard_class(java_class)
+    if known is None or known is java_class:
+        return False
+    added = [owner for owner in java_class.lineage[: java_class.lineage.index(known)] if not _is_library(owner)]
+    if not any(field.is_reference and not field.is_static for owner in added for field in owner.declared_fields):
+        return False
+    return not java_class.is_declared or any(
+        method.name == "size" and method.signature == "()I" for owner in added for method in owner.methods
+    )
+
+
+def _is_library(java_class: JavaClass) -> bool:
+    return java_class.name.startswith("java.")
+
+
+def _has_reader(found: JavaObject, readers: Mapping[str, Layout | View]) -> bool:
+    known = standard_class(found.java_class)
+    return known is not None and known.name in readers
+
+
+def _link(java_class: JavaClass, view: View) -> str | None:
+    return next(filter(java_class.instance_field, view.link.split()), None)
+
+
+def _layers(found: JavaObject, trusting: bool = False) -> list[tuple[Instance, Layout | View]]:
+    """Return the views from the outside in, and last what stores the members; nothing if any of them is unknown."""
+    layers: list[tuple[Instance, Layout | View]] = []
+    for _ in range(MAX_WRAPPERS):
+        known = standard_class(found.java_class)
+        if known is None or (not trusting and _stores_elsewhere(found, known)):
+            return []
+        this, reader = Instance(found, known), READERS[known.name]
+        if layers and (known.name in ENTRIES) != _shows_a_map(*layers[-1]):
+            raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {found!r}", found.address)
+        layers.append((this, reader))
+        if isinstance(reader, Layout):
+            return layers
+        found = this.required(_link(known, reader) or reader.link)
+    raise Damaged(f"{found!r} is wrapped more than {MAX_WRAPPERS} deep", found.address)
+
+
+def _shows_a_map(this: Instance, reader: Layout | View) -> bool:
+    return this.java_class.name in ENTRIES or reader.members in views.OF_MAPS
+
+
+def _members(found: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
+    layers, members = _layers(found, trusting), None
+    if len(layers) == 2 and layers[0][1].members is views.part:  # A part of an array is not read up to there.
+        (part, _), (whole, layout) = layers
+        if isinstance(layout, Layout) and layout.array:
+            elements, start = whole.required(layout.array), part.count("offset")
+            return elements.elements(start, start + part.count("size", elements.array_length - start))
+    for this, reader in reversed(layers):
+        if isinstance(reader, Layout):
+            members = _checked(this, reader)
+        elif reader.members and members is not None:
+            members = reader.members(this, members)
+    return members
+
+
+def _checked(this: Instance, layout: Layout) -> Iterator[Any] | None:
+    """Return the members. A link that became null looks like the end of a chain; only the count shows the loss."""
+
+    def counted(members: Iterator[Any]) -> Iterator[Any]:
+        found = 0
+        for member in members:
+            found += 1
+            yield member
+        size = layout.size(this) if layout.size else None
+        if size is not None and found < size - MAX_LAG * layout.lags:
+            owner = this.object
+            raise Damaged(f"{owner!r} counts {size:,} members, but only {found:,} are linked in", owner.address)
+
+    members = layout.members(this)
+    return None if members is None else counted(members)
+
+
+def _stores_elsewhere(found: JavaObject, known: JavaClass) -> bool:
+    """Return whether a subclass seems to keep members in fields of its own, so that the inherited ones mislead."""
+    if not may_store_elsewhere(found.java_class):
+        return False
+    added = (field for field in found.java_class.instance_fields if field.declared_in not in known.lineage)
+    held = [value for value in map(found.expect, added) if isinstance(value, JavaObject) and value != found]
+    others = [value for value in held if _is_collection(value.java_class) and not _is_empty(value)]
+    if found.java_class.is_declared:  # It overrides size().
+        return bool(others) or (bool(held) and _is_empty(found))
+    if is_queue(known) and any(is_queue(other.java_class) for other in others):
+        return True
+    return bool(others) and _is_empty(found)
+
+
+def _is_collection(java_class: JavaClass) -> bool:
+    return any(each.name in COLLECTION_TYPES or each.name in READERS for each in java_class.supertypes())
+
+
+def _is_empty(found: JavaObject) -> bool:
+    """Return whether its inherited fields show that it is empty."""
+    members = _members(found, trusting=True)
+    return members is not None and not any(True for _ in members)

@@ -1,0 +1,91 @@
+"""ConcurrentHashMap's bins: all of them, the one for a hash code, or all at once as arrays.
+
+Source: java/util/concurrent/ConcurrentHashMap.java, JDK 6 to 25.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections.hash_maps import chained_entries
+from ddrshell.javalib.collections.layout import (
+    CONCURRENT,
+    MAX_SIZE,
+    Entries,
+    Instance,
+    Layout,
+    linked,
+    striped_sum,
+)
+from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.problems import bounded
+
+if TYPE_CHECKING:
+    from ddrshell.model.many import Array, Many
+
+NAME = f"{CONCURRENT}ConcurrentHashMap"
+# The head of a bin that is no plain list has a negative hash.
+MOVED = -1
+TREE_BIN = -2
+MAX_BULK_CHAIN = 64
+
+
+def bin_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
+    """Yield the nodes among which a key with this spread hash code would be."""
+    return _bin(table, code % table.array_length)
+
+
+def keys_in_bulk(many: "Many", mapping: JavaObject) -> "Array":
+    """Return the addresses of its keys. While its table grows, some may come twice."""
+    import numpy as np
+
+    found = [np.zeros(0, np.int64)]
+    for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
+        nodes = many.elements(table)
+        trees = many.having(nodes, "first")
+        nodes[trees] = many.fields(nodes[trees], "first")[0]
+        for _ in range(MAX_BULK_CHAIN):
+            keys, nodes = many.fields(nodes[nodes != 0], "key", "next")
+            found.append(keys[keys != 0])
+        if nodes.any():
+            raise Damaged(f"a bin of the map at {mapping.address:#x} is too long", mapping.address)
+    return np.concatenate(found)
+
+
+def _bin(table: JavaObject, index: int) -> Iterator[JavaObject]:
+    return _nodes(table[index], table.array_length, index)
+
+
+def _nodes(head: JavaValue, length: int, index: int) -> Iterator[JavaObject]:
+    """Yield the nodes of one bin. While the table grows, a moved bin's are in two bins of the next table."""
+    heads = [head]
+    if isinstance(head, JavaObject) and head.expect("hash") == MOVED:
+        larger = head.required("nextTable")
+        bounded(index + length, larger.array_length - 1, "a bin of the next table", larger.address)
+        heads = [larger[index], larger[index + length]]
+    for first in heads:
+        if isinstance(first, JavaObject) and first.expect("hash") == TREE_BIN:
+            first = first.expect("first")
+        yield from (node for node in linked(first, "next") if node.integer("hash") >= 0)
+
+
+def _entries(this: Instance) -> Entries:
+    if not this.has("table"):  # Up to JDK 7 it is several plain tables.
+        for segment in this.required("segments"):
+            if isinstance(segment, JavaObject):
+                yield from chained_entries(segment.reference("table"))
+    elif table := this.reference("table"):
+        for index, head in enumerate(table):
+            if head is not None:
+                yield from ((node.expect("key"), node.expect("val")) for node in _nodes(head, len(table), index))
+
+
+def _size(this: Instance) -> int | None:
+    base = this.field("baseCount") if this.has("baseCount") else None
+    if not isinstance(base, int):
+        return None
+    total = max(striped_sum(base, this.reference("counterCells")), 0)  # A removal may be counted before its insertion.
+    return bounded(total, MAX_SIZE, "the size of the map", this.object.address)
+
+
+ENTRIES = {NAME: Layout(_entries, _size, lags=True)}

@@ -1,0 +1,138 @@
+"""What a reader of one collection class is given, and what it supplies."""
+
+from collections.abc import Callable, Iterator
+from itertools import count, takewhile
+from typing import Any, NamedTuple
+
+from ddrshell.errors import Damaged
+from ddrshell.model.classes import JavaClass
+from ddrshell.model.objects import JavaObject, JavaValue, Slot
+from ddrshell.problems import bounded
+
+Items = Iterator[JavaValue]
+Entries = Iterator[tuple[JavaValue, JavaValue]]
+UTIL = "java.util."
+CONCURRENT = "java.util.concurrent."
+MAX_SIZE = (1 << 31) - 1
+# To find a cycle, a walk remembers all of its first nodes. Beyond those, one in so many finds it a little later.
+ALL_REMEMBERED = 1 << 20
+REMEMBERED_STEP = 1024
+
+
+class Instance:
+    """An object seen as one of its superclasses, so that a subclass's field of the same name cannot mislead."""
+
+    def __init__(self, found: JavaObject, seen_as: JavaClass) -> None:
+        self.object, self.java_class = found, seen_as
+
+    def has(self, name: str) -> bool:
+        return self.java_class.instance_field(name) is not None
+
+    def field(self, name: str) -> JavaValue:
+        return self.object.expect(self.java_class.instance_field(name) or name)
+
+    def static(self, name: str) -> JavaValue:
+        return self.object.object_model.static(self.java_class, name)
+
+    def reference(self, name: str) -> JavaObject | None:
+        value = self.field(name)
+        return value if isinstance(value, JavaObject) else None
+
+    def required(self, name: str) -> JavaObject:
+        value = self.reference(name)
+        if value is None:
+            raise Damaged(f"{name} of {self.object!r} is null", self.object.address)
+        return value
+
+    def count(self, name: str, limit: int = MAX_SIZE) -> int:
+        """Return an int field, or the value of an AtomicInteger in it. One outside 0 to `limit` is damage."""
+        value = self.field(name)
+        if isinstance(value, JavaObject):
+            value = value.integer("value")
+        what = f"{self.java_class.name}.{name}"
+        return bounded(value if isinstance(value, int) else -1, limit, what, self.object.address)
+
+
+class Layout(NamedTuple):
+    """How a class stores members of its own. Either function returns None if it cannot tell."""
+
+    members: Callable[[Instance], Iterator[Any] | None]
+    size: Callable[[Instance], int | None] | None = None  # None: it keeps no count, so its members are counted
+    lags: bool = False  # Its count is updated after its links, so the two may differ in a sound dump.
+    array: str | None = None  # the field whose array has item N at index N
+
+
+class View(NamedTuple):
+    """How a class shows the members of another collection."""
+
+    link: str  # the field that holds the other
+    # Given this object and the other's members, it returns the members, or None if it cannot tell. None: the same.
+    members: Callable[[Instance, Iterator[Any]], Iterator[Any] | None] | None = None
+    size: Callable[[Instance], int | None] | None = None  # None: as many as the other has
+    owns: bool = False  # The other is only its storage, as a HashSet's map is.
+
+
+def counter(name: str) -> Callable[[Instance], int]:
+    """Return a reader of the count in this field."""
+    return lambda this: this.count(name)
+
+
+def linked(first: JavaValue, link: str) -> Iterator[JavaObject]:
+    """Yield the nodes of a linked list, up to a null link. A cycle is damage."""
+    return (node for node, _ in linked_values(first, link))
+
+
+def linked_values(first: JavaValue, link: str, *names: str) -> Iterator[tuple[JavaObject, list[JavaValue]]]:
+    """Yield each node of a linked list with these of its fields. Lists are long, so each class is looked at once."""
+    if not isinstance(first, JavaObject):
+        return
+    objects, address = first.object_model, first.address
+    seen: set[int] = set()
+    node_class = None
+    for position in count():
+        if address in seen:
+            raise Damaged(f"the list at {first.address:#x} loops back to {address:#x}", address)
+        if position < ALL_REMEMBERED or not position % REMEMBERED_STEP:
+            seen.add(address)
+        node = JavaObject(objects, address)
+        if node.java_class is not node_class:
+            node_class, slots = node.java_class, map(node.field_slot, (link, *names))
+            (link_offset, link_type), *fields = [(slot.address - address, slot.signature) for slot in slots]
+        yield node, [objects.read(Slot(address + offset, signature)) for offset, signature in fields]
+        address = objects.reference_at(Slot(address + link_offset, link_type))
+        if not address:
+            return
+
+
+def after_header(this: Instance, link: str) -> Iterator[JavaObject]:
+    """Yield the nodes of a ring through a node that holds nothing, as linked collections were up to JDK 6 or 7."""
+    header = this.required("header")
+    return takewhile(lambda node: node != header, linked(header.expect(link), link))
+
+
+def leading(array: str, size: str) -> Layout:
+    """Return the layout of a collection whose items are the first elements of an array."""
+
+    def items(this: Instance) -> Items:
+        elements = this.required(array)
+        return elements.elements(0, this.count(size, elements.array_length))
+
+    return Layout(items, counter(size), array=array)
+
+
+def ring(elements: JavaObject, start: int, length: int) -> Items:
+    """Yield the items of a circular buffer."""
+    yield from elements.elements(start, start + length)
+    yield from elements.elements(0, start + length - elements.array_length)
+
+
+def present(items: Items) -> Items:
+    return (item for item in items if item is not None)
+
+
+def striped_sum(base: int, cells: JavaObject | None) -> int:
+    """Return the value of a counter that is spread over cells, as a LongAdder is."""
+    return base + sum(cell.integer("value") for cell in cells or () if isinstance(cell, JavaObject))
+
+
+EMPTY = Layout(lambda this: iter(()), lambda this: 0)

@@ -1,0 +1,72 @@
+"""Lists, and the sets that store their own items.
+
+Source: the classes named here, in java/util, JDK 6 to 25.
+"""
+
+from itertools import islice, repeat
+
+from ddrshell.javalib.collections.layout import (
+    CONCURRENT,
+    EMPTY,
+    UTIL,
+    Instance,
+    Items,
+    Layout,
+    after_header,
+    counter,
+    leading,
+    linked_values,
+    present,
+)
+from ddrshell.model.objects import JavaObject
+
+
+def _whole(array: str) -> Layout:
+    return Layout(
+        lambda this: this.required(array).elements(), lambda this: this.required(array).array_length, array=array
+    )
+
+
+def _linked_list(this: Instance) -> Items:
+    if this.has("header"):
+        return (node.expect("element") for node in after_header(this, "next"))
+    return (item for _, (item,) in linked_values(this.field("first"), "next", "item"))
+
+
+def _one_or_two(this: Instance) -> Items:
+    yield this.field("e0")
+    # A missing second element is null in older releases, and a marker in newer ones.
+    objects = this.object.object_model
+    owners = (owner for owner in objects.classes.named(f"{UTIL}ImmutableCollections") if owner.static_field("EMPTY"))
+    if (second := this.field("e1")) not in (None, *(objects.static(owner, "EMPTY") for owner in owners)):
+        yield second
+
+
+def _enum_set(this: Instance) -> Items:
+    bits = this.field("elements")
+    words = list(bits) if isinstance(bits, JavaObject) else [bits]
+    for index, constant in enumerate(islice(this.required("universe"), 64 * len(words))):
+        word = words[index // 64]
+        if isinstance(word, int) and (word >> (index % 64)) & 1:
+            yield constant
+
+
+SINGLETON = Layout(lambda this: iter([this.field("element")]), lambda this: 1)
+ITEMS = {
+    f"{UTIL}ArrayList": leading("elementData", "size"),
+    f"{UTIL}Vector": leading("elementData", "elementCount"),
+    f"{UTIL}LinkedList": Layout(_linked_list, counter("size")),
+    f"{UTIL}Arrays$ArrayList": _whole("a"),
+    f"{UTIL}RegularEnumSet": Layout(_enum_set),
+    f"{UTIL}JumboEnumSet": Layout(_enum_set),
+    f"{UTIL}Collections$CopiesList": Layout(lambda this: repeat(this.field("element"), this.count("n")), counter("n")),
+    f"{UTIL}Collections$EmptyList": EMPTY,
+    f"{UTIL}Collections$EmptySet": EMPTY,
+    f"{UTIL}Collections$SingletonList": SINGLETON,
+    f"{UTIL}Collections$SingletonSet": SINGLETON,
+    f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two),
+    f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two),
+    f"{UTIL}ImmutableCollections$ListN": _whole("elements"),
+    f"{UTIL}ImmutableCollections$SetN": Layout(lambda this: present(this.required("elements").elements())),
+    f"{CONCURRENT}CopyOnWriteArrayList": _whole("array"),
+}

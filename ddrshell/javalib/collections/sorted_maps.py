@@ -1,0 +1,87 @@
+"""TreeMap and ConcurrentSkipListMap, and their ranges.
+
+Source: java/util/TreeMap.java and concurrent/ConcurrentSkipListMap.java, JDK 6 to 25.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ddrshell.errors import Damaged
+from ddrshell.javalib.collections.layout import CONCURRENT, UTIL, Entries, Instance, Layout, counter, linked
+from ddrshell.javalib.strings import string_text
+from ddrshell.model.objects import JavaObject, JavaValue
+
+TREE_MAP = f"{UTIL}TreeMap"
+SKIP_LIST_MAP = f"{CONCURRENT}ConcurrentSkipListMap"
+INTEGRAL = {f"java.lang.{name}" for name in ("Byte", "Character", "Short", "Integer", "Long")}
+
+
+def in_range(this: Instance, entries: Entries) -> Entries | None:
+    """Return the entries of a sub-map. Return None if only the program's own code can compare keys with its bounds."""
+    low, high = this.field("lo"), this.field("hi")
+    has_low = not this.field("fromStart") if this.has("fromStart") else low is not None
+    has_high = not this.field("toEnd") if this.has("toEnd") else high is not None
+    mapping, least, most = this.required("m"), _rank(low), _rank(high)
+    has_comparator = any(mapping.field_of(owner, "comparator") for owner in (TREE_MAP, SKIP_LIST_MAP))
+    if (has_low and (has_comparator or least is None)) or (has_high and (has_comparator or most is None)):
+        return None
+
+    def is_beyond(key: JavaValue, bound: Any, inclusive: str, is_upper: bool) -> bool:
+        rank = _rank(key)
+        if type(rank) is not type(bound):
+            raise Damaged(f"{key!r} cannot be compared with a bound of {this.object!r}", this.object.address)
+        return not this.field(inclusive) if rank == bound else (rank > bound) == is_upper
+
+    def inside() -> Entries:
+        for key, value in entries:
+            if has_high and is_beyond(key, most, "hiInclusive", is_upper=True):
+                return
+            if not (has_low and is_beyond(key, least, "loInclusive", is_upper=False)):
+                yield key, value
+
+    if this.object.java_class.name.endswith("$DescendingSubMap") or (
+        this.has("isDescending") and this.field("isDescending")
+    ):
+        return backwards(this, inside())
+    return inside()
+
+
+def backwards(_: Instance, members: Iterator[Any]) -> Iterator[Any]:
+    yield from reversed(list(members))
+
+
+def _rank(key: JavaValue) -> Any:
+    """Return what sorts as a String or an integral box does in Java; None for any other key."""
+    if not isinstance(key, JavaObject):
+        return None
+    if key.java_class.name == "java.lang.String":
+        return string_text(key).encode("utf-16-be", "surrogatepass")
+    return key.expect("value") if key.java_class.name in INTEGRAL else None
+
+
+def _tree(this: Instance) -> Entries:
+    above: list[JavaObject] = []
+    seen: set[int] = set()
+    node = this.reference("root")
+    while node or above:
+        while node:
+            if node.address in seen:
+                raise Damaged(f"the tree of {this.object!r} loops back to {node.address:#x}", node.address)
+            seen.add(node.address)
+            above.append(node)
+            node = node.reference("left")
+        node = above.pop()
+        yield node.expect("key"), node.expect("value")
+        node = node.reference("right")
+
+
+def _skip_list(this: Instance) -> Entries:
+    head = this.reference("head")
+    for node in islice(linked(head.expect("node") if head else None, "next"), 1, None):
+        key, value = node.expect("key"), node.expect("val" if node.has_field("val") else "value")
+        if key is not None and value is not None:
+            yield key, value
+
+
+ENTRIES = {TREE_MAP: Layout(_tree, counter("size")), SKIP_LIST_MAP: Layout(_skip_list)}
