@@ -4,7 +4,7 @@ TYPE_CHECKING = False  # Importing `typing` would slow --help.
 if TYPE_CHECKING:
     from ddrshell.scripting import open, run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["__version__", "open", "run"]
 
 if not TYPE_CHECKING:

@@ -171,9 +171,9 @@ def test_a_lost_ddr_blob_can_be_supplied_and_travels_in_a_pack(cache, tmp_path):
 
 def test_more_than_65535_segments_and_a_long_list_of_files(cache, tmp_path):
     def in_pages(header):
-        starts = range(0, header.file_size, 2048)
+        starts = range(0, header.file_size, 512)
         return [
-            header._replace(address=header.address + at, offset=header.offset + at, file_size=2048, memory_size=2048)
+            header._replace(address=header.address + at, offset=header.offset + at, file_size=512, memory_size=512)
             for at in starts
         ] or [header]
 
