@@ -20,6 +20,15 @@ class Unsupported(ShellError):
     """This VM or dump lacks what was asked for. The message gives the reason and a remedy."""
 
 
+class MissingLayout(Unsupported):
+    """The dump does not describe a type, field or constant that was asked for.
+
+    A guard reports it and goes on, as with damage. It is not Damaged, which a probe takes for "nothing is there".
+    """
+
+    address = None
+
+
 class Damaged(ShellError):
     """What the dump holds at an address is not what has to be there."""
 

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ddrshell.errors import Damaged, ShellError
+from ddrshell.errors import Damaged, MissingLayout, ShellError
 from ddrshell.scope import Scope
 
 Item = TypeVar("Item")
 Method = TypeVar("Method", bound=Callable[..., Any])
+UNREADABLE = (Damaged, MissingLayout)
 
 
 class Problem(NamedTuple):
@@ -41,7 +42,7 @@ class Problems:
         self.pending.extend(problems)
 
     def guard(self, what: str) -> "_Guard":
-        """Damage inside the block ends the block, and is reported under `what`."""
+        """Return a block that damage or a missing layout ends. That is reported under `what`."""
         return _Guard(self, what)
 
     def guard_each(self, items: Iterable[Item], work: Callable[[Item], None], what: Callable[[Item], str]) -> None:
@@ -49,7 +50,7 @@ class Problems:
         for item in items:
             try:
                 work(item)
-            except Damaged as damage:
+            except UNREADABLE as damage:
                 self.report(f"{what(item)}: {damage}", damage.address)
 
     def held_back(self) -> "_HeldBack":
@@ -82,7 +83,7 @@ class _Guard:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        if isinstance(error, Damaged):
+        if isinstance(error, UNREADABLE):
             self._problems.report(f"{self._what}: {error}", error.address)
             return True
         return False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged, Unsupported
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.target.memory import Memory
 
 MAX_INHERITANCE = 32
@@ -37,10 +37,6 @@ class CType(NamedTuple):
 class Scalar(NamedTuple):
     size: int
     signed: bool = False
-
-
-class MissingLayout(Unsupported):
-    """The dump does not describe a type, field or constant that was asked for."""
 
 
 class Constants(dict[str, int]):
@@ -203,7 +199,7 @@ class Struct:
         return self.address != 0
 
     def has(self, field: str) -> bool:
-        return field in self.types.fields(self.type)
+        return self.types.has(self.type, field)
 
     def address_of(self, *fields: str) -> int:
         field = self.types.field(self.type, *fields)

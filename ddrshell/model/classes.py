@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from ddrshell.caching import cached_property
 from ddrshell.errors import Damaged
-from ddrshell.model.signatures import TWO_SLOTS, checked_signature, is_reference, parameter_signatures, type_name
+from ddrshell.model.signatures import (
+    TWO_SLOTS,
+    checked_signature,
+    is_flat,
+    is_reference,
+    parameter_signatures,
+    type_name,
+)
 from ddrshell.problems import Problems, remembered
 
 STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
@@ -164,6 +171,8 @@ class JavaClass(ABC):
     @property
     def signature(self) -> str:
         """As a field of this type has it."""
+        if self.element_signature and is_flat(self.element_signature):
+            return f"[L{self.element_signature[1:]}"
         return f"[{self.element_signature}" if self.is_array else f"L{self.name.replace('.', '/')};"
 
     @cached_property

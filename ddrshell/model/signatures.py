@@ -19,7 +19,9 @@ PRIMITIVE_SIZES = {"Z": 1, "B": 1, "C": 2, "S": 2, "I": 4, "J": 8, "F": 4, "D": 
 TWO_SLOTS = ("J", "D")  # Among a frame's locals, where the value is in the second.
 HIDDEN_SUFFIX = re.compile(r"\.(?=0x?[0-9a-fA-F]{8,}$)")  # Its slash divides no packages.
 SIGNATURE = re.compile(r"\[*(?:L[^;]*;|[A-Z])")
-VALUE_SIGNATURE = re.compile(r"\[*(?:L[^;]+;|[ZBCSIJFD])")
+VALUE_SIGNATURE = re.compile(r"\[*(?:L[^;]+;|[ZBCSIJFD])|Q[^;]+;")
+FLAT = "Q"  # Our own letter, in place of L, for a value object that lies inside its holder.
+NOT_REFERENCES = {*PRIMITIVES, FLAT}
 
 
 def modified_utf8(data: bytes) -> str:
@@ -41,7 +43,18 @@ def checked_signature(signature: str, address: int | None = None) -> str:
 
 
 def is_reference(signature: str) -> bool:
-    return signature[:1] not in PRIMITIVES
+    return signature[:1] not in NOT_REFERENCES
+
+
+def is_flat(signature: str) -> bool:
+    return signature[:1] == FLAT
+
+
+def flattened(signature: str, address: int | None) -> Damaged:
+    """Return the error for an attempt to read a flat field or element."""
+    return Damaged(
+        f"the VM has flattened this {type_name(signature)} into its holder, and such values are not read", address
+    )
 
 
 def type_name(signature: str) -> str:

@@ -9,9 +9,10 @@ public class Locals implements Runnable {
         }
     }
 
-    static class Point {
-        int x;
+    static class Point { // The VM lays these out in another order.
+        short x;
         long y;
+        int z;
     }
 
     static class Shape {
@@ -75,7 +76,7 @@ public class Locals implements Runnable {
         Held nothing = null;
         Held local = held("local");
         Point point = new Point();
-        point.x = n + 1;
+        point.x = (short) (n + 1);
         point.y = -wide;
         synchronized (held("monitor")) {
             use(held("operand"), inner(n + 2));

@@ -12,7 +12,7 @@ from support.frames import LOCALS_OPTIONS, check_locals, how, thread_named
 from support.programs import program
 from support.running import shell
 
-CORES = ["8-parallel", "11-g1-c1", "17-serial", "21-zgc-generational", "25-g1"]
+CORES = ["8-parallel", "11-g1-c1", "17-serial", "21-zgc-generational", "25-g1", "27-g1"]
 THREADS = ["cold", "hot", "deoptimised"]
 
 
@@ -50,5 +50,5 @@ def test_every_object_that_a_frame_holds_is_a_reference(name, thread):
 def test_the_command_prints_named_locals():
     done = shell(core("25-g1"), "-c", "!stackslots hot")
     assert done.returncode == 0
-    for line in ("long wide = 7000000000000", "int point.x = 8", "int a = optimised away"):
+    for line in ("long wide = 7000000000000", "short point.x = 8", "int a = optimised away"):
         assert line in done.stdout

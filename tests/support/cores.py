@@ -56,6 +56,7 @@ JVM_OPTIONS = {
     "c1": "-XX:TieredStopAtLevel=1",
     "xcomp": "-Xcomp",
 }
+EARLY_JDK = 28
 LEFT_TO_FULL_TIER = "left to the full tier"
 RETAKES = 12
 STAGES = ("damage", "free", "churn", "crash")
@@ -87,6 +88,8 @@ def java_home(version):
     for home in (prefix / "lib" / "jvm", prefix):
         if (home / "bin" / "javac").exists():
             return home
+    if str(version) == str(EARLY_JDK):  # It changes from week to week, so CI must not depend on it.
+        pytest.skip(f"no early build of JDK {version} in {JDK_FOLDER}; run 'make early-jdk'")
     return missing(f"no JDK {version} in {JDK_FOLDER}; run 'make jdks' or set DDRSHELL_JDKS")
 
 

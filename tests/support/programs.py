@@ -26,7 +26,9 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
 
     def capture(folder):
         (folder / "app").mkdir(exist_ok=True)
-        _tool(home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-cp", path, "-d", folder / "app", source)
+        javac = [home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-cp", path, "-d", folder / "app"]
+        preview = ["--enable-preview", "--release", str(jdk)] if "--enable-preview" in options else []
+        _tool(*javac, *preview, source)
         command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", path, *options, source.stem, *arguments]
         if contained:
             command = [*_namespace(), *command]

@@ -14,7 +14,7 @@ from ddrshell.compiled.arrays import Array
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import FORMATS
-from ddrshell.model.signatures import PRIMITIVE_SIZES
+from ddrshell.model.signatures import PRIMITIVE_SIZES, flattened, is_flat
 
 NULL = -2  # in place of a node, as BROKEN is
 REFERENCE = "L"
@@ -55,6 +55,8 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
 
     def place(java_class: JavaClass) -> tuple[str, int] | None:
         field = field_of(java_class)
+        if field and is_flat(field.signature):
+            raise flattened(field.signature, java_class.address)
         if field is None or not (field.is_reference or field.signature in FORMATS):
             return None
         if not 0 <= field.offset < (java_class.instance_size or 0):
@@ -72,6 +74,8 @@ def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Colum
 
     def kind(java_class: JavaClass) -> str | None:
         signature = java_class.element_signature
+        if signature and is_flat(signature):
+            raise flattened(signature, java_class.address)
         return signature and (signature if signature in FORMATS else REFERENCE)
 
     for signature, positions in by_class(index, arrays, kind):

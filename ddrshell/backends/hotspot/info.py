@@ -80,8 +80,10 @@ def _name(vm: "HotSpot") -> str | None:
 
 def _java_version(vm: "HotSpot") -> str | None:
     """The class library's own constant. A VM that died before it was set has only its build string."""
-    with vm.problems.held_back():
+    with vm.problems.held_back() as met:
         holders = [holder for name in VERSION_CLASSES for holder in vm.classes.named(name)]
+    if not holders:
+        vm.problems.repeat(met)
     for holder in holders:
         field = holder.static_field("VERSION") or holder.static_field("java_version")
         if field and holder.static_base:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged
 from ddrshell.layout.vmstructs import GLOBAL
 
@@ -14,6 +15,7 @@ LockingMode = Literal["stack", "lightweight", "monitors only"]
 
 # self_fwd_mask_in_place in oops/markWord.hpp.
 SELF_FORWARDED = 0b100  # Since JDK 24; before that, such an object's mark points to the object itself.
+FIRST_WITH_LOCK_STACK = 21
 
 
 class Marks:
@@ -62,7 +64,7 @@ class Marks:
         if vm.flag("UseHeavyMonitors") or (mode is not None and mode == constants.get("LM_MONITOR")):
             return "monitors only"
         if mode is None:
-            return "lightweight" if vm.types.has("LockStack") else "stack"
+            return "lightweight" if feature_release(vm.types) >= FIRST_WITH_LOCK_STACK else "stack"
         return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
 
     def kind(self, mark: int) -> Kind:

@@ -11,6 +11,7 @@ from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaField
 from ddrshell.model.objects import JavaObject, Objects, Slot
+from ddrshell.model.signatures import flattened, is_flat
 from ddrshell.problems import bounded
 from ddrshell.target.memory import WORD
 
@@ -52,10 +53,11 @@ class HotSpotObjects(Objects):
         if alignment not in (8, 16, 32, 64, 128, 256):
             raise Damaged(f"the flag ObjectAlignmentInBytes is {alignment!r}, which no VM allows")
         self.alignment = int(alignment)
-        self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
-        self.header_size = (
-            WORD if self.compact_headers else self.class_offset + (NARROW if self.narrow_classes else WORD)
-        )
+        if self.compact_headers:
+            self.class_offset, self.header_size = 0, WORD
+        else:
+            self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
+            self.header_size = self.class_offset + (NARROW if self.narrow_classes else WORD)
 
     @property
     def classes(self) -> Classes:
@@ -87,6 +89,11 @@ class HotSpotObjects(Objects):
         if self.narrow_references:
             return self.from_narrow(self.memory.u32(slot.address))
         return self.from_word(self.memory.u64(slot.address))
+
+    def slot_size(self, slot: Slot) -> int:
+        if is_flat(slot.signature):
+            raise flattened(slot.signature, slot.address or None)
+        return super().slot_size(slot)
 
     def static_slot(self, field: JavaField) -> Slot:
         self._vm.collector.warn_if_unsettled()
@@ -202,7 +209,7 @@ class HotSpotObjects(Objects):
         if self.class_of(address).internal_name != MIRROR:
             return None
         pointer = self.memory.u64(address + self._klass_offset)
-        return self._vm.classes.at(pointer) if pointer else None
+        return self._vm.classes.refined(self._vm.classes.at(pointer)) if pointer else None
 
 
 def stack_chunk_words(stack_words: int, reference_size: int) -> int:

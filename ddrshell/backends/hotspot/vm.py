@@ -5,16 +5,17 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.exports import HotSpotTypes
 from ddrshell.backends.hotspot.flags import FlagTable, FlagValue
 from ddrshell.backends.hotspot.release import feature_release, streams_exclude_zero
 from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.types import Struct
-from ddrshell.layout.vmstructs import VmStructsTypes, read_tables
+from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.native_blocks import Category
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Flag, Vm, VmInfo
-from ddrshell.problems import Problems
+from ddrshell.problems import UNREADABLE, Problems
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
@@ -145,19 +146,20 @@ class HotSpot(Vm):
         return self.collector if isinstance(self.collector, ZHeap) else super().z_heap
 
     def has_started(self) -> bool:
-        return bool(self.types.view("Universe")["_collectedHeap"] or any(self.thread_stacks()))
+        universe = self.types.view("Universe")
+        return bool(not universe.has("_collectedHeap") or universe["_collectedHeap"] or any(self.thread_stacks()))
 
     def thread_stacks(self) -> Iterator[tuple[int, range]]:
         from ddrshell.backends.hotspot.threads.platform import stack_extent, thread_addresses
 
-        with suppress(Damaged):
+        with self.problems.guard("the thread list"):
             for address in thread_addresses(self):
-                with suppress(Damaged):
+                with self.problems.guard(f"the thread at {address:#x}"):
                     recorded = self.types.view("JavaThread", address).follow("_osthread")["_thread_id"]
                     yield recorded, stack_extent(self, address)
 
     def opening_remarks(self) -> Iterator[str]:
-        with suppress(Damaged):
+        with suppress(*UNREADABLE):
             if (release := feature_release(self.types)) not in CHECKED_RELEASES:
                 yield f"JDK {release} has not been checked with this version of ddrshell, so answers may be wrong"
             elif release not in CHECKED_ELSEWHERE.get(cpu := self.target.arch.name, CHECKED_RELEASES):
@@ -211,7 +213,7 @@ def find_vm(target: Target, problems: Problems) -> HotSpot | None:
         if isinstance(libjvm.file, str):
             raise _missing_jdk(target, libjvm) from damage
         raise
-    return HotSpot(target, VmStructsTypes(target.memory, tables), problems)
+    return HotSpot(target, HotSpotTypes(target.memory, tables), problems)
 
 
 def _missing_jdk(target: Target, libjvm: Module) -> ShellError:

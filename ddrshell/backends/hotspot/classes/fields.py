@@ -1,24 +1,30 @@
 """A class's fields: rows of 16-bit numbers up to JDK 20, a compressed stream since.
 
-Source: oops/fieldInfo.hpp and utilities/accessFlags.hpp, JDK 8 to 25.
+Source: oops/fieldInfo.hpp and utilities/accessFlags.hpp, JDK 8 to 28.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.backends.hotspot.classes.flat_values import parts_of, value_class_of
 from ddrshell.backends.hotspot.classes.metadata import Metadata
+from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.backends.hotspot.streams import stream_at
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.signatures import FLAT
 from ddrshell.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 FIELD_MODIFIERS = 0x50DF  # Those that a class file can give a field.
+FLAGS = "FieldInfo::FieldFlags"
+MAX_NESTING = 32
 COLUMNS = ("access_flags", "name_index", "signature_index", "low_packed", "high_packed")
 
 # JDK 11 to 20 export this as JVM_ACC_FIELD_HAS_GENERIC_SIGNATURE. With it, the fields fill their array exactly.
@@ -31,6 +37,8 @@ class Row(NamedTuple):
     offset: int
     access_flags: int
     injected: bool  # The VM added it, and its indexes are into the VM's own symbols.
+    is_flat: bool = False
+    null_marker: int | None = None  # the offset of the byte that says whether a flat field is null
 
 
 class FieldTables:
@@ -38,14 +46,27 @@ class FieldTables:
         self._vm, self._metadata = vm, metadata
         self._has_streams = vm.types.has("InstanceKlass", "_fieldinfo_stream")
         self._rows: dict[bytes, list[Row]] = {}  # Generated classes, and those of a redeployed application, repeat.
+        self._flattening: list[JavaClass] = []  # the classes whose flat fields are being read, the outermost first
 
     def declared_by(self, owner: JavaClass) -> list[JavaField]:
         klass, metadata = self._vm.types.view("InstanceKlass", owner.address), self._metadata
         pool, fields = klass["_constants"], []
-        for name, signature, offset, flags, injected in self._rows_of(klass):
+        for index, (name, signature, offset, flags, injected, is_flat, marker) in enumerate(self._rows_of(klass)):
             text = metadata.vm_symbol if injected else partial(metadata.pool_symbol, pool)
             fields.append(JavaField(text(name), text(signature), owner, offset, flags & FIELD_MODIFIERS, injected))
+            if is_flat:
+                fields[-1] = flat = replace(fields[-1], signature=FLAT + text(signature)[1:])
+                fields += self._parts(flat, index, marker)
         return fields
+
+    def _parts(self, flat: JavaField, index: int, null_marker: int | None) -> list[JavaField]:
+        owner = flat.declared_in
+        bounded(len(self._flattening), MAX_NESTING, "the nesting of flat fields in the class", owner.address)
+        self._flattening.append(owner)
+        try:
+            return list(parts_of(self._vm, flat, value_class_of(self._vm, owner, index), null_marker))
+        finally:
+            self._flattening.pop()
 
     def _rows_of(self, klass: Struct) -> Iterable[Row]:
         if not self._has_streams:
@@ -59,16 +80,19 @@ class FieldTables:
 
 def _stream_rows(vm: "HotSpot", start: int, length: int) -> Iterator[Row]:
     injected, *optional = (
-        1 << vm.types.constant("FieldInfo::FieldFlags", f"_ff_{name}")
-        for name in ("injected", "initialized", "generic", "contended")
+        1 << vm.types.constant(FLAGS, f"_ff_{name}") for name in ("injected", "initialized", "generic", "contended")
     )
+    flat, has_null_marker = 0, 0
+    if has_value_classes(vm.types):
+        flat, has_null_marker = (1 << vm.types.constant(FLAGS, name) for name in ("_ff_flat", "_ff_null_marker"))
     read = stream_at(vm, start).unsigned
     for _ in range(bounded(read() + read(), length, "the number of fields", start)):
         name, signature, offset, access_flags, flags = read(), read(), read(), read(), read()
-        for flag in optional:
+        for flag in (*optional, flat):
             if flags & flag:
                 read()
-        yield Row(name, signature, offset, access_flags, bool(flags & injected))
+        null_marker = read() if flags & has_null_marker else None
+        yield Row(name, signature, offset, access_flags, bool(flags & injected), bool(flags & flat), null_marker)
 
 
 def _table_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:

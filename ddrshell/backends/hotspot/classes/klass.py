@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.caching import cached_property
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.signatures import class_name, is_reference
+from ddrshell.model.signatures import FLAT, PRIMITIVES, class_name
+from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.classes.heads import Head
@@ -37,7 +39,8 @@ class HotSpotClass(JavaClass):
         name = class_name(self.internal_name)
         if "+0x" in name:
             return HIDDEN_SUFFIX.sub("/", name)
-        return name if self.is_array else name + self._vm.classes.loaders.anonymous_suffix(self)
+        loaders = self._vm.classes.loaders
+        return name + loaders.anonymous_suffix(self) if loaders.has_anonymous_classes and not self.is_array else name
 
     @cached_property
     def _klass(self) -> Struct:
@@ -81,22 +84,35 @@ class HotSpotClass(JavaClass):
     def is_array(self) -> bool:
         return self.layout_helper < 0
 
+    def has_kind(self, kind: str) -> bool:
+        """Return whether this is, for example, a FlatArrayKlass. Only releases with value classes tell."""
+        types = self._vm.types
+        return has_value_classes(types) and self._klass.low("_kind", 1) == types.constant(
+            "Klass::KlassKind", f"{kind}Kind"
+        )
+
+    @cached_property
+    def is_flat_array(self) -> bool:
+        return self.is_array and self.has_kind("FlatArrayKlass")
+
     @cached_property
     def element_signature(self) -> str | None:
         if self.layout_helper >= 0:
             return None
+        if self.is_flat_array:
+            return FLAT + self.internal_name[2:]
         # The collectors' filler is an array of int under the name of an array of objects.
         return PRIMITIVE_TYPES.get(self._layout("element_type"), self.internal_name[1:])
 
     @cached_property
     def component(self) -> "HotSpotClass | None":
-        if self.element_signature is None or not is_reference(self.element_signature):
+        if self.element_signature is None or self.element_signature in PRIMITIVES:
             return None
         return self._vm.classes.at(self._klass.cast("ObjArrayKlass")["_element_klass"])
 
     @property
     def instance_size(self) -> int | None:
-        return None if self.layout_helper < 0 else self.layout_helper & ~self._vm.classes.slow_path_bit
+        return None if self.layout_helper < 0 else self.layout_helper & -WORD  # The low bits are flags.
 
     @cached_property
     def array_base(self) -> int:
@@ -119,8 +135,16 @@ class HotSpotClass(JavaClass):
                 found.append(classes.method_at(address))
         return found
 
-    @cached_property
+    @property
     def source_file(self) -> str | None:
+        try:
+            return self._source_file
+        except MissingLayout as missing:
+            self._vm.problems.report(f"the names of source files: {missing}")
+            return None
+
+    @cached_property
+    def _source_file(self) -> str | None:
         if self.is_array:
             return None
         pool = self._klass.follow("_constants")

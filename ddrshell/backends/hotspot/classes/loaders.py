@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.problems import chain, remembered
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 DATA = "ClassLoaderData"
 ANONYMOUS_FLAGS = ("_is_anonymous", "_is_unsafe_anonymous", "_has_class_mirror_holder")
+LAST_WITH_ANONYMOUS_CLASSES = 16
 
 
 class LoaderGraph:
@@ -25,8 +27,15 @@ class LoaderGraph:
         self._vm = vm
         self.problems = vm.problems
         self.loader_object, self.is_secondary = cache(self._loader_object), cache(self._is_secondary)
-        self._next_class = next_link_offset(vm.types)
-        self._anonymous_flag = next((flag for flag in ANONYMOUS_FLAGS if vm.types.has(DATA, flag)), None)
+        self.has_anonymous_classes = feature_release(vm.types) <= LAST_WITH_ANONYMOUS_CLASSES
+
+    @cached_property
+    def _next_class(self) -> int:
+        return next_link_offset(self._vm.types)
+
+    @cached_property
+    def _anonymous_flag(self) -> str | None:
+        return next((flag for flag in ANONYMOUS_FLAGS if self._vm.types.has(DATA, flag)), None)
 
     @remembered
     def all(self) -> Sequence[int]:

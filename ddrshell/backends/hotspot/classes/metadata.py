@@ -4,7 +4,7 @@ Source: the names of array types are those of runtime/vmStructs.cpp, JDK 8 to 25
 """
 
 import struct
-from functools import cache
+from functools import cache, cached_property
 
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
@@ -14,6 +14,7 @@ from ddrshell.target.memory import WORD
 
 MAX_ARRAY = 1 << 22
 MAX_MEMBERS = 1 << 17
+MAX_VM_SYMBOLS = 1 << 16
 ARRAYS = {1: "Array<u1>", 2: "Array<u2>", 4: "Array<int>", WORD: "Array<Method*>"}
 
 
@@ -21,9 +22,19 @@ class Metadata:
     def __init__(self, types: Types) -> None:
         self._types, self._memory = types, types.memory
         self._length, self._body = types.offset("Symbol", "_length"), types.offset("Symbol", "_body")
-        self._pool_length, self._pool_entries = types.offset("ConstantPool", "_length"), types.size("ConstantPool")
-        self._array_length = types.offset("Array<int>", "_length")
         self.symbol = cache(self._symbol)
+
+    @cached_property
+    def _pool_length(self) -> int:
+        return self._types.offset("ConstantPool", "_length")
+
+    @cached_property
+    def _pool_entries(self) -> int:
+        return self._types.size("ConstantPool")
+
+    @cached_property
+    def _array_length(self) -> int:
+        return self._types.offset("Array<int>", "_length")
 
     def _symbol(self, address: int) -> str:
         return modified_utf8(self._memory.read(address + self._body, self._memory.u16(address + self._length)))
@@ -39,7 +50,8 @@ class Metadata:
             table = self._types.offset("Symbol", "_vm_symbols[0]")
         else:
             table = self._types.offset("vmSymbols", "_symbols[0]")
-        bounded(index, self._types.constant("vmSymbols", "SID_LIMIT") - 1, "the index into the VM's symbols", table)
+        count = self._types.constants("vmSymbols").get("SID_LIMIT", MAX_VM_SYMBOLS)
+        bounded(index, count - 1, "the index into the VM's symbols", table)
         return self.symbol(self._memory.u64(table + index * WORD))
 
     def array_span(self, address: int, element_size: int) -> tuple[int, int]:

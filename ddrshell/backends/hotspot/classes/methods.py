@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.model.classes import JavaMethod, LocalVariable
 from ddrshell.model.signatures import checked_signature
 from ddrshell.target.memory import WORD
@@ -51,13 +51,24 @@ class HotSpotMethod(JavaMethod):
         self.modifiers = method.low("_access_flags", 2) & METHOD_MODIFIERS
         self.bytecode_start = constant.address + vm.types.size("ConstMethod")
         self.bytecode_size = constant["_code_size"]
-        self.max_locals = constant["_max_locals"]
-        self.parameter_slots = constant["_size_of_parameters"]  # `this` included
+
+    @cached_property
+    def max_locals(self) -> int:
+        return self._constant["_max_locals"]
+
+    @cached_property
+    def parameter_slots(self) -> int:
+        """Return how many locals the parameters take, `this` included."""
+        return self._constant["_size_of_parameters"]
 
     def line_at(self, bci: int) -> int | None:
         """A negative bci is the entry of a synchronized method, which counts as its first bytecode."""
         bci = max(bci, 0)
-        starts, lines = self._line_table
+        try:
+            starts, lines = self._line_table
+        except MissingLayout as missing:
+            self._vm.problems.report(f"line numbers: {missing}")
+            return None
         position = bisect_right(starts, bci) - 1
         if position < 0 or bci >= self.bytecode_size:
             return None

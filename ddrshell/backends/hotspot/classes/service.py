@@ -10,6 +10,7 @@ from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.errors import Damaged, Fault
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.signatures import class_name
@@ -31,13 +32,25 @@ class HotSpotClasses(Classes):
         self._interfaces: dict[int, Sequence[HotSpotClass]] = {}
         self._methods: dict[int, HotSpotMethod] = {}
         self._heads = Heads(types)
-        self.slow_path_bit = types.constant("Klass", "_lh_instance_slow_path_bit")
+        self._has_refined_arrays = has_value_classes(types)
 
     def at(self, address: int) -> HotSpotClass:
         found = self._classes.get(address)
         if found is None:
             found = self._classes[address] = HotSpotClass(self._vm, address, self._heads.at(address))
         return found
+
+    def refined(self, java_class: HotSpotClass) -> HotSpotClass:
+        """Return the class that is listed for the one that a Class object names.
+
+        With value classes, an array class has no instances itself. They belong to a refined class for each layout.
+        """
+        if not (self._has_refined_arrays and _is_abstract(java_class)):
+            return java_class
+        with self.problems.held_back():  # Whoever lists the classes reports them.
+            namesakes = [self.at(found.address) for found in self.named(java_class.name)]
+        layouts = (found for found in namesakes if found.loader_data == java_class.loader_data)
+        return min(layouts, key=lambda found: found.is_flat_array, default=java_class)
 
     @cached_property
     def fields(self) -> FieldTables:
@@ -84,14 +97,25 @@ class HotSpotClasses(Classes):
         return index
 
     def _loaded(self, addresses: Sequence[int]) -> list[HotSpotClass]:
-        """Leaves out what is still being parsed, failed to load, or holds the old half of a redefinition."""
+        """Return the classes, less those that are being parsed, failed to load, or were replaced by a redefinition."""
         types, found = self._vm.types, []
-        layout, state = types.offset("Klass", "_layout_helper"), types.offset("InstanceKlass", "_init_state")
-        loaded = types.constant("InstanceKlass", "loaded")
+        layout, state, loaded = types.offset("Klass", "_layout_helper"), 0, 0
+        with self.problems.guard("classes that are not fully loaded may be listed too"):
+            state, loaded = types.offset("InstanceKlass", "_init_state"), types.constant("InstanceKlass", "loaded")
         for address in addresses:
             try:
                 if self._memory.i32(address + layout) < 0 or self._memory.u8(address + state) >= loaded:
                     found.append(self.at(address))
             except Damaged as damage:
                 self.problems.report(f"the class at {address:#x}: {damage}", damage.address)
-        return found
+        return _without_refined(found) if self._has_refined_arrays else found
+
+
+def _without_refined(classes: list[HotSpotClass]) -> list[HotSpotClass]:
+    """Return the classes, less each array class whose instances belong to a refined class."""
+    refined = {(found.name, found.loader_data) for found in classes if found.is_array and not _is_abstract(found)}
+    return [found for found in classes if not (_is_abstract(found) and (found.name, found.loader_data) in refined)]
+
+
+def _is_abstract(java_class: HotSpotClass) -> bool:
+    return java_class.is_array and java_class.has_kind("ObjArrayKlass")

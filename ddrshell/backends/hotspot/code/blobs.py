@@ -57,7 +57,7 @@ class Blob:
     def is_upcall(self) -> bool:
         """Whether native code calls Java through it, by the foreign function interface."""
         kinds = self.vm.types.constants("CodeBlobKind")
-        if "Upcall" in kinds:
+        if "Upcall" in kinds and self.header.has("_kind"):
             return self.vm.memory.u8(self.header.address_of("_kind")) == kinds["Upcall"]
         return "upcall_stub" in self.name.lower().replace("upcallstub", "upcall_stub")
 

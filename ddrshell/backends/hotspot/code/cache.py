@@ -96,7 +96,7 @@ class CodeCache:
     def _read_blob(self, address: int) -> Blob:
         types = self.vm.types
         header = types.view("CodeBlob", address)
-        if types.constants("CodeBlobKind"):
+        if header.has("_kind") and "Nmethod" in types.constants("CodeBlobKind"):
             compiled = self.vm.memory.u8(header.address_of("_kind")) == types.constant("CodeBlobKind", "Nmethod")
         else:
             compiled = header.text("_name") in NMETHOD_NAMES

@@ -48,6 +48,7 @@ class Replaced(NamedTuple):
 class Parts(NamedTuple):
     mirror: "Value"
     fields: Sequence["Value"]
+    properties: "Value" = None  # for a value object that may be null, a number whose low byte is 0 if it is
 
 
 class Merge(NamedTuple):
@@ -118,9 +119,8 @@ class ValueReader:
         if self._vm.memory.u8(self._stream.address) <= 1:
             self._stream.byte()
         mirror = self._value(depth)
-        if has_value_classes(self._vm.types):
-            self._value(depth)  # whether a value object is null, or how an array is laid out
-        return Parts(mirror, self.values(depth))
+        properties = self._value(depth) if has_value_classes(self._vm.types) else None
+        return Parts(mirror, self.values(depth), properties)
 
     def _merge(self, depth: int) -> Merge:
         return Merge(self._value(depth), self._value(depth), self.values(depth))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_INLINING = 1000
+ENTRY_BCI = -1  # InvocationEntryBci in compiler/compilerDefinitions.hpp, JDK 8 to 28
+OBJECTS_COLUMN = "_obj_decode_offset"
 DEOPT_POINTERS = ("_deopt_handler_begin", "_deopt_mh_handler_begin")
 DEOPT_OFFSETS = (
     *("_deoptimize_offset", "_deoptimize_mh_offset"),
@@ -27,11 +29,11 @@ DEOPT_OFFSETS = (
 
 
 class Scope(NamedTuple):
-    """One Java call. The three offsets lead into the debug information, and are 0 where it has nothing."""
+    """One Java call. The offsets lead into the debug information, and are 0 where it has nothing."""
 
     method: JavaMethod
     bci: int | None
-    monitors: Sequence[Monitor] = ()  # the oldest first
+    monitors_offset: int = 0
     locals_offset: int = 0
     stack_offset: int = 0
     objects_offset: int = 0
@@ -43,6 +45,7 @@ class NMethod(Blob):
         self.method = vm.classes.method_at(header["_method"])
         self.is_native = bool(self.method.modifiers & NATIVE)
         self._scopes: dict[int, Sequence[Scope]] = {}
+        self._monitors: dict[int, Sequence[Monitor]] = {0: ()}
 
     @property
     def level(self) -> int:
@@ -85,7 +88,15 @@ class NMethod(Blob):
     def values(self, offset: int) -> list[Value]:
         return ValueReader(self.vm, self._scope_data + offset).values() if offset else []
 
+    def monitors(self, scope: Scope) -> Sequence[Monitor]:
+        """Return the monitors that a call has entered, the oldest first."""
+        offset = scope.monitors_offset
+        if offset not in self._monitors:
+            self._monitors[offset] = ValueReader(self.vm, self._scope_data + offset).monitors()
+        return self._monitors[offset]
+
     def replaced_objects(self, scope: Scope) -> dict[int, Parts | Merge]:
+        self.vm.types.field("PcDesc", OBJECTS_COLUMN)  # Without it, every scope's offset is 0.
         if not scope.objects_offset:
             return {}
         reader = ValueReader(self.vm, self._scope_data + scope.objects_offset)
@@ -117,7 +128,7 @@ class NMethod(Blob):
         return self.address + base + header["_metadata_offset"]
 
     @cached_property
-    def _descriptors(self) -> dict[int, tuple[int, int]]:
+    def _descriptors(self) -> dict[int, tuple[int, ...]]:
         """For each pc offset, the offsets of its innermost scope and of its replaced objects."""
         header, types = self.header, self.vm.types
         if self.is_native:
@@ -126,26 +137,28 @@ class NMethod(Blob):
         if end < start and header.has("_immutable_data_size"):
             end = header["_immutable_data_size"]
         stride = types.size("PcDesc") // 4
-        firsts = [types.offset("PcDesc", f"_{name}_offset") // 4 for name in ("pc", "scope_decode", "obj_decode")]
+        names = ["_pc_offset", "_scope_decode_offset"]
+        if types.has("PcDesc", OBJECTS_COLUMN):
+            names.append(OBJECTS_COLUMN)
+        firsts = [types.offset("PcDesc", name) // 4 for name in names]
         if not all(0 <= first < stride for first in firsts):
             raise Damaged(f"{types.source} puts a field outside a PcDesc of {4 * stride:,} bytes", self.address)
         count = bounded((end - start) // (4 * stride), MAX_ENTRIES, "the number of pc descriptors", self.address)
         table = self.vm.memory.array("i", self._tables + start, count * stride)
         columns = (table[first::stride] for first in firsts)
-        return {pc: (scope, objects) for pc, scope, objects in zip(*columns, strict=True) if scope}
+        return {row[0]: row[1:] for row in zip(*columns, strict=True) if row[1]}
 
-    def _read_scopes(self, offset: int, objects_offset: int) -> list[Scope]:
+    def _read_scopes(self, offset: int, objects_offset: int = 0) -> list[Scope]:
         vm, scopes = self.vm, list[Scope]()
-        entry_bci = vm.types.constant(GLOBAL, "InvocationEntryBci")
+        entry_bci = vm.types.constants(GLOBAL).get("InvocationEntryBci", ENTRY_BCI)
         while offset and len(scopes) < MAX_INLINING:
             stream = stream_at(vm, self._scope_data + offset)
             offset, number, bci, local, stack, locks = (stream.unsigned() for _ in range(6))
             method = vm.classes.method_at(vm.memory.u64(self._metadata + (number - 1) * WORD))
-            monitors = ValueReader(vm, self._scope_data + locks).monitors() if locks else ()
             bci += entry_bci
             # JVMCI marks states outside the bytecodes with other negative numbers.
             known_bci = max(bci, 0) if bci < 1 << 16 else None
-            scopes.append(Scope(method, known_bci, monitors, local, stack, objects_offset))
+            scopes.append(Scope(method, known_bci, locks, local, stack, objects_offset))
         if offset:
             raise Damaged(f"the inlined calls of the compiled method at {self.address:#x} never end", self.address)
         return scopes

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.collector import IN_MID_MOVE, Collector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction, compaction
+from ddrshell.backends.hotspot.locks.safepoint import safepoint_answer
 from ddrshell.backends.hotspot.marks import SELF_FORWARDED
-from ddrshell.errors import Damaged
+from ddrshell.backends.hotspot.threads.platform import thread_addresses
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import HeaderForwarding, Space, Span
-from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
+from ddrshell.model.signatures import PRIMITIVE_SIZES
 from ddrshell.problems import Problem, bounded
 from ddrshell.target.memory import WORD
 
@@ -77,7 +79,13 @@ class ForwardingCollector(ContiguousCollector):
 
     @cached_property
     def in_pause(self) -> bool:
-        return bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+        try:
+            return bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
+        except MissingLayout:
+            # A pause needs a safepoint, so only a dump that was taken at one is left in doubt.
+            if all(safepoint_answer(self.vm.types, thread) == "stopped" for thread in thread_addresses(self.vm)):
+                raise
+            return False
 
     @cached_property
     def compaction(self) -> Compaction | None:
@@ -180,7 +188,7 @@ class PausingCollector(ForwardingCollector):
         for field in java_class.instance_fields:
             if not field.is_reference and not field.hidden:
                 yield field.offset, PRIMITIVE_SIZES.get(field.signature, 0)
-        if java_class.element_signature and not is_reference(java_class.element_signature):
+        if java_class.element_signature in PRIMITIVE_SIZES:
             yield objects.header_size, 4
             yield java_class.array_base, min(objects.length_of(address) * java_class.element_size, COMPARED_BYTES)
 

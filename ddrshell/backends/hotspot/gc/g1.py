@@ -8,6 +8,7 @@ from ddrshell.backends.hotspot.gc.contiguous import PausingCollector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction
 from ddrshell.backends.hotspot.gc.g1_marking import has_marks, mark_map, marked_parts, shortens_copies
 from ddrshell.backends.hotspot.gc.g1_regions import CONTINUES_HUMONGOUS_OF_8, TAGS_OF_8, committed_regions, tag_offset
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import HeaderForwarding, MarkMap, Space, Span
@@ -46,7 +47,10 @@ class G1(PausingCollector):
         super().__init__(vm)
         self.problems = vm.problems
         self.heap = self.heap.cast("G1CollectedHeap")
-        self._region_type = "G1HeapRegion" if vm.types.has("G1HeapRegion") else "HeapRegion"
+
+    @cached_property
+    def _region_type(self) -> str:
+        return "G1HeapRegion" if self.vm.types.has("G1HeapRegion") else "HeapRegion"
 
     @cached_property
     def region_shift(self) -> int:
@@ -157,10 +161,11 @@ class G1(PausingCollector):
         return Region(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
 
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
-        known = self.vm.types.constants(f"{self._region_type}Type")
-        if not known:
+        if feature_release(self.vm.types) == 8:
             return TAGS_OF_8.get(tag), tag == CONTINUES_HUMONGOUS_OF_8
-        kinds = (kind for name, kind in KINDS.items() if name in known and (tag & known[name]) == known[name])
+        known = self.vm.types.constants(f"{self._region_type}Type")
+        names = (name for name in KINDS if name in known or name != "ArchiveMask")  # JDK 21 has no such regions.
+        kinds = (KINDS[name] for name in names if (tag & known[name]) == known[name])
         return "free" if tag == known["FreeTag"] else next(kinds, None), tag == known["ContinuesHumongousTag"]
 
     @cached_property

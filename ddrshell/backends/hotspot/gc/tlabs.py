@@ -21,6 +21,7 @@ MAX_OBJECTS = 1 << 20
 PREFETCH_RESERVE = "_reserve_for_allocation_prefetch"
 LAST_WITH_PREFETCH_RESERVE = 26
 LAST_WITH_ARRAY_RESERVE = 11
+FIRST_WITH_SAMPLING = 11
 
 
 def unused_parts(vm: "HotSpot") -> Iterator[range]:
@@ -34,7 +35,9 @@ def unused_parts(vm: "HotSpot") -> Iterator[range]:
                     continue
                 if not (start <= top <= end and vm.collector.contains(start) and vm.collector.contains(end - 1)):
                     raise Damaged(f"it has start {start:#x}, top {top:#x} and end {end:#x}", buffer.address)
-                yield range(_finished_top(vm, thread, start, top), end + reserve)
+                with vm.problems.guard(f"the newest object of the thread at {thread:#x}"):
+                    top = _finished_top(vm, thread, start, top)
+                yield range(top, end + reserve)
 
 
 def _finished_top(vm: "HotSpot", thread: int, start: int, top: int) -> int:
@@ -69,8 +72,8 @@ def _boundaries(vm: "HotSpot", address: int, top: int) -> Iterator[int]:
 
 def allocation_end(buffer: Struct) -> int:
     """Allocation sampling pulls `_end` in. Releases that can sample keep the true end in the one word after it."""
-    end = buffer.address_of("_end")
-    return buffer.types.memory.u64(end + WORD if buffer.address_of("_desired_size") == end + 2 * WORD else end)
+    can_sample = feature_release(buffer.types) >= FIRST_WITH_SAMPLING
+    return buffer.types.memory.u64(buffer.address_of("_end") + can_sample * WORD)
 
 
 def buffer_reserve(vm: "HotSpot") -> int:

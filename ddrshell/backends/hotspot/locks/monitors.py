@@ -25,17 +25,18 @@ WAITER_THREAD_HANDLE, WAITER_MONITOR = 24, 32
 
 class Monitors:
     def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self._memory, types = vm, vm.memory, vm.types
+        self._vm, self._memory, self._types = vm, vm.memory, vm.types
         self.problems = vm.problems
-        self._owner, self._object = types.offset(MONITOR, "_owner"), types.offset(MONITOR, "_object")
-        self._link = types.offset(MONITOR, "_next_om", "FreeNext")
         # Up to JDK 15 monitors come in blocks and hold their object directly.
-        self._in_blocks = any(types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)
-        self.are_listed = self._in_blocks or types.has(SYNCHRONIZER, "_in_use_list")
+        self._in_blocks = any(vm.types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)
+
+    @property
+    def are_listed(self) -> bool:
+        return self._in_blocks or self._types.has(SYNCHRONIZER, "_in_use_list")
 
     def owner_word(self, monitor: int) -> int:
         """0 if nobody owns it."""
-        word = self._memory.u64(monitor + self._owner)
+        word = self._memory.u64(monitor + self._types.offset(MONITOR, "_owner"))
         return 0 if word in DEFLATER_MARKERS else word
 
     def entries(self, monitor: int) -> int:
@@ -45,7 +46,7 @@ class Monitors:
 
     def object_of(self, monitor: int) -> int:
         """0 for a free monitor, a JVMTI raw monitor, or one whose object has died."""
-        objects, field = self._vm.objects, monitor + self._object
+        objects, field = self._vm.objects, monitor + self._types.offset(MONITOR, "_object")
         return objects.from_word(self._memory.u64(field)) if self._in_blocks else objects.from_handle(field)
 
     def of(self, address: int, mark: int) -> int:
@@ -105,7 +106,8 @@ class Monitors:
         return wanted - {0}
 
     def _following(self, monitor: int) -> int:
-        return self._memory.u64(monitor + self._link) & ~1  # JDK 15 locks a link with its lowest bit.
+        link = self._types.offset(MONITOR, "_next_om", "FreeNext")
+        return self._memory.u64(monitor + link) & ~1  # JDK 15 locks a link with its lowest bit.
 
 
 def waiter_monitor(vm: "HotSpot", waiter: int, virtual_thread: int) -> int:

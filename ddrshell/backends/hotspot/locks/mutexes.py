@@ -43,7 +43,8 @@ def _layouts(vm: "HotSpot") -> list[MutexLayout]:
 
 
 def vm_mutexes(vm: "HotSpot") -> list[Mutex]:
-    layout, addresses = _exported(vm) if vm.types.has("Mutex", "_mutex_array") else _discovered(vm)
+    is_exported = all(vm.types.has("Mutex", name) for name in ("_mutex_array", "_num_mutex", "_owner", "_name"))
+    layout, addresses = _exported(vm) if is_exported else _discovered(vm)
     sleepers, found = _sleepers(vm), []
 
     def asleep_on(address: int, futexes: range) -> list[str]:

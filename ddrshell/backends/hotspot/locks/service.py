@@ -1,6 +1,7 @@
 """Who holds an object's lock, and what a thread is stuck on, under each of HotSpot's locking schemes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.locks.initialisation import Initialisations
@@ -27,8 +28,11 @@ class HotSpotLocks(Locks):
         self.monitors = Monitors(vm)
         self.owners = Owners(vm)
         self._initialisations = Initialisations(vm)
-        self._owners_are_ids = vm.types.has("JavaThread", "_monitor_owner_id")
         self._anonymous = vm.types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
+
+    @cached_property
+    def _owners_are_ids(self) -> bool:
+        return self._vm.types.has("JavaThread", "_monitor_owner_id")
 
     def state(self, address: int) -> LockState:
         state = self.recorded_state(address)
@@ -122,7 +126,7 @@ class HotSpotLocks(Locks):
         return self._lightweight_holder(address)
 
     def _lightweight_holder(self, address: int) -> Holder:
-        found = self.owners.with_lightweight_lock(address) if self._vm.types.has("LockStack") else None
+        found = self.owners.with_lightweight_lock(address) if self._marks.locking_mode == "lightweight" else None
         return found or (None, None)
 
     @remembered

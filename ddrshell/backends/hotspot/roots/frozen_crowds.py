@@ -119,7 +119,7 @@ def _rests_unmounted(thread: JavaThread) -> bool:
 
 def _has_monitors(frame: HotSpotFrame) -> bool:
     state = frame.activation.interpreted
-    return bool(frame.locks or (state and state.monitors) or (frame.scope and frame.scope.monitors))
+    return bool(frame.locks or (state and state.monitors) or (frame.scope and frame.scope.monitors_offset))
 
 
 def _interpreted(frame: HotSpotFrame, shape: Shape) -> Iterator[Place]:

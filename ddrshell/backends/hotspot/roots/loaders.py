@@ -14,7 +14,7 @@ from ddrshell.backends.hotspot.roots.words import Span, resolved
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.model.roots import VmReference
-from ddrshell.problems import bounded, chain, remembered
+from ddrshell.problems import UNREADABLE, bounded, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class LoaderData:
         for java_class in self.vm.classes.named("java.lang.String") + self.vm.classes.named("java.lang.System"):
             assert isinstance(java_class, HotSpotClass)
             for offset in range(0, self.vm.types.size(DATA), WORD):
-                with suppress(Damaged):
+                with suppress(*UNREADABLE):  # `gaps` tells of it.
                     slot = self._constants_handle(java_class)
                     chunks = handle_chunks(memory, memory.u64(java_class.loader_data + offset))
                     if any(slot in chunk.slots for chunk in chunks):

@@ -5,8 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.classes.flat_values import element_references
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.objects import STACK_CHUNK
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.roots import legacy_globals as tables
 from ddrshell.backends.hotspot.roots.code import all_constants
 from ddrshell.backends.hotspot.roots.loaders import LoaderData
@@ -23,6 +25,9 @@ from ddrshell.model.threads import JavaThread
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.roots.frozen_crowds import FrozenCrowds
     from ddrshell.backends.hotspot.vm import HotSpot
+
+FIRST_WITH_STORAGES = 11  # gc/shared/oopStorage.hpp
+FIRST_WITH_UPCALLS = 22  # UpcallStub in code/codeBlob.hpp. Before, the foreign function API was a preview.
 
 
 class HotSpotRoots(Roots):
@@ -46,14 +51,18 @@ class HotSpotRoots(Roots):
 
     def holds_vm_references(self, java_class: JavaClass) -> bool:
         assert isinstance(java_class, HotSpotClass)
-        return java_class.internal_name == STACK_CHUNK
+        return java_class.internal_name == STACK_CHUNK or java_class.is_flat_array
 
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
         if not self.holds_vm_references(holder.java_class):
             return self._holdings.get(holder.address, ())
         found: list[VmReference] = []
-        with self.vm.problems.guard(f"the frames in the stack chunk at {holder.address:#x}"):
-            found.extend(chunk_references(self.vm, holder.address, self._allocated))
+        if holder.java_class.is_array:
+            with self.vm.problems.guard(f"the values in the flat array at {holder.address:#x}"):
+                found.extend(element_references(self.vm, holder))
+        else:
+            with self.vm.problems.guard(f"the frames in the stack chunk at {holder.address:#x}"):
+                found.extend(chunk_references(self.vm, holder.address, self._allocated))
         return found
 
     def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
@@ -66,7 +75,7 @@ class HotSpotRoots(Roots):
         if is_crowd(len(addresses)):
             import numpy as np
 
-            with suppress(*FAULTS):
+            with suppress(*FAULTS):  # A flat array among them is a fault, as it has no chunk's fields.
                 return self._crowds().of_chunks(np.array(addresses, np.int64))
         return None
 
@@ -83,12 +92,12 @@ class HotSpotRoots(Roots):
         vm, found = self.vm, ["constants that are only in the instructions of compiled code"]
         if vm.types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
             found.append("the objects that the VM keeps for management beans, JVMTI and JFR")
-        if vm.types.has("UpcallStub"):
+        if feature_release(vm.types) >= FIRST_WITH_UPCALLS:
             found.append("JNI locals below an upcall of the foreign function API")
         with vm.problems.held_back(), vm.problems.guard("the handle areas"):
             if any(handle_area(vm, thread) is None for thread in vm.threads.platform()):
                 found.append("the handles that threads hold while they are in the VM")
-        if vm.types.has("OopStorage") and not has_all_usual(vm, self._storages):
+        if feature_release(vm.types) >= FIRST_WITH_STORAGES and not has_all_usual(vm, self._storages):
             found.append("some of the VM's tables of handles")
         if self._loader_data.handles_offset is None:
             found.append("the handles of class loader data")
@@ -114,7 +123,7 @@ class HotSpotRoots(Roots):
 
     def _vm_groups(self) -> Iterator[RootGroup]:
         vm, guard = self.vm, self.vm.problems.guard
-        if vm.types.has("OopStorage"):
+        if feature_release(vm.types) >= FIRST_WITH_STORAGES:
             claimed: set[int] = set()
             for thread in vm.threads.platform():
                 with guard(f"the handles of {thread.name}"):

@@ -28,7 +28,7 @@ def java_frames(vm: "HotSpot", thread: JavaThread, activation: Activation) -> It
         for scope in activation.scopes:
             kind = "native" if code.is_native else "compiled" if scope is activation.scopes[-1] else "inlined"
             frame = HotSpotFrame(scope.method, kind, scope.bci, activation, scope)
-            if scope.monitors or (code.is_native and scope.method.modifiers & SYNCHRONIZED):
+            if scope.monitors_offset or (code.is_native and scope.method.modifiers & SYNCHRONIZED):
                 with vm.problems.guard(f"the locks of {thread.name} in {scope.method.full_name}"):
                     frame.locks = _compiled_locks(vm, thread, activation, code, scope)
             yield frame
@@ -49,7 +49,7 @@ def _compiled_locks(
     if code.is_native:
         return [FrameLock(_native_receiver(vm, activation, code), "synchronized method")] if activation.exact else ()
     values, locks = ScopeValues(vm, activation, code, scope), []
-    for position, (owner, eliminated) in enumerate(scope.monitors):
+    for position, (owner, eliminated) in enumerate(code.monitors(scope)):
         if activation.exact:
             target = values.read(owner).object
             if not target and not eliminated:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.model.classes import NATIVE
 from ddrshell.target.memory import WORD
 
@@ -32,8 +32,6 @@ class Interpreter:
         self._words = vm.memory.order.layout(f"{1 - layout.last_fixed}q{(layout.return_address - 1) * WORD}xq")
         self._code_address = vm.target.arch.code_address
         self._past_operands = WORD * vm.cpu_frames.has_back_chain  # There the pointer is to the first free slot.
-        self._monitor_size = vm.types.size("BasicObjectLock")
-        self._monitor_object = vm.types.offset("BasicObjectLock", "_obj")
 
     def read(self, fp: int, sp: int, live_bcp: int = 0, live_operands: int = 0) -> InterpreterState:
         """The last two are the registers of a running frame, which are ahead of what the frame saved."""
@@ -41,9 +39,7 @@ class Interpreter:
         *fixed, link, return_address = self._words.unpack(self.vm.memory.read(bottom, self._words.size))
         method = self.vm.classes.method_at(fixed[layout.method])
         top = _pointer(fp, fixed[layout.monitors])
-        size = self._monitor_size
-        if (bottom - top) % size or not 0 <= bottom - top <= MAX_MONITORS * size:
-            raise Damaged(f"the monitors of the interpreted frame at {fp:#x} end at {top:#x}", fp)
+        monitors = range(0) if top == bottom else self._monitors(fp, bottom, top)
         last_sp = _pointer(fp, fixed[layout.last_sp]) if fixed[layout.last_sp] else sp
         if sp < live_operands <= top:
             last_sp = live_operands
@@ -52,10 +48,21 @@ class Interpreter:
             method,
             None if method.modifiers & NATIVE else _bci(method, fp, live_bcp, fixed[layout.bcp]),
             _pointer(fp, fixed[layout.locals]),
-            range(bottom - size + self._monitor_object, top - 1, -size),
+            monitors,
             range(top - WORD, max(last_sp, top - MAX_RELATIVE_WORDS * WORD) - 1, -WORD),
             Cursor(self._code_address(return_address), _pointer(fp, fixed[layout.sender_sp]), link, fp),
         )
+
+    def _monitors(self, fp: int, bottom: int, top: int) -> range:
+        """Return the address of the object in each of a frame's monitors, which lie between these two."""
+        try:
+            size, offset = self.vm.types.size("BasicObjectLock"), self.vm.types.offset("BasicObjectLock", "_obj")
+        except MissingLayout as missing:
+            self.vm.problems.report(f"the locks of interpreted frames: {missing}")
+            return range(0)
+        if (bottom - top) % size or not 0 <= bottom - top <= MAX_MONITORS * size:
+            raise Damaged(f"the monitors of the interpreted frame at {fp:#x} end at {top:#x}", fp)
+        return range(bottom - size + offset, top - 1, -size)
 
 
 def _pointer(fp: int, word: int) -> int:

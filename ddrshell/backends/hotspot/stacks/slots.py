@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 from ddrshell.backends.hotspot.code.blobs import SLOT
 from ddrshell.backends.hotspot.code.debug_info import Constant, Located, Parts, Value
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, Stored
 from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC
 from ddrshell.model.objects import JavaValue, primitive_in
-from ddrshell.model.signatures import TWO_SLOTS, is_reference
+from ddrshell.model.signatures import TWO_SLOTS, is_flat, is_reference
 from ddrshell.model.threads import FrameSlot
 from ddrshell.target.memory import WORD
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 Role = Literal["local", "stack", "monitor"]
 Declared = tuple[str | None, str | None]  # name and signature
 UNDECLARED: Declared = (None, None)
+# Earlier releases list a replaced object's fields by offset: reassign_fields in runtime/deoptimization.cpp.
+FIRST_IN_DECLARED_ORDER = 25
 
 
 def frame_slots(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[FrameSlot]:
@@ -31,7 +34,8 @@ def frame_slots(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[FrameSlot]:
         values = ScopeValues(vm, activation, activation.code, frame.scope)
         yield from _compiled(values, "local", activation.code.values(frame.scope.locals_offset), declared_locals(frame))
         yield from _compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
-        yield from _compiled(values, "monitor", [monitor.owner for monitor in frame.scope.monitors], {})
+        owners = [monitor.owner for monitor in activation.code.monitors(frame.scope)]
+        yield from _compiled(values, "monitor", owners, {})
     else:
         for number, (name, signature) in sorted(declared_locals(frame).items()):
             yield FrameSlot("local", number, None, None, signature, None, name)
@@ -112,17 +116,27 @@ def _replaced(values: ScopeValues, role: Role, number: int, parts: Parts, name: 
     if java_class is None:
         raise Damaged(f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address)
     element = java_class.element_signature
+    null_marker = None if element else values.read(parts.properties).word
+    if null_marker is not None and not null_marker & 0xFF:
+        yield FrameSlot(role, number, None, 0, java_class.signature, None, name)
+        return
     yield FrameSlot(role, number, None, None, java_class.signature, None, name)
     held = [value for _, value in _joined(parts.fields)]
-    fields = [field for field in sorted(java_class.instance_fields, key=lambda field: field.offset) if not field.hidden]
+    fields = [field for field in java_class.instance_fields if not field.hidden]
+    if feature_release(vm.types) < FIRST_IN_DECLARED_ORDER:
+        fields.sort(key=lambda field: field.offset)
     labels = (
         [(f"[{index}]", element) for index in range(len(held))]
         if element
         else [(f".{field.name}", field.signature) for field in fields]
     )
-    if len(labels) == len(held) and role != "monitor":
-        for (label, declared), value in zip(labels, held, strict=True):
-            yield _slot(vm, role, number, values.read(value), ((name or "") + label, declared))
+    if role == "monitor":
+        return
+    if len(labels) != len(held) or any(is_flat(signature) for _, signature in labels):
+        vm.problems.report(f"the fields of a scalar-replaced {java_class.name} cannot be matched to their values")
+        return
+    for (label, declared), value in zip(labels, held, strict=True):
+        yield _slot(vm, role, number, values.read(value), ((name or "") + label, declared))
 
 
 def _slot(vm: "HotSpot", role: Role, number: int, stored: Stored, declared: Declared) -> FrameSlot:

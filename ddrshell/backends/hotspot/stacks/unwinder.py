@@ -86,9 +86,10 @@ class Unwinder:
             return None
         if blob.is_native:
             return Activation(cursor, None, blob, (Scope(blob.method, None),), chunk)
-        if cursor.pc in blob.deopt_handlers:
-            cursor = cursor._replace(pc=blob.original_pc(cursor.sp))
         scopes = blob.scopes_at(cursor.pc)
+        if not scopes and cursor.pc in blob.deopt_handlers:
+            cursor = cursor._replace(pc=blob.original_pc(cursor.sp))
+            scopes = blob.scopes_at(cursor.pc)
         if not scopes:
             raise Damaged(f"the compiled {blob.method.full_name} makes no call at {cursor.pc:#x}", cursor.pc)
         return Activation(cursor, None, blob, scopes, chunk)

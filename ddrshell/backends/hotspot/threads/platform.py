@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
+from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.javalib.thread_objects import describe
-from ddrshell.layout.types import MissingLayout
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
@@ -107,9 +106,10 @@ def _thread(vm: "HotSpot", address: int) -> JavaThread:
     thread = JavaThread(f"thread@{address:#x}", address, 0, None, None, "UNKNOWN", None)
     native = vm.types.view("JavaThread", address)
     with vm.problems.guard(f"the thread at {address:#x}"):
-        thread.activity = VM_STATES.get(vm_state(vm, address) or "")
         if os_thread := native.follow("_osthread"):
             thread.native_id = os_thread["_thread_id"]
+    with vm.problems.guard(f"the thread at {address:#x}"):
+        thread.activity = VM_STATES.get(vm_state(vm, address) or "")
     with vm.problems.guard(f"the Thread object of the thread at {address:#x}"):
         thread.object = vm.objects.from_field(native, "_threadObj")
         if thread.object:

@@ -163,7 +163,9 @@ class HotSpotThreads(Threads):
                 steps.extend(deoptimising_steps(self.unwinder, array))
                 return steps
             anchored = self.unwinder.anchored(view.address_of("_anchor"))
-            in_java = vm_state(self.vm, thread.address) == "_thread_in_Java"
+            in_java = False
+            with self.problems.guard(f"the stack of {thread.name}"):
+                in_java = vm_state(self.vm, thread.address) == "_thread_in_Java"
             # Java code sets the anchor some instructions before it leaves, so until then the registers know better.
             if in_java or (anchored is None and self._took_signal(thread)):
                 running = self._from_registers(thread, anchored is not None)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
@@ -18,23 +19,28 @@ if TYPE_CHECKING:
 
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
+REGISTRY = "CONTAINER_REGISTRY"
+FIRST_RELEASE = 19  # with _vthread in runtime/javaThread.hpp
 
 
 class VirtualThreads:
     """`threads` are those that the class library tracks, in the order of their ids."""
 
     def __init__(self, vm: "HotSpot", platform: Sequence[JavaThread]) -> None:
-        loaded = vm.classes.named(VIRTUAL_THREAD) if vm.types.has("JavaThread", "_vthread") else []
-        java_class = next((found for found in loaded if found.static_base), None)
-        self._search = _Search(vm, java_class, platform) if java_class else None
-        self.threads = self._search.threads() if self._search else []
+        self._search: _Search | None = None
+        self.threads: list[JavaThread] = []
+        with vm.problems.guard("the virtual threads"):
+            loaded = vm.classes.named(VIRTUAL_THREAD) if feature_release(vm.types) >= FIRST_RELEASE else []
+            if java_class := next((found for found in loaded if found.static_base), None):
+                self._search = _Search(vm, java_class, platform)
+                self.threads = self._search.threads()
 
     def with_untracked(self) -> list[JavaThread]:
         search = self._search
         if search is None or search.tracks_all:
             return self.threads
         if search.vm.search_heap is None:
-            search.vm.problems.report("the JVM ran with jdk.trackAllThreads off, so virtual threads may be missing")
+            search.vm.problems.report("the JVM's lists do not have every virtual thread, so some may be missing")
             return self.threads
         untracked = [java.address for java in search.vm.search_heap(search.java_class)]
         return sorted(
@@ -60,9 +66,7 @@ class _Search:
         with guard("the root container of virtual threads"):
             self._add_root()
         with guard("the registry of thread containers"):
-            for reference in _keys(self._static(CONTAINERS, "CONTAINER_REGISTRY")):
-                with guard(f"the thread container behind {reference.address:#x}"):
-                    self._add_container(reference.reference("referent"))
+            self._add_registered()
         while self.unvisited:
             owner = self.unvisited.pop()
             with guard(f"the structured scopes of the thread at {owner.address:#x}"):
@@ -109,19 +113,37 @@ class _Search:
             self._add(JavaObject(self.vm.objects, current))
 
     def _add_root(self) -> None:
-        """With jdk.trackAllThreads off, as it is by default up to JDK 20, the root container only counts."""
-        self._add_keys(self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS"))
+        """Add the threads that are in no other container.
+
+        With jdk.trackAllThreads off, as it is by default up to JDK 20, the root container only counts.
+        """
+        if tracked := self._static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS"):
+            self._add_keys(tracked)
+            return
         for counting in (f"{CONTAINERS}$RootContainer$CountingRootContainer", f"{CONTAINERS}$RootContainer"):
             if (counter := self._static(counting, "VTHREAD_COUNT")) is not None:
                 cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
                 self.tracks_all = not counter.integer("base") + sum(cell.integer("value") for cell in cells)
+                return
+        self.tracks_all = self._static(CONTAINERS, "ROOT_CONTAINER") is None  # If it exists, we cannot read it.
 
-    def _add_container(self, container: JavaObject | None) -> None:
-        if container is not None and container.has_field("flock"):
-            container = container.reference("flock")
-        for field in ("virtualThreads", "threads"):
-            if container is not None and container.has_field(field):
-                self._add_keys(container.reference(field))
+    def _add_registered(self) -> None:
+        """Add the threads of executors. Where the library has changed, the heap is searched instead."""
+        if any(not found.static_field(REGISTRY) for found in self.vm.classes.named(CONTAINERS)):
+            self.tracks_all = False
+        for reference in _keys(self._static(CONTAINERS, REGISTRY)):
+            with self.vm.problems.guard(f"the thread container behind {reference.address:#x}"):
+                if (container := reference.reference("referent")) and not self._add_container(container):
+                    self.tracks_all = False
+
+    def _add_container(self, container: JavaObject) -> bool:
+        """Add a container's threads, and return whether it has a field that is known to hold them."""
+        if container.has_field("flock"):
+            container = container.required("flock")
+        fields = [field for field in ("virtualThreads", "threads") if container.has_field(field)]
+        for field in fields:
+            self._add_keys(container.reference(field))
+        return bool(fields)
 
     def _add_scopes(self, owner: JavaObject) -> None:
         """The containers of structured concurrency are known only to the thread that opened them."""

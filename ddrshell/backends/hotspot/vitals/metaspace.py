@@ -73,12 +73,14 @@ class Metaspace:
     @cached_property
     def _path(self) -> Path:
         vm = self._vm
-        with vm.problems.held_back():
+        with vm.problems.held_back() as met:
             for data, method in self._known_methods():
                 for path, heads in self._candidates(data):
                     with suppress(Damaged):
                         if any(0 <= method - chunk.start < chunk.used for chunk in self._listed(heads)):
                             return path
+        if met:
+            raise Damaged(f"no method is known to confirm the way to it: {met[0].message}", met[0].address)
         raise Unsupported("no loader's metaspace has the shape that this release is known to have")
 
     def _known_methods(self) -> Iterator[tuple[int, int]]:

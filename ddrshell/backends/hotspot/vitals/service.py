@@ -63,7 +63,7 @@ class HotSpotVitals(Vitals):
     def clock(self) -> Clock:
         """Until JDK 24 a sampler keeps a counter of the uptime. Later, the VM only dates its events."""
         counted, started = dict[str, int](), None
-        with suppress(Unsupported):
+        with suppress(Unsupported), self.problems.guard("the VM's start time"):
             counted = counters(self._vm)
             began = bounded(counted.get("sun.rt.createVmBeginTime", -1), MAX_MILLISECONDS, "the VM's start time", 0)
             started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)

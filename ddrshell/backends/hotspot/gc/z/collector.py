@@ -17,8 +17,8 @@ from ddrshell.backends.hotspot.gc.z.private_fields import (
     ref_count_address,
     top_address,
 )
-from ddrshell.errors import Damaged
-from ddrshell.layout.types import MissingLayout, Struct
+from ddrshell.errors import Damaged, MissingLayout
+from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Relocation, Space
 from ddrshell.model.zgc.heap import Move, Page, ZHeap
 from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, padded
@@ -123,8 +123,10 @@ class ZCollector(Collector, ZHeap):
 
     @cached_property
     def max_capacity(self) -> int:
-        allocator = self.heap.follow("_page_allocator")
-        return (allocator if allocator.has("_max_capacity") else allocator.follow("_physical"))["_max_capacity"]
+        size = self.vm.flag("MaxHeapSize")
+        if not isinstance(size, int):
+            raise Damaged("the VM's flags do not give MaxHeapSize")
+        return size
 
     def _global(self, name: str) -> int:
         return self.memory.u64(self.globals[f"_{self.prefix}{name}"])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ddrshell.arch.cpu import Registers
 from ddrshell.arch.x86_64 import ARCH
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import Cursor
 from ddrshell.backends.hotspot.stacks.cpus.frames import InterpreterLayout, LinkedFrames
 from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
@@ -30,8 +31,7 @@ class Frames(LinkedFrames):
 
     def __init__(self, vm: "HotSpot") -> None:
         super().__init__(vm)
-        # The release that began to export the first offsets also put the class mirror after the method.
-        has_mirror = "interpreter_frame_sender_sp_offset" in vm.types.constants("frame")
+        has_mirror = feature_release(vm.types) > 8  # It follows the method.
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - has_mirror for word in (-6, -7, -8, -8)))
 
     def call_wrapper(self, fp: int) -> int:
