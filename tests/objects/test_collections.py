@@ -46,6 +46,15 @@ def test_each_has_the_size_and_the_members_that_it_says(session):
         assert (sorted(read) == sorted(members)) if is_unordered else (read == members), found
 
 
+def test_sql_has_the_same_sizes(session):
+    found = {
+        row["_address"].address: row["size"] for row in session.sql.query("SELECT _address, size FROM collections")
+    }
+    staged = [*items_of(session.value("Containers.all")), *session.value("Containers.unknown")]
+    listed = [each for each in staged if each.address in found]
+    assert len(listed) > 40 and [found[each.address] for each in listed] == list(map(size_of, listed))
+
+
 def test_tomcats_own_are_read(session):
     assert session.plain(session.value("Containers.tomcat")) == [["d", "e"], ["a", "b", "c", "d"]]
 

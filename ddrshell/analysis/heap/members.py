@@ -15,7 +15,15 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import Damaged
-from ddrshell.javalib.collections import ENTRIES, ITEMS, WRAPPERS, entries_of, items_of, size_of
+from ddrshell.javalib.collections import (
+    WRAPPERS,
+    entries_of,
+    is_view,
+    items_of,
+    may_store_elsewhere,
+    size_of,
+    standard_class,
+)
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.progress import progress
@@ -42,7 +50,6 @@ HASH_TABLES = {
 SETS_OF_KEYS = {f"{UTIL}HashSet": "map", f"{UTIL}TreeSet": "m", f"{UTIL}Collections$SetFromMap": "m"}
 SETS_OF_KEYS |= {f"{CONCURRENT}ConcurrentHashMap$KeySetView": "map", f"{CONCURRENT}ConcurrentSkipListSet": "m"}
 ARRAYS = ("table", "elementData", "queue", "elements", "items", "array", "a")
-VIEWS = ("KeySet", "Values", "ValuesView", "SubList", "CopiesList")  # They hold nothing of their own.
 
 
 class Members(NamedTuple):
@@ -63,8 +70,9 @@ class Members(NamedTuple):
 
 
 def is_collection(java_class: JavaClass) -> bool:
-    known = _standard_class(java_class)
-    return known is not None and not known.name.endswith(VIEWS)
+    """Return whether it has a reader, and stores members of its own."""
+    known = standard_class(java_class)
+    return known is not None and not is_view(known) and known.name != f"{UTIL}Collections$CopiesList"
 
 
 def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
@@ -75,7 +83,7 @@ def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
             found[positions] = _field(index, nodes[positions], count, known, UNKNOWN)
         elif (inner := _inner(index, nodes[positions], known, depth)) is not None:
             found[positions[inner >= 0]] = sizes(index, inner[inner >= 0], depth + 1)
-        elif known.name.endswith(("LinkedList", "TreeMap")):
+        elif known.name in (f"{UTIL}LinkedList", f"{UTIL}TreeMap"):
             found[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
         else:
             parts, left = _in_bulk(index, nodes[positions], known, depth)
@@ -86,11 +94,8 @@ def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
 
 def _size_singly(index: ObjectIndex, node: int) -> int:
     with index.layout.lock, suppress(Damaged):
-        collection = index.object(node)
-        if (size := size_of(collection)) is not None:
+        if (size := size_of(index.object(node))) is not None:
             return size
-        if (members := entries_of(collection) or items_of(collection)) is not None:
-            return sum(1 for _ in members)
     return UNKNOWN
 
 
@@ -109,7 +114,8 @@ def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
 
 
 def _standard_class(java_class: JavaClass) -> JavaClass | None:
-    return next((owner for owner in java_class.lineage if owner.name in ITEMS or owner.name in ENTRIES), None)
+    """Return the class to read it as. A subclass whose inherited fields may mislead is left to be read on its own."""
+    return java_class if may_store_elsewhere(java_class) else standard_class(java_class)
 
 
 def _field(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | None, missing: int) -> Array:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ddrshell.errors import Damaged
+from ddrshell.javalib.collections.concurrent_hash_map import keys_in_bulk
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -13,22 +13,11 @@ from ddrshell.model.objects import JavaObject
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
-MAX_CHAIN = 64  # in one bin of a map
-
 
 def members(vm: "HotSpot", mapping: JavaObject, wanted: JavaClass) -> tuple[list[int], list[int]]:
     """The keys of a ConcurrentHashMap that are of this class, and those of them that have opened scopes."""
-    many, found = vm.many, [np.zeros(0, np.int64)]
-    for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
-        nodes = many.elements(table)
-        trees = many.having(nodes, "first")
-        nodes[trees] = many.fields(nodes[trees], "first")[0]
-        for _ in range(MAX_CHAIN):
-            keys, nodes = many.fields(nodes[nodes != 0], "key", "next")
-            found.append(keys[keys != 0])
-        if nodes.any():
-            raise Damaged(f"a bin of the map at {mapping.address:#x} is too long", mapping.address)
-    keys = np.concatenate(found)
+    many = vm.many
+    keys = keys_in_bulk(many, mapping)
     threads = next((keys[positions] for java_class, positions in many.by_class(keys) if java_class is wanted), keys[:0])
     return threads.tolist(), threads[many.fields(threads, "headStackableScopes")[0] != 0].tolist()
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.errors import Damaged
-from ddrshell.javalib.collections import linked
+from ddrshell.javalib.collections import items_of, linked
+from ddrshell.javalib.collections.layout import striped_sum
 from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
 from ddrshell.model.classes import JavaClass
@@ -122,8 +123,7 @@ class _Search:
             return
         for counting in (f"{CONTAINERS}$RootContainer$CountingRootContainer", f"{CONTAINERS}$RootContainer"):
             if (counter := self._static(counting, "VTHREAD_COUNT")) is not None:
-                cells = (cell for cell in counter.reference("cells") or () if isinstance(cell, JavaObject))
-                self.tracks_all = not counter.integer("base") + sum(cell.integer("value") for cell in cells)
+                self.tracks_all = not striped_sum(counter.integer("base"), counter.reference("cells"))
                 return
         self.tracks_all = self._static(CONTAINERS, "ROOT_CONTAINER") is None  # If it exists, we cannot read it.
 
@@ -166,16 +166,10 @@ class _Search:
 
 
 def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
-    """The members of a ConcurrentHashMap's key set. While it grows, they are in two tables, and may repeat."""
+    """Yield the members of one of the class library's sets of threads or containers."""
     if key_set is None:
         return
-    table_owner = key_set.required("map")
-    for table in ("table", "nextTable"):
-        for head in table_owner.reference(table) or ():
-            if head is None:
-                continue
-            if not isinstance(head, JavaObject):
-                raise Damaged(f"the {table} of the map at {table_owner.address:#x} holds numbers", table_owner.address)
-            for node in linked(head.reference("first") if head.has_field("first") else head, "next"):
-                if (key := node.reference("key")) is not None:
-                    yield key
+    members = items_of(key_set)
+    if members is None:
+        raise Damaged(f"{key_set!r} is not a set that can be read", key_set.address)
+    yield from (member for member in members if isinstance(member, JavaObject))
