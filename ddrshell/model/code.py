@@ -45,6 +45,7 @@ class Area(NamedTuple):
     use: str
     thread: JavaThread | None = None  # whose stack it is
     native_id: int | None = None  # the kernel's id of that thread, if it is not a Java thread
+    stack_kind: str = "stack"  # "Java stack" or "native stack", where a thread has one of each
 
     @property
     def is_stack(self) -> bool:

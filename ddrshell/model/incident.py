@@ -39,3 +39,5 @@ class Incident(NamedTuple):
     trap: Trap | None = None
     exception: int = 0  # the Throwable that caused it
     thread: int = 0  # its address, where threads have no native id
+    event: str | None = None  # OpenJ9's dump event, as -Xdump spells it
+    origin: Registers | None = None  # the pc and sp of the frame that failed, if there is no trap

@@ -1,6 +1,7 @@
 """The contract of a stopped process, wherever it was read from."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +70,16 @@ class Target(ABC):
         """The kernel's own library, which is mapped from no file."""
         region = next((region for region in self.regions if region.start == self.auxiliary.get("SYSINFO_EHDR")), None)
         return Module(self.modules, [FileMapping(region.start, region.end, 0, VDSO)]) if region else None
+
+    def region_at(self, address: int) -> Region | None:
+        """Return the mapping that has an address, or None."""
+        regions = self._sorted_regions
+        position = bisect_right(regions, address, key=lambda region: region.start)
+        return regions[position - 1] if position and address < regions[position - 1].end else None
+
+    @cached_property
+    def _sorted_regions(self) -> list[Region]:
+        return sorted(self.regions)
 
     def module_at(self, address: int) -> Module | None:
         """Unlike `modules.at`, this also finds the vDSO, and a library by its zero-filled data."""

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ddrshell.analysis.crash.stack_places import stack_place
+from ddrshell.analysis.native.areas import known_areas
 from ddrshell.analysis.native.code_names import CodeName, Names
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.api import (
@@ -28,7 +29,9 @@ from ddrshell.model.classes import ABSTRACT, NATIVE
 from ddrshell.model.code import Area, Position
 from ddrshell.problems import remembered
 
-PREVIEW, SHORTEST_TEXT = 40, 6
+PREVIEW = 40
+SHORTEST_TEXT = 6
+CODE_CACHE = "code cache"
 
 
 class Meaning(NamedTuple):
@@ -60,6 +63,7 @@ class Meanings:
             self._code,
             stack,
             self._heap,
+            self._segment,
             self._block,
             self._mapping,
         ]
@@ -143,19 +147,33 @@ class Meanings:
         return text
 
     def _stack(self, value: int, sp: int | None) -> Iterator[Meaning]:
-        area = next((area for area in self._areas() if area.start <= value < area.end), None)
-        if area and area.thread:
-            text = f"stack of {self.case.thread(area.thread)}"
-            depth, frame, part = stack_place(
-                self._session.service(Unwinder), area.thread, range(area.start, area.end), value, sp
-            )
-            if frame is None:
-                yield Meaning(
-                    "stack", f"{text}, {part}" if part else text, Pointer(area.thread.address, "!nativestack")
-                )
-            else:
-                link = Pointer(area.thread.address, f"!stackslots --frame {depth}")
-                yield Meaning("stack", f"{text}, {part} {frame_text(frame)}", link)
+        area = self._area_at(value)
+        if area is None and self._search and not self._space(value) and self._vm.memory.readable(value):
+            area = next((area for area in self._vm.code.unmounted_stacks() if area.start <= value < area.end), None)
+        if area is None or not area.is_stack:
+            return
+        if area.thread is None:
+            yield Meaning("stack", f"{area.use}, which is no Java thread", Pointer(value, "!hexdump"))
+            return
+        unwinder, stack, thread = self._session.service(Unwinder), range(area.start, area.end), area.thread
+        place = stack_place(unwinder, thread, stack, value, sp)
+        if place.frame is None and not thread.virtual and (mounted := self._vm.threads.mounted_on(thread)):
+            inner = stack_place(unwinder, mounted, stack, value, sp)  # On HotSpot it runs on its carrier's stack.
+            if inner.frame:
+                thread, place = mounted, inner
+        text = f"{area.stack_kind} of {self.case.thread(thread)}"
+        if place.frame:
+            link = Pointer(thread.address, f"!stackslots --frame {place.depth}")
+            yield Meaning("stack", f"{text}, {place.part} {frame_text(place.frame)}", link)
+        else:
+            link = Pointer(thread.address, "!stack" if thread.virtual else "!nativestack")
+            yield Meaning("stack", f"{text}, {place.part}" if place.part else text, link)
+
+    def _segment(self, value: int) -> Iterator[Meaning]:
+        area = self._area_at(value)
+        if area and not area.is_stack and area.use != CODE_CACHE:
+            text = f"in a segment of the {area.use}, {area.start:#x} to {area.end:#x}"
+            yield Meaning("segment", text, Pointer(value, "!hexdump") if self._vm.memory.readable(value) else None)
 
     def _heap(self, value: int) -> Iterator[Meaning]:
         space = self._space(value)
@@ -181,14 +199,13 @@ class Meanings:
 
     def _mapping(self, value: int) -> Iterator[Meaning]:
         target = self._vm.target
-        segment = next((found for found in target.regions if found.start <= value < found.end), None)
+        segment = target.region_at(value)
         module = target.modules.at(value)
         if segment is None and module is None:
             return
-        areas = () if self._vm.lost else self._areas()
-        cached = any(area.start <= value < area.end and not area.thread for area in areas)
+        area = None if self._vm.lost else self._area_at(value)
         named = module and (self.case.data(module.path) or (module.name if module.segments else "a mapped file"))
-        text = named or ("code cache" if cached else "anonymous memory")
+        text = named or (CODE_CACHE if area and area.use == CODE_CACHE else "anonymous memory")
         if segment:
             text += f", {segment.permissions} from {segment.start:#x} to {segment.end:#x}"
         try:
@@ -226,17 +243,12 @@ class Meanings:
             return list(self._vm.heap_shape.spaces())
         return []
 
+    def _area_at(self, value: int) -> Area | None:
+        return next((area for area in self._areas() if area.start <= value < area.end), None)
+
     @remembered
     def _areas(self) -> list[Area]:
-        """A VM that knows only one address in a stack gives that, and the stack is the segment around it."""
-        areas = []
-        with self.problems.guard("the threads' stacks"):
-            for area in self._vm.code.areas():
-                if area.end - area.start == 1 and self._vm.memory.readable(area.start):
-                    start, end, *_ = self._vm.memory.extent_at(area.start)
-                    area = area._replace(start=start, end=end)
-                areas.append(area)
-        return areas
+        return known_areas(self._vm)
 
 
 def _link(address: int, is_code: bool) -> Pointer:

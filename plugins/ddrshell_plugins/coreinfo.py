@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ddrshell.api import Fields, Record, Session, labelled, record
+from ddrshell.model.incident import Incident
 from ddrshell.target.command_line import command_line
 from ddrshell.target.signal_numbers import signal_name
 
@@ -16,6 +17,7 @@ class CoreinfoFields(Fields, kind="coreinfo"):
     command_line: str | None
     vm_options: str | None
     signal: str | None
+    event: str | None
     pid: int | None
     details: dict[str, str]
 
@@ -24,8 +26,9 @@ def run(session: Session) -> Iterator[Record]:
     """Say which VM this is, and how it was run.
 
     The command line is the process's own. The VM's options also have those from the environment and from files, or
-    from the program that embeds it. The signal is the one that made the kernel write the core. After a crash that is
-    usually the VM's own abort, and OpenJ9 raises one to take any dump.
+    from the program that embeds it. The signal is the one that made the kernel write the core, which after a crash is
+    usually the VM's own abort. OpenJ9 takes a system dump by killing a fork of itself. For such a core, this gives the
+    JVM's own process id, the dump event, and a signal only if the JVM crashed.
 
     Example:
         !coreinfo
@@ -33,6 +36,13 @@ def run(session: Session) -> Iterator[Record]:
     target, info = session.vm.target, session.vm.info()
     typed = command_line(target)
     signal = signal_name(target.signal) if target.signal else None
+    event, event_text = None, None
+    if session.vm.is_fork:
+        from ddrshell.analysis.crash.cause import Cause
+
+        incident = session.service(Cause).incident()
+        signal = incident.trap.info.name if incident.trap else None
+        event, event_text = incident.event, _event_text(session, incident)
     lines = labelled(
         [
             ("Dump", target.path),
@@ -40,8 +50,9 @@ def run(session: Session) -> Iterator[Record]:
             ("Java", info.java_version),
             ("Collector", info.collector),
             *((label[:1].upper() + label[1:], text) for label, text in info.details.items()),
-            ("Process", target.pid),
-            ("Signal", (signal or "none") if target.has_process else None),
+            ("Process", session.vm.pid),
+            ("Dump event", event_text),
+            ("Signal", (signal or "none") if target.has_process and (signal or not event_text) else None),
             ("Command line", typed),
             ("VM options", info.options),
         ],
@@ -58,8 +69,17 @@ def run(session: Session) -> Iterator[Record]:
             command_line=typed,
             vm_options=info.options,
             signal=signal,
-            pid=target.pid,
+            event=event,
+            pid=session.vm.pid,
             details=dict(info.details),
         ),
         lines,
     )
+
+
+def _event_text(session: Session, incident: Incident) -> str:
+    details = [incident.reason.value, incident.message]
+    with session.problems.guard("the exception"):
+        if thrown := session.vm.objects.wrap(incident.exception):
+            details = [thrown.java_class.name]
+    return f"{incident.event or 'not known'} ({': '.join(filter(None, details))})"

@@ -25,7 +25,7 @@ def run(
         !registers main
     """
     cause = session.service(Cause)
-    failed, trap = cause.thread(), cause.incident().trap
+    failed, trap = cause.platform_thread(), cause.incident().trap
     chosen = failed if thread is None and failed else chosen_thread(session.vm, cause.unwinder, thread)
     name = thread_text(chosen) if isinstance(chosen, JavaThread) else f"thread {chosen}"
     if trap and chosen == failed and not now:

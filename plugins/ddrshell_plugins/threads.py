@@ -8,6 +8,7 @@ from ddrshell.api import (
     Pointer,
     Record,
     Session,
+    ShellError,
     State,
     counted,
     heading,
@@ -21,7 +22,8 @@ from ddrshell.api import (
     threads_text,
 )
 
-from ._stacks import ending_line, frame_line
+from ._stacks import ending_line, frame_line, state_text
+from ._thread_fields import field_rows
 
 
 class ThreadFields(Fields, kind="thread"):
@@ -53,22 +55,27 @@ def run(
     name: Annotated[str | None, "only threads with this in their name; * is a wildcard"] = None,
     *,
     state: Annotated[State | None, "only threads in this state"] = None,
+    tid: Annotated[int | None, "only the thread with this kernel id"] = None,
     in_: Annotated[str | None, "METHOD", "only threads with a frame in a method whose name matches"] = None,
     virtual: Annotated[bool, "only virtual threads"] = False,
     platform: Annotated[bool, "only platform threads"] = False,
     no_daemons: Annotated[bool, "only the threads that keep the VM alive"] = False,
     group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
+    fields: Annotated[str | None, "NAMES", "show these fields of each J9VMThread or JavaThread, as A,B->C"] = None,
 ) -> Iterator[Record]:
     """List the threads, with their state and the first frame that is not plumbing.
 
     ID is Java's and TID is the kernel's; '!stack' takes either, or the name. KIND says which are daemons and which are
-    virtual.
+    virtual. A virtual thread that is ready to run, but not mounted, is "waiting for a carrier".
 
     Example:
         !threads
         !threads --state blocked | !stack
         !threads --group
     """
+    if fields is not None and (group or virtual):
+        raise ShellError("--fields lists platform threads one by one, so it takes neither --group nor --virtual")
+    platform = platform or fields is not None or (tid is not None and not virtual)
     listed = session.threads(None if virtual == platform else virtual)
     named, inside = matcher(name), matcher(in_)
     chosen = [
@@ -76,6 +83,8 @@ def run(
         for thread in listed
         if named(thread.name) and state in (None, thread.state) and not (no_daemons and thread.daemon)
     ]
+    if tid is not None:
+        chosen = [thread for thread in chosen if thread.native_id == tid]
     alike = session.lookalikes(chosen)
     if in_ is not None:
         stacks = {thread: session.frames(thread) for thread in dict.fromkeys(alike.values())}
@@ -83,9 +92,17 @@ def run(
         chosen = [thread for thread in chosen if alike[thread] in hits]
     if not chosen:
         yield note(f"No thread matches, of {len(listed):,}{session.problems.among('threads and frames')}.")
-    yield from (
-        _groups(session, chosen, alike) if group else (_row(each, session.frames(alike[each])) for each in chosen)
-    )
+    if fields is not None:
+        yield from field_rows(session, chosen, fields.split(","))
+    elif group:
+        yield from _groups(session, chosen, alike)
+    else:
+        yield from (_row(each, session.frames(alike[each])) for each in chosen)
+
+
+def _state_text(thread: JavaThread) -> str:
+    """Return the state. A RUNNABLE virtual thread that has no carrier must not look like one that runs."""
+    return state_text(thread) if thread.virtual and thread.state == "RUNNABLE" and not thread.carrier else thread.state
 
 
 def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
@@ -111,7 +128,7 @@ def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
             "name": thread.name,
             "id": thread.java_id and str(thread.java_id),
             "tid": thread.native_id and str(thread.native_id),
-            "state": thread.state,
+            "state": _state_text(thread),
             "kind": "virtual" if thread.virtual else "daemon" if thread.daemon else None,
             "in": telling and ".".join(telling.split(".")[-2:]),
         },
@@ -130,10 +147,10 @@ def _groups(
             numbers[thread] = not unread, stacks.setdefault((not unread, places), len(stacks))
     groups: dict[tuple[bool, int, str], list[JavaThread]] = {}
     for thread in (thread for thread in threads if alike[thread] in numbers):
-        groups.setdefault((*numbers[alike[thread]], thread.state), []).append(thread)
-    for number, ((whole, *_), members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
+        groups.setdefault((*numbers[alike[thread]], _state_text(thread)), []).append(thread)
+    for number, ((whole, _, state), members) in enumerate(sorted(groups.items(), key=lambda group: -len(group[1]))):
         frames = session.frames(members[0])
-        lines = [f"{counted(len(members), 'thread')} {members[0].state}: {threads_text(members, session.scope, 6)}"]
+        lines = [f"{counted(len(members), 'thread')} {state}: {threads_text(members, session.scope, 6)}"]
         lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)]
         if not (whole and frames):
             lines.append(ending_line(frames, whole))

@@ -17,8 +17,9 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
     """Say what a value is, and which command shows more.
 
     It may be an object or one of its fields, a compressed or coloured reference, a class, a method, a thread's
-    structure, compiled code, a slot in a thread's stack, a tagged block, a symbol, or just a place in a mapping. All
-    that apply are listed, the most telling first. Only an address inside an object makes this walk the heap.
+    structure, compiled code, a slot in a thread's stack, one of the VM's segments, a tagged block, a symbol, or just a
+    place in a mapping. All that apply are listed, the most telling first. Only an address inside an object makes this
+    walk the heap.
 
     Example:
         !whatis java.lang.System.out

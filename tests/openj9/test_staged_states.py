@@ -131,11 +131,12 @@ def mount(vm, carrier, continuation):
 
 
 @pytest.mark.parametrize(("bare", "activity"), [(False, "carrying a virtual thread"), (True, "parked")])
-def test_a_thread_that_runs_a_bare_continuation_carries_no_virtual_thread(bare, activity):
+def test_a_thread_that_runs_a_bare_continuation_carries_no_virtual_thread(bare, activity, monkeypatch):
     vm = writable_vm("21-gencon")
     continuation = JavaObject(vm.objects, vm.threads.virtual()[0].object).cont
     mount(vm, "holder", continuation)
-    if bare:
+    if bare:  # No core has one, so a virtual thread's is no longer known by its class.
+        monkeypatch.setattr("ddrshell.backends.openj9.threads.service.THREAD_CONTINUATION", "another class")
         poke(vm.memory, continuation.field_slot("vthread").address, 0, vm.objects.reference_size)
     assert next(found for found in OpenJ9Threads(vm).platform() if found.name == "holder").activity == activity
 

@@ -64,7 +64,7 @@ def test_compiled_code_and_stack_slots(name):
     slot = next(slot for slot in vm.threads.slots(frames[-1]) if slot.role == "local" and slot.number == 0)
     found = meaning(name, slot.address)
     assert re.fullmatch(
-        r'stack of "main", local 0 \(\w+\) of scenario\.Stage\.main\(Stage.java:\d+\)', found["meaning"]
+        r'(Java )?stack of "main", local 0 \(\w+\) of scenario\.Stage\.main\(Stage.java:\d+\)', found["meaning"]
     )
     assert hex(slot.address) in [each["slot"] for each in records(name, found["next"], kind="slot")]
 

@@ -3,8 +3,11 @@
 from contextlib import suppress
 from functools import cached_property
 
-from ddrshell.analysis.native.unwinder import Unwinder
-from ddrshell.errors import Damaged, Unsupported
+from ddrshell.analysis.crash.callers import Callers, callers_in
+from ddrshell.analysis.crash.failed_frames import NOT_UNWOUND, failed_frames
+from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
+from ddrshell.errors import Unsupported
+from ddrshell.model.code import Compilation
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
@@ -12,7 +15,7 @@ from ddrshell.problems import remembered
 from ddrshell.target.signal_numbers import SIGABRT
 from ddrshell.target.signals import FAULTS, SignalInfo, placed, signal_info
 
-MAX_ABORT_MESSAGE = 4096
+MAX_ABORT_MESSAGE = 1 << 16
 
 
 class Cause:
@@ -39,7 +42,16 @@ class Cause:
 
     @remembered
     def thread(self) -> JavaThread | int | None:
-        """The one that it happened in; a kernel id if that is no Java thread."""
+        """Return the thread that it happened in: a virtual one if that was mounted, a kernel id if it is not Java's."""
+        thread = self.platform_thread()
+        if isinstance(thread, JavaThread) and not thread.virtual and self._target.has_process:
+            with self.problems.guard(f"the virtual thread on {thread.name}"):
+                return self._vm.threads.mounted_on(thread) or thread
+        return thread
+
+    @remembered
+    def platform_thread(self) -> JavaThread | int | None:
+        """Return the thread that it happened in, or its carrier."""
         native_id, address = self.incident().native_id, self.incident().thread
         if address:
             return next(thread for thread in self._vm.threads.all() if thread.address == address)
@@ -47,6 +59,30 @@ class Cause:
             return None
         recorded = (found for found in self._vm.known_threads() if found.native_id == native_id)
         return next(recorded, None) or self.unwinder.thread_of(native_id)
+
+    @remembered
+    def frames(self) -> NativeStack:
+        """Return the frames that led to it, innermost first."""
+        thread, trap = self.thread(), self.incident().trap
+        if isinstance(thread, JavaThread) or (thread is not None and thread in self._target.threads):
+            with self.problems.guard("the stack that failed"):
+                return failed_frames(self.unwinder, self.incident(), thread)
+        if trap:
+            pc = trap.registers.pc
+            return NativeStack([NativeFrame(pc, trap.registers, self.unwinder.names.at(pc))], NOT_UNWOUND)
+        return NativeStack()
+
+    def callers(self) -> Callers:
+        return callers_in(self._vm, self.frames().frames)
+
+    @remembered
+    def compilation(self) -> Compilation | None:
+        """Return what the thread was compiling, or None if it was not compiling."""
+        thread = self.platform_thread()
+        if isinstance(thread, JavaThread):
+            with self.problems.guard(f"what {thread.name} was compiling"), suppress(Unsupported):
+                return self._vm.code.compilation(thread)
+        return None
 
     def refused_block(self) -> int | None:
         with suppress(Unsupported):  # The VM keeps no tags.
@@ -88,7 +124,7 @@ class Cause:
         if found.reason in (Reason.ABORT, Reason.SIGNAL, Reason.CRASH) and not found.trap:
             found = self._under_handlers(found)
         if found.trap and found.trap.info.sender is not None and not self._is_own(found.trap.info):
-            return Incident(Reason.REQUEST, found.evidence, _sent(found.trap.info))
+            return Incident(Reason.REQUEST, found.evidence, _sent(found.trap.info), event=found.event)
         if found.reason == Reason.ABORT and (message := self._abort_message()):
             return found._replace(message=message, evidence=[*found.evidence, "the C library's __abort_msg"])
         return found
@@ -120,19 +156,19 @@ class Cause:
                     trap = Trap(info, frame.signal.registers, frame.signal.address)
                     return found._replace(reason=Reason.CRASH, evidence=evidence, message=None, trap=trap)
                 if info.number == SIGABRT and not self._is_own(info):
-                    return Incident(Reason.REQUEST, evidence, _sent(info))
+                    return Incident(Reason.REQUEST, evidence, _sent(info), event=found.event)
         return found
 
     def _is_own(self, info: SignalInfo) -> bool:
-        """raise() and abort() signal a thread. A VM that dumps a fork of itself has another process id."""
-        return info.sender == self._target.pid or info.code_name == "SI_TKILL"
+        """Return whether the process sent the signal to itself. raise() and abort() signal a thread."""
+        return info.sender in (self._target.pid, self._vm.pid) or info.code_name == "SI_TKILL"
 
     def _abort_message(self) -> str | None:
-        """glibc keeps what it printed for a failed assert() or a damaged malloc heap, after a 4-byte size."""
+        """Return what glibc printed for a failed assert() or a damaged malloc heap. It follows a 4-byte size."""
         for libc in (module for module in self._target.modules if module.name.startswith(("libc.so", "libc-"))):
             table = self._target.symbols.of(libc)
             if "__abort_msg" in table.linker_names:
-                with suppress(Damaged):
+                with self.problems.guard("the C library's message"):
                     if kept := self._vm.memory.u64(table[table.linker_names.index("__abort_msg")].address):
                         return self._vm.memory.c_string(kept + 4, MAX_ABORT_MESSAGE).strip()
         return None

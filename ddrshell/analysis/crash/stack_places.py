@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.analysis.native.unwinder import Unwinder
+from ddrshell.analysis.native.unwinder import NativeFrame, Unwinder
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.target.memory import WORD
 
@@ -31,7 +31,11 @@ def stack_place(unwinder: Unwinder, thread: JavaThread, stack: range, address: i
             if slot.address is not None and 0 <= address - slot.address < WORD:
                 return StackPlace(depth, frame, f"{slot.role} {slot.number}{f' ({slot.name})' if slot.name else ''} of")
     owner, innermost = None, None
-    for found in unwinder.stack(thread).frames:
+    if thread.virtual and not thread.carrier:
+        unwound = [NativeFrame(frame.pc, unwinder.vm.target.arch.registers({}), java=frame) for frame in java]
+    else:
+        unwound = unwinder.stack(thread.carrier or thread).frames
+    for found in unwound:
         top = found.registers.sp or (found.java.sp if found.java else None)
         if top is not None and top in stack:
             innermost = innermost or found

@@ -1,10 +1,11 @@
 """What explains each byte that a core holds, and what is left over."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ddrshell.analysis.native.areas import known_areas
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.model.block_table import Mask, Words
 from ddrshell.model.vm import Vm
@@ -35,19 +36,19 @@ class Coverage(NamedTuple):
 
 
 def coverage(vm: Vm) -> Coverage:
-    """A byte counts under the first use that claims it."""
+    """Return what explains the core's bytes. A byte counts under the first use that claims it."""
     blocks = [np.column_stack([table.headers, table.ends]) for table in vm.native_blocks.tables()]
     uses = {"tagged blocks": np.concatenate([_array(()), *blocks])}
-    sources: dict[str, Callable[[], Ranges]] = {
-        "Java heap": lambda: ((space.start, space.end) for space in vm.heap_shape.spaces()),
-        "code cache": lambda: ((area.start, area.end) for area in vm.code.areas() if area.use == "code cache"),
-        "class metadata": lambda: _segments_with(vm.memory, vm.native_blocks.class_metadata()),
-        "thread stacks": lambda: _stacks(vm),
-        "libraries and mapped files": lambda: _files(vm),
-    }
-    for use, source in sources.items():
-        with vm.problems.guard(f"the extent of the {use}"):
-            uses[use] = _array(source())
+    listed: dict[str, list[tuple[int, int]]] = {}
+    for area in known_areas(vm):
+        listed.setdefault("thread stacks" if area.is_stack else area.use, []).append((area.start, area.end))
+    with vm.problems.guard("the extent of the Java heap"):
+        uses["Java heap"] = _array((space.start, space.end) for space in vm.heap_shape.spaces())
+    uses |= {use: _array(ranges) for use, ranges in listed.items()}
+    with vm.problems.guard("the extent of the class metadata"):
+        uses["class metadata"] = _array(_segments_with(vm.memory, vm.native_blocks.class_metadata()))
+    with vm.problems.guard("the extent of the libraries and mapped files"):
+        uses["libraries and mapped files"] = _array(_files(vm))
     held = _array((extent.start, extent.end) for extent in vm.memory.extents)
     edges = np.unique(np.concatenate([ranges.ravel() for ranges in (held, *uses.values())]))
     starts, lengths = edges[:-1], np.diff(edges)
@@ -72,16 +73,6 @@ def _covered(ranges: Words, addresses: Words) -> Mask:
 def _segments_with(memory: Memory, addresses: Iterable[int]) -> Ranges:
     pages = {address & -SMALLEST_PAGE for address in addresses}
     return {(extent.start, extent.end) for extent in map(memory.extent_at, filter(memory.readable, pages))}
-
-
-def _stacks(vm: Vm) -> Iterator[tuple[int, int]]:
-    """Where the VM does not know the bounds, a stack is the segment that the thread was in."""
-    areas = [area for area in vm.code.areas() if area.use.startswith("stack")]
-    yield from ((area.start, area.end) for area in areas)
-    pointers = (thread.registers.sp for thread in vm.target.threads.values())
-    yield from _segments_with(
-        vm.memory, [*pointers, *(area.start for area in areas if area.end - area.start < SMALLEST_PAGE)]
-    )
 
 
 def _files(vm: Vm) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
+from ddrshell.analysis.native.areas import known_areas
 from ddrshell.model.code import Area
 from ddrshell.model.vm import Vm
 from ddrshell.problems import remembered
@@ -37,6 +38,8 @@ class Mappings:
             held = sum(extent.end - extent.start for extent in target.memory.held(start, end))
             found.append(Mapping(start, end, permissions, held, target.module_at(start), []))
         for area in self._areas():
+            if area.start >= area.end:
+                continue
             position = max(bisect_right(found, area.start, key=lambda mapping: mapping.start) - 1, 0)
             while position < len(found) and found[position].start < area.end:
                 if area.start < found[position].end:
@@ -52,12 +55,4 @@ class Mappings:
         if not vm.lost:
             with self.problems.guard("the spaces of the heap"):
                 areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
-            with self.problems.guard("the code cache and the stacks"):
-                areas.extend(vm.code.areas())
-        with self.problems.guard("the threads"):
-            known = {native.id for thread in vm.known_threads() if (native := vm.native_thread(thread.native_id))}
-            for native in self._target.threads.values():
-                if native.id not in known:
-                    sp = native.registers.sp
-                    areas.append(Area(sp, sp + 1, f"stack of thread {native.id}"))
-        return areas
+        return [*areas, *known_areas(vm)]

@@ -19,16 +19,20 @@ from ddrshell.target.memory import WORD, Memory
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
-INTERNAL_ERROR, JAVA_HEAP_ERROR = 0xE0000000, 0xE0000004  # Any lower id is a signal's number.
+INTERNAL_ERROR = 0xE0000000  # Any lower id is a signal's number.
+JAVA_HEAP_ERROR = 0xE0000004
+LAST_ERROR = 0xE000000F  # Releases add kinds, as JDK 25 has one for a compiler's memory limit.
 FAILED_CALLS = {0xE0000001: "malloc", 0xE0000002: "mmap", 0xE0000003: "mprotect"}
 JAVA_MEMORY_PREFIX = "OutOfMemory encountered: "
-IDS = (*range(4, 32), *range(INTERNAL_ERROR, JAVA_HEAP_ERROR + 1))
-DETAIL_SIZE, WORDS_BEFORE_DETAIL = 1024, 11
+IDS = (*range(4, 32), *range(INTERNAL_ERROR, LAST_ERROR + 1))
+DETAIL_SIZE = 1024
+WORDS_BEFORE_DETAIL = 11
 OBJECT = struct.Struct("=I4x7Qi20xQ")
 # From the id: file, line, message, the first byte of the detail, one place for the thread, size, siginfo, context,
 # and the other place for the thread. As in JDK 17 and 25 on AArch64, and 17 on ppc64le.
 ANCHORED, ANCHORED_DETAIL = struct.Struct("=I12xQi4xQ8xB1031xQ8xQ2000xQQQ"), 48
-MAX_LINE, MAX_DEPTH = 100_000, 1 << 20
+MAX_LINE = 100_000
+MAX_DEPTH = 1 << 20
 
 
 class FirstError(NamedTuple):
@@ -68,7 +72,7 @@ def from_object(target: Target, libjvm: Module) -> FirstError | None:
                 number, message, detail, thread, _, info, context, file, line, size = content
                 if _is_signal(target, number, context, info):
                     return FirstError(address, number, 0, 0, thread=thread, context=context)
-                if INTERNAL_ERROR <= number <= JAVA_HEAP_ERROR and _is_place(libjvm, file, line):
+                if INTERNAL_ERROR <= number <= LAST_ERROR and _is_place(libjvm, file, line):
                     return FirstError(address, number, message, detail, file, line, thread, size=size)
     return None
 

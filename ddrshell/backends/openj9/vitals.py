@@ -6,11 +6,12 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
+from ddrshell.backends.openj9.segments import segments_in
 from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
-from ddrshell.problems import bounded, chain, remembered
+from ddrshell.problems import bounded, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class OpenJ9Vitals(Vitals):
         vm, by_loader = self._vm, {0: Usage()}
         allocated = vm.types.constant("J9MemorySegment", "MEMORY_TYPE_ALLOCATED")
         of_the_vm = 0, vm.java_vm["systemClassLoader"], vm.java_vm["anonClassLoader"]
-        for segment in self._segments(vm.java_vm.follow("classMemorySegments")):
+        for segment in segments_in(vm.java_vm.follow("classMemorySegments")):
             with self.problems.guard(f"the class segment at {segment.address:#x}"):
                 if segment["type"] & allocated:
                     owner = segment.follow("classLoader")
@@ -93,8 +94,3 @@ class OpenJ9Vitals(Vitals):
         if not cache.start <= warm <= cold <= cache.stop:
             raise Damaged(f"the free gap of the code cache at {cache.start:#x} lies outside it", ends)
         return cold - warm
-
-    def _segments(self, listed: Struct) -> Iterator[Struct]:
-        view = self._vm.types.view
-        for address in chain(listed["nextSegment"], lambda at: view("J9MemorySegment", at)["nextSegment"]):
-            yield view("J9MemorySegment", address)

@@ -42,6 +42,8 @@ MAX_CANDIDATES = 1000
 class OpenJ9(Vm):
     family = "OpenJ9"
     thread_type, class_type, method_type = "J9VMThread", "J9Class", "J9Method"
+    reporting_libraries = ("libj9dmp", "libj9trc")
+    own_libraries = (*Vm.own_libraries, "libj9", "libjclse", "libomrsig")
 
     def __init__(self, target: Target, types: Types, problems: Problems, ras: int) -> None:
         super().__init__(target, types, problems)
@@ -119,10 +121,18 @@ class OpenJ9(Vm):
 
     @cached_property
     def is_fork(self) -> bool:
-        """The VM dumps itself from a fork, whose one thread is a copy of the thread that asked."""
+        """Return whether the VM dumped a fork of itself, whose one thread is a copy of the thread that asked."""
         return len(self.target.threads) == 1 and self.target.pid != self.ras["pid"]
 
+    @property
+    def pid(self) -> int | None:
+        return self.ras["pid"] if self.is_fork else self.target.pid
+
     def opening_remarks(self) -> Iterator[str]:
+        from ddrshell.backends.openj9.release import unchecked_release
+
+        if release := unchecked_release(self):
+            yield f"{release} has not been checked with this version of ddrshell, so answers may be wrong"
         if (cpu := self.target.arch.name) != CPU:
             yield f"no OpenJ9 core from {cpu} has been checked, so answers may be wrong; compiled frames are not read"
 
@@ -144,14 +154,16 @@ class OpenJ9(Vm):
         return super().native_thread(native_id)
 
     def thread_stacks(self) -> Iterator[tuple[int, range]]:
-        """Compiled code runs on the Java stack. The VM knows only one address in the C stack."""
+        """Yield each thread's Java stack, on which compiled code runs, and its C stack."""
+        from ddrshell.backends.openj9.segments import native_stack
+
         for thread in self.threads.platform():
             with suppress(Damaged):
                 view, recorded = self.types.view("J9VMThread", thread.address), thread.native_id or 0
                 if stack := view.follow("stackObject"):
                     yield recorded, range(stack["end"] - stack["size"], stack["end"])
-                if storage := view["entryLocalStorage"]:
-                    yield recorded, range(self.memory.extent_at(storage).start, storage + 1)
+                if os_thread := view.follow("osThread", as_type="J9Thread"):
+                    yield recorded, native_stack(self, os_thread)
 
     def gc_cycle(self) -> "GcCycle | None":
         from ddrshell.backends.openj9.gc.cycle import gc_cycle

@@ -54,7 +54,7 @@ ALIASES = [
     Alias("!methodforname", "NAME", "!methods"),
     Alias("!allclasses", "", "!classes", "", _alone("!classes")),
     Alias("!j9classshape", "CLASS", "!classinfo"),
-    Alias("!j9statics", "CLASS", "!elementinfo"),
+    Alias("!j9statics", "CLASS", "!elementinfo", "The class is a name, or its J9Class.", jdmpview.statics),
     Alias("!dumpallclassloaders, !classloaderssummary", "", "!classloaders"),
     Alias(
         "info class",
@@ -67,6 +67,11 @@ ALIASES = [
     Alias("!threads stack", "", "!threads | !stack"),
     Alias("!threads stackslots", "", "!threads | !stackslots"),
     Alias("!threads monitors", "", "!threadmonitors"),
+    Alias("!threads flags", "", "!threads --fields publicFlags,privateFlags,inNative"),
+    Alias("!threads debugEventData", "", "!threads --fields", "It shows all eight.", jdmpview.debug_event_data),
+    Alias("!threads trace", "", "!threads --fields osThread,omrVMThread->_trace.uteThread"),
+    Alias("!threads search", "TID", "!threads --tid"),
+    Alias("!threads help", "", "help !threads"),
     Alias("!vthreads", "", "!threads --virtual"),
     Alias("info lock", "", "!monitors"),
     Alias(

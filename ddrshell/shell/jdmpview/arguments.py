@@ -156,6 +156,16 @@ def compressed_object(words: list[str]) -> Stages:
     return java_object([*(f"compressed({word})" for word in words[:1]), *words[1:]])
 
 
+def statics(words: list[str]) -> Stages:
+    """Return the command for a class's statics. A J9Class's address may also look like a compressed reference."""
+    classes = [f"class({word})" if word[:1].isdigit() else word for word in words[:1]]
+    return [["!elementinfo", *classes, *words[1:]]]
+
+
+def debug_event_data(words: list[str]) -> Stages:
+    return [["!threads", "--fields", ",".join(f"debugEventData{number}" for number in range(1, 9)), *words]]
+
+
 def info_thread(words: list[str]) -> Stages:
     if len(words) == 1 and words[0].lower() in EVERYTHING:
         return [["!threads"], ["!stack"]]

@@ -3,13 +3,14 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.native.block_damage import likely_cause
 from ddrshell.analysis.native.code_names import Names
 from ddrshell.analysis.native.instructions import Disassembly
-from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack
+from ddrshell.analysis.native.unwinder import NativeStack
 from ddrshell.api import (
     Case,
     Fault,
@@ -20,6 +21,7 @@ from ddrshell.api import (
     Record,
     Session,
     counted,
+    frame_text,
     heading,
     labelled,
     note,
@@ -48,9 +50,14 @@ TITLES = {
     Reason.EVENT: "Dumped for an event",
     Reason.SIGNAL: "Ended by a signal",
 }
-BEFORE, AFTER = 4, 2
-NATIVE_FRAMES, FRAMES = 7, 14  # before the first Java frame, and in all
-NULL_REACH, STACK_REACH = 1 << 16, 1 << 16
+FATAL = (Reason.CRASH, Reason.ASSERTION, Reason.FATAL_ERROR, Reason.ABORT, Reason.MEMORY_TAG)
+ROUTES = {"Unsafe": "Unsafe", "foreign function": "a foreign function", "JNI": "JNI"}
+BEFORE = 4  # instructions
+AFTER = 2
+NATIVE_FRAMES = 7  # before the first Java frame
+FRAMES = 14
+NULL_REACH = 1 << 16
+STACK_REACH = 1 << 16
 WIDTH = 88
 
 
@@ -77,6 +84,22 @@ class CrashFields(Fields, kind="crash"):
     line: int | None
 
 
+class CompilationFields(Fields, kind="compilation"):
+    compiler: str
+    method: str | None
+    signature: str | None
+    level: str | None
+    exclude: str | None
+
+
+class CallerFields(Fields, kind="caller"):
+    through: str | None
+    symbol: str | None
+    module: str | None
+    method: str | None
+    line: int | None
+
+
 class DamagedBlockFields(Fields, kind="damaged_block"):
     address: Pointer
     verdict: str
@@ -88,29 +111,38 @@ class DamagedBlockFields(Fields, kind="damaged_block"):
 class Failure:
     def __init__(self, session: Session, case: Case, meanings: Meanings) -> None:
         self._session, self._vm, self._case, self._meanings = session, session.vm, case, meanings
-        self._cause = session.service(Cause)
-        self.incident: Incident = self._cause.incident()
-        self.thread = self._cause.thread()
-        self.block = self._cause.refused_block() if self.incident.reason == Reason.MEMORY_TAG else None
+        self.cause = session.service(Cause)
+        self.incident: Incident = self.cause.incident()
+        self.thread = self.cause.thread()
+        self.block = self.cause.refused_block() if self.incident.reason == Reason.MEMORY_TAG else None
         self._java = self.thread if isinstance(self.thread, JavaThread) else None
         self._who: dict[str, Any] = {
             "thread": self._java and case.name(self._java),
             "native_id": self.incident.native_id,
         }
 
-    def verdict(self) -> Iterator[Record]:
-        incident, trap = self.incident, self.incident.trap
-        message = str(trap.info) if trap else incident.message
-        facts: list[tuple[str, object]] = []
+    @cached_property
+    def message(self) -> str | None:
+        """Return the words of the signal, the VM or the exception, without what --no-data must leave out."""
+        incident = self.incident
+        message = str(incident.trap.info) if incident.trap else incident.message
         if incident.reason in (Reason.FATAL_ERROR, Reason.ABORT):  # Anything may be formatted into these.
             message = self._case.data(message)
         elif incident.reason == Reason.ASSERTION and message:  # The condition is source code; what follows is not.
             message = self._case.data(message) or message.partition(": ")[0]
-        if incident.exception:
+        if incident.exception and not message:
             with self._session.problems.guard("the exception"):
                 thrown = JavaObject(self._vm.objects, incident.exception)
                 words = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
-                message = message or self._case.data(words if isinstance(words, str) else None)
+                message = self._case.data(words if isinstance(words, str) else None)
+        return message
+
+    def verdict(self) -> Iterator[Record]:
+        incident, message = self.incident, self.message
+        facts: list[tuple[str, object]] = []
+        if incident.exception:
+            with self._session.problems.guard("the exception"):
+                thrown = JavaObject(self._vm.objects, incident.exception)
                 facts.append(("exception", f"{thrown.java_class.name}  {object_link(thrown.address)}"))
         title = TITLES[incident.reason]
         if message and len(title) + len(message) < WIDTH and "\n" not in message:
@@ -131,7 +163,7 @@ class Failure:
         )
 
     def evidence(self) -> Iterator[Record]:
-        """It is a field of the verdict, but reads best after all that was found."""
+        """Yield where the cause was read. It is a field of the verdict, but reads best after all that was found."""
         yield heading(
             *_facts(("" if number else "evidence", text) for number, text in enumerate(self.incident.evidence))
         )
@@ -167,6 +199,38 @@ class Failure:
                 ]
             ),
         )
+
+    def origin(self) -> Iterator[Record]:
+        """Yield what a compiler was compiling, or else the native and the Java code that called what failed."""
+        if self.incident.reason not in (*FATAL, Reason.NATIVE_MEMORY) or not self._vm.target.has_process:
+            return
+        if compilation := self.cause.compilation():
+            method, level = compilation.method, compilation.level or "a level that the dump does not tell"
+            name = f"{method.full_name}{method.signature}" if method else "a method that the VM did not note"
+            yield record(
+                CompilationFields(
+                    compiler=compilation.compiler,
+                    method=method.full_name if method else None,
+                    signature=method.signature if method else None,
+                    level=compilation.level,
+                    exclude=self._vm.code.exclusion(method) if method else None,
+                ),
+                _facts([("compiling", f"{name}, by {compilation.compiler} at {level}")]),
+            )
+            return
+        _, library, route, _, java = self.cause.callers()
+        code = library.name if library else None
+        if code or java:
+            yield record(
+                CallerFields(
+                    through=route,
+                    symbol=code.symbol if code else None,
+                    module=code.module.name if code and code.module else None,
+                    method=java.method.full_name if java else None,
+                    line=java.line if java else None,
+                ),
+                _facts([("from Java", java and frame_text(java) + (f", through {ROUTES[route]}" if route else ""))]),
+            )
 
     def damaged_block(self, address: int) -> Iterator[Record]:
         blocks = self._vm.native_blocks
@@ -210,7 +274,7 @@ class Failure:
             yield found
 
     def stack(self, thread: JavaThread | int) -> Iterator[Record]:
-        """From the fault on, without the frames that report it and those that started the thread."""
+        """Yield the frames from the fault on, without those that report it and those that started the thread."""
         if isinstance(thread, JavaThread) and not self._vm.target.has_process:
             for depth, frame in enumerate(self._session.frames(thread)[:FRAMES]):
                 shown = record(frame_fields(thread, depth, frame), frame_line(depth, frame))
@@ -219,15 +283,12 @@ class Failure:
         yield from self._mixed_stack(thread)
 
     def _mixed_stack(self, thread: JavaThread | int) -> Iterator[Record]:
-        whole = self._cause.unwinder.stack(thread)
-        frames = self._from_failure(whole.frames, whole.gap)
+        failed = self.cause.frames()
+        frames = failed.frames
         java = [depth for depth, frame in enumerate(frames) if frame.java]
-        frames = frames[: java[-1] + 1] if java else frames
         leading = list(range(min(java[0], NATIVE_FRAMES) if java else len(frames)))
         depths = [*leading, *range(java[0] if java else 0, len(frames) if java else 0)][:FRAMES]
-        found = native_stack_records(
-            thread, NativeStack(frames[: depths[-1] + 1] if depths else [], None if java else whole.gap)
-        )
+        found = native_stack_records(thread, NativeStack(frames[: depths[-1] + 1] if depths else [], failed.gap))
         shown = -1
         for each in (each for each in found if each.is_result):
             depth = each.fields.get("depth")
@@ -239,32 +300,10 @@ class Failure:
         if len(frames) > shown + 1:
             yield heading(f"       ... {counted(len(frames) - shown - 1, 'more frame')}")
 
-    def _from_failure(self, frames: list[NativeFrame], gap: str | None) -> list[NativeFrame]:
-        java = [replace(frame, gap=None) for frame in frames if frame.java]
-        if trap := self.incident.trap:
-            place = trap.registers.pc, trap.registers.sp
-            reached = (
-                depth
-                for depth, frame in enumerate(frames)
-                if not frame.signal and (frame.registers.pc, frame.registers.sp) == place
-            )
-            if (depth := next(reached, None)) is not None:
-                kept = [replace(frames[depth], gap=None, guessed=False), *frames[depth + 1 :]]
-            else:
-                pc = trap.registers.pc
-                kept = [NativeFrame(pc, trap.registers, self._session.service(Names).at(pc))]
-            if java and not any(frame.java for frame in kept):
-                kept += [replace(java[0], gap=gap or "the native frames here cannot be unwound"), *java[1:]]
-            return kept
-        if self.incident.reason in (Reason.REQUEST, Reason.EVENT, Reason.JAVA_MEMORY) and java:
-            return java
-        names = (frame.name.name if frame.name else "" for frame in frames)
-        reporting = [depth for depth, name in enumerate(names) if name.startswith(self._vm.reporting_functions)]
-        return [frame for frame in frames[reporting[-1] + 1 if reporting else 0 :] if frame.java or not frame.guessed]
-
     def _thread_text(self) -> str | None:
         if self._java:
-            return f"{self._case.thread(self._java)}  {thread_link(self._java)}"
+            carrier = f", virtual, on {self._case.thread(self._java.carrier)}" if self._java.carrier else ""
+            return f"{self._case.thread(self._java)}{carrier}  {thread_link(self._java)}"
         if self.thread is None:
             return None
         return str(self.thread) if self._vm.lost else f"{self.thread}, which is no Java thread"
@@ -291,7 +330,7 @@ class Failure:
 
 
 def _facts(pairs: Iterable[tuple[str, object]]) -> list[str]:
-    """The records of the cause share their columns."""
+    """Return labelled lines in the columns that all records of the cause share."""
     return labelled((label.ljust(len("exception")), value) for label, value in pairs)
 
 

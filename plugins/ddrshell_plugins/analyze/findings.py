@@ -1,19 +1,8 @@
-"""Findings as records, and those that follow from how the process ended."""
+"""Findings as records."""
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Fields, Finding, JavaThread, Rank, Record, heading, labelled, record
-from ddrshell.model.incident import Reason
-
-from .failure import TITLES, CauseFields, CrashFields, DamagedBlockFields, Failure
-
-FATAL = {
-    Reason.CRASH: "crash",
-    Reason.ASSERTION: "crash",
-    Reason.FATAL_ERROR: "crash",
-    Reason.ABORT: "crash",
-    Reason.MEMORY_TAG: "memory_tag",
-}
+from ddrshell.api import Case, Fields, Finding, Record, heading, labelled, record
 
 
 class FindingFields(Fields, kind="finding"):
@@ -41,32 +30,6 @@ def finding_records(case: Case, findings: Sequence[Finding]) -> Iterator[Record]
         if number > 1:
             yield heading()
         yield record(fields, [f"{number}. {found.summary}", *labelled(facts, indent=3)])
-
-
-def fatal_finding(case: Case, failure: Failure, records: Sequence[Record]) -> Iterator[Finding]:
-    """From the records of the cause, which have already left out what --no-data must."""
-    reason, thread = failure.incident.reason, failure.thread
-    if reason not in FATAL:
-        return
-    threads = [thread] if isinstance(thread, JavaThread) else []
-    summary, remedy, commands = TITLES[reason], "", list[object]()
-    for fields in (found.typed for found in records):
-        if isinstance(fields, CauseFields):
-            summary += f" in {case.thread(threads[0])}" if threads else ""
-            summary += f": {fields.message.splitlines()[0]}" if fields.message else ""
-            summary += f", at {fields.source}" if fields.source else ""
-        elif isinstance(fields, CrashFields):
-            code = " of ".join(filter(None, [fields.method or fields.symbol, fields.module]))
-            summary += f", in {code}" if code else ""
-            remedy = "Report it to the makers of that code, unless other native code has written over memory."
-            commands.append(f"!disassemble {fields.pc}")
-        elif isinstance(fields, DamagedBlockFields):
-            summary += f"; the block at {fields.address.address:#x} is {fields.verdict}"
-            remedy = "Look at the native code or the Unsafe calls that use this block, or the one before it."
-            commands += [fields.address, "!memtag --corrupt"]
-    word = hex(thread.address) if isinstance(thread, JavaThread) else thread
-    commands += [f"!nativestack {word}"] if word else []
-    yield Finding(FATAL[reason], f"{summary}.", (), remedy, commands, threads, rank=Rank.FATAL, weight=2)
 
 
 def _listed(label: str, items: Sequence[str]) -> list[tuple[str, object]]:

@@ -28,7 +28,8 @@ from .._registers import register_records
 from .._waits import monitor_caveats
 from . import health
 from .failure import Failure
-from .findings import fatal_finding, finding_records
+from .fatal import fatal_finding
+from .findings import finding_records
 
 FINDINGS, CAUSE, LOCKS, HEAP = "Findings", "Why it was dumped", "Locks", "Memory"
 NEED_NO_VM = ("!disassemble", "!nativestack", "!mappings")
@@ -59,7 +60,8 @@ class Analysis:
             failure = Failure(self.session, self.case, self._meanings)
         if failure:
             self._failure(failure)
-            findings += fatal_finding(self.case, failure, [found for _, part in self.sections for found in part])
+            with self.part("the cause"):
+                findings += fatal_finding(self.case, failure)
         if lost := self.session.vm.lost:
             with self.part("the VM"):
                 self.session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
@@ -125,6 +127,7 @@ class Analysis:
             CAUSE,
             failure.verdict,
             lambda: failure.crash(trap) if trap else (),
+            failure.origin,
             lambda: failure.damaged_block(block) if block else (),
             failure.evidence,
         )
@@ -158,7 +161,7 @@ class Analysis:
             thread = failure.thread
             word = hex(thread.address) if isinstance(thread, JavaThread) else thread
             steps[f"{'!nativestack' if self.session.vm.target.has_process else '!stack'} {word}"] = "the whole stack"
-            if isinstance(thread, JavaThread):
+            if isinstance(thread, JavaThread) and self.session.frames(thread):
                 steps[f"!stackslots {word}"] = "the arguments and locals of its Java frames"
         if failure and failure.incident.trap:
             steps["!heapcheck"] = "whether the Java heap is damaged"

@@ -5,12 +5,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.classes.bytecodes import OpenJ9Bytecodes
+from ddrshell.backends.openj9.code.compilation import compilation_of, exclusion_option
 from ddrshell.backends.openj9.code.jit_metadata import Body, CodeIndex
+from ddrshell.backends.openj9.pools import pool_elements
+from ddrshell.backends.openj9.segments import native_stack, segment_areas
 from ddrshell.backends.openj9.stacks.running import saved_context
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
-from ddrshell.model.code import Area, Code, Generated, JavaRun, Position
+from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import chain
+from ddrshell.problems import bounded, chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
@@ -51,8 +55,8 @@ class OpenJ9Code(Code):
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
         """Each call from C into Java keeps a J9VMEntryLocalStorage in its native frame."""
         threads, view = self.vm.threads, self.vm.types.view
-        mounted = [each for each in threads.virtual() if each.carrier is thread] if self._carries(thread) else []
-        groups = [group for each in (*mounted, thread) for group in threads.call_in_groups(each)]
+        running = filter(None, (threads.mounted_on(thread), thread))
+        groups = [group for each in running for group in threads.call_in_groups(each)]
         places = [0]
         with self.vm.problems.guard(f"the calls into Java of {thread.name}"):
             newest = view("J9VMThread", thread.address)["entryLocalStorage"]
@@ -61,22 +65,44 @@ class OpenJ9Code(Code):
         last = max(len(places) - 2, 0)
         return [JavaRun(group, places[min(number, last)]) for number, group in enumerate(groups) if group]
 
-    def _carries(self, thread: JavaThread) -> bool:
-        view = self.vm.types.view("J9VMThread", thread.address)
-        return view.has("currentContinuation") and bool(view["currentContinuation"])
-
     def areas(self) -> Iterator[Area]:
-        types = self.vm.types
-        if (config := self.vm.java_vm.follow("jitConfig")) and (segments := config.follow("codeCacheList")):
-            for address in chain(segments["nextSegment"], lambda at: types.view("J9MemorySegment", at)["nextSegment"]):
-                segment = types.view("J9MemorySegment", address)
-                yield Area(segment["heapBase"], segment["heapTop"], "code cache")
+        yield from segment_areas(self.vm)
+        attached = set()
         for thread in self.vm.threads.platform():
-            view = types.view("J9VMThread", thread.address)
-            if stack := view.follow("stackObject"):
-                yield Area(stack["end"] - stack["size"], stack["end"], f"Java stack of {thread.name}", thread)
-            if storage := view["entryLocalStorage"]:
-                yield Area(storage, storage + 1, f"stack of {thread.name}", thread)
+            with self.vm.problems.guard(f"the stacks of {thread.name}"):
+                view = self.vm.types.view("J9VMThread", thread.address)
+                if os_thread := view.follow("osThread", as_type="J9Thread"):
+                    attached.add(os_thread.address)
+                    stack = native_stack(self.vm, os_thread)
+                    yield Area(stack.start, stack.stop, f"stack of {thread.name}", thread, stack_kind="native stack")
+                # Mounting swaps the two Java stacks.
+                yield from _java_stack(view, self.vm.threads.mounted_on(thread) or thread)
+                if view.has("currentContinuation"):
+                    yield from _java_stack(view.follow("currentContinuation"), thread)
+        with self.vm.problems.guard("the threads of the thread library"):
+            for os_thread in self._os_threads():
+                if os_thread.address not in attached and (stack := native_stack(self.vm, os_thread)):
+                    tid = os_thread["tid"]
+                    yield Area(stack.start, stack.stop, f"stack of thread {tid}", native_id=tid)
+
+    def unmounted_stacks(self) -> Iterator[Area]:
+        for thread in self.vm.threads.virtual():
+            if not thread.carrier:
+                with self.vm.problems.guard(f"the stack of {thread.name}"):
+                    yield from _java_stack(self.vm.threads.continuation_of(thread), thread)
+
+    def compilation(self, thread: JavaThread) -> Compilation | None:
+        return compilation_of(self.vm, self.vm.types.view("J9VMThread", thread.address))
+
+    def exclusion(self, method: JavaMethod) -> str:
+        return exclusion_option(method)
+
+    def _os_threads(self) -> Iterator[Struct]:
+        """Yield each J9Thread. Some, such as the one that reports signals, have no J9VMThread."""
+        if main := self.vm.java_vm.follow("mainThread"):
+            library = main.follow("osThread", as_type="J9Thread").follow("library")
+            for address in pool_elements(library.follow("thread_pool")):
+                yield self.vm.types.view("J9Thread", address)
 
     def saved_context(self, thread: JavaThread) -> int | None:
         return saved_context(self.vm.types.view("J9VMThread", thread.address))
@@ -106,3 +132,11 @@ class OpenJ9Code(Code):
             return "JIT or AOT" if may_be_loaded else "JIT"
         header = types.view("J9JITDataCacheHeader", body_info - types.size("J9JITDataCacheHeader"))
         return "AOT" if header["type"] == types.constant("J9Consts", "J9_JIT_DCE_AOT_PERSISTENT_INFO") else "JIT"
+
+
+def _java_stack(owner: Struct, thread: JavaThread) -> Iterator[Area]:
+    """Yield the Java stack of a J9VMThread or a J9VMContinuation, if there is one."""
+    if owner and (stack := owner.follow("stackObject")):
+        end = stack["end"]
+        start = end - bounded(stack["size"], end - stack.address, "the size of the Java stack", stack.address)
+        yield Area(start, end, f"Java stack of {thread.name}", thread, stack_kind="Java stack")

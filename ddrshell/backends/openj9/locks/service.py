@@ -68,8 +68,7 @@ class OpenJ9Locks(Locks):
             return None
         status = self.types.view("J9Class", java_class.address)["initializeStatus"]
         running = self._by_address().get(status & ~INITIALISATION_STATES)
-        mounted = (found for found in self.vm.threads.virtual() if found.carrier is running)
-        return Initialisation(java_class, running and next(mounted, running))
+        return Initialisation(java_class, running and (self.vm.threads.mounted_on(running) or running))
 
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
         counts: Counter[int] = Counter()
@@ -157,37 +156,30 @@ class OpenJ9Locks(Locks):
             return LockState("inflated", address=object_monitor.address)
         if holder == DETACHED_OWNER and object_monitor.has("ownerContinuation"):
             virtual = self.vm.objects.current(object_monitor.follow("ownerContinuation")["vthread"])
-            owner = next((thread for thread in self.vm.threads.virtual() if thread.object == virtual), None)
+            owner = self._virtual_by_object().get(virtual)
         else:
             owner = self._holder(self._by_os_thread().get(holder), address)
         return LockState("inflated", owner, monitor["count"], object_monitor.address, None if owner else holder)
 
     def _holder(self, thread: JavaThread | None, address: int) -> JavaThread | None:
         """A lock names the carrier, whether that or the virtual thread on it made the entry."""
-        passenger = thread and self._passenger(thread)
-        if thread is None or passenger is None:
+        mounted = thread and self.vm.threads.mounted_on(thread)
+        if thread is None or mounted is None:
             return thread
         own = any(lock.object == address for frame in self.vm.threads.frames(thread) for lock in frame.locks)
-        return thread if own else passenger
-
-    def _passenger(self, carrier: JavaThread) -> JavaThread | None:
-        vm_thread = self.types.view("J9VMThread", carrier.address)
-        if not (vm_thread.has("currentContinuation") and vm_thread["currentContinuation"]):
-            return None
-        return self._passengers().get(carrier)
+        return thread if own else mounted
 
     def _running(self, thread: JavaThread) -> Struct | None:
         """The J9VMThread that runs the thread's code; None for an unmounted one, or a carrier that is lent out."""
         if thread.virtual:
             return self.types.view("J9VMThread", thread.carrier.address) if thread.carrier else None
-        return None if self._passenger(thread) else self.types.view("J9VMThread", thread.address)
+        return None if self.vm.threads.mounted_on(thread) else self.types.view("J9VMThread", thread.address)
 
     def _suspended(self, thread: JavaThread) -> Struct:
         """The J9VMContinuation that holds the stack of a thread that is not running."""
         if not thread.virtual:
             return self.types.view("J9VMThread", thread.address).follow("currentContinuation")
-        continuation = JavaObject(self.vm.objects, thread.object).required("cont")
-        return self.types.view("J9VMContinuation", continuation.integer("vmRef"))
+        return self.vm.threads.continuation_of(thread)
 
     def _awaited_unmounted(self, thread: JavaThread) -> Wait | None:
         """From Java 24, a virtual thread leaves its carrier while it waits for a monitor."""
@@ -196,7 +188,11 @@ class OpenJ9Locks(Locks):
         if thread.state != "BLOCKED" and thread.activity != "in Object.wait":
             return None
         blocker = JavaObject(self.vm.objects, thread.object).required("cont").reference("blocker")
-        return None if blocker is None else Wait("blocked" if thread.state == "BLOCKED" else "waiting", blocker.address)
+        if blocker is None:
+            message = f"{thread.name} is {thread.state}, but its continuation names no monitor"
+            self.problems.report(message, thread.object)
+            return None
+        return Wait("blocked" if thread.state == "BLOCKED" else "waiting", blocker.address)
 
     def _object_under(self, os_thread: Struct) -> int:
         monitor = os_thread.follow("monitor", as_type="J9ThreadAbstractMonitor") if os_thread else None
@@ -252,5 +248,5 @@ class OpenJ9Locks(Locks):
         return found
 
     @remembered
-    def _passengers(self) -> dict[JavaThread, JavaThread]:
-        return {thread.carrier: thread for thread in self.vm.threads.virtual() if thread.carrier}
+    def _virtual_by_object(self) -> dict[int, JavaThread]:
+        return {thread.object: thread for thread in self.vm.threads.virtual()}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.gc.object_lists import list_holders
 from ddrshell.backends.openj9.locks.exclusive_access import collector_stops_world
+from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.objects import Slot
 from ddrshell.problems import chain
@@ -17,7 +18,7 @@ LIST_OPTION = "MM_GCExtensions__ContinuationListOption"
 
 
 def listed_continuations(vm: "OpenJ9", vm_threads: Sequence[Struct]) -> list[int]:
-    """Those that have ended stay listed until a collection finds them dead."""
+    """Return the addresses of all continuations. Those that have ended stay until a collection finds them dead."""
     found: dict[int, None] = {}
     extensions = vm.java_vm.follow("gcExtensions", as_type="MM_GCExtensions")
     with vm.problems.guard("the lists of virtual threads"):
@@ -25,9 +26,18 @@ def listed_continuations(vm: "OpenJ9", vm_threads: Sequence[Struct]) -> list[int
         link = extensions.follow("accessBarrier")["_continuationLinkOffset"]
         for holder in list_holders(vm, "continuation", vm_threads):
             with vm.problems.guard(f"the list of virtual threads at {holder.address:#x}"):
+                count = 0
                 for address in _members(vm, holder["_head"], link):
                     found[address] = None
+                    count += 1
+                _check_count(vm, holder, count)
     return list(found)
+
+
+def _check_count(vm: "OpenJ9", holder: Struct, count: int) -> None:
+    """Raise Damaged if a list ends early. Only threads' buffers and balanced's lists keep a count."""
+    if count and holder.has("_objectCount") and count < holder["_objectCount"] and not collector_stops_world(vm):
+        raise Damaged(f"it ends after {count:,} of its {holder['_objectCount']:,} members", holder.address)
 
 
 def _members(vm: "OpenJ9", head: int, link: int) -> Iterator[int]:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9
 
 MAX_NAME = 1 << 16
+THREAD_CONTINUATION = "java.lang.VirtualThread$VThreadContinuation"
 
 
 class OpenJ9Threads(Threads):
@@ -46,17 +47,32 @@ class OpenJ9Threads(Threads):
     def virtual(self) -> Sequence[JavaThread]:
         if not self._has_continuations:
             return []
-        carriers: dict[int, JavaThread] = {}
-        for thread in self.platform():
-            with self.problems.guard(f"the virtual thread on {thread.name}"):
-                if continuation := self._carried_by(thread):
-                    carriers[continuation] = thread
-        threads = []
-        for continuation in dict.fromkeys([*carriers, *listed_continuations(self.vm, self._vm_threads())]):
+        threads = {thread.object: thread for thread in self._mounted().values()}
+        for continuation in listed_continuations(self.vm, self._vm_threads()):
             with self.problems.guard(f"the virtual thread of the continuation at {continuation:#x}"):
-                if found := self._virtual_thread(self._object(continuation), carriers.get(continuation)):
-                    threads.append(found)
-        return sorted(threads, key=lambda thread: thread.java_id or 0)
+                if found := self._virtual_thread(self._object(continuation), None):
+                    threads.setdefault(found.object, found)
+        return sorted(threads.values(), key=lambda thread: thread.java_id or 0)
+
+    def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
+        if not (self._has_continuations and self._view(carrier.address)["currentContinuation"]):
+            return None
+        return self._mounted().get(carrier)
+
+    @remembered
+    def _mounted(self) -> dict[JavaThread, JavaThread]:
+        """Return the mounted virtual threads by carrier, without a search for the unmounted ones."""
+        mounted = {}
+        for carrier in self.platform():
+            with self.problems.guard(f"the virtual thread on {carrier.name}"):
+                continuation = self._carried_by(carrier)
+                if continuation and (thread := self._virtual_thread(self._object(continuation), carrier)):
+                    mounted[carrier] = thread
+        return mounted
+
+    def continuation_of(self, thread: JavaThread) -> Struct:
+        """Return a virtual thread's J9VMContinuation, which is null before it first runs."""
+        return self.vm.types.view("J9VMContinuation", self._object(thread.object).required("cont").integer("vmRef"))
 
     @remembered
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
@@ -188,14 +204,31 @@ class OpenJ9Threads(Threads):
         return modified_utf8(self.vm.memory.read(start, end - start))
 
     def _carried_by(self, thread: JavaThread) -> int:
-        """The continuation of the virtual thread that is mounted on this one; 0 if there is none."""
+        """Return the continuation of the virtual thread that is mounted on this one, or 0."""
         if not (thread.object and self._view(thread.address)["currentContinuation"]):
             return 0
         continuation = self._object(thread.object).field_of("java.lang.Thread", "cont")
-        return continuation.address if isinstance(continuation, JavaObject) and continuation.expect("vthread") else 0
+        if isinstance(continuation, JavaObject) and continuation.java_class.name == THREAD_CONTINUATION:
+            return continuation.address
+        return 0
+
+    def _thread_of(self, continuation: JavaObject) -> JavaObject | None:
+        """Return the VirtualThread that a continuation runs; None if it is a bare continuation, or has ended.
+
+        Source: freeContinuation in vm/ContinuationHelpers.cpp, which clears both `vmRef` and `vthread`.
+        """
+        if java_thread := continuation.reference("vthread"):
+            return java_thread
+        if continuation.java_class.name != THREAD_CONTINUATION or not continuation.integer("vmRef"):
+            return None
+        self.problems.report(
+            f"the continuation at {continuation.address:#x} has a stack, but its vthread field is null",
+            continuation.address,
+        )
+        return continuation.required("runnable").required("val$vthread")  # Its task knows the thread too.
 
     def _virtual_thread(self, continuation: JavaObject, carrier: JavaThread | None) -> JavaThread | None:
-        java_thread = continuation.reference("vthread")
+        java_thread = self._thread_of(continuation)
         if java_thread is None:
             return None
         state, activity = self._virtual_status(java_thread)
@@ -272,14 +305,21 @@ class OpenJ9Threads(Threads):
 
     @remembered
     def _unmounted_stack(self, thread: JavaThread) -> Sequence[Stack]:
-        java_continuation = self._object(thread.object).required("cont")
-        continuation = self.vm.types.view("J9VMContinuation", java_continuation.integer("vmRef"))
+        continuation = self.continuation_of(thread)
         if not continuation:
+            if thread.state != "RUNNABLE":
+                raise Damaged(f"it is {thread.state}, but its continuation has no stack", thread.object)
             return []  # It has not run yet.
+        if continuation.address in self._running_continuations():  # It then holds its carrier's frames.
+            raise Damaged("its continuation is mounted, but no carrier names it", continuation.address)
         records = MonitorRecords(self.vm, continuation, thread.name)
         stack = self._walk(StackStart.of_continuation(continuation), records, thread.name)
         records.report_unclaimed()
         return [stack]
+
+    @remembered
+    def _running_continuations(self) -> set[int]:
+        return {vm_thread["currentContinuation"] for vm_thread in self._vm_threads()}
 
     def _walk(self, start: StackStart, records: MonitorRecords, name: str) -> Stack:
         stack = self._walked[start.extent] = Stack(start, [], [])

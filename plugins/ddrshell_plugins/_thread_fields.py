@@ -1,0 +1,35 @@
+"""Chosen fields of each thread's J9VMThread or JavaThread, as records."""
+
+from collections.abc import Iterator, Sequence
+
+from ddrshell.api import Fields, JavaThread, Pointer, Record, Session, row, thread_text
+from ddrshell.layout.types import Struct
+
+
+class ThreadStructFields(Fields, kind="thread_fields"):
+    name: str
+    address: Pointer
+    native_id: int | None
+    fields: dict[str, int]
+
+
+def field_rows(session: Session, threads: Sequence[JavaThread], paths: Sequence[str]) -> Iterator[Record]:
+    """Yield a row for each platform thread. A path is a field's name, or several with "->" between them."""
+    if not session.vm.target.has_process:
+        raise session.vm.lacks("C structures")
+    for thread in threads:
+        with session.problems.guard(f"the fields of {thread_text(thread)}"):
+            struct = session.vm.types.view(session.vm.thread_type, thread.address)
+            values = {path: _field(struct, path) for path in paths}
+            link = Pointer(thread.address, f"!{struct.type.lower()}")
+            yield row(
+                ThreadStructFields(name=thread.name, address=link, native_id=thread.native_id, fields=values),
+                {"thread": link, **{path: hex(value) for path, value in values.items()}, "name": thread.name},
+            )
+
+
+def _field(struct: Struct, path: str) -> int:
+    *pointers, last = path.split("->")
+    for name in pointers:
+        struct = struct.follow(name)
+    return struct[last]
