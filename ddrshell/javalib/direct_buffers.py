@@ -55,6 +55,7 @@ class Owners:
                 self._by_pointer[action.integer("address")] = cleaner
 
     def _cleaners(self) -> Iterator[JavaObject]:
+        """Yield the cleaners, the newest first."""
         objects = self._vm.objects
         loaded = (each for name in CLEANERS for each in self._vm.classes.named(name) if each.static_base)
         for java_class in loaded:
@@ -62,5 +63,5 @@ class Owners:
                 yield from linked(objects.static(java_class, "first"), "next")
             elif isinstance(chunks := objects.static(java_class, "cleanerList"), JavaObject):
                 for chunk in linked(chunks.expect("head"), "next"):
-                    cleaners = chunk.required("arr").elements(0, chunk.integer("size"))
+                    cleaners = reversed(list(chunk.required("arr").elements(0, chunk.integer("size"))))
                     yield from (cleaner for cleaner in cleaners if isinstance(cleaner, JavaObject))
