@@ -1,8 +1,8 @@
 """Tells a queue that is consumed too slowly from one that is used as a list, and that nothing consumes."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from ddrshell.api import (
@@ -23,8 +23,11 @@ from ddrshell.api import (
 TAKING = r"take\w*|poll\w*|relaxedPoll|drain\w*|pop|removeFirst|removeLast"
 TAKES = re.compile(rf"(Queue|Deque)\w*\.(({TAKING})\(|remove\(\))")
 ADDS = re.compile(r"(Queue|Deque)\w*\.(add|offer|put|push)")
+GIVES_QUEUE = re.compile(r"[:)]L[\w/$]*(Queue|Deque);$")  # a field's type, or a method's result
 MAX_HOLDERS = 50  # objects that refer to the queue
 MAX_OWNER_DEPTH = 100  # steps from the root
+Holders = dict[JavaClass, set[str]]  # the names of fields, by the class that declares them
+Stacks = dict[JavaThread, Sequence[Frame]]
 
 
 class Consumption(NamedTuple):
@@ -45,7 +48,7 @@ def consumption(case: Case, queue: JavaObject, path: RootPath) -> Consumption:
         return _by_stacks(case, queue, holders, stacks)
 
 
-def _holders(session: Session, queue: JavaObject, path: RootPath) -> dict[JavaClass, set[str]]:
+def _holders(session: Session, queue: JavaObject, path: RootPath) -> Holders:
     """Return the fields that hold the queue, or the nearest collection around it, by the class that has them."""
     steps = [
         step for step in session.heap.referrers(queue, live=True)[:MAX_HOLDERS] if step.strength == Strength.STRONG
@@ -53,7 +56,7 @@ def _holders(session: Session, queue: JavaObject, path: RootPath) -> dict[JavaCl
     above = list(path.references[:MAX_OWNER_DEPTH])
     above = above[: next((at + 1 for at, step in enumerate(above) if step.target == queue), 0)]
     steps += [step for step in above if not step.holder.java_class.name.startswith("java.util.")][-1:]
-    found: dict[JavaClass, set[str]] = {}
+    found: Holders = {}
     for holder, via, _, _ in steps:
         name = via.removeprefix("static ").removeprefix(".")
         for owner in (holder.mirrored_class or holder.java_class).lineage:
@@ -62,44 +65,52 @@ def _holders(session: Session, queue: JavaObject, path: RootPath) -> dict[JavaCl
     return found
 
 
-def _by_code(
-    case: Case, queue: JavaObject, holders: dict[JavaClass, set[str]], stacks: dict[JavaThread, Sequence[Frame]]
-) -> Consumption:
-    session = case.session
-    named_by = cache(session.members_named_by)
-    fields = tuple(f"{owner.name}.{name}:" for owner, names in holders.items() for name in names)
+class _Code:
+    """Which methods take from one queue, judged by the fields and methods that their bytecodes name."""
 
-    def takes(method: JavaMethod) -> bool:
-        return any(map(TAKES.search, named_by(method)))
-
-    def names_it(method: JavaMethod) -> bool:
-        """Return whether it names one of the fields, or from outside their class a method that does."""
-        members = named_by(method)
-        called = (
-            other
+    def __init__(self, session: Session, queue: JavaObject, holders: Holders) -> None:
+        self._session, self._queue = session, queue
+        self._named_by = cache(session.members_named_by)
+        self._types = tuple(f"{each.name}." for each in queue.java_class.supertypes())
+        fields = tuple(f"{owner.name}.{name}:" for owner, names in holders.items() for name in names)
+        getters = (
+            f"{method.full_name}{method.signature}"
             for owner in holders
-            for other in owner.methods
-            if other.signature.endswith(";") and f"{other.full_name}{other.signature}" in members
+            for method in owner.methods
+            if method.signature.endswith(";") and any(member.startswith(fields) for member in self._named_by(method))
         )
-        return any(member.startswith(fields) for one in (method, *called) for member in named_by(one))
+        self._sources = (*fields, *getters)
 
-    def consumes(frame: Frame) -> bool:
+    def takes(self, method: JavaMethod, has_queue: Callable[[], bool]) -> bool:
+        """Return whether it takes from this queue. A call goes to the last queue that was named, or else to a local."""
+        members, source = self._named_by(method), None
+        for member in members:
+            if GIVES_QUEUE.search(member):
+                source = member
+            elif TAKES.search(member) and member.startswith(self._types):
+                named = [source] if source else members
+                if any(each.startswith(self._sources) for each in named) or (source is None and has_queue()):
+                    return True
+        return False
+
+    def consumes(self, frame: Frame) -> bool:
         if TAKES.search(f"{frame.method.full_name}("):
-            return queue in session.objects_in(frame)
-        return (
-            not is_library(frame) and takes(frame.method) and (names_it(frame.method) or _holds(session, frame, queue))
-        )
+            return self._queue in self._session.objects_in(frame)
+        return not is_library(frame) and self.takes(frame.method, lambda: _holds(self._session, frame, self._queue))
 
-    if threads := [thread for thread, frames in stacks.items() if any(map(consumes, frames))]:
+
+def _by_code(case: Case, queue: JavaObject, holders: Holders, stacks: Stacks) -> Consumption:
+    code = _Code(case.session, queue, holders)
+    if threads := [thread for thread, frames in stacks.items() if any(map(code.consumes, frames))]:
         return Consumption(True, f"consumed by {case.threads(threads)}", threads)
-    for method, has_queue in _methods_near(session, holders):
-        if takes(method) and (has_queue or names_it(method)):
+    for method, has_queue in _methods_near(case.session, holders):
+        if code.takes(method, partial(bool, has_queue)):
             return Consumption(True, f"{method.full_name} takes from the queue, but no thread is running it")
-    near = f"of {' or '.join(owner.name for owner in holders)}, and none " if holders else ""
+    near = f"in the source file of {' or '.join(owner.name for owner in holders)}, and none " if holders else ""
     return Consumption(False, f"nothing consumes the queue: no method {near}on a stack takes from it")
 
 
-def _methods_near(session: Session, holders: dict[JavaClass, set[str]]) -> Iterator[tuple[JavaMethod, bool]]:
+def _methods_near(session: Session, holders: Holders) -> Iterator[tuple[JavaMethod, bool]]:
     """Yield the methods of the holders' source files, each with whether a lambda hands it the queue."""
     outer = {owner.name.partition("$")[0] for owner in holders}
     lambdas = [method for owner in holders if "$$Lambda" in owner.name for method in owner.methods]
@@ -110,28 +121,33 @@ def _methods_near(session: Session, holders: dict[JavaClass, set[str]]) -> Itera
                 yield method, method in lambdas or f"{method.full_name}{method.signature}" in bodies
 
 
-def _by_stacks(
-    case: Case, queue: JavaObject, holders: dict[JavaClass, set[str]], stacks: dict[JavaThread, Sequence[Frame]]
-) -> Consumption:
+def _by_stacks(case: Case, queue: JavaObject, holders: Holders, stacks: Stacks) -> Consumption:
     """Return a guess, for a dump that has no code: a consumer is a thread with the queue, other than its producer."""
     session, limit = case.session, "as this dump has no code to show it"
     first = next(items_of(queue) or iter(()), None)
-    kind = first.java_class if isinstance(first, JavaObject) and not first.java_class.name.startswith("java.") else None
-    taking, involved, producers = [], [], {session.health.failed_thread()}
+    kind = first.java_class if isinstance(first, JavaObject) else None
+
+    def is_taken(found: JavaObject) -> bool:
+        """Return whether it is like the queue's items, and only a frame has it."""
+        is_like = found.java_class is kind and not found.java_class.name.startswith("java.")
+        return is_like and not session.heap.referrers(found, live=True)
+
+    taking, involved, readers = [], [], set()
+    producers = set(filter(None, [session.health.failed_thread()]))
     for thread, frames in stacks.items():
         for frame in frames:
             objects, name = session.objects_in(frame), frame.method.full_name
-            if queue in objects and ADDS.search(name):
+            if any(found.java_class.name.startswith(f"{queue.java_class.name}$Itr") for found in objects):
+                readers.add(thread)
+            elif queue in objects and ADDS.search(name):
                 producers.add(thread)
-            elif (queue in objects and TAKES.search(f"{name}(")) or any(
-                found.java_class is kind and not session.heap.referrers(found, live=True) for found in objects
-            ):
+            elif (queue in objects and TAKES.search(f"{name}(")) or any(map(is_taken, objects)):
                 taking.append(thread)
             elif not is_library(frame) and (frame.method.owner in holders or _holds(session, frame, queue)):
                 involved.append(thread)
-    if len({*involved, *filter(None, producers)}) > 1:
+    if len({*involved, *producers} - readers) > 1:
         taking += involved
-    if threads := [thread for thread in dict.fromkeys(taking) if thread not in producers]:
+    if threads := [thread for thread in dict.fromkeys(taking) if thread not in producers | readers]:
         return Consumption(True, f"probably consumed by {case.threads(threads)}; that is a guess, {limit}", threads)
     if any("Blocking" in owner.name or "Transfer" in owner.name for owner in queue.java_class.lineage):
         return Consumption(True, f"a blocking queue is meant to be consumed, but no consumer was seen, {limit}")

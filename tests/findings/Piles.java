@@ -10,6 +10,11 @@ public class Piles {
     static class Registry {
         static final Queue<Item> listeners = new ConcurrentLinkedQueue<>();
         static void remove(Item listener) { listeners.remove(listener); }
+
+        static final Queue<Object> events = new ArrayDeque<>(Arrays.asList("opened"));
+        static void dispatch() {
+            while (events.poll() != null) for (Item listener : listeners) nap();
+        }
     }
 
     static class Inbox { static final Queue<Item> waiting = new ConcurrentLinkedQueue<>(); }
@@ -20,6 +25,12 @@ public class Piles {
     }
 
     static class Cache { static final Map<String, List<Item>> byUser = new HashMap<>(); }
+
+    static class Report implements Runnable {
+        final List<Item> rows = new ArrayList<>();
+        Report(int count) { fill(rows, count); }
+        public void run() {}
+    }
 
     static final Outbox outbox = new Outbox();
 
@@ -36,6 +47,12 @@ public class Piles {
     }
 
     public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("task")) {
+            ScheduledExecutorService timer = Executors.newScheduledThreadPool(1);
+            for (int i = 0; i < 5; i++) timer.schedule(new Report(i == 0 ? 1260 : 0), 1, TimeUnit.HOURS);
+            System.out.println("ready");
+            nap();
+        }
         // Each pile is over a quarter of what lives. This frame and a static field both reach each of them.
         Collection<Item> first, second, third;
         if (arguments[0].equals("queues")) {
@@ -52,6 +69,7 @@ public class Piles {
         fill(second, 420);
         fill(third, 400);
         new Thread(Piles::consume, "consumer").start();
+        new Thread(Registry::dispatch, "dispatcher").start();
         Thread.sleep(100);
         System.out.println("ready");
         nap();

@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 import ddrshell
+from ddrshell.api import Case
 from support.programs import program
 
 
 def opened(kind, file):
-    source, hprof = Path(__file__).with_name("Piles.java"), ["GC.heap_dump heap.hprof"]
+    source, hprof = Path(__file__).with_name("Piles.java"), ["GC.heap_dump heap.hprof"] * (kind != "task")
     return ddrshell.open(program(source, 21, "-Xmx32m", "-XX:+UseG1GC", arguments=[kind], ask=hprof) / file)
 
 
@@ -37,6 +38,15 @@ def test_every_command_names_the_root_that_would_still_keep_it(file):
         assert [leak["owner"] for leak in of_kind(session, line, "leak")] == ["Piles$Cache.byUser", None, None]
     steps = of_kind(session, '!rootpath Piles$Cache.byUser["alice"]', "path_step")
     assert steps[0]["thread"] is None and "static byUser" in [step["via"] for step in steps]
+
+
+def test_a_leak_in_one_scheduled_task_is_no_backlog():
+    assert [found["cause"] for found in of_kind(opened("task", "core"), "!analyze --heap", "finding")] == ["heap_leak"]
+
+
+def test_an_unreadable_object_is_no_more_of_a_problem_without_data():
+    session = opened("lists", "core")
+    assert all("0x10" in Case(session, with_data=data).object(session.wrap(0x10)) for data in (True, False))
 
 
 def test_no_data_words_a_thread_once_and_adds_no_problem():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from ddrshell.api import Case, Finding, Rank, Strength, counted, sampled, size_text, thread_link
 
@@ -19,7 +20,7 @@ def findings(case: Case) -> Iterator[Finding]:
     length, objects = session.health.finalizer_queue()
     if not length:
         return
-    sample, _ = sampled(objects, SAMPLED)
+    sample, drawn_from = sampled(islice(objects, LONG), SAMPLED)
     runners = [t for t in session.threads(virtual=False) if any(f.method.name == "finalize" for f in session.frames(t))]
     is_stuck = any(thread.state != "RUNNABLE" or session.frames(thread)[0].kind == "native" for thread in runners)
     size = 0
@@ -31,12 +32,15 @@ def findings(case: Case) -> Iterator[Finding]:
         return
     kinds = [kind for kind, _ in Counter(found.java_class.name for found in sample).most_common(3)]
     waits = {thread: case.graph.wanted[thread].wait for thread in runners if thread in case.graph.wanted}
+    evidence = [wait_sentence(thread, wait, case.thread, case.object) for thread, wait in waits.items()]
+    if drawn_from < length:
+        evidence.append(f"their classes are judged by the newest {drawn_from:,}")
     where = f"; {case.thread(runners[0])} is at {place_of(session, runners[0])}" if runners else ""
     yield Finding(
         "finalizer_backlog",
         f"{counted(length, 'dead object')}{f', mostly {kinds[0]},' if kinds else ''} cannot be freed until their "
         f"finalizers run{f', and keep about {size_text(size)}' if size else ''}{where}.",
-        [wait_sentence(thread, wait, case.thread, case.object) for thread, wait in waits.items()],
+        evidence,
         "One thread runs all finalizers: keep finalize() from blocking, or close these objects and drop it.",
         ["!memory", *map(thread_link, runners[:1]), "!leaks"],
         [*runners, *(holder for wait in waits.values() for holder in wait.holders)],

@@ -26,6 +26,7 @@ TIGHT_IF_REFUSED = 0.4
 FULL = 0.85
 LEAST_SHARE = 0.25  # of the live objects, that one holder keeps
 MAX_QUEUE_DEPTH = 100  # steps from the root
+MAX_STORAGE_DEPTH = 3  # objects from a queue of the program's own down to what holds its tasks
 BACKLOG_REMEDY = "Bound the queue, so that producers slow down; then find why its consumers are slow."
 LEAK_REMEDY = "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx."
 
@@ -47,10 +48,13 @@ def findings(case: Case) -> Iterator[Finding]:
         pile = heap.accumulation_point(suspect[0])
         path, classes = heap.root_path(pile), telling_classes(contents)
         passed = [path.first, *(step.target for step in path.references[:MAX_QUEUE_DEPTH])] if path else []
-        of_executor = any(pool.queue in passed for pool in case.session.executors())
+        queue = _queue_among(passed)
+        of_executor = any(
+            pool.queue == queue or (not pool.lists_tasks and pool.queue in passed[-MAX_STORAGE_DEPTH:])
+            for pool in case.session.executors()
+        )
         if (path and path.root.detail == "finalizer queue") or (of_executor and heap_share(case, retained) >= FILLING):
             continue  # These have rules of their own.
-        queue = _queue_among(passed)
         use = consumption(case, queue, path) if queue and path else None
         is_backlog = use is not None and use.is_consumed
         evidence = [f"made of {contents_text(contents)}"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Pointer, Rank, counted, size_text, thread_link
+from ddrshell.api import Case, Executor, Finding, Pointer, Rank, counted, size_text, thread_link
 
 from .._piles import FILLING, heap_share, telling_classes
 from .._pools import pool_text, queue_remark, queued_text
@@ -21,7 +21,7 @@ def findings(case: Case) -> Iterator[Finding]:
             continue
         retained = session.heap.retained(pool.queue).bytes if case.walks_heap else 0
         share = heap_share(case, retained) if retained else 0
-        if not is_long and share < FILLING:
+        if not is_long and (share < FILLING or 2 * _largest_task(case, pool) > retained):
             continue
         kinds = [kind for kind, _ in pool.task_kinds().most_common(3)]
         if not pool.lists_tasks and case.walks_heap:  # What the queue keeps still shows what is in it.
@@ -43,3 +43,9 @@ def findings(case: Case) -> Iterator[Finding]:
             Rank.ROOT_CAUSE if fills_heap else Rank.SYMPTOM,
             share or 1,
         )
+
+
+def _largest_task(case: Case, pool: Executor) -> int:
+    """Return the most bytes that one task keeps. A periodic task with a leak of its own is no backlog."""
+    heap = case.session.heap
+    return max((heap.retained(task).bytes for task in heap.select(pool.sample.tasks)), default=0)
