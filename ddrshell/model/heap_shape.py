@@ -222,3 +222,7 @@ class HeapShape(ABC):
     def size_basis(self) -> str | None:
         """What the sizes of objects assume, as a sentence; None if they are the VM's own."""
         return None
+
+    def garbage_caveat(self) -> str | None:
+        """Return a sentence that must go with any count that includes garbage, if there is one."""
+        return None

@@ -77,6 +77,9 @@ class Objects(ABC):
         """Whether native code keeps the object's region from moving; None unless the dump tells."""
         return None
 
+    def report_unreliable(self, java_class: JavaClass, signature: str) -> None:  # noqa: B027
+        """Report a problem if such objects' values of this type are not the program's. Bulk readers must call it."""
+
     def slot_size(self, slot: Slot) -> int:
         return PRIMITIVE_SIZES.get(slot.signature, self.reference_size)
 

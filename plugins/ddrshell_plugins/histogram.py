@@ -28,6 +28,7 @@ class TotalFields(Fields, kind="total"):
     bytes: int
     includes_garbage: bool
     partial: bool
+    coverage: str
 
 
 class GrowthTotalFields(Fields, kind="total"):
@@ -115,9 +116,12 @@ def run(
         yield row(fields, cells | {by: name})
     groups = counted(len(totals), by, "classes" if by == "class" else None)
     yield from omitted(len(totals), limit)
-    lines = [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", heap.coverage(live)]
+    said = heap.coverage(live)
     garbage = not live and not heap.hidden_garbage()
-    yield record(TotalFields(count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial), lines)
+    yield record(
+        TotalFields(count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial, coverage=said),
+        [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", said],
+    )
 
 
 def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, limit: int | None) -> Iterator[Record]:

@@ -26,6 +26,7 @@ class TotalFields(Fields, kind="total"):
     bytes: int
     includes_garbage: bool
     partial: bool
+    coverage: str
 
 
 def run(
@@ -73,6 +74,7 @@ def run(
                 bytes=found.total.bytes,
                 includes_garbage=not live and not heap.hidden_garbage(),
                 partial=partial,
+                coverage=heap.coverage(live),
             ),
             [total, heap.coverage(live)],
         )

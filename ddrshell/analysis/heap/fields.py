@@ -61,6 +61,7 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
             return None
         if not 0 <= field.offset < (java_class.instance_size or 0):
             raise Damaged(f"{field.name} is at offset {field.offset}, outside the object", java_class.address)
+        index.layout.vm.objects.report_unreliable(java_class, field.signature)
         return REFERENCE if field.is_reference else field.signature, field.offset
 
     for (signature, offset), positions in by_class(index, nodes, place):
@@ -76,6 +77,7 @@ def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Colum
         signature = java_class.element_signature
         if signature and is_flat(signature):
             raise flattened(signature, java_class.address)
+        layout.vm.objects.report_unreliable(java_class, signature or REFERENCE)
         return signature and (signature if signature in FORMATS else REFERENCE)
 
     for signature, positions in by_class(index, arrays, kind):

@@ -68,7 +68,7 @@ def _included(heap: Heap, live: bool) -> str:
         return "Only strongly reachable objects are counted" + (f"; not {', '.join(left_out)}." if left_out else ".")
     if reason := heap.unwalkable():
         return f"Garbage is not included, only what references lead to: {reason}."
-    return "Garbage is included; --live leaves it out."
+    return " ".join(filter(None, ["Garbage is included; --live leaves it out.", heap.vm.heap_shape.garbage_caveat()]))
 
 
 def _loader(heap: Heap, java_class: JavaClass) -> Group:

@@ -79,6 +79,9 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
     """Each byte[] among the nodes as Latin-1, and each char[]."""
     layout, rules = index.layout, index.layout.tables.rules
     positions = positions_of(index, nodes, holds_characters)
+    if len(positions):
+        with layout.lock:
+            layout.vm.objects.report_unreliable(layout.classes[index.rows.item(nodes[positions[0]])], "B")
     arrays = nodes[positions]
     rows, lengths = index.rows[arrays].astype(np.intp), array_lengths(index, arrays)
     widths, pointers = rules[:, c.SCALE][rows], index.addresses[arrays] + rules[:, c.BASE][rows]
