@@ -187,8 +187,9 @@ class Heap:
         return self._set(self._only_live(nodes[nodes >= 0], True))
 
     def roots(self) -> list[tuple[RootGroup, ObjectSet]]:
-        index = self._heap.reach().index
-        found = ((group, index.nodes_at(group.objects)) for group in self._heap.roots())
+        graph = self._heap.reach().graph
+        groups = [*self._heap.roots(), *graph.inferred_groups()]
+        found = ((group, graph.index.nodes_at(group.objects)) for group in groups)
         return [(group, self._set(nodes[nodes >= 0])) for group, nodes in found if nodes.max() >= 0]
 
     def roots_of(self, found: JavaObject) -> list[RootGroup]:
@@ -198,6 +199,17 @@ class Heap:
     def unseen_roots(self) -> Sequence[str]:
         """The kinds of root that this VM's dumps do not show."""
         return self._vm.roots.gaps()
+
+    def unrooted(self, least: int) -> list[tuple[ObjectSet, int]]:
+        """Return the objects that no root reaches and that others hang from, by class, with all those objects' bytes.
+
+        Only classes with at least this many bytes are listed, and none unless the dump's format omits roots.
+        """
+        from ddrshell.analysis.heap.unrooted import largest_unrooted
+
+        if not self._vm.roots.are_incomplete:
+            return []
+        return [(self._set(nodes), size) for nodes, size in largest_unrooted(self._heap.reach(), least)]
 
     def retained(self, objects: JavaObject | ObjectSet | None = None) -> Total:
         """What would be freed with an object; for a set, the sum of that; with none, all that is live."""

@@ -11,7 +11,7 @@ from ddrshell.model.threads import Frame, JavaThread
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI global", "monitor", "VM"]
+RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI global", "monitor", "VM", "inferred"]
 
 
 class RootGroup(NamedTuple):
@@ -46,6 +46,8 @@ class Roots(ABC):
     Thread objects, held and awaited monitors, static fields, and the links between a class, its supertypes and its
     loader follow from the VM-neutral model, so a backend leaves them out.
     """
+
+    are_incomplete = False  # The dump's format omits the fields of Class objects, and perhaps other roots.
 
     @abstractmethod
     def of_thread(self, thread: JavaThread) -> Iterable[RootGroup]:

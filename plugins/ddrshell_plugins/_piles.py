@@ -14,12 +14,13 @@ def telling_classes(contents: Mapping[Group, Total]) -> list[str]:
     """The program's own classes first, as the arrays that take most room are usually their parts."""
     most = max((total.objects for total in contents.values()), default=0)
     by_count = sorted(contents, key=lambda group: -contents[group].objects)
-    own = [
-        group.name
-        for group in by_count
-        if "." in group.name and not group.name.startswith(PLATFORM) and contents[group].objects * 20 >= most
-    ]
+    own = [group.name for group in by_count if _is_own(group.name) and contents[group].objects * 20 >= most]
     return list(dict.fromkeys([*own[:3], *(group.name for group in list(contents)[:2])]))
+
+
+def _is_own(name: str) -> bool:
+    """Return whether a class is the program's. One in no package is, unless it is an array."""
+    return not name.startswith(PLATFORM) and ("." in name or not name.endswith("[]"))
 
 
 def contents_text(contents: Mapping[Group, Total]) -> str:
@@ -33,6 +34,8 @@ def path_text(case: Case, path: RootPath) -> str:
     if root.thread:
         local = f"a local of {root.frame.method.full_name} in " if root.frame else ""
         start = f"{local}{'thread ' * case.with_data}{case.thread(root.thread)}"
+    elif root.kind == "inferred":
+        start = f"an inferred root ({root.detail}): {start}"
     if len(steps) > 2 * SHOWN_STEPS:
         labels = [*(step.via for step in steps[:SHOWN_STEPS]), "...", *(step.via for step in steps[-SHOWN_STEPS:])]
     else:

@@ -19,11 +19,15 @@ from ddrshell.api import (
     object_text,
     omitted,
     record,
+    size_text,
     thread_text,
 )
 
 PATH_ENDS = 10  # steps shown at each end of a long path
 SHOWN_PATHS = 8
+SHOWN_UNROOTED = 3
+UNROOTED_DIVISOR = 4  # Less than a quarter as much as is live changes no answer.
+LEAST_UNROOTED = 2 << 20  # Every JVM has some in its own tables.
 REACHABILITY = {
     Strength.STRONG: "strongly reachable",
     Strength.CONSERVATIVE: "reachable only from a frame that was scanned conservatively, so it may be garbage",
@@ -64,6 +68,11 @@ class MergedPathFields(Fields, kind="merged_path"):
 def reachability_text(session: Session, found: JavaObject) -> str:
     """A path that was found is certain. That there is no stronger one holds only if every reference was read."""
     strength = session.heap.strength(found)
+    path = session.heap.root_path(found) if strength == Strength.CONSERVATIVE else None
+    if path and path.root.kind == "inferred":
+        return f"reachable only from an inferred root: {path.root.detail}"
+    if strength == Strength.UNREACHABLE and session.heap.unseen_roots() and not session.problems.partial:
+        return "unreachable: it is garbage, unless a root that the dump does not show keeps it"
     doubtful = strength != Strength.STRONG and session.problems.partial
     return REACHABILITY[strength] + (", unless what could not be read refers to it" if doubtful else "")
 
@@ -73,7 +82,8 @@ def root_text(group: RootGroup) -> str:
     text += f" of {thread_text(group.thread)}" if group.thread and group.kind != "thread" else ""
     text += f" {thread_text(group.thread)}" if group.thread and group.kind == "thread" else ""
     text += f", in {frame_text(group.frame)}" if group.frame else ""
-    return text + (f", {group.detail}" if group.detail else "") + ("" if group.exact else ", scanned conservatively")
+    text += f", {group.detail}" if group.detail else ""
+    return text if group.exact or group.kind == "inferred" else f"{text}, scanned conservatively"
 
 
 def root_fields(group: RootGroup, found: JavaObject | None) -> Root:
@@ -119,6 +129,18 @@ def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterat
         _, via, strength, found = path.references[depth - 1]
         step = PathStep(address=found, class_=found.java_class, depth=depth, via=via, strength=strength.word)
         yield record(step, f"{indent}  {labelled_edge(via, strength)} -> {object_text(found)}")
+
+
+def unrooted_notes(session: Session, live_bytes: int) -> Iterator[Record]:
+    """Yield what the objects hang from that no root reaches, if they are many and the dump's format omits roots."""
+    groups = session.heap.unrooted(max(live_bytes // UNROOTED_DIVISOR, LEAST_UNROOTED))
+    for objects, size in groups[:SHOWN_UNROOTED]:
+        holders = counted(len(objects), f"{objects[0].java_class.name} object")
+        yield caveat(
+            f"No root in the file reaches {size_text(size)} that hang from {holders} (!elementinfo "
+            f"{objects[0].address:#x}). If a collection came before the dump, as it does unless -all or jhsdb wrote "
+            "it, a root is missing and that is the holder. Otherwise it may be garbage."
+        )
 
 
 def gap_notes(session: Session) -> list[Record]:

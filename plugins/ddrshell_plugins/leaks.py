@@ -22,7 +22,7 @@ from ddrshell.api import (
 )
 
 from ._piles import contents_text, static_owner, telling_classes
-from ._root_paths import path_records
+from ._root_paths import path_records, unrooted_notes
 
 SHOWN_CLASSES = 4
 KEEPERS = {Strength.FINALIZABLE: "finalization keeps", Strength.SOFT: "soft references keep"}
@@ -69,6 +69,7 @@ def run(
             contents = session.heap.only_kept(strength)
             title = f"Only {KEEPERS[strength]} {size_text(size)}: {contents_text(contents)}."
             yield record(WeaklyKeptFields(strength=strength.word, bytes=size, classes=telling_classes(contents)), title)
+    yield from unrooted_notes(session, live.bytes)
     found = session.heap.suspects(max(live.bytes * percent // 100, 1))
     for number, suspect in enumerate(found, 1):
         yield from _suspect(session, number, suspect, live.bytes)

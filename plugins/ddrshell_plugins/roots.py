@@ -51,7 +51,8 @@ def run(
     for group, objects in chosen:
         counts[group.weak, group.kind, group.detail or "", not group.exact] += len(objects)
     for (weak, name, detail, guessed), count in sorted(counts.items()):
-        remarks = filter(None, [detail, "weak" if weak else "", "scanned conservatively" if guessed else ""])
+        is_scanned = guessed and name != "inferred"
+        remarks = filter(None, [detail, "weak" if weak else "", "scanned conservatively" if is_scanned else ""])
         columns = {"roots": count, "kind": name, "detail": ", ".join(remarks)}
         yield row(
             RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count), columns

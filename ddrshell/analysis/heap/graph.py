@@ -10,7 +10,17 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
-from ddrshell.analysis.heap.roots import CLASSES, CONSERVATIVE, THREAD_ITSELF, VM, WEAK, RootSources, RootTable
+from ddrshell.analysis.heap.roots import (
+    CLASS_FIELD,
+    CLASSES,
+    CONSERVATIVE,
+    INFERRED,
+    THREAD_ITSELF,
+    VM,
+    WEAK,
+    RootSources,
+    RootTable,
+)
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.roots import RootGroup
@@ -47,7 +57,8 @@ class Graph:
         entries, strong = self.roots, self.root_nodes()
         is_thread = (entries.flags & THREAD_ITSELF) != 0
         is_platform = entries.sources < len(self.index.layout.vm.threads.platform())
-        is_global = np.isin(entries.sources, (CLASSES, VM)) & ((entries.flags & (WEAK | CONSERVATIVE)) == 0)
+        is_strong = (entries.flags & (WEAK | CONSERVATIVE)) == 0
+        is_global = np.isin(entries.sources, (CLASSES, VM, CLASS_FIELD)) & is_strong
         # The VM has a global handle for each thread, which lasts only as long as the thread.
         lasting = np.isin(strong, entries.targets[is_global]) & ~np.isin(strong, entries.targets[is_thread])
         threads = np.isin(strong, entries.targets[is_thread & is_platform])
@@ -74,6 +85,11 @@ class Graph:
         ]
         return min(groups, key=lambda group: (group.weak, not group.exact))
 
+    def inferred_groups(self) -> list[RootGroup]:
+        """Return the roots that the dump does not record, and that `unrooted.py` has added."""
+        nodes = {source: self.roots.targets[self.roots.sources == source] for source in INFERRED}
+        return [_inferred(source, self.index.addresses_of(own)) for source, own in nodes.items() if len(own)]
+
     @cached_property
     def backward(self) -> Edges:
         back = Edges(scratch.zeros(self.index.count + 1, np.uint32), scratch.zeros(len(self.edges.targets), np.int32))
@@ -82,4 +98,10 @@ class Graph:
 
     def _groups(self, source: int, node: int) -> list[RootGroup]:
         address = self.index.address(node)
+        if source in INFERRED:
+            return [_inferred(source, [address])]
         return [group for group in self.sources.groups(source) if address in group.objects]
+
+
+def _inferred(source: int, addresses: list[int]) -> RootGroup:
+    return RootGroup("inferred", addresses, INFERRED[source], exact=source == CLASS_FIELD)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.reach import ROOT, Reach, search_strongly
+from ddrshell.analysis.heap.roots import DOUBTFUL_CLASS_FIELD
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
@@ -67,7 +68,12 @@ class WithoutLoaders:
         self._own[named[named >= 0]] = True
         self._levels, self._parents = scratch.zeros(index.count, np.uint8), scratch.zeros(index.count, np.int32)
         self._levels[self._own] = BLOCKED
-        self._roots = np.unique(np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)]))
+        self._guessed = graph.root_nodes(exact=False)
+        if (reach.levels[named[named >= 0]] == Strength.STRONG).all():
+            # Such a root may be a field of one of these very classes, and then does not pin them.
+            doubtful = graph.roots.targets[graph.roots.sources == DOUBTFUL_CLASS_FIELD]
+            self._guessed = np.setdiff1d(self._guessed, doubtful)
+        self._roots = np.unique(np.concatenate([graph.root_nodes(), self._guessed]))
         watched("Finding what lives without the loaders", index.count, self._search)
 
     def freed(self) -> Array:
@@ -88,4 +94,4 @@ class WithoutLoaders:
     def _search(self, control: Array) -> None:
         graph = self._reach.graph
         queue = scratch.zeros(graph.index.count, np.int32)
-        search_strongly(graph, queue, self._levels, self._parents, control, graph.root_nodes(exact=False))
+        search_strongly(graph, queue, self._levels, self._parents, control, self._guessed)

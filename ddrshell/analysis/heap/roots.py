@@ -17,6 +17,15 @@ from ddrshell.progress import progress
 
 # A source is the classes, a thread by its place in the list of threads, or the VM. Those that explain best come first.
 CLASSES, VM = -1, (1 << 31) - 1
+# These come last. They are not read but inferred, where the dump's format omits roots.
+CLASS_FIELD = -2
+DOUBTFUL_CLASS_FIELD = -3
+UNKNOWN_HOLDER = -4
+INFERRED = {
+    CLASS_FIELD: "a field of a Class object, which is missing from the file's roots",
+    DOUBTFUL_CLASS_FIELD: "a field of a Class object that may be unloadable, which is missing from the file's roots",
+    UNKNOWN_HOLDER: "missing from the file's roots, but it outlived the collection before the OutOfMemoryError",
+}
 CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4
 
 
@@ -101,6 +110,8 @@ class RootSources:
     def _of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
         yield RootGroup("thread", [thread.object] if thread.object else [], thread=thread)
         yield from self._vm.roots.of_thread(thread)
+        if self._vm.locks.unrecorded:
+            return
         monitors = [hold.object for hold in self._locking.monitor_holds(thread)]
         if (wait := self._locking.wait_of(thread)) and wait.relation != "parked":
             monitors.append(wait.object)

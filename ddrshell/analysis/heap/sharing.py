@@ -8,7 +8,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels.searching import holders
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import CLASS, LOADER
-from ddrshell.analysis.heap.roots import CLASSES, THREAD_ITSELF, VM, WEAK
+from ddrshell.analysis.heap.roots import CLASSES, INFERRED, THREAD_ITSELF, VM, WEAK
 from ddrshell.compiled.workers import watched
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
@@ -42,7 +42,7 @@ def sharing(reach: Reach, node: int) -> Sharing:
     met = barriers[index.rows[found]]
     seen[found[met != 0]] = False
     roots = graph.roots.where(seen[graph.roots.targets] & ((graph.roots.flags & WEAK) == 0))
-    is_global = (roots.sources == CLASSES) | (roots.sources == VM)
+    is_global = np.isin(roots.sources, [CLASSES, VM, *INFERRED])
     sources = np.unique(roots.sources[~is_global & ((roots.flags & THREAD_ITSELF) == 0)]).tolist()
     by_static = bool(reach.live(found[met == GLOBAL]).any())
     return Sharing([graph.sources.threads()[source] for source in sources], by_static or bool(is_global.any()))

@@ -109,7 +109,12 @@ class Heap:
         if kept := self._kept:
             roots = RootTable(*(kept[f"root_{name}"] for name in RootTable._fields))
             return Graph(*parts, roots, Edges(kept["offsets"], kept["targets"]))
-        return link_graph(*parts, self._indexed_census().counts)
+        graph = link_graph(*parts, self._indexed_census().counts)
+        if self.vm.roots.are_incomplete:
+            from ddrshell.analysis.heap.unrooted import infer_roots
+
+            infer_roots(graph)
+        return graph
 
     @remembered
     def reach(self) -> "Reach":

@@ -26,6 +26,7 @@ from ddrshell.api import (
 from ddrshell.model.vm import Vm
 
 from .._piles import static_owner
+from .._root_paths import unrooted_notes
 from .._waits import wanted_words
 
 TIME = "%Y-%m-%d %H:%M:%S UTC"
@@ -212,3 +213,4 @@ def suspect_records(case: Case) -> Iterator[Record]:
             ),
             f"    {size_text(retained)} ({retained / live:.0%}) is kept by {holder}  {link}",
         )
+    yield from unrooted_notes(case.session, live)

@@ -1,0 +1,43 @@
+"""Divides the objects that no root reaches among those that they hang from."""
+
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.decoding import interrupted
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.calling import kernel
+
+
+@kernel
+def claim(
+    offsets: Array,
+    edges: Array,
+    sizes: Array,
+    seeds: Array,
+    taken: Array,
+    watched: Array,
+    queue: Array,
+    totals: Array,
+    touches: Array,
+    control: Array,
+) -> None:
+    """Let each seed in turn take all that it reaches through strong edges and that is not yet `taken`.
+
+    `totals` gets each seed's bytes, and `touches` whether any of its objects refers to one that is `watched`.
+    """
+    steps = 0
+    for position in range(len(seeds)):
+        if taken[seeds[position]]:
+            continue
+        head, length, queue[0], taken[seeds[position]] = 0, 1, seeds[position], True
+        while head < length:
+            if interrupted(control, steps):
+                return
+            node = queue[head]
+            head, steps = head + 1, steps + 1
+            totals[position] += int(sizes[node]) << c.SIZE_SHIFT
+            for edge in range(offsets[node], offsets[node + 1]):
+                target = edges[edge]
+                if target >= 0:
+                    touches[position] |= watched[target]
+                    if not taken[target]:
+                        taken[target], queue[length] = True, target
+                        length += 1
