@@ -1,16 +1,26 @@
 """What a thread is doing for a client: the HTTP request that it serves, and the SQL that it runs."""
 
+import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
-from ddrshell.api import JavaObject, JavaThread, JavaValue, Session, string_text
+from ddrshell.api import JavaClass, JavaObject, JavaThread, JavaValue, Session, string_length, string_text
 
 COYOTE_REQUEST, JETTY_REQUEST = "org.apache.coyote.Request", "org.eclipse.jetty.server.Request"
 SERVERS = ("org.apache.coyote.", "org.apache.catalina.", "org.eclipse.jetty.server.")
 # From a server's objects to its request.
 TO_REQUEST = ("request", "coyoteRequest", "_request")
 # Where the drivers of H2, PostgreSQL, MariaDB, MySQL and SQLite keep a prepared statement's text.
-TO_SQL = ("sql", "sqlStatement", "originalSql", "nativeSql", "command", "query", "preparedQuery", "key", "delegate")
-MAX_TEXT, MAX_LINKS = 2000, 30
+TO_SQL = (
+    *("sql", "sqlStatement", "originalSql", "nativeSql"),
+    *("command", "query", "preparedQuery", "nativeQuery", "key", "delegate"),
+)
+# The name of a driver's or a pool's statement class. Test frameworks and parsers have other classes called Statement.
+STATEMENT_NAME = re.compile(r"(?i:jdbc|sql|mariadb|hikari|dbcp|c3p0|druid|derby|db2).*(Statement|Stmt)")
+SQL_HOLDER = re.compile(r"(Query|Command\w*)(\[\])?$")  # what drivers pass on in place of the statement
+MAX_TEXT = 2000
+MAX_LINKS = 30
+MAX_BATCH = 20
 
 
 def http_request(session: Session, thread: JavaThread) -> str | None:
@@ -26,17 +36,44 @@ def http_request(session: Session, thread: JavaThread) -> str | None:
 
 
 def jdbc_call(session: Session, thread: JavaThread) -> str | None:
-    """The SQL of the outermost call that executes a java.sql.Statement."""
-    for frame in reversed(session.frames(thread)):
-        method = frame.method
-        if method.name.startswith("execute") and any(t.name == "java.sql.Statement" for t in method.owner.supertypes()):
-            objects = session.objects_in(frame)
-            takes_text = method.signature.startswith("(Ljava/lang/String;")
-            statements = [found for found in objects if found.java_class.extends(method.owner.name)]
-            texts = map(_text, objects if takes_text else _reached(statements, TO_SQL))
-            if text := next(filter(None, texts), None):
-                return text
+    """Return the SQL of the outermost call that executes a java.sql.Statement.
+
+    A frame need not keep `this` or an argument that it is done with, so the frames that it called are asked next.
+    """
+    calls = [frame for frame in reversed(session.frames(thread)) if frame.method.name.startswith("execute")]
+    for frame in dropwhile(lambda frame: not is_statement(frame.method.owner), calls):
+        objects = session.objects_in(frame)
+        if is_statement(frame.method.owner) and frame.method.signature.startswith("(Ljava/lang/String;"):
+            text = next(filter(None, map(_text, objects)), None)
+        else:
+            holders = (one for one in objects if is_statement(one.java_class) or SQL_HOLDER.search(one.java_class.name))
+            text = next(filter(None, map(_sql_in, holders)), None)
+        if text:
+            return text
     return None
+
+
+def in_jdbc_call(session: Session, thread: JavaThread) -> bool:
+    """Return whether the thread executes a statement, whether or not its text can be found."""
+    methods = (frame.method for frame in session.frames(thread))
+    return any(method.name.startswith("execute") and is_statement(method.owner) for method in methods)
+
+
+def is_statement(java_class: JavaClass) -> bool:
+    """Return whether it is a java.sql.Statement. Where the dump records no interfaces, its name must tell."""
+    if java_class.is_declared:
+        return any(supertype.name == "java.sql.Statement" for supertype in java_class.supertypes())
+    return any(STATEMENT_NAME.search(owner.name) for owner in java_class.lineage)
+
+
+def _sql_in(holder: JavaObject) -> str | None:
+    """Return the SQL of a statement or a query. For an array of them, a batch, return each text once."""
+    if not holder.java_class.is_array:
+        return next(filter(None, map(_text, _reached([holder], TO_SQL))), None)
+    queries = (one for one in holder.elements(0, MAX_BATCH) if isinstance(one, JavaObject))
+    texts = dict.fromkeys(_sql_in(query) for query in queries if not query.java_class.is_array)
+    text = "; ".join(filter(None, texts))
+    return f"{text}; ... (a batch of {len(holder):,})" if text and len(holder) > MAX_BATCH else text
 
 
 def _reached(objects: list[JavaObject], links: tuple[str, ...]) -> Iterator[JavaObject]:
@@ -79,5 +116,7 @@ def _request_line(method: str | None, path: str | None, query: str | None) -> st
 
 
 def _text(value: JavaValue) -> str | None:
-    is_string = isinstance(value, JavaObject) and value.java_class.name == "java.lang.String"
-    return string_text(value, MAX_TEXT) if is_string and isinstance(value, JavaObject) else None
+    """Return a String's text, which ends in "..." if it is cut; or None for any other value."""
+    if not isinstance(value, JavaObject) or value.java_class.name != "java.lang.String":
+        return None
+    return string_text(value, MAX_TEXT) + ("..." if string_length(value) > MAX_TEXT else "")

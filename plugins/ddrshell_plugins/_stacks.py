@@ -95,7 +95,7 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None, known
     whose, only_text, repeated = thread_text(thread), session.scope.only_text, list[str]()
     for depth, frame in enumerate(frames[:limit]):
         # A pool's threads rest in the same frames. Where nobody gets the fields, such lines need no record each.
-        place = (depth, frame.method, frame.bci, frame.kind, frame.approximate)
+        place = (depth, frame.method, frame.line if frame.bci is None else frame.bci, frame.kind, frame.approximate)
         if only_text and not frame.locks and (line := known.get(place)):
             repeated.append(line)
             continue

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ddrshell.api import Fields, JavaThread, Record, Session, caveat, note, record, thread_link, thread_text
 
-from ._requests import http_request, jdbc_call
+from ._requests import http_request, in_jdbc_call, jdbc_call
 from ._waits import place_of
 
 
@@ -22,7 +22,10 @@ def run(session: Session) -> Iterator[Record]:
     for thread in session.threads():
         with session.problems.guard(f"the request of {thread_text(thread)}"):
             request, sql = http_request(session, thread), jdbc_call(session, thread)
-            if request or sql:
+            is_unread = not sql and in_jdbc_call(session, thread)
+            if is_unread:
+                session.problems.report(f"{thread_text(thread)} executes a statement whose SQL was not found")
+            if request or sql or is_unread:
                 found += 1
                 lines = [
                     f"{thread_text(thread)}  {thread_link(thread)}",

@@ -17,7 +17,7 @@ def stack_groups(case: Case) -> Iterator[Markup]:
     session, groups = case.session, dict[tuple[object, ...], list[JavaThread]]()
     lookalikes = session.lookalikes(session.threads())
     places = {
-        example: tuple((frame.method, frame.bci) for frame in session.frames(example))
+        example: tuple((frame.method, frame.line) for frame in session.frames(example))
         for example in dict.fromkeys(lookalikes.values())
     }
     for thread in session.threads():
