@@ -1,5 +1,7 @@
 """Finds out what kind of dump a file is, and which VM it holds."""
 
+import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -20,21 +22,45 @@ LAUNCHER_LIBRARY = "libjli.so"
 
 
 def open_dump(path: Path, sources: Sources) -> DumpFile:
-    """A file that is cut off, or is no dump, may be one part of several. That is said in place of what it lacks."""
+    """Open a dump of any kind. If a file that is cut off or is no dump is one part of several, say that instead."""
     try:
         with opening(path):
             contents = unwrapped(path)
-            is_hprof = start_of(contents.core).startswith(HPROF_MAGIC)
-            kind: Callable[..., DumpFile] = (
-                import_module("ddrshell.backends.hprof.file").HprofFile if is_hprof else Core
-            )
+            kind: Callable[..., DumpFile] = Core
+            if start_of(contents.core).startswith(HPROF_MAGIC):
+                kind = import_module("ddrshell.backends.hprof.file").HprofFile
+                if parts := _unmerged_parts(path):
+                    contents = import_module("ddrshell.backends.hprof.parts").joined(path, contents, parts)
             dump = kind(path, sources, contents)
     except CannotOpen:
+        _refuse_a_segment_file(path)
         _refuse_a_part(path)
         raise
     if dump.is_cut_off:
         _refuse_a_part(path)
     return dump
+
+
+def _unmerged_parts(path: Path) -> dict[int, Path]:
+    """Return the files NAME.p0, NAME.p1 and so on that lie beside a file, by number."""
+    main, parts = path.resolve(), {}
+    pattern = re.compile(re.escape(main.name) + r"\.p([0-9]{1,9})")
+    with suppress(OSError):  # A folder may let its files be read, but not be listed.
+        for name in os.listdir(main.parent):
+            if (match := pattern.fullmatch(name)) and main.with_name(name).is_file():
+                parts[int(match[1])] = main.with_name(name)
+    return dict(sorted(parts.items()))
+
+
+def _refuse_a_segment_file(path: Path) -> None:
+    """Say what the file is if it is one of those parts, or an empty main file beside them."""
+    with suppress(OSError):
+        if path.is_file() and not path.stat().st_size and _unmerged_parts(path):
+            raise CannotOpen(
+                "the JVM was killed before it wrote the names of classes here, so its .pN parts are useless"
+            )
+        if path.is_file():
+            import_module("ddrshell.backends.hprof.parts").refuse_alone(path)
 
 
 def _refuse_a_part(path: Path) -> None:

@@ -32,7 +32,7 @@ class DumpFile(Target):
     def own_files(self) -> list[Path]:
         """Return the files that it was opened from, and those that were made of them."""
         sources = [Path(source.path) for source in self.facts.sources]
-        return [self._absolute_path, self.memory_path, *sources, *self.contents.members.values()]
+        return [self._absolute_path, self.memory_path, *sources, *self.contents.parts, *self.contents.members.values()]
 
     def require_unchanged(self) -> None:
         self.watch.require_unchanged()

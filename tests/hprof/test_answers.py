@@ -44,9 +44,9 @@ def histogram(file, options=""):
     return counts, sizes
 
 
-@pytest.mark.parametrize("name", ["8-g1", "17-g1", "25-g1", "25-zgc"])
+@pytest.mark.parametrize("name", ["8-g1", "17-g1", "25-g1", "25-zgc", "27-g1"])
 def test_answers_match_the_truth(name):
-    check_scenario(folder_of(f"{name}-hprof"), TOPICS + ["virtual"] * name.startswith("25"))
+    check_scenario(folder_of(f"{name}-hprof"), TOPICS + ["virtual"] * name.startswith(("25", "27")))
     assert records(f"{name}-hprof", "!analyze --heap", "!leaks", "!stack --all", "!heapcheck", kind="problem") == []
 
 
@@ -79,7 +79,8 @@ def test_every_count_of_a_public_file_is_visualvms(name, tmp_path):
     assert histogram(public(name))[0] == +theirs
     session = ddrshell.open(public(name))
     answers = [ddrshell.run(session, line) for line in ("!analyze --heap", "!leaks", "!stack --all", "!strings")]
-    assert not [record for answer in answers for record in answer if record["kind"] == "problem"]
+    problems = {record["message"] for answer in answers for record in answer if record["kind"] == "problem"}
+    assert [message.partition(",")[0] for message in problems] == ["the file has no stacks"] * ("jdk5" in name)
 
 
 @pytest.mark.parametrize("name", PUBLIC[:2])

@@ -7,13 +7,17 @@ fields, so this arrangement must stay.
 """
 
 import json
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 CLASS_WORD, ARRAY_HEADER = 4, 8
 ELSEWHERE = 0xFFFF_FFFF  # as a length: the elements are in `Catalogue.moved`; as a narrow reference: no id of the file
 # Ids lie below the first of these.
-MARKS, STATICS, MOVED = 1 << 60, 2 << 60, 3 << 60
+MARKS, STATICS, MOVED, METHODS = 1 << 60, 2 << 60, 3 << 60, 4 << 60
 STATIC_SIZE = 8
+ERASED = "<erased>"  # in place of a name that a sanitiser has emptied or zeroed
+FILLER = "<G1 filler>[]"  # a class of our own, for the int[] that fill the regions behind humongous objects
+
+Writer = Literal["JVM", "jhsdb", "agent"]  # The first also stands for any other that is not known.
 
 
 class Member(NamedTuple):
@@ -59,19 +63,24 @@ class Catalogue(NamedTuple):
     version: str
     id_size: int
     milliseconds: int
+    writer: Writer
+    is_renumbered: bool  # The ids here and in the image are not the file's own.
+    flattened: int  # how many of the objects are values that the JVM stored inside others
+    later_dumps: int  # in the same file, which are not read
     classes: list[ClassRecord]
     instances: list[int]  # of each class
     roots: list[Root]
     traces: list[Trace]
     frames: list[FrameRecord]
     losses: list[str]  # what is cut off or was left out
+    cut_arrays: list[int]  # the ids of those that the writer cut at 4 GiB
     is_cut_off: bool
     lacks_classes: bool
     lacks_roots: bool
     alignment: int
     layout: list[int]  # an ObjectLayout
     fills_gaps: bool
-    agreement: float  # the share of the sampled objects whose inferred size ends where the next object starts
+    layout_origin: str  # what speaks for that layout
     reference: list[int]  # its size, base and shift in the image
     extents: list[list[int]]  # start, end and offset in the image; first those with objects
     cuts: list[int]  # some objects' ids, at which a walk may be divided

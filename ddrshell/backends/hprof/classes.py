@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from ddrshell.backends.hprof.catalogue import CLASS_WORD, STATIC_SIZE, STATICS, ClassRecord, Member
+from ddrshell.backends.hprof.catalogue import CLASS_WORD, FILLER, STATIC_SIZE, STATICS, ClassRecord, Member
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.sizes import element_letter
 from ddrshell.errors import Damaged, Unsupported
@@ -53,6 +53,8 @@ class HprofClass(JavaClass):
     def element_signature(self) -> str | None:
         if not element_letter(self.record):
             return None
+        if self.name == FILLER:
+            return "I"
         element = self.name.partition("[]")[0]
         return "[" * (self.name.count("[]") - 1) + LETTERS.get(element, f"L{element.replace('.', '/')};")
 
@@ -113,6 +115,8 @@ class HprofClasses(Classes):
         self.file, self.problems = file, problems
         self.by_row = [HprofClass(self, record, row) for row, record in enumerate(file.catalogue.classes, 1)]
         self.by_id = {found.address: found for found in self.by_row}
+        counts = zip(self.by_row, file.catalogue.instances, strict=True)
+        self._listed = [found for found, count in counts if count or found.name != FILLER]
 
     @cached_property
     def extended(self) -> set[int]:
@@ -121,7 +125,7 @@ class HprofClasses(Classes):
     def all(self) -> Sequence[HprofClass]:
         if self.file.catalogue.lacks_classes:
             self.problems.report(f"classes may be missing: {self.file.catalogue.losses[0]}")
-        return self.by_row
+        return self._listed
 
     def at(self, address: int) -> HprofClass:
         if address not in self.by_id:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, MARKS
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.objects import HprofObjects
+from ddrshell.backends.hprof.sanitised import DROPPED, SanitisedObjects
 from ddrshell.javalib.maximum_heap import maximum_heap
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
@@ -25,6 +26,8 @@ class HprofHeapShape(HeapShape):
 
     @remembered
     def capacity(self) -> int | None:
+        if isinstance(self._objects, SanitisedObjects):
+            return None  # It is found through the texts of system properties.
         with self.problems.guard("the heap's maximum size"):
             return maximum_heap(self._objects)
         return None
@@ -35,6 +38,10 @@ class HprofHeapShape(HeapShape):
     def spans(self) -> Sequence[Span]:
         for loss in self._file.catalogue.losses:
             self.problems.report(loss)
+        for array in filter(self._objects.is_object, self._file.catalogue.cut_arrays):
+            self._objects.report_cut(array)
+        if isinstance(self._objects, SanitisedObjects) and self._objects.erased.drops_arrays:
+            self.problems.report(DROPPED)
         spans = []
         for start, end, offset in self._objects.extents:
             marks = MarkMap(MARKS + (offset >> 6), start, 3)
@@ -62,11 +69,23 @@ class HprofHeapShape(HeapShape):
 
     def size_basis(self) -> str:
         header, reference, array_header = self._file.sizes.layout
-        return (
+        basis = (
             f"Sizes assume {header}-byte headers, {reference}-byte references and {array_header}-byte array headers "
             f"({self.origin_of_layout()})."
         )
+        if flattened := self._file.catalogue.flattened:
+            basis += (
+                f" {flattened:,} of the objects are values that the JVM had flattened into fields and arrays; the file "
+                "has each as an object of its own, so their sizes and their holders' are not the JVM's."
+            )
+        return basis
+
+    def garbage_caveat(self) -> str | None:
+        if self._file.catalogue.writer == "agent":
+            return "The hprof agent writes only what it could reach, so there is little garbage."
+        return "int[] includes the collector's filler arrays, except those behind humongous objects."
 
     def origin_of_layout(self) -> str:
-        agreement = f"{self._file.catalogue.agreement:.0%} of the sampled ids agree; --object-layout overrides"
-        return "from --object-layout" if self._file.given_layout else agreement
+        if self._file.given_layout:
+            return "from --object-layout"
+        return f"{self._file.catalogue.layout_origin}; --object-layout overrides"

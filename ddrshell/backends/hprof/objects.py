@@ -12,11 +12,12 @@ from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.errors import Damaged, ShellError, Unsupported
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import Objects, Slot
+from ddrshell.problems import Problems
 
 
 class HprofObjects(Objects):
-    def __init__(self, file: HprofFile, classes: HprofClasses) -> None:
-        self._file, self._classes, self.memory = file, classes, file.memory
+    def __init__(self, file: HprofFile, classes: HprofClasses, problems: Problems) -> None:
+        self._file, self._classes, self._problems, self.memory = file, classes, problems, file.memory
         self.reference_size, self.base, self.shift = file.catalogue.reference
         self.extents = [extent for extent in file.catalogue.extents if extent[0] < MARKS]
         self._starts = [start for start, _, _ in self.extents]
@@ -47,6 +48,19 @@ class HprofObjects(Objects):
         return self._file.sizes.of_array(found.element_signature, self.length_of(address))
 
     def length_of(self, address: int) -> int:
+        if address in self._file.catalogue.cut_arrays:
+            self.report_cut(address)
+        return self._stored_length(address)
+
+    def report_cut(self, array: int) -> None:
+        """Report that the writer cut this array, whose true length it does not record."""
+        self._problems.report(
+            f"the {self.class_of(array).name} at {array:#x} was cut to the {self._stored_length(array):,} elements "
+            "that an HPROF record holds, so its length and all sizes that include it are too small",
+            array,
+        )
+
+    def _stored_length(self, address: int) -> int:
         return self._moved[address][1] if address in self._moved else self.memory.u32(address + CLASS_WORD)
 
     def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:

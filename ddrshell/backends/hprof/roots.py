@@ -6,7 +6,8 @@ from functools import cached_property
 from ddrshell.backends.hprof.catalogue import Catalogue, Root
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.reading import format as f
-from ddrshell.backends.hprof.threads import HprofThreads
+from ddrshell.backends.hprof.sanitised import REFERENCES, SanitisedObjects
+from ddrshell.backends.hprof.threads import NO_LOCALS, HprofThreads
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
@@ -29,12 +30,14 @@ OWN_LOADERS = ("jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$")
 
 
 class HprofRoots(Roots):
+    are_incomplete = True
+
     def __init__(self, catalogue: Catalogue, objects: HprofObjects, threads: HprofThreads, problems: Problems) -> None:
         self._catalogue, self._objects, self._threads, self.problems = catalogue, objects, threads, problems
 
     def of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
         placed: set[Root] = set()
-        for frame in self._threads.frames(thread):
+        for frame in self._threads.recorded_frames(thread):
             placed.update(frame.roots)
             yield from (group._replace(thread=thread, frame=frame) for group in self._groups(frame.roots))
         own = self._threads.roots_by_thread.get(self._threads.serials[thread], ())
@@ -43,6 +46,10 @@ class HprofRoots(Roots):
     def of_vm(self) -> Iterator[RootGroup]:
         if self._catalogue.lacks_roots:
             self.problems.report("the file has lost roots, so what only threads or the VM keep counts as garbage")
+        if isinstance(self._objects, SanitisedObjects) and self._objects.erased.numbers:
+            self.problems.report(REFERENCES)
+        if not self._threads.has_locals:
+            self.problems.report(NO_LOCALS)
         with self.problems.held_back():  # Whoever asked for the threads' roots has been told.
             listed = {self._threads.serials[thread] for thread in self._threads.all()}
         return self._groups(root for root in self._catalogue.roots if root.thread not in listed)
@@ -65,7 +72,10 @@ class HprofRoots(Roots):
             yield VmReference("its protection domain", found.record.domain)
 
     def gaps(self) -> list[str]:
-        return ["the VM's own tables", "the fields of Class objects"]
+        gaps = ["the VM's own tables", "the fields of Class objects"]
+        if self._catalogue.writer == "jhsdb":
+            gaps.append("the constants of classes")
+        return gaps if self._threads.has_locals else [*gaps, "the locals of frames"]
 
     @cached_property
     def _sticky(self) -> set[int]:

@@ -7,12 +7,12 @@ to a few of its own classes, and padding against false sharing, leave no trace i
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ddrshell.backends.hprof.catalogue import ClassRecord
+from ddrshell.backends.hprof.catalogue import FILLER, ClassRecord
 from ddrshell.model.classes import MAX_SUPERCLASSES
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
 from ddrshell.target.object_layout import ObjectLayout
 
-LETTERS = {f"{name}[]": letter for letter, name in PRIMITIVES.items() if letter in PRIMITIVE_SIZES}
+LETTERS = {f"{name}[]": letter for letter, name in PRIMITIVES.items() if letter in PRIMITIVE_SIZES} | {FILLER: "I"}
 
 
 class Sizes(NamedTuple):

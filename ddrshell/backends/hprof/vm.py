@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NoReturn
 
+from ddrshell.backends.hprof.catalogue import ERASED
 from ddrshell.backends.hprof.classes import HprofClasses
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.heap_shape import HprofHeapShape
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.roots import HprofRoots
+from ddrshell.backends.hprof.sanitised import SanitisedObjects, erasures
 from ddrshell.backends.hprof.threads import HprofThreads
 from ddrshell.backends.no_vm import NoTypes
 from ddrshell.errors import Unsupported
@@ -23,7 +25,9 @@ from ddrshell.problems import Problems
 from ddrshell.target.process import Target
 
 # The VM puts this frame on the stack of the thread that ran out (services/heapDumper.cpp, JDK 7 to 25).
-ERROR_FRAME = "java.lang.OutOfMemoryError.<init>"
+ERROR = "java.lang.OutOfMemoryError"
+ERROR_METHODS = ("<init>", ERASED)
+WRITERS = {"JVM": None, "jhsdb": "jhsdb, or the Serviceability Agent's jmap", "agent": "-agentlib:hprof"}
 
 
 class Hprof(Vm):
@@ -39,10 +43,13 @@ class Hprof(Vm):
     thread_type = class_type = method_type = property(_has_no_structures)
 
     def opening_remarks(self) -> Iterator[str]:
-        return (
-            f"{loss}. An answer that this makes partial says so, and the exit status is 4"
-            for loss in self.catalogue.losses
-        )
+        losses = list(self.catalogue.losses)
+        if isinstance(self.objects, SanitisedObjects):
+            losses += self.objects.erased.messages()
+        for loss in losses:
+            yield f"{loss}. An answer that this makes partial says so, and the exit status is 4"
+        if later := self.catalogue.later_dumps:
+            yield f"the file has {later + 1:,} heap dumps, and only the first is read"
 
     @cached_property
     def classes(self) -> HprofClasses:
@@ -50,7 +57,9 @@ class Hprof(Vm):
 
     @cached_property
     def objects(self) -> HprofObjects:
-        return HprofObjects(self._file, self.classes)
+        objects = HprofObjects(self._file, self.classes, self.problems)
+        erased = erasures(objects, is_whole=not self.catalogue.losses)
+        return SanitisedObjects(self._file, self.classes, self.problems, erased) if erased.messages() else objects
 
     @cached_property
     def threads(self) -> HprofThreads:
@@ -74,13 +83,17 @@ class Hprof(Vm):
 
     def incident(self) -> Incident:
         for thread in self.threads.all():
-            frames = self.threads.frames(thread)
-            if frames and frames[0].method.full_name == ERROR_FRAME:
+            frames = self.threads.recorded_frames(thread)
+            if frames and frames[0].method.owner.name == ERROR and frames[0].method.name in ERROR_METHODS:
                 evidence = (
                     "the HPROF file has the error on top of that thread's stack; it does not say which area ran out"
                 )
                 return Incident(Reason.JAVA_MEMORY, [evidence], thread=thread.address)
-        return Incident(Reason.REQUEST, ["no stack in it shows an OutOfMemoryError"], "it is an HPROF heap dump")
+        if self.catalogue.writer == "JVM" and self.threads.has_stacks:
+            evidence = "no stack in it shows an OutOfMemoryError"
+        else:
+            evidence = "its writer does not record whether there was an OutOfMemoryError"
+        return Incident(Reason.REQUEST, [evidence], "it is an HPROF heap dump")
 
     def info(self) -> VmInfo:
         known: Mapping[str, str | None] = system_properties(self) or {}
@@ -88,6 +101,10 @@ class Hprof(Vm):
             "format": f"HPROF {self.catalogue.version}, with ids of {self.catalogue.id_size} bytes",
             "object layout": f"{self._file.sizes.layout} ({self.heap_shape.origin_of_layout()})",
         }
+        if writer := WRITERS[self.catalogue.writer]:
+            details["written by"] = writer
+        if self.catalogue.is_renumbered:
+            details["addresses"] = "made up, as not all of the file's ids are addresses"
         names = ("java.vm.name", "java.vm.version", "java.version")
         name, version, java_version = (known.get(key) for key in names)
         return VmInfo(name, version, java_version, None, None, details)

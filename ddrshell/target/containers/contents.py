@@ -18,6 +18,7 @@ class Contents(NamedTuple):
     members: Mapping[str, Path] = {}  # libraries and the like, by their name in the archive
     remarks: Sequence[str] = ()
     keeper: object = None  # The files stay for as long as it does.
+    parts: Sequence[Path] = ()  # the user's other files that it was joined from
 
 
 def check_manifest(data: bytes) -> None:

@@ -36,7 +36,7 @@ class Listing(TypedDict):
 
 
 def extract(path: Path, folder: Path) -> Listing:
-    _require_space(folder, path.stat().st_size // 2)  # Holes take none, so the real need shows only while writing.
+    require_space(folder, path.stat().st_size // 2)  # Holes take none, so the real need shows only while writing.
     # An archive inside is opened only if there is no core further out, so that a JDK's zips and jars cost nothing.
     for depth in range(MAX_NESTING + 1):
         with path.open("rb") as file, progress("Unpacking", path.stat().st_size) as show:
@@ -150,13 +150,13 @@ def _write(stream: Stream, target: Path, limit: int, tick: Callable[[], None]) -
             else:
                 if unchecked >= SPACE_CHECKED_EVERY:
                     unchecked = 0
-                    _require_space(target.parent, SPACE_CHECKED_EVERY)
+                    require_space(target.parent, SPACE_CHECKED_EVERY)
                 unchecked += out.write(block)
             tick()
         out.truncate()
 
 
-def _require_space(folder: Path, needed: int) -> None:
+def require_space(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed + SPARE_SPACE:
         raise CannotOpen(

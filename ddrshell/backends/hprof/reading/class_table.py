@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ddrshell.backends.hprof.catalogue import CLASS_WORD, ClassRecord
+from ddrshell.backends.hprof.catalogue import CLASS_WORD, FILLER, ClassRecord
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
 from ddrshell.backends.hprof.reading.descriptions import CLASS
@@ -33,7 +33,9 @@ class ClassTable:
         for row, record in enumerate(classes, 1):
             letter, fields = element_letter(record), [field for owner in self.lineages[row] for field in owner.fields]
             length = sum(PRIMITIVE_SIZES.get(signature, id_size) for _, signature in fields)
-            if letter in PRIMITIVE_SIZES:
+            if record.name == FILLER:
+                self.filler_row = row
+            elif letter in PRIMITIVE_SIZES:
                 self.by_type[CODES[letter]] = row
             elif self.lineages[row] and 0 < record.id < 1 << 63 and length < MAX_INSTANCE:
                 self.rows[row, : k.SIZE] = record.id, f.OBJECT_ARRAY if letter else f.INSTANCE, length

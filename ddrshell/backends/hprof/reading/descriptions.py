@@ -4,8 +4,9 @@ import re
 import struct
 from contextlib import suppress
 
-from ddrshell.backends.hprof.catalogue import ClassRecord, FrameRecord, Member, Root, Trace
+from ddrshell.backends.hprof.catalogue import ERASED, FILLER, ClassRecord, FrameRecord, Member, Root, Trace
 from ddrshell.backends.hprof.reading import format as f
+from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
 from ddrshell.errors import CannotOpen
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES, class_name
@@ -17,6 +18,8 @@ ROOT_FORMS = {**dict.fromkeys((f.JNI_LOCAL, f.JAVA_FRAME, f.THREAD), "#Ii"), f.N
 
 
 class Descriptions:
+    """Its ids are the file's own until `renumber` is called."""
+
     def __init__(self, outline: Outline) -> None:
         self._outline, self._unnamed = outline, 0
         self._by_serial: dict[int, int] = {}
@@ -29,15 +32,48 @@ class Descriptions:
         if len(dumps) > MAX_CLASSES:
             raise CannotOpen(f"it has {len(dumps):,} classes; the limit is {MAX_CLASSES:,}")
         self.classes = [self._class(position + 1) for position in dumps.values()]
+        self.lacks_class_names = any(key not in self._names for key in dumps)
         self.roots = [self._root(tag, position + 1) for position, tag in tags if tag != f.CLASS_DUMP]
         self.last_root = max((position for position, tag in tags if tag != f.CLASS_DUMP), default=0)
         named = {record.name for record in self.classes}
-        needed = [CLASS, *(f"{PRIMITIVES[signature]}[]" for signature in PRIMITIVE_SIZES)]
+        needed = [CLASS, *(f"{PRIMITIVES[signature]}[]" for signature in PRIMITIVE_SIZES), FILLER]
         self.classes += [ClassRecord(0, name, 0, 0, [], [], 0, 0, 0) for name in needed if name not in named]
         self.frames: list[FrameRecord] = []
-        self.traces = self._traces()
+        # The agent's traces say where objects were allocated, even the one that a thread's root names.
+        self.traces = self._traces() if outline.first_tag != f.SETTINGS else []
         if self._unnamed:
             outline.losses.append(f"{self._unnamed:,} names or frames are not in the file, and show as <unknown>")
+
+    def renumber(self, numbering: Numbering) -> None:
+        """Replace each id with its object's address."""
+        if not len(numbering.ids):
+            return
+        keys = [key for one in self.classes for key in (one.id, one.superclass, one.loader, one.signers, one.domain)]
+        keys += [root.id for root in self.roots] + [frame.class_id for frame in self.frames]
+        keys += [bits for signature, bits in self.static_values if signature == "L"]
+        at = dict(zip(keys, numbering.addresses_of(keys), strict=True))
+        self.classes = [
+            one._replace(
+                id=at[one.id],
+                superclass=at[one.superclass],
+                loader=at[one.loader],
+                signers=at[one.signers],
+                domain=at[one.domain],
+            )
+            for one in self.classes
+        ]
+        self.roots = [root._replace(id=at[root.id]) for root in self.roots]
+        self.frames = [frame._replace(class_id=at[frame.class_id]) for frame in self.frames]
+        self.static_values = [(letter, at[bits] if letter == "L" else bits) for letter, bits in self.static_values]
+
+    def static_number(self, class_name: str, field: str) -> int | None:
+        """Return the bits of a static field, or None if the file does not have it."""
+        for record in self.classes:
+            if record.name == class_name:
+                for number, member in enumerate(record.statics, record.first_static):
+                    if member.name == field:
+                        return self.static_values[number][1]
+        return None
 
     def _each(self, tag: int, codes: str) -> list[tuple[int, ...]]:
         found = []
@@ -48,33 +84,37 @@ class Descriptions:
 
     def _text(self, key: int) -> str:
         text = self._outline.text(key)
-        self._unnamed += not text
-        return text or f"<unknown {key:#x}>"
+        if text is None:
+            self._unnamed += 1
+            return f"<unknown {key:#x}>"
+        return text if text.strip("\0") else ERASED
 
     def _class(self, position: int) -> ClassRecord:
         """The survey has checked its lengths and its types."""
         outline, id_size = self._outline, self._outline.id_size
         key, _, superclass, loader, signers, domain = outline.unpack("#I####", position)
         position += 8 + 7 * id_size
-        parts: list[list[Member]] = []
-        first_static = len(self.static_values)
+        statics, fields, constants = list[tuple[Member, int]](), list[Member](), list[tuple[Member, int]]()
         for part in ("constants", "statics", "fields"):
-            (count,), members = outline.unpack("H", position), []
+            (count,) = outline.unpack("H", position)
             position += 2
             for _ in range(count):
                 name, code = outline.unpack("HB" if part == "constants" else "#B", position)
                 position += 3 if part == "constants" else id_size + 1
                 signature = f.SIGNATURES[code]
                 end = position if part == "fields" else position + PRIMITIVE_SIZES.get(signature, id_size)
-                if part == "statics":
-                    self.static_values.append((signature, int.from_bytes(outline.file[position:end], "big")))
-                if part != "constants":
-                    members.append(Member(self._text(name), signature))
-                position = end
-            parts.append(members)
+                bits, position = int.from_bytes(outline.file[position:end], "big"), end
+                if part == "fields":
+                    fields.append(Member(self._text(name), signature))
+                elif part == "statics":
+                    statics.append((Member(self._text(name), signature), bits))
+                elif signature == "L":  # Only the hprof agent writes constants. The class keeps them alive.
+                    constants.append((Member(f"<constant {name}>", signature), bits))
+        first_static, members = len(self.static_values), [member for member, _ in statics + constants]
+        self.static_values += [(member.signature, bits) for member, bits in statics + constants]
         self._unnamed += key not in self._names
         spelt = self._names.get(key, f"<unknown {key:#x}>")
-        return ClassRecord(key, spelt, superclass, loader, parts[2], parts[1], first_static, signers, domain)
+        return ClassRecord(key, spelt, superclass, loader, fields, members, first_static, signers, domain)
 
     def _root(self, tag: int, position: int) -> Root:
         return Root(tag, *(*self._outline.unpack(ROOT_FORMS.get(tag, "#"), position), 0, 0)[:3])
@@ -83,7 +123,7 @@ class Descriptions:
         outline, places, traces = self._outline, {}, []
         for key, method, signature, source, serial, line in self._each(f.FRAME, "####Ii"):
             places[key], owner = len(self.frames), self._by_serial.get(serial, 0)
-            texts = self._text(method), self._text(signature), outline.text(source) or ""
+            texts = self._text(method), self._text(signature), (outline.text(source) or "").strip("\0")
             self.frames.append(FrameRecord(*texts, owner, self._names.get(owner, "<unknown>"), line))
         unknown = len(self.frames)
         self.frames.append(FrameRecord("<unknown>", "()V", "", 0, "<unknown>", 0))

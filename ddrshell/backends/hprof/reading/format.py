@@ -1,12 +1,20 @@
 """The records of an HPROF file. Its numbers are big-endian.
 
-Source: services/heapDumper.cpp, JDK 5 to 25.
+Source: services/heapDumper.cpp, JDK 5 to 28.
 """
 
+import struct
+from collections.abc import Iterator
+from mmap import mmap
+
+HEADER = struct.Struct(">18sxIQ")  # the version, the size of an id, and the time
+LENGTH = struct.Struct(">I")
 VERSIONS, ANDROID = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2"), b"JAVA PROFILE 1.0.3"
 
 STRING, LOAD_CLASS, FRAME, TRACE, HEAP, SEGMENT, END = 0x01, 0x02, 0x04, 0x05, 0x0C, 0x1C, 0x2C
-OF_THE_PROFILER = (0x03, 0x06, 0x07, 0x0A, 0x0B, 0x0D, 0x0E)
+# Only -agentlib:hprof writes these (demo/jvmti/hprof/hprof_io.c, JDK 5 to 8). Its files start with its settings.
+SETTINGS = 0x0E
+OF_THE_AGENT = (0x03, 0x06, 0x07, 0x0A, 0x0B, 0x0D, SETTINGS)
 RECORD_HEADER = 9  # a tag, a time and a length
 
 # Inside a HEAP or a SEGMENT.
@@ -18,3 +26,15 @@ OBJECT = 2
 SIGNATURES = {OBJECT: "L", 4: "Z", 5: "C", 6: "F", 7: "D", 8: "B", 9: "S", 10: "I", 11: "J"}
 FIRST_PRIMITIVE, LAST_PRIMITIVE = 4, 11
 NATIVE_LINE = -3
+MAX_LENGTH = 0xFFFF_FFFF  # of a record; a longer array is cut to fit
+FIRST_FLATTENED = 1  # JDK 28 numbers flattened values from here, and skips the numbers that could be addresses.
+
+
+def records(file: mmap, position: int) -> Iterator[tuple[int, int, int]]:
+    """Yield the tag, the start and the end of each record from this position, up to the first that is not whole."""
+    while position + RECORD_HEADER <= len(file):
+        end = position + RECORD_HEADER + LENGTH.unpack_from(file, position + 5)[0]
+        if end > len(file) or not file[position]:
+            return
+        yield file[position], position, end
+        position = end

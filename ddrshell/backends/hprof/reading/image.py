@@ -13,16 +13,18 @@ import numpy as np
 from ddrshell.backends.hprof.catalogue import ELSEWHERE, MARKS, MOVED, STATICS
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
-from ddrshell.backends.hprof.reading.class_table import ClassTable
+from ddrshell.backends.hprof.reading.class_table import CODES, ClassTable
 from ddrshell.backends.hprof.reading.inference import Sample
+from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
-from ddrshell.backends.hprof.sizes import Sizes
+from ddrshell.backends.hprof.sizes import Sizes, element_letter
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import in_parallel
 from ddrshell.errors import CannotOpen
 from ddrshell.text import counted, size_text
 
 SAMPLES, CROWDED_AT_ONCE, CUT_EVERY, SPARE_SPACE, PAGE_WORDS = 2048, 1024, 64 << 20, 128 << 20, 8
+SMALLEST_REGION = 1 << 20  # of G1
 FAULTS = {
     k.NO_CLASS: "whose class is missing or does not match",
     k.NO_ADDRESS: "whose id is no address",
@@ -31,12 +33,12 @@ FAULTS = {
 
 
 class Image:
-    def __init__(self, outline: Outline, table: ClassTable) -> None:
-        self._outline, self._table = outline, table
+    def __init__(self, outline: Outline, table: ClassTable, numbering: Numbering) -> None:
+        self._outline, self._table, self._numbering = outline, table, numbering
         self.extents: list[list[int]] = []
         self.moved: list[list[int]] = []
         self.size, self.tallies = 0, np.zeros(len(table.rows), np.int64)
-        for granule in outline.granules():
+        for granule in numbering.granules:
             start, length = granule << k.GRANULE_SHIFT, 1 << k.GRANULE_SHIFT
             if self.extents and self.extents[-1][1] == start:
                 self.extents[-1][1] += length
@@ -46,7 +48,7 @@ class Image:
         self._area_starts = [start for start, _, _ in self.extents]
         areas = np.array([(start, end, offset - start) for start, end, offset in self.extents], np.int64)
         self._starts = np.zeros(self.size >> 9, np.int64)
-        tables = table.rows, table.slots, table.by_type, table.class_row
+        tables = table.rows, table.slots, table.by_type, table.class_row, numbering.ids, numbering.addresses
         self._plan = k.Plan(outline.id_size, areas, self._starts, *tables, np.zeros(0, np.int64), 8, 0, 0)
 
     def mark(self) -> list[Sample]:
@@ -85,10 +87,13 @@ class Image:
         )
         return [size, base, shift]
 
-    def write(self, out: BinaryIO, folder: Path, statics: list[tuple[str, int]]) -> None:
+    def write(self, out: BinaryIO, folder: Path, statics: list[tuple[str, int]], sizes: Sizes) -> None:
         self._require_room(folder)
         out.truncate(self.size)
-        crowded = self._fill(np.frombuffer(mmap.mmap(out.fileno(), self.size), np.uint8))
+        image = np.frombuffer(mmap.mmap(out.fileno(), self.size), np.uint8)
+        crowded = self._fill(image)
+        if not len(self._numbering.ids):
+            self._label_fillers(image.view(np.uint32), sizes)
         out.seek(self.size)
         self._append(out, MOVED, self._apart(crowded))
         words = [self._stored(bits) if letter == "L" else bits for letter, bits in statics]
@@ -103,6 +108,37 @@ class Image:
         )
         return list(filter(None, found))
 
+    def address_at(self, position: int) -> int:
+        """Return the address of the object whose record is at this position in the file."""
+        return self._object_at(position)[0]
+
+    def _label_fillers(self, words: Array, sizes: Sizes) -> None:
+        """Give a class of their own to the int[] that fill a G1 region behind a humongous object.
+
+        Such an object starts a region and takes at least half of one, and nothing else is ever put in the rest
+        (gc/g1/g1CollectedHeap.cpp, JDK 9 to 28). Regions are whole MiB.
+        """
+        int_row = self._table.by_type[CODES["I"]]
+
+        def end_of_array(address: int) -> int:
+            row, count = words[self._offset(address) >> 2 :][:2].tolist()
+            letter = element_letter(self._table.lineages[row][0]) if self._table.lineages[row] else None
+            return address + sizes.of_array(letter, count) if letter and count != ELSEWHERE else address
+
+        for start, end, _ in self.extents:
+            for region in range(start, end, SMALLEST_REGION):
+                tail = end_of_array(region) if self._is_start(region) else region
+                is_humongous = region + SMALLEST_REGION // 2 <= tail < end
+                if not (is_humongous and tail % SMALLEST_REGION and self._is_start(tail)):
+                    continue
+                if words[self._offset(tail) >> 2] == int_row and not end_of_array(tail) % SMALLEST_REGION:
+                    words[self._offset(tail) >> 2] = self._table.filler_row
+                    self.tallies[[int_row, self._table.filler_row]] += -1, 1
+
+    def _is_start(self, address: int) -> bool:
+        bit = self._offset(address) >> 3
+        return bool((self._starts.item(bit >> 6) >> (bit & 63)) & 1)
+
     def _offset(self, key: int) -> int:
         start, _, offset = self.extents[bisect_right(self._area_starts, key) - 1]
         return offset + key - start
@@ -115,13 +151,13 @@ class Image:
         return address + 8 * ((bits & -bits).bit_length() - 1) if bits else None
 
     def _object_at(self, position: int) -> tuple[int, int, int]:
-        """Its id, its row and its number of elements."""
+        """Return the address, the row and the number of elements of the object whose record is there."""
         outline, tag = self._outline, self._outline.file[position]
         if tag == f.PRIMITIVE_ARRAY:
             key, _, count, code = outline.unpack("#IIB", position + 1)
-            return key, int(self._table.by_type[code]), count
+            return self._numbering.address_of(key), int(self._table.by_type[code]), count
         key, _, count, class_id = outline.unpack("#I0s#" if tag == f.INSTANCE else "#II#", position + 1)
-        return key, self._table.row_of(class_id), count or 0
+        return self._numbering.address_of(key), self._table.row_of(class_id), count or 0
 
     def _samples(self, positions: list[int]) -> Iterator[Sample]:
         for key, row, count in map(self._object_at, positions):

@@ -29,7 +29,7 @@ GRANULE_SHIFT = 20  # The image has room for each such piece of the ids that has
 HASH_FACTOR = 0x1E3779B97F4A7C15
 AHEAD = 2048
 # What `survey` counts, and why it stops.
-LISTED, GRANULES, ID_BITS, PLAIN_IDS, ODD_IDS, LAST_OBJECT = range(6)
+LISTED, GRANULES, ID_BITS, PLAIN_IDS, ODD_IDS, HAS_FLATTENED, LAST_OBJECT = range(7)
 DONE, FULL, OVERRUN, UNKNOWN, TOO_WIDE = range(5)
 # A class's row. A field's step is its offset in the image, shifted, with its size; that is 0 for a reference.
 ID, KIND, LENGTH, SIZE, FIRST_STEP, STEPS = range(6)
@@ -37,6 +37,7 @@ STEP_SHIFT = 4
 START, END, TO_OFFSET = range(3)
 # Why `mark` leaves an object out.
 NO_CLASS, NO_ADDRESS, REPEATED = range(3)
+NOWHERE = 1  # the address of an id that a renumbered file has no object for
 
 
 class Plan(NamedTuple):
@@ -47,6 +48,8 @@ class Plan(NamedTuple):
     slots: Array  # rows, hashed by id; a power of 2, and some are 0
     by_type: Array  # the rows of the primitive arrays
     class_row: int  # of java.lang.Class
+    ids: Array  # in rising order; empty if the ids are addresses
+    addresses: Array  # one for each of those
     steps: Array
     reference_size: int
     reference_base: int
@@ -66,6 +69,21 @@ def _u32(at: int) -> int:
 @inlined
 def _id(at: int, size: int) -> int:
     return byte_swap(load64(at)) if size == 8 else _u32(at)
+
+
+@inlined
+def _address(p: Plan, key: int) -> int:
+    """Return the address that an id stands for."""
+    if not len(p.ids) or not key:
+        return key
+    low, high = 0, len(p.ids)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if p.ids[middle] <= key:
+            low = middle
+        else:
+            high = middle
+    return int(p.addresses[low]) if p.ids[low] == key else NOWHERE
 
 
 @inlined
@@ -122,6 +140,8 @@ def _length(at: int, room: int, id_size: int) -> int:
         return 5 + id_size
     if tag in (f.JNI_LOCAL, f.JAVA_FRAME, f.THREAD):
         return 9 + id_size
+    if tag == f.SEGMENT:  # A slice may go on through many segments.
+        return f.RECORD_HEADER
     return 1 + 2 * id_size if tag == f.JNI_GLOBAL else 0
 
 
@@ -133,19 +153,27 @@ def _is_address(key: int) -> bool:
 @kernel
 def survey(
     file: Array, position: int, stop: int, end: int, id_size: int, granules: Array, listed: Array, counts: Array
-) -> tuple[int, int]:
-    """Goes over the records that start before `stop`. Lists classes and roots, and puts each granule + 1 in a set."""
-    end, low, high = min(end, len(file)), 0, 0
-    bits = plain = last = 0
+) -> tuple[int, int, int]:
+    """Go over the records that start before `stop`. Return the position reached, its segment's end, and why it stopped.
+
+    It lists classes and roots, and puts each granule + 1 in a set.
+    """
+    low = high = bits = plain = last = 0
     reason = DONE
-    while 0 <= position < min(stop, end):
+    while 0 <= position < min(stop, len(file)):
         at = file.ctypes.data + position
+        tag, room = load8(at), min(end, len(file)) - position
+        if room <= 0:
+            if tag != f.SEGMENT or position + f.RECORD_HEADER > len(file):
+                break
+            position += f.RECORD_HEADER  # jhsdb may give each object a segment of its own.
+            end = position + _u32(at + 5)
+            continue
         prefetch(at + AHEAD)
-        length = _length(at, end - position, id_size)
-        if not 0 < length <= end - position:
+        length = _length(at, room, id_size) if tag != f.SEGMENT else 0
+        if not 0 < length <= room:
             reason = OVERRUN if length else UNKNOWN
             break
-        tag = load8(at)
         if f.INSTANCE <= tag <= f.PRIMITIVE_ARRAY:
             last = position
         elif counts[LISTED] == len(listed):
@@ -158,6 +186,7 @@ def survey(
             key = _id(at + 1, id_size)
             if not _is_address(key):
                 counts[ODD_IDS] += 1
+                counts[HAS_FLATTENED] |= key == f.FIRST_FLATTENED
             else:
                 bits, plain = bits | key, plain + 1
                 if key < low or key + length > high:
@@ -176,7 +205,23 @@ def survey(
     counts[ID_BITS] |= bits
     counts[PLAIN_IDS] += plain
     counts[LAST_OBJECT] = max(counts[LAST_OBJECT], last)
-    return position, reason
+    return position, end, reason
+
+
+@kernel
+def list_ids(file: Array, position: int, stop: int, id_size: int, ids: Array, lengths: Array, count: int) -> int:
+    """Add the id and the record's length of each class and object to the `count` that are listed. Return the count."""
+    stop = min(stop, len(file))
+    while 0 <= position < stop and 0 <= count < min(len(ids), len(lengths)):
+        at = file.ctypes.data + position
+        length = _length(at, stop - position, id_size)
+        if not 0 < length <= stop - position:
+            break
+        if f.CLASS_DUMP <= load8(at) <= f.PRIMITIVE_ARRAY:
+            ids[count], lengths[count] = _id(at + 1, id_size), length
+            count += 1
+        position += length
+    return count
 
 
 @inlined
@@ -222,7 +267,7 @@ def mark(file: Array, position: int, stop: int, p: Plan, tallies: Array, samples
         if not 0 < length <= stop - position:
             return
         if f.CLASS_DUMP <= load8(at) <= f.PRIMITIVE_ARRAY:
-            key, row, fault = _id(at + 1, p.id_size), _row(p, at, length), -1
+            key, row, fault = _address(p, _id(at + 1, p.id_size)), _row(p, at, length), -1
             tallies[row] += 1
             if not low <= key < high:
                 low, high, to_offset = _area(p.areas, key)
@@ -255,7 +300,8 @@ def _is_clear(starts: Array, offset: int, size: int) -> bool:
 
 
 @inlined
-def _store_reference(p: Plan, to: int, key: int) -> None:
+def _store_reference(p: Plan, to: int, target: int) -> None:
+    key = _address(p, target)
     if p.reference_size == 8:
         store64(to, key)
     elif key:
@@ -325,7 +371,7 @@ def fill(file: Array, position: int, stop: int, p: Plan, image: Array, crowded: 
             return stop, listed
         tag = load8(at)
         row = _row(p, at, length) if f.CLASS_DUMP <= tag <= f.PRIMITIVE_ARRAY else 0
-        key = _id(at + 1, p.id_size)
+        key = _address(p, _id(at + 1, p.id_size))
         if row and not low <= key < high:
             low, high, to_offset = _area(p.areas, key)
         if row and _is_address(key) and low <= key < high and high + to_offset <= len(image):

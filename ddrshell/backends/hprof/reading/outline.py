@@ -9,12 +9,11 @@ import numpy as np
 
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
+from ddrshell.backends.hprof.reading.format import HEADER, LENGTH, records
 from ddrshell.errors import CannotOpen
-from ddrshell.model.signatures import modified_utf8
+from ddrshell.model.signatures import PRIMITIVE_SIZES, modified_utf8
 from ddrshell.text import size_text
 
-HEADER = struct.Struct(">18sxIQ")
-LENGTH = struct.Struct(">I")
 SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
 MAX_GRANULES, MAX_TEXT, MAX_SKIPS, LISTED_AT_ONCE = 1 << 20, 0xFFFF, 20, 1 << 16
 WRAP, MAX_SEARCHED = 1 << 32, 64 << 20
@@ -34,8 +33,14 @@ class Outline:
         self.counts = np.zeros(k.LAST_OBJECT + 1, np.int64)
         self.losses: list[str] = []
         self.is_cut_off = False
+        self.cut_arrays: list[int] = []  # the positions of those that were cut to fit a record
+        self.later_dumps = 0
         self._strings: dict[bytes, int] = {}
         self._granules, self._listed = np.zeros(2 * MAX_GRANULES, np.int64), np.zeros(LISTED_AT_ONCE, np.int64)
+
+    @property
+    def first_tag(self) -> int | None:
+        return self.file[HEADER.size] if len(self.file) > HEADER.size else None
 
     def read(self, show: Callable[[int], None]) -> None:
         size, position = len(self.file), HEADER.size
@@ -66,9 +71,10 @@ class Outline:
                 self._strings[file[start : start + self.id_size]] = start
             elif tag in self.records:
                 self.records[tag].append(range(start, end))
-            elif tag not in f.OF_THE_PROFILER and (tag, end) != (f.END, start):
+            elif tag not in f.OF_THE_AGENT and (tag, end) != (f.END, start):
                 break
             if tag in (f.HEAP, f.END) and not self.is_cut_off:
+                self.later_dumps = sum(later in (f.HEAP, f.END) for later, _, _ in records(file, end))
                 return None
             position = end
         return position
@@ -98,10 +104,12 @@ class Outline:
                 if not f.CLASS_DUMP <= self.file[position] <= f.PRIMITIVE_ARRAY:
                     return end
                 end += WRAP
-            reached, reason = k.survey(self.bytes, position, position + SLICE, end, self.id_size, *arrays)
+            reached, end, reason = k.survey(self.bytes, position, position + SLICE, end, self.id_size, *arrays)
             self.listed += self._listed[: self.counts[k.LISTED]].tolist()
             self.counts[k.LISTED] = 0
             self.slices += [(position, reached)] if reached > position else []
+            if reached - position > f.MAX_LENGTH - 8:
+                self._note_cut_array(int(self.counts[k.LAST_OBJECT]))
             show(position := reached)
             if reason == k.TOO_WIDE:
                 raise CannotOpen(f"its objects take more than {size_text(MAX_GRANULES << k.GRANULE_SHIFT)}, the limit")
@@ -116,11 +124,25 @@ class Outline:
         self.is_cut_off = end > size
         return size
 
+    def _note_cut_array(self, position: int) -> None:
+        """Note the record if it is an array with just as many elements as fit, as nothing else marks a cut one."""
+        if self.file[position] == f.PRIMITIVE_ARRAY:
+            code = self.file[position + 9 + self.id_size]
+            header, size = 10 + self.id_size, PRIMITIVE_SIZES[f.SIGNATURES[code]]
+        elif self.file[position] == f.OBJECT_ARRAY:
+            header, size = 9 + 2 * self.id_size, self.id_size
+        else:
+            return
+        if self.unpack("#II", position + 1)[2] == (f.MAX_LENGTH - header) // size:
+            self.cut_arrays.append(position)
+
 
 def _header(file: mmap) -> tuple[str, int, int]:
     if len(file) < HEADER.size:
         raise CannotOpen("it is an HPROF file that is cut off in its header")
     version, id_size, milliseconds = HEADER.unpack_from(file)
+    if file[len(version) : len(version) + 1] == b",":
+        raise CannotOpen("it is a text report of -agentlib:hprof; add format=b to the agent's options for a heap dump")
     if version == f.ANDROID:
         raise CannotOpen("it is an HPROF file in Android's dialect; open it in Android Studio")
     if version not in f.VERSIONS:
