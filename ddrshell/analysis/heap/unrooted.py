@@ -153,5 +153,5 @@ def _live_bytes(reach: Reach) -> int:
 
 def _add_roots(graph: Graph, nodes: Array, source: int) -> None:
     flags = 0 if source == CLASS_FIELD else CONSERVATIVE
-    added = nodes, np.full(len(nodes), flags, np.uint8), np.full(len(nodes), source, np.int32)
+    added = RootTable(nodes, np.full(len(nodes), flags, np.uint8), np.full(len(nodes), source, np.int32))
     graph.roots = RootTable(*(np.append(old, new) for old, new in zip(graph.roots, added, strict=True)))
