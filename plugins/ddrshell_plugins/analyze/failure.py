@@ -1,4 +1,4 @@
-"""The cause of a dump as records: the verdict, the faulting code, and the stack that led there."""
+"""The cause of a dump as records: the verdict, the faulting code, its callers, and the stack that led there."""
 
 import textwrap
 from collections.abc import Iterable, Iterator

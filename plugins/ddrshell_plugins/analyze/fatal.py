@@ -20,6 +20,7 @@ REMEDIES = {
 
 
 def fatal_finding(case: Case, failure: Failure) -> Iterator[Finding]:
+    """Yield one finding if the process crashed, aborted or failed a check, and none otherwise."""
     incident, thread = failure.incident, failure.thread
     if incident.reason not in FATAL:
         return
@@ -76,7 +77,7 @@ def _places(failure: Failure, callers: Callers) -> Iterator[str]:
     if route == "Unsafe" and entry:
         yield f"in {entry.method.full_name}"
     elif library:
-        if code and code is not library and not failure.incident.source:
+        if code and code is not library and failure.incident.trap:
             yield f"in {_code_text(failure, code)}"
             yield f"under {_code_text(failure, library)}"
         else:
@@ -86,7 +87,7 @@ def _places(failure: Failure, callers: Callers) -> Iterator[str]:
     elif entry and entry.kind == "native" and (route or (code and code.java)):
         yield f"in the native method {entry.method.full_name}"
     elif code and code.java:
-        yield f"in {frame_text(code.java)}"
+        yield f"in {'the compiled code of ' if _is_compiled(callers) else ''}{frame_text(code.java)}"
         if code.java is java:
             return
     elif code and not failure.incident.source:
@@ -138,8 +139,8 @@ def _remedy(case: Case, failure: Failure, callers: Callers) -> str:
         method = next((frame.method for frame in compiled if frame.kind == "compiled"), None)
         if method and (option := case.session.vm.code.exclusion(method)):
             return (
-                "Either an Unsafe access in it has a bad address, or it was compiled wrongly. "
-                f"To tell which, leave it uncompiled: {shlex.quote(option)}"
+                "Either it used a bad address through Unsafe, a MemorySegment or a direct buffer, "
+                f"or it was compiled wrongly. To tell which, leave it uncompiled: {shlex.quote(option)}"
             )
     if failure.incident.trap or failure.incident.reason == Reason.ASSERTION:
         return f"Report it to the JVM's vendor, {ELSEWHERE}." if callers.code else ""
