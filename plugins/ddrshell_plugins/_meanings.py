@@ -203,7 +203,7 @@ class Meanings:
         module = target.modules.at(value)
         if segment is None and module is None:
             return
-        area = None if self._vm.lost else self._area_at(value)
+        area = self._area_at(value)
         named = module and (self.case.data(module.path) or (module.name if module.segments else "a mapped file"))
         text = named or (CODE_CACHE if area and area.use == CODE_CACHE else "anonymous memory")
         if segment:

@@ -78,8 +78,9 @@ def run(session: Session) -> Iterator[Record]:
 
 
 def _event_text(session: Session, incident: Incident) -> str:
-    details = [incident.reason.value, incident.message]
+    """Return the dump event, with its exception or what caused it."""
+    detail = incident.message or incident.reason.value
     with session.problems.guard("the exception"):
         if thrown := session.vm.objects.wrap(incident.exception):
-            details = [thrown.java_class.name]
-    return f"{incident.event or 'not known'} ({': '.join(filter(None, details))})"
+            detail = thrown.java_class.name
+    return f"{incident.event or 'not known'} ({detail})"

@@ -105,7 +105,7 @@ def test_a_compiler_that_fails_names_its_method_and_the_option_that_avoids_it(jd
     assert subprocess.run([*command, *arguments_for("compiler", jdk)], cwd=folder, capture_output=True).returncode == 0
 
 
-def test_idle_compiler_threads_compile_nothing():
+def test_threads_that_are_not_compilers_compile_nothing():
     session = session_of(failing("downcall", 25))
     with session.problems.watched() as problems:
         found = {thread.name: session.vm.code.compilation(thread) for thread in session.threads()}

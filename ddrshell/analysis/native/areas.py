@@ -7,8 +7,9 @@ from ddrshell.model.vm import Vm
 def known_areas(vm: Vm) -> list[Area]:
     """Return the VM's areas, and the stack of each other thread in the core, which is the mapping that it was in."""
     areas: list[Area] = []
-    with vm.problems.guard("the code cache, the VM's segments and the stacks"):
-        areas.extend(vm.code.areas())
+    if not vm.lost:
+        with vm.problems.guard("the code cache, the VM's segments and the stacks"):
+            areas.extend(vm.code.areas())
     with vm.problems.guard("the threads"):
         ids = [*(thread.native_id for thread in vm.known_threads()), *(area.native_id for area in areas)]
         known = {native.id for native in map(vm.native_thread, ids) if native}

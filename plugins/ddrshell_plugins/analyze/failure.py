@@ -303,7 +303,8 @@ class Failure:
     def _thread_text(self) -> str | None:
         if self._java:
             carrier = f", virtual, on {self._case.thread(self._java.carrier)}" if self._java.carrier else ""
-            return f"{self._case.thread(self._java)}{carrier}  {thread_link(self._java)}"
+            name = self._case.thread(self._java).removeprefix("thread ")  # The label has that word.
+            return f"{name}{carrier}  {thread_link(self._java)}"
         if self.thread is None:
             return None
         return str(self.thread) if self._vm.lost else f"{self.thread}, which is no Java thread"
