@@ -27,6 +27,7 @@ PATH_ENDS = 10  # steps shown at each end of a long path
 SHOWN_PATHS = 8
 SHOWN_UNROOTED = 3
 UNROOTED_DIVISOR = 4  # Less than a quarter as much as is live changes no answer.
+LEAST_HELD = 4 << 10  # on average. Smaller ones are the leavings of any running program.
 LEAST_UNROOTED = 2 << 20  # Every JVM has some in its own tables.
 REACHABILITY = {
     Strength.STRONG: "strongly reachable",
@@ -134,6 +135,7 @@ def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterat
 def unrooted_notes(session: Session, live_bytes: int) -> Iterator[Record]:
     """Yield what the objects hang from that no root reaches, if they are many and the dump's format omits roots."""
     groups = session.heap.unrooted(max(live_bytes // UNROOTED_DIVISOR, LEAST_UNROOTED))
+    groups = [(objects, size) for objects, size in groups if size >= LEAST_HELD * len(objects)]
     for objects, size in groups[:SHOWN_UNROOTED]:
         holders = counted(len(objects), f"{objects[0].java_class.name} object")
         yield caveat(

@@ -167,6 +167,14 @@ def test_a_sanitiser_is_named_wherever_an_answer_rests_on_it(name, busy, tmp_pat
     assert names == ({"billing"} if name == "zeros" else set())
 
 
+@pytest.mark.parametrize(("name", "cause"), [("HugeArray", "oversized_allocation"), ("ClassValueLeak", "heap_leak")])
+def test_erased_texts_change_no_finding(name, cause, tmp_path):
+    data = (incident(name, 21, hprof=True) / "core").read_bytes()
+    (tmp_path / "core").write_bytes(rewritten(data, overwritten(b"\0")))
+    first = of_kind(answer(tmp_path / "core", "!analyze --heap"), "finding")[0]
+    assert first["cause"] == cause
+
+
 def test_zeroed_fields_are_not_taken_for_values(busy, tmp_path):
     def zeroed_statics(record):
         changed = bytearray(record)

@@ -1,16 +1,17 @@
 """The image of an HPROF file, described for the kernels."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, MARKS
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.sanitised import DROPPED, SanitisedObjects
-from ddrshell.javalib.maximum_heap import maximum_heap
+from ddrshell.javalib.maximum_heap import OWN_LIMIT, maximum_heap
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
-from ddrshell.model.objects import Slot
+from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.problems import Problems, remembered
 
 
@@ -26,9 +27,9 @@ class HprofHeapShape(HeapShape):
 
     @remembered
     def capacity(self) -> int | None:
-        if isinstance(self._objects, SanitisedObjects):
-            return None  # It is found through the texts of system properties.
         with self.problems.guard("the heap's maximum size"):
+            if isinstance(self._objects, SanitisedObjects):
+                return None if self._objects.erased.numbers else maximum_heap(self._objects, _key_by_hash)
             return maximum_heap(self._objects)
         return None
 
@@ -89,3 +90,10 @@ class HprofHeapShape(HeapShape):
         if self._file.given_layout:
             return "from --object-layout"
         return f"{self._file.catalogue.layout_origin}; --object-layout overrides"
+
+
+def _key_by_hash(value: JavaValue) -> str:
+    """Return the name of the limit's property for a String with its hash, which outlasts an erased text; else ""."""
+    wanted = reduce(lambda code, letter: (31 * code + ord(letter)) & 0xFFFF_FFFF, OWN_LIMIT, 0)
+    is_key = isinstance(value, JavaObject) and value.has_field("hash") and value.integer("hash") & 0xFFFF_FFFF == wanted
+    return OWN_LIMIT if is_key else ""

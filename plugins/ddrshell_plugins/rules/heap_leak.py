@@ -20,6 +20,7 @@ from .._consumers import consumption
 from .._piles import FILLING, contents_text, heap_share, path_text, static_owner, telling_classes, threads_on
 
 NEEDS_HEAP = True
+SMALLEST_FULL_HEAP = 8 << 20  # Where the limit is unknown, less than this is what any JVM starts with.
 # Shares of the heap that live objects fill.
 TIGHT = 0.7
 TIGHT_IF_REFUSED = 0.4
@@ -35,6 +36,8 @@ def findings(case: Case) -> Iterator[Finding]:
     heap, exhausted = case.session.heap, case.session.health.out_of_memory()
     if not (heap.capacity() or exhausted):
         raise Unsupported("the dump does not tell how large the heap may grow; '!leaks' shows what keeps most")
+    if not heap.capacity() and case.live < SMALLEST_FULL_HEAP:
+        return
     fill = heap_share(case, case.live)
     was_refused = exhausted and exhausted.area == "heap" and heap_share(case, exhausted.requested or 0) < LEAST_SHARE
     if fill < (TIGHT_IF_REFUSED if was_refused else TIGHT):
