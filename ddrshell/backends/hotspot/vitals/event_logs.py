@@ -8,7 +8,7 @@ text that follows it.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.probing import libjvm_globals
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot
 
 LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
-MAX_LOGS, MAX_RECORDS, MAX_RECORD_SIZE = 32, 1 << 20, 4096
+MAX_RECORDS = 1 << 20
+MAX_RECORD_SIZE = 4096
 MAX_SECONDS = 1e10
 
 
@@ -33,11 +34,13 @@ def events(vm: "HotSpot") -> list[Event]:
     memory, found = vm.memory, list[Event]()
     logs: dict[int, int] = {}
     for log in set(libjvm_globals(vm)):
+        rings: dict[int, int] = {}
         with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
-            for linked in takewhile(
-                partial(_is_object, vm), islice(chain(log, lambda at: memory.u64(at + WORD)), MAX_LOGS)
-            ):
-                logs |= dict(_rings(vm, linked))
+            for linked in takewhile(partial(_is_object, vm), chain(log, lambda at: memory.u64(at + WORD))):
+                rings |= dict(_rings(vm, linked))
+        # Any text buffer, such as one on a crashing thread's stack, looks like a ring. It is linked to no other.
+        if len(rings) > 1 or any(0 < memory.i32(sizes) <= MAX_RECORDS for sizes in rings):
+            logs |= rings
     if not logs:
         raise Unsupported("no event log has the shape that this release is known to have")
     for sizes, name in logs.items():
