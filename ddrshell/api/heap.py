@@ -127,7 +127,9 @@ class Heap:
         conditions = {source: parse_comparison(source) for source in where}
         classes = [java_class] if isinstance(java_class, JavaClass) else java_class
         selection = Selection(self._heap.index(), classes, exact, conditions)
-        return self._set(selection.passing(self._only_live(selection.of_class(), live)))
+        found = self._set(selection.passing(self._only_live(selection.of_class(), live)))
+        found.remarks = selection.remarks()
+        return found
 
     def strings(self, pattern: str | None = None, live: bool = False) -> Strings:
         """`pattern` is a part of the text in any case, or with `*` the whole."""

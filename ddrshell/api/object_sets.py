@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 
 
 class ObjectSet(Sequence[JavaObject]):
+    remarks: Sequence[str] = ()  # on objects that were left out because a condition could not be decided
+
     def __init__(self, index: "ObjectIndex", nodes: "Array") -> None:
         self._index, self._nodes = index, nodes
 

@@ -41,9 +41,10 @@ def run(
     """List the objects of a class and its subclasses, or of an interface.
 
     A condition is a path of fields, one of == != < <= > >= ~, and a value. Write it without spaces, or put all of it
-    in quotes: a lone > sends the output to a file. In a path, 'length' is that of an array or a String, and 'this'
-    is the object itself; [2] and ["key"] go into an array, a list or a map. Either side may be a sum or a product of
-    fields. Beside a String or an enum a bare word is text, so write this.other for a field.
+    in quotes: a lone > sends the output to a file. In a path, 'length' is that of an array or a String, 'size'
+    that of a collection, and 'this' is the object itself; [2] and ["key"] go into an array, a list or a map. Either
+    side may be a sum or a product of fields.
+    Beside a String or an enum a bare word is text, so write this.other for a field.
     An object whose path meets null before its end does not match.
 
     A value is a number, true, false, null, text in quotes, an enum's name, or an expression. Boxes and Strings are
@@ -67,6 +68,7 @@ def run(
     total = f"{'Partial total' if partial else 'Total'}: {found.total}{among}."
     if not len(found) and not exact and any(each.may_be_interface for each in class_):
         yield caveat(f"If {class_[0].name} is an interface, its objects are missed: the dump records no interfaces.")
+    yield from map(caveat, found.remarks)
     if count:
         yield record(
             TotalFields(

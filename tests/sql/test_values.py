@@ -67,7 +67,12 @@ def test_every_collection_has_a_size_and_the_others_are_counted(file):
     assert rows == [(2, 16), (None, 4)]  # One of these is null, which is no gap.
     assert "attributes.size is unknown, and so NULL, in 3 of the table's 20 rows" in remarks
     assert answer("SELECT count(*) FROM ConcurrentSkipListMap WHERE size = 2", file) == ([(1,)], "")
-    assert len(opened(file).heap.instances(opened(file).class_of("Ledger$Visit"), where=["attributes.size>1"])) == 16
+
+
+@pytest.mark.parametrize("condition", ["attributes.size>1", "attributes.size*2>attributes.size"])
+def test_a_condition_of_instances_counts_them_too(condition, file):
+    shown = ask(f"!instances Ledger$Visit --where {condition} --count", session=opened(file)).out
+    assert "Total: 16 objects" in shown and "is unknown for 3 objects" in shown
 
 
 @pytest.mark.parametrize(

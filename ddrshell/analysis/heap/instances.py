@@ -7,7 +7,7 @@ import numpy as np
 
 from ddrshell.analysis.expressions.parser import Comparison
 from ddrshell.analysis.heap.conditions import Condition, ConditionReader
-from ddrshell.analysis.heap.field_paths import ENUM_CLASS, boxed_value, enum_name, follow
+from ddrshell.analysis.heap.field_paths import ENUM_CLASS, Gaps, boxed_value, enum_name, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, columns, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.relations import COMPARISONS, RelationTest
@@ -16,6 +16,7 @@ from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.subtypes import is_subtype
+from ddrshell.text import counted
 
 
 class Selection:
@@ -39,6 +40,8 @@ class Selection:
         self._chosen = layout.by_class(is_wanted, np.bool_)
         chosen = [found for row, found in layout.classes.items() if self._chosen[row]]
         reader = ConditionReader(layout.vm, asked, chosen, layout.classes.values())
+        self._sources = list(conditions)
+        self._undecided: list[tuple[str, int, str]] = []  # a condition, for how many objects, and why
         self._tests = [
             _Test(index, asked, found) if isinstance(found, Condition) else RelationTest(index, asked, found)
             for found in starmap(reader.read, conditions.items())
@@ -50,14 +53,26 @@ class Selection:
     def passing(self, nodes: Array) -> Array:
         def narrow(piece: tuple[int, int], control: Array) -> Array:
             left = nodes[slice(*piece)].astype(np.intp)
-            for test in self._tests:
-                left = left[test.passes(left, control)]
+            for source, test in zip(self._sources, self._tests, strict=True):
+                gaps = Gaps()
+                left = left[test.passes(left, control, gaps)]
+                if count := len(np.unique(np.concatenate([left[:0], *gaps.unanswered, *gaps.unreadable]))):
+                    self._undecided.append((source, count, [*gaps.reasons, "a part of the path cannot be read"][0]))
             control[DONE] += piece[1] - piece[0]
             return left
 
         if not self._tests or not len(nodes):
             return nodes
         return np.concatenate(in_parallel("Testing fields", len(nodes), narrow, pieces(len(nodes), PIECE)))
+
+    def remarks(self) -> list[str]:
+        """Return a sentence for each condition that `passing` could not decide for some objects."""
+        remarks = []
+        for source in self._sources:
+            if parts := [(count, reason) for each, count, reason in self._undecided if each == source]:
+                objects = counted(sum(count for count, _ in parts), "object")
+                remarks.append(f"'{source}' is unknown for {objects}, and such are left out: {parts[0][1]}.")
+        return remarks
 
 
 class _Test:
@@ -69,9 +84,9 @@ class _Test:
         text = condition.operand.text if condition.operator[0] not in "<>" else None
         self._pattern = None if text is None else (Pattern.like if condition.operator == "~" else Pattern.exactly)(text)
 
-    def passes(self, nodes: Array, control: Array) -> Array:
+    def passes(self, nodes: Array, control: Array, gaps: Gaps) -> Array:
         result = np.zeros(len(nodes), np.bool_)
-        for signature, positions, values in follow(self._index, nodes, self._condition.path, self._asked):
+        for signature, positions, values in follow(self._index, nodes, self._condition.path, self._asked, gaps):
             if signature == REFERENCE:
                 sound = values >= 0
                 result[positions[sound]] = self._objects(values[sound].astype(np.intp), control)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap.conditions import Arithmetic, Path, Relation, Term
-from ddrshell.analysis.heap.field_paths import boxed_value, follow
+from ddrshell.analysis.heap.field_paths import Gaps, boxed_value, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, columns
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
@@ -37,11 +37,11 @@ class RelationTest:
     def __init__(self, index: ObjectIndex, asked: JavaClass, relation: Relation) -> None:
         self._index, self._asked, self._relation = index, asked, relation
 
-    def passes(self, nodes: Array, _: Array) -> Array:
+    def passes(self, nodes: Array, _: Array, gaps: Gaps) -> Array:
         left, symbol, right = (
-            self._side(self._relation.left, nodes),
+            self._side(self._relation.left, nodes, gaps),
             self._relation.operator,
-            self._side(self._relation.right, nodes),
+            self._side(self._relation.right, nodes, gaps),
         )
         numeric = left.is_number & right.is_number
         result: Array = numeric & COMPARISONS[symbol](left.numbers, right.numbers)
@@ -50,16 +50,16 @@ class RelationTest:
             result[objects] = self._same(left.nodes[objects], right.nodes[objects]) == (symbol == "==")
         return result
 
-    def _side(self, term: Term, nodes: Array) -> Side:
+    def _side(self, term: Term, nodes: Array, gaps: Gaps) -> Side:
         no_nodes = np.full(len(nodes), c.BROKEN, np.intp)
         if isinstance(term, Arithmetic):
-            left, right = self._side(term.left, nodes), self._side(term.right, nodes)
+            left, right = self._side(term.left, nodes, gaps), self._side(term.right, nodes, gaps)
             is_number = left.is_number & right.is_number & ((right.numbers != 0) | (term.operator not in "/%"))
             return Side(_calculated(term.operator, left.numbers, right.numbers), is_number, no_nodes)
         if not isinstance(term, Path):
             return Side(np.full(len(nodes), term), np.ones(len(nodes), np.bool_), no_nodes)
         parts = []
-        for signature, positions, values in follow(self._index, nodes, term.steps, self._asked):
+        for signature, positions, values in follow(self._index, nodes, term.steps, self._asked, gaps):
             if signature == REFERENCE:
                 no_nodes[positions], sound = values, values >= 0
                 boxes = columns(self._index, values[sound].astype(np.intp), boxed_value)
