@@ -1,8 +1,8 @@
 """What a release offered still works. Each folder here was written by the release that it is named for.
 
-`interface.json` has what it added: its commands' options, the fields and types of the records that it gave on the sample
-core, its Python names, and the columns of its SQL tables. The other files are its notes on the sample core, the manifest
-of a pack, and an export of a few small tables.
+`interface.json` has what it added: its commands' options, the fields and types of the records that it gave on the
+sample core, its Python names, and the columns of its SQL tables. The other files are its notes on the sample core, the
+manifest of a pack, and an export of a few small tables.
 """
 
 import json
@@ -16,6 +16,7 @@ import zstandard
 
 import ddrshell
 import ddrshell.api
+from ddrshell.analysis.sql.names import identifier
 from ddrshell.shell.registry import Registry
 from support.running import shell
 from support.sample import SAMPLE, ask, sample_session
@@ -77,9 +78,7 @@ def test_an_export_reads_as_one_with_a_new_one(tmp_path):
     compared |= {"loaders": "*", "scenario.Specimen": "*"}
     for table, columns in compared.items():
         old, new = (duckdb.read_parquet(str(tmp_path / age / f"{table}.parquet")) for age in ("old", "new"))
-        assert set(zip(old.columns, map(str, old.types), strict=True)) <= set(
-            zip(new.columns, map(str, new.types), strict=True)
-        )
+        assert old.types == new.select(*map(identifier, old.columns)).types, table
         both = duckdb.sql(f"SELECT {columns} FROM '{tmp_path}/*/{table}.parquet'").fetchall()
         assert sorted(both, key=str) == sorted(2 * old.select(columns).fetchall(), key=str), table
 

@@ -106,6 +106,11 @@ def test_a_query_that_needs_the_value_is_told_how_to_get_it(query):
         ("SELECT sum(_address::HUGEINT) FROM Account", "sum of addresses"),
         ("SELECT avg(target) FROM refs", "avg of addresses"),
         ("FROM refs WHERE target = 5", "compared with 5"),
+        (
+            """WITH RECURSIVE r(a, n) USING KEY (a) AS (SELECT owner, 0 FROM Account UNION ALL SELECT a, 1 FROM r
+            WHERE n < (SELECT sum(a) FROM recurring.r) AND n = 0) FROM r""",
+            "owner is an address",
+        ),
         ("SELECT sum(address) FROM classes", "sum of addresses"),
         (f'SELECT "7" + 1 FROM (PIVOT Account ON memo IN ({MANY}) USING first(amount) GROUP BY due)', "amount._value"),
     ],
@@ -171,6 +176,9 @@ def test_only_an_address_is_shown_as_one():
     ((owner, listed, struct, cast, hashed, counted), *_), _ = answer(query)
     assert (type(owner), listed, struct, cast) == (Pointer, [owner], {"o": owner}, Pointer(4096))
     assert (type(hashed), counted) == (int, 1)
+    query = "SELECT owner, (owner, 1), map {'k': owner}, histogram(owner), histogram(1) FROM Account GROUP BY 1"
+    ((owner, *nested), *_), _ = answer(query)
+    assert nested == [[owner, 1], {"k": owner}, {str(owner): 1}, {"1": 1}]
 
 
 def test_the_staged_tables():

@@ -67,6 +67,7 @@ def test_every_collection_has_a_size_and_the_others_are_counted(file):
     assert rows == [(2, 16), (None, 4)]  # One of these is null, which is no gap.
     assert "attributes.size is unknown, and so NULL, in 3 of the table's 20 rows" in remarks
     assert answer("SELECT count(*) FROM ConcurrentSkipListMap WHERE size = 2", file) == ([(1,)], "")
+    assert answer("SELECT max(size) FROM ConcurrentSkipListMap JOIN collections USING (_address)", file)[0] == [(2,)]
 
 
 @pytest.mark.parametrize("condition", ["attributes.size>1", "attributes.size*2>attributes.size"])
@@ -86,6 +87,7 @@ def test_rows_whose_objects_cannot_take_a_step_are_counted(path, known, reason, 
 
 def test_an_alias_in_group_by(file):
     assert answer("SELECT owner.port AS owner, count(*) FROM Account GROUP BY owner", file) == ([(47432, 3)], "")
+    assert answer("SELECT amount._value AS amount FROM Account ORDER BY amount LIMIT 1", file) == ([(9.5,)], "")
     assert "not the alias" in answer("SELECT port // 10 AS port FROM Owner GROUP BY port", file)[1]
     assert answer("SELECT o.port AS port FROM Owner o GROUP BY port", file) == ([(47432,)], "")
 

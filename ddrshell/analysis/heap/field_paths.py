@@ -55,7 +55,7 @@ class Gaps:
         if len(positions):
             example = index.layout.classes.get(int(index.rows[nodes[0]]))
             self.unanswered.append(positions)
-            self.reasons.append(f"a {example.name if example else 'damaged object'} {lacks}")
+            self.reasons.append(f"{example.name if example else 'a damaged object'} {lacks}")
 
 
 def field_finder(name: str, seen_from: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:

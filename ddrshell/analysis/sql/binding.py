@@ -50,6 +50,7 @@ class Binder:
         self._table_named = table_named
         self._tables: dict[tuple[str, ...], Table] = {}
         self._stars: list[tuple[Node, list[Use]]] = []
+        self._aliases: list[Node] = []  # the names in an ORDER BY that stand for what is selected
         self.uses: list[Use] = []
         self.notes: list[str] = []
 
@@ -76,6 +77,9 @@ class Binder:
         if node.get("type") == "SELECT_NODE":
             scopes = [self._scope(node["from_table"], defined), *scopes]
             self._group_by_aliases(node, scopes[0])
+            self._aliases += _aliases_in_order(node)
+        if any(node is alias for alias in self._aliases):
+            return
         if node.get("class") in ("STAR", "POSITIONAL_REFERENCE") and scopes:
             uses = [use for use in scopes[0].uses if node.get("relation_name", "").lower() in ("", use.alias.lower())]
             for use in uses:
@@ -117,10 +121,13 @@ class Binder:
             joined_on += node.get("using_columns", ())
             needs_all |= node.get("ref_type") == "NATURAL" or node["type"] == "PIVOT"
             parts = node["qualified_name"]["path"] if node["type"] == "BASE_TABLE" else []
-            if parts and not (len(parts) == 1 and parts[0].lower() in defined):
+            is_defined = (
+                bool(parts) and parts[-1].lower() in defined and ".".join(parts[:-1]).lower() in ("", "recurring")
+            )
+            if parts and not is_defined:
                 scope.uses.append(self._use(node, parts))
             elif node["type"] not in ("JOIN", "EMPTY"):
-                scope.others.add((node.get("alias") or "".join(parts)).lower())
+                scope.others.add((node.get("alias") or "".join(parts[-1:])).lower())
         for use in scope.uses:
             if needs_all:
                 use.ask_all()
@@ -146,7 +153,7 @@ class Binder:
             named = [use for use in scope.uses if use.alias.lower() == first]
             if path[1:] and isinstance(path[1], str) and (named or first in scope.others):
                 names = [[use.alias, name] for use in named if (name := use.column(path[1:]))]
-            elif may_be_inner or not (names := [[name] for use in scope.uses if (name := use.column(path))]):
+            elif may_be_inner or not (names := [[name] for use in _having(first, scope) if (name := use.column(path))]):
                 # A subquery's columns are not known here, and a path must not pass over one to an outer table.
                 may_be_inner |= bool(scope.others and path[1:])
                 for use in named:  # The whole row, as a struct.
@@ -158,6 +165,18 @@ class Binder:
                 node.update({"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": names[0]})
             return bool(names)
         return False
+
+
+def _aliases_in_order(select: Node) -> list[Node]:
+    aliases = [[item["alias"].lower()] for item in select["select_list"]]
+    keys = (order["expression"] for modifier in select["modifiers"] for order in modifier.get("orders", ()))
+    return [key for key in keys if [str(step).lower() for step in _path_of(key)] in aliases]
+
+
+def _having(column: str, scope: Scope) -> list[Use]:
+    """Return the tables in which to look for a column that is named without its table."""
+    storing = [use for use in scope.uses if use.table.column_named(column) and not use.table.derives(column)]
+    return storing or scope.uses
 
 
 def _spellings(column: str, scope: Scope) -> list[list[str]]:

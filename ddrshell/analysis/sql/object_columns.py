@@ -80,7 +80,9 @@ class ObjectColumn:
     def _names_a_field(self, name: str) -> bool:
         """Return whether `_value` or its like is a field of the targets, as in Jetty, and none has such a value."""
         classes = self._classes_of(self._targets)
-        return any(found.instance_field(name) for found in classes) and not any(map(typed.family_of, classes))
+        families = self._families(classes)
+        has_value = bool(families) if name == VALUE else name in families
+        return not has_value and any(found.instance_field(name) for found in classes)
 
     def dominators(self, remarks: list[str]) -> Array:
         """The nodes of a path that ends in _dominator."""

@@ -9,7 +9,7 @@ from ddrshell.analysis.sql.origins import ADDRESSES, Kind, Origins, of_kind
 
 PLAIN_TYPES = {"boolean", "varchar", "tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint"}
 PLAIN_TYPES |= {"uinteger", "double", "ubigint"}
-NESTED_TYPES = ("list", "array", "struct", "map")
+NESTED_TYPES = ("list", "array", "struct", "tuple", "map")
 
 
 class _Decimal(float):
@@ -40,6 +40,8 @@ def cell_reader(kind: Any, origins: Origins, address: Callable[[int], object]) -
     if kind.id not in NESTED_TYPES:
         return address if kind.id == "ubigint" and has_addresses else lambda value: value
 
+    has_addresses = bool(of_kind(origins, *ADDRESSES)) or (has_addresses and str(kind) == "UBIGINT[]")
+
     def read(text: str) -> Any:
         value = json.loads(text, parse_constant=str, parse_float=_decimal)
         return _with_addresses(kind, value, address) if has_addresses else value
@@ -59,9 +61,13 @@ def _with_addresses(kind: Any, value: Any, address: Callable[[int], object]) -> 
         return None
     if kind.id in ("list", "array"):
         return [_with_addresses(kind.children[0][1], item, address) for item in value]
-    if kind.id == "struct" and isinstance(value, dict):
-        members = zip(kind.children, value.items(), strict=False)
-        return {name: _with_addresses(part, item, address) for (_, part), (name, item) in members}
-    if kind.id == "map" and kind.children[0][1].id == "ubigint":  # Its values are counts, as in a histogram.
-        return {hex(int(key)): item for key, item in value.items()}
+    if kind.id in ("struct", "tuple"):
+        members = zip(kind.children, value.values() if isinstance(value, dict) else value, strict=True)
+        items = [_with_addresses(part, item, address) for (_, part), item in members]
+        return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items
+    if kind.id == "map":
+        (_, key_kind), (_, value_kind) = kind.children
+        if key_kind.id == "ubigint":  # A histogram of addresses, whose counts are unsigned too.
+            return {hex(int(key)): item for key, item in value.items()}
+        return {key: _with_addresses(value_kind, item, address) for key, item in value.items()}
     return address(value) if kind.id == "ubigint" else value

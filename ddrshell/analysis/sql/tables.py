@@ -39,6 +39,10 @@ class Table(ABC):
         known = [*self.columns, *((*FACTS, *VALUES) if FACTS[0] in self.columns else ())]
         return name if name in known else next((each for each in known if each.lower() == name.lower()), None)
 
+    def derives(self, name: str) -> bool:
+        """Return whether a column is only worked out from the object, so that another table's of that name wins."""
+        return name.lower() in (*VALUES, "size") and name.lower() not in map(str.lower, self.columns)
+
     def is_reference(self, path: Sequence[Step]) -> bool:
         """Return whether an address in this column stands for an object, and was not asked for as an address."""
         return path[-1] not in FACTS and (len(path) > 1 or path[0] in ("key", "value"))
