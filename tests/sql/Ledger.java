@@ -27,6 +27,12 @@ public class Ledger {
         @Override public Set<Entry<Object, Object>> entrySet() { return Map.<Object, Object>of("a", 1, "b", 2).entrySet(); }
     }
 
+    /** The size that it inherits stays 0. */
+    static class Forwarding extends HashMap<Object, Object> {
+        final Map<Object, Object> real = new TreeMap<>(Map.of("a", 1, "b", 2));
+        @Override public int size() { return real.size(); }
+    }
+
     /** Jetty names its fields so. */
     static class Header { String _value = "gzip"; Header self = this; }
 
@@ -121,7 +127,8 @@ public class Ledger {
             new ConcurrentSkipListMap<>(two), Collections.synchronizedMap(new HashMap<>(two)), new HashSet<>(keys),
             new ArrayDeque<>(keys), new Vector<>(keys), new ConcurrentLinkedQueue<>(keys), List.of("a", "b"),
             new LinkedBlockingQueue<>(keys), new CopyOnWriteArraySet<>(keys), Collections.nCopies(2, "a"),
-            new HashMap<>(two).values(), new OwnMap(), Collections.unmodifiableMap(new OwnMap()), new Owner()
+            new HashMap<>(two).values(), new OwnMap(), Collections.unmodifiableMap(new OwnMap()), new Owner(),
+            new Forwarding(), new HashMap<>(two).entrySet(), new LinkedTransferQueue<>(keys)
         ).forEach(Ledger::visit);
         visit(null);
         System.out.println("ready");

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from ddrshell.api import JavaObject, Pointer, Session, Unsupported, entries_of, items_of
+from ddrshell.api import JavaObject, Pointer, Session, Unsupported, entries_of, items_of, size_of
 from support.cores import core_of, truth_of
 from support.sample import SPECIMEN
 from support.values_program import values_core
@@ -90,7 +90,8 @@ def test_collections_read_in_bulk_as_they_do_one_by_one(dump):
         collection = session.wrap(address)
         pairs = list(entries_of(collection) or ((None, item) for item in items_of(collection) or ()))
         expected.update((address, *(v.address if isinstance(v, JavaObject) else None for v in pair)) for pair in pairs)
-        assert size == (len(pairs) if pairs or items_of(collection) or entries_of(collection) else None), collection
+        is_read = items_of(collection) or entries_of(collection)  # An entry set has a size, but stores no members.
+        assert size == (len(pairs) if is_read else size_of(collection)), collection
     assert len(expected) > 1000 and found == expected
 
 

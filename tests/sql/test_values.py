@@ -64,21 +64,27 @@ def test_a_field_named_like_a_value_is_that_field(file):
 
 def test_every_collection_has_a_size_and_the_others_are_counted(file):
     rows, remarks = answer("SELECT attributes.size, count(*) FROM Visit GROUP BY 1 ORDER BY 1", file)
-    assert rows == [(2, 16), (None, 4)]  # One of these is null, which is no gap.
-    assert "attributes.size is unknown, and so NULL, in 3 of the table's 20 rows" in remarks
+    assert rows == [(2, 18), (None, 5)]  # One of these is null, which is no gap.
+    assert "attributes.size is unknown, and so NULL, in 4 of the table's 23 rows" in remarks
     assert answer("SELECT count(*) FROM ConcurrentSkipListMap WHERE size = 2", file) == ([(1,)], "")
     assert answer("SELECT max(size) FROM ConcurrentSkipListMap JOIN collections USING (_address)", file)[0] == [(2,)]
+
+
+def test_the_tables_of_collections_say_which_they_lack(file):
+    rows, remarks = answer("SELECT size FROM collections WHERE _class LIKE 'Ledger$%'", file)
+    assert rows == [(None,)] and "size is unknown, and so NULL, for" in remarks and "Ledger$OwnMap" in remarks
+    assert "entries lacks the members of" in answer("SELECT count(*) FROM entries", file)[1]
 
 
 @pytest.mark.parametrize("condition", ["attributes.size>1", "attributes.size*2>attributes.size"])
 def test_a_condition_of_instances_counts_them_too(condition, file):
     shown = ask(f"!instances Ledger$Visit --where {condition} --count", session=opened(file)).out
-    assert "Total: 16 objects" in shown and "is unknown for 3 objects" in shown
+    assert "Total: 18 objects" in shown and "is unknown for 4 objects" in shown
 
 
 @pytest.mark.parametrize(
     ("path", "known", "reason"),
-    [("attributes.port", 1, "18 of the table's 20 rows"), ("attributes['a']", 7, "could not be searched for 'a'")],
+    [("attributes.port", 1, "21 of the table's 23 rows"), ("attributes['a']", 7, "could not be searched for 'a'")],
 )
 def test_rows_whose_objects_cannot_take_a_step_are_counted(path, known, reason, file):
     rows, remarks = answer(f"SELECT count({path}) FROM Visit", file)

@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
 from ddrshell.compiled.arrays import Array
 from ddrshell.errors import ShellError, suggestion
-from ddrshell.javalib.collections import ENTRIES, ITEMS, item_at, items_of
+from ddrshell.javalib.collections import COLLECTION_TYPES, ENTRIES, ITEMS, item_at, items_of, may_store_elsewhere
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass, JavaField
@@ -103,12 +103,14 @@ def declared(
 
 def has_members(java_class: JavaClass) -> bool:
     names = {owner.name for owner in java_class.supertypes()}
-    return java_class.is_array or bool(names & {"java.util.Map", "java.util.Collection", *ITEMS, *ENTRIES})
+    return java_class.is_array or bool(names & {*COLLECTION_TYPES, *ITEMS, *ENTRIES})
 
 
 def _is_counted(java_class: JavaClass) -> bool:
     """Return whether `size` is the number of members of such an object, and not a field."""
-    return not java_class.is_array and not java_class.instance_field("size") and has_members(java_class)
+    if stored := java_class.instance_field("size"):  # A subclass may leave the one that it inherits at 0.
+        return stored.declared_in.name.startswith("java.") and may_store_elsewhere(java_class)
+    return not java_class.is_array and has_members(java_class)
 
 
 def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClass], subject: str) -> set[str]:
@@ -168,7 +170,7 @@ def _explain(index: ObjectIndex, step: Step, positions: Array, holders: Array, g
         if isinstance(step, Key):
             return False
         has_length = step == "length" and (found.is_array or is_string(found))
-        return has_length or found.instance_field(step) is not None
+        return has_length or _stored(step, None)(found) is not None
 
     damaged = positions_of(index, holders, can_take)
     gaps.unreadable.append(positions[damaged])
@@ -179,8 +181,14 @@ def _explain(index: ObjectIndex, step: Step, positions: Array, holders: Array, g
     gaps.add_unanswered(index, np.delete(positions, damaged), np.delete(holders, damaged), lacks)
 
 
+def _stored(name: str, asked: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
+    """Return the function that finds the field from which a step is read."""
+    field_in = field_finder(name, asked)
+    return lambda found: None if name == "size" and _is_counted(found) else field_in(found)
+
+
 def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None) -> Iterator[Column]:
-    yield from columns(index, nodes, field_finder(name, asked))
+    yield from columns(index, nodes, _stored(name, asked))
     if name == "length":
         arrays = positions_of(index, nodes, lambda found: found.is_array)
         lengths = array_lengths(index, nodes[arrays])

@@ -1,31 +1,72 @@
 """The tables `collections` and `entries`, of those that are alive: garbage may be half taken apart."""
 
+from collections import Counter
+
 import numpy as np
 
+from ddrshell.analysis.heap.field_paths import has_members
+from ddrshell.analysis.heap.fields import by_class, positions_of
 from ddrshell.analysis.heap.members import Members, capacities, is_collection, sizes
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import NodeTable, Table
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
+from ddrshell.javalib.collections import may_store_elsewhere, size_of, standard_class
+from ddrshell.model.classes import JavaClass
+from ddrshell.text import counted
 
 
 def collections(heap: Heap) -> Table:
-    index, nodes = heap.index(), _live_collections(heap)
-    others = {"size": lambda: _counts(sizes(index, nodes)), "capacity": lambda: _counts(capacities(index, nodes))}
-    return NodeTable(heap, TABLES["collections"].split(), {"_address": nodes}, others)
+    index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
+
+    def size() -> Vector:
+        counts = sizes(index, nodes)
+        for node in (unknown := nodes[counts < 0]).tolist():
+            with heap.problems.guard(f"the collection at {index.address(node):#x}"):
+                size_of(index.object(node))  # If damage is the cause, this reports it.
+        if len(unknown):
+            table.remarks.append(f"size is unknown, and so NULL, for {_listed(heap, unknown)}.")
+        return _counts(counts)
+
+    others = {"size": size, "capacity": lambda: _counts(capacities(index, nodes))}
+    table = NodeTable(heap, TABLES["collections"].split(), {"_address": nodes}, others)
+    if len(unread := _without_reader(heap)):
+        table.remarks.append(f"The table collections lacks {_listed(heap, unread)}, for which there is no reader.")
+    return table
 
 
 def entries(heap: Heap) -> Table:
-    nodes = _live_collections(heap)
-    found = Members.of(heap.index(), nodes)
+    index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
+    found = Members.of(index, nodes)
     objects = {"collection": nodes[found.owners], "key": found.keys, "value": found.values}
-    return NodeTable(heap, TABLES["entries"].split(), objects, {"position": lambda: _counts(found.places)})
+    table = NodeTable(heap, TABLES["entries"].split(), objects, {"position": lambda: _counts(found.places)})
+    doubtful = nodes[positions_of(index, nodes, may_store_elsewhere)]
+    if len(unread := np.concatenate([_without_reader(heap), doubtful[sizes(index, doubtful) < 0]])):
+        table.remarks.append(
+            f"The table entries lacks the members of {_listed(heap, unread)}, for which there is no reader."
+        )
+    return table
 
 
-def _live_collections(heap: Heap) -> Array:
-    nodes = heap.index().instances(is_collection)
+def _live(heap: Heap, nodes: Array) -> Array:
     return nodes[heap.reach().live(nodes)].astype(np.intp)
+
+
+def _without_reader(heap: Heap) -> Array:
+    def has_none(java_class: JavaClass) -> bool:
+        return not java_class.is_array and has_members(java_class) and not standard_class(java_class)
+
+    return _live(heap, heap.index().instances(has_none))
+
+
+def _listed(heap: Heap, nodes: Array) -> str:
+    """Return how many collections these are, and their commonest classes."""
+    counts = Counter(
+        {name: len(positions) for name, positions in by_class(heap.index(), nodes, lambda each: each.name)}
+    )
+    names = [name for name, _ in counts.most_common(2)] + ["..."] * (len(counts) > 2)
+    return f"{counted(len(nodes), 'collection')} ({', '.join(names)})"
 
 
 def _counts(values: Array) -> Vector:
