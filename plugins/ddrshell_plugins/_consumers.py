@@ -58,6 +58,8 @@ def _holders(session: Session, queue: JavaObject, path: RootPath) -> Holders:
     steps += [step for step in above if not step.holder.java_class.name.startswith("java.util.")][-1:]
     found: Holders = {}
     for holder, via, _, _ in steps:
+        if holder.java_class.name.startswith(f"{queue.java_class.name}$"):
+            continue  # an iterator, or another of its own parts
         name = via.removeprefix("static ").removeprefix(".")
         for owner in (holder.mirrored_class or holder.java_class).lineage:
             if any(field.name == name for field in owner.declared_fields):

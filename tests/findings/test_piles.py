@@ -22,6 +22,7 @@ def of_kind(session, line, kind):
 def test_a_queue_is_a_backlog_only_if_something_consumes_it(file):
     listeners, inbox, outbox = of_kind(opened("queues", file), "!analyze --heap", "finding")
     assert listeners["cause"] == "heap_leak" and "under Piles$Registry.listeners" in listeners["summary"]
+    assert listeners["classes"][0] == "Piles$Item"
     assert (inbox["cause"], inbox["threads"]) == ("queue_backlog", ["consumer"])
     # Only its code shows that the outbox has a consumer.
     cause, reason = ("queue_backlog", "Piles$Outbox.flush takes") if file == "core" else ("heap_leak", "has no code")
