@@ -34,6 +34,12 @@ def test_the_first_finding_is_the_cause(name, jdk, collector):
     assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}
 
 
+def test_virtual_threads_without_stacks_are_still_seen_to_queue():
+    (found,) = findings(incident("LateVirtualThreads", hprof=True))
+    assert found["cause"] == "bottleneck" and found["summary"].startswith("5,000 virtual threads")
+    assert set(EXPECTED["LateVirtualThreads"]["names"]) <= set(found["classes"])
+
+
 def test_every_cause_is_staged_in_two_ways():
     causes = [{EXPECTED[name]["cause"] for name in KITS if (KITS[name] == KIT) == first} for first in (True, False)]
     assert causes[0] <= causes[1]

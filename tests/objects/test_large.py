@@ -64,4 +64,4 @@ def test_print_does_not_believe_a_count_that_is_too_low(session):
         "!set Large.hashed.size 100", "!print Large.hashed", "!undo", "!print Large.concurrent", session=session
     )
     assert answer.status == 4 and "counts 100 members, but at least 1,101" in answer.err
-    assert "... more (--all shows more)" in answer.out
+    assert "... 29,935 more (--all shows them)" in answer.out

@@ -9,7 +9,9 @@ from ddrshell.api import (
     Executor,
     Finding,
     Frame,
+    JavaObject,
     JavaThread,
+    Pointer,
     Rank,
     counted,
     frame_text,
@@ -20,6 +22,7 @@ from ddrshell.api import (
 
 from .._activity import Activity, activity, is_saturated, library_calls, serves_request
 from .._hikari import awaited_pool, borrowers, read_pool
+from .._piles import path_text, static_owner
 from .._pools import pool_text, queued_text
 from .._requests import http_request, jdbc_call
 from .._waits import place_of, wait_sentence
@@ -31,6 +34,8 @@ SAMPLED = 30  # threads whose requests are read
 ORDINARY, LEAST_ORDINARY, ORDINARY_SHARE = ("reading", "running"), 8, 0.6
 # Where a thread that seems to run may never return: a map that a race has broken, backtracking, or a hung mount.
 TRAPS = re.compile(r"java\.util\.(regex\.|(Weak)?HashMap|TreeMap)|java\.io\.\w*File|FileDispatcher|UnixNative")
+VIRTUAL_THREAD = "java.lang.VirtualThread"
+CONTENDED = re.compile(r"^java\.util\.concurrent\.(Semaphore\$|locks\.\w+Lock)")  # what a thread parks on
 WORDING = {
     "contending": ("are queued for a lock or a permit", "Hold it for less time, or look at why its holder is slow."),
     "borrowing": ("are waiting to borrow from a pool", "Find who keeps what was borrowed, before enlarging the pool."),
@@ -50,6 +55,35 @@ def findings(case: Case) -> Iterator[Finding]:
         least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
         if frame and len(threads) >= max(least, share * working):
             yield _finding(case, doing, frame, threads, working)
+    if case.walks_heap:
+        yield from _among_unlisted(case, working)
+
+
+def _among_unlisted(case: Case, working: int) -> Iterator[Finding]:
+    """Yield the queues of virtual threads that have only an object, as in an HPROF file of JDK 21."""
+    session, heap = case.session, case.session.heap
+    listed, queues = {thread.object for thread in session.threads()}, Counter[JavaObject]()
+    classes = session.classes(VIRTUAL_THREAD)
+    for thread in heap.instances(classes, live=True) if classes else ():
+        blocker = None if thread.address in listed else thread.field_of("java.lang.Thread", "parkBlocker")
+        if isinstance(blocker, JavaObject) and CONTENDED.search(blocker.java_class.name):
+            queues[blocker] += 1
+    working += queues.total()
+    for lock, count in queues.items():
+        if count < max(LEAST_THREADS, LEAST_SHARE * working):
+            continue
+        path = heap.root_path(lock)
+        field = static_owner(path)
+        yield Finding(
+            "bottleneck",
+            f"{counted(count, 'virtual thread')} are queued for a {case.object(lock)}"
+            f"{f' under {field}' if field else ''}; the dump lacks their stacks.",
+            [f"it is kept by {path_text(case, path)}"] if path else [],
+            WORDING["contending"][1],
+            [Pointer(lock.address, "!elementinfo"), Pointer(lock.address, "!rootpath")],
+            classes=[*([field.rpartition(".")[0]] if field else []), lock.java_class],
+            weight=count / working,
+        )
 
 
 def _held_up(case: Case) -> tuple[dict[tuple[Activity, object], list[JavaThread]], int]:
