@@ -1,6 +1,7 @@
-"""Makes a kernel's machine code with numba. Only a first run imports this."""
+"""Makes a kernel's machine code through numba's C interface, `cfunc`. Only a first run imports this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numba
@@ -10,53 +11,78 @@ from numba import types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from ddrshell.compiled import machine
+from ddrshell.compiled.arrays import ArrayType
+from ddrshell.compiled.signatures import Signature, TupleType, ValueType, result_types
 
 # With no runtime, numba counts no references to arrays, and the code needs nothing of numba's to run.
 OPTIONS = {"boundscheck": True, "_nrt": False, "error_model": "numpy"}
-OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+C_SIGNATURE = types.int32(types.CPointer(types.int64), types.CPointer(types.voidptr))
+ENTRY_SOURCE = """
+def entry(words, pointers):
+    try:
+        {results}kernel({arguments})
+    except Exception:
+        return 1
+    return 0
+"""
 WORD, SMALL = ir.IntType(64), ir.IntType(32)
 _registered: set[Callable[..., Any]] = set()
 
 
-def compiled(
-    function: Callable[..., Any], arguments: Sequence[Any], parts: Sequence[Callable[..., Any]], target: Any
-) -> tuple[dict[str, Any], bytes]:
-    """How to call it, and an object file."""
-    for part in set(parts) - _registered:
-        register_jitable(forceinline=True, **OPTIONS)(part)
-        _registered.add(part)
-    signature = tuple(map(_type_of, arguments))
-    dispatcher = numba.njit(**OPTIONS)(function)
-    dispatcher.compile(signature)
-    result = dispatcher.overloads[signature]
-    module, name = binding.parse_assembly(dispatcher.inspect_llvm(signature)), result.fndesc.mangled_name
-    returned = result.signature.return_type
-    values = list(returned) if isinstance(returned, types.BaseTuple) else [] if returned == types.none else [returned]
-    call = {
-        "symbol": name,
-        "parameters": len(list(module.get_function(name).arguments)),
-        "results": [{types.boolean: "?", types.int64: "q"}[value] for value in values],
-    }
-    return call, target.emit_object(module)
+def compile_kernel(
+    function: Callable[..., Any], signature: Signature, inlined: Sequence[Callable[..., Any]], target: Any
+) -> tuple[str, bytes]:
+    """Return the symbol of the entry point that calling.py calls, and an object file that has it."""
+    for each in {function, *inlined} - _registered:
+        register_jitable(forceinline=each is not function, **OPTIONS)(each)
+        _registered.add(each)
+    entry = numba.cfunc(C_SIGNATURE, _nrt=False)(_entry_point(function, signature))
+    module = binding.parse_assembly(entry.inspect_llvm())
+    # A later process has no numba, and to load a call of its functions there would crash.
+    if needed := [each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")]:
+        raise RuntimeError(f"numba {numba.__version__} made {function.__name__} call {', '.join(needed)}")
+    return entry.native_name, target.emit_object(module)
 
 
-def _type_of(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C" if value.flags.c_contiguous else "A")
-    if isinstance(value, tuple):
-        return types.BaseTuple.from_types([_type_of(item) for item in value], type(value))
-    return types.int64
+@register_jitable(_nrt=True, forceinline=True)  # type: ignore[untyped-decorator]
+def _array_at(pointer: Any, shape: Any, dtype: Any) -> Any:
+    """numba lets only code with its runtime make an array. One that owns no memory leaves no call to it."""
+    return numba.carray(pointer, shape, dtype)
+
+
+def _entry_point(function: Callable[..., Any], signature: Signature) -> Any:
+    """Return a function that takes the arguments out of a block of words, and puts the results at its start."""
+    names: dict[str, Any] = {"kernel": function, "carray": _array_at, "np": np}
+    results = [f"words[{position}]" for position in range(len(result_types(function)))]
+    positions = count(len(results))
+    arguments = ", ".join(_expression(each, positions, names) for each in signature)
+    exec(ENTRY_SOURCE.format(results=f"{', '.join(results)} = " if results else "", arguments=arguments), names)
+    return names["entry"]
+
+
+def _expression(value: ValueType, positions: Iterator[int], names: dict[str, Any]) -> str:
+    """Return the source that rebuilds a value from the words that `signatures.flatten` made of it."""
+    if isinstance(value, ArrayType):
+        pointer = f"pointers[{next(positions)}]"
+        shape = "".join(f"words[{next(positions)}], " for _ in range(value.dimensions))
+        return f"carray({pointer}, ({shape}), np.{np.dtype(value.dtype).name})"
+    if isinstance(value, TupleType):
+        items = "".join(f"{_expression(item, positions, names)}, " for item in value.items)
+        if value.kind is tuple:
+            return f"({items})"
+        names[value.kind.__name__] = value.kind
+        return f"{value.kind.__name__}({items})"
+    return f"words[{next(positions)}]"
 
 
 def _define(instruction: Callable[..., int], build: Callable[..., Any]) -> None:
     @type_callable(instruction)  # type: ignore[untyped-decorator]
     def _(_: Any) -> Any:
-        return lambda first, second=None: types.int64
+        return lambda first, second=None: types.int64(*[types.int64] * (1 if second is None else 2))
 
-    @lower_builtin(instruction, types.VarArg(types.Integer))  # type: ignore[untyped-decorator]
-    def _(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return build(builder, *(context.cast(builder, value, kind, types.int64) for value, kind in pairs))
+    @lower_builtin(instruction, types.VarArg(types.int64))  # type: ignore[untyped-decorator]
+    def _(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return build(builder, *values)
 
 
 def _at(builder: Any, pointer: Any, bits: int = 64) -> Any:

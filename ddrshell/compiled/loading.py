@@ -3,14 +3,14 @@
 numba's own cache would need numba to be imported and set up, which takes longer than walking 20 million objects.
 """
 
-import json
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ddrshell.compiled.signatures import Signature
 from ddrshell.errors import needing
 from ddrshell.progress import notice
 from ddrshell.target.cache import Key, cache_key
@@ -20,54 +20,43 @@ from ddrshell.target.cache.values import recall, remember
 with needing("llvmlite", "walking a heap"):
     from llvmlite import binding
 
-Code = tuple[dict[str, Any], bytes]  # how to call it, and an object file
 COMPILER = ("numba", "llvmlite")
 _engines: list[Any] = []  # Each owns the memory that its code is in.
 
 
-def compiled_here(function: Callable[..., Any], arguments: Sequence[Any], parts: Sequence[Callable[..., Any]]) -> Code:
-    _announce()
-    with needing("numba", "walking a heap"):
-        from ddrshell.compiled.compiling import compiled
-
-    return compiled(function, arguments, parts, _target())
+class MachineCode(NamedTuple):
+    symbol: bytes
+    object_file: bytes
 
 
-def stored(function: Callable[..., Any], kinds: object) -> Code | None:
-    """Return the code that an earlier run made for arguments of these kinds, or None."""
-    content = recall(KERNELS, _key(function, kinds))
-    if content is None:
-        return None
-    call, _, code = content.partition(b"\n")
-    return json.loads(call), code
+def machine_code(
+    function: Callable[..., Any], signature: Signature, inlined: Sequence[Callable[..., Any]]
+) -> MachineCode:
+    """Return a kernel's code from the cache, or compile it and keep it there."""
+    key = _key(function, signature)
+    if (content := recall(KERNELS, key)) is None:
+        _announce()
+        with needing("numba", "walking a heap"):
+            from ddrshell.compiled.compiling import compile_kernel
+
+        symbol, object_file = compile_kernel(function, signature, inlined, _target())
+        remember(KERNELS, key, content := symbol.encode() + b"\n" + object_file)
+    return MachineCode(*content.split(b"\n", 1))
 
 
-def store(function: Callable[..., Any], kinds: object, code: Code) -> None:
-    call, object_file = code
-    remember(KERNELS, _key(function, kinds), json.dumps(call).encode() + b"\n" + object_file)
-
-
-def loaded(code: Code) -> int:
-    """The address of the code, once it is in this process."""
-    call, object_file = code
+def load(code: MachineCode) -> int:
+    """Load the code into this process, and return the address of its entry point."""
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
-    engine.add_object_file(binding.ObjectFileRef.from_data(object_file))
+    engine.add_object_file(binding.ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
     _engines.append(engine)
-    return int(engine.get_function_address(call["symbol"]))
+    return int(engine.get_function_address(code.symbol.decode()))
 
 
-@cache
-def compiler() -> str:
-    from importlib.metadata import version
-
-    return f"numba {version('numba')} with llvmlite {version('llvmlite')}"
-
-
-def _key(function: Callable[..., Any], kinds: object) -> Key:
+def _key(function: Callable[..., Any], signature: Signature) -> Key:
     """Return a kernel's key. Its parts are all in its own folder, and a home folder may serve several processors."""
     code = [Path(function.__code__.co_filename).parent, Path(__file__).parent]
-    return cache_key(function.__name__, [], code, function.__module__, kinds, _installed_compiler(), _processor())
+    return cache_key(function.__name__, [], code, function.__module__, signature, _installed_compiler(), _processor())
 
 
 @cache

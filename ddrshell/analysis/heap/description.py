@@ -81,7 +81,7 @@ class HeapLayout:
             forwarded_mask=signed(forwarding.tag_mask),
             forwarded_value=signed(forwarding.tag_value),
             forwarded_sources=range_rows(forwarding.sources),
-            swaps=(1,) * vm.memory.order.is_foreign,
+            swaps=(1,) if vm.memory.order.is_foreign else (),
         )
         self._slot_view, self._rule_view = self.tables.slots.data, self.tables.rules.data  # numpy is slow to make them.
 

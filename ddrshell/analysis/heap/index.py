@@ -101,7 +101,10 @@ class ObjectIndex:
 
     def nodes_at(self, addresses: Sequence[int] | Array) -> Array:
         """BROKEN where no object starts."""
-        wanted = addresses if isinstance(addresses, np.ndarray) else address_array(addresses)
+        if isinstance(addresses, np.ndarray):
+            wanted = np.ascontiguousarray(addresses, np.int64)
+        else:
+            wanted = address_array(addresses)
         nodes = np.zeros(len(wanted), np.int32)
         find_nodes(self.layout.tables, self.starts, self.ranks, wanted, nodes)
         return nodes
@@ -136,5 +139,5 @@ class ObjectIndex:
     def counts(self, chosen: Array) -> Array:
         """Objects and bytes by row, of the nodes for which `chosen` is true."""
         counts = np.zeros((len(self.layout.classes) + 1, 2), np.int64)
-        count_by_class(self.rows, self.sizes, chosen, counts)
+        count_by_class(self.rows, self.sizes, chosen.view(np.uint8), counts)
         return counts

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Int8Rows, Int32s, Int64Rows
 
 # An area is a range of the heap that is also contiguous in this process. It has a bit for every 8 bytes, from its
 # first bit on, in each bitmap of objects.
@@ -31,10 +31,10 @@ SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
 
 
 class Tables(NamedTuple):
-    areas: Array
-    slots: Array  # rows of `rules`, hashed by key
-    rules: Array
-    field_offsets: Array
+    areas: Int64Rows
+    slots: Int32s  # rows of `rules`, hashed by key
+    rules: Int64Rows
+    field_offsets: Int32s
     class_offset: int
     class_size: int
     class_shift: int
@@ -47,15 +47,15 @@ class Tables(NamedTuple):
     reference_size: int
     reference_base: int
     reference_shift: int
-    colours: Array  # by colour: its shift or -1, and a bit for each set of relocations that it missed; or empty
+    colours: Int8Rows  # by colour: its shift or -1, and a bit for each set of relocations that it missed; or empty
     colour_shift: int
     null_bits: int  # A reference is null if it has no other bit.
     offset_base: int
     offset_max: int
     address_base: int
-    relocations: Array
+    relocations: Int64Rows
     forwarded_mask: int
     forwarded_value: int
-    forwarded_sources: Array  # rows of start and end
+    forwarded_sources: Int64Rows  # rows of start and end
     # One item if the dump's byte order is foreign. A tuple's length is in its type, so each case gets code of its own.
-    swaps: tuple[int, ...]
+    swaps: tuple[()] | tuple[int]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import range_of
-from ddrshell.compiled.arrays import STOP, Array
+from ddrshell.compiled.arrays import STOP, Bools, Int32s, Int64Rows, Int64s, UInt8s, UInt16s, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
     byte_swap,
@@ -24,13 +24,13 @@ SWAPPED = 3  # in place of a width: UTF-16 in a foreign byte order
 class Texts(NamedTuple):
     """Each pointer leads to `length * width` bytes of this process: `locate` gave it, or Python holds them."""
 
-    pointers: Array
-    lengths: Array  # in characters
-    widths: Array  # 1 for Latin-1, 2 for UTF-16, or SWAPPED
+    pointers: Int64s
+    lengths: Int32s  # in characters
+    widths: UInt8s  # 1 for Latin-1, 2 for UTF-16, or SWAPPED
 
 
 @kernel
-def locate(areas: Array, addresses: Array, sizes: Array) -> None:
+def locate(areas: Int64Rows, addresses: Int64s, sizes: Int64s) -> None:
     """Turns each address into a pointer, or into 0 unless that many bytes lie in one area."""
     low = high = to_pointer = 0
     for position in range(len(addresses)):
@@ -44,7 +44,7 @@ def locate(areas: Array, addresses: Array, sizes: Array) -> None:
 
 
 @kernel
-def gather(pointers: Array, size: int) -> None:
+def gather(pointers: Int64s, size: int) -> None:
     """Replaces each pointer that `locate` gave with the unsigned value there."""
     for position in range(len(pointers)):
         at = pointers[position]
@@ -63,7 +63,7 @@ def _character(pointer: int, width: int, place: int) -> int:
 
 
 @kernel
-def match_texts(texts: Texts, pattern: Array, folded: Array, matches: Array, control: Array) -> None:
+def match_texts(texts: Texts, pattern: Int32s, folded: UInt16s, matches: Bools, control: Int64s) -> None:
     """The pattern must cover the whole text, whose characters are first looked up in `folded`."""
     for text in range(len(matches)):
         pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
@@ -91,7 +91,7 @@ def match_texts(texts: Texts, pattern: Array, folded: Array, matches: Array, con
 
 
 @kernel
-def hash_texts(texts: Texts, factor: int, hashes: Array, control: Array) -> None:
+def hash_texts(texts: Texts, factor: int, hashes: UInt32s, control: Int64s) -> None:
     """By character, so that the width does not matter."""
     for text in range(len(hashes)):
         if load_shared(control.ctypes.data + 8 * STOP):
@@ -104,7 +104,9 @@ def hash_texts(texts: Texts, factor: int, hashes: Array, control: Array) -> None
 
 
 @kernel
-def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, firsts: Array, control: Array) -> None:
+def group_texts(
+    texts: Texts, hashes: UInt32s, low: int, high: int, slots: Int32s, firsts: Int64s, control: Int64s
+) -> None:
     """Finds the first equal of each text with `low <= hash < high`. There are more slots than those, a power of 2."""
     for text in range(len(hashes)):
         if not low <= hashes[text] < high:
@@ -128,7 +130,7 @@ def group_texts(texts: Texts, hashes: Array, low: int, high: int, slots: Array, 
 
 
 @kernel
-def equal_texts(first: Texts, second: Texts, equal: Array) -> None:
+def equal_texts(first: Texts, second: Texts, equal: Bools) -> None:
     for text in range(len(equal)):
         length, place = int(first.lengths[text]), 0
         if length == second.lengths[text]:
@@ -140,7 +142,7 @@ def equal_texts(first: Texts, second: Texts, equal: Array) -> None:
 
 
 @kernel
-def encode_texts(texts: Texts, ends: Array, out: Array) -> int:
+def encode_texts(texts: Texts, ends: Int64s, out: UInt8s) -> int:
     """As UTF-8, with U+FFFD for half of a pair. With no `out`, it only notes where each would end. Gives the size."""
     size = 0
     for text in range(len(ends)):

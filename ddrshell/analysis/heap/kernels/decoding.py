@@ -2,7 +2,7 @@
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
-from ddrshell.compiled.arrays import DONE, STOP, Array
+from ddrshell.compiled.arrays import DONE, STOP, Array, Int32s, Int64s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
     add_shared,
@@ -201,14 +201,14 @@ def reference_word(t: Tables, row: int, pointer: int, number: int) -> int:
 
 
 @kernel
-def decode_words(t: Tables, words: Array) -> None:
+def decode_words(t: Tables, words: Int64s) -> None:
     """In place."""
     for position in range(len(words)):
         words[position] = decode(t, words[position]) if words[position] & ~t.null_bits else 0
 
 
 @kernel
-def find_nodes(t: Tables, starts: Array, ranks: Array, addresses: Array, nodes: Array) -> None:
+def find_nodes(t: Tables, starts: Int64s, ranks: Int64s, addresses: Int64s, nodes: Int32s) -> None:
     for position in range(len(addresses)):
         bit = bit_of(t, addresses[position])
         nodes[position] = c.BROKEN if bit < 0 else node_at_bit(starts, ranks, bit)

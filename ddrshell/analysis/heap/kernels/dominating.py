@@ -6,7 +6,7 @@ On a heap that is linked at random, nearly all the time goes in waiting for memo
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Array, Bools, Int32Rows, Int32s, Int64Rows, Int64s, UInt32Rows, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import prefetch
 
@@ -30,16 +30,16 @@ def _likely_offset(landmarks: Array, node: int) -> int:
 
 @kernel
 def number(
-    offsets: Array,
-    edges: Array,
-    landmarks: Array,
-    roots: Array,
-    numbers: Array,
-    parents: Array,
-    semis: Array,
-    stack: Array,
-    late_edges: Array,
-    control: Array,
+    offsets: UInt32s,
+    edges: Int32s,
+    landmarks: UInt32s,
+    roots: Int32s,
+    numbers: Int32s,
+    parents: Int32s,
+    semis: Int32s,
+    stack: UInt32Rows,
+    late_edges: Int64s,
+    control: Int64s,
 ) -> tuple[int, int]:
     """Gives how many numbers are used, and how many edges lead to a lower one. Only those need keeping."""
     used, late = 1, 0
@@ -107,7 +107,9 @@ def _scout(late_edges: Array, edge: int, work: Array, scouts: Array) -> None:
 
 
 @kernel
-def dominate(late_edges: Array, semis: Array, found: Array, work: Array, scouts: Array, control: Array) -> None:
+def dominate(
+    late_edges: Int64s, semis: Int32s, found: Int32s, work: Int32Rows, scouts: Int64s, control: Int64s
+) -> None:
     """`late_edges` are sorted by their targets. `found` starts as the parents, and ends as the dominators."""
     edge = len(late_edges) - 1
     for node in range(len(semis) - 1, 0, -1):
@@ -142,7 +144,14 @@ def dominate(late_edges: Array, semis: Array, found: Array, work: Array, scouts:
 
 @kernel
 def invert(
-    first: int, stop: int, numbers: Array, rows: Array, sizes: Array, order: Array, retained: Array, counts: Array
+    first: int,
+    stop: int,
+    numbers: Int32s,
+    rows: Int32s,
+    sizes: UInt32s,
+    order: Int32s,
+    retained: Int64s,
+    counts: Int64Rows,
 ) -> None:
     """For these nodes, if live: puts each, and its own size, under its number, and counts it under its row."""
     for node in range(first, stop):
@@ -154,14 +163,14 @@ def invert(
 
 
 @kernel
-def retain(above: Array, retained: Array, members: Array) -> None:
+def retain(above: Int32s, retained: Int64s, members: Int32s) -> None:
     for at in range(len(above) - 1, 0, -1):
         retained[above[at]] += retained[at]
         members[above[at]] += members[at]
 
 
 @kernel
-def extend_to_retained(first: int, left: int, above: Array, chosen: Array) -> int:
+def extend_to_retained(first: int, left: int, above: Int32s, chosen: Bools) -> int:
     """Chooses all that the chosen numbers dominate; with them, at most `left`. Gives where the last one ends."""
     at = first
     while left and at < len(above):
@@ -172,7 +181,7 @@ def extend_to_retained(first: int, left: int, above: Array, chosen: Array) -> in
 
 
 @kernel
-def count_nodes(nodes: Array, rows: Array, sizes: Array, counts: Array) -> None:
+def count_nodes(nodes: Int32s, rows: Int32s, sizes: UInt32s, counts: Int64Rows) -> None:
     for at in range(len(nodes)):
         if at + 4 * AHEAD < len(nodes):
             prefetch(rows.ctypes.data + 4 * nodes[at + 4 * AHEAD])

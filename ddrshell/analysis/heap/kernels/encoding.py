@@ -5,7 +5,7 @@ import numpy as np
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import decode, node_at_bit, range_of, stored32, stored64
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Int32s, Int64Rows, Int64s, UInt8s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import byte_swap, load64, store64, unsigned_shift
 
@@ -34,14 +34,14 @@ def encode(
     t: Tables,
     first: int,
     stop: int,
-    starts: Array,
-    ranks: Array,
-    addresses: Array,
-    rows: Array,
-    writers: Array,
-    plans: Array,
-    fields: Array,
-    out: Array,
+    starts: Int64s,
+    ranks: Int64s,
+    addresses: Int64s,
+    rows: Int32s,
+    writers: UInt8s,
+    plans: Int64Rows,
+    fields: Int64s,
+    out: UInt8s,
 ) -> tuple[int, int, int]:
     """Gives the node that it stopped at, the bytes written, and how many strong references lead to no object.
 

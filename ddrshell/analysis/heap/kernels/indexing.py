@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.kernels.decoding import (
     row_from,
     rule,
 )
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Array, Bools, Int32s, Int64Rows, Int64s, UInt8s, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import lowest_bit, prefetch
 
@@ -28,7 +28,7 @@ def _pointer(t: Tables, area: int, word: int) -> int:
 
 
 @kernel
-def list_objects(t: Tables, first: int, stop: int, starts: Array, ranks: Array, rows: Array, sizes: Array) -> None:
+def list_objects(t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, rows: Int32s, sizes: UInt32s) -> None:
     """For these words of the bitmap. An irregular object is left with the size 0."""
     for word in range(first, stop):
         bits, node = starts[word], int(ranks[word])
@@ -45,7 +45,7 @@ def list_objects(t: Tables, first: int, stop: int, starts: Array, ranks: Array, 
 
 
 @kernel
-def list_addresses(t: Tables, first: int, stop: int, starts: Array, ranks: Array, addresses: Array) -> None:
+def list_addresses(t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, addresses: Int64s) -> None:
     for word in range(first, stop):
         bits, node = starts[word], int(ranks[word])
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
@@ -65,7 +65,9 @@ def _reference_places(t: Tables, row: int, pointer: int, room: int) -> tuple[int
 
 
 @kernel
-def count_edges(t: Tables, first: int, stop: int, starts: Array, ranks: Array, rows: Array, offsets: Array) -> None:
+def count_edges(
+    t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, rows: Int32s, offsets: UInt32s
+) -> None:
     """For these words of the bitmap: writes each node's number of edges after its offset's place."""
     size = t.reference_size
     for word in range(first, stop):
@@ -104,12 +106,12 @@ def link(
     t: Tables,
     first: int,
     stop: int,
-    starts: Array,
-    ranks: Array,
-    rows: Array,
-    offsets: Array,
-    edges: Array,
-    pending: Array,
+    starts: Int64s,
+    ranks: Int64s,
+    rows: Int32s,
+    offsets: UInt32s,
+    edges: Int32s,
+    pending: Int64Rows,
 ) -> None:
     """For these words of the bitmap: fills in the edges that `count_edges` counted."""
     size, waiting = t.reference_size, 0
@@ -141,7 +143,7 @@ def link(
 
 
 @kernel
-def count_by_class(rows: Array, sizes: Array, chosen: Array, counts: Array) -> None:
+def count_by_class(rows: Int32s | UInt8s, sizes: UInt32s, chosen: UInt8s, counts: Int64Rows) -> None:
     for node in range(len(rows)):
         if chosen[node]:
             counts[rows[node], 0] += 1
@@ -149,7 +151,7 @@ def count_by_class(rows: Array, sizes: Array, chosen: Array, counts: Array) -> N
 
 
 @kernel
-def accumulate(counts: Array) -> int:
+def accumulate(counts: UInt32s) -> int:
     """Running sums, in place. Gives the last, which the array may be too narrow for."""
     total = 0
     for position in range(len(counts)):
@@ -159,7 +161,7 @@ def accumulate(counts: Array) -> int:
 
 
 @kernel
-def nodes_of_rows(rows: Array, chosen: Array, nodes: Array) -> int:
+def nodes_of_rows(rows: Int32s, chosen: Bools, nodes: Int32s) -> int:
     """Gives how many there are, even if not all fit."""
     count = 0
     for node in range(len(rows)):

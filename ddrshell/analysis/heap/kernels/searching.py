@@ -2,7 +2,7 @@
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Bools, Int32s, Int64s, UInt8s, UInt32s
 from ddrshell.compiled.calling import kernel
 from ddrshell.compiled.machine import prefetch
 
@@ -11,16 +11,16 @@ AHEAD = 8
 
 @kernel
 def spread(
-    offsets: Array,
-    edges: Array,
-    rows: Array,
-    levels_by_row: Array,
+    offsets: UInt32s,
+    edges: Int32s,
+    rows: Int32s,
+    levels_by_row: UInt8s,
     level: int,
-    queue: Array,
+    queue: Int32s,
     length: int,
-    levels: Array,
-    parents: Array,
-    control: Array,
+    levels: UInt8s,
+    parents: Int32s,
+    control: Int64s,
 ) -> None:
     """Gives this level to all that the queued nodes reach, through references that are no weaker than it."""
     head = 0
@@ -45,7 +45,7 @@ def spread(
 
 
 @kernel
-def reverse(offsets: Array, edges: Array, back_offsets: Array, back_edges: Array, control: Array) -> None:
+def reverse(offsets: UInt32s, edges: Int32s, back_offsets: UInt32s, back_edges: Int32s, control: Int64s) -> None:
     """`back_offsets` starts as zeros. An edge that is weak stays weak."""
     nodes = len(offsets) - 1
     for edge in range(offsets[nodes]):
@@ -65,7 +65,13 @@ def reverse(offsets: Array, edges: Array, back_offsets: Array, back_edges: Array
 
 @kernel
 def holders(
-    back_offsets: Array, back_edges: Array, rows: Array, barriers: Array, queue: Array, seen: Array, control: Array
+    back_offsets: UInt32s,
+    back_edges: Int32s,
+    rows: Int32s,
+    barriers: UInt8s,
+    queue: Int32s,
+    seen: Bools,
+    control: Int64s,
 ) -> int:
     """Queues all that reaches `queue[0]` through strong edges and past no barrier. Gives how many there are."""
     head, length = 0, 1

@@ -1,6 +1,6 @@
 """Sorts words by their high halves, which are below a known limit. numpy's sort took a fifth of `!leaks`."""
 
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Int64s
 from ddrshell.compiled.calling import kernel
 from ddrshell.compiled.machine import prefetch
 
@@ -8,7 +8,7 @@ BUCKET_BITS = 10
 
 
 @kernel
-def distribute(words: Array, shift: int, heads: Array, ends: Array) -> int:
+def distribute(words: Int64s, shift: int, heads: Int64s, ends: Int64s) -> int:
     """Orders them by their bits from `shift` up, and leaves where each bucket ends. Gives the largest's size."""
     for word in words:
         ends[word >> shift] += 1
@@ -28,7 +28,7 @@ def distribute(words: Array, shift: int, heads: Array, ends: Array) -> int:
 
 
 @kernel
-def sort_buckets(words: Array, ends: Array, places: Array, spare: Array) -> None:
+def sort_buckets(words: Int64s, ends: Int64s, places: Int64s, spare: Int64s) -> None:
     """A counting sort of each bucket, whose keys differ only in the bits that index `places`."""
     first, mask = 0, len(places) - 1
     for stop in ends:

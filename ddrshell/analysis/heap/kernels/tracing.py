@@ -11,7 +11,7 @@ from ddrshell.analysis.heap.kernels.decoding import (
     reference_word,
     rule,
 )
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Array, Int64Rows, Int64s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import load_shared, or_shared, prefetch
 
@@ -58,16 +58,16 @@ def trace(
     t: Tables,
     added: int,
     steps: int,
-    round_is_over: Array,
-    unwalked: Array,
-    walked: Array,
-    seen: Array,
-    counts: Array,
-    stack: Array,
-    batch: Array,
-    waiting: Array,
-    aside: Array,
-    state: Array,
+    round_is_over: Int64s,
+    unwalked: Int64Rows,
+    walked: Int64s,
+    seen: Int64s,
+    counts: Int64Rows,
+    stack: Int64s,
+    batch: Int64s,
+    waiting: Int64s,
+    aside: Int64s,
+    state: Int64s,
 ) -> None:
     """Takes about `steps` objects off the stack, above which lie `added` addresses that are not yet claimed.
 

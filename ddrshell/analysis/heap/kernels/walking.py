@@ -3,7 +3,7 @@
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.kernels.decoding import class_row, load, measure, range_of, rule, stored32, stored64
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Array, Int64Rows, Int64s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
     load32,
@@ -99,12 +99,12 @@ def walk(
     stop: int,
     end: int,
     min_extent: int,
-    free: Array,
-    marks: Array,
+    free: Int64Rows,
+    marks: Int64s,
     origin: int,
     shift: int,
-    counts: Array,
-    starts: Array,
+    counts: Int64Rows,
+    starts: Int64s,
 ) -> tuple[int, bool]:
     """Counts the objects that start before `stop`. Gives where it got to, and whether Python must look there."""
     area = range_of(t.areas, position)
@@ -157,7 +157,7 @@ def walk(
 
 
 @kernel
-def find_footing(t: Tables, position: int, stop: int, end: int, min_extent: int, free: Array) -> int:
+def find_footing(t: Tables, position: int, stop: int, end: int, min_extent: int, free: Int64Rows) -> int:
     """The first place before `stop` from which a few objects in a row, or all up to the end, make sense."""
     area = range_of(t.areas, position)
     if area < 0:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, ELSEWHERE, MARKS
 from ddrshell.backends.hprof.reading import format as f
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Array, Int32s, Int64Rows, Int64s, UInt8s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
     byte_swap,
@@ -42,15 +42,15 @@ NOWHERE = 1  # the address of an id that a renumbered file has no object for
 
 class Plan(NamedTuple):
     id_size: int
-    areas: Array
-    starts: Array  # a bit for every 8 bytes of the image
-    rows: Array  # from 1
-    slots: Array  # rows, hashed by id; a power of 2, and some are 0
-    by_type: Array  # the rows of the primitive arrays
+    areas: Int64Rows
+    starts: Int64s  # a bit for every 8 bytes of the image
+    rows: Int64Rows  # from 1
+    slots: Int32s  # rows, hashed by id; a power of 2, and some are 0
+    by_type: Int64s  # the rows of the primitive arrays
     class_row: int  # of java.lang.Class
-    ids: Array  # in rising order; empty if the ids are addresses
-    addresses: Array  # one for each of those
-    steps: Array
+    ids: Int64s  # in rising order; empty if the ids are addresses
+    addresses: Int64s  # one for each of those
+    steps: Int64s
     reference_size: int
     reference_base: int
     reference_shift: int
@@ -152,7 +152,7 @@ def _is_address(key: int) -> bool:
 
 @kernel
 def survey(
-    file: Array, position: int, stop: int, end: int, id_size: int, granules: Array, listed: Array, counts: Array
+    file: UInt8s, position: int, stop: int, end: int, id_size: int, granules: Int64s, listed: Int64s, counts: Int64s
 ) -> tuple[int, int, int]:
     """Go over the records that start before `stop`. Return the position reached, its segment's end, and why it stopped.
 
@@ -209,7 +209,7 @@ def survey(
 
 
 @kernel
-def list_ids(file: Array, position: int, stop: int, id_size: int, ids: Array, lengths: Array, count: int) -> int:
+def list_ids(file: UInt8s, position: int, stop: int, id_size: int, ids: Int64s, lengths: Int64s, count: int) -> int:
     """Add the id and the record's length of each class and object to the `count` that are listed. Return the count."""
     stop = min(stop, len(file))
     while 0 <= position < stop and 0 <= count < min(len(ids), len(lengths)):
@@ -254,7 +254,7 @@ def _area(areas: Array, key: int) -> tuple[int, int, int]:
 
 
 @kernel
-def mark(file: Array, position: int, stop: int, p: Plan, tallies: Array, samples: Array, faults: Array) -> None:
+def mark(file: UInt8s, position: int, stop: int, p: Plan, tallies: Int64s, samples: Int64s, faults: Int64Rows) -> None:
     """Sets each object's bit, and counts it by row.
 
     `samples` gets some records' positions, and `faults` a count and a position each.
@@ -357,7 +357,7 @@ def _copy_elements(p: Plan, at: int, to: int, count: int, size: int) -> None:
 
 
 @kernel
-def fill(file: Array, position: int, stop: int, p: Plan, image: Array, crowded: Array) -> tuple[int, int]:
+def fill(file: UInt8s, position: int, stop: int, p: Plan, image: UInt8s, crowded: Int64s) -> tuple[int, int]:
     """Writes the objects. One that would reach the next gets only its header, and its position goes into `crowded`.
 
     Gives where it got to, which is short of `stop` only if that list is full, and how many it listed.
@@ -394,7 +394,7 @@ def fill(file: Array, position: int, stop: int, p: Plan, image: Array, crowded: 
 
 
 @kernel
-def copy_elements(file: Array, position: int, count: int, size: int, p: Plan, to: Array) -> None:
+def copy_elements(file: UInt8s, position: int, count: int, size: int, p: Plan, to: UInt8s) -> None:
     """For an array that is stored apart."""
     if 0 <= position <= len(file) - count * (size or p.id_size) and count * (size or p.reference_size) <= len(to):
         _copy_elements(p, file.ctypes.data + position, to.ctypes.data, count, size)
