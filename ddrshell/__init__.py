@@ -1,10 +1,11 @@
 """A debugger shell for OpenJ9 and HotSpot core files. `ddrshell.open(path)` starts a script."""
 
+from ddrshell.plumbing.version import __version__
+
 TYPE_CHECKING = False  # Importing `typing` would slow --help.
 if TYPE_CHECKING:
     from ddrshell.scripting import open, run
 
-__version__ = "0.2.0"
 __all__ = ["__version__", "open", "run"]
 
 if not TYPE_CHECKING:

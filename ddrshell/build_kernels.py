@@ -10,7 +10,7 @@ from ddrshell.analysis.heap import kernels as heap_kernels
 from ddrshell.compiled.calling import INLINED, KERNELS
 from ddrshell.compiled.loading import machine_code
 from ddrshell.compiled.signatures import Signature, signatures_of
-from ddrshell.progress import progress
+from ddrshell.plumbing.progress import progress
 
 HPROF_KERNELS = "ddrshell.backends.hprof.reading.kernels"  # by name, as nothing may import a backend
 

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ddrshell import __version__
-from ddrshell.ending import end_without_collecting
-from ddrshell.errors import with_notes
+from ddrshell.plumbing.ending import end_without_collecting
+from ddrshell.plumbing.errors import with_notes
+from ddrshell.plumbing.version import __version__
 
 EPILOG = """\
 With no -c or -f, commands come from a prompt, or from standard input if that

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ddrshell.errors import ShellError
 from ddrshell.outputs import new_file
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.target.containers.contents import NOTES
 from ddrshell.target.dump_file import DumpFile
 

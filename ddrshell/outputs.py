@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ddrshell.errors import ShellError
-from ddrshell.leftovers import temporary
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.leftovers import temporary
 from ddrshell.target.dump_file import looks_like_a_dump, open_dumps
 
 _protected: list[tuple[Path, str]] = []

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ddrshell.api.session import Session
-from ddrshell.errors import PartialAnswer, ShellError
+from ddrshell.plumbing.errors import PartialAnswer, ShellError
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import JsonRenderer

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ddrshell import cgroups, cpu_limits
+from ddrshell.plumbing import cgroups, cpu_limits
 
 V1 = "4:memory:/pod/app\n3:cpu,cpuacct:/pod/app\n0::/\n"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ddrshell.errors import Damaged
-from ddrshell.problems import Problem, Problems, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problem, Problems, remembered
 
 
 class Walk:

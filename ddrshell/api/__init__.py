@@ -28,7 +28,6 @@ from ddrshell.api.wording import (
     threads_text,
     value_text,
 )
-from ddrshell.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellError, Unsupported
 from ddrshell.javalib.collections import entries_of, is_queue, items_of, linked, size_of, stated_size
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor, task_class
@@ -45,8 +44,9 @@ from ddrshell.model.roots import RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, RunningThreads, State
 from ddrshell.model.vitals import MemoryArea, OutOfMemory
-from ddrshell.scope import Scope
-from ddrshell.text import counted, matcher, printable, quoted, size_text
+from ddrshell.plumbing.errors import Damaged, Fault, NoSuchField, PartialAnswer, ShellError, Unsupported
+from ddrshell.plumbing.scope import Scope
+from ddrshell.plumbing.text import counted, matcher, printable, quoted, size_text
 
 __all__ = [
     "Address",

@@ -10,12 +10,12 @@ from ddrshell.analysis.expressions.values import Value
 from ddrshell.api.records import Fields, Pointer, Record, heading, record
 from ddrshell.api.session import Session
 from ddrshell.api.wording import object_link
-from ddrshell.errors import Damaged, Fault
 from ddrshell.javalib.summaries import summary
 from ddrshell.layout.conventions import CHARACTERS
 from ddrshell.layout.shapes import bare, command_word
 from ddrshell.layout.variables import POINTERS, Variable
-from ddrshell.text import counted, quoted
+from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.plumbing.text import counted, quoted
 
 SHOWN_ELEMENTS, SHOWN_TEXT = 8, 60
 MAX_ELEMENTS = 1 << 16

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.api.session import Session
-from ddrshell.errors import Damaged
 from ddrshell.javalib.summaries import summary
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.text import quoted
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.text import quoted
 
 
 class Rank(IntEnum):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.crash.refused_size import refused_size
-from ddrshell.errors import Unsupported
 from ddrshell.javalib.buffer_pools import direct_buffers, mapped_buffers
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.incident import Reason
@@ -12,6 +11,7 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import Backlog, Clock, Event, MemoryArea, OutOfMemory, Usage
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Unsupported
 
 # By words in the error's message.
 AREAS = {

@@ -7,12 +7,12 @@ from ddrshell.analysis.locks.dependencies import Dependencies
 from ddrshell.analysis.locks.ownership import Awaited, Hold, Locking, Monitor
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.analysis.locks.wait_graph import WaitGraph
-from ddrshell.errors import Unsupported
 from ddrshell.javalib.synchronizers import Synchronizer
 from ddrshell.model.locks import MonitorRecord, Mutex, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.problems import remembered
 
 
 class Locks:

@@ -14,7 +14,6 @@ from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
 from ddrshell.backends.detection import open_dump, open_vm
-from ddrshell.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
@@ -25,8 +24,9 @@ from ddrshell.model.threads import Frame, FrameSlot, JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.notes import Notes
 from ddrshell.outputs import new_file
-from ddrshell.problems import Problems
-from ddrshell.scope import Scope
+from ddrshell.plumbing.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
+from ddrshell.plumbing.problems import Problems
+from ddrshell.plumbing.scope import Scope
 from ddrshell.target.dump_file import DumpFile, open_dumps
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ddrshell.analysis.sql.names import EXACT, TABLES
 from ddrshell.api.records import Pointer
-from ddrshell.errors import ShellError, needing
+from ddrshell.plumbing.errors import ShellError, needing
 
 if TYPE_CHECKING:
     from ddrshell.analysis.sql.queries import Query

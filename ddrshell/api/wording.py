@@ -9,8 +9,8 @@ from ddrshell.javalib.values import Pairs, primitive
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.scope import Scope
-from ddrshell.text import quoted
+from ddrshell.plumbing.scope import Scope
+from ddrshell.plumbing.text import quoted
 
 
 def object_link(address: int) -> Pointer:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ddrshell.backends.missing_parts import losses
 from ddrshell.backends.no_vm import LostVm
-from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.model.vm import Vm
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import CannotOpen, ShellError
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.containers.kinds import HPROF_MAGIC
 from ddrshell.target.dump_file import DumpFile, opening, start_of, unwrapped
 from ddrshell.target.elf_core.core import Core

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from contextlib import suppress
 
 from ddrshell.backends.no_vm import STILL_ANSWER
-from ddrshell.errors import ShellError
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.text import counted, size_text
 from ddrshell.target.memory import Gap
-from ddrshell.text import counted, size_text
 
 NAMED_FILES = 4
 

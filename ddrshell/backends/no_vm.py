@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
-from ddrshell.errors import Unsupported
 from ddrshell.layout.types import Types
 from ddrshell.model.code import Area, Code, Position
 from ddrshell.model.vm import Vm, VmInfo
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import Memory
 from ddrshell.target.process import Target
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ddrshell.compiled.signatures import Signature
-from ddrshell.errors import needing
-from ddrshell.progress import notice
+from ddrshell.plumbing.errors import needing
+from ddrshell.plumbing.progress import notice
 from ddrshell.target.cache import Key, cache_key
 from ddrshell.target.cache.folders import KERNELS, usable_folder
 from ddrshell.target.cache.values import recall, remember

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from ddrshell.compiled.arrays import DONE, STOP, Array
-from ddrshell.cpu_limits import usable_cpus
-from ddrshell.progress import INTERVAL, progress
+from ddrshell.plumbing.cpu_limits import usable_cpus
+from ddrshell.plumbing.progress import INTERVAL, progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ddrshell.javalib.collections import linked
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
 
 # From JDK 26 on, java/nio/BufferCleaner.java keeps them in a list of arrays.
 CLEANERS = ("java.nio.BufferCleaner", "jdk.internal.ref.Cleaner", "sun.misc.Cleaner")

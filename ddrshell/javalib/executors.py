@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ddrshell.caching import cached_property
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import items_of, standard_class, stated_size
 from ddrshell.javalib.collections.layout import CONCURRENT, MAX_SIZE, Instance
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.plumbing.caching import cached_property
+from ddrshell.plumbing.errors import Damaged
 
 MAX_WRAPPING = 8  # of one task
 MAX_SEARCHED = 40  # objects between a thread and its pool's worker

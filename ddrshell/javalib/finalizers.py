@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ddrshell.errors import Damaged
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.model.vitals import Backlog
+from ddrshell.plumbing.errors import Damaged
 
 MAX_QUEUED = 1 << 31
 

@@ -1,8 +1,8 @@
 """The text of a java.lang.String, in each form that a class library has stored it."""
 
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, Objects
+from ddrshell.plumbing.errors import Damaged
 
 MAX_CHARACTERS = 1 << 20
 LATIN1 = 0

@@ -3,13 +3,13 @@
 from itertools import accumulate
 from typing import Any
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.readable.contents import BUILDERS
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.values import Char, Constant, simple_value
 from ddrshell.model.objects import JavaObject
-from ddrshell.text import printable, quoted, width_of
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.text import printable, quoted, width_of
 
 PREVIEW = 60
 

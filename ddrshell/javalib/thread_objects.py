@@ -1,9 +1,9 @@
 """What a java.lang.Thread of OpenJDK's class library says of its thread."""
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, State
+from ddrshell.plumbing.errors import Damaged
 
 THREAD = "java.lang.Thread"
 # Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
 
-from ddrshell.errors import Unsupported
 from ddrshell.javalib.collections import items_of
 from ddrshell.javalib.readable.forms import THROWABLE, readable
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.classes import NATIVE
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Unsupported
 
 Member = TypeVar("Member")
 MAX_THROWABLES = 200

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import entries_of, exact_count, items_of, stated_size
 from ddrshell.javalib.strings import MAX_CHARACTERS, string_length, string_text
 from ddrshell.model.objects import JavaObject, JavaValue
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 
 BOXES = {
     f"java.lang.{name}" for name in ("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double")

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import CType, Field, Scalar, Types
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 
 HEADER = struct.Struct("=I4xIII")  # version, structure bytes, string bytes, structure count

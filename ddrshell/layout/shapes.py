@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ddrshell.errors import ShellError, suggestion
 from ddrshell.layout import conventions
 from ddrshell.layout.types import Field, Types
+from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.target.memory import WORD
 
 MAX_SPELLING = 200  # which bounds how deep pointers and arrays nest

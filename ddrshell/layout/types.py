@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged, MissingLayout
+from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import Memory
 
 MAX_INHERITANCE = 32

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ddrshell.errors import Damaged, ShellError, suggestion
 from ddrshell.layout import conventions
 from ddrshell.layout.shapes import Shape, Shapes
 from ddrshell.layout.types import Field
+from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 
 END = 1 << 64
 POINTERS = ("pointer", "relative")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import CType, Field, Scalar, Types
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 
 GLOBAL = ""  # The scope of constants that belong to no class.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
-from ddrshell.errors import Damaged
 from ddrshell.model.floats import shortest
+from ddrshell.plumbing.errors import Damaged
 
 
 def _each(kinds: str, *names: str) -> list[str]:

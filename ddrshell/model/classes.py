@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ddrshell.caching import cached_property
-from ddrshell.errors import Damaged
 from ddrshell.model.signatures import (
     TWO_SLOTS,
     checked_signature,
@@ -15,7 +13,9 @@ from ddrshell.model.signatures import (
     parameter_signatures,
     type_name,
 )
-from ddrshell.problems import Problems, remembered
+from ddrshell.plumbing.caching import cached_property
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems, remembered
 
 STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
 MAX_SUPERCLASSES = 2000

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NoReturn
 
-from ddrshell.errors import Unsupported
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Unsupported
 
 
 class LockState(NamedTuple):

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeapShape
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES
+from ddrshell.plumbing.errors import Damaged
 
 Array: TypeAlias = NDArray[Any]
 HIGHEST, MAX_MEMBERS = 1 << 62, 1 << 22

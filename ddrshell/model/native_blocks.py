@@ -9,8 +9,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.errors import ShellError
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import CUT_OFF, END, Memory
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from ddrshell.arch.byte_order import LITTLE, ByteOrder
-from ddrshell.caching import cached_property
-from ddrshell.errors import Damaged, NoSuchField, ShellError
 from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.model.floats import Single
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
+from ddrshell.plumbing.caching import cached_property
+from ddrshell.plumbing.errors import Damaged, NoSuchField, ShellError
+from ddrshell.plumbing.text import printable
 from ddrshell.target.memory import Memory
-from ddrshell.text import printable
 
 REPR_CHARACTERS = 60
 FORMATS = {"Z": "?", "B": "b", "C": "H", "S": "h", "I": "i", "J": "q", "F": "f", "D": "d"}

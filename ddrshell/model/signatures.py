@@ -2,7 +2,7 @@
 
 import re
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 
 PRIMITIVES = {
     "Z": "boolean",

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, NewType
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaValue
 from ddrshell.model.signatures import type_name
-from ddrshell.problems import Problems
+from ddrshell.plumbing.problems import Problems
 
 MAX_FRAMES = 1_000_000
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from ddrshell.errors import Unsupported
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Unsupported
 
 MAX_MILLISECONDS = 1 << 43  # Of any date or uptime: some centuries.
 

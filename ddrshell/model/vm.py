@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass, JavaMethod
@@ -14,7 +13,8 @@ from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.model.threads import JavaThread, Threads
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.process import NativeThread, Target
 from ddrshell.target.thread_pairing import paired_threads
 

@@ -8,7 +8,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 # Any long search calls into one of these again and again, and may be ended there as Ctrl-C would end it.
-CHECKPOINTS = ("ddrshell.target.memory", "ddrshell.progress")
+CHECKPOINTS = ("ddrshell.target.memory", "ddrshell.plumbing.progress")
 
 
 class _Unwanted(BaseException):

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ddrshell.leftovers import remove_leftovers
+from ddrshell.plumbing.leftovers import remove_leftovers
 from ddrshell.target.watching import any_change
 
 FAILED = 1

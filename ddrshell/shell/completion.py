@@ -13,10 +13,10 @@ from ddrshell.analysis.expressions.evaluate import member_names
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.analysis.sql.completion import completions
 from ddrshell.analysis.sql.lexing import split_query
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, RunningThreads
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.filters import COMMANDS as FILTERS

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError, with_notes
 from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.outputs import text_file
-from ddrshell.progress import notice
-from ddrshell.scope import Scope
+from ddrshell.plumbing.errors import ShellError, with_notes
+from ddrshell.plumbing.progress import notice
+from ddrshell.plumbing.scope import Scope
+from ddrshell.plumbing.text import printable
 from ddrshell.shell.builtins import Quit
 from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import rewritten
@@ -25,7 +26,6 @@ from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
 from ddrshell.shell.render.user_marks import remarked
-from ddrshell.text import printable
 
 __all__ = ["Dispatcher", "Quit"]
 
@@ -208,7 +208,7 @@ class Dispatcher:
         if isinstance(error, ShellError):
             message = str(error)
         elif isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
-            from ddrshell.memory_limits import out_of_memory
+            from ddrshell.plumbing.memory_limits import out_of_memory
 
             message = out_of_memory()
         elif isinstance(error, OSError):

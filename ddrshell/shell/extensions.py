@@ -11,8 +11,8 @@ from ddrshell.api.extensions import Extensions, Rule
 from ddrshell.api.findings import Case, Finding
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
-from ddrshell.errors import Damaged, NoSuchField, ShellError
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import Damaged, NoSuchField, ShellError
 from ddrshell.shell.plugin_files import PluginFile, extensions_in
 from ddrshell.shell.render.renderers import json_form, plain_lines, warn
 

@@ -11,10 +11,10 @@ from typing import Annotated, Any, NamedTuple
 
 from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
 from ddrshell.api.wording import value_text
-from ddrshell.errors import NullInPath, ShellError, suggestion
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import NullInPath, ShellError, suggestion
 from ddrshell.shell.line import Piped
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.render.alignment import cell_text

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
-from ddrshell.problems import Problem, Problems
-from ddrshell.scope import Scope
+from ddrshell.plumbing.problems import Problem, Problems
+from ddrshell.plumbing.scope import Scope
 from ddrshell.shell.render.renderers import Renderer
 
 

@@ -12,16 +12,16 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
-from ddrshell import __version__
 from ddrshell.api.session import Session
-from ddrshell.errors import with_notes
+from ddrshell.plumbing.errors import with_notes
+from ddrshell.plumbing.text import printable
+from ddrshell.plumbing.version import __version__
 from ddrshell.shell.background_completion import Cancellable
 from ddrshell.shell.completion import ShellCompleter
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.render.colours import ShellLexer
 from ddrshell.shell.render.paging import Pager
 from ddrshell.shell.render.renderers import TextRenderer, wants_colour, warn
-from ddrshell.text import printable
 
 
 def interact(dispatcher: Dispatcher) -> None:

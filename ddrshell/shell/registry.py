@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell import builtins, filters
 from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.extensions import PluginExtensions

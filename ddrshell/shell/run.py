@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from ddrshell.errors import CannotOpen, ShellError
 from ddrshell.outputs import protected, role_of, text_file
+from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.shell.bus_errors import bus_errors_reported
 from ddrshell.shell.dispatcher import Dispatcher, Quit
 from ddrshell.shell.parse.command_files import file_commands, stream_commands

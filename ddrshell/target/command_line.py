@@ -6,7 +6,7 @@ From low to high they are: argc, argv, a null, the environment, a null, the auxi
 
 from contextlib import suppress
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.elf_format import ARGUMENTS_SIZE
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.cache import cache_key, source_of
 from ddrshell.target.containers.contents import CORE, Contents
 from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container

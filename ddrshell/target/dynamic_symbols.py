@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target import elf_format as elf
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module

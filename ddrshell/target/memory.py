@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
 from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.errors import Damaged, Fault
+from ddrshell.plumbing.errors import Damaged, Fault
 
 MIN_RARE_BYTES = 4  # Fewer are found too often by chance.
 WORD = 8

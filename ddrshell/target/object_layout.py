@@ -3,7 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 HEADERS, REFERENCES, ARRAY_HEADERS = (12, 16, 8), (4, 8), (16, 24, 12, 20, 8)  # the commonest first
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.memory import Memory
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signal_numbers import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, signal_name

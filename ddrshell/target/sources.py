@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.target.jdks import files_in_jdk
 from ddrshell.target.object_layout import ObjectLayout
 

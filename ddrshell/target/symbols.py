@@ -4,13 +4,13 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ddrshell.progress import notice
+from ddrshell.plumbing.progress import notice
+from ddrshell.plumbing.text import printable
 from ddrshell.target.cache import Facts, Source, source_of
 from ddrshell.target.dynamic_symbols import Entry, dynamic_entries
 from ddrshell.target.lief_symbols import LiefStopped, demangled, symbols_of_file
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module, Modules
-from ddrshell.text import printable
 
 LARGE_LIBRARY = 8 << 20  # One takes long enough to explain the wait.
 MAX_NESTED = 8  # How many symbols may lie inside another.

@@ -5,7 +5,7 @@ from mmap import mmap
 from pathlib import Path
 from weakref import WeakSet
 
-from ddrshell.errors import FileChanged
+from ddrshell.plumbing.errors import FileChanged
 
 
 class Watch:

@@ -27,7 +27,7 @@ from ddrshell.api import (
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.model.classes import ABSTRACT, NATIVE
 from ddrshell.model.code import Area, Position
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 PREVIEW = 40
 SHORTEST_TEXT = 6

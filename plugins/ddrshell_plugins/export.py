@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
-from ddrshell import __version__
 from ddrshell.api import Case, Fields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
-from ddrshell.interrupts import interrupts_put_off
 from ddrshell.notes import fingerprint
+from ddrshell.plumbing.interrupts import interrupts_put_off
+from ddrshell.plumbing.version import __version__
 
 from .analyze.findings import FindingFields
 from .analyze.sections import Analysis

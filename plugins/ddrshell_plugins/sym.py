@@ -4,7 +4,7 @@ from typing import Annotated
 from ddrshell.analysis.native.code_names import Names
 from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, record, row
-from ddrshell.errors import suggestion
+from ddrshell.plumbing.errors import suggestion
 
 
 class SymbolFields(Fields, kind="symbol"):

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, counted, heading, matcher, record, row
-from ddrshell.errors import suggestion
 from ddrshell.layout.types import Types
 from ddrshell.layout.variables import Variable
+from ddrshell.plumbing.errors import suggestion
 
 
 class TypeFields(Fields, kind="type"):

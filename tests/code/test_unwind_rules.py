@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.arch.x86_64 import X86_64
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Extent, Memory
 from ddrshell.target.unwinding.dwarf import Reader, evaluate
 from ddrshell.target.unwinding.ehframe import Description

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ddrshell.errors import CannotOpen, ShellError
+from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.shell.dispatcher import FAILED, PARTIAL, Dispatcher, Quit
 from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
 from support.cores import sources_beside

@@ -16,7 +16,7 @@ from ddrshell.backends.hotspot.roots.oop_storages import BLOCK_SLOTS, find_stora
 from ddrshell.backends.hotspot.vm import find_vm
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.signatures import class_name
-from ddrshell.problems import Problems
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.elf_core.core import Core
 from ddrshell.target.memory import WORD
 from support.cores import JVM_OPTIONS, captured, core_of, java_home

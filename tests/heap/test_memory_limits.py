@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ddrshell import cgroups, memory_limits
 from ddrshell.analysis.heap import scratch
-from ddrshell.errors import ShellError
+from ddrshell.plumbing import cgroups, memory_limits
+from ddrshell.plumbing.errors import ShellError
 from support.programs import program
 from support.running import shell
 from support.sample import SAMPLE, ask

@@ -9,7 +9,7 @@ from ddrshell.analysis.heap.histogram import histogram
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.backends.openj9.gc.spaces import SPLIT_POOL
 from ddrshell.model.signatures import class_name
-from ddrshell.problems import chain
+from ddrshell.plumbing.problems import chain
 from support.cores import OPENJ9
 from support.openj9_model import DETAILED, class_counts, jdmpview, poke, vm_of, writable_vm
 from support.running import records

@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.mapped_areas import pointer_to
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import Pattern, is_string, read_strings
 from ddrshell.javalib.strings import string_text
-from ddrshell.text import matcher
+from ddrshell.plumbing.text import matcher
 from ddrshell_plugins import strings
 from support.altered import altered
 from support.cores import truth_of

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell import cgroups
 from ddrshell.api.session import Session
-from ddrshell.errors import Fault
+from ddrshell.plumbing import cgroups
+from ddrshell.plumbing.errors import Fault
 from ddrshell.target.live import planning, ranges
 from support.cores import full_tier, missing
 from support.endings import library

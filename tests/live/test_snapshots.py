@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from support.cores import folder_of, java_home, missing
 from support.live import running, status
 from support.matrix import topics_of

@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 import pytest
 
-from ddrshell.errors import ShellError
 from ddrshell.model.objects import Objects
+from ddrshell.plumbing.errors import ShellError
 from support.programs import program
 from support.running import session_of
 from support.sample import ask

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ddrshell.errors import ShellError
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import ShellError
 from ddrshell_plugins.elementinfo import run
 from support.altered import altered
 from support.cores import JVM_OPTIONS, captured, java_home

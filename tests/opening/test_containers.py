@@ -22,7 +22,7 @@ import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.elf_core.core import Core
 from support.running import DDRSHELL, shell
 from support.sample import SAMPLE, SPECIMEN, TRUTH, sample_session

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.ddr import DdrTypes, read_blob
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target import elf_format as elf
 from ddrshell.target.memory import Memory
 from support.altered import altered

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ddrshell.errors import Damaged
 from ddrshell.model.signatures import class_name, parameter_signatures
+from ddrshell.plumbing.errors import Damaged
 from support.cores import OPENJ9, SCENARIO
 from support.openj9_model import DETAILED, class_counts, jdmpview, poke, vm_of, writable_vm
 

@@ -4,8 +4,8 @@ import pytest
 
 from ddrshell.backends.openj9.info import split_argument
 from ddrshell.backends.openj9.vm import find_vm
-from ddrshell.errors import Damaged
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.command_line import command_line
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import jdmpview, poke, vm_of, writable_core, writable_vm

@@ -4,7 +4,7 @@ import pytest
 
 from ddrshell.backends.openj9.locks.exclusive_access import seconds_since_request
 from ddrshell.backends.openj9.locks.lock_words import decode_lock_word
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import DETAILED, javacore, jdmpview, poke, static, vm_of, writable_vm
 

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import class_name
+from ddrshell.plumbing.errors import Damaged
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import DETAILED, class_counts, poke, static, vm_of, writable_vm
 

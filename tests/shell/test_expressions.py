@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.shell.parse.words import split_line
 from support.cores import ROOT, core_of
 from support.programs import program

@@ -5,8 +5,8 @@ import os
 import pexpect
 import pytest
 
+from ddrshell.plumbing.text import width_of
 from ddrshell.shell.render.folding import folded
-from ddrshell.text import width_of
 from support.running import DDRSHELL
 from support.sample import SAMPLE, SPECIMEN, ask
 

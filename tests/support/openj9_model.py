@@ -5,7 +5,7 @@ import re
 from functools import cache
 
 from ddrshell.backends.openj9.vm import find_vm
-from ddrshell.problems import Problems
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.elf_core.core import Core
 from support.cores import OPENJ9, core_of, openj9
 

@@ -10,8 +10,8 @@ from ddrshell.analysis.zgc import pointer_types as kinds
 from ddrshell.analysis.zgc.candidates import Given
 from ddrshell.analysis.zgc.decoding import read
 from ddrshell.analysis.zgc.without_dump import weigh
-from ddrshell.errors import ShellError
 from ddrshell.model.zgc.layouts import Generational, Legacy
+from ddrshell.plumbing.errors import ShellError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 MB = 1 << 20

@@ -3,7 +3,7 @@
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import LEFT_OUT, Extent, Gap
 from ddrshell_plugins.zaddr import run
 from support.cores import core_of

@@ -6,12 +6,12 @@ from functools import cached_property
 from ddrshell.analysis.crash.callers import Callers, callers_in
 from ddrshell.analysis.crash.failed_frames import NOT_UNWOUND, failed_frames
 from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
-from ddrshell.errors import Unsupported
 from ddrshell.model.code import Compilation
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.signal_numbers import SIGABRT
 from ddrshell.target.signals import FAULTS, SignalInfo, placed, signal_info
 

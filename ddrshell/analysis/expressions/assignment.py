@@ -4,11 +4,11 @@ import math
 import struct
 
 from ddrshell.analysis.expressions.values import Value
-from ddrshell.errors import ShellError
 from ddrshell.model.objects import FORMATS, JavaObject, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference, type_name
 from ddrshell.model.subtypes import fits_signature
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
 
 
 def slot_bytes(vm: Vm, slot: Slot, value: Value) -> bytes:

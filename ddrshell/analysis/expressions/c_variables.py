@@ -1,11 +1,11 @@
 """Where C variables meet the Java model: the objects, text and names that they lead to."""
 
-from ddrshell.errors import ShellError
 from ddrshell.layout import conventions
 from ddrshell.layout.variables import Variable
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
 
 REFERENCES = ("object", "compressed", "handle")
 MAX_TEXT = 1 << 16

@@ -6,8 +6,8 @@ from typing import NewType
 
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Value
-from ddrshell.errors import ShellError
 from ddrshell.model.objects import Slot
+from ddrshell.plumbing.errors import ShellError
 
 LoggedNumber = NewType("LoggedNumber", int)
 # A value that is wanted for its bits.

@@ -9,7 +9,6 @@ from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes
 from ddrshell.analysis.expressions.parser import parse
 from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
 from ddrshell.analysis.expressions.values import Value
-from ddrshell.errors import NullInPath, ShellError, suggestion
 from ddrshell.javalib.collections import item_at, items_of
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import simple_value
@@ -17,6 +16,7 @@ from ddrshell.layout.variables import Variable
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaValue, Slot
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import NullInPath, ShellError, suggestion
 
 MAX_BITS = 128
 # As in Java, a quotient is rounded towards zero.

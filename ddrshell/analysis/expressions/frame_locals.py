@@ -1,9 +1,9 @@
 """A local variable of a frame, by name."""
 
 from ddrshell.analysis.expressions.lookup import find_thread
-from ddrshell.errors import ShellError, suggestion
 from ddrshell.model.objects import JavaValue
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError, suggestion
 
 
 def local_value(vm: Vm, thread_name: str, depth: int | None, name: str) -> JavaValue:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from ddrshell.analysis.expressions.syntax import read_number
-from ddrshell.errors import ShellError, suggestion
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.model.vm import Vm
-from ddrshell.text import quoted
+from ddrshell.plumbing.errors import ShellError, suggestion
+from ddrshell.plumbing.text import quoted
 
 MAX_CHOICES = 8
 

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from ddrshell.analysis.expressions.evaluate import evaluate
-from ddrshell.errors import Damaged, ShellError, suggestion
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 
 
 def find_method(vm: Vm, word: str) -> JavaMethod:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
 from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 MAX_NESTING, MAX_NAME_PARTS = 64, 64
 KEYWORDS = {"null": None, "true": True, "false": False}

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 MAX_DIGITS = 32
 TOKEN = re.compile(

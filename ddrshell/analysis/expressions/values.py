@@ -4,11 +4,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NewType
 
-from ddrshell.errors import Damaged, NullInPath, ShellError
 from ddrshell.layout.variables import Variable
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue, Objects, Slot
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged, NullInPath, ShellError
 
 Address = NewType("Address", int)
 

@@ -11,8 +11,8 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.walking import find_footing, walk
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel
-from ddrshell.errors import Damaged
 from ddrshell.model.heap_shape import Span
+from ddrshell.plumbing.errors import Damaged
 
 SLICE = 32 << 20  # walked between two looks at Ctrl-C
 MAX_SKIPS = 1000  # in one span, after which its rest is skipped

@@ -11,12 +11,12 @@ from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.tree import Binary, Index, Member, Names, Node, Unary
 from ddrshell.analysis.heap.field_paths import ANYTHING, ENUM_CLASS, Declared, Key, Step, declared
 from ddrshell.analysis.heap.strings import is_string
-from ddrshell.errors import Damaged, ShellError, suggestion
 from ddrshell.javalib.values import BOXES, simple_value
 from ddrshell.model.classes import ENUM, JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 
 MAX_OPERATORS = 32
 FRACTION = re.compile(r"-?(\d+(\.\d+)?([eE][-+]?\d+)?|Infinity)")

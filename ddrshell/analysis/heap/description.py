@@ -12,11 +12,11 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged, ShellError
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged, ShellError
 
 MAX_FIELDS = 1 << 25
 MAX_INSTANCE = 1 << 24

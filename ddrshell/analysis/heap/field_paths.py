@@ -11,7 +11,6 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import ShellError, suggestion
 from ddrshell.javalib.collections import COLLECTION_TYPES, ENTRIES, ITEMS, item_at, items_of, may_store_elsewhere
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import BOXES
@@ -19,6 +18,7 @@ from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.signatures import type_name
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError, suggestion
 
 MAX_PATH = 32
 ANYTHING = "Ljava/lang/Object;"

@@ -11,10 +11,10 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.contents import gather, locate
 from ddrshell.analysis.heap.kernels.decoding import decode_words
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import FORMATS
 from ddrshell.model.signatures import PRIMITIVE_SIZES, flattened, is_flat
+from ddrshell.plumbing.errors import Damaged
 
 NULL = -2  # in place of a node, as BROKEN is
 REFERENCE = "L"

@@ -24,7 +24,7 @@ from ddrshell.analysis.heap.roots import (
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.roots import RootGroup
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
 
 
 class Edges(NamedTuple):

@@ -7,7 +7,7 @@ from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
-from ddrshell.text import size_text
+from ddrshell.plumbing.text import size_text
 
 if TYPE_CHECKING:
     from ddrshell.compiled.arrays import Array

@@ -15,9 +15,9 @@ from ddrshell.analysis.heap.kernels.indexing import count_by_class, list_address
 from ddrshell.analysis.heap.references import address_array
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import PIECE, in_parallel, pieces, positions_where
-from ddrshell.errors import Damaged, ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import Damaged, ShellError
 
 MAX_OBJECTS = (1 << 31) - 3
 WORDS_AT_ONCE = 1 << 15  # of the bitmap: 16 MiB of the heap

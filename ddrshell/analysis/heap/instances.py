@@ -16,7 +16,7 @@ from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.subtypes import is_subtype
-from ddrshell.text import counted
+from ddrshell.plumbing.text import counted
 
 
 class Selection:

@@ -10,8 +10,8 @@ from ddrshell.analysis.heap.kernels.indexing import PENDING, accumulate, count_e
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import ShellError
-from ddrshell.problems import Problem
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.problems import Problem
 
 MAX_EDGES = (1 << 32) - 1
 MAX_STRAY_ROOTS = 10  # reported for each group

@@ -9,7 +9,7 @@ from mmap import mmap
 import numpy as np
 
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Fault
+from ddrshell.plumbing.errors import Fault
 from ddrshell.target.memory import Extent, Memory
 
 HIGHEST = 1 << 62

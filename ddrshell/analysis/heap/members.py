@@ -14,7 +14,6 @@ from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, element
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import (
     WRAPPERS,
     entries_of,
@@ -26,7 +25,8 @@ from ddrshell.javalib.collections import (
 )
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.progress import progress
 
 UTIL, CONCURRENT = "java.util.", "java.util.concurrent."
 UNKNOWN = -1

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from ddrshell.analysis.heap.object_slots import slots_to_check
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.locks.ownership import Locking
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.classes import ABSTRACT, INTERFACE
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import type_name
 from ddrshell.model.subtypes import fits_signature, is_subtype
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.plumbing.text import counted, quoted
 from ddrshell.target.memory import WORD
-from ddrshell.text import counted, quoted
 
 MAX_FLAWS = 100
 MADE_BY_VM = "java.lang.VirtualMachineError"  # HotSpot keeps one ready, abstract though it is.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.errors import Damaged
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.subtypes import is_subtype
+from ddrshell.plumbing.errors import Damaged
 
 LONG_ARRAY = 20_000  # Below this, loading the kernels takes longer than reading each element.
 LISTED_SLOTS = 1000

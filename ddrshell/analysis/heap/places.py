@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.errors import Damaged
 from ddrshell.model.objects import JavaObject, Slot
+from ddrshell.plumbing.errors import Damaged
 
 
 class Place(NamedTuple):

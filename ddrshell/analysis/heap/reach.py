@@ -13,9 +13,9 @@ from ddrshell.analysis.heap.kernels.searching import spread
 from ddrshell.analysis.heap.strength import Strength, referent_strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
-from ddrshell.errors import Damaged
 from ddrshell.model.objects import Slot
-from ddrshell.problems import Problem
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problem
 
 MAX_EXPLAINED = 1000
 ROOT = -1  # in place of a parent

@@ -10,13 +10,13 @@ from ddrshell.analysis.heap.description import HeapLayout, is_weak, reference_fi
 from ddrshell.analysis.heap.kernels.decoding import decode_words
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import VmReference
 from ddrshell.model.signatures import is_reference
-from ddrshell.problems import Problem
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problem
+from ddrshell.plumbing.progress import progress
 
 CLASS, LOADER = "java.lang.Class", "java.lang.ClassLoader"
 

@@ -12,8 +12,8 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
-from ddrshell.progress import progress
+from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.progress import progress
 
 # A source is the classes, a thread by its place in the list of threads, or the VM. Those that explain best come first.
 CLASSES, VM = -1, (1 << 31) - 1

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import ShellError
-from ddrshell.memory_limits import address_limit, data_limit, resident_limit
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.memory_limits import address_limit, data_limit, resident_limit
+from ddrshell.plumbing.text import size_text
 from ddrshell.target.cache import cache_folder, size_setting
-from ddrshell.text import size_text
 
 SMALL = 4 << 20
 RESERVE = 256 << 20  # for Python, the compiler, threads' stacks and short-lived arrays

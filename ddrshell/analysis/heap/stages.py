@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.cache import Key, cache_key
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ddrshell.text import counted, size_text
+from ddrshell.plumbing.text import counted, size_text
 
 Grouping = Literal["class", "package", "loader"]
 

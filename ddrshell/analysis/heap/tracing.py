@@ -14,9 +14,9 @@ from ddrshell.analysis.heap.references import References, address_array
 from ddrshell.analysis.heap.roots import CONSERVATIVE, RootTable
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import WORKERS
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.progress import progress
 
 ASIDE_AT_ONCE, STEPS_AT_ONCE = 1 << 15, 1 << 18
 TYPICAL_SIZE = 32  # of an object; only for the progress bar

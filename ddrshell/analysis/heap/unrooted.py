@@ -22,7 +22,7 @@ from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.incident import Reason
-from ddrshell.text import size_text
+from ddrshell.plumbing.text import size_text
 
 CLASS_VALUES = "java.lang.ClassValue$ClassValueMap"
 SOFTLY_KEPT = "java.lang.Class$ReflectionData"

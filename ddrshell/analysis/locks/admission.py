@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ddrshell.analysis.locks.ownership import Locking
-from ddrshell.errors import Damaged
 from ddrshell.javalib.synchronizers import LOCKS, OWNABLE, READ_WRITE, queued, read_count
 from ddrshell.model.locks import Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
 
 REENTRANT, STAMPED = f"{LOCKS}.ReentrantLock", f"{LOCKS}.StampedLock"
 READ, WRITE = "read lock", "write lock"

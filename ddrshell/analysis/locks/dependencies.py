@@ -12,7 +12,7 @@ from ddrshell.javalib.synchronizers import is_lock, queued
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 FUTURE_TASK, COMPLETABLE = f"{CONCURRENT}FutureTask", f"{CONCURRENT}CompletableFuture"
 SIGNALLER, ASYNC_TASKS = f"{COMPLETABLE}$Signaller", (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")

@@ -19,7 +19,7 @@ from ddrshell.model.locks import LockState, Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, How, JavaThread
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 VIRTUAL = "java.lang.VirtualThread"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ddrshell.javalib.executors import Executor, enlist
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 
 class Pools:

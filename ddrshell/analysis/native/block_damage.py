@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ddrshell.model.native_blocks import Block, Neighbours
+from ddrshell.plumbing.text import counted
 from ddrshell.target.memory import WORD
-from ddrshell.text import counted
 
 ADJACENT = 64  # No more than the C allocator's own bookkeeping lies between such blocks.
 

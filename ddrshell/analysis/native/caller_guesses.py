@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.signals import SignalContext, apparent_contexts
 from ddrshell.target.unwinding.lookup import UnwindTables

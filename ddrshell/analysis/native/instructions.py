@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ddrshell.analysis.native.code_names import CodeName, Names
 from ddrshell.arch.cpu import BAD, Instruction
-from ddrshell.errors import Damaged
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import END
 from ddrshell.target.unwinding.ehframe import description_at
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ddrshell.analysis.native.areas import known_areas
 from ddrshell.model.code import Area
 from ddrshell.model.vm import Vm
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.modules import Module
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from ddrshell.analysis.native.caller_guesses import Guesses
 from ddrshell.analysis.native.code_names import CodeName, Names
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged
 from ddrshell.model.code import JavaRun
 from ddrshell.model.threads import MAX_FRAMES, Frame, JavaThread
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.signals import SignalContext, context_at
 from ddrshell.target.unwinding.lookup import UnwindTables

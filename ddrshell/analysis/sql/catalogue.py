@@ -9,7 +9,7 @@ from ddrshell.analysis.sql import collections, listings
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
 from ddrshell.analysis.sql.tables import ClassTable, NodeTable, Table
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.plumbing.errors import ShellError, suggestion
 
 OPEN_DUMP = ""
 

@@ -14,7 +14,7 @@ from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import may_store_elsewhere, size_of, standard_class
 from ddrshell.model.classes import JavaClass
-from ddrshell.text import counted
+from ddrshell.plumbing.text import counted
 
 
 def collections(heap: Heap) -> Table:

@@ -14,9 +14,9 @@ from ddrshell.analysis.sql.names import (
     field_columns,
     identifier,
 )
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
 
 NAME = r'(?:"[^"]*"|[\w$]+)'
 TYPED = re.compile(rf'(?P<path>(?:{NAME}\.)*)(?P<word>"[^"]*|[\w$]*)$')

@@ -13,8 +13,8 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.sql.names import identifier
 from ddrshell.analysis.sql.vectors import Batches, Vector
 from ddrshell.compiled.workers import WORKERS
-from ddrshell.errors import ShellError
-from ddrshell.progress import INTERVAL
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.progress import INTERVAL
 from ddrshell.target.cache.entries import scratch_folder
 
 LEAST_MEMORY = 64 << 20

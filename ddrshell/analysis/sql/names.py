@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 
 from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.vm import Vm
-from ddrshell.text import printable
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.text import printable
 
 # What any object has, beside its fields. `*` gives the first four.
 FACTS = ("_address", "_size", "_retained", "_live", "_class", "_text", "_dominator")

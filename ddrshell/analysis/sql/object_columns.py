@@ -18,12 +18,12 @@ from ddrshell.analysis.sql.texts import TextColumn, has_text
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
-from ddrshell.errors import ShellError
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import FORMATS
-from ddrshell.progress import progress
-from ddrshell.text import counted
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.progress import progress
+from ddrshell.plumbing.text import counted
 
 STRING = "Ljava/lang/String;"
 BOXED = {"Boolean": "Z", "Byte": "B", "Character": "C", "Short": "S", "Integer": "I", "Long": "J"}

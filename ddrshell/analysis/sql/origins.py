@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 LEAST_ADDRESS = 1 << 16  # Linux maps nothing below vm.mmap_min_addr.
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ddrshell.analysis.sql.database import database
 from ddrshell.analysis.sql.names import distinct
 from ddrshell.analysis.sql.vectors import Vector
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 DUMP = "_dump"
 

@@ -20,7 +20,7 @@ from ddrshell.analysis.sql.names import FACTS, distinct, identifier, path_text
 from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, Guard, Kind, Origin, Origins, of_kind
 from ddrshell.analysis.sql.results import cell_reader, fetchable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.plumbing.errors import ShellError, suggestion
 
 ROWS_AT_ONCE = 2048
 UNKNOWN_COLUMN = re.compile(r'(?:Referenced (?:column|table)|column named|Column) "(.*?)"(?: not found| does not|$)')

@@ -15,7 +15,7 @@ from ddrshell.analysis.sql.tables import NodeTable, Table
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
-from ddrshell.progress import progress
+from ddrshell.plumbing.progress import progress
 
 ROW_BYTES = 40
 Part = tuple[Array, Array, Array]  # sources, targets, and labels: a name's number, or an index's complement

@@ -13,8 +13,8 @@ from ddrshell.analysis.sql.object_columns import ObjectColumn
 from ddrshell.analysis.sql.texts import has_text
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass
+from ddrshell.plumbing.errors import ShellError
 
 
 class Table(ABC):

@@ -14,10 +14,10 @@ from ddrshell.analysis.heap.strings import PIECE, holds_characters, is_string, r
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
-from ddrshell.errors import Damaged
 from ddrshell.javalib.readable.forms import has_form, readable
 from ddrshell.javalib.readable.numbers import floating
 from ddrshell.model.classes import JavaClass
+from ddrshell.plumbing.errors import Damaged
 
 LONGEST_NUMBER = 20
 

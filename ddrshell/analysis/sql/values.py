@@ -19,10 +19,10 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.sql.names import DATE, DATETIME, INSTANT, NUMBER, SECONDS, TIME
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import Damaged
 from ddrshell.javalib.readable import numbers
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import Damaged
 
 MAX_DIGITS = 38  # of a DECIMAL
 POWERS = np.array([10**exponent for exponent in range(MAX_DIGITS + 1)], object)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError
 from ddrshell.model.zgc.layouts import (
     COLOUR,
     CPU_NAMES,
@@ -20,6 +19,7 @@ from ddrshell.model.zgc.layouts import (
     Legacy,
     padded,
 )
+from ddrshell.plumbing.errors import ShellError
 
 LOWEST_HEAP_BASE = 1 << 32
 HIGHEST_HEAP_BASE = 1 << 47

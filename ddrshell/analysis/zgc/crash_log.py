@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from ddrshell.analysis.zgc.candidates import Given
-from ddrshell.errors import ShellError
 from ddrshell.model.zgc.layouts import HEAP_BASES, Cpu, Generational, Legacy
+from ddrshell.plumbing.errors import ShellError
 
 MAX_BYTES = 64 << 20
 HEX = "(0x[0-9a-fA-F]{1,16})"

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from ddrshell.analysis.zgc import pointer_types as kinds
 from ddrshell.analysis.zgc.pointer_types import ADDRESSES, Conversion, Kind
 from ddrshell.analysis.zgc.verdict import Verdict, judge
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
 from ddrshell.model.zgc.heap import Move, Page
 from ddrshell.model.zgc.layouts import Layout, violation
+from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.target.memory import NOT_MAPPED
 
 

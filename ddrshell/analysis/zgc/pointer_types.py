@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
-from ddrshell.errors import ShellError
 from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, OBJECT_ALIGNMENT, Layout, padded, violation
+from ddrshell.plumbing.errors import ShellError
 
 Kind = Literal[
     "zpointer",

@@ -7,10 +7,10 @@ has such a method.
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.objects import JavaObject
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

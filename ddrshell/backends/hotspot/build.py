@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target

@@ -6,8 +6,8 @@ went years ago.
 """
 
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import MissingLayout
 from ddrshell.layout.vmstructs import VmStructsTypes
+from ddrshell.plumbing.errors import MissingLayout
 
 # Types and fields that decide between layouts, by a release from which on every one has exported them.
 # runtime/vmStructs.cpp and each collector's vmStructs_*.hpp, JDK 11 to 28.

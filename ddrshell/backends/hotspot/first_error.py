@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target

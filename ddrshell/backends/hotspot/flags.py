@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.vm import Flag
-from ddrshell.problems import Problems, bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems, bounded
 
 MAX_FLAGS = 20_000
 FORMATS = {"bool": "?", "int": "i", "uint": "I", "intx": "q", "double": "d"}

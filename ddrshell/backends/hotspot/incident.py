@@ -10,8 +10,8 @@ from ddrshell.backends.hotspot.first_error import (
     from_object,
     from_statics,
 )
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.incident import Incident, Reason, Trap
+from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.target.signals import context_at
 
 if TYPE_CHECKING:

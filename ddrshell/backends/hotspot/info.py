@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.probing import text_or_none
-from ddrshell.errors import Damaged
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.vm import VmInfo
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

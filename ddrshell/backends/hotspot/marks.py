@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged
 from ddrshell.layout.vmstructs import GLOBAL
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.marks import Marks
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaField
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import flattened, is_flat
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

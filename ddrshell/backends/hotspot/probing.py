@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:

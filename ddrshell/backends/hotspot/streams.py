@@ -5,7 +5,7 @@ Source: code/compressedStream.hpp, JDK 8 to 19; utilities/unsigned5.hpp, JDK 20 
 
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.exports import HotSpotTypes
 from ddrshell.backends.hotspot.flags import FlagTable, FlagValue
 from ddrshell.backends.hotspot.release import feature_release, streams_exclude_zero
-from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.native_blocks import Category
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Flag, Vm, VmInfo
-from ddrshell.problems import UNREADABLE, Problems
+from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
+from ddrshell.plumbing.problems import UNREADABLE, Problems
 from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 

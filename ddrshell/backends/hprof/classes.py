@@ -6,11 +6,11 @@ from functools import cached_property
 from ddrshell.backends.hprof.catalogue import CLASS_WORD, FILLER, STATIC_SIZE, STATICS, ClassRecord, Member
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.sizes import element_letter
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.classes import ENUM, STATIC, Classes, JavaClass, JavaField, JavaMethod
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
 from ddrshell.model.vm import TAKE_A_CORE
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import Problems
 
 CLASS, OBJECT = "java.lang.Class", "Ljava/lang/Object;"
 LETTERS = {name: letter for letter, name in PRIMITIVES.items()}

@@ -6,8 +6,8 @@ from typing import NoReturn
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.hprof.catalogue import Catalogue
 from ddrshell.backends.hprof.sizes import Sizes
-from ddrshell.errors import CannotOpen, Unsupported
 from ddrshell.model.vm import TAKE_A_CORE
+from ddrshell.plumbing.errors import CannotOpen, Unsupported
 from ddrshell.target.cache import Facts, cache_key, source_of
 from ddrshell.target.cache.entries import cached_entry
 from ddrshell.target.containers.contents import Contents

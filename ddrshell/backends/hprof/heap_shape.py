@@ -12,7 +12,7 @@ from ddrshell.javalib.maximum_heap import OWN_LIMIT, maximum_heap
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
-from ddrshell.problems import Problems, remembered
+from ddrshell.plumbing.problems import Problems, remembered
 
 
 class HprofHeapShape(HeapShape):

@@ -9,10 +9,10 @@ from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, ELSEWHERE, MARKS
 from ddrshell.backends.hprof.classes import HprofClass, HprofClasses
 from ddrshell.backends.hprof.file import HprofFile
-from ddrshell.errors import Damaged, ShellError, Unsupported
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import Objects, Slot
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged, ShellError, Unsupported
+from ddrshell.plumbing.problems import Problems
 
 
 class HprofObjects(Objects):

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ddrshell.backends.hprof.reading import format as f
-from ddrshell.errors import CannotOpen
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.progress import progress
+from ddrshell.plumbing.text import counted
 from ddrshell.target.cache import cache_key, source_of
 from ddrshell.target.cache.entries import cached_entry
 from ddrshell.target.containers.contents import CORE, Contents
 from ddrshell.target.containers.extraction import require_space
 from ddrshell.target.containers.streams import BLOCK, Stream, decompressed
 from ddrshell.target.modules import map_file
-from ddrshell.text import counted
 
 END_RECORD = bytes([f.END]).ljust(f.RECORD_HEADER, b"\0")
 COPIED_AT_ONCE = 4 << 20

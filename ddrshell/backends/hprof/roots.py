@@ -12,7 +12,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import Problems
+from ddrshell.plumbing.problems import Problems
 
 KINDS: dict[int, RootKind] = {
     f.JNI_GLOBAL: "JNI global",

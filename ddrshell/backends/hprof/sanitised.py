@@ -15,11 +15,11 @@ from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD
 from ddrshell.backends.hprof.classes import HprofClass, HprofClasses
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.objects import HprofObjects
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.signatures import is_reference
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 
 TEXTS = "a sanitiser has overwritten arrays in this file, so its texts and its arrays' values are not the program's"
 DROPPED = "a sanitiser has emptied or removed arrays in this file, so texts are missing and sizes are too small"

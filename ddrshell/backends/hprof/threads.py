@@ -11,13 +11,13 @@ from ddrshell.backends.hprof.jhsdb import paired_traces
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.sanitised import SanitisedObjects
-from ddrshell.errors import Damaged
 from ddrshell.javalib.thread_objects import as_thread, describe, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
 from ddrshell.model.classes import NATIVE, JavaClass, JavaMethod, LocalVariable
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
-from ddrshell.problems import Problems, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems, remembered
 
 VIRTUAL, STACK_CHUNK = "java.lang.VirtualThread", "jdk.internal.vm.StackChunk"
 UNMOUNTED_LEFT_OUT = (

@@ -14,14 +14,14 @@ from ddrshell.backends.hprof.roots import HprofRoots
 from ddrshell.backends.hprof.sanitised import SanitisedObjects, erasures
 from ddrshell.backends.hprof.threads import HprofThreads
 from ddrshell.backends.no_vm import NoTypes
-from ddrshell.errors import Unsupported
 from ddrshell.javalib.finalizers import queued_finalizers
 from ddrshell.javalib.properties import system_properties
 from ddrshell.model.incident import Incident, Reason
 from ddrshell.model.locks import Locks, UnrecordedMonitors
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals
 from ddrshell.model.vm import TAKE_A_CORE, Vm, VmInfo
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.process import Target
 
 # The VM puts this frame on the stack of the thread that ran out (services/heapDumper.cpp, JDK 7 to 25).

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ddrshell.backends.openj9.classes.rom import aligned
-from ddrshell.errors import Damaged
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

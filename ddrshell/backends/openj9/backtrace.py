@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

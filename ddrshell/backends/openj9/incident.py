@@ -8,12 +8,12 @@ from ddrshell.arch.cpu import Arch, Registers
 from ddrshell.backends.openj9.stacks.running import saved_context
 from ddrshell.backends.openj9.stacks.x86_64 import CPU
 from ddrshell.backends.openj9.trace_buffer import last_assertion
-from ddrshell.errors import Damaged
 from ddrshell.javalib.values import simple_value
 from ddrshell.layout.types import Struct
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.model.objects import JavaObject
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 from ddrshell.target.signals import INFO, context_at, signal_info
 

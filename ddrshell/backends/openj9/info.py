@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.pools import pool_elements
 from ddrshell.model.vm import Flag, VmInfo
-from ddrshell.problems import bounded
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

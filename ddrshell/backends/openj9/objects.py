@@ -13,10 +13,10 @@ from ddrshell.backends.openj9.classes.service import OpenJ9Class
 from ddrshell.backends.openj9.classes.unloaded import UnloadedClass
 from ddrshell.backends.openj9.gc.regions import Regions
 from ddrshell.backends.openj9.identity_hash import DEFAULT_SALT, U32, murmur3
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.classes import Classes
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES
+from ddrshell.plumbing.errors import Damaged, Fault
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -5,9 +5,9 @@ Source: OMR's util/pool/pool.c and util/hashtable/hashtable.c, OpenJ9 0.46 to 0.
 
 from collections.abc import Iterator
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 MAX_PUDDLE_ELEMENTS = 1 << 22

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.info import startup_properties
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.layout.types import Struct
 from ddrshell.model.code import Area
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded, chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
 from ddrshell.backends.openj9.segments import segments_in
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
-from ddrshell.problems import bounded, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.stacks.x86_64 import CPU
-from ddrshell.errors import CannotOpen, Damaged, ShellError
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Flag, Vm, VmInfo
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import END
 from ddrshell.target.modules import Module
 from ddrshell.target.process import NativeThread, Target

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, lists, queues, sorted_maps, views
 from ddrshell.javalib.collections.layout import UTIL, Entries, Instance, Items, Layout, View, linked
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.plumbing.errors import Damaged
 
 __all__ = [
     "ENTRIES",

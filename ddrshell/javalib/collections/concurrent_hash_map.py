@@ -6,7 +6,6 @@ Source: java/util/concurrent/ConcurrentHashMap.java, JDK 6 to 25.
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections.hash_maps import chained_entries
 from ddrshell.javalib.collections.layout import (
     CONCURRENT,
@@ -18,7 +17,8 @@ from ddrshell.javalib.collections.layout import (
     striped_sum,
 )
 from ddrshell.model.objects import JavaObject, JavaValue
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.model.many import Array, Many

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 Items = Iterator[JavaValue]
 Entries = Iterator[tuple[JavaValue, JavaValue]]

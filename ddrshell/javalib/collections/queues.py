@@ -17,7 +17,7 @@ from ddrshell.javalib.collections.layout import (
     ring,
 )
 from ddrshell.model.objects import JavaValue
-from ddrshell.problems import bounded
+from ddrshell.plumbing.problems import bounded
 
 TOMCAT = "org.apache.tomcat.util.collections."
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections.layout import CONCURRENT, UTIL, Entries, Instance, Layout, counter, linked
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.plumbing.errors import Damaged
 
 TREE_MAP = f"{UTIL}TreeMap"
 SKIP_LIST_MAP = f"{CONCURRENT}ConcurrentSkipListMap"

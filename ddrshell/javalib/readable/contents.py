@@ -5,10 +5,10 @@ Source: java/lang/AbstractStringBuilder.java, java/nio/Buffer.java and java/io/B
 
 from collections.abc import Callable, Iterator
 
-from ddrshell.errors import ShellError
 from ddrshell.javalib.strings import LATIN1, MAX_CHARACTERS, decoded
 from ddrshell.model.objects import JavaObject
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.problems import bounded
 
 PIECE = 1 << 20
 BUILDERS = ("java.lang.StringBuilder", "java.lang.StringBuffer")

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from ddrshell.javalib.collections.layout import striped_sum
 from ddrshell.model.objects import JavaObject
-from ddrshell.problems import bounded
+from ddrshell.plumbing.problems import bounded
 
 MAX_WORDS = 1 << 13  # Turning more into digits would take seconds.
 INFLATED = -(1 << 63)

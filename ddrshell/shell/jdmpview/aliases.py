@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
-from ddrshell.errors import ShellError, suggestion
+from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell.jdmpview import arguments as jdmpview
 from ddrshell.shell.jdmpview.arguments import Misuse, Stages
 

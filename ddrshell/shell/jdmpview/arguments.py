@@ -2,7 +2,7 @@
 
 import re
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 Stages = list[list[str]]
 UNITS = {"b": 1, "h": 2, "w": 4, "g": 8}

@@ -9,9 +9,9 @@ from typing import Any
 from ddrshell.analysis.expressions.crash_log_values import StoredWord
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError, suggestion
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
+from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell.command import Command, Parameter
 from ddrshell.shell.parse.conversions import CONVERSIONS
 

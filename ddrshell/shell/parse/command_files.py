@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.shell.parse.words import MAX_LINE
 
 MAX_FILE = 16 << 20

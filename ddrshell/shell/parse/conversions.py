@@ -10,10 +10,10 @@ from ddrshell.analysis.expressions.lookup import find_thread, running_threads
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, NativeValue, Value
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError
 from ddrshell.model.classes import JavaClass, JavaMethod, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, RunningThreads
+from ddrshell.plumbing.errors import ShellError
 
 
 class Conversion(NamedTuple):

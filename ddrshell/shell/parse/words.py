@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ddrshell.analysis.sql.lexing import split_query
-from ddrshell.errors import ShellError
+from ddrshell.plumbing.errors import ShellError
 
 MAX_LINE = 65_536
 MAX_STAGES = 32

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ddrshell.api.records import Bar
-from ddrshell.text import printable, width_of
+from ddrshell.plumbing.text import printable, width_of
 
 BAR_WIDTH = 10
 LOOKAHEAD = 500  # Rows held back to find the widths; later ones print at once.

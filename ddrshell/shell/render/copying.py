@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from ddrshell.api.records import Fields, Pointer, Record, record
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
 from ddrshell.shell.render.renderers import Renderer, problem_text
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from typing import TextIO
 
-from ddrshell.text import width_of
+from ddrshell.plumbing.text import width_of
 
 # What is never split: a command that pastes back, a quoted text, a word.
 PIECE = re.compile(r'( *)(![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*|"(?:\\.|[^"\\])*"\S*|\S+)')

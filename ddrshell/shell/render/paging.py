@@ -7,7 +7,7 @@ from typing import TextIO
 from prompt_toolkit import PromptSession
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from ddrshell.text import width_of
+from ddrshell.plumbing.text import width_of
 
 QUESTION = "-- more: Space a page, Enter a line, a all, q no more --"
 KEYS = {" ": "page", "enter": "line", "down": "line", "a": "all", "q": "stop", "c-c": "stop", "c-d": "stop"}

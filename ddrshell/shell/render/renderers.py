@@ -15,10 +15,10 @@ from ddrshell.javalib.values import Pairs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
+from ddrshell.plumbing.text import printable
 from ddrshell.shell.render.alignment import Table, cell_text
 from ddrshell.shell.render.folding import columns_of, folded
-from ddrshell.text import printable
 
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ddrshell.api.records import Pointer, Record, heading
 from ddrshell.api.session import Session
-from ddrshell.errors import ShellError
 from ddrshell.model.objects import JavaObject
 from ddrshell.notes import Note
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.text import counted
 from ddrshell.shell.line import Line
 from ddrshell.shell.render.renderers import plain_lines, warn
-from ddrshell.text import counted
 
 ABOUT_NOTES, ABOUT_CHANGES = "user_note", "change"  # the kinds of record that need no remark
 

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ddrshell.leftovers import remove
+from ddrshell.plumbing.leftovers import remove
 from ddrshell.target.cache.folders import (
     FACTS,
     KERNELS,

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ddrshell.leftovers import temporary
+from ddrshell.plumbing.leftovers import temporary
 from ddrshell.target.cache.cleaning import PARTIAL_OUTPUT, RECORD, evict, remove_folder
 from ddrshell.target.cache.folders import SCRATCH, UNPACKED, cache_folder, size_setting, temporary_name
 from ddrshell.target.cache.keys import Key, file_identity

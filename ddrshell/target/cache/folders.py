@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ddrshell.errors import ShellError
-from ddrshell.progress import notice
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.progress import notice
 
 UNPACKED = "unpacked"
 FACTS = "facts"

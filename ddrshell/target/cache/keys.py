@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ddrshell import __version__
+from ddrshell.plumbing.version import __version__
 from ddrshell.target.cache.folders import own_name
 
 PACKAGE = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ddrshell.progress import notice
+from ddrshell.plumbing.progress import notice
 from ddrshell.target.cache.folders import cache_root
 
 IN_USE = ".in-use"

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ddrshell.leftovers import temporary
+from ddrshell.plumbing.leftovers import temporary
 from ddrshell.target.cache.folders import FACTS, KERNELS, own_items, require_private, temporary_name, usable_folder
 from ddrshell.target.cache.keys import Key, Source, cache_key
 

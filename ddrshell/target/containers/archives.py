@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from lzma import LZMAError
 from typing import IO
 
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.containers.kinds import ZIP_MAGIC
 from ddrshell.target.containers.streams import BLOCK, Stream, blocks_of
 

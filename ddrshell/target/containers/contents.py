@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 
 # A packed dump is a zstd-compressed tar of these, the manifest first. Users keep them, so every format stays readable.
 PACK_FORMAT = 1

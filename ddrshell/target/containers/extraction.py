@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, TypedDict
 
-from ddrshell.errors import CannotOpen
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.progress import progress
+from ddrshell.plumbing.text import size_text
 from ddrshell.target import elf_format as elf
 from ddrshell.target.containers import archives, contents, kinds
 from ddrshell.target.containers.parts import next_part
@@ -16,7 +17,6 @@ from ddrshell.target.containers.streams import BLOCK, Stream, decompressed
 from ddrshell.target.elf_core.index import arch_of
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.matching import CDS_MAGICS
-from ddrshell.text import size_text
 
 MAX_CORE = 16 << 40
 MAX_MEMBER = 4 << 30

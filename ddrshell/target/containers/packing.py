@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import zstandard
 
-from ddrshell import __version__
-from ddrshell.progress import progress
+from ddrshell.plumbing.progress import progress
+from ddrshell.plumbing.version import __version__
 from ddrshell.target.containers import contents
 from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.modules import Module, map_file

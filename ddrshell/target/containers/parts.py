@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from string import ascii_lowercase, digits
 
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target import elf_format as elf
 from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container
 from ddrshell.target.elf_core.other_files import LOOKED_AT

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
-from ddrshell.errors import CannotOpen, needing
+from ddrshell.plumbing.errors import CannotOpen, needing
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

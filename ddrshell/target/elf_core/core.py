@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.errors import CannotOpen
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target import elf_format
 from ddrshell.target.cache import Facts, source_of
 from ddrshell.target.containers.contents import DDR_BLOB, Contents

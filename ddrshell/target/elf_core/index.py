@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.arch.byte_order import BIG, ByteOrder
 from ddrshell.arch.cpu import Arch
-from ddrshell.errors import CannotOpen, needing
-from ddrshell.interrupts import interrupts_put_off
+from ddrshell.plumbing.errors import CannotOpen, needing
+from ddrshell.plumbing.interrupts import interrupts_put_off
 from ddrshell.target import elf_format as elf
 from ddrshell.target.elf_core.other_files import not_a_core
 from ddrshell.target.elf_format import HEADER_SIZE, PROGRAM_HEADER, PT_LOAD, PT_NOTE, ProgramHeader

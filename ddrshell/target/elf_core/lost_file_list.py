@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.errors import Damaged
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain
 from ddrshell.target import elf_format as elf
 from ddrshell.target.matching import DT_DEBUG, FileMapping, load_bias
 from ddrshell.target.memory import WORD, Memory

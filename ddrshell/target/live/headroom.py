@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ddrshell.cgroups import memory_limits_of
-from ddrshell.errors import CannotOpen
-from ddrshell.memory_limits import limit_data
+from ddrshell.plumbing.cgroups import memory_limits_of
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.memory_limits import limit_data
+from ddrshell.plumbing.text import size_text
 from ddrshell.target.live.status import kilobyte_rows
-from ddrshell.text import size_text
 
 CHILDREN_NEED = 96 << 20  # LIEF, as it reads libjvm's symbols in a process of its own
 SHELL_NEEDS = CHILDREN_NEED + (96 << 20)  # for the commands that walk no heap

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 from ddrshell.arch import NAMES, SUPPORTED
 from ddrshell.arch.byte_order import BIG
-from ddrshell.errors import CannotOpen
-from ddrshell.progress import notice
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.progress import notice
+from ddrshell.plumbing.text import counted, printable, size_text
 from ddrshell.target import elf_format as elf
 from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.contents import Contents
 from ddrshell.target.live.mappings import mappings_of
 from ddrshell.target.live.status import status_of
 from ddrshell.target.sources import Sources
-from ddrshell.text import counted, printable, size_text
 
 if TYPE_CHECKING:
     from ddrshell.target.elf_core.core import Core

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 
 MASK = (1 << 64) - 1

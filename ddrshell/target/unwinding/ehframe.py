@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged, Fault
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module
 from ddrshell.target.unwinding.dwarf import OMITTED, Reader

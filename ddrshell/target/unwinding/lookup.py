@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged, Fault
+from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.target.process import Target
 from ddrshell.target.unwinding.ehframe import description_at
 from ddrshell.target.unwinding.rules import Rules, caller_by, rules_at

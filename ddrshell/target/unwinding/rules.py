@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ddrshell.arch.cpu import Registers
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 from ddrshell.target.unwinding.dwarf import MASK, Reader, UnknownRegister, evaluate, register
 from ddrshell.target.unwinding.ehframe import Description

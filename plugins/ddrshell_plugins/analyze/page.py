@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
-from ddrshell import __version__
 from ddrshell.api import Record, labelled
 from ddrshell.model.incident import Reason
+from ddrshell.plumbing.version import __version__
 from ddrshell.target.command_line import command_line
 
 from . import overview

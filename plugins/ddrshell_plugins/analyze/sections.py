@@ -20,7 +20,7 @@ from ddrshell.api import (
     record,
 )
 from ddrshell.model.incident import Reason
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
 
 from .._meanings import Meanings
 from .._pools import pool_text, queue_remark

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from ddrshell.api import Address, Fields, Pointer, Record, Session, ShellError, caveat, counted, note, record, size_text
-from ddrshell.progress import progress
+from ddrshell.plumbing.progress import progress
 from ddrshell.target.memory import CUT_OFF, END
 from ddrshell.target.search import Match, search
 

@@ -20,7 +20,7 @@ from ddrshell.api import (
     stored_text,
 )
 from ddrshell.model.signatures import is_reference, type_name
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded, chain
 
 PACKAGE = "gov.nasa.jpf.vm"
 SHOWN_ELEMENTS, SHOWN_CHARACTERS = 20, 2000

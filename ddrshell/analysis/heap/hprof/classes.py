@@ -10,7 +10,7 @@ from ddrshell.analysis.heap.hprof.contents import Contents, Shape
 from ddrshell.analysis.heap.kernels.encoding import NO_TRACE
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import Slot
-from ddrshell.progress import progress
+from ddrshell.plumbing.progress import progress
 
 # The arrays have a class of their own, so that no real class's count changes.
 HELD_CLASS, HELD_FIELD = "[Lddrshell/HeldByVm;", "<held by VM>"

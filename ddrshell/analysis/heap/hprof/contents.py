@@ -13,10 +13,10 @@ from ddrshell.analysis.heap.references import CLASS
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import Slot
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 LARGE = BLOCK // 4  # The record of a smaller object fits a block.
 MAX_MEMBERS = 0xFFFF - 64  # A count has 16 bits, and some fields are added.

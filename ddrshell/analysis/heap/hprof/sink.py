@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeAlias
 from ddrshell.analysis.heap.hprof.format import BLOCK
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel, pieces
-from ddrshell.progress import INTERVAL
+from ddrshell.plumbing.progress import INTERVAL
 
 Block: TypeAlias = bytes | memoryview
 Job: TypeAlias = Callable[[], Iterable[Block]]

@@ -12,8 +12,8 @@ from ddrshell.analysis.heap.hprof.objects import ObjectRecords
 from ddrshell.analysis.heap.hprof.roots import RootRecords
 from ddrshell.analysis.heap.hprof.sink import Sink, ready
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.errors import ShellError
-from ddrshell.text import size_text
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.text import size_text
 
 
 class Written(NamedTuple):

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.errors import Damaged
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
 from ddrshell.model.signatures import class_name
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from ddrshell.backends.hotspot.classes.flat_values import parts_of, value_class_
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.signatures import FLAT
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

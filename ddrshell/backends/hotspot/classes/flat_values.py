@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.model.roots import VmReference
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -4,8 +4,8 @@ import struct
 from operator import itemgetter
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 SUPERS, CHECK_OFFSET = "_primary_supers[0]", "_super_check_offset"

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.caching import cached_property
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.signatures import FLAT, PRIMITIVES, class_name
+from ddrshell.plumbing.caching import cached_property
+from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
-from ddrshell.problems import chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

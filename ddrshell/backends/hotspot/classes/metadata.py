@@ -6,10 +6,10 @@ Source: the names of array types are those of runtime/vmStructs.cpp, JDK 8 to 25
 import struct
 from functools import cache, cached_property
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.signatures import modified_utf8
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 MAX_ARRAY = 1 << 22

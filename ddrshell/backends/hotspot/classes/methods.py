@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.model.classes import JavaMethod, LocalVariable
 from ddrshell.model.signatures import checked_signature
+from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import ReferenceOffsets
 from ddrshell.model.many import runs_from
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

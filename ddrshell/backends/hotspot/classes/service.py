@@ -11,10 +11,10 @@ from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.signatures import class_name
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.plumbing.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

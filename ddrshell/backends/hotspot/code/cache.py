@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.nmethod import NMethod
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

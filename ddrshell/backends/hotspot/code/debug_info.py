@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from ddrshell.backends.hotspot.code.blobs import SLOT, Place
 from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

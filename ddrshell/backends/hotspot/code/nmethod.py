@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES, Blob
 from ddrshell.backends.hotspot.code.debug_info import Merge, Monitor, Parts, Value, ValueReader
 from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import NATIVE, JavaMethod
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
 from ddrshell.backends.hotspot.roots.code import nmethods_in
 from ddrshell.backends.hotspot.stacks.java_runs import java_runs
 from ddrshell.backends.hotspot.threads.platform import stack_extent
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

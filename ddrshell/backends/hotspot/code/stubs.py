@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.model.code import Generated
-from ddrshell.problems import chain
+from ddrshell.plumbing.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

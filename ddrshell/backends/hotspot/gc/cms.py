@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.contiguous import space_range
 from ddrshell.backends.hotspot.gc.serial import Serial
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import FreeRule, Space, Span
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

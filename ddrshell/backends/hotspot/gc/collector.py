@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import Colouring, HeaderForwarding, Space, Span
-from ddrshell.problems import Problem
+from ddrshell.plumbing.problems import Problem
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

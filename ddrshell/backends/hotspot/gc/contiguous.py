@@ -10,12 +10,12 @@ from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction, compaction
 from ddrshell.backends.hotspot.locks.safepoint import safepoint_answer
 from ddrshell.backends.hotspot.marks import SELF_FORWARDED
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import HeaderForwarding, Space, Span
 from ddrshell.model.signatures import PRIMITIVE_SIZES
-from ddrshell.problems import Problem, bounded
+from ddrshell.plumbing.errors import Damaged, MissingLayout
+from ddrshell.plumbing.problems import Problem, bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

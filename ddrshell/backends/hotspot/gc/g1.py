@@ -9,10 +9,10 @@ from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction
 from ddrshell.backends.hotspot.gc.g1_marking import has_marks, mark_map, marked_parts, shortens_copies
 from ddrshell.backends.hotspot.gc.g1_regions import CONTINUES_HUMONGOUS_OF_8, TAGS_OF_8, committed_regions, tag_offset
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import HeaderForwarding, MarkMap, Space, Span
-from ddrshell.problems import Problem, bounded, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problem, bounded, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ Source: gc_implementation/g1/heapRegionType.hpp and heapRegion.hpp in JDK 8; hea
 
 from itertools import pairwise
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 # JDK 8 exports neither these nor the field. Only a humongous region may name the region where its object starts.

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.gc.tlabs import unused_parts
 from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, ReferenceOffsets, SizeRule, Space, Span
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

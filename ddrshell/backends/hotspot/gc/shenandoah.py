@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.contiguous import ForwardingCollector
-from ddrshell.errors import Damaged
 from ddrshell.model.heap_shape import Space
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

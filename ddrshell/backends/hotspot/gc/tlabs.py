@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.threads.platform import thread_addresses, vm_state
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.locks import Initialisation, Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.probing import libjvm_globals, text_or_none
-from ddrshell.errors import Damaged
 from ddrshell.model.locks import Mutex
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

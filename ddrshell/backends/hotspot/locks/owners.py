@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.hotspot.threads.platform import lock_stack, stack_extent
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -11,10 +11,10 @@ from ddrshell.backends.hotspot.locks.safepoint_age import is_in_loop_without_pol
 from ddrshell.backends.hotspot.probing import libjvm_globals
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.threads.platform import vm_state
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.locks import WorldStop
 from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, Path, stepped
 from ddrshell.backends.hotspot.vitals.counters import counters
-from ddrshell.errors import Unsupported
 from ddrshell.model.threads import Frame
+from ddrshell.plumbing.errors import Unsupported
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -9,11 +9,11 @@ from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, M
 from ddrshell.backends.hotspot.locks.mutexes import vm_mutexes
 from ddrshell.backends.hotspot.locks.owners import Owners
 from ddrshell.backends.hotspot.locks.safepoint import current_safepoint
-from ddrshell.errors import Unsupported
 from ddrshell.model.locks import Initialisation, Locks, LockState, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

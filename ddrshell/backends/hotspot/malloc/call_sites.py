@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.malloc.statics import category_names, site_stack, site_table
-from ddrshell.errors import Damaged
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.modules import Module
 
 if TYPE_CHECKING:

@@ -27,9 +27,9 @@ from ddrshell.backends.hotspot.malloc.guards import (
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
 from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, has_guards, tracking_level
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.native_blocks import Amount, Block, Category, Damage, NativeBlocks
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

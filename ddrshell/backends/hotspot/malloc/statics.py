@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.malloc.guards import MAX_CATEGORIES
-from ddrshell.errors import Damaged
 from ddrshell.model.native_blocks import Amount
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import WORD, Memory
 from ddrshell.target.modules import Module
 

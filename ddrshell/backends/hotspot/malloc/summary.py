@@ -15,8 +15,8 @@ import numpy as np
 from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
 from ddrshell.backends.hotspot.malloc.statics import Counters, category_names, find_in, loaded
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.native_blocks import Amount, Category
+from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ Source: Arena and Chunk in memory/arena.hpp (allocation.hpp in JDK 8), JDK 8 to 
 from itertools import product
 
 from ddrshell.backends.hotspot.roots.words import Span
-from ddrshell.errors import Damaged
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD, Memory
 
 ARENA_FIRST_CHUNK = (8, 16, 24)  # then the current chunk, its top and its end

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES
 from ddrshell.backends.hotspot.code.cache import NMETHOD_NAMES, CodeHeap
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

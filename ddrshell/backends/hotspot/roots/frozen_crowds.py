@@ -12,11 +12,11 @@ from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.chunk_shapes import Shape, chains_of, shapes_of
 from ddrshell.backends.hotspot.stacks.frames import java_frames
 from ddrshell.backends.hotspot.stacks.slots import declared_locals, local_count
-from ddrshell.errors import Damaged
 from ddrshell.model.many import Array, Many, runs_of
 from ddrshell.model.roots import Held
 from ddrshell.model.signatures import TWO_SLOTS, is_reference
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

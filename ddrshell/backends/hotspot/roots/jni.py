@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ddrshell.backends.hotspot.roots.words import Span
 from ddrshell.layout.types import Types
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded, chain
 
 BLOCK = "JNIHandleBlock"
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.roots.jni import handle_words
 from ddrshell.backends.hotspot.roots.oop_storages import STRING_TABLE
 from ddrshell.backends.hotspot.roots.words import resolved
-from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

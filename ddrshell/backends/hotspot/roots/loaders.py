@@ -12,9 +12,9 @@ from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
 from ddrshell.backends.hotspot.roots.words import Span, resolved
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
-from ddrshell.errors import Damaged
 from ddrshell.model.roots import VmReference
-from ddrshell.problems import UNREADABLE, bounded, chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import UNREADABLE, bounded, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.probing import libjvm_globals, text_or_none
 from ddrshell.backends.hotspot.roots.words import Span, resolved
-from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from ddrshell.backends.hotspot.roots.stale_words import Allocated
 from ddrshell.backends.hotspot.roots.words import Span, resolved
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.threads.platform import lock_stack
-from ddrshell.errors import Damaged
 from ddrshell.model.roots import RootGroup, RootKind
 from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

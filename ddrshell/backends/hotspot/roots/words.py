@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged
-from ddrshell.problems import Problems
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from ddrshell.backends.hotspot.stacks.activation import Activation
 from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, Chunk, chunk_frames
-from ddrshell.errors import Damaged
 from ddrshell.model.many import Array, Many, runs_of
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import linked
 from ddrshell.model.objects import JavaObject
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

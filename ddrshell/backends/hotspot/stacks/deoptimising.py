@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 

@@ -7,9 +7,9 @@ from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.values import ScopeValues
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC, SYNCHRONIZED, JavaMethod
 from ddrshell.model.threads import FrameKind, FrameLock, How, JavaThread
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.model.classes import NATIVE
+from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

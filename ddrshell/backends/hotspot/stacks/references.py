@@ -8,9 +8,9 @@ from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.slots import frame_slots, local_count
-from ddrshell.errors import Damaged
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

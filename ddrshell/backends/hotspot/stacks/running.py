@@ -15,7 +15,7 @@ from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
 from ddrshell.backends.hotspot.stacks.next_safepoint import scopes_ahead
 from ddrshell.backends.hotspot.stacks.return_search import Path, returned, returns
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signals import apparent_contexts

@@ -9,11 +9,11 @@ from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, Stored
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC
 from ddrshell.model.objects import JavaValue, primitive_in
 from ddrshell.model.signatures import TWO_SLOTS, is_flat, is_reference
 from ddrshell.model.threads import FrameSlot
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

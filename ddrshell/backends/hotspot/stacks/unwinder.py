@@ -11,9 +11,9 @@ from ddrshell.backends.hotspot.stacks.activation import Activation, Continuation
 from ddrshell.backends.hotspot.stacks.chunks import Chunk, frozen_frames
 from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
 from ddrshell.backends.hotspot.stacks.interpreter import Interpreter
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.threads import MAX_FRAMES
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.javalib.thread_objects import describe
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged, MissingLayout
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -16,11 +16,11 @@ from ddrshell.backends.hotspot.stacks.slots import frame_slots
 from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
 from ddrshell.backends.hotspot.threads.platform import platform_threads, stack_extent, vm_state
 from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads
-from ddrshell.errors import Damaged
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
-from ddrshell.problems import remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

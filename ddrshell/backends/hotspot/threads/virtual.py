@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
-from ddrshell.errors import Damaged
 from ddrshell.javalib.collections import items_of, linked
 from ddrshell.javalib.collections.layout import striped_sum
 from ddrshell.javalib.thread_objects import as_thread, thread_name
@@ -14,6 +13,7 @@ from ddrshell.javalib.thread_states import RUNNING, VirtualStates
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.threads.platform import vm_part_of_stack
-from ddrshell.errors import Damaged
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

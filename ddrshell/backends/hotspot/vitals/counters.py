@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Fault, Unsupported
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Fault, Unsupported
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

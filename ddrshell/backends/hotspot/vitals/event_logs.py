@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.probing import libjvm_globals
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.model.vitals import Event
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:

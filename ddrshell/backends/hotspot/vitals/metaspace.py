@@ -13,8 +13,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.errors import Damaged, Unsupported
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from ddrshell.backends.hotspot.vitals.allocation import refused_array
 from ddrshell.backends.hotspot.vitals.counters import counters
 from ddrshell.backends.hotspot.vitals.event_logs import events
 from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
-from ddrshell.errors import Damaged, Unsupported
 from ddrshell.javalib.finalizers import queued_finalizers
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
-from ddrshell.problems import bounded, remembered
+from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.problems import bounded, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

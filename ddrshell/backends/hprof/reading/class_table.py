@@ -10,8 +10,8 @@ from ddrshell.backends.hprof.reading import kernels as k
 from ddrshell.backends.hprof.reading.descriptions import CLASS
 from ddrshell.backends.hprof.sizes import element_letter, lineage_of
 from ddrshell.compiled.arrays import Array
-from ddrshell.errors import CannotOpen
 from ddrshell.model.signatures import PRIMITIVE_SIZES
+from ddrshell.plumbing.errors import CannotOpen
 
 MAX_STEPS, MAX_INSTANCE = 1 << 25, 1 << 24
 CODES = {letter: code for code, letter in f.SIGNATURES.items()}

@@ -8,8 +8,8 @@ from ddrshell.backends.hprof.catalogue import ERASED, FILLER, ClassRecord, Frame
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
-from ddrshell.errors import CannotOpen
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES, class_name
+from ddrshell.plumbing.errors import CannotOpen
 
 CLASS = "java.lang.Class"
 HIDDEN = re.compile(r"[+.](?=0x[0-9a-f]{8,}(\[\])*$)")

@@ -20,8 +20,8 @@ from ddrshell.backends.hprof.reading.outline import Outline
 from ddrshell.backends.hprof.sizes import Sizes, element_letter
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import in_parallel
-from ddrshell.errors import CannotOpen
-from ddrshell.text import counted, size_text
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.text import counted, size_text
 
 SAMPLES, CROWDED_AT_ONCE, CUT_EVERY, SPARE_SPACE, PAGE_WORDS = 2048, 1024, 64 << 20, 128 << 20, 8
 SMALLEST_REGION = 1 << 20  # of G1

@@ -13,8 +13,8 @@ from ddrshell.backends.hprof.reading.image import Image
 from ddrshell.backends.hprof.reading.inference import declared, inferred
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
-from ddrshell.errors import CannotOpen
-from ddrshell.progress import progress
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.progress import progress
 
 MAX_ALIGNMENT = 256
 

@@ -11,8 +11,8 @@ import numpy as np
 from ddrshell.backends.hprof.catalogue import ELSEWHERE
 from ddrshell.backends.hprof.reading import kernels as k
 from ddrshell.backends.hprof.reading.outline import Outline
-from ddrshell.errors import CannotOpen
-from ddrshell.text import size_text
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.text import size_text
 
 FIRST_ADDRESS = 1 << 36  # above any id of 4 bytes, so that neither is taken for the other
 ALIGNMENT = 8

@@ -10,9 +10,9 @@ import numpy as np
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
 from ddrshell.backends.hprof.reading.format import HEADER, LENGTH, records
-from ddrshell.errors import CannotOpen
 from ddrshell.model.signatures import PRIMITIVE_SIZES, modified_utf8
-from ddrshell.text import size_text
+from ddrshell.plumbing.errors import CannotOpen
+from ddrshell.plumbing.text import size_text
 
 SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
 MAX_GRANULES, MAX_TEXT, MAX_SKIPS, LISTED_AT_ONCE = 1 << 20, 0xFFFF, 20, 1 << 16

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.backends.openj9.classes.rom import relative_text
 from ddrshell.backends.openj9.identity_hash import U32
 from ddrshell.backends.openj9.pools import pool_elements
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

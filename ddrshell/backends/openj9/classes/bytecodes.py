@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.openj9.classes import opcodes as own
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.rom import SRP, relative, relative_text
-from ddrshell.errors import Damaged
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
 from ddrshell.model.classes import INTERFACE
 from ddrshell.model.signatures import class_name
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

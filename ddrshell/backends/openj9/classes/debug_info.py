@@ -9,11 +9,11 @@ Source: util/optinfo.c, OpenJ9 0.46 to 0.59.
 from collections.abc import Iterator
 
 from ddrshell.backends.openj9.classes.rom import INLINE_DEBUG_INFO, SRP, relative, relative_text
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import LocalVariable
 from ddrshell.model.signatures import checked_signature
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import Memory
 
 MAX_ENTRIES = 1 << 20

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ddrshell.arch.byte_order import BIG
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, Rom, RomField, aligned, utf8
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC, JavaField
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

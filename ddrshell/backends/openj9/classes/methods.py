@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.classes.debug_info import line_numbers, local_variables
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaMethod, LocalVariable
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.classes.service import OpenJ9Class

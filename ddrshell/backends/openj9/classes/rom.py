@@ -6,10 +6,10 @@ Source: oti/rommeth.h and util/optinfo.c, OpenJ9 0.46 to 0.59.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.signatures import modified_utf8
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import Memory
 
 MAX_MEMBERS = 0xFFFF  # A class file counts in 16 bits.

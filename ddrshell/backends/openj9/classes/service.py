@@ -11,11 +11,11 @@ from ddrshell.backends.openj9.classes.fields import FieldLayout
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method, constant_pool_of
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, MAX_MEMBERS, Rom, relative_text
 from ddrshell.backends.openj9.pools import pool_elements
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import INTERFACE, MAX_SUPERCLASSES, Classes, JavaClass, JavaField
 from ddrshell.model.signatures import PRIMITIVES
-from ddrshell.problems import bounded, chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct, Types
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded, chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -8,7 +8,6 @@ from ddrshell.backends.openj9.gc.allocation_buffers import unused_buffers
 from ddrshell.backends.openj9.gc.regions import Region
 from ddrshell.backends.openj9.gc.spaces import Spaces, allocated_end
 from ddrshell.backends.openj9.objects import MIN_OBJECT_SIZE
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import (
     FreeRule,
@@ -21,7 +20,8 @@ from ddrshell.model.heap_shape import (
     Space,
     Span,
 )
-from ddrshell.problems import bounded, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

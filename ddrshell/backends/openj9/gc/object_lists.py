@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from ddrshell.layout.types import Struct
-from ddrshell.problems import chain
+from ddrshell.plumbing.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

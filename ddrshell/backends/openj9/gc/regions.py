@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded, chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

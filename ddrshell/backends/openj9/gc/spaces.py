@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.openj9.gc.regions import Region
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Space
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded, chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -7,7 +7,7 @@ from ddrshell.backends.openj9.pools import pool_elements
 from ddrshell.layout.types import Struct
 from ddrshell.model.locks import Mutex
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import chain
+from ddrshell.plumbing.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

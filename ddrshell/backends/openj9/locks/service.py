@@ -10,12 +10,12 @@ from ddrshell.backends.openj9.locks.lock_words import LockWord, decode_lock_word
 from ddrshell.backends.openj9.locks.mutexes import mutexes
 from ddrshell.backends.openj9.pools import hash_table_entries
 from ddrshell.backends.openj9.threads.states import ThreadFlags
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.locks import Initialisation, Locks, LockState, MonitorRecord, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.problems import bounded, chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.native_blocks import Amount, Category
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

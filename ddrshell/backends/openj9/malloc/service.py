@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.openj9.malloc.categories import category_tree, port_globals
 from ddrshell.backends.openj9.malloc.tags import Eyecatchers, Tag, TagFormat
 from ddrshell.model.native_blocks import Block, Category, NativeBlocks
-from ddrshell.problems import remembered
+from ddrshell.plumbing.problems import remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.malloc.scan import TagIndex

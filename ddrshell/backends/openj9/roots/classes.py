@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
 from ddrshell.backends.openj9.pools import hash_table_words
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.problems import chain, remembered
+from ddrshell.plumbing.problems import chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

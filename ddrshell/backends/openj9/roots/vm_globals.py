@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.gc.object_lists import list_holders
 from ddrshell.backends.openj9.pools import hash_table_words, pool_elements, pool_words
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.roots import RootGroup
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

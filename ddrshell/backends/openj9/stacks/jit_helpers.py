@@ -12,7 +12,7 @@ from itertools import islice
 from ddrshell.arch.cpu import Registers
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.walker import Interruption, StackStart, walk
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.unwinding.lookup import UnwindTables
 
 MAX_HELPER_FRAMES = 256

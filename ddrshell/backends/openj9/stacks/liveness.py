@@ -11,7 +11,7 @@ from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.backends.openj9.classes import opcodes as codes
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.rom import SRP, Rom, aligned
-from ddrshell.errors import Damaged
+from ddrshell.plumbing.errors import Damaged
 
 
 class Access(NamedTuple):

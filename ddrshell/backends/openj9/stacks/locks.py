@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.walker import PhysicalFrame
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, STATIC, SYNCHRONIZED, JavaMethod
 from ddrshell.model.threads import MAX_FRAMES, FrameLock, How
-from ddrshell.problems import bounded, chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

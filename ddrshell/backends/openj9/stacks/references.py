@@ -9,10 +9,10 @@ from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
 from ddrshell.backends.openj9.stacks.layout import Header, StackLayout
 from ddrshell.backends.openj9.stacks.locks import object_slot
 from ddrshell.backends.openj9.stacks.walker import PhysicalFrame
-from ddrshell.errors import Damaged
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.subtypes import fits_signature
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 MAX_INLINED_FRAMES = 1 << 12

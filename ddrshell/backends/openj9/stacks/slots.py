@@ -10,12 +10,12 @@ from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.liveness import written_slots
 from ddrshell.backends.openj9.stacks.locks import object_slot
 from ddrshell.backends.openj9.stacks.x86_64 import REGISTERS
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC, SYNCHRONIZED
 from ddrshell.model.objects import FORMATS, JavaValue, primitive_in
 from ddrshell.model.signatures import TWO_SLOTS, is_reference
 from ddrshell.model.subtypes import fits_signature
 from ddrshell.model.threads import FrameSlot
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 

@@ -13,9 +13,9 @@ from ddrshell.backends.openj9.code.jit_metadata import set_bits
 from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.locks import can_be_own
-from ddrshell.errors import Damaged
 from ddrshell.model.classes import STATIC, SYNCHRONIZED
 from ddrshell.model.threads import MAX_FRAMES, FrameLock
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 

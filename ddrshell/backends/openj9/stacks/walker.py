@@ -12,10 +12,10 @@ from ddrshell.backends.openj9.stacks.x86_64 import (
     WORDS_BEFORE_DATA_RESOLVE_REGISTERS,
     unsaved_registers,
 )
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.threads import MAX_FRAMES
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 Kind = Literal[

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.gc.object_lists import list_holders
 from ddrshell.backends.openj9.locks.exclusive_access import collector_stops_world
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.objects import Slot
-from ddrshell.problems import chain
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.vm import OpenJ9

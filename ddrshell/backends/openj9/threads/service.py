@@ -14,7 +14,6 @@ from ddrshell.backends.openj9.stacks.unmapped_locks import correct_locks, object
 from ddrshell.backends.openj9.stacks.walker import StackStart, walk
 from ddrshell.backends.openj9.threads.continuations import listed_continuations
 from ddrshell.backends.openj9.threads.states import platform_status
-from ddrshell.errors import Damaged
 from ddrshell.javalib.strings import string_text
 from ddrshell.javalib.thread_states import RUNNING, Status, VirtualStates
 from ddrshell.layout.types import Struct
@@ -22,7 +21,8 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
-from ddrshell.problems import chain, remembered
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.stacks.references import StackReference

@@ -17,12 +17,12 @@ from ddrshell.backends.hotspot.gc.z.private_fields import (
     ref_count_address,
     top_address,
 )
-from ddrshell.errors import Damaged, MissingLayout
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Relocation, Space
 from ddrshell.model.zgc.heap import Move, Page, ZHeap
 from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, padded
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged, MissingLayout
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ Source: gc/z/zGranuleMap.hpp, zForwarding.inline.hpp and zHash.inline.hpp, JDK 1
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged, Fault
 from ddrshell.model.zgc.layouts import GRANULE_SHIFT
-from ddrshell.problems import bounded
+from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import LEFT_OUT, WORD, Memory
 
 MAX_GRANULES = 1 << 26

@@ -8,11 +8,11 @@ from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding
 from ddrshell.backends.hotspot.gc.z.private_fields import GENERATIONS, chunk_colour, generation_and_age, generations
 from ddrshell.backends.hotspot.gc.z.watermarks import Watermarks
 from ddrshell.backends.hotspot.threads.platform import stack_extent, thread_addresses
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Colour, Colouring
 from ddrshell.model.zgc.heap import Move
 from ddrshell.model.zgc.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, RESERVED, Generational, padded
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.hotspot.gc.z.collector import ZCollector
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding, GranuleMap, forwarding_map
 from ddrshell.backends.hotspot.gc.z.private_fields import ENTRY_IN_PAGE, RELOCATING_TAG, map_length, page_in_use
-from ddrshell.errors import Damaged
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.heap_shape import Colour, Colouring
 from ddrshell.model.zgc.heap import Move, Page
 from ddrshell.model.zgc.layouts import GRANULE_SHIFT, Legacy, padded
+from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.vm import HotSpot

@@ -7,8 +7,8 @@ to 28.
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.gc.z.forwarding import EntryFormat, GranuleMap, forwarding_map
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 
 # Confirmed by each look-up: the entry that the hash leads to must hold the index that was asked for.

@@ -6,9 +6,9 @@ Source: runtime/stackWatermark.hpp and gc/z/zStackWatermark.hpp, JDK 21 to 25.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Types
 from ddrshell.model.zgc.layouts import COLOUR, Layout
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 # In a ZStackWatermark. Confirmed by its pointer back to the thread, and by each colour being a valid one.

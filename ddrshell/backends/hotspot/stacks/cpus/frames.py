@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ddrshell.arch.cpu import Registers
 from ddrshell.backends.hotspot.stacks.activation import Cursor
 from ddrshell.backends.hotspot.stacks.return_search import Flow, Path
-from ddrshell.errors import Damaged
 from ddrshell.layout.types import Struct
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ddrshell.errors import Damaged, MissingLayout, ShellError
-from ddrshell.scope import Scope
+from ddrshell.plumbing.errors import Damaged, MissingLayout, ShellError
+from ddrshell.plumbing.scope import Scope
 
 Item = TypeVar("Item")
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -3,8 +3,8 @@
 import sys
 from typing import NamedTuple
 
-from ddrshell.cgroups import memory_limits_of
-from ddrshell.text import size_text
+from ddrshell.plumbing.cgroups import memory_limits_of
+from ddrshell.plumbing.text import size_text
 
 _data_limit_name = "the data limit (ulimit -d)"
 

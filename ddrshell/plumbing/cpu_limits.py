@@ -4,7 +4,7 @@ import math
 import os
 from contextlib import suppress
 
-from ddrshell.cgroups import folders_of
+from ddrshell.plumbing.cgroups import folders_of
 
 QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])  # in versions 2 and 1 of cgroups(7)
 

@@ -1,0 +1,1 @@
+"""What any program needs, and no JVM knowledge: errors, problems, progress, text and the limits of this process."""
