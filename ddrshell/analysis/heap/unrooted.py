@@ -120,7 +120,7 @@ def _tops(reach: Reach, taken: Array) -> Claims:
 
 
 def _claims(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None = None) -> Claims:
-    count = graph.index.count
+    count, seeds = graph.index.count, np.ascontiguousarray(seeds, np.int32)
     queue = scratch.zeros(count, np.int32)
     if is_watched is None:
         is_watched = scratch.zeros(count, np.bool_)

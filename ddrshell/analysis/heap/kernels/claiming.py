@@ -2,22 +2,22 @@
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
-from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.arrays import Bools, Int32s, Int64s, UInt32s
 from ddrshell.compiled.calling import kernel
 
 
 @kernel
 def claim(
-    offsets: Array,
-    edges: Array,
-    sizes: Array,
-    seeds: Array,
-    taken: Array,
-    watched: Array,
-    queue: Array,
-    totals: Array,
-    touches: Array,
-    control: Array,
+    offsets: UInt32s,
+    edges: Int32s,
+    sizes: UInt32s,
+    seeds: Int32s,
+    taken: Bools,
+    watched: Bools,
+    queue: Int32s,
+    totals: Int64s,
+    touches: Bools,
+    control: Int64s,
 ) -> None:
     """Let each seed in turn take all that it reaches through strong edges and that is not yet `taken`.
 
