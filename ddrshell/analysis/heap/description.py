@@ -12,6 +12,7 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
 from ddrshell.compiled.arrays import Array
+from ddrshell.model.bulk import BulkReader
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
 from ddrshell.model.signatures import is_reference
@@ -58,7 +59,8 @@ class HeapLayout:
         self._kept: list[bytes] = []
         self.in_use = [range(space.start, space.end) for space in self.shape.spaces() if space.used != 0]
         areas, self.bitmap_words = area_rows(vm.memory, self.in_use, vm.target.modules.starts)
-        header, reference = self.shape.header_format(), self.shape.reference_format()
+        self.reader = BulkReader(vm.objects, self.shape)
+        header, reference = self.reader.header, self.reader.reference
         if header.alignment.bit_count() != 1 or not 8 <= header.alignment <= 256:
             raise Damaged(f"objects cannot be aligned to {header.alignment} bytes")
         colouring, forwarding = reference.colouring or NO_COLOURS, reference.forwarding or NO_FORWARDING

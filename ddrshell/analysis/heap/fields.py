@@ -1,16 +1,16 @@
 """One field of many objects at a time. Any thread may call these."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.contents import gather, locate
 from ddrshell.analysis.heap.kernels.decoding import decode_words
 from ddrshell.compiled.arrays import Array
+from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import FORMATS
 from ddrshell.model.signatures import PRIMITIVE_SIZES, flattened, is_flat
@@ -19,6 +19,7 @@ from ddrshell.plumbing.errors import Damaged
 NULL = -2  # in place of a node, as BROKEN is
 REFERENCE = "L"
 Key = TypeVar("Key")
+spread = enumerate_items
 
 
 class Column(NamedTuple):
@@ -94,12 +95,6 @@ def references_at(index: ObjectIndex, slots: Array) -> Column:
     return _column(index, REFERENCE, np.arange(len(slots)), slots)
 
 
-def spread(counts: Array) -> tuple[Array, Array]:
-    """For each of `counts.sum()` items, the position of its count, and its place among that count's items."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-
-
 def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Array) -> Column:
     tables = index.layout.tables
     words, read = _words(index, addresses, PRIMITIVE_SIZES.get(signature, tables.reference_size))
@@ -130,16 +125,12 @@ def irregular_among(index: ObjectIndex, nodes: Array) -> Array:
 
 
 def _words(index: ObjectIndex, addresses: Array, size: int) -> tuple[Array, Array]:
-    """The unsigned values, and which of them could be read."""
-    layout, words = index.layout, addresses.copy()
-    locate(layout.tables.areas, words, np.full(len(words), size, np.int64))
-    read = words != 0
-    gather(words, size)
-    if layout.tables.swaps:
-        words = words.astype(f"u{size}").byteswap().astype(np.int64)
-    for position in np.flatnonzero(~read).tolist():
-        address = int(addresses[position])
+    """Return the unsigned values, and which of them could be read. The others are reported."""
+    layout = index.layout
+
+    @contextmanager
+    def guard(address: int) -> Iterator[None]:
         with layout.lock, layout.vm.problems.guard(f"the field at {address:#x}"):
-            data = layout.vm.memory.read(address, size)
-            words[position], read[position] = layout.vm.memory.order.number(data, signed=size == 8), True
-    return words, read
+            yield
+
+    return layout.reader.read(addresses, size, guard=guard)

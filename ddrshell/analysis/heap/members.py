@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap.field_paths import field_values
-from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, positions_of, spread
+from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
@@ -23,6 +23,7 @@ from ddrshell.javalib.collections import (
     size_of,
     standard_class,
 )
+from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
@@ -151,7 +152,7 @@ def _in_bulk(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> 
 
 def _cells(index: ObjectIndex, arrays: Array, counts: Array) -> tuple[Array, Array, Array]:
     """Owners, places and nodes, of the first `counts` elements of each."""
-    owners, places = spread(counts)
+    owners, places = enumerate_items(counts)
     values = np.full(len(owners), BROKEN, np.int32)
     for column in elements(index, arrays[owners], places):
         values[column.positions] = column.values if column.signature == "L" else BROKEN
