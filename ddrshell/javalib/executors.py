@@ -10,10 +10,12 @@ from typing import NamedTuple
 from ddrshell.javalib.collections import items_of, standard_class, stated_size
 from ddrshell.javalib.collections.layout import CONCURRENT, MAX_SIZE, Instance
 from ddrshell.javalib.collections.sampling import sampled
+from ddrshell.javalib.frameworks.catalogue import FrameworkClass, described, recognise
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.caching import cached_property
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 MAX_WRAPPING = 8  # of one task
 MAX_SEARCHED = 40  # objects between a thread and its pool's worker
@@ -23,7 +25,6 @@ RUNNABLE_NAME = re.compile(r"(?i)task|target|delegate|r|.*runnable|(arg|val)\$.*
 # The fields in which the class library's own wrappers keep the task that the program gave them.
 WRAPPED = ("callable", "task", "fn", "runnable")
 UNBOUNDED = {f"{CONCURRENT}{name}Queue" for name in ("LinkedTransfer", "PriorityBlocking", "Delay")}
-JETTY_POOL = "org.eclipse.jetty.util.thread.QueuedThreadPool"
 Stacks = Callable[[JavaThread], Sequence[Frame]]
 
 
@@ -149,18 +150,23 @@ class ForkJoin(Executor):
         return _objects(iter(self._this.reference("queues" if self._this.has("queues") else "workQueues") or ()))
 
 
-class JettyPool(Executor):
+class FrameworkPool(Executor):
+    """A pool that a framework's file describes."""
+
+    def __init__(self, pool: JavaObject, frames: Stacks, known: FrameworkClass) -> None:
+        super().__init__(pool, frames, known.java_class.name)
+        self._known = known
+
     @property
     def maximum(self) -> int:
-        return self._this.count("_maxThreads")
+        return bounded(self._known.integer(self.pool, "maximum"), MAX_SIZE, "the size of the pool", self.pool.address)
 
     @property
     def queue(self) -> JavaObject:
-        return self._this.required("_jobs")
+        return self._known.required(self.pool, "queue")
 
     def is_busy(self, thread: JavaThread) -> bool:
-        """Return whether it runs a job. Selectors, acceptors and reserved threads do, as Jetty counts them."""
-        return any(frame.method.name == "runJob" for frame in self._frames(thread))
+        return any(frame.method.name == self._known.table["busy_in"] for frame in self._frames(thread))
 
 
 class Timer(Executor):
@@ -190,10 +196,10 @@ def enlist(thread: JavaThread, java: JavaObject, frames: Stacks, pools: dict[Jav
         pools.setdefault(pool, ForkJoin(pool, frames, f"{CONCURRENT}ForkJoinPool")).workers.append(thread)
     elif java.java_class.name == "java.util.TimerThread":
         pools.setdefault(java, Timer(java, frames, java.java_class.name)).workers.append(thread)
-    elif worker := _worker_of(java):
-        pool, outer = worker.required("this$0"), worker.java_class.name.rpartition("$")[0]
-        kind = JettyPool if outer == JETTY_POOL else ThreadPool
-        executor = pools.setdefault(pool, kind(pool, frames, outer))
+    elif worker := _worker_of(java, frames):
+        new = _framework_pool(worker, frames)
+        new = new or ThreadPool(worker.required("this$0"), frames, worker.java_class.name.rpartition("$")[0])
+        executor = pools.setdefault(new.pool, new)
         executor.workers.append(thread)
         if isinstance(executor, ThreadPool):
             executor.worker_objects[thread] = worker
@@ -229,7 +235,17 @@ def _takes_every_task(queue: JavaObject) -> bool:
     return known.name in UNBOUNDED or (this.has("capacity") and this.field("capacity") == MAX_SIZE)
 
 
-def _worker_of(java: JavaObject) -> JavaObject | None:
+def _framework_pool(worker: JavaObject, frames: Stacks) -> FrameworkPool | None:
+    """Return the pool of a framework's worker, or None for any other object."""
+    known_worker = described("worker", worker.java_class)
+    if known_worker is None:
+        return None
+    pool = known_worker.required(worker, "executor")
+    known = recognise("executor", pool.java_class)
+    return FrameworkPool(pool, frames, known) if known else None
+
+
+def _worker_of(java: JavaObject, frames: Stacks) -> JavaObject | None:
     """Return its pool's worker.
 
     A thread factory may wrap the worker in Runnables of its own, or keep it in a subclass of Thread.
@@ -241,7 +257,7 @@ def _worker_of(java: JavaObject) -> JavaObject | None:
         if name.endswith("ThreadPoolExecutor$Worker") and found.has_field("this$0") and found.has_field("thread"):
             if found.expect("thread") == java:
                 return found
-        elif name == f"{JETTY_POOL}$Runner":
+        elif _framework_pool(found, frames):
             return found
         else:
             reached += _runnables_in(found)

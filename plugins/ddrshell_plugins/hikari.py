@@ -6,14 +6,14 @@ from ddrshell.api import (
     JavaThread,
     Record,
     Session,
+    connection_pool,
+    framework_objects,
     labelled,
     note,
     object_link,
     record,
     threads_text,
 )
-
-from ._hikari import POOL, borrowers, read_pool
 
 
 class ConnectionPoolFields(Fields, kind="connection_pool"):
@@ -29,17 +29,17 @@ class ConnectionPoolFields(Fields, kind="connection_pool"):
 def run(session: Session) -> Iterator[Record]:
     """Show HikariCP's pools: connections in use and idle, threads waiting, and who has a connection.
 
-    It walks the heap. A connection that is in use and in no thread's frames was probably never closed.
+    It walks the heap, and finds shaded copies of HikariCP too. A connection that is in use and in no thread's frames
+    was probably never closed.
 
     Example:
         !hikari
     """
-    classes = session.classes(POOL)
-    pools = session.heap.instances(classes, live=True) if classes else ()
-    for found in pools:
-        with session.problems.guard(f"the pool at {found.address:#x}"):
-            pool = read_pool(session, found)
-            threads = list(borrowers(session, pool))
+    pools = framework_objects(session, "connection_pool")
+    for instance in pools:
+        with session.problems.guard(f"the pool at {instance.address:#x}"):
+            pool = connection_pool(instance)
+            threads = list(pool.borrowers(session, session.threads()))
             facts = [
                 ("in use", f"{len(pool.in_use)} of at most {pool.maximum}"),
                 ("idle", pool.idle),
@@ -48,7 +48,7 @@ def run(session: Session) -> Iterator[Record]:
             ]
             yield record(
                 ConnectionPoolFields(
-                    address=found,
+                    address=instance,
                     name=pool.name,
                     maximum=pool.maximum,
                     in_use=len(pool.in_use),
@@ -56,7 +56,7 @@ def run(session: Session) -> Iterator[Record]:
                     waiting=pool.waiting,
                     borrowers=threads,
                 ),
-                [f"{pool.name}  {object_link(found.address)}", *labelled(facts)],
+                [f"{pool.name}  {object_link(instance.address)}", *labelled(facts)],
             )
     if not pools:
-        yield note(f"There is no live {POOL}{session.problems.among('objects')}; a shaded copy is not looked for.")
+        yield note(f"There is no live HikariCP pool{session.problems.among('objects')}.")

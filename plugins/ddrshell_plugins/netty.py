@@ -1,9 +1,6 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Fields, JavaObject, Record, Session, linked, note, object_link, row
-
-ARENA = "io.netty.buffer.PoolArena"
-CHUNK_LISTS = ("qInit", "q000", "q025", "q050", "q075", "q100")  # PoolArena.java, Netty 4.1
+from ddrshell.api import Fields, JavaObject, Record, Session, buffer_arena, framework_objects, note, object_link, row
 
 
 class ArenaFields(Fields, kind="netty_arena"):
@@ -23,18 +20,14 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !netty
     """
-    classes = [found for found in session.classes() if found.name.endswith(ARENA)]
-    arenas = [arena for found in classes for arena in session.heap.instances(found, live=True)]
+    arenas = framework_objects(session, "buffer_arena")
     for arena in arenas:
         with session.problems.guard(f"the arena at {arena.address:#x}"):
-            chunks = [chunk for name in CHUNK_LISTS for chunk in linked(arena.required(name).field("head"), "next")]
-            size = sum(chunk.integer("chunkSize") for chunk in chunks)
-            used = size - sum(chunk.integer("freeBytes") for chunk in chunks)
-            is_direct = arena.java_class.name.endswith("$DirectArena")
-            cells = {"kind": "direct" if is_direct else "heap", "chunks": len(chunks), "bytes": size, "used": used}
+            _, is_direct, chunks, size, used = buffer_arena(arena)
+            cells = {"kind": "direct" if is_direct else "heap", "chunks": chunks, "bytes": size, "used": used}
             yield row(
-                ArenaFields(address=arena, direct=is_direct, chunks=len(chunks), bytes=size, used=used),
+                ArenaFields(address=arena, direct=is_direct, chunks=chunks, bytes=size, used=used),
                 {**cells, "arena": object_link(arena.address)},
             )
     if not arenas:
-        yield note(f"There is no live {ARENA}{session.problems.among('objects')}.")
+        yield note(f"There is no live arena of Netty{session.problems.among('objects')}.")

@@ -19,6 +19,7 @@ __all__ = [
     "WRAPPERS",
     "entries_of",
     "exact_count",
+    "is_collection",
     "is_queue",
     "is_view",
     "item_at",
@@ -54,12 +55,14 @@ COLLECTION_TYPES = {f"{UTIL}{name}" for name in ("Collection", "Map", "AbstractC
 
 def items_of(collection: JavaObject) -> Items | None:
     """Return the items in iteration order, except that sets from Set.of have none. Return None if they are unknown."""
-    return _members(collection) if _has_reader(collection, ITEMS) else None
+    known = standard_class(collection.java_class)
+    return _members(collection) if known and known.name not in ENTRIES else None
 
 
 def entries_of(mapping: JavaObject) -> Entries | None:
     """Return a map's keys with their values, or None if they are unknown."""
-    return _members(mapping) if _has_reader(mapping, ENTRIES) else None
+    known = standard_class(mapping.java_class)
+    return _members(mapping) if known and known.name in ENTRIES else None
 
 
 def size_of(found: JavaObject) -> int | None:
@@ -107,7 +110,7 @@ def unwrapped(found: JavaObject) -> JavaObject:
 def standard_class(java_class: JavaClass) -> JavaClass | None:
     """Return the nearest of the class and its superclasses that has a reader."""
     for owner in java_class.lineage:
-        reader = READERS.get(owner.name)
+        reader = _reader(owner)
         if isinstance(reader, Layout) or (reader and _link(owner, reader)):
             return owner
     return None
@@ -116,14 +119,21 @@ def standard_class(java_class: JavaClass) -> JavaClass | None:
 def is_view(java_class: JavaClass) -> bool:
     """Return whether it shows a collection that is there for its own sake, as a map's values or a sub-list do."""
     known = standard_class(java_class)
-    reader = READERS[known.name] if known else None
+    reader = _reader(known) if known else None
     return isinstance(reader, View) and not reader.owns
 
 
 def is_queue(java_class: JavaClass) -> bool:
     """Return whether it is a queue. A LinkedList is one by its type, but seldom by its use."""
     names = {each.name for each in java_class.supertypes()}
-    return not names.isdisjoint(QUEUE_TYPES) and f"{UTIL}LinkedList" not in names
+    if names.isdisjoint(QUEUE_TYPES):
+        return any(map(queues.framework_layout, java_class.lineage))
+    return f"{UTIL}LinkedList" not in names
+
+
+def is_collection(java_class: JavaClass) -> bool:
+    """Return whether it is a collection or a map, whether or not its members can be read."""
+    return any(each.name in COLLECTION_TYPES or _reader(each) for each in java_class.supertypes())
 
 
 def may_store_elsewhere(java_class: JavaClass) -> bool:
@@ -143,9 +153,8 @@ def _is_library(java_class: JavaClass) -> bool:
     return java_class.name.startswith("java.")
 
 
-def _has_reader(found: JavaObject, readers: Mapping[str, Layout | View]) -> bool:
-    known = standard_class(found.java_class)
-    return known is not None and known.name in readers
+def _reader(java_class: JavaClass) -> Layout | View | None:
+    return READERS.get(java_class.name) or queues.framework_layout(java_class)
 
 
 def _link(java_class: JavaClass, view: View) -> str | None:
@@ -157,9 +166,10 @@ def _layers(found: JavaObject, trusting: bool = False) -> list[tuple[Instance, L
     layers: list[tuple[Instance, Layout | View]] = []
     for _ in range(MAX_WRAPPERS):
         known = standard_class(found.java_class)
-        if known is None or (not trusting and _stores_elsewhere(found, known)):
+        reader = _reader(known) if known else None
+        if not (known and reader) or (not trusting and _stores_elsewhere(found, known)):
             return []
-        this, reader = Instance(found, known), READERS[known.name]
+        this = Instance(found, known)
         if layers and (known.name in ENTRIES) != _shows_a_map(*layers[-1]):
             raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {found!r}", found.address)
         layers.append((this, reader))
@@ -211,16 +221,12 @@ def _stores_elsewhere(found: JavaObject, known: JavaClass) -> bool:
         return False
     added = (field for field in found.java_class.instance_fields if field.declared_in not in known.lineage)
     held = [value for value in map(found.expect, added) if isinstance(value, JavaObject) and value != found]
-    others = [value for value in held if _is_collection(value.java_class) and not _is_empty(value)]
+    others = [value for value in held if is_collection(value.java_class) and not _is_empty(value)]
     if found.java_class.is_declared:  # It overrides size().
         return bool(others) or (bool(held) and _is_empty(found))
     if is_queue(known) and any(is_queue(other.java_class) for other in others):
         return True
     return bool(others) and _is_empty(found)
-
-
-def _is_collection(java_class: JavaClass) -> bool:
-    return any(each.name in COLLECTION_TYPES or each.name in READERS for each in java_class.supertypes())
 
 
 def _is_empty(found: JavaObject) -> bool:

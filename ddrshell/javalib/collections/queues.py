@@ -1,6 +1,6 @@
-"""Queues and deques.
+"""Queues and deques: the class library's, and the layouts that a framework's file can name.
 
-Source: the classes named here, in JDK 6 to 25, Jetty 9.4 and Tomcat 9 and 10.
+Source: the classes named here, in JDK 6 to 25.
 """
 
 from ddrshell.javalib.collections.layout import (
@@ -16,10 +16,10 @@ from ddrshell.javalib.collections.layout import (
     linked_values,
     ring,
 )
+from ddrshell.javalib.frameworks.catalogue import described
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaValue
 from ddrshell.plumbing.problems import bounded
-
-TOMCAT = "org.apache.tomcat.util.collections."
 
 
 def _between(array: str, head: str, tail: str) -> Layout:
@@ -61,25 +61,39 @@ def _delayed_work(this: Instance) -> Instance:
     return Instance(inner, inner.java_class)
 
 
-def _jetty_queue(this: Instance) -> Items | None:
-    """Return its items. It keeps its two ends in an array, a cache line apart."""
-    if not (this.has("_indexes") and this.java_class.static_field("HEAD_OFFSET")):
+def _padded_ring(head_index: str, array: str, ends: str, size: str) -> Layout:
+    """Return the layout of a circular buffer that keeps its ends in an array, at places that static fields give."""
+
+    def items(this: Instance) -> Items | None:
+        if not (this.has(ends) and this.java_class.static_field(head_index)):
+            return None
+        elements, place = this.required(array), this.static(head_index)
+        head = next(this.required(ends).elements(place), None) if isinstance(place, int) else None
+        start = bounded(head if isinstance(head, int) else -1, elements.array_length, "the head", this.object.address)
+        return ring(elements, start, this.count(size, elements.array_length))
+
+    return Layout(items, lambda this: this.count(size) if this.has(size) else None, lags=True)
+
+
+def _stack(array: str, top: str) -> Layout:
+    """Return the layout of a stack that keeps the index of its last item."""
+
+    def depth(this: Instance) -> int:
+        index, length = this.field(top), this.required(array).array_length
+        return bounded(index + 1 if isinstance(index, int) else -1, length, "the stack's depth", this.object.address)
+
+    return Layout(lambda this: this.required(array).elements(0, depth(this)), depth)
+
+
+def framework_layout(java_class: JavaClass) -> Layout | None:
+    """Return the layout that a framework's file gives for this very class, or None."""
+    known = described("queue", java_class)
+    if known is None:
         return None
-    elements, indexes, place = this.required("_elements"), this.required("_indexes"), this.static("HEAD_OFFSET")
-    head = next(indexes.elements(place), None) if isinstance(place, int) else None
-    start = bounded(head if isinstance(head, int) else -1, elements.array_length, "the head", this.object.address)
-    return ring(elements, start, this.count("_size", elements.array_length))
-
-
-def _tomcat_stack(this: Instance) -> Items:
-    stack = this.required("stack")
-    return stack.elements(0, _tomcat_depth(this))
-
-
-def _tomcat_depth(this: Instance) -> int:
-    """Return its size. The field called `size` is its capacity."""
-    top, length = this.field("index"), this.required("stack").array_length
-    return bounded(top + 1 if isinstance(top, int) else -1, length, "the depth of the stack", this.object.address)
+    layout, fields = known.table["layout"], known.table["fields"]
+    if layout == "padded_ring":
+        return _padded_ring(known.table["head_index"], **fields)
+    return _stack(**fields) if layout == "stack" else _between(**fields)
 
 
 HEAP = leading("queue", "size")
@@ -97,9 +111,4 @@ ITEMS = {
     f"{CONCURRENT}ConcurrentLinkedDeque": Layout(_concurrent_deque),
     f"{CONCURRENT}LinkedTransferQueue": Layout(_transfer_queue),
     f"{CONCURRENT}SynchronousQueue": EMPTY,  # It hands each item from one thread to another, and holds none.
-    "org.eclipse.jetty.util.BlockingArrayQueue": Layout(
-        _jetty_queue, lambda this: this.count("_size") if this.has("_size") else None, lags=True
-    ),
-    f"{TOMCAT}SynchronizedQueue": _between("queue", "remove", "insert"),
-    f"{TOMCAT}SynchronizedStack": Layout(_tomcat_stack, _tomcat_depth),
 }
