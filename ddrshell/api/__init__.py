@@ -7,6 +7,7 @@ according to its annotation, which `Annotated[TYPE, "text"]` can describe.
 
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, Value
+from ddrshell.analysis.facts.summary import changes, summed
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.analysis.locks.ownership import Awaited, Entry, Hold, Monitor
@@ -106,6 +107,7 @@ __all__ = [
     "WaitGraph",
     "c_reading",
     "caveat",
+    "changes",
     "class_link",
     "counted",
     "entries_of",
@@ -139,6 +141,7 @@ __all__ = [
     "string_length",
     "string_text",
     "summary",
+    "summed",
     "task_class",
     "telling_frame",
     "thread_link",

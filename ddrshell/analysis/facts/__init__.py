@@ -1,0 +1,1 @@
+"""What rules reason from: facts that are computed once from a dump, and their summary."""
