@@ -32,6 +32,17 @@ from ddrshell.api.wording import (
 from ddrshell.javalib.collections import entries_of, is_queue, items_of, linked, size_of, stated_size
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor, task_class
+from ddrshell.javalib.frameworks.catalogue import has_role
+from ddrshell.javalib.frameworks.loaders import is_application_loader, is_stopped
+from ddrshell.javalib.frameworks.pools import (
+    BufferArena,
+    ConnectionPool,
+    awaited_pool,
+    buffer_arena,
+    connection_pool,
+    framework_objects,
+)
+from ddrshell.javalib.frameworks.requests import http_request, in_jdbc_call, jdbc_call, serves_request
 from ddrshell.javalib.plumbing import is_library, telling_frame
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length, string_text
@@ -53,7 +64,9 @@ __all__ = [
     "Address",
     "Awaited",
     "Bar",
+    "BufferArena",
     "Case",
+    "ConnectionPool",
     "Constant",
     "Cycle",
     "Damaged",
@@ -105,18 +118,28 @@ __all__ = [
     "Unsupported",
     "Value",
     "WaitGraph",
+    "awaited_pool",
+    "buffer_arena",
     "c_reading",
     "caveat",
     "changes",
     "class_link",
+    "connection_pool",
     "counted",
     "entries_of",
     "frame_text",
+    "framework_objects",
+    "has_role",
     "heading",
+    "http_request",
+    "in_jdbc_call",
+    "is_application_loader",
     "is_library",
     "is_queue",
+    "is_stopped",
     "is_subtype",
     "items_of",
+    "jdbc_call",
     "labelled",
     "linked",
     "loader_name",
@@ -133,6 +156,7 @@ __all__ = [
     "record",
     "row",
     "sampled",
+    "serves_request",
     "simple_value",
     "size_of",
     "size_text",

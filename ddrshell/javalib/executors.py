@@ -197,8 +197,8 @@ def enlist(thread: JavaThread, java: JavaObject, frames: Stacks, pools: dict[Jav
     elif java.java_class.name == "java.util.TimerThread":
         pools.setdefault(java, Timer(java, frames, java.java_class.name)).workers.append(thread)
     elif worker := _worker_of(java, frames):
-        new = _framework_pool(worker, frames)
-        new = new or ThreadPool(worker.required("this$0"), frames, worker.java_class.name.rpartition("$")[0])
+        outer_class = worker.java_class.name.rpartition("$")[0]
+        new = _framework_pool(worker, frames) or ThreadPool(worker.required("this$0"), frames, outer_class)
         executor = pools.setdefault(new.pool, new)
         executor.workers.append(thread)
         if isinstance(executor, ThreadPool):

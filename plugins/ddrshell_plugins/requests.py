@@ -1,6 +1,19 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Fields, JavaThread, Record, Session, caveat, http_request, in_jdbc_call, jdbc_call, note, record, thread_link, thread_text
+from ddrshell.api import (
+    Fields,
+    JavaThread,
+    Record,
+    Session,
+    caveat,
+    http_request,
+    in_jdbc_call,
+    jdbc_call,
+    note,
+    record,
+    thread_link,
+    thread_text,
+)
 
 from ._waits import place_of
 
