@@ -51,8 +51,9 @@ from ddrshell.javalib.values import Constant, Entries, Items, Pairs, primitive, 
 from ddrshell.model.classes import JavaClass, JavaField, JavaMethod, Namesakes
 from ddrshell.model.heap_shape import Space
 from ddrshell.model.locks import Mutex
-from ddrshell.model.objects import JavaObject, JavaValue, Slot
+from ddrshell.model.objects import JavaObject, JavaValue, NamedObject, Slot
 from ddrshell.model.roots import RootGroup
+from ddrshell.model.services import Service
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, RunningThreads, State
 from ddrshell.model.vitals import MemoryArea, OutOfMemory
@@ -92,6 +93,7 @@ __all__ = [
     "MergedPath",
     "Monitor",
     "Mutex",
+    "NamedObject",
     "Namesakes",
     "NoSuchField",
     "ObjectSet",
@@ -107,6 +109,7 @@ __all__ = [
     "RootPath",
     "RunningThreads",
     "Scope",
+    "Service",
     "Session",
     "ShellError",
     "Slot",

@@ -20,6 +20,7 @@ from ddrshell.javalib.thread_locals import values_by_thread
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
 from ddrshell.model.classes import ABSTRACT, NATIVE, JavaClass, JavaField, JavaMethod
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
+from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.notes import Notes
@@ -282,6 +283,13 @@ class Session:
     def scope(self) -> Scope:
         return self.problems.scope
 
+    def has(self, service: Service) -> bool:
+        return self.vm.has(service)
+
+    def missing(self, service: Service) -> str | None:
+        """Return why the dump lacks a service and which kinds of dump have it, or None if it has the service."""
+        return self.vm.missing(service)
+
     @property
     def has_dump(self) -> bool:
         return self._vm is not None
@@ -366,7 +374,7 @@ class Session:
     def require_unchanged(self) -> None:
         """Raises FileChanged if the dump's file is no longer what was opened."""
         if self._vm is not None:
-            self._vm.target.require_unchanged()
+            self._vm.dump.require_unchanged()
 
     def _ready(self, vm: Vm) -> Vm:
         def live_instances(java_class: JavaClass) -> list[JavaObject]:

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from ddrshell.layout.types import Types
 from ddrshell.model.code import Area, Code, Position
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.plumbing.errors import Unsupported
 from ddrshell.plumbing.problems import Problems
@@ -56,6 +57,9 @@ class LostVm(Vm):
         self.family = "cut-off" if target.cut_off else "lost"
         self.lost = reason
         self._refusal = f"no VM can be read in this core: {reason}"
+
+    def missing(self, service: Service) -> str | None:
+        return None if service in (Service.PROCESS, Service.REGISTERS, Service.MAPPINGS) else self._refusal
 
     def info(self) -> VmInfo:
         self.problems.report(self._refusal)

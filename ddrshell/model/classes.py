@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ddrshell.model.services import DumpKind, Provider, Service
 from ddrshell.model.signatures import (
     TWO_SLOTS,
     checked_signature,
@@ -58,26 +59,36 @@ class LocalVariable(NamedTuple):
     end: int
 
 
-class JavaMethod(ABC):
-    address: int
-    owner: "JavaClass"
+class JavaMethod:
+    """Every dump that has frames gives `class_name`, `name`, `full_name` and `source_file`."""
+
+    address: int  # only with Service.DECLARATIONS
+    owner: "JavaClass"  # only with Service.CLASSES
     name: str
-    signature: str
+    signature: str  # empty if the dump does not tell
     modifiers: int  # as in a class file
 
     @property
+    def class_name(self) -> str:
+        return self.owner.name
+
+    @property
+    def source_file(self) -> str | None:
+        return self.owner.source_file
+
+    @property
     def full_name(self) -> str:
-        return f"{self.owner.name}.{self.name}"
+        return f"{self.class_name}.{self.name}"
 
-    @abstractmethod
-    def line_at(self, bci: int) -> int | None: ...
+    def line_at(self, bci: int) -> int | None:
+        return None
 
-    @abstractmethod
     def local_variables(self) -> Sequence[LocalVariable]:
-        """Empty if the class was compiled without that table."""
+        """Return the LocalVariableTable, which is empty if the class was compiled without one."""
+        return ()
 
     def variables_at(self, bci: int) -> dict[int, LocalVariable]:
-        """Those in scope, by slot."""
+        """Return the variables that are in scope, by slot."""
         return {variable.slot: variable for variable in self.local_variables() if variable.start <= bci < variable.end}
 
     def parameters(self) -> dict[int, str]:
@@ -93,8 +104,35 @@ class JavaMethod(ABC):
         return f"<method {self.full_name}{self.signature}>"
 
 
-class JavaClass(ABC):
-    """A backend makes one instance for each address, so `is` compares classes."""
+class NamedMethod(JavaMethod, Provider):
+    """A method that a dump only names, as in a stack trace. Make one for each method, so that `is` compares them."""
+
+    def __init__(self, kind: DumpKind, class_name: str, name: str, source_file: str | None = None) -> None:
+        self.kind, self._class_name, self.name, self._source_file = kind, class_name, name, source_file
+        self.signature, self.modifiers = "", 0
+
+    @property
+    def class_name(self) -> str:
+        return self._class_name
+
+    @property
+    def source_file(self) -> str | None:
+        return self._source_file
+
+    @cached_property
+    def owner(self) -> "JavaClass":  # type: ignore[override]
+        raise self.unsupported(Service.CLASSES)
+
+    @cached_property
+    def address(self) -> int:  # type: ignore[override]
+        raise self.unsupported(Service.DECLARATIONS)
+
+
+class JavaClass(Provider, ABC):
+    """A backend makes one instance for each address, so `is` compares classes.
+
+    Without Service.DECLARATIONS it has no methods, interfaces or modifiers, and each reference field is an Object.
+    """
 
     address: int  # of the J9Class or Klass
     name: str  # as Java source prints it: `long[]`, `java.util.Map$Entry`

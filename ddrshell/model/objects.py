@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ddrshell.arch.byte_order import LITTLE, ByteOrder
 from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.model.floats import Single
+from ddrshell.model.services import Provider, Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
 from ddrshell.plumbing.caching import cached_property
 from ddrshell.plumbing.errors import Damaged, NoSuchField, ShellError
@@ -196,6 +197,10 @@ class JavaObject:
         return self.object_model.class_of(self.address)
 
     @property
+    def class_name(self) -> str:
+        return self.java_class.name
+
+    @property
     def mirrored_class(self) -> JavaClass | None:
         """The class that this stands for, if it is a java.lang.Class object."""
         return self.object_model.mirrored_class(self.address) if self.java_class.name == "java.lang.Class" else None
@@ -303,3 +308,26 @@ class JavaObject:
         if signature is None:
             raise Damaged(f"the {self.java_class.name} at {self.address:#x} is not an array", self.address)
         return signature
+
+
+class NamedObject(JavaObject):
+    """An object that a dump only names, as a thread dump names a lock: it has `address` and `class_name`, no more."""
+
+    def __init__(self, dump: Provider, address: int, class_name: str) -> None:
+        self._dump, self.address, self._class_name = dump, address, class_name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NamedObject) and (other.address, other._dump) == (self.address, self._dump)
+
+    __hash__ = JavaObject.__hash__
+
+    def __repr__(self) -> str:
+        return f"<{printable(self.class_name)} at {self.address:#x}>"
+
+    @property
+    def class_name(self) -> str:
+        return self._class_name
+
+    @property
+    def object_model(self) -> Objects:  # type: ignore[override]
+        raise self._dump.unsupported(Service.OBJECTS)

@@ -20,7 +20,7 @@ How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", 
 @dataclass(eq=False)
 class JavaThread:
     name: str
-    address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object
+    address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object; 0 if the dump does not tell
     object: int  # its java.lang.Thread; 0 if it has none
     java_id: int | None
     native_id: int | None  # the kernel's id; None for a virtual thread
@@ -29,6 +29,8 @@ class JavaThread:
     activity: str | None = None  # finer than the state: "sleeping", "parked", "in native", ...
     virtual: bool = False
     carrier: "JavaThread | None" = None  # of a mounted virtual thread
+    cpu_seconds: float | None = None
+    elapsed_seconds: float | None = None  # since it started
 
     def __repr__(self) -> str:
         return f"<thread {self.name!r}>"
@@ -68,6 +70,17 @@ class Frame:
     def approximate(self) -> bool:
         """Whether it was stopped where the compiler described nothing, so that its line is a nearby one."""
         return False
+
+
+@dataclass(eq=False, repr=False)
+class NamedFrame(Frame):
+    """A frame of a stack trace, which gives a source line and no bytecode index."""
+
+    source_line: int | None = None
+
+    @property
+    def line(self) -> int | None:
+        return self.source_line
 
 
 class FrameSlot(NamedTuple):

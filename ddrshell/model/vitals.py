@@ -1,15 +1,15 @@
 """What a VM can say of its own health: its memory outside the heap, its clock and its recent events."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Provider, Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Unsupported
 
-MAX_MILLISECONDS = 1 << 43  # Of any date or uptime: some centuries.
+MAX_MILLISECONDS = 1 << 43  # No date or uptime exceeds some centuries.
 
 
 class Usage(NamedTuple):
@@ -34,7 +34,7 @@ class MemoryArea(NamedTuple):
 
     @property
     def fill(self) -> float | None:
-        """Of its limit, from 0 to 1."""
+        """Return the share of its limit that is taken, from 0 to 1."""
         size = self.committed if self.used is None or self.limits_committed else self.used
         return size / self.limit if size is not None and self.limit else None
 
@@ -64,28 +64,30 @@ class Event(NamedTuple):
     text: str
 
 
-class Vitals(ABC):
-    @abstractmethod
+class Vitals(Provider):
+    """A backend overrides what its dumps tell."""
+
     def class_memory(self) -> Mapping[int, Usage]:
-        """What classes take outside the heap, by the address of their loader's object; 0 is the boot loader."""
+        """Return what classes take outside the heap, by the address of their loader's object; 0 is the boot loader."""
+        raise self.unsupported(Service.VM_MEMORY)
 
-    @abstractmethod
     def class_areas(self) -> Sequence[MemoryArea]:
-        """The sum of `class_memory` as "metaspace", and then any part of it that has a limit of its own."""
+        """Return the sum of `class_memory` as "metaspace", and then any part of it that has a limit of its own."""
+        raise self.unsupported(Service.VM_MEMORY)
 
-    @abstractmethod
-    def code_cache(self) -> MemoryArea: ...
+    def code_cache(self) -> MemoryArea:
+        raise self.unsupported(Service.VM_MEMORY)
 
-    @abstractmethod
     def finalizer_queue(self) -> Backlog:
-        """The dead objects whose finalizers have yet to run."""
+        """Return the dead objects whose finalizers have yet to run."""
+        raise self.unsupported(Service.OBJECTS)
 
-    @abstractmethod
-    def clock(self) -> Clock: ...
+    def clock(self) -> Clock:
+        return Clock(None, None)
 
     def events(self) -> Sequence[Event]:
-        raise Unsupported("only HotSpot keeps logs of recent events")
+        raise Unsupported(self.missing(Service.EVENTS) or "only HotSpot keeps logs of recent events")
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
-        """The bytes of the object that the thread is failing to allocate, if the VM has a record of them."""
+        """Return the bytes of the object that the thread is failing to allocate, if the VM has a record of them."""
         return None

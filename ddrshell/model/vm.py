@@ -1,10 +1,10 @@
-"""The JVM in a dump: a few narrow services that each backend supplies."""
+"""The JVM in a dump: a few narrow services, of which each backend supplies those that its dumps have."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
@@ -12,10 +12,13 @@ from ddrshell.model.classes import Classes, JavaClass, JavaMethod
 from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
+from ddrshell.model.services import Provider, Service
 from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems
-from ddrshell.target.process import NativeThread, Target
+from ddrshell.target.dump import Dump
+from ddrshell.target.memory import Memory
+from ddrshell.target.process import NativeThread, Region, Target
 from ddrshell.target.thread_pairing import paired_threads
 
 if TYPE_CHECKING:
@@ -27,7 +30,8 @@ if TYPE_CHECKING:
     from ddrshell.model.vitals import Vitals
     from ddrshell.model.zgc.heap import ZHeap
 
-TAKE_A_CORE = "a core has: 'ddrshell --pid PID' takes one, as does -XX:+CrashOnOutOfMemoryError"
+# A VM that had not yet started has none of these.
+JAVA_STATE = {Service.CLASSES, Service.OBJECTS, Service.THREADS, Service.MONITORS, Service.CODE, Service.HEAP}
 
 
 class VmInfo(NamedTuple):
@@ -47,41 +51,175 @@ class Flag(NamedTuple):
     origin: str  # "default", "command line", "ergonomic", ...
 
 
-class Vm(ABC):
-    """A backend must supply `classes`, `objects` and `info`. Any other service that it lacks raises Unsupported.
+class Vm(Provider, ABC):
+    """A backend names its `kind`, and overrides the attribute of each service that this kind of dump has.
 
-    Backends make each service, and import its module, on first use.
+    It makes each service, and imports its module, on first use. `vm.threads` is short for
+    `vm.require(Service.THREADS)`, and likewise for the others.
     """
 
     family: str  # "OpenJ9" or "HotSpot"; for messages, not for branching
-    thread_type: str  # the C type at a platform thread's address
-    class_type: str
-    method_type: str
+    thread_type = ""  # the C type at a platform thread's address; like the next two, only with Service.TYPES
+    class_type = ""
+    method_type = ""
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
     reporting_libraries: tuple[str, ...] = ()  # how the names start of the libraries that only trace and dump
     own_libraries: tuple[str, ...] = ("libjvm.so", "libjli.so", "libjsig.so")  # how the names start of the VM's own
 
-    def __init__(self, target: Target, types: Types, problems: Problems) -> None:
-        self.target = target
-        self.memory = target.memory
-        self.types = types
-        self.problems = problems
-        # The live objects of a class. The session supplies it, as walking the heap lies a layer up.
+    def __init__(self, dump: Dump, types: Types | None, problems: Problems) -> None:
+        self.dump, self.problems = dump, problems
+        if types is not None:
+            self.types = types
+        # It returns the live objects of a class. The session supplies it, as walking the heap lies a layer up.
         self.search_heap: Callable[[JavaClass], Sequence[JavaObject]] | None = None
+
+    def missing(self, service: Service) -> str | None:
+        if service in JAVA_STATE and self._is_unstarted:
+            return "no VM can be read in this core: it had not yet started"
+        return super().missing(service)
+
+    def require(self, service: Service) -> Any:
+        """Return a service, or raise Unsupported, which says what kind of dump has it."""
+        if not self.has(service):
+            raise self.unsupported(service)
+        return getattr(self, service.attribute)
+
+    @overload
+    def get(self, service: Literal[Service.PROCESS]) -> Target | None: ...
+    @overload
+    def get(self, service: Literal[Service.MONITORS]) -> Locks | None: ...
+    @overload
+    def get(self, service: Literal[Service.CODE]) -> "Code | None": ...
+    @overload
+    def get(self, service: Service) -> Any: ...
+    def get(self, service: Service) -> Any:
+        """Return a service, or None if the dump lacks it."""
+        return getattr(self, service.attribute) if self.has(service) else None
 
     @cached_property
     def lost(self) -> str | None:
-        """Why only native state can be read; None if Java's can too."""
-        with suppress(Damaged):
-            return None if self.has_started() else "it had not yet started"
-        return None
+        return "it had not yet started" if self._is_unstarted else None
 
     @property
     def process(self) -> Target:
-        """The target, for an answer that shows its raw memory, its libraries or its registers."""
-        if not self.target.has_process:
-            raise self.lacks("the process's memory, libraries or registers")
+        self.require(Service.PROCESS)
         return self.target
+
+    def lacks(self, _what: str) -> Unsupported:
+        return self.unsupported(Service.HEAP_SPACES)
+
+    @cached_property
+    def target(self) -> Target:
+        if not isinstance(self.dump, Target):
+            raise self.unsupported(Service.PROCESS)
+        return self.dump
+
+    @cached_property
+    def memory(self) -> Memory:
+        """Return the memory that objects lie in. Only that of `target` may be shown as the process's."""
+        return self.dump.memory if Service.OBJECTS in self.kind.services else self.target.memory
+
+    @cached_property
+    def types(self) -> Types:
+        raise self.unsupported(Service.TYPES)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.types, self.objects.reference_size)
+
+    @property
+    def native_threads(self) -> Mapping[int, NativeThread]:
+        """Return the threads that have registers, by kernel id. The first is the one that took the signal."""
+        if not self.has(Service.PROCESS):
+            raise self.unsupported(Service.REGISTERS)
+        return self.target.threads
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        if not self.has(Service.PROCESS):
+            raise self.unsupported(Service.MAPPINGS)
+        return self.target.regions
+
+    @property
+    def classes(self) -> Classes:
+        raise self.unsupported(Service.CLASSES)
+
+    @property
+    def objects(self) -> Objects:
+        raise self.unsupported(Service.OBJECTS)
+
+    @property
+    def threads(self) -> Threads:
+        raise self.unsupported(Service.THREADS)
+
+    @property
+    def locks(self) -> Locks:
+        raise self.unsupported(Service.MONITORS)
+
+    @property
+    def code(self) -> "Code":
+        raise self.unsupported(Service.CODE)
+
+    @property
+    def heap_shape(self) -> "HeapShape":
+        raise self.unsupported(Service.HEAP)
+
+    @property
+    def roots(self) -> "Roots":
+        raise self.unsupported(Service.ROOTS)
+
+    @property
+    def native_blocks(self) -> NativeBlocks:
+        raise self.unsupported(Service.NATIVE_MEMORY)
+
+    @property
+    def vitals(self) -> "Vitals":
+        from ddrshell.model.vitals import Vitals
+
+        vitals = Vitals()
+        vitals.kind = self.kind
+        return vitals
+
+    @property
+    def z_heap(self) -> "ZHeap":
+        raise Unsupported(
+            f"this {self.family} dump does not use ZGC; to decode a ZGC value from elsewhere, add "
+            "--layout generational or --layout legacy, or run ddrshell -c '!zaddr VALUE' with no dump"
+        )
+
+    def anchors(self) -> Sequence[Struct]:
+        """Return the VM's main C structures."""
+        raise self.unsupported(Service.TYPES)
+
+    def flags(self) -> Sequence[Flag]:
+        raise self.unsupported(Service.FLAGS)
+
+    def startup_properties(self) -> Mapping[str, str | None]:
+        """Return the properties that the VM itself keeps. Java code may have changed System's since."""
+        raise self.unsupported(Service.PROPERTIES)
+
+    def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+        """Yield the methods and lines in the VM's own record of where a Throwable was made, innermost first."""
+        raise self.unsupported(Service.BACKTRACES)
+
+    def native_categories(self) -> Category:
+        """Return native memory by category. A VM may count it although its blocks cannot be read."""
+        return self.native_blocks.categories()
+
+    @abstractmethod
+    def info(self) -> VmInfo: ...
+
+    def gc_cycle(self) -> "GcCycle | None":
+        """Return the collection in progress, or None if the backend sees none."""
+        return None
+
+    def incident(self) -> "Incident | None":
+        """Return the error or dump event that the VM was handling, or None if it noted none."""
+        return None
+
+    def opening_remarks(self) -> Iterable[str]:
+        """Return what the user should know of this VM before any answer."""
+        return ()
 
     @cached_property
     def is_fork(self) -> bool:
@@ -91,109 +229,31 @@ class Vm(ABC):
     @property
     def pid(self) -> int | None:
         """Return the JVM's process id, which in the core of a fork is not the core's own."""
-        return self.target.pid
+        return self.target.pid if self.has(Service.PROCESS) else None
 
     def has_started(self) -> bool:
-        """False only if it has neither a heap nor a thread."""
+        """Return False only if the VM has neither a heap nor a thread yet."""
         return True
 
     def known_threads(self) -> Sequence[JavaThread]:
-        """The platform threads, for an answer about native state that does not depend on them."""
-        return () if self.lost else self.threads.platform()
+        """Return the platform threads, or none if they cannot be read, for an answer that can do without them."""
+        return self.threads.platform() if self.has(Service.THREADS) else ()
 
     def native_thread(self, native_id: int | None) -> NativeThread | None:
-        """The core's record of the thread that the VM knows by this id, with its registers."""
-        return self._native_threads.get(native_id or 0)
-
-    @cached_property
-    def _native_threads(self) -> Mapping[int, NativeThread]:
-        with self.problems.held_back():  # Whoever lists the threads reports their damage.
-            return paired_threads(self.target.threads, self.thread_stacks())
+        """Return the dump's record of the thread that the VM knows by this id, with its registers."""
+        return self._paired_threads.get(native_id or 0)
 
     def thread_stacks(self) -> Iterable[tuple[int, range]]:
-        """Each platform thread's id, as the VM recorded it, with each stack that the thread may be running on."""
-        return ()
-
-    def opening_remarks(self) -> Iterable[str]:
-        """What the user should know of this VM before any answer."""
+        """Yield each platform thread's id, as the VM recorded it, with each stack that it may be running on."""
         return ()
 
     @cached_property
-    def shapes(self) -> Shapes:
-        return Shapes(self.types, self.objects.reference_size)
+    def _paired_threads(self) -> Mapping[int, NativeThread]:
+        with self.problems.held_back():  # Whoever lists the threads reports their damage.
+            return paired_threads(self.get(Service.REGISTERS) or {}, self.thread_stacks())
 
-    @property
-    @abstractmethod
-    def classes(self) -> Classes: ...
-
-    @property
-    @abstractmethod
-    def objects(self) -> Objects: ...
-
-    @property
-    def threads(self) -> Threads:
-        raise self.lacks("threads")
-
-    @property
-    def locks(self) -> Locks:
-        raise self.lacks("monitors")
-
-    @property
-    def code(self) -> "Code":
-        raise self.lacks("code")
-
-    @property
-    def heap_shape(self) -> "HeapShape":
-        raise Unsupported(f"the heap of this {self.family} dump cannot be walked")
-
-    @property
-    def roots(self) -> "Roots":
-        raise Unsupported(f"the roots of this {self.family} dump cannot be read")
-
-    @property
-    def native_blocks(self) -> NativeBlocks:
-        raise self.lacks("native memory")
-
-    def native_categories(self) -> Category:
-        """A VM may count its native memory although its blocks cannot be read."""
-        return self.native_blocks.categories()
-
-    @property
-    def vitals(self) -> "Vitals":
-        raise self.lacks("the VM's own memory")
-
-    @property
-    def z_heap(self) -> "ZHeap":
-        raise Unsupported(
-            f"this {self.family} dump does not use ZGC; to decode a ZGC value from elsewhere, add "
-            "--layout generational or --layout legacy, or run ddrshell -c '!zaddr VALUE' with no dump"
-        )
-
-    def gc_cycle(self) -> "GcCycle | None":
-        """The collection in progress; None if the backend sees none."""
-        return None
-
-    def incident(self) -> "Incident | None":
-        """The error or dump event that the VM was handling; None if it noted none."""
-        return None
-
-    @abstractmethod
-    def info(self) -> VmInfo: ...
-
-    def anchors(self) -> Sequence[Struct]:
-        """The VM's main structures."""
-        raise self.lacks("C structures")
-
-    def flags(self) -> Sequence[Flag]:
-        raise self.lacks("flags")
-
-    def startup_properties(self) -> Mapping[str, str | None]:
-        """The properties that the VM itself keeps. Java code may have changed System's since."""
-        raise self.lacks("properties of the VM")
-
-    def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
-        """The methods and lines in the VM's own record of where a Throwable was made, innermost first."""
-        raise self.lacks("where a Throwable was made")
-
-    def lacks(self, what: str) -> Unsupported:
-        return Unsupported(f"this {self.family} dump has no record of {what}; {TAKE_A_CORE}")
+    @cached_property
+    def _is_unstarted(self) -> bool:
+        with suppress(Damaged):
+            return not self.has_started()
+        return False

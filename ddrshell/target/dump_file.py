@@ -1,4 +1,4 @@
-"""A target that is read from a file, which may have come in a container."""
+"""Gets a dump out of the file that the user named, which may be a container."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,31 +13,8 @@ from ddrshell.target.elf_core.other_files import LOOKED_AT
 from ddrshell.target.elf_format import MAGIC
 from ddrshell.target.modules import map_file
 from ddrshell.target.process import Target
-from ddrshell.target.watching import Watch
 
-
-class DumpFile(Target):
-    def __init__(self, path: Path, contents: Contents) -> None:
-        self.path, self.contents, self.remarks = path, contents, contents.remarks
-        self.plain_path = self.memory_path = contents.core  # The second is the file that `memory` lies in.
-        self.image = map_file(self.plain_path)
-        self.watch = Watch(self.plain_path, self.image)
-        self.written = (path if path.is_file() else self.plain_path).stat().st_mtime
-        self._absolute_path = path.absolute()
-
-    @property
-    def is_cut_off(self) -> bool:
-        return bool(self.cut_off)
-
-    def own_files(self) -> list[Path]:
-        """Return the files that it was opened from, and those that were made of them."""
-        sources = [Path(source.path) for source in self.facts.sources]
-        return [self._absolute_path, self.memory_path, *sources, *self.contents.parts, *self.contents.members.values()]
-
-    def require_unchanged(self) -> None:
-        self.watch.require_unchanged()
-
-
+DumpFile = Target
 open_dumps: WeakSet[DumpFile] = WeakSet()
 
 
@@ -72,7 +49,7 @@ def unwrapped(path: Path) -> Contents:
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
-    """Turns the system's errors into a refusal."""
+    """Turn an OSError into CannotOpen."""
     try:
         yield
     except OSError as error:

@@ -1,6 +1,5 @@
-"""The contract of a stopped process, wherever it was read from."""
+"""A dump of a whole process: its memory, threads and libraries."""
 
-from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ddrshell.arch.cpu import Arch, Registers
-from ddrshell.target.cache import Facts
-from ddrshell.target.memory import CUT_OFF, Gap, Memory
+from ddrshell.target.dump import Dump
+from ddrshell.target.memory import CUT_OFF, Gap
 from ddrshell.target.modules import FileMapping, Module, Modules
 from ddrshell.target.symbols import Symbols
 
@@ -31,14 +30,11 @@ class NativeThread(NamedTuple):
     registers: Registers
 
 
-class Target(ABC):
-    path: Path  # as the user gave it
+class Target(Dump):
     arch: Arch
-    memory: Memory
     regions: Sequence[Region]
     modules: Modules
     symbols: Symbols
-    facts: Facts  # for what is costly to find
 
     threads: Mapping[int, NativeThread]  # by kernel id; the first is the one that took the signal
     pid: int | None
@@ -47,27 +43,28 @@ class Target(ABC):
     signal_info: bytes  # the siginfo_t of the signal that ended it; may be empty
     by_debugger: bool  # It was stopped to be dumped, and not dumped by the kernel as it died.
 
-    written: float  # when the dump was, in seconds since 1970
-
-    has_process: bool = True  # False for a heap dump, whose `memory` is of our own making and never shown
+    has_process = True
     snapshot_time: float | None = None  # when --pid stopped the process, if it wrote this dump
     lists_files: bool = True  # False if the modules had to be recovered from memory
     ddr_blob: Path | None = None  # that the user supplied
-    remarks: Sequence[str] = ()  # for the user, on opening
 
     @property
     def signal(self) -> int:
-        """The signal that made the kernel write the dump, or 0."""
+        """Return the signal that made the kernel write the dump, or 0."""
         return next((thread.signal for thread in self.threads.values()), 0)
+
+    @property
+    def is_cut_off(self) -> bool:
+        return bool(self.cut_off)
 
     @cached_property
     def cut_off(self) -> list[Gap]:
-        """The memory that the dump would have held if it were whole."""
+        """Return the memory that the dump would have held if it were whole."""
         return [gap for gap in self.memory.gaps if gap.reason == CUT_OFF]
 
     @cached_property
     def vdso(self) -> Module | None:
-        """The kernel's own library, which is mapped from no file."""
+        """Return the kernel's own library, which is mapped from no file."""
         region = next((region for region in self.regions if region.start == self.auxiliary.get("SYSINFO_EHDR")), None)
         return Module(self.modules, [FileMapping(region.start, region.end, 0, VDSO)]) if region else None
 
@@ -82,15 +79,11 @@ class Target(ABC):
         return sorted(self.regions)
 
     def module_at(self, address: int) -> Module | None:
-        """Unlike `modules.at`, this also finds the vDSO, and a library by its zero-filled data."""
+        """Return the library at an address. Unlike `modules.at`, this covers the vDSO and zero-filled data."""
         if self.vdso and self.vdso.start <= address < self.vdso.end:
             return self.vdso
-        return self.modules.at(address) or next((found for found in self.modules if found.loads(address)), None)
+        return self.modules.at(address) or next((module for module in self.modules if module.loads(address)), None)
 
     def follows_call(self, pc: int) -> bool:
-        """Whether the bytes before a pc can be a call, as they are before a return address."""
+        """Return whether the bytes before a pc can be a call, as they are before a return address."""
         return self.arch.ends_with_call(self.memory.read(pc - self.arch.longest_call, self.arch.longest_call))
-
-    @abstractmethod
-    def require_unchanged(self) -> None:
-        """Raises FileChanged if what is behind the memory is no longer what was opened."""

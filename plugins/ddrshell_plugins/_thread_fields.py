@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Fields, JavaThread, Pointer, Record, Session, row, thread_text
+from ddrshell.api import Fields, JavaThread, Pointer, Record, Service, Session, row, thread_text
 from ddrshell.layout.types import Struct
 
 
@@ -15,11 +15,10 @@ class ThreadStructFields(Fields, kind="thread_fields"):
 
 def field_rows(session: Session, threads: Sequence[JavaThread], paths: Sequence[str]) -> Iterator[Record]:
     """Yield a row for each platform thread. A path is a field's name, or several with "->" between them."""
-    if not session.vm.target.has_process:
-        raise session.vm.lacks("C structures")
+    types = session.vm.require(Service.TYPES)
     for thread in threads:
         with session.problems.guard(f"the fields of {thread_text(thread)}"):
-            struct = session.vm.types.view(session.vm.thread_type, thread.address)
+            struct = types.view(session.vm.thread_type, thread.address)
             values = {path: _field(struct, path) for path in paths}
             link = Pointer(thread.address, f"!{struct.type.lower()}")
             yield row(

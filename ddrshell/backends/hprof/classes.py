@@ -7,9 +7,9 @@ from ddrshell.backends.hprof.catalogue import CLASS_WORD, FILLER, STATIC_SIZE, S
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.sizes import element_letter
 from ddrshell.model.classes import ENUM, STATIC, Classes, JavaClass, JavaField, JavaMethod
+from ddrshell.model.services import HPROF, Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
-from ddrshell.model.vm import TAKE_A_CORE
-from ddrshell.plumbing.errors import Damaged, Unsupported
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 
 CLASS, OBJECT = "java.lang.Class", "Ljava/lang/Object;"
@@ -17,6 +17,7 @@ LETTERS = {name: letter for letter, name in PRIMITIVES.items()}
 
 
 class HprofClass(JavaClass):
+    kind = HPROF
     is_declared = False
 
     def __init__(self, classes: "HprofClasses", record: ClassRecord, row: int) -> None:
@@ -92,7 +93,7 @@ class HprofClass(JavaClass):
 
     @property
     def methods(self) -> Sequence[JavaMethod]:
-        raise Unsupported(f"an HPROF file has no record of methods; {TAKE_A_CORE}")
+        raise self.unsupported(Service.DECLARATIONS)
 
     @property
     def source_file(self) -> str | None:

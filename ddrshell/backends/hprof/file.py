@@ -6,7 +6,6 @@ from typing import NoReturn
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.hprof.catalogue import Catalogue
 from ddrshell.backends.hprof.sizes import Sizes
-from ddrshell.model.vm import TAKE_A_CORE
 from ddrshell.plumbing.errors import CannotOpen, Unsupported
 from ddrshell.target.cache import Facts, cache_key, source_of
 from ddrshell.target.cache.entries import cached_entry
@@ -47,7 +46,7 @@ class HprofFile(DumpFile):
 
     @property
     def arch(self) -> NoReturn:  # type: ignore[override]
-        raise Unsupported(f"an HPROF file has no record of machine code or registers; {TAKE_A_CORE}")
+        raise Unsupported("an HPROF file has no record of machine code or registers; 'ddrshell --pid PID' takes a core")
 
     @property
     def is_cut_off(self) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import NoReturn
 
 from ddrshell.backends.hprof.catalogue import ERASED
 from ddrshell.backends.hprof.classes import HprofClasses
@@ -18,9 +17,9 @@ from ddrshell.javalib.finalizers import queued_finalizers
 from ddrshell.javalib.properties import system_properties
 from ddrshell.model.incident import Incident, Reason
 from ddrshell.model.locks import Locks, UnrecordedMonitors
+from ddrshell.model.services import HPROF, Service
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals
-from ddrshell.model.vm import TAKE_A_CORE, Vm, VmInfo
-from ddrshell.plumbing.errors import Unsupported
+from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.process import Target
 
@@ -31,16 +30,11 @@ WRITERS = {"JVM": None, "jhsdb": "jhsdb, or the Serviceability Agent's jmap", "a
 
 
 class Hprof(Vm):
-    family = "HPROF"
+    family, kind = "HPROF", HPROF
 
     def __init__(self, file: HprofFile, problems: Problems) -> None:
         super().__init__(file, NoTypes(file.memory, "an HPROF file"), problems)
         self._file, self.catalogue = file, file.catalogue
-
-    def _has_no_structures(self) -> NoReturn:
-        raise self.lacks("C structures")
-
-    thread_type = class_type = method_type = property(_has_no_structures)
 
     def opening_remarks(self) -> Iterator[str]:
         losses = list(self.catalogue.losses)
@@ -67,7 +61,7 @@ class Hprof(Vm):
 
     @cached_property
     def locks(self) -> Locks:
-        return UnrecordedMonitors(f"an HPROF file has no record of monitors; {TAKE_A_CORE}")
+        return UnrecordedMonitors(str(self.unsupported(Service.MONITORS)))
 
     @cached_property
     def heap_shape(self) -> HprofHeapShape:
@@ -111,13 +105,10 @@ class Hprof(Vm):
 
 
 class _Vitals(Vitals):
+    kind = HPROF
+
     def __init__(self, vm: Hprof) -> None:
         self._vm = vm
-
-    def _unrecorded(self) -> NoReturn:
-        raise Unsupported(f"an HPROF file has no record of the VM's own memory or events; {TAKE_A_CORE}")
-
-    class_memory = class_areas = code_cache = events = _unrecorded
 
     def finalizer_queue(self) -> Backlog:
         return queued_finalizers(self._vm.objects)

@@ -1,0 +1,73 @@
+"""The services that a dump may have, the kinds of dump that have each, and the one way to say that one is missing."""
+
+from collections.abc import Collection
+from enum import Enum
+from typing import NamedTuple
+
+from ddrshell.plumbing.errors import Unsupported
+
+
+class Service(Enum):
+    """Each has the attribute of `Vm` through which it is reached, and words that complete "has no record of"."""
+
+    PROCESS = "target", "the process's memory, libraries or registers"
+    REGISTERS = "native_threads", "registers"
+    MAPPINGS = "regions", "the process's mappings"
+    TYPES = "types", "C structures"
+    CLASSES = "classes", "loaded classes"
+    DECLARATIONS = "classes", "the methods, interfaces or modifiers of classes"
+    OBJECTS = "objects", "objects"
+    THREADS = "threads", "threads"
+    FRAME_SLOTS = "threads", "the locals of frames"
+    MONITORS = "locks", "monitors"
+    CODE = "code", "code"
+    HEAP = "heap_shape", "the heap"
+    HEAP_SPACES = "heap_shape", "how the heap is divided"
+    ROOTS = "roots", "GC roots"
+    NATIVE_MEMORY = "native_blocks", "native memory"
+    VM_MEMORY = "vitals", "the VM's own memory"
+    EVENTS = "vitals", "the VM's recent events"
+    FLAGS = "flags", "flags"
+    PROPERTIES = "startup_properties", "properties of the VM"
+    BACKTRACES = "backtrace", "where a Throwable was made"
+
+    def __init__(self, attribute: str, subject: str) -> None:
+        self.attribute, self.subject = attribute, subject
+
+
+class DumpKind(NamedTuple):
+    name: str  # with its article
+    source: str  # how to take one
+    services: Collection[Service]
+
+
+CORE = DumpKind("a core", "'ddrshell --pid PID' takes one, as does -XX:+CrashOnOutOfMemoryError", frozenset(Service))
+HPROF = DumpKind(
+    "an HPROF file",
+    "'jcmd PID GC.heap_dump FILE' writes one",
+    {Service.CLASSES, Service.OBJECTS, Service.THREADS, Service.FRAME_SLOTS, Service.HEAP, Service.ROOTS},
+)
+DUMP_KINDS = [CORE, HPROF]  # Messages recommend them in this order.
+
+
+class Provider:
+    """A dump, or a part of one, that can be asked which services it has."""
+
+    kind = CORE
+
+    def missing(self, service: Service) -> str | None:
+        """Return why the dump lacks a service and which kinds of dump have it, or None if it has the service."""
+        return None if service in self.kind.services else _no_record(self.kind, service)
+
+    def has(self, service: Service) -> bool:
+        return self.missing(service) is None
+
+    def unsupported(self, service: Service) -> Unsupported:
+        """Return the error to raise in place of a service that the dump lacks."""
+        return Unsupported(self.missing(service) or _no_record(self.kind, service))
+
+
+def _no_record(kind: DumpKind, service: Service) -> str:
+    others = (other for other in DUMP_KINDS if other is not kind and service in other.services)
+    remedies = (f"{other.name} has: {other.source}" for other in others)
+    return "; ".join([f"{kind.name} has no record of {service.subject}", *remedies])

@@ -1,0 +1,41 @@
+"""An open dump file of any kind."""
+
+from pathlib import Path
+
+from ddrshell.target.cache import Facts
+from ddrshell.target.containers.contents import Contents
+from ddrshell.target.memory import Memory
+from ddrshell.target.modules import map_file
+from ddrshell.target.watching import Watch
+
+
+class Dump:
+    facts: Facts  # for what is costly to find
+    memory: Memory  # only if it has objects or a process; a heap dump's is of our own making, and is never shown
+    snapshots = 1  # how many moments the file holds, as a log may have several thread dumps
+    snapshot = 1  # the one that is open, from 1
+    has_process = False
+
+    def __init__(self, path: Path, contents: Contents) -> None:
+        self.path = path  # as the user gave it
+        self.contents = contents
+        self.remarks = contents.remarks  # for the user, on opening
+        self.plain_path = contents.core  # out of its container
+        self.memory_path = contents.core  # the file that `memory` lies in
+        self.image = map_file(self.plain_path)
+        self.watch = Watch(self.plain_path, self.image)
+        self.written = (path if path.is_file() else self.plain_path).stat().st_mtime  # in seconds since 1970
+        self._absolute_path = path.absolute()
+
+    @property
+    def is_cut_off(self) -> bool:
+        return False
+
+    def own_files(self) -> list[Path]:
+        """Return the files that it was opened from, and those that were made of them."""
+        sources = [Path(source.path) for source in self.facts.sources]
+        return [self._absolute_path, self.memory_path, *sources, *self.contents.parts, *self.contents.members.values()]
+
+    def require_unchanged(self) -> None:
+        """Raise FileChanged if the file is no longer what was opened."""
+        self.watch.require_unchanged()
