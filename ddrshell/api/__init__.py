@@ -8,14 +8,14 @@ according to its annotation, which `Annotated[TYPE, "text"]` can describe.
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, Value
 from ddrshell.analysis.facts.summary import changes, summed
+from ddrshell.analysis.heap.object_sets import ObjectSet
+from ddrshell.analysis.heap.queries import MergedPath, Reference, RootPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.analysis.locks.ownership import Awaited, Entry, Hold, Monitor
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.api.c_structures import c_reading
 from ddrshell.api.findings import Case, Finding, Rank
-from ddrshell.api.heap import MergedPath, Reference, RootPath
-from ddrshell.api.object_sets import ObjectSet
 from ddrshell.api.records import Bar, Fields, Pointer, Record, caveat, heading, labelled, note, omitted, record, row
 from ddrshell.api.session import Session
 from ddrshell.api.wording import (

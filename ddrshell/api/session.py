@@ -36,8 +36,8 @@ from ddrshell.target.sources import NO_SOURCES, Sources
 
 if TYPE_CHECKING:
     from ddrshell.analysis.heap import stages
+    from ddrshell.analysis.heap.queries import Heap
     from ddrshell.api.health import Health
-    from ddrshell.api.heap import Heap
     from ddrshell.api.locks import Locks
     from ddrshell.api.sql import Sql
     from ddrshell.javalib.throwables import Thrown
@@ -237,7 +237,7 @@ class Session:
 
     @property
     def heap(self) -> "Heap":
-        from ddrshell.api.heap import Heap
+        from ddrshell.analysis.heap.queries import Heap
 
         return self._kept(Heap, lambda: Heap(self.vm, self._heap_stages))
 

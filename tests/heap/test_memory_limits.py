@@ -79,5 +79,5 @@ def test_running_out_all_the_same_is_no_internal_error(monkeypatch):
     def refuse(*_):
         raise MemoryError
 
-    monkeypatch.setattr("ddrshell.api.heap.Heap.histogram", refuse)
+    monkeypatch.setattr("ddrshell.analysis.heap.queries.Heap.histogram", refuse)
     assert "there is not enough memory: " in ask("!histogram").err

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from ddrshell.analysis.heap.object_sets import Lazy, ObjectSet
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.api.object_sets import Lazy, ObjectSet
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
