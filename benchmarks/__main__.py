@@ -53,7 +53,9 @@ def _report(name: str) -> bool:
 
 
 def _ratio_text(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}"
+    if value is None:
+        return "-"
+    return f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}"
 
 
 sys.exit(main())

@@ -32,7 +32,7 @@ def jhsdb(mode: str, core: Path) -> Command:
 
 
 def shape(name: str, scale: float = 1, collector: str = "G1GC", ask: tuple[str, ...] = ()) -> Path:
-    """Its core. `tangled` has so much young space that no collection puts its objects in order."""
+    """Return the core of a shape. `tangled` has so much young space that no collection puts its objects in order."""
     count, heap = SHAPES[name]
     options = [f"-XX:+Use{collector}", f"-Xmx{int(heap * max(scale, 1))}m"]
     options += ["-Xms2g", "-Xmn1500m"] if name == "tangled" else []

@@ -52,7 +52,7 @@ def _whole_and_tenth(name: str, line: str, collector: str = "G1GC") -> list[floa
 
 
 def _against_mat() -> Iterator[Result]:
-    """DDRSHELL_MAT is a command that indexes the HPROF file given after it, such as MAT's ParseHeapDump.sh."""
+    """Yield a comparison with DDRSHELL_MAT, a command that indexes an HPROF file, such as MAT's ParseHeapDump.sh."""
     if mat := os.environ.get("DDRSHELL_MAT"):
         file = shape("regular", ask=("GC.heap_dump heap.hprof",)).with_name("heap.hprof")
         with tempfile.TemporaryDirectory() as folder:  # It writes its index beside the file.
@@ -62,7 +62,7 @@ def _against_mat() -> Iterator[Result]:
 
 
 def _peak(core: Path, line: str) -> int:
-    """The most resident memory, less the core's own pages."""
+    """Return a command's peak resident memory, less the core's own pages."""
     peak = 0
     with empty_cache() as cache:
         environment = os.environ | {"DDRSHELL_CACHE": cache}

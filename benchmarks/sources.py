@@ -44,7 +44,7 @@ def _pauses(folder: Path) -> Result:
 
 
 def _traced(pid: int, command: Command) -> float:
-    """For how long the kernel shows the process as stopped by a tracer."""
+    """Return for how many seconds a command keeps a process stopped under ptrace."""
     moments = []
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None:

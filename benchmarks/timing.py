@@ -32,20 +32,13 @@ class Result(NamedTuple):
         return self.ours / self.theirs
 
 
-def medians(*commands: Command, rounds: int, output: Path | None = None) -> list[float]:
-    """The commands take turns, so that a busy machine slows all alike. A first, untimed round fills the caches."""
-
-    def timed(command: Command) -> float:
-        elapsed = seconds(command)
-        if output:
-            output.unlink(missing_ok=True)
-        return elapsed
-
-    return _over_rounds(lambda: [timed(command) for command in commands], rounds)
+def medians(*commands: Command, rounds: int) -> list[float]:
+    """Return each command's median time. They take turns, so that a busy machine slows all alike."""
+    return _over_rounds(lambda: [seconds(command) for command in commands], rounds)
 
 
 def _over_rounds(one_round: Callable[[], list[float]], rounds: int) -> list[float]:
-    """The median of each of a round's times. One more round comes first, and does not count."""
+    """Return the median of each of a round's times. A first, untimed round fills the caches."""
     times = [one_round() for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
@@ -61,14 +54,14 @@ def seconds(command: Command, **variables: str) -> float:
 
 @contextmanager
 def empty_cache() -> Iterator[str]:
-    """It has only the kernels, so that a dump is opened as for the first time."""
+    """Yield a cache folder that has only the kernels, so that a dump is opened as for the first time."""
     with tempfile.TemporaryDirectory() as cache:
         Path(cache, "kernels").symlink_to(cache_folder("kernels"))
         yield cache
 
 
 def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, float]:
-    """The medians of a first open, and of the next process. An untimed round compiles the kernels."""
+    """Return the median times of a first open and of the next process."""
 
     def twice() -> list[float]:
         with empty_cache() as cache:
@@ -79,7 +72,7 @@ def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, flo
 
 
 def first_opens(*arguments: Command, rounds: int = 3) -> list[float]:
-    """The shell with each list of arguments and an empty cache. They take turns, as in `medians`."""
+    """Return the shell's median time with each list of arguments and an empty cache. They take turns."""
 
     def timed(given: Command) -> float:
         with empty_cache() as cache:

@@ -1,13 +1,13 @@
 """The command line. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ddrshell.plumbing.ending import end_without_collecting
 from ddrshell.plumbing.errors import with_notes
 from ddrshell.plumbing.version import __version__
 
@@ -21,6 +21,7 @@ exit status:
   2  wrong usage
 """
 INTERRUPTED = 130
+_modules: list[object] = []
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -84,11 +85,18 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
+def _skip_last_collections() -> None:
+    """Spare the garbage collections at exit, which would add a fifth to the time of a run."""
+    # Python empties the modules that are still alive at its end, and that closes a file that a plugin has left open.
+    _modules.extend(sys.modules.values())
+    gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse_options(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs the threads that numpy would start.
     gc.set_threshold(1_000_000)  # A run makes many objects that last, and few cycles.
-    end_without_collecting()
+    atexit.register(_skip_last_collections)  # Registered first, it runs after every other handler.
     if options.pid is not None:
         with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")  # If memory runs out all the same, the kernel kills the shell and not the JVM.

@@ -35,7 +35,7 @@ def protected(path: Path, role: str) -> Iterator[None]:
 
 @contextmanager
 def new_file(path: Path, overwrite: bool = False) -> Iterator[BinaryIO]:
-    """Give a file that is written under a temporary name, and renamed if the block ends well."""
+    """Yield a file that is written under a temporary name, and renamed if the block ends without an error."""
     from ddrshell.target.cache.entries import noted_as_partial
 
     _prepare(path)
@@ -97,6 +97,7 @@ def _is_same(path: Path, other: Path) -> bool:
 
 
 def _prepare(path: Path) -> None:
+    """Refuse a path that must not be written, and otherwise make its folder."""
     if path.is_dir():
         raise _refusal(path, "it is a folder")
     if role := role_of(path):

@@ -28,7 +28,7 @@ def open(
     ddr_blob: PathName | None = None,
     object_layout: str | None = None,
 ) -> Session:
-    """Opens a core or an HPROF file, plain or compressed, with the command line's options; or raises ShellError."""
+    """Open a dump, with the command line's options. Raise ShellError if it cannot be opened."""
     sweep()
     root, home, blob = (Path(given) if given else None for given in (sysroot, java_home, ddr_blob))
     session = Session(Path(path), Sources(root, home, blob, object_layout).checked())
@@ -39,7 +39,7 @@ def open(
 
 
 def run(session: Session, line: str) -> list[dict[str, Any]]:
-    """A command's records as --json gives them, problems included. Raises ShellError if the command fails."""
+    """Return a command's records as --json gives them, problems included. Raise ShellError if the command fails."""
     output = io.StringIO()
     dispatcher = Dispatcher(_registry(), JsonRenderer(output, keep_surrogates=True))
     dispatcher.session, warned, session.warns = session, session.warns, False
@@ -48,7 +48,7 @@ def run(session: Session, line: str) -> list[dict[str, Any]]:
     finally:
         session.warns = warned
     records = [json.loads(text) for text in output.getvalue().splitlines()]
-    for found in records:
-        if found["kind"] == "error":
-            raise ShellError(found["message"])
+    for record in records:
+        if record["kind"] == "error":
+            raise ShellError(record["message"])
     return records

@@ -65,12 +65,12 @@ class Record:
 
     @property
     def is_result(self) -> bool:
-        """False for what only arranges, explains or adds up the other records."""
+        """Return False for a record that only arranges, explains or adds up the others."""
         return self.kind not in (HEADING, NOTE, TOTAL)
 
 
 def record(kind: str | Fields, text: str | Iterable[str], /, **fields: Any) -> Record:
-    """A record shown as one line or several. Control characters in a line are escaped, newlines too.
+    """Return a record that is shown as one line or several. Control characters are escaped, newlines too.
 
     Fields are JSON values, Pointers, JavaObjects (as addresses), JavaThreads and JavaClasses (as names).
     """
@@ -81,36 +81,36 @@ def record(kind: str | Fields, text: str | Iterable[str], /, **fields: Any) -> R
 
 
 def row(kind: str | Fields, cells: Mapping[str, object], /, **fields: Any) -> Record:
-    """A record shown in a table. `cells` maps column titles to values; integers are aligned right."""
+    """Return a record that is shown in a table. `cells` maps column titles to values; integers are aligned right."""
     if isinstance(kind, Fields):
         return Record(kind.kind, kind.as_dict() | fields, cells=cells, typed=kind)
     return Record(kind, fields, cells=cells)
 
 
 def note(message: str, **fields: Any) -> Record:
-    """Something that the reader should know about an answer, such as that nothing was found."""
+    """Return a remark on an answer, such as that nothing was found."""
     return record(NOTE, message, message=message, **fields)
 
 
 def caveat(message: str, **fields: Any) -> Record:
-    """A note on what an answer does not cover. No filter drops it."""
+    """Return a note on what an answer does not cover. No filter drops it."""
     return Record(NOTE, {"message": message.strip(), **fields}, [message], is_caveat=True)
 
 
 def omitted(total: int, limit: int | None, remedy: str = "--all") -> list[Record]:
-    """The caveat for rows beyond a limit, if there are any."""
+    """Return a list with the caveat for the rows beyond a limit, or an empty one if there are none."""
     if limit is None or total <= limit:
         return []
     return [caveat(f"{remedy} shows the other {total - limit:,}.", omitted=total - limit)]
 
 
 def heading(*lines: str) -> Record:
-    """Text that only arranges the records around it. JSON and pipelines leave it out."""
+    """Return text that only arranges the records around it. JSON and pipelines leave it out."""
     return record(HEADING, lines or [""])
 
 
 def labelled(pairs: Iterable[tuple[str, object]], indent: int = 2) -> list[str]:
-    """Lines of label and value with the values aligned. A pair whose value is None is left out."""
+    """Return lines of label and value, with the values aligned. A pair whose value is None is left out."""
     shown = [(label, value) for label, value in pairs if value is not None]
     width = max((len(label) for label, _ in shown), default=0)
     return [f"{' ' * indent}{label:<{width}}  {value}" for label, value in shown]

@@ -1,6 +1,7 @@
 """`session.sql`: the dump as tables. DuckDB is imported only when a query runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +12,6 @@ from ddrshell.plumbing.errors import ShellError, needing
 if TYPE_CHECKING:
     from ddrshell.analysis.sql.queries import Query
     from ddrshell.api.session import Session
-
-
-class Rows:
-    """A query's rows, as they come. Once they have all been taken, `remarks` says what they do not cover."""
-
-    def __init__(self, rows: Iterator[dict[str, Any]], query: "Query") -> None:
-        self._rows, self._query = rows, query
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self._rows
-
-    @property
-    def remarks(self) -> list[str]:
-        return self._query.remarks()
-
-    @property
-    def reads_attached(self) -> bool:
-        """Whether an address in them may be another dump's."""
-        return self._query.reads_attached
 
 
 class Sql:
@@ -44,28 +26,28 @@ class Sql:
         with needing("duckdb", "SQL"):
             import duckdb  # noqa: F401
 
-    def query(self, text: str) -> Rows:
-        """Each row is a dict by column. An address is a Pointer."""
+    def query(self, text: str) -> "Query":
+        """Return a query's rows, to be iterated once. Each is a dict by column, in which an address is a Pointer."""
         self.require_engine()
         from ddrshell.analysis.sql.queries import Query
 
-        sessions = {"": self._session, **self.attached}
-        query = Query(text, {name: session._heap_stages() for name, session in sessions.items()}, Pointer)
+        heaps = {name: session._heap_stages() for name, session in {"": self._session, **self.attached}.items()}
+        return Query(text, heaps, Pointer, self._reading())
 
-        def rows() -> Iterator[dict[str, Any]]:
-            for session in sessions.values():
-                session.require_unchanged()
-            try:
-                yield from query.rows()
-            finally:
-                for other in self.attached.values():
-                    self._session._take_problems(other)
-            self._session._checked(lambda: None)
-
-        return Rows(rows(), query)
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Check that no dump's file has changed, and afterwards report the problems of all as the open dump's."""
+        for session in (self._session, *self.attached.values()):
+            session.require_unchanged()
+        try:
+            yield
+        finally:
+            for other in self.attached.values():
+                self._session._take_problems(other)
+        self._session._checked(lambda: None)
 
     def attach(self, name: str, path: Path) -> None:
-        """Opens a second dump, whose tables are then `NAME.TABLE`. It replaces one of that name."""
+        """Open a second dump, whose tables are then `NAME.TABLE`. It replaces one of that name."""
         if not (name.isascii() and name.isidentifier()) or name.lower() == EXACT:
             raise ShellError(f"'{name}' cannot name a dump; use letters, digits and _, and not '{EXACT}'")
         with self._session.other(path) as other:

@@ -36,7 +36,7 @@ def memory_limits_of(pid: int | str = "self") -> list[GroupLimit]:
         for limit, use in LIMITS_AND_USES.items():
             with suppress(OSError, ValueError):
                 if (size := int((folder / limit).read_text())) < UNLIMITED:
-                    used = int((folder / use).read_text()) - _droppable(folder)
+                    used = int((folder / use).read_text()) - _reclaimable_bytes(folder)
                     limits.append(GroupLimit(folder / limit, size, max(used, 0)))
     return limits
 
@@ -58,7 +58,7 @@ def folders_of(pid: int | str, controller: str) -> list[Path]:
     return folders
 
 
-def _droppable(folder: Path) -> int:
+def _reclaimable_bytes(folder: Path) -> int:
     rows = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
     if "total_cache" in rows:  # Version 1 counts the groups below only in these rows.
         rows = {name: value for name, value in rows.items() if name.startswith("total_")}

@@ -82,7 +82,7 @@ def with_notes(message: str, error: BaseException) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The "did you mean" that ends a message, or nothing if no known word is near."""
+    """Return the "did you mean" that ends a message, or "" if no known word is near."""
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}

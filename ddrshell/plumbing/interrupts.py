@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def interrupts_put_off() -> Iterator[None]:
-    """Ctrl-C takes effect when the block ends."""
+    """Hold back Ctrl-C until the block ends."""
     handler, arrived = signal.getsignal(signal.SIGINT), []
     if not callable(handler) or threading.current_thread() is not threading.main_thread():  # Nothing is raised here.
         yield

@@ -13,7 +13,7 @@ _paths: list[Path] = []
 
 @contextmanager
 def temporary(path: Path) -> Iterator[None]:
-    """Whatever is at `path` is removed when the block ends, or when a signal ends the process inside it."""
+    """Remove whatever is at `path` when the block ends, or when a signal ends the process inside it."""
     # Only the main thread may handle signals. One that is ignored, as under nohup, or that a script handles, stays so.
     in_main_thread = threading.current_thread() is threading.main_thread()
     caught = [number for number in ENDING_SIGNALS if in_main_thread and signal.getsignal(number) == signal.SIG_DFL]
@@ -30,7 +30,7 @@ def temporary(path: Path) -> Iterator[None]:
 
 
 def remove_leftovers() -> None:
-    """For a process that is about to end without unwinding."""
+    """Remove every temporary path, in a process that is about to end without unwinding."""
     for path in _paths:
         remove(path)
 

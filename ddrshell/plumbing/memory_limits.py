@@ -12,7 +12,7 @@ _data_limit_name = "the data limit (ulimit -d)"
 class Limit(NamedTuple):
     name: str
     size: int
-    used: int  # Of memory, what others use. Of a resource limit, what this process does.
+    used: int  # by other processes; or for a resource limit, by this one
 
     @property
     def left(self) -> int:
@@ -34,7 +34,7 @@ def resident_limit() -> Limit:
 
 
 def data_limit() -> Limit | None:
-    """It counts private memory, touched or not, and no mapped file."""
+    """Return the limit on private memory, touched or not, or None if there is none. Mapped files do not count."""
     return _resource_limit("RLIMIT_DATA", _data_limit_name, "data")
 
 
@@ -52,11 +52,12 @@ def limit_data(more: int, name: str) -> None:
 
 
 def address_limit() -> Limit | None:
-    """It counts mapped files too."""
+    """Return the limit on address space, mapped files included, or None if there is none."""
     return _resource_limit("RLIMIT_AS", "the address space limit (ulimit -v)", "vms")
 
 
 def out_of_memory() -> str:
+    """Return the message for a MemoryError, which names the tightest limit."""
     tightest = min(filter(None, [data_limit(), address_limit(), resident_limit()]), key=lambda limit: limit.left)
     return f"there is not enough memory: {tightest}; raise it, or keep more on disk with DDRSHELL_ARRAY_MB=1"
 

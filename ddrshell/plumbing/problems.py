@@ -27,26 +27,26 @@ class Problems:
 
     @property
     def partial(self) -> bool:
-        """Whether the running command has met a problem, even one that has been shown already."""
+        """Return whether the running command has met a problem, even one that has been shown already."""
         return self.scope.met_problem or bool(self.pending)
 
     def among(self, things: str) -> str:
-        """The words that must follow "no" or "nothing" in a partial answer; empty in a whole one."""
+        """Return the words that must follow "no" or "nothing" in a partial answer, or "" in a whole one."""
         return f" among the {things} that could be read" if self.partial else ""
 
     def report(self, message: str, address: int | None = None) -> None:
         self.pending.append(Problem(message, address))
 
     def repeat(self, problems: Iterable[Problem]) -> None:
-        """Reports problems that were held back or remembered."""
+        """Report problems that were held back or remembered."""
         self.pending.extend(problems)
 
     def guard(self, what: str) -> "_Guard":
-        """Return a block that damage or a missing layout ends. That is reported under `what`."""
+        """Return a context manager that turns damage or a missing layout into a problem about `what`."""
         return _Guard(self, what)
 
     def guard_each(self, items: Iterable[Item], work: Callable[[Item], None], what: Callable[[Item], str]) -> None:
-        """A `guard` for each item, at less cost where they are many."""
+        """Call `work` on each item as if inside a `guard`, at less cost where the items are many."""
         for item in items:
             try:
                 work(item)
@@ -54,19 +54,20 @@ class Problems:
                 self.report(f"{what(item)}: {damage}", damage.address)
 
     def held_back(self) -> "_HeldBack":
-        """Problems inside the block go to the list that this gives, and not to the user."""
+        """Return a context manager that collects the block's problems in a list, and does not report them."""
         return _HeldBack(self)
 
     @contextmanager
     def watched(self) -> Iterator[list[Problem]]:
-        """Problems inside the block go to the list that this gives, and to the user as well."""
+        """Yield a list that collects the block's problems, which are reported as well."""
         try:
-            with self.held_back() as found:
-                yield found
+            with self.held_back() as problems:
+                yield problems
         finally:
-            self.repeat(found)
+            self.repeat(problems)
 
     def drain(self) -> list[Problem]:
+        """Return the pending problems, and forget them."""
         drained = self.pending[:]
         self.pending.clear()
         return drained
@@ -104,7 +105,7 @@ class _HeldBack:
 
 
 def remembered(method: Method) -> Method:
-    """Caches a method of an object that has `problems`, and reports its problems again at every call.
+    """Cache a method of an object that has `problems`, and report its problems again at every call.
 
     A plain cache would present a partial answer as whole the second time.
     """
@@ -115,21 +116,21 @@ def remembered(method: Method) -> Method:
         results = self.__dict__.setdefault(store, {})
         if arguments not in results:
             try:
-                with self.problems.held_back() as found:
+                with self.problems.held_back() as problems:
                     value = method(self, *arguments)
             except ShellError:
-                self.problems.repeat(found)  # They may be why it failed.
+                self.problems.repeat(problems)  # They may be why it failed.
                 raise
-            results[arguments] = value, list(dict.fromkeys(found))
-        value, found = results[arguments]
-        self.problems.repeat(found)
+            results[arguments] = value, list(dict.fromkeys(problems))
+        value, problems = results[arguments]
+        self.problems.repeat(problems)
         return value
 
     return cast(Method, recall)
 
 
 def chain(first: int, following: Callable[[int], int], *, ring: bool = False, limit: int = 5_000_000) -> Iterator[int]:
-    """The nodes of a linked list, up to a null link or, in a ring, back to the first. A cycle is damage."""
+    """Yield the nodes of a linked list, up to a null link or, in a ring, back to the first. A cycle is damage."""
     seen: set[int] = set()
     node = first
     while node:
@@ -145,7 +146,7 @@ def chain(first: int, following: Callable[[int], int], *, ring: bool = False, li
 
 
 def bounded(count: int, limit: int, what: str, address: int) -> int:
-    """A count read from the dump, refused if no real JVM could have it."""
+    """Return a count that was read from the dump. Raise Damaged if no real JVM could have it."""
     if not 0 <= count <= limit:
         raise Damaged(f"{what} at {address:#x} is {count:,}, outside 0 to {limit:,}", address)
     return count

@@ -6,26 +6,27 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-DELAY, INTERVAL = 0.4, 0.1
-BAR = 30
+DELAY = 0.4  # seconds before a bar appears, so that quick work has none
+INTERVAL = 0.1  # seconds between updates
+BAR = 30  # columns
 CLEAR_LINE = "\r\x1b[K"
 
 
-def _is_watched() -> bool:
+def _on_terminal() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def notice(message: str, only_on_terminal: bool = False) -> None:
-    """Explains a wait."""
-    if _is_watched() or not only_on_terminal:
-        print(f"{CLEAR_LINE * _is_watched()}note: {message}", file=sys.stderr, flush=True)
+    """Print a note on standard error, such as the reason for a wait."""
+    if _on_terminal() or not only_on_terminal:
+        print(f"{CLEAR_LINE * _on_terminal()}note: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call, as often as is handy, with how much of `total` is done."""
+    """Yield a function to call, as often as is handy, with how much of `total` is done."""
     due = time.monotonic() + DELAY
-    watched, drawn = _is_watched(), False
+    watched, drawn = _on_terminal(), False
 
     def show(done: int) -> None:
         nonlocal due, drawn

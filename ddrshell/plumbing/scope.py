@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Scope:
-    """Limits spare a reader at a screen. Whoever searches, counts or stores an answer must get all of it."""
+    """Where a command's answer goes. Limits are only for a screen: a pipe or a file gets the whole answer."""
 
     every_record: bool = False  # Its records go into a pipe or a file.
     every_line: bool = False  # So does their text.
@@ -14,9 +14,9 @@ class Scope:
     withholds_data: bool = False  # The user asked that nothing of the program's or their own be shown.
 
     def row_limit(self, usual: int, lifted: bool = False) -> int | None:
-        """How many records to yield; None for all."""
+        """Return how many records to yield, or None for all."""
         return None if lifted or self.every_record else usual
 
     def text_limit(self, usual: int, lifted: bool = False) -> int | None:
-        """How many items or characters to show within one record; None for all."""
+        """Return how many items or characters to show within one record, or None for all."""
         return None if lifted or self.every_line else usual

@@ -1,4 +1,4 @@
-"""Text from a dump stays text."""
+"""Escapes, measures and matches text, and words numbers."""
 
 import fnmatch
 import re
@@ -7,21 +7,21 @@ from unicodedata import combining, east_asian_width
 
 
 def printable(text: str) -> str:
-    """Escapes whatever a terminal would act on or hide: controls, direction marks, lone surrogates."""
+    """Escape whatever a terminal would act on or hide: controls, direction marks and lone surrogates."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def width_of(text: str) -> int:
-    """In a terminal's columns."""
+    """Return how many of a terminal's columns a text takes."""
     if text.isascii():
         return len(text)
-    return sum(0 if combining(char) else 2 if east_asian_width(char) in ("W", "F") else 1 for char in text)
+    return sum(2 if east_asian_width(char) in ("W", "F") else 1 for char in text if not combining(char))
 
 
 def quoted(text: str, limit: int | None = None) -> str:
-    """In double quotes, and cut to `limit` characters with the length stated."""
+    """Return a text in double quotes. One over `limit` characters is cut, and its length is stated."""
     body = text[:limit].replace("\\", "\\\\").replace('"', '\\"')
     return f'"{body}"' if limit is None or len(text) <= limit else f'"{body}"... ({len(text):,} characters)'
 
@@ -31,7 +31,7 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def matcher(pattern: str | None, whole: bool = False) -> Callable[[str], bool]:
-    """Ignores case. A pattern with `*` must match the whole text, and one without any part, unless `whole`."""
+    """Return a test of texts that ignores case. A pattern matches any part, unless it has `*` or `whole` is set."""
     if not pattern or not (whole or "*" in pattern):
         part = (pattern or "").lower()
         return lambda text: part in text.lower()

@@ -11,12 +11,15 @@ from prompt_toolkit.document import Document
 CHECKPOINTS = ("ddrshell.target.memory", "ddrshell.plumbing.progress")
 
 
-class _Unwanted(BaseException):
+class _Cancelled(BaseException):
     pass
 
 
 class Cancellable(Completer):
-    """A prompt joins its threads before it returns, so no command runs beside a completion."""
+    """A completer whose search ends once `is_wanted` turns false.
+
+    The prompt joins its threads before it returns, so no command runs beside a completion.
+    """
 
     def __init__(self, completer: Completer, is_wanted: Callable[[Document], bool]) -> None:
         self._completer, self._is_wanted = completer, is_wanted
@@ -24,12 +27,12 @@ class Cancellable(Completer):
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         def check(frame: FrameType, event: str, _: object) -> None:
             if event == "call" and frame.f_globals.get("__name__") in CHECKPOINTS and not self._is_wanted(document):
-                raise _Unwanted
+                raise _Cancelled
 
         sys.setprofile(check)
         try:
             return list(self._completer.get_completions(document, complete_event))
-        except _Unwanted:
+        except _Cancelled:
             return []
         finally:
             sys.setprofile(None)

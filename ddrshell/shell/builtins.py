@@ -18,6 +18,8 @@ class Quit(BaseException):
 
 
 class Commands(Protocol):
+    """The part of the registry that these commands use. The registry itself imports this module."""
+
     def require(self, word: str) -> Command: ...
 
     def words(self) -> frozenset[str]: ...
@@ -26,6 +28,8 @@ class Commands(Protocol):
 
 
 class Shell(Protocol):
+    """The part of the dispatcher that these commands use."""
+
     session: Session
 
     @property
@@ -49,9 +53,9 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     if command.lower() == "jdmpview":
         return alias_overview()
     word = command.lower().removeprefix("!")
-    found = None if word in shell.registry.words() else find_alias(command.split(), shell.registry.words())
-    if found:
-        return [alias_help(found[0]), heading(), command_help(shell.registry.require(found[0].ours.split()[0]))]
+    if word not in shell.registry.words() and (matched := find_alias(command.split(), shell.registry.words())):
+        alias, _ = matched
+        return [alias_help(alias), heading(), command_help(shell.registry.require(alias.ours.split()[0]))]
     if word == "info":
         return alias_overview("info")
     session = shell.session
@@ -68,7 +72,7 @@ def open_(shell: Shell, dump: Annotated[Path, "a core or an HPROF file, plain or
         open core.1234
     """
     shell.open(dump)
-    gc.collect()  # Until then, the dump before keeps its files in the cache, or its snapshot.
+    gc.collect()  # Until it is collected, the previous dump keeps its files in the cache, or its snapshot.
     return [note(f"Opened {dump}.")]
 
 
@@ -89,14 +93,6 @@ def quit_(shell: Shell) -> Iterable[Record]:
 
     Example:
         quit
-    """
-    raise Quit
-
-
-def exit_(shell: Shell) -> Iterable[Record]:
-    """The same as quit.
-
-    Example:
         exit
     """
     raise Quit
@@ -107,5 +103,5 @@ COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {
     "open": open_,
     "source": source,
     "quit": quit_,
-    "exit": exit_,
+    "exit": quit_,
 }

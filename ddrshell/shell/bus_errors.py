@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ddrshell.plumbing.leftovers import remove_leftovers
+from ddrshell.shell.exit_statuses import FAILED
 from ddrshell.target.watching import any_change
 
-FAILED = 1
 UNEXPLAINED = "a page of the dump or of a library cannot be read (SIGBUS): the file changed, or its disk failed"
 Handler = ctypes.CFUNCTYPE(None, ctypes.c_int)
 
 
 @contextmanager
 def bus_errors_reported(report: Callable[[str], None]) -> Iterator[None]:
+    """Handle SIGBUS inside the block: remove half-written files, call `report` with the cause, and exit."""
     if os.name != "posix":  # Windows lets nobody shorten a mapped file.
         yield
         return

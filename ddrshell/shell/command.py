@@ -50,7 +50,7 @@ class Parameter:
 
 
 class Listed(NamedTuple):
-    """As much of a command as the list in 'help' needs."""
+    """A command's line in the list that 'help' shows."""
 
     name: str
     role: Role
@@ -64,9 +64,9 @@ class Command:
         self.role = role
         hints = typing.get_type_hints(function, include_extras=True)
         _, *declared = inspect.signature(function).parameters.values()
-        parameters = [_describe(parameter, hints.get(parameter.name, str)) for parameter in declared]
-        self.positionals = [parameter for parameter in parameters if not parameter.is_option]
-        self.options = [parameter for parameter in parameters if parameter.is_option]
+        self.parameters = [_parameter(parameter, hints.get(parameter.name, str)) for parameter in declared]
+        self.positionals = [parameter for parameter in self.parameters if not parameter.is_option]
+        self.options = [parameter for parameter in self.parameters if parameter.is_option]
         manual = function.__doc__ or sys.modules[function.__module__].__doc__ or ""
         text, _, examples = inspect.cleandoc(manual).partition("Example:")
         self.summary, _, details = text.strip().partition("\n")
@@ -75,14 +75,15 @@ class Command:
 
     @property
     def usage(self) -> str:
-        parts = (p.synopsis if p.required else f"[{p.synopsis}]" for p in [*self.positionals, *self.options])
+        parts = (p.synopsis if p.required else f"[{p.synopsis}]" for p in self.parameters)
         return " ".join([self.name, *parts])
 
     def option(self, word: str) -> Parameter | None:
+        """Return the option that a word such as `-i` or `--all` names, or None."""
         return next((option for option in self.options if word == option.short or word.lower() == option.flag), None)
 
 
-def _describe(parameter: inspect.Parameter, hint: Any) -> Parameter:
+def _parameter(parameter: inspect.Parameter, hint: Any) -> Parameter:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         raise TypeError(f"the parameter {parameter} is not supported; the last argument takes all remaining words")
     notes: list[str] = []

@@ -25,7 +25,7 @@ from ddrshell.shell.parse.command_names import resolve, type_commands
 from ddrshell.shell.parse.words import SQL
 
 MAX_COMPLETIONS = 500
-NEXT_WORD = "\0"
+NEXT_WORD = "\0"  # stands for the word at the cursor
 MIN_TYPE_PREFIX = 2  # Thousands of types would bury the commands.
 
 
@@ -50,64 +50,64 @@ class ShellCompleter(Completer):
             return
         with suppress(ShellError):  # A damaged dump or a half-typed path has nothing to offer.
             if not before or (command and command.name == "help"):
-                typed = word.lower().removeprefix("!")
-                found = [name for name in registry.names() if name.lstrip("!").startswith(typed)]
-                if len(typed) >= MIN_TYPE_PREFIX:
-                    found += [
-                        name
-                        for name in [*FIRST_WORDS * (not found), *type_commands(session)]
-                        if name.lstrip("!").startswith(typed)
-                    ]
-                found = list(dict.fromkeys(found))
+                offers = self._command_names(word.lower().removeprefix("!"))
             elif command is None and len(before) == 1:
-                found = [topic for topic in topics(before[0]) if topic.startswith(word.lower())]
+                offers = [topic for topic in topics(before[0]) if topic.startswith(word.lower())]
             elif command and word.startswith("-"):
-                found = [option.flag for option in command.options if option.flag.startswith(word)]
+                offers = [option.flag for option in command.options if option.flag.startswith(word)]
             elif parameter and parameter.choices:
-                found = [choice for choice in parameter.choices if choice.lower().startswith(word.lower())]
+                offers = [choice for choice in parameter.choices if choice.lower().startswith(word.lower())]
             else:
                 start = word.lstrip('"')
-                found = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
-            for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS):
+                offers = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
+            for text in islice(filter(str.isprintable, offers), MAX_COMPLETIONS):
                 yield Completion(text, -len(word), display=text[max(word.rfind("."), word.rfind(">")) + 1 :])
+
+    def _command_names(self, typed: str) -> list[str]:
+        """Return the commands and C types that start so, and jdmpview's aliases if no command does."""
+        names = [name for name in self._dispatcher.registry.names() if name.lstrip("!").startswith(typed)]
+        if len(typed) >= MIN_TYPE_PREFIX:
+            aliases = [] if names else FIRST_WORDS
+            others = [*aliases, *type_commands(self._dispatcher.session)]
+            names += [name for name in others if name.lstrip("!").startswith(typed)]
+        return list(dict.fromkeys(names))
 
     def _in_query(self, before: str, after: str) -> Iterator[Completion]:
         session = self._dispatcher.session
         with suppress(ShellError):
-            word, found = completions(session.vm, before, after, session.sql.attached)
-            yield from (
-                Completion(text, -len(word)) for text in islice(filter(str.isprintable, found), MAX_COMPLETIONS)
-            )
+            word, offers = completions(session.vm, before, after, session.sql.attached)
+            for text in islice(filter(str.isprintable, offers), MAX_COMPLETIONS):
+                yield Completion(text, -len(word))
 
     def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
         session = self._dispatcher.session
         if parameter is None:
             return ()
         if parameter.type in (JavaThread, RunningThreads):
-            names = (thread.name for thread in session.vm.threads.all())
-            return (f'"{name}"' if re.search(r"[\s|]", name) else name for name in names)
+            threads = session.vm.threads.all()
+            return (f'"{thread.name}"' if re.search(r"[\s|]", thread.name) else thread.name for thread in threads)
         if parameter.name in ("as_", "c_type"):
             return [word + name[1 + len(word) :] for name in type_commands(session) if name.startswith(word.lower(), 1)]
         if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass, Namesakes):
             return ()
-        found = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
+        names = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
         if word[:1].isupper() and "." not in word:
-            found += [name.rpartition(".")[2] for name in session.vm.classes.by_name() if not re.search(r"[]/]", name)]
+            names += [name.rpartition(".")[2] for name in session.vm.classes.by_name() if not re.search(r"[]/]", name)]
         path, dot, _ = word.rpartition("->" if word.rfind("->") > word.rfind(".") else ".")
         if dot and parameter.type not in (JavaClass, Namesakes):
             with suppress(ShellError):
-                found += [f"{path}{dot}{name}" for name in member_names(session.evaluate(path), session.vm)]
-        return found
+                names += [f"{path}{dot}{name}" for name in member_names(session.evaluate(path), session.vm)]
+        return names
 
 
 def _words(text: str) -> list[str]:
-    """The last is the one being typed. It may be empty, or have a quote that is still open."""
+    """Split text into words. The last is being typed, so it may be empty or have an open quote."""
     words = re.findall(r'"[^"]*"?|\S+', text)
     return words if words and text.endswith(words[-1]) else [*words, ""]
 
 
 def _up_to_next_part(name: str, word: str) -> str:
-    """`java.` offers `java.util.`, not each of its thousand classes."""
+    """Cut a class's name after the package being typed, so that `java.` offers `java.util.` and not its classes."""
     separator = "/" if "/" in word else "."
     name = name.replace(".", separator)
     end = name.find(separator, len(word))
@@ -115,7 +115,7 @@ def _up_to_next_part(name: str, word: str) -> str:
 
 
 def _parameter_after(command: Command, words: list[str]) -> Parameter | None:
-    """The parameter that the next word would go to."""
+    """Return the parameter that the next word would go to."""
     position, awaiting = 0, None
     for word in words:
         option = command.option(word)

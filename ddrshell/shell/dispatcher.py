@@ -15,6 +15,7 @@ from ddrshell.plumbing.progress import notice
 from ddrshell.plumbing.scope import Scope
 from ddrshell.plumbing.text import printable
 from ddrshell.shell.builtins import Quit
+from ddrshell.shell.exit_statuses import FAILED, PARTIAL
 from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import rewritten
 from ddrshell.shell.line import Line, Piped
@@ -25,11 +26,8 @@ from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
 from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
-from ddrshell.shell.render.user_marks import remarked
+from ddrshell.shell.render.user_marks import with_user_marks
 
-__all__ = ["Dispatcher", "Quit"]
-
-FAILED, PARTIAL = 1, 4
 MAX_SOURCE_DEPTH = 16
 Records = Generator[Record, None, None]
 
@@ -69,7 +67,7 @@ class Dispatcher:
             self._source_depth -= 1
 
     def run(self, line: str) -> None:
-        """A failure is reported, and ends only this line."""
+        """Run one line. A failure is reported, and ends only this line."""
         if is_blank(line):
             return
         line = line.strip()
@@ -109,8 +107,8 @@ class Dispatcher:
         line, renderer = Line(number, self.renderer), self.renderer
         try:
             with self._connected(stages, line) as records:
-                for found in remarked(records, self.session, line) if reads_dump else records:
-                    renderer.show(found, number)
+                for record in with_user_marks(records, self.session, line) if reads_dump else records:
+                    renderer.show(record, number)
                     line.show_problems()
                     if renderer.reader_left:
                         break
@@ -124,7 +122,7 @@ class Dispatcher:
 
     @contextmanager
     def _connected(self, stages: Sequence[Arguments], line: Line) -> Iterator[Records]:
-        """Give the last stage's records. However few are taken, a stage that writes a file then runs to its end."""
+        """Start every stage, and yield the last one's records. A stage that writes a file then runs to its end."""
         with ExitStack() as stack:
             running = [stack.enter_context(closing(self._start(stages[0], line, stages[1:])))]
             for position, stage in enumerate(stages[1:], 2):
@@ -146,6 +144,7 @@ class Dispatcher:
         return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
 
     def _start(self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: str | None = None) -> Records:
+        """Return the records of one run of a command. `piped` is the argument that the stage before gave."""
         diverted = bool(following or self._redirections)
         text_is_used = all(later.command.role == "filter" for later in following)
         only_text = not diverted and isinstance(self.renderer, TextRenderer)
@@ -160,25 +159,23 @@ class Dispatcher:
     def _follow(
         self, stage: Arguments, records: Iterator[Record], line: Line, following: Sequence[Arguments]
     ) -> Records:
+        """Yield the records of a stage after `|`: a filter runs once, and a command once for each record."""
         if stage.command.role == "filter":
             yield from stage.command.function(Piped(records, line, self.session), **stage.values(self.session))
             return
         wanted = stage.command.positionals[0].type
         kinds, previous = set(), None
-        for found in records:
-            address = piped_address(found, wanted)
-            if address is not None:
-                if (
-                    wanted in (JavaThread, RunningThreads) and address == previous
-                ):  # Each lock or frame names its thread.
-                    continue
+        for record in records:
+            address = piped_address(record, wanted)
+            if address is None:
+                if record.is_result:
+                    kinds.add(record.kind)
+            elif address != previous or wanted not in (JavaThread, RunningThreads):  # Each frame repeats its thread.
                 previous = address
                 try:
-                    yield from self._start(stage, line, following, piped_argument(found, wanted, address))
+                    yield from self._start(stage, line, following, piped_argument(record, wanted, address))
                 except ShellError as error:
                     self._fail(error, line.number)
-            elif found.is_result:
-                kinds.add(found.kind)
         if kinds and previous is None:
             raise ShellError(f"the {', '.join(sorted(kinds))} records have no address to give to {stage.command.name}")
         if previous is None and outputs_of(stage):

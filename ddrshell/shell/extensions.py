@@ -18,28 +18,28 @@ from ddrshell.shell.render.renderers import json_form, plain_lines, warn
 
 
 class PluginExtensions(Extensions):
-    """`views/com.shop.Order.py` has `view`, `readers/com.shop.Money.py` has `read`, and `rules/NAME.py` `findings`."""
+    """Calls `view` in `views/CLASS.py`, `read` in `readers/CLASS.py` and `findings` in `rules/NAME.py`."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._files = cache(lambda kind: extensions_in(folders, kind))
         self._load = cache(PluginFile.load)
 
-    def views(self, session: Session, found: JavaObject) -> list[Record]:
-        """The records of each view that applies, with the most specific class first."""
+    def views(self, session: Session, obj: JavaObject) -> list[Record]:
+        """Return the records of each view that applies, with the most specific class first."""
         records = []
-        for file in self._for_class("views", found):
-            with _contained(session, "view", file, found):
-                for shown in self._load(file).view(session, found):
+        for file in self._for_class("views", obj):
+            with _contained(session, "view", file, obj):
+                for shown in self._load(file).view(session, obj):
                     json.dumps(shown.fields, default=json_form, allow_nan=False)  # Later, it would cost the report.
                     lines = list(map(str, plain_lines(shown)))
                     records.append(Record(shown.kind, {"view": file.name, **shown.fields}, lines))
         return records
 
-    def read(self, session: Session, found: JavaObject) -> Any:
-        for file in self._for_class("readers", found):
-            with _contained(session, "reader", file, found):
-                return self._load(file).read(session, found)
-        return found
+    def read(self, session: Session, obj: JavaObject) -> Any:
+        for file in self._for_class("readers", obj):
+            with _contained(session, "reader", file, obj):
+                return self._load(file).read(session, obj)
+        return obj
 
     def rules(self) -> dict[str, Rule]:
         rules = {}
@@ -51,14 +51,14 @@ class PluginExtensions(Extensions):
                 warn(f"the rule {file.path} is broken: {type(error).__name__}: {error}")
         return rules
 
-    def _for_class(self, kind: str, found: JavaObject) -> list[PluginFile]:
+    def _for_class(self, kind: str, obj: JavaObject) -> list[PluginFile]:
         files = self._files(kind)
-        names = dict.fromkeys(supertype.name for supertype in found.java_class.supertypes()) if files else ()
+        names = dict.fromkeys(supertype.name for supertype in obj.java_class.supertypes()) if files else ()
         return [files[name] for name in names if name in files]
 
 
 def _findings(rule: Callable[[Case], Iterable[Finding]], file: PluginFile, case: Case) -> Iterator[Finding]:
-    """A rule that fails has not examined its subject, so the answer is partial."""
+    """Yield a rule's findings. A rule that fails has not examined its subject, so that is an error."""
     try:
         yield from rule(case)
     except (ShellError, MemoryError):
@@ -68,14 +68,14 @@ def _findings(rule: Callable[[Case], Iterable[Finding]], file: PluginFile, case:
 
 
 @contextmanager
-def _contained(session: Session, kind: str, file: PluginFile, found: JavaObject) -> Iterator[None]:
-    """Damage is a problem, and a fault of the plugin's a warning. Neither ends the command."""
+def _contained(session: Session, kind: str, file: PluginFile, obj: JavaObject) -> Iterator[None]:
+    """Report damage in the block as a problem, and a plugin's own fault as a warning. Neither ends the command."""
     try:
         yield
     except NoSuchField as error:
         warn(f"the {kind} {file.path} is broken: {error}")
     except ShellError as error:
         address = error.address if isinstance(error, Damaged) else None
-        session.problems.report(f"the {kind} of {found.address:#x} as a {file.name}: {error}", address or found.address)
+        session.problems.report(f"the {kind} of {obj.address:#x} as a {file.name}: {error}", address or obj.address)
     except (Exception, SystemExit) as error:
         warn(f"the {kind} {file.path} is broken: {type(error).__name__}: {error}")

@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Annotated, Any, NamedTuple
 
-from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
+from ddrshell.api.records import HEADING, Fields, Pointer, Record
+from ddrshell.api.records import record as new_record
 from ddrshell.api.wording import value_text
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.values import simple_value
@@ -26,8 +27,8 @@ class CountFields(Fields, kind="count"):
     partial: bool
 
 
-def _results(records: Iterable[Record]) -> Iterator[Record]:
-    return (found for found in records if found.is_result)
+Count = Annotated[int, "how many; -N means the same"]
+Lines = Annotated[int | None, "the same as COUNT", "-n"]
 
 
 def grep(
@@ -50,9 +51,9 @@ def grep(
         !threads | grep -i blocked
         !stack --all | grep -A2 park
     """
-    source = pattern if regex else re.escape(pattern) if fixed else _wildcards(pattern)
+    translate = re.escape if fixed else _wildcards
     try:
-        search = re.compile(source, re.IGNORECASE if ignore_case else 0).search
+        search = re.compile(pattern if regex else translate(pattern), re.IGNORECASE if ignore_case else 0).search
     except re.error as error:
         raise ShellError(f"'{pattern}' is not a regular expression: {error}") from error
     before, after = (context if count is None else count for count in (before, after))
@@ -65,36 +66,37 @@ def grep(
         for line in of_one_record:
             if (before or after) and line.run != run and not line.record.cells:
                 lines.append("--")
-            found, run = line.record, line.run
+            record, run = line.record, line.run
             lines.append(line.text)
-        yield found if found.cells else replace(found, lines=lines)
+        yield record if record.cells else replace(record, lines=lines)
 
 
-class _Kept(NamedTuple):
+class _KeptLine(NamedTuple):
     record: Record
     record_number: int
     text: str
     run: int = 0  # Lines that adjoin share it.
 
 
-def _around(records: Iterable[Record], matches: Callable[[str], bool], before: int, after: int) -> Iterator[_Kept]:
-    recent: deque[_Kept] = deque(maxlen=before)
+def _around(records: Iterable[Record], matches: Callable[[str], bool], before: int, after: int) -> Iterator[_KeptLine]:
+    """Yield the lines that match, with up to `before` and `after` lines around each."""
+    recent: deque[_KeptLine] = deque(maxlen=before)
     run = owed = 0
     skipped = True
-    for number, found in enumerate(records):
-        for text in plain_lines(found):
+    for number, record in enumerate(records):
+        for text in plain_lines(record):
             if matches(text):
                 run += skipped
                 yield from (line._replace(run=run) for line in recent)
-                yield _Kept(found, number, text, run)
+                yield _KeptLine(record, number, text, run)
                 recent.clear()
                 owed, skipped = after, False
             elif owed:
                 owed -= 1
-                yield _Kept(found, number, text, run)
+                yield _KeptLine(record, number, text, run)
             else:
                 skipped |= len(recent) == before
-                recent.append(_Kept(found, number, text))
+                recent.append(_KeptLine(record, number, text))
 
 
 def _wildcards(pattern: str) -> str:
@@ -102,43 +104,31 @@ def _wildcards(pattern: str) -> str:
     return "|".join(".*".join(map(re.escape, filter(None, text.split("*")))) for text in alternatives)
 
 
-def head(
-    piped: Piped,
-    count: Annotated[int, "how many; -N means the same"] = 10,
-    *,
-    lines: Annotated[int | None, "the same as COUNT", "-n"] = None,
-) -> Iterator[Record]:
+def head(piped: Piped, count: Count = 10, *, lines: Lines = None) -> Iterator[Record]:
     """Keep the first records, and stop the command that makes them.
 
     Example:
         !classes | head 5
     """
     left = abs(count if lines is None else lines)
-    for found in piped.records if left else ():
-        yield found
-        left -= found.is_result
-        if not left:
-            return
+    while left and (record := next(piped.records, None)):
+        yield record
+        left -= record.is_result
 
 
-def tail(
-    piped: Piped,
-    count: Annotated[int, "how many; -N means the same"] = 10,
-    *,
-    lines: Annotated[int | None, "the same as COUNT", "-n"] = None,
-) -> Iterator[Record]:
+def tail(piped: Piped, count: Count = 10, *, lines: Lines = None) -> Iterator[Record]:
     """Keep the last records, and the notes and totals after them.
 
     Example:
         !histogram | tail 5
     """
     kept: deque[list[Record]] = deque(maxlen=min(abs(count if lines is None else lines), sys.maxsize))
-    for found in piped.records:
-        if found.is_result:
-            kept.append([found])
+    for record in piped.records:
+        if record.is_result:
+            kept.append([record])
         elif kept:
-            kept[-1].append(found)
-    yield from (found for run in kept for found in run)
+            kept[-1].append(record)
+    yield from chain.from_iterable(kept)
 
 
 def sort(
@@ -158,44 +148,44 @@ def sort(
         !instances java.lang.Thread | sort -r retained | head 3
         !instances java.lang.Thread | sort .name
     """
-    everything = [found for found in piped.records if found.kind != HEADING]
-    results = list(_results(everything))
+    everything = [record for record in piped.records if record.kind != HEADING]
+    results = [record for record in everything if record.is_result]
     if field is None:
-        yield from sorted(results, key=lambda found: list(plain_lines(found)), reverse=reverse)
+        yield from sorted(results, key=lambda record: list(plain_lines(record)), reverse=reverse)
     else:
         name = field.lower()
-        known = {key for found in results for key in _named_values(found)}
+        known = {key for record in results for key in _named_values(record)}
         if name not in known and (name in ("retained", "size") or name.startswith(".")):
-            name, results = (
-                field if name.startswith(".") else name,
-                [_measured(piped, found, field) for found in results],
-            )
+            name = field if field.startswith(".") else name
+            results = [_measured(piped, record, name) for record in results]
         elif results and name not in known:
             hint = suggestion(name, known) or f"; they have {', '.join(sorted(known))}"
             raise ShellError(f"these records have no field '{field}'{hint}")
-        yield from sorted(results, key=lambda found: _order(_named_values(found).get(name)), reverse=reverse)
-    yield from (found for found in everything if not found.is_result)
+        yield from sorted(results, key=lambda record: _order(_named_values(record).get(name)), reverse=reverse)
+    yield from (record for record in everything if not record.is_result)
 
 
-def _measured(piped: Piped, found: Record, what: str) -> Record:
-    session, address = piped.session, piped_address(found, JavaObject)
+def _measured(piped: Piped, record: Record, what: str) -> Record:
+    """Return a record with its object's size, retained size or value at a path added, to sort by."""
+    session, address = piped.session, piped_address(record, JavaObject)
     if address is None:
-        raise ShellError(f"the {found.kind} records have no object, so they cannot be sorted by {what}")
+        raise ShellError(f"the {record.kind} records have no object, so they cannot be sorted by {what}")
     subject, value = session.object_at(address), None
     if what.startswith("."):
         with session.problems.guard(f"{what} of {address:#x}"), suppress(NullInPath):
             value = _comparable(simple_value(session.value(f"({address:#x}){what}")))
     else:
-        what = what.lower()
         value = session.heap.retained(subject).bytes if what == "retained" else subject.shallow_size
-    text, fields = cell_text(value) if type(value) is int else value_text(value), found.fields | {what: value}
-    if found.cells:
-        return replace(found, fields=fields, cells={what: value if type(value) is int else text, **found.cells})
-    return replace(found, fields=fields, lines=[f"{text:>11}  {line}" for line in found.lines[:1]] + [*found.lines[1:]])
+    text, fields = cell_text(value) if type(value) is int else value_text(value), record.fields | {what: value}
+    if record.cells:
+        return replace(record, fields=fields, cells={what: value if type(value) is int else text, **record.cells})
+    return replace(
+        record, fields=fields, lines=[f"{text:>11}  {line}" for line in record.lines[:1]] + [*record.lines[1:]]
+    )
 
 
 def _comparable(value: Any) -> Any:
-    """A BigDecimal or an atomic is its number, a Date its milliseconds, and another readable value its text."""
+    """Return what a value sorts by: a BigDecimal's number, a Date's milliseconds, another readable value's text."""
     if not isinstance(value, JavaObject):
         return value
     if value.java_class.name == "java.util.Date":
@@ -206,8 +196,8 @@ def _comparable(value: Any) -> Any:
     return value if text is None else text
 
 
-def _named_values(found: Record) -> dict[str, Any]:
-    return {title.lower(): value for title, value in (found.cells or {}).items() if title} | found.fields
+def _named_values(record: Record) -> dict[str, Any]:
+    return {title.lower(): value for title, value in (record.cells or {}).items() if title} | record.fields
 
 
 def _order(value: Any) -> tuple[int, float, str]:
@@ -224,9 +214,9 @@ def count(piped: Piped) -> Iterator[Record]:
     Example:
         !threads | count
     """
-    total = sum(1 for _ in _results(piped.records))
+    total = sum(record.is_result for record in piped.records)
     partial = piped.line.partial
-    yield record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
+    yield new_record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
 
 
 COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {

@@ -9,8 +9,9 @@ from ddrshell.api.records import Fields, Record, heading, record, row
 from ddrshell.shell.command import Command, Listed, Parameter
 from ddrshell.shell.jdmpview.aliases import ALIASES, Alias
 
-Entry = TypeVar("Entry", Command, Listed)
-WIDTH, MAX_WIDTH = 79, 110
+Described = TypeVar("Described", Command, Listed)
+MIN_WIDTH = 79
+MAX_WIDTH = 110  # Longer lines are hard to read.
 # By job, and the most used first. A plugin that is not named here is listed under OTHERS.
 GROUPS = {
     "First look": "analyze coreinfo memory events whatis flags sysprops",
@@ -51,14 +52,14 @@ class HelpFields(Fields, kind="help"):
     group: str
 
 
-class CommandHelpHelpFields(Fields, kind="help"):
+class UsageFields(Fields, kind="help"):
     name: str
     summary: str
     usage: str
     examples: list[str]
 
 
-def grouped(commands: Iterable[Entry]) -> dict[str, list[Entry]]:
+def grouped(commands: Iterable[Described]) -> dict[str, list[Described]]:
     left = {command.name: command for command in commands}
     groups = {
         title: [left.pop(f"!{name}") for name in names.split() if f"!{name}" in left] for title, names in GROUPS.items()
@@ -99,19 +100,15 @@ def command_help(command: Command) -> Record:
     lines = [line.replace("\xa0", " ") for line in _wrap(unbroken, "", "    ")]
     for paragraph in filter(None, [command.summary, *command.details.split("\n\n")]):
         lines += ["", *_wrap(" ".join(paragraph.split()), "", "")]
-    parameters = [*command.positionals, *command.options]
-    width = max((len(label(parameter)) for parameter in parameters), default=0)
-    lines += [""] if parameters else []
-    for parameter in parameters:
-        lines += _hanging(f"  {label(parameter):<{width}}  ", explanation(parameter))
+    if command.parameters:
+        width = max(len(label(parameter)) for parameter in command.parameters)
+        lines.append("")
+        for parameter in command.parameters:
+            lines += _hanging(f"  {label(parameter):<{width}}  ", explanation(parameter))
     if command.examples:
         lines += ["", "Example:", *(f"  {example}" for example in command.examples)]
-    return record(
-        CommandHelpHelpFields(
-            name=command.name, summary=command.summary, usage=command.usage, examples=command.examples
-        ),
-        lines,
-    )
+    fields = UsageFields(name=command.name, summary=command.summary, usage=command.usage, examples=command.examples)
+    return record(fields, lines)
 
 
 def label(parameter: Parameter) -> str:
@@ -132,5 +129,5 @@ def _hanging(prefix: str, text: str) -> list[str]:
 
 
 def _wrap(text: str, first: str, rest: str) -> list[str]:
-    width = min(max(shutil.get_terminal_size().columns - 1, WIDTH), MAX_WIDTH)
+    width = min(max(shutil.get_terminal_size().columns - 1, MIN_WIDTH), MAX_WIDTH)
     return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)

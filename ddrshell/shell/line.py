@@ -26,23 +26,23 @@ class Line:
     def within(
         self, scope: Scope, problems: Problems, records: Iterator[Record], piped: bool
     ) -> Generator[Record, None, None]:
-        """One command's records. The stages of a pipeline take turns, so its scope is entered anew for each."""
+        """Yield one command's records, and collect its problems. Stages take turns, so each step sets its scope."""
         while True:
             outer, problems.scope = problems.scope, scope
             try:
-                found = next(records, None)
+                record = next(records, None)
             finally:
                 problems.scope = outer
                 self.withholds_data |= scope.withholds_data
                 if problems.pending:
                     scope.met_problem = True
                     self.problems += problems.drain()
-            if found is None:
+            if record is None:
                 return
-            if found.is_caveat and piped:
-                self._caveats[found.fields["message"]] = found
+            if record.is_caveat and piped:
+                self._caveats[record.fields["message"]] = record
             else:
-                yield found
+                yield record
 
     def show_problems(self) -> None:
         for problem in self.problems:
@@ -55,18 +55,15 @@ class Line:
         try:
             self._renderer.flush()
         finally:  # Even if the disk is full.
-            self._show_rest()
-
-    def _show_rest(self) -> None:
-        self.show_problems()
-        if (unshown := len(self._seen) - self._renderer.max_problems) > 0:
-            self._renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), self.number)
-        for found in self._caveats.values():
-            self._renderer.aside(found, self.number)
+            self.show_problems()
+            if (unshown := len(self._seen) - self._renderer.max_problems) > 0:
+                self._renderer.problem(Problem(f"{unshown:,} more problems are not shown", None), self.number)
+            for caveat in self._caveats.values():
+                self._renderer.aside(caveat, self.number)
 
 
 class Piped(NamedTuple):
-    """What a filter is given."""
+    """The input of a filter."""
 
     records: Iterator[Record]
     line: Line

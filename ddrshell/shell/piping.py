@@ -22,17 +22,17 @@ PREFERRED: dict[Any, tuple[str, ...]] = {
 }
 
 
-def piped_address(found: Record, wanted: Any) -> int | None:
+def piped_address(record: Record, wanted: Any) -> int | None:
     for name in PREFERRED.get(wanted, ANY_ADDRESS):
-        value = found.fields.get(name)
+        value = record.fields.get(name)
         if isinstance(value, Pointer | JavaObject | JavaThread | JavaClass):
             return value.address
     return None
 
 
-def piped_argument(found: Record, wanted: Any, address: int) -> str:
-    """The address as it would be typed. A broken reference is judged by the word in its slot."""
-    if wanted is StoredWord and found.kind == "heap_fault" and found.fields["slot"]:
+def piped_argument(record: Record, wanted: Any, address: int) -> str:
+    """Return the address as it would be typed. For a broken reference, that is the slot which holds it."""
+    if wanted is StoredWord and record.kind == "heap_fault" and record.fields["slot"]:
         return f"{SLOT_MARK}{address:#x}"
     if wanted is RunningThreads:  # The record is about one thread, and "#" keeps its virtual thread out.
         return f"#{address:#x}"

@@ -36,7 +36,7 @@ class PluginFile(NamedTuple):
 
 
 def plugin_folders(given: Sequence[Path]) -> list[Path]:
-    """A relative entry of sys.path is the current folder, from which nothing is loaded unasked."""
+    """Return the given folders, then the installed ones. The current folder is never searched unasked."""
     installed = [Path(entry, NAMESPACE) for entry in sys.path if Path(entry).is_absolute()]
     return [folder for folder in dict.fromkeys([*given, *installed]) if folder.is_dir()]
 
@@ -51,16 +51,16 @@ def commands_in(folders: Iterable[Path]) -> Iterator[PluginFile]:
 
 
 def extensions_in(folders: Iterable[Path], kind: str) -> dict[str, PluginFile]:
-    """By name. An earlier folder wins."""
-    found: dict[str, PluginFile] = {}
+    """Return the files of one kind of extension by name. An earlier folder wins."""
+    files: dict[str, PluginFile] = {}
     for folder in folders:
         for path in sorted((folder / kind).glob("[!_.]*.py")):
-            found.setdefault(path.stem, PluginFile(path.stem, folder, path))
-    return found
+            files.setdefault(path.stem, PluginFile(path.stem, folder, path))
+    return files
 
 
 def _package_of(folder: Path) -> str:
-    """Each folder is a package of its own, so that two may have helpers of one name."""
+    """Return the name of a package for the folder. Each has its own, so that two may have helpers of one name."""
     place = str(folder.resolve())
     name = f"{NAMESPACE}_{zlib.crc32(place.encode(errors='surrogateescape')):08x}"
     if name not in sys.modules:

@@ -24,14 +24,14 @@ Python on this dump. Ctrl-D goes back. help(session) says more.
   session.value("java.lang.System.out")    session.threads()    run("!deadlock")"""
 
 
-class _Names(Completer):
+class _NameCompleter(Completer):
     def __init__(self, names: dict[str, Any]) -> None:
         self._completer = rlcompleter.Completer(names)
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         word = re.split(r"[^\w.]", document.text_before_cursor)[-1]
-        found = takewhile(bool, (self._completer.complete(word, state) for state in count())) if word else ["    "]
-        return (Completion(text or "", -len(word)) for text in found)
+        offers = takewhile(bool, (self._completer.complete(word, state) for state in count())) if word else ["    "]
+        return (Completion(text or "", -len(word)) for text in offers)
 
 
 class _Console(code.InteractiveConsole):
@@ -40,7 +40,9 @@ class _Console(code.InteractiveConsole):
 
         super().__init__(names)
         lexer = PygmentsLexer(PythonLexer) if wants_colour(sys.stdout) else None
-        self._prompt = partial(PromptSession[str], completer=_Names(names), complete_while_typing=False, lexer=lexer)
+        self._prompt = partial(
+            PromptSession[str], completer=_NameCompleter(names), complete_while_typing=False, lexer=lexer
+        )
         self._terminal = self._prompt() if sys.stdin.isatty() else None
 
     def raw_input(self, prompt: str = "") -> str:

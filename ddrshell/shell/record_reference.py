@@ -20,6 +20,8 @@ WORDS: dict[Any, str] = {
     **dict.fromkeys((Pointer, JavaObject), "address"),
     **dict.fromkeys((int, float), "number"),
     **dict.fromkeys((str, Path), "text"),
+    **dict.fromkeys((None, NoneType), "null"),
+    dict: "object",
     bool: "boolean",
     JavaThread: "thread",
     JavaClass: "class",
@@ -45,7 +47,7 @@ def _types(base: type[Fields]) -> Iterator[type[Fields]]:
 
 
 def _source(module: str, commands: Mapping[str, str]) -> str:
-    """The command that declares a type, or else the helper that does for several."""
+    """Return the command that declares a type, or else the file that declares it for several."""
     own = [name for root, name in commands.items() if f"{module}.".startswith(f"{root}.")]
     return f"`{own[0]}`" if own else f"`{module.rpartition('.')[2]}.py`"
 
@@ -57,7 +59,7 @@ def _word(hint: Any) -> str:
         return " or ".join(words) + ("?" if NoneType in arguments else "")
     if origin in (list, Sequence):
         return f"[{_word(arguments[0])}]"
-    return "object" if origin is dict else "null" if hint is None or hint is NoneType else WORDS.get(hint, "any")
+    return WORDS.get(origin or hint, "any")
 
 
 if __name__ == "__main__":

@@ -19,23 +19,24 @@ def reference(registry: Registry) -> str:
     lines = [INTRODUCTION, "| For | Commands |", "|---|---|"]
     for title, members in groups.items():
         links = (f"[`{command.name}`](#{command.name.lstrip('!')})" for command in members)
-        lines.append(f"| {_text(title)} | {' '.join(links)} |")
+        lines.append(f"| {_escaped(title)} | {' '.join(links)} |")
     for title, members in groups.items():
-        lines += ["", f"## {_text(title)}", *(line for command in members for line in _entry(command))]
+        lines += ["", f"## {_escaped(title)}", *(line for command in members for line in _entry(command))]
     return "\n".join(lines) + "\n"
 
 
 def _entry(command: Command) -> Iterator[str]:
-    yield from ("", f"### {command.name}", "", f"    {command.usage}", "", _text(command.summary))
-    yield from ("", _text(command.details)) if command.details else ()
-    if parameters := [*command.positionals, *command.options]:
+    yield from ("", f"### {command.name}", "", f"    {command.usage}", "", _escaped(command.summary))
+    if command.details:
+        yield from ("", _escaped(command.details))
+    if command.parameters:
         yield from ("", "| Argument | Meaning |", "|---|---|")
-        for parameter in parameters:
-            yield f"| `{label(parameter).replace('|', chr(92) + '|')}` | {_text(explanation(parameter))} |"
-    yield from ("", "```", *command.examples, "```") if command.examples else ()
+        for parameter in command.parameters:
+            yield f"| `{label(parameter).replace('|', chr(92) + '|')}` | {_escaped(explanation(parameter))} |"
+    yield from ("", "```", *command.examples, "```")
 
 
-def _text(plain: str) -> str:
+def _escaped(plain: str) -> str:
     return plain.translate({ord(char): f"\\{char}" for char in "*<|$~"})
 
 

@@ -18,22 +18,23 @@ class Registry:
         for folder in folders:
             if not folder.is_dir():
                 raise ShellError(f"the plugin folder {folder} does not exist")
-        found = plugin_folders(folders)
+        folders = plugin_folders(folders)
         self._files: dict[str, list[PluginFile]] = {}
-        for file in commands_in(found):
+        for file in commands_in(folders):
             self._files.setdefault(file.name, []).append(file)
         self._loaded: dict[str, Command | None] = {}
-        self.extensions = PluginExtensions(found)
+        self.extensions = PluginExtensions(folders)
 
     def names(self) -> list[str]:
-        """As they are typed."""
+        """Return the name of every command, as it is typed."""
         return [*sorted(f"!{name}" for name in self._files), *builtins.COMMANDS, *filters.COMMANDS]
 
     def words(self) -> frozenset[str]:
+        """Return the name of every command, without its `!`."""
         return frozenset(name.removeprefix("!") for name in self.names())
 
     def find(self, word: str) -> Command | None:
-        """Letter case and the `!` do not matter."""
+        """Return a command, or None if there is none or it is broken. Letter case and the `!` do not matter."""
         name = word.lower().removeprefix("!")
         if name not in self._loaded:
             if name in builtins.COMMANDS:
@@ -45,7 +46,7 @@ class Registry:
         return self._loaded[name]
 
     def require(self, word: str, others: Iterable[str] = ()) -> Command:
-        """`others` are more words to suggest."""
+        """Return a command, or raise an error that suggests one of the commands or of the `others`."""
         command = self.find(word)
         if command is not None:
             return command
@@ -56,7 +57,7 @@ class Registry:
         raise ShellError(f"there is no command {word}{hint}")
 
     def listing(self) -> Iterator[Listed]:
-        """Summaries are read from the plugins' source, as to load them all would import every heavy library."""
+        """Yield each command's summary. It is read from the source, as loading every plugin would be slow."""
         for name in self.names():
             if name.startswith("!") and (summary := _summary(self._files[name[1:]][0].path)):
                 yield Listed(name, "plugin", summary)

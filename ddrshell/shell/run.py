@@ -11,8 +11,10 @@ from typing import BinaryIO
 
 from ddrshell.outputs import protected, role_of, text_file
 from ddrshell.plumbing.errors import CannotOpen, ShellError
+from ddrshell.shell.builtins import Quit
 from ddrshell.shell.bus_errors import bus_errors_reported
-from ddrshell.shell.dispatcher import Dispatcher, Quit
+from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.exit_statuses import CANNOT_OPEN, FAILED, WRONG_USAGE
 from ddrshell.shell.parse.command_files import file_commands, stream_commands
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.copying import Copying
@@ -21,8 +23,7 @@ from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer
 from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.sources import Sources
 
-WRONG_USAGE, CANNOT_OPEN = 2, 3
-MAX_SKIPPED = 20_000
+MAX_SKIPPED = 20_000  # commands that are read from a pipe after the output was closed
 
 
 def run(options: Namespace) -> int:
@@ -41,7 +42,7 @@ def _run(options: Namespace, files: ExitStack) -> int:
     sys.stdout, sys.stderr = outlasting(sys.stdout, on_closed), outlasting(sys.stderr)
     shown: Renderer = (JsonRenderer if options.json else TextRenderer)(sys.stdout)
     renderer = shown
-    files.enter_context(bus_errors_reported(partial(_last_words, renderer)))
+    files.enter_context(bus_errors_reported(partial(shown.error, command=None)))
     sweep()
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
@@ -84,13 +85,8 @@ def _run(options: Namespace, files: ExitStack) -> int:
     except OSError as error:
         copy = f" or its copy in {outfile}" if outfile else ""
         warn(f"cannot write the output{copy}: {error.strerror}")
-        return 1
+        return FAILED
     return dispatcher.status
-
-
-def _last_words(renderer: Renderer, message: str) -> None:
-    renderer.error(message, None)
-    sys.stdout.flush()
 
 
 def _open_copy(path: Path, overwrite: bool, files: ExitStack) -> BinaryIO:

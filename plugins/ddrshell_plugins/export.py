@@ -45,7 +45,7 @@ def run(
     if unknown := [name for name in without if name not in session.sql.tables]:
         raise ShellError(f"there is no table {unknown[0]} to leave out; there are {', '.join(session.sql.tables)}")
     tables = [name for name in session.sql.tables if name not in without]
-    tables += dict.fromkeys(found[0].name for found in classes)
+    tables += dict.fromkeys(namesakes[0].name for namesakes in classes)
     paths = _paths(folder, [*tables, "findings", "dump"], overwrite)
     identity, left_out = _identity(session), list(without)
     _other_files(folder, paths.values(), identity)
@@ -102,7 +102,7 @@ def _identity(session: Session) -> str:
 
 
 def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Path]:
-    """A class's name may have any character, and Spark passes over a file that starts with a dot or an underscore."""
+    """Return each table's file. Unsafe characters are escaped, as is a first `.` or `_`, which Spark would skip."""
     names = [quote(name, safe="$", errors="replace") for name in tables]
     paths = [folder / f"{f'%{ord(name[0]):X}{name[1:]}' if name[0] in '._' else name}.parquet" for name in names]
     folded = [name.lower() for name in names]

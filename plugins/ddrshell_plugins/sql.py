@@ -47,8 +47,8 @@ def run(
         return
     rows, is_empty, cut = session.sql.query(query), True, 0
     limit = session.scope.text_limit(MAX_CELL)
-    for found in rows:
-        values = {name: primitive(value) if type(value) is float else value for name, value in found.items()}
+    for fetched in rows:
+        values = {name: primitive(value) if type(value) is float else value for name, value in fetched.items()}
         address = next((value for value in values.values() if isinstance(value, Pointer)), None)
         address = None if rows.reads_attached else address
         cells = {name: _cell(value) for name, value in values.items()}

@@ -15,7 +15,9 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from ddrshell.plumbing.errors import CannotOpen, ShellError
-from ddrshell.shell.dispatcher import FAILED, PARTIAL, Dispatcher, Quit
+from ddrshell.shell.builtins import Quit
+from ddrshell.shell.dispatcher import Dispatcher
+from ddrshell.shell.exit_statuses import FAILED, PARTIAL
 from ddrshell.shell.render.renderers import JsonRenderer, TextRenderer
 from support.cores import sources_beside
 

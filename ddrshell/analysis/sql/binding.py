@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from ddrshell.analysis.heap.field_paths import Key, Step
 from ddrshell.analysis.sql.names import distinct, path_text
-from ddrshell.analysis.sql.tables import Table
+from ddrshell.analysis.sql.tables import SqlTable
 
 Node = dict[str, Any]
 
 
 @dataclass
-class Use:
-    """A table where a query names it, and the columns that are asked of it there."""
+class TableUse:
+    """A table at one place in a query, and the columns that are asked of it there."""
 
-    table: Table
+    table: SqlTable
     name: str
     view: str
     alias: str
@@ -24,7 +24,7 @@ class Use:
     named: set[tuple[Step, ...]] = field(default_factory=set)  # not only by a `*`
 
     def column(self, path: Sequence[Step]) -> str | None:
-        """Its name in the view; None if the table has no such column."""
+        """Ask for a column or a path. Return its name in the view, or None if the table has no such column."""
         if "." in str(path[0]) and not self.table.column_named(str(path[0])):
             path = [*str(path[0]).split("."), *path[1:]]
         if (first := self.table.column_named(str(path[0]))) is None:
@@ -40,22 +40,22 @@ class Use:
         self.asked = {(name,): name for name in self.table.columns} | self.asked
 
 
-class Scope(NamedTuple):
-    uses: list[Use]
+class QueryScope(NamedTuple):
+    uses: list[TableUse]
     others: set[str]  # the names of subqueries and table functions
 
 
 class Binder:
-    def __init__(self, table_named: Callable[[Sequence[str]], Table]) -> None:
+    def __init__(self, table_named: Callable[[Sequence[str]], SqlTable]) -> None:
         self._table_named = table_named
-        self._tables: dict[tuple[str, ...], Table] = {}
-        self._stars: list[tuple[Node, list[Use]]] = []
+        self._tables: dict[tuple[str, ...], SqlTable] = {}
+        self._stars: list[tuple[Node, list[TableUse]]] = []
         self._aliases: list[Node] = []  # the names in an ORDER BY that stand for what is selected
-        self.uses: list[Use] = []
+        self.uses: list[TableUse] = []
         self.notes: list[str] = []
 
     def bind(self, tree: Node) -> None:
-        """Changes the tree in place. A `*` leaves out the paths that other parts of the query added."""
+        """Rewrite the tree in place to read from views. A `*` leaves out the paths that other parts of it added."""
         self._bind(tree, (), frozenset())
         for star, uses in self._stars:
             shown = {name.lower() for use in uses for name in use.table.columns}
@@ -63,8 +63,8 @@ class Binder:
             added = {name.lower(): name for use in uses for name in use.asked.values()}
             star["exclude_list"] += [name for folded, name in added.items() if folded not in shown]
 
-    def _bind(self, node: Any, scopes: Sequence[Scope], defined: frozenset[str]) -> None:
-        """`defined` has the names that WITH gives."""
+    def _bind(self, node: Any, scopes: Sequence[QueryScope], defined: frozenset[str]) -> None:
+        """Bind a node and all below it. `defined` has the names that WITH gives."""
         if isinstance(node, list):
             for item in node:
                 self._bind(item, scopes, defined)
@@ -73,7 +73,8 @@ class Binder:
         for entry in (node.get("cte_map") or {}).get("map", ()):
             self._bind(entry["value"], scopes, defined)
             defined |= {entry["key"].lower()}
-        defined |= {node["cte_name"].lower()} if node.get("cte_name") else set()
+        if node.get("cte_name"):
+            defined |= {node["cte_name"].lower()}
         if node.get("type") == "SELECT_NODE":
             scopes = [self._scope(node["from_table"], defined), *scopes]
             self._group_by_aliases(node, scopes[0])
@@ -84,7 +85,8 @@ class Binder:
             uses = [use for use in scopes[0].uses if node.get("relation_name", "").lower() in ("", use.alias.lower())]
             for use in uses:
                 use.ask_all()
-            self._stars += [(node, uses)] if node["class"] == "STAR" and not node["expr"] else []
+            if node["class"] == "STAR" and not node["expr"]:
+                self._stars.append((node, uses))
         if node.get("class") == "FUNCTION":  # as in name.upper()
             *steps, function = node["qualified_name"]["path"]
             subject: Node = {"class": "COLUMN_REF", "column_names": steps}
@@ -94,7 +96,7 @@ class Binder:
         if not self._bind_path(node, scopes):
             self._bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
 
-    def _group_by_aliases(self, select: Node, scope: Scope) -> None:
+    def _group_by_aliases(self, select: Node, scope: QueryScope) -> None:
         """Settle each name in GROUP BY that is both an alias and a column, for which SQL takes the column.
 
         In `SELECT status._text AS status ... GROUP BY status` only the alias can be meant.
@@ -115,8 +117,8 @@ class Binder:
                     "GROUP BY ALL or a position takes what is selected."
                 )
 
-    def _scope(self, source: Node, defined: frozenset[str]) -> Scope:
-        scope, joined_on, needs_all = Scope([], set()), [], False
+    def _scope(self, source: Node, defined: frozenset[str]) -> QueryScope:
+        scope, joined_on, needs_all = QueryScope([], set()), [], False
         for node in _joined(source):
             joined_on += node.get("using_columns", ())
             needs_all |= node.get("ref_type") == "NATURAL" or node["type"] == "PIVOT"
@@ -135,10 +137,12 @@ class Binder:
                 use.column([name])
         return scope
 
-    def _use(self, node: Node, parts: Sequence[str]) -> Use:
+    def _use(self, node: Node, parts: Sequence[str]) -> TableUse:
         if tuple(parts) not in self._tables:
             self._tables[tuple(parts)] = self._table_named(parts)
-        use = Use(self._tables[tuple(parts)], parts[-1], f"dump table {len(self.uses)}", node["alias"] or parts[-1])
+        use = TableUse(
+            self._tables[tuple(parts)], parts[-1], f"dump table {len(self.uses)}", node["alias"] or parts[-1]
+        )
         node.update(alias=use.alias, catalog_name="", schema_name="", table_name=use.view)
         node["qualified_name"] = {"path": [use.view]}
         if node.get("column_name_alias"):
@@ -146,9 +150,12 @@ class Binder:
         self.uses.append(use)
         return use
 
-    def _bind_path(self, node: Node, scopes: Sequence[Scope]) -> bool:
+    def _bind_path(self, node: Node, scopes: Sequence[QueryScope]) -> bool:
+        """Replace a path by a column of the view that has it. Return False if the node is no such path."""
         path, may_be_inner = _path_of(node), False
-        for scope in scopes if path else ():
+        if not path:
+            return False
+        for scope in scopes:
             first = str(path[0]).lower()
             named = [use for use in scope.uses if use.alias.lower() == first]
             if path[1:] and isinstance(path[1], str) and (named or first in scope.others):
@@ -173,13 +180,13 @@ def _aliases_in_order(select: Node) -> list[Node]:
     return [key for key in keys if [str(step).lower() for step in _path_of(key)] in aliases]
 
 
-def _having(column: str, scope: Scope) -> list[Use]:
+def _having(column: str, scope: QueryScope) -> list[TableUse]:
     """Return the tables in which to look for a column that is named without its table."""
     storing = [use for use in scope.uses if use.table.column_named(column) and not use.table.derives(column)]
     return storing or scope.uses
 
 
-def _spellings(column: str, scope: Scope) -> list[list[str]]:
+def _spellings(column: str, scope: QueryScope) -> list[list[str]]:
     return [[column], *([use.alias.lower(), column] for use in scope.uses)]
 
 
@@ -191,7 +198,7 @@ def _joined(source: Node) -> Iterator[Node]:
 
 
 def _path_of(node: Node) -> list[Step]:
-    """`a.b`, `a['k'].b` and `a[0]`; empty for any other expression."""
+    """Return the steps of `a.b`, `a['k'].b` or `a[0]`, or none for any other expression."""
     if node.get("class") == "COLUMN_REF":
         return list(node["column_names"])
     if node.get("type") not in ("ARRAY_EXTRACT", "STRUCT_EXTRACT"):

@@ -8,19 +8,20 @@ from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.sql import collections, listings
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
-from ddrshell.analysis.sql.tables import ClassTable, NodeTable, Table
+from ddrshell.analysis.sql.tables import ClassTable, SqlTable
 from ddrshell.plumbing.errors import ShellError, suggestion
 
 OPEN_DUMP = ""
 
 
-def _objects(heap: Heap) -> Table:
-    table = NodeTable(heap, TABLES["objects"].split(), {"_address": np.arange(heap.index().count, dtype=np.int32)})
+def _objects(heap: Heap) -> SqlTable:
+    nodes = np.arange(heap.index().count, dtype=np.int32)
+    table = SqlTable(heap, TABLES["objects"].split(), len(nodes), {"_address": nodes}.get)
     table.has_garbage = True
     return table
 
 
-MAKERS: Mapping[str, Callable[[Heap], Table]] = {
+MAKERS: Mapping[str, Callable[[Heap], SqlTable]] = {
     "objects": _objects,
     "refs": refs,
     "collections": collections.collections,
@@ -30,12 +31,12 @@ MAKERS: Mapping[str, Callable[[Heap], Table]] = {
     "threads": listings.threads,
     "frames": listings.frames,
     "locks": listings.locks,
-    "native_blocks": listings.NativeBlocks,
+    "native_blocks": listings.native_blocks,
 }
 
 
-def table_named(dumps: Mapping[str, Heap], parts: Sequence[str]) -> Table:
-    """`[DUMP.][exact.]NAME`, where a class's name may also be in parts."""
+def table_named(dumps: Mapping[str, Heap], parts: Sequence[str]) -> SqlTable:
+    """Return the table for `[DUMP.][exact.]NAME`, where a class's name may also be in parts."""
     prefix = parts[0].lower() if len(parts) > 1 and parts[0].lower() in dumps else OPEN_DUMP
     heap, parts = dumps[prefix], parts[bool(prefix) :]
     exact = len(parts) > 1 and parts[0].lower() == EXACT

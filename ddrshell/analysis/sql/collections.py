@@ -1,7 +1,5 @@
 """The tables `collections` and `entries`, of those that are alive: garbage may be half taken apart."""
 
-from collections import Counter
-
 import numpy as np
 
 from ddrshell.analysis.heap.field_paths import has_members
@@ -9,7 +7,7 @@ from ddrshell.analysis.heap.fields import by_class, positions_of
 from ddrshell.analysis.heap.members import Members, capacities, is_collection, sizes
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.sql.names import TABLES
-from ddrshell.analysis.sql.tables import NodeTable, Table
+from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import may_store_elsewhere, size_of, standard_class
@@ -17,7 +15,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.plumbing.text import counted
 
 
-def collections(heap: Heap) -> Table:
+def collections(heap: Heap) -> SqlTable:
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
 
     def size() -> Vector:
@@ -30,17 +28,18 @@ def collections(heap: Heap) -> Table:
         return _counts(counts)
 
     others = {"size": size, "capacity": lambda: _counts(capacities(index, nodes))}
-    table = NodeTable(heap, TABLES["collections"].split(), {"_address": nodes}, others)
+    table = SqlTable(heap, TABLES["collections"].split(), len(nodes), {"_address": nodes}.get, others)
     if len(unread := _without_reader(heap)):
         table.remarks.append(f"The table collections lacks {_listed(heap, unread)}, for which there is no reader.")
     return table
 
 
-def entries(heap: Heap) -> Table:
+def entries(heap: Heap) -> SqlTable:
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
-    found = Members.of(index, nodes)
-    objects = {"collection": nodes[found.owners], "key": found.keys, "value": found.values}
-    table = NodeTable(heap, TABLES["entries"].split(), objects, {"position": lambda: _counts(found.places)})
+    members = Members.of(index, nodes)
+    objects = {"collection": nodes[members.owners], "key": members.keys, "value": members.values}
+    others = {"position": lambda: _counts(members.places)}
+    table = SqlTable(heap, TABLES["entries"].split(), len(members.keys), objects.get, others)
     doubtful = nodes[positions_of(index, nodes, may_store_elsewhere)]
     if len(unread := np.concatenate([_without_reader(heap), doubtful[sizes(index, doubtful) < 0]])):
         table.remarks.append(
@@ -62,10 +61,8 @@ def _without_reader(heap: Heap) -> Array:
 
 def _listed(heap: Heap, nodes: Array) -> str:
     """Return how many collections these are, and their commonest classes."""
-    counts = Counter(
-        {name: len(positions) for name, positions in by_class(heap.index(), nodes, lambda each: each.name)}
-    )
-    names = [name for name, _ in counts.most_common(2)] + ["..."] * (len(counts) > 2)
+    groups = sorted(by_class(heap.index(), nodes, lambda each: each.name), key=lambda group: -len(group[1]))
+    names = [name for name, _ in groups[:2]] + ["..."] * (len(groups) > 2)
     return f"{counted(len(nodes), 'collection')} ({', '.join(names)})"
 
 

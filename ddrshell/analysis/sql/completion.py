@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ddrshell.analysis.sql.names import (
+    BUILT_INS,
     EXACT,
-    FACTS,
     TABLES,
     VALUE,
     class_columns,
@@ -22,39 +22,42 @@ NAME = r'(?:"[^"]*"|[\w$]+)'
 TYPED = re.compile(rf'(?P<path>(?:{NAME}\.)*)(?P<word>"[^"]*|[\w$]*)$')
 BEFORE_TABLE = re.compile(r"\b(?:from|join|describe|summarize)\s+$", re.IGNORECASE)
 SOURCE = re.compile(rf"\b(?:from|join)\s+({NAME}(?:\.{NAME})*)(?=(?:\s+(?:as\s+)?(\w+))?)", re.IGNORECASE)
-OF_OBJECTS = (*FACTS, VALUE)
+OF_OBJECTS = (*BUILT_INS, VALUE)
 # The words of SQL that fields are most often named like.
 RESERVED = {"table", "group", "order", "end", "from", "to", "in", "all", "array", "limit", "offset", "left", "right"}
 RESERVED |= {"default", "check", "column", "desc", "inner", "outer", "select", "when", "where", "window", "primary"}
 
 
 def completions(vm: Vm, before: str, after: str, attached: Iterable[str]) -> tuple[str, list[str]]:
-    """The word at the cursor, and what could replace it."""
+    """Return the word at the cursor, and what could replace it."""
     matches = (TYPED.match(before, at) for at in range(len(before) + 1) if not before.count('"', 0, at) % 2)
     if not (typed := next(filter(None, matches), None)):
         return "", []
     word, path = typed["word"], _parts(typed["path"])
     if BEFORE_TABLE.search(before, 0, typed.start()):
-        found: Iterable[str] = _tables(vm, word, [] if path else [EXACT, *attached])
+        offers: Iterable[str] = _tables(vm, word, [] if path else [EXACT, *attached])
     else:
-        found = map(_spelt, _columns(vm, SOURCE.findall(before + after), path, {EXACT, *attached}))
+        offers = map(_quoted_if_needed, _columns(vm, SOURCE.findall(before + after), path, {EXACT, *attached}))
     wanted = word.lstrip('"').lower()
-    return word, sorted({text for text in found if text.lstrip('"').lower().startswith(wanted)})
+    return word, sorted({text for text in offers if text.lstrip('"').lower().startswith(wanted)})
 
 
 def _parts(text: str) -> list[str]:
     return [part.strip('"') for part in re.findall(NAME, text)]
 
 
-def _spelt(name: str) -> str:
+def _quoted_if_needed(name: str) -> str:
     return name if name.isidentifier() and name.lower() not in RESERVED else identifier(name)
 
 
 def _tables(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
-    yield from [*TABLES, *(f"{prefix}." for prefix in prefixes)] if not word.startswith('"') else ()
-    for name in vm.classes.by_name() if word else ():
+    if not word.startswith('"'):
+        yield from [*TABLES, *(f"{prefix}." for prefix in prefixes)]
+    if not word:
+        return
+    for name in vm.classes.by_name():
         if word[0].isupper():
-            yield _spelt(name.rpartition(".")[2])
+            yield _quoted_if_needed(name.rpartition(".")[2])
         else:  # `"java.` offers `"java.util.`, not each of its classes.
             end = name.find(".", len(word.lstrip('"')))
             yield identifier(name) if end < 0 else f'"{name[: end + 1]}'
@@ -67,7 +70,8 @@ def _columns(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: 
         steps = path[1:] if path and path[0].lower() in (alias.lower(), last.lower()) else path
         if name in TABLES:
             columns = TABLES[name].split()
-            yield from columns if not steps else OF_OBJECTS if steps[0] in columns else ()
+            if not steps or steps[0] in columns:
+                yield from OF_OBJECTS if steps else columns
             continue
         with suppress(ShellError):
             for java_class in classes_for(vm, name)[:1]:

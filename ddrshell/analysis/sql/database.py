@@ -28,7 +28,7 @@ class Database:
         self._views: list[str] = []
 
     def add(self, view: str, vectors: Mapping[str, Vector], rows: int) -> None:
-        """A name from a dump enters only as a quoted identifier, and a text only as data."""
+        """Create a view. A name from a dump enters only as a quoted identifier, and a text only as data."""
         vectors = vectors or {" ": Vector(None)}
         selected, scanned = [], list(vectors.values())
         for number, (name, vector) in enumerate(vectors.items()):
@@ -57,12 +57,12 @@ class Database:
         return json.loads(answer)
 
     def keep_to_memory_limit(self) -> None:
-        """Called last, since the columns take their share first. No setting can change after it."""
+        """Give DuckDB the memory that the columns have left, and lock its settings. Call it last."""
         self.connection.execute(f"SET memory_limit = '{max(scratch.room(), LEAST_MEMORY)} bytes'")
         self.connection.execute("SET lock_configuration = true")
 
     def interruptibly(self, work: Callable[[], Result]) -> Result:
-        """In a thread of its own, as Ctrl-C cannot reach a main thread that works on a query."""
+        """Run `work` in a thread and return its result, as Ctrl-C cannot reach a main thread that is in a query."""
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(work)
             try:

@@ -10,23 +10,23 @@ END = re.compile(rf"{VERBATIM}|\|\||(?P<end>;)|\|\s*(?P<word>!?\w+)(?=\s|$)")
 
 
 def without_hex(query: str) -> str:
-    """DuckDB would read 0x1f as a 0 that is called x1f."""
-    return HEX.sub(lambda found: str(int(found["digits"], 16)) if found["digits"] else found[0], query)
+    """Return the query with its hex numbers in decimal. DuckDB would read 0x1f as a 0 that is called x1f."""
+    return HEX.sub(lambda match: str(int(match["digits"], 16)) if match["digits"] else match[0], query)
 
 
 def hex_numbers(query: str) -> set[int]:
     """Return the numbers that are typed in hex, bare or as a whole text."""
-    typed = (found["digits"] or "".join(QUOTED_HEX.findall(found[0])) for found in HEX.finditer(query))
+    typed = (match["digits"] or "".join(QUOTED_HEX.findall(match[0])) for match in HEX.finditer(query))
     return {int(digits, 16) for digits in typed if digits}
 
 
 def split_query(text: str, filters: Collection[str]) -> tuple[str, str]:
-    """The query, and the rest of the line. It ends at `;`, or at a `|` before a filter or a command with its `!`."""
+    """Return the query, and the rest of the line. It ends at `;`, or at a `|` before a filter or a `!command`."""
     if quoted := re.fullmatch(r"""(["'])(.*?)\1(\s*(?:\|\s*[!\w].*|>.*)?)""", text):  # No query starts with a quote.
         return quoted[2], quoted[3]
-    for found in END.finditer(text):
-        if found["end"]:
-            return text[: found.start()], text[found.end() :]
-        if (word := found["word"]) and (word.startswith("!") or word.lower() in filters):
-            return text[: found.start()], text[found.start() :]
+    for match in END.finditer(text):
+        if match["end"]:
+            return text[: match.start()], text[match.end() :]
+        if (word := match["word"]) and (word.startswith("!") or word.lower() in filters):
+            return text[: match.start()], text[match.start() :]
     return text, ""

@@ -5,12 +5,11 @@ Source: what `json_serialize_plan` gives without the optimizer, DuckDB 2.0. An o
 query, and is not passed over.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ddrshell.analysis.sql.binding import Node
-from ddrshell.analysis.sql.origins import PLAIN, Guard, Origins, merged
+from ddrshell.analysis.sql.origins import PLAIN, AddressGuard, Origins, merged
 from ddrshell.analysis.sql.plan_expressions import Expressions
 
 Columns = list[Origins]
@@ -20,9 +19,9 @@ SET_OPERATIONS = {"UNION", "EXCEPT", "INTERSECT"}
 
 
 class Lineage:
-    """`tables` has the origins of the columns of each table that stands for a part of the dump."""
+    """Traces a plan's columns. `tables` has the origins of the columns of each of the dump's tables."""
 
-    def __init__(self, tables: Mapping[str, Sequence[Origins]], guard: Guard) -> None:
+    def __init__(self, tables: Mapping[str, Sequence[Origins]], guard: AddressGuard) -> None:
         self._tables, self._guard = tables, guard
         self._bound: dict[int, Columns] = {}  # by the number that DuckDB gives to each source of columns
         self._ctes: dict[int, Columns] = {}
@@ -102,7 +101,7 @@ class Lineage:
         wanted = [column["index"] for column in node.get("column_indexes", ())]
         function = node["qname"]["path"][-1]
         if function == "seq_scan":
-            stored = dict(zip(count(), self._tables[node["function_data"]["table"]]))
+            stored = dict(enumerate(self._tables[node["function_data"]["table"]]))
             return [stored.get(index, PLAIN) for index in wanted] or [PLAIN]  # A scan has at least one column.
         passed_on = [given[index] for index in node.get("projected_input", ())]
         arguments = merged(given[: len(node.get("input_table_types", ()))])
@@ -118,7 +117,8 @@ class Lineage:
             else:
                 both.consume(condition)
         both.consume([node.get(part) for part in ("condition", "predicate", "expressions")])
-        first, second = _sides(node, inputs)
+        first = _picked(inputs[0], node.get("left_projection_map"))
+        second = _picked(inputs[1], node.get("right_projection_map"))
         match node.get("join_type"):
             case "SEMI" | "ANTI":
                 return first
@@ -128,11 +128,6 @@ class Lineage:
                 self._bound[node["mark_index"]] = [PLAIN]
                 return [*first, PLAIN]
         return first + second
-
-
-def _sides(join: Node, inputs: list[Columns]) -> Iterator[Columns]:
-    for side, columns in zip(("left", "right"), inputs, strict=True):
-        yield _picked(columns, join.get(f"{side}_projection_map"))
 
 
 def _picked(columns: Columns, positions: Any) -> Columns:

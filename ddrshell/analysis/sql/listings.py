@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ddrshell.analysis.heap.fields import NULL
 from ddrshell.analysis.heap.held_locks import all_locks
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.locks.ownership import Locking
-from ddrshell.analysis.sql.tables import Table
+from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.summaries import loader_name
@@ -22,69 +22,63 @@ from ddrshell.model.threads import JavaThread
 Columns = Mapping[str, tuple[type, Callable[[Any], object]]]
 
 
-class Listing(Table):
-    """Each row is an item of a list. A column of the type JavaObject has addresses, 0 for none."""
+def _listing(heap: Heap, items: Sequence[Any], columns: Columns) -> SqlTable:
+    """Return a table with a row for each item. A column of the type JavaObject has addresses, 0 for none."""
 
-    def __init__(self, heap: Heap, items: Sequence[Any], columns: Columns) -> None:
-        super().__init__(heap, list(columns))
-        self._items, self._readers = items, columns
-
-    @property
-    def rows(self) -> int:
-        return len(self._items)
-
-    def vector(self, column: str) -> Vector:
-        kind, values = self._readers[column][0], self._values(column)
-        if kind is JavaObject:
-            return Vector.of(ADDRESS, [value or None for value in values])
-        return Vector.of(kind, values)
-
-    def nodes(self, column: str) -> Array | None:
-        if self._readers[column][0] is not JavaObject:
-            return None
-        addresses = self._values(column)
-        nodes = self.heap.index().nodes_at([address or 0 for address in addresses])
-        nodes[[not address for address in addresses]] = NULL
-        return nodes
-
-    def _values(self, column: str) -> list[Any]:
-        values: list[Any] = [None] * len(self._items)
-        for row, item in enumerate(self._items):
-            with self.heap.problems.guard(f"the column {column}"):
-                values[row] = self._readers[column][1](item)
+    def values_of(column: str) -> list[Any]:
+        values: list[Any] = [None] * len(items)
+        for row, item in enumerate(items):
+            with heap.problems.guard(f"the column {column}"):
+                values[row] = columns[column][1](item)
         return values
 
+    def vector(column: str) -> Vector:
+        kind, values = columns[column][0], values_of(column)
+        return (
+            Vector.of(ADDRESS, [value or None for value in values]) if kind is JavaObject else Vector.of(kind, values)
+        )
 
-def classes(heap: Heap) -> Table:
+    def nodes(column: str) -> Array | None:
+        if columns[column][0] is not JavaObject:
+            return None
+        addresses = [address or 0 for address in values_of(column)]
+        targets = heap.index().nodes_at(addresses)
+        targets[[not address for address in addresses]] = NULL
+        return targets
+
+    return SqlTable(heap, list(columns), len(items), nodes, {column: partial(vector, column) for column in columns})
+
+
+def classes(heap: Heap) -> SqlTable:
     @cache
     def totals() -> dict[JavaClass, list[int]]:
         counts = heap.census().counts
         table.has_garbage = True
-        return {found: counts[row].tolist() for row, found in heap.layout().classes.items()}
+        return {java_class: counts[row].tolist() for row, java_class in heap.layout().classes.items()}
 
     columns: Columns = {
-        "address": (ADDRESS, lambda found: found.address),
-        "name": (str, lambda found: found.name),
-        "superclass": (str, lambda found: found.superclass and found.superclass.name),
-        "loader": (JavaObject, lambda found: found.loader),
-        "instance_size": (int, lambda found: found.instance_size),
-        "instances": (int, lambda found: totals().get(found, [0, 0])[0]),
-        "bytes": (int, lambda found: totals().get(found, [0, 0])[1]),
+        "address": (ADDRESS, lambda java_class: java_class.address),
+        "name": (str, lambda java_class: java_class.name),
+        "superclass": (str, lambda java_class: java_class.superclass and java_class.superclass.name),
+        "loader": (JavaObject, lambda java_class: java_class.loader),
+        "instance_size": (int, lambda java_class: java_class.instance_size),
+        "instances": (int, lambda java_class: totals().get(java_class, [0, 0])[0]),
+        "bytes": (int, lambda java_class: totals().get(java_class, [0, 0])[1]),
     }
-    table = Listing(heap, heap.vm.classes.all(), columns)
+    table = _listing(heap, heap.vm.classes.all(), columns)
     return table
 
 
-def loaders(heap: Heap) -> Table:
+def loaders(heap: Heap) -> SqlTable:
     def parent_of(address: int) -> int:
         loader = heap.vm.objects.wrap(address)
         parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
         return parent.address if isinstance(parent, JavaObject) else 0
 
     defined: Counter[int] = Counter()
-    for found in heap.vm.classes.all():
-        with heap.problems.guard(f"the loader of {found.name}"):
-            defined[found.loader] += not found.is_array
+    for java_class in heap.vm.classes.all():
+        with heap.problems.guard(f"the loader of {java_class.name}"):
+            defined[java_class.loader] += not java_class.is_array
     listed = list(defined)
     for address in listed:  # It grows by the ancestors that defined no class.
         with heap.problems.guard(f"the class loader at {address:#x}"):
@@ -97,10 +91,10 @@ def loaders(heap: Heap) -> Table:
         "parent": (JavaObject, parent_of),
         "classes": (int, defined.get),
     }
-    return Listing(heap, listed, columns)
+    return _listing(heap, listed, columns)
 
 
-def threads(heap: Heap) -> Table:
+def threads(heap: Heap) -> SqlTable:
     columns: Columns = {
         "_address": (JavaObject, lambda thread: thread.object),
         "name": (str, lambda thread: thread.name),
@@ -111,10 +105,10 @@ def threads(heap: Heap) -> Table:
         "daemon": (bool, lambda thread: thread.daemon),
         "virtual": (bool, lambda thread: thread.virtual),
     }
-    return Listing(heap, heap.vm.threads.all(), columns)
+    return _listing(heap, heap.vm.threads.all(), columns)
 
 
-def frames(heap: Heap) -> Table:
+def frames(heap: Heap) -> SqlTable:
     listed = heap.vm.threads
     rows = [(thread, *numbered) for thread in listed.all() for numbered in enumerate(listed.frames(thread))]
     columns: Columns = {
@@ -126,10 +120,10 @@ def frames(heap: Heap) -> Table:
         "line": (int, lambda row: row[2].line),
         "kind": (str, lambda row: row[2].kind),
     }
-    return Listing(heap, rows, columns)
+    return _listing(heap, rows, columns)
 
 
-def locks(heap: Heap) -> Table:
+def locks(heap: Heap) -> SqlTable:
     locking = Locking(heap.vm)
     held = locking.held(all_locks(heap))
 
@@ -149,30 +143,26 @@ def locks(heap: Heap) -> Table:
         "count": (int, lambda row: row[3]),
         "owner_name": (str, lambda row: row[4] and row[4].name),
     }
-    table = Listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
+    table = _listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
     if reason := heap.vm.locks.unrecorded:
         table.remarks.append(f"The table locks has no monitors: {reason}.")
     return table
 
 
-class NativeBlocks(Table):
-    def __init__(self, heap: Heap) -> None:
-        super().__init__(heap, ["address", "size", "callsite"])
-        self._blocks = heap.vm.native_blocks
-        parts = [(part.headers + ADDRESS(part.header_size), part.sizes, part.keys) for part in self._blocks.tables()]
-        self._addresses, self._sizes, self._keys = np.concatenate([np.zeros((3, 0), ADDRESS), *parts], axis=1)
+def native_blocks(heap: Heap) -> SqlTable:
+    blocks = heap.vm.native_blocks
+    parts = [(part.headers + ADDRESS(part.header_size), part.sizes, part.keys) for part in blocks.tables()]
+    addresses, sizes, keys = np.concatenate([np.zeros((3, 0), ADDRESS), *parts], axis=1)
 
-    @property
-    def rows(self) -> int:
-        return len(self._addresses)
-
-    def vector(self, column: str) -> Vector:
-        if column != "callsite":
-            return Vector(self._addresses if column == "address" else self._sizes.view(np.int64))
-        keys, numbers = np.unique(self._keys, return_inverse=True)
-        names = [self._blocks.site_name(key) for key in keys.tolist()]
+    def callsites() -> Vector:
+        sites, numbers = np.unique(keys, return_inverse=True)
+        names = [blocks.site_name(key) for key in sites.tolist()]
         is_named = np.array([name is not None for name in names], np.bool_)
         return Vector(numbers, is_named[numbers], words=[name or "" for name in names])
 
-    def nodes(self, column: str) -> None:
-        return None
+    vectors = {
+        "address": lambda: Vector(addresses),
+        "size": lambda: Vector(sizes.view(np.int64)),
+        "callsite": callsites,
+    }
+    return SqlTable(heap, list(vectors), len(addresses), lambda _: None, vectors)

@@ -1,7 +1,7 @@
 """How tables and columns are named. Nothing here loads numpy or DuckDB, so that Tab can use it."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import chain, count
 
 from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named
 from ddrshell.model.classes import JavaClass, JavaField
@@ -9,8 +9,8 @@ from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.text import printable
 
-# What any object has, beside its fields. `*` gives the first four.
-FACTS = ("_address", "_size", "_retained", "_live", "_class", "_text", "_dominator")
+# The columns that any object has, beside its fields. `*` gives the first four.
+BUILT_INS = ("_address", "_size", "_retained", "_live", "_class", "_text", "_dominator")
 # A number's or a time's value in SQL's own type. A field of such a name comes first, as these may not take its place.
 NUMBER = "_number"
 SECONDS = "_seconds"
@@ -36,24 +36,26 @@ TABLES = {
 
 
 def field_columns(java_class: JavaClass) -> dict[str, JavaField]:
-    """SQL ignores letter case, so a field whose name is taken gets a number. A subclass's own come first."""
+    """Return a class's fields by column. SQL ignores case, so a name that is taken gets a number, subclasses first."""
     fields = [field for field in java_class.instance_fields if not field.hidden]
     depths = {owner: depth for depth, owner in enumerate(java_class.lineage)}
     ranked = sorted(fields, key=lambda field: depths.get(field.declared_in, 0))
-    names = dict(zip(ranked, distinct((field.name for field in ranked), FACTS), strict=True))
+    names = dict(zip(ranked, distinct((field.name for field in ranked), BUILT_INS), strict=True))
     return {names[field]: field for field in fields}
 
 
 def class_columns(java_class: JavaClass) -> list[str]:
-    return [FACTS[0], *(["length"] if java_class.is_array else field_columns(java_class)), *FACTS[1:4]]
+    return [BUILT_INS[0], *(["length"] if java_class.is_array else field_columns(java_class)), *BUILT_INS[1:4]]
 
 
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    used, found = {name.lower() for name in taken}, []
+    """Return the names, with `:2`, `:3` and so on after any that is taken, in any letter case."""
+    used, unique = {name.lower() for name in taken}, []
     for name in (printable(name) or "_" for name in names):
-        found.append(next(each for n in count(1) if (each := name if n == 1 else f"{name}:{n}").lower() not in used))
-        used.add(found[-1].lower())
-    return found
+        spellings = chain([name], (f"{name}:{number}" for number in count(2)))
+        unique.append(next(spelling for spelling in spellings if spelling.lower() not in used))
+        used.add(unique[-1].lower())
+    return unique
 
 
 def path_text(path: Sequence[str | tuple[object]]) -> str:
@@ -66,11 +68,9 @@ def identifier(name: str) -> str:
 
 def classes_for(vm: Vm, name: str) -> Sequence[JavaClass]:
     """Return the class of this name in each loader. The package and outer classes may go if only one class fits."""
-    found = classes_named(vm, name) or classes_by_simple_name(vm, name)
-    if not found and not name[:1].isdigit():
-        found = [
-            each for full, classes in vm.classes.by_name().items() if full.endswith(f"${name}") for each in classes
-        ]
-    if len(names := sorted({each.name for each in found})) > 1:
+    classes = classes_named(vm, name) or classes_by_simple_name(vm, name)
+    if not classes and not name[:1].isdigit():
+        classes = [each for full, same in vm.classes.by_name().items() if full.endswith(f"${name}") for each in same]
+    if len(names := sorted({each.name for each in classes})) > 1:
         raise ShellError(f"{len(names)} classes are named {name}; pick one: {', '.join(map(identifier, names[:8]))}")
-    return found
+    return classes

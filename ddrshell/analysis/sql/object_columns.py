@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import PIECE, is_string
 from ddrshell.analysis.sql import values as typed
-from ddrshell.analysis.sql.names import FACTS, NUMBER, VALUE, VALUES, path_text
+from ddrshell.analysis.sql.names import BUILT_INS, NUMBER, VALUE, VALUES, path_text
 from ddrshell.analysis.sql.origins import Kind, Origin
 from ddrshell.analysis.sql.texts import TextColumn, has_text
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
@@ -26,25 +26,28 @@ from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.text import counted
 
 STRING = "Ljava/lang/String;"
-BOXED = {"Boolean": "Z", "Byte": "B", "Character": "C", "Short": "S", "Integer": "I", "Long": "J"}
-BOXED |= {"Float": "F", "Double": "D"}
-FIELDS_LIKE_FACTS: dict[str, Step] = {f"{fact}:2": fact for fact in (*FACTS, *VALUES)}
+BOXED = {"Z": "Boolean", "B": "Byte", "C": "Character", "S": "Short", "I": "Integer"}
+BOXED |= {"J": "Long", "F": "Float", "D": "Double"}
+RENAMED_FIELDS: dict[str, Step] = {f"{name}:2": name for name in (*BUILT_INS, *VALUES)}
 NUMERIC = "BSIJFD"
 UNKNOWN = "is unknown, and so NULL, in"
 EXACT_IN_DOUBLE = 1 << 53
 SORT_AS_TEXT = ("java.time.LocalDate", "java.time.LocalTime", "java.time.LocalDateTime")  # in the years 0 to 9999
-UNBOXED = {f"Ljava/lang/{name};": signature for name, signature in BOXED.items()}
+UNBOXED = {f"Ljava/lang/{name};": signature for signature, name in BOXED.items()}
 
 
 class ObjectColumn:
-    """`nodes` has NULL for a row with no object. With `asked`, the path starts with a field of that class."""
+    """The values at the end of one path, from each of `nodes`, which has NULL for a row with no object.
+
+    With `asked`, the path starts with a field of that class.
+    """
 
     def __init__(self, heap: Heap, name: str, nodes: Array, path: Sequence[Step], asked: JavaClass | None) -> None:
         self._heap, self._index, self._nodes, self._asked = heap, heap.index(), nodes, asked
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
         self._name = name
-        self._fact = path[-1] if path[-1] in (*FACTS, *VALUES) and not (asked and len(path) == 1) else None
-        self._steps = [FIELDS_LIKE_FACTS.get(str(step), step) for step in (path[:-1] if self._fact else path)]
+        self._built_in = path[-1] if path[-1] in (*BUILT_INS, *VALUES) and not (asked and len(path) == 1) else None
+        self._steps = [RENAMED_FIELDS.get(str(step), step) for step in (path[:-1] if self._built_in else path)]
         self._targets = nodes
         self._primitives: dict[str, tuple[Array, Array]] = {}  # by signature: the values, and which rows have one
         self._gaps = Gaps()
@@ -53,19 +56,19 @@ class ObjectColumn:
     def vector(self, remarks: list[str]) -> Vector:
         """Decode the column. `remarks` gets a sentence for each reason why some rows are NULL but not null."""
         signature = self._reach_targets()
-        if self._fact in VALUES and self._names_a_field(str(self._fact)):
-            self._steps, self._fact = [*self._steps, str(self._fact)], None
+        if self._built_in in VALUES and self._names_a_field(str(self._built_in)):
+            self._steps, self._built_in = [*self._steps, str(self._built_in)], None
             self._gaps, self._primitives = Gaps(), {}
             signature = self._reach_targets()
-        found = self._of_fact() if self._fact else self._as(signature)
+        vector = self._of_built_in() if self._built_in else self._of_signature(signature)
         self._report_unreadable(remarks)
         self._report_unanswered(remarks)
-        if found.infinite:
+        if vector.infinite:
             remarks.append(
-                f"{self._name} is infinity or -infinity in {self._share(found.infinite)}, whose times lie beyond the "
+                f"{self._name} is infinity or -infinity in {self._share(vector.infinite)}, whose times lie beyond the "
                 "range of SQL's type; ._text has them."
             )
-        return found
+        return vector
 
     def _reach_targets(self) -> str | None:
         """Follow the path. Return the one type that it is declared to end in, if there is one."""
@@ -74,7 +77,7 @@ class ObjectColumn:
             return None
         signature = self._declared()
         self._targets = scratch.zeros(len(self._nodes), np.int32)
-        self._each("Reading fields", self._follow)
+        self._in_parallel("Reading fields", self._follow)
         return signature
 
     def _names_a_field(self, name: str) -> bool:
@@ -82,15 +85,15 @@ class ObjectColumn:
         classes = self._classes_of(self._targets)
         families = self._families(classes)
         has_value = bool(families) if name == VALUE else name in families
-        return not has_value and any(found.instance_field(name) for found in classes)
+        return not has_value and any(java_class.instance_field(name) for java_class in classes)
 
     def dominators(self, remarks: list[str]) -> Array:
-        """The nodes of a path that ends in _dominator."""
+        """Return the nodes at the end of a path that ends in _dominator."""
         self.vector(remarks)
         return self._targets
 
     def _declared(self) -> str | None:
-        """The one type that the path is declared to end in. None if only its values can tell."""
+        """Return the one type that the path is declared to end in, or None if only its values can tell."""
         layout, last = self._index.layout, self._steps[-1]
         start = {*self._classes_of(self._nodes), *filter(None, [self._asked])}
         if not start:
@@ -99,10 +102,12 @@ class ObjectColumn:
         if len(signatures) > 1:
             return None
         (signature,) = signatures
-        if signature in FORMATS and self._fact not in (None, "_text", VALUE, NUMBER):
-            raise ShellError(f"{path_text(self._steps)} is a primitive, so it has no {self._fact}")
-        is_told = next(iter(start)).is_declared and not (isinstance(last, Key) and signature == "Ljava/lang/Object;")
-        return signature if is_told or signature in FORMATS else None
+        if signature in FORMATS and self._built_in not in (None, "_text", VALUE, NUMBER):
+            raise ShellError(f"{path_text(self._steps)} is a primitive, so it has no {self._built_in}")
+        is_declared = next(iter(start)).is_declared and not (
+            isinstance(last, Key) and signature == "Ljava/lang/Object;"
+        )
+        return signature if is_declared or signature in FORMATS else None
 
     def _follow(self, part: slice) -> None:
         self._targets[part] = NULL
@@ -118,10 +123,11 @@ class ObjectColumn:
             self._gaps.unanswered += [positions + part.start for positions in gaps.unanswered]
             self._gaps.reasons += gaps.reasons
 
-    def _as(self, signature: str | None) -> Vector:
+    def _of_signature(self, signature: str | None) -> Vector:
+        """Return the column in the type that suits a declared signature, or its values if there is none."""
         classes = self._classes_of(self._targets) if signature is None and self._steps else []
-        if signature in UNBOXED or (classes and all(found.name in BOXES for found in classes)):
-            self._each("Reading boxes", self._unbox)
+        if signature in UNBOXED or (classes and all(java_class.name in BOXES for java_class in classes)):
+            self._in_parallel("Reading boxes", self._unbox)
             signature, classes = UNBOXED.get(signature or ""), []
         if signature == STRING or (classes and (self._primitives or all(map(is_string, classes)))):
             return self._text()
@@ -149,15 +155,15 @@ class ObjectColumn:
             present |= rows
         return Vector(values, present)
 
-    def _of_fact(self) -> Vector:
+    def _of_built_in(self) -> Vector:
         index, heap = self._index, self._heap
-        match self._fact:
+        match self._built_in:
             case "_address":
                 return self._of_addresses()
             case "_size":
                 return self._by_node(np.int64, lambda nodes: index.sizes[nodes].astype(np.int64) << c.SIZE_SHIFT)
             case "_class":
-                names = ["(unreadable)", *(found.name for found in index.layout.classes.values())]
+                names = ["(unreadable)", *(java_class.name for java_class in index.layout.classes.values())]
                 return self._by_node(np.int32, index.rows.take)._replace(words=names)
             case "_live":
                 return self._by_node(np.bool_, heap.reach().live)
@@ -177,11 +183,13 @@ class ObjectColumn:
         classes = self._classes_of(self._targets)
         family = self._family(classes)
         if family is None:
-            return self._as(None) if all(found.name in BOXES for found in classes) else self._text()
+            return self._of_signature(None) if all(java_class.name in BOXES for java_class in classes) else self._text()
         if family == NUMBER:
-            self._each("Reading boxes", self._unbox)
+            self._in_parallel("Reading boxes", self._unbox)
         self._primitives = {key: each for key, each in self._primitives.items() if family == NUMBER and key in NUMERIC}
-        is_small = not any(typed.family_of(found) == family and found.name not in BOXES for found in classes)
+        is_small = not any(
+            typed.family_of(java_class) == family and java_class.name not in BOXES for java_class in classes
+        )
         if self._primitives and is_small and not self._would_round():
             vector = self._numbers(set(self._primitives))
         else:
@@ -190,8 +198,8 @@ class ObjectColumn:
         return vector
 
     def _family(self, classes: Sequence[JavaClass]) -> str | None:
-        if self._fact != VALUE:
-            return str(self._fact)
+        if self._built_in != VALUE:
+            return str(self._built_in)
         if len(families := self._families(classes)) > 1:
             choices = " or ".join(self._name.removesuffix(VALUE) + family for family in families)
             raise ShellError(f"{self._name} has values of several types; write {choices}")
@@ -220,15 +228,15 @@ class ObjectColumn:
         """Return the step that leads from such objects to their values, or nothing."""
         if families := self._families(classes):
             return VALUE if len(families) == 1 else families[0]
-        if any(found.name in BOXES for found in classes):
+        if any(java_class.name in BOXES for java_class in classes):
             return VALUE
-        return "_text" if any(has_text(found) and not found.is_array for found in classes) else ""
+        return "_text" if any(has_text(java_class) and not java_class.is_array for java_class in classes) else ""
 
     def _of_addresses(self) -> Vector:
         classes = self._classes_of(self._targets)
         step = self._value_path(classes)
-        example = next((found.name for found in classes if self._value_path([found]) == step), "")
-        example = next((found.name for found in classes if typed.family_of(found)), example)
+        example = next((java_class.name for java_class in classes if self._value_path([java_class]) == step), "")
+        example = next((java_class.name for java_class in classes if typed.family_of(java_class)), example)
         origin = Origin(Kind.ADDRESS, example=example, value_path=step)
         return self._by_node(ADDRESS, self._addresses.take)._replace(origin=origin)
 
@@ -239,7 +247,7 @@ class ObjectColumn:
             present[part] = here = self._targets[part] >= 0
             values[part][here] = value_of(self._targets[part][here].astype(np.intp))
 
-        self._each("Filling a column", fill)
+        self._in_parallel("Filling a column", fill)
         return Vector(values, present)
 
     def _text(self) -> Vector:
@@ -251,15 +259,19 @@ class ObjectColumn:
                 rows = np.flatnonzero(present[part]) + part.start
                 column.add_primitives(rows, signature, values[rows])
 
-        self._each("Reading texts", fill)
+        self._in_parallel("Reading texts", fill)
         vector = column.vector()
         self._add_valueless(vector, "has no text")
         return vector._replace(origin=self._text_origin(vector))
 
     def _text_origin(self, vector: Vector) -> Origin | None:
         """Return a mark for the column if some of its texts would sort otherwise than their values."""
-        classes = [found for found in self._classes_of(self._targets) if has_text(found) or found.name in BOXES]
-        valued = [found for found in classes if typed.family_of(found)]
+        classes = [
+            java_class
+            for java_class in self._classes_of(self._targets)
+            if has_text(java_class) or java_class.name in BOXES
+        ]
+        valued = [java_class for java_class in classes if typed.family_of(java_class)]
         if not self._families(valued):
             return None
         if len(classes) == 1 and classes[0].name in SORT_AS_TEXT and not _has_signs(vector):
@@ -291,7 +303,7 @@ class ObjectColumn:
             seen[self._index.rows.take(nodes[first:stop].compress(nodes[first:stop] >= 0))] = True
         return [layout.classes[row] for row in np.flatnonzero(seen).tolist() if row]
 
-    def _each(self, title: str, work: Callable[[slice], None]) -> None:
+    def _in_parallel(self, title: str, work: Callable[[slice], None]) -> None:
         def run(piece: tuple[int, int], control: Array) -> None:
             work(slice(*piece))
             control[DONE] += piece[1] - piece[0]

@@ -46,8 +46,8 @@ def of_kind(origins: Origins, *kinds: Kind) -> list[Origin]:
     return sorted((origin for origin in origins if origin.kind in kinds), key=lambda origin: origin[1:])
 
 
-class Guard:
-    """It refuses a use with a ShellError, or adds to `notes`. `is_address` judges a number in the query."""
+class AddressGuard:
+    """Refuses a use of a column with a ShellError, or adds to `notes`. `is_address` judges a number in the query."""
 
     def __init__(self, is_address: Callable[[int], bool]) -> None:
         self._is_address = is_address
@@ -72,8 +72,8 @@ class Guard:
                     self.matched(ours)
                 continue
             for origin in of_kind(ours, *ADDRESSES):
-                if strangers := [other for other in theirs if not self._may_match(origin, other)]:
-                    numbers = [other.number for other in strangers if other.kind is Kind.LITERAL]
+                if mismatches := [other for other in theirs if not self._may_match(origin, other)]:
+                    numbers = [other.number for other in mismatches if other.kind is Kind.LITERAL]
                     raise _refusal(origin, f"it is compared with {min(numbers, default='a value')}")
 
     def ordered(self, origins: Origins, operation: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ddrshell.analysis.sql.binding import Node
-from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, Guard, Kind, Origin, Origins, merged
+from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, AddressGuard, Kind, Origin, Origins, merged
 
 
 def _names(text: str) -> frozenset[str]:
@@ -40,7 +40,9 @@ SEARCHING = _names("""
     list_has_any list_has_all array_has_any array_has_all map_contains
 """)
 # The answers of these hold for an object as they do for its address.
-BLIND = _names("operator_is_null operator_is_not_null typeof len length array_length cardinality hex to_hex")
+SAFE_ON_ADDRESSES = _names(
+    "operator_is_null operator_is_not_null typeof len length array_length cardinality hex to_hex"
+)
 COUNTING = _names("count approx_count_distinct list_unique array_unique hash")
 LIST_AGGREGATES = _names("list_aggr list_aggregate array_aggr array_aggregate aggregate")
 LIST_FILTERS = _names("list_filter array_filter filter")
@@ -51,9 +53,12 @@ EQUALITIES = frozenset(
 
 
 class Expressions:
-    """`columns` are the operator's input. Below a table function, DuckDB names a column by its source in `bound`."""
+    """Traces the expressions of one operator, whose input is `columns`.
 
-    def __init__(self, columns: Sequence[Origins], bound: Mapping[int, Sequence[Origins]], guard: Guard) -> None:
+    Below a table function, DuckDB names a column by its source in `bound`.
+    """
+
+    def __init__(self, columns: Sequence[Origins], bound: Mapping[int, Sequence[Origins]], guard: AddressGuard) -> None:
         self._columns, self._bound, self._guard = columns, bound, guard
         self._in_lambda: Origins | None = None  # all that its parameters and captures may hold
 
@@ -126,15 +131,16 @@ class Expressions:
             return _narrowed(given, node)
         if name in SORTING:
             guard.ordered(given, name)
-            for other in arguments[1:] if name in ("least", "greatest") else ():
-                guard.compared(arguments[0], other)
+            if name in ("least", "greatest"):
+                for other in arguments[1:]:
+                    guard.compared(arguments[0], other)
             return given
         if name in PICKING:
             guard.ordered(arguments[1], name)
             return arguments[0]
         if name in SEARCHING:
             guard.compared(arguments[0], merged(arguments[1:]))
-        elif name not in BLIND | COUNTING:
+        elif name not in SAFE_ON_ADDRESSES | COUNTING:
             is_aggregate = "AGGREGATE" in node["type"] or _name_of(node) in LIST_AGGREGATES
             result = guard.computed(given, name, is_aggregate)
             if name in RANKING:

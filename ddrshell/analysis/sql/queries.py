@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,13 @@ import duckdb
 from ddrshell.analysis.heap.field_paths import Step
 from ddrshell.analysis.heap.histogram import coverage
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.analysis.sql.binding import Binder, Node, Use
+from ddrshell.analysis.sql.binding import Binder, Node, TableUse
 from ddrshell.analysis.sql.catalogue import OPEN_DUMP, table_named
 from ddrshell.analysis.sql.database import Database, database
 from ddrshell.analysis.sql.lexing import hex_numbers, without_hex
 from ddrshell.analysis.sql.lineage import Lineage
-from ddrshell.analysis.sql.names import FACTS, distinct, identifier, path_text
-from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, Guard, Kind, Origin, Origins, of_kind
+from ddrshell.analysis.sql.names import BUILT_INS, distinct, identifier, path_text
+from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, AddressGuard, Kind, Origin, Origins, of_kind
 from ddrshell.analysis.sql.results import cell_reader, fetchable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.plumbing.errors import ShellError, suggestion
@@ -27,18 +28,31 @@ UNKNOWN_COLUMN = re.compile(r'(?:Referenced (?:column|table)|column named|Column
 
 
 class Query:
-    """`dumps` has the open one under the empty name. `address` makes the value of a cell that has one."""
+    """The rows of a query, which runs inside `reading` as they are taken.
 
-    def __init__(self, text: str, dumps: Mapping[str, Heap], address: Callable[[int], object]) -> None:
+    `dumps` has the open one under the empty name. `address` makes the value of a cell that has one.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        dumps: Mapping[str, Heap],
+        address: Callable[[int], object],
+        reading: AbstractContextManager[None],
+    ) -> None:
+        self._rows = self._run(reading)
         self._text, self._address = text, address
         self._open_dump = dumps[OPEN_DUMP]
         self._binder = Binder(partial(table_named, dumps))
         self._typed_in_hex = hex_numbers(text)
-        self._guard = Guard(self._is_address)
+        self._guard = AddressGuard(self._is_address)
         self._origins: dict[str, list[Origins]] = {}  # of the columns of each view
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        with database() as db:
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._rows
+
+    def _run(self, reading: AbstractContextManager[None]) -> Iterator[dict[str, Any]]:
+        with reading, database() as db:
             try:
                 query, names, kinds, origins = self._prepared(db)
             except RecursionError:
@@ -55,20 +69,22 @@ class Query:
 
     @property
     def reads_attached(self) -> bool:
+        """Return whether an address in the rows may be another dump's."""
         return any(use.table.heap is not self._open_dump for use in self._binder.uses)
 
+    @property
     def remarks(self) -> list[str]:
-        """Return what the answer does not cover."""
-        found = [*self._binder.notes, *self._guard.notes]
+        """Return what the rows do not cover, once they have all been taken."""
+        remarks = [*self._binder.notes, *self._guard.notes]
         for use in self._binder.uses:
-            found += use.table.remarks
+            remarks += use.table.remarks
             if not use.table.has_garbage:
                 continue
             if use.table.heap.unwalkable() or use.table.column_named("_live") is None:
-                found.append(coverage(use.table.heap, False))
+                remarks.append(coverage(use.table.heap, False))
             elif ("_live",) not in use.named:
-                found.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
-        return list(dict.fromkeys(found))
+                remarks.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
+        return list(dict.fromkeys(remarks))
 
     def _prepared(self, db: Database) -> tuple[str, list[str], list[Any], list[Origins]]:
         """Decode the columns and check their uses. Return the query, and its columns' names, types and origins."""
@@ -93,7 +109,7 @@ class Query:
         self._binder.bind(tree)
         return dict(tree["statements"][0]["node"])
 
-    def _origin(self, use: Use, path: tuple[Step, ...], vector: Vector) -> Origins:
+    def _origin(self, use: TableUse, path: tuple[Step, ...], vector: Vector) -> Origins:
         origin = vector.origin
         if origin is None and vector.values is not None and vector.values.dtype == ADDRESS and not vector.arrow_type:
             origin = Origin(Kind.ADDRESS)
@@ -155,14 +171,14 @@ def _refusal(tree: Mapping[str, Any], text: str) -> ShellError:
     return ShellError(message + "; a field that is named like a word of SQL needs double quotes" * bool(is_at_word))
 
 
-def _unknown_column(message: str, uses: Sequence[Use]) -> ShellError | None:
-    found = UNKNOWN_COLUMN.search(message.partition("\n")[0])
-    if not found or not uses:
+def _unknown_column(message: str, uses: Sequence[TableUse]) -> ShellError | None:
+    match = UNKNOWN_COLUMN.search(message.partition("\n")[0])
+    if not match or not uses:
         return None
     known = list(dict.fromkeys(name for use in uses for name in use.table.columns))
-    known += [fact for fact in FACTS if FACTS[0] in known and fact not in known]
-    if found[1] in known:
-        return ShellError(f"{found[1]} is not known at that place in the query; select it in the subquery that has it")
-    hint = suggestion(found[1], known) or f"; there are {', '.join(known[:40])}{', ...' * (len(known) > 40)}"
-    quotes = "; a text takes single quotes" * (not found[1].isidentifier())
-    return ShellError(f"there is no column {found[1]} at that place in the query{quotes}{hint}")
+    known += [name for name in BUILT_INS if "_address" in known and name not in known]
+    if match[1] in known:
+        return ShellError(f"{match[1]} is not known at that place in the query; select it in the subquery that has it")
+    hint = suggestion(match[1], known) or f"; there are {', '.join(known[:40])}{', ...' * (len(known) > 40)}"
+    quotes = "; a text takes single quotes" * (not match[1].isidentifier())
+    return ShellError(f"there is no column {match[1]} at that place in the query{quotes}{hint}")

@@ -6,22 +6,23 @@ import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import reference_fields
-from ddrshell.analysis.heap.fields import array_lengths, elements, references_at, spread
+from ddrshell.analysis.heap.fields import array_lengths, elements, references_at
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strings import PIECE
 from ddrshell.analysis.sql.names import TABLES
-from ddrshell.analysis.sql.tables import NodeTable, Table
+from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
+from ddrshell.model.bulk import enumerate_items
 from ddrshell.plumbing.progress import progress
 
 ROW_BYTES = 40
 Part = tuple[Array, Array, Array]  # sources, targets, and labels: a name's number, or an index's complement
 
 
-def refs(heap: Heap) -> Table:
+def refs(heap: Heap) -> SqlTable:
     most = len(heap.reach().graph.edges.targets)  # Finding what is alive also reports its broken references.
     scratch.require_room(most * ROW_BYTES, f"a table of {most:,} references")
     names, weak = _field_names(heap)
@@ -40,17 +41,17 @@ def refs(heap: Heap) -> Table:
         "position": lambda: Vector(~labels, labels < 0),
         "weak": lambda: Vector(np.isin(labels, weak)),
     }
-    return NodeTable(heap, TABLES["refs"].split(), {"source": sources, "target": targets}, others)
+    return SqlTable(heap, TABLES["refs"].split(), count, {"source": sources, "target": targets}.get, others)
 
 
 def _field_names(heap: Heap) -> tuple[list[str], list[int]]:
-    """In the order of the kernels' offsets; and the numbers of the weak ones."""
+    """Return the names of reference fields in the order of the kernels' offsets, and the numbers of the weak ones."""
     layout = heap.layout()
     firsts, counts, weak = layout.tables.rules[: len(layout.classes) + 1, c.FIRST_FIELD : c.WEAK_FIELDS + 1].T
     names = [""] * int((firsts + counts).max())
     for row in np.flatnonzero(counts).tolist():
         names[firsts[row] : firsts[row] + counts[row]] = [field.name for field in reference_fields(layout.classes[row])]
-    rows, places = spread(weak)
+    rows, places = enumerate_items(weak)
     return names, (firsts[rows] + places).tolist()
 
 
@@ -60,13 +61,13 @@ def _parts(heap: Heap, names: list[str]) -> Iterator[Part]:
     with progress("Listing references", index.count) as show:
         for first, stop in pieces(index.count, PIECE):
             rows = index.rows[first:stop]
-            holders, places = spread(rules[:, c.FIELDS][rows])
+            holders, places = enumerate_items(rules[:, c.FIELDS][rows])
             numbers = rules[:, c.FIRST_FIELD][rows][holders] + places
             slots = index.addresses[first:stop][holders] + tables.field_offsets[numbers]
             _, positions, targets = references_at(index, slots)
             yield holders[positions] + first, targets, numbers[positions]
             arrays = np.flatnonzero(rules[:, c.HAS_ELEMENTS][rows]) + first
-            holders, places = spread(array_lengths(index, arrays).clip(0))
+            holders, places = enumerate_items(array_lengths(index, arrays).clip(0))
             for _, positions, targets in elements(index, arrays[holders], places):
                 yield arrays[holders[positions]], targets, ~places[positions]
             show(stop)

@@ -23,7 +23,7 @@ LONGEST_NUMBER = 20
 
 
 class TextColumn:
-    """It first notes where each text lies, so that the whole can be measured before it is copied."""
+    """Builds a column of text. It first notes where each text lies, so that all are measured before they are copied."""
 
     def __init__(self, index: ObjectIndex, count: int) -> None:
         self._index, self._count = index, count
@@ -32,7 +32,7 @@ class TextColumn:
         self._held: list[object] = []  # what the pointers lead into
 
     def add_objects(self, rows: Array, nodes: Array) -> Array:
-        """Gives the rows whose objects have a text that cannot be read."""
+        """Add the texts of objects. Return the rows whose objects have a text that cannot be read."""
         index, texts = self._index, nodes.astype(np.intp)
         wanted = positions_of(index, texts, has_text)
         for signature, positions, values in columns(index, texts, boxed_value):
@@ -42,8 +42,8 @@ class TextColumn:
         self._add_words(rows[formed], [self._form(node) for node in distinct.tolist()], places)
         for _, positions, names in list(columns(index, texts, enum_name)):
             texts[positions[names >= 0]] = names[names >= 0]
-        for found in (read_strings(index, texts), read_arrays(index, texts)):
-            self._add(rows[found.positions], found.texts, found.copies)
+        for read in (read_strings(index, texts), read_arrays(index, texts)):
+            self._add(rows[read.positions], read.texts, read.copies)
         lost: Array = rows[wanted][~self._present[rows[wanted]]]
         return lost
 

@@ -34,7 +34,7 @@ NUMERIC_BOXES = {f"java.lang.{name}" for name in ("Byte", "Short", "Integer", "L
 
 
 class Exact(NamedTuple):
-    """Each value is `unscaled / 10**scale`. A time is in nanoseconds, from 1970 or from midnight."""
+    """Values with no digit lost: each is `unscaled / 10**scale`. A time is in nanoseconds, from 1970 or midnight."""
 
     rows: Array
     unscaled: Array  # of Python's integers, which cannot overflow
@@ -59,6 +59,7 @@ class _Objects:
         return np.where(present, values, missing or 0).astype(object)
 
     def singly(self, text_of: Callable[[JavaObject], str], unscaled: Array, chosen: Array) -> Array:
+        """Fill in the `chosen` values of `unscaled` one object at a time, from the digits that `text_of` reads."""
         for position in np.flatnonzero(chosen & self.known).tolist():
             self.known[position] = False
             with self._index.layout.lock, suppress(Damaged):
@@ -76,58 +77,58 @@ def _split(text: str) -> tuple[int, int]:
     return int(Decimal((sign, digits, 0))), -exponent
 
 
-def _big_decimal(these: _Objects) -> Array:
-    compact, these.scales = these.field("intCompact"), these.field("scale").astype(np.int64)
-    return these.singly(numbers.big_decimal, compact, compact == numbers.INFLATED)
+def _big_decimal(objects: _Objects) -> Array:
+    compact, objects.scales = objects.field("intCompact"), objects.field("scale").astype(np.int64)
+    return objects.singly(numbers.big_decimal, compact, compact == numbers.INFLATED)
 
 
 def _from_text(text_of: Callable[[JavaObject], str]) -> Callable[[_Objects], Array]:
-    return lambda these: these.singly(text_of, np.zeros(len(these.known), object), these.known)
+    return lambda objects: objects.singly(text_of, np.zeros(len(objects.known), object), objects.known)
 
 
-def _midnight(these: _Objects, date: str = "") -> Array:
-    year, month, day = (these.field(date + name).astype(np.int64) for name in ("year", "month", "day"))
+def _midnight(objects: _Objects, date: str = "") -> Array:
+    year, month, day = (objects.field(date + name).astype(np.int64) for name in ("year", "month", "day"))
     first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
     nanoseconds: Array = (first + day - 1).astype(object) * DAY
     return nanoseconds
 
 
-def _time_of_day(these: _Objects, time: str = "") -> Array:
-    hour, minute, second, nano = (these.field(time + name) for name in ("hour", "minute", "second", "nano"))
+def _time_of_day(objects: _Objects, time: str = "") -> Array:
+    hour, minute, second, nano = (objects.field(time + name) for name in ("hour", "minute", "second", "nano"))
     nanoseconds: Array = ((hour * 60 + minute) * 60 + second) * BILLION + nano
-    these.known &= (nanoseconds >= 0) & (nanoseconds < DAY)
+    objects.known &= (nanoseconds >= 0) & (nanoseconds < DAY)
     return nanoseconds
 
 
-def _local(these: _Objects, holder: str = "") -> Array:
-    nanoseconds: Array = _midnight(these, f"{holder}date.") + _time_of_day(these, f"{holder}time.")
+def _local(objects: _Objects, holder: str = "") -> Array:
+    nanoseconds: Array = _midnight(objects, f"{holder}date.") + _time_of_day(objects, f"{holder}time.")
     return nanoseconds
 
 
-def _with_offset(these: _Objects) -> Array:
-    nanoseconds: Array = _local(these, "dateTime.") - these.field("offset.totalSeconds") * BILLION
+def _with_offset(objects: _Objects) -> Array:
+    nanoseconds: Array = _local(objects, "dateTime.") - objects.field("offset.totalSeconds") * BILLION
     return nanoseconds
 
 
-def _seconds_and_nanos(these: _Objects) -> Array:
-    these.scales[:] = 9
-    nanoseconds: Array = these.field("seconds") * BILLION + these.field("nanos")
+def _seconds_and_nanos(objects: _Objects) -> Array:
+    objects.scales[:] = 9
+    nanoseconds: Array = objects.field("seconds") * BILLION + objects.field("nanos")
     return nanoseconds
 
 
-def _old_date(these: _Objects) -> Array:
-    these.known &= these.field("cdate.normalized", missing=1) != 0  # After a setter, `fastTime` is out of date.
-    return these.field("fastTime") * 10**6
+def _old_date(objects: _Objects) -> Array:
+    objects.known &= objects.field("cdate.normalized", missing=1) != 0  # After a setter, `fastTime` is out of date.
+    return objects.field("fastTime") * 10**6
 
 
 # By class, and for its subclasses: the column that has its value, and its reader.
 READERS: Mapping[str, tuple[str, Callable[[_Objects], Array]]] = {
     "java.math.BigDecimal": (NUMBER, _big_decimal),
     "java.math.BigInteger": (NUMBER, _from_text(numbers.big_integer)),
-    "java.util.concurrent.atomic.AtomicInteger": (NUMBER, lambda these: these.field("value")),
-    "java.util.concurrent.atomic.AtomicLong": (NUMBER, lambda these: these.field("value")),
+    "java.util.concurrent.atomic.AtomicInteger": (NUMBER, lambda objects: objects.field("value")),
+    "java.util.concurrent.atomic.AtomicLong": (NUMBER, lambda objects: objects.field("value")),
     "java.util.concurrent.atomic.LongAdder": (NUMBER, _from_text(numbers.adder)),
-    "java.time.Year": (NUMBER, lambda these: these.field("year")),
+    "java.time.Year": (NUMBER, lambda objects: objects.field("year")),
     "java.time.Duration": (SECONDS, _seconds_and_nanos),
     "java.time.LocalDate": (DATE, _midnight),
     "java.time.LocalTime": (TIME, _time_of_day),
@@ -136,7 +137,7 @@ READERS: Mapping[str, tuple[str, Callable[[_Objects], Array]]] = {
     "java.time.ZonedDateTime": (INSTANT, _with_offset),
     "java.time.Instant": (INSTANT, _seconds_and_nanos),
     "java.util.Date": (INSTANT, _old_date),
-    "java.sql.Timestamp": (INSTANT, lambda these: _old_date(these) + these.field("nanos")),
+    "java.sql.Timestamp": (INSTANT, lambda objects: _old_date(objects) + objects.field("nanos")),
 }
 
 
@@ -156,13 +157,13 @@ def of_objects(index: ObjectIndex, rows: Array, nodes: Array, family: str) -> It
     for known, positions in by_class(index, nodes, _known_class):
         theirs, read = READERS[known.name]
         if theirs == family:
-            these = _Objects(index, nodes[positions], known)
-            unscaled = read(these)
-            yield Exact(rows[positions][these.known], unscaled[these.known], these.scales[these.known])
+            objects = _Objects(index, nodes[positions], known)
+            unscaled = read(objects)
+            yield Exact(rows[positions][objects.known], unscaled[objects.known], objects.scales[objects.known])
 
 
 def of_primitives(rows: Array, values: Array) -> Exact:
-    """A float counts as the digits that Java prints for it, as in `BigDecimal.valueOf`."""
+    """Return primitives as exact values. A float has the digits that Java prints, as in `BigDecimal.valueOf`."""
     if values.dtype.kind != "f":
         return Exact(rows, values.astype(object), np.zeros(len(rows), np.int64))
     unscaled, scales = np.array([_split(str(value)) for value in values], object).reshape(-1, 2).T
@@ -208,7 +209,7 @@ def _decimals(count: int, parts: Parts) -> Vector:
 
 
 def _times(family: str, count: int, parts: Parts) -> Vector:
-    """Nanoseconds span only the years 1678 to 2261, so they are chosen only if a value among those needs them."""
+    """Return a column of dates or times. It is in nanoseconds, which span only 1678 to 2261, if a value needs them."""
     if family == DATE:
         tick, last, storage, kind = DAY, LAST_DAY, "i4", nanoarrow.date32()
     else:

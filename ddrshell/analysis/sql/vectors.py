@@ -53,7 +53,7 @@ class Vector(NamedTuple):
 
 
 class Batches:
-    """DuckDB asks for a new stream each time that it scans."""
+    """An Arrow stream of vectors, which starts anew each time that DuckDB scans it."""
 
     def __init__(self, vectors: Mapping[str, Vector], rows: int) -> None:
         parts = pieces(rows, BATCH) or [(0, 0)]
@@ -71,7 +71,7 @@ class Batches:
 
 
 def whole_characters(text: str) -> str:
-    """A Java string may hold half of a surrogate pair, which UTF-8 cannot."""
+    """Replace each half of a surrogate pair, which a Java string may hold and UTF-8 cannot."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

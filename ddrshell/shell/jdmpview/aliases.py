@@ -9,7 +9,10 @@ from ddrshell.shell.jdmpview.arguments import Misuse, Stages
 
 
 class Alias(NamedTuple):
-    """With no `rewrite`, the arguments follow the first command of `ours`. A rewrite gives None to stand aside."""
+    """A jdmpview command, and the command of ours that it runs.
+
+    Without a `rewrite`, its arguments follow the first command of `ours`. A rewrite returns None to keep the words.
+    """
 
     spellings: str  # with commas between them
     arguments: str
@@ -35,8 +38,8 @@ class Alias(NamedTuple):
             raise ShellError(f"{self.names[0]} {complaint}. Usage: {self.usage}") from None
 
 
-def _alone(*words: str) -> Callable[[list[str]], Stages]:
-    """For a command of ours that answers in full whatever jdmpview's would narrow down."""
+def _no_arguments(*words: str) -> Callable[[list[str]], Stages]:
+    """Return a rewrite that drops the arguments, for a command of ours that always answers in full."""
     return lambda _: [list(words)]
 
 
@@ -52,7 +55,7 @@ ALIASES = [
     Alias("!strongrootpathfind", "ADDRESS", "!rootpath"),
     Alias("!classforname", "NAME", "!classes --exact"),
     Alias("!methodforname", "NAME", "!methods"),
-    Alias("!allclasses", "", "!classes", "", _alone("!classes")),
+    Alias("!allclasses", "", "!classes", "", _no_arguments("!classes")),
     Alias("!j9classshape", "CLASS", "!classinfo"),
     Alias("!j9statics", "CLASS", "!elementinfo", "The class is a name, or its J9Class.", jdmpview.statics),
     Alias("!dumpallclassloaders, !classloaderssummary", "", "!classloaders"),
@@ -83,7 +86,7 @@ ALIASES = [
     ),
     Alias("info heap", "[*]", "!heap", "With an argument, it lists the regions.", jdmpview.info_heap),
     Alias("!dumpallregions", "", "!heap --regions"),
-    Alias("!gccheck", "", "!heapcheck", "Its options are ignored.", _alone("!heapcheck")),
+    Alias("!gccheck", "", "!heapcheck", "Its options are ignored.", _no_arguments("!heapcheck")),
     Alias("!gpinfo", "", "!analyze"),
     Alias("info proc, info process, info sys, info system", "", "!coreinfo"),
     Alias("info memory", "", "!nativememinfo"),
@@ -130,33 +133,37 @@ FIRST_WORDS = sorted({name.split()[0] for alias in ALIASES for name in alias.nam
 
 
 def find_alias(words: list[str], commands: Container[str]) -> tuple[Alias, list[str]] | None:
-    """The alias that the words start with, and its arguments. A command keeps its name, unless the alias extends it."""
+    """Return the alias that the words start with, and its arguments.
+
+    A command wins over an alias of its name, unless the alias only extends that command.
+    """
     first = _key(words[0])
-    if alias := BY_NAME.get(" ".join([first, *words[1:2]]).lower()) if words[1:] else None:
+    if len(words) > 1 and (alias := BY_NAME.get(f"{first} {words[1].lower()}")):
         return alias, words[2:]
-    if first.startswith("x/") and first not in BY_NAME:
+    if first.startswith("x/") and first != "x/j":
         return BY_NAME["x/"], [first[2:], *words[1:]]
     alias, word = BY_NAME.get(first), first.removeprefix("!")
     if alias and (word not in commands or alias.ours.split()[0] == f"!{word}"):
-        return alias, ([""] if first == "x/" else []) + words[1:]
+        return alias, words[1:]
     return None
 
 
 def topics(word: str) -> list[str]:
-    """The second words of aliases, as for `info`."""
+    """Return the second words of the aliases that start with a word, such as `info`."""
     return [name.split()[1] for name in BY_NAME if name.startswith(f"{_key(word)} ")]
 
 
 def rewritten(words: list[str], commands: Container[str]) -> Stages:
+    """Return the stages that one command's words stand for: an alias's, or else the words themselves."""
     if _key(words[0]) == "grep":
         return [jdmpview.grep_context(words)]
-    found = find_alias(words, commands)
-    if found is None and _key(words[0]) == "info" and "info" not in commands:
+    matched = find_alias(words, commands)
+    if matched is None and _key(words[0]) == "info" and "info" not in commands:
         hint = suggestion(" ".join(words[1:2]), topics("info")) or f"; the topics are {', '.join(topics('info'))}"
         raise ShellError(f"info has no topic '{words[1]}'{hint}" if words[1:] else f"info needs a topic{hint}")
-    if found is None:
+    if matched is None:
         return [words]
-    alias, arguments = found
+    alias, arguments = matched
     if {"--help", "-h"} & set(arguments):
         return [["help", alias.names[0]]]
     return alias.stages(arguments) or [words]

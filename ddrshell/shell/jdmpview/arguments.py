@@ -13,15 +13,15 @@ MAX_DIGITS = 18
 
 
 class Misuse(ShellError):
-    """The alias adds its usage to the message."""
+    """An alias was given wrong arguments. The alias adds its usage to the message."""
 
 
 def bare_hex(word: str) -> str:
     return f"0x{word}" if re.fullmatch(r"[0-9a-fA-F]+", word) else word
 
 
-def _plain(words: list[str]) -> tuple[list[str], list[str]]:
-    """The arguments, and the options of ours that follow them."""
+def _split_options(words: list[str]) -> tuple[list[str], list[str]]:
+    """Split words into jdmpview's arguments, and the options of ours that follow them."""
     end = next((position for position, word in enumerate(words) if word.startswith("--")), len(words))
     return words[:end], words[end:]
 
@@ -31,13 +31,13 @@ def whatis(words: list[str]) -> Stages:
 
 
 def hexdump(words: list[str]) -> Stages:
-    plain, options = _plain(words)
+    plain, options = _split_options(words)
     lengths = [str(int(word, 8)) if re.fullmatch(r"0[0-7]{1,22}", word) else word for word in plain[1:]]
     return [["!hexdump", *map(bare_hex, plain[:1]), *(word.replace("#", "0x") for word in lengths), *options]]
 
 
 def j9x(words: list[str]) -> Stages:
-    plain, options = _plain(words)
+    plain, options = _split_options(words)
     if not plain:
         return [["!hexdump", "--unit", "8", *options]]
     start, *parts = "".join(plain).split(",")
@@ -49,21 +49,13 @@ def j9x(words: list[str]) -> Stages:
     if len(parts) > 3 or not all([start, *parts]):
         raise Misuse(f"cannot take '{' '.join(plain)}'")
     length, unit, columns = parts + ["32", "8", ""][len(parts) :]
-    return [
-        [
-            "!hexdump",
-            _j9x_numbers(start),
-            length,
-            "--unit",
-            unit,
-            *(["--columns", columns] if columns else []),
-            *options,
-        ]
-    ]
+    if columns:
+        options = ["--columns", columns, *options]
+    return [["!hexdump", _j9x_numbers(start), length, "--unit", unit, *options]]
 
 
 def _j9x_numbers(text: str, in_hex: bool = False) -> str:
-    """`d32` is decimal everywhere."""
+    """Return an expression with the numbers of !j9x respelt: `d32` is decimal, and if `in_hex` the others are hex."""
 
     def number(match: re.Match[str]) -> str:
         if re.fullmatch(r"d[0-9]+", match[0]):
@@ -74,7 +66,7 @@ def _j9x_numbers(text: str, in_hex: bool = False) -> str:
 
 
 def examine(words: list[str]) -> Stages:
-    """The first word is what follows `x/`."""
+    """Return the stages for `x/`. The first word has the letters that follow it."""
     letters, *target = words
     parts = re.fullmatch(rf"([0-9]{{0,{MAX_DIGITS}}})([a-z]{{0,2}})", letters.lower())
     units = [UNITS[letter] for letter in parts[2] if letter in UNITS] if parts else []
@@ -90,45 +82,47 @@ def examine(words: list[str]) -> Stages:
         raise Misuse("needs an address")
     if format_ == "i":
         return [["!disassemble", "".join(target), *(["--limit", str(count)] if parts[1] else [])]]
-    unit = units[0] if units else 8 if FORMATS[format_] == "pointers" else 4
+    usual_unit = 8 if FORMATS[format_] == "pointers" else 4
+    unit = units[0] if units else usual_unit
     return [["!hexdump", "".join(target), str(count * unit), "--unit", str(unit), "--format", FORMATS[format_]]]
 
 
-def _search(words: list[str]) -> tuple[str, list[str]] | None:
-    """The pattern and the options of `PATTERN,START,END,BOUNDARY,BYTES,MATCHES`, whose end is the last start."""
-    if len(words) != 1 or words[0].count(",") != 5:
-        return None
-    pattern, start, end, boundary, _, matches = words[0].split(",")
-    if not pattern:
-        raise Misuse("needs a pattern")
-    options = (["--from", bare_hex(start)] if start else []) + (["--align", boundary] if boundary else [])
-    if end.lower().removeprefix("0x").strip("f") or 0 < len(end) < 16:
-        size = (len(pattern) - 1) // 2 if pattern.startswith("0x") else len(pattern.encode(errors="replace"))
-        options += ["--to", f"{bare_hex(end)}+{size}"]
-    return pattern, [*options, "--limit", matches or "1"]
+def _is_search(words: list[str]) -> bool:
+    """Return whether the words are `PATTERN,START,END,BOUNDARY,BYTES,MATCHES`."""
+    return len(words) == 1 and words[0].count(",") == 5
+
+
+def _search_options(word: str, size: int) -> list[str]:
+    """Return the options of !find for a search. Its END is the last place where a match of `size` bytes starts."""
+    _, start, end, boundary, _, matches = word.split(",")
+    is_unbounded = not end or (len(end) >= 16 and re.fullmatch(r"(0x)?f+", end.lower()))
+    last = "" if is_unbounded else f"{bare_hex(end)}+{size}"
+    options = {"--from": bare_hex(start), "--align": boundary, "--to": last, "--limit": matches or "1"}
+    return [part for option in options.items() if option[1] for part in option]
 
 
 def find(words: list[str]) -> Stages:
-    if (parsed := _search(words)) is None:
+    if not _is_search(words):
         return typed_find(words) or [["!find", *words]]
-    pattern, options = parsed
+    if not (pattern := words[0].partition(",")[0]):
+        raise Misuse("needs a pattern")
     if pattern.startswith("0x"):
-        return [["!find", *options, "--bytes", "0" * (len(pattern) % 2) + pattern[2:]]]
+        digits = "0" * (len(pattern) % 2) + pattern[2:]
+        return [["!find", *_search_options(words[0], len(digits) // 2), "--bytes", digits]]
+    options = _search_options(words[0], len(pattern.encode(errors="replace")))
     return [["!find", *options, "--encoding", "utf-8", "--", pattern]]
 
 
 def find_pointer(words: list[str]) -> Stages:
-    if len(words) == 1 and words[0].count(",") == 5:
-        pattern, rest = words[0].split(",", 1)
-        _, options = _search([f"0x{0:016x},{rest}"]) or ("", [])
-        return [["!find", *options, "--pointer", bare_hex(pattern)]]
+    if _is_search(words):
+        return [["!find", *_search_options(words[0], 8), "--pointer", bare_hex(words[0].partition(",")[0])]]
     return [["!find", "--pointer", *map(bare_hex, words[:1]), *words[1:]]]
 
 
 def typed_find(words: list[str], limit: str = "1") -> Stages | None:
-    """DDR's `u32 PATTERN [START]`. None if the words are not of this form."""
+    """Return the stages for DDR's `u32 PATTERN [START]`, or None if the words are not of this form."""
     kind = words[0].lower() if words else ""
-    if len(words) not in (2, 3) or _plain(words)[1] or kind not in (*FIND_WIDTHS, "ascii"):
+    if len(words) not in (2, 3) or _split_options(words)[1] or kind not in (*FIND_WIDTHS, "ascii"):
         return None
     options = ["--limit", limit, *(["--from", bare_hex(words[2])] if words[2:] else [])]
     if kind == "ascii":
@@ -186,7 +180,7 @@ def info_heap(words: list[str]) -> Stages:
 
 
 def monitors(words: list[str]) -> Stages | None:
-    """None for the words that our command takes itself."""
+    """Return the stages for jdmpview's `!monitors`, or None for words that our command takes itself."""
     topic, *rest = [word.lower() for word in words] or ["--"]
     if topic.startswith("-"):
         return None
@@ -200,7 +194,7 @@ def monitors(words: list[str]) -> Stages | None:
 
 
 def grep_context(words: list[str]) -> list[str]:
-    """Before a pattern, +N asks for lines after a match, -N for lines before it, and +-N for both."""
+    """Respell jdmpview's grep: +N keeps lines after a match, -N lines before it, and +-N both."""
     flags = {"+": "-A", "-": "-B", "+-": "-C"}
     context = re.fullmatch(r"(\+-|\+|-)(\d+)", words[1]) if words[2:] else None
     return [words[0], flags[context[1]], context[2], *words[2:]] if context else words

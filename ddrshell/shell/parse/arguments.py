@@ -22,7 +22,7 @@ TAKE_PATHS = (Value, NativeValue, StoredWord, Address, JavaObject, JavaClass)
 
 
 class Arguments:
-    """Usage is checked at once; values are read from the dump only when the command is about to run."""
+    """The words given to one command. Usage is checked at once, and values are read only when it is about to run."""
 
     def __init__(self, command: Command, words: Sequence[str], piped: bool = False) -> None:
         self.command = command
@@ -38,15 +38,16 @@ class Arguments:
 
     @property
     def paths(self) -> list[Path]:
-        """The files and folders that the command is given."""
+        """Return the files and folders that the command is given."""
         paths = []
-        for parameter in [*self.command.options, *self.command.positionals]:
+        for parameter in self.command.parameters:
             if parameter.type is Path:
                 words = self._words.get(parameter.name, [])
                 paths += [Path(os.path.expanduser(word)) for word in (words if parameter.repeats else words[-1:])]
         return paths
 
     def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
+        """Return the command's keyword arguments. `piped` is the text of its first argument, after a `|`."""
         piped = f"({piped}){self._path}" if self._path else piped
         words = self._words if piped is None else {**self._words, self.command.positionals[0].name: [piped]}
         values = {}
@@ -57,6 +58,7 @@ class Arguments:
         return values
 
     def _take_options(self, words: list[str]) -> list[str]:
+        """Store the options among the words, and return the other words."""
         plain: list[str] = []
         while words:
             word = words.pop(0)

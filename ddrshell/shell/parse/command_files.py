@@ -26,7 +26,7 @@ def stream_commands(stream: BinaryIO, name: str) -> Iterator[str]:
 
 
 def file_commands(path: Path) -> list[str]:
-    """The whole file is read first, so that a bad one runs nothing."""
+    """Return the lines of a command file. All are read first, so that a bad file runs nothing."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE + 1)

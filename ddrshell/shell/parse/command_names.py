@@ -11,12 +11,12 @@ def type_commands(session: Session) -> list[str]:
 
 
 def taken_words(registry: Registry) -> frozenset[str]:
-    """Those that do not mean a type."""
+    """Return the words that name a command or an alias, and so cannot name a C type."""
     return registry.words() | {word.removeprefix("!") for word in FIRST_WORDS}
 
 
 def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Command, list[str]]:
-    """The command, and the words as it takes them."""
+    """Return the command that the words start with, and the words as that command takes them."""
     first, *rest = words
     if first.lower().removeprefix("!") in registry.words():
         return registry.require(first), words

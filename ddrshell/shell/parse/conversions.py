@@ -17,7 +17,7 @@ from ddrshell.plumbing.errors import ShellError
 
 
 class Conversion(NamedTuple):
-    placeholder: str | None
+    placeholder: str | None  # for the value of an option, in a usage line
     convert: Callable[[Session, str], Any]
 
 
@@ -41,8 +41,8 @@ def _method(session: Session, word: str) -> JavaMethod:
 
 
 def _namesakes(session: Session, word: str) -> Namesakes:
-    found = session.classes(word)
-    return Namesakes(found if len(found) > 1 else [session.evaluate(word).as_class(session.vm)])
+    classes = session.classes(word)
+    return Namesakes(classes if len(classes) > 1 else [session.evaluate(word).as_class(session.vm)])
 
 
 CONVERSIONS: dict[Any, Conversion] = {

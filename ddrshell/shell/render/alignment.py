@@ -13,7 +13,9 @@ MAX_WIDTH = 56  # A longer cell pushes its own row out, and does not widen the c
 def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _with_bar(share: Bar) -> str:
@@ -21,45 +23,41 @@ def _with_bar(share: Bar) -> str:
     return f"{share} {'█' * whole}{' ▏▎▍▌▋▊▉'[eighths]}".rstrip()
 
 
-class Table:
+class TextTable:
     def __init__(self, bars: bool = False) -> None:
         self._bars = bars
-        self._titles: list[str] = []
+        self.titles: list[str] = []  # empty between tables
         self._held: list[list[object]] = []
         self._columns: list[tuple[int, bool]] = []  # width, and whether it is aligned right
 
     @property
     def last_column(self) -> int | None:
-        """Where it starts, while a table is being written."""
+        """Return where the last column starts, or None if no table is being written."""
         return sum(width + 2 for width, _ in self._columns[:-1]) if self._columns else None
 
     def add(self, cells: Mapping[str, object]) -> Iterator[str]:
-        """The lines that are ready. A row with other titles starts a new table."""
-        if list(cells) != self._titles:
-            if self._titles:
+        """Take a row, and yield the lines that are ready. A row with other titles starts a new table."""
+        if list(cells) != self.titles:
+            if self.titles:
                 yield from self.finish()
                 yield ""
-            self._titles = list(cells)
+            self.titles = list(cells)
         self._held.append([_with_bar(cell) if self._bars and type(cell) is Bar else cell for cell in cells.values()])
         if self._columns or len(self._held) >= LOOKAHEAD:
             yield from self._release()
 
-    @property
-    def is_begun(self) -> bool:
-        return bool(self._titles)
-
     def finish(self) -> Iterator[str]:
         yield from self._release()
-        self._titles, self._columns = [], []
+        self.titles, self._columns = [], []
 
     def _release(self) -> Iterator[str]:
         rows, self._held = self._held, []
         if rows and not self._columns:
-            for title, *values in zip(self._titles, *rows, strict=True):
+            for title, *values in zip(self.titles, *rows, strict=True):
                 widths = (width_of(printable(cell_text(value))) for value in values)
                 numeric = any(isinstance(value, int) and not isinstance(value, bool) for value in values)
                 self._columns.append((max([len(str(title)), *(w for w in widths if w <= MAX_WIDTH)]), numeric))
-            yield self._line([title.upper() for title in self._titles])
+            yield self._line([title.upper() for title in self.titles])
         for values in rows:
             yield self._line([printable(cell_text(value)) for value in values])
 

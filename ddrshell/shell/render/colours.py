@@ -12,7 +12,7 @@ MAX_COLOURED = 2000
 
 
 class ShellLexer(RegexLexer):
-    """Output holds commands to paste back, so one lexer serves both."""
+    """Colours both commands and their output, which holds commands to paste back."""
 
     tokens: ClassVar[dict[str, list[Any]]] = {
         "root": [

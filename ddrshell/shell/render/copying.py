@@ -2,18 +2,9 @@
 
 from typing import BinaryIO
 
-from ddrshell.api.records import Fields, Pointer, Record, record
+from ddrshell.api.records import Record
 from ddrshell.plumbing.problems import Problem
-from ddrshell.shell.render.renderers import Renderer, problem_text
-
-
-class ErrorFields(Fields, kind="error"):
-    message: str
-
-
-class ProblemFields(Fields, kind="problem"):
-    message: str
-    address: Pointer | None
+from ddrshell.shell.render.renderers import Renderer, error_record, problem_record
 
 
 class Copying(Renderer):
@@ -22,24 +13,22 @@ class Copying(Renderer):
         self.max_problems = shown.max_problems
         self._shown, self._copy = shown, shown.redirected(file)
 
-    def show(self, found: Record, command: int | None) -> None:
-        self._copy.show(found, command)
-        self._shown.show(found, command)
+    def show(self, record: Record, command: int | None) -> None:
+        self._copy.show(record, command)
+        self._shown.show(record, command)
 
     def error(self, message: str, command: int | None) -> None:
         self._shown.error(message, command)
-        self._copy.show(record(ErrorFields(message=message), f"error: {message}"), command)
+        self._copy.show(error_record(message), command)
         self._copy.flush()
 
     def problem(self, problem: Problem, command: int) -> None:
         self._shown.problem(problem, command)
-        address = None if problem.address is None else Pointer(problem.address)
-        line = f"problem: {problem_text(problem)}"
-        self._copy.show(record(ProblemFields(message=problem.message, address=address), line), command)
+        self._copy.show(problem_record(problem), command)
 
-    def aside(self, found: Record, command: int) -> None:
-        self._copy.show(found, command)
-        self._shown.aside(found, command)
+    def aside(self, record: Record, command: int) -> None:
+        self._copy.show(record, command)
+        self._shown.aside(record, command)
 
     def echo(self, line: str) -> None:
         self._copy.echo(line)

@@ -14,12 +14,12 @@ MAX_FOLDED = 2000
 
 
 def columns_of(stream: TextIO) -> int:
-    """0 for a pipe or a file, whose lines stay whole."""
+    """Return the terminal's width, or 0 for a pipe or a file, whose lines stay whole."""
     return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
 
 
 def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
-    """Later lines start at the column `hang`. If a piece needs more room, they are indented as a paragraph's are."""
+    """Split a line to fit. Later parts start at the column `hang`, or further left if they need the room."""
     if not columns or len(line) > MAX_FOLDED or width_of(line) <= columns:
         return [line]
     hang = _hang(line) if hang is None else hang
@@ -34,8 +34,8 @@ def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
 
 
 def _hang(line: str) -> int:
-    """Under the value of a labelled line, and otherwise deeper than the lines that belong under this one."""
-    cells = (found for found in PIECE.finditer(line) if found.start() and len(found[1]) > 1)
+    """Return where a line continues: under its value if it has a label, and otherwise deeper than its own children."""
+    cells = (piece for piece in PIECE.finditer(line) if piece.start() and len(piece[1]) > 1)
     starts = [cell.start(2) for cell in cells if cell.start(2) <= LABEL_ROOM]
     indent = len(line) - len(line.lstrip())
     return starts[-1] if starts else indent + (4 if indent else 2)

@@ -14,12 +14,11 @@ KEYS = {" ": "page", "enter": "line", "down": "line", "a": "all", "q": "stop", "
 
 
 class Pager:
-    """The command runs only as far as its output is read, so it can be stopped at once."""
+    """Counts the rows that are shown, and waits for a key after each screenful. The command waits too."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._rows_left: float = 0
-        self.restart()
+        self._rows_left = self._page()
 
     def restart(self) -> None:
         self._rows_left = self._page()

@@ -10,17 +10,26 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, BinaryIO, TextIO, cast
 
-from ddrshell.api.records import HEADING, Pointer, Record
+from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
 from ddrshell.javalib.values import Pairs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problem
 from ddrshell.plumbing.text import printable
-from ddrshell.shell.render.alignment import Table, cell_text
+from ddrshell.shell.render.alignment import TextTable, cell_text
 from ddrshell.shell.render.folding import columns_of, folded
 
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class ErrorFields(Fields, kind="error"):
+    message: str
+
+
+class ProblemFields(Fields, kind="problem"):
+    message: str
+    address: Pointer | None
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -36,17 +45,27 @@ def warn(message: str, label: str = "warning") -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def problem_text(problem: Problem) -> str:
+def error_record(message: str) -> Record:
+    return record(ErrorFields(message=message), f"error: {message}")
+
+
+def problem_record(problem: Problem) -> Record:
+    address = None if problem.address is None else Pointer(problem.address)
+    return record(ProblemFields(message=problem.message, address=address), f"problem: {_problem_text(problem)}")
+
+
+def _problem_text(problem: Problem) -> str:
     message, address = problem
     return message if address is None or hex(address) in message else f"{message} (at {address:#x})"
 
 
-def plain_lines(found: Record) -> Sequence[str]:
-    """A record's text before alignment and colour."""
-    return ["  ".join(map(cell_text, found.cells.values()))] if found.cells else found.lines
+def plain_lines(record: Record) -> Sequence[str]:
+    """Return a record's text before alignment and colour."""
+    return ["  ".join(map(cell_text, record.cells.values()))] if record.cells else record.lines
 
 
 def json_form(value: object) -> Any:
+    """Return what JSON has for a field that is no JSON value: an address, a name or a path."""
     if isinstance(value, Pointer | JavaObject):
         return hex(value.address)
     if isinstance(value, JavaThread | JavaClass):
@@ -59,7 +78,7 @@ def json_form(value: object) -> Any:
 
 
 def _valid_unicode(line: str) -> str:
-    """A Java string may hold half of a surrogate pair, at which strict readers of JSON stop."""
+    """Replace each half of a surrogate pair in a line of JSON, and list them. Strict readers stop at one."""
     text = json.dumps(json.loads(line), ensure_ascii=False)
     lost = [f"{ord(half):x}" for half in LONE_SURROGATE.findall(text)]
     return json.dumps(json.loads(LONE_SURROGATE.sub("\ufffd", text)) | {"lone_surrogates": lost}) if lost else line
@@ -73,7 +92,7 @@ class Renderer(ABC):
         self.reader_left = False  # The pipe was closed, or the pager was stopped.
 
     @abstractmethod
-    def show(self, found: Record, command: int | None) -> None: ...
+    def show(self, record: Record, command: int | None) -> None: ...
 
     @abstractmethod
     def error(self, message: str, command: int | None) -> None: ...
@@ -82,8 +101,8 @@ class Renderer(ABC):
     def problem(self, problem: Problem, command: int) -> None: ...
 
     @abstractmethod
-    def aside(self, found: Record, command: int) -> None:
-        """A caveat from within a pipeline, which must not become a part of its result."""
+    def aside(self, record: Record, command: int) -> None:
+        """Show a caveat from within a pipeline, apart from the pipeline's result."""
 
     @abstractmethod
     def echo(self, line: str) -> None: ...
@@ -103,28 +122,27 @@ class JsonRenderer(Renderer):
         self._encode = json.JSONEncoder(default=json_form).encode
         self._keep_surrogates = keep_surrogates
 
-    def show(self, found: Record, command: int | None) -> None:
-        if found.kind != HEADING:
-            envelope = {"kind": found.kind, "command": command}
-            line = self._encode(envelope | found.fields | envelope)
+    def show(self, record: Record, command: int | None) -> None:
+        if record.kind != HEADING:
+            envelope = {"kind": record.kind, "command": command}
+            line = self._encode(envelope | record.fields | envelope)
             self.stream.write((line if self._keep_surrogates or "\\ud" not in line else _valid_unicode(line)) + "\n")
 
     def error(self, message: str, command: int | None) -> None:
-        self.show(Record("error", {"message": message}), command)
+        self.show(error_record(message), command)
         self.flush()
         if self.reader_left:
             warn(message, "error")
 
     def problem(self, problem: Problem, command: int) -> None:
-        address = None if problem.address is None else Pointer(problem.address)
-        self.show(Record("problem", {"message": problem.message, "address": address}), command)
+        self.show(problem_record(problem), command)
 
-    def aside(self, found: Record, command: int) -> None:
-        self.show(found, command)
+    def aside(self, record: Record, command: int) -> None:
+        self.show(record, command)
         self.flush()
 
     def echo(self, line: str) -> None:
-        """Each record has its command's number instead."""
+        """Show nothing, as each record has its command's number."""
 
 
 class TextRenderer(Renderer):
@@ -134,23 +152,23 @@ class TextRenderer(Renderer):
         super().__init__(stream)
         self._colour = wants_colour(stream)
         self._on_terminal = stream.isatty()
-        self._table = Table(bars=self._on_terminal)
+        self._table = TextTable(bars=self._on_terminal)
         self._echoed = False
         self.before_line: Callable[[str], bool] | None = None  # the pager's; False stops the output
 
-    def show(self, found: Record, command: int | None) -> None:
-        if found.cells:
-            self._write(self._table.add(found.cells))
+    def show(self, record: Record, command: int | None) -> None:
+        if record.cells:
+            self._write(self._table.add(record.cells))
         else:
-            if self._table.is_begun:
+            if self._table.titles:
                 self._write(self._table.finish())
-            self._write(map(printable, found.lines), found.language)
-            if found.is_caveat and self.stream is sys.stdout and not self._on_terminal and sys.stderr.isatty():
-                self.aside(found, command)  # The system shell's own grep would swallow it.
+            self._write(map(printable, record.lines), record.language)
+            if record.is_caveat and self.stream is sys.stdout and not self._on_terminal and sys.stderr.isatty():
+                self.aside(record, command)  # The system shell's own grep would swallow it.
 
-    def aside(self, found: Record, command: int | None) -> None:
+    def aside(self, record: Record, command: int | None) -> None:
         self.stream.flush()
-        warn(found.fields["message"], "note")
+        warn(record.fields["message"], "note")
 
     def error(self, message: str, command: int | None) -> None:
         self.flush()
@@ -158,10 +176,12 @@ class TextRenderer(Renderer):
 
     def problem(self, problem: Problem, command: int) -> None:
         self.stream.flush()
-        warn(problem_text(problem), "problem")
+        warn(_problem_text(problem), "problem")
 
     def echo(self, line: str) -> None:
-        self._write(([""] if self._echoed else []) + [f"> {printable(line)}"])
+        if self._echoed:
+            self._write([""])
+        self._write([f"> {printable(line)}"])
         self._echoed = True
 
     def flush(self) -> None:
