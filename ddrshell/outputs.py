@@ -10,6 +10,7 @@ from typing import BinaryIO
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.leftovers import temporary
 from ddrshell.target.dump_file import looks_like_a_dump, open_dumps
+from ddrshell.target.process import Target
 
 _protected: list[tuple[Path, str]] = []
 
@@ -81,6 +82,8 @@ def _role_in_dump(path: Path) -> str | None:
     for dump in list(open_dumps):
         if any(_is_same(path, file) for file in dump.own_files()):
             return f"the open dump {dump.path}" if _is_same(path, dump.path) else f"a part of the open dump {dump.path}"
+        if not isinstance(dump, Target):
+            continue
         for module in dump.modules:
             # To look for the copy of every mapped file would take long.
             is_likely = module.identity is not None or module.name == name

@@ -7,6 +7,7 @@ from typing import Annotated, Protocol
 
 from ddrshell.api.records import Record, heading, note
 from ddrshell.api.session import Session
+from ddrshell.model.services import Service
 from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
 from ddrshell.shell.jdmpview.aliases import find_alias
@@ -59,7 +60,8 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     if word == "info":
         return alias_overview("info")
     session = shell.session
-    is_type = word not in shell.registry.words() and session.has_dump and session.vm.shapes.find(word)
+    has_types = session.has_dump and session.has(Service.TYPES)
+    is_type = word not in shell.registry.words() and has_types and session.vm.shapes.find(word)
     return [command_help(shell.registry.require("struct" if is_type else command))]
 
 

@@ -25,7 +25,9 @@ PREFERRED: dict[Any, tuple[str, ...]] = {
 def piped_address(record: Record, wanted: Any) -> int | None:
     for name in PREFERRED.get(wanted, ANY_ADDRESS):
         value = record.fields.get(name)
-        if isinstance(value, Pointer | JavaObject | JavaThread | JavaClass):
+        if isinstance(value, JavaThread):  # A thread dump may give only its ids.
+            return value.address or value.java_id or value.native_id
+        if isinstance(value, Pointer | JavaObject | JavaClass):
             return value.address
     return None
 

@@ -13,6 +13,7 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import ColorDepth, create_output
 
 from ddrshell.api.session import Session
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import with_notes
 from ddrshell.plumbing.text import printable
 from ddrshell.plumbing.version import __version__
@@ -59,7 +60,7 @@ def interact(dispatcher: Dispatcher) -> None:
 
 def _greet(session: Session) -> None:
     if session.has_dump:
-        subject = f"{session.vm.family} {'core' if session.core.has_process else 'file'} {session.path}"
+        subject = f"{session.vm.family} {'core' if session.has(Service.PROCESS) else 'file'} {session.path}"
         start = "'!analyze' says why this dump exists"
     else:
         subject, start = "no dump is open", "'open FILE' opens one"

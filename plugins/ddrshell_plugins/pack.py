@@ -6,6 +6,7 @@ from ddrshell.api import Fields, Record, Session, counted, note, record, size_te
 from ddrshell.notes import Stored, encoded
 from ddrshell.target.containers.contents import NOTES
 from ddrshell.target.containers.packing import needed_modules, write_pack
+from ddrshell.target.process import Target
 
 
 class PackFields(Fields, kind="pack"):
@@ -29,7 +30,8 @@ def run(
     Example:
         !pack case-42.tar.zst
     """
-    modules, notes = needed_modules(session.core), session.notes.all()
+    modules = needed_modules(session.core) if isinstance(session.core, Target) else []
+    notes = session.notes.all()
     with session.new_file(file, overwrite) as out:
         write_pack(out, session.core, modules, {NOTES: encoded(Stored(notes, []))} if notes else {})
         size = out.tell()

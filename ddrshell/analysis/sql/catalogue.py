@@ -9,6 +9,7 @@ from ddrshell.analysis.sql import collections, listings
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
 from ddrshell.analysis.sql.tables import ClassTable, SqlTable
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import ShellError, suggestion
 
 OPEN_DUMP = ""
@@ -41,7 +42,8 @@ def table_named(dumps: Mapping[str, Heap], parts: Sequence[str]) -> SqlTable:
     heap, parts = dumps[prefix], parts[bool(prefix) :]
     exact = len(parts) > 1 and parts[0].lower() == EXACT
     name = ".".join(parts[exact:])
-    if not exact and name.lower() in MAKERS and (name in MAKERS or not heap.vm.classes.named(name)):
+    may_be_class = name not in MAKERS and heap.vm.has(Service.CLASSES)  # A class may be named `Threads`.
+    if not exact and name.lower() in MAKERS and not (may_be_class and heap.vm.classes.named(name)):
         return MAKERS[name.lower()](heap)
     if classes := classes_for(heap.vm, name):
         return ClassTable(heap, classes, exact)

@@ -15,6 +15,7 @@ from ddrshell.analysis.sql.names import (
     identifier,
 )
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
 
@@ -53,7 +54,7 @@ def _quoted_if_needed(name: str) -> str:
 def _tables(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
     if not word.startswith('"'):
         yield from [*TABLES, *(f"{prefix}." for prefix in prefixes)]
-    if not word:
+    if not word or not vm.has(Service.CLASSES):
         return
     for name in vm.classes.by_name():
         if word[0].isupper():

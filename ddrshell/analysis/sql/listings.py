@@ -17,6 +17,7 @@ from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 
 Columns = Mapping[str, tuple[type, Callable[[Any], object]]]
@@ -115,7 +116,7 @@ def frames(heap: Heap) -> SqlTable:
         "thread": (JavaObject, lambda row: row[0].object),
         "thread_name": (str, lambda row: row[0].name),
         "depth": (int, lambda row: row[1]),
-        "class": (str, lambda row: row[2].method.owner.name),
+        "class": (str, lambda row: row[2].method.class_name),
         "method": (str, lambda row: row[2].method.name),
         "line": (int, lambda row: row[2].line),
         "kind": (str, lambda row: row[2].kind),
@@ -125,7 +126,7 @@ def frames(heap: Heap) -> SqlTable:
 
 def locks(heap: Heap) -> SqlTable:
     locking = Locking(heap.vm)
-    held = locking.held(all_locks(heap))
+    held = locking.held(all_locks(heap)) if heap.vm.has(Service.HEAP) else None
 
     def relations(thread: JavaThread) -> Iterator[tuple[int, JavaThread, str, int | None, JavaThread | None]]:
         yield from ((hold.object, thread, "holds", hold.count, None) for hold in locking.holds(thread, held))
@@ -144,7 +145,7 @@ def locks(heap: Heap) -> SqlTable:
         "owner_name": (str, lambda row: row[4] and row[4].name),
     }
     table = _listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
-    if reason := heap.vm.locks.unrecorded:
+    if reason := heap.vm.missing(Service.MONITORS):
         table.remarks.append(f"The table locks has no monitors: {reason}.")
     return table
 

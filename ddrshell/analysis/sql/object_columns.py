@@ -21,6 +21,7 @@ from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import FORMATS
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.text import counted
@@ -104,7 +105,7 @@ class ObjectColumn:
         (signature,) = signatures
         if signature in FORMATS and self._built_in not in (None, "_text", VALUE, NUMBER):
             raise ShellError(f"{path_text(self._steps)} is a primitive, so it has no {self._built_in}")
-        is_declared = next(iter(start)).is_declared and not (
+        is_declared = layout.vm.has(Service.DECLARATIONS) and not (
             isinstance(last, Key) and signature == "Ljava/lang/Object;"
         )
         return signature if is_declared or signature in FORMATS else None

@@ -12,6 +12,7 @@ from ddrshell.analysis.sql.texts import has_text
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import ShellError
 
 
@@ -102,7 +103,7 @@ class ClassTable(SqlTable):
             texts["_text"] = ["_text"]
         for column, field in self._fields.items():
             types = self.heap.vm.classes.named(field.type_name) if field.is_reference else []
-            is_unknown = field.is_reference and not field.declared_in.is_declared
+            is_unknown = field.is_reference and not self.heap.vm.has(Service.DECLARATIONS)
             if is_unknown or any(has_text(each) and not each.is_array and not is_string(each) for each in types):
                 texts[f"{column}_text"] = [column, "_text"]
         return texts

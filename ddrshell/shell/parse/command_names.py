@@ -1,13 +1,18 @@
 """Which command some words mean: a plugin or a built-in, and failing that a C type of the dump."""
 
 from ddrshell.api.session import Session
+from ddrshell.model.services import Service
 from ddrshell.shell.command import Command
 from ddrshell.shell.jdmpview.aliases import FIRST_WORDS
 from ddrshell.shell.registry import Registry
 
 
+def _has_types(session: Session) -> bool:
+    return session.has_dump and session.has(Service.TYPES)
+
+
 def type_commands(session: Session) -> list[str]:
-    return sorted(f"!{word}" for word in session.vm.shapes.by_word) if session.has_dump else []
+    return sorted(f"!{word}" for word in session.vm.shapes.by_word) if _has_types(session) else []
 
 
 def taken_words(registry: Registry) -> frozenset[str]:
@@ -20,6 +25,6 @@ def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Com
     first, *rest = words
     if first.lower().removeprefix("!") in registry.words():
         return registry.require(first), words
-    if session.has_dump and first.startswith("!") and (name := session.vm.shapes.find(first[1:])):
+    if first.startswith("!") and _has_types(session) and (name := session.vm.shapes.find(first[1:])):
         return registry.require("struct"), ["!struct", "--as", name, *rest]
     return registry.require(first, [*FIRST_WORDS, *type_commands(session)]), words
