@@ -21,7 +21,8 @@ from ddrshell.analysis.sql.names import BUILT_INS, distinct, identifier, path_te
 from ddrshell.analysis.sql.origins import ADDRESSES, PLAIN, AddressGuard, Kind, Origin, Origins, of_kind
 from ddrshell.analysis.sql.results import cell_reader, fetchable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
-from ddrshell.model.services import Service; from ddrshell.plumbing.errors import ShellError, suggestion
+from ddrshell.model.services import Service
+from ddrshell.plumbing.errors import ShellError, suggestion
 
 ROWS_AT_ONCE = 2048
 UNKNOWN_COLUMN = re.compile(r'(?:Referenced (?:column|table)|column named|Column) "(.*?)"(?: not found| does not|$)')
@@ -70,13 +71,13 @@ class Query:
     @property
     def reads_attached(self) -> bool:
         """Return whether an address in the rows may be another dump's."""
-        return any(use.table.heap is not self._open_dump ses)
+        return any(use.table.heap is not self._open_dump for use in self._binder.uses)
 
     @property
     def remarks(self) -> list[str]:
         """Return what the rows do not cover, once they have all been taken."""
         remarks = [*self._binder.notes, *self._guard.notes]
-        ses:
+        for use in self._binder.uses:
             remarks += use.table.remarks
             if not use.table.has_garbage:
                 continue
@@ -89,7 +90,7 @@ class Query:
     def _prepared(self, db: Database) -> tuple[str, list[str], list[Any], list[Origins]]:
         """Decode the columns and check their uses. Return the query, and its columns' names, types and origins."""
         tree = self._parsed(db)
-        ses:
+        for use in self._binder.uses:
             vectors = {name: use.table.read(path) for path, name in use.asked.items()}
             self._origins[use.view] = [self._origin(use, path, vectors[name]) for path, name in use.asked.items()]
             db.add(use.view, vectors, use.table.rows)
@@ -153,7 +154,7 @@ class Query:
     def _is_address(self, number: int) -> bool:
         if number in self._typed_in_hex:
             return True
-        heaps = (use.table.heap ses)
+        heaps = (use.table.heap for use in self._binder.uses if use.table.heap.vm.has(Service.HEAP))
         return 0 < number < 1 << 64 and any(heap.index().node_at(number) is not None for heap in heaps)
 
 
