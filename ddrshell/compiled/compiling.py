@@ -13,8 +13,10 @@ from numba.extending import lower_builtin, register_jitable, type_callable
 from ddrshell.compiled import machine
 from ddrshell.compiled.arrays import ArrayType
 from ddrshell.compiled.signatures import Signature, TupleType, ValueType, result_types
+from ddrshell.plumbing.errors import ShellError
 
-# With no runtime, numba counts no references to arrays, and the code needs nothing of numba's to run.
+# With no runtime, numba counts no references to arrays, and the code needs nothing of numba's to run. numba does
+# not document `_nrt`, so `compile_kernel` checks that it had its effect.
 OPTIONS = {"boundscheck": True, "_nrt": False, "error_model": "numpy"}
 C_SIGNATURE = types.int32(types.CPointer(types.int64), types.CPointer(types.voidptr))
 ENTRY_SOURCE = """
@@ -40,7 +42,8 @@ def compile_kernel(
     module = binding.parse_assembly(entry.inspect_llvm())
     # A later process has no numba, and to load a call of its functions there would crash.
     if needed := [each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")]:
-        raise RuntimeError(f"numba {numba.__version__} made {function.__name__} call {', '.join(needed)}")
+        fault = f"numba {numba.__version__} made {function.__name__} call {', '.join(needed)}"
+        raise ShellError(f"cannot compile the kernels: {fault}; install another release of numba")
     return entry.native_name, target.emit_object(module)
 
 

@@ -17,7 +17,7 @@ class TupleType(NamedTuple):
 
 ValueType: TypeAlias = type[int] | ArrayType | TupleType
 Signature: TypeAlias = tuple[ValueType, ...]
-MANY_FIELDS = 20
+MANY_FIELDS = 20  # Only the heap's tables have this many.
 _latest_tables: list[Any] = []  # the value, its type and its words
 
 

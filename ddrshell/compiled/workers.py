@@ -18,7 +18,7 @@ PIECE = 1 << 19
 
 
 def in_parallel(title: str, total: int, task: Callable[[Item, Array], Result], items: Iterable[Item]) -> list[Result]:
-    """`task(item, control)` adds its progress to `control[DONE]`, and ends soon after `control[STOP]` is set."""
+    """Return `task(item, control)` for each item. A task adds to `control[DONE]`, and ends on `control[STOP]`."""
     with meanwhile(title, total, task, items) as results:
         return results()
 
@@ -27,7 +27,7 @@ def in_parallel(title: str, total: int, task: Callable[[Item, Array], Result], i
 def meanwhile(
     title: str, total: int, task: Callable[[Item, Array], Result], items: Iterable[Item]
 ) -> Iterator[Callable[[], list[Result]]]:
-    """Runs the tasks beside the block, and gives it a function that waits for them."""
+    """Run the tasks beside the block, and give it a function that waits for their results."""
     control = np.zeros(2, np.int64)
     pool = ThreadPoolExecutor(WORKERS)
 
@@ -50,7 +50,7 @@ def meanwhile(
 
 
 def watched(title: str, total: int, task: Callable[[Array], Result]) -> Result:
-    """One task, in a thread of its own: a signal cannot reach Python while the main thread is in a kernel."""
+    """Run one task in a thread of its own, as no signal reaches Python while the main thread is in a kernel."""
     return in_parallel(title, total, lambda _, control: task(control), [None])[0]
 
 
@@ -59,6 +59,6 @@ def pieces(stop: int, size: int = PIECE, start: int = 0) -> list[tuple[int, int]
 
 
 def positions_where(test: Callable[[slice], Array], parts: Iterable[tuple[int, int]]) -> Array:
-    """The test gets a piece at a time, so that its temporary arrays stay small."""
-    found = [np.flatnonzero(test(slice(first, stop))).astype(np.int32) + first for first, stop in parts]
-    return np.concatenate([np.zeros(0, np.int32), *found])
+    """Return the positions that pass a test. It gets a piece at a time, so that its temporary arrays stay small."""
+    positions = [np.flatnonzero(test(slice(first, stop))).astype(np.int32) + first for first, stop in parts]
+    return np.concatenate([np.zeros(0, np.int32), *positions])

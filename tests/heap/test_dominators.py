@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ddrshell.analysis.heap.dominators import TOP, UNREACHED, Dominators, numbered
-from ddrshell.analysis.heap.graph import Edges
-from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK
+from ddrshell.analysis.heap.kernels.columns import BROKEN, WEAK, Edges
 from ddrshell.compiled.workers import PIECE
 
 

@@ -14,8 +14,9 @@ import zipfile
 import pytest
 import zstandard
 
+from ddrshell.analysis.heap.kernels.indexing import accumulate
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.compiled import loading, probe
+from ddrshell.compiled import loading
 from ddrshell.target.elf_core.core import Core
 from support.altered import altered
 from support.cores import core_of
@@ -57,27 +58,28 @@ def test_a_file_that_is_cut_in_mid_command_ends_the_run_with_a_message(cache, tm
     assert (done.returncode, "the file changed" in done.stderr) == (1, True)
 
 
-def test_a_cache_that_others_can_write_to_is_refused(cache):
+def kernel_code(monkeypatch, if_compiled):
+    """Return a kernel's object file. It is `if_compiled` unless the cache has one."""
+    monkeypatch.setattr("ddrshell.compiled.compiling.compile_kernel", lambda *_: ("entry", if_compiled))
+    return loading.machine_code(accumulate, (), []).object_file
+
+
+def test_a_cache_that_others_can_write_to_is_refused(cache, monkeypatch):
     cache.mkdir()
     cache.chmod(0o777)
     done = shell(sample_session().core.plain_path, "-c", "!threads")
     assert (done.returncode, "others can write to" in done.stderr) == (0, True)
-    loading.store(probe.probe, (), ({}, b"code"))
+    kernel_code(monkeypatch, b"code")
     assert list(cache.iterdir()) == []
 
 
 def test_stored_kernels_go_with_their_compiler_and_with_the_cache(cache, monkeypatch):
-    loading.store(probe.probe, (), ({}, b"code"))
-    assert loading.stored(probe.probe, ()) == ({}, b"code")
+    assert kernel_code(monkeypatch, b"first") == kernel_code(monkeypatch, b"second") == b"first"
     with monkeypatch.context() as patch:
         patch.setattr(loading, "_installed_compiler", lambda: "in other files")
-        assert loading.stored(probe.probe, ()) is None
+        assert kernel_code(patch, b"third") == b"third"
     shell("-c", "!cache --clear")
-    assert loading.stored(probe.probe, ()) is None
-
-
-def test_a_compiler_that_gets_a_known_answer_wrong_is_noticed():
-    assert not probe.answers_rightly(lambda *_: (-14, True))
+    assert kernel_code(monkeypatch, b"fourth") == b"fourth"
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -8,7 +8,7 @@ import numpy as np
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.walking import find_footing, walk
+from ddrshell.analysis.heap.kernels.walking import resynchronise, walk
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel
 from ddrshell.model.heap_shape import Span
@@ -96,7 +96,7 @@ class _Walker:
                 position = self._step(span, position, known) if stuck else position
             except Damaged as damage:
                 skips += 1
-                resumed = span.end if skips > MAX_SKIPS else self._footing(span, position, free, control)
+                resumed = span.end if skips > MAX_SKIPS else self._resynchronise(span, position, free, control)
                 self.skips.append((position, resumed, str(damage)))
                 position = resumed
             control[DONE] += position - before
@@ -130,7 +130,7 @@ class _Walker:
         self.irregular.append((address, row, size))
         return address + max(extent, span.min_extent)
 
-    def _footing(self, span: Span, damaged: int, free: Array, control: Array) -> int:
+    def _resynchronise(self, span: Span, damaged: int, free: Array, control: Array) -> int:
         """Where objects begin again after damage."""
         t = self.layout.tables
         position = (damaged + t.alignment) & -t.alignment
@@ -141,7 +141,7 @@ class _Walker:
             self._learn_classes(position, min(position + LEARNING_DISTANCE, end, span.end))
             while position < min(end, span.end) and not control[STOP]:
                 stop = min(position + SLICE, end, span.end)
-                position = find_footing(t, position, stop, span.end, span.min_extent, free)
+                position = resynchronise(t, position, stop, span.end, span.min_extent, free)
                 if position < stop:
                     return position
             if position >= span.end:

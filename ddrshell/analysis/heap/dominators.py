@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.graph import Edges
+from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.dominating import (
     LANDMARK_BITS,
-    SCOUTS,
+    RING_SIZE,
     count_nodes,
     dominate,
     extend_to_retained,
     invert,
-    number,
+    number_depth_first,
     retain,
 )
 from ddrshell.analysis.heap.kernels.sorting import BUCKET_BITS, distribute, sort_buckets
@@ -50,7 +50,7 @@ class Dominators(NamedTuple):
         order, retained = scratch.zeros(len(above), np.int32), pairs.view(np.int64).reshape(-1)
 
         def run(first: int, stop: int, counts: Array) -> None:
-            invert(first, stop, numbers, rows, sizes, order, retained, counts)
+            invert(first, numbers[:stop], rows, sizes, order, retained, counts)
 
         live_counts = _counted("Adding up sizes", range(len(sizes)), classes, run)
         members[:] = 1
@@ -126,16 +126,16 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> Numbering:
     stack = scratch.zeros(3 * min(count, len(edges.targets) // 2 + 1), np.uint32).reshape(-1, 3)
     late_edges = scratch.zeros(len(edges.targets), np.int64)
     landmarks = np.append(edges.offsets[:: 1 << LANDMARK_BITS], edges.offsets[-1])
-    used, late = number(*edges, landmarks, roots, numbers, above, semis, stack, late_edges, control)
+    used, late = number_depth_first(edges, landmarks, roots, numbers, above, semis, stack, late_edges, control)
     del edges, stack
     _sort(late_edges[:late], used)
     work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
-    dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(SCOUTS, np.int64), control)
+    dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(RING_SIZE, np.int64), control)
     return Numbering(numbers[:count], above[:used], work, semis[:used])
 
 
 def _sort(edges: Array, numbers: int) -> None:
     low_bits = max(numbers.bit_length() - BUCKET_BITS, 0)
-    heads, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
-    largest = distribute(edges, 32 + low_bits, heads, ends)
+    next_places, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
+    largest = distribute(edges, 32 + low_bits, next_places, ends)
     sort_buckets(edges, ends, np.zeros(1 << low_bits, np.int64), scratch.zeros(largest, np.int64))

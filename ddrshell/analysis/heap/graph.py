@@ -1,13 +1,13 @@
-"""The object graph: node `n` has the edges from `offsets[n]` to `offsets[n + 1]`."""
+"""The object graph: its edges, and its roots."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
+from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import (
@@ -25,14 +25,6 @@ from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.problems import Problem
-
-
-class Edges(NamedTuple):
-    offsets: Array
-    targets: Array
-
-    def of(self, node: int) -> Array:
-        return self.targets[self.offsets[node] : self.offsets[node + 1]]
 
 
 class Graph:
@@ -93,7 +85,7 @@ class Graph:
     @cached_property
     def backward(self) -> Edges:
         back = Edges(scratch.zeros(self.index.count + 1, np.uint32), scratch.zeros(len(self.edges.targets), np.int32))
-        watched("Reversing references", self.index.count, lambda control: reverse(*self.edges, *back, control))
+        watched("Reversing references", self.index.count, lambda control: reverse(self.edges, back, control))
         return back
 
     def _groups(self, source: int, node: int) -> list[RootGroup]:

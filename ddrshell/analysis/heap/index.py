@@ -54,7 +54,7 @@ class ObjectIndex:
                 index.sizes[node] = layout.irregular_size(index.address(node)) >> c.SIZE_SHIFT
         return index
 
-    def each_word(self, title: str, loop: Callable[..., None], *arrays: Array, own: Array | None = None) -> None:
+    def each_word(self, title: str, loop: Callable[..., None], *arrays: object, own: Array | None = None) -> None:
         """Runs a kernel over all of the bitmap. Each call gets a copy of `own` to work in."""
 
         def run(piece: tuple[int, int], control: Array) -> None:
@@ -90,7 +90,7 @@ class ObjectIndex:
     def size(self, node: int) -> int:
         return int(self.sizes[node]) << c.SIZE_SHIFT
 
-    def size_of_all(self, nodes: Array) -> int:
+    def size_of_all(self, nodes: Array | slice) -> int:
         return int(self.sizes[nodes].sum(dtype=np.int64)) << c.SIZE_SHIFT
 
     def object(self, node: int) -> JavaObject:

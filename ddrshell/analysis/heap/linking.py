@@ -3,9 +3,10 @@
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.graph import Edges, Graph
+from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.indexing import PENDING, accumulate, count_edges, link
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
@@ -102,7 +103,7 @@ def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
     total = accumulate(offsets)
     if total > MAX_EDGES:
         raise ShellError(f"the heap has {total:,} references; the limit is {MAX_EDGES:,}")
-    targets = scratch.zeros(total, np.int32)
-    index.each_word("Following references", link, index.rows, offsets, targets, own=np.zeros((PENDING, 3), np.int64))
-    targets[np.repeat(offsets[nodes + 1] - ends, lengths) + np.arange(len(more))] = more
-    return Edges(offsets, targets)
+    edges = Edges(offsets, scratch.zeros(total, np.int32))
+    index.each_word("Following references", link, index.rows, edges, own=np.zeros((PENDING, 3), np.int64))
+    edges.targets[np.repeat(offsets[nodes + 1] - ends, lengths) + np.arange(len(more))] = more
+    return edges

@@ -68,7 +68,7 @@ def _all_slots(holder: JavaObject) -> Iterator[Labelled]:
 def _doubtful_elements(heap: Heap, array: JavaObject) -> Iterator[Labelled]:
     import numpy as np
 
-    from ddrshell.analysis.heap.kernels.contents import gather, locate
+    from ddrshell.analysis.heap.kernels.contents import locate
     from ddrshell.analysis.heap.references import References
 
     layout, signature = heap.layout(), array.java_class.element_signature or ""
@@ -76,14 +76,11 @@ def _doubtful_elements(heap: Heap, array: JavaObject) -> Iterator[Labelled]:
     for part in References(layout).stored(array.address):
         headers = part.targets + tables.class_offset
         locate(tables.areas, headers, np.full(len(headers), tables.class_size, np.int64))
-        placed = (headers != 0) & (part.targets % tables.alignment == 0)
-        gather(headers, tables.class_size)
-        keys = (headers >> tables.class_shift) & tables.class_mask
-        sound = part.targets == 0
-        distinct, firsts = np.unique(keys[placed], return_index=True)
-        examples = part.targets[placed][firsts].tolist()
-        sound |= placed & np.isin(keys, distinct[np.array([_fits(array, one) for one in examples], bool)])
-        yield from ((part.label(at), Slot(part.slots[at], signature)) for at in np.flatnonzero(~sound).tolist())
+        in_heap, is_sound = (headers != 0) & (part.targets % tables.alignment == 0), part.targets == 0
+        targets = part.targets[in_heap]
+        _, firsts, inverse = np.unique(layout.reader.class_keys(targets), return_index=True, return_inverse=True)
+        is_sound[in_heap] = np.array([_fits(array, one) for one in targets[firsts].tolist()], np.bool_)[inverse]
+        yield from ((part.label(at), Slot(part.slots[at], signature)) for at in np.flatnonzero(~is_sound).tolist())
 
 
 def _fits(array: JavaObject, element: int) -> bool:

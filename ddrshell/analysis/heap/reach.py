@@ -9,7 +9,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.indexing import count_by_class
-from ddrshell.analysis.heap.kernels.searching import spread
+from ddrshell.analysis.heap.kernels.searching import mark_reachable
 from ddrshell.analysis.heap.strength import Strength, referent_strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
@@ -26,8 +26,8 @@ def search_strongly(graph: Graph, queue: Array, levels: Array, parents: Array, c
 
     The most lasting roots go first, so that an object's path is one that would still keep it once frames return.
     """
-    index, threads = graph.index, graph.thread_nodes()
-    by_row = index.layout.by_class(referent_strength, np.uint8)
+    rows, threads = graph.index.rows, graph.thread_nodes()
+    by_row = graph.index.layout.by_class(referent_strength, np.uint8)
     # A thread is a root of its own, however a global root may lead to it.
     threads = threads[levels[threads] == 0]
     levels[threads] = Strength.STRONG
@@ -36,7 +36,7 @@ def search_strongly(graph: Graph, queue: Array, levels: Array, parents: Array, c
         levels[threads[is_due]], threads = 0, threads[~is_due]
         nodes = roots[levels[roots] == 0]
         levels[nodes], parents[nodes], queue[: len(nodes)] = Strength.STRONG, ROOT, nodes
-        spread(*graph.edges, index.rows, by_row, int(Strength.STRONG), queue, len(nodes), levels, parents, control)
+        mark_reachable(graph.edges, rows, by_row, Strength.STRONG, queue, len(nodes), levels, parents, control)
 
 
 class Reach:
@@ -74,21 +74,20 @@ class Reach:
         return path[::-1]
 
     def _search(self, control: Array) -> None:
-        graph, index = self.graph, self.index
+        graph, index, levels, parents = self.graph, self.index, self.levels, self.parents
         by_row = index.layout.by_class(referent_strength, np.uint8)
         weak_holders = index.of_rows(by_row > Strength.STRONG)
         queue = scratch.zeros(index.count, np.int32)
-        search_strongly(graph, queue, self.levels, self.parents, control)
+        search_strongly(graph, queue, levels, parents, control)
         roots = {Strength.CONSERVATIVE: graph.root_nodes(exact=False), Strength.WEAK: graph.root_nodes(weak=True)}
         for level in list(Strength)[2:]:
             nodes = roots.get(level, np.zeros(0, np.int32))
-            nodes = nodes[self.levels[nodes] == 0]
-            first = np.concatenate([weak_holders[self.levels[weak_holders] != 0], nodes])
-            self.levels[nodes], self.parents[nodes], queue[: len(first)] = level, ROOT, first
-            spread(*graph.edges, index.rows, by_row, int(level), queue, len(first), self.levels, self.parents, control)
-        sizes, sums = index.sizes, self.sums
-        count_by_class(self.levels, sizes, self.levels, sums)
-        sums[Strength.UNREACHABLE] = (len(sizes), sizes.sum(dtype=np.int64) << c.SIZE_SHIFT) - sums.sum(axis=0)
+            nodes = nodes[levels[nodes] == 0]
+            first = np.concatenate([weak_holders[levels[weak_holders] != 0], nodes])
+            levels[nodes], parents[nodes], queue[: len(first)] = level, ROOT, first
+            mark_reachable(graph.edges, index.rows, by_row, level, queue, len(first), levels, parents, control)
+        count_by_class(levels, index.sizes, levels, self.sums)
+        self.sums[Strength.UNREACHABLE] = (index.count, index.size_of_all(slice(None))) - self.sums.sum(axis=0)
 
     def _report(self) -> None:
         """Only for what is surely alive: garbage may refer to anything."""

@@ -37,7 +37,7 @@ def sharing(reach: Reach, node: int) -> Sharing:
     barriers = index.layout.by_class(_barrier, np.uint8)
     queue, seen = scratch.zeros(index.count, np.int32), scratch.zeros(index.count, np.bool_)
     queue[0] = node
-    arrays = *graph.backward, index.rows, barriers, queue, seen
+    arrays = graph.backward, index.rows, barriers, queue, seen
     found = queue[1 : watched("Finding referrers", index.count, lambda control: holders(*arrays, control))]
     met = barriers[index.rows[found]]
     seen[found[met != 0]] = False

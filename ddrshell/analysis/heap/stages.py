@@ -101,7 +101,8 @@ class Heap:
 
     @remembered
     def graph(self) -> "Graph":
-        from ddrshell.analysis.heap.graph import Edges, Graph
+        from ddrshell.analysis.heap.graph import Graph
+        from ddrshell.analysis.heap.kernels.columns import Edges
         from ddrshell.analysis.heap.linking import link_graph
         from ddrshell.analysis.heap.roots import RootTable
 
@@ -195,7 +196,7 @@ class Heap:
     def _keep_graph(self, reach: "Reach") -> None:
         import numpy as np
 
-        from ddrshell.analysis.heap.graph import Edges
+        from ddrshell.analysis.heap.kernels.columns import Edges
 
         graph, index, layout = reach.graph, reach.index, self.layout()
         arrays = layout.arrays() | graph.edges._asdict()

@@ -125,7 +125,7 @@ def _claims(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None =
     if is_watched is None:
         is_watched = scratch.zeros(count, np.bool_)
     sizes, touches = scratch.zeros(len(seeds), np.int64), scratch.zeros(len(seeds), np.bool_)
-    arrays = *graph.edges, graph.index.sizes, seeds, taken, is_watched, queue, sizes, touches
+    arrays = graph.edges, graph.index.sizes, seeds, taken, is_watched, queue, sizes, touches
     if len(seeds):
         watched("Following what no root reaches", count, lambda control: claim(*arrays, control))
     return Claims(seeds, sizes, touches, taken)

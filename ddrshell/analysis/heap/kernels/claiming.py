@@ -8,8 +8,7 @@ from ddrshell.compiled.calling import kernel
 
 @kernel
 def claim(
-    offsets: UInt32s,
-    edges: Int32s,
+    graph: c.Edges,
     sizes: UInt32s,
     seeds: Int32s,
     taken: Bools,
@@ -34,8 +33,8 @@ def claim(
             node = queue[head]
             head, steps = head + 1, steps + 1
             totals[position] += int(sizes[node]) << c.SIZE_SHIFT
-            for edge in range(offsets[node], offsets[node + 1]):
-                target = edges[edge]
+            for edge in range(graph.offsets[node], graph.offsets[node + 1]):
+                target = graph.targets[edge]
                 if target >= 0:
                     touches[position] |= watched[target]
                     if not taken[target]:

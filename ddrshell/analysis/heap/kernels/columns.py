@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.compiled.arrays import Int8Rows, Int32s, Int64Rows
+from ddrshell.compiled.arrays import Int8Rows, Int32s, Int64Rows, UInt32s
 
 # An area is a range of the heap that is also contiguous in this process. It has a bit for every 8 bytes, from its
 # first bit on, in each bitmap of objects.
@@ -12,22 +12,34 @@ START, END, TO_POINTER, FIRST_BIT = range(4)
 BASE, COUNT_OFFSET, SCALE, BITMAP_BITS, LARGEST_COUNT, HASH_OFFSET, COUNTED_BASE, COUNTED_SCALE, KEY = range(9)
 # The rest are filled in when references are first followed. Weak fields come first among the offsets.
 DESCRIBED, FIRST_FIELD, FIELDS, WEAK_FIELDS, HAS_ELEMENTS, ASK_VM, CLASS_EDGE, MIN_LENGTH = range(9, 17)
-# For a walk's short way. If `count * SCALE` is from SCALE up to QUICK_STOP, the size is that plus QUICK_BASE,
+# For a walk's fast path. If `count * SCALE` is from SCALE up to QUICK_STOP, the size is that plus QUICK_BASE,
 # rounded down.
 QUICK_BASE, QUICK_STOP = range(17, 19)
 QUICK_HEADER = 32  # The class and the count lie within this many bytes.
 RULE_COLUMNS = 32
 MAX_CLASSES = 1 << 20
-SLOT_BITS = 21
-HASH_FACTOR = 0x1E3779B97F4A7C15
+SLOT_BITS = 21  # The hash table of classes is at most half full.
+HASH_FACTOR = 0x1E3779B97F4A7C15  # for Fibonacci hashing, cut to fit a signed word
+U32 = 0xFFFF_FFFF
 
 # A relocation's row is a Relocation, with a pointer in place of the table's address, then a key to sort by.
 PAGE_START, PAGE_END, PLACE_SHIFT, TABLE, LENGTH, EMPTY, INDEX_SHIFT, OFFSET_SHIFT, RETAINED, SET_KEY = range(10)
 SET_SHIFT = 56
 
 # An edge is a node, or BROKEN, or for a weak one, WEAK - node. Decoding gives BROKEN too.
-BROKEN, WEAK = -1, -2
+BROKEN = -1
+WEAK = -2
 SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
+
+
+class Edges(NamedTuple):
+    """Node `n` has the edges from `offsets[n]` to `offsets[n + 1]`."""
+
+    offsets: UInt32s
+    targets: Int32s
+
+    def of(self, node: int) -> Int32s:
+        return self.targets[self.offsets[node] : self.offsets[node + 1]]
 
 
 class Tables(NamedTuple):

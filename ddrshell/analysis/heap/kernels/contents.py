@@ -1,4 +1,4 @@
-"""What objects hold: the values of their fields, and the characters of Strings."""
+"""Searches, compares and encodes the characters of Strings."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,7 @@ from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import range_of
 from ddrshell.compiled.arrays import STOP, Bools, Int32s, Int64Rows, Int64s, UInt8s, UInt16s, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
-from ddrshell.compiled.machine import (
-    byte_swap,
-    load8,
-    load16,
-    load32,
-    load64,
-    load_shared,
-    unsigned_shift,
-    wrapping_product,
-)
+from ddrshell.compiled.machine import byte_swap, load8, load16, load_shared, unsigned_shift, wrapping_product
 
 STAR = -1  # in a pattern
 SWAPPED = 3  # in place of a width: UTF-16 in a foreign byte order
@@ -31,7 +22,7 @@ class Texts(NamedTuple):
 
 @kernel
 def locate(areas: Int64Rows, addresses: Int64s, sizes: Int64s) -> None:
-    """Turns each address into a pointer, or into 0 unless that many bytes lie in one area."""
+    """Turn each address into a pointer, or into 0 unless that many bytes lie in one area."""
     low = high = to_pointer = 0
     for position in range(len(addresses)):
         address = addresses[position]
@@ -41,17 +32,6 @@ def locate(areas: Int64Rows, addresses: Int64s, sizes: Int64s) -> None:
                 low, high, to_pointer = areas[area, c.START], areas[area, c.END], areas[area, c.TO_POINTER]
         inside = low <= address < high and 0 <= sizes[position] <= high - address
         addresses[position] = address + to_pointer if inside else 0
-
-
-@kernel
-def gather(pointers: Int64s, size: int) -> None:
-    """Replaces each pointer that `locate` gave with the unsigned value there."""
-    for position in range(len(pointers)):
-        at = pointers[position]
-        if at:
-            pointers[position] = (
-                load32(at) if size == 4 else load64(at) if size == 8 else load16(at) if size == 2 else load8(at)
-            )
 
 
 @inlined
@@ -64,7 +44,7 @@ def _character(pointer: int, width: int, place: int) -> int:
 
 @kernel
 def match_texts(texts: Texts, pattern: Int32s, folded: UInt16s, matches: Bools, control: Int64s) -> None:
-    """The pattern must cover the whole text, whose characters are first looked up in `folded`."""
+    """Set whether the pattern covers each whole text, whose characters are first looked up in `folded`."""
     for text in range(len(matches)):
         pointer, length, width = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text])
         place = step = 0
@@ -92,7 +72,7 @@ def match_texts(texts: Texts, pattern: Int32s, folded: UInt16s, matches: Bools, 
 
 @kernel
 def hash_texts(texts: Texts, factor: int, hashes: UInt32s, control: Int64s) -> None:
-    """By character, so that the width does not matter."""
+    """Hash each text by its characters, so that its width does not matter."""
     for text in range(len(hashes)):
         if load_shared(control.ctypes.data + 8 * STOP):
             return
@@ -107,7 +87,7 @@ def hash_texts(texts: Texts, factor: int, hashes: UInt32s, control: Int64s) -> N
 def group_texts(
     texts: Texts, hashes: UInt32s, low: int, high: int, slots: Int32s, firsts: Int64s, control: Int64s
 ) -> None:
-    """Finds the first equal of each text with `low <= hash < high`. There are more slots than those, a power of 2."""
+    """Find the first equal of each text with `low <= hash < high`. `slots` has more room than those, a power of 2."""
     for text in range(len(hashes)):
         if not low <= hashes[text] < high:
             continue
@@ -143,7 +123,7 @@ def equal_texts(first: Texts, second: Texts, equal: Bools) -> None:
 
 @kernel
 def encode_texts(texts: Texts, ends: Int64s, out: UInt8s) -> int:
-    """As UTF-8, with U+FFFD for half of a pair. With no `out`, it only notes where each would end. Gives the size."""
+    """Write the texts as UTF-8, with U+FFFD for a lone surrogate, and return the size. An empty `out` only measures."""
     size = 0
     for text in range(len(ends)):
         pointer, length, width, place = texts.pointers[text], int(texts.lengths[text]), int(texts.widths[text]), 0

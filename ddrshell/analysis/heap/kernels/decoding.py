@@ -1,7 +1,7 @@
 """From an address to an object's class and size, and from a stored word to an address."""
 
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.kernels.columns import Tables
+from ddrshell.analysis.heap.kernels.columns import U32, Tables
 from ddrshell.compiled.arrays import DONE, STOP, Array, Int32s, Int64s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import (
@@ -15,13 +15,12 @@ from ddrshell.compiled.machine import (
     wrapping_product,
 )
 
-U32 = 0xFFFF_FFFF
-BEAT = 0xFFFF
+BEAT = 0xFFFF  # steps between two looks at `control`
 
 
 @inlined
 def interrupted(control: Array, step: int) -> bool:
-    """Counts progress, and now and then looks whether Python wants the kernel to end."""
+    """Count progress, and now and then return whether Python wants the kernel to end."""
     if (step & BEAT) != BEAT:
         return False
     add_shared(control.ctypes.data + 8 * DONE, BEAT + 1)
@@ -30,26 +29,26 @@ def interrupted(control: Array, step: int) -> bool:
 
 @inlined
 def row_from(rows: Array, column: int, value: int) -> int:
-    """The last row whose column is at most the value, or -1."""
+    """Return the last row whose column is at most the value, or -1."""
     # With no branch on the data, which for scattered references would be guessed wrongly half of the time.
-    found, left = -1, len(rows) + 1
+    row, left = -1, len(rows) + 1
     while left > 1:
         half = left >> 1
-        found += half & -int(load64(rows.ctypes.data + 8 * ((found + half) * rows.shape[1] + column)) <= value)
+        row += half & -int(load64(rows.ctypes.data + 8 * ((row + half) * rows.shape[1] + column)) <= value)
         left -= half
-    return found
+    return row
 
 
 @inlined
 def range_of(ranges: Array, address: int) -> int:
-    """The area, or other row of start and end, that has the address; or -1."""
+    """Return the area, or other row of start and end, that has the address; or -1."""
     row = row_from(ranges, c.START, address)
     return row if row >= 0 and address < ranges[row, c.END] else -1
 
 
 @inlined
 def bit_of(t: Tables, address: int) -> int:
-    """An address's place in a bitmap of objects, or -1 if no object can start there."""
+    """Return an address's place in a bitmap of objects, or -1 if no object can start there."""
     area = range_of(t.areas, address)
     if area < 0 or address & (t.alignment - 1):
         return -1
@@ -59,7 +58,7 @@ def bit_of(t: Tables, address: int) -> int:
 
 @inlined
 def node_at_bit(starts: Array, ranks: Array, bit: int) -> int:
-    """Objects are numbered in address order."""
+    """Return the node of the object that starts at a bit of the bitmap, or BROKEN."""
     up_to_it = starts[bit >> 6] << (63 - (bit & 63))
     node: int = ranks[bit >> 6] + bit_count(up_to_it) - 1
     return node if up_to_it < 0 else c.BROKEN
@@ -67,7 +66,7 @@ def node_at_bit(starts: Array, ranks: Array, bit: int) -> int:
 
 @inlined
 def stored32(t: Tables, pointer: int) -> int:
-    """A number of the dump's, as against one in our own tables."""
+    """Return 32 bits of the dump, which may have a foreign byte order."""
     return unsigned_shift(byte_swap(load32(pointer)), 32) if len(t.swaps) else load32(pointer)
 
 
@@ -83,13 +82,13 @@ def load(t: Tables, pointer: int, size: int) -> int:
 
 @inlined
 def rule(t: Tables, row: int, column: int) -> int:
-    """The table has a fixed size, so a mask keeps the row inside it, at less cost than an index's check."""
+    """Return one of a class's rules. A mask keeps the row inside the table, at less cost than a bounds check."""
     return load64(t.rules.ctypes.data + 8 * ((row & (c.MAX_CLASSES - 1)) * c.RULE_COLUMNS + column))
 
 
 @inlined
 def class_row(t: Tables, pointer: int, room: int) -> int:
-    """0 unless a known class is named by a header that lies within the `room` bytes at the pointer."""
+    """Return the row of an object's class; 0 if that is unknown, or if its header does not fit `room` bytes."""
     if t.class_offset + t.class_size > room:
         return 0
     key = unsigned_shift(load(t, pointer + t.class_offset, t.class_size), t.class_shift) & t.class_mask
@@ -103,7 +102,7 @@ def class_row(t: Tables, pointer: int, room: int) -> int:
 
 @inlined
 def measure(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int, int]:
-    """An object's size, the step to the next one, and its count. All are 0 if it is irregular or does not fit."""
+    """Return an object's size, the step to the next one, and its count; all 0 if it is irregular or does not fit."""
     base, scale, count = rule(t, row, c.BASE), rule(t, row, c.SCALE), 0
     length = reach = base
     hash_offset = rule(t, row, c.HASH_OFFSET)
@@ -171,7 +170,7 @@ def _uncoloured(t: Tables, word: int) -> int:
 
 @inlined
 def decode(t: Tables, word: int) -> int:
-    """Where a reference that is not null leads. Whether an object is there is not checked."""
+    """Return the address that a reference leads to. It must not be null, and no object need be there."""
     if len(t.colours):
         return _uncoloured(t, word)
     address = t.reference_base + (word << t.reference_shift)
@@ -191,7 +190,7 @@ def reference_count(t: Tables, row: int, count: int) -> int:
 
 @inlined
 def reference_word(t: Tables, row: int, pointer: int, number: int) -> int:
-    """A measured object's reference as stored, or 0 for null. Its class's offsets were checked against its size."""
+    """Return a measured object's reference as stored, or 0 for null. Its class's offsets fit its size."""
     if rule(t, row, c.HAS_ELEMENTS):
         offset = rule(t, row, c.BASE) + number * t.reference_size
     else:
@@ -202,7 +201,7 @@ def reference_word(t: Tables, row: int, pointer: int, number: int) -> int:
 
 @kernel
 def decode_words(t: Tables, words: Int64s) -> None:
-    """In place."""
+    """Replace each stored reference with the address that it leads to."""
     for position in range(len(words)):
         words[position] = decode(t, words[position]) if words[position] & ~t.null_bits else 0
 

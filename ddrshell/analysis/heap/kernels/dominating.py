@@ -10,11 +10,11 @@ from ddrshell.compiled.arrays import Array, Bools, Int32Rows, Int32s, Int64Rows,
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import prefetch
 
-U32 = 0xFFFF_FFFF
-AHEAD = 8
+AHEAD = 8  # items between two stages of a prefetch
 # The path above an edge's source is fetched before its turn: a further link for every few edges that pass.
-HOPS_AHEAD, EDGES_PER_HOP = 6, 4
-SCOUTS = 32  # a power of two, and more than their product
+HOPS_AHEAD = 6
+EDGES_PER_HOP = 4
+RING_SIZE = 32  # a power of two, and more than their product
 LANDMARK_BITS = 7  # Every so many nodes' offset is a landmark.
 NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
 LINK, LEAST = range(2)
@@ -23,15 +23,14 @@ JUMP, DEPTH = range(2)  # The same two columns, later.
 
 @inlined
 def _likely_offset(landmarks: Array, node: int) -> int:
-    """The landmarks are few enough to stay in the cache, so a node's edges can be fetched together with its offset."""
+    """Estimate a node's offset from the landmarks, which stay in the cache, so that its edges can be fetched early."""
     low, high = int(landmarks[node >> LANDMARK_BITS]), int(landmarks[(node >> LANDMARK_BITS) + 1])
     return low + (((high - low) * (node & ((1 << LANDMARK_BITS) - 1))) >> LANDMARK_BITS)
 
 
 @kernel
-def number(
-    offsets: UInt32s,
-    edges: Int32s,
+def number_depth_first(
+    graph: c.Edges,
     landmarks: UInt32s,
     roots: Int32s,
     numbers: Int32s,
@@ -41,7 +40,8 @@ def number(
     late_edges: Int64s,
     control: Int64s,
 ) -> tuple[int, int]:
-    """Gives how many numbers are used, and how many edges lead to a lower one. Only those need keeping."""
+    """Number the nodes. Return how many numbers are used, and how many edges lead to a lower one: the late edges."""
+    offsets, edges = graph
     used, late = 1, 0
     for root in roots:
         at = edge = stop = depth = 0
@@ -95,22 +95,22 @@ def number(
 
 
 @inlined
-def _scout(late_edges: Array, edge: int, work: Array, scouts: Array) -> None:
-    """`scouts` is a ring: how far the path of each coming edge has been fetched."""
+def _prefetch_paths(late_edges: Array, edge: int, work: Array, prefetch_ring: Array) -> None:
+    """Fetch one more link of each coming edge's path. The ring holds how far each has got."""
     farthest = edge - HOPS_AHEAD * EDGES_PER_HOP
-    at = scouts[farthest & (SCOUTS - 1)] = late_edges[farthest] & U32
+    at = prefetch_ring[farthest & (RING_SIZE - 1)] = late_edges[farthest] & c.U32
     prefetch(work.ctypes.data + 8 * at)
     for hops_left in range(1, HOPS_AHEAD):
-        place = (edge - hops_left * EDGES_PER_HOP) & (SCOUTS - 1)
-        at = scouts[place] = work[scouts[place], LINK]
+        place = (edge - hops_left * EDGES_PER_HOP) & (RING_SIZE - 1)
+        at = prefetch_ring[place] = work[prefetch_ring[place], LINK]
         prefetch(work.ctypes.data + 8 * at)
 
 
 @kernel
 def dominate(
-    late_edges: Int64s, semis: Int32s, found: Int32s, work: Int32Rows, scouts: Int64s, control: Int64s
+    late_edges: Int64s, semis: Int32s, idoms: Int32s, work: Int32Rows, prefetch_ring: Int64s, control: Int64s
 ) -> None:
-    """`late_edges` are sorted by their targets. `found` starts as the parents, and ends as the dominators."""
+    """Turn `idoms` from each number's parent into its immediate dominator. `late_edges` are sorted by target."""
     edge = len(late_edges) - 1
     for node in range(len(semis) - 1, 0, -1):
         if interrupted(control, node):
@@ -118,8 +118,8 @@ def dominate(
         semi = int(semis[node])
         while edge >= 0 and (late_edges[edge] >> 32) == node:
             if edge >= HOPS_AHEAD * EDGES_PER_HOP:
-                _scout(late_edges, edge, work, scouts)
-            at = late_edges[edge] & U32
+                _prefetch_paths(late_edges, edge, work, prefetch_ring)
+            at = late_edges[edge] & c.U32
             edge -= 1
             # LEAST has the least semi-dominator from a node up to its link. Paths get halved.
             while at > node and semi:
@@ -128,33 +128,26 @@ def dominate(
                     work[at, LEAST], work[at, LINK] = min(work[at, LEAST], work[above, LEAST]), work[above, LINK]
                 semi = min(semi, int(work[at, LEAST]))
                 at = work[at, LINK]
-        semis[node], work[node, LEAST], work[node, LINK] = semi, semi, found[node]
+        semis[node], work[node, LEAST], work[node, LINK] = semi, semi, idoms[node]
     # Jumps of skew-binary lengths keep the climb logarithmic, where a long linked list would make it linear.
     for node in range(1, len(semis)):
         if interrupted(control, node):
             return
-        at = int(found[node])
+        at = int(idoms[node])
         while at > semis[node]:
-            at = work[at, JUMP] if work[at, JUMP] > semis[node] else found[at]
+            at = work[at, JUMP] if work[at, JUMP] > semis[node] else idoms[at]
         jump = work[at, JUMP]
         further = work[jump, JUMP]
         is_even = work[at, DEPTH] - work[jump, DEPTH] == work[jump, DEPTH] - work[further, DEPTH]
-        found[node], work[node, DEPTH], work[node, JUMP] = at, work[at, DEPTH] + 1, further if is_even else at
+        idoms[node], work[node, DEPTH], work[node, JUMP] = at, work[at, DEPTH] + 1, further if is_even else at
 
 
 @kernel
 def invert(
-    first: int,
-    stop: int,
-    numbers: Int32s,
-    rows: Int32s,
-    sizes: UInt32s,
-    order: Int32s,
-    retained: Int64s,
-    counts: Int64Rows,
+    first: int, numbers: Int32s, rows: Int32s, sizes: UInt32s, order: Int32s, retained: Int64s, counts: Int64Rows
 ) -> None:
-    """For these nodes, if live: puts each, and its own size, under its number, and counts it under its row."""
-    for node in range(first, stop):
+    """Put each live node from `first` on, and its own size, under its number, and count it under its row."""
+    for node in range(first, len(numbers)):
         if numbers[node]:
             size = int(sizes[node]) << c.SIZE_SHIFT
             order[numbers[node]], retained[numbers[node]] = node, size
@@ -171,7 +164,7 @@ def retain(above: Int32s, retained: Int64s, members: Int32s) -> None:
 
 @kernel
 def extend_to_retained(first: int, left: int, above: Int32s, chosen: Bools) -> int:
-    """Chooses all that the chosen numbers dominate; with them, at most `left`. Gives where the last one ends."""
+    """Also choose all that the chosen numbers dominate, up to `left` in all. Return the number after the last."""
     at = first
     while left and at < len(above):
         chosen[at] |= chosen[above[at]]

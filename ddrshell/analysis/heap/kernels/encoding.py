@@ -14,7 +14,9 @@ from ddrshell.compiled.machine import byte_swap, load64, store64, unsigned_shift
 TAG, TYPE, FIRST, COUNT, LENGTH, REACH = range(6)
 INSTANCE, OBJECT_ARRAY, PRIMITIVE_ARRAY = 0x21, 0x22, 0x23
 # A field is one word: its offset, its size as stored, and in the lowest byte its kind.
-OFFSET_SHIFT, SIZE_SHIFT, BYTE = 16, 8, 0xFF
+OFFSET_SHIFT = 16
+SIZE_SHIFT = 8
+BYTE = 0xFF
 PRIMITIVE, STRONG, WEAK = range(3)
 # Who writes a node.
 NOBODY, KERNEL, PYTHON = range(3)
@@ -43,7 +45,7 @@ def encode(
     fields: Int64s,
     out: UInt8s,
 ) -> tuple[int, int, int]:
-    """Gives the node that it stopped at, the bytes written, and how many strong references lead to no object.
+    """Write nodes to `out`. Return the next node, the bytes written, and how many strong references are broken.
 
     It stops early at a node that does not fit `out`, or its area.
     """
@@ -88,13 +90,12 @@ def encode(
                         area = max(range_of(t.areas, target), 0)
                         target_low, target_high = t.areas[area, c.START], t.areas[area, c.END]
                         target_bit = t.areas[area, c.FIRST_BIT]
-                    inside = target_low <= target < target_high and not target & 7
-                    found = (
-                        node_at_bit(starts, ranks, target_bit + ((target - target_low) >> 3)) if inside else c.BROKEN
-                    )
-                    if found < 0:
+                    referent = c.BROKEN
+                    if target_low <= target < target_high and not target & 7:
+                        referent = node_at_bit(starts, ranks, target_bit + ((target - target_low) >> 3))
+                    if referent < 0:
                         broken += (packed & BYTE) == STRONG
-                    elif writers[found] != NOBODY:
+                    elif writers[referent] != NOBODY:
                         value = target
             at = _put(at, value, size)
             pointer += step

@@ -18,18 +18,18 @@ from ddrshell.compiled.machine import lowest_bit, prefetch
 
 AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 EDGE, TARGET, WEAK_HOLDER = range(3)  # of an edge that is pending; the last is -1 for a strong one
-PENDING = 128
+PENDING = 128  # edges that are resolved together
 
 
 @inlined
 def _pointer(t: Tables, area: int, word: int) -> int:
-    """To the bytes that a word of the bitmap stands for."""
+    """Return a pointer to the bytes that a word of the bitmap stands for."""
     return int(t.areas[area, c.START] + t.areas[area, c.TO_POINTER] + 8 * ((word << 6) - t.areas[area, c.FIRST_BIT]))
 
 
 @kernel
 def list_objects(t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, rows: Int32s, sizes: UInt32s) -> None:
-    """For these words of the bitmap. An irregular object is left with the size 0."""
+    """Write the row and size of each object in these words of the bitmap. An irregular one gets the size 0."""
     for word in range(first, stop):
         bits, node = starts[word], int(ranks[word])
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
@@ -58,7 +58,7 @@ def list_addresses(t: Tables, first: int, stop: int, starts: Int64s, ranks: Int6
 
 @inlined
 def _reference_places(t: Tables, row: int, pointer: int, room: int) -> tuple[int, int]:
-    """How many references an object has; and for an array, where they start, or else 0."""
+    """Return how many references an object has; and for an array, where they start, or else 0."""
     if rule(t, row, c.HAS_ELEMENTS):
         return measure(t, row, pointer, room)[2], pointer + rule(t, row, c.BASE)
     return rule(t, row, c.FIELDS) if room >= rule(t, row, c.MIN_LENGTH) else 0, 0
@@ -68,7 +68,7 @@ def _reference_places(t: Tables, row: int, pointer: int, room: int) -> tuple[int
 def count_edges(
     t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, rows: Int32s, offsets: UInt32s
 ) -> None:
-    """For these words of the bitmap: writes each node's number of edges after its offset's place."""
+    """Write to `offsets[node + 1]` the number of edges of each object in these words of the bitmap."""
     size = t.reference_size
     for word in range(first, stop):
         bits = starts[word]
@@ -88,7 +88,7 @@ def count_edges(
 
 @inlined
 def _resolve(t: Tables, starts: Array, ranks: Array, pending: Array, count: int, edges: Array) -> None:
-    """Turns stored words into nodes. In two loops, so that many reads of the bitmap are under way at once."""
+    """Turn stored words into nodes. It has two loops, so that many reads of the bitmap are under way at once."""
     for position in range(count):
         bit = pending[position, TARGET] = bit_of(t, decode(t, pending[position, TARGET]))
         prefetch(starts.ctypes.data + 8 * (bit >> 6))
@@ -103,18 +103,10 @@ def _resolve(t: Tables, starts: Array, ranks: Array, pending: Array, count: int,
 
 @kernel
 def link(
-    t: Tables,
-    first: int,
-    stop: int,
-    starts: Int64s,
-    ranks: Int64s,
-    rows: Int32s,
-    offsets: UInt32s,
-    edges: Int32s,
-    pending: Int64Rows,
+    t: Tables, first: int, stop: int, starts: Int64s, ranks: Int64s, rows: Int32s, graph: c.Edges, pending: Int64Rows
 ) -> None:
-    """For these words of the bitmap: fills in the edges that `count_edges` counted."""
-    size, waiting = t.reference_size, 0
+    """Fill in the edges that `count_edges` counted, for the objects in these words of the bitmap."""
+    (offsets, edges), size, waiting = graph, t.reference_size, 0
     for word in range(first, stop):
         bits = starts[word]
         area = row_from(t.areas, c.FIRST_BIT, word << 6) if bits else 0
@@ -129,9 +121,8 @@ def link(
             count, elements = _reference_places(t, row, pointer, limit - pointer)
             fields, weak = rule(t, row, c.FIRST_FIELD), rule(t, row, c.WEAK_FIELDS)
             for number in range(count):
-                stored = load(
-                    t, elements + number * size if elements else pointer + t.field_offsets[fields + number], size
-                )
+                slot = elements + number * size if elements else pointer + t.field_offsets[fields + number]
+                stored = load(t, slot, size)
                 if stored & ~t.null_bits:
                     pending[waiting, EDGE], pending[waiting, TARGET] = edge, stored
                     pending[waiting, WEAK_HOLDER] = node if number < weak else -1
@@ -152,7 +143,7 @@ def count_by_class(rows: Int32s | UInt8s, sizes: UInt32s, chosen: UInt8s, counts
 
 @kernel
 def accumulate(counts: UInt32s) -> int:
-    """Running sums, in place. Gives the last, which the array may be too narrow for."""
+    """Replace the counts with their running sums. Return the last, which the array may be too narrow for."""
     total = 0
     for position in range(len(counts)):
         total += counts[position]
@@ -162,7 +153,7 @@ def accumulate(counts: UInt32s) -> int:
 
 @kernel
 def nodes_of_rows(rows: Int32s, chosen: Bools, nodes: Int32s) -> int:
-    """Gives how many there are, even if not all fit."""
+    """List the nodes whose rows are chosen. Return how many there are, even if not all fit."""
     count = 0
     for node in range(len(rows)):
         if chosen[rows[node]]:

@@ -2,17 +2,16 @@
 
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
-from ddrshell.compiled.arrays import Bools, Int32s, Int64s, UInt8s, UInt32s
+from ddrshell.compiled.arrays import Bools, Int32s, Int64s, UInt8s
 from ddrshell.compiled.calling import kernel
 from ddrshell.compiled.machine import prefetch
 
-AHEAD = 8
+AHEAD = 8  # nodes between two stages of a prefetch
 
 
 @kernel
-def spread(
-    offsets: UInt32s,
-    edges: Int32s,
+def mark_reachable(
+    graph: c.Edges,
     rows: Int32s,
     levels_by_row: UInt8s,
     level: int,
@@ -22,8 +21,8 @@ def spread(
     parents: Int32s,
     control: Int64s,
 ) -> None:
-    """Gives this level to all that the queued nodes reach, through references that are no weaker than it."""
-    head = 0
+    """Give this level to all that the queued nodes reach, through references that are no weaker than it."""
+    (offsets, edges), head = graph, 0
     while head < length and not interrupted(control, head):
         # Each read needs the one before, so they are asked for in stages, well ahead of their turn.
         if head + 3 * AHEAD < length:
@@ -45,8 +44,9 @@ def spread(
 
 
 @kernel
-def reverse(offsets: UInt32s, edges: Int32s, back_offsets: UInt32s, back_edges: Int32s, control: Int64s) -> None:
-    """`back_offsets` starts as zeros. An edge that is weak stays weak."""
+def reverse(graph: c.Edges, backward: c.Edges, control: Int64s) -> None:
+    """Fill `backward`, which starts as zeros, with the reversed edges. An edge that is weak stays weak."""
+    (offsets, edges), (back_offsets, back_edges) = graph, backward
     nodes = len(offsets) - 1
     for edge in range(offsets[nodes]):
         if edges[edge] != c.BROKEN:
@@ -64,23 +64,15 @@ def reverse(offsets: UInt32s, edges: Int32s, back_offsets: UInt32s, back_edges: 
 
 
 @kernel
-def holders(
-    back_offsets: UInt32s,
-    back_edges: Int32s,
-    rows: Int32s,
-    barriers: UInt8s,
-    queue: Int32s,
-    seen: Bools,
-    control: Int64s,
-) -> int:
-    """Queues all that reaches `queue[0]` through strong edges and past no barrier. Gives how many there are."""
+def holders(backward: c.Edges, rows: Int32s, barriers: UInt8s, queue: Int32s, seen: Bools, control: Int64s) -> int:
+    """Queue all that reaches `queue[0]` through strong edges and past no barrier, and return how many there are."""
     head, length = 0, 1
     seen[queue[0]] = True
     while head < length and not interrupted(control, head):
         node = queue[head]
         if not head or not barriers[rows[node]]:
-            for edge in range(back_offsets[node], back_offsets[node + 1]):
-                source = back_edges[edge]
+            for edge in range(backward.offsets[node], backward.offsets[node + 1]):
+                source = backward.targets[edge]
                 if source >= 0 and not seen[source]:
                     seen[source] = True
                     queue[length] = source

@@ -8,28 +8,28 @@ BUCKET_BITS = 10
 
 
 @kernel
-def distribute(words: Int64s, shift: int, heads: Int64s, ends: Int64s) -> int:
-    """Orders them by their bits from `shift` up, and leaves where each bucket ends. Gives the largest's size."""
+def distribute(words: Int64s, shift: int, next_places: Int64s, ends: Int64s) -> int:
+    """Order the words by their bits from `shift` up, note where each bucket ends, and return the largest's size."""
     for word in words:
         ends[word >> shift] += 1
     total = largest = 0
     for bucket in range(len(ends)):
-        heads[bucket], largest = total, max(largest, ends[bucket])
+        next_places[bucket], largest = total, max(largest, ends[bucket])
         total = ends[bucket] = total + ends[bucket]
     while total:  # Each swap puts one word in its place. They do not wait for each other, as along a cycle they would.
         for bucket in range(len(ends)):
-            for position in range(heads[bucket], ends[bucket]):
+            for position in range(next_places[bucket], ends[bucket]):
                 word = words[position]
-                place = heads[word >> shift]
+                place = next_places[word >> shift]
                 prefetch(words.ctypes.data + 8 * (place + 16))
                 words[position], words[place] = words[place], word
-                heads[word >> shift], total = place + 1, total - 1
+                next_places[word >> shift], total = place + 1, total - 1
     return largest
 
 
 @kernel
 def sort_buckets(words: Int64s, ends: Int64s, places: Int64s, spare: Int64s) -> None:
-    """A counting sort of each bucket, whose keys differ only in the bits that index `places`."""
+    """Sort each bucket by counting. Its keys differ only in the bits that index `places`."""
     first, mask = 0, len(places) - 1
     for stop in ends:
         if stop - first > 1:

@@ -20,7 +20,8 @@ DEPTH, ASIDE, STRAYS, WANTED = range(4)
 # Objects are taken in batches, so that the memory of one is fetched while another is read.
 BATCH = 64
 # A batch this small is following a chain. Its far targets are claimed later, together, so that they do not stall it.
-CHAIN_BATCH, NEAR_BYTES = 8, 1 << 12
+CHAIN_BATCH = 8
+NEAR_BYTES = 1 << 12
 SPARE = 2 * BATCH  # on the stack: for those far targets, and for objects that are postponed until it has grown
 MAX_UNREAD = 256  # objects put aside unscanned. Python learns a class from one, and each further one only costs time.
 
@@ -34,7 +35,7 @@ def _is_set(bits: Array, bit: int) -> bool:
 def _claim(
     t: Tables, first: int, stop: int, unwalked: Array, walked: Array, seen: Array, stack: Array, state: Array
 ) -> int:
-    """Of these addresses on the stack, keeps those that nobody has seen. Gives its new depth."""
+    """Keep on the stack those of these addresses that no thread has seen, and return its new depth."""
     depth, low, high, first_bit = first, 0, 0, 0
     for position in range(first, stop):
         address = stack[position]
@@ -69,7 +70,7 @@ def trace(
     aside: Int64s,
     state: Int64s,
 ) -> None:
-    """Takes about `steps` objects off the stack, above which lie `added` addresses that are not yet claimed.
+    """Scan about `steps` objects from the stack, above which lie `added` addresses that are not yet claimed.
 
     Once another thread has set `round_is_over`, a part of those steps is enough.
     `walked` is empty if no part of the heap was. Objects that Python must look at go aside: as they are if their class

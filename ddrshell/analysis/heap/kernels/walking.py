@@ -18,13 +18,13 @@ from ddrshell.compiled.machine import (
 
 # The columns of a FreeRule.
 TAG_OFFSET, TAG_MASK, TAG_VALUE, FIXED_SIZE, SIZE_OFFSET, SIZE_SHIFT, SIZE_SCALE = range(7)
-CONVINCING_RUN = 4
+CONVINCING_RUN = 4  # objects in a row that are unlikely to be chance
 AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 
 
 @inlined
 def _free_size(t: Tables, free: Array, pointer: int, room: int) -> int:
-    """0 if this is not free memory, and -1 if it is and its size makes no sense."""
+    """Return the size of the free memory at the pointer: 0 if it is none, and -1 if its size makes no sense."""
     for number in range(len(free)):
         offset = free[number, TAG_OFFSET]
         if offset + 4 <= room and (stored32(t, pointer + offset) & free[number, TAG_MASK]) == free[number, TAG_VALUE]:
@@ -49,14 +49,14 @@ def _next_marked(marks: Array, origin: int, shift: int, position: int, stop: int
 
 @inlined
 def _add_bits(starts: Array, word: int, bits: int) -> None:
-    """Two spans, and so two threads, may share a word."""
+    """Set bits of the bitmap atomically, as two spans, and so two threads, may share a word."""
     if bits and 0 <= word < len(starts):
         or_shared(starts.ctypes.data + 8 * word, bits)
 
 
 @inlined
 def _unusual_bits(t: Tables, free: Array) -> int:
-    """The bits beside the class that mark free memory or a stored hash; negative if free memory is marked elsewhere."""
+    """Return the header bits that mark free memory or a stored hash; negative if free memory is marked elsewhere."""
     bits, low_half = t.hash_flag, t.class_offset + (t.class_size - 4) * len(t.swaps)
     for number in range(len(free)):
         bits |= free[number, TAG_VALUE] if free[number, TAG_OFFSET] == low_half and free[number, TAG_VALUE] else -1
@@ -67,7 +67,7 @@ def _unusual_bits(t: Tables, free: Array) -> int:
 def _stride(
     t: Tables, pointer: int, stop: int, limit: int, unusual: int, counts: Array, starts: Array, to_bit: int
 ) -> int:
-    """The short way over ordinary objects, with a third of the instructions. It ends at any other."""
+    """Count ordinary objects, in a third of the instructions that `walk` takes. Return a pointer to the first other."""
     class_mask = t.class_mask & unsigned_shift(-1, 64 - 8 * t.class_size + t.class_shift)
     while pointer < stop:
         prefetch(pointer + AHEAD)
@@ -81,10 +81,8 @@ def _stride(
         size = (length + rule(t, row, c.QUICK_BASE)) & -t.alignment
         if not scale <= length < rule(t, row, c.QUICK_STOP) or size > limit - pointer:
             break
-        total, word = (
-            counts.ctypes.data + 16 * (row & (c.MAX_CLASSES - 1)),
-            starts.ctypes.data + (((pointer + to_bit) >> 9) << 3),
-        )
+        total = counts.ctypes.data + 16 * (row & (c.MAX_CLASSES - 1))
+        word = starts.ctypes.data + (((pointer + to_bit) >> 9) << 3)
         store64(total, load64(total) + 1)
         store64(total + 8, load64(total + 8) + size)
         store64(word, load64(word) | (1 << (((pointer + to_bit) >> 3) & 63)))
@@ -106,14 +104,14 @@ def walk(
     counts: Int64Rows,
     starts: Int64s,
 ) -> tuple[int, bool]:
-    """Counts the objects that start before `stop`. Gives where it got to, and whether Python must look there."""
+    """Count the objects that start before `stop`. Return the address reached, and whether Python must look there."""
     area = range_of(t.areas, position)
     if area < 0:
         return position, True
     low, high, to_pointer = t.areas[area, c.START], t.areas[area, c.END], t.areas[area, c.TO_POINTER]
     first_bit, limit, stop = t.areas[area, c.FIRST_BIT], min(end, high), min(stop, high)
     word = bits = 0
-    # The short way sets bits with no lock, so it keeps to the words of the bitmap that lie wholly in this slice.
+    # The fast path sets bits with no lock, so it keeps to the words of the bitmap that lie wholly in this slice.
     to_bit, unusual = 8 * first_bit - low, _unusual_bits(t, free)
     quick_start = ((position + to_bit) | 511) + 1 - to_bit
     quick_stop = ((min(stop, limit - c.QUICK_HEADER) + to_bit) & -512) - to_bit
@@ -157,8 +155,8 @@ def walk(
 
 
 @kernel
-def find_footing(t: Tables, position: int, stop: int, end: int, min_extent: int, free: Int64Rows) -> int:
-    """The first place before `stop` from which a few objects in a row, or all up to the end, make sense."""
+def resynchronise(t: Tables, position: int, stop: int, end: int, min_extent: int, free: Int64Rows) -> int:
+    """Return the first address before `stop` from which a few objects in a row, or all up to the end, make sense."""
     area = range_of(t.areas, position)
     if area < 0:
         return stop

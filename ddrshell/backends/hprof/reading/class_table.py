@@ -13,11 +13,12 @@ from ddrshell.compiled.arrays import Array
 from ddrshell.model.signatures import PRIMITIVE_SIZES
 from ddrshell.plumbing.errors import CannotOpen
 
-MAX_STEPS, MAX_INSTANCE = 1 << 25, 1 << 24
+MAX_STEPS = 1 << 25  # fields of all classes together
+MAX_INSTANCE = 1 << 24  # bytes, which no real class reaches
 CODES = {letter: code for code, letter in f.SIGNATURES.items()}
 
 
-class ClassTable:
+class HprofClasses:
     """A class's row is its place among the records, from 1. One whose superclass is missing can have no object."""
 
     def __init__(self, classes: Sequence[ClassRecord], id_size: int) -> None:
@@ -50,7 +51,7 @@ class ClassTable:
         return self._rows_by_id[class_id]
 
     def steps(self, reference_size: int) -> Array:
-        """Completes the rows. The file has a class's own fields first, and the image its superclasses'."""
+        """Complete the rows, and return each field's step. The file has a class's own fields first, the image last."""
         steps: list[int] = []
         for row, record in enumerate(self._classes, 1):
             if letter := element_letter(record):

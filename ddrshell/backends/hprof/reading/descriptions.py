@@ -14,6 +14,7 @@ from ddrshell.plumbing.errors import CannotOpen
 CLASS = "java.lang.Class"
 HIDDEN = re.compile(r"[+.](?=0x[0-9a-f]{8,}(\[\])*$)")
 MAX_CLASSES = (1 << 20) - 16
+CLASS_IDS = ("id", "superclass", "loader", "signers", "domain")  # the fields of a ClassRecord that are ids
 ROOT_FORMS = {**dict.fromkeys((f.JNI_LOCAL, f.JAVA_FRAME, f.THREAD), "#Ii"), f.NATIVE_STACK: "#I", f.THREAD_BLOCK: "#I"}
 
 
@@ -48,20 +49,11 @@ class Descriptions:
         """Replace each id with its object's address."""
         if not len(numbering.ids):
             return
-        keys = [key for one in self.classes for key in (one.id, one.superclass, one.loader, one.signers, one.domain)]
+        keys = [getattr(one, name) for one in self.classes for name in CLASS_IDS]
         keys += [root.id for root in self.roots] + [frame.class_id for frame in self.frames]
         keys += [bits for signature, bits in self.static_values if signature == "L"]
         at = dict(zip(keys, numbering.addresses_of(keys), strict=True))
-        self.classes = [
-            one._replace(
-                id=at[one.id],
-                superclass=at[one.superclass],
-                loader=at[one.loader],
-                signers=at[one.signers],
-                domain=at[one.domain],
-            )
-            for one in self.classes
-        ]
+        self.classes = [one._replace(**{name: at[getattr(one, name)] for name in CLASS_IDS}) for one in self.classes]
         self.roots = [root._replace(id=at[root.id]) for root in self.roots]
         self.frames = [frame._replace(class_id=at[frame.class_id]) for frame in self.frames]
         self.static_values = [(letter, at[bits] if letter == "L" else bits) for letter, bits in self.static_values]
@@ -76,11 +68,11 @@ class Descriptions:
         return None
 
     def _each(self, tag: int, codes: str) -> list[tuple[int, ...]]:
-        found = []
+        rows = []
         for record in self._outline.records[tag]:
             with suppress(struct.error):  # What it would have named is counted where it is missed.
-                found.append(self._outline.unpack(codes, record.start))
-        return found
+                rows.append(self._outline.unpack(codes, record.start))
+        return rows
 
     def _text(self, key: int) -> str:
         text = self._outline.text(key)
@@ -90,7 +82,7 @@ class Descriptions:
         return text if text.strip("\0") else ERASED
 
     def _class(self, position: int) -> ClassRecord:
-        """The survey has checked its lengths and its types."""
+        """Read a class's record. The survey has checked its lengths and its types."""
         outline, id_size = self._outline, self._outline.id_size
         key, _, superclass, loader, signers, domain = outline.unpack("#I####", position)
         position += 8 + 7 * id_size
@@ -127,7 +119,9 @@ class Descriptions:
             self.frames.append(FrameRecord(*texts, owner, self._names.get(owner, "<unknown>"), line))
         unknown = len(self.frames)
         self.frames.append(FrameRecord("<unknown>", "()V", "", 0, "<unknown>", 0))
-        for record in (record for record in outline.records[f.TRACE] if len(record) >= 12):
+        for record in outline.records[f.TRACE]:
+            if len(record) < 12:
+                continue
             serial, thread, count = outline.unpack("III", record.start)
             keys = outline.unpack(f"{min(count, (len(record) - 12) // outline.id_size)}#", record.start + 12)
             self._unnamed += sum(key not in places for key in keys) + (len(keys) < count)

@@ -9,7 +9,8 @@ from mmap import mmap
 
 HEADER = struct.Struct(">18sxIQ")  # the version, the size of an id, and the time
 LENGTH = struct.Struct(">I")
-VERSIONS, ANDROID = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2"), b"JAVA PROFILE 1.0.3"
+VERSIONS = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2")
+ANDROID = b"JAVA PROFILE 1.0.3"
 
 STRING, LOAD_CLASS, FRAME, TRACE, HEAP, SEGMENT, END = 0x01, 0x02, 0x04, 0x05, 0x0C, 0x1C, 0x2C
 # Only -agentlib:hprof writes these (demo/jvmti/hprof/hprof_io.c, JDK 5 to 8). Its files start with its settings.

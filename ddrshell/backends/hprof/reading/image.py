@@ -13,7 +13,7 @@ import numpy as np
 from ddrshell.backends.hprof.catalogue import ELSEWHERE, MARKS, MOVED, STATICS
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
-from ddrshell.backends.hprof.reading.class_table import CODES, ClassTable
+from ddrshell.backends.hprof.reading.class_table import CODES, HprofClasses
 from ddrshell.backends.hprof.reading.inference import Sample
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
@@ -23,7 +23,11 @@ from ddrshell.compiled.workers import in_parallel
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.text import counted, size_text
 
-SAMPLES, CROWDED_AT_ONCE, CUT_EVERY, SPARE_SPACE, PAGE_WORDS = 2048, 1024, 64 << 20, 128 << 20, 8
+SAMPLES = 2048  # objects from which the layout is inferred; a power of 2
+OVERLAPPING_AT_ONCE = 1024
+CUT_EVERY = 64 << 20  # bytes of the heap in one job of its walk
+SPARE_SPACE = 128 << 20  # to leave free on the disk
+PAGE_WORDS = 8  # of the bitmap, for one page of the image
 SMALLEST_REGION = 1 << 20  # of G1
 FAULTS = {
     k.NO_CLASS: "whose class is missing or does not match",
@@ -33,7 +37,7 @@ FAULTS = {
 
 
 class Image:
-    def __init__(self, outline: Outline, table: ClassTable, numbering: Numbering) -> None:
+    def __init__(self, outline: Outline, table: HprofClasses, numbering: Numbering) -> None:
         self._outline, self._table, self._numbering = outline, table, numbering
         self.extents: list[list[int]] = []
         self.moved: list[list[int]] = []
@@ -49,10 +53,10 @@ class Image:
         areas = np.array([(start, end, offset - start) for start, end, offset in self.extents], np.int64)
         self._starts = np.zeros(self.size >> 9, np.int64)
         tables = table.rows, table.slots, table.by_type, table.class_row, numbering.ids, numbering.addresses
-        self._plan = k.Plan(outline.id_size, areas, self._starts, *tables, np.zeros(0, np.int64), 8, 0, 0)
+        self._plan = k.ReadPlan(outline.id_size, areas, self._starts, *tables, np.zeros(0, np.int64), 8, 0, 0)
 
     def mark(self) -> list[Sample]:
-        """Finds where objects start. Gives some of them, with the room that each has."""
+        """Find where objects start. Return a sample of them, with the room that each has."""
         outline, positions, adding = self._outline, np.zeros(SAMPLES, np.int64), Lock()
 
         def run(piece: tuple[int, int], control: Array) -> Array:
@@ -71,7 +75,10 @@ class Image:
         return list(self._samples(sorted(positions[positions != 0].tolist())))
 
     def choose_references(self, sizes: Sizes) -> list[int]:
-        """Narrow ones wherever they reach every object, as then nothing takes more room than it did in the VM."""
+        """Choose and return the size, base and shift of references in the image.
+
+        They are narrow wherever that reaches every object, as then nothing takes more room than it did in the VM.
+        """
         shift, low, high = sizes.alignment.bit_length() - 1, self.extents[0][0], self.extents[-1][1]
         reach = (ELSEWHERE - 1) << shift
         if high - low < reach:
@@ -91,22 +98,23 @@ class Image:
         self._require_room(folder)
         out.truncate(self.size)
         image = np.frombuffer(mmap.mmap(out.fileno(), self.size), np.uint8)
-        crowded = self._fill(image)
+        overlapping = self._fill(image)
         if not len(self._numbering.ids):
             self._label_fillers(image.view(np.uint32), sizes)
         out.seek(self.size)
-        self._append(out, MOVED, self._apart(crowded))
+        self._append(out, MOVED, self._apart(overlapping))
         words = [self._stored(bits) if letter == "L" else bits for letter, bits in statics]
         self._append(out, STATICS, iter([np.array([*words, 0], np.uint64)]))
         self._append(out, MARKS, iter([self._starts]))
 
     def cuts(self) -> list[int]:
-        found = (
+        """Return the addresses of objects at which the heap's walk can be divided among threads."""
+        starts = (
             self._next_start(start, min(start + (1 << k.GRANULE_SHIFT), end))
             for low, end, _ in self.extents[: len(self._area_starts)]
             for start in range(low + CUT_EVERY, end, CUT_EVERY)
         )
-        return list(filter(None, found))
+        return list(filter(None, starts))
 
     def address_at(self, position: int) -> int:
         """Return the address of the object whose record is at this position in the file."""
@@ -144,7 +152,7 @@ class Image:
         return offset + key - start
 
     def _next_start(self, address: int, stop: int) -> int | None:
-        """The first object at or after the address, if one is before about `stop`."""
+        """Return the first object at or after the address, if one is before about `stop`."""
         first = self._offset(address) >> 3
         words = self._starts[first >> 6 : ((first + ((stop - address) >> 3)) >> 6) + 1]
         bits = int.from_bytes(words.tobytes(), "little") >> (first & 63)
@@ -166,7 +174,7 @@ class Image:
                 yield Sample(row, count, following - key)
 
     def _require_room(self, folder: Path) -> None:
-        """A full disk would be a SIGBUS. Only the pages that have objects take room."""
+        """Refuse an image that would fill the disk, which would be a SIGBUS. Only pages with objects take room."""
         pages = np.count_nonzero(np.bitwise_or.reduce(self._starts.reshape(-1, PAGE_WORDS), axis=1))
         needed = min(int(pages) * PAGE_WORDS * 512 + len(self._outline.file), self.size) + self._starts.nbytes
         if (free := shutil.disk_usage(folder).free) < needed + SPARE_SPACE:
@@ -177,20 +185,20 @@ class Image:
 
     def _fill(self, image: Array) -> list[int]:
         def run(piece: tuple[int, int], control: Array) -> list[int]:
-            (position, stop), found, listed = piece, list[int](), np.zeros(CROWDED_AT_ONCE, np.int64)
+            (position, stop), positions, listed = piece, list[int](), np.zeros(OVERLAPPING_AT_ONCE, np.int64)
             while position < stop and not control[STOP]:
                 position, count = k.fill(self._outline.bytes, position, stop, self._plan, image, listed)
-                found += listed[:count].tolist()
+                positions += listed[:count].tolist()
             control[DONE] += stop - piece[0]
-            return found
+            return positions
 
         parts = in_parallel("Copying objects", len(self._outline.file), run, self._outline.slices)
         return [position for part in parts for position in part]
 
-    def _apart(self, crowded: list[int]) -> Iterator[Array]:
-        """The elements of arrays that the VM kept in pieces. An instance with too little room is damage."""
+    def _apart(self, overlapping: list[int]) -> Iterator[Array]:
+        """Yield the elements of arrays that the VM kept in pieces. An instance with too little room is damage."""
         outline, address, lost = self._outline, MOVED, []
-        for position in crowded:
+        for position in overlapping:
             tag, (key, row, count) = outline.file[position], self._object_at(position)
             if tag == f.INSTANCE:
                 bit = self._offset(key) >> 3

@@ -27,7 +27,7 @@ from ddrshell.compiled.machine import (
 
 GRANULE_SHIFT = 20  # The image has room for each such piece of the ids that has an object.
 HASH_FACTOR = 0x1E3779B97F4A7C15
-AHEAD = 2048
+AHEAD = 2048  # The processor does not fetch ahead across pages by itself.
 # What `survey` counts, and why it stops.
 LISTED, GRANULES, ID_BITS, PLAIN_IDS, ODD_IDS, HAS_FLATTENED, LAST_OBJECT = range(7)
 DONE, FULL, OVERRUN, UNKNOWN, TOO_WIDE = range(5)
@@ -40,7 +40,7 @@ NO_CLASS, NO_ADDRESS, REPEATED = range(3)
 NOWHERE = 1  # the address of an id that a renumbered file has no object for
 
 
-class Plan(NamedTuple):
+class ReadPlan(NamedTuple):
     id_size: int
     areas: Int64Rows
     starts: Int64s  # a bit for every 8 bytes of the image
@@ -72,7 +72,7 @@ def _id(at: int, size: int) -> int:
 
 
 @inlined
-def _address(p: Plan, key: int) -> int:
+def _address(p: ReadPlan, key: int) -> int:
     """Return the address that an id stands for."""
     if not len(p.ids) or not key:
         return key
@@ -93,7 +93,7 @@ def _slot(key: int, slots: Array) -> int:
 
 @inlined
 def _value_size(code: int, id_size: int) -> int:
-    """0 if it is no type."""
+    """Return the size of a value with this type code, or 0 if the code is no type."""
     if code == f.OBJECT:
         return id_size
     return 1 << (code & 3) if f.FIRST_PRIMITIVE <= code <= f.LAST_PRIMITIVE else 0
@@ -120,7 +120,7 @@ def _class_length(at: int, room: int, id_size: int) -> int:
 
 @inlined
 def _length(at: int, room: int, id_size: int) -> int:
-    """Of the record there, which has at least a byte: 0 if it is none, and more than `room` if it does not fit."""
+    """Return the length of a record, of which a byte is there: 0 if it is none, above `room` if it does not fit."""
     tag, header = load8(at), 9 + 2 * id_size
     if tag == f.INSTANCE:
         return header + _u32(at + header - 4) if header <= room else header
@@ -225,8 +225,8 @@ def list_ids(file: UInt8s, position: int, stop: int, id_size: int, ids: Int64s, 
 
 
 @inlined
-def _row(p: Plan, at: int, length: int) -> int:
-    """0 unless the file describes the object's class, and the record is what that class makes it."""
+def _row(p: ReadPlan, at: int, length: int) -> int:
+    """Return the row of an object's class; 0 if the file does not describe that, or the record does not match it."""
     tag = load8(at)
     if tag == f.PRIMITIVE_ARRAY:
         return int(p.by_type[load8(at + 9 + p.id_size)])
@@ -254,8 +254,10 @@ def _area(areas: Array, key: int) -> tuple[int, int, int]:
 
 
 @kernel
-def mark(file: UInt8s, position: int, stop: int, p: Plan, tallies: Int64s, samples: Int64s, faults: Int64Rows) -> None:
-    """Sets each object's bit, and counts it by row.
+def mark(
+    file: UInt8s, position: int, stop: int, p: ReadPlan, tallies: Int64s, samples: Int64s, faults: Int64Rows
+) -> None:
+    """Set each object's bit, and count it by row.
 
     `samples` gets some records' positions, and `faults` a count and a position each.
     """
@@ -288,7 +290,7 @@ def mark(file: UInt8s, position: int, stop: int, p: Plan, tallies: Int64s, sampl
 
 @inlined
 def _is_clear(starts: Array, offset: int, size: int) -> bool:
-    """Whether no other object starts within these bytes of the image."""
+    """Return whether no other object starts within these bytes of the image."""
     first, last = offset >> 3, (offset + size - 1) >> 3
     word, bits = first >> 6, starts[first >> 6] & (-2 << (first & 63))
     while word < (last >> 6):
@@ -300,7 +302,7 @@ def _is_clear(starts: Array, offset: int, size: int) -> bool:
 
 
 @inlined
-def _store_reference(p: Plan, to: int, target: int) -> None:
+def _store_reference(p: ReadPlan, to: int, target: int) -> None:
     key = _address(p, target)
     if p.reference_size == 8:
         store64(to, key)
@@ -311,7 +313,7 @@ def _store_reference(p: Plan, to: int, target: int) -> None:
 
 
 @inlined
-def _copy_fields(p: Plan, row: int, at: int, to: int) -> None:
+def _copy_fields(p: ReadPlan, row: int, at: int, to: int) -> None:
     for step in range(p.rows[row, FIRST_STEP], p.rows[row, FIRST_STEP] + p.rows[row, STEPS]):
         place, size = to + (p.steps[step] >> STEP_SHIFT), p.steps[step] & ((1 << STEP_SHIFT) - 1)
         if size == 0:
@@ -329,14 +331,14 @@ def _copy_fields(p: Plan, row: int, at: int, to: int) -> None:
 
 @inlined
 def _store_unless_zero(to: int, word: int) -> None:
-    """A large empty buffer then stays a hole in the image."""
+    """Store a word unless it is 0, so that a large empty buffer stays a hole in the image."""
     if word:
         store64(to, word)
 
 
 @inlined
-def _copy_elements(p: Plan, at: int, to: int, count: int, size: int) -> None:
-    """A size of 0 is a reference's."""
+def _copy_elements(p: ReadPlan, at: int, to: int, count: int, size: int) -> None:
+    """Copy an array's elements from the file to the image. A size of 0 means references."""
     if size == 1:
         for place in range(0, count - 7, 8):
             _store_unless_zero(to + place, load64(at + place))
@@ -357,13 +359,13 @@ def _copy_elements(p: Plan, at: int, to: int, count: int, size: int) -> None:
 
 
 @kernel
-def fill(file: UInt8s, position: int, stop: int, p: Plan, image: UInt8s, crowded: Int64s) -> tuple[int, int]:
-    """Writes the objects. One that would reach the next gets only its header, and its position goes into `crowded`.
+def fill(file: UInt8s, position: int, stop: int, p: ReadPlan, image: UInt8s, overlapping: Int64s) -> tuple[int, int]:
+    """Write the objects. One that would reach the next gets only its header, and is listed in `overlapping`.
 
-    Gives where it got to, which is short of `stop` only if that list is full, and how many it listed.
+    Return the position reached, which is short of `stop` only if that list is full, and how many were listed.
     """
     stop, low, high, to_offset, listed = min(stop, len(file)), 0, 0, 0, 0
-    while 0 <= position < stop and listed < len(crowded):
+    while 0 <= position < stop and listed < len(overlapping):
         at = file.ctypes.data + position
         prefetch(at + AHEAD)
         length = _length(at, stop - position, p.id_size)
@@ -381,7 +383,7 @@ def fill(file: UInt8s, position: int, stop: int, p: Plan, image: UInt8s, crowded
             store32(to, row)
             if key + size > high or not _is_clear(p.starts, key + to_offset, size):
                 store32(to + CLASS_WORD, ELSEWHERE)
-                crowded[listed] = position
+                overlapping[listed] = position
                 listed += 1
             elif is_array:
                 store32(to + CLASS_WORD, count)
@@ -394,7 +396,7 @@ def fill(file: UInt8s, position: int, stop: int, p: Plan, image: UInt8s, crowded
 
 
 @kernel
-def copy_elements(file: UInt8s, position: int, count: int, size: int, p: Plan, to: UInt8s) -> None:
-    """For an array that is stored apart."""
+def copy_elements(file: UInt8s, position: int, count: int, size: int, p: ReadPlan, to: UInt8s) -> None:
+    """Copy the elements of an array that is stored apart from its header."""
     if 0 <= position <= len(file) - count * (size or p.id_size) and count * (size or p.reference_size) <= len(to):
         _copy_elements(p, file.ctypes.data + position, to.ctypes.data, count, size)

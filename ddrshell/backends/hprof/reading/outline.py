@@ -15,8 +15,12 @@ from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.text import size_text
 
 SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
-MAX_GRANULES, MAX_TEXT, MAX_SKIPS, LISTED_AT_ONCE = 1 << 20, 0xFFFF, 20, 1 << 16
-WRAP, MAX_SEARCHED = 1 << 32, 64 << 20
+MAX_GRANULES = 1 << 20  # 1 TiB of objects
+MAX_TEXT = 0xFFFF  # bytes of a name, as in a class file
+MAX_SKIPS = 20  # damaged records, after which the rest of the file is skipped
+MAX_SEARCHED = 64 << 20  # for a sound record after a damaged one
+LISTED_AT_ONCE = 1 << 16
+WRAP = 1 << 32  # of a record's length
 # Where to go on after damage: a heap that starts with an object, or before it a name or a class. Times are 0.
 HEAP_START = re.compile(rb"[\x0c\x1c]\0{4}(?!\0{4}).{4}[\x20-\x23]", re.DOTALL)
 RECORD_START = re.compile(rb"[\x01\x02]\0{7}[\x08-\xff]|" + HEAP_START.pattern, re.DOTALL)
@@ -58,7 +62,7 @@ class Outline:
                 return
 
     def _records(self, position: int, show: Callable[[int], None]) -> int | None:
-        """Gives where no record could be read, or None at the end of the dump."""
+        """Read records. Return the position at which none could be read, or None at the end of the dump."""
         file, size = self.file, len(self.file)
         while position + f.RECORD_HEADER <= size and len(self.losses) <= MAX_SKIPS:
             tag, start = file[position], position + f.RECORD_HEADER
@@ -93,11 +97,11 @@ class Outline:
         return modified_utf8(self.file[start + self.id_size : start + length])
 
     def unpack(self, codes: str, position: int) -> tuple[int, ...]:
-        """As `struct` does, with `#` for an id."""
+        """Unpack as `struct` does, with `#` for an id."""
         return struct.unpack_from(f">{codes.replace('#', self.id_code)}", self.file, position)
 
     def _heap(self, position: int, end: int, show: Callable[[int], None]) -> int:
-        """Gives the true end. Older VMs let a length wrap at 4 GiB, and leave it 0 until they finish the segment."""
+        """Survey a heap record, and return its true end. Older VMs let a length wrap at 4 GiB, or leave it 0 if cut."""
         size, arrays = len(self.file), (self._granules, self._listed, self.counts)
         while position < size:
             if position == end:
@@ -107,7 +111,8 @@ class Outline:
             reached, end, reason = k.survey(self.bytes, position, position + SLICE, end, self.id_size, *arrays)
             self.listed += self._listed[: self.counts[k.LISTED]].tolist()
             self.counts[k.LISTED] = 0
-            self.slices += [(position, reached)] if reached > position else []
+            if reached > position:
+                self.slices.append((position, reached))
             if reached - position > f.MAX_LENGTH - 8:
                 self._note_cut_array(int(self.counts[k.LAST_OBJECT]))
             show(position := reached)
