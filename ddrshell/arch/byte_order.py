@@ -20,15 +20,15 @@ class ByteOrder(NamedTuple):
         return number.to_bytes(size, self.name)
 
     def layout(self, codes: str) -> struct.Struct:
-        """A `struct` format, with standard sizes and no padding."""
+        """Return a `struct` format in this order, with standard sizes and no padding."""
         return _compiled(self.prefix + codes)
 
     def of(self, layout: struct.Struct) -> struct.Struct:
-        """A layout that was declared with "=" or "<", in this order."""
+        """Return, in this order, a layout that was declared with "=" or "<"."""
         return self.layout(layout.format.lstrip("=<"))
 
     def dtype(self, code: str) -> str:
-        """A numpy type, such as "u8"."""
+        """Return a numpy type, such as "u8", in this order."""
         return self.prefix + code
 
     @property
@@ -37,15 +37,15 @@ class ByteOrder(NamedTuple):
         return self.name != sys.byteorder
 
     def low_part(self, size: int, of: int = 8) -> int:
-        """Where the lowest `size` bytes of a wider number lie in it."""
+        """Return the offset of the lowest `size` bytes within a number of `of` bytes."""
         return of - size if self.name == "big" else 0
 
     def leading(self, word: int, size: int = 4) -> int:
-        """The number that was stored in the first bytes of a word."""
+        """Return the number that was stored in the first bytes of a word."""
         return (word >> 8 * self.low_part(size)) & ((1 << 8 * size) - 1)
 
     def words(self, data: bytes) -> Sequence[int]:
-        """The whole 64-bit words in some bytes."""
+        """Return the whole 64-bit words in some bytes."""
         words = array("Q", data[: len(data) & -8])
         if self.is_foreign:
             words.byteswap()

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from ddrshell.arch.byte_order import ByteOrder
 
@@ -10,7 +11,7 @@ SMALLEST_PAGE = 4096  # No process maps an address below it.
 
 
 class Registers(dict[str, int]):
-    """By lower-case name. One that cannot be known is absent, and as `pc`, `sp` or `fp` it reads as 0."""
+    """Registers by lower-case name. An unknown one is absent, and reads as 0 through `pc`, `sp` or `fp`."""
 
     def __init__(self, arch: "Arch", values: Mapping[str, int]) -> None:
         super().__init__(values)
@@ -67,6 +68,7 @@ class Arch(ABC):
     sp: str
     fp: str
     flags: str
+    flag_bits: Mapping[int, str]  # the names of the bits of `flags`
     link: str | None = None  # where a call leaves its return address, unless it pushes it
     shown_registers: Sequence[str]
     dwarf_registers: Mapping[int, str]
@@ -77,7 +79,10 @@ class Arch(ABC):
     mutex_size = 40  # of glibc's pthread_mutex_t
     return_slot: int  # from a saved return address to the sp of the frame that it returns to
     sp_follows_from_link = True  # False if a frame's size must be known too
+    futex_call: tuple[str, int, str]  # the register with the system call's number, futex's number, and its argument
 
+    capstone_mode: tuple[str, ...]  # the names of capstone's constants for the CPU and its modes
+    capstone_detail = False  # whether a backend asks capstone for operands as data
     longest_instruction: int
     longest_call: int
     landing_pad: str | None = None  # the instruction that may stand first in a function, and does nothing
@@ -90,7 +95,7 @@ class Arch(ABC):
     signal_return = b""  # the code that a handler returns to, if no unwind table need say so
 
     def for_process(self, notes: Mapping[int, bytes]) -> "Arch":
-        """With what the notes of a core add, by their types."""
+        """Return this CPU as the notes of a core, by their types, describe it further."""
         return self
 
     def registers(self, values: Mapping[str, int]) -> Registers:
@@ -100,35 +105,51 @@ class Arch(ABC):
         return Registers(self, {self.fp: fp, self.pc: pc, self.sp: sp})
 
     def code_address(self, word: int) -> int:
-        """A saved return address, without any signature."""
+        """Return a saved return address without any signature."""
         return word
 
     def signal_info_at(self, words: Words, context: int) -> int:
         return context + self.signal_info_offset
 
     def fault_address(self, reported: int, registers: Registers, read: Read) -> int:
-        """What the instruction at the pc accessed, given the kernel's report."""
+        """Return the address that the instruction at the pc accessed, given what the kernel reported."""
         return reported
 
-    @abstractmethod
     def linked_frame(self, words: Words, fp: int) -> Registers | None:
-        """The caller's registers by the ABI's chain of frames; None if it has none."""
+        """Return the caller's registers by the ABI's chain of frames, or None if there is no such chain."""
+        caller_fp, pc = words(fp, 2)
+        return self.frame(self.code_address(pc), fp + 16, caller_fp)
 
-    @abstractmethod
-    def flag_names(self, flags: int) -> Iterator[str]: ...
+    def flag_names(self, flags: int) -> Iterator[str]:
+        return (name for bit, name in self.flag_bits.items() if (flags >> bit) & 1)
+
+    def futex_of(self, registers: Registers, read: Read) -> int | None:
+        """Return the address that a thread sleeps on, if it is in the futex system call."""
+        number_register, number, argument = self.futex_call
+        return registers.get(argument) if registers.get(number_register) == number else None
+
+    @cached_property
+    def disassembler(self) -> Any:
+        import capstone
+
+        cpu, *modes = (getattr(capstone, name) for name in self.capstone_mode)
+        engine = capstone.Cs(cpu, sum(modes))
+        engine.detail = self.capstone_detail
+        return engine
+
+    def _disassemble(self, data: bytes, address: int, bad_size: int) -> Instruction:
+        """Return the first instruction, with no target. One that capstone does not know has `bad_size` bytes."""
+        _, size, mnemonic, operands = next(self.disassembler.disasm_lite(data, address, 1), (0, bad_size, BAD, ""))
+        return Instruction(address, data[:size], mnemonic, operands)
 
     @abstractmethod
     def decode(self, data: bytes, address: int) -> Instruction:
-        """The first instruction in these bytes."""
+        """Return the first instruction in these bytes."""
 
     @abstractmethod
     def ends_with_call(self, code: bytes) -> bool:
-        """Whether the `longest_call` bytes before a return address can be a call."""
+        """Return whether the `longest_call` bytes before a return address can be a call."""
 
     @abstractmethod
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
-        """The addresses of what looks like a ucontext_t, in the words of a stack from `start` on."""
-
-    @abstractmethod
-    def futex_of(self, registers: Registers, read: Read) -> int | None:
-        """The address that a thread sleeps on, if it is in that system call."""
+        """Yield the address of each thing that looks like a ucontext_t, in the words of a stack from `start` on."""

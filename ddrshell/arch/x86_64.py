@@ -2,23 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.arch.cpu import BAD, Arch, Instruction, Read, Registers, Words
+from ddrshell.arch.cpu import Arch, Instruction
 
 NUMBERED = tuple(f"r{number}" for number in range(8, 16))
-DWARF_REGISTERS = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
-FLAGS = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF", 11: "OF", 16: "RF"}
 RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
 ADDRESS = re.compile(r"(?:^|, )(0x[0-9a-f]{6,})$")
-DIRECT_CALL, INDIRECT = 0xE8, 0xFF
+DIRECT_CALL, INDIRECT = 0xE8, 0xFF  # opcodes
 OPERATION_BITS, CALL_OPERATION = 0x38, 0x10  # in the byte after INDIRECT
 SEGMENTS, FPU_STATE = 18, 23  # words from the first register of a context
 USER_CODE_SEGMENT = 0x33
 MAX_FPU_DISTANCE = 1024
-FUTEX_CALL = 202
 
 
 class X86_64(Arch):
@@ -30,50 +25,40 @@ class X86_64(Arch):
 
     pc, sp, fp, flags = "rip", "rsp", "rbp", "eflags"
     shown_registers = ("rip", "rsp", "rbp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi", *NUMBERED)
-    dwarf_registers = DWARF_REGISTERS
-    return_column, return_slot = 16, 8
+    flag_bits = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF", 11: "OF", 16: "RF"}
+    dwarf_registers = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
+    return_column = 16
+    return_slot = 8
     preserved_registers = ("rbx", "rbp", "r12", "r13", "r14", "r15")
     red_zone = 128
+    futex_call = "orig_rax", 202, "rdi"
 
-    longest_instruction, longest_call, landing_pad, lexer = 15, 7, "endbr64", "nasm"
+    capstone_mode = "CS_ARCH_X86", "CS_MODE_64"
+    capstone_detail = True
+    longest_instruction = 15
+    longest_call = 7
+    landing_pad = "endbr64"
+    lexer = "nasm"
 
     context_registers = (*NUMBERED, "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "eflags")
     context_registers_offset, signal_info_offset = 40, 304
 
-    def linked_frame(self, words: Words, fp: int) -> Registers:
-        link, pc = words(fp, 2)
-        return self.frame(pc, fp + 16, link)
-
-    def flag_names(self, flags: int) -> Iterator[str]:
-        return (name for bit, name in FLAGS.items() if (flags >> bit) & 1)
-
-    @cached_property
-    def disassembler(self) -> Any:
-        import capstone
-
-        engine = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
-        engine.detail = True
-        return engine
-
     def decode(self, data: bytes, address: int) -> Instruction:
-        _, size, mnemonic, operands = next(self.disassembler.disasm_lite(data, address, 1), (address, 1, BAD, ""))
-        target = _target(operands, address + size)
-        return Instruction(address, data[:size], mnemonic, operands, target, _use(mnemonic, operands))
+        instruction = self._disassemble(data, address, 1)
+        mnemonic, operands = instruction.mnemonic, instruction.operands
+        return instruction._replace(target=_target(operands, instruction.end), use=_use(mnemonic, operands))
 
     def ends_with_call(self, code: bytes) -> bool:
         indirect = (at for at in (0, 1, 3, 4, 5) if code[at] == INDIRECT)
         return code[2] == DIRECT_CALL or any((code[at + 1] & OPERATION_BITS) == CALL_OPERATION for at in indirect)
 
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
-        """One has the code segment of user mode, and points to the state of the FPU just above it."""
+        """Know a ucontext_t by the code segment of user mode, and by its pointer to the FPU's state just above."""
         for index in range(self.context_registers_offset // 8, len(words) - FPU_STATE):
             if (words[index + SEGMENTS] & 0xFFFF) == USER_CODE_SEGMENT:
                 address = start + index * 8 - self.context_registers_offset
                 if self.signal_info_offset < words[index + FPU_STATE] - address < MAX_FPU_DISTANCE:
                     yield address
-
-    def futex_of(self, registers: Registers, read: Read) -> int | None:
-        return registers["rdi"] if registers.get("orig_rax") == FUTEX_CALL else None
 
 
 def _target(operands: str, end: int) -> int | None:

@@ -16,12 +16,13 @@ MAX_ARGUMENT = 1 << 17  # The kernel's MAX_ARG_STRLEN.
 
 
 def command_line(target: Target) -> str | None:
-    """If the stack is lost, the start that the core's notes hold, with "..." where that is cut."""
+    """Return the command line. If the stack is lost, return the start of it that the core's notes hold."""
     with suppress(Damaged):
         if arguments := _arguments(target):
             return " ".join(arguments)
     noted = target.start_of_arguments
-    return f"{noted}..." if len(noted.encode(errors="surrogateescape")) >= ARGUMENTS_SIZE - 2 else noted or None
+    is_cut = len(noted.encode(errors="surrogateescape")) >= ARGUMENTS_SIZE - 2
+    return f"{noted}..." if is_cut else noted or None
 
 
 def _arguments(target: Target) -> list[str]:
@@ -29,8 +30,7 @@ def _arguments(target: Target) -> list[str]:
     strings = range(auxiliary.get("RANDOM", 0), auxiliary.get("EXECFN", 0))
     if not strings:
         return []
-    top = strings.start & -WORD
-    bottom = top
+    top = bottom = strings.start & -WORD
     for extent in reversed(list(memory.held(max(top - MAX_VECTORS, 0), top))):
         if extent.end == bottom:  # A writer may cut the stack into several segments.
             bottom = extent.start

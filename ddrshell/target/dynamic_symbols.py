@@ -10,12 +10,12 @@ from typing import NamedTuple
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target import elf_format as elf
+from ddrshell.target.elf_format import DT_STRTAB, DT_SYMTAB
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module
 
-SYMBOL, SYMBOL_SIZE = "IBxHQQ", 24  # name, binding and type, section, value, size
+ELF64_SYM = "IBxHQQ"  # st_name, st_info, st_shndx, st_value, st_size
 STT_OBJECT, STT_FUNC = 1, 2
-DT_STRTAB, DT_SYMTAB = 5, 6
 # What a linker may put after the symbols: DT_HASH, DT_STRTAB, DT_RELA, DT_JMPREL, DT_GNU_HASH and the three of versions
 OTHER_TABLES = (4, DT_STRTAB, 7, 23, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
 MAX_SYMBOLS = 1 << 21
@@ -23,67 +23,43 @@ MAX_NAME = 1 << 14
 MAX_NAME_BYTES = 1 << 29  # of all the names in a table, which may overlap
 
 
-class Entry(NamedTuple):
+class ElfSymbol(NamedTuple):
     value: int
     size: int
     is_code: bool
     linker_name: str
 
 
-class Table(NamedTuple):
-    """Where a symbol table and its names are in `memory`."""
-
-    memory: Memory
-    start: int
-    end: int
-    names: int
-
-
-def dynamic_entries(module: Module, memory: Memory) -> list[Entry]:
-    return [entry for table in in_dynamic_segment(module, memory) for entry in _entries(table)]
-
-
-def _entries(table: Table) -> Iterator[Entry]:
-    """The functions and variables that the table defines, less those whose entry or name cannot be read."""
-    name_bytes = 0
-    for name_offset, info, section, value, size in _raw_entries(table):
-        kind = info & 0xF
-        if not section or kind not in (STT_OBJECT, STT_FUNC):
-            continue
-        try:
-            name = table.memory.c_string(table.names + name_offset, MAX_NAME)
-        except Damaged:
-            continue
-        name_bytes += len(name)
-        if name_bytes > MAX_NAME_BYTES:
-            return
-        yield Entry(value, size, kind == STT_FUNC, name.partition("@")[0])
+def dynamic_entries(module: Module, memory: Memory) -> Iterator[ElfSymbol]:
+    """Yield the functions and variables that a module exports, less those whose entry or name cannot be read."""
+    layout, name_bytes = memory.order.layout(ELF64_SYM), 0
+    symbols, names = symbol_table(module, memory)
+    for address in range(symbols.start, symbols.stop - layout.size + 1, layout.size)[:MAX_SYMBOLS]:
+        with suppress(Damaged):
+            name_offset, info, section, value, size = layout.unpack(memory.read(address, layout.size))
+            if section and (kind := info & 0xF) in (STT_OBJECT, STT_FUNC):
+                name = memory.c_string(names + name_offset, MAX_NAME)
+                name_bytes += len(name)
+                if name_bytes > MAX_NAME_BYTES:
+                    return
+                yield ElfSymbol(value, size, kind == STT_FUNC, name.partition("@")[0])
 
 
-def _raw_entries(table: Table) -> Iterator[tuple[int, ...]]:
-    end = min(table.end, table.start + MAX_SYMBOLS * SYMBOL_SIZE)
-    for address in range(table.start, end - SYMBOL_SIZE + 1, SYMBOL_SIZE):
-        try:
-            entry = table.memory.read(address, SYMBOL_SIZE)
-        except Damaged:
-            continue
-        yield table.memory.order.layout(SYMBOL).unpack(entry)
-
-
-def in_dynamic_segment(module: Module, memory: Memory) -> list[Table]:
-    """Only the hash tables count the symbols. The next table's address bounds them without a walk."""
+def symbol_table(module: Module, memory: Memory) -> tuple[range, int]:
+    """Return the addresses of a module's dynamic symbols, which may be none, and where their names start."""
     places = _table_addresses(module, memory)
     if DT_SYMTAB not in places or DT_STRTAB not in places:
-        return []
+        return range(0), 0
+    # Only the hash tables count the symbols. The next table's address bounds them without a walk.
     start = places[DT_SYMTAB]
     segment_ends = [segment.zeroed for segment in module.segments]
     end = min((address for address in (*places.values(), *segment_ends, module.end) if address > start), default=start)
-    return [Table(memory, start, end, places[DT_STRTAB])]
+    return range(start, end), places[DT_STRTAB]
 
 
 def _table_addresses(module: Module, memory: Memory) -> dict[int, int]:
-    """By their tags. glibc's loader adds the bias to some of them, and musl's to none."""
-    dynamic = next((header for header in module.headers if header.type == elf.PT_DYNAMIC), None)
+    """Return the tables' addresses by their tags. glibc's loader adds the bias to some, and musl's to none."""
+    dynamic = elf.first_header(module.headers, elf.PT_DYNAMIC)
     if dynamic is None:
         return {}
     places: dict[int, int] = {}

@@ -14,8 +14,8 @@ USUAL_HOMES = (
 )
 
 
-def jdks_at_hand() -> list[Path]:
-    """$JAVA_HOME, the JDK of the java on PATH, then those in the usual folders."""
+def local_jdks() -> list[Path]:
+    """Return $JAVA_HOME, the JDK of the java on PATH, and then those in the usual folders."""
     homes = [home] if (home := os.environ.get("JAVA_HOME")) else []
     if java := shutil.which("java"):
         homes.append(str(Path(java).resolve().parent.parent))

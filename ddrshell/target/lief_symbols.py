@@ -14,22 +14,22 @@ SECONDS = 60  # libjvm takes about two.
 
 
 class LiefStopped(Exception):
-    """It ran out of time, or died."""
+    """LIEF's process ran out of time, or died."""
 
 
 def symbols_of_file(path: str) -> dict[str, Any]:
-    """`entries`: value, size, whether it is code, and linker name. Also `has_locals`, and `demangled`."""
-    return _asked({"path": path})
+    """Return `entries` (value, size, whether it is code, linker name), `has_locals` and `demangled`."""
+    return _ask_lief({"path": path})
 
 
 def demangled(linker_names: list[str]) -> dict[str, str]:
-    """The readable form of each C++ name among them."""
+    """Return the readable form of each C++ name among these."""
     mangled = [name for name in linker_names if name.startswith("_Z")]
-    names: dict[str, str] = _asked({"names": mangled})["demangled"] if mangled else {}
+    names: dict[str, str] = _ask_lief({"names": mangled})["demangled"] if mangled else {}
     return names
 
 
-def _asked(question: dict[str, Any]) -> dict[str, Any]:
+def _ask_lief(question: dict[str, Any]) -> dict[str, Any]:
     import subprocess
 
     command = [sys.executable, "-P", __file__]
@@ -65,7 +65,7 @@ def _read(path: str) -> tuple[list[tuple[int, int, bool, str]], bool]:
     if binary is None:
         return [], False
     defined = (symbol for symbol in binary.symbols if symbol.shndx and (symbol.is_function or symbol.is_variable))
-    entries = [(found.value, found.size, found.is_function, str(found.name).partition("@")[0]) for found in defined]
+    entries = [(each.value, each.size, each.is_function, str(each.name).partition("@")[0]) for each in defined]
     return entries, bool(len(binary.symtab_symbols))
 
 

@@ -14,7 +14,6 @@ CDS_MAGICS = tuple(order.bytes_of(magic, 4) for order in (LITTLE, BIG) for magic
 CDS_HEADER_COMPARED = 24  # magic, checksum and version, and what follows them before any mapped address
 SECTION_FIELDS = (slice(40, 48), slice(58, 64))  # of the ELF header; stripping a library changes them
 COMPARED_AT_ONCE = 1 << 20
-DT_DEBUG = 21
 
 
 class FileMapping(NamedTuple):
@@ -25,13 +24,13 @@ class FileMapping(NamedTuple):
 
 
 def load_bias(headers: Sequence[elf.ProgramHeader], first: FileMapping) -> int:
-    """What the loader added to the addresses in the file."""
-    load = next((header for header in headers if header.type == elf.PT_LOAD), None)
+    """Return what the loader added to the addresses in the file."""
+    load = elf.first_header(headers, elf.PT_LOAD)
     return first.start - first.offset - (load.address - load.offset if load else 0)
 
 
 def mismatch(image: mmap, mappings: Sequence[FileMapping], first_page: bytes, core: Memory) -> str | None:
-    """Why the file cannot be used, as a predicate; None if it can."""
+    """Return why a file is not the one that was mapped, in words that follow its name, or None if it is."""
     if image[:4] in CDS_MAGICS and not first_page.startswith(elf.MAGIC):
         return _archive_mismatch(image, mappings, core)
     headers = elf.program_headers(image[:SMALLEST_PAGE])
@@ -56,9 +55,9 @@ def _comparable(page: bytes) -> bytearray:
 
 
 def _differences(image: mmap, headers: Sequence[elf.ProgramHeader], bias: int, core: Memory) -> Iterator[int]:
-    """Among the read-only bytes that the core holds."""
+    """Yield the addresses near which the file differs from the read-only bytes that the core holds."""
     for header in headers:
-        if header.type == elf.PT_LOAD and not header.flags & elf.WRITABLE:
+        if header.type == elf.PT_LOAD and not header.flags & elf.PF_W:
             base = bias + header.address
             first = base + max(elf.HEADER_SIZE - header.offset, 0)
             for start, end, buffer, offset in core.held(first, base + header.file_size):
@@ -69,8 +68,8 @@ def _differences(image: mmap, headers: Sequence[elf.ProgramHeader], bias: int, c
 
 
 def _same_dynamic_section(image: mmap, headers: Sequence[elf.ProgramHeader], bias: int, core: Memory) -> bool:
-    """It has the places and sizes of the library's tables. The loader adds the bias to some."""
-    dynamic = next((header for header in headers if header.type == elf.PT_DYNAMIC), None)
+    """Return whether file and core agree on the library's tables. The loader adds the bias to some."""
+    dynamic = elf.first_header(headers, elf.PT_DYNAMIC)
     size = min(dynamic.file_size, SMALLEST_PAGE) & -elf.DYNAMIC_ENTRY.size if dynamic else 0
     if dynamic is None or not size:
         return False
@@ -80,13 +79,13 @@ def _same_dynamic_section(image: mmap, headers: Sequence[elf.ProgramHeader], bia
         return False
     pairs = zip(*map(core.order.of(elf.DYNAMIC_ENTRY).iter_unpack, (held, stored)), strict=True)
     return all(
-        tag == other_tag and (value in (other, other + bias) or tag == DT_DEBUG)
+        tag == other_tag and (value in (other, other + bias) or tag == elf.DT_DEBUG)
         for (tag, value), (other_tag, other) in pairs
     )
 
 
 def _archive_mismatch(image: mmap, mappings: Sequence[FileMapping], core: Memory) -> str | None:
-    """The VM keeps a copy of a class archive's header in its C heap."""
+    """Return why a class archive is another one, or None. The VM has a copy of its header in the C heap."""
     if any(mapping.offset + mapping.end - mapping.start >= len(image) + core.page_size for mapping in mappings):
         return "is another class archive: it is too short"
     header = image[:CDS_HEADER_COMPARED]

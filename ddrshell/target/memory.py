@@ -27,7 +27,8 @@ class Extent(NamedTuple):
     offset: int
 
 
-NOWHERE, NEARBY_BITS = (0, 0, b"", 0), 20
+NOWHERE = (0, 0, b"", 0)
+NEARBY_BITS = 20  # `Memory.nearby` has one extent for each MiB of addresses.
 
 
 class Gap(NamedTuple):
@@ -81,20 +82,26 @@ class Memory:
         if position >= 0 and address < self.extents[position].end:
             self.nearby[address >> NEARBY_BITS] = self.extents[position][:]
             return self.extents[position]
-        gap = self.gaps[bisect_right(self._gap_starts, address) - 1] if self.gaps else None
-        reason = gap.reason if gap and gap.start <= address < gap.end else NOT_MAPPED
-        found = self.files(address) if self.files else None
-        if not isinstance(found, Extent):
-            raise Fault(address, f"{CUT_OFF if reason == CUT_OFF else LEFT_OUT}, and {found}" if found else reason)
+        reason = self.why_missing(address)
+        in_file = self.files(address) if self.files else None
+        if not isinstance(in_file, Extent):
+            if in_file:
+                reason = f"{CUT_OFF if reason == CUT_OFF else LEFT_OUT}, and {in_file}"
+            raise Fault(address, reason)
         # Where the core has the bytes, they win over the file's.
-        start = max(found.start, self.extents[position].end if position >= 0 else 0)
-        end = min(found.end, self._starts[position + 1] if position + 1 < len(self._starts) else END)
-        extent = Extent(start, end, found.buffer, found.offset + start - found.start)
+        start = max(in_file.start, self.extents[position].end if position >= 0 else 0)
+        end = min(in_file.end, self._starts[position + 1] if position + 1 < len(self._starts) else END)
+        extent = Extent(start, end, in_file.buffer, in_file.offset + start - in_file.start)
         self.nearby[address >> NEARBY_BITS] = extent[:]
         return extent
 
+    def why_missing(self, address: int) -> str:
+        """Return why the core lacks an address that is in none of its extents."""
+        gap = self.gaps[bisect_right(self._gap_starts, address) - 1] if self.gaps else None
+        return gap.reason if gap and gap.start <= address < gap.end else NOT_MAPPED
+
     def pieces(self, address: int, size: int) -> Iterator[Extent]:
-        """The extents that hold exactly this range, or a Fault where one is missing. Nothing is copied."""
+        """Yield the extents that hold exactly this range, without a copy. Raise Fault where one is missing."""
         if size < 0:
             raise Damaged(f"the length {size} at {address:#x} is negative", address)
         stop = address + size
@@ -124,10 +131,9 @@ class Memory:
         return self.order.number(self.read(address, size), signed)
 
     def array(self, code: str, address: int, count: int) -> tuple[int, ...]:
-        """`count` integers of one `struct` format code."""
-        return struct.unpack(
-            f"{self.order.prefix}{max(count, 0)}{code}", self.read(address, count * self.order.layout(code).size)
-        )
+        """Return `count` integers of one `struct` format code."""
+        data = self.read(address, count * self.order.layout(code).size)
+        return struct.unpack(f"{self.order.prefix}{max(count, 0)}{code}", data)
 
     def words(self, address: int, count: int) -> tuple[int, ...]:
         return self.array("Q", address, count)
@@ -142,7 +148,7 @@ class Memory:
         raise Damaged(f"the string at {address:#x} has no end within {limit:,} bytes", address)
 
     def held(self, start: int = 0, end: int = END) -> Iterator[Extent]:
-        """The parts of a range that the core itself holds, in address order."""
+        """Yield the parts of a range that the core itself holds, in address order."""
         for position in range(max(bisect_right(self._starts, start) - 1, 0), len(self.extents)):
             extent = self.extents[position]
             if extent.start >= end:
@@ -152,7 +158,7 @@ class Memory:
                 yield Extent(low, high, extent.buffer, extent.offset + low - extent.start)
 
     def own_bytes(self, address: int, size: int) -> bytes:
-        """As much from the address on as the core itself holds, with no help from files."""
+        """Return as much from an address on as the core itself holds, with no help from files."""
         data = b""
         for start, end, buffer, offset in self.held(address, address + size):
             if start != address + len(data):
@@ -161,7 +167,7 @@ class Memory:
         return data
 
     def find(self, needle: bytes, start: int = 0, end: int = END) -> Iterator[int]:
-        """Every address in the core where `needle` starts, also across two adjacent segments."""
+        """Yield every address in the core where `needle` starts, also across two adjacent segments."""
         # Much of a core is zeros, where the search for a needle that ends in zeros cannot skip ahead.
         head = needle.rstrip(b"\0") if len(needle.strip(b"\0")) >= MIN_RARE_BYTES else needle
         for low, high, buffer, offset in self.held(start, end):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.target import elf_format as elf
 from ddrshell.target.cache.keys import file_identity
-from ddrshell.target.jdks import files_in_jdk, jdks_at_hand
+from ddrshell.target.jdks import files_in_jdk, local_jdks
 from ddrshell.target.matching import FileMapping, load_bias, mismatch
 from ddrshell.target.memory import CUT_OFF, Extent, Memory
 
@@ -29,7 +29,7 @@ Candidates = Callable[[str], Iterable[tuple[str, Path]]]
 
 
 def map_file(path: Path) -> mmap.mmap:
-    """Maps a regular file for reading. Anything else, such as a FIFO or a device, is never opened."""
+    """Map a regular file for reading. Anything else, such as a FIFO or a device, is never opened."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise OSError(0, "not a regular file")
     with path.open("rb") as file:
@@ -75,7 +75,7 @@ class Module:
 
     @property
     def build_id(self) -> str | None:
-        """From the core's copy of the first page, so it is that of the file that the process had."""
+        """The build id in the core's copy of the first page, which is that of the file that the process had."""
         for header in (header for header in self.headers if header.type == elf.PT_NOTE):
             notes = self.first_page[header.offset :][: header.file_size]
             for kind, whole, description in elf.notes_in(notes, self._modules.core.order):
@@ -86,7 +86,7 @@ class Module:
     @property
     def is_cut_off(self) -> bool:
         """Whether the core file ends before any of it, so that no copy can be checked against the core."""
-        return not self.first_page and self._modules.is_cut_off(self.start)
+        return not self.first_page and self._modules.core.why_missing(self.start) == CUT_OFF
 
     @property
     def local_path(self) -> Path:
@@ -101,7 +101,7 @@ class Module:
     @cached_property
     def _copy(self) -> tuple[Path, mmap.mmap | str]:
         refusals = []
-        for label, path in chain(self._modules.candidates(self.path), self._modules.at_hand(self.name)):
+        for label, path in chain(self._modules.candidates(self.path), self._modules.in_local_jdks(self.name)):
             try:
                 image = map_file(path)
             except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -116,27 +116,28 @@ class Module:
             refusals.append((label, reason))
         if self.is_cut_off:
             return Path(self.path), f"no copy of {self.name} can be checked against what is left"
-        said = "; ".join(f"{label} {reason}" for label, reason in refusals if label)
-        return Path(self.path), f"{said or f'{self.path} is missing'} ({REMEDY})"
+        reasons = "; ".join(f"{label} {reason}" for label, reason in refusals if label)
+        return Path(self.path), f"{reasons or f'{self.path} is missing'} ({REMEDY})"
 
     @cached_property
     def segments(self) -> list[Segment]:
-        """Empty for a file of data, such as a class archive."""
+        """The PT_LOAD segments. A file of data, such as a class archive, has none."""
         loaded = ((self.bias + header.address, header) for header in self.headers if header.type == elf.PT_LOAD)
         return [Segment(at, at + h.file_size, at + h.memory_size, elf.permissions(h.flags)) for at, h in loaded]
 
     def loads(self, address: int, permission: str = "") -> bool:
-        """Whether a segment with this permission covers the address."""
+        """Return whether a segment with this permission covers the address."""
         if address < self.start:
             return False
         return any(part.start <= address < part.end and permission in part.permissions for part in self.segments)
 
     def from_file(self, mapping: FileMapping, address: int) -> Extent | str:
+        """Return the file's bytes around an address, or why they cannot stand in for the process's."""
         if isinstance(self.file, str):
             return self.file
         start, end = mapping.start, min(mapping.end, mapping.start + len(self.file) - mapping.offset)
         for header in self.headers:
-            if header.type == elf.PT_LOAD and header.flags & elf.WRITABLE:
+            if header.type == elf.PT_LOAD and header.flags & elf.PF_W:
                 low = (self.bias + header.address) & -self._modules.core.page_size
                 high = self.bias + header.address + header.memory_size
                 if low <= address < high:
@@ -169,12 +170,12 @@ class Modules:
     def named(self, name: str) -> list[Module]:
         return [module for module in self._modules if module.name == name]
 
-    def at_hand(self, name: str) -> Iterator[tuple[str, Path]]:
-        """Candidates from this machine's JDKs. They have no label, as nobody asked why they do not match.
+    def in_local_jdks(self, name: str) -> Iterator[tuple[str, Path]]:
+        """Yield candidates from this machine's JDKs, with no label, as nobody asks why they do not match.
 
         Only a JDK whose libjvm matched is searched for other files.
         """
-        homes = jdks_at_hand()
+        homes = local_jdks()
         if name != LIBJVM:
             matched = [module.local_path for module in self.named(LIBJVM) if not isinstance(module.file, str)]
             homes = [home for home in homes if any(path.is_relative_to(home) for path in matched)]
@@ -184,11 +185,6 @@ class Modules:
         """Return the identity of the copy of each of the VM's libraries and class archives; None if it has none."""
         modules = [module for module in self._modules if VM_FILE.fullmatch(module.name)]
         return [None if isinstance(module.file, str) else module.identity for module in modules]
-
-    def is_cut_off(self, address: int) -> bool:
-        gaps = self.core.gaps
-        position = bisect_right(gaps, address, key=lambda gap: gap.start) - 1
-        return position >= 0 and address < gaps[position].end and gaps[position].reason == CUT_OFF
 
     def mapping_at(self, address: int) -> FileMapping | None:
         position = bisect_right(self.starts, address) - 1

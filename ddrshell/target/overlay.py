@@ -10,7 +10,7 @@ from ddrshell.plumbing.errors import ShellError
 from ddrshell.target.dump_file import DumpFile
 from ddrshell.target.memory import Memory
 
-NO_RESERVE = 0x4000
+MAP_NORESERVE = 0x4000
 
 
 class Change(NamedTuple):
@@ -22,7 +22,7 @@ class Change(NamedTuple):
 
 
 def overlaid(core: DumpFile, changes: Sequence[Change]) -> DumpFile:
-    """The core as if it held these bytes. Its libraries stay matched against the real one."""
+    """Return the core as if it held these bytes. Its libraries stay matched against the real one."""
     with core.memory_path.open("rb") as file:
         image = _private_mapping(file.fileno())
     altered = copy.copy(core)
@@ -39,12 +39,12 @@ def overlaid(core: DumpFile, changes: Sequence[Change]) -> DumpFile:
 
 def _private_mapping(descriptor: int) -> mmap.mmap:
     if sys.platform == "linux":  # It would otherwise reserve room for a copy, and a core may be larger than that.
-        return mmap.mmap(descriptor, 0, mmap.MAP_PRIVATE | NO_RESERVE, mmap.PROT_READ | mmap.PROT_WRITE)
+        return mmap.mmap(descriptor, 0, mmap.MAP_PRIVATE | MAP_NORESERVE, mmap.PROT_READ | mmap.PROT_WRITE)
     return mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
 
 
 class History:
-    """Each state is all the changes that it has, the oldest first."""
+    """The states that `!undo` and `!restore` go back to. Each is all of its changes, the oldest first."""
 
     def __init__(self) -> None:
         self.states: list[tuple[Change, ...]] = [()]

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from ddrshell.target.memory import Extent, Memory
@@ -18,9 +17,12 @@ class Bytes(NamedTuple):
     def size(self) -> int:
         return len(self.data)
 
-    def places(self, memory: Memory, piece: Extent, end: int) -> Iterator[int]:
-        found = memory.find(self.data, piece.start, min(piece.end + self.size - 1, end))
-        return takewhile(lambda address: address < piece.end, found)
+    def matches(self, memory: Memory, piece: Extent, end: int) -> Iterator["Match"]:
+        # A match that starts in the piece may end after it.
+        for address in memory.find(self.data, piece.start, min(piece.end + self.size - 1, end)):
+            if address >= piece.end:
+                return
+            yield Match(address, self)
 
 
 class Word(NamedTuple):
@@ -32,7 +34,7 @@ class Word(NamedTuple):
     ignored: int = 0
     accepts: Callable[[int], bool] = lambda _: True
 
-    def places(self, memory: Memory, piece: Extent, end: int) -> Iterator[int]:
+    def matches(self, memory: Memory, piece: Extent, end: int) -> Iterator["Match"]:
         import numpy as np
 
         skipped = -piece.start % self.size
@@ -42,7 +44,7 @@ class Word(NamedTuple):
             compared = words | words.dtype.type(self.ignored) if self.ignored else words
             for index in np.flatnonzero(compared == words.dtype.type(self.value | self.ignored)):
                 if self.accepts(int(words[index])):
-                    yield piece.start + skipped + int(index) * self.size
+                    yield Match(piece.start + skipped + int(index) * self.size, self)
 
 
 Needle = Bytes | Word
@@ -54,18 +56,14 @@ class Match(NamedTuple):
 
 
 def search(memory: Memory, needles: Sequence[Needle], start: int, end: int, align: int = 1) -> Iterator[Match | int]:
-    """Matches in address order, and after each piece the number of bytes searched so far."""
+    """Yield the matches in address order, and after each piece the number of bytes searched so far."""
     done = 0
     for low, high, buffer, offset in memory.held(start, end):
         while low < high:
             piece = Extent(low, min((low // PIECE + 1) * PIECE, high), buffer, offset)
-            found = (_matches(memory, needle, piece, end) for needle in needles)
-            for match in heapq.merge(*found, key=lambda match: match.address):
+            streams = (needle.matches(memory, piece, end) for needle in needles)
+            for match in heapq.merge(*streams, key=lambda match: match.address):
                 if match.address % align == 0:
                     yield match
             low, offset, done = piece.end, offset + piece.end - low, done + piece.end - low
             yield done
-
-
-def _matches(memory: Memory, needle: Needle, piece: Extent, end: int) -> Iterator[Match]:
-    return (Match(address, needle) for address in needle.places(memory, piece, end))

@@ -11,7 +11,8 @@ from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signal_numbers import SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, signal_name
 
-INFO, INFO_SIZE = "iii4xQ", 24  # the signal, errno, the code, and the address or the sender
+INFO = "iii4xQ"  # the start of a siginfo_t: si_signo, si_errno, si_code, and si_addr or si_pid
+INFO_SIZE = 24
 SENT = {0: "SI_USER", -1: "SI_QUEUE", -2: "SI_TIMER", -6: "SI_TKILL", 128: "SI_KERNEL"}
 FAULTS: dict[int, tuple[str, ...]] = {  # by si_code, from 1
     SIGSEGV: ("SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"),
@@ -51,16 +52,15 @@ class SignalContext(NamedTuple):
 
 
 def signal_info(order: ByteOrder, data: bytes) -> SignalInfo | None:
-    """From the bytes of a siginfo_t, such as those of the core's own note. None if they are not one."""
+    """Decode the bytes of a siginfo_t, such as those of the core's own note. Return None if they are not one."""
     if len(data) < INFO_SIZE:
         return None
     number, error, code, detail = order.layout(INFO).unpack_from(data)
     if not 0 < number <= 64 or error or not -64 <= code <= 128:
         return None
     is_fault = number in FAULTS and code > 0 and code not in SENT
-    return SignalInfo(
-        number, code, detail if is_fault else None, order.leading(detail) if code in (0, -1, -6) else None
-    )
+    sender = order.leading(detail) if code in (0, -1, -6) else None  # SI_USER, SI_QUEUE and SI_TKILL have one.
+    return SignalInfo(number, code, detail if is_fault else None, sender)
 
 
 def context_at(target: Target, address: int) -> SignalContext:
@@ -72,16 +72,15 @@ def context_at(target: Target, address: int) -> SignalContext:
 
 
 def placed(target: Target, info: SignalInfo, registers: Registers) -> SignalInfo:
-    """With all of the fault's address, where the CPU reports only a part."""
+    """Return the signal with the whole of the fault's address, where the CPU reports only a part."""
     with suppress(Damaged):
         if info.fault_address is not None:
-            return info._replace(
-                fault_address=target.arch.fault_address(info.fault_address, registers, target.memory.read)
-            )
+            address = target.arch.fault_address(info.fault_address, registers, target.memory.read)
+            return info._replace(fault_address=address)
     return info
 
 
 def apparent_contexts(target: Target, stack: range) -> Iterator[SignalContext]:
-    """What looks like a signal's context in a part of a stack. It may be left over from a signal long handled."""
+    """Yield what looks like a signal's context in part of a stack. It may be left from an old signal."""
     words = target.memory.words(stack.start, len(stack) // WORD)
     return (context_at(target, address) for address in target.arch.apparent_contexts(words, stack.start))

@@ -27,14 +27,16 @@ class Sources(NamedTuple):
         return self
 
     def candidates(self, recorded: str, members: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
-        """Each with how to name it to the user. The caller checks that it is the right file."""
+        """Yield the files that may be a copy of a mapped one, each with how to name it to the user."""
         name = PurePosixPath(recorded).name
         for member, path in members.items():
             if member.replace("\\", "/").rpartition("/")[2] == name:
                 yield f"{member} in the archive", path
         paths = [self.sysroot / os.path.normpath(f"/{recorded}").lstrip("/")] if self.sysroot else []
-        paths += files_in_jdk(self.java_home, name) if self.java_home else []
-        paths += [Path(recorded)] if recorded.startswith("/") else []
+        if self.java_home:
+            paths += files_in_jdk(self.java_home, name)
+        if recorded.startswith("/"):
+            paths.append(Path(recorded))
         yield from ((str(path), path) for path in paths)
 
 

@@ -1,13 +1,13 @@
 """The symbols of mapped libraries, kept in the disk cache so that each library's names are demangled once."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ddrshell.plumbing.progress import notice
 from ddrshell.plumbing.text import printable
 from ddrshell.target.cache import Facts, Source, source_of
-from ddrshell.target.dynamic_symbols import Entry, dynamic_entries
+from ddrshell.target.dynamic_symbols import ElfSymbol, dynamic_entries
 from ddrshell.target.lief_symbols import LiefStopped, demangled, symbols_of_file
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module, Modules
@@ -25,7 +25,7 @@ class Symbol(NamedTuple):
 
 
 class SymbolTable:
-    """One module's symbols in address order, as columns. Of names for one address, the plainest is last."""
+    """One module's symbols in address order, as columns. Among names for one address, the plainest is last."""
 
     def __init__(self, bias: int, columns: dict[str, Any]) -> None:
         self._bias = bias
@@ -50,7 +50,7 @@ class SymbolTable:
 
 
 class Symbols:
-    """All symbols where this machine has the library, and otherwise the dynamic ones that the core holds."""
+    """Each module's symbols: all if this machine has its file, and otherwise the dynamic ones in the core."""
 
     def __init__(self, modules: Modules, memory: Memory, dump: Sequence[Source] = ()) -> None:
         self._dump = dump  # Names that are read from its memory are cached only for as long as it exists.
@@ -64,7 +64,7 @@ class Symbols:
         return self._tables[module]
 
     def exported(self, module: Module) -> dict[str, int]:
-        """The addresses of the dynamic symbols, by linker name."""
+        """Return the address of each dynamic symbol, by its linker name."""
         return {entry.linker_name: module.bias + entry.value for entry in dynamic_entries(module, self._memory)}
 
     def at(self, address: int) -> Symbol | None:
@@ -76,7 +76,7 @@ class Symbols:
             if module.segments and not isinstance(module.file, str):
                 stored = Facts([source_of(module.local_path)], "symbols", "target")
                 return stored.get("table", lambda: _from_file(module))
-            loaded = dynamic_entries(module, self._memory)
+            loaded = list(dynamic_entries(module, self._memory))
             stored = Facts(self._dump if loaded else (), f"symbols-{module.start:x}", "target")
             return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
         except LiefStopped as stop:
@@ -87,14 +87,12 @@ class Symbols:
 def _from_file(module: Module) -> dict[str, Any]:
     if module.end - module.start > LARGE_LIBRARY:
         notice(f"reading the symbols of {printable(module.name)}; this happens once", only_on_terminal=True)
-    found = symbols_of_file(str(module.local_path))
-    return _as_columns([Entry(*entry) for entry in found["entries"]], found["demangled"], found["has_locals"])
+    answer = symbols_of_file(str(module.local_path))
+    return _as_columns([ElfSymbol(*entry) for entry in answer["entries"]], answer["demangled"], answer["has_locals"])
 
 
-def _as_columns(found: list[Entry], names: dict[str, str], has_locals: bool = False) -> dict[str, Any]:
-    unique = {
-        (value, size, is_code, names.get(name, name), name) for value, size, is_code, name in found if name and value
-    }
+def _as_columns(symbols: Iterable[ElfSymbol], names: dict[str, str], has_locals: bool = False) -> dict[str, Any]:
+    unique = {(at, size, is_code, names.get(name, name), name) for at, size, is_code, name in symbols if name and at}
     rows = sorted(unique, key=lambda row: (row[0], not row[3].startswith("_"), -len(row[3]), row))
     titles = ("values", "sizes", "is_code", "names", "linker_names")
     columns: dict[str, Any] = {title: [row[number] for row in rows] for number, title in enumerate(titles)}

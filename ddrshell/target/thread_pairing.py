@@ -12,7 +12,7 @@ from ddrshell.target.process import NativeThread
 def paired_threads(
     in_core: Mapping[int, NativeThread], stacks: Iterable[tuple[int, range]]
 ) -> Mapping[int, NativeThread]:
-    """The core's threads by the ids that the VM has for them. `stacks` gives such an id with each of its stacks."""
+    """Return the core's threads by the VM's ids for them. `stacks` has such an id with each of its stacks."""
     ordered = sorted(in_core.values(), key=lambda thread: thread.registers.sp)
     pointers = [thread.registers.sp for thread in ordered]
     paired = {}

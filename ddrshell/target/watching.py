@@ -18,7 +18,7 @@ class Watch:
         _watches.add(self)
 
     def change(self) -> str | None:
-        """A message that says how the file has changed; None if it has not."""
+        """Return a message that says how the file has changed, or None if it has not."""
         size, now = self._image.size(), self._status()
         if size != self._size:
             how = f"it had {self._size:,} bytes and now has {size:,}"
@@ -33,13 +33,13 @@ class Watch:
             raise FileChanged(change)
 
     def require_in_place(self) -> None:
-        """For what opens the file anew by its name."""
+        """Raise FileChanged unless the file can be opened anew by its name."""
         if self._status() is None:
             raise FileChanged(f"the file changed while it was open: {self._path} was moved, deleted or replaced")
         self.require_unchanged()
 
     def _status(self) -> os.stat_result | None:
-        """None if the name no longer leads to the mapped file."""
+        """Return the file's status, or None if its name no longer leads to the mapped file."""
         try:
             now = self._absolute.stat()
         except OSError:
@@ -51,5 +51,5 @@ _watches: WeakSet[Watch] = WeakSet()
 
 
 def any_change() -> str | None:
-    """How one of the files that are open has changed, if one has."""
+    """Return how one of the open files has changed, or None."""
     return next(filter(None, (watch.change() for watch in _watches)), None)

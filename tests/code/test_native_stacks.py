@@ -83,7 +83,7 @@ def test_openj9_gives_the_saved_context_and_says_what_is_missing():
 
 def test_without_unwind_tables_frames_are_guessed_and_marked(monkeypatch):
     true = session_of("25-g1-crash").service(Unwinder).stack(next(iter(session_of("25-g1-crash").core.threads)))
-    monkeypatch.setattr("ddrshell.target.unwinding.lookup.description_at", lambda *_: None)
+    monkeypatch.setattr("ddrshell.target.unwinding.lookup.fde_at", lambda *_: None)
     session = Session(core_of("25-g1-crash"))
     frames = session.service(Unwinder).stack(next(iter(session.core.threads))).frames
     # The caller of the call stub is known without tables.

@@ -12,7 +12,7 @@ from ddrshell.arch.x86_64 import X86_64
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Extent, Memory
 from ddrshell.target.unwinding.dwarf import Reader, evaluate
-from ddrshell.target.unwinding.ehframe import Description
+from ddrshell.target.unwinding.ehframe import FDE
 from ddrshell.target.unwinding.rules import caller_by, rules_at
 
 CPU = X86_64()
@@ -22,10 +22,8 @@ PLT = bytes.fromhex("0f0b 7708 8000 3f1a 3b2a 3324 22")  # Eight more from byte 
 
 
 def caller(program, pc, **registers):
-    description = Description(
-        range(0x500, 0x600), 1, -8, 0, False, Reader(ENTRY, 0, LITTLE), Reader(program, 0, LITTLE)
-    )
-    return caller_by(rules_at(description, pc), STACK, CPU.registers({"rip": pc, "rsp": 0x1000, **registers}))
+    fde = FDE(range(0x500, 0x600), 1, -8, 0, False, Reader(ENTRY, 0, LITTLE), Reader(program, 0, LITTLE))
+    return caller_by(rules_at(fde, pc), STACK, CPU.registers({"rip": pc, "rsp": 0x1000, **registers}))
 
 
 @pytest.mark.parametrize(("pc", "pushed"), [(0x510, 0), (0x516, 0), (0x51B, 1), (0x520, 0)])

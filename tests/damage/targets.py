@@ -122,10 +122,11 @@ def _libraries(core):
             kind = {elf.PT_LOAD: f"segment with flags {header.flags}", elf.PT_DYNAMIC: "dynamic section"}
             if header.type in kind:
                 parts[f"{kind[header.type]} of {whose}"].append((module.bias + header.address, header.file_size))
-        for table in dynamic_symbols.in_dynamic_segment(module, core.memory):
+        table, names = dynamic_symbols.symbol_table(module, core.memory)
+        if names:
             parts[f"hash tables of {whose}"].append((module.start, max(table.start - module.start, 8)))
-            parts[f"symbols of {whose}"].append((table.start, table.end - table.start))
-            parts[f"symbols' names of {whose}"].append((table.names, 4096))
+            parts[f"symbols of {whose}"].append((table.start, table.stop - table.start))
+            parts[f"symbols' names of {whose}"].append((names, 4096))
     return parts
 
 

@@ -14,7 +14,7 @@ from ddrshell.target.memory import END, Memory
 Ranges = Iterable[tuple[int, int]]
 
 
-class Stretch(NamedTuple):
+class UntaggedRange(NamedTuple):
     """Untagged memory in one segment of the core."""
 
     start: int
@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
 
 class Coverage(NamedTuple):
     explained: dict[str, int]
-    untagged: list[Stretch]
+    untagged: list[UntaggedRange]
 
     @property
     def by_use(self) -> dict[str, int]:
@@ -36,7 +36,7 @@ class Coverage(NamedTuple):
 
 
 def coverage(vm: Vm) -> Coverage:
-    """Return what explains the core's bytes. A byte counts under the first use that claims it."""
+    """Return what each byte of the core was used for. A byte counts under the first use that claims it."""
     blocks = [np.column_stack([table.headers, table.ends]) for table in vm.native_blocks.tables()]
     uses = {"tagged blocks": np.concatenate([_array(()), *blocks])}
     listed: dict[str, list[tuple[int, int]]] = {}
@@ -60,9 +60,8 @@ def coverage(vm: Vm) -> Coverage:
 
 
 def _array(ranges: Ranges) -> Words:
-    return np.array(
-        [(start, min(end, END - 1)) for start, end in ranges if 0 <= start < min(end, END)], np.uint64
-    ).reshape(-1, 2)
+    clipped = [(start, min(end, END - 1)) for start, end in ranges if 0 <= start < min(end, END)]
+    return np.array(clipped, np.uint64).reshape(-1, 2)
 
 
 def _covered(ranges: Words, addresses: Words) -> Mask:
@@ -76,27 +75,26 @@ def _segments_with(memory: Memory, addresses: Iterable[int]) -> Ranges:
 
 
 def _files(vm: Vm) -> Iterator[tuple[int, int]]:
-    """A library's zero-filled data lies behind what is mapped from its file."""
+    """Yield the ranges of mapped files, and of the zero-filled data that follows what a library maps."""
     for module in vm.target.modules:
         yield from ((mapping.start, mapping.end) for mapping in module.mappings)
         yield from ((segment.start, segment.end) for segment in module.segments)
 
 
-def _untagged(memory: Memory, starts: Words, lengths: Words) -> Iterator[Stretch]:
+def _untagged(memory: Memory, starts: Words, lengths: Words) -> Iterator[UntaggedRange]:
     for extent in memory.extents:
         part = slice(*np.searchsorted(starts, np.array([extent.start, min(extent.end, END - 1)], np.uint64)))
         here, sizes = starts[part], lengths[part]
         if len(here):
             large = zip(here[sizes >= SMALLEST_PAGE].tolist(), sizes[sizes >= SMALLEST_PAGE].tolist(), strict=True)
             total, blank = int(sizes.sum()), sum(_blank_bytes(memory, start, start + size) for start, size in large)
-            yield Stretch(int(here[0]), int(here[-1] + sizes[-1]), total, total - blank)
+            yield UntaggedRange(int(here[0]), int(here[-1] + sizes[-1]), total, total - blank)
 
 
 def _blank_bytes(memory: Memory, start: int, end: int) -> int:
     blank = 0
     for low, high, buffer, offset in memory.held(start + -start % SMALLEST_PAGE, end & -SMALLEST_PAGE):
-        pages = np.frombuffer(buffer, np.uint64, (high - low) // SMALLEST_PAGE * SMALLEST_PAGE // 8, offset).reshape(
-            -1, SMALLEST_PAGE // 8
-        )
+        words = np.frombuffer(buffer, np.uint64, (high - low) // SMALLEST_PAGE * SMALLEST_PAGE // 8, offset)
+        pages = words.reshape(-1, SMALLEST_PAGE // 8)
         blank += int((np.bitwise_or.reduce(pages, axis=1) == 0).sum()) * SMALLEST_PAGE
     return blank

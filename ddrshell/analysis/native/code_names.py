@@ -24,7 +24,7 @@ class CodeName(NamedTuple):
 
     @property
     def brief(self) -> str:
-        """Without a C++ function's parameters."""
+        """The name and the offset, without a C++ function's parameters."""
         return str(self._replace(name=PARAMETERS.sub("", self.name)) if self.kind == "symbol" else self)
 
     def __str__(self) -> str:
@@ -33,13 +33,13 @@ class CodeName(NamedTuple):
 
 
 class Names:
-    """A service: `session.service(Names).at(address)`."""
+    """Names addresses. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self._target = vm, vm.target
 
     def at(self, address: int, *, is_return: bool = False) -> CodeName | None:
-        """A return address is named by the call before it, which may be the last of its function."""
+        """Return the name of an address. A return address is named by its call, which may end a function."""
         inside = address - is_return
         if module := self._target.module_at(inside):
             if symbol := self._target.symbols.of(module).at(inside):

@@ -11,27 +11,27 @@ from ddrshell.arch.cpu import BAD, Instruction
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import END
-from ddrshell.target.unwinding.ehframe import description_at
+from ddrshell.target.unwinding.ehframe import fde_at
 
 MAX_FUNCTION = 1 << 20
 MAX_STRING = 48
 WIDE_INSTRUCTION = 8
 
 
-class Listing(NamedTuple):
+class Excerpt(NamedTuple):
     instructions: list[Instruction]
     guessed: bool  # Those before the pc were not decoded from a known boundary.
 
 
 class Disassembly:
-    """A service: `session.service(Disassembly).around(pc)`."""
+    """Decodes machine code. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self._memory, self._arch = vm, vm.memory, vm.target.arch
         self.names = Names(vm)
 
     def onwards(self, address: int, end: int = END) -> Iterator[Instruction]:
-        """Raises Fault where memory cannot be read."""
+        """Yield the instructions from an address on. Raise Fault where memory cannot be read."""
         while address < end:
             size = self._arch.longest_instruction
             if not self._memory.readable(address, size):
@@ -40,8 +40,8 @@ class Disassembly:
             yield instruction
             address = instruction.end
 
-    def around(self, pc: int, before: int = 5, after: int = 5) -> Listing:
-        """The instruction at the pc and its neighbours in its function. Raises Fault if the pc cannot be read."""
+    def around(self, pc: int, before: int = 5, after: int = 5) -> Excerpt:
+        """Return the instruction at the pc, with its neighbours in its function. Raise Fault if it cannot be read."""
         following, extent = [next(self.onwards(pc))], self.extent_at(pc)
         with suppress(Damaged):
             for instruction in islice(self.onwards(following[0].end), after):
@@ -49,17 +49,17 @@ class Disassembly:
                     break
                 following.append(instruction)
         if not before or (extent and extent.start == pc):
-            return Listing(following, False)
+            return Excerpt(following, False)
         if extent and pc - extent.start <= MAX_FUNCTION and (leading := self._leading(extent.start, pc, before)):
-            return Listing(leading + following, False)
+            return Excerpt(leading + following, False)
         # Decoding falls into step after a few instructions, so the farthest start that meets the pc is the best.
         first = max(pc - (before + 4) * WIDE_INSTRUCTION, extent.start if extent else 0)
         attempts = (self._leading(start, pc, before) for start in range(first, min(pc, first + 256)))
         leading = next(filter(None, attempts), [])
-        return Listing(leading + following, bool(leading))
+        return Excerpt(leading + following, bool(leading))
 
     def extent_at(self, pc: int) -> range | None:
-        """The function, compiled method or stub that an address is in."""
+        """Return the addresses of the function, compiled method or stub that holds the pc."""
         module = self._vm.target.module_at(pc)
         if module is None:
             code = self._vm.code.at(pc)
@@ -68,12 +68,12 @@ class Disassembly:
         if symbol and symbol.is_code and symbol.size:
             return range(symbol.address, symbol.address + symbol.size)
         with suppress(Damaged):
-            if (description := description_at(self._memory, module, pc)) and not description.is_signal:
-                return description.code
+            if (fde := fde_at(self._memory, module, pc)) and not fde.is_signal:
+                return fde.code
         return None
 
     def comment(self, instruction: Instruction) -> str | None:
-        """What its target is called; for a slot or a PLT entry, also where that leads."""
+        """Return the name of an instruction's target; for a slot or a PLT entry, also where that leads."""
         target = instruction.target
         name = self.names.at(target) if target else None
         if target is None or name is None:
@@ -85,14 +85,14 @@ class Disassembly:
         return name.brief
 
     def _content(self, instruction: Instruction, target: int, name: CodeName) -> str | None:
+        """Return what the target holds: a string, the function behind a PLT entry, or a pointer with a name."""
         if instruction.use == "take address":
             text = self._memory.read(target, MAX_STRING + 1).partition(b"\0")[0].decode("latin-1")
             if name.kind == "module" and len(text) > 1 and text.isascii() and text.replace("\n", "").isprintable():
                 return repr(text[:MAX_STRING]) + ("..." if len(text) > MAX_STRING else "")
         elif instruction.use == "branch":
-            jump = next(
-                (found for found in islice(self.onwards(target), 2) if found.mnemonic != self._arch.landing_pad), None
-            )
+            first_two = islice(self.onwards(target), 2)
+            jump = next((each for each in first_two if each.mnemonic != self._arch.landing_pad), None)
             if jump and jump.use == "branch through" and jump.target:
                 bound = self.names.at(self._memory.u64(jump.target))
                 return f"{bound}@plt" if bound and bound.kind == "symbol" else None
@@ -102,9 +102,9 @@ class Disassembly:
         return None
 
     def _leading(self, start: int, pc: int, count: int) -> list[Instruction]:
-        """The last instructions before the pc; none unless decoding from `start` meets it."""
+        """Return the last instructions before the pc, or none unless decoding from `start` meets it."""
         try:
             last = deque(self.onwards(start, pc), count)
         except Damaged:
             return []
-        return list(last) if last and last[-1].end == pc and all(found.mnemonic != BAD for found in last) else []
+        return list(last) if last and last[-1].end == pc and all(each.mnemonic != BAD for each in last) else []

@@ -10,7 +10,7 @@ from ddrshell.plumbing.problems import remembered
 from ddrshell.target.modules import Module
 
 
-class Mapping(NamedTuple):
+class MappingUse(NamedTuple):
     start: int
     end: int
     permissions: str | None  # None for a file that the core names but has no segment for
@@ -20,39 +20,34 @@ class Mapping(NamedTuple):
 
 
 class Mappings:
-    """A service: `session.service(Mappings).at(address)`."""
+    """Lists the mappings. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self._target, self.problems = vm, vm.target, vm.problems
 
     @remembered
-    def all(self) -> list[Mapping]:
+    def all(self) -> list[MappingUse]:
         target = self._target
-        places: dict[int, tuple[int, str | None]] = {}
-        places |= {region.start: (region.end, region.permissions) for region in target.regions}
+        places: dict[int, tuple[int, str | None]]
+        places = {start: (end, access) for start, end, access, _ in target.regions}
         for module in target.modules:
             for file in module.mappings:
                 places.setdefault(file.start, (file.end, None))
-        found = []
+        mappings = []
         for start, (end, permissions) in sorted(places.items()):
             held = sum(extent.end - extent.start for extent in target.memory.held(start, end))
-            found.append(Mapping(start, end, permissions, held, target.module_at(start), []))
+            mappings.append(MappingUse(start, end, permissions, held, target.module_at(start), []))
         for area in self._areas():
-            if area.start >= area.end:
-                continue
-            position = max(bisect_right(found, area.start, key=lambda mapping: mapping.start) - 1, 0)
-            while position < len(found) and found[position].start < area.end:
-                if area.start < found[position].end:
-                    found[position].areas.append(area)
+            position = max(bisect_right(mappings, area.start, key=lambda mapping: mapping.start) - 1, 0)
+            while position < len(mappings) and mappings[position].start < area.end:
+                if area.start < mappings[position].end:
+                    mappings[position].areas.append(area)
                 position += 1
-        return found
-
-    def at(self, address: int) -> Mapping | None:
-        return next((mapping for mapping in self.all() if mapping.start <= address < mapping.end), None)
+        return mappings
 
     def _areas(self) -> list[Area]:
         vm, areas = self._vm, list[Area]()
         if not vm.lost:
             with self.problems.guard("the spaces of the heap"):
                 areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
-        return [*areas, *known_areas(vm)]
+        return [area for area in (*areas, *known_areas(vm)) if area.start < area.end]

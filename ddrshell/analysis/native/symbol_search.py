@@ -10,19 +10,16 @@ from ddrshell.target.symbols import Symbol
 
 
 def symbols_named(target: Target, name: str, modules: Iterable[Module]) -> Iterator[tuple[Module, Symbol]]:
-    """By the name with or without its parameters, by the linker's name, or by a pattern with * and ?."""
+    """Yield the symbols that match a name, with or without parameters, a mangled name, or a * and ? pattern."""
     plain = name.partition("(")[0]
     is_pattern = "*" in plain or "?" in plain
     pattern = re.compile(translate(name.replace("[", "[[]")) if is_pattern else re.escape(name) + r"\Z")
+    mangled = not is_pattern or name.startswith("_Z")  # whether mangled names are searched too
     needle = max(re.split(r"[*?]", name), key=len)
     for module in modules:
         table = target.symbols.of(module)
         for row, (full, linker_name) in enumerate(zip(table.names, table.linker_names, strict=True)):
-            if needle in full or needle in linker_name:
-                spellings = (
-                    full,
-                    full.partition("(")[0],
-                    *([linker_name] if not is_pattern or name.startswith("_Z") else []),
-                )
-                if any(map(pattern.match, spellings)):
-                    yield module, table[row]
+            if needle not in full and needle not in linker_name:
+                continue
+            if pattern.match(full) or pattern.match(full.partition("(")[0]) or (mangled and pattern.match(linker_name)):
+                yield module, table[row]

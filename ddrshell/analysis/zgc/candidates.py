@@ -4,21 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ddrshell.model.zgc.layouts import (
-    COLOUR,
-    CPU_NAMES,
-    GRANULE,
-    HEAP_BASES,
-    MARKED_OLD,
-    MARKED_YOUNG,
-    REMAPPED,
-    REMEMBERED,
-    Cpu,
-    Generational,
-    Layout,
-    Legacy,
-    padded,
-)
+from ddrshell.model.zgc import layouts as z
+from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, HEAP_BASES, Cpu, Generational, Layout, Legacy, padded
 from ddrshell.plumbing.errors import ShellError
 
 LOWEST_HEAP_BASE = 1 << 32
@@ -31,7 +18,7 @@ ANY_REMEMBERED = 0x0010
 
 
 class Given(NamedTuple):
-    """None where nothing was said."""
+    """What the user or a crash log says of the layout. What neither says is None."""
 
     layout: str | None = None
     cpu: Cpu | None = None
@@ -41,11 +28,11 @@ class Given(NamedTuple):
     good: int | None = None
 
     def over(self, other: "Given") -> "Given":
-        """These answers, and the other's where there are none."""
+        """Return these answers, with the other's where there are none."""
         return other._replace(**{name: answer for name, answer in self._asdict().items() if answer is not None})
 
     def left_open(self, layout: Layout) -> list[str]:
-        """The names of the things in a layout that are assumed."""
+        """Return the names of the things in a layout that are only assumed."""
         said = {"layout": self.layout, "CPU": self.cpu, "heap base": self.heap_base, "maximum": self.maximum}
         if isinstance(layout, Legacy):
             del said["CPU"]
@@ -53,7 +40,7 @@ class Given(NamedTuple):
 
 
 def possible_layouts(given: Given) -> list[Layout]:
-    """The most common come first. There is at least one."""
+    """Return the layouts that agree with what is given, the commonest first. There is at least one."""
     layouts = list(_uncoloured_layouts(given))
     if not layouts:
         size = padded(given.maximum or given.backing_maximum or 0)
@@ -68,7 +55,7 @@ def possible_layouts(given: Given) -> list[Layout]:
 
 def _uncoloured_layouts(given: Given) -> Iterator[Layout]:
     if given.layout != Legacy.name:
-        for cpu in [given.cpu] if given.cpu else CPU_NAMES:
+        for cpu in (cpu for cpu in CPU_NAMES if given.cpu in (None, cpu)):
             yield from (Generational(base, *_limits(given, base), cpu=cpu) for base in _heap_bases(given, cpu))
     if given.layout != Generational.name:
         bases = _heap_bases(given, given.cpu)
@@ -103,9 +90,9 @@ def _can_be_good(layout: Layout, good: int) -> bool:
         return good in layout.views.values()
     # LoadGood and MarkGood are StoreGood with groups left off its low end.
     whole = good
-    if not good & ~REMAPPED:
+    if not good & ~z.REMAPPED:
         whole |= ANY_MARKS
-    if not good & REMEMBERED:
+    if not good & z.REMEMBERED:
         whole |= ANY_REMEMBERED
-    marks_once = (whole & (MARKED_OLD | MARKED_YOUNG | REMEMBERED)).bit_count() == 3
-    return 0 < good <= COLOUR and marks_once and not any(layout.colour_violations(whole))
+    marks_once = (whole & (z.MARKED_OLD | z.MARKED_YOUNG | z.REMEMBERED)).bit_count() == 3
+    return 0 < good <= z.COLOUR and marks_once and not any(layout.colour_violations(whole))

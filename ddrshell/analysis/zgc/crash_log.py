@@ -14,25 +14,25 @@ CPUS: dict[str, Cpu] = {"amd64": "x86", "aarch64": "aarch64", "ppc64": "ppc", "r
 
 
 def given_by_log(path: Path) -> Given:
-    """A log that was cut short leaves some answers open."""
+    """Return what a crash log says of the layout. One that was cut short leaves some answers open."""
     text = _text_of(path)
 
-    def found(pattern: str) -> str:
+    def first_group(pattern: str) -> str:
         match = re.search(pattern, text)
         return match[1] if match else ""
 
     def number(pattern: str) -> int | None:
-        digits = found(pattern)
+        digits = first_group(pattern)
         return int(digits, 16) if digits else None
 
-    vm = found(r"# Java VM: (.*)")
+    vm = first_group(r"# Java VM: (.*)")
     store_good, legacy_good = number(rf"\bStoreGood: +{HEX}\s"), number(rf"\bGood: +{HEX}\s")
     if not (store_good or legacy_good or " z gc" in vm):
         reason = "its VM did not use ZGC" if vm else "it is not a HotSpot crash log"
         raise ShellError(f"{path} gives no ZGC layout: {reason}")
     cpu = next((cpu for name, cpu in CPUS.items() if f"-{name}" in vm), None)
     maximum = number(rf"\bOffset Max: +\w+ +\({HEX}\)")
-    megabytes = found(r"\bmax capacity (\d{1,9})M")
+    megabytes = first_group(r"\bmax capacity (\d{1,9})M")
     given = Given(cpu=cpu, maximum=maximum, backing_maximum=int(megabytes) << 20 if megabytes else None)
     if store_good:
         base = _generational_heap_base(given, number(rf"{HEX} is a zaddress"))
@@ -41,7 +41,7 @@ def given_by_log(path: Path) -> Given:
 
 
 def _generational_heap_base(given: Given, some_address: int | None) -> int | None:
-    """The log does not print it. It is the top bit of any address; on x86, the least that holds the offsets."""
+    """Infer the heap base, which the log omits: an address's top bit, or on x86 the least that fits."""
     if some_address:
         return 1 << (some_address.bit_length() - 1)
     if given.cpu == "x86" and given.maximum:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ddrshell.analysis.zgc import pointer_types as kinds
-from ddrshell.analysis.zgc.pointer_types import ADDRESSES, Conversion, Kind
+from ddrshell.analysis.zgc.pointer_types import ADDRESSES, ConvertedWord, Kind
 from ddrshell.analysis.zgc.verdict import Verdict, judge
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
@@ -27,9 +27,12 @@ class Reading:
     page: Page | None = None
     address: int | None = None  # where the object is now
     target: JavaObject | None = None
-    conversion: Conversion | None = None
+    conversion: ConvertedWord | None = None
     verdict: Verdict = "sound"
     reason: str = ""
+
+    def fail(self, complaint: str) -> None:
+        self.violations.append(violation(self.value, complaint))
 
     @property
     def is_null(self) -> bool:
@@ -45,7 +48,7 @@ def read(
     slot: int | None = None,
     vm: Vm | None = None,
 ) -> Reading:
-    """With no `kind`, a word from a `slot` is a zpointer, and any other is the likeliest type that it can be."""
+    """Decode and judge a word. With no `kind`, one from a `slot` is a zpointer, and any other its likeliest type."""
     possible = kinds.possible_kinds(layout, value)
     chosen = kind or ("zpointer" if slot else _likeliest(layout, value, possible, to))
     reading = Reading(layout, value, chosen, possible, kinds.violations(layout, chosen, value), slot)
@@ -73,7 +76,7 @@ def _likeliest(layout: Layout, value: int, possible: list[Kind], to: Kind | None
 def _convert(reading: Reading, to: Kind) -> None:
     kinds.check_convertible(reading.kind, to)
     if reading.violations:
-        reading.conversion = Conversion(to, None, [])
+        reading.conversion = ConvertedWord(to, None, [])
         return
     reading.conversion = kinds.convert(reading.layout, reading.kind, reading.value, to, reading.address)
     if reading.conversion.violations:
@@ -94,24 +97,20 @@ def _follow(reading: Reading, vm: Vm, offset: int, may_retype: bool) -> None:
 
 
 def _follow_colour(reading: Reading, vm: Vm, offset: int) -> None:
-    """The colour says which forwarding applies, and an object has to be at the end."""
+    """Follow a zpointer through the forwarding that its colour names, and check that an object is there."""
     move = vm.z_heap.move_of(reading.value)
     reading.moves = [move] if move else []
     if move and move.to_offset is None and move.page_retained is False:
-        reading.violations.append(
-            violation(reading.value, "dangles: its page was freed, and no object moved from there")
-        )
+        reading.fail("dangles: its page was freed, and no object moved from there")
         return
     now = move.to_offset if move and move.to_offset is not None else offset
     if complaint := _visit(reading, vm, now):
         reading.address = None
-        reading.violations.append(
-            violation(reading.value, f"leads to {reading.layout.address_at(now):#x}, {complaint}")
-        )
+        reading.fail(f"leads to {reading.layout.address_at(now):#x}, {complaint}")
 
 
 def _follow_address(reading: Reading, vm: Vm, offset: int) -> None:
-    """With no colour to trust, it means the object that is there, or else the one that moved away."""
+    """Follow a word with no colour to trust, to the object that is there or else the one that moved away."""
     reading.moves = vm.z_heap.moves_from(offset)
     places = [] if any(move.left_a_copy for move in reading.moves) else [offset]
     places += [move.to_offset for move in reading.moves if move.to_offset is not None]
@@ -122,20 +121,20 @@ def _follow_address(reading: Reading, vm: Vm, offset: int) -> None:
 
 
 def _check_dereferenceable(reading: Reading, offset: int, may_retype: bool) -> None:
-    """A zaddress, unlike a zaddress_unsafe, promises memory that is in use."""
+    """Check that a zaddress, unlike a zaddress_unsafe, leads to memory that is in use."""
     if reading.address == reading.layout.address_at(offset):
         return
     reading.possible.remove("zaddress")
     if reading.target and may_retype:
         reading.kind = "zaddress_unsafe"
     elif reading.target:
-        reading.violations.append(violation(reading.value, f"is out of date: its object is at {reading.address:#x}"))
+        reading.fail(f"is out of date: its object is at {reading.address:#x}")
     else:
-        reading.violations.append(violation(reading.value, "is not in the used part of any page"))
+        reading.fail("is not in the used part of any page")
 
 
 def _visit(reading: Reading, vm: Vm, offset: int) -> str | None:
-    """Notes what is at an offset. Says what is amiss if that is not an object."""
+    """Record the page and the object at an offset. If no object is there, return what is wrong."""
     page = reading.page = vm.z_heap.page_at(offset)
     reading.address = reading.target = None
     if page is None:

@@ -22,14 +22,14 @@ ADDRESSES = ("zaddress", "zaddress_unsafe")
 REFERENCES = ("zpointer", *ADDRESSES)
 
 
-class Conversion(NamedTuple):
+class ConvertedWord(NamedTuple):
     kind: Kind
     value: int | None  # None if a check failed
     violations: list[str]
 
 
 def is_backing(kind: Kind) -> bool:
-    """Whether it counts in the file behind the heap, and not in the heap's address range."""
+    """Return whether a type counts in the file behind the heap, and not in the heap's address range."""
     return kind.startswith("zbacking")
 
 
@@ -38,7 +38,7 @@ def is_index(kind: Kind) -> bool:
 
 
 def maximum(layout: Layout, kind: Kind) -> int:
-    """Of an offset or an index. Only an `_end` type may equal it."""
+    """Return the limit of an offset or an index type. Only an `_end` type may equal it."""
     if not is_backing(kind):
         return layout.offset_max
     return layout.backing_max >> GRANULE_SHIFT if is_index(kind) else layout.backing_max
@@ -57,7 +57,7 @@ def possible_kinds(layout: Layout, value: int) -> list[Kind]:
 
 
 def nearest_kind(layout: Layout, value: int) -> Kind:
-    """For a value that no type allows: the one whose values are of its size."""
+    """Return the type whose values are of this size, for a value that no type allows."""
     if value < layout.heap_base:
         return "zoffset"
     is_plain = layout.name == "generational" and value < (layout.heap_base << 8)
@@ -65,7 +65,7 @@ def nearest_kind(layout: Layout, value: int) -> Kind:
 
 
 def heap_offset(layout: Layout, kind: Kind, value: int) -> int | None:
-    """The offset that a valid value holds, before any forwarding. None for a null, and for a backing type."""
+    """Return the offset that a valid value holds, before any forwarding; None for a null or a backing type."""
     if is_backing(kind):
         return None
     if kind == "zpointer":
@@ -83,11 +83,11 @@ def check_convertible(source: Kind, target: Kind) -> None:
         )
 
 
-def convert(layout: Layout, source: Kind, value: int, target: Kind, address_now: int | None = None) -> Conversion:
-    """Converts a valid value. `address_now` is where a dump says that the object is, which a zaddress needs."""
+def convert(layout: Layout, source: Kind, value: int, target: Kind, address_now: int | None = None) -> ConvertedWord:
+    """Convert a valid value. `address_now` is where a dump says that the object is, which a zaddress needs."""
     check_convertible(source, target)
     if source == target:
-        return Conversion(target, value, [])
+        return ConvertedWord(target, value, [])
     if is_backing(source):
         result, complaints = _to_backing(layout, source, value, target)
     elif target in REFERENCES:
@@ -96,7 +96,7 @@ def convert(layout: Layout, source: Kind, value: int, target: Kind, address_now:
         result, complaints = 0, ["is null, which has no offset"]
     else:
         result, complaints = offset, list(_range_complaints(layout, target, offset))
-    return Conversion(target, None if complaints else result, [violation(value, text) for text in complaints])
+    return ConvertedWord(target, None if complaints else result, [violation(value, text) for text in complaints])
 
 
 def _range_complaints(layout: Layout, kind: Kind, value: int) -> Iterator[str]:

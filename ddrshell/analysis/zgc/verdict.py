@@ -16,13 +16,14 @@ def judge(reading: "Reading", well_formed: bool) -> tuple[Verdict, str]:
     if well_formed and reading.kind == "zaddress" and reading.target:
         return "wrong type", "It is a zaddress_unsafe: it was kept across a relocation, with no barrier."
     if well_formed:
-        return (
-            "likely memory corruption",
+        return "likely memory corruption", (
             "Its bits are valid, but it leads to no object. It was overwritten, or it is left over "
-            "from an earlier collection, as the fields of a dead object are.",
+            "from an earlier collection, as the fields of a dead object are."
         )
     if _only_colour_is_broken(reading):
-        rest = "leads to an object" if reading.target else "is null" if reading.is_null else "is a valid heap address"
+        rest = "is null" if reading.is_null else "is a valid heap address"
+        if reading.target:
+            rest = "leads to an object"
         return "broken colour", f"The rest of the word {rest}, but no barrier writes this colour."
     others = [kind for kind in reading.possible if not reading.slot or kind in kinds.REFERENCES]
     if others:
@@ -53,7 +54,7 @@ def _why_sound(reading: "Reading") -> str:
 
 
 def _origin(value: int) -> str:
-    """What the bytes look like, which can point to the writer."""
+    """Return a sentence on what the bytes look like, which may point to their writer, or an empty one."""
     data = value.to_bytes(8, "little")
     if len(set(data)) == 1:
         return f" All its bytes are {data[0]:#04x}, as after a fill."

@@ -32,7 +32,7 @@ def weigh(
 
 
 def _unlikeliness(reading: Reading) -> tuple[bool, int]:
-    """A broken word in a heap of a common size is likelier than one that is sound only in a vast heap."""
+    """Return a sort key. A broken word in a heap of a common size is likelier than a sound one in a vast heap."""
     # A valid generational colour is too rare to be there by chance.
     is_coloured = isinstance(reading.layout, Generational) and reading.kind == "zpointer" and not reading.violations
     is_far = (reading.offset or 0) >= FAR and not is_coloured

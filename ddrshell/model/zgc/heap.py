@@ -7,7 +7,7 @@ from ddrshell.model.zgc.layouts import Layout
 
 
 class Page(NamedTuple):
-    """`start`, `top` and `end` are heap offsets. Objects lie below `top`."""
+    """A page of the heap. `start`, `top` and `end` are heap offsets, and objects lie below `top`."""
 
     address: int  # of the VM's record of it
     size_class: str  # "small", "medium" or "large"
@@ -46,8 +46,8 @@ class ZHeap(ABC):
 
     @abstractmethod
     def move_of(self, pointer: int) -> Move | None:
-        """The forwarding that a valid, non-null pointer has to go through, if any."""
+        """Return the forwarding that a valid, non-null pointer has to go through, if any."""
 
     @abstractmethod
     def moves_from(self, offset: int) -> list[Move]:
-        """The forwardings that cover an offset. With no colour to say, they may or may not apply."""
+        """Return the forwardings that cover an offset. With no colour to say, they may or may not apply."""

@@ -22,6 +22,8 @@ FIRST_REMAP_BIT = 12
 X86_SHIFTS = {0x1000: 13, 0x2000: 14, 0x4000: 15, 0x8000: 16}
 FIXED_SHIFT = 16  # on every other CPU: ZPointerLoadShift in cpu/*/gc/z/zAddress_*.hpp, JDK 21 to 25
 
+BY_FINALIZER = "marked through a finalizer"
+
 Cpu = Literal["x86", "aarch64", "ppc", "riscv"]
 CPU_NAMES: dict[Cpu, str] = {"x86": "x86", "aarch64": "AArch64", "ppc": "PowerPC", "riscv": "RISC-V"}
 
@@ -31,16 +33,16 @@ def padded(value: int) -> str:
 
 
 def violation(value: int, complaint: str) -> str:
-    """Every failed check is worded here, so that none can leave its value out."""
+    """Return the message of a failed check. All are worded here, so that none can leave its value out."""
     return f"{padded(value)} {complaint}"
 
 
 def bits_of(word: int, mask: int) -> str:
-    """The bits of a word under a contiguous mask, in binary."""
+    """Return the bits of a word under a contiguous mask, in binary."""
     return f"{(word & mask) // (mask & -mask):0{mask.bit_count()}b}"
 
 
-class Group(NamedTuple):
+class ColourGroup(NamedTuple):
     """Some of a pointer's colour bits, beside what is good now."""
 
     name: str
@@ -70,32 +72,32 @@ class Layout(ABC):
 
     @abstractmethod
     def pointer_violations(self, word: int) -> Iterator[str]:
-        """All that is wrong with a zpointer, its colour included."""
+        """Yield all that is wrong with a zpointer, its colour included."""
 
     @abstractmethod
     def address_violations(self, word: int) -> Iterator[str]: ...
 
     @abstractmethod
     def offset_in(self, word: int) -> int | None:
-        """The heap offset in a pointer, whatever the state of its colour; None if its other bits hold none."""
+        """Return the heap offset in a pointer, whatever its colour, or None if its other bits hold none."""
 
     @abstractmethod
     def address_at(self, offset: int) -> int: ...
 
     @abstractmethod
     def coloured(self, offset: int | None) -> int | None:
-        """The good pointer to an offset, or to null; None unless the good colour is known."""
+        """Return the good pointer to an offset, or to null. Return None unless the good colour is known."""
 
     @abstractmethod
-    def groups(self, word: int) -> list[Group]: ...
+    def groups(self, word: int) -> list[ColourGroup]: ...
 
     @abstractmethod
     def bad_masks(self) -> dict[str, int]:
-        """For each barrier whose mask is known, the bits that send a pointer down its slow path."""
+        """Return, for each barrier whose mask is known, the bits that send a pointer down its slow path."""
 
     @abstractmethod
     def is_stale(self, word: int) -> bool | None:
-        """Whether a valid pointer predates a relocation; None unless the good colour is known."""
+        """Return whether a valid pointer predates a relocation, or None unless the good colour is known."""
 
     def offset_of(self, address: int) -> int:
         return address & (self.heap_base - 1)
@@ -114,11 +116,11 @@ class Generational(Layout):
         return f"generational, {CPU_NAMES[self.cpu]}"
 
     def remap_bits(self, word: int) -> int:
-        """AArch64 stores these inverted."""
+        """Return the remap bits as x86 has them. AArch64 stores them inverted."""
         return (~word if self.cpu == "aarch64" else word) & REMAPPED
 
     def shift(self, word: int) -> int | None:
-        """None if the remap bits are too broken to say."""
+        """Return how far the address is shifted, or None if the remap bits are too broken to say."""
         return X86_SHIFTS.get(word & REMAPPED) if self.cpu == "x86" else FIXED_SHIFT
 
     def is_null(self, word: int) -> bool:
@@ -131,8 +133,8 @@ class Generational(Layout):
         if (word & MARKED_YOUNG).bit_count() != 1:
             yield violation(word, f"has marked-young bits {bits_of(word, MARKED_YOUNG)}; exactly one must be set")
         if (word & (MARKED_OLD | FINALIZABLE)).bit_count() != 1:
-            found = f"marked-old bits {bits_of(word, MARKED_OLD)} and finalizable bits {bits_of(word, FINALIZABLE)}"
-            yield violation(word, f"has {found}; exactly one of the four must be set")
+            bits = f"marked-old bits {bits_of(word, MARKED_OLD)} and finalizable bits {bits_of(word, FINALIZABLE)}"
+            yield violation(word, f"has {bits}; exactly one of the four must be set")
         if not word & REMEMBERED:
             yield violation(word, "has remembered bits 00; at least one must be set")
         if word & RESERVED:
@@ -178,7 +180,7 @@ class Generational(Layout):
         return self.good | (REMEMBERED if offset is None else self.address_at(offset) << shift)
 
     def missed_relocations(self, colour: int) -> tuple[bool, bool]:
-        """Whether the young and the old generation have each begun to relocate since this colour was good."""
+        """Return whether the young and the old generation have each begun to relocate since a colour was good."""
         # The position of the remap bit is a two-bit number: the young epoch, and above it the old one.
         then, now = (self.remap_bits(word).bit_length() - 1 - FIRST_REMAP_BIT for word in (colour, self.good))
         return bool((then ^ now) & 1), bool((then ^ now) & 2)
@@ -186,12 +188,12 @@ class Generational(Layout):
     def is_stale(self, word: int) -> bool | None:
         return bool((word ^ self.good) & REMAPPED) if self.good else None
 
-    def groups(self, word: int) -> list[Group]:
-        def group(name: str, mask: int, sound: bool, state: str | None = None) -> Group:
+    def groups(self, word: int) -> list[ColourGroup]:
+        def group(name: str, mask: int, sound: bool, state: str | None = None) -> ColourGroup:
             good = bits_of(self.good, mask) if self.good & (MARKED_OLD if mask == FINALIZABLE else mask) else None
             if state is None and good is not None:
                 state = "good" if good == bits_of(word, mask) else "stale"
-            return Group(name, bits_of(word, mask), good, state if sound else "broken")
+            return ColourGroup(name, bits_of(word, mask), good, state if sound else "broken")
 
         one_old_mark = (word & (MARKED_OLD | FINALIZABLE)).bit_count() == 1
         finalizable = word & FINALIZABLE
@@ -200,9 +202,9 @@ class Generational(Layout):
             group("remapped", REMAPPED, self.remap_bits(word).bit_count() == 1, self._remap_state(word)),
             group("marked old", MARKED_OLD, one_old_mark, "finalizable instead" if finalizable else None),
             group("marked young", MARKED_YOUNG, (word & MARKED_YOUNG).bit_count() == 1),
-            group("finalizable", FINALIZABLE, one_old_mark or not finalizable, _finalizer_state(finalizable)),
+            group("finalizable", FINALIZABLE, one_old_mark or not finalizable, BY_FINALIZER if finalizable else None),
             group("remembered", REMEMBERED, bool(word & REMEMBERED), both_remembered),
-            Group("reserved", bits_of(word, RESERVED), "0000", "broken" if word & RESERVED else "good"),
+            ColourGroup("reserved", bits_of(word, RESERVED), "0000", "broken" if word & RESERVED else "good"),
         ]
 
     def _remap_state(self, word: int) -> str | None:
@@ -250,8 +252,8 @@ class Legacy(Layout):
 
     def colour_violations(self, word: int) -> Iterator[str]:
         if (word & self.view_mask).bit_count() != 1:
-            found = bits_of(word, self.view_mask)
-            yield violation(word, f"has remapped and marked bits {found}; exactly one must be set")
+            bits = bits_of(word, self.view_mask)
+            yield violation(word, f"has remapped and marked bits {bits}; exactly one must be set")
 
     def pointer_violations(self, word: int) -> Iterator[str]:
         if not word:
@@ -262,9 +264,8 @@ class Legacy(Layout):
         if word >= (self.finalizable << 1):
             yield violation(word, f"has bits above the colour: the maximum is {padded((self.finalizable << 1) - 1)}")
         if self.offset_of(word) >= self.offset_max:
-            yield violation(
-                word, f"is outside the heap: its offset must be below the maximum {padded(self.offset_max)}"
-            )
+            limit = padded(self.offset_max)
+            yield violation(word, f"is outside the heap: its offset must be below the maximum {limit}")
 
     def address_violations(self, word: int) -> Iterator[str]:
         yield from self.pointer_violations(word)
@@ -273,9 +274,8 @@ class Legacy(Layout):
 
     def offset_in(self, word: int) -> int | None:
         offset = self.offset_of(word)
-        return (
-            None if word >= (self.finalizable << 1) or word % OBJECT_ALIGNMENT or offset >= self.offset_max else offset
-        )
+        is_broken = word >= (self.finalizable << 1) or word % OBJECT_ALIGNMENT or offset >= self.offset_max
+        return None if is_broken else offset
 
     def address_at(self, offset: int) -> int:
         return (self.view or self.good or self.views["remapped"]) | offset
@@ -288,10 +288,10 @@ class Legacy(Layout):
     def is_stale(self, word: int) -> bool | None:
         return bool(word & self.view_mask & ~(self.good | self.views["remapped"])) if self.good else None
 
-    def groups(self, word: int) -> list[Group]:
-        def group(name: str, bit: int, state_if_set: str | None) -> Group:
+    def groups(self, word: int) -> list[ColourGroup]:
+        def group(name: str, bit: int, state_if_set: str | None) -> ColourGroup:
             good = bits_of(self.good, bit) if self.good else None
-            return Group(name, bits_of(word, bit), good, state_if_set if word & bit else None)
+            return ColourGroup(name, bits_of(word, bit), good, state_if_set if word & bit else None)
 
         state: str | None = None
         if any(self.colour_violations(word)):
@@ -301,14 +301,10 @@ class Legacy(Layout):
         elif self.good:
             state = "good" if word & self.good else "not yet marked in this cycle"
         views = [group(name, bit, state) for name, bit in reversed(self.views.items())]
-        return [group("finalizable", self.finalizable, _finalizer_state(True)), *views]
+        return [group("finalizable", self.finalizable, BY_FINALIZER), *views]
 
     def bad_masks(self) -> dict[str, int]:
         if not self.good:
             return {}
         bad = self.view_mask & ~self.good
         return {"load": bad | self.finalizable, "weak load": bad & ~self.views["remapped"]}
-
-
-def _finalizer_state(finalizable: int) -> str | None:
-    return "marked through a finalizer" if finalizable else None

@@ -1,4 +1,4 @@
-"""Removes what releases up to 0.1.0 left in the cache, where both a name and a content show that it is theirs."""
+"""Removes what release 0.1.0 left in the cache, which may hold a dump's secrets. Name and content must both match."""
 
 import json
 import re

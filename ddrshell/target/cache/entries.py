@@ -12,7 +12,7 @@ from ddrshell.plumbing.leftovers import temporary
 from ddrshell.target.cache.cleaning import PARTIAL_OUTPUT, RECORD, evict, remove_folder
 from ddrshell.target.cache.folders import SCRATCH, UNPACKED, cache_folder, size_setting, temporary_name
 from ddrshell.target.cache.keys import Key, file_identity
-from ddrshell.target.cache.locks import IN_USE, Hold, folders_locked, writing_locked
+from ddrshell.target.cache.locks import IN_USE, FolderHold, folders_locked, writing_locked
 from ddrshell.target.cache.values import read_value, write_value
 
 DEFAULT_LIMIT = 32 << 30
@@ -23,7 +23,7 @@ SAMPLE_SIZE = 512
 class Entry(NamedTuple):
     folder: Path
     details: Any  # what its maker returned
-    hold: Hold | None  # The files stay for as long as this does.
+    hold: FolderHold | None  # The files stay for as long as this does.
 
 
 def size_limit() -> int:
@@ -35,7 +35,7 @@ def find_entry(key: Key) -> Entry | None:
     folder, hold = cache_folder(UNPACKED) / key.name, None
     with suppress(OSError), folders_locked():  # Nothing is removed from a cache that cannot be written.
         os.utime(folder)
-        hold = Hold(folder)
+        hold = FolderHold(folder)
     if content := read_value(folder / RECORD, key):
         record = json.loads(content)
         with suppress(OSError):
@@ -49,11 +49,11 @@ def cached_entry(key: Key, make: Callable[[Path], Any], wait: bool = True) -> En
 
     Without `wait`, it raises TimeoutError if another process is writing an entry.
     """
-    if found := find_entry(key):
-        return found
+    if entry := find_entry(key):
+        return entry
     with writing_locked(wait):
-        if found := find_entry(key):
-            return found
+        if entry := find_entry(key):
+            return entry
         folder = cache_folder(UNPACKED) / key.name
         remove_folder(folder)
         evict(size_limit())
@@ -68,12 +68,12 @@ def cached_entry(key: Key, make: Callable[[Path], Any], wait: bool = True) -> En
                 write_value(partial / RECORD, key, record)
                 hold.release()
                 partial.rename(folder)
-                return Entry(folder, details, Hold(folder))
+                return Entry(folder, details, FolderHold(folder))
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Give an empty folder, which goes when the block ends. If the process is killed, it goes at the next start."""
+    """Yield an empty folder that goes when the block ends, or at the next start if the process is killed."""
     with _held_folder(SCRATCH) as (folder, _):
         yield folder
 
@@ -90,12 +90,12 @@ def noted_as_partial(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _held_folder(within: str) -> Iterator[tuple[Path, Hold]]:
+def _held_folder(within: str) -> Iterator[tuple[Path, FolderHold]]:
     folder = cache_folder(within) / temporary_name()
     with temporary(folder):
         with folders_locked():
             folder.mkdir(mode=0o700)
-            hold = Hold(folder)
+            hold = FolderHold(folder)
         try:
             yield folder, hold
         finally:

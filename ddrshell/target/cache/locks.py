@@ -14,7 +14,7 @@ from ddrshell.target.cache.folders import cache_root
 IN_USE = ".in-use"
 
 
-class Hold:
+class FolderHold:
     """Keeps a folder from being removed for as long as this lives. Make it inside `folders_locked`."""
 
     def __init__(self, folder: Path) -> None:

@@ -26,7 +26,7 @@ def tar_members(stream: Stream) -> Members:
         with tarfile.open(fileobj=stream, mode="r|", bufsize=BLOCK) as archive:
             for member in archive:
                 if member.isfile() and (file := archive.extractfile(member)):
-                    yield member.name, Stream(_until_cut(file))
+                    yield member.name, Stream(blocks_of(file.read, "tar", cut_off=tarfile.ReadError))
     except tarfile.ReadError:
         return
     except (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError) as error:
@@ -34,14 +34,6 @@ def tar_members(stream: Stream) -> Members:
     for _ in range(BLOCK):  # The checksum of the compression around it comes after the archive's padding.
         if not stream.read(BLOCK):
             return
-
-
-def _until_cut(file: IO[bytes]) -> Iterator[bytes]:
-    try:
-        while block := file.read(BLOCK):
-            yield block
-    except tarfile.ReadError:
-        return
 
 
 def zip_members(file: IO[bytes]) -> Members:
@@ -61,7 +53,7 @@ def zip_members(file: IO[bytes]) -> Members:
 
 
 def _members_without_directory(file: IO[bytes]) -> Members:
-    """A zip's directory is at its end, so one that is cut off is read from its members' own headers."""
+    """Yield a zip's members by their own headers, as one that is cut off has lost its directory."""
     file.seek(0)
     while len(header := file.read(LOCAL_HEADER.size)) == LOCAL_HEADER.size and header.startswith(ZIP_MAGIC):
         _, method, size, name_length, extra_length = LOCAL_HEADER.unpack(header)
@@ -102,7 +94,7 @@ def apport_members(stream: Stream) -> Members:
 
 
 def _base64_blocks(lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Each line is encoded by itself."""
+    """Yield the bytes of a field's continuation lines, each of which is encoded by itself."""
     for line in lines:
         if not line.startswith(b" "):
             return

@@ -3,7 +3,7 @@
 import io
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TypedDict
 
@@ -30,12 +30,12 @@ HEAP_DUMP = "heap-dump"
 HOLE = bytes(BLOCK)
 
 
-class Listing(TypedDict):
+class Extracted(TypedDict):
     members: dict[str, str]  # the name in the archive, and ours
     remarks: list[str]
 
 
-def extract(path: Path, folder: Path) -> Listing:
+def extract(path: Path, folder: Path) -> Extracted:
     require_space(folder, path.stat().st_size // 2)  # Holes take none, so the real need shows only while writing.
     # An archive inside is opened only if there is no core further out, so that a JDK's zips and jars cost nothing.
     for depth in range(MAX_NESTING + 1):
@@ -49,7 +49,7 @@ def extract(path: Path, folder: Path) -> Listing:
             (folder / HEAP_DUMP).rename(folder / contents.CORE)
             opened, *others = extraction.heap_dumps
             remarks = [f"the archive has another HPROF file, {name}; {opened} is the one opened" for name in others]
-            return Listing(members=extraction.listing["members"], remarks=remarks)
+            return Extracted(members=extraction.listing["members"], remarks=remarks)
         if not extraction.skipped_archive:
             raise CannotOpen("it is an archive with no ELF core in it and no HPROF file, or is cut off before them")
     raise CannotOpen(f"it has archives more than {MAX_NESTING} deep inside it, and no ELF core further out")
@@ -60,13 +60,13 @@ class _Extraction:
 
     def __init__(self, folder: Path, tick: Callable[[], None]) -> None:
         self._folder, self._tick, self._count = folder, tick, 0
-        self.listing = Listing(members={}, remarks=[])
+        self.listing = Extracted(members={}, remarks=[])
         self.core_name: str | None = None
         self.heap_dumps: list[str] = []
         self.skipped_archive = False
 
     def take_all(self, file: IO[bytes], depth: int) -> None:
-        """Goes `depth` levels into the archives that are members."""
+        """Extract what is wanted from a file, and go `depth` levels into the archives that are its members."""
         stream = Stream(iter(lambda: file.read(BLOCK), b""))
         if stream.start.startswith(kinds.ZIP_MAGIC):
             self._take_members(archives.zip_members(file), depth)
@@ -128,7 +128,7 @@ class _Extraction:
 
 
 def _core_limit(start: bytes) -> int:
-    """A core's own headers say how long it is, which stops a bomb and refuses another CPU at once."""
+    """Return the most that a core may unpack to, by its own headers. Refuse another CPU's core at once."""
     arch_of(start)
     headers = elf.program_headers(start)
     size = max((header.offset + header.file_size for header in headers), default=0)
@@ -139,9 +139,8 @@ def _core_limit(start: bytes) -> int:
 
 def _write(stream: Stream, target: Path, limit: int, tick: Callable[[], None]) -> None:
     reader, size, unchecked = io.BufferedReader(stream, BLOCK), 0, SPACE_CHECKED_EVERY
-    blocks: Iterator[bytes] = iter(lambda: reader.read(BLOCK), b"")
     with open(target, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
-        for block in blocks:
+        while block := reader.read(BLOCK):
             size += len(block)
             if size > limit:
                 raise CannotOpen(f"a file in it unpacks to more than {size_text(limit)}, its limit")

@@ -19,12 +19,12 @@ PIECE = 4 << 20
 
 
 def needed_modules(core: DumpFile) -> list[Module]:
-    """Libraries, as a core never has their symbols, and a class archive if the core lacks part of it."""
-    found: dict[str, Module] = {}
+    """Return the files to pack: libraries, for their symbols, and a class archive that the core lacks part of."""
+    by_path: dict[str, Module] = {}
     for module in core.modules:
         if module.headers or (module.name.endswith(".jsa") and not _held_whole(core, module)):
-            found.setdefault(module.path, module)
-    return list(found.values())
+            by_path.setdefault(module.path, module)
+    return list(by_path.values())
 
 
 def _held_whole(core: DumpFile, module: Module) -> bool:
@@ -33,19 +33,18 @@ def _held_whole(core: DumpFile, module: Module) -> bool:
 
 
 def write_pack(out: BinaryIO, core: DumpFile, modules: list[Module], extras: Mapping[str, bytes]) -> None:
-    """The core comes from its file, so it is as it was dumped. A module whose file is not here is left out."""
+    """Write a packed dump, with the core as it was dumped. A module whose file is not here is left out."""
     core.watch.require_in_place()
-    files = {
-        f"{contents.FILES}/{number}/{module.name}": module
-        for number, module in enumerate(modules)
-        if not isinstance(module.file, str)
-    }
-    paths = {name: module.path for name, module in files.items()}
-    manifest = {"format": contents.PACK_FORMAT, "written_by": f"ddrshell {__version__}", "files": paths}
-    members: dict[str, bytes | mmap] = {contents.MANIFEST: json.dumps(manifest, indent=1).encode(), **extras}
+    members: dict[str, bytes | mmap] = {contents.MANIFEST: b"", **extras}  # The manifest comes first.
     if core.ddr_blob:
         members[contents.DDR_BLOB] = map_file(core.ddr_blob)
-    members |= {name: module.file for name, module in files.items() if not isinstance(module.file, str)}
+    paths = {}
+    for number, module in enumerate(modules):
+        if not isinstance(module.file, str):
+            name = f"{contents.FILES}/{number}/{module.name}"
+            members[name], paths[name] = module.file, module.path
+    manifest = {"format": contents.PACK_FORMAT, "written_by": f"ddrshell {__version__}", "files": paths}
+    members[contents.MANIFEST] = json.dumps(manifest, indent=1).encode()
     members[contents.CORE] = map_file(core.plain_path)  # Last, so that a pack that is cut off loses the least.
     compressor = zstandard.ZstdCompressor(level=3, threads=-1, write_checksum=True)
     with (
@@ -56,12 +55,9 @@ def write_pack(out: BinaryIO, core: DumpFile, modules: list[Module], extras: Map
         for name, data in members.items():
             member = tarfile.TarInfo(name)
             member.size, member.mode = len(data), 0o600
-            archive.addfile(member, io.BytesIO(data) if isinstance(data, bytes) else _rewound(data))
-
-
-def _rewound(data: mmap) -> mmap:
-    data.seek(0)
-    return data
+            file = io.BytesIO(data) if isinstance(data, bytes) else data
+            file.seek(0)
+            archive.addfile(member, file)
 
 
 class _Counted(io.BytesIO):

@@ -14,7 +14,7 @@ COUNTER = re.compile(r"[a-z]{2}$|[0-9]{1,3}$")
 
 
 def next_part(name: str, step: int = 1) -> str | None:
-    """The name that follows in a series such as xaa, xab or core.001, core.002; with a step of -1, the one before."""
+    """Return the next name in a series such as xaa, xab or core.001, core.002; with a step of -1, the one before."""
     counter = COUNTER.search(name)
     if counter is None:
         return None
@@ -27,7 +27,7 @@ def next_part(name: str, step: int = 1) -> str | None:
 
 
 def refuse_a_part(path: Path) -> None:
-    """For a file that is cut off or is no dump: says so if its neighbours hold the rest."""
+    """Raise CannotOpen if the file is one part of a dump whose other parts lie beside it."""
     first = path
     while not _begins_a_dump(first):
         before = _neighbour(first, -1)

@@ -34,11 +34,14 @@ class Stream(io.RawIOBase):
         return size
 
 
-def blocks_of(read: Callable[[int], bytes], what: str, *errors: type[Exception]) -> Iterator[bytes]:
+def blocks_of(
+    read: Callable[[int], bytes], what: str, *errors: type[Exception], cut_off: type[Exception] = EOFError
+) -> Iterator[bytes]:
+    """Yield what `read` gives until it ends or raises `cut_off`. Turn `errors` into a refusal."""
     try:
         while block := read(BLOCK):
             yield block
-    except EOFError:
+    except cut_off:
         return
     except errors as error:
         # A failed checksum does not say which bytes are wrong, so none can be trusted.
@@ -81,7 +84,10 @@ def _lz4(source: IO[bytes]) -> Iterator[bytes]:
 
 
 def _until_padding(read: Callable[[int], bytes], source: IO[bytes], not_a_frame: str) -> Callable[[int], bytes]:
-    """A tape, dd or an upload may add zeros after the last frame. Only its error's text tells that from damage."""
+    """Wrap `read` to accept zeros after the last frame, as a tape, dd or an upload may add.
+
+    Only the text of its error tells those from damage.
+    """
 
     def read_frames(size: int) -> bytes:
         try:

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     import lief
 
 MACHINES = {3: "x86", 20: "PowerPC", 21: "big-endian PowerPC 64", 22: "31-bit s390", 40: "ARM", 243: "RISC-V"}
-CLASS_64 = 2
-SEGMENTS_AT_ONCE, NOTES_AT_ONCE = 2000, 16
-MAX_NOTE_BYTES, MAX_NOTES = 1 << 30, 1 << 22
-NT_FPREGSET = 2
-NT_PRSTATUS, STATUS = 1, "12xh18xi76x"  # a thread's signal and its id; its registers follow
-NT_PRPSINFO, NT_AUXV, NT_SIGINFO = 3, 6, 0x53494749
-NOTES_FOR_LIEF = (NT_PRPSINFO, NT_AUXV, NT_SIGINFO, elf.NT_FILE)
+ELFCLASS64 = 2
+SEGMENTS_AT_ONCE = 2000
+NOTES_AT_ONCE = 16
+MAX_NOTE_BYTES = 1 << 30
+MAX_NOTES = 1 << 22
+PRSTATUS = "12xh18xi76x"  # pr_cursig and pr_pid; pr_reg follows
+NOTES_FOR_LIEF = (elf.NT_PRPSINFO, elf.NT_AUXV, elf.NT_SIGINFO, elf.NT_FILE)
 AUXILIARY = {6: "PAGESZ", 9: "ENTRY", 25: "RANDOM", 31: "EXECFN", 33: "SYSINFO_EHDR"}
 PROCESS_ID = slice(24, 28)
 MAX_CPU_NOTE = 64
@@ -38,7 +38,7 @@ MAX_NOTE_FOR_LIEF = 1 << 16  # Only a list of files is ever longer. LIEF cuts a 
 
 
 class CoreIndex(TypedDict):
-    """In a form that the disk cache can hold."""
+    """What a core's headers and notes say, in a form that the disk cache can hold."""
 
     segments: list[list[int]]  # address, memory size, file offset, file size, flags
     files: list[list[Any]]  # start, end, file offset, path
@@ -52,15 +52,14 @@ class CoreIndex(TypedDict):
 
 
 def arch_of(header: bytes) -> Arch:
-    """The CPU that an ELF header names. Raises CannotOpen unless it is that of a core which can be read."""
+    """Return the CPU that an ELF header names. Raise CannotOpen unless it is that of a core which can be read."""
     if header[:4] == elf.MAGIC and len(header) < HEADER_SIZE:
         raise CannotOpen(f"it is cut off inside its ELF header, after {len(header)} bytes")
     if not elf.is_core(header):
         raise CannotOpen(not_a_core(header))
-    order = elf.order_of(header)
-    machine = order.number(header[18:20])
+    order, machine = elf.order_of(header), elf.machine_of(header)
     for arch in SUPPORTED:
-        if (arch.elf_machine, arch.order, CLASS_64) == (machine, order, header[4]) and header[5] in (1, 2):
+        if (arch.elf_machine, arch.order, ELFCLASS64) == (machine, order, header[4]) and header[5] in (1, 2):
             return arch
     cpu = MACHINES.get(machine, f"ELF machine {machine}, class {header[4]}")
     raise CannotOpen(f"it is a core from {cpu}; only {NAMES} cores can be read")
@@ -86,9 +85,9 @@ def index_core(image: mmap) -> CoreIndex:
     )
     wanted = []
     for kind, whole, description in islice(_notes(image, headers, arch), MAX_NOTES):
-        if kind == NT_PRSTATUS:
+        if kind == elf.NT_PRSTATUS:
             index["threads"] += _thread(description, arch)
-        elif kind == NT_FPREGSET and index["threads"]:
+        elif kind == elf.NT_FPREGSET and index["threads"]:
             values = arch.order.words(description[: WORD * len(arch.float_registers)])
             index["threads"][-1][2 + len(arch.status_registers) :] = values
         elif kind in NOTES_FOR_LIEF and arch.order is BIG:
@@ -101,17 +100,15 @@ def index_core(image: mmap) -> CoreIndex:
             index["cpu_notes"].setdefault(str(kind), description.hex())
     for first in range(0, len(wanted), NOTES_AT_ONCE):
         content = b"".join(wanted[first : first + NOTES_AT_ONCE])
-        table = arch.order.of(PROGRAM_HEADER).pack(
-            PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4
-        )
-        binary = _parsed(image, table, content)
+        header = ProgramHeader(PT_NOTE, 0, HEADER_SIZE + PROGRAM_HEADER.size, 0, 0, len(content), 0, 4)
+        binary = _parsed(image, arch.order.of(PROGRAM_HEADER).pack(*header), content)
         for note in binary.notes:
             _index_note(note, arch, index)
     return index
 
 
 def _notes(image: mmap, headers: list[ProgramHeader], arch: Arch) -> Iterator[tuple[int, bytes, bytes]]:
-    """They are read in place, as a damaged header may claim gigabytes."""
+    """Yield the notes, which are read in place, as a damaged header may claim gigabytes."""
     left = min(MAX_NOTE_BYTES, len(image))
     for header in (header for header in headers if header.type == PT_NOTE):
         length = min(header.file_size, left, max(len(image) - header.offset, 0))
@@ -120,7 +117,7 @@ def _notes(image: mmap, headers: list[ProgramHeader], arch: Arch) -> Iterator[tu
 
 
 def _segments(image: mmap) -> Iterator[ProgramHeader]:
-    """With a count that is too high, the table runs on into the data, where some bytes would pass for segments."""
+    """Yield the program headers. Stop where a count that is too high lets the table run on into the data."""
     if (count := elf.header_count(image)) > elf.MAX_SEGMENTS:
         raise CannotOpen(f"it has {count:,} segments; the limit is {elf.MAX_SEGMENTS:,}")
     position, step = elf.table_offset(image), SEGMENTS_AT_ONCE * PROGRAM_HEADER.size
@@ -146,7 +143,7 @@ def _header_of(segment: "lief.ELF.Segment") -> ProgramHeader:
 
 
 def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
-    """The core as if it had only these program headers, and only these bytes after them."""
+    """Have LIEF parse the core as if it had only these program headers, and only these bytes after them."""
     with interrupts_put_off(), needing("lief", "reading a core"):
         import lief
 
@@ -166,8 +163,8 @@ def _parsed(image: mmap, table: bytes, notes: bytes) -> "lief.ELF.Binary":
 
 
 def _thread(status: bytes, arch: Arch) -> list[list[int]]:
-    """LIEF knows the registers of only some CPUs."""
-    layout = arch.order.layout(f"{STATUS}{len(arch.status_registers)}Q")
+    """Decode an NT_PRSTATUS note, unless it is too short. LIEF knows the registers of only some CPUs."""
+    layout = arch.order.layout(f"{PRSTATUS}{len(arch.status_registers)}Q")
     if len(status) < layout.size:
         return []
     signal, number, *values = layout.unpack_from(status)
@@ -191,12 +188,12 @@ def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:
 
 
 def _index_big_endian(kind: int, description: bytes, index: CoreIndex) -> None:
-    """LIEF turns each four bytes of such a note round, in texts and 64-bit numbers too."""
-    if kind == NT_PRPSINFO:
+    """Decode a big-endian note. LIEF would reverse each four bytes, in texts and 64-bit numbers too."""
+    if kind == elf.NT_PRPSINFO:
         index["pid"], index["arguments"] = BIG.number(description[PROCESS_ID]), _arguments(description)
-    elif kind == NT_SIGINFO:
+    elif kind == elf.NT_SIGINFO:
         index["signal_info"] = index["signal_info"] or description[:MAX_NOTE_FOR_LIEF].hex()
-    elif kind == NT_AUXV:
+    elif kind == elf.NT_AUXV:
         words = BIG.words(description)
         pairs = zip(words[::2], words[1::2], strict=False)
         index["auxiliary"] = {AUXILIARY[key]: value for key, value in pairs if key in AUXILIARY}
@@ -218,7 +215,7 @@ def _file_list(note: "lief.ELF.CoreFile", order: ByteOrder) -> list[list[Any]]:
 
 
 def _long_file_list(description: bytes, order: ByteOrder) -> list[list[Any]]:
-    """Decodes an NT_FILE note that LIEF cannot: one that is too long, or has a path that is not UTF-8."""
+    """Decode an NT_FILE note that LIEF cannot: one that is too long, or has a path that is not UTF-8."""
     count, page_size = order.layout("QQ").unpack_from(description.ljust(16, b"\0"))
     names_at = 16 + count * elf.FILE_ENTRY.size
     if names_at > len(description):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from ddrshell.target.live.mappings import Mapping
+from ddrshell.target.live.mappings import ProcMapping
 from ddrshell.target.live.planning import Part
 from ddrshell.target.live.stopping import libc
 
@@ -27,17 +27,17 @@ class Job(NamedTuple):
     offset: int  # in the snapshot
 
 
-def lay_out(parts: Sequence[Part], first: int) -> tuple[dict[Mapping, int], int]:
+def lay_out(parts: Sequence[Part], first: int) -> tuple[dict[ProcMapping, int], int]:
     """Return the offset in the snapshot of each mapping's start, and the snapshot's size."""
     offsets, size = {}, first + -first % mmap.PAGESIZE
     for part in parts:
-        if part.twin is None:
+        if part.alias_of is None:
             offsets[part.mapping] = size
             size += part.held[-1].stop - part.mapping.start if part.held else 0
-    return offsets | {part.mapping: offsets[part.twin] for part in parts if part.twin}, size
+    return offsets | {part.mapping: offsets[part.alias_of] for part in parts if part.alias_of}, size
 
 
-def jobs(parts: Sequence[Part], offsets: dict[Mapping, int], can_wait: bool) -> Iterator[Job]:
+def jobs(parts: Sequence[Part], offsets: dict[ProcMapping, int], can_wait: bool) -> Iterator[Job]:
     for part in parts:
         for addresses, source, position, _ in (read for read in part.reads if read.can_wait == can_wait):
             for address in addresses[::PIECE]:
@@ -48,8 +48,8 @@ def jobs(parts: Sequence[Part], offsets: dict[Mapping, int], can_wait: bool) -> 
 
 class Copier:
     def __init__(self, pid: int, snapshot: int, max_cached: int | None) -> None:
-        """With `max_cached`, no more of the snapshot than that waits in the page cache."""
-        self._pid, self._snapshot, self._max_cached = pid, snapshot, max_cached
+        self._pid, self._snapshot = pid, snapshot
+        self._max_cached = max_cached  # No more of the snapshot than this waits in the page cache.
         self._workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
         self._failed = threading.Event()
         self.unread: list[range] = []  # offsets in the snapshot, as of a guard page or past the end of a file

@@ -8,14 +8,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ddrshell.target import elf_format as elf
-from ddrshell.target.live.mappings import Mapping
+from ddrshell.target.live.mappings import ProcMapping
 from ddrshell.target.live.planning import Part
 from ddrshell.target.live.ranges import without
 
-NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
-STATUS, PROCESS = struct.Struct("=32xi76x"), struct.Struct("=24xi28x80s")  # up to the registers; with the arguments
-HEADER, SECTION = struct.Struct("=16sHHIQQQIHHHHHH"), struct.Struct("=44xI16x")
-FLAGS = {"r": elf.READABLE, "w": elf.WRITABLE, "x": elf.EXECUTABLE}
+PRSTATUS = struct.Struct("=32xi76x")  # pr_pid, and all else up to pr_reg
+PRPSINFO = struct.Struct("=24xi28x80s")  # pr_pid and pr_psargs
+HEADER = struct.Struct("=16sHHIQQQIHHHHHH")  # Elf64_Ehdr
+SECTION = struct.Struct("=44xI16x")  # Elf64_Shdr, with only sh_info
+FLAGS = {"r": elf.PF_R, "w": elf.PF_W, "x": elf.PF_X}
 NOTES_OFFSET = elf.HEADER_SIZE + SECTION.size
 
 
@@ -26,22 +27,20 @@ class Process(NamedTuple):
     auxiliary: bytes
 
 
-def notes(process: Process, threads: dict[int, bytes], mappings: Sequence[Mapping], stopped_at: float) -> bytes:
+def notes(process: Process, threads: dict[int, bytes], mappings: Sequence[ProcMapping], stopped_at: float) -> bytes:
     files = [mapping for mapping in mappings if mapping.has_file]
     listing = struct.pack("=QQ", len(files), mmap.PAGESIZE)
     listing += b"".join(elf.FILE_ENTRY.pack(file.start, file.end, file.offset // mmap.PAGESIZE) for file in files)
     listing += b"".join(file.path.encode(errors="surrogateescape") + b"\0" for file in files)
     arguments = process.arguments.replace(b"\0", b" ")[: elf.ARGUMENTS_SIZE - 1]
-    first, *others = [_note(NT_PRSTATUS, STATUS.pack(tid) + state + bytes(8)) for tid, state in threads.items()] or [
-        b""
-    ]
+    statuses = [_note(elf.NT_PRSTATUS, PRSTATUS.pack(tid) + state + bytes(8)) for tid, state in threads.items()]
     of_process = [
-        _note(NT_PRPSINFO, PROCESS.pack(process.pid, arguments)),
-        _note(NT_AUXV, process.auxiliary),
+        _note(elf.NT_PRPSINFO, PRPSINFO.pack(process.pid, arguments)),
+        _note(elf.NT_AUXV, process.auxiliary),
         _note(elf.NT_FILE, listing),
         _note(elf.NT_SNAPSHOT, elf.SNAPSHOT_TIME.pack(stopped_at), b"ddrshell\0"),
     ]
-    return b"".join([first, *of_process, *others])
+    return b"".join([*statuses[:1], *of_process, *statuses[1:]])
 
 
 def _note(kind: int, body: bytes, owner: bytes = b"CORE\0") -> bytes:
@@ -67,15 +66,15 @@ def segments_of(part: Part, offset: int, unread: Sequence[range]) -> Iterator[el
 def write_headers(
     snapshot: int, process: Process, all_notes: bytes, segments: Sequence[elf.ProgramHeader], room: int
 ) -> None:
-    """One section header holds a count that 16 bits cannot. A table that outgrew its room goes to the file's end."""
+    """Write the ELF header, the notes and the program headers. A table that outgrew `room` goes last."""
     of_notes = elf.ProgramHeader(elf.PT_NOTE, 0, NOTES_OFFSET, 0, 0, len(all_notes), 0, 4)
     table = b"".join(elf.PROGRAM_HEADER.pack(*segment) for segment in [of_notes, *segments])
     count, table_offset = len(segments) + 1, NOTES_OFFSET + len(all_notes)
     if table_offset + len(table) > room:
         table_offset = os.fstat(snapshot).st_size
-    is_many = count >= elf.PN_XNUM
+    is_many = count >= elf.PN_XNUM  # Then one section header holds the count.
     header = HEADER.pack(
-        *(process.program[:7], elf.ET_CORE, elf.order_of(process.program).number(process.program[18:20]), 1, 0),
+        *(process.program[:7], elf.ET_CORE, elf.machine_of(process.program), 1, 0),
         *(table_offset, elf.HEADER_SIZE * is_many, 0, elf.HEADER_SIZE, elf.PROGRAM_HEADER.size),
         *(min(count, elf.PN_XNUM), SECTION.size, is_many, 0),
     )

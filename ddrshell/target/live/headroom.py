@@ -31,13 +31,13 @@ class Headroom(NamedTuple):
 
 
 def headrooms(pid: int) -> list[Headroom]:
-    """Return the machine's, and then those of the JVM's control groups."""
+    """Return the machine's headroom, and then that of each of the JVM's control groups."""
     machine, own = kilobyte_rows("/proc/meminfo"), {limit.file for limit in memory_limits_of()}
-    found = [Headroom("this machine", size_text(machine["MemTotal"]), machine["MemAvailable"], True)]
+    rooms = [Headroom("this machine", size_text(machine["MemTotal"]), machine["MemAvailable"], True)]
     for limit in memory_limits_of(pid):
         name = f"{size_text(limit.size)} ({limit.file.name})"
-        found.append(Headroom("its container", name, limit.left, limit.file in own))
-    return found
+        rooms.append(Headroom("its container", name, limit.left, limit.file in own))
+    return rooms
 
 
 def require_headroom(rooms: list[Headroom], paged_in: int = 0, files_in_memory: int = 0) -> None:

@@ -12,7 +12,7 @@ DELETED = " (deleted)"
 ANONYMOUS_FILES = ("/dev/zero", "/anon_hugepage")
 
 
-class Mapping(NamedTuple):
+class ProcMapping(NamedTuple):
     start: int
     end: int
     permissions: str
@@ -35,7 +35,7 @@ class Mapping(NamedTuple):
 
     @property
     def has_file(self) -> bool:
-        """The inode does not tell: that of a System V segment is its id, which may be 0."""
+        """Whether a file is mapped. The inode does not tell: that of a System V segment is its id, which may be 0."""
         return bool(self.inode) or self.path.startswith("/")
 
     @property
@@ -44,16 +44,16 @@ class Mapping(NamedTuple):
 
     @property
     def file(self) -> tuple[str, int, str]:
-        """The same for all mappings of one file."""
+        """A key that is the same for all mappings of one file."""
         return self.device, self.inode, self.path
 
 
-def mappings_of(pid: int) -> list[Mapping]:
+def mappings_of(pid: int) -> list[ProcMapping]:
     mappings = []
     for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
         span, permissions, offset, device, inode, *path = os.fsdecode(line).split(maxsplit=5)
         start, end = (int(edge, 16) for edge in span.split("-"))
-        mappings.append(Mapping(start, end, permissions, int(offset, 16), device, int(inode), "".join(path)))
+        mappings.append(ProcMapping(start, end, permissions, int(offset, 16), device, int(inode), "".join(path)))
     return mappings
 
 
@@ -64,7 +64,7 @@ class MappedFiles:
         self._process = f"/proc/{pid}"
         self._descriptors: dict[tuple[str, int, str], int | None] = {}
 
-    def descriptor(self, mapping: Mapping) -> int | None:
+    def descriptor(self, mapping: ProcMapping) -> int | None:
         """Return a descriptor of the mapping's file, or None if it is a device or cannot be reached."""
         if mapping.file not in self._descriptors:
             self._descriptors[mapping.file] = self._open(mapping)
@@ -75,7 +75,7 @@ class MappedFiles:
             if descriptor is not None:
                 os.close(descriptor)
 
-    def _open(self, mapping: Mapping) -> int | None:
+    def _open(self, mapping: ProcMapping) -> int | None:
         with suppress(OSError):  # This way takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
             return _open_regular(f"{self._process}/map_files/{mapping.start:x}-{mapping.end:x}", None)
         path = self._open_files.get(mapping.inode) if mapping.is_deleted else f"{self._process}/root{mapping.path}"
@@ -96,8 +96,8 @@ class MappedFiles:
 
 
 def _open_regular(path: str, inode: int | None) -> int | None:
-    """To open a device may act on it, so the file is looked at first, through a handle that cannot be swapped."""
-    handle = os.open(path, os.O_PATH)
+    """Open a path if it is a regular file with this inode, and otherwise return None."""
+    handle = os.open(path, os.O_PATH)  # To open a device may act on it. This handle does not, and cannot be swapped.
     try:
         status = os.fstat(handle)
         if not stat.S_ISREG(status.st_mode) or inode not in (None, status.st_ino):

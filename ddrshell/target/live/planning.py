@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from ddrshell.target.elf_format import MAGIC
-from ddrshell.target.live.mappings import MappedFiles, Mapping, mappings_of
+from ddrshell.target.live.mappings import MappedFiles, ProcMapping, mappings_of
 from ddrshell.target.live.pagemap import Pages, pages_of
 from ddrshell.target.live.ranges import merged, total, without
 
@@ -32,17 +32,17 @@ class Read(NamedTuple):
 class Part(NamedTuple):
     """What the snapshot has of one mapping. Bytes that are held and not read are known to be zeros."""
 
-    mapping: Mapping
+    mapping: ProcMapping
     held: list[range]
     reads: list[Read]
     paged_in: int = 0  # bytes that the process gains, as they can be had in no other way
-    twin: Mapping | None = None  # an earlier mapping of the same bytes: ZGC maps its heap three times
+    alias_of: ProcMapping | None = None  # an earlier mapping of the same bytes: ZGC maps its heap three times
 
 
-class Plan(NamedTuple):
+class SnapshotPlan(NamedTuple):
     parts: list[Part]
-    too_large: list[Mapping]  # the program's shared files past the limits
-    unreachable: list[Mapping]  # shared files of which only the pages in use can be had
+    too_large: list[ProcMapping]  # the program's shared files past the limits
+    unreachable: list[ProcMapping]  # shared files of which only the pages in use can be had
 
     @property
     def size(self) -> int:
@@ -57,8 +57,8 @@ class Planner:
     def __init__(self, pid: int, pagemap: int, memory: int, files: MappedFiles) -> None:
         self._pid, self._pagemap, self._memory, self._files = pid, pagemap, memory, files
 
-    def plan(self) -> Plan:
-        mappings, plan = mappings_of(self._pid), Plan([], [], [])
+    def plan(self) -> SnapshotPlan:
+        mappings, plan = mappings_of(self._pid), SnapshotPlan([], [], [])
         shared = [mapping for mapping in mappings if mapping.is_shared and _is_readable(mapping)]
         chosen = self._shared_parts(shared, plan)
         for mapping in mappings:
@@ -70,14 +70,14 @@ class Planner:
                 plan.parts.append(self._private_file(mapping))
         return plan
 
-    def _anonymous(self, mapping: Mapping) -> Part:
+    def _anonymous(self, mapping: ProcMapping) -> Part:
         if mapping.path == "[vdso]":
             return Part(mapping, [mapping.addresses], [Read(mapping.addresses)])
         pages = pages_of(self._pagemap, mapping.addresses)
         return Part(mapping, [mapping.addresses], self._in_memory(pages, pages.of_file), total(pages.swapped))
 
-    def _private_file(self, mapping: Mapping) -> Part:
-        """As the kernel chooses for a core: all if a page was written, and else the header that names a library."""
+    def _private_file(self, mapping: ProcMapping) -> Part:
+        """Choose as the kernel does for a core: all if a page was written, and otherwise only an ELF header."""
         pages = pages_of(self._pagemap, mapping.addresses)
         wanted = mapping.addresses
         if not pages.anonymous and not mapping.is_deleted:
@@ -96,15 +96,15 @@ class Planner:
         reads += [_from_file(mapping, file, run, can_wait=True) for run in without(absent, [past_end])]
         return Part(mapping, merged([*without([wanted], [past_end]), *pages.anonymous]), reads, paged_in)
 
-    def _is_elf(self, mapping: Mapping, pages: Pages) -> bool:
+    def _is_elf(self, mapping: ProcMapping, pages: Pages) -> bool:
         if pages.of_file and mapping.start in pages.of_file[0]:
             return os.pread(self._memory, len(MAGIC), mapping.start) == MAGIC
         file = self._files.descriptor(mapping)
         return file is not None and os.pread(file, len(MAGIC), 0) == MAGIC
 
-    def _shared_parts(self, mappings: list[Mapping], plan: Plan) -> dict[Mapping, Part]:
-        """The VM's own are held whole. The program's are, from the smallest up, while they fit the limits."""
-        parts, first_views = dict[Mapping, Part](), dict[object, Part]()
+    def _shared_parts(self, mappings: list[ProcMapping], plan: SnapshotPlan) -> dict[ProcMapping, Part]:
+        """Choose among shared mappings: all of the VM's, and the program's, smallest first, within the limits."""
+        parts, first_views = dict[ProcMapping, Part](), dict[object, Part]()
         program_bytes, program_files = 0, set[object]()
         for mapping in sorted(mappings, key=lambda mapping: len(mapping.addresses)):
             is_limited = not _belongs_to_vm(mapping)
@@ -112,7 +112,7 @@ class Planner:
                 continue
             view = mapping.file, mapping.offset, len(mapping.addresses), "w" in mapping.permissions
             if first := first_views.get(view):
-                parts[mapping] = _twin(first, mapping)
+                parts[mapping] = _alias(first, mapping)
                 continue
             if is_limited and len(program_files) >= MAX_PROGRAM_FILES and mapping.file not in program_files:
                 plan.too_large.append(mapping)
@@ -133,35 +133,36 @@ class Planner:
                 plan.unreachable.append(mapping)
         return parts
 
-    def _resident(self, mapping: Mapping) -> Part:
-        """A page that is not mapped may be a hole, which a read would allocate, so it stays unknown."""
+    def _resident(self, mapping: ProcMapping) -> Part:
+        """Choose only the pages that are mapped. Another may be a hole, which a read would allocate."""
         resident = merged(pages_of(self._pagemap, mapping.addresses).of_file)
         return Part(mapping, resident, list(map(Read, resident)))
 
     def _in_memory(self, pages: Pages, of_file: Iterable[range]) -> list[Read]:
-        """process_vm_readv pins what it reads, and that gives the process its own copy of a copy-on-write page."""
+        """Return the reads of pages that the process has."""
+        # process_vm_readv pins what it reads, and that gives the process its own copy of a copy-on-write page.
         unpinned = [Read(run, self._memory, run.start) for run in pages.copy_on_write]
         return [*map(Read, merged([*pages.exclusive, *pages.swapped, *of_file])), *unpinned]
 
 
 @contextmanager
 def planner_for(pid: int) -> Iterator[Planner]:
-    """The descriptors in its plans stay open until the block ends. This takes the permission to trace the process."""
+    """Yield a planner, whose descriptors stay open until the block ends. This takes permission to trace."""
     with ExitStack() as stack:
         pagemap, memory = (stack.enter_context(open(f"/proc/{pid}/{name}", "rb", 0)) for name in ("pagemap", "mem"))
         yield Planner(pid, pagemap.fileno(), memory.fileno(), stack.enter_context(closing(MappedFiles(pid))))
 
 
-def _is_readable(mapping: Mapping) -> bool:
+def _is_readable(mapping: ProcMapping) -> bool:
     return mapping.permissions.startswith("r") and not mapping.path.startswith(UNREADABLE)
 
 
-def _belongs_to_vm(mapping: Mapping) -> bool:
-    """Writable memory that has no name is taken for the VM's: it is the heap under ZGC or -XX:AllocateHeapAt."""
+def _belongs_to_vm(mapping: ProcMapping) -> bool:
+    """Return whether it is the VM's. A deleted, writable file is the heap of ZGC or -XX:AllocateHeapAt."""
     return (mapping.is_deleted and "w" in mapping.permissions) or bool(VM_FILES.search(mapping.path))
 
 
-def _whole_file(mapping: Mapping, file: int) -> Part:
+def _whole_file(mapping: ProcMapping, file: int) -> Part:
     held, base = range(mapping.start, _end_of_file(mapping, file)), mapping.start - mapping.offset
     can_wait = "w" not in mapping.permissions and not _belongs_to_vm(mapping)
     data = _data_in(file, range(held.start - base, held.stop - base))
@@ -169,18 +170,18 @@ def _whole_file(mapping: Mapping, file: int) -> Part:
     return Part(mapping, merged([held]), reads)
 
 
-def _twin(first: Part, mapping: Mapping) -> Part:
+def _alias(first: Part, mapping: ProcMapping) -> Part:
     shift = mapping.start - first.mapping.start
-    return Part(mapping, [range(run.start + shift, run.stop + shift) for run in first.held], [], twin=first.mapping)
+    return Part(mapping, [range(run.start + shift, run.stop + shift) for run in first.held], [], alias_of=first.mapping)
 
 
-def _end_of_file(mapping: Mapping, file: int) -> int:
+def _end_of_file(mapping: ProcMapping, file: int) -> int:
     """Return the address past the file's last page, beyond which the process itself would get SIGBUS."""
     size = max(os.fstat(file).st_size - mapping.offset, 0)
     return min(mapping.start + size + -size % mmap.PAGESIZE, mapping.end)
 
 
-def _from_file(mapping: Mapping, file: int, addresses: range, can_wait: bool) -> Read:
+def _from_file(mapping: ProcMapping, file: int, addresses: range, can_wait: bool) -> Read:
     return Read(addresses, file, mapping.offset + addresses.start - mapping.start, can_wait)
 
 

@@ -80,7 +80,7 @@ def _require_jvm(pid: int) -> None:
         raise CannotOpen(f"it is '{printable(status['Name'])}', with no OpenJ9 or HotSpot VM in it")
     with open(f"/proc/{pid}/exe", "rb") as program:
         header = program.read(elf.HEADER_SIZE)
-    if elf.order_of(header).number(header[18:20]) not in (arch.elf_machine for arch in SUPPORTED):
+    if elf.machine_of(header) not in (arch.elf_machine for arch in SUPPORTED):
         raise CannotOpen(f"only {NAMES} processes can be read")
     if elf.order_of(header) is BIG:
         raise CannotOpen("ddrshell does not run on a big-endian CPU; take a core with gcore, and open it elsewhere")
@@ -119,7 +119,7 @@ def _files(paths: list[str]) -> str:
 
 
 def _take(pid: int, descriptor: int, max_cached: int | None) -> dict[str, Any]:
-    """On Ctrl-C, `run` kills the helper."""
+    """Run the process that takes the snapshot, and return its report. Ctrl-C kills it."""
     arguments = pid, descriptor, os.getpid(), max_cached or 0
     command = [sys.executable, "-P", "-m", "ddrshell.target.live.taking", *map(str, arguments)]
     done = subprocess.run(

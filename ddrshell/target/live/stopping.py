@@ -6,10 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-SEIZE, INTERRUPT, GET_REGISTERS, DETACH = 0x4206, 0x4207, 0x4204, 17
-NT_PRSTATUS, MAX_REGISTER_BYTES = 1, 1024
+from ddrshell.target.elf_format import NT_PRSTATUS
+
+PTRACE_DETACH, PTRACE_GETREGSET, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4204, 0x4206, 0x4207
+MAX_REGISTER_BYTES = 1024
 ALL_CHILDREN = 0x40000000  # __WALL
-PATIENCE, POLL = 0.5, 0.0002  # seconds
+STOP_TIMEOUT = 0.5  # seconds; a thread that takes longer is asleep in the kernel
+POLL_SECONDS = 0.0002
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.argtypes, libc.ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
@@ -17,7 +20,10 @@ libc.ptrace.argtypes, libc.ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
 
 @contextmanager
 def stopped(pid: int) -> Iterator[dict[int, bytes | None]]:
-    """Each thread's registers. None for one that sleeps in the kernel and cannot be woken: it changes no memory."""
+    """Stop a process for the block, and yield each thread's registers.
+
+    They are None for a thread that sleeps in the kernel and cannot be woken, which changes no memory.
+    """
     signals: dict[int, int] = {}  # of each stopped thread: one that was about to be handled, or 0
     threads: dict[int, bytes | None] = {}
     try:
@@ -30,7 +36,7 @@ def stopped(pid: int) -> Iterator[dict[int, bytes | None]]:
         yield threads
     finally:
         for tid, signal in signals.items():
-            libc.ptrace(DETACH, tid, 0, signal)
+            libc.ptrace(PTRACE_DETACH, tid, 0, signal)
 
 
 def _ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
@@ -39,10 +45,10 @@ def _ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
 
 
 def _seize(tid: int) -> bool:
-    """False if the thread has ended."""
+    """Attach to a thread and ask it to stop. Return False if it has ended."""
     try:
-        _ptrace(SEIZE, tid)
-        _ptrace(INTERRUPT, tid)
+        _ptrace(PTRACE_SEIZE, tid)
+        _ptrace(PTRACE_INTERRUPT, tid)
     except ProcessLookupError:
         return False
     except PermissionError:  # So it is for one that is ending, too.
@@ -54,8 +60,9 @@ def _seize(tid: int) -> bool:
 
 
 def _await_stops(waiting: list[int], signals: dict[int, int]) -> list[int]:
-    """Gives those that did not stop. A stop is left unconsumed, so that its signal outlives our death."""
-    deadline, options = time.monotonic() + PATIENCE, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT | ALL_CHILDREN
+    """Return the threads that did not stop in time. WNOWAIT lets a stop's signal outlive this process."""
+    deadline = time.monotonic() + STOP_TIMEOUT
+    options = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT | ALL_CHILDREN
     while True:
         states = {tid: os.waitid(os.P_PID, tid, options) for tid in waiting}
         for tid, state in states.items():
@@ -64,11 +71,11 @@ def _await_stops(waiting: list[int], signals: dict[int, int]) -> list[int]:
         waiting = [tid for tid, state in states.items() if state is None]
         if not waiting or time.monotonic() > deadline:
             return waiting
-        time.sleep(POLL)
+        time.sleep(POLL_SECONDS)
 
 
 def _registers(tid: int) -> bytes:
     room = ctypes.create_string_buffer(MAX_REGISTER_BYTES)
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(room), len(room))
-    _ptrace(GET_REGISTERS, tid, NT_PRSTATUS, ctypes.addressof(vector))
+    _ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, ctypes.addressof(vector))
     return room.raw[: vector[1]]

@@ -18,7 +18,7 @@ from ddrshell.target.live.ranges import merged
 from ddrshell.target.live.status import status_of
 from ddrshell.target.live.stopping import libc, stopped
 
-SET_PARENT_DEATH_SIGNAL = 1
+PR_SET_PDEATHSIG = 1
 
 
 def take(pid: int, snapshot: int, max_cached: int | None) -> dict[str, object]:
@@ -59,7 +59,7 @@ def _inner_id(tid: int) -> int:
 
 
 def main(pid: int, snapshot: int, parent: int, max_cached: int) -> None:
-    libc.prctl(SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL), 0, 0, 0)
+    libc.prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     if os.getppid() != parent:
         return
     try:

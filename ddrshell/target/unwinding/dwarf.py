@@ -10,17 +10,10 @@ from ddrshell.target.memory import Memory
 
 MASK = (1 << 64) - 1
 MAX_STEPS = 1000
-PC_RELATIVE, DATA_RELATIVE, OMITTED = 0x10, 0x30, 0xFF
-FIXED_FORMATS = {
-    0: (8, False),
-    2: (2, False),
-    3: (4, False),
-    4: (8, False),
-    10: (2, True),
-    11: (4, True),
-    12: (8, True),
-}
-ULEB, SLEB = 1, 9
+# How .eh_frame encodes a pointer (Linux Standard Base, "DWARF Extensions"): what it counts from, and its format.
+DW_EH_PE_absptr, DW_EH_PE_pcrel, DW_EH_PE_datarel, DW_EH_PE_omit = 0, 0x10, 0x30, 0xFF
+DW_EH_PE_uleb128, DW_EH_PE_sleb128, DW_EH_PE_signed = 1, 9, 8
+FIXED_SIZES = {0: 8, 2: 2, 3: 4, 4: 8, 10: 2, 11: 4, 12: 8}  # absptr, udata2 to udata8, and sdata2 to sdata8
 
 
 class UnknownRegister(Damaged):
@@ -28,7 +21,7 @@ class UnknownRegister(Damaged):
 
 
 class Reader:
-    """Reads on through bytes that were at `address`."""
+    """A cursor over bytes that were at `address`. It is true until it reaches their end."""
 
     def __init__(self, data: bytes, address: int, order: ByteOrder) -> None:
         self.data, self.address, self.order, self.position = data, address, order, 0
@@ -61,13 +54,16 @@ class Reader:
     def rest(self) -> "Reader":
         return self.part(len(self.data) - self.position)
 
+    def rewound(self) -> "Reader":
+        return Reader(self.data, self.address, self.order)
+
     def pointer(self, encoding: int) -> int:
-        """Data-relative ones count from the first byte."""
-        bases = {0: 0, PC_RELATIVE: self.address + self.position, DATA_RELATIVE: self.address}
-        form = encoding & 0x0F
-        if (encoding & 0x70) not in bases or form not in (*FIXED_FORMATS, ULEB, SLEB):
+        """Read a pointer in a DW_EH_PE encoding. A data-relative one counts from this reader's first byte."""
+        bases = {DW_EH_PE_absptr: 0, DW_EH_PE_pcrel: self.address + self.position, DW_EH_PE_datarel: self.address}
+        form, signed = encoding & 0x0F, bool(encoding & DW_EH_PE_signed)
+        if (encoding & 0x70) not in bases or form not in (*FIXED_SIZES, DW_EH_PE_uleb128, DW_EH_PE_sleb128):
             raise Damaged(f"the unwind information at {self.address:#x} has the encoding {encoding:#x}", self.address)
-        value = self.fixed(*FIXED_FORMATS[form]) if form in FIXED_FORMATS else self.leb(form == SLEB)
+        value = self.fixed(FIXED_SIZES[form], signed) if form in FIXED_SIZES else self.leb(signed)
         return (bases[encoding & 0x70] + value) & MASK
 
 
@@ -82,6 +78,7 @@ def _signed(value: int) -> int:
     return value - (1 << 64) if value >> 63 else value
 
 
+# The operations of an expression (DWARF 5, section 7.7.1).
 BINARY: dict[int, Callable[[int, int], int]] = {
     0x1A: operator.and_,
     0x1C: operator.sub,
@@ -100,12 +97,14 @@ BINARY: dict[int, Callable[[int, int], int]] = {
     0x2E: operator.ne,
 }
 UNARY: dict[int, Callable[[int], int]] = {0x19: abs, 0x1F: operator.neg, 0x20: operator.invert}
-DEREF, CONST_1U, CONST_U, CONST_S, DUP, DROP, OVER, PICK, SWAP = 0x06, 0x08, 0x10, 0x11, 0x12, 0x13, 0x14, 0x15, 0x16
-PLUS_CONSTANT, BRANCH, SKIP, LITERAL_0, BASE_0, BASE_X, DEREF_SIZE, NOP = 0x23, 0x28, 0x2F, 0x30, 0x70, 0x92, 0x94, 0x96
+DW_OP_deref, DW_OP_const1u, DW_OP_constu, DW_OP_consts = 0x06, 0x08, 0x10, 0x11
+DW_OP_dup, DW_OP_drop, DW_OP_over, DW_OP_pick, DW_OP_swap = range(0x12, 0x17)
+DW_OP_plus_uconst, DW_OP_bra, DW_OP_skip, DW_OP_lit0, DW_OP_breg0 = 0x23, 0x28, 0x2F, 0x30, 0x70
+DW_OP_bregx, DW_OP_deref_size, DW_OP_nop = 0x92, 0x94, 0x96
 
 
 def evaluate(expression: Reader, memory: Memory, registers: Registers, *pushed: int) -> int:
-    code, stack = Reader(expression.data, expression.address, expression.order), list(pushed)
+    code, stack = expression.rewound(), list(pushed)
     try:
         for _ in range(MAX_STEPS):
             if not code:
@@ -118,33 +117,36 @@ def evaluate(expression: Reader, memory: Memory, registers: Registers, *pushed: 
 
 
 def _operate(code: Reader, stack: list[int], memory: Memory, registers: Registers) -> int | None:
-    """Does one operation, and gives what it pushes."""
-    operation = code.fixed(1)
-    if LITERAL_0 <= operation < LITERAL_0 + 32:
-        return operation - LITERAL_0
-    if BASE_0 <= operation < BASE_0 + 32 or operation == BASE_X:
-        return register(registers, code.leb() if operation == BASE_X else operation - BASE_0) + code.leb(signed=True)
-    if CONST_1U <= operation < CONST_U:
-        return code.fixed(1 << ((operation - CONST_1U) // 2), signed=bool(operation & 1))
-    if operation in (CONST_U, CONST_S):
-        return code.leb(signed=operation == CONST_S)
-    if operation in BINARY:
-        return BINARY[operation](_signed(stack.pop(-2)), _signed(stack.pop()))
-    if operation in UNARY:
-        return UNARY[operation](_signed(stack.pop()))
-    if operation in (DEREF, DEREF_SIZE):
-        return memory.integer(stack.pop(), 8 if operation == DEREF else code.fixed(1))
-    if operation in (DUP, OVER, PICK):
-        return stack[-1 - (code.fixed(1) if operation == PICK else operation == OVER)]
-    if operation == SWAP:
+    """Do one operation, and return what it pushes, if anything."""
+    opcode = code.fixed(1)
+    if DW_OP_lit0 <= opcode < DW_OP_lit0 + 32:
+        return opcode - DW_OP_lit0
+    if DW_OP_breg0 <= opcode < DW_OP_breg0 + 32 or opcode == DW_OP_bregx:
+        return register(registers, code.leb() if opcode == DW_OP_bregx else opcode - DW_OP_breg0) + code.leb(
+            signed=True
+        )
+    if DW_OP_const1u <= opcode < DW_OP_constu:
+        return code.fixed(1 << ((opcode - DW_OP_const1u) // 2), signed=bool(opcode & 1))
+    if opcode in (DW_OP_constu, DW_OP_consts):
+        return code.leb(signed=opcode == DW_OP_consts)
+    if opcode in BINARY:
+        return BINARY[opcode](_signed(stack.pop(-2)), _signed(stack.pop()))
+    if opcode in UNARY:
+        return UNARY[opcode](_signed(stack.pop()))
+    if opcode in (DW_OP_deref, DW_OP_deref_size):
+        return memory.integer(stack.pop(), 8 if opcode == DW_OP_deref else code.fixed(1))
+    if opcode in (DW_OP_dup, DW_OP_over, DW_OP_pick):
+        return stack[-1 - (code.fixed(1) if opcode == DW_OP_pick else opcode == DW_OP_over)]
+    if opcode == DW_OP_swap:
         return stack.pop(-2)
-    if operation == PLUS_CONSTANT:
+    if opcode == DW_OP_plus_uconst:
         return stack.pop() + code.leb()
-    if operation in (SKIP, BRANCH):
+    if opcode in (DW_OP_skip, DW_OP_bra):
         distance = code.fixed(2, signed=True)
-        code.position += distance if operation == SKIP or stack.pop() else 0
-    elif operation == DROP:
+        if opcode == DW_OP_skip or stack.pop():
+            code.position += distance
+    elif opcode == DW_OP_drop:
         stack.pop()
-    elif operation != NOP:
-        raise Damaged(f"the unwind expression at {code.address:#x} has the operation {operation:#x}", code.address)
+    elif opcode != DW_OP_nop:
+        raise Damaged(f"the unwind expression at {code.address:#x} has the operation {opcode:#x}", code.address)
     return None

@@ -5,32 +5,32 @@ from typing import NamedTuple
 
 from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.plumbing.problems import bounded
+from ddrshell.target.elf_format import PT_GNU_EH_FRAME, first_header
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import Module
-from ddrshell.target.unwinding.dwarf import OMITTED, Reader
+from ddrshell.target.unwinding.dwarf import DW_EH_PE_omit, Reader
 
-PT_GNU_EH_FRAME = 0x6474E550
 HEADER_SIZE = 20  # at most
 TABLE_ENCODING = 0x3B  # What every linker writes: pairs of signed 4-byte distances from the header.
 ROW = 8
 MAX_ENTRY = 1 << 20
 
 
-class Description(NamedTuple):
-    """An FDE, with what it needs of its CIE."""
+class FDE(NamedTuple):
+    """A frame description entry, with what it needs of its common information entry (CIE)."""
 
     code: range
-    code_factor: int
-    data_factor: int
+    code_alignment: int
+    data_alignment: int
     encoding: int
     is_signal: bool
-    initial: Reader
+    initial_instructions: Reader
     instructions: Reader
 
 
-def description_at(memory: Memory, module: Module, pc: int) -> Description | None:
-    """None if the module describes no code there. Raises Fault if its tables cannot be read."""
-    segment = next((header for header in module.headers if header.type == PT_GNU_EH_FRAME), None)
+def fde_at(memory: Memory, module: Module, pc: int) -> FDE | None:
+    """Return the FDE that covers a pc, or None. Raise Fault if the module's tables cannot be read."""
+    segment = first_header(module.headers, PT_GNU_EH_FRAME)
     if segment is None:
         return None
     base = module.bias + segment.address
@@ -38,7 +38,7 @@ def description_at(memory: Memory, module: Module, pc: int) -> Description | Non
     version, pointer_encoding, count_encoding, table_encoding = header.take(4)
     if not version:  # A tool that strips code from a dump leaves zeros.
         raise Fault(base, "blank in the core")
-    if version != 1 or count_encoding == OMITTED or table_encoding != TABLE_ENCODING:
+    if version != 1 or count_encoding == DW_EH_PE_omit or table_encoding != TABLE_ENCODING:
         return None
     header.pointer(pointer_encoding)
     most = min(segment.memory_size // ROW, 1 << 32)
@@ -46,8 +46,8 @@ def description_at(memory: Memory, module: Module, pc: int) -> Description | Non
     table = base + header.position
     rows = range(table, table + count * ROW, ROW)
     position = bisect_right(rows, pc - base, key=memory.i32)
-    found = _description(memory, base + memory.i32(rows[position - 1] + 4)) if position else None
-    return found if found and pc in found.code else None
+    fde = _read_fde(memory, base + memory.i32(rows[position - 1] + 4)) if position else None
+    return fde if fde and pc in fde.code else None
 
 
 def _entry(memory: Memory, address: int) -> Reader:
@@ -55,24 +55,24 @@ def _entry(memory: Memory, address: int) -> Reader:
     return Reader(memory.read(address + 4, size), address + 4, memory.order)
 
 
-def _description(memory: Memory, address: int) -> Description:
-    own = _entry(memory, address)
-    common = _entry(memory, own.address - own.fixed(4))
-    mark, version = common.fixed(4), common.fixed(1)
-    letters = common.take(len(common.data[common.position :].partition(b"\0")[0]) + 1)[:-1].decode("latin-1")
-    if mark or version not in (1, 3) or letters[:1] not in "z":
+def _read_fde(memory: Memory, address: int) -> FDE:
+    fde = _entry(memory, address)
+    cie = _entry(memory, fde.address - fde.fixed(4))
+    cie_id, version = cie.fixed(4), cie.fixed(1)
+    augmentation = cie.take(len(cie.data[cie.position :].partition(b"\0")[0]) + 1)[:-1].decode("latin-1")
+    if cie_id or version not in (1, 3) or augmentation[:1] not in "z":
         raise Damaged(f"the unwind entry at {address:#x} does not lead to a CIE", address)
-    code_factor, data_factor, _ = common.leb(), common.leb(signed=True), common.leb()
+    code_alignment, data_alignment, _ = cie.leb(), cie.leb(signed=True), cie.leb()
     encoding = 0
-    extras = common.part(common.leb() if letters else 0)
-    for letter in letters:
+    data = cie.part(cie.leb() if augmentation else 0)
+    for letter in augmentation:
         if letter == "R":
-            encoding = extras.fixed(1)
+            encoding = data.fixed(1)
         elif letter == "P":
-            extras.pointer(extras.fixed(1))
+            data.pointer(data.fixed(1))
         elif letter == "L":
-            extras.fixed(1)
-    start = own.pointer(encoding)
-    code = range(start, start + own.pointer(encoding & 0x0F))
-    own.take(own.leb() if letters else 0)
-    return Description(code, code_factor, data_factor, encoding, "S" in letters, common.rest(), own.rest())
+            data.fixed(1)
+    start = fde.pointer(encoding)
+    code = range(start, start + fde.pointer(encoding & 0x0F))
+    fde.take(fde.leb() if augmentation else 0)
+    return FDE(code, code_alignment, data_alignment, encoding, "S" in augmentation, cie.rest(), fde.rest())
