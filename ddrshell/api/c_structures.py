@@ -10,6 +10,7 @@ from ddrshell.analysis.expressions.values import Value
 from ddrshell.api.records import Fields, Pointer, Record, heading, record
 from ddrshell.api.session import Session
 from ddrshell.api.wording import object_link
+from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.javalib.summaries import summary
 from ddrshell.layout.conventions import CHARACTERS
 from ddrshell.layout.shapes import bare, command_word
@@ -17,10 +18,11 @@ from ddrshell.layout.variables import POINTERS, Variable
 from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.plumbing.text import counted, quoted
 
-SHOWN_ELEMENTS, SHOWN_TEXT = 8, 60
+SHOWN_ELEMENTS = 8
+SHOWN_TEXT = 60  # characters
 MAX_ELEMENTS = 1 << 16
-FIRST_PAGE = 4096  # A pointer below this is a small number, or tag bits alone.
-MAX_TYPE_WIDTH, MAX_NAME_WIDTH = 24, 30
+MAX_TYPE_WIDTH = 24  # A longer type, like a longer name, does not widen its column.
+MAX_NAME_WIDTH = 30
 
 
 class StructFields(Fields, kind="struct"):
@@ -30,14 +32,14 @@ class StructFields(Fields, kind="struct"):
     text: str | None
 
 
-class CValue(Fields, kind="value"):
+class CValueFields(Fields, kind="value"):
     value: Any
     text: str | None
     names: list[str]
     link: str | None
 
 
-class StructField(CValue, kind="field"):
+class StructField(CValueFields, kind="field"):
     name: str
     declared_in: str
     type: str
@@ -47,8 +49,8 @@ class StructField(CValue, kind="field"):
 
 
 @dataclass
-class Reading:
-    """One variable. `remark` goes before the link, so that the command can be copied to the end of the line."""
+class CReading:
+    """How one variable reads. `remark` comes before the link, so that the command ends the line."""
 
     value: Any
     remark: str = ""
@@ -64,10 +66,11 @@ class Reading:
 
 
 def type_command(session: Session, name: str) -> str:
-    """The short form, unless a command or another type has that word."""
+    """Return the command that shows a C type: its short form, unless a command or another type has that word."""
     word = command_word(name)
-    is_free = word not in session.command_words and session.vm.shapes.find(word) == name
-    return f"!{word}" if is_free else f"!struct --as {name}" if " " not in name else f'!struct --as "{name}"'
+    if word not in session.command_words and session.vm.shapes.find(word) == name:
+        return f"!{word}"
+    return f'!struct --as "{name}"' if " " in name else f"!struct --as {name}"
 
 
 class StructureReport:
@@ -75,7 +78,7 @@ class StructureReport:
         self._session, self._vm = session, session.vm
 
     def records(self, whole: Variable, expand: bool = False) -> Iterator[Record]:
-        """At address 0, only the static fields."""
+        """Yield a structure's title and its fields; at address 0, only the static ones."""
         members = [member for member in whole.members() if whole.address or (member.field and member.field.static)]
         rows = list(self._rows(whole, members, expand))
         type_width = max((len(kind) for _, kind, _, _ in rows if len(kind) <= MAX_TYPE_WIDTH), default=0)
@@ -91,13 +94,11 @@ class StructureReport:
             reading = self.read(member)
             line = f"{'' if offset is None else hex(offset):>8}  {kind:<{type_width}}  {name:<{name_width}}  {reading}"
             target = reading.link or (reading.value if isinstance(reading.value, Pointer) else None)
-            at = Pointer(member.address)
-            place = StructField(
-                name=name, declared_in=owner, type=kind, offset=offset, at=at, address=target, **reading.fields()
-            )
-            yield record(place, line)
+            fields = {"at": Pointer(member.address), "address": target, **reading.fields()}
+            yield record(StructField(name=name, declared_in=owner, type=kind, offset=offset, **fields), line)
 
     def _rows(self, whole: Variable, members: list[Variable], expand: bool) -> Iterator[tuple[Variable, str, str, str]]:
+        """Yield each member with its type, its name and its owner; with `expand`, the members of those too."""
         outermost: tuple[str, ...] = (whole.shape.name,)
         pending = [(member, "", "", outermost) for member in reversed(members)]
         while pending:
@@ -119,16 +120,16 @@ class StructureReport:
         at = Pointer(whole.address) if whole.address else None
         return record(StructFields(type=shape.name, at=at, size=shape.size, text=text), line)
 
-    def read(self, variable: Variable) -> Reading:
-        """A variable that the dump does not hold is a problem. A pointer that leads nowhere is only a value."""
+    def read(self, variable: Variable) -> CReading:
+        """Return how a variable reads. One that the dump lacks is a problem; a pointer to nowhere is only a value."""
         try:
             return self._read(variable)
         except Damaged as damage:
             what = f"{variable.field.owner}.{variable.field.name}" if variable.field else variable.shape.name
             self._session.problems.report(f"{what}: {damage}", damage.address)
-            return Reading(None, "<unreadable>")
+            return CReading(None, "<unreadable>")
 
-    def _read(self, variable: Variable) -> Reading:
+    def _read(self, variable: Variable) -> CReading:
         kind = variable.shape.kind
         if kind in REFERENCES:
             return self._reference(variable)
@@ -140,48 +141,49 @@ class StructureReport:
             stored = Pointer(variable.stored())
             with suppress(Damaged):
                 return self._place(class_in(self._vm, variable), stored)
-            return Reading(stored, f"{stored} (names no class)")
+            return CReading(stored, f"{stored} (names no class)")
         if kind in POINTERS:
             stored = Pointer(variable.stored() if kind == "pointer" else variable.pointer())
-            if variable.pointer() < FIRST_PAGE:
-                return Reading(stored, str(stored) if stored.address else "null")
+            if variable.pointer() < SMALLEST_PAGE:  # a small number, or tag bits alone
+                return CReading(stored, str(stored) if stored.address else "null")
             reading = self._place(variable.target(), stored)
             if tag := stored.address - variable.pointer():
                 reading.remark = f"{reading.remark} (tag {tag:#x})".lstrip()
             return reading
         return self._number(variable)
 
-    def _number(self, variable: Variable) -> Reading:
+    def _number(self, variable: Variable) -> CReading:
         value, size = variable.value(), variable.shape.size
         if isinstance(value, bool | float):
             finite = value - value == 0
-            return Reading(value if finite else str(value), str(value).lower())
+            return CReading(value if finite else str(value), str(value).lower())
         names = variable.shapes.names_for(variable.field, value, size) if variable.field else []
         number = str(value) if -10 < value < 10 else f"{value % (1 << 8 * size):#x} ({value})"
-        return Reading(value, f"{number}  {' | '.join(names)}".rstrip(), names=names)
+        return CReading(value, f"{number}  {' | '.join(names)}".rstrip(), names=names)
 
-    def _reference(self, variable: Variable) -> Reading:
+    def _reference(self, variable: Variable) -> CReading:
         stored = Pointer(variable.stored())
         try:
-            found = object_in(self._vm, variable)
+            target = object_in(self._vm, variable)
         except Damaged:
-            return Reading(stored, f"{stored} (not an object)")
-        return Reading(stored, summary(found), object_link(found.address)) if found else Reading(stored, "null")
+            return CReading(stored, f"{stored} (not an object)")
+        return CReading(stored, summary(target), object_link(target.address)) if target else CReading(stored, "null")
 
-    def _place(self, target: Variable, value: Pointer) -> Reading:
+    def _place(self, target: Variable, value: Pointer) -> CReading:
+        """Return the reading of a pointer's target, with a link if the dump holds it."""
         is_structure = target.shape.kind == "struct"
         try:
             list(self._vm.memory.pieces(target.address, max(target.shape.size, 1) if is_structure else 1))
         except Fault as fault:
-            return Reading(value, f"{target.address:#x} ({fault.reason.partition(',')[0]})")
+            return CReading(value, f"{target.address:#x} ({fault.reason.partition(',')[0]})")
         link = Pointer(target.address, type_command(self._session, target.shape.name) if is_structure else "!hexdump")
         with suppress(Damaged):
             if (text := text_at(target)) is not None:
-                return Reading(value, quoted(text, self._session.scope.text_limit(SHOWN_TEXT)), link, text)
+                return CReading(value, quoted(text, self._session.scope.text_limit(SHOWN_TEXT)), link, text)
         name = name_of(self._vm, target) if is_structure else None
-        return Reading(value, name or "", link, name)
+        return CReading(value, name or "", link, name)
 
-    def _array(self, array: Variable) -> Reading:
+    def _array(self, array: Variable) -> CReading:
         first, length = array.target(), array.length
         reading = self._place(first, Pointer(array.address))
         if length is None:
@@ -199,8 +201,8 @@ class StructureReport:
         return reading
 
 
-def c_reading(session: Session, value: Value) -> Reading | None:
-    """How an expression reads if it names a C variable that is no Java reference."""
+def c_reading(session: Session, value: Value) -> CReading | None:
+    """Return how an expression reads, or None unless it names a C variable that is no Java reference."""
     if value.variable is None or value.variable.shape.kind in REFERENCES:
         return None
     return StructureReport(session).read(value.variable)

@@ -20,8 +20,8 @@ class AArch64(Arch):
 
     pc, sp, fp, flags, link = "pc", "sp", "x29", "pstate", "x30"
     shown_registers = ("pc", "sp", "x30", "x29", *NUMBERED[:29])
-    flag_bits = {31: "N", 30: "Z", 29: "C", 28: "V"}
-    dwarf_registers = dict(enumerate((*NUMBERED, "sp")))
+    flag_bits: Mapping[int, str] = {31: "N", 30: "Z", 29: "C", 28: "V"}
+    dwarf_registers: Mapping[int, str] = dict(enumerate((*NUMBERED, "sp")))
     return_column = 30
     return_slot = 8
     sp_follows_from_link = False

@@ -1,6 +1,6 @@
 """Little-endian 64-bit Power, by the ELF v2 ABI and Linux's arch/powerpc/kernel/signal_64.c."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.arch.cpu import Arch, Instruction, Registers, Words
@@ -18,7 +18,7 @@ class Ppc64le(Arch):
 
     pc, sp, fp, flags, link = "pc", "r1", "r1", "cr", "lr"
     shown_registers = ("pc", "lr", "ctr", *NUMBERED)
-    flag_bits = {31: "LT", 30: "GT", 29: "EQ", 28: "SO"}  # of the first condition field
+    flag_bits: Mapping[int, str] = {31: "LT", 30: "GT", 29: "EQ", 28: "SO"}  # of the first condition field
     dwarf_registers = dict(enumerate(NUMBERED)) | {65: "lr"}
     return_column = 65
     return_slot = -SAVED_LINK

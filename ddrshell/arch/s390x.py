@@ -1,7 +1,7 @@
 """IBM Z, by its ELF ABI supplement and Linux's arch/s390/kernel/signal.c."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ddrshell.arch.byte_order import BIG
 from ddrshell.arch.cpu import SMALLEST_PAGE, Arch, Instruction, Read, Registers, Words
@@ -26,7 +26,7 @@ class S390x(Arch):
 
     pc, sp, fp, flags, link = "pc", "r15", "r11", "pswm", "r14"
     shown_registers = ("pc", "r15", "r14", *NUMBERED[:14])
-    dwarf_registers = dict(enumerate((*NUMBERED, *DWARF_FLOATS)))
+    dwarf_registers: Mapping[int, str] = dict(enumerate((*NUMBERED, *DWARF_FLOATS)))
     return_column = 14
     return_slot = -112  # A function saves registers in its caller's frame,
     frame_bias = 160  # which has this many bytes for them.

@@ -7,6 +7,8 @@ from ddrshell.arch.byte_order import LITTLE
 from ddrshell.arch.cpu import Arch, Instruction
 
 NUMBERED = tuple(f"r{number}" for number in range(8, 16))
+DWARF_REGISTERS = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
+FLAGS = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF", 11: "OF", 16: "RF"}
 RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
 ADDRESS = re.compile(r"(?:^|, )(0x[0-9a-f]{6,})$")
 DIRECT_CALL, INDIRECT = 0xE8, 0xFF  # opcodes
@@ -25,8 +27,8 @@ class X86_64(Arch):
 
     pc, sp, fp, flags = "rip", "rsp", "rbp", "eflags"
     shown_registers = ("rip", "rsp", "rbp", "rax", "rbx", "rcx", "rdx", "rsi", "rdi", *NUMBERED)
-    flag_bits = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF", 11: "OF", 16: "RF"}
-    dwarf_registers = dict(enumerate(("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *NUMBERED, "rip")))
+    flag_bits = FLAGS
+    dwarf_registers = DWARF_REGISTERS
     return_column = 16
     return_slot = 8
     preserved_registers = ("rbx", "rbp", "r12", "r13", "r14", "r15")

@@ -4,13 +4,14 @@ import copy
 import mmap
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ddrshell.plumbing.errors import ShellError
-from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.dump import Dump
 from ddrshell.target.memory import Memory
 
 MAP_NORESERVE = 0x4000
+AnyDump = TypeVar("AnyDump", bound=Dump)
 
 
 class Change(NamedTuple):
@@ -21,7 +22,7 @@ class Change(NamedTuple):
     after: str
 
 
-def overlaid(core: DumpFile, changes: Sequence[Change]) -> DumpFile:
+def overlaid(core: AnyDump, changes: Sequence[Change]) -> AnyDump:
     """Return the core as if it held these bytes. Its libraries stay matched against the real one."""
     with core.memory_path.open("rb") as file:
         image = _private_mapping(file.fileno())

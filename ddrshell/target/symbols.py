@@ -35,6 +35,9 @@ class SymbolTable:
         self.names: list[str] = columns["names"]
         self.linker_names: list[str] = columns["linker_names"]
         self.has_locals: bool = columns["has_locals"]
+        self.scope = "all" if self.has_locals else "exported"
+        if not self._values:
+            self.scope = "none"
 
     def __len__(self) -> int:
         return len(self._values)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ddrshell.analysis.native.instructions import Disassembly
-from ddrshell.api import Fields, Pointer, Record, Session, record
+from ddrshell.api import Fields, Pointer, Record, Service, Session, record
 from ddrshell.api.records import HEADING
 from ddrshell.arch.cpu import Instruction
 from ddrshell.model.code import Position
@@ -27,13 +27,14 @@ class InstructionFields(Fields, kind="instruction"):
 def instruction_records(
     session: Session, instructions: Iterable[Instruction], pc: int | None = None
 ) -> Iterator[Record]:
-    """A comment line comes before each change of Java line, and `=>` marks the pc."""
+    """Yield a record for each instruction, with a comment line before each change of Java line."""
     disassembly, language, shown = session.service(Disassembly), session.target.arch.lexer, ""
     for instruction in instructions:
         address, target = instruction.address, instruction.target
         positions: Sequence[Position] = ()
-        with session.problems.guard(f"the Java line at {address:#x}"):
-            positions = session.vm.code.positions(range(address, instruction.end))
+        if code := session.vm.get(Service.CODE):
+            with session.problems.guard(f"the Java line at {address:#x}"):
+                positions = code.positions(range(address, instruction.end))
         place = " in ".join(map(_place, positions))
         if place and place != shown:
             shown = place
@@ -56,4 +57,4 @@ def instruction_records(
 
 def _place(position: Position) -> str:
     method, line = position.method, position.line
-    return method.full_name + ("" if line is None else f"({method.owner.source_file or 'Unknown Source'}:{line})")
+    return method.full_name + ("" if line is None else f"({method.source_file or 'Unknown Source'}:{line})")

@@ -14,6 +14,7 @@ from ddrshell.api import (
     Damaged,
     Fault,
     Pointer,
+    Service,
     Session,
     Space,
     Unsupported,
@@ -40,57 +41,45 @@ class Meaning(NamedTuple):
     link: Pointer | None = None
 
 
-Finder = Callable[[int], Iterator[Meaning]]
-
-
 class Meanings:
-    """With `search`, it also walks the heap for an address inside an object, and looks for a tagged block."""
+    """Says what values are. With `search`, it also walks the heap and looks for a tagged block."""
 
     def __init__(self, session: Session, case: Case, search: bool = False) -> None:
         self._session, self._vm, self.case, self._search = session, session.vm, case, search
         self.problems = session.problems
 
-    @property
-    def _names(self) -> Names:
-        return self._session.service(Names)
-
     def of(self, value: int, sp: int | None = None) -> Iterator[Meaning]:
-        """At least one, the most telling first. `sp` is the stack pointer that goes with a register's value."""
-        stack = partial(self._stack, sp=sp)
-        finders: list[Finder] = [
-            self._object,
-            self._structure,
-            self._code,
-            stack,
-            self._heap,
-            self._segment,
-            self._block,
-            self._mapping,
-        ]
-        if self._vm.lost:
-            finders = [self._code, self._mapping]
-        elif not self._vm.target.has_process:
-            finders = [self._object]
-        found = False
-        for finder in finders if value >= SMALLEST_PAGE else ():
+        """Yield at least one meaning, the most specific first. `sp` is the stack pointer beside a register's value."""
+        is_known = False
+        for finder in self._finders(value, sp):
             with self.problems.guard(f"what {value:#x} is"), suppress(Unsupported):
                 for meaning in finder(value):
-                    found = True
+                    is_known = True
                     yield meaning
-        if not found:
-            yield self._number(value) if self._vm.target.has_process else Meaning("number", "the id of no object")
+        if not is_known:
+            yield self._number(value) if self._vm.has(Service.PROCESS) else Meaning("number", "the id of no object")
+
+    def _finders(self, value: int, sp: int | None) -> list[Callable[[int], Iterator[Meaning]]]:
+        if value < SMALLEST_PAGE:
+            return []
+        if not self._vm.has(Service.PROCESS):
+            return [self._object]
+        if not self._vm.has(Service.THREADS):
+            return [self._code, self._mapping]
+        stack = partial(self._stack, sp=sp)
+        return [self._object, self._structure, self._code, stack, self._heap, self._segment, self._block, self._mapping]
 
     def positions(self, pc: int) -> list[Position]:
         return list(self._vm.code.positions(range(pc, pc + 1)))
 
     def _object(self, value: int) -> Iterator[Meaning]:
         try:
-            found = self._vm.objects.identify(value)
+            obj = self._vm.objects.identify(value)
         except Damaged:
             return
-        text, link = self.case.object(found), object_link(found.address)
-        text = f"the Class object of {found.mirrored_class.name}" if found.mirrored_class else text
-        if found.address == value:
+        text, link = self.case.object(obj), object_link(obj.address)
+        text = f"the Class object of {obj.mirrored_class.name}" if obj.mirrored_class else text
+        if obj.address == value:
             yield Meaning("object", text, link)
         elif self._space(value):
             yield Meaning("reference", f"old address of {text}", link)
@@ -106,14 +95,15 @@ class Meanings:
             if 0 <= (offset := value - thread.address) < size:
                 fields = vm.types.fields(vm.thread_type).values()
                 field = next((field.name for field in fields if field.offset == offset and not field.static), None)
-                part = "" if not offset else f"field {field} of " if field else f"{offset:#x} bytes into "
-                yield Meaning(
-                    "thread", f"{part}the {vm.thread_type} of {self.case.thread(thread)}", thread_link(thread)
-                )
+                text = f"the {vm.thread_type} of {self.case.thread(thread)}"
+                if offset:
+                    text = f"field {field} of {text}" if field else f"{offset:#x} bytes into {text}"
+                yield Meaning("thread", text, thread_link(thread))
                 return
         with self.problems.held_back():  # Most values are neither, and that is no damage.
             named = self._class_or_method(value)
-        yield from [named] if named else []
+        if named:
+            yield named
 
     def _class_or_method(self, value: int) -> Meaning | None:
         with suppress(Damaged):
@@ -126,15 +116,15 @@ class Meanings:
         return None
 
     def _code(self, value: int) -> Iterator[Meaning]:
-        name = self._names.at(value)
+        name = self._session.service(Names).at(value)
         if name is None or (name.module and not name.module.segments):  # such as a class archive
             return
         if name.module:
-            is_code = name.module.loads(value, "x")
+            link = Pointer(value, "!disassemble" if name.module.loads(value, "x") else "!hexdump")
             text = f"{name} in {name.module.name}" if name.symbol else str(name)
-            yield Meaning("symbol" if name.symbol else "library", text, _link(value, is_code))
+            yield Meaning("symbol" if name.symbol else "library", text, link)
         else:
-            yield Meaning("code", self._generated(name, value), _link(value, is_code=True))
+            yield Meaning("code", self._generated(name, value), Pointer(value, "!disassemble"))
 
     def _generated(self, name: CodeName, value: int) -> str:
         if name.kind != "compiled":
@@ -190,17 +180,14 @@ class Meanings:
             return
         blocks = self._vm.native_blocks
         if block := blocks.containing(value) or blocks.at(value):
-            kind = "freed" if block.freed else "damaged" if block.damage else "tagged"
+            state = "damaged" if block.damage else "tagged"
             place = "the start" if value == block.address else blocks.describe_inside(block, value)
-            text = f"{place} of a {kind} block of {counted(block.size, 'byte')}" + (
-                f" from {block.source}" if block.source else ""
-            )
+            source = f" from {block.source}" if block.source else ""
+            text = f"{place} of a {'freed' if block.freed else state} block of {counted(block.size, 'byte')}{source}"
             yield Meaning("block", text, Pointer(block.address, "!memtag"))
 
     def _mapping(self, value: int) -> Iterator[Meaning]:
-        target = self._vm.target
-        segment = target.region_at(value)
-        module = target.modules.at(value)
+        segment, module = self._vm.target.region_at(value), self._vm.target.modules.at(value)
         if segment is None and module is None:
             return
         area = self._area_at(value)
@@ -222,17 +209,13 @@ class Meanings:
         if abs(signed) < 1 << 16:
             return Meaning("number", f"the number {signed}" if value else "null, or the number 0")
         text = self._text(self._vm.memory.order.bytes_of(value))
-        return Meaning(
-            "number", f"not a mapped address: the number {signed}" + (f", or the text {text}" if text else "")
-        )
+        as_text = f", or the text {text}" if text else ""
+        return Meaning("number", f"not a mapped address: the number {signed}{as_text}")
 
     def _text(self, data: bytes) -> str | None:
         text = data.partition(b"\0")[0].decode("latin-1")
-        return (
-            self.case.data(quoted(text))
-            if len(text) >= SHORTEST_TEXT and text.isascii() and text.isprintable()
-            else None
-        )
+        is_text = len(text) >= SHORTEST_TEXT and text.isascii() and text.isprintable()
+        return self.case.data(quoted(text)) if is_text else None
 
     def _space(self, value: int) -> Space | None:
         return next((space for space in self._spaces() if space.start <= value < space.end), None)
@@ -249,7 +232,3 @@ class Meanings:
     @remembered
     def _areas(self) -> list[Area]:
         return known_areas(self._vm)
-
-
-def _link(address: int, is_code: bool) -> Pointer:
-    return Pointer(address, "!disassemble" if is_code else "!hexdump")

@@ -36,24 +36,22 @@ def characters(data: bytes) -> str:
 
 
 def runs(memory: Memory, start: int, end: int) -> list[Run]:
-    """A range, cut wherever it turns readable or unreadable."""
+    """Return a range of addresses, cut wherever it turns readable or unreadable."""
     parts: list[Extent | Gap] = [*memory.extents, *memory.gaps]
     edges = sorted({END, *(edge for part in parts for edge in (part.start, part.end))})
-    found: list[Run] = []
+    cut: list[Run] = []
     while start < end:
         try:
             stop, missing = memory.extent_at(start).end, None
         except Fault as fault:
             # A mapped file can supply any page, and is no part of `edges`.
-            stop, missing = (
-                min(edges[bisect_right(edges, start)], (start // memory.page_size + 1) * memory.page_size),
-                fault.reason,
-            )
-        if found and found[-1].missing == missing:
-            start = found.pop().start
-        found.append(Run(start, min(stop, end), missing))
+            next_page = (start // memory.page_size + 1) * memory.page_size
+            stop, missing = min(edges[bisect_right(edges, start)], next_page), fault.reason
+        if cut and cut[-1].missing == missing:
+            start = cut.pop().start
+        cut.append(Run(start, min(stop, end), missing))
         start = stop
-    return found
+    return cut
 
 
 def unreadable(session: Session, run: Run, was_asked_for: bool) -> Record:
@@ -65,7 +63,7 @@ def unreadable(session: Session, run: Run, was_asked_for: bool) -> Record:
 
 
 def rows(session: Session, run: Run, unit: int, columns: int, format_: Format) -> Iterator[Record]:
-    """A last unit that is not whole is shown as the bytes that there are."""
+    """Yield the rows of a run. A last unit that is not whole is shown as bytes."""
     signed = format_ == "signed"
     width = len(str(1 << (8 * unit))) + signed if format_ in ("signed", "unsigned") else 2 * unit
     room = (width + 1) * columns - (unit == 1)  # A row of bytes just fits 80 columns.
@@ -82,7 +80,7 @@ def rows(session: Session, run: Run, unit: int, columns: int, format_: Format) -
 
 
 def _meaning(session: Session, word: int, unit: int) -> str:
-    """Only what can be told at once; '!whatis' tells the rest."""
+    """Return what a word points to, as far as that is quick to tell. '!whatis' tells the rest."""
     if word < SMALLEST_PAGE:
         return ""
     with suppress(Damaged):

@@ -12,6 +12,7 @@ from ddrshell.api import (
     Session,
     ShellError,
     caveat,
+    changes,
     counted,
     matcher,
     note,
@@ -21,25 +22,25 @@ from ddrshell.api import (
     size_text,
 )
 from ddrshell.javalib.direct_buffers import QUICK, Owners
-from ddrshell.model.native_blocks import Amount, Block, CallSite
+from ddrshell.model.native_blocks import Amount, Block
 
 Order = Literal["sort:allocsize", "sort:name"]
 ROWS = 100
 UNSEARCHED = f"not among the newest {QUICK:,} direct buffers; --owners searches them all"
 
 
-class _Change(Fields):
+class _GrowthFields(Fields):
     blocks: int
     bytes: int
     blocks_change: int
     bytes_change: int
 
 
-class CallsiteChange(_Change, kind="callsite_change"):
+class CallsiteChange(_GrowthFields, kind="callsite_change"):
     callsite: str
 
 
-class CategoryChange(_Change, kind="category_change"):
+class CategoryChange(_GrowthFields, kind="category_change"):
     category: str
 
 
@@ -56,7 +57,7 @@ class CallsiteFields(Fields, kind="callsite"):
     largest: int
 
 
-class TotalFields(Fields, kind="total"):
+class GrowthTotalFields(Fields, kind="total"):
     blocks_change: int
     bytes_change: int
 
@@ -69,29 +70,27 @@ class NativeBlockFields(Fields, kind="native_block"):
     owner: Pointer | None
 
 
-class Ownership(NamedTuple):
+class BlockOwner(NamedTuple):
     buffer: Pointer | None = None
     text: str | None = None
 
 
-def ownership(session: Session, pointer: int | None, thorough: bool) -> Ownership:
-    """`pointer` is None for a block that did not come from Unsafe, and then nothing is read."""
-    if pointer is None:
-        return Ownership()
+def owner_of(session: Session, block: Block, thorough: bool) -> BlockOwner:
+    pointer = session.vm.native_blocks.unsafe_pointer(block)
+    return BlockOwner() if pointer is None else _buffer_at(session, pointer, thorough)
+
+
+def _buffer_at(session: Session, pointer: int, thorough: bool) -> BlockOwner:
+    """Return the direct buffer that owns the memory which Unsafe returned at `pointer`."""
     owners = session.service(Owners)
     owner = owners.of(pointer, thorough)
     if owner is None:
-        return Ownership(None, None if owners.exhausted else UNSEARCHED)
+        return BlockOwner(None, None if owners.exhausted else UNSEARCHED)
     if owner.buffer is None:
-        return Ownership(
-            None, f"a dead buffer that awaits its cleaner {Pointer(owner.cleaner.address, '!elementinfo')}"
-        )
+        cleaner = Pointer(owner.cleaner.address, "!elementinfo")
+        return BlockOwner(None, f"a dead buffer that awaits its cleaner {cleaner}")
     link = Pointer(owner.buffer.address, "!elementinfo")
-    return Ownership(link, f"DirectByteBuffer {link}")
-
-
-def owner_of(session: Session, block: Block, thorough: bool) -> Ownership:
-    return ownership(session, session.vm.native_blocks.unsafe_pointer(block), thorough)
+    return BlockOwner(link, f"DirectByteBuffer {link}")
 
 
 def call_sites(session: Session, order: Order, freed: bool = False) -> Iterator[Record]:
@@ -107,7 +106,8 @@ def call_sites(session: Session, order: Order, freed: bool = False) -> Iterator[
 
 def call_site_growth(session: Session, earlier: Path, order: Order) -> Iterator[Record]:
     def amounts(each: Session) -> dict[str, Amount]:
-        return {_name(site): Amount(site.blocks, site.bytes) for site in each.vm.native_blocks.call_sites()}
+        sites = each.vm.native_blocks.call_sites()
+        return {site.name or "(no name)": Amount(site.blocks, site.bytes) for site in sites}
 
     now = amounts(session)
     with session.other(earlier) as other:
@@ -118,28 +118,31 @@ def call_site_growth(session: Session, earlier: Path, order: Order) -> Iterator[
 def growth(
     kind: str, now: Mapping[str, Amount], before: Mapping[str, Amount], by_name: bool = False
 ) -> Iterator[Record]:
-    change = {name: now.get(name, Amount()).minus(before.get(name, Amount())) for name in sorted({*now, *before})}
-    changed = [name for name in change if any(change[name])]
-    for name in changed if by_name else sorted(changed, key=lambda name: -abs(change[name].bytes)):
-        (blocks, size), (more_blocks, more_bytes) = now.get(name, Amount()), change[name]
-        cells: dict[str, object] = {"+blocks": more_blocks, "+bytes": more_bytes, "blocks": blocks, "bytes": size}
-        cells |= {"call site": _short(name)} if kind == "callsite" else {kind: name}
+    """Yield a row for each call site or category that changed, and then the total."""
+    differences = sorted(changes(before, now), key=lambda difference: difference.key)
+    if not by_name:
+        differences.sort(key=lambda difference: -abs(difference.growth[1]))
+    for difference in differences:
+        name, (blocks, size), (more_blocks, more_bytes) = difference.key, difference.after, difference.growth
+        cells = {"+blocks": more_blocks, "+bytes": more_bytes, "blocks": blocks, "bytes": size}
         figures = {"blocks": blocks, "bytes": size, "blocks_change": more_blocks, "bytes_change": more_bytes}
-        is_site = kind == "callsite"
-        yield row(
-            CallsiteChange(callsite=name, **figures) if is_site else CategoryChange(category=name, **figures), cells
-        )
-    blocks, size = (sum(amount[column] for amount in change.values()) for column in range(2))
-    yield record(TotalFields(blocks_change=blocks, bytes_change=size), f"Change: {blocks:+,} blocks, {size:+,} bytes.")
+        if kind == "callsite":
+            yield row(CallsiteChange(callsite=name, **figures), {**cells, "call site": _short(name)})
+        else:
+            yield row(CategoryChange(category=name, **figures), {**cells, "category": name})
+    blocks, size = (sum(difference.growth[column] for difference in differences) for column in range(2))
+    yield record(
+        GrowthTotalFields(blocks_change=blocks, bytes_change=size), f"Change: {blocks:+,} blocks, {size:+,} bytes."
+    )
 
 
 def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thorough: bool = False) -> Iterator[Record]:
-    """`query` is as jdmpview takes it: SITE[,START[,END]] [sort:name|sort:allocsize]."""
+    """Yield the blocks that match a query in jdmpview's form: SITE[,START[,END]] [sort:name|sort:allocsize]."""
     blocks = session.vm.native_blocks
     pattern, within, order = _parse(session, query)
     matches = matcher(pattern)
-    found = blocks.allocations(lambda name: matches(name) or matches(name.rpartition("/")[2]), freed)
-    chosen = [each for each in found if each.address in within]
+    allocations = blocks.allocations(lambda name: matches(name) or matches(name.rpartition("/")[2]), freed)
+    chosen = [each for each in allocations if each.address in within]
     if order:
         chosen.sort(key=(lambda each: each.callsite or "") if order == "name" else lambda each: -each.size)
     unsafe_offsets: dict[str | None, int | None] = {}
@@ -150,7 +153,7 @@ def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thoro
             pointer = blocks.unsafe_pointer(block) if block else None
             unsafe_offsets[site] = None if pointer is None else pointer - address
         offset = unsafe_offsets[site]
-        owner = ownership(session, None if offset is None else address + offset, thorough)
+        owner = BlockOwner() if offset is None else _buffer_at(session, address + offset, thorough)
         unsearched |= owner.text == UNSEARCHED
         link = Pointer(address, "!memtag")
         shown = f"{_short(site)}  owner: {owner.text}" if owner.text not in (None, UNSEARCHED) else _short(site)
@@ -178,12 +181,8 @@ def _parse(session: Session, query: str) -> tuple[str, range, str | None]:
     return pattern, range(start, end + 1), order[0].lower() if order else None
 
 
-def _name(site: CallSite) -> str:
-    return site.name or "(no name)"
-
-
 def _short(site: str | None) -> str | None:
-    """A source file with one folder: the rest says only where the VM was built."""
+    """Return a source file's path with only its last folder. The rest says only where the VM was built."""
     return "/".join(site.split("/")[-2:]) if site and site.startswith("/") else site
 
 

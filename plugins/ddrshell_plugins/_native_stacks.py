@@ -37,15 +37,15 @@ class NativeGapFields(Fields, kind="native_gap"):
 
 
 def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | int:
-    """A thread that has a native stack; by default the one that took the signal."""
+    """Return the platform thread or kernel id that a word names; by default the one that took the signal."""
     if word is None:
-        if not vm.target.threads:
+        if not vm.native_threads:
             raise ShellError("the core has no thread's registers; name a thread, or use --all")
-        return unwinder.thread_of(next(iter(vm.target.threads)))
+        return unwinder.thread_of(next(iter(vm.native_threads)))
     try:
         thread = find_thread(vm, word)
     except ShellError:
-        if (number := read_number(word)) and number in vm.target.threads:
+        if (number := read_number(word)) and number in vm.native_threads:
             return unwinder.thread_of(number)
         raise
     if thread.virtual and thread.carrier is None:
@@ -53,12 +53,13 @@ def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | 
     return thread.carrier or thread
 
 
-def native_stack_records(thread: JavaThread | int, stack: NativeStack, vm_lost: bool = False) -> Iterator[Record]:
-    """`thread` is a Java thread, or the kernel id of another."""
+def native_stack_records(thread: JavaThread | int, stack: NativeStack, knows_java: bool = True) -> Iterator[Record]:
+    """Yield the stack of a Java thread, or of another thread that is given by its kernel id."""
     java, kernel_id = (None, thread) if isinstance(thread, int) else (thread, thread.native_id)
-    yield heading(
-        f"thread {kernel_id}" + (f"  {thread_title(java)}" if java else "" if vm_lost else ", not a Java thread")
-    )
+    if java:
+        yield heading(f"thread {kernel_id}  {thread_title(java)}")
+    else:
+        yield heading(f"thread {kernel_id}" + (", not a Java thread" if knows_java else ""))
     for depth, frame in enumerate(stack.frames):
         if frame.gap:
             yield _gap(java, kernel_id, frame.gap)
@@ -96,17 +97,17 @@ def _gap(thread: JavaThread | None, kernel_id: int | None, reason: str) -> Recor
 def _kind(frame: NativeFrame) -> str:
     if frame.java:
         return "native method" if frame.java.kind == "native" else frame.java.kind
-    return "signal" if frame.signal else "stub" if frame.name and not frame.name.module else "function"
+    if frame.signal:
+        return "signal"
+    return "stub" if frame.name and not frame.name.module else "function"
 
 
 def _text(frame: NativeFrame) -> str:
     if frame.signal:
         return f"<handler called for {frame.signal.info or 'a signal'}>"
-    if frame.java:
-        note = (
-            "" if frame.java.kind == "native" else frame.java.kind + (", approximate" if frame.java.approximate else "")
-        )
-        return frame_text(frame.java) + (f" [{note}]" if note else "")
+    if java := frame.java:
+        note = f" [{java.kind}{', approximate' if java.approximate else ''}]"
+        return frame_text(java) + ("" if java.kind == "native" else note)
     name = frame.name
     if name is None:
         return "not in any code"

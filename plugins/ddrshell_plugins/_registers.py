@@ -22,7 +22,7 @@ class RegisterFields(Fields, kind="register"):
 def register_records(
     meanings: Meanings, registers: Registers, fault_address: int | None = None, brief: bool = False
 ) -> Iterator[Record]:
-    """If `brief`, the plain numbers share a line, and the flags are left out."""
+    """Yield a record for each register. If `brief`, plain numbers share a line and the flags are left out."""
     arch, plain = registers.arch, []
     for name in (name for name in arch.shown_registers if name in registers):
         value = registers[name]
@@ -39,12 +39,8 @@ def register_records(
         if brief and what == "number" and not is_fault and "text" not in text and name != arch.pc:
             plain.append(f"{name}={shown}")
             lines = []
-        yield record(
-            RegisterFields(
-                name=name, value=None if hidden else Pointer(value), what=what, meaning=text, next=link and str(link)
-            ),
-            lines,
-        )
+        number = None if hidden else Pointer(value)
+        yield record(RegisterFields(name=name, value=number, what=what, meaning=text, next=link and str(link)), lines)
     if plain:
         yield heading(*textwrap.wrap("  ".join(plain), 100, initial_indent="  ", subsequent_indent="  "))
     if not brief and (flags := registers.get(arch.flags)) is not None:

@@ -4,13 +4,15 @@ from itertools import islice
 from typing import Annotated
 
 from ddrshell.analysis.expressions.methods import find_method
+from ddrshell.analysis.native.code_names import generated_code_at
 from ddrshell.analysis.native.instructions import Disassembly
 from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Damaged, JavaMethod, Record, Session, ShellError, heading, note
 
 from ._instructions import instruction_records
 
-BEFORE, AFTER = 6, 14
+BEFORE = 6  # instructions before an address, and after it
+AFTER = 14
 MAX_LIMIT = 1_000_000
 MAX_CHOICES = 8
 
@@ -32,15 +34,15 @@ def run(
     """
     if limit is not None and not 0 < limit <= MAX_LIMIT:
         raise ShellError(f"--limit {limit} is outside 1 to {MAX_LIMIT:,}")
-    found = _resolve(session, target)
-    if isinstance(found, int):
-        yield from _around(session, found, limit)
-    elif isinstance(found, range):
-        yield from _whole(session, found, limit)
+    subject = _resolve(session, target)
+    if isinstance(subject, int):
+        yield from _around(session, subject, limit)
+    elif isinstance(subject, range):
+        yield from _whole(session, subject, limit)
     else:
-        bodies = session.vm.code.bodies(found)
+        bodies = session.vm.code.bodies(subject)
         if not bodies:
-            raise ShellError(f"{found.full_name} has no compiled code; try !bytecodes {found.address:#x}")
+            raise ShellError(f"{subject.full_name} has no compiled code; try !bytecodes {subject.address:#x}")
         for number, body in enumerate(bodies):
             if number:
                 yield heading()
@@ -48,6 +50,7 @@ def run(
 
 
 def _resolve(session: Session, word: str) -> int | range | JavaMethod:
+    """Return the address, the function's extent or the Java method that a word names."""
     if word[:1].isdigit() or word.startswith("(") or ")->" in word:
         address = session.evaluate(word).as_address()
         if session.service(Disassembly).extent_at(address) is None:
@@ -73,14 +76,14 @@ def _resolve(session: Session, word: str) -> int | range | JavaMethod:
 
 
 def _functions(session: Session, name: str) -> dict[range, str]:
-    """The compiler's split-off copies count only if there is nothing else."""
-    found = [symbol for _, symbol in symbols_named(session.target, name, session.target.modules) if symbol.is_code]
-    found = [symbol for symbol in found if "[clone" not in symbol.name] or found
-    return {range(symbol.address, symbol.address + symbol.size): symbol.name for symbol in found}
+    """Return the functions of a name by their extents. The compiler's clones count only if there is no other."""
+    symbols = [symbol for _, symbol in symbols_named(session.target, name, session.target.modules) if symbol.is_code]
+    symbols = [symbol for symbol in symbols if "[clone" not in symbol.name] or symbols
+    return {range(symbol.address, symbol.address + symbol.size): symbol.name for symbol in symbols}
 
 
 def _title(session: Session, address: int) -> Record:
-    name, code = session.service(Disassembly).names.at(address), session.vm.code.at(address)
+    name, code = session.service(Disassembly).names.at(address), generated_code_at(session.vm, address)
     if code and code.method:
         return heading(f"{code.name}{code.method.signature}  {code.compiler}, {code.end - code.start:,} bytes")
     if name is None:
@@ -100,6 +103,5 @@ def _around(session: Session, pc: int, limit: int | None) -> Iterator[Record]:
     yield _title(session, pc)
     if listing.guessed:
         yield note(f"no known instruction boundary leads to {pc:#x}, so the instructions before it are a guess")
-    yield from instruction_records(
-        session, islice(disassembly.onwards(pc), limit) if limit else listing.instructions, pc
-    )
+    instructions = islice(disassembly.onwards(pc), limit) if limit else listing.instructions
+    yield from instruction_records(session, instructions, pc)

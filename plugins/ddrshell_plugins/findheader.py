@@ -7,17 +7,12 @@ Example:
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Fields, Pointer, Record, Session, caveat, labelled, note, record
+from ddrshell.api import Address, Pointer, Record, Session, caveat, labelled, note, record
 
-from ._native_blocks import owner_of
+from ._native_blocks import NativeBlockFields, owner_of
 
 
-class NativeBlockFields(Fields, kind="native_block"):
-    address: Pointer
-    size: int
-    callsite: str | None
-    freed: bool
-    owner: Pointer | None
+class EnclosingBlockFields(NativeBlockFields, kind="native_block"):
     header: Pointer
     offset: int
     category: str | None
@@ -47,7 +42,7 @@ def run(
         ("owner", owner.text),
     ]
     yield record(
-        NativeBlockFields(
+        EnclosingBlockFields(
             address=link,
             size=block.size,
             callsite=block.callsite,

@@ -6,7 +6,10 @@ from ddrshell.target.memory import END
 
 from ._memory_rows import Format, rows, runs, unreadable
 
-LENGTH, MAX_LENGTH, ROW, MAX_COLUMNS = 256, 64 << 20, 16, 256
+LENGTH = 256
+MAX_LENGTH = 64 << 20
+ROW = 16  # bytes
+MAX_COLUMNS = 256
 
 
 def run(
@@ -28,7 +31,8 @@ def run(
         !hexdump java.lang.System.out 0x40 --unit 4 --format pointers
     """
     size = LENGTH if length is None else session.evaluate(length).as_integer()
-    unit = (8 if format_ == "pointers" else 1) if unit is None else unit
+    if unit is None:
+        unit = 8 if format_ == "pointers" else 1
     if unit not in (1, 2, 4, 8):
         raise ShellError(f"the unit is {unit} bytes; it must be 1, 2, 4 or 8")
     if not 0 < abs(size) <= MAX_LENGTH:

@@ -27,30 +27,16 @@ def run(
         !mappings
         !mappings java.lang.System.out
     """
-    service = session.service(Mappings)
-    found = service.all() if address is None else [each] if (each := service.at(address)) else None
-    if found is None:
+    mappings = [each for each in session.service(Mappings).all() if address is None or each.start <= address < each.end]
+    if address is not None and not mappings:
         raise ShellError(f"{address:#x} is not mapped")
-    for mapping in found:
-        exact = [area for area in mapping.areas if address is not None and area.start <= address < area.end]
-        uses = list(dict.fromkeys(area.use for area in exact or mapping.areas))
-        path, size = mapping.module.path if mapping.module else None, mapping.end - mapping.start
+    for low, high, access, held, module, areas in mappings:
+        exact = [area for area in areas if address is not None and area.start <= address < area.end]
+        uses = list(dict.fromkeys(area.use for area in exact or areas))
+        start, end, size, path = Pointer(low), Pointer(high), high - low, module.path if module else None
         shown = uses if len(uses) <= 2 else [f"{uses[0]} and {len(uses) - 1:,} more"]
-        start, end = Pointer(mapping.start), Pointer(mapping.end)
-        cells = {"start": start, "end": end, "access": mapping.permissions, "size": size}
+        in_core, what = {0: "none", size: "all"}.get(held, f"{held:,}"), ", ".join(filter(None, [*shown, path]))
         yield row(
-            MappingFields(
-                address=start,
-                end=end,
-                permissions=mapping.permissions,
-                size=size,
-                in_core=mapping.held,
-                file=path,
-                uses=uses,
-            ),
-            {
-                **cells,
-                "in core": "all" if mapping.held == size else f"{mapping.held:,}" if mapping.held else "none",
-                "what": ", ".join([*shown, *filter(None, [path])]),
-            },
+            MappingFields(address=start, end=end, permissions=access, size=size, in_core=held, file=path, uses=uses),
+            {"start": start, "end": end, "access": access, "size": size, "in core": in_core, "what": what},
         )

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.analysis.native.libraries import symbol_source
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, heading, row
 
 SHORT_ID = 12
@@ -37,7 +36,7 @@ def run(
         raise ShellError(f"no mapped file has '{name}' in its path")
     for module in modules:
         refusal = module.file if isinstance(module.file, str) else None
-        identity, symbols = module.build_id, symbol_source(session.target, module)
+        identity, symbols = module.build_id, session.target.symbols.of(module).scope
         start, end = Pointer(module.start), Pointer(module.end)
         cells = {"start": start, "end": end, "build id": identity and identity[: None if name else SHORT_ID]}
         yield row(

@@ -52,7 +52,7 @@ def run(
     session: Session,
     *,
     diff: Annotated[Path | None, "show the growth since this other dump"] = None,
-    all_: Annotated[bool, f"every untagged stretch, not only the {LARGEST} largest"] = False,
+    all_: Annotated[bool, f"every untagged range, not only the {LARGEST} largest"] = False,
 ) -> Iterator[Record]:
     if diff is not None:
         yield from _growth(session, diff)
@@ -60,17 +60,17 @@ def run(
     for path, amount in _flattened(session.vm.native_categories()):
         cells = {"bytes": amount.bytes, "blocks": amount.blocks, "category": "  " * (len(path) - 1) + path[-1]}
         yield row(NativeCategory(category=path[-1], path=path, blocks=amount.blocks, bytes=amount.bytes), cells)
-    found = _coverage(session)
-    if found is None:
+    covered = _coverage(session)
+    if covered is None:
         yield caveat(COUNTERS_ONLY)
         return
-    for use, size in found.by_use.items():
+    for use, size in covered.by_use.items():
         yield row(CoreUseFields(use=use, bytes=size), {"bytes": size, "in the core": use})
     limit = session.scope.row_limit(LARGEST, all_)
-    for start, end, size, written in sorted(found.untagged, key=lambda stretch: -stretch.written)[:limit]:
+    for start, end, size, written in sorted(covered.untagged, key=lambda stretch: -stretch.written)[:limit]:
         cells = {"bytes": written, "untagged between": Pointer(start), "and": Pointer(end)}
         yield row(UntaggedFields(address=Pointer(start), end=Pointer(end), bytes=written, zeros=size - written), cells)
-    yield from omitted(len(found.untagged), limit)
+    yield from omitted(len(covered.untagged), limit)
 
 
 def _coverage(session: Session) -> Coverage | None:
@@ -81,7 +81,7 @@ def _coverage(session: Session) -> Coverage | None:
 
 
 def _flattened(category: Category, above: tuple[str, ...] = ()) -> Iterator[tuple[list[str], Amount]]:
-    """Paths and totals. What a parent holds itself becomes a last child."""
+    """Yield the path and the total of each category. What a parent holds itself becomes its last child."""
     path = (*above, category.name)
     children = [child for child in category.children if any(child.total)]
     yield list(path), category.total
@@ -110,7 +110,7 @@ def _growth(session: Session, earlier: Path) -> Iterator[Record]:
 
 
 def _own_amounts(parent: Category) -> dict[str, Amount]:
-    """By path, and without the children's share, so that the changes add up."""
+    """Return each category's amount by its path, without its children's, so that the changes add up."""
     amounts = {parent.name: parent.own}
     for child in parent.children:
         amounts |= {f"{parent.name} / {path}": amount for path, amount in _own_amounts(child).items()}

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.analysis.native.unwinder import Unwinder
-from ddrshell.api import Record, Session, ShellError, heading
+from ddrshell.api import Record, Service, Session, ShellError, heading
 
 from ._native_stacks import chosen_thread, native_stack_records
 
@@ -31,4 +31,4 @@ def run(
         if number:
             yield heading()
         with session.problems.guard(f"the native stack of {each if isinstance(each, int) else each.name}"):
-            yield from native_stack_records(each, unwinder.stack(each), bool(session.vm.lost))
+            yield from native_stack_records(each, unwinder.stack(each), session.has(Service.THREADS))

@@ -32,17 +32,10 @@ def run(
         yield heading(f"{name}, at the fault: {trap.info}")
         yield from register_records(Meanings(session, Case(session)), trap.registers, trap.info.fault_address)
         return
-    native = (
-        session.vm.native_thread(chosen.native_id)
-        if isinstance(chosen, JavaThread)
-        else session.target.threads.get(chosen)
-    )
+    vm = session.vm
+    native = vm.native_thread(chosen.native_id) if isinstance(chosen, JavaThread) else vm.native_threads.get(chosen)
     if native is None:
-        forked = (
-            "; the VM dumped a fork of itself, which has only the dumping thread"
-            if len(session.target.threads) == 1
-            else ""
-        )
-        raise ShellError(f"the core has no registers for {name}{forked}")
+        forked = "; the VM dumped a fork of itself, which has only the dumping thread"
+        raise ShellError(f"the core has no registers for {name}{forked if len(vm.native_threads) == 1 else ''}")
     yield heading(f"{name}, when the core was written")
     yield from register_records(Meanings(session, Case(session)), native.registers)

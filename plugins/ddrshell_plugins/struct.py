@@ -4,7 +4,7 @@ from typing import Annotated
 from ddrshell.analysis.expressions.c_variables import structure_at
 from ddrshell.analysis.expressions.values import NativeValue
 from ddrshell.api import Record, Session, ShellError, record
-from ddrshell.api.c_structures import CValue, StructureReport
+from ddrshell.api.c_structures import CValueFields, StructureReport
 
 
 def run(
@@ -47,4 +47,4 @@ def run(
         raise ShellError(f"{session.vm.types.source} gives no fields for {name}; try !hexdump {whole.address:#x}")
     else:
         reading = report.read(whole)
-        yield record(CValue(**reading.fields()), f"{name} at {whole.address:#x}: {reading}")
+        yield record(CValueFields(**reading.fields()), f"{name} at {whole.address:#x}: {reading}")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.analysis.native.code_names import Names
+from ddrshell.analysis.native.code_names import Names, generated_code_at
 from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, record, row
 from ddrshell.plumbing.errors import suggestion
@@ -38,10 +38,10 @@ def run(
     modules = list(target.modules) if module is None else target.modules.named(module)
     if module is not None and not modules:
         raise ShellError(f"no module is named {module}{suggestion(module, (each.name for each in target.modules))}")
-    found = list(symbols_named(target, name, modules))
-    if not found:
+    symbols = list(symbols_named(target, name, modules))
+    if not symbols:
         raise ShellError(f"no symbol matches {name}; !modules shows which libraries have symbols")
-    for owner, symbol in found:
+    for owner, symbol in symbols:
         address, kind = Pointer(symbol.address), "function" if symbol.is_code else "data"
         yield row(
             SymbolFields(address=address, name=symbol.name, offset=0, size=symbol.size, type=kind, module=owner.name),
@@ -53,19 +53,13 @@ def _named(session: Session, address: int) -> Record:
     name = session.service(Names).at(address)
     if name is None:
         raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")
-    module = name.module
-    symbol, code = session.target.symbols.of(module).at(address) if module else None, session.vm.code.at(address)
-    kind = ("function" if symbol.is_code else "data") if symbol else name.kind
-    place = f" [{module.name}+{address - module.start:#x}]" if module and symbol else ""
-    compiler = f" [{code.compiler}]" if code and code.compiler else ""
-    return record(
-        SymbolFields(
-            address=Pointer(address),
-            name=name.symbol,
-            offset=name.offset,
-            size=symbol.size if symbol else code.end - code.start if code else None,
-            type=kind,
-            module=module.name if module else None,
-        ),
-        f"{address:#x}  {name}{place}{compiler}",
-    )
+    module, code = name.module, generated_code_at(session.vm, address)
+    kind, size, place = str(name.kind), None, ""
+    if module and (symbol := session.target.symbols.of(module).at(address)):
+        kind, size = "function" if symbol.is_code else "data", symbol.size
+        place = f" [{module.name}+{address - module.start:#x}]"
+    elif code:
+        size, place = code.end - code.start, f" [{code.compiler}]" if code.compiler else ""
+    at, file = Pointer(address), module.name if module else None
+    fields = SymbolFields(address=at, name=name.symbol, offset=name.offset, size=size, type=kind, module=file)
+    return record(fields, f"{address:#x}  {name}{place}")

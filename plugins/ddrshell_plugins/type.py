@@ -44,10 +44,10 @@ def run(
     """
     shapes, types, matches = session.vm.shapes, session.vm.types, matcher(c_type)
     if constants:
-        found = [(scope, name) for scope in ["", *types.names()] for name in types.constants(scope) if matches(name)]
-        if not found:
+        named = [(scope, name) for scope in ["", *types.names()] for name in types.constants(scope) if matches(name)]
+        if not named:
             raise ShellError(f"{types.source} has no constant like {c_type}")
-        yield from (_constant(types, scope, name, f"{scope}::" if scope else "") for scope, name in found)
+        yield from (_constant(types, scope, name, f"{scope}::" if scope else "") for scope, name in named)
     elif name := shapes.find(c_type or ""):
         yield from _layout(types, Variable(shapes, shapes.structure(name), 0))
     else:
@@ -67,12 +67,9 @@ def _layout(types: Types, whole: Variable) -> Iterator[Record]:
     for position, field in enumerate(member.field for member in whole.members() if member.field):
         if not position:
             yield heading()
-        place = f"static {field.offset:#x}" if field.static else hex(field.offset)
-        cells = {
-            "offset": place + (f" bit {field.first_bit}" if field.bits else ""),
-            "type": field.type,
-            "name": field.name,
-        }
+        offset = f"static {field.offset:#x}" if field.static else hex(field.offset)
+        bit = f" bit {field.first_bit}" if field.bits else ""
+        cells = {"offset": offset + bit, "type": field.type, "name": field.name}
         yield row(
             TypeFieldFields(
                 name=field.name,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Case, Fields, Pointer, Record, Session, heading, record
+from ddrshell.api import Address, Case, Fields, Pointer, Record, Service, Session, heading, record
 
 from ._meanings import Meanings
 
@@ -18,7 +18,7 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
 
     It may be an object or one of its fields, a compressed or coloured reference, a class, a method, a thread's
     structure, compiled code, a slot in a thread's stack, one of the VM's segments, a tagged block, a symbol, or just a
-    place in a mapping. All that apply are listed, the most telling first. Only an address inside an object makes this
+    place in a mapping. All that apply are listed, the most specific first. Only an address inside an object makes this
     walk the heap.
 
     Example:
@@ -26,8 +26,8 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
         !whatis java.lang.String
     """
     yield heading(f"{expression:#x}")
-    if session.vm.lost:
-        session.problems.report(f"objects, classes, threads and blocks were not looked at: {session.vm.lost}")
+    if reason := session.missing(Service.THREADS):
+        session.problems.report(f"objects, classes, threads and blocks were not looked at: {reason}")
     for what, text, link in Meanings(session, Case(session), search=True).of(expression):
         line = f"  {what:<9}  {text}" + (f"  {link}" if link else "")
         yield record(MeaningFields(address=Pointer(expression), what=what, meaning=text, next=link and str(link)), line)

@@ -1,13 +1,14 @@
 """What the VM uses parts of the address space for, the Java heap aside."""
 
 from ddrshell.model.code import Area
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 
 
 def known_areas(vm: Vm) -> list[Area]:
     """Return the VM's areas, and the stack of each other thread in the core, which is the mapping that it was in."""
     areas: list[Area] = []
-    if not vm.lost:
+    if vm.has(Service.CODE):
         with vm.problems.guard("the code cache, the VM's segments and the stacks"):
             areas.extend(vm.code.areas())
     with vm.problems.guard("the threads"):

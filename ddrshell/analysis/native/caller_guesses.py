@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ddrshell.analysis.native.code_names import generated_code_at
 from ddrshell.arch.cpu import Registers
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged
@@ -48,7 +49,7 @@ class CallerGuesser:
         module = self._vm.target.modules.at(pc)
         try:
             if module is None:
-                return self._vm.code.at(pc) is not None and self._vm.target.follows_call(pc)
+                return generated_code_at(self._vm, pc) is not None and self._vm.target.follows_call(pc)
             return module.loads(pc - 1, "x") and self._vm.target.follows_call(pc)
         except Damaged:
             return None if module else False
@@ -115,7 +116,7 @@ class CallerGuesser:
         registers: Registers | None = first
         try:
             for step in range(CONFIRMING_FRAMES):
-                if registers is None or self._vm.code.at(registers.pc):
+                if registers is None or generated_code_at(self._vm, registers.pc):
                     return step > 0
                 sp, entry = registers.sp, self._tables.at(registers.pc - 1)
                 if isinstance(entry, str):

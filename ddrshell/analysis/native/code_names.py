@@ -4,6 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from ddrshell.model.classes import JavaMethod
+from ddrshell.model.code import Generated
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.target.modules import Module
 
@@ -32,6 +34,12 @@ class CodeName(NamedTuple):
         return f"{name}+{self.offset:#x}" if self.offset else name
 
 
+def generated_code_at(vm: Vm, address: int) -> Generated | None:
+    """Return the compiled method, stub or part of the interpreter at an address, if the dump has such code."""
+    code = vm.get(Service.CODE)
+    return code.at(address) if code else None
+
+
 class Names:
     """Names addresses. Get it with `session.service`."""
 
@@ -46,6 +54,6 @@ class Names:
                 return CodeName("symbol", symbol.name, symbol.address, address - symbol.address, module)
             return CodeName("module", module.name, module.start, address - module.start, module)
         with self._vm.problems.guard(f"the generated code at {address:#x}"):
-            if code := self._vm.code.at(inside):
+            if code := generated_code_at(self._vm, inside):
                 return CodeName(code.kind, code.name, code.start, address - code.start, method=code.method)
         return None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.analysis.native.code_names import CodeName, Names, generated_code_at
 from ddrshell.arch.cpu import BAD, Instruction
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged
@@ -62,7 +62,7 @@ class Disassembly:
         """Return the addresses of the function, compiled method or stub that holds the pc."""
         module = self._vm.target.module_at(pc)
         if module is None:
-            code = self._vm.code.at(pc)
+            code = generated_code_at(self._vm, pc)
             return range(code.start, code.end) if code else None
         symbol = self._vm.target.symbols.of(module).at(pc)
         if symbol and symbol.is_code and symbol.size:

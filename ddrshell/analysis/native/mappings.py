@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ddrshell.analysis.native.areas import known_areas
 from ddrshell.model.code import Area
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.problems import remembered
 from ddrshell.target.modules import Module
@@ -28,8 +29,7 @@ class Mappings:
     @remembered
     def all(self) -> list[MappingUse]:
         target = self._target
-        places: dict[int, tuple[int, str | None]]
-        places = {start: (end, access) for start, end, access, _ in target.regions}
+        places: dict[int, tuple[int, str | None]] = {start: (end, mode) for start, end, mode, _ in self._vm.regions}
         for module in target.modules:
             for file in module.mappings:
                 places.setdefault(file.start, (file.end, None))
@@ -47,7 +47,7 @@ class Mappings:
 
     def _areas(self) -> list[Area]:
         vm, areas = self._vm, list[Area]()
-        if not vm.lost:
+        if vm.has(Service.HEAP_SPACES):
             with self.problems.guard("the spaces of the heap"):
                 areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
         return [area for area in (*areas, *known_areas(vm)) if area.start < area.end]

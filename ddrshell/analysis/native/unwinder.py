@@ -53,7 +53,7 @@ class Unwinder:
         """Return Java's platform threads, and then the kernel ids of the other threads."""
         java = self.vm.known_threads()
         taken = {native.id for thread in java if (native := self.vm.native_thread(thread.native_id))}
-        return [*java, *(number for number in self.vm.target.threads if number not in taken)]
+        return [*java, *(number for number in self.vm.native_threads if number not in taken)]
 
     def thread_of(self, kernel_id: int) -> JavaThread | int:
         """Return the Java thread that has this kernel id in the core, or the id if there is none."""
@@ -62,13 +62,13 @@ class Unwinder:
 
     def stack(self, thread: JavaThread | int) -> NativeStack:
         """Return the native stack of a platform thread, or of the thread with a kernel id."""
-        code, walk = self.vm.code, _Walk(self)
+        walk = _Walk(self)
         thread = self.thread_of(thread) if isinstance(thread, int) else thread
         if isinstance(thread, int):
-            return walk.run(self.vm.target.threads[thread].registers)
-        walk.runs.extend(code.runs(thread))
+            return walk.run(self.vm.native_threads[thread].registers)
+        walk.runs.extend(self.vm.code.runs(thread))
         with self.vm.problems.guard(f"the signal context of {thread.name}"):
-            if address := code.saved_context(thread):
+            if address := self.vm.code.saved_context(thread):
                 walk.saved = context_at(self.vm.target, address)
         native = self.vm.native_thread(thread.native_id)
         return walk.run(native.registers if native else None)

@@ -12,14 +12,17 @@ import zstandard
 from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.version import __version__
 from ddrshell.target.containers import contents
-from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.dump import Dump
 from ddrshell.target.modules import Module, map_file
+from ddrshell.target.process import Target
 
 PIECE = 4 << 20
 
 
-def needed_modules(core: DumpFile) -> list[Module]:
+def needed_modules(core: Dump) -> list[Module]:
     """Return the files to pack: libraries, for their symbols, and a class archive that the core lacks part of."""
+    if not isinstance(core, Target):
+        return []
     by_path: dict[str, Module] = {}
     for module in core.modules:
         if module.headers or (module.name.endswith(".jsa") and not _held_whole(core, module)):
@@ -27,16 +30,16 @@ def needed_modules(core: DumpFile) -> list[Module]:
     return list(by_path.values())
 
 
-def _held_whole(core: DumpFile, module: Module) -> bool:
+def _held_whole(core: Dump, module: Module) -> bool:
     held = sum(end - start for part in module.mappings for start, end, *_ in core.memory.held(part.start, part.end))
     return held == sum(part.end - part.start for part in module.mappings)
 
 
-def write_pack(out: BinaryIO, core: DumpFile, modules: list[Module], extras: Mapping[str, bytes]) -> None:
+def write_pack(out: BinaryIO, core: Dump, modules: list[Module], extras: Mapping[str, bytes]) -> None:
     """Write a packed dump, with the core as it was dumped. A module whose file is not here is left out."""
     core.watch.require_in_place()
     members: dict[str, bytes | mmap] = {contents.MANIFEST: b"", **extras}  # The manifest comes first.
-    if core.ddr_blob:
+    if isinstance(core, Target) and core.ddr_blob:
         members[contents.DDR_BLOB] = map_file(core.ddr_blob)
     paths = {}
     for number, module in enumerate(modules):

@@ -7,20 +7,20 @@ from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target import elf_format
 from ddrshell.target.cache import Facts, source_of
 from ddrshell.target.containers.contents import DDR_BLOB, Contents
-from ddrshell.target.dump_file import DumpFile, opening, unwrapped
+from ddrshell.target.dump_file import opening, unwrapped
 from ddrshell.target.elf_core.index import arch_of, index_core
 from ddrshell.target.elf_core.lost_file_list import recovered_mappings
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
 from ddrshell.target.modules import FileMapping, Modules
-from ddrshell.target.process import NativeThread, Region
+from ddrshell.target.process import NativeThread, Region, Target
 from ddrshell.target.sources import NO_SOURCES, Sources
 from ddrshell.target.symbols import Symbols
 
 PAGE_SIZES = (SMALLEST_PAGE, 1 << 14, 1 << 16)
 
 
-class Core(DumpFile):
+class Core(Target):
     def __init__(self, path: Path, sources: Sources = NO_SOURCES, contents: Contents | None = None) -> None:
         with opening(path):
             super().__init__(path, contents or unwrapped(path))

@@ -9,7 +9,8 @@ from ddrshell.target.search import Match, search
 from .._memory_rows import characters
 from .patterns import byte_needles, pointer_needles, text_needles
 
-MATCHES, CONTEXT = 100, 32
+MATCHES = 100
+CONTEXT = 32  # the characters shown of each match
 
 
 class MatchFields(Fields, kind="match"):
@@ -73,7 +74,7 @@ def run(
 
 
 def _watched(steps: Iterator[Match | int], total: int) -> Iterator[Match]:
-    """The bar is cleared before each match is shown."""
+    """Yield the matches, with a progress bar that is cleared before each is shown."""
     while True:
         with progress("Searching", total) as show:
             while isinstance(step := next(steps, None), int):

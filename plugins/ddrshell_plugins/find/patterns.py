@@ -7,16 +7,14 @@ from contextlib import suppress
 from ddrshell.api import ShellError, Unsupported
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.model.vm import Vm
-from ddrshell.model.zgc.layouts import COLOUR, Layout, Legacy
+from ddrshell.model.zgc.layouts import COLOUR, X86_SHIFTS, Layout, Legacy
 from ddrshell.target.search import Bytes, Needle, Word
 
 MAX_PATTERN = 4096
-# A generational pointer is the address, shifted by as much as its colour says.
-Z_SHIFTS = range(13, 17)
 
 
 def text_needles(text: str, encoding: str | None, order: ByteOrder) -> list[Needle]:
-    """A compact String holds Latin-1, which differs from UTF-8 only beyond ASCII."""
+    """Return a text in each encoding that differs. A compact String's Latin-1 is UTF-8 as far as ASCII goes."""
     forms: dict[bytes, str] = {}
     for name, codec in {"utf-8": "utf-8", "utf-16": order.utf16, "latin-1": "latin-1"}.items():
         if encoding in (None, name):
@@ -28,7 +26,7 @@ def text_needles(text: str, encoding: str | None, order: ByteOrder) -> list[Need
 
 
 def byte_needles(digits: str, order: ByteOrder | None) -> list[Needle]:
-    """With an order, they are one number."""
+    """Return the bytes that hex digits spell; with an `order`, those of one number."""
     try:
         data = _sized(bytes.fromhex(re.sub(r"\b0[xX]", "", digits)))
         return [Bytes("bytes", order.bytes_of(int.from_bytes(data), len(data)) if order else data)]
@@ -43,7 +41,7 @@ def _sized(data: bytes) -> bytes:
 
 
 def pointer_needles(vm: Vm, address: int) -> list[Needle]:
-    """An address on the Java heap is also looked for as the heap stores it."""
+    """Return an address as a pointer and, if it is on the Java heap, as the heap stores it."""
     stored: list[Needle] = []
     with vm.problems.guard("how the heap stores a reference, so only whole pointers were searched for"):
         stored = list(_heap_forms(vm, address))
@@ -69,4 +67,5 @@ def _coloured(layout: Layout, address: int) -> Iterator[Needle]:
     if isinstance(layout, Legacy):
         yield Word("coloured", 8, address, layout.view_mask | layout.finalizable, accepts)
     else:
-        yield from (Word("coloured", 8, (address << shift) % (1 << 64), COLOUR, accepts) for shift in Z_SHIFTS)
+        for shift in X86_SHIFTS.values():  # The one shift of other CPUs is among these.
+            yield Word("coloured", 8, (address << shift) % (1 << 64), COLOUR, accepts)

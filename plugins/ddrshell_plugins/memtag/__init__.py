@@ -41,18 +41,18 @@ def run(
 
 def _all_corrupt(session: Session, owners: bool) -> Iterator[Record]:
     blocks = session.vm.native_blocks
-    found = set()
+    damaged = set()
     for block in blocks.corrupt():
-        found.add(block.address)
+        damaged.add(block.address)
         yield block_record(session, block, owners)
         yield heading()
     aborted = aborted_on(session)
-    if aborted is not None and aborted not in found:
-        found.add(aborted)
+    if aborted is not None and aborted not in damaged:
+        damaged.add(aborted)
         yield examine(session, aborted, owners)
         yield heading()
     doubt = blocks.unsearched()
     none = f"No damaged block{session.problems.among('blocks')}. {NOT_CHECKED}"
-    yield note(f"Total: {counted(len(found), 'damaged block')}." if found else none)
+    yield note(f"Total: {counted(len(damaged), 'damaged block')}." if damaged else none)
     if doubt:
         yield caveat(f"But {doubt}.")

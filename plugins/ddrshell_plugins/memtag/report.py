@@ -83,8 +83,7 @@ def block_record(session: Session, block: Block, owners: bool) -> Record:
             cause=cause and cause.name,
             explanation=cause and cause.explanation,
             inside=None,
-            before=_summary(neighbours.before) if neighbours.before else None,
-            after=_summary(neighbours.after) if neighbours.after else None,
+            **_neighbour_fields(neighbours),
         ),
         [title + (", which the VM aborted on" if aborted else ""), *labelled(details)],
     )
@@ -109,8 +108,7 @@ def _no_block_record(session: Session, address: int) -> Record:
             damage=[],
             written=[],
             inside=_summary(outer) if outer else None,
-            before=_summary(neighbours.before) if neighbours.before else None,
-            after=_summary(neighbours.after) if neighbours.after else None,
+            **_neighbour_fields(neighbours),
         ),
         [f"{Verdict.NOT_A_TAG}: no block starts at {address:#x}", *labelled(details)],
     )
@@ -125,12 +123,16 @@ def _brief(block: Block) -> str:
     return f"{Pointer(block.address, '!memtag')}  {block.size:,} bytes  {block.verdict}  {block.source}"
 
 
+def _neighbour_fields(neighbours: Neighbours) -> dict[str, Any]:
+    return {side: block and _summary(block) for side, block in neighbours._asdict().items()}
+
+
 def _neighbour_lines(neighbours: Neighbours) -> list[tuple[str, str]]:
-    return [(side, _brief(block)) for side, block in zip(neighbours._fields, neighbours, strict=True) if block]
+    return [(side, _brief(block)) for side, block in neighbours._asdict().items() if block]
 
 
 def _shown(damage: Damage, content: bytes | None) -> str | None:
-    """Padding as it lies in memory, and a tag's field as a number."""
+    """Return padding in hex as it lies in memory, and a tag's field as a number."""
     if content is None:
         return None
     return content.hex() if damage.part == "padding" else "0x" + content[::-1].hex()

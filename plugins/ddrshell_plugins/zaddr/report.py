@@ -1,7 +1,8 @@
-"""The `zaddr` record: what was found of one ZGC word."""
+"""The `zaddr` record: what one ZGC word is, and where it leads."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from ddrshell.analysis.zgc import pointer_types as kinds
@@ -13,6 +14,7 @@ from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, Generational, Layout,
 
 WIDTH = 80
 LABEL_WIDTH = 14
+_wrap = partial(textwrap.wrap, width=WIDTH, break_on_hyphens=False)
 
 
 class ZaddrFields(Fields, kind="zaddr"):
@@ -39,23 +41,6 @@ class ZaddrFields(Fields, kind="zaddr"):
     converted: dict[str, Any] | None
 
 
-def zaddr_record(weighing: Weighing) -> Record:
-    return record(
-        ZaddrFields(
-            assumed=weighing.assumed,
-            **_fields_of(weighing.likeliest),
-            reason=_reason(weighing),
-            depends_on_layout=weighing.depends_on_layout,
-            layouts=[
-                {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
-                for reading in weighing.readings
-            ]
-            or None,
-        ),
-        _describe(weighing),
-    )
-
-
 def _reason(weighing: Weighing) -> str:
     reason = weighing.likeliest.reason
     if weighing.depends_on_layout:
@@ -71,7 +56,7 @@ def _layout_fields(layout: Layout) -> dict[str, Any]:
 
 
 def _barriers(reading: Reading) -> dict[str, bool]:
-    """Whether each barrier takes its fast path."""
+    """Return whether each barrier takes its fast path."""
     masks = reading.layout.bad_masks() if _has_colour(reading) else {}
     return {barrier: not reading.value & bad for barrier, bad in masks.items()}
 
@@ -80,56 +65,56 @@ def _has_colour(reading: Reading) -> bool:
     return reading.kind == "zpointer" and reading.value != 0
 
 
-def _fields_of(reading: Reading) -> dict[str, Any]:
-    layout, page, conversion = reading.layout, reading.page, reading.conversion
-
-    def pointer(value: int | None) -> Pointer | None:
-        return None if value is None else Pointer(value)
-
-    def address(offset: int | None) -> Pointer | None:
-        return None if offset is None else Pointer(layout.address_at(offset))
-
-    return {
-        "value": padded(reading.value),
-        "address": pointer(reading.address),
-        "violations": reading.violations,
-        "judgement": reading.verdict,
-        "type": reading.kind,
-        "possible_types": reading.possible,
+def zaddr_record(weighing: Weighing) -> Record:
+    reading = weighing.likeliest
+    layout, conversion = reading.layout, reading.conversion
+    fields = ZaddrFields(
+        value=padded(reading.value),
+        address=_pointer(reading.address),
+        violations=reading.violations,
+        judgement=reading.verdict,
+        reason=_reason(weighing),
+        type=reading.kind,
+        possible_types=list(reading.possible),
         **_layout_fields(layout),
-        "slot": pointer(reading.slot),
-        "offset": pointer(reading.offset),
-        "colour": [group._asdict() for group in layout.groups(reading.value)] if _has_colour(reading) else None,
-        "good": _barriers(reading) or None,
-        "forwarding": [
-            {"generation": move.generation, "to": address(move.to_offset), "in_place": move.in_place}
-            for move in reading.moves
-        ],
-        "page": page
-        and {
-            "type": page.size_class,
-            "generation": page.generation,
-            "age": page.age,
-            "start": address(page.start),
-            "top": address(page.top),
-            "end": Pointer(layout.address_at(0) + page.end),
-        },
-        "class_": reading.target.java_class if reading.target else None,
-        "converted": conversion and {"type": conversion.kind, "value": pointer(conversion.value)},
-    }
+        assumed=weighing.assumed,
+        depends_on_layout=weighing.depends_on_layout,
+        layouts=list(map(_verdict_fields, weighing.readings)) or None,
+        slot=_pointer(reading.slot),
+        offset=_pointer(reading.offset),
+        colour=[group._asdict() for group in layout.groups(reading.value)] if _has_colour(reading) else None,
+        good=_barriers(reading) or None,
+        forwarding=[_move_fields(layout, move) for move in reading.moves],
+        page=_page_fields(layout, reading.page) if reading.page else None,
+        class_=reading.target.java_class if reading.target else None,
+        converted={"type": conversion.kind, "value": _pointer(conversion.value)} if conversion else None,
+    )
+    return record(fields, _describe(weighing))
+
+
+def _pointer(value: int | None) -> Pointer | None:
+    return None if value is None else Pointer(value)
+
+
+def _verdict_fields(reading: Reading) -> dict[str, Any]:
+    return {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
+
+
+def _move_fields(layout: Layout, move: Move) -> dict[str, Any]:
+    to = None if move.to_offset is None else Pointer(layout.address_at(move.to_offset))
+    return {"generation": move.generation, "to": to, "in_place": move.in_place}
+
+
+def _page_fields(layout: Layout, page: Page) -> dict[str, Any]:
+    start, top, end = (Pointer(layout.address_at(0) + offset) for offset in (page.start, page.top, page.end))
+    kind = {"type": page.size_class, "generation": page.generation, "age": page.age}
+    return {**kind, "start": start, "top": top, "end": end}
 
 
 def _entry(label: str, text: object) -> list[str]:
-    """A label and its text, which wraps under itself."""
+    """Return the lines of a label and its text, which wraps under itself."""
     first = f"  {label:<{LABEL_WIDTH}}"
-    return textwrap.wrap(
-        str(text),
-        WIDTH,
-        initial_indent=first,
-        subsequent_indent=" " * len(first),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return _wrap(str(text), initial_indent=first, subsequent_indent=" " * len(first), break_long_words=False)
 
 
 def _describe(weighing: Weighing) -> Iterator[str]:
@@ -143,11 +128,11 @@ def _describe(weighing: Weighing) -> Iterator[str]:
             yield ""
     verdict = f"{reading.verdict}, in the layout shown" if weighing.depends_on_layout else reading.verdict
     judgement = f"Judgement: {verdict}. {_reason(weighing)}"
-    yield from textwrap.wrap(judgement, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    yield from _wrap(judgement, subsequent_indent="  ")
 
 
 def _by_layout(weighing: Weighing) -> Iterator[str]:
-    """Each verdict with the layouts that give it."""
+    """Yield each verdict with the layouts that give it."""
     if len({(reading.verdict, reading.kind) for reading in weighing.readings}) < 2:
         return
     groups: dict[str, list[Layout]] = {}
@@ -160,7 +145,7 @@ def _by_layout(weighing: Weighing) -> Iterator[str]:
 
 
 def _layout_names(layouts: list[Layout]) -> Iterator[str]:
-    """The CPUs that have the same heap bases share a line."""
+    """Yield lines that name the layouts. CPUs with the same heap bases share one."""
     bases: dict[tuple[str, str], list[str]] = {}
     for layout in layouts:
         cpu = CPU_NAMES[layout.cpu] if isinstance(layout, Generational) else ""
