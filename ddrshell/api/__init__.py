@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import MergedPath, Reference, RootPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.analysis.locks.ownership import Awaited, Entry, Hold, Monitor
+from ddrshell.analysis.locks.ownership import Awaited, Hold, LockEntry, Monitor
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.api.c_structures import c_reading
 from ddrshell.api.findings import Case, Finding, Rank
@@ -72,7 +72,6 @@ __all__ = [
     "Cycle",
     "Damaged",
     "Entries",
-    "Entry",
     "Executor",
     "Fault",
     "Fields",
@@ -89,6 +88,7 @@ __all__ = [
     "JavaObject",
     "JavaThread",
     "JavaValue",
+    "LockEntry",
     "MemoryArea",
     "MergedPath",
     "Monitor",

@@ -17,7 +17,7 @@ from ddrshell.backends.detection import open_dump, open_vm
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
-from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues
+from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues, simple_value
 from ddrshell.model.classes import ABSTRACT, NATIVE, JavaClass, JavaField, JavaMethod
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.model.services import Service
@@ -38,12 +38,13 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap import stages
     from ddrshell.analysis.heap.queries import Heap
     from ddrshell.api.health import Health
-    from ddrshell.api.locks import Locks
+    from ddrshell.api.locks import SessionLocks
     from ddrshell.api.sql import Sql
     from ddrshell.javalib.throwables import Thrown
 
 Answer = TypeVar("Answer")
 NO_DUMP = "no dump is open; use 'open FILE', or name one on the command line"
+JavaObject.repr_value = simple_value
 
 
 class Session:
@@ -56,7 +57,13 @@ class Session:
     a record, and in a script a PartialAnswer warning.
     """
 
-    def __init__(self, path: Path | None = None, sources: Sources = NO_SOURCES, pid: int | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | None = None,
+        sources: Sources = NO_SOURCES,
+        pid: int | None = None,
+        snapshot: int | None = None,
+    ) -> None:
         """With neither a path nor a process, it serves the commands that need no dump."""
         self.path, self.sources = path, sources
         self.problems = Problems()
@@ -69,12 +76,12 @@ class Session:
         self._vm: Vm | None = None
         try:
             if pid is not None:
-                from ddrshell.target.live.snapshot import snapshot
+                from ddrshell.target.live.snapshot import snapshot as take_snapshot
 
-                self._core = snapshot(pid, sources)
+                self._core = take_snapshot(pid, sources)
                 self.path = self._core.path
             elif path is not None:
-                self._core = open_dump(path, sources)
+                self._core = cast(DumpFile, open_dump(path, sources, snapshot))
             if self._core:
                 open_dumps.add(self._core)
                 self._vm = self._ready(open_vm(self._core, self.problems))
@@ -242,19 +249,19 @@ class Session:
         return self._kept(Heap, lambda: Heap(self.vm, self._heap_stages))
 
     @property
-    def locks(self) -> "Locks":
+    def locks(self) -> "SessionLocks":
         return self._kept("locks", self._new_locks)
 
-    def _new_locks(self) -> "Locks":
-        from ddrshell.analysis.locks.ownership import Locking
-        from ddrshell.api.locks import Locks
+    def _new_locks(self) -> "SessionLocks":
+        from ddrshell.analysis.locks.ownership import locking_of
+        from ddrshell.api.locks import SessionLocks
 
         def live_locks() -> list[int]:
             from ddrshell.analysis.heap.held_locks import all_locks
 
             return all_locks(self._heap_stages())
 
-        return Locks(self.service(Locking), self.service(Pools), live_locks)
+        return SessionLocks(self.service(locking_of), self.service(Pools), live_locks)
 
     @cached_property
     def sql(self) -> "Sql":
@@ -285,6 +292,10 @@ class Session:
 
     def has(self, service: Service) -> bool:
         return self.vm.has(service)
+
+    def require(self, service: Service) -> Any:
+        """Return a service, or raise Unsupported, which says what kind of dump has it."""
+        return self.vm.require(service)
 
     def missing(self, service: Service) -> str | None:
         """Return why the dump lacks a service and which kinds of dump have it, or None if it has the service."""

@@ -12,8 +12,6 @@ from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import Memory
 from ddrshell.target.process import Target
 
-STILL_ANSWER = "!analyze, !nativestack, !registers, !modules, !mappings, !hexdump and !find"
-
 
 class NoTypes(Types):
     def __init__(self, memory: Memory, source: str = "this core, whose VM is lost") -> None:

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
 
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.errors import Unsupported
 
 
 class LockState(NamedTuple):
     """What an object's header, and the monitor behind it, say."""
 
-    kind: str  # "unlocked", "inflated", "flat", "stack", "lightweight", "biased", ...
+    kind: str  # "unlocked", "inflated", "flat", "stack", "lightweight", "biased", "unknown", ...
     owner: JavaThread | None = None
     entries: int | None = 0  # None if only the owner's frames can tell, as for a biased or stack lock
     address: int | None = None  # of the inflated monitor
@@ -70,32 +71,60 @@ class Locks(ABC):
 
     @abstractmethod
     def awaited(self, thread: JavaThread) -> Wait | None:
-        """The monitor that the thread is blocked on or waits in. Parking is not the backend's concern."""
+        """Return the monitor that the thread is blocked on or waits in. Only a dump without objects gives parking."""
 
-    @abstractmethod
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
-        """Object to count, for the entries that no frame's `locks` list: those made through JNI."""
+        """Return the count, by object, of the entries that no frame's `locks` list: those made through JNI."""
+        return {}
 
-    @abstractmethod
     def inflated(self) -> Sequence[int]:
-        """The objects that have an inflated monitor."""
+        """Return the objects that have an inflated monitor."""
+        raise Unsupported("the dump does not say which monitors are inflated")
 
-    @abstractmethod
-    def mutexes(self) -> Sequence[Mutex]: ...
+    def mutexes(self) -> Sequence[Mutex]:
+        return ()
 
-    @abstractmethod
-    def world_stop(self) -> WorldStop | None: ...
+    def world_stop(self) -> WorldStop | None:
+        return None
 
     def initialisation_awaited(self, thread: JavaThread) -> Initialisation | None:
-        """The class that the thread needs, while another thread is initialising it."""
+        """Return the class that the thread needs, if another thread is initialising it."""
         return None
 
     def possibly_held(self, thread: JavaThread) -> Iterable[int]:
-        """Objects whose lock may name the thread though its frames do not show them. Needs no scan of the heap."""
+        """Return, with no heap scan, objects whose lock may name the thread though its frames do not show them."""
         return ()
 
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
-        raise Unsupported("only OpenJ9 keeps monitor records; leave out --records")
+        raise Unsupported("only a core of OpenJ9 has monitor records; leave out --records")
+
+
+@dataclass
+class ListedLocks(Locks):
+    """The locks of a dump without objects, as its text lists them. A lock is the number that the text gives it."""
+
+    threads: Threads  # whose frames list the monitors that they entered
+    class_names: Mapping[int, str]  # of every lock
+    waits: Mapping[JavaThread, Wait]
+    synchronizers: Mapping[int, JavaThread]  # the owners of java.util.concurrent locks
+
+    def state(self, address: int) -> LockState:
+        owner = self._owners.get(address)
+        return LockState("unknown", owner, None if owner else 0)
+
+    def awaited(self, thread: JavaThread) -> Wait | None:
+        return self.waits.get(thread)
+
+    @cached_property
+    def _owners(self) -> Mapping[int, JavaThread]:
+        """Return the owner of each monitor. A thread in wait() has given up a monitor that its frames still list."""
+        return {
+            lock.object: thread
+            for thread in self.threads.all()
+            for frame in self.threads.frames(thread)
+            for lock in frame.locks
+            if self.waits.get(thread) not in (Wait("blocked", lock.object), Wait("waiting", lock.object))
+        }
 
 
 class UnrecordedMonitors(Locks):
@@ -110,10 +139,4 @@ class UnrecordedMonitors(Locks):
     state = inflated = mutexes = records = _refuse  # type: ignore[assignment]
 
     def awaited(self, thread: JavaThread) -> None:
-        return None
-
-    def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
-        return {}
-
-    def world_stop(self) -> None:
         return None

@@ -1,8 +1,8 @@
 """Objects on the heap: what a backend must know of them, and the view that everything else uses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from ddrshell.arch.byte_order import LITTLE, ByteOrder
 from ddrshell.model.classes import Classes, JavaClass, JavaField
@@ -145,6 +145,9 @@ def _primitives(order: ByteOrder, signature: str, data: bytes) -> list[JavaValue
 class JavaObject:
     """`obj.name` and `obj.expect("name")` read a field; `array[i]` reads an element."""
 
+    # For `repr`, it returns the value of a String, a box or an enum. The class library lies a layer up, and sets it.
+    repr_value: ClassVar[Callable[["JavaObject", int], object]] = lambda obj, _limit: obj
+
     def __init__(self, objects: Objects, address: int) -> None:
         self.object_model = objects
         self.address = address
@@ -160,12 +163,10 @@ class JavaObject:
 
     def __repr__(self) -> str:
         try:
-            from ddrshell.javalib.values import simple_value
-
             name = self.java_class.name
             name = name.replace("[]", f"[{self.array_length}]", 1) if self.java_class.is_array else name
             mirrored = self.mirrored_class
-            value = mirrored.name if mirrored else simple_value(self, REPR_CHARACTERS)
+            value = mirrored.name if mirrored else JavaObject.repr_value(self, REPR_CHARACTERS)
             return f"<{printable(name)}{'' if value is self else f' {value!r}'} at {self.address:#x}>"
         except Damaged:
             return f"<no object at {self.address:#x}>"

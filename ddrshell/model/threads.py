@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, NewType
 
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaValue
+from ddrshell.model.services import Provider, Service
 from ddrshell.model.signatures import type_name
 from ddrshell.plumbing.problems import Problems
 
@@ -31,6 +32,11 @@ class JavaThread:
     carrier: "JavaThread | None" = None  # of a mounted virtual thread
     cpu_seconds: float | None = None
     elapsed_seconds: float | None = None  # since it started
+
+    @property
+    def handle(self) -> int:
+        """Return the number by which a command can name it. A backend gives each thread an address or a Java id."""
+        return self.address or self.java_id or 0
 
     def __repr__(self) -> str:
         return f"<thread {self.name!r}>"
@@ -68,7 +74,7 @@ class Frame:
 
     @property
     def approximate(self) -> bool:
-        """Whether it was stopped where the compiler described nothing, so that its line is a nearby one."""
+        """Return whether it was stopped where the compiler described nothing, so that its line is a nearby one."""
         return False
 
 
@@ -84,7 +90,7 @@ class NamedFrame(Frame):
 
 
 class FrameSlot(NamedTuple):
-    role: Literal["local", "stack", "monitor", "spill", "object"]  # object: one that it keeps, who knows where
+    role: Literal["local", "stack", "monitor", "spill", "object"]  # object: a reference at an unknown place
     number: int  # for a local, its slot in the class file's numbering
     address: int | None  # None for a constant or a register
     word: int | None  # as stored; None if optimised away
@@ -97,7 +103,7 @@ class FrameSlot(NamedTuple):
         return type_name(self.signature) if self.signature else None
 
 
-class Threads(ABC):
+class Threads(Provider, ABC):
     """Damage is reported to `problems`, and what could be read is returned."""
 
     problems: Problems
@@ -107,14 +113,14 @@ class Threads(ABC):
 
     @abstractmethod
     def virtual(self) -> Sequence[JavaThread]:
-        """Those started and not yet ended, mounted or not."""
+        """Return the virtual threads that have started and not yet ended, mounted or not."""
 
     @abstractmethod
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
-        """Innermost first. A carrier's frames do not include those of its virtual thread."""
+        """Return the frames, innermost first. A carrier's do not include those of its virtual thread."""
 
-    @abstractmethod
-    def slots(self, frame: Frame) -> Sequence[FrameSlot]: ...
+    def slots(self, frame: Frame) -> Sequence[FrameSlot]:
+        raise self.unsupported(Service.FRAME_SLOTS)
 
     def all(self) -> Sequence[JavaThread]:
         return [*self.platform(), *self.virtual()]
@@ -124,5 +130,5 @@ class Threads(ABC):
         return next((thread for thread in self.virtual() if thread.carrier is carrier), None)
 
     def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
-        """Groups whose frames are at the same places, as far as that shows without unwinding each."""
+        """Group threads whose frames are at the same places, as far as that shows without unwinding each."""
         return [[thread] for thread in threads]

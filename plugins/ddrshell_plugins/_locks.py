@@ -23,10 +23,12 @@ def monitor_facts(monitor: Monitor, scope: Scope) -> list[tuple[str, object]]:
     if state.owner:
         times = "" if monitor.entries in (None, 1) else f", entered {monitor.entries:,} times"
         text = f"held by {thread_text(state.owner)}{times}"
+    elif state.lost_owner is not None:
+        text = f"held by {state.lost_owner:#x}, which is no living thread"
     else:
-        text = "free" if state.lost_owner is None else f"held by {state.lost_owner:#x}, which is no living thread"
+        text = "its owner is not listed" if state.kind == "unknown" and monitor.blocked else "free"
     return [
-        ("monitor", text if state.kind == "unlocked" else f"{text} ({state.kind})"),
+        ("monitor", text if state.kind in ("unlocked", "unknown") else f"{text} ({state.kind})"),
         ("blocked", threads_text(monitor.blocked, scope) or None),
         ("waiting", threads_text(monitor.waiting, scope) or None),
         ("parked", threads_text(monitor.parked, scope) or None),

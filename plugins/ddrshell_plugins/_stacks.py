@@ -28,11 +28,17 @@ def state_text(thread: JavaThread) -> str:
     return f"{thread.state} ({thread.activity})" if thread.activity else thread.state
 
 
+def kind_text(thread: JavaThread) -> str | None:
+    if thread.virtual:
+        return "virtual"
+    return "daemon" if thread.daemon else None
+
+
 class FrameFields(Fields, kind="frame"):
     thread: JavaThread
     depth: int
     method: str
-    signature: str
+    signature: str | None
     file: str | None
     line: int | None
     bci: int | None
@@ -47,7 +53,7 @@ def thread_title(thread: JavaThread) -> str:
     parts = [
         thread_text(thread),
         f"#{thread.java_id}" if thread.java_id else None,
-        "virtual" if thread.virtual else "daemon" if thread.daemon else None,
+        kind_text(thread),
         state_text(thread),
         f"on {thread_text(thread.carrier)}" if thread.carrier else None,
     ]
@@ -60,7 +66,7 @@ def frame_line(depth: int, frame: Frame) -> str:
 
 
 def ending_line(frames: Sequence[Frame], whole: bool) -> str:
-    """For a stack that is empty, or that met a problem."""
+    """Return the last line of a stack that is empty, or that met a problem."""
     if whole:
         return "  no Java frames"
     return "  (a part of this stack could not be read)" if frames else "  no Java frame could be read"
@@ -73,8 +79,8 @@ def frame_fields(
         thread=thread,
         depth=depth,
         method=frame.method.full_name,
-        signature=frame.method.signature,
-        file=frame.method.owner.source_file,
+        signature=frame.method.signature or None,
+        file=frame.method.source_file,
         line=frame.line,
         bci=frame.bci,
         frame_kind=frame.kind,
@@ -103,9 +109,9 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None, known
             yield heading(*repeated)
             repeated.clear()
         with session.problems.guard(f"frame {depth} of {whose}"):
-            found = _frame_record(session, thread, depth, frame, released)
-            known[place] = found.lines[0]
-            yield found
+            frame_record = _frame_record(session, thread, depth, frame, released)
+            known[place] = frame_record.lines[0]
+            yield frame_record
     if repeated:
         yield heading(*repeated)
     if limit is not None and len(frames) > limit:
@@ -118,9 +124,11 @@ def _frame_record(session: Session, thread: JavaThread, depth: int, frame: Frame
     lines, locks = [frame_line(depth, frame)], list[dict[str, object]]()
     for lock in reversed(frame.locks):
         held = lock.object != released
-        what = object_text(session.wrap(lock.object)) if lock.object else "an optimised-away object"
+        entered = session.locks.entered(lock)
+        what = object_text(entered) if entered else "an optimised-away object"
         remark = " (eliminated)" if lock.eliminated else ""
         lines.append(f"{INDENT}- {'locked' if held else 'needs'}{remark} {what}")
-        target = Pointer(lock.object) if lock.object else None
-        locks.append({"object": target, "how": lock.how, "held": held, "eliminated": lock.eliminated})
+        locks.append(
+            {"object": entered and Pointer(lock.object), "how": lock.how, "held": held, "eliminated": lock.eliminated}
+        )
     return record(frame_fields(thread, depth, frame, locks), lines)

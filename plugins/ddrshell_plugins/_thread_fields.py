@@ -15,7 +15,7 @@ class ThreadStructFields(Fields, kind="thread_fields"):
 
 def field_rows(session: Session, threads: Sequence[JavaThread], paths: Sequence[str]) -> Iterator[Record]:
     """Yield a row for each platform thread. A path is a field's name, or several with "->" between them."""
-    types = session.vm.require(Service.TYPES)
+    types = session.require(Service.TYPES)
     for thread in threads:
         with session.problems.guard(f"the fields of {thread_text(thread)}"):
             struct = types.view(session.vm.thread_type, thread.address)

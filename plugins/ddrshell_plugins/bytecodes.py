@@ -31,7 +31,7 @@ def run(
     if method.modifiers & (NATIVE | ABSTRACT):
         what = "native" if method.modifiers & NATIVE else "abstract"
         raise ShellError(f"{method.full_name} is {what}, so it has no bytecodes")
-    yield heading(f"{method.full_name}{method.signature}  {method.owner.source_file or ''}".rstrip(), " LINE    BCI")
+    yield heading(f"{method.full_name}{method.signature}  {method.source_file or ''}".rstrip(), " LINE    BCI")
     shown = None
     with session.problems.guard(f"the bytecodes of {method.full_name}"):
         for bytecode in session.vm.code.bytecodes(method):

@@ -44,20 +44,15 @@ def run(
     by_name = session.vm.classes.by_name()
     shown = 0
     for name in sorted(name for name in by_name if matches(name) or slashless(name)):
-        for found in by_name[name] if len(by_name[name]) > duplicates else ():
+        definitions = len(by_name[name])
+        if duplicates and definitions == 1:
+            continue
+        for each in by_name[name]:
             with session.problems.guard(f"the class {name}"):
-                if loader in (None, found.loader):
+                if loader in (None, each.loader):
                     shown += 1
-                    defined_by = object_link(found.loader) if found.loader else None
-                    cells = {"name": name, "class": class_link(found), "loader": defined_by or "boot"}
-                    yield row(
-                        ClassFields(
-                            class_=found,
-                            address=Pointer(found.address),
-                            loader=defined_by,
-                            definitions=len(by_name[name]),
-                        ),
-                        cells,
-                    )
+                    link, defined_by = class_link(each), object_link(each.loader) if each.loader else None
+                    fields = ClassFields(class_=each, address=link, loader=defined_by, definitions=definitions)
+                    yield row(fields, {"name": name, "class": link, "loader": defined_by or "boot"})
     if not shown:
         yield note(f"No loaded class matches{session.problems.among('classes')}.")

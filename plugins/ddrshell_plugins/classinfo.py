@@ -8,6 +8,7 @@ from ddrshell.api import (
     JavaMethod,
     Pointer,
     Record,
+    Service,
     Session,
     caveat,
     class_link,
@@ -17,7 +18,7 @@ from ddrshell.api import (
     object_link,
     record,
 )
-from ddrshell.model.classes import INTERFACE
+from ddrshell.model.classes import ABSTRACT
 from ddrshell.model.signatures import parameter_signatures, type_name
 
 COMMON = {0x1: "public", 0x2: "private", 0x4: "protected", 0x400: "abstract", 0x8: "static", 0x10: "final"}
@@ -50,44 +51,49 @@ def run(
     Example:
         !classinfo java.lang.Thread
     """
-    found = class_
-    is_interface = bool(found.modifiers & INTERFACE) and not found.is_array
-    size = None if is_interface else found.instance_size
-    modifiers = _modifiers(found.modifiers & ~0x400 if is_interface else found.modifiers, COMMON)
-    kind = "array class" if found.is_array else "interface" if is_interface else "class"
-    loader = object_link(found.loader) if found.loader else None
-    mirror = object_link(found.mirror) if found.mirror else None
-    namesakes = [other for other in session.vm.classes.named(found.name) if other is not found]
+    is_interface, is_declared = class_.is_interface, class_.has(Service.DECLARATIONS)
+    size = None if is_interface else class_.instance_size
+    modifiers = _modifiers(class_.modifiers & ~ABSTRACT if is_interface else class_.modifiers, COMMON)
+    kind = "interface" if is_interface else "class"
+    if class_.is_array:
+        kind = "array class"
+    loader = object_link(class_.loader) if class_.loader else None
+    mirror = object_link(class_.mirror) if class_.mirror else None
+    namesakes = [other for other in session.vm.classes.named(class_.name) if other is not class_]
     facts = [
-        *(("extends", _linked(parent)) for parent in found.lineage[1:] if not is_interface),
-        *(("extends" if is_interface else "implements", _linked(interface)) for interface in found.interfaces),
-        ("elements", found.component and _linked(found.component)),
-        ("loader", f"{loader_name(session.loader_of(found))}  {loader or ''}".rstrip()),
+        *(("extends", _linked(parent)) for parent in class_.lineage[1:] if not is_interface),
+        *(("extends" if is_interface else "implements", _linked(interface)) for interface in class_.interfaces),
+        ("elements", class_.component and _linked(class_.component)),
+        ("loader", f"{loader_name(session.loader_of(class_))}  {loader or ''}".rstrip()),
         ("statics", mirror),
-        ("source", found.source_file),
+        ("source", class_.source_file),
         ("instance size", size and counted(size, "byte")),
         *(("same name", f"{loader_name(session.loader_of(other))}  {class_link(other)}") for other in namesakes),
     ]
-    methods = found.methods if found.is_declared else ()
-    fields = sorted(found.instance_fields, key=lambda field: field.offset)
-    statics = [field for field in found.declared_fields if field.is_static]
-    lines = [" ".join([*modifiers, kind, _linked(found)]), *labelled(facts)]
+    methods = class_.methods if is_declared else ()
+    fields = sorted(class_.instance_fields, key=lambda field: field.offset)
+    statics = [field for field in class_.declared_fields if field.is_static]
+    lines = [" ".join([*modifiers, kind, _linked(class_)]), *labelled(facts)]
     for title, members in (
-        (f"instance fields{', by offset' * found.is_declared}", [_placed_text(field, found) for field in fields]),
-        ("static fields", [_field_text(field, found) for field in statics]),
+        (
+            "instance fields, by offset" if is_declared else "instance fields",
+            [_placed_text(field, class_) for field in fields],
+        ),
+        ("static fields", [_field_text(field, class_) for field in statics]),
         ("methods", [_method_text(method) for method in methods]),
     ):
-        lines += [f"  {title}", *(f"    {member}" for member in members)] if members else []
+        if members:
+            lines += [f"  {title}", *(f"    {member}" for member in members)]
     yield record(
         ClassInfoFields(
-            class_=found,
-            address=Pointer(found.address),
-            superclass=found.superclass,
-            interfaces=list(found.interfaces),
+            class_=class_,
+            address=Pointer(class_.address),
+            superclass=class_.superclass,
+            interfaces=list(class_.interfaces),
             modifiers=modifiers,
             loader=loader,
             mirror=mirror,
-            source_file=found.source_file,
+            source_file=class_.source_file,
             instance_size=size,
             fields=[_field_data(field) for field in [*fields, *statics]],
             methods=[{"name": m.name, "signature": m.signature, "address": Pointer(m.address)} for m in methods],
@@ -95,12 +101,12 @@ def run(
         ),
         lines,
     )
-    if not found.is_declared:
+    if not is_declared:
         yield caveat("The dump records no interfaces, modifiers, methods or offsets, and no type of a reference field.")
 
 
-def _linked(found: JavaClass) -> str:
-    return f"{found.name}  {class_link(found)}"
+def _linked(class_: JavaClass) -> str:
+    return f"{class_.name}  {class_link(class_)}"
 
 
 def _modifiers(bits: int, names: dict[int, str]) -> list[str]:
@@ -114,11 +120,11 @@ def _field_text(field: JavaField, shown: JavaClass) -> str:
 
 
 def _placed_text(field: JavaField, shown: JavaClass) -> str:
-    return (f"{field.offset:>4}  " if shown.is_declared else "") + _field_text(field, shown)
+    return (f"{field.offset:>4}  " if shown.has(Service.DECLARATIONS) else "") + _field_text(field, shown)
 
 
 def _field_data(field: JavaField) -> dict[str, object]:
-    offset = field.offset if field.declared_in.is_declared and not field.is_static else None
+    offset = field.offset if field.declared_in.has(Service.DECLARATIONS) and not field.is_static else None
     place = {"static": field.is_static, "offset": offset, "hidden": field.hidden}
     return {"name": field.name, "declared_in": field.declared_in, "type": field.type_name, **place}
 

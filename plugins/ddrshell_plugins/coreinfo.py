@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ddrshell.api import Fields, Record, Session, labelled, record
+from ddrshell.api import Fields, Record, Service, Session, labelled, record
 from ddrshell.model.incident import Incident
 from ddrshell.target.command_line import command_line
 from ddrshell.target.signal_numbers import signal_name
@@ -33,9 +33,9 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !coreinfo
     """
-    target, info = session.vm.target, session.vm.info()
-    typed = command_line(target)
-    signal = signal_name(target.signal) if target.signal else None
+    process, info = session.vm.get(Service.PROCESS), session.vm.info()
+    typed = command_line(process) if process else None
+    signal = signal_name(process.signal) if process and process.signal else None
     event, event_text = None, None
     if session.vm.is_fork:
         from ddrshell.analysis.crash.cause import Cause
@@ -45,14 +45,14 @@ def run(session: Session) -> Iterator[Record]:
         event, event_text = incident.event, _event_text(session, incident)
     lines = labelled(
         [
-            ("Dump", target.path),
+            ("Dump", session.vm.dump.path),
             ("VM", " ".join(filter(None, [info.name or session.vm.family, info.version]))),
             ("Java", info.java_version),
             ("Collector", info.collector),
             *((label[:1].upper() + label[1:], text) for label, text in info.details.items()),
             ("Process", session.vm.pid),
             ("Dump event", event_text),
-            ("Signal", (signal or "none") if target.has_process and (signal or not event_text) else None),
+            ("Signal", signal or ("none" if process and not event_text else None)),
             ("Command line", typed),
             ("VM options", info.options),
         ],
@@ -60,7 +60,7 @@ def run(session: Session) -> Iterator[Record]:
     )
     yield record(
         CoreinfoFields(
-            path=target.path,
+            path=session.vm.dump.path,
             vm=session.vm.family,
             name=info.name,
             version=info.version,

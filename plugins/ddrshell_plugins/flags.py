@@ -29,7 +29,9 @@ def run(
         flag for flag in session.vm.flags() if matches(flag.name) and (all_ or pattern or flag.origin != "default")
     ]
     for name, value, origin in flags:
-        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        text = "" if value is None else str(value)
+        if isinstance(value, bool):
+            text = text.lower()
         plain = primitive(value) if isinstance(value, float) else value
         yield row(FlagFields(name=name, value=plain, origin=origin), {"origin": origin, "flag": name, "value": text})
     if not flags:

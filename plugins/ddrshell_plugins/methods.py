@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, Pointer, Record, Session, matcher, note, record
+from ddrshell.api import Fields, Pointer, Record, Service, Session, matcher, note, record
 
 
 class MethodFields(Fields, kind="method"):
@@ -24,18 +24,15 @@ def run(
     class_pattern, _, name = qualified.rpartition(".")
     in_class = matcher(class_pattern.replace("/", ".") or "*", whole=True)
     named, signed = matcher(name, whole=True), matcher(f"({signature}*" if bracket else "*")
-    command = f"!{session.vm.method_type.lower()}"
+    by_name, command = session.require(Service.DECLARATIONS).by_name(), f"!{session.vm.method_type.lower()}"
     shown = 0
-    for class_name, classes in sorted(session.vm.classes.by_name().items()):
-        for owner in classes if in_class(class_name) else ():
-            with session.problems.guard(f"the methods of {class_name}"):
-                for method in owner.methods:
-                    if named(method.name) and signed(method.signature):
-                        shown += 1
-                        link = Pointer(method.address, command)
-                        line = f"{method.full_name}{method.signature}  {link}"
-                        yield record(
-                            MethodFields(method=method.full_name, signature=method.signature, address=link), line
-                        )
+    for owner in (owner for class_name in sorted(filter(in_class, by_name)) for owner in by_name[class_name]):
+        with session.problems.guard(f"the methods of {owner.name}"):
+            for method in owner.methods:
+                if named(method.name) and signed(method.signature):
+                    shown += 1
+                    link = Pointer(method.address, command)
+                    fields = MethodFields(method=method.full_name, signature=method.signature, address=link)
+                    yield record(fields, f"{method.full_name}{method.signature}  {link}")
     if not shown:
         yield note(f"No method matches{session.problems.among('classes')}.")

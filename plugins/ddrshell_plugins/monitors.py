@@ -55,11 +55,11 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
     except Unsupported as reason:
         yield caveat(f"Only monitors that a thread wants or waits in are listed: {reason}.")
     monitors = {}
-    for found in dict.fromkeys(listed):
-        with session.problems.guard(f"the monitor of {found.address:#x}"):
-            monitors[found] = session.locks.monitor(found)
+    for lock in dict.fromkeys(listed):
+        with session.problems.guard(f"the monitor of {lock.address:#x}"):
+            monitors[lock] = session.locks.monitor(lock)
     yield heading(f"Object monitors: {len(monitors):,}{session.problems.among('monitors')}")
-    for found, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
+    for lock, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
         yield record(
             MonitorFields(
                 owner=monitor.state.owner,
@@ -68,11 +68,11 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
                 waiting=list(monitor.waiting),
                 parked=list(monitor.parked),
                 lock=monitor.state.kind,
-                address=found,
-                object=found,
+                address=lock,
+                object=lock,
                 monitor=Pointer(monitor.state.address) if monitor.state.address else None,
             ),
-            [f"  {object_text(found)}", *labelled(monitor_facts(monitor, session.scope), 4)],
+            [f"  {object_text(lock)}", *labelled(monitor_facts(monitor, session.scope), 4)],
         )
     mutexes = session.locks.mutexes()
     shown = [mutex for mutex in mutexes if all_ or mutex.owner or mutex.blocked]

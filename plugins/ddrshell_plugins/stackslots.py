@@ -9,6 +9,7 @@ from ddrshell.api import (
     Pointer,
     Record,
     RunningThreads,
+    Service,
     Session,
     ShellError,
     counted,
@@ -51,7 +52,9 @@ def run(
         !stackslots main
         !stackslots main --frame 1
     """
-    for each in thread if frame is None else thread[-1:]:
+    session.require(Service.FRAME_SLOTS)
+    threads = thread if frame is None else thread[-1:]
+    for each in threads:
         yield from _slots_of(session, each, frame)
 
 
@@ -60,7 +63,8 @@ def _slots_of(session: Session, thread: JavaThread, frame: int | None) -> Iterat
     if frame is not None and not 0 <= frame < len(frames):
         raise ShellError(f"there is no frame {frame}: {thread_text(thread)} has {counted(len(frames), 'frame')}")
     yield heading(thread_title(thread))
-    for depth in range(len(frames)) if frame is None else [frame]:
+    depths = range(len(frames)) if frame is None else [frame]
+    for depth in depths:
         with session.problems.guard(f"the slots of frame {depth} of {thread_text(thread)}"):
             yield record(frame_fields(thread, depth, frames[depth]), frame_line(depth, frames[depth]))
             yield from (_slot(thread, depth, slot) for slot in session.slots(frames[depth]))
@@ -68,9 +72,12 @@ def _slots_of(session: Session, thread: JavaThread, frame: int | None) -> Iterat
 
 def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:
     kind = slot.type_name
-    known = kind is not None and slot.word is not None
-    value = slot.value if known else None
-    text = stored_text(value) if known else "optimised away" if slot.word is None else f"raw {slot.word:#x}"
+    if slot.word is None:
+        value, text = None, "optimised away"
+    elif kind is None:
+        value, text = None, f"raw {slot.word:#x}"
+    else:
+        value, text = slot.value, stored_text(slot.value)
     named = f"{(kind or '').rpartition('.')[2]} {slot.name} = ".lstrip() if slot.name else ""
     place = Pointer(slot.address) if slot.address else None
     return record(

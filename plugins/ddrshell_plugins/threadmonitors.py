@@ -3,12 +3,13 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from ddrshell.api import (
-    Entry,
     Fields,
     Hold,
     JavaThread,
+    LockEntry,
     Pointer,
     Record,
+    Service,
     Session,
     caveat,
     counted,
@@ -28,6 +29,7 @@ from ._waits import monitor_caveats
 
 SHOWN_ENTRIES = 8
 UNSEEN = "Not looked for: java.util.concurrent locks that no thread is parked on; --all-locks finds them."
+UNLISTED = "Of java.util.concurrent locks, only those show that the dump lists, as one from 'jstack -l' does."
 
 
 class MonitorRecordFields(Fields, kind="monitor_record"):
@@ -69,12 +71,12 @@ def run(
     threads = [thread] if thread else session.threads()
     anything = False
     for each in threads:
-        found = list(_raw_records(session, each) if records else _relations(session, each, all_locks))
-        if found and not records:
+        shown = list(_raw_records(session, each) if records else _relations(session, each, all_locks))
+        if shown and not records:
             title = f"{thread_text(each)} {each.state}  {thread_link(each)}"
             yield heading("", title) if anything else heading(title)
-        yield from found
-        anything |= bool(found)
+        yield from shown
+        anything |= bool(shown)
     if not anything:
         what = "has a monitor record" if records else "holds a lock, or waits for one"
         claim = f"Nothing shows that {thread_text(thread)} {what}" if thread else f"No thread {what}"
@@ -82,7 +84,8 @@ def run(
     yield from monitor_caveats(session)
     if not (records or all_locks):
         # In JSON, each thread_monitor says it for itself.
-        yield replace(caveat(UNSEEN), kind="heading") if anything else caveat(UNSEEN)
+        unseen = caveat(UNSEEN if session.has(Service.OBJECTS) else UNLISTED)
+        yield replace(unseen, kind="heading") if anything else unseen
 
 
 def _relations(session: Session, thread: JavaThread, all_locks: bool) -> Iterator[Record]:
@@ -132,26 +135,27 @@ def _hold(session: Session, thread: JavaThread, hold: Hold, all_locks: bool) -> 
     return record(fields, lines)
 
 
-def _entry_text(entry: Entry) -> str:
+def _entry_text(entry: LockEntry) -> str:
     where = f" in #{entry.depth} {frame_text(entry.frame)}" if entry.frame else ""
-    remark = ", eliminated by the compiler" if entry.eliminated else ", for reading" if entry.shared else ""
+    eliminated = ", eliminated by the compiler" if entry.eliminated else ""
+    shared = ", for reading" if entry.shared else ""
     times = f" ({counted(entry.times, 'time')})" if entry.times > 1 else ""
-    return f"by {entry.how}{times}{where}{remark}"
+    return f"by {entry.how}{times}{where}{eliminated}{shared}"
 
 
 def _raw_records(session: Session, thread: JavaThread) -> Iterator[Record]:
-    for found in session.locks.monitor_records(thread):
-        address, slot, target = Pointer(found.address), Pointer(found.slot), object_link(found.object)
+    for raw in session.locks.monitor_records(thread):
+        address, slot, target = Pointer(raw.address), Pointer(raw.slot), object_link(raw.object)
         yield row(
             MonitorRecordFields(
                 thread=thread,
-                list=found.list_name,
+                list=raw.list_name,
                 record=address,
                 slot=slot,
                 object=target,
-                count=found.count,
-                frame=Pointer(found.frame) if found.frame else None,
+                count=raw.count,
+                frame=Pointer(raw.frame) if raw.frame else None,
             ),
-            {"thread": thread.name, "list": found.list_name, "record": address, "slot": slot}
-            | {"count": found.count, "object": target},
+            {"thread": thread.name, "list": raw.list_name, "record": address, "slot": slot}
+            | {"count": raw.count, "object": target},
         )

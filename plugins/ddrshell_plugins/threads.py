@@ -22,13 +22,13 @@ from ddrshell.api import (
     threads_text,
 )
 
-from ._stacks import ending_line, frame_line, state_text
+from ._stacks import ending_line, frame_line, kind_text, state_text
 from ._thread_fields import field_rows
 
 
 class ThreadFields(Fields, kind="thread"):
     name: str
-    address: Pointer
+    address: Pointer | None
     object: Pointer | None
     id: int | None
     native_id: int | None
@@ -37,6 +37,7 @@ class ThreadFields(Fields, kind="thread"):
     daemon: bool | None
     virtual: bool
     carrier: JavaThread | None
+    cpu_seconds: float | None
     top_frame: str | None
     telling_frame: str | None
 
@@ -46,7 +47,7 @@ class ThreadGroupFields(Fields, kind="thread_group"):
     partial: bool
     state: str
     threads: list[JavaThread]
-    address: Pointer
+    address: Pointer | None
     frames: list[dict[str, object]]
 
 
@@ -63,7 +64,7 @@ def run(
     group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
     fields: Annotated[str | None, "NAMES", "show these fields of each J9VMThread or JavaThread, as A,B->C"] = None,
 ) -> Iterator[Record]:
-    """List the threads, with their state and the first frame that is not plumbing.
+    """List the threads, with their state and the innermost frame that says what each is doing.
 
     ID is Java's and TID is the kernel's; '!stack' takes either, or the name. KIND says which are daemons and which are
     virtual. A virtual thread that is ready to run, but not mounted, is "waiting for a carrier".
@@ -106,13 +107,12 @@ def _state_text(thread: JavaThread) -> str:
 
 
 def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
-    top, telling = (
-        frame.method.full_name if frame else None for frame in (next(iter(frames), None), telling_frame(frames))
-    )
+    significant = telling_frame(frames)
+    method = significant.method.full_name if significant else None
     return row(
         ThreadFields(
             name=thread.name,
-            address=thread_link(thread),
+            address=thread_link(thread) if thread.address else None,
             object=Pointer(thread.object) if thread.object else None,
             id=thread.java_id,
             native_id=thread.native_id,
@@ -121,16 +121,17 @@ def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
             daemon=thread.daemon,
             virtual=thread.virtual,
             carrier=thread.carrier,
-            top_frame=top,
-            telling_frame=telling,
+            cpu_seconds=thread.cpu_seconds,
+            top_frame=frames[0].method.full_name if frames else None,
+            telling_frame=method,
         ),
         {
             "name": thread.name,
             "id": thread.java_id and str(thread.java_id),
             "tid": thread.native_id and str(thread.native_id),
             "state": _state_text(thread),
-            "kind": "virtual" if thread.virtual else "daemon" if thread.daemon else None,
-            "in": telling and ".".join(telling.split(".")[-2:]),
+            "kind": kind_text(thread),
+            "in": method and ".".join(method.split(".")[-2:]),
         },
     )
 
@@ -143,7 +144,7 @@ def _groups(
     for thread in dict.fromkeys(map(alike.__getitem__, threads)):
         with session.problems.guard(f"the stack of {thread_text(thread)}"):
             with session.problems.watched() as unread:
-                places = tuple((frame.method.address, frame.line) for frame in session.frames(thread))
+                places = tuple((frame.method, frame.line) for frame in session.frames(thread))
             numbers[thread] = not unread, stacks.setdefault((not unread, places), len(stacks))
     groups: dict[tuple[bool, int, str], list[JavaThread]] = {}
     for thread in (thread for thread in threads if alike[thread] in numbers):
@@ -162,7 +163,7 @@ def _groups(
                 partial=not whole,
                 state=members[0].state,
                 threads=members,
-                address=thread_link(members[0]),
+                address=thread_link(members[0]) if members[0].address else None,
                 frames=[{"method": frame.method.full_name, "line": frame.line} for frame in frames],
             ),
             lines,

@@ -10,7 +10,8 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
 
-REENTRANT, STAMPED = f"{LOCKS}.ReentrantLock", f"{LOCKS}.StampedLock"
+REENTRANT = f"{LOCKS}.ReentrantLock"
+STAMPED = f"{LOCKS}.StampedLock"
 READ, WRITE = "read lock", "write lock"
 # By class: the field that leads to the lock's state, if another object has it, and the ways to take it.
 FACADES: dict[str, tuple[str | None, tuple[str, ...]]] = {
@@ -35,22 +36,22 @@ class Admission(NamedTuple):
     obstacles: Sequence[JavaThread] = ()
 
 
-def admissions(locking: Locking, found: JavaObject, thread: JavaThread) -> Iterator[Admission]:
-    """For a java.util.concurrent lock, one for each way to take it; for any other object, one for its monitor."""
-    owner = next((owner for owner in found.java_class.lineage if owner.name in FACADES), None)
+def admissions(locking: Locking, lock: JavaObject, thread: JavaThread) -> Iterator[Admission]:
+    """Yield an answer for each way to take a java.util.concurrent lock, or for any other object's monitor."""
+    owner = next((owner for owner in lock.java_class.lineage if owner.name in FACADES), None)
     if owner is None:
-        yield _monitor(locking, found, thread)
+        yield _monitor(locking, lock, thread)
         return
     link, modes = FACADES[owner.name]
-    state = found.field_of(owner.name, link) if link else found
+    state = lock.field_of(owner.name, link) if link else lock
     if not isinstance(state, JavaObject):
-        raise Damaged(f"{link} of the {owner.name} at {found.address:#x} is null", found.address)
+        raise Damaged(f"{link} of the {owner.name} at {lock.address:#x} is null", lock.address)
     for mode in modes:
         yield _stamped(state, mode) if state.java_class.extends(STAMPED) else _queued(locking, state, mode, thread)
 
 
-def _monitor(locking: Locking, found: JavaObject, thread: JavaThread) -> Admission:
-    state = locking.monitor(found.address).state
+def _monitor(locking: Locking, lock: JavaObject, thread: JavaThread) -> Admission:
+    state = locking.monitor(lock.address).state
     if state.lost_owner is not None:
         return Admission("monitor", False, f"it is held by {state.lost_owner:#x}, which is no living thread")
     if state.owner not in (None, thread):
@@ -59,7 +60,7 @@ def _monitor(locking: Locking, found: JavaObject, thread: JavaThread) -> Admissi
 
 
 def _queued(locking: Locking, sync: JavaObject, mode: str, thread: JavaThread) -> Admission:
-    """As `lock()` decides: unlike `tryLock()`, it respects the queue."""
+    """Decide as `lock()` does, which unlike `tryLock()` respects the queue."""
     owner, lost, readers = locking.ownership(Wait("parked", sync.address))
     has_owner = sync.reference("exclusiveOwnerThread") is not None
     if mode == "synchronizer" and (not has_owner or owner is thread):
@@ -68,9 +69,9 @@ def _queued(locking: Locking, sync: JavaObject, mode: str, thread: JavaThread) -
         return Admission(mode, True, "it holds the write lock" if mode == READ else "it holds it already")
     if has_owner:
         held = "it is held by" if mode in ("lock", "synchronizer") else "it is held for writing by"
-        return (
-            Admission(mode, False, held, [owner]) if owner else Admission(mode, False, f"{held} {lost or 'a thread'}")
-        )
+        if owner:
+            return Admission(mode, False, held, [owner])
+        return Admission(mode, False, f"{held} {lost or 'a thread'}")
     if mode == WRITE and read_count(sync):
         if list(readers) == [thread]:
             return Admission(mode, False, "a read lock cannot be upgraded, and it is held for reading by", readers)
@@ -89,15 +90,14 @@ def _queued(locking: Locking, sync: JavaObject, mode: str, thread: JavaThread) -
 
 
 def _stamped(lock: JavaObject, mode: str) -> Admission:
-    """It notes no owner, and does not let one enter again."""
+    """Decide for a StampedLock, which notes no owner and is not reentrant."""
     objects, state = lock.object_model, lock.integer("state")
     writer, readers = (objects.static(lock.java_class, name) for name in ("WBIT", "RBITS"))
     if not (isinstance(writer, int) and isinstance(readers, int)):
         return Admission(mode, None, "this StampedLock keeps its state in an unknown way")
     if state & writer or (mode == WRITE and state & readers):
-        return Admission(
-            mode, False, f"it is held for {'writing' if state & writer else 'reading'}, and names no owner"
-        )
+        purpose = "writing" if state & writer else "reading"
+        return Admission(mode, False, f"it is held for {purpose}, and names no owner")
     if state & readers and any(lock.expect(name) for name in ("tail", "wtail") if lock.has_field(name)):
         return Admission(mode, None, "readers hold it, and a writer may be queued")
     return Admission(mode, True, "only readers hold it" if state & readers else "it is free")

@@ -8,51 +8,67 @@ from ddrshell.analysis.locks.pools import Pools
 from ddrshell.javalib.collections import linked
 from ddrshell.javalib.collections.layout import CONCURRENT
 from ddrshell.javalib.executors import Executor, task_layers
-from ddrshell.javalib.synchronizers import is_lock, queued
+from ddrshell.javalib.synchronizers import queued
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import remembered
 
-FUTURE_TASK, COMPLETABLE = f"{CONCURRENT}FutureTask", f"{CONCURRENT}CompletableFuture"
-SIGNALLER, ASYNC_TASKS = f"{COMPLETABLE}$Signaller", (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")
+FUTURE_TASK = f"{CONCURRENT}FutureTask"
+COMPLETABLE = f"{CONCURRENT}CompletableFuture"
+SIGNALLER = f"{COMPLETABLE}$Signaller"
+ASYNC_TASKS = (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")
 ALTERNATIVES = (f"{COMPLETABLE}$Or", f"{COMPLETABLE}$AnyOf")  # Another future may complete these.
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
+UNFOLLOWED = "semaphores, latches, conditions and fork/join tasks; '!threads --group' shows such waits"
 Producer = JavaThread | Executor  # the thread that runs a task, or the pool that has it queued
 
 
 class Dependencies:
+    """They are read from objects, so in a dump without objects none is found."""
+
     def __init__(self, locking: Locking, pools: Pools) -> None:
         self._locking, self._pools, self._vm, self.problems = locking, pools, locking.vm, locking.problems
+        self._wrap, self._has_objects = locking.wrap, locking.vm.has(Service.OBJECTS)
 
     def of(self, thread: JavaThread) -> Awaited | None:
-        with self.problems.guard(f'what "{thread.name}" depends on'):
-            return self._initialisation(thread) or self._carrier(thread) or self._end_or_result(thread)
+        if self._has_objects:
+            with self.problems.guard(f'what "{thread.name}" depends on'):
+                return self._initialisation(thread) or self._carrier(thread) or self._end_or_result(thread)
         return None
 
-    def next_in_line(self, lock: JavaObject) -> JavaThread | None:
-        """The virtual thread that a free lock has woken, if it has yet to get a carrier."""
-        first = self._locking.threads_by_object().get(next(iter(queued(lock)), 0)) if is_lock(lock) else None
-        return first if first and first.activity == AWAITS_CARRIER else None
+    def with_next_in_line(self, awaited: Awaited) -> Awaited:
+        """Make a free lock's owner the virtual thread that it has woken, if that has yet to get a carrier."""
+        if self._has_objects and awaited.relation == "parked" and not awaited.holders and not awaited.lost_owner:
+            with self.problems.guard(f"the queue of the lock at {awaited.lock.address:#x}"):
+                first = self._locking.threads_by_object().get(next(iter(queued(awaited.lock)), 0))
+                if first and first.activity == AWAITS_CARRIER:
+                    return awaited._replace(owner=first, what="turn")
+        return awaited
 
-    def unread_queues(self) -> list[Executor]:
-        """Return the pools whose queued tasks are unknown, so that no wait for one of those is followed."""
-        found = []
+    def unfollowed(self) -> str:
+        """Return the kinds of wait that are not followed, in words."""
+        if not self._has_objects:
+            return f"locks whose owner the dump does not list, joins, class initialisation, futures, {UNFOLLOWED}"
+        unread = set()
         for pool in self._pools.all():
             with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):
-                found += [] if pool.lists_tasks else [pool]
-        return found
+                if not pool.lists_tasks:
+                    unread.add(pool.queue.class_name)
+        return "".join(f"tasks queued in a {name}, " for name in sorted(unread)) + UNFOLLOWED
 
     def _initialisation(self, thread: JavaThread) -> Awaited | None:
-        found = self._vm.locks.initialisation_awaited(thread)
-        return found and Awaited("waiting", self._wrap(found.java_class.mirror), found.thread, what="class")
+        monitors = self._locking.monitors
+        needed = monitors.initialisation_awaited(thread) if monitors else None
+        return needed and Awaited("waiting", self._wrap(needed.java_class.mirror), needed.thread, what="class")
 
     def _carrier(self, thread: JavaThread) -> Awaited | None:
         if thread.activity != AWAITS_CARRIER:
             return None
         scheduler = self._wrap(thread.object).required("scheduler")
-        pool = next((found for found in self._pools.all() if found.pool == scheduler), None)
+        pool = next((pool for pool in self._pools.all() if pool.pool == scheduler), None)
         return Awaited("waiting", scheduler, what="carrier", executor=pool) if pool else None
 
     def _end_or_result(self, thread: JavaThread) -> Awaited | None:
@@ -80,52 +96,49 @@ class Dependencies:
 
     @remembered
     def _by_end_signal(self) -> Mapping[JavaObject, JavaThread]:
-        """A virtual thread is joined through a latch, and on OpenJ9 with Java 8 any thread through its `lock`."""
-        found = {}
+        """Return threads by what `join` waits on: a virtual thread's latch, or on OpenJ9 with Java 8 its `lock`."""
+        threads = {}
         for address, thread in self._locking.threads_by_object().items():
             java = self._wrap(address)
             if thread.virtual and (latch := java.reference("termination")):
-                found[latch.required("sync")] = thread
+                threads[latch.required("sync")] = thread
             elif address and isinstance(lock := java.field_of("java.lang.Thread", "lock"), JavaObject):
-                found[lock] = thread
-        return found
+                threads[lock] = thread
+        return threads
 
     @remembered
     def _producers(self) -> Mapping[JavaObject, tuple[JavaObject, Producer]]:
         """Return the future and who is to complete it, by what a waiting thread is parked on."""
-        found: dict[JavaObject, tuple[JavaObject, Producer]] = {}
+        producers: dict[JavaObject, tuple[JavaObject, Producer]] = {}
         for thread in self._vm.threads.platform():
             for future in self._being_completed(thread):
-                found |= {signaller: (stage, thread) for signaller, stage in _signallers(future)}
-        wanted = self._awaited_futures() - found.keys()
+                producers |= {signaller: (stage, thread) for signaller, stage in _signallers(future)}
+        wanted = self._awaited_futures() - producers.keys()
         for pool in self._pools.all():
             with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):
                 for task in pool.tasks():
                     if not wanted:
-                        return found
+                        return producers
                     for blocker, future in _completed_by(task):
                         if blocker in wanted:
                             wanted.remove(blocker)
-                            found[blocker] = future, pool
-        return found
+                            producers[blocker] = future, pool
+        return producers
 
     def _awaited_futures(self) -> set[JavaObject]:
         """Return the futures and signallers that threads wait on, without the tasks that are seen to run."""
-        found = set()
+        futures = set()
         for blocker in map(self._wrap, self._locking.waiters()):
             with self.problems.guard(f"the blocker at {blocker.address:#x}"):
                 if _is_future(blocker) and not blocker.field_of(FUTURE_TASK, "runner"):
-                    found.add(blocker)
-        return found
+                    futures.add(blocker)
+        return futures
 
     def _being_completed(self, thread: JavaThread) -> Iterator[JavaObject]:
         """Yield the CompletableFutures whose tasks it runs. Such a task has cleared its fields, and uses a local."""
         for frame in self._vm.threads.frames(thread):
-            if frame.method.owner.name in ASYNC_TASKS and frame.method.name == "run":
+            if frame.method.class_name in ASYNC_TASKS and frame.method.name == "run":
                 yield from (one for one in objects_in(self._vm, frame) if one.java_class.extends(COMPLETABLE))
-
-    def _wrap(self, address: int) -> JavaObject:
-        return JavaObject(self._vm.objects, address)
 
 
 def _is_future(blocker: JavaObject) -> bool:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.synchronizers import (
+    LOCKS,
     Synchronizer,
+    is_lock,
     lock_of_condition,
     queued,
     read_count,
@@ -15,16 +18,19 @@ from ddrshell.javalib.synchronizers import (
     synchronizer,
 )
 from ddrshell.javalib.values import simple_value
-from ddrshell.model.locks import LockState, Wait
-from ddrshell.model.objects import JavaObject
+from ddrshell.model.locks import ListedLocks, Locks, LockState, Wait
+from ddrshell.model.objects import JavaObject, NamedObject
+from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, How, JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.problems import remembered
 
 VIRTUAL = "java.lang.VirtualThread"
+LOCK_CLASSES = (f"{LOCKS}.ReentrantLock$", f"{LOCKS}.ReentrantReadWriteLock$", f"{LOCKS}.StampedLock")
+Synchronizers = Mapping[int, Sequence[Synchronizer]]  # held java.util.concurrent locks, by their owner's Thread object
 
 
-class Entry(NamedTuple):
+class LockEntry(NamedTuple):
     how: How
     times: int = 1
     depth: int | None = None  # of the frame, from 0 at the innermost
@@ -36,7 +42,7 @@ class Entry(NamedTuple):
 @dataclass
 class Hold:
     lock: JavaObject
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LockEntry] = field(default_factory=list)
 
     @property
     def object(self) -> int:
@@ -48,7 +54,7 @@ class Hold:
 
 
 class Ownership(NamedTuple):
-    """Of a monitor or of a java.util.concurrent lock."""
+    """Who holds a monitor or a java.util.concurrent lock."""
 
     owner: JavaThread | None = None
     lost_owner: str | None = None  # describes an owner that is no living thread
@@ -81,88 +87,89 @@ class Monitor(NamedTuple):
 
 
 class Locking:
-    """Nothing here scans the heap."""
+    """It reads java.util.concurrent's locks from their objects, and never scans the heap."""
 
     def __init__(self, vm: Vm) -> None:
-        self.vm = vm
-        self.problems = vm.problems
+        self.vm, self.problems = vm, vm.problems
+
+    @cached_property
+    def monitors(self) -> Locks | None:
+        return self.vm.get(Service.MONITORS)
+
+    def wrap(self, address: int) -> JavaObject:
+        return JavaObject(self.vm.objects, address)
 
     @remembered
     def wait_of(self, thread: JavaThread) -> Wait | None:
         with self.problems.guard(f'what "{thread.name}" waits for'):
-            return self.vm.locks.awaited(thread) or self._parked_on(thread)
+            wait = self.monitors.awaited(thread) if self.monitors else None
+            return wait or self._parked_on(thread)
         return None
 
     def awaited(self, wait: Wait) -> Awaited:
-        return Awaited(wait.relation, self._wrap(wait.object), *self.ownership(wait))
+        return Awaited(wait.relation, self.wrap(wait.object), *self.ownership(wait))
 
     @remembered
     def waiters(self) -> Mapping[int, Sequence[tuple[JavaThread, Wait]]]:
-        found: dict[int, list[tuple[JavaThread, Wait]]] = {}
+        """Return the waiting threads, by the object that they wait on."""
+        waiters: dict[int, list[tuple[JavaThread, Wait]]] = {}
         for thread in self.vm.threads.all():
             if wait := self.wait_of(thread):
-                found.setdefault(wait.object, []).append((thread, wait))
-        return found
+                waiters.setdefault(wait.object, []).append((thread, wait))
+        return waiters
+
+    def awaited_by(self, *relations: str) -> list[int]:
+        """Return the objects that some thread is in one of these relations with."""
+        return [at for at, waits in self.waiters().items() if any(wait.relation in relations for _, wait in waits)]
 
     @remembered
     def monitor_holds(self, thread: JavaThread) -> Sequence[Hold]:
-        """The innermost first."""
+        """Return the monitors that a thread's frames or JNI calls hold, the innermost first."""
         holds: dict[int, Hold] = {}
         for depth, frame in enumerate(self.vm.threads.frames(thread)):
             for lock in reversed(frame.locks):
                 if lock.object:
-                    entry = Entry(lock.how, 1, depth, frame, lock.eliminated)
-                    holds.setdefault(lock.object, Hold(self._wrap(lock.object))).entries.append(entry)
-        with self.problems.guard(f'the JNI monitors of "{thread.name}"'):
-            for address, count in self.vm.locks.entered_outside_frames(thread).items():
-                holds.setdefault(address, Hold(self._wrap(address))).entries.append(Entry("JNI", count))
+                    entry = LockEntry(lock.how, 1, depth, frame, lock.eliminated)
+                    holds.setdefault(lock.object, Hold(self.wrap(lock.object))).entries.append(entry)
+        if self.monitors:
+            with self.problems.guard(f'the JNI monitors of "{thread.name}"'):
+                for address, count in self.monitors.entered_outside_frames(thread).items():
+                    holds.setdefault(address, Hold(self.wrap(address))).entries.append(LockEntry("JNI", count))
         wait = self.wait_of(thread)
         if wait and wait.relation != "parked":
             holds.pop(wait.object, None)
-        return [hold for hold in holds.values() if not self._still_entering(thread, hold)]
+        return [hold for hold in holds.values() if not self._is_still_entering(thread, hold)]
 
-    def holds(
-        self, thread: JavaThread, synchronizers: Mapping[int, Sequence[Synchronizer]] | None = None
-    ) -> list[Hold]:
-        """`synchronizers` are by their owner's object; by default, those that some thread is parked on."""
-        owned = (self.contended_synchronizers() if synchronizers is None else synchronizers).get(thread.object, ())
-        concurrent: dict[int, Hold] = {}
-        for lock in owned:
-            entry = Entry("java.util.concurrent", lock.holds, shared=lock.shared)
-            concurrent.setdefault(lock.object, Hold(self._wrap(lock.object))).entries.append(entry)
-        return [*self.monitor_holds(thread), *self._unexplained(thread), *concurrent.values()]
+    def holds(self, thread: JavaThread, synchronizers: Synchronizers | None = None) -> list[Hold]:
+        """Return all that a thread holds, of monitors and `synchronizers`: by default, those with a parked thread."""
+        concurrent = self._concurrent_holds(thread, synchronizers)
+        return [*self.monitor_holds(thread), *self._unexplained_holds(thread), *concurrent]
 
     @remembered
-    def contended_synchronizers(self) -> Mapping[int, Sequence[Synchronizer]]:
-        waiters = self.waiters().items()
-        return self.held(address for address, waits in waiters if any(wait.relation == "parked" for _, wait in waits))
+    def contended_synchronizers(self) -> Synchronizers:
+        return self.held(self.awaited_by("parked"))
 
-    def held(self, addresses: Iterable[int]) -> Mapping[int, Sequence[Synchronizer]]:
-        """The holds on these locks, or on the locks of these conditions, by their owner's object."""
+    def held(self, addresses: Iterable[int]) -> Synchronizers:
+        """Return the holds on these locks, or on the locks of these conditions."""
         locks: dict[Synchronizer, None] = {}
         for address in addresses:
             with self.problems.guard(f"the lock at {address:#x}"):
-                blocker = JavaObject(self.vm.objects, address)
-                locks |= dict.fromkeys(self._holds_of(lock_of_condition(blocker) or blocker))
-        found: dict[int, list[Synchronizer]] = {}
+                blocker = self.wrap(address)
+                locks |= dict.fromkeys(self._holds_on(lock_of_condition(blocker) or blocker))
+        by_owner: dict[int, list[Synchronizer]] = {}
         for lock in locks:
-            found.setdefault(lock.owner_object, []).append(lock)
-        return found
+            by_owner.setdefault(lock.owner_object, []).append(lock)
+        return by_owner
 
     @remembered
     def ownership(self, wait: Wait) -> Ownership:
-        """Who owns the thing that is waited for."""
+        """Return who owns the thing that is waited for."""
         with self.problems.guard(f"the owner of {wait.object:#x}"):
-            if wait.relation != "parked":
-                state = self.vm.locks.state(wait.object)
-                lost = None if state.lost_owner is None else f"{state.lost_owner:#x}, which is no living thread"
-                return Ownership(state.owner, lost)
-            blocker = JavaObject(self.vm.objects, wait.object)
-            if lock := synchronizer(blocker):
-                return self._thread_with(lock.owner_object)
-            holders = [self._thread_with(lock.owner_object) for lock in self._holds_of(blocker)]
-            lost = next((holder.lost_owner for holder in holders if holder.lost_owner), None)
-            return Ownership(None, lost, [holder.owner for holder in holders if holder.owner])
+            if wait.relation == "parked":
+                return self._synchronizer_ownership(self.wrap(wait.object))
+            state = self.vm.locks.state(wait.object)
+            lost = None if state.lost_owner is None else f"{state.lost_owner:#x}, which is no living thread"
+            return Ownership(state.owner, lost)
         return Ownership()
 
     def monitor(self, address: int) -> Monitor:
@@ -179,19 +186,33 @@ class Locking:
         )
         return Monitor(state, count, blocked, waiting, parked)
 
-    def _wrap(self, address: int) -> JavaObject:
-        return JavaObject(self.vm.objects, address)
+    def is_lock(self, blocker: int) -> bool:
+        """Return whether a thread that is parked on this wants a lock, and not a signal as on a Condition."""
+        return is_lock(self.wrap(blocker))
 
-    def _unexplained(self, thread: JavaThread) -> list[Hold]:
-        """The monitors that name the thread as their owner, though none of its frames shows them."""
+    @remembered
+    def threads_by_object(self) -> Mapping[int, JavaThread]:
+        return {thread.object: thread for thread in self.vm.threads.all()}
+
+    def _concurrent_holds(self, thread: JavaThread, synchronizers: Synchronizers | None) -> list[Hold]:
+        holds: dict[int, Hold] = {}
+        for lock in (self.contended_synchronizers() if synchronizers is None else synchronizers).get(thread.object, ()):
+            entry = LockEntry("java.util.concurrent", lock.holds, shared=lock.shared)
+            holds.setdefault(lock.object, Hold(self.wrap(lock.object))).entries.append(entry)
+        return list(holds.values())
+
+    def _unexplained_holds(self, thread: JavaThread) -> list[Hold]:
+        """Return the monitors that name the thread as their owner, though none of its frames shows them."""
+        if not self.monitors:
+            return []
         wait, holds = self.wait_of(thread), []
-        candidates = {*self._contended_monitors().get(thread, ()), *self.vm.locks.possibly_held(thread)}
+        candidates = {*self._contended_monitors().get(thread, ()), *self.monitors.possibly_held(thread)}
         for address in sorted(candidates - {hold.object for hold in self.monitor_holds(thread)}):
             with self.problems.guard(f"the owner of {address:#x}"):
-                state = self.vm.locks.state(address)
+                state = self.monitors.state(address)
                 if state.owner is not thread or (wait and wait.relation != "parked" and wait.object == address):
                     continue
-                holds.append(Hold(self._wrap(address), [Entry("unknown code", state.entries or 1)]))
+                holds.append(Hold(self.wrap(address), [LockEntry("unknown code", state.entries or 1)]))
                 if thread.state != "RUNNABLE":  # A running thread may be between the lock and its note of it.
                     message = f'"{thread.name}" owns the monitor of {address:#x}, but no frame shows it'
                     self.problems.report(message, address)
@@ -199,62 +220,96 @@ class Locking:
 
     @remembered
     def _contended_monitors(self) -> Mapping[JavaThread, set[int]]:
-        found: dict[JavaThread, set[int]] = {}
-        for address, waits in self.waiters().items():
-            contended = any(wait.relation == "blocked" for _, wait in waits)
-            if contended and (owner := self.ownership(Wait("blocked", address)).owner):
-                found.setdefault(owner, set()).add(address)
-        return found
+        by_owner: dict[JavaThread, set[int]] = {}
+        for address in self.awaited_by("blocked"):
+            if owner := self.ownership(Wait("blocked", address)).owner:
+                by_owner.setdefault(owner, set()).add(address)
+        return by_owner
 
-    def _holds_of(self, lock: JavaObject) -> list[Synchronizer]:
+    def _synchronizer_ownership(self, blocker: JavaObject) -> Ownership:
+        if lock := synchronizer(blocker):
+            return self._owned_by(lock.owner_object)
+        holders = [self._owned_by(lock.owner_object) for lock in self._holds_on(blocker)]
+        lost = next((holder.lost_owner for holder in holders if holder.lost_owner), None)
+        return Ownership(None, lost, [holder.owner for holder in holders if holder.owner])
+
+    def _holds_on(self, lock: JavaObject) -> list[Synchronizer]:
         exclusive = synchronizer(lock)
         shared = readers(lock, self._read_counters()) if read_count(lock) else []
         return [exclusive, *shared] if exclusive else shared
 
     @remembered
     def _read_counters(self) -> Mapping[int, Sequence[tuple[int, int]]]:
-        found: dict[int, list[tuple[int, int]]] = {}
+        """Return each thread's object with its count of read holds, by the lock's ThreadLocal that keeps them."""
+        counters: dict[int, list[tuple[int, int]]] = {}
         for address, thread in self.threads_by_object().items():
-            with self.problems.guard(f'the read locks of "{thread.name}"'):
-                for local, holds in read_counters(JavaObject(self.vm.objects, address)) if address else ():
-                    found.setdefault(local, []).append((address, holds))
-        return found
+            if address:
+                with self.problems.guard(f'the read locks of "{thread.name}"'):
+                    for local, holds in read_counters(self.wrap(address)):
+                        counters.setdefault(local, []).append((address, holds))
+        return counters
 
     @remembered
     def _queued_for(self, lock: int) -> Mapping[int, bool]:
-        return queued(JavaObject(self.vm.objects, lock))
+        return queued(self.wrap(lock))
 
-    @remembered
-    def threads_by_object(self) -> Mapping[int, JavaThread]:
-        return {thread.object: thread for thread in self.vm.threads.all()}
-
-    def _thread_with(self, address: int) -> Ownership:
-        if owner := self.threads_by_object().get(address):
+    def _owned_by(self, thread_object: int) -> Ownership:
+        if owner := self.threads_by_object().get(thread_object):
             return Ownership(owner)
-        java = JavaObject(self.vm.objects, address)
+        java, objects = self.wrap(thread_object), self.vm.objects
         name = simple_value(java.field_of("java.lang.Thread", "name"))
-        if java.java_class.name == VIRTUAL and java.expect("state") != self.vm.objects.static(
-            java.java_class, "TERMINATED"
-        ):
-            self.problems.report(f'the virtual thread "{name}" holds a lock, but the VM does not list it', address)
+        if java.class_name == VIRTUAL and java.expect("state") != objects.static(java.java_class, "TERMINATED"):
+            self.problems.report(f'the virtual thread "{name}" holds a lock, but the VM does not list it', java.address)
             return Ownership()
-        return Ownership(None, f'"{name}" ({address:#x}), which is no living thread')
+        return Ownership(None, f'"{name}" ({thread_object:#x}), which is no living thread')
 
     def _parked_on(self, thread: JavaThread) -> Wait | None:
         if not thread.object or thread.state not in ("WAITING", "TIMED_WAITING"):
             return None
-        blocker = JavaObject(self.vm.objects, thread.object).field_of("java.lang.Thread", "parkBlocker")
+        blocker = self.wrap(thread.object).field_of("java.lang.Thread", "parkBlocker")
         if not isinstance(blocker, JavaObject):
             return None
         # A signalled thread keeps the Condition as its blocker, but what it now waits for is the lock.
         lock = lock_of_condition(blocker)
-        signalled = lock is not None and thread.object in self._queued_for(lock.address)
-        return Wait("parked", lock.address if lock and signalled else blocker.address)
+        if lock and thread.object in self._queued_for(lock.address):
+            return Wait("parked", lock.address)
+        return Wait("parked", blocker.address)
 
-    def _still_entering(self, thread: JavaThread, hold: Hold) -> bool:
-        """A running thread notes a monitor in its frame a moment before it wins it."""
+    def _is_still_entering(self, thread: JavaThread, hold: Hold) -> bool:
+        """Return whether a running thread has noted the monitor in its frame, but has yet to win it."""
         if thread.state != "RUNNABLE" or [(entry.depth, entry.eliminated) for entry in hold.entries] != [(0, False)]:
             return False
         with self.problems.guard(f"the owner of {hold.object:#x}"):
             return self.vm.locks.state(hold.object).owner is not thread
         return False
+
+
+class ListedLocking(Locking):
+    """It takes from the dump's text what `Locking` reads from objects."""
+
+    def __init__(self, vm: Vm, listed: ListedLocks) -> None:
+        super().__init__(vm)
+        self._listed = listed
+        self._owned: dict[JavaThread, list[int]] = {}
+        for address, owner in listed.synchronizers.items():
+            self._owned.setdefault(owner, []).append(address)
+
+    def wrap(self, address: int) -> JavaObject:
+        return NamedObject(self.vm, address, self._listed.class_names[address])
+
+    def is_lock(self, blocker: int) -> bool:
+        return blocker in self._listed.synchronizers or self.wrap(blocker).class_name.startswith(LOCK_CLASSES)
+
+    def _concurrent_holds(self, thread: JavaThread, synchronizers: Synchronizers | None) -> list[Hold]:
+        return [Hold(self.wrap(lock), [LockEntry("java.util.concurrent")]) for lock in self._owned.get(thread, ())]
+
+    def _synchronizer_ownership(self, blocker: JavaObject) -> Ownership:
+        return Ownership(self._listed.synchronizers.get(blocker.address))
+
+    def _parked_on(self, thread: JavaThread) -> None:
+        return None
+
+
+def locking_of(vm: Vm) -> Locking:
+    locks = vm.get(Service.MONITORS)
+    return ListedLocking(vm, locks) if isinstance(locks, ListedLocks) else Locking(vm)

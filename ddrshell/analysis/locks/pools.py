@@ -9,7 +9,7 @@ from ddrshell.plumbing.problems import remembered
 
 
 class Pools:
-    """A service. A pool that has no thread at the moment is not found."""
+    """Pools are found through their threads, so one that has no thread at the moment is not."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self.problems = vm, vm.problems

@@ -21,7 +21,6 @@ from ddrshell.model.services import HPROF, Service
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals
 from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.plumbing.problems import Problems
-from ddrshell.target.process import Target
 
 # The VM puts this frame on the stack of the thread that ran out (services/heapDumper.cpp, JDK 7 to 25).
 ERROR = "java.lang.OutOfMemoryError"
@@ -118,7 +117,3 @@ class _Vitals(Vitals):
         is_date = 0 < milliseconds < MAX_MILLISECONDS
         dumped = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds) if is_date else None
         return Clock(None, None, dumped=dumped)
-
-
-def find_vm(target: Target, problems: Problems) -> Hprof | None:
-    return Hprof(target, problems) if isinstance(target, HprofFile) else None

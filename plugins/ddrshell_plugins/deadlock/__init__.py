@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import JavaThread, Record, Session, ShellError, caveat, counted, heading, note
+from ddrshell.api import JavaThread, Record, Service, Session, ShellError, caveat, counted, heading, note
 
 from .._waits import monitor_caveats
 from . import graphviz, report
@@ -37,9 +37,11 @@ def run(
     graph = session.locks.graph()
     if without:
         yield from report.release_records(session, graph, list(dict.fromkeys(without)))
-    deadlocked = {thread for found in graph.deadlocks() for thread in found.threads}
+    deadlocked = {thread for deadlock in graph.deadlocks() for thread in deadlock.threads}
     if not deadlocked:
-        among = " among java.util.concurrent's locks" if session.locks.unrecorded else session.problems.among("locks")
+        among = " among java.util.concurrent's locks"
+        if session.has(Service.MONITORS):
+            among = session.problems.among("locks")
         yield note(f"No deadlock{' would remain' if without else ''}{among}.")
         yield caveat(f"Not followed: {graph.unfollowed}.")
     elif without:

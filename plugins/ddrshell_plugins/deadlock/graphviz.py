@@ -6,23 +6,23 @@ from .._waits import held_words
 
 
 def dot(graph: WaitGraph) -> str:
-    """Threads are boxes and locks are ellipses; what is part of a cycle is red."""
+    """Return the drawing's source. Threads are boxes and locks are ellipses; what is part of a cycle is red."""
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
     threads = dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.wait.holders)])
     for thread in threads:
-        lines.append(f"  t{thread.address:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
+        lines.append(f"  t{thread.handle:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
     for number, (wait, waiting) in enumerate(graph.queues):
         red = _red(not deadlocked.isdisjoint(waiting))
         label = _label(summary(wait.lock), hex(wait.lock.address))
         lines.append(f"  l{number} [label={label}{red}];")
-        lines += [f"  t{t.address:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
+        lines += [f"  t{t.handle:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
         if wait.lost_owner:
             lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(wait.lost_owner)}];")
             lines.append(f'  l{number} -> lost{number} [label="held by"];')
         for holder in wait.holders:
             colour = red if holder in deadlocked else ""
-            lines.append(f'  l{number} -> t{holder.address:x} [label="{held_words(wait)}"{colour}];')
+            lines.append(f'  l{number} -> t{holder.handle:x} [label="{held_words(wait)}"{colour}];')
     return "\n".join([*lines, "}", ""])
 
 

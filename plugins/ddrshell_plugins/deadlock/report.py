@@ -10,6 +10,7 @@ from ddrshell.api import (
     Pointer,
     Queue,
     Record,
+    Service,
     Session,
     WaitGraph,
     counted,
@@ -70,7 +71,7 @@ class WorldStopFields(Fields, kind="world_stop"):
 
 
 def release_records(session: Session, graph: WaitGraph, threads: Sequence[JavaThread]) -> Iterator[Record]:
-    """Leaves in the graph only what would still be stuck."""
+    """Yield who could proceed if these threads released their locks, and leave in the graph only the rest."""
     releases = graph.release(threads)
     premise = f"If {threads_text(threads, session.scope)} released {'its' if len(threads) == 1 else 'their'} locks"
     if releases:
@@ -79,11 +80,9 @@ def release_records(session: Session, graph: WaitGraph, threads: Sequence[JavaTh
         yield note(f"{premise}, no waiting thread could proceed{session.problems.among('locks')}.")
     for thread, (wait, _), round_ in releases:
         after = [holder for holder in wait.holders if holder not in threads]
-        when = (
-            f"once {threads_text(after, session.scope)} {'is' if len(after) == 1 else 'are'} done"
-            if after
-            else "at once"
-        )
+        when = "at once"
+        if after:
+            when = f"once {threads_text(after, session.scope)} {'is' if len(after) == 1 else 'are'} done"
         lines = [f"  {thread_text(thread)}, {when}", f"    gets {object_text(wait.lock)}"]
         yield record(
             UnblockedFields(thread=thread, object=Pointer(wait.lock.address), after=after, round=round_), lines
@@ -104,10 +103,8 @@ def _cycle_record(session: Session, graph: WaitGraph, number: int, cycle: Cycle)
     for thread, owner in zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True):
         wait = graph.wanted[thread].wait
         lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
-        lines += [
-            f"    {wanted_words(wait)} {object_text(wait.lock)}",
-            f"    {held_words(wait)} {thread_text(owner)}",
-        ]
+        lines.append(f"    {wanted_words(wait)} {object_text(wait.lock)}")
+        lines.append(f"    {held_words(wait)} {thread_text(owner)}")
         waits.append(_wait_fields(thread, wait, owner))
     if cycle.stuck:
         lines.append(f"  stuck behind it: {threads_text(cycle.stuck, session.scope)}")
@@ -124,32 +121,30 @@ def abandoned_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
             f"  held by {queue.wait.lost_owner}",
             f"  stuck behind it: {threads_text(stuck, session.scope)}",
         ]
-        yield record(
-            AbandonedLockFields(object=Pointer(queue.wait.lock.address), lost_owner=queue.wait.lost_owner, stuck=stuck),
-            lines,
-        )
+        lock = Pointer(queue.wait.lock.address)
+        yield record(AbandonedLockFields(object=lock, lost_owner=queue.wait.lost_owner, stuck=stuck), lines)
         yield heading()
 
 
 def queue_record(session: Session, queue: Queue) -> Record:
-    owner, wait = queue.wait.owner, queue.wait
+    wait, holders = queue.wait, queue.wait.holders
     lines = [f"  {counted(len(queue.threads), 'thread')} {wanted_words(wait)} {object_text(wait.lock)}"]
     lines.append(f"    {threads_text(queue.threads, session.scope)}")
-    holders = queue.wait.holders
     for holder in holders[:SHOWN_HOLDERS]:
-        lines.append(f"    {held_words(queue.wait)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
+        lines.append(f"    {held_words(wait)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
         lines += _where(session, holder, " " * 6)
     if len(holders) > SHOWN_HOLDERS:
         lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:], session.scope)}")
-    if not holders:
+    if not holders and not session.has(Service.OBJECTS):
+        lines.append("    the dump lists no owner")
+    elif not holders:
         lines.append("    no thread owns it" if wait.relation == "blocked" else "    it names no owner")
-    readers = list(queue.wait.readers)
     return record(
         LockQueueFields(
             object=object_link(wait.lock.address),
             relation=wait.relation,
-            owner=owner,
-            readers=readers,
+            owner=wait.owner,
+            readers=list(wait.readers),
             threads=list(queue.threads),
             length=len(queue.threads),
         ),
@@ -180,9 +175,8 @@ def _wait_fields(thread: JavaThread, wait: Awaited, owner: JavaThread | None) ->
 def world_stop_records(session: Session) -> Iterator[Record]:
     with session.problems.guard("whether the VM is stopping its threads"):
         if stop := session.locks.world_stop():
-            lines = [
-                f"{stop.name[0].upper()}{stop.name[1:]}: {'held' if stop.reached else 'requested, not yet reached'}"
-            ]
+            status = "held" if stop.reached else "requested, not yet reached"
+            lines = [f"{stop.name[0].upper()}{stop.name[1:]}: {status}"]
             lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
             for thread in stop.unanswered:
                 lines.append(f"  not answered by {thread_text(thread)}  {thread_link(thread)}")
