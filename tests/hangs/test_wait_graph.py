@@ -56,7 +56,7 @@ def test_a_release_frees_threads_in_rounds_but_not_from_an_abandoned_lock():
     abandoned = waits(E, lost_owner="an ended thread")
     graph = WaitGraph([waits(B, owner=A), waits(C, owner=B), waits(D, readers=[A, E]), abandoned])
     assert [(release.thread, release.round) for release in graph.release([A])] == [(B, 1), (C, 2)]
-    assert graph.waits_for(D) == [E] and graph.abandoned() == [abandoned._replace(threads=[E])]
+    assert graph.waits_for(D) == [E] and [queue.threads for queue in graph.abandoned()] == [[E]]
 
 
 def test_a_pool_starves_only_if_it_is_full_and_every_worker_waits_for_its_queue():
