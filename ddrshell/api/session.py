@@ -28,6 +28,7 @@ from ddrshell.outputs import new_file
 from ddrshell.plumbing.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
 from ddrshell.plumbing.problems import Problems
 from ddrshell.plumbing.scope import Scope
+from ddrshell.target.dump import Dump
 from ddrshell.target.dump_file import DumpFile, open_dumps
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid
@@ -64,7 +65,7 @@ class Session:
         pid: int | None = None,
         snapshot: int | None = None,
     ) -> None:
-        """With neither a path nor a process, it serves the commands that need no dump."""
+        """Open a file or a process. With neither, the session serves the commands that need no dump."""
         self.path, self.sources = path, sources
         self.problems = Problems()
         self.warns = False  # No dispatcher is there to turn problems into records.
@@ -84,7 +85,7 @@ class Session:
                 self._core = cast(DumpFile, open_dump(path, sources, snapshot))
             if self._core:
                 open_dumps.add(self._core)
-                self._vm = self._ready(open_vm(self._core, self.problems))
+                self._vm = self._open_vm(self._core)
         except ShellError as error:
             raise CannotOpen(f"cannot open {path if pid is None else f'process {pid}'}: {error}") from error
         self._unaltered = self._vm
@@ -94,34 +95,34 @@ class Session:
         return f"<{self._vm.family} dump {self.path}{altered}>" if self._vm else "<no dump>"
 
     def value(self, expression: str) -> Any:
-        """What an expression stands for: None, a bool, a number, a char, a JavaObject or a JavaClass.
+        """Return what an expression stands for: None, a bool, a number, a char, a JavaObject or a JavaClass.
 
         A number that is typed stays a number; `(0xffbc84b8).next` reads from the object there.
         """
         return self._checked(lambda: self.evaluate(expression).content)
 
     def object_at(self, address: int) -> JavaObject:
-        """The object at an address, or behind a compressed or coloured reference."""
+        """Return the object at an address, or behind a compressed or coloured reference."""
         return self._checked(lambda: self.vm.objects.identify(address))
 
     def wrap(self, address: int) -> JavaObject:
-        """The object at an address that this API gave, such as a thread's `object`. Nothing is checked."""
+        """Return the object at an address that this API gave, such as a thread's `object`, with no check."""
         return JavaObject(self.vm.objects, address)
 
     def object_of(self, value: Value) -> JavaObject:
-        """The object that an argument stands for. A class stands for its java.lang.Class object."""
+        """Return the object that an argument stands for. A class stands for its java.lang.Class object."""
         return value.as_object(self.vm)
 
     def loader_of(self, java_class: JavaClass) -> JavaObject | None:
-        """None for the boot loader."""
+        """Return the class's ClassLoader object, or None for the boot loader."""
         return self.vm.objects.wrap(java_class.loader)
 
     def class_of(self, expression: str) -> JavaClass:
-        """The one class that a name or an address stands for."""
+        """Return the one class that a name or an address stands for."""
         return self._checked(lambda: self.evaluate(expression).as_class(self.vm))
 
     def plain(self, value: Any) -> Any:
-        """A String, box, enum, array or standard collection as Python data, as `!print` reads it."""
+        """Return a String, box, enum, array or standard collection as Python data, as `!print` reads it."""
 
         def convert() -> Any:
             data, truncated = self.plain_start(value)
@@ -132,7 +133,7 @@ class Session:
         return self._checked(convert)
 
     def plain_start(self, value: Any, large: bool = False, items: int | None = None) -> tuple[Any, bool]:
-        """As much of `plain` as a screen needs, or if `large` a pipe; and whether that is not all.
+        """Return as much of `plain` as a screen needs, or if `large` a pipe; and whether that is not all.
 
         With `items`, no more of a collection is read. That alone does not count as "not all".
         """
@@ -141,18 +142,18 @@ class Session:
         return values.of(value), values.truncated
 
     def thrown(self, throwable: JavaObject) -> "list[Thrown]":
-        """It, what it suppressed and its causes, each with its frames, in the order of `printStackTrace`."""
+        """Return it, what it suppressed and its causes, each with its frames, in the order of `printStackTrace`."""
         from ddrshell.javalib.throwables import thrown
 
         return self._checked(lambda: list(thrown(self.vm, throwable)))
 
     def thread_local(self, local: JavaObject) -> dict[JavaThread, JavaValue]:
-        """A ThreadLocal's value in each thread that has one."""
+        """Return a ThreadLocal's value in each thread that has one."""
         return self._checked(lambda: dict(values_by_thread(self.vm, local)))
 
-    def bytes_in(self, found: JavaObject) -> Iterator[bytes]:
-        """Of a byte[], a stream over an array, or a ByteBuffer up to its limit; in pieces."""
-        return stored_bytes(found, self.read)
+    def bytes_in(self, obj: JavaObject) -> Iterator[bytes]:
+        """Yield in pieces the bytes of a byte[], a stream over an array, or a ByteBuffer up to its limit."""
+        return stored_bytes(obj, self.read)
 
     def static(self, java_class: JavaClass, name: str) -> JavaValue:
         if java_class.static_field(name) is None:
@@ -160,7 +161,7 @@ class Session:
         return self.vm.objects.static(java_class, name)
 
     def statics(self, java_class: JavaClass) -> dict[str, JavaValue]:
-        """Those that the class itself declares; none until the VM has prepared it."""
+        """Return the static fields that the class itself declares. It has none until the VM has prepared it."""
         fields = _static_fields(java_class) if java_class.static_base else ()
         return self._checked(lambda: {field.name: self.load(self.static_slot(field)) for field in fields})
 
@@ -168,37 +169,38 @@ class Session:
         return self.vm.objects.static_slot(field)
 
     def load(self, slot: Slot) -> JavaValue:
-        """What a field or an element holds."""
+        """Return what a field or an element holds."""
         return self.vm.objects.read(slot)
 
     def read(self, address: int, size: int) -> bytes:
-        """Raises Fault if the dump does not hold them all."""
+        """Return the process's bytes. Raise Fault if the dump does not hold them all."""
         return self.memory.read(address, size)
 
     def classes(self, name: str | None = None) -> Sequence[JavaClass]:
-        """Every loaded class, or those with this name: one for each loader that defines it."""
+        """Return every loaded class, or those with this name: one for each loader that defines it."""
         return self._checked(lambda: self.vm.classes.all() if name is None else classes_named(self.vm, name))
 
     def instances(self, java_class: JavaClass | str, *, live: bool = False) -> Iterator[JavaObject]:
-        """The objects of a class and its subtypes. Without `live`, garbage may be among them."""
+        """Yield the objects of a class and its subtypes. Without `live`, garbage may be among them."""
         wanted = self.class_of(java_class) if isinstance(java_class, str) else java_class
         return self._checked(lambda: iter(self.heap.instances(wanted, live=live)))
 
     def threads(self, virtual: bool | None = None) -> Sequence[JavaThread]:
-        """Platform threads, then virtual ones; or only one of the two kinds."""
-        threads = self.vm.threads
-        return self._checked(threads.all if virtual is None else threads.virtual if virtual else threads.platform)
+        """Return the platform threads and then the virtual ones, or only one of the two kinds."""
+        if virtual is None:
+            return self._checked(self.vm.threads.all)
+        return self._checked(self.vm.threads.virtual if virtual else self.vm.threads.platform)
 
     def thread(self, name: str | int) -> JavaThread:
-        """By name, id or address."""
+        """Return the thread that has this name, id or address."""
         return self._checked(lambda: find_thread(self.vm, str(name)))
 
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
-        """Innermost first, inlined calls included."""
+        """Return the thread's frames, innermost first, inlined calls included."""
         return self._checked(lambda: self.vm.threads.frames(thread))
 
     def lookalikes(self, threads: Sequence[JavaThread]) -> dict[JavaThread, JavaThread]:
-        """For each thread, one whose frames are at the same places: itself, or for virtual threads often another.
+        """Map each thread to one whose frames are at the same places: itself, or for a virtual thread often another.
 
         Asking only those for their frames saves unwinding the rest. Their locals and locks may differ.
         """
@@ -206,18 +208,18 @@ class Session:
         return {thread: group[0] for group in groups for thread in group}
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
-        """The frame's locals, operands and monitors, whether or not their types are known."""
+        """Return the frame's locals, operands and monitors, whether or not their types are known."""
         return self._checked(lambda: self.vm.threads.slots(frame))
 
     def locals(self, frame: Frame) -> dict[str, JavaValue]:
-        """Those whose values are known, by name; one with no name in the class file is `local N`."""
+        """Return the locals whose values are known, by name. One with no name in the class file is `local N`."""
         known = (
             slot for slot in self.slots(frame) if slot.role == "local" and slot.signature and slot.word is not None
         )
         return {slot.name or f"local {slot.number}": slot.value for slot in known}
 
     def objects_in(self, frame: Frame) -> list[JavaObject]:
-        """All that the frame seems to refer to. A word of unknown type may be stale, so check that an object fits."""
+        """Return all that the frame seems to refer to. A word of unknown type may be stale, so check each object."""
         return self._checked(lambda: objects_in(self.vm, frame))
 
     def members_named_by(self, method: JavaMethod) -> list[str]:
@@ -229,7 +231,7 @@ class Session:
         return [str(constant.value) for constant in constants if constant and constant.kind in ("field", "method")]
 
     def executors(self) -> Sequence[Executor]:
-        """The thread pools and timers that have a thread."""
+        """Return the thread pools and timers that have a thread."""
         return self._checked(self.service(Pools).all)
 
     @property
@@ -269,9 +271,9 @@ class Session:
 
         return Sql(self)
 
-    def views(self, found: JavaObject) -> Iterable[Record]:
-        """What plugins have to show of the object."""
-        return self.extensions.views(self, found)
+    def views(self, obj: JavaObject) -> Iterable[Record]:
+        """Return what plugins have to show of the object."""
+        return self.extensions.views(self, obj)
 
     def new_file(self, path: Path, overwrite: bool = False) -> AbstractContextManager[BinaryIO]:
         """Return a file that is written whole or not at all, and never over an open dump."""
@@ -279,12 +281,13 @@ class Session:
 
     @contextmanager
     def other(self, path: Path) -> Iterator["Session"]:
-        """A second dump, to compare with. Its problems become this one's, under its name."""
+        """Open a second dump, to compare with. Its problems become this one's, under its name."""
         other = Session(path, self.sources)
         try:
             yield other
         finally:
-            self._take_problems(other)
+            for message, address in other.problems.drain():
+                self.problems.report(f"in {other.path}: {message}", address)
 
     @property
     def scope(self) -> Scope:
@@ -313,14 +316,14 @@ class Session:
 
     @property
     def core(self) -> DumpFile:
-        """The file as it was dumped, without any change."""
+        """Return the file as it was dumped, without any change."""
         if self._core is None:
             raise ShellError(NO_DUMP)
         return self._core
 
     @property
     def target(self) -> Target:
-        """The process. It raises Unsupported for a heap dump, as does `memory`."""
+        """Return the process. Like `memory`, this raises Unsupported for a dump that has none."""
         return self.vm.process
 
     @property
@@ -351,7 +354,7 @@ class Session:
         return evaluate(expression, lambda: self.vm)
 
     def service(self, make: Callable[[Vm], Answer]) -> Answer:
-        """`make(vm)`, made once and kept until the dump is altered."""
+        """Return `make(vm)`, made once and kept until the dump is altered."""
         return self._kept(make, lambda: make(self.vm))
 
     def _take_problems(self, other: "Session") -> None:
@@ -369,25 +372,27 @@ class Session:
         return self.service(stages.Heap)
 
     def _show(self, changes: Sequence[Change]) -> None:
-        """The whole model is made anew, as any of its caches may rest on the changed bytes."""
+        """Open the model anew with these changes, as any of its caches may rest on the changed bytes."""
         vm = self._unaltered or self.vm
         if changes:
             core = overlaid(self.core, changes)
             try:
                 with self.problems.held_back():
-                    was_lost, vm = vm.lost, self._ready(open_vm(core, self.problems))
-                if vm.lost and not was_lost:
-                    raise ShellError(vm.lost)
+                    had_threads, vm = vm.has(Service.THREADS), self._open_vm(core)
+                if had_threads:
+                    vm.require(Service.THREADS)
             except ShellError as error:
                 raise ShellError(f"with that change the VM cannot be read, so it was not made: {error}") from error
         self._vm, self._services = vm, {}
 
     def require_unchanged(self) -> None:
-        """Raises FileChanged if the dump's file is no longer what was opened."""
+        """Raise FileChanged if the dump's file is no longer what was opened."""
         if self._vm is not None:
             self._vm.dump.require_unchanged()
 
-    def _ready(self, vm: Vm) -> Vm:
+    def _open_vm(self, dump: Dump) -> Vm:
+        vm = open_vm(dump, self.problems)
+
         def live_instances(java_class: JavaClass) -> list[JavaObject]:
             from ddrshell.analysis.heap.stages import Heap
 
@@ -397,6 +402,7 @@ class Session:
         return vm
 
     def _checked(self, ask: Callable[[], Answer]) -> Answer:
+        """Return an answer if the file is unchanged. In a script, turn the problems that it met into warnings."""
         self.require_unchanged()
         answer = ask()
         for problem in dict.fromkeys(self.problems.drain()) if self.warns else ():

@@ -24,12 +24,12 @@ class BlockTable:
         return BlockTable(np.concatenate([self._rows, rows]), *self._form) if len(rows) else self
 
     def outermost(self) -> "BlockTable":
-        """Without the blocks that lie in another's data, which are copies."""
+        """Return the table without the blocks that lie in another's data, which are copies."""
         nested = self.ends[1:] <= np.maximum.accumulate(self.ends)[:-1]
         return BlockTable(self._rows[np.append(True, ~nested)], *self._form) if nested.any() else self
 
     def outside(self, addresses: Words) -> Words:
-        """Those that lie in no block."""
+        """Return the addresses that lie in no block."""
         ends = np.append(np.uint64(0), self.ends)
         return addresses[ends[np.searchsorted(self.headers, addresses, side="right")] <= addresses]
 
@@ -42,13 +42,13 @@ class BlockTable:
         return int(around[-1]) if len(around) else None
 
     def beside(self, address: int) -> tuple[int | None, int | None]:
-        """The headers of the blocks below and above the address, other than one that starts at it."""
+        """Return the headers of the blocks below and above the address, other than one that starts at it."""
         below = self.headers[: np.searchsorted(self.headers, np.uint64(address))]
         above = self.headers[np.searchsorted(self.headers, np.uint64(address), side="right") :]
         return int(below[-1]) if len(below) else None, int(above[0]) if len(above) else None
 
     def totals(self) -> Iterator[tuple[int, int, int, int]]:
-        """Key, blocks, bytes and the largest size."""
+        """Yield each key with its number of blocks, their bytes and the largest size."""
         order = np.argsort(self.keys)
         keys, first, blocks = np.unique(self.keys[order], return_index=True, return_counts=True)
         columns = (keys, blocks, *(how.reduceat(self.sizes[order], first) for how in (np.add, np.maximum)))

@@ -11,6 +11,7 @@ from ddrshell.plumbing.errors import Damaged
 
 
 def _each(kinds: str, *names: str) -> list[str]:
+    """Return each name with each of the type letters before it: "il" and "add" give iadd and ladd."""
     return [kind + name for name in names for kind in kinds]
 
 
@@ -82,6 +83,7 @@ class Form(NamedTuple):
 
 
 def member(owner: str | None, name: str, signature: str) -> str:
+    """Return a field or a method as `Constant.value` spells it."""
     return (f"{owner}." if owner else "") + name + ("" if signature.startswith("(") else ":") + signature
 
 

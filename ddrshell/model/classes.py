@@ -18,8 +18,9 @@ from ddrshell.plumbing.caching import cached_property
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
 
+# Access flags, as in a class file (JVM specification, 4.1, 4.5 and 4.6).
 STATIC, FINAL, SYNCHRONIZED, NATIVE, INTERFACE, ABSTRACT, ENUM = 0x8, 0x10, 0x20, 0x100, 0x200, 0x400, 0x4000
-MAX_SUPERCLASSES = 2000
+MAX_SUPERCLASSES = 2000  # A longer chain is taken for a loop.
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class JavaMethod:
         return {variable.slot: variable for variable in self.local_variables() if variable.start <= bci < variable.end}
 
     def parameters(self) -> dict[int, str]:
-        """Signatures by slot, the receiver included."""
+        """Return the parameters' signatures by slot, the receiver included."""
         receiver = [] if self.modifiers & STATIC else [self.owner.signature]
         slots, number = {}, 0
         for signature in [*receiver, *parameter_signatures(self.signature)]:
@@ -145,7 +146,7 @@ class JavaClass(Provider, ABC):
     @property
     @abstractmethod
     def interfaces(self) -> Sequence["JavaClass"]:
-        """At least those that the class declares."""
+        """Return at least the interfaces that the class declares."""
 
     @property
     @abstractmethod
@@ -154,32 +155,32 @@ class JavaClass(Provider, ABC):
     @property
     @abstractmethod
     def loader(self) -> int:
-        """The address of its ClassLoader object; 0 for the boot loader."""
+        """Return the address of its ClassLoader object, or 0 for the boot loader."""
 
     @property
     @abstractmethod
     def mirror(self) -> int:
-        """The address of its java.lang.Class object; 0 if it has none yet."""
+        """Return the address of its java.lang.Class object, or 0 if it has none yet."""
 
     @property
     @abstractmethod
     def element_signature(self) -> str | None:
-        """`J` for long[], `Ljava/lang/String;` for String[]; None unless it is an array class."""
+        """Return `J` for long[], `Ljava/lang/String;` for String[], and None unless it is an array class."""
 
     @property
     @abstractmethod
     def component(self) -> "JavaClass | None":
-        """The class of the elements of an array of references; otherwise None."""
+        """Return the class of the elements of an array of references, and otherwise None."""
 
     @property
     @abstractmethod
     def instance_size(self) -> int | None:
-        """Bytes on the heap, header and alignment included; None for an array class."""
+        """Return an instance's bytes on the heap, header and alignment included, or None for an array class."""
 
     @property
     @abstractmethod
     def declared_fields(self) -> Sequence[JavaField]:
-        """Instance, static and hidden fields, without inherited ones."""
+        """Return its instance, static and hidden fields, without inherited ones."""
 
     @property
     @abstractmethod
@@ -199,7 +200,7 @@ class JavaClass(Provider, ABC):
 
     @property
     def may_be_interface(self) -> bool:
-        """True only where the dump does not tell, and so does not know which classes implement it."""
+        """Return True if the dump does not tell whether it is an interface, nor which classes implement it."""
         return False
 
     @property
@@ -208,24 +209,24 @@ class JavaClass(Provider, ABC):
 
     @property
     def signature(self) -> str:
-        """As a field of this type has it."""
+        """Return the signature that a field of this type has."""
         if self.element_signature and is_flat(self.element_signature):
             return f"[L{self.element_signature[1:]}"
         return f"[{self.element_signature}" if self.is_array else f"L{self.name.replace('.', '/')};"
 
     @cached_property
     def lineage(self) -> Sequence["JavaClass"]:
-        """The class, then its superclasses."""
-        found = [self]
-        while (parent := found[-1].superclass) is not None:
-            if len(found) > MAX_SUPERCLASSES:
+        """Return the class, then its superclasses."""
+        lineage = [self]
+        while (parent := lineage[-1].superclass) is not None:
+            if len(lineage) > MAX_SUPERCLASSES:
                 raise Damaged(f"the superclasses of {self.name} at {self.address:#x} never end", self.address)
-            found.append(parent)
-        return found
+            lineage.append(parent)
+        return lineage
 
     @cached_property
     def instance_fields(self) -> Sequence[JavaField]:
-        """Inherited ones first."""
+        """Return the fields of an instance, the inherited ones first."""
         return [field for owner in reversed(self.lineage) for field in owner.declared_fields if not field.is_static]
 
     @cached_property
@@ -233,23 +234,23 @@ class JavaClass(Provider, ABC):
         return {field.name: field for field in self.instance_fields}
 
     def instance_field(self, name: str) -> JavaField | None:
-        """The field that Java code in this class would see under that name."""
+        """Return the field that Java code in this class would see under that name."""
         return self._fields_by_name.get(name)
 
     def supertypes(self) -> Iterator["JavaClass"]:
-        """The class, its superclasses, and every interface that any of them has."""
+        """Yield the class, its superclasses, and every interface that any of them has."""
         queue, seen = list(self.lineage), set(self.lineage)
-        for found in queue:
-            yield found
-            queue += [interface for interface in found.interfaces if interface not in seen]
-            seen.update(found.interfaces)
+        for supertype in queue:
+            yield supertype
+            queue += [interface for interface in supertype.interfaces if interface not in seen]
+            seen.update(supertype.interfaces)
 
     def static_field(self, name: str) -> JavaField | None:
         fields = (field for owner in self.supertypes() for field in owner.declared_fields)
         return next((field for field in fields if field.is_static and field.name == name), None)
 
     def extends(self, name: str) -> bool:
-        """Whether this class or a superclass has that name."""
+        """Return whether this class or a superclass has that name."""
         return name in self._lineage_names
 
     @cached_property
@@ -269,15 +270,15 @@ class Classes(ABC):
 
     @abstractmethod
     def all(self) -> Sequence[JavaClass]:
-        """Every loaded class, arrays included. Damage is reported, and the walk goes on."""
+        """Return every loaded class, arrays included. Damage is reported, and the walk goes on."""
 
     @abstractmethod
     def at(self, address: int) -> JavaClass:
-        """Raises Damaged if no class is there."""
+        """Return the class at an address, or raise Damaged."""
 
     @abstractmethod
     def method_at(self, address: int) -> JavaMethod:
-        """Raises Damaged if no method is there."""
+        """Return the method at an address, or raise Damaged."""
 
     @remembered
     def by_name(self) -> dict[str, list[JavaClass]]:
@@ -287,5 +288,5 @@ class Classes(ABC):
         return index
 
     def named(self, name: str) -> list[JavaClass]:
-        """One class for each loader that defines the name."""
+        """Return one class for each loader that defines the name."""
         return self.by_name().get(name, [])

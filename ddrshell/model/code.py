@@ -66,19 +66,19 @@ class Code(ABC):
 
     @abstractmethod
     def positions(self, instruction: range) -> Sequence[Position]:
-        """The Java calls that an instruction stands for, innermost first. Empty where the compiler says nothing."""
+        """Return the Java calls that an instruction stands for, innermost first, as far as the compiler says."""
 
     @abstractmethod
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
-        """The method's compiled code, that in use first."""
+        """Return the method's compiled code, that in use first."""
 
     @abstractmethod
     def bytecodes(self, method: JavaMethod) -> Iterable[Bytecode]:
-        """As the class file has them. Iterating raises Damaged where they cannot be decoded."""
+        """Return the bytecodes as the class file has them. Iterating raises Damaged where they cannot be decoded."""
 
     @abstractmethod
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
-        """The Java frames of a platform thread and of the virtual thread that it carries, innermost first."""
+        """Return the Java frames of a platform thread and of the virtual thread that it carries, innermost first."""
 
     @abstractmethod
     def areas(self) -> Iterator[Area]:
@@ -97,5 +97,5 @@ class Code(ABC):
         return None
 
     def saved_context(self, thread: JavaThread) -> int | None:
-        """The address of the ucontext_t that the VM noted when this thread crashed."""
+        """Return the address of the ucontext_t that the VM noted when this thread crashed."""
         return None

@@ -62,7 +62,7 @@ class Block:
 
     @property
     def source(self) -> str:
-        """Its call site or category in a few words: the innermost function, or a file with no folder."""
+        """Return its call site or category in brief: the innermost function, or a file with no folder."""
         return (self.callsite or self.category or "").partition(" < ")[0].rpartition("/")[2]
 
     @property
@@ -76,12 +76,12 @@ class Block:
 
     @property
     def changed_before(self) -> range:
-        """From the first changed byte of the header to the last."""
+        """Return the range from the first changed byte of the header to the last."""
         return _span([at for damage in self.damage for at in damage.changed if at < self.address])
 
     @property
     def changed_after(self) -> range:
-        """From the first changed byte behind the data to the last."""
+        """Return the range from the first changed byte behind the data to the last."""
         return _span([at for damage in self.damage for at in damage.changed if at >= self.address])
 
 
@@ -135,19 +135,19 @@ class NativeBlocks(ABC):
 
     @abstractmethod
     def at(self, address: int) -> Block | None:
-        """The block, live or freed, whose data or header starts here."""
+        """Return the block, live or freed, whose data or header starts here."""
 
     @abstractmethod
     def aborted_on(self) -> int | None:
-        """The pointer that the VM refused to free, if it did."""
+        """Return the pointer that the VM refused to free, if it did."""
 
     @abstractmethod
     def categories(self) -> Category:
-        """The VM's own account of its native memory."""
+        """Return the VM's own account of its native memory."""
 
     @abstractmethod
     def unsafe_pointer(self, block: Block) -> int | None:
-        """What Unsafe.allocateMemory returned for a live block; None if it cannot have come from there."""
+        """Return what Unsafe.allocateMemory gave for a live block, or None if it cannot have come from there."""
 
     @abstractmethod
     def _java_heap(self) -> range: ...
@@ -157,40 +157,40 @@ class NativeBlocks(ABC):
 
     @abstractmethod
     def _table(self, stretch: range) -> "BlockTable":
-        """The live blocks of a stretch."""
+        """Return the live blocks of a stretch."""
 
     @abstractmethod
     def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
-        """The live or the freed blocks of the whole dump."""
+        """Yield tables of the live or the freed blocks of the whole dump."""
 
     @abstractmethod
     def _suspects(self) -> Iterator[int]:
-        """The headers of the live blocks that may be damaged, in address order."""
+        """Yield the headers of the live blocks that may be damaged, in address order."""
 
     @abstractmethod
     def site_name(self, key: int) -> str | None: ...
 
     def containing(self, address: int) -> Block | None:
-        """The live block that an address lies in, guards included."""
+        """Return the live block that an address lies in, guards included."""
         header = self._table(self._stretch_at(address)).containing(address)
         return None if header is None else self._live(header)
 
     def neighbours(self, address: int) -> Neighbours:
-        found: list[Block | None] = [None, None]
+        blocks: list[Block | None] = [None, None]
         for side, header in enumerate(self._table(self._stretch_at(address)).beside(address)):
             with self.problems.guard(f"the block next to {address:#x}"):
-                found[side] = None if header is None else self._live(header)
-        return Neighbours(*found)
+                blocks[side] = None if header is None else self._live(header)
+        return Neighbours(*blocks)
 
     def corrupt(self) -> Iterator[Block]:
-        """Every damaged live block in the dump, in address order."""
+        """Yield every damaged live block in the dump, in address order."""
         for header in self._suspects():
             with self.problems.guard(f"the block with its header at {header:#x}"):
                 if (block := self._live(header)) and block.damage:
                     yield block
 
     def call_sites(self, freed: bool = False) -> Sequence[CallSite]:
-        """Totals over the blocks, damaged ones too, the most bytes first."""
+        """Return each call site's totals over the blocks, damaged ones too, the most bytes first."""
         sites: dict[str | None, CallSite] = {}
         for table in self.tables(freed):
             for key, blocks, size, largest in table.totals():
@@ -200,23 +200,23 @@ class NativeBlocks(ABC):
         return sorted(sites.values(), key=lambda site: (-site.bytes, site.name or ""))
 
     def allocations(self, matches: Callable[[str], bool], freed: bool = False) -> Iterator[Allocation]:
-        """The blocks of the call sites whose names match, in address order."""
+        """Yield the blocks of the call sites whose names match, in address order."""
         for table in self.tables(freed):
             names = {key: self.site_name(key) for key, *_ in table.totals()}
             for header, size, key in table.with_keys([key for key, name in names.items() if matches(name or "")]):
                 yield Allocation(header + table.header_size, size, names[key])
 
     def unsearched(self) -> str | None:
-        """Why `corrupt` may have missed a live block, if there is a reason to think so."""
+        """Return why `corrupt` may have missed a live block, if there is a reason to think so."""
         return None
 
     def class_metadata(self) -> Iterator[int]:
-        """Addresses in the memory that holds classes, where that is not made of blocks."""
+        """Yield addresses in the memory that holds classes, where that is not made of blocks."""
         return iter(())
 
     @cached_property
     def _stretches(self) -> list[range]:
-        """Runs of adjacent segments. A block lies within one, and never in the Java heap, which is most of a core."""
+        """Return the runs of adjacent segments outside the Java heap. A block lies within one run."""
         stretches: list[range] = []
         heap = range(0)
         with suppress(ShellError):  # Without its bounds the heap is searched too, which only takes longer.
@@ -233,13 +233,13 @@ class NativeBlocks(ABC):
         return self._stretches[position] if position >= 0 and address in self._stretches[position] else range(0)
 
     def _searched(self) -> list[range]:
-        """The stretches, for an answer about the whole dump."""
+        """Return the stretches for an answer about the whole dump, and report it if some are cut off."""
         if gap := next((gap for gap in self._memory.gaps if gap.reason == CUT_OFF), None):
             self.problems.report(f"memory from {gap.start:#x} on is {CUT_OFF}, and was not searched", gap.start)
         return self._stretches
 
     def describe_inside(self, block: Block, address: int) -> str:
-        """Where in a block an address lies, as in "256 bytes into the data"."""
+        """Return where in a block an address lies, as in "256 bytes into the data"."""
         if address < block.address:
             return "in the header"
         if address >= block.data_end:

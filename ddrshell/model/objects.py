@@ -40,42 +40,42 @@ class Objects(ABC):
 
     @abstractmethod
     def class_of(self, address: int) -> JavaClass:
-        """Raises Damaged unless the address is on the heap and its header names a class."""
+        """Return an object's class. Raise Damaged unless the address is on the heap and its header names a class."""
 
     @abstractmethod
     def size_of(self, address: int) -> int:
-        """Bytes on the heap, as the VM's own histogram counts them."""
+        """Return an object's bytes on the heap, as the VM's own histogram counts them."""
 
     @abstractmethod
     def length_of(self, address: int) -> int:
-        """An array's length."""
+        """Return an array's length."""
 
     @abstractmethod
     def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
-        """The (address, element count) of each contiguous piece of these elements, which are in range."""
+        """Yield the (address, element count) of each contiguous piece of these elements, which are in range."""
 
     @abstractmethod
     def reference_at(self, slot: Slot) -> int:
-        """The object that a field or an element refers to; 0 for null."""
+        """Return the object that a field or an element refers to, or 0 for null."""
 
     @abstractmethod
     def stored_form(self, slot: Slot, address: int) -> int:
-        """The word that the slot would hold to refer to this object, or with 0, to none."""
+        """Return the word that the slot would hold to refer to this object, or with 0, to none."""
 
     @abstractmethod
     def interpretations(self, word: int) -> Iterator[int]:
-        """What a typed number may mean, the likeliest first: an address, a compressed or coloured reference."""
+        """Yield what a typed number may mean, the likeliest first: an address, a compressed or coloured reference."""
 
     @abstractmethod
     def identity_hash(self, address: int) -> int | None:
-        """None if the object was never asked for one."""
+        """Return the object's identity hash, or None if it was never asked for one."""
 
     @abstractmethod
     def mirrored_class(self, address: int) -> JavaClass | None:
-        """The class that a java.lang.Class object stands for; None if the VM has none, as for a primitive."""
+        """Return the class that a java.lang.Class object stands for, or None, as for a primitive type."""
 
     def is_pinned(self, address: int) -> bool | None:
-        """Whether native code keeps the object's region from moving; None unless the dump tells."""
+        """Return whether native code keeps the object's region from moving, or None unless the dump tells."""
         return None
 
     def report_unreliable(self, java_class: JavaClass, signature: str) -> None:  # noqa: B027
@@ -92,7 +92,7 @@ class Objects(ABC):
         return _primitives(self.memory.order, slot.signature, self.memory.read(slot.address, self.slot_size(slot)))[0]
 
     def is_object(self, address: int) -> bool:
-        """For a word that may be anything."""
+        """Return whether a word, which may be anything, is the address of an object."""
         try:
             self.class_of(address)
         except Damaged:
@@ -115,11 +115,11 @@ class Objects(ABC):
         return self.read(self.static_slot(field))
 
     def text_order(self, element_signature: str | None) -> ByteOrder:
-        """Of the UTF-16 in a char[], or in the byte[] of a String or a builder."""
+        """Return the byte order of the UTF-16 in a char[], or in the byte[] of a String or a builder."""
         return self.memory.order
 
     def identify(self, word: int) -> "JavaObject":
-        """The object that a typed number means."""
+        """Return the object that a typed number means."""
         reasons = []
         for address in self.interpretations(word):
             try:
@@ -131,7 +131,7 @@ class Objects(ABC):
 
 
 def primitive_in(word: int, signature: str) -> JavaValue:
-    """The value in the low bits of a frame's slot."""
+    """Return the value in the low bits of a frame's slot."""
     return _primitives(LITTLE, signature, LITTLE.bytes_of(word))[0]
 
 
@@ -203,7 +203,7 @@ class JavaObject:
 
     @property
     def mirrored_class(self) -> JavaClass | None:
-        """The class that this stands for, if it is a java.lang.Class object."""
+        """Return the class that this stands for, if it is a java.lang.Class object."""
         return self.object_model.mirrored_class(self.address) if self.java_class.name == "java.lang.Class" else None
 
     @property
@@ -212,12 +212,12 @@ class JavaObject:
 
     @property
     def identity_hash(self) -> int | None:
-        """None if the object was never asked for one."""
+        """Return the object's identity hash, or None if it was never asked for one."""
         return self.object_model.identity_hash(self.address)
 
     @property
     def is_pinned(self) -> bool | None:
-        """Whether native code keeps the object's region from moving; None unless the dump tells."""
+        """Return whether native code keeps the object's region from moving, or None unless the dump tells."""
         return self.object_model.is_pinned(self.address)
 
     @cached_property
@@ -234,23 +234,23 @@ class JavaObject:
         return self.java_class.instance_field(name) is not None
 
     def field_slot(self, field: str | JavaField) -> Slot:
-        found = self.java_class.instance_field(field) if isinstance(field, str) else field
-        if found is None:
+        declared = self.java_class.instance_field(field) if isinstance(field, str) else field
+        if declared is None:
             raise Damaged(f"the {self.java_class.name} at {self.address:#x} has no field {field}", self.address)
-        return Slot(self.address + found.offset, found.signature)
+        return Slot(self.address + declared.offset, declared.signature)
 
     def field(self, field: str | JavaField) -> JavaValue:
-        """Raises NoSuchField for a name that the class does not have."""
+        """Return a field's value. Raise NoSuchField for a name that the class does not have."""
         if isinstance(field, str) and not self.has_field(field):
             raise NoSuchField(self.java_class.name, field, [known.name for known in self.java_class.instance_fields])
         return self.expect(field)
 
     def expect(self, field: str | JavaField) -> JavaValue:
-        """A field that a sound object here must have, so that its absence is damage."""
+        """Return a field that a sound object here must have, so that its absence is damage."""
         return self.object_model.read(self.field_slot(field))
 
     def field_of(self, owner: str, *names: str) -> JavaValue:
-        """A field that this superclass declares, whatever subclasses hide it with; None if it has none so named."""
+        """Return a field that this superclass declares, even if a subclass hides it, or None if there is none."""
         for field in self.java_class.instance_fields:
             if field.name in names and field.declared_in.name == owner:
                 return self.expect(field)
@@ -263,7 +263,7 @@ class JavaObject:
         raise Damaged(f"{self.java_class.name}.{name} at {self.address:#x} is not a reference", self.address)
 
     def required(self, name: str) -> "JavaObject":
-        """A reference field that a sound object never leaves null."""
+        """Return a reference field that a sound object never leaves null."""
         value = self.reference(name)
         if value is None:
             raise Damaged(f"{name} of the {self.java_class.name} at {self.address:#x} is null", self.address)
@@ -282,14 +282,14 @@ class JavaObject:
         return Slot(address, self._element_signature())
 
     def element_bytes(self, start: int = 0, stop: int | None = None) -> bytes:
-        """Elements as they are stored. The range is clipped to the array."""
+        """Return elements as they are stored. The range is clipped to the array."""
         size = self.object_model.slot_size(Slot(0, self._element_signature()))
         return b"".join(
             self.object_model.memory.read(address, count * size) for address, count in self._runs(start, stop)
         )
 
     def elements(self, start: int = 0, stop: int | None = None) -> Iterator[JavaValue]:
-        """The range is clipped to the array."""
+        """Yield the elements of a range, which is clipped to the array."""
         signature, memory = self._element_signature(), self.object_model.memory
         size = self.object_model.slot_size(Slot(0, signature))
         for address, count in self._runs(start, stop):

@@ -51,40 +51,40 @@ class Roots(ABC):
 
     @abstractmethod
     def of_thread(self, thread: JavaThread) -> Iterable[RootGroup]:
-        """Its frames, JNI locals, and what the VM holds for it. The thread may be virtual."""
+        """Return the roots in its frames, its JNI locals, and what the VM holds for it. The thread may be virtual."""
 
     @abstractmethod
     def of_vm(self) -> Iterable[RootGroup]:
-        """JNI globals and the VM's own tables, weak ones too."""
+        """Return the JNI globals and the VM's own tables, weak ones too."""
 
     @abstractmethod
     def is_permanent(self, java_class: JavaClass) -> bool:
-        """Whether the VM never unloads it, so that it is a root."""
+        """Return whether the VM never unloads it, so that it is a root."""
 
     @abstractmethod
     def kept_by_loader(self, java_class: JavaClass) -> bool:
-        """False for an anonymous or hidden class that can be unloaded before its loader is."""
+        """Return False for an anonymous or hidden class that can be unloaded before its loader is."""
 
     @abstractmethod
     def holds_vm_references(self, java_class: JavaClass) -> bool:
-        """Whether to ask `vm_references` of this class's instances. Classes and loaders are always asked."""
+        """Return whether to ask `vm_references` of this class's instances. Classes and loaders are always asked."""
 
     @abstractmethod
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
-        """What lives as long as the object does, through no field: a class's constants, a continuation's frames."""
+        """Return what an object keeps alive through no field: a class's constants, a continuation's frames."""
 
     def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
-        """A quick way to `of_thread`, for threads that hold and await no monitor. None if there is none."""
+        """Return `of_thread` in bulk, for threads that hold and await no monitor, or None if there is no fast path."""
         return None
 
     def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
-        """The same for `vm_references`, of instances of the classes that `holds_vm_references` names."""
+        """Return `vm_references` in bulk, for instances of the classes that `holds_vm_references` names."""
         return None
 
     def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
-        """The same for all that Class objects keep through no instance field: statics, supertypes and loader too."""
+        """Return in bulk what Class objects keep through no instance field, statics, supertypes and loader too."""
         return None
 
     def gaps(self) -> Sequence[str]:
-        """The kinds of root that this VM has and that cannot be read from its dumps, as noun phrases."""
+        """Return the kinds of root that this VM has and that its dumps do not give, as noun phrases."""
         return ()

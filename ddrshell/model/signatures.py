@@ -25,7 +25,7 @@ NOT_REFERENCES = {*PRIMITIVES, FLAT}
 
 
 def modified_utf8(data: bytes) -> str:
-    """Class files write NUL as two bytes, and a character past U+FFFF as two surrogates."""
+    """Decode a class file's text, which has NUL as two bytes, and a character past U+FFFF as two surrogates."""
     if data.isascii():
         return data.decode()
     try:
@@ -36,7 +36,7 @@ def modified_utf8(data: bytes) -> str:
 
 
 def checked_signature(signature: str, address: int | None = None) -> str:
-    """Of a field or a local variable."""
+    """Return the signature of a field or a local variable, or raise Damaged if it is malformed."""
     if signature not in PRIMITIVE_SIZES and not VALUE_SIGNATURE.fullmatch(signature):
         raise Damaged(f"{signature[:60]!r} is not the signature of a value", address)
     return signature
@@ -58,14 +58,14 @@ def flattened(signature: str, address: int | None) -> Damaged:
 
 
 def type_name(signature: str) -> str:
-    """`[[I` is `int[][]`, and `Ljava/lang/String;` is `java.lang.String`."""
+    """Return a type as Java source spells it: `[[I` is `int[][]`, and `Ljava/lang/String;` is `java.lang.String`."""
     element = signature.lstrip("[")
     name = PRIMITIVES.get(element) or HIDDEN_SUFFIX.sub("/", element[1:-1].replace("/", "."))
     return name + "[]" * (len(signature) - len(element))
 
 
 def class_name(internal: str) -> str:
-    """`java/lang/String` is `java.lang.String`, and `[J` is `long[]`."""
+    """Return a class's name as Java source spells it: `java/lang/String` is `java.lang.String`, and `[J` is `long[]`."""
     return type_name(internal) if internal.startswith("[") else internal.replace("/", ".")
 
 

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 CLASS_WORD, ARRAY_HEADER = 4, 8
 ELSEWHERE = 0xFFFF_FFFF  # as a length: the elements are in `Catalogue.moved`; as a narrow reference: no id of the file
-# Ids lie below the first of these.
-MARKS, STATICS, MOVED, METHODS = 1 << 60, 2 << 60, 3 << 60, 4 << 60
+# Where the image has its bitmap of objects, its static fields and its moved arrays. Ids lie below the first.
+MARKS, STATICS, MOVED = 1 << 60, 2 << 60, 3 << 60
 STATIC_SIZE = 8
 ERASED = "<erased>"  # in place of a name that a sanitiser has emptied or zeroed
 FILLER = "<G1 filler>[]"  # a class of our own, for the int[] that fill the regions behind humongous objects
@@ -84,24 +84,22 @@ class Catalogue(NamedTuple):
     reference: list[int]  # its size, base and shift in the image
     extents: list[list[int]]  # start, end and offset in the image; first those with objects
     cuts: list[int]  # some objects' ids, at which a walk may be divided
-    moved: list[
-        list[int]
-    ]  # the id, the elements' address and the length of each array that was not stored in one piece
+    moved: list[list[int]]  # the id, the elements' address and the length of each array that is not in one piece
 
     def encoded(self) -> bytes:
         return json.dumps(self).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> "Catalogue":
-        found = cls(*json.loads(data))
-        classes = (ClassRecord(*record) for record in found.classes)
-        return found._replace(
+        stored = cls(*json.loads(data))
+        classes = (ClassRecord(*record) for record in stored.classes)
+        return stored._replace(
             classes=[
                 record._replace(fields=_members(record.fields), statics=_members(record.statics)) for record in classes
             ],
-            roots=list(map(Root._make, found.roots)),
-            traces=list(map(Trace._make, found.traces)),
-            frames=list(map(FrameRecord._make, found.frames)),
+            roots=list(map(Root._make, stored.roots)),
+            traces=list(map(Trace._make, stored.traces)),
+            frames=list(map(FrameRecord._make, stored.frames)),
         )
 
 

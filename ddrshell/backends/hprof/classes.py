@@ -13,7 +13,7 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 
 CLASS, OBJECT = "java.lang.Class", "Ljava/lang/Object;"
-LETTERS = {name: letter for letter, name in PRIMITIVES.items()}
+SIGNATURES = {name: letter for letter, name in PRIMITIVES.items()}
 
 
 class HprofClass(JavaClass):
@@ -23,7 +23,7 @@ class HprofClass(JavaClass):
     def __init__(self, classes: "HprofClasses", record: ClassRecord, row: int) -> None:
         self._classes, self.record = classes, record
         self.address, self.name = record.id or row, record.name
-        self.known_source: str | None = None  # Only a stack frame tells.
+        self.known_source: str | None = None  # Only a stack frame tells it.
 
     @property
     def superclass(self) -> "HprofClass | None":
@@ -57,12 +57,12 @@ class HprofClass(JavaClass):
         if self.name == FILLER:
             return "I"
         element = self.name.partition("[]")[0]
-        return "[" * (self.name.count("[]") - 1) + LETTERS.get(element, f"L{element.replace('.', '/')};")
+        return "[" * (self.name.count("[]") - 1) + SIGNATURES.get(element, f"L{element.replace('.', '/')};")
 
     @cached_property
     def component(self) -> JavaClass | None:
         named = self._classes.quietly_named(self.name.removesuffix("[]")) if self.is_array else []
-        return next((found for found in named if found.loader == self.loader), None)
+        return next((each for each in named if each.loader == self.loader), None)
 
     @cached_property
     def instance_size(self) -> int | None:
@@ -71,7 +71,7 @@ class HprofClass(JavaClass):
 
     @cached_property
     def stored_size(self) -> int:
-        """Of an instance in the image."""
+        """Return the bytes that an instance takes in the image."""
         owners = (owner for owner in self.lineage if isinstance(owner, HprofClass))
         return CLASS_WORD + sum(self._width(member) for owner in owners for member in owner._stored_fields)
 
@@ -115,13 +115,14 @@ class HprofClasses(Classes):
     def __init__(self, file: HprofFile, problems: Problems) -> None:
         self.file, self.problems = file, problems
         self.by_row = [HprofClass(self, record, row) for row, record in enumerate(file.catalogue.classes, 1)]
-        self.by_id = {found.address: found for found in self.by_row}
+        self.by_id = {each.address: each for each in self.by_row}
         counts = zip(self.by_row, file.catalogue.instances, strict=True)
-        self._listed = [found for found, count in counts if count or found.name != FILLER]
+        self._listed = [each for each, count in counts if count or each.name != FILLER]
 
     @cached_property
     def extended(self) -> set[int]:
-        return {found.record.superclass for found in self.by_row}
+        """Return the ids of the classes that have a subclass."""
+        return {each.record.superclass for each in self.by_row}
 
     def all(self) -> Sequence[HprofClass]:
         if self.file.catalogue.lacks_classes:

@@ -27,7 +27,7 @@ class HprofFile(DumpFile):
     def __init__(self, path: Path, sources: Sources, contents: Contents) -> None:
         super().__init__(path, contents)
         files = [source_of(self.plain_path)]  # What is cached goes when one of them is deleted or changed.
-        self._index = cached_entry(cache_key("hprof", files, ["backends/hprof"]), self._write_index)
+        self._index = cached_entry(cache_key("hprof", files, [""]), self._write_index)
         self.catalogue = catalogue = Catalogue.decode((self._index.folder / CATALOGUE).read_bytes())
         self.memory_path = self._index.folder / IMAGE
         image = map_file(self.memory_path)

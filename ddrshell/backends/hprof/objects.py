@@ -42,10 +42,10 @@ class HprofObjects(Objects):
         return self._classes.by_row[row - 1]
 
     def size_of(self, address: int) -> int:
-        found = self.class_of(address)
-        if found.element_signature is None:
-            return found.instance_size or 0
-        return self._file.sizes.of_array(found.element_signature, self.length_of(address))
+        java_class = self.class_of(address)
+        if java_class.element_signature is None:
+            return java_class.instance_size or 0
+        return self._file.sizes.of_array(java_class.element_signature, self.length_of(address))
 
     def length_of(self, address: int) -> int:
         if address in self._file.catalogue.cut_arrays:
@@ -87,7 +87,7 @@ class HprofObjects(Objects):
 
     @cached_property
     def _order_in_bytes(self) -> ByteOrder:
-        """The file has a byte[] as the JVM's CPU had it. java/lang/StringUTF16.java notes which, JDK 9 to 25."""
+        """Return the JVM's byte order, which a byte[] keeps. java/lang/StringUTF16.java notes it, JDK 9 to 25."""
         for owner in self._classes.named("java.lang.StringUTF16"):
             with suppress(Damaged):
                 if owner.static_field("HI_BYTE_SHIFT") and self.static(owner, "HI_BYTE_SHIFT"):

@@ -67,9 +67,9 @@ class HprofRoots(Roots):
         return False
 
     def vm_references(self, holder: JavaObject) -> Iterator[VmReference]:
-        if found := self._objects.classes.by_id.get(holder.address):
-            yield VmReference("its signers", found.record.signers)
-            yield VmReference("its protection domain", found.record.domain)
+        if mirrored := self._objects.classes.by_id.get(holder.address):
+            yield VmReference("its signers", mirrored.record.signers)
+            yield VmReference("its protection domain", mirrored.record.domain)
 
     def gaps(self) -> list[str]:
         gaps = ["the VM's own tables", "the fields of Class objects"]
@@ -82,7 +82,7 @@ class HprofRoots(Roots):
         return {root.id for root in self._catalogue.roots if root.tag == f.STICKY_CLASS}
 
     def _groups(self, roots: Iterable[Root]) -> Iterator[RootGroup]:
-        """A root keeps nothing if the file lacks its object, as for a class that was archived and never loaded."""
+        """Group roots by kind, without those whose object the file lacks, such as an archived class never loaded."""
         by_kind: dict[RootKind, set[int]] = {}
         for root in roots:
             if self._objects.is_object(root.id):

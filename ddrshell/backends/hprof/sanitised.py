@@ -43,13 +43,13 @@ class Erasures(NamedTuple):
         return self.filler is not None or self.drops_arrays
 
     def messages(self) -> list[str]:
-        found = {
+        messages = {
             TEXTS: self.filler is not None,
             DROPPED: self.drops_arrays,
             NUMBERS: self.numbers,
             BOXES: self.boxes and not self.numbers,
         }
-        return [message for message, applies in found.items() if applies]
+        return [message for message, applies in messages.items() if applies]
 
 
 def erasures(objects: HprofObjects, is_whole: bool) -> Erasures:
@@ -75,9 +75,9 @@ def erasures(objects: HprofObjects, is_whole: bool) -> Erasures:
 def _static(objects: HprofObjects, owner: str, name: str) -> JavaValue:
     """Return a static field's value, or None if it cannot be read."""
     with suppress(Damaged):
-        for found in objects.classes.by_row:
-            if found.name == owner and found.static_field(name):
-                return objects.static(found, name)
+        for java_class in objects.classes.by_row:
+            if java_class.name == owner and java_class.static_field(name):
+                return objects.static(java_class, name)
     return None
 
 

@@ -39,15 +39,15 @@ class Sizes(NamedTuple):
 
 
 def element_letter(record: ClassRecord) -> str | None:
-    """None unless it is an array class."""
+    """Return the first letter of the signature of an array class's elements, or None for another class."""
     return LETTERS.get(record.name, "L") if record.name.endswith("[]") else None
 
 
 def lineage_of(record: ClassRecord, by_id: Mapping[int, ClassRecord]) -> list[ClassRecord] | None:
-    """The class, then its superclasses; None if one is missing, or if they never end."""
-    found = [record]
-    while found[-1].superclass:
-        if found[-1].superclass not in by_id or len(found) > MAX_SUPERCLASSES:
+    """Return the class and then its superclasses, or None if one is missing, or if they never end."""
+    lineage = [record]
+    while lineage[-1].superclass:
+        if lineage[-1].superclass not in by_id or len(lineage) > MAX_SUPERCLASSES:
             return None
-        found.append(by_id[found[-1].superclass])
-    return found
+        lineage.append(by_id[lineage[-1].superclass])
+    return lineage

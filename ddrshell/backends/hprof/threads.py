@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from ddrshell.backends.hprof.catalogue import ERASED, METHODS, Catalogue, ClassRecord, FrameRecord, Root, Trace
+from ddrshell.backends.hprof.catalogue import ERASED, Catalogue, ClassRecord, FrameRecord, Root, Trace
 from ddrshell.backends.hprof.classes import OBJECT, HprofClass
 from ddrshell.backends.hprof.jhsdb import paired_traces
 from ddrshell.backends.hprof.objects import HprofObjects
@@ -13,13 +13,15 @@ from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.sanitised import SanitisedObjects
 from ddrshell.javalib.thread_objects import as_thread, describe, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
-from ddrshell.model.classes import NATIVE, JavaClass, JavaMethod, LocalVariable
+from ddrshell.model.classes import NATIVE, NamedMethod
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
+from ddrshell.model.services import HPROF
+from ddrshell.model.threads import Frame, FrameKind, FrameSlot, JavaThread, NamedFrame, Threads
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
 
-VIRTUAL, STACK_CHUNK = "java.lang.VirtualThread", "jdk.internal.vm.StackChunk"
+VIRTUAL = "java.lang.VirtualThread"
+STACK_CHUNK = "jdk.internal.vm.StackChunk"
 UNMOUNTED_LEFT_OUT = (
     "the file lists no unmounted virtual thread, as none from JDK 21 or jhsdb does; "
     "if there were any, what only their frames kept counts as garbage"
@@ -34,29 +36,9 @@ UNPAIRED = "jhsdb does not say which stack is whose, and here their order does n
 ERASED_METHODS = "a sanitiser has erased the names of methods in this file, so what a thread does cannot be told"
 
 
-class NamedMethod(JavaMethod):
-    """Its address is made up, and only tells it from the others."""
-
-    def __init__(self, owner: JavaClass, record: FrameRecord, address: int) -> None:
-        self.address, self.owner, self.name = address, owner, record.method
-        self.signature = "()V" if record.signature == ERASED else record.signature
-        self.modifiers = NATIVE if record.line == f.NATIVE_LINE else 0
-
-    def line_at(self, bci: int) -> None:
-        return None
-
-    def local_variables(self) -> Sequence[LocalVariable]:
-        return ()
-
-
 @dataclass(eq=False, repr=False)
-class HprofFrame(Frame):
-    recorded_line: int = 0
+class HprofFrame(NamedFrame):
     roots: Sequence[Root] = ()
-
-    @property
-    def line(self) -> int | None:
-        return self.recorded_line if self.recorded_line > 0 else None
 
 
 class HprofThreads(Threads):
@@ -92,9 +74,9 @@ class HprofThreads(Threads):
             kept.setdefault(root.place if root.tag in (f.JAVA_FRAME, f.JNI_LOCAL) else -1, []).append(root)
         frames = []
         for depth, record in enumerate(self._catalogue.frames[place] for place in self._traces[thread]):
-            frame = HprofFrame(self._method(record), "native" if record.line == f.NATIVE_LINE else "unknown")
-            frame.recorded_line, frame.roots = record.line, kept.get(depth, ())
-            frames.append(frame)
+            kind: FrameKind = "native" if record.line == f.NATIVE_LINE else "unknown"
+            line = record.line if record.line > 0 else None
+            frames.append(HprofFrame(self._method(record), kind, source_line=line, roots=kept.get(depth, ())))
         return frames
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
@@ -108,11 +90,11 @@ class HprofThreads(Threads):
 
     @cached_property
     def roots_by_thread(self) -> Mapping[int, Sequence[Root]]:
-        found: dict[int, list[Root]] = {}
+        by_thread: dict[int, list[Root]] = {}
         for root in self._catalogue.roots:
             if root.thread and root.tag != f.THREAD:
-                found.setdefault(root.thread, []).append(root)
-        return found
+                by_thread.setdefault(root.thread, []).append(root)
+        return by_thread
 
     @cached_property
     def has_locals(self) -> bool:
@@ -212,7 +194,9 @@ class HprofThreads(Threads):
             stand_in = ClassRecord(0, record.class_name, 0, 0, [], [], 0, 0, 0)
             owner = classes.by_id.get(record.class_id) or HprofClass(classes, stand_in, record.class_id)
             owner.known_source = record.source if record.source not in ("", "Unknown Source") else None
-            self._methods[key] = NamedMethod(owner, record, METHODS + len(self._methods))
+            method = self._methods[key] = NamedMethod(HPROF, owner.name, record.method, owner.known_source)
+            method.owner, method.modifiers = owner, NATIVE if record.line == f.NATIVE_LINE else 0
+            method.signature = "()V" if record.signature == ERASED else record.signature
         return self._methods[key]
 
 

@@ -77,7 +77,7 @@ class Hprof(Vm):
     def incident(self) -> Incident:
         for thread in self.threads.all():
             frames = self.threads.recorded_frames(thread)
-            if frames and frames[0].method.owner.name == ERROR and frames[0].method.name in ERROR_METHODS:
+            if frames and frames[0].method.class_name == ERROR and frames[0].method.name in ERROR_METHODS:
                 evidence = (
                     "the HPROF file has the error on top of that thread's stack; it does not say which area ran out"
                 )
