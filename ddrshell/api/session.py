@@ -286,8 +286,7 @@ class Session:
         try:
             yield other
         finally:
-            for message, address in other.problems.drain():
-                self.problems.report(f"in {other.path}: {message}", address)
+            self._take_problems(other)
 
     @property
     def scope(self) -> Scope:

@@ -58,7 +58,7 @@ def flattened(signature: str, address: int | None) -> Damaged:
 
 
 def type_name(signature: str) -> str:
-    """Return a type as Java source spells it: `[[I` is `int[][]`, and `Ljava/lang/String;` is `java.lang.String`."""
+    """Return a type as Java source spells it: `[[I` is `int[][]`, and `Ljava/util/Map;` is `java.util.Map`."""
     element = signature.lstrip("[")
     name = PRIMITIVES.get(element) or HIDDEN_SUFFIX.sub("/", element[1:-1].replace("/", "."))
     return name + "[]" * (len(signature) - len(element))
