@@ -3,6 +3,7 @@
 import re
 import struct
 from contextlib import suppress
+from typing import Any
 
 from ddrshell.backends.hprof.catalogue import ERASED, FILLER, ClassRecord, FrameRecord, Member, Root, Trace
 from ddrshell.backends.hprof.reading import format as f
@@ -52,7 +53,7 @@ class Descriptions:
         keys = [getattr(one, name) for one in self.classes for name in CLASS_IDS]
         keys += [root.id for root in self.roots] + [frame.class_id for frame in self.frames]
         keys += [bits for signature, bits in self.static_values if signature == "L"]
-        at = dict(zip(keys, numbering.addresses_of(keys), strict=True))
+        at: dict[int, Any] = dict(zip(keys, numbering.addresses_of(keys), strict=True))
         self.classes = [one._replace(**{name: at[getattr(one, name)] for name in CLASS_IDS}) for one in self.classes]
         self.roots = [root._replace(id=at[root.id]) for root in self.roots]
         self.frames = [frame._replace(class_id=at[frame.class_id]) for frame in self.frames]
