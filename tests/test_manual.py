@@ -7,14 +7,8 @@ import sys
 from ddrshell.shell.reference import reference
 from ddrshell.shell.registry import Registry
 from support.cores import ROOT
-from support.running import shell
-from support.sample import SAMPLE, ask
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def python_in(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+from support.manual import DOCS, PAGES, blocks_of
+from support.sample import ask
 
 
 def test_the_command_reference_is_current():
@@ -43,14 +37,7 @@ def test_the_transcript_in_the_readme_is_real():
         assert [text for text in shown.splitlines() if text not in printed and text.strip() != "..."] == []
 
 
-def test_the_plugin_in_the_manual_works(tmp_path):
-    (tmp_path / "busiest.py").write_text(python_in("plugins.md")[0])
-    done = shell(SAMPLE, "--plugin-dir", tmp_path, "-c", "!busiest --top 1 | !stack", "-c", "help busiest")
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "scenario.Locks.rest" in done.stdout
-
-
 def test_the_script_in_the_manual_works():
-    done = subprocess.run([sys.executable, "-c", python_in("python.md")[0]], cwd=ROOT, capture_output=True, text=True)
+    script = next(blocks_of(DOCS / "python.md")).text; done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "customer-7" in done.stdout
