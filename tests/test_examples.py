@@ -45,6 +45,10 @@ class Setting(NamedTuple):
     first: tuple[str, ...] = ()  # commands that the examples take to have been run
 
 
+def captured(core):
+    return core() if callable(core) else core
+
+
 def leaky():
     return program(TESTS / "heap" / "Leaky.java", 25, "-XX:+UseG1GC", "-Xmx128m", arguments=("10000",))
 
@@ -75,7 +79,6 @@ SETTINGS = {
     "guides/zgc-crash": Setting(lambda: program(TESTS / "zgc" / "Scribble.java", 25, "-XX:+UseZGC", dies=True)),
     "native-code": Setting("25-g1-crash"),
     "native-memory": Setting("j9-8-memtag-abort"),
-    "plugins#Readers and rules": Setting(lambda: incident("QueueBacklog")),
     "sql#Numbers and times": Setting(ledger),
     "structures": Setting("j9-8-gencon"),
 }
@@ -83,7 +86,7 @@ SETTINGS = {
 FILES = {
     r"core(\.dmp|\.1234)?|DUMP": lambda run: core_of(run.core),
     r"earlier\.core|EARLIER_DUMP": lambda run: core_of(run.earlier or run.core),
-    r"(java_pid1234|before|after)\.hprof(\.gz)?": lambda run: next(folder_of("17-g1-hprof").glob("*.hprof")),
+    r"(java_pid1234|before|after)\.hprof(\.gz)?": lambda run: core_of("17-g1-hprof"),
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }
@@ -96,15 +99,17 @@ STAND_INS = {
     r"\[(sort:\w+)\]": lambda run: r"\1",
     r"ADDRESS|0x7f4e983f1[67]b0": lambda run: truth_of(run.core)["native_blocks"][0]["address"],
     r"0xfe500": lambda run: hex(run.session.thread("holder").address),
+    r"my\.Cache\.instance": lambda run: "scenario.Stage.specimen",
     r"(?<=@)0x4000014ed90": lambda run: hex(run.session.value("&scenario.Stage.specimen")),
 }
-# A Python block that starts with a file's name is a plugin: a command that uses it, and what that must then print.
+# A Python block that starts with a file's name is a plugin. Each has a core, a command, and what that must print.
 PLUGIN_CHECKS = {
-    "busiest.py": ("!busiest --top 1 | !stack", "scenario.Locks.rest"),
-    "views/scenario.Order.py": ("!elementinfo scenario.Stage.leak[7]", "order 7 for customer-7"),
-    "readers/scenario.Order.py": ("!print scenario.Stage.leak[7]", "customer-7"),
-    "rules/slow_pool.py": ("!analyze", "tasks queued."),
+    "busiest.py": ("sample", "!busiest --top 1 | !stack", "scenario.Locks.rest"),
+    "views/scenario.Order.py": ("sample", "!elementinfo scenario.Stage.leak[7]", "order 7 for customer-7"),
+    "readers/scenario.Order.py": ("sample", "!print scenario.Stage.leak[7]", "customer-7"),
+    "rules/slow_pool.py": (lambda: incident("QueueBacklog"), "!analyze", "tasks queued."),
 }
+ON_HOTSPOT = ("!struct Universe::_collectedHeap",)  # among examples for OpenJ9
 DIAGRAMS = ("architecture#Architecture",)
 
 
@@ -112,7 +117,7 @@ class Run:
     """Runs examples in the current folder, as a reader would."""
 
     def __init__(self, setting, cleanup):
-        self.core, self.earlier = (core() if callable(core) else core for core in setting[:2])
+        self.core, self.earlier = captured(setting.core), captured(setting.earlier)
         self.session, self._cleanup = session_of(self.core), cleanup
         self._dispatcher = dispatcher_for(self.session)
         cleanup.callback(self.session.sql.attached.clear)
@@ -138,7 +143,7 @@ class Run:
             for line, shown in block.steps():
                 output = self.output_of(line)
                 # The README leaves out lines without saying where.
-                shown = shown.replace("\n", "...") if block.page == "README" else shown
+                shown = shown.replace("\n", " ... ") if block.page == "README" else shown
                 assert is_shown(shown, output), f"{line} printed:\n{output}"
 
     def output_of(self, line):
@@ -153,7 +158,7 @@ class Run:
             return subprocess.check_output(shlex.split(line) + ["--help"] * ("python" in line), cwd=ROOT, text=True)
         if line.startswith(("pip install .", "export ")):  # test_install.py installs it.
             return ""
-        return self._command_output(self._dispatcher, line)
+        return self._command_output(dispatcher_for() if line in ON_HOTSPOT else self._dispatcher, line)
 
     def _command_output(self, dispatcher, line):
         stream = dispatcher.renderer.stream
@@ -177,8 +182,8 @@ class Run:
     def _run_python(self, text):
         if plugin := re.match(r"# (\S+\.py)\n", text):
             self.written(PLUGINS / plugin[1], text)
-            line, expected = PLUGIN_CHECKS[plugin[1]]
-            dispatcher = dispatcher_for(self.session, plugins=(PLUGINS.absolute(),))
+            core, line, expected = PLUGIN_CHECKS[plugin[1]]
+            dispatcher = dispatcher_for(session_of(captured(core)), plugins=(PLUGINS.absolute(),))
             assert expected in self._command_output(dispatcher, line)
             for example in re.findall(r"^ {8}(!.*)", text, re.MULTILINE):
                 assert self._command_output(dispatcher, example)
