@@ -38,6 +38,7 @@ def test_the_transcript_in_the_readme_is_real():
 
 
 def test_the_script_in_the_manual_works():
-    script = next(blocks_of(DOCS / "python.md")).text; done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    script = next(blocks_of(DOCS / "python.md")).text
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "customer-7" in done.stdout

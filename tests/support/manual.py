@@ -40,7 +40,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(page):
-    """Yield a page's blocks. The reference has the examples of each command's help, and its usage lines are left out."""
+    """Yield a page's blocks. The reference has the examples of each command's help; its usage lines are left out."""
     name, heading = page.relative_to(DOCS if DOCS in page.parents else ROOT).with_suffix("").as_posix(), ""
     for part in PARTS.finditer(page.read_text()):
         if part["heading"]:
