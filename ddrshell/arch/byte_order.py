@@ -33,7 +33,7 @@ class ByteOrder(NamedTuple):
 
     @property
     def is_foreign(self) -> bool:
-        """Whether this machine stores numbers the other way round."""
+        """Return whether this machine stores numbers the other way round."""
         return self.name != sys.byteorder
 
     def low_part(self, size: int, of: int = 8) -> int:
@@ -53,4 +53,5 @@ class ByteOrder(NamedTuple):
 
 
 _compiled = cache(struct.Struct)
-LITTLE, BIG = ByteOrder("little", "<", "utf-16-le"), ByteOrder("big", ">", "utf-16-be")
+LITTLE = ByteOrder("little", "<", "utf-16-le")
+BIG = ByteOrder("big", ">", "utf-16-be")

@@ -12,7 +12,8 @@ FLAGS = {0: "CF", 2: "PF", 4: "AF", 6: "ZF", 7: "SF", 8: "TF", 9: "IF", 10: "DF"
 RIP_RELATIVE = re.compile(r"\[rip(?: ([+-]) (\w+))?\]")
 ADDRESS = re.compile(r"(?:^|, )(0x[0-9a-f]{6,})$")
 DIRECT_CALL, INDIRECT = 0xE8, 0xFF  # opcodes
-OPERATION_BITS, CALL_OPERATION = 0x38, 0x10  # in the byte after INDIRECT
+MODRM_REG = 0x38  # These bits of the byte after INDIRECT pick the operation.
+MODRM_CALL = 0x10
 SEGMENTS, FPU_STATE = 18, 23  # words from the first register of a context
 USER_CODE_SEGMENT = 0x33
 MAX_FPU_DISTANCE = 1024
@@ -52,7 +53,7 @@ class X86_64(Arch):
 
     def ends_with_call(self, code: bytes) -> bool:
         indirect = (at for at in (0, 1, 3, 4, 5) if code[at] == INDIRECT)
-        return code[2] == DIRECT_CALL or any((code[at + 1] & OPERATION_BITS) == CALL_OPERATION for at in indirect)
+        return code[2] == DIRECT_CALL or any((code[at + 1] & MODRM_REG) == MODRM_CALL for at in indirect)
 
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
         """Know a ucontext_t by the code segment of user mode, and by its pointer to the FPU's state just above."""

@@ -60,7 +60,7 @@ class Module:
 
     @cached_property
     def first_page(self) -> bytes:
-        """The file's first page as the core holds it; empty if it does not."""
+        """Return the file's first page as the core holds it, or no bytes if it does not."""
         return b"" if self.mappings[0].offset else self._modules.core.own_bytes(self.start, SMALLEST_PAGE)
 
     @cached_property
@@ -75,7 +75,7 @@ class Module:
 
     @property
     def build_id(self) -> str | None:
-        """The build id in the core's copy of the first page, which is that of the file that the process had."""
+        """Return the build id in the core's copy of the first page, so that of the file that the process had."""
         for header in (header for header in self.headers if header.type == elf.PT_NOTE):
             notes = self.first_page[header.offset :][: header.file_size]
             for kind, whole, description in elf.notes_in(notes, self._modules.core.order):
@@ -85,17 +85,17 @@ class Module:
 
     @property
     def is_cut_off(self) -> bool:
-        """Whether the core file ends before any of it, so that no copy can be checked against the core."""
+        """Return whether the core file ends before any of it, so that no copy can be checked against the core."""
         return not self.first_page and self._modules.core.why_missing(self.start) == CUT_OFF
 
     @property
     def local_path(self) -> Path:
-        """Where the matching copy is on this machine; with none, the path that the process had."""
+        """Return where the matching copy is on this machine, or with none, the path that the process had."""
         return self._copy[0]
 
     @property
     def file(self) -> mmap.mmap | str:
-        """A copy of the very file that the process had, or else why there is none."""
+        """Return a copy of the very file that the process had, or else why there is none."""
         return self._copy[1]
 
     @cached_property
@@ -121,7 +121,7 @@ class Module:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        """The PT_LOAD segments. A file of data, such as a class archive, has none."""
+        """Return the PT_LOAD segments. A file of data, such as a class archive, has none."""
         loaded = ((self.bias + header.address, header) for header in self.headers if header.type == elf.PT_LOAD)
         return [Segment(at, at + h.file_size, at + h.memory_size, elf.permissions(h.flags)) for at, h in loaded]
 

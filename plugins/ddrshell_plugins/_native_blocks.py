@@ -95,7 +95,9 @@ def _buffer_at(session: Session, pointer: int, thorough: bool) -> BlockOwner:
 
 def call_sites(session: Session, order: Order, freed: bool = False) -> Iterator[Record]:
     sites = session.vm.native_blocks.call_sites(freed)
-    for site in sorted(sites, key=lambda site: site.name or "") if order == "sort:name" else sites:
+    if order == "sort:name":
+        sites = sorted(sites, key=lambda site: site.name or "")
+    for site in sites:
         yield row(
             CallsiteFields(callsite=site.name, blocks=site.blocks, bytes=site.bytes, largest=site.largest),
             {"blocks": site.blocks, "bytes": site.bytes, "largest": site.largest, "call site": _short(site.name)},

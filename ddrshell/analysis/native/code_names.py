@@ -26,7 +26,7 @@ class CodeName(NamedTuple):
 
     @property
     def brief(self) -> str:
-        """The name and the offset, without a C++ function's parameters."""
+        """Return the name and the offset, without a C++ function's parameters."""
         return str(self._replace(name=PARAMETERS.sub("", self.name)) if self.kind == "symbol" else self)
 
     def __str__(self) -> str:

@@ -19,13 +19,14 @@ class Weighing(NamedTuple):
 
     @property
     def depends_on_layout(self) -> bool:
-        """Whether the word is sound in some layouts and not in others."""
+        """Return whether the word is sound in some layouts and not in others."""
         return len({reading.verdict == "sound" for reading in self.readings}) > 1
 
 
 def weigh(
     given: Given, value: int, kind: Kind | None = None, *, to: Kind | None = None, slot: int | None = None
 ) -> Weighing:
+    """Read a word in every possible layout, and pick the likeliest reading."""
     readings = [read(layout, value, kind, slot=slot) for layout in possible_layouts(given)]
     layout = min(readings, key=_unlikeliness).layout
     return Weighing(read(layout, value, kind, to=to, slot=slot), readings, given.left_open(layout))

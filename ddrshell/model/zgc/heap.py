@@ -29,12 +29,12 @@ class Move(NamedTuple):
 
     @property
     def waits(self) -> bool:
-        """Whether an object there has yet to move. It may lie above the top of a page that is being compacted."""
+        """Return whether an object there has yet to move. It may lie above the top of a page being compacted."""
         return self.to_offset is None and self.page_retained is not False
 
     @property
     def left_a_copy(self) -> bool:
-        """Whether the old place still looks like the object, which it no longer is."""
+        """Return whether the old place still holds a stale copy of the object."""
         return self.to_offset is not None and bool(self.page_retained) and not self.in_place
 
 

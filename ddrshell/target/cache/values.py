@@ -77,7 +77,7 @@ class Facts:
 
     @property
     def sources(self) -> Sequence[Source]:
-        """The files that they are about; none if nothing of those may be kept on disk."""
+        """Return the files that the facts are about, or none if nothing of those may be kept on disk."""
         return self._key.sources if self._key else ()
 
     def stored(self, name: str) -> Any:

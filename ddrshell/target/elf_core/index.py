@@ -70,8 +70,6 @@ def index_core(image: mmap) -> CoreIndex:
     loads = [[h.address, h.memory_size, h.offset, h.file_size, h.flags] for h in headers if h.type == PT_LOAD]
     if not loads:
         raise CannotOpen(f"it is a core with no memory segments, or is cut off after {len(image):,} bytes")
-    # The kernel writes no sections, or one that holds a large count of segments.
-    by_debugger = arch.order.number(image[60:62]) > 1
     index = CoreIndex(
         segments=loads,
         files=[],
@@ -81,7 +79,7 @@ def index_core(image: mmap) -> CoreIndex:
         signal_info="",
         pid=None,
         arguments="",
-        by_debugger=by_debugger,
+        by_debugger=arch.order.number(image[60:62]) > 1,  # e_shnum: the kernel writes at most one section, for PN_XNUM
     )
     wanted = []
     for kind, whole, description in islice(_notes(image, headers, arch), MAX_NOTES):

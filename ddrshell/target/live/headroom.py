@@ -72,7 +72,7 @@ def max_cached(rooms: list[Headroom], snapshot_size: int) -> int | None:
 
 
 def limit_shell(rooms: list[Headroom], spent: int) -> None:
-    """In the JVM's container, make an allocation past our share fail, since the kernel may kill a whole group."""
+    """Make an allocation past our share of the JVM's container fail, as the kernel may kill a whole group."""
     if (share := _share_of_container(rooms)) is not None:
         limit_data(share - spent - CHILDREN_NEED, "the shell's share of the JVM's container")
 

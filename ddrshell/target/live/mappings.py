@@ -35,7 +35,7 @@ class ProcMapping(NamedTuple):
 
     @property
     def has_file(self) -> bool:
-        """Whether a file is mapped. The inode does not tell: that of a System V segment is its id, which may be 0."""
+        """Return whether a file is mapped. A System V segment's inode is its id, which may be 0."""
         return bool(self.inode) or self.path.startswith("/")
 
     @property
@@ -44,7 +44,7 @@ class ProcMapping(NamedTuple):
 
     @property
     def file(self) -> tuple[str, int, str]:
-        """A key that is the same for all mappings of one file."""
+        """Return a key that is the same for all mappings of one file."""
         return self.device, self.inode, self.path
 
 
@@ -85,7 +85,7 @@ class MappedFiles:
 
     @cached_property
     def _open_files(self) -> dict[int, str]:
-        """The deleted files that the process still has open, by inode. ZGC's heap is one."""
+        """Return the deleted files that the process still has open, by inode. ZGC's heap is one."""
         links = {}
         with suppress(OSError):
             for entry in os.scandir(f"{self._process}/fd"):
