@@ -96,7 +96,7 @@ class Locks(ABC):
         return ()
 
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
-        raise Unsupported("only a core of OpenJ9 has monitor records; leave out --records")
+        raise Unsupported("only OpenJ9 keeps monitor records, and only a core has them; leave out --records")
 
 
 @dataclass

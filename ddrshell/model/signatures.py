@@ -65,7 +65,7 @@ def type_name(signature: str) -> str:
 
 
 def class_name(internal: str) -> str:
-    """Return a class's name as Java source spells it: `java/lang/String` is `java.lang.String`, and `[J` is `long[]`."""
+    """Return a class's name as Java spells it: `java/lang/String` is `java.lang.String`, and `[J` is `long[]`."""
     return type_name(internal) if internal.startswith("[") else internal.replace("/", ".")
 
 

@@ -26,10 +26,10 @@ def piped_address(record: Record, wanted: Any) -> int | None:
     for name in PREFERRED.get(wanted, ANY_ADDRESS):
         value = record.fields.get(name)
         if isinstance(value, JavaThread):  # A thread dump may give only its ids.
-            return value.address or value.java_id or value.native_id
+            return value.handle
         if isinstance(value, Pointer | JavaObject | JavaClass):
             return value.address
-    return None
+    return record.fields.get("id") if wanted in (JavaThread, RunningThreads) else None
 
 
 def piped_argument(record: Record, wanted: Any, address: int) -> str:
