@@ -212,7 +212,7 @@ def test_each_broken_stack_does_not_ask_anew_for_the_virtual_threads(monkeypatch
 def test_other_data_is_not_taken_for_thousands_of_threads():
     vm = session_of("sample").vm
     threads = vm.types.view("ThreadsSMRSupport").follow("_java_thread_list")
-    code = vm.threads.unwinder.code.interpreter.start
+    code = vm.code_cache.interpreter.start
     harm = changed(
         "sample", field(threads, "_threads", code) | field(threads, "_length", 5000) | {code: b"\x91" * 4096}
     )

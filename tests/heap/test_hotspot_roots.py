@@ -186,7 +186,9 @@ def sizes(groups):
 def test_a_damaged_block_of_a_storage_costs_only_its_own_handles():
     vm = find_vm(private_copy(Core(core_of("25-g1-ask"))), Problems())
     whole = sizes(vm.roots.of_vm())
-    (storage,) = (address for address, name in find_storages(vm).items() if name == "StringTable Weak")
+    (storage,) = (
+        address for address, name in find_storages(vm.memory, vm.libjvm).items() if name == "StringTable Weak"
+    )
     block = vm.memory.words(*storage_blocks(vm.memory, storage))[0]
     lost = sum(map(bool, vm.memory.words(block, BLOCK_SLOTS)))
     poke(vm.memory, block + (BLOCK_SLOTS + 1) * WORD, 0xBAD)

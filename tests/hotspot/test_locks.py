@@ -7,7 +7,7 @@ import pytest
 
 import ddrshell
 from ddrshell.api.session import Session
-from ddrshell.backends.hotspot.code.blobs import Place
+from ddrshell.backends.hotspot.code.blobs import FrameLocation
 from ddrshell.backends.hotspot.stacks.cpus.x86_64 import REGISTERS
 from ddrshell.backends.hotspot.stacks.running import RunningStack
 from support.live import running
@@ -67,11 +67,11 @@ def test_a_thread_that_enters_the_safepoint_stub_keeps_its_registers(stalled):
     vm = session_of(stalled).vm
     (poller,) = (thread for thread in vm.threads.platform() if thread.name == "poller")
     parked = vm.threads.frames(poller)[0].activation
-    slots = {name: parked.address_of(Place(True, 2 * number)) for number, name in enumerate(REGISTERS)}
+    slots = {name: parked.address_of(FrameLocation(True, 2 * number)) for number, name in enumerate(REGISTERS)}
     registers = {name: vm.memory.u64(slot) for name, slot in slots.items() if slot}
     stub, sp = parked.cursor.stub[0], parked.cursor.sp
     registers |= {"rip": stub.code_start, "rsp": sp, "r15": poller.address}
-    entering, *_ = RunningStack(vm.threads.unwinder, range(sp - 4096, sp + 4096)).walk(
+    entering, *_ = RunningStack(vm.target, vm.unwinder, range(sp - 4096, sp + 4096)).walk(
         vm.target.arch.registers(registers)
     )
     references = entering.code.oop_map_at(entering.cursor.pc).references

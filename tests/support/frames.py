@@ -67,11 +67,7 @@ def check_locals(vm, thread, replaces_objects=True):
     assert kinds == (("inlined", "compiled") if thread != "cold" else ("interpreted", "interpreted"))
     if thread != "cold":
         activation, callee = frames["outer"].activation, frames["stop"].activation
-        caller = (
-            callee.interpreted.caller
-            if callee.interpreted
-            else vm.threads.unwinder.caller_of(callee.code, callee.cursor)
-        )
+        caller = callee.interpreted.caller if callee.interpreted else vm.unwinder.caller_of(callee.code, callee.cursor)
         returns_to = caller.pc
         assert (returns_to in activation.code.deopt_handlers) == (thread == "deoptimised")
     assert inner["nine"].value == 9

@@ -5,26 +5,22 @@ has such a method.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass, JavaMethod
-from ddrshell.model.objects import JavaObject
+from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 PARTS = ("short[]", "int[]", "java.lang.Object[]")
 MAX_PARTS = 16
 
 
-def backtrace(vm: "HotSpot", first: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+def backtrace(types: Types, first: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+    objects = first.object_model
     numbered: dict[JavaClass, dict[int, JavaMethod]] = {}
-    for address in chain(first.address, lambda at: _following(JavaObject(vm.objects, at))):
-        parts = [
-            part for part in JavaObject(vm.objects, address).elements(0, len(PARTS)) if isinstance(part, JavaObject)
-        ]
+    for address in chain(first.address, lambda at: _following(JavaObject(objects, at))):
+        parts = [part for part in JavaObject(objects, address).elements(0, len(PARTS)) if isinstance(part, JavaObject)]
         if tuple(part.java_class.name for part in parts) != PARTS:
             raise Damaged(f"the object at {address:#x} is not a part of a backtrace", address)
         for number, place, mirror in zip(*parts, strict=False):
@@ -34,12 +30,12 @@ def backtrace(vm: "HotSpot", first: JavaObject) -> Iterator[tuple[JavaMethod, in
             if owner is None:
                 raise Damaged(f"the backtrace at {address:#x} names {mirror.address:#x}, which is no class", address)
             if owner not in numbered:
-                numbered[owner] = {_number(vm, method): method for method in owner.methods}
+                numbered[owner] = {_number(types, method): method for method in owner.methods}
             method = numbered[owner].get(number & 0xFFFF)
             if method is None:
                 raise Damaged(f"{owner.name} has no method with the number {number & 0xFFFF}", address)
             # The lower half is the version of the class, which a redefinition raises. An archived class has any.
-            is_current = _version(vm, owner) in (0, place & 0xFFFF)
+            is_current = _version(objects, owner) in (0, place & 0xFFFF)
             yield method, method.line_at((place >> 16) & 0xFFFF) if is_current else None
 
 
@@ -50,10 +46,10 @@ def _following(chunk: JavaObject) -> int:
     return next((part.address for part in chunks), 0)
 
 
-def _number(vm: "HotSpot", method: JavaMethod) -> int:
-    return vm.types.view("Method", method.address).follow("_constMethod")["_method_idnum"]
+def _number(types: Types, method: JavaMethod) -> int:
+    return types.view("Method", method.address).follow("_constMethod")["_method_idnum"]
 
 
-def _version(vm: "HotSpot", owner: JavaClass) -> int:
-    mirror = JavaObject(vm.objects, owner.mirror)
+def _version(objects: Objects, owner: JavaClass) -> int:
+    mirror = JavaObject(objects, owner.mirror)
     return mirror.integer("classRedefinedCount") if mirror.has_field("classRedefinedCount") else 0

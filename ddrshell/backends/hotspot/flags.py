@@ -29,7 +29,6 @@ FLAG_ORIGIN_MASK = 0xF
 class FlagTable:
     def __init__(self, types: Types, problems: Problems) -> None:
         self._types, self._memory, self._problems = types, types.memory, problems
-        self._type = "JVMFlag" if types.has("JVMFlag") else "Flag"
         self._values: dict[str, FlagValue] = {}
         self._unreadable: list[Damaged] = []  # names
         self._lost: Damaged | None = None  # the table itself
@@ -48,6 +47,10 @@ class FlagTable:
         for damage in self._unreadable:
             self._problems.report(f"the name of a flag: {damage}", damage.address)
         return found
+
+    @cached_property
+    def _type(self) -> str:
+        return "JVMFlag" if self._types.has("JVMFlag") else "Flag"
 
     @property
     def _entries(self) -> dict[str, Struct]:

@@ -1,7 +1,6 @@
 """The fatal error that HotSpot was reporting: what the top of its hs_err file says."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.first_error import (
     FAILED_CALLS,
@@ -10,22 +9,25 @@ from ddrshell.backends.hotspot.first_error import (
     from_object,
     from_statics,
 )
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread, native_id_of
+from ddrshell.layout.types import Types
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.plumbing.errors import Damaged, Fault
+from ddrshell.target.modules import Module
+from ddrshell.target.process import Target
 from ddrshell.target.signals import context_at
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
-
-def incident(vm: "HotSpot") -> Incident | None:
-    libjvm = vm.libjvm
-    error = from_statics(vm.target, libjvm) or from_object(vm.target, libjvm)
+def incident(target: Target, types: Types, libjvm: Module, native_thread: FindNativeThread) -> Incident | None:
+    error = from_statics(target, libjvm) or from_object(target, libjvm)
     if error is None:
         return None
-    evidence, native_id = [f"the VM's record of its first error, at {error.address:#x}"], _native_id(vm, error.thread)
+    evidence, native_id = (
+        [f"the VM's record of its first error, at {error.address:#x}"],
+        _native_id(types, native_thread, error.thread),
+    )
     if error.context:
-        context = context_at(vm.target, error.context)
+        context = context_at(target, error.context)
         if context.info is None:
             raise Damaged(f"the signal context at {error.context:#x} describes no signal", error.context)
         evidence.append(f"the signal context that it points to, at {error.context:#x}")
@@ -34,18 +36,16 @@ def incident(vm: "HotSpot") -> Incident | None:
 
     def text(address: int) -> str:
         try:
-            return vm.memory.c_string(address).strip() if address else ""
+            return types.memory.c_string(address).strip() if address else ""
         except Fault:
-            if vm.target.modules.at(address) is not libjvm:
+            if target.modules.at(address) is not libjvm:
                 raise
             evidence.append(f"its text at {address:#x} is in {libjvm.name}, which is not at hand")
             return ""
 
     summary, detail, file = text(error.message), text(error.detail), text(error.file)
-    reason, message = (
-        Reason.FATAL_ERROR,
-        ": ".join(part for part in (summary, detail) if part not in ("", "fatal error")),
-    )
+    reason = Reason.FATAL_ERROR
+    message = ": ".join(part for part in (summary, detail) if part not in ("", "fatal error"))
     if call := FAILED_CALLS.get(error.id):
         reason, message = Reason.NATIVE_MEMORY, f"{call} of {error.size:,} bytes failed: {message}".removesuffix(": ")
     elif error.id == JAVA_HEAP_ERROR or message.startswith(JAVA_MEMORY_PREFIX):
@@ -56,9 +56,9 @@ def incident(vm: "HotSpot") -> Incident | None:
     return Incident(reason, evidence, message or None, source, native_id)
 
 
-def _native_id(vm: "HotSpot", thread: int) -> int | None:
+def _native_id(types: Types, native_thread: FindNativeThread, thread: int) -> int | None:
     """Every kind of thread has its OSThread where a JavaThread does."""
     with suppress(Damaged):
-        number = vm.types.view("JavaThread", thread).follow("_osthread")["_thread_id"]
-        return number if vm.native_thread(number) else None
+        number = native_id_of(types, thread)
+        return number if native_thread(number) else None
     return None

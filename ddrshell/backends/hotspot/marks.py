@@ -1,14 +1,13 @@
 """The mark word: the first word of an object, with its lock bits, its hash, or a pointer to where they went."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.layout.types import Types
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.plumbing.errors import Damaged
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 Kind = Literal["unlocked", "biased", "stack", "lightweight", "inflated", "inflating", "marked"]
 LockingMode = Literal["stack", "lightweight", "monitors only"]
@@ -19,16 +18,16 @@ FIRST_WITH_LOCK_STACK = 21
 
 
 class Marks:
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm = vm
-        self._scope = "markOopDesc" if vm.types.constants("markOopDesc") else "markWord"
+    def __init__(self, types: Types, flags: FlagTable) -> None:
+        self._memory, self._types, self._flags = types.memory, types, flags
+        self._scope = "markOopDesc" if types.constants("markOopDesc") else "markWord"
         # The flag came in JDK 24, as compact headers did. A release that has dropped it always uses the table.
-        table = vm.flag("UseObjectMonitorTable")
-        self.has_monitor_table = vm.flag("UseCompactObjectHeaders") is not None if table is None else bool(table)
-        self._can_bias = "biased_lock_pattern" in vm.types.constants(self._scope)
+        table = flags.value("UseObjectMonitorTable")
+        self.has_monitor_table = flags.value("UseCompactObjectHeaders") is not None if table is None else bool(table)
+        self._can_bias = "biased_lock_pattern" in types.constants(self._scope)
 
     def constant(self, *names: str) -> int:
-        return self._vm.types.constant(self._scope, *names)
+        return self._types.constant(self._scope, *names)
 
     @cached_property
     def lock_mask(self) -> int:
@@ -59,12 +58,11 @@ class Marks:
 
     @cached_property
     def locking_mode(self) -> LockingMode:
-        vm = self._vm
-        mode, constants = vm.flag("LockingMode"), vm.types.constants(GLOBAL)
-        if vm.flag("UseHeavyMonitors") or (mode is not None and mode == constants.get("LM_MONITOR")):
+        mode, constants = self._flags.value("LockingMode"), self._types.constants(GLOBAL)
+        if self._flags.value("UseHeavyMonitors") or (mode is not None and mode == constants.get("LM_MONITOR")):
             return "monitors only"
         if mode is None:
-            return "lightweight" if feature_release(vm.types) >= FIRST_WITH_LOCK_STACK else "stack"
+            return "lightweight" if feature_release(self._types) >= FIRST_WITH_LOCK_STACK else "stack"
         return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
 
     def kind(self, mark: int) -> Kind:
@@ -83,7 +81,7 @@ class Marks:
         return mark & -self.constant("biased_lock_alignment")
 
     def identity_hash(self, address: int) -> int | None:
-        memory = self._vm.memory
+        memory = self._memory
         mark = memory.u64(address)
         kind = self.kind(mark)
         if kind == "biased":
@@ -91,9 +89,9 @@ class Marks:
         if kind in ("marked", "inflating"):
             raise self.unreadable(address, kind)
         if kind == "stack":
-            mark = memory.u64(mark + self._vm.types.offset("BasicLock", "_displaced_header", "_metadata"))
+            mark = memory.u64(mark + self._types.offset("BasicLock", "_displaced_header", "_metadata"))
         elif kind == "inflated" and not self.has_monitor_table:
-            mark = memory.u64(self.pointer(mark) + self._vm.types.offset("ObjectMonitor", "_header", "_metadata"))
+            mark = memory.u64(self.pointer(mark) + self._types.offset("ObjectMonitor", "_header", "_metadata"))
         return (mark >> self.constant("hash_shift")) & self.constant("hash_mask") or None
 
     def unreadable(self, address: int, kind: Kind) -> Damaged:

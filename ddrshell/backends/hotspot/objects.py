@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.marks import Marks
 from ddrshell.layout.types import Struct, Types
-from ddrshell.model.classes import Classes, JavaField
+from ddrshell.model.classes import JavaField
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import flattened, is_flat
 from ddrshell.plumbing.errors import Damaged
@@ -16,7 +19,7 @@ from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 
 NARROW = 4
 SEARCHED_AT_ONCE = 1 << 24
@@ -38,18 +41,21 @@ def _compression(types: Types, owner: str, old_name: str) -> Compression:
 
 
 class HotSpotObjects(Objects):
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self.memory, types = vm, vm.memory, vm.types
-        self.marks = Marks(vm)
-        self.compact_headers = bool(vm.flag("UseCompactObjectHeaders"))
+    def __init__(
+        self, types: Types, flags: FlagTable, classes: Lazy["HotSpotClasses"], collector: Lazy[Collector]
+    ) -> None:
+        self._types, self._classes, self._collector = types, classes, collector
+        self.memory = types.memory
+        self.marks = Marks(types, flags)
+        self.compact_headers = bool(flags.value("UseCompactObjectHeaders"))
         self.narrow_references: Compression | None = None
         self.narrow_classes: Compression | None = None
-        if vm.flag("UseCompressedOops"):
+        if flags.value("UseCompressedOops"):
             self.narrow_references = _compression(types, "CompressedOops", "_narrow_oop")
-        if vm.flag("UseCompressedClassPointers") is not False:
+        if flags.value("UseCompressedClassPointers") is not False:
             self.narrow_classes = _compression(types, "CompressedKlassPointers", "_narrow_klass")
         self.reference_size = NARROW if self.narrow_references else WORD
-        alignment = vm.flag("ObjectAlignmentInBytes") or WORD
+        alignment = flags.value("ObjectAlignmentInBytes") or WORD
         if alignment not in (8, 16, 32, 64, 128, 256):
             raise Damaged(f"the flag ObjectAlignmentInBytes is {alignment!r}, which no VM allows")
         self.alignment = int(alignment)
@@ -59,18 +65,22 @@ class HotSpotObjects(Objects):
             self.class_offset = types.offset("oopDesc", "_metadata._klass", "_compressed_klass")
             self.header_size = self.class_offset + (NARROW if self.narrow_classes else WORD)
 
-    @property
-    def classes(self) -> Classes:
-        return self._vm.classes
+    @cached_property
+    def classes(self) -> "HotSpotClasses":
+        return self._classes()
+
+    @cached_property
+    def collector(self) -> Collector:
+        return self._collector()
 
     def from_word(self, word: int) -> int:
         """The object that an uncompressed word, not in a frame, refers to; 0 for null."""
-        return self._vm.collector.resolve(word) if word else 0
+        return self.collector.resolve(word) if word else 0
 
     def from_narrow(self, word: int) -> int:
         if self.narrow_references is None:
             raise Damaged(f"{word:#x} is taken for a compressed reference, but this VM has none")
-        return self._vm.collector.resolve(self.narrow_references.expand(word)) if word else 0
+        return self.collector.resolve(self.narrow_references.expand(word)) if word else 0
 
     def from_handle(self, address: int) -> int:
         """The object behind the OopHandle or WeakHandle that is at this address; 0 if there is none."""
@@ -96,13 +106,13 @@ class HotSpotObjects(Objects):
         return super().slot_size(slot)
 
     def static_slot(self, field: JavaField) -> Slot:
-        self._vm.collector.warn_if_unsettled()
+        self.collector.warn_if_unsettled()
         return super().static_slot(field)
 
     def mirror_of(self, klass: Struct) -> int:
         """The Class object, which holds the static fields. A compaction adjusts the reference before it moves it."""
         named = self.from_field(klass, "_java_mirror")
-        if not (named and self._vm.collector.is_unsettled) or self._is_mirror(named, klass.address):
+        if not (named and self.collector.is_unsettled) or self._is_mirror(named, klass.address):
             return named
         for address in self._mirrors_by_class.get(klass.address, ()):
             if self._is_mirror(address, klass.address):
@@ -122,9 +132,9 @@ class HotSpotObjects(Objects):
         """The places in the heap's used parts that would be a Class object, to judge by their pointer to a class."""
         import numpy as np
 
-        classes = np.array([found.address for found in self._vm.classes.all()], np.uint64)
+        classes = np.array([found.address for found in self.classes.all()], np.uint64)
         places: dict[int, list[int]] = {}
-        for space in self._vm.collector.spaces():
+        for space in self.collector.spaces():
             for start, end, buffer, offset in self.memory.held(space.start, space.start + (space.used or 0)):
                 for piece in range(0, end - start - WORD + 1, SEARCHED_AT_ONCE):
                     words = np.frombuffer(
@@ -140,18 +150,17 @@ class HotSpotObjects(Objects):
 
     @cached_property
     def _klass_offset(self) -> int:
-        return self._vm.types.view("java_lang_Class")["_klass_offset"]
+        return self._types.view("java_lang_Class")["_klass_offset"]
 
     def stored_form(self, slot: Slot, address: int) -> int:
         if self.narrow_references and address:
             return (address - self.narrow_references.base) >> self.narrow_references.shift
-        return self._vm.collector.stored_form(address)
+        return self.collector.stored_form(address)
 
     def interpretations(self, word: int) -> Iterator[int]:
-        collector = self._vm.collector
-        yield from collector.interpretations(word)
+        yield from self.collector.interpretations(word)
         if self.narrow_references and 0 < word < 1 << 32:
-            yield from collector.interpretations(self.narrow_references.expand(word))
+            yield from self.collector.interpretations(self.narrow_references.expand(word))
 
     def class_pointer(self, address: int) -> int:
         """What the header says, unchecked."""
@@ -164,14 +173,14 @@ class HotSpotObjects(Objects):
         return self.narrow_classes.expand(narrow) if narrow else 0
 
     def class_of(self, address: int) -> HotSpotClass:
-        if not self._vm.collector.contains(address):
+        if not self.collector.contains(address):
             raise Damaged(f"{address:#x} is not in the Java heap", address)
         if address % self.alignment:
             raise Damaged(f"{address:#x} is not aligned to {self.alignment} bytes, as objects are", address)
-        self._vm.collector.warn_if_unsettled()
+        self.collector.warn_if_unsettled()
         pointer = self.class_pointer(address)
         try:
-            return self._vm.classes.at(pointer)
+            return self.classes.at(pointer)
         except Damaged as damage:
             raise Damaged(f"the header at {address:#x} names no class: {damage}", address) from damage
 
@@ -181,7 +190,7 @@ class HotSpotObjects(Objects):
         if size is None:
             size = java_class.array_base + self.length_of(address) * java_class.element_size
         elif java_class.internal_name == MIRROR:
-            words = self.memory.i32(address + self._vm.types.view("java_lang_Class")["_oop_size_offset"])
+            words = self.memory.i32(address + self._types.view("java_lang_Class")["_oop_size_offset"])
             size = bounded(words, MAX_LENGTH, "the size of the Class object", address) * WORD
         elif java_class.internal_name == STACK_CHUNK:
             words = bounded(JavaObject(self, address).integer("size"), MAX_LENGTH, "the size of the stack", address)
@@ -191,7 +200,7 @@ class HotSpotObjects(Objects):
     def length_of(self, address: int) -> int:
         length = self.memory.i32(address + self.header_size)
         # A collector that scans a large array in pieces keeps its place in the length of one of the two copies.
-        if original := self._vm.collector.originals.get(address):
+        if original := self.collector.originals.get(address):
             length = max(length, self.memory.i32(original + self.header_size))
         return bounded(length, MAX_LENGTH, "the length of the array", address)
 
@@ -203,13 +212,13 @@ class HotSpotObjects(Objects):
         return self.marks.identity_hash(address)
 
     def is_pinned(self, address: int) -> bool | None:
-        return self._vm.collector.has_pinned(address) or None
+        return self.collector.has_pinned(address) or None
 
     def mirrored_class(self, address: int) -> HotSpotClass | None:
         if self.class_of(address).internal_name != MIRROR:
             return None
         pointer = self.memory.u64(address + self._klass_offset)
-        return self._vm.classes.refined(self._vm.classes.at(pointer)) if pointer else None
+        return self.classes.refined(self.classes.at(pointer)) if pointer else None
 
 
 def stack_chunk_words(stack_words: int, reference_size: int) -> int:

@@ -1,13 +1,11 @@
 """Helps to find what vmStructs does not export, by searching libjvm's variables."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.target.modules import Module
+from ddrshell.target.process import Target
 
 
 def text_or_none(memory: Memory, address: int, *, inline: bool = False) -> str | None:
@@ -18,8 +16,13 @@ def text_or_none(memory: Memory, address: int, *, inline: bool = False) -> str |
         return None
 
 
-def libjvm_globals(vm: "HotSpot") -> Iterator[int]:
+def libjvm_globals(memory: Memory, libjvm: Module) -> Iterator[int]:
     """The words of libjvm's writable data, in address order."""
-    for segment in (segment for segment in vm.libjvm.segments if "w" in segment.permissions):
-        for low, high, _, _ in vm.memory.held(segment.start & -WORD, segment.end):
-            yield from vm.memory.words(low, (high - low) // WORD)
+    for segment in (segment for segment in libjvm.segments if "w" in segment.permissions):
+        for low, high, _, _ in memory.held(segment.start & -WORD, segment.end):
+            yield from memory.words(low, (high - low) // WORD)
+
+
+def libjvm_of(target: Target) -> Module:
+    """A profiler may map the file once more, in one piece, to read its symbols."""
+    return max(target.modules.named("libjvm.so"), key=lambda module: len(module.mappings))

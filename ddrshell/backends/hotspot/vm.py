@@ -1,18 +1,24 @@
-"""Finds a HotSpot VM in a core, and ties its services together."""
+"""Finds a HotSpot VM in a core, and makes each of its services on first use.
+
+Only this file knows the whole VM. A service is given the others that it uses, and a lambda for one that must stay lazy.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.exports import HotSpotTypes
-from ddrshell.backends.hotspot.flags import FlagTable, FlagValue
-from ddrshell.backends.hotspot.release import feature_release, streams_exclude_zero
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.probing import libjvm_of
+from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
+from ddrshell.model.locks import Mutex, WorldStop
 from ddrshell.model.native_blocks import Category
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
 from ddrshell.plumbing.problems import UNREADABLE, Problems
@@ -21,6 +27,7 @@ from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.classes.service import HotSpotClasses
+    from ddrshell.backends.hotspot.code.cache import CodeCache
     from ddrshell.backends.hotspot.code.service import HotSpotCode
     from ddrshell.backends.hotspot.gc.collector import Collector
     from ddrshell.backends.hotspot.gc.heap_shape import HotSpotHeapShape
@@ -29,11 +36,12 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.objects import HotSpotObjects
     from ddrshell.backends.hotspot.roots.service import HotSpotRoots
     from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
+    from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
     from ddrshell.backends.hotspot.threads.service import HotSpotThreads
     from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
+    from ddrshell.model.bulk import BulkReader
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
-    from ddrshell.model.many import Many
     from ddrshell.model.zgc.heap import ZHeap
 
 CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25, 26, 27)  # as docs/support.md lists them
@@ -47,97 +55,159 @@ class HotSpot(Vm):
 
     @cached_property
     def libjvm(self) -> Module:
-        return _libjvm(self.target)
-
-    @cached_property
-    def collector(self) -> "Collector":
-        from ddrshell.backends.hotspot.gc.selection import collector_of
-
-        return collector_of(self)
+        return libjvm_of(self.target)
 
     @cached_property
     def flag_table(self) -> FlagTable:
         return FlagTable(self.types, self.problems)
 
-    def flag(self, name: str) -> FlagValue:
-        """A -XX flag's value; None if this release has no such flag."""
-        return self.flag_table.value(name)
-
-    @cached_property
-    def streams_exclude_zero(self) -> bool:
-        return streams_exclude_zero(self.types)
-
-    @cached_property
-    def cpu_frames(self) -> "CpuFrames":
-        from ddrshell.backends.hotspot.stacks.cpus import frames_for
-
-        return frames_for(self)
-
     @cached_property
     def classes(self) -> "HotSpotClasses":
         from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 
-        return HotSpotClasses(self)
+        return HotSpotClasses(self.types, self.problems, lambda: self.objects)
 
     @cached_property
     def objects(self) -> "HotSpotObjects":
         from ddrshell.backends.hotspot.objects import HotSpotObjects
 
-        return HotSpotObjects(self)
+        return HotSpotObjects(self.types, self.flag_table, lambda: self.classes, lambda: self.collector)
+
+    @cached_property
+    def collector(self) -> "Collector":
+        from ddrshell.backends.hotspot.gc.selection import collector_class
+
+        kind = collector_class(self.types, self.flag_table)
+        return kind(self.target, self.types, self.problems, self.flag_table, lambda: self.objects)
+
+    @cached_property
+    def cpu(self) -> "CpuFrames":
+        from ddrshell.backends.hotspot.stacks.cpus import frames_for
+
+        return frames_for(self.types, self.target.arch)
+
+    @cached_property
+    def code_cache(self) -> "CodeCache":
+        from ddrshell.backends.hotspot.code.cache import CodeCache
+
+        return CodeCache(self.types, self.problems, lambda: self.classes)
+
+    @cached_property
+    def unwinder(self) -> "JavaUnwinder":
+        from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
+
+        return JavaUnwinder(self.types, self.problems, self.classes, lambda: self.objects, self.cpu, self.code_cache)
 
     @cached_property
     def threads(self) -> "HotSpotThreads":
+        from ddrshell.backends.hotspot.stacks.frames import JavaFrames
+        from ddrshell.backends.hotspot.stacks.platform import PlatformStacks
         from ddrshell.backends.hotspot.threads.service import HotSpotThreads
+        from ddrshell.backends.hotspot.threads.virtual import VirtualThreads
 
-        return HotSpotThreads(self)
+        types, problems, objects, bulk = self.types, self.problems, lambda: self.objects, lambda: self.bulk
+        stacks = PlatformStacks(self.target, types, problems, self.native_thread, lambda: self.unwinder)
+        frames = JavaFrames(problems, objects, lambda address: self.locks.recorded_state(address).owner)
+        virtual = partial(
+            VirtualThreads, types, problems, lambda: self.classes, objects, bulk, lambda: self.search_heap
+        )
+        return HotSpotThreads(types, problems, objects, stacks, frames, bulk, virtual)
 
     @cached_property
     def locks(self) -> "HotSpotLocks":
         from ddrshell.backends.hotspot.locks.service import HotSpotLocks
 
-        return HotSpotLocks(self)
+        return HotSpotLocks(
+            self.types, self.problems, self.native_thread, self.objects, self.threads, self._mutexes, self._safepoint
+        )
+
+    def _mutexes(self) -> Sequence[Mutex]:
+        from ddrshell.backends.hotspot.locks.mutexes import VmMutexes
+
+        return VmMutexes(self.target, self.types, self.problems, self.native_thread, self.threads).all()
+
+    def _safepoint(self) -> WorldStop | None:
+        from ddrshell.backends.hotspot.locks.safepoint import Safepoint
+
+        return Safepoint(
+            self.target, self.types, self.problems, self.flag_table, self.native_thread, self.threads, self.locks.owners
+        ).current()
 
     @cached_property
     def code(self) -> "HotSpotCode":
         from ddrshell.backends.hotspot.code.service import HotSpotCode
+        from ddrshell.backends.hotspot.code.stubs import Stubs
 
-        return HotSpotCode(self)
+        stubs = Stubs(self.target, self.types, self.flag_table, lambda: self.code_cache)
+        return HotSpotCode(
+            self.types,
+            self.problems,
+            lambda: self.classes,
+            lambda: self.cpu,
+            lambda: self.code_cache,
+            self.threads,
+            stubs,
+            self.has(Service.CODE),
+        )
 
     @cached_property
     def heap_shape(self) -> "HotSpotHeapShape":
         from ddrshell.backends.hotspot.gc.heap_shape import HotSpotHeapShape
 
-        return HotSpotHeapShape(self)
+        return HotSpotHeapShape(
+            self.types,
+            self.problems,
+            self.native_thread,
+            lambda: self.objects,
+            lambda: self.collector,
+            lambda: self.bulk,
+        )
 
     @cached_property
-    def many(self) -> "Many":
-        from ddrshell.model.many import Many
+    def bulk(self) -> "BulkReader":
+        from ddrshell.model.bulk import BulkReader
 
         with self.problems.held_back():  # Whoever walks the heap reports them.
-            return Many(self.objects, self.heap_shape)
+            return BulkReader(self.objects, self.heap_shape)
 
     @cached_property
     def roots(self) -> "HotSpotRoots":
+        from ddrshell.backends.hotspot.roots.loaders import LoaderData
         from ddrshell.backends.hotspot.roots.service import HotSpotRoots
 
-        return HotSpotRoots(self)
+        types, problems, objects, bulk = self.types, self.problems, self.objects, lambda: self.bulk
+        loaders = LoaderData(types, problems, self.flag_table, objects, bulk)
+        return HotSpotRoots(types, problems, self.libjvm, objects, lambda: self.code_cache, self.threads, bulk, loaders)
 
     @cached_property
     def vitals(self) -> "HotSpotVitals":
         from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
 
-        return HotSpotVitals(self)
+        return HotSpotVitals(
+            self.types,
+            self.problems,
+            self.flag_table,
+            self.libjvm,
+            self.native_thread,
+            lambda: self.classes,
+            lambda: self.objects,
+            lambda: self.code_cache,
+        )
 
     @cached_property
     def native_blocks(self) -> "TrackedBlocks":
         from ddrshell.backends.hotspot.malloc.service import TrackedBlocks
 
-        return TrackedBlocks(self)
+        return TrackedBlocks(
+            self.target, self.types, self.problems, self.flag_table, lambda: self.classes, lambda: self.code
+        )
 
     def native_categories(self) -> Category:
         from ddrshell.backends.hotspot.malloc.summary import counted_categories, has_guards
 
-        return super().native_categories() if has_guards(self) else counted_categories(self)
+        if has_guards(self.types):
+            return super().native_categories()
+        return counted_categories(self.target, self.flag_table, self.libjvm)
 
     @property
     def z_heap(self) -> "ZHeap":
@@ -150,13 +220,12 @@ class HotSpot(Vm):
         return bool(not universe.has("_collectedHeap") or universe["_collectedHeap"] or any(self.thread_stacks()))
 
     def thread_stacks(self) -> Iterator[tuple[int, range]]:
-        from ddrshell.backends.hotspot.threads.platform import stack_extent, thread_addresses
+        from ddrshell.backends.hotspot.threads.platform import native_id_of, stack_extent, thread_addresses
 
         with self.problems.guard("the thread list"):
-            for address in thread_addresses(self):
+            for address in thread_addresses(self.types):
                 with self.problems.guard(f"the thread at {address:#x}"):
-                    recorded = self.types.view("JavaThread", address).follow("_osthread")["_thread_id"]
-                    yield recorded, stack_extent(self, address)
+                    yield native_id_of(self.types, address), stack_extent(self.types, address)
 
     def opening_remarks(self) -> Iterator[str]:
         with suppress(*UNREADABLE):
@@ -171,12 +240,19 @@ class HotSpot(Vm):
     def incident(self) -> "Incident | None":
         from ddrshell.backends.hotspot.incident import incident
 
-        return incident(self)
+        return incident(self.target, self.types, self.libjvm, self.native_thread)
 
     def info(self) -> VmInfo:
-        from ddrshell.backends.hotspot.info import vm_info
+        from ddrshell.backends.hotspot.info import InfoReader
 
-        return vm_info(self)
+        return InfoReader(
+            self.types,
+            self.problems,
+            self.flag_table,
+            lambda: self.classes,
+            lambda: self.objects,
+            lambda: self.collector,
+        ).read()
 
     def anchors(self) -> Sequence[Struct]:
         statics = [
@@ -195,16 +271,16 @@ class HotSpot(Vm):
     def backtrace(self, record: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
         from ddrshell.backends.hotspot.backtrace import backtrace
 
-        return backtrace(self, record)
+        return backtrace(self.types, record)
 
     def startup_properties(self) -> Mapping[str, str | None]:
-        from ddrshell.backends.hotspot.info import startup_properties
+        from ddrshell.backends.hotspot.properties import startup_properties
 
-        return startup_properties(self)
+        return startup_properties(self.types, self.problems)
 
 
 def find_vm(target: Target, problems: Problems) -> HotSpot | None:
-    libjvm = _libjvm(target)
+    libjvm = libjvm_of(target)
     try:
         tables = target.facts.get(
             "hotspot.vmstructs", lambda: read_tables(target.memory, target.symbols.exported(libjvm))
@@ -226,8 +302,3 @@ def _missing_jdk(target: Target, libjvm: Module) -> ShellError:
     if build := build_of(target, libjvm):
         message += f"; the JDK to fetch is {build}"
     return CannotOpen(message) if target.lists_files and not target.cut_off else Damaged(message)
-
-
-def _libjvm(target: Target) -> Module:
-    """A profiler may map the file once more, in one piece, to read its symbols."""
-    return max(target.modules.named("libjvm.so"), key=lambda module: len(module.mappings))

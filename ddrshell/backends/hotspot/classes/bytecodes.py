@@ -1,18 +1,16 @@
 """HotSpot's bytecodes. Linking a class turns pool indexes into cache indexes, and running it speeds up opcodes."""
 
 from functools import cache
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.release import has_value_classes
+from ddrshell.layout.types import Types
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
 from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 CLASS, STRING, FIELD, METHOD, INTERFACE_METHOD, NAME_AND_TYPE = range(7, 13)
 HANDLE, METHOD_TYPE, DYNAMIC, CALL_SITE = range(15, 19)
@@ -43,14 +41,15 @@ def rewritten_opcodes(with_flat_fields: bool) -> dict[int, str]:
 class HotSpotBytecodes(Bytecodes):
     order = ">"
 
-    def __init__(self, vm: "HotSpot", method: HotSpotMethod) -> None:
-        super().__init__(method.bytecode_start, vm.memory.read(method.bytecode_start, method.bytecode_size))
-        self._vm, self._method, self._metadata = vm, method, vm.classes.metadata
-        self._header = vm.types.view("ConstMethod", method.const_method)
+    def __init__(self, types: Types, classes: HotSpotClasses, method: HotSpotMethod) -> None:
+        self._memory, self._types, self._classes = types.memory, types, classes
+        super().__init__(method.bytecode_start, types.memory.read(method.bytecode_start, method.bytecode_size))
+        self._method, self._metadata = method, classes.metadata
+        self._header = types.view("ConstMethod", method.const_method)
         self._pool = self._header.follow("_constants")
         self._cache = self._pool.follow("_cache")
         self._tags = self._metadata.array("B", self._pool["_tags"])
-        self._rewritten = rewritten_opcodes(has_value_classes(vm.types))
+        self._rewritten = rewritten_opcodes(has_value_classes(types))
 
     def form(self, bci: int) -> Form:
         opcode = self._opcode(bci)
@@ -62,7 +61,7 @@ class HotSpotBytecodes(Bytecodes):
 
     def _opcode(self, bci: int) -> int:
         """A debugger's breakpoint replaces an opcode, which the class keeps."""
-        types = self._vm.types
+        types = self._types
         if self.data[bci] == BREAKPOINT:
             first = types.view("InstanceKlass", self._method.owner.address)["_breakpoints"]
             for address in chain(first, lambda link: types.view("BreakpointInfo", link)["_next"]):
@@ -77,14 +76,14 @@ class HotSpotBytecodes(Bytecodes):
         code, cache = "B" if name == "ldc" else "H", self._cache
         if name.startswith("ldc") and self._opcode(bci) in self._rewritten:
             holder = cache if cache.has("_reference_map") else self._pool
-            return self._vm.memory.u16(
-                self._element(holder["_reference_map"], 2, self.read(code, bci + 1, self._vm.memory.order.prefix)[0])
+            return self._memory.u16(
+                self._element(holder["_reference_map"], 2, self.read(code, bci + 1, self._memory.order.prefix)[0])
             )
         if not (cache and name.startswith(("get", "put", "invoke"))):
             return self.read(code, bci + 1)[0]
-        (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, self._vm.memory.order.prefix)
+        (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, self._memory.order.prefix)
         index = ~index if index < 0 else index
-        types = self._vm.types
+        types = self._types
         kind = "Indy" if name == "invokedynamic" else "Method" if name.startswith("invoke") else "Field"
         if cache.has(table := f"_resolved_{kind.lower()}_entries"):
             entry = f"Resolved{kind}Entry"
@@ -102,7 +101,7 @@ class HotSpotBytecodes(Bytecodes):
         tag = FAILED_TAGS.get(self._tags[index], self._tags[index]) if 0 < index < len(self._tags) else 0
         if not tag or (expected and tag not in expected):
             raise Damaged(f"entry {index} of the pool at {self._pool.address:#x} has the tag {tag}", self._pool.address)
-        return tag, self._pool.address + self._vm.types.size("ConstantPool") + index * WORD
+        return tag, self._pool.address + self._types.size("ConstantPool") + index * WORD
 
     def _symbol(self, index: int) -> str:
         return self._metadata.pool_symbol(self._pool.address, index)
@@ -111,11 +110,11 @@ class HotSpotBytecodes(Bytecodes):
         return [self._symbol(part) for part in self._halves(self._entry(index, NAME_AND_TYPE)[1])]
 
     def _halves(self, address: int) -> tuple[int, int]:
-        high, low = divmod(self._vm.memory.u32(address), 1 << 16)
+        high, low = divmod(self._memory.u32(address), 1 << 16)
         return low, high
 
     def _constant(self, index: int, *expected: int) -> Constant:
-        memory = self._vm.memory
+        memory = self._memory
         tag, address = self._entry(index, *expected)
         word, (low, high) = memory.u64(address), self._halves(address)
         if tag in NUMBERS:
@@ -125,7 +124,7 @@ class HotSpotBytecodes(Bytecodes):
         if tag == CLASS and self._pool.has("_resolved_klasses"):
             return Constant("class", class_name(self._symbol(high)))
         if tag == CLASS:  # The low bit marks a name that is not resolved yet.
-            name = class_name(self._metadata.symbol(word & ~1)) if word & 1 else self._vm.classes.at(word).name
+            name = class_name(self._metadata.symbol(word & ~1)) if word & 1 else self._classes.at(word).name
             return Constant("class", name)
         if tag in (FIELD, METHOD, INTERFACE_METHOD):
             owner = str(self._constant(low, CLASS).value)

@@ -6,21 +6,18 @@ Source: oops/fieldInfo.hpp and utilities/accessFlags.hpp, JDK 8 to 28.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.backends.hotspot.classes.flat_values import parts_of, value_class_of
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.backends.hotspot.streams import stream_at
-from ddrshell.layout.types import Struct
+from ddrshell.backends.hotspot.streams import CompressedStream
+from ddrshell.layout.types import Struct, Types
 from ddrshell.layout.vmstructs import GLOBAL
-from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.model.signatures import FLAT
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 FIELD_MODIFIERS = 0x50DF  # Those that a class file can give a field.
 FLAGS = "FieldInfo::FieldFlags"
@@ -31,7 +28,7 @@ COLUMNS = ("access_flags", "name_index", "signature_index", "low_packed", "high_
 FIELD_HAS_GENERIC_SIGNATURE = 0x800
 
 
-class Row(NamedTuple):
+class FieldInfo(NamedTuple):
     name_index: int
     signature_index: int
     offset: int
@@ -42,14 +39,17 @@ class Row(NamedTuple):
 
 
 class FieldTables:
-    def __init__(self, vm: "HotSpot", metadata: Metadata) -> None:
-        self._vm, self._metadata = vm, metadata
-        self._has_streams = vm.types.has("InstanceKlass", "_fieldinfo_stream")
-        self._rows: dict[bytes, list[Row]] = {}  # Generated classes, and those of a redeployed application, repeat.
+    def __init__(self, types: Types, classes: Classes, metadata: Metadata) -> None:
+        self._memory, self._types, self._classes = types.memory, types, classes
+        self._metadata = metadata
+        self._has_streams = types.has("InstanceKlass", "_fieldinfo_stream")
+        self._rows: dict[
+            bytes, list[FieldInfo]
+        ] = {}  # Generated classes, and those of a redeployed application, repeat.
         self._flattening: list[JavaClass] = []  # the classes whose flat fields are being read, the outermost first
 
     def declared_by(self, owner: JavaClass) -> list[JavaField]:
-        klass, metadata = self._vm.types.view("InstanceKlass", owner.address), self._metadata
+        klass, metadata = self._types.view("InstanceKlass", owner.address), self._metadata
         pool, fields = klass["_constants"], []
         for index, (name, signature, offset, flags, injected, is_flat, marker) in enumerate(self._rows_of(klass)):
             text = metadata.vm_symbol if injected else partial(metadata.pool_symbol, pool)
@@ -64,40 +64,42 @@ class FieldTables:
         bounded(len(self._flattening), MAX_NESTING, "the nesting of flat fields in the class", owner.address)
         self._flattening.append(owner)
         try:
-            return list(parts_of(self._vm, flat, value_class_of(self._vm, owner, index), null_marker))
+            return list(
+                parts_of(self._types, flat, value_class_of(self._types, self._classes, owner, index), null_marker)
+            )
         finally:
             self._flattening.pop()
 
-    def _rows_of(self, klass: Struct) -> Iterable[Row]:
+    def _rows_of(self, klass: Struct) -> Iterable[FieldInfo]:
         if not self._has_streams:
-            return _table_rows(self._vm, klass)
+            return _table_rows(self._types, self._metadata, klass)
         start, length = self._metadata.array_span(klass["_fieldinfo_stream"], 1)
-        data = self._vm.memory.read(start, length)
+        data = self._memory.read(start, length)
         if data not in self._rows:
-            self._rows[data] = list(_stream_rows(self._vm, start, length))
+            self._rows[data] = list(_stream_rows(self._types, start, length))
         return self._rows[data]
 
 
-def _stream_rows(vm: "HotSpot", start: int, length: int) -> Iterator[Row]:
+def _stream_rows(types: Types, start: int, length: int) -> Iterator[FieldInfo]:
     injected, *optional = (
-        1 << vm.types.constant(FLAGS, f"_ff_{name}") for name in ("injected", "initialized", "generic", "contended")
+        1 << types.constant(FLAGS, f"_ff_{name}") for name in ("injected", "initialized", "generic", "contended")
     )
     flat, has_null_marker = 0, 0
-    if has_value_classes(vm.types):
-        flat, has_null_marker = (1 << vm.types.constant(FLAGS, name) for name in ("_ff_flat", "_ff_null_marker"))
-    read = stream_at(vm, start).unsigned
+    if has_value_classes(types):
+        flat, has_null_marker = (1 << types.constant(FLAGS, name) for name in ("_ff_flat", "_ff_null_marker"))
+    read = CompressedStream(types, start).unsigned
     for _ in range(bounded(read() + read(), length, "the number of fields", start)):
         name, signature, offset, access_flags, flags = read(), read(), read(), read(), read()
         for flag in (*optional, flat):
             if flags & flag:
                 read()
         null_marker = read() if flags & has_null_marker else None
-        yield Row(name, signature, offset, access_flags, bool(flags & injected), bool(flags & flat), null_marker)
+        yield FieldInfo(name, signature, offset, access_flags, bool(flags & injected), bool(flags & flat), null_marker)
 
 
-def _table_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:
-    types, table = vm.types, klass["_fields"]
-    numbers = vm.classes.metadata.array("H", table)
+def _table_rows(types: Types, metadata: Metadata, klass: Struct) -> Iterator[FieldInfo]:
+    table = klass["_fields"]
+    numbers = metadata.array("H", table)
     width, declared = types.constant("FieldInfo", "field_slots"), klass["_java_fields_count"]
     columns = [types.constant("FieldInfo", f"{column}_offset") for column in COLUMNS]
     if not all(0 <= column < width for column in columns):
@@ -108,7 +110,7 @@ def _table_rows(vm: "HotSpot", klass: Struct) -> Iterator[Row]:
         flags, name, signature, low, high = (numbers[start + column] for column in columns)
         if flags & FIELD_HAS_GENERIC_SIGNATURE:
             end -= 1  # Generic signatures follow the last row.
-        yield Row(name, signature, ((high << 16) | low) >> tag_bits, flags, start >= declared * width)
+        yield FieldInfo(name, signature, ((high << 16) | low) >> tag_bits, flags, start >= declared * width)
         start += width
     if start != end:
         raise Damaged(f"the field table at {table:#x} does not end with a whole row", table)

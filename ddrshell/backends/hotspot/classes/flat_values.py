@@ -8,56 +8,38 @@ Source: oops/valueKlass.hpp and flatArrayKlass.hpp, as JDK 28's early build expo
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.objects import JavaObject, Slot
-from ddrshell.model.roots import VmReference
+from ddrshell.layout.types import Types
+from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 LAYOUT_INFO = "ValueFieldLayoutInfo"
 MAX_PARTS = 4096
 
 
-def value_class_of(vm: "HotSpot", owner: JavaClass, index: int) -> JavaClass:
+def value_class_of(types: Types, classes: Classes, owner: JavaClass, index: int) -> JavaClass:
     """Return the class of the value in a flat field, given the field's position among those that the owner declares."""
-    types = vm.types
     array = types.view("InstanceKlass", owner.address)["_value_field_layout_info_array"]
     bounded(index, types.view("Array<int>", array)["_length"] - 1, "the position of the flat field", array)
     first = array + types.offset(f"Array<{LAYOUT_INFO}>", "_data")
-    return vm.classes.at(types.view(LAYOUT_INFO, first + index * types.size(LAYOUT_INFO))["_klass"])
+    return classes.at(types.view(LAYOUT_INFO, first + index * types.size(LAYOUT_INFO))["_klass"])
 
 
-def payload_fields(vm: "HotSpot", value_class: JavaClass) -> list[JavaField]:
+def payload_fields(types: Types, value_class: JavaClass) -> list[JavaField]:
     """Return a value's fields, with their offsets from the start of the flattened value."""
-    members = vm.types.view("InstanceKlass", value_class.address)["_adr_value_klass_members"]
-    start = vm.types.view("ValueKlass::Members", members)["_payload_offset"]
+    members = types.view("InstanceKlass", value_class.address)["_adr_value_klass_members"]
+    start = types.view("ValueKlass::Members", members)["_payload_offset"]
     fields = value_class.instance_fields
     if len(fields) > MAX_PARTS or any(field.offset < start for field in fields):
         raise Damaged(f"the fields of {value_class.name} do not fit its flattened form", value_class.address)
     return [replace(field, offset=field.offset - start) for field in fields]
 
 
-def parts_of(vm: "HotSpot", flat: JavaField, value_class: JavaClass, null_marker: int | None) -> Iterator[JavaField]:
+def parts_of(types: Types, flat: JavaField, value_class: JavaClass, null_marker: int | None) -> Iterator[JavaField]:
     """Yield a hidden field for each part of a flat field. `null_marker` is where a 0 byte means null."""
     if null_marker is not None:
         yield replace(flat, name=f"{flat.name}.<not null>", signature="Z", offset=null_marker, hidden=True)
-    for part in payload_fields(vm, value_class):
+    for part in payload_fields(types, value_class):
         name, offset = f"{flat.name}.{part.name}", flat.offset + part.offset
         yield replace(flat, name=name, signature=part.signature, offset=offset, hidden=True)
-
-
-def element_references(vm: "HotSpot", array: JavaObject) -> Iterator[VmReference]:
-    """Yield the references inside the elements of a flat array."""
-    java_class = vm.classes.at(array.java_class.address)
-    assert java_class.component is not None
-    fields = [field for field in payload_fields(vm, java_class.component) if field.is_reference]
-    for index in range(array.array_length if fields else 0):
-        element = array.address + java_class.array_base + index * java_class.element_size
-        for field in fields:
-            if target := vm.objects.reference_at(Slot(element + field.offset, field.signature)):
-                yield VmReference(f"[{index}].{field.name}", target)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.classes.klass_headers import KlassHeader
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.layout.types import Struct
@@ -14,8 +15,7 @@ from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.classes.heads import Head
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 
 # JVM_ACC_WRITTEN_FLAGS in utilities/accessFlags.hpp, JDK 8 to 25.
 CLASS_MODIFIERS = 0x761F  # Those that Class.getModifiers can give.
@@ -26,11 +26,10 @@ PRIMITIVE_TYPES = dict(enumerate("ZCFDBSIJ", 4))
 
 
 class HotSpotClass(JavaClass):
-    def __init__(self, vm: "HotSpot", address: int, head: "Head") -> None:
-        self._vm = vm
-        self.address = address
-        self.internal_name = vm.classes.metadata.symbol(head.name)
-        self.layout_helper, self.loader_data, self._super = head.layout_helper, head.loader_data, head.superclass
+    def __init__(self, classes: "HotSpotClasses", address: int, header: KlassHeader) -> None:
+        self._classes, self.address = classes, address
+        self.internal_name = classes.metadata.symbol(header.name)
+        self.layout_helper, self.loader_data, self._super = header.layout_helper, header.loader_data, header.superclass
         if not self.internal_name or (self.layout_helper >= 0 and self.internal_name.startswith("[")):
             raise Damaged(f"the name and the layout of the class at {address:#x} disagree", address)
 
@@ -39,30 +38,28 @@ class HotSpotClass(JavaClass):
         name = class_name(self.internal_name)
         if "+0x" in name:
             return HIDDEN_SUFFIX.sub("/", name)
-        loaders = self._vm.classes.loaders
+        loaders = self._classes.loaders
         return name + loaders.anonymous_suffix(self) if loaders.has_anonymous_classes and not self.is_array else name
 
     @cached_property
     def _klass(self) -> Struct:
-        return self._vm.types.view("InstanceKlass", self.address)  # For an array, only Klass's part is read.
+        return self._classes.types.view("InstanceKlass", self.address)  # For an array, only Klass's part is read.
 
     @cached_property
     def superclass(self) -> "HotSpotClass | None":
-        parent = self._vm.classes.at(self._super) if self._super else None
+        parent = self._classes.at(self._super) if self._super else None
         # The VM makes Object[] the parent of String[]; Java makes Object the parent of every array.
-        return self._vm.classes.at(self._klass["_primary_supers[0]"]) if parent and parent.is_array else parent
+        return self._classes.at(self._klass["_primary_supers[0]"]) if parent and parent.is_array else parent
 
     @cached_property
     def interfaces(self) -> Sequence["HotSpotClass"]:
-        return self._vm.classes.interfaces_at(
-            self._klass["_secondary_supers" if self.is_array else "_local_interfaces"]
-        )
+        return self._classes.interfaces_at(self._klass["_secondary_supers" if self.is_array else "_local_interfaces"])
 
     @property
     def modifiers(self) -> int:
         if self._klass.has("_modifier_flags"):
             return self._klass["_modifier_flags"] & CLASS_MODIFIERS
-        mirror = self._vm.objects.wrap(self.mirror)
+        mirror = self._classes.objects().wrap(self.mirror)
         if mirror is not None and mirror.has_field("modifiers"):
             value = mirror.expect("modifiers")
             return (ord(value) if isinstance(value, str) else mirror.integer("modifiers")) & CLASS_MODIFIERS
@@ -70,11 +67,11 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def loader(self) -> int:
-        return self._vm.classes.loaders.loader_object(self.loader_data)
+        return self._classes.loaders.loader_object(self.loader_data)
 
     @cached_property
     def mirror(self) -> int:
-        return self._vm.objects.mirror_of(self._klass)
+        return self._classes.objects().mirror_of(self._klass)
 
     @property
     def static_base(self) -> int:
@@ -86,7 +83,7 @@ class HotSpotClass(JavaClass):
 
     def has_kind(self, kind: str) -> bool:
         """Return whether this is, for example, a FlatArrayKlass. Only releases with value classes tell."""
-        types = self._vm.types
+        types = self._classes.types
         return has_value_classes(types) and self._klass.low("_kind", 1) == types.constant(
             "Klass::KlassKind", f"{kind}Kind"
         )
@@ -108,7 +105,7 @@ class HotSpotClass(JavaClass):
     def component(self) -> "HotSpotClass | None":
         if self.element_signature is None or self.element_signature in PRIMITIVES:
             return None
-        return self._vm.classes.at(self._klass.cast("ObjArrayKlass")["_element_klass"])
+        return self._classes.at(self._klass.cast("ObjArrayKlass")["_element_klass"])
 
     @property
     def instance_size(self) -> int | None:
@@ -125,13 +122,13 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def declared_fields(self) -> Sequence[JavaField]:
-        return [] if self.is_array else self._vm.classes.fields.declared_by(self)
+        return [] if self.is_array else self._classes.fields.declared_by(self)
 
     @property
     def methods(self) -> Sequence[HotSpotMethod]:
-        classes, found = self._vm.classes, []
+        classes, found = self._classes, []
         for address in () if self.is_array else classes.metadata.members(self._klass["_methods"]):
-            with self._vm.problems.guard(f"a method of {self.name}"):
+            with self._classes.problems.guard(f"a method of {self.name}"):
                 found.append(classes.method_at(address))
         return found
 
@@ -140,7 +137,7 @@ class HotSpotClass(JavaClass):
         try:
             return self._source_file
         except MissingLayout as missing:
-            self._vm.problems.report(f"the names of source files: {missing}")
+            self._classes.problems.report(f"the names of source files: {missing}")
             return None
 
     @cached_property
@@ -149,8 +146,8 @@ class HotSpotClass(JavaClass):
             return None
         pool = self._klass.follow("_constants")
         index = (pool if pool.has("_source_file_name_index") else self._klass)["_source_file_name_index"]
-        return self._vm.classes.metadata.pool_symbol(pool.address, index) if index else None
+        return self._classes.metadata.pool_symbol(pool.address, index) if index else None
 
     def _layout(self, part: str) -> int:
-        constant = self._vm.types.constant
+        constant = self._classes.types.constant
         return (self.layout_helper >> constant("Klass", f"_lh_{part}_shift")) & constant("Klass", f"_lh_{part}_mask")

@@ -7,15 +7,16 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import chain, remembered
+from ddrshell.plumbing.problems import Problems, chain, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.classes.klass import HotSpotClass
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.objects import HotSpotObjects
 
 DATA = "ClassLoaderData"
 ANONYMOUS_FLAGS = ("_is_anonymous", "_is_unsafe_anonymous", "_has_class_mirror_holder")
@@ -23,24 +24,24 @@ LAST_WITH_ANONYMOUS_CLASSES = 16
 
 
 class LoaderGraph:
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm = vm
-        self.problems = vm.problems
+    def __init__(self, types: Types, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
+        self._memory, self._types, self._objects = types.memory, types, objects
+        self.problems = problems
         self.loader_object, self.is_secondary = cache(self._loader_object), cache(self._is_secondary)
-        self.has_anonymous_classes = feature_release(vm.types) <= LAST_WITH_ANONYMOUS_CLASSES
+        self.has_anonymous_classes = feature_release(types) <= LAST_WITH_ANONYMOUS_CLASSES
 
     @cached_property
     def _next_class(self) -> int:
-        return next_link_offset(self._vm.types)
+        return next_link_offset(self._types)
 
     @cached_property
     def _anonymous_flag(self) -> str | None:
-        return next((flag for flag in ANONYMOUS_FLAGS if self._vm.types.has(DATA, flag)), None)
+        return next((flag for flag in ANONYMOUS_FLAGS if self._types.has(DATA, flag)), None)
 
     @remembered
     def all(self) -> Sequence[int]:
         """The newest first, so the boot loader's is last."""
-        types, read = self._vm.types, self._vm.memory.u64
+        types, read = self._types, self._memory.u64
         link, found = types.offset(DATA, "_next"), list[int]()
         with self.problems.guard("the list of class loaders"):
             for data in chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link)):
@@ -48,17 +49,17 @@ class LoaderGraph:
         return found
 
     def class_addresses(self, data: int) -> Iterator[int]:
-        read, link = self._vm.memory.u64, self._next_class
+        read, link = self._memory.u64, self._next_class
         return chain(read(data + self._first_class), lambda klass: read(klass + link))
 
     def _loader_object(self, data: int) -> int:
-        return self._vm.objects.from_field(self._vm.types.view(DATA, data), "_class_loader")
+        return self._objects().from_field(self._types.view(DATA, data), "_class_loader")
 
     def _is_secondary(self, data: int) -> bool:
         """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
         if not self._anonymous_flag:
             return data in self._secondary_data
-        return bool(data and self._vm.types.reader(DATA, self._anonymous_flag)(data))
+        return bool(data and self._types.reader(DATA, self._anonymous_flag)(data))
 
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
         """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
@@ -68,14 +69,14 @@ class LoaderGraph:
         if data not in self._secondary_data or not java_class.mirror:
             return ""
         try:
-            identity = self._vm.objects.marks.identity_hash(java_class.mirror)
+            identity = self._objects().marks.identity_hash(java_class.mirror)
         except Damaged:
             return ""
         return "" if identity is None else f"/{identity}"  # JDK 8 picks the number when the name is first asked for.
 
     @cached_property
     def _first_class(self) -> int:
-        types = self._vm.types
+        types = self._types
         if types.has(DATA, "_klasses"):
             return types.offset(DATA, "_klasses")
         root = types.view("SystemDictionary").follow("_well_known_klasses[SystemDictionary::Object_klass_knum]")
@@ -86,7 +87,7 @@ class LoaderGraph:
         """A loader's first data holds its ordinary classes, and each later one an anonymous class."""
         with self.problems.held_back():
             everything = self.all()
-        offset, memory = self._vm.types.offset(DATA, "_class_loader"), self._vm.memory
+        offset, memory = self._types.offset(DATA, "_class_loader"), self._memory
         oldest = {memory.u64(data + offset): data for data in everything if memory.readable(data + offset, 8)}
         return set(everything) - set(oldest.values())
 

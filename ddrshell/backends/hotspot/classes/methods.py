@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.model.classes import JavaMethod, LocalVariable
 from ddrshell.model.signatures import checked_signature
 from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.classes.klass import HotSpotClass
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 
 SHORT = 2
 METHOD_MODIFIERS = 0x1DFF  # Those that a class file can give a method.
@@ -31,25 +30,22 @@ TABLES_AFTER_LOCALS = {
 
 
 class HotSpotMethod(JavaMethod):
-    owner: "HotSpotClass"
-
-    def __init__(self, vm: "HotSpot", address: int) -> None:
+    def __init__(self, classes: "HotSpotClasses", address: int) -> None:
         if not address or address % WORD:
             raise Damaged(f"{address:#x} is not the address of a method", address)
-        self._vm = vm
-        self.address = address
-        method = vm.types.view("Method", address)
+        self._classes, self._types, self.address = classes, classes.types, address
+        method = self._types.view("Method", address)
         self._constant = constant = method.follow("_constMethod")
         self.const_method = constant.address
         # A redefined class's old methods keep their old pool, which still names the class.
         self._pool = constant["_constants"]
-        self.owner = vm.classes.at(vm.types.view("ConstantPool", self._pool)["_pool_holder"])
-        self.name = vm.classes.metadata.pool_symbol(self._pool, constant["_name_index"])
-        self.signature = vm.classes.metadata.pool_symbol(self._pool, constant["_signature_index"])
+        self.owner = classes.at(self._types.view("ConstantPool", self._pool)["_pool_holder"])
+        self.name = classes.metadata.pool_symbol(self._pool, constant["_name_index"])
+        self.signature = classes.metadata.pool_symbol(self._pool, constant["_signature_index"])
         if not self.signature.startswith("("):
             raise Damaged(f"the method at {address:#x} has no method signature", address)
         self.modifiers = method.low("_access_flags", 2) & METHOD_MODIFIERS
-        self.bytecode_start = constant.address + vm.types.size("ConstMethod")
+        self.bytecode_start = constant.address + self._types.size("ConstMethod")
         self.bytecode_size = constant["_code_size"]
 
     @cached_property
@@ -67,7 +63,7 @@ class HotSpotMethod(JavaMethod):
         try:
             starts, lines = self._line_table
         except MissingLayout as missing:
-            self._vm.problems.report(f"line numbers: {missing}")
+            self._classes.problems.report(f"line numbers: {missing}")
             return None
         position = bisect_right(starts, bci) - 1
         if position < 0 or bci >= self.bytecode_size:
@@ -79,7 +75,7 @@ class HotSpotMethod(JavaMethod):
         return self._local_variables
 
     def _has(self, part: str) -> bool:
-        types = self._vm.types
+        types = self._types
         if self._constant.has("_flags._flags"):
             return bool(self._constant["_flags._flags"] & types.constant("ConstMethodFlags", f"_misc_has_{part}"))
         return bool(self._constant["_flags"] & types.constant("ConstMethod", f"_has_{part}"))
@@ -92,7 +88,7 @@ class HotSpotMethod(JavaMethod):
     def _line_table(self) -> tuple[list[int], list[int]]:
         if not self._has("linenumber_table"):
             return [], []
-        stream, end = stream_at(self._vm, self.bytecode_start + self.bytecode_size), self._end
+        stream, end = CompressedStream(self._types, self.bytecode_start + self.bytecode_size), self._end
         entries, bci, line = [], 0, 0
         while byte := stream.byte():
             if stream.address >= end:
@@ -107,13 +103,13 @@ class HotSpotMethod(JavaMethod):
     def _local_variables(self) -> list[LocalVariable]:
         if not self._has("localvariable_table"):
             return []
-        types = self._vm.types
+        types = self._types
         end = self._end - WORD * sum(map(self._has, ANNOTATIONS)) - SHORT * self._has("generic_signature")
         for part, element in TABLES_AFTER_LOCALS.items():
             if self._has(part):
                 end = self._table_before(end, element).start
         rows = self._table_before(end, "LocalVariableTableElement")
-        text = self._vm.classes.metadata.pool_symbol
+        text = self._classes.metadata.pool_symbol
         return [
             LocalVariable(
                 text(self._pool, row["name_cp_index"]),
@@ -127,8 +123,8 @@ class HotSpotMethod(JavaMethod):
 
     def _table_before(self, end: int, element: str) -> range:
         """The addresses of the rows of a table whose length is the last thing before `end`."""
-        size, end = self._vm.types.size(element), end - SHORT
-        start = end - size * self._vm.memory.u16(end)
+        size, end = self._types.size(element), end - SHORT
+        start = end - size * self._types.memory.u16(end)
         if start < self.bytecode_start + self.bytecode_size:
             raise Damaged(f"a table of {self.full_name} that ends at {end:#x} overlaps its bytecodes", end)
         return range(start, end, size)

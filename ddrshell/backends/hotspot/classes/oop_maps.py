@@ -6,35 +6,35 @@ class's two method tables, and each has an offset and a count. Check: the fields
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.layout.types import Types
+from ddrshell.model.bulk import BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import ReferenceOffsets
-from ddrshell.model.many import runs_from
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 INT, CHECKED = 4, 16
 KLASS, REFERENCE = "InstanceKlass", "java.lang.ref.Reference"
 
 
-def reference_offsets(vm: "HotSpot", classes: Sequence[JavaClass]) -> ReferenceOffsets:
-    many, size = vm.many, vm.objects.reference_size
+def reference_offsets(
+    types: Types, objects: HotSpotObjects, bulk: BulkReader, classes: Sequence[JavaClass]
+) -> ReferenceOffsets:
+    size = objects.reference_size
     addresses = np.array([found.address for found in classes], np.int64)
-    member = partial(many.members, vm.types, KLASS)
+    member = partial(bulk.members, types, KLASS)
     # The maps of Reference and its subclasses leave out the referent.
     is_done = (member("_layout_helper", addresses) > 0) & [found.name != REFERENCE for found in classes]
     is_done[is_done] = member("_reference_type", addresses[is_done]) == 0
     addresses = addresses[is_done]
     method_tables = member("_vtable_len", addresses) + member("_itable_len", addresses)
-    maps = addresses + vm.types.size(KLASS) + method_tables * WORD
-    owners, blocks = runs_from(maps, member("_nonstatic_oop_map_size", addresses), 2 * INT)
-    in_block, offsets = runs_from(many.words(blocks, INT), many.words(blocks + INT, INT), size)
+    maps = addresses + types.size(KLASS) + method_tables * WORD
+    owners, blocks = slots_from(maps, member("_nonstatic_oop_map_size", addresses), 2 * INT)
+    in_block, offsets = slots_from(bulk.words(blocks, INT), bulk.words(blocks + INT, INT), size)
     holders = np.flatnonzero(is_done)[owners[in_block]]
     with_any = np.unique(holders)
     for position in with_any[:: len(with_any) // CHECKED + 1].tolist():

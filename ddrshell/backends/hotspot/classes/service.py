@@ -5,39 +5,42 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.fields import FieldTables
-from ddrshell.backends.hotspot.classes.heads import Heads
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+from ddrshell.backends.hotspot.classes.klass_headers import KlassHeaders
 from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
+from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.release import has_value_classes
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.errors import Damaged, Fault
-from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.problems import Problems, remembered
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.objects import HotSpotObjects
 
 OBJECT = "java.lang.Object"
 
 
 class HotSpotClasses(Classes):
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self._memory, types = vm, vm.memory, vm.types
-        self.problems = vm.problems
+    def __init__(self, types: Types, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
+        self.types, self.objects = types, objects
+        self._memory = types.memory
+        self.problems = problems
         self.metadata = Metadata(types)
-        self.loaders = LoaderGraph(vm)
+        self.loaders = LoaderGraph(types, problems, objects)
         self._classes: dict[int, HotSpotClass] = {}
         self._interfaces: dict[int, Sequence[HotSpotClass]] = {}
         self._methods: dict[int, HotSpotMethod] = {}
-        self._heads = Heads(types)
+        self._headers = KlassHeaders(types)
         self._has_refined_arrays = has_value_classes(types)
 
     def at(self, address: int) -> HotSpotClass:
         found = self._classes.get(address)
         if found is None:
-            found = self._classes[address] = HotSpotClass(self._vm, address, self._heads.at(address))
+            found = self._classes[address] = HotSpotClass(self, address, self._headers.at(address))
         return found
 
     def refined(self, java_class: HotSpotClass) -> HotSpotClass:
@@ -54,7 +57,7 @@ class HotSpotClasses(Classes):
 
     @cached_property
     def fields(self) -> FieldTables:
-        return FieldTables(self._vm, self.metadata)
+        return FieldTables(self.types, self, self.metadata)
 
     def interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
         """Classes with no interface share one empty array."""
@@ -67,7 +70,7 @@ class HotSpotClasses(Classes):
     def method_at(self, address: int) -> HotSpotMethod:
         found = self._methods.get(address)
         if found is None:
-            found = self._methods[address] = HotSpotMethod(self._vm, address)
+            found = self._methods[address] = HotSpotMethod(self, address)
         return found
 
     @remembered
@@ -82,7 +85,7 @@ class HotSpotClasses(Classes):
     def _by_stem(self) -> dict[str, list[int]]:
         """Addresses by name, less a hidden class's suffix. It reads no more of a class than its link and its name."""
         index: dict[str, list[int]] = {}
-        read, symbol, name = self._memory.u64, self.metadata.symbol, self._vm.types.offset("Klass", "_name")
+        read, symbol, name = self._memory.u64, self.metadata.symbol, self.types.offset("Klass", "_name")
         for data in reversed(self.loaders.all()):
             with self.problems.guard(f"the classes of the loader data at {data:#x}"):
                 for address in self.loaders.class_addresses(data):
@@ -98,7 +101,7 @@ class HotSpotClasses(Classes):
 
     def _loaded(self, addresses: Sequence[int]) -> list[HotSpotClass]:
         """Return the classes, less those that are being parsed, failed to load, or were replaced by a redefinition."""
-        types, found = self._vm.types, []
+        types, found = self.types, []
         layout, state, loaded = types.offset("Klass", "_layout_helper"), 0, 0
         with self.problems.guard("classes that are not fully loaded may be listed too"):
             state, loaded = types.offset("InstanceKlass", "_init_state"), types.constant("InstanceKlass", "loaded")

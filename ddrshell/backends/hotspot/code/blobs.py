@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.layout.types import Struct, Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_ENTRIES = 1 << 20
 
@@ -20,7 +17,7 @@ MAX_ENTRIES = 1 << 20
 SLOT = 4
 
 
-class Place(NamedTuple):
+class FrameLocation(NamedTuple):
     """A register, or a stack slot."""
 
     in_register: bool
@@ -28,7 +25,7 @@ class Place(NamedTuple):
 
 
 class OopMap(NamedTuple):
-    references: Sequence[tuple[Place, bool]]  # and whether it is compressed
+    references: Sequence[tuple[FrameLocation, bool]]  # and whether it is compressed
     saved_registers: dict[int, int]  # the caller's register, and its offset from the frame's sp
 
 
@@ -36,9 +33,8 @@ NO_OOPS = OopMap((), {})
 
 
 class Blob:
-    def __init__(self, vm: "HotSpot", header: Struct) -> None:
-        self.vm = vm
-        self.header = header
+    def __init__(self, header: Struct) -> None:
+        self.header, self.types, self.memory = header, header.types, header.types.memory
         self.address = header.address
         self.end = self.address + header["_size"]
         self.code_start = header["_code_begin"] if header.has("_code_begin") else self.address + header["_code_offset"]
@@ -56,9 +52,9 @@ class Blob:
     @cached_property
     def is_upcall(self) -> bool:
         """Whether native code calls Java through it, by the foreign function interface."""
-        kinds = self.vm.types.constants("CodeBlobKind")
+        kinds = self.types.constants("CodeBlobKind")
         if "Upcall" in kinds and self.header.has("_kind"):
-            return self.vm.memory.u8(self.header.address_of("_kind")) == kinds["Upcall"]
+            return self.memory.u8(self.header.address_of("_kind")) == kinds["Upcall"]
         return "upcall_stub" in self.name.lower().replace("upcallstub", "upcall_stub")
 
     def oop_map_at(self, pc: int) -> OopMap | None:
@@ -76,7 +72,7 @@ class Blob:
     @cached_property
     def _oop_map_index(self) -> dict[int, tuple[int, int]]:
         """For each pc offset, the address of its map's entries and their number."""
-        types, memory = self.vm.types, self.vm.memory
+        types, memory = self.types, self.memory
         maps = self.header.follow("_oop_maps")
         if not maps:
             return {}
@@ -93,15 +89,19 @@ class Blob:
         return index
 
     def _read_oop_map(self, address: int, count: int) -> OopMap:
-        known = self.vm.types.constants("OopMapValue")
-        first_slot = first_stack_register(self.vm.types)
-        stream = stream_at(self.vm, address)
+        known = self.types.constants("OopMapValue")
+        first_slot = first_stack_register(self.types)
+        stream = CompressedStream(self.types, address)
         references, saved = [], {}
         for _ in range(bounded(count, MAX_ENTRIES, "the size of the oop map", address)):
             entry = stream.unsigned()
             kind = entry & known["type_mask_in_place"]
             register = (entry & known["register_mask_in_place"]) >> known["register_shift"]
-            place = Place(True, register) if register < first_slot else Place(False, (register - first_slot) * SLOT)
+            place = (
+                FrameLocation(True, register)
+                if register < first_slot
+                else FrameLocation(False, (register - first_slot) * SLOT)
+            )
             if kind == known["callee_saved_value"]:
                 saved[stream.unsigned()] = place.number
             elif kind == known["derived_oop_value"]:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.nmethod import NMethod
-from ddrshell.layout.types import Struct
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.layout.types import Struct, Types
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems, bounded
 
 # free_sentinel in memory/heap.hpp, JDK 8 to 25.
 FREE_SEGMENT = 0xFF
@@ -36,10 +35,10 @@ class Codelet(NamedTuple):
 
 
 class CodeCache:
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm = vm
+    def __init__(self, types: Types, problems: Problems, classes: Lazy[HotSpotClasses]) -> None:
+        self._memory, self._types, self.problems, self._classes = types.memory, types, problems, classes
         self.heaps = [_code_heap(heap) for heap in self._heaps()]
-        self._queue = vm.types.view("AbstractInterpreter").follow("_code")
+        self._queue = types.view("AbstractInterpreter").follow("_code")
         start = self._queue["_stub_buffer"]
         self.interpreter = range(start, start + self._queue["_buffer_limit"])
         self._blobs: dict[int, Blob] = {}
@@ -47,7 +46,7 @@ class CodeCache:
     @cached_property
     def call_stub_return(self) -> int:
         """The return address of every Java method that the VM itself calls."""
-        return self.vm.types.view("StubRoutines")["_call_stub_return_address"]
+        return self._types.view("StubRoutines")["_call_stub_return_address"]
 
     def blob_at(self, pc: int) -> Blob | None:
         """None if the pc is not in generated code. A compiled method is an NMethod."""
@@ -61,17 +60,40 @@ class CodeCache:
         return blob if blob.code_start <= pc < blob.end else None
 
     def codelet_at(self, pc: int) -> Codelet | None:
-        codelet = self.vm.types.view("InterpreterCodelet", self.interpreter.start + self._queue["_queue_begin"])
+        codelet = self._types.view("InterpreterCodelet", self.interpreter.start + self._queue["_queue_begin"])
         for _ in range(bounded(self._queue["_number_of_stubs"], MAX_CODELETS, "the codelet count", codelet.address)):
             end = codelet.address + codelet["_size"]
             if codelet.address <= pc < end:
-                is_bytecode = self.vm.memory.i32(codelet.address_of("_bytecode")) >= 0
+                is_bytecode = self._memory.i32(codelet.address_of("_bytecode")) >= 0
                 return Codelet(codelet.text("_description") or "", is_bytecode, range(codelet.address, end))
-            codelet = self.vm.types.view(codelet.type, end)
+            codelet = self._types.view(codelet.type, end)
         return None
 
+    def blocks(self, heap: CodeHeap) -> Iterator[tuple[int, int]]:
+        """Yield the address and the size of each block that is in use."""
+        length_at, used_at = (self._types.offset("HeapBlock::Header", name) for name in ("_length", "_used"))
+        memory, block = self._memory, heap.start
+        read_length = memory.u32 if used_at - length_at == 4 else memory.u64
+        # Each block starts a segment. From where none does, the heap was never used.
+        while block < heap.end and memory.u8(heap.segment_map + ((block - heap.start) >> heap.segment_shift)) == 0:
+            size = read_length(block + length_at) << heap.segment_shift
+            if not 0 < size <= heap.end - block:
+                raise Damaged(f"the code cache's block at {block:#x} claims {size:,} bytes", block)
+            if memory.u8(block + used_at):
+                yield block, size
+            block += size
+
+    def nmethods(self) -> Iterator[Struct]:
+        """Yield the header of every compiled method, even of one that is no longer entered."""
+        for heap in self.heaps:
+            with self.problems.guard(f"the code heap at {heap.start:#x}"):
+                for block, _ in self.blocks(heap):
+                    header = self._types.view("nmethod", block + self._types.size("HeapBlock"))
+                    if header.text("_name") in NMETHOD_NAMES:
+                        yield header
+
     def _heaps(self) -> Iterator[Struct]:
-        types, memory = self.vm.types, self.vm.memory
+        types, memory = self._types, self._memory
         cache = types.view("CodeCache")
         if cache.has("_heap"):
             yield cache.follow("_heap")
@@ -84,23 +106,23 @@ class CodeCache:
 
     def _blob_address(self, heap: CodeHeap, pc: int) -> int | None:
         segment = (pc - heap.start) >> heap.segment_shift
-        while hop := self.vm.memory.u8(heap.segment_map + segment):
+        while hop := self._memory.u8(heap.segment_map + segment):
             if hop == FREE_SEGMENT:
                 return None
             segment -= hop
             if segment < 0:
                 raise Damaged(f"the code heap's map at {heap.segment_map:#x} leads out of the heap", heap.segment_map)
-        block = self.vm.types.view("HeapBlock", heap.start + (segment << heap.segment_shift))
-        return block.address + self.vm.types.size("HeapBlock") if block.follow("_header")["_used"] else None
+        block = self._types.view("HeapBlock", heap.start + (segment << heap.segment_shift))
+        return block.address + self._types.size("HeapBlock") if block.follow("_header")["_used"] else None
 
     def _read_blob(self, address: int) -> Blob:
-        types = self.vm.types
+        types = self._types
         header = types.view("CodeBlob", address)
         if header.has("_kind") and "Nmethod" in types.constants("CodeBlobKind"):
-            compiled = self.vm.memory.u8(header.address_of("_kind")) == types.constant("CodeBlobKind", "Nmethod")
+            compiled = self._memory.u8(header.address_of("_kind")) == types.constant("CodeBlobKind", "Nmethod")
         else:
             compiled = header.text("_name") in NMETHOD_NAMES
-        return NMethod(self.vm, header.cast("nmethod")) if compiled else Blob(self.vm, header)
+        return NMethod(self._classes(), header.cast("nmethod")) if compiled else Blob(header)
 
 
 def _code_heap(heap: Struct) -> CodeHeap:

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from ddrshell.backends.hotspot.code.blobs import SLOT, Place
+from ddrshell.backends.hotspot.code.blobs import SLOT, FrameLocation
 from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.backends.hotspot.streams import CompressedStream
+from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_VALUES = 1 << 17
 MAX_NESTING = 100
@@ -19,18 +17,18 @@ LOW_HALF = 0xFFFFFFFF
 LOCATION_TYPES = ("normal", "oop", "narrowoop", "int_in_long", "lng", "float_in_dbl", "dbl", "addr")
 
 
-class Tag(IntEnum):
+class ScopeValueCode(IntEnum):
     """The kind of a ScopeValue (code/debugInfo.cpp). BOX and MARKER came after JDK 11, and MERGE in 22."""
 
     LOCATION, INT, OOP, LONG, DOUBLE, OBJECT, OBJECT_ID, BOX, MARKER, MERGE = range(10)
 
 
 class Located(NamedTuple):
-    place: Place
+    place: FrameLocation
     type: str  # one of LOCATION_TYPES
 
 
-class Constant(NamedTuple):
+class ConstantValue(NamedTuple):
     bits: int
     signature: str  # "I" stands for a float too
 
@@ -59,10 +57,10 @@ class Merge(NamedTuple):
     candidates: Sequence["Value"]
 
 
-Value: TypeAlias = Located | Constant | ConstantObject | Replaced | None  # None: optimised away
+Value: TypeAlias = Located | ConstantValue | ConstantObject | Replaced | None  # None: optimised away
 
 
-class Monitor(NamedTuple):
+class MonitorValue(NamedTuple):
     owner: Value
     eliminated: bool
 
@@ -70,21 +68,21 @@ class Monitor(NamedTuple):
 class ValueReader:
     """Reads one list. The replaced objects that the list defines are left in `objects`."""
 
-    def __init__(self, vm: "HotSpot", address: int) -> None:
+    def __init__(self, types: Types, address: int) -> None:
+        self._memory, self._types = types.memory, types
         self.objects: dict[int, Parts | Merge] = {}
-        self._vm = vm
         self._address = address
-        self._stream = stream_at(vm, address)
-        self._known = vm.types.constants("Location")
+        self._stream = CompressedStream(types, address)
+        self._known = types.constants("Location")
 
     def values(self, depth: int = 0) -> list[Value]:
         return [self._value(depth) for _ in range(self._count())]
 
-    def monitors(self) -> list[Monitor]:
+    def monitors(self) -> list[MonitorValue]:
         found = []
         for _ in range(self._count()):
             self._location()  # of the lock record
-            found.append(Monitor(self._value(0), bool(self._stream.byte())))
+            found.append(MonitorValue(self._value(0), bool(self._stream.byte())))
         return found
 
     def _count(self) -> int:
@@ -94,32 +92,32 @@ class ValueReader:
         stream = self._stream
         bounded(depth, MAX_NESTING, "the nesting of the debug information", self._address)
         match tag := stream.unsigned():
-            case Tag.LOCATION:
+            case ScopeValueCode.LOCATION:
                 return self._location()
-            case Tag.INT:
-                return Constant(stream.signed() & LOW_HALF, "I")
-            case Tag.OOP:
+            case ScopeValueCode.INT:
+                return ConstantValue(stream.signed() & LOW_HALF, "I")
+            case ScopeValueCode.OOP:
                 return ConstantObject(stream.unsigned())
-            case Tag.LONG:
-                return Constant((stream.signed() & LOW_HALF) | ((stream.signed() & LOW_HALF) << 32), "J")
-            case Tag.DOUBLE:
-                return Constant((_reversed(stream.unsigned()) << 32) | _reversed(stream.unsigned()), "D")
-            case Tag.OBJECT_ID:
+            case ScopeValueCode.LONG:
+                return ConstantValue((stream.signed() & LOW_HALF) | ((stream.signed() & LOW_HALF) << 32), "J")
+            case ScopeValueCode.DOUBLE:
+                return ConstantValue((_reversed(stream.unsigned()) << 32) | _reversed(stream.unsigned()), "D")
+            case ScopeValueCode.OBJECT_ID:
                 return Replaced(stream.unsigned())
-            case Tag.OBJECT | Tag.BOX | Tag.MERGE:
+            case ScopeValueCode.OBJECT | ScopeValueCode.BOX | ScopeValueCode.MERGE:
                 number = stream.unsigned()
-                self.objects[number] = self._merge(depth + 1) if tag == Tag.MERGE else self._parts(depth + 1)
+                self.objects[number] = self._merge(depth + 1) if tag == ScopeValueCode.MERGE else self._parts(depth + 1)
                 return Replaced(number)
-            case Tag.MARKER:
+            case ScopeValueCode.MARKER:
                 return None
         raise Damaged(f"the debug information at {self._address:#x} has the unknown tag {tag}", self._address)
 
     def _parts(self, depth: int) -> Parts:
         # Newer releases put a boolean first. The tag of the class, which follows, is never stored as 0 or 1.
-        if self._vm.memory.u8(self._stream.address) <= 1:
+        if self._memory.u8(self._stream.address) <= 1:
             self._stream.byte()
         mirror = self._value(depth)
-        properties = self._value(depth) if has_value_classes(self._vm.types) else None
+        properties = self._value(depth) if has_value_classes(self._types) else None
         return Parts(mirror, self.values(depth), properties)
 
     def _merge(self, depth: int) -> Merge:
@@ -131,7 +129,7 @@ class ValueReader:
         kind = next((name for name in LOCATION_TYPES if known[name] == code), None)
         in_register = ((bits & known["WHERE_MASK"]) >> known["WHERE_SHIFT"]) == known["in_register"]
         number = bits >> known["OFFSET_SHIFT"]
-        return Located(Place(in_register, number if in_register else number * SLOT), kind) if kind else None
+        return Located(FrameLocation(in_register, number if in_register else number * SLOT), kind) if kind else None
 
 
 def _reversed(half: int) -> int:

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES, Blob
-from ddrshell.backends.hotspot.code.debug_info import Merge, Monitor, Parts, Value, ValueReader
-from ddrshell.backends.hotspot.streams import stream_at
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
+from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES, Blob, OopMap
+from ddrshell.backends.hotspot.code.debug_info import Merge, MonitorValue, Parts, Value, ValueReader
+from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import NATIVE, JavaMethod
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_INLINING = 1000
 ENTRY_BCI = -1  # InvocationEntryBci in compiler/compilerDefinitions.hpp, JDK 8 to 28
@@ -28,7 +26,7 @@ DEOPT_OFFSETS = (
 )
 
 
-class Scope(NamedTuple):
+class ScopeDesc(NamedTuple):
     """One Java call. The offsets lead into the debug information, and are 0 where it has nothing."""
 
     method: JavaMethod
@@ -40,17 +38,18 @@ class Scope(NamedTuple):
 
 
 class NMethod(Blob):
-    def __init__(self, vm: "HotSpot", header: Struct) -> None:
-        super().__init__(vm, header)
-        self.method = vm.classes.method_at(header["_method"])
+    def __init__(self, classes: HotSpotClasses, header: Struct) -> None:
+        super().__init__(header)
+        self._classes = classes
+        self.method = classes.method_at(header["_method"])
         self.is_native = bool(self.method.modifiers & NATIVE)
-        self._scopes: dict[int, Sequence[Scope]] = {}
-        self._monitors: dict[int, Sequence[Monitor]] = {0: ()}
+        self._scopes: dict[int, Sequence[ScopeDesc]] = {}
+        self._monitors: dict[int, Sequence[MonitorValue]] = {0: ()}
 
     @property
     def level(self) -> int:
         """The tier: 1 to 3 for C1, 4 for C2 or JVMCI, 0 for the wrapper of a native method."""
-        return self.vm.memory.i8(self.address + self.vm.types.low_offset(self.header.type, "_comp_level", 1))
+        return self.memory.i8(self.address + self.types.low_offset(self.header.type, "_comp_level", 1))
 
     @property
     def frame_complete(self) -> int:
@@ -73,12 +72,16 @@ class NMethod(Blob):
 
     def original_pc(self, sp: int) -> int:
         """Where such a frame was."""
-        return self.vm.memory.u64(self.original_pc_slot(sp))
+        return self.memory.u64(self.original_pc_slot(sp))
 
     def original_pc_slot(self, sp: int) -> int:
         return sp + self.header["_orig_pc_offset"]
 
-    def scopes_at(self, pc: int) -> Sequence[Scope]:
+    def frame_map(self, pc: int) -> OopMap | None:
+        """Return the oop map of a frame that is in a call. A native method's wrapper has one for all its calls."""
+        return self.oop_map_at(pc) or (self.first_oop_map() if self.is_native else None)
+
+    def scopes_at(self, pc: int) -> Sequence[ScopeDesc]:
         """Innermost first. Empty unless the compiler described exactly this pc."""
         if pc not in self._scopes:
             found = self._descriptors.get(pc - self.code_start)
@@ -86,20 +89,20 @@ class NMethod(Blob):
         return self._scopes[pc]
 
     def values(self, offset: int) -> list[Value]:
-        return ValueReader(self.vm, self._scope_data + offset).values() if offset else []
+        return ValueReader(self.types, self._scope_data + offset).values() if offset else []
 
-    def monitors(self, scope: Scope) -> Sequence[Monitor]:
+    def monitors(self, scope: ScopeDesc) -> Sequence[MonitorValue]:
         """Return the monitors that a call has entered, the oldest first."""
         offset = scope.monitors_offset
         if offset not in self._monitors:
-            self._monitors[offset] = ValueReader(self.vm, self._scope_data + offset).monitors()
+            self._monitors[offset] = ValueReader(self.types, self._scope_data + offset).monitors()
         return self._monitors[offset]
 
-    def replaced_objects(self, scope: Scope) -> dict[int, Parts | Merge]:
-        self.vm.types.field("PcDesc", OBJECTS_COLUMN)  # Without it, every scope's offset is 0.
+    def replaced_objects(self, scope: ScopeDesc) -> dict[int, Parts | Merge]:
+        self.types.field("PcDesc", OBJECTS_COLUMN)  # Without it, every scope's offset is 0.
         if not scope.objects_offset:
             return {}
-        reader = ValueReader(self.vm, self._scope_data + scope.objects_offset)
+        reader = ValueReader(self.types, self._scope_data + scope.objects_offset)
         reader.values()
         return reader.objects
 
@@ -130,7 +133,7 @@ class NMethod(Blob):
     @cached_property
     def _descriptors(self) -> dict[int, tuple[int, ...]]:
         """For each pc offset, the offsets of its innermost scope and of its replaced objects."""
-        header, types = self.header, self.vm.types
+        header, types = self.header, self.types
         if self.is_native:
             return {}
         start, end = header["_scopes_pcs_offset"], header["_dependencies_offset", "_scopes_data_offset"]
@@ -144,21 +147,21 @@ class NMethod(Blob):
         if not all(0 <= first < stride for first in firsts):
             raise Damaged(f"{types.source} puts a field outside a PcDesc of {4 * stride:,} bytes", self.address)
         count = bounded((end - start) // (4 * stride), MAX_ENTRIES, "the number of pc descriptors", self.address)
-        table = self.vm.memory.array("i", self._tables + start, count * stride)
+        table = self.memory.array("i", self._tables + start, count * stride)
         columns = (table[first::stride] for first in firsts)
         return {row[0]: row[1:] for row in zip(*columns, strict=True) if row[1]}
 
-    def _read_scopes(self, offset: int, objects_offset: int = 0) -> list[Scope]:
-        vm, scopes = self.vm, list[Scope]()
-        entry_bci = vm.types.constants(GLOBAL).get("InvocationEntryBci", ENTRY_BCI)
+    def _read_scopes(self, offset: int, objects_offset: int = 0) -> list[ScopeDesc]:
+        scopes = list[ScopeDesc]()
+        entry_bci = self.types.constants(GLOBAL).get("InvocationEntryBci", ENTRY_BCI)
         while offset and len(scopes) < MAX_INLINING:
-            stream = stream_at(vm, self._scope_data + offset)
+            stream = CompressedStream(self.types, self._scope_data + offset)
             offset, number, bci, local, stack, locks = (stream.unsigned() for _ in range(6))
-            method = vm.classes.method_at(vm.memory.u64(self._metadata + (number - 1) * WORD))
+            method = self._classes.method_at(self.memory.u64(self._metadata + (number - 1) * WORD))
             bci += entry_bci
             # JVMCI marks states outside the bytecodes with other negative numbers.
             known_bci = max(bci, 0) if bci < 1 << 16 else None
-            scopes.append(Scope(method, known_bci, locks, local, stack, objects_offset))
+            scopes.append(ScopeDesc(method, known_bci, locks, local, stack, objects_offset))
         if offset:
             raise Damaged(f"the inlined calls of the compiled method at {self.address:#x} never end", self.address)
         return scopes

@@ -2,94 +2,102 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.bytecodes import HotSpotBytecodes
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
 from ddrshell.backends.hotspot.code.compile_task import compilation_of, exclusion_option
 from ddrshell.backends.hotspot.code.nmethod import NMethod
-from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
-from ddrshell.backends.hotspot.roots.code import nmethods_in
+from ddrshell.backends.hotspot.code.stubs import Stubs
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
 from ddrshell.backends.hotspot.stacks.java_runs import java_runs
 from ddrshell.backends.hotspot.threads.platform import stack_extent
+from ddrshell.backends.hotspot.threads.service import HotSpotThreads
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems
 
 # CompLevel in compiler/compilerDefinitions.hpp, JDK 8 to 25.
 COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
 
 
 class HotSpotCode(Code):
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm = vm
-
-    @property
-    def _cache(self) -> CodeCache:
-        return self.vm.threads.unwinder.code
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        classes: Lazy[HotSpotClasses],
+        cpu: Lazy[CpuFrames],
+        code_cache: Lazy[CodeCache],
+        threads: HotSpotThreads,
+        stubs: Stubs,
+        has_started: bool,
+    ) -> None:
+        self._types, self.problems, self._classes, self._cpu = types, problems, classes, cpu
+        self._code_cache, self._threads = code_cache, threads
+        self._stubs, self._has_started = stubs, has_started
 
     @cached_property
     def _routines(self) -> list[Generated]:
-        return list(stub_routines(self.vm))
+        return list(self._stubs.routines())
 
     def at(self, address: int) -> Generated | None:
-        if self.vm.lost:
+        if not self._has_started:
             return None
-        if address in self._cache.interpreter and (codelet := self._cache.codelet_at(address)):
-            start = codelet_code(self.vm, codelet.extent.start)
+        cache = self._code_cache()
+        if address in cache.interpreter and (codelet := cache.codelet_at(address)):
+            start = self._stubs.codelet_code(codelet.extent.start)
             return Generated("interpreter", codelet.description, min(start, address), codelet.extent.stop)
-        blob = self._cache.blob_at(address)
+        blob = cache.blob_at(address)
         if blob is None:
             return None
         if isinstance(blob, NMethod):
             return _compiled(blob)
-        if address == self._cache.call_stub_return or blob.name.startswith(("StubRoutines", "MethodHandles")):
+        if address == cache.call_stub_return or blob.name.startswith(("StubRoutines", "MethodHandles")):
             for routine in self._routines:
                 if routine.start <= address < routine.end:
                     return routine
         return Generated("stub", blob.name, blob.code_start, _code_end(blob))
 
     def positions(self, instruction: range) -> Sequence[Position]:
-        blob = None if self.vm.lost else self._cache.blob_at(instruction.start)
+        blob = self._code_cache().blob_at(instruction.start) if self._has_started else None
         if not isinstance(blob, NMethod):
             return ()
         # A description is of the code that ends there, but a poll's is at its start.
-        scopes = blob.scopes_at(instruction.start) if self.vm.cpu_frames.is_poll(instruction.start) else ()
-        if not scopes and not self.vm.cpu_frames.is_poll(instruction.stop):
+        scopes = blob.scopes_at(instruction.start) if self._cpu().is_poll(instruction.start) else ()
+        if not scopes and not self._cpu().is_poll(instruction.stop):
             scopes = blob.scopes_at(instruction.stop)
         return [Position(scope.method, scope.bci) for scope in scopes]
 
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
         """Code that is no longer entered stays in the cache, and frames may still run it."""
-        current, found = self.vm.types.view("Method", method.address)["_code"], []
-        for heap in self._cache.heaps:
-            with self.vm.problems.guard(f"the code heap at {heap.start:#x}"):
-                found += [header for header in nmethods_in(self.vm, heap) if header["_method"] == method.address]
+        current = self._types.view("Method", method.address)["_code"]
+        found = [header for header in self._code_cache().nmethods() if header["_method"] == method.address]
         found.sort(key=lambda header: (header.address != current, -header["_compile_id"]))
-        return [_compiled(NMethod(self.vm, header)) for header in found]
+        return [_compiled(NMethod(self._classes(), header)) for header in found]
 
     def bytecodes(self, method: JavaMethod) -> HotSpotBytecodes:
-        return HotSpotBytecodes(self.vm, self.vm.classes.method_at(method.address))
+        return HotSpotBytecodes(self._types, self._classes(), self._classes().method_at(method.address))
 
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
-        return java_runs(self.vm, thread)
+        return java_runs(self.problems, self._threads.stacks, self._threads.java_frames, thread)
 
     def compilation(self, thread: JavaThread) -> Compilation | None:
-        return compilation_of(self.vm, thread)
+        return compilation_of(self._types, self._classes, thread)
 
     def exclusion(self, method: JavaMethod) -> str:
         return exclusion_option(method)
 
     def areas(self) -> Iterator[Area]:
-        for heap in self._cache.heaps:
+        for heap in self._code_cache().heaps:
             yield Area(heap.start, heap.end, "code cache")
-        for thread in self.vm.threads.platform():
-            stack = stack_extent(self.vm, thread.address)
+        for thread in self._threads.platform():
+            stack = stack_extent(self._types, thread.address)
             yield Area(stack.start, stack.stop, f"stack of {thread.name}", thread)
 
 
@@ -105,6 +113,6 @@ def _compiled(code: NMethod) -> Generated:
     compiler = COMPILERS.get(code.level, f"tier {code.level}")
     if (bci := code.header["_entry_bci"]) >= 0:
         compiler += f", entered from a loop at bci {bci}"
-    elif code.vm.types.view("Method", code.method.address)["_code"] != code.address:
+    elif code.types.view("Method", code.method.address)["_code"] != code.address:
         compiler += ", no longer entered"
     return Generated("compiled", code.method.full_name, code.code_start, _code_end(code), code.method, compiler)

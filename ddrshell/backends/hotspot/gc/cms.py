@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.contiguous import space_range
 from ddrshell.backends.hotspot.gc.serial import Serial
@@ -10,9 +9,6 @@ from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import FreeRule, Space, Span
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    pass
 
 FREE_LIST = "AdaptiveFreeList<FreeChunk>"
 # gc/cms/compactibleFreeListSpace.hpp, JDK 8 and 11.
@@ -23,7 +19,7 @@ class ConcurrentMarkSweep(Serial):
     name = "CMS"
 
     def old_space(self) -> Space:
-        space, types = self._space, self.vm.types
+        space, types = self._space, self.types
         first = space.address_of("_indexedFreeList[0]")
         lists = (types.view(FREE_LIST, first + index * types.size(FREE_LIST)) for index in range(FREE_LISTS))
         words = sum(chunks["_size"] * chunks["_count"] for chunks in lists)
@@ -36,8 +32,8 @@ class ConcurrentMarkSweep(Serial):
 
     def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
         yield from super().filled_spans([space for space in spaces if space.kind != "old"])
-        smallest = self.vm.types.size("FreeChunk")
-        smallest += -smallest % self.vm.objects.alignment
+        smallest = self.types.size("FreeChunk")
+        smallest += -smallest % self.objects().alignment
         for old in (space for space in spaces if space.kind == "old"):
             block = self._linear_block or range(old.end, old.end)
             if not old.start <= block.start <= block.stop <= old.end:
@@ -55,7 +51,7 @@ class ConcurrentMarkSweep(Serial):
 
     def _free_rule(self) -> FreeRule:
         """A free chunk is tagged in the word of an object's class, or in its mark if references are compressed."""
-        types, objects = self.vm.types, self.vm.objects
+        types, objects = self.types, self.objects()
         size = types.offset("FreeChunk", "_size")
         if not objects.narrow_references:
             return FreeRule(types.low_offset("FreeChunk", "_prev", 4), 1, 1, size_offset=size, size_scale=WORD)

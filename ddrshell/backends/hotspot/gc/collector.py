@@ -2,14 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.layout.types import Types
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import Colouring, HeaderForwarding, Space, Span
-from ddrshell.plumbing.problems import Problem
+from ddrshell.plumbing.problems import Problem, Problems
+from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.objects import HotSpotObjects
 
 IN_MID_MOVE = Problem(
     "the dump was taken while a collection was moving objects, "
@@ -18,11 +23,17 @@ IN_MID_MOVE = Problem(
 )
 
 
+@dataclass(eq=False, repr=False)
 class Collector(ABC):
-    name: str
+    target: Target
+    types: Types
+    problems: Problems
+    flags: FlagTable
+    objects: Lazy["HotSpotObjects"]
+    name = ""
 
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm = vm
+    def __post_init__(self) -> None:
+        self.memory = self.types.memory
         self.originals: dict[int, int] = {}  # By the address of each copy met that a pause was still working on.
 
     @abstractmethod
@@ -34,7 +45,11 @@ class Collector(ABC):
         return word
 
     def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
-        """The same for a word in a thread's stack or registers, which a collector may treat differently."""
+        """Return the object for a word in a stack or a register. Generational ZGC needs to know where the word is.
+
+        `thread` is its JavaThread and `sp` its frame's stack pointer, or 0 outside frames. For a word in a stack
+        chunk, `chunk_end` is the end of the chunk's stack. With neither, it is looked for in every thread.
+        """
         return self.resolve(word)
 
     def stored_form(self, address: int) -> int:
@@ -72,8 +87,8 @@ class Collector(ABC):
             self.warn(IN_MID_MOVE)
 
     def warn(self, problem: Problem) -> None:
-        if problem not in self.vm.problems.pending:
-            self.vm.problems.report(*problem)
+        if problem not in self.problems.pending:
+            self.problems.report(*problem)
 
     def unwalkable(self) -> str | None:
         return None

@@ -3,13 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.collector import IN_MID_MOVE, Collector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction, compaction
-from ddrshell.backends.hotspot.locks.safepoint import safepoint_answer
 from ddrshell.backends.hotspot.marks import SELF_FORWARDED
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
+from ddrshell.backends.hotspot.threads.safepoint_state import safepoint_answer
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import HeaderForwarding, Space, Span
@@ -17,9 +16,6 @@ from ddrshell.model.signatures import PRIMITIVE_SIZES
 from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.plumbing.problems import Problem, bounded
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 COMPARED_BYTES = 256
 IN_MID_COMPACTION = Problem(
@@ -47,9 +43,9 @@ def space_range(space: Struct) -> range:
 
 
 class ContiguousCollector(Collector):
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        self.heap = vm.types.view("Universe").follow("_collectedHeap")
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.heap = self.types.view("Universe").follow("_collectedHeap")
         if not self.heap:
             raise Damaged("the VM had not yet made its heap")
         self.reserved = region_range(self.heap.follow("_reserved"))
@@ -83,13 +79,13 @@ class ForwardingCollector(ContiguousCollector):
             return bool(self.heap["_is_stw_gc_active", "_is_gc_active"])
         except MissingLayout:
             # A pause needs a safepoint, so only a dump that was taken at one is left in doubt.
-            if all(safepoint_answer(self.vm.types, thread) == "stopped" for thread in thread_addresses(self.vm)):
+            if all(safepoint_answer(self.types, thread) == "stopped" for thread in thread_addresses(self.types)):
                 raise
             return False
 
     @cached_property
     def compaction(self) -> Compaction | None:
-        return compaction(self.vm) if self.in_pause else None
+        return compaction(self.target, self.contains) if self.in_pause else None
 
     def has_reached(self, phase: Compaction) -> bool:
         return self.compaction is not None and self.compaction >= phase
@@ -109,7 +105,7 @@ class ForwardingCollector(ContiguousCollector):
 
     def forwarding(self) -> HeaderForwarding | None:
         self.warn_if_unsettled()
-        marks, sources = self.vm.objects.marks, self.emptied()
+        marks, sources = self.objects().marks, self.emptied()
         mask = marks.lock_mask | SELF_FORWARDED
         return HeaderForwarding(mask, marks.marked_value, sources) if sources else None
 
@@ -120,9 +116,9 @@ class ForwardingCollector(ContiguousCollector):
         if not self.may_be_original(word):
             return word
         self.warn_if_unsettled()
-        marks = self.vm.objects.marks
+        marks = self.objects().marks
         try:
-            mark = self.vm.memory.u64(word)
+            mark = self.memory.u64(word)
         except Damaged:
             return word  # The reference is sound for all we know; whoever reads the object meets the fault.
         target = marks.pointer(mark)
@@ -138,8 +134,8 @@ class ForwardingCollector(ContiguousCollector):
 class PausingCollector(ForwardingCollector):
     """Moves objects only while Java code is stopped, so a true copy has the primitive values of its original."""
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.may_be_forwarded = self.in_pause
 
     @abstractmethod
@@ -149,7 +145,7 @@ class PausingCollector(ForwardingCollector):
     def unwalkable(self) -> str | None:
         if self.in_pause and self.compaction is None:
             return "the dump was taken in a pause of the collector, when objects may be half copied"
-        if self.has_reached(Compaction.PLANNING) and self.vm.objects.compact_headers:
+        if self.has_reached(Compaction.PLANNING) and self.objects().compact_headers:
             return "the dump was taken in a full collection, which writes over the headers of dead objects"
         return None
 
@@ -174,8 +170,8 @@ class PausingCollector(ForwardingCollector):
         return True
 
     def _alike(self, original: int, target: int) -> bool:
-        objects, read = self.vm.objects, self.vm.memory.read
-        if self.may_be_original(target) and objects.marks.is_marked(self.vm.memory.u64(target)):
+        objects, read = self.objects(), self.memory.read
+        if self.may_be_original(target) and objects.marks.is_marked(self.memory.u64(target)):
             return False
         # A compact header gives up its class to the address of the copy.
         if not objects.compact_headers and objects.class_pointer(original) != objects.class_pointer(target):
@@ -183,7 +179,7 @@ class PausingCollector(ForwardingCollector):
         return all(read(original + at, size) == read(target + at, size) for at, size in self._primitive_parts(target))
 
     def _primitive_parts(self, address: int) -> Iterator[tuple[int, int]]:
-        objects = self.vm.objects
+        objects = self.objects()
         java_class = objects.class_of(address)
         for field in java_class.instance_fields:
             if not field.is_reference and not field.hidden:
@@ -205,7 +201,7 @@ class ScavengingCollector(PausingCollector):
 
     def spaces(self) -> Iterator[Space]:
         for kind, name in (("eden", "_eden_space"), ("survivor", "_from_space"), ("survivor", "_to_space")):
-            with self.vm.problems.guard(f"the {kind} space"):
+            with self.problems.guard(f"the {kind} space"):
                 yield self.filled_space(kind, self.young_generation.follow(name))
         yield self.old_space()
 

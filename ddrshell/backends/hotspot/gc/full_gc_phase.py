@@ -7,14 +7,12 @@ Source: the GCTraceTime titles in genMarkSweep.cpp, serialFullGC.cpp, psParallel
 """
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.locks.safepoint import stacks_of_vm_threads
 from ddrshell.backends.hotspot.probing import text_or_none
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.backends.hotspot.threads.safepoint_state import stacks_of_vm_threads
+from ddrshell.target.process import Target
 
 
 class Compaction(IntEnum):
@@ -35,11 +33,11 @@ FULL = re.compile(r"Pause Full$|Full GC \(")
 YOUNG = re.compile(r"Pause Young|Scavenge$")
 
 
-def compaction(vm: "HotSpot") -> Compaction | None:
+def compaction(target: Target, is_in_heap: Callable[[int], bool]) -> Compaction | None:
     """For a dump taken in a pause. None if it is not that of a full collection."""
-    stacks = stacks_of_vm_threads(vm, ())
-    words = {word for stack in stacks for word in vm.memory.order.words(stack)}
-    titles = {text_or_none(vm.memory, word, inline=True) or "" for word in words if not vm.collector.contains(word)}
+    stacks = stacks_of_vm_threads(target, ())
+    words = {word for stack in stacks for word in target.memory.order.words(stack)}
+    titles = {text_or_none(target.memory, word, inline=True) or "" for word in words if not is_in_heap(word)}
     if not any(map(FULL.match, titles)):
         return None
     phases = [phase for phase, pattern in PHASES.items() if any(map(pattern.match, titles))]

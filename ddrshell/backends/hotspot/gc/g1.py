@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.backends.hotspot.gc.contiguous import PausingCollector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction
@@ -14,9 +14,6 @@ from ddrshell.model.heap_shape import HeaderForwarding, MarkMap, Space, Span
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problem, bounded, remembered
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_REGIONS = 1 << 22
 SHORTENED_COPIES = Problem(
@@ -34,7 +31,7 @@ KINDS = {
 }
 
 
-class Region(NamedTuple):
+class HeapRegion(NamedTuple):
     record: Struct
     space: Space
     continues: bool  # whether it holds more of the humongous object that the region before it holds
@@ -43,18 +40,17 @@ class Region(NamedTuple):
 class G1(PausingCollector):
     name = "G1"
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        self.problems = vm.problems
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.heap = self.heap.cast("G1CollectedHeap")
 
     @cached_property
     def _region_type(self) -> str:
-        return "G1HeapRegion" if self.vm.types.has("G1HeapRegion") else "HeapRegion"
+        return "G1HeapRegion" if self.types.has("G1HeapRegion") else "HeapRegion"
 
     @cached_property
     def region_shift(self) -> int:
-        return self.vm.types.view(self._region_type)["LogOfHRGrainBytes"] & 63
+        return self.types.view(self._region_type)["LogOfHRGrainBytes"] & 63
 
     def evacuates(self, original: int, target: int) -> bool:
         return (original >> self.region_shift) != (target >> self.region_shift)
@@ -77,12 +73,12 @@ class G1(PausingCollector):
         return (space for index, space in spaces.items() if committed is None or (committed >> index) & 1)
 
     def has_pinned(self, address: int) -> bool:
-        if not self.vm.types.has(self._region_type, "_pinned_object_count"):
+        if not self.types.has(self._region_type, "_pinned_object_count"):
             return False
         index = (address - self.reserved.start) >> self.region_shift
         record = self._table[bounded(index, len(self._table) - 1, "the region of the object", address)]
         # The count is below zero while one thread has reported an unpinning and another not yet the pinning.
-        return 0 < self.vm.types.view(self._region_type, record)["_pinned_object_count"] < 1 << 63
+        return 0 < self.types.view(self._region_type, record)["_pinned_object_count"] < 1 << 63
 
     def unwalkable(self) -> str | None:
         if reason := super().unwalkable():
@@ -109,7 +105,7 @@ class G1(PausingCollector):
     def _end_of_humongous(self, address: int, bottom: int, top: int) -> int:
         """The VM's own counts leave out the filler after an object that ends in a later region than it starts in."""
         try:
-            end = address + self.vm.objects.size_of(address)
+            end = address + self.objects().size_of(address)
         except Damaged:
             return top  # The walk meets the same damage, and reports it.
         return end if bottom < end < top else top
@@ -124,11 +120,11 @@ class G1(PausingCollector):
         if limits is None:
             return None
         parts = {start: Span(start, end, marks=self._mark_map) for start, end in limits.items() if start < end}
-        return parts if not parts or has_marks(self.vm.memory, parts.values()) else None
+        return parts if not parts or has_marks(self.memory, parts.values()) else None
 
     @cached_property
     def _mark_map(self) -> MarkMap | None:
-        return mark_map(self.heap, self.reserved, self.vm.objects.alignment.bit_length() - 1)
+        return mark_map(self.heap, self.reserved, self.objects().alignment.bit_length() - 1)
 
     @cached_property
     def _table(self) -> Sequence[int]:
@@ -137,40 +133,40 @@ class G1(PausingCollector):
         if (length << self.region_shift) != (size := self.reserved.stop - self.reserved.start):
             regions = f"{length:,} regions of {1 << self.region_shift:,} bytes"
             raise Damaged(f"G1's table at {table.address:#x} has {regions}, for a heap of {size:,}", table.address)
-        return self.vm.memory.words(table["_base"], length)
+        return self.memory.words(table["_base"], length)
 
     @remembered
-    def _regions(self) -> list[Region]:
+    def _regions(self) -> list[HeapRegion]:
         found = []
         for index, address in enumerate(self._table):
             if address:
                 with self.problems.guard(f"G1 region {index}"):
-                    found.append(self._region(index, self.vm.types.view(self._region_type, address)))
+                    found.append(self._region(index, self.types.view(self._region_type, address)))
         return found
 
-    def _region(self, index: int, record: Struct) -> Region:
+    def _region(self, index: int, record: Struct) -> HeapRegion:
         start = self.reserved.start + (index << self.region_shift)
         end = start + (1 << self.region_shift)
-        tag, bottom, top = self.vm.memory.u32(record.address + self._tag_offset), record["_bottom"], record["_top"]
+        tag, bottom, top = self.memory.u32(record.address + self._tag_offset), record["_bottom"], record["_top"]
         kind, continues = self._meaning(tag)
         if kind == "humongous":
             top = min(top, end)  # In JDK 8 the first region of an object stretches over the others.
         if kind is None or not start == bottom <= top <= end <= self.reserved.stop:
             found = f"tag {tag:#x}, bottom {bottom:#x}, top {top:#x}"
             raise Damaged(f"its record at {record.address:#x} makes no sense: {found}", record.address)
-        return Region(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
+        return HeapRegion(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
 
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
-        if feature_release(self.vm.types) == 8:
+        if feature_release(self.types) == 8:
             return TAGS_OF_8.get(tag), tag == CONTINUES_HUMONGOUS_OF_8
-        known = self.vm.types.constants(f"{self._region_type}Type")
+        known = self.types.constants(f"{self._region_type}Type")
         names = (name for name in KINDS if name in known or name != "ArchiveMask")  # JDK 21 has no such regions.
         kinds = (KINDS[name] for name in names if (tag & known[name]) == known[name])
         return "free" if tag == known["FreeTag"] else next(kinds, None), tag == known["ContinuesHumongousTag"]
 
     @cached_property
     def _tag_offset(self) -> int:
-        types, name = self.vm.types, self._region_type
+        types, name = self.types, self._region_type
         if types.has(name, "_type"):
             return types.offset(name, "_type") + types.offset(f"{name}Type", "_tag")
         index = max(index for index, address in enumerate(self._table) if address)

@@ -5,49 +5,67 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.gc.tlabs import unused_parts
-from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK
-from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
+from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.backends.hotspot.gc.tlabs import Tlabs
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK, HotSpotObjects
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, ReferenceOffsets, SizeRule, Space, Span
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.model.bulk import BulkReader
 
 _fixed_size = lru_cache(maxsize=1024)(SizeRule)  # Thousands of classes share a few sizes.
 
 
 class HotSpotHeapShape(HeapShape):
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self.problems = vm, vm.problems
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        native_thread: FindNativeThread,
+        objects: Lazy[HotSpotObjects],
+        collector: Lazy[Collector],
+        bulk: Lazy["BulkReader"],
+    ) -> None:
+        self._types, self._native_thread, self._objects, self._collector = types, native_thread, objects, collector
+        self._bulk = bulk
+        self.problems = problems
 
     @remembered
     def spaces(self) -> Sequence[Space]:
         found: list[Space] = []
         with self.problems.guard("the spaces of the heap"):
-            found.extend(self._vm.collector.spaces())
+            found.extend(self._collector().spaces())
         return sorted(found, key=lambda space: space.start)
 
     def capacity(self) -> int | None:
-        return self._vm.collector.capacity()
+        return self._collector().capacity()
 
     def unwalkable(self) -> str | None:
-        return self._vm.collector.unwalkable()
+        return self._collector().unwalkable()
 
     @remembered
     def spans(self) -> Sequence[Span]:
-        gaps = sorted(unused_parts(self._vm), key=lambda gap: gap.start)
+        gaps = sorted(
+            Tlabs(self._types, self.problems, self._native_thread, self._objects()).unused_parts(),
+            key=lambda gap: gap.start,
+        )
         found: list[Span] = []
         with self.problems.guard("the used parts of the heap"):
-            for span in self._vm.collector.spans(self.spaces()):
+            for span in self._collector().spans(self.spaces()):
                 found.extend(span.without(gaps))
         return found
 
     def header_format(self) -> HeaderFormat:
-        objects = self._vm.objects
+        objects = self._objects()
         if objects.compact_headers:
             offset, size, shift = 0, WORD, objects.marks.constant("klass_shift")
         else:
@@ -57,37 +75,36 @@ class HotSpotHeapShape(HeapShape):
 
     @remembered
     def reference_format(self) -> ReferenceFormat:
-        objects, collector = self._vm.objects, self._vm.collector
+        objects, collector = self._objects(), self._collector()
         base, shift = objects.narrow_references or (0, 0)
         return ReferenceFormat(objects.reference_size, base, shift, collector.colouring(), collector.forwarding())
 
     def class_key(self, java_class: JavaClass) -> int | None:
-        narrow = self._vm.objects.narrow_classes
+        narrow = self._objects().narrow_classes
         base, shift = narrow or (0, 0)
         key, rest = divmod(java_class.address - base, 1 << shift)
         return key if not rest and 0 < key < (1 << 32 if narrow else 1 << 64) else None
 
     def size_rule(self, java_class: JavaClass) -> SizeRule:
-        vm = self._vm
-        layout = vm.classes.at(java_class.address)
+        layout = self._objects().classes.at(java_class.address)
         if (instance_size := layout.instance_size) is None:
-            return SizeRule(layout.array_base, vm.objects.header_size, layout.element_size)
+            return SizeRule(layout.array_base, self._objects().header_size, layout.element_size)
         if layout.internal_name == MIRROR:
-            return SizeRule(0, vm.types.view("java_lang_Class")["_oop_size_offset"], WORD)
+            return SizeRule(0, self._types.view("java_lang_Class")["_oop_size_offset"], WORD)
         if layout.internal_name == STACK_CHUNK:
             size = next((field for field in layout.declared_fields if field.name == "size"), None)
             if size is None:
                 raise Damaged(f"the class {layout.name} has no field for the size of its stack", layout.address)
-            return SizeRule(instance_size, size.offset, WORD, WORD // vm.objects.reference_size)
+            return SizeRule(instance_size, size.offset, WORD, WORD // self._objects().reference_size)
         return _fixed_size(instance_size)
 
     def reference_offsets(self, classes: Sequence[JavaClass]) -> ReferenceOffsets | None:
-        if is_crowd(len(classes)):
+        if is_worth_bulk(len(classes)):
             from ddrshell.backends.hotspot.classes.oop_maps import reference_offsets
 
-            with suppress(*FAULTS):
-                return reference_offsets(self._vm, classes)
+            with suppress(*FAST_PATH_ERRORS):
+                return reference_offsets(self._types, self._objects(), self._bulk(), classes)
         return None
 
     def extent_of(self, address: int) -> int:
-        return self._vm.objects.size_of(address)
+        return self._objects().size_of(address)

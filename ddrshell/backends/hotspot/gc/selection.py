@@ -1,16 +1,13 @@
 """Picks the collector that the VM's flags name."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.layout.types import Types
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
-
-# Each flag's module, and what in it makes the collector.
+# Each flag's module and class.
 COLLECTORS = {
-    "UseZGC": ("z", "z_collector"),
     "UseShenandoahGC": ("shenandoah", "Shenandoah"),
     "UseEpsilonGC": ("epsilon", "Epsilon"),
     "UseG1GC": ("g1", "G1"),
@@ -21,7 +18,12 @@ COLLECTORS = {
 DEFAULT = ("serial", "Serial")
 
 
-def collector_of(vm: "HotSpot") -> Collector:
-    module, maker = next((found for flag, found in COLLECTORS.items() if vm.flag(flag)), DEFAULT)
-    collector: Collector = getattr(import_module(f"{__package__}.{module}"), maker)(vm)
+def collector_class(types: Types, flags: FlagTable) -> type[Collector]:
+    """Return the class for the collector in use. No other collector's module is imported."""
+    if flags.value("UseZGC"):
+        from ddrshell.backends.hotspot.gc.z import z_collector_class
+
+        return z_collector_class(types, flags)
+    module, name = next((place for flag, place in COLLECTORS.items() if flags.value(flag)), DEFAULT)
+    collector: type[Collector] = getattr(import_module(f"{__package__}.{module}"), name)
     return collector

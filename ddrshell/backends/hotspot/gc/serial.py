@@ -19,8 +19,8 @@ class Serial(ScavengingCollector):
         return self.filled_space("old", self.generation("TenuredGeneration", old=True).follow("_the_space"))
 
     def generation(self, type_name: str, *, old: bool) -> Struct:
-        types = self.vm.types
+        types = self.types
         heap = self.heap.cast("GenCollectedHeap" if types.has("GenCollectedHeap") else "SerialHeap")
         if heap.has("_gens"):
-            return types.view(type_name, self.vm.memory.u64(heap.address_of("_gens") + old * WORD))
+            return types.view(type_name, self.memory.u64(heap.address_of("_gens") + old * WORD))
         return heap.follow("_old_gen" if old else "_young_gen", as_type=type_name)

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.contiguous import ForwardingCollector
 from ddrshell.model.heap_shape import Space
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 REGION = "ShenandoahHeapRegion"
 MAX_REGIONS = 1 << 22
@@ -29,18 +25,18 @@ KINDS = {
 class Shenandoah(ForwardingCollector):
     name = "Shenandoah"
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        if vm.flag("ShenandoahGCMode") == "generational":
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.flags.value("ShenandoahGCMode") == "generational":
             self.name = "Shenandoah (generational)"
 
     def spaces(self) -> Iterator[Space]:
-        types, heap = self.vm.types, self.heap.cast("ShenandoahHeap")
+        types, heap = self.types, self.heap.cast("ShenandoahHeap")
         kinds = {types.constant(REGION, state): kind for state, kind in KINDS.items()}
         count = bounded(heap["_num_regions"], MAX_REGIONS, "the number of regions", heap.address)
-        for address in self.vm.memory.words(heap["_regions"], count):
-            with self.vm.problems.guard("a Shenandoah region"):
-                state = self.vm.memory.u8(address + types.low_offset(REGION, "_state", 1))
+        for address in self.memory.words(heap["_regions"], count):
+            with self.problems.guard("a Shenandoah region"):
+                state = self.memory.u8(address + types.low_offset(REGION, "_state", 1))
                 if state not in kinds:
                     raise Damaged(f"the region at {address:#x} has the unknown state {state}", address)
                 if kind := kinds[state]:
@@ -54,21 +50,21 @@ class Shenandoah(ForwardingCollector):
 
     def is_copy(self, original: int, target: int) -> bool:
         """Copies come out of the collection set. A full collection, which only plans them, has none."""
-        types, objects = self.vm.types, self.vm.objects
+        types, objects = self.types, self.objects()
         if not types.has(REGION, "_state"):
             return objects.class_pointer(original) == objects.class_pointer(target)
         return self._state_at(original) in self._evacuated_states
 
     def has_pinned(self, address: int) -> bool:
-        types, states = self.vm.types, (state for state in KINDS if state.startswith("_pinned"))
+        types, states = self.types, (state for state in KINDS if state.startswith("_pinned"))
         return types.has(REGION, "_state") and self._state_at(address) in {types.constant(REGION, s) for s in states}
 
     def _state_at(self, address: int) -> int:
-        types = self.vm.types
+        types = self.types
         index = (address - self.reserved.start) >> (types.view(REGION)["RegionSizeBytesShift"] & 63)
-        region = self.vm.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
-        return self.vm.memory.u8(region + types.low_offset(REGION, "_state", 1))
+        region = self.memory.u64(self.heap.cast("ShenandoahHeap")["_regions"] + index * WORD)
+        return self.memory.u8(region + types.low_offset(REGION, "_state", 1))
 
     @cached_property
     def _evacuated_states(self) -> set[int]:
-        return {self.vm.types.constant(REGION, state) for state in ("_cset", "_pinned_cset", "_trash")}
+        return {self.types.constant(REGION, state) for state in ("_cset", "_pinned_cset", "_trash")}

@@ -1,14 +1,12 @@
 """ObjectMonitors, which inflated locks have, and the VM's list of them."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
+from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded, chain, remembered
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems, bounded, chain, remembered
 
 MONITOR, SYNCHRONIZER = "ObjectMonitor", "ObjectSynchronizer"
 BLOCK_LISTS = ("gBlockList", "g_block_list")
@@ -24,11 +22,12 @@ WAITER_THREAD_HANDLE, WAITER_MONITOR = 24, 32
 
 
 class Monitors:
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self._memory, self._types = vm, vm.memory, vm.types
-        self.problems = vm.problems
+    def __init__(self, types: Types, problems: Problems, objects: HotSpotObjects) -> None:
+        self._objects = objects
+        self._memory, self._types = types.memory, types
+        self.problems = problems
         # Up to JDK 15 monitors come in blocks and hold their object directly.
-        self._in_blocks = any(vm.types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)
+        self._in_blocks = any(types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)
 
     @property
     def are_listed(self) -> bool:
@@ -41,23 +40,28 @@ class Monitors:
 
     def entries(self, monitor: int) -> int:
         """How often the owner has entered, as far as the monitor has counted."""
-        recursions = self._vm.types.view(MONITOR, monitor)["_recursions"]
+        recursions = self._types.view(MONITOR, monitor)["_recursions"]
         return bounded(recursions, MAX_ENTRIES, "the recursion count of the monitor", monitor) + 1
 
     def object_of(self, monitor: int) -> int:
         """0 for a free monitor, a JVMTI raw monitor, or one whose object has died."""
-        objects, field = self._vm.objects, monitor + self._types.offset(MONITOR, "_object")
+        objects, field = self._objects, monitor + self._types.offset(MONITOR, "_object")
         return objects.from_word(self._memory.u64(field)) if self._in_blocks else objects.from_handle(field)
 
     def of(self, address: int, mark: int) -> int:
         """The monitor of an object whose mark says that it has one."""
-        marks = self._vm.objects.marks
+        marks = self._objects.marks
         monitor = self.in_use().get(address) if marks.has_monitor_table else marks.pointer(mark)
         if not monitor:
             raise Damaged(f"the lock of the object at {address:#x} is inflated, but no monitor is listed", address)
         if self.object_of(monitor) != address:
             raise Damaged(f"the monitor at {monitor:#x} is not that of the object at {address:#x}", monitor)
         return monitor
+
+    def of_waiter(self, waiter: int, virtual_thread: int) -> int:
+        if self._objects.from_handle(waiter + WAITER_THREAD_HANDLE) != virtual_thread:
+            raise Damaged(f"the waiter at {waiter:#x} is not that of the virtual thread at {virtual_thread:#x}", waiter)
+        return self._memory.u64(waiter + WAITER_MONITOR)
 
     @remembered
     def in_use(self) -> Mapping[int, int]:
@@ -70,19 +74,19 @@ class Monitors:
                         found.setdefault(address, monitor)  # The newest is first, if an old one is still listed.
                 except Damaged as damage:
                     # An idle monitor's object may have died in the collection that is under way.
-                    if self.owner_word(monitor) or self._vm.types.view(MONITOR, monitor)["_waiters"]:
+                    if self.owner_word(monitor) or self._types.view(MONITOR, monitor)["_waiters"]:
                         self.problems.report(f"the monitor at {monitor:#x}: {damage}", damage.address)
         return found
 
     def _is_attached(self, monitor: int, address: int) -> bool:
-        marks, mark = self._vm.objects.marks, self._memory.u64(address)
+        marks, mark = self._objects.marks, self._memory.u64(address)
         kind = marks.kind(mark)
         return kind == "marked" or (kind == "inflated" and (marks.has_monitor_table or marks.pointer(mark) == monitor))
 
     def _listed(self) -> Iterator[int]:
         if not self.are_listed:
             return
-        types = self._vm.types
+        types = self._types
         synchronizer = types.view(SYNCHRONIZER)
         if not self._in_blocks:
             wanted = self._wanted_by_threads()
@@ -100,17 +104,11 @@ class Monitors:
     def _wanted_by_threads(self) -> set[int]:
         wanted = set()
         with self.problems.held_back(), self.problems.guard("the threads"):  # Their own readers report them.
-            for address in thread_addresses(self._vm):
-                thread = self._vm.types.view("JavaThread", address)
+            for address in thread_addresses(self._types):
+                thread = self._types.view("JavaThread", address)
                 wanted |= {thread["_current_pending_monitor"], thread["_current_waiting_monitor"]}
         return wanted - {0}
 
     def _following(self, monitor: int) -> int:
         link = self._types.offset(MONITOR, "_next_om", "FreeNext")
         return self._memory.u64(monitor + link) & ~1  # JDK 15 locks a link with its lowest bit.
-
-
-def waiter_monitor(vm: "HotSpot", waiter: int, virtual_thread: int) -> int:
-    if vm.objects.from_handle(waiter + WAITER_THREAD_HANDLE) != virtual_thread:
-        raise Damaged(f"the waiter at {waiter:#x} is not that of the virtual thread at {virtual_thread:#x}", waiter)
-    return vm.memory.u64(waiter + WAITER_MONITOR)

@@ -1,38 +1,46 @@
 """Who holds an object's lock, and what a thread is stuck on, under each of HotSpot's locking schemes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.locks.initialisation import Initialisations
-from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, Monitors, waiter_monitor
-from ddrshell.backends.hotspot.locks.mutexes import vm_mutexes
-from ddrshell.backends.hotspot.locks.owners import Owners
-from ddrshell.backends.hotspot.locks.safepoint import current_safepoint
+from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, Monitors
+from ddrshell.backends.hotspot.locks.owners import LockOwners
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread
+from ddrshell.layout.types import Types
 from ddrshell.model.locks import Initialisation, Locks, LockState, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import JavaThread
+from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.errors import Unsupported
-from ddrshell.plumbing.problems import remembered
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems, remembered
 
 Holder = tuple[JavaThread | None, int | None]  # the owner, and its count if more than its frames can tell
 
 
 class HotSpotLocks(Locks):
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self._marks = vm, vm.objects.marks
-        self.problems = vm.problems
-        self.monitors = Monitors(vm)
-        self.owners = Owners(vm)
-        self._initialisations = Initialisations(vm)
-        self._anonymous = vm.types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        native_thread: FindNativeThread,
+        objects: HotSpotObjects,
+        threads: Threads,
+        mutexes: Callable[[], Sequence[Mutex]],
+        safepoint: Callable[[], WorldStop | None],
+    ) -> None:
+        self._memory, self._types, self._objects, self._threads = types.memory, types, objects, threads
+        self._mutexes, self._safepoint = mutexes, safepoint
+        self._marks = objects.marks
+        self.problems = problems
+        self.monitors = Monitors(types, problems, objects)
+        self.owners = LockOwners(types, problems, objects, threads, self.awaited)
+        self._initialisations = Initialisations(types, problems, native_thread, objects, threads, self.owners)
+        self._anonymous = types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
 
     @cached_property
     def _owners_are_ids(self) -> bool:
-        return self._vm.types.has("JavaThread", "_monitor_owner_id")
+        return self._types.has("JavaThread", "_monitor_owner_id")
 
     def state(self, address: int) -> LockState:
         state = self.recorded_state(address)
@@ -48,7 +56,7 @@ class HotSpotLocks(Locks):
 
     def recorded_state(self, address: int) -> LockState:
         """It asks no running thread's frames, so those can ask this. A carrier may stand for its virtual thread."""
-        mark = self._vm.memory.u64(address)
+        mark = self._memory.u64(address)
         kind = self._marks.kind(mark)
         if kind == "unlocked":
             return LockState(kind)
@@ -69,7 +77,7 @@ class HotSpotLocks(Locks):
         if thread.virtual:
             return self._awaited_natively(thread.carrier) if thread.carrier else self._awaited_unmounted(thread)
         wait = self._awaited_natively(thread)
-        return None if wait and self.owners.mounted_on(thread) else wait
+        return None if wait and self._threads.mounted_on(thread) else wait
 
     def initialisation_awaited(self, thread: JavaThread) -> Initialisation | None:
         return self._initialisations.awaited(thread, self.awaited(thread))
@@ -93,10 +101,10 @@ class HotSpotLocks(Locks):
 
     @remembered
     def mutexes(self) -> Sequence[Mutex]:
-        return vm_mutexes(self._vm)
+        return self._mutexes()
 
     def world_stop(self) -> WorldStop | None:
-        return current_safepoint(self._vm)
+        return self._safepoint()
 
     def _inflated_state(self, address: int, monitor: int) -> LockState:
         word = self.monitors.owner_word(monitor)
@@ -121,8 +129,8 @@ class HotSpotLocks(Locks):
 
     def _anonymous_holder(self, address: int, monitor: int) -> Holder:
         """Another thread inflated the lock, and its owner has not noticed yet."""
-        if self._marks.locking_mode == "stack" and self._vm.types.has(MONITOR, "_stack_locker"):
-            return self.owners.with_stack_at(self._vm.types.view(MONITOR, monitor)["_stack_locker"]), None
+        if self._marks.locking_mode == "stack" and self._types.has(MONITOR, "_stack_locker"):
+            return self.owners.with_stack_at(self._types.view(MONITOR, monitor)["_stack_locker"]), None
         return self._lightweight_holder(address)
 
     def _lightweight_holder(self, address: int) -> Holder:
@@ -141,7 +149,7 @@ class HotSpotLocks(Locks):
         return found
 
     def _awaited_natively(self, thread: JavaThread) -> Wait | None:
-        native = self._vm.types.view("JavaThread", thread.address)
+        native = self._types.view("JavaThread", thread.address)
         entering = native["_current_pending_monitor"]
         monitor = entering or native["_current_waiting_monitor"]
         address = self.monitors.object_of(monitor) if monitor else 0
@@ -153,9 +161,9 @@ class HotSpotLocks(Locks):
         return Wait("blocked" if entering or thread.state == "BLOCKED" else "waiting", address)
 
     def _awaited_unmounted(self, thread: JavaThread) -> Wait | None:
-        java = JavaObject(self._vm.objects, thread.object)
+        java = JavaObject(self._objects, thread.object)
         waiter = java.integer("objectWaiter") if java.has_field("objectWaiter") else 0
         if not waiter:
             return None
-        address = self.monitors.object_of(waiter_monitor(self._vm, waiter, thread.object))
+        address = self.monitors.object_of(self.monitors.of_waiter(waiter, thread.object))
         return Wait("waiting" if thread.state in ("WAITING", "TIMED_WAITING") else "blocked", address)

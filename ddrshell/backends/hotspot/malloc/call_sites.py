@@ -2,21 +2,21 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.malloc.statics import category_names, site_stack, site_table
+from ddrshell.model.code import Code
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.modules import Module
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.target.process import Target
 
 
-class Sites:
-    def __init__(self, vm: "HotSpot", libjvm: Module, detail: bool) -> None:
-        self._vm, self._target, self._libjvm, self._detail = vm, vm.target, libjvm, detail
-        self.problems = vm.problems
+class SiteNames:
+    def __init__(self, target: Target, problems: Problems, libjvm: Module, code: Lazy[Code], detail: bool) -> None:
+        self._code = code
+        self._target, self._libjvm, self._detail = target, libjvm, detail
+        self.problems = problems
 
     @cached_property
     def _table(self) -> int | None:
@@ -51,6 +51,6 @@ class Sites:
             return f"{module.name}+{address - module.bias:#x}"
         # A compiled method is not named: another may have taken its place since.
         with suppress(Damaged):
-            if (code := self._vm.code.at(address)) and code.kind == "interpreter":
+            if (code := self._code().at(address)) and code.kind == "interpreter":
                 return "interpreter"
         return "compiled code"

@@ -16,7 +16,7 @@ PREVIOUS_IN_USE, MAPPED = 1, 2
 GUARDS = HEADER.size + FOOTER_SIZE
 
 
-class Chunks:
+class MallocChunks:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
 
@@ -62,16 +62,16 @@ class Chunks:
         return [size for offset, size in enumerate(sizes) if tail.startswith(footer, offset)]
 
 
-class UnknownChunks(Chunks):
+class UnknownChunks(MallocChunks):
     """Another allocator's, such as jemalloc's, tcmalloc's or musl's. They keep no size before the data."""
 
     def sizes(self, chunk: int) -> range:
         return range(0)
 
 
-def chunks_of(memory: Memory, tracked: Iterable[int]) -> Chunks:
+def chunks_of(memory: Memory, tracked: Iterable[int]) -> MallocChunks:
     """glibc's, if malloc's size fits most of these blocks, which are given by the address of their data."""
-    chunks, fits = Chunks(memory), []
+    chunks, fits = MallocChunks(memory), []
     for header in (address - HEADER.size for address in tracked):
         if memory.readable(header, HEADER.size) and (found := read_header(memory, header)).canary == LIVE_CANARY:
             fits.append(found.size in chunks.sizes(header))

@@ -22,7 +22,7 @@ MAX_CATEGORIES = 64
 UNKNOWN_CATEGORY = 0xFF  # Ours, for a header that no longer tells.
 
 
-class Header(NamedTuple):
+class MallocHeader(NamedTuple):
     size: int
     site: int  # Under detail tracking, a bucket of the site table and a place in its chain; otherwise 0.
     category: int
@@ -30,8 +30,8 @@ class Header(NamedTuple):
     canary: int
 
 
-def read_header(memory: Memory, address: int) -> Header:
-    return Header(*memory.order.of(HEADER).unpack(memory.read(address, HEADER.size)))
+def read_header(memory: Memory, address: int) -> MallocHeader:
+    return MallocHeader(*memory.order.of(HEADER).unpack(memory.read(address, HEADER.size)))
 
 
 def as_key(order: ByteOrder, word: Word) -> Word:

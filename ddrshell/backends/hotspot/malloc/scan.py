@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ddrshell.backends.hotspot.malloc.chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, Chunks
+from ddrshell.backends.hotspot.malloc.chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, MallocChunks
 from ddrshell.backends.hotspot.malloc.guards import (
     DEAD_CANARY,
     FOOTER_SIZE,
@@ -30,7 +30,7 @@ SLACK = WORD + GUARDS  # The least by which a chunk exceeds its data.
 class NmtIndex:
     """`live` and `freed` have the header's second word as their key. `suspects` are live blocks to look at closely."""
 
-    def __init__(self, memory: Memory, chunks: Chunks, stretch: range, plain_bits: int, categories: int) -> None:
+    def __init__(self, memory: Memory, chunks: MallocChunks, stretch: range, plain_bits: int, categories: int) -> None:
         """`plain_bits` are those of a header's second word that are the same in every live block."""
         self._memory, self._chunks = memory, chunks
         self._plain_bits, self._categories = plain_bits, categories

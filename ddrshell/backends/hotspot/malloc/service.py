@@ -7,7 +7,9 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.malloc.call_sites import Sites
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.malloc.call_sites import SiteNames
 from ddrshell.backends.hotspot.malloc.chunks import UnknownChunks, chunks_of
 from ddrshell.backends.hotspot.malloc.guards import (
     DEAD_CANARY,
@@ -20,21 +22,25 @@ from ddrshell.backends.hotspot.malloc.guards import (
     LIVE_FOOTER,
     MAX_CATEGORIES,
     UNKNOWN_CATEGORY,
-    Header,
+    MallocHeader,
     key_at,
     read_header,
 )
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
 from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, has_guards, tracking_level
+from ddrshell.backends.hotspot.probing import libjvm_of
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
+from ddrshell.layout.types import Types
+from ddrshell.model.classes import Classes
+from ddrshell.model.code import Code
 from ddrshell.model.native_blocks import Amount, Block, Category, Damage, NativeBlocks
 from ddrshell.plumbing.errors import Damaged, Unsupported
-from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.memory import WORD
+from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.malloc.scan import NmtIndex
-    from ddrshell.backends.hotspot.vm import HotSpot
     from ddrshell.model.block_table import BlockTable
 
 NAMELESS = UNKNOWN_CATEGORY << 32
@@ -45,14 +51,23 @@ SIZE_LOST = "free() has reused the header's size and the footer, so the size is 
 
 
 class TrackedBlocks(NativeBlocks):
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm.memory, vm.problems)
-        if not has_guards(vm):
+    def __init__(
+        self,
+        target: Target,
+        types: Types,
+        problems: Problems,
+        flags: FlagTable,
+        classes: Lazy[Classes],
+        code: Lazy[Code],
+    ) -> None:
+        self._target, self._types, self.problems, self._classes = target, types, problems, classes
+        super().__init__(types.memory, problems)
+        if not has_guards(types):
             raise Unsupported(f"HotSpot's native blocks are read from JDK {FIRST_RELEASE} on; there, {TURN_ON}")
-        level = tracking_level(vm)
-        self._vm, self._chunks, self._detail = vm, chunks_of(vm.memory, _os_threads(vm)), level == "detail"
-        self._libjvm = vm.libjvm
-        self._sites = Sites(vm, self._libjvm, self._detail)
+        level = tracking_level(flags)
+        self._chunks, self._detail = chunks_of(types.memory, _os_threads(types)), level == "detail"
+        self._libjvm = libjvm_of(target)
+        self._sites = SiteNames(target, problems, self._libjvm, code, self._detail)
         self._indexes: dict[range, NmtIndex] = {}
 
     def at(self, address: int) -> Block | None:
@@ -90,10 +105,10 @@ class TrackedBlocks(NativeBlocks):
         return block.address if possible and not block.freed else None
 
     def class_metadata(self) -> Iterator[int]:
-        for java_class in self._vm.classes.all():
+        for java_class in self._classes().all():
             yield java_class.address
             if not java_class.is_array:
-                yield self._vm.types.view("InstanceKlass", java_class.address)["_constants"]
+                yield self._types.view("InstanceKlass", java_class.address)["_constants"]
 
     def tables(self, freed: bool = False) -> Iterator["BlockTable"]:
         self._recover_lost()
@@ -102,7 +117,7 @@ class TrackedBlocks(NativeBlocks):
             yield index.freed(self._freed_size) if freed else index.live
 
     def _java_heap(self) -> range:
-        reserved = self._vm.types.view("Universe").follow("_collectedHeap").follow("_reserved")
+        reserved = self._types.view("Universe").follow("_collectedHeap").follow("_reserved")
         return range(reserved["_start"], reserved["_start"] + reserved["_word_size"] * WORD)
 
     def _table(self, stretch: range) -> "BlockTable":
@@ -136,7 +151,7 @@ class TrackedBlocks(NativeBlocks):
 
     def _is_in_flight(self, block: Block) -> bool:
         """The two guards are not written at once, and the first write to a fresh page is slow."""
-        running = (thread.registers for thread in self._vm.target.threads.values())
+        running = (thread.registers for thread in self._target.threads.values())
         return any(
             self._libjvm.start <= registers.pc < self._libjvm.end and block.header in registers.values()
             for registers in running
@@ -195,7 +210,7 @@ class TrackedBlocks(NativeBlocks):
         category, stack = self._names(key)
         return Block(header, address, size, footer, footer + FOOTER_SIZE, stack, category, freed, damage)
 
-    def _damage(self, address: int, found: Header, size: int) -> Iterator[Damage]:
+    def _damage(self, address: int, found: MallocHeader, size: int) -> Iterator[Damage]:
         expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": LIVE_CANARY}
         for (name, (offset, length)), value in zip(HEADER_FIELDS.items(), found, strict=True):
             raw = self._memory.order.bytes_of(value, length)
@@ -260,8 +275,8 @@ class TrackedBlocks(NativeBlocks):
         return self._indexes[stretch]
 
 
-def _os_threads(vm: "HotSpot") -> Iterator[int]:
+def _os_threads(types: Types) -> Iterator[int]:
     """Each OSThread is a tracked block, so these show which allocator made such blocks."""
     with suppress(Damaged):
-        for address in islice(thread_addresses(vm), PROBED_THREADS):
-            yield vm.types.view("JavaThread", address)["_osthread"]
+        for address in islice(thread_addresses(types), PROBED_THREADS):
+            yield types.view("JavaThread", address)["_osthread"]

@@ -8,19 +8,19 @@ Source: services/mallocTracker.hpp and nmtCommon.cpp, JDK 8 to 17.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
 from ddrshell.backends.hotspot.malloc.statics import Counters, category_names, find_in, loaded
 from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.layout.types import Types
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.plumbing.errors import Damaged, Unsupported
-from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.target.memory import WORD, Memory
+from ddrshell.target.modules import Module
+from ddrshell.target.process import Target
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 ROW_WORDS = (4, 8)  # Blocks and bytes from malloc, then in arenas; late updates of 17 add a peak to each.
@@ -30,12 +30,12 @@ CHUNKS, STACKS = "Arena Chunk", "Thread Stack"
 LIVE_TABLE = "MallocMemorySummary::_snapshot"
 
 
-def has_guards(vm: "HotSpot") -> bool:
-    return feature_release(vm.types) >= FIRST_RELEASE
+def has_guards(types: Types) -> bool:
+    return feature_release(types) >= FIRST_RELEASE
 
 
-def tracking_level(vm: "HotSpot") -> str:
-    level = vm.flag("NativeMemoryTracking")
+def tracking_level(flags: FlagTable) -> str:
+    level = flags.value("NativeMemoryTracking")
     if level not in ("summary", "detail"):
         raise Unsupported(f"this JVM ran without native memory tracking, so its blocks have no tags; {TURN_ON}")
     return str(level)
@@ -53,15 +53,15 @@ def category_tree(counted: Mapping[str, Counters]) -> Category:
     return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
 
 
-def counted_categories(vm: "HotSpot") -> Category:
-    tracking_level(vm)
-    names = category_names(vm.memory, vm.libjvm) or _plain_names(vm)
+def counted_categories(target: Target, flags: FlagTable, libjvm: Module) -> Category:
+    tracking_level(flags)
+    names = category_names(target.memory, libjvm) or _plain_names(target.memory, libjvm)
     if not names:
         raise Damaged("the names of the tracked categories are not in the core; give its JDK with --java-home")
-    tables = dict(_tables(vm, names))
+    tables = dict(_tables(target.memory, libjvm, names))
     tables = {at: rows for at, rows in tables.items() if at - 2 * WORD not in tables}  # The peaks may add up too.
     if len(tables) > 1:  # jcmd's baseline is an older copy.
-        symbols = vm.target.symbols.of(vm.libjvm)
+        symbols = target.symbols.of(libjvm)
         named = (symbols[row] for row in range(len(symbols)))
         tables = {at: tables[at] for at, _, name, *_ in named if name == LIVE_TABLE and at in tables}
     if len(tables) != 1:
@@ -71,11 +71,10 @@ def counted_categories(vm: "HotSpot") -> Category:
     return category_tree({name: row for name, row in zip(names, rows, strict=True) if name != STACKS})
 
 
-def _plain_names(vm: "HotSpot") -> list[str]:
+def _plain_names(memory: Memory, libjvm: Module) -> list[str]:
     """In JDK 8 and 11 an array of names, from "Java Heap" to "Unknown"."""
-    memory = vm.memory
-    texts = (text for access in ("r--", "r-x") for text in find_in(memory, vm.libjvm, access, b"Java Heap\0"))
-    for table in (at for text in texts for at in find_in(memory, vm.libjvm, "rw-", memory.order.bytes_of(text))):
+    texts = (text for access in ("r--", "r-x") for text in find_in(memory, libjvm, access, b"Java Heap\0"))
+    for table in (at for text in texts for at in find_in(memory, libjvm, "rw-", memory.order.bytes_of(text))):
         names = []
         with suppress(Damaged):
             for entry in range(table, table + MAX_CATEGORIES * WORD, WORD):
@@ -85,9 +84,9 @@ def _plain_names(vm: "HotSpot") -> list[str]:
     return []
 
 
-def _tables(vm: "HotSpot", names: Sequence[str]) -> Iterator[tuple[int, list[Counters]]]:
-    for start, content in loaded(vm.memory, vm.libjvm, "rw-"):
-        words = np.frombuffer(content, vm.memory.order.dtype("i8"), len(content) // WORD)
+def _tables(memory: Memory, libjvm: Module, names: Sequence[str]) -> Iterator[tuple[int, list[Counters]]]:
+    for start, content in loaded(memory, libjvm, "rw-"):
+        words = np.frombuffer(content, memory.order.dtype("i8"), len(content) // WORD)
         for width in ROW_WORDS:
             length = len(names) * width
             totals = words[length:-1]

@@ -5,7 +5,7 @@ Source: Arena and Chunk in memory/arena.hpp (allocation.hpp in JDK 8), JDK 8 to 
 
 from itertools import product
 
-from ddrshell.backends.hotspot.roots.words import Span
+from ddrshell.backends.hotspot.roots.words import WordRange
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD, Memory
@@ -15,18 +15,18 @@ ARENA_CHUNK_HEADERS = (16, 24)  # starting with the next chunk and the length
 MAX_ARENA_CHUNK = 1 << 28
 
 
-def arena_spans(memory: Memory, arena: int) -> list[Span] | None:
+def arena_spans(memory: Memory, arena: int) -> list[WordRange] | None:
     """The words in use. None unless the chunks lead to the current one, whose end and top the arena must know."""
     for offset, header in product(ARENA_FIRST_CHUNK, ARENA_CHUNK_HEADERS):
         try:
             first, current, top, end = memory.words(arena + offset, 4)
-            spans: list[Span] = []
+            spans: list[WordRange] = []
             for chunk in chain(first, memory.u64):
                 start = chunk + header
                 size = bounded(memory.u64(chunk + WORD), MAX_ARENA_CHUNK, "the length of the chunk", chunk)
                 if chunk == current and start <= top <= end == start + size:
-                    return [*spans, Span(start, (top - start) // WORD)]
-                spans.append(Span(start, size // WORD))
+                    return [*spans, WordRange(start, (top - start) // WORD)]
+                spans.append(WordRange(start, size // WORD))
         except Damaged:
             continue
     return None

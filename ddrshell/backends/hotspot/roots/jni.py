@@ -5,7 +5,7 @@ Source: JNIHandleBlock in runtime/jniHandles.hpp, JDK 8 to 25.
 
 from collections.abc import Iterator
 
-from ddrshell.backends.hotspot.roots.words import Span
+from ddrshell.backends.hotspot.roots.words import WordRange
 from ddrshell.layout.types import Types
 from ddrshell.plumbing.problems import bounded, chain
 
@@ -30,11 +30,11 @@ def handle_words(types: Types, first: int) -> Iterator[int]:
                     yield word
 
 
-def _spans(types: Types, first: int) -> Iterator[Span]:
+def _spans(types: Types, first: int) -> Iterator[WordRange]:
     capacity = types.constant(BLOCK, "block_size_in_oops")
     for address in chain(first, lambda block: types.view(BLOCK, block)["_next"]):
         block = types.view(BLOCK, address)
         count = bounded(block["_top"], capacity, "the count of JNI handles", address)
-        yield Span(block.address_of("_handles"), count)
+        yield WordRange(block.address_of("_handles"), count)
         if count < capacity:  # Those that follow are left over from an earlier call.
             return

@@ -5,18 +5,17 @@ Source: memory/universe.hpp, JDK 8 to 14; utilities/hashtable.hpp, JDK 8.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.jni import handle_words
 from ddrshell.backends.hotspot.roots.oop_storages import STRING_TABLE
 from ddrshell.backends.hotspot.roots.words import resolved
+from ddrshell.layout.types import Types
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded
+from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 OOP_TYPES = ("oop", "objArrayOop")
 MAX_BUCKETS = 1 << 28
@@ -26,34 +25,35 @@ SHARED_ENTRY_TAG = 1
 UNIVERSE_MARGIN = 16 * WORD
 
 
-def static_roots(vm: "HotSpot") -> Iterator[RootGroup]:
+def static_roots(types: Types, problems: Problems, objects: HotSpotObjects) -> Iterator[RootGroup]:
     """Primitive mirrors, preallocated errors, pending references, the system class loader, and the like."""
     for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0), ("JNIHandles", 0)):
-        slots = [field.offset for field in vm.types.fields(owner).values() if field.static and field.type in OOP_TYPES]
+        slots = [field.offset for field in types.fields(owner).values() if field.static and field.type in OOP_TYPES]
         if slots:
-            with vm.problems.guard(f"the objects of {owner}"):
-                objects = resolved(vm.problems, vm.collector.resolve, map(vm.memory.u64, slots), owner)
-                objects += _objects_between(vm, min(slots) - margin, max(slots) + margin) if margin else ()
-                yield RootGroup("VM", list(dict.fromkeys(objects)), owner)
+            with problems.guard(f"the objects of {owner}"):
+                held = resolved(problems, objects.collector.resolve, map(types.memory.u64, slots), owner)
+                if margin:
+                    held += _objects_between(objects, min(slots) - margin, max(slots) + margin)
+                yield RootGroup("VM", list(dict.fromkeys(held)), owner)
 
 
-def jni_block_roots(vm: "HotSpot") -> Iterator[RootGroup]:
+def jni_block_roots(types: Types, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
     for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
         words: list[int] = []
-        with vm.problems.guard("the JNI globals"):
-            words.extend(handle_words(vm.types, vm.types.view("JNIHandles")[field]))
-        yield RootGroup("JNI global", resolved(vm.problems, vm.collector.resolve, words, "a JNI global"), weak=weak)
+        with problems.guard("the JNI globals"):
+            words.extend(handle_words(types, types.view("JNIHandles")[field]))
+        yield RootGroup("JNI global", resolved(problems, collector.resolve, words, "a JNI global"), weak=weak)
 
 
-def string_table_roots(vm: "HotSpot") -> Iterator[RootGroup]:
-    types, read = vm.types, vm.memory.u64
+def string_table_roots(types: Types, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
+    read = types.memory.u64
     link = types.offset("BasicHashtableEntry<mtInternal>", "_next")
     literal = types.offset("IntptrHashtableEntry", "_literal")
     words: dict[int, int] = {}  # by entry, which also ends a cycle
-    with vm.problems.guard("the string table"):
+    with problems.guard("the string table"):
         table = types.view("StringTable").follow("_the_table", as_type="BasicHashtable<mtInternal>")
         count = bounded(table["_table_size"], MAX_BUCKETS, "the number of buckets", table.address)
-        for entry in filter(None, vm.memory.words(table["_buckets"], count)):
+        for entry in filter(None, types.memory.words(table["_buckets"], count)):
             try:
                 while entry:
                     if entry in words:
@@ -61,13 +61,13 @@ def string_table_roots(vm: "HotSpot") -> Iterator[RootGroup]:
                     words[entry] = read(entry + literal)
                     entry = read(entry + link) & ~SHARED_ENTRY_TAG
             except Damaged as damage:
-                vm.problems.report(f"a bucket of the string table: {damage}", damage.address)
-    yield RootGroup("VM", resolved(vm.problems, vm.collector.resolve, words.values(), None), STRING_TABLE, weak=True)
+                problems.report(f"a bucket of the string table: {damage}", damage.address)
+    yield RootGroup("VM", resolved(problems, collector.resolve, words.values(), None), STRING_TABLE, weak=True)
 
 
-def _objects_between(vm: "HotSpot", start: int, end: int) -> Iterator[int]:
-    for word in vm.memory.words(start, (end - start) // WORD):
+def _objects_between(objects: HotSpotObjects, start: int, end: int) -> Iterator[int]:
+    for word in objects.memory.words(start, (end - start) // WORD):
         with suppress(Damaged):
-            if target := vm.objects.from_word(word):
-                vm.objects.class_of(target)
+            if target := objects.from_word(word):
+                objects.class_of(target)
                 yield target

@@ -8,18 +8,23 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
-from ddrshell.backends.hotspot.roots.words import Span, resolved
-from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.roots.words import WordRange, resolved
+from ddrshell.layout.types import Types
+from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.roots import VmReference
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import UNREADABLE, bounded, chain, remembered
+from ddrshell.plumbing.problems import UNREADABLE, Problems, bounded, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.roots.class_crowds import ClassCrowd
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
+    from ddrshell.model.bulk import BulkReader
 
 SYSTEM_LOADER = "_java_system_loader"
 BUILT_IN_LOADERS = (
@@ -39,31 +44,34 @@ class Holdings(NamedTuple):
 
 
 class LoaderData:
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm, self.problems, self.graph = vm, vm.problems, vm.classes.loaders
+    def __init__(
+        self, types: Types, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: Lazy["BulkReader"]
+    ) -> None:
+        self._memory, self._types, self._flags, self._objects, self._bulk = types.memory, types, flags, objects, bulk
+        self.problems, self.graph = problems, objects.classes.loaders
         self.is_permanent = cache(self._is_permanent)
 
     def _is_permanent(self, data: int) -> bool:
         unloadable = self.graph.is_secondary(data) or not self._is_built_in(self.graph.loader_object(data))
-        return not unloadable or self.vm.flag("ClassUnloading") is False
+        return not unloadable or self._flags.value("ClassUnloading") is False
 
     @cached_property
-    def crowd(self) -> "ClassCrowd | None":
+    def bulk_classes(self) -> "BulkClasses | None":
         """None if the classes are few, or must be read one by one."""
-        with self.problems.held_back(), suppress(*FAULTS):  # `holdings` reports them.
-            if is_crowd(len(classes := self.vm.classes.all())):
-                from ddrshell.backends.hotspot.roots.class_crowds import ClassCrowd
+        with self.problems.held_back(), suppress(*FAST_PATH_ERRORS):  # `holdings` reports them.
+            if is_worth_bulk(len(classes := self._objects.classes.all())):
+                from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
 
-                return ClassCrowd(self.vm, classes)
+                return BulkClasses(self._types, self.problems, self._objects, self._bulk(), classes)
         return None
 
     @remembered
     def holdings(self) -> Holdings:
         classes: dict[int, list[HotSpotClass]] = {}
         constants = None
-        with suppress(*FAULTS):
-            constants = self.crowd.constants(self._way_to_constants) if self.crowd else None
-        for java_class in self.vm.classes.all():
+        with suppress(*FAST_PATH_ERRORS):
+            constants = self.bulk_classes.constants(self._way_to_constants) if self.bulk_classes else None
+        for java_class in self._objects.classes.all():
             try:
                 if java_class.mirror:
                     classes.setdefault(java_class.loader_data, []).append(java_class)
@@ -79,10 +87,12 @@ class LoaderData:
     @cached_property
     def handles_offset(self) -> int | None:
         """None if no field of the boot loader's data leads to a handle that one of its classes names."""
-        memory = self.vm.memory
-        for java_class in self.vm.classes.named("java.lang.String") + self.vm.classes.named("java.lang.System"):
+        memory = self._memory
+        for java_class in self._objects.classes.named("java.lang.String") + self._objects.classes.named(
+            "java.lang.System"
+        ):
             assert isinstance(java_class, HotSpotClass)
-            for offset in range(0, self.vm.types.size(DATA), WORD):
+            for offset in range(0, self._types.size(DATA), WORD):
                 with suppress(*UNREADABLE):  # `gaps` tells of it.
                     slot = self._constants_handle(java_class)
                     chunks = handle_chunks(memory, memory.u64(java_class.loader_data + offset))
@@ -93,7 +103,7 @@ class LoaderData:
     def _held_by(
         self, data: int, classes: Sequence[HotSpotClass], known_constants: Mapping[HotSpotClass, int] | None
     ) -> Iterator[tuple[int, str, int]]:
-        vm, told = self.vm, {java_class.mirror for java_class in classes}
+        told = {java_class.mirror for java_class in classes}
         for java_class in classes:
             if constants := self._constants(java_class) if known_constants is None else known_constants.get(java_class):
                 told.add(constants)
@@ -106,7 +116,9 @@ class LoaderData:
                 yield holder, "array class", array.mirror
                 yield array.mirror, "element class", holder
         told.add(loader)
-        for target in resolved(self.problems, vm.collector.resolve, self._handle_words(data), "a loader's handle"):
+        for target in resolved(
+            self.problems, self._objects.collector.resolve, self._handle_words(data), "a loader's handle"
+        ):
             if target not in told:
                 yield holder, "loader data", target
         if dependencies := self._dependencies(data):
@@ -115,7 +127,7 @@ class LoaderData:
     def _constants(self, java_class: HotSpotClass) -> int:
         with self.problems.guard(f"the constant pool of the class at {java_class.address:#x}"):
             slot = self._constants_handle(java_class)
-            return slot and self.vm.objects.from_word(self.vm.memory.u64(slot))
+            return slot and self._objects.from_word(self._memory.u64(slot))
         return 0
 
     def _constants_handle(self, java_class: HotSpotClass) -> int:
@@ -124,38 +136,40 @@ class LoaderData:
             return 0
         pointer = java_class.address
         for offset in self._way_to_constants:
-            pointer = pointer and self.vm.memory.u64(pointer + offset)
+            pointer = pointer and self._memory.u64(pointer + offset)
         return pointer
 
     @cached_property
     def _way_to_constants(self) -> Sequence[int]:
-        types = self.vm.types
+        types = self._types
         steps = [("InstanceKlass", "_constants"), ("ConstantPool", "_resolved_references")]
         if not types.has(*steps[-1]):
             steps[-1:] = ("ConstantPool", "_cache"), ("ConstantPoolCache", "_resolved_references")
         return [types.offset(*step) for step in steps]
 
     def _handle_words(self, data: int) -> list[int]:
-        memory, offset = self.vm.memory, self.handles_offset
+        memory, offset = self._memory, self.handles_offset
         chunks = () if offset is None else handle_chunks(memory, memory.u64(data + offset))
         return [word for chunk in chunks for word in memory.words(*chunk)]
 
     def _dependencies(self, data: int) -> int:
-        objects, loader = self.vm.objects, self.vm.types.field(DATA, "_class_loader")
+        objects, loader = self._objects, self._types.field(DATA, "_class_loader")
         if loader.type != "oop":
             return 0
-        head = objects.from_word(self.vm.memory.u64(data + loader.offset + DEPENDENCIES_AFTER_LOADER))
+        head = objects.from_word(self._memory.u64(data + loader.offset + DEPENDENCIES_AFTER_LOADER))
         if head and (objects.class_of(head).name != "java.lang.Object[]" or objects.length_of(head) != 2):
             raise Damaged(f"the list of dependencies at {head:#x} is not an Object[2]", head)
         return head
 
     def _is_built_in(self, loader: int) -> bool:
-        if not loader or self.vm.objects.class_of(loader).name in BUILT_IN_LOADERS:
+        if not loader or self._objects.class_of(loader).name in BUILT_IN_LOADERS:
             return True
-        dictionary = self.vm.types.view("SystemDictionary")
-        return dictionary.has(SYSTEM_LOADER) and loader == self.vm.objects.from_field(dictionary, SYSTEM_LOADER)
+        dictionary = self._types.view("SystemDictionary")
+        return dictionary.has(SYSTEM_LOADER) and loader == self._objects.from_field(dictionary, SYSTEM_LOADER)
 
 
-def handle_chunks(memory: Memory, first: int) -> Iterator[Span]:
+def handle_chunks(memory: Memory, first: int) -> Iterator[WordRange]:
     for chunk in chain(first, lambda chunk: memory.u64(chunk + (CHUNK_SLOTS + 1) * WORD)):
-        yield Span(chunk, bounded(memory.u32(chunk + CHUNK_SLOTS * WORD), CHUNK_SLOTS, "the count of handles", chunk))
+        yield WordRange(
+            chunk, bounded(memory.u32(chunk + CHUNK_SLOTS * WORD), CHUNK_SLOTS, "the count of handles", chunk)
+        )

@@ -5,17 +5,16 @@ Source: gc/shared/oopStorage.hpp and oopStorage.inline.hpp, JDK 11 to 25.
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.probing import libjvm_globals, text_or_none
-from ddrshell.backends.hotspot.roots.words import Span, resolved
+from ddrshell.backends.hotspot.roots.words import WordRange, resolved
+from ddrshell.layout.types import Types
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded
+from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD, Memory
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.target.modules import Module
 
 STRING_TABLE, VM_HANDLES, THREAD_HANDLES = "string table", "global handles", "thread handles"
 # By the VM's name in lower case. Any other storage goes by its own name.
@@ -38,62 +37,77 @@ PROBED_BLOCKS = 3  # One damaged block does not hide the storage.
 STRING_TABLE_WORDS = 12  # Up to JDK 13, no global points to the string table's storage: the table does.
 
 
-def find_storages(vm: "HotSpot") -> dict[int, str]:
+def find_storages(memory: Memory, libjvm: Module) -> dict[int, str]:
     """Their names by their addresses. Only JNI's two are exported, but libjvm's globals lead to all."""
-    memory, libjvm = vm.memory, vm.libjvm
     pointers = [
         word
-        for word in dict.fromkeys(libjvm_globals(vm))
+        for word in dict.fromkeys(libjvm_globals(memory, libjvm))
         if word % WORD == 0 and not libjvm.start <= word < libjvm.end and memory.readable(word, 2 * WORD)
     ]
-    found = _named(vm, pointers)
+    found = _named(memory, pointers)
     if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in found.values()):
         inner: set[int] = set()
         for pointer in pointers:
             with suppress(Damaged):
                 inner.update(memory.words(pointer, STRING_TABLE_WORDS))
-        found |= _named(vm, sorted(word for word in inner if word % WORD == 0))
+        found |= _named(memory, sorted(word for word in inner if word % WORD == 0))
     return found
 
 
-def has_all_usual(vm: "HotSpot", storages: dict[int, str]) -> bool:
+def has_all_usual(types: Types, storages: dict[int, str]) -> bool:
     """Whether those were found that are never empty. Strong handles replace Universe's static variables."""
-    usual = {STRING_TABLE} if vm.types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
+    usual = {STRING_TABLE} if types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
     return usual <= {DETAILS.get(name.lower()) for name in storages.values()}
 
 
-def storage_roots(vm: "HotSpot", storages: dict[int, str], claimed: Collection[int]) -> Iterator[RootGroup]:
+def storage_roots(
+    types: Types, problems: Problems, collector: Collector, storages: dict[int, str], claimed: Collection[int]
+) -> Iterator[RootGroup]:
     """`claimed` are the slots that are better told as some thread's."""
-    jni = vm.types.view("JNIHandles")
+    jni = types.view("JNIHandles")
     for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
-        yield RootGroup("JNI global", _objects(vm, jni[field], "the JNI globals", weak, ()), weak=weak)
+        yield RootGroup(
+            "JNI global",
+            _objects(types.memory, problems, collector, jni[field], "the JNI globals", weak, ()),
+            weak=weak,
+        )
     for storage, name in storages.items():
         if storage not in (jni["_global_handles"], jni["_weak_global_handles"]):
             detail, weak = DETAILS.get(name.lower(), name), "weak" in name.lower()
-            objects = _objects(vm, storage, f"the VM's {detail}", weak, () if weak else claimed)
+            objects = _objects(
+                types.memory, problems, collector, storage, f"the VM's {detail}", weak, () if weak else claimed
+            )
             yield RootGroup("VM", objects, detail, weak=weak)
 
 
-def _named(vm: "HotSpot", candidates: list[int]) -> dict[int, str]:
-    storages = (address for address in candidates if is_storage(vm.memory, address))
-    return {at: name for at in storages if (name := text_or_none(vm.memory, at + STORAGE_NAME))}
+def _named(memory: Memory, candidates: list[int]) -> dict[int, str]:
+    storages = (address for address in candidates if is_storage(memory, address))
+    return {at: name for at in storages if (name := text_or_none(memory, at + STORAGE_NAME))}
 
 
-def _objects(vm: "HotSpot", storage: int, what: str, weak: bool, claimed: Collection[int]) -> list[int]:
+def _objects(
+    memory: Memory,
+    problems: Problems,
+    collector: Collector,
+    storage: int,
+    what: str,
+    weak: bool,
+    claimed: Collection[int],
+) -> list[int]:
     words: list[int] = []
-    with vm.problems.guard(what):
-        for block in vm.memory.words(*storage_blocks(vm.memory, storage)):
-            with vm.problems.guard(what):
-                held = block_words(vm.memory, storage, block)
-                slots = zip(Span(block, BLOCK_SLOTS).slots, held, strict=True)
+    with problems.guard(what):
+        for block in memory.words(*storage_blocks(memory, storage)):
+            with problems.guard(what):
+                held = block_words(memory, storage, block)
+                slots = zip(WordRange(block, BLOCK_SLOTS).slots, held, strict=True)
                 words += (word for slot, word in slots if slot not in claimed) if claimed else held
-    return resolved(vm.problems, vm.collector.resolve, words, None if weak else what)
+    return resolved(problems, collector.resolve, words, None if weak else what)
 
 
-def storage_blocks(memory: Memory, storage: int) -> Span:
+def storage_blocks(memory: Memory, storage: int) -> WordRange:
     array = memory.u64(storage + STORAGE_ARRAY)
     capacity, count = memory.words(array, 2)
-    return Span(array + ARRAY_BLOCKS, bounded(count, min(capacity, MAX_BLOCKS), "the number of blocks", array))
+    return WordRange(array + ARRAY_BLOCKS, bounded(count, min(capacity, MAX_BLOCKS), "the number of blocks", array))
 
 
 def is_storage(memory: Memory, address: int) -> bool:

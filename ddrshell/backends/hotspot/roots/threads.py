@@ -4,21 +4,21 @@ Source: runtime/javaCalls.hpp and runtime/thread.hpp, JDK 8 to 25.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.arenas import arena_spans
 from ddrshell.backends.hotspot.roots.code import constants_of
 from ddrshell.backends.hotspot.roots.jni import handle_words
-from ddrshell.backends.hotspot.roots.stale_words import Allocated
-from ddrshell.backends.hotspot.roots.words import Span, resolved
+from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
+from ddrshell.backends.hotspot.roots.words import WordRange, resolved
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.threads.platform import lock_stack
+from ddrshell.backends.hotspot.threads.service import HotSpotThreads
+from ddrshell.layout.types import Types
 from ddrshell.model.roots import RootGroup, RootKind
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.errors import Damaged
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems
 
 THREAD = "JavaThread"
 # Each release has some of these.
@@ -43,44 +43,54 @@ WRAPPER_THREAD, WRAPPER_HANDLES = 0, 8
 HANDLE_AREA_AFTER_OS_THREAD = 16
 
 
-def handle_slots(vm: "HotSpot", thread: JavaThread) -> dict[int, str | None]:
+def handle_slots(types: Types, thread: JavaThread) -> dict[int, str | None]:
     """The thread's slots in an OopStorage, and what each is for; None for its own Thread object."""
-    fields = vm.types.fields(THREAD)
+    fields = types.fields(THREAD)
     names = (name for name in HANDLE_FIELDS if name in fields and "Handle" in fields[name].type)
     return {
-        slot: HANDLE_FIELDS[name] for name in names if (slot := vm.memory.u64(thread.address + fields[name].offset))
+        slot: HANDLE_FIELDS[name] for name in names if (slot := types.memory.u64(thread.address + fields[name].offset))
     }
 
 
-def handle_area(vm: "HotSpot", thread: JavaThread) -> list[Span] | None:
-    field = vm.types.offset(THREAD, "_osthread") + HANDLE_AREA_AFTER_OS_THREAD
-    return arena_spans(vm.memory, vm.memory.u64(thread.address + field))
+def handle_area(types: Types, thread: JavaThread) -> list[WordRange] | None:
+    field = types.offset(THREAD, "_osthread") + HANDLE_AREA_AFTER_OS_THREAD
+    return arena_spans(types.memory, types.memory.u64(thread.address + field))
 
 
-def running_code(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[int]:
+def running_code(objects: HotSpotObjects, frame: HotSpotFrame) -> Iterator[int]:
     """A running method's class is not unloaded, and its compiled constants are no longer weak."""
     if mirror := frame.method.owner.mirror:
         yield mirror
     if frame.kind == "compiled" and frame.activation.code is not None:
-        yield from constants_of(vm, frame.activation.code.header)
+        yield from constants_of(objects, frame.activation.code.header)
 
 
 class ThreadRoots:
-    def __init__(self, vm: "HotSpot", thread: JavaThread, allocated: Allocated) -> None:
-        self.vm, self.thread, self.allocated = vm, thread, allocated
-        self.frames = vm.threads.frames(thread)
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        objects: HotSpotObjects,
+        threads: HotSpotThreads,
+        thread: JavaThread,
+        allocated: AllocatedRanges,
+    ) -> None:
+        self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
+        self._threads = threads
+        self.thread, self.allocated = thread, allocated
+        self.frames = threads.frames(thread)
 
     def groups(self) -> Iterator[RootGroup]:
         parts = {"frames": self._in_frames, "running code": self._in_code, "JNI locals": self._jni_locals}
         if not self.thread.virtual:
             parts |= {"VM fields": self._in_fields, "lock stack": self._lock_stack, "VM handles": self._in_handle_area}
         for name, part in parts.items():
-            with self.vm.problems.guard(f"the {name} of {self.thread.name}"):
+            with self.problems.guard(f"the {name} of {self.thread.name}"):
                 yield from part()
 
     def _in_frames(self) -> Iterator[RootGroup]:
         found: dict[tuple[Frame | None, bool], dict[int, None]] = {}
-        for reference in self.vm.threads.stack_references(self.thread):
+        for reference in self._threads.stack_references(self.thread):
             if reference.exact or reference.object in self.allocated:
                 found.setdefault((reference.frame, reference.exact), {})[reference.object] = None
         for (frame, exact), objects in found.items():
@@ -91,29 +101,29 @@ class ThreadRoots:
         for frame in self.frames:
             if (code := (frame.method, frame.activation.code)) not in seen:
                 seen.add(code)
-                yield RootGroup("frame", list(running_code(self.vm, frame)), "running code", self.thread, frame)
+                yield RootGroup("frame", list(running_code(self._objects, frame)), "running code", self.thread, frame)
 
     def _jni_locals(self) -> Iterator[RootGroup]:
         """A native method uses the block of the latest call into Java, and each such call puts aside the one before."""
-        vm, thread = self.vm, self.thread
+        thread = self.thread
         carrier = thread.carrier or thread
-        active = 0 if thread.virtual else vm.types.view(THREAD, thread.address)["_active_handles"]
+        active = 0 if thread.virtual else self._types.view(THREAD, thread.address)["_active_handles"]
         blocks = [(active, self.frames[0] if self.frames else None)]
         for frame, caller in zip(self.frames, [*self.frames[1:], None], strict=False):
             if wrapper := self._call_wrapper(frame):
-                if vm.memory.u64(wrapper + WRAPPER_THREAD) != frame.activation.thread:
+                if self._memory.u64(wrapper + WRAPPER_THREAD) != frame.activation.thread:
                     raise Damaged(f"the call wrapper at {wrapper:#x} is not this thread's", wrapper)
-                blocks.append((vm.memory.u64(wrapper + WRAPPER_HANDLES), caller))
+                blocks.append((self._memory.u64(wrapper + WRAPPER_HANDLES), caller))
         for block, user in blocks:
             words: list[int] = []
-            with vm.problems.guard(f"the JNI locals of {thread.name}"):
-                words.extend(handle_words(vm.types, block))
+            with self.problems.guard(f"the JNI locals of {thread.name}"):
+                words.extend(handle_words(self._types, block))
             objects = self._resolved(carrier, words)
             yield RootGroup("JNI local", objects, None, thread, user if user and user.kind == "native" else None)
 
     def _call_wrapper(self, frame: HotSpotFrame) -> int:
         """0 unless the VM, or native code through it, called this frame."""
-        activation, unwinder = frame.activation, self.vm.threads.unwinder
+        activation, unwinder = frame.activation, self._threads.stacks.unwinder()
         if frame.kind == "inlined" or activation.chunk is not None:
             return 0
         if activation.interpreted is not None:
@@ -127,28 +137,28 @@ class ThreadRoots:
         return unwinder.cpu.call_wrapper(caller.fp)
 
     def _in_fields(self) -> Iterator[RootGroup]:
-        vm, view = self.vm, self.vm.types.view(THREAD, self.thread.address)
+        view = self._types.view(THREAD, self.thread.address)
         for name in filter(view.has, OBJECT_FIELDS):
-            yield self._group("thread", [vm.memory.u64(view.address_of(name))], OBJECT_FIELDS[name])
+            yield self._group("thread", [self._memory.u64(view.address_of(name))], OBJECT_FIELDS[name])
         told = {0, self.thread.object}
-        for slot, detail in handle_slots(vm, self.thread).items():
-            if (target := vm.objects.from_word(vm.memory.u64(slot))) not in told:
+        for slot, detail in handle_slots(self._types, self.thread).items():
+            if (target := self._objects.from_word(self._memory.u64(slot))) not in told:
                 told.add(target)
                 yield RootGroup("thread", [target], detail, self.thread)
 
     def _lock_stack(self) -> Iterator[RootGroup]:
-        if self.vm.types.has(THREAD, "_lock_stack"):
-            yield self._group("monitor", lock_stack(self.vm, self.thread.address), "lock stack")
+        if self._types.has(THREAD, "_lock_stack"):
+            yield self._group("monitor", lock_stack(self._types, self.thread.address), "lock stack")
 
     def _in_handle_area(self) -> Iterator[RootGroup]:
-        spans = handle_area(self.vm, self.thread) or ()
-        yield self._group("thread", (word for span in spans for word in self.vm.memory.words(*span)), "VM handle")
+        spans = handle_area(self._types, self.thread) or ()
+        yield self._group("thread", (word for span in spans for word in self._memory.words(*span)), "VM handle")
 
     def _group(self, kind: RootKind, words: Iterable[int], detail: str) -> RootGroup:
         return RootGroup(kind, self._resolved(self.thread, words), detail, self.thread)
 
     def _resolved(self, holder: JavaThread, words: Iterable[int]) -> Sequence[int]:
         def resolve(word: int) -> int:
-            return self.vm.collector.resolve_in_frame(word, holder.address)
+            return self._objects.collector.resolve_in_frame(word, holder.address)
 
-        return resolved(self.vm.problems, resolve, dict.fromkeys(words), f"a handle of {holder.name}")
+        return resolved(self.problems, resolve, dict.fromkeys(words), f"a handle of {holder.name}")

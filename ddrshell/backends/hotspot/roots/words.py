@@ -8,7 +8,7 @@ from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 
 
-class Span(NamedTuple):
+class WordRange(NamedTuple):
     """A run of words."""
 
     start: int

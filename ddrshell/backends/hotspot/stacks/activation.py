@@ -4,58 +4,43 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.backends.hotspot.code.blobs import SLOT, Blob, Place
+from ddrshell.backends.hotspot.code.blobs import SLOT, FrameLocation
 from ddrshell.backends.hotspot.code.debug_info import LOW_HALF
-from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
+from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames, Cursor
+from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.threads import Frame, FrameKind
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.stacks.chunks import Chunk
-    from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
-    from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
-    from ddrshell.backends.hotspot.vm import HotSpot
-
-
-class Cursor(NamedTuple):
-    """Where to go on unwinding."""
-
-    pc: int
-    sp: int  # as the frame's own code left it, before a callee or an adapter extended it
-    fp: int
-    fp_slot: int = 0  # where the callee saved the frame pointer, in which compiled code may keep a value
-    stub: tuple[Blob, int, int] | None = None  # the callee, its pc and its sp, if it may have saved more registers
-    restored: Mapping[str, int] | None = None  # the registers that a callee which was running will return with
+    from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 
 
 @dataclass(eq=False, slots=True)
 class Activation:
     """One physical frame. It is interpreted, or else compiled with a scope for each inlined call."""
 
+    cpu: CpuFrames
     cursor: Cursor
-    interpreted: "InterpreterState | None" = None
+    interpreted: InterpreterState | None = None
     code: NMethod | None = None
-    scopes: Sequence[Scope] = ()
-    chunk: "Chunk | None" = None
+    scopes: Sequence[ScopeDesc] = ()
+    chunk: "StackChunk | None" = None
     exact: bool = True  # False between safepoints, where the compiler's description does not hold
     registers: Mapping[str, int] | None = None  # of the frame that was running
     thread: int = 0  # the JavaThread whose stack it is on
 
-    def address_of(self, place: Place, is_half: bool = False) -> int | None:
+    def address_of(self, place: FrameLocation, is_half: bool = False) -> int | None:
         """None for a register that no callee saved. A register is saved whole, even for a value of half a word."""
         if not place.in_register:
             return self.cursor.sp + place.number
         saved = self._saved(place)
-        return saved + self._cpu.arch.order.low_part(SLOT) if saved and is_half else saved
+        return saved + self.cpu.arch.order.low_part(SLOT) if saved and is_half else saved
 
-    @property
-    def _cpu(self) -> "CpuFrames":
-        assert self.code is not None
-        return self.code.vm.cpu_frames
-
-    def _saved(self, place: Place) -> int | None:
+    def _saved(self, place: FrameLocation) -> int | None:
         cursor = self.cursor
-        if cursor.fp_slot and place.number == self._cpu.saved_fp:
+        if cursor.fp_slot and place.number == self.cpu.saved_fp:
             return cursor.fp_slot
         if cursor.stub is None:
             return None
@@ -63,24 +48,24 @@ class Activation:
         offset = (blob.oop_map_at(pc) or blob.first_oop_map()).saved_registers.get(place.number)
         return None if offset is None else sp + offset
 
-    def reference_at(self, vm: "HotSpot", address: int, narrow: bool = False) -> int:
+    def reference_at(self, objects: HotSpotObjects, address: int, narrow: bool = False) -> int:
         """The object that a slot of this frame refers to; 0 for null."""
         narrow = narrow or (self.chunk is not None and self.chunk.compressed)
-        return self.decoded(vm, vm.memory.u32(address) if narrow else vm.memory.u64(address), narrow)
+        return self.decoded(objects, objects.memory.u32(address) if narrow else objects.memory.u64(address), narrow)
 
-    def decoded(self, vm: "HotSpot", word: int, narrow: bool = False) -> int:
+    def decoded(self, objects: HotSpotObjects, word: int, narrow: bool = False) -> int:
         """The object that a word in this frame or its registers refers to; 0 for null."""
         if narrow:
-            return vm.objects.from_narrow(word & LOW_HALF)
+            return objects.from_narrow(word & LOW_HALF)
         chunk_end = self.chunk.end if self.chunk else 0
-        return word and vm.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
+        return word and objects.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
 
-    def live_register(self, place: Place) -> int | None:
+    def live_register(self, place: FrameLocation) -> int | None:
         """A register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
         registers = self.registers or self.cursor.restored
         if registers is None:
-            return self.cursor.fp if place.number == self._cpu.saved_fp else None
-        number, names = place.number // 2, self._cpu.registers
+            return self.cursor.fp if place.number == self.cpu.saved_fp else None
+        number, names = place.number // 2, self.cpu.registers
         return registers.get(names[number]) if number < len(names) else None
 
 
@@ -92,7 +77,12 @@ class ContinuationEntry(NamedTuple):
 
 class HotSpotFrame(Frame):
     def __init__(
-        self, method: JavaMethod, kind: FrameKind, bci: int | None, activation: Activation, scope: Scope | None = None
+        self,
+        method: JavaMethod,
+        kind: FrameKind,
+        bci: int | None,
+        activation: Activation,
+        scope: ScopeDesc | None = None,
     ) -> None:
         self.method, self.kind, self.bci, self.activation, self.scope = method, kind, bci, activation, scope
         self.pc, self.sp = activation.cursor[:2]

@@ -5,26 +5,24 @@ the same frames, at the same distances from their tops.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ddrshell.backends.hotspot.stacks.activation import Activation
-from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, Chunk, chunk_frames
-from ddrshell.model.many import Array, Many, runs_of
+from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, StackChunk, chunk_frames
+from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
+from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MIN_ALIKE = 4  # Fewer are unwound faster one by one.
 MAX_SPLITS = 32
 MAX_CHAIN = 8  # of one continuation's chunks
 
 
-class Shape(NamedTuple):
-    example: Chunk
+class ChunkShape(NamedTuple):
+    example: StackChunk
     activations: Sequence[Activation]
     members: Array  # positions among the chunks; the next three are by member
     starts: Array
@@ -38,67 +36,67 @@ class Chains(NamedTuple):
     is_frozen: Array  # by thread: all of its frames are in these chunks
 
 
-def chains_of(many: Many, threads: Array) -> Chains:
+def chains_of(bulk: BulkReader, threads: Array) -> Chains:
     """Of virtual threads that have no carrier."""
-    (continuations,) = many.fields(threads, "cont")
-    chunks, mounted = many.fields(continuations, "tail", "mounted")
+    (continuations,) = bulk.fields(threads, "cont")
+    chunks, mounted = bulk.fields(continuations, "tail", "mounted")
     is_frozen, owners, found = mounted == 0, np.arange(len(threads)), []
     for _ in range(MAX_CHAIN):
         owners, chunks = owners[chunks != 0], chunks[chunks != 0]
         found.append((chunks, owners))
-        (chunks,) = many.fields(chunks, "parent")
+        (chunks,) = bulk.fields(chunks, "parent")
     is_frozen[owners[chunks != 0]] = False
     all_chunks, all_owners = map(np.concatenate, zip(*found, strict=True))
     return Chains(all_chunks, all_owners, is_frozen)
 
 
-def shapes_of(vm: "HotSpot", many: Many, chunks: Array) -> Iterator[Shape]:
+def shapes_of(unwinder: JavaUnwinder, bulk: BulkReader, chunks: Array) -> Iterator[ChunkShape]:
     """A chunk that is rare, or whose frames meet a problem, is in none."""
     if not len(chunks):
         return
-    chunk_class = vm.objects.class_of(int(chunks[0]))
+    chunk_class = unwinder.objects().class_of(int(chunks[0]))
     has_bottom = chunk_class.instance_field("bottom") is not None
-    size, sp, flags, bottom = many.fields(chunks, "size", "sp", "flags", "bottom" if has_bottom else "argsize")
+    size, sp, flags, bottom = bulk.fields(chunks, "size", "sp", "flags", "bottom" if has_bottom else "argsize")
     bottom = bottom if has_bottom else size - bottom
     starts = chunks + (chunk_class.instance_size or 0)
     tops, sound = starts + sp * WORD, np.flatnonzero((sp >= 0) & (bottom >= 0) & (sp <= size) & (bottom <= size))
     keys = 2 * (bottom - sp) + ((flags & CHUNK_HAS_BITMAP) != 0)
-    pending = [(sound[positions], 0) for positions in runs_of(keys[sound])]
+    pending = [(sound[positions], 0) for positions in group_positions(keys[sound])]
     while pending:
         members, splits = pending.pop()
         if len(members) < MIN_ALIKE or splits > MAX_SPLITS:
             continue
-        if not (unwound := _unwound(vm, int(chunks[members[0]]))):
+        if not (unwound := _unwound(unwinder, int(chunks[members[0]]))):
             continue
         example, activations = unwound
         for address in example.deciding:
-            words = many.words(tops[members] + (address - example.top), WORD)
+            words = bulk.words(tops[members] + (address - example.top), WORD)
             if (differs := words != words[0]).any():
                 # Up to here they agree with the example, so this word decides for them too.
                 others, members = members[differs], members[~differs]
-                pending += [(others[positions], splits + 1) for positions in runs_of(words[differs])]
-        yield Shape(example, activations, members, starts[members], tops[members], (starts + size * WORD)[members])
+                pending += [(others[positions], splits + 1) for positions in group_positions(words[differs])]
+        yield ChunkShape(example, activations, members, starts[members], tops[members], (starts + size * WORD)[members])
 
 
-def _unwound(vm: "HotSpot", address: int) -> tuple[Chunk, list[Activation]] | None:
-    with vm.problems.held_back() as met:
+def _unwound(unwinder: JavaUnwinder, address: int) -> tuple[StackChunk, list[Activation]] | None:
+    with unwinder.problems.held_back() as met:
         try:
-            chunk = Chunk(vm, address)
-            activations = list(chunk_frames(vm.threads.unwinder, chunk))
+            chunk = StackChunk(unwinder.objects(), address)
+            activations = list(chunk_frames(unwinder, chunk))
             chunk.require_inside(*chunk.deciding)
         except Damaged:
             return None
     return None if met else (chunk, activations)
 
 
-def same_frames(vm: "HotSpot", many: Many, threads: Array) -> list[Array]:
+def same_frames(unwinder: JavaUnwinder, bulk: BulkReader, threads: Array) -> list[Array]:
     """Groups of positions among virtual threads that have no carrier. Each thread is in one."""
-    chunks, owners, is_frozen = chains_of(many, threads)
+    chunks, owners, is_frozen = chains_of(bulk, threads)
     numbers = -1 - np.arange(len(chunks))  # A chunk of no shape is like no other.
-    for number, shape in enumerate(shapes_of(vm, many, chunks)):
+    for number, shape in enumerate(shapes_of(unwinder, bulk, chunks)):
         numbers[shape.members] = number
     keys = np.where(is_frozen, 0, 1 + np.arange(len(threads)))
     for level in np.split(np.arange(len(chunks)), np.flatnonzero(np.diff(owners) <= 0) + 1):
         pairs = (keys[owners[level]] << 32) + numbers[level]
         keys[owners[level]] = keys.max() + 1 + np.unique(pairs, return_inverse=True)[1]
-    return list(runs_of(keys))
+    return list(group_positions(keys))

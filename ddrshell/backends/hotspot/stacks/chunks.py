@@ -3,27 +3,26 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE, Cursor
 from ddrshell.javalib.collections import linked
-from ddrshell.model.objects import JavaObject
+from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
 
 # Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
 # FLAG_HAS_BITMAP in oops/stackChunkOop.hpp, JDK 20 to 25.
 CHUNK_HAS_BITMAP = 1 << 4
 
 
-class Chunk:
-    def __init__(self, vm: "HotSpot", address: int) -> None:
-        self.vm = vm
-        chunk = JavaObject(vm.objects, address)
+class StackChunk:
+    def __init__(self, objects: Objects, address: int) -> None:
+        self._objects = objects
+        chunk = JavaObject(objects, address)
         size = chunk.integer("size")
         bottom = chunk.integer("bottom") if chunk.has_field("bottom") else size - chunk.integer("argsize")
         self.start = address + (chunk.java_class.instance_size or 0)
@@ -32,7 +31,7 @@ class Chunk:
         self.end = self.start + size * WORD
         self.bitmap = self.end if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
         self.deciding: list[int] = []  # the words that its frames have been read from so far, in that order
-        self.compressed = self.bitmap is not None and vm.objects.reference_size < WORD
+        self.compressed = self.bitmap is not None and objects.reference_size < WORD
 
     def require_inside(self, *addresses: int) -> None:
         for address in addresses:
@@ -43,19 +42,19 @@ class Chunk:
         """None until the collector has mapped the chunk."""
         if self.bitmap is None:
             return None
-        byte, bit = divmod((address - self.start) // self.vm.objects.reference_size, 8)
-        return bool((self.vm.memory.u8(self.bitmap + byte) >> bit) & 1)
+        byte, bit = divmod((address - self.start) // self._objects.reference_size, 8)
+        return bool((self._objects.memory.u8(self.bitmap + byte) >> bit) & 1)
 
 
-def frozen_frames(unwinder: "Unwinder", continuation: int) -> Iterator[Activation]:
+def frozen_frames(unwinder: "JavaUnwinder", continuation: int) -> Iterator[Activation]:
     """Innermost first."""
-    vm = unwinder.vm
-    for chunk in linked(JavaObject(vm.objects, continuation).expect("tail"), "parent"):
-        yield from chunk_frames(unwinder, Chunk(vm, chunk.address))
+    objects = unwinder.objects()
+    for chunk in linked(JavaObject(objects, continuation).expect("tail"), "parent"):
+        yield from chunk_frames(unwinder, StackChunk(objects, chunk.address))
 
 
-def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
-    memory, arch = unwinder.vm.memory, unwinder.cpu.arch
+def chunk_frames(unwinder: "JavaUnwinder", chunk: StackChunk) -> Iterator[Activation]:
+    memory, arch = unwinder.memory, unwinder.cpu.arch
     if unwinder.cpu.has_back_chain and chunk.top < chunk.bottom:
         raise Damaged(f"the frames that a continuation froze on {arch.name} cannot be read", chunk.start)
     link, sp, stub = chunk.top - LINKAGE, chunk.top, None
@@ -72,7 +71,7 @@ def chunk_frames(unwinder: "Unwinder", chunk: Chunk) -> Iterator[Activation]:
             layout = unwinder.interpreter.layout
             fixed = layout.method, layout.bcp, layout.locals, layout.monitors, layout.last_sp
             chunk.deciding += [fp + word * WORD for word in fixed]
-            yield Activation(Cursor(pc, sp, fp), interpreted=state, chunk=chunk)
+            yield Activation(unwinder.cpu, Cursor(pc, sp, fp), interpreted=state, chunk=chunk)
             if state.locals + WORD >= chunk.bottom:
                 return
             chunk.deciding.append(fp + layout.sender_sp * WORD)

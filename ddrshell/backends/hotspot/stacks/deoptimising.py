@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
-from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor
+from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 
-def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
+def deoptimising_steps(unwinder: JavaUnwinder, array: int) -> Iterator[Step]:
     """The VM's vframeArray remembers the frame that is being replaced, and its caller."""
-    types = unwinder.vm.types
+    types = unwinder.types
     original, caller = (array + types.offset("vframeArray", field) for field in ("_original", "_caller"))
 
     def cursor(frame: int) -> Cursor:
-        words = unwinder.vm.memory.words(frame, (caller - original) // WORD)
+        words = unwinder.memory.words(frame, (caller - original) // WORD)
         pc, sp, fp = (words[index] for index in unwinder.cpu.frame_pc_sp_fp)
         return Cursor(pc, sp, fp)
 
@@ -22,5 +23,5 @@ def deoptimising_steps(unwinder: Unwinder, array: int) -> Iterator[Step]:
     replaced = unwinder.compiled(unwinder.blob_at(start.pc), start)
     if replaced is None:
         raise Damaged(f"the frame that is being deoptimised, at {start.sp:#x}, is not a compiled method's", array)
-    yield Activation(replaced.cursor, None, replaced.code, replaced.scopes, exact=False)
+    yield Activation(unwinder.cpu, replaced.cursor, None, replaced.code, replaced.scopes, exact=False)
     yield from unwinder.walk(cursor(caller))

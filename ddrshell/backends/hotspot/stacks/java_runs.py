@@ -1,37 +1,35 @@
 """Splits a thread's Java frames where native code called them."""
 
-from typing import TYPE_CHECKING
-
-from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.backends.hotspot.stacks.frames import java_frames
-from ddrshell.backends.hotspot.stacks.unwinder import Unwinder
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor
+from ddrshell.backends.hotspot.stacks.frames import JavaFrames
+from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activations_in
+from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
 from ddrshell.model.code import JavaRun
 from ddrshell.model.threads import Frame, JavaThread
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+from ddrshell.plumbing.problems import Problems
 
 
-def java_runs(vm: "HotSpot", thread: JavaThread) -> list[JavaRun]:
+def java_runs(problems: Problems, stacks: PlatformStacks, java_frames: JavaFrames, thread: JavaThread) -> list[JavaRun]:
     runs: list[JavaRun] = []
     frames: list[Frame] = []
     place = 0
-    with vm.problems.guard(f"the stack of {thread.name}"):
-        for activation in vm.threads.activations(thread):
-            with vm.problems.held_back():  # They are about locks.
-                frames += java_frames(vm, thread, activation)
+    with problems.guard(f"the stack of {thread.name}"):
+        for activation in activations_in(stacks.steps(thread)):
+            with problems.held_back():  # They are about locks.
+                frames += java_frames.of(thread, activation)
             if activation.chunk is None:
                 place = place or activation.cursor.sp
-                if entry := _entry(vm.threads.unwinder, activation):
-                    stub, caller = vm.target.arch.frame(entry.pc, entry.sp, entry.fp), None
-                    with vm.problems.guard("the frame that called Java code"):
-                        caller = vm.cpu_frames.native_caller(entry.fp)
+                if entry := _entry(stacks.unwinder(), activation):
+                    stub, caller = activation.cpu.arch.frame(entry.pc, entry.sp, entry.fp), None
+                    with problems.guard("the frame that called Java code"):
+                        caller = activation.cpu.native_caller(entry.fp)
                     runs.append(JavaRun(frames, place, stub, caller))
                     frames, place = [], 0
     return [*runs, JavaRun(frames, place)] if frames else runs
 
 
-def _entry(unwinder: Unwinder, activation: Activation) -> Cursor | None:
+def _entry(unwinder: JavaUnwinder, activation: Activation) -> Cursor | None:
     """The caller, if that is a stub through which native code calls Java."""
     code, cursor = activation.code, activation.cursor
     if activation.interpreted is not None:

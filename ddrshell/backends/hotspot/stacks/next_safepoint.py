@@ -6,32 +6,33 @@ The next description in memory may belong to another branch, so the code is foll
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, Path, stepped
+from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
+from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, CodePath, stepped
 
 
-def scopes_ahead(code: NMethod, pc: int) -> Sequence[Scope]:
+def scopes_ahead(cpu: CpuFrames, code: NMethod, pc: int) -> Sequence[ScopeDesc]:
     """Innermost first: the inlined calls that every way forward shares, at the lines of the nearest."""
-    reached = list(_descriptions(code, pc))
+    reached = list(_descriptions(cpu, code, pc))
     nearest = next((scopes for scopes in reached if scopes), None)
     if nearest is None:
-        return [Scope(code.method, None)]
+        return [ScopeDesc(code.method, None)]
     depth = 1
     while all(_shares_call(scopes, nearest, depth) for scopes in reached):
         depth += 1
     return nearest[-depth:]
 
 
-def _shares_call(one: Sequence[Scope], other: Sequence[Scope], depth: int) -> bool:
+def _shares_call(one: Sequence[ScopeDesc], other: Sequence[ScopeDesc], depth: int) -> bool:
     """Whether the methods at this depth, counted from the outermost, are in the same inlined call."""
     if depth >= min(len(one), len(other)):
         return False
     return one[-depth].bci == other[-depth].bci and one[-depth - 1].method == other[-depth - 1].method
 
 
-def _descriptions(code: NMethod, start: int) -> Iterator[Sequence[Scope]]:
+def _descriptions(cpu: CpuFrames, code: NMethod, start: int) -> Iterator[Sequence[ScopeDesc]]:
     """The first on each path, the nearest first. It is empty for a path that leaves the method or is lost."""
-    cpu, pending, seen = code.vm.cpu_frames, deque([start]), set[int]()
+    pending, seen = deque([start]), set[int]()
     while pending:
         pc = pending.popleft()
         if pc in seen:
@@ -40,7 +41,7 @@ def _descriptions(code: NMethod, start: int) -> Iterator[Sequence[Scope]]:
         if not code.code_start <= pc < code.end or len(seen) > MAX_INSTRUCTIONS:
             yield ()
             continue
-        path = Path(cpu.arch, cpu.memory, {cpu.arch.pc: pc}, {})
+        path = CodePath(cpu.arch, cpu.memory, {cpu.arch.pc: pc}, {})
         (kind, target), end = stepped(cpu, path), path.registers[cpu.arch.pc]
         if kind in ("jump", "branch"):
             pending.extend([target or 0, end] if kind == "branch" else [target or 0])

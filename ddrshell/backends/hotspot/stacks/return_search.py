@@ -28,14 +28,14 @@ class Flow(NamedTuple):
 NEXT = Flow("next")
 
 
-class Path:
+class CodePath:
     """The registers and the stores that are known on one way through the code."""
 
     def __init__(self, arch: Arch, memory: Memory, registers: dict[str, int], stored: dict[int, int | None]) -> None:
         self.arch, self.memory, self.registers, self.stored = arch, memory, registers, stored
 
-    def copy(self) -> "Path":
-        return Path(self.arch, self.memory, dict(self.registers), dict(self.stored))
+    def copy(self) -> "CodePath":
+        return CodePath(self.arch, self.memory, dict(self.registers), dict(self.stored))
 
     def fetch(self) -> Instruction:
         pc = self.registers[self.arch.pc]
@@ -68,7 +68,7 @@ class Path:
         return Flow("call")
 
 
-def stepped(cpu: "CpuFrames", path: Path) -> Flow:
+def stepped(cpu: "CpuFrames", path: CodePath) -> Flow:
     try:
         return cpu.step(path)
     except Damaged:
@@ -82,7 +82,7 @@ def returns(
 
     A jump out of `within` counts as a tail call.
     """
-    paths, seen, tail_calls = [Path(cpu.arch, cpu.memory, dict(registers), {})], set[int](), []
+    paths, seen, tail_calls = [CodePath(cpu.arch, cpu.memory, dict(registers), {})], set[int](), []
     while paths and len(seen) < MAX_INSTRUCTIONS:
         path = paths.pop()
         pc = path.registers[cpu.arch.pc]
@@ -105,7 +105,7 @@ def returns(
         yield from returned(cpu, path)
 
 
-def returned(cpu: "CpuFrames", path: Path) -> Iterator[Registers]:
+def returned(cpu: "CpuFrames", path: CodePath) -> Iterator[Registers]:
     pc = cpu.leave(path)
     if pc is not None and cpu.arch.sp in path.registers:
         yield cpu.arch.registers(path.registers | {cpu.arch.pc: cpu.arch.code_address(pc)})

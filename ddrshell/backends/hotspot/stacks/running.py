@@ -9,12 +9,12 @@ from itertools import islice
 
 from ddrshell.arch.cpu import Registers
 from ddrshell.backends.hotspot.code.blobs import Blob
-from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.backends.hotspot.stacks.activation import Activation, Cursor
-from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
+from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE, Cursor
 from ddrshell.backends.hotspot.stacks.next_safepoint import scopes_ahead
-from ddrshell.backends.hotspot.stacks.return_search import Path, returned, returns
-from ddrshell.backends.hotspot.stacks.unwinder import Step, Unwinder
+from ddrshell.backends.hotspot.stacks.return_search import CodePath, returned, returns
+from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
@@ -37,10 +37,9 @@ def interrupted_contexts(target: Target, sp: int, stack: range) -> list[Register
 
 
 class RunningStack:
-    def __init__(self, unwinder: Unwinder, stack: range) -> None:
-        self.unwinder = unwinder
-        self.memory, self.cpu = unwinder.vm.memory, unwinder.cpu
-        self.stack = stack
+    def __init__(self, target: Target, unwinder: JavaUnwinder, stack: range) -> None:
+        self.target, self.unwinder, self.stack = target, unwinder, stack
+        self.memory, self.cpu = unwinder.memory, unwinder.cpu
         self._visited: set[tuple[int, int]] = set()
 
     def walk(self, registers: Registers) -> list[Step] | None:
@@ -77,7 +76,7 @@ class RunningStack:
     def _callers(self, registers: Registers, blob: Blob | None) -> Iterator[Registers]:
         cpu, sp, fp = self.cpu, registers.sp, registers.fp
         if not self.memory.readable(registers.pc):  # A call to nowhere, or to code that the core lacks.
-            yield from returned(cpu, Path(cpu.arch, self.memory, dict(registers), {}))
+            yield from returned(cpu, CodePath(cpu.arch, self.memory, dict(registers), {}))
         # Where a stub jumps on to a method, the call is as good as made.
         for within in (range(blob.address, blob.end), None) if blob else (None,):
             for caller in returns(cpu, registers, within):
@@ -87,11 +86,11 @@ class RunningStack:
         if sp <= fp < self.stack.stop - LINKAGE and (linked := cpu.arch.linked_frame(self.memory.words, fp)):
             yield linked
         if blob is None:
-            yield from islice(UnwindTables(self.unwinder.vm.target).callers(registers), 1)
+            yield from islice(UnwindTables(self.target).callers(registers), 1)
 
     def _is_return_address(self, pc: int) -> bool:
         return self.unwinder.code.blob_at(pc) is not None or (
-            self.memory.readable(pc - WORD, WORD) and self.unwinder.vm.target.follows_call(pc)
+            self.memory.readable(pc - WORD, WORD) and self.target.follows_call(pc)
         )
 
     def _in_compiled(self, code: NMethod, registers: Registers, running: bool) -> Iterator[Proposal]:
@@ -99,7 +98,7 @@ class RunningStack:
         if not running and (code.scopes_at(cursor.pc) or cursor.pc in code.deopt_handlers):
             yield [], cursor._replace(restored=registers)
             return
-        if not running and not self.unwinder.vm.target.follows_call(cursor.pc):
+        if not running and not self.target.follows_call(cursor.pc):
             return
         is_built = cursor.pc >= code.frame_complete
         # A jump out of a whole frame leaves a link register as the method's last call set it.
@@ -111,11 +110,11 @@ class RunningStack:
             sp = caller.sp - code.frame_size
             if cursor.pc < code.frame_complete or code.is_native or cursor.sp > sp:
                 at_entry = cursor.pc < code.frame_complete and not code.is_native
-                scopes = [Scope(code.method, 0 if at_entry else None)]
+                scopes = [ScopeDesc(code.method, 0 if at_entry else None)]
             else:
-                scopes = [*scopes_ahead(code, cursor.pc)]
+                scopes = [*scopes_ahead(self.cpu, code, cursor.pc)]
             own = cursor._replace(sp=sp, fp=caller.sp if self.cpu.has_back_chain else cursor.fp)
-            top = Activation(own, None, code, scopes, exact=False, registers=registers)
+            top = Activation(self.cpu, own, None, code, scopes, exact=False, registers=registers)
             yield [top], caller
 
     def _in_interpreter(self, registers: Registers, running: bool) -> Iterator[Proposal]:
@@ -130,7 +129,7 @@ class RunningStack:
                     or state.locals == registers.get(self.cpu.locals_register)
                     or self._keeps_frame(cursor.pc)
                 ):
-                    yield [Activation(cursor, interpreted=state, registers=registers)], state.caller
+                    yield [Activation(self.cpu, cursor, interpreted=state, registers=registers)], state.caller
             except Damaged:
                 pass
         for caller in self.cpu.outside_interpreted_frame(registers, interpreter.fixed_size) if running else ():

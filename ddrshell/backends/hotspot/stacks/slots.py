@@ -1,23 +1,24 @@
 """A frame's locals, operands and monitors, with the names and types that its class gives them."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ddrshell.backends.hotspot.code.blobs import SLOT
-from ddrshell.backends.hotspot.code.debug_info import Constant, Located, Parts, Value
+from ddrshell.backends.hotspot.code.debug_info import ConstantValue, Located, Parts, Value
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
-from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, Stored
+from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, StoredValue
+from ddrshell.layout.types import Types
 from ddrshell.model.classes import STATIC
 from ddrshell.model.objects import JavaValue, primitive_in
 from ddrshell.model.signatures import TWO_SLOTS, is_flat, is_reference
 from ddrshell.model.threads import FrameSlot
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 Role = Literal["local", "stack", "monitor"]
 Declared = tuple[str | None, str | None]  # name and signature
@@ -26,19 +27,113 @@ UNDECLARED: Declared = (None, None)
 FIRST_IN_DECLARED_ORDER = 25
 
 
-def frame_slots(vm: "HotSpot", frame: HotSpotFrame) -> Iterator[FrameSlot]:
-    activation = frame.activation
-    if activation.interpreted is not None:
-        yield from _interpreted(vm, frame, activation.interpreted)
-    elif activation.code is not None and frame.scope is not None and activation.exact:
-        values = ScopeValues(vm, activation, activation.code, frame.scope)
-        yield from _compiled(values, "local", activation.code.values(frame.scope.locals_offset), declared_locals(frame))
-        yield from _compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
-        owners = [monitor.owner for monitor in activation.code.monitors(frame.scope)]
-        yield from _compiled(values, "monitor", owners, {})
-    else:
-        for number, (name, signature) in sorted(declared_locals(frame).items()):
-            yield FrameSlot("local", number, None, None, signature, None, name)
+class SlotReader:
+    def __init__(self, types: Types, problems: Problems, objects: Lazy[HotSpotObjects]) -> None:
+        self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
+
+    def of(self, frame: HotSpotFrame) -> Iterator[FrameSlot]:
+        activation = frame.activation
+        if activation.interpreted is not None:
+            yield from self._interpreted(frame, activation.interpreted)
+        elif activation.code is not None and frame.scope is not None and activation.exact:
+            values = ScopeValues(self._objects, activation, activation.code, frame.scope)
+            yield from self._compiled(
+                values, "local", activation.code.values(frame.scope.locals_offset), declared_locals(frame)
+            )
+            yield from self._compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
+            owners = [monitor.owner for monitor in activation.code.monitors(frame.scope)]
+            yield from self._compiled(values, "monitor", owners, {})
+        else:
+            for number, (name, signature) in sorted(declared_locals(frame).items()):
+                yield FrameSlot("local", number, None, None, signature, None, name)
+
+    def _interpreted(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
+        activation, declared = frame.activation, declared_locals(frame)
+        numbers = iter(range(local_count(state)))
+        for number in numbers:
+            name, signature = declared.get(number, UNDECLARED)
+            address = state.locals - (next(numbers, number) if signature in TWO_SLOTS else number) * WORD
+            yield self._slot("local", number, self._word(activation, address, signature), (name, signature))
+        if state.bci is not None:
+            for number, address in enumerate(state.stack):
+                yield self._slot("stack", number, self._word(activation, address, None), UNDECLARED)
+        for number, address in enumerate(state.monitors):
+            yield self._slot("monitor", number, self._word(activation, address, OBJECT), UNDECLARED)
+
+    def _word(self, activation: Activation, address: int, signature: str | None) -> StoredValue:
+        word = self._memory.u64(address)
+        mapped = activation.chunk.is_reference(address) if activation.chunk else None
+        if not (mapped or (mapped is None and signature is not None and is_reference(signature))):
+            is_half = signature is not None and signature in "ZBCSIF"
+            return StoredValue(
+                address, self._memory.u32(address) if is_half and self._memory.order.low_part(SLOT) else word
+            )
+        try:
+            target = activation.reference_at(self._objects(), address)
+            if target:
+                self._objects().class_of(target)
+        except Damaged:
+            # A parameter's slot may have been reused, and a deoptimised frame has junk in its dead locals.
+            return StoredValue(address, word)
+        return StoredValue(address, word, OBJECT, target)
+
+    def _compiled(
+        self, values: ScopeValues, role: Role, described: Sequence[Value], declared: dict[int, Declared]
+    ) -> Iterator[FrameSlot]:
+        for number, value in _joined(described):
+            name, signature = declared.get(number, UNDECLARED)
+            parts = values.parts(value)
+            if parts is None:
+                yield self._slot(role, number, values.read(value), (name, signature))
+            else:
+                yield from self._replaced(values, role, number, parts, name)
+
+    def _replaced(
+        self, values: ScopeValues, role: Role, number: int, parts: Parts, name: str | None
+    ) -> Iterator[FrameSlot]:
+        """An object that was never allocated has no address. Its fields follow it, as `name.field`."""
+        java_class = self._objects().mirrored_class(values.read(parts.mirror).object)
+        if java_class is None:
+            raise Damaged(
+                f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address
+            )
+        element = java_class.element_signature
+        null_marker = None if element else values.read(parts.properties).word
+        if null_marker is not None and not null_marker & 0xFF:
+            yield FrameSlot(role, number, None, 0, java_class.signature, None, name)
+            return
+        yield FrameSlot(role, number, None, None, java_class.signature, None, name)
+        held = [value for _, value in _joined(parts.fields)]
+        fields = [field for field in java_class.instance_fields if not field.hidden]
+        if feature_release(self._types) < FIRST_IN_DECLARED_ORDER:
+            fields.sort(key=lambda field: field.offset)
+        labels = (
+            [(f"[{index}]", element) for index in range(len(held))]
+            if element
+            else [(f".{field.name}", field.signature) for field in fields]
+        )
+        if role == "monitor":
+            return
+        if len(labels) != len(held) or any(is_flat(signature) for _, signature in labels):
+            self.problems.report(f"the fields of a scalar-replaced {java_class.name} cannot be matched to their values")
+            return
+        for (label, declared), value in zip(labels, held, strict=True):
+            yield self._slot(role, number, values.read(value), ((name or "") + label, declared))
+
+    def _slot(self, role: Role, number: int, stored: StoredValue, declared: Declared) -> FrameSlot:
+        name, signature = declared
+        address, word, found, target = stored
+        value: JavaValue = None
+        if word is None:
+            return FrameSlot(role, number, None, None, signature, None, name)
+        if found == OBJECT:
+            signature = signature if signature and is_reference(signature) else OBJECT
+            value = self._objects().wrap(target)
+        elif signature and is_reference(signature):
+            signature = None
+        elif (signature := signature or found) is not None:
+            value = primitive_in(word, signature)
+        return FrameSlot(role, number, address, word, signature, value, name)
 
 
 def local_count(state: InterpreterState) -> int:
@@ -54,52 +149,10 @@ def declared_locals(frame: HotSpotFrame) -> dict[int, Declared]:
     return {slot: (None if slot else receiver, signature) for slot, signature in method.parameters().items()}
 
 
-def _interpreted(vm: "HotSpot", frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
-    activation, declared = frame.activation, declared_locals(frame)
-    numbers = iter(range(local_count(state)))
-    for number in numbers:
-        name, signature = declared.get(number, UNDECLARED)
-        address = state.locals - (next(numbers, number) if signature in TWO_SLOTS else number) * WORD
-        yield _slot(vm, "local", number, _word(vm, activation, address, signature), (name, signature))
-    if state.bci is not None:
-        for number, address in enumerate(state.stack):
-            yield _slot(vm, "stack", number, _word(vm, activation, address, None), UNDECLARED)
-    for number, address in enumerate(state.monitors):
-        yield _slot(vm, "monitor", number, _word(vm, activation, address, OBJECT), UNDECLARED)
-
-
-def _word(vm: "HotSpot", activation: Activation, address: int, signature: str | None) -> Stored:
-    word = vm.memory.u64(address)
-    mapped = activation.chunk.is_reference(address) if activation.chunk else None
-    if not (mapped or (mapped is None and signature is not None and is_reference(signature))):
-        is_half = signature is not None and signature in "ZBCSIF"
-        return Stored(address, vm.memory.u32(address) if is_half and vm.memory.order.low_part(SLOT) else word)
-    try:
-        target = activation.reference_at(vm, address)
-        if target:
-            vm.objects.class_of(target)
-    except Damaged:
-        # A parameter's slot may have been reused, and a deoptimised frame has junk in its dead locals.
-        return Stored(address, word)
-    return Stored(address, word, OBJECT, target)
-
-
-def _compiled(
-    values: ScopeValues, role: Role, described: Sequence[Value], declared: dict[int, Declared]
-) -> Iterator[FrameSlot]:
-    for number, value in _joined(described):
-        name, signature = declared.get(number, UNDECLARED)
-        parts = values.parts(value)
-        if parts is None:
-            yield _slot(values.vm, role, number, values.read(value), (name, signature))
-        else:
-            yield from _replaced(values, role, number, parts, name)
-
-
 def _joined(described: Sequence[Value]) -> Iterator[tuple[int, Value]]:
     """Each value and its slot number, without the filler that comes before a long or a double."""
     wide = [
-        (isinstance(value, Constant) and value.signature in TWO_SLOTS)
+        (isinstance(value, ConstantValue) and value.signature in TWO_SLOTS)
         or (isinstance(value, Located) and value.type in ("lng", "dbl"))
         for value in described
     ]
@@ -107,49 +160,3 @@ def _joined(described: Sequence[Value]) -> Iterator[tuple[int, Value]]:
     for number in numbers:
         is_filler = not wide[number] and wide[number + 1 : number + 2] == [True]
         yield number, described[next(numbers) if is_filler else number]
-
-
-def _replaced(values: ScopeValues, role: Role, number: int, parts: Parts, name: str | None) -> Iterator[FrameSlot]:
-    """An object that was never allocated has no address. Its fields follow it, as `name.field`."""
-    vm = values.vm
-    java_class = vm.objects.mirrored_class(values.read(parts.mirror).object)
-    if java_class is None:
-        raise Damaged(f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address)
-    element = java_class.element_signature
-    null_marker = None if element else values.read(parts.properties).word
-    if null_marker is not None and not null_marker & 0xFF:
-        yield FrameSlot(role, number, None, 0, java_class.signature, None, name)
-        return
-    yield FrameSlot(role, number, None, None, java_class.signature, None, name)
-    held = [value for _, value in _joined(parts.fields)]
-    fields = [field for field in java_class.instance_fields if not field.hidden]
-    if feature_release(vm.types) < FIRST_IN_DECLARED_ORDER:
-        fields.sort(key=lambda field: field.offset)
-    labels = (
-        [(f"[{index}]", element) for index in range(len(held))]
-        if element
-        else [(f".{field.name}", field.signature) for field in fields]
-    )
-    if role == "monitor":
-        return
-    if len(labels) != len(held) or any(is_flat(signature) for _, signature in labels):
-        vm.problems.report(f"the fields of a scalar-replaced {java_class.name} cannot be matched to their values")
-        return
-    for (label, declared), value in zip(labels, held, strict=True):
-        yield _slot(vm, role, number, values.read(value), ((name or "") + label, declared))
-
-
-def _slot(vm: "HotSpot", role: Role, number: int, stored: Stored, declared: Declared) -> FrameSlot:
-    name, signature = declared
-    address, word, found, target = stored
-    value: JavaValue = None
-    if word is None:
-        return FrameSlot(role, number, None, None, signature, None, name)
-    if found == OBJECT:
-        signature = signature if signature and is_reference(signature) else OBJECT
-        value = vm.objects.wrap(target)
-    elif signature and is_reference(signature):
-        signature = None
-    elif (signature := signature or found) is not None:
-        value = primitive_in(word, signature)
-    return FrameSlot(role, number, address, word, signature, value, name)

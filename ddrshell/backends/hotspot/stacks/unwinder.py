@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
-from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
-from ddrshell.backends.hotspot.stacks.activation import Activation, ContinuationEntry, Cursor
-from ddrshell.backends.hotspot.stacks.chunks import Chunk, frozen_frames
-from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE
+from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.stacks.activation import Activation, ContinuationEntry
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk, frozen_frames
+from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE, CpuFrames, Cursor
 from ddrshell.backends.hotspot.stacks.interpreter import Interpreter
 from ddrshell.layout.types import Types
 from ddrshell.model.threads import MAX_FRAMES
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 CONTINUATION = "jdk.internal.vm.Continuation"
 MAX_ARGUMENT_BYTES = 258 * WORD
@@ -29,17 +29,25 @@ Step = Activation | ContinuationEntry
 ENTRY_CONTINUATION = (WORD, 2 * WORD)
 
 
-class Unwinder:
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm, self.cpu = vm, vm.cpu_frames
-        self.code = CodeCache(vm)
-        self.interpreter = Interpreter(vm)
+class JavaUnwinder:
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        classes: HotSpotClasses,
+        objects: Lazy[HotSpotObjects],
+        cpu: CpuFrames,
+        code: CodeCache,
+    ) -> None:
+        self.types, self._classes, self.objects, self.cpu = types, classes, objects, cpu
+        self.memory, self.problems, self.code = types.memory, problems, code
+        self.interpreter = Interpreter(types, problems, classes, cpu)
         self._blobs: dict[int, Blob] = {}
-        self._plain_calls: dict[int, tuple[NMethod, Sequence[Scope]]] = {}  # by return address, which threads share
+        self._plain_calls: dict[int, tuple[NMethod, Sequence[ScopeDesc]]] = {}  # by return address, which threads share
 
     def anchored(self, anchor: int) -> Cursor | None:
         """The last Java frame that a JavaFrameAnchor records, if it does."""
-        view = self.vm.types.view("JavaFrameAnchor", anchor)
+        view = self.types.view("JavaFrameAnchor", anchor)
         sp = view["_last_Java_sp"]
         return self.cpu.anchored(view, sp) if sp else None
 
@@ -58,11 +66,11 @@ class Unwinder:
                 raise Damaged(f"the frame at {position:#x} does not lie above its callee at {floor:#x}", position)
             if call:
                 caller = self.cpu.caller_of(cursor, call[0].frame_size)
-                yield Activation(cursor, None, *call)
+                yield Activation(self.cpu, cursor, None, *call)
                 cursor, floor = caller, sp
             elif interpreted:
                 state = self.interpreter.read(fp, sp)
-                yield Activation(cursor, interpreted=state)
+                yield Activation(self.cpu, cursor, interpreted=state)
                 cursor, floor = state.caller, fp
             elif pc == self.code.call_stub_return:
                 cursor, floor = self._before_call_stub(fp), max(floor, fp)
@@ -80,19 +88,19 @@ class Unwinder:
             self._blobs[pc] = blob
         return self._blobs[pc]
 
-    def compiled(self, blob: Blob, cursor: Cursor, chunk: Chunk | None = None) -> Activation | None:
+    def compiled(self, blob: Blob, cursor: Cursor, chunk: StackChunk | None = None) -> Activation | None:
         """The frame of a compiled method that is in a call; None for a stub."""
         if not isinstance(blob, NMethod):
             return None
         if blob.is_native:
-            return Activation(cursor, None, blob, (Scope(blob.method, None),), chunk)
+            return Activation(self.cpu, cursor, None, blob, (ScopeDesc(blob.method, None),), chunk)
         scopes = blob.scopes_at(cursor.pc)
         if not scopes and cursor.pc in blob.deopt_handlers:
             cursor = cursor._replace(pc=blob.original_pc(cursor.sp))
             scopes = blob.scopes_at(cursor.pc)
         if not scopes:
             raise Damaged(f"the compiled {blob.method.full_name} makes no call at {cursor.pc:#x}", cursor.pc)
-        return Activation(cursor, None, blob, scopes, chunk)
+        return Activation(self.cpu, cursor, None, blob, scopes, chunk)
 
     def caller_of(self, blob: Blob, cursor: Cursor) -> Cursor:
         """The caller of a complete frame of fixed size."""
@@ -105,7 +113,7 @@ class Unwinder:
             if blob.is_native and blob.method.name == "enterSpecial" and blob.method.owner.name == CONTINUATION:
                 return self._continuation(cursor.sp, blob)
         elif blob.is_upcall:
-            offset = self.vm.memory.i32(blob.address + upcall_anchor_field(self.vm.types))
+            offset = self.memory.i32(blob.address + upcall_anchor_field(self.types))
             return (), self.anchored(cursor.sp + offset)
         elif blob.frame_size <= 0 and self._enter_special is not None:
             # Only a return barrier returns into code with no frame. It stands for the frames still frozen.
@@ -118,7 +126,7 @@ class Unwinder:
         return (activation,) if activation else (), self.caller_of(blob, cursor)
 
     def _before_call_stub(self, fp: int) -> Cursor | None:
-        types, wrapper = self.vm.types, self.cpu.call_wrapper(fp)
+        types, wrapper = self.types, self.cpu.call_wrapper(fp)
         if wrapper <= fp:
             raise Damaged(f"the entry frame at {fp:#x} has its call wrapper at {wrapper:#x}, below it", fp)
         return self.anchored(wrapper + types.offset("JavaCallWrapper", "_anchor"))
@@ -126,10 +134,10 @@ class Unwinder:
     @cached_property
     def _enter_special(self) -> Blob | None:
         """The code whose frame is a ContinuationEntry; None if no continuation has run."""
-        for java_class in self.vm.classes.named(CONTINUATION):
+        for java_class in self._classes.named(CONTINUATION):
             for method in java_class.methods:
-                if method.name == "enterSpecial" and (code := self.vm.types.view("Method", method.address)["_code"]):
-                    return NMethod(self.vm, self.vm.types.view("nmethod", code))
+                if method.name == "enterSpecial" and (code := self.types.view("Method", method.address)["_code"]):
+                    return NMethod(self._classes, self.types.view("nmethod", code))
         return None
 
     def _continuation(self, sp: int, enter: Blob) -> tuple[Iterator[Step], Cursor]:
@@ -143,14 +151,13 @@ class Unwinder:
 
     def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
         """The entry lies right above the stack arguments of the continuation's outermost frame."""
-        vm = self.vm
         for entry in range(sp + -sp % LINKAGE, sp + MAX_ARGUMENT_BYTES, LINKAGE):
             if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
                 continue
             for offset in ENTRY_CONTINUATION:
                 try:
-                    continuation = vm.collector.resolve_in_frame(vm.memory.u64(entry + offset))
-                    if vm.objects.class_of(continuation).extends(CONTINUATION):
+                    continuation = self.objects().collector.resolve_in_frame(self.memory.u64(entry + offset))
+                    if self.objects().class_of(continuation).extends(CONTINUATION):
                         return entry, continuation
                 except Damaged:
                     continue

@@ -2,30 +2,29 @@
 
 import struct
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.backends.hotspot.code.debug_info import (
     LOW_HALF,
-    Constant,
     ConstantObject,
+    ConstantValue,
     Located,
     Merge,
     Parts,
     Replaced,
     Value,
 )
-from ddrshell.backends.hotspot.code.nmethod import NMethod, Scope
+from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import Activation
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 OBJECT = "Ljava/lang/Object;"
 SIGNATURES = {"oop": OBJECT, "narrowoop": OBJECT, "int_in_long": "I", "lng": "J", "dbl": "D", "float_in_dbl": "F"}
 HALF_WORD_TYPES = ("normal", "narrowoop", "int_in_long")
 
 
-class Stored(NamedTuple):
+class StoredValue(NamedTuple):
     address: int | None = None
     word: int | None = None  # None if the value is gone
     signature: str | None = None  # as far as the compiler tells
@@ -33,32 +32,33 @@ class Stored(NamedTuple):
 
 
 class ScopeValues:
-    def __init__(self, vm: "HotSpot", activation: Activation, code: NMethod, scope: Scope) -> None:
-        self.vm, self.activation, self.code, self.scope = vm, activation, code, scope
+    def __init__(self, objects: Lazy[HotSpotObjects], activation: Activation, code: NMethod, scope: ScopeDesc) -> None:
+        self._objects = objects
+        self.activation, self.code, self.scope = activation, code, scope
 
-    def read(self, value: Value) -> Stored:
+    def read(self, value: Value) -> StoredValue:
         match self._chosen(value):
             case Located() as located:
                 return self._located(located)
-            case Constant(bits, signature):
-                return Stored(None, bits, None if signature == "I" else signature)
+            case ConstantValue(bits, signature):
+                return StoredValue(None, bits, None if signature == "I" else signature)
             case ConstantObject(number):
-                word = number and self.vm.memory.u64(self.code.object_slot(number))
-                return Stored(None, word, OBJECT, word and self.vm.collector.resolve_in_frame(word))
-        return Stored()
+                word = number and self.code.memory.u64(self.code.object_slot(number))
+                return StoredValue(None, word, OBJECT, word and self._objects().collector.resolve_in_frame(word))
+        return StoredValue()
 
     def parts(self, value: Value) -> Parts | None:
         """The class and fields of an object that was never allocated."""
         chosen = self._chosen(value)
-        found = self._objects.get(chosen.id) if isinstance(chosen, Replaced) else None
+        found = self._replaced.get(chosen.id) if isinstance(chosen, Replaced) else None
         return found if isinstance(found, Parts) else None
 
     @cached_property
-    def _objects(self) -> dict[int, Parts | Merge]:
+    def _replaced(self) -> dict[int, Parts | Merge]:
         return self.code.replaced_objects(self.scope)
 
     def _chosen(self, value: Value) -> Value:
-        merge = self._objects.get(value.id) if isinstance(value, Replaced) else None
+        merge = self._replaced.get(value.id) if isinstance(value, Replaced) else None
         if not isinstance(merge, Merge):
             return value
         selector = None if isinstance(merge.selector, Replaced) else self.read(merge.selector).word
@@ -67,22 +67,25 @@ class ScopeValues:
         selector &= LOW_HALF
         return merge.pointer if selector == LOW_HALF else next(iter(merge.candidates[selector:]), None)
 
-    def _located(self, value: Located) -> Stored:
-        vm, activation = self.vm, self.activation
+    def _located(self, value: Located) -> StoredValue:
+        activation = self.activation
         signature, narrow = SIGNATURES.get(value.type), value.type == "narrowoop"
         is_half = value.type in ("normal", "narrowoop")
-        address, read = activation.address_of(value.place, narrow), vm.memory.u32 if is_half else vm.memory.u64
+        address, read = (
+            activation.address_of(value.place, narrow),
+            self.code.memory.u32 if is_half else self.code.memory.u64,
+        )
         whole = activation.live_register(value.place) if address is None else read(address)
         if whole is None:
-            return Stored()
+            return StoredValue()
         word: int | None = whole & LOW_HALF if value.type in HALF_WORD_TYPES else whole
         if value.type == "float_in_dbl":
             word = _float_bits(whole)
         if signature != OBJECT:
-            return Stored(address, word, signature)
+            return StoredValue(address, word, signature)
         if address is None:
-            return Stored(None, word, OBJECT, activation.decoded(vm, whole, narrow))
-        return Stored(address, word, OBJECT, activation.reference_at(vm, address, narrow))
+            return StoredValue(None, word, OBJECT, activation.decoded(self._objects(), whole, narrow))
+        return StoredValue(address, word, OBJECT, activation.reference_at(self._objects(), address, narrow))
 
 
 def _float_bits(double_bits: int) -> int | None:

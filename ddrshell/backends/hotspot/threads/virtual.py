@@ -1,22 +1,27 @@
 """Virtual threads, found through the class library's thread containers, and in the heap if those lack some."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.backends.hotspot.short_cuts import FAULTS, is_crowd
 from ddrshell.javalib.collections import items_of, linked
 from ddrshell.javalib.collections.layout import striped_sum
 from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
-from ddrshell.model.classes import JavaClass
+from ddrshell.layout.types import Types
+from ddrshell.model.classes import Classes, JavaClass
+from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 
 if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
+    from ddrshell.model.bulk import BulkReader
 
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
@@ -24,26 +29,40 @@ REGISTRY = "CONTAINER_REGISTRY"
 FIRST_RELEASE = 19  # with _vthread in runtime/javaThread.hpp
 
 
+HeapSearch = Callable[[JavaClass], Sequence[JavaObject]]  # It returns the live objects of a class.
+
+
 class VirtualThreads:
     """`threads` are those that the class library tracks, in the order of their ids."""
 
-    def __init__(self, vm: "HotSpot", platform: Sequence[JavaThread]) -> None:
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        classes: Lazy[Classes],
+        objects: Lazy[HotSpotObjects],
+        bulk: Lazy["BulkReader"],
+        heap_search: Lazy[HeapSearch | None],
+        platform: Sequence[JavaThread],
+    ) -> None:
+        self.problems = problems
+        self._heap_search = heap_search
         self._search: _Search | None = None
         self.threads: list[JavaThread] = []
-        with vm.problems.guard("the virtual threads"):
-            loaded = vm.classes.named(VIRTUAL_THREAD) if feature_release(vm.types) >= FIRST_RELEASE else []
+        with problems.guard("the virtual threads"):
+            loaded = classes().named(VIRTUAL_THREAD) if feature_release(types) >= FIRST_RELEASE else []
             if java_class := next((found for found in loaded if found.static_base), None):
-                self._search = _Search(vm, java_class, platform)
+                self._search = _Search(types, problems, objects(), bulk, java_class, platform)
                 self.threads = self._search.threads()
 
     def with_untracked(self) -> list[JavaThread]:
         search = self._search
         if search is None or search.tracks_all:
             return self.threads
-        if search.vm.search_heap is None:
-            search.vm.problems.report("the JVM's lists do not have every virtual thread, so some may be missing")
+        if (search_heap := self._heap_search()) is None:
+            self.problems.report("the JVM's lists do not have every virtual thread, so some may be missing")
             return self.threads
-        untracked = [java.address for java in search.vm.search_heap(search.java_class)]
+        untracked = [java.address for java in search_heap(search.java_class)]
         return sorted(
             [*self.threads, *search.described([at for at in untracked if at not in search.found])],
             key=lambda thread: thread.java_id or 0,
@@ -51,16 +70,25 @@ class VirtualThreads:
 
 
 class _Search:
-    def __init__(self, vm: "HotSpot", java_class: JavaClass, platform: Sequence[JavaThread]) -> None:
-        self.vm, self.java_class, self.platform = vm, java_class, platform
-        self.states = VirtualStates(vm.objects, java_class)
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        objects: HotSpotObjects,
+        bulk: Lazy["BulkReader"],
+        java_class: JavaClass,
+        platform: Sequence[JavaThread],
+    ) -> None:
+        self._types, self.problems, self._objects, self._bulk = types, problems, objects, bulk
+        self.java_class, self.platform = java_class, platform
+        self.states = VirtualStates(objects, java_class)
         self.carriers: dict[int, JavaThread] = {}
         self.found: dict[int, None] = {}
-        self.unvisited = [JavaObject(vm.objects, thread.object) for thread in platform if thread.object]
+        self.unvisited = [JavaObject(objects, thread.object) for thread in platform if thread.object]
         self.tracks_all = True
 
     def threads(self) -> list[JavaThread]:
-        guard = self.vm.problems.guard
+        guard = self.problems.guard
         for carrier in self.platform:
             with guard(f"the virtual thread on {carrier.name}"):
                 self._add_mounted(carrier)
@@ -77,14 +105,14 @@ class _Search:
     def described(self, addresses: Sequence[int]) -> list[JavaThread]:
         """Without those that have not started, or have ended."""
         threads = []
-        if is_crowd(len(addresses)):
-            from ddrshell.backends.hotspot.threads.crowds import descriptions
+        if is_worth_bulk(len(addresses)):
+            from ddrshell.backends.hotspot.threads.bulk_virtual import descriptions
 
-            with suppress(*FAULTS):
-                threads = list(map(self._thread, addresses, *descriptions(self.vm, addresses)))
+            with suppress(*FAST_PATH_ERRORS):
+                threads = list(map(self._thread, addresses, *descriptions(self._objects, self._bulk(), addresses)))
         for address in () if threads else addresses:
-            with self.vm.problems.guard(f"the virtual thread at {address:#x}"):
-                java = JavaObject(self.vm.objects, address)
+            with self.problems.guard(f"the virtual thread at {address:#x}"):
+                java = JavaObject(self._objects, address)
                 threads.append(self._thread(address, java.integer("tid"), java.integer("state"), thread_name(java)))
         alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
         return sorted(alive, key=lambda thread: thread.java_id or 0)
@@ -96,22 +124,22 @@ class _Search:
 
     def _add_keys(self, key_set: JavaObject | None) -> None:
         table = key_set.required("map").reference("table") if key_set else None
-        if key_set and table and is_crowd(table.array_length):
-            from ddrshell.backends.hotspot.threads.crowds import members
+        if key_set and table and is_worth_bulk(table.array_length):
+            from ddrshell.backends.hotspot.threads.bulk_virtual import members
 
-            with suppress(*FAULTS):
-                threads, with_scopes = members(self.vm, key_set.required("map"), self.java_class)
-                self.unvisited += [JavaObject(self.vm.objects, at) for at in with_scopes if at not in self.found]
+            with suppress(*FAST_PATH_ERRORS):
+                threads, with_scopes = members(self._bulk(), key_set.required("map"), self.java_class)
+                self.unvisited += [JavaObject(self._objects, at) for at in with_scopes if at not in self.found]
                 self.found |= dict.fromkeys(threads)
                 return
         for java in _keys(key_set):
             self._add(java)
 
     def _add_mounted(self, carrier: JavaThread) -> None:
-        current = self.vm.objects.from_field(self.vm.types.view("JavaThread", carrier.address), "_vthread")
+        current = self._objects.from_field(self._types.view("JavaThread", carrier.address), "_vthread")
         if current and current != carrier.object:
             self.carriers[current] = carrier
-            self._add(JavaObject(self.vm.objects, current))
+            self._add(JavaObject(self._objects, current))
 
     def _add_root(self) -> None:
         """Add the threads that are in no other container.
@@ -129,10 +157,10 @@ class _Search:
 
     def _add_registered(self) -> None:
         """Add the threads of executors. Where the library has changed, the heap is searched instead."""
-        if any(not found.static_field(REGISTRY) for found in self.vm.classes.named(CONTAINERS)):
+        if any(not found.static_field(REGISTRY) for found in self._objects.classes.named(CONTAINERS)):
             self.tracks_all = False
         for reference in _keys(self._static(CONTAINERS, REGISTRY)):
-            with self.vm.problems.guard(f"the thread container behind {reference.address:#x}"):
+            with self.problems.guard(f"the thread container behind {reference.address:#x}"):
                 if (container := reference.reference("referent")) and not self._add_container(container):
                     self.tracks_all = False
 
@@ -151,9 +179,9 @@ class _Search:
             self._add_container(scope)
 
     def _static(self, class_name: str, field: str) -> JavaObject | None:
-        for java_class in self.vm.classes.named(class_name):
+        for java_class in self._objects.classes.named(class_name):
             if java_class.static_base and java_class.static_field(field):
-                value = self.vm.objects.static(java_class, field)
+                value = self._objects.static(java_class, field)
                 return value if isinstance(value, JavaObject) else None
         return None
 

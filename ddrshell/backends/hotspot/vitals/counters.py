@@ -1,19 +1,15 @@
 """The performance counters that jstat reads."""
 
-from typing import TYPE_CHECKING
-
+from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Fault, Unsupported
 from ddrshell.plumbing.problems import bounded
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 MAX_COUNTERS, MAX_ENTRY = 100_000, 1 << 20
 
 
-def counters(vm: "HotSpot") -> dict[str, int]:
+def counters(types: Types) -> dict[str, int]:
     """Those that are numbers."""
-    prologue, found = vm.types.view("PerfMemory").follow("_prologue"), {}
+    prologue, found = types.view("PerfMemory").follow("_prologue"), {}
     if not prologue:
         raise Unsupported("this JVM ran with -XX:-UsePerfData, so it has no counters")
     try:
@@ -21,8 +17,10 @@ def counters(vm: "HotSpot") -> dict[str, int]:
     except Fault:
         raise Unsupported("the core leaves out the shared file that holds the VM's counters") from None
     for _ in range(bounded(prologue["num_entries"], MAX_COUNTERS, "the number of counters", prologue.address)):
-        entry = vm.types.view("PerfDataEntry", address)
+        entry = types.view("PerfDataEntry", address)
         if not entry["vector_length"]:
-            found[vm.memory.c_string(address + entry["name_offset"])] = vm.memory.i64(address + entry["data_offset"])
+            found[types.memory.c_string(address + entry["name_offset"])] = types.memory.i64(
+                address + entry["data_offset"]
+            )
         address += bounded(entry["entry_length"], MAX_ENTRY, "the size of a counter", address)
     return found

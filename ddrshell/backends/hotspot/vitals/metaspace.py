@@ -10,29 +10,28 @@ memory/metaspace.cpp, JDK 8 to 15.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged, Unsupported
-from ddrshell.plumbing.problems import chain
+from ddrshell.plumbing.problems import Problems, chain
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 FIRST_ELASTIC = 16  # the release that moved a chunk's header out of the chunk
 SMALLEST_CHUNK, MAX_CHUNK, IN_USE = 1 << 10, 1 << 28, 1
 SPACE_WORDS, ARENA_WORDS, MAX_PROBED = 4, 7, 400
 
 
-class Chunk(NamedTuple):
+class Metachunk(NamedTuple):
     start: int
     used: int
     committed: int
     next: int
 
 
-class Path(NamedTuple):
+class ChunkListOffsets(NamedTuple):
     """Offsets: in the loader's data, in its metaspace, and in an arena."""
 
     space: int
@@ -41,39 +40,39 @@ class Path(NamedTuple):
 
 
 class Metaspace:
-    def __init__(self, vm: "HotSpot") -> None:
-        self._vm, self._memory = vm, vm.memory
-        self._is_elastic = feature_release(vm.types) >= FIRST_ELASTIC
+    def __init__(self, types: Types, problems: Problems, classes: HotSpotClasses) -> None:
+        self._types, self.problems, self._classes = types, problems, classes
+        self._memory = types.memory
+        self._is_elastic = feature_release(types) >= FIRST_ELASTIC
 
-    def chunks(self, data: int, of_classes: bool) -> Iterator[Chunk]:
+    def chunks(self, data: int, of_classes: bool) -> Iterator[Metachunk]:
         """`data` is a ClassLoaderData. The arena for classes follows the other."""
         path, read = self._path, self._memory.u64
         if (space := read(data + path.space)) and (arena := read(space + path.arena + (WORD if of_classes else 0))):
             yield from self._listed(arena + path.chunks)
 
-    def _listed(self, heads: int) -> Iterator[Chunk]:
+    def _listed(self, heads: int) -> Iterator[Metachunk]:
         # JDK 8 keeps a list for each of four sizes.
-        lists = 4 if feature_release(self._vm.types) == 8 else 1
+        lists = 4 if feature_release(self._types) == 8 else 1
         for head in self._memory.words(heads, lists):
             yield from map(self._chunk, chain(head, lambda address: self._chunk(address).next))
 
-    def _chunk(self, address: int) -> Chunk:
+    def _chunk(self, address: int) -> Metachunk:
         if self._is_elastic:
             start, used, committed, _, _, _, following = self._memory.words(address, 7)
             state = self._memory.u8(address + 3 * WORD + 1)
-            chunk = Chunk(start, used * WORD, committed * WORD, following)
+            chunk = Metachunk(start, used * WORD, committed * WORD, following)
             is_sound = state == IN_USE and start and not start % SMALLEST_CHUNK
         else:
             size, following, _, _, top = self._memory.words(address, 5)
-            chunk, is_sound = Chunk(address, top - address, size * WORD, following), size > 0
+            chunk, is_sound = Metachunk(address, top - address, size * WORD, following), size > 0
         if not (is_sound and 0 <= chunk.used <= chunk.committed <= MAX_CHUNK):
             raise Damaged(f"no metaspace chunk is at {address:#x}", address)
         return chunk
 
     @cached_property
-    def _path(self) -> Path:
-        vm = self._vm
-        with vm.problems.held_back() as met:
+    def _path(self) -> ChunkListOffsets:
+        with self.problems.held_back() as met:
             for data, method in self._known_methods():
                 for path, heads in self._candidates(data):
                     with suppress(Damaged):
@@ -85,18 +84,18 @@ class Metaspace:
 
     def _known_methods(self) -> Iterator[tuple[int, int]]:
         """A method of each loader's newest class. That of an archived class is in no chunk, and confirms nothing."""
-        classes = self._vm.classes
+        classes = self._classes
         for data in classes.loaders.all()[-MAX_PROBED:]:
             with suppress(Damaged):
                 newest = next(classes.loaders.class_addresses(data), 0)
                 yield from ((data, method.address) for method in classes.at(newest).methods[:1])
 
-    def _candidates(self, data: int) -> Iterator[tuple[Path, int]]:
-        for space_at, space in self._pointers(data, self._vm.types.size("ClassLoaderData") // WORD):
+    def _candidates(self, data: int) -> Iterator[tuple[ChunkListOffsets, int]]:
+        for space_at, space in self._pointers(data, self._types.size("ClassLoaderData") // WORD):
             for arena_at, arena in self._pointers(space, SPACE_WORDS):
-                first = 2 if feature_release(self._vm.types) == 8 else 0  # The lists follow a lock and a type.
+                first = 2 if feature_release(self._types) == 8 else 0  # The lists follow a lock and a type.
                 for offset in range(first * WORD, ARENA_WORDS * WORD, WORD):
-                    yield Path(space_at, arena_at, offset), arena + offset
+                    yield ChunkListOffsets(space_at, arena_at, offset), arena + offset
 
     def _pointers(self, address: int, count: int) -> Iterator[tuple[int, int]]:
         for number, word in enumerate(self._memory.words(address, count)):

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding, GranuleMap
@@ -25,9 +24,6 @@ from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
-
 # set_medium_page_size in gc/z/zHeuristics.cpp, JDK 14 to 25.
 MEDIUM_PAGE_PLACES_SHIFT = 13  # A medium page of the greatest size has this many places for objects.
 MAX_MEDIUM_PAGE = 32 << 20
@@ -37,12 +33,13 @@ MEDIUM_PAGE_SHARE = 32  # of the heap, at most
 class ZCollector(Collector, ZHeap):
     """Pages and forwardings speak in heap offsets; `layout.address_at` makes an address of one."""
 
-    def __init__(self, vm: "HotSpot", prefix: str = "Z") -> None:
-        super().__init__(vm)
-        self.memory = vm.memory
-        self.prefix = prefix
-        self.heap = vm.types.view("Universe").follow("_collectedHeap", as_type=f"{prefix}CollectedHeap").follow("_heap")
-        self.globals = vm.types.view(f"{prefix}GlobalsForVMStructs").follow("_instance_p")
+    prefix = "Z"  # of the names of its types
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        universe = self.types.view("Universe")
+        self.heap = universe.follow("_collectedHeap", as_type=f"{self.prefix}CollectedHeap").follow("_heap")
+        self.globals = self.types.view(f"{self.prefix}GlobalsForVMStructs").follow("_instance_p")
         self._pages: dict[int, Page | None] = {}
         self._forwardings: dict[int, Forwarding] = {}
 
@@ -56,14 +53,6 @@ class ZCollector(Collector, ZHeap):
     def contains(self, address: int) -> bool:
         offset = self.layout.offset_of(address)
         return self.layout.address_at(offset) == address and self.page_at(offset) is not None
-
-    def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
-        """Say where the word is kept, as that settles a word with no colour at once.
-
-        `thread` is its JavaThread and `sp` its frame's stack pointer, or 0 outside frames. For a word in a stack
-        chunk, `chunk_end` is the end of the chunk's stack. With neither, it is looked for in every thread.
-        """
-        return self.resolve(word)
 
     def spaces(self) -> Iterator[Space]:
         for page in self.pages():
@@ -80,7 +69,7 @@ class ZCollector(Collector, ZHeap):
     def relocations(self, generations: Sequence[str | None]) -> list[list[Relocation]]:
         """The relocation set of each of these generations."""
         found: dict[str | None, list[Relocation]] = {generation: [] for generation in generations}
-        with self.vm.problems.guard("ZGC forwarding table"):
+        with self.problems.guard("ZGC forwarding table"):
             for page in self.forwardings():
                 place = page.start, page.end, page.alignment_shift, page.table, page.length
                 found[page.generation].append(Relocation(*place, *page.format, bool(page.page_retained)))
@@ -92,7 +81,7 @@ class ZCollector(Collector, ZHeap):
     def pages(self) -> Iterator[Page]:
         """The pages in use, in address order."""
         for entry in self.page_table.entries():
-            with self.vm.problems.guard("ZGC page table"):
+            with self.problems.guard("ZGC page table"):
                 if page := self._page(entry):
                     yield page
 
@@ -123,7 +112,7 @@ class ZCollector(Collector, ZHeap):
 
     @cached_property
     def max_capacity(self) -> int:
-        size = self.vm.flag("MaxHeapSize")
+        size = self.flags.value("MaxHeapSize")
         if not isinstance(size, int):
             raise Damaged("the VM's flags do not give MaxHeapSize")
         return size
@@ -138,7 +127,7 @@ class ZCollector(Collector, ZHeap):
         return mask + 1
 
     def _view(self, name: str, address: int) -> Struct:
-        return self.vm.types.view(self.prefix + name, address)
+        return self.types.view(self.prefix + name, address)
 
     def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
         return None, None
@@ -171,13 +160,13 @@ class ZCollector(Collector, ZHeap):
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Forwarding", address)
-        count = ref_count_address(record, self.vm.target.arch.mutex_size)
+        count = ref_count_address(record, self.target.arch.mutex_size)
         return Forwarding(
             address,
             generation,
             *self._range(record),
             alignment_shift=record["_object_alignment_shift"],
-            table=address + -(-self.vm.types.size(record.type) // WORD) * WORD,
+            table=address + -(-self.types.size(record.type) // WORD) * WORD,
             length=record.follow("_entries")["_length"],
             format=ENTRY,
             page_retained=None if count is None else self.memory.i32(count) != 0,

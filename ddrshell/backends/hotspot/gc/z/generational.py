@@ -1,7 +1,6 @@
 """Generational ZGC: fields hold shifted, coloured pointers, and stacks hold plain addresses."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.z.collector import ZCollector
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding
@@ -15,16 +14,13 @@ from ddrshell.model.zgc.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBER
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
-
 
 class GenerationalCollector(ZCollector):
     name = "ZGC (generational)"
     layout: Generational
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.generations = generations(self.heap)
         good = self._global("PointerStoreGoodMask")
         offset_max = self.generations["young"].granules << GRANULE_SHIFT
@@ -34,7 +30,7 @@ class GenerationalCollector(ZCollector):
         )
         if good > COLOUR or any(self.layout.colour_violations(good)):
             raise Damaged(f"ZGC's good mask is {padded(good)}", self.globals.address)
-        self.watermarks = Watermarks(vm.types, self.layout)
+        self.watermarks = Watermarks(self.types, self.layout)
         self._shifts: dict[int, int] = {}  # by colour, for the valid colours met so far
 
     def resolve(self, word: int) -> int:
@@ -92,7 +88,7 @@ class GenerationalCollector(ZCollector):
     def forwardings(self) -> Iterator[Forwarding]:
         for name, generation in self.generations.items():
             for entry in generation.forwardings.entries():
-                with self.vm.problems.guard(f"ZGC {name} forwarding table"):
+                with self.problems.guard(f"ZGC {name} forwarding table"):
                     yield self._forwarding(entry, name)
 
     def forwardings_at(self, offset: int) -> list[Forwarding]:
@@ -130,7 +126,7 @@ class GenerationalCollector(ZCollector):
     def _settle(self, word: int) -> int:
         meanings = self._meanings(word)
         if len(meanings) > 1:
-            meanings = [address for address in meanings if self.vm.objects.is_object(address)]
+            meanings = [address for address in meanings if self.objects().is_object(address)]
         if len(meanings) > 1:
             meanings = list({self.resolve_uncoloured(word, colour) for colour in self._colours_of_holders(word)})
         if len(meanings) != 1:
@@ -139,12 +135,12 @@ class GenerationalCollector(ZCollector):
 
     def _colours_of_holders(self, word: int) -> set[int]:
         """The colours of the threads that hold a word in their stack, their registers or their own record."""
-        types, needle = self.vm.types, self.vm.memory.order.bytes_of(word)
+        types, needle = self.types, self.memory.order.bytes_of(word)
         holders: set[int] = set()
-        if any(word in native.registers.values() for native in self.vm.target.threads.values()):
+        if any(word in native.registers.values() for native in self.target.threads.values()):
             holders.add(self.layout.good)  # A thread catches up with the collector before it runs.
-        for address in thread_addresses(self.vm):
-            stack = stack_extent(self.vm, address)
+        for address in thread_addresses(self.types):
+            stack = stack_extent(self.types, address)
             innermost = types.view("JavaThread", address).follow("_anchor")["_last_Java_sp"] or stack.start
             if any(self.memory.find(needle, innermost, stack.stop)):
                 holders |= {stretch.colour for stretch in self.watermarks.stretches(address)}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.gc.z.collector import ZCollector
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding, GranuleMap, forwarding_map
@@ -14,9 +13,6 @@ from ddrshell.model.zgc.heap import Move, Page
 from ddrshell.model.zgc.layouts import GRANULE_SHIFT, Legacy, padded
 from ddrshell.plumbing.errors import Damaged
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
-
 
 class LegacyCollector(ZCollector):
     """Words in frames carry their colour too, so stack watermarks make no difference here."""
@@ -24,8 +20,8 @@ class LegacyCollector(ZCollector):
     name = "ZGC"
     layout: Legacy
 
-    def __init__(self, vm: "HotSpot", prefix: str = "Z") -> None:
-        super().__init__(vm, prefix)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         base = self._heap_base()
         layout = Legacy(base, base, self.max_capacity, self._global("AddressGoodMask"))
         if layout.good not in layout.views.values():
@@ -61,7 +57,7 @@ class LegacyCollector(ZCollector):
 
     def forwardings(self) -> Iterator[Forwarding]:
         for entry in self._forwarding_table.entries():
-            with self.vm.problems.guard("ZGC forwarding table"):
+            with self.problems.guard("ZGC forwarding table"):
                 yield self._forwarding(entry)
 
     def forwardings_at(self, offset: int) -> list[Forwarding]:
@@ -74,6 +70,12 @@ class LegacyCollector(ZCollector):
         return forwarding_map(self.memory, table["_map"], map_length(table))
 
 
+class XCollector(LegacyCollector):
+    """Releases that have both collectors name the legacy one's types with an X."""
+
+    prefix = "X"
+
+
 class PageForwardingCollector(LegacyCollector):
     """The first ZGC, where each page holds its own forwarding and the page table tags those that have one."""
 
@@ -84,7 +86,7 @@ class PageForwardingCollector(LegacyCollector):
 
     def forwardings(self) -> Iterator[Forwarding]:
         for entry in self.page_table.entries():
-            with self.vm.problems.guard("ZGC page table"):
+            with self.problems.guard("ZGC page table"):
                 yield from self._tagged(entry)
 
     def forwardings_at(self, offset: int) -> list[Forwarding]:
@@ -94,7 +96,7 @@ class PageForwardingCollector(LegacyCollector):
         return [self._forwarding(entry ^ RELOCATING_TAG)] if entry & RELOCATING_TAG else []
 
     def _heap_base(self) -> int:
-        return 1 << self.vm.types.constant(GLOBAL, "ZAddressOffsetBits")
+        return 1 << self.types.constant(GLOBAL, "ZAddressOffsetBits")
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Page", address)
@@ -114,5 +116,5 @@ class PageForwardingCollector(LegacyCollector):
 
     def alignment_shift(self, page: Page) -> int:
         if page.size_class == "medium":
-            return self.vm.types.constant(GLOBAL, "ZObjectAlignmentMediumShift")
+            return self.types.constant(GLOBAL, "ZObjectAlignmentMediumShift")
         return super().alignment_shift(page)

@@ -26,7 +26,7 @@ CONDITION_SIZE = 48
 BYTES_FROM_REF_COUNT = 48  # to the end of the record
 
 
-class Generation(NamedTuple):
+class ZGeneration(NamedTuple):
     name: str
     address: int
     forwardings: GranuleMap
@@ -38,7 +38,7 @@ def map_length(granule_map: Struct) -> int:
     return granule_map.types.memory.u64(granule_map.address_of("_map") - WORD)
 
 
-def generations(heap: Struct) -> dict[str, Generation]:
+def generations(heap: Struct) -> dict[str, ZGeneration]:
     """Each lies inside ZHeap and begins: vtable, id, the heap's allocator, its page table, a forwarding table."""
     memory = heap.types.memory
     words = memory.words(heap.address, heap.types.size(heap.type) // WORD)
@@ -50,7 +50,7 @@ def generations(heap: Struct) -> dict[str, Generation]:
             number, length, table = words[index + 1] & 0xFF, words[index + 4], words[index + 5]
             if number < len(GENERATIONS) and 0 < length <= pages and table:
                 address = heap.address + index * WORD
-                found.append(Generation(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
+                found.append(ZGeneration(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
     if sorted(generation.name for generation in found) != sorted(GENERATIONS):
         raise Damaged(f"the ZHeap at {heap.address:#x} does not hold a young and an old generation", heap.address)
     return {generation.name: generation for generation in found}

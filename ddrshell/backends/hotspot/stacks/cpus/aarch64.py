@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ddrshell.arch.aarch64 import NUMBERED
-from ddrshell.arch.cpu import BAD, Registers
+from ddrshell.arch.cpu import BAD, Arch, Registers
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.backends.hotspot.stacks.cpus.frames import InterpreterLayout, LinkedFrames
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
+from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor, InterpreterLayout, LinkedFrames
+from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
+from ddrshell.layout.types import Types
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 WRAPPER_WORD = -8  # entry_frame_call_wrapper_offset
 FIRST_WITH_CONTINUATIONS = 19
@@ -30,9 +26,9 @@ class Frames(LinkedFrames):
     registers, saved_fp = NUMBERED, 2 * 29
     bcp_register, locals_register, operands_register = "x22", "x24", "x20"
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        release = feature_release(vm.types)
+    def __init__(self, types: Types, arch: Arch) -> None:
+        super().__init__(types, arch)
+        release = feature_release(types)
         is_recent, more = release >= FIRST_WITH_CONTINUATIONS, 2 * (release > 8)  # the mirror, and a word of padding
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - more for word in (-6, -7, -8, -8)))
         self.frame_pc_sp_fp = (1, -2, -3) if is_recent else (1, -1, -2)
@@ -51,7 +47,7 @@ class Frames(LinkedFrames):
         if 0 <= registers.fp - registers.sp <= fixed_size:
             yield Cursor(self.arch.code_address(pc), registers[self.sender_sp_register], link)
 
-    def step(self, path: Path) -> Flow:
+    def step(self, path: CodePath) -> Flow:
         instruction = path.fetch()
         name, operands = instruction.mnemonic, instruction.operands.split(", ")
         if name.startswith("ret") or name in TRAPS:
@@ -70,7 +66,7 @@ class Frames(LinkedFrames):
         return NEXT
 
 
-def _access(path: Path, name: str, access: re.Match[str]) -> None:
+def _access(path: CodePath, name: str, access: re.Match[str]) -> None:
     address, values = path.plus(access["base"], int(access["offset"] or "0", 0)), access["values"].split(", ")
     for number, register in enumerate(values):
         is_word = name in ("ldp", "ldr", "ldur", "stp", "str", "stur") and register[0] == "x"
@@ -83,7 +79,7 @@ def _access(path: Path, name: str, access: re.Match[str]) -> None:
         path.set(access["base"], address if access["before"] else path.plus(access["base"], int(access["after"], 0)))
 
 
-def _calculated(path: Path, name: str, operands: list[str]) -> int | None:
+def _calculated(path: CodePath, name: str, operands: list[str]) -> int | None:
     def value(text: str) -> int | None:
         return int(text[1:], 0) if re.fullmatch(r"#-?(0x[0-9a-f]+|\d+)", text) else path.registers.get(text)
 

@@ -5,19 +5,27 @@ Source: sender() in frame_x86.cpp, frame_aarch64.cpp, frame_ppc.cpp and frame_s3
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ddrshell.arch.cpu import Registers
-from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.backends.hotspot.stacks.return_search import Flow, Path
-from ddrshell.layout.types import Struct
+from ddrshell.arch.cpu import Arch, Registers
+from ddrshell.backends.hotspot.code.blobs import Blob
+from ddrshell.backends.hotspot.stacks.return_search import CodePath, Flow
+from ddrshell.layout.types import Struct, Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
-
 LINKAGE = 2 * WORD  # a saved frame pointer and a return address
+
+
+class Cursor(NamedTuple):
+    """Where to go on unwinding."""
+
+    pc: int
+    sp: int  # as the frame's own code left it, before a callee or an adapter extended it
+    fp: int
+    fp_slot: int = 0  # where the callee saved the frame pointer, in which compiled code may keep a value
+    stub: tuple[Blob, int, int] | None = None  # the callee, its pc and its sp, if it may have saved more registers
+    restored: Mapping[str, int] | None = None  # the registers that a callee which was running will return with
 
 
 class InterpreterLayout(NamedTuple):
@@ -46,8 +54,8 @@ class CpuFrames(ABC):
     operands_register: str
     sender_sp_register: str  # at a method's entry, and in an adapter
 
-    def __init__(self, vm: "HotSpot") -> None:
-        self.vm, self.memory, self.arch = vm, vm.memory, vm.target.arch
+    def __init__(self, types: Types, arch: Arch) -> None:
+        self.types, self.memory, self.arch = types, types.memory, arch
 
     @abstractmethod
     def anchored(self, anchor: Struct, sp: int) -> Cursor: ...
@@ -72,30 +80,27 @@ class CpuFrames(ABC):
         """Whether the instruction tests for a safepoint. Check: the compiler described that very pc."""
 
     @abstractmethod
-    def step(self, path: Path) -> Flow:
+    def step(self, path: CodePath) -> Flow:
         """Does to the path what its next instruction does, other than to branch."""
 
-    def leave(self, path: Path) -> int | None:
+    def leave(self, path: CodePath) -> int | None:
         """Does what a return does, and gives its address."""
         return path.registers.get(self.arch.link or "")
 
     def outside_interpreted_frame(self, registers: Registers, fixed_size: int) -> Iterator[Cursor]:
         """Where the caller may be, while the interpreter builds or removes a frame."""
         cursor = self.cursor(registers)
-        sender_sp, link = (
-            registers.get(self.sender_sp_register, 0),
-            self.arch.code_address(registers[self.arch.link or ""]),
-        )
-        for sp in (sender_sp, cursor.sp):
+        link = self.arch.code_address(registers[self.arch.link or ""])
+        for sp in (registers.get(self.sender_sp_register, 0), cursor.sp):
             yield Cursor(link, sp, cursor.fp)
 
 
 class LinkedFrames(CpuFrames):
     """A frame pointer leads to the caller's, and to the return address after it."""
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        self._linkage = vm.memory.order.layout("QQ")
+    def __init__(self, types: Types, arch: Arch) -> None:
+        super().__init__(types, arch)
+        self._linkage = types.memory.order.layout("QQ")
 
     def anchored(self, anchor: Struct, sp: int) -> Cursor:
         pc = anchor["_last_Java_pc"] or self.memory.u64(sp - WORD)

@@ -5,7 +5,7 @@ import re
 from ddrshell.arch.cpu import Registers
 from ddrshell.arch.ppc64le import BRANCH, CONDITIONAL_BRANCH, NUMBERED, REGISTER_BRANCH
 from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, InterpreterLayout
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
+from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
 from ddrshell.target.memory import WORD
 
 SPILLED = NUMBERED[14:]  # The call stub keeps these, then as many for floats, at the top of its frame.
@@ -28,7 +28,7 @@ class Frames(ChainedFrames):
     def is_poll(self, address: int) -> bool:
         return (self.memory.u32(address) & 0xFFE0FFFF) == 0xE8000000  # ld r0, 0(rN)
 
-    def step(self, path: Path) -> Flow:
+    def step(self, path: CodePath) -> Flow:
         instruction = path.fetch()
         word, name = self.arch.order.number(instruction.data), instruction.mnemonic
         opcode, way = word >> 26, (word >> 1) & 0x3FF
@@ -46,7 +46,7 @@ class Frames(ChainedFrames):
         return NEXT
 
 
-def _execute(path: Path, name: str, operands: list[str]) -> None:
+def _execute(path: CodePath, name: str, operands: list[str]) -> None:
     first, known = operands[0], path.registers
     if name in ("ld", "std", "stdu") and (place := PLACE.fullmatch(operands[1])):
         address = path.plus(place[2], int(place[1], 0))

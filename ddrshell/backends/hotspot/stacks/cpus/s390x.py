@@ -5,7 +5,7 @@ import re
 from ddrshell.arch.cpu import Registers
 from ddrshell.arch.s390x import NUMBERED
 from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, InterpreterLayout
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
+from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
 from ddrshell.target.memory import WORD
 
 SAVED_AT, SAVED = 2 * WORD, NUMBERED[6:15]  # where the call stub keeps these in its caller's frame
@@ -29,7 +29,7 @@ class Frames(ChainedFrames):
     def is_poll(self, address: int) -> bool:
         return self.memory.u8(address) == TEST_UNDER_MASK
 
-    def step(self, path: Path) -> Flow:
+    def step(self, path: CodePath) -> Flow:
         instruction = path.fetch()
         name, operands = instruction.mnemonic, instruction.operands.replace("%", "").split(", ")
         opcode, (mask, register) = instruction.data[0], divmod(instruction.data[1], 16)
@@ -49,7 +49,7 @@ class Frames(ChainedFrames):
         return NEXT
 
 
-def _execute(path: Path, name: str, operands: list[str]) -> None:
+def _execute(path: CodePath, name: str, operands: list[str]) -> None:
     first, place = operands[0], PLACE.fullmatch(operands[-1])
     address = path.plus(place[2], int(place[1], 0)) if place else None
     if name in ("lg", "lmg", "stg", "stmg"):

@@ -1,18 +1,15 @@
 """HotSpot on x86-64. Source: cpu/x86/frame_x86.hpp and register_x86.hpp, JDK 8 to 25."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ddrshell.arch.cpu import Registers
+from ddrshell.arch.cpu import Arch, Registers
 from ddrshell.arch.x86_64 import ARCH
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.backends.hotspot.stacks.activation import Cursor
-from ddrshell.backends.hotspot.stacks.cpus.frames import InterpreterLayout, LinkedFrames
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, Flow, Path
+from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor, InterpreterLayout, LinkedFrames
+from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
+from ddrshell.layout.types import Types
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16)))
 CALLER_SAVED = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
@@ -29,13 +26,13 @@ class Frames(LinkedFrames):
     registers, saved_fp, frame_pc_sp_fp = REGISTERS, 2 * REGISTERS.index("rbp"), (1, -1, -2)
     bcp_register, locals_register, operands_register, sender_sp_register = "r13", "r14", "rsp", "r13"
 
-    def __init__(self, vm: "HotSpot") -> None:
-        super().__init__(vm)
-        has_mirror = feature_release(vm.types) > 8  # It follows the method.
+    def __init__(self, types: Types, arch: Arch) -> None:
+        super().__init__(types, arch)
+        has_mirror = feature_release(types) > 8  # It follows the method.
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - has_mirror for word in (-6, -7, -8, -8)))
 
     def call_wrapper(self, fp: int) -> int:
-        return self.memory.u64(fp + self.vm.types.constant("frame", "entry_frame_call_wrapper_offset") * WORD)
+        return self.memory.u64(fp + self.types.constant("frame", "entry_frame_call_wrapper_offset") * WORD)
 
     def is_poll(self, address: int) -> bool:
         code = self.memory.read(address, 3).removeprefix(b"\x41")
@@ -52,10 +49,10 @@ class Frames(LinkedFrames):
         for pc in (pushed[0], registers["rax"], registers["r13"], *above_saved_fp):
             yield from (Cursor(pc, caller_sp, fp) for caller_sp in (registers["r13"], registers["rbx"], sp))
 
-    def leave(self, path: Path) -> int | None:
+    def leave(self, path: CodePath) -> int | None:
         return _pop(path)
 
-    def step(self, path: Path) -> Flow:
+    def step(self, path: CodePath) -> Flow:
         pc = path.registers["rip"]
         instruction = next(ARCH.disassembler.disasm(self.memory.read(pc, ARCH.longest_instruction), pc, 1), None)
         if instruction is None:
@@ -72,7 +69,7 @@ class Frames(LinkedFrames):
         return NEXT
 
 
-def _execute(path: Path, instruction: Any) -> None:
+def _execute(path: CodePath, instruction: Any) -> None:
     name, operands = instruction.mnemonic, instruction.operands
     if name in ("push", "pushfq"):
         value = _value(path, instruction, operands[0]) if operands else None
@@ -97,7 +94,7 @@ def _execute(path: Path, instruction: Any) -> None:
             path.set(WHOLE.get(register, register), None)
 
 
-def _value(path: Path, instruction: Any, operand: Any) -> int | None:
+def _value(path: CodePath, instruction: Any, operand: Any) -> int | None:
     import capstone
 
     if operand.type == capstone.CS_OP_IMM:
@@ -107,7 +104,7 @@ def _value(path: Path, instruction: Any, operand: Any) -> int | None:
     return path.load(_address(path, instruction, operand)) if operand.size == WORD else None
 
 
-def _assign(path: Path, instruction: Any, value: int | None) -> None:
+def _assign(path: CodePath, instruction: Any, value: int | None) -> None:
     import capstone
 
     target = instruction.operands[0]
@@ -118,13 +115,13 @@ def _assign(path: Path, instruction: Any, value: int | None) -> None:
         path.store(_address(path, instruction, target), value if target.size == WORD else None)
 
 
-def _address(path: Path, instruction: Any, operand: Any) -> int | None:
+def _address(path: CodePath, instruction: Any, operand: Any) -> int | None:
     place = operand.mem
     is_plain = place.base and not (place.index or place.segment)
     return path.plus(instruction.reg_name(place.base), place.disp) if is_plain else None
 
 
-def _pop(path: Path) -> int | None:
+def _pop(path: CodePath) -> int | None:
     sp = path.registers.get("rsp")
     path.set("rsp", path.plus("rsp", WORD))
     return path.load(sp)

@@ -5,34 +5,42 @@ by the static references of its class.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
+from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.layout.types import Types
+from ddrshell.model.bulk import Array, BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.many import Array, runs_from
+from ddrshell.model.fast_path import NoFastPath
 from ddrshell.model.roots import Held, VmReference
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.vm import HotSpot
 
 INT, KLASS = 4, "InstanceKlass"
 
 
-class ClassCrowd:
+class BulkClasses:
     """Making it also tells each class its Class object, which is many times slower to read one by one."""
 
-    def __init__(self, vm: "HotSpot", classes: Sequence[HotSpotClass]) -> None:
-        if vm.collector.is_unsettled or not classes:
-            raise Damaged("the classes need the long way")
-        self._vm, self._many = vm, vm.many
+    def __init__(
+        self,
+        types: Types,
+        problems: Problems,
+        objects: HotSpotObjects,
+        bulk: BulkReader,
+        classes: Sequence[HotSpotClass],
+    ) -> None:
+        self._types, self.problems, self._objects = types, problems, objects
+        if objects.collector.is_unsettled or not classes:
+            raise NoFastPath("no class is listed, or a compaction is moving their Class objects")
+        self._bulk = bulk
         self._classes = sorted(classes, key=lambda found: found.address)
         self._addresses = np.array([found.address for found in self._classes], np.int64)
-        field = vm.types.field(KLASS, "_java_mirror")
-        words = self._many.words(self._addresses + field.offset, WORD)
+        field = types.field(KLASS, "_java_mirror")
+        words = self._bulk.words(self._addresses + field.offset, WORD)
         self._mirrors = self._resolved(self._followed(words, 0) if "Handle" in field.type else words)
         for java_class, mirror in zip(self._classes, self._mirrors.view(np.uint64).tolist(), strict=True):
             java_class.mirror = mirror
@@ -49,8 +57,8 @@ class ClassCrowd:
         self, mirrors: Array, is_permanent: Callable[[JavaClass], bool], handles: Mapping[int, Sequence[VmReference]]
     ) -> Held:
         """Those of array classes, of primitive types and of classes that were never loaded are not done."""
-        view = self._vm.types.view("java_lang_Class")
-        places, is_known = self._places_of(self._many.words(mirrors + view["_klass_offset"], WORD))
+        view = self._types.view("java_lang_Class")
+        places, is_known = self._places_of(self._bulk.words(mirrors + view["_klass_offset"], WORD))
         is_done = is_known & (self._mirrors[places] == mirrors)
         is_done &= self._member("_layout_helper", self._addresses[places]) > 0
         mirrors, places = mirrors[is_done], places[is_done]
@@ -70,23 +78,23 @@ class ClassCrowd:
         return Held(is_done, holders, objects, np.ones(len(objects), np.bool_))
 
     def _statics(self, mirrors: Array) -> tuple[Array, Array]:
-        view, many, size = self._vm.types.view("java_lang_Class"), self._many, self._vm.objects.reference_size
-        start = len(mirrors) and (self._vm.objects.class_of(mirrors.item(0)).instance_size or 0)
-        counts = many.words(mirrors + view["_static_oop_field_count_offset"], INT)
-        if (start + counts * size > many.words(mirrors + view["_oop_size_offset"], INT) * WORD).any():
+        view, bulk, size = self._types.view("java_lang_Class"), self._bulk, self._objects.reference_size
+        start = len(mirrors) and (self._objects.class_of(mirrors.item(0)).instance_size or 0)
+        counts = bulk.words(mirrors + view["_static_oop_field_count_offset"], INT)
+        if (start + counts * size > bulk.words(mirrors + view["_oop_size_offset"], INT) * WORD).any():
             raise Damaged("a Class object has no room for its static references")
-        holders, slots = runs_from(mirrors + start, counts, size)
-        return holders, many.references(slots)
+        holders, slots = slots_from(mirrors + start, counts, size)
+        return holders, bulk.references(slots)
 
     def _supertypes(self, addresses: Array) -> tuple[Array, Array]:
         """The position of each subtype, and the Class object of its superclass or of an interface."""
-        types, many = self._vm.types, self._many
+        types, bulk = self._types, self._bulk
         parents, arrays = self._member("_super", addresses), self._member("_local_interfaces", addresses)
-        lengths = many.words(arrays + types.offset("Array<int>", "_length"), INT)
-        implementers, slots = runs_from(arrays + types.offset("Array<Method*>", "_data"), lengths, WORD)
-        places, is_known = self._places_of(np.concatenate([parents[parents != 0], many.words(slots, WORD)]))
+        lengths = bulk.words(arrays + types.offset("Array<int>", "_length"), INT)
+        implementers, slots = slots_from(arrays + types.offset("Array<Method*>", "_data"), lengths, WORD)
+        places, is_known = self._places_of(np.concatenate([parents[parents != 0], bulk.words(slots, WORD)]))
         if not is_known.all():
-            raise Damaged("a supertype is not among the loaded classes")
+            raise NoFastPath("a supertype is not among the loaded classes")
         return np.concatenate([np.flatnonzero(parents), implementers]), self._mirrors[places]
 
     def _places_of(self, addresses: Array) -> tuple[Array, Array]:
@@ -95,19 +103,19 @@ class ClassCrowd:
         return places, self._addresses[places] == addresses
 
     def _member(self, name: str, addresses: Array) -> Array:
-        return self._many.members(self._vm.types, KLASS, name, addresses)
+        return self._bulk.members(self._types, KLASS, name, addresses)
 
     def _followed(self, pointers: Array, offset: int) -> Array:
         """A null pointer gives null."""
         words = np.zeros_like(pointers)
-        words[pointers != 0] = self._many.words(pointers[pointers != 0] + offset, WORD)
+        words[pointers != 0] = self._bulk.words(pointers[pointers != 0] + offset, WORD)
         return words
 
     def _resolved(self, words: Array) -> Array:
-        if self._many.is_plain:
+        if self._bulk.is_plain:
             return words
-        with self._vm.problems.held_back() as met:
-            objects = list(map(self._vm.objects.from_word, words.view(np.uint64).tolist()))
+        with self.problems.held_back() as met:
+            objects = list(map(self._objects.from_word, words.view(np.uint64).tolist()))
         if met:
-            raise Damaged("the classes need the long way")
+            raise NoFastPath("resolving a handle met a problem")
         return np.array(objects, np.uint64).view(np.int64)

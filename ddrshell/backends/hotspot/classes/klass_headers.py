@@ -13,7 +13,7 @@ FIELDS = {"_name": "Q", "_layout_helper": "i", "_class_loader_data": "Q", "_supe
 MAX_OFFSET = 4096
 
 
-class Head(NamedTuple):
+class KlassHeader(NamedTuple):
     name: int
     layout_helper: int
     loader_data: int
@@ -22,7 +22,7 @@ class Head(NamedTuple):
     check_offset: int = 0  # It only confirms that this is a class, so a VM need not export it.
 
 
-class Heads:
+class KlassHeaders:
     def __init__(self, types: Types) -> None:
         self._memory = types.memory
         wanted = [name for name in FIELDS if name != CHECK_OFFSET or types.has("Klass", name)]
@@ -39,18 +39,18 @@ class Heads:
         # The check offset of a class that is not among its own primary supers. It lies before them.
         self._secondary_offsets = [cache.offset] if cache and CHECK_OFFSET in offsets else range(self._supers)
 
-    def at(self, address: int) -> Head:
+    def at(self, address: int) -> KlassHeader:
         """Return the fields of the class at an address, or raise Damaged if none is there.
 
         A class lists itself among its supers unless it is an interface or deep; the first is always Object.
         """
         if address and not address % WORD:
             memory = self._memory
-            head = Head(*self._in_order(self._layout.unpack(memory.read(address, self._layout.size))))
-            check, root = head.check_offset, head.first_super
+            header = KlassHeader(*self._in_order(self._layout.unpack(memory.read(address, self._layout.size))))
+            check, root = header.check_offset, header.first_super
             if self._supers <= check < MAX_OFFSET:
                 if memory.u64(address + check) == address:
-                    return head
+                    return header
             elif check in self._secondary_offsets and root and memory.u64(root + self._supers) == root:
-                return head
+                return header
         raise Damaged(f"there is no class at {address:#x}", address)

@@ -1,0 +1,88 @@
+"""The physical frames on a platform thread's stack, whether it stopped in a call or while it ran Java code."""
+
+from collections.abc import Iterable, Sequence
+
+from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.deoptimising import deoptimising_steps
+from ddrshell.backends.hotspot.stacks.running import RunningStack, interrupted_contexts
+from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread, stack_extent, vm_state
+from ddrshell.layout.types import Types
+from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems, remembered
+from ddrshell.target.process import Target
+
+
+class PlatformStacks:
+    def __init__(
+        self,
+        target: Target,
+        types: Types,
+        problems: Problems,
+        native_thread: FindNativeThread,
+        unwinder: Lazy[JavaUnwinder],
+    ) -> None:
+        self._target, self._types, self.problems, self._native_thread = target, types, problems, native_thread
+        self.unwinder = unwinder
+
+    @remembered
+    def steps(self, thread: JavaThread) -> Sequence[Step]:
+        """All that lies on a platform thread's stack, with the frames of the continuations that it runs."""
+        steps = self._walk(thread)
+        for activation in activations_in(steps):
+            activation.thread = thread.address
+        return steps
+
+    def _walk(self, thread: JavaThread) -> Sequence[Step]:
+        steps: list[Step] = []
+        with self.problems.guard(f"the stack of {thread.name}"):
+            view = self._types.view("JavaThread", thread.address)
+            if view.has("_vframe_array_head") and (array := view["_vframe_array_head"]):
+                steps.extend(deoptimising_steps(self.unwinder(), array))
+                return steps
+            anchored = self.unwinder().anchored(view.address_of("_anchor"))
+            in_java = False
+            with self.problems.guard(f"the stack of {thread.name}"):
+                in_java = vm_state(self._types, thread.address) == "_thread_in_Java"
+            # Java code sets the anchor some instructions before it leaves, so until then the registers know better.
+            if in_java or (anchored is None and self._took_signal(thread)):
+                running = self._from_registers(thread, anchored is not None)
+                if running is not None:
+                    return running
+                if in_java and anchored is None:
+                    raise self._lost(thread)
+            steps.extend(self.unwinder().walk(anchored))
+        return steps
+
+    def _took_signal(self, thread: JavaThread) -> bool:
+        native = self._native_thread(thread.native_id)
+        return bool(self._target.signal) and native is next(iter(self._target.threads.values()))
+
+    def _from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
+        native = self._native_thread(thread.native_id)
+        if native is None:
+            return None
+        stack = stack_extent(self._types, thread.address)
+        registers = native.registers
+        in_generated_code = self.unwinder().code.blob_at(registers.pc) is not None
+        interrupted = [] if in_generated_code else interrupted_contexts(self._target, registers.sp, stack)
+        # A context on the stack of a thread that did not crash may be left over from an earlier signal.
+        if self._took_signal(thread):
+            contexts = [*interrupted, registers]
+        else:
+            contexts = [registers] if has_anchor else [registers, *interrupted]
+        walks = (RunningStack(self._target, self.unwinder(), stack).walk(context) for context in contexts)
+        return next((steps for steps in walks if steps is not None), None)
+
+    def _lost(self, thread: JavaThread) -> Damaged:
+        native = self._native_thread(thread.native_id)
+        if native is None:
+            return Damaged("it was running Java code, and the core does not have its registers", thread.address)
+        pc = native.registers.pc
+        return Damaged(f"it was running at {pc:#x}, and its registers lead to no Java frame", pc)
+
+
+def activations_in(steps: Iterable[Step]) -> list[Activation]:
+    return [step for step in steps if isinstance(step, Activation)]
