@@ -78,7 +78,7 @@ class FrameReferences:
                 yield FrameOop(slot or 0, target, True, frame)
 
     def _unclaimed_arguments(self, frame: HotSpotFrame) -> Iterator[FrameOop]:
-        """While the VM looks for a call's target, no map has the arguments: a stub saved some, and the rest are here."""
+        """Yield what may be the arguments of a call that the VM is resolving. No map has them; a stub saved some."""
         activation = frame.activation
         if activation.code is not None and activation.cursor.stub is not None:
             stub, _, sp = activation.cursor.stub

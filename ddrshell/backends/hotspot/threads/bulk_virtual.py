@@ -1,6 +1,7 @@
 """Lists very many virtual threads as arrays. It must agree with `virtual.py`, which takes over if it raises Damaged."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ddrshell.model.objects import JavaObject, Objects
 
 def members(bulk: BulkReader, mapping: JavaObject, wanted: JavaClass) -> tuple[list[int], list[int]]:
     """The keys of a ConcurrentHashMap that are of this class, and those of them that have opened scopes."""
-    keys = keys_in_bulk(bulk, mapping)
+    keys = keys_in_bulk(cast(Any, bulk), mapping)
     threads = next((keys[positions] for java_class, positions in bulk.by_class(keys) if java_class is wanted), keys[:0])
     return threads.tolist(), threads[bulk.fields(threads, "headStackableScopes")[0] != 0].tolist()
 
