@@ -45,7 +45,7 @@ class MarkMap(NamedTuple):
     shift: int
 
     def words_for(self, start: int, end: int) -> range:
-        """The numbers of the words that have the bits of this part of the heap."""
+        """Return the numbers of the words that have the bits of this part of the heap."""
         first, last = ((edge - self.origin) >> self.shift >> 6 for edge in (start, end - 1))
         return range(first, last + 1)
 
@@ -63,7 +63,7 @@ class Span(NamedTuple):
     marks: MarkMap | None = None
 
     def without(self, gaps: Sequence[range]) -> Iterator["Span"]:
-        """The pieces that lie outside the gaps, which are in address order."""
+        """Yield the pieces that lie outside the gaps, which must be in address order."""
         start = self.start
         for index in range(bisect_right(gaps, start, key=lambda gap: gap.stop), len(gaps)):
             gap = gaps[index]
@@ -168,7 +168,7 @@ class ReferenceFormat(NamedTuple):
 
 
 class ReferenceOffsets(NamedTuple):
-    """Those of many classes, found at once. For those that are not `is_done`, the fields must be read."""
+    """Where many classes have references. For a class that is not `is_done`, the fields must be read."""
 
     is_done: "NDArray[Any]"  # By class. Never an array class, or one with weak fields.
     holders: "NDArray[Any]"  # By offset: a position among the classes, in rising order.
@@ -176,26 +176,26 @@ class ReferenceOffsets(NamedTuple):
 
 
 class HeapShape(ABC):
-    """Damage is reported to the VM's `problems`, and what could be read is returned."""
+    """A backend's description of its heap. Damage goes to the VM's `problems`, and what could be read is returned."""
 
     has_spaces = True  # False if `spaces` only says where objects lie, and nothing of the collector
     omits_objects = False  # A sound dump of this kind leaves some out, so a reference to none is no damage.
 
     @abstractmethod
     def spaces(self) -> Sequence[Space]:
-        """In address order."""
+        """Return the spaces, in address order."""
 
     @abstractmethod
     def capacity(self) -> int | None:
-        """The bytes that the heap may grow to."""
+        """Return the bytes that the heap may grow to."""
 
     @abstractmethod
     def unwalkable(self) -> str | None:
-        """Why objects can be found only by following references, as a clause; None if `spans` has them all."""
+        """Return why objects can be found only by following references, as a clause; None if `spans` has them all."""
 
     @abstractmethod
     def spans(self) -> Sequence[Span]:
-        """Disjoint. Not asked for if the heap is unwalkable."""
+        """Return the spans, which do not overlap. It is not called if the heap is unwalkable."""
 
     @abstractmethod
     def header_format(self) -> HeaderFormat: ...
@@ -205,22 +205,22 @@ class HeapShape(ABC):
 
     @abstractmethod
     def size_rule(self, java_class: JavaClass) -> SizeRule:
-        """It gives what `Objects.size_of` gives."""
+        """Return the rule that gives what `Objects.size_of` gives for the class's objects."""
 
     @abstractmethod
     def extent_of(self, address: int) -> int:
-        """The step from an irregular object to the next one."""
+        """Return the step from an irregular object to the next one."""
 
     def class_key(self, java_class: JavaClass) -> int | None:
-        """What `HeaderFormat` reads from its objects' headers. It only saves time."""
+        """Return what `HeaderFormat` reads from the headers of the class's objects, if known. It only saves time."""
         return None
 
     def reference_offsets(self, classes: Sequence[JavaClass]) -> ReferenceOffsets | None:
-        """A quick way to where their instances have references. None if there is none."""
+        """Return where the classes' instances have references, or None if there is no fast path to that."""
         return None
 
     def size_basis(self) -> str | None:
-        """What the sizes of objects assume, as a sentence; None if they are the VM's own."""
+        """Return what the sizes of objects assume, as a sentence; None if they are the VM's own."""
         return None
 
     def garbage_caveat(self) -> str | None:

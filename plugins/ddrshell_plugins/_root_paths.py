@@ -51,7 +51,7 @@ class _Rooted(Fields):
     conservative: bool | None = None
 
 
-class Root(_Rooted, kind="root"):
+class RootFields(_Rooted, kind="root"):
     pass
 
 
@@ -66,10 +66,10 @@ class MergedPathFields(Fields, kind="merged_path"):
     address: JavaObject  # of one of the objects
 
 
-def reachability_text(session: Session, found: JavaObject) -> str:
-    """A path that was found is certain. That there is no stronger one holds only if every reference was read."""
-    strength = session.heap.strength(found)
-    path = session.heap.root_path(found) if strength == Strength.CONSERVATIVE else None
+def reachability_text(session: Session, obj: JavaObject) -> str:
+    """Say how strongly an object is reachable. That no path is stronger is sure only if every reference was read."""
+    strength = session.heap.strength(obj)
+    path = session.heap.root_path(obj) if strength == Strength.CONSERVATIVE else None
     if path and path.root.kind == "inferred":
         return f"reachable only from an inferred root: {path.root.detail}"
     if strength == Strength.UNREACHABLE and session.heap.unseen_roots() and not session.problems.partial:
@@ -79,18 +79,20 @@ def reachability_text(session: Session, found: JavaObject) -> str:
 
 
 def root_text(group: RootGroup) -> str:
-    text = ("weak " if group.weak else "") + group.kind
-    text += f" of {thread_text(group.thread)}" if group.thread and group.kind != "thread" else ""
-    text += f" {thread_text(group.thread)}" if group.thread and group.kind == "thread" else ""
-    text += f", in {frame_text(group.frame)}" if group.frame else ""
-    text += f", {group.detail}" if group.detail else ""
+    text = f"weak {group.kind}" if group.weak else group.kind
+    if group.thread:
+        text += f" {'' if group.kind == 'thread' else 'of '}{thread_text(group.thread)}"
+    if group.frame:
+        text += f", in {frame_text(group.frame)}"
+    if group.detail:
+        text += f", {group.detail}"
     return text if group.exact or group.kind == "inferred" else f"{text}, scanned conservatively"
 
 
-def root_fields(group: RootGroup, found: JavaObject | None) -> Root:
-    return Root(
-        address=found,
-        class_=found.java_class if found else None,
+def root_fields(group: RootGroup, obj: JavaObject | None) -> RootFields:
+    return RootFields(
+        address=obj,
+        class_=obj.java_class if obj else None,
         root=group.kind,
         detail=group.detail,
         thread=group.thread,
@@ -127,9 +129,9 @@ def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterat
     for depth in [*range(1, elided.start), *range(elided.stop, length)]:
         if elided and depth == elided.stop:
             yield caveat(f"{indent}  ... {counted(len(elided), 'step')} left out", omitted=len(elided))
-        _, via, strength, found = path.references[depth - 1]
-        step = PathStep(address=found, class_=found.java_class, depth=depth, via=via, strength=strength.word)
-        yield record(step, f"{indent}  {labelled_edge(via, strength)} -> {object_text(found)}")
+        _, via, strength, obj = path.references[depth - 1]
+        step = PathStep(address=obj, class_=obj.java_class, depth=depth, via=via, strength=strength.word)
+        yield record(step, f"{indent}  {labelled_edge(via, strength)} -> {object_text(obj)}")
 
 
 def unrooted_notes(session: Session, live_bytes: int) -> Iterator[Record]:

@@ -68,20 +68,15 @@ def run(
             yield row(ClassCountFields(class_=name, count=objects, bytes=size), cells)
         yield from omitted(len(totals), limit)
         return
-    for position, found in enumerate(children[:limit]):
+    for position, obj in enumerate(children[:limit]):
         child = children[position : position + 1]
         members, retained = heap.retained(child)
-        text = f"{summary(found)}  {Pointer(found.address, '!dominators' if members > 1 else '!elementinfo')}"
-        yield row(
-            DominatorFields(
-                address=found,
-                class_=found.java_class,
-                size=child.total.bytes,
-                retained=retained,
-                retained_objects=members,
-            ),
-            {"retained": retained, "share": Bar(retained / whole.bytes), "objects": members, "object": text},
+        text = f"{summary(obj)}  {Pointer(obj.address, '!dominators' if members > 1 else '!elementinfo')}"
+        fields = DominatorFields(
+            address=obj, class_=obj.java_class, size=child.total.bytes, retained=retained, retained_objects=members
         )
+        cells = {"retained": retained, "share": Bar(retained / whole.bytes), "objects": members, "object": text}
+        yield row(fields, cells)
     if limit and (rest := children[limit:]):
         size_of_rest = size_text(heap.retained(rest).bytes)
         yield caveat(f"--all shows the other {len(rest):,}, which retain {size_of_rest}.", omitted=len(rest))

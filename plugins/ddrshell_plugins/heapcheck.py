@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from ddrshell.api import Fields, Pointer, Record, Session, counted, record
 
 
-class TotalFields(Fields, kind="total"):
+class CheckTotalFields(Fields, kind="total"):
     faults: int
     count: int
     references: int
@@ -28,12 +28,10 @@ def run(session: Session) -> Iterator[Record]:
     """
     faults, objects, references = session.heap.check()
     for address, word, message, in_slot in faults:
-        lines = [f"{address:#x}  holds {word:#018x}", f"  {message}"]
-        slot = Pointer(address) if in_slot else None
-        yield record(
-            HeapFaultFields(address=Pointer(address), value=f"{word:#018x}", message=message, slot=slot), lines
-        )
+        value, slot = f"{word:#018x}", Pointer(address) if in_slot else None
+        fields = HeapFaultFields(address=Pointer(address), value=value, message=message, slot=slot)
+        yield record(fields, [f"{address:#x}  holds {value}", f"  {message}"])
     text = f"{counted(len(faults), 'fault')} in {counted(objects, 'object')} and {counted(references, 'reference')}."
     partial = session.problems.partial
     lines = [text, "What could not be read was not checked."] if partial else [text]
-    yield record(TotalFields(faults=len(faults), count=objects, references=references, partial=partial), lines)
+    yield record(CheckTotalFields(faults=len(faults), count=objects, references=references, partial=partial), lines)

@@ -42,17 +42,6 @@ def run(
     lines = [f"Wrote {file}{remark}: {size_text(size)}; {counts}.", heap.coverage(live)]
     if classless:
         lines.append(f"Left out {counted(classless, 'object')} whose class has no Class object, such as archived ones.")
+    contents = {"bytes": size, "count": objects, "classes": classes, "threads": threads, "left_out": classless}
     garbage = not live and not heap.hidden_garbage()
-    yield record(
-        HeapdumpFields(
-            file=str(file),
-            bytes=size,
-            count=objects,
-            classes=classes,
-            threads=threads,
-            left_out=classless,
-            includes_garbage=garbage,
-            partial=partial,
-        ),
-        lines,
-    )
+    yield record(HeapdumpFields(file=str(file), includes_garbage=garbage, partial=partial, **contents), lines)

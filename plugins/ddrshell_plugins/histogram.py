@@ -11,19 +11,21 @@ from ddrshell.api import (
     Record,
     Session,
     Total,
+    changes,
     counted,
     matcher,
     note,
     omitted,
     record,
     row,
+    summed,
 )
 
 ROWS = 25
 LINKS = {"class": "!classinfo", "package": "", "loader": "!elementinfo"}
 
 
-class TotalFields(Fields, kind="total"):
+class HistogramTotal(Fields, kind="total"):
     count: int
     bytes: int
     includes_garbage: bool
@@ -42,7 +44,7 @@ class _Count(Fields):
     address: Pointer | None
 
 
-class _Change(Fields):
+class _Growth(Fields):
     count: int
     bytes: int
     count_change: int
@@ -61,15 +63,15 @@ class LoaderCount(_Count, kind="loader_count"):
     loader: str
 
 
-class ClassChange(_Change, kind="class_change"):
+class ClassChange(_Growth, kind="class_change"):
     class_: str
 
 
-class PackageChange(_Change, kind="package_change"):
+class PackageChange(_Growth, kind="package_change"):
     package: str
 
 
-class LoaderChange(_Change, kind="loader_change"):
+class LoaderChange(_Growth, kind="loader_change"):
     loader: str
 
 
@@ -119,27 +121,23 @@ def run(
     said = heap.coverage(live)
     garbage = not live and not heap.hidden_garbage()
     yield record(
-        TotalFields(count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial, coverage=said),
+        HistogramTotal(
+            count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial, coverage=said
+        ),
         [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", said],
     )
 
 
 def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, limit: int | None) -> Iterator[Record]:
-    """By name, as addresses mean nothing across dumps."""
-    present, change = dict[str, Total](), dict[str, Total]()
-    for group, total in now.items():
-        present[group.name] = change[group.name] = present.get(group.name, Total()).plus(*total)
-    for group, total in before.items():
-        change[group.name] = change.get(group.name, Total()).plus(-total.objects, -total.bytes)
-    changed = sorted((name for name in change if any(change[name])), key=lambda name: (-abs(change[name].bytes), name))
-    for name in changed[:limit]:
-        (objects, size), (more_objects, more_bytes) = present.get(name, Total()), change[name]
+    """Yield what has changed, by name, as addresses mean nothing across dumps."""
+    earlier, later = (summed((group.name, total) for group, total in totals.items()) for totals in (before, now))
+    changed = sorted(changes(earlier, later), key=lambda change: (-abs(change.growth[1]), change.key))
+    for change in changed[:limit]:
+        name, (objects, size), (more_objects, more_bytes) = change.key, change.after, change.growth
         cells = {"+objects": more_objects, "+bytes": more_bytes, "objects": objects, "bytes": size, by: name}
-        fields = CHANGES[by](
-            **{FIELD[by]: name}, count=objects, bytes=size, count_change=more_objects, bytes_change=more_bytes
-        )
-        yield row(fields, cells)
-    objects, size = (sum(total[column] for total in change.values()) for column in range(2))
+        figures = {"count": objects, "bytes": size, "count_change": more_objects, "bytes_change": more_bytes}
+        yield row(CHANGES[by](**{FIELD[by]: name}, **figures), cells)
+    objects, size = (sum(change.growth[column] for change in changed) for column in range(2))
     yield from omitted(len(changed), limit)
     text = f"Change: {objects:+,} objects, {size:+,} bytes."
     yield record(GrowthTotalFields(count_change=objects, bytes_change=size), text)

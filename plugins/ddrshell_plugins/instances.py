@@ -21,7 +21,7 @@ class ObjectFields(Fields, kind="object"):
     class_: JavaClass
 
 
-class TotalFields(Fields, kind="total"):
+class InstancesTotal(Fields, kind="total"):
     count: int
     bytes: int
     includes_garbage: bool
@@ -60,25 +60,19 @@ def run(
         !instances java.lang.String --where this~java.home | !print
     """
     heap = session.heap
-    found = heap.instances(class_, exact=exact, live=live, where=where)
+    matches = heap.instances(class_, exact=exact, live=live, where=where)
     partial = session.problems.partial
-    for each in () if count else found:
-        yield record(ObjectFields(address=each, class_=each.java_class), object_text(each))
+    if not count:
+        yield from (record(ObjectFields(address=obj, class_=obj.java_class), object_text(obj)) for obj in matches)
     among = f", out of {counted(len(heap.instances(class_, exact=exact, live=live)), 'object')}" if where else ""
-    total = f"{'Partial total' if partial else 'Total'}: {found.total}{among}."
-    if not len(found) and not exact and any(each.may_be_interface for each in class_):
+    total = f"{'Partial total' if partial else 'Total'}: {matches.total}{among}."
+    if not len(matches) and not exact and any(each.may_be_interface for each in class_):
         yield caveat(f"If {class_[0].name} is an interface, its objects are missed: the dump records no interfaces.")
-    yield from map(caveat, found.remarks)
+    yield from map(caveat, matches.remarks)
+    coverage = heap.coverage(live)
     if count:
-        yield record(
-            TotalFields(
-                count=len(found),
-                bytes=found.total.bytes,
-                includes_garbage=not live and not heap.hidden_garbage(),
-                partial=partial,
-                coverage=heap.coverage(live),
-            ),
-            [total, heap.coverage(live)],
-        )
+        (objects, size), garbage = matches.total, not live and not heap.hidden_garbage()
+        sums = InstancesTotal(count=objects, bytes=size, includes_garbage=garbage, partial=partial, coverage=coverage)
+        yield record(sums, [total, coverage])
     else:
-        yield note(f"{total} {heap.coverage(live)}")
+        yield note(f"{total} {coverage}")

@@ -49,12 +49,9 @@ def run(
         yield record(root_fields(group, None), f"root: {root_text(group)}")
     for holder, via, strength, _ in references[:limit]:
         state = heap.strength(holder).word
-        yield row(
-            ReferrerFields(
-                address=holder, class_=holder.java_class, via=via, strength=strength.word, reachability=state
-            ),
-            {"via": labelled_edge(via, strength), "reachable": state, "referrer": object_text(holder)},
-        )
+        how = {"via": via, "strength": strength.word, "reachability": state}
+        cells = {"via": labelled_edge(via, strength), "reachable": state, "referrer": object_text(holder)}
+        yield row(ReferrerFields(address=holder, class_=holder.java_class, **how), cells)
     yield from omitted(len(references), limit, f"Total: {counted(len(references), 'referrer')}; --all")
     if not roots and not references:
         nothing = "Nothing alive" if live else "Nothing"

@@ -37,10 +37,12 @@ def run(
 
 
 def _merged(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:
-    found = session.heap.instances(classes, live=True)
-    sample = found.sample(MAX_MERGED)
+    instances = session.heap.instances(classes, live=True)
+    sample = instances.sample(MAX_MERGED)
     yield from merged_records(session, session.heap.merged_paths(sample), whole)
-    if len(sample) < len(found):
-        yield caveat(f"These counts are of a random sample: {len(sample):,} of {counted(len(found), 'live instance')}.")
-    if not found:
+    if len(sample) < len(instances):
+        yield caveat(
+            f"These counts are of a random sample: {len(sample):,} of {counted(len(instances), 'live instance')}."
+        )
+    if not instances:
         yield note(f"{classes[0].name} has no live instance{session.problems.among('objects')}.")

@@ -40,9 +40,8 @@ def run(
     ]
     if kind or thread or all_:
         for group, objects in chosen:
-            for found in objects:
-                cells = {"root": root_text(group), "object": object_text(found)}
-                yield row(root_fields(group, found), cells)
+            for obj in objects:
+                yield row(root_fields(group, obj), {"root": root_text(group), "object": object_text(obj)})
         if not chosen:
             yield note(f"No root matches{session.problems.among('roots')}.")
         yield from gap_notes(session)
@@ -53,8 +52,6 @@ def run(
     for (weak, name, detail, guessed), count in sorted(counts.items()):
         is_scanned = guessed and name != "inferred"
         remarks = filter(None, [detail, "weak" if weak else "", "scanned conservatively" if is_scanned else ""])
-        columns = {"roots": count, "kind": name, "detail": ", ".join(remarks)}
-        yield row(
-            RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count), columns
-        )
+        fields = RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count)
+        yield row(fields, {"roots": count, "kind": name, "detail": ", ".join(remarks)})
     yield from gap_notes(session)

@@ -57,25 +57,14 @@ def run(
     if duplicates or pattern is None:
         texts, waste = strings.duplicates()
         for example, copies, wasted in texts[:limit]:
-            yield row(
-                DuplicateFields(
-                    address=example,
-                    text=string_text(example),
-                    length=string_length(example),
-                    copies=copies,
-                    wasted=wasted,
-                ),
-                {"copies": copies, "wasted": wasted, "example": object_text(example)},
-            )
-        rows, total = (
-            len(texts),
-            f"{counted(waste, 'byte')} wasted on {counted(len(texts), 'repeated text')} in {among}",
-        )
+            text, length = string_text(example), string_length(example)
+            fields = DuplicateFields(address=example, text=text, length=length, copies=copies, wasted=wasted)
+            yield row(fields, {"copies": copies, "wasted": wasted, "example": object_text(example)})
+        rows = len(texts)
+        total = f"{counted(waste, 'byte')} wasted on {counted(rows, 'repeated text')} in {among}"
     else:
-        for found in strings.matches[:limit]:
-            yield record(
-                StringFields(address=found, text=string_text(found), length=string_length(found)), object_text(found)
-            )
+        for obj in strings.matches[:limit]:
+            yield record(StringFields(address=obj, text=string_text(obj), length=string_length(obj)), object_text(obj))
         rows, total = len(strings.matches), among
     yield from omitted(rows, limit)
     yield note(f"{'Partial total' if session.problems.partial else 'Total'}: {total}.")

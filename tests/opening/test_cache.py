@@ -76,12 +76,12 @@ def test_a_users_files_in_the_cache_survive_everything(cache, tmp_path, monkeypa
 def test_nothing_of_a_dump_outlives_it(fate, warm_cache, tmp_path):
     dump = made(tmp_path / "heap.zst", zstandard.compress(core_of(HPROF).read_bytes()))
     script = (
-        "import ddrshell, ddrshell.analysis.heap.stages as stages; stages.LEAST_KEPT = 0\n"
+        "import ddrshell, ddrshell.analysis.heap.stages as stages; stages.MIN_CACHED_OBJECTS = 0\n"
         "session = ddrshell.open('heap.zst'); [ddrshell.run(session, line) for line in ('!histogram', '!leaks')]"
     )
     subprocess.run([DDRSHELL[0], "-c", script], cwd=tmp_path, check=True)
     shell("-c", "help")
-    assert kept(warm_cache) == ["dump", "graph", "hprof", "tree", "unpacked"]
+    assert kept(warm_cache) == ["census", "graph", "hprof", "tree", "unpacked"]
     fate(dump)
     shell("-c", "help")
     assert kept(warm_cache) == []

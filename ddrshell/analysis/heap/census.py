@@ -16,7 +16,8 @@ from ddrshell.plumbing.errors import Damaged
 
 SLICE = 32 << 20  # walked between two looks at Ctrl-C
 MAX_SKIPS = 1000  # in one span, after which its rest is skipped
-LEARNING_DISTANCE, MAX_TRIED_KEYS = 4096, 1 << 18
+LEARNING_DISTANCE = 4096  # bytes after damage in which any word is tried as a header
+MAX_TRIED_KEYS = 1 << 18
 
 
 @dataclass
@@ -26,12 +27,8 @@ class Census:
     unwalked: list[range] = field(default_factory=list)
     strays: int = 0  # references that a trace met and that lead to no object
 
-    @property
-    def skipped_bytes(self) -> int:
-        return sum(part.stop - part.start for part in self.unwalked)
-
     def add(self, layout: HeapLayout, address: int, row: int, size: int) -> None:
-        """An object that the kernels left to Python."""
+        """Count an object that the kernels left to Python."""
         bit = layout.bit_of(address)
         if bit is None or address % layout.tables.alignment:
             raise Damaged(f"no object can start at {address:#x}", address)
@@ -110,14 +107,11 @@ class _Walker:
         words = span.marks.words_for(span.start, span.end)
         with self.layout.lock:
             data = self.layout.vm.memory.read(address + words.start * 8, len(words) * 8)
-        return (
-            np.frombuffer(data, self.layout.vm.memory.order.dtype("i8")).astype(np.int64),
-            origin + (words.start << 6 << shift),
-            shift,
-        )
+        bits = np.frombuffer(data, self.layout.vm.memory.order.dtype("i8")).astype(np.int64)
+        return bits, origin + (words.start << 6 << shift), shift
 
     def _step(self, span: Span, address: int, known: int) -> int:
-        """Where to go on from an object that the kernel could not pass, when it knew this many classes."""
+        """Return where to go on from an object that the kernel could not pass, when it knew `known` classes."""
         layout = self.layout
         with layout.lock:
             row = layout.learn(address)
@@ -131,7 +125,7 @@ class _Walker:
         return address + max(extent, span.min_extent)
 
     def _resynchronise(self, span: Span, damaged: int, free: Array, control: Array) -> int:
-        """Where objects begin again after damage."""
+        """Return where objects begin again after damage."""
         t = self.layout.tables
         position = (damaged + t.alignment) & -t.alignment
         for start, end in t.areas[t.areas[:, c.END] > position][:, : c.END + 1].tolist():
@@ -149,7 +143,7 @@ class _Walker:
         return span.end
 
     def _learn_classes(self, start: int, end: int) -> None:
-        """The kernel knows only the classes met so far, and the next objects may be of others."""
+        """Learn any class that a word here may name. The kernel knows only those met so far."""
         with self.layout.lock, self.layout.vm.problems.held_back():
             if len(self._tried_keys) > MAX_TRIED_KEYS:
                 self._tried_keys.clear()

@@ -9,7 +9,7 @@ from ddrshell.analysis.expressions.evaluate import evaluate
 from ddrshell.analysis.expressions.parser import Comparison
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.tree import Binary, Index, Member, Names, Node, Unary
-from ddrshell.analysis.heap.field_paths import ANYTHING, ENUM_CLASS, Declared, Key, Step, declared
+from ddrshell.analysis.heap.field_paths import ANYTHING, ENUM_CLASS, Declared, MemberKey, Step, declared
 from ddrshell.analysis.heap.strings import is_string
 from ddrshell.javalib.values import BOXES, simple_value
 from ddrshell.model.classes import ENUM, JavaClass
@@ -25,7 +25,7 @@ NUMERIC = frozenset("BCSIJFD")
 
 
 class Operand(NamedTuple):
-    """All that a typed value may mean: `0x10` is a number, and perhaps an object."""
+    """All that a value in a condition may mean: `0x10` is a number, and perhaps an object."""
 
     number: int | float | None = None
     truth: bool | None = None
@@ -37,7 +37,7 @@ class Operand(NamedTuple):
         return ord(self.text) if self.text is not None and len(self.text) == 1 else None
 
 
-class Path(NamedTuple):
+class FieldPath(NamedTuple):
     steps: tuple[Step, ...]  # empty for the object itself
 
 
@@ -47,11 +47,11 @@ class Arithmetic(NamedTuple):
     right: "Term"
 
 
-Term = Path | Arithmetic | int | float
+Term = FieldPath | Arithmetic | int | float
 
 
 class Relation(NamedTuple):
-    """Fields on both sides, or arithmetic."""
+    """A comparison that has fields on both sides, or arithmetic."""
 
     left: Term
     operator: str
@@ -59,14 +59,14 @@ class Relation(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """A path against a constant."""
+    """A comparison of a path with a constant."""
 
     path: tuple[Step, ...]
     operator: str
     operand: Operand
 
     def compared_with(self, signature: str) -> int | float | None:
-        """What a primitive of this type is compared with; None if it cannot be."""
+        """Return what a primitive of this type is compared with; None if it cannot be."""
         if self.operator == "~":
             return None
         if signature == "Z":
@@ -76,21 +76,24 @@ class Condition(NamedTuple):
         return self.operand.number if signature in NUMERIC else None
 
 
+ANY_NUMBER = Condition((), "<", Operand(0))  # Only a number can be tested against it.
+
+
 class ConditionReader:
-    """`chosen` are the classes that are listed, and `present` all that have objects."""
+    """Checks conditions against the `chosen` classes, which are listed. `present` are all that have objects."""
 
     def __init__(self, vm: Vm, asked: JavaClass, chosen: Collection[JavaClass], present: Collection[JavaClass]) -> None:
         self._vm, self._asked, self._classes, self._present = vm, asked, {asked, *chosen}, present
 
     def read(self, source: str, comparison: Comparison) -> Condition | Relation:
         left, (_, operator, right, word) = self._term(comparison.left, is_field=True), comparison
-        types = self._declared(left) if isinstance(left, Path) else None
+        types = self._declared(left) if isinstance(left, FieldPath) else None
         if right and operator != "~" and self._has_fields(right, operator, types):
             return self._relation(source, left, operator, self._term(right))
         operand = _operand(word, self._vm, only_text=operator == "~")
         if operator[0] in "<>" and operand.number is None and operand.character is None:
             raise ShellError(f"{operator} compares numbers, and {word} is not one")
-        if not isinstance(left, Path) or types is None:
+        if not isinstance(left, FieldPath) or types is None:
             if operand.number is None:
                 raise ShellError(f"in '{source}', a number cannot be compared with {word}")
             return self._relation(source, left, operator, operand.number)
@@ -100,9 +103,9 @@ class ConditionReader:
         return condition
 
     def _has_fields(self, right: Node, operator: str, left: Declared | None) -> bool:
-        """Beside a String or an enum, one bare word is text, even if a field has that name."""
+        """Return whether the right side names a field. Beside a String or an enum, one bare word is text even so."""
         if left and operator[0] not in "<>" and BARE_WORD.fullmatch(right.text) and right.text != "this":
-            is_text = any(is_string(found) or found.extends(ENUM_CLASS) for found in left.classes)
+            is_text = any(is_string(each) or each.extends(ENUM_CLASS) for each in left.classes)
             if is_text and (left.signatures != {ANYTHING} or "-" in right.text):
                 return False
         return any(self._is_field(leaf) for leaf in _leaves(right))
@@ -111,8 +114,8 @@ class ConditionReader:
         while isinstance(node, Member | Index):
             node = node.owner
         first = node.parts[0] if isinstance(node, Names) else ""
-        has_length = first == "length" and any(found.is_array or is_string(found) for found in self._classes)
-        return first == "this" or has_length or any(found.instance_field(first) for found in self._classes)
+        has_length = first == "length" and any(each.is_array or is_string(each) for each in self._classes)
+        return first == "this" or has_length or any(each.instance_field(first) for each in self._classes)
 
     def _term(self, node: Node, is_field: bool = False) -> Term:
         if sum(1 for _ in _leaves(node)) > MAX_OPERATORS:
@@ -128,40 +131,41 @@ class ConditionReader:
             raise ShellError(f"{node.text} is neither a field nor a number that a long can hold")
         return number
 
-    def _path(self, node: Node) -> Path | None:
+    def _path(self, node: Node) -> FieldPath | None:
         steps: list[Step] = []
         while isinstance(node, Member | Index):
-            steps.append(node.name if isinstance(node, Member) else Key(self._key(node.index)))
+            steps.append(node.name if isinstance(node, Member) else MemberKey(self._key(node.index)))
             node = node.owner
-        return Path((*node.parts[node.parts[0] == "this" :], *steps[::-1])) if isinstance(node, Names) else None
+        return FieldPath((*node.parts[node.parts[0] == "this" :], *steps[::-1])) if isinstance(node, Names) else None
 
     def _key(self, node: Node) -> object:
-        """A system shell may have taken the quotes off a word."""
+        """Return the value between brackets. One word is text, as a system shell may have taken its quotes off."""
         is_word = isinstance(node, Names) and len(node.parts) == 1
         return node.text if is_word else simple_value(evaluate(node, lambda: self._vm).content)
 
-    def _declared(self, path: Path) -> Declared:
+    def _declared(self, path: FieldPath) -> Declared:
         return declared(path.steps, self._vm, self._asked, self._classes, self._present)
 
     def _relation(self, source: str, left: Term, operator: str, right: Term) -> Relation:
-        is_numeric = operator[0] in "<>" or not (isinstance(left, Path) and isinstance(right, Path))
-        if isinstance(left, Path) and isinstance(right, Path):
+        is_numeric = operator[0] in "<>" or not (isinstance(left, FieldPath) and isinstance(right, FieldPath))
+        if isinstance(left, FieldPath) and isinstance(right, FieldPath):
             self._require_comparable(source, left, right)
         terms = [left, right]
         for term in terms:
-            terms += term[1:] if isinstance(term, Arithmetic) else ()
-            if isinstance(term, Path):
+            if isinstance(term, Arithmetic):
+                terms += term.left, term.right
+            elif isinstance(term, FieldPath):
                 signatures, classes, subject = self._declared(term)
-                if is_numeric and _mismatch(Condition((), "<", Operand(0)), signatures, classes):
+                if is_numeric and _mismatch(ANY_NUMBER, signatures, classes):
                     raise ShellError(f"in '{source}', {subject} is not a number")
         if operator == "~":
             raise ShellError(f"in '{source}', ~ needs a text")
         return Relation(left, operator, right)
 
-    def _require_comparable(self, source: str, *paths: Path) -> None:
+    def _require_comparable(self, source: str, *paths: FieldPath) -> None:
         left, right = map(self._declared, paths)
         kinds = [{_kind(signature) for signature in side.signatures} for side in (left, right)]
-        can_be_numbers = all(not _mismatch(Condition((), "<", Operand(0)), *side[:2]) for side in (left, right))
+        can_be_numbers = all(not _mismatch(ANY_NUMBER, *side[:2]) for side in (left, right))
         if not (can_be_numbers or left.classes & right.classes or kinds[0] & kinds[1]):
             raise ShellError(f"in '{source}', {left.subject} and {right.subject} can never be equal")
 
@@ -174,8 +178,10 @@ def _leaves(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         node = pending.pop()
-        if isinstance(node, Binary | Unary):
-            pending += (node.left, node.right) if isinstance(node, Binary) else (node.operand,)
+        if isinstance(node, Binary):
+            pending += node.left, node.right
+        elif isinstance(node, Unary):
+            pending.append(node.operand)
         else:
             yield node
 
@@ -211,18 +217,19 @@ def _operand(word: str, vm: Vm, only_text: bool) -> Operand:
 
 
 def _mismatch(condition: Condition, signatures: set[str], classes: set[JavaClass]) -> str | None:
+    """Return why no value of these types could meet the condition, as the end of a sentence; or None."""
     operand, ordered = condition.operand, condition.operator[0] in "<>"
-    boxed = {field.signature for found in classes if found.name in BOXES for field in found.instance_fields}
+    boxed = {field.signature for each in classes if each.name in BOXES for field in each.instance_fields}
     if any(condition.compared_with(signature) is not None for signature in signatures | boxed):
         return None
     # A field that may hold anything can be asked about a type of which the heap has no object.
-    if any(found.name == "java.lang.Object" for found in classes):
+    if any(each.name == "java.lang.Object" for each in classes):
         return None
     if operand.address is not None and not ordered and any(map(is_reference, signatures)):
         return None
     if operand.text is not None and not ordered:
-        enums = [found for found in classes if found.extends(ENUM_CLASS)]
-        names = {f.name for found in enums for one in found.lineage for f in one.declared_fields if f.modifiers & ENUM}
+        enums = [each for each in classes if each.extends(ENUM_CLASS)]
+        names = {f.name for each in enums for one in each.lineage for f in one.declared_fields if f.modifiers & ENUM}
         if any(map(is_string, classes)) or operand.text in names:
             return None
         if enums:
@@ -231,5 +238,6 @@ def _mismatch(condition: Condition, signatures: set[str], classes: set[JavaClass
     if operand.number is not None:
         quote = "; text goes in quotes" if any(map(is_string, classes)) else ""
         return f"cannot be compared with a number{quote or (', and no object is at that address' if classes else '')}"
-    kind = "text" if operand.text is not None else "a boolean" if operand.truth is not None else "a reference"
-    return f"cannot be compared with {kind}"
+    if operand.text is not None:
+        return "cannot be compared with text"
+    return f"cannot be compared with {'a reference' if operand.truth is None else 'a boolean'}"

@@ -15,6 +15,7 @@ from ddrshell.compiled.arrays import Array
 from ddrshell.model.bulk import BulkReader
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
+from ddrshell.model.services import Service
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged, ShellError
@@ -41,12 +42,12 @@ def is_weak(field: JavaField) -> bool:
 
 
 def reference_fields(java_class: JavaClass) -> list[JavaField]:
-    """The weak ones first."""
+    """Return the fields of an instance that are references, the weak ones first."""
     return sorted((field for field in java_class.instance_fields if field.is_reference), key=is_weak, reverse=True)
 
 
 class HeapLayout:
-    """`classes[row]` is the class with that row of rules. Threads hold `lock` to touch it, or the VM's model."""
+    """The kernels' tables, with `classes[row]` for each row. Threads hold `lock` to touch them or the VM's model."""
 
     def __init__(self, vm: Vm) -> None:
         scratch.require_start(TABLE_BYTES)
@@ -56,9 +57,10 @@ class HeapLayout:
         self._rows_by_key: dict[int, int] = {}
         self._rules: dict[tuple[SizeRule, bool], tuple[bytes, bytes]] = {}
         self._fields_used = 0
-        self._kept: list[bytes] = []
+        self._copies: list[bytes] = []  # The tables point into them.
         self.in_use = [range(space.start, space.end) for space in self.shape.spaces() if space.used != 0]
-        areas, self.bitmap_words = area_rows(vm.memory, self.in_use, vm.target.modules.starts)
+        process = vm.get(Service.PROCESS)
+        areas, self.bitmap_words = area_rows(vm.memory, self.in_use, process.modules.starts if process else ())
         self.reader = BulkReader(vm.objects, self.shape)
         header, reference = self.reader.header, self.reader.reference
         if header.alignment.bit_count() != 1 or not 8 <= header.alignment <= 256:
@@ -88,12 +90,12 @@ class HeapLayout:
         self._slot_view, self._rule_view = self.tables.slots.data, self.tables.rules.data  # numpy is slow to make them.
 
     def key_at(self, address: int) -> int:
-        """The bits of an object's header that name its class."""
+        """Return the bits of an object's header that name its class."""
         t = self.tables
         return (self.vm.memory.integer(address + t.class_offset, t.class_size) >> t.class_shift) & t.class_mask & U64
 
     def learn(self, address: int) -> int:
-        """The row of an object's class. Raises Damaged if the header names no class."""
+        """Return the row of an object's class, adding it if need be. Raise Damaged if the header names no class."""
         key = self.key_at(address)
         if key in self._rows_by_key:
             return self._rows_by_key[key]
@@ -103,7 +105,7 @@ class HeapLayout:
         return row
 
     def describe(self, row: int, ask_vm: bool = False) -> None:
-        """Tells the kernels where a class's instances have their references."""
+        """Tell the kernels where a class's instances have their references."""
         t, java_class = self.tables, self.classes[row]
         rule = t.rules[row].data
         rule[c.DESCRIBED], rule[c.ASK_VM] = 1, ask_vm
@@ -126,11 +128,11 @@ class HeapLayout:
         rule[c.MIN_LENGTH] = max(offsets) + t.reference_size
 
     def describe_many(self, rows: Array) -> Array:
-        """A short cut to `describe`, which leaves `ASK_VM` alone. Gives whether each row is done."""
-        t, found = self.tables, self.shape.reference_offsets([self.classes[row] for row in rows.tolist()])
-        if found is None or self._fields_used + len(found.offsets) > MAX_FIELDS:
+        """Do in bulk what `describe` does, but for `ASK_VM`. Return whether each row is done."""
+        t, in_bulk = self.tables, self.shape.reference_offsets([self.classes[row] for row in rows.tolist()])
+        if in_bulk is None or self._fields_used + len(in_bulk.offsets) > MAX_FIELDS:
             return np.zeros(len(rows), np.bool_)
-        is_done, holders, offsets = found
+        is_done, holders, offsets = in_bulk
         first, ends = self._fields_used, offsets + t.reference_size
         is_done[holders[ends > t.rules[rows[holders], c.BASE]]] = False  # As for Class objects, whose size varies.
         t.field_offsets[first : first + len(offsets)], self._fields_used = offsets, first + len(offsets)
@@ -143,7 +145,7 @@ class HeapLayout:
         return is_done
 
     def by_class(self, value_of: Callable[[JavaClass], int], kind: type) -> Array:
-        """An array to index with rows."""
+        """Return an array that has `value_of(java_class)` at each class's row."""
         values = [0] * (len(self.classes) + 1)
         for row, java_class in self.classes.items():
             try:
@@ -153,8 +155,8 @@ class HeapLayout:
         return np.array(values, kind)
 
     def arrays(self) -> dict[str, Array]:
-        """What has been learnt, for `restore`."""
-        t, addresses = self.tables, [signed(found.address) for found in self.classes.values()]
+        """Return what has been learnt, for `restore`."""
+        t, addresses = self.tables, [signed(each.address) for each in self.classes.values()]
         return {
             "areas": t.areas[:, [c.START, c.END, c.FIRST_BIT]].copy(),
             "classes": np.array(addresses, np.int64),
@@ -163,7 +165,7 @@ class HeapLayout:
         }
 
     def restore(self, arrays: Mapping[str, Array]) -> bool:
-        """False, with nothing changed, unless the same parts of the heap can be read as when they were saved."""
+        """Take over what `arrays` gave. Return False, with no change, if other parts of the heap can now be read."""
         t, rules, offsets = self.tables, arrays["rules"], arrays["field_offsets"]
         if not np.array_equal(self.arrays()["areas"], arrays["areas"]):
             return False
@@ -255,8 +257,8 @@ class HeapLayout:
         pieces = list(self.vm.memory.pieces(address, size))
         if len(pieces) == 1:
             return pointer_to(pieces[0].buffer) + pieces[0].offset
-        self._kept.append(self.vm.memory.read(address, size))
-        return pointer_to(self._kept[-1])
+        self._copies.append(self.vm.memory.read(address, size))
+        return pointer_to(self._copies[-1])
 
 
 def _colour_rows(colouring: Colouring) -> Array:

@@ -15,7 +15,7 @@ from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel, pieces
 
 
-class Duplicates(NamedTuple):
+class RepeatedTexts(NamedTuple):
     """An entry for each text that several Strings have, the most wasteful first."""
 
     examples: Array  # nodes
@@ -24,7 +24,7 @@ class Duplicates(NamedTuple):
 
 
 class StringSearch:
-    """`nodes` are those of the given Strings that match."""
+    """Reads the given Strings. `nodes` are those that match."""
 
     def __init__(self, index: ObjectIndex, strings: Array, pattern: Pattern | None) -> None:
         self._index = index
@@ -35,13 +35,13 @@ class StringSearch:
 
         def read(piece: tuple[int, int], control: Array) -> int:
             part = slice(*piece)
-            found = read_strings(index, strings[part])
-            self._copies.extend(found.copies)
-            for whole, values in zip((self._arrays, *self._texts), (found.arrays, *found.texts), strict=True):
-                whole[part][found.positions] = values
-            matches[part][found.positions] = True if pattern is None else found.matching(pattern, control)
+            contents = read_strings(index, strings[part])
+            self._copies.extend(contents.copies)
+            for whole, values in zip((self._arrays, *self._texts), (contents.arrays, *contents.texts), strict=True):
+                whole[part][contents.positions] = values
+            matches[part][contents.positions] = True if pattern is None else contents.matching(pattern, control)
             control[DONE] += piece[1] - piece[0]
-            return len(found.positions)
+            return len(contents.positions)
 
         readable = sum(in_parallel("Reading strings", len(strings), read, pieces(len(strings), PIECE)))
         self.unreadable, self.nodes = len(strings) - readable, strings
@@ -49,7 +49,7 @@ class StringSearch:
             self.nodes, self._arrays = strings[matches], self._arrays[matches]
             self._texts = Texts(*(column[matches] for column in self._texts))
 
-    def duplicates(self) -> Duplicates:
+    def duplicates(self) -> RepeatedTexts:
         sizes, firsts = self._index.sizes, self._first_equals()
         copies = np.bincount(firsts)
         array_sizes = sizes[self._arrays]
@@ -64,10 +64,10 @@ class StringSearch:
         examples, copies = self.nodes[texts], copies[texts]
         wasted = ((copies - 1) * sizes[examples] + in_arrays[texts] - smallest[texts]) << c.SIZE_SHIFT
         order = np.argsort(-wasted, kind="stable")
-        return Duplicates(examples[order], copies[order], wasted[order])
+        return RepeatedTexts(examples[order], copies[order], wasted[order])
 
     def _shared_arrays(self, firsts: Array) -> tuple[Array, Array]:
-        """All but one of the Strings of each array, and the Strings whose array also holds another text."""
+        """Return all but one of the Strings of each array, and the Strings whose array also holds another text."""
         arrays, everyone = self._arrays, np.arange(len(firsts), dtype=np.int32)
         users = scratch.zeros(self._index.count, np.int32)
         users[arrays] = everyone

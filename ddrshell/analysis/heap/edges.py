@@ -9,7 +9,7 @@ from ddrshell.compiled.arrays import Array
 
 
 def referrers(reach: Reach, node: int, live: bool) -> tuple[Array, Array]:
-    """The nodes that refer to it, the live ones first, and for each whether it does so as a Reference's referent."""
+    """Return the nodes that refer to a node, the live ones first, and for each whether it does so as a referent."""
     edges = np.unique(reach.graph.backward.of(node))
     edges = edges[edges != WEAK - node]  # It stands for a referent that is gone.
     sources = np.where(edges < 0, WEAK - edges, edges)
@@ -19,10 +19,10 @@ def referrers(reach: Reach, node: int, live: bool) -> tuple[Array, Array]:
 
 
 def edge_label(reach: Reach, holder: int, target: int, weak: bool | None = None) -> tuple[str, Strength]:
-    """How one object refers to another, and how strongly. By default, the strongest way."""
-    index, found = reach.index, None
+    """Return how one object refers to another, and how strongly. By default it takes the strongest way."""
+    index, (label, is_weak) = reach.index, ("(unreadable)", False)
     with index.layout.vm.problems.guard(f"the references of the object at {index.address(holder):#x}"):
         labels = reach.graph.references.labels(index.address(holder), index.address(target))
-        found = min((one for one in labels if weak in (None, one[1])), key=lambda one: one[1], default=None)
-    label, is_weak = found or ("(unreadable)", False)
+        fitting = (one for one in labels if weak in (None, one[1]))
+        label, is_weak = min(fitting, key=lambda one: one[1], default=(label, is_weak))
     return label, referent_strength(index.object(holder).java_class) if is_weak else Strength.STRONG

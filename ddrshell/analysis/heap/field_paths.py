@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, array_lengths, columns, elements, positions_of
+from ddrshell.analysis.heap.fields import REFERENCE, Column, array_lengths, columns, elements, nodes_of, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
@@ -26,13 +26,13 @@ ENUM_CLASS = "java.lang.Enum"
 ABSENT = "-"  # in place of a signature: the index lies past the end
 
 
-class Key(NamedTuple):
+class MemberKey(NamedTuple):
     """An array's or a list's index, or a map's key."""
 
     value: Any
 
 
-Step = str | Key
+Step = str | MemberKey
 
 
 class Declared(NamedTuple):
@@ -59,12 +59,12 @@ class Gaps:
 
 
 def field_finder(name: str, seen_from: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
-    """As in Java, a subclass's field does not hide the one of the class that was asked about."""
+    """Return a function that finds a field in a class. As in Java, a subclass's does not hide `seen_from`'s."""
 
-    def field_in(found: JavaClass) -> JavaField | None:
+    def field_in(java_class: JavaClass) -> JavaField | None:
         # By name, since another loader's class of that name may have the field at another offset.
-        seen = next((owner for owner in found.lineage if seen_from and owner.name == seen_from.name), found)
-        return seen.instance_field(name) or found.instance_field(name)
+        seen = next((owner for owner in java_class.lineage if seen_from and owner.name == seen_from.name), java_class)
+        return seen.instance_field(name) or java_class.instance_field(name)
 
     return field_in
 
@@ -80,24 +80,22 @@ def enum_name(java_class: JavaClass) -> JavaField | None:
 def declared(
     path: Sequence[Step], vm: Vm, asked: JavaClass | None, start: Collection[JavaClass], present: Collection[JavaClass]
 ) -> Declared:
-    """Refuses a path that no object could have. `present` are all classes that have objects."""
+    """Return what a path may lead to, or refuse one that no object could have. `present` are the classes in use."""
     if len(path) > MAX_PATH:
         raise ShellError(f"the path has {len(path):,} fields; the limit is {MAX_PATH}")
     classes, signatures, subject, text = set(start), {ANYTHING}, asked.name if asked else "the object", ""
     for number, step in enumerate(path):
-        if isinstance(step, Key):
-            signatures = {found.element_signature or ANYTHING for found in classes}
+        if isinstance(step, MemberKey):
+            signatures = {each.element_signature or ANYTHING for each in classes}
             if not any(map(has_members, classes)):
                 raise ShellError(f"{subject} is not an array or a collection")
         else:
             signatures = _signatures(step, None if number else asked, classes, subject)
-        types, text = (
-            set(map(type_name, signatures)),
-            f"{text}[{step.value!r}]" if isinstance(step, Key) else f"{text}.{step}",
-        )
+        text += f"[{step.value!r}]" if isinstance(step, MemberKey) else f".{step}"
+        types = set(map(type_name, signatures))
         subject = f"{text.removeprefix('.')} ({' or '.join(sorted(types)[:3])})"
-        classes = {found for name in types for found in vm.classes.named(name)}
-        classes |= {found for found in present if any(parent.name in types for parent in found.supertypes())}
+        classes = {each for name in types for each in vm.classes.named(name)}
+        classes |= {each for each in present if any(parent.name in types for parent in each.supertypes())}
     return Declared(signatures, classes, subject)
 
 
@@ -115,11 +113,11 @@ def _is_counted(java_class: JavaClass) -> bool:
 
 def _signatures(name: str, asked: JavaClass | None, classes: Collection[JavaClass], subject: str) -> set[str]:
     signatures = {field.signature for field in map(field_finder(name, asked), classes) if field}
-    has_length = any(found.is_array or is_string(found) for found in classes)
+    has_length = any(each.is_array or is_string(each) for each in classes)
     if (name == "length" and has_length) or (name == "size" and any(map(_is_counted, classes))):
         signatures.add("I")
     if not signatures:
-        known = {field.name for found in classes for field in found.instance_fields} | set(["length"] * has_length)
+        known = {field.name for each in classes for field in each.instance_fields} | set(["length"] * has_length)
         listed = f"; it has {', '.join(sorted(known))}" if 0 < len(known) <= 12 else ""
         raise ShellError(f"{subject} has no instance field {name}{suggestion(name, known) or listed}")
     return signatures
@@ -132,27 +130,27 @@ def follow(
 
     So is one whose path meets a broken reference or an object without the field; `gaps` gets those.
     """
-    found = [Column(REFERENCE, np.arange(len(nodes)), nodes)]
+    reached = [Column(REFERENCE, np.arange(len(nodes)), nodes)]
     for number, step in enumerate(path):
-        held = [(positions, values) for signature, positions, values in found if signature == REFERENCE]
+        held = [(positions, values) for signature, positions, values in reached if signature == REFERENCE]
         positions, holders = (np.concatenate([np.zeros(0, np.intp), *(part[at] for part in held)]) for at in (0, 1))
         if not (sound := holders >= 0).all():
             if gaps:
                 gaps.unreadable.append(positions[holders == BROKEN])
             positions, holders = positions[sound], holders[sound]
-        for column in found:
+        for column in reached:
             if gaps and column.signature != REFERENCE and len(column.positions):
                 gaps.unanswered.append(column.positions)
                 gaps.reasons.append("a primitive has no fields")
-        if isinstance(step, Key):
+        if isinstance(step, MemberKey):
             stepped = list(_keyed(index, holders, step.value))
         else:
             stepped = list(_named(index, holders, step, None if number else asked))
         if gaps and sum(len(column.positions) for column in stepped) < len(holders):
             left = np.delete(np.arange(len(holders)), np.concatenate([positions[:0], *(c.positions for c in stepped)]))
             _explain(index, step, positions[left], holders[left], gaps)
-        found = [each._replace(positions=positions[each.positions]) for each in stepped if each.signature != ABSENT]
-    return found
+        reached = [each._replace(positions=positions[each.positions]) for each in stepped if each.signature != ABSENT]
+    return reached
 
 
 def field_values(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | None) -> tuple[Array, Array]:
@@ -166,15 +164,15 @@ def field_values(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass
 def _explain(index: ObjectIndex, step: Step, positions: Array, holders: Array, gaps: Gaps) -> None:
     """Tell the objects that should have taken the step, and so are damaged, from those that cannot."""
 
-    def can_take(found: JavaClass) -> bool:
-        if isinstance(step, Key):
+    def can_take(java_class: JavaClass) -> bool:
+        if isinstance(step, MemberKey):
             return False
-        has_length = step == "length" and (found.is_array or is_string(found))
-        return has_length or _stored(step, None)(found) is not None
+        has_length = step == "length" and (java_class.is_array or is_string(java_class))
+        return has_length or _stored(step, None)(java_class) is not None
 
     damaged = positions_of(index, holders, can_take)
     gaps.unreadable.append(positions[damaged])
-    if isinstance(step, Key):
+    if isinstance(step, MemberKey):
         lacks = f"could not be searched for {step.value!r}"
     else:
         lacks = "has no size that can be read" if step == "size" else f"has no field {step}"
@@ -184,13 +182,13 @@ def _explain(index: ObjectIndex, step: Step, positions: Array, holders: Array, g
 def _stored(name: str, asked: JavaClass | None) -> Callable[[JavaClass], JavaField | None]:
     """Return the function that finds the field from which a step is read."""
     field_in = field_finder(name, asked)
-    return lambda found: None if name == "size" and _is_counted(found) else field_in(found)
+    return lambda each: None if name == "size" and _is_counted(each) else field_in(each)
 
 
 def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None) -> Iterator[Column]:
     yield from columns(index, nodes, _stored(name, asked))
     if name == "length":
-        arrays = positions_of(index, nodes, lambda found: found.is_array)
+        arrays = positions_of(index, nodes, lambda each: each.is_array)
         lengths = array_lengths(index, nodes[arrays])
         yield Column("I", arrays[lengths >= 0], lengths[lengths >= 0])
         strings = read_strings(index, nodes)
@@ -204,29 +202,23 @@ def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None)
 
 
 def _keyed(index: ObjectIndex, nodes: Array, key: Any) -> Iterator[Column]:
-    """A collection is asked in Python, one at a time."""
-    arrays = positions_of(index, nodes, lambda found: found.is_array)
+    """Yield the member under a key of each array or collection. Collections are asked one at a time."""
+    layout, arrays, absent = index.layout, positions_of(index, nodes, lambda each: each.is_array), []
     if type(key) is int:
         is_inside = (array_lengths(index, nodes[arrays]) > key) & (key >= 0)
         having, absent = arrays[is_inside], arrays[~is_inside].tolist()
         for column in elements(index, nodes[having], np.full(len(having), key if len(having) else 0)):
             yield column._replace(positions=having[column.positions])
-    else:
-        absent = []
-    positions, addresses = [], []
+    positions, members_met = [], list[JavaValue]()
     for position in np.setdiff1d(np.arange(len(nodes)), arrays).tolist():
-        with (
-            index.layout.lock,
-            index.layout.vm.problems.guard(f"the collection at {index.address(nodes[position]):#x}"),
-        ):
+        with layout.lock, layout.vm.problems.guard(f"the collection at {index.address(nodes[position]):#x}"):
             members = _member(index.object(nodes[position]), key)
             if members == []:
                 absent.append(position)
-            for member in members or ():
+            elif members:
                 positions.append(position)
-                addresses.append(member.address if isinstance(member, JavaObject) else 0)
-    targets = np.where(np.array(addresses, np.uint64) != 0, index.nodes_at(addresses), NULL)
-    yield Column(REFERENCE, np.array(positions, np.intp), targets)
+                members_met += members
+    yield Column(REFERENCE, np.array(positions, np.intp), nodes_of(index, members_met))
     yield Column(ABSENT, np.array(absent, np.intp), np.zeros(len(absent)))
 
 

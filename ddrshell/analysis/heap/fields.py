@@ -1,6 +1,6 @@
-"""One field of many objects at a time. Any thread may call these."""
+"""Gives one field of many nodes as typed columns. The words come from `BulkReader`, and any thread may call these."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
@@ -10,16 +10,14 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import decode_words
 from ddrshell.compiled.arrays import Array
-from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.objects import FORMATS
+from ddrshell.model.objects import FORMATS, JavaObject, JavaValue
 from ddrshell.model.signatures import PRIMITIVE_SIZES, flattened, is_flat
 from ddrshell.plumbing.errors import Damaged
 
 NULL = -2  # in place of a node, as BROKEN is
 REFERENCE = "L"
-Key = TypeVar("Key")
-spread = enumerate_items
+Label = TypeVar("Label")
 
 
 class Column(NamedTuple):
@@ -31,12 +29,12 @@ class Column(NamedTuple):
 
 
 def by_class(
-    index: ObjectIndex, nodes: Array, key_of: Callable[[JavaClass], Key | None]
-) -> Iterator[tuple[Key, Array]]:
-    """Each true key that the objects' classes have, and where among the nodes those objects are."""
+    index: ObjectIndex, nodes: Array, key_of: Callable[[JavaClass], Label | None]
+) -> Iterator[tuple[Label, Array]]:
+    """Yield each true value of `key_of` for the nodes' classes, with the positions of the nodes that have it."""
     layout, rows = index.layout, index.rows.take(nodes)
     uniform = len(rows) > 0 and rows.min() == rows.max()  # The usual case, in which nothing has to be sorted out.
-    rows_by_key: dict[Key, list[int]] = {}
+    rows_by_key: dict[Label, list[int]] = {}
     for row in (rows[:1] if uniform else np.flatnonzero(np.bincount(rows))).tolist():
         if java_class := layout.classes.get(row):
             with layout.lock, layout.vm.problems.guard(f"the class {java_class.name}"):
@@ -47,12 +45,12 @@ def by_class(
 
 
 def positions_of(index: ObjectIndex, nodes: Array, wanted: Callable[[JavaClass], bool]) -> Array:
-    """Where among the nodes the objects of these classes are."""
+    """Return the positions among the nodes of the objects whose classes are wanted."""
     return dict(by_class(index, nodes, wanted)).get(True, np.zeros(0, np.int64))
 
 
 def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], JavaField | None]) -> Iterator[Column]:
-    """A column for each type and place that the field has. Objects without the field are left out."""
+    """Yield a column for each type and offset that a field has. Objects without the field are left out."""
 
     def place(java_class: JavaClass) -> tuple[str, int] | None:
         field = field_of(java_class)
@@ -71,7 +69,7 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
 
 
 def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Column]:
-    """One element of each of these arrays, which may repeat. Each place must be below its array's length."""
+    """Yield one element of each array, by type. Arrays may repeat, and each place must be inside its array."""
     layout = index.layout
 
     def kind(java_class: JavaClass) -> str | None:
@@ -95,6 +93,12 @@ def references_at(index: ObjectIndex, slots: Array) -> Column:
     return _column(index, REFERENCE, np.arange(len(slots)), slots)
 
 
+def nodes_of(index: ObjectIndex, values: Sequence[JavaValue]) -> Array:
+    """Return the node of each object that Python has read, and NULL for any other value."""
+    addresses = [value.address if isinstance(value, JavaObject) else 0 for value in values]
+    return np.where(np.array(addresses, np.uint64) != 0, index.nodes_at(addresses), NULL)
+
+
 def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Array) -> Column:
     tables = index.layout.tables
     words, read = _words(index, addresses, PRIMITIVE_SIZES.get(signature, tables.reference_size))
@@ -109,7 +113,7 @@ def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Arr
 
 
 def array_lengths(index: ObjectIndex, arrays: Array) -> Array:
-    """BROKEN where it cannot be read."""
+    """Return each array's length, or BROKEN where it cannot be read."""
     offsets = index.layout.tables.rules[:, c.COUNT_OFFSET][index.rows.take(arrays).astype(np.intp)]
     lengths, read = _words(index, index.addresses.take(arrays) + offsets, 4)
     lengths[~read] = c.BROKEN
@@ -126,11 +130,10 @@ def irregular_among(index: ObjectIndex, nodes: Array) -> Array:
 
 def _words(index: ObjectIndex, addresses: Array, size: int) -> tuple[Array, Array]:
     """Return the unsigned values, and which of them could be read. The others are reported."""
-    layout = index.layout
 
     @contextmanager
     def guard(address: int) -> Iterator[None]:
-        with layout.lock, layout.vm.problems.guard(f"the field at {address:#x}"):
+        with index.layout.lock, index.layout.vm.problems.guard(f"the field at {address:#x}"):
             yield
 
-    return layout.reader.read(addresses, size, guard=guard)
+    return index.layout.reader.read(addresses, size, guard=guard)

@@ -1,28 +1,20 @@
 """The object graph: its edges, and its roots."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
+from ddrshell.analysis.heap import roots as r
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
-from ddrshell.analysis.heap.roots import (
-    CLASS_FIELD,
-    CLASSES,
-    CONSERVATIVE,
-    INFERRED,
-    THREAD_ITSELF,
-    VM,
-    WEAK,
-    RootSources,
-    RootTable,
-)
+from ddrshell.analysis.heap.roots import CONSERVATIVE, THREAD_ITSELF, WEAK, RootSources, RootTable
+from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import watched
+from ddrshell.compiled.workers import pieces, watched
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.problems import Problem
 
@@ -34,10 +26,10 @@ class Graph:
         self.index, self.references, self.sources, self.roots, self.edges = index, references, sources, roots, edges
         self.problems: dict[int, list[Problem]] = {}  # by node; they matter only if it is alive
 
-    def root_nodes(self, *, weak: bool = False, exact: bool = True) -> Array:
-        """Each once, in the order of their sources."""
-        flags = self.roots.flags & (WEAK if weak else WEAK | CONSERVATIVE)
-        nodes = self.roots.targets[flags == (WEAK if weak else 0 if exact else CONSERVATIVE)]
+    def root_nodes(self, kind: int = 0) -> Array:
+        """Return the roots that are CONSERVATIVE or WEAK, or by default neither: each once, in the order of sources."""
+        flags = self.roots.flags & (WEAK if kind == WEAK else WEAK | CONSERVATIVE)
+        nodes = self.roots.targets[flags == kind]
         distinct: Array = nodes[np.sort(np.unique(nodes, return_index=True)[1])]
         return distinct
 
@@ -50,7 +42,7 @@ class Graph:
         is_thread = (entries.flags & THREAD_ITSELF) != 0
         is_platform = entries.sources < len(self.index.layout.vm.threads.platform())
         is_strong = (entries.flags & (WEAK | CONSERVATIVE)) == 0
-        is_global = np.isin(entries.sources, (CLASSES, VM, CLASS_FIELD)) & is_strong
+        is_global = np.isin(entries.sources, (r.CLASSES, r.VM, r.CLASS_FIELD)) & is_strong
         # The VM has a global handle for each thread, which lasts only as long as the thread.
         lasting = np.isin(strong, entries.targets[is_global]) & ~np.isin(strong, entries.targets[is_thread])
         threads = np.isin(strong, entries.targets[is_thread & is_platform])
@@ -61,7 +53,7 @@ class Graph:
         return nodes
 
     def groups_with(self, node: int) -> Iterator[RootGroup]:
-        """The reasons that an object is a root."""
+        """Yield the reasons that an object is a root."""
         # np.unique would import numpy.ma, which a reopened heap does not otherwise need.
         for source in sorted(set(self.roots.sources[self.roots.targets == node].tolist())):
             yield from self._groups(source, node)
@@ -69,7 +61,7 @@ class Graph:
     def best_group(self, node: int) -> RootGroup:
         """Return the strongest reason that it is a root; of those, that it is a thread, or else the most lasting."""
         entries = self.roots.where(self.roots.targets == node)
-        is_other, is_local = (entries.flags & THREAD_ITSELF) == 0, ~np.isin(entries.sources, (CLASSES, VM))
+        is_other, is_local = (entries.flags & THREAD_ITSELF) == 0, ~np.isin(entries.sources, (r.CLASSES, r.VM))
         source = int(entries.sources[np.lexsort((is_local, is_other, entries.flags & (WEAK | CONSERVATIVE)))[0]])
         # Frames that were read in bulk are read anew for this, and damage may then end them sooner.
         groups = self._groups(source, node) or [
@@ -79,8 +71,17 @@ class Graph:
 
     def inferred_groups(self) -> list[RootGroup]:
         """Return the roots that the dump does not record, and that `unrooted.py` has added."""
-        nodes = {source: self.roots.targets[self.roots.sources == source] for source in INFERRED}
+        nodes = {source: self.roots.targets[self.roots.sources == source] for source in r.INFERRED}
         return [_inferred(source, self.index.addresses_of(own)) for source, own in nodes.items() if len(own)]
+
+    def edges_where(self, test: Callable[[Array], Array], levels: Array) -> tuple[Array, Array]:
+        """Return the holder and the target of each edge whose target passes the test, and whose holder is STRONG."""
+        (offsets, targets), parts = self.edges, [np.zeros((2, 0), np.int64)]
+        for first, stop in pieces(len(targets)):
+            edges = (np.flatnonzero(test(targets[first:stop])) + first).astype(np.uint32)
+            holders = offsets.searchsorted(edges, "right") - 1
+            parts.append(np.stack([holders, targets[edges]])[:, levels[holders] == Strength.STRONG])
+        return tuple(np.concatenate(parts, axis=1))
 
     @cached_property
     def backward(self) -> Edges:
@@ -90,10 +91,10 @@ class Graph:
 
     def _groups(self, source: int, node: int) -> list[RootGroup]:
         address = self.index.address(node)
-        if source in INFERRED:
+        if source in r.INFERRED:
             return [_inferred(source, [address])]
         return [group for group in self.sources.groups(source) if address in group.objects]
 
 
 def _inferred(source: int, addresses: list[int]) -> RootGroup:
-    return RootGroup("inferred", addresses, INFERRED[source], exact=source == CLASS_FIELD)
+    return RootGroup("inferred", addresses, r.INFERRED[source], exact=source == r.CLASS_FIELD)

@@ -55,7 +55,7 @@ class ObjectIndex:
         return index
 
     def each_word(self, title: str, loop: Callable[..., None], *arrays: object, own: Array | None = None) -> None:
-        """Runs a kernel over all of the bitmap. Each call gets a copy of `own` to work in."""
+        """Run a kernel over all words of the bitmap. Each call gets a copy of `own` to work in."""
 
         def run(piece: tuple[int, int], control: Array) -> None:
             loop(self.layout.tables, *piece, self.starts, self.ranks, *arrays, *([] if own is None else [own.copy()]))
@@ -65,7 +65,7 @@ class ObjectIndex:
 
     @cached_property
     def addresses(self) -> Array:
-        """It doubles the size of the index, so it is made only for work on many objects."""
+        """Return each node's address. This doubles the size of the index, so it is only for work on many objects."""
         addresses = scratch.zeros(self.count, np.int64)
         self.each_word("Listing addresses", list_addresses, addresses)
         self._single_addresses = 0
@@ -94,13 +94,13 @@ class ObjectIndex:
         return int(self.sizes[nodes].sum(dtype=np.int64)) << c.SIZE_SHIFT
 
     def object(self, node: int) -> JavaObject:
-        found = JavaObject(self.layout.vm.objects, self.address(node))
+        obj = JavaObject(self.layout.vm.objects, self.address(node))
         if known := self.layout.classes.get(self.rows.item(node)):
-            found.java_class = known
-        return found
+            obj.java_class = known
+        return obj
 
     def nodes_at(self, addresses: Sequence[int] | Array) -> Array:
-        """BROKEN where no object starts."""
+        """Return the node at each address, or BROKEN where no object starts."""
         if isinstance(addresses, np.ndarray):
             wanted = np.ascontiguousarray(addresses, np.int64)
         else:
@@ -114,7 +114,7 @@ class ObjectIndex:
         return None if node < 0 else node
 
     def node_around(self, address: int) -> int | None:
-        """The object that has this address among its own bytes."""
+        """Return the node of the object that has this address among its own bytes."""
         node = bisect_right(range(self.count), address, key=self.address) - 1
         try:
             inside = node >= 0 and address < self.address(node) + self.layout.shape.extent_of(self.address(node))
@@ -123,21 +123,21 @@ class ObjectIndex:
         return node if inside else None
 
     def select(self, test: Callable[[slice], Array]) -> Array:
-        """The nodes that pass."""
+        """Return the nodes that pass a test, which gets a slice of them at a time."""
         return positions_where(test, pieces(self.count))
 
     def instances(self, wanted: Callable[[JavaClass], bool]) -> Array:
         return self.of_rows(self.layout.by_class(wanted, np.bool_))
 
     def of_rows(self, chosen: Array) -> Array:
-        """The nodes for whose rows `chosen` is true."""
-        found = np.zeros(PIECE, np.int32)
-        if (count := nodes_of_rows(self.rows, chosen, found)) > len(found):
-            nodes_of_rows(self.rows, chosen, found := scratch.zeros(count, np.int32))
-        return found[:count]
+        """Return the nodes for whose rows `chosen` is true."""
+        nodes = np.zeros(PIECE, np.int32)
+        if (count := nodes_of_rows(self.rows, chosen, nodes)) > len(nodes):
+            nodes_of_rows(self.rows, chosen, nodes := scratch.zeros(count, np.int32))
+        return nodes[:count]
 
     def counts(self, chosen: Array) -> Array:
-        """Objects and bytes by row, of the nodes for which `chosen` is true."""
+        """Return objects and bytes by row, of the nodes for which `chosen` is true."""
         counts = np.zeros((len(self.layout.classes) + 1, 2), np.int64)
         count_by_class(self.rows, self.sizes, chosen.view(np.uint8), counts)
         return counts

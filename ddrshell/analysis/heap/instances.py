@@ -20,31 +20,29 @@ from ddrshell.plumbing.text import counted
 
 
 class Selection:
-    """Conditions are checked at once, before any long work."""
+    """The instances of some classes that meet conditions. Bad conditions are refused before any long work."""
 
     def __init__(
         self, index: ObjectIndex, classes: Sequence[JavaClass], exact: bool, conditions: Mapping[str, Comparison]
     ) -> None:
-        """`classes` have one name, and the first stands for them all in conditions."""
+        """Take classes that have one name. The first stands for them all in conditions."""
         layout, self._index, asked, wanted = index.layout, index, classes[0], set(classes)
 
-        def is_wanted(found: JavaClass) -> bool:
-            if exact or len(classes) == 1:
-                return found in wanted or (not exact and is_subtype(found, asked))
-            return (
-                any(is_subtype(found, each) for each in classes)
-                if asked.is_array
-                else bool(wanted & {*found.supertypes()})
-            )
+        def is_wanted(java_class: JavaClass) -> bool:
+            if exact or java_class in wanted:
+                return java_class in wanted
+            if len(classes) == 1 or asked.is_array:
+                return any(is_subtype(java_class, each) for each in classes)
+            return not wanted.isdisjoint(java_class.supertypes())
 
         self._chosen = layout.by_class(is_wanted, np.bool_)
-        chosen = [found for row, found in layout.classes.items() if self._chosen[row]]
+        chosen = [each for row, each in layout.classes.items() if self._chosen[row]]
         reader = ConditionReader(layout.vm, asked, chosen, layout.classes.values())
         self._sources = list(conditions)
         self._undecided: list[tuple[str, int, str]] = []  # a condition, for how many objects, and why
         self._tests = [
-            _Test(index, asked, found) if isinstance(found, Condition) else RelationTest(index, asked, found)
-            for found in starmap(reader.read, conditions.items())
+            _ConstantTest(index, asked, each) if isinstance(each, Condition) else RelationTest(index, asked, each)
+            for each in starmap(reader.read, conditions.items())
         ]
 
     def of_class(self) -> Array:
@@ -75,14 +73,15 @@ class Selection:
         return remarks
 
 
-class _Test:
-    """An object fails, even `!=`, if its path ends early or leads to no object."""
+class _ConstantTest:
+    """Tests a Condition. An object fails, even `!=`, if its path ends early or leads to no object."""
 
     def __init__(self, index: ObjectIndex, asked: JavaClass, condition: Condition) -> None:
         self._index, self._asked, self._condition = index, asked, condition
         self._negated = condition.operator == "!="
-        text = condition.operand.text if condition.operator[0] not in "<>" else None
-        self._pattern = None if text is None else (Pattern.like if condition.operator == "~" else Pattern.exactly)(text)
+        self._pattern = None
+        if (text := condition.operand.text) is not None and condition.operator[0] not in "<>":
+            self._pattern = Pattern.like(text) if condition.operator == "~" else Pattern.exactly(text)
 
     def passes(self, nodes: Array, control: Array, gaps: Gaps) -> Array:
         result = np.zeros(len(nodes), np.bool_)
@@ -114,7 +113,7 @@ class _Test:
             result[positions] = self._primitives(signature, values)
         if self._pattern is not None:
             if self._negated:  # A text that cannot be read is not known to differ.
-                result[positions_of(index, nodes, lambda found: is_string(found) or found.extends(ENUM_CLASS))] = False
+                result[positions_of(index, nodes, lambda each: is_string(each) or each.extends(ENUM_CLASS))] = False
             named = [(np.arange(len(nodes)), nodes)]
             named += [(at[names >= 0], names[names >= 0]) for _, at, names in columns(index, nodes, enum_name)]
             for positions, candidates in named:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.target.memory import WORD
 
 
@@ -19,8 +19,8 @@ class HeapCheck(NamedTuple):
     references: int
 
 
-def check_heap(heap: Heap) -> HeapCheck:
-    """What the dump lacks is a problem and no fault: the heap may be sound."""
+def check_heap(heap: HeapStages) -> HeapCheck:
+    """Return the heap's faults. What the dump lacks is a problem and no fault, as the heap may be sound."""
     problems, memory = heap.problems, heap.vm.memory
     with problems.watched() as unread:
         heap.layout(), heap.roots()
@@ -33,6 +33,6 @@ def check_heap(heap: Heap) -> HeapCheck:
         else:
             faults.append(HeapFault(address, memory.u64(address), message, address in reach.broken_slots))
     if not heap.unwalkable() and census.unwalked:
-        skipped = f"{census.skipped_bytes:,} bytes of the heap could be checked only where references lead"
+        skipped = f"{sum(map(len, census.unwalked)):,} bytes of the heap could be checked only where references lead"
         problems.report(skipped, census.unwalked[0].start)
     return HeapCheck(faults, reach.index.count, len(reach.graph.edges.targets))

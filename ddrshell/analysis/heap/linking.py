@@ -17,12 +17,13 @@ from ddrshell.plumbing.problems import Problem
 MAX_EDGES = (1 << 32) - 1
 MAX_STRAY_ROOTS = 10  # reported for each group
 GRAPH_BYTES = 48  # for each object, at the peak of finding dominators
+Troubles = dict[int, list[Problem]]  # by node
 
 
 def link_graph(index: ObjectIndex, references: References, sources: RootSources, counts: Array) -> Graph:
-    """`counts` has objects and bytes by row."""
+    """Build the graph of the indexed objects. `counts` has objects and bytes by row."""
     scratch.require_room(index.count * GRAPH_BYTES, f"the graph of {index.count:,} objects")
-    roots, troubles = _root_nodes(index, sources), dict[int, list[Problem]]()
+    roots, troubles = _root_nodes(index, sources), Troubles()
     _describe_classes(index, references, counts)
     parts = [_unstored_edges(index, references, troubles), *_irregular_edges(index, references, troubles)]
     holders, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -36,7 +37,9 @@ def _root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
     table = table._replace(targets=index.nodes_at(table.targets))
     is_stray = (table.targets < 0) & ((table.flags & (WEAK | CONSERVATIVE)) == 0)
     for source in np.unique(table.sources[is_stray]).tolist():
-        for group in (group for group in sources.groups(source) if group.exact and not group.weak):
+        for group in sources.groups(source):
+            if group.weak or not group.exact:
+                continue
             strays = np.flatnonzero(index.nodes_at(group.objects) < 0)
             whose = f' of "{group.thread.name}"' if group.thread else ""
             for position in strays[:MAX_STRAY_ROOTS]:
@@ -44,9 +47,8 @@ def _root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
                 message = f"a {group.kind} root{whose} refers to {address:#x}, where there is no object"
                 sources.problems.report(message, address)
             if len(strays) > MAX_STRAY_ROOTS:
-                sources.problems.report(
-                    f"{len(strays) - MAX_STRAY_ROOTS:,} more {group.kind} roots{whose} lead to no object"
-                )
+                more = len(strays) - MAX_STRAY_ROOTS
+                sources.problems.report(f"{more:,} more {group.kind} roots{whose} lead to no object")
     return table.where(table.targets >= 0)
 
 
@@ -66,34 +68,30 @@ def _describe_classes(index: ObjectIndex, references: References, counts: Array)
     layout.tables.rules[: len(mirrors), c.CLASS_EDGE] = index.nodes_at(mirrors) + 1
 
 
-def _unstored_edges(
-    index: ObjectIndex, references: References, troubles: dict[int, list[Problem]]
-) -> tuple[Array, Array]:
+def _unstored_edges(index: ObjectIndex, references: References, troubles: Troubles) -> tuple[Array, Array]:
     asked = index.layout.tables.rules[: len(index.layout.classes) + 1, c.ASK_VM] != 0
     nodes = index.of_rows(asked)
     addresses, classes = index.addresses_of(nodes), map(index.layout.classes.__getitem__, index.rows[nodes].tolist())
     positions, targets, problems = references.unstored_of_many(addresses, list(classes))
-    troubles.update((int(nodes[position]), list(found)) for position, found in problems.items())
+    troubles.update((int(nodes[position]), list(met)) for position, met in problems.items())
     return nodes[positions], index.nodes_at(targets)
 
 
-def _irregular_edges(
-    index: ObjectIndex, references: References, troubles: dict[int, list[Problem]]
-) -> list[tuple[Array, Array]]:
-    problems, found = index.layout.vm.problems, []
+def _irregular_edges(index: ObjectIndex, references: References, troubles: Troubles) -> list[tuple[Array, Array]]:
+    problems, parts = index.layout.vm.problems, []
     for node in index.irregular:
         with problems.held_back() as met, problems.guard(f"the object at {index.address(node):#x}"):
             for part in references.stored(index.address(node)):
                 targets = index.nodes_at(part.targets)
                 targets[: part.weak] = c.WEAK - np.where(targets < 0, node, targets)[: part.weak]
                 targets = targets[part.targets != 0]
-                found.append((np.full(len(targets), node, np.int32), targets))
+                parts.append((np.full(len(targets), node, np.int32), targets))
         troubles.setdefault(node, []).extend(met)
-    return found
+    return parts
 
 
 def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
-    """Counts each node's edges, and then fills them in. Those from Python go last."""
+    """Count each node's edges, and then fill them in. Those from Python go last."""
     offsets, order = scratch.zeros(index.count + 1, np.uint32), np.argsort(holders, kind="stable")
     holders, more = holders[order], more[order]
     index.each_word("Counting references", count_edges, index.rows, offsets)

@@ -20,9 +20,9 @@ def pointer_to(buffer: mmap | bytes) -> int:
 
 
 def range_rows(ranges: Iterable[range]) -> Array:
-    """Rows of start and end, in order, with those that touch joined."""
+    """Return rows of start and end, in order, with the ranges that touch joined."""
     rows: list[list[int]] = []
-    for start, end in sorted((max(found.start, 0), min(found.stop, HIGHEST)) for found in ranges):
+    for start, end in sorted((max(each.start, 0), min(each.stop, HIGHEST)) for each in ranges):
         if rows and start <= rows[-1][1]:
             rows[-1][1] = max(rows[-1][1], end)
         elif start < end:
@@ -31,7 +31,7 @@ def range_rows(ranges: Iterable[range]) -> Array:
 
 
 def area_rows(memory: Memory, ranges: Iterable[range], file_starts: Sequence[int]) -> tuple[Array, int]:
-    """The areas, and the number of words in a bitmap over them. `memory` keeps their buffers alive.
+    """Return the areas, and the number of words in a bitmap over them. `memory` keeps their buffers alive.
 
     `file_starts` has, in order, where each mapping of a file begins.
     """
@@ -51,7 +51,7 @@ def area_rows(memory: Memory, ranges: Iterable[range], file_starts: Sequence[int
 
 
 def _readable(memory: Memory, start: int, end: int, file_starts: Sequence[int]) -> Iterator[Extent]:
-    """What the core holds, and between those parts, what a mapped file such as a class archive does."""
+    """Yield what the core holds of a range, and between those parts, what a file such as a class archive does."""
     for held in [*memory.held(start, end), None]:
         stop = max(held.start if held else end, start)
         # A file's mapping may follow memory that cannot be read.

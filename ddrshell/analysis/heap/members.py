@@ -3,14 +3,14 @@
 The fields are those that `javalib.collections` reads.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ddrshell.analysis.heap.field_paths import field_values
-from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, positions_of
+from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, elements, nodes_of, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
@@ -31,7 +31,9 @@ from ddrshell.plumbing.progress import progress
 
 UTIL, CONCURRENT = "java.util.", "java.util.concurrent."
 UNKNOWN = -1
-MAX_CHAIN, MAX_WRAPPERS = 64, 8  # for the bulk; beyond that a collection is read on its own, which finds cycles
+# Beyond these a collection is read on its own, which finds cycles.
+MAX_CHAIN = 64
+MAX_WRAPPERS = 8
 # The array, and the field that counts what it holds.
 LISTS = {
     f"{UTIL}ArrayList": ("elementData", "size"),
@@ -63,8 +65,8 @@ class Members(NamedTuple):
     def of(cls, index: ObjectIndex, nodes: Array, depth: int = 0) -> "Members":
         parts = [cls(*np.zeros((4, 0), np.int32))]
         for known, positions in by_class(index, nodes, _standard_class):
-            found, left = _in_bulk(index, nodes[positions], known, depth)
-            parts += [part._replace(owners=positions[part.owners]) for part in found]
+            in_bulk, left = _in_bulk(index, nodes[positions], known, depth)
+            parts += [part._replace(owners=positions[part.owners]) for part in in_bulk]
             singly = _singly(index, nodes[positions[left]], has_order=known.name not in SETS_OF_KEYS)
             parts.append(singly._replace(owners=positions[left][singly.owners]))
         return cls(*(np.concatenate(column, dtype=np.int32) for column in zip(*parts, strict=True)))
@@ -78,19 +80,19 @@ def is_collection(java_class: JavaClass) -> bool:
 
 def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
     """Return how many members each collection has. It is negative for one that has no reader, or is damaged."""
-    found = np.full(len(nodes), UNKNOWN)
+    counts = np.full(len(nodes), UNKNOWN)
     for known, positions in by_class(index, nodes, _standard_class):
         if count := (LISTS | HASH_TABLES).get(known.name, (None, None))[1]:
-            found[positions] = _field(index, nodes[positions], count, known, UNKNOWN)
+            counts[positions] = _field(index, nodes[positions], count, known, UNKNOWN)
         elif (inner := _inner(index, nodes[positions], known, depth)) is not None:
-            found[positions[inner >= 0]] = sizes(index, inner[inner >= 0], depth + 1)
+            counts[positions[inner >= 0]] = sizes(index, inner[inner >= 0], depth + 1)
         elif known.name in (f"{UTIL}LinkedList", f"{UTIL}TreeMap"):
-            found[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
+            counts[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
         else:
             parts, left = _in_bulk(index, nodes[positions], known, depth)
-            found[positions] = sum(np.bincount(part.owners, minlength=len(positions)) for part in parts)
-            found[positions[left]] = [_size_singly(index, node) for node in nodes[positions[left]].tolist()]
-    return found
+            counts[positions] = sum(np.bincount(part.owners, minlength=len(positions)) for part in parts)
+            counts[positions[left]] = [_size_singly(index, node) for node in nodes[positions[left]].tolist()]
+    return counts
 
 
 def _size_singly(index: ObjectIndex, node: int) -> int:
@@ -101,17 +103,17 @@ def _size_singly(index: ObjectIndex, node: int) -> int:
 
 
 def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
-    """The length of the array behind each; 0 until it is made, and UNKNOWN for a kind that has none."""
-    found = np.full(len(nodes), UNKNOWN)
+    """Return the length of each collection's array: 0 until it is made, and UNKNOWN for a kind that has none."""
+    slots = np.full(len(nodes), UNKNOWN)
     for known, positions in by_class(index, nodes, _standard_class):
         fields = filter(None, map(known.instance_field, ARRAYS))
         if (inner := _inner(index, nodes[positions], known, depth)) is not None:
-            found[positions[inner >= 0]] = capacities(index, inner[inner >= 0], depth + 1)
+            slots[positions[inner >= 0]] = capacities(index, inner[inner >= 0], depth + 1)
         elif field := next((field for field in fields if field.is_reference), None):
             arrays = _field(index, nodes[positions], field.name, known, BROKEN)
             lengths = _field(index, arrays, "length", None, UNKNOWN)
-            found[positions] = np.where(arrays == NULL, 0, lengths)
-    return found
+            slots[positions] = np.where(arrays == NULL, 0, lengths)
+    return slots
 
 
 def _standard_class(java_class: JavaClass) -> JavaClass | None:
@@ -126,7 +128,7 @@ def _field(index: ObjectIndex, nodes: Array, path: str, seen_as: JavaClass | Non
 
 
 def _inner(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> Array | None:
-    """The collections that these pass their work on to."""
+    """Return the collections that these wrappers forward to, or None if they are no wrappers."""
     link = WRAPPERS.get(known.name) or SETS_OF_KEYS.get(known.name)
     if known.name == f"{UTIL}Properties" and known.instance_field("map"):
         link = "map"
@@ -134,24 +136,24 @@ def _inner(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> Ar
 
 
 def _in_bulk(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> tuple[list[Members], Array]:
-    """The members of some, and which of the collections are left."""
+    """Return the members that can be read in bulk, and which of the collections are left."""
     if known.name in LISTS:
-        found, left = _lists(index, nodes, known)
+        parts, left = _lists(index, nodes, known)
     elif known.name in HASH_TABLES and known.instance_field("table"):
-        found, left = _hash_tables(index, nodes, known)
+        parts, left = _hash_tables(index, nodes, known)
     elif (inner := _inner(index, nodes, known, depth)) is not None:
         left, sound = inner < 0, np.flatnonzero(inner >= 0)
         held = Members.of(index, inner[sound], depth + 1)
         if known.name in SETS_OF_KEYS:
             held = held._replace(keys=np.full(len(held.keys), NULL), values=held.keys)
-        found = [held._replace(owners=sound[held.owners])]
+        parts = [held._replace(owners=sound[held.owners])]
     else:
-        found, left = [], np.ones(len(nodes), np.bool_)
-    return [Members(*(column[~left[part.owners]] for column in part)) for part in found], left
+        parts, left = [], np.ones(len(nodes), np.bool_)
+    return [Members(*(column[~left[part.owners]] for column in part)) for part in parts], left
 
 
 def _cells(index: ObjectIndex, arrays: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """Owners, places and nodes, of the first `counts` elements of each."""
+    """Return the owners, indexes and nodes of the first `counts` elements of each array."""
     owners, places = enumerate_items(counts)
     values = np.full(len(owners), BROKEN, np.int32)
     for column in elements(index, arrays[owners], places):
@@ -161,7 +163,7 @@ def _cells(index: ObjectIndex, arrays: Array, counts: Array) -> tuple[Array, Arr
 
 def _lengths(index: ObjectIndex, arrays: Array) -> Array:
     lengths, sound = np.full(len(arrays), UNKNOWN), np.flatnonzero(arrays >= 0)
-    sound = sound[positions_of(index, arrays[sound], lambda found: found.is_array)]
+    sound = sound[positions_of(index, arrays[sound], lambda each: each.is_array)]
     lengths[sound] = array_lengths(index, arrays[sound])
     return lengths
 
@@ -174,9 +176,9 @@ def _lists(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Mem
 
 
 def _hash_tables(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Members], Array]:
-    """All chains take one step at a time."""
+    """Do `_in_bulk` for hash tables, whose chains all take one step at a time."""
     value, count = HASH_TABLES[known.name]
-    tables, found = _field(index, nodes, "table", known, BROKEN), []
+    tables, parts = _field(index, nodes, "table", known, BROKEN), []
     lengths = _lengths(index, tables)
     left, totals = (lengths < 0) & (tables != NULL), np.zeros(len(nodes), np.int64)
     owners, _, links = _cells(index, tables, lengths.clip(0))
@@ -190,10 +192,10 @@ def _hash_tables(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[li
         if not count:  # Any other special bin is left to the reader that knows it.
             left[owners[_field(index, links, "hash", None, UNKNOWN) < 0]] = True
         keys, values, links = (_field(index, links, name, None, BROKEN) for name in ("key", value, "next"))
-        found.append(Members(owners, np.full(len(owners), UNKNOWN), keys, values))
+        parts.append(Members(owners, np.full(len(owners), UNKNOWN), keys, values))
         totals += np.bincount(owners, minlength=len(nodes))
     left[owners[links != NULL]] = True
-    return found, left | (totals < _field(index, nodes, count, known, 0)) if count else left
+    return parts, left | (totals < _field(index, nodes, count, known, 0)) if count else left
 
 
 def _singly(index: ObjectIndex, nodes: Array, has_order: bool) -> Members:
@@ -207,15 +209,10 @@ def _singly(index: ObjectIndex, nodes: Array, has_order: bool) -> Members:
                     pairs.append((key, value))
             show(owner)
     owners, places = np.array(rows, np.int32).reshape(-1, 2).T
-    return Members(owners, places, *(_nodes(index, [pair[side] for pair in pairs]) for side in (0, 1)))
+    return Members(owners, places, *(nodes_of(index, [pair[side] for pair in pairs]) for side in (0, 1)))
 
 
 def _read(collection: JavaObject, has_order: bool) -> Iterator[tuple[int, JavaValue, JavaValue]]:
     if (entries := entries_of(collection)) is not None:
         return ((UNKNOWN, key, value) for key, value in entries)
     return ((place if has_order else UNKNOWN, None, item) for place, item in enumerate(items_of(collection) or ()))
-
-
-def _nodes(index: ObjectIndex, values: Sequence[JavaValue]) -> Array:
-    addresses = [value.address if isinstance(value, JavaObject) else 0 for value in values]
-    return np.where(np.array(addresses, np.uint64) != 0, index.nodes_at(addresses), NULL)

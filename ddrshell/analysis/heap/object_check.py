@@ -1,13 +1,15 @@
 """Holds one object's header, class, size, references and lock against each other."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.object_slots import slots_to_check
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.locks.ownership import Locking
 from ddrshell.model.classes import ABSTRACT, INTERFACE
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.signatures import type_name
 from ddrshell.model.subtypes import fits_signature, is_subtype
 from ddrshell.model.threads import JavaThread
@@ -16,6 +18,7 @@ from ddrshell.plumbing.text import counted, quoted
 from ddrshell.target.memory import WORD
 
 MAX_FLAWS = 100
+INITIALISATION_LOCKS = ("int[]", "java.lang.J9VMInternals$ClassInitializationLock")  # HotSpot's, and OpenJ9's
 MADE_BY_VM = "java.lang.VirtualMachineError"  # HotSpot keeps one ready, abstract though it is.
 # Where a class is no array, some releases of HotSpot keep its initialisation lock in this field.
 BORROWED_FIELD = ("java.lang.Class", ".componentType", "int[]")
@@ -26,9 +29,9 @@ class Flaw(NamedTuple):
     address: int  # of the value that is wrong
     size: int = WORD
 
-    def words(self, found: JavaObject) -> str | None:
-        """The wrong value in hex; None if the dump lacks it."""
-        memory, step = found.object_model.memory, min(self.size, WORD)
+    def words(self, obj: JavaObject) -> str | None:
+        """Return the wrong value in hex, or None if the dump lacks it."""
+        memory, step = obj.object_model.memory, min(self.size, WORD)
         if not memory.readable(self.address, self.size):
             return None
         words = (memory.integer(at, step) for at in range(self.address, self.address + self.size, step))
@@ -45,50 +48,46 @@ class CheckedPart(NamedTuple):
         return len(self.flaws) >= MAX_FLAWS
 
 
-Check = Callable[[Heap, JavaObject], Iterator[Flaw]]
+Check = Callable[[HeapStages, JavaObject], Iterator[Flaw]]
 
 
-def check_object(heap: Heap, found: JavaObject) -> Iterator[CheckedPart]:
+def check_object(heap: HeapStages, obj: JavaObject) -> Iterator[CheckedPart]:
     for part, check in CHECKS.items():
         with heap.problems.watched() as unread:
-            flaws = _flaws(check, heap, found)
+            flaws = _flaws(check, heap, obj)
         yield CheckedPart(part, flaws, not unread)
         if (part == "header" and unread) or (part in ("header", "size") and flaws):
             return  # All that follows rests on these.
 
 
-def _flaws(check: Check, heap: Heap, found: JavaObject) -> list[Flaw]:
+def _flaws(check: Check, heap: HeapStages, obj: JavaObject) -> list[Flaw]:
     flaws: list[Flaw] = []
     try:
-        for flaw in check(heap, found):
-            flaws.append(flaw)
-            if len(flaws) == MAX_FLAWS:
-                break
+        flaws.extend(islice(check(heap, obj), MAX_FLAWS))
+    except Fault as fault:
+        heap.problems.report(f"{obj.address:#x} could not be checked in full: {fault}", fault.address)
     except Damaged as damage:
-        if isinstance(damage, Fault):
-            heap.problems.report(f"{found.address:#x} could not be checked in full: {damage}", damage.address)
-        else:
-            flaws.append(Flaw(str(damage), found.address, 2 * WORD))
+        flaws.append(Flaw(str(damage), obj.address, 2 * WORD))
     return flaws
 
 
-def _header(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
-    heap.vm.objects.class_of(found.address)
+def _header(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
+    heap.vm.objects.class_of(obj.address)
     yield from ()
 
 
-def _class(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
-    own = found.java_class
+def _class(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
+    own = obj.java_class
     if not own.is_array and own.modifiers & (ABSTRACT | INTERFACE) and own.name != MADE_BY_VM:
-        yield Flaw(f"the header names {own.name}, which is abstract", found.address, 2 * WORD)
+        yield Flaw(f"the header names {own.name}, which is abstract", obj.address, 2 * WORD)
     if own.lineage[-1].name != "java.lang.Object":
         yield Flaw(f"the superclasses of {own.name} end at {own.lineage[-1].name}", own.address)
     if own.mirror and heap.vm.objects.mirrored_class(own.mirror) is not own:
         yield Flaw(f"the Class object of {own.name} does not lead back to it", own.mirror, 2 * WORD)
 
 
-def _size(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
-    shape, start = heap.vm.heap_shape, found.address
+def _size(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
+    shape, start = heap.vm.heap_shape, obj.address
     end, limit, kind = start + shape.extent_of(start), None, None
     for space in shape.spaces():
         if space.start <= start < space.end:
@@ -102,19 +101,19 @@ def _size(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
         yield Flaw(message, start, 3 * WORD)
 
 
-def _references(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
-    objects, component = heap.vm.objects, found.java_class.component
-    for label, slot in slots_to_check(heap, found):
+def _references(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
+    objects, component = heap.vm.objects, obj.java_class.component
+    for label, slot in slots_to_check(heap, obj):
         try:
             target = objects.wrap(objects.reference_at(slot))
             own = target and target.java_class
-        except Damaged as damage:
-            if isinstance(damage, Fault):
-                heap.problems.report(f"{label}: {damage}", damage.address)
-            else:
-                yield Flaw(f"{label} refers to no object: {damage}", slot.address, objects.slot_size(slot))
+        except Fault as fault:
+            heap.problems.report(f"{label}: {fault}", fault.address)
             continue
-        if not target or not own or (found.java_class.name, label, own.name) == BORROWED_FIELD:
+        except Damaged as damage:
+            yield Flaw(f"{label} refers to no object: {damage}", slot.address, objects.slot_size(slot))
+            continue
+        if not target or not own or (obj.java_class.name, label, own.name) == BORROWED_FIELD:
             continue
         if component and component.may_be_interface:
             continue
@@ -123,9 +122,9 @@ def _references(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
             yield Flaw(f"{message} at {target.address:#x}", slot.address, objects.slot_size(slot))
 
 
-def _lock(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
-    locking, address = Locking(heap.vm), found.address
-    if reason := heap.vm.locks.unrecorded:
+def _lock(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
+    locking, address = Locking(heap.vm), obj.address
+    if reason := heap.vm.missing(Service.MONITORS):
         heap.problems.report(f"the lock of {address:#x} was not checked: {reason}")
         return
     try:
@@ -136,41 +135,34 @@ def _lock(heap: Heap, found: JavaObject) -> Iterator[Flaw]:
             return
         raise Damaged(str(damage), address) from damage
     state = monitor.state
-    owner = _named(state.owner) if state.owner else "no thread"
+    owner = quoted(state.owner.name) if state.owner else "no thread"
     messages = []
     if state.lost_owner is not None:
         messages.append(f"it is locked ({state.kind}) by {state.lost_owner:#x}, which is no living thread")
     if monitor.waiting and state.address is None:
-        messages.append(f"{_named(monitor.waiting[0])} waits in its monitor, but it has none: it is {state.kind}")
+        messages.append(f"{quoted(monitor.waiting[0].name)} waits in its monitor, but it has none: it is {state.kind}")
     for thread in heap.vm.threads.all():
         least, most = _entries(locking, thread, address)
         if thread.state == "RUNNABLE":
             continue  # It may have been stopped between changing the lock and noting that in its frame.
         if least and thread is not state.owner:
-            messages.append(f"{_named(thread)} has entered it, but its lock ({state.kind}) names {owner}")
-        elif thread is state.owner and not _is_locked_by_vm(found) and not least <= (state.entries or most) <= most:
+            messages.append(f"{quoted(thread.name)} has entered it, but its lock ({state.kind}) names {owner}")
+        elif thread is state.owner and not _is_locked_by_vm(obj) and not least <= (state.entries or most) <= most:
             counts = f"{counted(state.entries or 0, 'entry', 'entries')} by {owner}"
             messages.append(f"its lock ({state.kind}) counts {counts}, whose frames have made {most:,}")
     yield from (Flaw(message, address, 2 * WORD) for message in messages)
 
 
-def _named(thread: JavaThread) -> str:
-    return quoted(thread.name)
-
-
 def _entries(locking: Locking, thread: JavaThread, address: int) -> tuple[int, int]:
-    """Without and with those that the compiler eliminated."""
+    """Return how often a thread has entered a monitor: without, and with, the entries that the compiler eliminated."""
     entries = [entry for hold in locking.monitor_holds(thread) if hold.object == address for entry in hold.entries]
     return sum(entry.times for entry in entries if not entry.eliminated), sum(entry.times for entry in entries)
 
 
-def _is_locked_by_vm(found: JavaObject) -> bool:
-    """The VM locks these outside any frame while it loads or initialises a class."""
-    own = found.java_class
-    return own.extends("java.lang.ClassLoader") or own.name in (
-        "int[]",
-        "java.lang.J9VMInternals$ClassInitializationLock",
-    )
+def _is_locked_by_vm(obj: JavaObject) -> bool:
+    """Return whether the VM may lock the object outside any frame, while it loads or initialises a class."""
+    own = obj.java_class
+    return own.extends("java.lang.ClassLoader") or own.name in INITIALISATION_LOCKS
 
 
 CHECKS: dict[str, Check] = {"header": _header, "class": _class, "size": _size, "references": _references, "lock": _lock}

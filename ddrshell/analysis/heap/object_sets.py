@@ -49,15 +49,15 @@ class ObjectSet(Sequence[JavaObject]):
 
     @property
     def total(self) -> Total:
-        """Their number and their own bytes."""
+        """Return their number and their shallow size."""
         return Total(len(self), self._index.size_of_all(self._nodes))
 
 
 class Lazy(Sequence[Item]):
     """A sequence whose items are made as they are asked for."""
 
-    def __init__(self, positions: range, make: Callable[[int], Item]) -> None:
-        self._positions, self._make = positions, make
+    def __init__(self, positions: range | int, make: Callable[[int], Item]) -> None:
+        self._positions, self._make = range(positions) if isinstance(positions, int) else positions, make
 
     def __len__(self) -> int:
         return len(self._positions)

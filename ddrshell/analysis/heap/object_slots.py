@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.subtypes import is_subtype
@@ -20,7 +20,7 @@ class Referring(NamedTuple):
     total: int
 
 
-def referring_slots(heap: Heap, holder: JavaObject, target: int) -> Referring:
+def referring_slots(heap: HeapStages, holder: JavaObject, target: int) -> Referring:
     first: list[tuple[str, int]] = []
     total = 0
     with heap.problems.guard(f"the references of {holder.address:#x}"):
@@ -42,13 +42,13 @@ def referring_slots(heap: Heap, holder: JavaObject, target: int) -> Referring:
     return Referring(first[:LISTED_SLOTS], total)
 
 
-def slots_to_check(heap: Heap, holder: JavaObject) -> Iterator[Labelled]:
-    """Every reference slot; of a long array, those that may not hold null or an object of a class that fits."""
+def slots_to_check(heap: HeapStages, holder: JavaObject) -> Iterator[Labelled]:
+    """Yield every reference slot; of a long array, those that may not hold null or an object of a class that fits."""
     return _doubtful_elements(heap, holder) if _is_long(holder) else _all_slots(holder)
 
 
 def _all_slots(holder: JavaObject) -> Iterator[Labelled]:
-    """A Class object's include the static fields of its class."""
+    """Yield an object's reference slots. A Class object's include the static fields of its class."""
     objects, signature = holder.object_model, holder.java_class.element_signature
     if signature is not None:
         if is_reference(signature):
@@ -65,7 +65,7 @@ def _all_slots(holder: JavaObject) -> Iterator[Labelled]:
         yield from ((f"static {field.name}", objects.static_slot(field)) for field in statics)
 
 
-def _doubtful_elements(heap: Heap, array: JavaObject) -> Iterator[Labelled]:
+def _doubtful_elements(heap: HeapStages, array: JavaObject) -> Iterator[Labelled]:
     import numpy as np
 
     from ddrshell.analysis.heap.kernels.contents import locate

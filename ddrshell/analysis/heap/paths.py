@@ -7,13 +7,13 @@ import numpy as np
 
 from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.reach import ROOT, Reach, search_strongly
-from ddrshell.analysis.heap.roots import DOUBTFUL_CLASS_FIELD
+from ddrshell.analysis.heap.roots import CONSERVATIVE, DOUBTFUL_CLASS_FIELD
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces, watched
+from ddrshell.compiled.workers import watched
 
 MAX_SHAPE = 200  # Paths that agree in this many classes merge.
-BLOCKED = 255
+BLOCKED = 255  # a level that keeps a search out of a node
 
 
 class Merged(NamedTuple):
@@ -22,7 +22,7 @@ class Merged(NamedTuple):
 
 
 def merged(reach: Reach, parents: Array, ends: Iterable[tuple[int, int]]) -> list[Merged]:
-    """`ends` has each path's last holder and its target. Paths merge if they pass the same classes in the same order.
+    """Merge the paths that pass the same classes in the same order. `ends` has each one's last holder and target.
 
     A run of one class counts once, so that the length of a linked list makes no difference.
     """
@@ -41,15 +41,15 @@ def merged(reach: Reach, parents: Array, ends: Iterable[tuple[int, int]]) -> lis
         holders, targets = groups.setdefault(shapes[holder], ([], []))
         holders.append(holder)
         targets.append(target)
-    found = []
+    result = []
     for holders, targets in groups.values():
         nearest = min(range(len(holders)), key=lambda at: depths[holders[at]])
         path, node = [targets[nearest]], holders[nearest]
         while node != ROOT:
             path.append(node)
             node = int(parents[node])
-        found.append(Merged(path[::-1], np.unique(targets)))
-    return sorted(found, key=lambda paths: -len(paths.targets))
+        result.append(Merged(path[::-1], np.unique(targets)))
+    return sorted(result, key=lambda paths: -len(paths.targets))
 
 
 def to_objects(reach: Reach, nodes: Array) -> list[Merged]:
@@ -62,13 +62,13 @@ class WithoutLoaders:
 
     def __init__(self, reach: Reach, loaders: Collection[int]) -> None:
         self._reach, graph, index = reach, reach.graph, reach.index
-        is_theirs = index.layout.by_class(lambda found: bool(found.mirror) and found.loader in loaders, np.bool_)
-        mirrors = [found.mirror for found in index.layout.vm.classes.all() if found.mirror and found.loader in loaders]
+        is_theirs = index.layout.by_class(lambda each: bool(each.mirror) and each.loader in loaders, np.bool_)
+        mirrors = [each.mirror for each in index.layout.vm.classes.all() if each.mirror and each.loader in loaders]
         self._own, named = is_theirs[index.rows], index.nodes_at([*loaders, *mirrors])
         self._own[named[named >= 0]] = True
         self._levels, self._parents = scratch.zeros(index.count, np.uint8), scratch.zeros(index.count, np.int32)
         self._levels[self._own] = BLOCKED
-        self._guessed = graph.root_nodes(exact=False)
+        self._guessed = graph.root_nodes(CONSERVATIVE)
         if (reach.levels[named[named >= 0]] == Strength.STRONG).all():
             # Such a root may be a field of one of these very classes, and then does not pin them.
             doubtful = graph.roots.targets[graph.roots.sources == DOUBTFUL_CLASS_FIELD]
@@ -80,18 +80,13 @@ class WithoutLoaders:
         return np.flatnonzero(self._reach.live() & (self._levels != Strength.STRONG))
 
     def pins(self) -> list[Merged]:
-        """Each strong reference into them from what is left."""
-        edges, own = self._reach.graph.edges, self._own
+        """Return the paths to each strong reference into the loaders' objects from what is left."""
+        graph, own = self._reach.graph, self._own
         ends = [(ROOT, int(node)) for node in self._roots[own[self._roots]]]
-        for first, stop in pieces(len(edges.targets)):
-            targets = edges.targets[first:stop]
-            inward = np.flatnonzero((targets >= 0) & own[np.maximum(targets, 0)])
-            holders = np.searchsorted(edges.offsets, (inward + first).astype(np.uint32), "right") - 1
-            live = self._levels[holders] == Strength.STRONG
-            ends += zip(holders[live].tolist(), targets[inward][live].tolist(), strict=True)
+        holders, targets = graph.edges_where(lambda targets: (targets >= 0) & own[targets.clip(0)], self._levels)
+        ends += zip(holders.tolist(), targets.tolist(), strict=True)
         return merged(self._reach, self._parents, ends)
 
     def _search(self, control: Array) -> None:
-        graph = self._reach.graph
-        queue = scratch.zeros(graph.index.count, np.int32)
-        search_strongly(graph, queue, self._levels, self._parents, control, self._guessed)
+        queue = scratch.zeros(self._reach.index.count, np.int32)
+        search_strongly(self._reach.graph, queue, self._levels, self._parents, control, self._guessed)

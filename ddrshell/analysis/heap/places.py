@@ -3,30 +3,30 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.plumbing.errors import Damaged
 
 
-class Place(NamedTuple):
+class ObjectPlace(NamedTuple):
     object: JavaObject
     part: str  # "field next", "element 3", "header or padding"
 
 
-def place_of(heap: Heap, address: int) -> Place | None:
-    """It walks the heap, but only if the address can be on it."""
+def place_of(heap: HeapStages, address: int) -> ObjectPlace | None:
+    """Return the object, and the part of it, at an address. The heap is walked only if the address is inside it."""
     if not any(space.start <= address < space.end and space.used != 0 for space in heap.vm.heap_shape.spaces()):
         return None
     index = heap.index()
     for node in index.irregular:  # Their elements lie apart from them.
         with suppress(Damaged):
             if part := _element(index.object(node), address):
-                return Place(index.object(node), part)
+                return ObjectPlace(index.object(node), part)
     around = index.node_around(address)
     if around is None:
         return None
-    found = index.object(around)
-    return Place(found, _element(found, address) or _field(found, address) or "header or padding")
+    obj = index.object(around)
+    return ObjectPlace(obj, _element(obj, address) or _field(obj, address) or "header or padding")
 
 
 def _element(array: JavaObject, address: int) -> str | None:
@@ -41,9 +41,9 @@ def _element(array: JavaObject, address: int) -> str | None:
     return None
 
 
-def _field(found: JavaObject, address: int) -> str | None:
-    objects, mirrored = found.object_model, found.mirrored_class
-    slots = [(f"field {field.name}", found.field_slot(field)) for field in found.java_class.instance_fields]
+def _field(obj: JavaObject, address: int) -> str | None:
+    objects, mirrored = obj.object_model, obj.mirrored_class
+    slots = [(f"field {field.name}", obj.field_slot(field)) for field in obj.java_class.instance_fields]
     statics = mirrored.declared_fields if mirrored and mirrored.static_base else ()
     slots += [(f"static field {field.name}", objects.static_slot(field)) for field in statics if field.is_static]
     return next((name for name, slot in slots if 0 <= address - slot.address < objects.slot_size(slot)), None)

@@ -14,6 +14,7 @@ from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap.integrity import HeapCheck
     from ddrshell.analysis.heap.object_check import CheckedPart
     from ddrshell.analysis.heap.object_slots import Referring
-    from ddrshell.analysis.heap.places import Place
+    from ddrshell.analysis.heap.places import ObjectPlace
     from ddrshell.analysis.heap.sharing import Sharing
     from ddrshell.compiled.arrays import Array
     from ddrshell.model.heap_shape import Space
@@ -70,44 +71,44 @@ class Strings(NamedTuple):
 
 
 class Heap:
-    def __init__(self, vm: Vm, staged: Callable[[], "stages.Heap"]) -> None:
+    def __init__(self, vm: Vm, staged: Callable[[], "stages.HeapStages"]) -> None:
         self._vm, self._staged = vm, staged
 
     @cached_property
-    def _heap(self) -> "stages.Heap":
+    def _heap(self) -> "stages.HeapStages":
         return self._staged()
 
     def spaces(self) -> Sequence["Space"]:
-        """The heap's spaces, regions or pages. This takes no walk."""
-        if not self._vm.heap_shape.has_spaces:
-            raise self._vm.lacks("how the heap is divided ('!histogram' has its total)")
+        """Return the heap's spaces, regions or pages. This takes no walk."""
+        if not self._vm.has(Service.HEAP_SPACES):
+            raise self._vm.unsupported(Service.HEAP_SPACES)
         return self._vm.heap_shape.spaces()
 
     def capacity(self) -> int | None:
-        """The most that it may grow to, in bytes."""
+        """Return the bytes that the heap may grow to."""
         return self._vm.heap_shape.capacity()
 
     def hidden_garbage(self) -> str | None:
-        """Why only reachable objects are known; None if garbage is too."""
+        """Return why only reachable objects are known; None if garbage is too."""
         return self._heap.unwalkable()
 
     def coverage(self, live: bool = False) -> str:
-        """A sentence on which objects a count includes."""
+        """Return a sentence on which objects a count includes."""
         from ddrshell.analysis.heap.histogram import coverage
 
         return coverage(self._heap, live)
 
     def histogram(self, live: bool = False, by: Grouping = "class") -> dict[Group, Total]:
-        """The largest first."""
+        """Return the objects and bytes of each class, package or loader, the largest first."""
         from ddrshell.analysis.heap.histogram import histogram
 
         return histogram(self._heap, live, by)
 
     def totals(self) -> dict[Strength, Total]:
-        return {level: Total(*total) for level, total in self._heap.reach().totals().items()}
+        return self._heap.reach().totals()
 
     def only_kept(self, strength: Strength) -> dict[Group, Total]:
-        """A histogram of the objects that are reachable with just this strength."""
+        """Return a histogram of the objects that are reachable with just this strength."""
         from ddrshell.analysis.heap.histogram import grouped
 
         return grouped(self._heap, self._heap.index().counts(self._heap.reach().levels == strength))
@@ -120,19 +121,19 @@ class Heap:
         live: bool = False,
         where: Sequence[str] = (),
     ) -> ObjectSet:
-        """Of the class and its subtypes. `where` has conditions as `!instances` takes them."""
+        """Return the objects of a class and its subtypes. `where` has conditions as `!instances` takes them."""
         from ddrshell.analysis.expressions.parser import parse_comparison
         from ddrshell.analysis.heap.instances import Selection
 
         conditions = {source: parse_comparison(source) for source in where}
         classes = [java_class] if isinstance(java_class, JavaClass) else java_class
         selection = Selection(self._heap.index(), classes, exact, conditions)
-        found = self._set(selection.passing(self._only_live(selection.of_class(), live)))
-        found.remarks = selection.remarks()
-        return found
+        matches = self._set(selection.passing(self._only_live(selection.of_class(), live)))
+        matches.remarks = selection.remarks()
+        return matches
 
     def strings(self, pattern: str | None = None, live: bool = False) -> Strings:
-        """`pattern` is a part of the text in any case, or with `*` the whole."""
+        """Search the Strings. `pattern` is a part of the text in any case, or with `*` the whole."""
         from ddrshell.analysis.heap.duplicates import StringSearch
         from ddrshell.analysis.heap.strings import Pattern, is_string
 
@@ -141,65 +142,61 @@ class Heap:
         search = StringSearch(index, nodes, Pattern.like(pattern) if pattern else None)
 
         def duplicates() -> Duplicates:
-            examples, copies, wasted = search.duplicates()
-            texts = Lazy(
-                range(len(examples)), lambda at: Duplicate(index.object(examples[at]), int(copies[at]), int(wasted[at]))
-            )
+            firsts, copies, wasted = search.duplicates()
+            texts = Lazy(len(firsts), lambda at: Duplicate(index.object(firsts[at]), copies.item(at), wasted.item(at)))
             return Duplicates(texts, int(wasted.sum()))
 
         return Strings(self._set(search.nodes), len(nodes), search.unreadable, duplicates)
 
-    def strength(self, found: JavaObject) -> Strength:
-        """How strongly the object is reachable."""
-        node = self._heap.node_of(found)
+    def strength(self, obj: JavaObject) -> Strength:
+        """Return how strongly the object is reachable."""
+        node = self._heap.node_of(obj)
         return self._heap.reach().strength(node)
 
-    def referrers(self, found: JavaObject, live: bool = False) -> Sequence[Reference]:
-        """The live ones first. Roots are in `roots_of`."""
+    def referrers(self, obj: JavaObject, live: bool = False) -> Sequence[Reference]:
+        """Return the references to an object, those from live objects first. Roots are in `roots_of`."""
         from ddrshell.analysis.heap.edges import referrers
 
-        node = self._heap.node_of(found)
+        node = self._heap.node_of(obj)
         holders, weak = referrers(self._heap.reach(), node, live)
-        return Lazy(range(len(holders)), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
+        return Lazy(len(holders), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
 
-    def root_path(self, found: JavaObject) -> RootPath | None:
+    def root_path(self, obj: JavaObject) -> RootPath | None:
         """Return the strongest path from the most lasting kind of root, and of those the shortest; None for garbage."""
-        node = self._heap.node_of(found)
+        node = self._heap.node_of(obj)
         path = self._heap.reach().path(node)
         return self._root_path(path) if path else None
 
     def merged_paths(self, objects: ObjectSet) -> list[MergedPath]:
-        """The root paths of many objects, one for each shape that they have; the commonest first."""
+        """Return the root paths of many objects, one for each shape that they have, the commonest first."""
         from ddrshell.analysis.heap.paths import to_objects
 
-        found = to_objects(self._heap.reach(), self._own(objects)._nodes)
-        return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in found]
+        return self._merged(to_objects(self._heap.reach(), self._own(objects)._nodes))
 
     def unloading(self, loaders: Iterable[JavaObject]) -> Unloading:
-        """What keeps these class loaders, their classes and those classes' instances; and what would go with them."""
+        """Return what keeps these loaders, their classes and those classes' instances; and what would go with them."""
         from ddrshell.analysis.heap.paths import WithoutLoaders
 
         without = WithoutLoaders(self._heap.reach(), {loader.address for loader in loaders})
-        pins = [MergedPath(self._root_path(example), self._set(targets)) for example, targets in without.pins()]
-        return Unloading(pins, self._set(without.freed()).total)
+        return Unloading(self._merged(without.pins()), self._set(without.freed()).total)
 
     def select(self, objects: Iterable[JavaObject]) -> ObjectSet:
-        """Those of them that are strongly reachable."""
-        nodes = self._heap.index().nodes_at([found.address for found in objects])
+        """Return those of the objects that are live."""
+        nodes = self._heap.index().nodes_at([obj.address for obj in objects])
         return self._set(self._only_live(nodes[nodes >= 0], True))
 
     def roots(self) -> list[tuple[RootGroup, ObjectSet]]:
         graph = self._heap.reach().graph
         groups = [*self._heap.roots(), *graph.inferred_groups()]
-        found = ((group, graph.index.nodes_at(group.objects)) for group in groups)
-        return [(group, self._set(nodes[nodes >= 0])) for group, nodes in found if nodes.max() >= 0]
+        group_nodes = ((group, graph.index.nodes_at(group.objects)) for group in groups)
+        return [(group, self._set(nodes[nodes >= 0])) for group, nodes in group_nodes if nodes.max() >= 0]
 
-    def roots_of(self, found: JavaObject) -> list[RootGroup]:
-        node = self._heap.node_of(found)
+    def roots_of(self, obj: JavaObject) -> list[RootGroup]:
+        node = self._heap.node_of(obj)
         return list(self._heap.reach().graph.groups_with(node))
 
     def unseen_roots(self) -> Sequence[str]:
-        """The kinds of root that this VM's dumps do not show."""
+        """Return the kinds of root that this VM's dumps do not show."""
         return self._vm.roots.gaps()
 
     def unrooted(self, least: int) -> list[tuple[ObjectSet, int]]:
@@ -214,57 +211,57 @@ class Heap:
         return [(self._set(nodes), size) for nodes, size in largest_unrooted(self._heap.reach(), least)]
 
     def retained(self, objects: JavaObject | ObjectSet | None = None) -> Total:
-        """What would be freed with an object; for a set, the sum of that; with none, all that is live."""
+        """Return what would be freed with an object; for a set, the sum of that; with none, all that is live."""
         nodes = None if objects is None else self._nodes(objects)
         return self._heap.dominators().total(nodes)
 
     def retained_classes(self, objects: JavaObject | ObjectSet) -> dict[Group, Total]:
-        """A histogram of what they retain."""
+        """Return a histogram of what the objects retain."""
         from ddrshell.analysis.heap.histogram import grouped
 
         nodes, tree, index = self._nodes(objects), self._heap.dominators(), self._heap.index()
         return grouped(self._heap, tree.counts(nodes, index.rows, index.sizes))
 
-    def dominator(self, found: JavaObject) -> JavaObject | None:
-        """The nearest object that every strong path to it passes through."""
-        node = self._heap.dominators().dominator(self._heap.node_of(found))
+    def dominator(self, obj: JavaObject) -> JavaObject | None:
+        """Return the nearest object that every strong path to this one passes through."""
+        node = self._heap.dominators().dominator(self._heap.node_of(obj))
         return self._heap.index().object(node) if node >= 0 else None
 
-    def dominated(self, found: JavaObject | None = None) -> ObjectSet:
-        """The object's children in the dominator tree, or else the top of the tree; the largest first."""
+    def dominated(self, obj: JavaObject | None = None) -> ObjectSet:
+        """Return the object's children in the dominator tree, or else the top of the tree; the largest first."""
         from ddrshell.analysis.heap.dominators import TOP
 
-        node = TOP if found is None else self._heap.node_of(found)
+        node = TOP if obj is None else self._heap.node_of(obj)
         return self._set(self._heap.dominators().children(node))
 
     def suspects(self, least: int) -> list[ObjectSet]:
-        """Each is one object, or several of one class, that retains at least this many bytes; the largest first."""
+        """Return each object, or several of one class, that retains at least this many bytes; the largest first."""
         from ddrshell.analysis.heap.suspects import suspects
 
         tree = self._heap.dominators()
-        return [self._set(found.nodes) for found in suspects(self._heap.reach(), tree, least)]
+        return [self._set(nodes) for nodes, _ in suspects(self._heap.reach(), tree, least)]
 
-    def accumulation_point(self, found: JavaObject) -> JavaObject:
-        """Where what it retains spreads out over many objects."""
+    def accumulation_point(self, obj: JavaObject) -> JavaObject:
+        """Return the object at which what this one retains spreads out over many objects."""
         from ddrshell.analysis.heap.suspects import accumulation_point
 
         index = self._heap.index()
-        return index.object(accumulation_point(index, self._heap.dominators(), self._heap.node_of(found)))
+        return index.object(accumulation_point(index, self._heap.dominators(), self._heap.node_of(obj)))
 
-    def sharing(self, found: JavaObject) -> "Sharing":
-        """Which threads' frames reach it, and whether a global root does."""
+    def sharing(self, obj: JavaObject) -> "Sharing":
+        """Return which threads' frames reach the object, and whether a global root does."""
         from ddrshell.analysis.heap.sharing import sharing
 
-        return sharing(self._heap.reach(), self._heap.node_of(found))
+        return sharing(self._heap.reach(), self._heap.node_of(obj))
 
-    def place_of(self, address: int) -> "Place | None":
-        """The object, and the field or element of it, that an address lies in."""
+    def place_of(self, address: int) -> "ObjectPlace | None":
+        """Return the object, and the field or element of it, that an address lies in."""
         from ddrshell.analysis.heap.places import place_of
 
         return place_of(self._heap, address)
 
     def slots_referring(self, holder: JavaObject, target: JavaObject) -> "Referring":
-        """The holder's fields or elements that refer to the target. This takes no walk."""
+        """Return the holder's fields or elements that refer to the target. This takes no walk."""
         from ddrshell.analysis.heap.object_slots import referring_slots
 
         return referring_slots(self._heap, holder, target.address)
@@ -274,14 +271,14 @@ class Heap:
 
         return check_heap(self._heap)
 
-    def check_object(self, found: JavaObject) -> Iterator["CheckedPart"]:
-        """Holds its header, class, size, references and lock against each other. This takes no walk."""
+    def check_object(self, obj: JavaObject) -> Iterator["CheckedPart"]:
+        """Check an object's header, class, size, references and lock against each other. This takes no walk."""
         from ddrshell.analysis.heap.object_check import check_object
 
-        return check_object(self._heap, found)
+        return check_object(self._heap, obj)
 
     def write_hprof(self, file: BinaryIO, name: Path, live: bool = False) -> "Written":
-        """Compressed, if the name ends in .gz."""
+        """Write the heap as an HPROF file, compressed if the name ends in .gz."""
         from ddrshell.analysis.heap.hprof.writer import write_hprof
 
         return write_hprof(self._heap, file, name, live)
@@ -289,7 +286,10 @@ class Heap:
     def _root_path(self, path: Sequence[int]) -> RootPath:
         first = self._heap.index().object(path[0])
         root = self._heap.reach().graph.best_group(path[0])
-        return RootPath(root, first, Lazy(range(1, len(path)), lambda at: self._reference(path[at - 1], path[at])))
+        return RootPath(root, first, Lazy(len(path) - 1, lambda at: self._reference(path[at], path[at + 1])))
+
+    def _merged(self, paths: Iterable[tuple[list[int], "Array"]]) -> list[MergedPath]:
+        return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in paths]
 
     def _set(self, nodes: "Array") -> ObjectSet:
         return ObjectSet(self._heap.index(), nodes)
@@ -301,8 +301,8 @@ class Heap:
         return slice(node, node + 1)
 
     def _own(self, objects: ObjectSet) -> ObjectSet:
-        for found in objects[:1]:
-            found.require_of(self._vm.objects)
+        for obj in objects[:1]:
+            obj.require_of(self._vm.objects)
         return objects
 
     def _only_live(self, nodes: "Array", live: bool) -> "Array":
@@ -312,6 +312,5 @@ class Heap:
         from ddrshell.analysis.heap.edges import edge_label
 
         reach = self._heap.reach()
-        return Reference(
-            reach.index.object(holder), *edge_label(reach, holder, target, weak), reach.index.object(target)
-        )
+        via, strength = edge_label(reach, holder, target, weak)
+        return Reference(reach.index.object(holder), via, strength, reach.index.object(target))

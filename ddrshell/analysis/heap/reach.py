@@ -10,14 +10,16 @@ from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.indexing import count_by_class
 from ddrshell.analysis.heap.kernels.searching import mark_reachable
+from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK
 from ddrshell.analysis.heap.strength import Strength, referent_strength
+from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces, watched
+from ddrshell.compiled.workers import watched
 from ddrshell.model.objects import Slot
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problem
 
-MAX_EXPLAINED = 1000
+MAX_EXPLAINED = 1000  # broken references; the rest are only counted
 ROOT = -1  # in place of a parent
 
 
@@ -62,12 +64,11 @@ class Reach:
         mask: Array = self.levels[nodes] - np.uint8(1) < Strength.CONSERVATIVE  # 0 wraps round
         return mask
 
-    def totals(self) -> dict[Strength, tuple[int, int]]:
-        """Objects and bytes."""
-        return {level: (objects, size) for level, (objects, size) in zip(Strength, self.sums.tolist(), strict=True)}
+    def totals(self) -> dict[Strength, Total]:
+        return {level: Total(*sums) for level, sums in zip(Strength, self.sums.tolist(), strict=True)}
 
     def path(self, node: int) -> list[int]:
-        """From a root down to the node; empty if it is unreachable."""
+        """Return the nodes from a root down to this one; none if it is unreachable."""
         parents, path = self.parents.data, [node] if self.levels[node] else []
         while path and parents[path[-1]] != ROOT and len(path) <= len(parents):
             path.append(parents[path[-1]])
@@ -79,7 +80,7 @@ class Reach:
         weak_holders = index.of_rows(by_row > Strength.STRONG)
         queue = scratch.zeros(index.count, np.int32)
         search_strongly(graph, queue, levels, parents, control)
-        roots = {Strength.CONSERVATIVE: graph.root_nodes(exact=False), Strength.WEAK: graph.root_nodes(weak=True)}
+        roots = {Strength.CONSERVATIVE: graph.root_nodes(CONSERVATIVE), Strength.WEAK: graph.root_nodes(WEAK)}
         for level in list(Strength)[2:]:
             nodes = roots.get(level, np.zeros(0, np.int32))
             nodes = nodes[levels[nodes] == 0]
@@ -90,22 +91,18 @@ class Reach:
         self.sums[Strength.UNREACHABLE] = (index.count, index.size_of_all(slice(None))) - self.sums.sum(axis=0)
 
     def _report(self) -> None:
-        """Only for what is surely alive: garbage may refer to anything."""
-        problems, edges = self.index.layout.vm.problems, self.graph.edges
+        """Report the broken references of what is surely alive. Garbage may refer to anything."""
+        problems = self.index.layout.vm.problems
         for node, troubles in self.graph.problems.items():
-            problems.repeat(troubles if self.levels[node] == Strength.STRONG else ())
+            if self.levels[node] == Strength.STRONG:
+                problems.repeat(troubles)
         if self.index.layout.shape.omits_objects:
             return
-        holders = []
-        for first, stop in pieces(len(edges.targets)):
-            broken = (np.flatnonzero(edges.targets[first:stop] == c.BROKEN) + first).astype(np.uint32)
-            nodes = np.searchsorted(edges.offsets, broken, "right") - 1
-            holders.append(nodes[self.levels[nodes] == Strength.STRONG])
-        found = np.concatenate([np.zeros(0, np.int64), *holders])
-        explained = (problem for node in np.unique(found) for problem in self._explain(int(node)))
+        holders, _ = self.graph.edges_where(lambda targets: targets == c.BROKEN, self.levels)
+        explained = (problem for node in np.unique(holders) for problem in self._explain(int(node)))
         problems.repeat(islice(explained, MAX_EXPLAINED))
-        if len(found) > MAX_EXPLAINED:
-            problems.report(f"{len(found) - MAX_EXPLAINED:,} more references of live objects lead to no object")
+        if len(holders) > MAX_EXPLAINED:
+            problems.report(f"{len(holders) - MAX_EXPLAINED:,} more references of live objects lead to no object")
 
     def _explain(self, node: int) -> Iterator[Problem]:
         index, references, vm = self.index, self.graph.references, self.index.layout.vm
@@ -121,7 +118,9 @@ class Reach:
                         word = vm.memory.integer(slot, vm.objects.reference_size)
                         what = f"{part.label(position)} {whose} holds {word:#x} at {slot:#x}"
                         yield Problem(f"{what}: {self._why_broken(slot)}", slot)
-            for label, target in references.unstored(address).references if references.asks_vm(java_class) else ():
+            if not references.asks_vm(java_class):
+                return
+            for label, target in references.unstored(address).references:
                 if index.node_at(target) is None:
                     yield Problem(f"{label} {whose} refers to {target:#x}, where there is no object", address)
         except Damaged as damage:

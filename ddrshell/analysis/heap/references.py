@@ -18,10 +18,11 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problem
 from ddrshell.plumbing.progress import progress
 
-CLASS, LOADER = "java.lang.Class", "java.lang.ClassLoader"
+CLASS = "java.lang.Class"
+LOADER = "java.lang.ClassLoader"
 
 
-class Stored(NamedTuple):
+class StoredReferences(NamedTuple):
     """Some of an object's fields or elements. A target is 0 for null, and BROKEN if it cannot be decoded."""
 
     slots: Sequence[int]
@@ -34,7 +35,7 @@ class Stored(NamedTuple):
         return f".{self.names[position]}" if self.names else f"[{self.first_index + position}]"
 
 
-class Unstored(NamedTuple):
+class VmReferences(NamedTuple):
     """What an object keeps alive through no field of its own. Its problems matter only if it is alive."""
 
     references: Sequence[VmReference]
@@ -44,88 +45,88 @@ class Unstored(NamedTuple):
 class References:
     def __init__(self, layout: HeapLayout) -> None:
         self._layout, self._vm = layout, layout.vm
-        self._unstored: dict[int, Unstored] = {}
+        self._unstored: dict[int, VmReferences] = {}
         self._makes_loaders = cache(lambda parent: parent is not None and parent.extends(LOADER))
 
     def asks_vm(self, java_class: JavaClass) -> bool:
+        """Return whether the class's objects keep others alive through no field of their own."""
         if java_class.name in (CLASS, LOADER) or self._makes_loaders(java_class.superclass):
             return True
         return self._vm.roots.holds_vm_references(java_class)
 
     def class_kept_by_instances(self, java_class: JavaClass) -> int:
-        """Its Class object, or 0 where an edge to it from every instance would tell nothing."""
+        """Return the Class object, or 0 where an edge to it from every instance would tell nothing."""
         return 0 if not java_class.mirror or self._vm.roots.is_permanent(java_class) else java_class.mirror
 
-    def stored(self, address: int) -> Iterator[Stored]:
+    def stored(self, address: int) -> Iterator[StoredReferences]:
         objects, size = self._vm.objects, self._layout.tables.reference_size
         java_class = objects.class_of(address)
         if java_class.element_signature is None:
             fields = reference_fields(java_class)
             slots = [address + field.offset for field in fields]
             targets = self.decoded(b"".join(objects.memory.read(slot, size) for slot in slots))
-            yield Stored(slots, targets, [field.name for field in fields], weak=sum(map(is_weak, fields)))
+            yield StoredReferences(slots, targets, [field.name for field in fields], weak=sum(map(is_weak, fields)))
         elif is_reference(java_class.element_signature):
             index = 0
             for start, count in objects.element_runs(address, 0, objects.length_of(address)):
                 for first, stop in pieces(count):
                     elements = range(start + first * size, start + stop * size, size)
                     data = objects.memory.read(elements.start, len(elements) * size)
-                    yield Stored(elements, self.decoded(data), first_index=index + first)
+                    yield StoredReferences(elements, self.decoded(data), first_index=index + first)
                 index += count
 
     def unstored_of_many(
         self, addresses: Sequence[int], classes: Sequence[JavaClass]
     ) -> tuple[Array, Array, dict[int, Sequence[Problem]]]:
-        """Each reference's holder, by its position, and its target; then the holders' problems."""
-        is_special = {found: self._vm.roots.holds_vm_references(found) for found in set(classes)}
+        """Return the holder, as a position, and the target of each reference that is in no field; then any problems."""
+        is_special = {each: self._vm.roots.holds_vm_references(each) for each in set(classes)}
         is_left, holders, targets = np.ones(len(addresses), np.bool_), list[Array](), list[Array]()
-        for chosen, short_cut in (
-            (np.flatnonzero([is_special[found] for found in classes]), self._vm.roots.vm_references_of_many),
-            (np.flatnonzero([found.name == CLASS for found in classes]), self._vm.roots.of_many_classes),
+        for chosen, fast_path in (
+            (np.flatnonzero([is_special[each] for each in classes]), self._vm.roots.vm_references_of_many),
+            (np.flatnonzero([each.name == CLASS for each in classes]), self._vm.roots.of_many_classes),
         ):
-            if held := short_cut([addresses[position] for position in chosen.tolist()]):
+            if held := fast_path([addresses[position] for position in chosen.tolist()]):
                 is_left[chosen[held.is_done]] = False
                 holders.append(chosen[held.holders])
                 targets.append(held.objects)
-        left, found, lengths, problems = np.flatnonzero(is_left), list[int](), [], {}
+        left, singly, lengths, problems = np.flatnonzero(is_left), list[int](), [], {}
         with progress("Reading classes", len(left)) as show:
             for done, position in enumerate(left.tolist()):
                 references, troubles = self.unstored(addresses[position], classes[position])
-                found += [reference.object for reference in references]
+                singly += [reference.object for reference in references]
                 lengths.append(len(references))
                 if troubles:
                     problems[position] = troubles
                 show(done)
         holders.append(np.repeat(left, np.array(lengths, np.int64)))
-        return np.concatenate(holders), np.concatenate([*targets, address_array(found)]), problems
+        return np.concatenate(holders), np.concatenate([*targets, address_array(singly)]), problems
 
-    def unstored(self, address: int, java_class: JavaClass | None = None) -> Unstored:
+    def unstored(self, address: int, java_class: JavaClass | None = None) -> VmReferences:
         if address not in self._unstored:
-            found: list[VmReference] = []
+            references: list[VmReference] = []
             with self._vm.problems.held_back() as problems, self._vm.problems.guard(f"the object at {address:#x}"):
                 holder = JavaObject(self._vm.objects, address)
                 holder.java_class = java_class or holder.java_class
-                found.extend(self._of_model(holder))
-                found.extend(self._vm.roots.vm_references(holder))
-            self._unstored[address] = Unstored([one for one in found if one.object], problems)
+                references.extend(self._of_model(holder))
+                references.extend(self._vm.roots.vm_references(holder))
+            self._unstored[address] = VmReferences([one for one in references if one.object], problems)
         return self._unstored[address]
 
     def labels(self, holder: int, target: int) -> Iterator[tuple[str, bool]]:
-        """Each way that one object refers to another, and whether it is weak."""
+        """Yield each way that one object refers to another, and whether it is weak."""
         for part in self.stored(holder):
             for position in np.flatnonzero(part.targets == target).tolist():
                 yield part.label(position), position < part.weak
         java_class = self._vm.objects.class_of(holder)
         if self.asks_vm(java_class):
-            yield from ((label, False) for label, found in self.unstored(holder).references if found == target)
+            yield from ((label, False) for label, held in self.unstored(holder).references if held == target)
         if target == self.class_kept_by_instances(java_class):
             yield "its class", False
 
     def decoded(self, data: bytes) -> Array:
-        words = np.frombuffer(data, self._vm.memory.order.dtype(f"u{self._layout.tables.reference_size}")).astype(
-            np.int64
-        )
-        decode_words(self._layout.tables, words)
+        tables = self._layout.tables
+        words = np.frombuffer(data, self._vm.memory.order.dtype(f"u{tables.reference_size}")).astype(np.int64)
+        decode_words(tables, words)
         return words
 
     def _of_model(self, holder: JavaObject) -> Iterator[VmReference]:
@@ -135,8 +136,8 @@ class References:
         if mirrored is None or mirrored.mirror != holder.address:
             return
         objects = self._vm.objects
-        for field in mirrored.declared_fields if mirrored.static_base else ():
-            if field.is_static and field.is_reference:
+        for field in mirrored.declared_fields:
+            if field.is_static and field.is_reference and mirrored.static_base:
                 with self._vm.problems.guard(f"{mirrored.name}.{field.name}"):
                     yield VmReference(f"static {field.name}", objects.reference_at(objects.static_slot(field)))
         if not self._vm.roots.is_permanent(mirrored):

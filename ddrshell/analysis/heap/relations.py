@@ -1,11 +1,11 @@
 """Compares two fields of each object, or sums of its fields."""
 
-import operator
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap.conditions import Arithmetic, Path, Relation, Term
+from ddrshell.analysis.heap.conditions import Arithmetic, FieldPath, Relation, Term
 from ddrshell.analysis.heap.field_paths import Gaps, boxed_value, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, columns
 from ddrshell.analysis.heap.index import ObjectIndex
@@ -15,14 +15,7 @@ from ddrshell.analysis.heap.strings import read_strings
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.classes import JavaClass
 
-COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 class Side(NamedTuple):
@@ -32,17 +25,14 @@ class Side(NamedTuple):
 
 
 class RelationTest:
-    """An object fails, even `!=`, if a path ends early or a divisor is 0. Boxes and Strings go by what they hold."""
+    """Tests a Relation. Even `!=` fails if a path ends early or a divisor is 0. Boxes and Strings go by content."""
 
     def __init__(self, index: ObjectIndex, asked: JavaClass, relation: Relation) -> None:
         self._index, self._asked, self._relation = index, asked, relation
 
     def passes(self, nodes: Array, _: Array, gaps: Gaps) -> Array:
-        left, symbol, right = (
-            self._side(self._relation.left, nodes, gaps),
-            self._relation.operator,
-            self._side(self._relation.right, nodes, gaps),
-        )
+        symbol = self._relation.operator
+        left, right = self._side(self._relation.left, nodes, gaps), self._side(self._relation.right, nodes, gaps)
         numeric = left.is_number & right.is_number
         result: Array = numeric & COMPARISONS[symbol](left.numbers, right.numbers)
         if symbol in ("==", "!="):
@@ -56,7 +46,7 @@ class RelationTest:
             left, right = self._side(term.left, nodes, gaps), self._side(term.right, nodes, gaps)
             is_number = left.is_number & right.is_number & ((right.numbers != 0) | (term.operator not in "/%"))
             return Side(_calculated(term.operator, left.numbers, right.numbers), is_number, no_nodes)
-        if not isinstance(term, Path):
+        if not isinstance(term, FieldPath):
             return Side(np.full(len(nodes), term), np.ones(len(nodes), np.bool_), no_nodes)
         parts = []
         for signature, positions, values in follow(self._index, nodes, term.steps, self._asked, gaps):
@@ -84,14 +74,14 @@ class RelationTest:
 
 
 def _calculated(symbol: str, left: Array, right: Array) -> Array:
-    """As in Java, a quotient of integers is rounded towards zero."""
+    """Return the result of an operator. As in Java, a quotient of integers is rounded towards zero."""
     with np.errstate(all="ignore"):
         if symbol in "+-*":
             result: Array = {"+": np.add, "-": np.subtract, "*": np.multiply}[symbol](left, right)
         elif symbol == "%":
             result = np.fmod(left, right)
+        elif "f" in (left.dtype.kind, right.dtype.kind):
+            result = left / right
         else:
-            result = (
-                left / right if "f" in (left.dtype.kind, right.dtype.kind) else (left - np.fmod(left, right)) // right
-            )
+            result = (left - np.fmod(left, right)) // right
     return result

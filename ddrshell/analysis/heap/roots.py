@@ -10,13 +10,15 @@ from ddrshell.analysis.locks.ownership import Locking
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.roots import RootGroup
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.problems import remembered
 from ddrshell.plumbing.progress import progress
 
 # A source is the classes, a thread by its place in the list of threads, or the VM. Those that explain best come first.
-CLASSES, VM = -1, (1 << 31) - 1
+CLASSES = -1
+VM = (1 << 31) - 1
 # These come last. They are not read but inferred, where the dump's format omits roots.
 CLASS_FIELD = -2
 DOUBTFUL_CLASS_FIELD = -3
@@ -26,7 +28,7 @@ INFERRED = {
     DOUBTFUL_CLASS_FIELD: "a field of a Class object that may be unloadable, which is missing from the file's roots",
     UNKNOWN_HOLDER: "missing from the file's roots, but it outlived the collection before the OutOfMemoryError",
 }
-CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4
+CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4  # the flags of a root
 
 
 class RootTable(NamedTuple):
@@ -45,7 +47,7 @@ def flags_of(group: RootGroup) -> int:
 
 
 class RootSources:
-    """The reasons for roots are made only when asked for, as a hundred thousand threads have a million of them."""
+    """Reads the roots. Their reasons are made only on demand, as a hundred thousand threads have a million."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self.problems, self._locking = vm, vm.problems, Locking(vm)
@@ -56,17 +58,17 @@ class RootSources:
 
     @remembered
     def groups(self, source: int) -> Sequence[RootGroup]:
-        found: list[RootGroup] = []
+        groups: list[RootGroup] = []
         if source == CLASSES:
-            found.extend(self._of_classes())
+            groups.extend(self._of_classes())
         elif source == VM:
             with self.problems.guard("the VM's roots"):
-                found.extend(self._vm.roots.of_vm())
+                groups.extend(self._vm.roots.of_vm())
         else:
             thread = self.threads()[source]
             with self.problems.guard(f'the roots of "{thread.name}"'):
-                found.extend(self._of_thread(thread))
-        return [group for group in found if len(group.objects)]
+                groups.extend(self._of_thread(thread))
+        return [group for group in groups if len(group.objects)]
 
     def all_groups(self) -> list[RootGroup]:
         return [group for _, group in self._each([CLASSES, *range(len(self.threads())), VM])]
@@ -110,7 +112,7 @@ class RootSources:
     def _of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
         yield RootGroup("thread", [thread.object] if thread.object else [], thread=thread)
         yield from self._vm.roots.of_thread(thread)
-        if self._vm.locks.unrecorded:
+        if not self._vm.has(Service.MONITORS):
             return
         monitors = [hold.object for hold in self._locking.monitor_holds(thread)]
         if (wait := self._locking.wait_of(thread)) and wait.relation != "parked":

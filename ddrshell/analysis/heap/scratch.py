@@ -15,14 +15,15 @@ from ddrshell.plumbing.memory_limits import address_limit, data_limit, resident_
 from ddrshell.plumbing.text import size_text
 from ddrshell.target.cache import cache_folder, size_setting
 
-SMALL = 4 << 20
+SMALL = 4 << 20  # An array up to this size is not worth counting.
 RESERVE = 256 << 20  # for Python, the compiler, threads' stacks and short-lived arrays
-LEAST_DATA, LIBRARIES = 200 << 20, 400 << 20
+LEAST_DATA = 200 << 20  # for the smallest walk
+LIBRARIES = 400 << 20  # of address space, for numpy and LLVM
 _in_memory: dict[int, int] = {}  # the size of each large array that is alive
 
 
 def zeros(count: int, kind: Any) -> Array:
-    """One that does not fit lies in a private file that has no name, and so goes when the array or the process does."""
+    """Return an array of zeros. If memory is short it lies in a nameless file, which goes when the array does."""
     size = count * np.dtype(kind).itemsize
     if size > size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else room()):
         return _in_file(size, kind)
@@ -34,12 +35,12 @@ def zeros(count: int, kind: Any) -> Array:
 
 
 def sparse_zeros(shape: tuple[int, ...], kind: Any) -> Array:
-    """For a table of which little is ever touched. A limit on data would count all of an ordinary array."""
+    """Return a table of which little will be touched. A limit on data would count all of an ordinary array."""
     return np.frombuffer(mmap.mmap(-1, int(np.prod(shape)) * np.dtype(kind).itemsize), kind).reshape(shape)
 
 
 def require_start(tables: int) -> None:
-    """Refuses at once a limit under which no walk could end."""
+    """Refuse at once a limit on memory under which no walk could end."""
     for limit, needed in ((data_limit(), LEAST_DATA), (address_limit(), tables + LIBRARIES + LEAST_DATA)):
         if limit and limit.left < needed:
             least = size_text(limit.used + needed)
@@ -47,7 +48,7 @@ def require_start(tables: int) -> None:
 
 
 def require_room(size: int, what: str) -> None:
-    """Refuses, before the work, what would fit neither in memory nor on the disk."""
+    """Refuse, before the work, what would fit neither in memory nor on the disk."""
     if (limit := address_limit()) and limit.left < size:
         raise ShellError(f"{what} needs about {size_text(limit.used + size)} in all, and {limit}; raise it")
     if size > SMALL and size > (left := room()):

@@ -13,8 +13,7 @@ from ddrshell.compiled.workers import watched
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread
 
-# A search back from an object stops at these.
-THREAD_OWN, GLOBAL = 1, 2
+THREAD_OWN, GLOBAL = range(1, 3)  # the kinds of object at which a search for holders stops
 
 
 class Sharing(NamedTuple):
@@ -38,11 +37,11 @@ def sharing(reach: Reach, node: int) -> Sharing:
     queue, seen = scratch.zeros(index.count, np.int32), scratch.zeros(index.count, np.bool_)
     queue[0] = node
     arrays = graph.backward, index.rows, barriers, queue, seen
-    found = queue[1 : watched("Finding referrers", index.count, lambda control: holders(*arrays, control))]
-    met = barriers[index.rows[found]]
-    seen[found[met != 0]] = False
+    above = queue[1 : watched("Finding referrers", index.count, lambda control: holders(*arrays, control))]
+    met = barriers[index.rows[above]]
+    seen[above[met != 0]] = False
     roots = graph.roots.where(seen[graph.roots.targets] & ((graph.roots.flags & WEAK) == 0))
     is_global = np.isin(roots.sources, [CLASSES, VM, *INFERRED])
     sources = np.unique(roots.sources[~is_global & ((roots.flags & THREAD_ITSELF) == 0)]).tolist()
-    by_static = bool(reach.live(found[met == GLOBAL]).any())
+    by_static = bool(reach.live(above[met == GLOBAL]).any())
     return Sharing([graph.sources.threads()[source] for source in sources], by_static or bool(is_global.any()))

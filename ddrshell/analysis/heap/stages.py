@@ -1,6 +1,6 @@
-"""The whole heap, built in stages. Each stage is made on first use and kept: `session.service(Heap)`.
+"""The whole heap, built in stages. Each stage is made on first use and remembered: `session.service(HeapStages)`.
 
-Modules are imported where they are needed, as numpy is slow to load and a kept histogram needs none of them.
+Modules are imported where they are needed, as numpy is slow to load and a cached histogram needs none of them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import remembered
@@ -27,51 +28,52 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap.roots import RootSources
     from ddrshell.compiled.arrays import Array
 
-# A smaller heap is built again in less than a second. A class takes as long as this many objects.
-LEAST_KEPT, CLASS_WEIGHT = 2_000_000, 500
+MIN_CACHED_OBJECTS = 2_000_000  # A smaller heap is built again in less than a second.
+CLASS_WEIGHT = 500  # A class takes as long as this many objects.
 
 
-class Heap:
+class HeapStages:
     def __init__(self, vm: Vm) -> None:
         self.vm, self.problems = vm, vm.problems
-        self._kept: Mapping[str, Array] | None = None  # the graph, as an earlier process left it
-        self._uses: list[object] = []
+        self._cached: Mapping[str, Array] | None = None  # the graph, as an earlier process left it
+        self._cached_tree: Mapping[str, Array] | None = None  # Its files stay for as long as this does.
 
     def cache_key(self, kind: str) -> Key | None:
-        """Return the key of a kept stage, or None for a dump that is altered or that has no file."""
-        sources = self.vm.target.facts.sources
+        """Return the key of a cached stage, or None for a dump that is altered or that has no file."""
+        sources = self.vm.dump.facts.sources
         return cache_key(kind, sources, [""], self._circumstances()) if sources else None
 
     @remembered
     def _circumstances(self) -> object:
         """Return what the stages depend on besides the dump. Memory that a core lacks comes from the JDK's files."""
-        return self.vm.heap_shape.size_basis(), self.vm.target.modules.vm_files()
+        process = self.vm.get(Service.PROCESS)
+        return self.vm.heap_shape.size_basis(), process.modules.vm_files() if process else []
 
-    def is_worth_keeping(self, objects: int) -> bool:
-        """What met a problem is not kept either, so that each process reports it."""
-        return bool(self.vm.target.facts.sources) and objects + CLASS_WEIGHT * len(self.layout().classes) >= LEAST_KEPT
+    def is_worth_caching(self, objects: int) -> bool:
+        """Return whether the heap is large enough. Callers cache nothing partial, so that each process reports it."""
+        return objects + CLASS_WEIGHT * len(self.layout().classes) >= MIN_CACHED_OBJECTS
 
     @remembered
     def unwalkable(self) -> str | None:
-        """Why only reachable objects are known; None if garbage is too."""
+        """Return why only reachable objects are known; None if garbage is too."""
         return self.vm.heap_shape.unwalkable()
 
     @remembered
     def layout(self) -> "HeapLayout":
-        from ddrshell.analysis.heap.description import HeapLayout
+        from ddrshell.analysis.heap import description, graph_cache
 
-        layout, kept = HeapLayout(self.vm), self._load("graph")
-        self._kept = kept if kept and layout.restore(kept) else None
+        layout, cached = description.HeapLayout(self.vm), graph_cache.load(self.cache_key("graph"))
+        self._cached = cached if cached and layout.restore(cached) else None
         return layout
 
     @remembered
     def census(self) -> "Census":
-        """The cheapest count of every object. Its problems say where it is partial."""
+        """Return the cheapest count of every object. Its problems say where it is partial."""
         from ddrshell.analysis.heap.census import Census, walk_heap
 
         layout = self.layout()
-        if self._kept:
-            return Census(self._kept["starts"], self._kept["counts"], layout.in_use if self.unwalkable() else [])
+        if self._cached:
+            return Census(self._cached["starts"], self._cached["counts"], layout.in_use if self.unwalkable() else [])
         if not self.unwalkable():
             return walk_heap(layout)
         traced = self._traced()
@@ -107,9 +109,9 @@ class Heap:
         from ddrshell.analysis.heap.roots import RootTable
 
         parts = self._index(), self.references(), self.root_sources()
-        if kept := self._kept:
-            roots = RootTable(*(kept[f"root_{name}"] for name in RootTable._fields))
-            return Graph(*parts, roots, Edges(kept["offsets"], kept["targets"]))
+        if cached := self._cached:
+            roots = RootTable(*(cached[f"root_{name}"] for name in RootTable._fields))
+            return Graph(*parts, roots, Edges(cached["offsets"], cached["targets"]))
         graph = link_graph(*parts, self._indexed_census().counts)
         if self.vm.roots.are_incomplete:
             from ddrshell.analysis.heap.unrooted import infer_roots
@@ -121,38 +123,42 @@ class Heap:
     def reach(self) -> "Reach":
         with self.problems.watched() as met:
             reach = self._searched()
-        if not (met or self._kept) and self.is_worth_keeping(reach.index.count):
-            self._keep_graph(reach)
+        if not (met or self._cached) and self.is_worth_caching(reach.index.count):
+            self._cache_graph(reach)
         return reach
 
     @remembered
     def dominators(self) -> "Dominators":
         import numpy as np
 
+        from ddrshell.analysis.heap import graph_cache
         from ddrshell.analysis.heap.dominators import Dominators, numbered
+        from ddrshell.analysis.heap.roots import CONSERVATIVE
         from ddrshell.compiled.workers import meanwhile
 
         graph = self.graph()
-        if self._kept and (kept := self._load("tree")):
-            return Dominators(**kept)
-        roots, edges = np.concatenate([graph.root_nodes(), graph.root_nodes(exact=False)]), [graph.edges]
+        key = self.cache_key("tree")
+        self._cached_tree = graph_cache.load(key) if self._cached else None
+        if self._cached_tree:
+            return Dominators(**self._cached_tree)
+        roots, edges = np.concatenate([graph.root_nodes(), graph.root_nodes(CONSERVATIVE)]), [graph.edges]
         with meanwhile("Finding dominators", 3 * graph.index.count, partial(numbered, edges), [roots]) as results:
             self.reach()  # It reports broken references, which make any size partial.
             tree = Dominators.of(results()[0], graph.index.rows, graph.index.sizes, len(self.layout().classes))
-        kept = self._save("tree", tree._asdict()) if self._kept else None
-        return Dominators(**kept) if kept else tree
+        self._cached_tree = graph_cache.save(key, tree._asdict()) if self._cached else None
+        return Dominators(**self._cached_tree) if self._cached_tree else tree
 
     def live_instances(self, java_class: JavaClass) -> list[JavaObject]:
         index = self.index()
-        nodes = index.instances(lambda found: found is java_class)
+        nodes = index.instances(lambda each: each is java_class)
         return [index.object(node) for node in nodes[self._searched().live(nodes)]]
 
-    def node_of(self, found: JavaObject) -> int:
-        found.require_of(self.vm.objects)
-        node = self.index().node_at(found.address)
+    def node_of(self, obj: JavaObject) -> int:
+        obj.require_of(self.vm.objects)
+        node = self.index().node_at(obj.address)
         if node is None:
             unknown = "nothing reachable refers to it" if self.unwalkable() else "it lies where the walk found none"
-            raise ShellError(f"{found.address:#x} has an object's header, but is not one of the heap's: {unknown}")
+            raise ShellError(f"{obj.address:#x} has an object's header, but is not one of the heap's: {unknown}")
         return node
 
     @remembered
@@ -160,17 +166,17 @@ class Heap:
         from ddrshell.analysis.heap.reach import Reach
 
         graph = self.graph()
-        return Reach(graph, *(self._kept[name] for name in Reach.ARRAYS)) if self._kept else Reach.of(graph)
+        return Reach(graph, *(self._cached[name] for name in Reach.ARRAYS)) if self._cached else Reach.of(graph)
 
     @remembered
     def _index(self) -> "ObjectIndex":
         from ddrshell.analysis.heap.index import ObjectIndex
 
         layout = self.layout()
-        if not self._kept:
+        if not self._cached:
             return ObjectIndex.of(layout, self._indexed_census())
-        index = ObjectIndex(layout, *(self._kept[name] for name in ObjectIndex.ARRAYS))
-        index.irregular = self._kept["irregular"].tolist()
+        index = ObjectIndex(layout, *(self._cached[name] for name in ObjectIndex.ARRAYS))
+        index.irregular = self._cached["irregular"].tolist()
         return index
 
     def _indexed_census(self) -> "Census":
@@ -179,7 +185,7 @@ class Heap:
 
     @remembered
     def _traced(self) -> "Census":
-        """What was walked, if anything, and all else that the roots lead to."""
+        """Return the census of what was walked, if anything, and of all else that the roots lead to."""
         from ddrshell.analysis.heap.census import empty_census
         from ddrshell.analysis.heap.tracing import trace_heap
 
@@ -193,9 +199,10 @@ class Heap:
         trace_heap(layout, self.references(), self.root_sources().table(), census)
         return census
 
-    def _keep_graph(self, reach: "Reach") -> None:
+    def _cache_graph(self, reach: "Reach") -> None:
         import numpy as np
 
+        from ddrshell.analysis.heap import graph_cache
         from ddrshell.analysis.heap.kernels.columns import Edges
 
         graph, index, layout = reach.graph, reach.index, self.layout()
@@ -204,24 +211,13 @@ class Heap:
         arrays |= {name: getattr(owner, name) for owner in (index, reach) for name in owner.ARRAYS}
         arrays["counts"] = self._indexed_census().counts[: len(layout.classes) + 1]
         arrays["irregular"] = np.array(index.irregular, np.int32)
-        kept = self._save("graph", arrays)
+        cached = graph_cache.save(self.cache_key("graph"), arrays)
         # Another process may have been first, with its classes in another order.
-        if kept and all(np.array_equal(kept[name], arrays[name]) for name in ("classes", "areas")):
-            self._kept, graph.edges = kept, Edges(kept["offsets"], kept["targets"])
-            self._indexed_census().starts = kept["starts"]
+        if cached and all(np.array_equal(cached[name], arrays[name]) for name in ("classes", "areas")):
+            self._cached, graph.edges = cached, Edges(cached["offsets"], cached["targets"])
+            self._indexed_census().starts = cached["starts"]
             for owner in (index, reach):
-                vars(owner).update({name: kept[name] for name in owner.ARRAYS})
+                vars(owner).update({name: cached[name] for name in owner.ARRAYS})
 
-    def _load(self, kind: str) -> "Mapping[str, Array] | None":
-        from ddrshell.analysis.heap.keeping import load
 
-        key = self.cache_key(kind)
-        self._uses.append(kept := load(key) if key else None)
-        return kept
-
-    def _save(self, kind: str, arrays: "Mapping[str, Array]") -> "Mapping[str, Array] | None":
-        from ddrshell.analysis.heap.keeping import save
-
-        key = self.cache_key(kind)
-        self._uses.append(kept := save(key, arrays) if key else None)
-        return kept
+Heap = HeapStages

@@ -30,13 +30,13 @@ class Pattern(NamedTuple):
 
     @classmethod
     def like(cls, text: str) -> "Pattern":
-        """As `text.matcher` reads it."""
+        """Return the pattern that matches what `text.matcher` would."""
         units = _units(re.sub(r"\*+", "*", text if "*" in text else f"*{text}*"))
         return cls(np.where(units == ord("*"), STAR, _lower_case()[units].astype(np.int32)), _lower_case())
 
 
-class Strings(NamedTuple):
-    """Those of some nodes that are Strings and can be read. Garbage may have outlived its array."""
+class StringContents(NamedTuple):
+    """The texts of those nodes that are Strings and can be read. Garbage may have outlived its array."""
 
     positions: Array
     arrays: Array  # nodes
@@ -57,26 +57,24 @@ def holds_characters(java_class: JavaClass) -> bool:
     return java_class.element_signature in ("B", "C")
 
 
-def read_strings(index: ObjectIndex, nodes: Array) -> Strings:
+def read_strings(index: ObjectIndex, nodes: Array) -> StringContents:
     positions = positions_of(index, nodes, is_string)
     arrays = _field(index, nodes[positions], "value", c.BROKEN)
     sound = np.flatnonzero(arrays >= 0)
     whole = read_arrays(index, arrays[sound])
-    positions, stored = (
-        positions[sound[whole.positions]],
-        whole.texts.lengths * whole.texts.widths.clip(max=2).astype(np.int64),
-    )
+    positions = positions[sound[whole.positions]]
+    stored = whole.texts.lengths * whole.texts.widths.clip(max=2).astype(np.int64)
     lengths, widths = _extents(index, nodes[positions], stored)
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
     kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
     in_chars = whole.texts.widths > 1
     widths = np.where(in_chars, _coded(index, widths, "C"), _coded(index, widths, "B"))
     texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept])
-    return Strings(positions[kept], whole.arrays[kept], texts, whole.copies)
+    return StringContents(positions[kept], whole.arrays[kept], texts, whole.copies)
 
 
-def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
-    """Each byte[] among the nodes as Latin-1, and each char[]."""
+def read_arrays(index: ObjectIndex, nodes: Array) -> StringContents:
+    """Return the text of each byte[] among the nodes, as Latin-1, and of each char[]."""
     layout, rules = index.layout, index.layout.tables.rules
     positions = positions_of(index, nodes, holds_characters)
     if len(positions):
@@ -97,7 +95,7 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> Strings:
                 pointers[position] = pointer_to(copies[array])
     kept = (pointers != 0) | (lengths == 0)
     texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept], "C"))
-    return Strings(positions[kept], arrays[kept], texts, list(copies.values()))
+    return StringContents(positions[kept], arrays[kept], texts, list(copies.values()))
 
 
 def _coded(index: ObjectIndex, widths: Array, element_signature: str) -> Array:
@@ -107,7 +105,7 @@ def _coded(index: ObjectIndex, widths: Array, element_signature: str) -> Array:
 
 
 def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, Array]:
-    """The number of characters, and the bytes for each."""
+    """Return each String's number of characters, and its bytes for each."""
     widths = np.full(len(strings), 2)
     if not len(strings):
         return stored, widths
@@ -125,7 +123,7 @@ def _extents(index: ObjectIndex, strings: Array, stored: Array) -> tuple[Array, 
 
 def _field(index: ObjectIndex, strings: Array, name: str, missing: int) -> Array:
     values = np.full(len(strings), missing, np.int64)
-    for column in columns(index, strings, lambda found: found.instance_field(name)):
+    for column in columns(index, strings, lambda each: each.instance_field(name)):
         values[column.positions] = column.values
     return values
 

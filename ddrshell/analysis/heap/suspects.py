@@ -1,7 +1,6 @@
 """Reads the dominator tree for likely leaks."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,38 +11,33 @@ from ddrshell.compiled.arrays import Array
 
 HANDED_ON = 0.6  # An object whose one child retains this share of its bytes only passes the memory on.
 MAX_DESCENT = 100
-CLASS, STRING, TABLE = 1, 2, 3
+CLASS, STRING, TABLE = range(1, 4)
 KINDS = {"java.lang.Class": CLASS, "java.lang.String": STRING, "java.lang.Object[]": TABLE}
 
 
-class Suspect(NamedTuple):
-    nodes: Array  # one object, or several of one class that nothing else dominates; the largest first
-    retained: int
-
-
-def suspects(reach: Reach, tree: Dominators, least: int) -> list[Suspect]:
-    """Those that retain at least this many bytes, the largest first."""
+def suspects(reach: Reach, tree: Dominators, least: int) -> list[tuple[Array, int]]:
+    """Return each object, or top-level objects of one class, that retain this many bytes; and the bytes, most first."""
     index, top = reach.index, tree.children(TOP)
     retained = tree.bytes_of(top)
     large = int(np.count_nonzero(retained >= least))
     own = (position for position in range(large) if not _is_table_of_the_vm(reach, int(top[position])))
-    found = [Suspect(top[position : position + 1], int(retained[position])) for position in own]
+    groups = [(top[position : position + 1], int(retained[position])) for position in own]
     rest = top[large:][~_of_the_vm(reach, top[large:])]
     by_row = np.bincount(index.rows[rest], tree.bytes_of(rest))
-    found += [Suspect(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
-    return sorted(found, key=lambda suspect: -suspect.retained)
+    groups += [(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
+    return sorted(groups, key=lambda suspect: -suspect[1])
 
 
 def _is_table_of_the_vm(reach: Reach, node: int) -> bool:
-    """Such as the one with the objects of a class archive."""
+    """Return whether it is an array that only the VM holds, such as the one with a class archive's objects."""
     is_table = reach.index.object(node).java_class.name == "java.lang.Object[]"
     return is_table and {group.detail for group in reach.graph.groups_with(node)} == {"global handles"}
 
 
 def _of_the_vm(reach: Reach, nodes: Array) -> Array:
-    """Classes, and the strings and arrays that only a class or a root holds: every JVM has thousands of them."""
+    """Return which are classes, or strings and arrays that only a class or a root holds. Every JVM has thousands."""
     index, parents = reach.index, reach.parents[nodes]
-    kinds = index.layout.by_class(lambda found: KINDS.get(found.name, 0), np.uint8)
+    kinds = index.layout.by_class(lambda each: KINDS.get(each.name, 0), np.uint8)
     is_class, is_constant, is_table = kinds == CLASS, kinds >= STRING, kinds == TABLE
     holder_rows, grandparents = index.rows[parents], reach.parents[parents]
     in_table = is_table[holder_rows] & ((grandparents == ROOT) | is_class[index.rows[grandparents]])
@@ -53,7 +47,7 @@ def _of_the_vm(reach: Reach, nodes: Array) -> Array:
 
 
 def accumulation_point(index: ObjectIndex, tree: Dominators, node: int) -> int:
-    """Where the memory under a node spreads out over many objects, or a linked list of them begins."""
+    """Return the node at which the memory under this one spreads over many objects, or a linked list begins."""
     at = int(tree.numbers[node])
     if not at:
         return node

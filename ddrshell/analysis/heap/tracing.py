@@ -18,13 +18,14 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.progress import progress
 
-ASIDE_AT_ONCE, STEPS_AT_ONCE = 1 << 15, 1 << 18
+ASIDE_AT_ONCE = 1 << 15  # objects that a thread may leave to Python in one round
+STEPS_AT_ONCE = 1 << 18  # objects that it scans in one round
 TYPICAL_SIZE = 32  # of an object; only for the progress bar
 NOTHING = np.zeros(0, np.int64)
 
 
 def trace_heap(layout: HeapLayout, references: References, roots: RootTable, census: Census) -> None:
-    """It reports nothing: a stray reference matters only if its holder is alive, which the graph tells."""
+    """Add reachable objects to the census. A stray reference is left for the graph, which knows if it is alive."""
     if len(layout.tables.areas):
         with layout.vm.problems.held_back():
             _Tracer(layout, references, census).run(roots)
@@ -44,7 +45,7 @@ class _Worker:
         return int(self.state[DEPTH])
 
     def push(self, addresses: Array, is_claimed: bool) -> None:
-        """Those that are not claimed go last."""
+        """Put addresses on the stack. Those that are not claimed must go last."""
         size = max(int(self.state[WANTED]), self.depth + len(addresses)) + SPARE
         if size > len(self.stack):
             kept, self.stack = self.stack[: self.depth], scratch.zeros(2 * size, np.int64)
@@ -59,7 +60,7 @@ class _Worker:
 
 
 class _Tracer:
-    """It goes in rounds. Between two, Python attends to what was put aside, and shares the work out anew."""
+    """Traces in rounds. Between two, Python handles what the kernels set aside, and shares the work out anew."""
 
     def __init__(self, layout: HeapLayout, references: References, census: Census) -> None:
         self.layout, self.references, self.census = layout, references, census
@@ -83,7 +84,7 @@ class _Tracer:
                 self._share()
                 self.round_is_over[0] = 0
                 list(pool.map(self._round, [worker for worker in self.workers if worker.depth or worker.added]))
-                self._attend()
+                self._handle_set_aside()
                 show(done := done + STEPS_AT_ONCE * sum(worker.depth > 0 for worker in self.workers))
         self._finish()
 
@@ -94,16 +95,16 @@ class _Tracer:
 
     def _share(self) -> None:
         for worker in self.workers:
-            richest = max(self.workers, key=lambda other: other.depth)
+            fullest = max(self.workers, key=lambda other: other.depth)
             # Even two are shared, as they may be the two ends of a long list.
-            if worker.depth < min((richest.depth + 2) // 4, STEPS_AT_ONCE):
-                worker.push(richest.give(min(richest.depth // 2, STEPS_AT_ONCE)), is_claimed=True)
+            if worker.depth < min((fullest.depth + 2) // 4, STEPS_AT_ONCE):
+                worker.push(fullest.give(min(fullest.depth // 2, STEPS_AT_ONCE)), is_claimed=True)
         parts = np.array_split(np.concatenate([NOTHING, *self.added]), WORKERS)
         self.added.clear()
         for worker, part in zip(self.workers, parts, strict=True):
             worker.push(part, is_claimed=False)
 
-    def _attend(self) -> None:
+    def _handle_set_aside(self) -> None:
         described_now: set[int] = set()
         for worker in self.workers:
             aside, again, worker.state[ASIDE] = worker.aside[: worker.state[ASIDE]].tolist(), [], 0
@@ -129,7 +130,7 @@ class _Tracer:
         return bool(self.added) or any(worker.depth for worker in self.workers)
 
     def _describe(self, row: int, described_now: set[int]) -> bool:
-        """Whether the kernel put an object aside only because it did not know the class."""
+        """Describe a class if need be. Return whether the kernel set its object aside only for the lack of that."""
         layout = self.layout
         if not layout.tables.rules[row, c.DESCRIBED]:
             # First, as an object whose class cannot be described would come back for ever.
@@ -140,7 +141,7 @@ class _Tracer:
         return row in described_now
 
     def _add_irregular(self, address: int, row: int) -> bool:
-        """Whether the VM has more references for it."""
+        """Count and scan an object that the kernel cannot. Return whether the VM has more references for it."""
         self.census.add(self.layout, address, row, self.layout.irregular_size(address))
         self.added.extend(part.targets[part.targets != 0] for part in self.references.stored(address))
         return bool(self.layout.tables.rules[row, c.ASK_VM])

@@ -62,9 +62,9 @@ def infer_roots(graph: Graph) -> None:
     if not ran_out or not live[_instances(graph, SOFTLY_KEPT)].all():
         return
     least = LEAST_UNROOTED * (vm.heap_shape.capacity() or max(total, SMALLEST_HEAP))
-    if total - _live_bytes(reach) - claims.sizes.sum() < least:
+    if total - reach.sums[[Strength.STRONG, Strength.CONSERVATIVE], 1].sum() - claims.sizes.sum() < least:
         return
-    tops = _tops(reach, claims.taken)
+    tops = _topmost(reach, claims.taken)
     if (size := int(tops.sizes.sum())) >= least:
         _add_roots(graph, tops.nodes, UNKNOWN_HOLDER)
         vm.problems.report(
@@ -77,7 +77,7 @@ def largest_unrooted(reach: Reach, least: int) -> list[tuple[Array, int]]:
     """Return, for each class, its objects that unreachable ones hang from, and the bytes; the largest first."""
     if reach.sums[[Strength.UNREACHABLE, Strength.WEAK], 1].sum() < least:
         return []
-    tops = _tops(reach, reach.live())
+    tops = _topmost(reach, reach.live())
     order = np.argsort(-tops.sizes, kind="stable")
     nodes, rows = tops.nodes[order], reach.index.rows[tops.nodes[order]]
     by_row = np.bincount(rows, tops.sizes[order])
@@ -92,18 +92,18 @@ def _outlive_loaders(reach: Reach, claims: Claims, total: int) -> bool:
     """
     if claims.sizes[claims.touches].sum() < LEAST_IN_CLASS_VALUES * total:
         return False
-    loaders = reach.index.instances(lambda found: found.extends(LOADER))
+    loaders = reach.index.instances(lambda each: each.extends(LOADER))
     revives_loader = (claims.taken[loaders] & ~reach.live(loaders)).any()
     return not revives_loader or bool(claims.taken[_instances(reach.graph, SHORT_LIVED)].all())
 
 
-def _tops(reach: Reach, taken: Array) -> Claims:
+def _topmost(reach: Reach, taken: Array) -> Claims:
     """Return the fewest objects from which all others hang that are unreachable, or only weakly reachable.
 
     An int[] that nothing refers to is left out, as it is most likely one of the collector's fillers.
     """
     index = reach.index
-    is_int_array = index.layout.by_class(lambda found: found.element_signature == "I", np.bool_)
+    is_int_array = index.layout.by_class(lambda each: each.element_signature == "I", np.bool_)
 
     def is_seed(part: slice) -> Array:
         is_lost = np.isin(reach.levels[part], (Strength.UNREACHABLE, Strength.WEAK))
@@ -115,7 +115,7 @@ def _tops(reach: Reach, taken: Array) -> Claims:
     backward = _claims(reach.graph, forward.nodes[forward.sizes > 0][::-1].copy(), taken.copy())
     tops = backward.nodes[backward.sizes > 0]
     # Arrays go last, as one that a collection has outgrown still refers to most of its elements.
-    is_array = index.layout.by_class(lambda found: found.is_array, np.bool_)[index.rows[tops]]
+    is_array = index.layout.by_class(lambda each: each.is_array, np.bool_)[index.rows[tops]]
     return _claims(reach.graph, tops[np.argsort(is_array, kind="stable")], taken.copy())
 
 
@@ -134,21 +134,17 @@ def _claims(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None =
 def _unloadable(graph: Graph) -> Array | None:
     """Return for each node whether it is an unloadable class, or its loader or instance; None if there is no such."""
     index, vm = graph.index, graph.index.layout.vm
-    classes = {found for found in vm.classes.all() if not vm.roots.is_permanent(found)}
+    classes = {each for each in vm.classes.all() if not vm.roots.is_permanent(each)}
     if not classes:
         return None
     mask: Array = index.layout.by_class(classes.__contains__, np.bool_)[index.rows]
-    nodes = index.nodes_at([address for found in classes for address in (found.mirror, found.loader)])
+    nodes = index.nodes_at([address for each in classes for address in (each.mirror, each.loader)])
     mask[nodes[nodes >= 0]] = True
     return mask
 
 
 def _instances(graph: Graph, name: str) -> Array:
-    return graph.index.instances(lambda found: found.name == name)
-
-
-def _live_bytes(reach: Reach) -> int:
-    return sum(size for strength, (_, size) in reach.totals().items() if strength.is_live)
+    return graph.index.instances(lambda each: each.name == name)
 
 
 def _add_roots(graph: Graph, nodes: Array, source: int) -> None:

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ddrshell.analysis.heap.field_paths import Key, Step
+from ddrshell.analysis.heap.field_paths import MemberKey, Step
 from ddrshell.analysis.sql.names import distinct, path_text
 from ddrshell.analysis.sql.tables import SqlTable
 
@@ -208,4 +208,4 @@ def _path_of(node: Node) -> list[Step]:
         return []
     if node["type"] == "STRUCT_EXTRACT":
         return [*base, literal["text"]]
-    return [*base, Key(int(literal["text"]) if literal["kind"] == "INTEGER" else literal["text"])]
+    return [*base, MemberKey(int(literal["text"]) if literal["kind"] == "INTEGER" else literal["text"])]

@@ -6,7 +6,7 @@ from threading import Lock
 import numpy as np
 
 from ddrshell.analysis.heap import scratch
-from ddrshell.analysis.heap.field_paths import Gaps, Key, Step, boxed_value, declared, follow
+from ddrshell.analysis.heap.field_paths import Gaps, MemberKey, Step, boxed_value, declared, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, columns
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.stages import Heap
@@ -106,7 +106,7 @@ class ObjectColumn:
         if signature in FORMATS and self._built_in not in (None, "_text", VALUE, NUMBER):
             raise ShellError(f"{path_text(self._steps)} is a primitive, so it has no {self._built_in}")
         is_declared = layout.vm.has(Service.DECLARATIONS) and not (
-            isinstance(last, Key) and signature == "Ljava/lang/Object;"
+            isinstance(last, MemberKey) and signature == "Ljava/lang/Object;"
         )
         return signature if is_declared or signature in FORMATS else None
 

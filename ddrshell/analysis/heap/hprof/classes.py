@@ -6,32 +6,35 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ddrshell.analysis.heap.hprof import format as f
-from ddrshell.analysis.heap.hprof.contents import Contents, Shape
+from ddrshell.analysis.heap.hprof.contents import DumpedObjects, InstanceFormat
 from ddrshell.analysis.heap.kernels.encoding import NO_TRACE
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import Slot
 from ddrshell.plumbing.progress import progress
 
 # The arrays have a class of their own, so that no real class's count changes.
-HELD_CLASS, HELD_FIELD = "[Lddrshell/HeldByVm;", "<held by VM>"
+HELD_CLASS = "[Lddrshell/HeldByVm;"
+HELD_FIELD = "<held by VM>"
 SPACING = 256  # Readers infer the alignment of objects, and the size of a reference, from the gaps between ids.
 
 
 def shown_name(field: JavaField | None) -> str:
-    return HELD_FIELD if field is None else f"<{field.name}>" if field.hidden else field.name
+    if field is None:
+        return HELD_FIELD
+    return f"<{field.name}>" if field.hidden else field.name
 
 
 class HeldByVm:
-    """Its ids lie past the heap's end."""
+    """Makes the arrays that stand for the VM's references. Their ids lie past the heap's end."""
 
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: DumpedObjects) -> None:
         self._contents = contents
         self.class_id = (max(part.stop for part in contents.index.layout.in_use) + SPACING) & -SPACING
         self._next = self.class_id + SPACING
         self.records: list[bytes] = []
 
     def array_for(self, holder: int, shown: Iterable[int] = ()) -> int:
-        """The id of a new array of what the VM keeps for the holder, less what its record shows; 0 if that is all."""
+        """Return the id of a new array of what the VM keeps for the holder, less what is shown; 0 if that is all."""
         references, problems = self._contents.references.unstored(holder)
         self._contents.doubtful |= bool(problems)
         targets = {reference.object for reference in references}.difference(shown, [holder])
@@ -45,18 +48,18 @@ class HeldByVm:
 
 
 class ClassRecords:
-    def __init__(self, contents: Contents, strings: f.Strings, held: HeldByVm) -> None:
+    def __init__(self, contents: DumpedObjects, strings: f.StringIds, held: HeldByVm) -> None:
         self._contents, self._strings, self._held = contents, strings, held
         self._serials: dict[JavaClass, int] = {}
         self.loads: list[bytes] = []
         self.dumps: list[bytes] = []
-        with progress("Reading classes", len(contents.shapes)) as show:
-            for java_class, shape in contents.shapes.items():
-                self.dumps.append(self._dump(java_class, shape))
+        with progress("Reading classes", len(contents.formats)) as show:
+            for java_class, form in contents.formats.items():
+                self.dumps.append(self._dump(java_class, form))
                 show(self.serial(java_class))
         self._load(held.class_id, HELD_CLASS)
-        top = next((java_class.mirror for java_class in contents.shapes), 0)
-        self.dumps.append(self._record(held.class_id, top, 0, [], Shape([], [], 0)))
+        top = next((java_class.mirror for java_class in contents.formats), 0)
+        self.dumps.append(self._record(held.class_id, top, 0, [], InstanceFormat([], [], 0)))
 
     def serial(self, java_class: JavaClass) -> int:
         if java_class not in self._serials:
@@ -68,7 +71,7 @@ class ClassRecords:
         self.loads.append(f.record(f.LOAD_CLASS, struct.pack(">IQIQ", serial, class_id, NO_TRACE, self._strings[name])))
         return serial
 
-    def _dump(self, java_class: JavaClass, shape: Shape) -> bytes:
+    def _dump(self, java_class: JavaClass, form: InstanceFormat) -> bytes:
         contents, mirror = self._contents, java_class.mirror
         statics: list[tuple[str, int, bytes]] = []
         references: list[tuple[str, int]] = []
@@ -87,29 +90,32 @@ class ClassRecords:
         if held := self._held.array_for(mirror, targets):
             statics.append((HELD_FIELD, f.OBJECT, struct.pack(">Q", held)))
         parent = java_class.superclass
-        return self._record(mirror, parent.mirror if parent else 0, loader, statics, shape)
+        return self._record(mirror, parent.mirror if parent else 0, loader, statics, form)
 
     def _read_statics(
         self, java_class: JavaClass, primitives: list[tuple[str, int, bytes]], references: list[tuple[str, int]]
     ) -> None:
+        if not java_class.static_base:
+            return
         objects = self._contents.vm.objects
-        for field in java_class.declared_fields if java_class.static_base else ():
+        for field in java_class.declared_fields:
             if field.is_static and field.is_reference:
                 references.append((field.name, self._contents.target(objects.static_slot(field))))
             elif field.is_static:
                 slot = objects.static_slot(field)
-                value = objects.memory.read(slot.address, objects.slot_size(slot))[::-1]
+                size = objects.slot_size(slot)
+                value = objects.memory.integer(slot.address, size).to_bytes(size, "big")
                 primitives.append((field.name, f.type_code(field.signature), value))
 
     def _record(
-        self, class_id: int, parent: int, loader: int, statics: Sequence[tuple[str, int, bytes]], shape: Shape
+        self, class_id: int, parent: int, loader: int, statics: Sequence[tuple[str, int, bytes]], form: InstanceFormat
     ) -> bytes:
         strings = self._strings
         # The zeros are its signers, its protection domain, two reserved ids and the size of its constant pool.
-        parts = [struct.pack(">BQIQQ32xI2x", f.CLASS_DUMP, class_id, NO_TRACE, parent, loader, shape.length)]
+        parts = [struct.pack(">BQIQQ32xI2x", f.CLASS_DUMP, class_id, NO_TRACE, parent, loader, form.length)]
         parts.append(struct.pack(">H", len(statics)))
         parts += [struct.pack(">QB", strings[name], code) + value for name, code, value in statics]
-        parts.append(struct.pack(">H", len(shape.declared)))
-        for field in shape.declared:
+        parts.append(struct.pack(">H", len(form.declared)))
+        for field in form.declared:
             parts.append(struct.pack(">QB", strings[shown_name(field)], f.type_code(field.signature if field else "L")))
         return b"".join(parts)

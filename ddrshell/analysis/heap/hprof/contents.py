@@ -10,7 +10,7 @@ from ddrshell.analysis.heap.hprof.format import BLOCK, SIGNATURES, value_size
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.encoding import KERNEL, NOBODY, PYTHON
 from ddrshell.analysis.heap.references import CLASS
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
 from ddrshell.model.classes import JavaClass, JavaField
@@ -22,7 +22,7 @@ LARGE = BLOCK // 4  # The record of a smaller object fits a block.
 MAX_MEMBERS = 0xFFFF - 64  # A count has 16 bits, and some fields are added.
 
 
-class Shape(NamedTuple):
+class InstanceFormat(NamedTuple):
     """The values of an instance, in the file's order. None is the added field for the VM's references."""
 
     declared: Sequence[JavaField | None]
@@ -30,8 +30,8 @@ class Shape(NamedTuple):
     length: int
 
 
-class Contents:
-    def __init__(self, heap: Heap, live: bool) -> None:
+class DumpedObjects:
+    def __init__(self, heap: HeapStages, live: bool) -> None:
         self.vm, self.index, self.references = heap.vm, heap.index(), heap.references()
         self.doubtful = False  # Something is broken, which matters only if its holder is alive.
         index, reach = self.index, heap.reach() if live else None
@@ -39,7 +39,7 @@ class Contents:
         for piece in pieces(index.count):
             self.writers[slice(*piece)] = reach.live(slice(*piece)) if reach else KERNEL
         self.counts = index.counts(self.writers.view(np.bool_))  # objects and bytes by row
-        self.shapes: dict[JavaClass, Shape] = {}  # superclasses first
+        self.formats: dict[JavaClass, InstanceFormat] = {}  # superclasses first
         self._choose_classes()
         by_row = index.layout.by_class(self._writer_of, np.uint8)
         self.classless = int(self.counts[1:, 0][by_row[1:] == NOBODY].sum())
@@ -48,17 +48,17 @@ class Contents:
             self.writers[slice(*piece)] *= by_row.take(index.rows[slice(*piece)], mode="clip")
         large = index.select(lambda part: index.sizes[part] >= (LARGE >> c.SIZE_SHIFT))
         self._take_over(sorted({*large.tolist(), *index.irregular}))
-        self.mirrors = {java_class.mirror for java_class in self.shapes}
+        self.mirrors = {java_class.mirror for java_class in self.formats}
         self.writers[index.nodes_at(list(self.mirrors))] = PYTHON
 
     def ids(self, targets: Sequence[int] | Array, strong: bool = True) -> Array:
-        """0 for what the file does not have."""
+        """Return each target's id, or 0 if the file does not have it."""
         nodes = self.index.nodes_at(targets)
-        found, ids = nodes >= 0, np.zeros(len(nodes), np.int64)
-        if strong and np.count_nonzero(found) < np.count_nonzero(targets):
+        is_object, ids = nodes >= 0, np.zeros(len(nodes), np.int64)
+        if strong and np.count_nonzero(is_object) < np.count_nonzero(targets):
             self.doubtful = True
-        known = nodes[found]
-        ids[found] = np.where(self.writers[known] == NOBODY, 0, self.index.addresses[known])
+        known = nodes[is_object]
+        ids[is_object] = np.where(self.writers[known] == NOBODY, 0, self.index.addresses[known])
         return ids
 
     def target(self, slot: Slot) -> int:
@@ -68,7 +68,7 @@ class Contents:
             return c.BROKEN
 
     def runs(self, address: int) -> list[tuple[int, int]]:
-        """An array's pieces, as address and count."""
+        """Return an array's pieces, each as an address and a count."""
         length = self.vm.objects.length_of(address)
         return list(self.vm.objects.element_runs(address, 0, length)) if length else []
 
@@ -79,15 +79,15 @@ class Contents:
                 if java_class.name in SIGNATURES and java_class.superclass is None:
                     continue  # Readers expect int.class and its like as plain instances.
                 for owner in reversed(java_class.lineage):
-                    if owner not in self.shapes:
+                    if owner not in self.formats:
                         mirror = owner.mirror
                         if not self.ids([mirror], strong=False)[0] or objects.mirrored_class(mirror) is not owner:
                             break
-                        self.shapes[owner] = self._shape(owner)
+                        self.formats[owner] = self._format(owner)
 
-    def _shape(self, java_class: JavaClass) -> Shape:
+    def _format(self, java_class: JavaClass) -> InstanceFormat:
         bounded(len(java_class.declared_fields), MAX_MEMBERS, "the number of fields", java_class.address)
-        inherited = self.shapes[java_class.superclass].fields if java_class.superclass else []
+        inherited = self.formats[java_class.superclass].fields if java_class.superclass else []
         own = [field for field in java_class.declared_fields if not field.is_static]
         # What the VM adds for its own bookkeeping means nothing to a reader, but its references keep objects alive.
         declared: list[JavaField | None] = [field for field in own if field.is_reference or not field.hidden]
@@ -97,14 +97,15 @@ class Contents:
         if java_class.name != CLASS and None not in inherited and self.references.asks_vm(java_class):
             declared.append(None)
         fields = [*declared, *inherited]
-        return Shape(declared, fields, sum(value_size(field.signature if field else "L") for field in fields))
+        return InstanceFormat(declared, fields, sum(value_size(field.signature if field else "L") for field in fields))
 
     def _writer_of(self, java_class: JavaClass) -> int:
-        shape = self.shapes.get(java_class)
-        return NOBODY if shape is None else PYTHON if None in shape.fields or shape.length > LARGE else KERNEL
+        if (form := self.formats.get(java_class)) is None:
+            return NOBODY
+        return PYTHON if None in form.fields or form.length > LARGE else KERNEL
 
     def _take_over(self, nodes: Sequence[int]) -> None:
-        """Leaves them to Python, or leaves them out if the dump lacks some of their bytes."""
+        """Leave these nodes to Python, or leave them out if the dump lacks some of their bytes."""
         for node in nodes:
             if self.writers[node] != NOBODY:
                 self.writers[node] = NOBODY

@@ -29,7 +29,7 @@ def record(tag: int, body: bytes) -> bytes:
 
 
 def segments(parts: Iterable[bytes]) -> Iterator[bytes]:
-    """The heap's own records, gathered into segments of about a block."""
+    """Yield the heap's own records, gathered into segments of about a block."""
     body = bytearray()
     for part in parts:
         body += part
@@ -59,7 +59,7 @@ def value_size(signature: str) -> int:
 
 
 def internal_name(name: str) -> str:
-    """As HotSpot spells it: `[J`, `[Ljava/lang/String;`, and for a hidden class, `a/B$$Lambda+0x1f`."""
+    """Return HotSpot's spelling: `[J`, `[Ljava/lang/String;`, and for a hidden class, `a/B$$Lambda+0x1f`."""
     element, dimensions = name, 0
     while element.endswith("[]"):
         element, dimensions = element[:-2], dimensions + 1
@@ -67,7 +67,7 @@ def internal_name(name: str) -> str:
     return "[" * dimensions + SIGNATURES.get(element, f"L{element};") if dimensions else element
 
 
-class Strings(dict[str, int]):
+class StringIds(dict[str, int]):
     """Gives a text its id on first use."""
 
     def __missing__(self, text: str) -> int:

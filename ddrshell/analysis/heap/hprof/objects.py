@@ -9,7 +9,7 @@ import numpy as np
 from ddrshell.analysis.heap.description import is_weak
 from ddrshell.analysis.heap.hprof import format as f
 from ddrshell.analysis.heap.hprof.classes import HeldByVm
-from ddrshell.analysis.heap.hprof.contents import Contents
+from ddrshell.analysis.heap.hprof.contents import DumpedObjects
 from ddrshell.analysis.heap.hprof.sink import Block, Job, ready
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels import encoding as e
@@ -24,7 +24,7 @@ HEADER = len(f.record_header(f.SEGMENT, 0))
 
 
 class ObjectRecords:
-    def __init__(self, contents: Contents, held: HeldByVm) -> None:
+    def __init__(self, contents: DumpedObjects, held: HeldByVm) -> None:
         self._contents, self._held, self._index = contents, held, contents.index
         self._layout, self._vm = contents.index.layout, contents.vm
         self._plans, self._fields = self._plan()
@@ -39,7 +39,7 @@ class ObjectRecords:
                     self._instances.append(self._instance(address, java_class))
 
     def estimate(self) -> int:
-        """The bytes of their records, with the padding of arrays taken for elements."""
+        """Return the bytes of the records, with the padding of arrays taken for elements."""
         total = 0
         for row, java_class in self._layout.classes.items():
             (count, size), length = self._contents.counts[row].tolist(), int(self._plans[row, e.LENGTH])
@@ -62,26 +62,27 @@ class ObjectRecords:
         plans = np.zeros((len(self._layout.classes) + 1, e.REACH + 1), np.int64)
         fields: list[int] = []
         for row, java_class in self._layout.classes.items():
-            shape, signature = self._contents.shapes.get(java_class), java_class.element_signature
-            if shape is None:
+            form, signature = self._contents.formats.get(java_class), java_class.element_signature
+            if form is None:
                 continue
             if signature is None:
-                own = [self._field(one.offset, one.signature, is_weak(one)) for one in shape.fields if one]
+                own = [self._field(one.offset, one.signature, is_weak(one)) for one in form.fields if one]
                 reach = max((offset + size for offset, size, _ in own), default=0)
-                plans[row] = e.INSTANCE, java_class.mirror, len(fields), len(own), shape.length, reach
+                plans[row] = e.INSTANCE, java_class.mirror, len(fields), len(own), form.length, reach
             else:
                 base, count_offset = self._layout.tables.rules[row, [c.BASE, c.COUNT_OFFSET]].tolist()
                 own = [self._field(base, signature)]
-                form = e.OBJECT_ARRAY, java_class.mirror
+                kind = e.OBJECT_ARRAY, java_class.mirror
                 if not is_reference(signature):
-                    form = e.PRIMITIVE_ARRAY, f.type_code(signature)
-                plans[row] = *form, len(fields), 1, f.value_size(signature), count_offset + 4
-            fields += [(offset << e.OFFSET_SHIFT) | (size << e.SIZE_SHIFT) | kind for offset, size, kind in own]
+                    kind = e.PRIMITIVE_ARRAY, f.type_code(signature)
+                plans[row] = *kind, len(fields), 1, f.value_size(signature), count_offset + 4
+            fields += [(offset << e.OFFSET_SHIFT) | (size << e.SIZE_SHIFT) | code for offset, size, code in own]
         return plans, np.array(fields, np.int64)
 
     def _field(self, offset: int, signature: str, weak: bool = False) -> tuple[int, int, int]:
-        kind = e.PRIMITIVE if not is_reference(signature) else e.WEAK if weak else e.STRONG
-        return offset, self._vm.objects.slot_size(Slot(0, signature)), kind
+        if_reference = e.WEAK if weak else e.STRONG
+        size = self._vm.objects.slot_size(Slot(0, signature))
+        return offset, size, if_reference if is_reference(signature) else e.PRIMITIVE
 
     def _encoded(self, first: int, stop: int) -> Iterator[Block]:
         index = self._index
@@ -102,7 +103,7 @@ class ObjectRecords:
 
     def _instance(self, address: int, java_class: JavaClass) -> bytes:
         contents, values = self._contents, []
-        fields = contents.shapes[java_class].fields
+        fields = contents.formats[java_class].fields
         slots = [Slot(address + field.offset, field.signature) for field in fields if field and field.is_reference]
         ids = iter(contents.ids([contents.target(slot) for slot in slots]).tolist())
         for field in fields:
@@ -114,7 +115,7 @@ class ObjectRecords:
         return f.instance(address, java_class.mirror, b"".join(values))
 
     def _array(self, address: int, java_class: JavaClass) -> Iterator[Job]:
-        """A segment of its own, made a block at a time."""
+        """Yield the jobs that write a large array as a segment of its own, a block at a time."""
         signature, runs = java_class.element_signature or "", self._contents.runs(address)
         stored, size = self._vm.objects.slot_size(Slot(0, signature)), f.value_size(signature)
         length = sum(count for _, count in runs)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.analysis.heap.hprof import format as f
 from ddrshell.analysis.heap.hprof.classes import ClassRecords
-from ddrshell.analysis.heap.hprof.contents import Contents
+from ddrshell.analysis.heap.hprof.contents import DumpedObjects
 from ddrshell.analysis.heap.kernels.encoding import NO_TRACE
 from ddrshell.model.classes import NATIVE
 from ddrshell.model.roots import RootGroup
@@ -16,7 +16,9 @@ NO_LINE, NATIVE_LINE, NO_FRAME = -1, -3, -1
 
 
 class RootRecords:
-    def __init__(self, contents: Contents, strings: f.Strings, classes: ClassRecords, groups: Sequence[RootGroup]):
+    def __init__(
+        self, contents: DumpedObjects, strings: f.StringIds, classes: ClassRecords, groups: Sequence[RootGroup]
+    ):
         self._contents, self._strings, self._classes = contents, strings, classes
         self._serials: dict[int, int] = {}  # by a thread's address
         self._depths: dict[Frame | None, int] = {}
@@ -24,7 +26,7 @@ class RootRecords:
         self.stacks = [f.record(f.TRACE, struct.pack(">III", NO_TRACE, 0, 0))]
         threads = contents.vm.threads.all()
         ids = contents.ids([thread.object for thread in threads]).tolist()
-        self.roots = [self._thread(thread) for thread, found in zip(threads, ids, strict=True) if found]
+        self.roots = [self._thread(thread) for thread, key in zip(threads, ids, strict=True) if key]
         self.threads = len(self.roots)
         self.roots += dict.fromkeys(root for group in groups if not group.weak for root in self._of_group(group))
 
@@ -35,9 +37,8 @@ class RootRecords:
             for depth, frame in enumerate(self._contents.vm.threads.frames(thread)):
                 ids.append(self._frame_id(frame))
                 self._depths[frame] = depth
-        self.stacks.append(
-            f.record(f.TRACE, struct.pack(f">III{len(ids)}Q", NO_TRACE + serial, serial, len(ids), *ids))
-        )
+        trace = struct.pack(f">III{len(ids)}Q", NO_TRACE + serial, serial, len(ids), *ids)
+        self.stacks.append(f.record(f.TRACE, trace))
         return struct.pack(">BQII", THREAD, thread.object, serial, NO_TRACE + serial)
 
     def _frame_id(self, frame: Frame) -> int:
@@ -52,14 +53,14 @@ class RootRecords:
 
     def _of_group(self, group: RootGroup) -> Iterator[bytes]:
         tag, rest = self._form(group)
-        for found in self._contents.ids(group.objects, group.exact).tolist():
-            if found and tag == STICKY_CLASS and found not in self._contents.mirrors:
-                yield struct.pack(">BQ", UNKNOWN, found)
-            elif found and not (tag == THREAD_BLOCK and group.thread and found == group.thread.object):
-                yield struct.pack(">BQ", tag, found) + rest
+        for key in self._contents.ids(group.objects, group.exact).tolist():
+            if key and tag == STICKY_CLASS and key not in self._contents.mirrors:
+                yield struct.pack(">BQ", UNKNOWN, key)
+            elif key and not (tag == THREAD_BLOCK and group.thread and key == group.thread.object):
+                yield struct.pack(">BQ", tag, key) + rest
 
     def _form(self, group: RootGroup) -> tuple[int, bytes]:
-        """The tag, and what follows the object's id."""
+        """Return the tag of a group's roots, and the bytes that follow each object's id."""
         serial = self._serials.get(group.thread.address) if group.thread else None
         if serial and group.kind in ("frame", "JNI local"):
             place = struct.pack(">Ii", serial, self._depths.get(group.frame, NO_FRAME))

@@ -31,7 +31,7 @@ def _member(block: Block, first: bool) -> bytes:
 
 
 class Sink:
-    """Jobs are taken one at a time, so the iterator may use the VM's model. A worker holds one job's blocks."""
+    """Runs jobs and writes their blocks. It takes one job at a time, so the iterator may use the VM's model."""
 
     def __init__(self, file: BinaryIO, compress: bool, jobs: Iterator[Job]) -> None:
         self._file, self._compress, self._jobs = file, compress, enumerate(jobs)
@@ -39,7 +39,7 @@ class Sink:
         self._due = self._written = 0
 
     def fill(self, estimate: int) -> int:
-        """Gives the file's size."""
+        """Write all blocks, and return the file's size."""
         in_parallel("Writing the heap dump", estimate, self._work, range(WORKERS))
         return self._written
 

@@ -7,11 +7,11 @@ from typing import BinaryIO, NamedTuple
 
 from ddrshell.analysis.heap.hprof import format as f
 from ddrshell.analysis.heap.hprof.classes import ClassRecords, HeldByVm
-from ddrshell.analysis.heap.hprof.contents import Contents
+from ddrshell.analysis.heap.hprof.contents import DumpedObjects
 from ddrshell.analysis.heap.hprof.objects import ObjectRecords
 from ddrshell.analysis.heap.hprof.roots import RootRecords
 from ddrshell.analysis.heap.hprof.sink import Sink, ready
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.text import size_text
 
@@ -24,16 +24,16 @@ class Written(NamedTuple):
     classless: int  # objects left out, because their class has no Class object
 
 
-def write_hprof(heap: Heap, file: BinaryIO, path: Path, live: bool) -> Written:
-    """`path` is the name that the file will have. It is compressed if that ends in .gz."""
-    contents, strings, compress = Contents(heap, live), f.Strings(), path.suffix == ".gz"
-    if not contents.shapes:
+def write_hprof(heap: HeapStages, file: BinaryIO, path: Path, live: bool) -> Written:
+    """Write the heap to `file`, which will be named `path`. It is compressed if that ends in .gz."""
+    contents, strings, compress = DumpedObjects(heap, live), f.StringIds(), path.suffix == ".gz"
+    if not contents.formats:
         raise ShellError("no class has a Class object that can be read, and an HPROF file needs them")
     held = HeldByVm(contents)
     classes = ClassRecords(contents, strings, held)
     roots = RootRecords(contents, strings, classes, heap.roots())
     objects = ObjectRecords(contents, held)
-    header = f.file_header(heap.vm.target.written)
+    header = f.file_header(heap.vm.dump.written)
     before = [b"".join([header, strings.records(), *classes.loads, *roots.stacks]), *f.segments(classes.dumps)]
     after = [*f.segments(chain(held.records, roots.roots)), f.record(f.END, b"")]
     estimate = sum(map(len, before + after)) + objects.estimate()
@@ -42,7 +42,7 @@ def write_hprof(heap: Heap, file: BinaryIO, path: Path, live: bool) -> Written:
     size = Sink(file, compress, chain(map(ready, before), objects.jobs(), map(ready, after))).fill(estimate)
     if contents.doubtful:
         heap.reach()  # It reports what is broken in live objects, and lets garbage refer to anything.
-    return Written(size, int(contents.counts[:, 0].sum()), len(contents.shapes), roots.threads, contents.classless)
+    return Written(size, int(contents.counts[:, 0].sum()), len(contents.formats), roots.threads, contents.classless)
 
 
 def _require_room(path: Path, size: int) -> None:

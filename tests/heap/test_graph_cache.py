@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ddrshell
-from ddrshell.analysis.heap import keeping
+from ddrshell.analysis.heap import graph_cache
 from ddrshell.analysis.heap.description import reference_fields
 from ddrshell.target.cache import cache_key
 from support.altered import altered
@@ -30,7 +30,7 @@ def cache(tmp_path, monkeypatch):
     (tmp_path / "cache").mkdir(0o700)
     (tmp_path / "cache" / "kernels").symlink_to(kernels)
     monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("ddrshell.analysis.heap.stages.LEAST_KEPT", 0)
+    monkeypatch.setattr("ddrshell.analysis.heap.stages.MIN_CACHED_OBJECTS", 0)
     return tmp_path / "cache"
 
 
@@ -95,19 +95,19 @@ def test_ctrl_c_in_a_trace_leaves_nothing_half_done(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("ddrshell.analysis.heap.description.reference_fields", interrupted)
         session.heap.histogram()
-    monkeypatch.setattr("ddrshell.analysis.heap.stages.LEAST_KEPT", 1 << 40)
+    monkeypatch.setattr("ddrshell.analysis.heap.stages.MIN_CACHED_OBJECTS", 1 << 40)
     assert session.heap.histogram() == ddrshell.open(core_of("sample")).heap.histogram()
 
 
 def test_the_writing_threads_create_no_file(tmp_path, monkeypatch):
     """A signal's handler removes the folder while they go on, and a file made then would stay."""
-    write, existed = keeping._write_array, []
+    write, existed = graph_cache._write_array, []
 
     def watched(path, *rest):
         existed.append(path.exists())
         write(path, *rest)
 
     monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(keeping, "_write_array", watched)
-    kept = keeping.save(cache_key("graph", [], []), {"small": np.arange(3), "large": np.arange(100)})
+    monkeypatch.setattr(graph_cache, "_write_array", watched)
+    kept = graph_cache.save(cache_key("graph", [], []), {"small": np.arange(3), "large": np.arange(100)})
     assert (kept["small"].tolist(), existed) == ([0, 1, 2], [True, True])

@@ -15,12 +15,12 @@ from ddrshell.target.cache import Key, cache_folder
 from ddrshell.target.cache.entries import Entry, cached_entry, find_entry, size_limit
 from ddrshell.target.cache.folders import UNPACKED
 
-WRITTEN_AT_ONCE = 64 << 20
-SPARE_SPACE = 1 << 30
+WRITTEN_AT_ONCE = 64 << 20  # between two looks at Ctrl-C
+SPARE_SPACE = 1 << 30  # to leave free on the disk
 
 
-class Kept(dict[str, Array]):
-    """Mapped from their files, and read-only."""
+class MappedArrays(dict[str, Array]):
+    """The arrays of a cache entry, mapped read-only from their files."""
 
     def __init__(self, entry: Entry) -> None:
         files = {name: entry.folder / name for name in entry.details["arrays"]}
@@ -28,14 +28,14 @@ class Kept(dict[str, Array]):
         self._entry = entry  # This keeps the files from being removed.
 
 
-def load(key: Key) -> Kept | None:
+def load(key: Key | None) -> MappedArrays | None:
     with suppress(OSError, ValueError, EOFError):
-        if entry := find_entry(_for_this_boot(key)):
-            return Kept(entry)
+        if key and (entry := find_entry(_for_this_boot(key))):
+            return MappedArrays(entry)
     return None
 
 
-def save(key: Key, arrays: Mapping[str, Array]) -> Kept | None:
+def save(key: Key | None, arrays: Mapping[str, Array]) -> MappedArrays | None:
     """Write arrays to the cache, and return the copies, whose pages the system can take back."""
     size = sum(array.nbytes for array in arrays.values())
 
@@ -51,13 +51,13 @@ def save(key: Key, arrays: Mapping[str, Array]) -> Kept | None:
         return {"arrays": list(arrays)}
 
     with suppress(OSError):
-        if size <= min(size_limit(), shutil.disk_usage(cache_folder(UNPACKED)).free // 2 - SPARE_SPACE):
-            return Kept(cached_entry(_for_this_boot(key), write, wait=False))
+        if key and size <= min(size_limit(), shutil.disk_usage(cache_folder(UNPACKED)).free // 2 - SPARE_SPACE):
+            return MappedArrays(cached_entry(_for_this_boot(key), write, wait=False))
     return None
 
 
 def _write_array(path: Path, array: Array, control: Array) -> None:
-    """np.save would hold up the other threads, and Ctrl-C."""
+    """Write an array in numpy's format, in pieces: np.save would hold up the other threads, and Ctrl-C."""
     with path.open("r+b") as file:
         npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
         data = array.reshape(-1).view(np.uint8)
