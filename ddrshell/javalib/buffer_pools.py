@@ -8,29 +8,29 @@ UNMAPPERS = [f"sun.nio.ch.FileChannelImpl${kind}Unmapper" for kind in ("", "Defa
 
 
 def direct_buffers(objects: Objects) -> MemoryArea:
-    """Its limit is on the buffers' capacity, without the padding that aligns them."""
-    bits, settings = _loaded(objects, "java.nio.Bits"), _loaded(objects, "jdk.internal.misc.VM", "sun.misc.VM")
+    """Return the totals of direct buffers. The limit is on their capacity, without the padding that aligns them."""
+    bits, settings = _prepared(objects, "java.nio.Bits"), _prepared(objects, "jdk.internal.misc.VM", "sun.misc.VM")
     return MemoryArea(
         "direct buffers",
-        _number(objects, bits, "TOTAL_CAPACITY", "totalCapacity"),
-        _number(objects, bits, "RESERVED_MEMORY", "reservedMemory"),
-        _number(objects, settings, "directMemory") or None,
-        _number(objects, bits, "COUNT", "count"),
+        _total(objects, bits, "TOTAL_CAPACITY", "totalCapacity"),
+        _total(objects, bits, "RESERVED_MEMORY", "reservedMemory"),
+        _total(objects, settings, "directMemory") or None,
+        _total(objects, bits, "COUNT", "count"),
         "-XX:MaxDirectMemorySize",
     )
 
 
 def mapped_buffers(objects: Objects) -> MemoryArea:
-    owners = _loaded(objects, *UNMAPPERS)
-    used, mapped, count = (_number(objects, owners, name) for name in ("totalCapacity", "totalSize", "count"))
+    owners = _prepared(objects, *UNMAPPERS)
+    used, mapped, count = (_total(objects, owners, name) for name in ("totalCapacity", "totalSize", "count"))
     return MemoryArea("mapped buffers", used, mapped, None, count)
 
 
-def _loaded(objects: Objects, *names: str) -> list[JavaClass]:
-    return [found for name in names for found in objects.classes.named(name) if found.static_base]
+def _prepared(objects: Objects, *names: str) -> list[JavaClass]:
+    return [owner for name in names for owner in objects.classes.named(name) if owner.static_base]
 
 
-def _number(objects: Objects, owners: list[JavaClass], *names: str) -> int | None:
+def _total(objects: Objects, owners: list[JavaClass], *names: str) -> int | None:
     """Return the sum of a static long or AtomicLong, or None if these classes have no such field.
 
     A class that is not yet loaded or initialised has counted nothing.

@@ -11,7 +11,7 @@ from ddrshell.plumbing.problems import Problem
 # From JDK 26 on, java/nio/BufferCleaner.java keeps them in a list of arrays.
 CLEANERS = ("java.nio.BufferCleaner", "jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
 DEALLOCATOR = "java.nio.DirectByteBuffer$Deallocator"
-QUICK = 2000  # Cleaners that are read unasked.
+QUICK = 2000  # cleaners that are read unless the search is to be thorough
 
 
 class Owner(NamedTuple):
@@ -20,7 +20,7 @@ class Owner(NamedTuple):
 
 
 class Owners:
-    """The list is read only as far as a question needs."""
+    """Finds the buffer that owns a native block. The list of cleaners is read only as far as a question needs."""
 
     def __init__(self, vm: Vm) -> None:
         self._vm = vm
@@ -31,12 +31,12 @@ class Owners:
         self.exhausted = False
 
     def of(self, pointer: int, thorough: bool) -> Owner | None:
-        """`pointer` is what Unsafe.allocateMemory returned. None is a sure answer only if `exhausted`."""
+        """Return the owner of a pointer from Unsafe.allocateMemory. None is a sure answer only if `exhausted`."""
         problems = self._vm.problems
-        with problems.held_back() as found:
+        with problems.held_back() as damage:
             while pointer not in self._by_pointer and not self.exhausted and (thorough or self._read < QUICK):
                 self._read_next()
-        self._damage += found
+        self._damage += damage
         if cleaner := self._by_pointer.get(pointer):
             with problems.guard(f"the buffer that owns {pointer:#x}"):
                 return Owner(cleaner, cleaner.reference("referent"))

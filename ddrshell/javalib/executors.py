@@ -3,18 +3,18 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from ddrshell.javalib.collections import items_of, standard_class, stated_size
-from ddrshell.javalib.collections.layout import CONCURRENT, MAX_SIZE, Instance
+from ddrshell.javalib.collections.layout import CONCURRENT, MAX_SIZE, Instance, seen_as
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.frameworks.catalogue import FrameworkClass, described, recognise
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.caching import cached_property
-from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 
 MAX_WRAPPING = 8  # of one task
@@ -25,7 +25,7 @@ RUNNABLE_NAME = re.compile(r"(?i)task|target|delegate|r|.*runnable|(arg|val)\$.*
 # The fields in which the class library's own wrappers keep the task that the program gave them.
 WRAPPED = ("callable", "task", "fn", "runnable")
 UNBOUNDED = {f"{CONCURRENT}{name}Queue" for name in ("LinkedTransfer", "PriorityBlocking", "Delay")}
-Stacks = Callable[[JavaThread], Sequence[Frame]]
+FramesOf = Callable[[JavaThread], Sequence[Frame]]
 
 
 class TaskSample(NamedTuple):
@@ -34,13 +34,14 @@ class TaskSample(NamedTuple):
 
 
 class Executor(ABC):
-    def __init__(self, pool: JavaObject, frames: Stacks, declared_in: str) -> None:
+    """A thread pool or a timer, with the threads that work for it."""
+
+    is_scheduled = False  # whether its queue also holds tasks that are not yet due
+
+    def __init__(self, pool: JavaObject, frames: FramesOf, declared_in: str) -> None:
         self.pool, self._frames = pool, frames
         self.workers: list[JavaThread] = []
-        owner = next((owner for owner in pool.java_class.lineage if owner.name == declared_in), None)
-        if owner is None:
-            raise Damaged(f"{pool!r} is not a {declared_in}", pool.address)
-        self._this = Instance(pool, owner)
+        self._this = seen_as(pool, declared_in)
 
     @property
     @abstractmethod
@@ -69,17 +70,13 @@ class Executor(ABC):
 
     @cached_property
     def sample(self) -> TaskSample:
+        """Return a random sample of the queued tasks."""
         limit = None if self._stated_length() is None else MAX_SAMPLED_FROM
         return TaskSample(*sampled(islice(self.tasks(), limit), SAMPLE_SIZE))
 
     def task_kinds(self) -> Counter[str]:
         """Return the number of tasks of each class in the `sample`."""
         return Counter(map(task_class, self.sample.tasks))
-
-    @property
-    def is_scheduled(self) -> bool:
-        """Return whether its queue also holds tasks that are not yet due."""
-        return False
 
     @property
     def busy(self) -> list[JavaThread]:
@@ -98,9 +95,10 @@ class Executor(ABC):
 class ThreadPool(Executor):
     """ThreadPoolExecutor, or a copy of it such as Tomcat's."""
 
-    def __init__(self, pool: JavaObject, frames: Stacks, declared_in: str) -> None:
+    def __init__(self, pool: JavaObject, frames: FramesOf, declared_in: str) -> None:
         super().__init__(pool, frames, declared_in)
         self.worker_objects: dict[JavaThread, JavaObject] = {}
+        self.is_scheduled = pool.java_class.extends(f"{CONCURRENT}ScheduledThreadPoolExecutor")
 
     @cached_property
     def maximum(self) -> int:
@@ -113,10 +111,6 @@ class ThreadPool(Executor):
     def queue(self) -> JavaObject:
         return self._this.required("workQueue")
 
-    @property
-    def is_scheduled(self) -> bool:
-        return self.pool.java_class.extends(f"{CONCURRENT}ScheduledThreadPoolExecutor")
-
     def is_busy(self, thread: JavaThread) -> bool:
         """Return whether its worker is locked, as it is while it runs a task."""
         worker = self.worker_objects[thread]
@@ -127,7 +121,7 @@ class ThreadPool(Executor):
 class ForkJoin(Executor):
     @property
     def maximum(self) -> int:
-        packed = self._this.field(next(filter(self._this.has, ("parallelism", "mode")), "config"))
+        packed = self._this.expect(next(filter(self._this.has_field, ("parallelism", "mode")), "config"))
         return max(packed & 0xFFFF, 1) if isinstance(packed, int) else 1
 
     @property
@@ -147,13 +141,13 @@ class ForkJoin(Executor):
             yield from queue.reference("array") or ()
 
     def _queues(self) -> Iterator[JavaObject]:
-        return _objects(iter(self._this.reference("queues" if self._this.has("queues") else "workQueues") or ()))
+        return _objects(self._this.reference("queues" if self._this.has_field("queues") else "workQueues"))
 
 
 class FrameworkPool(Executor):
     """A pool that a framework's file describes."""
 
-    def __init__(self, pool: JavaObject, frames: Stacks, known: FrameworkClass) -> None:
+    def __init__(self, pool: JavaObject, frames: FramesOf, known: FrameworkClass) -> None:
         super().__init__(pool, frames, known.java_class.name)
         self._known = known
 
@@ -190,7 +184,7 @@ class Timer(Executor):
         return self.queue.required("queue").elements(1, self._stated_length() + 1)
 
 
-def enlist(thread: JavaThread, java: JavaObject, frames: Stacks, pools: dict[JavaObject, Executor]) -> None:
+def enlist(thread: JavaThread, java: JavaObject, frames: FramesOf, pools: dict[JavaObject, Executor]) -> None:
     """Add the thread to the executor that it works for, if there is one."""
     if isinstance(pool := java.field_of(f"{CONCURRENT}ForkJoinWorkerThread", "pool"), JavaObject):
         pools.setdefault(pool, ForkJoin(pool, frames, f"{CONCURRENT}ForkJoinPool")).workers.append(thread)
@@ -229,13 +223,15 @@ def _takes_every_task(queue: JavaObject) -> bool:
     if known is None:
         return False
     added = queue.java_class.lineage[: queue.java_class.lineage.index(known)]
-    if any(not owner.is_declared or "offer" in (method.name for method in owner.methods) for owner in added):
+    if any(
+        not owner.has(Service.DECLARATIONS) or "offer" in (method.name for method in owner.methods) for owner in added
+    ):
         return False
     this = Instance(queue, known)
-    return known.name in UNBOUNDED or (this.has("capacity") and this.field("capacity") == MAX_SIZE)
+    return known.name in UNBOUNDED or (this.has_field("capacity") and this.expect("capacity") == MAX_SIZE)
 
 
-def _framework_pool(worker: JavaObject, frames: Stacks) -> FrameworkPool | None:
+def _framework_pool(worker: JavaObject, frames: FramesOf) -> FrameworkPool | None:
     """Return the pool of a framework's worker, or None for any other object."""
     known_worker = described("worker", worker.java_class)
     if known_worker is None:
@@ -245,32 +241,30 @@ def _framework_pool(worker: JavaObject, frames: Stacks) -> FrameworkPool | None:
     return FrameworkPool(pool, frames, known) if known else None
 
 
-def _worker_of(java: JavaObject, frames: Stacks) -> JavaObject | None:
-    """Return its pool's worker.
-
-    A thread factory may wrap the worker in Runnables of its own, or keep it in a subclass of Thread.
-    """
+def _worker_of(java: JavaObject, frames: FramesOf) -> JavaObject | None:
+    """Return the pool's worker that a thread runs. A factory may wrap it, or keep it in a subclass of Thread."""
     holder = java.field_of("java.lang.Thread", "holder")
-    reached = [java, *_objects(iter([holder]))]
-    for found in islice(reached, MAX_SEARCHED):
-        name = found.java_class.name
-        if name.endswith("ThreadPoolExecutor$Worker") and found.has_field("this$0") and found.has_field("thread"):
-            if found.expect("thread") == java:
-                return found
-        elif _framework_pool(found, frames):
-            return found
+    reached = [java, *_objects([holder])]
+    for obj in islice(reached, MAX_SEARCHED):
+        name = obj.java_class.name
+        if name.endswith("ThreadPoolExecutor$Worker") and obj.has_field("this$0") and obj.has_field("thread"):
+            if obj.expect("thread") == java:
+                return obj
+        elif _framework_pool(obj, frames):
+            return obj
         else:
-            reached += _runnables_in(found)
+            reached += _runnables_in(obj)
     return None
 
 
-def _runnables_in(found: JavaObject) -> Iterator[JavaObject]:
+def _runnables_in(obj: JavaObject) -> Iterator[JavaObject]:
     """Yield the Runnables in its fields. An HPROF file has no types, so there the usual names must do."""
-    for field in found.java_class.instance_fields:
-        is_named_so = not found.java_class.is_declared and field.is_reference and RUNNABLE_NAME.fullmatch(field.name)
+    has_types = obj.java_class.has(Service.DECLARATIONS)
+    for field in obj.java_class.instance_fields:
+        is_named_so = not has_types and field.is_reference and RUNNABLE_NAME.fullmatch(field.name)
         if field.signature == "Ljava/lang/Runnable;" or is_named_so:
-            yield from _objects(iter([found.expect(field)]))
+            yield from _objects([obj.expect(field)])
 
 
-def _objects(values: Iterator[JavaValue] | None) -> Iterator[JavaObject]:
+def _objects(values: Iterable[JavaValue] | None) -> Iterator[JavaObject]:
     return (value for value in values or () if isinstance(value, JavaObject))

@@ -20,7 +20,7 @@ def queued_finalizers(objects: Objects) -> Backlog:
 
 
 def _referents(reference: JavaObject | None, length: int) -> Iterator[JavaObject]:
-    """Finalizer has a `next` of its own. The last in the queue points to itself."""
+    """Yield the queued objects. Finalizer hides the link with a `next` of its own; the last links to itself."""
     for _ in range(length):
         if reference is None:
             return

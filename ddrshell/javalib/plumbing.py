@@ -16,7 +16,7 @@ THREAD_MECHANICS = (
 
 def is_library(frame: Frame) -> bool:
     """Return whether a frame is of the class library, of a language's runtime, or of the glue for a lambda."""
-    name = frame.method.owner.name
+    name = frame.method.class_name
     return name.startswith(CLASS_LIBRARY) or "$$Lambda" in name or has_role("language_runtime", name, frame.method.name)
 
 

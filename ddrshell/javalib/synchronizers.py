@@ -32,38 +32,37 @@ def lock_of_condition(blocker: JavaObject) -> JavaObject | None:
     return blocker.required("this$0") if blocker.java_class.name in CONDITIONS else None
 
 
-def synchronizer(found: JavaObject) -> Synchronizer | None:
-    """None unless the object is a java.util.concurrent lock with an exclusive owner."""
-    java_class = found.java_class
-    owner = found.field_of(OWNABLE, "exclusiveOwnerThread")
+def synchronizer(lock: JavaObject) -> Synchronizer | None:
+    """Return who holds a java.util.concurrent lock exclusively, or None for a free lock or any other object."""
+    owner = lock.field_of(OWNABLE, "exclusiveOwnerThread")
     if not isinstance(owner, JavaObject):
         return None
     holds = 1
-    if java_class.extends(f"{LOCKS}.ReentrantLock$Sync"):
-        holds = found.integer("state")
-    elif java_class.extends(READ_WRITE):
-        holds = _reads_and_writes(found)[1]
-    return Synchronizer(found.address, owner.address, holds)
+    if lock.java_class.extends(f"{LOCKS}.ReentrantLock$Sync"):
+        holds = lock.integer("state")
+    elif lock.java_class.extends(READ_WRITE):
+        holds = _reads_and_writes(lock)[1]
+    return Synchronizer(lock.address, owner.address, holds)
 
 
-def read_count(found: JavaObject) -> int:
-    """How often it is held for reading; 0 unless it is a ReentrantReadWriteLock's."""
-    return _reads_and_writes(found)[0] if found.java_class.extends(READ_WRITE) else 0
+def read_count(lock: JavaObject) -> int:
+    """Return how often a ReentrantReadWriteLock is held for reading; 0 for any other lock."""
+    return _reads_and_writes(lock)[0] if lock.java_class.extends(READ_WRITE) else 0
 
 
 def _reads_and_writes(lock: JavaObject) -> tuple[int, int]:
-    """They are the upper and the lower half of the state."""
+    """Return the counts of read and write holds, which are the upper and the lower half of the state."""
     half = 32 if lock.field_slot("state").signature == "J" else 16
     state, mask = lock.integer("state"), (1 << half) - 1
     return (state >> half) & mask, state & mask
 
 
 def readers(lock: JavaObject, counted: Mapping[int, Sequence[tuple[int, int]]]) -> list[Synchronizer]:
-    """The lock notes its first reader. `counted` has the others, as (thread object, holds) by thread-local."""
+    """Return who holds a read lock. It notes its first reader; `counted` has (thread, holds) by thread-local."""
     first = lock.reference("firstReader")
-    found = [(first.address, lock.integer("firstReaderHoldCount"))] if first else []
-    found += counted.get(lock.required("readHolds").address, ())
-    return [Synchronizer(lock.address, thread, holds, shared=True) for thread, holds in found if holds > 0]
+    holders = [(first.address, lock.integer("firstReaderHoldCount"))] if first else []
+    holders += counted.get(lock.required("readHolds").address, ())
+    return [Synchronizer(lock.address, thread, holds, shared=True) for thread, holds in holders if holds > 0]
 
 
 def read_counters(thread: JavaObject) -> Iterator[tuple[int, int]]:
@@ -74,8 +73,8 @@ def read_counters(thread: JavaObject) -> Iterator[tuple[int, int]]:
 
 
 def queued(lock: JavaObject) -> Mapping[int, bool]:
-    """The objects of the threads in the lock's queue, front first, each with whether it wants to share the lock."""
-    found = {}
+    """Return the objects of the threads in the lock's queue, front first, with whether each wants to share it."""
+    waiters = {}
     tail = next(filter(None, (lock.field_of(owner, "tail") for owner in QUEUED)), None)
     for node in reversed(list(linked(tail, "prev"))):  # Only the links from the tail are always whole.
         if node.has_field("waiter"):
@@ -83,5 +82,5 @@ def queued(lock: JavaObject) -> Mapping[int, bool]:
         else:
             thread, shares = node.reference("thread"), node.reference("nextWaiter") is not None
         if thread:
-            found[thread.address] = shares
-    return found
+            waiters[thread.address] = shares
+    return waiters

@@ -1,9 +1,9 @@
 """What a java.lang.Thread of OpenJDK's class library says of its thread."""
 
+from ddrshell.javalib.collections.layout import seen_as
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, State
-from ddrshell.plumbing.errors import Damaged
 
 THREAD = "java.lang.Thread"
 # Thread.threadStatus is a JVMTI thread state, so the specification fixes these values.
@@ -21,7 +21,7 @@ STATUSES: dict[int, tuple[State, str | None]] = {
 
 
 def describe(thread: JavaThread, java: JavaObject) -> None:
-    # A subclass of Thread may declare fields of the same names.
+    """Fill in a thread's id, name, state and daemon flag from its java.lang.Thread."""
     java = as_thread(java)
     thread.java_id = java.integer("tid")
     holder = java.reference("holder") if java.has_field("holder") else java
@@ -34,15 +34,8 @@ def describe(thread: JavaThread, java: JavaObject) -> None:
 
 
 def as_thread(java: JavaObject) -> JavaObject:
-    """The object with only the fields that java.lang.Thread declares."""
-    if java.java_class.name == THREAD:
-        return java
-    base = next((owner for owner in java.java_class.lineage if owner.name == THREAD), None)
-    if base is None:
-        raise Damaged(f"the {java.java_class.name} at {java.address:#x} is not a Thread", java.address)
-    narrowed = JavaObject(java.object_model, java.address)
-    narrowed.java_class = base
-    return narrowed
+    """Return the object with only the fields that java.lang.Thread declares, which a subclass may hide."""
+    return java if java.java_class.name == THREAD else seen_as(java, THREAD)
 
 
 def thread_name(thread: JavaObject) -> str:

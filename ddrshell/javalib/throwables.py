@@ -31,14 +31,16 @@ OWN_CAUSES = {
 }
 
 
-class Place(NamedTuple):
+class TraceElement(NamedTuple):
     method: str  # with its class
     file: str | None
     line: int | None  # NATIVE_LINE in a native method
 
     def __str__(self) -> str:
-        where = (self.file or "Unknown Source") + (f":{self.line}" if self.file and (self.line or 0) > 0 else "")
-        return f"{self.method}({'Native Method' if self.line == NATIVE_LINE else where})"
+        if self.line == NATIVE_LINE:
+            return f"{self.method}(Native Method)"
+        line = f":{self.line}" if self.file and (self.line or 0) > 0 else ""
+        return f"{self.method}({self.file or 'Unknown Source'}{line})"
 
 
 class Thrown(NamedTuple):
@@ -46,35 +48,35 @@ class Thrown(NamedTuple):
     relation: str  # "", "Caused by" or "Suppressed"
     depth: int  # of suppression
     text: str
-    frames: Sequence[Place] | None  # None if the dump does not tell
+    frames: Sequence[TraceElement] | None  # None if the dump does not tell
     shared: int  # how many of the last frames the enclosing one has too
     is_repeat: bool = False
 
 
 def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
-    """It, what it suppressed, and its causes."""
-    pending: list[tuple[JavaObject, str, int, Sequence[Place]]] = [(first, "", 0, ())]
+    """Yield a Throwable, what it suppressed, and its causes, in the order of `printStackTrace`."""
+    pending: list[tuple[JavaObject, str, int, Sequence[TraceElement]]] = [(first, "", 0, ())]
     seen: set[JavaObject] = set()
     while pending:
-        found, relation, depth, enclosing = pending.pop()
-        if found in seen:
-            yield Thrown(found, relation, depth, readable(found) or "", (), 0, is_repeat=True)
+        throwable, relation, depth, enclosing = pending.pop()
+        if throwable in seen:
+            yield Thrown(throwable, relation, depth, readable(throwable) or "", (), 0, is_repeat=True)
             continue
         if len(seen) == MAX_THROWABLES:
             vm.problems.report(f"only the first {MAX_THROWABLES} causes are shown", first.address)
             return
-        seen.add(found)
+        seen.add(throwable)
         frames = None
-        with vm.problems.guard(f"the stack trace of {found.address:#x}"):
-            frames = _frames(vm, found)
+        with vm.problems.guard(f"the stack trace of {throwable.address:#x}"):
+            frames = _frames(vm, throwable)
         pairs = zip(reversed(frames or ()), reversed(enclosing), strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        yield Thrown(found, relation, depth, readable(found) or "", frames, shared)
-        cause, suppressed = (found.field_of(THROWABLE, name) for name in ("cause", "suppressedExceptions"))
-        if cause in (None, found):
-            owners = (owner for owner in OWN_CAUSES if found.java_class.extends(owner))
-            cause = next((found.field_of(owner, OWN_CAUSES[owner]) for owner in owners), None)
-        if isinstance(cause, JavaObject) and cause != found:
+        yield Thrown(throwable, relation, depth, readable(throwable) or "", frames, shared)
+        cause, suppressed = (throwable.field_of(THROWABLE, name) for name in ("cause", "suppressedExceptions"))
+        if cause in (None, throwable):
+            owners = (owner for owner in OWN_CAUSES if throwable.java_class.extends(owner))
+            cause = next((throwable.field_of(owner, OWN_CAUSES[owner]) for owner in owners), None)
+        if isinstance(cause, JavaObject) and cause != throwable:
             pending.append((cause, "Caused by", depth, frames or ()))
         pending += [(one, "Suppressed", depth + 1, frames or ()) for one in _suppressed(vm, suppressed)][::-1]
 
@@ -85,42 +87,39 @@ def _suppressed(vm: Vm, listed: JavaValue) -> list[JavaObject]:
     items = items_of(listed)
     if items is None:
         vm.problems.report(f"the suppressed exceptions in {listed!r} cannot be listed", listed.address)
-    return [
-        one
-        for one in _first(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
-        if isinstance(one, JavaObject)
-    ]
+    first = _first(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
+    return [one for one in first if isinstance(one, JavaObject)]
 
 
 def _first(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: JavaObject) -> list[Member]:
     """Return at most `limit` members, and report it if there are more."""
-    found = list(islice(members, limit + 1))
-    if len(found) > limit:
+    first = list(islice(members, limit + 1))
+    if len(first) > limit:
         vm.problems.report(f"only the first {limit:,} {what} are shown", owner.address)
-    return found[:limit]
+    return first[:limit]
 
 
-def _frames(vm: Vm, found: JavaObject) -> list[Place] | None:
-    """The VM's own record is turned into elements only when the program first asks for them."""
-    elements, record = found.field_of(THROWABLE, "stackTrace"), found.field_of(THROWABLE, "backtrace", "walkback")
+def _frames(vm: Vm, throwable: JavaObject) -> list[TraceElement] | None:
+    """Return the stack trace, or None if unknown. It is in the VM's own form until the program asks for it."""
+    elements, record = (
+        throwable.field_of(THROWABLE, "stackTrace"),
+        throwable.field_of(THROWABLE, "backtrace", "walkback"),
+    )
     if isinstance(elements, JavaObject) and elements.array_length:
-        return [
-            _place(element)
-            for element in _first(vm, elements, MAX_FRAMES, "frames", found)
-            if isinstance(element, JavaObject)
-        ]
+        first = _first(vm, elements, MAX_FRAMES, "frames", throwable)
+        return [_element(element) for element in first if isinstance(element, JavaObject)]
     if not isinstance(record, JavaObject):
         return []
     try:
         return [
-            Place(method.full_name, method.owner.source_file, NATIVE_LINE if method.modifiers & NATIVE else line)
-            for method, line in _first(vm, vm.backtrace(record), MAX_FRAMES, "frames", found)
+            TraceElement(method.full_name, method.source_file, NATIVE_LINE if method.modifiers & NATIVE else line)
+            for method, line in _first(vm, vm.backtrace(record), MAX_FRAMES, "frames", throwable)
         ]
     except Unsupported:
         return None
 
 
-def _place(element: JavaObject) -> Place:
+def _element(element: JavaObject) -> TraceElement:
     owner, method, file = (simple_value(element.expect(name)) for name in ("declaringClass", "methodName", "fileName"))
     line = element.integer("lineNumber")
-    return Place(f"{owner}.{method}", file if isinstance(file, str) else None, line if line != -1 else None)
+    return TraceElement(f"{owner}.{method}", file if isinstance(file, str) else None, line if line != -1 else None)

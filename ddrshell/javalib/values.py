@@ -15,13 +15,12 @@ from ddrshell.plumbing.problems import Problems
 BOXES = {
     f"java.lang.{name}" for name in ("Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double")
 }
+KEYWORDS = {None: "null", True: "true", False: "false"}
 MAX_DEPTH = 16
 MAX_COUNTED = 1000  # of the items that are not wanted; beyond that, the collection's own count is taken
 BUDGET = 2_000_000  # for one value: a primitive costs 1, an object OBJECT_COST, and text 1 for 8 characters
 OBJECT_COST = 10
 PIPE_BUDGET = 100 * BUDGET
-
-Reader = Callable[[JavaObject], Any]
 
 
 class Char(str):
@@ -42,13 +41,14 @@ class Pairs:
 
 
 def primitive(value: bool | int | float | str) -> Any:
+    """Return a primitive as plain data that JSON can hold, and that prints as in Java."""
     if isinstance(value, float) and not math.isfinite(value):
-        return Constant("NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity")
+        return Constant({"inf": "Infinity", "-inf": "-Infinity"}.get(str(float(value)), "NaN"))
     return Char(value) if isinstance(value, str) else value
 
 
 def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
-    """The value of a box, a String or an enum. Anything else comes back as it is."""
+    """Return the value of a box, a String or an enum. Anything else comes back as it is."""
     if not isinstance(value, JavaObject):
         return value
     java_class = value.java_class
@@ -57,11 +57,8 @@ def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
     if java_class.name in BOXES:
         content = value.expect("value")
         return content if content is None or isinstance(content, JavaObject) else primitive(content)
-    if java_class.extends("java.lang.Enum") and isinstance(
-        name := value.field_of("java.lang.Enum", "name"), JavaObject
-    ):
-        return Constant(string_text(name))
-    return value
+    name = java_class.extends("java.lang.Enum") and value.field_of("java.lang.Enum", "name")
+    return Constant(string_text(name)) if isinstance(name, JavaObject) else value
 
 
 class Items(list[Any]):
@@ -79,14 +76,10 @@ class Entries(dict[str, Any]):
 class PlainValues:
     """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
 
-    def __init__(
-        self, problems: Problems, budget: int = BUDGET, reader: Reader = lambda found: found, items: int | None = None
-    ) -> None:
+    def __init__(self, problems: Problems, budget: int, reader: Callable[[JavaObject], Any], items: int | None) -> None:
         """`reader` gives the plain form of an object that a plugin knows, and any other object back."""
         self.truncated = False
-        self._reader = reader
-        self._problems = problems
-        self._budget, self._items = budget, items
+        self._problems, self._budget, self._reader, self._items = problems, budget, reader, items
         self._totals: dict[int, int | None] = {}  # of the containers that were cut short
         self._enclosing: list[int] = []
 
@@ -106,24 +99,24 @@ class PlainValues:
         finally:
             self._enclosing.pop()
 
-    def _container(self, found: JavaObject) -> Any:
-        if (read := self._reader(found)) is not found:
+    def _container(self, obj: JavaObject) -> Any:
+        if (read := self._reader(obj)) is not obj:
             return self._nested(read, 0)
-        items = found.elements() if found.java_class.is_array else items_of(found)
+        items = obj.elements() if obj.java_class.is_array else items_of(obj)
         if items is not None:
-            listed = [self._inner(item) for item in self._affordable(items, found)]
-            return self._start_of(found, Items(listed)) if found.address in self._totals else listed
-        entries = entries_of(found)
+            listed = [self._inner(item) for item in self._affordable(items, obj)]
+            return self._start_of(obj, Items(listed)) if obj.address in self._totals else listed
+        entries = entries_of(obj)
         if entries is None:
-            return found
-        pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, found)]
+            return obj
+        pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, obj)]
         named = {key: value for key, value in pairs if type(key) is str}
         if len(named) != len(pairs):
-            return Pairs(found, pairs, self._totals.get(found.address, len(pairs)))
-        return self._start_of(found, Entries(named)) if found.address in self._totals else named
+            return Pairs(obj, pairs, self._totals.get(obj.address, len(pairs)))
+        return self._start_of(obj, Entries(named)) if obj.address in self._totals else named
 
     def _nested(self, data: Any, depth: int) -> Any:
-        """What a plugin's reader gave, with the objects in it converted too."""
+        """Return what a plugin's reader gave, with the objects in it converted too."""
         if isinstance(data, list | tuple) and depth < MAX_DEPTH:
             return [self._nested(item, depth + 1) for item in data]
         if isinstance(data, dict) and depth < MAX_DEPTH:
@@ -132,8 +125,8 @@ class PlainValues:
             return self._inner(data)
         return data if data is None or isinstance(data, str | int) else str(data)
 
-    def _start_of(self, found: JavaObject, start: Items | Entries) -> Items | Entries:
-        start.total = self._totals[found.address]
+    def _start_of(self, obj: JavaObject, start: Items | Entries) -> Items | Entries:
+        start.total = self._totals[obj.address]
         return start
 
     def _cut_short(self, owner: JavaObject) -> None:
@@ -142,6 +135,7 @@ class PlainValues:
             self._totals[owner.address] = stated_size(owner)
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
+        """Yield the items that are wanted and within the budget, and note the total if that is not all."""
         try:
             for number, item in enumerate(items):
                 if self._budget <= 0:
@@ -157,6 +151,7 @@ class PlainValues:
             self._problems.report(f"the rest of {owner!r} is missing: {damage}", damage.address)
 
     def _inner(self, value: JavaValue) -> Any:
+        """Convert a member. A damaged one is reported, and stays an object."""
         try:
             return self.of(value)
         except Damaged as damage:

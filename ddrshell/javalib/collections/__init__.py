@@ -8,29 +8,12 @@ from itertools import islice
 from typing import Any
 
 from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, lists, queues, sorted_maps, views
-from ddrshell.javalib.collections.layout import UTIL, Entries, Instance, Items, Layout, View, linked
+from ddrshell.javalib.collections.layout import UTIL, Entries, Instance, Items, Layout, View
+from ddrshell.javalib.collections.layout import linked as linked
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import Damaged
-
-__all__ = [
-    "ENTRIES",
-    "ITEMS",
-    "WRAPPERS",
-    "entries_of",
-    "exact_count",
-    "is_collection",
-    "is_queue",
-    "is_view",
-    "item_at",
-    "items_of",
-    "linked",
-    "may_store_elsewhere",
-    "size_of",
-    "standard_class",
-    "stated_size",
-    "unwrapped",
-]
 
 MAX_WRAPPERS = 32
 MAX_LAG = 10_000  # Each thread that is changing a concurrent collection may have yet to update its count.
@@ -48,6 +31,9 @@ WRAPPERS = {
     for name, view in READERS.items()
     if isinstance(view, View) and view.members is None and name != f"{UTIL}Properties"
 }
+SETS_OF_KEYS = {name: view.link for name, view in views.ITEMS.items() if view.members is views.keys and view.owns}
+LAYOUTS = {name: layout for name, layout in READERS.items() if isinstance(layout, Layout)}
+BACKING_ARRAYS = ("table", "elementData", "queue", "elements", "items", "array", "a")  # Their lengths are capacities.
 # An HPROF file has no interfaces, so there the usual superclasses must do.
 QUEUE_TYPES = {f"{UTIL}Queue", f"{UTIL}AbstractQueue", *queues.ITEMS}
 COLLECTION_TYPES = {f"{UTIL}{name}" for name in ("Collection", "Map", "AbstractCollection", "AbstractMap")}
@@ -65,12 +51,12 @@ def entries_of(mapping: JavaObject) -> Entries | None:
     return _members(mapping) if known and known.name in ENTRIES else None
 
 
-def size_of(found: JavaObject) -> int | None:
+def size_of(obj: JavaObject) -> int | None:
     """Return the length of an array, or what `size()` would give; None if unknown. It may have to count members."""
-    size = stated_size(found)
+    size = stated_size(obj)
     if size is not None:
         return size
-    for this, reader in _layers(found):  # An entry set has as many members as its map, though they are not stored.
+    for this, reader in _layers(obj):  # An entry set has as many members as its map, though they are not stored.
         if (members := _members(this.object)) is not None:
             return sum(1 for _ in members)
         if isinstance(reader, View) and reader.size:
@@ -78,17 +64,17 @@ def size_of(found: JavaObject) -> int | None:
     return None
 
 
-def stated_size(found: JavaObject) -> int | None:
+def stated_size(obj: JavaObject) -> int | None:
     """Return the size if it is known without reading the members. A concurrent collection's may lag by a few."""
-    if found.java_class.is_array:
-        return found.array_length
-    return next((reader.size(this) for this, reader in _layers(found) if reader.size), None)
+    if obj.java_class.is_array:
+        return obj.array_length
+    return next((reader.size(this) for this, reader in _layers(obj) if reader.size), None)
 
 
-def exact_count(found: JavaObject) -> int | None:
+def exact_count(obj: JavaObject) -> int | None:
     """Return the stated size, unless it may differ from the number of members in a sound dump."""
-    lags = any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(found))
-    return None if lags else stated_size(found)
+    lags = any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(obj))
+    return None if lags else stated_size(obj)
 
 
 def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
@@ -101,10 +87,10 @@ def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
     return islice(items_of(collection) or (), position, position + 1)
 
 
-def unwrapped(found: JavaObject) -> JavaObject:
+def unwrapped(obj: JavaObject) -> JavaObject:
     """Return the collection or the map behind any views that only guard it."""
-    inner = (this.object for this, reader in _layers(found) if isinstance(reader, Layout) or reader.members)
-    return next(inner, found)
+    inner = (this.object for this, reader in _layers(obj) if isinstance(reader, Layout) or reader.members)
+    return next(inner, obj)
 
 
 def standard_class(java_class: JavaClass) -> JavaClass | None:
@@ -141,16 +127,13 @@ def may_store_elsewhere(java_class: JavaClass) -> bool:
     known = standard_class(java_class)
     if known is None or known is java_class:
         return False
-    added = [owner for owner in java_class.lineage[: java_class.lineage.index(known)] if not _is_library(owner)]
+    subclasses = java_class.lineage[: java_class.lineage.index(known)]
+    added = [owner for owner in subclasses if not owner.name.startswith("java.")]
     if not any(field.is_reference and not field.is_static for owner in added for field in owner.declared_fields):
         return False
-    return not java_class.is_declared or any(
+    return not java_class.has(Service.DECLARATIONS) or any(
         method.name == "size" and method.signature == "()I" for owner in added for method in owner.methods
     )
-
-
-def _is_library(java_class: JavaClass) -> bool:
-    return java_class.name.startswith("java.")
 
 
 def _reader(java_class: JavaClass) -> Layout | View | None:
@@ -161,30 +144,30 @@ def _link(java_class: JavaClass, view: View) -> str | None:
     return next(filter(java_class.instance_field, view.link.split()), None)
 
 
-def _layers(found: JavaObject, trusting: bool = False) -> list[tuple[Instance, Layout | View]]:
+def _layers(obj: JavaObject, trusting: bool = False) -> list[tuple[Instance, Layout | View]]:
     """Return the views from the outside in, and last what stores the members; nothing if any of them is unknown."""
     layers: list[tuple[Instance, Layout | View]] = []
     for _ in range(MAX_WRAPPERS):
-        known = standard_class(found.java_class)
+        known = standard_class(obj.java_class)
         reader = _reader(known) if known else None
-        if not (known and reader) or (not trusting and _stores_elsewhere(found, known)):
+        if not (known and reader) or (not trusting and _stores_elsewhere(obj, known)):
             return []
-        this = Instance(found, known)
+        this = Instance(obj, known)
         if layers and (known.name in ENTRIES) != _shows_a_map(*layers[-1]):
-            raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {found!r}", found.address)
+            raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {obj!r}", obj.address)
         layers.append((this, reader))
         if isinstance(reader, Layout):
             return layers
-        found = this.required(_link(known, reader) or reader.link)
-    raise Damaged(f"{found!r} is wrapped more than {MAX_WRAPPERS} deep", found.address)
+        obj = this.required(_link(known, reader) or reader.link)
+    raise Damaged(f"{obj!r} is wrapped more than {MAX_WRAPPERS} deep", obj.address)
 
 
 def _shows_a_map(this: Instance, reader: Layout | View) -> bool:
     return this.java_class.name in ENTRIES or reader.members in views.OF_MAPS
 
 
-def _members(found: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
-    layers, members = _layers(found, trusting), None
+def _members(obj: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
+    layers, members = _layers(obj, trusting), None
     if len(layers) == 2 and layers[0][1].members is views.part:  # A part of an array is not read up to there.
         (part, _), (whole, layout) = layers
         if isinstance(layout, Layout) and layout.array:
@@ -202,34 +185,35 @@ def _checked(this: Instance, layout: Layout) -> Iterator[Any] | None:
     """Return the members. A link that became null looks like the end of a chain; only the count shows the loss."""
 
     def counted(members: Iterator[Any]) -> Iterator[Any]:
-        found = 0
+        linked_in = 0
         for member in members:
-            found += 1
+            linked_in += 1
             yield member
         size = layout.size(this) if layout.size else None
-        if size is not None and found < size - MAX_LAG * layout.lags:
-            owner = this.object
-            raise Damaged(f"{owner!r} counts {size:,} members, but only {found:,} are linked in", owner.address)
+        if size is not None and linked_in < size - MAX_LAG * layout.lags:
+            raise Damaged(
+                f"{this.object!r} counts {size:,} members, but only {linked_in:,} are linked in", this.address
+            )
 
     members = layout.members(this)
     return None if members is None else counted(members)
 
 
-def _stores_elsewhere(found: JavaObject, known: JavaClass) -> bool:
+def _stores_elsewhere(obj: JavaObject, known: JavaClass) -> bool:
     """Return whether a subclass seems to keep members in fields of its own, so that the inherited ones mislead."""
-    if not may_store_elsewhere(found.java_class):
+    if not may_store_elsewhere(obj.java_class):
         return False
-    added = (field for field in found.java_class.instance_fields if field.declared_in not in known.lineage)
-    held = [value for value in map(found.expect, added) if isinstance(value, JavaObject) and value != found]
+    added = (field for field in obj.java_class.instance_fields if field.declared_in not in known.lineage)
+    held = [value for value in map(obj.expect, added) if isinstance(value, JavaObject) and value != obj]
     others = [value for value in held if is_collection(value.java_class) and not _is_empty(value)]
-    if found.java_class.is_declared:  # It overrides size().
-        return bool(others) or (bool(held) and _is_empty(found))
+    if obj.java_class.has(Service.DECLARATIONS):  # It overrides size().
+        return bool(others) or (bool(held) and _is_empty(obj))
     if is_queue(known) and any(is_queue(other.java_class) for other in others):
         return True
-    return bool(others) and _is_empty(found)
+    return bool(others) and _is_empty(obj)
 
 
-def _is_empty(found: JavaObject) -> bool:
+def _is_empty(obj: JavaObject) -> bool:
     """Return whether its inherited fields show that it is empty."""
-    members = _members(found, trusting=True)
+    members = _members(obj, trusting=True)
     return members is not None and not any(True for _ in members)

@@ -11,6 +11,7 @@ from ddrshell.javalib.collections.layout import (
     CONCURRENT,
     MAX_SIZE,
     Entries,
+    Hashing,
     Instance,
     Layout,
     linked,
@@ -23,36 +24,32 @@ from ddrshell.plumbing.problems import bounded
 if TYPE_CHECKING:
     from ddrshell.model.many import Array, Many
 
-NAME = f"{CONCURRENT}ConcurrentHashMap"
 # The head of a bin that is no plain list has a negative hash.
 MOVED = -1
 TREE_BIN = -2
 MAX_BULK_CHAIN = 64
 
 
-def bin_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
-    """Yield the nodes among which a key with this spread hash code would be."""
-    return _bin(table, code % table.array_length)
-
-
 def keys_in_bulk(many: "Many", mapping: JavaObject) -> "Array":
     """Return the addresses of its keys. While its table grows, some may come twice."""
     import numpy as np
 
-    found = [np.zeros(0, np.int64)]
+    parts = [np.zeros(0, np.int64)]
     for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
         nodes = many.elements(table)
         trees = many.having(nodes, "first")
         nodes[trees] = many.fields(nodes[trees], "first")[0]
         for _ in range(MAX_BULK_CHAIN):
             keys, nodes = many.fields(nodes[nodes != 0], "key", "next")
-            found.append(keys[keys != 0])
+            parts.append(keys[keys != 0])
         if nodes.any():
             raise Damaged(f"a bin of the map at {mapping.address:#x} is too long", mapping.address)
-    return np.concatenate(found)
+    return np.concatenate(parts)
 
 
-def _bin(table: JavaObject, index: int) -> Iterator[JavaObject]:
+def _bin_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
+    """Yield the nodes among which a key with this spread hash code would be."""
+    index = code % table.array_length
     return _nodes(table[index], table.array_length, index)
 
 
@@ -70,7 +67,7 @@ def _nodes(head: JavaValue, length: int, index: int) -> Iterator[JavaObject]:
 
 
 def _entries(this: Instance) -> Entries:
-    if not this.has("table"):  # Up to JDK 7 it is several plain tables.
+    if not this.has_field("table"):  # Up to JDK 7 it is several plain tables.
         for segment in this.required("segments"):
             if isinstance(segment, JavaObject):
                 yield from chained_entries(segment.reference("table"))
@@ -81,11 +78,12 @@ def _entries(this: Instance) -> Entries:
 
 
 def _size(this: Instance) -> int | None:
-    base = this.field("baseCount") if this.has("baseCount") else None
+    base = this.expect("baseCount") if this.has_field("baseCount") else None
     if not isinstance(base, int):
         return None
     total = max(striped_sum(base, this.reference("counterCells")), 0)  # A removal may be counted before its insertion.
-    return bounded(total, MAX_SIZE, "the size of the map", this.object.address)
+    return bounded(total, MAX_SIZE, "the size of the map", this.address)
 
 
-ENTRIES = {NAME: Layout(_entries, _size, lags=True)}
+HASHING = Hashing("val", lambda code: (code ^ (code >> 16)) & MAX_SIZE, _bin_for)
+ENTRIES = {f"{CONCURRENT}ConcurrentHashMap": Layout(_entries, _size, lags=True, hashing=HASHING)}

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 from ddrshell.javalib.collections.layout import (
     EMPTY,
+    MAX_SIZE,
     UTIL,
     Entries,
+    Hashing,
     Instance,
     Layout,
     after_header,
-    counter,
+    counted_in,
     linked,
     linked_values,
 )
 from ddrshell.model.objects import JavaObject, JavaValue
-
-THREAD_LOCAL_MAP = "java.lang.ThreadLocal$ThreadLocalMap"
 
 
 def chained_entries(table: JavaObject | None, key_field: str = "key") -> Entries:
@@ -27,7 +27,7 @@ def chained_entries(table: JavaObject | None, key_field: str = "key") -> Entries
         yield from ((key, value) for _, (key, value) in linked_values(bucket, "next", key_field, "value"))
 
 
-def bucket_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
+def _bucket_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
     """Yield the nodes among which a key with this spread hash code would be."""
     return linked(table[code % table.array_length], "next")
 
@@ -39,12 +39,27 @@ def thread_local_entries(mapping: JavaValue) -> Entries:
             yield entry.expect("referent"), entry.expect("value")
 
 
+def thread_local_entry(mapping: JavaValue, local: JavaObject) -> JavaObject | None:
+    """Return a ThreadLocalMap's entry for a ThreadLocal, or None. It probes from the hash code to the next gap."""
+    table = mapping.reference("table") if isinstance(mapping, JavaObject) else None
+    start = local.field_of("java.lang.ThreadLocal", "threadLocalHashCode")
+    if table is None or not isinstance(start, int):
+        return None
+    for step in range(table.array_length):
+        entry = table[(start + step) % table.array_length]
+        if not isinstance(entry, JavaObject):
+            break
+        if entry.expect("referent") == local:
+            return entry
+    return None
+
+
 def _buckets(this: Instance) -> Entries:
     return chained_entries(this.reference("table"))
 
 
 def _in_linked_order(this: Instance) -> Entries:
-    nodes = after_header(this, "after") if this.has("header") else linked(this.field("head"), "after")
+    nodes = after_header(this, "after") if this.has_field("header") else linked(this.expect("head"), "after")
     return ((node.expect("key"), node.expect("value")) for node in nodes)
 
 
@@ -59,6 +74,7 @@ def _weak_entries(this: Instance) -> Entries:
 
 
 def _alternating(this: Instance) -> Entries:
+    """Return the entries of a table in which each key is followed by its value."""
     cells = this.required("table").elements()
     return ((key, value) for key, value in zip(cells, cells, strict=False) if key is not None)
 
@@ -70,22 +86,23 @@ def _enum_map(this: Instance) -> Entries:
 
 
 def _single(key: str, value: str) -> Layout:
-    return Layout(lambda this: iter([(this.field(key), this.field(value))]), lambda this: 1)
+    return Layout(lambda this: iter([(this.expect(key), this.expect(value))]), lambda this: 1)
 
 
+HASH_MAP = Hashing("value", lambda code: code ^ (code >> 16), _bucket_for)
 ENTRIES = {
-    f"{UTIL}HashMap": Layout(_buckets, counter("size")),
-    f"{UTIL}LinkedHashMap": Layout(_in_linked_order, counter("size")),
-    f"{UTIL}Hashtable": Layout(_buckets, counter("count")),
-    f"{UTIL}EnumMap": Layout(_enum_map, counter("size")),
-    f"{UTIL}IdentityHashMap": Layout(lambda this: _unmasked(this, _alternating(this)), counter("size")),
+    f"{UTIL}HashMap": counted_in("size", _buckets, HASH_MAP),
+    f"{UTIL}LinkedHashMap": counted_in("size", _in_linked_order, HASH_MAP),
+    f"{UTIL}Hashtable": counted_in("count", _buckets, Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)),
+    f"{UTIL}EnumMap": counted_in("size", _enum_map),
+    f"{UTIL}IdentityHashMap": counted_in("size", lambda this: _unmasked(this, _alternating(this))),
     f"{UTIL}WeakHashMap": Layout(_weak_entries),  # Its own count includes entries whose keys are gone.
     f"{UTIL}Collections$EmptyMap": EMPTY,
     f"{UTIL}Collections$SingletonMap": _single("k", "v"),
     f"{UTIL}ImmutableCollections$Map1": _single("k0", "v0"),
     f"{UTIL}ImmutableCollections$MapN": Layout(_alternating),
     f"{UTIL}stream.Collectors$Partition": Layout(
-        lambda this: iter([(False, this.field("forFalse")), (True, this.field("forTrue"))])
+        lambda this: iter([(False, this.expect("forFalse")), (True, this.expect("forTrue"))])
     ),
-    THREAD_LOCAL_MAP: Layout(lambda this: thread_local_entries(this.object)),
+    "java.lang.ThreadLocal$ThreadLocalMap": Layout(lambda this: thread_local_entries(this.object)),
 }

@@ -19,38 +19,39 @@ ALL_REMEMBERED = 1 << 20
 REMEMBERED_STEP = 1024
 
 
-class Instance:
+class Instance(JavaObject):
     """An object seen as one of its superclasses, so that a subclass's field of the same name cannot mislead."""
 
-    def __init__(self, found: JavaObject, seen_as: JavaClass) -> None:
-        self.object, self.java_class = found, seen_as
-
-    def has(self, name: str) -> bool:
-        return self.java_class.instance_field(name) is not None
-
-    def field(self, name: str) -> JavaValue:
-        return self.object.expect(self.java_class.instance_field(name) or name)
+    def __init__(self, obj: JavaObject, owner: JavaClass) -> None:
+        super().__init__(obj.object_model, obj.address)
+        self.object, self.java_class = obj, owner
 
     def static(self, name: str) -> JavaValue:
-        return self.object.object_model.static(self.java_class, name)
-
-    def reference(self, name: str) -> JavaObject | None:
-        value = self.field(name)
-        return value if isinstance(value, JavaObject) else None
-
-    def required(self, name: str) -> JavaObject:
-        value = self.reference(name)
-        if value is None:
-            raise Damaged(f"{name} of {self.object!r} is null", self.object.address)
-        return value
+        return self.object_model.static(self.java_class, name)
 
     def count(self, name: str, limit: int = MAX_SIZE) -> int:
         """Return an int field, or the value of an AtomicInteger in it. One outside 0 to `limit` is damage."""
-        value = self.field(name)
+        value = self.expect(name)
         if isinstance(value, JavaObject):
             value = value.integer("value")
         what = f"{self.java_class.name}.{name}"
-        return bounded(value if isinstance(value, int) else -1, limit, what, self.object.address)
+        return bounded(value if isinstance(value, int) else -1, limit, what, self.address)
+
+
+def seen_as(obj: JavaObject, class_name: str) -> Instance:
+    """Return the object with only the fields of the superclass that has this name."""
+    owner = next((owner for owner in obj.java_class.lineage if owner.name == class_name), None)
+    if owner is None:
+        raise Damaged(f"the {obj.java_class.name} at {obj.address:#x} is not a {class_name}", obj.address)
+    return Instance(obj, owner)
+
+
+class Hashing(NamedTuple):
+    """How a map finds a key in its array `table`, whose bins are chains of nodes with `key` and `next`."""
+
+    value_field: str  # of a node
+    spread: Callable[[int], int]  # from a key's hash code to the one that picks its bin
+    nodes: Callable[[JavaObject, int], Iterator[JavaObject]]  # of the bin for such a code in a table
 
 
 class Layout(NamedTuple):
@@ -60,6 +61,8 @@ class Layout(NamedTuple):
     size: Callable[[Instance], int | None] | None = None  # None: it keeps no count, so its members are counted
     lags: bool = False  # Its count is updated after its links, so the two may differ in a sound dump.
     array: str | None = None  # the field whose array has item N at index N
+    count_path: str | None = None  # the fields that lead to its exact size
+    hashing: Hashing | None = None
 
 
 class View(NamedTuple):
@@ -75,6 +78,11 @@ class View(NamedTuple):
 def counter(name: str) -> Callable[[Instance], int]:
     """Return a reader of the count in this field."""
     return lambda this: this.count(name)
+
+
+def counted_in(field: str, members: Callable[[Instance], Iterator[Any]], hashing: Hashing | None = None) -> Layout:
+    """Return the layout of a collection that keeps its exact size in an int field."""
+    return Layout(members, counter(field), count_path=field, hashing=hashing)
 
 
 def linked(first: JavaValue, link: str) -> Iterator[JavaObject]:
@@ -110,24 +118,20 @@ def after_header(this: Instance, link: str) -> Iterator[JavaObject]:
     return takewhile(lambda node: node != header, linked(header.expect(link), link))
 
 
-def leading(array: str, size: str) -> Layout:
+def array_prefix(array: str, size: str) -> Layout:
     """Return the layout of a collection whose items are the first elements of an array."""
 
     def items(this: Instance) -> Items:
         elements = this.required(array)
         return elements.elements(0, this.count(size, elements.array_length))
 
-    return Layout(items, counter(size), array=array)
+    return Layout(items, counter(size), array=array, count_path=size)
 
 
 def ring(elements: JavaObject, start: int, length: int) -> Items:
     """Yield the items of a circular buffer."""
     yield from elements.elements(start, start + length)
     yield from elements.elements(0, start + length - elements.array_length)
-
-
-def present(items: Items) -> Items:
-    return (item for item in items if item is not None)
 
 
 def striped_sum(base: int, cells: JavaObject | None) -> int:

@@ -13,37 +13,41 @@ from ddrshell.javalib.collections.layout import (
     Items,
     Layout,
     after_header,
+    array_prefix,
+    counted_in,
     counter,
-    leading,
     linked_values,
-    present,
 )
 from ddrshell.model.objects import JavaObject
 
 
 def _whole(array: str) -> Layout:
+    """Return the layout of a collection whose items are all the elements of an array."""
     return Layout(
-        lambda this: this.required(array).elements(), lambda this: this.required(array).array_length, array=array
+        lambda this: this.required(array).elements(),
+        lambda this: this.required(array).array_length,
+        array=array,
+        count_path=f"{array}.length",
     )
 
 
 def _linked_list(this: Instance) -> Items:
-    if this.has("header"):
+    if this.has_field("header"):
         return (node.expect("element") for node in after_header(this, "next"))
-    return (item for _, (item,) in linked_values(this.field("first"), "next", "item"))
+    return (item for _, (item,) in linked_values(this.expect("first"), "next", "item"))
 
 
 def _one_or_two(this: Instance) -> Items:
-    yield this.field("e0")
+    yield this.expect("e0")
     # A missing second element is null in older releases, and a marker in newer ones.
-    objects = this.object.object_model
+    objects = this.object_model
     owners = (owner for owner in objects.classes.named(f"{UTIL}ImmutableCollections") if owner.static_field("EMPTY"))
-    if (second := this.field("e1")) not in (None, *(objects.static(owner, "EMPTY") for owner in owners)):
+    if (second := this.expect("e1")) not in (None, *(objects.static(owner, "EMPTY") for owner in owners)):
         yield second
 
 
 def _enum_set(this: Instance) -> Items:
-    bits = this.field("elements")
+    bits = this.expect("elements")
     words = list(bits) if isinstance(bits, JavaObject) else [bits]
     for index, constant in enumerate(islice(this.required("universe"), 64 * len(words))):
         word = words[index // 64]
@@ -51,15 +55,15 @@ def _enum_set(this: Instance) -> Items:
             yield constant
 
 
-SINGLETON = Layout(lambda this: iter([this.field("element")]), lambda this: 1)
+SINGLETON = Layout(lambda this: iter([this.expect("element")]), lambda this: 1)
 ITEMS = {
-    f"{UTIL}ArrayList": leading("elementData", "size"),
-    f"{UTIL}Vector": leading("elementData", "elementCount"),
-    f"{UTIL}LinkedList": Layout(_linked_list, counter("size")),
+    f"{UTIL}ArrayList": array_prefix("elementData", "size"),
+    f"{UTIL}Vector": array_prefix("elementData", "elementCount"),
+    f"{UTIL}LinkedList": counted_in("size", _linked_list),
     f"{UTIL}Arrays$ArrayList": _whole("a"),
     f"{UTIL}RegularEnumSet": Layout(_enum_set),
     f"{UTIL}JumboEnumSet": Layout(_enum_set),
-    f"{UTIL}Collections$CopiesList": Layout(lambda this: repeat(this.field("element"), this.count("n")), counter("n")),
+    f"{UTIL}Collections$CopiesList": Layout(lambda this: repeat(this.expect("element"), this.count("n")), counter("n")),
     f"{UTIL}Collections$EmptyList": EMPTY,
     f"{UTIL}Collections$EmptySet": EMPTY,
     f"{UTIL}Collections$SingletonList": SINGLETON,
@@ -67,6 +71,6 @@ ITEMS = {
     f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two),
     f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two),
     f"{UTIL}ImmutableCollections$ListN": _whole("elements"),
-    f"{UTIL}ImmutableCollections$SetN": Layout(lambda this: present(this.required("elements").elements())),
+    f"{UTIL}ImmutableCollections$SetN": Layout(lambda this: filter(None, this.required("elements"))),
     f"{CONCURRENT}CopyOnWriteArrayList": _whole("array"),
 }

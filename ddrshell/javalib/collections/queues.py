@@ -10,8 +10,8 @@ from ddrshell.javalib.collections.layout import (
     Instance,
     Items,
     Layout,
+    array_prefix,
     counter,
-    leading,
     linked,
     linked_values,
     ring,
@@ -22,7 +22,7 @@ from ddrshell.model.objects import JavaValue
 from ddrshell.plumbing.problems import bounded
 
 
-def _between(array: str, head: str, tail: str) -> Layout:
+def _ring(array: str, head: str, tail: str) -> Layout:
     """Return the layout of a circular buffer that knows both of its ends."""
 
     def size(this: Instance) -> int:
@@ -49,13 +49,13 @@ def _concurrent_deque(this: Instance) -> Items:
 
 def _transfer_queue(this: Instance) -> Items:
     """Yield its items. Other nodes stand for waiting consumers; a node that is done with holds null or itself."""
-    nodes = linked_values(this.field("head"), "next", "isData", "item")
+    nodes = linked_values(this.expect("head"), "next", "isData", "item")
     return (item for node, (is_data, item) in nodes if is_data and item is not None and item != node)
 
 
 def _delayed_work(this: Instance) -> Instance:
     """Return what has the heap of tasks. Up to JDK 6 that is the PriorityQueue of a DelayQueue."""
-    if not this.has("dq"):
+    if not this.has_field("dq"):
         return this
     inner = this.required("dq").required("q")
     return Instance(inner, inner.java_class)
@@ -65,22 +65,22 @@ def _padded_ring(head_index: str, array: str, ends: str, size: str) -> Layout:
     """Return the layout of a circular buffer that keeps its ends in an array, at places that static fields give."""
 
     def items(this: Instance) -> Items | None:
-        if not (this.has(ends) and this.java_class.static_field(head_index)):
+        if not (this.has_field(ends) and this.java_class.static_field(head_index)):
             return None
         elements, place = this.required(array), this.static(head_index)
         head = next(this.required(ends).elements(place), None) if isinstance(place, int) else None
-        start = bounded(head if isinstance(head, int) else -1, elements.array_length, "the head", this.object.address)
+        start = bounded(head if isinstance(head, int) else -1, elements.array_length, "the head", this.address)
         return ring(elements, start, this.count(size, elements.array_length))
 
-    return Layout(items, lambda this: this.count(size) if this.has(size) else None, lags=True)
+    return Layout(items, lambda this: this.count(size) if this.has_field(size) else None, lags=True)
 
 
 def _stack(array: str, top: str) -> Layout:
     """Return the layout of a stack that keeps the index of its last item."""
 
     def depth(this: Instance) -> int:
-        index, length = this.field(top), this.required(array).array_length
-        return bounded(index + 1 if isinstance(index, int) else -1, length, "the stack's depth", this.object.address)
+        index, length = this.expect(top), this.required(array).array_length
+        return bounded(index + 1 if isinstance(index, int) else -1, length, "the stack's depth", this.address)
 
     return Layout(lambda this: this.required(array).elements(0, depth(this)), depth)
 
@@ -93,21 +93,21 @@ def framework_layout(java_class: JavaClass) -> Layout | None:
     layout, fields = known.table["layout"], known.table["fields"]
     if layout == "padded_ring":
         return _padded_ring(known.table["head_index"], **fields)
-    return _stack(**fields) if layout == "stack" else _between(**fields)
+    return _stack(**fields) if layout == "stack" else _ring(**fields)
 
 
-HEAP = leading("queue", "size")
+HEAP = array_prefix("queue", "size")
 ITEMS = {
-    f"{UTIL}ArrayDeque": _between("elements", "head", "tail"),
+    f"{UTIL}ArrayDeque": _ring("elements", "head", "tail"),
     f"{UTIL}PriorityQueue": HEAP,
     f"{CONCURRENT}PriorityBlockingQueue": HEAP,
     f"{CONCURRENT}ScheduledThreadPoolExecutor$DelayedWorkQueue": Layout(
         lambda this: HEAP.members(_delayed_work(this)), lambda this: _delayed_work(this).count("size")
     ),
-    f"{CONCURRENT}ArrayBlockingQueue": Layout(_array_queue, counter("count")),
-    f"{CONCURRENT}LinkedBlockingQueue": Layout(lambda this: _node_items(this.field("head")), counter("count"), True),
-    f"{CONCURRENT}LinkedBlockingDeque": Layout(lambda this: _node_items(this.field("first")), counter("count"), True),
-    f"{CONCURRENT}ConcurrentLinkedQueue": Layout(lambda this: _node_items(this.field("head"))),
+    f"{CONCURRENT}ArrayBlockingQueue": counted_in("count", _array_queue),
+    f"{CONCURRENT}LinkedBlockingQueue": Layout(lambda this: _node_items(this.expect("head")), counter("count"), True),
+    f"{CONCURRENT}LinkedBlockingDeque": Layout(lambda this: _node_items(this.expect("first")), counter("count"), True),
+    f"{CONCURRENT}ConcurrentLinkedQueue": Layout(lambda this: _node_items(this.expect("head"))),
     f"{CONCURRENT}ConcurrentLinkedDeque": Layout(_concurrent_deque),
     f"{CONCURRENT}LinkedTransferQueue": Layout(_transfer_queue),
     f"{CONCURRENT}SynchronousQueue": EMPTY,  # It hands each item from one thread to another, and holds none.

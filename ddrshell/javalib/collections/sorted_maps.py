@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ddrshell.javalib.collections.layout import CONCURRENT, UTIL, Entries, Instance, Layout, counter, linked
+from ddrshell.javalib.collections.layout import CONCURRENT, UTIL, Entries, Instance, Layout, counted_in, linked
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
@@ -15,13 +15,14 @@ from ddrshell.plumbing.errors import Damaged
 TREE_MAP = f"{UTIL}TreeMap"
 SKIP_LIST_MAP = f"{CONCURRENT}ConcurrentSkipListMap"
 INTEGRAL = {f"java.lang.{name}" for name in ("Byte", "Character", "Short", "Integer", "Long")}
+MAX_TREE_DEPTH = 128  # far more than a balanced tree can have
 
 
 def in_range(this: Instance, entries: Entries) -> Entries | None:
     """Return the entries of a sub-map. Return None if only the program's own code can compare keys with its bounds."""
-    low, high = this.field("lo"), this.field("hi")
-    has_low = not this.field("fromStart") if this.has("fromStart") else low is not None
-    has_high = not this.field("toEnd") if this.has("toEnd") else high is not None
+    low, high = this.expect("lo"), this.expect("hi")
+    has_low = not this.expect("fromStart") if this.has_field("fromStart") else low is not None
+    has_high = not this.expect("toEnd") if this.has_field("toEnd") else high is not None
     mapping, least, most = this.required("m"), _rank(low), _rank(high)
     has_comparator = any(mapping.field_of(owner, "comparator") for owner in (TREE_MAP, SKIP_LIST_MAP))
     if (has_low and (has_comparator or least is None)) or (has_high and (has_comparator or most is None)):
@@ -30,8 +31,8 @@ def in_range(this: Instance, entries: Entries) -> Entries | None:
     def is_beyond(key: JavaValue, bound: Any, inclusive: str, is_upper: bool) -> bool:
         rank = _rank(key)
         if type(rank) is not type(bound):
-            raise Damaged(f"{key!r} cannot be compared with a bound of {this.object!r}", this.object.address)
-        return not this.field(inclusive) if rank == bound else (rank > bound) == is_upper
+            raise Damaged(f"{key!r} cannot be compared with a bound of {this.object!r}", this.address)
+        return not this.expect(inclusive) if rank == bound else (rank > bound) == is_upper
 
     def inside() -> Entries:
         for key, value in entries:
@@ -40,11 +41,28 @@ def in_range(this: Instance, entries: Entries) -> Entries | None:
             if not (has_low and is_beyond(key, least, "loInclusive", is_upper=False)):
                 yield key, value
 
-    if this.object.java_class.name.endswith("$DescendingSubMap") or (
-        this.has("isDescending") and this.field("isDescending")
-    ):
+    is_descending = this.has_field("isDescending") and this.expect("isDescending")
+    if is_descending or this.object.java_class.name.endswith("$DescendingSubMap"):
         return backwards(this, inside())
     return inside()
+
+
+def tree_entries_for(tree: JavaObject, key: str | int) -> list[JavaObject] | None:
+    """Return a TreeMap's entry for a key as a list of one or none. Return None if its order cannot be followed."""
+    if tree.field_of(TREE_MAP, "comparator"):
+        return None
+    node = tree.field_of(TREE_MAP, "root")
+    wanted = key.encode("utf-16-be", "surrogatepass") if isinstance(key, str) else key
+    for _ in range(MAX_TREE_DEPTH):
+        if not isinstance(node, JavaObject):
+            return []
+        rank = _rank(node.expect("key"))
+        if type(rank) is not type(wanted):
+            return None
+        if rank == wanted:
+            return [node]
+        node = node.expect("left" if wanted < rank else "right")
+    return None
 
 
 def backwards(_: Instance, members: Iterator[Any]) -> Iterator[Any]:
@@ -84,4 +102,4 @@ def _skip_list(this: Instance) -> Entries:
             yield key, value
 
 
-ENTRIES = {TREE_MAP: Layout(_tree, counter("size")), SKIP_LIST_MAP: Layout(_skip_list)}
+ENTRIES = {TREE_MAP: counted_in("size", _tree), SKIP_LIST_MAP: Layout(_skip_list)}

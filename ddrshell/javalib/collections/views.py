@@ -13,7 +13,7 @@ from ddrshell.javalib.collections.sorted_maps import backwards, in_range
 OUTER = "this$0"
 
 
-def _keys(this: Instance, entries: Entries) -> Items:
+def keys(this: Instance, entries: Entries) -> Items:
     return _in_order(this, (key for key, _ in entries))
 
 
@@ -22,7 +22,7 @@ def _values(this: Instance, entries: Entries) -> Items:
 
 
 def _in_order(this: Instance, items: Items) -> Items:
-    return backwards(this, items) if this.has("reversed") and this.field("reversed") else items
+    return backwards(this, items) if this.has_field("reversed") and this.expect("reversed") else items
 
 
 def _unstored(_this: Instance, _entries: Entries) -> None:
@@ -30,14 +30,16 @@ def _unstored(_this: Instance, _entries: Entries) -> None:
 
 
 def part(this: Instance, items: Items) -> Items:
+    """Return the items of a sub-list, given those of the whole list."""
     return islice(items, this.count("offset"), this.count("offset") + this.count("size"))
 
 
 def _of_outer(members: Callable[[Instance, Entries], Iterator[Any] | None], *names: str) -> dict[str, View]:
+    """Return the views for inner classes that show the map which encloses them."""
     return {f"{UTIL}{name}": View(OUTER, members) for name in names}
 
 
-OF_MAPS = (_keys, _values, _unstored)
+OF_MAPS = (keys, _values, _unstored)
 HASHED = ("HashMap", "Hashtable", "EnumMap", "IdentityHashMap", "WeakHashMap")
 GUARDS = ("Checked", "Synchronized", "Unmodifiable")
 RANGE = View("m", in_range, lambda this: None)
@@ -48,15 +50,15 @@ ITEMS = {
     f"{UTIL}Collections$AsLIFOQueue": View("q", owns=True),
     f"{CONCURRENT}DelayQueue": View("q", owns=True),
     f"{CONCURRENT}CopyOnWriteArraySet": View("al", owns=True),
-    f"{UTIL}HashSet": View("map", _keys, owns=True),
-    f"{UTIL}TreeSet": View("m", _keys, owns=True),
-    f"{UTIL}Collections$SetFromMap": View("m", _keys, owns=True),
-    f"{CONCURRENT}ConcurrentSkipListSet": View("m", _keys, owns=True),
-    f"{CONCURRENT}ConcurrentHashMap$KeySetView": View("map", _keys, owns=True),
-    **_of_outer(_keys, *(f"{name}$KeySet" for name in HASHED), "LinkedHashMap$LinkedKeySet"),
-    **_of_outer(_keys, "AbstractMap$1", "SequencedMap$1SeqKeySet"),
-    f"{UTIL}TreeMap$KeySet": View("m", _keys),
-    f"{CONCURRENT}ConcurrentSkipListMap$KeySet": View("m", _keys),
+    f"{UTIL}HashSet": View("map", keys, owns=True),
+    f"{UTIL}TreeSet": View("m", keys, owns=True),
+    f"{UTIL}Collections$SetFromMap": View("m", keys, owns=True),
+    f"{CONCURRENT}ConcurrentSkipListSet": View("m", keys, owns=True),
+    f"{CONCURRENT}ConcurrentHashMap$KeySetView": View("map", keys, owns=True),
+    **_of_outer(keys, *(f"{name}$KeySet" for name in HASHED), "LinkedHashMap$LinkedKeySet"),
+    **_of_outer(keys, "AbstractMap$1", "SequencedMap$1SeqKeySet"),
+    f"{UTIL}TreeMap$KeySet": View("m", keys),
+    f"{CONCURRENT}ConcurrentSkipListMap$KeySet": View("m", keys),
     **_of_outer(_values, *(f"{name}$Values" for name in (*HASHED, "TreeMap")), "Hashtable$ValueCollection"),
     **_of_outer(_values, "LinkedHashMap$LinkedValues", "AbstractMap$2", "SequencedMap$1SeqValues"),
     f"{CONCURRENT}ConcurrentHashMap$ValuesView": View("map", _values),

@@ -49,7 +49,7 @@ def framework_objects(dump: Instances, kind: Kind) -> list[JavaObject]:
 def awaited_pool(stacks: Stacks, thread: JavaThread) -> ConnectionPool | None:
     """Return the pool that a thread is asking for a connection, or None."""
     for frame in stacks.frames(thread):
-        if has_role("borrows_connection", frame.method.owner.name, frame.method.name):
+        if has_role("borrows_connection", frame.method.class_name, frame.method.name):
             for candidate in stacks.objects_in(frame):
                 if recognise("connection_pool", candidate.java_class):
                     return connection_pool(candidate)

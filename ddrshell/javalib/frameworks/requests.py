@@ -8,6 +8,7 @@ from ddrshell.javalib.frameworks.dump import Stacks
 from ddrshell.javalib.strings import string_length, string_text
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 
 MAX_TEXT = 2000  # characters of a URL or a statement
@@ -17,13 +18,13 @@ MAX_BATCH = 20  # statements that are read of a batch
 
 def serves_request(frames: Sequence[Frame]) -> bool:
     """Return whether a stack is handling a request or a message. It needs only the names of the methods."""
-    return any(has_role("serves_request", frame.method.owner.name, frame.method.name) for frame in frames)
+    return any(has_role("serves_request", frame.method.class_name, frame.method.name) for frame in frames)
 
 
 def http_request(stacks: Stacks, thread: JavaThread) -> str | None:
     """Return the request that a thread serves, as in "GET /orders?id=7", or None if its frames refer to none."""
     for frame in stacks.frames(thread):
-        if original_name(frame.method.owner.name).startswith(tuple(merged("http", "servers"))):
+        if original_name(frame.method.class_name).startswith(tuple(merged("http", "servers"))):
             for candidate in _reachable(stacks.objects_in(frame), merged("http", "links")):
                 if line := _request_line(candidate):
                     return line
@@ -55,7 +56,7 @@ def in_jdbc_call(stacks: Stacks, thread: JavaThread) -> bool:
 
 def _is_statement(java_class: JavaClass) -> bool:
     """Return whether it is a java.sql.Statement. Where the dump records no interfaces, its name must tell."""
-    if java_class.is_declared:
+    if java_class.has(Service.DECLARATIONS):
         return any(supertype.name == "java.sql.Statement" for supertype in java_class.supertypes())
     for owner in java_class.lineage:
         start = owner.name[: max(owner.name.rfind("Statement"), owner.name.rfind("Stmt"), 0)].lower()

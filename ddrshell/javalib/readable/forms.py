@@ -1,17 +1,18 @@
-"""Which class has which form."""
+"""Which classes read as values, and the function that writes each."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
 from ddrshell.javalib.readable import contents, numbers, places, times
 from ddrshell.javalib.strings import MAX_CHARACTERS
-from ddrshell.javalib.values import simple_value
+from ddrshell.javalib.values import KEYWORDS, simple_value
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 
-MAX_DEPTH, MAX_ELEMENTS = 4, 100
-ATOMIC, THROWABLE = "java.util.concurrent.atomic.Atomic", "java.lang.Throwable"
-
+MAX_DEPTH = 4  # of holders inside holders
+MAX_ELEMENTS = 100  # that are shown of an atomic array
+ATOMIC = "java.util.concurrent.atomic.Atomic"
+THROWABLE = "java.lang.Throwable"
 FILE_ERROR = "java.nio.file.FileSystemException"
 OPTIONALS = [f"java.util.Optional{kind}" for kind in ("", "Int", "Long", "Double")]
 ATOMIC_ARRAYS = [f"{ATOMIC}{kind}Array" for kind in ("Integer", "Long", "Reference")]
@@ -23,9 +24,9 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
     "java.math.BigDecimal": numbers.big_decimal,
     "java.util.UUID": numbers.uuid,
     "java.util.concurrent.atomic.LongAdder": numbers.adder,
-    f"{ATOMIC}Integer": lambda found: str(found.integer("value")),
-    f"{ATOMIC}Long": lambda found: str(found.integer("value")),
-    f"{ATOMIC}Boolean": lambda found: str(bool(found.integer("value"))).lower(),
+    f"{ATOMIC}Integer": lambda obj: str(obj.integer("value")),
+    f"{ATOMIC}Long": lambda obj: str(obj.integer("value")),
+    f"{ATOMIC}Boolean": lambda obj: str(bool(obj.integer("value"))).lower(),
     "java.util.Date": times.old_date,
     "java.sql.Date": times.sql_date,
     "java.sql.Time": times.sql_time,
@@ -41,7 +42,7 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
     "java.time.ZoneRegion": times.zone,
     "java.time.Duration": times.duration,
     "java.time.Period": times.period,
-    "java.time.Year": lambda found: str(found.integer("year")),
+    "java.time.Year": lambda obj: str(obj.integer("year")),
     "java.time.YearMonth": times.year_month,
     "java.time.MonthDay": times.month_day,
     "java.io.File": places.file,
@@ -56,41 +57,42 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
 
 
 def has_form(java_class: JavaClass) -> bool:
+    """Return whether `readable` knows objects of this class."""
     name = java_class.name
     return name in FORMS or name in contents.BUILDERS or name in HOLDERS or java_class.extends(THROWABLE)
 
 
-def readable(found: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:
-    """None unless its class is one of the class library's values. `limit` cuts only a long text."""
-    name, inner = found.java_class.name, partial(_as_java_would, limit=limit, depth=depth + 1)
+def readable(obj: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:
+    """Return a value object of the class library as Java prints it, or None. `limit` cuts only a long text."""
+    name, inner = obj.java_class.name, partial(_as_java_would, limit=limit, depth=depth + 1)
     if name in FORMS:
-        return FORMS[name](found)
+        return FORMS[name](obj)
     if name in contents.BUILDERS:
-        return contents.builder_text(found, limit)
+        return contents.builder_text(obj, limit)
     if name == f"{ATOMIC}Reference":
-        return inner(found.expect("value"))
+        return inner(obj.expect("value"))
     if name in ATOMIC_ARRAYS:
-        array = found.required("array")
-        shown = [*map(inner, array.elements(0, MAX_ELEMENTS)), *["..."] * (array.array_length > MAX_ELEMENTS)]
-        return f"[{', '.join(shown)}]" if not depth else None
+        array = obj.required("array")
+        more = ", ..." if array.array_length > MAX_ELEMENTS else ""
+        return None if depth else f"[{', '.join(map(inner, array.elements(0, MAX_ELEMENTS)))}{more}]"
     if name in OPTIONALS:
-        is_present = found.expect("isPresent" if found.has_field("isPresent") else "value")
-        return name.removeprefix("java.util.") + (f"[{inner(found.expect('value'))}]" if is_present else ".empty")
-    if found.java_class.extends(THROWABLE):
-        message = simple_value(found.field_of(THROWABLE, "detailMessage"), limit)
-        if found.java_class.extends(FILE_ERROR):
-            files = (simple_value(found.field_of(FILE_ERROR, field), limit) for field in ("file", "other"))
+        is_present = obj.expect("isPresent" if obj.has_field("isPresent") else "value")
+        return name.removeprefix("java.util.") + (f"[{inner(obj.expect('value'))}]" if is_present else ".empty")
+    if obj.java_class.extends(THROWABLE):
+        message = simple_value(obj.field_of(THROWABLE, "detailMessage"), limit)
+        if obj.java_class.extends(FILE_ERROR):
+            files = (simple_value(obj.field_of(FILE_ERROR, field), limit) for field in ("file", "other"))
             message = ": ".join(map(str, filter(None, [" -> ".join(map(str, filter(None, files))), message]))) or None
         return f"{name}: {message}" if isinstance(message, str) else name
     return None
 
 
 def _as_java_would(value: JavaValue, limit: int, depth: int) -> str:
-    """An object with no such form stands as its class and its address."""
+    """Return a value as `String.valueOf` would. An object whose text is unknown gives its class and its address."""
     simple = simple_value(value, limit)
     if isinstance(simple, JavaObject):
         text = readable(simple, limit, depth) if depth < MAX_DEPTH else None
         return f"{simple.java_class.name} {simple.address:#x}" if text is None else text
     if simple is None or isinstance(simple, bool):
-        return "null" if simple is None else str(simple).lower()
+        return KEYWORDS[simple]
     return numbers.floating(simple) if isinstance(simple, float) else str(simple)

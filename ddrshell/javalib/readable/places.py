@@ -11,30 +11,30 @@ MAX_PATH = 1 << 16
 
 
 def _text(owner: JavaObject, name: str) -> str | None:
-    found = owner.reference(name)
-    return None if found is None else string_text(found)
+    string = owner.reference(name)
+    return string_text(string) if string else None
 
 
-def file(found: JavaObject) -> str:
-    return string_text(found.required("path"))
+def file(obj: JavaObject) -> str:
+    return string_text(obj.required("path"))
 
 
-def unix_path(found: JavaObject) -> str:
-    return found.required("path").element_bytes(0, MAX_PATH).decode(errors="backslashreplace")
+def unix_path(obj: JavaObject) -> str:
+    return obj.required("path").element_bytes(0, MAX_PATH).decode(errors="backslashreplace")
 
 
-def uri(found: JavaObject) -> str:
-    """One that was derived from another has only its parts, until it is asked for its text."""
+def uri(obj: JavaObject) -> str:
+    """Return a URI's text. One that was derived from another has only its parts, until it is asked for that."""
 
     def part(name: str, before: str = "", after: str = "") -> str:
-        text = _text(found, name)
+        text = _text(obj, name)
         return "" if text is None else f"{before}{text}{after}"
 
-    if whole := _text(found, "string"):
+    if whole := _text(obj, "string"):
         return whole
-    if found.reference("path") is None:
+    if obj.reference("path") is None:
         return part("scheme", after=":") + part("schemeSpecificPart") + part("fragment", "#")
-    host, port = _text(found, "host"), found.integer("port")
+    host, port = _text(obj, "host"), obj.integer("port")
     if host is None:
         authority = part("authority", "//")
     else:
@@ -43,19 +43,19 @@ def uri(found: JavaObject) -> str:
     return part("scheme", after=":") + authority + part("path") + part("query", "?") + part("fragment", "#")
 
 
-def url(found: JavaObject) -> str:
+def url(obj: JavaObject) -> str:
     """Return the text that the class library's own handlers give. A handler of the program's may write another."""
-    authority, query, fragment = (_text(found, name) for name in ("authority", "query", "ref"))
-    text = f"{_text(found, 'protocol')}:{f'//{authority}' if authority else ''}{_text(found, 'path') or ''}"
+    authority, query, fragment = (_text(obj, name) for name in ("authority", "query", "ref"))
+    text = f"{_text(obj, 'protocol')}:{f'//{authority}' if authority else ''}{_text(obj, 'path') or ''}"
     return text + ("" if query is None else f"?{query}") + ("" if fragment is None else f"#{fragment}")
 
 
-def inet_address(found: JavaObject, brackets: bool = False) -> str:
-    holder = found.required("holder")
+def inet_address(obj: JavaObject, brackets: bool = False) -> str:
+    holder = obj.required("holder")
     if not found.has_field("holder6"):
         number = ".".join(map(str, (holder.integer("address") % (1 << 32)).to_bytes(4, "big")))
     else:
-        six = found.required("holder6")
+        six = obj.required("holder6")
         groups = six.required("ipaddress").element_bytes(0, 16).hex(":", -2).split(":")
         number = ":".join(group.lstrip("0") or "0" for group in groups)
         if interface := six.reference("scope_ifname"):
@@ -66,9 +66,9 @@ def inet_address(found: JavaObject, brackets: bool = False) -> str:
     return f"{_text(holder, 'hostName') or ''}/{number}"
 
 
-def socket_address(found: JavaObject) -> str:
-    """JDK 14 changed the form. It also brought records."""
-    holder, is_recent = found.required("holder"), bool(found.object_model.classes.named("java.lang.Record"))
+def socket_address(obj: JavaObject) -> str:
+    """Return an InetSocketAddress's text. JDK 14 changed it, and is known by having brought java.lang.Record."""
+    holder, is_recent = obj.required("holder"), bool(obj.object_model.classes.named("java.lang.Record"))
     address = holder.reference("addr")
     host = inet_address(address, is_recent) if address else f"{_text(holder, 'hostname')}{'/<unresolved>' * is_recent}"
     return f"{host}:{holder.integer('port')}"
