@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 from ddrshell.outputs import new_file
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.target.containers.contents import NOTES
-from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.dump import Dump
 
 FORMAT = 1  # Users keep these files, so every format stays readable.
 LOCK = ".lock"
 MAX_TEXT = 10_000
 MAX_FILE = 64 << 20
-SAMPLES, SAMPLE_SIZE, START_SIZE = 64, 4096, 1 << 18
+SAMPLES = 64  # pieces of the dump that go into its fingerprint, besides its two ends
+SAMPLE_SIZE = 4096
+END_SIZE = 1 << 18
 
 
 class Note(NamedTuple):
@@ -42,28 +44,28 @@ def notes_folder() -> Path:
     return platformdirs.user_data_path("ddrshell") / "notes"
 
 
-def fingerprint(core: DumpFile) -> str:
-    """The same for every copy of a core, packed or not. Changing it would lose users their notes."""
+def fingerprint(dump: Dump) -> str:
+    """Return a name that is the same for every copy of a dump, packed or not. Changing it would lose users' notes."""
     import hashlib
 
-    size = len(core.image)
-    digest = hashlib.sha256(size.to_bytes(8, "little") + core.image[:START_SIZE] + core.image[-START_SIZE:])
+    size = len(dump.image)
+    digest = hashlib.sha256(size.to_bytes(8, "little") + dump.image[:END_SIZE] + dump.image[-END_SIZE:])
     for start in (size * number // SAMPLES for number in range(SAMPLES)):
-        digest.update(core.image[start : start + SAMPLE_SIZE])
+        digest.update(dump.image[start : start + SAMPLE_SIZE])
     return digest.hexdigest()[:32]
 
 
 class Notes:
-    def __init__(self, core: DumpFile) -> None:
-        self._core = core
+    def __init__(self, dump: Dump) -> None:
+        self._dump = dump
 
     @cached_property
     def path(self) -> Path:
-        return notes_folder() / f"{fingerprint(self._core)}.json"
+        return notes_folder() / f"{fingerprint(self._dump)}.json"
 
     def all(self) -> list[Note]:
-        """The oldest first. It reads the file each time, as another shell may have the dump open too."""
-        packed = self._core.contents.members.get(NOTES)
+        """Return the notes, oldest first. The file is read each time, as another shell may have the dump open too."""
+        packed = self._dump.contents.members.get(NOTES)
         own = _read(self.path) if notes_folder().is_dir() else Stored([], [])
         merged = {note.id: note for note in [*(_read(packed).notes if packed else ()), *own.notes]}
         return sorted((note for note in merged.values() if note.id not in own.removed), key=lambda note: note.written)
@@ -85,7 +87,7 @@ class Notes:
 
     @contextmanager
     def _changing(self) -> Iterator[Stored]:
-        """A file that cannot be read is left as it is."""
+        """Lock the notes, lend them for a change, and write them back. A file that cannot be read is left as it is."""
         from filelock import FileLock
 
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

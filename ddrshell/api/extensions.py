@@ -21,7 +21,7 @@ class Extensions:
         return ()
 
     def read(self, session: "Session", found: JavaObject) -> Any:
-        """The object as plain data, if a reader knows its class; otherwise the object itself."""
+        """Return the object as plain data if a reader knows its class, or else the object itself."""
         return found
 
     def rules(self) -> dict[str, Rule]:

@@ -27,7 +27,7 @@ def summary(obj: JavaObject) -> str:
         simple = simple_value(obj, PREVIEW)
         if type(simple) is str:
             return _preview(simple, string_length(obj))
-        if simple is not found:
+        if simple is not obj:
             return f"{name} {scalar_text(simple)}"
         return _with_value(name, obj)
     except Damaged as damage:

@@ -1,6 +1,8 @@
 """What-if changes as records."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import eq
 
 from ddrshell.api import Fields, Pointer, Record, Session, counted, note, record
 from ddrshell.target.overlay import Change
@@ -18,24 +20,17 @@ class ChangeFields(Fields, kind="change"):
 def change_record(change: Change, undone: bool = False) -> Record:
     old, new = (change.after, change.before) if undone else (change.before, change.after)
     text = f"{'Undid' if undone else 'Set'} {change.target}: {old} -> {new}"
-    return record(
-        ChangeFields(
-            address=Pointer(change.address),
-            size=len(change.data),
-            target=change.target,
-            before=change.before,
-            after=change.after,
-            undone=undone,
-        ),
-        text,
+    address, size = Pointer(change.address), len(change.data)
+    fields = ChangeFields(
+        address=address, size=size, target=change.target, before=change.before, after=change.after, undone=undone
     )
+    return record(fields, text)
 
 
 def transition(session: Session, earlier: Sequence[Change]) -> Iterator[Record]:
-    """How the dump's changes now differ from the earlier ones."""
+    """Yield the changes that were undone and made since the earlier ones, and then the dump's state."""
     now = session.changes
-    common = next((at for at, pair in enumerate(zip(earlier, now, strict=False)) if pair[0] != pair[1]), None)
-    common = min(len(earlier), len(now)) if common is None else common
+    common = sum(takewhile(bool, map(eq, earlier, now)))  # how many changes at the start are the same
     yield from (change_record(change, undone=True) for change in reversed(earlier[common:]))
     yield from map(change_record, now[common:])
     altered = f"The dump is altered by {counted(len(now), 'change')}, in memory only."

@@ -5,7 +5,7 @@ from ddrshell.api import Fields, Record, Session, counted, record
 from ._changes import transition
 
 
-class SnapshotFields(Fields, kind="snapshot"):
+class OverlaySnapshotFields(Fields, kind="snapshot"):
     name: str
     changes: int
 
@@ -19,5 +19,6 @@ def run(session: Session) -> Iterator[Record]:
     yield from transition(session, [])
     for name, changes in session.history.snapshots.items():
         yield record(
-            SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}"
+            OverlaySnapshotFields(name=name, changes=len(changes)),
+            f"Snapshot {name}: {counted(len(changes), 'change')}",
         )

@@ -46,17 +46,15 @@ def run(session: Session) -> Iterator[Record]:
                 ("waiting", pool.waiting),
                 ("held by", threads_text(threads, session.scope) or None),
             ]
-            yield record(
-                ConnectionPoolFields(
-                    address=instance,
-                    name=pool.name,
-                    maximum=pool.maximum,
-                    in_use=len(pool.in_use),
-                    idle=pool.idle,
-                    waiting=pool.waiting,
-                    borrowers=threads,
-                ),
-                [f"{pool.name}  {object_link(instance.address)}", *labelled(facts)],
+            fields = ConnectionPoolFields(
+                address=instance,
+                name=pool.name,
+                maximum=pool.maximum,
+                in_use=len(pool.in_use),
+                idle=pool.idle,
+                waiting=pool.waiting,
+                borrowers=threads,
             )
+            yield record(fields, [f"{pool.name}  {object_link(instance.address)}", *labelled(facts)])
     if not pools:
         yield note(f"There is no live HikariCP pool{session.problems.among('objects')}.")

@@ -14,7 +14,6 @@ from ddrshell.api import (
     object_link,
     row,
 )
-from ddrshell.model.signatures import is_reference
 from ddrshell.notes import Note
 
 
@@ -47,9 +46,8 @@ def run(
     notes = session.notes.all()
     if remove is not None:
         if expression or not 1 <= remove <= len(notes):
-            raise ShellError(
-                f"--remove {remove} takes one number from !note, which lists {counted(len(notes), 'note')}"
-            )
+            listed = counted(len(notes), "note")
+            raise ShellError(f"--remove {remove} takes one number from !note, which lists {listed}")
         session.notes.remove(notes[remove - 1])
         yield note(f"Removed the note on {notes[remove - 1].target}: {notes[remove - 1].text}")
         return
@@ -57,28 +55,21 @@ def run(
     if expression and holder and text is not None:
         yield _row(len(notes) + 1, session.notes.add(holder, slot, expression.text, text))
         return
-    listed = [pair for pair in enumerate(notes, 1) if holder in (None, pair[1].object) and slot in (None, pair[1].slot)]
-    yield from (
-        (_row(*pair) for pair in listed)
-        if listed
-        else [note("There are no notes" + (" on that" if holder else "") + ".")]
-    )
+    numbered = enumerate(notes, 1)
+    rows = [_row(number, one) for number, one in numbered if holder in (None, one.object) and slot in (None, one.slot)]
+    yield from rows or [note("There are no notes on that." if holder else "There are no notes.")]
 
 
 def _place(session: Session, value: Value, field: bool) -> tuple[int, int | None]:
-    slot = value.slot
-    if (
-        slot
-        and value.holder
-        and (field or not is_reference(slot.signature) or not isinstance(value.content, JavaObject))
-    ):
-        return value.holder.as_object(session.vm).address, slot.address
+    """Return the address of the object that a note is on, and that of its field or element if the note is on one."""
+    if value.slot and value.holder and (field or not isinstance(value.content, JavaObject)):
+        return session.object_of(value.holder).address, value.slot.address
     if field:
         raise ShellError(f"--field needs a field or an element, and {value.text} is neither")
-    return value.as_object(session.vm).address, None
+    return session.object_of(value).address, None
 
 
-def _row(number: int, found: Note) -> Record:
-    link, slot = object_link(found.object), found.slot and Pointer(found.slot)
-    cells = {"no": number, "on": found.target, "text": found.text, "object": link}
-    return row(UserNoteFields(number=number, address=link, slot=slot, on=found.target, text=found.text), cells)
+def _row(number: int, entry: Note) -> Record:
+    link, slot = object_link(entry.object), entry.slot and Pointer(entry.slot)
+    cells = {"no": number, "on": entry.target, "text": entry.text, "object": link}
+    return row(UserNoteFields(number=number, address=link, slot=slot, on=entry.target, text=entry.text), cells)

@@ -30,7 +30,7 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !requests
     """
-    found = 0
+    is_any_seen = False
     for thread in session.threads():
         with session.problems.guard(f"the request of {thread_text(thread)}"):
             request, sql = http_request(session, thread), jdbc_call(session, thread)
@@ -38,13 +38,10 @@ def run(session: Session) -> Iterator[Record]:
             if is_unread:
                 session.problems.report(f"{thread_text(thread)} executes a statement whose SQL was not found")
             if request or sql or is_unread:
-                found += 1
-                lines = [
-                    f"{thread_text(thread)}  {thread_link(thread)}",
-                    *(f"  {text}" for text in (request, sql) if text),
-                ]
-                lines.append(f"  at {place_of(session, thread)}")
+                is_any_seen = True
+                details = filter(None, [request, sql, f"at {place_of(session, thread)}"])
+                lines = [f"{thread_text(thread)}  {thread_link(thread)}", *(f"  {text}" for text in details)]
                 yield record(RequestFields(thread=thread, request=request, sql=sql), lines)
-    if not found:
+    if not is_any_seen:
         yield note(f"No thread{session.problems.among('threads')} is seen to serve a request or to run SQL.")
     yield caveat("Not seen: other servers' requests, and those that no thread's frames still refer to.")

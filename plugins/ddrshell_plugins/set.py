@@ -55,6 +55,7 @@ def _brief(content: object) -> str:
 
 
 def _word(target: Value, expression: str, size: str | None) -> tuple[int, int]:
+    """Return the address and the width of the C field or the raw word that is to be set."""
     variable = target.variable
     if variable and not expression.startswith("*"):
         if variable.shape.size not in (1, 2, 4, 8) or (variable.field and variable.field.bits):

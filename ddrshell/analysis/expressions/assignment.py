@@ -4,7 +4,7 @@ import math
 import struct
 
 from ddrshell.analysis.expressions.values import Value
-from ddrshell.model.objects import FORMATS, JavaObject, Slot
+from ddrshell.model.objects import FORMATS, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference, type_name
 from ddrshell.model.subtypes import fits_signature
 from ddrshell.model.vm import Vm
@@ -12,10 +12,10 @@ from ddrshell.plumbing.errors import ShellError
 
 
 def slot_bytes(vm: Vm, slot: Slot, value: Value) -> bytes:
+    """Return what a field or an element would store for a value."""
     if is_reference(slot.signature):
-        return vm.memory.order.bytes_of(
-            vm.objects.stored_form(slot, _referent(vm, slot, value)), vm.objects.slot_size(slot)
-        )
+        word = vm.objects.stored_form(slot, _referent(vm, slot, value))
+        return vm.memory.order.bytes_of(word, vm.objects.slot_size(slot))
     content, wanted = value.content, type_name(slot.signature)
     if slot.signature == "C" and isinstance(content, str) and len(content) == 1:
         content = ord(content)
@@ -32,7 +32,7 @@ def slot_bytes(vm: Vm, slot: Slot, value: Value) -> bytes:
 
 
 def word_bytes(vm: Vm, size: int, value: Value) -> bytes:
-    """Signed or unsigned."""
+    """Return what a raw word of this size would store for a number, which may be signed or unsigned."""
     number = 0 if value.content is None else value.as_integer()
     if not -(1 << (8 * size - 1)) <= number < 1 << (8 * size):
         raise ShellError(f"{value.text} does not fit in {8 * size} bits")
@@ -40,7 +40,7 @@ def word_bytes(vm: Vm, size: int, value: Value) -> bytes:
 
 
 def literal(text: str, signature: str) -> Value | None:
-    """What expressions have no spelling for. The shell has already taken the quotes off a character."""
+    """Return a NaN, an infinity or a bare character, which are no expressions; or None for any other text."""
     if signature == "C" and len(text) == 1:
         return Value(text, text)
     floats = {"nan": math.nan, "infinity": math.inf, "-infinity": -math.inf}
@@ -52,7 +52,7 @@ def _referent(vm: Vm, slot: Slot, value: Value) -> int:
         return 0
     if isinstance(value.content, str | float | bool):
         raise ShellError(f"{value.text} is no object, and none can be made; name one that is in the dump, or null")
-    found: JavaObject = value.as_object(vm)
-    if not fits_signature(found.java_class, slot.signature):
-        raise ShellError(f"{value.text} is a {found.java_class.name}, which is not a {type_name(slot.signature)}")
-    return found.address
+    obj = value.as_object(vm)
+    if not fits_signature(obj.java_class, slot.signature):
+        raise ShellError(f"{value.text} is a {obj.java_class.name}, which is not a {type_name(slot.signature)}")
+    return obj.address

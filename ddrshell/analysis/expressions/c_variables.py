@@ -18,7 +18,7 @@ def structure_at(vm: Vm, word: str, address: int) -> Variable:
 
 
 def object_in(vm: Vm, variable: Variable) -> JavaObject | None:
-    """Raises Damaged if the variable holds something else."""
+    """Return the object that a variable refers to, or None for null. Raise Damaged if it holds something else."""
     word = variable.stored()
     if word and variable.shape.kind == "compressed":
         word = vm.objects.reference_at(Slot(variable.address, "Ljava/lang/Object;"))
@@ -28,7 +28,7 @@ def object_in(vm: Vm, variable: Variable) -> JavaObject | None:
 
 
 def expanded(vm: Vm, reference: int) -> JavaObject | None:
-    """The object behind a reference as a field holds it. The same number may also be another object's address."""
+    """Return the object behind a reference as a field holds it, even if that number is another object's address."""
     size, base, shift, *_ = vm.heap_shape.reference_format()
     if reference >> (8 * size):
         raise ShellError(f"{reference:#x} is too large for a compressed reference")
@@ -36,21 +36,19 @@ def expanded(vm: Vm, reference: int) -> JavaObject | None:
 
 
 def class_in(vm: Vm, header: Variable) -> Variable:
-    """The class that a field of an object's header names, however it is packed."""
-    found = vm.objects.class_of(header.address - (header.field.offset if header.field else 0))
-    return structure_at(vm, vm.class_type, found.address)
+    """Return the class that a field of an object's header names, however it is packed."""
+    java_class = vm.objects.class_of(header.address - (header.field.offset if header.field else 0))
+    return structure_at(vm, vm.class_type, java_class.address)
 
 
 def text_at(variable: Variable) -> str | None:
-    """The text of a J9UTF8 or a Symbol, or the C string that starts at a character."""
+    """Return the text of a J9UTF8 or a Symbol, or the C string that starts at a character."""
     types, name = variable.shapes.types, variable.shape.name
     if name in conventions.TEXTS:
         length, start = conventions.TEXTS[name]
         view = types.view(name, variable.address)
-        after_length = view.address_of(length) + 2
-        return modified_utf8(
-            types.memory.read(view.address_of(start) if view.has(start) else after_length, view[length])
-        )
+        address = view.address_of(start) if view.has(start) else view.address_of(length) + 2
+        return modified_utf8(types.memory.read(address, view[length]))
     if name not in conventions.CHARACTERS:
         return None
     text = types.memory.c_string(variable.address, MAX_TEXT)
@@ -59,7 +57,7 @@ def text_at(variable: Variable) -> str | None:
 
 
 def name_of(vm: Vm, variable: Variable) -> str | None:
-    """Of a class, a method, a thread or a monitor. None if it has none that can be read: it may not be one at all."""
+    """Return the name of a class, a method, a thread or a monitor, or None if none can be read there."""
     try:
         if variable.shape.name == vm.method_type:
             return vm.classes.method_at(variable.address).full_name

@@ -30,7 +30,7 @@ def logged_number(text: str) -> int:
 
 
 def stored_word(text: str, evaluate: Callable[[str], Value]) -> Value:
-    """An expression, a register with its value, or `@ADDRESS` for the reference field or element at an address."""
+    """Evaluate an expression, a register with its value, or `@ADDRESS` for the reference that is stored there."""
     if text.startswith(SLOT_MARK):
         return Value(text, slot=Slot(evaluate(text.removeprefix(SLOT_MARK)).as_address(), "Ljava/lang/Object;"))
     return evaluate(_without_label(text))

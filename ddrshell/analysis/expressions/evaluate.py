@@ -30,29 +30,30 @@ OPERATORS: Mapping[str, Callable[[int, int], int]] = {
 
 
 def evaluate(expression: str | Node, vm: Callable[[], Vm]) -> Value:
-    """`vm` is called only if the expression needs a dump."""
+    """Return what an expression stands for. `vm` is called only if that needs a dump."""
     return _Evaluation(vm).value(parse(expression) if isinstance(expression, str) else expression)
 
 
 def member_names(value: Value, vm: Vm) -> list[str]:
-    """What may follow a dot or an arrow."""
-    if value.variable and value.variable.shape.kind not in REFERENCES:
-        return [name.removesuffix("[0]") for name in value.variable.target().fields()]
+    """Return the names that may follow a dot or an arrow."""
+    if variable := _c_variable(value):
+        return [name.removesuffix("[0]") for name in variable.target().fields()]
     if isinstance(value.content, JavaClass):
         return _static_names(value.content)
-    found = value.as_object(vm)
-    if found.java_class.is_array:
+    obj = value.as_object(vm)
+    if obj.java_class.is_array:
         return ["length"]
-    mirrored = found.mirrored_class
-    return [field.name for field in found.java_class.instance_fields] + (_static_names(mirrored) if mirrored else [])
+    mirrored = obj.mirrored_class
+    return [field.name for field in obj.java_class.instance_fields] + (_static_names(mirrored) if mirrored else [])
 
 
 def _static_names(java_class: JavaClass) -> list[str]:
     return [field.name for owner in java_class.supertypes() for field in owner.declared_fields if field.is_static]
 
 
-def _is_c(value: Value) -> bool:
-    return value.variable is not None and value.variable.shape.kind not in REFERENCES
+def _c_variable(value: Value) -> Variable | None:
+    """Return the C variable that a value was read from, unless it only refers to a Java object."""
+    return value.variable if value.variable and value.variable.shape.kind not in REFERENCES else None
 
 
 class _Evaluation:
@@ -60,7 +61,7 @@ class _Evaluation:
         self._vm = vm
 
     def value(self, node: Node) -> Value:
-        """A long path or sum is deep on its left, so that side is a loop."""
+        """Evaluate a node. A long path or sum is deep on its left, so that side is a loop."""
         steps: list[Member | Index | Binary] = []
         while isinstance(node, Member | Index | Binary):
             steps.append(node)
@@ -71,11 +72,11 @@ class _Evaluation:
             if isinstance(step, Binary):
                 value = self._binary(step, value)
             elif isinstance(step, Index):
-                index, in_c = self.value(step.index), value.variable if _is_c(value) else None
-                found = in_c.element(index.as_integer()) if in_c else self._element(value, index)
-                value = self._stepped(step.text, value, found)
-            elif _is_c(value):
-                value = self._c_member(value, step, steps)
+                index, array = self.value(step.index), _c_variable(value)
+                element = array.element(index.as_integer()) if array else self._element(value, index)
+                value = self._stepped(step.text, value, element)
+            elif variable := _c_variable(value):
+                value = self._c_member(value.text, variable.target(), step, steps)
             else:
                 value = self._stepped(step.text, value, self._member(value, step.name))
         return value
@@ -112,7 +113,7 @@ class _Evaluation:
         if node.operator == "-":
             return Value(node.text, -(operand.content if isinstance(operand.content, float) else operand.as_integer()))
         if node.operator == "*":
-            return Value(node.text, self._vm().process.memory.u64(operand.as_address()))
+            return Value(node.text, self._vm().target.memory.u64(operand.as_address()))
         place = operand.variable or operand.slot
         if place is None:
             raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
@@ -129,17 +130,16 @@ class _Evaluation:
         content = object_in(self._vm(), variable) if variable.shape.kind in REFERENCES else variable.value()
         return Value(text, content, variable=variable)
 
-    def _c_member(self, value: Value, step: Member, later: list[Member | Index | Binary]) -> Value:
-        assert value.variable is not None
-        owner, name = value.variable.target(), step.name
-        # vmStructs has fields with names such as `_metadata._klass`.
+    def _c_member(self, text: str, owner: Variable, step: Member, later: list[Member | Index | Binary]) -> Value:
+        """Return a C field. One with a name such as `_metadata._klass`, as in vmStructs, uses up later steps too."""
+        name = step.name
         while name not in owner.fields() and any(known.startswith(f"{name}.") for known in owner.fields()):
             if not later or not isinstance(following := later.pop(), Member):
                 raise ShellError(f"{step.text} is only the start of a field's name: expected '.'")
             step, name = following, f"{name}.{following.name}"
         member = owner.member(name)
         if not owner.address and not (member.field and member.field.static):
-            raise NullInPath(f"{value.text} is null, so its {name} cannot be read")
+            raise NullInPath(f"{text} is null, so its {name} cannot be read")
         return self._c_value(step.text, member)
 
     def _scoped(self, node: Scoped) -> Value:
@@ -154,17 +154,17 @@ class _Evaluation:
         return self._c_value(node.text, owner.member(name))
 
     def _names(self, node: Names) -> Value:
-        """The longest run of names that names a class; the rest are fields."""
+        """Evaluate dotted names: the longest run that names a class is one, and the rest are fields."""
         vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):
             name = ".".join(parts[:length])
-            if found := classes_named(vm, name) or (classes_by_simple_name(vm, name) if length == 1 else []):
+            if classes := classes_named(vm, name) or (classes_by_simple_name(vm, name) if length == 1 else []):
                 break
         else:
             raise no_such_class(vm, parts)
         if node.chosen is not None and length < len(parts):
             raise ShellError(f"bad expression '{node.text}': '@' goes right after the class, {name}")
-        value = Value(node.text if length == len(parts) else name, one_class(name, found, node.chosen))
+        value = Value(node.text if length == len(parts) else name, one_class(name, classes, node.chosen))
         for part in parts[length:]:
             field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
             value = self._stepped(f"{value.text}.{field}", value, self._member(value, field))
@@ -179,12 +179,12 @@ class _Evaluation:
                 return value.as_object(vm)
             owner = value.content
         else:
-            found = value.as_object(vm)
-            if found.has_field(name):
-                return found.field_slot(name)
-            if name == "length" and found.java_class.is_array:
-                return found.array_length
-            owner = found.mirrored_class or found.java_class
+            obj = value.as_object(vm)
+            if obj.has_field(name):
+                return obj.field_slot(name)
+            if name == "length" and obj.java_class.is_array:
+                return obj.array_length
+            owner = obj.mirrored_class or obj.java_class
         if field := owner.static_field(name):
             return vm.objects.static_slot(field)
         if nested := [inner for inner in vm.classes.named(f"{owner.name}${name}") if inner.loader == owner.loader]:
@@ -193,21 +193,17 @@ class _Evaluation:
         raise ShellError(f"{value.text} {what} '{name}'{suggestion(name, member_names(value, vm))}")
 
     def _element(self, value: Value, index: Value) -> "Slot | JavaValue":
-        found = value.as_object(self._vm())
-        if found.java_class.is_array:
-            return found.element_slot(index.as_integer())
-        if (lookup := look_up(found, simple_value(index.content))) is not None:
+        obj = value.as_object(self._vm())
+        if obj.java_class.is_array:
+            return obj.element_slot(index.as_integer())
+        if (lookup := look_up(obj, simple_value(index.content))) is not None:
             if lookup.is_found:
                 return lookup.value
-            doubt = (
-                ""
-                if lookup.is_certain
-                else " where a String or an integer would be; the rest of this large map was not read"
-            )
-            raise ShellError(f"{value.text} has no key {index.text}{doubt}")
-        if items_of(found) is None:
-            raise ShellError(f"{value.text} is a {found.java_class.name}, not an array or a standard collection")
+            doubt = " where a String or an integer would be; the rest of this large map was not read"
+            raise ShellError(f"{value.text} has no key {index.text}{'' if lookup.is_certain else doubt}")
+        if items_of(obj) is None:
+            raise ShellError(f"{value.text} is a {obj.java_class.name}, not an array or a standard collection")
         position = index.as_integer()
-        for item in item_at(found, position) if 0 <= position < 1 << 31 else ():
+        for item in item_at(obj, position):
             return item
         raise ShellError(f"{value.text} has no element {position}")

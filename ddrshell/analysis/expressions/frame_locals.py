@@ -7,7 +7,7 @@ from ddrshell.plumbing.errors import ShellError, suggestion
 
 
 def local_value(vm: Vm, thread_name: str, depth: int | None, name: str) -> JavaValue:
-    """With no depth, the innermost frame that has the name. One with no name in its class file is `local3`."""
+    """Return a local of the frame at a depth, or of the innermost that has it. One with no name is as `local3`."""
     thread = find_thread(vm, thread_name)
     frames, known = vm.threads.frames(thread), set[str]()
     if depth is not None and not 0 <= depth < len(frames):

@@ -13,25 +13,25 @@ MAX_CHOICES = 8
 
 
 def classes_named(vm: Vm, name: str) -> list[JavaClass]:
-    """Slashes stand for dots, except the one in a hidden class's name."""
+    """Return the classes with a name. Slashes stand for dots, except the one in a hidden class's name."""
     package, slash, last = name.rpartition("/")
     spellings = dict.fromkeys([name.replace("/", "."), package.replace("/", ".") + slash + last])
     return next(filter(None, map(vm.classes.named, spellings)), [])
 
 
 def classes_by_simple_name(vm: Vm, name: str) -> list[JavaClass]:
-    """As in Java source, java.lang comes first."""
+    """Return the classes with this name in any package. As in Java source, java.lang comes first."""
     return vm.classes.named(f"java.lang.{name}") or [
-        found for full, classes in vm.classes.by_name().items() if full.endswith(f".{name}") for found in classes
+        each for full, classes in vm.classes.by_name().items() if full.endswith(f".{name}") for each in classes
     ]
 
 
 def one_class(name: str, candidates: Sequence[JavaClass], chosen: int | None) -> JavaClass:
-    """`chosen` is the address after `@`: that of the class, or of its loader."""
-    fitting = [found for found in candidates if chosen is None or chosen in (found.address, found.loader)]
+    """Return the only candidate, or the one whose own or whose loader's address was `chosen` after an `@`."""
+    fitting = [each for each in candidates if chosen is None or chosen in (each.address, each.loader)]
     if len(fitting) == 1:
         return fitting[0]
-    choices = _some([f"{found.name}@{found.address:#x} (loader {found.loader:#x})" for found in candidates])
+    choices = _some([f"{each.name}@{each.address:#x} (loader {each.loader:#x})" for each in candidates])
     if fitting:
         raise ShellError(f"{len(fitting)} classes are named {name}; pick one: {choices}")
     raise ShellError(f"no class {name} is at, or has its loader at, {chosen:#x}; there is {choices}")
@@ -47,30 +47,30 @@ def no_such_class(vm: Vm, parts: Sequence[str]) -> ShellError:
 
 
 def find_thread(vm: Vm, word: str) -> JavaThread:
-    """By name or a part of it that no other has, Java id, kernel id, or the address of the thread or its object."""
+    """Return the thread with a name, a unique part of one, a Java or kernel id, or its own or its object's address."""
     number = read_number(word.removeprefix("#"))
     # Virtual threads are costly to list, and only platform threads can have an address or a kernel id.
     for listing in (vm.threads.platform, vm.threads.all):
         threads = listing()
-        found = [thread for thread in threads if thread.name == word]
-        if not found and number:
-            found = [thread for thread in threads if number in (thread.java_id, thread.address, thread.object)]
-            found = found or [thread for thread in threads if number == thread.native_id]
-        if found:
+        matches = [thread for thread in threads if thread.name == word]
+        if not matches and number:
+            matches = [thread for thread in threads if number in (thread.java_id, thread.address, thread.object)]
+            matches = matches or [thread for thread in threads if number == thread.native_id]
+        if matches:
             break
-    found = found or [thread for thread in threads if thread.name.lower() == word.lower()]
-    if not found and number is None:
-        found = [thread for thread in threads if word.lower() in thread.name.lower()]
-        if len(found) > 1:
-            names = _some([quoted(thread.name) for thread in found])
-            raise ShellError(f"{len(found):,} threads have '{word}' in their names; pick one: {names}")
-    if len(found) > 1:
-        choices = _some([hex(thread.address) for thread in found])
-        raise ShellError(f"{len(found)} threads are named '{word}'; pick one by address: {choices}")
-    if not found:
+    matches = matches or [thread for thread in threads if thread.name.lower() == word.lower()]
+    if not matches and number is None:
+        matches = [thread for thread in threads if word.lower() in thread.name.lower()]
+        if len(matches) > 1:
+            names = _some([quoted(thread.name) for thread in matches])
+            raise ShellError(f"{len(matches):,} threads have '{word}' in their names; pick one: {names}")
+    if len(matches) > 1:
+        choices = _some([hex(thread.address) for thread in matches])
+        raise ShellError(f"{len(matches)} threads are named '{word}'; pick one by address: {choices}")
+    if not matches:
         hint = suggestion(word, [thread.name for thread in threads])
         raise ShellError(f"no thread has the name, id or address '{word}'{vm.problems.among('threads')}{hint}")
-    return found[0]
+    return matches[0]
 
 
 def running_threads(vm: Vm, word: str) -> RunningThreads:
@@ -79,7 +79,7 @@ def running_threads(vm: Vm, word: str) -> RunningThreads:
     A J9VMThread or a JavaThread runs both, and crash logs and javacores give its address for either.
     """
     thread = find_thread(vm, word)
-    if not thread.virtual and read_number(word) == thread.address:
+    if not thread.virtual and thread.address and read_number(word) == thread.address:
         with vm.problems.guard(f"the virtual thread on {thread.name}"):
             if mounted := vm.threads.mounted_on(thread):
                 return RunningThreads([mounted, thread])

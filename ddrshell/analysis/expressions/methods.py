@@ -9,7 +9,7 @@ from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 
 
 def find_method(vm: Vm, word: str) -> JavaMethod:
-    """`Class.name`, with as much of its signature as tells overloads apart; or its address, or one in its code."""
+    """Return the method at an address or in whose code it lies, or `Class.name` with enough of its signature."""
     if word[:1].isdigit() or word.startswith("("):
         return method_by_address(vm, evaluate(word, lambda: vm).as_address())
     path, bracket, rest = word.partition("(")

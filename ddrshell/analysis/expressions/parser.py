@@ -17,12 +17,14 @@ from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
 from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
 from ddrshell.plumbing.errors import ShellError
 
-MAX_NESTING, MAX_NAME_PARTS = 64, 64
+MAX_NESTING = 64  # keeps the parser within Python's stack
+MAX_NAME_PARTS = 64  # Each prefix of a dotted name is tried as a class.
 KEYWORDS = {"null": None, "true": True, "false": False}
 COMPARISON = re.compile(r"""((?:"[^"]*"|'[^']*'|->|[^=!<>~"'])+)(==|!=|<=|>=|=|<|>|~)\s*([^\s=<>~].*?)\s*""", re.DOTALL)
 # A slash divides, unless it is in a class's name: between packages, or before a hidden class's number.
 IN_A_CLASS = r"[\w$]+(?:/0x[0-9a-f]{8,}|(?<=\d)/\d{5,})?"
-FIRST_NAME, LATER_NAME = re.compile(rf"(?:[\w$]+/(?!\d))*{IN_A_CLASS}"), re.compile(IN_A_CLASS)
+FIRST_NAME = re.compile(rf"(?:[\w$]+/(?!\d))*{IN_A_CLASS}")
+LATER_NAME = re.compile(IN_A_CLASS)
 FIELD_NAME = re.compile(r"[\w$]+")
 
 
@@ -65,22 +67,26 @@ class _Parser:
     def _next(self) -> Token:
         return self._tokens[self._position]
 
+    @property
+    def _after_next(self) -> Token:
+        return self._tokens[self._position + 1]
+
     def _take(self) -> Token:
         self._position += 1
         return self._tokens[self._position - 1]
 
     def _accept(self, symbol: str) -> bool:
-        found = self._next.kind == "symbol" and self._next.text == symbol
-        self._position += found
-        return found
+        is_next = self._next.kind == "symbol" and self._next.text == symbol
+        self._position += is_next
+        return is_next
 
     def _expect(self, symbol: str) -> None:
         if not self._accept(symbol):
             raise self._unexpected(f"'{symbol}'")
 
     def _unexpected(self, wanted: str) -> ShellError:
-        found = f"'{self._next.text}' at column {self._next.start + 1}" if self._next.text else "the end"
-        return ShellError(f"bad expression '{self._text}': expected {wanted}, found {found}")
+        actual = f"'{self._next.text}' at column {self._next.start + 1}" if self._next.text else "the end"
+        return ShellError(f"bad expression '{self._text}': expected {wanted}, found {actual}")
 
     def _since(self, start: int) -> str:
         return self._text[start : self._tokens[self._position - 1].end]
@@ -121,7 +127,7 @@ class _Parser:
                 return node
 
     def _name(self, form: re.Pattern[str]) -> str:
-        """As much of the next token as has this form. The rest is read anew."""
+        """Take as much of the next token as has this form. The rest is read anew."""
         token = self._next
         if token.kind != "name" or not (match := form.match(token.text)):
             raise self._unexpected("a field's name")
@@ -139,7 +145,7 @@ class _Parser:
         if token.kind in ("symbol", "end"):
             raise self._unexpected("a number, a class or '('")
         if token.kind == "name" and token.text not in KEYWORDS and read_number(token.text) is None:
-            return self._call() if self._tokens[self._position + 1].text in ("(", "::") else self._names()
+            return self._call() if self._after_next.text in ("(", "::") else self._names()
         self._take()
         if token.kind in ("text", "fraction"):
             return Literal(token.text, token.text[1:-1] if token.kind == "text" else float(token.text))
@@ -147,9 +153,7 @@ class _Parser:
 
     def _names(self) -> Names:
         start, parts = self._next.start, [self._name(FIRST_NAME)]
-        while (
-            self._next.text == "." and self._tokens[self._position + 1].kind == "name" and len(parts) < MAX_NAME_PARTS
-        ):
+        while self._next.text == "." and self._after_next.kind == "name" and len(parts) < MAX_NAME_PARTS:
             self._position += 1
             parts.append(self._name(LATER_NAME))
         while self._accept("[]"):
@@ -173,8 +177,8 @@ class _Parser:
         return Call(self._since(start), word, argument)
 
     def _is_local(self) -> bool:
-        """HotSpot has a C type named `frame` too, which takes only an address."""
-        return self._next.kind != "number" or self._tokens[self._position + 1].text == ","
+        """Return whether `frame(` names a local. HotSpot has a C type `frame` too, which takes only an address."""
+        return self._next.kind != "number" or self._after_next.text == ","
 
     def _local(self, start: int) -> Local:
         first = self._next

@@ -25,7 +25,7 @@ class Token(NamedTuple):
 
 
 def read_number(word: str) -> int | None:
-    """Bare digits are decimal, as in DDR, unless they are plainly a pasted address."""
+    """Return a word's number, or None. Bare digits are decimal, as in DDR, unless they are plainly a pasted address."""
     if len(word) > MAX_DIGITS:
         return None
     if re.fullmatch(r"0[xX][0-9a-fA-F]+", word):
@@ -37,7 +37,7 @@ def read_number(word: str) -> int | None:
 
 def tokens(text: str, start: int = 0) -> list[Token]:
     matches = TOKEN.finditer(text, start)
-    found = [Token(m.lastgroup, m[m.lastgroup], *m.span(m.lastgroup)) for m in matches if m.lastgroup]
-    if not found:
+    read = [Token(m.lastgroup, m[m.lastgroup], *m.span(m.lastgroup)) for m in matches if m.lastgroup]
+    if not read:
         raise ShellError("the expression is empty")
-    return [*found, Token("end", "", len(text), len(text))]
+    return [*read, Token("end", "", len(text), len(text))]

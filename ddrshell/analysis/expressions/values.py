@@ -14,9 +14,9 @@ Address = NewType("Address", int)
 
 
 class Value:
-    """`text` is the expression as typed. `slot` says where the value is stored, if it is a field or an element.
+    """The result of an expression, whose `text` is as it was typed.
 
-    `holder` is then the object or the class that has it. `variable` is the C variable that it was read from.
+    A field or an element has a `slot`, in the object or the class `holder`. A value from C has its `variable`.
     """
 
     def __init__(
@@ -38,12 +38,12 @@ class Value:
 
     @cached_property
     def content(self) -> "JavaValue | JavaClass":
-        """A slot is read only now, so that a command can examine one that holds a broken reference."""
+        """Return the value. A slot is read only now, so that a command can examine one with a broken reference."""
         return self._objects.read(self.slot) if self.slot and self._objects else self._content
 
     @property
     def is_typed_number(self) -> bool:
-        """Whether this is a number that the user typed, and so may be an address."""
+        """Return whether this is a number that the user typed, and so may be an address."""
         return not self.is_stored and type(self.content) is int
 
     def as_integer(self) -> int:
@@ -64,7 +64,7 @@ class Value:
         return Address(number % (1 << 64))
 
     def as_object(self, vm: Vm) -> JavaObject:
-        """A class stands for its java.lang.Class object."""
+        """Return the object that it stands for. A class stands for its java.lang.Class object."""
         if isinstance(self.content, JavaObject):
             return self.content
         if isinstance(self.content, JavaClass):
@@ -76,17 +76,17 @@ class Value:
         return vm.objects.identify(self.as_address())
 
     def as_class(self, vm: Vm) -> JavaClass:
-        """An object stands for its class, and a java.lang.Class object for the class that it mirrors."""
+        """Return the class that it stands for: an object's own, or the one that a java.lang.Class object mirrors."""
         if isinstance(self.content, JavaClass):
             return self.content
         if self.is_typed_number:
             with suppress(Damaged):
                 return vm.classes.at(self.as_address())
         try:
-            found = self.as_object(vm)
+            obj = self.as_object(vm)
         except Damaged as damage:
             raise ShellError(f"{self.text} is not a class, and {damage}") from damage
-        return found.mirrored_class or found.java_class
+        return obj.mirrored_class or obj.java_class
 
 
 # A value that is wanted for the VM's own structure, where a record has a Java object too.

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, lists, queues, sorted_maps, views
-from ddrshell.javalib.collections.layout import UTIL, Entries, Instance, Items, Layout, View
+from ddrshell.javalib.collections.layout import MAX_SIZE, UTIL, Entries, Instance, Items, Layout, View
 from ddrshell.javalib.collections.layout import linked as linked
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
@@ -79,6 +79,8 @@ def exact_count(obj: JavaObject) -> int | None:
 
 def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
     """Yield the item at a position, if there is one. A list that lies in an array is not read up to there."""
+    if not 0 <= position <= MAX_SIZE:
+        return iter(())
     layers = _layers(unwrapped(collection))
     if len(layers) == 1:
         this, layout = layers[0]

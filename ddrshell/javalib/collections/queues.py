@@ -11,6 +11,7 @@ from ddrshell.javalib.collections.layout import (
     Items,
     Layout,
     array_prefix,
+    counted_in,
     counter,
     linked,
     linked_values,

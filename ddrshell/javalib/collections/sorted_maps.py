@@ -52,7 +52,7 @@ def tree_entries_for(tree: JavaObject, key: str | int) -> list[JavaObject] | Non
     if tree.field_of(TREE_MAP, "comparator"):
         return None
     node = tree.field_of(TREE_MAP, "root")
-    wanted = key.encode("utf-16-be", "surrogatepass") if isinstance(key, str) else key
+    wanted: Any = key.encode("utf-16-be", "surrogatepass") if isinstance(key, str) else key
     for _ in range(MAX_TREE_DEPTH):
         if not isinstance(node, JavaObject):
             return []

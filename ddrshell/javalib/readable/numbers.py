@@ -1,4 +1,7 @@
-"""Numbers as Java prints them. Source: java/math/BigInteger.java and BigDecimal.java, and Double.toString, JDK 8 to 25."""
+"""Numbers as Java prints them.
+
+Source: java/math/BigInteger.java and BigDecimal.java, and Double.toString, JDK 8 to 25.
+"""
 
 import math
 from decimal import Decimal

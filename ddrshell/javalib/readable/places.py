@@ -52,7 +52,7 @@ def url(obj: JavaObject) -> str:
 
 def inet_address(obj: JavaObject, brackets: bool = False) -> str:
     holder = obj.required("holder")
-    if not found.has_field("holder6"):
+    if not obj.has_field("holder6"):
         number = ".".join(map(str, (holder.integer("address") % (1 << 32)).to_bytes(4, "big")))
     else:
         six = obj.required("holder6")

@@ -44,7 +44,7 @@ def run(
     if asks and (reach or range_ is not None):
         raise ShellError(f"{'--reach' if reach else '--range'} belongs to the report, which a question replaces")
     try:
-        found, part = session.object_of(expression), None
+        obj, part = session.object_of(expression), None
     except Damaged:
         if not expression.is_typed_number:
             raise
@@ -53,22 +53,22 @@ def run(
         place = (session.wrap(address), None) if check else session.heap.place_of(address)
         if place is None:
             raise
-        found, part = place
+        obj, part = place
     if asks:
         if check:
-            yield from questions.check_records(session, found)
+            yield from questions.check_records(session, obj)
         if instanceof is not None:
-            yield questions.instanceof_answer(session, found, instanceof)
+            yield questions.instanceof_answer(session, obj, instanceof)
         if refers_to is not None:
-            yield questions.refers_to_answer(session, found, refers_to)
+            yield questions.refers_to_answer(session, obj, refers_to)
         if can_lock is not None:
-            yield from questions.can_lock_answers(session, found, can_lock)
+            yield from questions.can_lock_answers(session, obj, can_lock)
         return
-    report = ElementReport(session, found)
+    report = ElementReport(session, obj)
     if expression.is_typed_number:
         report.add_origin(expression.as_address(), part)
     report.add_contents(range_)
     if reach:
-        add_reach(report, session, found)
+        add_reach(report, session, obj)
     report.add_views()
     yield report.record()

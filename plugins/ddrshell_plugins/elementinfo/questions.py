@@ -25,6 +25,8 @@ from ddrshell.api import (
 )
 
 SHOWN_SLOTS = 12
+VERDICTS = {True: "yes", False: "no", None: "unknown"}
+ABILITIES = {True: "can", False: "cannot", None: "may or may not be able to"}
 PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double", "void")
 
 
@@ -52,10 +54,8 @@ class Answer(Fields, kind="answer"):
 
 
 def answer(question: str, found: JavaObject, verdict: bool | None, reason: str, **details: Any) -> Record:
-    word = "unknown" if verdict is None else "yes" if verdict else "no"
-    return record(
-        Answer(question=question, address=found, answer=verdict, reason=reason, **details), f"{word}: {reason}"
-    )
+    fields = Answer(question=question, address=found, answer=verdict, reason=reason, **details)
+    return record(fields, f"{VERDICTS[verdict]}: {reason}")
 
 
 def check_records(session: Session, found: JavaObject) -> Iterator[Record]:
@@ -81,7 +81,7 @@ def check_records(session: Session, found: JavaObject) -> Iterator[Record]:
 
 
 def instanceof_answer(session: Session, found: JavaObject, type_text: str) -> Record:
-    """The type may be an array class that the VM never had to make, so it is compared dimension by dimension."""
+    """Answer --instanceof. The VM may never have made an array type, so it is compared dimension by dimension."""
     base, dimensions = type_text.strip(), 0
     while base.endswith("[]"):
         base, dimensions = base.removesuffix("[]").rstrip(), dimensions + 1
@@ -103,9 +103,9 @@ def instanceof_answer(session: Session, found: JavaObject, type_text: str) -> Re
             reason = f"{own.name} {'implements' if wanted.is_interface else 'extends'} {name}"
             return answer("instanceof", found, True, reason, type=name)
     reason = f"{own.name} is {'' if verdict else 'not '}a subtype of {name}{detail}"
-    return answer(
-        "instanceof", found, verdict, f"its class is {name}" if verdict and own.name == name else reason, type=name
-    )
+    if verdict and own.name == name:
+        reason = f"its class is {name}"
+    return answer("instanceof", found, verdict, reason, type=name)
 
 
 def _element_class(java_class: JavaClass, dimensions: int) -> JavaClass | None:
@@ -117,6 +117,7 @@ def _element_class(java_class: JavaClass, dimensions: int) -> JavaClass | None:
 
 
 def _namesake(session: Session, own: JavaClass, wanted: JavaClass) -> str:
+    """Return a remark if a supertype has the wanted name but another loader, or else nothing."""
     for other in own.supertypes():
         if other.name == wanted.name:
             loader = loader_name(session.loader_of(other))
@@ -136,14 +137,13 @@ def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) ->
     else:
         part = "element" if found.java_class.is_array else "field"
         reason = f"no {part}{' that could be read' if unread else ''} refers to {what}"
-    verdict = True if slots.total else None if unread else False
+    verdict = None if unread and not slots.total else slots.total > 0
     via = [{"name": label, "slot": Pointer(address)} for label, address in listed]
     return answer("refers_to", found, verdict, reason, target=target, via=via, count=slots.total)
 
 
 def can_lock_answers(session: Session, found: JavaObject, thread: JavaThread) -> Iterator[Record]:
     for lock, verdict, reason, obstacles in session.locks.can_take(thread, found):
-        can = "may or may not be able to" if verdict is None else "can" if verdict else "cannot"
         names = threads_text(obstacles, session.scope)
-        text = f"{thread_text(thread)} {can} take the {lock}: {reason} {names}".rstrip()
+        text = f"{thread_text(thread)} {ABILITIES[verdict]} take the {lock}: {reason} {names}".rstrip()
         yield answer("can_lock", found, verdict, text, thread=thread, lock=lock, kept_out_by=list(obstacles))

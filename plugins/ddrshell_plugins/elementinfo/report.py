@@ -16,6 +16,7 @@ from ddrshell.api import (
     Monitor,
     Pointer,
     Record,
+    Service,
     Session,
     ShellError,
     Slot,
@@ -76,18 +77,18 @@ class Element(Fields, kind="element"):
 
 
 class ElementReport:
-    """Each part that cannot be read costs a problem, and the other parts still show."""
+    """Builds the report. A part that cannot be read is reported as a problem, and the other parts still show."""
 
-    def __init__(self, session: Session, found: JavaObject) -> None:
-        self._session, self._object = session, found
+    def __init__(self, session: Session, obj: JavaObject) -> None:
+        self._session, self._object = session, obj
         self._guard = session.problems.guard
-        self.facts: list[tuple[str, object]] = [("class", class_link(found.java_class))]
+        self.facts: list[tuple[str, object]] = [("class", class_link(obj.java_class))]
         self.sections: list[str] = []
-        self.fields = Element(address=found, class_=found.java_class, fields=[], views=[])
+        self.fields = Element(address=obj, class_=obj.java_class, fields=[], views=[])
         self._add_header()
 
     def add_origin(self, given: int, part: str | None) -> None:
-        """Says how a typed number led here, unless it is simply the object's address."""
+        """Say how a typed number led here, unless it is simply the object's address."""
         self.fields.inside = part
         if part:
             self.facts.append(("found by", f"{given:#x}, which is in its {part}"))
@@ -95,19 +96,17 @@ class ElementReport:
             self.facts.append(("found by", f"{given:#x}, a compressed or coloured reference, or where it was before"))
 
     def add_contents(self, element_range: str | None) -> None:
-        found = self._object
-        if found.java_class.is_array:
+        obj, name = self._object, self._object.java_class.name
+        if obj.java_class.is_array:
             self._add_elements(element_range)
         elif element_range is not None:
-            raise ShellError(
-                f"--range {element_range} needs an array, and {found.address:#x} is a {found.java_class.name}"
-            )
+            raise ShellError(f"--range {element_range} needs an array, and {obj.address:#x} is a {name}")
         else:
             self._add_value()
             self._add_instance_fields()
             self._add_statics()
         with self._optional("monitor"):
-            monitor = self._session.locks.monitor(found)
+            monitor = self._session.locks.monitor(obj)
             self.fields.monitor = monitor_fields(monitor)
             self.facts += monitor_facts(monitor, self._session.scope)
 
@@ -115,7 +114,8 @@ class ElementReport:
         with self._guard(f"the views of {self._object.address:#x}"):
             for shown in self._session.views(self._object):
                 self.sections += [f"  {line}" for line in shown.lines]
-                self.fields.views += [{"kind": shown.kind, **shown.fields}] if shown.is_result else []
+                if shown.is_result:
+                    self.fields.views.append({"kind": shown.kind, **shown.fields})
 
     def record(self) -> Record:
         mirrored = self.fields.mirrors
@@ -126,6 +126,7 @@ class ElementReport:
 
     @contextmanager
     def _optional(self, label: str) -> Iterator[None]:
+        """Guard the reading of a part that some kinds of dump do not record."""
         try:
             with self._guard(f"the {label} of {self._object.address:#x}"):
                 yield
@@ -168,9 +169,9 @@ class ElementReport:
                 self.facts.append(("value", self.fields.readable))
 
     def _add_instance_fields(self) -> None:
-        found = self._object
-        with self._guard(f"the fields of {found.java_class.name}"):
-            for owner in reversed(found.java_class.lineage):
+        obj = self._object
+        with self._guard(f"the fields of {obj.java_class.name}"):
+            for owner in reversed(obj.java_class.lineage):
                 declared = [field for field in owner.declared_fields if not field.is_static]
                 self.fields.fields += self._list_fields(f"fields of {owner.name}", declared)
         # A subclass's link comes later, and is the one that its own code sees.
@@ -190,7 +191,8 @@ class ElementReport:
     def _list_fields(self, title: str, fields: Sequence[JavaField]) -> list[dict[str, Any]]:
         labels = [f"{field.type_name.rpartition('.')[2]} {field.name}" for field in fields]
         width = max((len(label) for label in labels if len(label) <= MAX_NAME_WIDTH), default=0)
-        self.sections += [f"  {title}"] if fields else []
+        if fields:
+            self.sections.append(f"  {title}")
         listed = []
         for field, label in zip(fields, labels, strict=True):
             slot = self._session.static_slot(field) if field.is_static else self._object.field_slot(field)
@@ -201,7 +203,7 @@ class ElementReport:
         return listed
 
     def _read(self, slot: Slot, name: str) -> tuple[Any, str, str | None]:
-        """The value, its text, and why it cannot be read if it cannot."""
+        """Return a slot's value, its text, and why it cannot be read if it cannot."""
         try:
             value = self._session.load(slot)
         except Damaged as damage:
@@ -213,39 +215,38 @@ class ElementReport:
         return value if value is None or isinstance(value, JavaObject) else primitive(value), stored_text(value), None
 
     def _add_elements(self, element_range: str | None) -> None:
-        found = self._object
+        obj = self._object
         self.fields.object_kind = "array"
-        with self._guard(f"the elements of {found.address:#x}"):
-            length = self.fields.length = found.array_length
+        with self._guard(f"the elements of {obj.address:#x}"):
+            length = self.fields.length = obj.array_length
             self.facts.append(("length", f"{length:,}"))
             usual = range(min(self._session.scope.text_limit(SHOWN_ELEMENTS) or MAX_ELEMENTS, length))
             indexes = usual if element_range is None else _indexes(element_range, length)
             elements: list[Any] = []
             self.fields.first_element, self.fields.elements = indexes.start, elements
-            self.sections += ["  elements"] if indexes else []
+            if indexes:
+                self.sections.append("  elements")
             for index in indexes:
-                value, text, unreadable = self._read(found.element_slot(index), f"element {index}")
+                value, text, unreadable = self._read(obj.element_slot(index), f"element {index}")
                 self.sections.append(f"    {f'[{index}]':>{len(str(indexes.stop - 1)) + 2}} = {text}")
                 if unreadable:  # In JSON a null would pass for the element's value.
                     break
                 elements.append(value)
             if element_range is None and indexes.stop < length:
                 if self._session.scope.every_line:
-                    self._session.problems.report(f"only the first {MAX_ELEMENTS:,} elements are listed", found.address)
-                following = f"{indexes.stop}..{min(length, indexes.stop + 100) - 1}"
-                self.sections.append(
-                    f"    {length - indexes.stop:,} more: {object_link(found.address)} --range {following}"
-                )
+                    self._session.problems.report(f"only the first {MAX_ELEMENTS:,} elements are listed", obj.address)
+                command = f"{object_link(obj.address)} --range {indexes.stop}..{min(length, indexes.stop + 100) - 1}"
+                self.sections.append(f"    {length - indexes.stop:,} more: {command}")
 
 
 def _immutability(java_class: JavaClass) -> tuple[bool | None, str]:
-    """By final fields, so it says nothing of the objects that those refer to."""
+    """Return whether all fields are final, and why. It says nothing of the objects that they refer to."""
     if java_class.is_array:
         return False, "it is an array"
     if java_class.name == "java.lang.String":
         return True, "only its cached hash can change"
     fields = [field for field in java_class.instance_fields if not field.hidden]
-    if not java_class.is_declared:
+    if not java_class.has(Service.DECLARATIONS):
         return None, "as the dump does not say which fields are final"
     changing = [field.name for field in fields if not field.is_final]
     if not changing:
@@ -254,10 +255,12 @@ def _immutability(java_class: JavaClass) -> tuple[bool | None, str]:
 
 
 def _indexes(element_range: str, length: int) -> range:
-    """`5` is one element, `5..9` includes 9, `5..` goes to the end, and `5:9` stops before 9."""
+    """Return a range's indexes: `5` is one, `5..9` includes 9, `5..` goes to the end, and `5:9` stops before 9."""
     parts = re.fullmatch(r"(\w*)(?:(\.\.|-|,|:)(\w*))?", element_range)
     first = parts and read_number(parts[1] or "0")
-    last = parts and (read_number(parts[3]) if parts[3] else length if parts[2] else first)
+    last = first
+    if parts and parts[2]:
+        last = read_number(parts[3]) if parts[3] else length
     if parts is None or first is None or last is None:
         raise ShellError(f"'{element_range}' is not a range; write FIRST..LAST, as in 100..119")
     indexes = range(first, min(last + (parts[2] != ":"), length))

@@ -25,7 +25,8 @@ from .containers import lines_of
 from .raw_bytes import as_text, saved
 from .readable_forms import readable_form, with_readable
 
-SHOWN_ITEMS, PIPED_ITEMS = 100, 10_000_000
+SHOWN_ITEMS = 100
+PIPED_ITEMS = 10_000_000  # More would not fit in memory as plain data.
 
 
 class JavaValueFields(Fields, kind="value"):
@@ -70,14 +71,14 @@ def run(
         !instances java.lang.Thread --live | !print .name
     """
     if text or save:
-        found = session.object_of(expression)
-        yield saved(session, found, save, overwrite) if save else as_text(session, found, all_)
+        obj = session.object_of(expression)
+        yield saved(session, obj, save, overwrite) if save else as_text(session, obj, all_)
         return
     content = expression.content
     if reading := c_reading(session, expression):
         link = str(reading.link) if reading.link else None
-        fields = CValue(value=reading.value, address=reading.link, text=reading.text, names=reading.names, link=link)
-        yield record(fields, str(reading))
+        c_value = CValue(value=reading.value, address=reading.link, text=reading.text, names=reading.names, link=link)
+        yield record(c_value, str(reading))
         return
     if isinstance(content, JavaClass) or (expression.is_typed_number and _is_address(session, expression)):
         content = session.object_of(expression)
@@ -103,14 +104,12 @@ def run(
     address = content if isinstance(content, JavaObject) else None
     slot = expression.slot and Pointer(expression.slot.address)
     length = value.total if isinstance(value, Items | Entries | Pairs) and truncated else None
-    yield record(
-        JavaValueFields(value=value, address=address, slot=slot, truncated=truncated, length=length, readable=form),
-        lines,
-    )
+    fields = JavaValueFields(value=value, address=address, slot=slot, truncated=truncated, length=length, readable=form)
+    yield record(fields, lines)
 
 
 def _is_address(session: Session, expression: Value) -> bool:
-    """A small or decimal number is arithmetic; one written as an address must be an object, or the command fails."""
+    """Return whether a typed number means an object. One written as an address does, even if none is there."""
     if not session.has_dump or expression.text.endswith(".length") or expression.as_integer() <= 0xFFFF:
         return False
     try:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.api import Entries, Items, JavaObject, Pairs, object_text, quoted, value_text
+from ddrshell.api import Entries, Items, JavaObject, Pairs, quoted, value_text
 
-SHOWN_CHARACTERS, SHOWN_BY_ALL, WIDTH = 2000, 50_000, 78
+SHOWN_CHARACTERS = 2000
+SHOWN_BY_ALL = 50_000  # items that --all surely shows within the budget for one value
+WIDTH = 78
 Line = tuple[int, str]  # depth, text
 
 
@@ -14,11 +16,11 @@ def lines_of(value: Any, limit: int | None) -> list[str]:
 
 
 def _lines(value: Any, limit: int | None) -> list[Line]:
-    """A container stands on one line if it fits, and otherwise has an item on each."""
+    """Return a value's lines. A container stands on one if it fits, and otherwise has an item on each."""
     if type(value) is str:
         return [(0, quoted(value, limit and SHOWN_CHARACTERS))]
     if not isinstance(value, list | dict | Pairs):
-        return [(0, object_text(value) if isinstance(value, JavaObject) else value_text(value))]
+        return [(0, value_text(value))]
     if isinstance(value, list):
         (opening, closing), size, parts = "[]", len(value), [_lines(item, limit) for item in value[:limit]]
     else:
@@ -37,13 +39,14 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
 
 
 def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
+    """Return the words for the items that are not shown."""
     if total == read or (total is not None and is_limited and shown < total <= SHOWN_BY_ALL):
         return f"... {total - shown:,} more (--all shows them)"
-    if total is None or total < shown:
-        return (
-            f"... more than {read - shown:,} more" if read > shown else "... more" + " (--all shows more)" * is_limited
-        )
-    return f"... {total - shown:,} more"
+    if total is not None and total >= shown:
+        return f"... {total - shown:,} more"
+    if read > shown:
+        return f"... more than {read - shown:,} more"
+    return "... more (--all shows more)" if is_limited else "... more"
 
 
 def _entry(key: Any, value: Any, limit: int | None) -> list[Line]:
@@ -52,6 +55,7 @@ def _entry(key: Any, value: Any, limit: int | None) -> list[Line]:
 
 
 def _filled(texts: list[str]) -> Iterator[str]:
+    """Yield lines with as many of the texts on each as fit."""
     line = texts[0]
     for text in texts[1:]:
         if len(line) + len(text) + 4 > WIDTH:

@@ -10,25 +10,26 @@ from .containers import SHOWN_CHARACTERS, lines_of
 LONGEST = 1 << 20
 
 
-def readable_form(session: Session, found: JavaObject, limit: int | None) -> tuple[list[str], Any] | None:
-    if found.java_class.extends("java.lang.Throwable"):
-        lines = list(_stack_trace(session, found))
+def readable_form(session: Session, obj: JavaObject, limit: int | None) -> tuple[list[str], Any] | None:
+    """Return the lines and the JSON form of an object that reads as a value, or None for any other."""
+    if obj.java_class.extends("java.lang.Throwable"):
+        lines = list(_stack_trace(session, obj))
         return lines, "\n".join(lines)
-    if found.java_class.extends("java.lang.ThreadLocal"):
-        return _thread_local(session, found, limit)
+    if obj.java_class.extends("java.lang.ThreadLocal"):
+        return _thread_local(session, obj, limit)
     text = None
-    with session.problems.guard(f"the value of {found.address:#x}"):
-        text = readable(found, LONGEST + 1)
+    with session.problems.guard(f"the value of {obj.address:#x}"):
+        text = readable(obj, LONGEST + 1)
     if text is None:
         return None
     if len(text) > LONGEST:
-        session.problems.report(f"only the first {LONGEST:,} characters of {found.address:#x} were read", found.address)
+        session.problems.report(f"only the first {LONGEST:,} characters of {obj.address:#x} were read", obj.address)
     is_cut = limit is not None and len(text) > SHOWN_CHARACTERS
     return [f"{text[:SHOWN_CHARACTERS]}... (--all shows the rest)" if is_cut else text], text[:LONGEST]
 
 
 def with_readable(session: Session, value: Any) -> Any:
-    """None if it is the same as the value."""
+    """Return plain data with Java's own text in place of value objects, or None if that changes nothing."""
     changed = False
 
     def converted(data: Any) -> Any:
@@ -49,19 +50,20 @@ def with_readable(session: Session, value: Any) -> Any:
     return form if changed else None
 
 
-def _stack_trace(session: Session, found: JavaObject) -> Iterator[str]:
-    for throwable, relation, depth, text, frames, shared, is_repeat in session.thrown(found):
+def _stack_trace(session: Session, obj: JavaObject) -> Iterator[str]:
+    for throwable, relation, depth, text, frames, shared, is_repeat in session.thrown(obj):
         indent, title = "    " * depth, f"[CIRCULAR REFERENCE: {text}]" if is_repeat else text
         yield f"{indent}{relation}: {title}" if relation else title
         if frames is None:
             yield f"{indent}    (its frames cannot be read from this dump)  {object_link(throwable.address)}"
         else:
             yield from (f"{indent}    at {place}" for place in frames[: len(frames) - shared])
-            yield from [f"{indent}    ... {shared} more"] if shared else ()
+            if shared:
+                yield f"{indent}    ... {shared} more"
 
 
-def _thread_local(session: Session, found: JavaObject, limit: int | None) -> tuple[list[str], Any]:
-    values = {thread: session.plain_start(value)[0] for thread, value in session.thread_local(found).items()}
+def _thread_local(session: Session, obj: JavaObject, limit: int | None) -> tuple[list[str], Any]:
+    values = {thread: session.plain_start(value)[0] for thread, value in session.thread_local(obj).items()}
     lines = []
     for thread, value in list(values.items())[:limit]:
         first, *rest = lines_of(value, limit)

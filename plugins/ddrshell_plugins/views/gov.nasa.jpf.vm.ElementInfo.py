@@ -20,10 +20,11 @@ from ddrshell.api import (
     stored_text,
 )
 from ddrshell.model.signatures import is_reference, type_name
-from ddrshell.plumbing.problems import bounded, chain
+from ddrshell.plumbing.problems import bounded
 
 PACKAGE = "gov.nasa.jpf.vm"
-SHOWN_ELEMENTS, SHOWN_CHARACTERS = 20, 2000
+SHOWN_ELEMENTS = 20
+SHOWN_CHARACTERS = 2000
 MAX_MEMBERS = 1 << 16
 FLAGS = {
     "frozen": "ATTR_IS_FROZEN",
@@ -41,11 +42,11 @@ PARTS = (
 )
 
 
-def view(session: Session, found: JavaObject) -> Iterator[Record]:
-    model = Model(session, found)
+def view(session: Session, obj: JavaObject) -> Iterator[Record]:
+    model = Model(session, obj)
     parts = model.find_tables, model.add_contents, model.add_monitor, model.add_threads, model.add_attributes
     for part in (*parts, model.add_field_locks, model.add_attached):
-        with session.problems.guard(f"the object that {found.address:#x} models"):
+        with session.problems.guard(f"the object that {obj.address:#x} models"):
             part()
     subject = f"the statics of {model.name}" if model.is_static else model.name
     title = f"models {subject}, reference {_reference_text(model.reference)}"
@@ -53,12 +54,12 @@ def view(session: Session, found: JavaObject) -> Iterator[Record]:
 
 
 class Model:
-    """A search keeps earlier versions of an object, to backtrack to. The heap and the threads tell nothing of those."""
+    """One version of a modelled object. A search keeps earlier ones, of which the heap and the threads tell nothing."""
 
-    def __init__(self, session: Session, found: JavaObject) -> None:
-        self._session, self._info, self._class = session, found, found.required("ci")
-        self.reference, self.name = found.integer("objRef"), _class_name(self._class)
-        self.is_static = found.java_class.extends(f"{PACKAGE}.StaticElementInfo")
+    def __init__(self, session: Session, obj: JavaObject) -> None:
+        self._session, self._info, self._class = session, obj, obj.required("ci")
+        self.reference, self.name = obj.integer("objRef"), _class_name(self._class)
+        self.is_static = obj.java_class.extends(f"{PACKAGE}.StaticElementInfo")
         self.facts: list[tuple[str, object]] = []
         self.lines: list[str] = []
         self.fields: dict[str, Any] = {"reference": self.reference, "class": self.name, "static": self.is_static}
@@ -72,20 +73,17 @@ class Model:
         if not isinstance(machine, JavaObject):
             return
         self._kernel = machine.required("ss").required("ks")
-        table = (
-            self._class.required("classLoader").required("statics") if self.is_static else self._kernel.required("heap")
-        )
+        owner, name = (self._class.required("classLoader"), "statics") if self.is_static else (self._kernel, "heap")
+        table = owner.required(name)
         if _is_vector(table):
             latest = _entry(table, self.reference)
             self.fields["current"] = latest == self._info
-            later = (
-                f"earlier; the current one is {object_link(latest.address)}" if latest else "not in the current state"
-            )
-            self.facts.append(("version", "current" if latest == self._info else later))
+            old = f"earlier; the current one is {object_link(latest.address)}" if latest else "not in the current state"
+            self.facts.append(("version", "current" if latest == self._info else old))
 
     def add_contents(self) -> None:
         values = self._info.required("fields").required("values")
-        if self._info.required("fields").java_class.extends(f"{PACKAGE}.ArrayFields"):
+        if self._stores("ArrayFields"):
             self._add_elements(values)
             return
         named, labels, listed = {}, [], []
@@ -97,8 +95,8 @@ class Model:
             labels.append((f"{type_name(signature).rpartition('.')[2]} {name}", self._shown(value, signature)))
         self.fields["fields"] = listed
         width = max((len(label) for label, _ in labels), default=0)
-        self.lines += ["  fields"] if labels else []
-        self.lines += [f"    {label:<{width}} = {text}" for label, text in labels]
+        if labels:
+            self.lines += ["  fields", *(f"    {label:<{width}} = {text}" for label, text in labels)]
         if self.name == "java.lang.String" and not self.is_static:
             self._add_text(named)
 
@@ -142,7 +140,7 @@ class Model:
         self.facts.append(("attributes", f"{word & 0xFFFFFFFF:#x}: {', '.join(words)}"))
 
     def add_field_locks(self) -> None:
-        """The locks that were held at every access to a field so far. None at all means that it is unprotected."""
+        """Add the locks that were held at every access to each field so far. With none, a field is unprotected."""
         listed = self.fields["field_locks"] = []
         for name, info in self._by_field(self._info.reference("fLockInfo")):
             one = [info.integer("lockRef")] if info.has_field("lockRef") else []
@@ -153,7 +151,7 @@ class Model:
             self.facts.append((f"{name} guarded by", held))
 
     def add_attached(self) -> None:
-        """The objects that listeners attach to the object, and to its fields or elements."""
+        """Add the objects that listeners attach to the object, and to its fields or elements."""
         values = self._info.required("fields")
         own = self.fields["object_attributes"] = _attached(values.reference("objectAttr"))
         by_field = {name: _attached(head) for name, head in self._by_field(values.reference("fieldAttrs"))}
@@ -162,15 +160,11 @@ class Model:
             self.facts += [("" if at else label, object_text(one)) for at, one in enumerate(attached)]
 
     def _by_field(self, array: JavaObject | None) -> Iterator[tuple[str, JavaObject]]:
-        """An array with a place for each field, or for each element."""
+        """Yield the members of an array that has a place for each field or element, with that one's name."""
         if array is None:
             return
-        is_array = self._info.required("fields").java_class.extends(f"{PACKAGE}.ArrayFields")
-        names = (
-            {}
-            if is_array
-            else {field.integer("fieldIndex"): _text(field, "name") for _, field in self._declared_fields()}
-        )
+        fields = () if self._stores("ArrayFields") else self._declared_fields()
+        names = {field.integer("fieldIndex"): _text(field, "name") for _, field in fields}
         bounded(array.array_length, 1 << 24, "the length of the array", array.address)
         for at, member in enumerate(array):
             if isinstance(member, JavaObject):
@@ -181,27 +175,23 @@ class Model:
         return self._kernel.required("heap") if self._kernel and self.fields["current"] else None
 
     def _declared_fields(self) -> Iterator[tuple[JavaObject, JavaObject]]:
-        """Inherited ones first."""
+        """Yield each field with the class that declares it, inherited ones first."""
+        lineage = [self._class] if self.is_static else list(linked(self._class, "superClass"))
+        for owner in reversed(lineage):
+            for field in _members(owner.required("sFields" if self.is_static else "iFields")):
+                yield owner, field
 
-        def parent(address: int) -> int:
-            found = JavaObject(self._info.object_model, address).reference("superClass")
-            return found.address if found else 0
-
-        lineage = [self._class.address] if self.is_static else list(chain(self._class.address, parent, limit=2000))
-        for owner in (JavaObject(self._info.object_model, address) for address in reversed(lineage)):
-            yield from (
-                (owner, field) for field in _members(owner.required("sFields" if self.is_static else "iFields"))
-            )
+    def _stores(self, kind: str) -> bool:
+        return self._info.required("fields").java_class.extends(f"{PACKAGE}.{kind}")
 
     def _add_elements(self, values: JavaObject) -> None:
-        is_references = self._info.required("fields").java_class.extends(f"{PACKAGE}.ReferenceArrayFields")
+        signature = "L" if self._stores("ReferenceArrayFields") else "I"
         elements: list[Any] = list(values.elements(0, SHOWN_ELEMENTS))
         self.fields |= {"length": values.array_length, "elements": list(map(primitive, elements))}
         self.facts.append(("length", f"{values.array_length:,}"))
-        self.lines += ["  elements"] if elements else []
-        self.lines += [
-            f"    [{at}] = {self._shown(one, 'L' if is_references else 'I')}" for at, one in enumerate(elements)
-        ]
+        if elements:
+            self.lines.append("  elements")
+        self.lines += [f"    [{at}] = {self._shown(one, signature)}" for at, one in enumerate(elements)]
         if values.array_length > len(elements):
             self.lines.append(f"    {values.array_length - len(elements):,} more: {object_link(values.address)}")
 
@@ -210,9 +200,8 @@ class Model:
             stored = array.required("fields").required("values")
             is_narrow = stored.java_class.element_signature == "B" and not named.get("coder")
             data = stored.element_bytes(0, 1 << 20)
-            self.fields["text"] = (
-                _narrow_text(data) if is_narrow else data.decode(self._info.object_model.memory.order.utf16, "replace")
-            )
+            utf16 = self._info.object_model.memory.order.utf16
+            self.fields["text"] = _narrow_text(data) if is_narrow else data.decode(utf16, "replace")
             self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
 
     def _shown(self, value: Any, signature: str) -> str:
@@ -230,16 +219,16 @@ class Model:
 
 
 def _entry(table: JavaObject, reference: int) -> JavaObject | None:
-    """The current ElementInfo for a reference, in a heap or a table of statics that keeps them in a vector."""
+    """Return the current ElementInfo for a reference, in a heap or a table of statics that keeps them in a vector."""
     if not _is_vector(table):
         return None
     data = table.required("elementInfos").required("data")
-    found = data[reference] if 0 <= reference < data.array_length else None
-    return found if isinstance(found, JavaObject) else None
+    info = next(data.elements(reference), None)
+    return info if isinstance(info, JavaObject) else None
 
 
 def _attached(head: JavaObject | None) -> list[JavaObject]:
-    """One object, or a list of several."""
+    """Return the objects in an attribute, which is one object or a list of several."""
     if head is None or head.java_class.name != "gov.nasa.jpf.util.ObjectList$Node":
         return [head] if head else []
     return [node.required("data") for node in linked(head, "next")]
@@ -250,17 +239,19 @@ def _is_vector(table: JavaObject) -> bool:
 
 
 def _slot_value(values: JavaObject, offset: int, signature: str) -> Any:
-    """Every field is kept in an int; a long or a double in two, the upper half first."""
+    """Return a modelled field's value. Each is kept in an int; a long or a double in two, the upper half first."""
     width = 2 if signature in ("J", "D") else 1
     if not 0 <= offset <= values.array_length - width or values.java_class.element_signature != "I":
         raise Damaged(f"the values at {values.address:#x} have no slot {offset}", values.address)
     data = struct.pack(f">{width}i", *values.elements(offset, offset + width))
     (value,) = struct.unpack({"J": ">q", "D": ">d", "F": ">f"}.get(signature, ">i"), data)
-    return bool(value) if signature == "Z" else chr(value & 0xFFFF) if signature == "C" else value
+    if signature == "C":
+        return chr(value & 0xFFFF)
+    return bool(value) if signature == "Z" else value
 
 
 def _narrow_text(data: bytes) -> str:
-    """The model checker fills a String in its host's charset; the modelled library fills one in Latin-1."""
+    """Decode a String's bytes. The model checker writes its host's charset, and the modelled library Latin-1."""
     try:
         return data.decode()
     except UnicodeDecodeError:
