@@ -45,6 +45,8 @@ def test_it_installs_and_reads_a_core(source, tmp_path):
     commands = run(scripts / "ddrshell", "-c", "help", folder=tmp_path)
     for plugin in (ROOT / "plugins" / "ddrshell_plugins").glob("[a-z]*.py"):
         assert plugin.stem in commands
+    data = "ddrshell/javalib/frameworks/data/*.toml"
+    assert len(list(scripts.parent.glob(f"lib/*/site-packages/{data}"))) == len(list(ROOT.glob(data))) > 0
     command = "!print scenario.Stage.specimen.latin"
     answer = run(scripts / "ddrshell", SAMPLE / "core.zst", "--json", "-c", command, folder=tmp_path)
     truth = json.loads((SAMPLE / "truth.json").read_text())

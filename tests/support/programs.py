@@ -65,6 +65,7 @@ def printed(folder, file="output.txt"):
 
 
 def debian_jar(name):
+    """Return one of Debian's jars. An absolute name stands for a jar elsewhere."""
     jar = Path("/usr/share/java", f"{name}.jar")
     return jar if jar.exists() else missing(f"no {jar}; .ci/run names the Debian packages")
 
