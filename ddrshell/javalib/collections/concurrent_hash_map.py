@@ -17,12 +17,12 @@ from ddrshell.javalib.collections.layout import (
     linked,
     striped_sum,
 )
+from ddrshell.model.fast_path import NoFastPath
 from ddrshell.model.objects import JavaObject, JavaValue
-from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 
 if TYPE_CHECKING:
-    from ddrshell.model.many import Array, Many
+    from ddrshell.model.bulk import Array, BulkReader
 
 # The head of a bin that is no plain list has a negative hash.
 MOVED = -1
@@ -30,20 +30,20 @@ TREE_BIN = -2
 MAX_BULK_CHAIN = 64
 
 
-def keys_in_bulk(many: "Many", mapping: JavaObject) -> "Array":
+def keys_in_bulk(reader: "BulkReader", mapping: JavaObject) -> "Array":
     """Return the addresses of its keys. While its table grows, some may come twice."""
     import numpy as np
 
     parts = [np.zeros(0, np.int64)]
     for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
-        nodes = many.elements(table)
-        trees = many.having(nodes, "first")
-        nodes[trees] = many.fields(nodes[trees], "first")[0]
+        nodes = reader.elements(table)
+        trees = reader.having(nodes, "first")
+        nodes[trees] = reader.fields(nodes[trees], "first")[0]
         for _ in range(MAX_BULK_CHAIN):
-            keys, nodes = many.fields(nodes[nodes != 0], "key", "next")
+            keys, nodes = reader.fields(nodes[nodes != 0], "key", "next")
             parts.append(keys[keys != 0])
         if nodes.any():
-            raise Damaged(f"a bin of the map at {mapping.address:#x} is too long", mapping.address)
+            raise NoFastPath(f"a bin of the map at {mapping.address:#x} is too long")
     return np.concatenate(parts)
 
 
