@@ -50,7 +50,7 @@ def test_the_contracts_hold():
     [
         ("ddrshell/target/memory.py", "ddrshell.layout.types"),
         ("ddrshell/backends/openj9/vm.py", "ddrshell.backends.hotspot.streams"),
-        ("ddrshell/analysis/locks/ownership.py", "ddrshell.backends.openj9.locks.lock_words"),
+        ("ddrshell/analysis/locks/ownership.py", "ddrshell.backends.openj9.locks.monitors"),
         ("ddrshell/analysis/native/unwinder.py", "ddrshell.arch.x86_64"),
         ("ddrshell/backends/hotspot/vm.py", "ddrshell.target.elf_format"),
         ("plugins/ddrshell_plugins/wrong.py", "ddrshell.shell.render.renderers"),

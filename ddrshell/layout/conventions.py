@@ -6,7 +6,7 @@ Only the association is kept here. Every value comes from the dump, and a name t
 from typing import NamedTuple
 
 
-class Names(NamedTuple):
+class CNames(NamedTuple):
     """The constants of `scope` that match `pattern`."""
 
     scope: str
@@ -20,46 +20,46 @@ _METHOD = "Synchronized|Bridge|VarArgs|Native|Abstract|Strict|Synthetic"
 _FIELD = "Volatile|Transient|Synthetic|Enum"
 _CLASS = "Super|Interface|Abstract|Synthetic|Annotation|Enum"
 _RAM_CLASS = "RAMArray|HasBeenOverridden|OwnableSynchronizer|HasJDBCNatives|GCSpecial|Continuation|HotSwappedOut|Dying"
-_THREAD_FLAGS = Names("J9AbstractThread", "J9THREAD_FLAG_.*", ALL)
-_MONITOR_FLAGS = Names("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_(?!SPINLOCK).*", ALL)
+_THREAD_FLAGS = CNames("J9AbstractThread", "J9THREAD_FLAG_.*", ALL)
+_MONITOR_FLAGS = CNames("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_(?!SPINLOCK).*", ALL)
 
 # By "Owner.field", or by the name of the field's type.
 NAMED = {
-    "J9VMThread.publicFlags": Names("J9Consts", "J9_PUBLIC_FLAGS_.*", ALL),
-    "J9VMThread.privateFlags": Names("J9Consts", "J9_PRIVATE_FLAGS_.*", ALL),
-    "J9VMThread.privateFlags2": Names("J9Consts", "J9_PRIVATE_FLAGS2_.*", ALL),
-    "J9JavaVM.runtimeFlags": Names("J9Consts", "J9_RUNTIME_(?!STATE).*", ALL),
-    "J9JavaVM.extendedRuntimeFlags": Names("J9Consts", "J9_EXTENDED_RUNTIME_.*", ALL),
-    "J9JavaVM.extendedRuntimeFlags2": Names("J9Consts", "J9_EXTENDED_RUNTIME2_.*", ALL),
-    "J9JavaVM.extendedRuntimeFlags3": Names("J9Consts", "J9_EXTENDED_RUNTIME3_.*", ALL),
-    "J9StackWalkState.flags": Names("J9Consts", "J9_STACKWALK_(?!RC_|STOP_|KEEP_|SLOT_TYPE).*", ALL),
+    "J9VMThread.publicFlags": CNames("J9Consts", "J9_PUBLIC_FLAGS_.*", ALL),
+    "J9VMThread.privateFlags": CNames("J9Consts", "J9_PRIVATE_FLAGS_.*", ALL),
+    "J9VMThread.privateFlags2": CNames("J9Consts", "J9_PRIVATE_FLAGS2_.*", ALL),
+    "J9JavaVM.runtimeFlags": CNames("J9Consts", "J9_RUNTIME_(?!STATE).*", ALL),
+    "J9JavaVM.extendedRuntimeFlags": CNames("J9Consts", "J9_EXTENDED_RUNTIME_.*", ALL),
+    "J9JavaVM.extendedRuntimeFlags2": CNames("J9Consts", "J9_EXTENDED_RUNTIME2_.*", ALL),
+    "J9JavaVM.extendedRuntimeFlags3": CNames("J9Consts", "J9_EXTENDED_RUNTIME3_.*", ALL),
+    "J9StackWalkState.flags": CNames("J9Consts", "J9_STACKWALK_(?!RC_|STOP_|KEEP_|SLOT_TYPE).*", ALL),
     "J9Thread.flags": _THREAD_FLAGS,
     "J9AbstractThread.flags": _THREAD_FLAGS,
     "J9ThreadMonitor.flags": _MONITOR_FLAGS,
     "J9ThreadAbstractMonitor.flags": _MONITOR_FLAGS,
-    "J9MemorySegment.type": Names("J9MemorySegment", "MEMORY_TYPE_.*", ALL),
-    "J9ClassLoader.flags": Names("J9ClassLoader", "J9CLASSLOADER_(?!CLASSLOADEROBJECT).*", ALL),
-    "J9Class.classFlags": Names("J9JavaClassFlags", "J9Class.*", ALL),
-    "J9Class.classDepthAndFlags": Names(
+    "J9MemorySegment.type": CNames("J9MemorySegment", "MEMORY_TYPE_.*", ALL),
+    "J9ClassLoader.flags": CNames("J9ClassLoader", "J9CLASSLOADER_(?!CLASSLOADEROBJECT).*", ALL),
+    "J9Class.classFlags": CNames("J9JavaClassFlags", "J9Class.*", ALL),
+    "J9Class.classDepthAndFlags": CNames(
         "J9JavaAccessFlags", f"J9AccClass({_RAM_CLASS}|FinalizeNeeded|Cloneable)", ALL << 16
     ),
-    "J9Class.initializeStatus": Names("J9ClassInitFlags", "J9ClassInit.*"),
-    "J9ROMClass.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_CLASS}|ClassArray)", ALL),
-    "J9ROMMethod.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_METHOD}|MethodHas.*)", ALL),
-    "J9ROMFieldShape.modifiers": Names("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_FIELD})", ALL),
-    "JavaThreadState": Names("", "_thread_.*"),
-    "ThreadState": Names(
+    "J9Class.initializeStatus": CNames("J9ClassInitFlags", "J9ClassInit.*"),
+    "J9ROMClass.modifiers": CNames("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_CLASS}|ClassArray)", ALL),
+    "J9ROMMethod.modifiers": CNames("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_METHOD}|MethodHas.*)", ALL),
+    "J9ROMFieldShape.modifiers": CNames("J9JavaAccessFlags", f"J9Acc({_ACCESS}|{_FIELD})", ALL),
+    "JavaThreadState": CNames("", "_thread_.*"),
+    "ThreadState": CNames(
         "", "ALLOCATED|INITIALIZED|RUNNABLE|(MONITOR|CONDVAR|OBJECT)_WAIT|BREAKPOINTED|SLEEPING|ZOMBIE"
     ),
-    "BasicType": Names("", "T_[A-Z]+"),
-    "CompLevel": Names("", "CompLevel_(none|simple|limited_profile|full_.*)"),
-    "CodeBlobKind": Names("CodeBlobKind", "(?!Number_).*"),
-    "InstanceKlass._init_state": Names(
+    "BasicType": CNames("", "T_[A-Z]+"),
+    "CompLevel": CNames("", "CompLevel_(none|simple|limited_profile|full_.*)"),
+    "CodeBlobKind": CNames("CodeBlobKind", "(?!Number_).*"),
+    "InstanceKlass._init_state": CNames(
         "InstanceKlass", "allocated|loaded|linked|being_(linked|initialized)|fully_initialized|initialization_error"
     ),
-    "JavaThread::TerminatedTypes": Names("JavaThread", "_not_terminated|_thread_(exiting|terminated)|_vm_exited"),
-    "ShenandoahHeapRegion::RegionState": Names("ShenandoahHeapRegion", "_.*"),
-    "BarrierSet::Name": Names("BarrierSet", ".*"),
+    "JavaThread::TerminatedTypes": CNames("JavaThread", "_not_terminated|_thread_(exiting|terminated)|_vm_exited"),
+    "ShenandoahHeapRegion::RegionState": CNames("ShenandoahHeapRegion", "_.*"),
+    "BarrierSet::Name": CNames("BarrierSet", ".*"),
 }
 # Sizes, masks and limits share a prefix with the flags and enumerators that they are about.
 NOT_A_VALUE = r"(?i).*(_MASK|Mask|_SHIFT|_ANY|_BITS)$"

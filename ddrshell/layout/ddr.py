@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from ddrshell.layout.types import CType, Field, Scalar, Types
+from ddrshell.layout.types import QUALIFIERS, CType, Field, Scalar, Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import Memory
 
@@ -15,7 +15,6 @@ FIELD = struct.Struct("=III")
 CONSTANT = struct.Struct("=IQ")
 NO_NAME = 0xFFFFFFFF
 MAX_BLOB = 64 << 20
-QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\b")
 RELATIVE_POINTER = re.compile(r"J9W?SRP\((.*)\)")
 SCALARS = {
     **{f"U{bits}": Scalar(bits // 8) for bits in (8, 16, 32, 64)},
@@ -107,21 +106,18 @@ class DdrTypes(Types):
         return self._strings[offset + 2 : end].decode(errors="backslashreplace")
 
     def _decode(self, name: str) -> CType:
-        start = self._positions[name] + STRUCTURE.size
-        _, parent, size, field_count, constant_count = self.memory.order.of(STRUCTURE).unpack_from(
-            self._structures, self._positions[name]
-        )
+        order, position = self.memory.order, self._positions[name]
+        _, parent, size, field_count, constant_count = order.of(STRUCTURE).unpack_from(self._structures, position)
+        start = position + STRUCTURE.size
         middle = start + field_count * FIELD.size
         fields = {}
         next_bit: dict[int, int] = {}  # The blob gives a bit field's width; its place follows from the order.
-        for name_at, type_at, offset in self.memory.order.of(FIELD).iter_unpack(self._structures[start:middle]):
+        for name_at, type_at, offset in order.of(FIELD).iter_unpack(self._structures[start:middle]):
             field = Field(self._string(name_at), self._string(type_at), offset, name)
             if width := re.search(r"[^:]:(\d{1,2})$", field.type):
                 field = field._replace(first_bit=next_bit.get(offset, 0), bits=int(width[1]))
                 next_bit[offset] = field.first_bit + field.bits
             fields[field.name] = field
-        entries = self.memory.order.of(CONSTANT).iter_unpack(
-            self._structures[middle : middle + constant_count * CONSTANT.size]
-        )
+        entries = order.of(CONSTANT).iter_unpack(self._structures[middle : middle + constant_count * CONSTANT.size])
         constants = {self._string(name_at): value for name_at, value in entries}
         return CType(name, None if parent == NO_NAME else self._string(parent) or None, size, fields, constants)

@@ -5,28 +5,27 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ddrshell.layout import conventions
-from ddrshell.layout.types import Field, Types
+from ddrshell.layout.types import QUALIFIERS, Field, Types
 from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.target.memory import WORD
 
 MAX_SPELLING = 200  # which bounds how deep pointers and arrays nest
-QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\b")
 Kind = Literal[
     "integer", "bool", "float", "pointer", "relative", "struct", "array", "opaque",
     "object", "compressed", "handle", "class",
 ]  # fmt: skip
 
 
-class Shape(NamedTuple):
+class CShape(NamedTuple):
     kind: Kind
     name: str
     size: int = 0  # 0 if it is not known
     signed: bool = False
-    inner: "Shape | None" = None  # what a pointer points to, or an array's element
+    inner: "CShape | None" = None  # what a pointer points to, or an array's element
 
 
 def command_word(name: str) -> str:
-    """A type's name as one lower-case word: `HeapBlock::Header` is heapblock__header, `Array<Klass*>` array_klass."""
+    """Return a type's name as one lower-case word, such as heapblock__header or array_klass."""
     return re.sub(r"[<, ]+", "_", re.sub(r"[*>]", "", name.replace("::", "__"))).lower()
 
 
@@ -41,7 +40,7 @@ class Shapes:
 
     @cached_property
     def by_word(self) -> dict[str, str]:
-        """vmStructs lists pointers and `unsigned int` as types too; those are left out."""
+        """Return the types' names by command word, without the pointers and `unsigned int` that vmStructs lists."""
         names = (name for name in self.types.names() if "*" not in name.rpartition(">")[2] and " " not in name)
         return {command_word(name): name for name in names}
 
@@ -56,43 +55,44 @@ class Shapes:
             raise ShellError(f"{self.types.source} has no type {word}{suggestion(word, self.by_word.values())}")
         return name
 
-    def structure(self, name: str) -> Shape:
-        return Shape("struct", name, self.types[name].size)
+    def structure(self, name: str) -> CShape:
+        return CShape("struct", name, self.types[name].size)
 
-    def of_field(self, field: Field) -> Shape:
+    def of_field(self, field: Field) -> CShape:
         if f"{field.owner}.{field.name}" in conventions.HEADER_CLASSES:
-            return Shape("class", bare(field.type), WORD)
+            return CShape("class", bare(field.type), WORD)
         if field.name == "_data" and (template := re.fullmatch(r"Array<(.*)>", field.owner)):
             return self.of(f"{template[1]}[]")
         return self.of(field.type)
 
-    def of(self, spelling: str) -> Shape:
+    def of(self, spelling: str) -> CShape:
         name = re.sub(r"(?<!:):\d+$", "", bare(spelling))
         if len(name) > MAX_SPELLING:
-            return Shape("opaque", name)
+            return CShape("opaque", name)
         if array := re.fullmatch(r"(.*)\[\d*\]", name):
-            return Shape("array", name, inner=self.of(array[1]))
+            return CShape("array", name, inner=self.of(array[1]))
+        narrow_size = 4 if name in ("narrowOop", "narrowKlass") else self._reference_size
         if held := conventions.OBJECTS.get(name):
-            size = 4 if name == "narrowOop" else self._reference_size if held == "compressed" else WORD
-            return Shape(held, name, size)  # type: ignore[arg-type]
+            return CShape(held, name, narrow_size if held == "compressed" else WORD)  # type: ignore[arg-type]
         if name in conventions.HEADER_CLASSES:
-            return Shape("class", name, 4 if name == "narrowKlass" else self._reference_size)
+            return CShape("class", name, narrow_size)
         if name in conventions.REFERENCE_SIZED:
-            return Shape("integer", name, self._reference_size)
+            return CShape("integer", name, self._reference_size)
         if name.endswith("*") or name == "address":
-            return Shape("pointer", name, WORD, inner=self.of(name[:-1] if name.endswith("*") else "void"))
+            return CShape("pointer", name, WORD, inner=self.of(name[:-1] if name.endswith("*") else "void"))
         if relative := re.fullmatch(r"J9(W?)SRP(?:\((.*)\))?", name):
-            return Shape("relative", name, WORD if relative[1] else 4, True, self.of(relative[2] or "void"))
+            return CShape("relative", name, WORD if relative[1] else 4, True, self.of(relative[2] or "void"))
         if scalar := self.types.scalar(spelling) or self.types.scalar(name):
-            floating = name.removeprefix("j") in ("float", "double")
-            return Shape("float" if floating else "bool" if name == "bool" else "integer", name, *scalar)
+            if name.removeprefix("j") in ("float", "double"):
+                return CShape("float", name, *scalar)
+            return CShape("bool" if name == "bool" else "integer", name, *scalar)
         known = self.types.find(conventions.SAME_LAYOUT.get(name) or self.types.target(name)) if name else None
         if known and self.types.fields(known.name):
             return self.structure(known.name)
-        return Shape("opaque", name, known.size if known else 0)
+        return CShape("opaque", name, known.size if known else 0)
 
     def constants_for(self, field: Field) -> tuple[dict[str, int], int]:
-        """The names for a field's values, and which bits are flags; none are in an enum."""
+        """Return the names for a field's values, and which bits are flags; none are in an enum."""
         types = self.types
         names = conventions.NAMED.get(f"{field.owner}.{field.name}") or conventions.NAMED.get(bare(field.type))
         if names is None:
@@ -104,7 +104,7 @@ class Shapes:
         }, names.bits
 
     def names_for(self, field: Field, number: int, size: int) -> list[str]:
-        """An enum's name, or the flags that are set. Two names for one value are joined by a slash."""
+        """Return an enum's name, or the flags that are set. Two names for one value are joined by a slash."""
         constants, flag_bits = self.constants_for(field)
         mask = (1 << (8 * size)) - 1
 
@@ -113,7 +113,7 @@ class Shapes:
 
         if not (flag_bits and constants):
             return list(filter(None, [named(number & mask)]))
-        found = {bit: named(bit) for bit in (1 << shift for shift in range(8 * size)) if number & flag_bits & bit}
-        unnamed = sum(bit for bit, name in found.items() if not name)
-        names = list(filter(None, found.values()))
+        by_bit = {bit: named(bit) for bit in (1 << shift for shift in range(8 * size)) if number & flag_bits & bit}
+        unnamed = sum(bit for bit, name in by_bit.items() if not name)
+        names = list(filter(None, by_bit.values()))
         return [*names, hex(unnamed)] if names and unnamed else names

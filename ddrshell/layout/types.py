@@ -4,13 +4,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ddrshell.plumbing.errors import Damaged, MissingLayout
+from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import Memory
 
 MAX_INHERITANCE = 32
 MAX_SIZE = 1 << 24
+QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|union|enum)\b")
 # Code shifts, divides and counts by these constants, so a damaged table must not give just any number.
 SHIFT = re.compile(r"(?i)^(?!J9VMCONSTANTPOOL).*shift$|^_ff_|TAG_SIZE$|OffsetBits$|PER_DESCRIPTION$|RECURSION_OFFSET$")
 COUNT = re.compile(r"ALIGNMENT$|POOL_SIZE$|^field_slots$|PER_U32$|^_BLOCKSIZE$|^block_size_in_oops$")
@@ -40,7 +42,7 @@ class Scalar(NamedTuple):
 
 
 class Constants(dict[str, int]):
-    """One scope's. Asking for one that is missing or impossible is an error that a user can read."""
+    """The constants of one scope. Asking for one that is missing or impossible is an error that a user can read."""
 
     def __init__(self, source: str, scope: str, values: dict[str, int]) -> None:
         super().__init__(values)
@@ -59,7 +61,7 @@ class Constants(dict[str, int]):
 
 
 class Types(ABC):
-    """Where a method takes several names, they are one thing's names in different releases."""
+    """A table of C types. Where a method takes several names, they are one thing's in different releases."""
 
     source: str  # "the DDR blob" or "vmStructs", for messages
 
@@ -81,22 +83,21 @@ class Types(ABC):
 
     @abstractmethod
     def target(self, spelling: str) -> str:
-        """The name of the type that a field of this type points to or embeds."""
+        """Return the name of the type that a field of this type points to or embeds."""
 
     def __getitem__(self, name: str) -> CType:
-        found = self.find(name)
-        if found is None:
-            raise MissingLayout(f"{self.source} has no type {name}")
-        return found
+        if ctype := self.find(name):
+            return ctype
+        raise MissingLayout(f"{self.source} has no type {name}")
 
     def scalar(self, spelling: str) -> Scalar | None:
-        """How to read a number or pointer of this type; None for a structure or an array."""
+        """Return how to read a number or pointer of this type; None for a structure or an array."""
         if spelling not in self._scalars:
             self._scalars[spelling] = self._scalar(spelling)
         return self._scalars[spelling]
 
     def lineage(self, name: str) -> Iterator[CType]:
-        """The type, then its ancestors."""
+        """Yield the type, then its ancestors."""
         ctype = self.find(name)
         for _ in range(MAX_INHERITANCE):
             if ctype is None:
@@ -105,7 +106,7 @@ class Types(ABC):
             ctype = self.find(ctype.parent) if ctype.parent else None
 
     def fields(self, name: str) -> dict[str, Field]:
-        """Inherited fields too, the oldest first. Empty for an unknown type."""
+        """Return a type's fields, the inherited ones first. There are none for an unknown type."""
         if name not in self._fields:
             ancestors = reversed(list(self.lineage(name)))
             self._fields[name] = {field.name: field for ctype in ancestors for field in ctype.fields.values()}
@@ -122,20 +123,19 @@ class Types(ABC):
         raise MissingLayout(f"{self.source} has no field {name}.{' or '.join(fields)}")
 
     def low_offset(self, name: str, field: str, size: int) -> int:
-        """Of the lowest bytes of a field whose width differs between releases."""
-        found, order = self.field(name, field), self.memory.order
+        """Return the offset of the lowest bytes of a field whose width differs between releases."""
+        member, order = self.field(name, field), self.memory.order
         if not order.low_part(size):
-            return found.offset
-        scalar = self.scalar(found.type)
-        return found.offset + order.low_part(size, scalar.size if scalar else self.size(found.type))
+            return member.offset
+        scalar = self.scalar(member.type)
+        return member.offset + order.low_part(size, scalar.size if scalar else self.size(member.type))
 
     def reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
-        """What reads this number or pointer, given the structure's address."""
-        found = self.readers.get((name, fields))
-        if found is None:
+        """Return a function that reads this number or pointer, given the structure's address."""
+        if (name, fields) not in self.readers:
             field = self.field(name, fields) if isinstance(fields, str) else self.field(name, *fields)
-            found = self.readers[name, fields] = self._reader(name, field)
-        return found
+            self.readers[name, fields] = self._reader(name, field)
+        return self.readers[name, fields]
 
     def _reader(self, name: str, field: Field) -> Callable[[int], int]:
         scalar, (_, _, offset, _, static, first_bit, bits) = self.scalar(field.type), field
@@ -155,18 +155,18 @@ class Types(ABC):
         return read
 
     def offset(self, name: str, *fields: str) -> int:
-        """A field's offset, or a static field's address."""
+        """Return a field's offset, or a static field's address."""
         return self.field(name, *fields).offset
 
     def size(self, name: str) -> int:
-        """Of a type that has instances."""
+        """Return the size of a type that has instances."""
         size = self[name].size
         if not 0 < size <= MAX_SIZE:
             raise Damaged(f"{self.source} says that a {name} has {size:,} bytes")
         return size
 
     def constants(self, name: str) -> dict[str, int]:
-        """The constants of a type or scope. Empty for an unknown one."""
+        """Return the constants of a type or scope. There are none for an unknown one."""
         if name not in self._constants:
             ctype = self.find(name)
             self._constants[name] = Constants(self.source, name, ctype.constants if ctype else {})
@@ -180,7 +180,7 @@ class Types(ABC):
         raise MissingLayout(f"{self.source} has no constant {scope}::{' or '.join(names)}")
 
     def view(self, name: str, address: int = 0) -> "Struct":
-        """The structure at an address. Static fields need no address."""
+        """Return the structure at an address. Static fields need no address."""
         return Struct(self, name, address)
 
 
@@ -209,11 +209,11 @@ class Struct:
         return (self.types.readers.get((self.type, names)) or self.types.reader(self.type, names))(self.address)
 
     def low(self, field: str, size: int) -> int:
-        """The lowest bytes of a field whose width differs between releases."""
+        """Return the lowest bytes of a field whose width differs between releases."""
         return self.types.memory.integer(self.address + self.types.low_offset(self.type, field, size), size)
 
     def follow(self, *names: str, as_type: str | None = None) -> "Struct":
-        """The structure that a pointer field points to (false if null), or that the field embeds."""
+        """Return the structure that a pointer field points to (false if null), or that the field embeds."""
         field = self.types.field(self.type, *names)
         pointer = "*" in field.type.rpartition(">")[2] and "[" not in field.type
         address = self[field.name] if pointer else self.address_of(field.name)
@@ -222,7 +222,17 @@ class Struct:
     def cast(self, name: str) -> "Struct":
         return Struct(self.types, name, self.address)
 
+    def linked(self, link: str, **bounds: Any) -> Iterator["Struct"]:
+        """Yield this structure, unless it is null, and those that follow it in a list. `bounds` are `chain`'s."""
+        view = partial(Struct, self.types, self.type)
+        return map(view, chain(self.address, lambda node: view(node)[link], **bounds))
+
+    def array(self, count: int) -> Iterator["Struct"]:
+        """Yield the elements of the array that starts with this structure."""
+        size = self.types.size(self.type)
+        return (Struct(self.types, self.type, self.address + index * size) for index in range(count))
+
     def text(self, *names: str) -> str | None:
-        """The C string behind a `char *` field; None if the pointer is null."""
+        """Return the C string behind a `char *` field; None if the pointer is null."""
         pointer = self[names]
         return self.types.memory.c_string(pointer) if pointer else None

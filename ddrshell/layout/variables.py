@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ddrshell.layout import conventions
-from ddrshell.layout.shapes import Shape, Shapes
+from ddrshell.layout.shapes import CShape, Shapes
 from ddrshell.layout.types import Field
 from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
+from ddrshell.target.memory import END
 
-END = 1 << 64
 POINTERS = ("pointer", "relative")
 IN_PLACE = ("struct", "array", "opaque")
 
@@ -16,13 +16,13 @@ IN_PLACE = ("struct", "array", "opaque")
 @dataclass(frozen=True)
 class Variable:
     shapes: Shapes
-    shape: Shape
+    shape: CShape
     address: int
     field: Field | None = None
     length: int | None = None  # of an array, where it is known
 
     def stored(self) -> int:
-        """The number as it is in memory."""
+        """Return the number as it is in memory."""
         value = self.shapes.types.memory.integer(self.address, self.shape.size, self.shape.signed)
         if self.field and self.field.bits:
             sign = 1 << (self.field.bits - 1) if self.shape.signed else 0
@@ -30,7 +30,7 @@ class Variable:
         return value
 
     def value(self) -> bool | int | float:
-        """A number; where a pointer leads; or the address of a structure or an array."""
+        """Return a number; where a pointer leads; or the address of a structure or an array."""
         kind = self.shape.kind
         if kind in IN_PLACE:
             return self.address
@@ -43,7 +43,7 @@ class Variable:
         return bool(stored) if kind == "bool" and stored in (0, 1) else stored
 
     def pointer(self) -> int:
-        """With no tag bits."""
+        """Return where a pointer leads, without its tag bits."""
         stored = self.stored()
         if self.shape.kind == "relative":
             return (self.address + stored) % END if stored else 0
@@ -51,7 +51,7 @@ class Variable:
         return stored & -(owned or conventions.TAGGED.get(self.shape.name, 1))
 
     def target(self) -> "Variable":
-        """What a pointer points to, or an array's first element. Anything else stands for itself."""
+        """Return what a pointer points to, or an array's first element. Anything else stands for itself."""
         if self.shape.inner is None:
             return self
         return Variable(self.shapes, self.shape.inner, self.address if self.shape.kind == "array" else self.pointer())
@@ -70,7 +70,7 @@ class Variable:
         return self.shapes.types.fields(self.shape.name) if self.shape.kind == "struct" else {}
 
     def members(self) -> Iterator["Variable"]:
-        """Each type's fields by offset, the oldest ancestor's first; then the static ones."""
+        """Yield each type's fields by offset, the oldest ancestor's first; then the static ones."""
         lineage = list(self.shapes.types.lineage(self.shape.name))[::-1]
         for ctype in lineage:
             own = (field for field in ctype.fields.values() if not field.static)
@@ -81,7 +81,7 @@ class Variable:
         fields = self.fields()
         if first := fields.get(f"{name}[0]"):  # vmStructs gives an array as its first element.
             element = self._member(first)
-            array = Shape("array", f"{element.shape.name}[]", inner=element.shape)
+            array = CShape("array", f"{element.shape.name}[]", inner=element.shape)
             return Variable(self.shapes, array, element.address, first, self._metaspace_length(first))
         if name not in fields:
             raise ShellError(f"{self.shape.name} has no field '{name}'{suggestion(name, fields)}")
@@ -92,17 +92,17 @@ class Variable:
         address = field.offset if field.static else self.address + field.offset
         return Variable(self.shapes, shape, address, field, self._length(field, shape))
 
-    def _length(self, field: Field, shape: Shape) -> int | None:
-        """The blob gives no length, so an array is taken to reach the next field. A last one may run on."""
+    def _length(self, field: Field, shape: CShape) -> int | None:
+        """Return an array's length. The blob gives none, so it is taken to reach the next field, if there is one."""
         if shape.kind != "array" or shape.inner is None or not shape.inner.size or field.static:
             return None
         if field.owner.startswith("Array<"):
             return self._metaspace_length(field)
         later = [other.offset for other in self.fields().values() if other.offset > field.offset and not other.static]
-        return (min(later) - field.offset) // shape.inner.size or None if later else None
+        return (min(later, default=field.offset) - field.offset) // shape.inner.size or None
 
     def _metaspace_length(self, field: Field) -> int | None:
-        """Every Array<T> has its length where Array<int> has."""
+        """Return the length of an Array<T>, which is where that of an Array<int> is."""
         types = self.shapes.types
         if not field.owner.startswith("Array<") or not self.address:
             return None

@@ -44,7 +44,7 @@ SCALARS = {
 
 
 def read_tables(memory: Memory, symbols: Mapping[str, int]) -> dict[str, list[list[Any]]]:
-    """The rows of all four tables, in a form that the disk cache can hold."""
+    """Return the rows of all four tables, in a form that the disk cache can hold."""
     return {name: list(_rows(memory, symbols, *table)) for name, table in TABLES.items()}
 
 

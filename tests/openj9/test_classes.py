@@ -40,7 +40,7 @@ def test_every_layout_agrees_with_the_vm(name):
 def test_field_offsets_are_those_of_jdmpview(name):
     vm = vm_of(name)
     expected = {
-        (signature, field, int(offset) + vm.reference_size, class_name(owner), bool(hidden))
+        (signature, field, int(offset) + vm.objects.reference_size, class_name(owner), bool(hidden))
         for signature, field, offset, owner, hidden in FIELD.findall(jdmpview(name, "!j9object"))
     }
     fields = only(vm, "scenario.Specimen").instance_fields
@@ -75,7 +75,7 @@ def test_every_rom_method_is_where_its_ram_method_says(name):
         if java_class.is_array:
             continue
         walked = [method.address for method in vm.classes.rom.methods(java_class.rom_class)]
-        assert walked == [method.rom_method for method in java_class.methods], java_class
+        assert walked == [method.rom_method.address for method in java_class.methods], java_class
         for method in java_class.methods:
             slots = sum(2 if part in "JD" else 1 for part in parameter_signatures(method.signature))
             assert method.argument_slots == slots + (not method.modifiers & 8), method
@@ -102,11 +102,11 @@ def test_debug_information_may_lie_apart_from_its_method():
     """As in a shared class cache: the same tables, reached through relative pointers."""
     expected, vm = descend(vm_of("17-gencon")), writable_vm("17-gencon")
     method = descend(vm)
-    info = vm.classes.rom.debug_info(vm.types.view("J9ROMMethod", method.rom_method))
+    info = vm.classes.rom.debug_info(method.rom_method)
     size = vm.types.size(info.type) + (info["lineNumberCount"] >> 16)
-    elsewhere = vm.classes.named("java.lang.Thread")[0].methods[0].rom_method
+    elsewhere = vm.classes.named("java.lang.Thread")[0].methods[0].rom_method.address
     if abs(elsewhere - info.address) >= 1 << 31:
-        elsewhere = only(vm, "scenario.Locks").methods[0].rom_method
+        elsewhere = only(vm, "scenario.Locks").methods[0].rom_method.address
     poke(vm.memory, elsewhere, vm.memory.read(info.address, size))
     poke(vm.memory, elsewhere, (info.address + size - elsewhere).to_bytes(4, "little", signed=True))
     poke(vm.memory, info.address, (elsewhere - info.address).to_bytes(4, "little", signed=True))

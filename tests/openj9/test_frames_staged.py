@@ -7,14 +7,13 @@ import pytest
 
 from ddrshell.api.session import Session
 from ddrshell.backends.openj9.stacks.jit_helpers import helper_call
-from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.running import signal_registers
 from ddrshell.backends.openj9.stacks.walker import StackStart
-from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.model.objects import JavaObject
 from ddrshell.target.memory import Extent
 from ddrshell.target.process import NativeThread
 from support.cores import core_of
+from support.openj9_model import fresh_threads
 
 BELOW_HOT_OUTER = ["access$300", "act", "run"]
 
@@ -53,7 +52,7 @@ class Stage:
         return self.types.constant("J9StackWalkConstants", f"J9_STACK_FLAGS_JIT_{name}")
 
     def reread(self):
-        self.after = OpenJ9Threads(self.vm)
+        self.after = fresh_threads(self.vm)
         return {thread.name: thread for thread in self.after.all()}
 
     def walk(self, name):
@@ -117,7 +116,7 @@ def test_random_damage_to_a_stack_or_its_metadata_raises_nothing(stage):
     for address in [*stack, *stack, *range(table, gc_map + 80, 4)]:
         word = stage.vm.memory.u64(address)
         stage.write(address, chance.choice([0, 5, 7, chance.getrandbits(64), chance.choice(stack), word ^ 8]))
-        threads = OpenJ9Threads(stage.vm)
+        threads = fresh_threads(stage.vm)
         for frame in threads.frames(stage.threads["hot-holder"]):
             threads.slots(frame)
         list(threads.stack_references(stage.threads["hot-holder"]))
@@ -143,7 +142,7 @@ def test_a_crashed_thread_has_the_registers_that_the_vm_printed():
     stage = Stage("j9-8-crash")
     printed = stage.vm.ras.follow("crashInfo").text("gpInfo")
     expected = {name.lower(): int(value, 16) for name, value in re.findall(r"\b(R\w\w?)=(\w{16})", printed)}
-    assert signal_registers(StackLayout(stage.vm), stage.vm_thread("main")) == expected
+    assert signal_registers(stage.vm.target, stage.vm_thread("main")) == expected
 
 
 def run_at(stage, rip, rsp):
@@ -389,7 +388,7 @@ def in_helper(stage, pc):
     """The call that hot-holder is in, if its registers unwind to this pc on the C stack."""
     vm_thread = stage.vm_thread("hot-holder")
     registers = stage.vm.target.arch.registers({"rip": pc, "rsp": vm_thread["entryLocalStorage"] - 64})
-    return helper_call(StackLayout(stage.vm), StackStart.of_thread(vm_thread), registers)
+    return helper_call(fresh_threads(stage.vm).stack_layout(), StackStart.of_thread(vm_thread), registers)
 
 
 def test_a_helper_with_no_frame_was_called_from_where_the_thread_left_its_stack(stage, hot):

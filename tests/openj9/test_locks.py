@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ddrshell.backends.openj9.locks.exclusive_access import seconds_since_request
-from ddrshell.backends.openj9.locks.lock_words import decode_lock_word
+from ddrshell.backends.openj9.locks.monitors import decode_lock_word
 from ddrshell.plumbing.errors import Damaged
 from support.cores import OPENJ9, truth_of
 from support.openj9_model import DETAILED, javacore, jdmpview, poke, static, vm_of, writable_vm
@@ -76,9 +76,9 @@ def test_exclusive_access_is_held_only_where_the_dump_asked_for_it():
 def test_the_age_of_a_request_is_on_the_clock_of_the_dump(name, monkeypatch):
     """The VM asked for exclusive access just before it wrote this dump."""
     vm = vm_of(name)
-    assert seconds_since_request(vm) is None
+    assert seconds_since_request(vm.java_vm, vm.target) is None
     monkeypatch.setattr(vm.target, "snapshot_time", vm.ras["dumpTimeMillis"] / 1000 + 5)
-    assert 4.9 < seconds_since_request(vm) < 5.1
+    assert 4.9 < seconds_since_request(vm.java_vm, vm.target) < 5.1
 
 
 def test_a_thread_that_keeps_vm_access_has_not_answered():
@@ -106,7 +106,7 @@ def test_a_thread_that_keeps_vm_access_has_not_answered():
         (0x11319, ("inflated", 0x11318, 0)),
     ],
 )
-def test_lock_words(word, expected):
+def test_monitors(word, expected):
     assert decode_lock_word(word, vm_of("17-gencon").types.constants("J9Object")) == expected
 
 

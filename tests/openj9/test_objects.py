@@ -28,7 +28,7 @@ def heap_objects(vm):
     """One wrong size would derail this walk. Balanced leaves what lies between marked objects as it was."""
     objects, skips = vm.objects, unused_allocation_buffers(vm)
     classes = {java_class.address for java_class in vm.classes.all()}
-    for span in objects.regions.spans():
+    for span in (range(each.start, each.end) for each in objects.regions.committed() if each.holds_objects):
         address = span.start
         while address < span.stop:
             header = objects.read_word(address)

@@ -3,10 +3,9 @@
 import pytest
 
 from ddrshell.backends.openj9.gc.spaces import COMPACTING
-from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.model.incident import Reason
 from ddrshell.model.objects import JavaObject
-from support.openj9_model import poke, static, vm_of, writable_vm
+from support.openj9_model import fresh_threads, poke, static, vm_of, writable_vm
 
 
 def thread(vm, name):
@@ -138,7 +137,7 @@ def test_a_thread_that_runs_a_bare_continuation_carries_no_virtual_thread(bare, 
     if bare:  # No core has one, so a virtual thread's is no longer known by its class.
         monkeypatch.setattr("ddrshell.backends.openj9.threads.service.THREAD_CONTINUATION", "another class")
         poke(vm.memory, continuation.field_slot("vthread").address, 0, vm.objects.reference_size)
-    assert next(found for found in OpenJ9Threads(vm).platform() if found.name == "holder").activity == activity
+    assert next(found for found in fresh_threads(vm).platform() if found.name == "holder").activity == activity
 
 
 @pytest.mark.parametrize("yields_when_pinned", [False, True])

@@ -1,9 +1,11 @@
 """OpenJ9 VMs for tests of the model, and what jdmpview and the VM itself said of them."""
 
+import copy
 import mmap
 import re
 from functools import cache
 
+from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
 from ddrshell.backends.openj9.vm import find_vm
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.elf_core.core import Core
@@ -31,6 +33,15 @@ def private_copy(core):
 
 def writable_vm(name):
     return find_vm(writable_core(name), Problems())
+
+
+def fresh_threads(vm):
+    """Return a service that reads the threads, their stacks and the compiled code anew."""
+    again = copy.copy(vm)
+    for service in ("threads", "_stack_layout"):
+        vars(again).pop(service, None)
+    again._code_index = CodeIndex(vm.java_vm)
+    return again.threads
 
 
 def poke(memory, address, value, size=8):

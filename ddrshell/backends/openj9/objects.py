@@ -1,84 +1,39 @@
-"""OpenJ9's objects. The header is one word: the class, with flags in its low byte.
-
-Source: gc_glue_java/ObjectModel.hpp, OpenJ9 0.46 to 0.59.
-"""
+"""OpenJ9's objects. Sources: gc_glue_java/ObjectModel.hpp and oti/ObjectHash.hpp, OpenJ9 0.46 to 0.59."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.arrays import Arrays
-from ddrshell.backends.openj9.classes.rom import aligned
-from ddrshell.backends.openj9.classes.service import OpenJ9Class
+from ddrshell.backends.openj9.classes.service import OpenJ9Class, OpenJ9Classes
 from ddrshell.backends.openj9.classes.unloaded import UnloadedClass
-from ddrshell.backends.openj9.gc.regions import Regions
-from ddrshell.backends.openj9.identity_hash import DEFAULT_SALT, U32, murmur3
-from ddrshell.model.classes import Classes
+from ddrshell.backends.openj9.gc.object_model import ObjectModel
+from ddrshell.backends.openj9.numbers import U32, aligned, murmur3, signed
+from ddrshell.backends.openj9.structures import Lazy, is_balanced
+from ddrshell.layout.types import Struct
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import PRIMITIVE_SIZES
-from ddrshell.plumbing.errors import Damaged, Fault
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems
 
 HASH_SIZE = 4
-MIN_OBJECT_SIZE = 16  # Free memory must have room for a link and a size.
-MIN_ALIGNMENT = 8
+# The identity hash is MurmurHash3 of the address. A dump keeps no second copy to check it by, except in the hash
+# tables of Java code, which the tests compare it with.
+DEFAULT_SALT = 1421595292  # mixed with the address of the VM
 
 
-class OpenJ9Objects(Objects):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.memory, self.types = vm, vm.memory, vm.types
-        self.reference_size = vm.reference_size
-        self.compressed = self.reference_size == 4
-        self.shift = vm.omr_vm["_compressedPointersShift"] if self.compressed else 0
-        self.alignment = vm.omr_vm["_objectAlignmentInBytes"]
-        if self.alignment not in (8, 16, 32, 64) or 1 << min(self.shift, 64) > self.alignment:
-            raise Damaged(f"objects cannot have alignment {self.alignment} and shift {self.shift}", vm.omr_vm.address)
-        self.read_word = self.memory.u32 if self.compressed else self.memory.u64
-        constant = self.types.constant
-        self.class_mask = -constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
-        self._hole = constant("J9Consts", "J9_GC_OBJ_HEAP_HOLE")
-        self._hashed = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_HASHED_IN_CLASS")
-        self.moved = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_MOVED_IN_CLASS")
-        self.forwarded = self.types.constants("MM_ForwardedHeader").get("OMR_FORWARDED_TAG") or constant(
-            "MM_ScavengerForwardedHeader", "FORWARDED_TAG"
-        )
-        # Both bits together mark an object that a failed collection left in place.
-        self.forwarding_tags = self.forwarded | self._hole
-        self._classes: dict[int, OpenJ9Class] = {}
+class OpenJ9Objects(ObjectModel, Objects):
+    def __init__(self, java_vm: Struct, problems: Problems, classes: Lazy[OpenJ9Classes]) -> None:
+        super().__init__(java_vm, problems)
+        self._classes = classes
+        self._by_header: dict[int, OpenJ9Class] = {}
 
     @property
-    def classes(self) -> Classes:
-        return self.vm.classes
-
-    @cached_property
-    def regions(self) -> Regions:
-        return Regions(self.vm)
+    def classes(self) -> OpenJ9Classes:
+        return self._classes()
 
     @cached_property
     def arrays(self) -> Arrays:
         return Arrays(self)
-
-    def current(self, address: int) -> int:
-        """Where the object is now, if a collection in progress has copied it. Any other address stays as it is."""
-        try:
-            if (
-                address
-                and (self.read_word(address) & self.forwarding_tags) == self.forwarded
-                and self.regions.contains(address)
-            ):
-                # With compressed references the class slot has the lower half, in either byte order.
-                upper = self.memory.u32(address + 4) << 32 if self.reference_size == 4 else 0
-                copy = (self.read_word(address) | upper) & -MIN_ALIGNMENT
-                return copy if self.regions.contains(copy) else address
-        except Fault:
-            pass  # Whoever reads the object meets the same fault, and reports it.
-        return address
-
-    def stored_pointer(self, address: int) -> int:
-        """The pointer in a slot on the heap, uncompressed."""
-        return self.read_word(address) << self.shift
 
     def reference_at(self, slot: Slot) -> int:
         return self.current(self.memory.u64(slot.address) if slot.static else self.stored_pointer(slot.address))
@@ -109,25 +64,21 @@ class OpenJ9Objects(Objects):
             raise Damaged(message, address) from damage
 
     def class_at(self, address: int) -> OpenJ9Class:
-        """The class that a header names. A dead object's may have been unloaded."""
-        if address not in self._classes:
-            classes = self.vm.classes
+        """Return the class that a header names. A dead object's may have been unloaded."""
+        if address not in self._by_header:
+            classes = self.classes
             view = classes.checked_view(address)
             unloaded = view["classDepthAndFlags"] & classes.rom.access_flag("J9AccClassDying")
-            self._classes[address] = UnloadedClass(classes, view) if unloaded else classes.at(address)
-        return self._classes[address]
-
-    def consumed(self, size: int) -> int:
-        """What an object of this size takes on the heap."""
-        return max(aligned(size, self.alignment), MIN_OBJECT_SIZE)
+            self._by_header[address] = UnloadedClass(classes, view) if unloaded else classes.at(address)
+        return self._by_header[address]
 
     def extent_of(self, address: int) -> int:
-        """The distance to the next object. An array's leaves lie elsewhere."""
+        """Return the distance to the next object. An array's leaves lie elsewhere."""
         size, hash_offset = self._size_and_hash_offset(address)
         return self.consumed(max(size, hash_offset + HASH_SIZE) if self.read_word(address) & self.moved else size)
 
     def size_of(self, address: int) -> int:
-        """As jdmpview counts: with an array's leaves, but not its off-heap data, nor a hash that a move added."""
+        """Count as jdmpview does: with an array's leaves, but not its off-heap data, nor a hash that a move added."""
         java_class = self.class_of(address)
         if not java_class.is_array:
             return self.consumed(java_class.unaligned_size)
@@ -143,7 +94,7 @@ class OpenJ9Objects(Objects):
         return self.arrays.runs(address, self.element_size(self.class_of(address)), start, count)
 
     def identity_hash(self, address: int) -> int | None:
-        """It follows from the address until the object first moves, and is then stored."""
+        # It follows from the address until the object first moves, and is then stored.
         _, hash_offset = self._size_and_hash_offset(address)
         header = self.read_word(address)
         if header & self.moved:
@@ -153,14 +104,11 @@ class OpenJ9Objects(Objects):
         high, low = divmod(address // self.alignment, 1 << 32)
         value = murmur3(self._salt(address), [low, high])
         positive = self.types.constants("J9Consts").get("J9_EXTENDED_RUNTIME_POSITIVE_HASHCODE", 0)
-        if self.vm.java_vm["extendedRuntimeFlags"] & positive:
-            return value & (U32 >> 1)
-        return value - ((value >> 31) << 32)
+        return value & (U32 >> 1) if self.java_vm["extendedRuntimeFlags"] & positive else signed(value, 32)
 
     def is_pinned(self, address: int) -> bool | None:
-        """Balanced counts the JNI critical sections in each region. The other policies hold off collections instead."""
-        balanced = self.vm.omr_vm["gcPolicy"] == self.types.constant("J9Consts", "J9_GC_POLICY_BALANCED")
-        entry = self.regions.table_entry(address) if balanced else None
+        # Balanced counts the JNI critical sections in each region. The other policies hold off collections instead.
+        entry = self.regions.table_entry(address) if is_balanced(self.java_vm) else None
         region = entry and entry.cast("MM_HeapRegionDescriptorVLHGC")
         return bool(region["_criticalRegionsInUse"]) if region and region.has("_criticalRegionsInUse") else None
 
@@ -168,7 +116,7 @@ class OpenJ9Objects(Objects):
         if self.class_of(address).name != "java.lang.Class":
             return None
         java_class = JavaObject(self, address).integer("vmRef")
-        return self.vm.classes.at(java_class) if java_class else None
+        return self.classes.at(java_class) if java_class else None
 
     def element_size(self, array_class: OpenJ9Class) -> int:
         return PRIMITIVE_SIZES.get(array_class.element_signature or "", self.reference_size)
@@ -184,12 +132,12 @@ class OpenJ9Objects(Objects):
         return shape.spine_size, aligned(shape.spine_size - padding, HASH_SIZE)
 
     def _salt(self, address: int) -> int:
-        """The nursery, or each region, gets a new salt when it is emptied."""
-        data = self.vm.java_vm.follow("identityHashData")
+        """Return the salt of an object's hash. The nursery, or each region, gets a new one when it is emptied."""
+        data = self.java_vm.follow("identityHashData")
         policies = self.types.constants("J9IdentityHashData")
         policy, start = data["hashSaltPolicy"], data["hashData1"]
         if policy == policies["J9_IDENTITY_HASH_SALT_POLICY_NONE"] or not start <= address < data["hashData2"]:
-            return (DEFAULT_SALT ^ self.vm.java_vm.address) & U32
+            return (DEFAULT_SALT ^ self.java_vm.address) & U32
         by_region = policy == policies["J9_IDENTITY_HASH_SALT_POLICY_REGION"]
         index = (address - start) >> data["hashData3"] if by_region else 0
         return self.memory.u32(data.address_of("hashSaltTable") + HASH_SIZE * index)

@@ -21,16 +21,14 @@ def _wide_relative(holder: Struct, field: str) -> int:
 
 
 def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
-    """A pool is a list of puddles. A bitmap after each one's header marks its free elements, from the top bit.
-
-    Gives where each puddle's elements start, and the offsets of those in use.
-    """
+    """Yield where each puddle's elements start, and the offsets of those that are in use."""
     types = pool.types
     capacity = bounded(pool["elementsPerPuddle"], MAX_PUDDLE_ELEMENTS, "the capacity of the pool", pool.address)
     size = pool["elementSize"]
     first = _wide_relative(types.view("J9PoolPuddleList", _wide_relative(pool, "puddleList")), "nextPuddle")
     for address in chain(first, lambda puddle: _wide_relative(types.view("J9PoolPuddle", puddle), "nextPuddle")):
         puddle = types.view("J9PoolPuddle", address)
+        # A bitmap after the header marks the free elements, from the top bit.
         free = types.memory.array("I", address + types.size("J9PoolPuddle"), -(-capacity // BITS))
         used = [index for index in range(capacity) if not (free[index // BITS] >> (BITS - 1 - index % BITS)) & 1]
         # A thread may have been between marking an element and counting it.
@@ -41,12 +39,13 @@ def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
         yield start, [index * size for index in used]
 
 
-def pool_elements(pool: Struct) -> Iterator[int]:
-    return (start + offset for start, offsets in _puddles(pool) for offset in offsets)
+def pool_elements(pool: Struct, as_type: str, offset: int = 0) -> Iterator[Struct]:
+    """Yield the structure at an offset in each element that is in use."""
+    return (pool.types.view(as_type, start + at + offset) for start, used in _puddles(pool) for at in used)
 
 
 def pool_words(pool: Struct, offset: int = 0) -> Iterator[int]:
-    """The word at this offset in each element, with one read for a puddle."""
+    """Yield the word at this offset in each element, with one read for a puddle."""
     for start, offsets in _puddles(pool):
         if offsets:
             data = pool.types.memory.read(start + offset, offsets[-1] + WORD)
@@ -54,15 +53,15 @@ def pool_words(pool: Struct, offset: int = 0) -> Iterator[int]:
             yield from (word.unpack_from(data, element)[0] for element in offsets)
 
 
-def hash_table_entries(table: Struct) -> Iterator[int]:
-    """For a table of chained nodes. A chain that grows long becomes a tree, whose nodes start with their links."""
-    yield from pool_elements(table.follow("listNodePool"))
+def hash_table_entries(table: Struct, as_type: str) -> Iterator[Struct]:
+    """Yield the entries of a table of chained nodes. A long chain becomes a tree, whose nodes start with links."""
+    yield from pool_elements(table.follow("listNodePool"), as_type)
     if tree_nodes := table.follow("treeNodePool"):
-        yield from (node + table.types.size("J9AVLTreeNode") for node in pool_elements(tree_nodes))
+        yield from pool_elements(tree_nodes, as_type, table.types.size("J9AVLTreeNode"))
 
 
 def hash_table_words(table: Struct) -> Iterator[int]:
-    """The first word of each entry. A table with no nodes keeps its one-word entries in the buckets."""
+    """Yield the first word of each entry. A table with no nodes keeps its one-word entries in the buckets."""
     if not (nodes := table.follow("listNodePool")):
         size = bounded(table["tableSize"], MAX_BUCKETS, "the size of the hash table", table.address)
         yield from filter(None, table.types.memory.words(table["nodes"], size))

@@ -1,15 +1,12 @@
 """The J9MemorySegments that the VM lists, as jdmpview's !dumpallsegments does, and the threads' native stacks."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.layout.types import Struct
 from ddrshell.model.code import Area
-from ddrshell.plumbing.problems import bounded, chain
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import Problems, bounded
+from ddrshell.target.process import Target
 
 SHARED_CACHE = "shared class cache"
 # By the first flag that a segment's type has.
@@ -25,38 +22,34 @@ USES = {
 
 def segments_in(listed: Struct) -> Iterator[Struct]:
     """Yield the segments of a J9MemorySegmentList, which may be null."""
-    view = listed.types.view
-    for address in chain(listed["nextSegment"] if listed else 0, lambda at: view("J9MemorySegment", at)["nextSegment"]):
-        yield view("J9MemorySegment", address)
+    return listed.follow("nextSegment", as_type="J9MemorySegment").linked("nextSegment") if listed else iter(())
 
 
-def segment_areas(vm: "OpenJ9") -> Iterator[Area]:
+def segment_areas(java_vm: Struct, problems: Problems) -> Iterator[Area]:
     """Yield the JIT's code and data caches, the VM's own segments, and those of classes."""
-    lists: list[tuple[Struct, str, str | None]] = [
-        (vm.java_vm, "memorySegments", None),
-        (vm.java_vm, "classMemorySegments", None),
-    ]
-    if config := vm.java_vm.follow("jitConfig"):
-        lists[:0] = [(config, "codeCacheList", "code cache"), (config, "dataCacheList", "JIT data cache")]
-    flags = vm.types.constants("J9MemorySegment")
+    lists: list[tuple[Struct, str, str | None]] = []
+    if config := java_vm.follow("jitConfig"):
+        lists += [(config, "codeCacheList", "code cache"), (config, "dataCacheList", "JIT data cache")]
+    lists += [(java_vm, "memorySegments", None), (java_vm, "classMemorySegments", None)]
+    flags = java_vm.types.constants("J9MemorySegment")
     for holder, field, use in lists:
-        with vm.problems.guard(f"the VM's {field}"):
+        with problems.guard(f"the VM's {field}"):
             for segment in segments_in(holder.follow(field)):
-                with vm.problems.guard(f"the segment at {segment.address:#x}"):
+                with problems.guard(f"the segment at {segment.address:#x}"):
                     start = segment["heapBase"]
                     size = bounded(segment["heapTop"] - start, segment["size"], "its extent", segment.address)
                     yield Area(start, start + size, use or _use_of(segment["type"], flags))
 
 
-def native_stack(vm: "OpenJ9", os_thread: Struct) -> range:
+def native_stack(target: Target, ras: Struct, os_thread: Struct) -> range:
     """Return the C stack of a J9Thread. It is empty if the thread has not started, or the core lacks its mapping.
 
     The VM records no bounds. glibc keeps a thread's descriptor, which is its pthread_t, in the last page of its stack.
     The process's first thread is the exception, and its stack is the one that holds the auxiliary vector.
     """
-    is_first = os_thread["tid"] == vm.ras["pid"]
-    inside = vm.target.auxiliary.get("RANDOM", 0) if is_first else os_thread["handle"]
-    region = vm.target.region_at(inside)
+    is_first = os_thread["tid"] == ras["pid"]
+    inside = target.auxiliary.get("RANDOM", 0) if is_first else os_thread["handle"]
+    region = target.region_at(inside)
     if region is None:
         return range(0)
     if is_first:

@@ -20,7 +20,7 @@ EXTENSION_SIZE = 4
 MAX_ENTRIES = 1 << 16  # more than the largest buffer holds
 
 
-class Entry(NamedTuple):
+class TraceEntry(NamedTuple):
     address: int
     component: bytes
     arguments: bytes
@@ -33,7 +33,7 @@ class Assertion(NamedTuple):
     condition: str
 
 
-def newest_entries(vm_thread: Struct) -> Iterator[Entry]:
+def newest_entries(vm_thread: Struct) -> Iterator[TraceEntry]:
     """Yield a thread's trace entries, the newest first, back to where the buffer last wrapped round."""
     traced = vm_thread.follow("omrVMThread").follow("_trace.uteThread")
     buffer = traced.follow("trcBuf") if traced else None
@@ -52,7 +52,7 @@ def newest_entries(vm_thread: Struct) -> Iterator[Entry]:
         entry = memory.read(end - size + 1, size - 1)
         arguments = NAME + memory.order.number(entry[NAME_LENGTH:NAME])
         end -= size
-        yield Entry(end + 1, entry[NAME:arguments], entry[arguments:])
+        yield TraceEntry(end + 1, entry[NAME:arguments], entry[arguments:])
 
 
 def last_assertion(vm_thread: Struct) -> Assertion | None:

@@ -1,4 +1,4 @@
-"""Finds an OpenJ9 VM in a core, and ties its services together."""
+"""Finds an OpenJ9 VM in a core, and makes each service from those that it needs. No service imports this module."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -6,7 +6,10 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from ddrshell.arch.cpu import Registers
+from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
 from ddrshell.backends.openj9.stacks.x86_64 import CPU
+from ddrshell.backends.openj9.structures import gc_extensions, is_fork, java_stack_of, vm_thread_of
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import JavaMethod
@@ -23,10 +26,12 @@ if TYPE_CHECKING:
     from ddrshell.backends.openj9.classes.service import OpenJ9Classes
     from ddrshell.backends.openj9.code.service import OpenJ9Code
     from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
+    from ddrshell.backends.openj9.locks.monitors import Monitors
     from ddrshell.backends.openj9.locks.service import OpenJ9Locks
     from ddrshell.backends.openj9.malloc.service import TaggedBlocks
     from ddrshell.backends.openj9.objects import OpenJ9Objects
     from ddrshell.backends.openj9.roots.service import OpenJ9Roots
+    from ddrshell.backends.openj9.stacks.layout import StackLayout
     from ddrshell.backends.openj9.threads.service import OpenJ9Threads
     from ddrshell.backends.openj9.vitals import OpenJ9Vitals
     from ddrshell.model.gc_cycle import GcCycle
@@ -49,80 +54,95 @@ class OpenJ9(Vm):
         super().__init__(target, types, problems)
         self.ras = types.view("J9RAS", ras)
         self.java_vm = types.view("J9JavaVM", self.ras["vm"])
+        self._code_index = CodeIndex(self.java_vm)
 
-    @cached_property
+    @property
     def omr_vm(self) -> Struct:
         return self.java_vm.follow("omrVM")
 
-    @cached_property
+    @property
     def gc_extensions(self) -> Struct:
-        return self.java_vm.follow("gcExtensions", as_type="MM_GCExtensionsBase")
-
-    @cached_property
-    def reference_size(self) -> int:
-        """Also the size of an object's header and of its lock word."""
-        if self.omr_vm.has("_compressObjectReferences"):  # One build serves both sizes.
-            return 4 if self.omr_vm["_compressObjectReferences"] else 8
-        return self.types.size("J9Object")
+        return gc_extensions(self.java_vm)
 
     @cached_property
     def classes(self) -> "OpenJ9Classes":
         from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 
-        return OpenJ9Classes(self)
+        return OpenJ9Classes(self.java_vm, self.problems, lambda: self.objects)
 
     @cached_property
     def objects(self) -> "OpenJ9Objects":
         from ddrshell.backends.openj9.objects import OpenJ9Objects
 
-        return OpenJ9Objects(self)
+        return OpenJ9Objects(self.java_vm, self.problems, lambda: self.classes)
 
     @cached_property
     def threads(self) -> "OpenJ9Threads":
         from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 
-        return OpenJ9Threads(self)
+        return OpenJ9Threads(
+            self.java_vm, self._monitors, lambda: self.objects, lambda: self._stack_layout, self._registers_of
+        )
 
     @cached_property
     def locks(self) -> "OpenJ9Locks":
         from ddrshell.backends.openj9.locks.service import OpenJ9Locks
 
-        return OpenJ9Locks(self)
+        return OpenJ9Locks(self._monitors, self.threads, lambda: self.objects, self.java_vm, self.target)
 
     @cached_property
     def code(self) -> "OpenJ9Code":
         from ddrshell.backends.openj9.code.service import OpenJ9Code
 
-        return OpenJ9Code(self)
+        return OpenJ9Code(
+            self._code_index, self.java_vm, self.target, self.problems, lambda: self.classes, lambda: self.threads
+        )
 
     @cached_property
     def heap_shape(self) -> "OpenJ9HeapShape":
         from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
 
-        return OpenJ9HeapShape(self)
+        return OpenJ9HeapShape(self.objects, lambda: self.threads, self.problems)
 
     @cached_property
     def roots(self) -> "OpenJ9Roots":
         from ddrshell.backends.openj9.roots.service import OpenJ9Roots
 
-        return OpenJ9Roots(self)
+        return OpenJ9Roots(self.java_vm, self.threads, lambda: self.objects, lambda: self.heap_shape)
 
     @cached_property
     def vitals(self) -> "OpenJ9Vitals":
         from ddrshell.backends.openj9.vitals import OpenJ9Vitals
 
-        return OpenJ9Vitals(self)
+        return OpenJ9Vitals(self.java_vm, self.target, self.problems, lambda: self.objects)
 
     @cached_property
     def native_blocks(self) -> "TaggedBlocks":
         from ddrshell.backends.openj9.malloc.service import TaggedBlocks
 
-        return TaggedBlocks(self)
+        return TaggedBlocks(self.java_vm, self.problems)
+
+    @cached_property
+    def _monitors(self) -> "Monitors":
+        from ddrshell.backends.openj9.locks.monitors import Monitors
+
+        return Monitors(self.java_vm, self.problems, lambda: self.objects)
+
+    @cached_property
+    def _stack_layout(self) -> "StackLayout":
+        from ddrshell.backends.openj9.stacks.layout import StackLayout
+
+        return StackLayout(
+            self.java_vm, self.target, self.problems, self._code_index, lambda: self.objects, lambda: self.classes
+        )
+
+    def _registers_of(self, native_id: int | None) -> Registers | None:
+        native = None if self.is_fork else self.native_thread(native_id)  # A fork's registers are not the thread's.
+        return native.registers if native else None
 
     @cached_property
     def is_fork(self) -> bool:
-        """Return whether the VM dumped a fork of itself, whose one thread is a copy of the thread that asked."""
-        return len(self.target.threads) == 1 and self.target.pid != self.ras["pid"]
+        return is_fork(self.target, self.java_vm)
 
     @property
     def pid(self) -> int | None:
@@ -131,7 +151,7 @@ class OpenJ9(Vm):
     def opening_remarks(self) -> Iterator[str]:
         from ddrshell.backends.openj9.release import unchecked_release
 
-        if release := unchecked_release(self):
+        if release := unchecked_release(self.java_vm, self.problems):
             yield f"{release} has not been checked with this version of ddrshell, so answers may be wrong"
         if (cpu := self.target.arch.name) != CPU:
             yield f"no OpenJ9 core from {cpu} has been checked, so answers may be wrong; compiled frames are not read"
@@ -143,7 +163,7 @@ class OpenJ9(Vm):
     def _backtraces(self) -> "Backtraces":
         from ddrshell.backends.openj9.backtrace import Backtraces
 
-        return Backtraces(self)
+        return Backtraces(self.java_vm, self.classes, self._code_index)
 
     def has_started(self) -> bool:
         return bool(self.java_vm["gcExtensions"] or self.java_vm["mainThread"])
@@ -159,26 +179,26 @@ class OpenJ9(Vm):
 
         for thread in self.threads.platform():
             with suppress(Damaged):
-                view, recorded = self.types.view("J9VMThread", thread.address), thread.native_id or 0
-                if stack := view.follow("stackObject"):
-                    yield recorded, range(stack["end"] - stack["size"], stack["end"])
+                view, recorded = vm_thread_of(self.types, thread), thread.native_id or 0
+                if view["stackObject"]:
+                    yield recorded, java_stack_of(view)
                 if os_thread := view.follow("osThread", as_type="J9Thread"):
-                    yield recorded, native_stack(self, os_thread)
+                    yield recorded, native_stack(self.target, self.ras, os_thread)
 
     def gc_cycle(self) -> "GcCycle | None":
-        from ddrshell.backends.openj9.gc.cycle import gc_cycle
+        from ddrshell.backends.openj9.gc.spaces import Spaces
 
-        return gc_cycle(self)
+        return Spaces(self.objects, lambda: self.threads, self.problems).gc_cycle()
 
     def incident(self) -> "Incident | None":
         from ddrshell.backends.openj9.incident import incident
 
-        return incident(self)
+        return incident(self.java_vm, self.target, self.problems, lambda: self.threads, lambda: self.objects)
 
     def info(self) -> VmInfo:
         from ddrshell.backends.openj9.info import vm_info
 
-        return vm_info(self)
+        return vm_info(self.java_vm, self.problems, lambda: self.objects)
 
     def anchors(self) -> Sequence[Struct]:
         return [self.java_vm, self.omr_vm, self.gc_extensions, self.ras]
@@ -186,12 +206,12 @@ class OpenJ9(Vm):
     def flags(self) -> Sequence[Flag]:
         from ddrshell.backends.openj9.info import flags
 
-        return flags(self)
+        return list(flags(self.java_vm, self.problems))
 
     def startup_properties(self) -> Mapping[str, str | None]:
         from ddrshell.backends.openj9.info import startup_properties
 
-        return startup_properties(self)
+        return startup_properties(self.java_vm, self.problems)
 
 
 def find_vm(target: Target, problems: Problems) -> OpenJ9 | None:
@@ -240,7 +260,7 @@ def _libraries(target: Target) -> list[Module]:
 
 
 def _candidates(target: Target) -> Iterator[int]:
-    """J9RAS starts in the VM library's data. With compressed references it moves to low memory."""
+    """Yield the addresses that may be the J9RAS: in the VM library's data, or wherever the VM has moved it."""
     libraries = [(module.start, module.end + LIBRARY_BSS) for module in _libraries(target)]
     for start, end in (*libraries, (0, END)):
         yield from target.memory.find(RAS_EYECATCHER, start, end)

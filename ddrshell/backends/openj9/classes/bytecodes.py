@@ -3,10 +3,7 @@
 Source: bcutil/ClassFileOracle.cpp and oti/bcnames.h, OpenJ9 0.46 to 0.59.
 """
 
-from itertools import islice
-from typing import TYPE_CHECKING
-
-from ddrshell.backends.openj9.classes import opcodes as own
+from ddrshell.backends.openj9.classes import opcodes
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.rom import SRP, relative, relative_text
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
@@ -15,52 +12,47 @@ from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
-
 RESULTS = {"V": "", "J": "l", "F": "f", "D": "d", "L": "a", "[": "a"}
-ENTRY = 8
+POOL_ENTRY = 8
 PRIVATE = 0x2
 FIRST_WITH_NESTMATES = 55  # From this class file version on, a private method is called by invokevirtual.
 
 
 class OpenJ9Bytecodes(Bytecodes):
-    def __init__(self, vm: "OpenJ9", method: OpenJ9Method) -> None:
-        self._types, self._memory, self._class = vm.types, vm.memory, method.owner.rom_class
-        self.order = vm.memory.order.prefix
-        self._owner, start = method.owner, method.bytecode_start
-        if not 0 <= start - self._class.address < self._class["romSize"] and method in method.owner.methods:
-            # A method with a breakpoint runs from a copy.
-            position = list(method.owner.methods).index(method)
-            original = next(islice(vm.classes.rom.methods(self._class), position, None))
-            start = original.address + vm.types.size("J9ROMMethod")
-        super().__init__(start, vm.memory.read(start, method.bytecode_size))
+    def __init__(self, method: OpenJ9Method) -> None:
+        self._owner, self._class = method.owner, method.owner.rom_class
+        self._types, self._memory = self._class.types, self._class.types.memory
+        self.order = self._memory.order.prefix
+        start = method.original.address + self._types.size("J9ROMMethod")
+        super().__init__(start, self._memory.read(start, method.bytecode_size))
         self._return = RESULTS.get(method.signature.rpartition(")")[2][:1], "i") + "return"
-        self._pool = vm.types.view("J9ConstantPool", method.constant_pool)["romConstantPool"]
-        kinds = vm.types.constants("J9ConstantPool").items()
+        self._pool = self._types.view("J9ConstantPool", method.constant_pool)["romConstantPool"]
+        kinds = self._types.constants("J9ConstantPool").items()
         self._kinds = {value: name.removeprefix("J9CPTYPE_") for name, value in kinds if name.startswith("J9CPTYPE_")}
 
     def form(self, bci: int) -> Form:
         opcode = self.data[bci]
-        if opcode in own.EXITS and opcode != own.THROW:
+        if opcode in opcodes.EXITS and opcode != opcodes.THROW:
             return Form(self._return)
-        if opcode == own.INVOKE_INTERFACE_PREFIX:
+        if opcode == opcodes.INVOKE_INTERFACE_PREFIX:
             return Form("invokeinterface", operands=3)
-        if opcode == own.IINC_WIDE:
+        if opcode == opcodes.IINC_WIDE:
             return Form("iinc", wide=True)
-        for wide, narrow in ((own.LOAD_WIDE, own.LOAD), (own.STORE_WIDE, own.STORE)):
-            if 0 <= opcode - wide < len(own.OPERAND_TYPES):
+        for wide, narrow in ((opcodes.LOAD_WIDE, opcodes.LOAD), (opcodes.STORE_WIDE, opcodes.STORE)):
+            if 0 <= opcode - wide < len(opcodes.OPERAND_TYPES):
                 return Form(self.standard(narrow + opcode - wide, bci), wide=True)
-        form = Form(own.RENAMED.get(opcode) or self.standard(opcode, bci))
+        form = Form(opcodes.RENAMED.get(opcode) or self.standard(opcode, bci))
         return Form("invokevirtual") if form.name == "invokespecial" and self._was_virtual(bci, form) else form
 
     def _was_virtual(self, bci: int, form: Form) -> bool:
-        """The VM binds a call that nothing can override. It keeps no trace, so this assumes what javac writes."""
+        """Return whether the VM made this invokespecial from an invokevirtual, assuming that javac wrote it."""
         target = str(self.constant(bci, form).value)
-        if target.rpartition(".")[2] in own.FINAL_IN_OBJECT:
+        if target.rpartition(".")[2] in opcodes.FINAL_IN_OBJECT:
             return True
         owner = self._owner
-        for method in () if owner.modifiers & INTERFACE else owner.methods:
+        if owner.modifiers & INTERFACE:
+            return False
+        for method in owner.methods:
             if method.name != "<init>" and member(owner.name, method.name, method.signature) == target:
                 return not method.modifiers & PRIVATE or self._class["majorVersion"] >= FIRST_WITH_NESTMATES
         return False
@@ -69,7 +61,7 @@ class OpenJ9Bytecodes(Bytecodes):
         (index,) = self.read("B" if form.name == "ldc" else "H", bci + form.operands)
         if form.name == "invokedynamic":
             return Constant("dynamic", self._member(None, self._row("callSiteData", "callSiteCount", index, SRP)))
-        if split := own.SPLIT_TABLES.get(self.data[bci]):
+        if split := opcodes.SPLIT_TABLES.get(self.data[bci]):
             index = self._memory.u16(self._row(f"{split}MethodRefIndexes", f"{split}MethodRefCount", index, 2))
         return self._constant(index)
 
@@ -82,12 +74,12 @@ class OpenJ9Bytecodes(Bytecodes):
         return member(owner, *(relative_text(self._memory, pair.address_of(part)) for part in ("name", "signature")))
 
     def _constant(self, index: int, expected: tuple[str, ...] = ("",)) -> Constant:
-        memory, view, address = self._memory, self._types.view, self._pool + index * ENTRY
+        memory, view, address = self._memory, self._types.view, self._pool + index * POOL_ENTRY
         row = self._row("cpShapeDescription", "romConstantPoolCount", index, 1)  # They are packed into 32-bit words.
         kind = self._kinds.get((memory.u32(row - index % 4) >> (8 * (index % 4))) & 0xFF, "unknown")
         match kind if kind.endswith(expected) else None:
             case "INT" | "FLOAT" | "LONG" | "DOUBLE":
-                return number(memory.order, kind.lower(), memory.read(address, ENTRY))
+                return number(memory.order, kind.lower(), memory.read(address, POOL_ENTRY))
             case "STRING" | "ANNOTATION_UTF8":
                 return Constant("String", relative_text(memory, address))
             case "CLASS":

@@ -9,6 +9,7 @@ Source: util/optinfo.c, OpenJ9 0.46 to 0.59.
 from collections.abc import Iterator
 
 from ddrshell.backends.openj9.classes.rom import INLINE_DEBUG_INFO, SRP, relative, relative_text
+from ddrshell.backends.openj9.numbers import signed
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import LocalVariable
 from ddrshell.model.signatures import checked_signature
@@ -20,13 +21,8 @@ MAX_ENTRIES = 1 << 20
 WIDE_COUNT = 1  # The count has the whole word, and the table's size follows in a word of its own.
 
 
-def _signed(value: int, bits: int) -> int:
-    value &= (1 << bits) - 1
-    return value - (1 << bits) if value >> (bits - 1) else value
-
-
 def _line_table(info: Struct) -> tuple[int, int, int]:
-    """Its address, entry count and size."""
+    """Return the line table's address, entry count and size."""
     word, start = info["lineNumberCount"], info.address + info.types.size(info.type)
     if word & WIDE_COUNT:
         return start + 4, word >> 1, info.types.memory.u32(start)
@@ -34,23 +30,23 @@ def _line_table(info: Struct) -> tuple[int, int, int]:
 
 
 def _line_step(memory: Memory, address: int) -> tuple[int, int, int]:
-    """An entry's size, and its differences in bytecode index and line."""
+    """Return an entry's size, and its differences in bytecode index and line."""
     first = memory.u8(address)
     if first < 0x80:
         return 1, first >> 2, first & 3
     if first < 0xC0:
         bits = (first << 8) | memory.u8(address + 1)
-        return 2, (bits >> 9) & 0x1F, _signed(bits, 9)
+        return 2, (bits >> 9) & 0x1F, signed(bits, 9)
     if first < 0xE0:
         bits = (first << 16) | memory.u16(address + 1)
-        return 3, (bits >> 14) & 0x7F, _signed(bits, 14)
+        return 3, (bits >> 14) & 0x7F, signed(bits, 14)
     if first < 0xF0:
         return 5, memory.u16(address + 1), memory.u16(address + 3)  # Lines wrap at 16 bits, so no sign is needed.
     raise Damaged(f"the line table entry at {address:#x} starts with {first:#x}", address)
 
 
 def line_numbers(info: Struct) -> list[tuple[int, int]]:
-    """(bytecode index, line), by rising index."""
+    """Return (bytecode index, line) pairs, by rising index."""
     start, count, size = _line_table(info)
     address, bci, line, entries = start, 0, 0, []
     for _ in range(bounded(count, MAX_ENTRIES, "the line count", info.address)):
@@ -63,17 +59,17 @@ def line_numbers(info: Struct) -> list[tuple[int, int]]:
 
 
 def _variable_step(memory: Memory, address: int) -> tuple[int, int, int, int]:
-    """An entry's size, and its differences in slot, start and length."""
+    """Return an entry's size, and its differences in slot, start and length."""
     first = memory.u8(address)
     if first < 0x80:
-        return 1, first >> 6, 0, _signed(first, 6)
+        return 1, first >> 6, 0, signed(first, 6)
     if first < 0xC0:
-        return 2, (first >> 5) & 1, _signed(first, 5), memory.i8(address + 1)
+        return 2, (first >> 5) & 1, signed(first, 5), memory.i8(address + 1)
     if first < 0xE0:
         bits = (first << 16) | memory.u16(address + 1)
-        return 3, (first >> 4) & 1, _signed(bits >> 11, 9), _signed(bits, 11)
+        return 3, (first >> 4) & 1, signed(bits >> 11, 9), signed(bits, 11)
     if first < 0xF0:
-        return 5, (first >> 2) & 3, memory.i16(address + 3), _signed((first << 16) | memory.u16(address + 1), 18)
+        return 5, (first >> 2) & 3, memory.i16(address + 3), signed((first << 16) | memory.u16(address + 1), 18)
     if first == 0xF0:
         slot, start, length = memory.array("i", address + 1, 3)
         return 13, slot, start, length

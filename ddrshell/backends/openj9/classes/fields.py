@@ -13,16 +13,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ddrshell.arch.byte_order import BIG
-from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, Rom, RomField, aligned, utf8
+from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, Rom, RomField, utf8
+from ddrshell.backends.openj9.numbers import aligned, set_bits
+from ddrshell.backends.openj9.structures import reference_size
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import STATIC, JavaField
 from ddrshell.model.signatures import PRIMITIVE_SIZES, is_reference
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import WORD
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.classes.service import OpenJ9Class
-    from ddrshell.backends.openj9.vm import OpenJ9
 
 Group = Literal["double", "reference", "single"]
 GROUPS: tuple[Group, ...] = ("double", "reference", "single")
@@ -31,8 +32,8 @@ GAP = 4
 DESCRIPTION_BITS = 64
 
 
-class Plan(NamedTuple):
-    """Offsets and sizes count from the object's address."""
+class FieldPlan(NamedTuple):
+    """Where the fields of one class go. Offsets and sizes count from the object's address."""
 
     start: int  # of the first group
     backfill: int | None  # a gap for one of this class's fields
@@ -41,63 +42,59 @@ class Plan(NamedTuple):
 
 
 def _group(field: RomField | JavaField) -> Group:
-    return "reference" if is_reference(field.signature) else "double" if field.signature in ("J", "D") else "single"
+    if is_reference(field.signature):
+        return "reference"
+    return "double" if field.signature in ("J", "D") else "single"
 
 
 class FieldLayout:
-    def __init__(self, vm: "OpenJ9", rom: Rom) -> None:
-        self.vm, self.rom = vm, rom
-        self.header = vm.reference_size
-        self.sizes: dict[Group, int] = {"double": WORD, "reference": vm.reference_size, "single": GAP}
+    def __init__(self, java_vm: Struct, rom: Rom) -> None:
+        self.java_vm, self.rom, self.memory, self.header = java_vm, rom, rom.memory, reference_size(java_vm)
+        self.sizes: dict[Group, int] = {"double": WORD, "reference": self.header, "single": GAP}
 
     def fields(self, owner: "OpenJ9Class") -> list[JavaField]:
-        """In declaration order, then the hidden ones."""
+        """Return a class's own fields in declaration order, then the hidden ones."""
         declared = list(self.rom.fields(owner.rom_class))
         hidden = list(self._hidden(owner)) if owner.has_instances else []
         instance = [field for field in declared if not field.modifiers & STATIC]
         statics = self._static_offsets(owner, [field for field in declared if field.modifiers & STATIC])
         offsets = iter(self._instance_offsets(owner, instance, hidden) if owner.has_instances or instance else ())
-        fields = [
-            JavaField(
-                name, signature, owner, next(statics if flags & STATIC else offsets), flags & CLASS_FILE_MODIFIERS
-            )
-            for name, signature, flags in declared
-        ] + hidden
+        fields = []
+        for name, signature, flags in declared:
+            offset = next(statics if flags & STATIC else offsets)
+            fields.append(JavaField(name, signature, owner, offset, flags & CLASS_FILE_MODIFIERS))
+        fields += hidden
         if owner.has_instances:
             self._confirm_references(owner, [field for field in fields if not field.is_static])
-        return list(map(self._at_its_bytes, fields)) if self.vm.memory.order is BIG else fields
+        return list(map(self._narrowed, fields)) if self.memory.order is BIG else fields
 
-    def _at_its_bytes(self, field: JavaField) -> JavaField:
-        """A primitive that is narrower than an int is stored as one."""
+    def _narrowed(self, field: JavaField) -> JavaField:
+        """Return a field at the offset of its own bytes. A primitive narrower than an int is stored as one."""
         size = min(PRIMITIVE_SIZES.get(field.signature, GAP), GAP)
         return replace(field, offset=field.offset + BIG.low_part(size, of=GAP))
 
     @cached_property
-    def _added_by_name(self) -> dict[str, list[tuple[RomField, int]]]:
+    def _hidden_by_class(self) -> dict[str, list[tuple[RomField, int]]]:
         added: dict[str, list[tuple[RomField, int]]] = {}
-        view = self.vm.types.view
-        for address in chain(
-            self.vm.java_vm["hiddenInstanceFields"], lambda a: view("J9HiddenInstanceField", a)["next"]
-        ):
-            entry = view("J9HiddenInstanceField", address)
-            name = utf8(self.vm.memory, entry["className"])
+        for entry in self.java_vm.follow("hiddenInstanceFields", as_type="J9HiddenInstanceField").linked("next"):
+            name = utf8(self.memory, entry["className"])
             added.setdefault(name, []).append((self.rom.field(entry["shape"]), entry["fieldOffset"]))
         return added
 
     def _hidden(self, owner: "OpenJ9Class") -> Iterator[JavaField]:
-        """Unlike declared fields, these have their offsets on record."""
-        parent, java_vm = owner.superclass, self.vm.java_vm
-        found = list(self._added_by_name.get(owner.rom_name, ()))
+        """Yield the fields that the VM added. Unlike declared fields, these have their offsets on record."""
+        parent, java_vm = owner.superclass, self.java_vm
+        hidden = list(self._hidden_by_class.get(owner.rom_name, ()))
         if owner.lock_offset is not None and owner.lock_offset != (parent and parent.lock_offset):
-            found.append((self.rom.field(java_vm["hiddenLockwordFieldShape"]), owner.lock_offset))
+            hidden.append((self.rom.field(java_vm["hiddenLockwordFieldShape"]), owner.lock_offset))
         link = owner.view["finalizeLinkOffset"]
         if link and not (parent and parent.view["finalizeLinkOffset"]):
-            found.append((self.rom.field(java_vm["hiddenFinalizeLinkFieldShape"]), link))
-        for field, offset in found:
+            hidden.append((self.rom.field(java_vm["hiddenFinalizeLinkFieldShape"]), link))
+        for field, offset in hidden:
             yield JavaField(field.name, field.signature, owner, offset, 0, hidden=True)
 
     def _static_offsets(self, owner: "OpenJ9Class", fields: Sequence[RomField]) -> Iterator[int]:
-        """Each takes a whole word."""
+        """Yield the offset of each static field. Each takes a whole word."""
         counts = Counter(map(_group, fields))
         stated = [owner.rom_class[f"{kind}StaticCount"] for kind in ("object", "singleScalar", "doubleScalar")]
         _confirm(owner, "static field counts", [counts[group] for group in STATIC_GROUPS], stated)
@@ -107,7 +104,7 @@ class FieldLayout:
             cursors[_group(field)] += 1
 
     def _inherited(self, owner: "OpenJ9Class") -> tuple[int, int | None]:
-        """Where the superclass's fields end, and the gap that they leave."""
+        """Return where the superclass's fields end, and the gap that they leave."""
         parent = owner.superclass
         # A direct subclass of Object need not keep its lock word.
         if parent is None or (parent.superclass is None and owner.lock_offset != parent.lock_offset):
@@ -118,20 +115,20 @@ class FieldLayout:
     def _bytes(self, counts: Counter[Group]) -> int:
         return sum(self.sizes[group] * count for group, count in counts.items())
 
-    def _plan(self, owner: "OpenJ9Class", counts: Counter[Group]) -> Plan:
+    def _plan(self, owner: "OpenJ9Class", counts: Counter[Group]) -> FieldPlan:
         start, gap = self._inherited(owner)
         if start % WORD and any(self.sizes[group] == WORD for group in counts):
             start, gap = start + GAP, start
         end, backfill = start + self._bytes(counts), None
         if gap is not None and any(self.sizes[group] == GAP for group in counts):
             end, backfill, gap = end - GAP, gap, None
-        return Plan(start, backfill, end + GAP, end) if end % WORD else Plan(start, backfill, end, gap)
+        return FieldPlan(start, backfill, end + GAP, end) if end % WORD else FieldPlan(start, backfill, end, gap)
 
-    def _contended_plan(self, owner: "OpenJ9Class", declared: Counter[Group], hidden: Counter[Group]) -> Plan:
-        """@Contended gives the declared fields cache lines of their own."""
-        line = self.vm.java_vm["dCacheLineSize"]
+    def _contended_plan(self, owner: "OpenJ9Class", declared: Counter[Group], hidden: Counter[Group]) -> FieldPlan:
+        """Return the plan of a @Contended class, whose declared fields get cache lines of their own."""
+        line = self.java_vm["dCacheLineSize"]
         start = ((self._inherited(owner)[0] + self._bytes(hidden)) & -WORD) + line
-        return Plan(start, None, aligned(start + self._bytes(declared), line), None)
+        return FieldPlan(start, None, aligned(start + self._bytes(declared), line), None)
 
     def _instance_offsets(
         self, owner: "OpenJ9Class", fields: Sequence[RomField], hidden: Sequence[JavaField]
@@ -139,7 +136,7 @@ class FieldLayout:
         groups = [_group(field) for field in fields]
         counts, hidden_counts = Counter(groups), Counter(map(_group, hidden))
         contended = owner.rom_class["extraModifiers"] & self.rom.access_flag("J9AccClassIsContended")
-        if contended and self.vm.java_vm["dCacheLineSize"]:
+        if contended and self.java_vm["dCacheLineSize"]:
             plan = self._contended_plan(owner, counts, hidden_counts)
         else:
             counts += hidden_counts
@@ -167,22 +164,21 @@ class FieldLayout:
         return offsets
 
     def _confirm_references(self, owner: "OpenJ9Class", fields: Iterable[JavaField]) -> None:
-        """The collector's map of the class must be the superclass's, plus exactly our references."""
+        """Raise Damaged unless the collector's map of the class is the superclass's plus these references."""
         inherited = self.reference_offsets(owner.superclass) if owner.superclass else []
         computed = sorted(inherited + [field.offset for field in fields if field.is_reference])
         _confirm(owner, "reference offsets", computed, self.reference_offsets(owner))
 
     def reference_offsets(self, owner: "OpenJ9Class") -> list[int]:
-        """From the collector's bitmap, which a small class holds in place of the pointer to it."""
+        """Return the offsets in the collector's bitmap, which a small class holds in place of the pointer."""
         size = self.sizes["reference"]
         slots = (owner.unaligned_size - self.header) // size
         word = owner.view["instanceDescription"]
-        if word & 1 or not slots:
-            bitmap = word >> 1
-        else:
-            words = self.vm.memory.words(word, aligned(slots, DESCRIPTION_BITS) // DESCRIPTION_BITS)
-            return [self.header + slot * size for slot in range(slots) if (words[slot >> 6] >> (slot & 63)) & 1]
-        return [self.header + slot * size for slot in range(slots) if (bitmap >> slot) & 1]
+        words: Sequence[int] = [word >> 1]
+        if slots and not word & 1:
+            words = self.memory.words(word, aligned(slots, DESCRIPTION_BITS) // DESCRIPTION_BITS)
+        marked = (DESCRIPTION_BITS * index + bit for index, bits in enumerate(words) for bit in set_bits(bits))
+        return [self.header + slot * size for slot in marked if slot < slots]
 
 
 def _confirm(owner: "OpenJ9Class", what: str, computed: object, recorded: object) -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def constant_pool_of(method: Struct) -> int:
-    """The low bits of the pointer hold flags."""
+    """Return the address of a J9Method's constant pool. The low bits of the pointer hold flags."""
     return method["constantPool"] & ~method.types.constant("J9Consts", "J9_STARTPC_STATUS")
 
 
@@ -30,8 +30,8 @@ class OpenJ9Method(JavaMethod):
         self._rom = owner.classes.rom
         self.constant_pool = constant_pool_of(method)
         self.bytecode_start = method["bytecodes"]
-        self.rom_method = self.bytecode_start - method.types.size("J9ROMMethod")
-        self._header = header = method.types.view("J9ROMMethod", self.rom_method)
+        header = method.types.view("J9ROMMethod", self.bytecode_start - method.types.size("J9ROMMethod"))
+        self.rom_method = header
         self.name, self.signature = self._rom.name_and_signature(header)
         if not self.signature.startswith("("):
             raise Damaged(f"the method at {self.address:#x} has the signature {self.signature[:40]!r}", self.address)
@@ -50,16 +50,18 @@ class OpenJ9Method(JavaMethod):
 
     @cached_property
     def _lines(self) -> list[tuple[int, int]]:
-        return line_numbers(self._debug_info) if self._debug_info else []
+        info = self._rom.debug_info(self.original)
+        return line_numbers(info) if info else []
 
     @cached_property
     def _variables(self) -> list[LocalVariable]:
-        return list(local_variables(self._debug_info, self.bytecode_size)) if self._debug_info else []
+        info = self._rom.debug_info(self.original)
+        return list(local_variables(info, self.bytecode_size)) if info else []
 
     @cached_property
-    def _debug_info(self) -> Struct | None:
+    def original(self) -> Struct:
+        """Return the J9ROMMethod in the ROM class. One with a breakpoint runs from a copy, which lacks its tables."""
         rom_class = self.owner.rom_class
-        if 0 <= self.rom_method - rom_class.address < rom_class["romSize"]:
-            return self._rom.debug_info(self._header)
-        # A method with a breakpoint runs from a copy, whose relative pointers to its tables lead nowhere.
-        return self._rom.debug_info(next(islice(self._rom.methods(rom_class), self._index, None)))
+        if 0 <= self.rom_method.address - rom_class.address < rom_class["romSize"]:
+            return self.rom_method
+        return next(islice(self._rom.methods(rom_class), self._index, None))

@@ -6,6 +6,7 @@ Source: oti/rommeth.h and util/optinfo.c, OpenJ9 0.46 to 0.59.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ddrshell.backends.openj9.numbers import aligned
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.plumbing.errors import Damaged
@@ -26,18 +27,14 @@ class RomField(NamedTuple):
     modifiers: int
 
 
-def aligned(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
-
-
 def relative(memory: Memory, address: int) -> int:
-    """Where the self-relative pointer at an address leads; 0 for null."""
+    """Return where the self-relative pointer at an address leads; 0 for null."""
     distance = memory.i32(address)
     return address + distance if distance else 0
 
 
 def utf8(memory: Memory, address: int) -> str:
-    """The text of a J9UTF8."""
+    """Return the text of a J9UTF8."""
     return modified_utf8(memory.read(address + 2, memory.u16(address)))
 
 
@@ -52,11 +49,10 @@ class Rom:
     """Fields and methods lie end to end, each followed by the optional sections that its modifiers announce."""
 
     def __init__(self, types: Types) -> None:
-        self.types = types
-        self.memory = types.memory
+        self.types, self.memory = types, types.memory
 
     def access_flag(self, name: str) -> int:
-        """0 for a flag that this release lacks."""
+        """Return the value of one of J9JavaAccessFlags, or 0 for a flag that this release lacks."""
         return self.types.constants("J9JavaAccessFlags").get(name, 0)
 
     def name_and_signature(self, member: Struct) -> tuple[str, str]:
@@ -94,7 +90,7 @@ class Rom:
         return (method["bytecodeSizeHigh"] << 16) | method["bytecodeSizeLow"]
 
     def debug_info(self, method: Struct) -> Struct | None:
-        """It follows the method, or lies apart from it, as in a shared class cache's debug area."""
+        """Return a method's debug information. It follows the method, or lies in a shared cache's debug area."""
         if not self._has(method, "DebugInfo"):
             return None
         section = self._debug_section(method)
@@ -102,7 +98,7 @@ class Rom:
         return self.types.view("J9MethodDebugInfo", address) if address else None
 
     def source_file(self, rom_class: Struct) -> str | None:
-        """The optional information has one pointer for each flag that is set, from the lowest."""
+        # The optional information has one pointer for each flag that is set, from the lowest.
         flag = self.types.constant("J9NonbuilderConstants", "J9_ROMCLASS_OPTINFO_SOURCE_FILE_NAME")
         present = rom_class["optionalFlags"]
         if not present & flag:
@@ -117,20 +113,27 @@ class Rom:
     def _after_annotations(self, address: int) -> int:
         return address + 4 + aligned(self.memory.u32(address), 4)
 
+    def exception_handlers(self, method: Struct) -> Iterator[Struct]:
+        if self._has(method, "ExceptionInfo"):
+            info = self.types.view("J9ExceptionInfo", self._exception_section(method))
+            first = self.types.view("J9ExceptionHandler", info.address + self.types.size("J9ExceptionInfo"))
+            yield from first.array(info["catchCount"])
+
+    def _after_bytecodes(self, method: Struct) -> int:
+        return method.address + self.types.size("J9ROMMethod") + aligned(self.bytecode_size(method), 4)
+
+    def _exception_section(self, method: Struct) -> int:
+        before = 4 * self._has(method, "ExtendedModifiers") + SRP * self._has(method, "GenericSignature")
+        return self._after_bytecodes(method) + before
+
     def _debug_section(self, method: Struct) -> int:
-        address = method.address + self.types.size("J9ROMMethod") + aligned(self.bytecode_size(method), 4)
-        extended = 0
-        if self._has(method, "ExtendedModifiers"):
-            extended = self.memory.u32(address)
-            address += 4
-        if self._has(method, "GenericSignature"):
-            address += SRP
+        address = self._exception_section(method)
         if self._has(method, "ExceptionInfo"):
             info = self.types.view("J9ExceptionInfo", address)
             address += self.types.size("J9ExceptionInfo") + info["throwCount"] * SRP
             address += info["catchCount"] * self.types.size("J9ExceptionHandler")
         sections = sum(self._has(method, name) for name in ANNOTATION_FLAGS)
-        if extended:
+        if self._has(method, "ExtendedModifiers") and (extended := self.memory.u32(self._after_bytecodes(method))):
             flags = (self.types.constant("J9CfrClassFile", f"CFR_METHOD_EXT_HAS_{n}") for n in TYPE_ANNOTATION_FLAGS)
             sections += sum(bool(extended & flag) for flag in flags)
         for _ in range(sections):

@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.classes.by_name import ClassTables
 from ddrshell.backends.openj9.classes.fields import FieldLayout
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method, constant_pool_of
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS, MAX_MEMBERS, Rom, relative_text
+from ddrshell.backends.openj9.gc.object_model import ObjectModel
 from ddrshell.backends.openj9.pools import pool_elements
+from ddrshell.backends.openj9.segments import segments_in
+from ddrshell.backends.openj9.structures import Lazy
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import INTERFACE, MAX_SUPERCLASSES, Classes, JavaClass, JavaField
 from ddrshell.model.signatures import PRIMITIVES
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded, chain, remembered
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import Problems, bounded, chain, remembered
 
 MAX_DIMENSIONS = 255
 MAX_INSTANCE_SIZE = 1 << 24
@@ -48,7 +47,7 @@ class OpenJ9Class(JavaClass):
         self._leaf_name = relative_text(classes.memory, leaf.address_of("className"))
         self._leaf_is_primitive = bool(leaf["modifiers"] & classes.rom.access_flag("J9AccClassInternalPrimitiveType"))
         # As in Class.getName(), the suffix that makes a hidden class's name unique keeps its slash.
-        dots = self._leaf_name.count("/") - bool(leaf["extraModifiers"] & classes.nameless_flags)
+        dots = self._leaf_name.count("/") - bool(leaf["extraModifiers"] & classes.hidden_class_flags)
         self.name = self._leaf_name.replace("/", ".", dots) + "[]" * self._arity
 
     @cached_property
@@ -59,10 +58,9 @@ class OpenJ9Class(JavaClass):
 
     @cached_property
     def interfaces(self) -> Sequence["OpenJ9Class"]:
-        """Inherited ones too."""
-        view = self.view.types.view
-        tables = chain(self.view["iTable"], lambda table: view("J9ITable", table)["next"], limit=MAX_MEMBERS)
-        addresses = dict.fromkeys(view("J9ITable", table)["interfaceClass"] for table in tables)
+        """Return the interfaces in the class's iTable, which has the inherited ones too."""
+        tables = self.view.follow("iTable", as_type="J9ITable").linked("next", limit=MAX_MEMBERS)
+        addresses = dict.fromkeys(table["interfaceClass"] for table in tables)
         return [self.classes.at(address) for address in addresses if address != self.address]
 
     @property
@@ -72,18 +70,16 @@ class OpenJ9Class(JavaClass):
 
     @cached_property
     def loader(self) -> int:
-        vm = self.classes.vm
-        loader = self.view.follow("classLoader")
-        if loader.address == vm.java_vm["anonClassLoader"]:  # It only holds the memory; the host's loader counts.
+        java_vm, loader = self.classes.java_vm, self.view.follow("classLoader")
+        if loader.address == java_vm["anonClassLoader"]:  # It only holds the memory; the host's loader counts.
             leaf = self.view.cast("J9ArrayClass").follow("leafComponentType") if self._arity else self.view
             loader = leaf.follow("hostClass").follow("classLoader")
-        return (
-            0 if loader.address == vm.java_vm["systemClassLoader"] else vm.objects.current(loader["classLoaderObject"])
-        )
+        is_boot = loader.address == java_vm["systemClassLoader"]
+        return 0 if is_boot else self.classes.object_model().current(loader["classLoaderObject"])
 
     @property
     def mirror(self) -> int:
-        return self.classes.vm.objects.current(self.view["classObject"])
+        return self.classes.object_model().current(self.view["classObject"])
 
     @cached_property
     def element_signature(self) -> str | None:
@@ -100,24 +96,24 @@ class OpenJ9Class(JavaClass):
 
     @property
     def has_instances(self) -> bool:
-        """With fields, that is. An interface uses the instance size for its number of methods."""
+        """Return whether it has instances with fields. An interface keeps its method count in their size."""
         return not (self._arity or self._leaf_is_primitive or self.rom_class["modifiers"] & INTERFACE)
 
     @cached_property
     def unaligned_size(self) -> int:
-        """Of an instance's header and fields."""
+        """Return the size of an instance's header and fields."""
         size = bounded(self.view["totalInstanceSize"], MAX_INSTANCE_SIZE, "the instance size", self.address)
-        return self.classes.vm.reference_size + size
+        return self.classes.layout.header + size
 
     @property
     def instance_size(self) -> int | None:
         if not self.has_instances:
             return None if self._arity else 0
-        return self.classes.vm.objects.consumed(self.unaligned_size)
+        return self.classes.object_model().consumed(self.unaligned_size)
 
     @cached_property
     def lock_offset(self) -> int | None:
-        """None if instances have no lock word, and so keep their locks in the monitor tables."""
+        """Return the lock word's offset, or None if instances keep their locks in the monitor tables."""
         offset = self.view["lockOffset"]
         return None if offset == NO_LOCK_OFFSET else offset
 
@@ -127,7 +123,7 @@ class OpenJ9Class(JavaClass):
 
     @cached_property
     def instance_fields(self) -> Sequence[JavaField]:
-        """Without Object's lock word where this class has given it up."""
+        """Return an instance's fields, without Object's lock word where this class has given it up."""
         owners = [self.classes.at(owner.address) for owner in reversed(self.lineage)] if self.has_instances else []
         if len(owners) > 1 and owners[0].lock_offset != owners[1].lock_offset:
             del owners[0]
@@ -155,13 +151,12 @@ class OpenJ9Class(JavaClass):
 
 
 class OpenJ9Classes(Classes):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.memory, self.types, self.problems = vm, vm.memory, vm.types, vm.problems
-        self.rom = Rom(vm.types)
-        self.layout = FieldLayout(vm, self.rom)
-        self.nameless_flags = self.rom.access_flag("J9AccClassAnonClass") | self.rom.access_flag("J9AccClassHidden")
-        self.tables = ClassTables(vm)
-        self._flags_offset = vm.types.offset("J9Class", "classDepthAndFlags")
+    def __init__(self, java_vm: Struct, problems: Problems, object_model: Lazy[ObjectModel]) -> None:
+        self.java_vm, self.types, self.memory, self.problems = java_vm, java_vm.types, java_vm.types.memory, problems
+        self.object_model, self.rom, self.tables = object_model, Rom(self.types), ClassTables(java_vm)
+        self.layout = FieldLayout(java_vm, self.rom)
+        self.hidden_class_flags = self.rom.access_flag("J9AccClassAnonClass") | self.rom.access_flag("J9AccClassHidden")
+        self._flags_offset = self.types.offset("J9Class", "classDepthAndFlags")
         self._gone_flags = self.rom.access_flag("J9AccClassDying") | self.rom.access_flag("J9AccClassHotSwappedOut")
         self._classes: dict[int, OpenJ9Class] = {}
         self._methods: dict[int, OpenJ9Method] = {}
@@ -184,7 +179,7 @@ class OpenJ9Classes(Classes):
             method = self.types.view("J9Method", address)
             owner = self.at(self.types.view("J9ConstantPool", constant_pool_of(method))["ramClass"])
             # A frame may still run a method of an earlier version of a redefined class.
-            for version in map(self.at, chain(owner.address, lambda older: self.at(older).view["replacedClass"])):
+            for version in (self.at(view.address) for view in owner.view.linked("replacedClass")):
                 if address in version.method_addresses:
                     self._methods[address] = OpenJ9Method(version, version.method_addresses.index(address), method)
                     break
@@ -194,15 +189,15 @@ class OpenJ9Classes(Classes):
 
     @remembered
     def all(self) -> Sequence[OpenJ9Class]:
-        return self._each(self._current())
+        return self._readable(self._current_addresses())
 
     def named(self, name: str) -> list[JavaClass]:
-        """Builds only the classes that match."""
+        """Return the classes of this name, without building the others."""
         rom_name = name.replace(".", "/")
-        found = self._each(self._with_rom_name(rom_name.rstrip("[]")))
+        classes = self._readable(self._with_rom_name(rom_name.rstrip("[]")))
         for _ in range(name.count("[")):
-            found = self._each([array for java_class in found if (array := java_class.view["arrayClass"])])
-        return [java_class for java_class in found if java_class.name.replace(".", "/") == rom_name]
+            classes = self._readable([array for java_class in classes if (array := java_class.view["arrayClass"])])
+        return [java_class for java_class in classes if java_class.name.replace(".", "/") == rom_name]
 
     def _with_rom_name(self, name: str) -> list[int]:
         # The segments hold every class, so they also answer when the quicker tables are damaged.
@@ -212,44 +207,43 @@ class OpenJ9Classes(Classes):
         return self._by_rom_name().get(name, [])
 
     def _is_current(self, address: int) -> bool:
-        """False if the class is being unloaded, or a redefinition replaced it."""
+        """Return whether the class is neither being unloaded nor replaced by a redefinition."""
         return not self.memory.u64(address + self._flags_offset) & self._gone_flags
 
-    def _each(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
-        found = []
+    def _readable(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
+        classes = []
         for address in addresses:
             with self.problems.guard(f"the class at {address:#x}"):
-                found.append(self.at(address))
-        return found
+                classes.append(self.at(address))
+        return classes
 
     @remembered
     def _by_rom_name(self) -> dict[str, list[int]]:
         index: dict[str, list[int]] = {}
-        for address in self._current():
+        for address in self._current_addresses():
             with self.problems.guard(f"the name of the class at {address:#x}"):
                 index.setdefault(self.tables.rom_name(address), []).append(address)
         return index
 
     @remembered
-    def _current(self) -> list[int]:
-        read, link, found = self.memory.u64, self.types.offset("J9Class", "nextClassInSegment"), []
+    def _current_addresses(self) -> list[int]:
+        read, link = self.memory.u64, self.types.offset("J9Class", "nextClassInSegment")
+        addresses: list[int] = []
         with self.problems.guard("the list of class segments"):
             for segment in self._segments():
                 with self.problems.guard(f"the classes in the segment at {segment.address:#x}"):
-                    for address in chain(read(segment["heapBase"]), lambda previous: read(previous + link)):
-                        if self._is_current(address):
-                            found.append(address)
-        return found
+                    listed = chain(read(segment["heapBase"]), lambda previous: read(previous + link))
+                    addresses.extend(filter(self._is_current, listed))
+        return addresses
 
     def _segments(self) -> Iterator[Struct]:
-        """Those of RAM classes. Each starts with a pointer to its newest class."""
-        view = self.types.view
+        """Yield the segments of RAM classes. Each starts with a pointer to its newest class."""
         holds_classes = self.types.constant("J9MemorySegment", "MEMORY_TYPE_RAM_CLASS")
-        segments, listed = self.vm.java_vm.follow("classMemorySegments"), 0
-        for address in chain(segments["nextSegment"], lambda segment: view("J9MemorySegment", segment)["nextSegment"]):
-            segment, listed = view("J9MemorySegment", address), listed + 1
+        segments, listed = self.java_vm.follow("classMemorySegments"), 0
+        for segment in segments_in(segments):
+            listed += 1
             if segment["type"] & holds_classes:
                 yield segment
-        made = sum(1 for _ in pool_elements(segments.follow("segmentPool")))
+        made = sum(1 for _ in pool_elements(segments.follow("segmentPool"), "J9MemorySegment"))
         if listed < made - 1:  # One may be about to be linked.
             raise Damaged(f"it ends after {listed:,} of the {made:,} in its pool", segments.address)

@@ -9,6 +9,9 @@ from ddrshell.layout.types import Struct
 
 
 class UnloadedClass(OpenJ9Class):
+    modifiers = mirror = static_base = 0
+    component = None
+
     def __init__(self, classes: OpenJ9Classes, view: Struct) -> None:
         self.classes, self.view, self.address = classes, view, view.address
         self._arity = int(bool(view["classDepthAndFlags"] & classes.rom.access_flag("J9AccClassRAMArray")))
@@ -19,21 +22,5 @@ class UnloadedClass(OpenJ9Class):
         self.method_addresses = range(0)
 
     @property
-    def modifiers(self) -> int:
-        return 0
-
-    @property
-    def mirror(self) -> int:
-        return 0
-
-    @property
-    def component(self) -> None:
-        return None
-
-    @property
     def has_instances(self) -> bool:
         return not self._arity
-
-    @property
-    def static_base(self) -> int:
-        return 0

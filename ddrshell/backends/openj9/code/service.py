@@ -1,32 +1,35 @@
 """OpenJ9's compiled code. Its interpreter is C++ in a library, and its Java frames have a stack of their own."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.classes.bytecodes import OpenJ9Bytecodes
+from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.code.compilation import compilation_of, exclusion_option
 from ddrshell.backends.openj9.code.jit_metadata import Body, CodeIndex
-from ddrshell.backends.openj9.pools import pool_elements
 from ddrshell.backends.openj9.segments import native_stack, segment_areas
-from ddrshell.backends.openj9.stacks.running import saved_context
+from ddrshell.backends.openj9.structures import Lazy, os_threads, ras_of, vm_thread_of
+from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+from ddrshell.backends.openj9.threads.states import saved_context
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.problems import bounded, chain
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import Problems, bounded
+from ddrshell.target.process import Target
 
 
 class OpenJ9Code(Code):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm = vm
-
-    @cached_property
-    def _index(self) -> CodeIndex:
-        return CodeIndex(self.vm.java_vm)
+    def __init__(
+        self,
+        index: CodeIndex,
+        java_vm: Struct,
+        target: Target,
+        problems: Problems,
+        classes: Lazy[OpenJ9Classes],
+        threads: Lazy[OpenJ9Threads],
+    ) -> None:
+        self._index, self._java_vm, self._target, self.problems = index, java_vm, target, problems
+        self._classes, self._threads, self._types = classes, threads, java_vm.types
 
     def at(self, address: int) -> Generated | None:
         body = self._index.body_at(address)
@@ -35,100 +38,92 @@ class OpenJ9Code(Code):
     def positions(self, instruction: range) -> Sequence[Position]:
         body = self._index.body_at(instruction.start)
         scopes = body.site(instruction.start).scopes if body else ()
-        found = [Position(self.vm.classes.method_at(scope.method), scope.bci) for scope in scopes]
-        return found if found and found[0].bci is not None else ()
+        positions = [Position(self._classes().method_at(scope.method), scope.bci) for scope in scopes]
+        return positions if positions and positions[0].bci is not None else ()
 
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
-        """A compiled method's `extra` is its entry. Before that it holds a count, with the low bit set."""
-        entry = self.vm.types.view("J9Method", method.address)["extra"]
+        # A compiled method's `extra` is its entry. Before that it holds a count, with the low bit set.
+        entry = self._types.view("J9Method", method.address)["extra"]
         current = None if entry & 1 else self._index.body_at(entry)
         bodies = [current] if current else []
-        with self.vm.problems.guard(f"the list of compiled code of {method.full_name}"):
-            for body in self._index.bodies_of(self.vm.classes.method_at(method.address)):
-                if body is not current:
-                    bodies.append(body)
+        with self.problems.guard(f"the list of compiled code of {method.full_name}"):
+            owner = self._classes().method_at(method.address).owner.view
+            bodies.extend(body for body in self._index.bodies_of(method.address, owner) if body is not current)
         return [part for body in bodies for part in self._parts(body)]
 
     def bytecodes(self, method: JavaMethod) -> OpenJ9Bytecodes:
-        return OpenJ9Bytecodes(self.vm, self.vm.classes.method_at(method.address))
+        return OpenJ9Bytecodes(self._classes().method_at(method.address))
 
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
-        """Each call from C into Java keeps a J9VMEntryLocalStorage in its native frame."""
-        threads, view = self.vm.threads, self.vm.types.view
+        # Each call from C into Java keeps a J9VMEntryLocalStorage in its native frame.
+        threads = self._threads()
         running = filter(None, (threads.mounted_on(thread), thread))
         groups = [group for each in running for group in threads.call_in_groups(each)]
         places = [0]
-        with self.vm.problems.guard(f"the calls into Java of {thread.name}"):
-            newest = view("J9VMThread", thread.address)["entryLocalStorage"]
-            places[:0] = chain(newest, lambda link: view("J9VMEntryLocalStorage", link)["oldEntryLocalStorage"])
+        with self.problems.guard(f"the calls into Java of {thread.name}"):
+            newest = vm_thread_of(self._types, thread).follow("entryLocalStorage", as_type="J9VMEntryLocalStorage")
+            places[:0] = (storage.address for storage in newest.linked("oldEntryLocalStorage"))
         # Groups that have no storage of their own stay with the last that has.
         last = max(len(places) - 2, 0)
         return [JavaRun(group, places[min(number, last)]) for number, group in enumerate(groups) if group]
 
     def areas(self) -> Iterator[Area]:
-        yield from segment_areas(self.vm)
-        attached = set()
-        for thread in self.vm.threads.platform():
-            with self.vm.problems.guard(f"the stacks of {thread.name}"):
-                view = self.vm.types.view("J9VMThread", thread.address)
+        yield from segment_areas(self._java_vm, self.problems)
+        attached, ras = set(), ras_of(self._java_vm)
+        for thread in self._threads().platform():
+            with self.problems.guard(f"the stacks of {thread.name}"):
+                view = vm_thread_of(self._types, thread)
                 if os_thread := view.follow("osThread", as_type="J9Thread"):
                     attached.add(os_thread.address)
-                    stack = native_stack(self.vm, os_thread)
+                    stack = native_stack(self._target, ras, os_thread)
                     yield Area(stack.start, stack.stop, f"stack of {thread.name}", thread, stack_kind="native stack")
                 # Mounting swaps the two Java stacks.
-                yield from _java_stack(view, self.vm.threads.mounted_on(thread) or thread)
+                yield from _java_stack(view, self._threads().mounted_on(thread) or thread)
                 if view.has("currentContinuation"):
                     yield from _java_stack(view.follow("currentContinuation"), thread)
-        with self.vm.problems.guard("the threads of the thread library"):
-            for os_thread in self._os_threads():
-                if os_thread.address not in attached and (stack := native_stack(self.vm, os_thread)):
+        with self.problems.guard("the threads of the thread library"):
+            for os_thread in os_threads(self._java_vm):
+                if os_thread.address not in attached and (stack := native_stack(self._target, ras, os_thread)):
                     tid = os_thread["tid"]
                     yield Area(stack.start, stack.stop, f"stack of thread {tid}", native_id=tid)
 
     def unmounted_stacks(self) -> Iterator[Area]:
-        for thread in self.vm.threads.virtual():
+        for thread in self._threads().virtual():
             if not thread.carrier:
-                with self.vm.problems.guard(f"the stack of {thread.name}"):
-                    yield from _java_stack(self.vm.threads.continuation_of(thread), thread)
+                with self.problems.guard(f"the stack of {thread.name}"):
+                    yield from _java_stack(self._threads().continuation_of(thread), thread)
 
     def compilation(self, thread: JavaThread) -> Compilation | None:
-        return compilation_of(self.vm, self.vm.types.view("J9VMThread", thread.address))
+        return compilation_of(vm_thread_of(self._types, thread), self._classes, self.problems)
 
     def exclusion(self, method: JavaMethod) -> str:
         return exclusion_option(method)
 
-    def _os_threads(self) -> Iterator[Struct]:
-        """Yield each J9Thread. Some, such as the one that reports signals, have no J9VMThread."""
-        if main := self.vm.java_vm.follow("mainThread"):
-            library = main.follow("osThread", as_type="J9Thread").follow("library")
-            for address in pool_elements(library.follow("thread_pool")):
-                yield self.vm.types.view("J9Thread", address)
-
     def saved_context(self, thread: JavaThread) -> int | None:
-        return saved_context(self.vm.types.view("J9VMThread", thread.address))
+        return saved_context(vm_thread_of(self._types, thread))
 
     def _parts(self, body: Body) -> list[Generated]:
-        method, table = self.vm.classes.method_at(body.method), self.vm.types.view("J9JITExceptionTable", body.address)
-        compiler = self._compiler(body, method, table["bodyInfo"])
-        parts = [Generated("compiled", method.full_name, body.start, body.warm_end, method, compiler)]
-        if cold := table["startColdPC"]:
-            parts.append(
-                Generated("compiled", method.full_name, cold, table["endPC"], method, f"{compiler}, cold part")
-            )
-        return parts
+        method = self._classes().method_at(body.method)
+        compiler = self._compiler(body, method)
+        warm = Generated("compiled", method.full_name, body.start, body.warm_end, method, compiler)
+        if not body.cold:
+            return [warm]
+        compiler += ", cold part"
+        return [warm, Generated("compiled", method.full_name, body.cold.start, body.cold.stop, method, compiler)]
 
-    def _compiler(self, body: Body, method: JavaMethod, body_info: int) -> str:
-        """Relocating AOT code copies its body info into the data cache (runtime/RelocationRuntime.cpp).
+    def _compiler(self, body: Body, method: JavaMethod) -> str:
+        """Return which compiler made a body, as far as that shows.
 
+        Relocating AOT code copies its body info into the data cache (runtime/RelocationRuntime.cpp).
         Code that is never to be recompiled has no body info, so nothing tells where it came from.
         """
-        types = self.vm.types
+        types, body_info = self._types, body.table["bodyInfo"]
         if body.has_flag("IS_REMOTE_COMP"):
             return "JITServer"
         if body.is_loop_transfer:
             return "JIT, for a running loop"
         if not body_info:
-            may_be_loaded = self.vm.java_vm["sharedClassConfig"] and not method.modifiers & NATIVE
+            may_be_loaded = self._java_vm["sharedClassConfig"] and not method.modifiers & NATIVE
             return "JIT or AOT" if may_be_loaded else "JIT"
         header = types.view("J9JITDataCacheHeader", body_info - types.size("J9JITDataCacheHeader"))
         return "AOT" if header["type"] == types.constant("J9Consts", "J9_JIT_DCE_AOT_PERSISTENT_INFO") else "JIT"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.gc.allocation_buffers import unused_buffers
-from ddrshell.backends.openj9.gc.regions import Region
+from ddrshell.backends.openj9.gc.object_model import MIN_OBJECT_SIZE
+from ddrshell.backends.openj9.gc.regions import RegionDescriptor
 from ddrshell.backends.openj9.gc.spaces import Spaces, allocated_end
-from ddrshell.backends.openj9.objects import MIN_OBJECT_SIZE
+from ddrshell.backends.openj9.objects import OpenJ9Objects
+from ddrshell.backends.openj9.structures import Lazy, gc_extensions
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import (
     FreeRule,
@@ -20,20 +21,18 @@ from ddrshell.model.heap_shape import (
     Space,
     Span,
 )
+from ddrshell.model.threads import Threads
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded, remembered
+from ddrshell.plumbing.problems import Problems, bounded, remembered
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
 
 MAX_MARK_SHIFT = 6
 
 
 class OpenJ9HeapShape(HeapShape):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.types, self.problems, self.objects = vm, vm.types, vm.problems, vm.objects
-        self._spaces = Spaces(vm)
+    def __init__(self, objects: OpenJ9Objects, threads: Lazy[Threads], problems: Problems) -> None:
+        self.objects, self._threads, self.problems, self.types = objects, threads, problems, objects.types
+        self._extensions, self._spaces = gc_extensions(objects.java_vm), Spaces(objects, threads, problems)
 
     @remembered
     def spaces(self) -> Sequence[Space]:
@@ -41,7 +40,7 @@ class OpenJ9HeapShape(HeapShape):
 
     def capacity(self) -> int | None:
         with self.problems.guard("the heap's limit"):
-            return self.vm.gc_extensions["memoryMax"]
+            return self._extensions["memoryMax"]
         return None
 
     def unwalkable(self) -> str | None:
@@ -49,14 +48,14 @@ class OpenJ9HeapShape(HeapShape):
 
     @remembered
     def spans(self) -> Sequence[Span]:
-        buffers = unused_buffers(self.vm)
-        found: list[Span] = []
+        buffers = unused_buffers(self._extensions, self.objects.regions, self._threads(), self.problems)
+        spans: list[Span] = []
         empty = {space.start for space in self.spaces() if space.used == 0}
         for region in self.objects.regions.committed():
             if region.holds_objects and region.start not in empty:
                 with self.problems.guard(f"the objects in the region at {region.start:#x}"):
-                    found.extend(self._span(region).without(buffers))
-        return found
+                    spans.extend(self._span(region).without(buffers))
+        return spans
 
     def header_format(self) -> HeaderFormat:
         objects, size = self.objects, self.objects.reference_size
@@ -90,11 +89,11 @@ class OpenJ9HeapShape(HeapShape):
         with self.problems.guard("the state of the collector"):
             if self._spaces.is_compacting():
                 self.problems.report("a collection was compacting the heap, so objects and references may be torn")
-            if sources := self._spaces.being_emptied():
+            if sources := self._spaces.evacuated():
                 return HeaderForwarding(self.objects.forwarding_tags, self.objects.forwarded, sources)
         return None
 
-    def _span(self, region: Region) -> Span:
+    def _span(self, region: RegionDescriptor) -> Span:
         start, size = region.start, region.end - region.start
         if region.kind.endswith("_MARKED"):
             return Span(start, region.end, marks=self._marks)
@@ -105,27 +104,27 @@ class OpenJ9HeapShape(HeapShape):
             return Span(start, start + size // cell * cell, self._holes(cell), cell)
         return Span(start, allocated_end(region), self._holes(WORD))
 
-    def _cell_size(self, region: Region) -> int:
+    def _cell_size(self, region: RegionDescriptor) -> int:
         view = region.view.cast("MM_HeapRegionDescriptorSegregated")
         sizes = view.follow("_segregatedSizeClasses").address_of("smallCellSizes")
-        cell = self.vm.memory.u64(sizes + WORD * view["_sizeClass"])
+        cell = self.objects.memory.u64(sizes + WORD * view["_sizeClass"])
         if cell % WORD or not MIN_OBJECT_SIZE <= cell <= region.end - region.start:
             raise Damaged(f"its cells cannot be {cell:,} bytes long", view.address)
         return cell
 
     def _holes(self, smallest: int) -> tuple[FreeRule, ...]:
-        """A hole of the smallest size has no room to state it."""
+        """Return the rules that tell free memory. A hole of the smallest size has no room to state it."""
         mask, long, short = (
             self.types.constant("J9Consts", f"J9_GC_{name}")
             for name in ("OBJ_HEAP_HOLE_MASK", "MULTI_SLOT_HOLE", "SINGLE_SLOT_HOLE")
         )
         size_offset = self.types.offset("MM_HeapLinkedFreeHeader", "_size")
-        tag = self.vm.memory.order.low_part(4, of=self.vm.objects.reference_size)
+        tag = self.objects.memory.order.low_part(4, of=self.objects.reference_size)
         return FreeRule(tag, mask, long, size_offset=size_offset), FreeRule(tag, mask, short, fixed_size=smallest)
 
     @cached_property
     def _marks(self) -> MarkMap:
-        """Balanced leaves what lies between the objects of an old region as it was."""
-        marks = self.vm.gc_extensions.follow("previousMarkMap")
+        """Return the mark map, as balanced leaves what lies between the objects of an old region as it was."""
+        marks = self._extensions.follow("previousMarkMap")
         shift = bounded(marks["_heapMapBitShift"], MAX_MARK_SHIFT, "the shift of the mark map", marks.address)
         return MarkMap(marks["_heapMapBits"], marks["_heapBase"], shift)

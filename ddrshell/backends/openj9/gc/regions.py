@@ -3,21 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import bounded, chain, remembered
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import Problems, bounded, remembered
 
 DESCRIPTOR = "MM_HeapRegionDescriptor"
 MAX_REGIONS = 1 << 24
 OBJECT_KINDS = ("ADDRESS_ORDERED", "BUMP_ALLOCATED", "SEGREGATED_")
 
 
-class Region(NamedTuple):
+class RegionDescriptor(NamedTuple):
     view: Struct
     kind: str  # as the VM names it
     start: int
@@ -28,29 +25,24 @@ class Region(NamedTuple):
 class Regions:
     """Balanced and metronome keep equal regions in a table; the other policies list a few large ones."""
 
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.types, self.problems = vm.types, vm.problems
-        self._manager = vm.gc_extensions.follow("heapRegionManager")
-        self._heap = vm.gc_extensions.follow("heap")
+    def __init__(self, extensions: Struct, problems: Problems) -> None:
+        self.types, self.problems, self._heap = extensions.types, problems, extensions.follow("heap")
+        self._manager = manager = extensions.follow("heapRegionManager")
         kinds = self.types.constants(f"{DESCRIPTOR}__RegionType") or self.types.constants(DESCRIPTOR)
         self._kind_names = {kind: name for name, kind in kinds.items()}
         self._object_kinds = {
             kind for name, kind in kinds.items() if name.startswith(OBJECT_KINDS) and not name.endswith("_IDLE")
         }
-        self._table_start, self._shift = self._manager["_lowTableEdge"], self._manager["_regionShift"]
-        self._table_count = bounded(
-            self._manager["_tableRegionCount"], MAX_REGIONS, "the region count", self._manager.address
-        )
-        if self._table_count and self._table_count != (
-            (self._manager["_highTableEdge"] - self._table_start) >> self._shift
-        ):
+        self._table_start, self._shift = manager["_lowTableEdge"], manager["_regionShift"]
+        self._table_count = bounded(manager["_tableRegionCount"], MAX_REGIONS, "the region count", manager.address)
+        if self._table_count and self._table_count != (manager["_highTableEdge"] - self._table_start) >> self._shift:
             message = f"the table of regions counts {self._table_count:,}, which is not what lies between its edges"
             raise Damaged(message, self._manager.address_of("_tableRegionCount"))
         self._table_spans: dict[int, range] = {}
 
     def contains(self, address: int) -> bool:
-        position = bisect_right(self._listed, address, key=lambda span: span.start)
-        if position and address in self._listed[position - 1]:
+        position = bisect_right(self._auxiliary_spans, address, key=lambda span: span.start)
+        if position and address in self._auxiliary_spans[position - 1]:
             return True
         index = (address - self._table_start) >> self._shift
         return 0 <= index < self._table_count and address in self._table_span(index)
@@ -59,43 +51,37 @@ class Regions:
         index = (address - self._table_start) >> self._shift
         return self._in_table(index) if 0 <= index < self._table_count else None
 
-    def spans(self) -> Iterator[range]:
-        return (range(region.start, region.end) for region in self.committed() if region.holds_objects)
-
     @remembered
-    def committed(self) -> Sequence[Region]:
-        """In address order. Those that one large object covers count as one."""
-        found: list[Region] = []
+    def committed(self) -> Sequence[RegionDescriptor]:
+        """Return the committed regions in address order. Those that one large object covers count as one."""
+        regions: list[RegionDescriptor] = []
         with self.problems.guard("the heap's regions"):
-            for view in [*self._list(), *map(self._in_table, range(self._table_count))]:
+            for view in [*self._auxiliary(), *map(self._in_table, range(self._table_count))]:
                 with self.problems.guard(f"the region described at {view.address:#x}"):
-                    covered = found and found[-1].start < view["_lowAddress"] < found[-1].end
+                    covered = regions and regions[-1].start < view["_lowAddress"] < regions[-1].end
                     if not covered and (region := self._region(view)).kind != "RESERVED":
-                        found.append(region)
-        return sorted(found, key=lambda region: region.start)
+                        regions.append(region)
+        return sorted(regions, key=lambda region: region.start)
 
-    def _region(self, view: Struct) -> Region:
+    def _region(self, view: Struct) -> RegionDescriptor:
         kind, start, end = view["_regionType"], view["_lowAddress"], view["_highAddress"]
         if kind not in self._kind_names:
             raise Damaged(f"{kind} is no kind of region", view.address)
         if self._kind_names[kind] == "SEGREGATED_LARGE":
             end = start + (end - start) * max(view["_regionsInSpan"], 1)
         bounded(end - start, self._heap["_maximumMemorySize"], "the size of the region", view.address)
-        return Region(view, self._kind_names[kind], start, end, kind in self._object_kinds)
+        return RegionDescriptor(view, self._kind_names[kind], start, end, kind in self._object_kinds)
 
-    def _list(self) -> Iterator[Struct]:
-        view = self.types.view
-        regions = chain(self._manager["_auxRegionDescriptorList"], lambda at: view(DESCRIPTOR, at)["_nextRegion"])
-        return (view(DESCRIPTOR, address) for address in regions)
+    def _auxiliary(self) -> Iterator[Struct]:
+        return self._manager.follow("_auxRegionDescriptorList", as_type=DESCRIPTOR).linked("_nextRegion")
 
     def _in_table(self, index: int) -> Struct:
-        return self.types.view(
-            DESCRIPTOR, self._manager["_regionTable"] + index * self._manager["_tableDescriptorSize"]
-        )
+        first, size = self._manager["_regionTable"], self._manager["_tableDescriptorSize"]
+        return self.types.view(DESCRIPTOR, first + index * size)
 
     @cached_property
-    def _listed(self) -> list[range]:
-        return sorted(filter(None, map(self._span, self._list())), key=lambda span: span.start)
+    def _auxiliary_spans(self) -> list[range]:
+        return sorted(filter(None, map(self._span, self._auxiliary())), key=lambda span: span.start)
 
     def _table_span(self, index: int) -> range:
         if index not in self._table_spans:
@@ -103,7 +89,7 @@ class Regions:
         return self._table_spans[index]
 
     def _span(self, region: Struct) -> range:
-        """Empty for a region that is free, or that holds only the elements of an array."""
+        """Return where a region has objects: nowhere if it is free, or holds only the elements of an array."""
         if region["_regionType"] not in self._object_kinds:
             return range(0)
         return range(region["_lowAddress"], region["_highAddress"])

@@ -1,62 +1,54 @@
 """The VM's own locks: the named monitors of its thread library."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
-from ddrshell.backends.openj9.pools import pool_elements
+from ddrshell.backends.openj9.structures import os_threads, thread_library
 from ddrshell.layout.types import Struct
 from ddrshell.model.locks import Mutex
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.problems import chain
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import Problems
 
 # In place of an entry count, which no monitor could reach.
 # FREE_TAG in OMR's include_core/thrtypes.h, OpenJ9 0.46 to 0.59.
 FREE_MONITOR_COUNT = (1 << 64) - 1
 
 
-def mutexes(vm: "OpenJ9", java_threads: Mapping[int, JavaThread]) -> list[Mutex]:
-    """`java_threads` is keyed by the address of the library's own thread structure."""
+def mutexes(java_vm: Struct, problems: Problems, java_threads: Mapping[int, JavaThread]) -> list[Mutex]:
+    """Return the named monitors with their owners and queues. `java_threads` is keyed by J9Thread."""
 
     def describe(os_thread: int) -> str:
         known = java_threads.get(os_thread)
-        return known.name if known else f"native thread {vm.types.view('J9Thread', os_thread)['tid']}"
+        return known.name if known else f"native thread {java_vm.types.view('J9Thread', os_thread)['tid']}"
 
-    found = []
-    with vm.problems.guard("the VM's mutexes"):
-        library = vm.java_vm.follow("mainThread").follow("osThread").follow("library")
-        blocked, waiting = _queues(vm, library, "BLOCKED"), _queues(vm, library, "WAITING")
+    named = []
+    with problems.guard("the VM's mutexes"):
+        library = thread_library(java_vm)
+        blocked, waiting = _queues(java_vm, problems, "BLOCKED"), _queues(java_vm, problems, "WAITING")
         for monitor in _monitors(library):
-            with vm.problems.guard(f"the mutex at {monitor.address:#x}"):
+            with problems.guard(f"the mutex at {monitor.address:#x}"):
                 if name := monitor.text("name"):
                     owner = describe(monitor["owner"]) if monitor["owner"] else None
                     queues = ([*map(describe, queue.get(monitor.address, ()))] for queue in (blocked, waiting))
-                    found.append(Mutex(name, monitor.address, owner, *queues))
-    return found
+                    named.append(Mutex(name, monitor.address, owner, *queues))
+    return named
 
 
-def _queues(vm: "OpenJ9", library: Struct, flag_name: str) -> dict[int, list[int]]:
-    """By monitor, the threads with this flag. Asking each thread finds those that are between two queues too."""
-    flag = vm.types.constant("J9AbstractThread", f"J9THREAD_FLAG_{flag_name}")
+def _queues(java_vm: Struct, problems: Problems, flag_name: str) -> dict[int, list[int]]:
+    """Return the threads with a flag, by monitor. Asking each thread finds those between two queues too."""
+    flag = java_vm.types.constant("J9AbstractThread", f"J9THREAD_FLAG_{flag_name}")
     queues: dict[int, list[int]] = {}
-    with vm.problems.guard("the threads of the thread library"):
-        for address in pool_elements(library.follow("thread_pool")):
-            thread = vm.types.view("J9Thread", address)
+    with problems.guard("the threads of the thread library"):
+        for thread in os_threads(java_vm):
             if thread["flags"] & flag:
-                queues.setdefault(thread["monitor"], []).append(address)
+                queues.setdefault(thread["monitor"], []).append(thread.address)
     return queues
 
 
 def _monitors(library: Struct) -> Iterator[Struct]:
-    """Those in use, and not for a Java object."""
-    types = library.types
-    size, count = types.size("J9ThreadMonitor"), types.constant("J9ThreadMonitorPool", "MONITOR_POOL_SIZE")
-    of_object = types.constant("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_OBJECT")
-    for pool in chain(library["monitor_pool"], lambda address: types.view("J9ThreadMonitorPool", address)["next"]):
-        first = pool + types.offset("J9ThreadMonitorPool", "entries")
-        for address in range(first, first + count * size, size):
-            monitor = types.view("J9ThreadMonitor", address)
+    """Yield the monitors that are in use, and not for a Java object."""
+    count = library.types.constant("J9ThreadMonitorPool", "MONITOR_POOL_SIZE")
+    of_object = library.types.constant("J9ThreadAbstractMonitor", "J9THREAD_MONITOR_OBJECT")
+    for pool in library.follow("monitor_pool", as_type="J9ThreadMonitorPool").linked("next"):
+        for monitor in pool.follow("entries", as_type="J9ThreadMonitor").array(count):
             if monitor["count"] != FREE_MONITOR_COUNT and (monitor["flags"] & of_object) != of_object:
                 yield monitor

@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ddrshell.arch.byte_order import BIG
-from ddrshell.backends.openj9.malloc.tags import Tag, TagFormat
+from ddrshell.backends.openj9.malloc.tags import MemTag, TagFormat
+from ddrshell.backends.openj9.numbers import U32
 from ddrshell.model.block_table import BlockTable, Words
 from ddrshell.target.memory import WORD, Extent
 
 PIECE_WORDS = 1 << 15  # A piece and its scratch arrays stay in the CPU's cache.
 BATCH = 1 << 16
-LOW_HALF = 0xFFFFFFFF
 # The columns of the table of tags. BEFORE is the word before a tag: for a footer, it has the padding.
 ADDRESS, EYECATCHER, SIZE, CALLSITE, CATEGORY, BEFORE, RESIDUE = range(7)
 COLUMNS = 7
@@ -31,8 +31,8 @@ class TagIndex:
 
     def __init__(self, form: TagFormat, extents: Iterable[Extent]) -> None:
         self._form = form
-        found = [table for extent in extents for table in _tags_in(form, extent)]
-        tags = np.concatenate([np.empty((0, COLUMNS), np.uint64), *found])
+        tables = [table for extent in extents for table in _tags_in(form, extent)]
+        tags = np.concatenate([np.empty((0, COLUMNS), np.uint64), *tables])
         tags = tags[np.argsort(tags[:, ADDRESS], kind="stable")]
         headers, footers = (tags[tags[:, EYECATCHER] == eyecatcher] for eyecatcher in form.live)
         self._freed_footers = tags[tags[:, EYECATCHER] == form.freed.footer]
@@ -40,32 +40,32 @@ class TagIndex:
         starts, first, sound_ends = np.unique(
             np.concatenate([headers[:, ADDRESS], claimed]), return_index=True, return_counts=True
         )
-        self._witnesses = np.concatenate([headers, footers])[first]
-        self.live = self._table(starts, self._witnesses)
-        agree = self._witnesses[np.searchsorted(starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
+        self._sound_tags = np.concatenate([headers, footers])[first]
+        self.live = self._table(starts, self._sound_tags)
+        agree = self._sound_tags[np.searchsorted(starts, claimed), SIZE:BEFORE] == footers[:, SIZE:BEFORE]
         doubtful = claimed[~(agree.all(axis=1) & self._padding_is_whole(footers))]
         self.suspects: list[int] = sorted({*starts[sound_ends != 2].tolist(), *doubtful.tolist()})
 
-    def witness(self, header: int) -> Tag | None:
-        """A sound tag of the live block that starts here: its header, or failing that its footer."""
+    def sound_tag(self, header: int) -> MemTag | None:
+        """Return a sound tag of the live block that starts here: its header, or failing that its footer."""
         position = self.live.position(header)
-        return None if position is None else self._form.read(int(self._witnesses[position, ADDRESS]))
+        return None if position is None else self._form.read(int(self._sound_tags[position, ADDRESS]))
 
     def freed(self) -> BlockTable:
-        """By their sound footers, as free() writes over headers. Those whose memory is in use again are left out."""
+        """Return the freed blocks whose memory is not in use again, by their footers: free() overwrites headers."""
         footers = self._freed_footers[self._freed_footers[:, RESIDUE] == 0]
         headers = self._headers_of(footers)
         spare = np.isin(headers, self.live.outside(headers))
         spare &= np.isin(footers[:, ADDRESS], self.live.outside(footers[:, ADDRESS]))
         return self._table(headers[spare], footers[spare])
 
-    def freed_footers(self, header: int) -> list[Tag]:
-        """The freed footers, sound or not, whose size leads back to this header. The nearest is first."""
+    def freed_footers(self, header: int) -> list[MemTag]:
+        """Return the freed footers, sound or not, whose size leads back to this header. The nearest is first."""
         matching = self._freed_footers[self._headers_of(self._freed_footers) == header]
         return [self._form.read(address) for address in matching[:, ADDRESS].tolist()]
 
     def categories(self) -> list[int]:
-        return list(map(int, np.unique(self._witnesses[:, CATEGORY])))
+        return list(map(int, np.unique(self._sound_tags[:, CATEGORY])))
 
     def _table(self, headers: Words, tags: Words) -> BlockTable:
         rows = np.column_stack([headers, tags[:, SIZE], tags[:, CALLSITE]])
@@ -87,7 +87,7 @@ class TagIndex:
 
 
 def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
-    """Tables of the sound live tags and of all freed footers."""
+    """Yield tables of the sound live tags and of all freed footers."""
     start = extent.start + -extent.start % WORD
     if extent.end - start < WORD:
         return
@@ -95,8 +95,8 @@ def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
         extent.buffer, form.memory.order.dtype("u8"), (extent.end - start) // WORD, extent.offset + start - extent.start
     )
     wanted = (*form.live, form.freed.footer)
-    for positions in _candidates(words, wanted, _first_half(form)):
-        positions = positions[np.isin((words[positions] >> _first_half(form)) & LOW_HALF, wanted)]
+    for positions in _candidates(words, wanted, _eyecatcher_shift(form)):
+        positions = positions[np.isin((words[positions] >> _eyecatcher_shift(form)) & U32, wanted)]
         addresses = positions.astype(np.uint64) * np.uint64(WORD) + np.uint64(start)
         rows = words[np.clip(positions[:, None] + np.arange(-1, form.size // WORD), 0, len(words) - 1)]
         whole = np.ones(len(rows), bool)
@@ -106,14 +106,14 @@ def _tags_in(form: TagFormat, extent: Extent) -> Iterator[Words]:
         yield table[(table[:, RESIDUE] == 0) | (table[:, EYECATCHER] == form.freed.footer)]
 
 
-def _first_half(form: TagFormat) -> int:
-    """The lowest bit of the eyecatcher, in the word that it starts."""
+def _eyecatcher_shift(form: TagFormat) -> int:
+    """Return the lowest bit of the eyecatcher, in the word that it starts."""
     return 8 * form.memory.order.low_part(4)
 
 
 def _candidates(words: Words, eyecatchers: tuple[int, ...], shift: int) -> Iterator[NDArray[np.intp]]:
-    """Batches of the positions of words that have all the bits that the eyecatchers share: one test, not three."""
-    mask = LOW_HALF & ~reduce(or_, (eyecatcher ^ eyecatchers[0] for eyecatcher in eyecatchers))
+    """Yield batches of the positions of words that have the bits which all eyecatchers share."""
+    mask = U32 & ~reduce(or_, (eyecatcher ^ eyecatchers[0] for eyecatcher in eyecatchers))
     shared_bits, shared_value = np.uint64(mask << shift), np.uint64((eyecatchers[0] & mask) << shift)
     batch, count = [], 0
     for first in range(0, len(words), PIECE_WORDS):
@@ -129,7 +129,7 @@ def _candidates(words: Words, eyecatchers: tuple[int, ...], shift: int) -> Itera
 
 
 def _read_across_edge(form: TagFormat, address: int, row: Words) -> bool:
-    """Fills in the row of a tag that touches the next or the previous segment, if the dump holds the tag."""
+    """Fill in the row of a tag at the edge of a segment. Return whether the dump holds the tag."""
     if form.memory.readable(address - WORD, WORD):
         row[0] = form.memory.u64(address - WORD)
     if not form.memory.readable(address, form.size):
@@ -143,5 +143,5 @@ def _table(form: TagFormat, addresses: Words, rows: Words) -> Words:
     total = np.bitwise_xor.reduce(tags, axis=1) ^ addresses
     body = (tags[:, form.offsets[name] // WORD] for name in ("allocSize", "callSite", "category"))
     return np.column_stack(
-        [addresses, (tags[:, 0] >> _first_half(form)) & LOW_HALF, *body, rows[:, 0], (total ^ (total >> 32)) & LOW_HALF]
+        [addresses, (tags[:, 0] >> _eyecatcher_shift(form)) & U32, *body, rows[:, 0], (total ^ (total >> 32)) & U32]
     )

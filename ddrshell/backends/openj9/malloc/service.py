@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.malloc.categories import category_tree, port_globals
-from ddrshell.backends.openj9.malloc.tags import Eyecatchers, Tag, TagFormat
+from ddrshell.backends.openj9.malloc.tags import Eyecatchers, MemTag, TagFormat
+from ddrshell.backends.openj9.structures import gc_extensions
+from ddrshell.layout.types import Struct
 from ddrshell.model.native_blocks import Block, Category, NativeBlocks
-from ddrshell.plumbing.problems import remembered
+from ddrshell.plumbing.problems import Problems, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.malloc.scan import TagIndex
-    from ddrshell.backends.openj9.vm import OpenJ9
     from ddrshell.model.block_table import BlockTable
 
 MAX_NAME = 4096
@@ -20,10 +21,9 @@ REUSED_BY_MALLOC = "free() keeps its own data where a part of the tags was; that
 
 
 class TaggedBlocks(NativeBlocks):
-    def __init__(self, vm: "OpenJ9") -> None:
-        super().__init__(vm.memory, vm.problems)
-        self._vm = vm
-        self._form = TagFormat(vm.types)
+    def __init__(self, java_vm: Struct, problems: Problems) -> None:
+        super().__init__(java_vm.types.memory, problems)
+        self._java_vm, self._types, self._form = java_vm, java_vm.types, TagFormat(java_vm.types)
         self._indexes: dict[range, TagIndex] = {}
 
     def at(self, address: int) -> Block | None:
@@ -38,13 +38,13 @@ class TaggedBlocks(NativeBlocks):
         return None
 
     def aborted_on(self) -> int | None:
-        return port_globals(self._vm)["corruptedMemoryBlock"] or None
+        return port_globals(self._java_vm)["corruptedMemoryBlock"] or None
 
     def categories(self) -> Category:
-        return category_tree(self._vm)
+        return category_tree(port_globals(self._java_vm), self.problems)
 
     def unsafe_pointer(self, block: Block) -> int | None:
-        types = self._vm.types
+        types = self._types
         from_unsafe = UNSAFE_SOURCE in (block.callsite or "") and types.has("J9UnsafeMemoryBlock", "data")
         return block.address + types.offset("J9UnsafeMemoryBlock", "data") if from_unsafe and not block.freed else None
 
@@ -53,11 +53,11 @@ class TaggedBlocks(NativeBlocks):
         return f"what Unsafe.allocateMemory returned, {place}" if address == self.unsafe_pointer(block) else place
 
     def _java_heap(self) -> range:
-        heap = self._vm.gc_extensions.follow("heap")
+        heap = gc_extensions(self._java_vm).follow("heap")
         memory = heap.cast("MM_HeapVirtualMemory").follow("_vmemHandle")
         bounds = range(memory["_memoryBase"], memory["_memoryTop"])
         # Wrong bounds would hide blocks. These two are blocks themselves, one in low memory if any is.
-        return range(0) if self._vm.java_vm.address in bounds or self._vm.java_vm["mainThread"] in bounds else bounds
+        return range(0) if self._java_vm.address in bounds or self._java_vm["mainThread"] in bounds else bounds
 
     def _table(self, stretch: range) -> "BlockTable":
         return self._index(stretch).live
@@ -68,33 +68,33 @@ class TaggedBlocks(NativeBlocks):
     def _suspects(self) -> Iterator[int]:
         return (header for stretch in self._searched() for header in self._index(stretch).suspects)
 
-    def _by_live_header(self, header: Tag) -> Block | None:
+    def _by_live_header(self, header: MemTag) -> Block | None:
         sound = header.eyecatcher == self._form.live.header and not header.residue
         return self._rebuild(header, self._form.live) if sound else None
 
-    def _by_live_footer(self, header: Tag) -> Block | None:
+    def _by_live_footer(self, header: MemTag) -> Block | None:
         return self._live(header.address)
 
-    def _by_freed_tags(self, header: Tag) -> Block | None:
-        """free() writes its links over the header, and its chunk size over the footer's last word."""
+    def _by_freed_tags(self, header: MemTag) -> Block | None:
+        """Return the freed block here. free() overwrites the header, and the footer's last word."""
         freed, index = self._form.freed, self._index_at(header.address)
         if header.eyecatcher == freed.header and not header.residue:
-            witness: Tag | None = header
+            sound_tag: MemTag | None = header
         elif index.live.containing(header.address) is not None:
             return None  # The memory belongs to a live block again.
         else:
             footers = index.freed_footers(header.address)
             categories = index.categories() if footers else []
             mended = (tag._replace(category=category) for tag in footers for category in (tag.category, *categories))
-            witness = next((tag for tag in mended if not tag.residue), None)
-        if witness is None:
+            sound_tag = next((tag for tag in mended if not tag.residue), None)
+        if sound_tag is None:
             return None
-        block = self._rebuild(witness, freed)
+        block = self._rebuild(sound_tag, freed)
         damage = [d for d in block.damage if d.part != "header" and (d.part, d.field) != ("footer", "category")]
         return replace(block, damage=damage, remark=REUSED_BY_MALLOC if len(damage) < len(block.damage) else None)
 
-    def _by_eyecatcher(self, header: Tag) -> Block | None:
-        """Neither tag is sound, but the header's size still leads to a footer's eyecatcher."""
+    def _by_eyecatcher(self, header: MemTag) -> Block | None:
+        """Return the block with no sound tag whose header's size still leads to a footer's eyecatcher."""
         footer = self._form.peek(header.address + self._form.span(header.size))
         for eyecatchers in (self._form.live, self._form.freed):
             if footer and footer.eyecatcher == eyecatchers.footer:
@@ -104,23 +104,23 @@ class TaggedBlocks(NativeBlocks):
         return None
 
     def _live(self, header: int) -> Block | None:
-        witness = self._index_at(header).witness(header)
-        return self._rebuild(witness, self._form.live) if witness else None
+        sound_tag = self._index_at(header).sound_tag(header)
+        return self._rebuild(sound_tag, self._form.live) if sound_tag else None
 
-    def _rebuild(self, witness: Tag, eyecatchers: Eyecatchers, trusted: bool = True) -> Block:
-        """The block that one of its tags describes, with all that differs from that in the dump."""
+    def _rebuild(self, sound_tag: MemTag, eyecatchers: Eyecatchers, trusted: bool = True) -> Block:
+        """Return the block that one of its tags describes, with all that differs from that in the dump."""
         form = self._form
-        span = form.span(witness.size)
-        header = witness.address - (span if witness.eyecatcher == eyecatchers.footer else 0)
+        span = form.span(sound_tag.size)
+        header = sound_tag.address - (span if sound_tag.eyecatcher == eyecatchers.footer else 0)
         address, footer = header + form.size, header + span
         damage = [
-            *form.differences("header", witness.remade(header, eyecatchers.header)),
-            *form.padding_differences(address + witness.size, footer),
-            *form.differences("footer", witness.remade(footer, eyecatchers.footer)),
+            *form.differences("header", sound_tag.remade(header, eyecatchers.header)),
+            *form.padding_differences(address + sound_tag.size, footer),
+            *form.differences("footer", sound_tag.remade(footer, eyecatchers.footer)),
         ]
-        names = (self.site_name(witness.callsite), self._category(witness.category)) if trusted else (None, None)
+        names = (self.site_name(sound_tag.callsite), self._category(sound_tag.category)) if trusted else (None, None)
         freed = eyecatchers == form.freed
-        return Block(header, address, witness.size, footer, footer + form.size, *names, freed, damage)
+        return Block(header, address, sound_tag.size, footer, footer + form.size, *names, freed, damage)
 
     @remembered
     def site_name(self, pointer: int) -> str | None:
@@ -131,7 +131,7 @@ class TaggedBlocks(NativeBlocks):
     @remembered
     def _category(self, pointer: int) -> str | None:
         with self.problems.guard("the name of a memory category"):
-            return self._vm.types.view("OMRMemCategory", pointer).text("name")
+            return self._types.view("OMRMemCategory", pointer).text("name")
         return None
 
     def _index_at(self, address: int) -> "TagIndex":

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ddrshell.backends.openj9.numbers import U32, aligned
 from ddrshell.layout.types import Types
 from ddrshell.model.native_blocks import Damage
 from ddrshell.target.memory import WORD
@@ -10,7 +11,7 @@ CONSTANT_SCOPES = ("J9PortLibrary", "OMRPortLibrary", "OmrportConstants")
 FIELD_SIZES = {"eyeCatcher": 4, "sumCheck": 4, "allocSize": 8, "callSite": 8, "category": 8}
 
 
-class Tag(NamedTuple):
+class MemTag(NamedTuple):
     address: int
     eyecatcher: int
     sum_check: int
@@ -20,27 +21,24 @@ class Tag(NamedTuple):
 
     @property
     def residue(self) -> int:
-        """Zero if the tag is whole and lies where it was made."""
-        return fold(self.address ^ self.eyecatcher ^ self.sum_check ^ self.size ^ self.callsite ^ self.category)
+        """Return what is left of the sum check, which is zero if the tag is whole and lies where it was made."""
+        total = self.address ^ self.eyecatcher ^ self.sum_check ^ self.size ^ self.callsite ^ self.category
+        return (total ^ (total >> 32)) & U32
 
     @property
     def body(self) -> tuple[int, int, int]:
-        """What a header and its footer have in common."""
+        """Return what a header and its footer have in common."""
         return self.size, self.callsite, self.category
 
-    def remade(self, address: int, eyecatcher: int) -> "Tag":
-        """The sound tag with this body at an address."""
-        unsealed = Tag(address, eyecatcher, 0, *self.body)
+    def remade(self, address: int, eyecatcher: int) -> "MemTag":
+        """Return the sound tag with this body at an address."""
+        unsealed = MemTag(address, eyecatcher, 0, *self.body)
         return unsealed._replace(sum_check=unsealed.residue)
 
 
 class Eyecatchers(NamedTuple):
     header: int
     footer: int
-
-
-def fold(word: int) -> int:
-    return (word ^ (word >> 32)) & 0xFFFFFFFF
 
 
 class TagFormat:
@@ -52,34 +50,32 @@ class TagFormat:
 
         def eyecatchers(state: str) -> Eyecatchers:
             names = (f"J9MEMTAG_EYECATCHER_{state}_{end}" for end in ("HEADER", "FOOTER"))
-            return Eyecatchers(*(types.constant(scope, name) & 0xFFFFFFFF for name in names))
+            return Eyecatchers(*(types.constant(scope, name) & U32 for name in names))
 
         self.live, self.freed = eyecatchers("ALLOC"), eyecatchers("FREED")
         self.padding_byte = types.constant(scope, "J9MEMTAG_PADDING_BYTE") & 0xFF
 
     def span(self, size: int) -> int:
-        """The distance from a header to its footer."""
-        return self.size + ((size + WORD - 1) & -WORD)
+        """Return the distance from a header to its footer."""
+        return self.size + aligned(size, WORD)
 
-    def read(self, address: int) -> Tag:
+    def read(self, address: int) -> MemTag:
         raw = self.memory.read(address, self.size)
         values = (raw[self.offsets[name] :][:size] for name, size in FIELD_SIZES.items())
-        return Tag(address, *(self.memory.order.number(value) for value in values))
+        return MemTag(address, *(self.memory.order.number(value) for value in values))
 
-    def peek(self, address: int) -> Tag | None:
-        """For an address that is only a guess."""
+    def peek(self, address: int) -> MemTag | None:
+        """Return the tag at an address that is only a guess, or None if it cannot be read."""
         return self.read(address) if address % WORD == 0 and self.memory.readable(address, self.size) else None
 
-    def differences(self, part: str, expected: Tag) -> list[Damage]:
-        found = self.read(expected.address)
+    def differences(self, part: str, expected: MemTag) -> list[Damage]:
+        actual, bytes_of = self.read(expected.address), self.memory.order.bytes_of
         return [
-            Damage(
-                part, name, found.address + self.offsets[name], *(self.memory.order.bytes_of(v, size) for v in values)
-            )
-            for (name, size), *values in zip(FIELD_SIZES.items(), expected[1:], found[1:], strict=True)
-            if values[0] != values[1]
+            Damage(part, name, actual.address + self.offsets[name], bytes_of(right, size), bytes_of(stored, size))
+            for (name, size), right, stored in zip(FIELD_SIZES.items(), expected[1:], actual[1:], strict=True)
+            if right != stored
         ]
 
     def padding_differences(self, start: int, end: int) -> list[Damage]:
-        expected, found = bytes([self.padding_byte]) * (end - start), self.memory.read(start, end - start)
-        return [] if found == expected else [Damage("padding", "bytes", start, expected, found)]
+        expected, actual = bytes([self.padding_byte]) * (end - start), self.memory.read(start, end - start)
+        return [] if actual == expected else [Damage("padding", "bytes", start, expected, actual)]

@@ -1,18 +1,17 @@
 """Which classes can be unloaded, and the objects that a class or a loader keeps through the VM's own structures."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from itertools import islice
 
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
+from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.pools import hash_table_words
+from ddrshell.backends.openj9.structures import gc_extensions
 from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
 
 MAX_ENTRIES = 1 << 20
 PERMANENT_LOADERS = {
@@ -39,10 +38,10 @@ CLASS_ARRAYS = {
 class ClassReferences:
     """The `of_` methods give (label, address) pairs, null ones included."""
 
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.types, self.memory = vm, vm.types, vm.memory
-        self._permanent_loaders = {vm.java_vm[field] for field in PERMANENT_LOADERS} - {0}
-        self._unloads = bool(vm.gc_extensions.cast("MM_GCExtensions")["dynamicClassUnloading"])
+    def __init__(self, java_vm: Struct, classes: OpenJ9Classes) -> None:
+        self._classes, self.types, self.memory = classes, classes.types, classes.memory
+        self._permanent_loaders = {java_vm[field] for field in PERMANENT_LOADERS} - {0}
+        self._unloads = bool(gc_extensions(java_vm, "MM_GCExtensions")["dynamicClassUnloading"])
         self._anonymous = self.types.constant("J9JavaClassFlags", "J9ClassIsAnonymous")
         kinds = self.types.constants("J9ConstantPool")
         self._object_words = {
@@ -61,7 +60,7 @@ class ClassReferences:
         self._mirrors: dict[int, int] = {0: 0}
 
     def is_anonymous(self, java_class: Struct) -> bool:
-        """It names its host's loader as its own, but is unloaded by itself."""
+        """Return whether a class is anonymous: it names its host's loader as its own, but is unloaded by itself."""
         return bool(java_class["classFlags"] & self._anonymous)
 
     def is_permanent(self, java_class: Struct) -> bool:
@@ -69,8 +68,8 @@ class ClassReferences:
         return not self._unloads or (built_in and not self.is_anonymous(java_class))
 
     def of_class(self, address: int) -> Iterator[tuple[str, int]]:
-        """Earlier versions of a redefined class keep theirs too."""
-        view = self.vm.classes.checked_view
+        """Yield what a class keeps. Earlier versions of a redefined class keep theirs too."""
+        view = self._classes.checked_view
         for version in map(view, chain(address, lambda newer: view(newer)["replacedClass"])):
             yield from self._constant_pool(version)
             yield from self._linked_calls(version)
@@ -95,9 +94,9 @@ class ClassReferences:
             yield "module name", module["moduleName"]
 
     def _unloadable_mirror(self, address: int) -> int:
-        """0 for a class that is a root anyway."""
+        """Return a class's mirror, or 0 for a class that is a root anyway."""
         if address not in self._mirrors:
-            view = self.vm.classes.checked_view(address)
+            view = self._classes.checked_view(address)
             self._mirrors[address] = 0 if self.is_permanent(view) else view["classObject"]
         return self._mirrors[address]
 
@@ -127,17 +126,12 @@ class ClassReferences:
                 yield from ((label, word) for word in self.memory.words(java_class[array], count))
 
     def _is_array(self, rom: Struct) -> bool:
-        return bool(rom["modifiers"] & self.vm.classes.rom.access_flag("J9AccClassArray"))
+        return bool(rom["modifiers"] & self._classes.rom.access_flag("J9AccClassArray"))
 
     def _compiled_constants(self, java_class: Struct) -> Iterator[tuple[str, int]]:
-        """A ring with a node for each compiled method, after one that only marks its start."""
+        """Yield compiled code's constants, from a ring with a node for each method after one that marks its start."""
         if not (java_class.has("constRefArrays") and (start := java_class.follow("constRefArrays"))):
             return
-        view = self.types.view
-        for address in chain(start.address, lambda node: view(start.type, node)["nextInClass"], ring=True):
-            if address != start.address:
-                node = view(start.type, address)
-                count = bounded(node["count"], MAX_ENTRIES, "the number of constants", address)
-                yield from (
-                    ("constant in compiled code", word) for word in self.memory.words(node["references"], count)
-                )
+        for node in islice(start.linked("nextInClass", ring=True), 1, None):
+            count = bounded(node["count"], MAX_ENTRIES, "the number of constants", node.address)
+            yield from (("constant in compiled code", word) for word in self.memory.words(node["references"], count))

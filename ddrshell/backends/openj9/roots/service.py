@@ -2,24 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from ddrshell.backends.openj9.pools import pool_elements, pool_words
+from ddrshell.backends.openj9.objects import OpenJ9Objects
+from ddrshell.backends.openj9.pools import pool_words
 from ddrshell.backends.openj9.roots.classes import PERMANENT_LOADERS, ClassReferences
 from ddrshell.backends.openj9.roots.vm_globals import root_tables
-from ddrshell.backends.openj9.stacks.frames import Stack
-from ddrshell.backends.openj9.stacks.layout import StackLayout
+from ddrshell.backends.openj9.stacks.frames import JavaStack
 from ddrshell.backends.openj9.stacks.references import StackReference, stack_references
 from ddrshell.backends.openj9.stacks.walker import StackStart, walk
+from ddrshell.backends.openj9.structures import Lazy, class_loaders, vm_thread_of
+from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.heap_shape import HeapShape
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.plumbing.problems import chain, remembered
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.plumbing.problems import remembered
 
 Item = TypeVar("Item")
 
@@ -37,32 +37,35 @@ THREAD_SLOTS = {
 
 
 class OpenJ9Roots(Roots):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm, self.types, self.problems = vm, vm.types, vm.problems
+    def __init__(
+        self, java_vm: Struct, threads: OpenJ9Threads, objects: Lazy[OpenJ9Objects], heap_shape: Lazy[HeapShape]
+    ) -> None:
+        self._java_vm, self.types, self.problems = java_vm, java_vm.types, threads.problems
+        self._threads, self._objects, self._heap_shape = threads, objects, heap_shape
 
     def of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
         with self.problems.guard(f"the references on the stack of {thread.name}"):
             yield from self._of_stack(thread)
         if thread.virtual:
             return
-        view = self.types.view("J9VMThread", thread.address)
-        for detail, address in self._gathered(f"what the VM holds for {thread.name}", _thread_slots(view)):
-            yield from self._group(RootGroup("thread", [address], detail, thread))
-        handles = self._gathered(f"the JNI local references of {thread.name}", _local_handles(view))
-        yield from self._group(RootGroup("JNI local", handles, thread=thread))
+        view = vm_thread_of(self.types, thread)
+        for detail, address in self._readable(f"what the VM holds for {thread.name}", _thread_slots(view)):
+            yield from self._non_null(RootGroup("thread", [address], detail, thread))
+        handles = self._readable(f"the JNI local references of {thread.name}", _local_handles(view))
+        yield from self._non_null(RootGroup("JNI local", handles, thread=thread))
 
     def of_vm(self) -> Iterator[RootGroup]:
-        java_vm = self.vm.java_vm
+        java_vm = self._java_vm
         for field, detail in PERMANENT_LOADERS.items():
             with self.problems.guard(f"the {detail}"):
                 if loader := java_vm.follow(field):
-                    yield from self._group(RootGroup("class loader", [loader["classLoaderObject"]], detail))
+                    yield from self._non_null(RootGroup("class loader", [loader["classLoaderObject"]], detail))
         with self.problems.guard("the boot loader's unnamed module"):
             if module := java_vm.follow("unnamedModuleForSystemLoader", "unamedModuleForSystemLoader"):
-                yield from self._group(RootGroup("VM", [module["moduleObject"]], "unnamed module"))
-        for group, words in root_tables(self.vm):
+                yield from self._non_null(RootGroup("VM", [module["moduleObject"]], "unnamed module"))
+        for group, words in root_tables(java_vm, self._objects, self._threads, self.problems):
             what = f"the {group.detail or group.kind} roots"
-            yield from self._group(group._replace(objects=self._gathered(what, words)))
+            yield from self._non_null(group._replace(objects=self._readable(what, words)))
 
     def is_permanent(self, java_class: JavaClass) -> bool:
         return self._classes.is_permanent(self.types.view("J9Class", java_class.address))
@@ -74,50 +77,50 @@ class OpenJ9Roots(Roots):
         return self.types.has("J9VMThread", "currentContinuation") and java_class.extends(CONTINUATION)
 
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
-        found = self._gathered(f"what the VM holds for the object at {holder.address:#x}", self._held_by(holder))
-        return [VmReference(label, self._now(word)) for label, word in dict.fromkeys(found) if word]
+        held = self._readable(f"what the VM holds for the object at {holder.address:#x}", self._held_by(holder))
+        return [VmReference(label, self._current(word)) for label, word in dict.fromkeys(held) if word]
 
-    def _gathered(self, what: str, items: Iterable[Item]) -> list[Item]:
-        """As many as can be read."""
-        found: list[Item] = []
+    def _readable(self, what: str, items: Iterable[Item]) -> list[Item]:
+        """Return as many items as can be read."""
+        readable: list[Item] = []
         with self.problems.guard(what):
-            found.extend(items)
-        return found
+            readable.extend(items)
+        return readable
 
-    def _group(self, group: RootGroup) -> Iterator[RootGroup]:
-        """Nothing if all of its words are null."""
-        if objects := [self._now(word) for word in group.objects if word]:
+    def _non_null(self, group: RootGroup) -> Iterator[RootGroup]:
+        """Yield the group without its null words, or nothing if all of its words are null."""
+        if objects := [self._current(word) for word in group.objects if word]:
             yield group._replace(objects=objects)
 
-    def _now(self, address: int) -> int:
-        return self.vm.objects.current(address) if self._is_copying else address
+    def _current(self, address: int) -> int:
+        return self._objects().current(address) if self._is_copying else address
 
     @cached_property
     def _is_copying(self) -> bool:
-        return self.vm.heap_shape.reference_format().forwarding is not None
+        return self._heap_shape().reference_format().forwarding is not None
 
     @cached_property
     def _classes(self) -> ClassReferences:
-        return ClassReferences(self.vm)
+        return ClassReferences(self._java_vm, self._objects().classes)
 
     def _of_stack(self, thread: JavaThread) -> Iterator[RootGroup]:
         groups: dict[tuple[RootKind, int, bool], tuple[Frame | None, list[int]]] = {}
-        for found in self.vm.threads.stack_references(thread):
-            if address := self._object_in(found):
-                key = (_kind_of(found), id(found.frame), found.exact)
-                groups.setdefault(key, (found.frame, []))[1].append(address)
+        for reference in self._threads.stack_references(thread):
+            if address := self._object_in(reference):
+                key = (_kind_of(reference), id(reference.frame), reference.exact)
+                groups.setdefault(key, (reference.frame, []))[1].append(address)
         for (kind, _, exact), (frame, objects) in groups.items():
             yield RootGroup(kind, objects, None, thread, frame, exact)
-        for frame in self.vm.threads.frames(thread):
+        for frame in self._threads.frames(thread):
             if not self.is_permanent(owner := frame.method.owner):
-                yield from self._group(RootGroup("frame", [owner.mirror], "class of the method", thread, frame))
+                yield from self._non_null(RootGroup("frame", [owner.mirror], "class of the method", thread, frame))
 
-    def _object_in(self, found: StackReference) -> int:
-        """0 for a word of unknown type that cannot be an object's address."""
-        objects = self.vm.objects
-        if not found.exact and (found.word % objects.alignment or not objects.regions.contains(found.word)):
+    def _object_in(self, reference: StackReference) -> int:
+        """Return the object that a word refers to, or 0 if the word is of unknown type and can be no object."""
+        objects = self._objects()
+        if not reference.exact and (reference.word % objects.alignment or not objects.regions.contains(reference.word)):
             return 0
-        return self._now(found.word)
+        return self._current(reference.word)
 
     def _held_by(self, holder: JavaObject) -> Iterator[tuple[str, int]]:
         if java_class := holder.mirrored_class:
@@ -129,45 +132,37 @@ class OpenJ9Roots(Roots):
 
     @remembered
     def _loaders(self) -> dict[int, Struct]:
-        """By the address of their objects."""
-        found = {}
+        """Return the J9ClassLoaders by the address of their objects."""
+        loaders = {}
         with self.problems.guard("the list of class loaders"):
-            for address in pool_elements(self.vm.java_vm.follow("classLoaderBlocks")):
-                if address != self.vm.java_vm["anonClassLoader"]:
-                    loader = self.types.view("J9ClassLoader", address)
-                    found[self._now(loader["classLoaderObject"])] = loader
-        return found
+            for loader in class_loaders(self._java_vm):
+                if loader.address != self._java_vm["anonClassLoader"]:
+                    loaders[self._current(loader["classLoaderObject"])] = loader
+        return loaders
 
     def _of_continuation(self, holder: JavaObject) -> Iterator[tuple[str, int]]:
         native = holder.field_of(CONTINUATION, "vmRef")
-        if not (isinstance(native, int) and native) or native in self._mounted:
-            return
+        if not (isinstance(native, int) and native) or native in self._threads.mounted_continuations():
+            return  # A mounted one has its frames on its carrier, and holds the carrier's own.
+        layout = self._threads.stack_layout()
         start = StackStart.of_continuation(self.types.view("J9VMContinuation", native))
-        stack = Stack(start, self._gathered(f"the stack of {holder!r}", walk(self._layout, start)), [])
+        stack = JavaStack(start, self._readable(f"the stack of {holder!r}", walk(layout, start)), [])
         for physical in stack.physical:
-            method = self.vm.classes.method_at(physical.method) if physical.method else None
+            method = self._objects().classes.method_at(physical.method) if physical.method else None
             label = f"frame of {method.full_name}" if method else "frame"
-            for found in stack_references(self._layout, stack._replace(physical=[physical])):
-                if found.exact or self.vm.objects.is_object(self._object_in(found)):
-                    yield label, found.word
+            for reference in stack_references(layout, stack._replace(physical=[physical])):
+                if reference.exact or self._objects().is_object(self._object_in(reference)):
+                    yield label, reference.word
             if method and not self.is_permanent(method.owner):
                 yield label, method.owner.mirror
 
-    @cached_property
-    def _layout(self) -> StackLayout:
-        return StackLayout(self.vm)
 
-    @cached_property
-    def _mounted(self) -> set[int]:
-        """Their frames are on their carriers, and they hold the carriers' own."""
-        view = self.types.view
-        return {view("J9VMThread", thread.address)["currentContinuation"] for thread in self.vm.threads.platform()}
-
-
-def _kind_of(found: StackReference) -> RootKind:
-    """A native method's first JNI references lie on the Java stack, below its frame."""
-    physical = found.frame and found.frame.physical
-    below = physical and found.slot and physical.kind in ("JNI method", "call-out") and found.slot < physical.header
+def _kind_of(reference: StackReference) -> RootKind:
+    # A native method's first JNI references lie on the Java stack, below its frame.
+    physical = reference.frame and reference.frame.physical
+    below = (
+        physical and reference.slot and physical.kind in ("JNI method", "call-out") and reference.slot < physical.header
+    )
     return "JNI local" if below else "frame"
 
 
@@ -178,7 +173,6 @@ def _thread_slots(thread: Struct) -> Iterator[tuple[str, int]]:
 
 
 def _local_handles(thread: Struct) -> Iterator[int]:
-    """Those that did not fit on the stack, and those of frames that native code pushed."""
-    view = thread.types.view
-    for frame in chain(thread["jniLocalReferences"], lambda inner: view("J9JNIReferenceFrame", inner)["previous"]):
-        yield from pool_words(view("J9JNIReferenceFrame", frame).follow("references", as_type="J9Pool"))
+    """Yield the JNI local references that did not fit on the stack, and those of frames that native code pushed."""
+    for frame in thread.follow("jniLocalReferences", as_type="J9JNIReferenceFrame").linked("previous"):
+        yield from pool_words(frame.follow("references", as_type="J9Pool"))

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ddrshell.backends.openj9.code.jit_metadata import Body, Scope
+from ddrshell.backends.openj9.classes.methods import OpenJ9Method
+from ddrshell.backends.openj9.code.jit_metadata import Body, InlineScope
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.locks import MonitorRecords, compiled_locks, interpreted_locks, native_locks
 from ddrshell.backends.openj9.stacks.walker import PhysicalFrame, StackStart
 from ddrshell.model.classes import NATIVE
 from ddrshell.model.threads import Frame, FrameKind
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -26,7 +24,7 @@ class OpenJ9Frame(Frame):
         return not self.physical.at_gc_point
 
 
-class Stack(NamedTuple):
+class JavaStack(NamedTuple):
     start: StackStart
     physical: list[PhysicalFrame]
     frames: list[OpenJ9Frame]
@@ -51,7 +49,7 @@ def java_frames(
     yield frame
 
 
-def _bytecode_index(layout: StackLayout, physical: PhysicalFrame, method: "OpenJ9Method") -> int | None:
+def _bytecode_index(layout: StackLayout, physical: PhysicalFrame, method: OpenJ9Method) -> int | None:
     if physical.pc in layout.method_handle_pcs:
         return 0
     if 0 <= physical.pc - method.bytecode_start < method.bytecode_size:
@@ -61,7 +59,7 @@ def _bytecode_index(layout: StackLayout, physical: PhysicalFrame, method: "OpenJ
 
 
 def _compiled_frames(layout: StackLayout, extent: range, physical: PhysicalFrame, body: Body) -> Iterator[OpenJ9Frame]:
-    scopes = [Scope(body.method, None, 0)]
+    scopes = [InlineScope(body.method, None, 0)]
     if physical.built:
         with layout.problems.guard(f"the inlined calls and locks of the compiled frame at {physical.bp:#x}"):
             scopes = body.site(physical.instruction).scopes

@@ -19,7 +19,7 @@ MAX_HELPER_FRAMES = 256
 
 
 def helper_call(layout: StackLayout, start: StackStart, registers: Registers) -> Interruption | None:
-    """None if the thread has saved its state since, or the frames under the call cannot be walked to the end."""
+    """Return the call of a helper, unless the thread has saved its state since or the stack under it is unwalkable."""
     caller = _outermost_caller(layout, start, registers)
     on_java_stack = caller.sp in start.extent
     if layout.code.body_at(caller.pc - 1):
@@ -36,9 +36,9 @@ def helper_call(layout: StackLayout, start: StackStart, registers: Registers) ->
 
 
 def _outermost_caller(layout: StackLayout, start: StackStart, registers: Registers) -> Registers:
-    """The registers where unwinding ends, at the latest in the frame of the newest call from C into Java."""
+    """Return the registers where unwinding ends, at the latest in the frame of the newest call from C into Java."""
     entry, outermost = start.owner["entryLocalStorage"], registers
-    for caller in islice(UnwindTables(layout.vm.target).callers(registers), MAX_HELPER_FRAMES):
+    for caller in islice(UnwindTables(layout.target).callers(registers), MAX_HELPER_FRAMES):
         if outermost.sp <= entry < caller.sp:
             break
         outermost = caller
@@ -46,7 +46,7 @@ def _outermost_caller(layout: StackLayout, start: StackStart, registers: Registe
 
 
 def _has_built_frame(layout: StackLayout, start: StackStart, returns_to: int) -> bool:
-    """A slow path, or a call to a JNI method, has moved the thread's `sp` down to a frame that leads to its caller."""
+    """Return whether a slow path or a JNI call has moved the thread's `sp` to a frame that leads to the caller."""
     with suppress(Damaged):
         for frame in walk(layout, start):
             if frame.body:
@@ -57,7 +57,7 @@ def _has_built_frame(layout: StackLayout, start: StackStart, returns_to: int) ->
 
 
 def _in_jit_library(layout: StackLayout, address: int) -> bool:
-    modules = layout.vm.target.modules
+    modules = layout.target.modules
     module = modules.at(address)
     return module is not None and any(modules.at(glue) is module for glue in layout.code.interpreter_returns)
 

@@ -4,50 +4,62 @@ Source: vm/swalk.c and oti/stackwalk.h, OpenJ9 0.46 to 0.59.
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ddrshell.backends.openj9.classes.methods import OpenJ9Method
+from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
+from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.stacks.x86_64 import CPU, REGISTERS
+from ddrshell.backends.openj9.structures import Lazy
+from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import SYNCHRONIZED
+from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
-
-if TYPE_CHECKING:
-    from ddrshell.backends.openj9.classes.methods import OpenJ9Method
-    from ddrshell.backends.openj9.vm import OpenJ9
+from ddrshell.target.process import Target
 
 FRAME_TYPE = "J9SF_FRAME_TYPE_"
 JIT_FLAG = "J9_STACK_FLAGS_JIT_"
 CALL_IN_RETURN_SIZE = 3  # A call-in frame's pc moves over an invoke bytecode when the callee returns.
 
 
-class Header:
+class FrameHeader:
     """A kind of frame header. Its last word is the frame's base, from which the offsets count."""
 
-    def __init__(self, vm: "OpenJ9", name: str) -> None:
-        self._types, self._name = vm.types, name
-        self.below_base = vm.types.size(name) - WORD
+    def __init__(self, types: Types, name: str) -> None:
+        self._types, self._name = types, name
+        self.below_base = types.size(name) - WORD
 
     def offset(self, field: str) -> int:
         return self._types.offset(self._name, field) - self.below_base
 
 
 class MethodShape(NamedTuple):
-    method: "OpenJ9Method"
+    method: OpenJ9Method
     locals: int  # arguments and temporaries
     has_object_slot: bool  # After the locals: the locked object, or the receiver of Object's constructor.
 
 
 class StackLayout:
-    def __init__(self, vm: "OpenJ9") -> None:
-        types = vm.types
-        self.vm, self.types, self.memory, self.problems = vm, types, vm.memory, vm.problems
-        self.code, self.reads_compiled = CodeIndex(vm.java_vm), vm.target.arch.name == CPU
+    def __init__(
+        self,
+        java_vm: Struct,
+        target: Target,
+        problems: Problems,
+        code: CodeIndex,
+        objects: Lazy[OpenJ9Objects],
+        classes: Lazy[OpenJ9Classes],
+    ) -> None:
+        types = self.types = java_vm.types
+        self._java_vm, self.target, self.memory, self.problems = java_vm, target, target.memory, problems
+        self.code, self.objects, self._classes = code, objects, classes
+        self.reads_compiled = target.arch.name == CPU
         self._shapes: dict[int, MethodShape] = {}
         self._live_locals: dict[tuple[int, int], dict[int, str] | None] = {}
 
-        self.bytecode, self.special = Header(vm, "J9SFStackFrame"), Header(vm, "J9SFSpecialFrame")
-        self.method, self.call_in = Header(vm, "J9SFMethodFrame"), Header(vm, "J9SFJNICallInFrame")
-        self.resolve, self.j2i = Header(vm, "J9SFJITResolveFrame"), Header(vm, "J9SFJ2IFrame")
+        self.bytecode, self.special = FrameHeader(types, "J9SFStackFrame"), FrameHeader(types, "J9SFSpecialFrame")
+        self.method, self.call_in = FrameHeader(types, "J9SFMethodFrame"), FrameHeader(types, "J9SFJNICallInFrame")
+        self.resolve, self.j2i = FrameHeader(types, "J9SFJITResolveFrame"), FrameHeader(types, "J9SFJ2IFrame")
         self.saved_literals, self.saved_pc = self.bytecode.offset("savedCP"), self.bytecode.offset("savedPC")
         self.j2i_registers = {
             number: self.j2i.offset(f"jit_{name}")
@@ -61,7 +73,7 @@ class StackLayout:
         }
         self.invisible = types.constant("J9SFStackFrame", "J9SF_A0_INVISIBLE_TAG")
         self.call_in_pcs = self._return_pcs("callInReturnPC")
-        self.method_handle_pcs = self._return_pcs("impdep1PC") if vm.java_vm.has("impdep1PC") else ()
+        self.method_handle_pcs = self._return_pcs("impdep1PC") if java_vm.has("impdep1PC") else ()
 
         self.called_by_jit = self.jit_flag("TRANSITION_TO_INTERPRETER_MASK")
         self.resolve_kinds = {
@@ -73,11 +85,11 @@ class StackLayout:
 
     @cached_property
     def keeps_dead_locals(self) -> bool:
-        """For a debugger, the collector also keeps the objects in locals that will not be read again.
+        """Return whether the collector keeps the objects in locals that will not be read again, as for a debugger.
 
         Source: jvmti/jvmtiHook.c, OpenJ9 0.46 to 0.59; vm/jvminit.c for -XX:+UseDebugLocalMap, OpenJ9 0.59.
         """
-        java_vm = self.vm.java_vm
+        java_vm = self._java_vm
         debugged = self.types.constant("J9JavaVM", "J9VM_DEBUG_ATTRIBUTE_CAN_ACCESS_LOCALS")
         asked = self.types.constants("J9Consts").get("J9_EXTENDED_RUNTIME3_USE_DEBUG_LOCAL_MAP")
         return bool(
@@ -88,9 +100,9 @@ class StackLayout:
         return self.types.constant("J9StackWalkConstants", JIT_FLAG + name)
 
     def shape(self, address: int) -> MethodShape:
-        """Raises Damaged if no method is there."""
+        """Return a method with the shape of its interpreted frame. Raise Damaged if no method is there."""
         if address not in self._shapes:
-            method = self.vm.classes.method_at(address)
+            method = self._classes().method_at(address)
             flags = method.rom_modifiers
             constructor = self.types.constant("J9JavaAccessFlags", "J9AccMethodObjectConstructor")
             empty = self.types.constant("J9JavaAccessFlags", "J9AccEmptyMethod")
@@ -98,7 +110,7 @@ class StackLayout:
             self._shapes[address] = MethodShape(method, method.argument_slots + method.temp_slots, has_object_slot)
         return self._shapes[address]
 
-    def live_locals(self, method: "OpenJ9Method", bci: int) -> dict[int, str] | None:
+    def live_locals(self, method: OpenJ9Method, bci: int) -> dict[int, str] | None:
         from ddrshell.backends.openj9.stacks.liveness import live_locals
 
         if (method.address, bci) not in self._live_locals:
@@ -106,5 +118,5 @@ class StackLayout:
         return self._live_locals[method.address, bci]
 
     def _return_pcs(self, field: str) -> tuple[int, ...]:
-        pc = self.vm.java_vm[field]
+        pc = self._java_vm[field]
         return pc, pc + CALL_IN_RETURN_SIZE

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.backends.openj9.classes import opcodes as codes
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
-from ddrshell.backends.openj9.classes.rom import SRP, Rom, aligned
+from ddrshell.backends.openj9.numbers import aligned
 from ddrshell.plumbing.errors import Damaged
 
 
@@ -31,9 +31,8 @@ class Handler(NamedTuple):
 
 
 def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
-    """Slot to signature, for each local that some path reads before it writes it. None if the code is hidden."""
-    rom = method.owner.classes.rom
-    code, handlers = rom.memory.read(method.bytecode_start, method.bytecode_size), _handlers(rom, method)
+    """Return the signature of each local that some path reads before writing it; None if the code is overwritten."""
+    code, handlers = _code_and_handlers(method)
     live: dict[int, str] = {}
     sought_at: dict[int, int] = {}
     pending = [(bci, (1 << (method.argument_slots + method.temp_slots)) - 1)]
@@ -42,7 +41,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
         if not (sought := sought & ~sought_at.get(at, 0)):
             continue
         sought_at[at] = sought_at.get(at, 0) | sought
-        if _is_hidden(code, at):
+        if _is_overwritten(code, at):
             return None
         access, successors = _decode(code, at, method)
         pending += [(handler.target, sought) for handler in handlers if handler.start <= at < handler.end]
@@ -55,23 +54,23 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
 
 
 def written_slots(method: OpenJ9Method) -> int | None:
-    """A bit for each local that the method stores to anywhere. None if the code is hidden."""
-    rom = method.owner.classes.rom
-    code = rom.memory.read(method.bytecode_start, method.bytecode_size)
-    pending = [0, *(handler.target for handler in _handlers(rom, method))]
+    """Return a bit for each local that the method stores to anywhere, or None if the code is overwritten."""
+    code, handlers = _code_and_handlers(method)
+    pending = [0, *(handler.target for handler in handlers)]
     seen, written = set(pending), 0
     for at in pending:
-        if _is_hidden(code, at):
+        if _is_overwritten(code, at):
             return None
         access, successors = _decode(code, at, method)
-        written |= access.mask if access and access.writes else 0
+        if access and access.writes:
+            written |= access.mask
         pending += set(successors) - seen
         seen.update(successors)
     return written
 
 
-def _is_hidden(code: bytes, at: int) -> bool:
-    """By a breakpoint, or because the method was blanked with nops, which no compiler emits alone."""
+def _is_overwritten(code: bytes, at: int) -> bool:
+    """Return whether a breakpoint is here, or the method is all nops, which no compiler emits."""
     if not 0 <= at < len(code):
         return False
     return code[at] == codes.BREAKPOINT or (code[at] == codes.NOP and not any(code[:-1]))
@@ -80,7 +79,7 @@ def _is_hidden(code: bytes, at: int) -> bool:
 def _decode(code: bytes, at: int, method: OpenJ9Method) -> tuple[Access | None, list[int]]:
     if not (0 <= at < len(code) and code[at] in codes.SIZES and at + codes.SIZES[code[at]] <= len(code)):
         raise Damaged(f"{method.full_name} has no instruction at index {at}", method.bytecode_start + at)
-    order = method.owner.classes.rom.memory.order
+    order = method.owner.classes.memory.order
     try:
         return _access(order, code, at), list(_successors(order, code, at))
     except struct.error as error:
@@ -127,14 +126,7 @@ def _switch_distances(order: ByteOrder, code: bytes, at: int) -> list[int]:
     return [default, *struct.unpack_from(f"{order.prefix}{2 * pairs}i", code, table + 8)[1::2]]
 
 
-def _handlers(rom: Rom, method: OpenJ9Method) -> list[Handler]:
-    def has(section: str) -> bool:
-        return bool(method.rom_modifiers & rom.access_flag(f"J9AccMethodHas{section}"))
-
-    if not has("ExceptionInfo"):
-        return []
-    before = 4 * has("ExtendedModifiers") + SRP * has("GenericSignature")
-    info = rom.types.view("J9ExceptionInfo", method.bytecode_start + aligned(method.bytecode_size, 4) + before)
-    first, size = info.address + rom.types.size("J9ExceptionInfo"), rom.types.size("J9ExceptionHandler")
-    views = (rom.types.view("J9ExceptionHandler", first + index * size) for index in range(info["catchCount"]))
-    return [Handler(view["startPC"], view["endPC"], view["handlerPC"]) for view in views]
+def _code_and_handlers(method: OpenJ9Method) -> tuple[bytes, list[Handler]]:
+    rom = method.owner.classes.rom
+    code = rom.memory.read(method.bytecode_start, method.bytecode_size)
+    return code, [Handler(h["startPC"], h["endPC"], h["handlerPC"]) for h in rom.exception_handlers(method.rom_method)]

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ddrshell.backends.openj9.code.jit_metadata import Body, set_bits
-from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
-from ddrshell.backends.openj9.stacks.layout import Header, StackLayout
+from ddrshell.backends.openj9.code.jit_metadata import Body
+from ddrshell.backends.openj9.numbers import set_bits
+from ddrshell.backends.openj9.stacks.frames import JavaStack, OpenJ9Frame
+from ddrshell.backends.openj9.stacks.layout import FrameHeader, StackLayout
 from ddrshell.backends.openj9.stacks.locks import object_slot
 from ddrshell.backends.openj9.stacks.walker import PhysicalFrame
 from ddrshell.model.signatures import is_reference
@@ -26,78 +27,78 @@ class StackReference(NamedTuple):
     frame: OpenJ9Frame | None  # None in a frame of the VM's own
 
 
-class _Place(NamedTuple):
+class _RootSlot(NamedTuple):
     address: int
     exact: bool = True
     field: bool = False  # of an object on the stack, and so stored as on the heap
     stale: bool = False  # Its type cannot hold the object that is there now.
 
 
-def stack_references(layout: StackLayout, stack: Stack) -> Iterator[StackReference]:
+def stack_references(layout: StackLayout, stack: JavaStack) -> Iterator[StackReference]:
     extent, interruption = stack.start.extent, stack.start.interruption
     outermost = {id(frame.physical): frame for frame in stack.frames}
     if interruption:
         top = stack.frames[0] if stack.frames else None
         yield from (StackReference(None, word, False, top) for word in interruption.registers.values() if word)
-    found, stale_words = list[StackReference](), set[int]()
+    references, stale_words = list[StackReference](), set[int]()
     for physical, inner in zip(stack.physical, [None, *stack.physical], strict=False):
         with layout.problems.guard(f"the references in the frame at {physical.bp:#x}"):
-            for address, exact, field, stale in _places(layout, physical, inner):
-                word = layout.vm.objects.stored_pointer(address) if field else layout.memory.u64(address)
+            for address, exact, field, stale in _root_slots(layout, physical, inner):
+                word = layout.objects().stored_pointer(address) if field else layout.memory.u64(address)
                 if stale:
                     stale_words.add(word)
                 elif word and word not in extent:
-                    found.append(StackReference(address, word, exact, outermost.get(id(physical))))
+                    references.append(StackReference(address, word, exact, outermost.get(id(physical))))
     # A local of unknown type with the same word was left behind by the same move.
-    yield from (reference for reference in found if reference.exact or reference.word not in stale_words)
+    yield from (reference for reference in references if reference.exact or reference.word not in stale_words)
 
 
-def _between(low: int, high: int, *, exact: bool) -> Iterator[_Place]:
-    return (_Place(address, exact) for address in range(low, high, WORD))
+def _between(low: int, high: int, *, exact: bool) -> Iterator[_RootSlot]:
+    return (_RootSlot(address, exact) for address in range(low, high, WORD))
 
 
-def _places(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame | None) -> Iterator[_Place]:
+def _root_slots(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame | None) -> Iterator[_RootSlot]:
     if frame.body:
         yield from _compiled(layout, frame, frame.body)
     elif frame.kind == "bytecode":
         yield from _between(frame.sp, frame.header, exact=False)
         yield from _locals(layout, frame, entered=frame.visible and not _reports_entry(layout, inner))
     elif frame.kind in ("method", "JNI method", "call-out"):
-        yield from _followed(layout, frame, range(frame.sp, frame.header, WORD))
-        yield from _followed(layout, frame, _object_arguments(layout, frame))
+        yield from _jni_slots(layout, frame, range(frame.sp, frame.header, WORD))
+        yield from _jni_slots(layout, frame, _object_arguments(layout, frame))
     else:
         # The result of a call-in, which may be a number, lies on top of what the VM pushed.
         # On a J2I frame with no method lie a method handle's arguments or its result, of any type.
         yield from _between(frame.sp, frame.header, exact=frame.pc in layout.frame_types)
         yield from _between(frame.bp + WORD, frame.arg0 + WORD, exact=False)
-        yield from (_Place(address, exact=False) for address in frame.unmapped)
+        yield from (_RootSlot(address, exact=False) for address in frame.unmapped)
         if frame.kind == "resolve":
-            yield _Place(frame.bp + layout.resolve.offset("savedJITException"))
+            yield _RootSlot(frame.bp + layout.resolve.offset("savedJITException"))
         elif frame.kind == "method type":
-            yield _Place(frame.bp + Header(layout.vm, "J9SFMethodTypeFrame").offset("methodType"))
+            yield _RootSlot(frame.bp + FrameHeader(layout.types, "J9SFMethodTypeFrame").offset("methodType"))
 
 
 def _reports_entry(layout: StackLayout, frame: PhysicalFrame | None) -> bool:
-    """Whether the VM pushed this frame to tell an agent or a trace that the method under it is being entered."""
+    """Return whether the VM pushed this frame to tell an agent or a trace that the method under it is being entered."""
     if frame is None or frame.kind != "special":
         return False
     return bool(frame.flags & layout.types.constant("J9Consts", "J9_SSF_METHOD_ENTRY"))
 
 
-def _followed(layout: StackLayout, frame: PhysicalFrame, slots: Iterable[int]) -> Iterator[_Place]:
-    return (_Place(object_slot(layout, frame, slot)) for slot in slots)
+def _jni_slots(layout: StackLayout, frame: PhysicalFrame, slots: Iterable[int]) -> Iterator[_RootSlot]:
+    return (_RootSlot(object_slot(layout, frame, slot)) for slot in slots)
 
 
 def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int]:
-    """A frame with no method, such as the first of a thread, has JNI references where the arguments would be."""
+    """Return the slots of a frame's object arguments. One with no method has JNI references there."""
     if not frame.method or frame.kind == "call-out":
         return range(frame.bp + WORD, frame.arg0 + WORD, WORD)
     parameters = layout.shape(frame.method).method.parameters()
     return [frame.arg0 - WORD * number for number, signature in parameters.items() if is_reference(signature)]
 
 
-def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iterator[_Place]:
-    """A local that will not be read again is no root: the collector leaves it pointing to where its object was."""
+def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iterator[_RootSlot]:
+    """Yield the locals that are roots. The collector leaves a dead one pointing to where its object was."""
     shape = layout.shape(frame.method)
     bci, live = frame.pc - shape.method.bytecode_start, None
     if not entered:  # The collector goes by the signature (vm/swalk.c, OpenJ9 0.46 to 0.59).
@@ -106,9 +107,9 @@ def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iter
         with layout.problems.guard(f"the types of the locals at {frame.arg0:#x}"):
             live = layout.live_locals(shape.method, bci)
     if shape.has_object_slot:
-        yield _Place(frame.bp + WORD)
+        yield _RootSlot(frame.bp + WORD)
     if live is not None:
-        yield from (_Place(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
+        yield from (_RootSlot(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
         if not (entered and layout.keeps_dead_locals):
             return
     variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
@@ -116,40 +117,39 @@ def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iter
     for number in range(shape.locals):
         address, signature = frame.arg0 - WORD * number, declared.get(number)
         if number not in (live or ()) and (signature is None or is_reference(signature)):
-            yield _Place(
-                address, exact=False, stale=signature is not None and not _may_hold(layout, address, signature)
-            )
+            stale = signature is not None and not _may_hold(layout, address, signature)
+            yield _RootSlot(address, exact=False, stale=stale)
 
 
 def _may_hold(layout: StackLayout, slot: int, signature: str) -> bool:
-    """With no bytecode to tell which locals are live, a stale one shows by an object that its type cannot hold."""
-    objects = layout.vm.objects
+    """Return whether the object in a slot fits the signature. If not, the slot is stale."""
+    objects = layout.objects()
     with suppress(Damaged):
-        found = objects.class_of(objects.current(layout.memory.u64(slot)))
-        return fits_signature(found, signature)
+        return fits_signature(objects.class_of(objects.current(layout.memory.u64(slot))), signature)
     return False
 
 
-def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_Place]:
+def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_RootSlot]:
     if frame.decompilation:
         yield from _decompiled_frames(layout, frame.decompilation)
     gc_map = body.site(frame.instruction).gc_map if frame.at_gc_point else None
     if gc_map is None:
         yield from _between(frame.sp, frame.arg0 + WORD, exact=False)
-        yield from (_Place(address, exact=False) for address in frame.registers.values())
+        yield from (_RootSlot(address, exact=False) for address in frame.registers.values())
         return
-    yield from (_Place(frame.bp + offset) for offset in body.references(gc_map) if frame.built or offset > 0)
+    yield from (_RootSlot(frame.bp + offset) for offset in body.references(gc_map) if frame.built or offset > 0)
     # A register with no saved place is still live in a running thread, whose registers are all listed.
-    yield from (_Place(frame.registers[number]) for number in set_bits(gc_map.registers) if number in frame.registers)
+    yield from (
+        _RootSlot(frame.registers[number]) for number in set_bits(gc_map.registers) if number in frame.registers
+    )
     if frame.built:
         for offset in body.stack_objects(gc_map):
             yield from _fields_on_stack(layout, frame.bp + offset, frame.bp)
 
 
-def _fields_on_stack(layout: StackLayout, address: int, limit: int) -> Iterator[_Place]:
-    objects, size = layout.vm.objects, layout.vm.objects.reference_size
-    alignment = layout.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
-    java_class = layout.vm.classes.at(objects.read_word(address) & -alignment)
+def _fields_on_stack(layout: StackLayout, address: int, limit: int) -> Iterator[_RootSlot]:
+    objects = layout.objects()
+    java_class, size = objects.classes.at(objects.read_word(address) & objects.class_mask), objects.reference_size
     slots: Iterable[int] = ()
     if java_class.element_signature is None:
         slots = [address + field.offset for field in java_class.instance_fields if field.is_reference]
@@ -157,11 +157,11 @@ def _fields_on_stack(layout: StackLayout, address: int, limit: int) -> Iterator[
         length = bounded(objects.arrays.length(address), (limit - address) // size, "an array's length", address)
         first = address + objects.arrays.header
         slots = range(first, first + length * size, size)
-    return (_Place(slot, field=True) for slot in slots)
+    return (_RootSlot(slot, field=True) for slot in slots)
 
 
-def _decompiled_frames(layout: StackLayout, record: int) -> Iterator[_Place]:
-    """The interpreter frames that will replace a compiled one: each a header, an operand stack, then locals."""
+def _decompiled_frames(layout: StackLayout, record: int) -> Iterator[_RootSlot]:
+    """Yield the slots of the frames that will replace a compiled one: each a header, operands, then locals."""
     types = layout.types
     buffer = types.view("J9JITDecompilationInfo", record).follow("osrBuffer")
     address = buffer.address + types.size("J9OSRBuffer")

@@ -1,10 +1,12 @@
 """The locals, operand stack and spilled values of a frame."""
 
 from collections.abc import Container, Iterator
+from contextlib import suppress
 
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.opcodes import REFERENCE
-from ddrshell.backends.openj9.code.jit_metadata import Body, set_bits
+from ddrshell.backends.openj9.code.jit_metadata import Body
+from ddrshell.backends.openj9.numbers import set_bits
 from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.liveness import written_slots
@@ -19,16 +21,12 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 
-def frame_slots(layout: StackLayout, frame: OpenJ9Frame, roots: Container[int]) -> Iterator[FrameSlot]:
+class FrameSlots:
     """`roots` are the references that the collector keeps up to date: the stack's own, and the J9VMThreads'."""
-    return _Slots(layout, frame, roots).all()
 
-
-class _Slots:
     def __init__(self, layout: StackLayout, frame: OpenJ9Frame, roots: Container[int]) -> None:
-        self.roots = roots
-        self.layout, self.frame, self.physical = layout, frame, frame.physical
-        self.objects = layout.vm.objects
+        self.layout, self.frame, self.physical, self.roots = layout, frame, frame.physical, roots
+        self.objects = layout.objects()
 
     def all(self) -> Iterator[FrameSlot]:
         physical = self.physical
@@ -40,7 +38,8 @@ class _Slots:
             if self.frame.method.modifiers & SYNCHRONIZED:
                 yield self._typed(FrameSlot("monitor", 0, physical.bp + WORD, None), REFERENCE)
         elif physical.kind != "call-out":  # Compiled code passes a native's arguments the C way.
-            yield from self._arguments()
+            for number, signature in self.frame.method.parameters().items():
+                yield self._local(number, signature, self._receiver_name(number))
         for number, address in enumerate(range(physical.header - WORD, physical.sp - WORD, -WORD)):
             slot = FrameSlot("stack", number, address, None)
             if physical.kind == "bytecode":
@@ -49,15 +48,11 @@ class _Slots:
                 yield self._typed(slot._replace(address=object_slot(self.layout, physical, address)), REFERENCE)
 
     def _local(self, number: int, signature: str | None, name: str | None = None) -> FrameSlot:
-        """A long or a double is kept in the second of its two slots."""
+        """Return a local's slot. A long or a double is kept in the second of its two slots."""
         address = self.physical.arg0 - WORD * (number + (signature in TWO_SLOTS))
         if signature and is_reference(signature):
             address = object_slot(self.layout, self.physical, address)
         return self._typed(FrameSlot("local", number, address, None, name=name), signature)
-
-    def _arguments(self) -> Iterator[FrameSlot]:
-        for number, signature in self.frame.method.parameters().items():
-            yield self._local(number, signature, self._receiver_name(number))
 
     def _receiver_name(self, number: int) -> str | None:
         return "this" if number == 0 and not self.frame.method.modifiers & STATIC else None
@@ -78,28 +73,25 @@ class _Slots:
 
     @staticmethod
     def _unchanged_parameters(method: OpenJ9Method) -> dict[int, str]:
-        """A slot that the method never stores to still has the parameter's type."""
+        """Return the signatures of the parameters whose slots the method never stores to."""
         written = written_slots(method)
         parameters = method.parameters().items()
         return {} if written is None else {number: kind for number, kind in parameters if not (written >> number) & 1}
 
     def _fits(self, word: int, signature: str) -> bool:
-        """A variable that is in scope but will not be read again is left behind when its object moves or dies.
+        """Return whether a word can be the value of a dead local of this type.
 
+        A variable that is in scope but will not be read again is left behind when its object moves or dies.
         The old copy often still looks like an object, so the word counts only if a root has it too.
         """
         if not (word and is_reference(signature)):
             return True
-        if word not in self.roots:
-            return False
-        try:
-            java_class = self.objects.class_of(word)
-        except Damaged:
-            return False
-        return fits_signature(java_class, signature)
+        with suppress(Damaged):
+            return word in self.roots and fits_signature(self.objects.class_of(word), signature)
+        return False
 
     def _compiled(self, body: Body) -> Iterator[FrameSlot]:
-        """The maps do not say which inlined method a slot belongs to, so the outermost frame lists them all."""
+        """Yield a compiled frame's slots. The maps name no inlined method, so the outermost frame lists them all."""
         for number, address in enumerate(self.frame.monitor_slots):
             yield self._typed(FrameSlot("monitor", number, address, None), REFERENCE)
         if self.frame.kind == "inlined" or self.frame.method.address != body.method:
@@ -117,7 +109,7 @@ class _Slots:
             yield self._typed(slot, REFERENCE if number in holding_objects else None)
 
     def _compiled_parameters(self, references: set[int]) -> Iterator[FrameSlot]:
-        """Arguments arrive in registers. Only the GC map vouches for what is in a parameter's slot."""
+        """Yield the parameters. They arrive in registers. Only the GC map vouches for what is in a parameter's slot."""
         variables = self.frame.method.variables_at(0)
         for number, signature in self.frame.method.parameters().items():
             name = variables[number].name if number in variables else self._receiver_name(number)

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from ddrshell.backends.openj9.code.jit_metadata import set_bits
-from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack
+from ddrshell.backends.openj9.numbers import set_bits
+from ddrshell.backends.openj9.stacks.frames import JavaStack, OpenJ9Frame
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.locks import can_be_own
 from ddrshell.model.classes import STATIC, SYNCHRONIZED
@@ -19,8 +19,8 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
 
-def correct_locks(layout: StackLayout, stack: Stack, entries_of: Callable[[int], int]) -> None:
-    """Makes these frames' locks agree with `entries_of`, which says how often the thread has entered an object."""
+def correct_locks(layout: StackLayout, stack: JavaStack, entries_of: Callable[[int], int]) -> None:
+    """Make these frames' locks agree with `entries_of`, which says how often the thread has entered an object."""
 
     def entries(address: int) -> int:
         with suppress(Damaged):  # The word may be no reference at all.
@@ -30,23 +30,23 @@ def correct_locks(layout: StackLayout, stack: Stack, entries_of: Callable[[int],
     for frame in stack.frames:
         if frame.approximate:
             frame.locks = [lock for lock in frame.locks if lock.eliminated or entries(lock.object)]
-    doubtful = [frame for frame in stack.frames if frame.kind == "compiled" and _is_doubtful(frame)]
-    if not doubtful:
+    incomplete = [frame for frame in stack.frames if frame.kind == "compiled" and _may_lack_locks(frame)]
+    if not incomplete:
         return
     shown = Counter(lock.object for frame in stack.frames for lock in frame.locks)
-    for frame in reversed(doubtful):
+    for frame in reversed(incomplete):
         for address in objects_in(layout, stack, frame):
             for _ in range(entries(address) - shown[address]):
-                _add(layout, frame, address)
+                _add_lock(layout, frame, address)
                 shown[address] += 1
 
 
-def objects_in(layout: StackLayout, stack: Stack, frame: OpenJ9Frame) -> list[int]:
-    """What a compiled frame refers to on the heap, by the nearest map; with none, any word that points into the heap.
+def objects_in(layout: StackLayout, stack: JavaStack, frame: OpenJ9Frame) -> list[int]:
+    """Return the objects that a compiled frame refers to, by the nearest map, or else by all of its words.
 
     A dead slot may point to an old copy of a locked object, which still has the lock word.
     """
-    physical, objects = frame.physical, layout.vm.objects
+    physical, objects = frame.physical, layout.objects()
     body, interruption = physical.body, stack.start.interruption
     gc_map = body.site(physical.instruction).gc_map if body else None
     if body and gc_map:
@@ -59,21 +59,21 @@ def objects_in(layout: StackLayout, stack: Stack, frame: OpenJ9Frame) -> list[in
         words += interruption.registers.values()
     if frame.method.modifiers & STATIC and frame.method.modifiers & SYNCHRONIZED:
         words.append(frame.method.owner.mirror)
-    found = []
+    addresses = []
     for word in dict.fromkeys(words):
         with suppress(Damaged):
             if objects.regions.contains(word):
-                found.append(objects.current(word))
-    return found
+                addresses.append(objects.current(word))
+    return addresses
 
 
-def _is_doubtful(frame: OpenJ9Frame) -> bool:
+def _may_lack_locks(frame: OpenJ9Frame) -> bool:
     body = frame.physical.body
     return frame.physical.built and (frame.approximate or (body is not None and body.is_loop_transfer))
 
 
-def _add(layout: StackLayout, frame: OpenJ9Frame, address: int) -> None:
-    """An entry that the maps lack is older than the frame's others, except for the method's own."""
+def _add_lock(layout: StackLayout, frame: OpenJ9Frame, address: int) -> None:
+    """Add an entry that the maps lack. It is older than the frame's others, except for the method's own."""
     own = [lock for lock in frame.locks if lock.how == "synchronized method"]
     if frame.method.modifiers & SYNCHRONIZED and not own and can_be_own(layout, frame.method, address):
         frame.locks = [FrameLock(address, "synchronized method"), *frame.locks]

@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ddrshell.backends.openj9.code.jit_metadata import Body
-from ddrshell.backends.openj9.stacks.layout import Header, StackLayout
-from ddrshell.backends.openj9.stacks.x86_64 import (
-    REGISTERS,
-    RESOLVE_PUSHES,
-    WORDS_BEFORE_DATA_RESOLVE_REGISTERS,
-    unsaved_registers,
-)
+from ddrshell.backends.openj9.stacks.layout import FrameHeader, StackLayout
+from ddrshell.backends.openj9.stacks.x86_64 import DATA_RESOLVE_REGISTERS, REGISTERS, RESOLVE_PUSHES, unsaved_registers
+from ddrshell.backends.openj9.structures import java_stack_of
 from ddrshell.layout.types import Struct
 from ddrshell.model.threads import MAX_FRAMES
 from ddrshell.plumbing.errors import Damaged
@@ -32,7 +28,7 @@ METHOD_FRAMES: dict[str, Kind] = {
 POINTER_TAGS = 3  # The low bits of a saved frame pointer hold flags.
 
 
-class Entry(NamedTuple):
+class EntryStorage(NamedTuple):
     """What the VM keeps for each entry from C into Java."""
 
     i2j: int  # the J9I2JState of the interpreter's latest call to compiled code
@@ -40,9 +36,9 @@ class Entry(NamedTuple):
     older: int
 
     @classmethod
-    def of(cls, storage: Struct) -> "Entry | None":
+    def of(cls, storage: Struct) -> "EntryStorage":
         if not storage:
-            return None
+            return cls(0, 0, 0)
         return cls(storage.address_of("i2jState"), storage["jitGlobalStorageBase"], storage["oldEntryLocalStorage"])
 
 
@@ -57,24 +53,19 @@ class Interruption(NamedTuple):
 
 class StackStart(NamedTuple):
     owner: Struct  # a J9VMThread or a J9VMContinuation, which name these fields alike
-    entry: Entry | None
+    entry: EntryStorage
     extent: range
     interruption: Interruption | None = None
     skips_compiled: bool = False  # The innermost compiled frames cannot be placed, so it starts at their caller.
 
     @classmethod
     def of_thread(cls, vm_thread: Struct) -> "StackStart":
-        return cls(vm_thread, Entry.of(vm_thread.follow("entryLocalStorage")), _extent(vm_thread))
+        return cls(vm_thread, EntryStorage.of(vm_thread.follow("entryLocalStorage")), java_stack_of(vm_thread))
 
     @classmethod
     def of_continuation(cls, saved: Struct) -> "StackStart":
-        entry = Entry(saved.address_of("i2jState"), saved.address_of("jitGPRs"), saved["oldEntryLocalStorage"])
-        return cls(saved, entry, _extent(saved))
-
-
-def _extent(owner: Struct) -> range:
-    stack = owner.follow("stackObject")
-    return range(stack["end"] - stack["size"], stack["end"])
+        entry = EntryStorage(saved.address_of("i2jState"), saved.address_of("jitGPRs"), saved["oldEntryLocalStorage"])
+        return cls(saved, entry, java_stack_of(saved))
 
 
 @dataclass(slots=True)
@@ -101,9 +92,9 @@ class PhysicalFrame:
 
 
 def walk(layout: StackLayout, start: StackStart) -> Iterator[PhysicalFrame]:
-    """Innermost first. Raises Damaged at the first frame that cannot be placed."""
+    """Yield a stack's frames, innermost first. Raise Damaged at the first frame that cannot be placed."""
     previous = start.extent.start - 1
-    for count, frame in enumerate(_Walker(layout, start).frames()):
+    for count, frame in enumerate(_StackWalker(layout, start).frames()):
         if not previous < frame.bp < start.extent.stop or frame.arg0 >= start.extent.stop:
             raise Damaged(f"a {frame.kind} frame at {frame.bp:#x} is out of order or outside the stack", frame.bp)
         if not start.extent.start <= frame.sp <= frame.header:
@@ -113,7 +104,7 @@ def walk(layout: StackLayout, start: StackStart) -> Iterator[PhysicalFrame]:
         yield frame
 
 
-class _Walker:
+class _StackWalker:
     """Holds the interpreter's registers, or the JIT's, as they were in the frame that comes next."""
 
     def __init__(self, layout: StackLayout, start: StackStart) -> None:
@@ -121,8 +112,7 @@ class _Walker:
         owner = start.owner
         self.pc, self.sp, self.arg0, self.literals = owner["pc"], owner["sp"], owner["arg0EA"], owner["literals"]
         self.j2i, self.decompilation = owner["j2iFrame"], owner["decompilationStack"]
-        self.entry = start.entry
-        self.i2j = start.entry.i2j if start.entry else 0
+        self.entry, self.i2j = start.entry, start.entry.i2j
         self.return_slot = 0  # where `pc` was read from, in compiled code
         self.registers: dict[int, int] = {}
 
@@ -160,14 +150,14 @@ class _Walker:
         if frame_type == "JIT_RESOLVE":
             return self._special_frame("resolve", layout.resolve)
         if frame_type == "METHODTYPE":
-            return self._special_frame("method type", Header(layout.vm, "J9SFMethodTypeFrame"))
+            return self._special_frame("method type", FrameHeader(layout.types, "J9SFMethodTypeFrame"))
         return self._special_frame("special", layout.special)
 
-    def _special_frame(self, kind: Kind, header: Header) -> PhysicalFrame:
-        """In these frames `literals` counts the bytes pushed since the header."""
+    def _special_frame(self, kind: Kind, header: FrameHeader) -> PhysicalFrame:
+        """Return a frame of the VM's own, in which `literals` counts the bytes pushed since the header."""
         return self._frame(kind, header, self.sp + self.literals + header.below_base)
 
-    def _frame(self, kind: Kind, header: Header, bp: int) -> PhysicalFrame:
+    def _frame(self, kind: Kind, header: FrameHeader, bp: int) -> PhysicalFrame:
         flags = 0 if header is self.layout.bytecode else self.word(bp + header.offset("specialFrameFlags"))
         visible = not self.word(bp) & self.layout.invisible
         arg0 = bp if kind in ("resolve", "call-out") else self.arg0  # Compiled code does not keep arg0EA.
@@ -175,9 +165,8 @@ class _Walker:
 
     def _call_in_frame(self) -> PhysicalFrame:
         frame = self._frame("call-in", self.layout.call_in, self.arg0)
-        older = self.entry.older if self.entry else 0
-        self.entry = Entry.of(self.layout.types.view("J9VMEntryLocalStorage", older))
-        self.i2j = self.entry.i2j if self.entry else 0
+        self.entry = EntryStorage.of(self.layout.types.view("J9VMEntryLocalStorage", self.entry.older))
+        self.i2j = self.entry.i2j
         return frame
 
     def _bytecode_frame(self) -> PhysicalFrame:
@@ -196,7 +185,7 @@ class _Walker:
         return frame
 
     def _enter_compiled(self, frame: PhysicalFrame) -> Iterator[PhysicalFrame]:
-        """Moves from a frame of the VM's to the compiled code that called it."""
+        """Move from a frame of the VM's to the compiled code that called it."""
         layout, bp = self.layout, frame.bp
         self.sp = self.word(bp) & ~POINTER_TAGS
         if frame.flags & layout.jit_flag("RESOLVE_FRAME"):
@@ -210,16 +199,16 @@ class _Walker:
             self.registers = {number: bp + offset for number, offset in layout.j2i_registers.items()}
         else:  # a native method that the VM implements itself
             self._return_through(bp + layout.saved_literals)
-            self.registers = self._preserved(self._save_area(self.entry.registers if self.entry else 0))
+            self.registers = self._preserved(self._save_area(self.entry.registers))
 
     def _leave_j2i(self, bp: int) -> None:
         self.i2j = bp + self.layout.j2i.offset("i2jState")
         self.j2i = self.word(bp + self.layout.j2i.offset("previousJ2iFrame"))
 
     def _pass_over_compiled(self, frame: PhysicalFrame) -> None:
-        """The interpreter notes where it called compiled code, in the same way on every CPU."""
+        """Skip to where the interpreter called compiled code, which it notes in the same way on every CPU."""
         layout = self.layout
-        message = f"compiled frames from {layout.vm.target.arch.name} cannot be read, so those above {frame.bp:#x}"
+        message = f"compiled frames from {layout.target.arch.name} cannot be read, so those above {frame.bp:#x}"
         layout.problems.report(f"{message} are missing, with their locks and references", frame.bp)
         is_other = frame.flags & (layout.jit_flag("RESOLVE_FRAME") | layout.jit_flag("JNI_CALL_OUT_FRAME"))
         if not is_other and frame.flags & layout.jit_flag("CALL_IN_FRAME"):
@@ -230,11 +219,11 @@ class _Walker:
         layout = self.layout
         kind = layout.resolve_kinds.get(frame.flags & layout.jit_flag("FRAME_SUB_TYPE_MASK"), "")
         self._return_through(frame.bp + layout.resolve.offset("returnAddress"))
-        self.registers = self._save_area(self.entry.registers if self.entry else 0)
+        self.registers = self._save_area(self.entry.registers)
         pushes = self.sp
         self.sp += WORD * RESOLVE_PUSHES.get(kind, 0)
         if kind == "DATA_RESOLVE":
-            self.registers = self._save_area(pushes + WORD * WORDS_BEFORE_DATA_RESOLVE_REGISTERS)
+            self.registers = self._save_area(pushes + WORD * DATA_RESOLVE_REGISTERS)
         elif kind in RESOLVE_PUSHES:
             frame.unmapped = range(pushes, self._end_of_outgoing_arguments(), WORD)
         elif kind == "EXCEPTION_CATCH_RESOLVE":  # The address is the handler's start, not the end of a call.
@@ -262,7 +251,7 @@ class _Walker:
         return frame
 
     def _compiled_frames(self) -> Iterator[PhysicalFrame]:
-        """Up to the interpreter frame that called them, whose registers are then restored."""
+        """Yield compiled frames up to the interpreter frame that called them, whose registers are then restored."""
         while self.pc not in self.layout.code.interpreter_returns:
             yield self._compiled_frame(self._required_body())
         self._return_to_interpreter()
@@ -273,7 +262,7 @@ class _Walker:
         self.sp = state["returnSP"] & ~POINTER_TAGS
 
     def _compiled_frame(self, body: Body, *, after_call: bool = True, built: bool = True) -> PhysicalFrame:
-        """Describes the frame, and moves to its caller."""
+        """Return the frame, and move to its caller."""
         bp = self.sp + (body.frame_size if built else 0)
         frame = PhysicalFrame("compiled", self.sp, bp, bp, bp + WORD * body.argument_slots, self.pc, body=body)
         frame.method, frame.registers, frame.built = body.method, self.registers, built
@@ -288,7 +277,7 @@ class _Walker:
         return frame
 
     def _return_through(self, slot: int) -> None:
-        """A frame that is to be decompiled returns to the decompiler, whose record has the true address."""
+        """Take the pc from a slot, or from the decompiler's record if the frame is to return to the decompiler."""
         self.return_slot = slot
         record = self._decompilation_here()
         self.pc = record["pc"] if record else self.word(slot)
@@ -312,7 +301,7 @@ class _Walker:
         return self.layout.types.view("J9I2JState", self.i2j)
 
     def _preserved(self, registers: Mapping[int, int]) -> dict[int, int]:
-        """Those that survive a call, which are the ones that a J2I frame saves."""
+        """Return the registers that survive a call, which are the ones that a J2I frame saves."""
         return {number: registers[number] for number in self.layout.j2i_registers if number in registers}
 
     @staticmethod

@@ -23,16 +23,16 @@ RESOLVE_PUSHES = {
     "RECOMPILATION_RESOLVE": ARGUMENT_REGISTERS + 9,
     "INDUCE_OSR_RESOLVE": 0,
 }
-WORDS_BEFORE_DATA_RESOLVE_REGISTERS = 16
+DATA_RESOLVE_REGISTERS = 16  # the words that lie below the registers that a data resolve saves
 
 # In the order of a register map's bits, which is that of the VM's register save areas.
 REGISTERS = ("rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp", *(f"r{number}" for number in range(8, 16)))
 
-
 # A prologue builds its frame with one `sub rsp, SIZE`. Confirmed: SIZE is the metadata's frame size.
-SUB_RSP_BYTE, SUB_RSP_DWORD, RET = b"\x48\x83\xec", b"\x48\x81\xec", 0xC3
+SUB_RSP_BYTE = b"\x48\x83\xec"
+SUB_RSP_DWORD = b"\x48\x81\xec"
+RET = 0xC3
 MAX_PROLOGUE = 512
-
 MAX_BYTE_OPERAND = 127
 
 # Then it saves each register with one `mov [rsp+OFFSET], REGISTER`. These are the CPU's numbers for them.
@@ -41,7 +41,7 @@ ENCODINGS = (0, 3, 1, 2, 7, 6, 5, 4, *range(8, 16))
 
 
 def frame_is_built(memory: Memory, body: Body, pc: int) -> bool:
-    """False in the prologue before the stack pointer moves, and at the return after it has moved back."""
+    """Return whether the frame exists: not in the prologue before the stack pointer moves, nor at the return."""
     if memory.u8(pc) == RET:
         return False
     size = body.frame_size
@@ -52,7 +52,7 @@ def frame_is_built(memory: Memory, body: Body, pc: int) -> bool:
 
 
 def unsaved_registers(memory: Memory, body: Body, pc: int) -> list[int]:
-    """Those that the prologue has yet to save. Their slots hold whatever an earlier call left there."""
+    """Return the registers that the prologue has yet to save. Their slots hold whatever an earlier call left there."""
     return [
         number
         for number, offset in body.saved_registers.items()
@@ -61,13 +61,16 @@ def unsaved_registers(memory: Memory, body: Body, pc: int) -> list[int]:
 
 
 def _store(register: int, offset: int) -> bytes:
-    mode, size = (0, 0) if not offset else (1, 1) if 0 < offset <= MAX_BYTE_OPERAND else (2, 4)
+    """Return the encoding of `mov [rsp+offset], register`."""
+    mode, size = (1, 1) if 0 < offset <= MAX_BYTE_OPERAND else (2, 4)
+    if not offset:
+        mode = size = 0
     prefix, operands = 0x48 | (register >> 3 << 2), (mode << 6) | ((register & 7) << 3) | 4
     return bytes([prefix, 0x89, operands, 0x24]) + offset.to_bytes(size, "little", signed=True)
 
 
 def _is_ahead(memory: Memory, body: Body, pc: int, forms: list[bytes]) -> bool:
-    """Whether the prologue has an instruction of one of these forms that has not run yet."""
+    """Return whether the prologue has an instruction of one of these forms that has not run yet."""
     prologue = memory.read(body.start, min(MAX_PROLOGUE, body.warm_end - body.start))
     position = min((prologue.find(form) for form in forms if form in prologue), default=-1)
     return body.start <= pc <= body.start + position

@@ -3,15 +3,18 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.openj9.stacks.frames import OpenJ9Frame, Stack, java_frames
+from ddrshell.backends.openj9.locks.monitors import Monitors
+from ddrshell.backends.openj9.objects import OpenJ9Objects
+from ddrshell.backends.openj9.stacks.frames import JavaStack, OpenJ9Frame, java_frames
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.locks import MonitorRecords
-from ddrshell.backends.openj9.stacks.running import stack_of_thread
+from ddrshell.backends.openj9.stacks.running import RegistersOf, stack_of_thread
 from ddrshell.backends.openj9.stacks.unmapped_locks import correct_locks, objects_in
 from ddrshell.backends.openj9.stacks.walker import StackStart, walk
+from ddrshell.backends.openj9.structures import Lazy
 from ddrshell.backends.openj9.threads.continuations import listed_continuations
 from ddrshell.backends.openj9.threads.states import platform_status
 from ddrshell.javalib.strings import string_text
@@ -26,18 +29,26 @@ from ddrshell.plumbing.problems import chain, remembered
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.stacks.references import StackReference
-    from ddrshell.backends.openj9.vm import OpenJ9
 
 MAX_NAME = 1 << 16
 THREAD_CONTINUATION = "java.lang.VirtualThread$VThreadContinuation"
 
 
 class OpenJ9Threads(Threads):
-    def __init__(self, vm: "OpenJ9") -> None:
-        self.vm = vm
-        self.problems = vm.problems
-        self._has_continuations = vm.types.has("J9VMThread", "currentContinuation")
+    def __init__(
+        self,
+        java_vm: Struct,
+        monitors: Monitors,
+        objects: Lazy[OpenJ9Objects],
+        stack_layout: Lazy[StackLayout],
+        registers_of: RegistersOf,
+    ) -> None:
+        self._java_vm, self._types, self.problems = java_vm, java_vm.types, monitors.problems
+        self._monitors, self._objects, self.stack_layout = monitors, objects, stack_layout
+        self._registers_of = registers_of
+        self._has_continuations = self._types.has("J9VMThread", "currentContinuation")
         self._virtual_states: dict[JavaClass, VirtualStates] = {}
+        self._walked: dict[range, JavaStack] = {}
 
     @remembered
     def platform(self) -> Sequence[JavaThread]:
@@ -48,16 +59,14 @@ class OpenJ9Threads(Threads):
         if not self._has_continuations:
             return []
         threads = {thread.object: thread for thread in self._mounted().values()}
-        for continuation in listed_continuations(self.vm, self._vm_threads()):
+        for continuation in listed_continuations(self._java_vm, self._objects, self, self.problems):
             with self.problems.guard(f"the virtual thread of the continuation at {continuation:#x}"):
-                if found := self._virtual_thread(self._object(continuation), None):
-                    threads.setdefault(found.object, found)
+                if thread := self._virtual_thread(self._object(continuation), None):
+                    threads.setdefault(thread.object, thread)
         return sorted(threads.values(), key=lambda thread: thread.java_id or 0)
 
     def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
-        if not (self._has_continuations and self._view(carrier.address)["currentContinuation"]):
-            return None
-        return self._mounted().get(carrier)
+        return self._mounted().get(carrier) if self._current_continuation(carrier.address) else None
 
     @remembered
     def _mounted(self) -> dict[JavaThread, JavaThread]:
@@ -72,37 +81,36 @@ class OpenJ9Threads(Threads):
 
     def continuation_of(self, thread: JavaThread) -> Struct:
         """Return a virtual thread's J9VMContinuation, which is null before it first runs."""
-        return self.vm.types.view("J9VMContinuation", self._object(thread.object).required("cont").integer("vmRef"))
+        return self._types.view("J9VMContinuation", self._object(thread.object).required("cont").integer("vmRef"))
 
     @remembered
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
         return [frame for stack in self._stacks(thread) for frame in stack.frames]
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
-        from ddrshell.backends.openj9.stacks.slots import frame_slots
+        from ddrshell.backends.openj9.stacks.slots import FrameSlots
 
         assert isinstance(frame, OpenJ9Frame)
-        slots = []
+        slots: list[FrameSlot] = []
         with self.problems.guard(f"the slots of {frame.method.full_name}"):
-            for slot in frame_slots(self._layout, frame, self._roots_in(frame.extent)):
-                slots.append(slot)
+            slots.extend(FrameSlots(self.stack_layout(), frame, self._roots_in(frame.extent)).all())
         return slots
 
     def stack_references(self, thread: JavaThread) -> Iterator["StackReference"]:
-        """Every non-null word of the thread's Java stack that is, or may be, a reference to the heap."""
+        """Yield every non-null word of the thread's Java stack that is, or may be, a reference to the heap."""
         from ddrshell.backends.openj9.stacks.references import stack_references
 
         for stack in self._stacks(thread):
-            yield from stack_references(self._layout, stack)
+            yield from stack_references(self.stack_layout(), stack)
 
     def objects_in_compiled_frames(self, thread: JavaThread) -> Iterator[int]:
         for stack in self._stacks(thread):
             for frame in stack.frames:
                 if frame.kind == "compiled" and frame.physical.built:
-                    yield from objects_in(self._layout, stack, frame)
+                    yield from objects_in(self.stack_layout(), stack, frame)
 
     def call_in_groups(self, thread: JavaThread) -> Iterator[list[Frame]]:
-        """The frames, in one group for each call from C into Java."""
+        """Yield the frames, in one group for each call from C into Java."""
         for stack in self._stacks(thread):
             calls = sorted(physical.bp for physical in stack.physical if physical.kind == "call-in")
             groups: list[list[Frame]] = [[] for _ in range(len(calls) + 1)]
@@ -114,32 +122,28 @@ class OpenJ9Threads(Threads):
     def _roots_in(self, extent: range) -> set[int]:
         from ddrshell.backends.openj9.stacks.references import stack_references
 
-        exact = {found.word for found in stack_references(self._layout, self._walked[extent]) if found.exact}
-        return exact | self._roots_in_threads()
+        references = stack_references(self.stack_layout(), self._walked[extent])
+        return {reference.word for reference in references if reference.exact} | self._roots_in_threads()
 
     @remembered
     def _roots_in_threads(self) -> set[int]:
         return {vm_thread["threadObject"] for vm_thread in self._vm_threads()}
 
-    @cached_property
-    def _walked(self) -> dict[range, Stack]:
-        return {}
-
     def _view(self, address: int) -> Struct:
-        return self.vm.types.view("J9VMThread", address)
+        return self._types.view("J9VMThread", address)
 
     def _object(self, address: int) -> JavaObject:
-        return JavaObject(self.vm.objects, address)
+        return JavaObject(self._objects(), address)
 
-    @cached_property
-    def _layout(self) -> StackLayout:
-        return StackLayout(self.vm)
+    def _current_continuation(self, address: int) -> int:
+        """Return the J9VMContinuation that is mounted on the J9VMThread at an address, or 0."""
+        return self._view(address)["currentContinuation"] if self._has_continuations else 0
 
     @remembered
     def _vm_threads(self) -> Sequence[Struct]:
-        """The threads form a ring. Where it is broken, the rest is reached from the other side."""
+        """Return the ring of J9VMThreads. Where it is broken, the rest is reached from the other side."""
         forward, whole = self._ring("linkNext")
-        if whole and len(forward) < self.vm.java_vm["totalThreadCount"]:  # A link may cut across the ring.
+        if whole and len(forward) < self._java_vm["totalThreadCount"]:  # A link may cut across the ring.
             with self.problems.held_back():  # So it seems, too, while a thread is being added.
                 skipped = set(self._ring("linkPrevious")[0]) - set(forward)
             if skipped or not forward:
@@ -149,7 +153,8 @@ class OpenJ9Threads(Threads):
         return [self._view(address) for address in dict.fromkeys([*forward, *reversed(backward)])]
 
     def _ring(self, link: str) -> tuple[list[int], bool]:
-        java_vm, found = self.vm.java_vm, []
+        """Return the J9VMThreads in one direction, and whether the ring closed."""
+        java_vm, addresses = self._java_vm, []
 
         def following(address: int) -> int:
             if successor := self._view(address)[link]:
@@ -160,9 +165,9 @@ class OpenJ9Threads(Threads):
             for address in chain(java_vm["mainThread"], following, ring=True):
                 if self._view(address)["javaVM"] != java_vm.address:
                     raise Damaged(f"{address:#x} is not a J9VMThread of this VM", address)
-                found.append(address)
-            return found, True
-        return found, False
+                addresses.append(address)
+            return addresses, True
+        return addresses, False
 
     def _platform_thread(self, vm_thread: Struct) -> JavaThread:
         address = vm_thread.address
@@ -171,8 +176,8 @@ class OpenJ9Threads(Threads):
         with self.problems.guard(f"the state of {what}"):
             # While a virtual thread is mounted, threadObject is the virtual one.
             own = (self._has_continuations and vm_thread["carrierThreadObject"]) or vm_thread["threadObject"]
-            thread.object = self.vm.objects.current(own)
-            daemon_flag = self.vm.types.constant("J9Consts", "J9_PRIVATE_FLAGS_DAEMON_THREAD")
+            thread.object = self._objects().current(own)
+            daemon_flag = self._types.constant("J9Consts", "J9_PRIVATE_FLAGS_DAEMON_THREAD")
             thread.daemon = bool(vm_thread["privateFlags"] & daemon_flag)
             thread.state, thread.activity = self._status(vm_thread)
             if os_thread := vm_thread.follow("osThread", as_type="J9AbstractThread"):
@@ -181,9 +186,9 @@ class OpenJ9Threads(Threads):
             thread.name = self._native_name(vm_thread)
         with self.problems.guard(f"the Thread object of {what}"):
             if thread.object:
-                _describe_from_object(thread, self._object(thread.object))
+                _fill_from_object(thread, self._object(thread.object))
         with suppress(Damaged):  # It is reported with the virtual threads.
-            if self._has_continuations and self._carried_by(thread):
+            if self._carried_by(thread):
                 thread.activity = "carrying a virtual thread"
         thread.name = thread.name or f"thread-{address:#x}"
         return thread
@@ -192,20 +197,20 @@ class OpenJ9Threads(Threads):
         has_monitor = False
         with suppress(Damaged):  # It is reported with what the thread waits for.
             if target := vm_thread["blockingEnterObject"]:
-                has_monitor = bool(self.vm.locks.entries_by(vm_thread, self.vm.objects.current(target)))
+                has_monitor = bool(self._monitors.entries_by(vm_thread, self._objects().current(target)))
         return platform_status(vm_thread, has_monitor=has_monitor)
 
     def _native_name(self, vm_thread: Struct) -> str:
-        """The VM's copy of the name, which threads without a Thread object have too."""
+        """Return the VM's copy of the name, which threads without a Thread object have too."""
         start = vm_thread.follow("omrVMThread")["threadName"]
         if not start:
             return ""
-        end = next(self.vm.memory.find(b"\0", start, start + MAX_NAME), start + MAX_NAME)
-        return modified_utf8(self.vm.memory.read(start, end - start))
+        end = next(self._types.memory.find(b"\0", start, start + MAX_NAME), start + MAX_NAME)
+        return modified_utf8(self._types.memory.read(start, end - start))
 
     def _carried_by(self, thread: JavaThread) -> int:
         """Return the continuation of the virtual thread that is mounted on this one, or 0."""
-        if not (thread.object and self._view(thread.address)["currentContinuation"]):
+        if not (thread.object and self._current_continuation(thread.address)):
             return 0
         continuation = self._object(thread.object).field_of("java.lang.Thread", "cont")
         if isinstance(continuation, JavaObject) and continuation.java_class.name == THREAD_CONTINUATION:
@@ -239,62 +244,62 @@ class OpenJ9Threads(Threads):
         address = java_thread.address
         thread = JavaThread("", address, address, None, None, state, True, activity, virtual=True, carrier=carrier)
         with self.problems.guard(f"the virtual thread at {address:#x}"):
-            _describe_from_object(thread, java_thread)
+            _fill_from_object(thread, java_thread)
         thread.name = thread.name or f"VirtualThread[#{thread.java_id}]"
         return thread
 
     def _virtual_status(self, java_thread: JavaObject) -> Status:
         java_class = java_thread.java_class
         if java_class not in self._virtual_states:
-            self._virtual_states[java_class] = VirtualStates(self.vm.objects, java_class)
+            self._virtual_states[java_class] = VirtualStates(self._objects(), java_class)
         return self._virtual_states[java_class].of(java_thread)
 
-    def _stacks(self, thread: JavaThread) -> Sequence[Stack]:
+    def _stacks(self, thread: JavaThread) -> Sequence[JavaStack]:
         with self.problems.guard(f"the stack of {thread.name}"):
             if thread.carrier:
                 return [self._running_stack(thread.carrier, thread.name)[0]]
             if thread.virtual:
                 return self._unmounted_stack(thread)
-            if not (self._has_continuations and self._view(thread.address)["currentContinuation"]):
+            if not self._current_continuation(thread.address):
                 return [self._running_stack(thread, thread.name)[0]]
             return self._carrier_stacks(thread)
         return []
 
     @remembered
-    def _running_stack(self, thread: JavaThread, name: str) -> tuple[Stack, MonitorRecords]:
-        """The stack that a J9VMThread points to, and the monitor records that its frames did not claim."""
+    def _running_stack(self, thread: JavaThread, name: str) -> tuple[JavaStack, MonitorRecords]:
+        """Return the stack that a J9VMThread points to, and the monitor records that its frames did not claim."""
         vm_thread = self._view(thread.address)
-        records = MonitorRecords(self.vm, vm_thread, name)
+        records = MonitorRecords(vm_thread, name, self.problems)
         records.two_stacks = self._shares_records(vm_thread)
-        stack = self._walk(stack_of_thread(self._layout, vm_thread, thread.native_id, name), records, name)
+        stack = self._walk(stack_of_thread(self.stack_layout(), thread, name, self._registers_of), records, name)
         if not records.two_stacks:
             records.report_unclaimed()
         with self.problems.guard(f"the locks in the compiled frames of {name}"):
-            correct_locks(self._layout, stack, partial(self.vm.locks.entries_by_frames, vm_thread))
+            correct_locks(self.stack_layout(), stack, partial(self._monitors.entries_by_frames, vm_thread))
         return stack, records
 
     def _shares_records(self, vm_thread: Struct) -> bool:
-        """Whether the thread's one list of records serves a mounted continuation and its carrier.
+        """Return whether the thread's one list of records serves a mounted continuation and its carrier.
 
         From Java 24 mounting swaps the lists, unless -XX:-YieldPinnedVirtualThreads was given.
         Source: swapFieldsWithContinuation in oti/ContinuationHelpers.hpp, OpenJ9 0.51 to 0.59.
         """
-        if not (self._has_continuations and vm_thread["currentContinuation"]):
+        if not self._current_continuation(vm_thread.address):
             return False
-        if not self.vm.types.has("J9VMContinuation", "monitorEnterRecords"):
+        if not self._types.has("J9VMContinuation", "monitorEnterRecords"):
             return True
-        swaps = self.vm.types.constant("J9Consts", "J9_EXTENDED_RUNTIME3_YIELD_PINNED_CONTINUATION")
-        return not self.vm.java_vm["extendedRuntimeFlags3"] & swaps
+        swaps = self._types.constant("J9Consts", "J9_EXTENDED_RUNTIME3_YIELD_PINNED_CONTINUATION")
+        return not self._java_vm["extendedRuntimeFlags3"] & swaps
 
     @remembered
-    def _carrier_stacks(self, thread: JavaThread) -> Sequence[Stack]:
-        """Mounting swaps the two stacks, so the carrier's own is in the J9VMContinuation."""
+    def _carrier_stacks(self, thread: JavaThread) -> Sequence[JavaStack]:
+        """Return a carrier's own stacks. Mounting swaps two stacks, so its own is in the J9VMContinuation."""
         vm_thread = self._view(thread.address)
         continuation = vm_thread.follow("currentContinuation")
         with self.problems.held_back() as inner_problems:
             inner, records = self._running_stack(thread, thread.name)
         if not records.two_stacks:
-            records = MonitorRecords(self.vm, continuation, thread.name)
+            records = MonitorRecords(continuation, thread.name, self.problems)
         records.two_stacks = False
         own = self._walk(StackStart.of_continuation(continuation), records, thread.name)
         records.report_unclaimed()
@@ -304,35 +309,36 @@ class OpenJ9Threads(Threads):
         return [inner, own]  # A bare continuation is part of the thread that runs it.
 
     @remembered
-    def _unmounted_stack(self, thread: JavaThread) -> Sequence[Stack]:
+    def _unmounted_stack(self, thread: JavaThread) -> Sequence[JavaStack]:
         continuation = self.continuation_of(thread)
         if not continuation:
             if thread.state != "RUNNABLE":
                 raise Damaged(f"it is {thread.state}, but its continuation has no stack", thread.object)
             return []  # It has not run yet.
-        if continuation.address in self._running_continuations():  # It then holds its carrier's frames.
+        if continuation.address in self.mounted_continuations():  # It then holds its carrier's frames.
             raise Damaged("its continuation is mounted, but no carrier names it", continuation.address)
-        records = MonitorRecords(self.vm, continuation, thread.name)
+        records = MonitorRecords(continuation, thread.name, self.problems)
         stack = self._walk(StackStart.of_continuation(continuation), records, thread.name)
         records.report_unclaimed()
         return [stack]
 
     @remembered
-    def _running_continuations(self) -> set[int]:
+    def mounted_continuations(self) -> set[int]:
+        """Return the address of each J9VMContinuation that a J9VMThread is running."""
         return {vm_thread["currentContinuation"] for vm_thread in self._vm_threads()}
 
-    def _walk(self, start: StackStart, records: MonitorRecords, name: str) -> Stack:
-        stack = self._walked[start.extent] = Stack(start, [], [])
+    def _walk(self, start: StackStart, records: MonitorRecords, name: str) -> JavaStack:
+        stack = self._walked[start.extent] = JavaStack(start, [], [])
         with self.problems.guard(f"the stack of {name} cannot be walked further"):
-            for physical in walk(self._layout, start):
+            for physical in walk(self.stack_layout(), start):
                 stack.physical.append(physical)
                 with self.problems.guard(f"the frame of {name} at {physical.bp:#x}"):
-                    stack.frames.extend(java_frames(self._layout, start, physical, records))
+                    stack.frames.extend(java_frames(self.stack_layout(), start, physical, records))
         return stack
 
 
-def _describe_from_object(thread: JavaThread, java_thread: JavaObject) -> None:
-    """Reads the fields that java.lang.Thread itself declares, as a subclass may have its own `name`."""
+def _fill_from_object(thread: JavaThread, java_thread: JavaObject) -> None:
+    """Fill in a thread from the fields of java.lang.Thread itself, as a subclass may have its own `name`."""
     fields = {
         field.name: field
         for field in java_thread.java_class.instance_fields

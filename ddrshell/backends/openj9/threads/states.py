@@ -27,8 +27,9 @@ class ThreadFlags:
 
 
 def platform_status(vm_thread: Struct, *, has_monitor: bool) -> Status:
-    """A public flag is set a little before the thread stops, so the thread library's flags must agree with it.
+    """Return a platform thread's state and activity.
 
+    A public flag is set a little before the thread stops, so the thread library's flags must agree with it.
     It also stays set after the thread has the monitor that it wanted, for as long as the world is stopped.
     """
     flags = ThreadFlags(vm_thread)
@@ -52,6 +53,12 @@ def platform_status(vm_thread: Struct, *, has_monitor: bool) -> Status:
     if flags.os("DEAD"):
         return Status("TERMINATED")
     return Status("RUNNABLE", _runnable_activity(flags))
+
+
+def saved_context(vm_thread: Struct) -> int | None:
+    """Return the address of the ucontext_t that the VM noted, if this thread crashed."""
+    info = vm_thread.follow("gpInfo", as_type="OMRUnixSignalInfo")
+    return info.follow("platformSignalInfo")["context"] if info else None
 
 
 def _runnable_activity(flags: ThreadFlags) -> str | None:
