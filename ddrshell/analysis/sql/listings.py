@@ -10,7 +10,7 @@ import numpy as np
 from ddrshell.analysis.heap.fields import NULL
 from ddrshell.analysis.heap.held_locks import all_locks
 from ddrshell.analysis.heap.stages import Heap
-from ddrshell.analysis.locks.ownership import Locking
+from ddrshell.analysis.locks.ownership import locking_of
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import Array
@@ -125,7 +125,7 @@ def frames(heap: Heap) -> SqlTable:
 
 
 def locks(heap: Heap) -> SqlTable:
-    locking = Locking(heap.vm)
+    locking = locking_of(heap.vm)
     held = locking.held(all_locks(heap)) if heap.vm.has(Service.HEAP) else None
 
     def relations(thread: JavaThread) -> Iterator[tuple[int, JavaThread, str, int | None, JavaThread | None]]:
