@@ -15,6 +15,8 @@ from support.threads_only import DEADLOCKED, HEALTHY, PARK, thread
 COMMANDS = {command.name: command for command in Registry()}
 # For those whose examples name a file or an earlier step. The others are typed as their help has them.
 INSTEAD = {
+    "!note": ["!note java.lang.System.out was replaced", "!note"],
+    "!pack": ["!pack case.tar.zst --overwrite"],
     "!restore": ["!snapshot before", "!restore before"],
     "!sql": ["!sql SELECT name FROM threads", "!sql SELECT * FROM frames", "!sql SELECT * FROM classes"],
     "open": ["open {path}"],
