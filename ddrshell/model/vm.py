@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
@@ -51,15 +51,6 @@ class Flag(NamedTuple):
     origin: str  # "default", "command line", "ergonomic", ...
 
 
-def _unless_supplied(service: Service) -> Any:
-    """Return an attribute that raises Unsupported, unless a backend overrides it."""
-
-    def refuse(vm: "Vm") -> NoReturn:
-        raise vm.unsupported(service)
-
-    return cached_property(refuse)
-
-
 class Vm(Provider, ABC):
     """A backend names its `kind`, and overrides the attribute of each service that this kind of dump has.
 
@@ -74,16 +65,6 @@ class Vm(Provider, ABC):
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
     reporting_libraries: tuple[str, ...] = ()  # how the names start of the libraries that only trace and dump
     own_libraries: tuple[str, ...] = ("libjvm.so", "libjli.so", "libjsig.so")  # how the names start of the VM's own
-
-    types: Types = _unless_supplied(Service.TYPES)
-    classes: Classes = _unless_supplied(Service.CLASSES)
-    objects: Objects = _unless_supplied(Service.OBJECTS)
-    threads: Threads = _unless_supplied(Service.THREADS)
-    locks: Locks = _unless_supplied(Service.MONITORS)
-    code: "Code" = _unless_supplied(Service.CODE)
-    heap_shape: "HeapShape" = _unless_supplied(Service.HEAP)
-    roots: "Roots" = _unless_supplied(Service.ROOTS)
-    native_blocks: NativeBlocks = _unless_supplied(Service.NATIVE_MEMORY)
 
     def __init__(self, dump: Dump, types: Types | None, problems: Problems) -> None:
         self.dump, self.problems = dump, problems
@@ -139,6 +120,10 @@ class Vm(Provider, ABC):
         return self.dump.memory if Service.OBJECTS in self.kind.services else self.target.memory
 
     @cached_property
+    def types(self) -> Types:
+        raise self.unsupported(Service.TYPES)
+
+    @cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.types, self.objects.reference_size)
 
@@ -154,6 +139,38 @@ class Vm(Provider, ABC):
         if not self.has(Service.PROCESS):
             raise self.unsupported(Service.MAPPINGS)
         return self.target.regions
+
+    @property
+    def classes(self) -> Classes:
+        raise self.unsupported(Service.CLASSES)
+
+    @property
+    def objects(self) -> Objects:
+        raise self.unsupported(Service.OBJECTS)
+
+    @property
+    def threads(self) -> Threads:
+        raise self.unsupported(Service.THREADS)
+
+    @property
+    def locks(self) -> Locks:
+        raise self.unsupported(Service.MONITORS)
+
+    @property
+    def code(self) -> "Code":
+        raise self.unsupported(Service.CODE)
+
+    @property
+    def heap_shape(self) -> "HeapShape":
+        raise self.unsupported(Service.HEAP)
+
+    @property
+    def roots(self) -> "Roots":
+        raise self.unsupported(Service.ROOTS)
+
+    @property
+    def native_blocks(self) -> NativeBlocks:
+        raise self.unsupported(Service.NATIVE_MEMORY)
 
     @property
     def vitals(self) -> "Vitals":
