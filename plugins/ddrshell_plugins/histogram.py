@@ -33,7 +33,7 @@ class HistogramTotal(Fields, kind="total"):
     coverage: str
 
 
-class GrowthTotalFields(Fields, kind="total"):
+class HistogramGrowth(Fields, kind="total"):
     count_change: int
     bytes_change: int
 
@@ -140,4 +140,4 @@ def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, l
     objects, size = (sum(change.growth[column] for change in changed) for column in range(2))
     yield from omitted(len(changed), limit)
     text = f"Change: {objects:+,} objects, {size:+,} bytes."
-    yield record(GrowthTotalFields(count_change=objects, bytes_change=size), text)
+    yield record(HistogramGrowth(count_change=objects, bytes_change=size), text)

@@ -58,7 +58,9 @@ def attributes_of(cls):
             break
         if base.__module__.startswith("ddrshell"):
             tree = ast.parse(inspect.getsource(base))
-            stored = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and type(node.ctx) is ast.Store)
+            stored = (
+                node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and type(node.ctx) is ast.Store
+            )
             names |= {node.attr for node in stored if ast.unparse(node.value) == "self"}
             names |= {*vars(base), *vars(base).get("__annotations__", ())}
     return {name for name in names if not name.startswith("_")}

@@ -53,7 +53,7 @@ class ObjectSet(Sequence[JavaObject]):
         return Total(len(self), self._index.size_of_all(self._nodes))
 
 
-class Lazy(Sequence[Item]):
+class LazySequence(Sequence[Item]):
     """A sequence whose items are made as they are asked for."""
 
     def __init__(self, positions: range | int, make: Callable[[int], Item]) -> None:
@@ -66,9 +66,9 @@ class Lazy(Sequence[Item]):
     def __getitem__(self, position: int) -> Item: ...
 
     @overload
-    def __getitem__(self, position: slice) -> "Lazy[Item]": ...
+    def __getitem__(self, position: slice) -> "LazySequence[Item]": ...
 
-    def __getitem__(self, position: int | slice) -> "Item | Lazy[Item]":
+    def __getitem__(self, position: int | slice) -> "Item | LazySequence[Item]":
         if isinstance(position, slice):
-            return Lazy(self._positions[position], self._make)
+            return LazySequence(self._positions[position], self._make)
         return self._make(self._positions[position])

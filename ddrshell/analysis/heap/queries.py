@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from ddrshell.analysis.heap.object_sets import Lazy, ObjectSet
+from ddrshell.analysis.heap.object_sets import LazySequence, ObjectSet
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.model.classes import JavaClass
@@ -16,6 +16,7 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import Unsupported
 
 if TYPE_CHECKING:
     from ddrshell.analysis.heap import stages
@@ -80,8 +81,8 @@ class Heap:
 
     def spaces(self) -> Sequence["Space"]:
         """Return the heap's spaces, regions or pages. This takes no walk."""
-        if not self._vm.has(Service.HEAP_SPACES):
-            raise self._vm.unsupported(Service.HEAP_SPACES)
+        if reason := self._vm.missing(Service.HEAP_SPACES):
+            raise Unsupported(f"{reason}; '!histogram' has the heap's total" if self._vm.has(Service.HEAP) else reason)
         return self._vm.heap_shape.spaces()
 
     def capacity(self) -> int | None:
@@ -143,7 +144,9 @@ class Heap:
 
         def duplicates() -> Duplicates:
             firsts, copies, wasted = search.duplicates()
-            texts = Lazy(len(firsts), lambda at: Duplicate(index.object(firsts[at]), copies.item(at), wasted.item(at)))
+            texts = LazySequence(
+                len(firsts), lambda at: Duplicate(index.object(firsts[at]), copies.item(at), wasted.item(at))
+            )
             return Duplicates(texts, int(wasted.sum()))
 
         return Strings(self._set(search.nodes), len(nodes), search.unreadable, duplicates)
@@ -155,11 +158,9 @@ class Heap:
 
     def referrers(self, obj: JavaObject, live: bool = False) -> Sequence[Reference]:
         """Return the references to an object, those from live objects first. Roots are in `roots_of`."""
-        from ddrshell.analysis.heap.edges import referrers
-
         node = self._heap.node_of(obj)
-        holders, weak = referrers(self._heap.reach(), node, live)
-        return Lazy(len(holders), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
+        holders, weak = self._heap.reach().referrers(node, live)
+        return LazySequence(len(holders), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
 
     def root_path(self, obj: JavaObject) -> RootPath | None:
         """Return the strongest path from the most lasting kind of root, and of those the shortest; None for garbage."""
@@ -286,7 +287,7 @@ class Heap:
     def _root_path(self, path: Sequence[int]) -> RootPath:
         first = self._heap.index().object(path[0])
         root = self._heap.reach().graph.best_group(path[0])
-        return RootPath(root, first, Lazy(len(path) - 1, lambda at: self._reference(path[at], path[at + 1])))
+        return RootPath(root, first, LazySequence(len(path) - 1, lambda at: self._reference(path[at], path[at + 1])))
 
     def _merged(self, paths: Iterable[tuple[list[int], "Array"]]) -> list[MergedPath]:
         return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in paths]
@@ -309,8 +310,6 @@ class Heap:
         return nodes[self._heap.reach().live(nodes)] if live else nodes
 
     def _reference(self, holder: int, target: int, weak: bool | None = None) -> Reference:
-        from ddrshell.analysis.heap.edges import edge_label
-
         reach = self._heap.reach()
-        via, strength = edge_label(reach, holder, target, weak)
+        via, strength = reach.edge_label(holder, target, weak)
         return Reference(reach.index.object(holder), via, strength, reach.index.object(target))

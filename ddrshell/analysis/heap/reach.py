@@ -74,6 +74,24 @@ class Reach:
             path.append(parents[path[-1]])
         return path[::-1]
 
+    def referrers(self, node: int, live: bool) -> tuple[Array, Array]:
+        """Return the nodes that refer to a node, the live ones first, and for each whether it does so as a referent."""
+        edges = np.unique(self.graph.backward.of(node))
+        edges = edges[edges != c.WEAK - node]  # It stands for a referent that is gone.
+        sources = np.where(edges < 0, c.WEAK - edges, edges)
+        is_live = self.live(sources)
+        order = np.lexsort((sources, ~is_live))[: np.count_nonzero(is_live) if live else None]
+        return sources[order], edges[order] < 0
+
+    def edge_label(self, holder: int, target: int, weak: bool | None = None) -> tuple[str, Strength]:
+        """Return how one object refers to another, and how strongly. By default it takes the strongest way."""
+        index, (label, is_weak) = self.index, ("(unreadable)", False)
+        with index.layout.vm.problems.guard(f"the references of the object at {index.address(holder):#x}"):
+            labels = self.graph.references.labels(index.address(holder), index.address(target))
+            fitting = (one for one in labels if weak in (None, one[1]))
+            label, is_weak = min(fitting, key=lambda one: one[1], default=(label, is_weak))
+        return label, referent_strength(index.object(holder).java_class) if is_weak else Strength.STRONG
+
     def _search(self, control: Array) -> None:
         graph, index, levels, parents = self.graph, self.index, self.levels, self.parents
         by_row = index.layout.by_class(referent_strength, np.uint8)
