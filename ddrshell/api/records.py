@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from dataclasses import fields as members_of
 from typing import Any, ClassVar, dataclass_transform
 
-HEADING, NOTE, TOTAL = "heading", "note", "total"
+HEADING = "heading"
+NOTE = "note"
+TOTAL = "total"
 
 
 @dataclass(frozen=True, order=True)

@@ -59,7 +59,9 @@ class ShellCompleter(Completer):
                 offers = [choice for choice in parameter.choices if choice.lower().startswith(word.lower())]
             else:
                 start = word.lstrip('"')
-                offers = sorted({text for text in self._values(parameter, word) if text.lstrip('"').startswith(start)})
+                offers = sorted(
+                    {text for text in self._argument_values(parameter, word) if text.lstrip('"').startswith(start)}
+                )
             for text in islice(filter(str.isprintable, offers), MAX_COMPLETIONS):
                 yield Completion(text, -len(word), display=text[max(word.rfind("."), word.rfind(">")) + 1 :])
 
@@ -79,7 +81,7 @@ class ShellCompleter(Completer):
             for text in islice(filter(str.isprintable, offers), MAX_COMPLETIONS):
                 yield Completion(text, -len(word))
 
-    def _values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
+    def _argument_values(self, parameter: Parameter | None, word: str) -> Iterable[str]:
         session = self._dispatcher.session
         if parameter is None:
             return ()

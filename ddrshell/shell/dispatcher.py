@@ -22,6 +22,7 @@ from ddrshell.shell.line import Line, Piped
 from ddrshell.shell.line_files import inputs_protected, must_finish, outputs_of, outputs_watched
 from ddrshell.shell.parse.arguments import Arguments
 from ddrshell.shell.parse.command_names import resolve, taken_words
+from ddrshell.shell.parse.conversions import expanded_path
 from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
 from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
@@ -83,10 +84,10 @@ class Dispatcher:
             self._fail(error, number)
 
     def _run_line(self, pipeline: Pipeline, number: int) -> None:
-        target = None if pipeline.target is None else Path(os.path.expanduser(pipeline.target))
+        target = None if pipeline.target is None else expanded_path(pipeline.target)
         with outputs_watched([target] if target else [], pipeline.append):
             parts = [part for words in pipeline.stages for part in rewritten(words, self.registry.words())]
-            stages = [self._arguments(words, position) for position, words in enumerate(parts)]
+            stages = [self._parse_stage(words, position) for position, words in enumerate(parts)]
             if self.renderer.reader_left and not target and not any(map(must_finish, stages)):
                 self.skipped += 1
                 return
@@ -107,7 +108,8 @@ class Dispatcher:
         line, renderer = Line(number, self.renderer), self.renderer
         try:
             with self._connected(stages, line) as records:
-                for record in with_user_marks(records, self.session, line) if reads_dump else records:
+                shown = with_user_marks(records, self.session, line) if reads_dump else records
+                for record in shown:
                     renderer.show(record, number)
                     line.show_problems()
                     if renderer.reader_left:
@@ -133,7 +135,7 @@ class Dispatcher:
                     for _ in records:
                         line.show_problems()
 
-    def _arguments(self, words: list[str], position: int) -> Arguments:
+    def _parse_stage(self, words: list[str], position: int) -> Arguments:
         command, words = resolve(self.registry, self.session, words)
         if "--help" in words[1:] or (words[1:] == ["-h"] and not command.option("-h")):
             return Arguments(self.registry.require("help"), [command.name])

@@ -23,6 +23,7 @@ PREFERRED: dict[Any, tuple[str, ...]] = {
 
 
 def piped_address(record: Record, wanted: Any) -> int | None:
+    """Return the address in a record that suits a parameter of the type `wanted`, or None if it has none."""
     for name in PREFERRED.get(wanted, ANY_ADDRESS):
         value = record.fields.get(name)
         if isinstance(value, JavaThread):  # A thread dump may give only its ids.

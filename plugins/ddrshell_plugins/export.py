@@ -61,7 +61,7 @@ def run(
                         count, remarks = session.sql.write_table(name, Path(file.name), identity)
                     else:
                         kinds = FINDINGS if name == "findings" else DUMP
-                        rows = _findings(session) if name == "findings" else [_dump(session, left_out, records)]
+                        rows = _findings(session) if name == "findings" else [_dump_row(session, left_out, records)]
                         session.sql.write_rows(kinds, rows, Path(file.name), identity)
                         count = len(rows)
                     written.push(writing.pop_all())
@@ -122,7 +122,7 @@ def _findings(session: Session) -> list[Sequence[object]]:
     ]
 
 
-def _dump(session: Session, left_out: Sequence[str], records: Sequence[Record]) -> Sequence[object]:
+def _dump_row(session: Session, left_out: Sequence[str], records: Sequence[Record]) -> Sequence[object]:
     vm = session.vm
     return (
         FORMAT,

@@ -76,7 +76,7 @@ class Binder:
         if node.get("cte_name"):
             defined |= {node["cte_name"].lower()}
         if node.get("type") == "SELECT_NODE":
-            scopes = [self._scope(node["from_table"], defined), *scopes]
+            scopes = [self._scope_of(node["from_table"], defined), *scopes]
             self._group_by_aliases(node, scopes[0])
             self._aliases += _aliases_in_order(node)
         if any(node is alias for alias in self._aliases):
@@ -117,7 +117,7 @@ class Binder:
                     "GROUP BY ALL or a position takes what is selected."
                 )
 
-    def _scope(self, source: Node, defined: frozenset[str]) -> QueryScope:
+    def _scope_of(self, source: Node, defined: frozenset[str]) -> QueryScope:
         scope, joined_on, needs_all = QueryScope([], set()), [], False
         for node in _joined(source):
             joined_on += node.get("using_columns", ())
@@ -127,7 +127,7 @@ class Binder:
                 bool(parts) and parts[-1].lower() in defined and ".".join(parts[:-1]).lower() in ("", "recurring")
             )
             if parts and not is_defined:
-                scope.uses.append(self._use(node, parts))
+                scope.uses.append(self._point_at_view(node, parts))
             elif node["type"] not in ("JOIN", "EMPTY"):
                 scope.others.add((node.get("alias") or "".join(parts[-1:])).lower())
         for use in scope.uses:
@@ -137,7 +137,7 @@ class Binder:
                 use.column([name])
         return scope
 
-    def _use(self, node: Node, parts: Sequence[str]) -> TableUse:
+    def _point_at_view(self, node: Node, parts: Sequence[str]) -> TableUse:
         if tuple(parts) not in self._tables:
             self._tables[tuple(parts)] = self._table_named(parts)
         use = TableUse(

@@ -36,9 +36,9 @@ def completions(vm: Vm, before: str, after: str, attached: Iterable[str]) -> tup
         return "", []
     word, path = typed["word"], _parts(typed["path"])
     if BEFORE_TABLE.search(before, 0, typed.start()):
-        offers: Iterable[str] = _tables(vm, word, [] if path else [EXACT, *attached])
+        offers: Iterable[str] = _table_names(vm, word, [] if path else [EXACT, *attached])
     else:
-        offers = map(_quoted_if_needed, _columns(vm, SOURCE.findall(before + after), path, {EXACT, *attached}))
+        offers = map(_quoted_if_needed, _column_names(vm, SOURCE.findall(before + after), path, {EXACT, *attached}))
     wanted = word.lstrip('"').lower()
     return word, sorted({text for text in offers if text.lstrip('"').lower().startswith(wanted)})
 
@@ -51,7 +51,7 @@ def _quoted_if_needed(name: str) -> str:
     return name if name.isidentifier() and name.lower() not in RESERVED else identifier(name)
 
 
-def _tables(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
+def _table_names(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
     if not word.startswith('"'):
         yield from [*TABLES, *(f"{prefix}." for prefix in prefixes)]
     if not word or not vm.has(Service.CLASSES):
@@ -64,7 +64,7 @@ def _tables(vm: Vm, word: str, prefixes: list[str]) -> Iterator[str]:
             yield identifier(name) if end < 0 else f'"{name[: end + 1]}'
 
 
-def _columns(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: set[str]) -> Iterator[str]:
+def _column_names(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: set[str]) -> Iterator[str]:
     for source, alias in sources:
         *before, last = _parts(source)
         name = ".".join([*(part for part in before if part.lower() not in prefixes), last])
@@ -76,10 +76,10 @@ def _columns(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefixes: 
             continue
         with suppress(ShellError):
             for java_class in classes_for(vm, name)[:1]:
-                yield from _members(vm, java_class, steps)
+                yield from _columns_after_path(vm, java_class, steps)
 
 
-def _members(vm: Vm, java_class: JavaClass, steps: list[str]) -> list[str]:
+def _columns_after_path(vm: Vm, java_class: JavaClass, steps: list[str]) -> list[str]:
     for step in steps:
         field = field_columns(java_class).get(step)
         if not field or not field.is_reference:

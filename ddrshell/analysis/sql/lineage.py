@@ -34,18 +34,18 @@ class Lineage:
             self._ctes[node["table_index"]] = self.columns_of(definition)
             return self.columns_of(body)
         if kind == "RECURSIVE_CTE":
-            columns = self._recursion(node)
+            columns = self._columns_of_recursion(node)
         else:
-            columns = self._operator(kind, node, [self.columns_of(child) for child in node["children"]])
+            columns = self._columns_of_operator(kind, node, [self.columns_of(child) for child in node["children"]])
         if "table_index" in node:
             self._bound[node["table_index"]] = columns
         return columns
 
-    def _operator(self, kind: str, node: Node, inputs: list[Columns]) -> Columns:
+    def _columns_of_operator(self, kind: str, node: Node, inputs: list[Columns]) -> Columns:
         given = [column for columns in inputs for column in columns]
         expressions = Expressions(given, self._bound, self._guard)
         if kind in JOINS:
-            return self._join(node, inputs, expressions)
+            return self._columns_of_join(node, inputs, expressions)
         if kind in SET_OPERATIONS:
             columns = [merged(sides) for sides in zip(*inputs, strict=True)]
             if kind != "UNION":
@@ -73,7 +73,7 @@ class Lineage:
                 self._bound[node["groupings_index"]] = groupings
                 return groups + made + groupings
             case "GET":
-                return self._scan(node, given)
+                return self._columns_of_scan(node, given)
             case "CTE_REF":
                 return self._ctes[node["cte_index"]]
             case "PIVOT":
@@ -87,7 +87,7 @@ class Lineage:
                 return [frozenset()] * len(node["return_types"])
         raise LookupError(kind)
 
-    def _recursion(self, node: Node) -> Columns:
+    def _columns_of_recursion(self, node: Node) -> Columns:
         """Follow the recursive part until it brings no column a new origin."""
         start, step = node["children"]
         columns, before = self.columns_of(start), None
@@ -97,7 +97,7 @@ class Lineage:
         Expressions(columns, self._bound, self._guard).consume(node.get("payload_aggregates"))
         return columns
 
-    def _scan(self, node: Node, given: Columns) -> Columns:
+    def _columns_of_scan(self, node: Node, given: Columns) -> Columns:
         wanted = [column["index"] for column in node.get("column_indexes", ())]
         function = node["qname"]["path"][-1]
         if function == "seq_scan":
@@ -109,7 +109,7 @@ class Lineage:
             arguments = self._guard.computed(arguments, function)
         return [arguments] * max(len(wanted), 1) + passed_on
 
-    def _join(self, node: Node, inputs: list[Columns], both: Expressions) -> Columns:
+    def _columns_of_join(self, node: Node, inputs: list[Columns], both: Expressions) -> Columns:
         left, right = (Expressions(columns, self._bound, self._guard) for columns in inputs)
         for condition in node.get("conditions", ()):
             if condition.get("right"):

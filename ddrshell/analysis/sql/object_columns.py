@@ -48,7 +48,8 @@ class ObjectColumn:
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
         self._name = name
         self._built_in = path[-1] if path[-1] in (*BUILT_INS, *VALUES) and not (asked and len(path) == 1) else None
-        self._steps = [RENAMED_FIELDS.get(str(step), step) for step in (path[:-1] if self._built_in else path)]
+        fields = path[:-1] if self._built_in else path
+        self._steps = [RENAMED_FIELDS.get(str(step), step) for step in fields]
         self._targets = nodes
         self._primitives: dict[str, tuple[Array, Array]] = {}  # by signature: the values, and which rows have one
         self._gaps = Gaps()
@@ -78,7 +79,7 @@ class ObjectColumn:
             return None
         signature = self._declared()
         self._targets = scratch.zeros(len(self._nodes), np.int32)
-        self._in_parallel("Reading fields", self._follow)
+        self._in_parallel("Reading fields", self._follow_path)
         return signature
 
     def _names_a_field(self, name: str) -> bool:
@@ -110,7 +111,7 @@ class ObjectColumn:
         )
         return signature if is_declared or signature in FORMATS else None
 
-    def _follow(self, part: slice) -> None:
+    def _follow_path(self, part: slice) -> None:
         self._targets[part] = NULL
         gaps = Gaps()
         for column in follow(self._index, self._nodes[part].astype(np.intp), self._steps, self._asked, gaps):
@@ -118,7 +119,7 @@ class ObjectColumn:
                 self._targets[part][column.positions] = column.values
                 gaps.unreadable.append(column.positions[column.values == c.BROKEN])
             else:
-                self._put(column, column.positions + part.start)
+                self._store_primitives(column, column.positions + part.start)
         with self._lock:
             self._gaps.unreadable += [positions + part.start for positions in gaps.unreadable]
             self._gaps.unanswered += [positions + part.start for positions in gaps.unanswered]
@@ -131,13 +132,13 @@ class ObjectColumn:
             self._in_parallel("Reading boxes", self._unbox)
             signature, classes = UNBOXED.get(signature or ""), []
         if signature == STRING or (classes and (self._primitives or all(map(is_string, classes)))):
-            return self._text()
+            return self._of_texts()
         if classes or (signature and signature not in FORMATS):
             return self._of_addresses()
         signatures = {*self._primitives, *filter(None, [signature])}
         if "C" in signatures or ("Z" in signatures and len(signatures) > 1) or self._would_round():
-            return self._text()
-        return self._numbers(signatures) if signatures else Vector(None)
+            return self._of_texts()
+        return self._of_numbers(signatures) if signatures else Vector(None)
 
     def _would_round(self) -> bool:
         """Return whether there are floats, and longs that a double cannot hold."""
@@ -146,7 +147,7 @@ class ObjectColumn:
         longs = self._primitives["J"][0]
         return bool(longs.max() > EXACT_IN_DOUBLE or longs.min() < -EXACT_IN_DOUBLE)
 
-    def _numbers(self, signatures: set[str]) -> Vector:
+    def _of_numbers(self, signatures: set[str]) -> Vector:
         if len(signatures) == len(self._primitives) == 1:
             return Vector(*next(iter(self._primitives.values())))
         kind = np.result_type(*(FORMATS[signature] for signature in signatures))
@@ -177,14 +178,18 @@ class ObjectColumn:
                 self._targets = np.where(nodes >= 0, tree.order[tree.above[tree.numbers[nodes.clip(0)]]], NULL)
                 return self._of_addresses()
             case "_text":
-                return self._text()
+                return self._of_texts()
         return self._of_values()
 
     def _of_values(self) -> Vector:
         classes = self._classes_of(self._targets)
-        family = self._family(classes)
+        family = self._value_family(classes)
         if family is None:
-            return self._of_signature(None) if all(java_class.name in BOXES for java_class in classes) else self._text()
+            return (
+                self._of_signature(None)
+                if all(java_class.name in BOXES for java_class in classes)
+                else self._of_texts()
+            )
         if family == NUMBER:
             self._in_parallel("Reading boxes", self._unbox)
         self._primitives = {key: each for key, each in self._primitives.items() if family == NUMBER and key in NUMERIC}
@@ -192,13 +197,13 @@ class ObjectColumn:
             typed.family_of(java_class) == family and java_class.name not in BOXES for java_class in classes
         )
         if self._primitives and is_small and not self._would_round():
-            vector = self._numbers(set(self._primitives))
+            vector = self._of_numbers(set(self._primitives))
         else:
-            vector = typed.typed_vector(family, len(self._nodes), lambda: self._exact(family))
+            vector = typed.typed_vector(family, len(self._nodes), lambda: self._exact_values(family))
         self._add_valueless(vector, f"has no {family} that can be read")
         return vector
 
-    def _family(self, classes: Sequence[JavaClass]) -> str | None:
+    def _value_family(self, classes: Sequence[JavaClass]) -> str | None:
         if self._built_in != VALUE:
             return str(self._built_in)
         if len(families := self._families(classes)) > 1:
@@ -210,7 +215,7 @@ class ObjectColumn:
         families = {*map(typed.family_of, classes), *(NUMBER for key in self._primitives if key in NUMERIC)}
         return [family for family in VALUES if family in families]
 
-    def _exact(self, family: str) -> Iterator[typed.Exact]:
+    def _exact_values(self, family: str) -> Iterator[typed.Exact]:
         with progress("Reading values", len(self._nodes)) as show:
             for first, stop in pieces(len(self._nodes), PIECE):
                 yield from typed.of_objects(self._index, *self._objects_in(slice(first, stop)), family)
@@ -242,6 +247,7 @@ class ObjectColumn:
         return self._by_node(ADDRESS, self._addresses.take)._replace(origin=origin)
 
     def _by_node(self, kind: type, value_of: Callable[[Array], Array]) -> Vector:
+        """Return a column that has `value_of` each row's target, and NULL where there is none."""
         values, present = scratch.zeros(len(self._nodes), kind), scratch.zeros(len(self._nodes), np.bool_)
 
         def fill(part: slice) -> None:
@@ -251,7 +257,7 @@ class ObjectColumn:
         self._in_parallel("Filling a column", fill)
         return Vector(values, present)
 
-    def _text(self) -> Vector:
+    def _of_texts(self) -> Vector:
         column = TextColumn(self._index, len(self._nodes))
 
         def fill(part: slice) -> None:
@@ -283,13 +289,13 @@ class ObjectColumn:
     def _unbox(self, part: slice) -> None:
         rows, nodes = self._objects_in(part)
         for column in columns(self._index, nodes, boxed_value):
-            self._put(column, rows[column.positions])
+            self._store_primitives(column, rows[column.positions])
 
     def _objects_in(self, part: slice) -> tuple[Array, Array]:
         rows = np.flatnonzero(self._targets[part] >= 0) + part.start
         return rows, self._targets[rows].astype(np.intp)
 
-    def _put(self, column: Column, rows: Array) -> None:
+    def _store_primitives(self, column: Column, rows: Array) -> None:
         with self._lock:
             if column.signature not in self._primitives:
                 count, kind = len(self._nodes), FORMATS[column.signature]

@@ -77,6 +77,7 @@ class AddressGuard:
                     raise _refusal(origin, f"it is compared with {min(numbers, default='a value')}")
 
     def ordered(self, origins: Origins, operation: str) -> None:
+        """Judge a sort or a `<`: refuse one that would go by address or by the text of a number, or else add a note."""
         for origin in of_kind(origins, Kind.REFERENCE):
             if origin.value_path:
                 raise _refusal(origin, f"{operation} would go by the address")

@@ -55,11 +55,11 @@ class Query:
     def _run(self, reading: AbstractContextManager[None]) -> Iterator[dict[str, Any]]:
         with reading, database() as db:
             try:
-                query, names, kinds, origins = self._prepared(db)
+                query, names, kinds, origins = self._prepare(db)
             except RecursionError:
                 raise ShellError("the query is nested too deeply") from None
             except duckdb.BinderException as error:
-                raise _unknown_column(str(error), self._binder.uses) or error from None
+                raise _unknown_column_error(str(error), self._binder.uses) or error from None
             fetched = ", ".join(fetchable(position, kind) for position, kind in enumerate(kinds, 1))
             db.interruptibly(lambda: db.connection.execute(f"SELECT {fetched} FROM ({query})"))
             readers = [cell_reader(*column, self._address) for column in zip(kinds, origins, strict=True)]
@@ -87,22 +87,24 @@ class Query:
                 remarks.append("Garbage that the collector has not freed is included; WHERE _live leaves it out.")
         return list(dict.fromkeys(remarks))
 
-    def _prepared(self, db: Database) -> tuple[str, list[str], list[Any], list[Origins]]:
+    def _prepare(self, db: Database) -> tuple[str, list[str], list[Any], list[Origins]]:
         """Decode the columns and check their uses. Return the query, and its columns' names, types and origins."""
-        tree = self._parsed(db)
+        tree = self._parse_and_bind(db)
         for use in self._binder.uses:
             vectors = {name: use.table.read(path) for path, name in use.asked.items()}
-            self._origins[use.view] = [self._origin(use, path, vectors[name]) for path, name in use.asked.items()]
+            self._origins[use.view] = [
+                self._origins_of_column(use, path, vectors[name]) for path, name in use.asked.items()
+            ]
             db.add(use.view, vectors, use.table.rows)
         db.keep_to_memory_limit()
         query = self._summary(db, tree) or _text_of(db, tree)
         result = db.connection.sql(query)
-        origins = self._followed(db, query)
+        origins = self._trace_plan(db, query)
         for column in origins:
             self._guard.shown(column)
         return query, distinct(result.columns), list(result.types), origins
 
-    def _parsed(self, db: Database) -> Node:
+    def _parse_and_bind(self, db: Database) -> Node:
         ((answer,),) = db.connection.execute("SELECT json_serialize_sql(?)", [without_hex(self._text)]).fetchall()
         tree = json.loads(answer)
         if tree["error"] or len(tree["statements"]) != 1:
@@ -110,7 +112,7 @@ class Query:
         self._binder.bind(tree)
         return dict(tree["statements"][0]["node"])
 
-    def _origin(self, use: TableUse, path: tuple[Step, ...], vector: Vector) -> Origins:
+    def _origins_of_column(self, use: TableUse, path: tuple[Step, ...], vector: Vector) -> Origins:
         origin = vector.origin
         if origin is None and vector.values is not None and vector.values.dtype == ADDRESS and not vector.arrow_type:
             origin = Origin(Kind.ADDRESS)
@@ -125,7 +127,7 @@ class Query:
             self._guard.matched(frozenset([origin]))
         return frozenset([origin])
 
-    def _followed(self, db: Database, query: str) -> list[Origins]:
+    def _trace_plan(self, db: Database, query: str) -> list[Origins]:
         """Return the origins of the result's columns. The guard sees every use on the way there."""
         plan = db.plan(query)
         try:
@@ -142,7 +144,7 @@ class Query:
             return None
         inner = _text_of(db, source["query"])
         names = db.connection.sql(f"FROM ({inner})").columns
-        columns = zip(names, self._followed(db, inner), strict=True)
+        columns = zip(names, self._trace_plan(db, inner), strict=True)
         if not (left_out := [name for name, origins in columns if of_kind(origins, *ADDRESSES, Kind.TEXT)]):
             return None
         remark = f"SUMMARIZE leaves out addresses and the texts of numbers: {', '.join(left_out)}"
@@ -172,7 +174,7 @@ def _refusal(tree: Mapping[str, Any], text: str) -> ShellError:
     return ShellError(message + "; a field that is named like a word of SQL needs double quotes" * bool(is_at_word))
 
 
-def _unknown_column(message: str, uses: Sequence[TableUse]) -> ShellError | None:
+def _unknown_column_error(message: str, uses: Sequence[TableUse]) -> ShellError | None:
     match = UNKNOWN_COLUMN.search(message.partition("\n")[0])
     if not match or not uses:
         return None

@@ -28,7 +28,7 @@ def refs(heap: Heap) -> SqlTable:
     names, weak = _field_names(heap)
     whole = [scratch.zeros(most, np.int32) for _ in range(3)]
     count = 0
-    for part in _parts(heap, names):
+    for part in _reference_batches(heap, names):
         sound = np.flatnonzero(part[1] >= 0)
         if count + len(sound) > len(whole[0]):  # The graph's edges are only an estimate of the fields.
             whole = [np.concatenate([column, np.zeros(count // 8 + len(sound), np.int32)]) for column in whole]
@@ -55,7 +55,7 @@ def _field_names(heap: Heap) -> tuple[list[str], list[int]]:
     return names, (firsts[rows] + places).tolist()
 
 
-def _parts(heap: Heap, names: list[str]) -> Iterator[Part]:
+def _reference_batches(heap: Heap, names: list[str]) -> Iterator[Part]:
     index, tables = heap.index(), heap.layout().tables
     rules = tables.rules[: len(index.layout.classes) + 1]
     with progress("Listing references", index.count) as show:

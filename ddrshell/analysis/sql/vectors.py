@@ -13,8 +13,6 @@ from ddrshell.compiled.workers import pieces
 
 ADDRESS = np.uint64  # No Java type is unsigned, so a column of this type has addresses.
 BATCH = 1 << 17  # DuckDB gives each batch to a thread.
-NUMBERS = {"b1": "bool_", "i1": "int8", "i2": "int16", "i4": "int32", "i8": "int64", "u8": "uint64"}
-NUMBERS |= {"f4": "float32", "f8": "float64"}
 
 
 class Vector(NamedTuple):
@@ -37,19 +35,20 @@ class Vector(NamedTuple):
         starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
         return cls(starts, present, np.frombuffer(b"".join(encoded), np.uint8))
 
-    def batch(self, first: int, stop: int) -> Any:
+    def arrow_array(self, first: int, stop: int) -> Any:
         if self.values is None:
             return nanoarrow.c_array_from_buffers(nanoarrow.null(), stop - first, [], stop - first)
         present = None if self.present is None else _bits(self.present[first:stop])
+        values = self.values[first:stop]
         if self.arrow_type is not None:
-            buffers = [self.values[first:stop].reshape(-1).view(np.uint8)]
-            return nanoarrow.c_array_from_buffers(self.arrow_type, stop - first, [present, *buffers])
-        if self.text is not None:
-            kind, buffers = "large_string", [self.values[first : stop + 1], self.text]
+            kind, buffers = self.arrow_type, [values.reshape(-1).view(np.uint8)]
+        elif self.text is not None:
+            kind, buffers = nanoarrow.large_string(), [self.values[first : stop + 1], self.text]
+        elif values.dtype == np.bool_:
+            kind, buffers = nanoarrow.bool_(), [_bits(values)]
         else:
-            kind, values = NUMBERS[self.values.dtype.str[1:]], self.values[first:stop]
-            buffers = [_bits(values) if kind == "bool_" else values]
-        return nanoarrow.c_array_from_buffers(getattr(nanoarrow, kind)(), stop - first, [present, *buffers])
+            kind, buffers = getattr(nanoarrow, values.dtype.name)(), [values]
+        return nanoarrow.c_array_from_buffers(kind, stop - first, [present, *buffers])
 
 
 class Batches:
@@ -57,7 +56,7 @@ class Batches:
 
     def __init__(self, vectors: Mapping[str, Vector], rows: int) -> None:
         parts = pieces(rows, BATCH) or [(0, 0)]
-        columns = [[vector.batch(*part) for vector in vectors.values()] for part in parts]
+        columns = [[vector.arrow_array(*part) for vector in vectors.values()] for part in parts]
         self._schema = nanoarrow.c_schema(
             nanoarrow.struct({name: column.schema for name, column in zip(vectors, columns[0], strict=True)})
         )

@@ -1,6 +1,5 @@
 """Matches the words of a command to its parameters."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell.command import Command, Parameter
-from ddrshell.shell.parse.conversions import CONVERSIONS
+from ddrshell.shell.parse.conversions import CONVERSIONS, expanded_path
 
 OPTION = re.compile(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+", re.DOTALL)
 WITH_COUNT = re.compile(r"-([A-Za-z]+)(\d+)")  # as in -A2 and -n5
@@ -34,7 +33,7 @@ class Arguments:
         if piped and plain and PATH.match(plain[0]) and positionals[0].type in TAKE_PATHS:
             taken = len(plain) if len(positionals) == 1 else 1
             self._path, plain = " ".join(plain[:taken]), plain[taken:]
-        self._assign(positionals[1:] if piped else positionals, plain)
+        self._assign_positionals(positionals[1:] if piped else positionals, plain)
 
     @property
     def paths(self) -> list[Path]:
@@ -43,7 +42,7 @@ class Arguments:
         for parameter in self.command.parameters:
             if parameter.type is Path:
                 words = self._words.get(parameter.name, [])
-                paths += [Path(os.path.expanduser(word)) for word in (words if parameter.repeats else words[-1:])]
+                paths += map(expanded_path, words if parameter.repeats else words[-1:])
         return paths
 
     def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
@@ -86,7 +85,7 @@ class Arguments:
             value = "true" if option.type is bool else following.pop(0)
         self._words.setdefault(option.name, []).append(value)
 
-    def _assign(self, positionals: Sequence[Parameter], words: list[str]) -> None:
+    def _assign_positionals(self, positionals: Sequence[Parameter], words: list[str]) -> None:
         if words and not positionals:
             raise self._misuse(f"does not take '{' '.join(words)}'")
         for position, parameter in enumerate(positionals[: len(words)]):

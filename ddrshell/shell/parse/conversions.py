@@ -21,6 +21,10 @@ class Conversion(NamedTuple):
     convert: Callable[[Session, str], Any]
 
 
+def expanded_path(word: str) -> Path:
+    return Path(os.path.expanduser(word))
+
+
 def _integer(_: Session, word: str) -> int:
     number = read_number(word.removeprefix("-"))
     if number is None:
@@ -50,7 +54,7 @@ CONVERSIONS: dict[Any, Conversion] = {
     bool: Conversion(None, _boolean),
     int: Conversion("N", _integer),
     LoggedNumber: Conversion("N", lambda _, word: logged_number(word)),
-    Path: Conversion("FILE", lambda _, word: Path(os.path.expanduser(word))),
+    Path: Conversion("FILE", lambda _, word: expanded_path(word)),
     Value: Conversion("EXPR", lambda session, word: session.evaluate(word)),
     NativeValue: Conversion("EXPR", lambda session, word: session.evaluate(word)),
     StoredWord: Conversion("EXPR", lambda session, word: stored_word(word, session.evaluate)),

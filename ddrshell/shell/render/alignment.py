@@ -44,13 +44,13 @@ class TextTable:
             self.titles = list(cells)
         self._held.append([_with_bar(cell) if self._bars and type(cell) is Bar else cell for cell in cells.values()])
         if self._columns or len(self._held) >= LOOKAHEAD:
-            yield from self._release()
+            yield from self._held_lines()
 
     def finish(self) -> Iterator[str]:
-        yield from self._release()
+        yield from self._held_lines()
         self.titles, self._columns = [], []
 
-    def _release(self) -> Iterator[str]:
+    def _held_lines(self) -> Iterator[str]:
         rows, self._held = self._held, []
         if rows and not self._columns:
             for title, *values in zip(self.titles, *rows, strict=True):

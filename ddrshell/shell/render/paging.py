@@ -29,7 +29,7 @@ class Pager:
         rows = max(-(-width_of(line) // columns), 1)
         if self._rows_left < rows:
             self._stream.flush()
-            answer = _ask()
+            answer = _wait_for_key()
             if answer == "stop":
                 return False
             self._rows_left = {"page": self._page(), "line": rows, "all": float("inf")}[answer]
@@ -41,7 +41,7 @@ class Pager:
         return lines - 1 if lines > 2 else float("inf")
 
 
-def _ask() -> str:
+def _wait_for_key() -> str:
     def giving(answer: str) -> Callable[[KeyPressEvent], None]:
         return lambda event: event.app.exit(result=answer)
 
