@@ -6,8 +6,7 @@ import re
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.backends.openj9.stacks.jit_helpers import helper_call
-from ddrshell.backends.openj9.stacks.running import signal_registers
+from ddrshell.backends.openj9.stacks.running import helper_call, signal_registers
 from ddrshell.backends.openj9.stacks.walker import StackStart
 from ddrshell.model.objects import JavaObject
 from ddrshell.target.memory import Extent

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from ddrshell.api.session import Session
-from ddrshell.backends.openj9 import release
+from ddrshell.backends.openj9 import info
 from support.altered import altered
 from support.cores import OPENJ9_25, OPENJ9_BUSY_FOLDER, core_of, folder_of
 from support.endings import analysed
@@ -224,9 +224,9 @@ def test_coreinfo_gives_the_jvms_pid_and_the_dump_event(name):
 def test_an_unchecked_release_is_named(monkeypatch):
     vm = Session(core_of(SCENARIO)).vm
     assert list(vm.opening_remarks()) == []
-    monkeypatch.setattr(release, "CHECKED_OPENJ9", ("0.59",))
+    monkeypatch.setattr(info, "CHECKED_OPENJ9", ("0.59",))
     assert next(vm.opening_remarks()).startswith("OpenJ9 0.60 has not been checked")
-    monkeypatch.setattr(release, "CHECKED_JAVA", (21,))
+    monkeypatch.setattr(info, "CHECKED_JAVA", (21,))
     assert next(vm.opening_remarks()).startswith("OpenJ9 for Java 25 has not been checked")
 
 
@@ -241,6 +241,22 @@ def test_a_continuation_that_lost_its_thread_is_reported_and_still_listed(tmp_pa
     found = records(damaged_continuation("j9-21-balanced", "virtual-0", "vthread", tmp_path), "!vthreads", status=4)
     assert [each["name"] for each in found if each["kind"] == "thread"] == ["virtual-0", "virtual-1", "virtual-2"]
     assert ["vthread field is null" in each["message"] for each in found if each["kind"] == "problem"] == [True]
+
+
+@pytest.mark.parametrize("cut", ["link", "head"])
+def test_a_list_of_continuations_that_keeps_no_count_and_is_cut_short_loses_no_thread(cut, tmp_path):
+    session = session_of(VIRTUAL)
+    whole = [thread["name"] for thread in records(VIRTUAL, "!vthreads", kind="thread")]
+    lists = session.vm.gc_extensions.cast("MM_GCExtensions").follow("continuationObjectLists").linked("_nextList")
+    holder = next(
+        each for each in lists if each["_head"] and session.evaluate(f"({each['_head']:#x}).continuationLink")
+    )
+    assert not holder["_objectCount"]
+    link = session.evaluate(f"({holder['_head']:#x}).continuationLink").slot.address
+    changes = {link: bytes(4)} if cut == "link" else {holder.address_of("_head"): bytes(8)}
+    found = records(altered(VIRTUAL, tmp_path, changes), "!vthreads", status=4)
+    assert [each["name"] for each in found if each["kind"] == "thread"] == whole
+    assert ["the collector's lists lack" in each["message"] for each in found if each["kind"] == "problem"] == [True]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from ddrshell.backends.openj9.pools import pool_elements
 from ddrshell.backends.openj9.structures import Lazy, ras_of
 from ddrshell.layout.types import Struct
 from ddrshell.model.vm import Flag, VmInfo
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD
 
@@ -22,6 +24,9 @@ POLICY_PREFIX = "J9_GC_POLICY_"
 SWITCH = re.compile(r"-XX:([+-])([^:=]+)")
 SIZE = re.compile(r"(-X[a-z]+)(\d+[kmgtKMGT]?)")
 SETTING = re.compile(r"(-D[^=]*|-XX:[^=:]*|[^=:]*)(?:[=:](.*))?", re.DOTALL)
+# The releases that have been checked on real cores, as docs/support.md lists them.
+CHECKED_JAVA = (8, 11, 17, 21, 25)
+CHECKED_OPENJ9 = ("0.46", "0.51", "0.59", "0.60")
 
 
 def vm_info(java_vm: Struct, problems: Problems, objects: Lazy["OpenJ9Objects"]) -> VmInfo:
@@ -56,6 +61,22 @@ def startup_properties(java_vm: Struct, problems: Problems) -> dict[str, str | N
                 name, value = text(entry["name"], MAX_TEXT), entry["value"]
                 properties[name] = text(value, MAX_TEXT) if value else None
     return properties
+
+
+def unchecked_release(java_vm: Struct, problems: Problems) -> str | None:
+    """Return the name of the release if it has not been checked. Damage is left for !coreinfo to report."""
+    with problems.held_back(), suppress(ShellError):
+        java = re.match(r"JRE (?:1\.)?(\d{1,3})", ras_of(java_vm).text("serviceLevel") or "")
+        if java and int(java[1]) not in CHECKED_JAVA:
+            return f"OpenJ9 for Java {java[1]}"
+        version = startup_properties(java_vm, problems).get("java.vm.version")
+        if version is None:
+            return None
+        release = re.search(r"openj9-(\d+\.\d+)", version)
+        if release is None:
+            return "this build of OpenJ9, which names no release,"
+        return None if release[1] in CHECKED_OPENJ9 else f"OpenJ9 {release[1]}"
+    return None
 
 
 def flags(java_vm: Struct, problems: Problems) -> Iterator[Flag]:

@@ -1,7 +1,7 @@
 """OpenJ9's objects. Sources: gc_glue_java/ObjectModel.hpp and oti/ObjectHash.hpp, OpenJ9 0.46 to 0.59."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ddrshell.backends.openj9.arrays import Arrays
 from ddrshell.backends.openj9.classes.service import OpenJ9Class, OpenJ9Classes
@@ -24,8 +24,7 @@ DEFAULT_SALT = 1421595292  # mixed with the address of the VM
 class OpenJ9Objects(ObjectModel, Objects):
     def __init__(self, java_vm: Struct, problems: Problems, classes: Lazy[OpenJ9Classes]) -> None:
         super().__init__(java_vm, problems)
-        self._classes = classes
-        self._by_header: dict[int, OpenJ9Class] = {}
+        self._classes, self.class_at = classes, cache(self._class_at)
 
     @property
     def classes(self) -> OpenJ9Classes:
@@ -63,14 +62,11 @@ class OpenJ9Objects(ObjectModel, Objects):
             message = f"the header at {address:#x} is {header:#x}, which leads to no class ({damage})"
             raise Damaged(message, address) from damage
 
-    def class_at(self, address: int) -> OpenJ9Class:
+    def _class_at(self, address: int) -> OpenJ9Class:
         """Return the class that a header names. A dead object's may have been unloaded."""
-        if address not in self._by_header:
-            classes = self.classes
-            view = classes.checked_view(address)
-            unloaded = view["classDepthAndFlags"] & classes.rom.access_flag("J9AccClassDying")
-            self._by_header[address] = UnloadedClass(classes, view) if unloaded else classes.at(address)
-        return self._by_header[address]
+        view = self.classes.checked_view(address)
+        unloaded = view["classDepthAndFlags"] & self.classes.rom.access_flag("J9AccClassDying")
+        return UnloadedClass(self.classes, view) if unloaded else self.classes.at(address)
 
     def extent_of(self, address: int) -> int:
         """Return the distance to the next object. An array's leaves lie elsewhere."""

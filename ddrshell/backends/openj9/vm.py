@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.arch.cpu import Registers
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
+from ddrshell.backends.openj9.info import flags, startup_properties, unchecked_release, vm_info
 from ddrshell.backends.openj9.stacks.x86_64 import CPU
 from ddrshell.backends.openj9.structures import gc_extensions, is_fork, java_stack_of, vm_thread_of
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
@@ -149,8 +150,6 @@ class OpenJ9(Vm):
         return self.ras["pid"] if self.is_fork else self.target.pid
 
     def opening_remarks(self) -> Iterator[str]:
-        from ddrshell.backends.openj9.release import unchecked_release
-
         if release := unchecked_release(self.java_vm, self.problems):
             yield f"{release} has not been checked with this version of ddrshell, so answers may be wrong"
         if (cpu := self.target.arch.name) != CPU:
@@ -196,21 +195,15 @@ class OpenJ9(Vm):
         return incident(self.java_vm, self.target, self.problems, lambda: self.threads, lambda: self.objects)
 
     def info(self) -> VmInfo:
-        from ddrshell.backends.openj9.info import vm_info
-
         return vm_info(self.java_vm, self.problems, lambda: self.objects)
 
     def anchors(self) -> Sequence[Struct]:
         return [self.java_vm, self.omr_vm, self.gc_extensions, self.ras]
 
     def flags(self) -> Sequence[Flag]:
-        from ddrshell.backends.openj9.info import flags
-
         return list(flags(self.java_vm, self.problems))
 
     def startup_properties(self) -> Mapping[str, str | None]:
-        from ddrshell.backends.openj9.info import startup_properties
-
         return startup_properties(self.java_vm, self.problems)
 
 

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from ddrshell.backends.openj9.classes.debug_info import line_numbers, local_variables
 from ddrshell.backends.openj9.classes.rom import CLASS_FILE_MODIFIERS
 from ddrshell.layout.types import Struct
-from ddrshell.model.classes import JavaMethod, LocalVariable
+from ddrshell.model.classes import SYNCHRONIZED, JavaMethod, LocalVariable
 from ddrshell.plumbing.errors import Damaged
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.classes.service import OpenJ9Class
+
+CONSTRUCTOR_FLAGS = ("J9AccMethodObjectConstructor", "J9AccEmptyMethod")
 
 
 def constant_pool_of(method: Struct) -> int:
@@ -39,7 +41,13 @@ class OpenJ9Method(JavaMethod):
         self.modifiers = self.rom_modifiers & CLASS_FILE_MODIFIERS
         self.bytecode_size = self._rom.bytecode_size(header)
         self.argument_slots = header["argCount"]  # the receiver included
-        self.temp_slots = header["tempCount"]
+        self.local_slots = self.argument_slots + header["tempCount"]
+
+    @cached_property
+    def has_object_slot(self) -> bool:
+        """Return whether its frame has a slot after the locals: for its lock, or for Object's constructor's `this`."""
+        constructor, empty = (self._rom.types.constant("J9JavaAccessFlags", name) for name in CONSTRUCTOR_FLAGS)
+        return bool(self.modifiers & SYNCHRONIZED) or (self.rom_modifiers & (constructor | empty)) == constructor
 
     def line_at(self, bci: int) -> int | None:
         position = bisect_right(self._lines, bci, key=itemgetter(0))

@@ -28,12 +28,6 @@ def compilation_of(vm_thread: Struct, classes: Lazy[Classes], problems: Problems
     return Compilation("JIT", method, level)
 
 
-def exclusion_option(method: JavaMethod) -> str:
-    """Return the -Xjit option that excludes a method. The braces hold a pattern, in which "[" opens a set."""
-    owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.owner.name)  # A hidden class has another address in each run.
-    return f"-Xjit:exclude={{{owner.replace('.', '/')}.{method.name}{method.signature.replace('[', '?')}}}"
-
-
 def _traced_level(vm_thread: Struct, method: JavaMethod) -> str | None:
     """Return the level of the thread's latest compilation, if that is of this method."""
     for entry in newest_entries(vm_thread):

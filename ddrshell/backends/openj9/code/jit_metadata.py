@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ddrshell.backends.openj9.numbers import set_bits, signed
@@ -24,6 +24,7 @@ BUCKET_SHIFT = 9
 LAST_IN_BUCKET = 1
 # This and the rest: compiler/runtime/MethodMetaData.c, OpenJ9 0.46 to 0.59.
 UNLOADED_METHOD = (1 << 64) - 1  # in an inlined call site whose class is gone, or that AOT code could not link
+INTERNAL_POINTERS = ("MethodMetaDataConstants", "INTERNAL_PTR_REG_MASK")  # a bit among a GC map's registers
 HAS_MONITOR_MAP = 0x80  # in the last byte of a GC map
 # In the table of internal pointers: the prologue's map, a size, an index, and then these.
 FIRST_PINNING_OFFSET = WORD + 3
@@ -75,7 +76,7 @@ class Body:
 
     def __init__(self, table: Struct) -> None:
         self.table, self._types, self._memory = table, table.types, table.types.memory
-        self._sites: dict[int, Site] = {}
+        self.site = cache(self._site)
         self.address, self.method = table.address, table["ramMethod"]
         self.start, self.warm_end = table["startPC"], table["endWarmPC"]
         self.cold = range(table["startColdPC"], table["endPC"]) if table["startColdPC"] else range(0)
@@ -147,13 +148,8 @@ class Body:
             return []
         return self.offsets(self._mask(table + WORD) & ~gc_map.slots)
 
-    def site(self, pc: int) -> Site:
+    def _site(self, pc: int) -> Site:
         """Return the active methods and the GC map at the instruction that contains this address."""
-        if pc not in self._sites:
-            self._sites[pc] = self._decode_site(pc)
-        return self._sites[pc]
-
-    def _decode_site(self, pc: int) -> Site:
         starts, entries = self._maps
         # The first map may start at a return address, and not at the call before it.
         position = bisect_right(starts, pc - self.start) or bisect_right(starts, pc + 1 - self.start)
@@ -205,7 +201,7 @@ class Body:
         """Return the map whose register bits are at `cursor`, and where it ends."""
         registers = self._memory.u32(cursor)
         cursor += U32_SIZE
-        if registers & self._internal_pointer_bit:
+        if self._atlas["internalPointerMap"] and registers & self._types.constant(*INTERNAL_POINTERS):
             cursor += 1 + self._memory.u8(cursor)
         slots, monitors = self._mask(cursor), 0
         cursor += self._map_bytes
@@ -232,20 +228,14 @@ class Body:
     def _register_mask(self) -> int:
         return self._types.constant("J9StackWalkConstants", "J9SW_REGISTER_MAP_MASK")
 
-    @cached_property
-    def _internal_pointer_bit(self) -> int:
-        if not self._atlas["internalPointerMap"]:
-            return 0
-        return self._types.constant("MethodMetaDataConstants", "INTERNAL_PTR_REG_MASK")
-
 
 class CodeIndex:
     """From an address to its compiled method: a tree of code caches, each with a hash table of bodies."""
 
     def __init__(self, java_vm: Struct) -> None:
         self._java_vm, self._types, self._memory = java_vm, java_vm.types, java_vm.types.memory
-        self._by_table: dict[int, Body] = {}
-        self._by_pc: dict[int, Body | None] = {}
+        self._body = cache(lambda table: Body(self._types.view("J9JITExceptionTable", table)))
+        self.body_at = cache(self._body_at)
 
     @cached_property
     def interpreter_returns(self) -> frozenset[int]:
@@ -265,22 +255,15 @@ class CodeIndex:
                     if not body.has_flag("IS_STUB") and self.body_at(body.start) is body:
                         yield body
 
-    def body_at(self, pc: int) -> Body | None:
-        if pc not in self._by_pc:
-            self._by_pc[pc] = next((body for body in map(self._body, self._bucket(pc)) if pc in body), None)
-        return self._by_pc[pc]
-
-    def _body(self, table: int) -> Body:
-        if table not in self._by_table:
-            self._by_table[table] = Body(self._types.view("J9JITExceptionTable", table))
-        return self._by_table[table]
+    def _body_at(self, pc: int) -> Body | None:
+        return next((body for body in map(self._body, self._bucket(pc)) if pc in body), None)
 
     def _bucket(self, pc: int) -> Iterator[int]:
         """Yield the bodies in an address's bucket. It holds one, or points to several; the last is tagged."""
-        cache = self._code_cache(pc)
-        if cache is None:
+        code_cache = self._code_cache(pc)
+        if code_cache is None:
             return
-        bucket = cache["buckets"] + WORD * ((pc - cache["start"]) >> BUCKET_SHIFT)
+        bucket = code_cache["buckets"] + WORD * ((pc - code_cache["start"]) >> BUCKET_SHIFT)
         content = self._memory.u64(bucket)
         if not content:
             return
@@ -299,9 +282,9 @@ class CodeIndex:
             return _child(self._types, node, "rightChild" if is_before else "leftChild")
 
         for node in chain(_root(self._java_vm.follow("jitConfig")), child, limit=MAX_TREE_DEPTH):
-            cache = self._types.view("J9JITHashTable", node)
-            if cache["start"] <= pc < cache["end"]:
-                return cache
+            code_cache = self._types.view("J9JITHashTable", node)
+            if code_cache["start"] <= pc < code_cache["end"]:
+                return code_cache
         return None
 
 
@@ -310,9 +293,9 @@ def code_caches(config: Struct) -> Iterator[range]:
     nodes = [_root(config)]
     for count, node in enumerate(filter(None, nodes), 1):
         bounded(count, MAX_CODE_CACHES, "the number of code caches", config["translationArtifacts"])
-        cache = config.types.view("J9JITHashTable", node)
-        size = bounded(cache["end"] - cache["start"], MAX_CODE_CACHE_SIZE, "the size of the code cache", node)
-        yield range(cache["start"], cache["start"] + size)
+        code_cache = config.types.view("J9JITHashTable", node)
+        size = bounded(code_cache["end"] - code_cache["start"], MAX_CODE_CACHE_SIZE, "the size of the code cache", node)
+        yield range(code_cache["start"], code_cache["start"] + size)
         nodes.extend(_child(config.types, node, side) for side in ("leftChild", "rightChild"))
 
 

@@ -1,10 +1,11 @@
 """OpenJ9's compiled code. Its interpreter is C++ in a library, and its Java frames have a stack of their own."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ddrshell.backends.openj9.classes.bytecodes import OpenJ9Bytecodes
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
-from ddrshell.backends.openj9.code.compilation import compilation_of, exclusion_option
+from ddrshell.backends.openj9.code.compilation import compilation_of
 from ddrshell.backends.openj9.code.jit_metadata import Body, CodeIndex
 from ddrshell.backends.openj9.segments import native_stack, segment_areas
 from ddrshell.backends.openj9.structures import Lazy, os_threads, ras_of, vm_thread_of
@@ -97,7 +98,9 @@ class OpenJ9Code(Code):
         return compilation_of(vm_thread_of(self._types, thread), self._classes, self.problems)
 
     def exclusion(self, method: JavaMethod) -> str:
-        return exclusion_option(method)
+        """Return the -Xjit option that excludes a method. The braces hold a pattern, in which "[" opens a set."""
+        owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.owner.name)  # A hidden class has another address in each run.
+        return f"-Xjit:exclude={{{owner.replace('.', '/')}.{method.name}{method.signature.replace('[', '?')}}}"
 
     def saved_context(self, thread: JavaThread) -> int | None:
         return saved_context(vm_thread_of(self._types, thread))

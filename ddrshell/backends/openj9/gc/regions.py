@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ddrshell.layout.types import Struct
@@ -38,7 +38,7 @@ class Regions:
         if self._table_count and self._table_count != (manager["_highTableEdge"] - self._table_start) >> self._shift:
             message = f"the table of regions counts {self._table_count:,}, which is not what lies between its edges"
             raise Damaged(message, self._manager.address_of("_tableRegionCount"))
-        self._table_spans: dict[int, range] = {}
+        self._table_span = cache(lambda index: self._span(self._in_table(index)))
 
     def contains(self, address: int) -> bool:
         position = bisect_right(self._auxiliary_spans, address, key=lambda span: span.start)
@@ -82,11 +82,6 @@ class Regions:
     @cached_property
     def _auxiliary_spans(self) -> list[range]:
         return sorted(filter(None, map(self._span, self._auxiliary())), key=lambda span: span.start)
-
-    def _table_span(self, index: int) -> range:
-        if index not in self._table_spans:
-            self._table_spans[index] = self._span(self._in_table(index))
-        return self._table_spans[index]
 
     def _span(self, region: Struct) -> range:
         """Return where a region has objects: nowhere if it is free, or holds only the elements of an array."""

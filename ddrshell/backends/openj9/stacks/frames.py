@@ -38,7 +38,7 @@ def java_frames(
     if physical.body:
         yield from _compiled_frames(layout, start.extent, physical, physical.body)
         return
-    method = layout.shape(physical.method).method
+    method = layout.method_at(physical.method)
     kind: FrameKind = "native" if method.modifiers & NATIVE else "interpreted"
     frame = OpenJ9Frame(method, kind, sp=physical.sp, physical=physical, extent=start.extent)
     if physical.kind == "bytecode":
@@ -64,7 +64,7 @@ def _compiled_frames(layout: StackLayout, extent: range, physical: PhysicalFrame
         with layout.problems.guard(f"the inlined calls and locks of the compiled frame at {physical.bp:#x}"):
             scopes = body.site(physical.instruction).scopes
     for scope in scopes:
-        method = layout.shape(scope.method).method
+        method = layout.method_at(scope.method)
         frame = OpenJ9Frame(method, "inlined", scope.bci, physical.pc, physical.sp, physical=physical, extent=extent)
         if method.modifiers & NATIVE:  # The JIT compiles the call to a JNI method as a method of its own.
             frame.kind, frame.bci = "native", None

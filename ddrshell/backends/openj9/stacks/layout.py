@@ -3,17 +3,16 @@
 Source: vm/swalk.c and oti/stackwalk.h, OpenJ9 0.46 to 0.59.
 """
 
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
 
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
 from ddrshell.backends.openj9.objects import OpenJ9Objects
+from ddrshell.backends.openj9.stacks.liveness import live_locals
 from ddrshell.backends.openj9.stacks.x86_64 import CPU, REGISTERS
 from ddrshell.backends.openj9.structures import Lazy
 from ddrshell.layout.types import Struct, Types
-from ddrshell.model.classes import SYNCHRONIZED
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
@@ -34,12 +33,6 @@ class FrameHeader:
         return self._types.offset(self._name, field) - self.below_base
 
 
-class MethodShape(NamedTuple):
-    method: OpenJ9Method
-    locals: int  # arguments and temporaries
-    has_object_slot: bool  # After the locals: the locked object, or the receiver of Object's constructor.
-
-
 class StackLayout:
     def __init__(
         self,
@@ -54,8 +47,7 @@ class StackLayout:
         self._java_vm, self.target, self.memory, self.problems = java_vm, target, target.memory, problems
         self.code, self.objects, self._classes = code, objects, classes
         self.reads_compiled = target.arch.name == CPU
-        self._shapes: dict[int, MethodShape] = {}
-        self._live_locals: dict[tuple[int, int], dict[int, str] | None] = {}
+        self.live_locals = cache(live_locals)
 
         self.bytecode, self.special = FrameHeader(types, "J9SFStackFrame"), FrameHeader(types, "J9SFSpecialFrame")
         self.method, self.call_in = FrameHeader(types, "J9SFMethodFrame"), FrameHeader(types, "J9SFJNICallInFrame")
@@ -99,23 +91,8 @@ class StackLayout:
     def jit_flag(self, name: str) -> int:
         return self.types.constant("J9StackWalkConstants", JIT_FLAG + name)
 
-    def shape(self, address: int) -> MethodShape:
-        """Return a method with the shape of its interpreted frame. Raise Damaged if no method is there."""
-        if address not in self._shapes:
-            method = self._classes().method_at(address)
-            flags = method.rom_modifiers
-            constructor = self.types.constant("J9JavaAccessFlags", "J9AccMethodObjectConstructor")
-            empty = self.types.constant("J9JavaAccessFlags", "J9AccEmptyMethod")
-            has_object_slot = bool(flags & SYNCHRONIZED) or (flags & (constructor | empty)) == constructor
-            self._shapes[address] = MethodShape(method, method.argument_slots + method.temp_slots, has_object_slot)
-        return self._shapes[address]
-
-    def live_locals(self, method: OpenJ9Method, bci: int) -> dict[int, str] | None:
-        from ddrshell.backends.openj9.stacks.liveness import live_locals
-
-        if (method.address, bci) not in self._live_locals:
-            self._live_locals[method.address, bci] = live_locals(method, bci)
-        return self._live_locals[method.address, bci]
+    def method_at(self, address: int) -> OpenJ9Method:
+        return self._classes().method_at(address)
 
     def _return_pcs(self, field: str) -> tuple[int, ...]:
         pc = self._java_vm[field]

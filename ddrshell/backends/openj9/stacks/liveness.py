@@ -35,7 +35,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
     code, handlers = _code_and_handlers(method)
     live: dict[int, str] = {}
     sought_at: dict[int, int] = {}
-    pending = [(bci, (1 << (method.argument_slots + method.temp_slots)) - 1)]
+    pending = [(bci, (1 << method.local_slots) - 1)]
     while pending:
         at, sought = pending.pop()
         if not (sought := sought & ~sought_at.get(at, 0)):

@@ -93,28 +93,28 @@ def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int
     """Return the slots of a frame's object arguments. One with no method has JNI references there."""
     if not frame.method or frame.kind == "call-out":
         return range(frame.bp + WORD, frame.arg0 + WORD, WORD)
-    parameters = layout.shape(frame.method).method.parameters()
+    parameters = layout.method_at(frame.method).parameters()
     return [frame.arg0 - WORD * number for number, signature in parameters.items() if is_reference(signature)]
 
 
 def _locals(layout: StackLayout, frame: PhysicalFrame, *, entered: bool) -> Iterator[_RootSlot]:
     """Yield the locals that are roots. The collector leaves a dead one pointing to where its object was."""
-    shape = layout.shape(frame.method)
-    bci, live = frame.pc - shape.method.bytecode_start, None
+    method = layout.method_at(frame.method)
+    bci, live = frame.pc - method.bytecode_start, None
     if not entered:  # The collector goes by the signature (vm/swalk.c, OpenJ9 0.46 to 0.59).
-        live = shape.method.parameters()
-    elif 0 <= bci < shape.method.bytecode_size:
+        live = method.parameters()
+    elif 0 <= bci < method.bytecode_size:
         with layout.problems.guard(f"the types of the locals at {frame.arg0:#x}"):
-            live = layout.live_locals(shape.method, bci)
-    if shape.has_object_slot:
+            live = layout.live_locals(method, bci)
+    if method.has_object_slot:
         yield _RootSlot(frame.bp + WORD)
     if live is not None:
         yield from (_RootSlot(frame.arg0 - WORD * number) for number, kind in live.items() if is_reference(kind))
         if not (entered and layout.keeps_dead_locals):
             return
-    variables = shape.method.variables_at(bci) if 0 <= bci < shape.method.bytecode_size else {}
-    declared = shape.method.parameters() | {number: variable.signature for number, variable in variables.items()}
-    for number in range(shape.locals):
+    variables = method.variables_at(bci) if 0 <= bci < method.bytecode_size else {}
+    declared = method.parameters() | {number: variable.signature for number, variable in variables.items()}
+    for number in range(method.local_slots):
         address, signature = frame.arg0 - WORD * number, declared.get(number)
         if number not in (live or ()) and (signature is None or is_reference(signature)):
             stale = signature is not None and not _may_hold(layout, address, signature)

@@ -58,12 +58,12 @@ class FrameSlots:
         return "this" if number == 0 and not self.frame.method.modifiers & STATIC else None
 
     def _interpreted_locals(self) -> Iterator[FrameSlot]:
-        shape, bci = self.layout.shape(self.physical.method), self.frame.bci
-        variables = {} if bci is None else shape.method.variables_at(bci)
-        live = {} if bci is None else self.layout.live_locals(shape.method, bci) or {}
-        types = live | self._unchanged_parameters(shape.method)
+        method, bci = self.layout.method_at(self.physical.method), self.frame.bci
+        variables = {} if bci is None else method.variables_at(bci)
+        live = {} if bci is None else self.layout.live_locals(method, bci) or {}
+        types = live | self._unchanged_parameters(method)
         number = 0
-        while number < shape.locals:
+        while number < method.local_slots:
             variable = variables.get(number)
             slot = self._local(number, variable.signature if variable else types.get(number))
             if number not in live and slot.signature and not self._fits(slot.word or 0, slot.signature):

@@ -176,10 +176,10 @@ class _StackWalker:
                 raise Damaged(f"the frame above {self.sp:#x} has the pc {self.pc:#x} and no method", self.sp)
             return self._frame("special", layout.j2i, self.arg0)
         try:
-            shape = layout.shape(self.literals)
+            method = layout.method_at(self.literals)
         except Damaged as damage:
             raise Damaged(f"the frame above {self.sp:#x} names no method: {damage}", self.sp) from damage
-        bp = self.arg0 - WORD * (shape.locals + shape.has_object_slot)
+        bp = self.arg0 - WORD * (method.local_slots + method.has_object_slot)
         frame = self._frame("bytecode", layout.j2i if bp == self.j2i else layout.bytecode, bp)
         frame.method = self.literals
         return frame

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.locks.monitors import Monitors
@@ -15,12 +15,11 @@ from ddrshell.backends.openj9.stacks.running import RegistersOf, stack_of_thread
 from ddrshell.backends.openj9.stacks.unmapped_locks import correct_locks, objects_in
 from ddrshell.backends.openj9.stacks.walker import StackStart, walk
 from ddrshell.backends.openj9.structures import Lazy
-from ddrshell.backends.openj9.threads.continuations import listed_continuations
+from ddrshell.backends.openj9.threads.continuations import listed_continuations, tracked_virtual_threads
 from ddrshell.backends.openj9.threads.states import platform_status
-from ddrshell.javalib.strings import string_text
+from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, Status, VirtualStates
 from ddrshell.layout.types import Struct
-from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
@@ -47,7 +46,7 @@ class OpenJ9Threads(Threads):
         self._monitors, self._objects, self.stack_layout = monitors, objects, stack_layout
         self._registers_of = registers_of
         self._has_continuations = self._types.has("J9VMThread", "currentContinuation")
-        self._virtual_states: dict[JavaClass, VirtualStates] = {}
+        self._virtual_states = cache(lambda java_class: VirtualStates(objects(), java_class))
         self._walked: dict[range, JavaStack] = {}
 
     @remembered
@@ -59,11 +58,29 @@ class OpenJ9Threads(Threads):
         if not self._has_continuations:
             return []
         threads = {thread.object: thread for thread in self._mounted().values()}
-        for continuation in listed_continuations(self._java_vm, self._objects, self, self.problems):
+        listed = listed_continuations(self._java_vm, self._objects, self, self.problems)
+        for continuation in listed:
             with self.problems.guard(f"the virtual thread of the continuation at {continuation:#x}"):
                 if thread := self._virtual_thread(self._object(continuation), None):
                     threads.setdefault(thread.object, thread)
+        with self.problems.guard("the class library's containers of virtual threads"):
+            self._add_unlisted(threads, set(listed))
         return sorted(threads.values(), key=lambda thread: thread.java_id or 0)
+
+    def _add_unlisted(self, threads: dict[int, JavaThread], listed: set[int]) -> None:
+        """Add the virtual threads that the collector's lists lack. Most keep no count, so a cut one looks whole."""
+        lost = []
+        owners = [*(thread.object for thread in self.platform() if thread.object), *threads]
+        for java_thread in tracked_virtual_threads(self._objects(), owners):
+            if java_thread.address in threads or (continuation := java_thread.required("cont")).address in listed:
+                continue
+            if thread := self._virtual_thread(continuation, None):
+                threads[thread.object] = thread
+                if continuation.integer("vmRef"):  # The VM may be set to list one only when it first runs.
+                    lost.append(continuation.address)
+        if lost:
+            message = f"the collector's lists lack {len(lost):,} of the virtual threads that the class library tracks"
+            self.problems.report(f"{message}; those are shown, but any that it does not track may be missing", lost[0])
 
     def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
         return self._mounted().get(carrier) if self._current_continuation(carrier.address) else None
@@ -236,7 +253,7 @@ class OpenJ9Threads(Threads):
         java_thread = self._thread_of(continuation)
         if java_thread is None:
             return None
-        state, activity = self._virtual_status(java_thread)
+        state, activity = self._virtual_states(java_thread.java_class).of(java_thread)
         if state in ("NEW", "TERMINATED"):
             return None
         if carrier and (state, activity) == RUNNING:
@@ -247,12 +264,6 @@ class OpenJ9Threads(Threads):
             _fill_from_object(thread, java_thread)
         thread.name = thread.name or f"VirtualThread[#{thread.java_id}]"
         return thread
-
-    def _virtual_status(self, java_thread: JavaObject) -> Status:
-        java_class = java_thread.java_class
-        if java_class not in self._virtual_states:
-            self._virtual_states[java_class] = VirtualStates(self._objects(), java_class)
-        return self._virtual_states[java_class].of(java_thread)
 
     def _stacks(self, thread: JavaThread) -> Sequence[JavaStack]:
         with self.problems.guard(f"the stack of {thread.name}"):
@@ -338,22 +349,10 @@ class OpenJ9Threads(Threads):
 
 
 def _fill_from_object(thread: JavaThread, java_thread: JavaObject) -> None:
-    """Fill in a thread from the fields of java.lang.Thread itself, as a subclass may have its own `name`."""
-    fields = {
-        field.name: field
-        for field in java_thread.java_class.instance_fields
-        if field.declared_in.name == "java.lang.Thread"
-    }
-    if not fields:
-        raise Damaged(f"{java_thread.address:#x} is a {java_thread.java_class.name}, not a Thread", java_thread.address)
-
-    def read(*names: str) -> object:
-        return next((java_thread.expect(fields[name]) for name in names if name in fields), None)
-
-    if isinstance(java_id := read("tid"), int):
-        thread.java_id = java_id
-    holder = read("holder")
-    if isinstance(daemon := holder.expect("daemon") if isinstance(holder, JavaObject) else read("isDaemon"), bool):
-        thread.daemon = daemon
-    if not thread.name and isinstance(name := read("name"), JavaObject):
-        thread.name = string_text(name)
+    java = as_thread(java_thread)
+    thread.java_id = java.integer("tid")
+    if java.has_field("holder") and (holder := java.reference("holder")):
+        thread.daemon = bool(holder.expect("daemon"))
+    elif java.has_field("isDaemon"):
+        thread.daemon = bool(java.expect("isDaemon"))
+    thread.name = thread.name or thread_name(java)
