@@ -17,7 +17,7 @@ from ddrshell.layout.types import Struct
 from ddrshell.model.classes import INTERFACE, MAX_SUPERCLASSES, Classes, JavaClass, JavaField
 from ddrshell.model.signatures import PRIMITIVES
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import Problems, bounded, chain, remembered
+from ddrshell.plumbing.problems import UNREADABLE, Problems, bounded, chain, remembered
 
 MAX_DIMENSIONS = 255
 MAX_INSTANCE_SIZE = 1 << 24
@@ -202,7 +202,7 @@ class OpenJ9Classes(Classes):
     def _with_rom_name(self, name: str) -> list[int]:
         # The segments hold every class, so they also answer when the quicker tables are damaged.
         if name not in PRIMITIVE_SIGNATURES and not HIDDEN_SUFFIX.search(name):
-            with suppress(Damaged):
+            with suppress(*UNREADABLE):
                 return [address for address in self.tables.find(name) if self._is_current(address)]
         return self._by_rom_name().get(name, [])
 

@@ -1,5 +1,7 @@
 """The monitors that a frame has entered."""
 
+from typing import NamedTuple
+
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.walker import PhysicalFrame
 from ddrshell.layout.types import Struct
@@ -13,33 +15,39 @@ from ddrshell.target.memory import WORD
 REDIRECTED = 1
 
 
+class MonitorEnterRecord(NamedTuple):
+    address: int
+    object: int
+    entries: int
+
+
 class MonitorRecords:
     """The interpreter's records of `monitorenter`, each of which names its frame by its depth in the stack."""
 
     def __init__(self, owner: Struct, thread_name: str, problems: Problems) -> None:
         self._problems, self._thread_name, self._memory = problems, thread_name, owner.types.memory
-        self._by_depth: dict[int, list[Struct]] = {}
+        self._by_depth: dict[int, list[MonitorEnterRecord]] = {}
         self.two_stacks = False  # The records not yet claimed are of a virtual thread and of its carrier.
         if owner.has("monitorEnterRecords"):
             with problems.guard(f"the monitor records of {thread_name}"):
                 for record in owner.follow("monitorEnterRecords", as_type="J9MonitorEnterRecord").linked("next"):
-                    bounded(record["dropEnterCount"], MAX_FRAMES, "the entry count", record.address)
-                    self._by_depth.setdefault(record["arg0EA"], []).append(record)
+                    count = bounded(record["dropEnterCount"], MAX_FRAMES, "the entry count", record.address)
+                    entry = MonitorEnterRecord(record.address, record["object"], count)
+                    self._by_depth.setdefault(record["arg0EA"], []).append(entry)
 
     def claim(self, frame: PhysicalFrame, depth: int) -> list[int]:
         """Take the objects that one frame has entered, once for each entry, the oldest first."""
         records = self._by_depth.pop(depth, [])
         if records and self.two_stacks:  # Both may have a frame this deep. A block keeps its object in a local.
             held = self._memory.words(frame.bp + WORD, (frame.arg0 - frame.bp) // WORD)
-            self._by_depth[depth] = [record for record in records if record["object"] not in held]
-            records = [record for record in records if record["object"] in held]
-        return [record["object"] for record in reversed(records) for _ in range(record["dropEnterCount"])]
+            self._by_depth[depth] = [record for record in records if record.object not in held]
+            records = [record for record in records if record.object in held]
+        return [record.object for record in reversed(records) for _ in range(record.entries)]
 
     def report_unclaimed(self) -> None:
         for records in self._by_depth.values():
-            for record in records:
-                message = f"{self._thread_name} entered {record['object']:#x} in a frame that was not found"
-                self._problems.report(message, record.address)
+            for address, locked, _ in records:
+                self._problems.report(f"{self._thread_name} entered {locked:#x} in a frame that was not found", address)
 
 
 def object_slot(layout: StackLayout, frame: PhysicalFrame, slot: int) -> int:
