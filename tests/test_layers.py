@@ -16,8 +16,8 @@ SOURCES = [*(ROOT / "ddrshell").rglob("*.py"), *PLUGINS.rglob("*.py")]
 ON_THE_PUBLIC_API = """
     threads stack stackslots _stacks threadmonitors monitors deadlock _locks elementinfo print
     heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings _root_paths
-    sql attach _consumers
-    classloaders executors memory events requests hikari netty rules _activity _hikari _loaders _piles _requests _waits
+    sql attach
+    classloaders executors memory events requests hikari netty rules _waits
 """
 # What only some modules may spell out, and those modules. File formats have byte orders of their own.
 CONFINED = {
@@ -72,7 +72,9 @@ def test_a_wrong_import_is_caught(tmp_path, file, module):
 def test_a_command_on_java_state_needs_only_the_public_api(name):
     for file in (PLUGINS / name).rglob("*.py") if (PLUGINS / name).is_dir() else [PLUGINS / f"{name}.py"]:
         source = file.read_text()
-        assert set(re.findall(r"(?:from|import) (ddrshell[\w.]*)", source)) <= {"ddrshell.api"}, file
+        assert set(re.findall(r"(?:from|import) (ddrshell[\w.]*)", source)) <= {"ddrshell.api", "ddrshell.api.facts"}, (
+            file
+        )
         assert not re.findall(r"session\.(?:vm|service|target|core|memory|evaluate)\b|object_model", source), file
 
 

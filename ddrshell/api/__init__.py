@@ -7,6 +7,9 @@ according to its annotation, which `Annotated[TYPE, "text"]` can describe.
 
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Address, Value
+from ddrshell.analysis.facts.data import Data, sentence
+from ddrshell.analysis.facts.holders import contents_text, main_classes, static_owner
+from ddrshell.analysis.facts.phrases import held_words, pool_name, queue_remark, queued_text, wanted_words
 from ddrshell.analysis.facts.summary import changes, summed
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import MergedPath, Reference, RootPath
@@ -14,8 +17,9 @@ from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.analysis.locks.ownership import Awaited, Hold, LockEntry, Monitor
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
+from ddrshell.analysis.verdict.findings import Finding, Measure, NextStep, Rank
 from ddrshell.api.c_structures import c_reading
-from ddrshell.api.findings import Case, Finding, Rank
+from ddrshell.api.findings import Case, FindingFields
 from ddrshell.api.records import Bar, Fields, Pointer, Record, caveat, heading, labelled, note, omitted, record, row
 from ddrshell.api.session import Session
 from ddrshell.api.wording import (
@@ -71,11 +75,13 @@ __all__ = [
     "Constant",
     "Cycle",
     "Damaged",
+    "Data",
     "Entries",
     "Executor",
     "Fault",
     "Fields",
     "Finding",
+    "FindingFields",
     "Frame",
     "FrameSlot",
     "Group",
@@ -89,12 +95,14 @@ __all__ = [
     "JavaThread",
     "JavaValue",
     "LockEntry",
+    "Measure",
     "MemoryArea",
     "MergedPath",
     "Monitor",
     "Mutex",
     "NamedObject",
     "Namesakes",
+    "NextStep",
     "NoSuchField",
     "ObjectSet",
     "OutOfMemory",
@@ -128,12 +136,14 @@ __all__ = [
     "changes",
     "class_link",
     "connection_pool",
+    "contents_text",
     "counted",
     "entries_of",
     "frame_text",
     "framework_objects",
     "has_role",
     "heading",
+    "held_words",
     "http_request",
     "in_jdbc_call",
     "is_application_loader",
@@ -146,24 +156,30 @@ __all__ = [
     "labelled",
     "linked",
     "loader_name",
+    "main_classes",
     "matcher",
     "note",
     "object_link",
     "object_text",
     "omitted",
+    "pool_name",
     "primitive",
     "printable",
+    "queue_remark",
+    "queued_text",
     "quoted",
     "read_number",
     "readable",
     "record",
     "row",
     "sampled",
+    "sentence",
     "serves_request",
     "simple_value",
     "size_of",
     "size_text",
     "stated_size",
+    "static_owner",
     "stored_text",
     "string_length",
     "string_text",
@@ -175,4 +191,5 @@ __all__ = [
     "thread_text",
     "threads_text",
     "value_text",
+    "wanted_words",
 ]

@@ -1,81 +1,108 @@
-"""What a rule of `!analyze` is given, and what it yields."""
+"""What a rule of `!analyze` is given, and the record that a finding becomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
+from ddrshell.analysis.facts.data import Data, object_data, thread_data, threads_data
+from ddrshell.analysis.facts.phrases import pool_data, queue_remark, queued_text, wait_data
 from ddrshell.analysis.locks.wait_graph import WaitGraph
+from ddrshell.api.records import Fields, Pointer
 from ddrshell.api.session import Session
-from ddrshell.javalib.summaries import summary
-from ddrshell.model.classes import JavaClass
+from ddrshell.api.wording import frame_text
+from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.plumbing import telling_frame
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.text import quoted
+
+if TYPE_CHECKING:
+    from ddrshell.analysis.facts.catalogue import Facts
 
 
-class Rank(IntEnum):
-    """Findings are listed in this order."""
-
-    FATAL = 1  # It ended the process.
-    ROOT_CAUSE = 2  # It explains other troubles.
-    CAUSE = 3
-    SYMPTOM = 4  # Something else may explain it.
-
-
-@dataclass(frozen=True)
-class Finding:
-    cause: str  # a fixed word for scripts, such as "pool_starvation"
-    summary: str  # one sentence that can be pasted into a ticket
+class FindingFields(Fields, kind="finding"):
+    cause: str
+    summary: str
+    threads: Sequence[str] = ()
+    classes: Sequence[str] = ()
     evidence: Sequence[str] = ()
-    remedy: str = ""  # what usually mends it
-    next: Sequence[object] = ()  # the commands that prove it: text, or Pointers
-    threads: Sequence[JavaThread] = ()
-    classes: Sequence[JavaClass | str] = ()
-    rank: Rank = Rank.CAUSE
-    weight: float = 0  # Within a rank, the heavier comes first: the share of the threads or the memory involved.
+    measures: Sequence[dict[str, object]] = ()  # the evidence that is a quantity
+    remedy: str | None = None
+    next: Sequence[str] = ()
+    object: JavaObject | None = None  # This and the rest are for a flaw in one object.
+    part: str | None = None
+    message: str | None = None
+    address: Pointer | None = None
+    value: str | None = None
 
 
-@dataclass(frozen=True)
 class Case:
-    """The program's own data must enter a finding through the methods here, so that --no-data can leave it out."""
+    """The facts of a dump, and the words for its threads and objects, which leave out data under --no-data."""
 
-    session: Session
-    walks_heap: bool = False  # Without it, a rule must not ask what takes a walk.
-    with_data: bool = True
+    def __init__(self, session: Session, walks_heap: bool = False, with_data: bool = True) -> None:
+        self.session, self.walks_heap, self.with_data = session, walks_heap, with_data
+        self.phrases: set[str] = set()  # all that the methods below have returned
 
     @cached_property
+    def facts(self) -> "Facts":
+        from ddrshell.analysis.crash.cause import Cause
+        from ddrshell.analysis.facts.catalogue import Facts
+
+        session = self.session
+        return Facts(session, lambda: session.service(Cause), lambda: session.locks.graph(), self.walks_heap)
+
+    @property
     def graph(self) -> WaitGraph:
-        return self.session.locks.graph()
+        return self.facts.wait_graph
 
-    @cached_property
+    @property
     def live(self) -> int:
-        """The bytes of the strongly reachable objects. It walks the heap."""
-        return sum(total.bytes for strength, total in self.session.heap.totals().items() if strength.is_live)
+        """Return the bytes of the strongly reachable objects. It takes --heap."""
+        return self.facts.live_bytes
+
+    def data(self, text: Data | str | None) -> str | None:
+        """Return the program's data as text; under --no-data, its stand-in or else None."""
+        if isinstance(text, Data):
+            return self.text(text) if self.with_data or text.stand_in else None
+        return text if self.with_data else None
+
+    def text(self, data: Data) -> str:
+        """Return a Data's text, or its stand-in under --no-data."""
+        return data.text if self.with_data else self._phrase(str(data))
 
     def name(self, thread: JavaThread) -> str:
-        """A thread's name is a heap string too, and servers put users and URLs in it."""
-        if self.with_data:
-            return thread.name
-        return f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.address:#x}"
+        """Return a thread's name without quotes."""
+        return thread.name if self.with_data else self.thread(thread)
 
     def thread(self, thread: JavaThread) -> str:
-        return quoted(thread.name) if self.with_data else self.name(thread)
+        return self.text(thread_data(thread))
 
     def threads(self, threads: Sequence[JavaThread], shown: int = 3) -> str:
-        names = [self.thread(thread) for thread in threads[:shown]]
-        names += [f"{len(threads) - shown:,} more"] if len(threads) > shown else []
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return self.text(threads_data(threads, shown))
 
-    def object(self, found: JavaObject) -> str:
-        """Return what the object is, in a few words. Damage is said and not raised, with data or without."""
-        if self.with_data:
-            return summary(found)
-        try:
-            return summary(found) if found.java_class.is_array or found.mirrored_class else found.java_class.name
-        except Damaged:
-            return f"<no object at {found.address:#x}>"
+    def object(self, instance: JavaObject) -> str:
+        return self.text(object_data(instance))
 
-    def data(self, text: str | None) -> str | None:
-        return text if self.with_data else None
+    def pool(self, pool: Executor) -> str:
+        return self.text(pool_data(pool))
+
+    def queued(self, *pools: Executor) -> str:
+        """Return the number of tasks that these pools have queued, in words."""
+        return self._phrase(queued_text(*pools))
+
+    def queue_remarks(self, pool: Executor) -> list[str]:
+        """Return what was left out in reading a pool's queue."""
+        remark = queue_remark(pool)
+        return [self._phrase(remark)] if remark else []
+
+    def wait(self, thread: JavaThread) -> str:
+        """Return a sentence on what a thread of the wait graph waits for, and who holds that."""
+        return self.text(wait_data(thread, self.graph.wanted[thread].wait))
+
+    def place(self, thread: JavaThread) -> str:
+        """Return the frame that says most of what a thread is doing."""
+        frame = telling_frame(self.facts.frames.get(thread, ()))
+        return self._phrase(frame_text(frame) if frame else "no Java frame")
+
+    def _phrase(self, text: str) -> str:
+        self.phrases.add(text)
+        return text

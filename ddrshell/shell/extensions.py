@@ -7,8 +7,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ddrshell.analysis.verdict.findings import Finding
 from ddrshell.api.extensions import Extensions, Rule
-from ddrshell.api.findings import Case, Finding
+from ddrshell.api.findings import Case
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
 from ddrshell.model.objects import JavaObject
@@ -46,7 +47,10 @@ class PluginExtensions(Extensions):
         for name, file in self._files("rules").items():
             try:
                 module = self._load(file)
-                rules[name] = Rule(partial(_findings, module.findings, file), getattr(module, "NEEDS_HEAP", False))
+                needs = list(getattr(module, "NEEDS", ()))
+                if getattr(module, "NEEDS_HEAP", False):
+                    needs.append("live_bytes")
+                rules[name] = Rule(partial(_findings, module.findings, file), needs, file.path)
             except (Exception, SystemExit) as error:
                 warn(f"the rule {file.path} is broken: {type(error).__name__}: {error}")
         return rules

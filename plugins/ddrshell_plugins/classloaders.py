@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import (
+    Case,
     Fields,
     JavaObject,
     Pointer,
@@ -16,7 +17,6 @@ from ddrshell.api import (
     size_text,
 )
 
-from ._loaders import class_memory, classes_by_loader, grouped, stopped_among
 from ._root_paths import gap_notes, merged_records
 
 
@@ -59,14 +59,17 @@ def run(
     """
     if heap and not group:
         raise ShellError("--heap needs --group")
-    yield from _pins(session, pins, all_) if pins else _groups(session, heap) if group else _loaders(session)
+    if pins:
+        yield from _pins(session, pins, all_)
+    else:
+        yield from _groups(session, heap) if group else _loaders(session)
 
 
 def _loaders(session: Session) -> Iterator[Record]:
     defined: Counter[int] = Counter()
-    for found in session.classes():
-        with session.problems.guard(f"the loader of {found.name}"):
-            defined[found.loader] += not found.is_array
+    for java_class in session.classes():
+        with session.problems.guard(f"the loader of {java_class.name}"):
+            defined[java_class.loader] += not java_class.is_array
     loaders = [address for address, _ in defined.most_common()]
     for address in loaders:
         with session.problems.guard(f"the class loader at {address:#x}"):
@@ -82,25 +85,25 @@ def _loaders(session: Session) -> Iterator[Record]:
 
 
 def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
-    memory = class_memory(session)
-    for group in grouped(classes_by_loader(session)):
-        live = session.heap.select(group.loaders) if walks_heap else None
-        stopped = stopped_among(group.loaders)
-        found = LoaderGroupFields(
-            address=next(iter(stopped or group.loaders)),
+    facts = Case(session).facts
+    for group in facts.loader_groups:
+        live, memory = session.heap.select(group.loaders) if walks_heap else None, facts.class_memory
+        fields = LoaderGroupFields(
+            address=next(iter(group.stopped or group.loaders)),
             name=group.name,
             repeated=group.repeated,
             loaders=len(group.loaders),
-            stopped=len(stopped),
-            classes=group.classes,
-            metaspace=None if memory is None else sum(memory.get(loader, 0) for loader in group.loaders),
+            stopped=len(group.stopped),
+            classes=sum(group.loaders.values()),
+            metaspace=None if memory is None else sum(memory.get(loader.address, 0) for loader in group.loaders),
             live=None if live is None else len(live),
             retained=None if live is None else session.heap.unloading(live).freed.bytes,
         )
-        cells: dict[str, object] = {"loaders": found.loaders, "stopped": found.stopped, "classes": found.classes}
-        cells["metaspace"] = None if found.metaspace is None else size_text(found.metaspace)
-        cells |= {"live": found.live, "retained": size_text(found.retained or 0)} if walks_heap else {}
-        yield row(found, cells | {"one of them": object_link(found.address.address), "class": group.name})
+        cells: dict[str, object] = {"loaders": fields.loaders, "stopped": fields.stopped, "classes": fields.classes}
+        cells["metaspace"] = None if fields.metaspace is None else size_text(fields.metaspace)
+        if walks_heap:
+            cells |= {"live": fields.live, "retained": size_text(fields.retained or 0)}
+        yield row(fields, cells | {"one of them": object_link(fields.address.address), "class": group.name})
 
 
 def _pins(session: Session, loader: JavaObject, whole: bool) -> Iterator[Record]:

@@ -12,11 +12,11 @@ from ddrshell.api import (
     caveat,
     object_link,
     omitted,
+    pool_name,
+    queue_remark,
     quoted,
     row,
 )
-
-from ._pools import pool_name, queue_remark
 
 ROWS = 25
 
@@ -67,17 +67,17 @@ def run(session: Session, *, all_: Annotated[bool, "every pool"] = False) -> Ite
             if remark := queue_remark(pool):
                 remarks.append(caveat(f"{quoted(pool_name(pool))}: {remark}."))
     limit = session.scope.row_limit(ROWS, all_)
-    for found in sorted(rows, key=_most_pressed_first)[:limit]:
+    for fields in sorted(rows, key=_most_pressed_first)[:limit]:
         cells = {
-            "threads": found.name,
-            "size": found.size,
-            "max": found.maximum if found.maximum < 1 << 15 else None,
-            "busy": found.busy,
-            "queued": "unknown" if found.queued is None else found.queued,
-            "pool": object_link(found.address.address),
-            "commonest task": next((kind.rpartition(".")[2] for kind in found.tasks or ()), None),
+            "threads": fields.name,
+            "size": fields.size,
+            "max": fields.maximum if fields.maximum < 1 << 15 else None,
+            "busy": fields.busy,
+            "queued": "unknown" if fields.queued is None else fields.queued,
+            "pool": object_link(fields.address.address),
+            "commonest task": next((kind.rpartition(".")[2] for kind in fields.tasks or ()), None),
         }
-        yield row(found, cells)
+        yield row(fields, cells)
     yield from omitted(len(rows), limit)
     yield from remarks
     none = "" if rows else f"No pool was found{session.problems.among('threads')}. "

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
-from ddrshell.api import Case, Fields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
+from ddrshell.api import Case, Fields, FindingFields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
 from ddrshell.notes import fingerprint
 from ddrshell.plumbing.interrupts import interrupts_put_off
 from ddrshell.plumbing.version import __version__
 
-from .analyze.findings import FindingFields
 from .analyze.sections import Analysis
 
 FORMAT = 1  # Users keep these files, so a column never changes its meaning.
@@ -114,8 +113,8 @@ def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Pa
 
 
 def _findings(session: Session) -> list[Sequence[object]]:
-    sections = Analysis(session, Case(session, walks_heap=True), with_heap=True).run()
-    found = [each.typed for _, records in sections for each in records if isinstance(each.typed, FindingFields)]
+    sections = Analysis(Case(session, walks_heap=True)).run()
+    found = [each.typed for records in sections.values() for each in records if isinstance(each.typed, FindingFields)]
     return [
         (rank, each.cause, each.summary, each.remedy, "\n".join(each.threads), "\n".join(each.classes))
         for rank, each in enumerate(found, 1)

@@ -11,17 +11,19 @@ from ddrshell.api import (
     Session,
     ShellError,
     Strength,
+    contents_text,
     counted,
     heading,
     labelled,
+    main_classes,
     note,
     object_text,
     record,
     size_text,
+    static_owner,
     summary,
 )
 
-from ._piles import contents_text, static_owner, telling_classes
 from ._root_paths import path_records, unrooted_notes
 
 SHOWN_CLASSES = 4
@@ -68,7 +70,7 @@ def run(
         if (size := totals[strength].bytes) * 100 >= live.bytes * percent:
             contents = session.heap.only_kept(strength)
             title = f"Only {KEEPERS[strength]} {size_text(size)}: {contents_text(contents)}."
-            yield record(WeaklyKeptFields(strength=strength.word, bytes=size, classes=telling_classes(contents)), title)
+            yield record(WeaklyKeptFields(strength=strength.word, bytes=size, classes=main_classes(contents)), title)
     yield from unrooted_notes(session, live.bytes)
     found = session.heap.suspects(max(live.bytes * percent // 100, 1))
     for number, suspect in enumerate(found, 1):
@@ -88,7 +90,7 @@ def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int)
         ("objects", f"{counted(len(suspect), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
         *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
-        ("what piles up", telling_classes(retained_classes)[0]),
+        ("what piles up", main_classes(retained_classes)[0]),
         ("piles up in", f"{summary(pile)}  {Pointer(pile.address, '!dominators')}"),
         ("", f"which retains {heap.retained(pile)}"),
         ("kept under", owner),

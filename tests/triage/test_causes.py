@@ -230,5 +230,5 @@ def test_it_is_short_and_what_it_suggests_runs(name):
 def test_it_loads_no_heap_kernels(name):
     command = [sys.executable, "-X", "importtime", "-m", "ddrshell", core_of(name), "-c", "!analyze"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
-    assert ".analyze.health" in done.stderr
+    assert ".analyze.state" in done.stderr
     assert not re.search(r"\| +(numpy|numba)$", done.stderr, re.MULTILINE)

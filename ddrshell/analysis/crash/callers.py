@@ -65,7 +65,7 @@ def _route(java: Sequence[Frame], is_in_vm: bool) -> Route | None:
         return "Unsafe"
     if is_in_vm:
         return None
-    owners = (frame.method.owner.name for frame in java)
+    owners = (frame.method.class_name for frame in java)
     if DOWNCALL.match(next((owner for owner in owners if not owner.startswith("java.lang.invoke.")), "")):
         return "foreign function"
     if java[0].kind == "native" and not is_library(java[0]):

@@ -26,10 +26,10 @@ def run(
         !analyze --heap --no-data --report report.html
     """
     session.scope.withholds_data = no_data
-    analysis = Analysis(session, Case(session, heap, not no_data), with_heap=heap)
-    # The file is opened first, so that a bad name is refused before any work.
+    analysis = Analysis(Case(session, heap, not no_data))
+    # The file is opened first, so that a bad name is rejected before any work.
     with session.new_file(report, overwrite) if report else nullcontext() as file:
-        for title, records in analysis.run():
+        for title, records in analysis.run().items():
             if title != FINDINGS:
                 yield heading("") if title == CAUSE else heading("", title)
             yield from records

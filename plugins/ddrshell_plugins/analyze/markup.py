@@ -10,7 +10,7 @@ class Markup(str):
 
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
-    """`class_` is written `class`, and `marker_end` `marker-end`. None is left out."""
+    """Return an element. `class_` is written `class`, and `marker_end` `marker-end`. None is left out."""
     pairs = ((key.rstrip("_").replace("_", "-"), value) for key, value in attributes.items() if value is not None)
     opening = name + "".join(f' {key}="{_escaped(value)}"' for key, value in pairs)
     return Markup(f"<{opening}>{''.join(_escaped(child) for child in children if child is not None)}</{name}>")
@@ -23,6 +23,6 @@ def _escaped(value: object) -> str:
 
 
 def clipped(text: str, length: int) -> str:
-    """Cuts the middle, as names differ at their ends."""
+    """Return the text without its middle if it is too long, as names differ at their ends."""
     text = printable(text)
     return text if len(text) <= length else text[: length // 3] + "…" + text[len(text) - length + length // 3 + 1 :]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, JavaThread, counted, frame_text, is_library, size_text
 
-from .._piles import path_text
 from .markup import Markup, tag
 
 SHOWN_GROUPS = 12
@@ -14,20 +13,17 @@ SHOWN_CLASSES = 20
 
 def stack_groups(case: Case) -> Iterator[Markup]:
     """Yield the groups of like stacks. Those with code of the program's own come first."""
-    session, groups = case.session, dict[tuple[object, ...], list[JavaThread]]()
-    lookalikes = session.lookalikes(session.threads())
-    places = {
-        example: tuple((frame.method, frame.line) for frame in session.frames(example))
-        for example in dict.fromkeys(lookalikes.values())
-    }
-    for thread in session.threads():
-        if stack := places[lookalikes[thread]]:
-            groups.setdefault((thread.state, stack), []).append(thread)
-    ordered = sorted(groups.values(), key=lambda group: (all(map(is_library, session.frames(group[0]))), -len(group)))
+    frames_of, groups = case.facts.frames, dict[tuple[object, ...], list[JavaThread]]()
+    for frames, threads in case.facts.stacks:
+        if places := tuple((frame.method, frame.line) for frame in frames):
+            for thread in threads:
+                groups.setdefault((thread.state, places), []).append(thread)
+    ordered = sorted(groups.values(), key=lambda group: (all(map(is_library, frames_of[group[0]])), -len(group)))
     for number, threads in enumerate(ordered[:SHOWN_GROUPS]):
-        frames = session.frames(threads[0])
+        frames = frames_of[threads[0]]
         lines = [tag("div", frame_text(f), class_="soft" if is_library(f) else None) for f in frames[:SHOWN_FRAMES]]
-        lines += [tag("div", f"... {len(frames) - SHOWN_FRAMES:,} more")] if len(frames) > SHOWN_FRAMES else []
+        if len(frames) > SHOWN_FRAMES:
+            lines.append(tag("div", f"... {len(frames) - SHOWN_FRAMES:,} more"))
         title = f"{counted(len(threads), 'thread')} {threads[0].state}: {case.threads(threads)}"
         yield tag("details", tag("summary", title), tag("div", *lines, class_="lines"), open=None if number else "")
     if len(ordered) > SHOWN_GROUPS:
@@ -35,16 +31,13 @@ def stack_groups(case: Case) -> Iterator[Markup]:
 
 
 def root_paths(case: Case) -> Iterator[Markup]:
-    heap, rows = case.session.heap, []
-    for suspect in heap.suspects(max(case.live // 10, 1)):
-        if path := heap.root_path(heap.accumulation_point(suspect[0])):
-            rows.append([size_text(heap.retained(suspect).bytes), path_text(case, path)])
+    rows = [[size_text(each.retained), case.text(each.path.text)] for each in case.facts.holders if each.path]
     if rows:
         yield _table(["retained", "kept by"], rows)
 
 
 def histogram(case: Case) -> Iterator[Markup]:
-    totals = list(case.session.heap.histogram(live=True).items())[:SHOWN_CLASSES]
+    totals = list(case.facts.live_classes.items())[:SHOWN_CLASSES]
     rows = [[f"{total.objects:,}", size_text(total.bytes), name] for (name, _), total in totals]
     yield _table(["live objects", "size", "class"], rows)
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
-from ddrshell.api import Record, labelled
+from ddrshell.api import FindingFields, Record, Service, labelled
 from ddrshell.model.incident import Reason
 from ddrshell.plumbing.version import __version__
 from ddrshell.target.command_line import command_line
 
 from . import overview
-from .findings import FindingFields
 from .markup import Markup, tag
-from .sections import FINDINGS, HEAP, LOCKS, Analysis
+from .sections import FINDINGS, LOCKS, MEMORY, Analysis
 from .wait_drawing import wait_drawings
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -19,18 +18,18 @@ WITHHELD = "Made with --no-data: strings, thread names, the command line and the
 
 
 def page(analysis: Analysis) -> str:
-    records = [found for section in analysis.sections for found in section.records]
-    cause = next((found for found in records if found.kind == "cause"), None)
-    findings = [found.typed for found in records if isinstance(found.typed, FindingFields)]
+    records = [each for section in analysis.sections.values() for each in section]
+    cause = next((each for each in records if each.kind == "cause"), None)
+    findings = [each.typed for each in records if isinstance(each.typed, FindingFields)]
     why = cause.lines[0] if cause else "The cause of this dump cannot be read"
     title = findings[0].cause.replace("_", " ").capitalize() if findings and _is_calm(cause) else why
     is_calm = _is_calm(cause) and not findings
     sections = []
-    for name, content in analysis.sections:
+    for name, content in analysis.sections.items():
         if name == FINDINGS:
-            remarks = _lines(found for found in content if found.kind != "finding")
+            remarks = _lines(each for each in content if each.kind != "finding")
             sections += [_section(name, *map(_finding, findings), remarks), *_overview(analysis)]
-        else:
+        elif content:
             sections.append(_section(name, _lines(content), *_figures(analysis, name, content)))
     about = _about(analysis)
     sections.append(_section("Process", tag("div", *map(_line, labelled(about.items())), class_="lines")))
@@ -54,22 +53,23 @@ def _section(title: str, *content: Markup) -> Markup:
 
 
 def _is_calm(cause: Record | None) -> bool:
+    """Return whether the dump was taken for something other than a failure."""
     return cause is not None and cause.fields["reason"] in (Reason.REQUEST, Reason.EVENT)
 
 
-def _finding(found: FindingFields) -> Markup:
+def _finding(finding: FindingFields) -> Markup:
     return tag(
         "article",
-        tag("h3", found.summary),
-        tag("ul", *(tag("li", line) for line in found.evidence)) if found.evidence else None,
-        tag("p", found.remedy) if found.remedy else None,
-        tag("p", *(tag("code", command) for command in found.next), class_="commands"),
+        tag("h3", finding.summary),
+        tag("ul", *(tag("li", line) for line in finding.evidence)) if finding.evidence else None,
+        tag("p", finding.remedy) if finding.remedy else None,
+        tag("p", *(tag("code", command) for command in finding.next), class_="commands"),
     )
 
 
 def _overview(analysis: Analysis) -> Iterator[Markup]:
-    parts = {} if analysis.session.vm.lost else {"Stacks": overview.stack_groups}
-    if parts and analysis.with_heap:
+    parts = {"Stacks": overview.stack_groups} if analysis.session.has(Service.THREADS) else {}
+    if analysis.case.walks_heap and analysis.session.has(Service.HEAP):
         parts |= {"Paths to the largest holders": overview.root_paths, "Histogram": overview.histogram}
     for title, make in parts.items():
         with analysis.part(f"the page's section {title}"):
@@ -78,12 +78,12 @@ def _overview(analysis: Analysis) -> Iterator[Markup]:
 
 
 def _lines(records: Iterable[Record]) -> Markup:
-    lines = ((line, found) for found in records for line in found.lines)
-    return tag("div", *(_line(line, bool(found.fields.get("marked"))) for line, found in lines), class_="lines")
+    lines = ((line, each) for each in records for line in each.lines)
+    return tag("div", *(_line(line, bool(each.fields.get("marked"))) for line, each in lines), class_="lines")
 
 
 def _line(line: str, marked: bool = False) -> Markup:
-    """One click selects the command that ends a line."""
+    """Return a line in which one click selects the command at its end."""
     line = line.removeprefix("  ") if not line.startswith("   0x") else line
     text, gap, command = line.rpartition("  !")
     parts = (f"{text}  ", tag("code", f"!{command}")) if gap else [line]
@@ -93,12 +93,12 @@ def _line(line: str, marked: bool = False) -> Markup:
 def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterator[Markup]:
     if section == LOCKS:
         with analysis.part("the wait graph"):
-            yield from wait_drawings(analysis.case.graph, analysis.case)
-    for fields in (found.fields for found in records if found.kind == "heap_pressure"):
+            yield from wait_drawings(analysis.case)
+    for fields in (each.fields for each in records if each.kind == "heap_pressure"):
         if fields["used"] and fields["maximum"]:
             bar = tag("div", style=f"width:{fields['used'] / fields['maximum']:.1%}")
             yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
-    if section == HEAP and analysis.with_heap:
+    if section == MEMORY and analysis.case.walks_heap:
         from ddrshell.analysis.heap.stages import Heap
 
         from .treemap import Treemap
@@ -109,11 +109,13 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
 
 def _about(analysis: Analysis) -> dict[str, object]:
     vm, data = analysis.session.vm, analysis.case.data
-    about: dict[str, object] = {"dump": data(str(vm.target.path))}
+    about: dict[str, object] = {"dump": data(str(vm.dump.path))}
     if analysis.session.changes:
         about["altered"] = "the dump was altered by !set"
     with analysis.part("the VM's description"):
         info = vm.info()
         about["VM"] = " ".join(filter(None, [info.name or vm.family, info.version]))
-        about |= {"Java": info.java_version, "collector": info.collector, "command line": data(command_line(vm.target))}
+        about |= {"Java": info.java_version, "collector": info.collector}
+        if process := vm.get(Service.PROCESS):
+            about["command line"] = data(command_line(process))
     return about

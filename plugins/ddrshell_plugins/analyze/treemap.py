@@ -13,9 +13,10 @@ from ddrshell.api import Case, size_text
 from .markup import Markup, tag
 
 WIDTH, HEIGHT = 960, 480
-HEADER, MARGIN, CHARACTER = 18, 3, 6.7
+HEADER, MARGIN, CHARACTER = 18, 3, 6.7  # sizes in pixels
 LEAST_SHARE = 1 / 80
-MAX_DEPTH, COLOURS = 4, 6
+MAX_DEPTH = 4
+COLOURS = 6  # in page.css
 
 
 class Box(NamedTuple):
@@ -62,7 +63,7 @@ class Treemap:
                 yield from self._draw(tile.node, tile.size, inside, depth + 1, shade)
 
     def _tiles(self, node: int, size: int) -> list[Tile]:
-        """Children too small to draw are gathered by class, and then into one."""
+        """Return a node's children as tiles. Those too small to draw are gathered by class, and then into one."""
         children, index = self._tree.children(node), self._index
         sizes = self._tree.bytes_of(children)
         large = int(np.count_nonzero(sizes >= self._least))
@@ -82,7 +83,7 @@ class Treemap:
 
 
 def _label(label: str, amount: str, room: int) -> str:
-    """The longest form that fits whole; the tooltip has the rest."""
+    """Return the longest form that fits whole; the tooltip has the rest."""
     words = [word if label.startswith('"') else word.rpartition(".")[2] for word in label.split(" ")]
     simple, innermost = " ".join(words), " ".join(word.rpartition("$")[2] for word in words)
     forms = (f"{simple}  {amount}", f"{innermost}  {amount}", innermost, amount)
@@ -90,7 +91,7 @@ def _label(label: str, amount: str, room: int) -> str:
 
 
 def _laid_out(tiles: Sequence[Tile], box: Box) -> Iterator[tuple[Tile, Box]]:
-    """Halves the tiles by size and the box along its longer side, over and over."""
+    """Yield each tile with its place, by halving the tiles by size and the box along its longer side."""
     if len(tiles) < 2:
         yield from ((tile, box) for tile in tiles)
         return

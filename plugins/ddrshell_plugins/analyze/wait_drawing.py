@@ -2,33 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Cycle, JavaThread, Queue, WaitGraph, counted
+from ddrshell.api import Case, Cycle, JavaThread, Queue, counted, wanted_words
 
-from .._waits import wanted_words
 from .markup import Markup, clipped, tag
 
-WIDTH, BOX_WIDTH, BOX_HEIGHT, ROW = 960, 250, 42, 68
-LEFT, MIDDLE, RIGHT = 24, 364, 704
-CHARACTERS = 32
-MAX_CYCLES, MAX_QUEUES = 10, 12
+WIDTH = 960
+BOX_WIDTH, BOX_HEIGHT = 250, 42
+ROW = 68
+LEFT, MIDDLE, RIGHT = 24, 364, 704  # the columns of waiting threads, of locks, and of their holders
+CHARACTERS = 32  # that fit in a box
+MAX_CYCLES = 10
+MAX_QUEUES = 12
 
 
-def wait_drawings(graph: WaitGraph, case: Case) -> Iterator[Markup]:
-    cycles = graph.cycles()
+def wait_drawings(case: Case) -> Iterator[Markup]:
+    cycles = [deadlock for deadlock in case.facts.deadlocks if isinstance(deadlock, Cycle)]
     for number, cycle in enumerate(cycles[:MAX_CYCLES], 1):
         total = f" of {len(cycles):,}" if len(cycles) > MAX_CYCLES else ""
-        yield _figure(f"Deadlock {number}{total}", len(cycle.threads), list(_cycle(graph, cycle, case)), "bad")
+        yield _figure(f"Deadlock {number}{total}", len(cycle.threads), list(_cycle(cycle, case)), "bad")
     deadlocked = {thread for cycle in cycles for thread in cycle.threads}
-    queues = [
-        queue._replace(threads=[each for each in queue.threads if each not in deadlocked]) for queue in graph.queues
-    ]
+    queues = [Queue(wait, [each for each in threads if each not in deadlocked]) for wait, threads in case.graph.queues]
     queues = [queue for queue in queues if queue.threads and queue.wait.what != "thread"]
-    rows = [part for row, queue in enumerate(queues[:MAX_QUEUES]) for part in _queue(graph, queue, case, row)]
-    if rows:
-        caption = "Other waits" + (
-            f": the {MAX_QUEUES} longest queues of {len(queues):,}" if len(queues) > MAX_QUEUES else ""
-        )
-        yield _figure(caption, min(len(queues), MAX_QUEUES), rows, "plain")
+    if rows := [part for row, queue in enumerate(queues[:MAX_QUEUES]) for part in _queue(queue, case, row)]:
+        cut = f": the {MAX_QUEUES} longest queues of {len(queues):,}" if len(queues) > MAX_QUEUES else ""
+        yield _figure(f"Other waits{cut}", min(len(queues), MAX_QUEUES), rows, "plain")
 
 
 def _figure(caption: str, rows: int, parts: Sequence[Markup], style: str) -> Markup:
@@ -36,13 +33,10 @@ def _figure(caption: str, rows: int, parts: Sequence[Markup], style: str) -> Mar
     return tag("figure", tag("figcaption", caption), drawing)
 
 
-def _cycle(graph: WaitGraph, cycle: Cycle, case: Case) -> Iterator[Markup]:
+def _cycle(cycle: Cycle, case: Case) -> Iterator[Markup]:
     for row, thread in enumerate(cycle.threads):
-        queue, y = graph.wanted[thread], _top(row) + BOX_HEIGHT // 2
-        yield _threads(LEFT, row, [thread], case)
-        yield _lock(graph, row, queue, case)
-        yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
-        yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, wanted_words(queue.wait).partition(" a ")[0])
+        queue, y = case.graph.wanted[thread], _top(row) + BOX_HEIGHT // 2
+        yield from _waiting(queue._replace(threads=[thread]), case, row)
         bottom, between, thread_x = _top(row) + BOX_HEIGHT, _top(row + 1) - 15, LEFT + BOX_WIDTH // 2
         if row + 1 < len(cycle.threads):
             path = f"M{MIDDLE + BOX_WIDTH // 2},{bottom}V{between}H{thread_x}V{_top(row + 1)}"
@@ -54,12 +48,18 @@ def _cycle(graph: WaitGraph, cycle: Cycle, case: Case) -> Iterator[Markup]:
             yield _label(outside + 30, (y + 4) // 2, _held(queue))
 
 
-def _queue(graph: WaitGraph, queue: Queue, case: Case, row: int) -> Iterator[Markup]:
-    y, holders = _top(row) + BOX_HEIGHT // 2, queue.wait.holders
+def _waiting(queue: Queue, case: Case, row: int) -> Iterator[Markup]:
+    """Yield a queue's threads, its lock, and the arrow between them."""
+    y, lock = _top(row) + BOX_HEIGHT // 2, queue.wait.lock
     yield _threads(LEFT, row, queue.threads, case)
-    yield _lock(graph, row, queue, case)
+    yield _box(MIDDLE, row, case.object(lock), hex(lock.address), BOX_HEIGHT // 2)
     yield _arrow(f"M{LEFT + BOX_WIDTH},{y}H{MIDDLE}", MIDDLE, y, "right")
     yield _label((LEFT + BOX_WIDTH + MIDDLE) // 2, y - 6, wanted_words(queue.wait).partition(" a ")[0])
+
+
+def _queue(queue: Queue, case: Case, row: int) -> Iterator[Markup]:
+    y, holders = _top(row) + BOX_HEIGHT // 2, queue.wait.holders
+    yield from _waiting(queue, case, row)
     if holders or queue.wait.lost_owner:
         yield _arrow(f"M{MIDDLE + BOX_WIDTH},{y}H{RIGHT}", RIGHT, y, "right")
         yield _label((MIDDLE + BOX_WIDTH + RIGHT) // 2, y - 6, _held(queue))
@@ -69,11 +69,6 @@ def _queue(graph: WaitGraph, queue: Queue, case: Case, row: int) -> Iterator[Mar
 def _threads(x: int, row: int, threads: Sequence[JavaThread], case: Case) -> Markup:
     detail = threads[0].state if len(threads) == 1 else f"and {counted(len(threads) - 1, 'other')}"
     return _box(x, row, case.name(threads[0]), detail, 4)
-
-
-def _lock(graph: WaitGraph, row: int, queue: Queue, case: Case) -> Markup:
-    text = case.object(queue.wait.lock)
-    return _box(MIDDLE, row, text, hex(queue.wait.lock.address), BOX_HEIGHT // 2)
 
 
 def _box(x: int, row: int, title: str, detail: str, rounding: int) -> Markup:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ddrshell.api import (
     Fields,
+    FindingFields,
     JavaClass,
     JavaObject,
     JavaThread,
@@ -28,14 +29,6 @@ SHOWN_SLOTS = 12
 VERDICTS = {True: "yes", False: "no", None: "unknown"}
 ABILITIES = {True: "can", False: "cannot", None: "may or may not be able to"}
 PRIMITIVES = ("boolean", "byte", "char", "short", "int", "long", "float", "double", "void")
-
-
-class FindingFields(Fields, kind="finding"):
-    object: JavaObject
-    part: str
-    message: str
-    address: Pointer
-    value: str | None
 
 
 class Answer(Fields, kind="answer"):
@@ -68,7 +61,16 @@ def check_records(session: Session, found: JavaObject) -> Iterator[Record]:
             lines = [f"{part.name}: {flaw.message}", *([f"  {flaw.address:#x} holds {value}"] if value else [])]
             address = Pointer(flaw.address)
             yield record(
-                FindingFields(object=found, part=part.name, message=flaw.message, address=address, value=value), lines
+                FindingFields(
+                    cause="damaged_object",
+                    summary=lines[0],
+                    object=found,
+                    part=part.name,
+                    message=flaw.message,
+                    address=address,
+                    value=value,
+                ),
+                lines,
             )
     if flawed:
         most = "at least " if any(part.is_cut_short for part in flawed) else ""

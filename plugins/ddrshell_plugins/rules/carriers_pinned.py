@@ -2,34 +2,35 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Rank, counted, thread_link
+from ddrshell.api import Case, Finding, Rank, Starvation, counted, thread_link
 
-from .._waits import place_of
-
-LEAST_WAITING = 5
+NEEDS = ("deadlocks", "pools")
+LEAST_WAITING = 5  # virtual threads, if a timeout will free every carrier
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    session = case.session
+    facts = case.facts
     for wait, unmounted in case.graph.queues:
         if wait.what != "carrier" or (pool := wait.executor) is None:
             continue
-        mounted = [thread for thread in session.threads(virtual=True) if thread.carrier in pool.workers]
+        mounted = [thread for thread in facts.frames if thread.carrier in pool.workers]
         pinned = [thread for thread in mounted if thread.state != "RUNNABLE" or thread in case.graph.wanted]
         if len(pinned) < max(pool.maximum, len(mounted)):
             continue
-        is_final = any(pool in starved.executors for starved in case.graph.starvations())
+        is_final = any(isinstance(each, Starvation) and pool in each.executors for each in facts.deadlocks)
         if not is_final and len(unmounted) < LEAST_WAITING and all(t.state == "TIMED_WAITING" for t in pinned):
-            continue  # It may be over in a moment.
+            continue
         yield Finding(
             "carriers_pinned",
             f"Each of the {counted(len(pinned), 'carrier')} is pinned by a virtual thread that is waiting "
             f"({case.threads(pinned)}), so {counted(len(unmounted), 'virtual thread')} cannot run"
             f"{', and one of those is what they wait for' if is_final else ''}.",
-            [f"{case.thread(thread)} is at {place_of(session, thread)}" for thread in pinned[:4]],
+            [f"{case.thread(thread)} is at {case.place(thread)}" for thread in pinned[:4]],
             "Do not block in a static initialiser or under a native frame, nor before JDK 24 inside synchronized.",
             [thread_link(pinned[0]), "!executors", "!threads --virtual --group"],
             pinned,
             rank=Rank.ROOT_CAUSE if is_final else Rank.CAUSE,
-            weight=len(pinned) + len(unmounted),
+            weight=facts.work_share([*pinned, *unmounted]),
+            subject=pool,
+            explains=[pool, *unmounted],
         )

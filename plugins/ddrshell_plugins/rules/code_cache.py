@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, size_text
 
+NEEDS = ("code_cache",)
+
 
 def findings(case: Case) -> Iterator[Finding]:
-    area = case.session.health.known_area("code cache")
+    area = case.facts.code_cache
     if area and area.exhausted:
         limit = f" at {size_text(area.limit)}" if area.limit else ""
         yield Finding(
@@ -14,5 +16,6 @@ def findings(case: Case) -> Iterator[Finding]:
             f"The code cache is full{limit}, so methods that are not yet compiled stay in the interpreter.",
             remedy=f"Raise {area.option}, and leave the flushing of old code on.",
             next=["!memory"],
-            weight=0.5,
+            weight=area.fill or 1,
+            subject=area.name,
         )

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Awaited, Case, Finding, Rank, counted, thread_link
+from ddrshell.api import Awaited, Case, Cycle, Finding, NextStep, Rank, counted, thread_link
 
-from .._waits import place_of, wait_sentence
-
-SHOWN = 6
+NEEDS = ("deadlocks",)
+SHOWN = 6  # steps of a cycle
 REMEDIES = {
     "class": "Break the cycle between static initialisers, or initialise one of the classes before starting threads.",
     "thread": "Release the lock before joining the thread.",
@@ -15,46 +14,49 @@ REMEDIES = {
 }
 
 
-def findings(case: Case) -> Iterator[Finding]:
-    graph = case.graph
-    for cycle in graph.cycles():
-        waits = [graph.wanted[thread].wait for thread in cycle.threads]
-        steps = [wait_sentence(thread, graph.wanted[thread].wait, case.thread, case.object) for thread in cycle.threads]
-        places = [place_of(case.session, thread) for thread in cycle.threads[:SHOWN]]
-        things = " and ".join(list(dict.fromkeys(_thing(case, wait) for wait in waits))[:3])
-        behind = f", with {counted(len(cycle.stuck), 'more thread')} stuck behind" if cycle.stuck else ""
-        until = ", until a timeout ends it" if cycle.timed else ""
-        verb = "is" if len(cycle.threads) == 1 else "are"
-        yield Finding(
-            "deadlock",
-            f"{case.threads(cycle.threads)} {verb} deadlocked over {things}{until}{behind}.",
-            [f"{step}, at {place}" for step, place in zip(steps, places, strict=False)],
-            next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
-            ["!deadlock", *map(thread_link, cycle.threads[:2])],
-            cycle.threads,
-            [wait.lock.mirrored_class or wait.lock.java_class for wait in waits],
-            Rank.CAUSE if cycle.timed else Rank.ROOT_CAUSE,
-            len(cycle.threads) + len(cycle.stuck),
-        )
+def findings(case: Case) -> Iterator[Finding | NextStep]:
+    facts, graph = case.facts, case.graph
+    yield from (_cycle(case, cycle) for cycle in facts.deadlocks if isinstance(cycle, Cycle))
     for wait, threads in graph.abandoned():
         stuck = [*threads, *graph.stuck_behind(threads)]
         yield Finding(
             "abandoned_lock",
             f"A thread ended while it held {case.object(wait.lock)}, so {case.threads(stuck)} can never go on.",
-            [f"{case.thread(threads[0])} is at {place_of(case.session, threads[0])}"],
+            [f"{case.thread(threads[0])} is at {case.place(threads[0])}"],
             "Unlock in a finally block.",
             ["!deadlock"],
             stuck,
-            [wait.lock.java_class],
+            [wait.lock.class_name],
             Rank.ROOT_CAUSE,
-            len(stuck),
+            facts.work_share(stuck),
+            explains=facts.with_pools(stuck),
         )
+    if facts.deadlocks or facts.notable_queues:
+        yield NextStep("!deadlock", "who holds each lock, and where")
 
 
-def _thing(case: Case, wait: Awaited) -> str:
-    words = {
-        "class": f"the initialisation of {case.object(wait.lock)}",
-        "thread": "a join",
-        "future": "a task's result",
-    }
-    return words.get(wait.what, case.object(wait.lock))
+def _cycle(case: Case, cycle: Cycle) -> Finding:
+    waits, stuck = [case.graph.wanted[thread].wait for thread in cycle.threads], [*cycle.threads, *cycle.stuck]
+    things = " and ".join(list(dict.fromkeys(_awaited_text(case, wait) for wait in waits))[:3])
+    behind = f", with {counted(len(cycle.stuck), 'more thread')} stuck behind" if cycle.stuck else ""
+    until = ", until a timeout ends it" if cycle.timed else ""
+    verb = "is" if len(cycle.threads) == 1 else "are"
+    return Finding(
+        "deadlock",
+        f"{case.threads(cycle.threads)} {verb} deadlocked over {things}{until}{behind}.",
+        [f"{case.wait(thread)}, at {case.place(thread)}" for thread in cycle.threads[:SHOWN]],
+        next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
+        ["!deadlock", *map(thread_link, cycle.threads[:2])],
+        cycle.threads,
+        [case.facts.lock_class(wait.lock) for wait in waits],
+        Rank.CAUSE if cycle.timed else Rank.ROOT_CAUSE,
+        case.facts.work_share(stuck),
+        explains=case.facts.with_pools(stuck),
+    )
+
+
+def _awaited_text(case: Case, wait: Awaited) -> str:
+    lock = case.object(wait.lock)
+    return {"class": f"the initialisation of {lock}", "thread": "a join", "future": "a task's result"}.get(
+        wait.what, lock
+    )

@@ -2,49 +2,44 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, MemoryArea, ObjectSet, Rank, Unsupported, counted, size_text
+from ddrshell.api import Case, Finding, Measure, MemoryArea, Rank, Unsupported, counted, sentence, size_text
+from ddrshell.api.facts import NEARLY_FULL
 
-from .._piles import path_text, threads_on
-
-TIGHT = 0.85  # of the limit
-SAMPLED = 2000  # buffers whose root paths are followed
+NEEDS = ("areas", "stacks", "out_of_memory")
+RESERVING = "java.nio.Bits.reserveMemory"  # A thread that finds no room sleeps there, in the hope of a collection.
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    session = case.session
-    area, error = session.health.area("direct buffers"), session.health.out_of_memory()
-    if area is None:
+    facts = case.facts
+    area, has_failed = facts.areas.get("direct buffers"), facts.ran_out_of("direct buffers")
+    if area is None or (area.used is None and not has_failed):
+        raise Unsupported("the dump does not tell how much the direct buffers take")
+    sleeping = ((frames, threads) for frames, threads in facts.stacks if threads[0].state == "TIMED_WAITING")
+    waiting = [
+        t for frames, threads in sleeping if any(f.method.full_name == RESERVING for f in frames) for t in threads
+    ]
+    is_exhausted = has_failed or bool(waiting)
+    if not is_exhausted and (area.fill or 0) < NEARLY_FULL:
         return
-    if area.used is None and not (error and error.area == area.name):
-        raise Unsupported("this class library counts its direct buffers in an unknown way")
-    # A thread that finds no room sleeps in reserveMemory, in the hope of a collection.
-    sleepers = session.lookalikes([thread for thread in session.threads() if thread.state == "TIMED_WAITING"])
-    reserving = {
-        example
-        for example in set(sleepers.values())
-        if any(frame.method.full_name == "java.nio.Bits.reserveMemory" for frame in session.frames(example))
-    }
-    waiting = [thread for thread, example in sleepers.items() if example in reserving]
-    has_failed = bool(error and error.area == area.name)
-    if not (has_failed or waiting or (area.fill or 0) >= TIGHT):
-        return
-    paths, among = [], ""
+    evidence = []
     if case.walks_heap:
-        buffers = session.heap.instances(session.classes("java.nio.DirectByteBuffer"), live=True)
-        if not (has_failed or waiting) and 2 * _owned_bytes(buffers) < (area.used or 0):
+        if not is_exhausted and 2 * facts.live_buffer_bytes < (area.used or 0):
             return  # Most belongs to dead buffers, and the next collection frees it.
-        paths = session.heap.merged_paths(buffers.sample(SAMPLED))[:3]
-        among = f", of a random {SAMPLED:,}," if len(buffers) > SAMPLED else ""
+        among = f"of a random {facts.buffer_retention.sample:,} " if facts.buffer_retention.sample else ""
+        for count, path in facts.buffer_retention.paths:
+            evidence.append(Measure(count, "buffer", sentence("{}kept by {}", among, path.text)))
+            waiting += path.threads
     yield Finding(
         "direct_memory",
-        f"Direct memory is {'exhausted' if has_failed or waiting else 'nearly exhausted'}{_use_text(area)}.",
-        [f"{counted(len(path.targets), 'buffer')}{among} kept by {path_text(case, path.example)}" for path in paths],
+        f"Direct memory is {'exhausted' if is_exhausted else 'nearly exhausted'}{_use_text(area)}.",
+        evidence,
         f"A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise {area.option}.",
         ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"],
-        [*waiting, *(thread for path in paths for thread in threads_on(case, path.example))],
+        waiting,
         ["java.nio.DirectByteBuffer"],
         Rank.FATAL if has_failed else Rank.CAUSE,
         area.fill or 1,
+        subject=area.name,
     )
 
 
@@ -53,8 +48,3 @@ def _use_text(area: MemoryArea) -> str:
         return ""
     limit = f" of {size_text(area.limit)}" if area.limit else ""
     return f": {counted(area.members, 'buffer')} take {size_text(area.used)}{limit}"
-
-
-def _owned_bytes(buffers: ObjectSet) -> int:
-    """Return the capacity of those that own memory. A slice or a duplicate has no cleaner, and owns none."""
-    return sum(buffer.integer("capacity") for buffer in buffers if buffer.field("cleaner"))

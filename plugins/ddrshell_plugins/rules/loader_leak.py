@@ -1,53 +1,47 @@
 """Class loaders that should have been unloaded, and what keeps them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Finding, JavaObject, Pointer, Rank, counted, size_text
+from ddrshell.api import Case, Finding, JavaObject, Measure, Pointer, Rank, counted, sentence, size_text
+from ddrshell.api.facts import FILLING, LoaderGroup
 
-from .._loaders import TOMCAT_LOADER, LoaderGroup, class_memory, classes_by_loader, grouped, is_stopped
-from .._piles import FILLING, heap_share, path_text, threads_on
-
-NEEDS_HEAP = True  # A dead loader stays listed until a collection unloads it.
-LEAST_STOPPED, LEAST_COPIES, LEAST_LOADERS, SHOWN_PINS = 3, 5, 500, 4
+NEEDS = ("live_loader_groups",)
+LEAST_STOPPED = 3  # unless they were a server's applications
+LEAST_COPIES = 5
+LEAST_LOADERS = 500
 OF_REFLECTION = "DelegatingClassLoader"  # The class library makes one for each method that is often invoked.
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    defined = classes_by_loader(case.session)
-    live = {loader: defined[loader] for loader in case.session.heap.select(defined)}
-    for group in grouped(live):
-        states = {loader: is_stopped(loader) for loader in group.loaders}
-        stopped = [loader for loader, state in states.items() if state]
-        is_webapp = next(iter(states)).java_class.extends(TOMCAT_LOADER)
-        if len(stopped) >= (1 if is_webapp else LEAST_STOPPED):
-            yield _finding(case, group, stopped, "stopped")
-        elif not is_webapp and not group.name.endswith(OF_REFLECTION):
-            if group.repeated and len(states) >= LEAST_COPIES:
-                yield _finding(case, group, list(states), f"each with its own copy of {group.repeated}")
-            elif len(states) >= LEAST_LOADERS:
-                yield _finding(case, group, list(states), "each with classes of its own")
+    for group in case.facts.live_loader_groups:
+        if len(group.stopped) >= (1 if group.are_applications else LEAST_STOPPED):
+            yield _finding(case, group, group.stopped, "stopped")
+        elif not group.are_applications and not group.name.endswith(OF_REFLECTION):
+            if group.repeated and len(group.loaders) >= LEAST_COPIES:
+                yield _finding(case, group, list(group.loaders), f"each with its own copy of {group.repeated}")
+            elif len(group.loaders) >= LEAST_LOADERS:
+                yield _finding(case, group, list(group.loaders), "each with classes of its own")
 
 
-def _finding(case: Case, group: LoaderGroup, loaders: list[JavaObject], why: str) -> Finding:
-    heap, memory = case.session.heap, class_memory(case.session)
-    pins, (_, retained) = heap.unloading(loaders)
-    classes = sum(len(group.loaders[loader]) for loader in loaders)
-    metaspace = f", {size_text(sum(memory.get(loader, 0) for loader in loaders))} of metaspace" if memory else ""
-    paths = [(len(pin.targets), pin.example) for pin in pins[:SHOWN_PINS]]
-    evidence = [f"{counted(count, 'object')} kept by {path_text(case, path)}" for count, path in paths]
-    fills_heap = heap_share(case, retained) >= FILLING and case.session.health.out_of_memory()
-    evidence += [f"and {counted(len(pins) - SHOWN_PINS, 'other path')}"] if len(pins) > SHOWN_PINS else []
+def _finding(case: Case, group: LoaderGroup, loaders: Sequence[JavaObject], why: str) -> Finding:
+    facts, memory = case.facts, case.facts.class_memory
+    retained, paths, other_paths, _ = facts.loader_retention(*loaders)
+    classes = counted(sum(group.loaders[loader] for loader in loaders), "class", "classes")
+    metaspace = f", {size_text(sum(memory.get(each.address, 0) for each in loaders))} of metaspace" if memory else ""
+    evidence = [Measure(count, "object", sentence("kept by {}", path.text)) for count, path in paths]
+    if other_paths:
+        evidence.append(Measure(other_paths, "other path", "not shown"))
     return Finding(
         "loader_leak",
         f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, {'is' if len(loaders) == 1 else 'are'} "
-        "still alive, with "
-        f"{counted(classes, 'class', 'classes')}{metaspace} "
-        f"and {size_text(retained)} of heap.",
+        f"still alive, with {classes}{metaspace} and {size_text(retained)} of heap.",
         evidence,
         "If their code was undeployed, cut each path: stop its threads, and remove its thread-locals and listeners.",
         ["!classloaders --group --heap", Pointer(loaders[0].address, "!classloaders --pins")],
-        [thread for _, path in paths for thread in threads_on(case, path)],
+        [thread for _, path in paths for thread in path.threads],
         [group.name, *filter(None, [group.repeated])],
-        Rank.ROOT_CAUSE if fills_heap else Rank.CAUSE,
-        heap_share(case, retained),
+        Rank.ROOT_CAUSE if facts.heap_share(retained) >= FILLING and facts.out_of_memory else Rank.CAUSE,
+        facts.heap_share(retained),
+        # The loaders may be most of what such a holder keeps.
+        explains=[each.holder.subject for each in facts.accumulations if 2 * retained >= each.holder.retained],
     )

@@ -3,52 +3,51 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, MemoryArea, OutOfMemory, Rank, counted, size_text
+from ddrshell.api import Case, Finding, Measure, MemoryArea, Rank, Unsupported, counted, size_text
 
-from .._loaders import class_memory, classes_by_loader
-
-TIGHT = 0.9
+NEEDS = ("areas", "class_memory", "out_of_memory")
+TIGHT = 0.9  # of the limit
 INFERRED = "the dump does not name the area, but the thread was defining a class and the heap has room"
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    health = case.session.health
-    error = health.out_of_memory()
-    if error and error.area == "metaspace" and class_memory(case.session) is None:
-        yield _finding(case, MemoryArea(error.area, option="-XX:MaxMetaspaceSize"), error)
-        return
-    for area in filter(None, [health.known_area("metaspace"), health.area("class space")]):
-        failure = error if error and error.area == area.name else None
-        if failure or (area.fill or 0) >= TIGHT:
-            yield _finding(case, area, failure)
+    facts = case.facts
+    if facts.class_memory is None:
+        if not facts.ran_out_of("metaspace"):
+            raise Unsupported("the dump does not tell how much the metaspace holds")
+        yield _finding(case, MemoryArea("metaspace", option="-XX:MaxMetaspaceSize"))
+    for area in filter(None, map(facts.areas.get, ("metaspace", "class space"))):
+        if facts.ran_out_of(area.name) or (area.fill or 0) >= TIGHT:
+            yield _finding(case, area)
             return
 
 
-def _finding(case: Case, area: MemoryArea, error: OutOfMemory | None) -> Finding:
-    """Where the dump has no sizes, loaders are weighed by their classes."""
+def _finding(case: Case, area: MemoryArea) -> Finding:
+    """Return the finding for a full area. Where the dump has no sizes, loaders are weighed by their classes."""
+    facts, memory = case.facts, case.facts.class_memory
+    error = facts.out_of_memory if facts.ran_out_of(area.name) else None
     sizes, loaders, classes = Counter[str](), Counter[str](), Counter[str]()
-    memory = class_memory(case.session)
-    for loader, defined in classes_by_loader(case.session).items():
-        kind = loader.java_class.name
-        sizes[kind] += memory.get(loader, 0) if memory else len(defined)
-        loaders[kind], classes[kind] = loaders[kind] + 1, classes[kind] + len(defined)
-    shares = [
-        f"{counted(loaders[kind], 'loader')} of class {kind}, with {counted(classes[kind], 'class', 'classes')}"
-        + (f" in {size_text(size)}" if memory else "")
-        for kind, size in sizes.most_common(3)
-    ]
+    for group in facts.loader_groups:
+        loaders[group.name] += len(group.loaders)
+        for loader, defined in group.loaders.items():
+            classes[group.name] += defined
+            sizes[group.name] += memory.get(loader.address, 0) if memory else defined
+    shares = []
+    for kind, size in sizes.most_common(3):
+        what = f"of class {kind}, with {counted(classes[kind], 'class', 'classes')}"
+        shares.append(Measure(loaders[kind], "loader", f"{what} in {size_text(size)}" if memory else what))
     limit = f"its limit of {size_text(area.limit)}" if area.limit else "what the system would give"
-    state = f"{'run out at' if error else 'nearly reached'} {limit}" if memory else "most likely run out"
-    basis = f"the boot loader has {size_text(memory.get(None, 0))}" if memory else INFERRED
+    state = f"run out at {limit}" if error else f"nearly reached {limit}"
+    most = f"; apart from the JDK's own, most is taken by {shares[0]}" if shares else ""
     return Finding(
         "metaspace",
-        f"The {area.name} has {state}"
-        + (f"; apart from the JDK's own, most is taken by {shares[0]}." if shares else "."),
-        [*shares[1:], basis],
-        f"If loaders or generated classes pile up, find what keeps them. Otherwise raise {area.option}.",
+        f"The {area.name} has {state if memory else 'most likely run out'}{most}.",
+        [*shares[1:], Measure(memory.get(0, 0), "byte", "taken by the boot loader") if memory else INFERRED],
+        f"If loaders or generated classes accumulate, find what keeps them. Otherwise raise {area.option}.",
         ["!classloaders --group --heap", "!memory"],
         [error.thread] if error and error.thread else (),
         [kind for kind, _ in sizes.most_common(2)],
         Rank.FATAL if error else Rank.CAUSE,
-        1,
+        area.fill or 1,
+        subject=area.name,
     )

@@ -1,70 +1,77 @@
-"""A heap that refused one object too large for it, or that is simply full; and native memory that ran out."""
+"""An object too large for the heap, a heap that is simply full, and native memory that ran out."""
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Rank, size_text, thread_link
+from ddrshell.api import Case, Finding, Measure, NextStep, Rank, size_text, thread_link
+from ddrshell.api.facts import DOMINANT_SHARE, Exhaustion, Reason
 
-from .._waits import place_of
-
+NEEDS = ("out_of_memory", "heap_area")
 UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
 NO_LIMIT = "the dump does not tell how large the heap may grow, so one oversized request may also be the cause"
-UNROOTED = "the heap also has {} that no root in the dump reaches; if a root is missing, that is what filled it"
-LARGE = 0.25  # of the heap: a request that is to blame by itself
+UNROOTED = "of the heap is reached by no root in the dump; if a root is missing, that is what filled it"
 ROOMY = 0.35  # A heap with less than this in use had room for any ordinary object.
 BACKLOG = 20  # objects that wait for their finalizer, and so may keep much that is not live
 
 
-def findings(case: Case) -> Iterator[Finding]:
-    error = case.session.health.out_of_memory()
-    if error is None or error.area not in ("heap", "native memory", "thread stacks"):
-        return
-    threads = [error.thread] if error.thread else []
-    who = case.thread(error.thread) if error.thread else "A thread"
-    where = f" at {place_of(case.session, error.thread)}" if error.thread else ""
-    if error.area != "heap":
-        yield Finding(
-            "native_memory",
-            f"{who} was refused memory or a thread by the operating system{where}.",
-            [error.message] if error.message and case.with_data else [],
-            "Compare the process's size and its threads with the container's and the user's limits.",
-            ["!memory", "!nativememinfo", "!mappings"],
+def findings(case: Case) -> Iterator[Finding | NextStep]:
+    facts, error, reason = case.facts, case.facts.out_of_memory, case.facts.trigger.reason
+    if error and error.area in ("heap", "native memory", "thread stacks"):
+        who = case.thread(error.thread) if error.thread else "A thread"
+        where = f" at {case.place(error.thread)}" if error.thread else ""
+        yield (_heap if error.area == "heap" else _native)(case, error, who, where)
+    if reason in (Reason.JAVA_MEMORY, Reason.REQUEST) or facts.heap_is_nearly_full:
+        yield NextStep("!leaks", "what keeps the most memory, and by which path")
+        yield NextStep("!histogram", "the classes that fill the heap")
+    if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and facts.tracks_native_memory:
+        yield NextStep("!nativememinfo", "the VM's native memory by category")
+
+
+def _native(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
+    return Finding(
+        "native_memory",
+        f"{who} could get no more memory or threads from the operating system{where}.",
+        list(filter(None, [case.data(error.message)])),
+        "Compare the process's size and its threads with the container's and the user's limits.",
+        ["!memory", "!nativememinfo", "!mappings"],
+        [error.thread] if error.thread else [],
+        rank=Rank.SYMPTOM,
+        subject=error.area,
+    )
+
+
+def _heap(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
+    facts, heap, threads = case.facts, case.facts.heap_area, [error.thread] if error.thread else []
+    limit, used = heap.limit or heap.committed, case.live if case.walks_heap else heap.used
+    parts = [f"the heap may grow to {size_text(limit)}"] if limit else []
+    if used:
+        parts.append(f"{size_text(used)} is {'strongly reachable' if case.walks_heap else 'in use'}")
+    state, amount = ", and ".join(parts), size_text(error.requested) if error.requested else None
+    is_oversized = error.message is not None and "VM limit" in error.message.text
+    if limit and error.requested:
+        is_oversized |= error.requested >= DOMINANT_SHARE * limit
+    elif limit and used is not None and used < ROOMY * limit:  # The heap was mostly free, so it must have been large.
+        is_oversized |= facts.finalization.length < BACKLOG
+    if not is_oversized:
+        return Finding(
+            "heap_exhausted",
+            f"{who} ran out of heap{f' for {amount}' if amount else ''}{where}; {state}.",
+            [] if limit else [NO_LIMIT],
+            "The thread that got the error is rarely the one to blame: look at what fills the heap.",
+            ["!leaks" if case.walks_heap else "!analyze --heap", "!histogram"],
             threads,
             rank=Rank.SYMPTOM,
+            subject="heap",
         )
-        return
-    heap = case.session.health.heap()
-    limit = heap.limit or heap.committed
-    used = case.live if case.walks_heap else heap.used
-    kind = "strongly reachable" if case.walks_heap else "in use"
-    amount = size_text(error.requested) if error.requested else "an object"
-    facts = [f"the heap may grow to {size_text(limit)}"] if limit else []
-    state = ", and ".join([*facts, *([f"{size_text(used)} is {kind}"] if used else [])])
-    is_oversized = "VM limit" in (error.message or "")
-    if limit and error.requested:
-        is_oversized |= error.requested >= LARGE * limit
-    elif limit and used is not None and used < ROOMY * limit:  # The heap was mostly free, so it must have been large.
-        is_oversized |= case.session.health.finalizer_queue().length < BACKLOG
-    if is_oversized:
-        doubts = [] if error.message or error.requested else [UNNAMED]
-        unrooted = (heap.used or 0) - (used or 0)
-        if doubts and limit and unrooted >= ROOMY * limit and case.session.heap.unseen_roots():
-            doubts.append(UNROOTED.format(size_text(unrooted)))
-        yield Finding(
-            "oversized_allocation",
-            f"{who} asked for {amount if error.requested else 'too much'} in one piece{where}; {state}.",
-            doubts,
-            remedy="Check where the size comes from, and stream or page the data instead of holding it whole.",
-            next=[*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
-            threads=threads,
-            rank=Rank.FATAL,
-        )
-    else:
-        yield Finding(
-            "heap_exhausted",
-            f"{who} was refused {amount}{where}; {state}.",
-            [] if limit else [NO_LIMIT],
-            remedy="The thread that was refused is rarely the one to blame: look at what fills the heap.",
-            next=["!leaks" if case.walks_heap else "!analyze --heap", "!histogram"],
-            threads=threads,
-            rank=Rank.SYMPTOM,
-        )
+    doubts: list[Measure | str] = [] if error.message or error.requested else [UNNAMED]
+    unrooted = (heap.used or 0) - (used or 0)
+    if doubts and limit and unrooted >= ROOMY * limit and facts.may_lack_roots:
+        doubts.append(Measure(unrooted, "byte", UNROOTED))
+    return Finding(
+        "oversized_allocation",
+        f"{who} asked for {amount or 'too much'} in one piece{where}; {state}.",
+        doubts,
+        "Check where the size comes from, and stream or page the data instead of holding it whole.",
+        [*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
+        threads,
+        rank=Rank.FATAL,
+    )

@@ -3,53 +3,46 @@
 import re
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, JavaThread, Rank, counted, quoted, thread_link
+from ddrshell.api import Case, Finding, JavaThread, Rank, counted, thread_link
 
-from .._pools import name_pattern
-from .._waits import place_of
-
-LEAST_POOLS, LEAST_THREADS, LEAST_IN_ONE_POOL, UNBOUNDED = 50, 250, 1000, 30_000
-LEAST_LARGE_POOLS = 10
-POOLED = re.compile(r"Pool|Executor|EventLoop")
+NEEDS = ("thread_families", "out_of_memory")
+LEAST_POOLS = 50
+LEAST_UNPOOLED = 250  # threads
+MANY = 1000  # threads, which are a leak in fewer pools too
+LEAST_POOLS_IF_MANY = 10
+UNBOUNDED = 30_000  # A pool's maximum above this is no limit.
+POOLED = re.compile(r"Pool|Executor|EventLoop")  # A framework's own kind of pool is known only by its name.
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    session = case.session
-    pools = {worker: pool for pool in session.executors() for worker in pool.workers}
-    platform = session.threads(virtual=False)
-    groups: dict[str, list[JavaThread]] = {}
-    for thread in platform:
-        groups.setdefault(name_pattern(thread), []).append(thread)
-    for pattern, threads in groups.items():
-        owners = list(dict.fromkeys(pools[thread] for thread in threads if thread in pools))
-        if len(owners) >= (LEAST_LARGE_POOLS if len(threads) >= LEAST_IN_ONE_POOL else LEAST_POOLS):
-            kind = "java.util.Timer" if owners[0].pool.java_class.extends("java.lang.Thread") else None
-            kind = kind or owners[0].pool.java_class.name
-            what, remedy = f"in {len(owners):,} separate {kind} objects", "Share one, or shut each down after its use."
-        elif owners and len(threads) >= LEAST_IN_ONE_POOL and owners[0].maximum >= UNBOUNDED:
-            kind, what, remedy = owners[0].pool.java_class.name, "in a pool with no limit", "Bound the pool."
-        elif not owners and len(threads) >= LEAST_THREADS and not _are_pooled(case, threads[0]):
-            kind, what = session.wrap(threads[0].object).java_class.name, "in no pool"
-            remedy = "End each thread when its work is done, or use a bounded pool."
+    facts = case.facts
+    total = sum(len(family.threads) for family in facts.thread_families)
+    for pattern, threads, pools in facts.thread_families:
+        if len(pools) >= (LEAST_POOLS_IF_MANY if len(threads) >= MANY else LEAST_POOLS):
+            kind = pools[0].pool.class_name.replace("java.util.TimerThread", "java.util.Timer")
+            what, remedy = f"in {len(pools):,} separate {kind} objects", "Share one, or shut each down after its use."
+        elif pools and len(threads) >= MANY and pools[0].maximum >= UNBOUNDED:
+            kind, what, remedy = pools[0].pool.class_name, "in a pool with no limit", "Bound the pool."
+        elif not pools and len(threads) >= LEAST_UNPOOLED and (kind := _unpooled_class(case, threads[0])):
+            what, remedy = "in no pool", "End each thread when its work is done, or use a bounded pool."
         else:
             continue
-        named = f"named like {quoted(pattern)}" if case.with_data else "named alike"
-        error = session.health.out_of_memory()
         yield Finding(
             "thread_leak",
-            f"Of {counted(len(platform), 'thread')}, {len(threads):,} are {named}, {what}.",
-            [f"{case.thread(threads[-1])}, the newest, is at {place_of(session, threads[-1])}"],
+            f"Of {counted(total, 'thread')}, {len(threads):,} are named {case.text(pattern)}, {what}.",
+            [f"{case.thread(threads[-1])}, the newest, is at {case.place(threads[-1])}"],
             remedy,
-            ["!threads --group", "!executors", thread_link(threads[-1])],
+            ["!threads --group", *(["!executors"] if pools else []), thread_link(threads[-1])],
             threads,
             [kind],
-            Rank.ROOT_CAUSE if error and error.area == "thread stacks" else Rank.CAUSE,
-            len(threads) / len(platform) / 2,  # Where they are all held up, that place is the likelier cause.
+            Rank.ROOT_CAUSE if facts.ran_out_of("thread stacks") else Rank.CAUSE,
+            len(threads) / total,
+            subject=threads[len(threads) // 2],  # Whatever holds up a typical one explains why they accumulate.
+            explains=["thread stacks"],
         )
 
 
-def _are_pooled(case: Case, thread: JavaThread) -> bool:
-    """A framework's own kind of pool is known only by its name."""
-    return not thread.object or any(
-        POOLED.search(frame.method.owner.name) for frame in case.session.frames(thread)[-3:]
-    )
+def _unpooled_class(case: Case, thread: JavaThread) -> str:
+    """Return the class of a Java thread that works for no pool; and "" for any other thread."""
+    is_pooled = any(POOLED.search(frame.method.class_name) for frame in case.facts.frames[thread][-3:])
+    return "" if is_pooled else case.facts.thread_class(thread) or ""

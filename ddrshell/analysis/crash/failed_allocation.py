@@ -1,4 +1,4 @@
-"""How much a thread asked for when the heap refused it."""
+"""How much a thread asked for when it ran out of heap."""
 
 from ddrshell.model.bytecodes import Bytecode
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
@@ -9,8 +9,8 @@ ELEMENT_SIZES = {PRIMITIVES[signature]: size for signature, size in PRIMITIVE_SI
 JUMPS = ("if", "goto", "jsr", "tableswitch", "lookupswitch")
 
 
-def refused_size(vm: Vm, thread: JavaThread) -> int | None:
-    """From the VM's record, or else an array's elements from the bytecodes that were making it."""
+def requested_size(vm: Vm, thread: JavaThread) -> int | None:
+    """Return the bytes that were asked for: from the VM's record, or else from the bytecodes that make an array."""
     with vm.problems.guard("the allocation that failed"):
         frames = vm.threads.frames(thread)
         return vm.vitals.refused_allocation(thread) or (_from_bytecodes(vm, frames[0]) if frames else None)
@@ -30,6 +30,7 @@ def _from_bytecodes(vm: Vm, frame: Frame) -> int | None:
 
 
 def _pushed(vm: Vm, frame: Frame, bytecode: Bytecode) -> object:
+    """Return the int that a bytecode pushed, or None if it is not known."""
     if bytecode.constant:
         return bytecode.constant.value if bytecode.constant.kind == "int" else None
     if bytecode.name in ("bipush", "sipush"):

@@ -1,0 +1,420 @@
+"""Every fact that a rule can ask for. Each is computed once, when it is first asked for.
+
+A fact that the dump cannot give raises Unsupported. One that damage made partial reports its problems at every use.
+In a fact, the program's data is always a Data, and never a plain str.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Sized
+from contextlib import suppress
+from functools import wraps
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar, cast
+
+from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.facts.consumers import Consumption, consumption
+from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.facts.failure import FATAL, FailedCode, Trigger, failed_code_of, trigger_of
+from ddrshell.analysis.facts.health import NEARLY_FULL
+from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
+from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
+from ddrshell.analysis.facts.reader import DumpReader
+from ddrshell.analysis.facts.summary import Figures, summed
+from ddrshell.analysis.facts.threads import Stacks, ThreadFamily, Work, survey_work, thread_families
+from ddrshell.analysis.heap.object_sets import ObjectSet
+from ddrshell.analysis.heap.queries import Heap, MergedPath
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.analysis.heap.totals import Group, Total
+from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
+from ddrshell.javalib.collections.sampling import sampled
+from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.frameworks.pools import awaited_pool
+from ddrshell.javalib.frameworks.requests import http_request, jdbc_call
+from ddrshell.model.locks import WorldStop
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
+from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.model.vitals import MemoryArea
+from ddrshell.plumbing.errors import ShellError, Unsupported
+from ddrshell.plumbing.problems import Method, remembered
+
+Value = TypeVar("Value")
+
+NOTABLE_SHARE = 0.1  # of the live objects, that a holder keeps to be listed
+DOMINANT_SHARE = 0.25  # of the live objects, that it keeps to be an accumulation
+LONG_QUEUE = 5  # threads that want one lock
+SAMPLE_SIZE = 2000  # buffers or finalizable objects that are looked at
+MAX_SAMPLED_FROM = 100_000  # finalizable objects
+SAMPLED_THREADS = 30  # whose requests are read
+FOLLOWED_PATHS = 4  # to buffers or class loaders
+CONTENDED = re.compile(r"java\.util\.concurrent\.(Semaphore\$|locks\.\w+Lock)")  # what a thread parks on
+
+
+class NeedsHeap(Unsupported):
+    """A fact takes a walk of the whole heap, which was not asked for."""
+
+
+class Exhaustion(NamedTuple):
+    """The OutOfMemoryError that the dump was taken for."""
+
+    area: str  # a MemoryArea's name, or "native memory"
+    message: Data | None = None
+    thread: JavaThread | None = None
+    requested: int | None = None  # bytes
+
+
+class Accumulation(NamedTuple):
+    holder: Holder
+    contents: Mapping[Group, Total]
+    consumption: Consumption | None = None  # if it is a queue
+
+
+class Retention(NamedTuple):
+    """What some objects keep alive, and the commonest paths that keep them."""
+
+    bytes: int
+    paths: Sequence[tuple[int, KeptBy]] = ()  # each with the number of objects that it stands for
+    other_paths: int = 0
+    sample: int | None = None  # the number of objects whose paths were followed, if that is not all
+
+
+class Finalization(NamedTuple):
+    length: int  # of the queue
+    classes: Sequence[str] = ()  # the commonest first
+    judged_by: int = 0  # the newest objects that those were counted in
+    bytes: int = 0  # that the queue keeps; 0 without a heap walk
+
+
+class Borrowing(NamedTuple):
+    """The connection pool that a thread waits for."""
+
+    name: Data
+    in_use: int
+    maximum: int
+    borrowers: Sequence[JavaThread]
+
+
+class Requests(NamedTuple):
+    """What some threads do for their clients."""
+
+    urls: Mapping[Data, int]
+    statements: Mapping[Data, int]
+    sample: int | None = None  # the number of threads that were read, if that is not all
+
+
+def fact_about(compute: Method) -> Method:
+    """Remember a method's result and its problems, and list the result in `computed`."""
+
+    @wraps(compute)
+    def listed(facts: "Facts", *arguments: Hashable) -> Any:
+        value = compute(facts, *arguments)
+        facts.computed.append(value)
+        return value
+
+    return cast(Method, remembered(listed))
+
+
+def fact(compute: Callable[["Facts"], Value]) -> Value:
+    """Make a property of a fact that takes no argument."""
+    return cast(Value, property(fact_about(compute)))
+
+
+class Facts:
+    def __init__(
+        self, dump: DumpReader, cause: Callable[[], Cause], graph: Callable[[], WaitGraph], walks_heap: bool
+    ) -> None:
+        self._dump, self._cause, self._graph, self.walks_heap = dump, cause, graph, walks_heap
+        self.problems = dump.problems
+        self.computed: list[object] = []
+
+    def is_whole(self, name: str) -> bool:
+        """Return whether all that a fact rests on could be read."""
+        with self.problems.held_back() as problems:
+            getattr(self, name)
+        return not problems
+
+    def summary(self) -> dict[tuple[object, ...], Figures]:
+        """Return the facts that the dump has as figures, for `changes`. A key starts with the kind of its subject."""
+        rows: list[tuple[tuple[object, ...], Sequence[int]]] = []
+        with suppress(Unsupported):
+            for thread, doing in self.work.activities.items():
+                frames = tuple((frame.method.full_name, frame.line) for frame in self.frames[thread])
+                rows.append((("thread", thread.java_id, doing, frames), [1]))
+        rows += [(("area", name), [area.used]) for name, area in self.areas.items() if area.used is not None]
+        with suppress(Unsupported):
+            for group in self.loader_groups:
+                rows.append((("loaders", group.name), [len(group.loaders), sum(group.loaders.values())]))
+            rows += [(("class", group.name), total) for group, total in self.live_classes.items()]
+            for holder in self.holders:
+                owner = holder.path.owner if holder.path else None
+                rows.append((("holder", holder.largest.class_name, owner), [holder.retained]))
+        return summed(rows)
+
+    def has(self, service: Service) -> bool:
+        return self._dump.vm.has(service)
+
+    # Why the dump was taken
+
+    @fact
+    def trigger(self) -> Trigger:
+        return trigger_of(self._dump.vm, self._cause())
+
+    @fact
+    def failed_code(self) -> FailedCode | None:
+        """Return the code that crashed, aborted or failed a check; or None if the process did none of those."""
+        return failed_code_of(self._dump.vm, self._cause()) if self.trigger.reason in FATAL else None
+
+    @fact
+    def out_of_memory(self) -> Exhaustion | None:
+        error = self._dump.health.out_of_memory()
+        return error and Exhaustion(error.area, Data(error.message) if error.message else None, *error[2:])
+
+    def ran_out_of(self, area: str) -> bool:
+        return self.out_of_memory is not None and self.out_of_memory.area == area
+
+    # Threads and waits
+
+    @fact
+    def stacks(self) -> Stacks:
+        """Return each stack with the threads that have it. Virtual threads often share one, which is unwound once."""
+        threads = self._dump.vm.threads
+        return [(threads.frames(group[0]), group) for group in threads.known_alike(threads.all())]
+
+    @fact
+    def frames(self) -> Mapping[JavaThread, Sequence[Frame]]:
+        return {thread: frames for frames, threads in self.stacks for thread in threads}
+
+    @fact
+    def wait_graph(self) -> WaitGraph:
+        return self._graph()
+
+    @fact
+    def deadlocks(self) -> Sequence[Cycle | Starvation]:
+        return self.wait_graph.deadlocks()
+
+    @property
+    def notable_queues(self) -> Sequence[Queue]:
+        """Return the locks that many threads want, or whose owner has ended."""
+        locks = (queue for queue in self.wait_graph.queues if queue.wait.what in ("lock", "turn", "class"))
+        return [queue for queue in locks if queue.wait.lost_owner or len(queue.threads) >= LONG_QUEUE]
+
+    @fact_about
+    def lock_class(self, lock: JavaObject) -> str:
+        """Return the name of a lock's class; or for a Class object, that of the class that it stands for."""
+        mirrored = lock.mirrored_class if self.has(Service.OBJECTS) else None
+        return mirrored.name if mirrored else lock.class_name
+
+    @fact
+    def pools(self) -> Sequence[Executor]:
+        return self._dump.executors()
+
+    @fact
+    def pool_of(self) -> Mapping[JavaThread, Executor]:
+        """Return the pool of each thread that is known to work for one."""
+        return {worker: pool for pool in self.pools for worker in pool.workers} if self.has(Service.OBJECTS) else {}
+
+    def with_pools(self, threads: Sequence[JavaThread]) -> list[JavaThread | Executor]:
+        """Return these threads, and the pools that they work for."""
+        return [*threads, *filter(None, map(self.pool_of.get, threads))]
+
+    @fact
+    def work(self) -> Work:
+        doomed = {thread for deadlock in self.deadlocks for thread in [*deadlock.threads, *deadlock.stuck]}
+        doomed.update(thread for queue in self.wait_graph.abandoned() for thread in queue.threads)
+        return survey_work(self.stacks, self.pool_of, self.wait_graph.wanted, doomed)
+
+    def work_share(self, threads: Collection[JavaThread]) -> float:
+        """Return these threads as a share of all that have work, themselves included."""
+        return len(set(threads)) / len({*threads, *self.work.working})
+
+    @fact
+    def thread_families(self) -> Sequence[ThreadFamily]:
+        return thread_families((thread for thread in self.frames if not thread.virtual), self.pool_of)
+
+    @fact_about
+    def thread_class(self, thread: JavaThread) -> str | None:
+        """Return the class of a thread's object, or None if it has no object."""
+        if not self.has(Service.OBJECTS):
+            return "java.lang.Thread" if thread.java_id else None
+        return JavaObject(self._dump.vm.objects, thread.object).class_name if thread.object else None
+
+    @fact
+    def world_stop(self) -> WorldStop | None:
+        """Return the safepoint or exclusive VM access that threads have yet to stop for."""
+        stop = self._dump.vm.require(Service.MONITORS).world_stop()
+        return stop._replace(requester=None, reason=None) if stop and not stop.reached and stop.unanswered else None
+
+    @fact_about
+    def requests(self, *threads: JavaThread) -> Requests:
+        asked = sampled(threads, SAMPLED_THREADS)[0] if self.has(Service.OBJECTS) else []
+        urls, statements = (
+            Counter(Data(text) for thread in asked if (text := read(self._dump, thread)))
+            for read in (http_request, jdbc_call)
+        )
+        return Requests(dict(urls.most_common()), dict(statements.most_common()), _part(asked, threads))
+
+    @fact_about
+    def borrowing(self, thread: JavaThread) -> Borrowing | None:
+        pool = awaited_pool(self._dump, thread) if self.has(Service.OBJECTS) else None
+        if pool is None:
+            return None
+        name = Data(f"the connection pool {pool.name}", "the connection pool")
+        return Borrowing(name, len(pool.in_use), pool.maximum, list(pool.borrowers(self._dump, self.frames)))
+
+    @fact
+    def unlisted_waits(self) -> Mapping[JavaObject, int]:
+        """Return, by lock, how many virtual threads wait that have only an object, as in an HPROF file of JDK 21."""
+        heap, listed, counts = self._heap, {thread.object for thread in self.frames}, Counter[JavaObject]()
+        if classes := self._dump.vm.classes.named("java.lang.VirtualThread"):
+            for thread in heap.instances(classes, live=True):
+                blocker = None if thread.address in listed else thread.field_of("java.lang.Thread", "parkBlocker")
+                if isinstance(blocker, JavaObject) and CONTENDED.match(blocker.class_name):
+                    counts[blocker] += 1
+        return counts
+
+    # Memory
+
+    @fact
+    def areas(self) -> Mapping[str, MemoryArea]:
+        """Return the rows of `!memory` by name."""
+        return {area.name: area for area in self._dump.health.areas()[0]}
+
+    @fact
+    def heap_area(self) -> MemoryArea:
+        return self._dump.health.heap()
+
+    @property
+    def heap_is_nearly_full(self) -> bool | None:
+        """Return whether it is, with its garbage; or None if its use or its limit is unknown."""
+        heap = self.heap_area
+        return None if heap.used is None or heap.fill is None else heap.fill >= NEARLY_FULL
+
+    @property
+    def code_cache(self) -> MemoryArea | None:
+        self._dump.vm.require(Service.VM_MEMORY)
+        return self.areas.get("code cache")
+
+    @fact
+    def finalization(self) -> Finalization:
+        length, objects = self._dump.vm.vitals.finalizer_queue()
+        sample, drawn_from = sampled(islice(objects, MAX_SAMPLED_FROM), SAMPLE_SIZE)
+        classes, size = Counter(each.class_name for each in sample).most_common(3), 0
+        if length and self.walks_heap:  # OpenJ9's queue is a root, where HotSpot's holds references.
+            rooted = self._heap.retained(self._heap.select(sample)).bytes * length // max(len(sample), 1)
+            size = max(self._heap.totals()[Strength.FINALIZABLE].bytes, rooted)
+        return Finalization(length, [name for name, _ in classes], drawn_from, size)
+
+    @fact
+    def loader_groups(self) -> Sequence[LoaderGroup]:
+        """Return the groups of class loaders. A dead loader is among them until a collection unloads it."""
+        return loader_groups(classes_by_loader(self._dump.vm))
+
+    @fact
+    def class_memory(self) -> Mapping[int, int] | None:
+        """Return the committed metaspace by loader's address, with 0 for the boot loader; None if it is unknown."""
+        with suppress(Unsupported):
+            return {loader: usage.committed for loader, usage in self._dump.vm.vitals.class_memory().items()}
+        return None
+
+    @property
+    def tracks_native_memory(self) -> bool:
+        with suppress(ShellError):
+            return bool(self._dump.vm.native_blocks)
+        return False
+
+    @fact
+    def may_lack_roots(self) -> bool:
+        return bool(self._dump.heap.unseen_roots())
+
+    # What takes a walk of the heap
+
+    @property
+    def _heap(self) -> Heap:
+        self._dump.vm.require(Service.HEAP)
+        if not self.walks_heap:
+            raise NeedsHeap("that takes a walk of the heap; add --heap")
+        return self._dump.heap
+
+    @fact
+    def live_bytes(self) -> int:
+        return sum(total.bytes for strength, total in self._heap.totals().items() if strength.is_live)
+
+    def heap_share(self, size: int) -> float:
+        """Return a size as a share of the heap's limit; or if the dump does not tell that, of what is live."""
+        return size / (self.heap_area.limit or max(self.live_bytes, 1)) if size else 0
+
+    @fact
+    def live_classes(self) -> Mapping[Group, Total]:
+        return self._heap.histogram(live=True)
+
+    @fact
+    def holders(self) -> Sequence[Holder]:
+        """Return the largest holders. Whether one is a leak is for a rule to say."""
+        suspects = self._heap.suspects(max(int(self.live_bytes * NOTABLE_SHARE), 1))
+        return [holder_of(self._dump, suspect, self.pools) for suspect in suspects]
+
+    @fact
+    def accumulations(self) -> Sequence[Accumulation]:
+        """Return the holders that keep a dominant share of the live objects, with what they keep."""
+        heap, accumulations = self._heap, []
+        for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
+            holder, use = holder_of(self._dump, suspect, self.pools), None
+            if holder.queue and (path := heap.root_path(holder.point)):
+                use = consumption(self._dump, self.stacks, holder.queue, path)
+            accumulations.append(Accumulation(holder, heap.retained_classes(suspect), use))
+        return accumulations
+
+    @fact_about
+    def queue_bytes(self, pool: Executor) -> int:
+        """Return what a pool's queue retains."""
+        return self._heap.retained(pool.queue).bytes
+
+    @fact_about
+    def queue_contents(self, pool: Executor) -> Mapping[Group, Total]:
+        return self._heap.retained_classes(pool.queue)
+
+    @fact_about
+    def largest_task_bytes(self, pool: Executor) -> int:
+        return max((self._heap.retained(task).bytes for task in self._heap.select(pool.sample.tasks)), default=0)
+
+    @fact_about
+    def path_to(self, target: JavaObject) -> KeptBy | None:
+        path = self._heap.root_path(target)
+        return path and kept_by(self._dump, path)
+
+    @fact
+    def live_buffers(self) -> ObjectSet:
+        return self._heap.instances(self._dump.vm.classes.named("java.nio.DirectByteBuffer"), live=True)
+
+    @fact
+    def live_buffer_bytes(self) -> int:
+        """Return the native memory that live direct buffers own. A slice or a duplicate has no cleaner, and none."""
+        return sum(buffer.integer("capacity") for buffer in self.live_buffers if buffer.field("cleaner"))
+
+    @fact
+    def buffer_retention(self) -> Retention:
+        buffers, sample = self.live_buffers, self.live_buffers.sample(SAMPLE_SIZE)
+        return self._retention(buffers.total.bytes, self._heap.merged_paths(sample))._replace(
+            sample=_part(sample, buffers)
+        )
+
+    @fact
+    def live_loader_groups(self) -> Sequence[LoaderGroup]:
+        heap, defined = self._heap, classes_by_loader(self._dump.vm)
+        return loader_groups({loader: defined[loader] for loader in heap.select(defined)})
+
+    @fact_about
+    def loader_retention(self, *loaders: JavaObject) -> Retention:
+        """Return what would be freed with these loaders, and the paths that keep them from being unloaded."""
+        pins, freed = self._heap.unloading(loaders)
+        return self._retention(freed.bytes, pins)
+
+    def _retention(self, size: int, paths: Sequence[MergedPath]) -> Retention:
+        followed = [(len(targets), kept_by(self._dump, example)) for example, targets in paths[:FOLLOWED_PATHS]]
+        return Retention(size, followed, len(paths) - len(followed))
+
+
+def _part(sample: Sized, whole: Sized) -> int | None:
+    """Return the size of a sample, or None if it is the whole."""
+    return len(sample) if len(sample) < len(whole) else None

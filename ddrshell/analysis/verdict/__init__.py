@@ -1,0 +1,1 @@
+"""What rules yield, and the order in which it is shown."""

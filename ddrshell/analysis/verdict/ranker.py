@@ -1,0 +1,54 @@
+"""Puts the findings of all rules in one order, with one finding for each subject."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ddrshell.analysis.verdict.findings import Finding, Rank
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings by rank and harm, but each cause before what it explains, and merged by subject."""
+    merged: dict[object, Finding] = {}
+    for finding in _causes_first(sorted(findings, key=lambda each: (each.rank, -each.weight))):
+        key = object() if finding.subject is None else finding.subject
+        merged[key] = _merged(merged[key], finding) if key in merged else finding
+    return list(merged.values())
+
+
+def _causes_first(findings: list[Finding]) -> list[Finding]:
+    """Return them with each cause moved in front of what it explains. In a circle, the most harmful comes first."""
+    causes: dict[object, list[int]] = {}
+    for position, finding in enumerate(findings):
+        for subject in finding.explains:
+            causes.setdefault(subject, []).append(position)
+    ordered: dict[int, Finding] = {}
+    for start in range(len(findings)):
+        path = [] if start in ordered else [start]
+        while path:
+            effect = findings[path[-1]]
+            unplaced = (at for at in causes.get(effect.subject, ()) if at not in ordered and at != path[-1])
+            cause = next((at for at in unplaced if _may_precede(findings[at], effect)), None)
+            if cause is None:
+                ordered[path.pop()] = effect
+            elif cause in path:
+                ordered[cause] = findings[cause]
+                path.remove(cause)
+            else:
+                path.append(cause)
+    return list(ordered.values())
+
+
+def _may_precede(cause: Finding, effect: Finding) -> bool:
+    """Return whether a cause may go first. A fatal finding or a root cause yields only to one that is as grave."""
+    return effect.rank > Rank.ROOT_CAUSE or cause.rank <= effect.rank
+
+
+def _merged(first: Finding, later: Finding) -> Finding:
+    """Return the first finding, with what a later one says of the same subject as more evidence."""
+    return replace(
+        first,
+        evidence=list(dict.fromkeys([*first.evidence, later.summary, *later.evidence])),
+        next=[*first.next, *later.next],
+        threads=[*first.threads, *later.threads],
+        classes=[*first.classes, *later.classes],
+    )

@@ -1,0 +1,54 @@
+"""The order of findings, on plain data."""
+
+import random
+
+from ddrshell.analysis.verdict.ranker import ranked
+from ddrshell.api import Finding, Rank
+
+
+def finding(cause, **details):
+    return Finding(cause, f"{cause}.", **details)
+
+
+def order(*findings):
+    return [each.cause for each in ranked(findings)]
+
+
+def test_rank_comes_before_harm():
+    findings = finding("small", weight=0.1), finding("large", weight=0.9), finding("fatal", rank=Rank.FATAL)
+    assert order(*findings) == ["fatal", "large", "small"]
+
+
+def test_a_cause_moves_in_front_of_what_it_explains_however_indirectly():
+    effect, other = finding("effect", weight=0.9, subject="a"), finding("other", weight=0.5)
+    middle, cause = finding("middle", subject="b", explains=["a"]), finding("cause", rank=Rank.SYMPTOM, explains=["b"])
+    assert order(cause, other, middle, effect) == ["cause", "middle", "effect", "other"]
+
+
+def test_a_root_cause_yields_only_to_its_equal():
+    root = finding("root", rank=Rank.ROOT_CAUSE, weight=1, subject="a")
+    assert order(root, finding("lesser", explains=["a"])) == ["root", "lesser"]
+    assert order(root, finding("equal", rank=Rank.ROOT_CAUSE, explains=["a"])) == ["equal", "root"]
+
+
+def test_in_a_circle_the_most_harmful_comes_first():
+    circle = finding("less", subject="a", explains=["b"]), finding("more", weight=1, subject="b", explains=["a"])
+    assert order(*circle) == ["more", "less"]
+
+
+def test_findings_on_one_subject_are_one_and_lose_no_evidence():
+    later = finding("later", subject="a", evidence=["shared", "own"], next=["!b"], classes=["B"])
+    (merged,) = ranked([later, finding("first", weight=1, subject="a", evidence=["shared"], next=["!a"])])
+    assert (merged.cause, merged.evidence) == ("first", ["shared", "later.", "own"])
+    assert (merged.next, merged.classes) == (["!a", "!b"], ["B"])
+    assert order(finding("one"), finding("other")) == ["one", "other"]
+
+
+def test_whatever_explains_whatever_each_finding_is_listed_once():
+    chance = random.Random(1)
+    for _ in range(200):
+        findings = [
+            finding(str(at), rank=chance.choice(list(Rank)), subject=at, explains=chance.sample(range(6), 2))
+            for at in range(6)
+        ]
+        assert sorted(order(*findings)) == list("012345")
