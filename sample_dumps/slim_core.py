@@ -25,7 +25,7 @@ def is_dropped(core: Core, header: elf.ProgramHeader) -> bool:
     mapping = core.modules.mapping_at(header.address)
     if mapping is None:
         return header.address in (core.auxiliary.get("SYSINFO_EHDR"), VSYSCALL)
-    return bool(header.flags & elf.EXECUTABLE) or mapping.path.endswith("/lib/modules")
+    return bool(header.flags & elf.PF_X) or mapping.path.endswith("/lib/modules")
 
 
 def scrubbed(content: bytes) -> bytes:

@@ -94,7 +94,7 @@ def test_a_library_that_an_upgrade_renamed_is_recognised(suffix, cache, tmp_path
 
 def test_libraries_are_found_with_no_list_of_files_and_none_of_their_code(cache, tmp_path):
     def without_code(header):
-        is_library = session.core.modules.at(header.address) and header.flags & elf.EXECUTABLE
+        is_library = session.core.modules.at(header.address) and header.flags & elf.PF_X
         return [header._replace(file_size=0) if is_library else header]
 
     session = session_of("17-serial-ask")

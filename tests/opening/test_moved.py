@@ -100,7 +100,7 @@ def test_another_build_at_the_recorded_path_is_not_used(cache, tmp_path):
 def test_a_library_is_compared_with_every_page_that_the_core_holds(cache, tmp_path):
     core = moved(NEW, tmp_path)
     content = bytearray(libjvm_of(NEW).read_bytes())
-    code = next(header for header in elf.program_headers(bytes(content)) if header.flags & elf.EXECUTABLE)
+    code = next(header for header in elf.program_headers(bytes(content)) if header.flags & elf.PF_X)
     content[code.offset + code.file_size // 2] ^= 1
     recorded(core).write_bytes(content)
     assert "differs from the core near" in Core(core).modules.named("libjvm.so")[0].file

@@ -47,7 +47,7 @@ class Mappings:
 
     def _areas(self) -> list[Area]:
         vm, areas = self._vm, list[Area]()
-        if vm.has(Service.HEAP_SPACES):
+        if vm.has(Service.HEAP):
             with self.problems.guard("the spaces of the heap"):
                 areas.extend(Area(space.start, space.end, "Java heap") for space in vm.heap_shape.spaces())
         return [area for area in (*areas, *known_areas(vm)) if area.start < area.end]
