@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.model.vitals import Backlog
-from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import bounded
 
 MAX_QUEUED = 1 << 31
 
@@ -12,9 +12,7 @@ MAX_QUEUED = 1 << 31
 def queued_finalizers(objects: Objects) -> Backlog:
     for java_class in objects.classes.named("java.lang.ref.Finalizer"):
         if java_class.static_base and isinstance(queue := objects.static(java_class, "queue"), JavaObject):
-            length = queue.integer("queueLength")
-            if not 0 <= length < MAX_QUEUED:
-                raise Damaged(f"the finalizer queue at {queue.address:#x} claims {length:,} objects", queue.address)
+            length = bounded(queue.integer("queueLength"), MAX_QUEUED, "the finalizer queue's length", queue.address)
             return Backlog(length, _referents(queue.reference("head"), length))
     return Backlog(0, iter(()))
 

@@ -28,7 +28,7 @@ def look_up(mapping: JavaObject, key: Any) -> Lookup | None:
     entries = entries_of(mapping)
     if entries is None:
         return None
-    quick = _directly(unwrapped(mapping), key) if isinstance(key, str | int) else None
+    quick = _look_up_directly(unwrapped(mapping), key) if isinstance(key, str | int) else None
     if quick and quick.is_found:
         return quick
     for number, (candidate, value) in enumerate(entries):
@@ -39,7 +39,7 @@ def look_up(mapping: JavaObject, key: Any) -> Lookup | None:
     return Lookup(False)
 
 
-def _directly(mapping: JavaObject, key: str | int) -> Lookup | None:
+def _look_up_directly(mapping: JavaObject, key: str | int) -> Lookup | None:
     """Look a key up by the map's own hashing or order. Return None where that cannot be followed."""
     known = standard_class(mapping.java_class)
     if known is None or known.name not in LAYOUTS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ddrshell.javalib.frameworks.catalogue import has_role
+from ddrshell.javalib.frameworks.catalogue import has_role, may_be_in_framework
 from ddrshell.model.threads import Frame
 
 CLASS_LIBRARY = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "com.ibm.oti.", "com.ibm.jit.", "openj9.")
@@ -17,7 +17,9 @@ THREAD_MECHANICS = (
 def is_library(frame: Frame) -> bool:
     """Return whether a frame is of the class library, of a language's runtime, or of the glue for a lambda."""
     name = frame.method.class_name
-    return name.startswith(CLASS_LIBRARY) or "$$Lambda" in name or has_role("language_runtime", name, frame.method.name)
+    if name.startswith(CLASS_LIBRARY) or "$$Lambda" in name:
+        return True
+    return may_be_in_framework(name) and has_role("language_runtime", name, frame.method.name)
 
 
 def telling_frame(frames: Sequence[Frame]) -> Frame | None:

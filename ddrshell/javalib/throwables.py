@@ -87,11 +87,11 @@ def _suppressed(vm: Vm, listed: JavaValue) -> list[JavaObject]:
     items = items_of(listed)
     if items is None:
         vm.problems.report(f"the suppressed exceptions in {listed!r} cannot be listed", listed.address)
-    first = _first(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
+    first = _at_most(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
     return [one for one in first if isinstance(one, JavaObject)]
 
 
-def _first(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: JavaObject) -> list[Member]:
+def _at_most(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: JavaObject) -> list[Member]:
     """Return at most `limit` members, and report it if there are more."""
     first = list(islice(members, limit + 1))
     if len(first) > limit:
@@ -106,14 +106,14 @@ def _frames(vm: Vm, throwable: JavaObject) -> list[TraceElement] | None:
         throwable.field_of(THROWABLE, "backtrace", "walkback"),
     )
     if isinstance(elements, JavaObject) and elements.array_length:
-        first = _first(vm, elements, MAX_FRAMES, "frames", throwable)
+        first = _at_most(vm, elements, MAX_FRAMES, "frames", throwable)
         return [_element(element) for element in first if isinstance(element, JavaObject)]
     if not isinstance(record, JavaObject):
         return []
     try:
         return [
             TraceElement(method.full_name, method.source_file, NATIVE_LINE if method.modifiers & NATIVE else line)
-            for method, line in _first(vm, vm.backtrace(record), MAX_FRAMES, "frames", throwable)
+            for method, line in _at_most(vm, vm.backtrace(record), MAX_FRAMES, "frames", throwable)
         ]
     except Unsupported:
         return None

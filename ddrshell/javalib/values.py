@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ddrshell.javalib.collections import entries_of, exact_count, items_of, stated_size
+from ddrshell.javalib.collections import entries_of, items_of, size_may_lag, stated_size
 from ddrshell.javalib.strings import MAX_CHARACTERS, string_length, string_text
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
@@ -74,10 +74,12 @@ class Entries(dict[str, Any]):
 
 
 class PlainValues:
-    """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject."""
+    """Converts one value. An object that has no plain form, is inside itself, or lies too deep stays a JavaObject.
+
+    `reader` gives the plain form of an object that a plugin knows, and any other object back.
+    """
 
     def __init__(self, problems: Problems, budget: int, reader: Callable[[JavaObject], Any], items: int | None) -> None:
-        """`reader` gives the plain form of an object that a plugin knows, and any other object back."""
         self.truncated = False
         self._problems, self._budget, self._reader, self._items = problems, budget, reader, items
         self._totals: dict[int, int | None] = {}  # of the containers that were cut short
@@ -163,7 +165,7 @@ def _size(collection: JavaObject, least: int) -> int | None:
     """Return the collection's own count, or None if it keeps none, or one that lags behind what was read."""
     size = stated_size(collection)
     if size is not None and size < least:
-        if exact_count(collection) is None:
+        if size_may_lag(collection):
             return None
         raise Damaged(f"it counts {size:,} members, but at least {least:,} are linked in", collection.address)
     return size

@@ -51,7 +51,7 @@ def run(
         session.notes.remove(notes[remove - 1])
         yield note(f"Removed the note on {notes[remove - 1].target}: {notes[remove - 1].text}")
         return
-    holder, slot = _place(session, expression, field) if expression else (None, None)
+    holder, slot = _subject(session, expression, field) if expression else (None, None)
     if expression and holder and text is not None:
         yield _row(len(notes) + 1, session.notes.add(holder, slot, expression.text, text))
         return
@@ -60,7 +60,7 @@ def run(
     yield from rows or [note("There are no notes on that." if holder else "There are no notes.")]
 
 
-def _place(session: Session, value: Value, field: bool) -> tuple[int, int | None]:
+def _subject(session: Session, value: Value, field: bool) -> tuple[int, int | None]:
     """Return the address of the object that a note is on, and that of its field or element if the note is on one."""
     if value.slot and value.holder and (field or not isinstance(value.content, JavaObject)):
         return session.object_of(value.holder).address, value.slot.address

@@ -33,7 +33,7 @@ def run(
             raise ShellError(f"--size {size} is for a raw word, and {expression} is a field or an element")
         change = _java_change(session, target, target.slot, value)
     else:
-        address, width = _word(target, expression, size)
+        address, width = _raw_word(target, expression, size)
         data = word_bytes(session.vm, width, session.evaluate(value))
         old, new = session.memory.integer(address, width), session.memory.order.number(data)
         change = Change(address, data, expression, hex(old), hex(new))
@@ -46,15 +46,15 @@ def _java_change(session: Session, target: Value, slot: Slot, text: str) -> Chan
     value = literal(text, slot.signature) or session.evaluate(text)
     data, before = slot_bytes(session.vm, slot, value), "(unreadable)"
     with suppress(Damaged):
-        before = _brief(target.content)
+        before = _value_before(target.content)
     return Change(slot.address, data, target.text, before, value.text)
 
 
-def _brief(content: object) -> str:
+def _value_before(content: object) -> str:
     return f"{summary(content)} at {content.address:#x}" if isinstance(content, JavaObject) else stored_text(content)
 
 
-def _word(target: Value, expression: str, size: str | None) -> tuple[int, int]:
+def _raw_word(target: Value, expression: str, size: str | None) -> tuple[int, int]:
     """Return the address and the width of the C field or the raw word that is to be set."""
     variable = target.variable
     if variable and not expression.startswith("*"):

@@ -13,6 +13,7 @@ from ddrshell.javalib.frameworks.catalogue import DATA, Kind, Role, original_nam
 from support.cores import captured, java_home, recipe
 from support.programs import debian_jar, printed, program
 from support.running import records, session_of
+from support.sample import SAMPLE
 
 HERE = Path(__file__).parent
 # As Flink, Spark and others do it: some packages get a prefix, and some lose their start.
@@ -149,10 +150,15 @@ def test_a_file_has_only_keys_that_are_read_and_classes_that_can_be_found(file):
     lists = {"methods": get_args(Role), "http": ("servers", "links"), "jdbc": ("words", "texts", "links", "queries")}
     assert set(data) <= {"packages", *lists, *get_args(Kind)}
     assert [key for section, keys in lists.items() for key in data.get(section, {}) if key not in keys] == []
+    for word, package in data.get("packages", {}).items():
+        assert original_name(f"shaded.{word}.Name") == f"{package}.Name"
     for table in (table for kind in get_args(Kind) for table in data.get(kind, ())):
         assert table["fields"] and original_name(f"shaded.{table['class']}") == table["class"]
 
 
-def test_no_file_is_read_at_start_up():
-    code = "import sys, ddrshell.cli, ddrshell.api; assert 'tomllib' not in sys.modules"
+def test_no_file_is_parsed_for_a_program_with_no_framework():
+    code = f"""import sys, ddrshell
+session = ddrshell.open({str(SAMPLE)!r})
+assert list(ddrshell.run(session, "!threads")) and list(ddrshell.run(session, "!print scenario.Stage.specimen"))
+assert "tomllib" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -74,11 +74,11 @@ class _Evaluation:
             elif isinstance(step, Index):
                 index, array = self.value(step.index), _c_variable(value)
                 element = array.element(index.as_integer()) if array else self._element(value, index)
-                value = self._stepped(step.text, value, element)
+                value = self._after_step(step.text, value, element)
             elif variable := _c_variable(value):
                 value = self._c_member(value.text, variable.target(), step, steps)
             else:
-                value = self._stepped(step.text, value, self._member(value, step.name))
+                value = self._after_step(step.text, value, self._member(value, step.name))
         return value
 
     def _primary(self, node: Literal | Names | Unary | Call | Scoped | Local) -> Value:
@@ -119,7 +119,7 @@ class _Evaluation:
             raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
         return Value(node.text, place.address)
 
-    def _stepped(self, text: str, holder: Value, step: "Slot | JavaValue | JavaClass | Variable") -> Value:
+    def _after_step(self, text: str, holder: Value, step: "Slot | JavaValue | JavaClass | Variable") -> Value:
         if isinstance(step, Slot):
             return Value(text, slot=step, objects=self._vm().objects, holder=holder)
         return self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
@@ -167,7 +167,7 @@ class _Evaluation:
         value = Value(node.text if length == len(parts) else name, one_class(name, classes, node.chosen))
         for part in parts[length:]:
             field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
-            value = self._stepped(f"{value.text}.{field}", value, self._member(value, field))
+            value = self._after_step(f"{value.text}.{field}", value, self._member(value, field))
             if slash:
                 value = self._binary(Binary(node.text, "/", node, parse(divisor)), value)
         return value

@@ -12,7 +12,8 @@ def local_value(vm: Vm, thread_name: str, depth: int | None, name: str) -> JavaV
     frames, known = vm.threads.frames(thread), set[str]()
     if depth is not None and not 0 <= depth < len(frames):
         raise ShellError(f'"{thread.name}" has no frame {depth}: it has {len(frames):,}')
-    for frame in frames if depth is None else frames[depth : depth + 1]:
+    searched = frames if depth is None else [frames[depth]]
+    for frame in searched:
         for slot in (slot for slot in vm.threads.slots(frame) if slot.role in ("local", "object")):
             known.add(slot.name or f"{slot.role}{slot.number}")
             if name in (slot.name, f"{slot.role}{slot.number}"):

@@ -31,7 +31,7 @@ def one_class(name: str, candidates: Sequence[JavaClass], chosen: int | None) ->
     fitting = [each for each in candidates if chosen is None or chosen in (each.address, each.loader)]
     if len(fitting) == 1:
         return fitting[0]
-    choices = _some([f"{each.name}@{each.address:#x} (loader {each.loader:#x})" for each in candidates])
+    choices = _first_choices([f"{each.name}@{each.address:#x} (loader {each.loader:#x})" for each in candidates])
     if fitting:
         raise ShellError(f"{len(fitting)} classes are named {name}; pick one: {choices}")
     raise ShellError(f"no class {name} is at, or has its loader at, {chosen:#x}; there is {choices}")
@@ -62,10 +62,10 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
     if not matches and number is None:
         matches = [thread for thread in threads if word.lower() in thread.name.lower()]
         if len(matches) > 1:
-            names = _some([quoted(thread.name) for thread in matches])
+            names = _first_choices([quoted(thread.name) for thread in matches])
             raise ShellError(f"{len(matches):,} threads have '{word}' in their names; pick one: {names}")
     if len(matches) > 1:
-        choices = _some([hex(thread.address) for thread in matches])
+        choices = _first_choices([hex(thread.address) for thread in matches])
         raise ShellError(f"{len(matches)} threads are named '{word}'; pick one by address: {choices}")
     if not matches:
         hint = suggestion(word, [thread.name for thread in threads])
@@ -86,6 +86,6 @@ def running_threads(vm: Vm, word: str) -> RunningThreads:
     return RunningThreads([thread])
 
 
-def _some(choices: Sequence[str]) -> str:
+def _first_choices(choices: Sequence[str]) -> str:
     more = len(choices) - MAX_CHOICES
     return ", ".join(choices[:MAX_CHOICES]) + (f" and {more} more" if more > 0 else "")

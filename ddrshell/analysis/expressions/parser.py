@@ -88,7 +88,7 @@ class _Parser:
         actual = f"'{self._next.text}' at column {self._next.start + 1}" if self._next.text else "the end"
         return ShellError(f"bad expression '{self._text}': expected {wanted}, found {actual}")
 
-    def _since(self, start: int) -> str:
+    def _text_since(self, start: int) -> str:
         return self._text[start : self._tokens[self._position - 1].end]
 
     def _sum(self) -> Node:
@@ -98,7 +98,7 @@ class _Parser:
         start, node = self._next.start, operand()
         while self._next.text in operators:
             operator, right = self._take().text, operand()
-            node = Binary(self._since(start), operator, node, right)
+            node = Binary(self._text_since(start), operator, node, right)
         return node
 
     def _unary(self) -> Node:
@@ -108,7 +108,7 @@ class _Parser:
         start, symbol = self._next.start, self._next.text
         if any(map(self._accept, "-*&")):
             operand = self._unary()
-            node: Node = Unary(self._since(start), symbol, operand)
+            node: Node = Unary(self._text_since(start), symbol, operand)
         else:
             node = self._path(start, self._primary())
         self._depth -= 1
@@ -118,11 +118,11 @@ class _Parser:
         while True:
             if self._accept(".") or self._accept("->"):
                 name = self._name(FIELD_NAME)
-                node = Member(self._since(start), node, name)
+                node = Member(self._text_since(start), node, name)
             elif self._accept("["):
                 index = self._sum()
                 self._expect("]")
-                node = Index(self._since(start), node, index)
+                node = Index(self._text_since(start), node, index)
             else:
                 return node
 
@@ -162,19 +162,19 @@ class _Parser:
         if picks and self._next.kind != "number":
             raise self._unexpected("the address of a class or a loader")
         chosen = _number(self._take()) if picks else None
-        return Names(self._since(start), tuple(parts), chosen)
+        return Names(self._text_since(start), tuple(parts), chosen)
 
     def _call(self) -> Node:
         start, word = self._next.start, self._take().text
         if self._accept("::"):
             name = self._name(FIELD_NAME)
-            return Scoped(self._since(start), word, name)
+            return Scoped(self._text_since(start), word, name)
         self._expect("(")
         if word == "frame" and self._is_local():
             return self._local(start)
         argument = self._sum()
         self._expect(")")
-        return Call(self._since(start), word, argument)
+        return Call(self._text_since(start), word, argument)
 
     def _is_local(self) -> bool:
         """Return whether `frame(` names a local. HotSpot has a C type `frame` too, which takes only an address."""
@@ -186,13 +186,13 @@ class _Parser:
             self._take()
         if self._next is first:
             raise self._unexpected("a thread")
-        thread = first.text[1:-1] if first.kind == "text" else self._since(first.start)
+        thread = first.text[1:-1] if first.kind == "text" else self._text_since(first.start)
         depth = self._sum() if self._accept(",") else None
         self._expect(")")
         if not self._accept("."):
             raise self._unexpected("'.' and the name of a local variable")
         name = self._name(FIELD_NAME)
-        return Local(self._since(start), thread, depth, name)
+        return Local(self._text_since(start), thread, depth, name)
 
 
 def _number(token: Token) -> int:

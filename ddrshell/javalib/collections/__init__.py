@@ -71,10 +71,9 @@ def stated_size(obj: JavaObject) -> int | None:
     return next((reader.size(this) for this, reader in _layers(obj) if reader.size), None)
 
 
-def exact_count(obj: JavaObject) -> int | None:
-    """Return the stated size, unless it may differ from the number of members in a sound dump."""
-    lags = any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(obj))
-    return None if lags else stated_size(obj)
+def size_may_lag(obj: JavaObject) -> bool:
+    """Return whether the stated size may differ from the number of members in a sound dump."""
+    return any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(obj))
 
 
 def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
@@ -99,7 +98,7 @@ def standard_class(java_class: JavaClass) -> JavaClass | None:
     """Return the nearest of the class and its superclasses that has a reader."""
     for owner in java_class.lineage:
         reader = _reader(owner)
-        if isinstance(reader, Layout) or (reader and _link(owner, reader)):
+        if isinstance(reader, Layout) or (reader and _link_field(owner, reader)):
             return owner
     return None
 
@@ -142,7 +141,7 @@ def _reader(java_class: JavaClass) -> Layout | View | None:
     return READERS.get(java_class.name) or queues.framework_layout(java_class)
 
 
-def _link(java_class: JavaClass, view: View) -> str | None:
+def _link_field(java_class: JavaClass, view: View) -> str | None:
     return next(filter(java_class.instance_field, view.link.split()), None)
 
 
@@ -160,7 +159,7 @@ def _layers(obj: JavaObject, trusting: bool = False) -> list[tuple[Instance, Lay
         layers.append((this, reader))
         if isinstance(reader, Layout):
             return layers
-        obj = this.required(_link(known, reader) or reader.link)
+        obj = this.required(_link_field(known, reader) or reader.link)
     raise Damaged(f"{obj!r} is wrapped more than {MAX_WRAPPERS} deep", obj.address)
 
 
@@ -169,6 +168,7 @@ def _shows_a_map(this: Instance, reader: Layout | View) -> bool:
 
 
 def _members(obj: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
+    """Return the items or entries, or None. With `trusting`, a subclass's own fields cast no doubt on them."""
     layers, members = _layers(obj, trusting), None
     if len(layers) == 2 and layers[0][1].members is views.part:  # A part of an array is not read up to there.
         (part, _), (whole, layout) = layers
@@ -177,13 +177,13 @@ def _members(obj: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
             return elements.elements(start, start + part.count("size", elements.array_length - start))
     for this, reader in reversed(layers):
         if isinstance(reader, Layout):
-            members = _checked(this, reader)
+            members = _checked_members(this, reader)
         elif reader.members and members is not None:
             members = reader.members(this, members)
     return members
 
 
-def _checked(this: Instance, layout: Layout) -> Iterator[Any] | None:
+def _checked_members(this: Instance, layout: Layout) -> Iterator[Any] | None:
     """Return the members. A link that became null looks like the end of a chain; only the count shows the loss."""
 
     def counted(members: Iterator[Any]) -> Iterator[Any]:

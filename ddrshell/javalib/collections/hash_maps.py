@@ -34,9 +34,9 @@ def _bucket_for(table: JavaObject, code: int) -> Iterator[JavaObject]:
 
 def thread_local_entries(mapping: JavaValue) -> Entries:
     """Yield the entries of a ThreadLocalMap. One whose ThreadLocal was collected has no key, but keeps its value."""
-    for entry in mapping.required("table") if isinstance(mapping, JavaObject) else ():
-        if isinstance(entry, JavaObject):
-            yield entry.expect("referent"), entry.expect("value")
+    if isinstance(mapping, JavaObject):
+        entries = (entry for entry in mapping.required("table") if isinstance(entry, JavaObject))
+        yield from ((entry.expect("referent"), entry.expect("value")) for entry in entries)
 
 
 def thread_local_entry(mapping: JavaValue, local: JavaObject) -> JavaObject | None:
@@ -54,7 +54,7 @@ def thread_local_entry(mapping: JavaValue, local: JavaObject) -> JavaObject | No
     return None
 
 
-def _buckets(this: Instance) -> Entries:
+def _bucket_entries(this: Instance) -> Entries:
     return chained_entries(this.reference("table"))
 
 
@@ -79,27 +79,29 @@ def _alternating(this: Instance) -> Entries:
     return ((key, value) for key, value in zip(cells, cells, strict=False) if key is not None)
 
 
-def _enum_map(this: Instance) -> Entries:
+def _enum_map_entries(this: Instance) -> Entries:
     for key, value in zip(this.required("keyUniverse"), this.required("vals"), strict=False):
         if isinstance(value, JavaObject):
             yield key, None if value.java_class.name == f"{UTIL}EnumMap$1" else value
 
 
-def _single(key: str, value: str) -> Layout:
+def _single_entry(key: str, value: str) -> Layout:
     return Layout(lambda this: iter([(this.expect(key), this.expect(value))]), lambda this: 1)
 
 
 HASH_MAP = Hashing("value", lambda code: code ^ (code >> 16), _bucket_for)
 ENTRIES = {
-    f"{UTIL}HashMap": counted_in("size", _buckets, HASH_MAP),
+    f"{UTIL}HashMap": counted_in("size", _bucket_entries, HASH_MAP),
     f"{UTIL}LinkedHashMap": counted_in("size", _in_linked_order, HASH_MAP),
-    f"{UTIL}Hashtable": counted_in("count", _buckets, Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)),
-    f"{UTIL}EnumMap": counted_in("size", _enum_map),
+    f"{UTIL}Hashtable": counted_in(
+        "count", _bucket_entries, Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)
+    ),
+    f"{UTIL}EnumMap": counted_in("size", _enum_map_entries),
     f"{UTIL}IdentityHashMap": counted_in("size", lambda this: _unmasked(this, _alternating(this))),
     f"{UTIL}WeakHashMap": Layout(_weak_entries),  # Its own count includes entries whose keys are gone.
     f"{UTIL}Collections$EmptyMap": EMPTY,
-    f"{UTIL}Collections$SingletonMap": _single("k", "v"),
-    f"{UTIL}ImmutableCollections$Map1": _single("k0", "v0"),
+    f"{UTIL}Collections$SingletonMap": _single_entry("k", "v"),
+    f"{UTIL}ImmutableCollections$Map1": _single_entry("k0", "v0"),
     f"{UTIL}ImmutableCollections$MapN": Layout(_alternating),
     f"{UTIL}stream.Collectors$Partition": Layout(
         lambda this: iter([(False, this.expect("forFalse")), (True, this.expect("forTrue"))])

@@ -21,7 +21,7 @@ from ddrshell.javalib.collections.layout import (
 from ddrshell.model.objects import JavaObject
 
 
-def _whole(array: str) -> Layout:
+def _whole_array(array: str) -> Layout:
     """Return the layout of a collection whose items are all the elements of an array."""
     return Layout(
         lambda this: this.required(array).elements(),
@@ -31,13 +31,13 @@ def _whole(array: str) -> Layout:
     )
 
 
-def _linked_list(this: Instance) -> Items:
+def _linked_items(this: Instance) -> Items:
     if this.has_field("header"):
         return (node.expect("element") for node in after_header(this, "next"))
     return (item for _, (item,) in linked_values(this.expect("first"), "next", "item"))
 
 
-def _one_or_two(this: Instance) -> Items:
+def _one_or_two_items(this: Instance) -> Items:
     yield this.expect("e0")
     # A missing second element is null in older releases, and a marker in newer ones.
     objects = this.object_model
@@ -46,7 +46,7 @@ def _one_or_two(this: Instance) -> Items:
         yield second
 
 
-def _enum_set(this: Instance) -> Items:
+def _enum_set_items(this: Instance) -> Items:
     bits = this.expect("elements")
     words = list(bits) if isinstance(bits, JavaObject) else [bits]
     for index, constant in enumerate(islice(this.required("universe"), 64 * len(words))):
@@ -59,18 +59,18 @@ SINGLETON = Layout(lambda this: iter([this.expect("element")]), lambda this: 1)
 ITEMS = {
     f"{UTIL}ArrayList": array_prefix("elementData", "size"),
     f"{UTIL}Vector": array_prefix("elementData", "elementCount"),
-    f"{UTIL}LinkedList": counted_in("size", _linked_list),
-    f"{UTIL}Arrays$ArrayList": _whole("a"),
-    f"{UTIL}RegularEnumSet": Layout(_enum_set),
-    f"{UTIL}JumboEnumSet": Layout(_enum_set),
+    f"{UTIL}LinkedList": counted_in("size", _linked_items),
+    f"{UTIL}Arrays$ArrayList": _whole_array("a"),
+    f"{UTIL}RegularEnumSet": Layout(_enum_set_items),
+    f"{UTIL}JumboEnumSet": Layout(_enum_set_items),
     f"{UTIL}Collections$CopiesList": Layout(lambda this: repeat(this.expect("element"), this.count("n")), counter("n")),
     f"{UTIL}Collections$EmptyList": EMPTY,
     f"{UTIL}Collections$EmptySet": EMPTY,
     f"{UTIL}Collections$SingletonList": SINGLETON,
     f"{UTIL}Collections$SingletonSet": SINGLETON,
-    f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two),
-    f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two),
-    f"{UTIL}ImmutableCollections$ListN": _whole("elements"),
+    f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two_items),
+    f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two_items),
+    f"{UTIL}ImmutableCollections$ListN": _whole_array("elements"),
     f"{UTIL}ImmutableCollections$SetN": Layout(lambda this: filter(None, this.required("elements"))),
-    f"{CONCURRENT}CopyOnWriteArrayList": _whole("array"),
+    f"{CONCURRENT}CopyOnWriteArrayList": _whole_array("array"),
 }

@@ -23,13 +23,13 @@ def in_range(this: Instance, entries: Entries) -> Entries | None:
     low, high = this.expect("lo"), this.expect("hi")
     has_low = not this.expect("fromStart") if this.has_field("fromStart") else low is not None
     has_high = not this.expect("toEnd") if this.has_field("toEnd") else high is not None
-    mapping, least, most = this.required("m"), _rank(low), _rank(high)
+    mapping, least, most = this.required("m"), _sort_key(low), _sort_key(high)
     has_comparator = any(mapping.field_of(owner, "comparator") for owner in (TREE_MAP, SKIP_LIST_MAP))
     if (has_low and (has_comparator or least is None)) or (has_high and (has_comparator or most is None)):
         return None
 
     def is_beyond(key: JavaValue, bound: Any, inclusive: str, is_upper: bool) -> bool:
-        rank = _rank(key)
+        rank = _sort_key(key)
         if type(rank) is not type(bound):
             raise Damaged(f"{key!r} cannot be compared with a bound of {this.object!r}", this.address)
         return not this.expect(inclusive) if rank == bound else (rank > bound) == is_upper
@@ -56,7 +56,7 @@ def tree_entries_for(tree: JavaObject, key: str | int) -> list[JavaObject] | Non
     for _ in range(MAX_TREE_DEPTH):
         if not isinstance(node, JavaObject):
             return []
-        rank = _rank(node.expect("key"))
+        rank = _sort_key(node.expect("key"))
         if type(rank) is not type(wanted):
             return None
         if rank == wanted:
@@ -69,7 +69,7 @@ def backwards(_: Instance, members: Iterator[Any]) -> Iterator[Any]:
     yield from reversed(list(members))
 
 
-def _rank(key: JavaValue) -> Any:
+def _sort_key(key: JavaValue) -> Any:
     """Return what sorts as a String or an integral box does in Java; None for any other key."""
     if not isinstance(key, JavaObject):
         return None
@@ -78,7 +78,7 @@ def _rank(key: JavaValue) -> Any:
     return key.expect("value") if key.java_class.name in INTEGRAL else None
 
 
-def _tree(this: Instance) -> Entries:
+def _tree_entries(this: Instance) -> Entries:
     above: list[JavaObject] = []
     seen: set[int] = set()
     node = this.reference("root")
@@ -94,7 +94,7 @@ def _tree(this: Instance) -> Entries:
         node = node.reference("right")
 
 
-def _skip_list(this: Instance) -> Entries:
+def _skip_list_entries(this: Instance) -> Entries:
     head = this.reference("head")
     for node in islice(linked(head.expect("node") if head else None, "next"), 1, None):
         key, value = node.expect("key"), node.expect("val" if node.has_field("val") else "value")
@@ -102,4 +102,4 @@ def _skip_list(this: Instance) -> Entries:
             yield key, value
 
 
-ENTRIES = {TREE_MAP: counted_in("size", _tree), SKIP_LIST_MAP: Layout(_skip_list)}
+ENTRIES = {TREE_MAP: counted_in("size", _tree_entries), SKIP_LIST_MAP: Layout(_skip_list_entries)}

@@ -14,14 +14,14 @@ OUTER = "this$0"
 
 
 def keys(this: Instance, entries: Entries) -> Items:
-    return _in_order(this, (key for key, _ in entries))
+    return _in_view_order(this, (key for key, _ in entries))
 
 
 def _values(this: Instance, entries: Entries) -> Items:
-    return _in_order(this, (value for _, value in entries))
+    return _in_view_order(this, (value for _, value in entries))
 
 
-def _in_order(this: Instance, items: Items) -> Items:
+def _in_view_order(this: Instance, items: Items) -> Items:
     return backwards(this, items) if this.has_field("reversed") and this.expect("reversed") else items
 
 

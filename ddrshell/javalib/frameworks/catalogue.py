@@ -17,7 +17,6 @@ from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
 
 DATA = Path(__file__).with_name("data")
-JDK_PACKAGES = ("java.", "jdk.", "sun.")  # No file describes their classes, so these need no file to be read.
 CACHED_NAMES = 1 << 16
 
 Kind = Literal[
@@ -68,9 +67,9 @@ def recognise(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
 
 def described(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
     """Return this very class with its table of that kind, or None. A shaded class must have the table's fields."""
-    if java_class.name.startswith(JDK_PACKAGES):
+    if not may_be_in_framework(java_class.name):
         return None
-    table = tables(kind).get(original_name(java_class.name))
+    table = _tables(kind).get(original_name(java_class.name))
     if table is None:
         return None
     known = FrameworkClass(java_class, table)
@@ -87,6 +86,12 @@ def has_role(role: Role, class_name: str, method_name: str) -> bool:
 
 
 @lru_cache(CACHED_NAMES)
+def may_be_in_framework(class_name: str) -> bool:
+    """Return whether the package of a class has a framework's word. No file has to be parsed to tell."""
+    return original_name(class_name).startswith(tuple(f"{package}." for package in _packages().values()))
+
+
+@lru_cache(CACHED_NAMES)
 def original_name(class_name: str) -> str:
     """Return the name that a class had before shading, supposing that it is a framework's.
 
@@ -100,7 +105,7 @@ def original_name(class_name: str) -> str:
 
 
 @cache
-def tables(kind: Kind) -> Mapping[str, Table]:
+def _tables(kind: Kind) -> Mapping[str, Table]:
     """Return the tables of one kind from all files, by the name of the class that each describes."""
     return {table["class"]: table for framework in _files() for table in framework.get(kind, ())}
 
@@ -129,11 +134,17 @@ def _patterns(role: Role) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 @cache
 def _packages() -> Mapping[str, str]:
-    return {word: package for framework in _files() for word, package in framework.get("packages", {}).items()}
+    """Return the frameworks' packages by their words. Most commands need no more, and parsing takes 5 ms."""
+    lines = re.findall(r"^packages = .*", "\n".join(_texts()), re.MULTILINE)
+    return dict(re.findall(r'(\w+) = "(.*?)"', " ".join(lines)))
 
 
 @cache
 def _files() -> Sequence[Table]:
     import tomllib
 
-    return [tomllib.loads(file.read_text("utf-8")) for file in sorted(DATA.glob("*.toml"))]
+    return list(map(tomllib.loads, _texts()))
+
+
+def _texts() -> list[str]:
+    return [file.read_text("utf-8") for file in sorted(DATA.glob("*.toml"))]

@@ -95,20 +95,12 @@ def old_date(obj: JavaObject) -> str | None:
     return f"{at.ctime()[:7]} {at:%d %H:%M:%S} {name} {at.year}"  # Only ctime names days and months in English always.
 
 
-def sql_date(obj: JavaObject) -> str | None:
-    return _without_zone(obj, "%Y-%m-%d")
-
-
-def sql_time(obj: JavaObject) -> str | None:
-    return _without_zone(obj, "%H:%M:%S")
-
-
 def sql_timestamp(obj: JavaObject) -> str | None:
     fraction = f"{obj.integer('nanos'):09}".rstrip("0") or "0"
-    return _without_zone(obj, f"%Y-%m-%d %H:%M:%S.{fraction}")
+    return without_zone(obj, f"%Y-%m-%d %H:%M:%S.{fraction}")
 
 
-def _without_zone(obj: JavaObject, form: str) -> str | None:
+def without_zone(obj: JavaObject, form: str) -> str | None:
     """Return a text that Java writes in its default zone without naming it. In any other zone, that must be said."""
     at = _moment(obj)
     return None if at is None else at.strftime(form) + (" UTC" if at.tzinfo is UTC else "")

@@ -4,7 +4,6 @@ from typing import Annotated
 from ddrshell.api import Damaged, JavaObject, JavaThread, Record, Session, ShellError, Value
 
 from . import questions
-from .reach import add_reach
 from .report import SHOWN_ELEMENTS, ElementReport
 
 
@@ -69,6 +68,6 @@ def run(
         report.add_origin(expression.as_address(), part)
     report.add_contents(range_)
     if reach:
-        add_reach(report, session, obj)
+        report.add_reach()
     report.add_views()
     yield report.record()

@@ -34,10 +34,12 @@ from ddrshell.api import (
     simple_value,
     stored_text,
     string_length,
+    threads_text,
     value_text,
 )
 
 from .._locks import monitor_facts
+from .._root_paths import reachability_text
 
 VERDICTS = {True: "yes", False: "no", None: "not known"}
 SHOWN_ELEMENTS = 20
@@ -109,6 +111,24 @@ class ElementReport:
             monitor = self._session.locks.monitor(obj)
             self.fields.monitor = monitor_fields(monitor)
             self.facts += monitor_facts(monitor, self._session.scope)
+
+    def add_reach(self) -> None:
+        """Add what only a walk of the whole heap tells."""
+        session, obj, fields, heap = self._session, self._object, self.fields, self._session.heap
+        strength, shares, retained = heap.strength(obj), heap.sharing(obj), heap.retained(obj)
+        fields.live, fields.reachability = strength.is_live, strength.word
+        fields.retained, fields.dominator = retained.bytes if strength.is_live else None, heap.dominator(obj)
+        fields.referencing_threads, fields.shared = shares.threads, shares.shared
+        why = "a static field or another global root reaches it" if shares.globally else "several threads reach it"
+        size = f"{counted(retained.bytes, 'byte')} in {counted(retained.objects, 'object')}"
+        among = session.problems.among("references")
+        self.facts += [
+            ("live", f"{'yes' if strength.is_live else 'no'}, {reachability_text(session, obj)}"),
+            ("retains", fields.retained and size),
+            ("dominator", fields.dominator and object_text(fields.dominator)),
+            ("threads", threads_text(shares.threads, session.scope) or f"no thread's frames reach it{among}"),
+            ("shared", f"yes, {why}" if shares.shared else f"no{among}"),
+        ]
 
     def add_views(self) -> None:
         with self._guard(f"the views of {self._object.address:#x}"):

@@ -25,10 +25,10 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
         (opening, closing), size, parts = "[]", len(value), [_lines(item, limit) for item in value[:limit]]
     else:
         entries = value.entries if isinstance(value, Pairs) else list(value.items())
-        (opening, closing), size, parts = "{}", len(entries), [_entry(*entry, limit) for entry in entries[:limit]]
+        (opening, closing), size, parts = "{}", len(entries), [_entry_lines(*entry, limit) for entry in entries[:limit]]
     total = value.total if isinstance(value, Items | Entries | Pairs) else size
     if total != len(parts):
-        parts.append([(0, _rest(len(parts), size, total, len(parts) == limit))])
+        parts.append([(0, _omitted_text(len(parts), size, total, len(parts) == limit))])
     if all(len(part) == 1 and "!elementinfo" not in part[0][1] for part in parts):
         texts = [part[0][1] for part in parts]
         if len(flat := opening + ", ".join(texts) + closing) <= WIDTH:
@@ -38,7 +38,7 @@ def _lines(value: Any, limit: int | None) -> list[Line]:
     return [(0, opening), *((depth + 1, text) for part in parts for depth, text in part), (0, closing)]
 
 
-def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
+def _omitted_text(shown: int, read: int, total: int | None, is_limited: bool) -> str:
     """Return the words for the items that are not shown."""
     if total == read or (total is not None and is_limited and shown < total <= SHOWN_BY_ALL):
         return f"... {total - shown:,} more (--all shows them)"
@@ -49,7 +49,7 @@ def _rest(shown: int, read: int, total: int | None, is_limited: bool) -> str:
     return "... more (--all shows more)" if is_limited else "... more"
 
 
-def _entry(key: Any, value: Any, limit: int | None) -> list[Line]:
+def _entry_lines(key: Any, value: Any, limit: int | None) -> list[Line]:
     (*before, (depth, last)), ((_, first), *after) = _lines(key, limit), _lines(value, limit)
     return [*before, (depth, f"{last}{' ' if isinstance(key, JavaObject) else ''}: {first}"), *after]
 

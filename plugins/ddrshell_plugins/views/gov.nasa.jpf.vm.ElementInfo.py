@@ -92,7 +92,7 @@ class Model:
             value = named[name] = _slot_value(values, field.integer("storageOffset"), signature)
             entry = {"name": name, "declared_in": _class_name(owner), "type": type_name(signature)}
             listed.append(entry | {"value": primitive(value)})
-            labels.append((f"{type_name(signature).rpartition('.')[2]} {name}", self._shown(value, signature)))
+            labels.append((f"{type_name(signature).rpartition('.')[2]} {name}", self._value_text(value, signature)))
         self.fields["fields"] = listed
         width = max((len(label) for label, _ in labels), default=0)
         if labels:
@@ -103,7 +103,7 @@ class Model:
     def add_monitor(self) -> None:
         monitor = self._info.required("monitor")
         owner, count = monitor.reference("lockingThread"), monitor.integer("lockCount")
-        threads = [(_thread_name(one), _thread_state(one)) for one in _members(monitor.required("lockedThreads"))]
+        threads = [(_thread_name(one), _thread_state(one)) for one in _objects_in(monitor.required("lockedThreads"))]
         fields: dict[str, Any] = {"owner": owner and _thread_name(owner), "count": count}
         fields["contenders"] = [name for name, _ in threads]
         self.facts.append(("monitor", f"held by {quoted(fields['owner'])}, count {count}" if owner else "free"))
@@ -119,7 +119,7 @@ class Model:
         members = self._info.reference("referencingThreads")
         size = bounded(members.integer("size"), MAX_MEMBERS, "the number of threads", members.address) if members else 0
         ids = list(members.required("elements").elements(0, size)) if members and size else []
-        known = _members(self._kernel.required("threads").required("threads")) if self._kernel and ids else []
+        known = _objects_in(self._kernel.required("threads").required("threads")) if self._kernel and ids else []
         names = {thread.field("id"): _thread_name(thread) for thread in known}
         self.fields["referencing_threads"] = [{"id": one, "name": names.get(one)} for one in ids]
         shown = (f"{quoted(names[one])} (id {one})" if one in names else f"id {one}" for one in ids)
@@ -147,7 +147,7 @@ class Model:
             locks = list(info.reference("lockRefSet") or ()) if info.has_field("lockRefSet") else one
             left = info.integer("remainingChecks") if info.has_field("remainingChecks") else None
             listed.append({"field": name, "kind": info.java_class.name, "locks": locks, "remaining_checks": left})
-            held = ", ".join(self._shown(lock, "L") for lock in locks) or "no lock"
+            held = ", ".join(self._value_text(lock, "L") for lock in locks) or "no lock"
             self.facts.append((f"{name} guarded by", held))
 
     def add_attached(self) -> None:
@@ -178,7 +178,7 @@ class Model:
         """Yield each field with the class that declares it, inherited ones first."""
         lineage = [self._class] if self.is_static else list(linked(self._class, "superClass"))
         for owner in reversed(lineage):
-            for field in _members(owner.required("sFields" if self.is_static else "iFields")):
+            for field in _objects_in(owner.required("sFields" if self.is_static else "iFields")):
                 yield owner, field
 
     def _stores(self, kind: str) -> bool:
@@ -191,7 +191,7 @@ class Model:
         self.facts.append(("length", f"{values.array_length:,}"))
         if elements:
             self.lines.append("  elements")
-        self.lines += [f"    [{at}] = {self._shown(one, signature)}" for at, one in enumerate(elements)]
+        self.lines += [f"    [{at}] = {self._value_text(one, signature)}" for at, one in enumerate(elements)]
         if values.array_length > len(elements):
             self.lines.append(f"    {values.array_length - len(elements):,} more: {object_link(values.address)}")
 
@@ -204,7 +204,7 @@ class Model:
             self.fields["text"] = _narrow_text(data) if is_narrow else data.decode(utf16, "replace")
             self.facts.append(("text", quoted(self.fields["text"], SHOWN_CHARACTERS)))
 
-    def _shown(self, value: Any, signature: str) -> str:
+    def _value_text(self, value: Any, signature: str) -> str:
         if not is_reference(signature):
             return stored_text(value)
         target = self._heap and _entry(self._heap, value)
@@ -258,7 +258,7 @@ def _narrow_text(data: bytes) -> str:
         return data.decode("latin-1")
 
 
-def _members(array: JavaObject) -> list[JavaObject]:
+def _objects_in(array: JavaObject) -> list[JavaObject]:
     bounded(array.array_length, MAX_MEMBERS, "the length of the array", array.address)
     return [member for member in array if isinstance(member, JavaObject)]
 
