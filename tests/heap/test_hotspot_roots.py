@@ -12,7 +12,7 @@ import pytest
 from ddrshell.analysis.heap.histogram import grouped
 from ddrshell.analysis.heap.stages import Heap
 from ddrshell.analysis.heap.strength import Strength
-from ddrshell.backends.hotspot.roots.oop_storages import BLOCK_SLOTS, find_storages, storage_blocks
+from ddrshell.backends.hotspot.roots.oop_storages import BLOCK_SLOTS, storage_blocks
 from ddrshell.backends.hotspot.vm import find_vm
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.signatures import class_name
@@ -186,9 +186,7 @@ def sizes(groups):
 def test_a_damaged_block_of_a_storage_costs_only_its_own_handles():
     vm = find_vm(private_copy(Core(core_of("25-g1-ask"))), Problems())
     whole = sizes(vm.roots.of_vm())
-    (storage,) = (
-        address for address, name in find_storages(vm.memory, vm.libjvm).items() if name == "StringTable Weak"
-    )
+    (storage,) = (address for address, name in vm.roots._storages.names.items() if name == "StringTable Weak")
     block = vm.memory.words(*storage_blocks(vm.memory, storage))[0]
     lost = sum(map(bool, vm.memory.words(block, BLOCK_SLOTS)))
     poke(vm.memory, block + (BLOCK_SLOTS + 1) * WORD, 0xBAD)

@@ -50,7 +50,7 @@ def test_a_cut_core_has_the_registers_that_gdb_shows(share, cache, tmp_path):
 def test_a_crash_is_found_under_a_vm_that_is_lost(cache, tmp_path):
     name = "21-g1-crash"
     session = session_of(name)
-    table = session.core.symbols.exported(session.vm.libjvm)["gHotSpotVMStructs"]
+    table = session.core.symbols.exported(session.vm.libjvm.module)["gHotSpotVMStructs"]
     done, found = run(core_of(altered(name, tmp_path, {table: bytes(8)})), "!analyze")
     (crash,), log = of_kind(found, "crash"), crash_log(folder_of(name))
     assert f"{crash['signal']} (0xb) at pc={int(crash['pc'], 16):#018x}" in log

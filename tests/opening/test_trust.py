@@ -86,7 +86,7 @@ def test_stored_kernels_go_with_their_compiler_and_with_the_cache(cache, monkeyp
 def test_noise_in_the_pages_of_libjvm_never_stalls_opening(seed, cache, tmp_path):
     """Its hash tables and symbols are at its start."""
     name, pick = "17-serial-ask", random.Random(seed)
-    start = session_of(name).vm.libjvm.start
+    start = session_of(name).vm.libjvm.module.start
     noise = {start + 1024 + pick.randrange(20_000) & -32: pick.randbytes(32) for _ in range(100)}
     assert shell(core_of(altered(name, tmp_path, noise)), "-c", "!modules libjvm").returncode in (0, 3)
 

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ddrshell.backends.hotspot.libjvm import Libjvm
+from ddrshell.target.memory import WORD
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.target.memory import WORD, Memory
-from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
 INTERNAL_ERROR = 0xE0000000  # Any lower id is a signal's number.
@@ -47,49 +47,49 @@ class FirstError(NamedTuple):
     size: int = 0  # of the allocation that failed
 
 
-def from_statics(target: Target, libjvm: Module) -> FirstError | None:
-    ids = re.compile(b"|".join(re.escape(target.memory.order.bytes_of(number, 4)) for number in IDS))
-    for start, data in _variables(target.memory, libjvm):
+def from_statics(libjvm: Libjvm) -> FirstError | None:
+    ids = re.compile(b"|".join(re.escape(libjvm.memory.order.bytes_of(number, 4)) for number in IDS))
+    for start, data in _variables(libjvm):
         for match in ids.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
-            if match.start() % WORD == 0 and (error := _statics_at(target, libjvm, start + match.start())):
+            if match.start() % WORD == 0 and (error := _statics_at(libjvm, start + match.start())):
                 return error
         for match in ids.finditer(data, 0, max(len(data) - ANCHORED.size, 0)):
-            if match.start() % WORD == 0 and (error := _anchored_at(target, libjvm, start + match.start())):
+            if match.start() % WORD == 0 and (error := _anchored_at(libjvm, start + match.start())):
                 return error
     return None
 
 
-def from_object(target: Target, libjvm: Module) -> FirstError | None:
+def from_object(libjvm: Libjvm) -> FirstError | None:
     """The object counts only while it is in the live part of a stack."""
-    tops = sorted(thread.registers.sp for thread in target.threads.values())
-    for _, data in _variables(target.memory, libjvm):
-        for address in sorted(set(target.memory.order.words(data))):
+    tops = sorted(thread.registers.sp for thread in libjvm.target.threads.values())
+    for _, data in _variables(libjvm):
+        for address in sorted(set(libjvm.memory.order.words(data))):
             below = bisect_right(tops, address)
             if not below or address - tops[below - 1] > MAX_DEPTH or address % WORD:
                 continue
             with suppress(Damaged):
-                content = target.memory.order.of(OBJECT).unpack(target.memory.read(address, OBJECT.size))
+                content = libjvm.memory.order.of(OBJECT).unpack(libjvm.memory.read(address, OBJECT.size))
                 number, message, detail, thread, _, info, context, file, line, size = content
-                if _is_signal(target, number, context, info):
+                if _is_signal(libjvm.target, number, context, info):
                     return FirstError(address, number, 0, 0, thread=thread, context=context)
                 if INTERNAL_ERROR <= number <= LAST_ERROR and _is_place(libjvm, file, line):
                     return FirstError(address, number, message, detail, file, line, thread, size=size)
     return None
 
 
-def _statics_at(target: Target, libjvm: Module, address: int) -> FirstError | None:
-    memory = target.memory
+def _statics_at(libjvm: Libjvm, address: int) -> FirstError | None:
+    memory = libjvm.memory
     number, detail = memory.u32(address), address - WORD - DETAIL_SIZE
     words = memory.words(detail - WORDS_BEFORE_DETAIL * WORD, WORDS_BEFORE_DETAIL)
     if number < INTERNAL_ERROR:
         for at in range(len(words) - 3):
-            if _is_signal(target, number, words[at], words[at + 1]):
+            if _is_signal(libjvm.target, number, words[at], words[at + 1]):
                 return FirstError(address, number, 0, 0, thread=words[at + 3], context=words[at])
         return None
     # The id alone proves nothing: 0xe0000000 is also where a heap of 512 MB starts.
     message = memory.u64(address - WORD)
     text, _, rest = memory.read(detail, DETAIL_SIZE).partition(b"\0")
-    if any(rest) or not (text or libjvm.start <= message < libjvm.end):
+    if any(rest) or not (text or message in libjvm):
         return None
     for at in range(2, len(words) - 4):
         if _is_place(libjvm, words[at], line := memory.order.leading(words[at - 1])):
@@ -98,35 +98,33 @@ def _statics_at(target: Target, libjvm: Module, address: int) -> FirstError | No
     return None
 
 
-def _anchored_at(target: Target, libjvm: Module, address: int) -> FirstError | None:
-    content = target.memory.order.of(ANCHORED).unpack(target.memory.read(address, ANCHORED.size))
+def _anchored_at(libjvm: Libjvm, address: int) -> FirstError | None:
+    content = libjvm.memory.order.of(ANCHORED).unpack(libjvm.memory.read(address, ANCHORED.size))
     number, file, line, message, has_detail, early, size, info, context, late = content
-    thread = early if early and not libjvm.start <= early < libjvm.end else late
-    if _is_signal(target, number, context, info):
+    thread = early if early and early not in libjvm else late
+    if _is_signal(libjvm.target, number, context, info):
         return FirstError(address, number, 0, 0, thread=thread, context=context)
-    has_text = has_detail or libjvm.start <= message < libjvm.end
+    has_text = has_detail or message in libjvm
     if number >= INTERNAL_ERROR and has_text and _is_place(libjvm, file, line):
         return FirstError(address, number, message, address + ANCHORED_DETAIL, file, line, thread, size=size)
     return None
 
 
 def _is_signal(target: Target, number: int, context: int, info: int) -> bool:
-    """The kernel puts the siginfo_t, which starts with the signal's number, beside the context."""
-    memory = target.memory
+    """Return whether a signal's context is there. The kernel puts the siginfo_t, number first, beside it."""
     with suppress(Damaged):
-        return (
-            0 < number < 64 and info == target.arch.signal_info_at(memory.words, context) and memory.u32(info) == number
-        )
+        if 0 < number < 64 and info == target.arch.signal_info_at(target.memory.words, context):
+            return target.memory.u32(info) == number
     return False
 
 
-def _is_place(libjvm: Module, file: int, line: int) -> bool:
-    return libjvm.start <= file < libjvm.end and 0 < line < MAX_LINE
+def _is_place(libjvm: Libjvm, file: int, line: int) -> bool:
+    return file in libjvm and 0 < line < MAX_LINE
 
 
-def _variables(memory: Memory, libjvm: Module) -> Iterator[tuple[int, bytes]]:
+def _variables(libjvm: Libjvm) -> Iterator[tuple[int, bytes]]:
     """The library's zero-initialised data. Raises Fault if the core lacks it, as then nothing can be ruled out."""
-    for segment in libjvm.segments:
+    for segment in libjvm.module.segments:
         if "w" in segment.permissions and segment.zeroed < segment.end:
             start = segment.zeroed & -WORD
-            yield start, memory.read(start, (segment.end - segment.zeroed) & -WORD)
+            yield start, libjvm.memory.read(start, (segment.end - segment.zeroed) & -WORD)

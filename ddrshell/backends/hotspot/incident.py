@@ -2,32 +2,25 @@
 
 from contextlib import suppress
 
-from ddrshell.backends.hotspot.first_error import (
-    FAILED_CALLS,
-    JAVA_HEAP_ERROR,
-    JAVA_MEMORY_PREFIX,
-    from_object,
-    from_statics,
-)
+from ddrshell.backends.hotspot import first_error
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, native_id_of
 from ddrshell.layout.types import Types
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.plumbing.errors import Damaged, Fault
-from ddrshell.target.modules import Module
-from ddrshell.target.process import Target
 from ddrshell.target.signals import context_at
 
 
-def incident(target: Target, types: Types, libjvm: Module, native_thread: FindNativeThread) -> Incident | None:
-    error = from_statics(target, libjvm) or from_object(target, libjvm)
+def incident(types: Types, libjvm: Libjvm, native_thread: FindNativeThread) -> Incident | None:
+    error = first_error.from_statics(libjvm) or first_error.from_object(libjvm)
     if error is None:
         return None
-    evidence, native_id = (
-        [f"the VM's record of its first error, at {error.address:#x}"],
-        _native_id(types, native_thread, error.thread),
-    )
+    evidence, native_id = [f"the VM's record of its first error, at {error.address:#x}"], None
+    with suppress(Damaged):
+        if native_thread(recorded := native_id_of(types, error.thread)):
+            native_id = recorded
     if error.context:
-        context = context_at(target, error.context)
+        context = context_at(libjvm.target, error.context)
         if context.info is None:
             raise Damaged(f"the signal context at {error.context:#x} describes no signal", error.context)
         evidence.append(f"the signal context that it points to, at {error.context:#x}")
@@ -38,27 +31,19 @@ def incident(target: Target, types: Types, libjvm: Module, native_thread: FindNa
         try:
             return types.memory.c_string(address).strip() if address else ""
         except Fault:
-            if target.modules.at(address) is not libjvm:
+            if libjvm.target.modules.at(address) is not libjvm.module:
                 raise
-            evidence.append(f"its text at {address:#x} is in {libjvm.name}, which is not at hand")
+            evidence.append(f"its text at {address:#x} is in libjvm.so, which is not at hand")
             return ""
 
     summary, detail, file = text(error.message), text(error.detail), text(error.file)
     reason = Reason.FATAL_ERROR
     message = ": ".join(part for part in (summary, detail) if part not in ("", "fatal error"))
-    if call := FAILED_CALLS.get(error.id):
+    if call := first_error.FAILED_CALLS.get(error.id):
         reason, message = Reason.NATIVE_MEMORY, f"{call} of {error.size:,} bytes failed: {message}".removesuffix(": ")
-    elif error.id == JAVA_HEAP_ERROR or message.startswith(JAVA_MEMORY_PREFIX):
-        reason, message = Reason.JAVA_MEMORY, message.removeprefix(JAVA_MEMORY_PREFIX)
+    elif error.id == first_error.JAVA_HEAP_ERROR or message.startswith(first_error.JAVA_MEMORY_PREFIX):
+        reason, message = Reason.JAVA_MEMORY, message.removeprefix(first_error.JAVA_MEMORY_PREFIX)
     elif message.startswith(("assert(", "guarantee(")):
         reason = Reason.ASSERTION
     source = f"{file.rpartition('/')[2]}:{error.line}" if file else None
     return Incident(reason, evidence, message or None, source, native_id)
-
-
-def _native_id(types: Types, native_thread: FindNativeThread, thread: int) -> int | None:
-    """Every kind of thread has its OSThread where a JavaThread does."""
-    with suppress(Damaged):
-        number = native_id_of(types, thread)
-        return number if native_thread(number) else None
-    return None

@@ -1,6 +1,7 @@
 """What the VM is, and how it was started."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.gc.collector import Collector
@@ -17,20 +18,16 @@ MAX_ARGUMENTS = 100_000
 VERSION_CLASSES = ("java.lang.VersionProps", "sun.misc.Version")
 
 
+@dataclass(eq=False, repr=False)
 class InfoReader:
     """Reads each part on its own, so that damage costs only that part."""
 
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        flags: FlagTable,
-        classes: Lazy[Classes],
-        objects: Lazy[HotSpotObjects],
-        collector: Lazy[Collector],
-    ) -> None:
-        self._memory, self._types, self.problems, self._flags = types.memory, types, problems, flags
-        self._classes, self._objects, self._collector = classes, objects, collector
+    _types: Types
+    problems: Problems
+    _flags: FlagTable
+    _classes: Lazy[Classes]
+    _objects: Lazy[HotSpotObjects]
+    _collector: Lazy[Collector]
 
     def read(self) -> VmInfo:
         details = {
@@ -80,7 +77,10 @@ class InfoReader:
     def _strings(self, array: str, count: str) -> Iterator[str]:
         arguments = self._types.view("Arguments")
         length = bounded(arguments[count], MAX_ARGUMENTS, "the number of arguments", arguments.address_of(count))
-        return (self._memory.c_string(pointer, MAX_TEXT) for pointer in self._memory.words(arguments[array], length))
+        return (
+            self._types.memory.c_string(pointer, MAX_TEXT)
+            for pointer in self._types.memory.words(arguments[array], length)
+        )
 
     def _headers(self) -> str:
         objects = self._objects()

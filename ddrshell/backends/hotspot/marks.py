@@ -66,9 +66,8 @@ class Marks:
         return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
 
     def kind(self, mark: int) -> Kind:
-        if self._can_bias and (mark & self.constant("biased_lock_mask_in_place")) == self.constant(
-            "biased_lock_pattern"
-        ):
+        constant = self.constant
+        if self._can_bias and (mark & constant("biased_lock_mask_in_place")) == constant("biased_lock_pattern"):
             return "biased"
         kind = self._kinds[mark & self.lock_mask]
         return "inflating" if kind == "stack" and not mark else kind

@@ -121,10 +121,8 @@ class HotSpotObjects(Objects):
 
     def _is_mirror(self, address: int, klass: int) -> bool:
         with suppress(Damaged):
-            return (
-                self.class_of(address).internal_name == MIRROR
-                and self.memory.u64(address + self._klass_offset) == klass
-            )
+            is_class = self.class_of(address).internal_name == MIRROR
+            return is_class and self.memory.u64(address + self._klass_offset) == klass
         return False
 
     @cached_property
@@ -137,12 +135,8 @@ class HotSpotObjects(Objects):
         for space in self.collector.spaces():
             for start, end, buffer, offset in self.memory.held(space.start, space.start + (space.used or 0)):
                 for piece in range(0, end - start - WORD + 1, SEARCHED_AT_ONCE):
-                    words = np.frombuffer(
-                        buffer,
-                        self.memory.order.dtype("u8"),
-                        min(SEARCHED_AT_ONCE, end - start - piece) // WORD,
-                        offset + piece,
-                    )
+                    count = min(SEARCHED_AT_ONCE, end - start - piece) // WORD
+                    words = np.frombuffer(buffer, self.memory.order.dtype("u8"), count, offset + piece)
                     for index in np.flatnonzero(np.isin(words, classes)).tolist():
                         address = start + piece + index * WORD - self._klass_offset
                         places.setdefault(int(words[index]), []).append(address)

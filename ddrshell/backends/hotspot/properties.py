@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ddrshell.backends.hotspot.probing import text_or_none
+from ddrshell.backends.hotspot.libjvm import text_or_none
 from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, chain

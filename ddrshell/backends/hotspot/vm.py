@@ -5,12 +5,12 @@ Only this file knows the whole VM. A service is given the others that it uses, a
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.exports import HotSpotTypes
 from ddrshell.backends.hotspot.flags import FlagTable
-from ddrshell.backends.hotspot.probing import libjvm_of
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import read_tables
@@ -54,8 +54,8 @@ class HotSpot(Vm):
     reporting_functions = ("VMError::report_and_die", "report_vm_", "report_fatal")
 
     @cached_property
-    def libjvm(self) -> Module:
-        return libjvm_of(self.target)
+    def libjvm(self) -> Libjvm:
+        return Libjvm(self.target)
 
     @cached_property
     def flag_table(self) -> FlagTable:
@@ -103,65 +103,44 @@ class HotSpot(Vm):
         from ddrshell.backends.hotspot.stacks.frames import JavaFrames
         from ddrshell.backends.hotspot.stacks.platform import PlatformStacks
         from ddrshell.backends.hotspot.threads.service import HotSpotThreads
-        from ddrshell.backends.hotspot.threads.virtual import VirtualThreads
 
         types, problems, objects, bulk = self.types, self.problems, lambda: self.objects, lambda: self.bulk
         stacks = PlatformStacks(self.target, types, problems, self.native_thread, lambda: self.unwinder)
         frames = JavaFrames(problems, objects, lambda address: self.locks.recorded_state(address).owner)
-        virtual = partial(
-            VirtualThreads, types, problems, lambda: self.classes, objects, bulk, lambda: self.search_heap
-        )
-        return HotSpotThreads(types, problems, objects, stacks, frames, bulk, virtual)
+        classes, heap_search = lambda: self.classes, lambda: self.search_heap
+        return HotSpotThreads(types, problems, objects, bulk, stacks, frames, classes, heap_search)
 
     @cached_property
     def locks(self) -> "HotSpotLocks":
         from ddrshell.backends.hotspot.locks.service import HotSpotLocks
 
-        return HotSpotLocks(
-            self.types, self.problems, self.native_thread, self.objects, self.threads, self._mutexes, self._safepoint
-        )
+        types, problems, native = self.types, self.problems, self.native_thread
+        return HotSpotLocks(types, problems, native, self.objects, self.threads, self._mutexes, self._safepoint)
 
     def _mutexes(self) -> Sequence[Mutex]:
         from ddrshell.backends.hotspot.locks.mutexes import VmMutexes
 
-        return VmMutexes(self.target, self.types, self.problems, self.native_thread, self.threads).all()
+        return VmMutexes(self.types, self.problems, self.libjvm, self.native_thread, self.threads).all()
 
     def _safepoint(self) -> WorldStop | None:
         from ddrshell.backends.hotspot.locks.safepoint import Safepoint
 
-        return Safepoint(
-            self.target, self.types, self.problems, self.flag_table, self.native_thread, self.threads, self.locks.owners
-        ).current()
+        threads = self.native_thread, self.threads, self.locks.owners
+        return Safepoint(self.types, self.problems, self.flag_table, self.libjvm, *threads).current()
 
     @cached_property
     def code(self) -> "HotSpotCode":
         from ddrshell.backends.hotspot.code.service import HotSpotCode
-        from ddrshell.backends.hotspot.code.stubs import Stubs
 
-        stubs = Stubs(self.target, self.types, self.flag_table, lambda: self.code_cache)
-        return HotSpotCode(
-            self.types,
-            self.problems,
-            lambda: self.classes,
-            lambda: self.cpu,
-            lambda: self.code_cache,
-            self.threads,
-            stubs,
-            self.has(Service.CODE),
-        )
+        lazy = lambda: self.classes, lambda: self.cpu, lambda: self.code_cache
+        return HotSpotCode(self.types, self.flag_table, self.libjvm, *lazy, self.threads, self.has(Service.CODE))
 
     @cached_property
     def heap_shape(self) -> "HotSpotHeapShape":
         from ddrshell.backends.hotspot.gc.heap_shape import HotSpotHeapShape
 
-        return HotSpotHeapShape(
-            self.types,
-            self.problems,
-            self.native_thread,
-            lambda: self.objects,
-            lambda: self.collector,
-            lambda: self.bulk,
-        )
+        lazy = lambda: self.objects, lambda: self.collector, lambda: self.bulk
+        return HotSpotHeapShape(self.types, self.problems, self.native_thread, *lazy)
 
     @cached_property
     def bulk(self) -> "BulkReader":
@@ -173,41 +152,34 @@ class HotSpot(Vm):
     @cached_property
     def roots(self) -> "HotSpotRoots":
         from ddrshell.backends.hotspot.roots.loaders import LoaderData
+        from ddrshell.backends.hotspot.roots.oop_storages import OopStorages
         from ddrshell.backends.hotspot.roots.service import HotSpotRoots
 
         types, problems, objects, bulk = self.types, self.problems, self.objects, lambda: self.bulk
         loaders = LoaderData(types, problems, self.flag_table, objects, bulk)
-        return HotSpotRoots(types, problems, self.libjvm, objects, lambda: self.code_cache, self.threads, bulk, loaders)
+        storages = OopStorages(types, problems, self.libjvm, self.collector)
+        return HotSpotRoots(types, problems, objects, bulk, lambda: self.code_cache, self.threads, loaders, storages)
 
     @cached_property
     def vitals(self) -> "HotSpotVitals":
         from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
 
-        return HotSpotVitals(
-            self.types,
-            self.problems,
-            self.flag_table,
-            self.libjvm,
-            self.native_thread,
-            lambda: self.classes,
-            lambda: self.objects,
-            lambda: self.code_cache,
-        )
+        lazy = lambda: self.classes, lambda: self.objects, lambda: self.code_cache
+        return HotSpotVitals(self.types, self.problems, self.flag_table, self.libjvm, self.native_thread, *lazy)
 
     @cached_property
     def native_blocks(self) -> "TrackedBlocks":
         from ddrshell.backends.hotspot.malloc.service import TrackedBlocks
 
-        return TrackedBlocks(
-            self.target, self.types, self.problems, self.flag_table, lambda: self.classes, lambda: self.code
-        )
+        lazy = lambda: self.classes, lambda: self.code
+        return TrackedBlocks(self.types, self.problems, self.flag_table, self.libjvm, *lazy)
 
     def native_categories(self) -> Category:
         from ddrshell.backends.hotspot.malloc.summary import counted_categories, has_guards
 
         if has_guards(self.types):
             return super().native_categories()
-        return counted_categories(self.target, self.flag_table, self.libjvm)
+        return counted_categories(self.flag_table, self.libjvm)
 
     @property
     def z_heap(self) -> "ZHeap":
@@ -240,19 +212,13 @@ class HotSpot(Vm):
     def incident(self) -> "Incident | None":
         from ddrshell.backends.hotspot.incident import incident
 
-        return incident(self.target, self.types, self.libjvm, self.native_thread)
+        return incident(self.types, self.libjvm, self.native_thread)
 
     def info(self) -> VmInfo:
         from ddrshell.backends.hotspot.info import InfoReader
 
-        return InfoReader(
-            self.types,
-            self.problems,
-            self.flag_table,
-            lambda: self.classes,
-            lambda: self.objects,
-            lambda: self.collector,
-        ).read()
+        lazy = lambda: self.classes, lambda: self.objects, lambda: self.collector
+        return InfoReader(self.types, self.problems, self.flag_table, *lazy).read()
 
     def anchors(self) -> Sequence[Struct]:
         statics = [
@@ -280,7 +246,7 @@ class HotSpot(Vm):
 
 
 def find_vm(target: Target, problems: Problems) -> HotSpot | None:
-    libjvm = libjvm_of(target)
+    libjvm = Libjvm(target).module
     try:
         tables = target.facts.get(
             "hotspot.vmstructs", lambda: read_tables(target.memory, target.symbols.exported(libjvm))

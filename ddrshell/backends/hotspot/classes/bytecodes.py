@@ -66,9 +66,8 @@ class HotSpotBytecodes(Bytecodes):
             first = types.view("InstanceKlass", self._method.owner.address)["_breakpoints"]
             for address in chain(first, lambda link: types.view("BreakpointInfo", link)["_next"]):
                 point = types.view("BreakpointInfo", address)
-                if point["_bci"] == bci and all(
-                    point[n] == self._header[n] for n in ("_name_index", "_signature_index")
-                ):
+                is_ours = all(point[name] == self._header[name] for name in ("_name_index", "_signature_index"))
+                if is_ours and point["_bci"] == bci:
                     return point.low("_orig_bytecode", 1)
         return self.data[bci]
 
@@ -76,15 +75,14 @@ class HotSpotBytecodes(Bytecodes):
         code, cache = "B" if name == "ldc" else "H", self._cache
         if name.startswith("ldc") and self._opcode(bci) in self._rewritten:
             holder = cache if cache.has("_reference_map") else self._pool
-            return self._memory.u16(
-                self._element(holder["_reference_map"], 2, self.read(code, bci + 1, self._memory.order.prefix)[0])
-            )
+            (index,) = self.read(code, bci + 1, self._memory.order.prefix)
+            return self._memory.u16(self._element(holder["_reference_map"], 2, index))
         if not (cache and name.startswith(("get", "put", "invoke"))):
             return self.read(code, bci + 1)[0]
         (index,) = self.read("i" if name == "invokedynamic" else "H", bci + 1, self._memory.order.prefix)
         index = ~index if index < 0 else index
         types = self._types
-        kind = "Indy" if name == "invokedynamic" else "Method" if name.startswith("invoke") else "Field"
+        kind = "Field" if name.startswith(("get", "put")) else {"invokedynamic": "Indy"}.get(name, "Method")
         if cache.has(table := f"_resolved_{kind.lower()}_entries"):
             entry = f"Resolved{kind}Entry"
             return types.view(entry, self._element(cache[table], types.size(entry), index))["_cpool_index"]

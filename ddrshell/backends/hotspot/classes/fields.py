@@ -43,9 +43,7 @@ class FieldTables:
         self._memory, self._types, self._classes = types.memory, types, classes
         self._metadata = metadata
         self._has_streams = types.has("InstanceKlass", "_fieldinfo_stream")
-        self._rows: dict[
-            bytes, list[FieldInfo]
-        ] = {}  # Generated classes, and those of a redeployed application, repeat.
+        self._rows: dict[bytes, list[FieldInfo]] = {}  # Generated and redeployed classes repeat their streams.
         self._flattening: list[JavaClass] = []  # the classes whose flat fields are being read, the outermost first
 
     def declared_by(self, owner: JavaClass) -> list[JavaField]:
@@ -64,9 +62,8 @@ class FieldTables:
         bounded(len(self._flattening), MAX_NESTING, "the nesting of flat fields in the class", owner.address)
         self._flattening.append(owner)
         try:
-            return list(
-                parts_of(self._types, flat, value_class_of(self._types, self._classes, owner, index), null_marker)
-            )
+            value_class = value_class_of(self._types, self._classes, owner, index)
+            return list(parts_of(self._types, flat, value_class, null_marker))
         finally:
             self._flattening.pop()
 
@@ -81,9 +78,8 @@ class FieldTables:
 
 
 def _stream_rows(types: Types, start: int, length: int) -> Iterator[FieldInfo]:
-    injected, *optional = (
-        1 << types.constant(FLAGS, f"_ff_{name}") for name in ("injected", "initialized", "generic", "contended")
-    )
+    names = ("_ff_injected", "_ff_initialized", "_ff_generic", "_ff_contended")
+    injected, *optional = (1 << types.constant(FLAGS, name) for name in names)
     flat, has_null_marker = 0, 0
     if has_value_classes(types):
         flat, has_null_marker = (1 << types.constant(FLAGS, name) for name in ("_ff_flat", "_ff_null_marker"))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CLASS_MODIFIERS = 0x761F  # Those that Class.getModifiers can give.
 HIDDEN_SUFFIX = re.compile(r"\+(?=0x[0-9a-f]+(?:\[\])*$)")  # The VM writes `+` where Class.getName has `/`.
 
+KINDS = "Klass::KlassKind"
 # BasicType. These numbers are the operands of the newarray bytecode, so the JVM specification fixes them.
 PRIMITIVE_TYPES = dict(enumerate("ZCFDBSIJ", 4))
 
@@ -84,9 +85,7 @@ class HotSpotClass(JavaClass):
     def has_kind(self, kind: str) -> bool:
         """Return whether this is, for example, a FlatArrayKlass. Only releases with value classes tell."""
         types = self._classes.types
-        return has_value_classes(types) and self._klass.low("_kind", 1) == types.constant(
-            "Klass::KlassKind", f"{kind}Kind"
-        )
+        return has_value_classes(types) and self._klass.low("_kind", 1) == types.constant(KINDS, f"{kind}Kind")
 
     @cached_property
     def is_flat_array(self) -> bool:
@@ -126,11 +125,12 @@ class HotSpotClass(JavaClass):
 
     @property
     def methods(self) -> Sequence[HotSpotMethod]:
-        classes, found = self._classes, []
-        for address in () if self.is_array else classes.metadata.members(self._klass["_methods"]):
-            with self._classes.problems.guard(f"a method of {self.name}"):
-                found.append(classes.method_at(address))
-        return found
+        methods = []
+        if not self.is_array:
+            for address in self._classes.metadata.members(self._klass["_methods"]):
+                with self._classes.problems.guard(f"a method of {self.name}"):
+                    methods.append(self._classes.method_at(address))
+        return methods
 
     @property
     def source_file(self) -> str | None:

@@ -5,7 +5,7 @@ Source: oops/constMethod.hpp, and CompressedLineNumberReadStream in oops/method.
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.streams import CompressedStream
@@ -103,23 +103,17 @@ class HotSpotMethod(JavaMethod):
     def _local_variables(self) -> list[LocalVariable]:
         if not self._has("localvariable_table"):
             return []
-        types = self._types
         end = self._end - WORD * sum(map(self._has, ANNOTATIONS)) - SHORT * self._has("generic_signature")
         for part, element in TABLES_AFTER_LOCALS.items():
             if self._has(part):
                 end = self._table_before(end, element).start
-        rows = self._table_before(end, "LocalVariableTableElement")
-        text = self._classes.metadata.pool_symbol
-        return [
-            LocalVariable(
-                text(self._pool, row["name_cp_index"]),
-                checked_signature(text(self._pool, row["descriptor_cp_index"]), row.address),
-                row["slot"],
-                row["start_bci"],
-                row["start_bci"] + row["length"],
-            )
-            for row in (types.view("LocalVariableTableElement", address) for address in rows)
-        ]
+        text, variables = partial(self._classes.metadata.pool_symbol, self._pool), []
+        for address in self._table_before(end, "LocalVariableTableElement"):
+            row = self._types.view("LocalVariableTableElement", address)
+            name, signature = text(row["name_cp_index"]), checked_signature(text(row["descriptor_cp_index"]), address)
+            start = row["start_bci"]
+            variables.append(LocalVariable(name, signature, row["slot"], start, start + row["length"]))
+        return variables
 
     def _table_before(self, end: int, element: str) -> range:
         """The addresses of the rows of a table whose length is the last thing before `end`."""

@@ -62,9 +62,8 @@ class HotSpotClasses(Classes):
     def interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
         """Classes with no interface share one empty array."""
         if array not in self._interfaces:
-            self._interfaces[array] = [
-                found for found in map(self.at, self.metadata.members(array)) if not found.is_array
-            ]
+            supertypes = map(self.at, self.metadata.members(array))
+            self._interfaces[array] = [supertype for supertype in supertypes if not supertype.is_array]
         return self._interfaces[array]
 
     def method_at(self, address: int) -> HotSpotMethod:

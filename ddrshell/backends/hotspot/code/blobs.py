@@ -39,9 +39,7 @@ class Blob:
         self.end = self.address + header["_size"]
         self.code_start = header["_code_begin"] if header.has("_code_begin") else self.address + header["_code_offset"]
         if not self.address < self.code_start <= self.end:
-            raise Damaged(
-                f"the blob at {self.address:#x} has its code at {self.code_start:#x}, outside it", self.address
-            )
+            raise Damaged(f"the blob at {self.address:#x} has its code outside, at {self.code_start:#x}", self.address)
         self.frame_size = header["_frame_size"] * WORD  # with the return address; not positive if it has no frame
         self._oop_maps: dict[int, OopMap] = {}
 
@@ -97,11 +95,8 @@ class Blob:
             entry = stream.unsigned()
             kind = entry & known["type_mask_in_place"]
             register = (entry & known["register_mask_in_place"]) >> known["register_shift"]
-            place = (
-                FrameLocation(True, register)
-                if register < first_slot
-                else FrameLocation(False, (register - first_slot) * SLOT)
-            )
+            in_register = register < first_slot
+            place = FrameLocation(in_register, register if in_register else (register - first_slot) * SLOT)
             if kind == known["callee_saved_value"]:
                 saved[stream.unsigned()] = place.number
             elif kind == known["derived_oop_value"]:

@@ -65,10 +65,8 @@ class NMethod(Blob):
     def deopt_handlers(self) -> tuple[int, ...]:
         """A frame that waits to be deoptimised returns to one of these."""
         header = self.header
-        return (
-            *(self.address + header[name] for name in DEOPT_OFFSETS if header.has(name)),
-            *(header[name] for name in DEOPT_POINTERS if header.has(name)),
-        )
+        by_offset = (self.address + header[name] for name in DEOPT_OFFSETS if header.has(name))
+        return *by_offset, *(header[name] for name in DEOPT_POINTERS if header.has(name))
 
     def original_pc(self, sp: int) -> int:
         """Where such a frame was."""

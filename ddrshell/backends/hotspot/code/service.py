@@ -1,16 +1,19 @@
 """HotSpot's generated code: compiled methods, the interpreter and stubs."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from ddrshell.backends.hotspot.classes.bytecodes import HotSpotBytecodes
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
-from ddrshell.backends.hotspot.code.compile_task import compilation_of, exclusion_option
 from ddrshell.backends.hotspot.code.nmethod import NMethod
-from ddrshell.backends.hotspot.code.stubs import Stubs
+from ddrshell.backends.hotspot.code.stubs import codelet_code, stub_routines
+from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
 from ddrshell.backends.hotspot.stacks.java_runs import java_runs
 from ddrshell.backends.hotspot.threads.platform import stack_extent
@@ -20,38 +23,34 @@ from ddrshell.model.classes import JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import Problems
 
 # CompLevel in compiler/compilerDefinitions.hpp, JDK 8 to 25.
-COMPILERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
+TIERS = {0: "native wrapper", 1: "C1, tier 1", 2: "C1, tier 2", 3: "C1, tier 3", 4: "tier 4"}
+COMPILERS = {1: "C1", 2: "C1", 3: "C1", 4: "C2"}  # A JVMCI compiler has no ciEnv, so a task at tier 4 is C2's.
+COMPILER_THREAD = re.compile(r"C[12] CompilerThread")
 
 
+@dataclass(eq=False, repr=False)
 class HotSpotCode(Code):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        classes: Lazy[HotSpotClasses],
-        cpu: Lazy[CpuFrames],
-        code_cache: Lazy[CodeCache],
-        threads: HotSpotThreads,
-        stubs: Stubs,
-        has_started: bool,
-    ) -> None:
-        self._types, self.problems, self._classes, self._cpu = types, problems, classes, cpu
-        self._code_cache, self._threads = code_cache, threads
-        self._stubs, self._has_started = stubs, has_started
+    _types: Types
+    _flags: FlagTable
+    _libjvm: Libjvm
+    _classes: Lazy[HotSpotClasses]
+    _cpu: Lazy[CpuFrames]
+    _code_cache: Lazy[CodeCache]
+    _threads: HotSpotThreads
+    _has_started: bool
 
     @cached_property
     def _routines(self) -> list[Generated]:
-        return list(self._stubs.routines())
+        return list(stub_routines(self._libjvm, self._code_cache()))
 
     def at(self, address: int) -> Generated | None:
         if not self._has_started:
             return None
         cache = self._code_cache()
         if address in cache.interpreter and (codelet := cache.codelet_at(address)):
-            start = self._stubs.codelet_code(codelet.extent.start)
+            start = codelet_code(self._types, self._flags, codelet.extent.start)
             return Generated("interpreter", codelet.description, min(start, address), codelet.extent.stop)
         blob = cache.blob_at(address)
         if blob is None:
@@ -85,13 +84,22 @@ class HotSpotCode(Code):
         return HotSpotBytecodes(self._types, self._classes(), self._classes().method_at(method.address))
 
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
-        return java_runs(self.problems, self._threads.stacks, self._threads.java_frames, thread)
+        return java_runs(self._threads.stacks, self._threads.java_frames, thread)
 
     def compilation(self, thread: JavaThread) -> Compilation | None:
-        return compilation_of(self._types, self._classes, thread)
+        """Return the task of a C1 or C2 thread. Its ciEnv is on its stack for as long as it compiles."""
+        if not COMPILER_THREAD.match(thread.name):
+            return None
+        env = self._types.view("CompilerThread", thread.address).follow("_env")
+        if env.address not in stack_extent(self._types, thread.address) or not (task := env.follow("_task")):
+            return None
+        tier, bci = task["_comp_level"], task["_osr_bci"]
+        level = f"tier {tier}" if bci < 0 else f"tier {tier}, for a running loop at bci {bci}"
+        return Compilation(COMPILERS.get(tier, "JIT"), self._classes().method_at(task["_method"]), level)
 
     def exclusion(self, method: JavaMethod) -> str:
-        return exclusion_option(method)
+        owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.owner.name)  # A hidden class has another address in each run.
+        return f"-XX:CompileCommand=exclude,{owner}::{method.name}"
 
     def areas(self) -> Iterator[Area]:
         for heap in self._code_cache().heaps:
@@ -110,7 +118,7 @@ def _code_end(blob: Blob) -> int:
 
 
 def _compiled(code: NMethod) -> Generated:
-    compiler = COMPILERS.get(code.level, f"tier {code.level}")
+    compiler = TIERS.get(code.level, f"tier {code.level}")
     if (bci := code.header["_entry_bci"]) >= 0:
         compiler += f", entered from a loop at bci {bci}"
     elif code.types.view("Method", code.method.address)["_code"] != code.address:

@@ -56,16 +56,9 @@ class ConcurrentMarkSweep(Serial):
         if not objects.narrow_references:
             return FreeRule(types.low_offset("FreeChunk", "_prev", 4), 1, 1, size_offset=size, size_scale=WORD)
         constant = objects.marks.constant
-        free = 1 << constant("cms_shift")
+        free, tag = 1 << constant("cms_shift"), types.low_offset("FreeChunk", "_size", 4)
         mask, value = free | constant("biased_lock_mask_in_place"), free | constant("unlocked_value")
-        return FreeRule(
-            types.low_offset("FreeChunk", "_size", 4),
-            mask,
-            value,
-            size_offset=size,
-            size_shift=constant("size_shift"),
-            size_scale=WORD,
-        )
+        return FreeRule(tag, mask, value, size_offset=size, size_shift=constant("size_shift"), size_scale=WORD)
 
 
 def linear_block(block: Struct) -> range:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from enum import IntEnum
 
-from ddrshell.backends.hotspot.probing import text_or_none
+from ddrshell.backends.hotspot.libjvm import text_or_none
 from ddrshell.backends.hotspot.threads.safepoint_state import stacks_of_vm_threads
 from ddrshell.target.process import Target
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ddrshell.backends.hotspot.gc import g1_private
 from ddrshell.backends.hotspot.gc.contiguous import PausingCollector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction
-from ddrshell.backends.hotspot.gc.g1_marking import has_marks, mark_map, marked_parts, shortens_copies
-from ddrshell.backends.hotspot.gc.g1_regions import CONTINUES_HUMONGOUS_OF_8, TAGS_OF_8, committed_regions, tag_offset
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import HeaderForwarding, MarkMap, Space, Span
@@ -57,17 +56,15 @@ class G1(PausingCollector):
 
     def forwarding(self) -> HeaderForwarding | None:
         found = super().forwarding()
-        if found and shortens_copies(self.heap):
+        if found and g1_private.shortens_copies(self.heap):
             self.warn(SHORTENED_COPIES)
         return found
 
     def spaces(self) -> Iterator[Space]:
         """The record of a region outlasts its memory."""
-        spaces = {
-            (region.space.start - self.reserved.start) >> self.region_shift: region.space for region in self._regions()
-        }
+        spaces = {(space.start - self.reserved.start) >> self.region_shift: space for _, space, _ in self._regions()}
         in_use = sum(1 << index for index, space in spaces.items() if space.kind != "free")
-        committed = committed_regions(self.heap.follow("_hrm"), len(self._table), in_use)
+        committed = g1_private.committed_regions(self.heap.follow("_hrm"), len(self._table), in_use)
         if committed is None:
             self.problems.report("G1's map of committed regions was not found, so too many may count as free")
         return (space for index, space in spaces.items() if committed is None or (committed >> index) & 1)
@@ -116,15 +113,15 @@ class G1(PausingCollector):
         old = [region.record for region in self._regions() if region.space.kind == "old"]
         if not old:
             return {}
-        limits = marked_parts(old, self._tag_offset + -self._tag_offset % WORD)
+        limits = g1_private.marked_parts(old, self._tag_offset + -self._tag_offset % WORD)
         if limits is None:
             return None
         parts = {start: Span(start, end, marks=self._mark_map) for start, end in limits.items() if start < end}
-        return parts if not parts or has_marks(self.memory, parts.values()) else None
+        return parts if not parts or g1_private.has_marks(self.memory, parts.values()) else None
 
     @cached_property
     def _mark_map(self) -> MarkMap | None:
-        return mark_map(self.heap, self.reserved, self.objects().alignment.bit_length() - 1)
+        return g1_private.mark_map(self.heap, self.reserved, self.objects().alignment.bit_length() - 1)
 
     @cached_property
     def _table(self) -> Sequence[int]:
@@ -158,7 +155,7 @@ class G1(PausingCollector):
 
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
         if feature_release(self.types) == 8:
-            return TAGS_OF_8.get(tag), tag == CONTINUES_HUMONGOUS_OF_8
+            return g1_private.TAGS_OF_8.get(tag), tag == g1_private.CONTINUES_HUMONGOUS_OF_8
         known = self.types.constants(f"{self._region_type}Type")
         names = (name for name in KINDS if name in known or name != "ArchiveMask")  # JDK 21 has no such regions.
         kinds = (KINDS[name] for name in names if (tag & known[name]) == known[name])
@@ -171,4 +168,4 @@ class G1(PausingCollector):
             return types.offset(name, "_type") + types.offset(f"{name}Type", "_tag")
         index = max(index for index, address in enumerate(self._table) if address)
         end = self.reserved.start + ((index + 1) << self.region_shift)
-        return tag_offset(types.view(name, self._table[index]), index, end)
+        return g1_private.tag_offset(types.view(name, self._table[index]), index, end)

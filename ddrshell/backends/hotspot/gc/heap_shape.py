@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.gc.tlabs import Tlabs
 from ddrshell.backends.hotspot.lazy import Lazy
@@ -19,25 +19,17 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.memory import WORD
 
-if TYPE_CHECKING:
-    from ddrshell.model.bulk import BulkReader
-
 _fixed_size = lru_cache(maxsize=1024)(SizeRule)  # Thousands of classes share a few sizes.
 
 
+@dataclass(eq=False, repr=False)
 class HotSpotHeapShape(HeapShape):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        native_thread: FindNativeThread,
-        objects: Lazy[HotSpotObjects],
-        collector: Lazy[Collector],
-        bulk: Lazy["BulkReader"],
-    ) -> None:
-        self._types, self._native_thread, self._objects, self._collector = types, native_thread, objects, collector
-        self._bulk = bulk
-        self.problems = problems
+    _types: Types
+    problems: Problems
+    _native_thread: FindNativeThread
+    _objects: Lazy[HotSpotObjects]
+    _collector: Lazy[Collector]
+    _bulk: LazyBulk
 
     @remembered
     def spaces(self) -> Sequence[Space]:
@@ -54,10 +46,8 @@ class HotSpotHeapShape(HeapShape):
 
     @remembered
     def spans(self) -> Sequence[Span]:
-        gaps = sorted(
-            Tlabs(self._types, self.problems, self._native_thread, self._objects()).unused_parts(),
-            key=lambda gap: gap.start,
-        )
+        tlabs = Tlabs(self._types, self.problems, self._native_thread, self._objects())
+        gaps = sorted(tlabs.unused_parts(), key=lambda gap: gap.start)
         found: list[Span] = []
         with self.problems.guard("the used parts of the heap"):
             for span in self._collector().spans(self.spaces()):

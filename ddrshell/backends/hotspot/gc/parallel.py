@@ -15,6 +15,5 @@ class Parallel(ScavengingCollector):
         return self.heap.cast("ParallelScavengeHeap").follow("_young_gen")
 
     def old_space(self) -> Space:
-        return self.filled_space(
-            "old", self.heap.cast("ParallelScavengeHeap").follow("_old_gen").follow("_object_space")
-        )
+        generation = self.heap.cast("ParallelScavengeHeap").follow("_old_gen")
+        return self.filled_space("old", generation.follow("_object_space"))

@@ -37,11 +37,7 @@ class Tlabs:
                     start, top, end = buffer["_start"], buffer["_top"], allocation_end(buffer)
                     if not (start and top and end):  # The thread has none, or is just changing it.
                         continue
-                    if not (
-                        start <= top <= end
-                        and self._objects.collector.contains(start)
-                        and self._objects.collector.contains(end - 1)
-                    ):
+                    if not (start <= top <= end and all(map(self._objects.collector.contains, (start, end - 1)))):
                         raise Damaged(f"it has start {start:#x}, top {top:#x} and end {end:#x}", buffer.address)
                     with self.problems.guard(f"the newest object of the thread at {thread:#x}"):
                         top = self._finished_top(thread, start, top)

@@ -5,36 +5,31 @@ holds. From JDK 19 to 22, but for later updates of 21, it waits in a monitor of 
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.locks.owners import LockOwners
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.backends.hotspot.threads.platform import FindNativeThread, vm_part_of_stack
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_pushed_by_vm
 from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.locks import Initialisation, Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.problems import Problems, remembered
-from ddrshell.target.memory import WORD
 
 WITH_VM_MONITOR = range(19, 23)
 LOCK_FIELDS = ("init_lock", "<init_lock>", "componentType")
 
 
+@dataclass(eq=False, repr=False)
 class Initialisations:
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        native_thread: FindNativeThread,
-        objects: HotSpotObjects,
-        threads: Threads,
-        owners: LockOwners,
-    ) -> None:
-        self._memory, self._types, self._native_thread, self._objects = types.memory, types, native_thread, objects
-        self._threads, self._owners = threads, owners
-        self.problems = problems
+    _types: Types
+    problems: Problems
+    _native_thread: FindNativeThread
+    _objects: HotSpotObjects
+    _threads: Threads
+    _owners: LockOwners
 
     def awaited(self, thread: JavaThread, wait: Wait | None) -> Initialisation | None:
         if wait:
@@ -46,21 +41,18 @@ class Initialisations:
             return None
         if not any(frame.kind != "native" for frame in self._threads.frames(thread)[:1]):
             return None
-        stack = vm_part_of_stack(self._types, self._native_thread, running)
         lockless = {found.java_class.address: found for found, lock in self._running().items() if not lock}
-        words = self._memory.words(stack.start, len(stack) // WORD) if stack and lockless else ()
+        words = words_pushed_by_vm(self._types, self._native_thread, running) if lockless else ()
         return next((found for word in words if (found := lockless.get(word)) and found.thread is not thread), None)
 
     @remembered
     def _running(self) -> Mapping[Initialisation, int]:
         """Each with its lock. A class that waits for its superclass has no frame, so every class is asked."""
         found = {}
-        state, running = (
-            self._types.offset("InstanceKlass", "_init_state"),
-            self._types.constant("InstanceKlass", "being_initialized"),
-        )
+        state = self._types.offset("InstanceKlass", "_init_state")
+        running = self._types.constant("InstanceKlass", "being_initialized")
         for java_class in self._objects.classes.all():
-            if not java_class.is_array and self._memory.u8(java_class.address + state) == running:
+            if not java_class.is_array and self._types.memory.u8(java_class.address + state) == running:
                 thread = self._owners.at(self._types.view("InstanceKlass", java_class.address)["_init_thread"])
                 mounted = thread and self._threads.mounted_on(thread)
                 found[Initialisation(java_class, mounted or thread)] = self._lock_of(java_class)

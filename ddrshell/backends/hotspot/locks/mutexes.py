@@ -5,17 +5,17 @@ Source: runtime/mutex.hpp, and PlatformMonitor in os/posix/mutex_posix.hpp (os_p
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from ddrshell.backends.hotspot.probing import libjvm_globals, libjvm_of, text_or_none
+from ddrshell.backends.hotspot.libjvm import Libjvm, text_or_none
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, native_id_of
 from ddrshell.layout.types import Types
 from ddrshell.model.locks import Mutex
 from ddrshell.model.threads import Threads
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
-from ddrshell.target.process import Target
 
 MAX_MUTEXES = 10_000
 VM_THREAD = "VM Thread"
@@ -36,13 +36,13 @@ class MutexLayout(NamedTuple):
 CONDITION_SIZE = 48
 
 
+@dataclass(eq=False, repr=False)
 class VmMutexes:
-    def __init__(
-        self, target: Target, types: Types, problems: Problems, native_thread: FindNativeThread, threads: Threads
-    ) -> None:
-        self._target, self._memory, self._types, self.problems = target, types.memory, types, problems
-        self._native_thread, self._threads = native_thread, threads
-        self._libjvm = libjvm_of(target)
+    _types: Types
+    problems: Problems
+    _libjvm: Libjvm
+    _native_thread: FindNativeThread
+    _threads: Threads
 
     def all(self) -> list[Mutex]:
         is_exported = all(self._types.has("Mutex", name) for name in ("_mutex_array", "_num_mutex", "_owner", "_name"))
@@ -57,13 +57,13 @@ class VmMutexes:
                 name = self._name(layout, address)
                 if name is None:
                     raise Damaged("its name cannot be read", address)
-                owner = self._thread_name(self._memory.u64(address + layout.owner))
+                owner = self._thread_name(self._types.memory.u64(address + layout.owner))
                 blocked, waiting = asleep_on(address, layout.entry_futexes), asleep_on(address, layout.wait_futexes)
                 found.append(Mutex(name, address, owner, blocked, waiting))
         return found
 
     def _layouts(self) -> list[MutexLayout]:
-        mutex = range(8, 8 + self._target.arch.mutex_size)
+        mutex = range(8, 8 + self._libjvm.target.arch.mutex_size)
         condition = range(mutex.stop, mutex.stop + CONDITION_SIZE)
         on_pthreads = [MutexLayout(0, condition.stop, is_inline, mutex, condition) for is_inline in (False, True)]
         return [*on_pthreads, MutexLayout(8, 56, True), MutexLayout(8, 49, True)]
@@ -74,14 +74,11 @@ class VmMutexes:
         if layout != usual:
             layout = layout._replace(entry_futexes=range(0), wait_futexes=range(0))
         count = bounded(table["_num_mutex"], MAX_MUTEXES, "the number of mutexes", table.address_of("_num_mutex"))
-        return layout, self._memory.words(table["_mutex_array"], count)
+        return layout, self._types.memory.words(table["_mutex_array"], count)
 
     def _discovered(self) -> tuple[MutexLayout, Sequence[int]]:
         """The VM lists its mutexes in an array among libjvm's globals: the longest run of them around a known one."""
-        words, libjvm = list(libjvm_globals(self._memory, self._libjvm)), self._libjvm
-        pointers = [
-            word for word in set(words) if not libjvm.start <= word < libjvm.end and self._memory.readable(word)
-        ]
+        words, pointers = list(self._libjvm.globals()), self._libjvm.outside_pointers()
         for layout in self._layouts():
             known = {pointer for pointer in pointers if self._name(layout, pointer) == KNOWN_MUTEX}
             runs = [
@@ -98,7 +95,7 @@ class VmMutexes:
         return list(takewhile(lambda word: self._name(layout, word), words))
 
     def _name(self, layout: MutexLayout, address: int) -> str | None:
-        name = text_or_none(self._memory, address + layout.name, inline=layout.name_is_inline)
+        name = text_or_none(self._types.memory, address + layout.name, inline=layout.name_is_inline)
         return name if name and NAME.fullmatch(name) else None
 
     def _thread_name(self, address: int) -> str | None:
@@ -107,20 +104,19 @@ class VmMutexes:
         if thread := next((thread for thread in self._threads.platform() if thread.address == address), None):
             return thread.name
         # Not every thread is a NamedThread, so only the one name that matters most is trusted.
-        if text_or_none(self._memory, address + self._types.offset("NamedThread", "_name")) == VM_THREAD:
+        if text_or_none(self._types.memory, address + self._types.offset("NamedThread", "_name")) == VM_THREAD:
             return VM_THREAD
         return _other_thread(native_id_of(self._types, address))
 
     def _sleepers(self) -> dict[int, list[str]]:
         """The names of the threads in a futex call, by the address that they sleep on."""
-        names = {
-            native.id: java.name for java in self._threads.platform() if (native := self._native_thread(java.native_id))
-        }
+        natives = ((self._native_thread(java.native_id), java) for java in self._threads.platform())
+        names = {native.id: java.name for native, java in natives if native}
         found: dict[int, list[str]] = {}
-        for thread in self._target.threads.values():
+        for thread in self._libjvm.target.threads.values():
             futex = None
             with self.problems.guard(f"what thread {thread.id} sleeps on"):
-                futex = self._target.arch.futex_of(thread.registers, self._memory.read)
+                futex = self._libjvm.target.arch.futex_of(thread.registers, self._types.memory.read)
             if futex:
                 found.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
         return found

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import lock_stack, stack_extent
@@ -14,26 +14,15 @@ from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.problems import Problems, remembered
 
 
-class ThreadStack(NamedTuple):
-    low: int
-    high: int
-    thread: JavaThread
-
-
+@dataclass(eq=False, repr=False)
 class LockOwners:
     """Each index is made once, so that a look-up does not depend on the number of threads."""
 
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        objects: HotSpotObjects,
-        threads: Threads,
-        awaited: Callable[[JavaThread], Wait | None],
-    ) -> None:
-        self._types, self._objects, self._threads = types, objects, threads
-        self._awaited = awaited
-        self.problems = problems
+    _types: Types
+    problems: Problems
+    _objects: HotSpotObjects
+    _threads: Threads
+    _awaited: Callable[[JavaThread], Wait | None]
 
     def at(self, address: int) -> JavaThread | None:
         return self._by_address().get(address)
@@ -43,8 +32,8 @@ class LockOwners:
 
     def with_stack_at(self, address: int) -> JavaThread | None:
         stacks = self._stacks()
-        position = bisect_right(stacks, address, key=lambda stack: stack.low) - 1
-        return stacks[position].thread if position >= 0 and address < stacks[position].high else None
+        position = bisect_right(stacks, address, key=lambda stack: stack[0].start) - 1
+        return stacks[position][1] if position >= 0 and address in stacks[position][0] else None
 
     def with_lightweight_lock(self, address: int) -> tuple[JavaThread, int | None] | None:
         """The thread and its number of entries, which only the frames tell for an unmounted virtual thread."""
@@ -82,26 +71,23 @@ class LockOwners:
         return {thread.java_id: thread for thread in self._threads.virtual()}
 
     @remembered
-    def _stacks(self) -> Sequence[ThreadStack]:
+    def _stacks(self) -> Sequence[tuple[range, JavaThread]]:
         stacks = []
         for thread in self._threads.platform():
             with self.problems.guard(f"the stack of {thread.name}"):
                 if extent := stack_extent(self._types, thread.address):
-                    stacks.append(ThreadStack(extent.start, extent.stop, thread))
-        return sorted(stacks, key=lambda stack: stack.low)
+                    stacks.append((extent, thread))
+        return sorted(stacks, key=lambda stack: stack[0].start)
 
     @remembered
     def _lock_stacks(self) -> Mapping[int, tuple[JavaThread, int]]:
         found: dict[int, tuple[JavaThread, int]] = {}
         for thread in self._threads.platform():
             with self.problems.guard(f"the lock stack of {thread.name}"):
-                found |= {address: (thread, count) for address, count in Counter(self._lock_stack(thread)).items()}
+                words = filter(None, lock_stack(self._types, thread.address))
+                entries = Counter(map(self._objects.collector.resolve_in_frame, words))
+                found |= {address: (thread, count) for address, count in entries.items()}
         return found
-
-    def _lock_stack(self, thread: JavaThread) -> list[int]:
-        return [
-            self._objects.collector.resolve_in_frame(word) for word in lock_stack(self._types, thread.address) if word
-        ]
 
     @remembered
     def _frozen_locks(self) -> Mapping[int, JavaThread]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ddrshell.backends.hotspot.code.nmethod import NMethod
-from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
@@ -46,10 +45,8 @@ def seconds_since_request(target: Target, types: Types) -> float | None:
     return max(uptime - timers_started - timed, 0)
 
 
-def is_in_loop_without_poll(flags: FlagTable, frames: Sequence[Frame]) -> bool:
+def is_in_loop_without_poll(frames: Sequence[Frame]) -> bool:
     """Tell whether a running thread is in a compiled loop that may go round any number of times with no poll."""
-    if flags.value("UseCountedLoopSafepoints"):  # Such a loop then runs a short strip, and polls.
-        return False
     top = frames[0] if frames else None
     if not isinstance(top, HotSpotFrame) or top.activation.code is None or top.activation.registers is None:
         return False
@@ -67,7 +64,8 @@ def _returns_to(cpu: CpuFrames, code: NMethod, start: int) -> bool:
         path = CodePath(cpu.arch, cpu.memory, {cpu.arch.pc: pc}, {})
         kind, target = stepped(cpu, path)
         following = [path.registers[cpu.arch.pc]] if kind in ("next", "branch") else []
-        following += [target] if kind in ("jump", "branch") and target else []
+        if kind in ("jump", "branch") and target:
+            following.append(target)
         if start in following:
             return True
         pending += following

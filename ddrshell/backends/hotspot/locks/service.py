@@ -1,6 +1,7 @@
 """Who holds an object's lock, and what a thread is stuck on, under each of HotSpot's locking schemes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from ddrshell.backends.hotspot.locks.initialisation import Initialisations
@@ -18,24 +19,21 @@ from ddrshell.plumbing.problems import Problems, remembered
 Holder = tuple[JavaThread | None, int | None]  # the owner, and its count if more than its frames can tell
 
 
+@dataclass(eq=False, repr=False)
 class HotSpotLocks(Locks):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        native_thread: FindNativeThread,
-        objects: HotSpotObjects,
-        threads: Threads,
-        mutexes: Callable[[], Sequence[Mutex]],
-        safepoint: Callable[[], WorldStop | None],
-    ) -> None:
-        self._memory, self._types, self._objects, self._threads = types.memory, types, objects, threads
-        self._mutexes, self._safepoint = mutexes, safepoint
-        self._marks = objects.marks
-        self.problems = problems
-        self.monitors = Monitors(types, problems, objects)
+    _types: Types
+    problems: Problems
+    _native_thread: FindNativeThread
+    _objects: HotSpotObjects
+    _threads: Threads
+    _mutexes: Callable[[], Sequence[Mutex]]
+    _safepoint: Callable[[], WorldStop | None]
+
+    def __post_init__(self) -> None:
+        types, problems, objects, threads = self._types, self.problems, self._objects, self._threads
+        self._marks, self.monitors = objects.marks, Monitors(types, problems, objects)
         self.owners = LockOwners(types, problems, objects, threads, self.awaited)
-        self._initialisations = Initialisations(types, problems, native_thread, objects, threads, self.owners)
+        self._initialisations = Initialisations(types, problems, self._native_thread, objects, threads, self.owners)
         self._anonymous = types.constants(MONITOR).get("ANONYMOUS_OWNER", ANONYMOUS_OWNER)
 
     @cached_property
@@ -56,7 +54,7 @@ class HotSpotLocks(Locks):
 
     def recorded_state(self, address: int) -> LockState:
         """It asks no running thread's frames, so those can ask this. A carrier may stand for its virtual thread."""
-        mark = self._memory.u64(address)
+        mark = self._objects.memory.u64(address)
         kind = self._marks.kind(mark)
         if kind == "unlocked":
             return LockState(kind)
@@ -66,12 +64,13 @@ class HotSpotLocks(Locks):
             # A bias outlasts the lock, and even the thread.
             thread = self.owners.at(self._marks.bias_owner(mark))
             return LockState(kind, thread, None if thread else 0)
-        if kind in ("stack", "lightweight"):
-            owner, count = (
-                (self.owners.with_stack_at(mark), None) if kind == "stack" else self._lightweight_holder(address)
-            )
-            return LockState(kind, owner, count, lost_owner=None if owner else mark)
-        raise self._marks.unreadable(address, kind)
+        if kind == "stack":
+            owner, count = self.owners.with_stack_at(mark), None
+        elif kind == "lightweight":
+            owner, count = self._lightweight_holder(address)
+        else:
+            raise self._marks.unreadable(address, kind)
+        return LockState(kind, owner, count, lost_owner=None if owner else mark)
 
     def awaited(self, thread: JavaThread) -> Wait | None:
         if thread.virtual:
@@ -112,12 +111,11 @@ class HotSpotLocks(Locks):
             return LockState("inflated", address=monitor)
         if word == self._anonymous:
             owner, count = self._anonymous_holder(address, monitor)
-        elif owner := self._named_owner(word):
+        elif (owner := self._named_owner(word)) or self._owners_are_ids:
             count = self.monitors.entries(monitor)
-        elif not self._owners_are_ids and (owner := self.owners.with_stack_at(word)):
-            count = None
         else:
-            count = self.monitors.entries(monitor)
+            owner = self.owners.with_stack_at(word)
+            count = None if owner else self.monitors.entries(monitor)
         return LockState("inflated", owner, count, monitor, None if owner else word)
 
     def _named_owner(self, word: int) -> JavaThread | None:

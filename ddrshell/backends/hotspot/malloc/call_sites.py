@@ -4,28 +4,27 @@ from contextlib import suppress
 from functools import cached_property
 
 from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.malloc.statics import category_names, site_stack, site_table
 from ddrshell.model.code import Code
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
-from ddrshell.target.modules import Module
-from ddrshell.target.process import Target
 
 
 class SiteNames:
-    def __init__(self, target: Target, problems: Problems, libjvm: Module, code: Lazy[Code], detail: bool) -> None:
+    def __init__(self, problems: Problems, libjvm: Libjvm, code: Lazy[Code], detail: bool) -> None:
         self._code = code
-        self._target, self._libjvm, self._detail = target, libjvm, detail
+        self._target, self._libjvm, self._detail = libjvm.target, libjvm, detail
         self.problems = problems
 
     @cached_property
     def _table(self) -> int | None:
-        return site_table(self._target.memory, self._libjvm)
+        return site_table(self._libjvm)
 
     @cached_property
     def categories(self) -> list[str]:
         """Empty if neither the core nor this machine has the library's strings."""
-        return category_names(self._target.memory, self._libjvm)
+        return category_names(self._libjvm)
 
     def category(self, number: int) -> str:
         return self.categories[number] if number < len(self.categories) else f"category {number}"
@@ -35,12 +34,11 @@ class SiteNames:
         """The innermost function first."""
         if not self._detail:
             return None
-        memory = self._target.memory
         if self._table is None:
             self.problems.report("the table of call sites was not found, so blocks are named by category alone")
             return None
         with self.problems.guard("the name of a call site"):
-            return " < ".join(map(self._frame, site_stack(memory, self._table, marker))) or None
+            return " < ".join(map(self._frame, site_stack(self._libjvm.memory, self._table, marker))) or None
         return None
 
     def _frame(self, address: int) -> str:

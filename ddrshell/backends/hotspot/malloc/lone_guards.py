@@ -45,8 +45,10 @@ def accounted_for(found: list[Half], missing: Mapping[int, Amount]) -> Iterator[
         exact = [chosen for chosen in sets if sum(half.size for half in chosen) == size]
         named = [half for half in fitting if half.category == category]
         # A thread that is allocating puts the counters off a little, so an exact sum cannot be demanded.
-        chosen = exact[0] if len(exact) == 1 else named if len(named) <= blocks else ()
-        yield from ((half, category) for half in chosen)
+        if len(exact) == 1:
+            yield from ((half, category) for half in exact[0])
+        elif len(named) <= blocks:
+            yield from ((half, category) for half in named)
 
 
 def _rows(order: ByteOrder, extent: Extent, largest: int) -> Iterator[tuple[int, int, int]]:

@@ -8,18 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ddrshell.backends.hotspot.malloc import guards
 from ddrshell.backends.hotspot.malloc.chunks import ALIGNMENT, GUARDS, MAPPED, SMALLEST, MallocChunks
-from ddrshell.backends.hotspot.malloc.guards import (
-    DEAD_CANARY,
-    FOOTER_SIZE,
-    HEADER,
-    LIVE_CANARY,
-    LIVE_FOOTER,
-    UNKNOWN_CATEGORY,
-    as_key,
-    key_at,
-    read_header,
-)
+from ddrshell.backends.hotspot.malloc.guards import DEAD_CANARY, FOOTER_SIZE, HEADER, LIVE_CANARY, LIVE_FOOTER
 from ddrshell.model.block_table import BlockTable, Mask, Words
 from ddrshell.target.memory import WORD, Extent, Memory
 
@@ -67,7 +58,7 @@ class NmtIndex:
         chunks = self._chunks
         for chunk, stop in self._untracked_chunks():
             if chunk + size + GUARDS <= stop and chunks.has_footer(chunk, size, LIVE_FOOTER):
-                sizes, is_dying = chunks.sizes(chunk), read_header(self._memory, chunk).canary == DEAD_CANARY
+                sizes, is_dying = chunks.sizes(chunk), guards.read_header(self._memory, chunk).canary == DEAD_CANARY
                 if not is_dying and (not sizes or (size in sizes and chunks.is_in_use(chunk))):
                     yield chunk
 
@@ -85,11 +76,11 @@ class NmtIndex:
 
     def key(self, address: int) -> int:
         """A damaged header still names its site if the damage stopped short of that. Zeros only look right."""
-        header, word = read_header(self._memory, address), key_at(self._memory, address)
+        header, word = guards.read_header(self._memory, address), guards.key_at(self._memory, address)
         formed = header.category < self._categories and not word & self._plain_bits
         if formed and (header.canary == LIVE_CANARY or header.category):
             return (LIVE_CANARY << 48) | (word & ((1 << 48) - 1))
-        return UNKNOWN_CATEGORY << 32
+        return guards.UNKNOWN_CATEGORY << 32
 
     def _well_formed(self, words: Words) -> Mask:
         formed: Mask = ((words & np.uint64(self._plain_bits)) == 0) & (((words >> 32) & 0xFF) < self._categories)
@@ -97,7 +88,7 @@ class NmtIndex:
 
     def _size(self, address: int) -> int | None:
         """The size of a block that the scan could not call sound, if there is one here."""
-        chunks, header = self._chunks, read_header(self._memory, address)
+        chunks, header = self._chunks, guards.read_header(self._memory, address)
         has_footer = chunks.has_footer(address, header.size, LIVE_FOOTER)
         fits = header.size in chunks.sizes(address)
         if header.canary != LIVE_CANARY:
@@ -120,9 +111,7 @@ def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
     count = (extent.end - start) // ALIGNMENT
     if count <= 0:
         return
-    words = np.frombuffer(
-        extent.buffer, memory.order.dtype("u8"), 2 * count + 1, extent.offset + start - WORD - extent.start
-    )
+    words = _words(memory, extent, start - WORD, 2 * count + 1)
     canaries = words.view(memory.order.dtype("u2"))[11::8]
     found = []
     for first in range(0, count, PIECE):
@@ -133,7 +122,7 @@ def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
     found.append(((_mapped_chunks(memory, extent) - np.uint64(start)) // np.uint64(ALIGNMENT)).astype(np.intp))
     at = np.unique(np.concatenate(found))
     addresses = at.astype(np.uint64) * np.uint64(ALIGNMENT) + np.uint64(start)
-    rows = np.column_stack([addresses, words[2 * at + 1], as_key(memory.order, words[2 * at + 2])])
+    rows = np.column_stack([addresses, words[2 * at + 1], guards.as_key(memory.order, words[2 * at + 2])])
     has_canary = np.isin(rows[:, 2] >> 48, (LIVE_CANARY, DEAD_CANARY))
     yield rows[has_canary | _has_footer(extent, rows) | (((rows[:, 1] >> 40) == 0) & ~_ends_inside(extent, rows))]
 
@@ -145,9 +134,7 @@ def _mapped_chunks(memory: Memory, extent: Extent) -> Words:
     count = (extent.end - start) // page
     if count <= 0:
         return np.empty(0, np.uint64)
-    words = np.frombuffer(
-        extent.buffer, memory.order.dtype("u8"), count * page // WORD, extent.offset + start - extent.start
-    )
+    words = _words(memory, extent, start, count * page // WORD)
     (pages,) = np.nonzero((words[1 :: page // WORD] & np.uint64(page - 1)) == MAPPED)
     return pages.astype(np.uint64) * np.uint64(page) + np.uint64(start + 2 * WORD)
 
@@ -164,3 +151,7 @@ def _has_footer(extent: Extent, rows: Words) -> Mask:
     footers = rows[has, 0] + rows[has, 1] + np.uint64(HEADER.size) - np.uint64(extent.start)
     has[has] = (content[footers] == LIVE_FOOTER[0]) & (content[footers + np.uint64(1)] == LIVE_FOOTER[1])
     return has
+
+
+def _words(memory: Memory, extent: Extent, start: int, count: int) -> Words:
+    return np.frombuffer(extent.buffer, memory.order.dtype("u8"), count, extent.offset + start - extent.start)

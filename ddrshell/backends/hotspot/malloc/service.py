@@ -9,26 +9,13 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.libjvm import Libjvm
+from ddrshell.backends.hotspot.malloc import guards
 from ddrshell.backends.hotspot.malloc.call_sites import SiteNames
 from ddrshell.backends.hotspot.malloc.chunks import UnknownChunks, chunks_of
-from ddrshell.backends.hotspot.malloc.guards import (
-    DEAD_CANARY,
-    DEAD_FOOTER,
-    FIRST_RELEASE,
-    FOOTER_SIZE,
-    HEADER,
-    HEADER_FIELDS,
-    LIVE_CANARY,
-    LIVE_FOOTER,
-    MAX_CATEGORIES,
-    UNKNOWN_CATEGORY,
-    MallocHeader,
-    key_at,
-    read_header,
-)
+from ddrshell.backends.hotspot.malloc.guards import HEADER
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
 from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, has_guards, tracking_level
-from ddrshell.backends.hotspot.probing import libjvm_of
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
 from ddrshell.layout.types import Types
 from ddrshell.model.classes import Classes
@@ -37,13 +24,12 @@ from ddrshell.model.native_blocks import Amount, Block, Category, Damage, Native
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.memory import WORD
-from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.malloc.scan import NmtIndex
     from ddrshell.model.block_table import BlockTable
 
-NAMELESS = UNKNOWN_CATEGORY << 32
+NAMELESS = guards.UNKNOWN_CATEGORY << 32
 IN_FLIGHT = "a thread was making or freeing this block, so its guards are half written; that is not damage"
 NO_WITNESS = "the allocator is not glibc's and the VM's counters were not found, so damaged blocks cannot be told apart"
 PROBED_THREADS = 16
@@ -53,21 +39,21 @@ SIZE_LOST = "free() has reused the header's size and the footer, so the size is 
 class TrackedBlocks(NativeBlocks):
     def __init__(
         self,
-        target: Target,
         types: Types,
         problems: Problems,
         flags: FlagTable,
+        libjvm: Libjvm,
         classes: Lazy[Classes],
         code: Lazy[Code],
     ) -> None:
-        self._target, self._types, self.problems, self._classes = target, types, problems, classes
+        self._libjvm, self._types, self.problems, self._classes = libjvm, types, problems, classes
         super().__init__(types.memory, problems)
         if not has_guards(types):
-            raise Unsupported(f"HotSpot's native blocks are read from JDK {FIRST_RELEASE} on; there, {TURN_ON}")
+            raise Unsupported(f"HotSpot's native blocks are read from JDK {guards.FIRST_RELEASE} on; there, {TURN_ON}")
         level = tracking_level(flags)
         self._chunks, self._detail = chunks_of(types.memory, _os_threads(types)), level == "detail"
-        self._libjvm = libjvm_of(target)
-        self._sites = SiteNames(target, problems, self._libjvm, code, self._detail)
+
+        self._sites = SiteNames(problems, libjvm, code, self._detail)
         self._indexes: dict[range, NmtIndex] = {}
 
     def at(self, address: int) -> Block | None:
@@ -133,13 +119,13 @@ class TrackedBlocks(NativeBlocks):
     def _names(self, key: int) -> tuple[str | None, str | None]:
         """The category and the call stack. A key is a header's second word, with a canary if its site is whole."""
         category = (key >> 32) & 0xFF
-        if category == UNKNOWN_CATEGORY:
+        if category == guards.UNKNOWN_CATEGORY:
             return None, None
         return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
 
     @cached_property
     def _refused(self) -> int | None:
-        return refused_pointer(self._memory, self._libjvm)
+        return refused_pointer(self._libjvm)
 
     def _live(self, header: int) -> Block | None:
         table = self._table(self._stretch_at(header))
@@ -151,17 +137,14 @@ class TrackedBlocks(NativeBlocks):
 
     def _is_in_flight(self, block: Block) -> bool:
         """The two guards are not written at once, and the first write to a fresh page is slow."""
-        running = (thread.registers for thread in self._target.threads.values())
-        return any(
-            self._libjvm.start <= registers.pc < self._libjvm.end and block.header in registers.values()
-            for registers in running
-        )
+        running = (thread.registers for thread in self._libjvm.target.threads.values())
+        return any(registers.pc in self._libjvm and block.header in registers.values() for registers in running)
 
     def _freed(self, header: int) -> Block | None:
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
-        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), key_at(self._memory, header)
-        has_canary = (key >> 48) == DEAD_CANARY
+        size, sizes, key = self._freed_size(header), self._chunks.sizes(header), guards.key_at(self._memory, header)
+        has_canary = (key >> 48) == guards.DEAD_CANARY
         if size is not None:
             return self._block(header, size, key if has_canary else NAMELESS, freed=True)
         if has_canary and isinstance(self._chunks, UnknownChunks) and (size := self._dead_footer_after(header)):
@@ -174,57 +157,52 @@ class TrackedBlocks(NativeBlocks):
         """The size of a freed block whose first word the allocator has reused, as tcmalloc does."""
         _, after = self._table(self._stretch_at(header)).beside(header)
         data = header + HEADER.size
-        footer = next(self._memory.find(DEAD_FOOTER, data, after or self._stretch_at(header).stop), None)
+        footer = next(self._memory.find(guards.DEAD_FOOTER, data, after or self._stretch_at(header).stop), None)
         return None if footer is None else footer - data
 
     def _freed_size(self, address: int) -> int | None:
         """free() writes its links over the header or a part of it, and may write a size over the footer."""
-        header = read_header(self._memory, address)
-        witnessed = header.size in self._chunks.sizes(address) or self._chunks.has_footer(
-            address, header.size, DEAD_FOOTER
-        )
-        if header.canary == DEAD_CANARY and witnessed:
+        header = guards.read_header(self._memory, address)
+        has_footer = self._chunks.has_footer(address, header.size, guards.DEAD_FOOTER)
+        if header.canary == guards.DEAD_CANARY and (has_footer or header.size in self._chunks.sizes(address)):
             return header.size
-        return max(self._chunks.sizes_with_footer(address, DEAD_FOOTER), default=None)
+        return max(self._chunks.sizes_with_footer(address, guards.DEAD_FOOTER), default=None)
 
     def _wiped(self, header: int) -> Block | None:
         """A footer alone is two bytes, which proves little: it takes the VM's word, or its counters."""
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
-        sizes = self._chunks.sizes_with_footer(header, LIVE_FOOTER)
+        sizes = self._chunks.sizes_with_footer(header, guards.LIVE_FOOTER)
         if sizes and header + HEADER.size == self._refused:
             return self._block(header, sizes[-1], NAMELESS)
         before, _ = self._table(self._stretch_at(header)).beside(header)
-        if (
-            isinstance(self._chunks, UnknownChunks)
-            or sizes
-            or (before is not None and self._chunks.following(before) == header)
-        ):
+        follows_block = before is not None and self._chunks.following(before) == header
+        if sizes or follows_block or isinstance(self._chunks, UnknownChunks):
             self._recover_lost()
         return self._live(header)
 
     def _block(self, header: int, size: int, key: int, freed: bool = False) -> Block:
-        found, address = read_header(self._memory, header), header + HEADER.size
+        found, address = guards.read_header(self._memory, header), header + HEADER.size
         footer = address + size
         damage = [] if freed else list(self._damage(header, found, size))
         category, stack = self._names(key)
-        return Block(header, address, size, footer, footer + FOOTER_SIZE, stack, category, freed, damage)
+        return Block(header, address, size, footer, footer + guards.FOOTER_SIZE, stack, category, freed, damage)
 
-    def _damage(self, address: int, found: MallocHeader, size: int) -> Iterator[Damage]:
-        expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": LIVE_CANARY}
-        for (name, (offset, length)), value in zip(HEADER_FIELDS.items(), found, strict=True):
+    def _damage(self, address: int, found: guards.MallocHeader, size: int) -> Iterator[Damage]:
+        expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": guards.LIVE_CANARY}
+        for (name, (offset, length)), value in zip(guards.HEADER_FIELDS.items(), found, strict=True):
             raw = self._memory.order.bytes_of(value, length)
             if name == "category" and value >= self._category_count:
                 yield Damage("header", name, address + offset, None, raw)
             elif expected.get(name, value) != value:
                 yield Damage("header", name, address + offset, self._memory.order.bytes_of(expected[name], length), raw)
         footer = address + HEADER.size + size
-        if (raw := self._memory.read(footer, FOOTER_SIZE)) != LIVE_FOOTER:
-            yield Damage("footer", "canary", footer, LIVE_FOOTER, raw)
+        if (raw := self._memory.read(footer, guards.FOOTER_SIZE)) != guards.LIVE_FOOTER:
+            yield Damage("footer", "canary", footer, guards.LIVE_FOOTER, raw)
 
     @property
     def _category_count(self) -> int:
-        return len(self._sites.categories) or MAX_CATEGORIES
+        return len(self._sites.categories) or guards.MAX_CATEGORIES
 
     def _by_category(self) -> dict[int, Amount]:
         found: dict[int, Amount] = {}
@@ -235,7 +213,7 @@ class TrackedBlocks(NativeBlocks):
 
     @remembered
     def _counters(self) -> Sequence[Counters]:
-        return counters(self._memory, self._libjvm, self._by_category(), len(self._sites.categories))
+        return counters(self._libjvm, self._by_category(), len(self._sites.categories))
 
     @remembered
     def _recover_lost(self) -> None:

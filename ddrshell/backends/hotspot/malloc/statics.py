@@ -5,16 +5,16 @@ Source: nmt/mallocTracker.hpp, mallocSiteTable.hpp, nmtCommon.cpp and mallocHead
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.malloc.guards import MAX_CATEGORIES
 from ddrshell.model.native_blocks import Amount
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain
 from ddrshell.target.memory import WORD, Memory
-from ddrshell.target.modules import Module
 
 COUNTER_WORDS = 8  # For each category: blocks, bytes and their peaks, then the same for its arenas.
 MIN_AGREEING = 4
@@ -29,50 +29,32 @@ class Counters(NamedTuple):
     arenas: Amount  # Their chunks are blocks of another category.
 
 
-def loaded(memory: Memory, libjvm: Module, permissions: str) -> Iterator[tuple[int, bytes]]:
-    """The start and content of the library's segments with exactly these permissions, as far as they can be read."""
-    for segment in (segment for segment in libjvm.segments if segment.permissions == permissions):
-        start, size = segment.start & -WORD, segment.end - segment.start
-        if memory.readable(start, size):
-            yield start, memory.read(start, size)
-        else:
-            for low, high, buffer, offset in memory.held(start, start + size):
-                yield low, buffer[offset : offset + high - low]
-
-
-def find_in(memory: Memory, libjvm: Module, permissions: str, needle: bytes) -> Iterator[int]:
-    for start, content in loaded(memory, libjvm, permissions):
-        yield from (start + match.start() for match in re.finditer(re.escape(needle), content))
-
-
-def refused_pointer(memory: Memory, libjvm: Module) -> int | None:
+def refused_pointer(libjvm: Libjvm) -> int | None:
     """From the text of the fatal error, which the VM formats into a static buffer."""
-    for _, content in loaded(memory, libjvm, "rw-"):
+    for _, content in libjvm.segments("rw-"):
         if match := ABORT_MESSAGE.search(content):
             return int(match[1], 16)
     return None
 
 
-def category_names(memory: Memory, libjvm: Module) -> list[str]:
-    """From a table of pairs such as ("mtJavaHeap", "Java Heap"), which must run from that one to "mtNone"."""
-    for permissions in ("r--", "r-x"):
-        for text in find_in(memory, libjvm, permissions, b"mtJavaHeap\0"):
-            for table in find_in(memory, libjvm, "rw-", memory.order.bytes_of(text)):
-                names = []
-                with suppress(Damaged):
-                    for entry in range(table, table + MAX_CATEGORIES * 2 * WORD, 2 * WORD):
-                        constant, name = (memory.c_string(pointer, 64) for pointer in memory.words(entry, 2))
-                        if not constant.startswith("mt"):
-                            break
-                        names.append(name)
-                        if constant == "mtNone":
-                            return names
+def category_names(libjvm: Libjvm) -> list[str]:
+    """Return the names of the categories, from a table of pairs such as ("mtJavaHeap", "Java Heap") up to "mtNone"."""
+    for table in libjvm.pointers_to(b"mtJavaHeap"):
+        names = []
+        with suppress(Damaged):
+            for entry in range(table, table + MAX_CATEGORIES * 2 * WORD, 2 * WORD):
+                constant, name = (libjvm.memory.c_string(pointer, 64) for pointer in libjvm.memory.words(entry, 2))
+                if not constant.startswith("mt"):
+                    break
+                names.append(name)
+                if constant == "mtNone":
+                    return names
     return []
 
 
-def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], categories: int) -> list[Counters]:
+def counters(libjvm: Libjvm, found: Mapping[int, Amount], categories: int) -> list[Counters]:
     """The VM's own totals: the place in its data that agrees with the blocks found in the most categories."""
-    data = list(loaded(memory, libjvm, "rw-"))
+    memory, data = libjvm.memory, list(libjvm.segments("rw-"))
     votes = Counter(
         start + match.start() - category * COUNTER_WORDS * WORD
         for category, amount in found.items()
@@ -87,12 +69,13 @@ def counters(memory: Memory, libjvm: Module, found: Mapping[int, Amount], catego
     return [Counters(Amount(*row[:2]), Amount(*row[4:6])) for row in rows]
 
 
-def site_table(memory: Memory, libjvm: Module) -> int | None:
+def site_table(libjvm: Libjvm) -> int | None:
     """The array of buckets: the VM's data points to it, and its first entry is sound."""
-    for _, content in loaded(memory, libjvm, "rw-"):
+    memory = libjvm.memory
+    for _, content in libjvm.segments("rw-"):
         for pointer in dict.fromkeys(memory.order.words(content)):
             with suppress(Damaged):
-                if pointer >> 32 and not pointer % 16 and not libjvm.start <= pointer < libjvm.end:
+                if pointer >> 32 and not pointer % 16 and pointer not in libjvm:
                     buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
                     if site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16):
                         return pointer

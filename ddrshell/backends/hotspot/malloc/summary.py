@@ -12,15 +12,14 @@ from contextlib import suppress
 import numpy as np
 
 from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
-from ddrshell.backends.hotspot.malloc.statics import Counters, category_names, find_in, loaded
+from ddrshell.backends.hotspot.malloc.statics import Counters, category_names
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Types
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.plumbing.errors import Damaged, Unsupported
-from ddrshell.target.memory import WORD, Memory
-from ddrshell.target.modules import Module
-from ddrshell.target.process import Target
+from ddrshell.target.memory import WORD
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 ROW_WORDS = (4, 8)  # Blocks and bytes from malloc, then in arenas; late updates of 17 add a peak to each.
@@ -53,15 +52,15 @@ def category_tree(counted: Mapping[str, Counters]) -> Category:
     return Category("JVM", Amount(), sorted(children, key=lambda child: -child.total.bytes))
 
 
-def counted_categories(target: Target, flags: FlagTable, libjvm: Module) -> Category:
+def counted_categories(flags: FlagTable, libjvm: Libjvm) -> Category:
     tracking_level(flags)
-    names = category_names(target.memory, libjvm) or _plain_names(target.memory, libjvm)
+    names = category_names(libjvm) or _plain_names(libjvm)
     if not names:
         raise Damaged("the names of the tracked categories are not in the core; give its JDK with --java-home")
-    tables = dict(_tables(target.memory, libjvm, names))
+    tables = dict(_tables(libjvm, names))
     tables = {at: rows for at, rows in tables.items() if at - 2 * WORD not in tables}  # The peaks may add up too.
     if len(tables) > 1:  # jcmd's baseline is an older copy.
-        symbols = target.symbols.of(libjvm)
+        symbols = libjvm.target.symbols.of(libjvm.module)
         named = (symbols[row] for row in range(len(symbols)))
         tables = {at: tables[at] for at, _, name, *_ in named if name == LIVE_TABLE and at in tables}
     if len(tables) != 1:
@@ -71,32 +70,28 @@ def counted_categories(target: Target, flags: FlagTable, libjvm: Module) -> Cate
     return category_tree({name: row for name, row in zip(names, rows, strict=True) if name != STACKS})
 
 
-def _plain_names(memory: Memory, libjvm: Module) -> list[str]:
+def _plain_names(libjvm: Libjvm) -> list[str]:
     """In JDK 8 and 11 an array of names, from "Java Heap" to "Unknown"."""
-    texts = (text for access in ("r--", "r-x") for text in find_in(memory, libjvm, access, b"Java Heap\0"))
-    for table in (at for text in texts for at in find_in(memory, libjvm, "rw-", memory.order.bytes_of(text))):
+    for table in libjvm.pointers_to(b"Java Heap"):
         names = []
         with suppress(Damaged):
             for entry in range(table, table + MAX_CATEGORIES * WORD, WORD):
-                names.append(memory.c_string(memory.u64(entry), 64))
+                names.append(libjvm.memory.c_string(libjvm.memory.u64(entry), 64))
                 if names[-1] == "Unknown":
                     return names
     return []
 
 
-def _tables(memory: Memory, libjvm: Module, names: Sequence[str]) -> Iterator[tuple[int, list[Counters]]]:
-    for start, content in loaded(memory, libjvm, "rw-"):
-        words = np.frombuffer(content, memory.order.dtype("i8"), len(content) // WORD)
+def _tables(libjvm: Libjvm, names: Sequence[str]) -> Iterator[tuple[int, list[Counters]]]:
+    for start, content in libjvm.segments("rw-"):
+        words = np.frombuffer(content, libjvm.memory.order.dtype("i8"), len(content) // WORD)
         for width in ROW_WORDS:
             length = len(names) * width
             totals = words[length:-1]
             for first in np.flatnonzero((totals >= FEWEST_BLOCKS) & (totals < MOST_BLOCKS)).tolist():
                 table, total = words[first : first + length], words[first + length : first + length + 2]
-                half = width // 2
-                rows = [
-                    Counters(Amount(*row[:2]), Amount(*row[half : half + 2]))
-                    for row in table.reshape(-1, width).tolist()
-                ]
+                halves = table.reshape(-1, 2, width // 2).tolist()
+                rows = [Counters(Amount(*malloc[:2]), Amount(*arenas[:2])) for malloc, arenas in halves]
                 if table.min() >= 0 and _adds_up(dict(zip(names, rows, strict=True)), Amount(*total.tolist())):
                     yield start + first * WORD, rows
 

@@ -3,6 +3,7 @@
 Source: Arena and Chunk in memory/arena.hpp (allocation.hpp in JDK 8), JDK 8 to 25.
 """
 
+from contextlib import suppress
 from itertools import product
 
 from ddrshell.backends.hotspot.roots.words import WordRange
@@ -18,7 +19,7 @@ MAX_ARENA_CHUNK = 1 << 28
 def arena_spans(memory: Memory, arena: int) -> list[WordRange] | None:
     """The words in use. None unless the chunks lead to the current one, whose end and top the arena must know."""
     for offset, header in product(ARENA_FIRST_CHUNK, ARENA_CHUNK_HEADERS):
-        try:
+        with suppress(Damaged):
             first, current, top, end = memory.words(arena + offset, 4)
             spans: list[WordRange] = []
             for chunk in chain(first, memory.u64):
@@ -27,6 +28,4 @@ def arena_spans(memory: Memory, arena: int) -> list[WordRange] | None:
                 if chunk == current and start <= top <= end == start + size:
                     return [*spans, WordRange(start, (top - start) // WORD)]
                 spans.append(WordRange(start, size // WORD))
-        except Damaged:
-            continue
     return None

@@ -1,7 +1,8 @@
-"""What the frames of many stack chunks refer to. It must agree with `stack_chunks.py`, which reads one."""
+"""What the frames of many stack chunks refer to. It must agree with `chunk_references`, which reads one."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,8 @@ from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
 from ddrshell.backends.hotspot.roots.threads import running_code
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.chunk_shapes import ChunkShape, chains_of, shapes_of
-from ddrshell.backends.hotspot.stacks.frames import JavaFrames
 from ddrshell.backends.hotspot.stacks.slots import declared_locals, local_count
-from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
+from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.model.fast_path import NoFastPath
 from ddrshell.model.roots import Held
@@ -36,23 +36,17 @@ class FrozenSlot(NamedTuple):
     by_bitmap: bool = False  # It counts only in the chunks whose bitmap marks it.
 
 
+@dataclass(eq=False, repr=False)
 class BulkChunks:
-    def __init__(
-        self,
-        problems: Problems,
-        objects: HotSpotObjects,
-        unwinder: JavaUnwinder,
-        java_frames: JavaFrames,
-        bulk: BulkReader,
-        allocated: AllocatedRanges,
-    ) -> None:
-        self.problems, self._objects, self._unwinder, self._java_frames = problems, objects, unwinder, java_frames
-        self._bulk = bulk
-        self._allocated = allocated
+    problems: Problems
+    _objects: HotSpotObjects
+    _threads: HotSpotThreads
+    _bulk: BulkReader
+    _allocated: AllocatedRanges
 
     def of_threads(self, threads: Sequence[JavaThread]) -> Held:
         resting = np.flatnonzero([_rests_unmounted(thread) for thread in threads])
-        objects = np.array([threads[position].object for position in resting.tolist()], np.int64)
+        objects = [threads[position].object for position in resting.tolist()]
         chunks, owners, is_frozen = chains_of(self._bulk, objects)
         held = self.of_chunks(chunks, with_locks=False)
         is_frozen[owners[~held.is_done]] = False
@@ -60,14 +54,16 @@ class BulkChunks:
         is_done[resting[is_frozen]], wanted = True, is_frozen[holders]
         return Held(is_done, resting[holders[wanted]], held.objects[wanted], held.is_exact[wanted])
 
-    def of_chunks(self, chunks: Array, with_locks: bool = True) -> Held:
+    def of_chunks(self, chunks: Sequence[int] | Array, with_locks: bool = True) -> Held:
         is_done, parts = np.zeros(len(chunks), np.bool_), [(NONE, NONE, np.zeros(0, np.bool_))]
-        for shape in shapes_of(self._unwinder, self._bulk, chunks):
+        for shape in shapes_of(self._threads.stacks.unwinder(), self._bulk, np.asarray(chunks, np.int64)):
             with self.problems.held_back() as met, suppress(Damaged, NoFastPath):
-                frames = [frame for each in shape.activations for frame in self._java_frames.of(NOBODY, each)]
+                frames = [frame for each in shape.activations for frame in self._threads.java_frames.of(NOBODY, each)]
                 if with_locks or not any(map(_has_monitors, frames)):
-                    found = list(self._references(shape, frames))
-                    is_done[shape.members], parts = not met, parts if met else parts + found
+                    references = list(self._references(shape, frames))
+                    if not met:
+                        is_done[shape.members] = True
+                        parts += references
         return Held(is_done, *map(np.concatenate, zip(*parts, strict=True)))
 
     def _references(self, shape: ChunkShape, frames: Sequence[HotSpotFrame]) -> Iterator[tuple[Array, Array, Array]]:
@@ -109,19 +105,19 @@ class BulkChunks:
         return words
 
     def _are_objects(self, targets: Array, place: FrozenSlot) -> Array:
-        allocated = self._allocated
+        objects, allocated = self._objects, self._allocated
         distinct, inverse = np.unique(targets, return_inverse=True)
         is_inside = allocated.surely(distinct) & (distinct % self._objects.alignment == 0)
         verdicts, inside = is_inside.copy(), np.flatnonzero(is_inside)
-        for positions in () if place.is_mapped else group_positions(self._bulk.class_keys(distinct[inside])):
-            verdicts[inside[positions]] = self._objects.is_object(int(distinct[inside[positions[0]]]))
+        if not place.is_mapped:
+            for positions in group_positions(self._bulk.class_keys(distinct[inside])):
+                verdicts[inside[positions]] = objects.is_object(int(distinct[inside[positions[0]]]))
         for position in np.flatnonzero(~is_inside).tolist():
             target = distinct.view(np.uint64).item(position)
-            if verdict := self._objects.collector.contains(target):
-                verdict = place.is_mapped or (
-                    self._objects.is_object(target) and (place.is_exact or target in allocated)
-                )
-            verdicts[position] = verdict
+            if place.is_mapped:
+                verdicts[position] = objects.collector.contains(target)
+            else:
+                verdicts[position] = objects.is_object(target) and (place.is_exact or target in allocated)
         by_target: Array = verdicts[inverse]
         return by_target
 

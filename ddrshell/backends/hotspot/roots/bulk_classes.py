@@ -19,19 +19,16 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 
-INT, KLASS = 4, "InstanceKlass"
+INT = 4
+KLASS = "InstanceKlass"
+Handles = Mapping[int, Sequence[VmReference]]  # what the loaders' data holds for each Class object
 
 
 class BulkClasses:
     """Making it also tells each class its Class object, which is many times slower to read one by one."""
 
     def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        objects: HotSpotObjects,
-        bulk: BulkReader,
-        classes: Sequence[HotSpotClass],
+        self, types: Types, problems: Problems, objects: HotSpotObjects, bulk: BulkReader, classes: list[HotSpotClass]
     ) -> None:
         self._types, self.problems, self._objects = types, problems, objects
         if objects.collector.is_unsettled or not classes:
@@ -53,11 +50,9 @@ class BulkClasses:
         objects = self._resolved(pointers).view(np.uint64)
         return {self._classes[position]: objects.item(position) for position in np.flatnonzero(objects).tolist()}
 
-    def held_by(
-        self, mirrors: Array, is_permanent: Callable[[JavaClass], bool], handles: Mapping[int, Sequence[VmReference]]
-    ) -> Held:
+    def held_by(self, addresses: Sequence[int], is_permanent: Callable[[JavaClass], bool], handles: Handles) -> Held:
         """Those of array classes, of primitive types and of classes that were never loaded are not done."""
-        view = self._types.view("java_lang_Class")
+        view, mirrors = self._types.view("java_lang_Class"), np.array(addresses, np.int64)
         places, is_known = self._places_of(self._bulk.words(mirrors + view["_klass_offset"], WORD))
         is_done = is_known & (self._mirrors[places] == mirrors)
         is_done &= self._member("_layout_helper", self._addresses[places]) > 0

@@ -1,13 +1,13 @@
 """The objects in the constant tables of compiled methods."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES
-from ddrshell.backends.hotspot.code.cache import CodeCache
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import Problems, bounded
+from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
 
@@ -15,22 +15,11 @@ def constants_of(objects: HotSpotObjects, nmethod: Struct) -> list[int]:
     """Code that waits to be freed still names dead objects, so a word counts only if it leads to a sound header."""
     found = []
     for word in filter(None, _table(nmethod)):
-        try:
+        with suppress(Damaged):
             target = objects.collector.resolve_in_frame(word)
             objects.class_of(target)
-        except Damaged:
-            continue
-        found.append(target)
+            found.append(target)
     return found
-
-
-def all_constants(problems: Problems, objects: HotSpotObjects, code_cache: CodeCache) -> list[int]:
-    """Return each object that any compiled method embeds."""
-    constants: list[int] = []
-    for nmethod in code_cache.nmethods():
-        with problems.guard(f"the compiled method at {nmethod.address:#x}"):
-            constants += constants_of(objects, nmethod)
-    return list(dict.fromkeys(constants))
 
 
 def _table(nmethod: Struct) -> Sequence[int]:

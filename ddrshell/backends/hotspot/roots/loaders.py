@@ -8,11 +8,10 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
 from ddrshell.backends.hotspot.flags import FlagTable
-from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.words import WordRange, resolved
 from ddrshell.layout.types import Types
@@ -24,7 +23,6 @@ from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
-    from ddrshell.model.bulk import BulkReader
 
 SYSTEM_LOADER = "_java_system_loader"
 BUILT_IN_LOADERS = (
@@ -45,7 +43,7 @@ class Holdings(NamedTuple):
 
 class LoaderData:
     def __init__(
-        self, types: Types, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: Lazy["BulkReader"]
+        self, types: Types, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: LazyBulk
     ) -> None:
         self._memory, self._types, self._flags, self._objects, self._bulk = types.memory, types, flags, objects, bulk
         self.problems, self.graph = problems, objects.classes.loaders
@@ -62,7 +60,7 @@ class LoaderData:
             if is_worth_bulk(len(classes := self._objects.classes.all())):
                 from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
 
-                return BulkClasses(self._types, self.problems, self._objects, self._bulk(), classes)
+                return BulkClasses(self._types, self.problems, self._objects, self._bulk(), list(classes))
         return None
 
     @remembered
@@ -87,10 +85,8 @@ class LoaderData:
     @cached_property
     def handles_offset(self) -> int | None:
         """None if no field of the boot loader's data leads to a handle that one of its classes names."""
-        memory = self._memory
-        for java_class in self._objects.classes.named("java.lang.String") + self._objects.classes.named(
-            "java.lang.System"
-        ):
+        memory, named = self._memory, self._objects.classes.named
+        for java_class in named("java.lang.String") + named("java.lang.System"):
             assert isinstance(java_class, HotSpotClass)
             for offset in range(0, self._types.size(DATA), WORD):
                 with suppress(*UNREADABLE):  # `gaps` tells of it.
@@ -103,10 +99,10 @@ class LoaderData:
     def _held_by(
         self, data: int, classes: Sequence[HotSpotClass], known_constants: Mapping[HotSpotClass, int] | None
     ) -> Iterator[tuple[int, str, int]]:
-        told = {java_class.mirror for java_class in classes}
+        reported = {java_class.mirror for java_class in classes}
         for java_class in classes:
             if constants := self._constants(java_class) if known_constants is None else known_constants.get(java_class):
-                told.add(constants)
+                reported.add(constants)
                 yield java_class.mirror, "constant pool", constants
         holder = loader = self.graph.loader_object(data)
         if self.graph.is_secondary(data):
@@ -115,11 +111,9 @@ class LoaderData:
             for array in (java_class for java_class in classes if java_class.is_array):
                 yield holder, "array class", array.mirror
                 yield array.mirror, "element class", holder
-        told.add(loader)
-        for target in resolved(
-            self.problems, self._objects.collector.resolve, self._handle_words(data), "a loader's handle"
-        ):
-            if target not in told:
+        reported.add(loader)
+        for target in resolved(self.problems, self._objects.from_word, self._handle_words(data), "a loader's handle"):
+            if target not in reported:
                 yield holder, "loader data", target
         if dependencies := self._dependencies(data):
             yield holder, "dependencies", dependencies
@@ -170,6 +164,5 @@ class LoaderData:
 
 def handle_chunks(memory: Memory, first: int) -> Iterator[WordRange]:
     for chunk in chain(first, lambda chunk: memory.u64(chunk + (CHUNK_SLOTS + 1) * WORD)):
-        yield WordRange(
-            chunk, bounded(memory.u32(chunk + CHUNK_SLOTS * WORD), CHUNK_SLOTS, "the count of handles", chunk)
-        )
+        count = memory.u32(chunk + CHUNK_SLOTS * WORD)
+        yield WordRange(chunk, bounded(count, CHUNK_SLOTS, "the count of handles", chunk))

@@ -5,16 +5,16 @@ Source: gc/shared/oopStorage.hpp and oopStorage.inline.hpp, JDK 11 to 25.
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from ddrshell.backends.hotspot.gc.collector import Collector
-from ddrshell.backends.hotspot.probing import libjvm_globals, text_or_none
+from ddrshell.backends.hotspot.libjvm import Libjvm, text_or_none
 from ddrshell.backends.hotspot.roots.words import WordRange, resolved
 from ddrshell.layout.types import Types
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD, Memory
-from ddrshell.target.modules import Module
 
 STRING_TABLE, VM_HANDLES, THREAD_HANDLES = "string table", "global handles", "thread handles"
 # By the VM's name in lower case. Any other storage goes by its own name.
@@ -37,71 +37,55 @@ PROBED_BLOCKS = 3  # One damaged block does not hide the storage.
 STRING_TABLE_WORDS = 12  # Up to JDK 13, no global points to the string table's storage: the table does.
 
 
-def find_storages(memory: Memory, libjvm: Module) -> dict[int, str]:
-    """Their names by their addresses. Only JNI's two are exported, but libjvm's globals lead to all."""
-    pointers = [
-        word
-        for word in dict.fromkeys(libjvm_globals(memory, libjvm))
-        if word % WORD == 0 and not libjvm.start <= word < libjvm.end and memory.readable(word, 2 * WORD)
-    ]
-    found = _named(memory, pointers)
-    if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in found.values()):
-        inner: set[int] = set()
-        for pointer in pointers:
-            with suppress(Damaged):
-                inner.update(memory.words(pointer, STRING_TABLE_WORDS))
-        found |= _named(memory, sorted(word for word in inner if word % WORD == 0))
-    return found
+class OopStorages:
+    def __init__(self, types: Types, problems: Problems, libjvm: Libjvm, collector: Collector) -> None:
+        self._types, self._problems, self._libjvm, self._collector = types, problems, libjvm, collector
+        self._memory = types.memory
 
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """Return each storage's name by its address. Only JNI's two are exported, but libjvm's globals lead to all."""
+        pointers = self._libjvm.outside_pointers(2 * WORD)
+        names = self._named(pointers)
+        if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in names.values()):
+            inner: set[int] = set()
+            for pointer in (pointer for pointer in pointers if pointer % WORD == 0):
+                with suppress(Damaged):
+                    inner.update(self._memory.words(pointer, STRING_TABLE_WORDS))
+            names |= self._named(sorted(inner))
+        return names
 
-def has_all_usual(types: Types, storages: dict[int, str]) -> bool:
-    """Whether those were found that are never empty. Strong handles replace Universe's static variables."""
-    usual = {STRING_TABLE} if types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
-    return usual <= {DETAILS.get(name.lower()) for name in storages.values()}
+    def has_all_usual(self) -> bool:
+        """Return whether those that are never empty were found. Strong handles replace Universe's static variables."""
+        usual = {STRING_TABLE} if self._types.has("Universe", "_main_thread_group") else {STRING_TABLE, VM_HANDLES}
+        return usual <= {DETAILS.get(name.lower()) for name in self.names.values()}
 
+    def roots(self, claimed: Collection[int]) -> Iterator[RootGroup]:
+        """Yield a group for each storage, less the `claimed` slots, which are reported as some thread's."""
+        jni = self._types.view("JNIHandles")
+        for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
+            yield RootGroup("JNI global", self._objects(jni[field], "the JNI globals", weak, ()), weak=weak)
+        for storage, name in self.names.items():
+            if storage not in (jni["_global_handles"], jni["_weak_global_handles"]):
+                detail, weak = DETAILS.get(name.lower(), name), "weak" in name.lower()
+                objects = self._objects(storage, f"the VM's {detail}", weak, () if weak else claimed)
+                yield RootGroup("VM", objects, detail, weak=weak)
 
-def storage_roots(
-    types: Types, problems: Problems, collector: Collector, storages: dict[int, str], claimed: Collection[int]
-) -> Iterator[RootGroup]:
-    """`claimed` are the slots that are better told as some thread's."""
-    jni = types.view("JNIHandles")
-    for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
-        yield RootGroup(
-            "JNI global",
-            _objects(types.memory, problems, collector, jni[field], "the JNI globals", weak, ()),
-            weak=weak,
-        )
-    for storage, name in storages.items():
-        if storage not in (jni["_global_handles"], jni["_weak_global_handles"]):
-            detail, weak = DETAILS.get(name.lower(), name), "weak" in name.lower()
-            objects = _objects(
-                types.memory, problems, collector, storage, f"the VM's {detail}", weak, () if weak else claimed
-            )
-            yield RootGroup("VM", objects, detail, weak=weak)
+    def _named(self, candidates: list[int]) -> dict[int, str]:
+        storages = (address for address in candidates if address % WORD == 0 and is_storage(self._memory, address))
+        return {at: name for at in storages if (name := text_or_none(self._memory, at + STORAGE_NAME))}
 
-
-def _named(memory: Memory, candidates: list[int]) -> dict[int, str]:
-    storages = (address for address in candidates if is_storage(memory, address))
-    return {at: name for at in storages if (name := text_or_none(memory, at + STORAGE_NAME))}
-
-
-def _objects(
-    memory: Memory,
-    problems: Problems,
-    collector: Collector,
-    storage: int,
-    what: str,
-    weak: bool,
-    claimed: Collection[int],
-) -> list[int]:
-    words: list[int] = []
-    with problems.guard(what):
-        for block in memory.words(*storage_blocks(memory, storage)):
-            with problems.guard(what):
-                held = block_words(memory, storage, block)
-                slots = zip(WordRange(block, BLOCK_SLOTS).slots, held, strict=True)
-                words += (word for slot, word in slots if slot not in claimed) if claimed else held
-    return resolved(problems, collector.resolve, words, None if weak else what)
+    def _objects(self, storage: int, what: str, weak: bool, claimed: Collection[int]) -> list[int]:
+        words: list[int] = []
+        with self._problems.guard(what):
+            for block in self._memory.words(*storage_blocks(self._memory, storage)):
+                with self._problems.guard(what):
+                    *held, _, owner = self._memory.words(block, BLOCK_SLOTS + 2)  # A slot that is not in use is null.
+                    if owner != storage:
+                        raise Damaged(f"the block at {block:#x} does not belong to the storage at {storage:#x}", block)
+                    slots = zip(WordRange(block, BLOCK_SLOTS).slots, held, strict=True)
+                    words += (word for slot, word in slots if slot not in claimed) if claimed else held
+        return resolved(self._problems, self._collector.resolve, words, None if weak else what)
 
 
 def storage_blocks(memory: Memory, storage: int) -> WordRange:
@@ -118,11 +102,3 @@ def is_storage(memory: Memory, address: int) -> bool:
         return any(memory.readable(owner, WORD) and memory.u64(owner) == address for owner in owners)
     except Damaged:
         return False
-
-
-def block_words(memory: Memory, storage: int, block: int) -> tuple[int, ...]:
-    """A slot that is not in use is null."""
-    words = memory.words(block, BLOCK_SLOTS + 2)
-    if words[-1] != storage:
-        raise Damaged(f"the block at {block:#x} does not belong to the storage at {storage:#x}", block)
-    return words[:BLOCK_SLOTS]

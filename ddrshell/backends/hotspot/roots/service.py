@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.classes.flat_values import payload_fields
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.code.cache import CodeCache
@@ -13,12 +14,11 @@ from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import STACK_CHUNK, HotSpotObjects
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.roots import legacy_globals as tables
-from ddrshell.backends.hotspot.roots.code import all_constants
+from ddrshell.backends.hotspot.roots.code import constants_of
 from ddrshell.backends.hotspot.roots.loaders import LoaderData
-from ddrshell.backends.hotspot.roots.oop_storages import find_storages, has_all_usual, storage_roots
-from ddrshell.backends.hotspot.roots.stack_chunks import chunk_references
+from ddrshell.backends.hotspot.roots.oop_storages import OopStorages
 from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
-from ddrshell.backends.hotspot.roots.threads import ThreadRoots, handle_area, handle_slots
+from ddrshell.backends.hotspot.roots.threads import ThreadRoots, chunk_references, handle_area, handle_slots
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.layout.types import Types
 from ddrshell.model.classes import JavaClass
@@ -27,40 +27,28 @@ from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.model.roots import Held, RootGroup, Roots, VmReference
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problems
-from ddrshell.target.modules import Module
 
 if TYPE_CHECKING:
     from ddrshell.backends.hotspot.roots.bulk_chunks import BulkChunks
-    from ddrshell.model.bulk import BulkReader
 
 FIRST_WITH_STORAGES = 11  # gc/shared/oopStorage.hpp
 FIRST_WITH_UPCALLS = 22  # UpcallStub in code/codeBlob.hpp. Before, the foreign function API was a preview.
 
 
+@dataclass(eq=False, repr=False)
 class HotSpotRoots(Roots):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        libjvm: Module,
-        objects: HotSpotObjects,
-        code_cache: Lazy[CodeCache],
-        threads: HotSpotThreads,
-        bulk: Lazy["BulkReader"],
-        loader_data: LoaderData,
-    ) -> None:
-        self._memory, self._types, self.problems, self._libjvm = types.memory, types, problems, libjvm
-        self._objects, self._code_cache, self._threads, self._bulk = objects, code_cache, threads, bulk
-        self._loader_data = loader_data
+    _types: Types
+    problems: Problems
+    _objects: HotSpotObjects
+    _bulk: LazyBulk
+    _code_cache: Lazy[CodeCache]
+    _threads: HotSpotThreads
+    _loader_data: LoaderData
+    _storages: OopStorages
 
     def of_thread(self, thread: JavaThread) -> Iterable[RootGroup]:
-        return [
-            group
-            for group in ThreadRoots(
-                self._types, self.problems, self._objects, self._threads, thread, self._allocated
-            ).groups()
-            if group.objects
-        ]
+        roots = ThreadRoots(self._types, self.problems, self._objects, self._threads, thread, self._allocated)
+        return [group for group in roots.groups() if group.objects]
 
     def of_vm(self) -> Iterable[RootGroup]:
         return [group for group in self._vm_groups() if group.objects]
@@ -97,18 +85,14 @@ class HotSpotRoots(Roots):
 
     def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
         if is_worth_bulk(len(addresses)):
-            import numpy as np
-
             with suppress(*FAST_PATH_ERRORS):  # A flat array among them is a fault, as it has no chunk's fields.
-                return self._bulk_chunks().of_chunks(np.array(addresses, np.int64))
+                return self._bulk_chunks().of_chunks(addresses)
         return None
 
     def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
         if is_worth_bulk(len(mirrors)) and (bulk_classes := self._loader_data.bulk_classes):
-            import numpy as np
-
             with self.problems.held_back() as met, suppress(*FAST_PATH_ERRORS):
-                held = bulk_classes.held_by(np.array(mirrors, np.int64), self.is_permanent, self._holdings)
+                held = bulk_classes.held_by(mirrors, self.is_permanent, self._holdings)
                 return None if met else held
         return None
 
@@ -121,7 +105,7 @@ class HotSpotRoots(Roots):
         with self.problems.held_back(), self.problems.guard("the handle areas"):
             if any(handle_area(self._types, thread) is None for thread in self._threads.platform()):
                 found.append("the handles that threads hold while they are in the VM")
-        if feature_release(self._types) >= FIRST_WITH_STORAGES and not has_all_usual(self._types, self._storages):
+        if feature_release(self._types) >= FIRST_WITH_STORAGES and not self._storages.has_all_usual():
             found.append("some of the VM's tables of handles")
         if self._loader_data.handles_offset is None:
             found.append("the handles of class loader data")
@@ -141,14 +125,7 @@ class HotSpotRoots(Roots):
     def _bulk_chunks(self) -> "BulkChunks":
         from ddrshell.backends.hotspot.roots.bulk_chunks import BulkChunks
 
-        return BulkChunks(
-            self.problems,
-            self._objects,
-            self._threads.stacks.unwinder(),
-            self._threads.java_frames,
-            self._bulk(),
-            self._allocated,
-        )
+        return BulkChunks(self.problems, self._objects, self._threads, self._bulk(), self._allocated)
 
     @cached_property
     def _allocated(self) -> AllocatedRanges:
@@ -159,10 +136,6 @@ class HotSpotRoots(Roots):
         with self.problems.held_back():  # `of_vm` reports them.
             return self._loader_data.holdings().by_holder
 
-    @cached_property
-    def _storages(self) -> dict[int, str]:
-        return find_storages(self._memory, self._libjvm)
-
     def _vm_groups(self) -> Iterator[RootGroup]:
         guard = self.problems.guard
         if feature_release(self._types) >= FIRST_WITH_STORAGES:
@@ -171,13 +144,15 @@ class HotSpotRoots(Roots):
                 with guard(f"the handles of {thread.name}"):
                     claimed.update(handle_slots(self._types, thread))
             with guard("the VM's handles"):
-                yield from storage_roots(self._types, self.problems, self._objects.collector, self._storages, claimed)
+                yield from self._storages.roots(claimed)
         else:
             yield from tables.jni_block_roots(self._types, self.problems, self._objects.collector)
             yield from tables.string_table_roots(self._types, self.problems, self._objects.collector)
         yield from tables.static_roots(self._types, self.problems, self._objects)
         yield RootGroup("class loader", self._loader_data.holdings().unowned, "boot loader data")
+        constants: dict[int, None] = {}
         with guard("the code cache"):
-            yield RootGroup(
-                "VM", all_constants(self.problems, self._objects, self._code_cache()), "compiled code", weak=True
-            )
+            for nmethod in self._code_cache().nmethods():
+                with guard(f"the compiled method at {nmethod.address:#x}"):
+                    constants |= dict.fromkeys(constants_of(self._objects, nmethod))
+        yield RootGroup("VM", list(constants), "compiled code", weak=True)

@@ -1,9 +1,10 @@
-"""What one thread keeps alive.
+"""What one thread, or the frames in one stack chunk, keep alive.
 
 Source: runtime/javaCalls.hpp and runtime/thread.hpp, JDK 8 to 25.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.arenas import arena_spans
@@ -12,10 +13,11 @@ from ddrshell.backends.hotspot.roots.jni import handle_words
 from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
 from ddrshell.backends.hotspot.roots.words import WordRange, resolved
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk, chunk_frames
 from ddrshell.backends.hotspot.threads.platform import lock_stack
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.layout.types import Types
-from ddrshell.model.roots import RootGroup, RootKind
+from ddrshell.model.roots import RootGroup, RootKind, VmReference
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
@@ -45,11 +47,9 @@ HANDLE_AREA_AFTER_OS_THREAD = 16
 
 def handle_slots(types: Types, thread: JavaThread) -> dict[int, str | None]:
     """The thread's slots in an OopStorage, and what each is for; None for its own Thread object."""
-    fields = types.fields(THREAD)
+    fields, read = types.fields(THREAD), types.memory.u64
     names = (name for name in HANDLE_FIELDS if name in fields and "Handle" in fields[name].type)
-    return {
-        slot: HANDLE_FIELDS[name] for name in names if (slot := types.memory.u64(thread.address + fields[name].offset))
-    }
+    return {slot: HANDLE_FIELDS[name] for name in names if (slot := read(thread.address + fields[name].offset))}
 
 
 def handle_area(types: Types, thread: JavaThread) -> list[WordRange] | None:
@@ -65,20 +65,17 @@ def running_code(objects: HotSpotObjects, frame: HotSpotFrame) -> Iterator[int]:
         yield from constants_of(objects, frame.activation.code.header)
 
 
+@dataclass(eq=False, repr=False)
 class ThreadRoots:
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        objects: HotSpotObjects,
-        threads: HotSpotThreads,
-        thread: JavaThread,
-        allocated: AllocatedRanges,
-    ) -> None:
-        self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
-        self._threads = threads
-        self.thread, self.allocated = thread, allocated
-        self.frames = threads.frames(thread)
+    _types: Types
+    problems: Problems
+    _objects: HotSpotObjects
+    _threads: HotSpotThreads
+    thread: JavaThread
+    allocated: AllocatedRanges
+
+    def __post_init__(self) -> None:
+        self._memory, self.frames = self._types.memory, self._threads.frames(self.thread)
 
     def groups(self) -> Iterator[RootGroup]:
         parts = {"frames": self._in_frames, "running code": self._in_code, "JNI locals": self._jni_locals}
@@ -132,18 +129,16 @@ class ThreadRoots:
             caller = unwinder.caller_of(activation.code, activation.cursor)
         else:
             return 0
-        if caller.pc != unwinder.code.call_stub_return:
-            return 0
-        return unwinder.cpu.call_wrapper(caller.fp)
+        return unwinder.cpu.call_wrapper(caller.fp) if caller.pc == unwinder.code.call_stub_return else 0
 
     def _in_fields(self) -> Iterator[RootGroup]:
         view = self._types.view(THREAD, self.thread.address)
         for name in filter(view.has, OBJECT_FIELDS):
             yield self._group("thread", [self._memory.u64(view.address_of(name))], OBJECT_FIELDS[name])
-        told = {0, self.thread.object}
+        reported = {0, self.thread.object}
         for slot, detail in handle_slots(self._types, self.thread).items():
-            if (target := self._objects.from_word(self._memory.u64(slot))) not in told:
-                told.add(target)
+            if (target := self._objects.from_word(self._memory.u64(slot))) not in reported:
+                reported.add(target)
                 yield RootGroup("thread", [target], detail, self.thread)
 
     def _lock_stack(self) -> Iterator[RootGroup]:
@@ -162,3 +157,18 @@ class ThreadRoots:
             return self._objects.collector.resolve_in_frame(word, holder.address)
 
         return resolved(self.problems, resolve, dict.fromkeys(words), f"a handle of {holder.name}")
+
+
+def chunk_references(threads: HotSpotThreads, address: int, allocated: AllocatedRanges) -> Iterator[VmReference]:
+    # A bare continuation has no thread, and messages need only a name.
+    nobody = JavaThread(f"the stack chunk at {address:#x}", 0, 0, None, None, "UNKNOWN", None, virtual=True)
+    unwinder = threads.stacks.unwinder()
+    objects = unwinder.objects()
+    for activation in chunk_frames(unwinder, StackChunk(objects, address)):
+        for frame in threads.java_frames.of(nobody, activation):
+            targets = [*running_code(objects, frame)]
+            if frame.kind != "inlined":
+                references = threads.references.of(frame)
+                targets += (found.object for found in references if found.exact or found.object in allocated)
+            label = f"frame of {frame.method.full_name}"
+            yield from (VmReference(label, target) for target in dict.fromkeys(targets))

@@ -77,12 +77,7 @@ class ContinuationEntry(NamedTuple):
 
 class HotSpotFrame(Frame):
     def __init__(
-        self,
-        method: JavaMethod,
-        kind: FrameKind,
-        bci: int | None,
-        activation: Activation,
-        scope: ScopeDesc | None = None,
+        self, method: JavaMethod, kind: FrameKind, bci: int | None, activation: Activation, scope: ScopeDesc | None
     ) -> None:
         self.method, self.kind, self.bci, self.activation, self.scope = method, kind, bci, activation, scope
         self.pc, self.sp = activation.cursor[:2]

@@ -36,9 +36,9 @@ class Chains(NamedTuple):
     is_frozen: Array  # by thread: all of its frames are in these chunks
 
 
-def chains_of(bulk: BulkReader, threads: Array) -> Chains:
+def chains_of(bulk: BulkReader, threads: Sequence[int]) -> Chains:
     """Of virtual threads that have no carrier."""
-    (continuations,) = bulk.fields(threads, "cont")
+    (continuations,) = bulk.fields(np.array(threads, np.int64), "cont")
     chunks, mounted = bulk.fields(continuations, "tail", "mounted")
     is_frozen, owners, found = mounted == 0, np.arange(len(threads)), []
     for _ in range(MAX_CHAIN):
@@ -89,7 +89,7 @@ def _unwound(unwinder: JavaUnwinder, address: int) -> tuple[StackChunk, list[Act
     return None if met else (chunk, activations)
 
 
-def same_frames(unwinder: JavaUnwinder, bulk: BulkReader, threads: Array) -> list[Array]:
+def same_frames(unwinder: JavaUnwinder, bulk: BulkReader, threads: Sequence[int]) -> list[Array]:
     """Groups of positions among virtual threads that have no carrier. Each thread is in one."""
     chunks, owners, is_frozen = chains_of(bulk, threads)
     numbers = -1 - np.arange(len(chunks))  # A chunk of no shape is like no other.

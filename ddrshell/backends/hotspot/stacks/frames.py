@@ -27,15 +27,15 @@ class JavaFrames:
         kind: FrameKind
         if (state := activation.interpreted) is not None:
             kind = "native" if state.bci is None else "interpreted"
-            frame = HotSpotFrame(state.method, kind, state.bci, activation)
+            frame = HotSpotFrame(state.method, kind, state.bci, activation, None)
             if state.monitors:
                 with self.problems.guard(f"the locks of {thread.name} in {state.method.full_name}"):
                     frame.locks = self._interpreted_locks(activation, state)
             yield frame
         elif (code := activation.code) is not None:
             for scope in activation.scopes:
-                kind = "native" if code.is_native else "compiled" if scope is activation.scopes[-1] else "inlined"
-                frame = HotSpotFrame(scope.method, kind, scope.bci, activation, scope)
+                kind = "compiled" if scope is activation.scopes[-1] else "inlined"
+                frame = HotSpotFrame(scope.method, "native" if code.is_native else kind, scope.bci, activation, scope)
                 if scope.monitors_offset or (code.is_native and scope.method.modifiers & SYNCHRONIZED):
                     with self.problems.guard(f"the locks of {thread.name} in {scope.method.full_name}"):
                         frame.locks = self._compiled_locks(thread, activation, code, scope)
@@ -47,19 +47,15 @@ class JavaFrames:
 
     def _compiled_locks(
         self, thread: JavaThread, activation: Activation, code: NMethod, scope: ScopeDesc
-    ) -> Sequence[FrameLock]:
-        if code.is_native:
-            return (
-                [FrameLock(self._native_receiver(activation, code), "synchronized method")] if activation.exact else ()
-            )
+    ) -> list[FrameLock]:
+        if code.is_native and activation.exact:
+            return [FrameLock(self._native_receiver(activation, code), "synchronized method")]
         values, locks = ScopeValues(self._objects, activation, code, scope), []
         for position, (owner, eliminated) in enumerate(code.monitors(scope)):
             if activation.exact:
                 target = values.read(owner).object
                 if not target and not eliminated:
-                    raise Damaged(
-                        f"monitor {position} of the frame at {activation.cursor.sp:#x} has no object", code.address
-                    )
+                    raise Damaged(f"lock {position} of the frame at {activation.cursor.sp:#x} is null", code.address)
                 locks.append(FrameLock(target, _how(scope.method, position), eliminated))
                 continue
             # Between safepoints the description is only a hint, so the object's header must agree.

@@ -7,22 +7,21 @@ from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activation
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
 from ddrshell.model.code import JavaRun
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.plumbing.problems import Problems
 
 
-def java_runs(problems: Problems, stacks: PlatformStacks, java_frames: JavaFrames, thread: JavaThread) -> list[JavaRun]:
+def java_runs(stacks: PlatformStacks, java_frames: JavaFrames, thread: JavaThread) -> list[JavaRun]:
     runs: list[JavaRun] = []
     frames: list[Frame] = []
     place = 0
-    with problems.guard(f"the stack of {thread.name}"):
+    with stacks.problems.guard(f"the stack of {thread.name}"):
         for activation in activations_in(stacks.steps(thread)):
-            with problems.held_back():  # They are about locks.
+            with stacks.problems.held_back():  # They are about locks.
                 frames += java_frames.of(thread, activation)
             if activation.chunk is None:
                 place = place or activation.cursor.sp
                 if entry := _entry(stacks.unwinder(), activation):
                     stub, caller = activation.cpu.arch.frame(entry.pc, entry.sp, entry.fp), None
-                    with problems.guard("the frame that called Java code"):
+                    with stacks.problems.guard("the frame that called Java code"):
                         caller = activation.cpu.native_caller(entry.fp)
                     runs.append(JavaRun(frames, place, stub, caller))
                     frames, place = [], 0

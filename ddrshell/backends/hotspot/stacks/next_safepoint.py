@@ -48,7 +48,7 @@ def _descriptions(cpu: CpuFrames, code: NMethod, start: int) -> Iterator[Sequenc
         elif kind in ("return", "unknown"):
             yield ()
         # A poll is described at its start and a call at its end, where an unrelated branch may begin.
-        elif scopes := code.scopes_at(end if kind == "call" else pc if cpu.is_poll(pc) else 0):
+        elif (kind == "call" or cpu.is_poll(pc)) and (scopes := code.scopes_at(end if kind == "call" else pc)):
             yield scopes
         elif kind != "trap":
             pending.append(end)

@@ -1,10 +1,11 @@
 """The physical frames on a platform thread's stack, whether it stopped in a call or while it ran Java code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.stacks.activation import Activation
-from ddrshell.backends.hotspot.stacks.deoptimising import deoptimising_steps
+from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor
 from ddrshell.backends.hotspot.stacks.running import RunningStack, interrupted_contexts
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, stack_extent, vm_state
@@ -12,20 +13,17 @@ from ddrshell.layout.types import Types
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
+from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 
 
+@dataclass(eq=False, repr=False)
 class PlatformStacks:
-    def __init__(
-        self,
-        target: Target,
-        types: Types,
-        problems: Problems,
-        native_thread: FindNativeThread,
-        unwinder: Lazy[JavaUnwinder],
-    ) -> None:
-        self._target, self._types, self.problems, self._native_thread = target, types, problems, native_thread
-        self.unwinder = unwinder
+    _target: Target
+    _types: Types
+    problems: Problems
+    _native_thread: FindNativeThread
+    unwinder: Lazy[JavaUnwinder]
 
     @remembered
     def steps(self, thread: JavaThread) -> Sequence[Step]:
@@ -40,7 +38,7 @@ class PlatformStacks:
         with self.problems.guard(f"the stack of {thread.name}"):
             view = self._types.view("JavaThread", thread.address)
             if view.has("_vframe_array_head") and (array := view["_vframe_array_head"]):
-                steps.extend(deoptimising_steps(self.unwinder(), array))
+                steps.extend(_deoptimising_steps(self.unwinder(), array))
                 return steps
             anchored = self.unwinder().anchored(view.address_of("_anchor"))
             in_java = False
@@ -64,8 +62,7 @@ class PlatformStacks:
         native = self._native_thread(thread.native_id)
         if native is None:
             return None
-        stack = stack_extent(self._types, thread.address)
-        registers = native.registers
+        stack, registers = stack_extent(self._types, thread.address), native.registers
         in_generated_code = self.unwinder().code.blob_at(registers.pc) is not None
         interrupted = [] if in_generated_code else interrupted_contexts(self._target, registers.sp, stack)
         # A context on the stack of a thread that did not crash may be left over from an earlier signal.
@@ -86,3 +83,21 @@ class PlatformStacks:
 
 def activations_in(steps: Iterable[Step]) -> list[Activation]:
     return [step for step in steps if isinstance(step, Activation)]
+
+
+def _deoptimising_steps(unwinder: JavaUnwinder, array: int) -> Iterator[Step]:
+    """The VM's vframeArray remembers the frame that is being replaced, and its caller."""
+    types = unwinder.types
+    original, caller = (array + types.offset("vframeArray", field) for field in ("_original", "_caller"))
+
+    def cursor(frame: int) -> Cursor:
+        words = unwinder.memory.words(frame, (caller - original) // WORD)
+        pc, sp, fp = (words[index] for index in unwinder.cpu.frame_pc_sp_fp)
+        return Cursor(pc, sp, fp)
+
+    start = cursor(original)
+    replaced = unwinder.compiled(unwinder.blob_at(start.pc), start)
+    if replaced is None:
+        raise Damaged(f"the frame that is being deoptimised, at {start.sp:#x}, is not a compiled method's", array)
+    yield Activation(unwinder.cpu, replaced.cursor, None, replaced.code, replaced.scopes, exact=False)
+    yield from unwinder.walk(cursor(caller))

@@ -1,6 +1,7 @@
 """The objects that a frame keeps alive."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.code.blobs import SLOT
@@ -93,11 +94,9 @@ class FrameReferences:
     def _possible(self, frame: HotSpotFrame, slot: int, word: int, narrow_too: bool = False) -> Iterator[FrameOop]:
         """The objects that a word of unknown type may refer to."""
         for narrow in (False, True) if narrow_too and self._objects().reference_size < WORD else (False,):
-            try:
+            with suppress(Damaged):
                 with self.problems.held_back():  # A word that is no reference can look like a damaged one.
                     target = frame.activation.decoded(self._objects(), word, narrow)
                 if target:
                     self._objects().class_of(target)
                     yield FrameOop(slot, target, False, frame)
-            except Damaged:
-                continue

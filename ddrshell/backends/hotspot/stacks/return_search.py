@@ -101,8 +101,9 @@ def returns(
                 paths.append(taken)
         if kind in ("next", "call", "branch"):
             paths.append(path)
-    for path in tail_calls if with_tail_calls else ():
-        yield from returned(cpu, path)
+    if with_tail_calls:
+        for path in tail_calls:
+            yield from returned(cpu, path)
 
 
 def returned(cpu: "CpuFrames", path: CodePath) -> Iterator[Registers]:

@@ -5,6 +5,7 @@ passes through nothing but described call sites, all the way to the thread's fir
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from ddrshell.arch.cpu import Registers
@@ -45,10 +46,8 @@ class RunningStack:
     def walk(self, registers: Registers) -> list[Step] | None:
         """None if no reading of the registers holds."""
         for steps, cursor in islice(self._proposals(registers, 0), MAX_PROPOSALS):
-            try:
+            with suppress(Damaged):
                 return [*steps, *self.unwinder.walk(cursor)]
-            except Damaged:
-                continue
         return None
 
     def _proposals(self, registers: Registers, depth: int) -> Iterator[Proposal]:
@@ -58,7 +57,7 @@ class RunningStack:
             return
         self._visited.add((pc, sp))
         code = self.unwinder.code
-        try:
+        with suppress(Damaged):
             blob = code.blob_at(pc)
             if pc in code.interpreter:
                 yield from self._in_interpreter(registers, running=depth == 0)
@@ -70,8 +69,6 @@ class RunningStack:
                 for caller in self._callers(registers, blob):
                     if self._is_return_address(caller.pc):
                         yield from self._proposals(caller, depth + 1)
-        except Damaged:
-            return
 
     def _callers(self, registers: Registers, blob: Blob | None) -> Iterator[Registers]:
         cpu, sp, fp = self.cpu, registers.sp, registers.fp
@@ -121,20 +118,15 @@ class RunningStack:
         interpreter, cursor = self.unwinder.interpreter, self.cpu.cursor(registers)
         sp, fp, operands = cursor.sp, cursor.fp, registers.get(self.cpu.operands_register, 0) * running
         if fp in self.stack and fp - sp >= interpreter.fixed_size:
-            try:
+            with suppress(Damaged):
                 state = interpreter.read(fp, sp, registers.get(self.cpu.bcp_register, 0), operands)
                 # A register holds the locals of the method that runs, which may not yet or no longer be this frame's.
-                if (
-                    not running
-                    or state.locals == registers.get(self.cpu.locals_register)
-                    or self._keeps_frame(cursor.pc)
-                ):
+                is_current = not running or state.locals == registers.get(self.cpu.locals_register)
+                if is_current or self._keeps_frame(cursor.pc):
                     yield [Activation(self.cpu, cursor, interpreted=state, registers=registers)], state.caller
-            except Damaged:
-                pass
-        for caller in self.cpu.outside_interpreted_frame(registers, interpreter.fixed_size) if running else ():
-            if caller.sp in self.stack:
-                yield [], caller
+        if running:
+            callers = self.cpu.outside_interpreted_frame(registers, interpreter.fixed_size)
+            yield from (([], caller) for caller in callers if caller.sp in self.stack)
 
     def _keeps_frame(self, pc: int) -> bool:
         """Whether the frame pointer is that of the current frame throughout this part of the interpreter."""

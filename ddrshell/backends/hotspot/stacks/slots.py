@@ -35,13 +35,11 @@ class SlotReader:
         activation = frame.activation
         if activation.interpreted is not None:
             yield from self._interpreted(frame, activation.interpreted)
-        elif activation.code is not None and frame.scope is not None and activation.exact:
-            values = ScopeValues(self._objects, activation, activation.code, frame.scope)
-            yield from self._compiled(
-                values, "local", activation.code.values(frame.scope.locals_offset), declared_locals(frame)
-            )
-            yield from self._compiled(values, "stack", activation.code.values(frame.scope.stack_offset), {})
-            owners = [monitor.owner for monitor in activation.code.monitors(frame.scope)]
+        elif (code := activation.code) and (scope := frame.scope) and activation.exact:
+            values = ScopeValues(self._objects, activation, code, scope)
+            yield from self._compiled(values, "local", code.values(scope.locals_offset), declared_locals(frame))
+            yield from self._compiled(values, "stack", code.values(scope.stack_offset), {})
+            owners = [monitor.owner for monitor in code.monitors(scope)]
             yield from self._compiled(values, "monitor", owners, {})
         else:
             for number, (name, signature) in sorted(declared_locals(frame).items()):
@@ -64,10 +62,9 @@ class SlotReader:
         word = self._memory.u64(address)
         mapped = activation.chunk.is_reference(address) if activation.chunk else None
         if not (mapped or (mapped is None and signature is not None and is_reference(signature))):
-            is_half = signature is not None and signature in "ZBCSIF"
-            return StoredValue(
-                address, self._memory.u32(address) if is_half and self._memory.order.low_part(SLOT) else word
-            )
+            if signature is not None and signature in "ZBCSIF" and self._memory.order.low_part(SLOT):
+                word = self._memory.u32(address)
+            return StoredValue(address, word)
         try:
             target = activation.reference_at(self._objects(), address)
             if target:
@@ -94,26 +91,22 @@ class SlotReader:
         """An object that was never allocated has no address. Its fields follow it, as `name.field`."""
         java_class = self._objects().mirrored_class(values.read(parts.mirror).object)
         if java_class is None:
-            raise Damaged(
-                f"a replaced object in the code at {values.code.address:#x} has no class", values.code.address
-            )
+            raise Damaged(f"a replaced object in {values.code.method.full_name} has no class", values.code.address)
         element = java_class.element_signature
         null_marker = None if element else values.read(parts.properties).word
         if null_marker is not None and not null_marker & 0xFF:
             yield FrameSlot(role, number, None, 0, java_class.signature, None, name)
             return
         yield FrameSlot(role, number, None, None, java_class.signature, None, name)
+        if role == "monitor":
+            return
         held = [value for _, value in _joined(parts.fields)]
         fields = [field for field in java_class.instance_fields if not field.hidden]
         if feature_release(self._types) < FIRST_IN_DECLARED_ORDER:
             fields.sort(key=lambda field: field.offset)
-        labels = (
-            [(f"[{index}]", element) for index in range(len(held))]
-            if element
-            else [(f".{field.name}", field.signature) for field in fields]
-        )
-        if role == "monitor":
-            return
+        labels = [(f".{field.name}", field.signature) for field in fields]
+        if element:
+            labels = [(f"[{index}]", element) for index in range(len(held))]
         if len(labels) != len(held) or any(is_flat(signature) for _, signature in labels):
             self.problems.report(f"the fields of a scalar-replaced {java_class.name} cannot be matched to their values")
             return

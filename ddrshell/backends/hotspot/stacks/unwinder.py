@@ -1,6 +1,8 @@
 """Walks a thread's stack from one Java frame to its outermost."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
@@ -29,21 +31,20 @@ Step = Activation | ContinuationEntry
 ENTRY_CONTINUATION = (WORD, 2 * WORD)
 
 
+@dataclass(eq=False, repr=False)
 class JavaUnwinder:
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        classes: HotSpotClasses,
-        objects: Lazy[HotSpotObjects],
-        cpu: CpuFrames,
-        code: CodeCache,
-    ) -> None:
-        self.types, self._classes, self.objects, self.cpu = types, classes, objects, cpu
-        self.memory, self.problems, self.code = types.memory, problems, code
-        self.interpreter = Interpreter(types, problems, classes, cpu)
+    types: Types
+    problems: Problems
+    _classes: HotSpotClasses
+    objects: Lazy[HotSpotObjects]
+    cpu: CpuFrames
+    code: CodeCache
+
+    def __post_init__(self) -> None:
+        self.memory = self.types.memory
+        self.interpreter = Interpreter(self.types, self.problems, self._classes, self.cpu)
         self._blobs: dict[int, Blob] = {}
-        self._plain_calls: dict[int, tuple[NMethod, Sequence[ScopeDesc]]] = {}  # by return address, which threads share
+        self._plain_calls: dict[int, tuple[NMethod, Sequence[ScopeDesc]]] = {}  # by return address; threads share them
 
     def anchored(self, anchor: int) -> Cursor | None:
         """The last Java frame that a JavaFrameAnchor records, if it does."""
@@ -155,12 +156,10 @@ class JavaUnwinder:
             if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
                 continue
             for offset in ENTRY_CONTINUATION:
-                try:
+                with suppress(Damaged):
                     continuation = self.objects().collector.resolve_in_frame(self.memory.u64(entry + offset))
                     if self.objects().class_of(continuation).extends(CONTINUATION):
                         return entry, continuation
-                except Damaged:
-                    continue
         raise Damaged(f"the frame at {sp:#x} is neither Java code nor the entry of a continuation", sp)
 
 

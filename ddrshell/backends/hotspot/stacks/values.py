@@ -4,16 +4,8 @@ import struct
 from functools import cached_property
 from typing import NamedTuple
 
-from ddrshell.backends.hotspot.code.debug_info import (
-    LOW_HALF,
-    ConstantObject,
-    ConstantValue,
-    Located,
-    Merge,
-    Parts,
-    Replaced,
-    Value,
-)
+from ddrshell.backends.hotspot.code import debug_info
+from ddrshell.backends.hotspot.code.debug_info import LOW_HALF, Located, Merge, Parts, Replaced, Value
 from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
@@ -40,9 +32,9 @@ class ScopeValues:
         match self._chosen(value):
             case Located() as located:
                 return self._located(located)
-            case ConstantValue(bits, signature):
+            case debug_info.ConstantValue(bits, signature):
                 return StoredValue(None, bits, None if signature == "I" else signature)
-            case ConstantObject(number):
+            case debug_info.ConstantObject(number):
                 word = number and self.code.memory.u64(self.code.object_slot(number))
                 return StoredValue(None, word, OBJECT, word and self._objects().collector.resolve_in_frame(word))
         return StoredValue()
@@ -71,10 +63,8 @@ class ScopeValues:
         activation = self.activation
         signature, narrow = SIGNATURES.get(value.type), value.type == "narrowoop"
         is_half = value.type in ("normal", "narrowoop")
-        address, read = (
-            activation.address_of(value.place, narrow),
-            self.code.memory.u32 if is_half else self.code.memory.u64,
-        )
+        address = activation.address_of(value.place, narrow)
+        read = self.code.memory.u32 if is_half else self.code.memory.u64
         whole = activation.live_register(value.place) if address is None else read(address)
         if whole is None:
             return StoredValue()

@@ -67,13 +67,14 @@ def stack_extent(types: Types, address: int) -> range:
     return range(base and base - thread["_stack_size"], base)
 
 
-def vm_part_of_stack(types: Types, native_thread: FindNativeThread, thread: JavaThread) -> range:
-    """What the VM has pushed since the thread left Java code."""
+def words_pushed_by_vm(types: Types, native_thread: FindNativeThread, thread: JavaThread) -> Sequence[int]:
+    """Return the words that the VM has pushed on a platform thread's stack since it left Java code."""
     native = native_thread(thread.native_id)
     last_java = types.view("JavaThread", thread.address).follow("_anchor")["_last_Java_sp"]
     if native is None or not 0 < last_java - native.registers.sp < MAX_VM_DEPTH:
-        return range(0)
-    return range(native.registers.sp & -WORD, last_java)
+        return ()
+    start = native.registers.sp & -WORD
+    return types.memory.words(start, (last_java - start) // WORD)
 
 
 def lock_stack(types: Types, address: int) -> Sequence[int]:

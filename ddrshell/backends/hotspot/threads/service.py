@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
@@ -14,34 +14,30 @@ from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activation
 from ddrshell.backends.hotspot.stacks.references import FrameOop, FrameReferences
 from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.backends.hotspot.threads.platform import platform_threads
-from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads
+from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, virtual_thread_class
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.layout.types import Types
+from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
 from ddrshell.plumbing.problems import Problems, remembered
 
-if TYPE_CHECKING:
-    from ddrshell.model.bulk import BulkReader
 
-
+@dataclass(eq=False, repr=False)
 class HotSpotThreads(Threads):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        objects: Lazy[HotSpotObjects],
-        stacks: PlatformStacks,
-        java_frames: JavaFrames,
-        bulk: Lazy["BulkReader"],
-        find_virtual: Callable[[Sequence[JavaThread]], VirtualThreads],
-    ) -> None:
-        self._types, self._objects, self.stacks, self.java_frames = types, objects, stacks, java_frames
-        self._bulk = bulk
-        self._find_virtual, self._slots = find_virtual, SlotReader(types, problems, objects)
-        self.references = FrameReferences(types.memory, problems, objects, self._slots)
-        self.problems = problems
+    _types: Types
+    problems: Problems
+    _objects: Lazy[HotSpotObjects]
+    _bulk: LazyBulk
+    stacks: PlatformStacks
+    java_frames: JavaFrames
+    _classes: Lazy[Classes]
+    _heap_search: Lazy[Callable[[JavaClass], Sequence[JavaObject]] | None]
+
+    def __post_init__(self) -> None:
+        self._slots = SlotReader(self._types, self.problems, self._objects)
+        self.references = FrameReferences(self._types.memory, self.problems, self._objects, self._slots)
         self._searching = False
 
     @remembered
@@ -49,8 +45,11 @@ class HotSpotThreads(Threads):
         return platform_threads(self._types, self.problems, self._objects)
 
     def virtual(self) -> Sequence[JavaThread]:
+        tracked = self._tracked()
         # A search of the heap starts from the threads, and finds a virtual one's frames through its object.
-        return self._tracked().threads if self._searching else self._all_virtual()
+        if tracked and not (tracked.tracks_all or self._searching):
+            return self._with_untracked(tracked)
+        return tracked.threads if tracked else []
 
     def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
         view = self._types.view("JavaThread", carrier.address)
@@ -63,15 +62,22 @@ class HotSpotThreads(Threads):
         return {thread.carrier.address: thread for thread in self.virtual() if thread.carrier}
 
     @remembered
-    def _tracked(self) -> VirtualThreads:
-        return self._find_virtual(self.platform())
+    def _tracked(self) -> VirtualThreads | None:
+        """Return the virtual threads that the class library tracks, or None if their class was never loaded."""
+        platform = self.platform()
+        with self.problems.guard("the virtual threads"):
+            if java_class := virtual_thread_class(self._types, self._classes):
+                return VirtualThreads(self._types, self.problems, self._objects(), self._bulk, java_class, platform)
+        return None
 
     @remembered
-    def _all_virtual(self) -> Sequence[JavaThread]:
-        tracked = self._tracked()
+    def _with_untracked(self, tracked: VirtualThreads) -> Sequence[JavaThread]:
+        if (search_heap := self._heap_search()) is None:
+            self.problems.report("the JVM's lists do not have every virtual thread, so some may be missing")
+            return tracked.threads
         self._searching = True
         try:
-            return tracked.with_untracked()
+            return tracked.along_with(search_heap(tracked.java_class))
         finally:
             self._searching = False
 
@@ -86,14 +92,10 @@ class HotSpotThreads(Threads):
     def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
         unmounted = [thread for thread in threads if thread.virtual and not thread.carrier]
         if is_worth_bulk(len(unmounted)):
-            import numpy as np
-
             from ddrshell.backends.hotspot.stacks.chunk_shapes import same_frames
 
             with suppress(*FAST_PATH_ERRORS):
-                groups = same_frames(
-                    self.stacks.unwinder(), self._bulk(), np.array([thread.object for thread in unmounted], np.int64)
-                )
+                groups = same_frames(self.stacks.unwinder(), self._bulk(), [thread.object for thread in unmounted])
                 others = super().known_alike([thread for thread in threads if thread.carrier or not thread.virtual])
                 return [*others, *([unmounted[position] for position in group.tolist()] for group in groups)]
         return super().known_alike(threads)

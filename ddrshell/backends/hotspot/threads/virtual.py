@@ -1,10 +1,10 @@
 """Virtual threads, found through the class library's thread containers, and in the heap if those lack some."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from ddrshell.backends.hotspot.bulk_threshold import is_worth_bulk
+from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.release import feature_release
@@ -20,107 +20,69 @@ from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 
-if TYPE_CHECKING:
-    from ddrshell.model.bulk import BulkReader
-
 VIRTUAL_THREAD = "java.lang.VirtualThread"
 CONTAINERS = "jdk.internal.vm.ThreadContainers"
 REGISTRY = "CONTAINER_REGISTRY"
 FIRST_RELEASE = 19  # with _vthread in runtime/javaThread.hpp
 
 
-HeapSearch = Callable[[JavaClass], Sequence[JavaObject]]  # It returns the live objects of a class.
+def virtual_thread_class(types: Types, classes: Lazy[Classes]) -> JavaClass | None:
+    loaded = classes().named(VIRTUAL_THREAD) if feature_release(types) >= FIRST_RELEASE else []
+    return next((java_class for java_class in loaded if java_class.static_base), None)
 
 
+@dataclass(eq=False, repr=False)
 class VirtualThreads:
-    """`threads` are those that the class library tracks, in the order of their ids."""
+    """`threads` are those that the class library tracks, by id. Unless `tracks_all`, the heap may hold others."""
 
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        classes: Lazy[Classes],
-        objects: Lazy[HotSpotObjects],
-        bulk: Lazy["BulkReader"],
-        heap_search: Lazy[HeapSearch | None],
-        platform: Sequence[JavaThread],
-    ) -> None:
-        self.problems = problems
-        self._heap_search = heap_search
-        self._search: _Search | None = None
-        self.threads: list[JavaThread] = []
-        with problems.guard("the virtual threads"):
-            loaded = classes().named(VIRTUAL_THREAD) if feature_release(types) >= FIRST_RELEASE else []
-            if java_class := next((found for found in loaded if found.static_base), None):
-                self._search = _Search(types, problems, objects(), bulk, java_class, platform)
-                self.threads = self._search.threads()
+    _types: Types
+    problems: Problems
+    _objects: HotSpotObjects
+    _bulk: LazyBulk
+    java_class: JavaClass
+    _platform: Sequence[JavaThread]
 
-    def with_untracked(self) -> list[JavaThread]:
-        search = self._search
-        if search is None or search.tracks_all:
-            return self.threads
-        if (search_heap := self._heap_search()) is None:
-            self.problems.report("the JVM's lists do not have every virtual thread, so some may be missing")
-            return self.threads
-        untracked = [java.address for java in search_heap(search.java_class)]
-        return sorted(
-            [*self.threads, *search.described([at for at in untracked if at not in search.found])],
-            key=lambda thread: thread.java_id or 0,
-        )
-
-
-class _Search:
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        objects: HotSpotObjects,
-        bulk: Lazy["BulkReader"],
-        java_class: JavaClass,
-        platform: Sequence[JavaThread],
-    ) -> None:
-        self._types, self.problems, self._objects, self._bulk = types, problems, objects, bulk
-        self.java_class, self.platform = java_class, platform
-        self.states = VirtualStates(objects, java_class)
-        self.carriers: dict[int, JavaThread] = {}
-        self.found: dict[int, None] = {}
-        self.unvisited = [JavaObject(objects, thread.object) for thread in platform if thread.object]
+    def __post_init__(self) -> None:
+        self._states = VirtualStates(self._objects, self.java_class)
+        self._carriers: dict[int, JavaThread] = {}
+        self._seen: dict[int, None] = {}
+        self._unvisited = [JavaObject(self._objects, thread.object) for thread in self._platform if thread.object]
         self.tracks_all = True
-
-    def threads(self) -> list[JavaThread]:
-        guard = self.problems.guard
-        for carrier in self.platform:
-            with guard(f"the virtual thread on {carrier.name}"):
+        for carrier in self._platform:
+            with self.problems.guard(f"the virtual thread on {carrier.name}"):
                 self._add_mounted(carrier)
-        with guard("the root container of virtual threads"):
+        with self.problems.guard("the root container of virtual threads"):
             self._add_root()
-        with guard("the registry of thread containers"):
+        with self.problems.guard("the registry of thread containers"):
             self._add_registered()
-        while self.unvisited:
-            owner = self.unvisited.pop()
-            with guard(f"the structured scopes of the thread at {owner.address:#x}"):
+        while self._unvisited:
+            owner = self._unvisited.pop()
+            with self.problems.guard(f"the structured scopes of the thread at {owner.address:#x}"):
                 self._add_scopes(owner)
-        return self.described(list(self.found))
+        self.threads = _in_order(self._described(list(self._seen)))
 
-    def described(self, addresses: Sequence[int]) -> list[JavaThread]:
-        """Without those that have not started, or have ended."""
-        threads = []
+    def along_with(self, others: Iterable[JavaObject]) -> list[JavaThread]:
+        """Return the tracked threads together with those of these objects, which a search of the heap found."""
+        untracked = [java.address for java in others if java.address not in self._seen]
+        return _in_order([*self.threads, *self._described(untracked)])
+
+    def _described(self, addresses: Sequence[int]) -> list[JavaThread]:
         if is_worth_bulk(len(addresses)):
             from ddrshell.backends.hotspot.threads.bulk_virtual import descriptions
 
             with suppress(*FAST_PATH_ERRORS):
-                threads = list(map(self._thread, addresses, *descriptions(self._objects, self._bulk(), addresses)))
-        for address in () if threads else addresses:
+                return list(map(self._thread, addresses, *descriptions(self._objects, self._bulk(), addresses)))
+        threads = []
+        for address in addresses:
             with self.problems.guard(f"the virtual thread at {address:#x}"):
                 java = JavaObject(self._objects, address)
                 threads.append(self._thread(address, java.integer("tid"), java.integer("state"), thread_name(java)))
-        alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
-        return sorted(alive, key=lambda thread: thread.java_id or 0)
+        return threads
 
     def _add(self, java: JavaObject) -> None:
-        if java.address not in self.found and java.java_class is self.java_class:
-            self.found[java.address] = None
-            self.unvisited.append(java)
+        if java.address not in self._seen and java.java_class is self.java_class:
+            self._seen[java.address] = None
+            self._unvisited.append(java)
 
     def _add_keys(self, key_set: JavaObject | None) -> None:
         table = key_set.required("map").reference("table") if key_set else None
@@ -129,8 +91,8 @@ class _Search:
 
             with suppress(*FAST_PATH_ERRORS):
                 threads, with_scopes = members(self._bulk(), key_set.required("map"), self.java_class)
-                self.unvisited += [JavaObject(self._objects, at) for at in with_scopes if at not in self.found]
-                self.found |= dict.fromkeys(threads)
+                self._unvisited += [JavaObject(self._objects, at) for at in with_scopes if at not in self._seen]
+                self._seen |= dict.fromkeys(threads)
                 return
         for java in _keys(key_set):
             self._add(java)
@@ -138,7 +100,7 @@ class _Search:
     def _add_mounted(self, carrier: JavaThread) -> None:
         current = self._objects.from_field(self._types.view("JavaThread", carrier.address), "_vthread")
         if current and current != carrier.object:
-            self.carriers[current] = carrier
+            self._carriers[current] = carrier
             self._add(JavaObject(self._objects, current))
 
     def _add_root(self) -> None:
@@ -186,7 +148,7 @@ class _Search:
         return None
 
     def _thread(self, address: int, java_id: int, state_number: int, name: str) -> JavaThread:
-        carrier, (state, activity) = self.carriers.get(address), self.states.of_number(state_number)
+        carrier, (state, activity) = self._carriers.get(address), self._states.of_number(state_number)
         if carrier is not None and (state, activity) == RUNNING:
             state, activity = carrier.state, carrier.activity
         label = name or f"VirtualThread[#{java_id}]"
@@ -201,3 +163,9 @@ def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
     if members is None:
         raise Damaged(f"{key_set!r} is not a set that can be read", key_set.address)
     yield from (member for member in members if isinstance(member, JavaObject))
+
+
+def _in_order(threads: Iterable[JavaThread]) -> list[JavaThread]:
+    """Return the threads that have started and not yet ended, in the order of their ids."""
+    alive = (thread for thread in threads if thread.state not in ("NEW", "TERMINATED"))
+    return sorted(alive, key=lambda thread: thread.java_id or 0)

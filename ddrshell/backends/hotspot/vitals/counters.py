@@ -19,8 +19,7 @@ def counters(types: Types) -> dict[str, int]:
     for _ in range(bounded(prologue["num_entries"], MAX_COUNTERS, "the number of counters", prologue.address)):
         entry = types.view("PerfDataEntry", address)
         if not entry["vector_length"]:
-            found[types.memory.c_string(address + entry["name_offset"])] = types.memory.i64(
-                address + entry["data_offset"]
-            )
+            name = types.memory.c_string(address + entry["name_offset"])
+            found[name] = types.memory.i64(address + entry["data_offset"])
         address += bounded(entry["entry_length"], MAX_ENTRY, "the size of a counter", address)
     return found

@@ -7,66 +7,60 @@ text that follows it.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 
-from ddrshell.backends.hotspot.flags import FlagTable
-from ddrshell.backends.hotspot.probing import libjvm_globals
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Types
 from ddrshell.model.vitals import Event
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, bounded, chain
 from ddrshell.target.memory import WORD, Memory
-from ddrshell.target.modules import Module
 
 LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
 MAX_RECORDS = 1 << 20
 MAX_RECORD_SIZE = 4096
 MAX_SECONDS = 1e10
+FIRST_WITH_SHORT_NAMES = 13
 
 
-class EventLogs:
-    def __init__(self, types: Types, problems: Problems, flags: FlagTable, libjvm: Module) -> None:
-        self._memory, self._types, self.problems, self._flags = types.memory, types, problems, flags
-        self._libjvm = libjvm
+def events(types: Types, problems: Problems, libjvm: Libjvm) -> list[Event]:
+    """Return the events of every log, the oldest first."""
+    memory, has_short_names = libjvm.memory, feature_release(types) >= FIRST_WITH_SHORT_NAMES
+    logs: dict[int, int] = {}
+    for log in set(libjvm.globals()):
+        rings: dict[int, int] = {}
+        with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
+            for linked in takewhile(partial(_is_c_heap_object, libjvm), chain(log, lambda at: memory.u64(at + WORD))):
+                rings |= _ring_in(libjvm, linked, has_short_names)
+        # Any text buffer, such as one on a crashing thread's stack, looks like a ring. It is linked to no other.
+        if len(rings) > 1 or any(0 < memory.i32(sizes) <= MAX_RECORDS for sizes in rings):
+            logs |= rings
+    if not logs:
+        raise Unsupported("no event log has the shape that this release is known to have")
+    recorded: list[Event] = []
+    for sizes, name in logs.items():
+        with problems.guard(f"the event log at {sizes:#x}"):
+            recorded += _records(memory, sizes, memory.c_string(name))
+    return sorted(recorded, key=lambda event: event.time)
 
-    def events(self) -> list[Event]:
-        """The oldest first."""
-        if not self._flags.value("LogEvents"):
-            raise Unsupported("this JVM ran with -XX:-LogEvents")
-        memory, found = self._memory, list[Event]()
-        logs: dict[int, int] = {}
-        for log in set(libjvm_globals(self._memory, self._libjvm)):
-            rings: dict[int, int] = {}
-            with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
-                for linked in takewhile(self._is_object, chain(log, lambda at: memory.u64(at + WORD))):
-                    rings |= dict(self._rings(linked))
-            # Any text buffer, such as one on a crashing thread's stack, looks like a ring. It is linked to no other.
-            if len(rings) > 1 or any(0 < memory.i32(sizes) <= MAX_RECORDS for sizes in rings):
-                logs |= rings
-        if not logs:
-            raise Unsupported("no event log has the shape that this release is known to have")
-        for sizes, name in logs.items():
-            with self.problems.guard(f"the event log at {sizes:#x}"):
-                found += _records(memory, sizes, memory.c_string(name))
-        return sorted(found, key=lambda event: event.time)
 
-    def _is_object(self, address: int) -> bool:
-        """On the C heap, and with a virtual table."""
-        memory, library = self._memory, range(self._libjvm.start, self._libjvm.end)
-        is_held = not address % WORD and address not in library and memory.readable(address, LOG_WORDS * WORD)
-        return is_held and memory.u64(address) in library
+def _is_c_heap_object(libjvm: Libjvm, address: int) -> bool:
+    """Return whether a C++ object with a virtual table lies there, outside the library."""
+    is_held = not address % WORD and address not in libjvm and libjvm.memory.readable(address, LOG_WORDS * WORD)
+    return is_held and libjvm.memory.u64(address) in libjvm
 
-    def _rings(self, log: int) -> Iterator[tuple[int, int]]:
-        """Where the three ints are, and the name."""
-        memory, libjvm, words = self._memory, self._libjvm, self._memory.words(log, LOG_WORDS)
-        for at in range(4, LOG_WORDS - 2):
-            records = words[at + 2]
-            with suppress(Damaged):
-                if libjvm.start <= words[at - 1] < libjvm.end and memory.u64(records + TEXT_POINTER) == records + TEXT:
-                    has_short_name = libjvm.start <= words[at - 2] < libjvm.end and feature_release(self._types) >= 13
-                    yield log + at * WORD, words[at - 2 if has_short_name else at - 1]
-                    return
+
+def _ring_in(libjvm: Libjvm, log: int, has_short_names: bool) -> dict[int, int]:
+    """Return the address of a log's name, by the address of its three ints. It is empty if this is no log."""
+    words = libjvm.memory.words(log, LOG_WORDS)
+    for at in range(4, LOG_WORDS - 2):
+        records = words[at + 2]
+        with suppress(Damaged):
+            if words[at - 1] in libjvm and libjvm.memory.u64(records + TEXT_POINTER) == records + TEXT:
+                return {log + at * WORD: words[at - 2 if has_short_names and words[at - 2] in libjvm else at - 1]}
+    return {}
 
 
 def _records(memory: Memory, sizes: int, name: str) -> Iterator[Event]:

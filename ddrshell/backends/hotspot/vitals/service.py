@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import reduce
 
@@ -9,39 +10,34 @@ from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.cache import CodeCache
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.threads.platform import FindNativeThread
-from ddrshell.backends.hotspot.vitals.allocation import refused_array
+from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_pushed_by_vm
 from ddrshell.backends.hotspot.vitals.counters import counters
-from ddrshell.backends.hotspot.vitals.event_logs import EventLogs
+from ddrshell.backends.hotspot.vitals.event_logs import events
 from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
 from ddrshell.javalib.finalizers import queued_finalizers
 from ddrshell.layout.types import Types
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
-from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, bounded, remembered
-from ddrshell.target.modules import Module
+from ddrshell.target.memory import WORD
 
 MAX_LIMIT = 1 << 60  # Above it, a flag means that there is no limit.
 MIN_FREE_CODE, MIN_FREE_CODE_IF_STOPPED = 0.03, 0.3
 
 
+@dataclass(eq=False, repr=False)
 class HotSpotVitals(Vitals):
-    def __init__(
-        self,
-        types: Types,
-        problems: Problems,
-        flags: FlagTable,
-        libjvm: Module,
-        native_thread: FindNativeThread,
-        classes: Lazy[HotSpotClasses],
-        objects: Lazy[HotSpotObjects],
-        code_cache: Lazy[CodeCache],
-    ) -> None:
-        self._types, self._flags, self._libjvm, self._native_thread = types, flags, libjvm, native_thread
-        self._classes, self._objects, self._code_cache = classes, objects, code_cache
-        self.problems = problems
+    _types: Types
+    problems: Problems
+    _flags: FlagTable
+    _libjvm: Libjvm
+    _native_thread: FindNativeThread
+    _classes: Lazy[HotSpotClasses]
+    _objects: Lazy[HotSpotObjects]
+    _code_cache: Lazy[CodeCache]
 
     def class_memory(self) -> Mapping[int, Usage]:
         return self._metaspace()[0]
@@ -61,16 +57,15 @@ class HotSpotVitals(Vitals):
         cache = self._code_cache()
         used = {heap: sum(size for _, size in cache.blocks(heap)) for heap in cache.heaps}
         limit, committed = self._limit("ReservedCodeCacheSize"), sum(heap.end - heap.start for heap in used)
-        room = (limit or 0) - sum(used.values()) - (self._limit("CodeCacheMinimumFreeSpace") or 0)
+        total = sum(used.values())
+        room = (limit or 0) - total - (self._limit("CodeCacheMinimumFreeSpace") or 0)
         if len(used) > 1:
             stubs = sum(size for heap, size in used.items() if heap.start <= cache.interpreter.start < heap.end)
             room -= (self._limit("NonNMethodCodeHeapSize") or 0) - stubs
         # A VM that has given up compiling clears the flag, and then frees the compilers' buffers.
         least = MIN_FREE_CODE if self._flags.value("UseCompiler") else MIN_FREE_CODE_IF_STOPPED
         exhausted = limit is not None and room < limit * least
-        return MemoryArea(
-            "code cache", sum(used.values()), committed, limit, None, "-XX:ReservedCodeCacheSize", exhausted
-        )
+        return MemoryArea("code cache", total, committed, limit, None, "-XX:ReservedCodeCacheSize", exhausted)
 
     def finalizer_queue(self) -> Backlog:
         return queued_finalizers(self._objects())
@@ -85,17 +80,36 @@ class HotSpotVitals(Vitals):
         frequency = max(counted.get("sun.os.hrt.frequency", 0), 1)
         times = [ticks / frequency for name, ticks in counted.items() if name.endswith((".lastExitTime", "hrt.ticks"))]
         is_sampled = bool(counted.get("sun.os.hrt.ticks"))
-        with suppress(Unsupported):
-            times += [] if is_sampled else [event.time for event in self.events()]
+        if not is_sampled:
+            with suppress(Unsupported):
+                times += [event.time for event in self.events()]
         plausible = [time for time in times if 0 < time < MAX_MILLISECONDS / 1000]
         return Clock(started, max(plausible, default=None), not is_sampled)
 
     @remembered
     def events(self) -> Sequence[Event]:
-        return EventLogs(self._types, self.problems, self._flags, self._libjvm).events()
+        if not self._flags.value("LogEvents"):
+            raise Unsupported("this JVM ran with -XX:-LogEvents")
+        return events(self._types, self.problems, self._libjvm)
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
-        return refused_array(self._types, self._native_thread, self._classes(), self._objects, thread.carrier or thread)
+        """Return the size from the outermost allocator on the stack. Deeper frames may hold remains of earlier ones.
+
+        ObjArrayAllocator holds the thread, the class, the size in words and the length, in that order. JDK 8 has none.
+        Source: gc/shared/memAllocator.hpp, JDK 11 to 25.
+        """
+        thread = thread.carrier or thread
+        words = words_pushed_by_vm(self._types, self._native_thread, thread)
+        for at in (at for at in reversed(range(len(words) - 3)) if words[at] == thread.address):
+            with suppress(Damaged):
+                java_class, size = self._classes().at(words[at + 1]), words[at + 2] * WORD
+                if size == java_class.instance_size:
+                    return size
+                length = self._types.memory.order.leading(words[at + 3])
+                content = java_class.array_base + length * java_class.element_size
+                if java_class.is_array and 0 <= size - content < self._objects().alignment:
+                    return size
+        return None
 
     def _limit(self, flag: str) -> int | None:
         value = self._flags.value(flag)
@@ -113,5 +127,6 @@ class HotSpotVitals(Vitals):
                     for chunk in metaspace.chunks(data, of_classes):
                         usage = Usage(chunk.used, chunk.committed)
                         by_loader[loader] = by_loader.get(loader, Usage()).plus(usage)
-                        classes = classes.plus(usage) if of_classes else classes
+                        if of_classes:
+                            classes = classes.plus(usage)
         return by_loader, classes

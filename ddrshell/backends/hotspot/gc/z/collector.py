@@ -5,17 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from ddrshell.backends.hotspot.gc.collector import Collector
+from ddrshell.backends.hotspot.gc.z import private_fields
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding, GranuleMap
-from ddrshell.backends.hotspot.gc.z.private_fields import (
-    ENTRY,
-    RELOCATING_TAG,
-    SIZE_CLASSES,
-    compacted_in_place,
-    map_length,
-    page_in_use,
-    ref_count_address,
-    top_address,
-)
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Relocation, Space
 from ddrshell.model.zgc.heap import Move, Page, ZHeap
@@ -34,6 +25,7 @@ class ZCollector(Collector, ZHeap):
     """Pages and forwardings speak in heap offsets; `layout.address_at` makes an address of one."""
 
     prefix = "Z"  # of the names of its types
+    has_generations = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,7 +100,7 @@ class ZCollector(Collector, ZHeap):
     @cached_property
     def page_table(self) -> GranuleMap:
         table = self.heap.follow("_page_table").follow("_map")
-        return GranuleMap(self.memory, table["_map"], map_length(table))
+        return GranuleMap(self.memory, table["_map"], private_fields.map_length(table))
 
     @cached_property
     def max_capacity(self) -> int:
@@ -129,24 +121,25 @@ class ZCollector(Collector, ZHeap):
     def _view(self, name: str, address: int) -> Struct:
         return self.types.view(self.prefix + name, address)
 
-    def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
-        return None, None
-
     def _page(self, entry: int) -> Page | None:
         if entry not in self._pages:
-            page = self._view("Page", entry & ~RELOCATING_TAG)
-            self._pages[entry] = self._read_page(page) if page_in_use(page) else None
+            page = self._view("Page", entry & ~private_fields.RELOCATING_TAG)
+            self._pages[entry] = self._read_page(page) if private_fields.page_in_use(page) else None
         return self._pages[entry]
 
     def _read_page(self, page: Struct) -> Page:
         start, end = self._range(page)
-        kind, top = self.memory.u8(page.address_of("_type")), self.memory.u64(top_address(page))
-        if kind >= len(SIZE_CLASSES) or not start <= top <= end or start == end or (start | end) % GRANULE:
+        kind, top = self.memory.u8(page.address_of("_type")), self.memory.u64(private_fields.top_address(page))
+        if (
+            kind >= len(private_fields.SIZE_CLASSES)
+            or not start <= top <= end
+            or start == end
+            or (start | end) % GRANULE
+        ):
             found = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
             raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {found}", page.address)
-        generation, age = self._generation_and_age(page)
-        size_class = SIZE_CLASSES[kind]
-        return Page(page.address, size_class, start, top, end, generation, age)
+        generation, age = private_fields.generation_and_age(page) if self.has_generations else (None, None)
+        return Page(page.address, private_fields.SIZE_CLASSES[kind], start, top, end, generation, age)
 
     def _range(self, owner: Struct) -> tuple[int, int]:
         virtual = owner.follow("_virtual")
@@ -160,7 +153,7 @@ class ZCollector(Collector, ZHeap):
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Forwarding", address)
-        count = ref_count_address(record, self.target.arch.mutex_size)
+        count = private_fields.ref_count_address(record, self.target.arch.mutex_size)
         return Forwarding(
             address,
             generation,
@@ -168,9 +161,9 @@ class ZCollector(Collector, ZHeap):
             alignment_shift=record["_object_alignment_shift"],
             table=address + -(-self.types.size(record.type) // WORD) * WORD,
             length=record.follow("_entries")["_length"],
-            format=ENTRY,
+            format=private_fields.ENTRY,
             page_retained=None if count is None else self.memory.i32(count) != 0,
-            in_place=count is not None and compacted_in_place(self.memory, count, generation is not None),
+            in_place=count is not None and private_fields.compacted_in_place(self.memory, count, self.has_generations),
         )
 
     def _move(self, forwarding: Forwarding, offset: int) -> Move:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ddrshell.backends.hotspot.gc.z.collector import ZCollector
 from ddrshell.backends.hotspot.gc.z.forwarding import Forwarding
-from ddrshell.backends.hotspot.gc.z.private_fields import GENERATIONS, chunk_colour, generation_and_age, generations
+from ddrshell.backends.hotspot.gc.z.private_fields import GENERATIONS, chunk_colour, generations
 from ddrshell.backends.hotspot.gc.z.watermarks import Watermarks
 from ddrshell.backends.hotspot.threads.platform import stack_extent, thread_addresses
-from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import Colour, Colouring
 from ddrshell.model.zgc.heap import Move
 from ddrshell.model.zgc.layouts import COLOUR, GRANULE_SHIFT, REMAPPED, REMEMBERED, RESERVED, Generational, padded
@@ -18,6 +17,7 @@ from ddrshell.target.memory import WORD
 class GenerationalCollector(ZCollector):
     name = "ZGC (generational)"
     layout: Generational
+    has_generations = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,7 +67,8 @@ class GenerationalCollector(ZCollector):
 
     def interpretations(self, word: int) -> Iterator[int]:
         if not any(self.layout.address_violations(word)):
-            yield from self._meanings(word) if word else ()
+            if word:
+                yield from self._meanings(word)
         elif not self.layout.is_null(word) and not any(self.layout.pointer_violations(word)):
             yield self.resolve(word)
 
@@ -94,9 +95,6 @@ class GenerationalCollector(ZCollector):
     def forwardings_at(self, offset: int) -> list[Forwarding]:
         entries = ((generation.forwardings.at(offset), name) for name, generation in self.generations.items())
         return [self._forwarding(entry, name) for entry, name in entries if entry]
-
-    def _generation_and_age(self, page: Struct) -> tuple[str | None, int | None]:
-        return generation_and_age(page)
 
     def _missed(self, colour: int) -> list[str]:
         """The generations whose relocation sets a pointer of this colour has to be looked up in, in order."""

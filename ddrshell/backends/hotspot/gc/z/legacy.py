@@ -101,18 +101,8 @@ class PageForwardingCollector(LegacyCollector):
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Page", address)
         page, table = self._read_page(record), record.follow("_forwarding")
-        return Forwarding(
-            address,
-            generation,
-            page.start,
-            page.end,
-            alignment_shift=self.alignment_shift(page),
-            table=table["_table"],
-            length=table["_size"],
-            format=ENTRY_IN_PAGE,
-            page_retained=page_in_use(record),
-            in_place=False,
-        )
+        place = page.start, page.end, self.alignment_shift(page), table["_table"], table["_size"]
+        return Forwarding(address, generation, *place, ENTRY_IN_PAGE, page_in_use(record), in_place=False)
 
     def alignment_shift(self, page: Page) -> int:
         if page.size_class == "medium":

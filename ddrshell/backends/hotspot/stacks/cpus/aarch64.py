@@ -90,4 +90,4 @@ def _calculated(path: CodePath, name: str, operands: list[str]) -> int | None:
     if not rest or rest[0] is None or not shift:
         return None
     right = rest[0] << int(shift[1] or 0)
-    return left + right if name == "add" else left - right if name == "sub" else left & right
+    return {"add": left + right, "sub": left - right, "and": left & right}[name]

@@ -1,6 +1,7 @@
-"""G1's mark bitmaps, which vmStructs leaves out. Each function says what confirms its answer on the dump.
+"""What vmStructs leaves out of G1: mark bitmaps and fields of regions. Each function says what confirms its answer.
 
-Source: gc/g1/g1ConcurrentMark.hpp and g1HeapRegion.hpp (heapRegion.hpp before 22), JDK 8 to 25.
+Source: gc/g1/g1ConcurrentMark.hpp, g1HeapRegion.hpp (heapRegion.hpp before 22) and heapRegionManager.hpp, JDK 8 to 25;
+gc_implementation/g1/heapRegionType.hpp in JDK 8.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,10 +10,15 @@ from itertools import pairwise
 from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import MarkMap, Span
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 
 MARKER_WORDS = 64  # The bitmaps are among the first fields of G1ConcurrentMark.
 BITMAP_WORDS = 9  # what it covers, its shift, an allocator in JDK 8, then the bits and their number
+# JDK 8 exports neither these nor the field. Only a humongous region may name the region where its object starts.
+TAGS_OF_8 = {0: "free", 2: "eden", 3: "survivor", 4: "humongous", 5: "humongous", 8: "old"}
+CONTINUES_HUMONGOUS_OF_8 = 5
+LOW_HALF = 0xFFFF_FFFF
 
 
 def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | None:
@@ -23,9 +29,7 @@ def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | N
     """
     types = regions[0].types
     count = (types.size(regions[0].type) - after) // WORD
-    rows = [
-        (region["_bottom"], region["_top"], types.memory.words(region.address + after, count)) for region in regions
-    ]
+    rows = [(each["_bottom"], each["_top"], types.memory.words(each.address + after, count)) for each in regions]
     inside = [at for at in range(count) if all(bottom <= words[at] <= top for bottom, top, words in rows)]
     pairs = [at for at in inside if at + 1 in inside]
     found = pairs[:1] if _has_two_bitmaps(regions[0]) else inside[-1:]
@@ -75,3 +79,27 @@ def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
             if memory.readable(address, size) and memory.integer(address, size):
                 return True
     return False
+
+
+def tag_offset(record: Struct, index: int, end: int) -> int:
+    """In JDK 8 four words of a region hold its index, its tag, its first humongous region and its original end."""
+    words = record.types.memory.words(record.address, record.types.size(record.type) // WORD)
+    for at in range(len(words) - 3):
+        if (words[at] & LOW_HALF) == index and (words[at + 1] & LOW_HALF) in TAGS_OF_8 and words[at + 3] == end:
+            return (at + 1) * WORD
+    raise Damaged(f"the G1 region at {record.address:#x} does not hold its own index and end", record.address)
+
+
+def committed_regions(manager: Struct, length: int, in_use: int) -> int | None:
+    """A bit for each region that has memory: the manager's first bitmap of that length that has those in use."""
+    memory = manager.types.memory
+    words = memory.words(manager.address, manager.types.size(manager.type) // WORD)
+    count = -(-length // 64)
+    for address, bits in pairwise(words):
+        if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, count * WORD):
+            # A bitmap is whole words, the lowest first, each in the CPU's byte order.
+            found = sum(word << 64 * at for at, word in enumerate(memory.words(address, count))) % (1 << length)
+            counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
+            if counted and (found & in_use) == in_use:
+                return found
+    return None
