@@ -15,8 +15,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.libjvm import Libjvm
-from ddrshell.target.memory import WORD
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 
 INTERNAL_ERROR = 0xE0000000  # Any lower id is a signal's number.
