@@ -42,8 +42,8 @@ def test_the_command_line_is_the_one_that_ran():
 
 def test_a_release_that_was_not_checked_gets_a_warning(tmp_path):
     version = sample_session().vm.types.view("Abstract_VM_Version").address_of("_vm_major_version")
-    later = core_of(altered("sample", tmp_path, {version: (27).to_bytes(4, "little")}))
-    assert "JDK 27 has not been checked" in shell(later, "-c", "!threads").stderr
+    later = core_of(altered("sample", tmp_path, {version: (29).to_bytes(4, "little")}))
+    assert "JDK 29 has not been checked" in shell(later, "-c", "!threads").stderr
     assert shell(SAMPLE, "-c", "!threads").stderr == ""
 
 

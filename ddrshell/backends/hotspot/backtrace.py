@@ -17,6 +17,7 @@ MAX_PARTS = 16
 
 
 def backtrace(types: Types, first: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+    """Yield the method and the line of each frame, innermost first."""
     objects = first.object_model
     numbered: dict[JavaClass, dict[int, JavaMethod]] = {}
     for address in chain(first.address, lambda at: _following(JavaObject(objects, at))):
@@ -30,26 +31,26 @@ def backtrace(types: Types, first: JavaObject) -> Iterator[tuple[JavaMethod, int
             if owner is None:
                 raise Damaged(f"the backtrace at {address:#x} names {mirror.address:#x}, which is no class", address)
             if owner not in numbered:
-                numbered[owner] = {_number(types, method): method for method in owner.methods}
+                numbered[owner] = {_method_idnum(types, method): method for method in owner.methods}
             method = numbered[owner].get(number & 0xFFFF)
             if method is None:
                 raise Damaged(f"{owner.name} has no method with the number {number & 0xFFFF}", address)
             # The lower half is the version of the class, which a redefinition raises. An archived class has any.
-            is_current = _version(objects, owner) in (0, place & 0xFFFF)
+            is_current = _redefinition_count(objects, owner) in (0, place & 0xFFFF)
             yield method, method.line_at((place >> 16) & 0xFFFF) if is_current else None
 
 
 def _following(chunk: JavaObject) -> int:
-    """Its place differs between releases, but it is the one element that looks like the chunk itself."""
+    """Return the next chunk, or 0. Its index varies, but it is the one element that looks like the chunk itself."""
     others = (part for part in chunk.elements(len(PARTS), MAX_PARTS) if isinstance(part, JavaObject))
     chunks = (part for part in others if part.java_class.name == PARTS[-1] and part.array_length == chunk.array_length)
     return next((part.address for part in chunks), 0)
 
 
-def _number(types: Types, method: JavaMethod) -> int:
+def _method_idnum(types: Types, method: JavaMethod) -> int:
     return types.view("Method", method.address).follow("_constMethod")["_method_idnum"]
 
 
-def _version(objects: Objects, owner: JavaClass) -> int:
+def _redefinition_count(objects: Objects, owner: JavaClass) -> int:
     mirror = JavaObject(objects, owner.mirror)
     return mirror.integer("classRedefinedCount") if mirror.has_field("classRedefinedCount") else 0

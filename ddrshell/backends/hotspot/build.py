@@ -15,7 +15,8 @@ PROPERTIES = {
     b"java.vm.vendor\0": re.compile(rb"([A-Z][\w .,()-]{2,40})\0"),
     b"java.vm.version\0": re.compile(rb"(\d+[.+-][\w.+-]{1,40})\0"),
 }
-LONGEST, MAX_PLACES = 48, 20
+LONGEST = 48  # bytes of a value
+MAX_PLACES = 20  # copies of a key, and pointers to one, that are tried
 NEAR = 16 << 20  # A property and the copy of its key are allocated one after the other.
 JDK_8 = re.compile(r"25\.(\d+)-(b\d+)")  # HotSpot 25.392-b08 is in JDK 8u392-b08.
 

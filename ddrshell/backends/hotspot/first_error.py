@@ -30,7 +30,8 @@ WORDS_BEFORE_DETAIL = 11
 OBJECT = struct.Struct("=I4x7Qi20xQ")
 # From the id: file, line, message, the first byte of the detail, one place for the thread, size, siginfo, context,
 # and the other place for the thread. As in JDK 17 and 25 on AArch64, and 17 on ppc64le.
-ANCHORED, ANCHORED_DETAIL = struct.Struct("=I12xQi4xQ8xB1031xQ8xQ2000xQQQ"), 48
+ANCHORED = struct.Struct("=I12xQi4xQ8xB1031xQ8xQ2000xQQQ")
+ANCHORED_DETAIL = 48  # the offset of the detail in that
 MAX_LINE = 100_000
 MAX_DEPTH = 1 << 20
 
@@ -48,6 +49,7 @@ class FirstError(NamedTuple):
 
 
 def from_statics(libjvm: Libjvm) -> FirstError | None:
+    """Return the error from VMError's static variables, in either of their layouts."""
     ids = re.compile(b"|".join(re.escape(libjvm.memory.order.bytes_of(number, 4)) for number in IDS))
     for start, data in _variables(libjvm):
         for match in ids.finditer(data, DETAIL_SIZE + (WORDS_BEFORE_DETAIL + 1) * WORD):
@@ -60,7 +62,7 @@ def from_statics(libjvm: Libjvm) -> FirstError | None:
 
 
 def from_object(libjvm: Libjvm) -> FirstError | None:
-    """The object counts only while it is in the live part of a stack."""
+    """Return the error from JDK 8's VMError object, which counts only while it is in the live part of a stack."""
     tops = sorted(thread.registers.sp for thread in libjvm.target.threads.values())
     for _, data in _variables(libjvm):
         for address in sorted(set(libjvm.memory.order.words(data))):
@@ -72,7 +74,7 @@ def from_object(libjvm: Libjvm) -> FirstError | None:
                 number, message, detail, thread, _, info, context, file, line, size = content
                 if _is_signal(libjvm.target, number, context, info):
                     return FirstError(address, number, 0, 0, thread=thread, context=context)
-                if INTERNAL_ERROR <= number <= LAST_ERROR and _is_place(libjvm, file, line):
+                if INTERNAL_ERROR <= number <= LAST_ERROR and _is_source_line(libjvm, file, line):
                     return FirstError(address, number, message, detail, file, line, thread, size=size)
     return None
 
@@ -92,7 +94,7 @@ def _statics_at(libjvm: Libjvm, address: int) -> FirstError | None:
     if any(rest) or not (text or message in libjvm):
         return None
     for at in range(2, len(words) - 4):
-        if _is_place(libjvm, words[at], line := memory.order.leading(words[at - 1])):
+        if _is_source_line(libjvm, words[at], line := memory.order.leading(words[at - 1])):
             thread = next((word for word in reversed(words[at + 4 :]) if word), 0)
             return FirstError(address, number, message, detail, words[at], line, thread, size=words[at - 2])
     return None
@@ -105,7 +107,7 @@ def _anchored_at(libjvm: Libjvm, address: int) -> FirstError | None:
     if _is_signal(libjvm.target, number, context, info):
         return FirstError(address, number, 0, 0, thread=thread, context=context)
     has_text = has_detail or message in libjvm
-    if number >= INTERNAL_ERROR and has_text and _is_place(libjvm, file, line):
+    if number >= INTERNAL_ERROR and has_text and _is_source_line(libjvm, file, line):
         return FirstError(address, number, message, address + ANCHORED_DETAIL, file, line, thread, size=size)
     return None
 
@@ -118,12 +120,12 @@ def _is_signal(target: Target, number: int, context: int, info: int) -> bool:
     return False
 
 
-def _is_place(libjvm: Libjvm, file: int, line: int) -> bool:
+def _is_source_line(libjvm: Libjvm, file: int, line: int) -> bool:
     return file in libjvm and 0 < line < MAX_LINE
 
 
 def _variables(libjvm: Libjvm) -> Iterator[tuple[int, bytes]]:
-    """The library's zero-initialised data. Raises Fault if the core lacks it, as then nothing can be ruled out."""
+    """Yield the library's zero-initialised data. Raise Fault if the core lacks it, as nothing is ruled out then."""
     for segment in libjvm.module.segments:
         if "w" in segment.permissions and segment.zeroed < segment.end:
             start = segment.zeroed & -WORD

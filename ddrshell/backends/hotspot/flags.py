@@ -34,19 +34,20 @@ class FlagTable:
         self._lost: Damaged | None = None  # the table itself
 
     def value(self, name: str) -> FlagValue:
+        """Return a flag's value, or None if this release has no such flag."""
         if name not in self._values:
             entry = self._entries.get(name)
             self._values[name] = self._read(entry) if entry else None
         return self._values[name]
 
     def all(self) -> Sequence[Flag]:
-        found = []
+        flags = []
         for name, entry in sorted(self._entries.items()):
             with self._problems.guard(f"the flag {name}"):
-                found.append(Flag(name, self._read(entry), self._origin(entry)))
+                flags.append(Flag(name, self._read(entry), self._origin(entry)))
         for damage in self._unreadable:
             self._problems.report(f"the name of a flag: {damage}", damage.address)
-        return found
+        return flags
 
     @cached_property
     def _type(self) -> str:
@@ -54,7 +55,7 @@ class FlagTable:
 
     @property
     def _entries(self) -> dict[str, Struct]:
-        """The table is walked once even if it is damaged, since a flag may be asked for with each class."""
+        """Return each flag's entry by name. Even a damaged table is walked once, as each class may ask for a flag."""
         entries = self._walked
         if damage := self._lost or (not entries and next(iter(self._unreadable), None)):
             raise Damaged(str(damage), damage.address)

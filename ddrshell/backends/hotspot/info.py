@@ -57,7 +57,7 @@ class InfoReader:
         return self._types.view("Abstract_VM_Version").text("_s_internal_vm_info_string") or ""
 
     def _java_version(self) -> str | None:
-        """The class library's own constant. A VM that died before it was set has only its build string."""
+        """Return the class library's own constant. A VM that died before it was set has only its build string."""
         with self.problems.held_back() as met:
             holders = [holder for name in VERSION_CLASSES for holder in self._classes().named(name)]
         if not holders:

@@ -49,7 +49,7 @@ class Libjvm:
 
 
 def text_or_none(memory: Memory, address: int, *, inline: bool = False) -> str | None:
-    """For probing: the short C string at an address, or behind the pointer there."""
+    """Return the short C string behind the pointer at an address (or, if `inline`, at it); None if unreadable."""
     try:
         return memory.c_string(address if inline else memory.u64(address), 128)
     except Damaged:

@@ -73,7 +73,7 @@ class Marks:
         return "inflating" if kind == "stack" and not mark else kind
 
     def pointer(self, mark: int) -> int:
-        """The monitor, the lock in a stack, or the copy that a mark points to."""
+        """Return the monitor, the lock in a stack, or the copy that a mark points to."""
         return mark & ~self.lock_mask
 
     def bias_owner(self, mark: int) -> int:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 NARROW = 4
 SEARCHED_AT_ONCE = 1 << 24
 MAX_LENGTH = (1 << 31) - 1
-MIRROR, STACK_CHUNK = "java/lang/Class", "jdk/internal/vm/StackChunk"
+MIRROR = "java/lang/Class"
+STACK_CHUNK = "jdk/internal/vm/StackChunk"
 
 
 class Compression(NamedTuple):
@@ -74,7 +75,7 @@ class HotSpotObjects(Objects):
         return self._collector()
 
     def from_word(self, word: int) -> int:
-        """The object that an uncompressed word, not in a frame, refers to; 0 for null."""
+        """Return the object that an uncompressed word, not in a frame, refers to; 0 for null."""
         return self.collector.resolve(word) if word else 0
 
     def from_narrow(self, word: int) -> int:
@@ -83,12 +84,12 @@ class HotSpotObjects(Objects):
         return self.collector.resolve(self.narrow_references.expand(word)) if word else 0
 
     def from_handle(self, address: int) -> int:
-        """The object behind the OopHandle or WeakHandle that is at this address; 0 if there is none."""
+        """Return the object behind the OopHandle or WeakHandle that is at this address; 0 if there is none."""
         slot = self.memory.u64(address)
         return self.from_word(self.memory.u64(slot)) if slot else 0
 
     def from_field(self, view: Struct, name: str) -> int:
-        """A field of the VM's that is an oop in some releases and a handle in others."""
+        """Return the object in a field of the VM's that is an oop in some releases and a handle in others."""
         field = view.types.field(view.type, name)
         address = field.offset if field.static else view.address + field.offset
         if "Handle" in field.type:
@@ -110,7 +111,7 @@ class HotSpotObjects(Objects):
         return super().static_slot(field)
 
     def mirror_of(self, klass: Struct) -> int:
-        """The Class object, which holds the static fields. A compaction adjusts the reference before it moves it."""
+        """Return a Klass's Class object. A compaction adjusts the reference before it moves the object."""
         named = self.from_field(klass, "_java_mirror")
         if not (named and self.collector.is_unsettled) or self._is_mirror(named, klass.address):
             return named
@@ -127,10 +128,10 @@ class HotSpotObjects(Objects):
 
     @cached_property
     def _mirrors_by_class(self) -> dict[int, list[int]]:
-        """The places in the heap's used parts that would be a Class object, to judge by their pointer to a class."""
+        """Return the addresses in the heap that would be a Class object, to judge by their pointer to a class."""
         import numpy as np
 
-        classes = np.array([found.address for found in self.classes.all()], np.uint64)
+        classes = np.array([each.address for each in self.classes.all()], np.uint64)
         places: dict[int, list[int]] = {}
         for space in self.collector.spaces():
             for start, end, buffer, offset in self.memory.held(space.start, space.start + (space.used or 0)):
@@ -157,7 +158,7 @@ class HotSpotObjects(Objects):
             yield from self.collector.interpretations(self.narrow_references.expand(word))
 
     def class_pointer(self, address: int) -> int:
-        """What the header says, unchecked."""
+        """Return the address of the Klass that an object's header names, unchecked."""
         if self.narrow_classes is None:
             return self.memory.u64(address + self.class_offset)
         if self.compact_headers:
@@ -216,6 +217,6 @@ class HotSpotObjects(Objects):
 
 
 def stack_chunk_words(stack_words: int, reference_size: int) -> int:
-    """What follows a stack chunk's fields: the stack, then a bitmap with a bit for each place a reference can be."""
+    """Return the words after a stack chunk's fields: the stack, then a bit for each place a reference can be."""
     bits = stack_words * WORD // reference_size
     return stack_words + (bits + 63) // 64

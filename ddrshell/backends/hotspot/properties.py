@@ -24,14 +24,14 @@ PROPERTY_LAYOUTS = (PropertyLayout(8, 0, 16), PropertyLayout(0, 8, 16))  # since
 
 
 def startup_properties(types: Types, problems: Problems) -> Mapping[str, str | None]:
-    memory, found = types.memory, dict[str, str | None]()
+    memory, properties = types.memory, dict[str, str | None]()
     first, layout = _property_list(types)
     with problems.guard("the VM's list of properties"):
         for node in chain(first, lambda node: memory.u64(node + layout.next)):
             with problems.guard(f"the property at {node:#x}"):
                 key, value = memory.c_string(memory.u64(node + layout.key)), memory.u64(node + layout.value)
-                found[key] = memory.c_string(value, MAX_TEXT) if value else None
-    return found
+                properties[key] = memory.c_string(value, MAX_TEXT) if value else None
+    return properties
 
 
 def _property_list(types: Types) -> tuple[int, PropertyLayout]:

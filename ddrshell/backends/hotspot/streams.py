@@ -40,6 +40,6 @@ class CompressedStream:
         return value & 0xFFFFFFFF
 
     def signed(self) -> int:
-        """The sign is in the lowest bit."""
+        """Read an integer whose sign is in its lowest bit."""
         value = self.unsigned()
         return (value >> 1) ^ -(value & 1)

@@ -228,8 +228,8 @@ class HotSpot(Vm):
             ("Threads", "_thread_list"),
             ("AbstractInterpreter", "_code"),
         ]
-        found = (self.types.view(owner).follow(field) for owner, field in statics if self.types.has(owner, field))
-        return list(filter(None, found))
+        structures = (self.types.view(owner).follow(field) for owner, field in statics if self.types.has(owner, field))
+        return list(filter(None, structures))
 
     def flags(self) -> Sequence[Flag]:
         return self.flag_table.all()
@@ -259,7 +259,7 @@ def find_vm(target: Target, problems: Problems) -> HotSpot | None:
 
 
 def _missing_jdk(target: Target, libjvm: Module) -> ShellError:
-    """A whole core is refused, since with the right files it answers everything. A damaged one gives what it has."""
+    """Return the error for a core without its libjvm. A whole core is refused, and a damaged one gives what it has."""
     from ddrshell.backends.hotspot.build import build_of
 
     message = f"the core does not hold all that is needed of libjvm.so, and {libjvm.file}"

@@ -60,7 +60,7 @@ class HotSpotBytecodes(Bytecodes):
         return self._constant(self._pool_index(bci, form.name))
 
     def _opcode(self, bci: int) -> int:
-        """A debugger's breakpoint replaces an opcode, which the class keeps."""
+        """Return the opcode at a bci. Where a debugger's breakpoint has replaced it, the class keeps the original."""
         types = self._types
         if self.data[bci] == BREAKPOINT:
             first = types.view("InstanceKlass", self._method.owner.address)["_breakpoints"]
@@ -72,6 +72,7 @@ class HotSpotBytecodes(Bytecodes):
         return self.data[bci]
 
     def _pool_index(self, bci: int, name: str) -> int:
+        """Return the index into the constant pool that an instruction had before the class was linked."""
         code, cache = "B" if name == "ldc" else "H", self._cache
         if name.startswith("ldc") and self._opcode(bci) in self._rewritten:
             holder = cache if cache.has("_reference_map") else self._pool
@@ -95,7 +96,7 @@ class HotSpotBytecodes(Bytecodes):
         return start + size * bounded(index, count - 1, "the index into the array", array)
 
     def _entry(self, index: int, *expected: int) -> tuple[int, int]:
-        """Its tag and its address."""
+        """Return the tag and the address of an entry of the constant pool."""
         tag = FAILED_TAGS.get(self._tags[index], self._tags[index]) if 0 < index < len(self._tags) else 0
         if not tag or (expected and tag not in expected):
             raise Damaged(f"entry {index} of the pool at {self._pool.address:#x} has the tag {tag}", self._pool.address)
@@ -108,6 +109,7 @@ class HotSpotBytecodes(Bytecodes):
         return [self._symbol(part) for part in self._halves(self._entry(index, NAME_AND_TYPE)[1])]
 
     def _halves(self, address: int) -> tuple[int, int]:
+        """Return the two 16-bit indexes of an entry of the constant pool, the low one first."""
         high, low = divmod(self._memory.u32(address), 1 << 16)
         return low, high
 

@@ -112,7 +112,7 @@ class HotSpotClass(JavaClass):
 
     @cached_property
     def array_base(self) -> int:
-        """The offset of an array's first element."""
+        """Return the offset of an array's first element."""
         return self._layout("header_size")
 
     @cached_property

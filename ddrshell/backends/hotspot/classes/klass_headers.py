@@ -8,7 +8,8 @@ from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
-SUPERS, CHECK_OFFSET = "_primary_supers[0]", "_super_check_offset"
+SUPERS = "_primary_supers[0]"
+CHECK_OFFSET = "_super_check_offset"
 FIELDS = {"_name": "Q", "_layout_helper": "i", "_class_loader_data": "Q", "_super": "Q", SUPERS: "Q", CHECK_OFFSET: "I"}
 MAX_OFFSET = 4096
 

@@ -40,13 +40,13 @@ class LoaderGraph:
 
     @remembered
     def all(self) -> Sequence[int]:
-        """The newest first, so the boot loader's is last."""
+        """Return the address of each ClassLoaderData, the newest first, so that the boot loader's is last."""
         types, read = self._types, self._memory.u64
-        link, found = types.offset(DATA, "_next"), list[int]()
+        link, addresses = types.offset(DATA, "_next"), list[int]()
         with self.problems.guard("the list of class loaders"):
             for data in chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link)):
-                found.append(data)
-        return found
+                addresses.append(data)
+        return addresses
 
     def class_addresses(self, data: int) -> Iterator[int]:
         read, link = self._memory.u64, self._next_class
@@ -56,13 +56,13 @@ class LoaderGraph:
         return self._objects().from_field(self._types.view(DATA, data), "_class_loader")
 
     def _is_secondary(self, data: int) -> bool:
-        """Whether the data is that of one anonymous or hidden class, and can be unloaded before its loader."""
+        """Return whether the data is of one anonymous or hidden class, which can be unloaded before its loader."""
         if not self._anonymous_flag:
             return data in self._secondary_data
         return bool(data and self._types.reader(DATA, self._anonymous_flag)(data))
 
     def anonymous_suffix(self, java_class: "HotSpotClass") -> str:
-        """What Class.getName adds to the name of a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
+        """Return what Class.getName adds for a class from Unsafe.defineAnonymousClass, which JDK 17 removed."""
         data = java_class.loader_data
         if self._anonymous_flag:
             return f"/{java_class.address:#018x}" if self.is_secondary(data) else ""
@@ -84,7 +84,7 @@ class LoaderGraph:
 
     @cached_property
     def _secondary_data(self) -> set[int]:
-        """A loader's first data holds its ordinary classes, and each later one an anonymous class."""
+        """Return the data of anonymous classes in JDK 8. Only a loader's first data holds its ordinary classes."""
         with self.problems.held_back():
             everything = self.all()
         offset, memory = self._types.offset(DATA, "_class_loader"), self._memory
@@ -93,7 +93,7 @@ class LoaderGraph:
 
 
 def next_link_offset(types: Types) -> int:
-    """JDK 8 does not export Klass::_next_link. It is the one word between two fields that it does export."""
+    """Return the offset of Klass::_next_link. JDK 8 exports only the fields on either side of it."""
     if types.has("Klass", "_next_link"):
         return types.offset("Klass", "_next_link")
     offset = types.offset("Klass", "_next_sibling") + WORD
@@ -103,7 +103,7 @@ def next_link_offset(types: Types) -> int:
 
 
 def loader_classes_offset(types: Types, boot_loader_data: int) -> int:
-    """JDK 8 does not export ClassLoaderData::_klasses. It is the word that leads to a class that points back."""
+    """Return the offset of ClassLoaderData::_klasses in JDK 8. That word leads to a class that points back."""
     memory, back = types.memory, types.offset("InstanceKlass", "_class_loader_data")
     for index, word in enumerate(memory.words(boot_loader_data, types.size("ClassLoaderData") // WORD)):
         if memory.readable(word + back, WORD) and memory.u64(word + back) == boot_loader_data:

@@ -45,7 +45,7 @@ class Metadata:
         return self.symbol(self._memory.u64(pool + self._pool_entries + index * WORD))
 
     def vm_symbol(self, index: int) -> str:
-        """One of the names that the VM is built with."""
+        """Return one of the names that the VM is built with."""
         if self._types.has("Symbol", "_vm_symbols[0]"):
             table = self._types.offset("Symbol", "_vm_symbols[0]")
         else:
@@ -55,15 +55,15 @@ class Metadata:
         return self.symbol(self._memory.u64(table + index * WORD))
 
     def array_span(self, address: int, element_size: int) -> tuple[int, int]:
-        """Where an Array<T>'s elements start, and how many there are."""
+        """Return where an Array<T>'s elements start, and how many there are."""
         length = bounded(self._memory.i32(address + self._array_length), MAX_ARRAY, "the array's length", address)
         return address + self._types.offset(ARRAYS[element_size], "_data"), length
 
     def array(self, code: str, address: int) -> tuple[int, ...]:
-        """An Array<T>'s elements, by their `struct` format code."""
+        """Return an Array<T>'s elements, by their `struct` format code."""
         return self._memory.array(code, *self.array_span(address, struct.calcsize(code)))
 
     def members(self, address: int) -> tuple[int, ...]:
-        """A class's methods or interfaces, of which a class file has at most 65,535. The VM adds a few."""
+        """Return a class's methods or interfaces. A class file has at most 65,535, and the VM adds a few."""
         start, length = self.array_span(address, WORD)
         return self._memory.words(start, bounded(length, MAX_MEMBERS, "the number of a class's members", address))

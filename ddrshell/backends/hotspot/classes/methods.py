@@ -58,7 +58,7 @@ class HotSpotMethod(JavaMethod):
         return self._constant["_size_of_parameters"]
 
     def line_at(self, bci: int) -> int | None:
-        """A negative bci is the entry of a synchronized method, which counts as its first bytecode."""
+        """Return the source line of a bci. A negative one is the entry of a synchronized method, and counts as 0."""
         bci = max(bci, 0)
         try:
             starts, lines = self._line_table
@@ -116,7 +116,7 @@ class HotSpotMethod(JavaMethod):
         return variables
 
     def _table_before(self, end: int, element: str) -> range:
-        """The addresses of the rows of a table whose length is the last thing before `end`."""
+        """Return the addresses of the rows of a table whose length is the last thing before `end`."""
         size, end = self._types.size(element), end - SHORT
         start = end - size * self._types.memory.u16(end)
         if start < self.bytecode_start + self.bytecode_size:

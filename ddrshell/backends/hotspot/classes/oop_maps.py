@@ -17,18 +17,20 @@ from ddrshell.model.heap_shape import ReferenceOffsets
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
-INT, CHECKED = 4, 16
-KLASS, REFERENCE = "InstanceKlass", "java.lang.ref.Reference"
+INT = 4
+CHECKED = 16  # classes whose maps are compared with their fields
+KLASS = "InstanceKlass"
 
 
 def reference_offsets(
     types: Types, objects: HotSpotObjects, bulk: BulkReader, classes: Sequence[JavaClass]
 ) -> ReferenceOffsets:
+    """Return where each class's instances have their references, or raise if a sample of the fields disagrees."""
     size = objects.reference_size
-    addresses = np.array([found.address for found in classes], np.int64)
+    addresses = np.array([each.address for each in classes], np.int64)
     member = partial(bulk.members, types, KLASS)
     # The maps of Reference and its subclasses leave out the referent.
-    is_done = (member("_layout_helper", addresses) > 0) & [found.name != REFERENCE for found in classes]
+    is_done = (member("_layout_helper", addresses) > 0) & [each.name != "java.lang.ref.Reference" for each in classes]
     is_done[is_done] = member("_reference_type", addresses[is_done]) == 0
     addresses = addresses[is_done]
     method_tables = member("_vtable_len", addresses) + member("_itable_len", addresses)

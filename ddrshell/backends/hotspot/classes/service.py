@@ -38,10 +38,10 @@ class HotSpotClasses(Classes):
         self._has_refined_arrays = has_value_classes(types)
 
     def at(self, address: int) -> HotSpotClass:
-        found = self._classes.get(address)
-        if found is None:
-            found = self._classes[address] = HotSpotClass(self, address, self._headers.at(address))
-        return found
+        java_class = self._classes.get(address)
+        if java_class is None:
+            java_class = self._classes[address] = HotSpotClass(self, address, self._headers.at(address))
+        return java_class
 
     def refined(self, java_class: HotSpotClass) -> HotSpotClass:
         """Return the class that is listed for the one that a Class object names.
@@ -51,26 +51,26 @@ class HotSpotClasses(Classes):
         if not (self._has_refined_arrays and _is_abstract(java_class)):
             return java_class
         with self.problems.held_back():  # Whoever lists the classes reports them.
-            namesakes = [self.at(found.address) for found in self.named(java_class.name)]
-        layouts = (found for found in namesakes if found.loader_data == java_class.loader_data)
-        return min(layouts, key=lambda found: found.is_flat_array, default=java_class)
+            namesakes = [self.at(each.address) for each in self.named(java_class.name)]
+        layouts = (each for each in namesakes if each.loader_data == java_class.loader_data)
+        return min(layouts, key=lambda each: each.is_flat_array, default=java_class)
 
     @cached_property
     def fields(self) -> FieldTables:
         return FieldTables(self.types, self, self.metadata)
 
     def interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
-        """Classes with no interface share one empty array."""
+        """Return the interfaces in an Array<Klass*>. It is cached, as classes with no interface share one array."""
         if array not in self._interfaces:
             supertypes = map(self.at, self.metadata.members(array))
             self._interfaces[array] = [supertype for supertype in supertypes if not supertype.is_array]
         return self._interfaces[array]
 
     def method_at(self, address: int) -> HotSpotMethod:
-        found = self._methods.get(address)
-        if found is None:
-            found = self._methods[address] = HotSpotMethod(self, address)
-        return found
+        method = self._methods.get(address)
+        if method is None:
+            method = self._methods[address] = HotSpotMethod(self, address)
+        return method
 
     @remembered
     def all(self) -> Sequence[HotSpotClass]:
@@ -78,11 +78,11 @@ class HotSpotClasses(Classes):
 
     def named(self, name: str) -> list[JavaClass]:
         stem = name.partition("/")[0].partition("+0x")[0]
-        return [found for found in self._loaded(self._by_stem().get(stem, [])) if found.name == name]
+        return [each for each in self._loaded(self._by_stem().get(stem, [])) if each.name == name]
 
     @remembered
     def _by_stem(self) -> dict[str, list[int]]:
-        """Addresses by name, less a hidden class's suffix. It reads no more of a class than its link and its name."""
+        """Return the classes' addresses by name, less a hidden class's suffix. It reads only their links and names."""
         index: dict[str, list[int]] = {}
         read, symbol, name = self._memory.u64, self.metadata.symbol, self.types.offset("Klass", "_name")
         for data in reversed(self.loaders.all()):
@@ -94,29 +94,29 @@ class HotSpotClasses(Classes):
                     except Fault as fault:
                         self.problems.report(f"the name of the class at {address:#x}: {fault}", address)
         # The first class of the first loader comes last, so a list that ends too early loses it.
-        if not any(found.name == OBJECT for found in self._loaded(index.get(OBJECT, []))):
+        if not any(each.name == OBJECT for each in self._loaded(index.get(OBJECT, []))):
             self.problems.report(f"the lists of loaders and their classes end before {OBJECT}")
         return index
 
     def _loaded(self, addresses: Sequence[int]) -> list[HotSpotClass]:
         """Return the classes, less those that are being parsed, failed to load, or were replaced by a redefinition."""
-        types, found = self.types, []
+        types, classes = self.types, []
         layout, state, loaded = types.offset("Klass", "_layout_helper"), 0, 0
         with self.problems.guard("classes that are not fully loaded may be listed too"):
             state, loaded = types.offset("InstanceKlass", "_init_state"), types.constant("InstanceKlass", "loaded")
         for address in addresses:
             try:
                 if self._memory.i32(address + layout) < 0 or self._memory.u8(address + state) >= loaded:
-                    found.append(self.at(address))
+                    classes.append(self.at(address))
             except Damaged as damage:
                 self.problems.report(f"the class at {address:#x}: {damage}", damage.address)
-        return _without_refined(found) if self._has_refined_arrays else found
+        return _without_refined(classes) if self._has_refined_arrays else classes
 
 
 def _without_refined(classes: list[HotSpotClass]) -> list[HotSpotClass]:
     """Return the classes, less each array class whose instances belong to a refined class."""
-    refined = {(found.name, found.loader_data) for found in classes if found.is_array and not _is_abstract(found)}
-    return [found for found in classes if not (_is_abstract(found) and (found.name, found.loader_data) in refined)]
+    refined = {(each.name, each.loader_data) for each in classes if each.is_array and not _is_abstract(each)}
+    return [each for each in classes if not (_is_abstract(each) and (each.name, each.loader_data) in refined)]
 
 
 def _is_abstract(java_class: HotSpotClass) -> bool:

@@ -49,7 +49,7 @@ class Blob:
 
     @cached_property
     def is_upcall(self) -> bool:
-        """Whether native code calls Java through it, by the foreign function interface."""
+        """Return whether native code calls Java through it, by the foreign function interface."""
         kinds = self.types.constants("CodeBlobKind")
         if "Upcall" in kinds and self.header.has("_kind"):
             return self.memory.u8(self.header.address_of("_kind")) == kinds["Upcall"]
@@ -57,10 +57,10 @@ class Blob:
 
     def oop_map_at(self, pc: int) -> OopMap | None:
         if pc not in self._oop_maps:
-            found = self._oop_map_index.get(pc - self.code_start)
-            if found is None:
+            entries = self._oop_map_index.get(pc - self.code_start)
+            if entries is None:
                 return None
-            self._oop_maps[pc] = self._read_oop_map(*found)
+            self._oop_maps[pc] = self._read_oop_map(*entries)
         return self._oop_maps[pc]
 
     def first_oop_map(self) -> OopMap:
@@ -69,7 +69,7 @@ class Blob:
 
     @cached_property
     def _oop_map_index(self) -> dict[int, tuple[int, int]]:
-        """For each pc offset, the address of its map's entries and their number."""
+        """Return, for each pc offset, the address of its map's entries and their number."""
         types, memory = self.types, self.memory
         maps = self.header.follow("_oop_maps")
         if not maps:
@@ -107,7 +107,7 @@ class Blob:
 
 
 def first_stack_register(types: Types) -> int:
-    """The register number that oop maps give to the first stack slot. Check: as for SLOT."""
+    """Return the register number that oop maps give to the first stack slot. Check: as for SLOT."""
     count = types.constant("ConcreteRegisterImpl", "number_of_registers")
     exported = types.memory.u64(types.offset("VMRegImpl", "stack0"))
     # Newer releases hold a pointer into a private table there.

@@ -45,11 +45,11 @@ class CodeCache:
 
     @cached_property
     def call_stub_return(self) -> int:
-        """The return address of every Java method that the VM itself calls."""
+        """Return the return address of every Java method that the VM itself calls."""
         return self._types.view("StubRoutines")["_call_stub_return_address"]
 
     def blob_at(self, pc: int) -> Blob | None:
-        """None if the pc is not in generated code. A compiled method is an NMethod."""
+        """Return the blob whose code holds a pc, or None. That of a compiled method is an NMethod."""
         heap = next((heap for heap in self.heaps if heap.start <= pc < heap.end), None)
         address = self._blob_address(heap, pc) if heap else None
         if address is None:

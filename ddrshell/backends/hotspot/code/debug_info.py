@@ -79,11 +79,11 @@ class ValueReader:
         return [self._value(depth) for _ in range(self._count())]
 
     def monitors(self) -> list[MonitorValue]:
-        found = []
+        monitors = []
         for _ in range(self._count()):
             self._location()  # of the lock record
-            found.append(MonitorValue(self._value(0), bool(self._stream.byte())))
-        return found
+            monitors.append(MonitorValue(self._value(0), bool(self._stream.byte())))
+        return monitors
 
     def _count(self) -> int:
         return bounded(self._stream.unsigned(), MAX_VALUES, "a length in the debug information", self._address)
@@ -129,7 +129,8 @@ class ValueReader:
         kind = next((name for name in LOCATION_TYPES if known[name] == code), None)
         in_register = ((bits & known["WHERE_MASK"]) >> known["WHERE_SHIFT"]) == known["in_register"]
         number = bits >> known["OFFSET_SHIFT"]
-        return Located(FrameLocation(in_register, number if in_register else number * SLOT), kind) if kind else None
+        place = FrameLocation(in_register, number if in_register else number * SLOT)
+        return Located(place, kind) if kind else None
 
 
 def _reversed(half: int) -> int:

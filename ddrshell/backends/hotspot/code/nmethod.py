@@ -48,28 +48,28 @@ class NMethod(Blob):
 
     @property
     def level(self) -> int:
-        """The tier: 1 to 3 for C1, 4 for C2 or JVMCI, 0 for the wrapper of a native method."""
+        """Return the tier: 1 to 3 for C1, 4 for C2 or JVMCI, 0 for the wrapper of a native method."""
         return self.memory.i8(self.address + self.types.low_offset(self.header.type, "_comp_level", 1))
 
     @property
     def frame_complete(self) -> int:
-        """Where the prologue ends."""
+        """Return where the prologue ends."""
         return self.code_start + self.header["_frame_complete_offset"]
 
     def is_trampoline(self, pc: int) -> bool:
-        """Whether it is in the stubs after the code, which a call of the method's own passes through to its target."""
+        """Return whether a pc is in the stubs after the code, through which the method's calls reach their targets."""
         start, end = (self.address + self.header[name] for name in ("_stub_offset", "_exception_offset"))
         return start <= pc < end
 
     @cached_property
     def deopt_handlers(self) -> tuple[int, ...]:
-        """A frame that waits to be deoptimised returns to one of these."""
+        """Return the pcs that a frame returns to if it waits to be deoptimised."""
         header = self.header
         by_offset = (self.address + header[name] for name in DEOPT_OFFSETS if header.has(name))
         return *by_offset, *(header[name] for name in DEOPT_POINTERS if header.has(name))
 
     def original_pc(self, sp: int) -> int:
-        """Where such a frame was."""
+        """Return the pc that a frame had before it was marked for deoptimisation."""
         return self.memory.u64(self.original_pc_slot(sp))
 
     def original_pc_slot(self, sp: int) -> int:
@@ -80,10 +80,10 @@ class NMethod(Blob):
         return self.oop_map_at(pc) or (self.first_oop_map() if self.is_native else None)
 
     def scopes_at(self, pc: int) -> Sequence[ScopeDesc]:
-        """Innermost first. Empty unless the compiler described exactly this pc."""
+        """Return the Java calls at a pc, innermost first. There are none unless the compiler described that very pc."""
         if pc not in self._scopes:
-            found = self._descriptors.get(pc - self.code_start)
-            self._scopes[pc] = self._read_scopes(*found) if found else ()
+            offsets = self._descriptors.get(pc - self.code_start)
+            self._scopes[pc] = self._read_scopes(*offsets) if offsets else ()
         return self._scopes[pc]
 
     def values(self, offset: int) -> list[Value]:
@@ -105,12 +105,12 @@ class NMethod(Blob):
         return reader.objects
 
     def object_slot(self, number: int) -> int:
-        """The address of an entry in the table of objects that the code embeds."""
+        """Return the address of an entry in the table of objects that the code embeds."""
         return self.address + self.header["_oops_offset", "_data_offset"] + (number - 1) * WORD
 
     @cached_property
     def _tables(self) -> int:
-        """What the offsets of the debug information count from."""
+        """Return the address that the offsets of the debug information count from."""
         return self.header["_immutable_data"] if self.header.has("_immutable_data") else self.address
 
     @cached_property
@@ -130,7 +130,7 @@ class NMethod(Blob):
 
     @cached_property
     def _descriptors(self) -> dict[int, tuple[int, ...]]:
-        """For each pc offset, the offsets of its innermost scope and of its replaced objects."""
+        """Return, for each pc offset, the offsets of its innermost scope and of its replaced objects."""
         header, types = self.header, self.types
         if self.is_native:
             return {}

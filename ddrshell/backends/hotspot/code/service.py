@@ -56,7 +56,7 @@ class HotSpotCode(Code):
         if blob is None:
             return None
         if isinstance(blob, NMethod):
-            return _compiled(blob)
+            return _described(blob)
         if address == cache.call_stub_return or blob.name.startswith(("StubRoutines", "MethodHandles")):
             for routine in self._routines:
                 if routine.start <= address < routine.end:
@@ -74,11 +74,11 @@ class HotSpotCode(Code):
         return [Position(scope.method, scope.bci) for scope in scopes]
 
     def bodies(self, method: JavaMethod) -> Sequence[Generated]:
-        """Code that is no longer entered stays in the cache, and frames may still run it."""
+        """Return each compilation of a method, the current one first. Frames may still run the older ones."""
         current = self._types.view("Method", method.address)["_code"]
-        found = [header for header in self._code_cache().nmethods() if header["_method"] == method.address]
-        found.sort(key=lambda header: (header.address != current, -header["_compile_id"]))
-        return [_compiled(NMethod(self._classes(), header)) for header in found]
+        headers = [header for header in self._code_cache().nmethods() if header["_method"] == method.address]
+        headers.sort(key=lambda header: (header.address != current, -header["_compile_id"]))
+        return [_described(NMethod(self._classes(), header)) for header in headers]
 
     def bytecodes(self, method: JavaMethod) -> HotSpotBytecodes:
         return HotSpotBytecodes(self._types, self._classes(), self._classes().method_at(method.address))
@@ -117,7 +117,7 @@ def _code_end(blob: Blob) -> int:
     return end
 
 
-def _compiled(code: NMethod) -> Generated:
+def _described(code: NMethod) -> Generated:
     compiler = TIERS.get(code.level, f"tier {code.level}")
     if (bci := code.header["_entry_bci"]) >= 0:
         compiler += f", entered from a loop at bci {bci}"

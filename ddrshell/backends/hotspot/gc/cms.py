@@ -26,8 +26,8 @@ class ConcurrentMarkSweep(Serial):
         words += space.follow("_dictionary", as_type="AFLBinaryTreeDictionary")["_total_size"]
         whole, free = space_range(space), words * WORD + len(self._linear_block)
         if not self.reserved.start <= whole.start <= whole.stop - free <= whole.stop <= self.reserved.stop:
-            found = f"bottom {whole.start:#x}, end {whole.stop:#x}, {free:,} bytes free"
-            raise Damaged(f"the CMS space at {space.address:#x} makes no sense: {found}", space.address)
+            values = f"bottom {whole.start:#x}, end {whole.stop:#x}, {free:,} bytes free"
+            raise Damaged(f"the CMS space at {space.address:#x} makes no sense: {values}", space.address)
         return Space("old", whole.start, whole.stop, len(whole) - free)
 
     def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
@@ -50,7 +50,7 @@ class ConcurrentMarkSweep(Serial):
         return linear_block(self._space.follow("_smallLinearAllocBlock"))
 
     def _free_rule(self) -> FreeRule:
-        """A free chunk is tagged in the word of an object's class, or in its mark if references are compressed."""
+        """Return how a free chunk is tagged: in the word of a class, or in the mark if references are compressed."""
         types, objects = self.types, self.objects()
         size = types.offset("FreeChunk", "_size")
         if not objects.narrow_references:
@@ -62,6 +62,6 @@ class ConcurrentMarkSweep(Serial):
 
 
 def linear_block(block: Struct) -> range:
-    """CMS cuts small objects off this. Its start is the one word before its size; the caller checks its place."""
+    """Return the block that CMS cuts small objects off. Its start lies before its size; the caller checks it."""
     start = block.types.memory.u64(block.address_of("_word_size") - WORD)
     return range(start, start + block["_word_size"] * WORD)

@@ -37,11 +37,10 @@ class Collector(ABC):
         self.originals: dict[int, int] = {}  # By the address of each copy met that a pause was still working on.
 
     @abstractmethod
-    def contains(self, address: int) -> bool:
-        """Whether the address is in the heap."""
+    def contains(self, address: int) -> bool: ...
 
     def resolve(self, word: int) -> int:
-        """Where the object is now, given an uncompressed, non-null word from a field or a handle."""
+        """Return where the object is now, given an uncompressed, non-null word from a field or a handle."""
         return word
 
     def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
@@ -53,36 +52,36 @@ class Collector(ABC):
         return self.resolve(word)
 
     def stored_form(self, address: int) -> int:
-        """The uncompressed word that `resolve` takes to this address."""
+        """Return the uncompressed word that `resolve` takes to this address."""
         return address
 
     def interpretations(self, word: int) -> Iterator[int]:
-        """What a typed, uncompressed number may mean, the likeliest first."""
+        """Yield what a typed, uncompressed number may mean, the likeliest first."""
         if self.contains(word):
             yield self.resolve(word)
 
     @abstractmethod
     def spaces(self) -> Iterator[Space]:
-        """In any order."""
+        """Yield the spaces or regions of the heap, in any order."""
 
     @abstractmethod
     def capacity(self) -> int: ...
 
     def has_pinned(self, address: int) -> bool:
-        """Whether the region's record says so. It learns of a pin late, at the next pause, so False proves nothing."""
+        """Return whether the object's region is pinned. A pin shows only at the next pause, so False proves nothing."""
         return False
 
     def cycle(self) -> GcCycle | None:
-        """The collection in progress, if the dump shows one."""
+        """Return the collection in progress, if the dump shows one."""
         return None
 
     @property
     def is_unsettled(self) -> bool:
-        """Whether a compaction has begun to point references at where their objects have yet to arrive."""
+        """Return whether a compaction has begun to point references at where their objects have yet to arrive."""
         return False
 
     def warn_if_unsettled(self) -> None:
-        """Every reader of an object calls this, so that no cached answer goes without the problem."""
+        """Report a compaction in progress. Every reader of an object calls this, so that no cached answer lacks it."""
         if self.is_unsettled:
             self.warn(IN_MID_MOVE)
 
@@ -91,10 +90,11 @@ class Collector(ABC):
             self.problems.report(*problem)
 
     def unwalkable(self) -> str | None:
+        """Return why the heap cannot be walked object by object, or None if it can."""
         return None
 
     def spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
-        """Where objects lie in these spaces, with the threads' allocation buffers still in."""
+        """Return where objects lie in these spaces, with the threads' allocation buffers still in."""
         return (Span(space.start, space.start + space.used) for space in spaces if space.used)
 
     def colouring(self) -> Colouring | None:

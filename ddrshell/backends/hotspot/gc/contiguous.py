@@ -33,7 +33,7 @@ ADDRESS_SPACE = 1 << 57  # the most that x86-64 has
 
 
 def region_range(region: Struct) -> range:
-    """The addresses of a MemRegion."""
+    """Return the addresses of a MemRegion."""
     size = bounded(region["_word_size"] * WORD, ADDRESS_SPACE, "the size of the memory region", region.address)
     return range(region["_start"], region["_start"] + size)
 
@@ -57,11 +57,11 @@ class ContiguousCollector(Collector):
         return len(self.reserved)
 
     def filled_space(self, kind: str, space: Struct) -> Space:
-        """A space that is filled from its bottom to its top."""
+        """Return the Space for a structure of the VM's that is filled from its bottom to its top."""
         bottom, top, end = space["_bottom"], space["_top"], space["_end"]
         if not self.reserved.start <= bottom <= top <= end <= self.reserved.stop:
-            found = f"bottom {bottom:#x}, top {top:#x}, end {end:#x}"
-            raise Damaged(f"the {space.type} at {space.address:#x} makes no sense: {found}", space.address)
+            values = f"bottom {bottom:#x}, top {top:#x}, end {end:#x}"
+            raise Damaged(f"the {space.type} at {space.address:#x} makes no sense: {values}", space.address)
         return Space(kind, bottom, end, top - bottom)
 
 
@@ -101,7 +101,7 @@ class ForwardingCollector(ContiguousCollector):
 
     @abstractmethod
     def emptied(self) -> Sequence[range]:
-        """Where a marked header may hold the address of a copy."""
+        """Return the ranges that are being evacuated, where a marked header may hold the address of a copy."""
 
     def forwarding(self) -> HeaderForwarding | None:
         self.warn_if_unsettled()
@@ -140,7 +140,7 @@ class PausingCollector(ForwardingCollector):
 
     @abstractmethod
     def evacuates(self, original: int, target: int) -> bool:
-        """Whether a copying collection could move an object between these places."""
+        """Return whether a copying collection could move an object between these places."""
 
     def unwalkable(self) -> str | None:
         if self.in_pause and self.compaction is None:
@@ -162,14 +162,14 @@ class PausingCollector(ForwardingCollector):
 
     def is_copy(self, original: int, target: int) -> bool:
         try:
-            if not (self.evacuates(original, target) and self._alike(original, target)):
+            if not (self.evacuates(original, target) and self._has_same_primitives(original, target)):
                 return False
         except Damaged:
             return False
         self.originals[target] = original
         return True
 
-    def _alike(self, original: int, target: int) -> bool:
+    def _has_same_primitives(self, original: int, target: int) -> bool:
         objects, read = self.objects(), self.memory.read
         if self.may_be_original(target) and objects.marks.is_marked(self.memory.u64(target)):
             return False
@@ -209,7 +209,7 @@ class ScavengingCollector(PausingCollector):
         return self._scavenged if super().emptied() else []
 
     def may_be_original(self, address: int) -> bool:
-        """CMS links the objects that it has just promoted through their headers, which makes them look marked."""
+        """Return whether an object may have been copied. CMS links newly promoted ones so that they look marked."""
         scavenged = self.may_be_forwarded and any(address in space for space in self._scavenged)
         return scavenged or (super().may_be_original(address) and self.compaction is not None)
 

@@ -34,7 +34,7 @@ YOUNG = re.compile(r"Pause Young|Scavenge$")
 
 
 def compaction(target: Target, is_in_heap: Callable[[int], bool]) -> Compaction | None:
-    """For a dump taken in a pause. None if it is not that of a full collection."""
+    """Return the phase of a full collection, for a dump taken in a pause. Return None for any other kind of pause."""
     stacks = stacks_of_vm_threads(target, ())
     words = {word for stack in stacks for word in target.memory.order.words(stack)}
     titles = {text_or_none(target.memory, word, inline=True) or "" for word in words if not is_in_heap(word)}

@@ -55,13 +55,13 @@ class G1(PausingCollector):
         return (original >> self.region_shift) != (target >> self.region_shift)
 
     def forwarding(self) -> HeaderForwarding | None:
-        found = super().forwarding()
-        if found and g1_private.shortens_copies(self.heap):
+        forwarding = super().forwarding()
+        if forwarding and g1_private.shortens_copies(self.heap):
             self.warn(SHORTENED_COPIES)
-        return found
+        return forwarding
 
     def spaces(self) -> Iterator[Space]:
-        """The record of a region outlasts its memory."""
+        """Return the committed regions. The record of a region outlasts its memory."""
         spaces = {(space.start - self.reserved.start) >> self.region_shift: space for _, space, _ in self._regions()}
         in_use = sum(1 << index for index, space in spaces.items() if space.kind != "free")
         committed = g1_private.committed_regions(self.heap.follow("_hrm"), len(self._table), in_use)
@@ -83,8 +83,8 @@ class G1(PausingCollector):
         if self.in_pause and self.compaction == Compaction.MARKING:
             return "the dump was taken while a full collection was filling the mark bitmap"
         with self.problems.held_back():
-            found = self._marked_parts() is not None
-        return None if found else "G1's mark bitmap, which tells objects from dead remains, was not found"
+            has_bitmap = self._marked_parts() is not None
+        return None if has_bitmap else "G1's mark bitmap, which tells objects from dead remains, was not found"
 
     def filled_spans(self, spaces: Sequence[Space]) -> Iterator[Span]:
         marked = self._marked_parts() or {}
@@ -100,7 +100,7 @@ class G1(PausingCollector):
         return iter(spans)
 
     def _end_of_humongous(self, address: int, bottom: int, top: int) -> int:
-        """The VM's own counts leave out the filler after an object that ends in a later region than it starts in."""
+        """Return where a humongous object ends in a later region. The VM's own counts leave out the filler after it."""
         try:
             end = address + self.objects().size_of(address)
         except Damaged:
@@ -109,7 +109,7 @@ class G1(PausingCollector):
 
     @remembered
     def _marked_parts(self) -> dict[int, Span] | None:
-        """The starts of old regions, where dead objects may have lost their classes. None if that is not known."""
+        """Return the first part of each old region, where dead objects may have lost their classes; None if unknown."""
         old = [region.record for region in self._regions() if region.space.kind == "old"]
         if not old:
             return {}
@@ -134,12 +134,12 @@ class G1(PausingCollector):
 
     @remembered
     def _regions(self) -> list[HeapRegion]:
-        found = []
+        regions = []
         for index, address in enumerate(self._table):
             if address:
                 with self.problems.guard(f"G1 region {index}"):
-                    found.append(self._region(index, self.types.view(self._region_type, address)))
-        return found
+                    regions.append(self._region(index, self.types.view(self._region_type, address)))
+        return regions
 
     def _region(self, index: int, record: Struct) -> HeapRegion:
         start = self.reserved.start + (index << self.region_shift)
@@ -149,11 +149,12 @@ class G1(PausingCollector):
         if kind == "humongous":
             top = min(top, end)  # In JDK 8 the first region of an object stretches over the others.
         if kind is None or not start == bottom <= top <= end <= self.reserved.stop:
-            found = f"tag {tag:#x}, bottom {bottom:#x}, top {top:#x}"
-            raise Damaged(f"its record at {record.address:#x} makes no sense: {found}", record.address)
+            values = f"tag {tag:#x}, bottom {bottom:#x}, top {top:#x}"
+            raise Damaged(f"its record at {record.address:#x} makes no sense: {values}", record.address)
         return HeapRegion(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
 
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
+        """Return a region's kind, and whether it continues a humongous object."""
         if feature_release(self.types) == 8:
             return g1_private.TAGS_OF_8.get(tag), tag == g1_private.CONTINUES_HUMONGOUS_OF_8
         known = self.types.constants(f"{self._region_type}Type")

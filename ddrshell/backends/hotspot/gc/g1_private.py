@@ -22,7 +22,7 @@ LOW_HALF = 0xFFFF_FFFF
 
 
 def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | None:
-    """By each region's bottom, the address below which only the mark bitmap tells objects from dead remains.
+    """Return, by each region's bottom, the address below which only the bitmap tells objects from dead remains.
 
     It is among the words after the tag that point into their own region, in every region. With two bitmaps
     these are the tops at the start of the previous and the next marking. With one, the last is the parsable bottom.
@@ -32,12 +32,12 @@ def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | N
     rows = [(each["_bottom"], each["_top"], types.memory.words(each.address + after, count)) for each in regions]
     inside = [at for at in range(count) if all(bottom <= words[at] <= top for bottom, top, words in rows)]
     pairs = [at for at in inside if at + 1 in inside]
-    found = pairs[:1] if _has_two_bitmaps(regions[0]) else inside[-1:]
-    return {bottom: words[found[0]] for bottom, _, words in rows} if found else None
+    columns = pairs[:1] if _has_two_bitmaps(regions[0]) else inside[-1:]
+    return {bottom: words[columns[0]] for bottom, _, words in rows} if columns else None
 
 
 def shortens_copies(heap: Struct) -> bool:
-    """Whether the length of a long array's copy says how far it has been scanned, until that is done."""
+    """Return whether the length of a long array's copy says how far it has been scanned, until that is done."""
     return feature_release(heap.types) < 24
 
 
@@ -46,7 +46,7 @@ def _has_two_bitmaps(region: Struct) -> bool:
 
 
 def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
-    """The bitmap of the last complete marking. Its owner points back to the heap, and it states what it covers."""
+    """Return the bitmap of the last complete marking. Its owner points to the heap, and it states what it covers."""
     memory = heap.types.memory
     covered = (reserved.start, len(reserved) // WORD)
     for marker in memory.words(heap.address, heap.types.size(heap.type) // WORD):
@@ -63,7 +63,7 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
         if not _has_two_bitmaps(heap):
             return maps[min(maps)]
         # The two swap roles. After both come a pointer to the previous one and a pointer to the next.
-        places = {marker + (at - vtable) * WORD: found for at, found in maps.items() for vtable in (0, 1)}
+        places = {marker + (at - vtable) * WORD: bitmap for at, bitmap in maps.items() for vtable in (0, 1)}
         roles = [pair for pair in pairwise(map(places.get, words)) if set(pair) == set(maps.values())]
         if roles and len(maps) == 2:
             return roles[-1][0]
@@ -71,7 +71,7 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
 
 
 def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
-    """A complete marking always finds something. The other bitmap is clear between markings."""
+    """Return whether a bitmap has any mark. A complete marking leaves some; the other bitmap is clear till the next."""
     for start, end, _, _, marks in spans:
         if marks:
             words = marks.words_for(start, end)
@@ -82,7 +82,7 @@ def has_marks(memory: Memory, spans: Iterable[Span]) -> bool:
 
 
 def tag_offset(record: Struct, index: int, end: int) -> int:
-    """In JDK 8 four words of a region hold its index, its tag, its first humongous region and its original end."""
+    """Return the offset of the tag in JDK 8. A region has its index, tag, first humongous region and end in a row."""
     words = record.types.memory.words(record.address, record.types.size(record.type) // WORD)
     for at in range(len(words) - 3):
         if (words[at] & LOW_HALF) == index and (words[at + 1] & LOW_HALF) in TAGS_OF_8 and words[at + 3] == end:
@@ -91,15 +91,15 @@ def tag_offset(record: Struct, index: int, end: int) -> int:
 
 
 def committed_regions(manager: Struct, length: int, in_use: int) -> int | None:
-    """A bit for each region that has memory: the manager's first bitmap of that length that has those in use."""
+    """Return a bit for each region that has memory: the first bitmap of that length that has those in use."""
     memory = manager.types.memory
     words = memory.words(manager.address, manager.types.size(manager.type) // WORD)
     count = -(-length // 64)
     for address, bits in pairwise(words):
         if bits == length and address != manager.follow("_regions")["_base"] and memory.readable(address, count * WORD):
             # A bitmap is whole words, the lowest first, each in the CPU's byte order.
-            found = sum(word << 64 * at for at, word in enumerate(memory.words(address, count))) % (1 << length)
-            counted = not manager.has("_num_committed") or found.bit_count() == manager["_num_committed"]
-            if counted and (found & in_use) == in_use:
-                return found
+            committed = sum(word << 64 * at for at, word in enumerate(memory.words(address, count))) % (1 << length)
+            counted = not manager.has("_num_committed") or committed.bit_count() == manager["_num_committed"]
+            if counted and (committed & in_use) == in_use:
+                return committed
     return None

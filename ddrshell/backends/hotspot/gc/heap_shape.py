@@ -33,10 +33,10 @@ class HotSpotHeapShape(HeapShape):
 
     @remembered
     def spaces(self) -> Sequence[Space]:
-        found: list[Space] = []
+        spaces: list[Space] = []
         with self.problems.guard("the spaces of the heap"):
-            found.extend(self._collector().spaces())
-        return sorted(found, key=lambda space: space.start)
+            spaces.extend(self._collector().spaces())
+        return sorted(spaces, key=lambda space: space.start)
 
     def capacity(self) -> int | None:
         return self._collector().capacity()
@@ -48,11 +48,11 @@ class HotSpotHeapShape(HeapShape):
     def spans(self) -> Sequence[Span]:
         tlabs = Tlabs(self._types, self.problems, self._native_thread, self._objects())
         gaps = sorted(tlabs.unused_parts(), key=lambda gap: gap.start)
-        found: list[Span] = []
+        spans: list[Span] = []
         with self.problems.guard("the used parts of the heap"):
             for span in self._collector().spans(self.spaces()):
-                found.extend(span.without(gaps))
-        return found
+                spans.extend(span.without(gaps))
+        return spans
 
     def header_format(self) -> HeaderFormat:
         objects = self._objects()

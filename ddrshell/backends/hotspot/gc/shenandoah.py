@@ -49,7 +49,7 @@ class Shenandoah(ForwardingCollector):
         return [range(space.start, space.end) for space in self.spaces() if space.kind in (COLLECTION_SET, TRASH)]
 
     def is_copy(self, original: int, target: int) -> bool:
-        """Copies come out of the collection set. A full collection, which only plans them, has none."""
+        """Return whether the original is in the collection set. A full collection, which plans copies, has none."""
         types, objects = self.types, self.objects()
         if not types.has(REGION, "_state"):
             return objects.class_pointer(original) == objects.class_pointer(target)

@@ -29,6 +29,7 @@ class Tlabs:
         self._types, self.problems, self._native_thread, self._objects = types, problems, native_thread, objects
 
     def unused_parts(self) -> Iterator[range]:
+        """Yield the part of each thread's buffer that holds no object yet."""
         reserve = self._reserve()
         with self.problems.guard("the thread list"):
             for thread in thread_addresses(self._types):
@@ -44,7 +45,7 @@ class Tlabs:
                     yield range(top, end + reserve)
 
     def _finished_top(self, thread: int, start: int, top: int) -> int:
-        """A running thread raises its top first and writes the header after. Until then a register holds the place."""
+        """Return where the finished objects end. Until a thread writes its newest header, a register holds that."""
         if vm_state(self._types, thread) not in ALLOCATING_STATES:
             return top
         native = self._native_thread(native_id_of(self._types, thread))
@@ -60,7 +61,7 @@ class Tlabs:
         return top if places[-1] == top else max(held.intersection(places[-CONVINCING_RUN:]), default=top)
 
     def _boundaries(self, address: int, top: int) -> Iterator[int]:
-        """This address, then the end of each object from there on, as long as they make sense and stay below `top`."""
+        """Yield this address, then the end of each object from there, while they make sense and stay below `top`."""
         while address <= top:
             yield address
             try:
@@ -89,7 +90,7 @@ class Tlabs:
 
 
 def allocation_end(buffer: Struct) -> int:
-    """Allocation sampling pulls `_end` in. Releases that can sample keep the true end in the one word after it."""
+    """Return a buffer's true end. Sampling pulls `_end` in, and releases that can sample keep the true one next."""
     can_sample = feature_release(buffer.types) >= FIRST_WITH_SAMPLING
     return buffer.types.memory.u64(buffer.address_of("_end") + can_sample * WORD)
 

@@ -32,31 +32,32 @@ class Initialisations:
     _owners: LockOwners
 
     def awaited(self, thread: JavaThread, wait: Wait | None) -> Initialisation | None:
+        """Return the initialisation that a thread waits for, given the monitor that it waits in, if any."""
         if wait:
             if wait.relation != "waiting" or self._objects.class_of(wait.object).name != "int[]":
                 return None
-            return next((found for found, lock in self._running().items() if lock == wait.object), None)
+            return next((each for each, lock in self._running().items() if lock == wait.object), None)
         running = thread.carrier or thread
         if feature_release(self._types) not in WITH_VM_MONITOR or running.activity != "blocked in the VM":
             return None
         if not any(frame.kind != "native" for frame in self._threads.frames(thread)[:1]):
             return None
-        lockless = {found.java_class.address: found for found, lock in self._running().items() if not lock}
+        lockless = {each.java_class.address: each for each, lock in self._running().items() if not lock}
         words = words_pushed_by_vm(self._types, self._native_thread, running) if lockless else ()
-        return next((found for word in words if (found := lockless.get(word)) and found.thread is not thread), None)
+        return next((each for word in words if (each := lockless.get(word)) and each.thread is not thread), None)
 
     @remembered
     def _running(self) -> Mapping[Initialisation, int]:
-        """Each with its lock. A class that waits for its superclass has no frame, so every class is asked."""
-        found = {}
+        """Return each running initialisation's lock. All classes are asked, as one awaiting its super has no frame."""
+        locks = {}
         state = self._types.offset("InstanceKlass", "_init_state")
         running = self._types.constant("InstanceKlass", "being_initialized")
         for java_class in self._objects.classes.all():
             if not java_class.is_array and self._types.memory.u8(java_class.address + state) == running:
                 thread = self._owners.at(self._types.view("InstanceKlass", java_class.address)["_init_thread"])
                 mounted = thread and self._threads.mounted_on(thread)
-                found[Initialisation(java_class, mounted or thread)] = self._lock_of(java_class)
-        return found
+                locks[Initialisation(java_class, mounted or thread)] = self._lock_of(java_class)
+        return locks
 
     def _lock_of(self, java_class: JavaClass) -> int:
         mirror = JavaObject(self._objects, java_class.mirror)

@@ -8,7 +8,8 @@ from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, chain, remembered
 
-MONITOR, SYNCHRONIZER = "ObjectMonitor", "ObjectSynchronizer"
+MONITOR = "ObjectMonitor"
+SYNCHRONIZER = "ObjectSynchronizer"
 BLOCK_LISTS = ("gBlockList", "g_block_list")
 MAX_ENTRIES = 1 << 40
 
@@ -34,22 +35,22 @@ class Monitors:
         return self._in_blocks or self._types.has(SYNCHRONIZER, "_in_use_list")
 
     def owner_word(self, monitor: int) -> int:
-        """0 if nobody owns it."""
+        """Return the thread, stack address or id that a monitor names as its owner, or 0 if it has none."""
         word = self._memory.u64(monitor + self._types.offset(MONITOR, "_owner"))
         return 0 if word in DEFLATER_MARKERS else word
 
     def entries(self, monitor: int) -> int:
-        """How often the owner has entered, as far as the monitor has counted."""
+        """Return how often the owner has entered, as far as the monitor has counted."""
         recursions = self._types.view(MONITOR, monitor)["_recursions"]
         return bounded(recursions, MAX_ENTRIES, "the recursion count of the monitor", monitor) + 1
 
     def object_of(self, monitor: int) -> int:
-        """0 for a free monitor, a JVMTI raw monitor, or one whose object has died."""
+        """Return a monitor's object, or 0 for a free monitor, a JVMTI raw monitor, or one whose object has died."""
         objects, field = self._objects, monitor + self._types.offset(MONITOR, "_object")
         return objects.from_word(self._memory.u64(field)) if self._in_blocks else objects.from_handle(field)
 
     def of(self, address: int, mark: int) -> int:
-        """The monitor of an object whose mark says that it has one."""
+        """Return the monitor of an object whose mark says that it has one."""
         marks = self._objects.marks
         monitor = self.in_use().get(address) if marks.has_monitor_table else marks.pointer(mark)
         if not monitor:
@@ -59,24 +60,25 @@ class Monitors:
         return monitor
 
     def of_waiter(self, waiter: int, virtual_thread: int) -> int:
+        """Return the monitor that an unmounted virtual thread's ObjectWaiter belongs to."""
         if self._objects.from_handle(waiter + WAITER_THREAD_HANDLE) != virtual_thread:
             raise Damaged(f"the waiter at {waiter:#x} is not that of the virtual thread at {virtual_thread:#x}", waiter)
         return self._memory.u64(waiter + WAITER_MONITOR)
 
     @remembered
     def in_use(self) -> Mapping[int, int]:
-        """Each object's monitor."""
-        found: dict[int, int] = {}
+        """Return each object's monitor, by the object's address."""
+        monitors: dict[int, int] = {}
         with self.problems.guard("the list of monitors"):
             for monitor in self._listed():
                 try:
                     if (address := self.object_of(monitor)) and self._is_attached(monitor, address):
-                        found.setdefault(address, monitor)  # The newest is first, if an old one is still listed.
+                        monitors.setdefault(address, monitor)  # The newest is first, if an old one is still listed.
                 except Damaged as damage:
                     # An idle monitor's object may have died in the collection that is under way.
                     if self.owner_word(monitor) or self._types.view(MONITOR, monitor)["_waiters"]:
                         self.problems.report(f"the monitor at {monitor:#x}: {damage}", damage.address)
-        return found
+        return monitors
 
     def _is_attached(self, monitor: int, address: int) -> bool:
         marks, mark = self._objects.marks, self._memory.u64(address)

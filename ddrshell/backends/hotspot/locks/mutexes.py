@@ -47,7 +47,7 @@ class VmMutexes:
     def all(self) -> list[Mutex]:
         is_exported = all(self._types.has("Mutex", name) for name in ("_mutex_array", "_num_mutex", "_owner", "_name"))
         layout, addresses = self._exported() if is_exported else self._discovered()
-        sleepers, found = self._sleepers(), []
+        sleepers, mutexes = self._sleepers(), []
 
         def asleep_on(address: int, futexes: range) -> list[str]:
             return [name for offset in futexes for name in sleepers.get(address + offset, ())]
@@ -59,8 +59,8 @@ class VmMutexes:
                     raise Damaged("its name cannot be read", address)
                 owner = self._thread_name(self._types.memory.u64(address + layout.owner))
                 blocked, waiting = asleep_on(address, layout.entry_futexes), asleep_on(address, layout.wait_futexes)
-                found.append(Mutex(name, address, owner, blocked, waiting))
-        return found
+                mutexes.append(Mutex(name, address, owner, blocked, waiting))
+        return mutexes
 
     def _layouts(self) -> list[MutexLayout]:
         mutex = range(8, 8 + self._libjvm.target.arch.mutex_size)
@@ -77,7 +77,7 @@ class VmMutexes:
         return layout, self._types.memory.words(table["_mutex_array"], count)
 
     def _discovered(self) -> tuple[MutexLayout, Sequence[int]]:
-        """The VM lists its mutexes in an array among libjvm's globals: the longest run of them around a known one."""
+        """Find the VM's array of mutexes among libjvm's globals: the longest run of them around a known one."""
         words, pointers = list(self._libjvm.globals()), self._libjvm.outside_pointers()
         for layout in self._layouts():
             known = {pointer for pointer in pointers if self._name(layout, pointer) == KNOWN_MUTEX}
@@ -92,6 +92,7 @@ class VmMutexes:
         raise Damaged(f"no global of libjvm leads to {KNOWN_MUTEX}, so the VM's mutexes cannot be found")
 
     def _run(self, layout: MutexLayout, words: Iterable[int]) -> list[int]:
+        """Return the words up to the first that does not point to a named mutex."""
         return list(takewhile(lambda word: self._name(layout, word), words))
 
     def _name(self, layout: MutexLayout, address: int) -> str | None:
@@ -109,17 +110,17 @@ class VmMutexes:
         return _other_thread(native_id_of(self._types, address))
 
     def _sleepers(self) -> dict[int, list[str]]:
-        """The names of the threads in a futex call, by the address that they sleep on."""
+        """Return the names of the threads in a futex call, by the address that they sleep on."""
         natives = ((self._native_thread(java.native_id), java) for java in self._threads.platform())
         names = {native.id: java.name for native, java in natives if native}
-        found: dict[int, list[str]] = {}
+        sleepers: dict[int, list[str]] = {}
         for thread in self._libjvm.target.threads.values():
             futex = None
             with self.problems.guard(f"what thread {thread.id} sleeps on"):
                 futex = self._libjvm.target.arch.futex_of(thread.registers, self._types.memory.read)
             if futex:
-                found.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
-        return found
+                sleepers.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
+        return sleepers
 
 
 def _other_thread(native_id: int) -> str:

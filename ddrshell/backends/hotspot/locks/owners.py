@@ -36,14 +36,14 @@ class LockOwners:
         return stacks[position][1] if position >= 0 and address in stacks[position][0] else None
 
     def with_lightweight_lock(self, address: int) -> tuple[JavaThread, int | None] | None:
-        """The thread and its number of entries, which only the frames tell for an unmounted virtual thread."""
-        if found := self._lock_stacks().get(address):
-            return found
+        """Return the owner and its number of entries. Only the frames tell that for an unmounted virtual thread."""
+        if holder := self._lock_stacks().get(address):
+            return holder
         thread = self._frozen_locks().get(address)
         return (thread, None) if thread else None
 
     def acting(self, thread: JavaThread, address: int) -> JavaThread:
-        """A lock in a carrier's name is its virtual thread's, unless the carrier's own frames took it."""
+        """Return who holds a lock that is in a carrier's name: its virtual thread, unless its own frames took it."""
         mounted = self._threads.mounted_on(thread)
         return mounted if mounted and address not in self.entered_in_frames(thread) else thread
 
@@ -58,13 +58,13 @@ class LockOwners:
 
     @remembered
     def _platform_by_id(self) -> Mapping[int | None, JavaThread]:
-        found: dict[int | None, JavaThread] = {}
+        threads: dict[int | None, JavaThread] = {}
         for thread in self._threads.platform():
             with self.problems.guard(f"the id of {thread.name}"):
                 # A thread that is attaching, or whose object is lost, still has the id that it locks with.
                 native = self._types.view("JavaThread", thread.address)
-                found[thread.java_id or native["_monitor_owner_id"]] = thread
-        return found
+                threads[thread.java_id or native["_monitor_owner_id"]] = thread
+        return threads
 
     @remembered
     def _virtual_by_id(self) -> Mapping[int | None, JavaThread]:
@@ -81,25 +81,25 @@ class LockOwners:
 
     @remembered
     def _lock_stacks(self) -> Mapping[int, tuple[JavaThread, int]]:
-        found: dict[int, tuple[JavaThread, int]] = {}
+        holders: dict[int, tuple[JavaThread, int]] = {}
         for thread in self._threads.platform():
             with self.problems.guard(f"the lock stack of {thread.name}"):
                 words = filter(None, lock_stack(self._types, thread.address))
                 entries = Counter(map(self._objects.collector.resolve_in_frame, words))
-                found |= {address: (thread, count) for address, count in entries.items()}
-        return found
+                holders |= {address: (thread, count) for address, count in entries.items()}
+        return holders
 
     @remembered
     def _frozen_locks(self) -> Mapping[int, JavaThread]:
-        """Unmounting moves a lock stack into the newest stack chunk. Only threads that have one are walked."""
-        found: dict[int, JavaThread] = {}
+        """Return unmounted holders by object. Unmounting moves a lock stack into a chunk, so only such are walked."""
+        holders: dict[int, JavaThread] = {}
         for thread in self._threads.virtual():
             with self.problems.guard(f"the locks of {thread.name}"):
                 if thread.carrier is None and self._has_frozen_locks(JavaObject(self._objects, thread.object)):
                     awaited = self._awaited(thread)
                     entered = self.entered_in_frames(thread)
-                    found |= {address: thread for address in entered if not awaited or address != awaited.object}
-        return found
+                    holders |= {address: thread for address in entered if not awaited or address != awaited.object}
+        return holders
 
     @staticmethod
     def _has_frozen_locks(thread: JavaObject) -> bool:

@@ -68,13 +68,13 @@ class Safepoint:
         return is_in_loop_without_poll(self._threads.frames(self._threads.mounted_on(carrier) or carrier))
 
     def _requester(self, words: Iterable[int]) -> str | None:
-        """The one thread whose operation these words point to."""
-        found = set()
+        """Return the name of the one thread whose VM operation these words point to."""
+        requesters = set()
         for word in set(words):
             thread = self._owners.with_stack_at(word)
             if thread and self._is_operation_of(word, thread):
-                found.add(thread)
-        return found.pop().name if len(found) == 1 else None
+                requesters.add(thread)
+        return requesters.pop().name if len(requesters) == 1 else None
 
     def _is_operation_of(self, address: int, thread: JavaThread) -> bool:
         native, read = self._native_thread(thread.native_id), self._types.memory.u64

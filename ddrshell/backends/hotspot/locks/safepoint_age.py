@@ -46,7 +46,7 @@ def seconds_since_request(target: Target, types: Types) -> float | None:
 
 
 def is_in_loop_without_poll(frames: Sequence[Frame]) -> bool:
-    """Tell whether a running thread is in a compiled loop that may go round any number of times with no poll."""
+    """Return whether a running thread is in a compiled loop that may go round any number of times with no poll."""
     top = frames[0] if frames else None
     if not isinstance(top, HotSpotFrame) or top.activation.code is None or top.activation.registers is None:
         return False
@@ -54,7 +54,7 @@ def is_in_loop_without_poll(frames: Sequence[Frame]) -> bool:
 
 
 def _returns_to(cpu: CpuFrames, code: NMethod, start: int) -> bool:
-    """Tell whether some path leads from a pc back to it, past no poll and no call."""
+    """Return whether some path leads from a pc back to it, past no poll and no call."""
     pending, seen = [start], set[int]()
     while pending and len(seen) < MAX_INSTRUCTIONS:
         pc = pending.pop()

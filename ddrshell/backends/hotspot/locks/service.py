@@ -53,7 +53,7 @@ class HotSpotLocks(Locks):
         return state._replace(owner=owner, entries=count)
 
     def recorded_state(self, address: int) -> LockState:
-        """It asks no running thread's frames, so those can ask this. A carrier may stand for its virtual thread."""
+        """Return the state without reading a running thread's frames. A carrier may stand for its virtual thread."""
         mark = self._objects.memory.u64(address)
         kind = self._marks.kind(mark)
         if kind == "unlocked":
@@ -82,7 +82,7 @@ class HotSpotLocks(Locks):
         return self._initialisations.awaited(thread, self.awaited(thread))
 
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
-        """JNI always inflates, so these are the entries that a monitor has counted and no frame accounts for."""
+        """Return the entries that a monitor has counted and no frame accounts for. JNI always inflates."""
         owned = self._counted_entries().get(thread)
         if not owned:
             return {}
@@ -122,29 +122,29 @@ class HotSpotLocks(Locks):
         return self.owners.with_id(word) if self._owners_are_ids else self.owners.at(word)
 
     def _names_an_id(self, monitor: int | None) -> bool:
-        """An id is a virtual thread's own, and never its carrier's."""
+        """Return whether a monitor names its owner by id. That is a virtual thread's own, and never its carrier's."""
         return self._owners_are_ids and monitor is not None and self.monitors.owner_word(monitor) != self._anonymous
 
     def _anonymous_holder(self, address: int, monitor: int) -> Holder:
-        """Another thread inflated the lock, and its owner has not noticed yet."""
+        """Return the owner of a lock that another thread has inflated, which the owner has not noticed yet."""
         if self._marks.locking_mode == "stack" and self._types.has(MONITOR, "_stack_locker"):
             return self.owners.with_stack_at(self._types.view(MONITOR, monitor)["_stack_locker"]), None
         return self._lightweight_holder(address)
 
     def _lightweight_holder(self, address: int) -> Holder:
-        found = self.owners.with_lightweight_lock(address) if self._marks.locking_mode == "lightweight" else None
-        return found or (None, None)
+        holder = self.owners.with_lightweight_lock(address) if self._marks.locking_mode == "lightweight" else None
+        return holder or (None, None)
 
     @remembered
     def _counted_entries(self) -> Mapping[JavaThread, Mapping[int, int]]:
-        found: dict[JavaThread, dict[int, int]] = {}
+        entries: dict[JavaThread, dict[int, int]] = {}
         for address, monitor in self.monitors.in_use().items():
             with self.problems.guard(f"the monitor at {monitor:#x}"):
                 word = self.monitors.owner_word(monitor)
                 if word not in (0, self._anonymous) and (owner := self._named_owner(word)):
                     owner = owner if self._owners_are_ids else self.owners.acting(owner, address)
-                    found.setdefault(owner, {})[address] = self.monitors.entries(monitor)
-        return found
+                    entries.setdefault(owner, {})[address] = self.monitors.entries(monitor)
+        return entries
 
     def _awaited_natively(self, thread: JavaThread) -> Wait | None:
         native = self._types.view("JavaThread", thread.address)

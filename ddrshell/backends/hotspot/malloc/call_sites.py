@@ -23,7 +23,7 @@ class SiteNames:
 
     @cached_property
     def categories(self) -> list[str]:
-        """Empty if neither the core nor this machine has the library's strings."""
+        """Return the categories' names, or none if neither the core nor this machine has the library's strings."""
         return category_names(self._libjvm)
 
     def category(self, number: int) -> str:
@@ -31,7 +31,7 @@ class SiteNames:
 
     @remembered
     def stack(self, marker: int) -> str | None:
-        """The innermost function first."""
+        """Return the functions of a call site as one text, the innermost first."""
         if not self._detail:
             return None
         if self._table is None:
@@ -42,7 +42,7 @@ class SiteNames:
         return None
 
     def _frame(self, address: int) -> str:
-        """Never a bare address, so that the name is the same in another run."""
+        """Return a name for a return address. It is never the bare address, so that it is the same in another run."""
         if symbol := self._target.symbols.at(address - 1):
             return f"{symbol.name.partition('(')[0] or symbol.name}+{address - symbol.address:#x}"
         if module := self._target.modules.at(address):

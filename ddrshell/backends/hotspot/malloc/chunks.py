@@ -24,7 +24,7 @@ class MallocChunks:
         return self._memory.u64(chunk - WORD) if self._memory.readable(chunk - WORD, WORD) else 0
 
     def sizes(self, chunk: int) -> range:
-        """The sizes of data for which malloc could have given this chunk. None, if it is no chunk."""
+        """Return the sizes of data for which malloc could have given this chunk. It is empty if that is no chunk."""
         word = self._word(chunk)
         size = word & -WORD
         if chunk % ALIGNMENT or size % ALIGNMENT or size < SMALLEST:
@@ -43,7 +43,7 @@ class MallocChunks:
         return after if self.sizes(chunk) and not word & MAPPED and self._memory.readable(after - WORD, WORD) else None
 
     def is_in_use(self, chunk: int) -> bool:
-        """Also true of a small freed chunk that malloc keeps at hand."""
+        """Return whether malloc counts a chunk as in use, as it does a small freed one that it keeps at hand."""
         after = self.following(chunk)
         if after is None:
             return bool(self.sizes(chunk) and self._word(chunk) & MAPPED)
@@ -70,9 +70,9 @@ class UnknownChunks(MallocChunks):
 
 
 def chunks_of(memory: Memory, tracked: Iterable[int]) -> MallocChunks:
-    """glibc's, if malloc's size fits most of these blocks, which are given by the address of their data."""
+    """Return glibc's chunks if malloc's size fits most of these blocks, given by the address of their data."""
     chunks, fits = MallocChunks(memory), []
     for header in (address - HEADER.size for address in tracked):
-        if memory.readable(header, HEADER.size) and (found := read_header(memory, header)).canary == LIVE_CANARY:
-            fits.append(found.size in chunks.sizes(header))
+        if memory.readable(header, HEADER.size) and (stored := read_header(memory, header)).canary == LIVE_CANARY:
+            fits.append(stored.size in chunks.sizes(header))
     return chunks if 2 * sum(fits) >= len(fits) else UnknownChunks(memory)

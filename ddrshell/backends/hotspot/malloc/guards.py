@@ -35,7 +35,7 @@ def read_header(memory: Memory, address: int) -> MallocHeader:
 
 
 def as_key(order: ByteOrder, word: Word) -> Word:
-    """A header's second word, or many, with the site in the lowest bits and the canary in the highest."""
+    """Return a header's second word, or many, with the site in the lowest bits and the canary in the highest."""
     if order is LITTLE:
         return word
     key: Word = (word >> 32) | (((word >> 24) & 0xFF) << 32) | (((word >> 16) & 0xFF) << 40) | ((word & 0xFFFF) << 48)

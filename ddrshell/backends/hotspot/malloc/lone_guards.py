@@ -28,7 +28,7 @@ class Half(NamedTuple):
 
 
 def halves(memory: Memory, stretch: range, live: BlockTable, largest: int) -> Iterator[Half]:
-    """What has a live header, or a size that leads to a live footer, and overlaps no sound block."""
+    """Yield each place with a live header, or a size that leads to a live footer, that overlaps no sound block."""
     for extent in memory.held(stretch.start, stretch.stop):
         for header, size, word in _rows(memory.order, extent, largest):
             _, after = live.beside(header)
@@ -36,10 +36,10 @@ def halves(memory: Memory, stretch: range, live: BlockTable, largest: int) -> It
                 yield Half(header, size, (word >> 32) & 0xFF if ((word >> 40) & 0xFF) == 0 and word >> 48 else None)
 
 
-def accounted_for(found: list[Half], missing: Mapping[int, Amount]) -> Iterator[tuple[Half, int]]:
-    """The halves, with their categories, that make up what the counters have and the sound blocks lack."""
+def accounted_for(candidates: list[Half], missing: Mapping[int, Amount]) -> Iterator[tuple[Half, int]]:
+    """Yield the halves, with their categories, that make up what the counters have and the sound blocks lack."""
     for category, (blocks, size) in missing.items():
-        fitting = [half for half in found if half.category in (category, None) and half.size <= size]
+        fitting = [half for half in candidates if half.category in (category, None) and half.size <= size]
         # The counter may itself be damaged, and combinations() makes room for that many before it looks.
         sets = islice(combinations(fitting, blocks), MAX_SIZES_ADDED // blocks) if blocks <= len(fitting) else ()
         exact = [chosen for chosen in sets if sum(half.size for half in chosen) == size]

@@ -22,7 +22,7 @@ class NmtIndex:
     """`live` and `freed` have the header's second word as their key. `suspects` are live blocks to look at closely."""
 
     def __init__(self, memory: Memory, chunks: MallocChunks, stretch: range, plain_bits: int, categories: int) -> None:
-        """`plain_bits` are those of a header's second word that are the same in every live block."""
+        """Scan a stretch. `plain_bits` are those of a header's second word that are the same in every live block."""
         self._memory, self._chunks = memory, chunks
         self._plain_bits, self._categories = plain_bits, categories
         sound, freed, doubtful = [np.empty((0, 3), np.uint64)], [np.empty((0, 3), np.uint64)], []
@@ -43,18 +43,18 @@ class NmtIndex:
         self.add([(header, size, self.key(header)) for header, size in sized if size is not None])
 
     def add(self, rows: list[tuple[int, int, int]]) -> None:
-        """More live blocks: header, size and key."""
+        """Add live blocks as suspects. Each row has a header's address, a size and a key."""
         self.live = self.live.joined(np.array(rows, np.uint64).reshape(-1, 3))
         self.suspects = sorted({*self.suspects, *(header for header, _, _ in rows)})
 
     def freed(self, size_of: Callable[[int], int | None]) -> BlockTable:
-        """Those that still have their canary, and whose size can be told."""
+        """Return the freed blocks that still have their canary, and whose size can be told."""
         rows = self._freed[np.isin(self._freed[:, 0], self.live.outside(self._freed[:, 0]))].tolist()
         known = [(header, size, key) for header, _, key in rows if (size := size_of(header)) is not None]
         return BlockTable(np.array(known, np.uint64).reshape(-1, 3), HEADER.size, FOOTER_SIZE)
 
     def places_for(self, size: int) -> Iterator[int]:
-        """Where a block of this size could be that has lost its header, and perhaps malloc's size too."""
+        """Yield where a block of this size could be that has lost its header, and perhaps malloc's size too."""
         chunks = self._chunks
         for chunk, stop in self._untracked_chunks():
             if chunk + size + GUARDS <= stop and chunks.has_footer(chunk, size, LIVE_FOOTER):
@@ -63,7 +63,7 @@ class NmtIndex:
                     yield chunk
 
     def _untracked_chunks(self) -> Iterator[tuple[int, int]]:
-        """The chunks that are mapped or follow live blocks, and are no blocks, each with where the next starts."""
+        """Yield the chunks that are mapped or follow live blocks, and are no blocks, each with its gap's end."""
         yield from ((chunk, 1 << 64) for chunk in self.live.outside(self._mapped).tolist())
         headers = self.live.headers
         (before_gaps,) = np.nonzero(np.append(headers[1:] - self.live.ends[:-1] >= SMALLEST, len(headers) > 0))
@@ -75,7 +75,7 @@ class NmtIndex:
                 chunk = self._chunks.following(chunk)
 
     def key(self, address: int) -> int:
-        """A damaged header still names its site if the damage stopped short of that. Zeros only look right."""
+        """Return a block's key. A damaged header still names its site if damage stopped short; zeros do not count."""
         header, word = guards.read_header(self._memory, address), guards.key_at(self._memory, address)
         formed = header.category < self._categories and not word & self._plain_bits
         if formed and (header.canary == LIVE_CANARY or header.category):
@@ -87,7 +87,7 @@ class NmtIndex:
         return formed
 
     def _size(self, address: int) -> int | None:
-        """The size of a block that the scan could not call sound, if there is one here."""
+        """Return the size of a block that the scan could not call sound, if there is one here."""
         chunks, header = self._chunks, guards.read_header(self._memory, address)
         has_footer = chunks.has_footer(address, header.size, LIVE_FOOTER)
         fits = header.size in chunks.sizes(address)
@@ -106,21 +106,21 @@ class NmtIndex:
 
 
 def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
-    """Rows of address, size and second word: of all with a canary, and all whose size suits the word before."""
+    """Yield rows of address, size and second word, for headers with a canary or a size that suits the word before."""
     start = extent.start + WORD + -(extent.start + WORD) % ALIGNMENT
     count = (extent.end - start) // ALIGNMENT
     if count <= 0:
         return
     words = _words(memory, extent, start - WORD, 2 * count + 1)
     canaries = words.view(memory.order.dtype("u2"))[11::8]
-    found = []
+    parts = []
     for first in range(0, count, PIECE):
         piece, canary = words[2 * first : 2 * (first + PIECE) + 1], canaries[first : first + PIECE].copy()
         excess = piece[:-1:2] - piece[1::2] - np.uint64(SLACK)
         hits = (canary == LIVE_CANARY) | (canary == DEAD_CANARY) | (excess < SMALLEST + WORD)
-        found.append(np.flatnonzero(hits) + first)
-    found.append(((_mapped_chunks(memory, extent) - np.uint64(start)) // np.uint64(ALIGNMENT)).astype(np.intp))
-    at = np.unique(np.concatenate(found))
+        parts.append(np.flatnonzero(hits) + first)
+    parts.append(((_mapped_chunks(memory, extent) - np.uint64(start)) // np.uint64(ALIGNMENT)).astype(np.intp))
+    at = np.unique(np.concatenate(parts))
     addresses = at.astype(np.uint64) * np.uint64(ALIGNMENT) + np.uint64(start)
     rows = np.column_stack([addresses, words[2 * at + 1], guards.as_key(memory.order, words[2 * at + 2])])
     has_canary = np.isin(rows[:, 2] >> 48, (LIVE_CANARY, DEAD_CANARY))
@@ -128,7 +128,7 @@ def _candidates(memory: Memory, extent: Extent) -> Iterator[Words]:
 
 
 def _mapped_chunks(memory: Memory, extent: Extent) -> Words:
-    """Those that malloc gave pages of their own, and that exceed their data by up to a page."""
+    """Return the chunks that malloc gave pages of their own, and that exceed their data by up to a page."""
     page = memory.page_size
     start = extent.start + -extent.start % page
     count = (extent.end - start) // page

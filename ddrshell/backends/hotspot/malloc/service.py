@@ -117,7 +117,7 @@ class TrackedBlocks(NativeBlocks):
         return ": ".join(filter(None, self._names(key))) or None
 
     def _names(self, key: int) -> tuple[str | None, str | None]:
-        """The category and the call stack. A key is a header's second word, with a canary if its site is whole."""
+        """Return the category and call stack of a key: a header's second word, with a canary if its site is whole."""
         category = (key >> 32) & 0xFF
         if category == guards.UNKNOWN_CATEGORY:
             return None, None
@@ -136,7 +136,7 @@ class TrackedBlocks(NativeBlocks):
         return replace(block, damage=(), remark=IN_FLIGHT) if block.damage and self._is_in_flight(block) else block
 
     def _is_in_flight(self, block: Block) -> bool:
-        """The two guards are not written at once, and the first write to a fresh page is slow."""
+        """Return whether a thread is between writing a block's two guards, which on a fresh page takes a while."""
         running = (thread.registers for thread in self._libjvm.target.threads.values())
         return any(registers.pc in self._libjvm and block.header in registers.values() for registers in running)
 
@@ -154,14 +154,14 @@ class TrackedBlocks(NativeBlocks):
         return None
 
     def _dead_footer_after(self, header: int) -> int | None:
-        """The size of a freed block whose first word the allocator has reused, as tcmalloc does."""
+        """Return the size of a freed block whose first word the allocator has reused, as tcmalloc does."""
         _, after = self._table(self._stretch_at(header)).beside(header)
         data = header + HEADER.size
         footer = next(self._memory.find(guards.DEAD_FOOTER, data, after or self._stretch_at(header).stop), None)
         return None if footer is None else footer - data
 
     def _freed_size(self, address: int) -> int | None:
-        """free() writes its links over the header or a part of it, and may write a size over the footer."""
+        """Return a freed block's size. free() writes its links over the header, and maybe a size over the footer."""
         header = guards.read_header(self._memory, address)
         has_footer = self._chunks.has_footer(address, header.size, guards.DEAD_FOOTER)
         if header.canary == guards.DEAD_CANARY and (has_footer or header.size in self._chunks.sizes(address)):
@@ -169,7 +169,7 @@ class TrackedBlocks(NativeBlocks):
         return max(self._chunks.sizes_with_footer(address, guards.DEAD_FOOTER), default=None)
 
     def _wiped(self, header: int) -> Block | None:
-        """A footer alone is two bytes, which proves little: it takes the VM's word, or its counters."""
+        """Return a block whose header is gone. Its footer proves little, so the VM's error or counters must agree."""
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
         sizes = self._chunks.sizes_with_footer(header, guards.LIVE_FOOTER)
@@ -182,15 +182,15 @@ class TrackedBlocks(NativeBlocks):
         return self._live(header)
 
     def _block(self, header: int, size: int, key: int, freed: bool = False) -> Block:
-        found, address = guards.read_header(self._memory, header), header + HEADER.size
+        stored, address = guards.read_header(self._memory, header), header + HEADER.size
         footer = address + size
-        damage = [] if freed else list(self._damage(header, found, size))
+        damage = [] if freed else list(self._damage(header, stored, size))
         category, stack = self._names(key)
         return Block(header, address, size, footer, footer + guards.FOOTER_SIZE, stack, category, freed, damage)
 
-    def _damage(self, address: int, found: guards.MallocHeader, size: int) -> Iterator[Damage]:
-        expected = {"size": size, "site": found.site if self._detail else 0, "unused": 0, "canary": guards.LIVE_CANARY}
-        for (name, (offset, length)), value in zip(guards.HEADER_FIELDS.items(), found, strict=True):
+    def _damage(self, address: int, stored: guards.MallocHeader, size: int) -> Iterator[Damage]:
+        expected = {"size": size, "site": stored.site if self._detail else 0, "unused": 0, "canary": guards.LIVE_CANARY}
+        for (name, (offset, length)), value in zip(guards.HEADER_FIELDS.items(), stored, strict=True):
             raw = self._memory.order.bytes_of(value, length)
             if name == "category" and value >= self._category_count:
                 yield Damage("header", name, address + offset, None, raw)
@@ -205,11 +205,11 @@ class TrackedBlocks(NativeBlocks):
         return len(self._sites.categories) or guards.MAX_CATEGORIES
 
     def _by_category(self) -> dict[int, Amount]:
-        found: dict[int, Amount] = {}
+        amounts: dict[int, Amount] = {}
         for stretch in self._searched():
             for key, blocks, size, _ in self._table(stretch).totals():
-                found[(key >> 32) & 0xFF] = found.get((key >> 32) & 0xFF, Amount()).plus(Amount(blocks, size))
-        return found
+                amounts[(key >> 32) & 0xFF] = amounts.get((key >> 32) & 0xFF, Amount()).plus(Amount(blocks, size))
+        return amounts
 
     @remembered
     def _counters(self) -> Sequence[Counters]:
@@ -217,7 +217,7 @@ class TrackedBlocks(NativeBlocks):
 
     @remembered
     def _recover_lost(self) -> None:
-        """Blocks whose whole header is gone: a footer counts if it alone gives the size that the VM's counters miss."""
+        """Add the blocks whose header is gone. A footer counts if it alone gives the size that the counters miss."""
         missing = self._missing()
         if missing and isinstance(self._chunks, UnknownChunks):
             self._recover_halves(missing)
@@ -233,15 +233,19 @@ class TrackedBlocks(NativeBlocks):
         from ddrshell.backends.hotspot.malloc.lone_guards import accounted_for, halves
 
         largest = max(amount.bytes for amount in missing.values())
-        found = [half for part in self._searched() for half in halves(self._memory, part, self._table(part), largest)]
-        for half, category in accounted_for(found, missing):
+        candidates = [
+            half for part in self._searched() for half in halves(self._memory, part, self._table(part), largest)
+        ]
+        for half, category in accounted_for(candidates, missing):
             index = self._index(self._stretch_at(half.header))
             index.add([(half.header, half.size, category << 32 if half.category is None else index.key(half.header))])
 
     def _missing(self) -> dict[int, Amount]:
-        """By category, what the VM counts and the search has not found."""
-        found = self._by_category()
-        lacking = (counted.malloc.minus(found.get(number, Amount())) for number, counted in enumerate(self._counters()))
+        """Return, by category, what the VM counts and the search has not found."""
+        amounts = self._by_category()
+        lacking = (
+            counted.malloc.minus(amounts.get(number, Amount())) for number, counted in enumerate(self._counters())
+        )
         return {number: amount for number, amount in enumerate(lacking) if amount.blocks > 0 and amount.bytes >= 0}
 
     def _index(self, stretch: range) -> "NmtIndex":
@@ -254,7 +258,7 @@ class TrackedBlocks(NativeBlocks):
 
 
 def _os_threads(types: Types) -> Iterator[int]:
-    """Each OSThread is a tracked block, so these show which allocator made such blocks."""
+    """Yield some OSThreads. Each is a tracked block, so they show which allocator made such blocks."""
     with suppress(Damaged):
         for address in islice(thread_addresses(types), PROBED_THREADS):
             yield types.view("JavaThread", address)["_osthread"]

@@ -30,7 +30,7 @@ class Counters(NamedTuple):
 
 
 def refused_pointer(libjvm: Libjvm) -> int | None:
-    """From the text of the fatal error, which the VM formats into a static buffer."""
+    """Return the pointer that the VM aborted on, from the text of the fatal error in its static buffer."""
     for _, content in libjvm.segments("rw-"):
         if match := ABORT_MESSAGE.search(content):
             return int(match[1], 16)
@@ -52,12 +52,12 @@ def category_names(libjvm: Libjvm) -> list[str]:
     return []
 
 
-def counters(libjvm: Libjvm, found: Mapping[int, Amount], categories: int) -> list[Counters]:
-    """The VM's own totals: the place in its data that agrees with the blocks found in the most categories."""
+def counters(libjvm: Libjvm, amounts: Mapping[int, Amount], categories: int) -> list[Counters]:
+    """Return the VM's own totals, from the place in its data that agrees with `amounts` in the most categories."""
     memory, data = libjvm.memory, list(libjvm.segments("rw-"))
     votes = Counter(
         start + match.start() - category * COUNTER_WORDS * WORD
-        for category, amount in found.items()
+        for category, amount in amounts.items()
         for start, content in data
         for match in re.finditer(re.escape(memory.order.layout("QQ").pack(*amount)), content)
     )
@@ -70,7 +70,7 @@ def counters(libjvm: Libjvm, found: Mapping[int, Amount], categories: int) -> li
 
 
 def site_table(libjvm: Libjvm) -> int | None:
-    """The array of buckets: the VM's data points to it, and its first entry is sound."""
+    """Return the array of buckets: the VM's data points to it, and its first entry is sound."""
     memory = libjvm.memory
     for _, content in libjvm.segments("rw-"):
         for pointer in dict.fromkeys(memory.order.words(content)):
@@ -83,7 +83,7 @@ def site_table(libjvm: Libjvm) -> int | None:
 
 
 def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
-    """The return addresses of a site, innermost first. Their sum must give the entry's hash and its bucket."""
+    """Return the return addresses of a site, innermost first. Their sum must give the entry's hash and its bucket."""
     bucket, place = divmod(marker, 1 << 16)
     first = memory.u64(table + bucket * WORD) if bucket < SITE_BUCKETS else 0
     for number, entry in enumerate(chain(first, lambda entry: memory.u64(entry + (SITE_ENTRY_WORDS - 1) * WORD))):

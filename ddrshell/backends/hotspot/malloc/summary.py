@@ -23,7 +23,8 @@ from ddrshell.target.memory import WORD
 
 TURN_ON = "start the JVM with -XX:NativeMemoryTracking=summary, or =detail for call stacks"
 ROW_WORDS = (4, 8)  # Blocks and bytes from malloc, then in arenas; late updates of 17 add a peak to each.
-FEWEST_BLOCKS, MOST_BLOCKS = 500, 1 << 32  # A VM that has only started has more.
+FEWEST_BLOCKS = 500  # A VM that has only started has more.
+MOST_BLOCKS = 1 << 32
 IN_FLIGHT = 16  # The total and a category's row are not updated at once.
 CHUNKS, STACKS = "Arena Chunk", "Thread Stack"
 LIVE_TABLE = "MallocMemorySummary::_snapshot"
@@ -41,7 +42,7 @@ def tracking_level(flags: FlagTable) -> str:
 
 
 def category_tree(counted: Mapping[str, Counters]) -> Category:
-    """As jcmd does, this counts an arena's memory under its owner, and only the spare chunks as chunks."""
+    """Return the categories as jcmd has them: an arena's memory under its owner, and only spare chunks as chunks."""
     in_arenas = sum(each.arenas.bytes for each in counted.values())
     children = []
     for name, (malloc, arenas) in counted.items():
@@ -71,7 +72,7 @@ def counted_categories(flags: FlagTable, libjvm: Libjvm) -> Category:
 
 
 def _plain_names(libjvm: Libjvm) -> list[str]:
-    """In JDK 8 and 11 an array of names, from "Java Heap" to "Unknown"."""
+    """Return the names of the categories in JDK 8 and 11, from an array that runs from "Java Heap" to "Unknown"."""
     for table in libjvm.pointers_to(b"Java Heap"):
         names = []
         with suppress(Damaged):
@@ -97,7 +98,7 @@ def _tables(libjvm: Libjvm, names: Sequence[str]) -> Iterator[tuple[int, list[Co
 
 
 def _adds_up(rows: Mapping[str, Counters], total: Amount) -> bool:
-    """The total's bytes are those of the headers, or in late updates those of the blocks."""
+    """Return whether rows match a total. Its bytes are those of the headers, or in late updates of the blocks."""
     amounts = [row.malloc for name, row in rows.items() if name != STACKS]
     blocks, size = map(sum, zip(*amounts, strict=True))
     of_headers = abs(total.bytes - total.blocks * HEADER.size) <= IN_FLIGHT * HEADER.size

@@ -17,7 +17,7 @@ MAX_ARENA_CHUNK = 1 << 28
 
 
 def arena_spans(memory: Memory, arena: int) -> list[WordRange] | None:
-    """The words in use. None unless the chunks lead to the current one, whose end and top the arena must know."""
+    """Return the words in use, or None unless the chunks lead to the current one and match its end and top."""
     for offset, header in product(ARENA_FIRST_CHUNK, ARENA_CHUNK_HEADERS):
         with suppress(Damaged):
             first, current, top, end = memory.words(arena + offset, 4)

@@ -45,6 +45,7 @@ class BulkChunks:
     _allocated: AllocatedRanges
 
     def of_threads(self, threads: Sequence[JavaThread]) -> Held:
+        """Return what the frames of unmounted virtual threads refer to, for those that hold and await no monitor."""
         resting = np.flatnonzero([_rests_unmounted(thread) for thread in threads])
         objects = [threads[position].object for position in resting.tolist()]
         chunks, owners, is_frozen = chains_of(self._bulk, objects)
@@ -72,7 +73,8 @@ class BulkChunks:
             yield members, np.full(len(members), target, np.uint64).view(np.int64), np.ones(len(members), np.bool_)
         places: dict[int, FrozenSlot] = {}
         for frame in (frame for frame in frames if frame.kind != "inlined"):
-            for place in _interpreted(frame, shape) if frame.activation.interpreted else _compiled(frame):
+            slots = _interpreted(frame, shape) if frame.activation.interpreted else _compiled(frame)
+            for place in slots:
                 places.setdefault(place.address, place)  # Arguments are the callee's locals and the caller's operands.
         for place in places.values():
             shape.example.require_inside(place.address, place.sp)
@@ -132,6 +134,7 @@ def _has_monitors(frame: HotSpotFrame) -> bool:
 
 
 def _interpreted(frame: HotSpotFrame, shape: ChunkShape) -> Iterator[FrozenSlot]:
+    """Yield the slots of an interpreted frame that may hold a reference."""
     state, sp = frame.activation.interpreted, frame.activation.cursor.sp
     assert state is not None
     own = range(state.locals, state.locals - local_count(state) * WORD, -WORD)

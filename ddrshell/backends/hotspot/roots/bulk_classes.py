@@ -25,7 +25,7 @@ Handles = Mapping[int, Sequence[VmReference]]  # what the loaders' data holds fo
 
 
 class BulkClasses:
-    """Making it also tells each class its Class object, which is many times slower to read one by one."""
+    """Making it also gives each class its Class object, which is many times slower to read one by one."""
 
     def __init__(
         self, types: Types, problems: Problems, objects: HotSpotObjects, bulk: BulkReader, classes: list[HotSpotClass]
@@ -34,8 +34,8 @@ class BulkClasses:
         if objects.collector.is_unsettled or not classes:
             raise NoFastPath("no class is listed, or a compaction is moving their Class objects")
         self._bulk = bulk
-        self._classes = sorted(classes, key=lambda found: found.address)
-        self._addresses = np.array([found.address for found in self._classes], np.int64)
+        self._classes = sorted(classes, key=lambda each: each.address)
+        self._addresses = np.array([each.address for each in self._classes], np.int64)
         field = types.field(KLASS, "_java_mirror")
         words = self._bulk.words(self._addresses + field.offset, WORD)
         self._mirrors = self._resolved(self._followed(words, 0) if "Handle" in field.type else words)
@@ -43,22 +43,22 @@ class BulkClasses:
             java_class.mirror = mirror
 
     def constants(self, way: Sequence[int]) -> dict[HotSpotClass, int]:
-        """The object in the handle that these offsets lead to, for each class that has one."""
-        pointers = self._addresses * np.array([not found.is_array for found in self._classes])
+        """Return the object in the handle that these offsets lead to, for each class that has one."""
+        pointers = self._addresses * np.array([not each.is_array for each in self._classes])
         for offset in (*way, 0):
             pointers = self._followed(pointers, offset)
         objects = self._resolved(pointers).view(np.uint64)
         return {self._classes[position]: objects.item(position) for position in np.flatnonzero(objects).tolist()}
 
     def held_by(self, addresses: Sequence[int], is_permanent: Callable[[JavaClass], bool], handles: Handles) -> Held:
-        """Those of array classes, of primitive types and of classes that were never loaded are not done."""
+        """Return what Class objects keep alive. Those of arrays, primitives and classes never loaded are not done."""
         view, mirrors = self._types.view("java_lang_Class"), np.array(addresses, np.int64)
         places, is_known = self._places_of(self._bulk.words(mirrors + view["_klass_offset"], WORD))
         is_done = is_known & (self._mirrors[places] == mirrors)
         is_done &= self._member("_layout_helper", self._addresses[places]) > 0
         mirrors, places = mirrors[is_done], places[is_done]
         classes = [self._classes[place] for place in places.tolist()]
-        unloadable = np.flatnonzero([not is_permanent(found) for found in classes])
+        unloadable = np.flatnonzero([not is_permanent(each) for each in classes])
         loaders = [classes[position].loader for position in unloadable.tolist()]
         subtypes, supertypes = self._supertypes(self._addresses[places[unloadable]])
         handled = [(at, one.object) for at, mirror in enumerate(mirrors.tolist()) for one in handles.get(mirror, ())]
@@ -82,7 +82,7 @@ class BulkClasses:
         return holders, bulk.references(slots)
 
     def _supertypes(self, addresses: Array) -> tuple[Array, Array]:
-        """The position of each subtype, and the Class object of its superclass or of an interface."""
+        """Return the position of each subtype, and the Class object of its superclass or of an interface."""
         types, bulk = self._types, self._bulk
         parents, arrays = self._member("_super", addresses), self._member("_local_interfaces", addresses)
         lengths = bulk.words(arrays + types.offset("Array<int>", "_length"), INT)
@@ -93,7 +93,7 @@ class BulkClasses:
         return np.concatenate([np.flatnonzero(parents), implementers]), self._mirrors[places]
 
     def _places_of(self, addresses: Array) -> tuple[Array, Array]:
-        """Where each is among the classes, and whether it is."""
+        """Return where each address is among the classes, and whether it is among them."""
         places = np.minimum(self._addresses.searchsorted(addresses), len(self._addresses) - 1)
         return places, self._addresses[places] == addresses
 
@@ -101,7 +101,7 @@ class BulkClasses:
         return self._bulk.members(self._types, KLASS, name, addresses)
 
     def _followed(self, pointers: Array, offset: int) -> Array:
-        """A null pointer gives null."""
+        """Return the word at an offset from each pointer. A null pointer gives null."""
         words = np.zeros_like(pointers)
         words[pointers != 0] = self._bulk.words(pointers[pointers != 0] + offset, WORD)
         return words

@@ -12,14 +12,14 @@ from ddrshell.target.memory import WORD
 
 
 def constants_of(objects: HotSpotObjects, nmethod: Struct) -> list[int]:
-    """Code that waits to be freed still names dead objects, so a word counts only if it leads to a sound header."""
-    found = []
+    """Return the objects that a compiled method embeds. Dead code names dead ones, so a header must be sound."""
+    targets = []
     for word in filter(None, _table(nmethod)):
         with suppress(Damaged):
             target = objects.collector.resolve_in_frame(word)
             objects.class_of(target)
-            found.append(target)
-    return found
+            targets.append(target)
+    return targets
 
 
 def _table(nmethod: Struct) -> Sequence[int]:

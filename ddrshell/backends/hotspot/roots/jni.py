@@ -17,7 +17,7 @@ FREE_HANDLE_TAG = 1  # Before JDK 14, a free handle has no tag, and points to an
 
 
 def handle_words(types: Types, first: int) -> Iterator[int]:
-    """The handles in use, also in the frames that PushLocalFrame has covered."""
+    """Yield the handles in use, also in the frames that PushLocalFrame has covered."""
     memory, link = types.memory, types.offset(BLOCK, "_next")
     statics = types.view("JNIHandles")
     deleted = statics["_deleted_handle"] if statics.has("_deleted_handle") else 0

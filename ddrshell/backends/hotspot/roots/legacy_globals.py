@@ -26,7 +26,7 @@ UNIVERSE_MARGIN = 16 * WORD
 
 
 def static_roots(types: Types, problems: Problems, objects: HotSpotObjects) -> Iterator[RootGroup]:
-    """Primitive mirrors, preallocated errors, pending references, the system class loader, and the like."""
+    """Yield the objects in static variables: primitive mirrors, preallocated errors, the system loader and so on."""
     for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0), ("JNIHandles", 0)):
         slots = [field.offset for field in types.fields(owner).values() if field.static and field.type in OOP_TYPES]
         if slots:

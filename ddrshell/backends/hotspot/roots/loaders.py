@@ -1,4 +1,4 @@
-"""What each ClassLoaderData holds, told as the class's wherever a class names the handle, and else as the loader's.
+"""What each ClassLoaderData holds, reported as a class's if that names the handle, and else as the loader's.
 
 Source: ChunkedHandleList in classfile/classLoaderData.hpp, JDK 8 to 25.
 """
@@ -55,7 +55,7 @@ class LoaderData:
 
     @cached_property
     def bulk_classes(self) -> "BulkClasses | None":
-        """None if the classes are few, or must be read one by one."""
+        """Return a reader of all classes at once, or None if they are few or must be read one by one."""
         with self.problems.held_back(), suppress(*FAST_PATH_ERRORS):  # `holdings` reports them.
             if is_worth_bulk(len(classes := self._objects.classes.all())):
                 from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
@@ -84,7 +84,7 @@ class LoaderData:
 
     @cached_property
     def handles_offset(self) -> int | None:
-        """None if no field of the boot loader's data leads to a handle that one of its classes names."""
+        """Return the offset of a ClassLoaderData's handles, or None if no field leads to one that a class names."""
         memory, named = self._memory, self._objects.classes.named
         for java_class in named("java.lang.String") + named("java.lang.System"):
             assert isinstance(java_class, HotSpotClass)
@@ -99,6 +99,7 @@ class LoaderData:
     def _held_by(
         self, data: int, classes: Sequence[HotSpotClass], known_constants: Mapping[HotSpotClass, int] | None
     ) -> Iterator[tuple[int, str, int]]:
+        """Yield the holder, a label and the target of each reference that one ClassLoaderData keeps."""
         reported = {java_class.mirror for java_class in classes}
         for java_class in classes:
             if constants := self._constants(java_class) if known_constants is None else known_constants.get(java_class):
@@ -125,7 +126,7 @@ class LoaderData:
         return 0
 
     def _constants_handle(self, java_class: HotSpotClass) -> int:
-        """The slot that holds the array of the strings, method types and call sites that the class has resolved."""
+        """Return the slot that holds the array of a class's resolved strings, method types and call sites."""
         if java_class.is_array:
             return 0
         pointer = java_class.address

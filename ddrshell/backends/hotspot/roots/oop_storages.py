@@ -16,14 +16,15 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD, Memory
 
-STRING_TABLE, VM_HANDLES, THREAD_HANDLES = "string table", "global handles", "thread handles"
+STRING_TABLE = "string table"
+VM_HANDLES = "global handles"
 # By the VM's name in lower case. Any other storage goes by its own name.
 DETAILS = {
     "stringtable weak": STRING_TABLE,
     "vm global": VM_HANDLES,
     "vm weak": "weak handles",
     "vm weak oop handles": "weak handles",
-    "thread oopstorage": THREAD_HANDLES,
+    "thread oopstorage": "thread handles",
     "resolvedmethodtable weak": "resolved method table",
     "objectsynchronizer weak": "inflated monitors",
 }
@@ -95,7 +96,7 @@ def storage_blocks(memory: Memory, storage: int) -> WordRange:
 
 
 def is_storage(memory: Memory, address: int) -> bool:
-    """An empty storage has no block to confirm it, and is of no interest."""
+    """Return whether a block points back to the address. An empty storage has none, and is of no interest."""
     try:
         start, count = storage_blocks(memory, address)
         owners = (block + (BLOCK_SLOTS + 1) * WORD for block in memory.words(start, min(count, PROBED_BLOCKS)))

@@ -1,4 +1,4 @@
-"""HotSpot's answer to `Roots`."""
+"""Gathers HotSpot's roots, and the references that the VM keeps for objects outside their fields."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -68,14 +68,14 @@ class HotSpotRoots(Roots):
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
         if not self.holds_vm_references(holder.java_class):
             return self._holdings.get(holder.address, ())
-        found: list[VmReference] = []
+        references: list[VmReference] = []
         if holder.java_class.is_array:
             with self.problems.guard(f"the values in the flat array at {holder.address:#x}"):
-                found.extend(self._element_references(holder))
+                references.extend(self._element_references(holder))
         else:
             with self.problems.guard(f"the frames in the stack chunk at {holder.address:#x}"):
-                found.extend(chunk_references(self._threads, holder.address, self._allocated))
-        return found
+                references.extend(chunk_references(self._threads, holder.address, self._allocated))
+        return references
 
     def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
         if is_worth_bulk(sum(thread.virtual for thread in threads)):
@@ -97,26 +97,28 @@ class HotSpotRoots(Roots):
         return None
 
     def gaps(self) -> Sequence[str]:
-        found = ["constants that are only in the instructions of compiled code"]
+        gaps = ["constants that are only in the instructions of compiled code"]
         if self._types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
-            found.append("the objects that the VM keeps for management beans, JVMTI and JFR")
+            gaps.append("the objects that the VM keeps for management beans, JVMTI and JFR")
         if feature_release(self._types) >= FIRST_WITH_UPCALLS:
-            found.append("JNI locals below an upcall of the foreign function API")
+            gaps.append("JNI locals below an upcall of the foreign function API")
         with self.problems.held_back(), self.problems.guard("the handle areas"):
             if any(handle_area(self._types, thread) is None for thread in self._threads.platform()):
-                found.append("the handles that threads hold while they are in the VM")
+                gaps.append("the handles that threads hold while they are in the VM")
         if feature_release(self._types) >= FIRST_WITH_STORAGES and not self._storages.has_all_usual():
-            found.append("some of the VM's tables of handles")
+            gaps.append("some of the VM's tables of handles")
         if self._loader_data.handles_offset is None:
-            found.append("the handles of class loader data")
-        return found
+            gaps.append("the handles of class loader data")
+        return gaps
 
     def _element_references(self, array: JavaObject) -> Iterator[VmReference]:
         """Yield the references inside the elements of a flat array."""
         java_class = self._objects.classes.at(array.java_class.address)
         assert java_class.component is not None
         fields = [field for field in payload_fields(self._types, java_class.component) if field.is_reference]
-        for index in range(array.array_length if fields else 0):
+        if not fields:
+            return
+        for index in range(array.array_length):
             element = array.address + java_class.array_base + index * java_class.element_size
             for field in fields:
                 if target := self._objects.reference_at(Slot(element + field.offset, field.signature)):

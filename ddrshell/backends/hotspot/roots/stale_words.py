@@ -30,7 +30,7 @@ class AllocatedRanges:
         return not self._objects.collector.unwalkable() or not marks.is_marked(self._memory.u64(address))
 
     def surely(self, addresses: "Array") -> "Array":
-        """For many at once. False only means that `in` must be asked."""
+        """Return which of many addresses are certainly in use. False only means that `in` must be asked."""
         import numpy as np
 
         is_simple = not (self._in_doubt or self._objects.collector.unwalkable())

@@ -46,7 +46,7 @@ HANDLE_AREA_AFTER_OS_THREAD = 16
 
 
 def handle_slots(types: Types, thread: JavaThread) -> dict[int, str | None]:
-    """The thread's slots in an OopStorage, and what each is for; None for its own Thread object."""
+    """Return the thread's slots in an OopStorage, and what each is for; None for its own Thread object."""
     fields, read = types.fields(THREAD), types.memory.u64
     names = (name for name in HANDLE_FIELDS if name in fields and "Handle" in fields[name].type)
     return {slot: HANDLE_FIELDS[name] for name in names if (slot := read(thread.address + fields[name].offset))}
@@ -58,7 +58,7 @@ def handle_area(types: Types, thread: JavaThread) -> list[WordRange] | None:
 
 
 def running_code(objects: HotSpotObjects, frame: HotSpotFrame) -> Iterator[int]:
-    """A running method's class is not unloaded, and its compiled constants are no longer weak."""
+    """Yield what a running method keeps alive: its class, and its compiled constants, which are otherwise weak."""
     if mirror := frame.method.owner.mirror:
         yield mirror
     if frame.kind == "compiled" and frame.activation.code is not None:
@@ -86,11 +86,11 @@ class ThreadRoots:
                 yield from part()
 
     def _in_frames(self) -> Iterator[RootGroup]:
-        found: dict[tuple[Frame | None, bool], dict[int, None]] = {}
+        by_frame: dict[tuple[Frame | None, bool], dict[int, None]] = {}
         for reference in self._threads.stack_references(self.thread):
             if reference.exact or reference.object in self.allocated:
-                found.setdefault((reference.frame, reference.exact), {})[reference.object] = None
-        for (frame, exact), objects in found.items():
+                by_frame.setdefault((reference.frame, reference.exact), {})[reference.object] = None
+        for (frame, exact), objects in by_frame.items():
             yield RootGroup("frame", list(objects), None, self.thread, frame, exact)
 
     def _in_code(self) -> Iterator[RootGroup]:
@@ -101,7 +101,7 @@ class ThreadRoots:
                 yield RootGroup("frame", list(running_code(self._objects, frame)), "running code", self.thread, frame)
 
     def _jni_locals(self) -> Iterator[RootGroup]:
-        """A native method uses the block of the latest call into Java, and each such call puts aside the one before."""
+        """Yield the JNI locals of each native frame. Each call into Java puts aside the block of the one before."""
         thread = self.thread
         carrier = thread.carrier or thread
         active = 0 if thread.virtual else self._types.view(THREAD, thread.address)["_active_handles"]
@@ -119,7 +119,7 @@ class ThreadRoots:
             yield RootGroup("JNI local", objects, None, thread, user if user and user.kind == "native" else None)
 
     def _call_wrapper(self, frame: HotSpotFrame) -> int:
-        """0 unless the VM, or native code through it, called this frame."""
+        """Return the JavaCallWrapper if the VM, or native code through it, called this frame, and otherwise 0."""
         activation, unwinder = frame.activation, self._threads.stacks.unwinder()
         if frame.kind == "inlined" or activation.chunk is not None:
             return 0
@@ -169,6 +169,6 @@ def chunk_references(threads: HotSpotThreads, address: int, allocated: Allocated
             targets = [*running_code(objects, frame)]
             if frame.kind != "inlined":
                 references = threads.references.of(frame)
-                targets += (found.object for found in references if found.exact or found.object in allocated)
+                targets += (oop.object for oop in references if oop.exact or oop.object in allocated)
             label = f"frame of {frame.method.full_name}"
             yield from (VmReference(label, target) for target in dict.fromkeys(targets))

@@ -20,13 +20,13 @@ class WordRange(NamedTuple):
 
 
 def resolved(problems: Problems, resolve: Callable[[int], int], words: Iterable[int], what: str | None) -> list[int]:
-    """Without the nulls. With no `what` to report under, the words are weak, and one that leads nowhere is dead."""
-    found: list[int] = []
+    """Return the words' objects, less nulls. With no `what` to report under, a word that leads nowhere is dead."""
+    targets: list[int] = []
     remaining = filter(None, words)
     while True:
         try:
-            found.extend(filter(None, map(resolve, remaining)))
-            return found
+            targets.extend(filter(None, map(resolve, remaining)))
+            return targets
         except Damaged as damage:
             if what is not None:
                 problems.report(f"{what}: {damage}", damage.address)

@@ -32,7 +32,7 @@ class Activation:
     thread: int = 0  # the JavaThread whose stack it is on
 
     def address_of(self, place: FrameLocation, is_half: bool = False) -> int | None:
-        """None for a register that no callee saved. A register is saved whole, even for a value of half a word."""
+        """Return where a value lies, or None for an unsaved register. One is saved whole, even for half a word."""
         if not place.in_register:
             return self.cursor.sp + place.number
         saved = self._saved(place)
@@ -49,19 +49,19 @@ class Activation:
         return None if offset is None else sp + offset
 
     def reference_at(self, objects: HotSpotObjects, address: int, narrow: bool = False) -> int:
-        """The object that a slot of this frame refers to; 0 for null."""
+        """Return the object that a slot of this frame refers to; 0 for null."""
         narrow = narrow or (self.chunk is not None and self.chunk.compressed)
         return self.decoded(objects, objects.memory.u32(address) if narrow else objects.memory.u64(address), narrow)
 
     def decoded(self, objects: HotSpotObjects, word: int, narrow: bool = False) -> int:
-        """The object that a word in this frame or its registers refers to; 0 for null."""
+        """Return the object that a word in this frame or its registers refers to; 0 for null."""
         if narrow:
             return objects.from_narrow(word & LOW_HALF)
         chunk_end = self.chunk.end if self.chunk else 0
         return word and objects.collector.resolve_in_frame(word, self.thread, self.cursor.sp, chunk_end)
 
     def live_register(self, place: FrameLocation) -> int | None:
-        """A register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
+        """Return a register that is in no slot: one of the running frame, or one that its callee has yet to restore."""
         registers = self.registers or self.cursor.restored
         if registers is None:
             return self.cursor.fp if place.number == self.cpu.saved_fp else None
@@ -84,5 +84,5 @@ class HotSpotFrame(Frame):
 
     @property
     def approximate(self) -> bool:
-        """Whether the line and the inlined calls are inferred, as the frame is at no safepoint."""
+        """Return whether the line and the inlined calls are inferred, as the frame is at no safepoint."""
         return not self.activation.exact

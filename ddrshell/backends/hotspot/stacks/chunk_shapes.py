@@ -37,21 +37,21 @@ class Chains(NamedTuple):
 
 
 def chains_of(bulk: BulkReader, threads: Sequence[int]) -> Chains:
-    """Of virtual threads that have no carrier."""
+    """Return the stack chunks of each of these unmounted virtual threads."""
     (continuations,) = bulk.fields(np.array(threads, np.int64), "cont")
     chunks, mounted = bulk.fields(continuations, "tail", "mounted")
-    is_frozen, owners, found = mounted == 0, np.arange(len(threads)), []
+    is_frozen, owners, levels = mounted == 0, np.arange(len(threads)), []
     for _ in range(MAX_CHAIN):
         owners, chunks = owners[chunks != 0], chunks[chunks != 0]
-        found.append((chunks, owners))
+        levels.append((chunks, owners))
         (chunks,) = bulk.fields(chunks, "parent")
     is_frozen[owners[chunks != 0]] = False
-    all_chunks, all_owners = map(np.concatenate, zip(*found, strict=True))
+    all_chunks, all_owners = map(np.concatenate, zip(*levels, strict=True))
     return Chains(all_chunks, all_owners, is_frozen)
 
 
 def shapes_of(unwinder: JavaUnwinder, bulk: BulkReader, chunks: Array) -> Iterator[ChunkShape]:
-    """A chunk that is rare, or whose frames meet a problem, is in none."""
+    """Yield the groups of chunks that have the same frames. A rare chunk, or one that meets a problem, is in none."""
     if not len(chunks):
         return
     chunk_class = unwinder.objects().class_of(int(chunks[0]))
@@ -90,7 +90,7 @@ def _unwound(unwinder: JavaUnwinder, address: int) -> tuple[StackChunk, list[Act
 
 
 def same_frames(unwinder: JavaUnwinder, bulk: BulkReader, threads: Sequence[int]) -> list[Array]:
-    """Groups of positions among virtual threads that have no carrier. Each thread is in one."""
+    """Return the positions of unmounted virtual threads, grouped by their frames. Each thread is in one group."""
     chunks, owners, is_frozen = chains_of(bulk, threads)
     numbers = -1 - np.arange(len(chunks))  # A chunk of no shape is like no other.
     for number, shape in enumerate(shapes_of(unwinder, bulk, chunks)):

@@ -39,7 +39,7 @@ class StackChunk:
                 raise Damaged(f"a frozen frame reaches {address:#x}, outside its chunk", self.start)
 
     def is_reference(self, address: int) -> bool | None:
-        """None until the collector has mapped the chunk."""
+        """Return whether the chunk's bitmap marks a slot, or None until the collector has made that bitmap."""
         if self.bitmap is None:
             return None
         byte, bit = divmod((address - self.start) // self._objects.reference_size, 8)
@@ -47,7 +47,7 @@ class StackChunk:
 
 
 def frozen_frames(unwinder: "JavaUnwinder", continuation: int) -> Iterator[Activation]:
-    """Innermost first."""
+    """Yield the frames in all of a continuation's chunks, innermost first."""
     objects = unwinder.objects()
     for chunk in linked(JavaObject(objects, continuation).expect("tail"), "parent"):
         yield from chunk_frames(unwinder, StackChunk(objects, chunk.address))

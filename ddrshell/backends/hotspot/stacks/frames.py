@@ -24,6 +24,7 @@ class JavaFrames:
         self._lock_owner = lock_owner
 
     def of(self, thread: JavaThread, activation: Activation) -> Iterator[HotSpotFrame]:
+        """Yield the Java frames that one physical frame stands for, innermost first."""
         kind: FrameKind
         if (state := activation.interpreted) is not None:
             kind = "native" if state.bci is None else "interpreted"

@@ -34,7 +34,7 @@ class Interpreter:
         self._past_operands = WORD * cpu.has_back_chain  # There the pointer is to the first free slot.
 
     def read(self, fp: int, sp: int, live_bcp: int = 0, live_operands: int = 0) -> InterpreterState:
-        """The last two are the registers of a running frame, which are ahead of what the frame saved."""
+        """Read a frame. The last two arguments are registers of a running frame, which are ahead of what it saved."""
         layout, bottom = self.layout, fp - self.fixed_size
         *fixed, link, return_address = self._words.unpack(self._memory.read(bottom, self._words.size))
         method = self._classes.method_at(fixed[layout.method])
@@ -66,7 +66,7 @@ class Interpreter:
 
 
 def _pointer(fp: int, word: int) -> int:
-    """Frozen frames, and more live ones with each release, hold words from fp in place of an address."""
+    """Return an address. Frozen frames, and more live ones with each release, hold words from fp in its place."""
     return fp + word * WORD if -MAX_RELATIVE_WORDS < word < MAX_RELATIVE_WORDS else word
 
 

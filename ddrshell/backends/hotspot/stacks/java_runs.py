@@ -29,7 +29,7 @@ def java_runs(stacks: PlatformStacks, java_frames: JavaFrames, thread: JavaThrea
 
 
 def _entry(unwinder: JavaUnwinder, activation: Activation) -> Cursor | None:
-    """The caller, if that is a stub through which native code calls Java."""
+    """Return a frame's caller if that is a stub through which native code calls Java."""
     code, cursor = activation.code, activation.cursor
     if activation.interpreted is not None:
         caller = activation.interpreted.caller

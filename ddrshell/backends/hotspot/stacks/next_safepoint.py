@@ -12,7 +12,7 @@ from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, Cod
 
 
 def scopes_ahead(cpu: CpuFrames, code: NMethod, pc: int) -> Sequence[ScopeDesc]:
-    """Innermost first: the inlined calls that every way forward shares, at the lines of the nearest."""
+    """Return the inlined calls that every way forward shares, innermost first, at the lines of the nearest."""
     reached = list(_descriptions(cpu, code, pc))
     nearest = next((scopes for scopes in reached if scopes), None)
     if nearest is None:
@@ -24,14 +24,14 @@ def scopes_ahead(cpu: CpuFrames, code: NMethod, pc: int) -> Sequence[ScopeDesc]:
 
 
 def _shares_call(one: Sequence[ScopeDesc], other: Sequence[ScopeDesc], depth: int) -> bool:
-    """Whether the methods at this depth, counted from the outermost, are in the same inlined call."""
+    """Return whether the methods at this depth, counted from the outermost, are in the same inlined call."""
     if depth >= min(len(one), len(other)):
         return False
     return one[-depth].bci == other[-depth].bci and one[-depth - 1].method == other[-depth - 1].method
 
 
 def _descriptions(cpu: CpuFrames, code: NMethod, start: int) -> Iterator[Sequence[ScopeDesc]]:
-    """The first on each path, the nearest first. It is empty for a path that leaves the method or is lost."""
+    """Yield the first scopes on each path, the nearest first. A path that leaves the method or is lost has none."""
     pending, seen = deque([start]), set[int]()
     while pending:
         pc = pending.popleft()

@@ -27,7 +27,7 @@ class PlatformStacks:
 
     @remembered
     def steps(self, thread: JavaThread) -> Sequence[Step]:
-        """All that lies on a platform thread's stack, with the frames of the continuations that it runs."""
+        """Return the frames on a platform thread's stack, with those of the continuations that it runs."""
         steps = self._walk(thread)
         for activation in activations_in(steps):
             activation.thread = thread.address
@@ -86,7 +86,7 @@ def activations_in(steps: Iterable[Step]) -> list[Activation]:
 
 
 def _deoptimising_steps(unwinder: JavaUnwinder, array: int) -> Iterator[Step]:
-    """The VM's vframeArray remembers the frame that is being replaced, and its caller."""
+    """Yield the stack of a thread whose vframeArray remembers a frame that is being deoptimised, and its caller."""
     types = unwinder.types
     original, caller = (array + types.offset("vframeArray", field) for field in ("_original", "_caller"))
 

@@ -34,6 +34,7 @@ class FrameReferences:
         self._memory, self.problems, self._objects, self._slots = memory, problems, objects, slots
 
     def of(self, frame: HotSpotFrame) -> Iterator[FrameOop]:
+        """Yield the references in a physical frame, and the words in it that may be references."""
         activation = frame.activation
         if activation.interpreted is not None:
             yield from self._interpreted(frame, activation.interpreted)
@@ -92,8 +93,9 @@ class FrameReferences:
                 yield from self._possible(frame, slot, word, narrow_too=True)
 
     def _possible(self, frame: HotSpotFrame, slot: int, word: int, narrow_too: bool = False) -> Iterator[FrameOop]:
-        """The objects that a word of unknown type may refer to."""
-        for narrow in (False, True) if narrow_too and self._objects().reference_size < WORD else (False,):
+        """Yield the objects that a word of unknown type may refer to."""
+        may_be_narrow = narrow_too and self._objects().reference_size < WORD
+        for narrow in {False, may_be_narrow}:
             with suppress(Damaged):
                 with self.problems.held_back():  # A word that is no reference can look like a damaged one.
                     target = frame.activation.decoded(self._objects(), word, narrow)

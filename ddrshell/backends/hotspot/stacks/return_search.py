@@ -69,6 +69,7 @@ class CodePath:
 
 
 def stepped(cpu: "CpuFrames", path: CodePath) -> Flow:
+    """Run one instruction of a path, and return where it leads."""
     try:
         return cpu.step(path)
     except Damaged:
@@ -78,7 +79,7 @@ def stepped(cpu: "CpuFrames", path: CodePath) -> Flow:
 def returns(
     cpu: "CpuFrames", registers: Registers, within: range | None = None, with_tail_calls: bool = True
 ) -> Iterator[Registers]:
-    """The registers after each return that the code can reach, then after each jump that may be a tail call.
+    """Yield the registers after each return that the code can reach, then after each jump that may be a tail call.
 
     A jump out of `within` counts as a tail call.
     """
@@ -107,6 +108,7 @@ def returns(
 
 
 def returned(cpu: "CpuFrames", path: CodePath) -> Iterator[Registers]:
+    """Yield the registers after a return from where the path is, if they are known."""
     pc = cpu.leave(path)
     if pc is not None and cpu.arch.sp in path.registers:
         yield cpu.arch.registers(path.registers | {cpu.arch.pc: cpu.arch.code_address(pc)})

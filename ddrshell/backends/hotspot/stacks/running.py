@@ -30,11 +30,11 @@ Proposal = tuple[list[Step], Cursor]
 
 
 def interrupted_contexts(target: Target, sp: int, stack: range) -> list[Registers]:
-    """The registers that signal handlers running on this stack have interrupted, the outermost first."""
+    """Return the registers that signal handlers running on this stack have interrupted, the outermost first."""
     if sp not in stack:
         return []
     contexts = apparent_contexts(target, range(sp - sp % WORD, min(stack.stop, sp + MAX_STACK_SCAN)))
-    return [found.registers for found in contexts if found.address < found.registers.sp < stack.stop][::-1]
+    return [context.registers for context in contexts if context.address < context.registers.sp < stack.stop][::-1]
 
 
 class RunningStack:
@@ -44,14 +44,14 @@ class RunningStack:
         self._visited: set[tuple[int, int]] = set()
 
     def walk(self, registers: Registers) -> list[Step] | None:
-        """None if no reading of the registers holds."""
+        """Return the whole stack, or None if no reading of the registers holds."""
         for steps, cursor in islice(self._proposals(registers, 0), MAX_PROPOSALS):
             with suppress(Damaged):
                 return [*steps, *self.unwinder.walk(cursor)]
         return None
 
     def _proposals(self, registers: Registers, depth: int) -> Iterator[Proposal]:
-        """`depth` counts the stubs and native functions that have been left."""
+        """Yield innermost frames, each with where to go on. `depth` counts the stubs and native functions left."""
         pc, sp = registers.pc, registers.sp
         if sp not in self.stack or depth > MAX_HELPER_FRAMES or (pc, sp) in self._visited:
             return
@@ -75,7 +75,8 @@ class RunningStack:
         if not self.memory.readable(registers.pc):  # A call to nowhere, or to code that the core lacks.
             yield from returned(cpu, CodePath(cpu.arch, self.memory, dict(registers), {}))
         # Where a stub jumps on to a method, the call is as good as made.
-        for within in (range(blob.address, blob.end), None) if blob else (None,):
+        limits = [range(blob.address, blob.end), None] if blob else [None]
+        for within in limits:
             for caller in returns(cpu, registers, within):
                 yield caller
                 if blob and cpu.sender_sp_register in caller and not cpu.has_back_chain:  # as in an adapter
@@ -129,7 +130,7 @@ class RunningStack:
             yield from (([], caller) for caller in callers if caller.sp in self.stack)
 
     def _keeps_frame(self, pc: int) -> bool:
-        """Whether the frame pointer is that of the current frame throughout this part of the interpreter."""
+        """Return whether the frame pointer is the current frame's throughout this part of the interpreter."""
         codelet = self.unwinder.code.codelet_at(pc)
         if codelet is None:
             return False

@@ -88,7 +88,7 @@ class SlotReader:
     def _replaced(
         self, values: ScopeValues, role: Role, number: int, parts: Parts, name: str | None
     ) -> Iterator[FrameSlot]:
-        """An object that was never allocated has no address. Its fields follow it, as `name.field`."""
+        """Yield an object that was never allocated, and so has no address, and then its fields, as `name.field`."""
         java_class = self._objects().mirrored_class(values.read(parts.mirror).object)
         if java_class is None:
             raise Damaged(f"a replaced object in {values.code.method.full_name} has no class", values.code.address)
@@ -115,16 +115,16 @@ class SlotReader:
 
     def _slot(self, role: Role, number: int, stored: StoredValue, declared: Declared) -> FrameSlot:
         name, signature = declared
-        address, word, found, target = stored
+        address, word, stored_signature, target = stored
         value: JavaValue = None
         if word is None:
             return FrameSlot(role, number, None, None, signature, None, name)
-        if found == OBJECT:
+        if stored_signature == OBJECT:
             signature = signature if signature and is_reference(signature) else OBJECT
             value = self._objects().wrap(target)
         elif signature and is_reference(signature):
             signature = None
-        elif (signature := signature or found) is not None:
+        elif (signature := signature or stored_signature) is not None:
             value = primitive_in(word, signature)
         return FrameSlot(role, number, address, word, signature, value, name)
 
@@ -134,7 +134,7 @@ def local_count(state: InterpreterState) -> int:
 
 
 def declared_locals(frame: HotSpotFrame) -> dict[int, Declared]:
-    """The variables in scope or, for a class without that table, the parameters."""
+    """Return the variables in scope or, for a class without that table, the parameters."""
     method = frame.method
     if frame.bci is not None and method.local_variables():
         return {slot: (entry.name, entry.signature) for slot, entry in method.variables_at(frame.bci).items()}
@@ -143,7 +143,7 @@ def declared_locals(frame: HotSpotFrame) -> dict[int, Declared]:
 
 
 def _joined(described: Sequence[Value]) -> Iterator[tuple[int, Value]]:
-    """Each value and its slot number, without the filler that comes before a long or a double."""
+    """Yield each value and its slot number, without the filler that comes before a long or a double."""
     wide = [
         (isinstance(value, ConstantValue) and value.signature in TWO_SLOTS)
         or (isinstance(value, Located) and value.type in ("lng", "dbl"))

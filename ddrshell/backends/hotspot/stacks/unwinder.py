@@ -47,13 +47,13 @@ class JavaUnwinder:
         self._plain_calls: dict[int, tuple[NMethod, Sequence[ScopeDesc]]] = {}  # by return address; threads share them
 
     def anchored(self, anchor: int) -> Cursor | None:
-        """The last Java frame that a JavaFrameAnchor records, if it does."""
+        """Return the last Java frame that a JavaFrameAnchor records, if it does."""
         view = self.types.view("JavaFrameAnchor", anchor)
         sp = view["_last_Java_sp"]
         return self.cpu.anchored(view, sp) if sp else None
 
     def walk(self, start: Cursor | None) -> Iterator[Step]:
-        """The Java frames from a call in generated code outwards. Native frames between them are skipped."""
+        """Yield the Java frames from a call in generated code outwards. Native frames between them are skipped."""
         cursor, floor = start, 0
         for _ in range(MAX_FRAMES):
             if cursor is None:
@@ -90,7 +90,7 @@ class JavaUnwinder:
         return self._blobs[pc]
 
     def compiled(self, blob: Blob, cursor: Cursor, chunk: StackChunk | None = None) -> Activation | None:
-        """The frame of a compiled method that is in a call; None for a stub."""
+        """Return the frame of a compiled method that is in a call; None for a stub."""
         if not isinstance(blob, NMethod):
             return None
         if blob.is_native:
@@ -104,11 +104,12 @@ class JavaUnwinder:
         return Activation(self.cpu, cursor, None, blob, scopes, chunk)
 
     def caller_of(self, blob: Blob, cursor: Cursor) -> Cursor:
-        """The caller of a complete frame of fixed size."""
+        """Return the caller of a complete frame of fixed size."""
         caller = self.cpu.caller_of(cursor, blob.frame_size)
         return caller if isinstance(blob, NMethod) else caller._replace(stub=(blob, cursor.pc, cursor.sp))
 
     def _generated(self, cursor: Cursor) -> tuple[Iterator[Step] | tuple[Step, ...], Cursor | None]:
+        """Return the frames for a call in generated code, and where to go on from them."""
         blob = self.blob_at(cursor.pc)
         if isinstance(blob, NMethod):
             if blob.is_native and blob.method.name == "enterSpecial" and blob.method.owner.name == CONTINUATION:
@@ -134,7 +135,7 @@ class JavaUnwinder:
 
     @cached_property
     def _enter_special(self) -> Blob | None:
-        """The code whose frame is a ContinuationEntry; None if no continuation has run."""
+        """Return the code whose frame is a ContinuationEntry; None if no continuation has run."""
         for java_class in self._classes.named(CONTINUATION):
             for method in java_class.methods:
                 if method.name == "enterSpecial" and (code := self.types.view("Method", method.address)["_code"]):
@@ -151,7 +152,7 @@ class JavaUnwinder:
         return steps(), self.caller_of(enter, Cursor(0, entry, 0))
 
     def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
-        """The entry lies right above the stack arguments of the continuation's outermost frame."""
+        """Return a ContinuationEntry and its object. It lies right above the outermost frame's stack arguments."""
         for entry in range(sp + -sp % LINKAGE, sp + MAX_ARGUMENT_BYTES, LINKAGE):
             if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
                 continue
@@ -164,7 +165,7 @@ class JavaUnwinder:
 
 
 def upcall_anchor_field(types: Types) -> int:
-    """Where an upcall stub keeps the offset of the anchor in its frame. Check: the walk goes on from there."""
+    """Return where an upcall stub keeps the offset of the anchor in its frame. Check: the walk goes on from there."""
     if types.has("UpcallStub", "_frame_data_offset"):
         return types.offset("UpcallStub", "_frame_data_offset")
     return types.size("RuntimeBlob") + 2 * WORD

@@ -40,10 +40,10 @@ class ScopeValues:
         return StoredValue()
 
     def parts(self, value: Value) -> Parts | None:
-        """The class and fields of an object that was never allocated."""
+        """Return the class and fields of an object that was never allocated."""
         chosen = self._chosen(value)
-        found = self._replaced.get(chosen.id) if isinstance(chosen, Replaced) else None
-        return found if isinstance(found, Parts) else None
+        replaced = self._replaced.get(chosen.id) if isinstance(chosen, Replaced) else None
+        return replaced if isinstance(replaced, Parts) else None
 
     @cached_property
     def _replaced(self) -> dict[int, Parts | Merge]:

@@ -16,7 +16,8 @@ from ddrshell.plumbing.problems import Problems, bounded, chain
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import NativeThread
 
-MAX_THREADS, MAX_VM_DEPTH = 1 << 22, 1 << 18
+MAX_THREADS = 1 << 22
+MAX_VM_DEPTH = 1 << 18  # bytes of the VM's own frames below the last Java frame
 MAX_MISALIGNED = 16  # A few are damaged entries. More mean that the list's pointer leads to other data.
 VM_STATES = {  # the commonest first
     "_thread_blocked": "blocked in the VM",
@@ -32,7 +33,7 @@ FindNativeThread = Callable[[int | None], NativeThread | None]
 
 
 def platform_threads(types: Types, problems: Problems, objects: Lazy[HotSpotObjects]) -> list[JavaThread]:
-    """In the order in which they were started."""
+    """Return the platform threads in the order in which they were started."""
     addresses: list[int] = []
     with problems.guard("the thread list"):
         addresses.extend(thread_addresses(types))
@@ -61,7 +62,7 @@ def vm_state(types: Types, address: int) -> str | None:
 
 
 def stack_extent(types: Types, address: int) -> range:
-    """Empty for a thread that has not started."""
+    """Return the addresses of a thread's stack. It is empty for a thread that has not started."""
     thread = types.view("JavaThread", address)
     base = thread["_stack_base"]
     return range(base and base - thread["_stack_size"], base)
@@ -78,7 +79,7 @@ def words_pushed_by_vm(types: Types, native_thread: FindNativeThread, thread: Ja
 
 
 def lock_stack(types: Types, address: int) -> Sequence[int]:
-    """A word for each entry of a lightweight lock."""
+    """Return a word for each entry of a lightweight lock that a thread has made."""
     stack = types.view("JavaThread", address).follow("_lock_stack")
     base, end = stack.address_of("_base[0]"), stack.address + types.size("LockStack")
     # The top is an offset from the thread.
@@ -101,7 +102,7 @@ def thread_addresses(types: Types) -> Iterator[int]:
 
 
 def _check_count(types: Types, addresses: list[int]) -> None:
-    """One thread may be between being listed and being counted."""
+    """Raise Damaged unless the list agrees with the VM's count. One thread may be listed and not yet counted."""
     if len(set(addresses)) < len(addresses):
         raise Damaged("it has the same thread twice", max(addresses, key=Counter(addresses).__getitem__))
     counter = types.view("Threads")
@@ -111,7 +112,7 @@ def _check_count(types: Types, addresses: list[int]) -> None:
 
 
 def _thread(types: Types, problems: Problems, objects: Lazy[HotSpotObjects], address: int) -> JavaThread:
-    """Each part is read on its own, so that a damaged heap still leaves the ids and the stack."""
+    """Read a thread part by part, so that a damaged heap still leaves its ids and its stack."""
     thread = JavaThread(f"thread@{address:#x}", address, 0, None, None, "UNKNOWN", None)
     native = types.view("JavaThread", address)
     with problems.guard(f"the thread at {address:#x}"):

@@ -17,7 +17,7 @@ FIRST_WITH_BOOL = 13
 
 
 def safepoint_answer(types: Types, thread: int) -> Literal["not counted", "asked", "stopped"]:
-    """What the VM thread has noted of a Java thread. Outside a safepoint, no thread is counted."""
+    """Return what the VM thread has noted of a Java thread. Outside a safepoint, no thread is counted."""
     memory = types.memory
     state = memory.u64(thread + types.offset("JavaThread", "_saved_exception_pc") - WORD)
     if memory.u64(state + SAFEPOINT_THREAD) != thread:

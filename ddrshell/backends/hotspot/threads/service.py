@@ -85,7 +85,8 @@ class HotSpotThreads(Threads):
     def frames(self, thread: JavaThread) -> Sequence[HotSpotFrame]:
         frames: list[HotSpotFrame] = []
         with self.problems.guard(f"the stack of {thread.name}"):
-            for activation in self._virtual_part(thread) if thread.virtual else self._platform_part(thread):
+            activations = self._virtual_part(thread) if thread.virtual else self._platform_part(thread)
+            for activation in activations:
                 frames.extend(self.java_frames.of(thread, activation))
         return frames
 
@@ -108,15 +109,15 @@ class HotSpotThreads(Threads):
         return slots
 
     def stack_references(self, thread: JavaThread) -> Sequence[FrameOop]:
-        """What the thread's Java frames refer to. JNI handles are not part of frames."""
-        found: dict[tuple[int, int], FrameOop] = {}
+        """Return what the thread's Java frames refer to. JNI handles are not part of frames."""
+        references: dict[tuple[int, int], FrameOop] = {}
         for frame in self.frames(thread):
             if frame.kind != "inlined":
                 with self.problems.guard(f"the references of {thread.name} in {frame.method.full_name}"):
                     for reference in self.references.of(frame):
                         # Arguments are both the callee's locals and the caller's operands.
-                        found.setdefault((reference.slot, reference.object), reference)
-        return list(found.values())
+                        references.setdefault((reference.slot, reference.object), reference)
+        return list(references.values())
 
     def _platform_part(self, thread: JavaThread) -> Iterable[Activation]:
         steps = self.stacks.steps(thread)
@@ -137,19 +138,19 @@ class HotSpotThreads(Threads):
         return frozen_frames(self.stacks.unwinder(), continuation.address)
 
     def _breaks_off_in_virtual_thread(self, carrier: JavaThread) -> bool:
-        """For a stack on which no entry was found: whether damage hid it, so that the frames are not the carrier's."""
+        """Return whether damage hid the continuation's entry on a stack, so that its frames are not the carrier's."""
         with self.problems.held_back() as damage:
             self.stacks.steps(carrier)
         return bool(damage) and carrier.address in self._carriers(self._searching)
 
     @remembered
     def _carriers(self, _while_searching: bool) -> set[int]:
-        """Once for all threads: to repeat the list's problems for each would take quadratic time."""
+        """Return the carriers' addresses, without the list's problems: to repeat them for each takes quadratic time."""
         with self.problems.held_back():
             return set(self._by_carrier(self._searching))
 
     def _carrier_of(self, continuation: JavaObject) -> JavaThread | None:
-        """A carrier can run a continuation a little before and after it takes the virtual thread's identity."""
+        """Return who runs a continuation. A carrier does so a little before and after it takes on the thread."""
         for thread in self.platform():
             if thread.object and as_thread(JavaObject(self._objects(), thread.object)).expect("cont") == continuation:
                 return thread

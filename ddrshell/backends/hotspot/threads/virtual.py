@@ -85,7 +85,7 @@ class VirtualThreads:
             self._unvisited.append(java)
 
     def _add_keys(self, key_set: JavaObject | None) -> None:
-        table = key_set.required("map").reference("table") if key_set else None
+        table = key_set.required("map").reference("table") if key_set else None  # It stays long as its threads end.
         if key_set and table and is_worth_bulk(table.array_length):
             from ddrshell.backends.hotspot.threads.bulk_virtual import members
 
@@ -119,7 +119,7 @@ class VirtualThreads:
 
     def _add_registered(self) -> None:
         """Add the threads of executors. Where the library has changed, the heap is searched instead."""
-        if any(not found.static_field(REGISTRY) for found in self._objects.classes.named(CONTAINERS)):
+        if any(not each.static_field(REGISTRY) for each in self._objects.classes.named(CONTAINERS)):
             self.tracks_all = False
         for reference in _keys(self._static(CONTAINERS, REGISTRY)):
             with self.problems.guard(f"the thread container behind {reference.address:#x}"):
@@ -136,7 +136,7 @@ class VirtualThreads:
         return bool(fields)
 
     def _add_scopes(self, owner: JavaObject) -> None:
-        """The containers of structured concurrency are known only to the thread that opened them."""
+        """Add the threads of structured concurrency, whose containers only the thread that opened them knows."""
         for scope in linked(as_thread(owner).reference("headStackableScopes"), "previous"):
             self._add_container(scope)
 

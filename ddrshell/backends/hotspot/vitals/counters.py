@@ -4,12 +4,13 @@ from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Fault, Unsupported
 from ddrshell.plumbing.problems import bounded
 
-MAX_COUNTERS, MAX_ENTRY = 100_000, 1 << 20
+MAX_COUNTERS = 100_000
+MAX_ENTRY = 1 << 20  # bytes
 
 
 def counters(types: Types) -> dict[str, int]:
-    """Those that are numbers."""
-    prologue, found = types.view("PerfMemory").follow("_prologue"), {}
+    """Return the counters that are numbers, by name."""
+    prologue, values = types.view("PerfMemory").follow("_prologue"), {}
     if not prologue:
         raise Unsupported("this JVM ran with -XX:-UsePerfData, so it has no counters")
     try:
@@ -20,6 +21,6 @@ def counters(types: Types) -> dict[str, int]:
         entry = types.view("PerfDataEntry", address)
         if not entry["vector_length"]:
             name = types.memory.c_string(address + entry["name_offset"])
-            found[name] = types.memory.i64(address + entry["data_offset"])
+            values[name] = types.memory.i64(address + entry["data_offset"])
         address += bounded(entry["entry_length"], MAX_ENTRY, "the size of a counter", address)
-    return found
+    return values

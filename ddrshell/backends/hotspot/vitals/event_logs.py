@@ -18,7 +18,8 @@ from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, bounded, chain
 from ddrshell.target.memory import WORD, Memory
 
-LOG_WORDS, TEXT_POINTER, TEXT = 32, 16, 24
+LOG_WORDS = 32  # searched for a log's name and records
+TEXT_POINTER, TEXT = 16, 24  # offsets in a record
 MAX_RECORDS = 1 << 20
 MAX_RECORD_SIZE = 4096
 MAX_SECONDS = 1e10

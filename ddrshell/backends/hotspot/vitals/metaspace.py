@@ -20,8 +20,12 @@ from ddrshell.plumbing.problems import Problems, chain
 from ddrshell.target.memory import WORD
 
 FIRST_ELASTIC = 16  # the release that moved a chunk's header out of the chunk
-SMALLEST_CHUNK, MAX_CHUNK, IN_USE = 1 << 10, 1 << 28, 1
-SPACE_WORDS, ARENA_WORDS, MAX_PROBED = 4, 7, 400
+SMALLEST_CHUNK = 1 << 10  # Every chunk is aligned to it.
+MAX_CHUNK = 1 << 28
+IN_USE = 1  # Metachunk::State
+SPACE_WORDS = 4  # searched for a pointer to an arena
+ARENA_WORDS = 7  # searched for its list of chunks
+MAX_PROBED = 400  # loaders, the oldest ones
 
 
 class Metachunk(NamedTuple):
@@ -46,7 +50,7 @@ class Metaspace:
         self._is_elastic = feature_release(types) >= FIRST_ELASTIC
 
     def chunks(self, data: int, of_classes: bool) -> Iterator[Metachunk]:
-        """`data` is a ClassLoaderData. The arena for classes follows the other."""
+        """Yield the chunks in one of a ClassLoaderData's two arenas. That for classes follows the other."""
         path, read = self._path, self._memory.u64
         if (space := read(data + path.space)) and (arena := read(space + path.arena + (WORD if of_classes else 0))):
             yield from self._listed(arena + path.chunks)
@@ -83,7 +87,7 @@ class Metaspace:
         raise Unsupported("no loader's metaspace has the shape that this release is known to have")
 
     def _known_methods(self) -> Iterator[tuple[int, int]]:
-        """A method of each loader's newest class. That of an archived class is in no chunk, and confirms nothing."""
+        """Yield each loader's data with a method of its newest class. An archived one is in no chunk, and fails."""
         classes = self._classes
         for data in classes.loaders.all()[-MAX_PROBED:]:
             with suppress(Damaged):

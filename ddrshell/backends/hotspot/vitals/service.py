@@ -25,7 +25,8 @@ from ddrshell.plumbing.problems import Problems, bounded, remembered
 from ddrshell.target.memory import WORD
 
 MAX_LIMIT = 1 << 60  # Above it, a flag means that there is no limit.
-MIN_FREE_CODE, MIN_FREE_CODE_IF_STOPPED = 0.03, 0.3
+MIN_FREE_CODE = 0.03  # With less than this share free, the code cache counts as full.
+MIN_FREE_CODE_IF_STOPPED = 0.3  # A VM that has given up compiling frees the compilers' buffers.
 
 
 @dataclass(eq=False, repr=False)
@@ -53,7 +54,7 @@ class HotSpotVitals(Vitals):
 
     @remembered
     def code_cache(self) -> MemoryArea:
-        """Where it is segmented, compiled methods cannot spill into the heap that has the interpreter and the stubs."""
+        """Return the code cache's use. If it is segmented, compiled methods cannot spill into the heap of the stubs."""
         cache = self._code_cache()
         used = {heap: sum(size for _, size in cache.blocks(heap)) for heap in cache.heaps}
         limit, committed = self._limit("ReservedCodeCacheSize"), sum(heap.end - heap.start for heap in used)
@@ -62,7 +63,7 @@ class HotSpotVitals(Vitals):
         if len(used) > 1:
             stubs = sum(size for heap, size in used.items() if heap.start <= cache.interpreter.start < heap.end)
             room -= (self._limit("NonNMethodCodeHeapSize") or 0) - stubs
-        # A VM that has given up compiling clears the flag, and then frees the compilers' buffers.
+        # A VM that has given up compiling clears the flag.
         least = MIN_FREE_CODE if self._flags.value("UseCompiler") else MIN_FREE_CODE_IF_STOPPED
         exhausted = limit is not None and room < limit * least
         return MemoryArea("code cache", total, committed, limit, None, "-XX:ReservedCodeCacheSize", exhausted)
@@ -71,7 +72,7 @@ class HotSpotVitals(Vitals):
         return queued_finalizers(self._objects())
 
     def clock(self) -> Clock:
-        """Until JDK 24 a sampler keeps a counter of the uptime. Later, the VM only dates its events."""
+        """Return the start time and uptime. Until JDK 24 a sampler counts that; later, the VM only dates its events."""
         counted, started = dict[str, int](), None
         with suppress(Unsupported), self.problems.guard("the VM's start time"):
             counted = counters(self._types)
@@ -117,7 +118,7 @@ class HotSpotVitals(Vitals):
 
     @remembered
     def _metaspace(self) -> tuple[dict[int, Usage], Usage]:
-        """By loader, and the part of all that which is in the class space."""
+        """Return the metaspace in use by loader, and the part of all that which is in the class space."""
         metaspace, loaders = Metaspace(self._types, self.problems, self._classes()), self._classes().loaders
         by_loader, classes = {0: Usage()}, Usage()
         for data in loaders.all():

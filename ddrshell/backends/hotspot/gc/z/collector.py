@@ -37,7 +37,7 @@ class ZCollector(Collector, ZHeap):
 
     @abstractmethod
     def forwardings(self) -> Iterator[Forwarding]:
-        """Every page in a relocation set."""
+        """Yield the forwarding of every page in a relocation set."""
 
     @abstractmethod
     def forwardings_at(self, offset: int) -> list[Forwarding]: ...
@@ -59,19 +59,19 @@ class ZCollector(Collector, ZHeap):
         return "ZGC leaves gaps and dead objects whose classes may be gone among the live ones"
 
     def relocations(self, generations: Sequence[str | None]) -> list[list[Relocation]]:
-        """The relocation set of each of these generations."""
-        found: dict[str | None, list[Relocation]] = {generation: [] for generation in generations}
+        """Return the relocation set of each of these generations."""
+        sets: dict[str | None, list[Relocation]] = {generation: [] for generation in generations}
         with self.problems.guard("ZGC forwarding table"):
             for page in self.forwardings():
                 place = page.start, page.end, page.alignment_shift, page.table, page.length
-                found[page.generation].append(Relocation(*place, *page.format, bool(page.page_retained)))
-        return list(found.values())
+                sets[page.generation].append(Relocation(*place, *page.format, bool(page.page_retained)))
+        return list(sets.values())
 
     def stored_form(self, address: int) -> int:
         return self.layout.coloured(self.layout.offset_of(address) if address else None) or 0
 
     def pages(self) -> Iterator[Page]:
-        """The pages in use, in address order."""
+        """Yield the pages in use, in address order."""
         for entry in self.page_table.entries():
             with self.problems.guard("ZGC page table"):
                 if page := self._page(entry):
@@ -136,8 +136,8 @@ class ZCollector(Collector, ZHeap):
             or start == end
             or (start | end) % GRANULE
         ):
-            found = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
-            raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {found}", page.address)
+            values = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
+            raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {values}", page.address)
         generation, age = private_fields.generation_and_age(page) if self.has_generations else (None, None)
         return Page(page.address, private_fields.SIZE_CLASSES[kind], start, top, end, generation, age)
 
@@ -174,7 +174,7 @@ class ZCollector(Collector, ZHeap):
         return Move(address, forwarding.generation, to_offset, forwarding.page_retained, forwarding.in_place)
 
     def _after(self, move: Move | None, offset: int, word: int) -> int:
-        """The address of the object that `word` found at an offset."""
+        """Return the address of the object that `word` found at an offset."""
         if move and move.to_offset is not None:
             return self.layout.address_at(move.to_offset)
         if move and move.page_retained is None:

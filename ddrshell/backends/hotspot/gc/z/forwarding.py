@@ -28,7 +28,7 @@ class GranuleMap:
         return self.memory.u64(self.address + index * WORD) if 0 <= index < self.length else 0
 
     def entries(self) -> Iterator[int]:
-        """The non-null entries in heap order, once each, though one may span several granules."""
+        """Yield the non-null entries in heap order, once each, though one may span several granules."""
         previous = 0
         for first in range(0, self.length, CHUNK):
             data = self.memory.read(self.address + first * WORD, min(CHUNK, self.length - first) * WORD)
@@ -40,7 +40,7 @@ class GranuleMap:
 
 
 def forwarding_map(memory: Memory, address: int, length: int) -> GranuleMap:
-    """The kernel leaves a mapping out of a core if nothing was ever written to it. Such a table is empty."""
+    """Return a forwarding table. It is empty if the core leaves it out, as the kernel does if it was never written."""
     try:
         memory.u64(address)
     except Fault as fault:
@@ -75,17 +75,20 @@ class Forwarding(NamedTuple):
     in_place: bool
 
     def checked(self) -> "Forwarding":
+        """Return this forwarding, or raise Damaged if its numbers make no sense."""
         sound_length = self.length.bit_count() == 1 and self.length <= MAX_FORWARDING_ENTRIES
         if not (sound_length and self.start < self.end and 3 <= self.alignment_shift <= GRANULE_SHIFT):
-            found = f"offsets {self.start:#x} to {self.end:#x}, {self.length:,} entries, shift {self.alignment_shift}"
-            raise Damaged(f"the ZGC forwarding at {self.address:#x} makes no sense: {found}", self.address)
+            values = f"offsets {self.start:#x} to {self.end:#x}, {self.length:,} entries, shift {self.alignment_shift}"
+            raise Damaged(f"the ZGC forwarding at {self.address:#x} makes no sense: {values}", self.address)
         return self
 
     def find(self, memory: Memory, offset: int) -> int | None:
-        """The new offset of the object that began at this one."""
+        """Return the new offset of the object that began at this one."""
         index, inside = divmod(offset - self.start, 1 << self.alignment_shift)
+        if inside:
+            return None
         first = _hash(index)
-        for probe in range(0 if inside else self.length):
+        for probe in range(self.length):
             entry = memory.u64(self.table + (first + probe) % self.length * WORD)
             if entry == self.format.empty:
                 break
@@ -95,7 +98,7 @@ class Forwarding(NamedTuple):
         return None
 
     def moves(self, memory: Memory) -> Iterator[tuple[int, int]]:
-        """The old and new offset of each object that has moved, in no order."""
+        """Yield the old and new offset of each object that has moved, in no order."""
         for entry in memory.words(self.table, self.length):
             if entry != self.format.empty:
                 index, to_offset = self.format.unpack(entry)
@@ -103,7 +106,7 @@ class Forwarding(NamedTuple):
 
 
 def _hash(key: int) -> int:
-    """Thomas Wang's 32-bit mix, which places the entries."""
+    """Return Thomas Wang's 32-bit mix of a key, which places the entries."""
     key = (key * 32767 - 1) & U32
     key = ((key ^ (key >> 12)) * 5) & U32
     key = ((key ^ (key >> 4)) * 2057) & U32

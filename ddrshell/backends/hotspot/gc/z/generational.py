@@ -34,7 +34,7 @@ class GenerationalCollector(ZCollector):
         self._shifts: dict[int, int] = {}  # by colour, for the valid colours met so far
 
     def resolve(self, word: int) -> int:
-        """0 for a null, which has a colour too."""
+        """Return where a coloured pointer's object is now, or 0 for a null, which has a colour too."""
         layout = self.layout
         shift = self._shifts.get(word & COLOUR)
         offset = (word >> shift) - layout.heap_base if shift else -1
@@ -59,7 +59,7 @@ class GenerationalCollector(ZCollector):
         return self._settle(word)
 
     def resolve_uncoloured(self, address: int, colour: int) -> int:
-        """For a root whose colour is kept apart from it, as a stack chunk or a compiled method does."""
+        """Return the object for a root whose colour is kept apart from it, as in a stack chunk or a compiled method."""
         if colour > COLOUR or any(self.layout.colour_violations(colour)):
             raise Damaged(f"the colour {padded(colour)} that goes with {address:#x} is broken", address)
         offset = self.layout.offset_of(address)
@@ -97,7 +97,7 @@ class GenerationalCollector(ZCollector):
         return [self._forwarding(entry, name) for entry, name in entries if entry]
 
     def _missed(self, colour: int) -> list[str]:
-        """The generations whose relocation sets a pointer of this colour has to be looked up in, in order."""
+        """Return the generations in whose relocation sets a pointer of this colour must be looked up, in order."""
         if not self.layout.is_stale(colour):
             return []
         young, old = self.layout.missed_relocations(colour)
@@ -113,7 +113,7 @@ class GenerationalCollector(ZCollector):
         return None
 
     def _meanings(self, address: int) -> list[int]:
-        """The places in use that an address with no colour may stand for: its own, and where it was moved to."""
+        """Return the places in use that an address with no colour may stand for: its own, and where it was moved to."""
         offset = self.layout.offset_of(address)
         moves, page = self.moves_from(offset), self.page_at(offset)
         moved = [self.layout.address_at(move.to_offset) for move in moves if move.to_offset is not None]
@@ -122,6 +122,7 @@ class GenerationalCollector(ZCollector):
         return list(dict.fromkeys([address, *moved] if stays else moved))
 
     def _settle(self, word: int) -> int:
+        """Return the one object that an address with no colour stands for, when its holder is not known."""
         meanings = self._meanings(word)
         if len(meanings) > 1:
             meanings = [address for address in meanings if self.objects().is_object(address)]
@@ -132,7 +133,7 @@ class GenerationalCollector(ZCollector):
         return meanings[0]
 
     def _colours_of_holders(self, word: int) -> set[int]:
-        """The colours of the threads that hold a word in their stack, their registers or their own record."""
+        """Return the colours of the threads that hold a word in their stack, registers or own record."""
         types, needle = self.types, self.memory.order.bytes_of(word)
         holders: set[int] = set()
         if any(word in native.registers.values() for native in self.target.threads.values()):

@@ -34,30 +34,30 @@ class ZGeneration(NamedTuple):
 
 
 def map_length(granule_map: Struct) -> int:
-    """The one other word of a granule map. GranuleMap bounds it."""
+    """Return the length of a granule map, which is its one other word. GranuleMap bounds it."""
     return granule_map.types.memory.u64(granule_map.address_of("_map") - WORD)
 
 
 def generations(heap: Struct) -> dict[str, ZGeneration]:
-    """Each lies inside ZHeap and begins: vtable, id, the heap's allocator, its page table, a forwarding table."""
+    """Find both generations in ZHeap. Each begins: vtable, id, the allocator, the page table, a forwarding table."""
     memory = heap.types.memory
     words = memory.words(heap.address, heap.types.size(heap.type) // WORD)
     signature = heap.address_of("_page_allocator"), heap.address_of("_page_table")
     pages = map_length(heap.follow("_page_table").follow("_map"))
-    found = []
+    matches = []
     for index in range(len(words) - 5):
         if words[index + 2 : index + 4] == signature:
             number, length, table = words[index + 1] & 0xFF, words[index + 4], words[index + 5]
             if number < len(GENERATIONS) and 0 < length <= pages and table:
                 address = heap.address + index * WORD
-                found.append(ZGeneration(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
-    if sorted(generation.name for generation in found) != sorted(GENERATIONS):
+                matches.append(ZGeneration(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
+    if sorted(generation.name for generation in matches) != sorted(GENERATIONS):
         raise Damaged(f"the ZHeap at {heap.address:#x} does not hold a young and an old generation", heap.address)
-    return {generation.name: generation for generation in found}
+    return {generation.name: generation for generation in matches}
 
 
 def generation_and_age(page: Struct) -> tuple[str, int | None]:
-    """The two bytes after the page's type, which must agree: only old pages have the greatest age."""
+    """Return the two bytes after the page's type. They must agree: only old pages have the greatest age."""
     number, age = page.types.memory.read(page.address_of("_type") + 1, 2)
     if age > OLD_AGE or number != (age == OLD_AGE):
         raise Damaged(f"the ZGC page at {page.address:#x} has generation {number} and age {age}", page.address)
@@ -65,14 +65,14 @@ def generation_and_age(page: Struct) -> tuple[str, int | None]:
 
 
 def top_address(page: Struct) -> int:
-    """Where it is not exported, the top follows the page's range. The reader checks that it lies in that range."""
+    """Return where a page's top is kept. If not exported, it follows the page's range, which the reader checks."""
     if page.has("_top"):
         return page.address_of("_top")
     return page.address_of("_virtual") + page.types.size(page.follow("_virtual").type)
 
 
 def page_in_use(page: Struct) -> bool:
-    """Where pages hold their own forwarding, freed ones stay in the table, with a count of 0 just before it."""
+    """Return False for a freed page. Those that hold their own forwarding stay listed, with a count of 0 before it."""
     return not page.has("_forwarding") or page.types.memory.u32(page.address_of("_forwarding") - WORD) != 0
 
 
@@ -97,5 +97,5 @@ def compacted_in_place(memory: Memory, ref_count: int, generational: bool) -> bo
 
 
 def chunk_colour(memory: Memory, stack_end: int) -> int:
-    """A stack chunk keeps the colour of its words right after them. The reader checks that it is a colour."""
+    """Return the colour of a stack chunk's words, which lies right after them. The reader checks it."""
     return memory.u64(stack_end)

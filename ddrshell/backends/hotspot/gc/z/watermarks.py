@@ -34,11 +34,11 @@ class Watermarks:
         self._stretches: dict[int, list[Stretch]] = {}
 
     def colour(self, thread: int, sp: int) -> int:
-        """Of a frame's words, or with an `sp` of 0, of those that the thread keeps outside its frames."""
+        """Return the colour of a frame's words or, with an `sp` of 0, of those that the thread keeps outside frames."""
         return next(stretch.colour for stretch in self.stretches(thread) if sp <= stretch.limit)
 
     def stretches(self, thread: int) -> list[Stretch]:
-        """From the innermost frames outwards. The last one reaches the base of the stack."""
+        """Return a stack's stretches from the innermost frames outwards. The last one reaches the base of the stack."""
         if thread not in self._stretches:
             self._stretches[thread] = list(self._read(thread))
         return self._stretches[thread]

@@ -65,30 +65,30 @@ class CpuFrames(ABC):
 
     @abstractmethod
     def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
-        """Of a complete frame of generated code."""
+        """Return the caller of a complete frame of generated code."""
 
     @abstractmethod
     def call_wrapper(self, fp: int) -> int:
-        """The JavaCallWrapper of the call stub's frame."""
+        """Return the JavaCallWrapper of the call stub's frame."""
 
     @abstractmethod
     def native_caller(self, fp: int) -> Registers | None:
-        """The function that called the stub with this frame."""
+        """Return the registers of the function that called the stub with this frame."""
 
     @abstractmethod
     def is_poll(self, address: int) -> bool:
-        """Whether the instruction tests for a safepoint. Check: the compiler described that very pc."""
+        """Return whether the instruction tests for a safepoint. Check: the compiler described that very pc."""
 
     @abstractmethod
     def step(self, path: CodePath) -> Flow:
-        """Does to the path what its next instruction does, other than to branch."""
+        """Do to the path what its next instruction does, other than to branch."""
 
     def leave(self, path: CodePath) -> int | None:
-        """Does what a return does, and gives its address."""
+        """Do to the path what a return does, and return the address that it leads to."""
         return path.registers.get(self.arch.link or "")
 
     def outside_interpreted_frame(self, registers: Registers, fixed_size: int) -> Iterator[Cursor]:
-        """Where the caller may be, while the interpreter builds or removes a frame."""
+        """Yield where the caller may be, while the interpreter builds or removes a frame."""
         cursor = self.cursor(registers)
         link = self.arch.code_address(registers[self.arch.link or ""])
         for sp in (registers.get(self.sender_sp_register, 0), cursor.sp):

@@ -10,7 +10,8 @@ from ddrshell.target.memory import WORD
 
 SPILLED = NUMBERED[14:]  # The call stub keeps these, then as many for floats, at the top of its frame.
 CALLER_SAVED = ("r0", *NUMBERED[2:13], "lr", "ctr")
-TO_LINK, TO_COUNT, ALWAYS = 16, 528, 0x14  # kinds of branch to a register; the bits that make one unconditional
+TO_LINK, TO_COUNT = 16, 528  # the extended opcodes of the branches to a register
+ALWAYS = 0x14  # the bits that make a branch unconditional
 MOVES = {"mflr": ("", "lr"), "mtlr": ("lr", ""), "mtctr": ("ctr", "")}
 KEEPS_FIRST = re.compile(r"st|cmp|t[dw]|mt|dcb|icb")
 PLACE = re.compile(r"(-?\w+)\((\w+)\)")

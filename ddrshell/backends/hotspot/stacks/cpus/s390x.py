@@ -8,10 +8,12 @@ from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, Interpre
 from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
 from ddrshell.target.memory import WORD
 
-SAVED_AT, SAVED = 2 * WORD, NUMBERED[6:15]  # where the call stub keeps these in its caller's frame
+SAVED = NUMBERED[6:15]
+SAVED_AT = 2 * WORD  # where the call stub keeps those in its caller's frame
 CALLER_SAVED = (*NUMBERED[:6], "r14")
 CALLS = ("brasl", "bras", "basr", "bas")
-TO_REGISTER, ALWAYS, TEST_UNDER_MASK = 0x07, 15, 0x91
+TO_REGISTER, TEST_UNDER_MASK = 0x07, 0x91  # opcodes
+ALWAYS = 15  # the mask of a branch that is always taken
 KEEPS_FIRST = re.compile(r"st|c(?!vb|[dex][fg]b|[fg][dex]b|sg?y?$)|tm|pfd")
 PLACE = re.compile(r"(-?\w+)\((r\d+)\)")
 
