@@ -5,17 +5,18 @@ import inspect
 import re
 from importlib import import_module
 
-import ddrshell.api
+import ddrshell.api.facts
 from support.manual import DOCS
 
 # The classes that are not exported, by the attribute of a session through which the manual knows them.
 PARTS = {
     "session.heap": ("ddrshell.analysis.heap.queries", "Heap"),
     "session.locks": ("ddrshell.api.locks", "SessionLocks"),
-    "session.health": ("ddrshell.api.health", "Health"),
+    "session.health": ("ddrshell.analysis.facts.health", "Health"),
     "session.sql": ("ddrshell.api.sql", "Sql"),
     "session.problems": ("ddrshell.plumbing.problems", "Problems"),
 }
+ALIASES = {"Case": "case", "Facts": "case.facts"}
 INTERNAL = re.compile(r"Internal, and may change: ([^.]*)\.")
 
 
@@ -31,19 +32,23 @@ def names_in(text):
     return {name for span in spans if re.fullmatch(r"[\w.]+=?(\[.*)?", span) for name in re.findall(r"\w+", span)}
 
 
+def exported():
+    return {name: getattr(module, name) for module in (ddrshell.api, ddrshell.api.facts) for name in module.__all__}
+
+
 def api_classes():
-    exported = {name: getattr(ddrshell.api, name) for name in ddrshell.api.__all__}
-    classes = {name: value for name, value in exported.items() if inspect.isclass(value)}
+
+    classes = {name: value for name, value in exported().items() if inspect.isclass(value)}
     return classes | {part: getattr(import_module(module), name) for part, (module, name) in PARTS.items()}
 
 
 def listed_for(name):
-    """Return what the manual lists for a class: in the table that it heads, in its own row, or as `name.attribute`."""
-    listed = set(re.findall(rf"`(?:{name}|{name.lower()})\.(\w+)", manual()))
+    """Return what the manual lists for a class: in a table that it heads, or in its own row of a table of classes."""
+    listed = set()
     for table in re.findall(r"(?:^\|.*\n)+", manual(), re.MULTILINE):
         (title, *_), *rows = (line.split("|", 2)[1:] for line in table.splitlines())
         for first, rest in rows:
-            if f"`{name}`" in title:
+            if f"`{name}`" in title or f"`{ALIASES.get(name)}`" in title:
                 listed |= names_in(first)
             if f"`{name}`" in first and title.strip() == "Class":
                 listed |= names_in(rest)
