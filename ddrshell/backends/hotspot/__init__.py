@@ -1,1 +1,1 @@
-"""The HotSpot backend. `vm.py` ties it together, and each package's `service.py` is its part of the model."""
+"""The HotSpot backend. `vm.py` makes its services, and each package's `service.py` is its part of the model."""

@@ -75,12 +75,9 @@ class InfoReader:
         return " ".join([*words, *self._strings("_jvm_args_array", "_num_jvm_args")])
 
     def _strings(self, array: str, count: str) -> Iterator[str]:
-        arguments = self._types.view("Arguments")
+        memory, arguments = self._types.memory, self._types.view("Arguments")
         length = bounded(arguments[count], MAX_ARGUMENTS, "the number of arguments", arguments.address_of(count))
-        return (
-            self._types.memory.c_string(pointer, MAX_TEXT)
-            for pointer in self._types.memory.words(arguments[array], length)
-        )
+        return (memory.c_string(pointer, MAX_TEXT) for pointer in memory.words(arguments[array], length))
 
     def _headers(self) -> str:
         objects = self._objects()

@@ -26,9 +26,7 @@ OBJECT = "java.lang.Object"
 
 class HotSpotClasses(Classes):
     def __init__(self, types: Types, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
-        self.types, self.objects = types, objects
-        self._memory = types.memory
-        self.problems = problems
+        self.types, self.problems, self.objects, self._memory = types, problems, objects, types.memory
         self.metadata = Metadata(types)
         self.loaders = LoaderGraph(types, problems, objects)
         self._classes: dict[int, HotSpotClass] = {}

@@ -69,9 +69,8 @@ class ValueReader:
     """Reads one list. The replaced objects that the list defines are left in `objects`."""
 
     def __init__(self, types: Types, address: int) -> None:
-        self._memory, self._types = types.memory, types
+        self._memory, self._types, self._address = types.memory, types, address
         self.objects: dict[int, Parts | Merge] = {}
-        self._address = address
         self._stream = CompressedStream(types, address)
         self._known = types.constants("Location")
 

@@ -71,7 +71,8 @@ class ForwardingCollector(ContiguousCollector):
     may_be_forwarded = True
 
     @abstractmethod
-    def is_copy(self, original: int, target: int) -> bool: ...
+    def is_copy(self, original: int, target: int) -> bool:
+        """Return whether the address in a marked header holds a finished copy, and not only the plan for one."""
 
     @cached_property
     def in_pause(self) -> bool:

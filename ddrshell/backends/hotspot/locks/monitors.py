@@ -24,9 +24,7 @@ WAITER_THREAD_HANDLE, WAITER_MONITOR = 24, 32
 
 class Monitors:
     def __init__(self, types: Types, problems: Problems, objects: HotSpotObjects) -> None:
-        self._objects = objects
-        self._memory, self._types = types.memory, types
-        self.problems = problems
+        self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
         # Up to JDK 15 monitors come in blocks and hold their object directly.
         self._in_blocks = any(types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)
 

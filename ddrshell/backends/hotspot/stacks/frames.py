@@ -20,8 +20,7 @@ class JavaFrames:
     def __init__(
         self, problems: Problems, objects: Lazy[HotSpotObjects], lock_owner: Callable[[int], JavaThread | None]
     ) -> None:
-        self.problems, self._objects = problems, objects
-        self._lock_owner = lock_owner
+        self.problems, self._objects, self._lock_owner = problems, objects, lock_owner
 
     def of(self, thread: JavaThread, activation: Activation) -> Iterator[HotSpotFrame]:
         """Yield the Java frames that one physical frame stands for, innermost first."""

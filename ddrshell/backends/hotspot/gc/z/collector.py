@@ -19,6 +19,7 @@ from ddrshell.target.memory import WORD
 MEDIUM_PAGE_PLACES_SHIFT = 13  # A medium page of the greatest size has this many places for objects.
 MAX_MEDIUM_PAGE = 32 << 20
 MEDIUM_PAGE_SHARE = 32  # of the heap, at most
+SIZE_CLASSES = ("small", "medium", "large")  # by the number of a page's type, in gc/z/zPage.hpp, JDK 11 to 28
 
 
 class ZCollector(Collector, ZHeap):
@@ -130,16 +131,11 @@ class ZCollector(Collector, ZHeap):
     def _read_page(self, page: Struct) -> Page:
         start, end = self._range(page)
         kind, top = self.memory.u8(page.address_of("_type")), self.memory.u64(private_fields.top_address(page))
-        if (
-            kind >= len(private_fields.SIZE_CLASSES)
-            or not start <= top <= end
-            or start == end
-            or (start | end) % GRANULE
-        ):
+        if kind >= len(SIZE_CLASSES) or not start <= top <= end or start == end or (start | end) % GRANULE:
             values = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
             raise Damaged(f"the ZGC page at {page.address:#x} makes no sense: {values}", page.address)
         generation, age = private_fields.generation_and_age(page) if self.has_generations else (None, None)
-        return Page(page.address, private_fields.SIZE_CLASSES[kind], start, top, end, generation, age)
+        return Page(page.address, SIZE_CLASSES[kind], start, top, end, generation, age)
 
     def _range(self, owner: Struct) -> tuple[int, int]:
         virtual = owner.follow("_virtual")

@@ -16,7 +16,6 @@ ENTRY = EntryFormat(empty=0, index_shift=46, offset_shift=1)
 ENTRY_IN_PAGE = EntryFormat(empty=(1 << 64) - 1, index_shift=42, offset_shift=0)
 RELOCATING_TAG = 1  # in a page table entry, where pages hold their own forwarding
 
-SIZE_CLASSES = ("small", "medium", "large")
 GENERATIONS = ("young", "old")
 OLD_AGE = 15
 IN_PLACE_AFTER_REF_COUNT = 28  # past the lock's counter, the remembered fields and their state
@@ -27,8 +26,6 @@ BYTES_FROM_REF_COUNT = 48  # to the end of the record
 
 
 class ZGeneration(NamedTuple):
-    name: str
-    address: int
     forwardings: GranuleMap
     granules: int
 
@@ -49,11 +46,10 @@ def generations(heap: Struct) -> dict[str, ZGeneration]:
         if words[index + 2 : index + 4] == signature:
             number, length, table = words[index + 1] & 0xFF, words[index + 4], words[index + 5]
             if number < len(GENERATIONS) and 0 < length <= pages and table:
-                address = heap.address + index * WORD
-                matches.append(ZGeneration(GENERATIONS[number], address, forwarding_map(memory, table, length), length))
-    if sorted(generation.name for generation in matches) != sorted(GENERATIONS):
+                matches.append((GENERATIONS[number], ZGeneration(forwarding_map(memory, table, length), length)))
+    if sorted(name for name, _ in matches) != sorted(GENERATIONS):
         raise Damaged(f"the ZHeap at {heap.address:#x} does not hold a young and an old generation", heap.address)
-    return {generation.name: generation for generation in matches}
+    return dict(matches)
 
 
 def generation_and_age(page: Struct) -> tuple[str, int | None]:

@@ -27,9 +27,7 @@ class Stretch(NamedTuple):
 
 class Watermarks:
     def __init__(self, types: Types, layout: Layout) -> None:
-        self._types = types
-        self._memory = types.memory
-        self._layout = layout
+        self._types, self._memory, self._layout = types, types.memory, layout
         self._offset: int | None = None
         self._stretches: dict[int, list[Stretch]] = {}
 

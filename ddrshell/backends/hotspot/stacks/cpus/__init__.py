@@ -6,8 +6,10 @@ from ddrshell.arch.cpu import Arch
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
 from ddrshell.layout.types import Types
 
+CLASSES = {"x86_64": "X86Frames", "aarch64": "AArch64Frames", "ppc64le": "PpcFrames", "s390x": "S390Frames"}
+
 
 def frames_for(types: Types, arch: Arch) -> CpuFrames:
-    module = import_module(f"{__name__}.{arch.name.lower().replace('-', '_')}")
-    frames: CpuFrames = module.Frames(types, arch)
+    module = arch.name.lower().replace("-", "_")
+    frames: CpuFrames = getattr(import_module(f"{__name__}.{module}"), CLASSES[module])(types, arch)
     return frames

@@ -22,7 +22,7 @@ ACCESS = re.compile(
 )
 
 
-class Frames(LinkedFrames):
+class AArch64Frames(LinkedFrames):
     registers, saved_fp = NUMBERED, 2 * 29
     bcp_register, locals_register, operands_register = "x22", "x24", "x20"
 

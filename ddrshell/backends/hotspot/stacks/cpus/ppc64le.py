@@ -17,7 +17,7 @@ KEEPS_FIRST = re.compile(r"st|cmp|t[dw]|mt|dcb|icb")
 PLACE = re.compile(r"(-?\w+)\((\w+)\)")
 
 
-class Frames(ChainedFrames):
+class PpcFrames(ChainedFrames):
     registers, wrapper_word = NUMBERED, -4 - 2 * len(SPILLED)
     interpreter = InterpreterLayout(-4, -7, -13, -11, -8, -10, last_fixed=-13, return_address=2)
     bcp_register, locals_register, operands_register, sender_sp_register = "r14", "r18", "r15", "r21"

@@ -18,7 +18,7 @@ KEEPS_FIRST = re.compile(r"st|c(?!vb|[dex][fg]b|[fg][dex]b|sg?y?$)|tm|pfd")
 PLACE = re.compile(r"(-?\w+)\((r\d+)\)")
 
 
-class Frames(ChainedFrames):
+class S390Frames(ChainedFrames):
     registers, wrapper_word = NUMBERED, -4
     interpreter = InterpreterLayout(-5, -6, -13, -11, -8, -10, last_fixed=-13)
     bcp_register, locals_register, operands_register, sender_sp_register = "r13", "r12", "r7", "r10"

@@ -22,7 +22,7 @@ WHOLE = {
 }
 
 
-class Frames(LinkedFrames):
+class X86Frames(LinkedFrames):
     registers, saved_fp, frame_pc_sp_fp = REGISTERS, 2 * REGISTERS.index("rbp"), (1, -1, -2)
     bcp_register, locals_register, operands_register, sender_sp_register = "r13", "r14", "rsp", "r13"
 
