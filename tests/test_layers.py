@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 from support.cores import ROOT
@@ -66,6 +67,15 @@ def test_a_wrong_import_is_caught(tmp_path, file, module):
     done = lint(tmp_path)
     assert done.returncode == 1
     assert f"-> {module}" in done.stdout
+
+
+def test_no_import_circle_has_more_than_a_dozen_files():
+    """Imports for type checking count, as do those inside functions."""
+    graph = grimp.build_graph("ddrshell", "ddrshell_plugins", cache_dir=None)
+    reached = {module: graph.find_upstream_modules(module) for module in graph.modules}
+    circles = ({module} | {other for other in reached[module] if module in reached[other]} for module in reached)
+    largest = max(circles, key=len)
+    assert len(largest) <= 12, sorted(largest)
 
 
 @pytest.mark.parametrize("name", ON_THE_PUBLIC_API.split())

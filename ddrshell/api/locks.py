@@ -20,10 +20,6 @@ class SessionLocks:
         self._locking, self._vm, self._live_locks = locking, locking.vm, live_locks
         self.problems, self._dependencies = locking.problems, Dependencies(locking, pools)
 
-    @property
-    def unrecorded(self) -> str | None:
-        return self._vm.missing(Service.MONITORS)
-
     def held_by(self, thread: JavaThread, search_heap: bool = False) -> list[Hold]:
         """Return its locks. Without `search_heap`, a java.util.concurrent lock counts only if a thread parks on it."""
         return self._locking.holds(thread, self._all_held() if search_heap else None)

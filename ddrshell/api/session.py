@@ -29,7 +29,7 @@ from ddrshell.plumbing.errors import CannotOpen, NoSuchField, PartialAnswer, She
 from ddrshell.plumbing.problems import Problems
 from ddrshell.plumbing.scope import Scope
 from ddrshell.target.dump import Dump
-from ddrshell.target.dump_file import DumpFile, open_dumps
+from ddrshell.target.dump_file import open_dumps
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid
 from ddrshell.target.process import Target
@@ -73,7 +73,7 @@ class Session:
         self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
         self.extensions = Extensions()  # The shell puts the plugins' in their place.
         self._services: dict[object, Any] = {}
-        self._core: DumpFile | None = None
+        self._core: Dump | None = None
         self._vm: Vm | None = None
         try:
             if pid is not None:
@@ -82,7 +82,7 @@ class Session:
                 self._core = take_snapshot(pid, sources)
                 self.path = self._core.path
             elif path is not None:
-                self._core = cast(DumpFile, open_dump(path, sources, snapshot))
+                self._core = open_dump(path, sources, snapshot)
             if self._core:
                 open_dumps.add(self._core)
                 self._vm = self._open_vm(self._core)
@@ -314,7 +314,7 @@ class Session:
         return self._vm
 
     @property
-    def core(self) -> DumpFile:
+    def core(self) -> Dump:
         """Return the file as it was dumped, without any change."""
         if self._core is None:
             raise ShellError(NO_DUMP)
@@ -323,11 +323,11 @@ class Session:
     @property
     def target(self) -> Target:
         """Return the process. Like `memory`, this raises Unsupported for a dump that has none."""
-        return self.vm.process
+        return self.vm.target
 
     @property
     def memory(self) -> Memory:
-        return self.vm.process.memory
+        return self.vm.target.memory
 
     @property
     def notes(self) -> Notes:

@@ -3,8 +3,8 @@
 from importlib import import_module
 
 from ddrshell.backends.missing_parts import losses
-from ddrshell.backends.no_vm import LostVm
-from ddrshell.model.vm import Vm
+from ddrshell.model.services import Service
+from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.elf_core.core import Core
@@ -13,6 +13,22 @@ from ddrshell.target.process import Target
 LAUNCHER_LIBRARY = "libjli.so"
 
 open_file = Core
+
+
+class LostVm(Vm):
+    """It stands in for a VM whose structures cannot be read, so that the process can still be examined as in gdb."""
+
+    def __init__(self, target: Target, problems: Problems, reason: str) -> None:
+        super().__init__(target, None, problems)
+        self.family = "cut-off" if target.cut_off else "lost"
+        self._refusal = f"no VM can be read in this core: {reason}"
+
+    def missing(self, service: Service) -> str | None:
+        return None if service in (Service.PROCESS, Service.REGISTERS, Service.MAPPINGS) else self._refusal
+
+    def info(self) -> VmInfo:
+        self.problems.report(self._refusal)
+        return VmInfo("unknown", None, None, None, None, {})
 
 
 def find_vm(target: Target, problems: Problems) -> Vm:

@@ -137,7 +137,6 @@ class JavaClass(Provider, ABC):
 
     address: int  # of the J9Class or Klass
     name: str  # as Java source prints it: `long[]`, `java.util.Map$Entry`
-    is_declared = True  # False if the dump lacks its interfaces, its modifiers and the types of its reference fields
 
     @property
     @abstractmethod

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple
 
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread, Threads
@@ -64,8 +64,6 @@ class Initialisation(NamedTuple):
 
 
 class Locks(ABC):
-    unrecorded: str | None = None  # why nothing is known of monitors
-
     @abstractmethod
     def state(self, address: int) -> LockState: ...
 
@@ -125,18 +123,3 @@ class ListedLocks(Locks):
             for lock in frame.locks
             if self.waits.get(thread) not in (Wait("blocked", lock.object), Wait("waiting", lock.object))
         }
-
-
-class UnrecordedMonitors(Locks):
-    """For a dump that has only the heap, where java.util.concurrent keeps its locks."""
-
-    def __init__(self, reason: str) -> None:
-        self.unrecorded = reason
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise Unsupported(self.unrecorded)
-
-    state = inflated = mutexes = records = _refuse  # type: ignore[assignment]
-
-    def awaited(self, thread: JavaThread) -> None:
-        return None

@@ -97,18 +97,6 @@ class Vm(Provider, ABC):
         return getattr(self, service.attribute) if self.has(service) else None
 
     @cached_property
-    def lost(self) -> str | None:
-        return "it had not yet started" if self._is_unstarted else None
-
-    @property
-    def process(self) -> Target:
-        self.require(Service.PROCESS)
-        return self.target
-
-    def lacks(self, _what: str) -> Unsupported:
-        return self.unsupported(Service.HEAP_SPACES)
-
-    @cached_property
     def target(self) -> Target:
         if not isinstance(self.dump, Target):
             raise self.unsupported(Service.PROCESS)
@@ -130,13 +118,13 @@ class Vm(Provider, ABC):
     @property
     def native_threads(self) -> Mapping[int, NativeThread]:
         """Return the threads that have registers, by kernel id. The first is the one that took the signal."""
-        if not self.has(Service.PROCESS):
+        if not isinstance(self.dump, Target):
             raise self.unsupported(Service.REGISTERS)
         return self.target.threads
 
     @property
     def regions(self) -> Sequence[Region]:
-        if not self.has(Service.PROCESS):
+        if not isinstance(self.dump, Target):
             raise self.unsupported(Service.MAPPINGS)
         return self.target.regions
 
@@ -182,8 +170,9 @@ class Vm(Provider, ABC):
 
     @property
     def z_heap(self) -> "ZHeap":
+        reason = self.missing(Service.HEAP_SPACES) or f"this {self.family} dump does not use ZGC"
         raise Unsupported(
-            f"this {self.family} dump does not use ZGC; to decode a ZGC value from elsewhere, add "
+            f"{reason}; to decode a ZGC value from elsewhere, add "
             "--layout generational or --layout legacy, or run ddrshell -c '!zaddr VALUE' with no dump"
         )
 

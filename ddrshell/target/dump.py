@@ -14,7 +14,6 @@ class Dump:
     memory: Memory  # only if it has objects or a process; a heap dump's is of our own making, and is never shown
     snapshots = 1  # how many moments the file holds, as a log may have several thread dumps
     snapshot = 1  # the one that is open, from 1
-    has_process = False
 
     def __init__(self, path: Path, contents: Contents) -> None:
         self.path = path  # as the user gave it

@@ -9,13 +9,12 @@ from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.cache import cache_key, source_of
 from ddrshell.target.containers.contents import CORE, Contents
 from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container
+from ddrshell.target.dump import Dump
 from ddrshell.target.elf_core.other_files import LOOKED_AT
 from ddrshell.target.elf_format import MAGIC
 from ddrshell.target.modules import map_file
-from ddrshell.target.process import Target
 
-DumpFile = Target
-open_dumps: WeakSet[DumpFile] = WeakSet()
+open_dumps: WeakSet[Dump] = WeakSet()
 
 
 def looks_like_a_dump(path: Path) -> bool:

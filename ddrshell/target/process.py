@@ -43,7 +43,6 @@ class Target(Dump):
     signal_info: bytes  # the siginfo_t of the signal that ended it; may be empty
     by_debugger: bool  # It was stopped to be dumped, and not dumped by the kernel as it died.
 
-    has_process = True
     snapshot_time: float | None = None  # when --pid stopped the process, if it wrote this dump
     lists_files: bool = True  # False if the modules had to be recovered from memory
     ddr_blob: Path | None = None  # that the user supplied

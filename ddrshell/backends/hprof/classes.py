@@ -18,7 +18,6 @@ SIGNATURES = {name: letter for letter, name in PRIMITIVES.items()}
 
 class HprofClass(JavaClass):
     kind = HPROF
-    is_declared = False
 
     def __init__(self, classes: "HprofClasses", record: ClassRecord, row: int) -> None:
         self._classes, self.record = classes, record

@@ -1,29 +1,25 @@
 """An open HPROF file, whose memory is its image in the cache."""
 
 from pathlib import Path
-from typing import NoReturn
 
 from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.hprof.catalogue import Catalogue
 from ddrshell.backends.hprof.sizes import Sizes
-from ddrshell.plumbing.errors import CannotOpen, Unsupported
+from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.cache import Facts, cache_key, source_of
 from ddrshell.target.cache.entries import cached_entry
 from ddrshell.target.containers.contents import Contents
-from ddrshell.target.dump_file import DumpFile
+from ddrshell.target.dump import Dump
 from ddrshell.target.memory import Extent, Memory
-from ddrshell.target.modules import Modules, map_file
+from ddrshell.target.modules import map_file
 from ddrshell.target.object_layout import ObjectLayout
 from ddrshell.target.sources import Sources
-from ddrshell.target.symbols import Symbols
 
 CATALOGUE = "catalogue.json"
 IMAGE = "image"
 
 
-class HprofFile(DumpFile):
-    has_process = False
-
+class HprofFile(Dump):
     def __init__(self, path: Path, sources: Sources, contents: Contents) -> None:
         super().__init__(path, contents)
         files = [source_of(self.plain_path)]  # What is cached goes when one of them is deleted or changed.
@@ -33,20 +29,12 @@ class HprofFile(DumpFile):
         image = map_file(self.memory_path)
         self.memory = Memory([Extent(start, end, image, at) for start, end, at in catalogue.extents], order=LITTLE)
         self.facts, self.written = Facts(files), catalogue.milliseconds / 1000
-        self.regions, self.threads, self.pid, self.auxiliary = [], {}, None, {}
-        self.start_of_arguments, self.signal_info, self.by_debugger = "", b"", False
-        self.modules = Modules([], self.memory, lambda _: iter(()))
-        self.symbols = Symbols(self.modules, self.memory)
         self.given_layout = ObjectLayout.parse(sources.object_layout) if sources.object_layout else None
         self.sizes = Sizes(
             self.given_layout or ObjectLayout(*catalogue.layout), catalogue.alignment, catalogue.fills_gaps
         )
         if self.sizes.layout.reference < catalogue.reference[0]:
             raise CannotOpen(f"--object-layout {self.given_layout} has references that cannot reach all of its ids")
-
-    @property
-    def arch(self) -> NoReturn:  # type: ignore[override]
-        raise Unsupported("an HPROF file has no record of machine code or registers; 'ddrshell --pid PID' takes a core")
 
     @property
     def is_cut_off(self) -> bool:

@@ -16,7 +16,6 @@ from ddrshell.plumbing.problems import Problems, remembered
 
 
 class HprofHeapShape(HeapShape):
-    has_spaces = False
     omits_objects = True  # those of a class archive whose classes were never loaded
 
     def __init__(self, file: HprofFile, objects: HprofObjects, problems: Problems) -> None:

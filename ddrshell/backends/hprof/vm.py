@@ -12,12 +12,10 @@ from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.roots import HprofRoots
 from ddrshell.backends.hprof.sanitised import SanitisedObjects, erasures
 from ddrshell.backends.hprof.threads import HprofThreads
-from ddrshell.backends.no_vm import NoTypes
 from ddrshell.javalib.finalizers import queued_finalizers
 from ddrshell.javalib.properties import system_properties
 from ddrshell.model.incident import Incident, Reason
-from ddrshell.model.locks import Locks, UnrecordedMonitors
-from ddrshell.model.services import HPROF, Service
+from ddrshell.model.services import HPROF
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals
 from ddrshell.model.vm import Vm, VmInfo
 from ddrshell.plumbing.problems import Problems
@@ -32,7 +30,7 @@ class Hprof(Vm):
     family, kind = "HPROF", HPROF
 
     def __init__(self, file: HprofFile, problems: Problems) -> None:
-        super().__init__(file, NoTypes(file.memory, "an HPROF file"), problems)
+        super().__init__(file, None, problems)
         self._file, self.catalogue = file, file.catalogue
 
     def opening_remarks(self) -> Iterator[str]:
@@ -57,10 +55,6 @@ class Hprof(Vm):
     @cached_property
     def threads(self) -> HprofThreads:
         return HprofThreads(self.catalogue, self.objects, self.problems)
-
-    @cached_property
-    def locks(self) -> Locks:
-        return UnrecordedMonitors(str(self.unsupported(Service.MONITORS)))
 
     @cached_property
     def heap_shape(self) -> HprofHeapShape:
