@@ -1,6 +1,7 @@
 """Every command on a dump that has only threads and locks: it answers, or says which kind of dump could."""
 
 import io
+import tempfile
 
 import pytest
 
@@ -16,7 +17,6 @@ COMMANDS = {command.name: command for command in Registry()}
 # For those whose examples name a file or an earlier step. The others are typed as their help has them.
 INSTEAD = {
     "!note": ["!note java.lang.System.out was replaced", "!note"],
-    "!pack": ["!pack case.tar.zst --overwrite"],
     "!restore": ["!snapshot before", "!restore before"],
     "!sql": ["!sql SELECT name FROM threads", "!sql SELECT * FROM frames", "!sql SELECT * FROM classes"],
     "open": ["open {path}"],
@@ -41,12 +41,12 @@ def records(session, line, kind):
 
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"quit", "exit"}))
 def test_a_command_answers_or_names_a_dump_that_could(name, session, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DDRSHELL_NOTES", str(tmp_path / "notes"))
     monkeypatch.setattr("sys.stdin", io.StringIO())
     statuses = []
     for line in INSTEAD.get(name, COMMANDS[name].examples):
         for as_json in (False, True):
+            monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
             status, out, err = ask(line.replace("{path}", str(session.path)), session=session, as_json=as_json)
             statuses.append(status)
             refusals = ("a list of threads has no record of", *OTHER_REFUSALS)

@@ -36,9 +36,9 @@ from ddrshell.target.process import Target
 from ddrshell.target.sources import NO_SOURCES, Sources
 
 if TYPE_CHECKING:
+    from ddrshell.analysis.facts.health import Health
     from ddrshell.analysis.heap import stages
     from ddrshell.analysis.heap.queries import Heap
-    from ddrshell.api.health import Health
     from ddrshell.api.locks import SessionLocks
     from ddrshell.api.sql import Sql
     from ddrshell.javalib.throwables import Thrown
@@ -237,7 +237,7 @@ class Session:
     @property
     def health(self) -> "Health":
         from ddrshell.analysis.crash.cause import Cause
-        from ddrshell.api.health import Health
+        from ddrshell.analysis.facts.health import Health
 
         def counted_bytes() -> int:
             return int(self._heap_stages().census().counts[:, 1].sum())

@@ -178,7 +178,6 @@ class ReferenceOffsets(NamedTuple):
 class HeapShape(ABC):
     """A backend's description of its heap. Damage goes to the VM's `problems`, and what could be read is returned."""
 
-    has_spaces = True  # False if `spaces` only says where objects lie, and nothing of the collector
     omits_objects = False  # A sound dump of this kind leaves some out, so a reference to none is no damage.
 
     @abstractmethod

@@ -12,7 +12,7 @@ from ddrshell.model.classes import Classes, JavaClass, JavaMethod
 from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
-from ddrshell.model.services import Provider, Service
+from ddrshell.model.services import HPROF, Provider, Service
 from ddrshell.model.threads import JavaThread, Threads
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ddrshell.model.zgc.heap import ZHeap
 
 # A VM that had not yet started has none of these.
-JAVA_STATE = {Service.CLASSES, Service.OBJECTS, Service.THREADS, Service.MONITORS, Service.CODE, Service.HEAP}
+JAVA_STATE = {*HPROF.services, Service.DECLARATIONS, Service.MONITORS, Service.CODE, Service.HEAP_SPACES}
 
 
 class VmInfo(NamedTuple):

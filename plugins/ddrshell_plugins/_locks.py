@@ -1,8 +1,16 @@
 """How monitors, and waits for locks, read."""
 
-from ddrshell.api import Awaited, Monitor, Scope, object_text, thread_link, thread_text, threads_text
-
-from ._waits import held_words, wanted_words
+from ddrshell.api import (
+    Awaited,
+    Monitor,
+    Scope,
+    held_words,
+    object_text,
+    thread_link,
+    thread_text,
+    threads_text,
+    wanted_words,
+)
 
 
 def wait_lines(wait: Awaited, scope: Scope) -> list[str]:

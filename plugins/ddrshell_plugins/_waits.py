@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from ddrshell.api import JavaThread, Record, Service, Session, caveat, counted, frame_text, telling_frame
-from ddrshell.api import held_words as held_words
-from ddrshell.api import wanted_words as wanted_words
 
 
 def place_of(session: Session, thread: JavaThread) -> str:

@@ -1,8 +1,6 @@
 """The wait graph as a Graphviz drawing."""
 
-from ddrshell.api import WaitGraph, printable, summary
-
-from .._waits import held_words
+from ddrshell.api import WaitGraph, held_words, printable, summary
 
 
 def dot(graph: WaitGraph) -> str:

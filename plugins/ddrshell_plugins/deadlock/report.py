@@ -16,19 +16,20 @@ from ddrshell.api import (
     counted,
     frame_text,
     heading,
+    held_words,
     note,
     object_link,
     object_text,
+    queued_text,
     record,
     telling_frame,
     thread_link,
     thread_text,
     threads_text,
+    wanted_words,
 )
 
 from .._locks import wait_lines
-from .._pools import queued_text
-from .._waits import held_words, wanted_words
 
 SHOWN_HOLDERS = 3
 

@@ -1,1 +1,0 @@
-from ddrshell.analysis.facts.health import Health as Health

@@ -1,1 +1,0 @@
-from ddrshell.api import queued_text as queued_text
