@@ -226,7 +226,8 @@ class Facts:
 
     def work_share(self, threads: Collection[JavaThread]) -> float:
         """Return these threads as a share of all that have work, themselves included."""
-        return len(set(threads)) / len({*threads, *self.work.working})
+        members, working = set(threads), self.work.working
+        return len(members) / (len(working) + len(members - working))
 
     @fact
     def thread_families(self) -> Sequence[ThreadFamily]:

@@ -40,7 +40,7 @@ class ThreadGroup(NamedTuple):
 
 class Work(NamedTuple):
     activities: Mapping[JavaThread, Activity]
-    working: Collection[JavaThread]  # those that are not idle, or that hold a wanted lock
+    working: set[JavaThread]  # those that are not idle, or that hold a wanted lock
     held_up: Sequence[ThreadGroup]  # without the threads that can never go on
 
 

@@ -15,7 +15,7 @@ def findings(case: Case) -> Iterator[Finding]:
     for pool in case.facts.pools:
         if pool.queued == 0 or not is_saturated(pool):
             continue
-        activities = {case.facts.work.activities[thread] for thread in pool.workers}
+        activities = set(map(case.facts.work.activities.get, pool.workers))
         # A small pool that works through a batch is always full, so only waits with no timeout count there.
         is_untimed = all(thread.state == "WAITING" for thread in pool.workers)
         is_notable = len(pool.workers) >= LARGE_POOL or (is_untimed and (pool.queued or 0) >= LEAST_QUEUED_IF_SMALL)
