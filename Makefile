@@ -26,8 +26,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 docs: $(INSTALLED)
-	$(BIN)/python -m ddrshell.shell.reference >docs/commands.md
-	$(BIN)/python -m ddrshell.shell.record_reference >docs/records.md
+	PYTHONPATH=tests $(BIN)/python -m support.reference commands >docs/commands.md
+	PYTHONPATH=tests $(BIN)/python -m support.reference records >docs/records.md
 
 benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -4,20 +4,17 @@ import re
 import subprocess
 import sys
 
-from ddrshell.shell.reference import reference
-from ddrshell.shell.registry import Registry
+import pytest
+
 from support.cores import ROOT
 from support.manual import DOCS, PAGES, blocks_of
 from support.sample import ask
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs" / "commands.md").read_text() == reference(Registry()), "run 'make docs'"
-
-
-def test_the_list_of_records_is_current():
-    made = subprocess.run([sys.executable, "-m", "ddrshell.shell.record_reference"], capture_output=True, text=True)
-    assert (ROOT / "docs" / "records.md").read_text() == made.stdout, "run 'make docs'"
+@pytest.mark.parametrize("page", ["commands", "records"])
+def test_a_generated_page_is_current(page):
+    made = subprocess.check_output([sys.executable, "-m", "support.reference", page], cwd=ROOT / "tests", text=True)
+    assert (DOCS / f"{page}.md").read_text() == made, "run 'make docs'"
 
 
 def test_every_link_leads_to_a_file_and_every_page_is_listed():

@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer
 from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.sources import Sources
 
+RUNNING_FILE = "a command file that is running"
 MAX_SKIPPED = 20_000  # commands that are read from a pipe after the output was closed
 
 
@@ -46,9 +47,13 @@ def _run(options: Namespace, files: ExitStack) -> int:
     sweep()
     try:
         registry = Registry([Path(folder) for folder in options.plugin_dir])
-        commands = [line for kind, text in options.inputs for line in _commands(kind, text)]
-        for path in _command_files(options):
-            files.enter_context(protected(path, "a command file that is running"))
+        commands: list[str] = []
+        for kind, text in options.inputs:
+            commands += text.split("\n") if kind == "command" else file_commands(Path(text))
+            if kind != "command":
+                files.enter_context(protected(Path(text), RUNNING_FILE))
+        if not options.inputs:
+            files.enter_context(protected(Path("/dev/stdin"), RUNNING_FILE))
         dispatcher = Dispatcher(registry, renderer, echo=options.echo)
         outfile = Path(options.outfile) if options.outfile else None
         if outfile and os.path.isfile(outfile) and not (options.append or options.overwrite):
@@ -101,12 +106,6 @@ def _open_copy(path: Path, overwrite: bool, files: ExitStack) -> BinaryIO:
     return file
 
 
-def _command_files(options: Namespace) -> list[Path]:
-    if not options.inputs:
-        return [Path("/dev/stdin")]
-    return [Path(text) for kind, text in options.inputs if kind != "command"]
-
-
 def _piped_commands(dispatcher: Dispatcher) -> Iterator[str]:
     """Yield the lines of standard input. They may never end, so the search for one that writes a file is bounded."""
     for line in stream_commands(sys.stdin.buffer, "standard input"):
@@ -114,7 +113,3 @@ def _piped_commands(dispatcher: Dispatcher) -> Iterator[str]:
             warn(f"the output was closed {MAX_SKIPPED:,} commands ago, so the rest of standard input is not read")
             return
         yield line
-
-
-def _commands(kind: str, text: str) -> Iterable[str]:
-    return text.split("\n") if kind == "command" else file_commands(Path(text))

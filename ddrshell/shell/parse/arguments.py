@@ -38,7 +38,7 @@ class Arguments:
     @property
     def paths(self) -> list[Path]:
         """Return the files and folders that the command is given."""
-        paths = []
+        paths: list[Path] = []
         for parameter in self.command.parameters:
             if parameter.type is Path:
                 words = self._words.get(parameter.name, [])

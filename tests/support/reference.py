@@ -1,14 +1,23 @@
-"""The manual's list of JSON records, made from their types: python -m ddrshell.shell.record_reference"""
+"""Prints a page of the manual that is made from the code: python -m support.reference commands|records"""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from ddrshell.api import Fields, JavaClass, JavaObject, JavaThread, Pointer
+from ddrshell.shell.command import Command
+from ddrshell.shell.help import explanation, grouped, label
 from ddrshell.shell.registry import Registry
 
-INTRODUCTION = """\
+COMMANDS_INTRODUCTION = """\
+# Commands
+
+`make docs` writes this page from the commands' own help. [The shell](shell.md) explains expressions, pipes and JSON,
+and [Coming from jdmpview or jhsdb](peers.md) lists the aliases.
+"""
+RECORDS_INTRODUCTION = """\
 # JSON records
 
 `make docs` writes this page from the records' types. [The shell](shell.md) describes the envelope, and the kinds that
@@ -28,6 +37,32 @@ WORDS: dict[Any, str] = {
 }
 
 
+def command_reference(registry: Registry) -> str:
+    groups = grouped(registry)
+    lines = [COMMANDS_INTRODUCTION, "| For | Commands |", "|---|---|"]
+    for title, members in groups.items():
+        links = (f"[`{command.name}`](#{command.name.lstrip('!')})" for command in members)
+        lines.append(f"| {_escaped(title)} | {' '.join(links)} |")
+    for title, members in groups.items():
+        lines += ["", f"## {_escaped(title)}", *(line for command in members for line in _entry(command))]
+    return "\n".join(lines) + "\n"
+
+
+def _entry(command: Command) -> Iterator[str]:
+    yield from ("", f"### {command.name}", "", f"    {command.usage}", "", _escaped(command.summary))
+    if command.details:
+        yield from ("", _escaped(command.details))
+    if command.parameters:
+        yield from ("", "| Argument | Meaning |", "|---|---|")
+        for parameter in command.parameters:
+            yield f"| `{label(parameter).replace('|', chr(92) + '|')}` | {_escaped(explanation(parameter))} |"
+    yield from ("", "```", *command.examples, "```")
+
+
+def _escaped(plain: str) -> str:
+    return plain.translate({ord(char): f"\\{char}" for char in "*<|$~"})
+
+
 def record_reference(registry: Registry) -> str:
     commands = {command.function.__module__: command.name for command in registry if command.role == "plugin"}
     package = next(iter(commands)).partition(".")[0]
@@ -37,7 +72,7 @@ def record_reference(registry: Registry) -> str:
             hints = get_type_hints(declared)
             fields = ", ".join(f"`{public}` {_word(hints[name])}" for name, public in declared._names.items())
             rows.add(f"| `{declared.kind}` | {_source(declared.__module__, commands)} | {fields} |")
-    return "\n".join([INTRODUCTION, "| Kind | Declared by | Fields |", "|---|---|---|", *sorted(rows)]) + "\n"
+    return "\n".join([RECORDS_INTRODUCTION, "| Kind | Declared by | Fields |", "|---|---|---|", *sorted(rows)]) + "\n"
 
 
 def _types(base: type[Fields]) -> Iterator[type[Fields]]:
@@ -63,4 +98,5 @@ def _word(hint: Any) -> str:
 
 
 if __name__ == "__main__":
-    print(record_reference(Registry()), end="")
+    make = {"commands": command_reference, "records": record_reference}[sys.argv[1]]
+    print(make(Registry()), end="")
