@@ -49,7 +49,7 @@ def compile_kernel(
 
 @register_jitable(_nrt=True, forceinline=True)  # type: ignore[untyped-decorator]
 def _array_at(pointer: Any, shape: Any, dtype: Any) -> Any:
-    """numba lets only code with its runtime make an array. One that owns no memory leaves no call to it."""
+    """Return an array over a pointer. That takes numba's runtime, but leaves no call to it, as it owns no memory."""
     return numba.carray(pointer, shape, dtype)
 
 
@@ -68,7 +68,7 @@ def _expression(value: ValueType, positions: Iterator[int], names: dict[str, Any
     if isinstance(value, ArrayType):
         pointer = f"pointers[{next(positions)}]"
         shape = "".join(f"words[{next(positions)}], " for _ in range(value.dimensions))
-        return f"carray({pointer}, ({shape}), np.{np.dtype(value.dtype).name})"
+        return f"carray({pointer}, ({shape}), np.{value.dtype.name})"
     if isinstance(value, TupleType):
         items = "".join(f"{_expression(item, positions, names)}, " for item in value.items)
         if value.kind is tuple:
@@ -109,7 +109,7 @@ def _storer(bits: int) -> Callable[..., Any]:
 
 
 def _prefetch(builder: Any, pointer: Any) -> Any:
-    """For reading, into every level of the data cache."""
+    """Emit a prefetch for reading, into every level of the data cache."""
     target = _at(builder, pointer, 8)
     kind = ir.FunctionType(ir.VoidType(), [target.type, SMALL, SMALL, SMALL])
     builder.call(builder.module.declare_intrinsic("llvm.prefetch", fnty=kind), [target, SMALL(0), SMALL(3), SMALL(1)])

@@ -54,9 +54,11 @@ def load(code: MachineCode) -> int:
 
 
 def _key(function: Callable[..., Any], signature: Signature) -> Key:
-    """Return a kernel's key. Its parts are all in its own folder, and a home folder may serve several processors."""
+    """Return a kernel's key. It may import constants from other folders, and a cache may serve several processors."""
     code = [Path(function.__code__.co_filename).parent, Path(__file__).parent]
-    return cache_key(function.__name__, [], code, function.__module__, signature, _installed_compiler(), _processor())
+    constants = [item for item in function.__globals__.items() if type(item[1]) is int]
+    options = function.__module__, signature, constants, _installed_compiler(), _processor()
+    return cache_key(function.__name__, [], code, *options)
 
 
 @cache

@@ -53,7 +53,7 @@ def flatten(value: Any, words: list[int]) -> ValueType:
         if not value.flags.c_contiguous:
             raise TypeError("a kernel takes only contiguous arrays")
         words += (value.ctypes.data, *value.shape)
-        return ArrayType(value.dtype.str, value.ndim)
+        return ArrayType(value.dtype, value.ndim)
     if not isinstance(value, tuple):
         words.append(int(value))
         return int

@@ -114,6 +114,7 @@ def test_texts_queries_and_a_heap_dump_in_bulk(cpu, tmp_path):
     check_scenario(tmp_path, ["values", "histogram", "graph"])
     ours, theirs = (records(each, query, kind="sql_row") for each in (name, "17-g1-ask"))
     assert ours == theirs == records(tmp_path, query, kind="sql_row")
+    assert session_of(tmp_path).value("java.lang.Integer.MAX_VALUE") == (1 << 31) - 1
     assert len(records(name, "!instances scenario.Specimen --where wide~\u65e5\u672c", kind="object")) == 1
 
 

@@ -11,7 +11,7 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.analysis.heap.strings import is_string, read_strings
 from ddrshell.compiled.arrays import Array
-from ddrshell.javalib.collections import COLLECTION_TYPES, ENTRIES, ITEMS, item_at, items_of, may_store_elsewhere
+from ddrshell.javalib.collections import is_collection, item_at, items_of, may_store_elsewhere
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass, JavaField
@@ -100,8 +100,7 @@ def declared(
 
 
 def has_members(java_class: JavaClass) -> bool:
-    names = {owner.name for owner in java_class.supertypes()}
-    return java_class.is_array or bool(names & {*COLLECTION_TYPES, *ITEMS, *ENTRIES})
+    return java_class.is_array or is_collection(java_class)
 
 
 def _is_counted(java_class: JavaClass) -> bool:
@@ -230,5 +229,5 @@ def _member(collection: JavaObject, key: Any) -> list[JavaValue] | None:
     if (lookup := look_up(collection, key)) is not None:
         return [lookup.value] if lookup.is_certain else None
     if type(key) is int and items_of(collection) is not None:
-        return list(item_at(collection, key)) if 0 <= key < 1 << 31 else []
+        return list(item_at(collection, key))
     return None

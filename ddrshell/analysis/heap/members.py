@@ -1,6 +1,6 @@
 """What many collections hold. Hash tables and lists in arrays are read in bulk, and the rest one member at a time.
 
-The fields are those that `javalib.collections` reads.
+Their layouts are those of `javalib.collections`.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,9 @@ from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import BROKEN
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import (
+    BACKING_ARRAYS,
+    LAYOUTS,
+    SETS_OF_KEYS,
     WRAPPERS,
     entries_of,
     is_view,
@@ -23,36 +26,17 @@ from ddrshell.javalib.collections import (
     size_of,
     standard_class,
 )
+from ddrshell.javalib.collections.layout import UTIL
 from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.progress import progress
 
-UTIL, CONCURRENT = "java.util.", "java.util.concurrent."
 UNKNOWN = -1
 # Beyond these a collection is read on its own, which finds cycles.
 MAX_CHAIN = 64
 MAX_WRAPPERS = 8
-# The array, and the field that counts what it holds.
-LISTS = {
-    f"{UTIL}ArrayList": ("elementData", "size"),
-    f"{UTIL}Vector": ("elementData", "elementCount"),
-    f"{UTIL}PriorityQueue": ("queue", "size"),
-    f"{UTIL}Arrays$ArrayList": ("a", "a.length"),
-    f"{UTIL}ImmutableCollections$ListN": ("elements", "elements.length"),
-    f"{CONCURRENT}CopyOnWriteArrayList": ("array", "array.length"),
-}
-# A node's field for its value, and the field that counts the nodes exactly.
-HASH_TABLES = {
-    f"{UTIL}HashMap": ("value", "size"),
-    f"{UTIL}LinkedHashMap": ("value", "size"),
-    f"{UTIL}Hashtable": ("value", "count"),
-    f"{CONCURRENT}ConcurrentHashMap": ("val", None),
-}
-SETS_OF_KEYS = {f"{UTIL}HashSet": "map", f"{UTIL}TreeSet": "m", f"{UTIL}Collections$SetFromMap": "m"}
-SETS_OF_KEYS |= {f"{CONCURRENT}ConcurrentHashMap$KeySetView": "map", f"{CONCURRENT}ConcurrentSkipListSet": "m"}
-ARRAYS = ("table", "elementData", "queue", "elements", "items", "array", "a")
 
 
 class Members(NamedTuple):
@@ -82,12 +66,10 @@ def sizes(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
     """Return how many members each collection has. It is negative for one that has no reader, or is damaged."""
     counts = np.full(len(nodes), UNKNOWN)
     for known, positions in by_class(index, nodes, _standard_class):
-        if count := (LISTS | HASH_TABLES).get(known.name, (None, None))[1]:
+        if known.name in LAYOUTS and (count := LAYOUTS[known.name].count_path):
             counts[positions] = _field(index, nodes[positions], count, known, UNKNOWN)
         elif (inner := _inner(index, nodes[positions], known, depth)) is not None:
             counts[positions[inner >= 0]] = sizes(index, inner[inner >= 0], depth + 1)
-        elif known.name in (f"{UTIL}LinkedList", f"{UTIL}TreeMap"):
-            counts[positions] = _field(index, nodes[positions], "size", known, UNKNOWN)
         else:
             parts, left = _in_bulk(index, nodes[positions], known, depth)
             counts[positions] = sum(np.bincount(part.owners, minlength=len(positions)) for part in parts)
@@ -106,7 +88,7 @@ def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
     """Return the length of each collection's array: 0 until it is made, and UNKNOWN for a kind that has none."""
     slots = np.full(len(nodes), UNKNOWN)
     for known, positions in by_class(index, nodes, _standard_class):
-        fields = filter(None, map(known.instance_field, ARRAYS))
+        fields = filter(None, map(known.instance_field, BACKING_ARRAYS))
         if (inner := _inner(index, nodes[positions], known, depth)) is not None:
             slots[positions[inner >= 0]] = capacities(index, inner[inner >= 0], depth + 1)
         elif field := next((field for field in fields if field.is_reference), None):
@@ -137,10 +119,11 @@ def _inner(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> Ar
 
 def _in_bulk(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> tuple[list[Members], Array]:
     """Return the members that can be read in bulk, and which of the collections are left."""
-    if known.name in LISTS:
-        parts, left = _lists(index, nodes, known)
-    elif known.name in HASH_TABLES and known.instance_field("table"):
-        parts, left = _hash_tables(index, nodes, known)
+    layout = LAYOUTS.get(known.name)
+    if layout and layout.array and layout.count_path:
+        parts, left = _lists(index, nodes, known, layout.array, layout.count_path)
+    elif layout and layout.hashing and known.instance_field("table"):
+        parts, left = _hash_tables(index, nodes, known, layout.hashing.value_field, layout.count_path)
     elif (inner := _inner(index, nodes, known, depth)) is not None:
         left, sound = inner < 0, np.flatnonzero(inner >= 0)
         held = Members.of(index, inner[sound], depth + 1)
@@ -168,16 +151,17 @@ def _lengths(index: ObjectIndex, arrays: Array) -> Array:
     return lengths
 
 
-def _lists(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Members], Array]:
-    arrays, counts = (_field(index, nodes, name, known, UNKNOWN) for name in LISTS[known.name])
+def _lists(index: ObjectIndex, nodes: Array, known: JavaClass, array: str, count: str) -> tuple[list[Members], Array]:
+    arrays, counts = (_field(index, nodes, name, known, UNKNOWN) for name in (array, count))
     left = (counts < 0) | (counts > _lengths(index, arrays))
     owners, places, values = _cells(index, arrays, counts * ~left)
     return [Members(owners, places, np.full(len(owners), NULL), values)], left
 
 
-def _hash_tables(index: ObjectIndex, nodes: Array, known: JavaClass) -> tuple[list[Members], Array]:
+def _hash_tables(
+    index: ObjectIndex, nodes: Array, known: JavaClass, value: str, count: str | None
+) -> tuple[list[Members], Array]:
     """Do `_in_bulk` for hash tables, whose chains all take one step at a time."""
-    value, count = HASH_TABLES[known.name]
     tables, parts = _field(index, nodes, "table", known, BROKEN), []
     lengths = _lengths(index, tables)
     left, totals = (lengths < 0) & (tables != NULL), np.zeros(len(nodes), np.int64)

@@ -18,7 +18,7 @@ MAX_INSTANCE = 1 << 24  # bytes, which no real class reaches
 CODES = {letter: code for code, letter in f.SIGNATURES.items()}
 
 
-class HprofClasses:
+class ImageClasses:
     """A class's row is its place among the records, from 1. One whose superclass is missing can have no object."""
 
     def __init__(self, classes: Sequence[ClassRecord], id_size: int) -> None:

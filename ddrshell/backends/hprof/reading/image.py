@@ -13,7 +13,7 @@ import numpy as np
 from ddrshell.backends.hprof.catalogue import ELSEWHERE, MARKS, MOVED, STATICS
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
-from ddrshell.backends.hprof.reading.class_table import CODES, HprofClasses
+from ddrshell.backends.hprof.reading.class_table import CODES, ImageClasses
 from ddrshell.backends.hprof.reading.inference import Sample
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
@@ -37,7 +37,7 @@ FAULTS = {
 
 
 class Image:
-    def __init__(self, outline: Outline, table: HprofClasses, numbering: Numbering) -> None:
+    def __init__(self, outline: Outline, table: ImageClasses, numbering: Numbering) -> None:
         self._outline, self._table, self._numbering = outline, table, numbering
         self.extents: list[list[int]] = []
         self.moved: list[list[int]] = []

@@ -7,7 +7,7 @@ from pathlib import Path
 from ddrshell.backends.hprof.catalogue import Catalogue, Writer
 from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading import kernels as k
-from ddrshell.backends.hprof.reading.class_table import HprofClasses
+from ddrshell.backends.hprof.reading.class_table import ImageClasses
 from ddrshell.backends.hprof.reading.descriptions import Descriptions
 from ddrshell.backends.hprof.reading.image import Image
 from ddrshell.backends.hprof.reading.inference import declared, inferred
@@ -25,7 +25,7 @@ def index_file(file: mmap, image_path: Path) -> Catalogue:
         outline.read(show)
     _require_objects(outline)
     is_whole, described, numbering = not outline.losses, Descriptions(outline), Numbering(outline)
-    table, writer = HprofClasses(described.classes, outline.id_size), _writer(outline, described)
+    table, writer = ImageClasses(described.classes, outline.id_size), _writer(outline, described)
     described.renumber(numbering)
     image, bits = Image(outline, table, numbering), int(outline.counts[k.ID_BITS]) | MAX_ALIGNMENT
     is_recent = any(record.name == "java.lang.Record" for record in described.classes)  # Loaded from JDK 14 on.
