@@ -20,12 +20,12 @@ class Rule(NamedTuple):
 
 
 class Extensions:
-    def views(self, session: "Session", found: JavaObject) -> Iterable[Record]:
+    def views(self, session: "Session", obj: JavaObject) -> Iterable[Record]:
         return ()
 
-    def read(self, session: "Session", found: JavaObject) -> Any:
+    def read(self, session: "Session", obj: JavaObject) -> Any:
         """Return the object as plain data if a reader knows its class, or else the object itself."""
-        return found
+        return obj
 
     def rules(self) -> dict[str, Rule]:
         return {}

@@ -153,11 +153,11 @@ class FrameworkPool(Executor):
 
     @property
     def maximum(self) -> int:
-        return bounded(self._known.integer(self.pool, "maximum"), MAX_SIZE, "the size of the pool", self.pool.address)
+        return bounded(self._known.expect(self.pool, "maximum", int), MAX_SIZE, "the pool's size", self.pool.address)
 
     @property
     def queue(self) -> JavaObject:
-        return self._known.required(self.pool, "queue")
+        return self._known.expect(self.pool, "queue", JavaObject)
 
     def is_busy(self, thread: JavaThread) -> bool:
         return any(frame.method.name == self._known.table["busy_in"] for frame in self._frames(thread))
@@ -236,7 +236,7 @@ def _framework_pool(worker: JavaObject, frames: FramesOf) -> FrameworkPool | Non
     known_worker = described("worker", worker.java_class)
     if known_worker is None:
         return None
-    pool = known_worker.required(worker, "executor")
+    pool = known_worker.expect(worker, "executor", JavaObject)
     known = recognise("executor", pool.java_class)
     return FrameworkPool(pool, frames, known) if known else None
 

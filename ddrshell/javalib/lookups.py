@@ -59,11 +59,8 @@ def _look_up_directly(mapping: JavaObject, key: str | int) -> Lookup | None:
 
 
 def _node_with(table: JavaObject, hashing: Hashing, key: str | int) -> JavaObject | None:
-    for code in map(hashing.spread, _hash_codes(key)):
-        for node in hashing.nodes(table, code):
-            if simple_value(node.expect("key")) == key:
-                return node
-    return None
+    nodes = (node for code in _hash_codes(key) for node in hashing.nodes(table, hashing.spread(code)))
+    return next((node for node in nodes if simple_value(node.expect("key")) == key), None)
 
 
 def _hash_codes(key: str | int) -> set[int]:

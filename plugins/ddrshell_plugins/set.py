@@ -46,12 +46,9 @@ def _java_change(session: Session, target: Value, slot: Slot, text: str) -> Chan
     value = literal(text, slot.signature) or session.evaluate(text)
     data, before = slot_bytes(session.vm, slot, value), "(unreadable)"
     with suppress(Damaged):
-        before = _value_before(target.content)
+        old = target.content
+        before = f"{summary(old)} at {old.address:#x}" if isinstance(old, JavaObject) else stored_text(old)
     return Change(slot.address, data, target.text, before, value.text)
-
-
-def _value_before(content: object) -> str:
-    return f"{summary(content)} at {content.address:#x}" if isinstance(content, JavaObject) else stored_text(content)
 
 
 def _raw_word(target: Value, expression: str, size: str | None) -> tuple[int, int]:

@@ -3,9 +3,8 @@
 import operator
 from collections.abc import Callable, Mapping
 
+from ddrshell.analysis.expressions import lookup
 from ddrshell.analysis.expressions.c_variables import REFERENCES, class_in, expanded, object_in, structure_at
-from ddrshell.analysis.expressions.frame_locals import local_value
-from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named, no_such_class, one_class
 from ddrshell.analysis.expressions.parser import parse
 from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
 from ddrshell.analysis.expressions.values import Value
@@ -98,7 +97,7 @@ class _Evaluation:
             case Scoped():
                 return self._scoped(node)
         depth = None if node.depth is None else self.value(node.depth).as_integer()
-        return Value(node.text, local_value(self._vm(), node.thread, depth, node.name), is_stored=True)
+        return Value(node.text, lookup.local_value(self._vm(), node.thread, depth, node.name), is_stored=True)
 
     def _binary(self, node: Binary, left: Value) -> Value:
         right = self.value(node.right).as_integer()
@@ -158,13 +157,13 @@ class _Evaluation:
         vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):
             name = ".".join(parts[:length])
-            if classes := classes_named(vm, name) or (classes_by_simple_name(vm, name) if length == 1 else []):
+            if classes := lookup.classes_named(vm, name) or (length == 1 and lookup.classes_by_simple_name(vm, name)):
                 break
         else:
-            raise no_such_class(vm, parts)
+            raise lookup.no_such_class(vm, parts)
         if node.chosen is not None and length < len(parts):
             raise ShellError(f"bad expression '{node.text}': '@' goes right after the class, {name}")
-        value = Value(node.text if length == len(parts) else name, one_class(name, classes, node.chosen))
+        value = Value(node.text if length == len(parts) else name, lookup.one_class(name, classes, node.chosen))
         for part in parts[length:]:
             field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
             value = self._after_step(f"{value.text}.{field}", value, self._member(value, field))
@@ -196,11 +195,11 @@ class _Evaluation:
         obj = value.as_object(self._vm())
         if obj.java_class.is_array:
             return obj.element_slot(index.as_integer())
-        if (lookup := look_up(obj, simple_value(index.content))) is not None:
-            if lookup.is_found:
-                return lookup.value
+        if (entry := look_up(obj, simple_value(index.content))) is not None:
+            if entry.is_found:
+                return entry.value
             doubt = " where a String or an integer would be; the rest of this large map was not read"
-            raise ShellError(f"{value.text} has no key {index.text}{'' if lookup.is_certain else doubt}")
+            raise ShellError(f"{value.text} has no key {index.text}{'' if entry.is_certain else doubt}")
         if items_of(obj) is None:
             raise ShellError(f"{value.text} is a {obj.java_class.name}, not an array or a standard collection")
         position = index.as_integer()

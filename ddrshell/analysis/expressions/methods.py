@@ -11,7 +11,12 @@ from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 def find_method(vm: Vm, word: str) -> JavaMethod:
     """Return the method at an address or in whose code it lies, or `Class.name` with enough of its signature."""
     if word[:1].isdigit() or word.startswith("("):
-        return method_by_address(vm, evaluate(word, lambda: vm).as_address())
+        address = evaluate(word, lambda: vm).as_address()
+        if (code := vm.code.at(address)) and code.method:
+            return code.method
+        with suppress(Damaged):
+            return vm.classes.method_at(address)
+        raise ShellError(f"{address:#x} is neither a method nor in a compiled one")
     path, bracket, rest = word.partition("(")
     owner, _, name = path.rpartition(".")
     if not owner or not name:
@@ -29,11 +34,3 @@ def find_method(vm: Vm, word: str) -> JavaMethod:
     if fitting:
         raise ShellError(f"{len(fitting)} methods are named {path}; pick one: {choices}")
     raise ShellError(f"{path} has no signature {bracket}{rest}; there is {choices}")
-
-
-def method_by_address(vm: Vm, address: int) -> JavaMethod:
-    if (code := vm.code.at(address)) and code.method:
-        return code.method
-    with suppress(Damaged):
-        return vm.classes.method_at(address)
-    raise ShellError(f"{address:#x} is neither a method nor in a compiled one")

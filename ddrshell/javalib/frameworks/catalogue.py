@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import translate
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject, JavaValue
@@ -24,6 +24,7 @@ Kind = Literal[
 ]
 Role = Literal["language_runtime", "serves_request", "borrows_connection"]
 Table = Mapping[str, Any]
+Wanted = TypeVar("Wanted")
 
 
 class FrameworkClass(NamedTuple):
@@ -45,18 +46,11 @@ class FrameworkClass(NamedTuple):
             value = value.expect(name) if isinstance(value, JavaObject) else None
         return value
 
-    def required(self, instance: JavaObject, key: str) -> JavaObject:
-        """Return the object at the end of a path, which a sound instance always has."""
+    def expect(self, instance: JavaObject, key: str, wanted: type[Wanted]) -> Wanted:
+        """Return the int or the JavaObject at the end of a path, which a sound instance always has."""
         value = self.value(instance, key)
-        if not isinstance(value, JavaObject):
-            raise Damaged(f"{instance!r} has no object at {self.table['fields'][key]}", instance.address)
-        return value
-
-    def integer(self, instance: JavaObject, key: str) -> int:
-        """Return the integer at the end of a path, which a sound instance always has."""
-        value = self.value(instance, key)
-        if not isinstance(value, int):
-            raise Damaged(f"{instance!r} has no integer at {self.table['fields'][key]}", instance.address)
+        if not isinstance(value, wanted):
+            raise Damaged(f"{self.table['fields'][key]} of {instance!r} is missing or null", instance.address)
         return value
 
 
@@ -69,7 +63,8 @@ def described(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
     """Return this very class with its table of that kind, or None. A shaded class must have the table's fields."""
     if not may_be_in_framework(java_class.name):
         return None
-    table = _tables(kind).get(original_name(java_class.name))
+    name = original_name(java_class.name)
+    table = next((table for file in _files() for table in file.get(kind, ()) if table["class"] == name), None)
     if table is None:
         return None
     known = FrameworkClass(java_class, table)
@@ -79,9 +74,11 @@ def described(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
 @lru_cache(CACHED_NAMES)
 def has_role(role: Role, class_name: str, method_name: str) -> bool:
     """Return whether a framework's file gives a method this role. It needs only the names in a stack trace."""
-    as_published, when_shaded = _patterns(role)
-    if as_published.match(f"{class_name}.{method_name}"):
+    globs = merged("methods", role)
+    if any_of(*globs).match(f"{class_name}.{method_name}"):
         return True
+    whole = {f"{package}.*" for package in _packages().values()}  # A program may well have a package called `kotlin`.
+    when_shaded = any_of(*(glob for glob in globs if glob not in whole))
     return when_shaded.match(f"{original_name(class_name)}.{method_name}") is not None
 
 
@@ -105,12 +102,6 @@ def original_name(class_name: str) -> str:
 
 
 @cache
-def _tables(kind: Kind) -> Mapping[str, Table]:
-    """Return the tables of one kind from all files, by the name of the class that each describes."""
-    return {table["class"]: table for framework in _files() for table in framework.get(kind, ())}
-
-
-@cache
 def merged(section: str, key: str) -> Sequence[str]:
     """Return the items that all files list under a key, each once."""
     return list(dict.fromkeys(item for framework in _files() for item in framework.get(section, {}).get(key, ())))
@@ -120,16 +111,6 @@ def merged(section: str, key: str) -> Sequence[str]:
 def any_of(*globs: str) -> re.Pattern[str]:
     """Return a pattern that matches what any of these globs does."""
     return re.compile("|".join(map(translate, globs)) or "(?!)")
-
-
-@cache
-def _patterns(role: Role) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Return the patterns of a role for names as they are, and for names with their shading undone.
-
-    The latter leave out a glob for a whole framework, as a program may well have a package called `kotlin`.
-    """
-    globs, whole = merged("methods", role), {f"{package}.*" for package in _packages().values()}
-    return any_of(*globs), any_of(*(glob for glob in globs if glob not in whole))
 
 
 @cache

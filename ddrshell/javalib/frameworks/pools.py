@@ -59,7 +59,7 @@ def awaited_pool(stacks: Stacks, thread: JavaThread) -> ConnectionPool | None:
 def connection_pool(pool: JavaObject) -> ConnectionPool:
     """Return the state of a framework's pool of connections."""
     known = _description("connection_pool", pool)
-    collection = known.required(pool, "entries")
+    collection = known.expect(pool, "entries", JavaObject)
     items = items_of(collection)
     if items is None:
         where = collection.java_class.name
@@ -69,10 +69,10 @@ def connection_pool(pool: JavaObject) -> ConnectionPool:
     return ConnectionPool(
         pool,
         str(simple_value(known.value(pool, "name"))),
-        known.integer(pool, "maximum"),
+        known.expect(pool, "maximum", int),
         [item for item, state in states.items() if state == entry["in_use"]],
         sum(state == entry["idle"] for state in states.values()),
-        known.integer(pool, "waiting"),
+        known.expect(pool, "waiting", int),
     )
 
 

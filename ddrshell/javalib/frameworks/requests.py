@@ -107,13 +107,13 @@ def _text(value: JavaValue) -> str | None:
     """Return the text of a String, or of a server's object that is a range of bytes until its text is asked for."""
     if not isinstance(value, JavaObject) or not (known := recognise("text", value.java_class)):
         return _string(value)
-    if not known.integer(value, "is_set"):
+    if not known.expect(value, "is_set", int):
         return None
     text, buffer = _string(known.value(value, "string")), known.value(value, "bytes")
     if text or not isinstance(buffer, JavaObject):
         return text
-    start = known.integer(value, "start")
-    return buffer.element_bytes(start, min(known.integer(value, "end"), start + MAX_TEXT)).decode("latin-1")
+    start, end = known.expect(value, "start", int), known.expect(value, "end", int)
+    return buffer.element_bytes(start, min(end, start + MAX_TEXT)).decode("latin-1")
 
 
 def _string(value: JavaValue) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ddrshell.javalib.readable import contents, numbers, places, times
-from ddrshell.javalib.strings import MAX_CHARACTERS
+from ddrshell.javalib.strings import MAX_CHARACTERS, string_text
 from ddrshell.javalib.values import KEYWORDS, simple_value
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
@@ -27,25 +27,8 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
     f"{ATOMIC}Integer": lambda obj: str(obj.integer("value")),
     f"{ATOMIC}Long": lambda obj: str(obj.integer("value")),
     f"{ATOMIC}Boolean": lambda obj: str(bool(obj.integer("value"))).lower(),
-    "java.util.Date": times.old_date,
-    "java.sql.Date": partial(times.without_zone, form="%Y-%m-%d"),
-    "java.sql.Time": partial(times.without_zone, form="%H:%M:%S"),
-    "java.sql.Timestamp": times.sql_timestamp,
-    "java.time.Instant": times.instant,
-    "java.time.LocalDate": times.local_date,
-    "java.time.LocalTime": times.local_time,
-    "java.time.LocalDateTime": times.local_date_time,
-    "java.time.OffsetTime": times.offset_time,
-    "java.time.OffsetDateTime": times.offset_date_time,
-    "java.time.ZonedDateTime": times.zoned_date_time,
-    "java.time.ZoneOffset": times.zone,
-    "java.time.ZoneRegion": times.zone,
-    "java.time.Duration": times.duration,
-    "java.time.Period": times.period,
-    "java.time.Year": lambda obj: str(obj.integer("year")),
-    "java.time.YearMonth": times.year_month,
-    "java.time.MonthDay": times.month_day,
-    "java.io.File": places.file,
+    **times.FORMS,
+    "java.io.File": lambda obj: string_text(obj.required("path")),
     "sun.nio.fs.UnixPath": places.unix_path,
     "java.net.URI": places.uri,
     "java.net.URL": places.url,

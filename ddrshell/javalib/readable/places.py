@@ -15,10 +15,6 @@ def _text(owner: JavaObject, name: str) -> str | None:
     return string_text(string) if string else None
 
 
-def file(obj: JavaObject) -> str:
-    return string_text(obj.required("path"))
-
-
 def unix_path(obj: JavaObject) -> str:
     return obj.required("path").element_bytes(0, MAX_PATH).decode(errors="backslashreplace")
 

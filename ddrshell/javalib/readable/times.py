@@ -3,6 +3,7 @@
 Source: java/time, java/util/Date.java, and java/sql/Date.java, Time.java and Timestamp.java, JDK 8 to 25.
 """
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
@@ -44,10 +45,6 @@ def zone(obj: JavaObject) -> str:
     return string_text(obj.required("id"))
 
 
-def offset_time(obj: JavaObject) -> str:
-    return local_time(obj.required("time")) + zone(obj.required("offset"))
-
-
 def offset_date_time(obj: JavaObject) -> str:
     return local_date_time(obj.required("dateTime")) + zone(obj.required("offset"))
 
@@ -55,14 +52,6 @@ def offset_date_time(obj: JavaObject) -> str:
 def zoned_date_time(obj: JavaObject) -> str:
     region = obj.required("zone")
     return offset_date_time(obj) + ("" if region == obj.required("offset") else f"[{zone(region)}]")
-
-
-def year_month(obj: JavaObject) -> str:
-    return f"{_year(obj.integer('year')).lstrip('+')}-{obj.integer('month'):02}"
-
-
-def month_day(obj: JavaObject) -> str:
-    return f"--{obj.integer('month'):02}-{obj.integer('day'):02}"
 
 
 def instant(obj: JavaObject) -> str:
@@ -97,10 +86,10 @@ def old_date(obj: JavaObject) -> str | None:
 
 def sql_timestamp(obj: JavaObject) -> str | None:
     fraction = f"{obj.integer('nanos'):09}".rstrip("0") or "0"
-    return without_zone(obj, f"%Y-%m-%d %H:%M:%S.{fraction}")
+    return _without_zone(obj, f"%Y-%m-%d %H:%M:%S.{fraction}")
 
 
-def without_zone(obj: JavaObject, form: str) -> str | None:
+def _without_zone(obj: JavaObject, form: str) -> str | None:
     """Return a text that Java writes in its default zone without naming it. In any other zone, that must be said."""
     at = _moment(obj)
     return None if at is None else at.strftime(form) + (" UTC" if at.tzinfo is UTC else "")
@@ -132,3 +121,25 @@ def _default_zone(obj: JavaObject) -> tzinfo:
                     return timezone(timedelta(milliseconds=default.integer("rawOffset")), name)
                 return ZoneInfo(name)
     return UTC
+
+
+FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
+    "java.util.Date": old_date,
+    "java.sql.Date": lambda obj: _without_zone(obj, "%Y-%m-%d"),
+    "java.sql.Time": lambda obj: _without_zone(obj, "%H:%M:%S"),
+    "java.sql.Timestamp": sql_timestamp,
+    "java.time.Instant": instant,
+    "java.time.LocalDate": local_date,
+    "java.time.LocalTime": local_time,
+    "java.time.LocalDateTime": local_date_time,
+    "java.time.OffsetTime": lambda obj: local_time(obj.required("time")) + zone(obj.required("offset")),
+    "java.time.OffsetDateTime": offset_date_time,
+    "java.time.ZonedDateTime": zoned_date_time,
+    "java.time.ZoneOffset": zone,
+    "java.time.ZoneRegion": zone,
+    "java.time.Duration": duration,
+    "java.time.Period": period,
+    "java.time.Year": lambda obj: str(obj.integer("year")),
+    "java.time.YearMonth": lambda obj: f"{_year(obj.integer('year')).lstrip('+')}-{obj.integer('month'):02}",
+    "java.time.MonthDay": lambda obj: f"--{obj.integer('month'):02}-{obj.integer('day'):02}",
+}

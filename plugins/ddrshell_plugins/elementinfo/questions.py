@@ -46,48 +46,38 @@ class Answer(Fields, kind="answer"):
     findings: int | None = None  # --check
 
 
-def answer(question: str, found: JavaObject, verdict: bool | None, reason: str, **details: Any) -> Record:
-    fields = Answer(question=question, address=found, answer=verdict, reason=reason, **details)
+def answer(question: str, obj: JavaObject, verdict: bool | None, reason: str, **details: Any) -> Record:
+    fields = Answer(question=question, address=obj, answer=verdict, reason=reason, **details)
     return record(fields, f"{VERDICTS[verdict]}: {reason}")
 
 
-def check_records(session: Session, found: JavaObject) -> Iterator[Record]:
-    checked = list(session.heap.check_object(found))
+def check_records(session: Session, obj: JavaObject) -> Iterator[Record]:
+    checked = list(session.heap.check_object(obj))
     flawed, whole = [part for part in checked if part.flaws], all(part.whole for part in checked)
     total = sum(len(part.flaws) for part in flawed)
     for part in flawed:
         for flaw in part.flaws:
-            value = flaw.words(found)
-            lines = [f"{part.name}: {flaw.message}", *([f"  {flaw.address:#x} holds {value}"] if value else [])]
-            address = Pointer(flaw.address)
-            yield record(
-                FindingFields(
-                    cause="damaged_object",
-                    summary=lines[0],
-                    object=found,
-                    part=part.name,
-                    message=flaw.message,
-                    address=address,
-                    value=value,
-                ),
-                lines,
-            )
+            value = flaw.words(obj)
+            title = f"{part.name}: {flaw.message}"
+            where: dict[str, Any] = {"object": obj, "part": part.name, "address": Pointer(flaw.address)}
+            fields = FindingFields(cause="damaged_object", summary=title, message=flaw.message, value=value, **where)
+            yield record(fields, [title, f"  {flaw.address:#x} holds {value}"] if value else title)
     if flawed:
         most = "at least " if any(part.is_cut_short for part in flawed) else ""
         reason = f"{most}{counted(total, 'finding')}, in its {' and '.join(part.name for part in flawed)}"
     else:
         reason = "its header, class, size, references and lock agree" if whole else "no finding in what could be read"
-    yield answer("check", found, False if flawed else whole or None, reason, findings=total)
+    yield answer("check", obj, False if flawed else whole or None, reason, findings=total)
     if any(part.name == "references" for part in flawed):
         yield note("Garbage may refer to anything; --reach tells whether this object is live.")
 
 
-def instanceof_answer(session: Session, found: JavaObject, type_text: str) -> Record:
+def instanceof_answer(session: Session, obj: JavaObject, type_text: str) -> Record:
     """Answer --instanceof. The VM may never have made an array type, so it is compared dimension by dimension."""
     base, dimensions = type_text.strip(), 0
     while base.endswith("[]"):
         base, dimensions = base.removesuffix("[]").rstrip(), dimensions + 1
-    own = found.java_class
+    own = obj.java_class
     if base in PRIMITIVES:
         if not dimensions:
             raise ShellError(f"no object is an instance of the primitive type {base}; try its box, or {base}[]")
@@ -99,15 +89,15 @@ def instanceof_answer(session: Session, found: JavaObject, type_text: str) -> Re
         verdict = element is not None and is_subtype(element, wanted)
         if element is not None and not verdict and wanted.may_be_interface:
             reason = f"{own.name} does not extend {name}, and the dump does not record interfaces"
-            return answer("instanceof", found, None, reason, type=name)
+            return answer("instanceof", obj, None, reason, type=name)
         detail = _namesake(session, element, wanted) if element and not verdict else ""
         if verdict and not own.is_array and own is not wanted:
             reason = f"{own.name} {'implements' if wanted.is_interface else 'extends'} {name}"
-            return answer("instanceof", found, True, reason, type=name)
+            return answer("instanceof", obj, True, reason, type=name)
     reason = f"{own.name} is {'' if verdict else 'not '}a subtype of {name}{detail}"
     if verdict and own.name == name:
         reason = f"its class is {name}"
-    return answer("instanceof", found, verdict, reason, type=name)
+    return answer("instanceof", obj, verdict, reason, type=name)
 
 
 def _element_class(java_class: JavaClass, dimensions: int) -> JavaClass | None:
@@ -127,9 +117,9 @@ def _namesake(session: Session, own: JavaClass, wanted: JavaClass) -> str:
     return ""
 
 
-def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) -> Record:
+def refers_to_answer(session: Session, obj: JavaObject, target: JavaObject) -> Record:
     with session.problems.watched() as unread:
-        slots = session.heap.slots_referring(found, target)
+        slots = session.heap.slots_referring(obj, target)
     listed = slots.first
     what = f"{summary(target)}  {object_link(target.address)}"
     if slots.total:
@@ -137,15 +127,15 @@ def refers_to_answer(session: Session, found: JavaObject, target: JavaObject) ->
         labels = ", ".join(label for label, _ in listed[:SHOWN_SLOTS])
         reason = f"{labels}{more} {'refers' if slots.total == 1 else 'refer'} to {what}"
     else:
-        part = "element" if found.java_class.is_array else "field"
+        part = "element" if obj.java_class.is_array else "field"
         reason = f"no {part}{' that could be read' if unread else ''} refers to {what}"
     verdict = None if unread and not slots.total else slots.total > 0
     via = [{"name": label, "slot": Pointer(address)} for label, address in listed]
-    return answer("refers_to", found, verdict, reason, target=target, via=via, count=slots.total)
+    return answer("refers_to", obj, verdict, reason, target=target, via=via, count=slots.total)
 
 
-def can_lock_answers(session: Session, found: JavaObject, thread: JavaThread) -> Iterator[Record]:
-    for lock, verdict, reason, obstacles in session.locks.can_take(thread, found):
+def can_lock_answers(session: Session, obj: JavaObject, thread: JavaThread) -> Iterator[Record]:
+    for lock, verdict, reason, obstacles in session.locks.can_take(thread, obj):
         names = threads_text(obstacles, session.scope)
         text = f"{thread_text(thread)} {ABILITIES[verdict]} take the {lock}: {reason} {names}".rstrip()
-        yield answer("can_lock", found, verdict, text, thread=thread, lock=lock, kept_out_by=list(obstacles))
+        yield answer("can_lock", obj, verdict, text, thread=thread, lock=lock, kept_out_by=list(obstacles))

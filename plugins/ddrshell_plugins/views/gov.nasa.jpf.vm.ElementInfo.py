@@ -49,7 +49,7 @@ def view(session: Session, obj: JavaObject) -> Iterator[Record]:
         with session.problems.guard(f"the object that {obj.address:#x} models"):
             part()
     subject = f"the statics of {model.name}" if model.is_static else model.name
-    title = f"models {subject}, reference {_reference_text(model.reference)}"
+    title = f"models {subject}, reference @{model.reference:x}"
     yield record("jpf_element", [title, *labelled(model.facts), *model.lines], **model.fields)
 
 
@@ -103,8 +103,9 @@ class Model:
     def add_monitor(self) -> None:
         monitor = self._info.required("monitor")
         owner, count = monitor.reference("lockingThread"), monitor.integer("lockCount")
-        threads = [(_thread_name(one), _thread_state(one)) for one in _objects_in(monitor.required("lockedThreads"))]
-        fields: dict[str, Any] = {"owner": owner and _thread_name(owner), "count": count}
+        locked = _objects_in(monitor.required("lockedThreads"))
+        threads = [(_of_thread(one, "name"), _of_thread(one, "state")) for one in locked]
+        fields: dict[str, Any] = {"owner": owner and _of_thread(owner, "name"), "count": count}
         fields["contenders"] = [name for name, _ in threads]
         self.facts.append(("monitor", f"held by {quoted(fields['owner'])}, count {count}" if owner else "free"))
         for label, states in (("blocked", ("BLOCKED",)), ("waiting", ("WAITING", "TIMEOUT_WAITING"))):
@@ -120,7 +121,7 @@ class Model:
         size = bounded(members.integer("size"), MAX_MEMBERS, "the number of threads", members.address) if members else 0
         ids = list(members.required("elements").elements(0, size)) if members and size else []
         known = _objects_in(self._kernel.required("threads").required("threads")) if self._kernel and ids else []
-        names = {thread.field("id"): _thread_name(thread) for thread in known}
+        names = {thread.field("id"): _of_thread(thread, "name") for thread in known}
         self.fields["referencing_threads"] = [{"id": one, "name": names.get(one)} for one in ids]
         shown = (f"{quoted(names[one])} (id {one})" if one in names else f"id {one}" for one in ids)
         self.facts.append(("referenced by", ", ".join(shown) or "no thread"))
@@ -209,7 +210,7 @@ class Model:
             return stored_text(value)
         target = self._heap and _entry(self._heap, value)
         where = f" {_class_name(target.required('ci'))}  {object_link(target.address)}" if target else ""
-        return _reference_text(value) + where if value else "null"
+        return f"@{value:x}{where}" if value else "null"
 
     def _constant(self, name: str) -> int:
         value = self._info.object_model.static(self._info.java_class, name)
@@ -275,17 +276,9 @@ def _class_name(class_info: JavaObject) -> str:
     return type_name(name) if name.startswith("[") else name
 
 
-def _thread_name(thread: JavaObject) -> str:
-    return _text(thread.required("threadData"), "name")
-
-
-def _thread_state(thread: JavaObject) -> str:
-    return _text(thread.required("threadData"), "state")
+def _of_thread(thread: JavaObject, field: str) -> str:
+    return _text(thread.required("threadData"), field)
 
 
 def _names(names: list[str]) -> str | None:
     return ", ".join(map(quoted, names)) or None
-
-
-def _reference_text(reference: int) -> str:
-    return f"@{reference:x}"
