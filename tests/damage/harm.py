@@ -12,7 +12,7 @@ from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core import core
 
 THRESHOLDS = {
-    "backends.hotspot.bulk_threshold.MIN_BULK": 1,
+    "backends.hotspot.lazy.MIN_BULK": 1,
     "backends.hotspot.stacks.chunk_shapes.MIN_ALIKE": 1,
     "analysis.heap.description.MANY_CLASSES": 50,
 }

@@ -47,7 +47,7 @@ def test_arrays_give_what_reading_each_gives(name, monkeypatch):
         declared = [field.offset for field in classes[position].instance_fields if field.is_reference]
         assert sorted(offsets[holders == position]) == sorted(declared), classes[position]
     assert vm.problems.drain() == []
-    monkeypatch.setattr("ddrshell.backends.hotspot.bulk_threshold.MIN_BULK", 1 << 30)
+    monkeypatch.setattr("ddrshell.backends.hotspot.lazy.MIN_BULK", 1 << 30)
     assert quick == graph_of(Session(core_of(loaded(name))).vm)
 
 

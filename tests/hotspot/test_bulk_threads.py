@@ -56,7 +56,7 @@ def test_arrays_give_what_reading_each_gives(name, collected, monkeypatch):
     quick, vm = graph_of(crowd(name, collected))
     assert vm.roots.in_frames_of_many(vm.threads.all()).is_done.sum() > 3 * EACH
     assert len(vm.threads.known_alike(vm.threads.virtual())) < EACH
-    monkeypatch.setattr("ddrshell.backends.hotspot.bulk_threshold.MIN_BULK", 1 << 30)
+    monkeypatch.setattr("ddrshell.backends.hotspot.lazy.MIN_BULK", 1 << 30)
     careful, _ = graph_of(crowd(name, collected))
     for part in careful:
         assert quick[part] == careful[part], part

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from ddrshell.api.session import Session
 from ddrshell.backends.hotspot import vm as backend
-from ddrshell.backends.hotspot.exports import HotSpotTypes
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.shell.dispatcher import Dispatcher
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import JsonRenderer
@@ -37,7 +37,7 @@ def without(tables, entry):
 
 
 def session_without(core, entry):
-    with patch.object(backend, "HotSpotTypes", lambda memory, tables: HotSpotTypes(memory, without(tables, entry))):
+    with patch.object(backend, "VmStructs", lambda memory, tables: VmStructs(memory, without(tables, entry))):
         return Session(core)
 
 

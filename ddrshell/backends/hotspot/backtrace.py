@@ -6,7 +6,7 @@ has such a method.
 
 from collections.abc import Iterator
 
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.plumbing.errors import Damaged
@@ -16,7 +16,7 @@ PARTS = ("short[]", "int[]", "java.lang.Object[]")
 MAX_PARTS = 16
 
 
-def backtrace(types: Types, first: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
+def backtrace(types: VmStructs, first: JavaObject) -> Iterator[tuple[JavaMethod, int | None]]:
     """Yield the method and the line of each frame, innermost first."""
     objects = first.object_model
     numbered: dict[JavaClass, dict[int, JavaMethod]] = {}
@@ -47,7 +47,7 @@ def _following(chunk: JavaObject) -> int:
     return next((part.address for part in chunks), 0)
 
 
-def _method_idnum(types: Types, method: JavaMethod) -> int:
+def _method_idnum(types: VmStructs, method: JavaMethod) -> int:
     return types.view("Method", method.address).follow("_constMethod")["_method_idnum"]
 
 

@@ -1,9 +1,10 @@
 """The -XX flags, from the VM's own table of them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.model.vm import Flag
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
@@ -27,18 +28,16 @@ FLAG_ORIGIN_MASK = 0xF
 
 
 class FlagTable:
-    def __init__(self, types: Types, problems: Problems) -> None:
+    def __init__(self, types: VmStructs, problems: Problems) -> None:
         self._types, self._memory, self._problems = types, types.memory, problems
-        self._values: dict[str, FlagValue] = {}
+        self.value = cache(self._value)
         self._unreadable: list[Damaged] = []  # names
         self._lost: Damaged | None = None  # the table itself
 
-    def value(self, name: str) -> FlagValue:
+    def _value(self, name: str) -> FlagValue:
         """Return a flag's value, or None if this release has no such flag."""
-        if name not in self._values:
-            entry = self._entries.get(name)
-            self._values[name] = self._read(entry) if entry else None
-        return self._values[name]
+        entry = self._entries.get(name)
+        return self._read(entry) if entry else None
 
     def all(self) -> Sequence[Flag]:
         flags = []

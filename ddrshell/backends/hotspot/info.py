@@ -1,28 +1,36 @@
-"""What the VM is, and how it was started."""
+"""What the VM is, and the options and properties that it was started with."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.libjvm import text_or_none
 from ddrshell.backends.hotspot.objects import Compression, HotSpotObjects
-from ddrshell.backends.hotspot.properties import MAX_TEXT
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.strings import string_text
-from ddrshell.layout.types import Types
 from ddrshell.model.classes import Classes
 from ddrshell.model.vm import VmInfo
-from ddrshell.plumbing.problems import Problems, bounded
+from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.problems import Problems, bounded, chain
+from ddrshell.target.memory import WORD
 
 MAX_ARGUMENTS = 100_000
 VERSION_CLASSES = ("java.lang.VersionProps", "sun.misc.Version")
+# The list of system properties: SystemProperty in runtime/arguments.hpp, JDK 8 to 25.
+MAX_TEXT = 1 << 24  # A class path can be very long.
+NEARBY_WORDS = 64
+KEY_OFFSETS = (8, 0)  # since JDK 9, and before. The value is in the other of the first two words.
+NEXT_PROPERTY = 16
+FIRST_PROPERTY = "java.vm.specification.name"  # The list's head lies among Arguments' statics, and has this key.
 
 
 @dataclass(eq=False, repr=False)
 class InfoReader:
     """Reads each part on its own, so that damage costs only that part."""
 
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _flags: FlagTable
     _classes: Lazy[Classes]
@@ -96,3 +104,24 @@ class InfoReader:
 
 def _pointers(compression: Compression | None) -> str:
     return f"compressed, base {compression.base:#x}, shift {compression.shift}" if compression else "64-bit"
+
+
+def startup_properties(types: VmStructs, problems: Problems) -> Mapping[str, str | None]:
+    memory, properties = types.memory, dict[str, str | None]()
+    first, key_at = _property_list(types)
+    with problems.guard("the VM's list of properties"):
+        for node in chain(first, lambda node: memory.u64(node + NEXT_PROPERTY)):
+            with problems.guard(f"the property at {node:#x}"):
+                key, value = memory.c_string(memory.u64(node + key_at)), memory.u64(node + WORD - key_at)
+                properties[key] = memory.c_string(value, MAX_TEXT) if value else None
+    return properties
+
+
+def _property_list(types: VmStructs) -> tuple[int, int]:
+    """Return the first property, and the offset of its key."""
+    near = types.offset("Arguments", "_java_command")
+    for word in types.memory.words(near - NEARBY_WORDS * WORD, 2 * NEARBY_WORDS):
+        for key_at in KEY_OFFSETS:
+            if text_or_none(types.memory, word + key_at) == FIRST_PROPERTY:
+                return word, key_at
+    raise Damaged(f"no word near {near:#x} leads to the VM's list of properties", near)

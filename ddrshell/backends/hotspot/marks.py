@@ -4,8 +4,7 @@ from functools import cached_property
 from typing import Literal
 
 from ddrshell.backends.hotspot.flags import FlagTable
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.plumbing.errors import Damaged
 
@@ -18,7 +17,7 @@ FIRST_WITH_LOCK_STACK = 21
 
 
 class Marks:
-    def __init__(self, types: Types, flags: FlagTable) -> None:
+    def __init__(self, types: VmStructs, flags: FlagTable) -> None:
         self._memory, self._types, self._flags = types.memory, types, flags
         self._scope = "markOopDesc" if types.constants("markOopDesc") else "markWord"
         # The flag came in JDK 24, as compact headers did. A release that has dropped it always uses the table.
@@ -62,7 +61,7 @@ class Marks:
         if self._flags.value("UseHeavyMonitors") or (mode is not None and mode == constants.get("LM_MONITOR")):
             return "monitors only"
         if mode is None:
-            return "lightweight" if feature_release(self._types) >= FIRST_WITH_LOCK_STACK else "stack"
+            return "lightweight" if self._types.release >= FIRST_WITH_LOCK_STACK else "stack"
         return "lightweight" if mode == constants.get("LM_LIGHTWEIGHT") else "stack"
 
     def kind(self, mark: int) -> Kind:

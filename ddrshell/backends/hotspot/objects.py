@@ -10,7 +10,8 @@ from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.marks import Marks
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaField
 from ddrshell.model.objects import JavaObject, Objects, Slot
 from ddrshell.model.signatures import flattened, is_flat
@@ -36,17 +37,16 @@ class Compression(NamedTuple):
         return self.base + (narrow << self.shift)
 
 
-def _compression(types: Types, owner: str, old_name: str) -> Compression:
+def _compression(types: VmStructs, owner: str, old_name: str) -> Compression:
     view = types.view(owner if types.has(owner) else "Universe")
     return Compression(view["_base", f"{old_name}._base"], view["_shift", f"{old_name}._shift"] & 63)
 
 
 class HotSpotObjects(Objects):
     def __init__(
-        self, types: Types, flags: FlagTable, classes: Lazy["HotSpotClasses"], collector: Lazy[Collector]
+        self, types: VmStructs, flags: FlagTable, classes: Lazy["HotSpotClasses"], collector: Lazy[Collector]
     ) -> None:
-        self._types, self._classes, self._collector = types, classes, collector
-        self.memory = types.memory
+        self.memory, self._types, self._classes, self._collector = types.memory, types, classes, collector
         self.marks = Marks(types, flags)
         self.compact_headers = bool(flags.value("UseCompactObjectHeaders"))
         self.narrow_references: Compression | None = None
@@ -189,7 +189,8 @@ class HotSpotObjects(Objects):
             size = bounded(words, MAX_LENGTH, "the size of the Class object", address) * WORD
         elif java_class.internal_name == STACK_CHUNK:
             words = bounded(JavaObject(self, address).integer("size"), MAX_LENGTH, "the size of the stack", address)
-            size += stack_chunk_words(words, self.reference_size) * WORD
+            bits = words * WORD // self.reference_size  # After the stack, a bit for each place a reference can be.
+            size += (words + (bits + 63) // 64) * WORD
         return size + -size % self.alignment
 
     def length_of(self, address: int) -> int:
@@ -214,9 +215,3 @@ class HotSpotObjects(Objects):
             return None
         pointer = self.memory.u64(address + self._klass_offset)
         return self.classes.refined(self.classes.at(pointer)) if pointer else None
-
-
-def stack_chunk_words(stack_words: int, reference_size: int) -> int:
-    """Return the words after a stack chunk's fields: the stack, then a bit for each place a reference can be."""
-    bits = stack_words * WORD // reference_size
-    return stack_words + (bits + 63) // 64

@@ -3,14 +3,12 @@
 Source: code/compressedStream.hpp, JDK 8 to 19; utilities/unsigned5.hpp, JDK 20 to 25.
 """
 
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
 from ddrshell.plumbing.errors import Damaged
+from ddrshell.target.memory import Memory
 
 LAST_BYTE_BELOW = 192  # A byte from here up is followed by another.
 DIGIT_BITS = 6
 MAX_BYTES = 5
-FIRST_WITHOUT_ZERO = 20
 
 
 class CompressedStream:
@@ -18,10 +16,10 @@ class CompressedStream:
 
     __slots__ = ("_bias", "_byte_at", "address")
 
-    def __init__(self, types: Types, address: int) -> None:
+    def __init__(self, memory: Memory, address: int, excludes_zero: bool) -> None:
         self.address = address
-        self._byte_at = types.memory.u8
-        self._bias = int(feature_release(types) >= FIRST_WITHOUT_ZERO)
+        self._byte_at = memory.u8
+        self._bias = int(excludes_zero)
 
     def byte(self) -> int:
         self.address += 1

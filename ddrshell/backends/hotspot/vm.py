@@ -8,14 +8,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.exports import HotSpotTypes
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.libjvm import Libjvm
-from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
-from ddrshell.model.locks import Mutex, WorldStop
 from ddrshell.model.native_blocks import Category
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
@@ -49,6 +47,7 @@ CHECKED_ELSEWHERE = {"AArch64": (17, 25), "ppc64le": (17,), "s390x": (17,)}
 
 
 class HotSpot(Vm):
+    types: VmStructs
     family = "HotSpot"
     thread_type, class_type, method_type = "JavaThread", "Klass", "Method"
     reporting_functions = ("VMError::report_and_die", "report_vm_", "report_fatal")
@@ -114,19 +113,8 @@ class HotSpot(Vm):
     def locks(self) -> "HotSpotLocks":
         from ddrshell.backends.hotspot.locks.service import HotSpotLocks
 
-        types, problems, native = self.types, self.problems, self.native_thread
-        return HotSpotLocks(types, problems, native, self.objects, self.threads, self._mutexes, self._safepoint)
-
-    def _mutexes(self) -> Sequence[Mutex]:
-        from ddrshell.backends.hotspot.locks.mutexes import VmMutexes
-
-        return VmMutexes(self.types, self.problems, self.libjvm, self.native_thread, self.threads).all()
-
-    def _safepoint(self) -> WorldStop | None:
-        from ddrshell.backends.hotspot.locks.safepoint import Safepoint
-
-        threads = self.native_thread, self.threads, self.locks.owners
-        return Safepoint(self.types, self.problems, self.flag_table, self.libjvm, *threads).current()
+        types, problems, flags = self.types, self.problems, self.flag_table
+        return HotSpotLocks(types, problems, flags, self.libjvm, self.native_thread, self.objects, self.threads)
 
     @cached_property
     def code(self) -> "HotSpotCode":
@@ -175,9 +163,10 @@ class HotSpot(Vm):
         return TrackedBlocks(self.types, self.problems, self.flag_table, self.libjvm, *lazy)
 
     def native_categories(self) -> Category:
-        from ddrshell.backends.hotspot.malloc.summary import counted_categories, has_guards
+        from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE
+        from ddrshell.backends.hotspot.malloc.summary import counted_categories
 
-        if has_guards(self.types):
+        if self.types.release >= FIRST_RELEASE:
             return super().native_categories()
         return counted_categories(self.flag_table, self.libjvm)
 
@@ -201,7 +190,7 @@ class HotSpot(Vm):
 
     def opening_remarks(self) -> Iterator[str]:
         with suppress(*UNREADABLE):
-            if (release := feature_release(self.types)) not in CHECKED_RELEASES:
+            if (release := self.types.release) not in CHECKED_RELEASES:
                 yield f"JDK {release} has not been checked with this version of ddrshell, so answers may be wrong"
             elif release not in CHECKED_ELSEWHERE.get(cpu := self.target.arch.name, CHECKED_RELEASES):
                 yield f"JDK {release} has not been checked on {cpu}, so stacks may be wrong or missing"
@@ -240,7 +229,7 @@ class HotSpot(Vm):
         return backtrace(self.types, record)
 
     def startup_properties(self) -> Mapping[str, str | None]:
-        from ddrshell.backends.hotspot.properties import startup_properties
+        from ddrshell.backends.hotspot.info import startup_properties
 
         return startup_properties(self.types, self.problems)
 
@@ -255,7 +244,7 @@ def find_vm(target: Target, problems: Problems) -> HotSpot | None:
         if isinstance(libjvm.file, str):
             raise _missing_jdk(target, libjvm) from damage
         raise
-    return HotSpot(target, HotSpotTypes(target.memory, tables), problems)
+    return HotSpot(target, VmStructs(target.memory, tables), problems)
 
 
 def _missing_jdk(target: Target, libjvm: Module) -> ShellError:

@@ -4,8 +4,7 @@ from functools import cache
 
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
-from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.bytecodes import Bytecodes, Constant, Form, handle, member, number
 from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.errors import Damaged
@@ -41,7 +40,7 @@ def rewritten_opcodes(with_flat_fields: bool) -> dict[int, str]:
 class HotSpotBytecodes(Bytecodes):
     order = ">"
 
-    def __init__(self, types: Types, classes: HotSpotClasses, method: HotSpotMethod) -> None:
+    def __init__(self, types: VmStructs, classes: HotSpotClasses, method: HotSpotMethod) -> None:
         self._memory, self._types, self._classes = types.memory, types, classes
         super().__init__(method.bytecode_start, types.memory.read(method.bytecode_start, method.bytecode_size))
         self._method, self._metadata = method, classes.metadata
@@ -49,7 +48,7 @@ class HotSpotBytecodes(Bytecodes):
         self._pool = self._header.follow("_constants")
         self._cache = self._pool.follow("_cache")
         self._tags = self._metadata.array("B", self._pool["_tags"])
-        self._rewritten = rewritten_opcodes(has_value_classes(types))
+        self._rewritten = rewritten_opcodes(types.has_value_classes)
 
     def form(self, bci: int) -> Form:
         opcode = self._opcode(bci)

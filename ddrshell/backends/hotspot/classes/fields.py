@@ -8,11 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ddrshell.backends.hotspot.classes.flat_values import parts_of, value_class_of
 from ddrshell.backends.hotspot.classes.metadata import Metadata
-from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.backends.hotspot.streams import CompressedStream
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import Classes, JavaClass, JavaField
 from ddrshell.model.signatures import FLAT
@@ -26,6 +24,11 @@ COLUMNS = ("access_flags", "name_index", "signature_index", "low_packed", "high_
 
 # JDK 11 to 20 export this as JVM_ACC_FIELD_HAS_GENERIC_SIGNATURE. With it, the fields fill their array exactly.
 FIELD_HAS_GENERIC_SIGNATURE = 0x800
+# A flattened value object has no header and no address. Its field is neither a number nor a reference, so its parts
+# are listed as hidden fields, and the heap's graph has the references among them.
+# Source: oops/valueKlass.hpp and flatArrayKlass.hpp, as JDK 28's early build exports them.
+LAYOUT_INFO = "ValueFieldLayoutInfo"
+MAX_PARTS = 4096
 
 
 class FieldInfo(NamedTuple):
@@ -39,9 +42,8 @@ class FieldInfo(NamedTuple):
 
 
 class FieldTables:
-    def __init__(self, types: Types, classes: Classes, metadata: Metadata) -> None:
-        self._memory, self._types, self._classes = types.memory, types, classes
-        self._metadata = metadata
+    def __init__(self, types: VmStructs, classes: Classes, metadata: Metadata) -> None:
+        self._types, self._classes, self._metadata = types, classes, metadata
         self._has_streams = types.has("InstanceKlass", "_fieldinfo_stream")
         self._rows: dict[bytes, list[FieldInfo]] = {}  # Generated and redeployed classes repeat their streams.
         self._flattening: list[JavaClass] = []  # the classes whose flat fields are being read, the outermost first
@@ -57,33 +59,41 @@ class FieldTables:
                 fields += self._parts(flat, index, marker)
         return fields
 
-    def _parts(self, flat: JavaField, index: int, null_marker: int | None) -> list[JavaField]:
-        owner = flat.declared_in
+    def _parts(self, flat: JavaField, index: int, null_marker: int | None) -> Iterator[JavaField]:
+        """Yield a hidden field for each part of a class's flat field. `null_marker` is where a 0 byte means null."""
+        types, owner = self._types, flat.declared_in
         bounded(len(self._flattening), MAX_NESTING, "the nesting of flat fields in the class", owner.address)
+        array = types.view("InstanceKlass", owner.address)["_value_field_layout_info_array"]
+        bounded(index, types.view("Array<int>", array)["_length"] - 1, "the position of the flat field", array)
+        info = array + types.offset(f"Array<{LAYOUT_INFO}>", "_data") + index * types.size(LAYOUT_INFO)
         self._flattening.append(owner)
         try:
-            value_class = value_class_of(self._types, self._classes, owner, index)
-            return list(parts_of(self._types, flat, value_class, null_marker))
+            parts = payload_fields(types, self._classes.at(types.view(LAYOUT_INFO, info)["_klass"]))
         finally:
             self._flattening.pop()
+        if null_marker is not None:
+            yield replace(flat, name=f"{flat.name}.<not null>", signature="Z", offset=null_marker, hidden=True)
+        for part in parts:
+            name, offset = f"{flat.name}.{part.name}", flat.offset + part.offset
+            yield replace(flat, name=name, signature=part.signature, offset=offset, hidden=True)
 
     def _rows_of(self, klass: Struct) -> Iterable[FieldInfo]:
         if not self._has_streams:
             return _table_rows(self._types, self._metadata, klass)
         start, length = self._metadata.array_span(klass["_fieldinfo_stream"], 1)
-        data = self._memory.read(start, length)
+        data = self._types.memory.read(start, length)
         if data not in self._rows:
             self._rows[data] = list(_stream_rows(self._types, start, length))
         return self._rows[data]
 
 
-def _stream_rows(types: Types, start: int, length: int) -> Iterator[FieldInfo]:
+def _stream_rows(types: VmStructs, start: int, length: int) -> Iterator[FieldInfo]:
     names = ("_ff_injected", "_ff_initialized", "_ff_generic", "_ff_contended")
     injected, *optional = (1 << types.constant(FLAGS, name) for name in names)
     flat, has_null_marker = 0, 0
-    if has_value_classes(types):
+    if types.has_value_classes:
         flat, has_null_marker = (1 << types.constant(FLAGS, name) for name in ("_ff_flat", "_ff_null_marker"))
-    read = CompressedStream(types, start).unsigned
+    read = types.stream(start).unsigned
     for _ in range(bounded(read() + read(), length, "the number of fields", start)):
         name, signature, offset, access_flags, flags = read(), read(), read(), read(), read()
         for flag in (*optional, flat):
@@ -93,7 +103,7 @@ def _stream_rows(types: Types, start: int, length: int) -> Iterator[FieldInfo]:
         yield FieldInfo(name, signature, offset, access_flags, bool(flags & injected), bool(flags & flat), null_marker)
 
 
-def _table_rows(types: Types, metadata: Metadata, klass: Struct) -> Iterator[FieldInfo]:
+def _table_rows(types: VmStructs, metadata: Metadata, klass: Struct) -> Iterator[FieldInfo]:
     table = klass["_fields"]
     numbers = metadata.array("H", table)
     width, declared = types.constant("FieldInfo", "field_slots"), klass["_java_fields_count"]
@@ -110,3 +120,13 @@ def _table_rows(types: Types, metadata: Metadata, klass: Struct) -> Iterator[Fie
         start += width
     if start != end:
         raise Damaged(f"the field table at {table:#x} does not end with a whole row", table)
+
+
+def payload_fields(types: VmStructs, value_class: JavaClass) -> list[JavaField]:
+    """Return a value's fields, with their offsets from the start of the flattened value."""
+    members = types.view("InstanceKlass", value_class.address)["_adr_value_klass_members"]
+    start = types.view("ValueKlass::Members", members)["_payload_offset"]
+    fields = value_class.instance_fields
+    if len(fields) > MAX_PARTS or any(field.offset < start for field in fields):
+        raise Damaged(f"the fields of {value_class.name} do not fit its flattened form", value_class.address)
+    return [replace(field, offset=field.offset - start) for field in fields]

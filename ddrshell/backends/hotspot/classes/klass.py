@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.klass_headers import KlassHeader
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
-from ddrshell.backends.hotspot.release import has_value_classes
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.signatures import FLAT, PRIMITIVES, class_name
@@ -85,7 +84,7 @@ class HotSpotClass(JavaClass):
     def has_kind(self, kind: str) -> bool:
         """Return whether this is, for example, a FlatArrayKlass. Only releases with value classes tell."""
         types = self._classes.types
-        return has_value_classes(types) and self._klass.low("_kind", 1) == types.constant(KINDS, f"{kind}Kind")
+        return types.has_value_classes and self._klass.low("_kind", 1) == types.constant(KINDS, f"{kind}Kind")
 
     @cached_property
     def is_flat_array(self) -> bool:

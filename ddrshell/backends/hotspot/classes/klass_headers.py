@@ -4,7 +4,7 @@ import struct
 from operator import itemgetter
 from typing import NamedTuple
 
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
@@ -24,7 +24,7 @@ class KlassHeader(NamedTuple):
 
 
 class KlassHeaders:
-    def __init__(self, types: Types) -> None:
+    def __init__(self, types: VmStructs) -> None:
         self._memory = types.memory
         wanted = [name for name in FIELDS if name != CHECK_OFFSET or types.has("Klass", name)]
         offsets = {name: types.offset("InstanceKlass", name) for name in wanted}

@@ -4,12 +4,12 @@ Source: oops/klass.hpp and classfile/classLoaderData.hpp, for the two links that
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.lazy import Lazy
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, chain, remembered
 from ddrshell.target.memory import WORD
@@ -24,15 +24,20 @@ LAST_WITH_ANONYMOUS_CLASSES = 16
 
 
 class LoaderGraph:
-    def __init__(self, types: Types, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
-        self._memory, self._types, self._objects = types.memory, types, objects
-        self.problems = problems
+    def __init__(self, types: VmStructs, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
+        self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
         self.loader_object, self.is_secondary = cache(self._loader_object), cache(self._is_secondary)
-        self.has_anonymous_classes = feature_release(types) <= LAST_WITH_ANONYMOUS_CLASSES
+        self.has_anonymous_classes = types.release <= LAST_WITH_ANONYMOUS_CLASSES
 
     @cached_property
     def _next_class(self) -> int:
-        return next_link_offset(self._types)
+        """Return the offset of Klass::_next_link. JDK 8 exports only the fields on either side of it."""
+        if self._types.has("Klass", "_next_link"):
+            return self._types.offset("Klass", "_next_link")
+        offset = self._types.offset("Klass", "_next_sibling") + WORD
+        if self._types.offset("InstanceKlass", "_class_loader_data") != offset + WORD:
+            raise Damaged("Klass has no room for a link to the next class of its loader")
+        return offset
 
     @cached_property
     def _anonymous_flag(self) -> str | None:
@@ -44,8 +49,7 @@ class LoaderGraph:
         types, read = self._types, self._memory.u64
         link, addresses = types.offset(DATA, "_next"), list[int]()
         with self.problems.guard("the list of class loaders"):
-            for data in chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link)):
-                addresses.append(data)
+            addresses += chain(types.view("ClassLoaderDataGraph")["_head"], lambda data: read(data + link))
         return addresses
 
     def class_addresses(self, data: int) -> Iterator[int]:
@@ -66,21 +70,25 @@ class LoaderGraph:
         data = java_class.loader_data
         if self._anonymous_flag:
             return f"/{java_class.address:#018x}" if self.is_secondary(data) else ""
-        if data not in self._secondary_data or not java_class.mirror:
-            return ""
-        try:
-            identity = self._objects().marks.identity_hash(java_class.mirror)
-        except Damaged:
-            return ""
-        return "" if identity is None else f"/{identity}"  # JDK 8 picks the number when the name is first asked for.
+        if data in self._secondary_data and java_class.mirror:
+            with suppress(Damaged):  # JDK 8 picks the number when the name is first asked for.
+                if identity := self._objects().marks.identity_hash(java_class.mirror):
+                    return f"/{identity}"
+        return ""
 
     @cached_property
     def _first_class(self) -> int:
-        types = self._types
+        """Return the offset of ClassLoaderData::_klasses. In JDK 8 it is the word whose class points back."""
+        types, memory = self._types, self._memory
         if types.has(DATA, "_klasses"):
             return types.offset(DATA, "_klasses")
         root = types.view("SystemDictionary").follow("_well_known_klasses[SystemDictionary::Object_klass_knum]")
-        return loader_classes_offset(types, root.cast("InstanceKlass")["_class_loader_data"])
+        back = types.offset("InstanceKlass", "_class_loader_data")
+        boot = root.cast("InstanceKlass")["_class_loader_data"]
+        for index, word in enumerate(memory.words(boot, types.size(DATA) // WORD)):
+            if memory.readable(word + back, WORD) and memory.u64(word + back) == boot:
+                return index * WORD
+        raise Damaged(f"the boot loader's data at {boot:#x} leads to no class", boot)
 
     @cached_property
     def _secondary_data(self) -> set[int]:
@@ -90,22 +98,3 @@ class LoaderGraph:
         offset, memory = self._types.offset(DATA, "_class_loader"), self._memory
         oldest = {memory.u64(data + offset): data for data in everything if memory.readable(data + offset, 8)}
         return set(everything) - set(oldest.values())
-
-
-def next_link_offset(types: Types) -> int:
-    """Return the offset of Klass::_next_link. JDK 8 exports only the fields on either side of it."""
-    if types.has("Klass", "_next_link"):
-        return types.offset("Klass", "_next_link")
-    offset = types.offset("Klass", "_next_sibling") + WORD
-    if types.offset("InstanceKlass", "_class_loader_data") != offset + WORD:
-        raise Damaged("Klass has no room for a link to the next class of its loader")
-    return offset
-
-
-def loader_classes_offset(types: Types, boot_loader_data: int) -> int:
-    """Return the offset of ClassLoaderData::_klasses in JDK 8. That word leads to a class that points back."""
-    memory, back = types.memory, types.offset("InstanceKlass", "_class_loader_data")
-    for index, word in enumerate(memory.words(boot_loader_data, types.size("ClassLoaderData") // WORD)):
-        if memory.readable(word + back, WORD) and memory.u64(word + back) == boot_loader_data:
-            return index * WORD
-    raise Damaged(f"the boot loader's data at {boot_loader_data:#x} leads to no class", boot_loader_data)

@@ -6,7 +6,7 @@ Source: the names of array types are those of runtime/vmStructs.cpp, JDK 8 to 25
 import struct
 from functools import cache, cached_property
 
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
@@ -19,7 +19,7 @@ ARRAYS = {1: "Array<u1>", 2: "Array<u2>", 4: "Array<int>", WORD: "Array<Method*>
 
 
 class Metadata:
-    def __init__(self, types: Types) -> None:
+    def __init__(self, types: VmStructs) -> None:
         self._types, self._memory = types, types.memory
         self._length, self._body = types.offset("Symbol", "_length"), types.offset("Symbol", "_body")
         self.symbol = cache(self._symbol)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.model.classes import JavaMethod, LocalVariable
 from ddrshell.model.signatures import checked_signature
 from ddrshell.plumbing.errors import Damaged, MissingLayout
@@ -88,7 +87,7 @@ class HotSpotMethod(JavaMethod):
     def _line_table(self) -> tuple[list[int], list[int]]:
         if not self._has("linenumber_table"):
             return [], []
-        stream, end = CompressedStream(self._types, self.bytecode_start + self.bytecode_size), self._end
+        stream, end = self._types.stream(self.bytecode_start + self.bytecode_size), self._end
         entries, bci, line = [], 0, 0
         while byte := stream.byte():
             if stream.address >= end:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.bulk import BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import ReferenceOffsets
@@ -23,7 +23,7 @@ KLASS = "InstanceKlass"
 
 
 def reference_offsets(
-    types: Types, objects: HotSpotObjects, bulk: BulkReader, classes: Sequence[JavaClass]
+    types: VmStructs, objects: HotSpotObjects, bulk: BulkReader, classes: Sequence[JavaClass]
 ) -> ReferenceOffsets:
     """Return where each class's instances have their references, or raise if a sample of the fields disagrees."""
     size = objects.reference_size

@@ -1,7 +1,7 @@
 """Finds classes and methods by address and by name."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.classes.fields import FieldTables
@@ -11,8 +11,7 @@ from ddrshell.backends.hotspot.classes.loaders import LoaderGraph
 from ddrshell.backends.hotspot.classes.metadata import Metadata
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.lazy import Lazy
-from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.errors import Damaged, Fault
@@ -25,15 +24,15 @@ OBJECT = "java.lang.Object"
 
 
 class HotSpotClasses(Classes):
-    def __init__(self, types: Types, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, objects: Lazy["HotSpotObjects"]) -> None:
         self.types, self.problems, self.objects, self._memory = types, problems, objects, types.memory
         self.metadata = Metadata(types)
         self.loaders = LoaderGraph(types, problems, objects)
         self._classes: dict[int, HotSpotClass] = {}
-        self._interfaces: dict[int, Sequence[HotSpotClass]] = {}
+        self.interfaces_at = cache(self._interfaces_at)  # Classes with no interface share one empty array.
         self._methods: dict[int, HotSpotMethod] = {}
         self._headers = KlassHeaders(types)
-        self._has_refined_arrays = has_value_classes(types)
+        self._has_refined_arrays = types.has_value_classes
 
     def at(self, address: int) -> HotSpotClass:
         java_class = self._classes.get(address)
@@ -57,12 +56,8 @@ class HotSpotClasses(Classes):
     def fields(self) -> FieldTables:
         return FieldTables(self.types, self, self.metadata)
 
-    def interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
-        """Return the interfaces in an Array<Klass*>. It is cached, as classes with no interface share one array."""
-        if array not in self._interfaces:
-            supertypes = map(self.at, self.metadata.members(array))
-            self._interfaces[array] = [supertype for supertype in supertypes if not supertype.is_array]
-        return self._interfaces[array]
+    def _interfaces_at(self, array: int) -> Sequence[HotSpotClass]:
+        return [supertype for supertype in map(self.at, self.metadata.members(array)) if not supertype.is_array]
 
     def method_at(self, address: int) -> HotSpotMethod:
         method = self._methods.get(address)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ddrshell.backends.hotspot.streams import CompressedStream
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
@@ -33,8 +33,8 @@ NO_OOPS = OopMap((), {})
 
 
 class Blob:
-    def __init__(self, header: Struct) -> None:
-        self.header, self.types, self.memory = header, header.types, header.types.memory
+    def __init__(self, types: VmStructs, header: Struct) -> None:
+        self.header, self.types, self.memory = header, types, types.memory
         self.address = header.address
         self.end = self.address + header["_size"]
         self.code_start = header["_code_begin"] if header.has("_code_begin") else self.address + header["_code_offset"]
@@ -89,7 +89,7 @@ class Blob:
     def _read_oop_map(self, address: int, count: int) -> OopMap:
         known = self.types.constants("OopMapValue")
         first_slot = first_stack_register(self.types)
-        stream = CompressedStream(self.types, address)
+        stream = self.types.stream(address)
         references, saved = [], {}
         for _ in range(bounded(count, MAX_ENTRIES, "the size of the oop map", address)):
             entry = stream.unsigned()
@@ -106,7 +106,7 @@ class Blob:
         return OopMap(references, saved)
 
 
-def first_stack_register(types: Types) -> int:
+def first_stack_register(types: VmStructs) -> int:
     """Return the register number that oop maps give to the first stack slot. Check: as for SLOT."""
     count = types.constant("ConcreteRegisterImpl", "number_of_registers")
     exported = types.memory.u64(types.offset("VMRegImpl", "stack0"))

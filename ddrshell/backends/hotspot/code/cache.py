@@ -1,14 +1,15 @@
 """The code cache: which blob of generated code a pc is in."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.lazy import Lazy
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 
@@ -35,13 +36,13 @@ class Codelet(NamedTuple):
 
 
 class CodeCache:
-    def __init__(self, types: Types, problems: Problems, classes: Lazy[HotSpotClasses]) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, classes: Lazy[HotSpotClasses]) -> None:
         self._memory, self._types, self.problems, self._classes = types.memory, types, problems, classes
         self.heaps = [_code_heap(heap) for heap in self._heaps()]
         self._queue = types.view("AbstractInterpreter").follow("_code")
         start = self._queue["_stub_buffer"]
         self.interpreter = range(start, start + self._queue["_buffer_limit"])
-        self._blobs: dict[int, Blob] = {}
+        self._blob = cache(self._read_blob)
 
     @cached_property
     def call_stub_return(self) -> int:
@@ -54,9 +55,7 @@ class CodeCache:
         address = self._blob_address(heap, pc) if heap else None
         if address is None:
             return None
-        if address not in self._blobs:
-            self._blobs[address] = self._read_blob(address)
-        blob = self._blobs[address]
+        blob = self._blob(address)
         return blob if blob.code_start <= pc < blob.end else None
 
     def codelet_at(self, pc: int) -> Codelet | None:
@@ -92,17 +91,16 @@ class CodeCache:
                     if header.text("_name") in NMETHOD_NAMES:
                         yield header
 
-    def _heaps(self) -> Iterator[Struct]:
+    def _heaps(self) -> list[Struct]:
         types, memory = self._types, self._memory
-        cache = types.view("CodeCache")
-        if cache.has("_heap"):
-            yield cache.follow("_heap")
-            return
-        array = cache["_heaps"]
+        statics = types.view("CodeCache")
+        if statics.has("_heap"):
+            return [statics.follow("_heap")]
+        array = statics["_heaps"]
         base = "GrowableArrayBase" if types.has("GrowableArrayBase") else "GenericGrowableArray"
         count = bounded(types.view(base, array)["_len"], MAX_HEAPS, "the number of code heaps", array)
-        for address in memory.words(types.view("GrowableArray<int>", array)["_data"], count):
-            yield types.view("CodeHeap", address)
+        first = types.view("GrowableArray<int>", array)["_data"]
+        return [types.view("CodeHeap", address) for address in memory.words(first, count)]
 
     def _blob_address(self, heap: CodeHeap, pc: int) -> int | None:
         segment = (pc - heap.start) >> heap.segment_shift
@@ -122,7 +120,7 @@ class CodeCache:
             compiled = self._memory.u8(header.address_of("_kind")) == types.constant("CodeBlobKind", "Nmethod")
         else:
             compiled = header.text("_name") in NMETHOD_NAMES
-        return NMethod(self._classes(), header.cast("nmethod")) if compiled else Blob(header)
+        return NMethod(self._classes(), header.cast("nmethod")) if compiled else Blob(types, header)
 
 
 def _code_heap(heap: Struct) -> CodeHeap:

@@ -5,9 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
 from ddrshell.backends.hotspot.code.blobs import SLOT, FrameLocation
-from ddrshell.backends.hotspot.release import has_value_classes
-from ddrshell.backends.hotspot.streams import CompressedStream
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 
@@ -68,10 +66,10 @@ class MonitorValue(NamedTuple):
 class ValueReader:
     """Reads one list. The replaced objects that the list defines are left in `objects`."""
 
-    def __init__(self, types: Types, address: int) -> None:
+    def __init__(self, types: VmStructs, address: int) -> None:
         self._memory, self._types, self._address = types.memory, types, address
         self.objects: dict[int, Parts | Merge] = {}
-        self._stream = CompressedStream(types, address)
+        self._stream = types.stream(address)
         self._known = types.constants("Location")
 
     def values(self, depth: int = 0) -> list[Value]:
@@ -116,7 +114,7 @@ class ValueReader:
         if self._memory.u8(self._stream.address) <= 1:
             self._stream.byte()
         mirror = self._value(depth)
-        properties = self._value(depth) if has_value_classes(self._types) else None
+        properties = self._value(depth) if self._types.has_value_classes else None
         return Parts(mirror, self.values(depth), properties)
 
     def _merge(self, depth: int) -> Merge:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES, Blob, OopMap
 from ddrshell.backends.hotspot.code.debug_info import Merge, MonitorValue, Parts, Value, ValueReader
-from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.classes import NATIVE, JavaMethod
@@ -39,7 +38,7 @@ class ScopeDesc(NamedTuple):
 
 class NMethod(Blob):
     def __init__(self, classes: HotSpotClasses, header: Struct) -> None:
-        super().__init__(header)
+        super().__init__(classes.types, header)
         self._classes = classes
         self.method = classes.method_at(header["_method"])
         self.is_native = bool(self.method.modifiers & NATIVE)
@@ -68,11 +67,8 @@ class NMethod(Blob):
         by_offset = (self.address + header[name] for name in DEOPT_OFFSETS if header.has(name))
         return *by_offset, *(header[name] for name in DEOPT_POINTERS if header.has(name))
 
-    def original_pc(self, sp: int) -> int:
-        """Return the pc that a frame had before it was marked for deoptimisation."""
-        return self.memory.u64(self.original_pc_slot(sp))
-
     def original_pc_slot(self, sp: int) -> int:
+        """Return where a frame that waits to be deoptimised keeps the pc that it had."""
         return sp + self.header["_orig_pc_offset"]
 
     def frame_map(self, pc: int) -> OopMap | None:
@@ -153,7 +149,7 @@ class NMethod(Blob):
         scopes = list[ScopeDesc]()
         entry_bci = self.types.constants(GLOBAL).get("InvocationEntryBci", ENTRY_BCI)
         while offset and len(scopes) < MAX_INLINING:
-            stream = CompressedStream(self.types, self._scope_data + offset)
+            stream = self.types.stream(self._scope_data + offset)
             offset, number, bci, local, stack, locks = (stream.unsigned() for _ in range(6))
             method = self._classes.method_at(self.memory.u64(self._metadata + (number - 1) * WORD))
             bci += entry_bci

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from ddrshell.backends.hotspot.gc.contiguous import space_range
-from ddrshell.backends.hotspot.gc.serial import Serial
+from ddrshell.backends.hotspot.gc.scavenging import Serial
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import FreeRule, Space, Span
 from ddrshell.plumbing.errors import Damaged

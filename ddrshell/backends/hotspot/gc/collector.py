@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import Colouring, HeaderForwarding, Space, Span
 from ddrshell.plumbing.problems import Problem, Problems
@@ -26,7 +26,7 @@ IN_MID_MOVE = Problem(
 @dataclass(eq=False, repr=False)
 class Collector(ABC):
     target: Target
-    types: Types
+    types: VmStructs
     problems: Problems
     flags: FlagTable
     objects: Lazy["HotSpotObjects"]

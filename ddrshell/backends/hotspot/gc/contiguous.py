@@ -7,8 +7,7 @@ from functools import cached_property
 from ddrshell.backends.hotspot.gc.collector import IN_MID_MOVE, Collector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction, compaction
 from ddrshell.backends.hotspot.marks import SELF_FORWARDED
-from ddrshell.backends.hotspot.threads.platform import thread_addresses
-from ddrshell.backends.hotspot.threads.safepoint_state import safepoint_answer
+from ddrshell.backends.hotspot.threads.platform import safepoint_answer, thread_addresses
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_cycle import GcCycle
 from ddrshell.model.heap_shape import HeaderForwarding, Space, Span
@@ -63,6 +62,15 @@ class ContiguousCollector(Collector):
             values = f"bottom {bottom:#x}, top {top:#x}, end {end:#x}"
             raise Damaged(f"the {space.type} at {space.address:#x} makes no sense: {values}", space.address)
         return Space(kind, bottom, end, top - bottom)
+
+
+class Epsilon(ContiguousCollector):
+    """It allocates and never collects."""
+
+    name = "Epsilon"
+
+    def spaces(self) -> Iterator[Space]:
+        yield self.filled_space("heap", self.heap.cast("EpsilonHeap").follow("_space"))
 
 
 class ForwardingCollector(ContiguousCollector):
@@ -188,36 +196,3 @@ class PausingCollector(ForwardingCollector):
         if java_class.element_signature in PRIMITIVE_SIZES:
             yield objects.header_size, 4
             yield java_class.array_base, min(objects.length_of(address) * java_class.element_size, COMPARED_BYTES)
-
-
-class ScavengingCollector(PausingCollector):
-    """Copies from eden and one survivor space into the other survivor space or the old generation."""
-
-    @property
-    @abstractmethod
-    def young_generation(self) -> Struct: ...
-
-    @abstractmethod
-    def old_space(self) -> Space: ...
-
-    def spaces(self) -> Iterator[Space]:
-        for kind, name in (("eden", "_eden_space"), ("survivor", "_from_space"), ("survivor", "_to_space")):
-            with self.problems.guard(f"the {kind} space"):
-                yield self.filled_space(kind, self.young_generation.follow(name))
-        yield self.old_space()
-
-    def emptied(self) -> Sequence[range]:
-        return self._scavenged if super().emptied() else []
-
-    def may_be_original(self, address: int) -> bool:
-        """Return whether an object may have been copied. CMS links newly promoted ones so that they look marked."""
-        scavenged = self.may_be_forwarded and any(address in space for space in self._scavenged)
-        return scavenged or (super().may_be_original(address) and self.compaction is not None)
-
-    def evacuates(self, original: int, target: int) -> bool:
-        emptied = self._scavenged
-        return any(original in space for space in emptied) and not any(target in space for space in emptied)
-
-    @cached_property
-    def _scavenged(self) -> list[range]:
-        return [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from ddrshell.backends.hotspot.libjvm import text_or_none
-from ddrshell.backends.hotspot.threads.safepoint_state import stacks_of_vm_threads
+from ddrshell.backends.hotspot.threads.platform import stacks_of_vm_threads
 from ddrshell.target.process import Target
 
 

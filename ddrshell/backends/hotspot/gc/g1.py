@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ddrshell.backends.hotspot.gc import g1_private
 from ddrshell.backends.hotspot.gc.contiguous import PausingCollector
 from ddrshell.backends.hotspot.gc.full_gc_phase import Compaction
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import HeaderForwarding, MarkMap, Space, Span
 from ddrshell.plumbing.errors import Damaged
@@ -15,6 +14,7 @@ from ddrshell.plumbing.problems import Problem, bounded, remembered
 from ddrshell.target.memory import WORD
 
 MAX_REGIONS = 1 << 22
+LAST_WITH_SHORTENED_COPIES = 23  # The length of a long array's copy says how far it has been scanned.
 SHORTENED_COPIES = Problem(
     "the dump was taken while G1 was in a pause, when it shortens the long arrays that it is copying, "
     "so their last elements may be missed",
@@ -56,7 +56,7 @@ class G1(PausingCollector):
 
     def forwarding(self) -> HeaderForwarding | None:
         forwarding = super().forwarding()
-        if forwarding and g1_private.shortens_copies(self.heap):
+        if forwarding and self.types.release <= LAST_WITH_SHORTENED_COPIES:
             self.warn(SHORTENED_COPIES)
         return forwarding
 
@@ -113,7 +113,7 @@ class G1(PausingCollector):
         old = [region.record for region in self._regions() if region.space.kind == "old"]
         if not old:
             return {}
-        limits = g1_private.marked_parts(old, self._tag_offset + -self._tag_offset % WORD)
+        limits = g1_private.marked_parts(old, self._tag_offset + -self._tag_offset % WORD, self.types.release)
         if limits is None:
             return None
         parts = {start: Span(start, end, marks=self._mark_map) for start, end in limits.items() if start < end}
@@ -121,7 +121,9 @@ class G1(PausingCollector):
 
     @cached_property
     def _mark_map(self) -> MarkMap | None:
-        return g1_private.mark_map(self.heap, self.reserved, self.objects().alignment.bit_length() - 1)
+        return g1_private.mark_map(
+            self.heap, self.reserved, self.objects().alignment.bit_length() - 1, self.types.release
+        )
 
     @cached_property
     def _table(self) -> Sequence[int]:
@@ -155,7 +157,7 @@ class G1(PausingCollector):
 
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
         """Return a region's kind, and whether it continues a humongous object."""
-        if feature_release(self.types) == 8:
+        if self.types.release == 8:
             return g1_private.TAGS_OF_8.get(tag), tag == g1_private.CONTINUES_HUMONGOUS_OF_8
         known = self.types.constants(f"{self._region_type}Type")
         names = (name for name in KINDS if name in known or name != "ArchiveMask")  # JDK 21 has no such regions.

@@ -7,12 +7,12 @@ gc_implementation/g1/heapRegionType.hpp in JDK 8.
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.layout.types import Struct
 from ddrshell.model.heap_shape import MarkMap, Span
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 
+FIRST_WITH_ONE_BITMAP = 20
 MARKER_WORDS = 64  # The bitmaps are among the first fields of G1ConcurrentMark.
 BITMAP_WORDS = 9  # what it covers, its shift, an allocator in JDK 8, then the bits and their number
 # JDK 8 exports neither these nor the field. Only a humongous region may name the region where its object starts.
@@ -21,7 +21,7 @@ CONTINUES_HUMONGOUS_OF_8 = 5
 LOW_HALF = 0xFFFF_FFFF
 
 
-def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | None:
+def marked_parts(regions: Sequence[Struct], after: int, release: int) -> Mapping[int, int] | None:
     """Return, by each region's bottom, the address below which only the bitmap tells objects from dead remains.
 
     It is among the words after the tag that point into their own region, in every region. With two bitmaps
@@ -32,20 +32,11 @@ def marked_parts(regions: Sequence[Struct], after: int) -> Mapping[int, int] | N
     rows = [(each["_bottom"], each["_top"], types.memory.words(each.address + after, count)) for each in regions]
     inside = [at for at in range(count) if all(bottom <= words[at] <= top for bottom, top, words in rows)]
     pairs = [at for at in inside if at + 1 in inside]
-    columns = pairs[:1] if _has_two_bitmaps(regions[0]) else inside[-1:]
+    columns = pairs[:1] if release < FIRST_WITH_ONE_BITMAP else inside[-1:]
     return {bottom: words[columns[0]] for bottom, _, words in rows} if columns else None
 
 
-def shortens_copies(heap: Struct) -> bool:
-    """Return whether the length of a long array's copy says how far it has been scanned, until that is done."""
-    return feature_release(heap.types) < 24
-
-
-def _has_two_bitmaps(region: Struct) -> bool:
-    return feature_release(region.types) < 20
-
-
-def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
+def mark_map(heap: Struct, reserved: range, shift: int, release: int) -> MarkMap | None:
     """Return the bitmap of the last complete marking. Its owner points to the heap, and it states what it covers."""
     memory = heap.types.memory
     covered = (reserved.start, len(reserved) // WORD)
@@ -60,7 +51,7 @@ def mark_map(heap: Struct, reserved: range, shift: int) -> MarkMap | None:
                     maps.setdefault(at, MarkMap(address, reserved.start, shift))
         if heap.address not in words or not maps:
             continue
-        if not _has_two_bitmaps(heap):
+        if release >= FIRST_WITH_ONE_BITMAP:
             return maps[min(maps)]
         # The two swap roles. After both come a pointer to the previous one and a pointer to the next.
         places = {marker + (at - vtable) * WORD: bitmap for at, bitmap in maps.items() for vtable in (0, 1)}

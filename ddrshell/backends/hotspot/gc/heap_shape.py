@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.gc.tlabs import Tlabs
-from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import MIRROR, NARROW, STACK_CHUNK, HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, ReferenceFormat, ReferenceOffsets, SizeRule, Space, Span
@@ -24,7 +23,7 @@ _fixed_size = lru_cache(maxsize=1024)(SizeRule)  # Thousands of classes share a 
 
 @dataclass(eq=False, repr=False)
 class HotSpotHeapShape(HeapShape):
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _native_thread: FindNativeThread
     _objects: Lazy[HotSpotObjects]

@@ -1,12 +1,12 @@
 """The threads' allocation buffers. The heap counts a whole buffer as used, though objects fill only its start."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, native_id_of, thread_addresses, vm_state
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
@@ -16,7 +16,7 @@ CONVINCING_RUN = 64
 MAX_OBJECTS = 1 << 20
 
 # end_reserve in gc/shared/threadLocalAllocBuffer.cpp, JDK 8 to 28.
-PREFETCH_RESERVE = "_reserve_for_allocation_prefetch"
+PREFETCH = "_reserve_for_allocation_prefetch"
 LAST_WITH_PREFETCH_RESERVE = 26
 LAST_WITH_ARRAY_RESERVE = 11
 FIRST_WITH_SAMPLING = 11
@@ -24,7 +24,7 @@ FIRST_WITH_SAMPLING = 11
 
 class Tlabs:
     def __init__(
-        self, types: Types, problems: Problems, native_thread: FindNativeThread, objects: HotSpotObjects
+        self, types: VmStructs, problems: Problems, native_thread: FindNativeThread, objects: HotSpotObjects
     ) -> None:
         self._types, self.problems, self._native_thread, self._objects = types, problems, native_thread, objects
 
@@ -35,7 +35,9 @@ class Tlabs:
             for thread in thread_addresses(self._types):
                 with self.problems.guard(f"the allocation buffer of the thread at {thread:#x}"):
                     buffer = self._types.view("JavaThread", thread).follow("_tlab")
-                    start, top, end = buffer["_start"], buffer["_top"], allocation_end(buffer)
+                    # Sampling pulls `_end` in, and releases that can sample keep the true end in the next word.
+                    true_end = buffer.address_of("_end") + WORD * (self._types.release >= FIRST_WITH_SAMPLING)
+                    start, top, end = buffer["_start"], buffer["_top"], self._types.memory.u64(true_end)
                     if not (start and top and end):  # The thread has none, or is just changing it.
                         continue
                     if not (start <= top <= end and all(map(self._objects.collector.contains, (start, end - 1)))):
@@ -64,39 +66,25 @@ class Tlabs:
         """Yield this address, then the end of each object from there, while they make sense and stay below `top`."""
         while address <= top:
             yield address
-            try:
+            size = 0
+            with suppress(Damaged):
                 size = self._objects.size_of(address)
-            except Damaged:
-                return
             if not size:
                 return
             address += size
 
     def _reserve(self) -> int:
-        """Return the bytes past a buffer's end that are kept for a filler and for prefetching.
-
-        The next object confirms it.
-        """
+        """Return the bytes kept past a buffer's end for a filler and for prefetching. The next object confirms it."""
         types, objects = self._types, self._objects
         if types.has("CollectedHeap", "_lab_alignment_reserve"):
             filler = types.view("CollectedHeap")["_lab_alignment_reserve"] * WORD
-        elif feature_release(types) <= LAST_WITH_ARRAY_RESERVE:
+        elif types.release <= LAST_WITH_ARRAY_RESERVE:
             filler = objects.header_size + 4  # an empty int[]
         else:
             # An Object, unless any gap has room for one.
             filler = objects.header_size if objects.header_size > objects.alignment else 0
-        reserve = max(filler, _prefetch_reserve(types))
+        reserve = filler
+        if types.release <= LAST_WITH_PREFETCH_RESERVE:
+            owner = "Abstract_VM_Version" if types.has("Abstract_VM_Version", PREFETCH) else "ThreadLocalAllocBuffer"
+            reserve = max(filler, types.view(owner)[PREFETCH] * WORD)
         return reserve + -reserve % objects.alignment
-
-
-def allocation_end(buffer: Struct) -> int:
-    """Return a buffer's true end. Sampling pulls `_end` in, and releases that can sample keep the true one next."""
-    can_sample = feature_release(buffer.types) >= FIRST_WITH_SAMPLING
-    return buffer.types.memory.u64(buffer.address_of("_end") + can_sample * WORD)
-
-
-def _prefetch_reserve(types: Types) -> int:
-    if feature_release(types) > LAST_WITH_PREFETCH_RESERVE:
-        return 0
-    owner = "Abstract_VM_Version" if types.has("Abstract_VM_Version", PREFETCH_RESERVE) else "ThreadLocalAllocBuffer"
-    return types.view(owner)[PREFETCH_RESERVE] * WORD

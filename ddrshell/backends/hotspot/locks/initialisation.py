@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.locks.owners import LockOwners
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_pushed_by_vm
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.locks import Initialisation, Wait
 from ddrshell.model.objects import JavaObject
@@ -24,7 +23,7 @@ LOCK_FIELDS = ("init_lock", "<init_lock>", "componentType")
 
 @dataclass(eq=False, repr=False)
 class Initialisations:
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _native_thread: FindNativeThread
     _objects: HotSpotObjects
@@ -38,7 +37,7 @@ class Initialisations:
                 return None
             return next((each for each, lock in self._running().items() if lock == wait.object), None)
         running = thread.carrier or thread
-        if feature_release(self._types) not in WITH_VM_MONITOR or running.activity != "blocked in the VM":
+        if self._types.release not in WITH_VM_MONITOR or running.activity != "blocked in the VM":
             return None
         if not any(frame.kind != "native" for frame in self._threads.frames(thread)[:1]):
             return None

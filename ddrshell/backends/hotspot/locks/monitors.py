@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, chain, remembered
 
@@ -23,7 +23,7 @@ WAITER_THREAD_HANDLE, WAITER_MONITOR = 24, 32
 
 
 class Monitors:
-    def __init__(self, types: Types, problems: Problems, objects: HotSpotObjects) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, objects: HotSpotObjects) -> None:
         self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
         # Up to JDK 15 monitors come in blocks and hold their object directly.
         self._in_blocks = any(types.has(SYNCHRONIZER, name) for name in BLOCK_LISTS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ddrshell.backends.hotspot.libjvm import Libjvm, text_or_none
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, native_id_of
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.locks import Mutex
 from ddrshell.model.threads import Threads
 from ddrshell.plumbing.errors import Damaged
@@ -38,7 +38,7 @@ CONDITION_SIZE = 48
 
 @dataclass(eq=False, repr=False)
 class VmMutexes:
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _libjvm: Libjvm
     _native_thread: FindNativeThread

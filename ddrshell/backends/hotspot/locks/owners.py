@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import lock_stack, stack_extent
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.locks import Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, Threads
@@ -18,7 +18,7 @@ from ddrshell.plumbing.problems import Problems, remembered
 class LockOwners:
     """Each index is made once, so that a look-up does not depend on the number of threads."""
 
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _objects: HotSpotObjects
     _threads: Threads

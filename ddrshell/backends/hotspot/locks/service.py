@@ -1,15 +1,19 @@
 """Who holds an object's lock, and what a thread is stuck on, under each of HotSpot's locking schemes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.locks.initialisation import Initialisations
 from ddrshell.backends.hotspot.locks.monitors import ANONYMOUS_OWNER, MONITOR, Monitors
+from ddrshell.backends.hotspot.locks.mutexes import VmMutexes
 from ddrshell.backends.hotspot.locks.owners import LockOwners
+from ddrshell.backends.hotspot.locks.safepoint import Safepoint
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.locks import Initialisation, Locks, LockState, Mutex, Wait, WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, Threads
@@ -21,13 +25,13 @@ Holder = tuple[JavaThread | None, int | None]  # the owner, and its count if mor
 
 @dataclass(eq=False, repr=False)
 class HotSpotLocks(Locks):
-    _types: Types
+    _types: VmStructs
     problems: Problems
+    _flags: FlagTable
+    _libjvm: Libjvm
     _native_thread: FindNativeThread
     _objects: HotSpotObjects
     _threads: Threads
-    _mutexes: Callable[[], Sequence[Mutex]]
-    _safepoint: Callable[[], WorldStop | None]
 
     def __post_init__(self) -> None:
         types, problems, objects, threads = self._types, self.problems, self._objects, self._threads
@@ -86,9 +90,8 @@ class HotSpotLocks(Locks):
         owned = self._counted_entries().get(thread)
         if not owned:
             return {}
-        with self.problems.held_back() as damage:
+        with self.problems.watched() as damage:
             in_frames = self.owners.entered_in_frames(thread)
-        self.problems.repeat(damage)
         if damage:
             return {}  # The entries may be in the frames that were lost.
         return {address: count - in_frames[address] for address, count in owned.items() if count > in_frames[address]}
@@ -100,10 +103,11 @@ class HotSpotLocks(Locks):
 
     @remembered
     def mutexes(self) -> Sequence[Mutex]:
-        return self._mutexes()
+        return VmMutexes(self._types, self.problems, self._libjvm, self._native_thread, self._threads).all()
 
     def world_stop(self) -> WorldStop | None:
-        return self._safepoint()
+        threads = self._native_thread, self._threads, self.owners
+        return Safepoint(self._types, self.problems, self._flags, self._libjvm, *threads).current()
 
     def _inflated_state(self, address: int, monitor: int) -> LockState:
         word = self.monitors.owner_word(monitor)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,9 @@ from ddrshell.backends.hotspot.malloc.call_sites import SiteNames
 from ddrshell.backends.hotspot.malloc.chunks import UnknownChunks, chunks_of
 from ddrshell.backends.hotspot.malloc.guards import HEADER
 from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
-from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, has_guards, tracking_level
+from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, tracking_level
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import Classes
 from ddrshell.model.code import Code
 from ddrshell.model.native_blocks import Amount, Block, Category, Damage, NativeBlocks
@@ -39,7 +39,7 @@ SIZE_LOST = "free() has reused the header's size and the footer, so the size is 
 class TrackedBlocks(NativeBlocks):
     def __init__(
         self,
-        types: Types,
+        types: VmStructs,
         problems: Problems,
         flags: FlagTable,
         libjvm: Libjvm,
@@ -48,13 +48,13 @@ class TrackedBlocks(NativeBlocks):
     ) -> None:
         self._libjvm, self._types, self.problems, self._classes = libjvm, types, problems, classes
         super().__init__(types.memory, problems)
-        if not has_guards(types):
+        if types.release < guards.FIRST_RELEASE:
             raise Unsupported(f"HotSpot's native blocks are read from JDK {guards.FIRST_RELEASE} on; there, {TURN_ON}")
         level = tracking_level(flags)
         self._chunks, self._detail = chunks_of(types.memory, _os_threads(types)), level == "detail"
 
         self._sites = SiteNames(problems, libjvm, code, self._detail)
-        self._indexes: dict[range, NmtIndex] = {}
+        self._index = cache(self._scan)
 
     def at(self, address: int) -> Block | None:
         self._memory.read(address, 1)  # An address that the dump lacks is an error, not a verdict.
@@ -248,16 +248,14 @@ class TrackedBlocks(NativeBlocks):
         )
         return {number: amount for number, amount in enumerate(lacking) if amount.blocks > 0 and amount.bytes >= 0}
 
-    def _index(self, stretch: range) -> "NmtIndex":
+    def _scan(self, stretch: range) -> "NmtIndex":
         from ddrshell.backends.hotspot.malloc.scan import NmtIndex
 
-        if stretch not in self._indexes:
-            plain_bits = (0xFF << 40) | (0 if self._detail else 0xFFFFFFFF)
-            self._indexes[stretch] = NmtIndex(self._memory, self._chunks, stretch, plain_bits, self._category_count)
-        return self._indexes[stretch]
+        plain_bits = (0xFF << 40) | (0 if self._detail else 0xFFFFFFFF)
+        return NmtIndex(self._memory, self._chunks, stretch, plain_bits, self._category_count)
 
 
-def _os_threads(types: Types) -> Iterator[int]:
+def _os_threads(types: VmStructs) -> Iterator[int]:
     """Yield some OSThreads. Each is a tracked block, so they show which allocator made such blocks."""
     with suppress(Damaged):
         for address in islice(thread_addresses(types), PROBED_THREADS):

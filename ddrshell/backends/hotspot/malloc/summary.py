@@ -13,10 +13,8 @@ import numpy as np
 
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.libjvm import Libjvm
-from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE, HEADER, MAX_CATEGORIES
+from ddrshell.backends.hotspot.malloc.guards import HEADER, MAX_CATEGORIES
 from ddrshell.backends.hotspot.malloc.statics import Counters, category_names
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.target.memory import WORD
@@ -28,10 +26,6 @@ MOST_BLOCKS = 1 << 32
 IN_FLIGHT = 16  # The total and a category's row are not updated at once.
 CHUNKS, STACKS = "Arena Chunk", "Thread Stack"
 LIVE_TABLE = "MallocMemorySummary::_snapshot"
-
-
-def has_guards(types: Types) -> bool:
-    return feature_release(types) >= FIRST_RELEASE
 
 
 def tracking_level(flags: FlagTable) -> str:

@@ -12,7 +12,7 @@ from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
 from ddrshell.backends.hotspot.roots.threads import running_code
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.chunk_shapes import ChunkShape, chains_of, shapes_of
-from ddrshell.backends.hotspot.stacks.slots import declared_locals, local_count
+from ddrshell.backends.hotspot.stacks.slots import declared_locals
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.model.fast_path import NoFastPath
@@ -137,7 +137,7 @@ def _interpreted(frame: HotSpotFrame, shape: ChunkShape) -> Iterator[FrozenSlot]
     """Yield the slots of an interpreted frame that may hold a reference."""
     state, sp = frame.activation.interpreted, frame.activation.cursor.sp
     assert state is not None
-    own = range(state.locals, state.locals - local_count(state) * WORD, -WORD)
+    own = state.local_slots
     if shape.example.bitmap is not None:
         yield from (FrozenSlot(address, sp, by_bitmap=True) for address in (*own, *state.stack, *state.monitors))
         return

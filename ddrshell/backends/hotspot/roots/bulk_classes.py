@@ -10,7 +10,7 @@ import numpy as np
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.bulk import Array, BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import NoFastPath
@@ -28,7 +28,12 @@ class BulkClasses:
     """Making it also gives each class its Class object, which is many times slower to read one by one."""
 
     def __init__(
-        self, types: Types, problems: Problems, objects: HotSpotObjects, bulk: BulkReader, classes: list[HotSpotClass]
+        self,
+        types: VmStructs,
+        problems: Problems,
+        objects: HotSpotObjects,
+        bulk: BulkReader,
+        classes: list[HotSpotClass],
     ) -> None:
         self._types, self.problems, self._objects = types, problems, objects
         if objects.collector.is_unsettled or not classes:

@@ -8,10 +8,9 @@ from contextlib import suppress
 
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.roots.jni import handle_words
+from ddrshell.backends.hotspot.roots.handles import handle_words, resolved
 from ddrshell.backends.hotspot.roots.oop_storages import STRING_TABLE
-from ddrshell.backends.hotspot.roots.words import resolved
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
@@ -25,7 +24,7 @@ SHARED_ENTRY_TAG = 1
 UNIVERSE_MARGIN = 16 * WORD
 
 
-def static_roots(types: Types, problems: Problems, objects: HotSpotObjects) -> Iterator[RootGroup]:
+def static_roots(types: VmStructs, problems: Problems, objects: HotSpotObjects) -> Iterator[RootGroup]:
     """Yield the objects in static variables: primitive mirrors, preallocated errors, the system loader and so on."""
     for owner, margin in (("Universe", UNIVERSE_MARGIN), ("SystemDictionary", 0), ("JNIHandles", 0)):
         slots = [field.offset for field in types.fields(owner).values() if field.static and field.type in OOP_TYPES]
@@ -37,7 +36,7 @@ def static_roots(types: Types, problems: Problems, objects: HotSpotObjects) -> I
                 yield RootGroup("VM", list(dict.fromkeys(held)), owner)
 
 
-def jni_block_roots(types: Types, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
+def jni_block_roots(types: VmStructs, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
     for field, weak in (("_global_handles", False), ("_weak_global_handles", True)):
         words: list[int] = []
         with problems.guard("the JNI globals"):
@@ -45,7 +44,7 @@ def jni_block_roots(types: Types, problems: Problems, collector: Collector) -> I
         yield RootGroup("JNI global", resolved(problems, collector.resolve, words, "a JNI global"), weak=weak)
 
 
-def string_table_roots(types: Types, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
+def string_table_roots(types: VmStructs, problems: Problems, collector: Collector) -> Iterator[RootGroup]:
     read = types.memory.u64
     link = types.offset("BasicHashtableEntry<mtInternal>", "_next")
     literal = types.offset("IntptrHashtableEntry", "_literal")

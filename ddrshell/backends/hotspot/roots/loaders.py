@@ -6,15 +6,15 @@ Source: ChunkedHandleList in classfile/classLoaderData.hpp, JDK 8 to 25.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.classes.loaders import DATA
 from ddrshell.backends.hotspot.flags import FlagTable
+from ddrshell.backends.hotspot.lazy import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.roots.words import WordRange, resolved
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.roots.handles import WordRange, resolved
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.roots import VmReference
 from ddrshell.plumbing.errors import Damaged
@@ -36,14 +36,9 @@ CHUNK_SLOTS = 32  # then the count, then the next chunk
 DEPENDENCIES_AFTER_LOADER = 8
 
 
-class Holdings(NamedTuple):
-    by_holder: Mapping[int, Sequence[VmReference]]  # by a mirror or a loader
-    unowned: Sequence[int]  # the boot loader's, and those of a class that is still being defined
-
-
 class LoaderData:
     def __init__(
-        self, types: Types, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: LazyBulk
+        self, types: VmStructs, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: LazyBulk
     ) -> None:
         self._memory, self._types, self._flags, self._objects, self._bulk = types.memory, types, flags, objects, bulk
         self.problems, self.graph = problems, objects.classes.loaders
@@ -64,7 +59,8 @@ class LoaderData:
         return None
 
     @remembered
-    def holdings(self) -> Holdings:
+    def holdings(self) -> Mapping[int, Sequence[VmReference]]:
+        """Return the references by mirror or loader. Under 0 are the boot loader's, and a half-defined class's."""
         classes: dict[int, list[HotSpotClass]] = {}
         constants = None
         with suppress(*FAST_PATH_ERRORS):
@@ -80,7 +76,7 @@ class LoaderData:
             with self.problems.guard(f"the handles of the loader data at {data:#x}"):
                 for holder, label, target in self._held_by(data, classes.get(data, []), constants):
                     by_holder.setdefault(holder, []).append(VmReference(label, target))
-        return Holdings(by_holder, [reference.object for reference in by_holder.pop(0, [])])
+        return by_holder
 
     @cached_property
     def handles_offset(self) -> int | None:

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.libjvm import Libjvm, text_or_none
-from ddrshell.backends.hotspot.roots.words import WordRange, resolved
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.roots.handles import WordRange, resolved
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.roots import RootGroup
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
@@ -39,7 +39,7 @@ STRING_TABLE_WORDS = 12  # Up to JDK 13, no global points to the string table's 
 
 
 class OopStorages:
-    def __init__(self, types: Types, problems: Problems, libjvm: Libjvm, collector: Collector) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, libjvm: Libjvm, collector: Collector) -> None:
         self._types, self._problems, self._libjvm, self._collector = types, problems, libjvm, collector
         self._memory = types.memory
 

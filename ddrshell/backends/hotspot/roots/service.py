@@ -6,21 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
-from ddrshell.backends.hotspot.classes.flat_values import payload_fields
+from ddrshell.backends.hotspot.classes.fields import payload_fields
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.code.cache import CodeCache
-from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import STACK_CHUNK, HotSpotObjects
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.roots import legacy_globals as tables
-from ddrshell.backends.hotspot.roots.code import constants_of
 from ddrshell.backends.hotspot.roots.loaders import LoaderData
 from ddrshell.backends.hotspot.roots.oop_storages import OopStorages
 from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
-from ddrshell.backends.hotspot.roots.threads import ThreadRoots, chunk_references, handle_area, handle_slots
+from ddrshell.backends.hotspot.roots.threads import (
+    ThreadRoots,
+    chunk_references,
+    constants_of,
+    handle_area,
+    handle_slots,
+)
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject, Slot
@@ -37,7 +40,7 @@ FIRST_WITH_UPCALLS = 22  # UpcallStub in code/codeBlob.hpp. Before, the foreign 
 
 @dataclass(eq=False, repr=False)
 class HotSpotRoots(Roots):
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _objects: HotSpotObjects
     _bulk: LazyBulk
@@ -100,12 +103,12 @@ class HotSpotRoots(Roots):
         gaps = ["constants that are only in the instructions of compiled code"]
         if self._types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.
             gaps.append("the objects that the VM keeps for management beans, JVMTI and JFR")
-        if feature_release(self._types) >= FIRST_WITH_UPCALLS:
+        if self._types.release >= FIRST_WITH_UPCALLS:
             gaps.append("JNI locals below an upcall of the foreign function API")
         with self.problems.held_back(), self.problems.guard("the handle areas"):
             if any(handle_area(self._types, thread) is None for thread in self._threads.platform()):
                 gaps.append("the handles that threads hold while they are in the VM")
-        if feature_release(self._types) >= FIRST_WITH_STORAGES and not self._storages.has_all_usual():
+        if self._types.release >= FIRST_WITH_STORAGES and not self._storages.has_all_usual():
             gaps.append("some of the VM's tables of handles")
         if self._loader_data.handles_offset is None:
             gaps.append("the handles of class loader data")
@@ -136,11 +139,11 @@ class HotSpotRoots(Roots):
     @cached_property
     def _holdings(self) -> Mapping[int, Sequence[VmReference]]:
         with self.problems.held_back():  # `of_vm` reports them.
-            return self._loader_data.holdings().by_holder
+            return self._loader_data.holdings()
 
     def _vm_groups(self) -> Iterator[RootGroup]:
         guard = self.problems.guard
-        if feature_release(self._types) >= FIRST_WITH_STORAGES:
+        if self._types.release >= FIRST_WITH_STORAGES:
             claimed: set[int] = set()
             for thread in self._threads.platform():
                 with guard(f"the handles of {thread.name}"):
@@ -151,7 +154,8 @@ class HotSpotRoots(Roots):
             yield from tables.jni_block_roots(self._types, self.problems, self._objects.collector)
             yield from tables.string_table_roots(self._types, self.problems, self._objects.collector)
         yield from tables.static_roots(self._types, self.problems, self._objects)
-        yield RootGroup("class loader", self._loader_data.holdings().unowned, "boot loader data")
+        unowned = [reference.object for reference in self._loader_data.holdings().get(0, ())]
+        yield RootGroup("class loader", unowned, "boot loader data")
         constants: dict[int, None] = {}
         with guard("the code cache"):
             for nmethod in self._code_cache().nmethods():

@@ -1,26 +1,28 @@
-"""What one thread, or the frames in one stack chunk, keep alive.
+"""What a thread, or the frames in a stack chunk, keep alive, the constants of their compiled code included.
 
 Source: runtime/javaCalls.hpp and runtime/thread.hpp, JDK 8 to 25.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
+from ddrshell.backends.hotspot.code.blobs import MAX_ENTRIES
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.roots.arenas import arena_spans
-from ddrshell.backends.hotspot.roots.code import constants_of
-from ddrshell.backends.hotspot.roots.jni import handle_words
+from ddrshell.backends.hotspot.roots.handles import WordRange, arena_spans, handle_words, resolved
 from ddrshell.backends.hotspot.roots.stale_words import AllocatedRanges
-from ddrshell.backends.hotspot.roots.words import WordRange, resolved
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
-from ddrshell.backends.hotspot.stacks.chunks import StackChunk, chunk_frames
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 from ddrshell.backends.hotspot.threads.platform import lock_stack
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.model.roots import RootGroup, RootKind, VmReference
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import Problems
+from ddrshell.plumbing.problems import Problems, bounded
+from ddrshell.target.memory import WORD
 
 THREAD = "JavaThread"
 # Each release has some of these.
@@ -45,14 +47,14 @@ WRAPPER_THREAD, WRAPPER_HANDLES = 0, 8
 HANDLE_AREA_AFTER_OS_THREAD = 16
 
 
-def handle_slots(types: Types, thread: JavaThread) -> dict[int, str | None]:
+def handle_slots(types: VmStructs, thread: JavaThread) -> dict[int, str | None]:
     """Return the thread's slots in an OopStorage, and what each is for; None for its own Thread object."""
     fields, read = types.fields(THREAD), types.memory.u64
     names = (name for name in HANDLE_FIELDS if name in fields and "Handle" in fields[name].type)
     return {slot: HANDLE_FIELDS[name] for name in names if (slot := read(thread.address + fields[name].offset))}
 
 
-def handle_area(types: Types, thread: JavaThread) -> list[WordRange] | None:
+def handle_area(types: VmStructs, thread: JavaThread) -> list[WordRange] | None:
     field = types.offset(THREAD, "_osthread") + HANDLE_AREA_AFTER_OS_THREAD
     return arena_spans(types.memory, types.memory.u64(thread.address + field))
 
@@ -67,7 +69,7 @@ def running_code(objects: HotSpotObjects, frame: HotSpotFrame) -> Iterator[int]:
 
 @dataclass(eq=False, repr=False)
 class ThreadRoots:
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _objects: HotSpotObjects
     _threads: HotSpotThreads
@@ -153,9 +155,7 @@ class ThreadRoots:
         return RootGroup(kind, self._resolved(self.thread, words), detail, self.thread)
 
     def _resolved(self, holder: JavaThread, words: Iterable[int]) -> Sequence[int]:
-        def resolve(word: int) -> int:
-            return self._objects.collector.resolve_in_frame(word, holder.address)
-
+        resolve = partial(self._objects.collector.resolve_in_frame, thread=holder.address)
         return resolved(self.problems, resolve, dict.fromkeys(words), f"a handle of {holder.name}")
 
 
@@ -164,7 +164,7 @@ def chunk_references(threads: HotSpotThreads, address: int, allocated: Allocated
     nobody = JavaThread(f"the stack chunk at {address:#x}", 0, 0, None, None, "UNKNOWN", None, virtual=True)
     unwinder = threads.stacks.unwinder()
     objects = unwinder.objects()
-    for activation in chunk_frames(unwinder, StackChunk(objects, address)):
+    for activation in unwinder.chunk_frames(StackChunk(objects, address)):
         for frame in threads.java_frames.of(nobody, activation):
             targets = [*running_code(objects, frame)]
             if frame.kind != "inlined":
@@ -172,3 +172,24 @@ def chunk_references(threads: HotSpotThreads, address: int, allocated: Allocated
                 targets += (oop.object for oop in references if oop.exact or oop.object in allocated)
             label = f"frame of {frame.method.full_name}"
             yield from (VmReference(label, target) for target in dict.fromkeys(targets))
+
+
+def constants_of(objects: HotSpotObjects, nmethod: Struct) -> list[int]:
+    """Return the objects that a compiled method embeds. Dead code names dead ones, so a header must be sound."""
+    targets = []
+    for word in filter(None, _constant_table(nmethod)):
+        with suppress(Damaged):
+            target = objects.collector.resolve_in_frame(word)
+            objects.class_of(target)
+            targets.append(target)
+    return targets
+
+
+def _constant_table(nmethod: Struct) -> Sequence[int]:
+    start = nmethod["_oops_offset", "_data_offset"]
+    if nmethod.has("_metadata_offset"):
+        end = nmethod["_metadata_offset"] + (0 if nmethod.has("_oops_offset") else start)
+    else:
+        end = nmethod["_size"]
+    count = bounded((end - start) // WORD, MAX_ENTRIES, "the number of compiled constants", nmethod.address)
+    return nmethod.types.memory.words(nmethod.address + start, count)

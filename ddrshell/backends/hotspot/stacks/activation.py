@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ddrshell.backends.hotspot.code.blobs import SLOT, FrameLocation
 from ddrshell.backends.hotspot.code.debug_info import LOW_HALF
 from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
 from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames, Cursor
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.threads import Frame, FrameKind
-
-if TYPE_CHECKING:
-    from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +24,7 @@ class Activation:
     interpreted: InterpreterState | None = None
     code: NMethod | None = None
     scopes: Sequence[ScopeDesc] = ()
-    chunk: "StackChunk | None" = None
+    chunk: StackChunk | None = None
     exact: bool = True  # False between safepoints, where the compiler's description does not hold
     registers: Mapping[str, int] | None = None  # of the frame that was running
     thread: int = 0  # the JavaThread whose stack it is on

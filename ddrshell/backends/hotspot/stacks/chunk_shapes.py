@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.backends.hotspot.stacks.activation import Activation
-from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, StackChunk, chunk_frames
+from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, StackChunk
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
 from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.plumbing.errors import Damaged
@@ -82,7 +82,7 @@ def _unwound(unwinder: JavaUnwinder, address: int) -> tuple[StackChunk, list[Act
     with unwinder.problems.held_back() as met:
         try:
             chunk = StackChunk(unwinder.objects(), address)
-            activations = list(chunk_frames(unwinder, chunk))
+            activations = list(unwinder.chunk_frames(chunk))
             chunk.require_inside(*chunk.deciding)
         except Damaged:
             return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ddrshell.backends.hotspot.classes.methods import HotSpotMethod
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames, Cursor
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import NATIVE
 from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.plumbing.problems import Problems
@@ -23,9 +23,15 @@ class InterpreterState(NamedTuple):
     stack: range  # the address of each operand, the bottom first
     caller: Cursor
 
+    @property
+    def local_slots(self) -> range:
+        """Return the address of each local. A native method has only its parameters."""
+        count = self.method.parameter_slots if self.bci is None else self.method.max_locals
+        return range(self.locals, self.locals - count * WORD, -WORD)
+
 
 class Interpreter:
-    def __init__(self, types: Types, problems: Problems, classes: HotSpotClasses, cpu: CpuFrames) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, classes: HotSpotClasses, cpu: CpuFrames) -> None:
         self._memory, self._types, self.problems, self._classes = types.memory, types, problems, classes
         self.layout = layout = cpu.interpreter
         self.fixed_size = -layout.last_fixed * WORD

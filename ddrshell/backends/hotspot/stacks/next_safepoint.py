@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
+from ddrshell.backends.hotspot.stacks.code_paths import MAX_INSTRUCTIONS
 from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
-from ddrshell.backends.hotspot.stacks.return_search import MAX_INSTRUCTIONS, CodePath, stepped
 
 
 def scopes_ahead(cpu: CpuFrames, code: NMethod, pc: int) -> Sequence[ScopeDesc]:
@@ -41,8 +41,7 @@ def _descriptions(cpu: CpuFrames, code: NMethod, start: int) -> Iterator[Sequenc
         if not code.code_start <= pc < code.end or len(seen) > MAX_INSTRUCTIONS:
             yield ()
             continue
-        path = CodePath(cpu.arch, cpu.memory, {cpu.arch.pc: pc}, {})
-        (kind, target), end = stepped(cpu, path), path.registers[cpu.arch.pc]
+        (kind, target), end = cpu.flow_at(pc)
         if kind in ("jump", "branch"):
             pending.extend([target or 0, end] if kind == "branch" else [target or 0])
         elif kind in ("return", "unknown"):

@@ -9,7 +9,7 @@ from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor
 from ddrshell.backends.hotspot.stacks.running import RunningStack, interrupted_contexts
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, stack_extent, vm_state
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
@@ -20,7 +20,7 @@ from ddrshell.target.process import Target
 @dataclass(eq=False, repr=False)
 class PlatformStacks:
     _target: Target
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _native_thread: FindNativeThread
     unwinder: Lazy[JavaUnwinder]

@@ -10,7 +10,7 @@ from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
-from ddrshell.backends.hotspot.stacks.slots import SlotReader, local_count
+from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame
 from ddrshell.plumbing.errors import Damaged
@@ -51,7 +51,7 @@ class FrameReferences:
 
     def _interpreted(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameOop]:
         # Only the table of variables is trusted to rule a slot out, as a parameter's slot can be reused.
-        untyped = dict.fromkeys((*range(state.locals, state.locals - local_count(state) * WORD, -WORD), *state.stack))
+        untyped = dict.fromkeys((*state.local_slots, *state.stack))
         for slot in self._slots.of(frame):
             if slot.address is not None and isinstance(slot.value, JavaObject):
                 yield FrameOop(slot.address, slot.value.address, True, frame)
@@ -63,8 +63,7 @@ class FrameReferences:
                 yield from self._possible(frame, address, self._memory.u64(address))
 
     def _mapped(self, frame: HotSpotFrame, code: NMethod) -> Iterator[FrameOop]:
-        activation = frame.activation
-        pc = activation.cursor.pc
+        activation, pc = frame.activation, frame.activation.cursor.pc
         oop_map = code.frame_map(pc)
         if oop_map is None:
             raise Damaged(f"the compiled {code.method.full_name} has no oop map at {pc:#x}", pc)

@@ -12,9 +12,9 @@ from ddrshell.arch.cpu import Registers
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
 from ddrshell.backends.hotspot.stacks.activation import Activation
+from ddrshell.backends.hotspot.stacks.code_paths import CodePath
 from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE, Cursor
 from ddrshell.backends.hotspot.stacks.next_safepoint import scopes_ahead
-from ddrshell.backends.hotspot.stacks.return_search import CodePath, returned, returns
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
@@ -73,11 +73,11 @@ class RunningStack:
     def _callers(self, registers: Registers, blob: Blob | None) -> Iterator[Registers]:
         cpu, sp, fp = self.cpu, registers.sp, registers.fp
         if not self.memory.readable(registers.pc):  # A call to nowhere, or to code that the core lacks.
-            yield from returned(cpu, CodePath(cpu.arch, self.memory, dict(registers), {}))
+            yield from cpu.returned(CodePath(cpu.arch, self.memory, dict(registers), {}))
         # Where a stub jumps on to a method, the call is as good as made.
         limits = [range(blob.address, blob.end), None] if blob else [None]
         for within in limits:
-            for caller in returns(cpu, registers, within):
+            for caller in cpu.returns(registers, within):
                 yield caller
                 if blob and cpu.sender_sp_register in caller and not cpu.has_back_chain:  # as in an adapter
                     yield caller.at(caller.pc, caller[cpu.sender_sp_register])
@@ -100,7 +100,7 @@ class RunningStack:
             return
         is_built = cursor.pc >= code.frame_complete
         # A jump out of a whole frame leaves a link register as the method's last call set it.
-        ways = returns(self.cpu, registers, range(code.address, code.end), not (is_built and self.cpu.arch.link))
+        ways = self.cpu.returns(registers, range(code.address, code.end), not (is_built and self.cpu.arch.link))
         callers = list(map(self.cpu.cursor, islice(ways, 4)))
         if is_built:
             callers.append(self.unwinder.caller_of(code, cursor))  # A loop that never ends has no return.

@@ -7,11 +7,10 @@ from ddrshell.backends.hotspot.code.blobs import SLOT
 from ddrshell.backends.hotspot.code.debug_info import ConstantValue, Located, Parts, Value
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.release import feature_release
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
 from ddrshell.backends.hotspot.stacks.interpreter import InterpreterState
 from ddrshell.backends.hotspot.stacks.values import OBJECT, ScopeValues, StoredValue
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import STATIC
 from ddrshell.model.objects import JavaValue, primitive_in
 from ddrshell.model.signatures import TWO_SLOTS, is_flat, is_reference
@@ -28,7 +27,7 @@ FIRST_IN_DECLARED_ORDER = 25
 
 
 class SlotReader:
-    def __init__(self, types: Types, problems: Problems, objects: Lazy[HotSpotObjects]) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, objects: Lazy[HotSpotObjects]) -> None:
         self._memory, self._types, self.problems, self._objects = types.memory, types, problems, objects
 
     def of(self, frame: HotSpotFrame) -> Iterator[FrameSlot]:
@@ -47,7 +46,7 @@ class SlotReader:
 
     def _interpreted(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
         activation, declared = frame.activation, declared_locals(frame)
-        numbers = iter(range(local_count(state)))
+        numbers = iter(range(len(state.local_slots)))
         for number in numbers:
             name, signature = declared.get(number, UNDECLARED)
             address = state.locals - (next(numbers, number) if signature in TWO_SLOTS else number) * WORD
@@ -102,7 +101,7 @@ class SlotReader:
             return
         held = [value for _, value in _joined(parts.fields)]
         fields = [field for field in java_class.instance_fields if not field.hidden]
-        if feature_release(self._types) < FIRST_IN_DECLARED_ORDER:
+        if self._types.release < FIRST_IN_DECLARED_ORDER:
             fields.sort(key=lambda field: field.offset)
         labels = [(f".{field.name}", field.signature) for field in fields]
         if element:
@@ -127,10 +126,6 @@ class SlotReader:
         elif (signature := signature or stored_signature) is not None:
             value = primitive_in(word, signature)
         return FrameSlot(role, number, address, word, signature, value, name)
-
-
-def local_count(state: InterpreterState) -> int:
-    return state.method.parameter_slots if state.bci is None else state.method.max_locals
 
 
 def declared_locals(frame: HotSpotFrame) -> dict[int, Declared]:

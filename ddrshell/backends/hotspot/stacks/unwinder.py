@@ -1,9 +1,10 @@
-"""Walks a thread's stack from one Java frame to its outermost."""
+"""Walks the Java frames on a thread's stack, and those that a continuation has frozen in stack chunks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
@@ -12,10 +13,12 @@ from ddrshell.backends.hotspot.code.nmethod import NMethod, ScopeDesc
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import Activation, ContinuationEntry
-from ddrshell.backends.hotspot.stacks.chunks import StackChunk, frozen_frames
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 from ddrshell.backends.hotspot.stacks.cpus.frames import LINKAGE, CpuFrames, Cursor
 from ddrshell.backends.hotspot.stacks.interpreter import Interpreter
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.javalib.collections import linked
+from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import MAX_FRAMES
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
@@ -33,7 +36,7 @@ ENTRY_CONTINUATION = (WORD, 2 * WORD)
 
 @dataclass(eq=False, repr=False)
 class JavaUnwinder:
-    types: Types
+    types: VmStructs
     problems: Problems
     _classes: HotSpotClasses
     objects: Lazy[HotSpotObjects]
@@ -43,7 +46,7 @@ class JavaUnwinder:
     def __post_init__(self) -> None:
         self.memory = self.types.memory
         self.interpreter = Interpreter(self.types, self.problems, self._classes, self.cpu)
-        self._blobs: dict[int, Blob] = {}
+        self.blob_at = cache(self._blob_at)
         self._plain_calls: dict[int, tuple[NMethod, Sequence[ScopeDesc]]] = {}  # by return address; threads share them
 
     def anchored(self, anchor: int) -> Cursor | None:
@@ -81,13 +84,24 @@ class JavaUnwinder:
                 floor = sp
         raise Damaged(f"the stack has more than {MAX_FRAMES:,} frames", floor)
 
-    def blob_at(self, pc: int) -> Blob:
-        if pc not in self._blobs:
-            blob = self.code.blob_at(pc)
-            if blob is None:
-                raise Damaged(f"the return address {pc:#x} is not in the VM's generated code", pc)
-            self._blobs[pc] = blob
-        return self._blobs[pc]
+    def _blob_at(self, pc: int) -> Blob:
+        if (blob := self.code.blob_at(pc)) is None:
+            raise Damaged(f"the return address {pc:#x} is not in the VM's generated code", pc)
+        return blob
+
+    def entry_stub_of(self, activation: Activation) -> Cursor | None:
+        """Return the caller of a frame on a stack, if that is a stub through which native code calls Java."""
+        code, cursor = activation.code, activation.cursor
+        if activation.interpreted is not None:
+            caller = activation.interpreted.caller
+        else:
+            assert code is not None
+            caller = self.caller_of(code, cursor)
+            if not (activation.exact or cursor.pc >= code.frame_complete or self.cpu.has_back_chain):
+                caller = caller._replace(fp=cursor.fp)  # It may not have saved the frame pointer yet.
+        if caller.pc in self.code.interpreter:
+            return None
+        return caller if caller.pc == self.code.call_stub_return or self.blob_at(caller.pc).is_upcall else None
 
     def compiled(self, blob: Blob, cursor: Cursor, chunk: StackChunk | None = None) -> Activation | None:
         """Return the frame of a compiled method that is in a call; None for a stub."""
@@ -97,7 +111,7 @@ class JavaUnwinder:
             return Activation(self.cpu, cursor, None, blob, (ScopeDesc(blob.method, None),), chunk)
         scopes = blob.scopes_at(cursor.pc)
         if not scopes and cursor.pc in blob.deopt_handlers:
-            cursor = cursor._replace(pc=blob.original_pc(cursor.sp))
+            cursor = cursor._replace(pc=self.memory.u64(blob.original_pc_slot(cursor.sp)))
             scopes = blob.scopes_at(cursor.pc)
         if not scopes:
             raise Damaged(f"the compiled {blob.method.full_name} makes no call at {cursor.pc:#x}", cursor.pc)
@@ -144,12 +158,8 @@ class JavaUnwinder:
 
     def _continuation(self, sp: int, enter: Blob) -> tuple[Iterator[Step], Cursor]:
         entry, continuation = self._entry_above(sp, enter)
-
-        def steps() -> Iterator[Step]:
-            yield from frozen_frames(self, continuation)
-            yield ContinuationEntry(continuation)
-
-        return steps(), self.caller_of(enter, Cursor(0, entry, 0))
+        steps: Iterator[Step] = chain(self.frozen_frames(continuation), [ContinuationEntry(continuation)])
+        return steps, self.caller_of(enter, Cursor(0, entry, 0))
 
     def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
         """Return a ContinuationEntry and its object. It lies right above the outermost frame's stack arguments."""
@@ -163,8 +173,50 @@ class JavaUnwinder:
                         return entry, continuation
         raise Damaged(f"the frame at {sp:#x} is neither Java code nor the entry of a continuation", sp)
 
+    def frozen_frames(self, continuation: int) -> Iterator[Activation]:
+        """Yield the frames in all of a continuation's chunks, innermost first."""
+        objects = self.objects()
+        for chunk in linked(JavaObject(objects, continuation).expect("tail"), "parent"):
+            yield from self.chunk_frames(StackChunk(objects, chunk.address))
 
-def upcall_anchor_field(types: Types) -> int:
+    def chunk_frames(self, chunk: StackChunk) -> Iterator[Activation]:
+        memory, arch = self.memory, self.cpu.arch
+        if self.cpu.has_back_chain and chunk.top < chunk.bottom:
+            raise Damaged(f"the frames that a continuation froze on {arch.name} cannot be read", chunk.start)
+        link, sp, stub = chunk.top - LINKAGE, chunk.top, None
+        while sp < chunk.bottom - LINKAGE:
+            fp, pc = memory.array("q", link, 2)
+            pc = arch.code_address(pc)
+            chunk.deciding.append(link + WORD)
+            if pc in self.code.interpreter:
+                chunk.deciding.append(link)
+                fp = link + fp * WORD
+                if not link < fp < chunk.bottom:
+                    raise Damaged(f"the frozen frame at {sp:#x} has its fp at {fp:#x}, outside its chunk", sp)
+                state = self.interpreter.read(fp, sp)
+                layout = self.interpreter.layout
+                fixed = layout.method, layout.bcp, layout.locals, layout.monitors, layout.last_sp
+                chunk.deciding += [fp + word * WORD for word in fixed]
+                yield Activation(self.cpu, Cursor(pc, sp, fp), interpreted=state, chunk=chunk)
+                if state.locals + WORD >= chunk.bottom:
+                    return
+                chunk.deciding.append(fp + layout.sender_sp * WORD)
+                link, sp, stub = fp, state.caller.sp, None
+                continue
+            blob = self.blob_at(pc)
+            if blob.frame_size <= 0 or sp <= link:
+                raise Damaged(f"the frozen frame at {sp:#x}, in {blob.name}, has no size", sp)
+            activation = self.compiled(blob, Cursor(pc, sp, fp, link, stub), chunk)
+            if activation is not None:
+                if activation.code and activation.cursor.pc != pc:
+                    chunk.deciding.append(activation.code.original_pc_slot(sp))
+                yield activation
+            stub = (blob, pc, sp) if activation is None else None
+            sp += blob.frame_size
+            link = sp - LINKAGE
+
+
+def upcall_anchor_field(types: VmStructs) -> int:
     """Return where an upcall stub keeps the offset of the anchor in its frame. Check: the walk goes on from there."""
     if types.has("UpcallStub", "_frame_data_offset"):
         return types.offset("UpcallStub", "_frame_data_offset")

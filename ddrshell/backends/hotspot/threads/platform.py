@@ -1,20 +1,21 @@
-"""The VM's list of platform threads, and what each one's java.lang.Thread says."""
+"""The VM's list of platform threads, and what the JavaThread and the java.lang.Thread of each say."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import takewhile
+from typing import Literal
 
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.objects import HotSpotObjects
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.thread_objects import describe
-from ddrshell.layout.types import Types
 from ddrshell.layout.vmstructs import GLOBAL
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged, MissingLayout
 from ddrshell.plumbing.problems import Problems, bounded, chain
 from ddrshell.target.memory import WORD
-from ddrshell.target.process import NativeThread
+from ddrshell.target.process import NativeThread, Target
 
 MAX_THREADS = 1 << 22
 MAX_VM_DEPTH = 1 << 18  # bytes of the VM's own frames below the last Java frame
@@ -30,9 +31,15 @@ VM_STATES = {  # the commonest first
 
 # Given the id that the VM recorded for a thread, it returns the core's record of that thread, with its registers.
 FindNativeThread = Callable[[int | None], NativeThread | None]
+# Source of the following: runtime/safepoint.hpp, JDK 8 to 25.
+STACK_SEARCHED = 64 << 10
+# ThreadSafepointState. It must point back to its thread.
+SAFEPOINT_CALLED_BACK, SAFEPOINT_THREAD, SAFEPOINT_STATUS = 1, 8, 16
+NOT_COUNTED, TO_CALL_BACK = 0, 2  # The second is gone since JDK 13, where the status is a bool.
+FIRST_WITH_BOOL = 13
 
 
-def platform_threads(types: Types, problems: Problems, objects: Lazy[HotSpotObjects]) -> list[JavaThread]:
+def platform_threads(types: VmStructs, problems: Problems, objects: Lazy[HotSpotObjects]) -> list[JavaThread]:
     """Return the platform threads in the order in which they were started."""
     addresses: list[int] = []
     with problems.guard("the thread list"):
@@ -43,12 +50,12 @@ def platform_threads(types: Types, problems: Problems, objects: Lazy[HotSpotObje
     return [_thread(types, problems, objects, address) for address in addresses]
 
 
-def native_id_of(types: Types, address: int) -> int:
+def native_id_of(types: VmStructs, address: int) -> int:
     """Return the operating system's id for a thread. Every kind of thread has its OSThread where a JavaThread does."""
     return types.view("JavaThread", address).follow("_osthread")["_thread_id"]
 
 
-def vm_state(types: Types, address: int) -> str | None:
+def vm_state(types: VmStructs, address: int) -> str | None:
     """Return a thread's key of VM_STATES. One in transition counts as in the state that it is leaving."""
     state, known = types.view("JavaThread", address)["_thread_state"], types.constants(GLOBAL)
     # Up to JDK 27, each state is followed by that of the transition from it.
@@ -61,14 +68,14 @@ def vm_state(types: Types, address: int) -> str | None:
     return None
 
 
-def stack_extent(types: Types, address: int) -> range:
+def stack_extent(types: VmStructs, address: int) -> range:
     """Return the addresses of a thread's stack. It is empty for a thread that has not started."""
     thread = types.view("JavaThread", address)
     base = thread["_stack_base"]
     return range(base and base - thread["_stack_size"], base)
 
 
-def words_pushed_by_vm(types: Types, native_thread: FindNativeThread, thread: JavaThread) -> Sequence[int]:
+def words_pushed_by_vm(types: VmStructs, native_thread: FindNativeThread, thread: JavaThread) -> Sequence[int]:
     """Return the words that the VM has pushed on a platform thread's stack since it left Java code."""
     native = native_thread(thread.native_id)
     last_java = types.view("JavaThread", thread.address).follow("_anchor")["_last_Java_sp"]
@@ -78,7 +85,7 @@ def words_pushed_by_vm(types: Types, native_thread: FindNativeThread, thread: Ja
     return types.memory.words(start, (last_java - start) // WORD)
 
 
-def lock_stack(types: Types, address: int) -> Sequence[int]:
+def lock_stack(types: VmStructs, address: int) -> Sequence[int]:
     """Return a word for each entry of a lightweight lock that a thread has made."""
     stack = types.view("JavaThread", address).follow("_lock_stack")
     base, end = stack.address_of("_base[0]"), stack.address + types.size("LockStack")
@@ -87,7 +94,7 @@ def lock_stack(types: Types, address: int) -> Sequence[int]:
     return types.memory.words(base, size // WORD)
 
 
-def thread_addresses(types: Types) -> Iterator[int]:
+def thread_addresses(types: VmStructs) -> Iterator[int]:
     if types.has("Threads", "_thread_list"):
         yield from chain(types.view("Threads")["_thread_list"], lambda node: types.view("JavaThread", node)["_next"])
         return
@@ -101,7 +108,7 @@ def thread_addresses(types: Types) -> Iterator[int]:
         yield address
 
 
-def _check_count(types: Types, addresses: list[int]) -> None:
+def _check_count(types: VmStructs, addresses: list[int]) -> None:
     """Raise Damaged unless the list agrees with the VM's count. One thread may be listed and not yet counted."""
     if len(set(addresses)) < len(addresses):
         raise Damaged("it has the same thread twice", max(addresses, key=Counter(addresses).__getitem__))
@@ -111,7 +118,7 @@ def _check_count(types: Types, addresses: list[int]) -> None:
         raise Damaged(message, counter.address_of("_number_of_threads"))
 
 
-def _thread(types: Types, problems: Problems, objects: Lazy[HotSpotObjects], address: int) -> JavaThread:
+def _thread(types: VmStructs, problems: Problems, objects: Lazy[HotSpotObjects], address: int) -> JavaThread:
     """Read a thread part by part, so that a damaged heap still leaves its ids and its stack."""
     thread = JavaThread(f"thread@{address:#x}", address, 0, None, None, "UNKNOWN", None)
     native = types.view("JavaThread", address)
@@ -125,3 +132,24 @@ def _thread(types: Types, problems: Problems, objects: Lazy[HotSpotObjects], add
         if thread.object:
             describe(thread, JavaObject(objects(), thread.object))
     return thread
+
+
+def safepoint_answer(types: VmStructs, thread: int) -> Literal["not counted", "asked", "stopped"]:
+    """Return what the VM thread has noted of a Java thread. Outside a safepoint, no thread is counted."""
+    memory = types.memory
+    state = memory.u64(thread + types.offset("JavaThread", "_saved_exception_pc") - WORD)
+    if memory.u64(state + SAFEPOINT_THREAD) != thread:
+        raise Damaged(f"the safepoint state at {state:#x} is not that of the thread at {thread:#x}", state)
+    width = 1 if types.release >= FIRST_WITH_BOOL else 4
+    status = memory.u8(state + SAFEPOINT_STATUS + memory.order.low_part(1, of=width))
+    if status == NOT_COUNTED:
+        return "not counted"
+    return "asked" if status == TO_CALL_BACK and not memory.u8(state + SAFEPOINT_CALLED_BACK) else "stopped"
+
+
+def stacks_of_vm_threads(target: Target, java_ids: Container[int]) -> Iterator[bytes]:
+    """Yield the live part of the stack of each thread whose id is not among those of the Java threads."""
+    for thread in target.threads.values():
+        start = thread.registers.sp & -WORD
+        if thread.id not in java_ids and (held := next(iter(target.memory.held(start, start + STACK_SEARCHED)), None)):
+            yield target.memory.read(held.start, held.end - held.start)

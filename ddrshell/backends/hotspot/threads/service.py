@@ -4,19 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
-from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
-from ddrshell.backends.hotspot.stacks.chunks import frozen_frames
 from ddrshell.backends.hotspot.stacks.frames import JavaFrames
 from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activations_in
 from ddrshell.backends.hotspot.stacks.references import FrameOop, FrameReferences
 from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.backends.hotspot.threads.platform import platform_threads
 from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, virtual_thread_class
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.thread_objects import as_thread
-from ddrshell.layout.types import Types
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
@@ -26,7 +24,7 @@ from ddrshell.plumbing.problems import Problems, remembered
 
 @dataclass(eq=False, repr=False)
 class HotSpotThreads(Threads):
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _objects: Lazy[HotSpotObjects]
     _bulk: LazyBulk
@@ -135,7 +133,7 @@ class HotSpotThreads(Threads):
                 return activations_in(steps[:index])
         if carrier and self._breaks_off_in_virtual_thread(carrier):
             return activations_in(steps)
-        return frozen_frames(self.stacks.unwinder(), continuation.address)
+        return self.stacks.unwinder().frozen_frames(continuation.address)
 
     def _breaks_off_in_virtual_thread(self, carrier: JavaThread) -> bool:
         """Return whether damage hid the continuation's entry on a stack, so that its frames are not the carrier's."""

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ddrshell.backends.hotspot.bulk_threshold import LazyBulk, is_worth_bulk
-from ddrshell.backends.hotspot.lazy import Lazy
+from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.collections import items_of, linked
+from ddrshell.javalib.collections.concurrent_hash_map import keys_in_bulk
 from ddrshell.javalib.collections.layout import striped_sum
+from ddrshell.javalib.strings import string_text
 from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
-from ddrshell.layout.types import Types
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
@@ -26,8 +26,8 @@ REGISTRY = "CONTAINER_REGISTRY"
 FIRST_RELEASE = 19  # with _vthread in runtime/javaThread.hpp
 
 
-def virtual_thread_class(types: Types, classes: Lazy[Classes]) -> JavaClass | None:
-    loaded = classes().named(VIRTUAL_THREAD) if feature_release(types) >= FIRST_RELEASE else []
+def virtual_thread_class(types: VmStructs, classes: Lazy[Classes]) -> JavaClass | None:
+    loaded = classes().named(VIRTUAL_THREAD) if types.release >= FIRST_RELEASE else []
     return next((java_class for java_class in loaded if java_class.static_base), None)
 
 
@@ -35,7 +35,7 @@ def virtual_thread_class(types: Types, classes: Lazy[Classes]) -> JavaClass | No
 class VirtualThreads:
     """`threads` are those that the class library tracks, by id. Unless `tracks_all`, the heap may hold others."""
 
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _objects: HotSpotObjects
     _bulk: LazyBulk
@@ -68,10 +68,12 @@ class VirtualThreads:
 
     def _described(self, addresses: Sequence[int]) -> list[JavaThread]:
         if is_worth_bulk(len(addresses)):
-            from ddrshell.backends.hotspot.threads.bulk_virtual import descriptions
+            import numpy as np
 
             with suppress(*FAST_PATH_ERRORS):
-                return list(map(self._thread, addresses, *descriptions(self._objects, self._bulk(), addresses)))
+                ids, states, names = self._bulk().fields(np.array(addresses, np.int64), "tid", "state", "name").tolist()
+                texts = {name: string_text(JavaObject(self._objects, name)) if name else "" for name in set(names)}
+                return list(map(self._thread, addresses, ids, states, [texts[name] for name in names]))
         threads = []
         for address in addresses:
             with self.problems.guard(f"the virtual thread at {address:#x}"):
@@ -87,12 +89,12 @@ class VirtualThreads:
     def _add_keys(self, key_set: JavaObject | None) -> None:
         table = key_set.required("map").reference("table") if key_set else None  # It stays long as its threads end.
         if key_set and table and is_worth_bulk(table.array_length):
-            from ddrshell.backends.hotspot.threads.bulk_virtual import members
-
             with suppress(*FAST_PATH_ERRORS):
-                threads, with_scopes = members(self._bulk(), key_set.required("map"), self.java_class)
+                keys = keys_in_bulk(bulk := self._bulk(), key_set.required("map"))
+                threads = keys[dict(bulk.by_class(keys)).get(self.java_class, slice(0))]
+                with_scopes = threads[bulk.fields(threads, "headStackableScopes")[0] != 0].tolist()
                 self._unvisited += [JavaObject(self._objects, at) for at in with_scopes if at not in self._seen]
-                self._seen |= dict.fromkeys(threads)
+                self._seen |= dict.fromkeys(threads.tolist())
                 return
         for java in _keys(key_set):
             self._add(java)

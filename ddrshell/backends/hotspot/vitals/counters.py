@@ -1,6 +1,6 @@
 """The performance counters that jstat reads."""
 
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Fault, Unsupported
 from ddrshell.plumbing.problems import bounded
 
@@ -8,7 +8,7 @@ MAX_COUNTERS = 100_000
 MAX_ENTRY = 1 << 20  # bytes
 
 
-def counters(types: Types) -> dict[str, int]:
+def counters(types: VmStructs) -> dict[str, int]:
     """Return the counters that are numbers, by name."""
     prologue, values = types.view("PerfMemory").follow("_prologue"), {}
     if not prologue:

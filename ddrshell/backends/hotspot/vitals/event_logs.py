@@ -11,8 +11,7 @@ from functools import partial
 from itertools import takewhile
 
 from ddrshell.backends.hotspot.libjvm import Libjvm
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.vitals import Event
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, bounded, chain
@@ -26,9 +25,9 @@ MAX_SECONDS = 1e10
 FIRST_WITH_SHORT_NAMES = 13
 
 
-def events(types: Types, problems: Problems, libjvm: Libjvm) -> list[Event]:
+def events(types: VmStructs, problems: Problems, libjvm: Libjvm) -> list[Event]:
     """Return the events of every log, the oldest first."""
-    memory, has_short_names = libjvm.memory, feature_release(types) >= FIRST_WITH_SHORT_NAMES
+    memory, has_short_names = libjvm.memory, types.release >= FIRST_WITH_SHORT_NAMES
     logs: dict[int, int] = {}
     for log in set(libjvm.globals()):
         rings: dict[int, int] = {}

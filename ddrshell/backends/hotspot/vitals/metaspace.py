@@ -13,8 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.classes.service import HotSpotClasses
-from ddrshell.backends.hotspot.release import feature_release
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.plumbing.problems import Problems, chain
 from ddrshell.target.memory import WORD
@@ -44,10 +43,10 @@ class ChunkListOffsets(NamedTuple):
 
 
 class Metaspace:
-    def __init__(self, types: Types, problems: Problems, classes: HotSpotClasses) -> None:
+    def __init__(self, types: VmStructs, problems: Problems, classes: HotSpotClasses) -> None:
         self._types, self.problems, self._classes = types, problems, classes
         self._memory = types.memory
-        self._is_elastic = feature_release(types) >= FIRST_ELASTIC
+        self._is_elastic = types.release >= FIRST_ELASTIC
 
     def chunks(self, data: int, of_classes: bool) -> Iterator[Metachunk]:
         """Yield the chunks in one of a ClassLoaderData's two arenas. That for classes follows the other."""
@@ -57,7 +56,7 @@ class Metaspace:
 
     def _listed(self, heads: int) -> Iterator[Metachunk]:
         # JDK 8 keeps a list for each of four sizes.
-        lists = 4 if feature_release(self._types) == 8 else 1
+        lists = 4 if self._types.release == 8 else 1
         for head in self._memory.words(heads, lists):
             yield from map(self._chunk, chain(head, lambda address: self._chunk(address).next))
 
@@ -97,7 +96,7 @@ class Metaspace:
     def _candidates(self, data: int) -> Iterator[tuple[ChunkListOffsets, int]]:
         for space_at, space in self._pointers(data, self._types.size("ClassLoaderData") // WORD):
             for arena_at, arena in self._pointers(space, SPACE_WORDS):
-                first = 2 if feature_release(self._types) == 8 else 0  # The lists follow a lock and a type.
+                first = 2 if self._types.release == 8 else 0  # The lists follow a lock and a type.
                 for offset in range(first * WORD, ARENA_WORDS * WORD, WORD):
                     yield ChunkListOffsets(space_at, arena_at, offset), arena + offset
 

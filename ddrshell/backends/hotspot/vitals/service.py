@@ -16,8 +16,8 @@ from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_p
 from ddrshell.backends.hotspot.vitals.counters import counters
 from ddrshell.backends.hotspot.vitals.event_logs import events
 from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.finalizers import queued_finalizers
-from ddrshell.layout.types import Types
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
 from ddrshell.plumbing.errors import Damaged, Unsupported
@@ -31,7 +31,7 @@ MIN_FREE_CODE_IF_STOPPED = 0.3  # A VM that has given up compiling frees the com
 
 @dataclass(eq=False, repr=False)
 class HotSpotVitals(Vitals):
-    _types: Types
+    _types: VmStructs
     problems: Problems
     _flags: FlagTable
     _libjvm: Libjvm

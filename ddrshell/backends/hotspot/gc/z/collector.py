@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.gc.z import private_fields
@@ -33,8 +33,7 @@ class ZCollector(Collector, ZHeap):
         universe = self.types.view("Universe")
         self.heap = universe.follow("_collectedHeap", as_type=f"{self.prefix}CollectedHeap").follow("_heap")
         self.globals = self.types.view(f"{self.prefix}GlobalsForVMStructs").follow("_instance_p")
-        self._pages: dict[int, Page | None] = {}
-        self._forwardings: dict[int, Forwarding] = {}
+        self._page, self._forwarding = cache(self._page_in_use), cache(self._checked_forwarding)
 
     @abstractmethod
     def forwardings(self) -> Iterator[Forwarding]:
@@ -122,11 +121,9 @@ class ZCollector(Collector, ZHeap):
     def _view(self, name: str, address: int) -> Struct:
         return self.types.view(self.prefix + name, address)
 
-    def _page(self, entry: int) -> Page | None:
-        if entry not in self._pages:
-            page = self._view("Page", entry & ~private_fields.RELOCATING_TAG)
-            self._pages[entry] = self._read_page(page) if private_fields.page_in_use(page) else None
-        return self._pages[entry]
+    def _page_in_use(self, entry: int) -> Page | None:
+        page = self._view("Page", entry & ~private_fields.RELOCATING_TAG)
+        return self._read_page(page) if private_fields.page_in_use(page) else None
 
     def _read_page(self, page: Struct) -> Page:
         start, end = self._range(page)
@@ -142,10 +139,8 @@ class ZCollector(Collector, ZHeap):
         start = self.memory.u64(virtual.address_of("_start"))
         return start, start + virtual["_size"] if virtual.has("_size") else self.memory.u64(virtual.address_of("_end"))
 
-    def _forwarding(self, address: int, generation: str | None = None) -> Forwarding:
-        if address not in self._forwardings:
-            self._forwardings[address] = self._read_forwarding(address, generation).checked()
-        return self._forwardings[address]
+    def _checked_forwarding(self, address: int, generation: str | None = None) -> Forwarding:
+        return self._read_forwarding(address, generation).checked()
 
     def _read_forwarding(self, address: int, generation: str | None) -> Forwarding:
         record = self._view("Forwarding", address)

@@ -4,9 +4,10 @@ Source: runtime/stackWatermark.hpp and gc/z/zStackWatermark.hpp, JDK 21 to 25.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.zgc.layouts import COLOUR, Layout
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
@@ -26,22 +27,17 @@ class Stretch(NamedTuple):
 
 
 class Watermarks:
-    def __init__(self, types: Types, layout: Layout) -> None:
+    def __init__(self, types: VmStructs, layout: Layout) -> None:
         self._types, self._memory, self._layout = types, types.memory, layout
         self._offset: int | None = None
-        self._stretches: dict[int, list[Stretch]] = {}
+        self.stretches = cache(lambda thread: list(self._read(thread)))
 
     def colour(self, thread: int, sp: int) -> int:
         """Return the colour of a frame's words or, with an `sp` of 0, of those that the thread keeps outside frames."""
         return next(stretch.colour for stretch in self.stretches(thread) if sp <= stretch.limit)
 
-    def stretches(self, thread: int) -> list[Stretch]:
-        """Return a stack's stretches from the innermost frames outwards. The last one reaches the base of the stack."""
-        if thread not in self._stretches:
-            self._stretches[thread] = list(self._read(thread))
-        return self._stretches[thread]
-
     def _read(self, thread: int) -> Iterator[Stretch]:
+        """Yield a stack's stretches from the innermost frames outwards. The last reaches the base of the stack."""
         memory, watermark = self._memory, self._find(thread)
         colour, done = divmod(memory.u32(watermark + STATE), 2)
         if done:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from ddrshell.arch.aarch64 import NUMBERED
 from ddrshell.arch.cpu import BAD, Arch, Registers
-from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.backends.hotspot.stacks.code_paths import NEXT, CodePath, Flow
 from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor, InterpreterLayout, LinkedFrames
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.target.memory import WORD
 
 WRAPPER_WORD = -8  # entry_frame_call_wrapper_offset
@@ -26,9 +25,9 @@ class AArch64Frames(LinkedFrames):
     registers, saved_fp = NUMBERED, 2 * 29
     bcp_register, locals_register, operands_register = "x22", "x24", "x20"
 
-    def __init__(self, types: Types, arch: Arch) -> None:
+    def __init__(self, types: VmStructs, arch: Arch) -> None:
         super().__init__(types, arch)
-        release = feature_release(types)
+        release = types.release
         is_recent, more = release >= FIRST_WITH_CONTINUATIONS, 2 * (release > 8)  # the mirror, and a word of padding
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - more for word in (-6, -7, -8, -8)))
         self.frame_pc_sp_fp = (1, -2, -3) if is_recent else (1, -1, -2)

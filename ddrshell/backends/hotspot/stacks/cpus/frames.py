@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from ddrshell.arch.cpu import Arch, Registers
 from ddrshell.backends.hotspot.code.blobs import Blob
-from ddrshell.backends.hotspot.stacks.return_search import CodePath, Flow
-from ddrshell.layout.types import Struct, Types
+from ddrshell.backends.hotspot.stacks.code_paths import MAX_INSTRUCTIONS, CodePath, Flow
+from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
@@ -54,7 +55,7 @@ class CpuFrames(ABC):
     operands_register: str
     sender_sp_register: str  # at a method's entry, and in an adapter
 
-    def __init__(self, types: Types, arch: Arch) -> None:
+    def __init__(self, types: VmStructs, arch: Arch) -> None:
         self.types, self.memory, self.arch = types, types.memory, arch
 
     @abstractmethod
@@ -94,11 +95,57 @@ class CpuFrames(ABC):
         for sp in (registers.get(self.sender_sp_register, 0), cursor.sp):
             yield Cursor(link, sp, cursor.fp)
 
+    def stepped(self, path: CodePath) -> Flow:
+        """Run one instruction of a path, and return where it leads."""
+        try:
+            return self.step(path)
+        except Damaged:
+            return Flow("unknown")
+
+    def returned(self, path: CodePath) -> Iterator[Registers]:
+        """Yield the registers after a return from where the path is, if they are known."""
+        pc = self.leave(path)
+        if pc is not None and self.arch.sp in path.registers:
+            yield self.arch.registers(path.registers | {self.arch.pc: self.arch.code_address(pc)})
+
+    def returns(self, registers: Registers, within: range | None, with_tail_calls: bool = True) -> Iterator[Registers]:
+        """Yield the registers after each return that the code can reach, then after each jump that may be a tail call.
+
+        A jump out of `within` counts as a tail call.
+        """
+        paths, seen, tail_calls = [CodePath(self.arch, self.memory, dict(registers), {})], set[int](), []
+        while paths and len(seen) < MAX_INSTRUCTIONS:
+            path = paths.pop()
+            pc = path.registers[self.arch.pc]
+            if pc in seen:
+                continue
+            seen.add(pc)
+            kind, target = self.stepped(path)
+            if kind == "return":
+                yield from self.returned(path)
+            elif kind in ("jump", "branch"):
+                taken = path.copy()
+                if target is None or (within is not None and target not in within):
+                    tail_calls.append(taken)
+                else:
+                    taken.set(self.arch.pc, target)
+                    paths.append(taken)
+            if kind in ("next", "call", "branch"):
+                paths.append(path)
+        if with_tail_calls:
+            for path in tail_calls:
+                yield from self.returned(path)
+
+    def flow_at(self, pc: int) -> tuple[Flow, int]:
+        """Return where an instruction leads when no register is known, and the pc of the one after it."""
+        path = CodePath(self.arch, self.memory, {self.arch.pc: pc}, {})
+        return self.stepped(path), path.registers[self.arch.pc]
+
 
 class LinkedFrames(CpuFrames):
     """A frame pointer leads to the caller's, and to the return address after it."""
 
-    def __init__(self, types: Types, arch: Arch) -> None:
+    def __init__(self, types: VmStructs, arch: Arch) -> None:
         super().__init__(types, arch)
         self._linkage = types.memory.order.layout("QQ")
 

@@ -4,8 +4,8 @@ import re
 
 from ddrshell.arch.cpu import Registers
 from ddrshell.arch.ppc64le import BRANCH, CONDITIONAL_BRANCH, NUMBERED, REGISTER_BRANCH
+from ddrshell.backends.hotspot.stacks.code_paths import NEXT, CodePath, Flow
 from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, InterpreterLayout
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
 from ddrshell.target.memory import WORD
 
 SPILLED = NUMBERED[14:]  # The call stub keeps these, then as many for floats, at the top of its frame.

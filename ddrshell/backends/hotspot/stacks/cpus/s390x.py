@@ -4,8 +4,8 @@ import re
 
 from ddrshell.arch.cpu import Registers
 from ddrshell.arch.s390x import NUMBERED
+from ddrshell.backends.hotspot.stacks.code_paths import NEXT, CodePath, Flow
 from ddrshell.backends.hotspot.stacks.cpus.frames import ChainedFrames, InterpreterLayout
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
 from ddrshell.target.memory import WORD
 
 SAVED = NUMBERED[6:15]

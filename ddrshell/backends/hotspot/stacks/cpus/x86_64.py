@@ -5,10 +5,9 @@ from typing import Any
 
 from ddrshell.arch.cpu import Arch, Registers
 from ddrshell.arch.x86_64 import ARCH
-from ddrshell.backends.hotspot.release import feature_release
+from ddrshell.backends.hotspot.stacks.code_paths import NEXT, CodePath, Flow
 from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor, InterpreterLayout, LinkedFrames
-from ddrshell.backends.hotspot.stacks.return_search import NEXT, CodePath, Flow
-from ddrshell.layout.types import Types
+from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.target.memory import WORD
 
 REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{number}" for number in range(8, 16)))
@@ -26,9 +25,9 @@ class X86Frames(LinkedFrames):
     registers, saved_fp, frame_pc_sp_fp = REGISTERS, 2 * REGISTERS.index("rbp"), (1, -1, -2)
     bcp_register, locals_register, operands_register, sender_sp_register = "r13", "r14", "rsp", "r13"
 
-    def __init__(self, types: Types, arch: Arch) -> None:
+    def __init__(self, types: VmStructs, arch: Arch) -> None:
         super().__init__(types, arch)
-        has_mirror = feature_release(types) > 8  # It follows the method.
+        has_mirror = types.release > 8  # It follows the method.
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - has_mirror for word in (-6, -7, -8, -8)))
 
     def call_wrapper(self, fp: int) -> int:

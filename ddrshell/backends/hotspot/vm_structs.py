@@ -1,11 +1,14 @@
-"""Tells a field that a release never had from one that a dump should describe and does not.
+"""HotSpot's table of its own types. It tells a field that a release never had from one that the dump should describe.
 
 The backend picks a layout by asking whether a field exists. If a new release drops such a field, its absence must not
 pass for a sign of an old release: that would give a wrong answer, such as "no virtual threads", or blame a field that
 went years ago.
 """
 
-from ddrshell.backends.hotspot.release import feature_release
+import re
+from functools import cached_property
+
+from ddrshell.backends.hotspot.streams import CompressedStream
 from ddrshell.layout.vmstructs import VmStructsTypes
 from ddrshell.plumbing.errors import MissingLayout
 
@@ -52,12 +55,30 @@ EXPORTED_SINCE = {
 FIRST_RELEASE = {name: release for release, names in EXPORTED_SINCE.items() for name in names}
 
 
-class HotSpotTypes(VmStructsTypes):
+class VmStructs(VmStructsTypes):
     def has(self, name: str, field: str | None = None) -> bool:
         """Return whether this release has a type or a field. Raise MissingLayout if only its description is missing."""
         if super().has(name, field):
             return True
         entry = name if field is None else f"{name}.{field}"
-        if entry in FIRST_RELEASE and feature_release(self) >= FIRST_RELEASE[entry]:
+        if entry in FIRST_RELEASE and self.release >= FIRST_RELEASE[entry]:
             raise MissingLayout(f"{self.source} has no {'type' if field is None else 'field'} {entry}")
         return False
+
+    @cached_property
+    def release(self) -> int:
+        """Return 8, 11, 17, ... It is only for a change of format that left no trace in vmStructs."""
+        version = self.view("Abstract_VM_Version")
+        if self.has("Flag") and not version.has("_vm_security_version"):
+            return 8  # HotSpot then had version numbers of its own.
+        if not version.has("_vm_major_version") and (n := re.match(r"\d{1,3}", version.text("_s_vm_release") or "")):
+            return int(n[0])
+        return version["_vm_major_version"]
+
+    @property
+    def has_value_classes(self) -> bool:
+        """Return whether the VM supports value classes. They change its formats even if the program uses none."""
+        return self.release >= 28
+
+    def stream(self, address: int) -> CompressedStream:
+        return CompressedStream(self.memory, address, excludes_zero=self.release >= 20)
