@@ -71,9 +71,9 @@ class VmStructs(VmStructsTypes):
         version = self.view("Abstract_VM_Version")
         if self.has("Flag") and not version.has("_vm_security_version"):
             return 8  # HotSpot then had version numbers of its own.
-        if not version.has("_vm_major_version") and (n := re.match(r"\d{1,3}", version.text("_s_vm_release") or "")):
-            return int(n[0])
-        return version["_vm_major_version"]
+        text = "" if version.has("_vm_major_version") else version.text("_s_vm_release") or ""
+        major = re.match(r"\d{1,3}", text)
+        return int(major[0]) if major else version["_vm_major_version"]
 
     @property
     def has_value_classes(self) -> bool:

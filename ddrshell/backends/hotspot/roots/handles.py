@@ -12,8 +12,7 @@ from ddrshell.target.memory import WORD, Memory
 
 # Blocks of JNI handles: JNIHandleBlock in runtime/jniHandles.hpp, JDK 8 to 25.
 BLOCK = "JNIHandleBlock"
-
-# JNIHandleBlock: after `_next` come `_last` and the block that PopLocalFrame returns to. Its count must be in range.
+# After `_next` come `_last` and the block that PopLocalFrame returns to. Its count must be in range.
 OUTER_FRAME_AFTER_NEXT = 16
 FREE_HANDLE_TAG = 1  # Before JDK 14, a free handle has no tag, and points to another handle.
 # A thread's handle area: Arena and Chunk in memory/arena.hpp (allocation.hpp in JDK 8), JDK 8 to 25.

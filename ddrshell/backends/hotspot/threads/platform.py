@@ -31,9 +31,8 @@ VM_STATES = {  # the commonest first
 
 # Given the id that the VM recorded for a thread, it returns the core's record of that thread, with its registers.
 FindNativeThread = Callable[[int | None], NativeThread | None]
-# Source of the following: runtime/safepoint.hpp, JDK 8 to 25.
-STACK_SEARCHED = 64 << 10
-# ThreadSafepointState. It must point back to its thread.
+STACK_SEARCHED = 64 << 10  # bytes of the stack of a thread that is not a Java thread
+# ThreadSafepointState in runtime/safepoint.hpp, JDK 8 to 25. It must point back to its thread.
 SAFEPOINT_CALLED_BACK, SAFEPOINT_THREAD, SAFEPOINT_STATUS = 1, 8, 16
 NOT_COUNTED, TO_CALL_BACK = 0, 2  # The second is gone since JDK 13, where the status is a bool.
 FIRST_WITH_BOOL = 13
