@@ -27,7 +27,7 @@ def objects(name, class_name, *where, **options):
 
 
 def count(name, class_name, *where, **options):
-    (total,) = answer(name, class_name, *where, count=True, **options)
+    (total,) = (each for each in answer(name, class_name, *where, count=True, **options) if each.kind == "total")
     return total.fields["count"]
 
 

@@ -145,7 +145,7 @@ class Heap:
         def duplicates() -> Duplicates:
             firsts, copies, wasted = search.duplicates()
             texts = LazySequence(
-                len(firsts), lambda at: Duplicate(index.object(firsts[at]), copies.item(at), wasted.item(at))
+                range(len(firsts)), lambda at: Duplicate(index.object(firsts[at]), copies.item(at), wasted.item(at))
             )
             return Duplicates(texts, int(wasted.sum()))
 
@@ -160,7 +160,7 @@ class Heap:
         """Return the references to an object, those from live objects first. Roots are in `roots_of`."""
         node = self._heap.node_of(obj)
         holders, weak = self._heap.reach().referrers(node, live)
-        return LazySequence(len(holders), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
+        return LazySequence(range(len(holders)), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
 
     def root_path(self, obj: JavaObject) -> RootPath | None:
         """Return the strongest path from the most lasting kind of root, and of those the shortest; None for garbage."""
@@ -172,7 +172,7 @@ class Heap:
         """Return the root paths of many objects, one for each shape that they have, the commonest first."""
         from ddrshell.analysis.heap.paths import to_objects
 
-        return self._merged(to_objects(self._heap.reach(), self._own(objects)._nodes))
+        return self._merged(to_objects(self._heap.reach(), self._nodes_of(objects)))
 
     def unloading(self, loaders: Iterable[JavaObject]) -> Unloading:
         """Return what keeps these loaders, their classes and those classes' instances; and what would go with them."""
@@ -287,7 +287,9 @@ class Heap:
     def _root_path(self, path: Sequence[int]) -> RootPath:
         first = self._heap.index().object(path[0])
         root = self._heap.reach().graph.best_group(path[0])
-        return RootPath(root, first, LazySequence(len(path) - 1, lambda at: self._reference(path[at], path[at + 1])))
+        return RootPath(
+            root, first, LazySequence(range(len(path) - 1), lambda at: self._reference(path[at], path[at + 1]))
+        )
 
     def _merged(self, paths: Iterable[tuple[list[int], "Array"]]) -> list[MergedPath]:
         return [MergedPath(self._root_path(example), self._set(targets)) for example, targets in paths]
@@ -297,14 +299,14 @@ class Heap:
 
     def _nodes(self, objects: JavaObject | ObjectSet) -> "Array | slice":
         if isinstance(objects, ObjectSet):
-            return self._own(objects)._nodes
+            return self._nodes_of(objects)
         node = self._heap.node_of(objects)
         return slice(node, node + 1)
 
-    def _own(self, objects: ObjectSet) -> ObjectSet:
+    def _nodes_of(self, objects: ObjectSet) -> "Array":
         for obj in objects[:1]:
             obj.require_of(self._vm.objects)
-        return objects
+        return objects._keys
 
     def _only_live(self, nodes: "Array", live: bool) -> "Array":
         return nodes[self._heap.reach().live(nodes)] if live else nodes
