@@ -110,7 +110,7 @@ PLUGIN_CHECKS = {
     "rules/slow_pool.py": (lambda: incident("QueueBacklog"), "!analyze", "tasks queued."),
 }
 ON_HOTSPOT = ("!struct Universe::_collectedHeap",)  # among examples for OpenJ9
-DIAGRAMS = ("architecture#Architecture",)
+NOT_CODE = ("architecture#Architecture", "frameworks#Shading")  # a diagram, and a list of class names
 
 
 class Run:
@@ -218,7 +218,7 @@ def examples():
     groups = defaultdict(list)
     for block in (block for page in PAGES for block in blocks_of(page)):
         section = f"{block.page}#{block.heading}"
-        if section not in DIAGRAMS:
+        if section not in NOT_CODE:
             groups[section if section in SETTINGS or block.page == "commands" else block.page].append(block)
     return dict(groups)
 
