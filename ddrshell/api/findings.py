@@ -44,11 +44,9 @@ class Case:
 
     @cached_property
     def facts(self) -> "Facts":
-        from ddrshell.analysis.crash.cause import Cause
         from ddrshell.analysis.facts.catalogue import Facts
 
-        session = self.session
-        return Facts(session, lambda: session.service(Cause), lambda: session.locks.graph(), self.walks_heap)
+        return Facts(self.session, lambda: self.session.locks.graph(), self.walks_heap)
 
     @property
     def graph(self) -> WaitGraph:

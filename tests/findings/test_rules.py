@@ -7,22 +7,23 @@ from itertools import count
 
 import pytest
 
-from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Exhaustion, Facts, Finalization, Retention
+from ddrshell.analysis.crash.failed_code import FailedCode
+from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
 from ddrshell.analysis.facts.consumers import Consumption
-from ddrshell.analysis.facts.failure import FailedCode, Trigger
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
+from ddrshell.analysis.facts.trigger import Trigger
 from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.analysis.locks.ownership import Awaited
 from ddrshell.analysis.locks.wait_graph import Queue, WaitGraph
-from ddrshell.api import Case, Data, JavaThread, MemoryArea, Service
+from ddrshell.api import Case, Data, JavaThread, MemoryArea, OutOfMemory, Service
 from ddrshell.model.classes import NamedMethod
 from ddrshell.model.incident import Reason
 from ddrshell.model.locks import WorldStop
 from ddrshell.model.objects import NamedObject
 from ddrshell.model.threads import NamedFrame
 from ddrshell.shell.registry import Registry
-from ddrshell_plugins.analyze.verdict import Verdict
+from ddrshell_plugins.analyze.verdict import Judgement
 from support import threads_only
 
 SECRET = "hunter2"
@@ -94,9 +95,9 @@ def verdict(given, with_data=True):
         "queue_bytes": lambda _, pool: 1000,
     } | given
     case = Case(session(), walks_heap=True, with_data=with_data)
-    case.facts = type("Given", (Facts,), facts)(session(), case.facts._cause, None, walks_heap=True)
+    case.facts = type("Given", (Facts,), facts)(session(), None, walks_heap=True)
     case.facts.computed += [*facts.values(), PATH, "shop.Task shop.Lock"]  # A real dump lists these classes.
-    judged = Verdict(case)
+    judged = Judgement(case)
     for name, rule in rules().items():
         judged.apply(name, rule)
     assert not [record for record in judged.coverage_records() if record.is_caveat]
@@ -233,7 +234,7 @@ def direct_memory(ill):
 
 
 def exhausted(area, requested=None):
-    return lambda ill: {"out_of_memory": Exhaustion(area, Data(SECRET), threads(1)[0], requested) if ill else None}
+    return lambda ill: {"out_of_memory": OutOfMemory(area, None, threads(1)[0], requested) if ill else None}
 
 
 TROUBLES = {

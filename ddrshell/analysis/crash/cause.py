@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import cached_property
 
-from ddrshell.analysis.crash.callers import Callers, callers_in
 from ddrshell.analysis.crash.failed_frames import NOT_UNWOUND, failed_frames
 from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
 from ddrshell.javalib.values import simple_value
@@ -74,10 +73,6 @@ class Cause:
             return NativeStack([NativeFrame(pc, trap.registers, self.unwinder.names.at(pc))], NOT_UNWOUND)
         return NativeStack()
 
-    def callers(self) -> Callers:
-        return callers_in(self._vm, self.frames().frames)
-
-    @remembered
     def compilation(self) -> Compilation | None:
         """Return what the thread was compiling, or None if it was not compiling."""
         thread = self.platform_thread()

@@ -12,16 +12,16 @@ from functools import wraps
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
-from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data
-from ddrshell.analysis.facts.failure import FATAL, FailedCode, Trigger, failed_code_of, trigger_of
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.summary import Figures, summed
 from ddrshell.analysis.facts.threads import Stacks, ThreadFamily, Work, survey_work, thread_families
+from ddrshell.analysis.facts.trigger import FATAL, Trigger, trigger_of
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import Heap, MergedPath
 from ddrshell.analysis.heap.strength import Strength
@@ -31,11 +31,12 @@ from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frameworks.pools import awaited_pool
 from ddrshell.javalib.frameworks.requests import http_request, jdbc_call
+from ddrshell.model.incident import Reason
 from ddrshell.model.locks import WorldStop
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
-from ddrshell.model.vitals import MemoryArea
+from ddrshell.model.vitals import MemoryArea, OutOfMemory
 from ddrshell.plumbing.errors import ShellError, Unsupported
 from ddrshell.plumbing.problems import Method, remembered
 
@@ -53,15 +54,6 @@ CONTENDED = re.compile(r"java\.util\.concurrent\.(Semaphore\$|locks\.\w+Lock)") 
 
 class NeedsHeap(Unsupported):
     """A fact takes a walk of the whole heap, which was not asked for."""
-
-
-class Exhaustion(NamedTuple):
-    """The OutOfMemoryError that the dump was taken for."""
-
-    area: str  # a MemoryArea's name, or "native memory"
-    message: Data | None = None
-    thread: JavaThread | None = None
-    requested: int | None = None  # bytes
 
 
 class Accumulation(NamedTuple):
@@ -121,10 +113,8 @@ def fact(compute: Callable[["Facts"], Value]) -> Value:
 
 
 class Facts:
-    def __init__(
-        self, dump: DumpReader, cause: Callable[[], Cause], graph: Callable[[], WaitGraph], walks_heap: bool
-    ) -> None:
-        self._dump, self._cause, self._graph, self.walks_heap = dump, cause, graph, walks_heap
+    def __init__(self, dump: DumpReader, graph: Callable[[], WaitGraph], walks_heap: bool) -> None:
+        self._dump, self._graph, self.walks_heap = dump, graph, walks_heap
         self.problems = dump.problems
         self.computed: list[object] = []
 
@@ -158,17 +148,19 @@ class Facts:
 
     @fact
     def trigger(self) -> Trigger:
-        return trigger_of(self._dump.vm, self._cause())
+        return trigger_of(self._dump.vm, self._dump.health.cause)
 
     @fact
     def failed_code(self) -> FailedCode | None:
-        """Return the code that crashed, aborted or failed a check; or None if the process did none of those."""
-        return failed_code_of(self._dump.vm, self._cause()) if self.trigger.reason in FATAL else None
+        """Return the code that crashed, aborted, failed a check or ran out of native memory; or else None."""
+        has_failed = self.trigger.reason in (*FATAL, Reason.NATIVE_MEMORY) and self.has(Service.PROCESS)
+        return failed_code_of(self._dump.vm, self._dump.health.cause) if has_failed else None
 
     @fact
-    def out_of_memory(self) -> Exhaustion | None:
+    def out_of_memory(self) -> OutOfMemory | None:
+        """Return the error that the dump was taken for. Its message is the `trigger`'s."""
         error = self._dump.health.out_of_memory()
-        return error and Exhaustion(error.area, Data(error.message) if error.message else None, *error[2:])
+        return error and error._replace(message=None)
 
     def ran_out_of(self, area: str) -> bool:
         return self.out_of_memory is not None and self.out_of_memory.area == area
@@ -384,18 +376,19 @@ class Facts:
         path = self._heap.root_path(target)
         return path and kept_by(self._dump, path)
 
-    @fact
-    def live_buffers(self) -> ObjectSet:
+    @property
+    def _buffers(self) -> ObjectSet:
         return self._heap.instances(self._dump.vm.classes.named("java.nio.DirectByteBuffer"), live=True)
 
     @fact
     def live_buffer_bytes(self) -> int:
         """Return the native memory that live direct buffers own. A slice or a duplicate has no cleaner, and none."""
-        return sum(buffer.integer("capacity") for buffer in self.live_buffers if buffer.field("cleaner"))
+        return sum(buffer.integer("capacity") for buffer in self._buffers if buffer.field("cleaner"))
 
     @fact
     def buffer_retention(self) -> Retention:
-        buffers, sample = self.live_buffers, self.live_buffers.sample(SAMPLE_SIZE)
+        buffers = self._buffers
+        sample = buffers.sample(SAMPLE_SIZE)
         return self._retention(buffers.total.bytes, self._heap.merged_paths(sample))._replace(
             sample=_part(sample, buffers)
         )

@@ -8,7 +8,7 @@ from ddrshell.javalib.buffer_pools import direct_buffers, mapped_buffers
 from ddrshell.model.incident import Reason
 from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
-from ddrshell.model.vitals import Clock, Event, MemoryArea, OutOfMemory
+from ddrshell.model.vitals import Event, MemoryArea, OutOfMemory
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Unsupported
 
@@ -30,14 +30,14 @@ NEARLY_FULL = 0.85  # of an area's limit
 class Health:
     def __init__(self, vm: Vm, cause: Cause, counted_bytes: Callable[[], int]) -> None:
         """`counted_bytes` walks the heap, and serves a dump that keeps no figure for its use."""
-        self._vm, self._cause, self._counted_bytes = vm, cause, counted_bytes
+        self._vm, self.cause, self._counted_bytes = vm, cause, counted_bytes
 
     def out_of_memory(self) -> OutOfMemory | None:
         """Return the error that the dump was taken for. One that was caught is at most an object in the heap."""
-        incident, java = self._cause.incident(), self.failed_thread()
+        incident, java = self.cause.incident(), self.failed_thread()
         if incident.reason not in (Reason.JAVA_MEMORY, Reason.NATIVE_MEMORY):
             return None
-        message = incident.message or self._cause.exception_message()
+        message = incident.message or self.cause.exception_message()
         usual = "heap" if incident.reason == Reason.JAVA_MEMORY else "native memory"
         area = next((area for words, area in AREAS.items() if words in (message or "")), usual)
         if not self._vm.has(Service.PROCESS) and java and self._was_defining_class(java):
@@ -46,7 +46,7 @@ class Health:
 
     def failed_thread(self) -> JavaThread | None:
         """Return the Java thread whose crash or error the dump was taken for."""
-        thread = self._cause.thread()
+        thread = self.cause.thread()
         return thread if isinstance(thread, JavaThread) else None
 
     def areas(self) -> tuple[list[MemoryArea], dict[str, str]]:
@@ -82,9 +82,6 @@ class Health:
         used = None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
         committed = sum(space.end - space.start for space in spaces)
         return MemoryArea("heap", used, committed, limit, option="-Xmx")
-
-    def clock(self) -> Clock:
-        return self._vm.vitals.clock()
 
     def events(self) -> Sequence[Event]:
         return self._vm.vitals.events()

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ddrshell.analysis.crash.cause import Cause
-from ddrshell.analysis.facts.failure import FATAL
 from ddrshell.analysis.native.block_damage import likely_cause
 from ddrshell.analysis.native.code_names import Names
 from ddrshell.analysis.native.instructions import Disassembly
@@ -29,7 +27,7 @@ from ddrshell.api import (
     thread_link,
 )
 from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.model.incident import Reason, Trap
+from ddrshell.model.incident import Trap
 
 from .._instructions import instruction_records
 from .._meanings import Meanings
@@ -37,7 +35,6 @@ from .._native_stacks import native_stack_records
 from .._stacks import frame_fields, frame_line
 from .verdict import listed
 
-ROUTES = {"Unsafe": "Unsafe", "foreign function": "a foreign function", "JNI": "JNI"}
 BEFORE = 4  # instructions
 AFTER = 2
 NATIVE_FRAMES = 7  # before the first Java frame
@@ -97,7 +94,7 @@ class DamagedBlockFields(Fields, kind="damaged_block"):
 class Failure:
     def __init__(self, case: Case, meanings: Meanings) -> None:
         self._session, self._vm, self._case, self._meanings = case.session, case.session.vm, case, meanings
-        self._cause, self.trigger = case.session.service(Cause), case.facts.trigger
+        self._cause, self.trigger = case.session.health.cause, case.facts.trigger
         self.incident = self._cause.incident()
         self._java = self.trigger.thread if isinstance(self.trigger.thread, JavaThread) else None
         self._who: dict[str, Any] = {
@@ -160,9 +157,9 @@ class Failure:
 
     def origin(self) -> Iterator[Record]:
         """Yield what a compiler was compiling, or else the native and the Java code that called what failed."""
-        if self.incident.reason not in (*FATAL, Reason.NATIVE_MEMORY) or not self._vm.has(Service.PROCESS):
+        if (code := self._case.facts.failed_code) is None:
             return
-        if compilation := self._cause.compilation():
+        if compilation := code.compilation:
             method, level = compilation.method, compilation.level or "a level that the dump does not tell"
             name = f"{method.full_name}{method.signature}" if method else "a method that the VM did not note"
             task = CompilationFields(
@@ -170,21 +167,18 @@ class Failure:
                 method=method.full_name if method else None,
                 signature=method.signature if method else None,
                 level=compilation.level,
-                exclude=self._vm.code.exclusion(method) if method else None,
+                exclude=code.exclusion,
             )
             yield record(task, _aligned(("compiling", f"{name}, by {compilation.compiler} at {level}")))
-            return
-        _, library, route, _, java = self._cause.callers()
-        code = library.name if library else None
-        if code or java:
+        elif (java := code.caller) or code.library:
             fields = CallerFields(
-                through=route,
-                symbol=code.symbol if code else None,
-                module=code.module.name if code and code.module else None,
+                through=code.route,
+                symbol=code.library_symbol,
+                module=code.library_file,
                 method=java.method.full_name if java else None,
                 line=java.line if java else None,
             )
-            through = f", through {ROUTES[route]}" if route else ""
+            through = f", through {code.route.replace('foreign', 'a foreign')}" if code.route else ""
             yield record(fields, _aligned(("from Java", java and frame_text(java) + through)))
 
     def damaged_block(self) -> Iterator[Record]:

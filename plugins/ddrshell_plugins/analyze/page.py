@@ -1,18 +1,31 @@
 """An analysis as one HTML page that needs no script and no network. Its text is that of the records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
-from ddrshell.api import FindingFields, Record, Service, labelled
+from ddrshell.api import (
+    Case,
+    FindingFields,
+    JavaThread,
+    Record,
+    Service,
+    counted,
+    frame_text,
+    is_library,
+    labelled,
+    size_text,
+)
 from ddrshell.model.incident import Reason
 from ddrshell.plumbing.version import __version__
 from ddrshell.target.command_line import command_line
 
-from . import overview
 from .markup import Markup, tag
 from .sections import FINDINGS, LOCKS, MEMORY, Analysis
 from .wait_drawing import wait_drawings
 
+SHOWN_GROUPS = 12
+SHOWN_FRAMES = 30
+SHOWN_CLASSES = 20
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 WITHHELD = "Made with --no-data: strings, thread names, the command line and the environment are left out."
 
@@ -68,13 +81,49 @@ def _finding(finding: FindingFields) -> Markup:
 
 
 def _overview(analysis: Analysis) -> Iterator[Markup]:
-    parts = {"Stacks": overview.stack_groups} if analysis.session.has(Service.THREADS) else {}
+    parts = {"Stacks": _stack_groups} if analysis.session.has(Service.THREADS) else {}
     if analysis.case.walks_heap and analysis.session.has(Service.HEAP):
-        parts |= {"Paths to the largest holders": overview.root_paths, "Histogram": overview.histogram}
+        parts |= {"Paths to the largest holders": _root_paths, "Histogram": _histogram}
     for title, make in parts.items():
         with analysis.part(f"the page's section {title}"):
             if content := list(make(analysis.case)):
                 yield _section(title, *content)
+
+
+def _stack_groups(case: Case) -> Iterator[Markup]:
+    """Yield the groups of like stacks. Those with code of the program's own come first."""
+    frames_of, groups = case.facts.frames, dict[tuple[object, ...], list[JavaThread]]()
+    for frames, threads in case.facts.stacks:
+        if places := tuple((frame.method, frame.line) for frame in frames):
+            for thread in threads:
+                groups.setdefault((thread.state, places), []).append(thread)
+    ordered = sorted(groups.values(), key=lambda group: (all(map(is_library, frames_of[group[0]])), -len(group)))
+    for number, threads in enumerate(ordered[:SHOWN_GROUPS]):
+        frames = frames_of[threads[0]]
+        lines = [tag("div", frame_text(f), class_="soft" if is_library(f) else None) for f in frames[:SHOWN_FRAMES]]
+        if len(frames) > SHOWN_FRAMES:
+            lines.append(tag("div", f"... {len(frames) - SHOWN_FRAMES:,} more"))
+        title = f"{counted(len(threads), 'thread')} {threads[0].state}: {case.threads(threads)}"
+        yield tag("details", tag("summary", title), tag("div", *lines, class_="lines"), open=None if number else "")
+    if len(ordered) > SHOWN_GROUPS:
+        yield tag("p", "Not every thread is here; ", tag("code", "!threads --group"), " has them all.", class_="soft")
+
+
+def _root_paths(case: Case) -> Iterator[Markup]:
+    rows = [[size_text(each.retained), case.text(each.path.text)] for each in case.facts.holders if each.path]
+    if rows:
+        yield _table(["retained", "kept by"], rows)
+
+
+def _histogram(case: Case) -> Iterator[Markup]:
+    totals = list(case.facts.live_classes.items())[:SHOWN_CLASSES]
+    rows = [[f"{total.objects:,}", size_text(total.bytes), name] for (name, _), total in totals]
+    yield _table(["live objects", "size", "class"], rows)
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Markup:
+    head = tag("tr", *(tag("th", title) for title in titles))
+    return tag("table", head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
 
 
 def _lines(records: Iterable[Record]) -> Markup:

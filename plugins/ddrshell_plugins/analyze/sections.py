@@ -12,7 +12,7 @@ from .._registers import register_records
 from .._waits import monitor_caveats
 from . import state
 from .failure import Failure
-from .verdict import Verdict
+from .verdict import Judgement
 
 FINDINGS = "Findings"
 CAUSE = "Why it was dumped"
@@ -29,7 +29,7 @@ class Analysis:
 
     def run(self) -> dict[str, list[Record]]:
         """Return the records of each section that has any, by its title."""
-        session, case, verdict = self.session, self.case, Verdict(self.case)
+        session, case, verdict = self.session, self.case, Judgement(self.case)
         with self.part("the cause"):
             self._failure_sections()
         if lost := session.missing(Service.THREADS):

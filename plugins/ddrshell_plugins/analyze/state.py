@@ -129,7 +129,7 @@ def _queue_records(case: Case) -> Iterator[Record]:
 
 def _clock_records(case: Case) -> Iterator[Record]:
     with suppress(Unsupported):
-        started, uptime, is_lower_bound, dumped = case.session.health.clock()
+        started, uptime, is_lower_bound, dumped = case.session.vm.vitals.clock()
         parts = [f"started at {started:{TIME}}"] if started else []
         if uptime:
             duration = f"{uptime:.1f} s" if uptime < 60 else timedelta(seconds=round(uptime))

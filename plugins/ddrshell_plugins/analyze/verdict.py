@@ -39,7 +39,7 @@ class NextStepFields(Fields, kind="next_step"):
     why: str
 
 
-class Verdict:
+class Judgement:
     def __init__(self, case: Case) -> None:
         self._case, self._vocabulary = case, Vocabulary(self._class_names)
         self._findings: list[Finding] = []

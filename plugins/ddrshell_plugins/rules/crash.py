@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from ddrshell.api import Case, Finding, JavaThread, NextStep, Pointer, Rank, Service, frame_text
-from ddrshell.api.facts import FailedCode, Reason, Trigger
+from ddrshell.api.facts import FATAL, FailedCode, Reason, Trigger
 
 NEEDS = ("trigger",)
 ELSEWHERE = "unless other native code has written over memory"
@@ -18,7 +18,7 @@ REMEDIES = {
 def findings(case: Case) -> Iterator[Finding | NextStep]:
     trigger = case.facts.trigger
     yield from _next_steps(case, trigger)
-    if (code := case.facts.failed_code) is None:
+    if trigger.reason not in FATAL or (code := case.facts.failed_code) is None:
         return
     threads = [trigger.thread] if isinstance(trigger.thread, JavaThread) else []
     summary = f"{trigger.title} in {case.thread(threads[0])}" if threads else trigger.title

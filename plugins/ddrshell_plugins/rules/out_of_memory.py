@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, NextStep, Rank, size_text, thread_link
-from ddrshell.api.facts import DOMINANT_SHARE, Exhaustion, Reason
+from ddrshell.api import Case, Finding, Measure, NextStep, OutOfMemory, Rank, size_text, thread_link
+from ddrshell.api.facts import DOMINANT_SHARE, Reason
 
 NEEDS = ("out_of_memory", "heap_area")
 UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
@@ -26,11 +26,11 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
         yield NextStep("!nativememinfo", "the VM's native memory by category")
 
 
-def _native(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
+def _native(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
     return Finding(
         "native_memory",
         f"{who} could get no more memory or threads from the operating system{where}.",
-        list(filter(None, [case.data(error.message)])),
+        list(filter(None, [case.data(case.facts.trigger.message)])),
         "Compare the process's size and its threads with the container's and the user's limits.",
         ["!memory", "!nativememinfo", "!mappings"],
         [error.thread] if error.thread else [],
@@ -39,14 +39,15 @@ def _native(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
     )
 
 
-def _heap(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
+def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
     facts, heap, threads = case.facts, case.facts.heap_area, [error.thread] if error.thread else []
     limit, used = heap.limit or heap.committed, case.live if case.walks_heap else heap.used
     parts = [f"the heap may grow to {size_text(limit)}"] if limit else []
     if used:
         parts.append(f"{size_text(used)} is {'strongly reachable' if case.walks_heap else 'in use'}")
     state, amount = ", and ".join(parts), size_text(error.requested) if error.requested else None
-    is_oversized = error.message is not None and "VM limit" in error.message.text
+    message = facts.trigger.message
+    is_oversized = message is not None and "VM limit" in message.text
     if limit and error.requested:
         is_oversized |= error.requested >= DOMINANT_SHARE * limit
     elif limit and used is not None and used < ROOMY * limit:  # The heap was mostly free, so it must have been large.
@@ -62,7 +63,7 @@ def _heap(case: Case, error: Exhaustion, who: str, where: str) -> Finding:
             rank=Rank.SYMPTOM,
             subject="heap",
         )
-    doubts: list[Measure | str] = [] if error.message or error.requested else [UNNAMED]
+    doubts: list[Measure | str] = [] if message or error.requested else [UNNAMED]
     unrooted = (heap.used or 0) - (used or 0)
     if doubts and limit and unrooted >= ROOMY * limit and facts.may_lack_roots:
         doubts.append(Measure(unrooted, "byte", UNROOTED))

@@ -1,0 +1,129 @@
+"""Who called the code that failed. The C library and Unsafe only use the addresses that they are given."""
+
+import re
+from collections.abc import Sequence
+from itertools import dropwhile, takewhile
+from typing import Literal, NamedTuple
+
+from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.native.unwinder import NativeFrame
+from ddrshell.javalib.plumbing import is_library, telling_frame
+from ddrshell.model.code import Compilation
+from ddrshell.model.incident import Trap
+from ddrshell.model.threads import Frame
+from ddrshell.model.vm import Vm
+
+Route = Literal["Unsafe", "foreign function", "JNI"]
+
+# The C and C++ runtimes, the dynamic linker, and the allocators that are preloaded in place of libc's.
+RUNTIME_LIBRARY = re.compile(
+    r"(libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\+\+|ld|ld64|libjemalloc|libtcmalloc\w*|libmimalloc)[-.]"
+    r"|\[vdso\]"
+)
+# Unsafe also parks threads and defines classes, and for a crash there its caller is not to blame.
+UNSAFE_ACCESS = re.compile(
+    r"(sun\.misc\.Unsafe|jdk\.internal\.misc\.(Unsafe|ScopedMemoryAccess))\."
+    r"(get|put|copy|setMemory|compareAnd|weakCompareAnd|(free|reallocate)(DBB)?Memory)"
+)
+DOWNCALL = re.compile(r"(jdk|openj9)\.internal\.foreign\.abi\.\w*Downcall(Stub|Handler)")
+
+
+class FailedCode(NamedTuple):
+    """The code that failed, and its callers. Native code is given by its symbol and library."""
+
+    innermost: str | None = None
+    in_runtime_library: bool = False  # The innermost frame is in libc or its like.
+    raised: str | None = None  # the signal, if the thread sent it to itself
+    code: str | None = None  # the innermost frame that is in no runtime library
+    code_java: Frame | None = None  # the same, if it is a Java frame
+    library: str | None = None  # the innermost frame in a library that is not the VM's either
+    library_symbol: str | None = None
+    library_file: str | None = None
+    route: Route | None = None
+    entry: Frame | None = None  # the innermost Java frame
+    caller: Frame | None = None  # the innermost Java frame of the program that is not a native method
+    is_compiled: bool = False  # The failing instruction is in a compiled Java method.
+    unsafe_calls: Sequence[str] = ()  # that this method makes
+    compilation: Compilation | None = None  # that the thread was working on
+    exclusion: str | None = None  # the option that leaves either method uncompiled
+
+
+def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
+    trap, frames, compilation = cause.incident().trap, cause.frames().frames, cause.compilation()
+    outside = list(dropwhile(_in_runtime_library, frames))
+    code, java = next(iter(outside), None), [frame.java for frame in frames if frame.java]
+    # A scan may find a stale return address, so a guess counts only as the runtime library's direct caller.
+    native = [frame for frame in takewhile(lambda frame: not frame.java, outside) if frame is code or not frame.guessed]
+    library = next((frame for frame in native if _in_other_library(vm, frame)), None)
+    failed_in_vm = bool(frames) and _library_of(frames[0]).startswith(vm.own_libraries)
+    route = _route(java, is_in_vm=failed_in_vm and library is None)
+    is_compiled = bool(code and code.java and code.java.kind in ("compiled", "inlined"))
+    calls, method = [], compilation.method if compilation else None
+    if is_compiled and not route:
+        method = next((frame.method for frame in java if frame.kind == "compiled"), None)
+        with vm.problems.guard(f"the bytecodes of {java[0].method.full_name}"):
+            calls = _unsafe_calls(vm, java[0])
+    return FailedCode(
+        innermost=_code_text(frames[0], trap) if frames else None,
+        in_runtime_library=len(outside) < len(frames),
+        raised=trap.info.name if trap and trap.info.code_name == "SI_TKILL" else None,
+        code=_code_text(code, trap) if code else None,
+        code_java=code.java if code else None,
+        library=_code_text(library, trap) if library else None,
+        library_symbol=library.name.symbol if library and library.name else None,
+        library_file=_library_of(library) if library else None,
+        route=route,
+        entry=next(iter(java), None),
+        caller=telling_frame([frame for frame in java if frame.kind != "native"]),
+        is_compiled=is_compiled,
+        unsafe_calls=calls,
+        compilation=compilation,
+        exclusion=vm.code.exclusion(method) if method else None,
+    )
+
+
+def _code_text(frame: NativeFrame, trap: Trap | None) -> str:
+    name = frame.name
+    symbol = name.symbol if name else None
+    if not symbol and trap and frame.pc == trap.registers.pc:
+        symbol = trap.symbol
+    elif name and name.kind == "symbol":
+        symbol = name._replace(offset=0).brief
+    text = " of ".join(filter(None, [symbol, _library_of(frame)]))
+    return (text or "no known code") + (" (guessed)" if frame.guessed else "")
+
+
+def _in_runtime_library(frame: NativeFrame) -> bool:
+    return bool(RUNTIME_LIBRARY.match(_library_of(frame)))
+
+
+def _unsafe_calls(vm: Vm, frame: Frame) -> list[str]:
+    """Return the memory accesses of Unsafe that a frame's method calls. A compiler inlines them without a frame."""
+    constants = (code.constant for code in vm.code.bytecodes(frame.method) if code.name.startswith("invoke"))
+    names = (str(constant.value).partition("(")[0].replace("/", ".") for constant in constants if constant)
+    return list(dict.fromkeys(filter(UNSAFE_ACCESS.match, names)))
+
+
+def _route(java: Sequence[Frame], is_in_vm: bool) -> Route | None:
+    """Return how Java code reached the failure, or None if that is the VM's own work."""
+    if not java:
+        return None
+    if UNSAFE_ACCESS.match(java[0].method.full_name):
+        return "Unsafe"
+    if is_in_vm:
+        return None
+    owners = (frame.method.class_name for frame in java)
+    if DOWNCALL.match(next((owner for owner in owners if not owner.startswith("java.lang.invoke.")), "")):
+        return "foreign function"
+    if java[0].kind == "native" and not is_library(java[0]):
+        return "JNI"
+    return None
+
+
+def _in_other_library(vm: Vm, frame: NativeFrame) -> bool:
+    library = _library_of(frame)
+    return bool(library) and not library.startswith(vm.own_libraries) and not _in_runtime_library(frame)
+
+
+def _library_of(frame: NativeFrame) -> str:
+    return frame.name.module.name if frame.name and frame.name.module else ""
