@@ -8,6 +8,7 @@ import subprocess
 from collections import defaultdict
 
 from ddrshell.api.session import Session
+from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import json_form
 from ddrshell_plugins import analyze
 from support.cores import ROOT, SCENARIO, captured, java_home
@@ -81,4 +82,5 @@ def by_kind(session, found):
 
 def analysed(core, **options):
     session = core if isinstance(core, Session) else session_of(core)
+    session.extensions = Registry().extensions  # The rules are plugins.
     return by_kind(session, analyze.run(session, **options))
