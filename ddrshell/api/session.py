@@ -252,9 +252,6 @@ class Session:
 
     @property
     def locks(self) -> "SessionLocks":
-        return self._kept("locks", self._new_locks)
-
-    def _new_locks(self) -> "SessionLocks":
         from ddrshell.analysis.locks.ownership import locking_of
         from ddrshell.api.locks import SessionLocks
 
@@ -263,7 +260,7 @@ class Session:
 
             return all_locks(self._heap_stages())
 
-        return SessionLocks(self.service(locking_of), self.service(Pools), live_locks)
+        return self._kept(SessionLocks, lambda: SessionLocks(self.service(locking_of), self.service(Pools), live_locks))
 
     @cached_property
     def sql(self) -> "Sql":

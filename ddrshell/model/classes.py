@@ -108,17 +108,13 @@ class JavaMethod:
 class NamedMethod(JavaMethod, Provider):
     """A method that a dump only names, as in a stack trace. Make one for each method, so that `is` compares them."""
 
+    class_name = ""
+    source_file: str | None = None
+    signature = ""
+    modifiers = 0
+
     def __init__(self, kind: DumpKind, class_name: str, name: str, source_file: str | None = None) -> None:
-        self.kind, self._class_name, self.name, self._source_file = kind, class_name, name, source_file
-        self.signature, self.modifiers = "", 0
-
-    @property
-    def class_name(self) -> str:
-        return self._class_name
-
-    @property
-    def source_file(self) -> str | None:
-        return self._source_file
+        self.kind, self.class_name, self.name, self.source_file = kind, class_name, name, source_file
 
     @cached_property
     def owner(self) -> "JavaClass":  # type: ignore[override]

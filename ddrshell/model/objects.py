@@ -47,8 +47,7 @@ class Objects(ABC):
         """Return an object's bytes on the heap, as the VM's own histogram counts them."""
 
     @abstractmethod
-    def length_of(self, address: int) -> int:
-        """Return an array's length."""
+    def length_of(self, address: int) -> int: ...
 
     @abstractmethod
     def element_runs(self, address: int, start: int, count: int) -> Iterator[tuple[int, int]]:
@@ -314,8 +313,10 @@ class JavaObject:
 class NamedObject(JavaObject):
     """An object that a dump only names, as a thread dump names a lock: it has `address` and `class_name`, no more."""
 
+    class_name = ""
+
     def __init__(self, dump: Provider, address: int, class_name: str) -> None:
-        self._dump, self.address, self._class_name = dump, address, class_name
+        self._dump, self.address, self.class_name = dump, address, class_name
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, NamedObject) and (other.address, other._dump) == (self.address, self._dump)
@@ -324,10 +325,6 @@ class NamedObject(JavaObject):
 
     def __repr__(self) -> str:
         return f"<{printable(self.class_name)} at {self.address:#x}>"
-
-    @property
-    def class_name(self) -> str:
-        return self._class_name
 
     @property
     def object_model(self) -> Objects:  # type: ignore[override]

@@ -88,13 +88,6 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
 def _mutex(mutex: Mutex) -> Record:
     facts = [("held by", mutex.owner), ("blocked", ", ".join(mutex.blocked)), ("waiting", ", ".join(mutex.waiting))]
     lines = [f"  {mutex.name} at {mutex.address:#x}", *labelled(((label, text or None) for label, text in facts), 4)]
-    return record(
-        MutexFields(
-            name=mutex.name,
-            address=Pointer(mutex.address),
-            owner=mutex.owner,
-            blocked=list(mutex.blocked),
-            waiting=list(mutex.waiting),
-        ),
-        lines,
-    )
+    address, blocked, waiting = Pointer(mutex.address), list(mutex.blocked), list(mutex.waiting)
+    fields = MutexFields(name=mutex.name, address=address, owner=mutex.owner, blocked=blocked, waiting=waiting)
+    return record(fields, lines)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from ddrshell.api import (
@@ -89,50 +90,36 @@ def run(
 
 
 def _relations(session: Session, thread: JavaThread, all_locks: bool) -> Iterator[Record]:
+    fields = partial(ThreadMonitor, thread=thread, all_locks=all_locks)
     if wait := session.locks.awaited_by(thread):
-        fields = ThreadMonitor(
-            thread=thread,
-            relation=wait.relation,
-            object=Pointer(wait.lock.address),
-            count=None,
-            owner=wait.owner,
-            entries=[],
-            all_locks=all_locks,
-        )
-        yield record(fields, wait_lines(wait, session.scope))
+        lock, lines = Pointer(wait.lock.address), wait_lines(wait, session.scope)
+        yield record(fields(relation=wait.relation, object=lock, count=None, owner=wait.owner, entries=[]), lines)
     for hold in session.locks.held_by(thread, search_heap=all_locks):
-        yield _hold(session, thread, hold, all_locks)
+        lock, entries = Pointer(hold.object), list(map(_entry_fields, hold.entries))
+        held = fields(relation="holds", object=lock, count=hold.count, owner=thread, entries=entries)
+        yield record(held, _hold_lines(session, hold))
 
 
-def _hold(session: Session, thread: JavaThread, hold: Hold, all_locks: bool) -> Record:
+def _hold_lines(session: Session, hold: Hold) -> list[str]:
     times = f" ({counted(hold.count, 'time')})" if hold.count > 1 else ""
     lines = [f"  holds{times} {object_text(hold.lock)}"]
     shown = hold.entries[: session.scope.text_limit(SHOWN_ENTRIES)]
     lines += [f"    {_entry_text(entry)}" for entry in shown]
     if len(hold.entries) > len(shown):
         lines.append(f"    and in {counted(len(hold.entries) - len(shown), 'more frame')}")
-    entries = [
-        {
-            "how": entry.how,
-            "count": entry.times,
-            "frame": entry.depth,
-            "method": entry.frame and entry.frame.method.full_name,
-            "line": entry.frame and entry.frame.line,
-            "eliminated": entry.eliminated,
-            "shared": entry.shared,
-        }
-        for entry in hold.entries
-    ]
-    fields = ThreadMonitor(
-        thread=thread,
-        relation="holds",
-        object=Pointer(hold.lock.address),
-        count=hold.count,
-        owner=thread,
-        entries=entries,
-        all_locks=all_locks,
-    )
-    return record(fields, lines)
+    return lines
+
+
+def _entry_fields(entry: LockEntry) -> dict[str, Any]:
+    return {
+        "how": entry.how,
+        "count": entry.times,
+        "frame": entry.depth,
+        "method": entry.frame and entry.frame.method.full_name,
+        "line": entry.frame and entry.frame.line,
+        "eliminated": entry.eliminated,
+        "shared": entry.shared,
+    }
 
 
 def _entry_text(entry: LockEntry) -> str:

@@ -1,9 +1,8 @@
 """The wait graph as records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ddrshell.api import (
-    Awaited,
     Cycle,
     Fields,
     JavaThread,
@@ -12,6 +11,7 @@ from ddrshell.api import (
     Record,
     Service,
     Session,
+    Starvation,
     WaitGraph,
     counted,
     frame_text,
@@ -32,6 +32,7 @@ from ddrshell.api import (
 from .._locks import wait_lines
 
 SHOWN_HOLDERS = 3
+Owners = Mapping[JavaThread, JavaThread | None]  # whom each thread of a deadlock waits for
 
 
 class UnblockedFields(Fields, kind="unblocked"):
@@ -93,25 +94,42 @@ def release_records(session: Session, graph: WaitGraph, threads: Sequence[JavaTh
 
 def cycle_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
     for number, cycle in enumerate(graph.cycles(), 1):
-        yield _cycle_record(session, graph, number, cycle)
-        yield heading()
+        lines = [f"Deadlock {number}: {counted(len(cycle.threads), 'thread')}"]
+        owners = dict(zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True))
+        for thread, owner in owners.items():
+            wait = graph.wanted[thread].wait
+            lines += _thread_lines(session, thread)
+            lines.append(f"    {wanted_words(wait)} {object_text(wait.lock)}")
+            lines.append(f"    {held_words(wait)} {thread_text(owner)}")
+        yield from _deadlock_records(session, graph, cycle, owners, lines)
 
 
-def _cycle_record(session: Session, graph: WaitGraph, number: int, cycle: Cycle) -> Record:
-    timed = ", until a timeout ends it" if cycle.timed else ""
-    lines = [f"Deadlock {number}: {counted(len(cycle.threads), 'thread')}{timed}"]
-    waits = []
-    for thread, owner in zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True):
+def starvation_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
+    for starved in graph.starvations():
+        lines = [f"Starved pool: {counted(len(starved.threads), 'thread')}"]
+        lines += [f"  {queued_text(pool)} queued in {object_text(pool.pool)}" for pool in starved.executors]
+        for thread in starved.threads[: session.scope.text_limit(SHOWN_HOLDERS)]:
+            lines += _thread_lines(session, thread)
+            lines += [f"  {line}" for line in wait_lines(graph.wanted[thread].wait, session.scope)]
+        owners = {thread: graph.wanted[thread].wait.owner for thread in starved.threads}
+        yield from _deadlock_records(session, graph, starved, owners, lines)
+
+
+def _deadlock_records(
+    session: Session, graph: WaitGraph, deadlock: Cycle | Starvation, owners: Owners, lines: list[str]
+) -> Iterator[Record]:
+    """Finish the lines of a deadlock with its timeout and the threads behind it, and yield its record."""
+    if deadlock.timed:
+        lines[0] += ", until a timeout ends it"
+    if deadlock.stuck:
+        lines.append(f"  stuck behind it: {threads_text(deadlock.stuck, session.scope)}")
+    waits: list[dict[str, object]] = []
+    for thread, owner in owners.items():
         wait = graph.wanted[thread].wait
-        lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
-        lines.append(f"    {wanted_words(wait)} {object_text(wait.lock)}")
-        lines.append(f"    {held_words(wait)} {thread_text(owner)}")
-        waits.append(_wait_fields(thread, wait, owner))
-    if cycle.stuck:
-        lines.append(f"  stuck behind it: {threads_text(cycle.stuck, session.scope)}")
-    return record(
-        DeadlockFields(threads=list(cycle.threads), waits=waits, stuck=list(cycle.stuck), timed=cycle.timed), lines
-    )
+        lock = Pointer(wait.lock.address)
+        waits.append({"thread": thread, "relation": wait.relation, "object": lock, "owner": owner, "what": wait.what})
+    fields = DeadlockFields(threads=list(owners), waits=waits, stuck=list(deadlock.stuck), timed=deadlock.timed)
+    yield from (record(fields, lines), heading())
 
 
 def abandoned_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
@@ -153,26 +171,6 @@ def queue_record(session: Session, queue: Queue) -> Record:
     )
 
 
-def starvation_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
-    for pools, threads, stuck, timed in graph.starvations():
-        lines = [f"Starved pool: {counted(len(threads), 'thread')}{', until a timeout ends it' if timed else ''}"]
-        lines += [f"  {queued_text(pool)} queued in {object_text(pool.pool)}" for pool in pools]
-        waits = {thread: graph.wanted[thread].wait for thread in threads}
-        for thread in threads[: session.scope.text_limit(SHOWN_HOLDERS)]:
-            lines += [f"  {thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
-            lines += [f"  {line}" for line in wait_lines(waits[thread], session.scope)]
-        if stuck:
-            lines.append(f"  stuck behind it: {threads_text(stuck, session.scope)}")
-        listed = [_wait_fields(thread, wait, wait.owner) for thread, wait in waits.items()]
-        yield record(DeadlockFields(threads=list(threads), waits=listed, stuck=list(stuck), timed=timed), lines)
-        yield heading()
-
-
-def _wait_fields(thread: JavaThread, wait: Awaited, owner: JavaThread | None) -> dict[str, object]:
-    lock = Pointer(wait.lock.address)
-    return {"thread": thread, "relation": wait.relation, "object": lock, "owner": owner, "what": wait.what}
-
-
 def world_stop_records(session: Session) -> Iterator[Record]:
     with session.problems.guard("whether the VM is stopping its threads"):
         if stop := session.locks.world_stop():
@@ -180,19 +178,13 @@ def world_stop_records(session: Session) -> Iterator[Record]:
             lines = [f"{stop.name[0].upper()}{stop.name[1:]}: {status}"]
             lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
             for thread in stop.unanswered:
-                lines.append(f"  not answered by {thread_text(thread)}  {thread_link(thread)}")
-                lines += _where(session, thread, "    ")
-            yield record(
-                WorldStopFields(
-                    name=stop.name,
-                    reached=stop.reached,
-                    requester=stop.requester,
-                    reason=stop.reason,
-                    unanswered=list(stop.unanswered),
-                ),
-                lines,
-            )
-            yield heading()
+                lines += _thread_lines(session, thread, "not answered by ")
+            facts = {name: getattr(stop, name) for name in ("name", "reached", "requester", "reason")}
+            yield from (record(WorldStopFields(**facts, unanswered=list(stop.unanswered)), lines), heading())
+
+
+def _thread_lines(session: Session, thread: JavaThread, prefix: str = "") -> list[str]:
+    return [f"  {prefix}{thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
 
 
 def _where(session: Session, thread: JavaThread, indent: str) -> list[str]:
