@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ddrshell.plumbing.errors import Damaged, MissingLayout
@@ -68,9 +68,7 @@ class Types(ABC):
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self._fields: dict[str, dict[str, Field]] = {}
-        self._scalars: dict[str, Scalar | None] = {}
-        self._constants: dict[str, Constants] = {}
-        self.readers: dict[tuple[str, str | tuple[str, ...]], Callable[[int], int]] = {}
+        self.scalar, self.reader, self.constants = cache(self._scalar), cache(self._reader), cache(self._constants)
 
     @abstractmethod
     def names(self) -> Iterable[str]: ...
@@ -79,7 +77,8 @@ class Types(ABC):
     def find(self, name: str) -> CType | None: ...
 
     @abstractmethod
-    def _scalar(self, spelling: str) -> Scalar | None: ...
+    def _scalar(self, spelling: str) -> Scalar | None:
+        """Return how to read a number or pointer of this type; None for a structure or an array."""
 
     @abstractmethod
     def target(self, spelling: str) -> str:
@@ -89,12 +88,6 @@ class Types(ABC):
         if ctype := self.find(name):
             return ctype
         raise MissingLayout(f"{self.source} has no type {name}")
-
-    def scalar(self, spelling: str) -> Scalar | None:
-        """Return how to read a number or pointer of this type; None for a structure or an array."""
-        if spelling not in self._scalars:
-            self._scalars[spelling] = self._scalar(spelling)
-        return self._scalars[spelling]
 
     def lineage(self, name: str) -> Iterator[CType]:
         """Yield the type, then its ancestors."""
@@ -130,14 +123,9 @@ class Types(ABC):
         scalar = self.scalar(member.type)
         return member.offset + order.low_part(size, scalar.size if scalar else self.size(member.type))
 
-    def reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
+    def _reader(self, name: str, fields: str | tuple[str, ...]) -> Callable[[int], int]:
         """Return a function that reads this number or pointer, given the structure's address."""
-        if (name, fields) not in self.readers:
-            field = self.field(name, fields) if isinstance(fields, str) else self.field(name, *fields)
-            self.readers[name, fields] = self._reader(name, field)
-        return self.readers[name, fields]
-
-    def _reader(self, name: str, field: Field) -> Callable[[int], int]:
+        field = self.field(name, fields) if isinstance(fields, str) else self.field(name, *fields)
         scalar, (_, _, offset, _, static, first_bit, bits) = self.scalar(field.type), field
         if scalar is None:
             raise MissingLayout(f"{name}.{field.name} is a {field.type}, not a number or a pointer")
@@ -165,12 +153,15 @@ class Types(ABC):
             raise Damaged(f"{self.source} says that a {name} has {size:,} bytes")
         return size
 
-    def constants(self, name: str) -> dict[str, int]:
+    def _constants(self, name: str) -> dict[str, int]:
         """Return the constants of a type or scope. There are none for an unknown one."""
-        if name not in self._constants:
-            ctype = self.find(name)
-            self._constants[name] = Constants(self.source, name, ctype.constants if ctype else {})
-        return self._constants[name]
+        ctype = self.find(name)
+        return Constants(self.source, name, ctype.constants if ctype else {})
+
+    def enumerators(self, scope: str, prefix: str) -> dict[int, str]:
+        """Return, by value, the rest of the name of each constant of a scope that starts with a prefix."""
+        constants = self.constants(scope).items()
+        return {value: name.removeprefix(prefix) for name, value in constants if name.startswith(prefix)}
 
     def constant(self, scope: str, *names: str) -> int:
         known = self.constants(scope)
@@ -206,7 +197,7 @@ class Struct:
         return field.offset if field.static else self.address + field.offset
 
     def __getitem__(self, names: str | tuple[str, ...]) -> int:
-        return (self.types.readers.get((self.type, names)) or self.types.reader(self.type, names))(self.address)
+        return self.types.reader(self.type, names)(self.address)
 
     def low(self, field: str, size: int) -> int:
         """Return the lowest bytes of a field whose width differs between releases."""

@@ -126,7 +126,7 @@ def test_shifted_references():
     vm = writable_vm("17-gencon")
     specimen = specimen_of(vm_of("17-gencon"))
     latin = specimen.latin.address
-    poke(vm.memory, vm.omr_vm.address_of("_compressedPointersShift"), 3)
+    poke(vm.memory, vm.java_vm.follow("omrVM").address_of("_compressedPointersShift"), 3)
     poke(vm.memory, specimen.field_slot("latin").address, latin >> 3, 4)
     assert specimen_of(vm).latin.address == vm.objects.identify(latin >> 3).address == latin
 

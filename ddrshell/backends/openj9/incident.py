@@ -20,7 +20,6 @@ from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 from ddrshell.target.signals import INFO, context_at, signal_info
 
-EVENT_PREFIX = "J9RAS_DUMP_ON_"
 SIGNALS = {"USER_SIGNAL": "SIGQUIT", "USER2_SIGNAL": "SIGUSR2"}
 # How -Xdump spells the events: rasDumpEvents in rasdump/dmpagent.c, OpenJ9 0.46 to 0.60.
 OPTION_NAMES = {
@@ -71,11 +70,8 @@ def incident(
             return _crash(target, crash)
     if not is_fork(target, java_vm):  # Then a dump context on a stack is left over from an earlier dump.
         return None
-    names = {
-        bit: name.removeprefix(EVENT_PREFIX)
-        for name, bit in java_vm.types.constants("J9RASdumpAgent").items()
-        if name.startswith(EVENT_PREFIX) and bit.bit_count() == 1
-    }
+    events = java_vm.types.enumerators("J9RASdumpAgent", "J9RAS_DUMP_ON_")
+    names = {bit: name for bit, name in events.items() if bit.bit_count() == 1}
     dumper = next((thread.address for thread in threads().platform() if thread.native_id == ras["tid"]), 0)
     context = _dump_context(java_vm, target, dumper, names)
     if context is None:

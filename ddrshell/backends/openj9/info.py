@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 MAX_ARGUMENTS = 1 << 16
 MAX_TEXT = 1 << 22  # A class path can be very long.
 COMMAND_LINE_VARIABLES = ("OPENJ9_JAVA_COMMAND_LINE", "IBM_JAVA_COMMAND_LINE")
-POLICY_PREFIX = "J9_GC_POLICY_"
 SWITCH = re.compile(r"-XX:([+-])([^:=]+)")
 SIZE = re.compile(r"(-X[a-z]+)(\d+[kmgtKMGT]?)")
 SETTING = re.compile(r"(-D[^=]*|-XX:[^=:]*|[^=:]*)(?:[=:](.*))?", re.DOTALL)
@@ -130,10 +129,8 @@ def _java_version(ras: Struct) -> str | None:
 
 def _policy(java_vm: Struct) -> str:
     policy = java_vm.follow("omrVM")["gcPolicy"]
-    for name, value in java_vm.types.constants("J9Consts").items():
-        if name.startswith(POLICY_PREFIX) and value == policy:
-            return name.removeprefix(POLICY_PREFIX).lower()
-    return f"GC policy {policy}"
+    name = java_vm.types.enumerators("J9Consts", "J9_GC_POLICY_").get(policy)
+    return name.lower() if name else f"GC policy {policy}"
 
 
 def _describe_references(objects: "OpenJ9Objects") -> str:

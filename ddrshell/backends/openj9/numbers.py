@@ -28,6 +28,7 @@ def _rotated(value: int, bits: int) -> int:
 
 
 def murmur3(seed: int, words: list[int]) -> int:
+    """Return the 32-bit MurmurHash3 of some words, as in oti/ObjectHash.hpp, OpenJ9 0.46 to 0.59."""
     value = seed
     for word in words:
         value ^= (_rotated((word * 0xCC9E2D51) & U32, 15) * 0x1B873593) & U32

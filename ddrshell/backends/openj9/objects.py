@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from ddrshell.backends.openj9.arrays import Arrays
-from ddrshell.backends.openj9.classes.service import OpenJ9Class, OpenJ9Classes
-from ddrshell.backends.openj9.classes.unloaded import UnloadedClass
+from ddrshell.backends.openj9.classes.service import OpenJ9Class, OpenJ9Classes, UnloadedClass
 from ddrshell.backends.openj9.gc.object_model import ObjectModel
 from ddrshell.backends.openj9.numbers import U32, aligned, murmur3, signed
 from ddrshell.backends.openj9.structures import Lazy, is_balanced

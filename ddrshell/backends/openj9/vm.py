@@ -58,10 +58,6 @@ class OpenJ9(Vm):
         self._code_index = CodeIndex(self.java_vm)
 
     @property
-    def omr_vm(self) -> Struct:
-        return self.java_vm.follow("omrVM")
-
-    @property
     def gc_extensions(self) -> Struct:
         return gc_extensions(self.java_vm)
 
@@ -198,7 +194,7 @@ class OpenJ9(Vm):
         return vm_info(self.java_vm, self.problems, lambda: self.objects)
 
     def anchors(self) -> Sequence[Struct]:
-        return [self.java_vm, self.omr_vm, self.gc_extensions, self.ras]
+        return [self.java_vm, self.java_vm.follow("omrVM"), self.gc_extensions, self.ras]
 
     def flags(self) -> Sequence[Flag]:
         return list(flags(self.java_vm, self.problems))

@@ -27,8 +27,7 @@ class OpenJ9Bytecodes(Bytecodes):
         super().__init__(start, self._memory.read(start, method.bytecode_size))
         self._return = RESULTS.get(method.signature.rpartition(")")[2][:1], "i") + "return"
         self._pool = self._types.view("J9ConstantPool", method.constant_pool)["romConstantPool"]
-        kinds = self._types.constants("J9ConstantPool").items()
-        self._kinds = {value: name.removeprefix("J9CPTYPE_") for name, value in kinds if name.startswith("J9CPTYPE_")}
+        self._kinds = self._types.enumerators("J9ConstantPool", "J9CPTYPE_")
 
     def form(self, bci: int) -> Form:
         opcode = self.data[bci]

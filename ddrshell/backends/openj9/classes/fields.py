@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate, count
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ddrshell.arch.byte_order import BIG
@@ -98,10 +99,8 @@ class FieldLayout:
         counts = Counter(map(_group, fields))
         stated = [owner.rom_class[f"{kind}StaticCount"] for kind in ("object", "singleScalar", "doubleScalar")]
         _confirm(owner, "static field counts", [counts[group] for group in STATIC_GROUPS], stated)
-        cursors = dict(zip(STATIC_GROUPS, (0, stated[0], stated[0] + stated[1]), strict=True))
-        for field in fields:
-            yield cursors[_group(field)] * WORD
-            cursors[_group(field)] += 1
+        slots = dict(zip(STATIC_GROUPS, map(count, accumulate(stated, initial=0)), strict=False))
+        yield from (WORD * next(slots[_group(field)]) for field in fields)
 
     def _inherited(self, owner: "OpenJ9Class") -> tuple[int, int | None]:
         """Return where the superclass's fields end, and the gap that they leave."""
@@ -113,7 +112,7 @@ class FieldLayout:
         return end, None if gap == end else gap
 
     def _bytes(self, counts: Counter[Group]) -> int:
-        return sum(self.sizes[group] * count for group, count in counts.items())
+        return sum(self.sizes[group] * number for group, number in counts.items())
 
     def _plan(self, owner: "OpenJ9Class", counts: Counter[Group]) -> FieldPlan:
         start, gap = self._inherited(owner)
@@ -149,17 +148,11 @@ class FieldLayout:
             filler = next((groups.index(g) for g in reversed(GROUPS) if g in groups and self.sizes[g] == GAP), None)
         if filler is not None:
             counts[groups[filler]] -= 1
-        cursors, offset = {}, plan.start
-        for group in GROUPS:
-            cursors[group] = offset
-            offset += counts[group] * self.sizes[group]
-        offsets = []
-        for index, group in enumerate(groups):
-            if index == filler and plan.backfill is not None:
-                offsets.append(plan.backfill)
-            else:
-                offsets.append(cursors[group])
-                cursors[group] += self.sizes[group]
+        starts = accumulate((counts[group] * self.sizes[group] for group in GROUPS), initial=plan.start)
+        cursors = {group: count(start, self.sizes[group]) for group, start in zip(GROUPS, starts, strict=False)}
+        offsets = [next(cursors[group]) for index, group in enumerate(groups) if index != filler]
+        if filler is not None and plan.backfill is not None:
+            offsets.insert(filler, plan.backfill)
         _confirm(owner, "offsets shared with hidden fields", [f.offset for f in hidden if f.offset in offsets], [])
         return offsets
 

@@ -5,18 +5,24 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.backends.openj9.classes.bytecodes import OpenJ9Bytecodes
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
-from ddrshell.backends.openj9.code.compilation import compilation_of
 from ddrshell.backends.openj9.code.jit_metadata import Body, CodeIndex
 from ddrshell.backends.openj9.segments import native_stack, segment_areas
 from ddrshell.backends.openj9.structures import Lazy, os_threads, ras_of, vm_thread_of
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.backends.openj9.threads.states import saved_context
+from ddrshell.backends.openj9.trace_buffer import newest_entries
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.process import Target
+
+# The arguments of Trc_JIT_compileStart in compiler/env/j9jit.tdf, OpenJ9 0.46 to 0.60: the level and the method.
+COMPILE_START = re.compile(rb"([A-Za-z -]+)\0([^\0]+\([^\0]*\)[^\0]+)\0")
+# OMR_VMThread.vmState. These two are in oti/j9nonbuilder.h, OpenJ9 0.46 to 0.60.
+MAJOR_STATE = 0xFFFF0000
+JIT_STATE = 0x50000
 
 
 class OpenJ9Code(Code):
@@ -95,7 +101,16 @@ class OpenJ9Code(Code):
                     yield from _java_stack(self._threads().continuation_of(thread), thread)
 
     def compilation(self, thread: JavaThread) -> Compilation | None:
-        return compilation_of(vm_thread_of(self._types, thread), self._classes, self.problems)
+        """Return the thread's compilation. The blob lacks the compiler's types, so the level comes from the trace."""
+        vm_thread = vm_thread_of(self._types, thread)
+        address = vm_thread["jitMethodToBeCompiled"]
+        if not address:
+            is_in_compiler = vm_thread.follow("omrVMThread")["vmState"] & MAJOR_STATE == JIT_STATE
+            return Compilation("JIT", None) if is_in_compiler else None
+        method, level = self._classes().method_at(address), None
+        with self.problems.guard("the level of the compilation"):
+            level = _traced_level(vm_thread, method)
+        return Compilation("JIT", method, level)
 
     def exclusion(self, method: JavaMethod) -> str:
         """Return the -Xjit option that excludes a method. The braces hold a pattern, in which "[" opens a set."""
@@ -138,3 +153,13 @@ def _java_stack(owner: Struct, thread: JavaThread) -> Iterator[Area]:
         end = stack["end"]
         start = end - bounded(stack["size"], end - stack.address, "the size of the Java stack", stack.address)
         yield Area(start, end, f"Java stack of {thread.name}", thread, stack_kind="Java stack")
+
+
+def _traced_level(vm_thread: Struct, method: JavaMethod) -> str | None:
+    """Return the level of the thread's latest compilation, if that is of this method."""
+    for entry in newest_entries(vm_thread):
+        if entry.component == b"j9jit" and (start := COMPILE_START.fullmatch(entry.arguments)):
+            traced = start[2].decode(errors="replace").replace("/", ".")
+            is_same = traced == f"{method.full_name}{method.signature}".replace("/", ".")
+            return f"level {start[1].decode()}" if is_same else None
+    return None

@@ -148,12 +148,6 @@ class OpenJ9Locks(Locks):
             return vm_thread_of(self.types, thread.carrier) if thread.carrier else None
         return None if self._threads.mounted_on(thread) else vm_thread_of(self.types, thread)
 
-    def _suspended(self, thread: JavaThread) -> Struct:
-        """Return the J9VMContinuation that holds the stack of a thread that is not running."""
-        if not thread.virtual:
-            return vm_thread_of(self.types, thread).follow("currentContinuation")
-        return self._threads.continuation_of(thread)
-
     def _awaited_unmounted(self, thread: JavaThread) -> Wait | None:
         """Return the monitor that an unmounted virtual thread waits for, as it can from Java 24."""
         if not self.types.has("J9VMContinuation", "objectWaitMonitor"):
@@ -175,7 +169,8 @@ class OpenJ9Locks(Locks):
     def _records(self, thread: JavaThread, name: ListName) -> list[MonitorRecord]:
         records: list[MonitorRecord] = []
         with self.problems.guard(f"the {name} monitor records of {thread.name}"):
-            records.extend(self._monitors.records(self._running(thread) or self._suspended(thread), name))
+            holder = self._running(thread) or self._threads.continuation_of(thread)
+            records.extend(self._monitors.records(holder, name))
         return records
 
     @remembered

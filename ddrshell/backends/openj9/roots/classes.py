@@ -1,10 +1,11 @@
 """Which classes can be unloaded, and the objects that a class or a loader keeps through the VM's own structures."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from ddrshell.arch.byte_order import LITTLE
-from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS
+from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS, relative
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.pools import hash_table_words
 from ddrshell.backends.openj9.structures import gc_extensions
@@ -57,7 +58,7 @@ class ClassReferences:
             size = self._entry_words * WORD
             raise Damaged(f"{self.types.source} puts a field outside a constant pool entry of {size:,} bytes")
         self._class_alignment = self.types.constant("J9Consts", "J9_REQUIRED_CLASS_ALIGNMENT")
-        self._mirrors: dict[int, int] = {0: 0}
+        self._unloadable_mirror = cache(self._mirror_unless_root)
 
     def is_anonymous(self, java_class: Struct) -> bool:
         """Return whether a class is anonymous: it names its host's loader as its own, but is unloaded by itself."""
@@ -93,12 +94,10 @@ class ClassReferences:
         if module.follow("moduleName").type == "J9Object":  # Later releases keep the name outside the heap.
             yield "module name", module["moduleName"]
 
-    def _unloadable_mirror(self, address: int) -> int:
+    def _mirror_unless_root(self, address: int) -> int:
         """Return a class's mirror, or 0 for a class that is a root anyway."""
-        if address not in self._mirrors:
-            view = self._classes.checked_view(address)
-            self._mirrors[address] = 0 if self.is_permanent(view) else view["classObject"]
-        return self._mirrors[address]
+        view = self._classes.checked_view(address) if address else None
+        return view["classObject"] if view and not self.is_permanent(view) else 0
 
     def _constant_pool(self, java_class: Struct) -> Iterator[tuple[str, int]]:
         rom = java_class.follow("romClass")
@@ -106,8 +105,8 @@ class ClassReferences:
         if not count:
             return
         words = self.memory.words(java_class["ramConstantPool"], count * self._entry_words)
-        description = rom.address_of("cpShapeDescription")
-        packed = self.memory.array("I", description + self.memory.i32(description), -(-count * self._kind_bits // 32))
+        description = relative(self.memory, rom.address_of("cpShapeDescription"))
+        packed = self.memory.array("I", description, -(-count * self._kind_bits // 32))
         kinds = b"".join(LITTLE.bytes_of(word, 4) for word in packed)  # The first is in a word's lowest bits.
         if self._kind_bits == 4:
             kinds = bytes(kind for pair in kinds for kind in (pair & 0xF, pair >> 4))
@@ -119,14 +118,12 @@ class ClassReferences:
 
     def _linked_calls(self, java_class: Struct) -> Iterator[tuple[str, int]]:
         rom = java_class.follow("romClass")
+        is_array = rom["modifiers"] & self._classes.rom.access_flag("J9AccClassArray")
         for label, (array, length) in CLASS_ARRAYS.items():
             # The ROM class of an array ends before these counts.
-            if java_class.has(array) and not self._is_array(rom) and java_class[array]:
+            if java_class.has(array) and not is_array and java_class[array]:
                 count = bounded(rom[length], MAX_ENTRIES, length, rom.address)
                 yield from ((label, word) for word in self.memory.words(java_class[array], count))
-
-    def _is_array(self, rom: Struct) -> bool:
-        return bool(rom["modifiers"] & self._classes.rom.access_flag("J9AccClassArray"))
 
     def _compiled_constants(self, java_class: Struct) -> Iterator[tuple[str, int]]:
         """Yield compiled code's constants, from a ring with a node for each method after one that marks its start."""

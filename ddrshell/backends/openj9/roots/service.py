@@ -159,10 +159,8 @@ class OpenJ9Roots(Roots):
 
 def _kind_of(reference: StackReference) -> RootKind:
     # A native method's first JNI references lie on the Java stack, below its frame.
-    physical = reference.frame and reference.frame.physical
-    below = (
-        physical and reference.slot and physical.kind in ("JNI method", "call-out") and reference.slot < physical.header
-    )
+    slot, physical = reference.slot, reference.frame and reference.frame.physical
+    below = physical and slot and physical.kind in ("JNI method", "call-out") and slot < physical.header
     return "JNI local" if below else "frame"
 
 

@@ -17,7 +17,6 @@ from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 
-FRAME_TYPE = "J9SF_FRAME_TYPE_"
 JIT_FLAG = "J9_STACK_FLAGS_JIT_"
 CALL_IN_RETURN_SIZE = 3  # A call-in frame's pc moves over an invoke bytecode when the callee returns.
 
@@ -59,10 +58,7 @@ class StackLayout:
             if types.has("J9SFJ2IFrame", f"jit_{name}")
         }
 
-        frame_constants = types.constants("J9SFStackFrame").items()
-        self.frame_types = {
-            pc: name.removeprefix(FRAME_TYPE) for name, pc in frame_constants if name.startswith(FRAME_TYPE)
-        }
+        self.frame_types = types.enumerators("J9SFStackFrame", "J9SF_FRAME_TYPE_")
         self.invisible = types.constant("J9SFStackFrame", "J9SF_A0_INVISIBLE_TAG")
         self.call_in_pcs = self._return_pcs("callInReturnPC")
         self.method_handle_pcs = self._return_pcs("impdep1PC") if java_vm.has("impdep1PC") else ()
@@ -84,9 +80,8 @@ class StackLayout:
         java_vm = self._java_vm
         debugged = self.types.constant("J9JavaVM", "J9VM_DEBUG_ATTRIBUTE_CAN_ACCESS_LOCALS")
         asked = self.types.constants("J9Consts").get("J9_EXTENDED_RUNTIME3_USE_DEBUG_LOCAL_MAP")
-        return bool(
-            java_vm["requiredDebugAttributes"] & debugged or (asked and java_vm["extendedRuntimeFlags3"] & asked)
-        )
+        is_asked = asked and java_vm["extendedRuntimeFlags3"] & asked
+        return bool(java_vm["requiredDebugAttributes"] & debugged or is_asked)
 
     def jit_flag(self, name: str) -> int:
         return self.types.constant("J9StackWalkConstants", JIT_FLAG + name)

@@ -64,8 +64,8 @@ def _root_slots(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame 
         yield from _between(frame.sp, frame.header, exact=False)
         yield from _locals(layout, frame, entered=frame.visible and not _reports_entry(layout, inner))
     elif frame.kind in ("method", "JNI method", "call-out"):
-        yield from _jni_slots(layout, frame, range(frame.sp, frame.header, WORD))
-        yield from _jni_slots(layout, frame, _object_arguments(layout, frame))
+        yield from (_RootSlot(object_slot(layout, frame, slot)) for slot in range(frame.sp, frame.header, WORD))
+        yield from (_RootSlot(object_slot(layout, frame, slot)) for slot in _object_arguments(layout, frame))
     else:
         # The result of a call-in, which may be a number, lies on top of what the VM pushed.
         # On a J2I frame with no method lie a method handle's arguments or its result, of any type.
@@ -83,10 +83,6 @@ def _reports_entry(layout: StackLayout, frame: PhysicalFrame | None) -> bool:
     if frame is None or frame.kind != "special":
         return False
     return bool(frame.flags & layout.types.constant("J9Consts", "J9_SSF_METHOD_ENTRY"))
-
-
-def _jni_slots(layout: StackLayout, frame: PhysicalFrame, slots: Iterable[int]) -> Iterator[_RootSlot]:
-    return (_RootSlot(object_slot(layout, frame, slot)) for slot in slots)
 
 
 def _object_arguments(layout: StackLayout, frame: PhysicalFrame) -> Iterable[int]:

@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterator
 from contextlib import suppress
 
-from ddrshell.backends.openj9.classes.methods import OpenJ9Method
 from ddrshell.backends.openj9.classes.opcodes import REFERENCE
 from ddrshell.backends.openj9.code.jit_metadata import Body
 from ddrshell.backends.openj9.numbers import set_bits
@@ -61,7 +60,9 @@ class FrameSlots:
         method, bci = self.layout.method_at(self.physical.method), self.frame.bci
         variables = {} if bci is None else method.variables_at(bci)
         live = {} if bci is None else self.layout.live_locals(method, bci) or {}
-        types = live | self._unchanged_parameters(method)
+        types, written = dict(live), written_slots(method)
+        if written is not None:  # A slot that the method never stores to still has the parameter's type.
+            types |= {number: kind for number, kind in method.parameters().items() if not (written >> number) & 1}
         number = 0
         while number < method.local_slots:
             variable = variables.get(number)
@@ -70,13 +71,6 @@ class FrameSlots:
                 slot = slot._replace(signature=None, value=None)
             yield slot._replace(name=variable.name if variable else self._receiver_name(number))
             number += 2 if slot.signature in TWO_SLOTS else 1
-
-    @staticmethod
-    def _unchanged_parameters(method: OpenJ9Method) -> dict[int, str]:
-        """Return the signatures of the parameters whose slots the method never stores to."""
-        written = written_slots(method)
-        parameters = method.parameters().items()
-        return {} if written is None else {number: kind for number, kind in parameters if not (written >> number) & 1}
 
     def _fits(self, word: int, signature: str) -> bool:
         """Return whether a word can be the value of a dead local of this type.

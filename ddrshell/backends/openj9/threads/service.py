@@ -97,7 +97,9 @@ class OpenJ9Threads(Threads):
         return mounted
 
     def continuation_of(self, thread: JavaThread) -> Struct:
-        """Return a virtual thread's J9VMContinuation, which is null before it first runs."""
+        """Return the J9VMContinuation with the stack of a carrier, or of a virtual thread that has run; else null."""
+        if not thread.virtual:
+            return self._view(thread.address).follow("currentContinuation")
         return self._types.view("J9VMContinuation", self._object(thread.object).required("cont").integer("vmRef"))
 
     @remembered
@@ -243,10 +245,8 @@ class OpenJ9Threads(Threads):
             return java_thread
         if continuation.java_class.name != THREAD_CONTINUATION or not continuation.integer("vmRef"):
             return None
-        self.problems.report(
-            f"the continuation at {continuation.address:#x} has a stack, but its vthread field is null",
-            continuation.address,
-        )
+        message = f"the continuation at {continuation.address:#x} has a stack, but its vthread field is null"
+        self.problems.report(message, continuation.address)
         return continuation.required("runnable").required("val$vthread")  # Its task knows the thread too.
 
     def _virtual_thread(self, continuation: JavaObject, carrier: JavaThread | None) -> JavaThread | None:
@@ -267,13 +267,11 @@ class OpenJ9Threads(Threads):
 
     def _stacks(self, thread: JavaThread) -> Sequence[JavaStack]:
         with self.problems.guard(f"the stack of {thread.name}"):
-            if thread.carrier:
-                return [self._running_stack(thread.carrier, thread.name)[0]]
-            if thread.virtual:
+            if thread.virtual and not thread.carrier:
                 return self._unmounted_stack(thread)
-            if not self._current_continuation(thread.address):
-                return [self._running_stack(thread, thread.name)[0]]
-            return self._carrier_stacks(thread)
+            if not thread.virtual and self._current_continuation(thread.address):
+                return self._carrier_stacks(thread)
+            return [self._running_stack(thread.carrier or thread, thread.name)[0]]
         return []
 
     @remembered
@@ -305,8 +303,7 @@ class OpenJ9Threads(Threads):
     @remembered
     def _carrier_stacks(self, thread: JavaThread) -> Sequence[JavaStack]:
         """Return a carrier's own stacks. Mounting swaps two stacks, so its own is in the J9VMContinuation."""
-        vm_thread = self._view(thread.address)
-        continuation = vm_thread.follow("currentContinuation")
+        continuation = self.continuation_of(thread)
         with self.problems.held_back() as inner_problems:
             inner, records = self._running_stack(thread, thread.name)
         if not records.two_stacks:
