@@ -7,7 +7,7 @@ from functools import cache
 from unittest.mock import patch
 
 from ddrshell.api import session
-from ddrshell.target import dump_file, symbols
+from ddrshell.target import dump, symbols
 from ddrshell.target.cache import Facts
 from ddrshell.target.elf_core import core
 
@@ -57,7 +57,7 @@ def _exported_once(table, module):
 @contextmanager
 def harmed(path, harm):
     """Inside, the plain core at `path` opens with the damage."""
-    map_file, index_core, overlaid = dump_file.map_file, core.index_core, session.overlaid
+    map_file, index_core, overlaid = dump.map_file, core.index_core, session.overlaid
 
     def map_harmed(wanted):
         if wanted != path:
@@ -83,7 +83,7 @@ def harmed(path, harm):
         return index
 
     with (
-        patch.object(dump_file, "map_file", map_harmed),
+        patch.object(dump, "map_file", map_harmed),
         patch.object(core, "Facts", _no_facts),
         patch.object(session, "overlaid", overlaid_harmed),
         patch.object(core, "index_core", index_harmed),
