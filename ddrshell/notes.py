@@ -31,7 +31,7 @@ class Note(NamedTuple):
     written: str  # ISO 8601
 
 
-class Stored(NamedTuple):
+class StoredNotes(NamedTuple):
     notes: list[Note]
     removed: list[str]  # the ids of notes that a pack would otherwise bring back
 
@@ -66,7 +66,7 @@ class Notes:
     def all(self) -> list[Note]:
         """Return the notes, oldest first. The file is read each time, as another shell may have the dump open too."""
         packed = self._dump.contents.members.get(NOTES)
-        own = _read(self.path) if notes_folder().is_dir() else Stored([], [])
+        own = _read(self.path) if notes_folder().is_dir() else StoredNotes([], [])
         merged = {note.id: note for note in [*(_read(packed).notes if packed else ()), *own.notes]}
         return sorted((note for note in merged.values() if note.id not in own.removed), key=lambda note: note.written)
 
@@ -86,7 +86,7 @@ class Notes:
             stored.removed.append(note.id)
 
     @contextmanager
-    def _changing(self) -> Iterator[Stored]:
+    def _changing(self) -> Iterator[StoredNotes]:
         """Lock the notes, lend them for a change, and write them back. A file that cannot be read is left as it is."""
         from filelock import FileLock
 
@@ -100,23 +100,23 @@ class Notes:
                 os.fsync(file.fileno())
 
 
-def encoded(stored: Stored) -> bytes:
+def encoded(stored: StoredNotes) -> bytes:
     notes = [
         note._asdict() | {"object": hex(note.object), "slot": note.slot and hex(note.slot)} for note in stored.notes
     ]
     return json.dumps({"format": FORMAT, "notes": notes, "removed": stored.removed}, indent=1).encode()
 
 
-def _read(path: Path) -> Stored:
+def _read(path: Path) -> StoredNotes:
     if not path.exists():
-        return Stored([], [])
+        return StoredNotes([], [])
     if (size := path.stat().st_size) > MAX_FILE:
         raise ShellError(f"the notes in {path} have {size:,} bytes; the limit is {MAX_FILE:,}")
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] != FORMAT:
             raise ShellError(f"the notes in {path} have format {stored['format']!r}, which needs a newer ddrshell")
-        return Stored([_note(entry) for entry in stored["notes"]], [str(id_) for id_ in stored["removed"]])
+        return StoredNotes([_note(entry) for entry in stored["notes"]], [str(id_) for id_ in stored["removed"]])
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise ShellError(f"the notes in {path} are broken ({error!r}); mend the file or move it away") from error
 

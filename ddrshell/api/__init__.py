@@ -36,6 +36,7 @@ from ddrshell.api.wording import (
 from ddrshell.javalib.collections import entries_of, is_queue, items_of, linked, size_of, stated_size
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor, task_class
+from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.javalib.frameworks.catalogue import has_role
 from ddrshell.javalib.frameworks.loaders import is_application_loader, is_stopped
 from ddrshell.javalib.frameworks.pools import (
@@ -47,11 +48,10 @@ from ddrshell.javalib.frameworks.pools import (
     framework_objects,
 )
 from ddrshell.javalib.frameworks.requests import http_request, in_jdbc_call, jdbc_call, serves_request
-from ddrshell.javalib.plumbing import is_library, telling_frame
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length, string_text
 from ddrshell.javalib.summaries import loader_name, summary
-from ddrshell.javalib.values import Constant, Entries, Items, Pairs, primitive, simple_value
+from ddrshell.javalib.values import BareName, Entries, Items, Pairs, primitive, simple_value
 from ddrshell.model.classes import JavaClass, JavaField, JavaMethod, Namesakes
 from ddrshell.model.heap_shape import Space
 from ddrshell.model.locks import Mutex
@@ -69,10 +69,10 @@ __all__ = [
     "Address",
     "Awaited",
     "Bar",
+    "BareName",
     "BufferArena",
     "Case",
     "ConnectionPool",
-    "Constant",
     "Cycle",
     "Damaged",
     "Data",
@@ -171,6 +171,7 @@ __all__ = [
     "read_number",
     "readable",
     "record",
+    "relevant_frame",
     "row",
     "sampled",
     "sentence",
@@ -186,7 +187,6 @@ __all__ = [
     "summary",
     "summed",
     "task_class",
-    "telling_frame",
     "thread_link",
     "thread_text",
     "threads_text",

@@ -11,7 +11,7 @@ from ddrshell.api.records import Fields, Pointer
 from ddrshell.api.session import Session
 from ddrshell.api.wording import frame_text
 from ddrshell.javalib.executors import Executor
-from ddrshell.javalib.plumbing import telling_frame
+from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
 
@@ -98,7 +98,7 @@ class Case:
 
     def place(self, thread: JavaThread) -> str:
         """Return the frame that says most of what a thread is doing."""
-        frame = telling_frame(self.facts.frames.get(thread, ()))
+        frame = relevant_frame(self.facts.frames.get(thread, ()))
         return self._phrase(frame_text(frame) if frame else "no Java frame")
 
     def _phrase(self, text: str) -> str:

@@ -362,10 +362,10 @@ class Session:
             self._services[key] = make()
         return cast(Answer, self._services[key])
 
-    def _heap_stages(self) -> "stages.Heap":
+    def _heap_stages(self) -> "stages.HeapStages":
         from ddrshell.analysis.heap import stages
 
-        return self.service(stages.Heap)
+        return self.service(stages.HeapStages)
 
     def _show(self, changes: Sequence[Change]) -> None:
         """Open the model anew with these changes, as any of its caches may rest on the changed bytes."""
@@ -390,9 +390,9 @@ class Session:
         vm = open_vm(dump, self.problems)
 
         def live_instances(java_class: JavaClass) -> list[JavaObject]:
-            from ddrshell.analysis.heap.stages import Heap
+            from ddrshell.analysis.heap.stages import HeapStages
 
-            return Heap(vm).live_instances(java_class)
+            return HeapStages(vm).live_instances(java_class)
 
         vm.search_heap = live_instances
         return vm

@@ -19,7 +19,7 @@ class Owner(NamedTuple):
     buffer: JavaObject | None  # None once the collector has found it dead, and until its cleaner has run.
 
 
-class Owners:
+class BufferOwners:
     """Finds the buffer that owns a native block. The list of cleaners is read only as far as a question needs."""
 
     def __init__(self, vm: Vm) -> None:

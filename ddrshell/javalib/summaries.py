@@ -6,7 +6,7 @@ from typing import Any
 from ddrshell.javalib.readable.contents import BUILDERS
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length
-from ddrshell.javalib.values import KEYWORDS, Char, Constant, simple_value
+from ddrshell.javalib.values import KEYWORDS, BareName, Char, simple_value
 from ddrshell.model.objects import JavaObject, NamedObject
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.text import printable, quoted, width_of
@@ -62,7 +62,7 @@ def scalar_text(value: Any) -> str:
         return KEYWORDS[value]
     if isinstance(value, Char):
         return f"'{value}'"
-    return quoted(value) if isinstance(value, str) and not isinstance(value, Constant) else str(value)
+    return quoted(value) if isinstance(value, str) and not isinstance(value, BareName) else str(value)
 
 
 def loader_name(loader: JavaObject | None) -> str:

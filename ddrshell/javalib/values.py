@@ -27,7 +27,7 @@ class Char(str):
     """A Java char, which prints in single quotes."""
 
 
-class Constant(str):
+class BareName(str):
     """An enum's name, or a float that JSON has no number for. It prints bare."""
 
 
@@ -43,7 +43,7 @@ class Pairs:
 def primitive(value: bool | int | float | str) -> Any:
     """Return a primitive as plain data that JSON can hold, and that prints as in Java."""
     if isinstance(value, float) and not math.isfinite(value):
-        return Constant({"inf": "Infinity", "-inf": "-Infinity"}.get(str(float(value)), "NaN"))
+        return BareName({"inf": "Infinity", "-inf": "-Infinity"}.get(str(float(value)), "NaN"))
     return Char(value) if isinstance(value, str) else value
 
 
@@ -58,7 +58,7 @@ def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
         content = value.expect("value")
         return content if content is None or isinstance(content, JavaObject) else primitive(content)
     name = java_class.extends("java.lang.Enum") and value.field_of("java.lang.Enum", "name")
-    return Constant(string_text(name)) if isinstance(name, JavaObject) else value
+    return BareName(string_text(name)) if isinstance(name, JavaObject) else value
 
 
 class Items(list[Any]):

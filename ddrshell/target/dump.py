@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ddrshell.target.cache import Facts
+from ddrshell.target.cache import CachedValues
 from ddrshell.target.containers.contents import Contents
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import map_file
@@ -10,7 +10,7 @@ from ddrshell.target.watching import Watch
 
 
 class Dump:
-    facts: Facts  # for what is costly to find
+    facts: CachedValues  # for what is costly to find
     memory: Memory  # only if it has objects or a process; a heap dump's is of our own making, and is never shown
     snapshots = 1  # how many moments the file holds, as a log may have several thread dumps
     snapshot = 1  # the one that is open, from 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ddrshell.plumbing.progress import notice
 from ddrshell.plumbing.text import printable
-from ddrshell.target.cache import Facts, Source, source_of
+from ddrshell.target.cache import CachedValues, Source, source_of
 from ddrshell.target.dynamic_symbols import ElfSymbol, dynamic_entries
 from ddrshell.target.lief_symbols import LiefStopped, demangled, symbols_of_file
 from ddrshell.target.memory import Memory
@@ -77,10 +77,10 @@ class Symbols:
     def _columns(self, module: Module) -> dict[str, Any]:
         try:
             if module.segments and not isinstance(module.file, str):
-                stored = Facts([source_of(module.local_path)], "symbols", "target")
+                stored = CachedValues([source_of(module.local_path)], "symbols", "target")
                 return stored.get("table", lambda: _from_file(module))
             loaded = list(dynamic_entries(module, self._memory))
-            stored = Facts(self._dump if loaded else (), f"symbols-{module.start:x}", "target")
+            stored = CachedValues(self._dump if loaded else (), f"symbols-{module.start:x}", "target")
             return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
         except LiefStopped as stop:
             notice(f"{printable(module.name)} has only its exported symbols, with their names mangled: {stop}")

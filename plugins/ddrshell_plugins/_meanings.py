@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ddrshell.analysis.crash.stack_places import stack_place
 from ddrshell.analysis.native.areas import known_areas
-from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.analysis.native.code_names import CodeName, CodeNames
 from ddrshell.analysis.native.unwinder import Unwinder
 from ddrshell.api import (
     Case,
@@ -116,7 +116,7 @@ class Meanings:
         return None
 
     def _code(self, value: int) -> Iterator[Meaning]:
-        name = self._session.service(Names).at(value)
+        name = self._session.service(CodeNames).at(value)
         if name is None or (name.module and not name.module.segments):  # such as a class archive
             return
         if name.module:

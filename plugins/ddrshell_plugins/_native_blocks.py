@@ -21,7 +21,7 @@ from ddrshell.api import (
     row,
     size_text,
 )
-from ddrshell.javalib.direct_buffers import QUICK, Owners
+from ddrshell.javalib.direct_buffers import QUICK, BufferOwners
 from ddrshell.model.native_blocks import Amount, Block
 
 Order = Literal["sort:allocsize", "sort:name"]
@@ -82,7 +82,7 @@ def owner_of(session: Session, block: Block, thorough: bool) -> BlockOwner:
 
 def _buffer_at(session: Session, pointer: int, thorough: bool) -> BlockOwner:
     """Return the direct buffer that owns the memory which Unsafe returned at `pointer`."""
-    owners = session.service(Owners)
+    owners = session.service(BufferOwners)
     owner = owners.of(pointer, thorough)
     if owner is None:
         return BlockOwner(None, None if owners.exhausted else UNSEARCHED)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import JavaThread, Record, Service, Session, caveat, counted, frame_text, telling_frame
+from ddrshell.api import JavaThread, Record, Service, Session, caveat, counted, frame_text, relevant_frame
 
 
 def place_of(session: Session, thread: JavaThread) -> str:
     """Return the frame that says most of what a thread is doing."""
-    frame = telling_frame(session.frames(thread))
+    frame = relevant_frame(session.frames(thread))
     return frame_text(frame) if frame else "no Java frame"
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Fields, Record, Session, counted, note, record, size_text
-from ddrshell.notes import Stored, encoded
+from ddrshell.notes import StoredNotes, encoded
 from ddrshell.target.containers.contents import NOTES
 from ddrshell.target.containers.packing import needed_modules, write_pack
 from ddrshell.target.process import Target
@@ -33,7 +33,7 @@ def run(
     modules = needed_modules(session.core) if isinstance(session.core, Target) else []
     notes = session.notes.all()
     with session.new_file(file, overwrite) as out:
-        write_pack(out, session.core, modules, {NOTES: encoded(Stored(notes, []))} if notes else {})
+        write_pack(out, session.core, modules, {NOTES: encoded(StoredNotes(notes, []))} if notes else {})
         size = out.tell()
     packed = [module.path for module in modules if not isinstance(module.file, str)]
     missing = [module for module in modules if isinstance(module.file, str)]

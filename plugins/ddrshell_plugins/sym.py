@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.analysis.native.code_names import Names, generated_code_at
+from ddrshell.analysis.native.code_names import CodeNames, generated_code_at
 from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, record, row
 from ddrshell.plumbing.errors import suggestion
@@ -50,7 +50,7 @@ def run(
 
 
 def _named(session: Session, address: int) -> Record:
-    name = session.service(Names).at(address)
+    name = session.service(CodeNames).at(address)
     if name is None:
         raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")
     module, code = name.module, generated_code_at(session.vm, address)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Fields, Record, Session, matcher, note, record
-from ddrshell.javalib.properties import system_properties
+from ddrshell.javalib.statics import system_properties
 
 
 class PropertyFields(Fields, kind="property"):

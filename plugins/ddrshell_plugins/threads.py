@@ -15,8 +15,8 @@ from ddrshell.api import (
     matcher,
     note,
     record,
+    relevant_frame,
     row,
-    telling_frame,
     thread_link,
     thread_text,
     threads_text,
@@ -107,7 +107,7 @@ def _state_text(thread: JavaThread) -> str:
 
 
 def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
-    significant = telling_frame(frames)
+    significant = relevant_frame(frames)
     method = significant.method.full_name if significant else None
     return row(
         ThreadFields(

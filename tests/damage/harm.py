@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from ddrshell.api import session
 from ddrshell.target import dump, symbols
-from ddrshell.target.cache import Facts
+from ddrshell.target.cache import CachedValues
 from ddrshell.target.elf_core import core
 
 THRESHOLDS = {
@@ -28,17 +28,17 @@ class Harm:
 
 def _no_facts(sources):
     """The disk cache would hide the damage, or keep it for the healthy core."""
-    return Facts([])
+    return CachedValues([])
 
 
 @cache
 def _facts_of_file(sources, *rest):
-    return Facts(sources, *rest)
+    return CachedValues(sources, *rest)
 
 
 def _library_facts(sources, *rest):
     """What is read from a library's file is the same in every case, and a forked process inherits it."""
-    return _facts_of_file(tuple(sources), *rest) if sources else Facts([])
+    return _facts_of_file(tuple(sources), *rest) if sources else CachedValues([])
 
 
 _demangled_once = cache(symbols.demangled)  # Each call starts a process.
@@ -84,10 +84,10 @@ def harmed(path, harm):
 
     with (
         patch.object(dump, "map_file", map_harmed),
-        patch.object(core, "Facts", _no_facts),
+        patch.object(core, "CachedValues", _no_facts),
         patch.object(session, "overlaid", overlaid_harmed),
         patch.object(core, "index_core", index_harmed),
-        patch.object(symbols, "Facts", _library_facts),
+        patch.object(symbols, "CachedValues", _library_facts),
         patch.object(symbols, "demangled", lambda names: _demangled_once(tuple(names))),
         patch.object(symbols.Symbols, "exported", _exported_once),
         ExitStack() as stack,

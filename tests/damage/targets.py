@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.layout import ddr
 from ddrshell.target import dynamic_symbols
 from ddrshell.target import elf_format as elf
@@ -97,7 +97,7 @@ def _in_file(memory, reads):
 
 
 def _objects(session):
-    index, parts = session.service(Heap).index(), defaultdict(list)
+    index, parts = session.service(HeapStages).index(), defaultdict(list)
     by_class = {int(row): node for node, row in enumerate(index.rows)}
     for node in [*by_class.values(), *range(0, index.count, index.count // 200)]:
         address = index.address(node)

@@ -70,7 +70,7 @@ def test_the_size_that_was_refused_is_recovered(jdk, collector):
 
 
 def test_without_heap_no_walk_is_made_and_the_answer_says_so(monkeypatch):
-    monkeypatch.setattr("ddrshell.analysis.heap.stages.Heap.__init__", None)
+    monkeypatch.setattr("ddrshell.analysis.heap.stages.HeapStages.__init__", None)
     found = ddrshell.run(ddrshell.open(core_of(incident("HeapLeak"))), "!analyze")
     assert [record["cause"] for record in found if record["kind"] == "finding"] == ["heap_exhausted"]
     assert any("without --heap: heap leak, loader leak" in record.get("message", "") for record in found)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ddrshell.analysis.heap.histogram import grouped
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.backends.hotspot.roots.oop_storages import BLOCK_SLOTS, storage_blocks
 from ddrshell.backends.hotspot.vm import find_vm
@@ -48,7 +48,7 @@ def kept(name, ask=()):
 
 @lru_cache(maxsize=1)
 def heap_of(name, ask=()):
-    return Heap(session_of(kept(name, ask)).vm)
+    return HeapStages(session_of(kept(name, ask)).vm)
 
 
 @pytest.fixture(scope="module", params=STAGED)

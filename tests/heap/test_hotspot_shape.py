@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ddrshell.analysis.heap.histogram import histogram
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api.session import Session
 from ddrshell.model.heap_shape import Span
 from ddrshell.model.signatures import class_name
@@ -39,7 +39,7 @@ def reported(text):
 
 def walked(name):
     session = Session(core_of(name))
-    totals = histogram(session.service(Heap), False, "class")
+    totals = histogram(session.service(HeapStages), False, "class")
     return figures((group.name, *total) for group, total in totals.items()), session.problems.drain()
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from ddrshell.analysis.heap.hprof import format as hprof
 from ddrshell.analysis.heap.hprof import objects
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api.session import Session
 from ddrshell.model.signatures import class_name
 from support.cores import SCENARIO, truth_of
@@ -112,7 +112,7 @@ def test_the_reader_finds_a_root_for_every_live_object(name, read, tmp_path):
     (closing,) = dump(session_of(name), tmp_path / "live.hprof", "--live")
     found = read(tmp_path / "live.hprof")
     assert found["unrooted"] == [] and counts(found)["scenario.Order"] == truth_of(name)["instances"]["scenario.Order"]
-    assert closing["count"] < session_of(name).service(Heap).index().count
+    assert closing["count"] < session_of(name).service(HeapStages).index().count
     parked = {frame[0] for frame in found["frame"] if frame[1] == "scenario.Locks.rest"}
     assert parked >= {f"virtual-{number}" for number in range(truth_of(name)["virtual_threads"])}
 

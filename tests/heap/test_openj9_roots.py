@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from ddrshell.analysis.heap.histogram import histogram
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.javalib.strings import string_text
 from support.openj9_model import DETAILED, poke, static, vm_of, writable_vm
 
@@ -15,7 +15,7 @@ COLLECTOR_LINKS = {"finalizeLink", "gcLink", "ownableSynchronizerLink", "continu
 
 @cache
 def heap_of(name):
-    return Heap(vm_of(name))
+    return HeapStages(vm_of(name))
 
 
 def table(vm, kind, detail=None, weak=False):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from ddrshell.analysis.heap.histogram import histogram
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.backends.openj9.gc.spaces import SPLIT_POOL
 from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.problems import chain
@@ -26,13 +26,13 @@ KINDS = {
 
 def totals(vm, live=False):
     found = Counter()
-    for group, total in histogram(Heap(vm), live, "class").items():
+    for group, total in histogram(HeapStages(vm), live, "class").items():
         found.update({(group.name, "count"): total.objects, (group.name, "bytes"): total.bytes})
     return found
 
 
 def exact_roots(vm):
-    return {address for group in Heap(vm).roots() if group.exact for address in group.objects}
+    return {address for group in HeapStages(vm).roots() if group.exact for address in group.objects}
 
 
 def messages(vm):

@@ -9,7 +9,7 @@ import pytest
 
 from ddrshell.analysis.heap.kernels.contents import Texts, group_texts, hash_texts, locate, match_texts
 from ddrshell.analysis.heap.mapped_areas import pointer_to
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.strings import Pattern, is_string, read_strings
 from ddrshell.javalib.strings import string_text
 from ddrshell.plumbing.text import matcher
@@ -53,7 +53,7 @@ def test_search_finds_narrow_and_wide_text(name):
 
 
 def test_all_duplicates_agree_with_reading_one_string_at_a_time(name):
-    heap = session_of(name).service(Heap)
+    heap = session_of(name).service(HeapStages)
     nodes = heap.index().instances(is_string)
     texts = Counter(string_text(heap.index().object(node)) for node in nodes[heap.reach().live(nodes)])
     found = answer(name, live=True)
@@ -63,7 +63,7 @@ def test_all_duplicates_agree_with_reading_one_string_at_a_time(name):
 
 
 def test_arrays_that_the_kernels_cannot_read_are_copied(name, monkeypatch):
-    index = session_of(name).service(Heap).index()
+    index = session_of(name).service(HeapStages).index()
     nodes = index.instances(is_string)[:300]
     direct = read_strings(index, nodes)
     monkeypatch.setattr(index, "irregular", direct.arrays.tolist())

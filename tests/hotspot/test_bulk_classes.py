@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api import Session
 from support.altered import altered
 from support.cores import core_of
@@ -28,7 +28,7 @@ def loaded(name):
 
 
 def graph_of(vm):
-    heap = Heap(vm)
+    heap = HeapStages(vm)
     graph = heap.graph()
     holders = np.repeat(np.arange(graph.index.count), np.diff(graph.edges.offsets))
     edges = set(zip(holders.tolist(), graph.edges.targets.tolist(), strict=True))

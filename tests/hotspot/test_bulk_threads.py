@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api import Session
 from support.altered import altered
 from support.cores import core_of
@@ -30,7 +30,7 @@ def crowd(name, collected=False):
 
 def graph_of(folder):
     vm = Session(core_of(folder)).vm
-    heap = Heap(vm)
+    heap = HeapStages(vm)
     graph, threads = heap.graph(), vm.threads.all()
     holders = np.repeat(np.arange(graph.index.count), np.diff(graph.edges.offsets))
     stacks = {

@@ -12,8 +12,8 @@ import pytest
 import zstandard
 
 import ddrshell
-from ddrshell.analysis.heap.stages import Heap
-from ddrshell.target.cache import Facts, cache_folder, cache_key, source_of
+from ddrshell.analysis.heap.stages import HeapStages
+from ddrshell.target.cache import CachedValues, cache_folder, cache_key, source_of
 from ddrshell.target.cache.cleaning import sweep
 from ddrshell.target.cache.entries import cached_entry, find_entry
 from ddrshell.target.cache.folders import own_name
@@ -65,7 +65,7 @@ def test_a_users_files_in_the_cache_survive_everything(cache, tmp_path, monkeypa
     within = made(entry_for(dump).folder / "threads.txt")
     monkeypatch.setenv("DDRSHELL_CACHE_MB", "0")
     for number in range(300):
-        Facts([source_of(dump)], f"many{number}").get("number", lambda: 1)
+        CachedValues([source_of(dump)], f"many{number}").get("number", lambda: 1)
     assert shell(SAMPLE, "-c", "!print 1").returncode == shell("-c", "!cache --clear").returncode == 0
     assert [file for file in [*mine, outside, within] if not file.exists()] == []
     assert not (within.parent / "copy").exists() and not list(cache.glob("*/many*"))
@@ -161,7 +161,7 @@ def test_an_entry_is_used_only_by_the_code_that_made_it(cache, tmp_path):
 
 def test_a_kept_graph_depends_on_the_jdks_files(monkeypatch):
     def key():
-        return Heap(ddrshell.open(core_of("17-g1-ask")).vm).cache_key("graph")
+        return HeapStages(ddrshell.open(core_of("17-g1-ask")).vm).cache_key("graph")
 
     with_files = key()
     assert key() == with_files

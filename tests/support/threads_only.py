@@ -13,7 +13,7 @@ from ddrshell.model.locks import ListedLocks, Wait
 from ddrshell.model.services import DumpKind, Service
 from ddrshell.model.threads import FrameLock, JavaThread, NamedFrame, Threads
 from ddrshell.model.vm import Vm, VmInfo
-from ddrshell.target.cache import Facts, source_of
+from ddrshell.target.cache import CachedValues, source_of
 from ddrshell.target.dump import Dump
 
 HEADING = b"Threads only\n"
@@ -95,7 +95,7 @@ class ThreadsOnly(Vm):
 
 def open_file(path, sources, contents):
     dump = Dump(path, contents)
-    dump.facts, dump.moments = Facts([source_of(dump.plain_path)]), json.loads(dump.image[len(HEADING) :])
+    dump.facts, dump.moments = CachedValues([source_of(dump.plain_path)]), json.loads(dump.image[len(HEADING) :])
     dump.snapshots = len(dump.moments)
     return dump
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.native.unwinder import NativeFrame
-from ddrshell.javalib.plumbing import is_library, telling_frame
+from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.model.code import Compilation
 from ddrshell.model.incident import Trap
 from ddrshell.model.threads import Frame
@@ -74,7 +74,7 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         library_file=_library_of(library) if library else None,
         route=route,
         entry=next(iter(java), None),
-        caller=telling_frame([frame for frame in java if frame.kind != "native"]),
+        caller=relevant_frame([frame for frame in java if frame.kind != "native"]),
         is_compiled=is_compiled,
         unsafe_calls=calls,
         compilation=compilation,

@@ -6,7 +6,18 @@ from collections.abc import Callable, Mapping
 from ddrshell.analysis.expressions import lookup
 from ddrshell.analysis.expressions.c_variables import REFERENCES, class_in, expanded, object_in, structure_at
 from ddrshell.analysis.expressions.parser import parse
-from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
+from ddrshell.analysis.expressions.tree import (
+    Binary,
+    Call,
+    DottedName,
+    Index,
+    Literal,
+    Local,
+    MemberAccess,
+    Node,
+    Scoped,
+    Unary,
+)
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.javalib.collections import item_at, items_of
 from ddrshell.javalib.lookups import look_up
@@ -61,8 +72,8 @@ class _Evaluation:
 
     def value(self, node: Node) -> Value:
         """Evaluate a node. A long path or sum is deep on its left, so that side is a loop."""
-        steps: list[Member | Index | Binary] = []
-        while isinstance(node, Member | Index | Binary):
+        steps: list[MemberAccess | Index | Binary] = []
+        while isinstance(node, MemberAccess | Index | Binary):
             steps.append(node)
             node = node.left if isinstance(node, Binary) else node.owner
         value = self._primary(node)
@@ -71,7 +82,7 @@ class _Evaluation:
             if isinstance(step, Binary):
                 value = self._binary(step, value)
             elif isinstance(step, Index):
-                index, array = self.value(step.index), _c_variable(value)
+                index, array = self.value(step.subscript), _c_variable(value)
                 element = array.element(index.as_integer()) if array else self._element(value, index)
                 value = self._after_step(step.text, value, element)
             elif variable := _c_variable(value):
@@ -80,11 +91,11 @@ class _Evaluation:
                 value = self._after_step(step.text, value, self._member(value, step.name))
         return value
 
-    def _primary(self, node: Literal | Names | Unary | Call | Scoped | Local) -> Value:
+    def _primary(self, node: Literal | DottedName | Unary | Call | Scoped | Local) -> Value:
         match node:
             case Literal(text, content):
                 return Value(text, content)
-            case Names():
+            case DottedName():
                 return self._names(node)
             case Unary():
                 return self._unary(node, self.value(node.operand))
@@ -129,11 +140,13 @@ class _Evaluation:
         content = object_in(self._vm(), variable) if variable.shape.kind in REFERENCES else variable.value()
         return Value(text, content, variable=variable)
 
-    def _c_member(self, text: str, owner: Variable, step: Member, later: list[Member | Index | Binary]) -> Value:
+    def _c_member(
+        self, text: str, owner: Variable, step: MemberAccess, later: list[MemberAccess | Index | Binary]
+    ) -> Value:
         """Return a C field. One with a name such as `_metadata._klass`, as in vmStructs, uses up later steps too."""
         name = step.name
         while name not in owner.fields() and any(known.startswith(f"{name}.") for known in owner.fields()):
-            if not later or not isinstance(following := later.pop(), Member):
+            if not later or not isinstance(following := later.pop(), MemberAccess):
                 raise ShellError(f"{step.text} is only the start of a field's name: expected '.'")
             step, name = following, f"{name}.{following.name}"
         member = owner.member(name)
@@ -152,7 +165,7 @@ class _Evaluation:
             raise ShellError(f"{owner.shape.name} has no static field or constant '{name}'{hint}")
         return self._c_value(node.text, owner.member(name))
 
-    def _names(self, node: Names) -> Value:
+    def _names(self, node: DottedName) -> Value:
         """Evaluate dotted names: the longest run that names a class is one, and the rest are fields."""
         vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):

@@ -14,7 +14,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
-from ddrshell.analysis.expressions.tree import Binary, Call, Index, Literal, Local, Member, Names, Node, Scoped, Unary
+from ddrshell.analysis.expressions.tree import (
+    Binary,
+    Call,
+    DottedName,
+    Index,
+    Literal,
+    Local,
+    MemberAccess,
+    Node,
+    Scoped,
+    Unary,
+)
 from ddrshell.plumbing.errors import ShellError
 
 MAX_NESTING = 64  # keeps the parser within Python's stack
@@ -118,7 +129,7 @@ class _Parser:
         while True:
             if self._accept(".") or self._accept("->"):
                 name = self._name(FIELD_NAME)
-                node = Member(self._text_since(start), node, name)
+                node = MemberAccess(self._text_since(start), node, name)
             elif self._accept("["):
                 index = self._sum()
                 self._expect("]")
@@ -151,7 +162,7 @@ class _Parser:
             return Literal(token.text, token.text[1:-1] if token.kind == "text" else float(token.text))
         return Literal(token.text, KEYWORDS[token.text] if token.text in KEYWORDS else _number(token))
 
-    def _names(self) -> Names:
+    def _names(self) -> DottedName:
         start, parts = self._next.start, [self._name(FIRST_NAME)]
         while self._next.text == "." and self._after_next.kind == "name" and len(parts) < MAX_NAME_PARTS:
             self._position += 1
@@ -162,7 +173,7 @@ class _Parser:
         if picks and self._next.kind != "number":
             raise self._unexpected("the address of a class or a loader")
         chosen = _number(self._take()) if picks else None
-        return Names(self._text_since(start), tuple(parts), chosen)
+        return DottedName(self._text_since(start), tuple(parts), chosen)
 
     def _call(self) -> Node:
         start, word = self._next.start, self._take().text

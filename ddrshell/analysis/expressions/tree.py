@@ -1,17 +1,14 @@
 """The syntax tree of an expression. Each node has the text that it was read from."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 
-@dataclass(frozen=True)
-class Literal:
+class Literal(NamedTuple):
     text: str
     value: bool | int | float | str | None
 
 
-@dataclass(frozen=True)
-class Names:
+class DottedName(NamedTuple):
     """Dotted names: a class and then its fields, or in a condition, fields. Only the dump tells where a class ends."""
 
     text: str
@@ -19,37 +16,32 @@ class Names:
     chosen: int | None = None  # the address after `@`
 
 
-@dataclass(frozen=True)
-class Member:
+class MemberAccess(NamedTuple):
     text: str
     owner: "Node"
     name: str
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(NamedTuple):
     text: str
     owner: "Node"
-    index: "Node"
+    subscript: "Node"
 
 
-@dataclass(frozen=True)
-class Unary:
+class Unary(NamedTuple):
     text: str
     operator: str
     operand: "Node"
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(NamedTuple):
     text: str
     operator: str
     left: "Node"
     right: "Node"
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """A C structure at an address, or `compressed`."""
 
     text: str
@@ -57,8 +49,7 @@ class Call:
     argument: "Node"
 
 
-@dataclass(frozen=True)
-class Scoped:
+class Scoped(NamedTuple):
     """A static field or a constant of a C type."""
 
     text: str
@@ -66,12 +57,11 @@ class Scoped:
     name: str
 
 
-@dataclass(frozen=True)
-class Local:
+class Local(NamedTuple):
     text: str
     thread: str
     depth: "Node | None"  # None for the innermost frame that has the variable
     name: str
 
 
-Node: TypeAlias = Literal | Names | Member | Index | Unary | Binary | Call | Scoped | Local
+Node: TypeAlias = Literal | DottedName | MemberAccess | Index | Unary | Binary | Call | Scoped | Local

@@ -12,7 +12,7 @@ from ddrshell.analysis.facts.threads import Stacks
 from ddrshell.analysis.heap.queries import RootPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.javalib.collections import items_of
-from ddrshell.javalib.plumbing import is_library
+from ddrshell.javalib.frames import is_library
 from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.crash.failed_allocation import requested_size
-from ddrshell.javalib.buffer_pools import direct_buffers, mapped_buffers
+from ddrshell.javalib.statics import direct_buffers, mapped_buffers
 from ddrshell.model.incident import Reason
 from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.locks.wait_graph import Queue
 from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.javalib.frameworks.requests import serves_request
-from ddrshell.javalib.plumbing import is_library, telling_frame
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.text import quoted
 
@@ -62,7 +62,7 @@ def survey_work(
     activities: dict[JavaThread, Activity] = {}
     groups: dict[tuple[Activity, object], ThreadGroup] = {}
     for frames, threads in stacks:
-        examples, frame = {thread.state: thread for thread in threads}, telling_frame(frames)
+        examples, frame = {thread.state: thread for thread in threads}, relevant_frame(frames)
         by_state = {state: activity(thread, frames, pools.get(thread)) for state, thread in examples.items()}
         runs_freely = "running" in by_state.values() and not _may_be_stuck(frames)
         for thread in threads:

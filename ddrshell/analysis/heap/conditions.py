@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ddrshell.analysis.expressions.evaluate import evaluate
 from ddrshell.analysis.expressions.parser import Comparison
 from ddrshell.analysis.expressions.syntax import read_number
-from ddrshell.analysis.expressions.tree import Binary, Index, Member, Names, Node, Unary
+from ddrshell.analysis.expressions.tree import Binary, DottedName, Index, MemberAccess, Node, Unary
 from ddrshell.analysis.heap.field_paths import ANYTHING, ENUM_CLASS, Declared, MemberKey, Step, declared
 from ddrshell.analysis.heap.strings import is_string
 from ddrshell.javalib.values import BOXES, simple_value
@@ -111,9 +111,9 @@ class ConditionReader:
         return any(self._is_field(leaf) for leaf in _leaves(right))
 
     def _is_field(self, node: Node) -> bool:
-        while isinstance(node, Member | Index):
+        while isinstance(node, MemberAccess | Index):
             node = node.owner
-        first = node.parts[0] if isinstance(node, Names) else ""
+        first = node.parts[0] if isinstance(node, DottedName) else ""
         has_length = first == "length" and any(each.is_array or is_string(each) for each in self._classes)
         return first == "this" or has_length or any(each.instance_field(first) for each in self._classes)
 
@@ -133,14 +133,16 @@ class ConditionReader:
 
     def _path(self, node: Node) -> FieldPath | None:
         steps: list[Step] = []
-        while isinstance(node, Member | Index):
-            steps.append(node.name if isinstance(node, Member) else MemberKey(self._key(node.index)))
+        while isinstance(node, MemberAccess | Index):
+            steps.append(node.name if isinstance(node, MemberAccess) else MemberKey(self._key(node.subscript)))
             node = node.owner
-        return FieldPath((*node.parts[node.parts[0] == "this" :], *steps[::-1])) if isinstance(node, Names) else None
+        return (
+            FieldPath((*node.parts[node.parts[0] == "this" :], *steps[::-1])) if isinstance(node, DottedName) else None
+        )
 
     def _key(self, node: Node) -> object:
         """Return the value between brackets. One word is text, as a system shell may have taken its quotes off."""
-        is_word = isinstance(node, Names) and len(node.parts) == 1
+        is_word = isinstance(node, DottedName) and len(node.parts) == 1
         return node.text if is_word else simple_value(evaluate(node, lambda: self._vm).content)
 
     def _declared(self, path: FieldPath) -> Declared:

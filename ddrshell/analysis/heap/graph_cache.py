@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.target.cache import Key, cache_folder
-from ddrshell.target.cache.entries import Entry, cached_entry, find_entry, size_limit
+from ddrshell.target.cache.entries import CacheEntry, cached_entry, find_entry, size_limit
 from ddrshell.target.cache.folders import UNPACKED
 
 WRITTEN_AT_ONCE = 64 << 20  # between two looks at Ctrl-C
@@ -22,7 +22,7 @@ SPARE_SPACE = 1 << 30  # to leave free on the disk
 class MappedArrays(dict[str, Array]):
     """The arrays of a cache entry, mapped read-only from their files."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: CacheEntry) -> None:
         files = {name: entry.folder / name for name in entry.details["arrays"]}
         super().__init__({name: np.asarray(np.load(file, "r", allow_pickle=False)) for name, file in files.items()})
         self._entry = entry  # This keeps the files from being removed.

@@ -218,6 +218,3 @@ class HeapStages:
             self._indexed_census().starts = cached["starts"]
             for owner in (index, reach):
                 vars(owner).update({name: cached[name] for name in owner.ARRAYS})
-
-
-Heap = HeapStages

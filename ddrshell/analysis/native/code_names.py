@@ -40,7 +40,7 @@ def generated_code_at(vm: Vm, address: int) -> Generated | None:
     return code.at(address) if code else None
 
 
-class Names:
+class CodeNames:
     """Names addresses. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from ddrshell.analysis.native.code_names import CodeName, Names, generated_code_at
+from ddrshell.analysis.native.code_names import CodeName, CodeNames, generated_code_at
 from ddrshell.arch.cpu import BAD, Instruction
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged
@@ -28,7 +28,7 @@ class Disassembly:
 
     def __init__(self, vm: Vm) -> None:
         self._vm, self._memory, self._arch = vm, vm.memory, vm.target.arch
-        self.names = Names(vm)
+        self.names = CodeNames(vm)
 
     def onwards(self, address: int, end: int = END) -> Iterator[Instruction]:
         """Yield the instructions from an address on. Raise Fault where memory cannot be read."""

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from ddrshell.analysis.native.caller_guesses import CallerGuesser
-from ddrshell.analysis.native.code_names import CodeName, Names
+from ddrshell.analysis.native.code_names import CodeName, CodeNames
 from ddrshell.arch.cpu import Registers
 from ddrshell.model.code import JavaRun
 from ddrshell.model.threads import MAX_FRAMES, Frame, JavaThread
@@ -45,7 +45,7 @@ class Unwinder:
 
     def __init__(self, vm: Vm) -> None:
         self.vm = vm
-        self.names = Names(vm)
+        self.names = CodeNames(vm)
         self.tables = UnwindTables(vm.target)
         self.guesser = CallerGuesser(vm, self.tables)
 

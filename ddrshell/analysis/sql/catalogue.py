@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.sql import collections, listings
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
@@ -15,14 +15,14 @@ from ddrshell.plumbing.errors import ShellError, suggestion
 OPEN_DUMP = ""
 
 
-def _objects(heap: Heap) -> SqlTable:
+def _objects(heap: HeapStages) -> SqlTable:
     nodes = np.arange(heap.index().count, dtype=np.int32)
     table = SqlTable(heap, TABLES["objects"].split(), len(nodes), {"_address": nodes}.get)
     table.has_garbage = True
     return table
 
 
-MAKERS: Mapping[str, Callable[[Heap], SqlTable]] = {
+MAKERS: Mapping[str, Callable[[HeapStages], SqlTable]] = {
     "objects": _objects,
     "refs": refs,
     "collections": collections.collections,
@@ -36,7 +36,7 @@ MAKERS: Mapping[str, Callable[[Heap], SqlTable]] = {
 }
 
 
-def table_named(dumps: Mapping[str, Heap], parts: Sequence[str]) -> SqlTable:
+def table_named(dumps: Mapping[str, HeapStages], parts: Sequence[str]) -> SqlTable:
     """Return the table for `[DUMP.][exact.]NAME`, where a class's name may also be in parts."""
     prefix = parts[0].lower() if len(parts) > 1 and parts[0].lower() in dumps else OPEN_DUMP
     heap, parts = dumps[prefix], parts[bool(prefix) :]

@@ -5,7 +5,7 @@ import numpy as np
 from ddrshell.analysis.heap.field_paths import has_members
 from ddrshell.analysis.heap.fields import by_class, positions_of
 from ddrshell.analysis.heap.members import Members, capacities, is_collection, sizes
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import Vector
@@ -15,7 +15,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.plumbing.text import counted
 
 
-def collections(heap: Heap) -> SqlTable:
+def collections(heap: HeapStages) -> SqlTable:
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
 
     def size() -> Vector:
@@ -34,7 +34,7 @@ def collections(heap: Heap) -> SqlTable:
     return table
 
 
-def entries(heap: Heap) -> SqlTable:
+def entries(heap: HeapStages) -> SqlTable:
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
     members = Members.of(index, nodes)
     objects = {"collection": nodes[members.owners], "key": members.keys, "value": members.values}
@@ -48,18 +48,18 @@ def entries(heap: Heap) -> SqlTable:
     return table
 
 
-def _live(heap: Heap, nodes: Array) -> Array:
+def _live(heap: HeapStages, nodes: Array) -> Array:
     return nodes[heap.reach().live(nodes)].astype(np.intp)
 
 
-def _without_reader(heap: Heap) -> Array:
+def _without_reader(heap: HeapStages) -> Array:
     def has_none(java_class: JavaClass) -> bool:
         return not java_class.is_array and has_members(java_class) and not standard_class(java_class)
 
     return _live(heap, heap.index().instances(has_none))
 
 
-def _listed(heap: Heap, nodes: Array) -> str:
+def _listed(heap: HeapStages, nodes: Array) -> str:
     """Return how many collections these are, and their commonest classes."""
     groups = sorted(by_class(heap.index(), nodes, lambda each: each.name), key=lambda group: -len(group[1]))
     names = [name for name, _ in groups[:2]] + ["..."] * (len(groups) > 2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ddrshell.analysis.heap.fields import NULL
 from ddrshell.analysis.heap.held_locks import all_locks
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.locks.ownership import locking_of
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
@@ -23,7 +23,7 @@ from ddrshell.model.threads import JavaThread
 Columns = Mapping[str, tuple[type, Callable[[Any], object]]]
 
 
-def _listing(heap: Heap, items: Sequence[Any], columns: Columns) -> SqlTable:
+def _listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTable:
     """Return a table with a row for each item. A column of the type JavaObject has addresses, 0 for none."""
 
     def values_of(column: str) -> list[Any]:
@@ -50,7 +50,7 @@ def _listing(heap: Heap, items: Sequence[Any], columns: Columns) -> SqlTable:
     return SqlTable(heap, list(columns), len(items), nodes, {column: partial(vector, column) for column in columns})
 
 
-def classes(heap: Heap) -> SqlTable:
+def classes(heap: HeapStages) -> SqlTable:
     @cache
     def totals() -> dict[JavaClass, list[int]]:
         counts = heap.census().counts
@@ -70,7 +70,7 @@ def classes(heap: Heap) -> SqlTable:
     return table
 
 
-def loaders(heap: Heap) -> SqlTable:
+def loaders(heap: HeapStages) -> SqlTable:
     def parent_of(address: int) -> int:
         loader = heap.vm.objects.wrap(address)
         parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
@@ -95,7 +95,7 @@ def loaders(heap: Heap) -> SqlTable:
     return _listing(heap, listed, columns)
 
 
-def threads(heap: Heap) -> SqlTable:
+def threads(heap: HeapStages) -> SqlTable:
     columns: Columns = {
         "_address": (JavaObject, lambda thread: thread.object),
         "name": (str, lambda thread: thread.name),
@@ -109,7 +109,7 @@ def threads(heap: Heap) -> SqlTable:
     return _listing(heap, heap.vm.threads.all(), columns)
 
 
-def frames(heap: Heap) -> SqlTable:
+def frames(heap: HeapStages) -> SqlTable:
     listed = heap.vm.threads
     rows = [(thread, *numbered) for thread in listed.all() for numbered in enumerate(listed.frames(thread))]
     columns: Columns = {
@@ -124,7 +124,7 @@ def frames(heap: Heap) -> SqlTable:
     return _listing(heap, rows, columns)
 
 
-def locks(heap: Heap) -> SqlTable:
+def locks(heap: HeapStages) -> SqlTable:
     locking = locking_of(heap.vm)
     held = locking.held(all_locks(heap)) if heap.vm.has(Service.HEAP) else None
 
@@ -150,7 +150,7 @@ def locks(heap: Heap) -> SqlTable:
     return table
 
 
-def native_blocks(heap: Heap) -> SqlTable:
+def native_blocks(heap: HeapStages) -> SqlTable:
     blocks = heap.vm.native_blocks
     parts = [(part.headers + ADDRESS(part.header_size), part.sizes, part.keys) for part in blocks.tables()]
     addresses, sizes, keys = np.concatenate([np.zeros((3, 0), ADDRESS), *parts], axis=1)

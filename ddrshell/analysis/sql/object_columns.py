@@ -9,7 +9,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.field_paths import Gaps, MemberKey, Step, boxed_value, declared, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, columns
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.strings import PIECE, is_string
 from ddrshell.analysis.sql import values as typed
 from ddrshell.analysis.sql.names import BUILT_INS, NUMBER, VALUE, VALUES, path_text
@@ -43,7 +43,9 @@ class ObjectColumn:
     With `asked`, the path starts with a field of that class.
     """
 
-    def __init__(self, heap: Heap, name: str, nodes: Array, path: Sequence[Step], asked: JavaClass | None) -> None:
+    def __init__(
+        self, heap: HeapStages, name: str, nodes: Array, path: Sequence[Step], asked: JavaClass | None
+    ) -> None:
         self._heap, self._index, self._nodes, self._asked = heap, heap.index(), nodes, asked
         self._addresses = self._index.addresses  # They are listed here, and not by several threads at once.
         self._name = name

@@ -11,7 +11,7 @@ import duckdb
 
 from ddrshell.analysis.heap.field_paths import Step
 from ddrshell.analysis.heap.histogram import coverage
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.sql.binding import Binder, Node, TableUse
 from ddrshell.analysis.sql.catalogue import OPEN_DUMP, table_named
 from ddrshell.analysis.sql.database import Database, database
@@ -37,7 +37,7 @@ class Query:
     def __init__(
         self,
         text: str,
-        dumps: Mapping[str, Heap],
+        dumps: Mapping[str, HeapStages],
         address: Callable[[int], object],
         reading: AbstractContextManager[None],
     ) -> None:

@@ -8,7 +8,7 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import reference_fields
 from ddrshell.analysis.heap.fields import array_lengths, elements, references_at
 from ddrshell.analysis.heap.kernels import columns as c
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.strings import PIECE
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import SqlTable
@@ -22,7 +22,7 @@ ROW_BYTES = 40
 Part = tuple[Array, Array, Array]  # sources, targets, and labels: a name's number, or an index's complement
 
 
-def refs(heap: Heap) -> SqlTable:
+def refs(heap: HeapStages) -> SqlTable:
     most = len(heap.reach().graph.edges.targets)  # Finding what is alive also reports its broken references.
     scratch.require_room(most * ROW_BYTES, f"a table of {most:,} references")
     names, weak = _field_names(heap)
@@ -44,7 +44,7 @@ def refs(heap: Heap) -> SqlTable:
     return SqlTable(heap, TABLES["refs"].split(), count, {"source": sources, "target": targets}.get, others)
 
 
-def _field_names(heap: Heap) -> tuple[list[str], list[int]]:
+def _field_names(heap: HeapStages) -> tuple[list[str], list[int]]:
     """Return the names of reference fields in the order of the kernels' offsets, and the numbers of the weak ones."""
     layout = heap.layout()
     firsts, counts, weak = layout.tables.rules[: len(layout.classes) + 1, c.FIRST_FIELD : c.WEAK_FIELDS + 1].T
@@ -55,7 +55,7 @@ def _field_names(heap: Heap) -> tuple[list[str], list[int]]:
     return names, (firsts[rows] + places).tolist()
 
 
-def _reference_batches(heap: Heap, names: list[str]) -> Iterator[Part]:
+def _reference_batches(heap: HeapStages, names: list[str]) -> Iterator[Part]:
     index, tables = heap.index(), heap.layout().tables
     rules = tables.rules[: len(index.layout.classes) + 1]
     with progress("Listing references", index.count) as show:

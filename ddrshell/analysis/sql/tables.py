@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ddrshell.analysis.heap.field_paths import Step, has_members
 from ddrshell.analysis.heap.instances import Selection
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.strings import is_string
 from ddrshell.analysis.sql.names import BUILT_INS, VALUES, class_columns, field_columns, path_text
 from ddrshell.analysis.sql.object_columns import ObjectColumn
@@ -27,7 +27,7 @@ class SqlTable:
 
     def __init__(
         self,
-        heap: Heap,
+        heap: HeapStages,
         columns: Sequence[str],
         rows: int,
         nodes: Callable[[str], Array | None],
@@ -78,7 +78,7 @@ class ClassTable(SqlTable):
 
     has_garbage = True
 
-    def __init__(self, heap: Heap, classes: Sequence[JavaClass], exact: bool) -> None:
+    def __init__(self, heap: HeapStages, classes: Sequence[JavaClass], exact: bool) -> None:
         self._nodes = Selection(heap.index(), classes, exact, {}).of_class()
         self._classes, self._fields = classes, field_columns(classes[0])
         super().__init__(heap, class_columns(classes[0]), len(self._nodes), lambda _: self._nodes)

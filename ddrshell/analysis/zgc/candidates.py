@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ddrshell.model.zgc import layouts as z
-from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, HEAP_BASES, Cpu, Generational, Layout, Legacy, padded
+from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, HEAP_BASES, Cpu, Generational, Legacy, ZLayout, padded
 from ddrshell.plumbing.errors import ShellError
 
 LOWEST_HEAP_BASE = 1 << 32
@@ -31,7 +31,7 @@ class Given(NamedTuple):
         """Return these answers, with the other's where there are none."""
         return other._replace(**{name: answer for name, answer in self._asdict().items() if answer is not None})
 
-    def left_open(self, layout: Layout) -> list[str]:
+    def left_open(self, layout: ZLayout) -> list[str]:
         """Return the names of the things in a layout that are only assumed."""
         said = {"layout": self.layout, "CPU": self.cpu, "heap base": self.heap_base, "maximum": self.maximum}
         if isinstance(layout, Legacy):
@@ -39,7 +39,7 @@ class Given(NamedTuple):
         return [name for name, answer in said.items() if answer is None]
 
 
-def possible_layouts(given: Given) -> list[Layout]:
+def possible_layouts(given: Given) -> list[ZLayout]:
     """Return the layouts that agree with what is given, the commonest first. There is at least one."""
     layouts = list(_uncoloured_layouts(given))
     if not layouts:
@@ -53,7 +53,7 @@ def possible_layouts(given: Given) -> list[Layout]:
     raise ShellError(f"{padded(given.good)} is not a Good, LoadGood, MarkGood or StoreGood mask ({titles})")
 
 
-def _uncoloured_layouts(given: Given) -> Iterator[Layout]:
+def _uncoloured_layouts(given: Given) -> Iterator[ZLayout]:
     if given.layout != Legacy.name:
         for cpu in (cpu for cpu in CPU_NAMES if given.cpu in (None, cpu)):
             yield from (Generational(base, *_limits(given, base), cpu=cpu) for base in _heap_bases(given, cpu))
@@ -85,7 +85,7 @@ def _limit(name: str, value: int | None, ceiling: int) -> int:
     return value or ceiling
 
 
-def _can_be_good(layout: Layout, good: int) -> bool:
+def _can_be_good(layout: ZLayout, good: int) -> bool:
     if isinstance(layout, Legacy):
         return good in layout.views.values()
     # LoadGood and MarkGood are StoreGood with groups left off its low end.

@@ -8,14 +8,14 @@ from ddrshell.analysis.zgc.verdict import Verdict, judge
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vm import Vm
 from ddrshell.model.zgc.heap import Move, Page
-from ddrshell.model.zgc.layouts import Layout, violation
+from ddrshell.model.zgc.layouts import ZLayout, violation
 from ddrshell.plumbing.errors import Damaged, Fault
 from ddrshell.target.memory import NOT_MAPPED
 
 
 @dataclass
 class Reading:
-    layout: Layout
+    layout: ZLayout
     value: int
     kind: Kind
     possible: list[Kind]
@@ -40,7 +40,7 @@ class Reading:
 
 
 def read(
-    layout: Layout,
+    layout: ZLayout,
     value: int,
     kind: Kind | None = None,
     *,
@@ -68,7 +68,7 @@ def read(
     return reading
 
 
-def _likeliest(layout: Layout, value: int, possible: list[Kind], to: Kind | None) -> Kind:
+def _likeliest(layout: ZLayout, value: int, possible: list[Kind], to: Kind | None) -> Kind:
     convertible = [kind for kind in possible if to is None or kinds.is_backing(kind) == kinds.is_backing(to)]
     return next(iter(convertible or possible), None) or kinds.nearest_kind(layout, value)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
-from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, OBJECT_ALIGNMENT, Layout, padded, violation
+from ddrshell.model.zgc.layouts import GRANULE, GRANULE_SHIFT, OBJECT_ALIGNMENT, ZLayout, padded, violation
 from ddrshell.plumbing.errors import ShellError
 
 Kind = Literal[
@@ -37,14 +37,14 @@ def is_index(kind: Kind) -> bool:
     return kind.startswith("zbacking_index")
 
 
-def maximum(layout: Layout, kind: Kind) -> int:
+def maximum(layout: ZLayout, kind: Kind) -> int:
     """Return the limit of an offset or an index type. Only an `_end` type may equal it."""
     if not is_backing(kind):
         return layout.offset_max
     return layout.backing_max >> GRANULE_SHIFT if is_index(kind) else layout.backing_max
 
 
-def violations(layout: Layout, kind: Kind, value: int) -> list[str]:
+def violations(layout: ZLayout, kind: Kind, value: int) -> list[str]:
     if kind == "zpointer":
         return list(layout.pointer_violations(value))
     if kind in ADDRESSES:
@@ -52,11 +52,11 @@ def violations(layout: Layout, kind: Kind, value: int) -> list[str]:
     return [violation(value, complaint) for complaint in _range_complaints(layout, kind, value)]
 
 
-def possible_kinds(layout: Layout, value: int) -> list[Kind]:
+def possible_kinds(layout: ZLayout, value: int) -> list[Kind]:
     return [kind for kind in KINDS if not violations(layout, kind, value)]
 
 
-def nearest_kind(layout: Layout, value: int) -> Kind:
+def nearest_kind(layout: ZLayout, value: int) -> Kind:
     """Return the type whose values are of this size, for a value that no type allows."""
     if value < layout.heap_base:
         return "zoffset"
@@ -64,7 +64,7 @@ def nearest_kind(layout: Layout, value: int) -> Kind:
     return "zaddress" if is_plain else "zpointer"
 
 
-def heap_offset(layout: Layout, kind: Kind, value: int) -> int | None:
+def heap_offset(layout: ZLayout, kind: Kind, value: int) -> int | None:
     """Return the offset that a valid value holds, before any forwarding; None for a null or a backing type."""
     if is_backing(kind):
         return None
@@ -83,7 +83,7 @@ def check_convertible(source: Kind, target: Kind) -> None:
         )
 
 
-def convert(layout: Layout, source: Kind, value: int, target: Kind, address_now: int | None = None) -> ConvertedWord:
+def convert(layout: ZLayout, source: Kind, value: int, target: Kind, address_now: int | None = None) -> ConvertedWord:
     """Convert a valid value. `address_now` is where a dump says that the object is, which a zaddress needs."""
     check_convertible(source, target)
     if source == target:
@@ -99,7 +99,7 @@ def convert(layout: Layout, source: Kind, value: int, target: Kind, address_now:
     return ConvertedWord(target, None if complaints else result, [violation(value, text) for text in complaints])
 
 
-def _range_complaints(layout: Layout, kind: Kind, value: int) -> Iterator[str]:
+def _range_complaints(layout: ZLayout, kind: Kind, value: int) -> Iterator[str]:
     limit = maximum(layout, kind)
     if kind.endswith("_end"):
         if value > limit:
@@ -108,7 +108,7 @@ def _range_complaints(layout: Layout, kind: Kind, value: int) -> Iterator[str]:
         yield f"is too large for a {kind}: it must be below the maximum {padded(limit)}"
 
 
-def _to_backing(layout: Layout, source: Kind, value: int, target: Kind) -> tuple[int, list[str]]:
+def _to_backing(layout: ZLayout, source: Kind, value: int, target: Kind) -> tuple[int, list[str]]:
     offset = value << GRANULE_SHIFT if is_index(source) else value
     result = offset >> GRANULE_SHIFT if is_index(target) else offset
     becomes = "" if result == value else f"becomes {padded(result)}, which "
@@ -119,7 +119,7 @@ def _to_backing(layout: Layout, source: Kind, value: int, target: Kind) -> tuple
 
 
 def _to_reference(
-    layout: Layout, source: Kind, value: int, target: Kind, address_now: int | None
+    layout: ZLayout, source: Kind, value: int, target: Kind, address_now: int | None
 ) -> tuple[int, list[str]]:
     offset = heap_offset(layout, source, value)
     complaints = [] if offset is None else list(_range_complaints(layout, "zoffset", offset))

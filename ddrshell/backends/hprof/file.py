@@ -6,7 +6,7 @@ from ddrshell.arch.byte_order import LITTLE
 from ddrshell.backends.hprof.catalogue import Catalogue
 from ddrshell.backends.hprof.sizes import Sizes
 from ddrshell.plumbing.errors import CannotOpen
-from ddrshell.target.cache import Facts, cache_key, source_of
+from ddrshell.target.cache import CachedValues, cache_key, source_of
 from ddrshell.target.cache.entries import cached_entry
 from ddrshell.target.containers.contents import Contents
 from ddrshell.target.dump import Dump
@@ -28,7 +28,7 @@ class HprofFile(Dump):
         self.memory_path = self._index.folder / IMAGE
         image = map_file(self.memory_path)
         self.memory = Memory([Extent(start, end, image, at) for start, end, at in catalogue.extents], order=LITTLE)
-        self.facts, self.written = Facts(files), catalogue.milliseconds / 1000
+        self.facts, self.written = CachedValues(files), catalogue.milliseconds / 1000
         self.given_layout = ObjectLayout.parse(sources.object_layout) if sources.object_layout else None
         self.sizes = Sizes(
             self.given_layout or ObjectLayout(*catalogue.layout), catalogue.alignment, catalogue.fills_gaps

@@ -8,7 +8,7 @@ from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, MARKS
 from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.sanitised import DROPPED, SanitisedObjects
-from ddrshell.javalib.maximum_heap import OWN_LIMIT, maximum_heap
+from ddrshell.javalib.statics import OWN_LIMIT, maximum_heap
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
 from ddrshell.model.objects import JavaObject, JavaValue, Slot

@@ -12,8 +12,7 @@ from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.roots import HprofRoots
 from ddrshell.backends.hprof.sanitised import SanitisedObjects, erasures
 from ddrshell.backends.hprof.threads import HprofThreads
-from ddrshell.javalib.finalizers import queued_finalizers
-from ddrshell.javalib.properties import system_properties
+from ddrshell.javalib.statics import queued_finalizers, system_properties
 from ddrshell.model.incident import Incident, Reason
 from ddrshell.model.services import HPROF
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Vitals

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from ddrshell.model.zgc.layouts import Layout
+from ddrshell.model.zgc.layouts import ZLayout
 
 
 class Page(NamedTuple):
@@ -39,7 +39,7 @@ class Move(NamedTuple):
 
 
 class ZHeap(ABC):
-    layout: Layout
+    layout: ZLayout
 
     @abstractmethod
     def page_at(self, offset: int) -> Page | None: ...

@@ -52,7 +52,7 @@ class ColourGroup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout(ABC):
+class ZLayout(ABC):
     name: ClassVar[str]
 
     heap_base: int
@@ -104,7 +104,7 @@ class Layout(ABC):
 
 
 @dataclass(frozen=True)
-class Generational(Layout):
+class Generational(ZLayout):
     """The colour is in the low 16 bits. On x86 the remap bit says how far the address is shifted."""
 
     name = "generational"
@@ -224,7 +224,7 @@ class Generational(Layout):
 
 
 @dataclass(frozen=True)
-class Legacy(Layout):
+class Legacy(ZLayout):
     """The colour is above the offset, so each colour is a view of the heap at an address of its own."""
 
     name = "legacy"

@@ -2,6 +2,6 @@
 
 from ddrshell.target.cache.folders import cache_folder, size_setting
 from ddrshell.target.cache.keys import Key, Source, cache_key, source_of
-from ddrshell.target.cache.values import Facts
+from ddrshell.target.cache.values import CachedValues
 
-__all__ = ["Facts", "Key", "Source", "cache_folder", "cache_key", "size_setting", "source_of"]
+__all__ = ["CachedValues", "Key", "Source", "cache_folder", "cache_key", "size_setting", "source_of"]

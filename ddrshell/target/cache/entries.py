@@ -20,7 +20,7 @@ SAMPLES = 32
 SAMPLE_SIZE = 512
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     folder: Path
     details: Any  # what its maker returned
     hold: FolderHold | None  # The files stay for as long as this does.
@@ -30,7 +30,7 @@ def size_limit() -> int:
     return size_setting("DDRSHELL_CACHE_MB", DEFAULT_LIMIT)
 
 
-def find_entry(key: Key) -> Entry | None:
+def find_entry(key: Key) -> CacheEntry | None:
     """Return the entry of a key. Return None if it is missing, or if one of its files has changed."""
     folder, hold = cache_folder(UNPACKED) / key.name, None
     with suppress(OSError), folders_locked():  # Nothing is removed from a cache that cannot be written.
@@ -40,11 +40,11 @@ def find_entry(key: Key) -> Entry | None:
         record = json.loads(content)
         with suppress(OSError):
             if all(_stamp(folder / name) == stamp for name, stamp in record["files"].items()):
-                return Entry(folder, record["details"], hold)
+                return CacheEntry(folder, record["details"], hold)
     return None
 
 
-def cached_entry(key: Key, make: Callable[[Path], Any], wait: bool = True) -> Entry:
+def cached_entry(key: Key, make: Callable[[Path], Any], wait: bool = True) -> CacheEntry:
     """Return the entry of a key. If there is none, `make(folder)` writes its files and returns any JSON details.
 
     Without `wait`, it raises TimeoutError if another process is writing an entry.
@@ -68,7 +68,7 @@ def cached_entry(key: Key, make: Callable[[Path], Any], wait: bool = True) -> En
                 write_value(partial / RECORD, key, record)
                 hold.release()
                 partial.rename(folder)
-                return Entry(folder, details, FolderHold(folder))
+                return CacheEntry(folder, details, FolderHold(folder))
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def _parsed_key(line: bytes) -> Key | None:
     return None
 
 
-class Facts:
+class CachedValues:
     """Named JSON values about a dump or a library. With no sources, they are kept only in memory."""
 
     def __init__(self, sources: Sequence[Source], kind: str = "dump", code: str = "") -> None:
@@ -91,7 +91,7 @@ class Facts:
                 remember(FACTS, self._key, json.dumps(self._values).encode())
         return cast(Fact, self._values[name])
 
-    def unstored(self) -> "Facts":
+    def unstored(self) -> "CachedValues":
         """Return a copy that never writes to the disk, for a dump that is altered."""
         other = copy.copy(self)
         other._key, other._values = None, dict(self._values)

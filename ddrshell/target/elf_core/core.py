@@ -5,7 +5,7 @@ from pathlib import Path
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target import elf_format
-from ddrshell.target.cache import Facts, source_of
+from ddrshell.target.cache import CachedValues, source_of
 from ddrshell.target.containers.contents import DDR_BLOB, Contents
 from ddrshell.target.dump_file import opening, unwrapped
 from ddrshell.target.elf_core.index import arch_of, index_core
@@ -29,7 +29,7 @@ class Core(Target):
         if not (start := self.image[:LOOKED_AT]).startswith(elf_format.MAGIC):
             raise CannotOpen(not_a_core(start))
         self.arch = arch_of(start[: elf_format.HEADER_SIZE])
-        self.facts = Facts(files if self.plain_path.stat().st_nlink else [])  # A snapshot has no name.
+        self.facts = CachedValues(files if self.plain_path.stat().st_nlink else [])  # A snapshot has no name.
         index = self.facts.get("segments, threads and notes", lambda: index_core(self.image))
         self.arch = self.arch.for_process({int(kind): bytes.fromhex(text) for kind, text in index["cpu_notes"].items()})
         self.pid, self.start_of_arguments, self.auxiliary = index["pid"], index["arguments"], index["auxiliary"]

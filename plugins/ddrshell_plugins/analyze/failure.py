@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ddrshell.analysis.native.block_damage import likely_cause
-from ddrshell.analysis.native.code_names import Names
+from ddrshell.analysis.native.code_names import CodeNames
 from ddrshell.analysis.native.instructions import Disassembly
 from ddrshell.analysis.native.unwinder import NativeStack
 from ddrshell.api import (
@@ -133,7 +133,7 @@ class Failure:
         pc, address = trap.registers.pc, trap.info.fault_address
         name, place, target, positions = None, None, None, []
         with self._session.problems.guard("the code that faulted"):
-            name = self._session.service(Names).at(pc)
+            name = self._session.service(CodeNames).at(pc)
             positions = self._meanings.positions(pc) if name and name.method else []
             place = next(self._meanings.of(pc)).text if self._vm.memory.readable(pc) or name else "not in any code"
             target = self._fault_address_text(trap)

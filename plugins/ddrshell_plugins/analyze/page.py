@@ -148,12 +148,12 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
             bar = tag("div", style=f"width:{fields['used'] / fields['maximum']:.1%}")
             yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
     if section == MEMORY and analysis.case.walks_heap:
-        from ddrshell.analysis.heap.stages import Heap
+        from ddrshell.analysis.heap.stages import HeapStages
 
         from .treemap import Treemap
 
         with analysis.part("the treemap"):
-            yield Treemap(analysis.session.service(Heap), analysis.case).figure()
+            yield Treemap(analysis.session.service(HeapStages), analysis.case).figure()
 
 
 def _about(analysis: Analysis) -> dict[str, object]:

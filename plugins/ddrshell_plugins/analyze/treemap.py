@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.analysis.heap.dominators import TOP
-from ddrshell.analysis.heap.stages import Heap
+from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api import Case, size_text
 
 from .markup import Markup, tag
@@ -33,7 +33,7 @@ class Tile(NamedTuple):
 
 
 class Treemap:
-    def __init__(self, heap: Heap, case: Case) -> None:
+    def __init__(self, heap: HeapStages, case: Case) -> None:
         self._tree, self._index, self._case = heap.dominators(), heap.index(), case
         self._total = self._tree.total(None).bytes
         self._least = max(self._total * LEAST_SHARE, 1)

@@ -22,7 +22,7 @@ from ddrshell.api import (
     object_text,
     queued_text,
     record,
-    telling_frame,
+    relevant_frame,
     thread_link,
     thread_text,
     threads_text,
@@ -188,5 +188,5 @@ def _thread_lines(session: Session, thread: JavaThread, prefix: str = "") -> lis
 
 
 def _where(session: Session, thread: JavaThread, indent: str) -> list[str]:
-    frame = telling_frame(session.frames(thread))
+    frame = relevant_frame(session.frames(thread))
     return [f"{indent}at {frame_text(frame)}"] if frame else []

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ddrshell.api import (
-    Constant,
+    BareName,
     Damaged,
     Fields,
     JavaClass,
@@ -181,7 +181,7 @@ class ElementReport:
                 cut = f", of which {len(shown):,} are shown" if shown != value or self.fields.truncated else ""
                 self.facts.append(("length", counted(length, "character") + cut))
             elif value is not self._object:
-                is_enum = isinstance(value, Constant) and self._object.java_class.extends("java.lang.Enum")
+                is_enum = isinstance(value, BareName) and self._object.java_class.extends("java.lang.Enum")
                 self.fields.object_kind, self.fields.value = "enum" if is_enum else "box", value
                 self.facts.append(("value", value_text(value)))
             elif (text := readable(self._object, SHOWN_CHARACTERS + 1)) is not None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ddrshell.api import ShellError, Unsupported
 from ddrshell.arch.byte_order import ByteOrder
 from ddrshell.model.vm import Vm
-from ddrshell.model.zgc.layouts import COLOUR, X86_SHIFTS, Layout, Legacy
+from ddrshell.model.zgc.layouts import COLOUR, X86_SHIFTS, Legacy, ZLayout
 from ddrshell.target.search import Bytes, Needle, Word
 
 MAX_PATTERN = 4096
@@ -59,7 +59,7 @@ def _heap_forms(vm: Vm, address: int) -> Iterator[Needle]:
         yield Word("compressed", 4, narrow)
 
 
-def _coloured(layout: Layout, address: int) -> Iterator[Needle]:
+def _coloured(layout: ZLayout, address: int) -> Iterator[Needle]:
     def accepts(word: int) -> bool:
         is_sound = word != address and not any(layout.pointer_violations(word))
         return is_sound and layout.offset_in(word) == layout.offset_of(address)

@@ -10,7 +10,7 @@ from ddrshell.analysis.zgc.decoding import Reading
 from ddrshell.analysis.zgc.without_dump import VERDICTS, Weighing
 from ddrshell.api import Fields, JavaClass, Pointer, Record, record
 from ddrshell.model.zgc.heap import Move, Page
-from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, Generational, Layout, padded
+from ddrshell.model.zgc.layouts import CPU_NAMES, GRANULE, Generational, ZLayout, padded
 
 WIDTH = 80
 LABEL_WIDTH = 14
@@ -50,7 +50,7 @@ def _reason(weighing: Weighing) -> str:
     return reason
 
 
-def _layout_fields(layout: Layout) -> dict[str, Any]:
+def _layout_fields(layout: ZLayout) -> dict[str, Any]:
     cpu = layout.cpu if isinstance(layout, Generational) else None
     return {"layout": layout.name, "cpu": cpu, "heap_base": Pointer(layout.heap_base)}
 
@@ -100,12 +100,12 @@ def _verdict_fields(reading: Reading) -> dict[str, Any]:
     return {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
 
 
-def _move_fields(layout: Layout, move: Move) -> dict[str, Any]:
+def _move_fields(layout: ZLayout, move: Move) -> dict[str, Any]:
     to = None if move.to_offset is None else Pointer(layout.address_at(move.to_offset))
     return {"generation": move.generation, "to": to, "in_place": move.in_place}
 
 
-def _page_fields(layout: Layout, page: Page) -> dict[str, Any]:
+def _page_fields(layout: ZLayout, page: Page) -> dict[str, Any]:
     start, top, end = (Pointer(layout.address_at(0) + offset) for offset in (page.start, page.top, page.end))
     kind = {"type": page.size_class, "generation": page.generation, "age": page.age}
     return {**kind, "start": start, "top": top, "end": end}
@@ -135,7 +135,7 @@ def _by_layout(weighing: Weighing) -> Iterator[str]:
     """Yield each verdict with the layouts that give it."""
     if len({(reading.verdict, reading.kind) for reading in weighing.readings}) < 2:
         return
-    groups: dict[str, list[Layout]] = {}
+    groups: dict[str, list[ZLayout]] = {}
     for reading in sorted(weighing.readings, key=lambda reading: VERDICTS.index(reading.verdict)):
         title = f"sound, as a {reading.kind}" if reading.verdict == "sound" else reading.verdict
         groups.setdefault(title, []).append(reading.layout)
@@ -144,7 +144,7 @@ def _by_layout(weighing: Weighing) -> Iterator[str]:
         yield from (f"      {line}" for line in _layout_names(layouts))
 
 
-def _layout_names(layouts: list[Layout]) -> Iterator[str]:
+def _layout_names(layouts: list[ZLayout]) -> Iterator[str]:
     """Yield lines that name the layouts. CPUs with the same heap bases share one."""
     bases: dict[tuple[str, str], list[str]] = {}
     for layout in layouts:
@@ -213,7 +213,7 @@ def _forwarding(reading: Reading, move: Move) -> str:
     return f"moved to {moved:#x} by {by}"
 
 
-def _page_lines(layout: Layout, page: Page | None) -> Iterator[str]:
+def _page_lines(layout: ZLayout, page: Page | None) -> Iterator[str]:
     if page is None:
         yield from _entry("page", "none")
         return

@@ -17,7 +17,7 @@ from ddrshell.backends.hotspot.vitals.counters import counters
 from ddrshell.backends.hotspot.vitals.event_logs import events
 from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
 from ddrshell.backends.hotspot.vm_structs import VmStructs
-from ddrshell.javalib.finalizers import queued_finalizers
+from ddrshell.javalib.statics import queued_finalizers
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
 from ddrshell.plumbing.errors import Damaged, Unsupported

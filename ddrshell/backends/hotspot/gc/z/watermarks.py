@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ddrshell.backends.hotspot.vm_structs import VmStructs
-from ddrshell.model.zgc.layouts import COLOUR, Layout
+from ddrshell.model.zgc.layouts import COLOUR, ZLayout
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD
 
@@ -27,7 +27,7 @@ class Stretch(NamedTuple):
 
 
 class Watermarks:
-    def __init__(self, types: VmStructs, layout: Layout) -> None:
+    def __init__(self, types: VmStructs, layout: ZLayout) -> None:
         self._types, self._memory, self._layout = types, types.memory, layout
         self._offset: int | None = None
         self.stretches = cache(lambda thread: list(self._read(thread)))

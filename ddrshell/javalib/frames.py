@@ -22,7 +22,7 @@ def is_library(frame: Frame) -> bool:
     return may_be_in_framework(name) and has_role("language_runtime", name, frame.method.name)
 
 
-def telling_frame(frames: Sequence[Frame]) -> Frame | None:
+def relevant_frame(frames: Sequence[Frame]) -> Frame | None:
     """Return the program's innermost frame, or else the library's innermost that is not parking or waiting."""
     own = (frame for frame in frames if not is_library(frame))
     others = (frame for frame in frames if not frame.method.full_name.startswith(THREAD_MECHANICS))

@@ -1,1 +1,0 @@
-from ddrshell.javalib.statics import queued_finalizers as queued_finalizers

@@ -1,1 +1,0 @@
-from ddrshell.javalib.statics import system_properties as system_properties
