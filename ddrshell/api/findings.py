@@ -36,7 +36,10 @@ class FindingFields(Fields, kind="finding"):
 
 
 class Case:
-    """The facts of a dump, and the words for its threads and objects, which leave out data under --no-data."""
+    """The facts of a dump, and the words for its threads and objects, which leave out data under --no-data.
+
+    Internal, and may change: name, phrases, with_data.
+    """
 
     def __init__(self, session: Session, walks_heap: bool = False, with_data: bool = True) -> None:
         self.session, self.walks_heap, self.with_data = session, walks_heap, with_data

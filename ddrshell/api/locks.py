@@ -16,6 +16,10 @@ from ddrshell.plumbing.problems import remembered
 
 
 class SessionLocks:
+    """Internal, and may change: can_take, entered, inflated, monitor, monitor_records, mutexes, problems, wanted,
+    world_stop.
+    """
+
     def __init__(self, locking: Locking, pools: Pools, live_locks: Callable[[], list[int]]) -> None:
         self._locking, self._vm, self._live_locks = locking, locking.vm, live_locks
         self.problems, self._dependencies = locking.problems, Dependencies(locking, pools)

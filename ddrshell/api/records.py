@@ -57,6 +57,8 @@ class Fields:
 
 @dataclass
 class Record:
+    """Internal, and may change: is_caveat, is_result, language, typed."""
+
     kind: str
     fields: dict[str, Any]
     lines: Sequence[str] = ()

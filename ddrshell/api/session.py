@@ -56,6 +56,10 @@ class Session:
 
     What cannot be read raises Damaged. A list that damage made partial comes with a problem: in a command that is
     a record, and in a script a PartialAnswer warning.
+
+    Internal, and may change: alter, bytes_in, changes, command_words, core, evaluate, extensions, has_dump,
+    history, load, members_named_by, memory, notes, object_of, other, plain_start, require_unchanged, service,
+    slots, sources, static_slot, target, undo, views, vm, warns, wrap.
     """
 
     def __init__(

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Sql:
+    """Internal, and may change: attached, require_engine, tables, write_rows, write_table."""
+
     tables: Mapping[str, Sequence[str]] = {name: columns.split() for name, columns in TABLES.items()}
 
     def __init__(self, session: "Session") -> None:

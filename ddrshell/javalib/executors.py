@@ -34,7 +34,10 @@ class TaskSample(NamedTuple):
 
 
 class Executor(ABC):
-    """A thread pool or a timer, with the threads that work for it."""
+    """A thread pool or a timer, with the threads that work for it.
+
+    Internal, and may change: is_busy, sample.
+    """
 
     is_scheduled = False  # whether its queue also holds tasks that are not yet due
 

@@ -25,6 +25,8 @@ MAX_SUPERCLASSES = 2000  # A longer chain is taken for a loop.
 
 @dataclass(frozen=True)
 class JavaField:
+    """Internal, and may change: hidden, is_final, is_reference, modifiers, offset, signature."""
+
     name: str
     signature: str
     declared_in: "JavaClass"
@@ -61,7 +63,10 @@ class LocalVariable(NamedTuple):
 
 
 class JavaMethod:
-    """Every dump that has frames gives `class_name`, `name`, `full_name` and `source_file`."""
+    """Every dump that has frames gives `class_name`, `name`, `full_name` and `source_file`.
+
+    Internal, and may change: address, line_at, local_variables, modifiers, parameters, variables_at.
+    """
 
     address: int  # only with Service.DECLARATIONS
     owner: "JavaClass"  # only with Service.CLASSES
@@ -129,6 +134,10 @@ class JavaClass(Provider, ABC):
     """A backend makes one instance for each address, so `is` compares classes.
 
     Without Service.DECLARATIONS it has no methods, interfaces or modifiers, and each reference field is an Object.
+
+    Internal, and may change: component, declared_fields, element_signature, has, instance_field, instance_size,
+    is_interface, kind, lineage, loader, may_be_interface, mirror, missing, modifiers, signature, source_file,
+    static_base, static_field, supertypes, unsupported.
     """
 
     address: int  # of the J9Class or Klass

@@ -142,7 +142,12 @@ def _primitives(order: ByteOrder, signature: str, data: bytes) -> list[JavaValue
 
 
 class JavaObject:
-    """`obj.name` and `obj.expect("name")` read a field; `array[i]` reads an element."""
+    """`obj.name` and `obj.expect("name")` read a field; `array[i]` reads an element.
+
+    Internal, and may change: array_length, element_bytes, element_slot, elements, expect, field_of, field_slot,
+    has_field, identity_hash, integer, is_pinned, mirrored_class, object_model, reference, repr_value, require_of,
+    required.
+    """
 
     # For `repr`, it returns the value of a String, a box or an enum. The class library lies a layer up, and sets it.
     repr_value: ClassVar[Callable[["JavaObject", int], object]] = lambda obj, _limit: obj
@@ -311,7 +316,10 @@ class JavaObject:
 
 
 class NamedObject(JavaObject):
-    """An object that a dump only names, as a thread dump names a lock: it has `address` and `class_name`, no more."""
+    """An object that a dump only names, as a thread dump names a lock: it has `address` and `class_name`, no more.
+
+    Internal, and may change: object_model.
+    """
 
     class_name = ""
 

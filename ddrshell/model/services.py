@@ -8,7 +8,10 @@ from ddrshell.plumbing.errors import Unsupported
 
 
 class Service(Enum):
-    """Each has the attribute of `Vm` through which it is reached, and words that complete "has no record of"."""
+    """Each has the attribute of `Vm` through which it is reached, and words that complete "has no record of".
+
+    Internal, and may change: attribute, subject.
+    """
 
     PROCESS = "target", "the process's memory, libraries or registers"
     REGISTERS = "native_threads", "registers"

@@ -20,6 +20,8 @@ How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", 
 
 @dataclass(eq=False)
 class JavaThread:
+    """Internal, and may change: handle."""
+
     name: str
     address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object; 0 if the dump does not tell
     object: int  # its java.lang.Thread; 0 if it has none
@@ -56,7 +58,10 @@ class FrameLock(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Frame:
-    """A backend subclasses this to keep what it needs for `Threads.slots`."""
+    """A backend subclasses this to keep what it needs for `Threads.slots`.
+
+    Internal, and may change: approximate, bci, locks, pc, sp.
+    """
 
     method: JavaMethod
     kind: FrameKind

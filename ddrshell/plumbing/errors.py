@@ -38,7 +38,10 @@ class Damaged(ShellError):
 
 
 class Fault(Damaged):
-    """The dump does not hold the bytes at an address."""
+    """The dump does not hold the bytes at an address.
+
+    Internal, and may change: reason.
+    """
 
     def __init__(self, address: int, reason: str) -> None:
         super().__init__(f"cannot read {address:#x}: {reason}", address)

@@ -19,7 +19,10 @@ class Problem(NamedTuple):
 
 
 class Problems:
-    """Collects problems until the dispatcher turns them into records."""
+    """Collects problems until the dispatcher turns them into records.
+
+    Internal, and may change: drain, guard_each, held_back, pending, repeat, scope, watched.
+    """
 
     def __init__(self) -> None:
         self.pending: list[Problem] = []

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass
 class Scope:
-    """Where a command's answer goes. Limits are only for a screen: a pipe or a file gets the whole answer."""
+    """Where a command's answer goes. Limits are only for a screen: a pipe or a file gets the whole answer.
+
+    Internal, and may change: every_line, every_record, met_problem, only_text, withholds_data.
+    """
 
     every_record: bool = False  # Its records go into a pipe or a file.
     every_line: bool = False  # So does their text.

@@ -1,16 +1,7 @@
 """How monitors, and waits for locks, read."""
 
-from ddrshell.api import (
-    Awaited,
-    Monitor,
-    Scope,
-    held_words,
-    object_text,
-    thread_link,
-    thread_text,
-    threads_text,
-    wanted_words,
-)
+from ddrshell.api import Awaited, Scope, object_text, thread_link, thread_text
+from ddrshell.internal import Monitor, held_words, threads_text, wanted_words
 
 
 def wait_lines(wait: Awaited, scope: Scope) -> list[str]:

@@ -16,7 +16,6 @@ from ddrshell.api import (
     Pointer,
     Service,
     Session,
-    Space,
     Unsupported,
     class_link,
     counted,
@@ -26,6 +25,7 @@ from ddrshell.api import (
     thread_link,
 )
 from ddrshell.arch.cpu import SMALLEST_PAGE
+from ddrshell.internal import Space
 from ddrshell.model.classes import ABSTRACT, NATIVE
 from ddrshell.model.code import Area, Position
 from ddrshell.plumbing.problems import remembered

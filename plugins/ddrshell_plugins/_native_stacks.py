@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ddrshell.analysis.expressions.lookup import find_thread
 from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
-from ddrshell.api import Fields, JavaThread, Pointer, Record, ShellError, frame_text, heading, read_number, record
+from ddrshell.api import Fields, JavaThread, Pointer, Record, ShellError, frame_text, heading, record
+from ddrshell.internal import read_number
 from ddrshell.model.vm import Vm
 
 from ._stacks import thread_title

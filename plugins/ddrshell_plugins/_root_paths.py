@@ -9,7 +9,6 @@ from ddrshell.api import (
     JavaThread,
     MergedPath,
     Record,
-    RootGroup,
     RootPath,
     Session,
     Strength,
@@ -22,6 +21,7 @@ from ddrshell.api import (
     size_text,
     thread_text,
 )
+from ddrshell.internal import RootGroup
 
 PATH_ENDS = 10  # steps shown at each end of a long path
 SHOWN_PATHS = 8

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import JavaThread, Record, Service, Session, caveat, counted, frame_text, relevant_frame
+from ddrshell.api import JavaThread, Record, Service, Session, caveat, counted, frame_text
+from ddrshell.internal import relevant_frame
 
 
 def place_of(session: Session, thread: JavaThread) -> str:

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import Fields, JavaMethod, Record, Session, ShellError, heading, primitive, quoted, record
+from ddrshell.api import Fields, JavaMethod, Record, Session, ShellError, heading, quoted, record
+from ddrshell.internal import primitive
 from ddrshell.model.bytecodes import Bytecode, Constant
 from ddrshell.model.classes import ABSTRACT, NATIVE
 

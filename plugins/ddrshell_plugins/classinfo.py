@@ -14,10 +14,10 @@ from ddrshell.api import (
     class_link,
     counted,
     labelled,
-    loader_name,
     object_link,
     record,
 )
+from ddrshell.internal import loader_name
 from ddrshell.model.classes import ABSTRACT
 from ddrshell.model.signatures import parameter_signatures, type_name
 

@@ -10,12 +10,12 @@ from ddrshell.api import (
     Record,
     Session,
     ShellError,
-    loader_name,
     note,
     object_link,
     row,
     size_text,
 )
+from ddrshell.internal import loader_name
 
 from ._root_paths import gap_notes, merged_records
 

@@ -2,7 +2,6 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import (
-    Bar,
     Fields,
     JavaClass,
     JavaObject,
@@ -18,6 +17,7 @@ from ddrshell.api import (
     size_text,
     summary,
 )
+from ddrshell.internal import Bar
 
 from ._root_paths import reachability_text
 

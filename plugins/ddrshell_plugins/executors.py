@@ -12,11 +12,10 @@ from ddrshell.api import (
     caveat,
     object_link,
     omitted,
-    pool_name,
-    queue_remark,
     quoted,
     row,
 )
+from ddrshell.internal import pool_name, queue_remark
 
 ROWS = 25
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
-from ddrshell.api import Case, Fields, FindingFields, Namesakes, Record, Session, ShellError, Unsupported, caveat, row
+from ddrshell.api import Case, Fields, FindingFields, Record, Session, ShellError, Unsupported, caveat, row
+from ddrshell.internal import Namesakes
 from ddrshell.notes import fingerprint
 from ddrshell.plumbing.interrupts import interrupts_put_off
 from ddrshell.plumbing.version import __version__

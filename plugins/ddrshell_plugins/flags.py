@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import Fields, Record, Session, matcher, note, primitive, row
+from ddrshell.api import Fields, Record, Session, matcher, note, row
+from ddrshell.internal import primitive
 
 
 class FlagFields(Fields, kind="flag"):

@@ -1,7 +1,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import Fields, Pointer, Record, Session, Space, heading, labelled, record, row
+from ddrshell.api import Fields, Pointer, Record, Session, heading, labelled, record, row
+from ddrshell.internal import Space
 
 
 class HeapTotalFields(Fields, kind="heap_total"):

@@ -12,8 +12,8 @@ from ddrshell.api import (
     note,
     object_link,
     record,
-    threads_text,
 )
+from ddrshell.internal import threads_text
 
 
 class ConnectionPoolFields(Fields, kind="connection_pool"):

@@ -3,10 +3,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from ddrshell.api import (
-    Bar,
     Fields,
-    Group,
-    Grouping,
     Pointer,
     Record,
     Session,
@@ -20,6 +17,7 @@ from ddrshell.api import (
     row,
     summed,
 )
+from ddrshell.internal import Bar, Group, Grouping
 
 ROWS = 25
 LINKS = {"class": "!classinfo", "package": "", "loader": "!elementinfo"}

@@ -1,19 +1,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from ddrshell.api import (
-    Fields,
-    JavaClass,
-    JavaObject,
-    Namesakes,
-    Record,
-    Session,
-    caveat,
-    counted,
-    note,
-    object_text,
-    record,
-)
+from ddrshell.api import Fields, JavaClass, JavaObject, Record, Session, caveat, counted, note, object_text, record
+from ddrshell.internal import Namesakes
 
 
 class ObjectFields(Fields, kind="object"):

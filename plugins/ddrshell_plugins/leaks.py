@@ -20,9 +20,9 @@ from ddrshell.api import (
     object_text,
     record,
     size_text,
-    static_owner,
     summary,
 )
+from ddrshell.internal import static_owner
 
 from ._root_paths import path_records, unrooted_notes
 

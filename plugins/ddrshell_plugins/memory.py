@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from ddrshell.api import Bar, Fields, Record, Session, caveat, row, size_text
+from ddrshell.api import Fields, Record, Session, caveat, row, size_text
+from ddrshell.internal import Bar
 
 
 class MemoryAreaFields(Fields, kind="memory_area"):

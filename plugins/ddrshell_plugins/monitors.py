@@ -5,7 +5,6 @@ from ddrshell.api import (
     Fields,
     JavaObject,
     JavaThread,
-    Mutex,
     Pointer,
     Record,
     Session,
@@ -17,6 +16,7 @@ from ddrshell.api import (
     object_text,
     record,
 )
+from ddrshell.internal import Mutex
 
 from ._locks import monitor_facts
 

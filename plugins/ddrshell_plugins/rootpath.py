@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import JavaObject, Namesakes, Record, Session, ShellError, Strength, caveat, counted, note
+from ddrshell.api import JavaObject, Record, Session, ShellError, Strength, caveat, counted, note
+from ddrshell.internal import Namesakes
 
 from ._root_paths import gap_notes, merged_records, path_records, reachability_text
 

@@ -3,7 +3,8 @@ from contextlib import suppress
 from typing import Annotated, Literal
 
 from ddrshell.analysis.expressions.assignment import literal, slot_bytes, word_bytes
-from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Slot, Value, stored_text, summary
+from ddrshell.api import Damaged, JavaObject, Record, Session, ShellError, Value, summary
+from ddrshell.internal import Slot, stored_text
 from ddrshell.target.memory import WORD
 from ddrshell.target.overlay import Change
 

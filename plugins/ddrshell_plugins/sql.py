@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import Fields, Pointer, Record, Session, caveat, counted, note, primitive, row
+from ddrshell.api import Fields, Pointer, Record, Session, caveat, counted, note, row
+from ddrshell.internal import primitive
 
 MAX_CELL = 200  # characters, on a screen
 

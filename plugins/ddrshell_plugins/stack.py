@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Record, RunningThreads, Session, ShellError, heading
+from ddrshell.api import Record, Session, ShellError, heading
+from ddrshell.internal import RunningThreads
 
 from ._stacks import KnownLines, stack_records
 

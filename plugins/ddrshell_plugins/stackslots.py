@@ -3,22 +3,19 @@ from typing import Annotated, Any
 
 from ddrshell.api import (
     Fields,
-    FrameSlot,
     JavaObject,
     JavaThread,
     Pointer,
     Record,
-    RunningThreads,
     Service,
     Session,
     ShellError,
     counted,
     heading,
-    primitive,
     record,
-    stored_text,
     thread_text,
 )
+from ddrshell.internal import FrameSlot, RunningThreads, primitive, stored_text
 
 from ._stacks import frame_fields, frame_line, thread_title
 

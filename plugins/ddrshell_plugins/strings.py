@@ -13,9 +13,9 @@ from ddrshell.api import (
     omitted,
     record,
     row,
-    string_length,
     string_text,
 )
+from ddrshell.internal import string_length
 
 ROWS = 25
 

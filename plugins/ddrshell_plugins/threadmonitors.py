@@ -7,7 +7,6 @@ from ddrshell.api import (
     Fields,
     Hold,
     JavaThread,
-    LockEntry,
     Pointer,
     Record,
     Service,
@@ -24,6 +23,7 @@ from ddrshell.api import (
     thread_link,
     thread_text,
 )
+from ddrshell.internal import LockEntry
 
 from ._locks import wait_lines
 from ._waits import monitor_caveats

@@ -9,18 +9,16 @@ from ddrshell.api import (
     Record,
     Session,
     ShellError,
-    State,
     counted,
     heading,
     matcher,
     note,
     record,
-    relevant_frame,
     row,
     thread_link,
     thread_text,
-    threads_text,
 )
+from ddrshell.internal import State, relevant_frame, threads_text
 
 from ._stacks import ending_line, frame_line, kind_text, state_text
 from ._thread_fields import field_rows

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ddrshell.api import Namesakes, ShellError
+from ddrshell.api import ShellError
+from ddrshell.internal import Namesakes
 from ddrshell_plugins import instances
 from support.cores import truth_of
 from support.running import records, session_of, text

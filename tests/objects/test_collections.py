@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import ddrshell
-from ddrshell.api import entries_of, items_of, simple_value, size_of
+from ddrshell.api import entries_of, items_of, size_of
+from ddrshell.internal import simple_value
 from support.programs import program
 
 JARS = ("jetty9-util", "tomcat9-util", "tomcat9-juli")

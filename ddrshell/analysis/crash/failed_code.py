@@ -29,7 +29,10 @@ DOWNCALL = re.compile(r"(jdk|openj9)\.internal\.foreign\.abi\.\w*Downcall(Stub|H
 
 
 class FailedCode(NamedTuple):
-    """The code that failed, and its callers. Native code is given by its symbol and library."""
+    """The code that failed, and its callers. Native code is given by its symbol and library.
+
+    Internal, and may change: library_symbol.
+    """
 
     innermost: str | None = None
     in_runtime_library: bool = False  # The innermost frame is in libc or its like.

@@ -17,6 +17,9 @@ class Value:
     """The result of an expression, whose `text` is as it was typed.
 
     A field or an element has a `slot`, in the object or the class `holder`. A value from C has its `variable`.
+
+    Internal, and may change: as_address, as_class, as_integer, as_object, holder, is_stored, is_typed_number,
+    slot, variable.
     """
 
     def __init__(

@@ -28,6 +28,8 @@ NEARLY_FULL = 0.85  # of an area's limit
 
 
 class Health:
+    """Internal, and may change: areas, cause, events, failed_thread, heap."""
+
     def __init__(self, vm: Vm, cause: Cause, counted_bytes: Callable[[], int]) -> None:
         """`counted_bytes` walks the heap, and serves a dump that keeps no figure for its use."""
         self._vm, self.cause, self._counted_bytes = vm, cause, counted_bytes

@@ -41,6 +41,8 @@ class LazySequence(Sequence[Item]):
 
 
 class ObjectSet(LazySequence[JavaObject]):
+    """Internal, and may change: remarks, sample, total."""
+
     _keys: "Array"  # nodes
     remarks: Sequence[str] = ()  # on objects that were left out because a condition could not be decided
 

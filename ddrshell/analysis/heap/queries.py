@@ -72,6 +72,11 @@ class Strings(NamedTuple):
 
 
 class Heap:
+    """Internal, and may change: accumulation_point, capacity, check, check_object, coverage, hidden_garbage,
+    only_kept, place_of, retained_classes, roots, roots_of, select, sharing, slots_referring, spaces, strength,
+    strings, suspects, totals, unloading, unrooted, unseen_roots, write_hprof.
+    """
+
     def __init__(self, vm: Vm, staged: Callable[[], "stages.HeapStages"]) -> None:
         self._vm, self._staged = vm, staged
 

@@ -6,7 +6,10 @@ from ddrshell.model.classes import JavaClass
 
 
 class Strength(IntEnum):
-    """An object has the first of these that reaches it. The first two are live."""
+    """An object has the first of these that reaches it. The first two are live.
+
+    Internal, and may change: word.
+    """
 
     UNREACHABLE = 0
     STRONG = 1

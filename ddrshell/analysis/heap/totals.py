@@ -8,6 +8,8 @@ Grouping = Literal["class", "package", "loader"]
 
 
 class Total(NamedTuple):
+    """Internal, and may change: plus."""
+
     objects: int = 0
     bytes: int = 0
 

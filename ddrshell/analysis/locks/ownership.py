@@ -41,6 +41,8 @@ class LockEntry(NamedTuple):
 
 @dataclass
 class Hold:
+    """Internal, and may change: entries, object."""
+
     lock: JavaObject
     entries: list[LockEntry] = field(default_factory=list)
 

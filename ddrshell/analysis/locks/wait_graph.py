@@ -38,7 +38,10 @@ class Release(NamedTuple):
 
 
 class WaitGraph:
-    """A thread wants one thing. It waits for all who hold that, or for any worker of the pool that has it queued."""
+    """A thread wants one thing. It waits for all who hold that, or for any worker of the pool that has it queued.
+
+    Internal, and may change: release, unfollowed.
+    """
 
     def __init__(
         self,

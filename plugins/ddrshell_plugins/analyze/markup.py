@@ -2,7 +2,7 @@
 
 from html import escape
 
-from ddrshell.api import printable
+from ddrshell.internal import printable
 
 
 class Markup(str):

@@ -3,18 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
-from ddrshell.api import (
-    Case,
-    FindingFields,
-    JavaThread,
-    Record,
-    Service,
-    counted,
-    frame_text,
-    is_library,
-    labelled,
-    size_text,
-)
+from ddrshell.api import Case, FindingFields, JavaThread, Record, Service, counted, frame_text, labelled, size_text
+from ddrshell.internal import is_library
 from ddrshell.model.incident import Reason
 from ddrshell.plumbing.version import __version__
 from ddrshell.target.command_line import command_line

@@ -21,9 +21,9 @@ from ddrshell.api import (
     object_link,
     record,
     size_text,
-    wanted_words,
 )
 from ddrshell.api.facts import NOTABLE_SHARE
+from ddrshell.internal import wanted_words
 
 from .._root_paths import unrooted_notes
 

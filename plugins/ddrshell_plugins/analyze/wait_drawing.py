@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Cycle, JavaThread, Queue, counted, wanted_words
+from ddrshell.api import Case, Cycle, JavaThread, counted
+from ddrshell.internal import Queue, wanted_words
 
 from .markup import Markup, clipped, tag
 

@@ -1,6 +1,7 @@
 """The wait graph as a Graphviz drawing."""
 
-from ddrshell.api import WaitGraph, held_words, printable, summary
+from ddrshell.api import WaitGraph, summary
+from ddrshell.internal import held_words, printable
 
 
 def dot(graph: WaitGraph) -> str:

@@ -7,7 +7,6 @@ from ddrshell.api import (
     Fields,
     JavaThread,
     Pointer,
-    Queue,
     Record,
     Service,
     Session,
@@ -16,18 +15,14 @@ from ddrshell.api import (
     counted,
     frame_text,
     heading,
-    held_words,
     note,
     object_link,
     object_text,
-    queued_text,
     record,
-    relevant_frame,
     thread_link,
     thread_text,
-    threads_text,
-    wanted_words,
 )
+from ddrshell.internal import Queue, held_words, queued_text, relevant_frame, threads_text, wanted_words
 
 from .._locks import wait_lines
 

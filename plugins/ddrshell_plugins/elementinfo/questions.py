@@ -15,15 +15,13 @@ from ddrshell.api import (
     ShellError,
     class_link,
     counted,
-    is_subtype,
-    loader_name,
     note,
     object_link,
     record,
     summary,
     thread_text,
-    threads_text,
 )
+from ddrshell.internal import is_subtype, loader_name, threads_text
 
 SHOWN_SLOTS = 12
 VERDICTS = {True: "yes", False: "no", None: "unknown"}

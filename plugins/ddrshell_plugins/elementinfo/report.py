@@ -6,36 +6,38 @@ from contextlib import contextmanager
 from typing import Any
 
 from ddrshell.api import (
-    BareName,
     Damaged,
     Fields,
     JavaClass,
     JavaField,
     JavaObject,
     JavaThread,
-    Monitor,
     Pointer,
     Record,
     Service,
     Session,
     ShellError,
-    Slot,
     Unsupported,
     class_link,
     counted,
     labelled,
     object_link,
     object_text,
-    primitive,
     quoted,
-    read_number,
     readable,
     record,
+    value_text,
+)
+from ddrshell.internal import (
+    BareName,
+    Monitor,
+    Slot,
+    primitive,
+    read_number,
     simple_value,
     stored_text,
     string_length,
     threads_text,
-    value_text,
 )
 
 from .._locks import monitor_facts

@@ -4,22 +4,18 @@ from typing import Annotated, Any
 
 from ddrshell.api import (
     Damaged,
-    Entries,
     Fields,
-    Items,
     JavaClass,
     JavaObject,
-    Pairs,
     Pointer,
     Record,
     Session,
     ShellError,
     Unsupported,
     Value,
-    c_reading,
     record,
-    stated_size,
 )
+from ddrshell.internal import Entries, Items, Pairs, c_reading, stated_size
 
 from .containers import lines_of
 from .raw_bytes import as_text, saved

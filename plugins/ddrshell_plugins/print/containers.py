@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.api import Entries, Items, JavaObject, Pairs, quoted, value_text
+from ddrshell.api import JavaObject, quoted, value_text
+from ddrshell.internal import Entries, Items, Pairs
 
 SHOWN_CHARACTERS = 2000
 SHOWN_BY_ALL = 50_000  # items that --all surely shows within the budget for one value

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.api import JavaObject, Pairs, Session, object_link, readable, thread_text
+from ddrshell.api import JavaObject, Session, object_link, readable, thread_text
+from ddrshell.internal import Pairs
 
 from .containers import SHOWN_CHARACTERS, lines_of
 

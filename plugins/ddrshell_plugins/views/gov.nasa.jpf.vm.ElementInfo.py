@@ -4,21 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from ddrshell.api import (
-    Damaged,
-    JavaObject,
-    Record,
-    Session,
-    labelled,
-    linked,
-    object_link,
-    object_text,
-    primitive,
-    quoted,
-    record,
-    simple_value,
-    stored_text,
-)
+from ddrshell.api import Damaged, JavaObject, Record, Session, labelled, object_link, object_text, quoted, record
+from ddrshell.internal import linked, primitive, simple_value, stored_text
 from ddrshell.model.signatures import is_reference, type_name
 from ddrshell.plumbing.problems import bounded
 
