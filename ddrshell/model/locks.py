@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -102,12 +102,14 @@ class ListedLocks(Locks):
     """The locks of a dump without objects, as its text lists them. A lock is the number that the text gives it."""
 
     threads: Threads  # whose frames list the monitors that they entered
-    class_names: Mapping[int, str]  # of every lock
-    waits: Mapping[JavaThread, Wait]
-    synchronizers: Mapping[int, JavaThread]  # the owners of java.util.concurrent locks
+    class_names: dict[int, str] = field(default_factory=dict)  # of every lock
+    waits: dict[JavaThread, Wait] = field(default_factory=dict)
+    synchronizers: dict[int, JavaThread] = field(default_factory=dict)  # the owners of java.util.concurrent locks
+    owners: dict[int, JavaThread] = field(default_factory=dict)  # of monitors, where the text names them outright
+    gaps: list[str] = field(default_factory=list)  # the kinds of wait that this text cannot show, in words
 
     def state(self, address: int) -> LockState:
-        owner = self._owners.get(address)
+        owner = self.owners.get(address) or self._owners.get(address)
         return LockState("unknown", owner, None if owner else 0)
 
     def awaited(self, thread: JavaThread) -> Wait | None:

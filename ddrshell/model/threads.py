@@ -20,7 +20,7 @@ How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", 
 
 @dataclass(eq=False)
 class JavaThread:
-    """Internal, and may change: handle."""
+    """Internal, and may change: dump_line, handle."""
 
     name: str
     address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object; 0 if the dump does not tell
@@ -34,6 +34,7 @@ class JavaThread:
     carrier: "JavaThread | None" = None  # of a mounted virtual thread
     cpu_seconds: float | None = None
     elapsed_seconds: float | None = None  # since it started
+    dump_line: int | None = None  # where its entry starts, in a dump that is text
 
     @property
     def handle(self) -> int:
@@ -88,6 +89,7 @@ class NamedFrame(Frame):
     """A frame of a stack trace, which gives a source line and no bytecode index."""
 
     source_line: int | None = None
+    dump_line: int | None = None  # where it stands, in a dump that is text
 
     @property
     def line(self) -> int | None:

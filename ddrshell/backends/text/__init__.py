@@ -1,0 +1,1 @@
+"""What the readers of thread dumps, javacores and crash logs share."""
