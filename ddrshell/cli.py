@@ -28,18 +28,19 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ddrshell",
         usage="%(prog)s [DUMP | --pid PID] [-c CMD]... [-f FILE]... [--json] [OPTION]... [WORD]...",
-        description="A debugger shell for OpenJ9 and HotSpot core files, HPROF files and running JVMs.",
+        description="A debugger shell for dumps of OpenJ9 and HotSpot, and for running JVMs.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("dump", nargs="?", metavar="DUMP", help="a core or an HPROF file, plain or compressed")
+    add("dump", nargs="?", metavar="DUMP", help="a dump of any kind, or a folder or an archive of them")
     add("words", nargs="*", metavar="WORD", help="one more command, run last; put -- before it if it has options")
     inputs = {"dest": "inputs", "action": "append", "default": []}
     add("-c", "--command", metavar="CMD", type=lambda text: ("command", text), help="run this command", **inputs)  # type: ignore[arg-type]
     add("-f", "--file", metavar="FILE", type=lambda text: ("file", text), help="run a command file", **inputs)  # type: ignore[arg-type]
     add("--pid", type=int, help="take a snapshot of this running JVM, and open that")
+    add("--snapshot", type=int, metavar="N", help="the Nth of several thread dumps, from 1; by default the last")
     add("--json", action="store_true", help="write JSON Lines instead of text")
     add("--echo", action="store_true", help="show each command before its text output")
     add("--plugin-dir", metavar="DIR", action="append", default=[], help="also load commands from this folder")
@@ -78,6 +79,8 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     if options.pid is not None and (dump := options.core or [word for word in plain[:1] if os.path.isfile(word)]):
         parser.error(f"give --pid {options.pid} or the dump {dump[0]}, not both")
     given = options.core + plain
+    if options.snapshot is not None and (options.snapshot < 1 or options.pid is not None or not given):
+        parser.error(f"--snapshot {options.snapshot}: it takes a number from 1, and a file or a folder of dumps")
     options.dump, words = (given[0], given[1:]) if given and options.pid is None else (None, given)
     options.echo |= any(kind == "cmdfile" for kind, _ in options.inputs)
     if words:  # jdmpview lets ALL stand for *, which a system shell would expand.

@@ -27,11 +27,12 @@ def open(
     sysroot: PathName | None = None,
     ddr_blob: PathName | None = None,
     object_layout: str | None = None,
+    snapshot: int | None = None,
 ) -> Session:
     """Open a dump, with the command line's options. Raise ShellError if it cannot be opened."""
     sweep()
     root, home, blob = (Path(given) if given else None for given in (sysroot, java_home, ddr_blob))
-    session = Session(Path(path), Sources(root, home, blob, object_layout).checked())
+    session = Session(Path(path), Sources(root, home, blob, object_layout).checked(), snapshot=snapshot)
     session.warns, session.extensions = True, _registry().extensions
     for problem in session.problems.drain():
         warnings.warn(problem.message, PartialAnswer, stacklevel=2)

@@ -15,7 +15,7 @@ from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Total
 from ddrshell.analysis.locks.ownership import Awaited, Hold
 from ddrshell.analysis.locks.wait_graph import Cycle, Starvation, WaitGraph
-from ddrshell.analysis.verdict.findings import Finding, Measure, NextStep, Rank
+from ddrshell.analysis.verdict.findings import Cited, Finding, Measure, NextStep, Rank
 from ddrshell.api.findings import Case, FindingFields
 from ddrshell.api.records import Fields, Pointer, Record, caveat, heading, labelled, note, omitted, record, row
 from ddrshell.api.session import Session
@@ -50,6 +50,7 @@ __all__ = [
     "Awaited",
     "BufferArena",
     "Case",
+    "Cited",
     "ConnectionPool",
     "Cycle",
     "Damaged",

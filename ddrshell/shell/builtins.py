@@ -36,7 +36,7 @@ class Shell(Protocol):
     @property
     def registry(self) -> Commands: ...
 
-    def open(self, path: Path) -> None: ...
+    def open(self, path: Path, *, snapshot: int | None = None) -> None: ...
 
     def source(self, lines: Iterable[str]) -> None: ...
 
@@ -65,7 +65,12 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     return [command_help(shell.registry.require("struct" if is_type else command))]
 
 
-def open_(shell: Shell, dump: Annotated[Path, "a core or an HPROF file, plain or compressed"]) -> Iterable[Record]:
+def open_(
+    shell: Shell,
+    dump: Annotated[Path, "a dump of any kind, or a folder or an archive of them"],
+    *,
+    snapshot: Annotated[int | None, "N", "the Nth of several thread dumps, from 1; by default the last"] = None,
+) -> Iterable[Record]:
     """Open another dump in place of this one.
 
     If it cannot be opened, the present one stays open.
@@ -73,7 +78,7 @@ def open_(shell: Shell, dump: Annotated[Path, "a core or an HPROF file, plain or
     Example:
         open core.1234
     """
-    shell.open(dump)
+    shell.open(dump, snapshot=snapshot)
     gc.collect()  # Until it is collected, the previous dump keeps its files in the cache, or its snapshot.
     return [note(f"Opened {dump}.")]
 

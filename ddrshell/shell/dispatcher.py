@@ -49,8 +49,8 @@ class Dispatcher:
         self._source_depth = 0
         self._redirections = 0  # The commands of a sourced file inherit them.
 
-    def open(self, path: Path | None, pid: int | None = None) -> None:
-        self.session = Session(path, self.session.sources, pid)
+    def open(self, path: Path | None, pid: int | None = None, snapshot: int | None = None) -> None:
+        self.session = Session(path, self.session.sources, pid, snapshot)
         for problem in self.session.problems.drain():
             warn(problem.message)
 

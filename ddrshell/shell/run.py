@@ -62,7 +62,7 @@ def _run(options: Namespace, files: ExitStack) -> int:
         sysroot, java_home, ddr_blob = (Path(path) if path else None for path in given)
         dispatcher.session.sources = Sources(sysroot, java_home, ddr_blob, options.object_layout).checked()
         if options.dump is not None:
-            dispatcher.open(Path(options.dump))
+            dispatcher.open(Path(options.dump), snapshot=options.snapshot)
         elif options.pid is not None:
             dispatcher.open(None, options.pid)
         if role := role_of(Path("/dev/stdout")):

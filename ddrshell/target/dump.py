@@ -14,6 +14,8 @@ class Dump:
     memory: Memory  # only if it has objects or a process; a heap dump's is of our own making, and is never shown
     snapshots = 1  # how many moments the file holds, as a log may have several thread dumps
     snapshot = 1  # the one that is open, from 1
+    first_line: int | None = None  # where that starts in a text file
+    reader: str | None = None  # the module that opened it
 
     def __init__(self, path: Path, contents: Contents) -> None:
         self.path = path  # as the user gave it
@@ -25,6 +27,11 @@ class Dump:
         self.watch = Watch(self.plain_path, self.image)
         self.written = (path if path.is_file() else self.plain_path).stat().st_mtime  # in seconds since 1970
         self._absolute_path = path.absolute()
+
+    @property
+    def name(self) -> str:
+        """Return what its file is called: within its folder or archive, if it came in one."""
+        return self.contents.name or self.path.name
 
     @property
     def is_cut_off(self) -> bool:

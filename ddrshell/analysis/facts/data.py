@@ -18,6 +18,7 @@ class Data:
 
     text: str = field(repr=False)
     stand_in: str | None = None  # what can be said without the data
+    dump_line: int | None = field(default=None, compare=False)  # where a text file has what it is about
 
     def __str__(self) -> str:
         return self.stand_in or WITHHELD
@@ -26,12 +27,14 @@ class Data:
 def sentence(template: str, *values: object) -> Data:
     """Return a template of `str.format`, filled once with the text of each Data and once with its stand-in."""
     shown = (value.text if isinstance(value, Data) else value for value in values)
-    return Data(template.format(*shown), template.format(*values))
+    line = next((value.dump_line for value in values if isinstance(value, Data) and value.dump_line), None)
+    return Data(template.format(*shown), template.format(*values), line)
 
 
 def thread_data(thread: JavaThread) -> Data:
     """Return a thread's quoted name. Servers put users and URLs in those."""
-    return Data(quoted(thread.name), f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.address:#x}")
+    stand_in = f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.address:#x}"
+    return Data(quoted(thread.name), stand_in, thread.dump_line)
 
 
 def threads_data(threads: Sequence[JavaThread], shown: int = 3) -> Data:

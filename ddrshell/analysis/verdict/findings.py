@@ -40,10 +40,25 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class Cited:
+    """A piece of evidence, with the line of a text file that shows it.
+
+    Internal, and may change: file.
+    """
+
+    evidence: Measure | str | Data
+    line: int | None  # from 1; None in a dump that is not text
+    file: str | None = None  # if it is not the dump that is examined
+
+    def __str__(self) -> str:
+        return str(self.evidence)
+
+
+@dataclass(frozen=True)
 class Finding:
     cause: str  # a fixed word for scripts, such as "pool_starvation"
     summary: str | Data  # one sentence that can be pasted into a ticket
-    evidence: Sequence[Measure | str | Data] = ()
+    evidence: Sequence[Cited | Measure | str | Data] = ()
     remedy: str = ""  # what usually mends it
     next: Sequence[object] = ()  # the commands that prove it: text, or Pointers
     threads: Sequence[JavaThread] = ()

@@ -19,6 +19,7 @@ class Contents(NamedTuple):
     remarks: Sequence[str] = ()
     keeper: object = None  # The files stay for as long as it does.
     parts: Sequence[Path] = ()  # the user's other files that it was joined from
+    name: str | None = None  # of the dump in its folder or archive
 
 
 def check_manifest(data: bytes) -> None:

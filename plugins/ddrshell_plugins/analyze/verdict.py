@@ -9,6 +9,7 @@ from ddrshell.analysis.verdict.ranker import ranked
 from ddrshell.analysis.verdict.vocabulary import Vocabulary
 from ddrshell.api import (
     Case,
+    Cited,
     Data,
     Fields,
     Finding,
@@ -113,7 +114,9 @@ class Judgement:
             )
             self._findings.append(shown)
 
-    def _evidence(self, evidence: Measure | str | Data) -> Measure | str:
+    def _evidence(self, evidence: Cited | Measure | str | Data) -> Measure | str:
+        if isinstance(evidence, Cited):
+            return self._evidence(evidence.evidence)
         if isinstance(evidence, Measure):
             return Measure(evidence.value, self._text(evidence.unit), self._text(evidence.what))
         return self._text(evidence)
