@@ -24,7 +24,8 @@ class LostVm(Vm):
         self._refusal = f"no VM can be read in this core: {reason}"
 
     def missing(self, service: Service) -> str | None:
-        return None if service in (Service.PROCESS, Service.REGISTERS, Service.MAPPINGS) else self._refusal
+        native = (Service.PROCESS, Service.REGISTERS, Service.MAPPINGS, Service.LIBRARIES, Service.NATIVE_STACKS)
+        return None if service in native else self._refusal
 
     def info(self) -> VmInfo:
         self.problems.report(self._refusal)

@@ -1,5 +1,6 @@
 """The code that a VM generated and the bytecodes that it runs, as every backend presents them."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -58,6 +59,13 @@ class Compilation(NamedTuple):
     compiler: str  # "JIT", "C1" or "C2"
     method: JavaMethod | None  # None if the VM did not note it
     level: str | None = None  # "level cold", "tier 3", ...
+    dump_line: int | None = None  # where a text tells of it
+
+
+def hotspot_exclusion(method: JavaMethod) -> str:
+    """Return HotSpot's option that keeps a method from being compiled."""
+    owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.class_name)  # A hidden class has another address in each run.
+    return f"-XX:CompileCommand=exclude,{owner}::{method.name}"
 
 
 class Code(ABC):

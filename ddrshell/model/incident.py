@@ -28,6 +28,7 @@ class Trap(NamedTuple):
     registers: Registers
     context: int | None = None  # the address of the ucontext_t
     symbol: str | None = None  # as the VM looked it up at the time
+    dump_line: int | None = None  # where a text gives its code and address
 
 
 class Incident(NamedTuple):
@@ -41,3 +42,4 @@ class Incident(NamedTuple):
     thread: int = 0  # its address, where threads have no native id
     event: str | None = None  # OpenJ9's dump event, as -Xdump spells it
     origin: Registers | None = None  # the pc and sp of the frame that failed, if there is no trap
+    dump_line: int | None = None  # where a text tells of it

@@ -16,6 +16,8 @@ class Service(Enum):
     PROCESS = "target", "the process's memory, libraries or registers"
     REGISTERS = "native_threads", "registers"
     MAPPINGS = "regions", "the process's mappings"
+    LIBRARIES = "libraries", "the process's libraries"
+    NATIVE_STACKS = "listed_stack", "native frames"
     TYPES = "types", "C structures"
     CLASSES = "classes", "loaded classes"
     DECLARATIONS = "classes", "the methods, interfaces or modifiers of classes"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass, JavaMethod
+from ddrshell.model.listings import Library, ListedFrame
 from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
@@ -23,6 +24,7 @@ from ddrshell.target.thread_pairing import paired_threads
 
 if TYPE_CHECKING:
     from ddrshell.model.code import Code
+    from ddrshell.model.crash_report import CrashReport
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.heap_shape import HeapShape
     from ddrshell.model.incident import Incident
@@ -65,6 +67,7 @@ class Vm(Provider, ABC):
     reporting_functions: tuple[str, ...] = ()  # how the names start of the frames that only report a fatal error
     reporting_libraries: tuple[str, ...] = ()  # how the names start of the libraries that only trace and dump
     own_libraries: tuple[str, ...] = ("libjvm.so", "libjli.so", "libjsig.so")  # how the names start of the VM's own
+    crash_report: "CrashReport | None" = None  # if the dump is one
 
     def __init__(self, dump: Dump, types: Types | None, problems: Problems) -> None:
         self.dump, self.problems = dump, problems
@@ -179,6 +182,14 @@ class Vm(Provider, ABC):
     def anchors(self) -> Sequence[Struct]:
         """Return the VM's main C structures."""
         raise self.unsupported(Service.TYPES)
+
+    def libraries(self) -> Sequence[Library]:
+        """Return the libraries that a text lists. A core's are `target.modules`."""
+        raise self.unsupported(Service.LIBRARIES)
+
+    def listed_stack(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
+        """Return the native frames that a text lists for a thread, innermost first. A core's are unwound."""
+        raise self.unsupported(Service.NATIVE_STACKS)
 
     def flags(self) -> Sequence[Flag]:
         raise self.unsupported(Service.FLAGS)

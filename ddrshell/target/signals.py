@@ -28,18 +28,22 @@ class SignalInfo(NamedTuple):
     code: int
     fault_address: int | None  # None unless the CPU raised it
     sender: int | None  # the process that sent it, if one did
+    label: str | None = None  # its name in a text, which may be of a system that has other numbers
+    code_label: str = ""  # likewise of the code; empty if the text has none
 
     @property
     def name(self) -> str:
-        return signal_name(self.number)
+        return self.label or signal_name(self.number)
 
     @property
     def code_name(self) -> str:
+        if self.label:
+            return self.code_label
         causes = FAULTS.get(self.number, ())
         return causes[self.code - 1] if 0 < self.code <= len(causes) else SENT.get(self.code, f"code {self.code}")
 
     def __str__(self) -> str:
-        text = f"{self.name} ({self.code_name})"
+        text = f"{self.name} ({self.code_name})" if self.code_name else self.name
         if self.fault_address is not None:
             return f"{text} at address {self.fault_address:#x}"
         return text if self.sender is None else f"{text} from process {self.sender}"

@@ -19,7 +19,7 @@ from ddrshell.backends.hotspot.threads.platform import stack_extent
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaMethod
-from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
+from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position, hotspot_exclusion
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain
@@ -117,8 +117,7 @@ class HotSpotCode(Code):
         return Compilation(COMPILERS.get(tier, "JIT"), self._classes().method_at(task["_method"]), level)
 
     def exclusion(self, method: JavaMethod) -> str:
-        owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.owner.name)  # A hidden class has another address in each run.
-        return f"-XX:CompileCommand=exclude,{owner}::{method.name}"
+        return hotspot_exclusion(method)
 
     def areas(self) -> Iterator[Area]:
         for heap in self._code_cache().heaps:
