@@ -11,10 +11,9 @@ from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.malloc import guards
-from ddrshell.backends.hotspot.malloc.call_sites import SiteNames
 from ddrshell.backends.hotspot.malloc.chunks import UnknownChunks, chunks_of
 from ddrshell.backends.hotspot.malloc.guards import HEADER
-from ddrshell.backends.hotspot.malloc.statics import Counters, counters, refused_pointer
+from ddrshell.backends.hotspot.malloc.statics import Counters, SiteNames, counters, refused_pointer
 from ddrshell.backends.hotspot.malloc.summary import TURN_ON, category_tree, tracking_level
 from ddrshell.backends.hotspot.threads.platform import thread_addresses
 from ddrshell.backends.hotspot.vm_structs import VmStructs

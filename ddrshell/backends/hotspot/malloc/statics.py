@@ -7,13 +7,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
+from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.libjvm import Libjvm
 from ddrshell.backends.hotspot.malloc.guards import MAX_CATEGORIES
+from ddrshell.model.code import Code
 from ddrshell.model.native_blocks import Amount
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import chain
+from ddrshell.plumbing.problems import Problems, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 COUNTER_WORDS = 8  # For each category: blocks, bytes and their peaks, then the same for its arenas.
@@ -94,3 +97,48 @@ def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
                 raise Damaged(f"the call stack at {entry:#x} does not match its hash", entry)
             return tuple(frame for frame in frames if frame)
     raise Damaged(f"the table of call sites at {table:#x} has no entry {marker:#x}", table)
+
+
+class SiteNames:
+    """Names what a block's header holds as numbers: its category and its call stack."""
+
+    def __init__(self, problems: Problems, libjvm: Libjvm, code: Lazy[Code], detail: bool) -> None:
+        self._code = code
+        self._target, self._libjvm, self._detail = libjvm.target, libjvm, detail
+        self.problems = problems
+
+    @cached_property
+    def _table(self) -> int | None:
+        return site_table(self._libjvm)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Return the categories' names, or none if neither the core nor this machine has the library's strings."""
+        return category_names(self._libjvm)
+
+    def category(self, number: int) -> str:
+        return self.categories[number] if number < len(self.categories) else f"category {number}"
+
+    @remembered
+    def stack(self, marker: int) -> str | None:
+        """Return the functions of a call site as one text, the innermost first."""
+        if not self._detail:
+            return None
+        if self._table is None:
+            self.problems.report("the table of call sites was not found, so blocks are named by category alone")
+            return None
+        with self.problems.guard("the name of a call site"):
+            return " < ".join(map(self._frame, site_stack(self._libjvm.memory, self._table, marker))) or None
+        return None
+
+    def _frame(self, address: int) -> str:
+        """Return a name for a return address. It is never the bare address, so that it is the same in another run."""
+        if symbol := self._target.symbols.at(address - 1):
+            return f"{symbol.name.partition('(')[0] or symbol.name}+{address - symbol.address:#x}"
+        if module := self._target.modules.at(address):
+            return f"{module.name}+{address - module.bias:#x}"
+        # A compiled method is not named: another may have taken its place since.
+        with suppress(Damaged):
+            if (code := self._code().at(address)) and code.kind == "interpreter":
+                return "interpreter"
+        return "compiled code"
