@@ -14,7 +14,6 @@ from ddrshell.plumbing.problems import Problem, bounded, remembered
 from ddrshell.target.memory import WORD
 
 MAX_REGIONS = 1 << 22
-LAST_WITH_SHORTENED_COPIES = 23  # The length of a long array's copy says how far it has been scanned.
 SHORTENED_COPIES = Problem(
     "the dump was taken while G1 was in a pause, when it shortens the long arrays that it is copying, "
     "so their last elements may be missed",
@@ -56,7 +55,7 @@ class G1(PausingCollector):
 
     def forwarding(self) -> HeaderForwarding | None:
         forwarding = super().forwarding()
-        if forwarding and self.types.release <= LAST_WITH_SHORTENED_COPIES:
+        if forwarding and self.types.release <= g1_private.LAST_WITH_SHORTENED_COPIES:
             self.warn(SHORTENED_COPIES)
         return forwarding
 

@@ -13,6 +13,7 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 
 FIRST_WITH_ONE_BITMAP = 20
+LAST_WITH_SHORTENED_COPIES = 23  # The length of a long array's copy says how far it has been scanned.
 MARKER_WORDS = 64  # The bitmaps are among the first fields of G1ConcurrentMark.
 BITMAP_WORDS = 9  # what it covers, its shift, an allocator in JDK 8, then the bits and their number
 # JDK 8 exports neither these nor the field. Only a humongous region may name the region where its object starts.
