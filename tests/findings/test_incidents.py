@@ -1,4 +1,4 @@
-"""The first finding is the staged cause, and a healthy JVM has none."""
+"""The first finding is the staged cause, the others are its effects, and a healthy JVM has none."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 import ddrshell
 from support.cores import core_of
-from support.incidents import EXPECTED, KIT, KITS, ON_OPENJ9, incident, runs_on
+from support.incidents import EXPECTED, KIT, KITS, ON_OPENJ9, causes_of, incident, runs_on
 from support.running import records, text
 
 # Every incident on one JDK. Elsewhere, those that read something of the VM's or the library's that differs.
@@ -28,9 +28,9 @@ def findings(folder, command="!analyze --heap"):
 
 
 @pytest.mark.parametrize(("name", "jdk", "collector"), CASES)
-def test_the_first_finding_is_the_cause(name, jdk, collector):
+def test_the_findings_are_the_cause_and_its_effects(name, jdk, collector):
     found, expected = findings(incident(name, jdk, collector)), EXPECTED[name]
-    assert [record["cause"] for record in found[:1]] == list(filter(None, [expected["cause"]])), found
+    assert [record["cause"] for record in found] == causes_of(name), found
     assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}
 
 
@@ -64,7 +64,7 @@ def test_a_class_is_named_and_not_its_lock(jdk):
 
 
 @pytest.mark.parametrize(("jdk", "collector"), [(21, "g1"), (8, "parallel"), ("j9", "")])
-def test_the_size_that_was_refused_is_recovered(jdk, collector):
+def test_the_size_of_the_allocation_that_failed_is_recovered(jdk, collector):
     error = ddrshell.open(core_of(incident("HugeArray", jdk, collector))).health.out_of_memory()
     assert error.area == "heap" and 0 <= error.requested - 8 * 150_000_000 <= 16
 

@@ -53,6 +53,14 @@ def test_every_cycle_is_found_with_the_threads_behind_it(core):
     ]
 
 
+def test_analyze_has_a_finding_for_each_cycle_and_abandoned_lock_and_no_other(core):
+    findings = records(core, "!analyze", kind="finding")
+    cycles = [("deadlock", sorted(cycle["threads"])) for cycle in hang(core, "deadlock")]
+    abandoned = [("abandoned_lock", ["bereft"]), ("abandoned_lock", ["bereft-writer"])]
+    assert sorted((finding["cause"], sorted(finding["threads"])) for finding in findings) == sorted(cycles + abandoned)
+    assert ["timeout" in finding["summary"] for finding in findings] == [False] * 7 + [True] * 2
+
+
 def test_a_cycle_says_who_waits_for_whom(core):
     waits = {w["thread"]: (w["relation"], w["owner"]) for cycle in hang(core, "deadlock") for w in cycle["waits"]}
     assert waits["mixed-lock"] == ("blocked", "mixed-monitor")

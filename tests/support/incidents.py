@@ -11,6 +11,17 @@ KITS = {name: kit for kit in FOLDERS for name in json.loads((kit / "expected.jso
 EXPECTED = {name: json.loads((kit / "expected.json").read_text())[name] for name, kit in KITS.items()}
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
+# What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
+ALSO = {
+    **dict.fromkeys(("ClassValueLeak", "Events", "Finalizers", "HeapLeak", "QueueBacklog"), "heap_exhausted"),
+    **dict.fromkeys(("Metaspace", "Proxies"), "loader_leak"),
+}
+
+
+def causes_of(name):
+    """The causes of all of its findings, in order."""
+    return list(filter(None, [EXPECTED[name]["cause"], ALSO.get(name)]))
+
 
 def runs_on(name, jdk):
     return str(jdk) in EXPECTED[name].get("only", str(jdk)).split()

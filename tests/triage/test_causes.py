@@ -25,6 +25,10 @@ def logged_registers(log):
     return {name.lower(): int(value, 16) for name, value in re.findall(r"\b(R\w\w?) ?=(?:0x)?([0-9A-Fa-f]{16})", log)}
 
 
+def causes(found):
+    return [finding["cause"] for finding in found["finding"]]
+
+
 def methods(found):
     return [frame["method"] for frame in found["native_frame"] if frame["method"]]
 
@@ -47,6 +51,7 @@ def test_a_crash_is_the_first_fault_with_the_registers_that_the_vm_logged(name):
     assert found["native_frame"][0]["symbol"] == crash["symbol"]
     assert methods(found) == ["scenario.Natives.writeTo", "scenario.Stage.main"]
     assert len(found["deadlock"]) == 2
+    assert causes(found) == ["crash", "deadlock", "deadlock"]
 
 
 def test_the_stripped_library_has_no_symbols_to_help():
@@ -141,6 +146,7 @@ def test_openj9_names_the_assertion_and_the_damaged_block():
     assert {key: block[key] for key in ("address", "size", "verdict")} in truth_of("j9-8-memtag-abort")["native_blocks"]
     assert (block["verdict"], block["cause"]) == ("FOOTER_TAG_CORRUPTED", "overrun")
     assert methods(found)[:2] == ["sun.misc.Unsafe.freeMemory", "scenario.NativeBlocks.freeOverrunBlock"]
+    assert causes(found) == ["memory_tag", "deadlock", "deadlock"]
     assert not found["crash"]
 
 
@@ -152,6 +158,7 @@ def test_hotspot_names_the_damaged_block(name):
     assert f"fatal error: {cause['message']}" in log
     assert f"Internal Error ({cause['source']})" in log
     assert int(block["address"], 16) == int(re.search(r"Block at (0x\w+)", log)[1], 16)
+    assert causes(found) == ["memory_tag", "deadlock", "deadlock"]
     assert not found["crash"]
 
 
@@ -164,6 +171,7 @@ def test_an_abort_for_a_full_heap_is_named_as_that(jdk):
     assert "OutOfMemory encountered: Java heap space" in crash_log(folder)
     assert found["heap_pressure"][0]["nearly_full"]
     assert found["leak"][0]["share"] > 0.9
+    assert causes(found) == ["heap_leak", "heap_exhausted"]
     assert methods(found) == ["Dies.main"]
     assert not found["crash"]
 
@@ -190,6 +198,7 @@ def test_an_abort_in_the_c_library_has_its_message():
     (cause,) = found["cause"]
     assert (cause["reason"], cause["message"]) == ("abort", (folder / "output.txt").read_text().strip())
     assert methods(found)[-1] == "Dies.main"
+    assert causes(found) == ["crash"]
 
 
 def test_openj9s_event_for_a_thrown_out_of_memory_error(tmp_path):

@@ -84,7 +84,8 @@ class Cause:
     def exception_message(self) -> str | None:
         """Return the message of the exception that the dump was taken for, if there is one."""
         with self.problems.guard("the exception"):
-            if self.incident().exception and (thrown := self._vm.objects.wrap(self.incident().exception)):
+            address = self.incident().exception
+            if address and self._vm.has(Service.OBJECTS) and (thrown := self._vm.objects.wrap(address)):
                 message = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
                 return message if isinstance(message, str) else None
         return None

@@ -37,6 +37,7 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vitals import MemoryArea, OutOfMemory
+from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError, Unsupported
 from ddrshell.plumbing.problems import Method, remembered
 
@@ -131,8 +132,8 @@ class Facts:
             for thread, doing in self.work.activities.items():
                 frames = tuple((frame.method.full_name, frame.line) for frame in self.frames[thread])
                 rows.append((("thread", thread.java_id, doing, frames), [1]))
-        rows += [(("area", name), [area.used]) for name, area in self.areas.items() if area.used is not None]
         with suppress(Unsupported):
+            rows += [(("area", name), [area.used]) for name, area in self.areas.items() if area.used is not None]
             for group in self.loader_groups:
                 rows.append((("loaders", group.name), [len(group.loaders), sum(group.loaders.values())]))
             rows += [(("class", group.name), total) for group, total in self.live_classes.items()]
@@ -143,6 +144,11 @@ class Facts:
 
     def has(self, service: Service) -> bool:
         return self._dump.vm.has(service)
+
+    def _vm(self, service: Service) -> Vm:
+        """Return the VM, or raise Unsupported if it lacks a service, as one that had not yet started does."""
+        self._dump.vm.require(service)
+        return self._dump.vm
 
     # Why the dump was taken
 
@@ -170,7 +176,7 @@ class Facts:
     @fact
     def stacks(self) -> Stacks:
         """Return each stack with the threads that have it. Virtual threads often share one, which is unwound once."""
-        threads = self._dump.vm.threads
+        threads = self._vm(Service.THREADS).threads
         return [(threads.frames(group[0]), group) for group in threads.known_alike(threads.all())]
 
     @fact
@@ -179,6 +185,7 @@ class Facts:
 
     @fact
     def wait_graph(self) -> WaitGraph:
+        self._vm(Service.THREADS)
         return self._graph()
 
     @fact
@@ -199,6 +206,7 @@ class Facts:
 
     @fact
     def pools(self) -> Sequence[Executor]:
+        self._vm(Service.OBJECTS)
         return self._dump.executors()
 
     @fact
@@ -271,10 +279,12 @@ class Facts:
     @fact
     def areas(self) -> Mapping[str, MemoryArea]:
         """Return the rows of `!memory` by name."""
+        self._vm(Service.OBJECTS)
         return {area.name: area for area in self._dump.health.areas()[0]}
 
     @fact
     def heap_area(self) -> MemoryArea:
+        self._vm(Service.HEAP)
         return self._dump.health.heap()
 
     @property
@@ -285,12 +295,12 @@ class Facts:
 
     @property
     def code_cache(self) -> MemoryArea | None:
-        self._dump.vm.require(Service.VM_MEMORY)
+        self._vm(Service.VM_MEMORY)
         return self.areas.get("code cache")
 
     @fact
     def finalization(self) -> Finalization:
-        length, objects = self._dump.vm.vitals.finalizer_queue()
+        length, objects = self._vm(Service.OBJECTS).vitals.finalizer_queue()
         sample, drawn_from = sampled(islice(objects, MAX_SAMPLED_FROM), SAMPLE_SIZE)
         classes, size = Counter(each.class_name for each in sample).most_common(3), 0
         if length and self.walks_heap:  # OpenJ9's queue is a root, where HotSpot's holds references.
@@ -301,13 +311,14 @@ class Facts:
     @fact
     def loader_groups(self) -> Sequence[LoaderGroup]:
         """Return the groups of class loaders. A dead loader is among them until a collection unloads it."""
-        return loader_groups(classes_by_loader(self._dump.vm))
+        return loader_groups(classes_by_loader(self._vm(Service.CLASSES)))
 
     @fact
     def class_memory(self) -> Mapping[int, int] | None:
         """Return the committed metaspace by loader's address, with 0 for the boot loader; None if it is unknown."""
         with suppress(Unsupported):
-            return {loader: usage.committed for loader, usage in self._dump.vm.vitals.class_memory().items()}
+            usages = self._vm(Service.CLASSES).vitals.class_memory()
+            return {loader: usage.committed for loader, usage in usages.items()}
         return None
 
     @property
@@ -324,7 +335,7 @@ class Facts:
 
     @property
     def _heap(self) -> Heap:
-        self._dump.vm.require(Service.HEAP)
+        self._vm(Service.HEAP)
         if not self.walks_heap:
             raise NeedsHeap("that takes a walk of the heap; add --heap")
         return self._dump.heap

@@ -11,7 +11,7 @@ NEEDS = ("deadlocks", "pools")
 def findings(case: Case) -> Iterator[Finding]:
     for pools, threads, stuck, timed in (each for each in case.facts.deadlocks if isinstance(each, Starvation)):
         places = Counter(map(case.place, threads))
-        others = [thread for thread in threads if case.facts.pool_of.get(thread) not in pools]
+        others = [thread for thread in threads if case.facts.pool_of.get(thread.carrier or thread) not in pools]
         through = f", through {case.threads(others)}," if others else ""
         yield Finding(
             "pool_starvation",
