@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class FindingFields(Fields, kind="finding"):
     cause: str
     summary: str
+    message: str  # the summary; for a flaw in one object, without its part
     threads: Sequence[str] = ()
     classes: Sequence[str] = ()
     evidence: Sequence[str] = ()
@@ -30,7 +31,6 @@ class FindingFields(Fields, kind="finding"):
     next: Sequence[str] = ()
     object: JavaObject | None = None  # This and the rest are for a flaw in one object.
     part: str | None = None
-    message: str | None = None
     address: Pointer | None = None
     value: str | None = None
 

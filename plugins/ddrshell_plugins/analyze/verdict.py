@@ -70,6 +70,7 @@ class Judgement:
             fields = FindingFields(
                 cause=finding.cause,
                 summary=str(finding.summary),
+                message=str(finding.summary),
                 threads=[self._case.name(thread) for thread in dict.fromkeys(finding.threads)],
                 classes=list(dict.fromkeys(map(str, finding.classes))),
                 evidence=list(map(str, finding.evidence)),
