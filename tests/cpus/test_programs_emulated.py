@@ -33,7 +33,7 @@ def test_the_vms_own_fatal_error(name):
     source, options = HEAP / "Leaky.java", ("-Xmx16m", "-XX:+CrashOnOutOfMemoryError")
     folder = emulated(name, *options, source=source, arguments=("1000000",))
     first, *_ = records(folder, "!analyze", kind="finding")
-    assert first["cause"] == "heap_exhausted" and first["summary"].startswith('"main" was refused 1,016 bytes')
+    assert first["cause"] == "heap_exhausted" and first["summary"].startswith('"main" ran out of heap for 1,016 bytes')
 
 
 @pytest.mark.parametrize("name", more("s390x-17-g1"))
