@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ddrshell.javalib.collections import LAYOUTS, entries_of, standard_class, unwrapped
 from ddrshell.javalib.collections.layout import Hashing, Instance
 from ddrshell.javalib.collections.sorted_maps import TREE_MAP, tree_entries_for
+from ddrshell.javalib.strings import string_hash
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject, JavaValue
 
@@ -69,7 +70,4 @@ def _hash_codes(key: str | int) -> set[int]:
         return {1231 if key else 1237}
     if isinstance(key, int):
         return {key & U32, (key ^ (key >> 32)) & U32}
-    code, data = 0, key.encode("utf-16-be", "surrogatepass")
-    for high, low in zip(data[::2], data[1::2], strict=True):
-        code = (31 * code + (high << 8 | low)) & U32
-    return {code}
+    return {string_hash(key)}

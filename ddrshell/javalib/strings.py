@@ -53,3 +53,11 @@ def decoded(array: JavaObject, data: bytes, width: int) -> str:
     if width == 1:
         return data.decode("latin-1")
     return data.decode(array.object_model.text_order(array.java_class.element_signature).utf16, "surrogatepass")
+
+
+def string_hash(text: str) -> int:
+    """Return String.hashCode() of a text, unsigned. The Java SE specification fixes it."""
+    code = 0
+    for unit in memoryview(text.encode("utf-16-le", "surrogatepass")).cast("H"):
+        code = (31 * code + unit) & 0xFFFF_FFFF
+    return code

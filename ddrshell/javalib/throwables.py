@@ -4,6 +4,7 @@ Source: java/lang/Throwable.java and StackTraceElement.java, JDK 8 to 25, and Op
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
 
@@ -66,9 +67,7 @@ def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
             vm.problems.report(f"only the first {MAX_THROWABLES} causes are shown", first.address)
             return
         seen.add(throwable)
-        frames = None
-        with vm.problems.guard(f"the stack trace of {throwable.address:#x}"):
-            frames = _frames(vm, throwable)
+        frames = vm.problems.attempt(f"the stack trace of {throwable.address:#x}", partial(_frames, vm, throwable))
         pairs = zip(reversed(frames or ()), reversed(enclosing), strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         yield Thrown(throwable, relation, depth, readable(throwable) or "", frames, shared)

@@ -132,9 +132,8 @@ class PlainValues:
         return start
 
     def _cut_short(self, owner: JavaObject) -> None:
-        self.truncated, self._totals[owner.address] = True, None
-        with self._problems.guard(f"the size of {owner!r}"):
-            self._totals[owner.address] = stated_size(owner)
+        self.truncated = True
+        self._totals[owner.address] = self._problems.attempt(f"the size of {owner!r}", lambda: stated_size(owner))
 
     def _affordable(self, items: Iterator[Any], owner: JavaObject) -> Iterator[Any]:
         """Yield the items that are wanted and within the budget, and note the total if that is not all."""

@@ -21,7 +21,7 @@ class Problem(NamedTuple):
 class Problems:
     """Collects problems until the dispatcher turns them into records.
 
-    Internal, and may change: drain, guard_each, held_back, pending, repeat, scope, watched.
+    Internal, and may change: attempt, drain, guard_each, held_back, pending, readable, repeat, scope, watched.
     """
 
     def __init__(self) -> None:
@@ -47,6 +47,19 @@ class Problems:
     def guard(self, what: str) -> "_Guard":
         """Return a context manager that turns damage or a missing layout into a problem about `what`."""
         return _Guard(self, what)
+
+    def attempt(self, what: str, read: Callable[[], Item]) -> Item | None:
+        """Return what `read` gives inside a `guard`, or None if it met damage."""
+        with self.guard(what):
+            return read()
+        return None
+
+    def readable(self, what: str, items: Iterable[Item]) -> list[Item]:
+        """Return the items that a generator yields inside a `guard`, before any damage."""
+        read: list[Item] = []
+        with self.guard(what):
+            read.extend(items)
+        return read
 
     def guard_each(self, items: Iterable[Item], work: Callable[[Item], None], what: Callable[[Item], str]) -> None:
         """Call `work` on each item as if inside a `guard`, at less cost where the items are many."""

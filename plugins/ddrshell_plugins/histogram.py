@@ -18,17 +18,10 @@ from ddrshell.api import (
     summed,
 )
 from ddrshell.internal import Bar, Group, Grouping
+from ddrshell_plugins._heap_totals import total_record
 
 ROWS = 25
 LINKS = {"class": "!classinfo", "package": "", "loader": "!elementinfo"}
-
-
-class HistogramTotal(Fields, kind="total"):
-    count: int
-    bytes: int
-    includes_garbage: bool
-    partial: bool
-    coverage: str
 
 
 class HistogramGrowth(Fields, kind="total"):
@@ -116,14 +109,8 @@ def run(
         yield row(fields, cells | {by: name})
     groups = counted(len(totals), by, "classes" if by == "class" else None)
     yield from omitted(len(totals), limit)
-    said = heap.coverage(live)
-    garbage = not live and not heap.hidden_garbage()
-    yield record(
-        HistogramTotal(
-            count=whole.objects, bytes=whole.bytes, includes_garbage=garbage, partial=partial, coverage=said
-        ),
-        [f"{'Partial total' if partial else 'Total'}: {whole} in {groups}.", said],
-    )
+    text = f"{'Partial total' if partial else 'Total'}: {whole} in {groups}."
+    yield total_record(session, whole, live, partial, text)
 
 
 def _growth(now: dict[Group, Total], before: dict[Group, Total], by: Grouping, limit: int | None) -> Iterator[Record]:

@@ -3,19 +3,12 @@ from typing import Annotated
 
 from ddrshell.api import Fields, JavaClass, JavaObject, Record, Session, caveat, counted, note, object_text, record
 from ddrshell.internal import Namesakes
+from ddrshell_plugins._heap_totals import total_record
 
 
 class ObjectFields(Fields, kind="object"):
     address: JavaObject
     class_: JavaClass
-
-
-class InstancesTotal(Fields, kind="total"):
-    count: int
-    bytes: int
-    includes_garbage: bool
-    partial: bool
-    coverage: str
 
 
 def run(
@@ -58,10 +51,7 @@ def run(
     if not len(matches) and not exact and any(each.may_be_interface for each in class_):
         yield caveat(f"If {class_[0].name} is an interface, its objects are missed: the dump records no interfaces.")
     yield from map(caveat, matches.remarks)
-    coverage = heap.coverage(live)
     if count:
-        (objects, size), garbage = matches.total, not live and not heap.hidden_garbage()
-        sums = InstancesTotal(count=objects, bytes=size, includes_garbage=garbage, partial=partial, coverage=coverage)
-        yield record(sums, [total, coverage])
+        yield total_record(session, matches.total, live, partial, total)
     else:
-        yield note(f"{total} {coverage}")
+        yield note(f"{total} {heap.coverage(live)}")

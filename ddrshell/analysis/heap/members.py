@@ -26,6 +26,7 @@ from ddrshell.javalib.collections import (
     size_of,
     standard_class,
 )
+from ddrshell.javalib.collections.concurrent_hash_map import walk_bins
 from ddrshell.javalib.collections.layout import UTIL
 from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.classes import JavaClass
@@ -34,9 +35,7 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.progress import progress
 
 UNKNOWN = -1
-# Beyond these a collection is read on its own, which finds cycles.
-MAX_CHAIN = 64
-MAX_WRAPPERS = 8
+MAX_WRAPPERS = 8  # Beyond this a collection is read on its own, which finds cycles.
 
 
 class Members(NamedTuple):
@@ -165,20 +164,20 @@ def _hash_tables(
     tables, parts = _field(index, nodes, "table", known, BROKEN), []
     lengths = _lengths(index, tables)
     left, totals = (lengths < 0) & (tables != NULL), np.zeros(len(nodes), np.int64)
-    owners, _, links = _cells(index, tables, lengths.clip(0))
-    if not count:  # A ConcurrentHashMap's bin may be a tree, whose nodes are also chained.
-        links = np.where((first := _field(index, links, "first", None, NULL)) != NULL, first, links)
-    for _ in range(MAX_CHAIN):
-        left[owners[links == BROKEN]] = True
-        owners, links = owners[links >= 0], links[links >= 0]
-        if not len(links):
-            break
-        if not count:  # Any other special bin is left to the reader that knows it.
-            left[owners[_field(index, links, "hash", None, UNKNOWN) < 0]] = True
-        keys, values, links = (_field(index, links, name, None, BROKEN) for name in ("key", value, "next"))
-        parts.append(Members(owners, np.full(len(owners), UNKNOWN), keys, values))
-        totals += np.bincount(owners, minlength=len(nodes))
-    left[owners[links != NULL]] = True
+    owners, _, heads = _cells(index, tables, lengths.clip(0))
+
+    def visit(bins: Array, links: Array) -> Array:
+        holders, is_broken = owners[bins], links == BROKEN
+        left[holders[is_broken]] = True
+        if not count:  # Any other special bin of a ConcurrentHashMap is left to the reader that knows it.
+            left[holders[_field(index, links, "hash", None, UNKNOWN) < 0]] = True
+        keys, values, following = (_field(index, links, name, None, BROKEN) for name in ("key", value, "next"))
+        parts.append(Members(holders, np.full(len(holders), UNKNOWN), keys, values))
+        totals[:] += np.bincount(holders, minlength=len(nodes))
+        return np.where(is_broken, NULL, following)
+
+    firsts = heads if count else _field(index, heads, "first", None, NULL)
+    left[owners[walk_bins(heads, firsts, NULL, visit)]] = True
     return parts, left | (totals < _field(index, nodes, count, known, 0)) if count else left
 
 

@@ -1,7 +1,7 @@
 """What the VM says of itself: its version, its arguments and its system properties."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -29,25 +29,21 @@ CHECKED_OPENJ9 = ("0.46", "0.51", "0.59", "0.60")
 
 
 def vm_info(java_vm: Struct, problems: Problems, objects: Lazy["OpenJ9Objects"]) -> VmInfo:
-    def part(what: str, read: Callable[[], str | None]) -> str | None:
-        with problems.guard(what):
-            return read()
-        return None
 
-    properties, ras = startup_properties(java_vm, problems), ras_of(java_vm)
+    properties, ras, attempt = startup_properties(java_vm, problems), ras_of(java_vm), problems.attempt
     details = {
-        "service level": part("the service level", lambda: ras.text("serviceLevel")),
-        "references": part("the size of references", lambda: _describe_references(objects())),
-        "large arrays": part("the layout of arrays", lambda: _describe_large_arrays(objects())),
-        "JIT": part("the JIT", lambda: "loaded" if java_vm["jitConfig"] else "not loaded"),
-        "shared class cache": part("the cache", lambda: "in use" if java_vm["sharedClassConfig"] else "none"),
+        "service level": attempt("the service level", lambda: ras.text("serviceLevel")),
+        "references": attempt("the size of references", lambda: _describe_references(objects())),
+        "large arrays": attempt("the layout of arrays", lambda: _describe_large_arrays(objects())),
+        "JIT": attempt("the JIT", lambda: "loaded" if java_vm["jitConfig"] else "not loaded"),
+        "shared class cache": attempt("the cache", lambda: "in use" if java_vm["sharedClassConfig"] else "none"),
     }
     return VmInfo(
         properties.get("java.vm.name"),
         properties.get("java.vm.version"),
-        part("the Java version", lambda: _java_version(ras) or properties.get("java.specification.version")),
-        part("the GC policy", lambda: _policy(java_vm)),
-        part("the VM's options", lambda: " ".join(text for text, _ in _arguments(java_vm, problems)) or None),
+        attempt("the Java version", lambda: _java_version(ras) or properties.get("java.specification.version")),
+        attempt("the GC policy", lambda: _policy(java_vm)),
+        attempt("the VM's options", lambda: " ".join(text for text, _ in _arguments(java_vm, problems)) or None),
         {name: text for name, text in details.items() if text},
     )
 

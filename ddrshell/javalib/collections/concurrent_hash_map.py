@@ -3,7 +3,7 @@
 Source: java/util/concurrent/ConcurrentHashMap.java, JDK 6 to 25.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from ddrshell.javalib.collections.hash_maps import chained_entries
@@ -27,7 +27,24 @@ if TYPE_CHECKING:
 # The head of a bin that is no plain list has a negative hash.
 MOVED = -1
 TREE_BIN = -2
-MAX_BULK_CHAIN = 64
+MAX_BULK_CHAIN = 64  # A map with a longer bin is read on its own, which finds cycles.
+
+
+def walk_bins(heads: "Array", firsts: "Array", null: int, visit: "Callable[[Array, Array], Array]") -> "Array":
+    """Walk many bins of hash tables at once, a step at a time. Return the positions of those that are too long.
+
+    A bin that is a tree has its nodes chained too, from its entry in `firsts`. `visit` is given the positions of the
+    bins that go on and a node of each, and returns the next nodes. A node is an address, or a number in a heap's index.
+    """
+    import numpy as np
+
+    bins, nodes = np.arange(len(heads)), np.where(firsts != null, firsts, heads)
+    for _ in range(MAX_BULK_CHAIN):
+        bins, nodes = bins[nodes != null], nodes[nodes != null]
+        if not len(nodes):
+            break
+        nodes = visit(bins, nodes)
+    return bins.compress(nodes != null)
 
 
 def keys_in_bulk(reader: "BulkReader", mapping: JavaObject) -> "Array":
@@ -35,14 +52,17 @@ def keys_in_bulk(reader: "BulkReader", mapping: JavaObject) -> "Array":
     import numpy as np
 
     parts = [np.zeros(0, np.int64)]
+
+    def visit(_: "Array", nodes: "Array") -> "Array":
+        keys, following = reader.fields(nodes, "key", "next")
+        parts.append(keys[keys != 0])
+        return np.asarray(following)
+
     for table in filter(None, map(mapping.reference, ("table", "nextTable"))):
-        nodes = reader.elements(table)
-        trees = reader.having(nodes, "first")
-        nodes[trees] = reader.fields(nodes[trees], "first")[0]
-        for _ in range(MAX_BULK_CHAIN):
-            keys, nodes = reader.fields(nodes[nodes != 0], "key", "next")
-            parts.append(keys[keys != 0])
-        if nodes.any():
+        heads = reader.elements(table)
+        firsts, trees = np.zeros_like(heads), reader.having(heads, "first")
+        firsts[trees] = reader.fields(heads[trees], "first")[0]
+        if len(walk_bins(heads, firsts, 0, visit)):
             raise NoFastPath(f"a bin of the map at {mapping.address:#x} is too long")
     return np.concatenate(parts)
 

@@ -42,10 +42,8 @@ def _sized(data: bytes) -> bytes:
 
 def pointer_needles(vm: Vm, address: int) -> list[Needle]:
     """Return an address as a pointer and, if it is on the Java heap, as the heap stores it."""
-    stored: list[Needle] = []
-    with vm.problems.guard("how the heap stores a reference, so only whole pointers were searched for"):
-        stored = list(_heap_forms(vm, address))
-    return [Word("pointer", 8, address), *stored]
+    what = "how the heap stores a reference, so only whole pointers were searched for"
+    return [Word("pointer", 8, address), *vm.problems.readable(what, _heap_forms(vm, address))]
 
 
 def _heap_forms(vm: Vm, address: int) -> Iterator[Needle]:

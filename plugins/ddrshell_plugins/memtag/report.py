@@ -32,9 +32,7 @@ class MemtagFields(Fields, kind="memtag"):
 
 
 def aborted_on(session: Session) -> int | None:
-    with session.problems.guard("the block that the VM aborted on"):
-        return session.vm.native_blocks.aborted_on()
-    return None
+    return session.problems.attempt("the block that the VM aborted on", lambda: session.vm.native_blocks.aborted_on())
 
 
 def examine(session: Session, address: int, owners: bool) -> Record:

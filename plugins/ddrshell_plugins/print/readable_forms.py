@@ -18,9 +18,7 @@ def readable_form(session: Session, obj: JavaObject, limit: int | None) -> tuple
         return lines, "\n".join(lines)
     if obj.java_class.extends("java.lang.ThreadLocal"):
         return _thread_local(session, obj, limit)
-    text = None
-    with session.problems.guard(f"the value of {obj.address:#x}"):
-        text = readable(obj, LONGEST + 1)
+    text = session.problems.attempt(f"the value of {obj.address:#x}", lambda: readable(obj, LONGEST + 1))
     if text is None:
         return None
     if len(text) > LONGEST:

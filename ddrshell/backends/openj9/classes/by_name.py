@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ddrshell.backends.openj9.classes.rom import relative_text
-from ddrshell.backends.openj9.numbers import U32
 from ddrshell.backends.openj9.pools import MAX_BUCKETS
 from ddrshell.backends.openj9.structures import class_loaders
+from ddrshell.javalib.strings import string_hash
 from ddrshell.layout.types import Struct
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded, chain
 from ddrshell.target.memory import WORD
 
-# The class tables are used only if these are found where `class_name_hash` says.
+# The class tables are used only if these are found where the hash of the name, spelled with dots, says.
 ALWAYS_LOADED = ("java/lang/Object", "java/lang/Class", "java/lang/String")
 
 
@@ -54,7 +54,7 @@ class ClassTables:
         return tables
 
     def _search(self, tables: list[ClassHashTable], name: str) -> Iterator[int]:
-        key = class_name_hash(name)
+        key = string_hash(name.replace("/", "."))
         for table in tables:
             for entry in self._entries(table, key % table.size):
                 # An entry with a tag in its low bits is a package.
@@ -78,11 +78,3 @@ def _table(table: Struct) -> ClassHashTable:
     if not size or table["numberOfTreeNodes"]:
         raise Damaged(f"the class table at {table.address:#x} is not made of plain buckets", table.address)
     return ClassHashTable(table["nodes"], size, table["listNodeSize"] - WORD if table["listNodePool"] else None)
-
-
-def class_name_hash(name: str) -> int:
-    """Return String.hashCode() of the name, spelled with dots."""
-    value = 0
-    for unit in memoryview(name.replace("/", ".").encode("utf-16-le", "surrogatepass")).cast("H"):
-        value = (value * 31 + unit) & U32
-    return value

@@ -107,9 +107,8 @@ class OpenJ9Code(Code):
         if not address:
             is_in_compiler = vm_thread.follow("omrVMThread")["vmState"] & MAJOR_STATE == JIT_STATE
             return Compilation("JIT", None) if is_in_compiler else None
-        method, level = self._classes().method_at(address), None
-        with self.problems.guard("the level of the compilation"):
-            level = _traced_level(vm_thread, method)
+        method = self._classes().method_at(address)
+        level = self.problems.attempt("the level of the compilation", lambda: _traced_level(vm_thread, method))
         return Compilation("JIT", method, level)
 
     def exclusion(self, method: JavaMethod) -> str:

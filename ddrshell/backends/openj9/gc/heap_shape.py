@@ -39,9 +39,7 @@ class OpenJ9HeapShape(HeapShape):
         return list(self._spaces.all())
 
     def capacity(self) -> int | None:
-        with self.problems.guard("the heap's limit"):
-            return self._extensions["memoryMax"]
-        return None
+        return self.problems.attempt("the heap's limit", lambda: self._extensions["memoryMax"])
 
     def unwalkable(self) -> str | None:
         return "a collection was copying objects when the dump was taken" if self._forwarding() else None

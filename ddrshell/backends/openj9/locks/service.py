@@ -77,9 +77,8 @@ class OpenJ9Locks(Locks):
 
     def possibly_held(self, thread: JavaThread) -> Iterable[int]:
         # The interpreter records every entry, but the compiler's maps of monitors can be turned off.
-        in_frames: list[int] = []
-        with self.problems.guard(f"the objects in the compiled frames of {thread.name}"):
-            in_frames.extend(self._threads.objects_in_compiled_frames(thread))
+        what = f"the objects in the compiled frames of {thread.name}"
+        in_frames = self.problems.readable(what, self._threads.objects_in_compiled_frames(thread))
         return [*self._inflated_by_owner().get(thread, ()), *filter(self._is_locked, in_frames)]
 
     def records(self, thread: JavaThread) -> Sequence[MonitorRecord]:
@@ -102,9 +101,7 @@ class OpenJ9Locks(Locks):
         return world_stop(self._java_vm, self._target, self._threads, self.problems)
 
     def _owns(self, thread: JavaThread, address: int) -> bool:
-        with self.problems.guard(f"the lock of {address:#x}"):
-            return self.state(address).owner is thread
-        return False
+        return self.problems.attempt(f"the lock of {address:#x}", lambda: self.state(address).owner) is thread
 
     def _is_locked(self, address: int) -> bool:
         with suppress(Damaged):  # A frame with no map yields words that are no objects.

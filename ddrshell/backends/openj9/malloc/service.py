@@ -124,15 +124,15 @@ class TaggedBlocks(NativeBlocks):
 
     @remembered
     def site_name(self, pointer: int) -> str | None:
-        with self.problems.guard("the name of a call site"):
-            return self._memory.c_string(pointer, MAX_NAME) if pointer else None
-        return None
+        return self.problems.attempt(
+            "the name of a call site", lambda: self._memory.c_string(pointer, MAX_NAME) if pointer else None
+        )
 
     @remembered
     def _category(self, pointer: int) -> str | None:
-        with self.problems.guard("the name of a memory category"):
-            return self._types.view("OMRMemCategory", pointer).text("name")
-        return None
+        return self.problems.attempt(
+            "the name of a memory category", lambda: self._types.view("OMRMemCategory", pointer).text("name")
+        )
 
     def _index_at(self, address: int) -> "TagIndex":
         return self._index(self._stretch_at(address))

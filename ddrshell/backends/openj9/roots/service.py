@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TypeVar
 
 from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.pools import pool_words
@@ -20,8 +19,6 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.problems import remembered
-
-Item = TypeVar("Item")
 
 CONTINUATION = "jdk.internal.vm.Continuation"
 THREAD_SLOTS = {
@@ -49,9 +46,9 @@ class OpenJ9Roots(Roots):
         if thread.virtual:
             return
         view = vm_thread_of(self.types, thread)
-        for detail, address in self._readable(f"what the VM holds for {thread.name}", _thread_slots(view)):
+        for detail, address in self.problems.readable(f"what the VM holds for {thread.name}", _thread_slots(view)):
             yield from self._non_null(RootGroup("thread", [address], detail, thread))
-        handles = self._readable(f"the JNI local references of {thread.name}", _local_handles(view))
+        handles = self.problems.readable(f"the JNI local references of {thread.name}", _local_handles(view))
         yield from self._non_null(RootGroup("JNI local", handles, thread=thread))
 
     def of_vm(self) -> Iterator[RootGroup]:
@@ -65,7 +62,7 @@ class OpenJ9Roots(Roots):
                 yield from self._non_null(RootGroup("VM", [module["moduleObject"]], "unnamed module"))
         for group, words in root_tables(java_vm, self._objects, self._threads, self.problems):
             what = f"the {group.detail or group.kind} roots"
-            yield from self._non_null(group._replace(objects=self._readable(what, words)))
+            yield from self._non_null(group._replace(objects=self.problems.readable(what, words)))
 
     def is_permanent(self, java_class: JavaClass) -> bool:
         return self._classes.is_permanent(self.types.view("J9Class", java_class.address))
@@ -77,15 +74,8 @@ class OpenJ9Roots(Roots):
         return self.types.has("J9VMThread", "currentContinuation") and java_class.extends(CONTINUATION)
 
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
-        held = self._readable(f"what the VM holds for the object at {holder.address:#x}", self._held_by(holder))
+        held = self.problems.readable(f"what the VM holds for the object at {holder.address:#x}", self._held_by(holder))
         return [VmReference(label, self._current(word)) for label, word in dict.fromkeys(held) if word]
-
-    def _readable(self, what: str, items: Iterable[Item]) -> list[Item]:
-        """Return as many items as can be read."""
-        readable: list[Item] = []
-        with self.problems.guard(what):
-            readable.extend(items)
-        return readable
 
     def _non_null(self, group: RootGroup) -> Iterator[RootGroup]:
         """Yield the group without its null words, or nothing if all of its words are null."""
@@ -146,7 +136,7 @@ class OpenJ9Roots(Roots):
             return  # A mounted one has its frames on its carrier, and holds the carrier's own.
         layout = self._threads.stack_layout()
         start = StackStart.of_continuation(self.types.view("J9VMContinuation", native))
-        stack = JavaStack(start, self._readable(f"the stack of {holder!r}", walk(layout, start)), [])
+        stack = JavaStack(start, self.problems.readable(f"the stack of {holder!r}", walk(layout, start)), [])
         for physical in stack.physical:
             method = self._objects().classes.method_at(physical.method) if physical.method else None
             label = f"frame of {method.full_name}" if method else "frame"
