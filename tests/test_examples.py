@@ -66,6 +66,7 @@ def troubled_shop():
 
 # By page, or by page and heading.
 SETTINGS = {
+    "README#A Tomcat that stopped answering": Setting(troubled_shop),
     "commands#!memtag": Setting("25-g1-nmt-damage-free"),
     "commands#!restore": Setting(first=("!snapshot before",)),
     "commands#!struct": Setting("j9-8-gencon"),
@@ -142,8 +143,6 @@ class Run:
         else:
             for line, shown in block.steps():
                 output = self.output_of(line)
-                # The README leaves out lines without saying where.
-                shown = shown.replace("\n", " ... ") if block.page == "README" else shown
                 assert is_shown(shown, output), f"{line} printed:\n{output}"
 
     def output_of(self, line):

@@ -8,7 +8,6 @@ import pytest
 
 from support.cores import ROOT
 from support.manual import DOCS, PAGES, blocks_of
-from support.sample import ask
 
 
 @pytest.mark.parametrize("page", ["commands", "records"])
@@ -24,14 +23,6 @@ def test_every_link_leads_to_a_file_and_every_page_is_listed():
     }
     assert [(page, target) for page, targets in linked.items() for target in targets if not target.exists()] == []
     assert set(PAGES[1:]) - linked[PAGES[0]] == set()
-
-
-def test_the_transcript_in_the_readme_is_real():
-    steps = re.findall(r"^ddr> (.*)\n((?:(?!ddr> |```).*\n)*)", PAGES[0].read_text(), re.MULTILINE)
-    assert len(steps) >= 3
-    for line, shown in steps:
-        printed = ask(line).out.splitlines()
-        assert [text for text in shown.splitlines() if text not in printed and text.strip() != "..."] == []
 
 
 def test_the_script_in_the_manual_works():
