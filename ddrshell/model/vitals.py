@@ -21,7 +21,10 @@ class Usage(NamedTuple):
 
 
 class MemoryArea(NamedTuple):
-    """Sizes are in bytes. None is what the dump does not tell, or for `limit`, that there is none."""
+    """Sizes are in bytes. None is what the dump does not tell, or for `limit`, that there is none.
+
+    Internal, and may change: dump_line.
+    """
 
     name: str
     used: int | None = None
@@ -31,6 +34,7 @@ class MemoryArea(NamedTuple):
     option: str | None = None  # that sets the limit
     exhausted: bool = False  # The VM can put no more in it.
     limits_committed: bool = False  # The limit applies to what is committed, however little of that is used.
+    dump_line: int | None = None  # where a text gives its size
 
     @property
     def fill(self) -> float | None:
@@ -66,6 +70,22 @@ class Event(NamedTuple):
 
 class Vitals(Provider):
     """A backend overrides what its dumps tell."""
+
+    def heap_area(self) -> MemoryArea:
+        """Return the heap's figures, in a dump that has no objects."""
+        raise self.unsupported(Service.HEAP)
+
+    def direct_area(self) -> MemoryArea:
+        """Return the direct buffers' figures, in a dump that has no objects."""
+        raise self.unsupported(Service.OBJECTS)
+
+    def stack_area(self) -> MemoryArea | None:
+        """Return what is reserved for threads' stacks, in a dump that has no process; None if it does not tell."""
+        return None
+
+    def other_areas(self) -> Sequence[MemoryArea]:
+        """Return the areas that only this kind of dump sums up."""
+        return ()
 
     def class_memory(self) -> Mapping[int, Usage]:
         """Return what classes take outside the heap, by the address of their loader's object; 0 is the boot loader."""

@@ -1,6 +1,7 @@
 """How much a thread asked for when it ran out of heap."""
 
 from ddrshell.model.bytecodes import Bytecode
+from ddrshell.model.services import Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
@@ -18,7 +19,7 @@ def requested_size(vm: Vm, thread: JavaThread) -> int | None:
 
 
 def _from_bytecodes(vm: Vm, frame: Frame) -> int | None:
-    code = list(vm.code.bytecodes(frame.method)) if frame.bci else []
+    code = list(vm.code.bytecodes(frame.method)) if frame.bci and vm.has(Service.CODE) else []
     at = next((number for number, bytecode in enumerate(code) if bytecode.bci == frame.bci), 0)
     if not at or code[at].name not in ("newarray", "anewarray"):
         return None

@@ -42,8 +42,11 @@ class Health:
         message = incident.message or self.cause.exception_message()
         usual = "heap" if incident.reason == Reason.JAVA_MEMORY else "native memory"
         area = next((area for words, area in AREAS.items() if words in (message or "")), usual)
-        if not self._vm.has(Service.PROCESS) and java and self._was_defining_class(java):
-            area = "metaspace"
+        if incident.reason == Reason.NATIVE_MEMORY and area != "thread stacks":
+            # OpenJ9 has no message of its own for the memory of classes.
+            area = "metaspace" if incident.event and java and self._was_defining_class(java) else usual
+        elif not message and not self._vm.has(Service.PROCESS) and java and self._was_defining_class(java):
+            area = area if (self.heap().fill or 0) >= NEARLY_FULL else "metaspace"
         return OutOfMemory(area, message, java, requested_size(self._vm, java) if java and area == "heap" else None)
 
     def failed_thread(self) -> JavaThread | None:
@@ -53,15 +56,16 @@ class Health:
 
     def areas(self) -> tuple[list[MemoryArea], dict[str, str]]:
         """Return each area that the dump tells of; and by name, why it does not tell of the others."""
-        vm = self._vm
+        vm, has_objects = self._vm, self._vm.has(Service.OBJECTS)
         readers: dict[str, Callable[[], Iterable[MemoryArea]]] = {
             "heap": lambda: [self.heap()],
             "metaspace": lambda: [area._replace(limits_committed=True) for area in vm.vitals.class_areas()],
             "code cache": lambda: [vm.vitals.code_cache()],
-            "direct buffers": lambda: [direct_buffers(vm.objects)],
+            "direct buffers": lambda: [direct_buffers(vm.objects) if has_objects else vm.vitals.direct_area()],
             "mapped buffers": lambda: [mapped_buffers(vm.objects)],
             "thread stacks": lambda: [self._stacks()],
             "finalizer queue": lambda: [MemoryArea("finalizer queue", members=vm.vitals.finalizer_queue().length)],
+            "other areas": lambda: vm.vitals.other_areas(),
         }
         areas, lacking = list[MemoryArea](), {}
         for name, read in readers.items():
@@ -77,6 +81,8 @@ class Health:
 
     def heap(self) -> MemoryArea:
         """Return the heap as an area. Its use includes garbage."""
+        if not self._vm.has(Service.HEAP):
+            return self._vm.vitals.heap_area()
         limit = self._vm.heap_shape.capacity()
         if not self._vm.has(Service.HEAP_SPACES):
             return MemoryArea("heap", self._counted_bytes(), None, limit, option="-Xmx")
@@ -89,13 +95,13 @@ class Health:
         return self._vm.vitals.events()
 
     def _was_defining_class(self, thread: JavaThread) -> bool:
-        """Return whether it was defining a class while the heap had room, so that the metaspace ran out."""
         names = (frame.method.name for frame in self._vm.threads.frames(thread)[:DEFINING_DEPTH])
-        return any(name.startswith(DEFINERS) for name in names) and (self.heap().fill or 0) < NEARLY_FULL
+        return any(name.startswith(DEFINERS) for name in names)
 
     def _stacks(self) -> MemoryArea:
         """Return what is reserved for threads' stacks. A thread touches only as much as it has needed."""
         if not self._vm.has(Service.PROCESS):
-            return MemoryArea("thread stacks", members=len(self._vm.threads.platform()))
+            listed = self._vm.vitals.stack_area()
+            return listed or MemoryArea("thread stacks", members=len(self._vm.threads.platform()))
         reserved = sum(stack.stop - stack.start for _, stack in self._vm.thread_stacks())
         return MemoryArea("thread stacks", None, reserved, None, len(self._vm.threads.platform()))
