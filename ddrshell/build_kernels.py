@@ -12,14 +12,16 @@ from ddrshell.compiled.loading import machine_code
 from ddrshell.compiled.signatures import Signature, signatures_of
 from ddrshell.plumbing.progress import progress
 
-HPROF_KERNELS = "ddrshell.backends.hprof.reading.kernels"  # by name, as nothing may import a backend
+# By name, as nothing may import a backend.
+BACKEND_KERNELS = ("ddrshell.backends.hprof.reading.kernels", "ddrshell.backends.phd.kernels")
 
 
 def all_kernels() -> list[tuple[Callable[..., Any], Signature]]:
     """Return each kernel with each of its signatures."""
     for module in pkgutil.iter_modules(heap_kernels.__path__, f"{heap_kernels.__name__}."):
         import_module(module.name)
-    import_module(HPROF_KERNELS)
+    for name in BACKEND_KERNELS:
+        import_module(name)
     return [(function, signature) for function in KERNELS for signature in signatures_of(function)]
 
 

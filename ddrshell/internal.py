@@ -18,7 +18,7 @@ from ddrshell.model.classes import Namesakes
 from ddrshell.model.heap_shape import Space
 from ddrshell.model.locks import Mutex
 from ddrshell.model.objects import Slot
-from ddrshell.model.roots import RootGroup
+from ddrshell.model.roots import NO_ROOTS, RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import FrameSlot, RunningThreads, State
 from ddrshell.plumbing.text import printable

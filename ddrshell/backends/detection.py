@@ -13,7 +13,7 @@ from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.problems import Problems
 from ddrshell.plumbing.text import counted
 from ddrshell.target.containers.contents import Contents
-from ddrshell.target.containers.kinds import HPROF_MAGIC
+from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC
 from ddrshell.target.dump import Dump
 from ddrshell.target.dump_file import opening, start_of, unwrapped
 from ddrshell.target.elf_core.other_files import not_a_core
@@ -47,7 +47,8 @@ class Format(NamedTuple):
 
 ELF_CORE = Format(b"^" + re.escape(MAGIC), "ddrshell.backends.cores", "core")
 HPROF = Format(b"^" + re.escape(HPROF_MAGIC), "ddrshell.backends.hprof.opening", "HPROF file")
-FORMATS = [ELF_CORE, HPROF]
+PHD = Format(b"^" + re.escape(PHD_MAGIC), "ddrshell.backends.phd.vm", "PHD file")
+FORMATS = [ELF_CORE, HPROF, PHD]
 
 
 def open_dump(path: Path, sources: Sources, snapshot: int | None = None) -> Dump:

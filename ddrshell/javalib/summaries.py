@@ -8,6 +8,7 @@ from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.values import KEYWORDS, BareName, Char, simple_value
 from ddrshell.model.objects import JavaObject, NamedObject
+from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.text import printable, quoted, width_of
 
@@ -24,6 +25,8 @@ def summary(obj: JavaObject) -> str:
             return name.replace("[]", f"[{obj.array_length}]", 1)
         if mirrored := obj.mirrored_class:
             return f"class {mirrored.name}"
+        if not obj.java_class.has(Service.FIELDS):
+            return name
         simple = simple_value(obj, PREVIEW)
         if type(simple) is str:
             return _preview(simple, string_length(obj))
@@ -70,6 +73,8 @@ def loader_name(loader: JavaObject | None) -> str:
     if loader is None:
         return "boot"
     try:
+        if not loader.java_class.has(Service.FIELDS):
+            return loader.class_name
         named = loader.field_of("java.lang.ClassLoader", "name", "classLoaderName")
         return loader.java_class.name + (f" {summary(named)}" if isinstance(named, JavaObject) else "")
     except Damaged as damage:

@@ -225,3 +225,62 @@ class HeapShape(ABC):
     def garbage_caveat(self) -> str | None:
         """Return a sentence that must go with any count that includes garbage, if there is one."""
         return None
+
+
+class ListedHeap(HeapShape):
+    """A heap whose dump lists objects and references, and has neither memory nor roots. There is nothing to walk.
+
+    An object's node is its place in the arrays.
+    """
+
+    classes: Mapping[int, JavaClass]  # by row, from 1 and in order
+    addresses: "NDArray[Any]"
+    rows: "NDArray[Any]"
+    sizes: "NDArray[Any]"  # in units of 8 bytes
+    lengths: "NDArray[Any]"  # of arrays
+    order: "NDArray[Any]"  # the nodes by address
+    references: int  # at most
+
+    @abstractmethod
+    def counts(self) -> Sequence[Sequence[int]]:
+        """Return objects and bytes by row, and report what the dump has lost."""
+
+    @abstractmethod
+    def nodes_at(self, addresses: "NDArray[Any]") -> "NDArray[Any]":
+        """Return the node at each address, or -1."""
+
+    @abstractmethod
+    def link(self, added: "NDArray[Any]", offsets: "NDArray[Any]", targets: "NDArray[Any]") -> None:
+        """Write each node's references to `targets`, as nodes or -1, and where they end to `offsets[node + 1]`.
+
+        After them come as many free places as that entry held, and last `added[row]`, unless it is -1.
+        """
+
+    def node_from(self, address: int) -> int | None:
+        """Return the node of the last object that starts at or before an address."""
+        place = bisect_right(self.order, address, key=self.addresses.item)
+        return int(self.order[place - 1]) if place else None
+
+    def spaces(self) -> Sequence[Space]:
+        return ()
+
+    def capacity(self) -> int | None:
+        return None
+
+    def unwalkable(self) -> None:
+        return None
+
+    def spans(self) -> Sequence[Span]:
+        return ()
+
+    def header_format(self) -> HeaderFormat:
+        return HeaderFormat(0, 4, 0, 0, 8, 8)
+
+    def reference_format(self) -> ReferenceFormat:
+        return ReferenceFormat(8)
+
+    def size_rule(self, java_class: JavaClass) -> SizeRule:
+        return SizeRule(java_class.instance_size or 0)
+
+    def extent_of(self, address: int) -> int:
+        return 0

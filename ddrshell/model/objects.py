@@ -170,7 +170,9 @@ class JavaObject:
             name = self.java_class.name
             name = name.replace("[]", f"[{self.array_length}]", 1) if self.java_class.is_array else name
             mirrored = self.mirrored_class
-            value = mirrored.name if mirrored else JavaObject.repr_value(self, REPR_CHARACTERS)
+            value: object = mirrored.name if mirrored else self
+            if not mirrored and self.java_class.has(Service.FIELDS):
+                value = JavaObject.repr_value(self, REPR_CHARACTERS)
             return f"<{printable(name)}{'' if value is self else f' {value!r}'} at {self.address:#x}>"
         except Damaged:
             return f"<no object at {self.address:#x}>"
@@ -192,7 +194,8 @@ class JavaObject:
         return True
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(field.name for field in self.java_class.instance_fields)]
+        fields = self.java_class.instance_fields if self.java_class.has(Service.FIELDS) else ()
+        return [*super().__dir__(), *(field.name for field in fields)]
 
     def __iter__(self) -> Iterator[JavaValue]:
         return self.elements()

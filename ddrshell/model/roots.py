@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI global", "monitor", "VM", "inferred"]
+# How the names start of the loaders that the VM keeps for ever (classfile/systemDictionary.cpp, JDK 5 to 25).
+OWN_LOADERS = ("jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$")
+NO_ROOTS = "Roots and weak references are inferred, as the dump records neither, so any garbage counts as live."
+CLASS_FIELD_LABEL = "a field of the class"  # a static one or the Class object's own, where the dump does not tell
 
 
 class RootGroup(NamedTuple):

@@ -22,6 +22,7 @@ class Service(Enum):
     CLASSES = "classes", "loaded classes"
     DECLARATIONS = "classes", "the methods, interfaces or modifiers of classes"
     OBJECTS = "objects", "objects"
+    FIELDS = "objects", "the fields or elements of objects"
     THREADS = "threads", "threads"
     FRAME_SLOTS = "threads", "the locals of frames"
     MONITORS = "locks", "monitors"
@@ -50,9 +51,20 @@ CORE = DumpKind("a core", "'ddrshell --pid PID' takes one, as does -XX:+CrashOnO
 HPROF = DumpKind(
     "an HPROF file",
     "'jcmd PID GC.heap_dump FILE' writes one",
-    {Service.CLASSES, Service.OBJECTS, Service.THREADS, Service.FRAME_SLOTS, Service.HEAP, Service.ROOTS},
+    {
+        Service.CLASSES,
+        Service.OBJECTS,
+        Service.FIELDS,
+        Service.THREADS,
+        Service.FRAME_SLOTS,
+        Service.HEAP,
+        Service.ROOTS,
+    },
 )
-DUMP_KINDS = [CORE, HPROF]  # Messages recommend them in this order.
+PHD = DumpKind(
+    "a PHD file", "'jcmd PID Dump.heap' writes one on OpenJ9", {Service.CLASSES, Service.OBJECTS, Service.HEAP}
+)
+DUMP_KINDS = [CORE, HPROF]  # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
 
 
 class Provider:

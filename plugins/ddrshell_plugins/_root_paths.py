@@ -10,6 +10,7 @@ from ddrshell.api import (
     MergedPath,
     Record,
     RootPath,
+    Service,
     Session,
     Strength,
     caveat,
@@ -21,7 +22,7 @@ from ddrshell.api import (
     size_text,
     thread_text,
 )
-from ddrshell.internal import RootGroup
+from ddrshell.internal import NO_ROOTS, RootGroup
 
 PATH_ENDS = 10  # steps shown at each end of a long path
 SHOWN_PATHS = 8
@@ -136,6 +137,7 @@ def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterat
 
 def unrooted_notes(session: Session, live_bytes: int) -> Iterator[Record]:
     """Yield what the objects hang from that no root reaches, if they are many and the dump's format omits roots."""
+    yield from inference_notes(session)
     groups = session.heap.unrooted(max(live_bytes // UNROOTED_DIVISOR, LEAST_UNROOTED))
     groups = [(objects, size) for objects, size in groups if size >= LEAST_HELD * len(objects)]
     for objects, size in groups[:SHOWN_UNROOTED]:
@@ -147,6 +149,13 @@ def unrooted_notes(session: Session, live_bytes: int) -> Iterator[Record]:
         )
 
 
+def inference_notes(session: Session) -> list[Record]:
+    """Return a caveat for an answer that rests on roots, if the dump records none."""
+    return [] if session.has(Service.ROOTS) else [caveat(NO_ROOTS)]
+
+
 def gap_notes(session: Session) -> list[Record]:
+    if notes := inference_notes(session):
+        return notes
     gaps = session.heap.unseen_roots()
     return [caveat(f"Roots that this dump does not show: {'; '.join(gaps)}.")] if gaps else []

@@ -19,7 +19,7 @@ from ddrshell.api import (
 )
 from ddrshell.internal import Bar
 
-from ._root_paths import reachability_text
+from ._root_paths import inference_notes, reachability_text
 
 ROWS = 20
 
@@ -61,6 +61,7 @@ def run(
     children = heap.dominated(expression)
     whole = heap.retained(expression or children)
     yield heading(f"{object_text(expression)} retains {whole}" if expression else f"The live heap has {whole}")
+    yield from inference_notes(session)
     if classes:
         totals = heap.retained_classes(expression or children)
         for (name, _), (objects, size) in list(totals.items())[:limit]:

@@ -16,7 +16,7 @@ from ddrshell.api import (
     row,
 )
 
-from ._root_paths import gap_notes, labelled_edge, root_fields, root_text
+from ._root_paths import gap_notes, inference_notes, labelled_edge, root_fields, root_text
 
 ROWS = 50
 
@@ -57,5 +57,7 @@ def run(
         nothing = "Nothing alive" if live else "Nothing"
         yield note(f"{nothing} refers to {expression.address:#x}{session.problems.among('references')}.")
         yield from gap_notes(session)
+    else:
+        yield from inference_notes(session)
     if not live and (reason := heap.hidden_garbage()):
         yield caveat(f"Garbage was not looked at: {reason}.")

@@ -4,7 +4,7 @@ from typing import Annotated
 from ddrshell.api import JavaObject, Record, Session, ShellError, Strength, caveat, counted, note
 from ddrshell.internal import Namesakes
 
-from ._root_paths import gap_notes, merged_records, path_records, reachability_text
+from ._root_paths import gap_notes, inference_notes, merged_records, path_records, reachability_text
 
 MAX_MERGED = 20_000
 
@@ -28,6 +28,7 @@ def run(
     """
     if merge and not expression:
         yield from _merged(session, merge, all_)
+        yield from inference_notes(session)
         return
     if merge or not expression:
         raise ShellError("give either an object or --merge CLASS")
@@ -35,6 +36,8 @@ def run(
     if session.heap.strength(expression) != Strength.STRONG:
         yield note(f"{expression.address:#x} is {reachability_text(session, expression)}.")
         yield from gap_notes(session)
+    else:
+        yield from inference_notes(session)
 
 
 def _merged(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:

@@ -186,7 +186,7 @@ def test_a_core_that_claims_too_much_is_refused_at_once(cache, tmp_path):
         (b"NULL ---\n0SECTION       TITLE subcomponent dump routine\n", "javacore"),
         (b"JAVA PROFILE 1.0.2\0", "HPROF"),
         (gzip.compress(b"JAVA PROFILE 1.0.2\0", mtime=0), "HPROF"),  # The bytes are in the test's id.
-        (b"\0\x12portable heap dump\0\0\0\6", "PHD"),
+        (b"\0\x12portable heap dump\0\0\0\6", "PHD file that is cut off"),
         (b"MDMP\x93\xa7", "minidump"),
         (b"\xcf\xfa\xed\xfe\7\0\0\1\3\0\0\0\4\0\0\0", "Mach-O"),
         (b"ProblemType: Crash\nSignal: 6\n", "no CoreDump"),

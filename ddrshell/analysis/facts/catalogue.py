@@ -356,18 +356,21 @@ class Facts:
     def holders(self) -> Sequence[Holder]:
         """Return the largest holders. Whether one is a leak is for a rule to say."""
         suspects = self._heap.suspects(max(int(self.live_bytes * NOTABLE_SHARE), 1))
-        return [holder_of(self._dump, suspect, self.pools) for suspect in suspects]
+        return [self._holder(suspect) for suspect in suspects]
 
     @fact
     def accumulations(self) -> Sequence[Accumulation]:
         """Return the holders that keep a dominant share of the live objects, with what they keep."""
         heap, accumulations = self._heap, []
         for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
-            holder, use = holder_of(self._dump, suspect, self.pools), None
-            if holder.queue and (path := heap.root_path(holder.point)):
+            holder, use = self._holder(suspect), None
+            if holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
                 use = consumption(self._dump, self.stacks, holder.queue, path)
             accumulations.append(Accumulation(holder, heap.retained_classes(suspect), use))
         return accumulations
+
+    def _holder(self, suspect: ObjectSet) -> Holder:
+        return holder_of(self._dump, suspect, self.pools if self.has(Service.THREADS) else ())
 
     @fact_about
     def queue_bytes(self, pool: Executor) -> int:

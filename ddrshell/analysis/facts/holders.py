@@ -10,6 +10,8 @@ from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.javalib.collections import is_queue
 from ddrshell.javalib.executors import Executor
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.roots import CLASS_FIELD_LABEL
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.text import counted, size_text
 
@@ -77,15 +79,18 @@ def kept_by(dump: "DumpReader", path: RootPath) -> KeptBy:
         labels = [step.via for step in steps]
     text = sentence("{} -> {} ({})", start, " -> ".join(labels), object_data(steps[-1].target)) if steps else start
     passed = {path.first.address, *(step.target.address for step in steps[: 2 * SHOWN_STEPS])}
-    threads = [root.thread, *(thread for thread in dump.vm.threads.all() if thread.object in passed)]
+    known = dump.vm.threads.all() if dump.vm.has(Service.THREADS) else ()
+    threads = [root.thread, *(thread for thread in known if thread.object in passed)]
     return KeptBy(text, static_owner(path), list(filter(None, threads)))
 
 
 def static_owner(path: RootPath | None) -> str | None:
-    """Return the last static field near the start of the path, as `Class.field`."""
+    """Return the last static field near the start of the path, as `Class.field`, or as `Class` if it has no name."""
     steps = path.references[:MAX_OWNER_DEPTH] if path else ()
-    statics = [step for step in steps if step.via.startswith("static ")]
+    statics = [step for step in steps if step.via.startswith(("static ", CLASS_FIELD_LABEL))]
     named = statics[-1].holder.mirrored_class if statics else None
+    if named and statics[-1].via == CLASS_FIELD_LABEL:
+        return named.name
     return f"{named.name}.{statics[-1].via.removeprefix('static ')}" if named else None
 
 

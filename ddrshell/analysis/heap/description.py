@@ -14,7 +14,7 @@ from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_row
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.bulk import BulkReader
 from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, Relocation, SizeRule
+from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, ListedHeap, Relocation, SizeRule
 from ddrshell.model.services import Service
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
@@ -88,6 +88,9 @@ class HeapLayout:
             swaps=(1,) if vm.memory.order.is_foreign else (),
         )
         self._slot_view, self._rule_view = self.tables.slots.data, self.tables.rules.data  # numpy is slow to make them.
+        self.listed = self.shape if isinstance(self.shape, ListedHeap) else None
+        if self.listed:
+            self.classes.update(self.listed.classes)
 
     def key_at(self, address: int) -> int:
         """Return the bits of an object's header that name its class."""
@@ -167,6 +170,8 @@ class HeapLayout:
     def restore(self, arrays: Mapping[str, Array]) -> bool:
         """Take over what `arrays` gave. Return False, with no change, if other parts of the heap can now be read."""
         t, rules, offsets = self.tables, arrays["rules"], arrays["field_offsets"]
+        if self.listed:
+            return True
         if not np.array_equal(self.arrays()["areas"], arrays["areas"]):
             return False
         try:

@@ -12,6 +12,7 @@ from ddrshell.analysis.heap.kernels.decoding import decode_words
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import FORMATS, JavaObject, JavaValue
+from ddrshell.model.services import Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, flattened, is_flat
 from ddrshell.plumbing.errors import Damaged
 
@@ -71,6 +72,7 @@ def columns(index: ObjectIndex, nodes: Array, field_of: Callable[[JavaClass], Ja
 def elements(index: ObjectIndex, arrays: Array, places: Array) -> Iterator[Column]:
     """Yield one element of each array, by type. Arrays may repeat, and each place must be inside its array."""
     layout = index.layout
+    layout.vm.require(Service.FIELDS)
 
     def kind(java_class: JavaClass) -> str | None:
         signature = java_class.element_signature
@@ -114,6 +116,8 @@ def _column(index: ObjectIndex, signature: str, positions: Array, addresses: Arr
 
 def array_lengths(index: ObjectIndex, arrays: Array) -> Array:
     """Return each array's length, or BROKEN where it cannot be read."""
+    if listed := index.layout.listed:
+        return listed.lengths.take(arrays).astype(np.int64)
     offsets = index.layout.tables.rules[:, c.COUNT_OFFSET][index.rows.take(arrays).astype(np.intp)]
     lengths, read = _words(index, index.addresses.take(arrays) + offsets, 4)
     lengths[~read] = c.BROKEN

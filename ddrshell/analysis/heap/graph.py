@@ -40,7 +40,7 @@ class Graph:
         """
         entries, strong = self.roots, self.root_nodes()
         is_thread = (entries.flags & THREAD_ITSELF) != 0
-        is_platform = entries.sources < len(self.index.layout.vm.threads.platform())
+        is_platform = entries.sources < len(self.index.layout.vm.known_threads())
         is_strong = (entries.flags & (WEAK | CONSERVATIVE)) == 0
         is_global = np.isin(entries.sources, (r.CLASSES, r.VM, r.CLASS_FIELD)) & is_strong
         # The VM has a global handle for each thread, which lasts only as long as the thread.
@@ -70,9 +70,13 @@ class Graph:
         return min(groups, key=lambda group: (group.weak, not group.exact))
 
     def inferred_groups(self) -> list[RootGroup]:
-        """Return the roots that the dump does not record, and that `unrooted.py` has added."""
+        """Return the roots that the dump does not record, and that were inferred."""
         nodes = {source: self.roots.targets[self.roots.sources == source] for source in r.INFERRED}
         return [_inferred(source, self.index.addresses_of(own)) for source, own in nodes.items() if len(own)]
+
+    def labels(self, holder: int, target: int) -> Iterator[tuple[str, bool]]:
+        """Yield each way that one object refers to another, and whether it is weak."""
+        return self.references.labels(self.index.address(holder), self.index.address(target))
 
     def edges_where(self, test: Callable[[Array], Array], levels: Array) -> tuple[Array, Array]:
         """Return the holder and the target of each edge whose target passes the test, and whose holder is STRONG."""
@@ -97,4 +101,4 @@ class Graph:
 
 
 def _inferred(source: int, addresses: list[int]) -> RootGroup:
-    return RootGroup("inferred", addresses, r.INFERRED[source], exact=source == r.CLASS_FIELD)
+    return RootGroup("inferred", addresses, r.INFERRED[source], exact=source in r.SURELY_INFERRED)

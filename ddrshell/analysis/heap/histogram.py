@@ -8,6 +8,8 @@ from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.roots import NO_ROOTS
+from ddrshell.model.services import Service
 from ddrshell.plumbing.text import size_text
 from ddrshell.target.cache.folders import FACTS
 from ddrshell.target.cache.values import recall, remember
@@ -62,7 +64,10 @@ def _included(heap: HeapStages, live: bool) -> str:
     if live:
         others = heap.reach().totals().items()
         left_out = [f"{size_text(size)} {level.word}" for level, (_, size) in others if size and not level.is_live]
-        return "Only strongly reachable objects are counted" + (f"; not {', '.join(left_out)}." if left_out else ".")
+        counted = "Only strongly reachable objects are counted" + (f"; not {', '.join(left_out)}." if left_out else ".")
+        return counted if heap.vm.has(Service.ROOTS) else f"{counted} {NO_ROOTS}"
+    if not heap.vm.has(Service.ROOTS):
+        return "Any garbage is included, as the dump has no roots to tell it by."
     if reason := heap.unwalkable():
         return f"Garbage is not included, only what references lead to: {reason}."
     return " ".join(filter(None, ["Garbage is included; --live leaves it out.", heap.vm.heap_shape.garbage_caveat()]))

@@ -26,7 +26,7 @@ FEW_ADDRESSES = 1 / 200  # of all objects: as long as it takes to list every add
 
 
 class ObjectIndex:
-    ARRAYS = ("starts", "ranks", "rows", "sizes")
+    ARRAYS: tuple[str, ...] = ("starts", "ranks", "rows", "sizes")
 
     def __init__(self, layout: HeapLayout, starts: Array, ranks: Array, rows: Array, sizes: Array) -> None:
         self.layout, self.count = layout, int(ranks[-1])

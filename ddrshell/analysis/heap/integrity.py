@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.stages import HeapStages
+from ddrshell.model.services import Service
 from ddrshell.target.memory import WORD
 
 
@@ -21,6 +22,7 @@ class HeapCheck(NamedTuple):
 
 def check_heap(heap: HeapStages) -> HeapCheck:
     """Return the heap's faults. What the dump lacks is a problem and no fault, as the heap may be sound."""
+    heap.vm.require(Service.FIELDS)
     problems, memory = heap.problems, heap.vm.memory
     with problems.watched() as unread:
         heap.layout(), heap.roots()

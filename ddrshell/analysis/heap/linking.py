@@ -23,7 +23,7 @@ Troubles = dict[int, list[Problem]]  # by node
 def link_graph(index: ObjectIndex, references: References, sources: RootSources, counts: Array) -> Graph:
     """Build the graph of the indexed objects. `counts` has objects and bytes by row."""
     scratch.require_room(index.count * GRAPH_BYTES, f"the graph of {index.count:,} objects")
-    roots, troubles = _root_nodes(index, sources), Troubles()
+    roots, troubles = root_nodes(index, sources), Troubles()
     _describe_classes(index, references, counts)
     parts = [_unstored_edges(index, references, troubles), *_irregular_edges(index, references, troubles)]
     holders, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -32,7 +32,8 @@ def link_graph(index: ObjectIndex, references: References, sources: RootSources,
     return graph
 
 
-def _root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
+def root_nodes(index: ObjectIndex, sources: RootSources) -> RootTable:
+    """Return the roots with nodes for their addresses, and report those that lead to no object."""
     table = sources.table()
     table = table._replace(targets=index.nodes_at(table.targets))
     is_stray = (table.targets < 0) & ((table.flags & (WEAK | CONSERVATIVE)) == 0)

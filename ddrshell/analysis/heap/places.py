@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ddrshell.analysis.heap.stages import HeapStages
+from ddrshell.model.heap_shape import ListedHeap
 from ddrshell.model.objects import JavaObject, Slot
 from ddrshell.plumbing.errors import Damaged
 
@@ -15,6 +16,9 @@ class ObjectPlace(NamedTuple):
 
 def place_of(heap: HeapStages, address: int) -> ObjectPlace | None:
     """Return the object, and the part of it, at an address. The heap is walked only if the address is inside it."""
+    if isinstance(heap.vm.heap_shape, ListedHeap):
+        holder = heap.index().node_around(address)
+        return None if holder is None else ObjectPlace(heap.index().object(holder), "bytes")
     if not any(space.start <= address < space.end and space.used != 0 for space in heap.vm.heap_shape.spaces()):
         return None
     index = heap.index()

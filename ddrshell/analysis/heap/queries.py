@@ -73,8 +73,8 @@ class Strings(NamedTuple):
 
 class Heap:
     """Internal, and may change: accumulation_point, capacity, check, check_object, coverage, hidden_garbage,
-    only_kept, place_of, retained_classes, roots, roots_of, select, sharing, slots_referring, spaces, strength,
-    strings, suspects, totals, unloading, unrooted, unseen_roots, write_hprof.
+    only_kept, place_of, referents, retained_classes, roots, roots_of, select, sharing, slots_referring, spaces,
+    strength, strings, suspects, totals, unloading, unrooted, unseen_roots, write_hprof.
     """
 
     def __init__(self, vm: Vm, staged: Callable[[], "stages.HeapStages"]) -> None:
@@ -143,6 +143,7 @@ class Heap:
         from ddrshell.analysis.heap.duplicates import StringSearch
         from ddrshell.analysis.heap.strings import Pattern, is_string
 
+        self._vm.require(Service.FIELDS)
         index = self._heap.index()
         nodes = self._only_live(index.instances(is_string), live)
         search = StringSearch(index, nodes, Pattern.like(pattern) if pattern else None)
@@ -166,6 +167,12 @@ class Heap:
         node = self._heap.node_of(obj)
         holders, weak = self._heap.reach().referrers(node, live)
         return LazySequence(range(len(holders)), lambda at: self._reference(int(holders[at]), node, bool(weak[at])))
+
+    def referents(self, obj: JavaObject) -> Sequence[Reference]:
+        """Return the references from an object, one for each object that it keeps or weakly refers to."""
+        node = self._heap.node_of(obj)
+        targets, weak = self._heap.reach().referents(node)
+        return LazySequence(range(len(targets)), lambda at: self._reference(node, int(targets[at]), bool(weak[at])))
 
     def root_path(self, obj: JavaObject) -> RootPath | None:
         """Return the strongest path from the most lasting kind of root, and of those the shortest; None for garbage."""
@@ -258,6 +265,7 @@ class Heap:
         """Return which threads' frames reach the object, and whether a global root does."""
         from ddrshell.analysis.heap.sharing import sharing
 
+        self._vm.require(Service.FRAME_SLOTS)
         return sharing(self._heap.reach(), self._heap.node_of(obj))
 
     def place_of(self, address: int) -> "ObjectPlace | None":
@@ -270,6 +278,7 @@ class Heap:
         """Return the holder's fields or elements that refer to the target. This takes no walk."""
         from ddrshell.analysis.heap.object_slots import referring_slots
 
+        self._vm.require(Service.FIELDS)
         return referring_slots(self._heap, holder, target.address)
 
     def check(self) -> "HeapCheck":
@@ -281,12 +290,14 @@ class Heap:
         """Check an object's header, class, size, references and lock against each other. This takes no walk."""
         from ddrshell.analysis.heap.object_check import check_object
 
+        self._vm.require(Service.FIELDS)
         return check_object(self._heap, obj)
 
     def write_hprof(self, file: BinaryIO, name: Path, live: bool = False) -> "Written":
         """Write the heap as an HPROF file, compressed if the name ends in .gz."""
         from ddrshell.analysis.heap.hprof.writer import write_hprof
 
+        self._vm.require(Service.FIELDS)
         return write_hprof(self._heap, file, name, live)
 
     def _root_path(self, path: Sequence[int]) -> RootPath:

@@ -18,6 +18,7 @@ from ddrshell.compiled.workers import watched
 from ddrshell.model.objects import Slot
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problem
+from ddrshell.plumbing.text import counted
 
 MAX_EXPLAINED = 1000  # broken references; the rest are only counted
 ROOT = -1  # in place of a parent
@@ -83,11 +84,18 @@ class Reach:
         order = np.lexsort((sources, ~is_live))[: np.count_nonzero(is_live) if live else None]
         return sources[order], edges[order] < 0
 
+    def referents(self, node: int) -> tuple[Array, Array]:
+        """Return the nodes that a node refers to, in the order of its edges, and for each whether it is a referent."""
+        edges = self.graph.edges.of(node)
+        edges = edges[np.sort(np.unique(edges, return_index=True)[1])]
+        edges = edges[(edges != c.BROKEN) & (edges != c.WEAK - node)]
+        return np.where(edges < 0, c.WEAK - edges, edges), edges < 0
+
     def edge_label(self, holder: int, target: int, weak: bool | None = None) -> tuple[str, Strength]:
         """Return how one object refers to another, and how strongly. By default it takes the strongest way."""
         index, (label, is_weak) = self.index, ("(unreadable)", False)
         with index.layout.vm.problems.guard(f"the references of the object at {index.address(holder):#x}"):
-            labels = self.graph.references.labels(index.address(holder), index.address(target))
+            labels = self.graph.labels(holder, target)
             fitting = (one for one in labels if weak in (None, one[1]))
             label, is_weak = min(fitting, key=lambda one: one[1], default=(label, is_weak))
         return label, referent_strength(index.object(holder).java_class) if is_weak else Strength.STRONG
@@ -125,6 +133,11 @@ class Reach:
     def _explain(self, node: int) -> Iterator[Problem]:
         index, references, vm = self.index, self.graph.references, self.index.layout.vm
         address = index.address(node)
+        if index.layout.listed:
+            count = counted(int(np.count_nonzero(self.graph.edges.of(node) == c.BROKEN)), "reference")
+            whose = f"the {index.object(node).class_name} at {address:#x}"
+            yield Problem(f"{whose} has {count} to where the dump has no object", address)
+            return
         try:
             java_class = vm.objects.class_of(address)
             whose = f"of the {java_class.name} at {address:#x}"

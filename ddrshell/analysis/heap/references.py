@@ -160,7 +160,7 @@ class References:
         return by_loader
 
 
-def address_array(addresses: Sequence[int]) -> Array:
+def address_array(addresses: Sequence[int] | Array) -> Array:
     try:
         return np.array(addresses, np.int64)
     except OverflowError:

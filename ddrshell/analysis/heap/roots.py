@@ -23,12 +23,17 @@ VM = (1 << 31) - 1
 CLASS_FIELD = -2
 DOUBTFUL_CLASS_FIELD = -3
 UNKNOWN_HOLDER = -4
+RUNNING_THREAD = -5
+UNREFERENCED = -6
 INFERRED = {
     CLASS_FIELD: "a field of a Class object, which is missing from the file's roots",
     DOUBTFUL_CLASS_FIELD: "a field of a Class object that may be unloadable, which is missing from the file's roots",
     UNKNOWN_HOLDER: "missing from the file's roots, but it outlived the collection before the OutOfMemoryError",
+    RUNNING_THREAD: "a thread that has not ended",
+    UNREFERENCED: "no other object keeps it, so a local, JNI or the VM does, or it is garbage",
 }
 CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4  # the flags of a root
+SURELY_INFERRED = {CLASS_FIELD: 0, RUNNING_THREAD: THREAD_ITSELF}  # with their flags; the others are CONSERVATIVE
 
 
 class RootTable(NamedTuple):
@@ -54,7 +59,7 @@ class RootSources:
 
     @remembered
     def threads(self) -> Sequence[JavaThread]:
-        return self._vm.threads.all()
+        return self._vm.threads.all() if self._vm.has(Service.ROOTS) else ()
 
     @remembered
     def groups(self, source: int) -> Sequence[RootGroup]:

@@ -69,9 +69,13 @@ class HeapStages:
     @remembered
     def census(self) -> "Census":
         """Return the cheapest count of every object. Its problems say where it is partial."""
-        from ddrshell.analysis.heap.census import Census, walk_heap
+        from ddrshell.analysis.heap.census import Census, empty_census, walk_heap
 
         layout = self.layout()
+        if layout.listed:
+            census = empty_census(layout)
+            census.counts[: len(layout.classes) + 1] = layout.listed.counts()
+            return census
         if self._cached:
             return Census(self._cached["starts"], self._cached["counts"], layout.in_use if self.unwalkable() else [])
         if not self.unwalkable():
@@ -106,12 +110,16 @@ class HeapStages:
         from ddrshell.analysis.heap.graph import Graph
         from ddrshell.analysis.heap.kernels.columns import Edges
         from ddrshell.analysis.heap.linking import link_graph
+        from ddrshell.analysis.heap.listed import ListedGraph, listed_graph
         from ddrshell.analysis.heap.roots import RootTable
 
         parts = self._index(), self.references(), self.root_sources()
+        listed = self.layout().listed
         if cached := self._cached:
             roots = RootTable(*(cached[f"root_{name}"] for name in RootTable._fields))
-            return Graph(*parts, roots, Edges(cached["offsets"], cached["targets"]))
+            return (ListedGraph if listed else Graph)(*parts, roots, Edges(cached["offsets"], cached["targets"]))
+        if listed:
+            return listed_graph(*parts, listed)
         graph = link_graph(*parts, self._indexed_census().counts)
         if self.vm.roots.are_incomplete:
             from ddrshell.analysis.heap.unrooted import infer_roots
@@ -142,6 +150,10 @@ class HeapStages:
         if self._cached_tree:
             return Dominators(**self._cached_tree)
         roots, edges = np.concatenate([graph.root_nodes(), graph.root_nodes(CONSERVATIVE)]), [graph.edges]
+        if self.layout().listed:
+            from ddrshell.analysis.heap.rootless import dominating_edges
+
+            edges = [dominating_edges(self.reach())]
         with meanwhile("Finding dominators", 3 * graph.index.count, partial(numbered, edges), [roots]) as results:
             self.reach()  # It reports broken references, which make any size partial.
             tree = Dominators.of(results()[0], graph.index.rows, graph.index.sizes, len(self.layout().classes))
@@ -173,6 +185,10 @@ class HeapStages:
         from ddrshell.analysis.heap.index import ObjectIndex
 
         layout = self.layout()
+        if layout.listed:
+            from ddrshell.analysis.heap.listed import ListedIndex
+
+            return ListedIndex(layout, layout.listed)
         if not self._cached:
             return ObjectIndex.of(layout, self._indexed_census())
         index = ObjectIndex(layout, *(self._cached[name] for name in ObjectIndex.ARRAYS))

@@ -17,7 +17,14 @@ from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels.claiming import claim
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import LOADER
-from ddrshell.analysis.heap.roots import CLASS_FIELD, CONSERVATIVE, DOUBTFUL_CLASS_FIELD, UNKNOWN_HOLDER, RootTable
+from ddrshell.analysis.heap.roots import (
+    CLASS_FIELD,
+    CONSERVATIVE,
+    DOUBTFUL_CLASS_FIELD,
+    SURELY_INFERRED,
+    UNKNOWN_HOLDER,
+    RootTable,
+)
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
@@ -50,15 +57,15 @@ def infer_roots(graph: Graph) -> None:
         ran_out = incident is not None and incident.reason == Reason.JAVA_MEMORY
         unloadable = _unloadable(graph) if len(maps) else None
         if not ran_out and unloadable is None:
-            _add_roots(graph, maps, CLASS_FIELD)
+            add_roots(graph, maps, CLASS_FIELD)
             return
         reach = Reach.of(graph)
     live, total = reach.live(), int(reach.sums[:, 1].sum())
-    claims = _claims(graph, maps, live.copy(), unloadable)
+    claims = claims_of(graph, maps, live.copy(), unloadable)
     if claims.touches.any() and not _outlive_loaders(reach, claims, total):
-        claims = _claims(graph, maps[~claims.touches], live.copy())
-    _add_roots(graph, claims.nodes[~claims.touches], CLASS_FIELD)
-    _add_roots(graph, claims.nodes[claims.touches], DOUBTFUL_CLASS_FIELD)
+        claims = claims_of(graph, maps[~claims.touches], live.copy())
+    add_roots(graph, claims.nodes[~claims.touches], CLASS_FIELD)
+    add_roots(graph, claims.nodes[claims.touches], DOUBTFUL_CLASS_FIELD)
     if not ran_out or not live[_instances(graph, SOFTLY_KEPT)].all():
         return
     least = LEAST_UNROOTED * (vm.heap_shape.capacity() or max(total, SMALLEST_HEAP))
@@ -66,7 +73,7 @@ def infer_roots(graph: Graph) -> None:
         return
     tops = _topmost(reach, claims.taken)
     if (size := int(tops.sizes.sum())) >= least:
-        _add_roots(graph, tops.nodes, UNKNOWN_HOLDER)
+        add_roots(graph, tops.nodes, UNKNOWN_HOLDER)
         vm.problems.report(
             f"roots are missing: none in the file reaches {size_text(size)} that outlived the collection before the "
             "OutOfMemoryError; it counts as live, under inferred roots"
@@ -110,16 +117,23 @@ def _topmost(reach: Reach, taken: Array) -> Claims:
         mask: Array = is_lost & ~taken[part] & ~is_int_array[index.rows[part]]
         return mask
 
-    # No seed reaches a later one that takes anything. So backwards, only those take anything that no other reaches.
-    forward = _claims(reach.graph, index.select(is_seed), taken.copy())
-    backward = _claims(reach.graph, forward.nodes[forward.sizes > 0][::-1].copy(), taken.copy())
-    tops = backward.nodes[backward.sizes > 0]
+    tops = sources_among(reach.graph, index.select(is_seed), taken)
     # Arrays go last, as one that a collection has outgrown still refers to most of its elements.
     is_array = index.layout.by_class(lambda each: each.is_array, np.bool_)[index.rows[tops]]
-    return _claims(reach.graph, tops[np.argsort(is_array, kind="stable")], taken.copy())
+    return claims_of(reach.graph, tops[np.argsort(is_array, kind="stable")], taken.copy())
 
 
-def _claims(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None = None) -> Claims:
+def sources_among(graph: Graph, seeds: Array, taken: Array) -> Array:
+    """Return the fewest seeds that reach all the others, past nothing that is taken. Of a cycle, that is the first."""
+    # No seed reaches a later one that takes anything. So backwards, only those take anything that no other reaches.
+    forward = claims_of(graph, seeds, taken.copy())
+    backward = claims_of(graph, forward.nodes[forward.sizes > 0][::-1].copy(), taken.copy())
+    sources: Array = backward.nodes[backward.sizes > 0]
+    return sources
+
+
+def claims_of(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None = None) -> Claims:
+    """Let each seed in turn take all that it reaches and that is not yet taken."""
     count, seeds = graph.index.count, np.ascontiguousarray(seeds, np.int32)
     queue = scratch.zeros(count, np.int32)
     if is_watched is None:
@@ -147,7 +161,7 @@ def _instances(graph: Graph, name: str) -> Array:
     return graph.index.instances(lambda each: each.name == name)
 
 
-def _add_roots(graph: Graph, nodes: Array, source: int) -> None:
-    flags = 0 if source == CLASS_FIELD else CONSERVATIVE
+def add_roots(graph: Graph, nodes: Array, source: int) -> None:
+    flags = SURELY_INFERRED.get(source, CONSERVATIVE)
     added = RootTable(nodes, np.full(len(nodes), flags, np.uint8), np.full(len(nodes), source, np.int32))
     graph.roots = RootTable(*(np.append(old, new) for old, new in zip(graph.roots, added, strict=True)))

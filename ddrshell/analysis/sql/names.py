@@ -5,6 +5,7 @@ from itertools import chain, count
 
 from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named
 from ddrshell.model.classes import JavaClass, JavaField
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.text import printable
@@ -37,6 +38,8 @@ TABLES = {
 
 def field_columns(java_class: JavaClass) -> dict[str, JavaField]:
     """Return a class's fields by column. SQL ignores case, so a name that is taken gets a number, subclasses first."""
+    if not java_class.has(Service.FIELDS):
+        return {}
     fields = [field for field in java_class.instance_fields if not field.hidden]
     depths = {owner: depth for depth, owner in enumerate(java_class.lineage)}
     ranked = sorted(fields, key=lambda field: depths.get(field.declared_in, 0))

@@ -16,6 +16,7 @@ from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
 from ddrshell.model.bulk import enumerate_items
+from ddrshell.model.services import Service
 from ddrshell.plumbing.progress import progress
 
 ROW_BYTES = 40
@@ -25,6 +26,8 @@ Part = tuple[Array, Array, Array]  # sources, targets, and labels: a name's numb
 def refs(heap: HeapStages) -> SqlTable:
     most = len(heap.reach().graph.edges.targets)  # Finding what is alive also reports its broken references.
     scratch.require_room(most * ROW_BYTES, f"a table of {most:,} references")
+    if not heap.vm.has(Service.FIELDS):
+        return _unnamed_refs(heap)
     names, weak = _field_names(heap)
     whole = [scratch.zeros(most, np.int32) for _ in range(3)]
     count = 0
@@ -42,6 +45,24 @@ def refs(heap: HeapStages) -> SqlTable:
         "weak": lambda: Vector(np.isin(labels, weak)),
     }
     return SqlTable(heap, TABLES["refs"].split(), count, {"source": sources, "target": targets}.get, others)
+
+
+def _unnamed_refs(heap: HeapStages) -> SqlTable:
+    """Return the graph's edges, for a dump that does not say in which field or element a reference is."""
+    offsets, edges = heap.graph().edges
+    sources = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    is_sound = (edges != c.BROKEN) & (edges != c.WEAK - sources)
+    sources, edges = sources[is_sound], edges[is_sound]
+    nothing = np.zeros(len(edges), np.int32), np.zeros(len(edges), np.bool_)
+    others = {
+        "field": lambda: Vector(*nothing, words=[""]),
+        "position": lambda: Vector(*nothing),
+        "weak": lambda: Vector(edges < 0),
+    }
+    nodes = {"source": sources, "target": np.where(edges < 0, c.WEAK - edges, edges)}
+    table = SqlTable(heap, TABLES["refs"].split(), len(edges), nodes.get, others)
+    table.remarks.append("In refs, field and position are NULL and weak is inferred, as the dump records none of them.")
+    return table
 
 
 def _field_names(heap: HeapStages) -> tuple[list[str], list[int]]:

@@ -10,7 +10,7 @@ from ddrshell.backends.hprof.sanitised import REFERENCES, SanitisedObjects
 from ddrshell.backends.hprof.threads import NO_LOCALS, HprofThreads
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.roots import RootGroup, RootKind, Roots, VmReference
+from ddrshell.model.roots import OWN_LOADERS, RootGroup, RootKind, Roots, VmReference
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problems
 
@@ -25,8 +25,6 @@ KINDS: dict[int, RootKind] = {
     f.THREAD: "thread",
     f.UNKNOWN_ROOT: "VM",
 }
-# The VM keeps these for ever (classfile/systemDictionary.cpp, JDK 5 to 25).
-OWN_LOADERS = ("jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$")
 
 
 class HprofRoots(Roots):

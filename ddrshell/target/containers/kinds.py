@@ -6,6 +6,7 @@ from ddrshell.target.containers.streams import COMPRESSIONS
 
 ZIP_MAGIC = b"PK\3\4"
 HPROF_MAGIC = b"JAVA PROFILE "
+PHD_MAGIC = b"\0\x12portable heap dump"
 
 
 def is_tar(start: bytes) -> bool:

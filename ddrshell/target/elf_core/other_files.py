@@ -7,7 +7,6 @@ SYSTEM_DUMP = "open the system dump (core.*.dmp) instead, which -Xdump:system or
 LINUX_ONLY = "only Linux ELF cores can be read"
 KINDS = {
     rb"\A\x7fELF": "an ELF program or library, not a core file; ddrshell needs only the core",
-    rb"\A\0\x12portable heap dump": f"an OpenJ9 portable heap dump (PHD); use Eclipse MAT, or {SYSTEM_DUMP}",
     rb"\AMDMP": f"a Windows minidump; {LINUX_ONLY}, so use jhsdb, jdmpview or WinDbg on Windows",
     rb"\A[\xce\xcf]\xfa\xed\xfe": f"a Mach-O file, such as a macOS core; {LINUX_ONLY}, so use jhsdb, jdmpview or lldb",
     rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",

@@ -32,11 +32,12 @@ class Analysis:
         session, case, verdict = self.session, self.case, Judgement(self.case)
         with self.part("the cause"):
             self._failure_sections()
-        if lost := session.missing(Service.THREADS):
+        if session.has(Service.THREADS):
+            self._section(LOCKS, *(partial(make, case) for make in state.LOCK_PARTS))
+        elif Service.THREADS in session.vm.kind.services:
+            lost = session.missing(Service.THREADS)
             with self.part("the VM"):
                 session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
-        else:
-            self._section(LOCKS, *(partial(make, case) for make in state.LOCK_PARTS))
         if session.has(Service.HEAP):
             self._section(MEMORY, *(partial(make, case) for make in state.MEMORY_PARTS))
         for name, rule in session.extensions.rules().items():

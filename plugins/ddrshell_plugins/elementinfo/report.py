@@ -41,12 +41,13 @@ from ddrshell.internal import (
 )
 
 from .._locks import monitor_facts
-from .._root_paths import reachability_text
+from .._root_paths import labelled_edge, reachability_text
 
 VERDICTS = {True: "yes", False: "no", None: "not known"}
 SHOWN_ELEMENTS = 20
 MAX_ELEMENTS = 1_000_000
 SHOWN_CHARACTERS = 2000
+MAX_REFERENCES = 10_000  # Each takes a search of the others.
 MAX_NAME_WIDTH = 40
 
 
@@ -68,6 +69,7 @@ class Element(Fields, kind="element"):
     mirrors: JavaClass | None = None
     elements: list[Any] | None = None
     first_element: int | None = None
+    references: list[dict[str, Any]] | None = None  # only where the dump has no fields or elements
     immutable: bool | None = None
     pinned: bool | None = None
     unrecorded: Sequence[str] = ()  # what is null above only because this kind of dump does not tell
@@ -101,7 +103,10 @@ class ElementReport:
 
     def add_contents(self, element_range: str | None) -> None:
         obj, name = self._object, self._object.java_class.name
-        if obj.java_class.is_array:
+        if element_range is None and not self._session.has(Service.FIELDS):
+            self._add_references()
+        elif obj.java_class.is_array:
+            self._session.require(Service.FIELDS)
             self._add_elements(element_range)
         elif element_range is not None:
             raise ShellError(f"--range {element_range} needs an array, and {obj.address:#x} is a {name}")
@@ -117,22 +122,29 @@ class ElementReport:
     def add_reach(self) -> None:
         """Add what only a walk of the whole heap tells."""
         session, obj, fields, heap = self._session, self._object, self.fields, self._session.heap
-        strength, shares, retained = heap.strength(obj), heap.sharing(obj), heap.retained(obj)
+        strength, retained = heap.strength(obj), heap.retained(obj)
         fields.live, fields.reachability = strength.is_live, strength.word
         fields.retained, fields.dominator = retained.bytes if strength.is_live else None, heap.dominator(obj)
-        fields.referencing_threads, fields.shared = shares.threads, shares.shared
-        why = "a static field or another global root reaches it" if shares.globally else "several threads reach it"
         size = f"{counted(retained.bytes, 'byte')} in {counted(retained.objects, 'object')}"
-        among = session.problems.among("references")
         self.facts += [
             ("live", f"{'yes' if strength.is_live else 'no'}, {reachability_text(session, obj)}"),
             ("retains", fields.retained and size),
             ("dominator", fields.dominator and object_text(fields.dominator)),
+        ]
+        if not session.has(Service.FRAME_SLOTS):
+            self._add_unrecorded("threads")
+            return
+        shares, among = heap.sharing(obj), session.problems.among("references")
+        fields.referencing_threads, fields.shared = shares.threads, shares.shared
+        why = "a static field or another global root reaches it" if shares.globally else "several threads reach it"
+        self.facts += [
             ("threads", threads_text(shares.threads, session.scope) or f"no thread's frames reach it{among}"),
             ("shared", f"yes, {why}" if shares.shared else f"no{among}"),
         ]
 
     def add_views(self) -> None:
+        if not self._session.has(Service.FIELDS):
+            return
         with self._guard(f"the views of {self._object.address:#x}"):
             for shown in self._session.views(self._object):
                 self.sections += [f"  {line}" for line in shown.lines]
@@ -153,8 +165,32 @@ class ElementReport:
             with self._guard(f"the {label} of {self._object.address:#x}"):
                 yield
         except Unsupported:
-            self.fields.unrecorded = [*self.fields.unrecorded, label]
-            self.facts.append((label, "not recorded in this kind of dump"))
+            self._add_unrecorded(label)
+
+    def _add_unrecorded(self, label: str) -> None:
+        self.fields.unrecorded = [*self.fields.unrecorded, label]
+        self.facts.append((label, "not recorded in this kind of dump"))
+
+    def _add_references(self) -> None:
+        """Add what a dump with no fields or elements has in their place: the objects that this one refers to."""
+        obj = self._object
+        if obj.java_class.is_array:
+            self.fields.object_kind, self.fields.length = "array", obj.array_length
+            self.facts.append(("length", f"{obj.array_length:,}"))
+        elif mirrored := obj.mirrored_class:
+            self.fields.object_kind, self.fields.mirrors = "class", mirrored
+            self.facts.append(("stands for", class_link(mirrored)))
+        self._add_unrecorded("elements" if obj.java_class.is_array else "fields")
+        references = self._session.heap.referents(obj)
+        shown = list(references[: self._session.scope.text_limit(SHOWN_ELEMENTS) or MAX_REFERENCES])
+        self.fields.references = [{"address": each.target, "strength": each.strength.word} for each in shown]
+        self.fields.truncated = len(shown) < len(references)
+        if shown:
+            self.sections.append(f"  refers to {counted(len(references), 'object')}")
+        self.sections += [f"    {labelled_edge(via, how)} -> {object_text(target)}" for _, via, how, target in shown]
+        if self.fields.truncated:
+            query = f"SELECT target FROM refs WHERE source = {obj.address:#x}"
+            self.sections.append(f"    {len(references) - len(shown):,} more: !sql {query}")
 
     def _add_header(self) -> None:
         address = self._object.address
@@ -267,9 +303,9 @@ def _immutability(java_class: JavaClass) -> tuple[bool | None, str]:
         return False, "it is an array"
     if java_class.name == "java.lang.String":
         return True, "only its cached hash can change"
-    fields = [field for field in java_class.instance_fields if not field.hidden]
     if not java_class.has(Service.DECLARATIONS):
         return None, "as the dump does not say which fields are final"
+    fields = [field for field in java_class.instance_fields if not field.hidden]
     changing = [field.name for field in fields if not field.is_final]
     if not changing:
         return True, "every field is final" if fields else "it has no fields"

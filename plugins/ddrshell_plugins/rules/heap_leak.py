@@ -7,6 +7,7 @@ from ddrshell.api import (
     Finding,
     JavaThread,
     Measure,
+    NextStep,
     Pointer,
     Rank,
     Unsupported,
@@ -24,9 +25,12 @@ BACKLOG_REMEDY = "Bound the queue, so that producers slow down; then find why it
 LEAK_REMEDY = "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx."
 
 
-def findings(case: Case) -> Iterator[Finding]:
+def findings(case: Case) -> Iterator[Finding | NextStep]:
     facts, error, limit = case.facts, case.facts.out_of_memory, case.facts.heap_area.limit
     if not (limit or error):
+        for holder, contents, _ in facts.accumulations:
+            share = f"{holder.retained / case.live:.0%} of the heap, mostly for {main_classes(contents)[0]}"
+            yield NextStep(Pointer(holder.point.address, "!rootpath"), f"what keeps {share}")
         raise Unsupported("the dump does not tell how large the heap may grow; '!leaks' shows what keeps most")
     fill = facts.heap_share(case.live)
     is_exhausted = error and error.area == "heap" and facts.heap_share(error.requested or 0) < DOMINANT_SHARE

@@ -1,0 +1,64 @@
+"""Roots for a dump that records none. Every object in it counts as live, as it cannot tell garbage from a local.
+
+The classes that are never unloaded and the running threads are sure roots. The others are the fewest objects from
+which all the rest hangs. Garbage may be among those, so they never take a share of what surer roots keep.
+"""
+
+import numpy as np
+
+from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.graph import Graph
+from ddrshell.analysis.heap.kernels import columns as c
+from ddrshell.analysis.heap.kernels.columns import Edges
+from ddrshell.analysis.heap.reach import Reach
+from ddrshell.analysis.heap.references import LOADER
+from ddrshell.analysis.heap.roots import CONSERVATIVE, RUNNING_THREAD, UNREFERENCED
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.analysis.heap.unrooted import add_roots, claims_of, sources_among
+from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
+from ddrshell.model.bulk import enumerate_items
+
+THREAD = "java.lang.Thread"
+THREAD_GROUP = "java.lang.ThreadGroup"
+SURE, UNSURE, ARRAY = range(3)  # the kinds of root, in the order in which they get what several reach
+
+
+def infer_all_roots(graph: Graph) -> None:
+    """Add roots to the graph's classes, until every object hangs from one."""
+    index = graph.index
+    add_roots(graph, _running_threads(graph), RUNNING_THREAD)
+    taken = claims_of(graph, graph.root_nodes(), scratch.zeros(index.count, np.bool_)).taken
+    # The first object of a cycle stands for it: a loader for its classes, or else the one that lies first.
+    seeds = np.concatenate([index.instances(lambda each: each.extends(LOADER)), index.select(lambda at: ~taken[at])])
+    add_roots(graph, sources_among(graph, seeds, taken), UNREFERENCED)
+
+
+def dominating_edges(reach: Reach) -> Edges:
+    """Return the graph's edges without those that lead from what a less sure root keeps to what a surer one does.
+
+    Arrays are the least sure, as one that a collection has outgrown still refers to most of its elements.
+    """
+    graph, index = reach.graph, reach.index
+    roots, is_sure = graph.root_nodes(CONSERVATIVE), reach.levels == Strength.STRONG
+    is_array = index.layout.by_class(lambda each: each.is_array, np.bool_)[index.rows[roots]]
+    ranks = np.uint8(ARRAY) - is_sure - claims_of(graph, roots[~is_array], is_sure.copy()).taken
+    offsets, targets = graph.edges.offsets, scratch.zeros(len(graph.edges.targets), np.int32)
+    targets[:] = graph.edges.targets
+    for first, stop in pieces(index.count):
+        if ranks[first:stop].max() > SURE:
+            own = targets[offsets[first] : offsets[stop]]
+            own[np.repeat(ranks[first:stop], np.diff(offsets[first : stop + 1])) > ranks[own.clip(0)]] = c.BROKEN
+    return Edges(offsets, targets)
+
+
+def _running_threads(graph: Graph) -> Array:
+    """Return the Thread objects that refer to a group. Up to Java 18, one that has ended no longer does."""
+    index = graph.index
+    is_group = index.layout.by_class(lambda each: each.extends(THREAD_GROUP), np.bool_)
+    threads = index.instances(lambda each: each.extends(THREAD))
+    counts = graph.edges.offsets[threads + 1].astype(np.int64) - graph.edges.offsets[threads]
+    holders, places = enumerate_items(counts)
+    held = graph.edges.targets[graph.edges.offsets[threads][holders] + places]
+    running: Array = threads[np.unique(holders[(held >= 0) & is_group[index.rows[held.clip(0)]]])]
+    return running
