@@ -1,6 +1,7 @@
 """The types of `case.facts`, for a rule's annotations, and the constants that go with them."""
 
 from ddrshell.analysis.crash.failed_code import FailedCode
+from ddrshell.analysis.crash.shortage import Shortage
 from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
@@ -20,6 +21,7 @@ __all__ = [
     "FailedCode",
     "LoaderGroup",
     "Reason",
+    "Shortage",
     "ThreadGroup",
     "Trigger",
     "is_saturated",

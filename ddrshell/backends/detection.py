@@ -48,7 +48,15 @@ class Format(NamedTuple):
 ELF_CORE = Format(b"^" + re.escape(MAGIC), "ddrshell.backends.cores", "core")
 HPROF = Format(b"^" + re.escape(HPROF_MAGIC), "ddrshell.backends.hprof.opening", "HPROF file")
 PHD = Format(b"^" + re.escape(PHD_MAGIC), "ddrshell.backends.phd.vm", "PHD file")
-FORMATS = [ELF_CORE, HPROF, PHD]
+CRASH_LOG = Format(
+    rb"(?i)# {1,3}(A fatal error has been|An unexpected error has been|There is insufficient memory|Native memory alloc"
+    rb"|(SIG|EXCEPTION_)\w{1,40} \(0x|(Internal|Out of Memory) Error \(|JRE version:|Java VM:|Problematic frame:)"
+    rb"|-{15}  (T H R E A D|P R O C E S S|S Y S T E M)|Current thread \(0x|Native frames: \(J=|vm_info: ",
+    "ddrshell.backends.crash_log.opening",
+    "crash log",
+    ("# A fatal error has been detected", "# There is insufficient memory for the Java"),
+)
+FORMATS = [ELF_CORE, HPROF, PHD, CRASH_LOG]
 
 
 def open_dump(path: Path, sources: Sources, snapshot: int | None = None) -> Dump:

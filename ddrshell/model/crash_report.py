@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.arch.cpu import Arch
-from ddrshell.model.code import Area, Compilation
+from ddrshell.model.code import Area
 from ddrshell.model.listings import ListedFrame, ListedMapping
 from ddrshell.target.memory import Memory
 
@@ -59,7 +59,6 @@ class CrashReport(ABC):
     failed_stack: range | None  # the addresses of the stack of the thread that failed
     thread_type: str | None  # the VM's class of that thread, such as "GCTaskThread"
     thread_name: str | None  # also if it is no Java thread
-    compilation: Compilation | None
     operation: tuple[str, int] | None  # the VM operation that was running, and the line that names it
     lists_all_mappings: bool  # An address in none of `mappings` was not mapped.
 
@@ -87,9 +86,6 @@ class CrashReport(ABC):
     @abstractmethod
     def remarks(self) -> Mapping[int, tuple[str, str]]:
         """Return, by a register's value, the kind of thing that the VM found it to be and a few words on it."""
-
-    @abstractmethod
-    def resources(self) -> Resources: ...
 
     @abstractmethod
     def zgc(self) -> ZgcFigures | None:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ddrshell.arch.cpu import Registers
+from ddrshell.model.code import Compilation
 from ddrshell.target.signals import SignalInfo
 
 
@@ -42,4 +43,7 @@ class Incident(NamedTuple):
     thread: int = 0  # its address, where threads have no native id
     event: str | None = None  # OpenJ9's dump event, as -Xdump spells it
     origin: Registers | None = None  # the pc and sp of the frame that failed, if there is no trap
+    compilation: Compilation | None = None  # as a text tells it
+    exception_name: str | None = None  # the class of a Throwable that a text names
+    exception_message: str | None = None  # and its message, which is the program's data
     dump_line: int | None = None  # where a text tells of it

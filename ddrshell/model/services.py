@@ -64,6 +64,14 @@ HPROF = DumpKind(
 PHD = DumpKind(
     "a PHD file", "'jcmd PID Dump.heap' writes one on OpenJ9", {Service.CLASSES, Service.OBJECTS, Service.HEAP}
 )
+CRASH_LOG = DumpKind(
+    "a crash log",
+    "HotSpot writes one as it fails",
+    {
+        *(Service.THREADS, Service.REGISTERS, Service.NATIVE_STACKS, Service.MAPPINGS, Service.LIBRARIES),
+        *(Service.VM_MEMORY, Service.EVENTS, Service.FLAGS),
+    },
+)
 DUMP_KINDS = [CORE, HPROF]  # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
 
 

@@ -24,7 +24,7 @@ from ddrshell.target.thread_pairing import paired_threads
 
 if TYPE_CHECKING:
     from ddrshell.model.code import Code
-    from ddrshell.model.crash_report import CrashReport
+    from ddrshell.model.crash_report import CrashReport, Resources
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.heap_shape import HeapShape
     from ddrshell.model.incident import Incident
@@ -190,6 +190,18 @@ class Vm(Provider, ABC):
     def listed_stack(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
         """Return the native frames that a text lists for a thread, innermost first. A core's are unwound."""
         raise self.unsupported(Service.NATIVE_STACKS)
+
+    def native_ids(self) -> Sequence[int]:
+        """Return the ids of the threads that are not Java's and whose frames a text lists."""
+        return ()
+
+    def exclusion(self, method: JavaMethod) -> str | None:
+        """Return the JVM option that keeps a method from being compiled."""
+        return self.code.exclusion(method) if self.has(Service.CODE) else None
+
+    def resources(self) -> "Resources | None":
+        """Return what the VM wrote down of the system's memory and limits, or None if it wrote none."""
+        return None
 
     def flags(self) -> Sequence[Flag]:
         raise self.unsupported(Service.FLAGS)

@@ -42,6 +42,12 @@ class SignalInfo(NamedTuple):
         causes = FAULTS.get(self.number, ())
         return causes[self.code - 1] if 0 < self.code <= len(causes) else SENT.get(self.code, f"code {self.code}")
 
+    @property
+    def sending(self) -> str:
+        """Return the words for a signal that another process sent."""
+        sender = f"process {self.sender}" if self.sender else "a process outside its container"
+        return f"{sender} sent {self.name}, as kill does"
+
     def __str__(self) -> str:
         text = f"{self.name} ({self.code_name})" if self.code_name else self.name
         if self.fault_address is not None:

@@ -28,7 +28,8 @@ def instruction_records(
     session: Session, instructions: Iterable[Instruction], pc: int | None = None
 ) -> Iterator[Record]:
     """Yield a record for each instruction, with a comment line before each change of Java line."""
-    disassembly, language, shown = session.service(Disassembly), session.target.arch.lexer, ""
+    disassembly = session.service(Disassembly)
+    language, shown = disassembly.arch.lexer, ""
     for instruction in instructions:
         address, target = instruction.address, instruction.target
         positions: Sequence[Position] = ()

@@ -28,7 +28,9 @@ from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.internal import Space
 from ddrshell.model.classes import ABSTRACT, NATIVE
 from ddrshell.model.code import Area, Position
+from ddrshell.model.crash_report import CrashReport
 from ddrshell.plumbing.problems import remembered
+from ddrshell.target.modules import Module
 
 PREVIEW = 40
 SHORTEST_TEXT = 6
@@ -46,7 +48,7 @@ class Meanings:
 
     def __init__(self, session: Session, case: Case, search: bool = False) -> None:
         self._session, self._vm, self.case, self._search = session, session.vm, case, search
-        self.problems = session.problems
+        self.problems, self.is_listed = session.problems, session.vm.crash_report is not None
 
     def of(self, value: int, sp: int | None = None) -> Iterator[Meaning]:
         """Yield at least one meaning, the most specific first. `sp` is the stack pointer beside a register's value."""
@@ -56,12 +58,16 @@ class Meanings:
                 for meaning in finder(value):
                     is_known = True
                     yield meaning
-        if not is_known:
+        if not is_known and self._vm.crash_report:
+            yield self._listed_number(self._vm.crash_report, value)
+        elif not is_known:
             yield self._number(value) if self._vm.has(Service.PROCESS) else Meaning("number", "the id of no object")
 
     def _finders(self, value: int, sp: int | None) -> list[Callable[[int], Iterator[Meaning]]]:
         if value < SMALLEST_PAGE:
             return []
+        if self._vm.crash_report:
+            return [partial(self._listed, self._vm.crash_report)]
         if not self._vm.has(Service.PROCESS):
             return [self._object]
         if not self._vm.has(Service.THREADS):
@@ -70,7 +76,40 @@ class Meanings:
         return [self._object, self._structure, self._code, stack, self._heap, self._segment, self._block, self._mapping]
 
     def positions(self, pc: int) -> list[Position]:
-        return list(self._vm.code.positions(range(pc, pc + 1)))
+        return list(self._vm.code.positions(range(pc, pc + 1))) if self._vm.has(Service.CODE) else []
+
+    def _listed(self, report: CrashReport, value: int) -> Iterator[Meaning]:
+        """Yield what a crash log tells of a value: in its own remark on a register, and in its lists."""
+        name = self._session.service(CodeNames).at(value)
+        link = Pointer(value, "!disassemble") if report.memory.readable(value) else None
+        if name and name.symbol:
+            text = f"{name.brief} in {name.module.name}" if name.module else str(name)
+            yield Meaning(
+                "symbol" if name.module else "code", f"compiled {text}" if name.kind == "compiled" else text, link
+            )
+        for thread in self._vm.known_threads():
+            if thread.address == value:
+                yield Meaning("thread", f"the JavaThread of {self.case.thread(thread)}", thread_link(thread))
+        if value in report.remarks:
+            yield Meaning(*report.remarks[value])
+        if name and not name.symbol:
+            yield Meaning("library", str(name), link)
+        if area := self._area_at(value):
+            if area.thread:
+                yield Meaning("stack", f"stack of {self.case.thread(area.thread)}", thread_link(area.thread))
+            elif area.is_stack:
+                yield Meaning("stack", area.use)
+            else:
+                yield Meaning("code" if area.use == CODE_CACHE else "heap", f"in the {area.use}")
+        if mapping := report.mapping_at(value):
+            text = (self.case.data(mapping.path) or "a mapped file") if mapping.path else "anonymous memory"
+            access = f" {mapping.permissions}" if mapping.permissions else ""
+            yield Meaning("mapping", f"{text},{access} from {mapping.start:#x} to {mapping.end:#x}")
+
+    def _listed_number(self, report: CrashReport, value: int) -> Meaning:
+        if value < SMALLEST_PAGE:
+            return self._number(value)
+        return Meaning("number", "not a mapped address" if report.lists_all_mappings else "no known address")
 
     def _object(self, value: int) -> Iterator[Meaning]:
         try:
@@ -117,9 +156,9 @@ class Meanings:
 
     def _code(self, value: int) -> Iterator[Meaning]:
         name = self._session.service(CodeNames).at(value)
-        if name is None or (name.module and not name.module.segments):  # such as a class archive
+        if name is None or (isinstance(name.module, Module) and not name.module.segments):  # such as a class archive
             return
-        if name.module:
+        if isinstance(name.module, Module):
             link = Pointer(value, "!disassemble" if name.module.loads(value, "x") else "!hexdump")
             text = f"{name} in {name.module.name}" if name.symbol else str(name)
             yield Meaning("symbol" if name.symbol else "library", text, link)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.expressions.lookup import find_thread
-from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
-from ddrshell.api import Fields, JavaThread, Pointer, Record, ShellError, frame_text, heading, record
+from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack
+from ddrshell.api import Fields, JavaThread, Pointer, Record, Service, ShellError, frame_text, heading, record
 from ddrshell.internal import read_number
 from ddrshell.model.vm import Vm
 
@@ -37,8 +38,11 @@ class NativeGapFields(Fields, kind="native_gap"):
     message: str
 
 
-def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | int:
+def chosen_thread(vm: Vm, cause: Cause, word: str | None) -> JavaThread | int:
     """Return the platform thread or kernel id that a word names; by default the one that took the signal."""
+    if not vm.has(Service.PROCESS):
+        return _listed_thread(vm, cause, word)
+    unwinder = cause.unwinder
     if word is None:
         if not vm.native_threads:
             raise ShellError("the core has no thread's registers; name a thread, or use --all")
@@ -54,11 +58,31 @@ def chosen_thread(vm: Vm, unwinder: Unwinder, word: str | None) -> JavaThread | 
     return thread.carrier or thread
 
 
+def _listed_thread(vm: Vm, cause: Cause, word: str | None) -> JavaThread | int:
+    """Return the same in a dump that is text, where the thread that failed is 0 if it has no known id."""
+    failed = cause.platform_thread()
+    if word is None and not failed and not vm.crash_report:
+        raise ShellError("no thread failed in this dump; name a thread, or use --all")
+    if word is None or (isinstance(failed, int) and read_number(word) == failed):
+        return failed or 0
+    if (number := read_number(word)) and number in vm.native_ids():
+        return number
+    thread = find_thread(vm, word)
+    return thread.carrier or thread
+
+
+def knows_java(vm: Vm) -> bool:
+    """Return whether a thread that is known only by its id is surely no Java thread."""
+    return vm.crash_report.thread_type is not None if vm.crash_report else vm.has(Service.THREADS)
+
+
 def native_stack_records(thread: JavaThread | int, stack: NativeStack, knows_java: bool = True) -> Iterator[Record]:
     """Yield the stack of a Java thread, or of another thread that is given by its kernel id."""
-    java, kernel_id = (None, thread) if isinstance(thread, int) else (thread, thread.native_id)
+    java, kernel_id = (None, thread or None) if isinstance(thread, int) else (thread, thread.native_id)
     if java:
-        yield heading(f"thread {kernel_id}  {thread_title(java)}")
+        yield heading(f"thread {kernel_id}  {thread_title(java)}" if kernel_id else thread_title(java))
+    elif kernel_id is None:
+        yield heading("the thread that failed")
     else:
         yield heading(f"thread {kernel_id}" + (", not a Java thread" if knows_java else ""))
     for depth, frame in enumerate(stack.frames):

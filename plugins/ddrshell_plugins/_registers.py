@@ -31,7 +31,7 @@ def register_records(
         # Eight bytes that point nowhere may be eight characters of anything.
         hidden = what == "number" and not meanings.case.with_data and value >= SMALL and not is_fault
         if hidden:
-            text = "not a mapped address"
+            text = "no known address" if meanings.is_listed else "not a mapped address"
         if is_fault:
             text = "the fault address" if what == "number" else f"the fault address: {text}"
         shown = "withheld" if hidden else hex(value)

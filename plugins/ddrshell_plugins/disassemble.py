@@ -7,7 +7,7 @@ from ddrshell.analysis.expressions.methods import find_method
 from ddrshell.analysis.native.code_names import generated_code_at
 from ddrshell.analysis.native.instructions import Disassembly
 from ddrshell.analysis.native.symbol_search import symbols_named
-from ddrshell.api import Damaged, JavaMethod, Record, Session, ShellError, heading, note
+from ddrshell.api import Damaged, JavaMethod, Record, Service, Session, ShellError, heading, note
 
 from ._instructions import instruction_records
 
@@ -53,7 +53,7 @@ def _resolve(session: Session, word: str) -> int | range | JavaMethod:
     """Return the address, the function's extent or the Java method that a word names."""
     if word[:1].isdigit() or word.startswith("(") or ")->" in word:
         address = session.evaluate(word).as_address()
-        if session.service(Disassembly).extent_at(address) is None:
+        if session.service(Disassembly).extent_at(address) is None and session.has(Service.CLASSES):
             with suppress(Damaged):
                 return session.vm.classes.method_at(address)
         return address

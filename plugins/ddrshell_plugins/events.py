@@ -8,7 +8,7 @@ ROWS = 40
 
 class EventFields(Fields, kind="event"):
     log: str
-    time: float
+    time: float | None
     text: str
 
 
@@ -21,7 +21,8 @@ def run(
     """Show HotSpot's logs of recent events, as an hs_err file does.
 
     They cover collections, compilations, deoptimisations, exceptions and class loading. Each log keeps only its last
-    few events. Times are seconds since the VM started.
+    few events. Times are seconds since the VM started. A javacore has the collector's history and the
+    current thread's trace.
 
     Example:
         !events
@@ -34,7 +35,8 @@ def run(
         yield caveat(f"--all shows the {len(chosen) - len(shown):,} before these.", omitted=len(chosen) - len(shown))
     for event in shown:
         first, *rest = event.text.splitlines() or [""]
-        lines = [f"{event.time:10.3f}  {event.log}: {first}", *(f"{'':12}{line}" for line in rest)]
+        time = "" if event.time is None else f"{event.time:.3f}"
+        lines = [f"{time:>10}  {event.log}: {first}", *(f"{'':12}{line}" for line in rest)]
         yield record(EventFields(log=event.log, time=event.time, text=event.text), lines)
     if not chosen:
         yield note(f"No such log has an event. These have: {', '.join(sorted({event.log for event in events}))}.")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.analysis.crash.cause import Cause
-from ddrshell.api import Case, JavaThread, Record, Session, ShellError, heading, thread_text
+from ddrshell.api import Case, JavaThread, Record, Service, Session, ShellError, Unsupported, heading, thread_text
 
 from ._meanings import Meanings
 from ._native_stacks import chosen_thread
@@ -24,15 +24,19 @@ def run(
         !registers
         !registers main
     """
+    session.require(Service.REGISTERS)
     cause = session.service(Cause)
     failed, trap = cause.platform_thread(), cause.incident().trap
-    chosen = failed if thread is None and failed else chosen_thread(session.vm, cause.unwinder, thread)
-    name = thread_text(chosen) if isinstance(chosen, JavaThread) else f"thread {chosen}"
-    if trap and chosen == failed and not now:
+    chosen = failed if thread is None and failed else chosen_thread(session.vm, cause, thread)
+    name = thread_text(chosen) if isinstance(chosen, JavaThread) else f"thread {chosen or 'of unknown id'}"
+    is_core = session.has(Service.PROCESS)
+    if trap and chosen == (failed or 0) and not (now and is_core):
         yield heading(f"{name}, at the fault: {trap.info}")
         yield from register_records(Meanings(session, Case(session)), trap.registers, trap.info.fault_address)
         return
     vm = session.vm
+    if not is_core:
+        raise Unsupported(f"{vm.kind.name} has registers only for a thread that crashed; a core has those of all")
     native = vm.native_thread(chosen.native_id) if isinstance(chosen, JavaThread) else vm.native_threads.get(chosen)
     if native is None:
         forked = "; the VM dumped a fork of itself, which has only the dumping thread"

@@ -5,6 +5,7 @@ from ddrshell.analysis.native.code_names import CodeNames, generated_code_at
 from ddrshell.analysis.native.symbol_search import symbols_named
 from ddrshell.api import Fields, Pointer, Record, Session, ShellError, record, row
 from ddrshell.plumbing.errors import suggestion
+from ddrshell.target.modules import Module
 
 
 class SymbolFields(Fields, kind="symbol"):
@@ -55,7 +56,7 @@ def _named(session: Session, address: int) -> Record:
         raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")
     module, code = name.module, generated_code_at(session.vm, address)
     kind, size, place = str(name.kind), None, ""
-    if module and (symbol := session.target.symbols.of(module).at(address)):
+    if isinstance(module, Module) and (symbol := session.target.symbols.of(module).at(address)):
         kind, size = "function" if symbol.is_code else "data", symbol.size
         place = f" [{module.name}+{address - module.start:#x}]"
     elif code:

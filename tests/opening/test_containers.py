@@ -182,7 +182,6 @@ def test_a_core_that_claims_too_much_is_refused_at_once(cache, tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"#\n# A fatal error has been detected by the Java Runtime Environment:\n", "hs_err"),
         (b"NULL ---\n0SECTION       TITLE subcomponent dump routine\n", "javacore"),
         (b"JAVA PROFILE 1.0.2\0", "HPROF"),
         (gzip.compress(b"JAVA PROFILE 1.0.2\0", mtime=0), "HPROF"),  # The bytes are in the test's id.

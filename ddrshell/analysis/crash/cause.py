@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 
-from ddrshell.analysis.crash.failed_frames import NOT_UNWOUND, failed_frames
+from ddrshell.analysis.crash.failed_frames import NOT_UNWOUND, failed_frames, listed_failed_frames
 from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.code import Compilation
@@ -59,12 +59,16 @@ class Cause:
         if native_id is None:
             return None
         recorded = (thread for thread in self._vm.known_threads() if thread.native_id == native_id)
-        return next(recorded, None) or self.unwinder.thread_of(native_id)
+        return next(recorded, None) or (
+            self.unwinder.thread_of(native_id) if self._vm.has(Service.PROCESS) else native_id
+        )
 
     @remembered
     def frames(self) -> NativeStack:
         """Return the frames that led to it, innermost first."""
         thread, trap = self.thread(), self.incident().trap
+        if not self._vm.has(Service.PROCESS):
+            return listed_failed_frames(self._vm, self.incident(), thread)
         if isinstance(thread, JavaThread) or (thread is not None and thread in self._vm.target.threads):
             with self.problems.guard("the stack that failed"):
                 return failed_frames(self.unwinder, self.incident(), thread)
@@ -75,6 +79,8 @@ class Cause:
 
     def compilation(self) -> Compilation | None:
         """Return what the thread was compiling, or None if it was not compiling."""
+        if not self._vm.has(Service.PROCESS):
+            return self.incident().compilation
         thread = self.platform_thread()
         if isinstance(thread, JavaThread):
             with self.problems.guard(f"what {thread.name} was compiling"), suppress(Unsupported):
@@ -88,7 +94,7 @@ class Cause:
             if address and self._vm.has(Service.OBJECTS) and (thrown := self._vm.objects.wrap(address)):
                 message = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
                 return message if isinstance(message, str) else None
-        return None
+        return self.incident().exception_message
 
     def aborted_block(self) -> int | None:
         """Return the address of the native block whose bad tag made the VM abort."""
@@ -111,7 +117,7 @@ class Cause:
         if info.number == SIGABRT and self._is_own(info):
             return Incident(Reason.ABORT, evidence, native_id=first.id)
         if info.sender is not None and not self._is_own(info):
-            return Incident(Reason.REQUEST, evidence, _sent(info))
+            return Incident(Reason.REQUEST, evidence, info.sending)
         if info.number in FAULTS and info.code > 0:
             trap = Trap(placed(self._vm.target, info, first.registers), first.registers)
             return Incident(Reason.CRASH, evidence, native_id=first.id, trap=trap)
@@ -127,7 +133,7 @@ class Cause:
         if incident.reason in (Reason.ABORT, Reason.SIGNAL, Reason.CRASH) and not incident.trap:
             incident = self._under_handlers(incident)
         if incident.trap and incident.trap.info.sender is not None and not self._is_own(incident.trap.info):
-            return Incident(Reason.REQUEST, incident.evidence, _sent(incident.trap.info), event=incident.event)
+            return Incident(Reason.REQUEST, incident.evidence, incident.trap.info.sending, event=incident.event)
         if incident.reason == Reason.ABORT and (message := self._abort_message()):
             return incident._replace(message=message, evidence=[*incident.evidence, "the C library's __abort_msg"])
         return incident
@@ -157,7 +163,7 @@ class Cause:
                     trap = Trap(info, frame.signal.registers, frame.signal.address)
                     return incident._replace(reason=Reason.CRASH, evidence=evidence, message=None, trap=trap)
                 if info.number == SIGABRT and not self._is_own(info):
-                    return Incident(Reason.REQUEST, evidence, _sent(info), event=incident.event)
+                    return Incident(Reason.REQUEST, evidence, info.sending, event=incident.event)
         return incident
 
     def _is_own(self, info: SignalInfo) -> bool:
@@ -173,8 +179,3 @@ class Cause:
                     if kept := self._vm.memory.u64(table[table.linker_names.index("__abort_msg")].address):
                         return self._vm.memory.c_string(kept + 4, MAX_ABORT_MESSAGE).strip()
         return None
-
-
-def _sent(info: SignalInfo) -> str:
-    sender = f"process {info.sender}" if info.sender else "a process outside its container"
-    return f"{sender} sent {info.name}, as kill does"

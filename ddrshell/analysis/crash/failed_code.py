@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from typing import Literal, NamedTuple
 
+from ddrshell.analysis.crash import owners
 from ddrshell.analysis.crash.cause import Cause
+from ddrshell.analysis.crash.faults import FaultKind, fault_kind
 from ddrshell.analysis.native.unwinder import NativeFrame
 from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.model.code import Compilation
 from ddrshell.model.incident import Trap
-from ddrshell.model.threads import Frame
+from ddrshell.model.services import Service
+from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
 
-Route = Literal["Unsafe", "foreign function", "JNI"]
+Route = Literal["Unsafe", "foreign function", "JNI", "copy stub"]
+Owner = Literal["native library", "JDK library", "Java code", "compiled Java", "compiler", "collector", "VM"]
 
-# The C and C++ runtimes, the dynamic linker, and the allocators that are preloaded in place of libc's.
-RUNTIME_LIBRARY = re.compile(
-    r"(libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\+\+|ld|ld64|libjemalloc|libtcmalloc\w*|libmimalloc)[-.]"
-    r"|\[vdso\]"
-)
 # Unsafe also parks threads and defines classes, and for a crash there its caller is not to blame.
 UNSAFE_ACCESS = re.compile(
     r"(sun\.misc\.Unsafe|jdk\.internal\.misc\.(Unsafe|ScopedMemoryAccess))\."
@@ -31,7 +30,7 @@ DOWNCALL = re.compile(r"(jdk|openj9)\.internal\.foreign\.abi\.\w*Downcall(Stub|H
 class FailedCode(NamedTuple):
     """The code that failed, and its callers. Native code is given by its symbol and library.
 
-    Internal, and may change: library_symbol.
+    Internal, and may change: code_line, in_allocator, innermost_line, is_driver, library_symbol, operation.
     """
 
     innermost: str | None = None
@@ -49,6 +48,13 @@ class FailedCode(NamedTuple):
     unsafe_calls: Sequence[str] = ()  # that this method makes
     compilation: Compilation | None = None  # that the thread was working on
     exclusion: str | None = None  # the option that leaves either method uncompiled
+    owner: Owner | None = None  # whose code is to be looked at; None if the frames do not tell
+    fault: FaultKind | None = None
+    in_allocator: bool = False  # The innermost frame is in malloc or free.
+    is_driver: bool = False  # `library` is a graphics driver.
+    operation: tuple[str, int] | None = None  # the VM operation that the thread ran, with its line in a text
+    innermost_line: int | None = None  # where a text lists `innermost`
+    code_line: int | None = None  # and `library`, or else `code`
 
 
 def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
@@ -60,16 +66,23 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
     library = next((frame for frame in native if _in_other_library(vm, frame)), None)
     failed_in_vm = bool(frames) and _library_of(frames[0]).startswith(vm.own_libraries)
     route = _route(java, is_in_vm=failed_in_vm and library is None)
+    if code and owners.UNSAFE_FUNCTION.match(_symbol_of(code)):
+        route = "Unsafe"
+    elif not route and frames and _is_copy_stub(frames[0]):
+        route = "copy stub"
+    symbol = _symbol_of(frames[0]) if frames else ""
+    is_raised = bool(trap and (trap.info.code_name == "SI_TKILL" or owners.RAISES.match(symbol)))
     is_compiled = bool(code and code.java and code.java.kind in ("compiled", "inlined"))
     calls, method = [], compilation.method if compilation else None
     if is_compiled and not route:
         method = next((frame.method for frame in java if frame.kind == "compiled"), None)
         with vm.problems.guard(f"the bytecodes of {java[0].method.full_name}"):
-            calls = _unsafe_calls(vm, java[0])
-    return FailedCode(
+            calls = _unsafe_calls(vm, java[0]) if vm.has(Service.CODE) else []
+    culprit = library or code
+    failed = FailedCode(
         innermost=_code_text(frames[0], trap) if frames else None,
         in_runtime_library=len(outside) < len(frames),
-        raised=trap.info.name if trap and trap.info.code_name == "SI_TKILL" else None,
+        raised=trap.info.name if trap and is_raised else None,
         code=_code_text(code, trap) if code else None,
         code_java=code.java if code else None,
         library=_code_text(library, trap) if library else None,
@@ -81,8 +94,53 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         is_compiled=is_compiled,
         unsafe_calls=calls,
         compilation=compilation,
-        exclusion=vm.code.exclusion(method) if method else None,
+        exclusion=vm.exclusion(method) if method else None,
+        fault=fault_kind(vm, trap) if trap and not is_raised else None,
+        in_allocator=len(outside) < len(frames) and bool(owners.ALLOCATES.match(symbol)),
+        is_driver=bool(library and owners.GRAPHICS_DRIVER.match(_library_of(library))),
+        operation=vm.crash_report.operation if vm.crash_report else None,
+        innermost_line=frames[0].dump_line if frames else None,
+        code_line=culprit.dump_line if culprit else None,
     )
+    return failed._replace(owner=_owner(vm, cause, failed, native))
+
+
+def _owner(vm: Vm, cause: Cause, failed: FailedCode, native: Sequence[NativeFrame]) -> Owner | None:
+    """Return whose code it is. `native` has the frames from the runtime library's caller to the first Java frame."""
+    if failed.compilation:
+        return "compiler"
+    if failed.route in ("Unsafe", "copy stub"):
+        return "Java code" if failed.entry or failed.route == "Unsafe" else None
+    if failed.library_file:
+        return "JDK library" if owners.JDK_LIBRARY.match(failed.library_file) else "native library"
+    if failed.route:
+        return "native library"
+    if failed.code_java:
+        if failed.code_java.kind == "native":
+            return "JDK library"
+        return "compiled Java" if failed.is_compiled else "Java code"
+    thread, report = cause.platform_thread(), vm.crash_report
+    source = cause.incident().source or ""
+    symbols = [_symbol_of(frame) for frame in (native[:1] if failed.entry else native)]
+    if isinstance(thread, JavaThread) and owners.COMPILER_THREAD.match(thread.name):
+        return "compiler"
+    if (
+        any(map(owners.COLLECTOR_FUNCTION.match, symbols))
+        or owners.COLLECTOR_SOURCE.match(source)
+        or (report and owners.COLLECTOR_THREAD.match(report.thread_type or ""))
+        or (failed.operation and owners.COLLECTOR_OPERATION.match(failed.operation[0]))
+    ):
+        return "collector"
+    if not isinstance(thread, JavaThread) and (
+        any(map(owners.COMPILER_FUNCTION.match, symbols)) or owners.COMPILER_SOURCE.match(source)
+    ):
+        return "compiler"
+    name = native[0].name if native else None
+    if source or (
+        name and (name.kind in ("stub", "interpreter") or _library_of(native[0]).startswith(vm.own_libraries))
+    ):
+        return "VM"
+    return "JDK library" if failed.entry and failed.entry.kind == "native" else None
 
 
 def _code_text(frame: NativeFrame, trap: Trap | None) -> str:
@@ -97,7 +155,15 @@ def _code_text(frame: NativeFrame, trap: Trap | None) -> str:
 
 
 def _in_runtime_library(frame: NativeFrame) -> bool:
-    return bool(RUNTIME_LIBRARY.match(_library_of(frame)))
+    return bool(owners.RUNTIME_LIBRARY.match(_library_of(frame))) or _is_copy_stub(frame)
+
+
+def _is_copy_stub(frame: NativeFrame) -> bool:
+    return bool(frame.name and frame.name.kind == "stub" and owners.COPY_STUB.search(frame.name.name))
+
+
+def _symbol_of(frame: NativeFrame) -> str:
+    return frame.name.name if frame.name and frame.name.kind == "symbol" else ""
 
 
 def _unsafe_calls(vm: Vm, frame: Frame) -> list[str]:

@@ -1,10 +1,14 @@
 """The part of a thread's stack that led to a failure, without the frames that report it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ddrshell.analysis.native.listed_stacks import listed_stack
 from ddrshell.analysis.native.unwinder import NativeFrame, NativeStack, Unwinder
 from ddrshell.arch.cpu import Registers
 from ddrshell.model.incident import Incident, Reason
+from ddrshell.model.listings import ListedFrame
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Vm
 
@@ -30,6 +34,22 @@ def failed_frames(unwinder: Unwinder, incident: Incident, thread: JavaThread | i
     if isinstance(thread, JavaThread) and thread.virtual:
         depths = depths[: len(vm.threads.frames(thread))] or depths
     return NativeStack(frames[: depths[-1] + 1])
+
+
+def listed_failed_frames(vm: Vm, incident: Incident, thread: JavaThread | int | None) -> NativeStack:
+    """Return the same from a dump that is text. With no native frames, it has the thread's Java frames."""
+    listed: Sequence[ListedFrame] = ()
+    if vm.crash_report:
+        listed = vm.crash_report.frames
+    elif thread is not None and vm.has(Service.NATIVE_STACKS):
+        listed = vm.listed_stack(thread)
+    if isinstance(thread, JavaThread) and not any(frame.java for frame in listed):
+        listed = [*listed, *(ListedFrame(java=frame) for frame in vm.threads.frames(thread))]
+    frames, pc = listed_stack(listed).frames, incident.trap.registers.pc if incident.trap else None
+    at_fault = next((depth for depth, frame in enumerate(frames) if pc is not None and frame.pc == pc), None)
+    frames = _after_reporting(vm, frames) if at_fault is None else frames[at_fault:]
+    depths = [depth for depth, frame in enumerate(frames) if frame.java]
+    return NativeStack(frames[: depths[-1] + 1] if depths else frames)
 
 
 def _from_registers(

@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
+from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.health import NEARLY_FULL
@@ -159,8 +160,15 @@ class Facts:
     @fact
     def failed_code(self) -> FailedCode | None:
         """Return the code that crashed, aborted, failed a check or ran out of native memory; or else None."""
-        has_failed = self.trigger.reason in (*FATAL, Reason.NATIVE_MEMORY) and self.has(Service.PROCESS)
+        has_failed = self.trigger.reason in (*FATAL, Reason.NATIVE_MEMORY)
         return failed_code_of(self._dump.vm, self._dump.health.cause) if has_failed else None
+
+    @fact
+    def shortage(self) -> Shortage | None:
+        """Return the limit that made native memory run out, if the VM wrote down the figures; or else None."""
+        cause = self._dump.health.cause
+        figures = self._dump.vm.resources() if cause.incident().reason == Reason.NATIVE_MEMORY else None
+        return figures and shortage_of(figures, cause.incident().message or cause.exception_message() or "")
 
     @fact
     def out_of_memory(self) -> OutOfMemory | None:

@@ -36,12 +36,14 @@ class Trigger(NamedTuple):
     has_instructions: bool = False  # The dump holds the code there.
     block: int | None = None  # the native block that the VM aborted on
     block_verdict: str = "NOT_A_TAG"
+    is_killed: bool = False  # The VM took a signal from another process for a crash, and ended.
+    dump_line: int | None = None
 
 
 def trigger_of(vm: Vm, cause: Cause) -> Trigger:
     incident = cause.incident()
     reason, trap = incident.reason, incident.trap
-    text = str(trap.info) if trap else incident.message
+    text = str(trap.info) if trap and not (vm.crash_report and incident.message) else incident.message
     if not text:
         text, stand_in = cause.exception_message(), None
     elif reason in (Reason.FATAL_ERROR, Reason.ABORT):  # Anything may be formatted into these.
@@ -51,8 +53,11 @@ def trigger_of(vm: Vm, cause: Cause) -> Trigger:
     else:
         stand_in = text
     message, pc = Data(text, stand_in) if text else None, trap.registers.pc if trap else None
-    has_instructions = pc is not None and vm.has(Service.PROCESS) and vm.memory.readable(pc)
+    printed = vm.crash_report.memory if vm.crash_report else None
+    memory = vm.memory if vm.has(Service.PROCESS) else printed
+    has_instructions = pc is not None and memory is not None and memory.readable(pc)
     address = cause.aborted_block() if reason == Reason.MEMORY_TAG else None
     trigger = Trigger(reason, TITLES[reason], message, incident.source, cause.thread(), pc, has_instructions, address)
+    trigger = trigger._replace(is_killed=bool(trap) and reason == Reason.REQUEST, dump_line=incident.dump_line)
     block = vm.native_blocks.at(address) if address else None
     return trigger._replace(block_verdict=block.verdict.value) if block else trigger

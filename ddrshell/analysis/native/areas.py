@@ -7,6 +7,8 @@ from ddrshell.model.vm import Vm
 
 def known_areas(vm: Vm) -> list[Area]:
     """Return the VM's areas, and the stack of each other thread in the core, which is the mapping that it was in."""
+    if vm.crash_report:
+        return list(vm.crash_report.areas)
     areas: list[Area] = []
     if vm.has(Service.CODE):
         with vm.problems.guard("the code cache, the VM's segments and the stacks"):

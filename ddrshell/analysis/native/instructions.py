@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ddrshell.analysis.native.code_names import CodeName, CodeNames, generated_code_at
 from ddrshell.arch.cpu import BAD, Instruction
 from ddrshell.model.vm import Vm
-from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.errors import Damaged, Unsupported
 from ddrshell.target.memory import END
 from ddrshell.target.unwinding.ehframe import fde_at
 
@@ -27,16 +27,19 @@ class Disassembly:
     """Decodes machine code. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:
-        self._vm, self._memory, self._arch = vm, vm.memory, vm.target.arch
+        self._vm, report = vm, vm.crash_report
+        self._memory, self.arch = (report.memory, report.cpu) if report else (vm.memory, vm.target.arch)
+        if not self.arch.capstone_mode:
+            raise Unsupported("the dump does not name a CPU whose instructions can be decoded")
         self.names = CodeNames(vm)
 
     def onwards(self, address: int, end: int = END) -> Iterator[Instruction]:
         """Yield the instructions from an address on. Raise Fault where memory cannot be read."""
         while address < end:
-            size = self._arch.longest_instruction
+            size = self.arch.longest_instruction
             if not self._memory.readable(address, size):
                 size = self._memory.extent_at(address).end - address
-            instruction = self._arch.decode(self._memory.read(address, size), address)
+            instruction = self.arch.decode(self._memory.read(address, size), address)
             yield instruction
             address = instruction.end
 
@@ -60,6 +63,9 @@ class Disassembly:
 
     def extent_at(self, pc: int) -> range | None:
         """Return the addresses of the function, compiled method or stub that holds the pc."""
+        if self._vm.crash_report:
+            name = self.names.at(pc)  # A text tells where a function starts, but not where it ends.
+            return range(name.start, END) if name and name.kind in ("symbol", "compiled") else None
         module = self._vm.target.module_at(pc)
         if module is None:
             code = generated_code_at(self._vm, pc)
@@ -92,7 +98,7 @@ class Disassembly:
                 return repr(text[:MAX_STRING]) + ("..." if len(text) > MAX_STRING else "")
         elif instruction.use == "branch":
             first_two = islice(self.onwards(target), 2)
-            jump = next((each for each in first_two if each.mnemonic != self._arch.landing_pad), None)
+            jump = next((each for each in first_two if each.mnemonic != self.arch.landing_pad), None)
             if jump and jump.use == "branch through" and jump.target:
                 bound = self.names.at(self._memory.u64(jump.target))
                 return f"{bound}@plt" if bound and bound.kind == "symbol" else None

@@ -8,15 +8,14 @@ from ddrshell.model.code import Area
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.problems import remembered
-from ddrshell.target.modules import Module
 
 
 class MappingUse(NamedTuple):
     start: int
     end: int
     permissions: str | None  # None for a file that the core names but has no segment for
-    held: int  # bytes in the core
-    module: Module | None
+    held: int | None  # bytes in the core; None if the dump is no core
+    path: str | None
     areas: list[Area]  # those that it overlaps
 
 
@@ -24,25 +23,32 @@ class Mappings:
     """Lists the mappings. Get it with `session.service`."""
 
     def __init__(self, vm: Vm) -> None:
-        self._vm, self._target, self.problems = vm, vm.target, vm.problems
+        self._vm, self.problems = vm, vm.problems
 
     @remembered
     def all(self) -> list[MappingUse]:
-        target = self._target
-        places: dict[int, tuple[int, str | None]] = {start: (end, mode) for start, end, mode, _ in self._vm.regions}
-        for module in target.modules:
-            for file in module.mappings:
-                places.setdefault(file.start, (file.end, None))
-        mappings = []
-        for start, (end, permissions) in sorted(places.items()):
-            held = sum(extent.end - extent.start for extent in target.memory.held(start, end))
-            mappings.append(MappingUse(start, end, permissions, held, target.module_at(start), []))
+        if report := self._vm.crash_report:
+            self._vm.require(Service.MAPPINGS)
+            mappings = [MappingUse(*each[:3], None, each.path, []) for each in report.mappings]
+        else:
+            mappings = self._of_core()
         for area in self._areas():
             position = max(bisect_right(mappings, area.start, key=lambda mapping: mapping.start) - 1, 0)
             while position < len(mappings) and mappings[position].start < area.end:
                 if area.start < mappings[position].end:
                     mappings[position].areas.append(area)
                 position += 1
+        return mappings
+
+    def _of_core(self) -> list[MappingUse]:
+        places: dict[int, tuple[int, str | None]] = {start: (end, mode) for start, end, mode, _ in self._vm.regions}
+        target, mappings = self._vm.target, []
+        for module in target.modules:
+            for file in module.mappings:
+                places.setdefault(file.start, (file.end, None))
+        for start, (end, permissions) in sorted(places.items()):
+            held, owner = sum(part.end - part.start for part in target.memory.held(start, end)), target.module_at(start)
+            mappings.append(MappingUse(start, end, permissions, held, owner.path if owner else None, []))
         return mappings
 
     def _areas(self) -> list[Area]:

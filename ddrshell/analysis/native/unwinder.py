@@ -32,6 +32,7 @@ class NativeFrame:
     signal: SignalContext | None = None
     guessed: bool = False  # It, or a callee that led to it, was found by frame pointer or by scanning.
     gap: str | None = None  # why frames may be missing before it
+    dump_line: int | None = None  # where a text lists it
 
 
 @dataclass

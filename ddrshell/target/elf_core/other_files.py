@@ -12,9 +12,6 @@ KINDS = {
     rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",
     rb"\APK\x03\x04": "a zip archive; take off the compression around it first",
     rb"\A(7z\xbc\xaf|Rar!)": "a 7z or RAR file, which ddrshell cannot unpack; unpack it first",
-    rb"(?m)^#\s+(A fatal error has been detected|There is insufficient memory for the Java)": (
-        f"a HotSpot crash log (hs_err), which is text; open the core that it names instead: {CORE_TOO}"
-    ),
     rb"(?m)^(0SECTION +TITLE|1TISIGINFO )": f"an OpenJ9 javacore, which is text; read it as it is, or {SYSTEM_DUMP}",
     rb"(?m)^Full thread dump ": f"a thread dump, which is text; ddrshell needs an HPROF file or a core: {CORE_TOO}",
 }

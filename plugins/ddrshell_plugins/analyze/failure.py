@@ -17,6 +17,7 @@ from ddrshell.api import (
     Pointer,
     Record,
     Service,
+    Unsupported,
     counted,
     frame_text,
     heading,
@@ -26,12 +27,11 @@ from ddrshell.api import (
     record,
     thread_link,
 )
-from ddrshell.arch.cpu import SMALLEST_PAGE
-from ddrshell.model.incident import Trap
+from ddrshell.model.incident import Reason, Trap
 
 from .._instructions import instruction_records
 from .._meanings import Meanings
-from .._native_stacks import native_stack_records
+from .._native_stacks import knows_java, native_stack_records
 from .._stacks import frame_fields, frame_line
 from .verdict import listed
 
@@ -39,9 +39,11 @@ BEFORE = 4  # instructions
 AFTER = 2
 NATIVE_FRAMES = 7  # before the first Java frame
 FRAMES = 14
-NULL_REACH = 1 << 16  # A field of a null pointer lies below this.
-STACK_REACH = 1 << 16  # A probe of the stack lies within this of its pointer.
 WIDTH = 88
+FAULT_ADDRESSES = {
+    "wild jump": "the pc itself: a call, jump or return went where there is no code",
+    "stack overflow": "just beyond the stack pointer: the stack overflowed",
+}
 
 
 class CauseFields(Fields, kind="cause"):
@@ -56,7 +58,7 @@ class CauseFields(Fields, kind="cause"):
 
 class CrashFields(Fields, kind="crash"):
     signal: str
-    signal_code: str
+    signal_code: str | None
     fault_address: Pointer | None
     thread: str | None
     native_id: int | None
@@ -65,6 +67,11 @@ class CrashFields(Fields, kind="crash"):
     module: str | None
     method: str | None
     line: int | None
+
+
+class BlameFields(Fields, kind="blame"):
+    owner: str | None
+    fault: str | None
 
 
 class CompilationFields(Fields, kind="compilation"):
@@ -98,7 +105,7 @@ class Failure:
         self.incident = self._cause.incident()
         self._java = self.trigger.thread if isinstance(self.trigger.thread, JavaThread) else None
         self._who: dict[str, Any] = {
-            "thread": self._java and case.name(self._java),
+            "thread": case.name(self._java) if self._java else self._own_thread(),
             "native_id": self.incident.native_id,
         }
 
@@ -109,6 +116,8 @@ class Failure:
             with self._session.problems.guard("the exception"):
                 thrown = self._session.wrap(incident.exception)
                 details.append(("exception", f"{thrown.class_name}  {object_link(thrown.address)}"))
+        elif incident.exception_name:
+            details.append(("exception", incident.exception_name))
         if message and len(title) + len(message) < WIDTH and "\n" not in message:
             title += f": {message}"
         elif message:
@@ -135,15 +144,18 @@ class Failure:
         with self._session.problems.guard("the code that faulted"):
             name = self._session.service(CodeNames).at(pc)
             positions = self._meanings.positions(pc) if name and name.method else []
-            place = next(self._meanings.of(pc)).text if self._vm.memory.readable(pc) or name else "not in any code"
+            if name or self.trigger.has_instructions:
+                place = next(self._meanings.of(pc)).text
+            elif self._vm.has(Service.PROCESS):
+                place = "not in any code"
             target = self._fault_address_text(trap)
         symbol = (name and name.symbol) or trap.symbol
         if symbol and not (name and name.symbol):
-            place = f"{symbol}, at {place}"
+            place = f"{symbol}, at {place}" if place else symbol
         method = positions[0].method if positions else name and name.method
         fields = CrashFields(
             signal=trap.info.name,
-            signal_code=trap.info.code_name,
+            signal_code=trap.info.code_name or None,
             fault_address=None if address is None else Pointer(address),
             **self._who,
             pc=Pointer(pc),
@@ -159,6 +171,8 @@ class Failure:
         """Yield what a compiler was compiling, or else the native and the Java code that called what failed."""
         if (code := self._case.facts.failed_code) is None:
             return
+        if self.incident.reason != Reason.NATIVE_MEMORY:
+            yield record(BlameFields(owner=code.owner, fault=code.fault.kind if code.fault else None), [])
         if compilation := code.compilation:
             method, level = compilation.method, compilation.level or "a level that the dump does not tell"
             name = f"{method.full_name}{method.signature}" if method else "a method that the VM did not note"
@@ -178,7 +192,11 @@ class Failure:
                 method=java.method.full_name if java else None,
                 line=java.line if java else None,
             )
-            through = f", through {code.route.replace('foreign', 'a foreign')}" if code.route else ""
+            through = (
+                f", through {code.route.replace('foreign', 'a foreign').replace('copy', 'a copy')}"
+                if code.route
+                else ""
+            )
             yield record(fields, _aligned(("from Java", java and frame_text(java) + through)))
 
     def damaged_block(self) -> Iterator[Record]:
@@ -200,10 +218,15 @@ class Failure:
 
     def instructions(self, trap: Trap) -> Iterator[Record]:
         pc = trap.registers.pc
+        if not (self.trigger.has_instructions or self._vm.has(Service.PROCESS)):
+            return
         try:
             listing = self._session.service(Disassembly).around(pc, BEFORE, AFTER)
         except Fault as fault:
             yield note(f"  The code at {pc:#x} is {fault.reason.partition(', and ')[0]}.")
+            return
+        except Unsupported as lack:
+            yield note(f"  Not decoded, as {lack}.")
             return
         if listing.guessed:
             yield note("  Where the instructions before the fault begin is a guess.")
@@ -215,7 +238,7 @@ class Failure:
 
     def stack(self, thread: JavaThread | int) -> Iterator[Record]:
         """Yield the frames from the fault on, without those that report it and those that started the thread."""
-        if isinstance(thread, JavaThread) and not self._vm.has(Service.PROCESS):
+        if isinstance(thread, JavaThread) and not self._vm.has(Service.NATIVE_STACKS):
             for depth, frame in enumerate(self._session.frames(thread)[:FRAMES]):
                 yield record(frame_fields(thread, depth, frame), frame_line(depth, frame), **self._who)
             return
@@ -236,6 +259,10 @@ class Failure:
         if len(frames) > shown + 1:
             yield heading(f"       ... {counted(len(frames) - shown - 1, 'more frame')}")
 
+    def _own_thread(self) -> str | None:
+        """Return the name that a crash log gives to a thread of the VM's own."""
+        return self._vm.crash_report.thread_name if self._vm.crash_report else None
+
     def _thread_text(self) -> str | None:
         if self._java:
             carrier = f", virtual, on {self._case.thread(self._java.carrier)}" if self._java.carrier else ""
@@ -243,27 +270,29 @@ class Failure:
             return f"{name}{carrier}  {thread_link(self._java)}"
         if (native_id := self.trigger.thread) is None:
             return None
-        return f"{native_id}, which is no Java thread" if self._vm.has(Service.THREADS) else str(native_id)
+        report = self._vm.crash_report
+        if report and report.thread_type:
+            return f"{native_id}, the VM's {report.thread_name or report.thread_type}"
+        return f"{native_id}, which is no Java thread" if knows_java(self._vm) else str(native_id)
 
     def _fault_address_text(self, trap: Trap) -> str | None:
         address = trap.info.fault_address
+        code = self._case.facts.failed_code
+        kind = code.fault.kind if code and code.fault else None
         if trap.info.name == "SIGSEGV" and trap.info.code_name == "SI_KERNEL":
-            # With no room for the handler's frame, the kernel ends the process and forgets the first signal.
-            sp = trap.registers.sp
-            stack = (region for region in self._vm.regions if "w" in region.permissions)
-            if trap.context is None and not any(region.start + SMALLEST_PAGE <= sp < region.end for region in stack):
+            if kind == "stack overflow":
                 return "not reported: the stack overflowed, which left no room to run the VM's handler"
             return "not reported: the CPU gives none for a non-canonical or misaligned address"
-        if address is None:
+        if address is None or (code and code.raised):
             return None
-        if address == trap.registers.pc and trap.info.name == "SIGSEGV":
-            return "the pc itself: a call, jump or return went where there is no code"
+        if kind in FAULT_ADDRESSES:
+            return FAULT_ADDRESSES[kind]
         meaning = next(self._meanings.of(address))
-        if meaning.what == "number" and address < NULL_REACH:
+        if meaning.what != "number":
+            return meaning.text
+        if kind == "null pointer":
             return "not mapped, and so low that a null pointer is likely"
-        if trap.info.name == "SIGSEGV" and -SMALLEST_PAGE < trap.registers.sp - address < STACK_REACH:
-            return "just beyond the stack pointer: the stack overflowed"
-        return "not mapped" if meaning.what == "number" else meaning.text
+        return meaning.text if self._meanings.is_listed else "not mapped"
 
 
 def _aligned(*pairs: tuple[str, object]) -> list[str]:

@@ -32,9 +32,9 @@ class Analysis:
         session, case, verdict = self.session, self.case, Judgement(self.case)
         with self.part("the cause"):
             self._failure_sections()
-        if session.has(Service.THREADS):
+        if self._has_waits:
             self._section(LOCKS, *(partial(make, case) for make in state.LOCK_PARTS))
-        elif Service.THREADS in session.vm.kind.services:
+        elif Service.THREADS in session.vm.kind.services and not session.vm.crash_report:
             lost = session.missing(Service.THREADS)
             with self.part("the VM"):
                 session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
@@ -65,8 +65,12 @@ class Analysis:
             problems.report(*problem)
             self.problems.append(problem)
 
+    @property
+    def _has_waits(self) -> bool:
+        return self.session.has(Service.THREADS) and not self.session.vm.crash_report
+
     def _unread_records(self) -> Iterator[Record]:
-        if self.session.has(Service.THREADS):
+        if self._has_waits:
             yield from monitor_caveats(self.session)
             for pool in dict.fromkeys(self.case.facts.pool_of.values()):
                 if not pool.lists_tasks:
@@ -81,8 +85,10 @@ class Analysis:
             self._section("Instructions", lambda: failure.instructions(trap))
             fault = trap.info.fault_address
             self._section("Registers", lambda: register_records(meanings, trap.registers, fault, brief=True))
-        if isinstance(thread, JavaThread) or (thread and thread in self.session.vm.native_threads):
-            self._section("Stack", lambda: failure.stack(thread))
+        vm = self.session.vm
+        is_native = vm.crash_report or (vm.has(Service.PROCESS) and thread in vm.native_threads)
+        if isinstance(thread, JavaThread) or is_native:
+            self._section("Stack", lambda: failure.stack(thread or 0))
 
     def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> None:
         records = self.sections.setdefault(title, [])

@@ -39,7 +39,7 @@ def run(
 
     It needs no dump for a value from a crash log: it then weighs every layout, and says in which
     the word is sound. The options from --log on describe the VM that the value came from, and so
-    rule layouts out; with any of them, an open dump is not consulted.
+    rule layouts out; with any of them, an open core is not consulted. An open crash log serves as --log.
 
     Example:
         !zaddr java.lang.System.out
@@ -52,9 +52,12 @@ def run(
     slot = word.slot if word.slot and is_reference(word.slot.signature) else None
     value = session.memory.integer(slot.address, session.vm.objects.slot_size(slot)) if slot else word.as_address()
     slot_address = slot.address if slot else None
-    if session.has_dump and not log and given == Given():
+    if log:
+        given = given.over(given_by_log(Session(log).vm))
+    elif session.has_dump and session.vm.crash_report and not (given.layout or given.good):
+        given = given.over(given_by_log(session.vm))
+    if session.has_dump and given == Given() and not (log or session.vm.crash_report):
         reading = read(session.vm.z_heap.layout, value, type_, to=to, slot=slot_address, vm=session.vm)
         yield zaddr_record(Weighing(reading, [], []))
     else:
-        given = given.over(given_by_log(log)) if log else given
         yield zaddr_record(weigh(given, value, type_, to=to, slot=slot_address))

@@ -1,0 +1,1 @@
+"""HotSpot's crash logs: the hs_err files, and the headings that it prints to a console."""
