@@ -4,6 +4,7 @@ from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.facts.holders import static_owner
 from ddrshell.analysis.facts.phrases import held_words, pool_name, queue_remark, queued_text, wanted_words
 from ddrshell.analysis.heap.totals import Group, Grouping
+from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS
 from ddrshell.analysis.locks.ownership import LockEntry, Monitor
 from ddrshell.analysis.locks.wait_graph import Queue
 from ddrshell.api.c_structures import c_reading
@@ -13,6 +14,7 @@ from ddrshell.javalib.collections import linked, stated_size
 from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.summaries import loader_name
+from ddrshell.javalib.thread_states import PINNED
 from ddrshell.javalib.values import BareName, Entries, Items, Pairs, primitive, simple_value
 from ddrshell.model.classes import Namesakes
 from ddrshell.model.heap_shape import Space
@@ -20,5 +22,5 @@ from ddrshell.model.locks import Mutex
 from ddrshell.model.objects import Slot
 from ddrshell.model.roots import NO_ROOTS, RootGroup
 from ddrshell.model.subtypes import is_subtype
-from ddrshell.model.threads import FrameSlot, RunningThreads, State
+from ddrshell.model.threads import FrameSlot, NamedFrame, RunningThreads, State
 from ddrshell.plumbing.text import printable

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from ddrshell.analysis.locks.admission import Admission, admissions
-from ddrshell.analysis.locks.dependencies import Dependencies
 from ddrshell.analysis.locks.edges import wait_graph
+from ddrshell.analysis.locks.inference import dependencies_of
 from ddrshell.analysis.locks.ownership import Awaited, Hold, Locking, Monitor, Synchronizers
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.analysis.locks.wait_graph import WaitGraph
@@ -16,13 +16,13 @@ from ddrshell.plumbing.problems import remembered
 
 
 class SessionLocks:
-    """Internal, and may change: can_take, entered, inflated, monitor, monitor_records, mutexes, problems, wanted,
-    world_stop.
+    """Internal, and may change: can_take, entered, inflated, monitor, monitor_records, mutexes, omissions, problems,
+    require_waits, wanted, why_no_frames, world_stop.
     """
 
     def __init__(self, locking: Locking, pools: Pools, live_locks: Callable[[], list[int]]) -> None:
         self._locking, self._vm, self._live_locks = locking, locking.vm, live_locks
-        self.problems, self._dependencies = locking.problems, Dependencies(locking, pools)
+        self.problems, self._dependencies = locking.problems, dependencies_of(locking, pools)
 
     def held_by(self, thread: JavaThread, search_heap: bool = False) -> list[Hold]:
         """Return its locks. Without `search_heap`, a java.util.concurrent lock counts only if a thread parks on it."""
@@ -38,6 +38,7 @@ class SessionLocks:
 
     def graph(self) -> WaitGraph:
         """Return a new wait graph, in which the caller may `release` threads."""
+        self.require_waits()
         return wait_graph(self._locking, self._dependencies)
 
     def monitor(self, lock: JavaObject) -> Monitor:
@@ -60,6 +61,18 @@ class SessionLocks:
     def can_take(self, thread: JavaThread, lock: JavaObject) -> Iterator[Admission]:
         """Yield, for each way to take the lock, whether the thread could without waiting."""
         return admissions(self._locking, lock, thread)
+
+    def require_waits(self) -> None:
+        """Raise Unsupported if the dump shows neither monitors nor the objects that threads park on."""
+        if not self._vm.has(Service.OBJECTS):
+            self._vm.require(Service.MONITORS)
+
+    def why_no_frames(self, thread: JavaThread) -> str | None:
+        return self._vm.threads.why_no_frames(thread)
+
+    def omissions(self) -> Sequence[str]:
+        """Return sentences on what the dump's writer left out of its threads and their locks."""
+        return self._vm.threads.omissions
 
     def mutexes(self) -> Sequence[Mutex]:
         """Return the VM's own locks."""

@@ -45,7 +45,7 @@ def threads_text(threads: Iterable[JavaThread], scope: Scope, usual: int = 12) -
 def object_text(obj: JavaObject) -> str:
     """Return a summary and then the command that shows the object, which can so be copied to the end of the line."""
     if isinstance(obj, NamedObject):
-        return f"{obj.class_name} <{obj.address:#x}>"
+        return f"{obj.class_name} <{obj.address:#x}>" if obj.address else obj.class_name
     return f"{summary(obj)}  {object_link(obj.address)}"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from ddrshell.backends.text import thread_marks
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.problems import Problems
@@ -56,7 +57,8 @@ CRASH_LOG = Format(
     "crash log",
     ("# A fatal error has been detected", "# There is insufficient memory for the Java"),
 )
-FORMATS = [ELF_CORE, HPROF, PHD, CRASH_LOG]
+THREAD_DUMP = Format(thread_marks.PATTERN, "ddrshell.backends.thread_dump.opening", "thread dump", thread_marks.MARKS)
+FORMATS = [ELF_CORE, HPROF, PHD, THREAD_DUMP, CRASH_LOG]
 
 
 def open_dump(path: Path, sources: Sources, snapshot: int | None = None) -> Dump:

@@ -36,10 +36,11 @@ class TaskSample(NamedTuple):
 class Executor(ABC):
     """A thread pool or a timer, with the threads that work for it.
 
-    Internal, and may change: is_busy, sample.
+    Internal, and may change: is_busy, is_inferred, sample.
     """
 
     is_scheduled = False  # whether its queue also holds tasks that are not yet due
+    is_inferred = False  # from frames and names, so that its limit and its queue are unknown
 
     def __init__(self, pool: JavaObject, frames: FramesOf, declared_in: str) -> None:
         self.pool, self._frames = pool, frames

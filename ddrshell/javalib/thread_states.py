@@ -14,6 +14,7 @@ class Status(NamedTuple):
 
 UNKNOWN = Status("UNKNOWN")
 AWAITS_CARRIER = "waiting for a carrier"
+PINNED = "parked, pinned"
 
 # By the name of the constant in java.lang.VirtualThread: the numbers change between releases.
 VIRTUAL_STATES = {
@@ -26,8 +27,8 @@ VIRTUAL_STATES = {
     ),
     "PARKED": Status("WAITING", "parked"),
     "TIMED_PARKED": Status("TIMED_WAITING", "parked"),
-    "PINNED": Status("WAITING", "parked, pinned"),
-    "TIMED_PINNED": Status("TIMED_WAITING", "parked, pinned"),
+    "PINNED": Status("WAITING", PINNED),
+    "TIMED_PINNED": Status("TIMED_WAITING", PINNED),
     **dict.fromkeys(("BLOCKING", "BLOCKED"), Status("BLOCKED", "entering a monitor")),
     "WAIT": Status("WAITING", "in Object.wait"),
     "TIMED_WAIT": Status("TIMED_WAITING", "in Object.wait"),

@@ -106,6 +106,9 @@ class ListedLocks(Locks):
     waits: dict[JavaThread, Wait] = field(default_factory=dict)
     synchronizers: dict[int, JavaThread] = field(default_factory=dict)  # the owners of java.util.concurrent locks
     owners: dict[int, JavaThread] = field(default_factory=dict)  # of monitors, where the text names them outright
+    lost_owners: dict[int, str] = field(default_factory=dict)  # of java.util.concurrent locks, described
+    initialisations: dict[JavaThread, str | None] = field(default_factory=dict)  # the class that a thread waits for
+    initialisers: dict[JavaThread, JavaThread] = field(default_factory=dict)  # of that class, where the text says
     gaps: list[str] = field(default_factory=list)  # the kinds of wait that this text cannot show, in words
 
     def state(self, address: int) -> LockState:
@@ -114,6 +117,16 @@ class ListedLocks(Locks):
 
     def awaited(self, thread: JavaThread) -> Wait | None:
         return self.waits.get(thread)
+
+    def possibly_held(self, thread: JavaThread) -> Iterable[int]:
+        return self._named_holds.get(thread, ())
+
+    @cached_property
+    def _named_holds(self) -> Mapping[JavaThread, Sequence[int]]:
+        holds: dict[JavaThread, list[int]] = {}
+        for lock, owner in self.owners.items():
+            holds.setdefault(owner, []).append(lock)
+        return holds
 
     @cached_property
     def _owners(self) -> Mapping[int, JavaThread]:

@@ -72,7 +72,9 @@ CRASH_LOG = DumpKind(
         *(Service.VM_MEMORY, Service.EVENTS, Service.FLAGS),
     },
 )
-DUMP_KINDS = [CORE, HPROF]  # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
+THREAD_DUMP = DumpKind("a thread dump", "'jstack -l PID' prints one", {Service.THREADS, Service.MONITORS})
+# Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
+DUMP_KINDS = [CORE, HPROF, THREAD_DUMP]
 
 
 class Provider:

@@ -12,6 +12,7 @@ from ddrshell.model.signatures import type_name
 from ddrshell.plumbing.problems import Problems
 
 MAX_FRAMES = 1_000_000
+LINE_HANDLES = 1_000_000_000  # plus its line, names a thread that has no id; no id is so large
 
 State = Literal["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED", "UNKNOWN"]
 FrameKind = Literal["interpreted", "compiled", "inlined", "native", "unknown"]  # native: a native method
@@ -20,7 +21,7 @@ How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", 
 
 @dataclass(eq=False)
 class JavaThread:
-    """Internal, and may change: dump_line, handle."""
+    """Internal, and may change: dump_line, handle, omits_frames."""
 
     name: str
     address: int  # of the J9VMThread or JavaThread; for a virtual thread, of its object; 0 if the dump does not tell
@@ -35,11 +36,12 @@ class JavaThread:
     cpu_seconds: float | None = None
     elapsed_seconds: float | None = None  # since it started
     dump_line: int | None = None  # where its entry starts, in a dump that is text
+    omits_frames: bool = False  # The dump's writer left out its outer frames.
 
     @property
     def handle(self) -> int:
-        """Return the number by which a command can name it. A backend gives each thread an address or a Java id."""
-        return self.address or self.java_id or 0
+        """Return the number by which a command can name it."""
+        return self.address or self.java_id or (LINE_HANDLES + self.dump_line if self.dump_line else 0)
 
     def __repr__(self) -> str:
         return f"<thread {self.name!r}>"
@@ -114,6 +116,7 @@ class Threads(Provider, ABC):
     """Damage is reported to `problems`, and what could be read is returned."""
 
     problems: Problems
+    omissions: Sequence[str] = ()  # sentences on what this dump's writer leaves out
 
     @abstractmethod
     def platform(self) -> Sequence[JavaThread]: ...
@@ -125,6 +128,10 @@ class Threads(Provider, ABC):
     @abstractmethod
     def frames(self, thread: JavaThread) -> Sequence[Frame]:
         """Return the frames, innermost first. A carrier's do not include those of its virtual thread."""
+
+    def why_no_frames(self, thread: JavaThread) -> str | None:
+        """Return why the dump does not give a thread's frames, or None if it does."""
+        return None
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         raise self.unsupported(Service.FRAME_SLOTS)

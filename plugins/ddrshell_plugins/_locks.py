@@ -3,6 +3,8 @@
 from ddrshell.api import Awaited, Scope, object_text, thread_link, thread_text
 from ddrshell.internal import Monitor, held_words, threads_text, wanted_words
 
+INFERRED = "(inferred: the dump does not say so, but shows nothing else that it could be waiting for)"
+
 
 def wait_lines(wait: Awaited, scope: Scope) -> list[str]:
     lines = [f"  {wanted_words(wait)} {object_text(wait.lock)}"]
@@ -12,6 +14,8 @@ def wait_lines(wait: Awaited, scope: Scope) -> list[str]:
         lines.append(f"    held by {wait.lost_owner}")
     elif wait.executor and wait.what == "future":
         lines.append(f"    queued in {object_text(wait.executor.pool)}")
+    if wait.is_inferred:
+        lines.append(f"    {INFERRED}")
     if wait.readers:
         lines.append(f"    held for reading by {threads_text(wait.readers, scope)}")
     return lines

@@ -9,6 +9,7 @@ from ddrshell.api import (
     Pointer,
     Record,
     Session,
+    caveat,
     frame_text,
     heading,
     note,
@@ -17,10 +18,12 @@ from ddrshell.api import (
     thread_link,
     thread_text,
 )
+from ddrshell.internal import NamedFrame
 
 from ._locks import wait_lines
 
 INDENT = " " * 7
+OMITTED = "  (the dump leaves out the rest of this stack)"
 KnownLines = dict[tuple[object, ...], str]  # the line of a frame, by all that it depends on
 
 
@@ -47,6 +50,7 @@ class FrameFields(Fields, kind="frame"):
     pc: Pointer | None
     sp: Pointer | None
     locks: list[dict[str, object]] | None  # None from !stackslots
+    dump_line: int | None  # in a dump that is text
 
 
 def thread_title(thread: JavaThread) -> str:
@@ -88,6 +92,7 @@ def frame_fields(
         pc=None if frame.pc is None else Pointer(frame.pc),
         sp=None if frame.sp is None else Pointer(frame.sp),
         locks=locks,
+        dump_line=frame.dump_line if isinstance(frame, NamedFrame) else None,
     )
 
 
@@ -116,6 +121,10 @@ def stack_records(session: Session, thread: JavaThread, limit: int | None, known
         yield heading(*repeated)
     if limit is not None and len(frames) > limit:
         yield note(f"  ... {len(frames) - limit:,} more: {thread_link(thread)}", omitted=len(frames) - limit)
+    elif reason := session.locks.why_no_frames(thread):
+        yield caveat(f"  Not known: {reason}.")
+    elif thread.omits_frames:
+        yield heading(OMITTED)
     elif unread or not frames:
         yield heading(ending_line(frames, whole=not unread))
 

@@ -13,7 +13,8 @@ def place_of(session: Session, thread: JavaThread) -> str:
 
 
 def monitor_caveats(session: Session) -> Iterator[Record]:
-    """Yield what was not examined, if the dump has no monitors."""
+    """Yield what was not examined, as the dump has no monitors or its writer left something out."""
+    yield from map(caveat, session.locks.omissions())
     if reason := session.missing(Service.MONITORS):
         blocked = sum(thread.state == "BLOCKED" for thread in session.threads())
         waiting = f", and {counted(blocked, 'thread')} BLOCKED on one may be deadlocked" if blocked else ""

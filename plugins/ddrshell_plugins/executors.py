@@ -8,6 +8,7 @@ from ddrshell.api import (
     JavaObject,
     JavaThread,
     Record,
+    Service,
     Session,
     caveat,
     object_link,
@@ -21,11 +22,11 @@ ROWS = 25
 
 
 class ExecutorFields(Fields, kind="executor"):
-    address: JavaObject
-    class_: JavaClass
+    address: JavaObject | None  # None, as is `maximum`, in a dump without objects
+    class_: JavaClass | str
     name: str
     size: int
-    maximum: int
+    maximum: int | None
     busy: int
     queued: int | None  # None if the queue's class has no reader
     scheduled: bool
@@ -50,11 +51,11 @@ def run(session: Session, *, all_: Annotated[bool, "every pool"] = False) -> Ite
         with session.problems.guard(f"the executor at {pool.pool.address:#x}"):
             rows.append(
                 ExecutorFields(
-                    address=pool.pool,
-                    class_=pool.pool.java_class,
+                    address=None if pool.is_inferred else pool.pool,
+                    class_=pool.pool.class_name if pool.is_inferred else pool.pool.java_class,
                     name=pool_name(pool),
                     size=len(pool.workers),
-                    maximum=pool.maximum,
+                    maximum=None if pool.is_inferred else pool.maximum,
                     busy=len(pool.busy),
                     queued=pool.queued,
                     scheduled=pool.is_scheduled,
@@ -63,22 +64,24 @@ def run(session: Session, *, all_: Annotated[bool, "every pool"] = False) -> Ite
                     threads=pool.workers,
                 )
             )
-            if remark := queue_remark(pool):
+            if not pool.is_inferred and (remark := queue_remark(pool)):
                 remarks.append(caveat(f"{quoted(pool_name(pool))}: {remark}."))
     limit = session.scope.row_limit(ROWS, all_)
     for fields in sorted(rows, key=_most_pressed_first)[:limit]:
         cells = {
             "threads": fields.name,
             "size": fields.size,
-            "max": fields.maximum if fields.maximum < 1 << 15 else None,
+            "max": fields.maximum if (fields.maximum or 0) < 1 << 15 else None,
             "busy": fields.busy,
             "queued": "unknown" if fields.queued is None else fields.queued,
-            "pool": object_link(fields.address.address),
+            "pool": object_link(fields.address.address) if fields.address else str(fields.class_).rpartition(".")[2],
             "commonest task": next((kind.rpartition(".")[2] for kind in fields.tasks or ()), None),
         }
         yield row(fields, cells)
     yield from omitted(len(rows), limit)
     yield from remarks
+    if reason := session.missing(Service.OBJECTS):
+        yield caveat(f"Pools are told by their threads' frames and names. Limits and queues are unknown, as {reason}.")
     none = "" if rows else f"No pool was found{session.problems.among('threads')}. "
     yield caveat(
         f"{none}A pool is found through its threads, and only if it is of a kind that '!help executors' lists."

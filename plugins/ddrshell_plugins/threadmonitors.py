@@ -69,6 +69,7 @@ def run(
         !threadmonitors
         !threadmonitors main
     """
+    session.locks.require_waits()
     threads = [thread] if thread else session.threads()
     anything = False
     for each in threads:

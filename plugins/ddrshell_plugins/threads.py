@@ -9,6 +9,7 @@ from ddrshell.api import (
     Record,
     Session,
     ShellError,
+    caveat,
     counted,
     heading,
     matcher,
@@ -20,7 +21,7 @@ from ddrshell.api import (
 )
 from ddrshell.internal import State, relevant_frame, threads_text
 
-from ._stacks import ending_line, frame_line, kind_text, state_text
+from ._stacks import OMITTED, ending_line, frame_line, kind_text, state_text
 from ._thread_fields import field_rows
 
 
@@ -36,8 +37,10 @@ class ThreadFields(Fields, kind="thread"):
     virtual: bool
     carrier: JavaThread | None
     cpu_seconds: float | None
+    elapsed_seconds: float | None
     top_frame: str | None
     telling_frame: str | None
+    dump_line: int | None  # in a dump that is text
 
 
 class ThreadGroupFields(Fields, kind="thread_group"):
@@ -59,6 +62,7 @@ def run(
     virtual: Annotated[bool, "only virtual threads"] = False,
     platform: Annotated[bool, "only platform threads"] = False,
     no_daemons: Annotated[bool, "only the threads that keep the VM alive"] = False,
+    cpu: Annotated[bool, "the threads that have used the most CPU time first"] = False,
     group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
     fields: Annotated[str | None, "NAMES", "show these fields of each J9VMThread or JavaThread, as A,B->C"] = None,
 ) -> Iterator[Record]:
@@ -74,6 +78,8 @@ def run(
     """
     if fields is not None and (group or virtual):
         raise ShellError("--fields lists platform threads one by one, so it takes neither --group nor --virtual")
+    if cpu and (group or fields is not None):
+        raise ShellError("--cpu orders the plain list, so it takes neither --group nor --fields")
     platform = platform or fields is not None or (tid is not None and not virtual)
     listed = session.threads(None if virtual == platform else virtual)
     named, inside = matcher(name), matcher(in_)
@@ -96,7 +102,15 @@ def run(
     elif group:
         yield from _groups(session, chosen, alike)
     else:
-        yield from (_row(each, session.frames(alike[each])) for each in chosen)
+        timed = any(thread.cpu_seconds is not None for thread in chosen)
+        if cpu and not timed and chosen:
+            raise ShellError("this dump has no CPU times; jstack gives them from JDK 11, as does a javacore")
+        if cpu:
+            chosen.sort(key=lambda thread: -(thread.cpu_seconds or 0))
+        yield from (_row(each, session.frames(alike[each]), timed) for each in chosen)
+    reasons = dict.fromkeys(filter(None, map(session.locks.why_no_frames, listed)))
+    yield from (caveat(f"Some frames are not known: {reason}.") for reason in reasons)
+    yield from map(caveat, session.locks.omissions())
 
 
 def _state_text(thread: JavaThread) -> str:
@@ -104,7 +118,7 @@ def _state_text(thread: JavaThread) -> str:
     return state_text(thread) if thread.virtual and thread.state == "RUNNABLE" and not thread.carrier else thread.state
 
 
-def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
+def _row(thread: JavaThread, frames: Sequence[Frame], timed: bool) -> Record:
     significant = relevant_frame(frames)
     method = significant.method.full_name if significant else None
     return row(
@@ -120,8 +134,10 @@ def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
             virtual=thread.virtual,
             carrier=thread.carrier,
             cpu_seconds=thread.cpu_seconds,
+            elapsed_seconds=thread.elapsed_seconds,
             top_frame=frames[0].method.full_name if frames else None,
             telling_frame=method,
+            dump_line=thread.dump_line,
         ),
         {
             "name": thread.name,
@@ -129,6 +145,7 @@ def _row(thread: JavaThread, frames: Sequence[Frame]) -> Record:
             "tid": thread.native_id and str(thread.native_id),
             "state": _state_text(thread),
             "kind": kind_text(thread),
+            **({"cpu": None if thread.cpu_seconds is None else f"{thread.cpu_seconds:,.2f} s"} if timed else {}),
             "in": method and ".".join(method.split(".")[-2:]),
         },
     )
@@ -151,7 +168,11 @@ def _groups(
         frames = session.frames(members[0])
         lines = [f"{counted(len(members), 'thread')} {state}: {threads_text(members, session.scope, 6)}"]
         lines += [frame_line(depth, frame) for depth, frame in enumerate(frames)]
-        if not (whole and frames):
+        if reason := session.locks.why_no_frames(members[0]):
+            lines.append(f"  Not known: {reason}.")
+        elif members[0].omits_frames:
+            lines.append(OMITTED)
+        elif not (whole and frames):
             lines.append(ending_line(frames, whole))
         if number:
             yield heading()

@@ -65,7 +65,7 @@ class Pool:
     queued: int = 0
     pool: object = field(default_factory=instance)
     queue: object = field(default_factory=instance)
-    is_scheduled, lists_tasks, sample = False, True, ((), 0)
+    is_scheduled, is_inferred, lists_tasks, sample = False, False, True, ((), 0)
     busy = property(lambda self: self.workers)
 
     def is_busy(self, thread):

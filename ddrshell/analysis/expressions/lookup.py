@@ -55,7 +55,7 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
         threads = listing()
         matches = [thread for thread in threads if thread.name == word]
         if not matches and number:
-            matches = [thread for thread in threads if number in (thread.java_id, thread.address, thread.object)]
+            matches = [thread for thread in threads if number in (thread.java_id, thread.handle, thread.object)]
             matches = matches or [thread for thread in threads if number == thread.native_id]
         if matches:
             break
@@ -66,8 +66,9 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
             names = _first_choices([quoted(thread.name) for thread in matches])
             raise ShellError(f"{len(matches):,} threads have '{word}' in their names; pick one: {names}")
     if len(matches) > 1:
-        choices = _first_choices([hex(thread.address) for thread in matches])
-        raise ShellError(f"{len(matches)} threads are named '{word}'; pick one by address: {choices}")
+        choices = _first_choices([hex(thread.address) if thread.address else str(thread.handle) for thread in matches])
+        by = "address" if matches[0].address else "id"
+        raise ShellError(f"{len(matches)} threads are named '{word}'; pick one by {by}: {choices}")
     if not matches:
         hint = suggestion(word, [thread.name for thread in threads])
         raise ShellError(f"no thread has the name, id or address '{word}'{vm.problems.among('threads')}{hint}")

@@ -210,17 +210,17 @@ class Facts:
     def lock_class(self, lock: JavaObject) -> str:
         """Return the name of a lock's class; or for a Class object, that of the class that it stands for."""
         mirrored = lock.mirrored_class if self.has(Service.OBJECTS) else None
-        return mirrored.name if mirrored else lock.class_name
+        return mirrored.name if mirrored else lock.class_name.removeprefix("class ")
 
     @fact
     def pools(self) -> Sequence[Executor]:
-        self._vm(Service.OBJECTS)
+        self._vm(Service.THREADS)
         return self._dump.executors()
 
     @fact
     def pool_of(self) -> Mapping[JavaThread, Executor]:
         """Return the pool of each thread that is known to work for one."""
-        return {worker: pool for pool in self.pools for worker in pool.workers} if self.has(Service.OBJECTS) else {}
+        return {worker: pool for pool in self.pools for worker in pool.workers}
 
     def with_pools(self, threads: Sequence[JavaThread]) -> list[JavaThread | Executor]:
         """Return these threads, and the pools that they work for."""
@@ -245,7 +245,7 @@ class Facts:
     def thread_class(self, thread: JavaThread) -> str | None:
         """Return the class of a thread's object, or None if it has no object."""
         if not self.has(Service.OBJECTS):
-            return "java.lang.Thread" if thread.java_id else None
+            return "java.lang.Thread" if self.frames[thread] and not thread.omits_frames else None
         return JavaObject(self._dump.vm.objects, thread.object).class_name if thread.object else None
 
     @fact

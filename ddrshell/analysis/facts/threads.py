@@ -140,4 +140,4 @@ def _may_be_stuck(frames: Sequence[Frame]) -> bool:
 
 def _has_backlog(pool: Executor) -> bool:
     """Return whether tasks are queued. If that is unknown, only a pool whose threads are all busy may have some."""
-    return is_saturated(pool) if pool.queued is None else pool.queued > 0
+    return is_saturated(pool) and not pool.is_inferred if pool.queued is None else pool.queued > 0

@@ -23,6 +23,7 @@ ALTERNATIVES = (f"{COMPLETABLE}$Or", f"{COMPLETABLE}$AnyOf")  # Another future m
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
 UNFOLLOWED = "semaphores, latches, conditions and fork/join tasks; '!threads --group' shows such waits"
+UNNAMED_CLASS = "an unnamed class"  # stands for one that a thread waits for, where the text does not say which
 Producer = JavaThread | Executor  # the thread that runs a task, or the pool that has it queued
 
 
@@ -51,7 +52,7 @@ class Dependencies:
     def unfollowed(self) -> str:
         """Return the kinds of wait that are not followed, in words."""
         if not self._has_objects:
-            return f"locks whose owner the dump does not list, joins, class initialisation, futures, {UNFOLLOWED}"
+            return f"joins, class initialisation, futures, {UNFOLLOWED}"
         unread = set()
         for pool in self._pools.all():
             with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):

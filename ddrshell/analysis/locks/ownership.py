@@ -74,6 +74,7 @@ class Awaited(NamedTuple):
     # For a class, the owner initialises it; for a thread, it is that thread; for a future, it runs the task.
     what: Literal["lock", "turn", "class", "thread", "future", "carrier"] = "lock"
     executor: Executor | None = None  # that has the task or the virtual thread in its queue
+    is_inferred: bool = False  # The dump does not name the owner or the executor, but no other could be meant.
 
     @property
     def holders(self) -> Sequence[JavaThread]:
@@ -215,7 +216,8 @@ class Locking:
                 if state.owner is not thread or (wait and wait.relation != "parked" and wait.object == address):
                     continue
                 holds.append(Hold(self.wrap(address), [LockEntry("unknown code", state.entries or 1)]))
-                if thread.state != "RUNNABLE":  # A running thread may be between the lock and its note of it.
+                # A running thread may be between the lock and its note of it, and text may leave frames out.
+                if thread.state != "RUNNABLE" and self.vm.has(Service.OBJECTS):
                     message = f'"{thread.name}" owns the monitor of {address:#x}, but no frame shows it'
                     self.problems.report(message, address)
         return holds
@@ -306,7 +308,7 @@ class ListedLocking(Locking):
         return [Hold(self.wrap(lock), [LockEntry("java.util.concurrent")]) for lock in self._owned.get(thread, ())]
 
     def _synchronizer_ownership(self, blocker: JavaObject) -> Ownership:
-        return Ownership(self._listed.synchronizers.get(blocker.address))
+        return Ownership(self._listed.synchronizers.get(blocker.address), self._listed.lost_owners.get(blocker.address))
 
     def _parked_on(self, thread: JavaThread) -> None:
         return None

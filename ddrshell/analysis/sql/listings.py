@@ -105,6 +105,8 @@ def threads(heap: HeapStages) -> SqlTable:
         "activity": (str, lambda thread: thread.activity),
         "daemon": (bool, lambda thread: thread.daemon),
         "virtual": (bool, lambda thread: thread.virtual),
+        "cpu_seconds": (float, lambda thread: thread.cpu_seconds),
+        "elapsed_seconds": (float, lambda thread: thread.elapsed_seconds),
     }
     return _listing(heap, heap.vm.threads.all(), columns)
 
@@ -125,6 +127,8 @@ def frames(heap: HeapStages) -> SqlTable:
 
 
 def locks(heap: HeapStages) -> SqlTable:
+    if not heap.vm.has(Service.OBJECTS):
+        heap.vm.require(Service.MONITORS)
     locking = locking_of(heap.vm)
     held = locking.held(all_locks(heap)) if heap.vm.has(Service.HEAP) else None
 

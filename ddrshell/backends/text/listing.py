@@ -17,6 +17,7 @@ class Listing(Threads):
         self.kind, self.problems = kind, problems
         self.stacks: dict[JavaThread, list[NamedFrame]] = {}
         self.locks = ListedLocks(self)
+        self.losses: list[str] = []  # They make every list of threads partial.
         self.method = cache(partial(NamedMethod, kind))  # from a class's name with dots, a name and a source file
 
     def add(self, thread: JavaThread) -> JavaThread:
@@ -40,6 +41,8 @@ class Listing(Threads):
             self.locks.owners[lock] = thread
 
     def platform(self) -> Sequence[JavaThread]:
+        for loss in self.losses:
+            self.problems.report(loss)
         return [thread for thread in self.stacks if not thread.virtual]
 
     def virtual(self) -> Sequence[JavaThread]:

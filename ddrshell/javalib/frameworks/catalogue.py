@@ -61,14 +61,19 @@ def recognise(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
 
 def described(kind: Kind, java_class: JavaClass) -> FrameworkClass | None:
     """Return this very class with its table of that kind, or None. A shaded class must have the table's fields."""
-    if not may_be_in_framework(java_class.name):
-        return None
-    name = original_name(java_class.name)
-    table = next((table for file in _files() for table in file.get(kind, ()) if table["class"] == name), None)
+    table = table_named(kind, java_class.name)
     if table is None:
         return None
     known = FrameworkClass(java_class, table)
     return known if java_class.name == table["class"] or all(map(known.first_field, table["fields"])) else None
+
+
+def table_named(kind: Kind, class_name: str) -> Table | None:
+    """Return the table of this kind for a class's name, or None."""
+    if not may_be_in_framework(class_name):
+        return None
+    name = original_name(class_name)
+    return next((table for file in _files() for table in file.get(kind, ()) if table["class"] == name), None)
 
 
 @lru_cache(CACHED_NAMES)

@@ -2,7 +2,6 @@
 
 import re
 
-CORE_TOO = "'ulimit -c unlimited' makes a crash leave one, and gcore takes one from a running JVM"
 SYSTEM_DUMP = "open the system dump (core.*.dmp) instead, which -Xdump:system or 'jcmd PID Dump.system' writes"
 LINUX_ONLY = "only Linux ELF cores can be read"
 KINDS = {
@@ -13,7 +12,6 @@ KINDS = {
     rb"\APK\x03\x04": "a zip archive; take off the compression around it first",
     rb"\A(7z\xbc\xaf|Rar!)": "a 7z or RAR file, which ddrshell cannot unpack; unpack it first",
     rb"(?m)^(0SECTION +TITLE|1TISIGINFO )": f"an OpenJ9 javacore, which is text; read it as it is, or {SYSTEM_DUMP}",
-    rb"(?m)^Full thread dump ": f"a thread dump, which is text; ddrshell needs an HPROF file or a core: {CORE_TOO}",
 }
 LOOKED_AT = 4096
 

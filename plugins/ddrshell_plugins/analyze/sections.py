@@ -73,7 +73,7 @@ class Analysis:
         if self._has_waits:
             yield from monitor_caveats(self.session)
             for pool in dict.fromkeys(self.case.facts.pool_of.values()):
-                if not pool.lists_tasks:
+                if not (pool.lists_tasks or pool.is_inferred):
                     yield caveat(f"Of the {self.case.pool(pool)}, {self.case.queue_remarks(pool)[0]}.")
 
     def _failure_sections(self) -> None:

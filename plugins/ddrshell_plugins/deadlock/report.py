@@ -24,7 +24,7 @@ from ddrshell.api import (
 )
 from ddrshell.internal import Queue, held_words, queued_text, relevant_frame, threads_text, wanted_words
 
-from .._locks import wait_lines
+from .._locks import INFERRED, wait_lines
 
 SHOWN_HOLDERS = 3
 Owners = Mapping[JavaThread, JavaThread | None]  # whom each thread of a deadlock waits for
@@ -51,7 +51,7 @@ class AbandonedLockFields(Fields, kind="abandoned_lock"):
 
 
 class LockQueueFields(Fields, kind="lock_queue"):
-    object: Pointer
+    object: Pointer | None
     relation: str
     owner: JavaThread | None
     readers: list[JavaThread]
@@ -96,6 +96,8 @@ def cycle_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
             lines += _thread_lines(session, thread)
             lines.append(f"    {wanted_words(wait)} {object_text(wait.lock)}")
             lines.append(f"    {held_words(wait)} {thread_text(owner)}")
+            if wait.is_inferred:
+                lines.append(f"    {INFERRED}")
         yield from _deadlock_records(session, graph, cycle, owners, lines)
 
 
@@ -121,8 +123,10 @@ def _deadlock_records(
     waits: list[dict[str, object]] = []
     for thread, owner in owners.items():
         wait = graph.wanted[thread].wait
-        lock = Pointer(wait.lock.address)
+        lock = Pointer(wait.lock.address) if wait.lock.address else None
         waits.append({"thread": thread, "relation": wait.relation, "object": lock, "owner": owner, "what": wait.what})
+        if wait.is_inferred:
+            waits[-1]["inferred"] = True
     fields = DeadlockFields(threads=list(owners), waits=waits, stuck=list(deadlock.stuck), timed=deadlock.timed)
     yield from (record(fields, lines), heading())
 
@@ -155,7 +159,7 @@ def queue_record(session: Session, queue: Queue) -> Record:
         lines.append("    no thread owns it" if wait.relation == "blocked" else "    it names no owner")
     return record(
         LockQueueFields(
-            object=object_link(wait.lock.address),
+            object=object_link(wait.lock.address) if wait.lock.address else None,
             relation=wait.relation,
             owner=wait.owner,
             readers=list(wait.readers),

@@ -37,7 +37,8 @@ WORDING = {
 def findings(case: Case) -> Iterator[Finding]:
     working = len(case.facts.work.working)
     for group in case.facts.work.held_up:
-        fills_pool = group.activity == "reading" and is_saturated(case.facts.pool_of.get(group.threads[0]))
+        pool = case.facts.pool_of.get(group.threads[0])
+        fills_pool = group.activity == "reading" and pool and is_saturated(pool) and not pool.is_inferred
         is_ordinary = group.activity in ORDINARY and not fills_pool
         least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
         if len(group.threads) >= max(least, share * working):
@@ -61,9 +62,9 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence += [f"{case.thread(thread)} has a connection, at {case.place(thread)}" for thread in holders[:3]]
         if not holders:
             evidence.append("no thread's frame has one of the connections, so they were probably not closed")
-    commands = ["!executors"] if facts.has(Service.OBJECTS) else []
     if pool := facts.pool_of.get(threads[0]):
-        state = f"busy in {case.pool(pool)}, of at most {pool.maximum:,}, with {case.queued(pool)} queued"
+        size = f"{len(pool.workers):,}" if pool.is_inferred else f"at most {pool.maximum:,}"
+        state = f"busy in {case.pool(pool)}, of {size}, with {case.queued(pool)} queued"
         evidence.append(Measure(len(pool.busy), "thread", state))
     may_pass = doing in ("sleeping", "running")
     return Finding(
@@ -71,7 +72,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         f"{summary}.",
         [*evidence, *_requests(case, [*holders, *threads])],
         remedy,
-        [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", *commands],
+        [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", "!executors"],
         [*holders, *threads],
         classes,
         Rank.SYMPTOM if may_pass else Rank.CAUSE,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ddrshell.api import Awaited, Case, Cycle, Finding, NextStep, Rank, counted, thread_link
+from ddrshell.internal import UNNAMED_CLASS
 
 NEEDS = ("deadlocks",)
 SHOWN = 6  # steps of a cycle
@@ -41,14 +42,18 @@ def _cycle(case: Case, cycle: Cycle) -> Finding:
     behind = f", with {counted(len(cycle.stuck), 'more thread')} stuck behind" if cycle.stuck else ""
     until = ", until a timeout ends it" if cycle.timed else ""
     verb = "is" if len(cycle.threads) == 1 else "are"
+    evidence = [f"{case.wait(thread)}, at {case.place(thread)}" for thread in cycle.threads[:SHOWN]]
+    if inferred := [thread for thread, wait in zip(cycle.threads, waits, strict=True) if wait.is_inferred]:
+        verb += " probably"
+        evidence.append(f"the dump does not name the other end for {case.threads(inferred)}, but shows only this one")
     return Finding(
         "deadlock",
         f"{case.threads(cycle.threads)} {verb} deadlocked over {things}{until}{behind}.",
-        [f"{case.wait(thread)}, at {case.place(thread)}" for thread in cycle.threads[:SHOWN]],
+        evidence,
         next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
         ["!deadlock", *map(thread_link, cycle.threads[:2])],
         cycle.threads,
-        [case.facts.lock_class(wait.lock) for wait in waits],
+        [case.facts.lock_class(wait.lock) for wait in waits if wait.lock.class_name != UNNAMED_CLASS],
         Rank.CAUSE if cycle.timed else Rank.ROOT_CAUSE,
         case.facts.work_share(stuck),
         explains=case.facts.with_pools(stuck),

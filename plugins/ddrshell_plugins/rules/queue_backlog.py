@@ -2,7 +2,18 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Pointer, Rank, counted, main_classes, size_text, thread_link
+from ddrshell.api import (
+    Case,
+    Finding,
+    Pointer,
+    Rank,
+    Service,
+    Unsupported,
+    counted,
+    main_classes,
+    size_text,
+    thread_link,
+)
 from ddrshell.api.facts import FILLING
 
 NEEDS = ("pools", "out_of_memory")
@@ -12,6 +23,8 @@ TASKS_FOR_EACH_THREAD = 100
 
 def findings(case: Case) -> Iterator[Finding]:
     facts = case.facts
+    if not facts.has(Service.OBJECTS):
+        raise Unsupported("only a dump with objects shows a queue")
     for pool in facts.pools:
         queued, workers = pool.queued, len(pool.workers)
         is_long = (queued or 0) >= max(LONG, TASKS_FOR_EACH_THREAD * workers) and not pool.is_scheduled
