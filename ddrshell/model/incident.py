@@ -20,6 +20,7 @@ class Reason(StrEnum):
     REQUEST = "request"
     EVENT = "event"
     SIGNAL = "signal"
+    UNKNOWN = "not recorded"
 
 
 class Trap(NamedTuple):

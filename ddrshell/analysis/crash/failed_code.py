@@ -16,7 +16,7 @@ from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
 
-Route = Literal["Unsafe", "foreign function", "JNI", "copy stub"]
+Route = Literal["Unsafe", "foreign function", "JNI", "copy stub", "library load"]
 Owner = Literal["native library", "JDK library", "Java code", "compiled Java", "compiler", "collector", "VM"]
 
 # Unsafe also parks threads and defines classes, and for a crash there its caller is not to blame.
@@ -70,8 +70,15 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         route = "Unsafe"
     elif not route and frames and _is_copy_stub(frames[0]):
         route = "copy stub"
+    elif java and owners.LOADS_LIBRARY.match(java[0].method.full_name) and not failed_in_vm:
+        route = route if library and not owners.JDK_LIBRARY.match(_library_of(library)) else "library load"
     symbol = _symbol_of(frames[0]) if frames else ""
-    is_raised = bool(trap and (trap.info.code_name == "SI_TKILL" or owners.RAISES.match(symbol)))
+    fault = fault_kind(vm, trap) if trap else None
+    is_raised = bool(
+        trap
+        and not (fault and fault.kind == "timeout")
+        and (trap.info.code_name == "SI_TKILL" or owners.RAISES.match(symbol))
+    )
     is_compiled = bool(code and code.java and code.java.kind in ("compiled", "inlined"))
     calls, method = [], compilation.method if compilation else None
     if is_compiled and not route:
@@ -95,7 +102,7 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         unsafe_calls=calls,
         compilation=compilation,
         exclusion=vm.exclusion(method) if method else None,
-        fault=fault_kind(vm, trap) if trap and not is_raised else None,
+        fault=None if is_raised else fault,
         in_allocator=len(outside) < len(frames) and bool(owners.ALLOCATES.match(symbol)),
         is_driver=bool(library and owners.GRAPHICS_DRIVER.match(_library_of(library))),
         operation=vm.crash_report.operation if vm.crash_report else None,
@@ -111,7 +118,7 @@ def _owner(vm: Vm, cause: Cause, failed: FailedCode, native: Sequence[NativeFram
         return "compiler"
     if failed.route in ("Unsafe", "copy stub"):
         return "Java code" if failed.entry or failed.route == "Unsafe" else None
-    if failed.library_file:
+    if failed.library_file and failed.route != "library load":
         return "JDK library" if owners.JDK_LIBRARY.match(failed.library_file) else "native library"
     if failed.route:
         return "native library"
@@ -121,7 +128,9 @@ def _owner(vm: Vm, cause: Cause, failed: FailedCode, native: Sequence[NativeFram
         return "compiled Java" if failed.is_compiled else "Java code"
     thread, report = cause.platform_thread(), vm.crash_report
     source = cause.incident().source or ""
-    symbols = [_symbol_of(frame) for frame in (native[:1] if failed.entry else native)]
+    symbols = [_symbol_of(frame) for frame in (native[:1] if failed.entry or failed.operation else native)]
+    if symbols and owners.FAILED_CHECK.match(symbols[0]):
+        return "compiled Java"
     if isinstance(thread, JavaThread) and owners.COMPILER_THREAD.match(thread.name):
         return "compiler"
     if (
@@ -150,6 +159,8 @@ def _code_text(frame: NativeFrame, trap: Trap | None) -> str:
         symbol = trap.symbol
     elif name and name.kind == "symbol":
         symbol = name._replace(offset=0).brief
+    if name and not symbol and frame.dump_line:  # With no symbol, the offset is what others' reports can be found by.
+        return str(name)
     text = " of ".join(filter(None, [symbol, _library_of(frame)]))
     return (text or "no known code") + (" (guessed)" if frame.guessed else "")
 

@@ -8,11 +8,21 @@ from ddrshell.model.incident import Trap
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 
-Kind = Literal["stack overflow", "mapped file", "null pointer", "wild jump", "illegal instruction", "bad address"]
+Kind = Literal[
+    "stack overflow",
+    "mapped file",
+    "null pointer",
+    "wild jump",
+    "illegal instruction",
+    "bad address",
+    "stray stack",
+    "timeout",
+]
 
 NULL_REACH = 1 << 16  # A field of a null pointer lies below this.
 STACK_REACH = 1 << 16  # A probe of the stack lies within this of its pointer.
 GUARD_REACH = 1 << 18  # A stack's guard pages lie within this of its end, even with pages of 64 KiB.
+MAX_FRAME = 8 << 20  # A large local array may take the stack pointer this far past the guard pages.
 BAD_ACCESS = ("SIGSEGV", "SIGBUS", "EXCEPTION_ACCESS_VIOLATION")
 BAD_INSTRUCTION = ("SIGILL", "EXCEPTION_ILLEGAL_INSTRUCTION", "EXCEPTION_PRIV_INSTRUCTION")
 NO_PAGE = ("BUS_ADRERR", "BUS_OBJERR")  # the codes of a SIGBUS for a page that its file cannot supply
@@ -29,8 +39,11 @@ def fault_kind(vm: Vm, trap: Trap) -> FaultKind | None:
     """Return None if the CPU did not raise the signal, or if the dump tells too little of it."""
     info, line = trap.info, trap.dump_line
     address = info.fault_address
-    if info.sender is not None:
-        return None
+    if info.sender is not None:  # HotSpot sends SIGILL to a thread that does not stop for a safepoint in time.
+        return FaultKind("timeout", line) if (info.name, info.sender) == ("SIGILL", vm.pid) else None
+    stack, sp = vm.crash_report.failed_stack if vm.crash_report else None, trap.registers.sp
+    if stack and sp and not stack.start - MAX_FRAME <= sp <= stack.stop:
+        return FaultKind("stray stack", line)
     if info.name in BAD_INSTRUCTION:
         return FaultKind("illegal instruction", line)
     if info.name == "EXCEPTION_STACK_OVERFLOW" or _has_overflowed(vm, trap):

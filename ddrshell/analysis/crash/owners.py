@@ -6,7 +6,9 @@ import re
 RUNTIME_LIBRARY = re.compile(
     r"(libc|libc_psr|libm|libdl|librt|libpthreads?|libthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld|ld64|linux-vdso"
     r"|libjemalloc|libtcmalloc\w*|libmimalloc|libumem|libmtmalloc|libsystem\w*|libdyld|libobjc"
-    r"|ntdll|kernel32|kernelbase|ucrtbased?|msvc[rp]\w*|vcruntime\w*)[-.]|\[vdso\]|dyld$",
+    r"|ntdll|kernel32|kernelbase|ucrtbased?|msvc[rp]\w*|vcruntime\w*|rpcrt4|sechost|advapi32|user32|win32u|gdi32\w*"
+    r"|ws2_32|mswsock|iphlpapi|nsi|ole32|oleaut32|combase|shell32|shlwapi|libdispatch)[-.]"
+    r"|(\[vdso\]|dyld|CoreFoundation|Foundation|AppKit)$",
     re.IGNORECASE,
 )
 JDK_LIBRARY = re.compile(
@@ -20,7 +22,9 @@ GRAPHICS_DRIVER = re.compile(
     re.IGNORECASE,
 )
 # The stubs that work on whatever addresses they are given: stubGenerator_*.cpp, JDK 6 to 25.
-COPY_STUB = re.compile(r"arraycopy|_fill\b|copy_longs|setmemory|updateBytes(CRC32|Adler32)")
+COPY_STUB = re.compile(r"arraycopy|_fill\b|copy_longs|setmemory|updateBytes(CRC32|Adler32)|StubRoutines \(2\)")
+LOADS_LIBRARY = re.compile(r"(java\.lang\.ClassLoader\$NativeLibrary|jdk\.internal\.loader\.\w*NativeLibraries)\.load")
+FAILED_CHECK = re.compile(r"MacroAssembler::debug")  # Generated code calls it where it should never get.
 RAISES = re.compile(r"_*(pthread_kill\w*|raise|gsignal|lwp_kill)$")
 ALLOCATES = re.compile(r"_*(GI_+)?(libc_|int_)?(c?free|[mc]alloc(_consolidate)?|realloc|unlink_chunk)\b")
 UNSAFE_FUNCTION = re.compile(r"Unsafe_(Get|Put|Set(?!Priority)|Copy|CompareAnd|FreeMemory|ReallocateMemory)")

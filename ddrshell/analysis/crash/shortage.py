@@ -17,6 +17,7 @@ NEARLY = 0.98  # of a limit on a count
 USUAL_MAPPING_LIMIT = 65530  # Linux's default for vm.max_map_count
 SMALLEST_ADDRESS_SPACE = 2 << 30  # that a system gives to a process of 32 bits
 LOW_MEMORY = 32 << 30  # Compressed oops with no base reach this far.
+FIRST_THREADS = 3  # With fewer, it was the first thread that the VM itself tried to start.
 BRK_SYSTEMS = ("solaris", "aix")  # Their malloc grows only by brk, where glibc's goes on with mmap.
 
 
@@ -87,10 +88,11 @@ class _Request:
                 yield Shortage("commit limit", True, [*self.commit(), *self.machine()], share=self._share())
             return
         if self._machine_has_room() is False or "swap space to map" in self._message:
-            yield Shortage("machine", True, self.machine(), share=self._share())
-        # Linux keeps to its commit limit only under vm.overcommit_memory=2. A sum far above it shows another mode.
+            counts_cache = have.system != "linux" or have.committed is not None  # Only /proc/meminfo tells of that.
+            yield Shortage("machine", counts_cache, self.machine(), share=self._share())
+        # Linux keeps to its commit limit only under vm.overcommit_memory=2. A sum above it shows another mode.
         used, limit = have.committed, have.commit_limit
-        if used and limit and used.value <= (1 + RESERVE) * limit.value and self._exceeds(used, limit, RESERVE):
+        if used and limit and used.value <= limit.value and self._exceeds(used, limit, RESERVE):
             yield Shortage("commit limit", False, [*self.commit(), *self.machine()], share=self._share())
         # A container's use includes its file cache, and at its limit the kernel more often kills than refuses.
         if self._exceeds(have.container_used, have.container_limit, RESERVE, slack=0):
@@ -119,13 +121,17 @@ class _Request:
         if self._machine_has_room() is None:
             yield "the machine's memory and swap"
         elif have.system != "windows" and not have.commit_limit:
-            yield "the commit limit"
+            yield "the commit limit" if is_linux else "the swap space that can be reserved"
         if have.bits and have.bits.value == 32:
             yield "the address space of 32 bits"
+        if self._is_malloc and have.system in BRK_SYSTEMS and not have.low_heap:
+            yield "the address space below the Java heap"
         if have.address_limit and not have.virtual:
             yield f"ulimit -v, which is {size_text(have.address_limit.value)}"
         if self._is_thread and have.system != "windows":
             yield "ulimit -u, which counts the threads of all the user's processes"
+            if is_linux and have.threads and have.threads.value < FIRST_THREADS:
+                yield "a seccomp filter that refuses clone3, as old container runtimes have"
             if is_linux and not have.tasks:
                 yield "the container's or the service's limit on tasks"
         if is_linux and not have.mappings:

@@ -20,6 +20,7 @@ TITLES = {
     Reason.REQUEST: "Dumped on request",
     Reason.EVENT: "Dumped for an event",
     Reason.SIGNAL: "Ended by a signal",
+    Reason.UNKNOWN: "The dump does not say why it was taken",
 }
 FATAL = (Reason.CRASH, Reason.ASSERTION, Reason.FATAL_ERROR, Reason.ABORT, Reason.MEMORY_TAG)
 

@@ -39,7 +39,8 @@ class FrameReader:
         """Return the native and the Java frames as one stack. With neither list, the heading may name one frame."""
         # If printing them with their source lines fails, JDK 21 and later print the native frames again.
         native = max((self._frames(lines) for lines in log.after_each("Native frames:")), key=len, default=[])
-        native = native or self._frames(_problematic(log))
+        if not (native and (native[0].library or native[0].symbol or native[0].java)):
+            native[:1] = self._frames(_problematic(log)) or native[:1]  # Windows names no generated code in the list.
         if native and pc:
             native[0] = native[0]._replace(pc=pc)
         frames = _merged(native, self._frames(log.after("Java frames:")))

@@ -27,7 +27,8 @@ INFORMATION = pattern(rf"ExceptionInformation={HEX} {HEX}")
 ACCESSES = {"r": "reading", "w": "writing", "d": "executing"}
 SENT = ("SI_USER", "SI_QUEUE", "SI_TKILL")
 # The VM signals a thread that does not stop in time, so that the log shows where that thread is.
-TIMEOUT = pattern(r"sent by (\w{1,20}) timeout handler")
+TIMEOUT = "timeout handler"
+RAISING_FRAME = r"C .{1,400}(raise|pthread_kill|gsignal)"
 EVIDENCE = ["the heading of the crash log"]
 
 
@@ -100,16 +101,12 @@ def _signalled(log: Log, registers: Registers, pid: int | None) -> Incident | No
     info = _signal_info(named[1].upper(), details)
     trap = Trap(info, registers, dump_line=found[1] if found else line)
     evidence = EVIDENCE if headed else ["the log's line on the signal"]
-    if timeout := TIMEOUT.search(remark):
-        message = f"this thread did not stop for a {timeout[1]} in time, so the VM sent it {info.name}"
-        return Incident(
-            Reason.FATAL_ERROR,
-            evidence,
-            message,
-            trap=trap._replace(info=info._replace(sender=pid or 0)),
-            dump_line=line,
-        )
     is_own = info.code_name == "SI_TKILL" or (info.sender is not None and info.sender == pid)
+    if TIMEOUT in remark or (is_own and info.name == "SIGILL"):
+        message = f"this thread did not stop in time for a safepoint or a handshake, so the VM sent it {info.name}"
+        trap = trap._replace(info=info._replace(sender=pid))
+        return Incident(Reason.FATAL_ERROR, evidence, message, trap=trap, dump_line=line)
+    is_own |= not found and log.headed(RAISING_FRAME) is not None
     if not is_own and (info.code_name in SENT or "sent by kill" in remark):
         message = f"a process sent {info.name}, as kill does" if info.sender is None else info.sending
         return Incident(Reason.REQUEST, evidence, message, trap=trap, dump_line=trap.dump_line)

@@ -50,6 +50,8 @@ def resources_of(log: Log, identity: Identity, mappings: Sequence[ListedMapping]
         system_thread_limit=log.size(r"/proc/sys/kernel/threads-max[^:\n]{0,99}:\s"),
         malloc_limit_line=malloc_limit[1] if malloc_limit else None,
     )
+    if figures.physical and figures.container_limit and figures.physical.value == figures.container_limit.value:
+        figures = figures._replace(physical=None, available=None)
     return _on_windows(log, figures) if identity.system == "windows" else figures
 
 

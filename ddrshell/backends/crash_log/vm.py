@@ -133,7 +133,7 @@ class CrashLogVm(Vm):
         report, identity = self.crash_report, self.crash_report.identity
         incident = incident_of(report.log, report.registers, identity.pid)
         if incident is None:
-            return Incident(Reason.REQUEST, ["it names no error and no thread that failed, like 'jcmd VM.info'"])
+            return Incident(Reason.UNKNOWN, ["it has no heading: it is a part of a log, or from 'jcmd VM.info'"])
         incident = incident._replace(compilation=report.compilation)
         if current := report.current:
             return incident._replace(native_id=current.native_id, thread=current.address if current.java else 0)

@@ -58,7 +58,7 @@ class Phd(Vm):
 
     def incident(self) -> Incident:
         evidence = "it does not record what it was written for; the javacore that was written with it does"
-        return Incident(Reason.REQUEST, [evidence], "it is a portable heap dump")
+        return Incident(Reason.UNKNOWN, [evidence], "it is a portable heap dump")
 
     def info(self) -> VmInfo:
         header = self._file.header

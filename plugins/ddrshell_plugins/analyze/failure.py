@@ -40,6 +40,7 @@ AFTER = 2
 NATIVE_FRAMES = 7  # before the first Java frame
 FRAMES = 14
 WIDTH = 88
+ARTICLES = {"foreign function": "a ", "copy stub": "a ", "library load": "a "}
 FAULT_ADDRESSES = {
     "wild jump": "the pc itself: a call, jump or return went where there is no code",
     "stack overflow": "just beyond the stack pointer: the stack overflowed",
@@ -192,11 +193,7 @@ class Failure:
                 method=java.method.full_name if java else None,
                 line=java.line if java else None,
             )
-            through = (
-                f", through {code.route.replace('foreign', 'a foreign').replace('copy', 'a copy')}"
-                if code.route
-                else ""
-            )
+            through = f", through {ARTICLES.get(code.route, '')}{code.route}" if code.route else ""
             yield record(fields, _aligned(("from Java", java and frame_text(java) + through)))
 
     def damaged_block(self) -> Iterator[Record]:

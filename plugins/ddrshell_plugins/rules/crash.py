@@ -13,6 +13,7 @@ from ddrshell.api import (
     Pointer,
     Rank,
     Service,
+    Unsupported,
     frame_text,
     sentence,
 )
@@ -24,16 +25,19 @@ REMEDIES = {
     "Unsafe": "Check the address and the length that this call passes, and whether that memory was freed or unmapped.",
     "foreign function": "Check the arguments of this call, its FunctionDescriptor, and whether its arena is closed.",
     "JNI": f"Look at that native code and at the arguments that it was given, {ELSEWHERE}. -Xcheck:jni may show more.",
+    "library load": "Check that the library that was being loaded is whole, and was built for this CPU and C library.",
     "copy stub": "Check whether this code copies from or to a direct or mapped buffer that was freed or unmapped.",
 }
 FAULT_REMEDIES = {
-    "stack overflow": "Look for a recursion without end, or a large local array, in native code; or else raise -Xss.",
+    "timeout": "Look for a long counted loop or a long call of the VM here, or for a machine that was swapping.",
+    "stack overflow": "Look for a recursion without end, or a large local array, in these frames; or else raise -Xss.",
     "mapped file": (
         "Find what truncated or rewrote that file while it was mapped, or whether its file system is full. "
         "Replace a jar or a library by renaming, never by writing over it."
     ),
 }
 FAULTS = {
+    "stray stack": "the stack pointer is far outside the thread's stack, which it overran or lost",
     "stack overflow": "the thread's stack overflowed, in code where the JVM cannot throw a StackOverflowError",
     "null pointer": "the address is so low that a null pointer is likely",
     "wild jump": "the address is the pc itself: a call, jump or return went where there is no code",
@@ -70,6 +74,8 @@ MOST = 0.5  # of the machine's memory
 
 def findings(case: Case) -> Iterator[Finding | NextStep]:
     trigger = case.facts.trigger
+    if trigger.reason == Reason.UNKNOWN:
+        raise Unsupported("the dump does not say why it was taken")
     yield from _next_steps(case, trigger)
     if trigger.is_killed:
         yield _killed(case, trigger)
@@ -160,6 +166,8 @@ def _places(trigger: Trigger, code: FailedCode) -> Iterator[str]:
         yield f"in {OWNERS[code.owner]}"
     if code.route == "Unsafe" and code.entry:
         yield f"in {code.entry.method.full_name}"
+    elif code.route == "library load":
+        yield "while a native library was being loaded"
     elif code.route == "copy stub":
         yield f"in the stub {code.innermost}"
     elif code.library and code.code != code.library and trigger.pc is not None:
@@ -235,6 +243,10 @@ def _remedy(trigger: Trigger, code: FailedCode) -> str:
             "Either it used a bad address through Unsafe, a MemorySegment or a direct buffer, "
             f"or it was compiled wrongly. To tell which, leave it uncompiled: {option}"
         )
+    if code.owner == "compiled Java" and trigger.source:
+        return (
+            "Report it to the JVM's vendor: compiled code failed a check of its own. -XX:TieredStopAtLevel=1 avoids C2."
+        )
     if code.owner == "collector":
         return (
             "A collector mostly fails on damage that was done earlier, by native code, Unsafe, the JIT or bad RAM. "
@@ -256,7 +268,8 @@ def _remedy(trigger: Trigger, code: FailedCode) -> str:
 
 
 def _is_zip(code: FailedCode) -> bool:
-    return (code.library_file or "").removeprefix("lib").startswith("zip.")
+    is_reading = code.entry is None or "Zip" in code.entry.method.class_name
+    return is_reading and (code.library_file or "").removeprefix("lib").startswith("zip.")
 
 
 def _next_steps(case: Case, trigger: Trigger) -> Iterator[NextStep]:
