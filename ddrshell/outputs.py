@@ -78,10 +78,12 @@ def role_of(path: Path) -> str | None:
 
 
 def _role_in_dump(path: Path) -> str | None:
-    name = os.path.basename(os.path.realpath(path))
+    name, status = os.path.basename(os.path.realpath(path)), path.stat()
     for dump in list(open_dumps):
         if any(_is_same(path, file) for file in dump.own_files()):
             return f"the open dump {dump.path}" if _is_same(path, dump.path) else f"a part of the open dump {dump.path}"
+        if (status.st_dev, status.st_ino) in dump.case_files:
+            return "a file of the open case"
         if not isinstance(dump, Target):
             continue
         for module in dump.modules:

@@ -25,7 +25,7 @@ CONFINED = {
     "an x86 register": (r"""["'](r[abcd]x|r[sbi]p|r[sd]i|r1[0-5]|eflags)["']""", r"x86_64|ppc64le|s390x"),
     "a byte order": (
         r""""little"|"<(\{\w+\})?\d*[bBhHiIqQfdx][\dbBhHiIqQfdx]*"|utf-16-le|\.cast\("Q"\)""",
-        r"arch/|sql/vectors|x86_64|elf_format|elf_core/|live/|containers/|hprof/|notes.py|model/signatures|by_name|jdmpview/|zgc/verdict",
+        r"arch/|sql/vectors|x86_64|elf_format|elf_core/|live/|containers/|hprof/|notes.py|sniffing|model/signatures|by_name|jdmpview/|zgc/verdict",
     ),
     "a page size": (r"\bPAGE\b *[,=]", r"arch/"),
 }

@@ -1,6 +1,7 @@
 """What a rule of `!analyze` is given, and the record that a finding becomes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,14 @@ from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.api.records import Fields, Pointer
 from ddrshell.api.session import Session
 from ddrshell.api.wording import frame_text
+from ddrshell.case.grouping import CORE, CRASH_LOG, JAVACORE, MAX_SERIES, PHD
+from ddrshell.case.identity import CaseFile, Shot
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
+from ddrshell.plumbing.errors import CannotOpen
 
 if TYPE_CHECKING:
     from ddrshell.analysis.facts.catalogue import Facts
@@ -26,6 +31,10 @@ class FindingFields(Fields, kind="finding"):
     threads: Sequence[str] = ()
     classes: Sequence[str] = ()
     evidence: Sequence[str] = ()
+    sources: Sequence[dict[str, object]] = ()  # the file and the line of each piece of evidence
+    file: str | None = None  # the dump that it was found in
+    line: int | None = None
+    process: int | None = None  # as '!case' numbers them
     measures: Sequence[dict[str, object]] = ()  # the evidence that is a quantity
     remedy: str | None = None
     next: Sequence[str] = ()
@@ -38,7 +47,7 @@ class FindingFields(Fields, kind="finding"):
 class Case:
     """The facts of a dump, and the words for its threads and objects, which leave out data under --no-data.
 
-    Internal, and may change: name, phrases, with_data.
+    Internal, and may change: earlier, file_name, javacore, name, of, phrases, with_data, witness.
     """
 
     def __init__(self, session: Session, walks_heap: bool = False, with_data: bool = True) -> None:
@@ -47,9 +56,39 @@ class Case:
 
     @cached_property
     def facts(self) -> "Facts":
-        from ddrshell.analysis.facts.catalogue import Facts
+        from ddrshell.analysis.facts.joined import JoinedFacts
 
-        return Facts(self.session, lambda: self.session.locks.graph(), self.walks_heap)
+        return JoinedFacts(self.session, lambda: self.session.locks.graph(), self.walks_heap, self)
+
+    def of(self, shot: Shot) -> "Case":
+        """Return the same for another dump that came with this one."""
+        return Case(self.session.beside(shot), self.walks_heap, self.with_data)
+
+    @cached_property
+    def earlier(self) -> Sequence["Case"]:
+        shot = self.session.shot if self.session.has_case else None
+        series = self.session.case_files.process_of(shot).series if shot else []
+        return [self.of(each) for each in series[: series.index(shot)][-MAX_SERIES:]] if shot in series else []
+
+    @cached_property
+    def javacore(self) -> "Case | None":
+        """Return the javacore that is nearest to this PHD file, which has neither threads nor limits."""
+        return self._nearest(JAVACORE) if self.session.has_case and self.session.case_file.kind.name == PHD else None
+
+    @cached_property
+    def witness(self) -> "Case | None":
+        """Return the dump that tells why this one was taken, if it cannot tell that itself."""
+        session = self.session
+        if session.has_case and session.shot:
+            if self.javacore and session.case_files.is_one_event(session.shot, session.nearest()[JAVACORE]):
+                return self.javacore
+            if session.case_file.kind.name == CORE and not session.has(Service.THREADS):
+                return self._nearest(CRASH_LOG) or self._nearest(JAVACORE)
+        return None
+
+    def file_name(self, file: CaseFile) -> str:
+        """Return a file's name; or under --no-data its number, as a name may have a customer's or a host's."""
+        return file.name if self.with_data else f"dump {file.number}"
 
     @property
     def graph(self) -> WaitGraph:
@@ -103,6 +142,12 @@ class Case:
         """Return the frame that says most of what a thread is doing."""
         frame = relevant_frame(self.facts.frames.get(thread, ()))
         return self._phrase(frame_text(frame) if frame else "no Java frame")
+
+    def _nearest(self, kind: str) -> "Case | None":
+        with suppress(CannotOpen):  # Whoever examines that file says why.
+            if shot := self.session.nearest().get(kind):
+                return self.of(shot)
+        return None
 
     def _phrase(self, text: str) -> str:
         self.phrases.add(text)

@@ -13,7 +13,9 @@ from ddrshell.analysis.frame_objects import objects_in
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
-from ddrshell.backends.detection import open_dump, open_vm
+from ddrshell.backends.detection import open_vm
+from ddrshell.case.files import CaseFiles
+from ddrshell.case.identity import CaseFile, Shot
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 NO_DUMP = "no dump is open; use 'open FILE', or name one on the command line"
+KEPT_BESIDE = 12  # other dumps of the case, with their caches
+SHOWN_LOSSES = 5
 JavaObject.repr_value = simple_value
 
 
@@ -57,9 +61,10 @@ class Session:
     What cannot be read raises Damaged. A list that damage made partial comes with a problem: in a command that is
     a record, and in a script a PartialAnswer warning.
 
-    Internal, and may change: alter, bytes_in, changes, command_words, core, evaluate, extensions, has_dump,
-    history, load, members_named_by, memory, notes, object_of, other, plain_start, require_unchanged, service,
-    slots, sources, static_slot, target, undo, views, vm, warns, wrap.
+    Internal, and may change: alter, beside, bytes_in, case_file, case_files, changes, command_words, core, evaluate,
+    extensions, has_case, has_dump, history, load, members_named_by, memory, move, nearest, notes, object_of, other,
+    picked_snapshot, plain_start, require_unchanged, service, shot, slots, sources, static_slot, target, undo, views,
+    vm, warns, wrap.
     """
 
     def __init__(
@@ -69,7 +74,7 @@ class Session:
         pid: int | None = None,
         snapshot: int | None = None,
     ) -> None:
-        """Open a file or a process. With neither, the session serves the commands that need no dump."""
+        """Open a file, a folder or a process. With neither, the session serves the commands that need no dump."""
         self.path, self.sources = path, sources
         self.problems = Problems()
         self.warns = False  # No dispatcher is there to turn problems into records.
@@ -79,20 +84,21 @@ class Session:
         self._services: dict[object, Any] = {}
         self._core: Dump | None = None
         self._vm: Vm | None = None
+        self._unaltered: Vm | None = None
+        self.picked_snapshot = snapshot is not None
+        self._files: CaseFiles | None = None
+        self._file: CaseFile | None = None
+        self._beside: dict[Shot, Session] = {}
         try:
             if pid is not None:
                 from ddrshell.target.live.snapshot import snapshot as take_snapshot
 
-                self._core = take_snapshot(pid, sources)
-                self.path = self._core.path
+                self._load(take_snapshot(pid, sources))
+                self.path = self.core.path
             elif path is not None:
-                self._core = open_dump(path, sources, snapshot)
-            if self._core:
-                open_dumps.add(self._core)
-                self._vm = self._open_vm(self._core)
+                self._open_case(CaseFiles(path, sources), snapshot)
         except ShellError as error:
             raise CannotOpen(f"cannot open {path if pid is None else f'process {pid}'}: {error}") from error
-        self._unaltered = self._vm
 
     def __repr__(self) -> str:
         altered = ", altered" if self.changes else ""
@@ -322,6 +328,50 @@ class Session:
         return self._core
 
     @property
+    def case_files(self) -> CaseFiles:
+        if self._files is None:
+            raise ShellError("the snapshot of a running JVM is of no case" if self._vm else NO_DUMP)
+        return self._files
+
+    @property
+    def case_file(self) -> CaseFile:
+        return self._file or self.case_files.files[0]
+
+    @property
+    def has_case(self) -> bool:
+        """Return whether other dumps came with the open one, in its file or beside it."""
+        return self._files is not None and (len(self._files.files) > 1 or self.core.snapshots > 1)
+
+    @property
+    def shot(self) -> Shot | None:
+        """Return the open dump as its case lists it."""
+        shots = self.case_files.shots(self._file) if self._file else []
+        return next((shot for shot in shots if shot.snapshot == self.core.snapshot), None)
+
+    def nearest(self) -> dict[str, Shot]:
+        """Return the nearest dump of each other kind that the case has of this process."""
+        return self.case_files.nearest(self.shot) if self.has_case and self.shot else {}
+
+    def move(self, file: CaseFile, snapshot: int | None) -> None:
+        """Open another dump of the case in place of this one, which stays if that fails."""
+        try:
+            self._load(self.case_files.open(file, snapshot))
+        except ShellError as error:
+            raise CannotOpen(f"cannot open {file.name}: {error}") from error
+        self._file, self.picked_snapshot = file, snapshot is not None
+
+    def beside(self, shot: Shot) -> "Session":
+        """Return another dump of the case. It reports to this session's problems."""
+        other = self._beside.pop(shot, None)
+        if other is None:
+            other = Session(sources=self.sources)
+            other.path, other.problems, other._files = self.path, self.problems, self._files
+            other.move(shot.file, shot.snapshot)
+        other.extensions, other.command_words = self.extensions, self.command_words
+        self._beside = dict([*self._beside.items(), (shot, other)][-KEPT_BESIDE:])
+        return other
+
+    @property
     def target(self) -> Target:
         """Return the process. Like `memory`, this raises Unsupported for a dump that has none."""
         return self.vm.target
@@ -356,6 +406,32 @@ class Session:
     def service(self, make: Callable[[Vm], Answer]) -> Answer:
         """Return `make(vm)`, made once and kept until the dump is altered."""
         return self._kept(make, lambda: make(self.vm))
+
+    def _open_case(self, files: CaseFiles, snapshot: int | None) -> None:
+        """Open the most telling dump that can be opened."""
+        self._files, errors = files, []
+        for file, number in files.most_telling(snapshot):
+            try:
+                with self.problems.held_back() as remarks:
+                    self._load(files.open(file, number))
+            except ShellError as error:
+                files.unreadable[file] = str(error)
+                errors.append(CannotOpen(f"{file.name}: {error}") if files.path.is_dir() else error)
+                continue
+            self._file, losses = file, files.losses
+            self.problems.repeat(remarks)
+            for name, reason, _ in losses[:SHOWN_LOSSES]:
+                self.problems.report(f"{name} is passed over: {reason}")
+            if len(losses) > SHOWN_LOSSES:
+                self.problems.report(f"so are {len(losses) - SHOWN_LOSSES:,} more; '!case' lists them")
+            return
+        raise errors[0]
+
+    def _load(self, dump: Dump) -> None:
+        self._vm = self._unaltered = self._open_vm(dump)
+        self._core, self._services, self.history = dump, {}, History()
+        vars(self).pop("sql", None)
+        open_dumps.add(dump)
 
     def _take_problems(self, other: "Session") -> None:
         for message, address in other.problems.drain():

@@ -1,50 +1,24 @@
-"""Finds out what kind of dump a file is, and has that format's reader open it."""
+"""The kinds of dump, and the reader that opens each."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
 
 from ddrshell.backends.text import thread_marks
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.problems import Problems
-from ddrshell.plumbing.text import counted
 from ddrshell.target.containers.contents import Contents
 from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC
 from ddrshell.target.dump import Dump
-from ddrshell.target.dump_file import opening, start_of, unwrapped
-from ddrshell.target.elf_core.other_files import not_a_core
+from ddrshell.target.dump_file import opening
 from ddrshell.target.elf_format import MAGIC
-from ddrshell.target.modules import map_file
+from ddrshell.target.sniffing import Format
 from ddrshell.target.sources import Sources
-from ddrshell.target.text_search import HEAD, has_mark, text_of
 
-
-class Format(NamedTuple):
-    """A kind of file. Its module is imported on first use.
-
-    That has `open_file(path, sources, contents)`, `find_vm(dump, problems)`, and `moments(path)`, which returns a
-    Moment for each snapshot of a plain file.
-    """
-
-    pattern: bytes  # matches somewhere in the first bytes of such a file
-    module: str
-    name: str = "dump"
-    marks: Sequence[str] = ()  # Only text has these. One anywhere in a log shows that it holds such a dump.
-
-    @property
-    def reader(self) -> ModuleType:
-        return import_module(self.module)
-
-    def open(self, path: Path, sources: Sources, contents: Contents) -> Dump:
-        dump: Dump = self.reader.open_file(path, sources, contents)
-        dump.reader = self.module
-        return dump
-
+__all__ = ["FORMATS", "Format", "open_dump", "open_vm", "parts_explained"]
 
 ELF_CORE = Format(b"^" + re.escape(MAGIC), "ddrshell.backends.cores", "core")
 HPROF = Format(b"^" + re.escape(HPROF_MAGIC), "ddrshell.backends.hprof.opening", "HPROF file")
@@ -61,29 +35,27 @@ THREAD_DUMP = Format(thread_marks.PATTERN, "ddrshell.backends.thread_dump.openin
 FORMATS = [ELF_CORE, HPROF, PHD, THREAD_DUMP, CRASH_LOG]
 
 
-def open_dump(path: Path, sources: Sources, snapshot: int | None = None) -> Dump:
-    """Open a dump of any kind, by default at its last snapshot.
-
-    If a file that is cut off or is no dump is one part of several, say that instead.
-    """
-    try:
-        with opening(path):
-            contents = unwrapped(path)
-            kind = format_of(contents.core)
-            if kind is None:
-                raise CannotOpen(not_a_core(start_of(contents.core)))
-            dump = kind.open(path, sources, contents)
-    except CannotOpen:
-        with suppress(OSError):
-            HPROF.reader.refuse_segment_file(path)
-        _refuse_a_part(path)
-        raise
+def open_dump(path: Path, sources: Sources, contents: Contents, kind: Format) -> Dump:
+    """Open a dump, which `path` is or holds."""
+    with parts_explained(path):
+        dump: Dump = import_module(kind.module).open_file(path, sources, contents)
     if dump.is_cut_off:
         _refuse_a_part(path)
-    dump.snapshot = dump.snapshots if snapshot is None else snapshot
-    if not 1 <= dump.snapshot <= dump.snapshots:
-        raise CannotOpen(f"it has {counted(dump.snapshots, 'snapshot')}, so there is no snapshot {snapshot}")
+    dump.reader = kind.module
     return dump
+
+
+@contextmanager
+def parts_explained(path: Path) -> Iterator[None]:
+    """If the block cannot open a file that is one part of several, say that instead."""
+    try:
+        with opening(path):
+            yield
+    except CannotOpen:
+        with suppress(OSError):
+            import_module(HPROF.module).refuse_segment_file(path)
+        _refuse_a_part(path)
+        raise
 
 
 def open_vm(dump: Dump, problems: Problems) -> Vm:
@@ -94,24 +66,6 @@ def open_vm(dump: Dump, problems: Problems) -> Vm:
     for remark in vm.opening_remarks():
         problems.report(remark)
     return vm
-
-
-def format_of(path: Path) -> Format | None:
-    """Return the format of a plain file, or None if it is no dump. Of two kinds of text, the earlier one counts."""
-    with map_file(path) as image:
-        head = image[:HEAD]
-        for kind in FORMATS:
-            if not kind.marks and re.search(kind.pattern, head):
-                return kind
-        text = text_of(head)
-        if text is None:
-            return None
-        matches = [(match.start(), kind) for kind in FORMATS if kind.marks and (match := re.search(kind.pattern, text))]
-        if matches:
-            return min(matches)[1]
-        # Each mark costs a pass over the file, so every format's likeliest goes before any format's second.
-        marks = [(rank, mark, kind) for kind in FORMATS for rank, mark in enumerate(kind.marks)]
-        return next((kind for _, mark, kind in sorted(marks, key=lambda each: each[0]) if has_mark(image, mark)), None)
 
 
 def _refuse_a_part(path: Path) -> None:

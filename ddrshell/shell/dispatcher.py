@@ -18,6 +18,7 @@ from ddrshell.shell.builtins import Quit
 from ddrshell.shell.exit_statuses import FAILED, PARTIAL
 from ddrshell.shell.filters import COMMANDS as FILTERS
 from ddrshell.shell.jdmpview.aliases import rewritten
+from ddrshell.shell.lending import answered, may_lend
 from ddrshell.shell.line import Line, Piped
 from ddrshell.shell.line_files import inputs_protected, must_finish, outputs_of, outputs_watched
 from ddrshell.shell.parse.arguments import Arguments
@@ -53,6 +54,9 @@ class Dispatcher:
         self.session = Session(path, self.session.sources, pid, snapshot)
         for problem in self.session.problems.drain():
             warn(problem.message)
+        if path and (count := len(self.session.case_files.files)) > 1:
+            file = self.session.case_file
+            notice(printable(f"of {count:,} dumps, the {file.kind.name} {file.name} is open; '!case' lists them"))
 
     def run_all(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -152,9 +156,16 @@ class Dispatcher:
         only_text = not diverted and isinstance(self.renderer, TextRenderer)
         scope = Scope(every_record=diverted, every_line=diverted and text_is_used, only_text=only_text)
 
+        def run(session: Session) -> Iterator[Record]:
+            receiver = self if stage.command.role == "builtin" else session
+            yield from stage.command.function(receiver, **stage.values(session, piped))
+
         def records() -> Iterator[Record]:
-            receiver = self if stage.command.role == "builtin" else self.session
-            yield from stage.command.function(receiver, **stage.values(self.session, piped))
+            # An address that goes through a pipe to another command has to be the open dump's.
+            if self.session.has_case and piped is None and text_is_used and may_lend(stage):
+                yield from answered(self.session, stage, run)
+            else:
+                yield from run(self.session)
 
         return line.within(scope, self.session.problems, records(), piped=bool(following) or piped is not None)
 

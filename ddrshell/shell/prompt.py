@@ -60,7 +60,7 @@ def interact(dispatcher: Dispatcher) -> None:
 
 def _greet(session: Session) -> None:
     if session.has_dump:
-        subject = f"{session.vm.family} {'core' if session.has(Service.PROCESS) else 'file'} {session.path}"
+        subject = f"{session.vm.family} {'core' if session.has(Service.PROCESS) else 'file'} {session.core.path}"
         start = "'!analyze' says why this dump exists"
     else:
         subject, start = "no dump is open", "'open FILE' opens one"

@@ -1,5 +1,6 @@
 """An open dump file of any kind."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ddrshell.target.cache import CachedValues
@@ -16,6 +17,7 @@ class Dump:
     snapshot = 1  # the one that is open, from 1
     first_line: int | None = None  # where that starts in a text file
     reader: str | None = None  # the module that opened it
+    case_files: Collection[tuple[int, int]] = ()  # the device and the inode of each file that came with it
 
     def __init__(self, path: Path, contents: Contents) -> None:
         self.path = path  # as the user gave it

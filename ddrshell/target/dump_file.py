@@ -1,18 +1,19 @@
 """Gets a dump out of the file that the user named, which may be a container."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.cache import cache_key, source_of
-from ddrshell.target.containers.contents import CORE, Contents
-from ddrshell.target.containers.kinds import HPROF_MAGIC, is_container
+from ddrshell.target.containers.contents import Contents, PassedOver
+from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC, is_container
 from ddrshell.target.dump import Dump
 from ddrshell.target.elf_core.other_files import LOOKED_AT
 from ddrshell.target.elf_format import MAGIC
 from ddrshell.target.modules import map_file
+from ddrshell.target.sniffing import Format
 
 open_dumps: WeakSet[Dump] = WeakSet()
 
@@ -20,7 +21,7 @@ open_dumps: WeakSet[Dump] = WeakSet()
 def looks_like_a_dump(path: Path) -> bool:
     with suppress(OSError):
         start = start_of(path)
-        return start.startswith((MAGIC, HPROF_MAGIC)) or is_container(start)
+        return start.startswith((MAGIC, HPROF_MAGIC, PHD_MAGIC)) or is_container(start)
     return False
 
 
@@ -30,20 +31,26 @@ def start_of(path: Path) -> bytes:
 
 
 def unwrapped(path: Path) -> Contents:
-    """Return the dump that a file holds. A container is unpacked into the cache, once."""
-    start = start_of(path)
-    if start.startswith(MAGIC) or not is_container(start):
-        return Contents(path)
+    """Return the core that a file holds."""
+    return unpacked(path, [])[0][0] if is_container(start_of(path)) else Contents(path)
+
+
+def unpacked(path: Path, formats: Sequence[Format]) -> tuple[list[Contents], dict[str, Path], list[PassedOver]]:
+    """Return a container's dumps, its libraries and its other files. It is unpacked into the cache, once."""
     from ddrshell.target.cache.entries import cached_entry
 
     def unpack(folder: Path) -> object:
         from ddrshell.target.containers.extraction import extract
 
-        return extract(path, folder)
+        return extract(path, folder, formats)
 
-    entry = cached_entry(cache_key("unpacked", [source_of(path)], ["target/containers"]), unpack)
-    members = {name: entry.folder / ours for name, ours in entry.details["members"].items()}
-    return Contents(entry.folder / CORE, members, entry.details["remarks"], entry)
+    entry = cached_entry(cache_key("unpacked", [source_of(path)], ["target/containers"], list(formats)), unpack)
+    found, listed, passed_over = entry.details
+    libraries, dumps = {name: entry.folder / ours for name, ours in listed}, []
+    for name, ours, kind, extras in found:
+        members = libraries | {extra: entry.folder / file for extra, file in extras.items()}
+        dumps.append(Contents(entry.folder / ours, members, keeper=entry, name=name, kind=kind))
+    return dumps, libraries, [PassedOver(*each) for each in passed_over]
 
 
 @contextmanager

@@ -31,7 +31,7 @@ class Sources(NamedTuple):
         name = PurePosixPath(recorded).name
         for member, path in members.items():
             if member.replace("\\", "/").rpartition("/")[2] == name:
-                yield f"{member} in the archive", path
+                yield str(path) if path.name == name else f"{member} in the archive", path
         paths = [self.sysroot / os.path.normpath(f"/{recorded}").lstrip("/")] if self.sysroot else []
         if self.java_home:
             paths += files_in_jdk(self.java_home, name)

@@ -127,7 +127,7 @@ def _dump_row(session: Session, left_out: Sequence[str], records: Sequence[Recor
     return (
         FORMAT,
         __version__,
-        str(session.path),
+        str(session.core.path),
         vm.family,
         vm.info().java_version,
         vm.pid,

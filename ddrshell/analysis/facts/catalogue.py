@@ -109,7 +109,7 @@ def fact_about(compute: Method) -> Method:
     return cast(Method, remembered(listed))
 
 
-def fact(compute: Callable[["Facts"], Value]) -> Value:
+def fact(compute: Callable[[Any], Value]) -> Value:
     """Make a property of a fact that takes no argument."""
     return cast(Value, property(fact_about(compute)))
 
@@ -150,6 +150,11 @@ class Facts:
         """Return the VM, or raise Unsupported if it lacks a service, as one that had not yet started does."""
         self._dump.vm.require(service)
         return self._dump.vm
+
+    @property
+    def earlier(self) -> Sequence["Facts"]:
+        """Return the facts of the thread dumps and javacores that were taken of this process before, oldest first."""
+        return ()
 
     # Why the dump was taken
 

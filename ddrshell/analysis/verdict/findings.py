@@ -56,6 +56,8 @@ class Cited:
 
 @dataclass(frozen=True)
 class Finding:
+    """Internal, and may change: file, line."""
+
     cause: str  # a fixed word for scripts, such as "pool_starvation"
     summary: str | Data  # one sentence that can be pasted into a ticket
     evidence: Sequence[Cited | Measure | str | Data] = ()
@@ -67,6 +69,8 @@ class Finding:
     weight: float = 0  # the harm: the share of the working threads that it holds up, or of a limit that it takes
     subject: object = None  # the thread, pool, object or memory area that it is about
     explains: Collection[object] = ()  # the subjects whose troubles follow from it
+    line: int | None = None  # of a text file, for the evidence that names none; by default that of its first thread
+    file: str | None = None  # `!analyze` fills it in.
 
 
 class NextStep(NamedTuple):

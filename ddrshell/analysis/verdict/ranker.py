@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ddrshell.analysis.verdict.findings import Finding, Rank
+from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.verdict.findings import Cited, Finding, Measure, Rank
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
@@ -45,10 +46,14 @@ def _may_precede(cause: Finding, effect: Finding) -> bool:
 
 def _merged(first: Finding, later: Finding) -> Finding:
     """Return the first finding, with what a later one says of the same subject as more evidence."""
+    summary = Cited(later.summary, later.line, later.file) if later.file else later.summary
+    evidence: dict[object, Cited | Measure | str | Data] = {}
+    for each in [*first.evidence, summary, *later.evidence]:
+        evidence.setdefault(each.evidence if isinstance(each, Cited) else each, each)
     return replace(
         first,
-        evidence=list(dict.fromkeys([*first.evidence, later.summary, *later.evidence])),
-        next=[*first.next, *later.next],
+        evidence=list(evidence.values()),
+        next=[*first.next, *(later.next if later.file == first.file else ())],
         threads=[*first.threads, *later.threads],
         classes=[*first.classes, *later.classes],
     )

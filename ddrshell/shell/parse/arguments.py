@@ -24,7 +24,7 @@ class Arguments:
     """The words given to one command. Usage is checked at once, and values are read only when it is about to run."""
 
     def __init__(self, command: Command, words: Sequence[str], piped: bool = False) -> None:
-        self.command = command
+        self.command, self.words = command, words
         self._words: dict[str, list[str]] = {}
         positionals = command.positionals
         if piped and not positionals:

@@ -14,7 +14,7 @@ from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.containers.kinds import ZIP_MAGIC
 from ddrshell.target.containers.streams import BLOCK, Stream, blocks_of
 
-Members = Iterator[tuple[str, Stream]]
+Members = Iterator[tuple[str, Iterator[bytes]]]  # Each is read only if it is wanted.
 LOCAL_HEADER = struct.Struct("<4s4xH8xI4xHH")  # magic, method, stored size, lengths of the name and the extra field
 MAX_DESCRIPTOR = 24
 MAX_APPORT_LINE = 64 << 20
@@ -26,7 +26,7 @@ def tar_members(stream: Stream) -> Members:
         with tarfile.open(fileobj=stream, mode="r|", bufsize=BLOCK) as archive:
             for member in archive:
                 if member.isfile() and (file := archive.extractfile(member)):
-                    yield member.name, Stream(blocks_of(file.read, "tar", cut_off=tarfile.ReadError))
+                    yield member.name, blocks_of(file.read, "tar", cut_off=tarfile.ReadError)
     except tarfile.ReadError:
         return
     except (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError) as error:
@@ -46,10 +46,15 @@ def zip_members(file: IO[bytes]) -> Members:
         yield from _members_without_directory(file)
         return
     for member in archive.infolist():
-        try:
-            yield member.filename, Stream(blocks_of(archive.open(member).read, "zip", *ZIP_ERRORS))
-        except ZIP_ERRORS as error:
-            raise CannotOpen(f"its zip member {member.filename} cannot be read ({error})") from error
+        if not member.filename.endswith("/"):
+            yield member.filename, _zip_blocks(archive, member)
+
+
+def _zip_blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    try:
+        yield from blocks_of(archive.open(member).read, "zip", *ZIP_ERRORS)
+    except (*ZIP_ERRORS, OSError) as error:
+        raise CannotOpen(f"its zip member {member.filename} cannot be read ({error})") from error
 
 
 def _members_without_directory(file: IO[bytes]) -> Members:
@@ -59,7 +64,7 @@ def _members_without_directory(file: IO[bytes]) -> Members:
         _, method, size, name_length, extra_length = LOCAL_HEADER.unpack(header)
         name = file.read(name_length + extra_length)[:name_length].decode(errors="replace")
         blocks = _inflated(file) if method == zipfile.ZIP_DEFLATED else _stored(file, size)
-        yield name, Stream(blocks)
+        yield name, blocks
         for _ in blocks:
             pass
         following = file.read(MAX_DESCRIPTOR + len(ZIP_MAGIC))
@@ -90,7 +95,7 @@ def apport_members(stream: Stream) -> Members:
     lines = iter(lambda: text.readline(MAX_APPORT_LINE), b"")
     if not any(line.rstrip() == b"CoreDump: base64" for line in lines):
         raise CannotOpen("it is an apport report with no CoreDump field: the core was too large, or was removed")
-    yield "CoreDump", Stream(_base64_blocks(lines))
+    yield "CoreDump", _base64_blocks(lines)
 
 
 def _base64_blocks(lines: Iterator[bytes]) -> Iterator[bytes]:

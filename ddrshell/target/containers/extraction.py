@@ -1,130 +1,180 @@
-"""Writes a container's core and libraries into a folder, under names of our own."""
+"""Writes a container's dumps and libraries into a folder, under names of our own."""
 
 import io
 import os
+import posixpath
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, TypedDict
+from typing import IO, NamedTuple
 
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.text import size_text
 from ddrshell.target import elf_format as elf
-from ddrshell.target.containers import archives, contents, kinds
+from ddrshell.target.containers import archives, contents, kinds, sorting
+from ddrshell.target.containers.contents import MAX_DUMPS, Manifest, PassedOver
 from ddrshell.target.containers.parts import next_part
 from ddrshell.target.containers.streams import BLOCK, Stream, decompressed
 from ddrshell.target.elf_core.index import arch_of
 from ddrshell.target.elf_core.other_files import not_a_core
-from ddrshell.target.matching import CDS_MAGICS
+from ddrshell.target.modules import map_file
+from ddrshell.target.sniffing import Format, format_of, is_text
 
 MAX_CORE = 16 << 40
 MAX_MEMBER = 4 << 30
 MAX_MEMBERS = 100_000
 MAX_NESTING = 3
-JAVA_ARCHIVES = (".jar", ".war", ".ear")
+MAX_SEARCHED = 64 << 30  # bytes of text that are unpacked, to be searched
 TAIL = 1 << 30  # After a core's last segment come at most its section headers.
 SPARE_SPACE = 128 << 20
 SPACE_CHECKED_EVERY = 32 << 20
-HEAP_DUMP = "heap-dump"
 HOLE = bytes(BLOCK)
 
 
-class Extracted(TypedDict):
-    members: dict[str, str]  # the name in the archive, and ours
-    remarks: list[str]
+class NoRoom(CannotOpen):
+    """The cache's disk is full. That is no fault of one member, and the next try may succeed."""
 
 
-def extract(path: Path, folder: Path) -> Extracted:
+class Extracted(NamedTuple):
+    """Each file has its name in the archive, which is "" for one that was only compressed, and then ours."""
+
+    dumps: list[tuple[str, str, str, dict[str, str]]]  # also its kind, and the notes and the blob of a pack
+    libraries: list[tuple[str, str]]
+    passed_over: list[PassedOver]
+
+
+def extract(path: Path, folder: Path, formats: Sequence[Format]) -> Extracted:
     require_space(folder, path.stat().st_size // 2)  # Holes take none, so the real need shows only while writing.
-    # An archive inside is opened only if there is no core further out, so that a JDK's zips and jars cost nothing.
-    for depth in range(MAX_NESTING + 1):
-        with path.open("rb") as file, progress("Unpacking", path.stat().st_size) as show:
-            extraction = _Extraction(folder, lambda: show(file.tell()))
-            extraction.take_all(file, depth)
-        if extraction.core_name is not None:
-            (folder / HEAP_DUMP).unlink(missing_ok=True)  # A core has all that it has.
-            return extraction.listing
-        if extraction.heap_dumps and not (extraction.skipped_archive and depth < MAX_NESTING):
-            (folder / HEAP_DUMP).rename(folder / contents.CORE)
-            opened, *others = extraction.heap_dumps
-            remarks = [f"the archive has another HPROF file, {name}; {opened} is the one opened" for name in others]
-            return Extracted(members=extraction.listing["members"], remarks=remarks)
-        if not extraction.skipped_archive:
-            raise CannotOpen("it is an archive with no ELF core in it and no HPROF file, or is cut off before them")
-    raise CannotOpen(f"it has archives more than {MAX_NESTING} deep inside it, and no ELF core further out")
+    with path.open("rb") as file, progress("Unpacking", path.stat().st_size) as show:
+        extraction = _Extraction(folder, formats, lambda: show(file.tell()))
+        extraction.take_all(file)
+    if not extraction.found.dumps:
+        losses = (each.reason for each in extraction.found.passed_over if each.is_loss)
+        raise CannotOpen(
+            next(losses, "it is an archive with no ELF core in it and no other dump, or is cut off before them")
+        )
+    return extraction.found
 
 
 class _Extraction:
-    """One pass over a container."""
+    """One pass over a container. A member that is broken costs only itself."""
 
-    def __init__(self, folder: Path, tick: Callable[[], None]) -> None:
-        self._folder, self._tick, self._count = folder, tick, 0
-        self.listing = Extracted(members={}, remarks=[])
-        self.core_name: str | None = None
-        self.heap_dumps: list[str] = []
-        self.skipped_archive = False
+    def __init__(self, folder: Path, formats: Sequence[Format], tick: Callable[[], None]) -> None:
+        self._folder, self._formats, self._tick = folder, formats, tick
+        self._count = self._searched = 0
+        self.found = Extracted([], [], [])
 
-    def take_all(self, file: IO[bytes], depth: int) -> None:
-        """Extract what is wanted from a file, and go `depth` levels into the archives that are its members."""
+    def take_all(self, file: IO[bytes]) -> None:
         stream = Stream(iter(lambda: file.read(BLOCK), b""))
         if stream.start.startswith(kinds.ZIP_MAGIC):
-            self._take_members(archives.zip_members(file), depth)
+            self._take_members("", archives.zip_members(file), MAX_NESTING)
             return
         stream = decompressed(stream)
-        if elf.is_core(stream.start) or stream.start.startswith(kinds.HPROF_MAGIC):
-            self._take(contents.CORE, stream, depth)
-        elif kinds.is_container(stream.start):
-            self._take_archive(stream, depth)
-        else:
+        if kinds.is_container(stream.start):
+            self._take_archive("", stream, MAX_NESTING)
+        elif sorting.is_library(stream.start) or not self._take_dump("", stream, {}):
             raise CannotOpen(f"unpacked, {not_a_core(stream.start)}")
 
-    def _take_archive(self, stream: Stream, depth: int) -> None:
+    def _take_archive(self, prefix: str, stream: Stream, depth: int) -> None:
         if stream.start.startswith(kinds.ZIP_MAGIC):
-            copy = self._folder / f"zip-{depth}"  # A zip is read from its end.
-            _write(stream, copy, MAX_CORE, self._tick)
-            with copy.open("rb") as file:
-                self._take_members(archives.zip_members(file), depth)
-            copy.unlink()
-        elif kinds.is_tar(stream.start):
-            self._take_members(archives.tar_members(stream), depth)
-        else:
-            self._take_members(archives.apport_members(stream), depth)
+            copy = self._folder / self._written(stream, MAX_CORE, f"zip-{depth}")  # A zip is read from its end.
+            try:
+                with copy.open("rb") as file:
+                    self._take_members(prefix, archives.zip_members(file), depth)
+            finally:
+                copy.unlink()
+            return
+        members = archives.tar_members if kinds.is_tar(stream.start) else archives.apport_members
+        self._take_members(prefix, members(stream), depth)
+        if stream.error:  # It showed while one member was read, but nothing says which bytes are wrong.
+            raise stream.error
 
-    def _take_members(self, members: archives.Members, depth: int) -> None:
-        plain_names = set()
-        for name, stream in members:
+    def _take_members(self, prefix: str, members: archives.Members, depth: int) -> None:
+        manifest, first_dump, first_other = None, len(self.found.dumps), len(self.found.passed_over)
+        extras: dict[str, dict[str, str]] = {}  # by the folder that they share with their dump
+        for member, blocks in members:
             self._count += 1
-            if self._count > MAX_MEMBERS:
-                raise CannotOpen(f"it has more than {MAX_MEMBERS:,} members")
-            if name == contents.MANIFEST:
-                contents.check_manifest(io.BufferedReader(stream).read(contents.MAX_MANIFEST))
-                continue
-            if not (stream.start.startswith(elf.MAGIC) or kinds.is_container(stream.start)):
-                plain_names.add(name)
-            self._take(name, decompressed(stream), depth)
-        if self.core_name and (part := next_part(self.core_name)) in plain_names:
-            advice = "unpack the archive and join the parts with cat"
-            self.listing["remarks"].append(f"{part} in the archive may be the next part of {self.core_name}: {advice}")
-
-    def _take(self, name: str, stream: Stream, depth: int) -> None:
-        if elf.is_core(stream.start) and self.core_name is None:
-            self.core_name = name
-            _write(stream, self._folder / contents.CORE, _core_limit(stream.start), self._tick)
-        elif elf.is_core(stream.start):
-            self.listing["remarks"].append(f"the archive has another core, {name}; {self.core_name} is the one opened")
-        elif stream.start.startswith(kinds.HPROF_MAGIC):
-            self.heap_dumps.append(name)
-            if len(self.heap_dumps) == 1 and self.core_name is None:
-                _write(stream, self._folder / HEAP_DUMP, MAX_CORE, self._tick)
-        elif name in (contents.NOTES, contents.DDR_BLOB) or stream.start.startswith((elf.MAGIC, *CDS_MAGICS)):
-            ours = self.listing["members"][name] = f"member-{self._count}"
-            _write(stream, self._folder / ours, MAX_MEMBER, self._tick)
-        elif kinds.is_container(stream.start) and not name.endswith(JAVA_ARCHIVES):
-            if depth:
-                self._take_archive(stream, depth - 1)
+            if self._count > MAX_MEMBERS or len(self.found.dumps) >= MAX_DUMPS:
+                limit = f"{MAX_MEMBERS:,} members" if self._count > MAX_MEMBERS else f"{MAX_DUMPS:,} dumps"
+                self.found.passed_over.append(PassedOver(f"{prefix}*", f"it has more than {limit}", True))
+                break
+            folder, last = posixpath.split(member)
+            own = extras.setdefault(folder, {})
+            if member == contents.MANIFEST:
+                manifest = contents.read_manifest(io.BufferedReader(Stream(blocks)).read(contents.MAX_MANIFEST))
+                self.found.passed_over.extend(each._replace(name=prefix + each.name) for each in manifest.passed_over)
+            elif member == contents.DDR_BLOB or (manifest and last in (contents.NOTES, contents.DDR_BLOB)):
+                own[last] = self._written(Stream(blocks), MAX_MEMBER)
             else:
-                self.skipped_archive = True
+                name = (manifest or Manifest()).names.get(member, member.replace("\\", "/").removeprefix("./"))
+                self._try_member(prefix + name, blocks, depth, own)
+        others = {each.name: at for at, each in enumerate(self.found.passed_over[first_other:], first_other)}
+        for name, _, kind, _ in self.found.dumps[first_dump:]:
+            if kind == contents.CORE and (part := next_part(name)) in others:
+                advice = f"it may be the next part of {name}: unpack the archive and join the parts with cat"
+                self.found.passed_over[others[part]] = PassedOver(part, advice, True)
+
+    def _try_member(self, name: str, blocks: Iterator[bytes], depth: int, extras: dict[str, str]) -> None:
+        dumps, libraries, passed_over = self.found
+        before = len(dumps), len(libraries), len(passed_over)
+        try:
+            if reason := sorting.reason_in_name(name) or self._take(name, decompressed(Stream(blocks)), depth, extras):
+                passed_over.append(PassedOver(name, reason))
+        except NoRoom:
+            raise
+        except CannotOpen as error:
+            for ours in [dump[1] for dump in dumps[before[0] :]] + [library[1] for library in libraries[before[1] :]]:
+                (self._folder / ours).unlink()
+            del dumps[before[0] :], libraries[before[1] :], passed_over[before[2] :]
+            passed_over.append(PassedOver(name, str(error), True))
+
+    def _take(self, name: str, stream: Stream, depth: int, extras: dict[str, str]) -> str | None:
+        """Extract a member if it is wanted, and otherwise return why it is not."""
+        if sorting.is_library(stream.start):
+            self.found.libraries.append((name, self._written(stream, MAX_MEMBER)))
+        elif kinds.is_container(stream.start):
+            if not depth:
+                raise CannotOpen(f"it has archives more than {MAX_NESTING} deep inside it")
+            self._take_archive(f"{name}/", stream, depth - 1)
+        elif not self._take_dump(name, stream, extras):
+            return sorting.reason_in_content(stream.start)
+        return None
+
+    def _take_dump(self, name: str, stream: Stream, extras: dict[str, str]) -> bool:
+        """Extract a file if it is a dump, and return whether it is."""
+        ours = None if self.found.dumps else contents.CORE
+        if elf.is_core(stream.start):
+            self.found.dumps.append(
+                (name, self._written(stream, _core_limit(stream.start), ours), contents.CORE, extras)
+            )
+            return True
+        kind = format_of(stream.start, self._formats)
+        if kind:
+            ours = self._written(stream, MAX_MEMBER if kind.marks else MAX_CORE, ours)
+        elif len(stream.start) >= BLOCK and is_text(stream.start) and any(each.marks for each in self._formats):
+            if self._searched > MAX_SEARCHED:
+                raise CannotOpen(f"it has more than {size_text(MAX_SEARCHED)} of text to search")
+            self._searched += MAX_MEMBER  # It stays so if the log is refused for its size.
+            ours = self._written(stream, MAX_MEMBER, ours)
+            with map_file(self._folder / ours) as log:
+                kind = format_of(log, self._formats)
+                self._searched -= MAX_MEMBER - len(log)
+            if not kind:
+                (self._folder / ours).unlink()
+        if kind and ours:
+            self.found.dumps.append((name, ours, kind.name, extras))
+        return kind is not None
+
+    def _written(self, stream: Stream, limit: int, name: str | None = None) -> str:
+        """Write a file whole or not at all, and return its name."""
+        target = self._folder / (name or f"member-{self._count}")
+        try:
+            _write(stream, target, limit, self._tick)
+        except CannotOpen:
+            target.unlink()
+            raise
+        return target.name
 
 
 def _core_limit(start: bytes) -> int:
@@ -158,7 +208,7 @@ def _write(stream: Stream, target: Path, limit: int, tick: Callable[[], None]) -
 def require_space(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed + SPARE_SPACE:
-        raise CannotOpen(
+        raise NoRoom(
             f"unpacking it needs more room than the {size_text(free)} left in {folder.parent}; "
             "set DDRSHELL_CACHE to a folder with more"
         )

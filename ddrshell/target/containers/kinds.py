@@ -3,6 +3,7 @@
 import re
 
 from ddrshell.target.containers.streams import COMPRESSIONS
+from ddrshell.target.elf_format import MAGIC as ELF_MAGIC
 
 ZIP_MAGIC = b"PK\3\4"
 HPROF_MAGIC = b"JAVA PROFILE "
@@ -18,4 +19,6 @@ def is_apport(start: bytes) -> bool:
 
 
 def is_container(start: bytes) -> bool:
+    if start.startswith(ELF_MAGIC):
+        return False
     return start.startswith((ZIP_MAGIC, *COMPRESSIONS)) or is_tar(start) or is_apport(start)

@@ -18,6 +18,7 @@ class Stream(io.RawIOBase):
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self.start = blocks, b""
+        self.error: CannotOpen | None = None  # that a read has met
         while len(self.start) < BLOCK and (block := next(blocks, None)) is not None:
             self.start += block
         self._pending = memoryview(self.start)
@@ -26,8 +27,12 @@ class Stream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        while not self._pending and (block := next(self._blocks, None)) is not None:
-            self._pending = memoryview(block)
+        try:
+            while not self._pending and (block := next(self._blocks, None)) is not None:
+                self._pending = memoryview(block)
+        except CannotOpen as error:
+            self.error = error
+            raise
         target = memoryview(buffer)
         size = min(len(target), len(self._pending))
         target[:size], self._pending = self._pending[:size], self._pending[size:]

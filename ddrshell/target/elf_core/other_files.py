@@ -19,5 +19,9 @@ LOOKED_AT = 4096
 def not_a_core(start: bytes) -> str:
     if not start:
         return "it is empty, or cut off before its first byte"
-    kind = next((kind for pattern, kind in KINDS.items() if re.search(pattern, start[:LOOKED_AT])), None)
-    return f"it is {kind}" if kind else f"it is not an ELF core file: it starts with {start[:12]!r}"
+    kind = known_kind(start)
+    return f"it is {kind}" if kind else f"it is not an ELF core file or any other dump: it starts with {start[:12]!r}"
+
+
+def known_kind(start: bytes) -> str | None:
+    return next((kind for pattern, kind in KINDS.items() if re.search(pattern, start[:LOOKED_AT])), None)

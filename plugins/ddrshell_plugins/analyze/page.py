@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 
 from ddrshell.api import Case, FindingFields, JavaThread, Record, Service, counted, frame_text, labelled, size_text
 from ddrshell.internal import is_library
@@ -11,27 +12,29 @@ from ddrshell.target.command_line import command_line
 
 from .markup import Markup, tag
 from .sections import FINDINGS, LOCKS, MEMORY, Analysis
+from .verdict import sourced
 from .wait_drawing import wait_drawings
 
 SHOWN_GROUPS = 12
 SHOWN_FRAMES = 30
 SHOWN_CLASSES = 20
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-WITHHELD = "Made with --no-data: strings, thread names, the command line and the environment are left out."
+WITHHELD = "Made with --no-data: strings, thread names, file names, the command line and the environment are left out."
 
 
 def page(analysis: Analysis) -> str:
     records = [each for section in analysis.sections.values() for each in section]
     cause = next((each for each in records if each.kind == "cause"), None)
     findings = [each.typed for each in records if isinstance(each.typed, FindingFields)]
+    process = next((each.fields["process"] for each in records if each.kind == "verdict"), None)
+    findings = [each for each in findings if each.process == process]  # The title is of the open dump's.
     why = cause.lines[0] if cause else "The cause of this dump cannot be read"
     title = findings[0].cause.replace("_", " ").capitalize() if findings and _is_calm(cause) else why
     is_calm = _is_calm(cause) and not findings
     sections = []
     for name, content in analysis.sections.items():
         if name == FINDINGS:
-            remarks = _lines(each for each in content if each.kind != "finding")
-            sections += [_section(name, *map(_finding, findings), remarks), *_overview(analysis)]
+            sections += [_section(name, *_verdicts(content)), *_overview(analysis)]
         elif content:
             sections.append(_section(name, _lines(content), *_figures(analysis, name, content)))
     about = _about(analysis)
@@ -60,11 +63,22 @@ def _is_calm(cause: Record | None) -> bool:
     return cause is not None and cause.fields["reason"] in (Reason.REQUEST, Reason.EVENT)
 
 
+def _verdicts(records: Iterable[Record]) -> Iterator[Markup]:
+    """Yield the findings, each under the title of its process and above the remarks on it."""
+    shown = (each for each in records if each.kind != "heading")
+    for is_finding, run in groupby(shown, key=lambda each: each.kind == "finding"):
+        if is_finding:
+            yield from (_finding(each.typed) for each in run if isinstance(each.typed, FindingFields))
+        else:
+            yield _lines(run)
+
+
 def _finding(finding: FindingFields) -> Markup:
+    evidence = sourced(finding)
     return tag(
         "article",
         tag("h3", finding.summary),
-        tag("ul", *(tag("li", line) for line in finding.evidence)) if finding.evidence else None,
+        tag("ul", *(tag("li", line) for line in evidence)) if evidence else None,
         tag("p", finding.remedy) if finding.remedy else None,
         tag("p", *(tag("code", command) for command in finding.next), class_="commands"),
     )

@@ -21,15 +21,16 @@ MEMORY = "Memory"
 
 
 class Analysis:
-    def __init__(self, case: Case) -> None:
-        self.session, self.case = case.session, case
+    def __init__(self, case: Case, together: bool = False) -> None:
+        """With `together`, the findings are those of every dump of the case."""
+        self.session, self.case, self._together = case.session, case, together
         self.sections: dict[str, list[Record]] = {FINDINGS: []}
         self.problems: list[Problem] = []
         self._withheld: dict[Problem, Problem] = {}
 
     def run(self) -> dict[str, list[Record]]:
         """Return the records of each section that has any, by its title."""
-        session, case, verdict = self.session, self.case, Judgement(self.case)
+        session, case = self.session, self.case
         with self.part("the cause"):
             self._failure_sections()
         if self._has_waits:
@@ -40,34 +41,48 @@ class Analysis:
                 session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
         if session.has(Service.HEAP):
             self._section(MEMORY, *(partial(make, case) for make in state.MEMORY_PARTS))
-        for name, rule in session.extensions.rules().items():
-            with self.part(f"the rule on {name.replace('_', ' ')}"):
-                verdict.apply(name.replace("_", " "), rule)
-        self.sections[FINDINGS] += [*verdict.finding_records(), *verdict.coverage_records()]
+        verdict = self._judged(case)
+        if self._together and session.shot:
+            from .processes import case_records
+
+            self.sections[FINDINGS] += case_records(verdict, self._judged, partial(self.part, is_named=True))
+        else:
+            self.sections[FINDINGS] += [*verdict.finding_records(), *verdict.coverage_records()]
         self._section(FINDINGS, self._unread_records)
         self._section("Next", verdict.step_records)
         return {title: records for title, records in self.sections.items() if records}
 
     @contextmanager
-    def part(self, what: str) -> Iterator[None]:
+    def part(self, what: str, is_named: bool = False) -> Iterator[None]:
         """Turn a failure into a problem. Its text may quote the dump, so without data only its address is passed on."""
-        problems = self.session.problems
+        problems, earlier = self.session.problems, len(self.problems)
         with problems.held_back() as met:
             try:
                 yield
             except ShellError as error:
-                problems.report(f"{what}: {error}", error.address if isinstance(error, Damaged) else None)
+                address = error.address if isinstance(error, Damaged) else None
+                problems.report(str(error) if is_named else f"{what}: {error}", address)
+        del self.problems[earlier:]  # Those of the parts within it come again.
         for problem in dict.fromkeys(met):
             if not self.case.with_data:
                 # Many parts may meet one problem, which is still one.
                 message = f"{what}: a part cannot be read; leave out --no-data to see why"
                 problem = self._withheld.setdefault(problem, problem._replace(message=message))
+            elif is_named:
+                problem = problem._replace(message=f"{what}: {problem.message}")
             problems.report(*problem)
             self.problems.append(problem)
 
     @property
     def _has_waits(self) -> bool:
         return self.session.has(Service.THREADS) and not self.session.vm.crash_report
+
+    def _judged(self, case: Case) -> Judgement:
+        judgement = Judgement(case)
+        for name, rule in self.session.extensions.rules().items():
+            with self.part(f"the rule on {name.replace('_', ' ')}"):
+                judgement.apply(name.replace("_", " "), rule)
+        return judgement
 
     def _unread_records(self) -> Iterator[Record]:
         if self._has_waits:
@@ -77,15 +92,19 @@ class Analysis:
                     yield caveat(f"Of the {self.case.pool(pool)}, {self.case.queue_remarks(pool)[0]}.")
 
     def _failure_sections(self) -> None:
-        meanings = Meanings(self.session, self.case, search=self.case.walks_heap)
-        failure = Failure(self.case, meanings)
+        case = self.case.witness or self.case
+        meanings = Meanings(case.session, case, search=case.walks_heap)
+        failure = Failure(case, meanings)
         trap, thread = failure.incident.trap, failure.trigger.thread
         self._section(CAUSE, failure.headline, failure.crash, failure.origin, failure.damaged_block, failure.evidence)
+        if case is not self.case:
+            name = case.file_name(case.session.case_file)
+            self.sections[CAUSE].append(caveat(f"  that is from {name}, as are any registers and stack", file=name))
         if trap:
             self._section("Instructions", lambda: failure.instructions(trap))
             fault = trap.info.fault_address
             self._section("Registers", lambda: register_records(meanings, trap.registers, fault, brief=True))
-        vm = self.session.vm
+        vm = case.session.vm
         is_native = vm.crash_report or (vm.has(Service.PROCESS) and thread in vm.native_threads)
         if isinstance(thread, JavaThread) or is_native:
             self._section("Stack", lambda: failure.stack(thread or 0))
