@@ -87,11 +87,9 @@ class CaseFiles:
     def nearest(self, shot: Shot) -> dict[str, Shot]:
         """Return, for each other kind of dump, the one of the same process that was taken nearest to a snapshot."""
         nearest: dict[str, Shot] = {}
-        latest_first = self.process_of(shot).shots[::-1]
+        latest_first = self.process_of(shot).whole_shots[::-1]
         for other in sorted(latest_first, key=lambda other: distance(shot, other)):
-            known = nearest.setdefault(other.file.kind.name, other)
-            if other.moment.threads and not known.moment.threads and other.file.kind.name == CRASH_LOG:
-                nearest[CRASH_LOG] = other  # A console has only the heading of the log.
+            nearest.setdefault(other.file.kind.name, other)
         return {kind: nearest[kind] for kind in sorted(nearest, key=worth) if kind != shot.file.kind.name}
 
     def is_one_event(self, shot: Shot, other: Shot) -> bool:

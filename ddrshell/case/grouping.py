@@ -36,6 +36,13 @@ class Process:
         """Return its thread dumps and javacores."""
         return [shot for shot in self.shots if shot.file.kind.name not in ALONE]
 
+    @property
+    def whole_shots(self) -> list[Shot]:
+        """Return its snapshots, without the heading of a crash log on a console if the log itself is here."""
+        logs = [shot for shot in self.shots if shot.file.kind.name == CRASH_LOG]
+        headings = [shot for shot in logs if not (shot.moment.threads or shot.moment.time)]
+        return [shot for shot in self.shots if shot not in headings] if len(headings) < len(logs) else self.shots
+
     def add(self, shot: Shot, ground: str | None) -> None:
         self.shots.append(shot)
         moment = shot.moment

@@ -56,7 +56,7 @@ class Dispatcher:
             warn(problem.message)
         if path and (count := len(self.session.case_files.files)) > 1:
             file = self.session.case_file
-            notice(printable(f"of {count:,} dumps, the {file.kind.name} {file.name} is open; '!case' lists them"))
+            notice(printable(f"opened {file.name} ({file.kind.name}), one of {count:,} dumps; '!case' lists them"))
 
     def run_all(self, lines: Iterable[str]) -> None:
         for line in lines:

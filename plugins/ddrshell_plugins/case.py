@@ -57,7 +57,7 @@ def run(
         session.move(file, snapshot)
         core = session.core
         which = f", snapshot {core.snapshot} of {core.snapshots}" if core.snapshots > 1 else ""
-        yield note(f"Opened the {file.kind.name} {file.name}{which}.", file=file.name, snapshot=core.snapshot)
+        yield note(f"Opened {file.name} ({file.kind.name}){which}.", file=file.name, snapshot=core.snapshot)
         return
     for process in files.processes:
         if process.number > 1:

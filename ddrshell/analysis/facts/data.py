@@ -33,7 +33,7 @@ def sentence(template: str, *values: object) -> Data:
 
 def thread_data(thread: JavaThread) -> Data:
     """Return a thread's quoted name. Servers put users and URLs in those."""
-    stand_in = f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.address:#x}"
+    stand_in = f"thread #{thread.java_id}" if thread.java_id else f"thread {thread.handle:#x}"
     return Data(quoted(thread.name), stand_in, thread.dump_line)
 
 

@@ -38,7 +38,8 @@ def pool_name(pool: Executor) -> str:
 
 
 def pool_data(pool: Executor) -> Data:
-    return Data(f"pool {quoted(pool_name(pool))}", f"pool at {pool.pool.address:#x}")
+    stand_in = f"pool at {pool.pool.address:#x}" if pool.pool.address else f"pool of {thread_data(pool.workers[0])}"
+    return Data(f"pool {quoted(pool_name(pool))}", stand_in)
 
 
 def queued_text(*pools: Executor) -> str:
@@ -49,6 +50,8 @@ def queued_text(*pools: Executor) -> str:
 
 def queue_remark(pool: Executor) -> str | None:
     """Return what was left out in reading a pool's queue, if anything was."""
+    if not pool.pool.address:
+        return "its limit and its queue are unknown, as the dump has no objects"
     if not pool.lists_tasks:
         return f"its tasks are unknown, as there is no reader for its queue, a {pool.queue.class_name}"
     tasks, drawn_from = pool.sample

@@ -46,10 +46,10 @@ def case_records(own: Judgement, judge: Callable[[Case], Judgement], part: Part)
         findings = _shared(judged, process.series, opened)
         yield from finding_records(case, findings, process.number)
         yield from coverage_records(list(judged.values()), bool(findings))
-        if left := len(process.shots) - len(shots):
-            yield caveat(f"{counted(left, 'more snapshot')} of it were not examined; '!case' lists them.", omitted=left)
+        if left := len(set(process.whole_shots) - set(shots)):
+            yield caveat(f"Not examined: {counted(left, 'more snapshot')} of it; '!case' lists them.", omitted=left)
     if (left := len(processes) - MAX_PROCESSES) > 0:
-        yield caveat(f"{left:,} more of the processes were not examined; '!case' lists them.", omitted=left)
+        yield caveat(f"Not examined: {counted(left, 'more process', 'more processes')}; '!case' lists them.", omitted=left)
     if files.losses:
         yield caveat(f"{counted(len(files.losses), 'file')} that may hold a dump could not be read; '!case' says why.")
 
@@ -61,9 +61,9 @@ def _chosen(case: Case, process: Process) -> list[Shot]:
     failures = [shot for shot in process.series if shot.moment.event not in REQUESTS]
     shots = list(dict.fromkeys([*series[:1], *failures[:1], *series]))[:MAX_SERIES]
     for kind in ALONE:  # These are large, and the first and the last tell the most.
-        alike = [shot for shot in process.shots if shot.file.kind.name == kind]
+        alike = [shot for shot in process.whole_shots if shot.file.kind.name == kind]
         shots += alike[:1] + alike[-1:]
-    shots.sort(key=lambda shot: (worth(shot.file.kind.name), not shot.moment.threads))
+    shots.sort(key=lambda shot: worth(shot.file.kind.name))
     return list(dict.fromkeys([*(shot for shot in (witness, opened) if shot and shot in process.shots), *shots]))
 
 
