@@ -49,7 +49,9 @@ def case_records(own: Judgement, judge: Callable[[Case], Judgement], part: Part)
         if left := len(set(process.whole_shots) - set(shots)):
             yield caveat(f"Not examined: {counted(left, 'more snapshot')} of it; '!case' lists them.", omitted=left)
     if (left := len(processes) - MAX_PROCESSES) > 0:
-        yield caveat(f"Not examined: {counted(left, 'more process', 'more processes')}; '!case' lists them.", omitted=left)
+        yield caveat(
+            f"Not examined: {counted(left, 'more process', 'more processes')}; '!case' lists them.", omitted=left
+        )
     if files.losses:
         yield caveat(f"{counted(len(files.losses), 'file')} that may hold a dump could not be read; '!case' says why.")
 
