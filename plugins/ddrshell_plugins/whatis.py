@@ -28,7 +28,7 @@ def run(session: Session, expression: Annotated[Address, "an address, or any oth
     if not (session.vm.crash_report or session.has(Service.OBJECTS)):
         session.require(Service.PROCESS)
     yield heading(f"{expression:#x}")
-    if not session.vm.crash_report and (reason := session.missing(Service.THREADS)):
+    if session.has(Service.PROCESS) and (reason := session.missing(Service.THREADS)):
         session.problems.report(f"objects, classes, threads and blocks were not looked at: {reason}")
     for what, text, link in Meanings(session, Case(session), search=True).of(expression):
         line = f"  {what:<9}  {text}" + (f"  {link}" if link else "")

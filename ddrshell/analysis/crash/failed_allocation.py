@@ -2,6 +2,7 @@
 
 from ddrshell.model.bytecodes import Bytecode
 from ddrshell.model.services import Service
+from ddrshell.model.services import Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
@@ -13,7 +14,7 @@ JUMPS = ("if", "goto", "jsr", "tableswitch", "lookupswitch")
 def requested_size(vm: Vm, thread: JavaThread) -> int | None:
     """Return the bytes that were asked for: from the VM's record, or else from the bytecodes that make an array."""
     with vm.problems.guard("the allocation that failed"):
-        frames = vm.threads.frames(thread)
+        frames = vm.threads.frames(thread) if vm.has(Service.CODE) else ()
         return vm.vitals.refused_allocation(thread) or (_from_bytecodes(vm, frames[0]) if frames else None)
     return None
 
