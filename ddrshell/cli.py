@@ -86,7 +86,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _skip_last_collections() -> None:
-    """Spare the garbage collections at exit, which would add a fifth to the time of a run."""
+    """Skip Python's garbage collections at exit, which would add a fifth to the time of a run."""
     # Python empties the modules that are still alive at its end, and that closes a file that a plugin has left open.
     _modules.extend(sys.modules.values())
     gc.freeze()

@@ -56,7 +56,7 @@ class Ppc64le(Arch):
         return word >> 26 in (CONDITIONAL_BRANCH, BRANCH, REGISTER_BRANCH) and bool(word & 1)
 
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
-        """Know a ucontext_t by the word before its registers, which points to them."""
+        """Recognise a ucontext_t by the word before its registers, which points to them."""
         first = self.context_registers_offset // 8
         places = (index for index in range(first, len(words)) if words[index - 1] == start + 8 * index)
         return (start + 8 * (index - first) for index in places if not any(words[index - first : index - first + 2]))

@@ -66,7 +66,7 @@ class S390x(Arch):
         return is_relative or code[4] == 0x0D or code[2] == 0x4D  # basr, bas
 
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
-        """Know a ucontext_t by the status word of user mode, and by its null uc_link."""
+        """Recognise a ucontext_t by the status word of user mode, and by its null uc_link."""
         first = self.context_registers_offset // 8
         for index in range(first, len(words)):
             if (words[index] & ~VARYING_STATUS) == USER_STATUS and not words[index - first + 1]:

@@ -56,7 +56,7 @@ class X86_64(Arch):
         return code[2] == DIRECT_CALL or any((code[at + 1] & MODRM_REG) == MODRM_CALL for at in indirect)
 
     def apparent_contexts(self, words: Sequence[int], start: int) -> Iterator[int]:
-        """Know a ucontext_t by the code segment of user mode, and by its pointer to the FPU's state just above."""
+        """Recognise a ucontext_t by the code segment of user mode, and by its pointer to the FPU's state just above."""
         for index in range(self.context_registers_offset // 8, len(words) - FPU_STATE):
             if (words[index + SEGMENTS] & 0xFFFF) == USER_CODE_SEGMENT:
                 address = start + index * 8 - self.context_registers_offset

@@ -88,10 +88,10 @@ class VmStructsTypes(Types):
                 self._integers[name] = Scalar(size, not is_unsigned)
         for owner, name, spelling, is_static, offset, address in tables["fields"]:
             field = Field(name or "", spelling or "", address if is_static else offset, owner, bool(is_static))
-            self._declared(owner).fields[field.name] = field
+            self._get_or_add_type(owner).fields[field.name] = field
         for qualified, value in tables["ints"] + tables["longs"]:
             scope, _, name = qualified.rpartition("::")
-            self._declared(scope).constants[name] = value
+            self._get_or_add_type(scope).constants[name] = value
 
     def names(self) -> Iterable[str]:
         return (name for name in self._types if name != GLOBAL)
@@ -106,7 +106,7 @@ class VmStructsTypes(Types):
         bare = _bare(spelling)
         return Scalar(8) if bare.endswith("*") else self._integers.get(bare) or SCALARS.get(bare)
 
-    def _declared(self, name: str) -> CType:
+    def _get_or_add_type(self, name: str) -> CType:
         return self._types.setdefault(name, CType(name, None, 0, {}, {}))
 
 

@@ -166,7 +166,7 @@ class BulkReader:
         return np.ndarray(len(buffer) - size + 1, dtype, buffer, strides=(1,))
 
     def _read_elsewhere(self, addresses: Array, size: int, signed: bool, guard: Guard) -> tuple[Array, Array]:
-        """Do as `read` does, for rising addresses that lie in mapped files, across two extents, or nowhere."""
+        """Read the values at rising addresses that lie in mapped files, across two extents, or nowhere."""
         values, is_read, first = np.zeros_like(addresses), np.zeros(len(addresses), np.bool_), 0
         while first < len(addresses):
             address, stop = addresses.item(first), first + 1

@@ -4,7 +4,7 @@ from ddrshell.plumbing.errors import Damaged, MissingLayout, ShellError
 
 
 class NoFastPath(ShellError):
-    """The work cannot be done in bulk, although the dump may be sound."""
+    """The work cannot be done in bulk, although the dump may be intact."""
 
 
 # The caller of a fast path catches these and takes the slow one, which reports any damage where it lies.

@@ -11,7 +11,7 @@ class Single(float):
 
 
 def shortest(value: float) -> float:
-    """Return the number with the fewest digits that gives the same float."""
+    """Return the number with the fewest digits that gives the same 32-bit float."""
     rounded = (float(f"{value:.{digits}e}") for digits in range(1, 9))
     return next((short for short in rounded if _bits(short) == _bits(value)), value)
 

@@ -178,7 +178,7 @@ class ReferenceOffsets(NamedTuple):
 class HeapShape(ABC):
     """A backend's description of its heap. Damage goes to the VM's `problems`, and what could be read is returned."""
 
-    omits_objects = False  # A sound dump of this kind leaves some out, so a reference to none is no damage.
+    omits_objects = False  # An intact dump of this kind leaves some out, so a reference to none is no damage.
 
     @abstractmethod
     def spaces(self) -> Sequence[Space]:

@@ -250,7 +250,7 @@ class JavaObject:
         return self.expect(field)
 
     def expect(self, field: str | JavaField) -> JavaValue:
-        """Return a field that a sound object here must have, so that its absence is damage."""
+        """Return a field that an intact object here must have, so that its absence is damage."""
         return self.object_model.read(self.field_slot(field))
 
     def field_of(self, owner: str, *names: str) -> JavaValue:
@@ -267,7 +267,7 @@ class JavaObject:
         raise Damaged(f"{self.java_class.name}.{name} at {self.address:#x} is not a reference", self.address)
 
     def required(self, name: str) -> "JavaObject":
-        """Return a reference field that a sound object never leaves null."""
+        """Return a reference field that an intact object never leaves null."""
         value = self.reference(name)
         if value is None:
             raise Damaged(f"{name} of the {self.java_class.name} at {self.address:#x} is null", self.address)

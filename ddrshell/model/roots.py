@@ -31,8 +31,8 @@ class VmReference(NamedTuple):
     object: int
 
 
-class Held(NamedTuple):
-    """What many holders keep, found at once. Those that are not `is_done` must be asked one by one."""
+class BulkReferences(NamedTuple):
+    """The references of many holders, read in bulk. Holders that are not `is_done` must be read one by one."""
 
     is_done: "NDArray[Any]"  # by holder
     holders: "NDArray[Any]"  # By reference, as are the rest: a position among the holders.
@@ -73,15 +73,15 @@ class Roots(ABC):
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
         """Return what an object keeps alive through no field: a class's constants, a continuation's frames."""
 
-    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
-        """Return `of_thread` in bulk, for threads that hold and await no monitor, or None if there is no fast path."""
+    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> BulkReferences | None:
+        """Return in bulk the roots of threads that hold and await no monitor, or None if there is no fast path."""
         return None
 
-    def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
+    def vm_references_of_many(self, addresses: Sequence[int]) -> BulkReferences | None:
         """Return `vm_references` in bulk, for instances of the classes that `holds_vm_references` names."""
         return None
 
-    def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
+    def of_many_classes(self, mirrors: Sequence[int]) -> BulkReferences | None:
         """Return in bulk what Class objects keep through no instance field, statics, supertypes and loader too."""
         return None
 

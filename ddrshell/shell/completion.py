@@ -35,7 +35,7 @@ class ShellCompleter(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         if (sql := SQL.fullmatch(document.text_before_cursor)) and split_query(sql[1], FILTERS) == (sql[1], ""):
-            yield from self._in_query(sql[1], document.text_after_cursor)
+            yield from self._sql_completions(sql[1], document.text_after_cursor)
             return
         *before, word = _words(document.text_before_cursor.rpartition("|")[2])
         registry, session, command = self._dispatcher.registry, self._dispatcher.session, None
@@ -74,7 +74,7 @@ class ShellCompleter(Completer):
             names += [name for name in others if name.lstrip("!").startswith(typed)]
         return list(dict.fromkeys(names))
 
-    def _in_query(self, before: str, after: str) -> Iterator[Completion]:
+    def _sql_completions(self, before: str, after: str) -> Iterator[Completion]:
         session = self._dispatcher.session
         with suppress(ShellError):
             word, offers = completions(session.vm, before, after, session.sql.attached)

@@ -28,7 +28,7 @@ class PluginExtensions(Extensions):
     def views(self, session: Session, obj: JavaObject) -> list[Record]:
         """Return the records of each view that applies, with the most specific class first."""
         records = []
-        for file in self._for_class("views", obj):
+        for file in self._files_for_supertypes("views", obj):
             with _contained(session, "view", file, obj):
                 for shown in self._load(file).view(session, obj):
                     json.dumps(shown.fields, default=json_form, allow_nan=False)  # Later, it would cost the report.
@@ -37,7 +37,7 @@ class PluginExtensions(Extensions):
         return records
 
     def read(self, session: Session, obj: JavaObject) -> Any:
-        for file in self._for_class("readers", obj):
+        for file in self._files_for_supertypes("readers", obj):
             with _contained(session, "reader", file, obj):
                 return self._load(file).read(session, obj)
         return obj
@@ -55,7 +55,7 @@ class PluginExtensions(Extensions):
                 warn(f"the rule {file.path} is broken: {type(error).__name__}: {error}")
         return rules
 
-    def _for_class(self, kind: str, obj: JavaObject) -> list[PluginFile]:
+    def _files_for_supertypes(self, kind: str, obj: JavaObject) -> list[PluginFile]:
         files = self._files(kind)
         names = dict.fromkeys(supertype.name for supertype in obj.java_class.supertypes()) if files else ()
         return [files[name] for name in names if name in files]

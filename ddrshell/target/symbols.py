@@ -78,7 +78,7 @@ class Symbols:
         try:
             if module.segments and not isinstance(module.file, str):
                 stored = CachedValues([source_of(module.local_path)], "symbols", "target")
-                return stored.get("table", lambda: _from_file(module))
+                return stored.get("table", lambda: _read_symbol_columns(module))
             loaded = list(dynamic_entries(module, self._memory))
             stored = CachedValues(self._dump if loaded else (), f"symbols-{module.start:x}", "target")
             return stored.get("table", lambda: _as_columns(loaded, demangled([entry.linker_name for entry in loaded])))
@@ -87,7 +87,7 @@ class Symbols:
             return _as_columns(dynamic_entries(module, self._memory), {})
 
 
-def _from_file(module: Module) -> dict[str, Any]:
+def _read_symbol_columns(module: Module) -> dict[str, Any]:
     if module.end - module.start > LARGE_LIBRARY:
         notice(f"reading the symbols of {printable(module.name)}; this happens once", only_on_terminal=True)
     answer = symbols_of_file(str(module.local_path))

@@ -124,9 +124,9 @@ class Meanings:
             text = f"{name} in {name.module.name}" if name.symbol else str(name)
             yield Meaning("symbol" if name.symbol else "library", text, link)
         else:
-            yield Meaning("code", self._generated(name, value), Pointer(value, "!disassemble"))
+            yield Meaning("code", self._generated_code_text(name, value), Pointer(value, "!disassemble"))
 
-    def _generated(self, name: CodeName, value: int) -> str:
+    def _generated_code_text(self, name: CodeName, value: int) -> str:
         if name.kind != "compiled":
             return str(name)
         code, positions = self._vm.code.at(value), self.positions(value)

@@ -39,7 +39,7 @@ def run(
         !heap --regions
     """
     spaces = session.heap.spaces()
-    yield from map(_listed, spaces) if regions else _by_kind(spaces)
+    yield from map(_space_record, spaces) if regions else _records_by_kind(spaces)
     committed, used, maximum = _committed(spaces), _used(spaces), session.heap.capacity()
     width = len(f"{max(committed, maximum or 0):,}")
     of_maximum = f", {_share(used, maximum)} of the maximum" if maximum else ""
@@ -52,7 +52,7 @@ def run(
     yield record(HeapTotalFields(committed=committed, used=used, maximum=maximum), labelled(figures, indent=0))
 
 
-def _by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
+def _records_by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
     kinds: dict[str, list[Space]] = {}
     for space in spaces:
         kinds.setdefault(space.kind, []).append(space)
@@ -62,7 +62,7 @@ def _by_kind(spaces: Sequence[Space]) -> Iterator[Record]:
         yield row(HeapSummaryFields(space=kind, count=count, committed=committed, used=used), cells)
 
 
-def _listed(space: Space) -> Record:
+def _space_record(space: Space) -> Record:
     committed = space.end - space.start
     start, end, used = Pointer(space.start), Pointer(space.end), space.used
     cells = {"start": start, "end": end, "space": space.kind, "committed": committed, "used": used}

@@ -27,7 +27,7 @@ def run(
         !rootpath --merge java.util.concurrent.ConcurrentHashMap
     """
     if merge and not expression:
-        yield from _merged(session, merge, all_)
+        yield from _merged_path_records(session, merge, all_)
         return
     if merge or not expression:
         raise ShellError("give either an object or --merge CLASS")
@@ -37,7 +37,7 @@ def run(
         yield from gap_notes(session)
 
 
-def _merged(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:
+def _merged_path_records(session: Session, classes: Namesakes, whole: bool) -> Iterator[Record]:
     instances = session.heap.instances(classes, live=True)
     sample = instances.sample(MAX_MERGED)
     yield from merged_records(session, session.heap.merged_paths(sample), whole)

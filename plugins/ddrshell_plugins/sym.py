@@ -33,7 +33,7 @@ def run(
     """
     target = session.target
     if name[:1].isdigit() or name.startswith("("):
-        yield _named(session, session.evaluate(name).as_address())
+        yield _symbol_record(session, session.evaluate(name).as_address())
         return
     modules = list(target.modules) if module is None else target.modules.named(module)
     if module is not None and not modules:
@@ -49,7 +49,7 @@ def run(
         )
 
 
-def _named(session: Session, address: int) -> Record:
+def _symbol_record(session: Session, address: int) -> Record:
     name = session.service(CodeNames).at(address)
     if name is None:
         raise ShellError(f"{address:#x} is in no library and no generated code; try !mappings {address:#x}")

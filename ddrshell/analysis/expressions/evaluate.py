@@ -84,11 +84,11 @@ class _Evaluation:
             elif isinstance(step, Index):
                 index, array = self.value(step.subscript), _c_variable(value)
                 element = array.element(index.as_integer()) if array else self._element(value, index)
-                value = self._after_step(step.text, value, element)
+                value = self._value_of_step(step.text, value, element)
             elif variable := _c_variable(value):
                 value = self._c_member(value.text, variable.target(), step, steps)
             else:
-                value = self._after_step(step.text, value, self._member(value, step.name))
+                value = self._value_of_step(step.text, value, self._member(value, step.name))
         return value
 
     def _primary(self, node: Literal | DottedName | Unary | Call | Scoped | Local) -> Value:
@@ -106,7 +106,7 @@ class _Evaluation:
             case Call(text, name, argument):
                 return self._c_value(text, structure_at(self._vm(), name, self.value(argument).as_address()))
             case Scoped():
-                return self._scoped(node)
+                return self._static_or_constant(node)
         depth = None if node.depth is None else self.value(node.depth).as_integer()
         return Value(node.text, lookup.local_value(self._vm(), node.thread, depth, node.name), is_stored=True)
 
@@ -129,7 +129,7 @@ class _Evaluation:
             raise ShellError(f"{operand.text} is not a field or an element, so & cannot give its address")
         return Value(node.text, place.address)
 
-    def _after_step(self, text: str, holder: Value, step: "Slot | JavaValue | JavaClass | Variable") -> Value:
+    def _value_of_step(self, text: str, holder: Value, step: "Slot | JavaValue | JavaClass | Variable") -> Value:
         if isinstance(step, Slot):
             return Value(text, slot=step, objects=self._vm().objects, holder=holder)
         return self._c_value(text, step) if isinstance(step, Variable) else Value(text, step)
@@ -154,7 +154,7 @@ class _Evaluation:
             raise NullInPath(f"{text} is null, so its {name} cannot be read")
         return self._c_value(step.text, member)
 
-    def _scoped(self, node: Scoped) -> Value:
+    def _static_or_constant(self, node: Scoped) -> Value:
         owner, name = structure_at(self._vm(), node.owner, 0), node.name
         constants = self._vm().types.constants(owner.shape.name)
         if name in constants:
@@ -179,7 +179,7 @@ class _Evaluation:
         value = Value(node.text if length == len(parts) else name, lookup.one_class(name, classes, node.chosen))
         for part in parts[length:]:
             field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
-            value = self._after_step(f"{value.text}.{field}", value, self._member(value, field))
+            value = self._value_of_step(f"{value.text}.{field}", value, self._member(value, field))
             if slash:
                 value = self._binary(Binary(node.text, "/", node, parse(divisor)), value)
         return value

@@ -87,7 +87,7 @@ class ConditionReader:
 
     def read(self, source: str, comparison: Comparison) -> Condition | Relation:
         left, (_, operator, right, word) = self._term(comparison.left, is_field=True), comparison
-        types = self._declared(left) if isinstance(left, FieldPath) else None
+        types = self._path_declaration(left) if isinstance(left, FieldPath) else None
         if right and operator != "~" and self._has_fields(right, operator, types):
             return self._relation(source, left, operator, self._term(right))
         operand = _operand(word, self._vm, only_text=operator == "~")
@@ -145,7 +145,7 @@ class ConditionReader:
         is_word = isinstance(node, DottedName) and len(node.parts) == 1
         return node.text if is_word else simple_value(evaluate(node, lambda: self._vm).content)
 
-    def _declared(self, path: FieldPath) -> Declared:
+    def _path_declaration(self, path: FieldPath) -> Declared:
         return declared(path.steps, self._vm, self._asked, self._classes, self._present)
 
     def _relation(self, source: str, left: Term, operator: str, right: Term) -> Relation:
@@ -157,7 +157,7 @@ class ConditionReader:
             if isinstance(term, Arithmetic):
                 terms += term.left, term.right
             elif isinstance(term, FieldPath):
-                signatures, classes, subject = self._declared(term)
+                signatures, classes, subject = self._path_declaration(term)
                 if is_numeric and _mismatch(ANY_NUMBER, signatures, classes):
                     raise ShellError(f"in '{source}', {subject} is not a number")
         if operator == "~":
@@ -165,7 +165,7 @@ class ConditionReader:
         return Relation(left, operator, right)
 
     def _require_comparable(self, source: str, *paths: FieldPath) -> None:
-        left, right = map(self._declared, paths)
+        left, right = map(self._path_declaration, paths)
         kinds = [{_kind(signature) for signature in side.signatures} for side in (left, right)]
         can_be_numbers = all(not _mismatch(ANY_NUMBER, *side[:2]) for side in (left, right))
         if not (can_be_numbers or left.classes & right.classes or kinds[0] & kinds[1]):

@@ -128,7 +128,7 @@ class HeapLayout:
         rule[c.MIN_LENGTH] = max(offsets) + t.reference_size
 
     def describe_many(self, rows: Array) -> Array:
-        """Do in bulk what `describe` does, but for `ASK_VM`. Return whether each row is done."""
+        """Describe many classes at once, except those that need `ASK_VM`. Return whether each row is done."""
         t, in_bulk = self.tables, self.shape.reference_offsets([self.classes[row] for row in rows.tolist()])
         if in_bulk is None or self._fields_used + len(in_bulk.offsets) > MAX_FIELDS:
             return np.zeros(len(rows), np.bool_)
@@ -155,7 +155,7 @@ class HeapLayout:
         return np.array(values, kind)
 
     def arrays(self) -> dict[str, Array]:
-        """Return what has been learnt, for `restore`."""
+        """Return the heap's areas and its classes' layouts as arrays to cache, which `restore` reads back."""
         t, addresses = self.tables, [signed(each.address) for each in self.classes.values()]
         return {
             "areas": t.areas[:, [c.START, c.END, c.FIRST_BIT]].copy(),
@@ -190,7 +190,7 @@ class HeapLayout:
     def _add(self, java_class: JavaClass, key: int) -> int:
         kind = self.shape.size_rule(java_class), java_class.is_array
         if (packed := self._rules.get(kind)) is None:
-            rule = self._checked(java_class, kind[0])
+            rule = self._checked_rule(java_class, kind[0])
             quick = self._quick_rule(java_class, rule)
             packed = self._rules[kind] = np.array(rule, np.int64).tobytes(), np.array(quick, np.int64).tobytes()
         row, (sizes, quick_sizes) = len(self.classes) + 1, packed
@@ -221,7 +221,7 @@ class HeapLayout:
             return None
         return int(areas[area, c.FIRST_BIT] + (address - areas[area, c.START]) // 8)
 
-    def _checked(self, java_class: JavaClass, rule: SizeRule) -> SizeRule:
+    def _checked_rule(self, java_class: JavaClass, rule: SizeRule) -> SizeRule:
         small = all(0 <= value <= MAX_INSTANCE for value in rule._replace(largest_count=0, hash_offset=0))
         if not small or not (rule.base or rule.scale):
             raise Damaged(f"the size of a {java_class.name} makes no sense: {rule.base:,} bytes", java_class.address)

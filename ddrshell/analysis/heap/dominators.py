@@ -60,7 +60,7 @@ class Dominators(NamedTuple):
 
     def total(self, nodes: Array | slice | None) -> Total:
         """Return the sum of what the nodes retain; with None, all that is live."""
-        chosen = self._of_live(nodes) if nodes is not None else np.zeros(1, np.int32)
+        chosen = self._live_dfs_numbers(nodes) if nodes is not None else np.zeros(1, np.int32)
         return Total(int(self.members[chosen].sum()), int(self.retained[chosen].sum()))
 
     def children(self, node: int) -> Array:
@@ -78,7 +78,7 @@ class Dominators(NamedTuple):
 
     def counts(self, nodes: Array | slice, rows: Array, sizes: Array) -> Array:
         """Return objects and bytes by row, of these nodes and all that they dominate."""
-        live, chosen = self._of_live(nodes), scratch.zeros(len(self.above), np.bool_)
+        live, chosen = self._live_dfs_numbers(nodes), scratch.zeros(len(self.above), np.bool_)
         chosen[live], first = True, int(live.min(initial=len(chosen)))
         stop = k.extend_to_retained(first, int(self.members[live].sum()), self.above, chosen)
         title, classes = "Counting what is retained", len(self.live_counts) - 1
@@ -93,7 +93,7 @@ class Dominators(NamedTuple):
         counts: Array = self.live_counts - _counted(title, range(1, len(chosen)), classes, run)
         return counts
 
-    def _of_live(self, nodes: Array | slice) -> Array:
+    def _live_dfs_numbers(self, nodes: Array | slice) -> Array:
         numbers: Array = self.numbers[nodes]
         return numbers.compress(numbers != 0)
 
@@ -120,13 +120,13 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> DfsOrder:
     landmarks = np.append(edges.offsets[:: 1 << k.LANDMARK_BITS], edges.offsets[-1])
     used, late = k.number_depth_first(edges, landmarks, roots, numbers, above, semis, stack, late_edges, control)
     del edges, stack
-    _sort(late_edges[:late], used)
+    _sort_edges(late_edges[:late], used)
     work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
     k.dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(k.RING_SIZE, np.int64), control)
     return DfsOrder(numbers[:count], above[:used], work, semis[:used])
 
 
-def _sort(edges: Array, numbers: int) -> None:
+def _sort_edges(edges: Array, numbers: int) -> None:
     low_bits = max(numbers.bit_length() - BUCKET_BITS, 0)
     next_places, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
     largest = distribute(edges, 32 + low_bits, next_places, ends)

@@ -133,10 +133,10 @@ def follow(
     for number, step in enumerate(path):
         held = [(positions, values) for signature, positions, values in reached if signature == REFERENCE]
         positions, holders = (np.concatenate([np.zeros(0, np.intp), *(part[at] for part in held)]) for at in (0, 1))
-        if not (sound := holders >= 0).all():
+        if not (valid := holders >= 0).all():
             if gaps:
                 gaps.unreadable.append(positions[holders == BROKEN])
-            positions, holders = positions[sound], holders[sound]
+            positions, holders = positions[valid], holders[valid]
         for column in reached:
             if gaps and column.signature != REFERENCE and len(column.positions):
                 gaps.unanswered.append(column.positions)
@@ -144,7 +144,7 @@ def follow(
         if isinstance(step, MemberKey):
             stepped = list(_keyed(index, holders, step.value))
         else:
-            stepped = list(_named(index, holders, step, None if number else asked))
+            stepped = list(_field_columns(index, holders, step, None if number else asked))
         if gaps and sum(len(column.positions) for column in stepped) < len(holders):
             left = np.delete(np.arange(len(holders)), np.concatenate([positions[:0], *(c.positions for c in stepped)]))
             _explain(index, step, positions[left], holders[left], gaps)
@@ -184,7 +184,7 @@ def _stored(name: str, asked: JavaClass | None) -> Callable[[JavaClass], JavaFie
     return lambda each: None if name == "size" and _is_counted(each) else field_in(each)
 
 
-def _named(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None) -> Iterator[Column]:
+def _field_columns(index: ObjectIndex, nodes: Array, name: str, asked: JavaClass | None) -> Iterator[Column]:
     yield from columns(index, nodes, _stored(name, asked))
     if name == "length":
         arrays = positions_of(index, nodes, lambda each: each.is_array)

@@ -59,7 +59,7 @@ class Graph:
             yield from self._groups(source, node)
 
     def best_group(self, node: int) -> RootGroup:
-        """Return the strongest reason that it is a root; of those, that it is a thread, or else the most lasting."""
+        """Return a root's strongest group. In a tie, a thread's own object wins, then a class's or the VM's root."""
         entries = self.roots.where(self.roots.targets == node)
         is_other, is_local = (entries.flags & THREAD_ITSELF) == 0, ~np.isin(entries.sources, (r.CLASSES, r.VM))
         source = int(entries.sources[np.lexsort((is_local, is_other, entries.flags & (WEAK | CONSERVATIVE)))[0]])
@@ -72,7 +72,7 @@ class Graph:
     def inferred_groups(self) -> list[RootGroup]:
         """Return the roots that the dump does not record, and that `unrooted.py` has added."""
         nodes = {source: self.roots.targets[self.roots.sources == source] for source in r.INFERRED}
-        return [_inferred(source, self.index.addresses_of(own)) for source, own in nodes.items() if len(own)]
+        return [_inferred_roots(source, self.index.addresses_of(own)) for source, own in nodes.items() if len(own)]
 
     def edges_where(self, test: Callable[[Array], Array], levels: Array) -> tuple[Array, Array]:
         """Return the holder and the target of each edge whose target passes the test, and whose holder is STRONG."""
@@ -92,9 +92,9 @@ class Graph:
     def _groups(self, source: int, node: int) -> list[RootGroup]:
         address = self.index.address(node)
         if source in r.INFERRED:
-            return [_inferred(source, [address])]
+            return [_inferred_roots(source, [address])]
         return [group for group in self.sources.groups(source) if address in group.objects]
 
 
-def _inferred(source: int, addresses: list[int]) -> RootGroup:
+def _inferred_roots(source: int, addresses: list[int]) -> RootGroup:
     return RootGroup("inferred", addresses, r.INFERRED[source], exact=source == r.CLASS_FIELD)

@@ -20,10 +20,10 @@ Counts = Iterable[tuple[JavaClass, int, int]]  # objects and bytes
 
 def grouped(heap: HeapStages, counts: "Array", by: Grouping = "class") -> dict[Group, Total]:
     """Return the totals of each group, the largest first. `counts` has objects and bytes by row."""
-    return _grouped(heap, _by_class(heap, counts), by)
+    return _totals(heap, _counts_by_class(heap, counts), by)
 
 
-def _by_class(heap: HeapStages, counts: "Array") -> Counts:
+def _counts_by_class(heap: HeapStages, counts: "Array") -> Counts:
     classes = heap.layout().classes
     rows = enumerate(counts[1 : len(classes) + 1].tolist(), 1)
     return [(classes[row], objects, size) for row, (objects, size) in rows if objects]
@@ -35,13 +35,13 @@ def _census(heap: HeapStages) -> Counts:
     if key and (cached := recall(FACTS, key)):
         return [(heap.vm.classes.at(address), objects, size) for address, objects, size in json.loads(cached)]
     with heap.problems.watched() as met:
-        counts = _by_class(heap, heap.census().counts)
+        counts = _counts_by_class(heap, heap.census().counts)
     if key and not met and heap.is_worth_caching(sum(objects for _, objects, _ in counts)):
         remember(FACTS, key, json.dumps([(each.address, objects, size) for each, objects, size in counts]).encode())
     return counts
 
 
-def _grouped(heap: HeapStages, counts: Counts, by: Grouping) -> dict[Group, Total]:
+def _totals(heap: HeapStages, counts: Counts, by: Grouping) -> dict[Group, Total]:
     totals: dict[Group, Total] = {}
     for java_class, objects, size in counts:
         group = _group_of(heap, java_class, by)
@@ -50,15 +50,15 @@ def _grouped(heap: HeapStages, counts: Counts, by: Grouping) -> dict[Group, Tota
 
 
 def histogram(heap: HeapStages, live: bool, by: Grouping) -> dict[Group, Total]:
-    return grouped(heap, heap.index().counts(heap.reach().live()), by) if live else _grouped(heap, _census(heap), by)
+    return grouped(heap, heap.index().counts(heap.reach().live()), by) if live else _totals(heap, _census(heap), by)
 
 
 def coverage(heap: HeapStages, live: bool) -> str:
     """Return sentences on which objects a count includes, and on what their sizes assume."""
-    return " ".join(filter(None, [_included(heap, live), heap.vm.heap_shape.size_basis()]))
+    return " ".join(filter(None, [_reachability_remark(heap, live), heap.vm.heap_shape.size_basis()]))
 
 
-def _included(heap: HeapStages, live: bool) -> str:
+def _reachability_remark(heap: HeapStages, live: bool) -> str:
     if live:
         others = heap.reach().totals().items()
         left_out = [f"{size_text(size)} {level.word}" for level, (_, size) in others if size and not level.is_live]

@@ -87,8 +87,8 @@ class _ConstantTest:
         result = np.zeros(len(nodes), np.bool_)
         for signature, positions, values in follow(self._index, nodes, self._condition.path, self._asked, gaps):
             if signature == REFERENCE:
-                sound = values >= 0
-                result[positions[sound]] = self._objects(values[sound].astype(np.intp), control)
+                valid = values >= 0
+                result[positions[valid]] = self._objects(values[valid].astype(np.intp), control)
                 if self._condition.operator in ("==", "!="):
                     result[positions[values == NULL]] = (self._condition.operand.address == 0) != self._negated
             else:

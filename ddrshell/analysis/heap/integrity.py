@@ -20,7 +20,7 @@ class HeapCheck(NamedTuple):
 
 
 def check_heap(heap: HeapStages) -> HeapCheck:
-    """Return the heap's faults. What the dump lacks is a problem and no fault, as the heap may be sound."""
+    """Return the heap's faults. What the dump lacks is a problem and no fault, as the heap may be intact."""
     problems, memory = heap.problems, heap.vm.memory
     with problems.watched() as unread:
         heap.layout(), heap.roots()

@@ -124,11 +124,11 @@ def _in_bulk(index: ObjectIndex, nodes: Array, known: JavaClass, depth: int) -> 
     elif layout and layout.hashing and known.instance_field("table"):
         parts, left = _hash_tables(index, nodes, known, layout.hashing.value_field, layout.count_path)
     elif (inner := _inner(index, nodes, known, depth)) is not None:
-        left, sound = inner < 0, np.flatnonzero(inner >= 0)
-        held = Members.of(index, inner[sound], depth + 1)
+        left, valid = inner < 0, np.flatnonzero(inner >= 0)
+        held = Members.of(index, inner[valid], depth + 1)
         if known.name in SETS_OF_KEYS:
             held = held._replace(keys=np.full(len(held.keys), NULL), values=held.keys)
-        parts = [held._replace(owners=sound[held.owners])]
+        parts = [held._replace(owners=valid[held.owners])]
     else:
         parts, left = [], np.ones(len(nodes), np.bool_)
     return [Members(*(column[~left[part.owners]] for column in part)) for part in parts], left
@@ -144,9 +144,9 @@ def _cells(index: ObjectIndex, arrays: Array, counts: Array) -> tuple[Array, Arr
 
 
 def _lengths(index: ObjectIndex, arrays: Array) -> Array:
-    lengths, sound = np.full(len(arrays), UNKNOWN), np.flatnonzero(arrays >= 0)
-    sound = sound[positions_of(index, arrays[sound], lambda each: each.is_array)]
-    lengths[sound] = array_lengths(index, arrays[sound])
+    lengths, valid = np.full(len(arrays), UNKNOWN), np.flatnonzero(arrays >= 0)
+    valid = valid[positions_of(index, arrays[valid], lambda each: each.is_array)]
+    lengths[valid] = array_lengths(index, arrays[valid])
     return lengths
 
 
@@ -160,7 +160,7 @@ def _lists(index: ObjectIndex, nodes: Array, known: JavaClass, array: str, count
 def _hash_tables(
     index: ObjectIndex, nodes: Array, known: JavaClass, value: str, count: str | None
 ) -> tuple[list[Members], Array]:
-    """Do `_in_bulk` for hash tables, whose chains all take one step at a time."""
+    """Read the members of hash tables in bulk, following all their chains one step at a time."""
     tables, parts = _field(index, nodes, "table", known, BROKEN), []
     lengths = _lengths(index, tables)
     left, totals = (lengths < 0) & (tables != NULL), np.zeros(len(nodes), np.int64)

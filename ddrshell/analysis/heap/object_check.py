@@ -41,7 +41,7 @@ class Flaw(NamedTuple):
 class CheckedPart(NamedTuple):
     name: str
     flaws: list[Flaw]  # at most MAX_FLAWS
-    whole: bool  # Bytes that the dump lacks are a problem and no flaw: the object may be sound.
+    whole: bool  # Bytes that the dump lacks are a problem and no flaw: the object may be intact.
 
     @property
     def is_cut_short(self) -> bool:
@@ -54,13 +54,13 @@ Check = Callable[[HeapStages, JavaObject], Iterator[Flaw]]
 def check_object(heap: HeapStages, obj: JavaObject) -> Iterator[CheckedPart]:
     for part, check in CHECKS.items():
         with heap.problems.watched() as unread:
-            flaws = _flaws(check, heap, obj)
+            flaws = _run_check(check, heap, obj)
         yield CheckedPart(part, flaws, not unread)
         if (part == "header" and unread) or (part in ("header", "size") and flaws):
             return  # All that follows rests on these.
 
 
-def _flaws(check: Check, heap: HeapStages, obj: JavaObject) -> list[Flaw]:
+def _run_check(check: Check, heap: HeapStages, obj: JavaObject) -> list[Flaw]:
     flaws: list[Flaw] = []
     try:
         flaws.extend(islice(check(heap, obj), MAX_FLAWS))

@@ -51,9 +51,9 @@ class RelationTest:
         parts = []
         for signature, positions, values in follow(self._index, nodes, term.steps, self._asked, gaps):
             if signature == REFERENCE:
-                no_nodes[positions], sound = values, values >= 0
-                boxes = columns(self._index, values[sound].astype(np.intp), boxed_value)
-                parts += [(positions[sound][box.positions], box.values) for box in boxes]
+                no_nodes[positions], valid = values, values >= 0
+                boxes = columns(self._index, values[valid].astype(np.intp), boxed_value)
+                parts += [(positions[valid][box.positions], box.values) for box in boxes]
             else:
                 parts.append((positions, values))
         numbers = np.zeros(len(nodes), np.result_type(np.int64, *(values for _, values in parts)))

@@ -60,14 +60,14 @@ class RootSources:
     def groups(self, source: int) -> Sequence[RootGroup]:
         groups: list[RootGroup] = []
         if source == CLASSES:
-            groups.extend(self._of_classes())
+            groups.extend(self._class_roots())
         elif source == VM:
             with self.problems.guard("the VM's roots"):
                 groups.extend(self._vm.roots.of_vm())
         else:
             thread = self.threads()[source]
             with self.problems.guard(f'the roots of "{thread.name}"'):
-                groups.extend(self._of_thread(thread))
+                groups.extend(self._thread_roots(thread))
         return [group for group in groups if len(group.objects)]
 
     def all_groups(self) -> list[RootGroup]:
@@ -97,7 +97,7 @@ class RootSources:
                 yield from ((source, group) for group in self.groups(source))
                 show(done)
 
-    def _of_classes(self) -> Iterator[RootGroup]:
+    def _class_roots(self) -> Iterator[RootGroup]:
         mirrors, loaders, is_permanent = [], set(), self._vm.roots.is_permanent
 
         def add(java_class: JavaClass) -> None:
@@ -109,7 +109,7 @@ class RootSources:
         yield RootGroup("class", mirrors, "never unloaded")
         yield RootGroup("class loader", sorted(loaders - {0}), "never unloaded")
 
-    def _of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
+    def _thread_roots(self, thread: JavaThread) -> Iterator[RootGroup]:
         yield RootGroup("thread", [thread.object] if thread.object else [], thread=thread)
         yield from self._vm.roots.of_thread(thread)
         if not self._vm.has(Service.MONITORS):

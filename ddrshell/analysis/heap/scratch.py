@@ -26,7 +26,7 @@ def zeros(count: int, kind: Any) -> Array:
     """Return an array of zeros. If memory is short it lies in a nameless file, which goes when the array does."""
     size = count * np.dtype(kind).itemsize
     if size > size_setting("DDRSHELL_ARRAY_MB", SMALL if size <= SMALL else room()):
-        return _in_file(size, kind)
+        return _file_backed_array(size, kind)
     array: Array = np.zeros(count, kind)
     if size > SMALL:
         _in_memory[id(array)] = size
@@ -66,7 +66,7 @@ def room() -> int:
     return max(min(left, limit.left - RESERVE) if (limit := data_limit()) else left, 0)
 
 
-def _in_file(size: int, kind: Any) -> Array:
+def _file_backed_array(size: int, kind: Any) -> Array:
     folder = cache_folder("scratch")
     with tempfile.TemporaryFile(dir=folder) as file:
         try:

@@ -78,7 +78,7 @@ class HeapStages:
             return walk_heap(layout)
         traced = self._traced()
         if traced.strays:
-            self._searched()
+            self._load_or_compute_reach()
         return traced
 
     @remembered
@@ -122,7 +122,7 @@ class HeapStages:
     @remembered
     def reach(self) -> "Reach":
         with self.problems.watched() as met:
-            reach = self._searched()
+            reach = self._load_or_compute_reach()
         if not (met or self._cached) and self.is_worth_caching(reach.index.count):
             self._cache_graph(reach)
         return reach
@@ -151,7 +151,7 @@ class HeapStages:
     def live_instances(self, java_class: JavaClass) -> list[JavaObject]:
         index = self.index()
         nodes = index.instances(lambda each: each is java_class)
-        return [index.object(node) for node in nodes[self._searched().live(nodes)]]
+        return [index.object(node) for node in nodes[self._load_or_compute_reach().live(nodes)]]
 
     def node_of(self, obj: JavaObject) -> int:
         obj.require_of(self.vm.objects)
@@ -162,7 +162,7 @@ class HeapStages:
         return node
 
     @remembered
-    def _searched(self) -> "Reach":
+    def _load_or_compute_reach(self) -> "Reach":
         from ddrshell.analysis.heap.reach import Reach
 
         graph = self.graph()

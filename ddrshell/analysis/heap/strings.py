@@ -60,15 +60,17 @@ def holds_characters(java_class: JavaClass) -> bool:
 def read_strings(index: ObjectIndex, nodes: Array) -> StringContents:
     positions = positions_of(index, nodes, is_string)
     arrays = _field(index, nodes[positions], "value", c.BROKEN)
-    sound = np.flatnonzero(arrays >= 0)
-    whole = read_arrays(index, arrays[sound])
-    positions = positions[sound[whole.positions]]
+    valid = np.flatnonzero(arrays >= 0)
+    whole = read_arrays(index, arrays[valid])
+    positions = positions[valid[whole.positions]]
     stored = whole.texts.lengths * whole.texts.widths.clip(max=2).astype(np.int64)
     lengths, widths = _extents(index, nodes[positions], stored)
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
     kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
     in_chars = whole.texts.widths > 1
-    widths = np.where(in_chars, _coded(index, widths, "C"), _coded(index, widths, "B"))
+    widths = np.where(
+        in_chars, _widths_with_byte_order(index, widths, "C"), _widths_with_byte_order(index, widths, "B")
+    )
     texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept])
     return StringContents(positions[kept], whole.arrays[kept], texts, whole.copies)
 
@@ -94,11 +96,11 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> StringContents:
             if len(copies[array]) >= lengths[position] * widths[position]:
                 pointers[position] = pointer_to(copies[array])
     kept = (pointers != 0) | (lengths == 0)
-    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _coded(index, widths[kept], "C"))
+    texts = Texts(pointers[kept], lengths[kept].astype(np.int32), _widths_with_byte_order(index, widths[kept], "C"))
     return StringContents(positions[kept], arrays[kept], texts, list(copies.values()))
 
 
-def _coded(index: ObjectIndex, widths: Array, element_signature: str) -> Array:
+def _widths_with_byte_order(index: ObjectIndex, widths: Array, element_signature: str) -> Array:
     with index.layout.lock:
         is_foreign = index.layout.vm.objects.text_order(element_signature).is_foreign
     return (np.where(widths == 2, SWAPPED, widths) if is_foreign else widths).astype(np.uint8)

@@ -52,11 +52,11 @@ def coverage(vm: Vm) -> Coverage:
     held = _array((extent.start, extent.end) for extent in vm.memory.extents)
     edges = np.unique(np.concatenate([ranges.ravel() for ranges in (held, *uses.values())]))
     starts, lengths = edges[:-1], np.diff(edges)
-    left, explained = _covered(held, starts), {}
+    left, explained = _is_in_ranges(held, starts), {}
     for use, ranges in uses.items():
-        claimed = left & _covered(ranges, starts)
+        claimed = left & _is_in_ranges(ranges, starts)
         explained[use], left = int(lengths[claimed].sum()), left & ~claimed
-    return Coverage(explained, list(_untagged(vm.memory, starts[left], lengths[left])))
+    return Coverage(explained, list(_untagged_ranges(vm.memory, starts[left], lengths[left])))
 
 
 def _array(ranges: Ranges) -> Words:
@@ -64,7 +64,7 @@ def _array(ranges: Ranges) -> Words:
     return np.array(clipped, np.uint64).reshape(-1, 2)
 
 
-def _covered(ranges: Words, addresses: Words) -> Mask:
+def _is_in_ranges(ranges: Words, addresses: Words) -> Mask:
     begun, ended = (np.searchsorted(np.sort(column), addresses, side="right") for column in ranges.T)
     return begun > ended
 
@@ -81,7 +81,7 @@ def _files(vm: Vm) -> Iterator[tuple[int, int]]:
         yield from ((segment.start, segment.end) for segment in module.segments)
 
 
-def _untagged(memory: Memory, starts: Words, lengths: Words) -> Iterator[UntaggedRange]:
+def _untagged_ranges(memory: Memory, starts: Words, lengths: Words) -> Iterator[UntaggedRange]:
     for extent in memory.extents:
         part = slice(*np.searchsorted(starts, np.array([extent.start, min(extent.end, END - 1)], np.uint64)))
         here, sizes = starts[part], lengths[part]

@@ -117,13 +117,13 @@ class _Walk:
         try:
             context = registers.sp + registers.arch.context_offset
             if self._unwinder.tables.returns_from_signal(registers.pc):
-                return self._interrupted(context_at(self._vm.target, context), frame)
+                return self._cross_signal_frame(context_at(self._vm.target, context), frame)
             entry = self._unwinder.tables.at(registers.pc - (not self._stopped))
             if isinstance(entry, str):
                 return self._guess(frame, entry)
             rules, is_signal = entry
             if is_signal:
-                return self._interrupted(context_at(self._vm.target, context), frame)
+                return self._cross_signal_frame(context_at(self._vm.target, context), frame)
             caller = caller_by(rules, self._vm.memory, registers)
             if caller and caller.sp <= registers.sp - self._stopped:
                 raise Damaged(f"its caller's frame at {caller.sp:#x} does not lie above it", registers.sp)
@@ -157,13 +157,13 @@ class _Walk:
         self._stack.gap = None if caller else reason
         self._stopped, self._guessed = False, True
         if context and (caller is None or context.address <= caller.sp):
-            return self._interrupted(context, NativeFrame(None, self._unknown, guessed=True))
+            return self._cross_signal_frame(context, NativeFrame(None, self._unknown, guessed=True))
         return caller
 
     def _next_java_frame(self) -> int | None:
         return self.runs[0].place if self.runs else None
 
-    def _interrupted(self, context: SignalContext, frame: NativeFrame) -> Registers:
+    def _cross_signal_frame(self, context: SignalContext, frame: NativeFrame) -> Registers:
         frame.signal = context
         self._add(frame)
         if self.saved and self.saved.address == context.address:
@@ -175,7 +175,7 @@ class _Walk:
     def _resume(self) -> Registers | None:
         """Return the registers with which the VM's own records let the walk go on, after it lost its way."""
         if self.saved:
-            return self._interrupted(self.saved, NativeFrame(None, self._unknown))
+            return self._cross_signal_frame(self.saved, NativeFrame(None, self._unknown))
         while self.runs:
             gap = self._stack.gap
             if registers := self._add_java_run(None):

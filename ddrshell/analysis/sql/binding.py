@@ -78,7 +78,7 @@ class Binder:
         if node.get("type") == "SELECT_NODE":
             scopes = [self._scope_of(node["from_table"], defined), *scopes]
             self._group_by_aliases(node, scopes[0])
-            self._aliases += _aliases_in_order(node)
+            self._aliases += _order_by_keys_naming_aliases(node)
         if any(node is alias for alias in self._aliases):
             return
         if node.get("class") in ("STAR", "POSITIONAL_REFERENCE") and scopes:
@@ -97,7 +97,7 @@ class Binder:
             self._bind([value for key, value in node.items() if key != "cte_map"], scopes, defined)
 
     def _group_by_aliases(self, select: Node, scope: QueryScope) -> None:
-        """Settle each name in GROUP BY that is both an alias and a column, for which SQL takes the column.
+        """Resolve each name in GROUP BY that is both an alias and a column, for which SQL takes the column.
 
         In `SELECT status._text AS status ... GROUP BY status` only the alias can be meant.
         """
@@ -119,7 +119,7 @@ class Binder:
 
     def _scope_of(self, source: Node, defined: frozenset[str]) -> QueryScope:
         scope, joined_on, needs_all = QueryScope([], set()), [], False
-        for node in _joined(source):
+        for node in _join_tree_nodes(source):
             joined_on += node.get("using_columns", ())
             needs_all |= node.get("ref_type") == "NATURAL" or node["type"] == "PIVOT"
             parts = node["qualified_name"]["path"] if node["type"] == "BASE_TABLE" else []
@@ -174,7 +174,7 @@ class Binder:
         return False
 
 
-def _aliases_in_order(select: Node) -> list[Node]:
+def _order_by_keys_naming_aliases(select: Node) -> list[Node]:
     aliases = [[item["alias"].lower()] for item in select["select_list"]]
     keys = (order["expression"] for modifier in select["modifiers"] for order in modifier.get("orders", ()))
     return [key for key in keys if [str(step).lower() for step in _path_of(key)] in aliases]
@@ -190,11 +190,11 @@ def _spellings(column: str, scope: QueryScope) -> list[list[str]]:
     return [[column], *([use.alias.lower(), column] for use in scope.uses)]
 
 
-def _joined(source: Node) -> Iterator[Node]:
+def _join_tree_nodes(source: Node) -> Iterator[Node]:
     yield source
     for side in ("left", "right", "source"):
         if source.get(side):
-            yield from _joined(source[side])
+            yield from _join_tree_nodes(source[side])
 
 
 def _path_of(node: Node) -> list[Step]:

@@ -29,7 +29,7 @@ def collections(heap: HeapStages) -> SqlTable:
 
     others = {"size": size, "capacity": lambda: _counts(capacities(index, nodes))}
     table = SqlTable(heap, TABLES["collections"].split(), len(nodes), {"_address": nodes}.get, others)
-    if len(unread := _without_reader(heap)):
+    if len(unread := _unsupported_collections(heap)):
         table.remarks.append(f"The table collections lacks {_listed(heap, unread)}, for which there is no reader.")
     return table
 
@@ -41,7 +41,7 @@ def entries(heap: HeapStages) -> SqlTable:
     others = {"position": lambda: _counts(members.places)}
     table = SqlTable(heap, TABLES["entries"].split(), len(members.keys), objects.get, others)
     doubtful = nodes[positions_of(index, nodes, may_store_elsewhere)]
-    if len(unread := np.concatenate([_without_reader(heap), doubtful[sizes(index, doubtful) < 0]])):
+    if len(unread := np.concatenate([_unsupported_collections(heap), doubtful[sizes(index, doubtful) < 0]])):
         table.remarks.append(
             f"The table entries lacks the members of {_listed(heap, unread)}, for which there is no reader."
         )
@@ -52,7 +52,7 @@ def _live(heap: HeapStages, nodes: Array) -> Array:
     return nodes[heap.reach().live(nodes)].astype(np.intp)
 
 
-def _without_reader(heap: HeapStages) -> Array:
+def _unsupported_collections(heap: HeapStages) -> Array:
     def has_none(java_class: JavaClass) -> bool:
         return not java_class.is_array and has_members(java_class) and not standard_class(java_class)
 

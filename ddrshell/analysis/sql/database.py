@@ -34,7 +34,7 @@ class Database:
         for number, (name, vector) in enumerate(vectors.items()):
             value = f"c{number}"
             if vector.words is not None:
-                words = self._scannable([Vector.of(str, vector.words)], len(vector.words))
+                words = self._register_vectors([Vector.of(str, vector.words)], len(vector.words))
                 self.connection.execute(f"SET VARIABLE {words} = (SELECT list(c0) FROM {words})").fetchall()
                 value = f"getvariable('{words}')[{value} + 1]"
             if vector.unfit is not None:
@@ -43,7 +43,7 @@ class Database:
                 value = f"CASE WHEN c{len(scanned)} THEN error({duckdb.ConstantExpression(complaint)}) ELSE {value} END"
                 scanned.append(Vector(vector.unfit))
             selected.append(f"{value} AS {identifier(name)}")
-        source = self._scannable(scanned, rows)
+        source = self._register_vectors(scanned, rows)
         self.connection.execute(f"CREATE VIEW {identifier(view)} AS SELECT {', '.join(selected)} FROM {source}")
         self._views.append(identifier(view))
 
@@ -71,7 +71,7 @@ class Database:
                 while wait([running], INTERVAL).not_done:
                     self.connection.interrupt()
 
-    def _scannable(self, vectors: list[Vector], rows: int) -> str:
+    def _register_vectors(self, vectors: list[Vector], rows: int) -> str:
         self._parts += 1
         name = f"dump_part_{self._parts}"
         self.connection.register(name, Batches({f"c{number}": each for number, each in enumerate(vectors)}, rows))

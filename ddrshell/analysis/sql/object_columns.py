@@ -64,7 +64,7 @@ class ObjectColumn:
             self._steps, self._built_in = [*self._steps, str(self._built_in)], None
             self._gaps, self._primitives = Gaps(), {}
             signature = self._reach_targets()
-        vector = self._of_built_in() if self._built_in else self._of_signature(signature)
+        vector = self._built_in_vector() if self._built_in else self._of_signature(signature)
         self._report_unreadable(remarks)
         self._report_unanswered(remarks)
         if vector.infinite:
@@ -134,13 +134,13 @@ class ObjectColumn:
             self._in_parallel("Reading boxes", self._unbox)
             signature, classes = UNBOXED.get(signature or ""), []
         if signature == STRING or (classes and (self._primitives or all(map(is_string, classes)))):
-            return self._of_texts()
+            return self._text_vector()
         if classes or (signature and signature not in FORMATS):
-            return self._of_addresses()
+            return self._address_vector()
         signatures = {*self._primitives, *filter(None, [signature])}
         if "C" in signatures or ("Z" in signatures and len(signatures) > 1) or self._would_round():
-            return self._of_texts()
-        return self._of_numbers(signatures) if signatures else Vector(None)
+            return self._text_vector()
+        return self._number_vector(signatures) if signatures else Vector(None)
 
     def _would_round(self) -> bool:
         """Return whether there are floats, and longs that a double cannot hold."""
@@ -149,7 +149,7 @@ class ObjectColumn:
         longs = self._primitives["J"][0]
         return bool(longs.max() > EXACT_IN_DOUBLE or longs.min() < -EXACT_IN_DOUBLE)
 
-    def _of_numbers(self, signatures: set[str]) -> Vector:
+    def _number_vector(self, signatures: set[str]) -> Vector:
         if len(signatures) == len(self._primitives) == 1:
             return Vector(*next(iter(self._primitives.values())))
         kind = np.result_type(*(FORMATS[signature] for signature in signatures))
@@ -159,11 +159,11 @@ class ObjectColumn:
             present |= rows
         return Vector(values, present)
 
-    def _of_built_in(self) -> Vector:
+    def _built_in_vector(self) -> Vector:
         index, heap = self._index, self._heap
         match self._built_in:
             case "_address":
-                return self._of_addresses()
+                return self._address_vector()
             case "_size":
                 return self._by_node(np.int64, lambda nodes: index.sizes[nodes].astype(np.int64) << c.SIZE_SHIFT)
             case "_class":
@@ -178,19 +178,19 @@ class ObjectColumn:
                 tree = heap.dominators()
                 nodes = self._targets
                 self._targets = np.where(nodes >= 0, tree.order[tree.above[tree.numbers[nodes.clip(0)]]], NULL)
-                return self._of_addresses()
+                return self._address_vector()
             case "_text":
-                return self._of_texts()
-        return self._of_values()
+                return self._text_vector()
+        return self._value_vector()
 
-    def _of_values(self) -> Vector:
+    def _value_vector(self) -> Vector:
         classes = self._classes_of(self._targets)
         family = self._value_family(classes)
         if family is None:
             return (
                 self._of_signature(None)
                 if all(java_class.name in BOXES for java_class in classes)
-                else self._of_texts()
+                else self._text_vector()
             )
         if family == NUMBER:
             self._in_parallel("Reading boxes", self._unbox)
@@ -199,7 +199,7 @@ class ObjectColumn:
             typed.family_of(java_class) == family and java_class.name not in BOXES for java_class in classes
         )
         if self._primitives and is_small and not self._would_round():
-            vector = self._of_numbers(set(self._primitives))
+            vector = self._number_vector(set(self._primitives))
         else:
             vector = typed.typed_vector(family, len(self._nodes), lambda: self._exact_values(family))
         self._add_valueless(vector, f"has no {family} that can be read")
@@ -229,7 +229,9 @@ class ObjectColumn:
     def _add_valueless(self, vector: Vector, lacks: str) -> None:
         """Record the rows that have an object, and yet are NULL."""
         assert vector.present is not None
-        rows = np.setdiff1d(np.flatnonzero((self._targets >= 0) & ~vector.present), _joined(self._gaps.unreadable))
+        rows = np.setdiff1d(
+            np.flatnonzero((self._targets >= 0) & ~vector.present), _concatenated(self._gaps.unreadable)
+        )
         self._gaps.add_unanswered(self._index, rows, self._targets[rows], lacks)
 
     def _value_path(self, classes: Sequence[JavaClass]) -> str:
@@ -240,7 +242,7 @@ class ObjectColumn:
             return VALUE
         return "_text" if any(has_text(java_class) and not java_class.is_array for java_class in classes) else ""
 
-    def _of_addresses(self) -> Vector:
+    def _address_vector(self) -> Vector:
         classes = self._classes_of(self._targets)
         step = self._value_path(classes)
         example = next((java_class.name for java_class in classes if self._value_path([java_class]) == step), "")
@@ -259,7 +261,7 @@ class ObjectColumn:
         self._in_parallel("Filling a column", fill)
         return Vector(values, present)
 
-    def _of_texts(self) -> Vector:
+    def _text_vector(self) -> Vector:
         column = TextColumn(self._index, len(self._nodes))
 
         def fill(part: slice) -> None:
@@ -323,14 +325,14 @@ class ObjectColumn:
         return f"{rows:,} of the table's {counted(len(self._nodes), 'row')}"
 
     def _report_unreadable(self, remarks: list[str]) -> None:
-        """Garbage may refer to what is gone, and a heap dump may leave objects out. Anything else is damage."""
-        holders = self._nodes[_joined(self._gaps.unreadable)]
+        """Report unreadable values as damage, unless garbage holds them or a heap dump left their objects out."""
+        holders = self._nodes[_concatenated(self._gaps.unreadable)]
         if not len(holders):
             return
         what = f"{self._name} is NULL in {counted(len(holders), 'row')} where it cannot be read"
-        sound = holders[holders >= 0]
-        live = sound[self._heap.reach().live(sound)]
-        if not len(live) and len(sound) == len(holders):
+        valid = holders[holders >= 0]
+        live = valid[self._heap.reach().live(valid)]
+        if not len(live) and len(valid) == len(holders):
             remarks.append(f"{what}: garbage refers to what is gone.")
         elif self._index.layout.shape.omits_objects:
             remarks.append(f"{what}: the dump lacks its object.")
@@ -341,14 +343,14 @@ class ObjectColumn:
             self._heap.problems.report(f"{what}, as no object starts at its address", None)
 
     def _report_unanswered(self, remarks: list[str]) -> None:
-        if rows := len(_joined(self._gaps.unanswered)):
+        if rows := len(_concatenated(self._gaps.unanswered)):
             reasons = "; ".join(sorted(set(self._gaps.reasons))[:3])
             remarks.append(
                 f"{self._name} {UNKNOWN} {self._share(rows)}, which a condition or a total skips: {reasons}."
             )
 
 
-def _joined(positions: Sequence[Array]) -> Array:
+def _concatenated(positions: Sequence[Array]) -> Array:
     return np.concatenate([np.zeros(0, np.intp), *positions])
 
 

@@ -56,11 +56,11 @@ class AddressGuard:
     def computed(self, origins: Origins, operation: str, is_aggregate: bool = False) -> Origins:
         """Judge an operation that needs values. Return the origins of its result."""
         for origin in of_kind(origins, Kind.REFERENCE):
-            raise _refusal(origin, f"{operation} would compute on the address")
+            raise _misuse_error(origin, f"{operation} would compute on the address")
         addresses = of_kind(origins, Kind.ADDRESS)
         for origin in addresses:
             if is_aggregate:
-                raise _refusal(origin, f"{operation} of addresses means nothing")
+                raise _misuse_error(origin, f"{operation} of addresses means nothing")
             self.notes.append(f"{origin.column} is an address, and the query computes on it as a number.")
         return frozenset([Origin(Kind.OFFSET)]) if addresses or of_kind(origins, Kind.OFFSET) else PLAIN
 
@@ -74,25 +74,25 @@ class AddressGuard:
             for origin in of_kind(ours, *ADDRESSES):
                 if mismatches := [other for other in theirs if not self._may_match(origin, other)]:
                     numbers = [other.number for other in mismatches if other.kind is Kind.LITERAL]
-                    raise _refusal(origin, f"it is compared with {min(numbers, default='a value')}")
+                    raise _misuse_error(origin, f"it is compared with {min(numbers, default='a value')}")
 
     def ordered(self, origins: Origins, operation: str) -> None:
         """Judge a sort or a `<`: refuse one that would go by address or by the text of a number, or else add a note."""
         for origin in of_kind(origins, Kind.REFERENCE):
             if origin.value_path:
-                raise _refusal(origin, f"{operation} would go by the address")
-            self.notes.append(f"{_described(origin)}, so {operation} goes by where the objects lie.")
+                raise _misuse_error(origin, f"{operation} would go by the address")
+            self.notes.append(f"{_origin_text(origin)}, so {operation} goes by where the objects lie.")
         for origin in of_kind(origins, Kind.TEXT):
             fault = f"{operation} puts '100' before '9'"
             if not origin.is_mixed:
-                raise ShellError(f"{_described(origin)}, and as text {fault}; {_remedy(origin)}")
-            self.notes.append(f"{_described(origin)}, and as text {fault}; {_remedy(origin)}.")
+                raise ShellError(f"{_origin_text(origin)}, and as text {fault}; {_remedy(origin)}")
+            self.notes.append(f"{_origin_text(origin)}, and as text {fault}; {_remedy(origin)}.")
 
     def matched(self, origins: Origins) -> None:
         """Note that two equal values in two objects count as different."""
         for origin in of_kind(origins, Kind.REFERENCE):
             if origin.value_path:
-                self.notes.append(f"{_described(origin)}; {origin.value_path} has the value.")
+                self.notes.append(f"{_origin_text(origin)}; {origin.value_path} has the value.")
 
     def shown(self, origins: Origins) -> None:
         """Judge a column of the result, in which an address that has lost its type would pass for a value."""
@@ -104,12 +104,12 @@ class AddressGuard:
         return not 0 < other.number < LEAST_ADDRESS or self._is_address(other.number)
 
 
-def _refusal(origin: Origin, fault: str) -> ShellError:
+def _misuse_error(origin: Origin, fault: str) -> ShellError:
     has_remedy = origin.value_path or origin.kind is Kind.REFERENCE
-    return ShellError(f"{_described(origin)}, and {fault}" + (f"; {_remedy(origin)}" if has_remedy else ""))
+    return ShellError(f"{_origin_text(origin)}, and {fault}" + (f"; {_remedy(origin)}" if has_remedy else ""))
 
 
-def _described(origin: Origin) -> str:
+def _origin_text(origin: Origin) -> str:
     what = "text" if origin.kind is Kind.TEXT else "an address"
     return f"{origin.column} is {what}" + (f", as of a {origin.example}" if origin.example else "")
 

@@ -13,7 +13,7 @@ DUMP = "_dump"
 
 
 def write_parquet(file: Path, vectors: Mapping[str, Vector], rows: int, identity: str) -> None:
-    """Each row has the dump's identity, so that the files of many dumps can be read as one table."""
+    """Write a Parquet file. Each row has the dump's identity, so many dumps' files can be read as one table."""
     named = dict(zip(distinct(vectors, [DUMP]), vectors.values(), strict=True))
     with database(writes=file) as db:
         db.add("exported", named, rows)

@@ -72,11 +72,11 @@ class Expressions:
             case "BOUND_COLUMN_REF":
                 return self._bound[node["binding"]["table_index"]][int(node["binding"]["column_index"])]
             case "BOUND_CONSTANT":
-                return _of_constant(node["value"])
+                return _constant_origins(node["value"])
             case "BOUND_CASE":
                 self.consume([check["when_expr"] for check in node["case_checks"]])
                 return merged(map(self.of, [*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]]))
-        return self._of_call(node)
+        return self._call_origins(node)
 
     def compare(self, comparison: str, left: Origins, right: Origins) -> None:
         self._guard.compared(left, right)
@@ -101,7 +101,7 @@ class Expressions:
             for inner in children:
                 self.consume(inner)
 
-    def _of_call(self, node: Node) -> Origins:
+    def _call_origins(self, node: Node) -> Origins:
         children = [*node.get("children", ()), *filter(None, [node.get("child")])]
         arguments = [self.of(child) for child in children if child["type"] != "LAMBDA"]
         self.sort_by([*node.get("orders", ()), *node.get("arg_orders", ())])
@@ -109,7 +109,7 @@ class Expressions:
         self.group_by(node.get("partitions", ()))
         self.consume([node.get(part) for part in ("filter", "filter_expr", "start_expr", "end_expr")])
         if node["type"] == "OPERATOR_CAST":
-            return self._of_cast(node, arguments[0])
+            return self._cast_origins(node, arguments[0])
         if node["type"].startswith("COMPARE_"):
             for other in arguments[1:]:
                 self.compare(node["type"], arguments[0], other)
@@ -124,9 +124,9 @@ class Expressions:
             name, arguments = str(children[1].get("value", {}).get("value", name)).lower(), arguments[:1]
         if node.get("aggregate_type") == "DISTINCT" or node.get("distinct"):
             self._guard.matched(merged(arguments))
-        return self._of_function(name, node, arguments)
+        return self._function_origins(name, node, arguments)
 
-    def _of_function(self, name: str, node: Node, arguments: list[Origins]) -> Origins:
+    def _function_origins(self, name: str, node: Node, arguments: list[Origins]) -> Origins:
         guard, given = self._guard, merged(arguments)
         if name in CARRYING:
             return _narrowed(given, node)
@@ -155,7 +155,7 @@ class Expressions:
             return frozenset([Origin(Kind.UNSIGNED)])
         return given if name in RESPELLING else PLAIN
 
-    def _of_cast(self, node: Node, given: Origins) -> Origins:
+    def _cast_origins(self, node: Node, given: Origins) -> Origins:
         if node["return_type"]["id"] == "BOOLEAN":
             return self._guard.computed(given, "a condition")
         is_disguised = not _has_type(node, "UBIGINT")
@@ -185,7 +185,7 @@ def _narrowed(origins: Origins, node: Node) -> Origins:
     return frozenset(origin if fits(origin) else Origin(Kind.PLAIN) for origin in origins)
 
 
-def _of_constant(value: Node) -> Origins:
+def _constant_origins(value: Node) -> Origins:
     if value["is_null"]:
         return frozenset()
     content, kind = value["value"], value["type"]["id"]

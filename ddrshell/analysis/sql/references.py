@@ -29,12 +29,12 @@ def refs(heap: HeapStages) -> SqlTable:
     whole = [scratch.zeros(most, np.int32) for _ in range(3)]
     count = 0
     for part in _reference_batches(heap, names):
-        sound = np.flatnonzero(part[1] >= 0)
-        if count + len(sound) > len(whole[0]):  # The graph's edges are only an estimate of the fields.
-            whole = [np.concatenate([column, np.zeros(count // 8 + len(sound), np.int32)]) for column in whole]
+        valid = np.flatnonzero(part[1] >= 0)
+        if count + len(valid) > len(whole[0]):  # The graph's edges are only an estimate of the fields.
+            whole = [np.concatenate([column, np.zeros(count // 8 + len(valid), np.int32)]) for column in whole]
         for ours, theirs in zip(whole, part, strict=True):
-            ours[count : count + len(sound)] = theirs[sound]
-        count += len(sound)
+            ours[count : count + len(valid)] = theirs[valid]
+        count += len(valid)
     sources, targets, labels = (column[:count] for column in whole)
     others = {
         "field": lambda: Vector(labels, labels >= 0, words=names),

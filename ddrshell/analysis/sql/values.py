@@ -105,7 +105,7 @@ def _local(objects: _Objects, holder: str = "") -> Array:
     return nanoseconds
 
 
-def _with_offset(objects: _Objects) -> Array:
+def _utc_nanoseconds(objects: _Objects) -> Array:
     nanoseconds: Array = _local(objects, "dateTime.") - objects.field("offset.totalSeconds") * BILLION
     return nanoseconds
 
@@ -133,8 +133,8 @@ READERS: Mapping[str, tuple[str, Callable[[_Objects], Array]]] = {
     "java.time.LocalDate": (DATE, _midnight),
     "java.time.LocalTime": (TIME, _time_of_day),
     "java.time.LocalDateTime": (DATETIME, _local),
-    "java.time.OffsetDateTime": (INSTANT, _with_offset),
-    "java.time.ZonedDateTime": (INSTANT, _with_offset),
+    "java.time.OffsetDateTime": (INSTANT, _utc_nanoseconds),
+    "java.time.ZonedDateTime": (INSTANT, _utc_nanoseconds),
     "java.time.Instant": (INSTANT, _seconds_and_nanos),
     "java.util.Date": (INSTANT, _old_date),
     "java.sql.Timestamp": (INSTANT, lambda objects: _old_date(objects) + objects.field("nanos")),

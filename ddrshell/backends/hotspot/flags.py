@@ -55,13 +55,13 @@ class FlagTable:
     @property
     def _entries(self) -> dict[str, Struct]:
         """Return each flag's entry by name. Even a damaged table is walked once, as each class may ask for a flag."""
-        entries = self._walked
+        entries = self._readable_entries
         if damage := self._lost or (not entries and next(iter(self._unreadable), None)):
             raise Damaged(str(damage), damage.address)
         return entries
 
     @cached_property
-    def _walked(self) -> dict[str, Struct]:
+    def _readable_entries(self) -> dict[str, Struct]:
         table = self._types.view(self._type)
         first, size = table["flags"], self._types.size(self._type)
         count = bounded(table["numFlags"], MAX_FLAGS, "the number of flags", table.address_of("numFlags"))

@@ -72,7 +72,7 @@ def stated_size(obj: JavaObject) -> int | None:
 
 
 def size_may_lag(obj: JavaObject) -> bool:
-    """Return whether the stated size may differ from the number of members in a sound dump."""
+    """Return whether the stated size may differ from the number of members in an intact dump."""
     return any(isinstance(reader, Layout) and reader.lags for _, reader in _layers(obj))
 
 

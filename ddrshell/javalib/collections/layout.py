@@ -59,7 +59,7 @@ class Layout(NamedTuple):
 
     members: Callable[[Instance], Iterator[Any] | None]
     size: Callable[[Instance], int | None] | None = None  # None: it keeps no count, so its members are counted
-    lags: bool = False  # Its count is updated after its links, so the two may differ in a sound dump.
+    lags: bool = False  # Its count is updated after its links, so the two may differ in an intact dump.
     array: str | None = None  # the field whose array has item N at index N
     count_path: str | None = None  # the fields that lead to its exact size
     hashing: Hashing | None = None

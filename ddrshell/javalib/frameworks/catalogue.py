@@ -47,7 +47,7 @@ class FrameworkClass(NamedTuple):
         return value
 
     def expect(self, instance: JavaObject, key: str, wanted: type[Wanted]) -> Wanted:
-        """Return the int or the JavaObject at the end of a path, which a sound instance always has."""
+        """Return the int or the JavaObject at the end of a path, which an intact instance always has."""
         value = self.value(instance, key)
         if not isinstance(value, wanted):
             raise Damaged(f"{self.table['fields'][key]} of {instance!r} is missing or null", instance.address)

@@ -93,7 +93,7 @@ class Planner:
             # A library that an upgrade replaced. The VM cannot be read without it, and its pages can be dropped again.
             return Part(mapping, [wanted], [*reads, *map(Read, absent)], paged_in + total(absent))
         past_end = range(_end_of_file(mapping, file), mapping.end)
-        reads += [_from_file(mapping, file, run, can_wait=True) for run in without(absent, [past_end])]
+        reads += [_file_read(mapping, file, run, can_wait=True) for run in without(absent, [past_end])]
         return Part(mapping, merged([*without([wanted], [past_end]), *pages.anonymous]), reads, paged_in)
 
     def _is_elf(self, mapping: ProcMapping, pages: Pages) -> bool:
@@ -166,7 +166,7 @@ def _whole_file(mapping: ProcMapping, file: int) -> Part:
     held, base = range(mapping.start, _end_of_file(mapping, file)), mapping.start - mapping.offset
     can_wait = "w" not in mapping.permissions and not _belongs_to_vm(mapping)
     data = _data_in(file, range(held.start - base, held.stop - base))
-    reads = [_from_file(mapping, file, range(base + run.start, base + run.stop), can_wait) for run in data]
+    reads = [_file_read(mapping, file, range(base + run.start, base + run.stop), can_wait) for run in data]
     return Part(mapping, merged([held]), reads)
 
 
@@ -181,7 +181,7 @@ def _end_of_file(mapping: ProcMapping, file: int) -> int:
     return min(mapping.start + size + -size % mmap.PAGESIZE, mapping.end)
 
 
-def _from_file(mapping: ProcMapping, file: int, addresses: range, can_wait: bool) -> Read:
+def _file_read(mapping: ProcMapping, file: int, addresses: range, can_wait: bool) -> Read:
     return Read(addresses, file, mapping.offset + addresses.start - mapping.start, can_wait)
 
 

@@ -22,19 +22,19 @@ def text_needles(text: str, encoding: str | None, order: ByteOrder) -> list[Need
                 forms.setdefault(text.encode(codec), name)
     if not forms:
         raise ShellError(f"'{text}' cannot be written in {encoding or 'UTF-8'}")
-    return [Bytes(name, _sized(data)) for data, name in forms.items()]
+    return [Bytes(name, _check_length(data)) for data, name in forms.items()]
 
 
 def byte_needles(digits: str, order: ByteOrder | None) -> list[Needle]:
     """Return the bytes that hex digits spell; with an `order`, those of one number."""
     try:
-        data = _sized(bytes.fromhex(re.sub(r"\b0[xX]", "", digits)))
+        data = _check_length(bytes.fromhex(re.sub(r"\b0[xX]", "", digits)))
         return [Bytes("bytes", order.bytes_of(int.from_bytes(data), len(data)) if order else data)]
     except ValueError:
         raise ShellError(f"'{digits}' is not bytes; write two hex digits for each, as in ca fe ba be") from None
 
 
-def _sized(data: bytes) -> bytes:
+def _check_length(data: bytes) -> bytes:
     if not 0 < len(data) <= MAX_PATTERN:
         raise ShellError(f"the pattern has {len(data):,} bytes; it must have 1 to {MAX_PATTERN:,}")
     return data
@@ -50,17 +50,17 @@ def _heap_forms(vm: Vm, address: int) -> Iterator[Needle]:
     if not any(space.start <= address < space.end for space in vm.heap_shape.spaces()):
         return
     with suppress(Unsupported):
-        yield from _coloured(vm.z_heap.layout, address)
+        yield from _coloured_pointer_needles(vm.z_heap.layout, address)
     size, base, shift, *_ = vm.heap_shape.reference_format()
     narrow, rest = divmod(address - base, 1 << shift)
     if size == 4 and not rest and 0 < narrow < 1 << 32:
         yield Word("compressed", 4, narrow)
 
 
-def _coloured(layout: ZLayout, address: int) -> Iterator[Needle]:
+def _coloured_pointer_needles(layout: ZLayout, address: int) -> Iterator[Needle]:
     def accepts(word: int) -> bool:
-        is_sound = word != address and not any(layout.pointer_violations(word))
-        return is_sound and layout.offset_in(word) == layout.offset_of(address)
+        is_valid = word != address and not any(layout.pointer_violations(word))
+        return is_valid and layout.offset_in(word) == layout.offset_of(address)
 
     if isinstance(layout, Legacy):
         yield Word("coloured", 8, address, layout.view_mask | layout.finalizable, accepts)

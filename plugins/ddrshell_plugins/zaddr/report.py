@@ -122,7 +122,7 @@ def _describe(weighing: Weighing) -> Iterator[str]:
     stored = f", stored at {reading.slot:#x}" if reading.slot else ""
     yield f"{padded(reading.value)} as a {reading.kind}{stored}"
     setting = _setting(reading, weighing.assumed)
-    for section in (setting, _colour(reading), _destination(reading), _checks(reading), _by_layout(weighing)):
+    for section in (setting, _colour(reading), _destination(reading), _check_lines(reading), _by_layout(weighing)):
         if lines := list(section):
             yield from lines
             yield ""
@@ -224,7 +224,7 @@ def _page_lines(layout: ZLayout, page: Page | None) -> Iterator[str]:
     yield from _entry("", f"{start:#x} to {end:#x}, used up to {top:#x}")
 
 
-def _checks(reading: Reading) -> Iterator[str]:
+def _check_lines(reading: Reading) -> Iterator[str]:
     if conversion := reading.conversion:
         result = "none" if conversion.value is None else padded(conversion.value)
         yield from _entry("converted", f"{conversion.kind} {result}")

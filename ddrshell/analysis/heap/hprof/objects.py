@@ -54,7 +54,7 @@ class ObjectRecords:
     def jobs(self) -> Iterator[Job]:
         yield from map(ready, f.segments(self._instances))
         edges = np.unique(np.append(self._index.ranks[::WORDS_IN_JOB], self._index.count)).tolist()
-        yield from (partial(self._encoded, first, stop) for first, stop in pairwise(edges))
+        yield from (partial(self._encoded_blocks, first, stop) for first, stop in pairwise(edges))
         for address, java_class in self._arrays:
             yield from self._array(address, java_class)
 
@@ -84,7 +84,7 @@ class ObjectRecords:
         size = self._vm.objects.slot_size(Slot(0, signature))
         return offset, size, if_reference if is_reference(signature) else e.PRIMITIVE
 
-    def _encoded(self, first: int, stop: int) -> Iterator[Block]:
+    def _encoded_blocks(self, first: int, stop: int) -> Iterator[Block]:
         index = self._index
         arrays = index.starts, index.ranks, index.addresses, index.rows, self._contents.writers
         while first < stop:

@@ -28,7 +28,7 @@ class RootRecords:
         ids = contents.ids([thread.object for thread in threads]).tolist()
         self.roots = [self._thread(thread) for thread, key in zip(threads, ids, strict=True) if key]
         self.threads = len(self.roots)
-        self.roots += dict.fromkeys(root for group in groups if not group.weak for root in self._of_group(group))
+        self.roots += dict.fromkeys(root for group in groups if not group.weak for root in self._root_records(group))
 
     def _thread(self, thread: JavaThread) -> bytes:
         serial = self._serials[thread.address] = len(self._serials) + 1
@@ -51,7 +51,7 @@ class RootRecords:
             self.stacks.append(f.record(f.FRAME, struct.pack(">Q", len(self._frame_ids)) + body))
         return self._frame_ids[body]
 
-    def _of_group(self, group: RootGroup) -> Iterator[bytes]:
+    def _root_records(self, group: RootGroup) -> Iterator[bytes]:
         tag, rest = self._form(group)
         for key in self._contents.ids(group.objects, group.exact).tolist():
             if key and tag == STICKY_CLASS and key not in self._contents.mirrors:

@@ -129,7 +129,7 @@ class ForwardingCollector(ContiguousCollector):
         try:
             mark = self.memory.u64(word)
         except Damaged:
-            return word  # The reference is sound for all we know; whoever reads the object meets the fault.
+            return word  # The reference is valid for all we know; whoever reads the object meets the fault.
         target = marks.pointer(mark)
         if not marks.is_marked(mark) or target in (0, word) or mark & SELF_FORWARDED:
             return word

@@ -27,19 +27,19 @@ class ScavengingCollector(PausingCollector):
         yield self.old_space()
 
     def emptied(self) -> Sequence[range]:
-        return self._scavenged if super().emptied() else []
+        return self._eden_and_from_space if super().emptied() else []
 
     def may_be_original(self, address: int) -> bool:
         """Return whether an object may have been copied. CMS links newly promoted ones so that they look marked."""
-        scavenged = self.may_be_forwarded and any(address in space for space in self._scavenged)
+        scavenged = self.may_be_forwarded and any(address in space for space in self._eden_and_from_space)
         return scavenged or (super().may_be_original(address) and self.compaction is not None)
 
     def evacuates(self, original: int, target: int) -> bool:
-        emptied = self._scavenged
+        emptied = self._eden_and_from_space
         return any(original in space for space in emptied) and not any(target in space for space in emptied)
 
     @cached_property
-    def _scavenged(self) -> list[range]:
+    def _eden_and_from_space(self) -> list[range]:
         return [space_range(self.young_generation.follow(name)) for name in ("_eden_space", "_from_space")]
 
 

@@ -68,7 +68,7 @@ class Monitors:
         """Return each object's monitor, by the object's address."""
         monitors: dict[int, int] = {}
         with self.problems.guard("the list of monitors"):
-            for monitor in self._listed():
+            for monitor in self._listed_monitors():
                 try:
                     if (address := self.object_of(monitor)) and self._is_attached(monitor, address):
                         monitors.setdefault(address, monitor)  # The newest is first, if an old one is still listed.
@@ -83,7 +83,7 @@ class Monitors:
         kind = marks.kind(mark)
         return kind == "marked" or (kind == "inflated" and (marks.has_monitor_table or marks.pointer(mark) == monitor))
 
-    def _listed(self) -> Iterator[int]:
+    def _listed_monitors(self) -> Iterator[int]:
         if not self.are_listed:
             return
         types = self._types

@@ -1,6 +1,6 @@
 """Finds damaged blocks under an allocator that records no sizes.
 
-Such a block has one sound guard left. So have stray copies of headers and chance pairs of bytes, and the witness that
+Such a block has one valid guard left. So have stray copies of headers and chance pairs of bytes, and the witness that
 tells them apart is the VM's own count: a half counts only if its category lacks a block that is at least as large.
 """
 
@@ -28,7 +28,7 @@ class Half(NamedTuple):
 
 
 def halves(memory: Memory, stretch: range, live: BlockTable, largest: int) -> Iterator[Half]:
-    """Yield each place with a live header, or a size that leads to a live footer, that overlaps no sound block."""
+    """Yield each place with a live header, or a size that leads to a live footer, that overlaps no valid block."""
     for extent in memory.held(stretch.start, stretch.stop):
         for header, size, word in _rows(memory.order, extent, largest):
             _, after = live.beside(header)
@@ -37,7 +37,7 @@ def halves(memory: Memory, stretch: range, live: BlockTable, largest: int) -> It
 
 
 def accounted_for(candidates: list[Half], missing: Mapping[int, Amount]) -> Iterator[tuple[Half, int]]:
-    """Yield the halves, with their categories, that make up what the counters have and the sound blocks lack."""
+    """Yield the halves, with their categories, that make up what the counters have and the valid blocks lack."""
     for category, (blocks, size) in missing.items():
         fitting = [half for half in candidates if half.category in (category, None) and half.size <= size]
         # The counter may itself be damaged, and combinations() makes room for that many before it looks.

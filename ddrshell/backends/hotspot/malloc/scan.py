@@ -25,17 +25,17 @@ class NmtIndex:
         """Scan a stretch. `plain_bits` are those of a header's second word that are the same in every live block."""
         self._memory, self._chunks = memory, chunks
         self._plain_bits, self._categories = plain_bits, categories
-        sound, freed, doubtful = [np.empty((0, 3), np.uint64)], [np.empty((0, 3), np.uint64)], []
+        valid, freed, doubtful = [np.empty((0, 3), np.uint64)], [np.empty((0, 3), np.uint64)], []
         mapped = [np.empty(0, np.uint64)]
         for extent in memory.held(stretch.start, stretch.stop):
             mapped.append(_mapped_chunks(memory, extent))
             for rows in _candidates(memory, extent):
                 canary, formed = rows[:, 2] >> 48, self._well_formed(rows[:, 2])
                 whole = formed & (canary == LIVE_CANARY) & _has_footer(extent, rows)
-                sound.append(rows[whole])
+                valid.append(rows[whole])
                 freed.append(rows[formed & (canary == DEAD_CANARY)])
                 doubtful.append(rows[~whole & (canary != DEAD_CANARY), 0])
-        self.live = BlockTable(np.concatenate(sound), HEADER.size, FOOTER_SIZE).outermost()
+        self.live = BlockTable(np.concatenate(valid), HEADER.size, FOOTER_SIZE).outermost()
         self._freed, self._mapped = np.concatenate(freed), np.concatenate(mapped)
         headers = np.concatenate([np.empty(0, np.uint64), *doubtful])
         self.suspects: list[int] = []
@@ -87,7 +87,7 @@ class NmtIndex:
         return formed
 
     def _size(self, address: int) -> int | None:
-        """Return the size of a block that the scan could not call sound, if there is one here."""
+        """Return the size of a block that the scan could not call valid, if there is one here."""
         chunks, header = self._chunks, guards.read_header(self._memory, address)
         has_footer = chunks.has_footer(address, header.size, LIVE_FOOTER)
         fits = header.size in chunks.sizes(address)

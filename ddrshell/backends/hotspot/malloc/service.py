@@ -58,18 +58,18 @@ class TrackedBlocks(NativeBlocks):
     def at(self, address: int) -> Block | None:
         self._memory.read(address, 1)  # An address that the dump lacks is an error, not a verdict.
         headers = [at for at in (address - HEADER.size, address) if self._memory.readable(at, HEADER.size)]
-        for find in (self._live, self._freed, self._wiped):
+        for find in (self._live, self._freed_block, self._wiped):
             for header in headers:
                 if block := find(header):
                     return block
         return None
 
     def aborted_on(self) -> int | None:
-        return self._refused
+        return self._refused_pointer
 
     def categories(self) -> Category:
         counted = dict(enumerate(self._counters())) or {
-            number: Counters(amount, Amount()) for number, amount in self._by_category().items()
+            number: Counters(amount, Amount()) for number, amount in self._amounts_by_category().items()
         }
         return category_tree({self._sites.category(number): each for number, each in counted.items()})
 
@@ -123,7 +123,7 @@ class TrackedBlocks(NativeBlocks):
         return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
 
     @cached_property
-    def _refused(self) -> int | None:
+    def _refused_pointer(self) -> int | None:
         return refused_pointer(self._libjvm)
 
     def _live(self, header: int) -> Block | None:
@@ -139,7 +139,7 @@ class TrackedBlocks(NativeBlocks):
         running = (thread.registers for thread in self._libjvm.target.threads.values())
         return any(registers.pc in self._libjvm and block.header in registers.values() for registers in running)
 
-    def _freed(self, header: int) -> Block | None:
+    def _freed_block(self, header: int) -> Block | None:
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
         size, sizes, key = self._freed_size(header), self._chunks.sizes(header), guards.key_at(self._memory, header)
@@ -172,7 +172,7 @@ class TrackedBlocks(NativeBlocks):
         if self._table(self._stretch_at(header)).containing(header) is not None:
             return None
         sizes = self._chunks.sizes_with_footer(header, guards.LIVE_FOOTER)
-        if sizes and header + HEADER.size == self._refused:
+        if sizes and header + HEADER.size == self._refused_pointer:
             return self._block(header, sizes[-1], NAMELESS)
         before, _ = self._table(self._stretch_at(header)).beside(header)
         follows_block = before is not None and self._chunks.following(before) == header
@@ -203,7 +203,7 @@ class TrackedBlocks(NativeBlocks):
     def _category_count(self) -> int:
         return len(self._sites.categories) or guards.MAX_CATEGORIES
 
-    def _by_category(self) -> dict[int, Amount]:
+    def _amounts_by_category(self) -> dict[int, Amount]:
         amounts: dict[int, Amount] = {}
         for stretch in self._searched():
             for key, blocks, size, _ in self._table(stretch).totals():
@@ -212,7 +212,7 @@ class TrackedBlocks(NativeBlocks):
 
     @remembered
     def _counters(self) -> Sequence[Counters]:
-        return counters(self._libjvm, self._by_category(), len(self._sites.categories))
+        return counters(self._libjvm, self._amounts_by_category(), len(self._sites.categories))
 
     @remembered
     def _recover_lost(self) -> None:
@@ -241,7 +241,7 @@ class TrackedBlocks(NativeBlocks):
 
     def _missing(self) -> dict[int, Amount]:
         """Return, by category, what the VM counts and the search has not found."""
-        amounts = self._by_category()
+        amounts = self._amounts_by_category()
         lacking = (
             counted.malloc.minus(amounts.get(number, Amount())) for number, counted in enumerate(self._counters())
         )

@@ -73,7 +73,7 @@ def counters(libjvm: Libjvm, amounts: Mapping[int, Amount], categories: int) -> 
 
 
 def site_table(libjvm: Libjvm) -> int | None:
-    """Return the array of buckets: the VM's data points to it, and its first entry is sound."""
+    """Return the array of buckets: the VM's data points to it, and its first entry is valid."""
     memory = libjvm.memory
     for _, content in libjvm.segments("rw-"):
         for pointer in dict.fromkeys(memory.order.words(content)):

@@ -16,7 +16,7 @@ from ddrshell.backends.hotspot.stacks.slots import declared_locals
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.model.fast_path import NoFastPath
-from ddrshell.model.roots import Held
+from ddrshell.model.roots import BulkReferences
 from ddrshell.model.signatures import TWO_SLOTS, is_reference
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Damaged
@@ -44,7 +44,7 @@ class BulkChunks:
     _bulk: BulkReader
     _allocated: AllocatedRanges
 
-    def of_threads(self, threads: Sequence[JavaThread]) -> Held:
+    def of_threads(self, threads: Sequence[JavaThread]) -> BulkReferences:
         """Return what the frames of unmounted virtual threads refer to, for those that hold and await no monitor."""
         resting = np.flatnonzero([_rests_unmounted(thread) for thread in threads])
         objects = [threads[position].object for position in resting.tolist()]
@@ -53,9 +53,9 @@ class BulkChunks:
         is_frozen[owners[~held.is_done]] = False
         is_done, holders = np.zeros(len(threads), np.bool_), owners[held.holders]
         is_done[resting[is_frozen]], wanted = True, is_frozen[holders]
-        return Held(is_done, resting[holders[wanted]], held.objects[wanted], held.is_exact[wanted])
+        return BulkReferences(is_done, resting[holders[wanted]], held.objects[wanted], held.is_exact[wanted])
 
-    def of_chunks(self, chunks: Sequence[int] | Array, with_locks: bool = True) -> Held:
+    def of_chunks(self, chunks: Sequence[int] | Array, with_locks: bool = True) -> BulkReferences:
         is_done, parts = np.zeros(len(chunks), np.bool_), [(NONE, NONE, np.zeros(0, np.bool_))]
         for shape in shapes_of(self._threads.stacks.unwinder(), self._bulk, np.asarray(chunks, np.int64)):
             with self.problems.held_back() as met, suppress(Damaged, NoFastPath):
@@ -65,7 +65,7 @@ class BulkChunks:
                     if not met:
                         is_done[shape.members] = True
                         parts += references
-        return Held(is_done, *map(np.concatenate, zip(*parts, strict=True)))
+        return BulkReferences(is_done, *map(np.concatenate, zip(*parts, strict=True)))
 
     def _references(self, shape: ChunkShape, frames: Sequence[HotSpotFrame]) -> Iterator[tuple[Array, Array, Array]]:
         members = shape.members
@@ -73,7 +73,7 @@ class BulkChunks:
             yield members, np.full(len(members), target, np.uint64).view(np.int64), np.ones(len(members), np.bool_)
         places: dict[int, FrozenSlot] = {}
         for frame in (frame for frame in frames if frame.kind != "inlined"):
-            slots = _interpreted(frame, shape) if frame.activation.interpreted else _compiled(frame)
+            slots = _interpreted(frame, shape) if frame.activation.interpreted else _compiled_frame_slots(frame)
             for place in slots:
                 places.setdefault(place.address, place)  # Arguments are the callee's locals and the caller's operands.
         for place in places.values():
@@ -151,7 +151,7 @@ def _interpreted(frame: HotSpotFrame, shape: ChunkShape) -> Iterator[FrozenSlot]
         yield FrozenSlot(address, sp, is_exact=address in typed)
 
 
-def _compiled(frame: HotSpotFrame) -> Iterator[FrozenSlot]:
+def _compiled_frame_slots(frame: HotSpotFrame) -> Iterator[FrozenSlot]:
     activation, code = frame.activation, frame.activation.code
     pc, sp, *_ = activation.cursor
     oop_map = code.frame_map(pc) if code else None

@@ -14,7 +14,7 @@ from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.bulk import Array, BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import NoFastPath
-from ddrshell.model.roots import Held, VmReference
+from ddrshell.model.roots import BulkReferences, VmReference
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
@@ -55,7 +55,9 @@ class BulkClasses:
         objects = self._resolved(pointers).view(np.uint64)
         return {self._classes[position]: objects.item(position) for position in np.flatnonzero(objects).tolist()}
 
-    def held_by(self, addresses: Sequence[int], is_permanent: Callable[[JavaClass], bool], handles: Handles) -> Held:
+    def held_by(
+        self, addresses: Sequence[int], is_permanent: Callable[[JavaClass], bool], handles: Handles
+    ) -> BulkReferences:
         """Return what Class objects keep alive. Those of arrays, primitives and classes never loaded are not done."""
         view, mirrors = self._types.view("java_lang_Class"), np.array(addresses, np.int64)
         places, is_known = self._places_of(self._bulk.words(mirrors + view["_klass_offset"], WORD))
@@ -75,7 +77,7 @@ class BulkClasses:
         ]
         holders, objects = map(np.concatenate, zip(*parts, strict=True))
         holders, objects = np.flatnonzero(is_done)[holders[objects != 0]], objects[objects != 0]
-        return Held(is_done, holders, objects, np.ones(len(objects), np.bool_))
+        return BulkReferences(is_done, holders, objects, np.ones(len(objects), np.bool_))
 
     def _statics(self, mirrors: Array) -> tuple[Array, Array]:
         view, bulk, size = self._types.view("java_lang_Class"), self._bulk, self._objects.reference_size

@@ -20,7 +20,7 @@ OOP_TYPES = ("oop", "objArrayOop")
 MAX_BUCKETS = 1 << 28
 SHARED_ENTRY_TAG = 1
 
-# Up to JDK 14, Universe's other objects lie among the exported ones. A word counts if it leads to a sound header.
+# Up to JDK 14, Universe's other objects lie among the exported ones. A word counts if it leads to a valid header.
 UNIVERSE_MARGIN = 16 * WORD
 
 

@@ -47,13 +47,13 @@ class OopStorages:
     def names(self) -> dict[int, str]:
         """Return each storage's name by its address. Only JNI's two are exported, but libjvm's globals lead to all."""
         pointers = self._libjvm.outside_pointers(2 * WORD)
-        names = self._named(pointers)
+        names = self._storage_names(pointers)
         if not any(DETAILS.get(name.lower()) == STRING_TABLE for name in names.values()):
             inner: set[int] = set()
             for pointer in (pointer for pointer in pointers if pointer % WORD == 0):
                 with suppress(Damaged):
                     inner.update(self._memory.words(pointer, STRING_TABLE_WORDS))
-            names |= self._named(sorted(inner))
+            names |= self._storage_names(sorted(inner))
         return names
 
     def has_all_usual(self) -> bool:
@@ -72,7 +72,7 @@ class OopStorages:
                 objects = self._objects(storage, f"the VM's {detail}", weak, () if weak else claimed)
                 yield RootGroup("VM", objects, detail, weak=weak)
 
-    def _named(self, candidates: list[int]) -> dict[int, str]:
+    def _storage_names(self, candidates: list[int]) -> dict[int, str]:
         storages = (address for address in candidates if address % WORD == 0 and is_storage(self._memory, address))
         return {at: name for at in storages if (name := text_or_none(self._memory, at + STORAGE_NAME))}
 

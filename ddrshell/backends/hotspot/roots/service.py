@@ -27,7 +27,7 @@ from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject, Slot
-from ddrshell.model.roots import Held, RootGroup, Roots, VmReference
+from ddrshell.model.roots import BulkReferences, RootGroup, Roots, VmReference
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problems
 
@@ -80,19 +80,19 @@ class HotSpotRoots(Roots):
                 references.extend(chunk_references(self._threads, holder.address, self._allocated))
         return references
 
-    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> Held | None:
+    def in_frames_of_many(self, threads: Sequence[JavaThread]) -> BulkReferences | None:
         if is_worth_bulk(sum(thread.virtual for thread in threads)):
             with suppress(*FAST_PATH_ERRORS):
                 return self._bulk_chunks().of_threads(threads)
         return None
 
-    def vm_references_of_many(self, addresses: Sequence[int]) -> Held | None:
+    def vm_references_of_many(self, addresses: Sequence[int]) -> BulkReferences | None:
         if is_worth_bulk(len(addresses)):
             with suppress(*FAST_PATH_ERRORS):  # A flat array among them is a fault, as it has no chunk's fields.
                 return self._bulk_chunks().of_chunks(addresses)
         return None
 
-    def of_many_classes(self, mirrors: Sequence[int]) -> Held | None:
+    def of_many_classes(self, mirrors: Sequence[int]) -> BulkReferences | None:
         if is_worth_bulk(len(mirrors)) and (bulk_classes := self._loader_data.bulk_classes):
             with self.problems.held_back() as met, suppress(*FAST_PATH_ERRORS):
                 held = bulk_classes.held_by(mirrors, self.is_permanent, self._holdings)

@@ -33,10 +33,10 @@ class Activation:
         """Return where a value lies, or None for an unsaved register. One is saved whole, even for half a word."""
         if not place.in_register:
             return self.cursor.sp + place.number
-        saved = self._saved(place)
+        saved = self._saved_register_address(place)
         return saved + self.cpu.arch.order.low_part(SLOT) if saved and is_half else saved
 
-    def _saved(self, place: FrameLocation) -> int | None:
+    def _saved_register_address(self, place: FrameLocation) -> int | None:
         cursor = self.cursor
         if cursor.fp_slot and place.number == self.cpu.saved_fp:
             return cursor.fp_slot

@@ -59,9 +59,9 @@ def shapes_of(unwinder: JavaUnwinder, bulk: BulkReader, chunks: Array) -> Iterat
     size, sp, flags, bottom = bulk.fields(chunks, "size", "sp", "flags", "bottom" if has_bottom else "argsize")
     bottom = bottom if has_bottom else size - bottom
     starts = chunks + (chunk_class.instance_size or 0)
-    tops, sound = starts + sp * WORD, np.flatnonzero((sp >= 0) & (bottom >= 0) & (sp <= size) & (bottom <= size))
+    tops, valid = starts + sp * WORD, np.flatnonzero((sp >= 0) & (bottom >= 0) & (sp <= size) & (bottom <= size))
     keys = 2 * (bottom - sp) + ((flags & CHUNK_HAS_BITMAP) != 0)
-    pending = [(sound[positions], 0) for positions in group_positions(keys[sound])]
+    pending = [(valid[positions], 0) for positions in group_positions(keys[valid])]
     while pending:
         members, splits = pending.pop()
         if len(members) < MIN_ALIKE or splits > MAX_SPLITS:

@@ -46,7 +46,7 @@ class PlatformStacks:
                 in_java = vm_state(self._types, thread.address) == "_thread_in_Java"
             # Java code sets the anchor some instructions before it leaves, so until then the registers know better.
             if in_java or (anchored is None and self._took_signal(thread)):
-                running = self._from_registers(thread, anchored is not None)
+                running = self._unwind_from_registers(thread, anchored is not None)
                 if running is not None:
                     return running
                 if in_java and anchored is None:
@@ -58,7 +58,7 @@ class PlatformStacks:
         native = self._native_thread(thread.native_id)
         return bool(self._target.signal) and native is next(iter(self._target.threads.values()))
 
-    def _from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
+    def _unwind_from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
         native = self._native_thread(thread.native_id)
         if native is None:
             return None

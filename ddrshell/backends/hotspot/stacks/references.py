@@ -37,19 +37,19 @@ class FrameReferences:
         """Yield the references in a physical frame, and the words in it that may be references."""
         activation = frame.activation
         if activation.interpreted is not None:
-            yield from self._interpreted(frame, activation.interpreted)
+            yield from self._interpreted_oops(frame, activation.interpreted)
         elif activation.code is not None and activation.exact:
-            yield from self._mapped(frame, activation.code)
+            yield from self._oop_map_oops(frame, activation.code)
             yield from self._unclaimed_arguments(frame)
         elif activation.code is not None:
             # Its own arguments on the stack lie in the caller's frame, whose map leaves them out.
             size = activation.code.frame_size + activation.code.method.parameter_slots * WORD
-            yield from self._scanned(frame, activation.cursor.sp, size)
+            yield from self._conservative_oops(frame, activation.cursor.sp, size)
         if activation.registers:
             for name in activation.cpu.registers:
                 yield from self._possible(frame, 0, activation.registers.get(name, 0), narrow_too=True)
 
-    def _interpreted(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameOop]:
+    def _interpreted_oops(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameOop]:
         # Only the table of variables is trusted to rule a slot out, as a parameter's slot can be reused.
         untyped = dict.fromkeys((*state.local_slots, *state.stack))
         for slot in self._slots.of(frame):
@@ -62,7 +62,7 @@ class FrameReferences:
             for address in untyped:
                 yield from self._possible(frame, address, self._memory.u64(address))
 
-    def _mapped(self, frame: HotSpotFrame, code: NMethod) -> Iterator[FrameOop]:
+    def _oop_map_oops(self, frame: HotSpotFrame, code: NMethod) -> Iterator[FrameOop]:
         activation, pc = frame.activation, frame.activation.cursor.pc
         oop_map = code.frame_map(pc)
         if oop_map is None:
@@ -84,9 +84,9 @@ class FrameReferences:
         if activation.code is not None and activation.cursor.stub is not None:
             stub, _, sp = activation.cursor.stub
             if any(word in stub.name for word in RESOLVING_STUBS):
-                yield from self._scanned(frame, sp, stub.frame_size + activation.code.frame_size)
+                yield from self._conservative_oops(frame, sp, stub.frame_size + activation.code.frame_size)
 
-    def _scanned(self, frame: HotSpotFrame, start: int, size: int) -> Iterator[FrameOop]:
+    def _conservative_oops(self, frame: HotSpotFrame, start: int, size: int) -> Iterator[FrameOop]:
         for slot in range(start, start + size, SLOT):
             for word in {self._memory.u32(slot), 0 if slot % WORD else self._memory.u64(slot)} - {0}:
                 yield from self._possible(frame, slot, word, narrow_too=True)

@@ -60,9 +60,9 @@ class RunningStack:
         with suppress(Damaged):
             blob = code.blob_at(pc)
             if pc in code.interpreter:
-                yield from self._in_interpreter(registers, running=depth == 0)
+                yield from self._interpreter_proposals(registers, running=depth == 0)
             elif isinstance(blob, NMethod) and blob.frame_size >= LINKAGE and not blob.is_trampoline(pc):
-                yield from self._in_compiled(blob, registers, running=depth == 0)
+                yield from self._compiled_proposals(blob, registers, running=depth == 0)
             else:
                 if depth and blob is not None and (pc == code.call_stub_return or blob.frame_size > 0):
                     yield [], self.cpu.cursor(registers)
@@ -91,7 +91,7 @@ class RunningStack:
             self.memory.readable(pc - WORD, WORD) and self.target.follows_call(pc)
         )
 
-    def _in_compiled(self, code: NMethod, registers: Registers, running: bool) -> Iterator[Proposal]:
+    def _compiled_proposals(self, code: NMethod, registers: Registers, running: bool) -> Iterator[Proposal]:
         cursor = self.cpu.cursor(registers)
         if not running and (code.scopes_at(cursor.pc) or cursor.pc in code.deopt_handlers):
             yield [], cursor._replace(restored=registers)
@@ -115,7 +115,7 @@ class RunningStack:
             top = Activation(self.cpu, own, None, code, scopes, exact=False, registers=registers)
             yield [top], caller
 
-    def _in_interpreter(self, registers: Registers, running: bool) -> Iterator[Proposal]:
+    def _interpreter_proposals(self, registers: Registers, running: bool) -> Iterator[Proposal]:
         interpreter, cursor = self.unwinder.interpreter, self.cpu.cursor(registers)
         sp, fp, operands = cursor.sp, cursor.fp, registers.get(self.cpu.operands_register, 0) * running
         if fp in self.stack and fp - sp >= interpreter.fixed_size:

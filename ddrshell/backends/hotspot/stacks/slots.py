@@ -33,18 +33,18 @@ class SlotReader:
     def of(self, frame: HotSpotFrame) -> Iterator[FrameSlot]:
         activation = frame.activation
         if activation.interpreted is not None:
-            yield from self._interpreted(frame, activation.interpreted)
+            yield from self._interpreted_slots(frame, activation.interpreted)
         elif (code := activation.code) and (scope := frame.scope) and activation.exact:
             values = ScopeValues(self._objects, activation, code, scope)
-            yield from self._compiled(values, "local", code.values(scope.locals_offset), declared_locals(frame))
-            yield from self._compiled(values, "stack", code.values(scope.stack_offset), {})
+            yield from self._compiled_slots(values, "local", code.values(scope.locals_offset), declared_locals(frame))
+            yield from self._compiled_slots(values, "stack", code.values(scope.stack_offset), {})
             owners = [monitor.owner for monitor in code.monitors(scope)]
-            yield from self._compiled(values, "monitor", owners, {})
+            yield from self._compiled_slots(values, "monitor", owners, {})
         else:
             for number, (name, signature) in sorted(declared_locals(frame).items()):
                 yield FrameSlot("local", number, None, None, signature, None, name)
 
-    def _interpreted(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
+    def _interpreted_slots(self, frame: HotSpotFrame, state: InterpreterState) -> Iterator[FrameSlot]:
         activation, declared = frame.activation, declared_locals(frame)
         numbers = iter(range(len(state.local_slots)))
         for number in numbers:
@@ -73,7 +73,7 @@ class SlotReader:
             return StoredValue(address, word)
         return StoredValue(address, word, OBJECT, target)
 
-    def _compiled(
+    def _compiled_slots(
         self, values: ScopeValues, role: Role, described: Sequence[Value], declared: dict[int, Declared]
     ) -> Iterator[FrameSlot]:
         for number, value in _joined(described):

@@ -77,7 +77,7 @@ class JavaUnwinder:
                 yield Activation(self.cpu, cursor, interpreted=state)
                 cursor, floor = state.caller, fp
             elif pc == self.code.call_stub_return:
-                cursor, floor = self._before_call_stub(fp), max(floor, fp)
+                cursor, floor = self._java_caller_of_entry_frame(fp), max(floor, fp)
             else:
                 steps, cursor = self._generated(cursor)
                 yield from steps
@@ -141,7 +141,7 @@ class JavaUnwinder:
             self._plain_calls[cursor.pc] = activation.code, activation.scopes
         return (activation,) if activation else (), self.caller_of(blob, cursor)
 
-    def _before_call_stub(self, fp: int) -> Cursor | None:
+    def _java_caller_of_entry_frame(self, fp: int) -> Cursor | None:
         types, wrapper = self.types, self.cpu.call_wrapper(fp)
         if wrapper <= fp:
             raise Damaged(f"the entry frame at {fp:#x} has its call wrapper at {wrapper:#x}, below it", fp)

@@ -29,9 +29,9 @@ class ScopeValues:
         self.activation, self.code, self.scope = activation, code, scope
 
     def read(self, value: Value) -> StoredValue:
-        match self._chosen(value):
+        match self._resolve_merge(value):
             case Located() as located:
-                return self._located(located)
+                return self._read_location(located)
             case debug_info.ConstantValue(bits, signature):
                 return StoredValue(None, bits, None if signature == "I" else signature)
             case debug_info.ConstantObject(number):
@@ -41,16 +41,16 @@ class ScopeValues:
 
     def parts(self, value: Value) -> Parts | None:
         """Return the class and fields of an object that was never allocated."""
-        chosen = self._chosen(value)
-        replaced = self._replaced.get(chosen.id) if isinstance(chosen, Replaced) else None
+        chosen = self._resolve_merge(value)
+        replaced = self._scalar_replaced.get(chosen.id) if isinstance(chosen, Replaced) else None
         return replaced if isinstance(replaced, Parts) else None
 
     @cached_property
-    def _replaced(self) -> dict[int, Parts | Merge]:
+    def _scalar_replaced(self) -> dict[int, Parts | Merge]:
         return self.code.replaced_objects(self.scope)
 
-    def _chosen(self, value: Value) -> Value:
-        merge = self._replaced.get(value.id) if isinstance(value, Replaced) else None
+    def _resolve_merge(self, value: Value) -> Value:
+        merge = self._scalar_replaced.get(value.id) if isinstance(value, Replaced) else None
         if not isinstance(merge, Merge):
             return value
         selector = None if isinstance(merge.selector, Replaced) else self.read(merge.selector).word
@@ -59,7 +59,7 @@ class ScopeValues:
         selector &= LOW_HALF
         return merge.pointer if selector == LOW_HALF else next(iter(merge.candidates[selector:]), None)
 
-    def _located(self, value: Located) -> StoredValue:
+    def _read_location(self, value: Located) -> StoredValue:
         activation = self.activation
         signature, narrow = SIGNATURES.get(value.type), value.type == "narrowoop"
         is_half = value.type in ("normal", "narrowoop")

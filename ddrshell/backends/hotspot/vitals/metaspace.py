@@ -52,9 +52,9 @@ class Metaspace:
         """Yield the chunks in one of a ClassLoaderData's two arenas. That for classes follows the other."""
         path, read = self._path, self._memory.u64
         if (space := read(data + path.space)) and (arena := read(space + path.arena + (WORD if of_classes else 0))):
-            yield from self._listed(arena + path.chunks)
+            yield from self._listed_chunks(arena + path.chunks)
 
-    def _listed(self, heads: int) -> Iterator[Metachunk]:
+    def _listed_chunks(self, heads: int) -> Iterator[Metachunk]:
         # JDK 8 keeps a list for each of four sizes.
         lists = 4 if self._types.release == 8 else 1
         for head in self._memory.words(heads, lists):
@@ -65,11 +65,11 @@ class Metaspace:
             start, used, committed, _, _, _, following = self._memory.words(address, 7)
             state = self._memory.u8(address + 3 * WORD + 1)
             chunk = Metachunk(start, used * WORD, committed * WORD, following)
-            is_sound = state == IN_USE and start and not start % SMALLEST_CHUNK
+            is_valid = state == IN_USE and start and not start % SMALLEST_CHUNK
         else:
             size, following, _, _, top = self._memory.words(address, 5)
-            chunk, is_sound = Metachunk(address, top - address, size * WORD, following), size > 0
-        if not (is_sound and 0 <= chunk.used <= chunk.committed <= MAX_CHUNK):
+            chunk, is_valid = Metachunk(address, top - address, size * WORD, following), size > 0
+        if not (is_valid and 0 <= chunk.used <= chunk.committed <= MAX_CHUNK):
             raise Damaged(f"no metaspace chunk is at {address:#x}", address)
         return chunk
 
@@ -79,7 +79,7 @@ class Metaspace:
             for data, method in self._known_methods():
                 for path, heads in self._candidates(data):
                     with suppress(Damaged):
-                        if any(0 <= method - chunk.start < chunk.used for chunk in self._listed(heads)):
+                        if any(0 <= method - chunk.start < chunk.used for chunk in self._listed_chunks(heads)):
                             return path
         if met:
             raise Damaged(f"no method is known to confirm the way to it: {met[0].message}", met[0].address)

@@ -72,7 +72,7 @@ class HotSpotVitals(Vitals):
         return queued_finalizers(self._objects())
 
     def clock(self) -> Clock:
-        """Return the start time and uptime. Until JDK 24 a sampler counts that; later, the VM only dates its events."""
+        """Return the start time and uptime. After JDK 24 the uptime is only the time of the last event."""
         counted, started = dict[str, int](), None
         with suppress(Unsupported), self.problems.guard("the VM's start time"):
             counted = counters(self._types)

@@ -102,8 +102,8 @@ class Image:
         if not len(self._numbering.ids):
             self._label_fillers(image.view(np.uint32), sizes)
         out.seek(self.size)
-        self._append(out, MOVED, self._apart(overlapping))
-        words = [self._stored(bits) if letter == "L" else bits for letter, bits in statics]
+        self._append(out, MOVED, self._discontiguous_elements(overlapping))
+        words = [self._encode_reference(bits) if letter == "L" else bits for letter, bits in statics]
         self._append(out, STATICS, iter([np.array([*words, 0], np.uint64)]))
         self._append(out, MARKS, iter([self._starts]))
 
@@ -195,8 +195,8 @@ class Image:
         parts = in_parallel("Copying objects", len(self._outline.file), run, self._outline.slices)
         return [position for part in parts for position in part]
 
-    def _apart(self, overlapping: list[int]) -> Iterator[Array]:
-        """Yield the elements of arrays that the VM kept in pieces. An instance with too little room is damage."""
+    def _discontiguous_elements(self, overlapping: list[int]) -> Iterator[Array]:
+        """Yield the elements of arrays that overlap the next object, as arraylets do. Drop instances that do."""
         outline, address, lost = self._outline, MOVED, []
         for position in overlapping:
             tag, (key, row, count) = outline.file[position], self._object_at(position)
@@ -220,7 +220,7 @@ class Image:
         if size := sum(out.write(part.data) for part in parts):
             self.extents.append([address, address + size, offset])
 
-    def _stored(self, key: int) -> int:
+    def _encode_reference(self, key: int) -> int:
         plan = self._plan
         if plan.reference_size == 8 or not key:
             return key

@@ -18,7 +18,7 @@ SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the lat
 MAX_GRANULES = 1 << 20  # 1 TiB of objects
 MAX_TEXT = 0xFFFF  # bytes of a name, as in a class file
 MAX_SKIPS = 20  # damaged records, after which the rest of the file is skipped
-MAX_SEARCHED = 64 << 20  # for a sound record after a damaged one
+MAX_SEARCHED = 64 << 20  # for a valid record after a damaged one
 LISTED_AT_ONCE = 1 << 16
 WRAP = 1 << 32  # of a record's length
 # Where to go on after damage: a heap that starts with an object, or before it a name or a class. Times are 0.
@@ -57,7 +57,7 @@ class Outline:
                 self.losses.append(f"the file is cut off after {size_text(size)}, so objects are missing")
                 return
             position = following.start() if following and len(self.losses) < MAX_SKIPS else size
-            self._skipped(stuck, position)
+            self._note_skipped(stuck, position)
             if position == size:
                 return
 
@@ -83,7 +83,7 @@ class Outline:
             position = end
         return position
 
-    def _skipped(self, start: int, end: int) -> None:
+    def _note_skipped(self, start: int, end: int) -> None:
         self.losses.append(f"the record at offset {start:#x} is damaged, so {size_text(end - start)} were skipped")
 
     def granules(self) -> list[int]:
@@ -124,7 +124,7 @@ class Outline:
                 self.is_cut_off = True
                 return size
             elif reason in (k.OVERRUN, k.UNKNOWN):
-                self._skipped(position, min(end, size))
+                self._note_skipped(position, min(end, size))
                 return min(end, size)
         self.is_cut_off = end > size
         return size

@@ -212,17 +212,19 @@ class OpenJ9Classes(Classes):
 
     @remembered
     def all(self) -> Sequence[OpenJ9Class]:
-        return self._readable(self._current_addresses())
+        return self._readable_classes(self._current_addresses())
 
     def named(self, name: str) -> list[JavaClass]:
         """Return the classes of this name, without building the others."""
         rom_name = name.replace(".", "/")
-        classes = self._readable(self._with_rom_name(rom_name.rstrip("[]")))
+        classes = self._readable_classes(self._addresses_named(rom_name.rstrip("[]")))
         for _ in range(name.count("[")):
-            classes = self._readable([array for java_class in classes if (array := java_class.view["arrayClass"])])
+            classes = self._readable_classes(
+                [array for java_class in classes if (array := java_class.view["arrayClass"])]
+            )
         return [java_class for java_class in classes if java_class.name.replace(".", "/") == rom_name]
 
-    def _with_rom_name(self, name: str) -> list[int]:
+    def _addresses_named(self, name: str) -> list[int]:
         # The segments hold every class, so they also answer when the quicker tables are damaged.
         if name not in PRIMITIVE_SIGNATURES and not HIDDEN_SUFFIX.search(name):
             with suppress(*UNREADABLE):
@@ -233,7 +235,7 @@ class OpenJ9Classes(Classes):
         """Return whether the class is neither being unloaded nor replaced by a redefinition."""
         return not self.memory.u64(address + self._flags_offset) & self._gone_flags
 
-    def _readable(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
+    def _readable_classes(self, addresses: Sequence[int]) -> list[OpenJ9Class]:
         classes = []
         for address in addresses:
             with self.problems.guard(f"the class at {address:#x}"):

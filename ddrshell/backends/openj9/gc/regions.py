@@ -38,7 +38,7 @@ class Regions:
         if self._table_count and self._table_count != (manager["_highTableEdge"] - self._table_start) >> self._shift:
             message = f"the table of regions counts {self._table_count:,}, which is not what lies between its edges"
             raise Damaged(message, self._manager.address_of("_tableRegionCount"))
-        self._table_span = cache(lambda index: self._span(self._in_table(index)))
+        self._table_span = cache(lambda index: self._span(self._region_descriptor(index)))
 
     def contains(self, address: int) -> bool:
         position = bisect_right(self._auxiliary_spans, address, key=lambda span: span.start)
@@ -49,14 +49,14 @@ class Regions:
 
     def table_entry(self, address: int) -> Struct | None:
         index = (address - self._table_start) >> self._shift
-        return self._in_table(index) if 0 <= index < self._table_count else None
+        return self._region_descriptor(index) if 0 <= index < self._table_count else None
 
     @remembered
     def committed(self) -> Sequence[RegionDescriptor]:
         """Return the committed regions in address order. Those that one large object covers count as one."""
         regions: list[RegionDescriptor] = []
         with self.problems.guard("the heap's regions"):
-            for view in [*self._auxiliary(), *map(self._in_table, range(self._table_count))]:
+            for view in [*self._auxiliary(), *map(self._region_descriptor, range(self._table_count))]:
                 with self.problems.guard(f"the region described at {view.address:#x}"):
                     covered = regions and regions[-1].start < view["_lowAddress"] < regions[-1].end
                     if not covered and (region := self._region(view)).kind != "RESERVED":
@@ -75,7 +75,7 @@ class Regions:
     def _auxiliary(self) -> Iterator[Struct]:
         return self._manager.follow("_auxRegionDescriptorList", as_type=DESCRIPTOR).linked("_nextRegion")
 
-    def _in_table(self, index: int) -> Struct:
+    def _region_descriptor(self, index: int) -> Struct:
         first, size = self._manager["_regionTable"], self._manager["_tableDescriptorSize"]
         return self.types.view(DESCRIPTOR, first + index * size)
 

@@ -31,7 +31,7 @@ class MemTag(NamedTuple):
         return self.size, self.callsite, self.category
 
     def remade(self, address: int, eyecatcher: int) -> "MemTag":
-        """Return the sound tag with this body at an address."""
+        """Return the valid tag with this body at an address."""
         unsealed = MemTag(address, eyecatcher, 0, *self.body)
         return unsealed._replace(sum_check=unsealed.residue)
 

@@ -42,7 +42,7 @@ class OpenJ9Roots(Roots):
 
     def of_thread(self, thread: JavaThread) -> Iterator[RootGroup]:
         with self.problems.guard(f"the references on the stack of {thread.name}"):
-            yield from self._of_stack(thread)
+            yield from self._stack_roots(thread)
         if thread.virtual:
             return
         view = vm_thread_of(self.types, thread)
@@ -93,7 +93,7 @@ class OpenJ9Roots(Roots):
     def _classes(self) -> ClassReferences:
         return ClassReferences(self._java_vm, self._objects().classes)
 
-    def _of_stack(self, thread: JavaThread) -> Iterator[RootGroup]:
+    def _stack_roots(self, thread: JavaThread) -> Iterator[RootGroup]:
         groups: dict[tuple[RootKind, int, bool], tuple[Frame | None, list[int]]] = {}
         for reference in self._threads.stack_references(thread):
             if address := self._object_in(reference):
@@ -116,7 +116,7 @@ class OpenJ9Roots(Roots):
         if java_class := holder.mirrored_class:
             yield from self._classes.of_class(java_class.address)
         elif self.holds_vm_references(holder.java_class):
-            yield from self._of_continuation(holder)
+            yield from self._continuation_references(holder)
         elif loader := self._loaders().get(holder.address):
             yield from self._classes.of_loader(loader)
 
@@ -130,7 +130,7 @@ class OpenJ9Roots(Roots):
                     loaders[self._current(loader["classLoaderObject"])] = loader
         return loaders
 
-    def _of_continuation(self, holder: JavaObject) -> Iterator[tuple[str, int]]:
+    def _continuation_references(self, holder: JavaObject) -> Iterator[tuple[str, int]]:
         native = holder.field_of(CONTINUATION, "vmRef")
         if not (isinstance(native, int) and native) or native in self._threads.mounted_continuations():
             return  # A mounted one has its frames on its carrier, and holds the carrier's own.

@@ -53,15 +53,15 @@ def stack_references(layout: StackLayout, stack: JavaStack) -> Iterator[StackRef
     yield from (reference for reference in references if reference.exact or reference.word not in stale_words)
 
 
-def _between(low: int, high: int, *, exact: bool) -> Iterator[_RootSlot]:
+def _slots_between(low: int, high: int, *, exact: bool) -> Iterator[_RootSlot]:
     return (_RootSlot(address, exact) for address in range(low, high, WORD))
 
 
 def _root_slots(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame | None) -> Iterator[_RootSlot]:
     if frame.body:
-        yield from _compiled(layout, frame, frame.body)
+        yield from _compiled_frame_slots(layout, frame, frame.body)
     elif frame.kind == "bytecode":
-        yield from _between(frame.sp, frame.header, exact=False)
+        yield from _slots_between(frame.sp, frame.header, exact=False)
         yield from _locals(layout, frame, entered=frame.visible and not _reports_entry(layout, inner))
     elif frame.kind in ("method", "JNI method", "call-out"):
         yield from (_RootSlot(object_slot(layout, frame, slot)) for slot in range(frame.sp, frame.header, WORD))
@@ -69,8 +69,8 @@ def _root_slots(layout: StackLayout, frame: PhysicalFrame, inner: PhysicalFrame 
     else:
         # The result of a call-in, which may be a number, lies on top of what the VM pushed.
         # On a J2I frame with no method lie a method handle's arguments or its result, of any type.
-        yield from _between(frame.sp, frame.header, exact=frame.pc in layout.frame_types)
-        yield from _between(frame.bp + WORD, frame.arg0 + WORD, exact=False)
+        yield from _slots_between(frame.sp, frame.header, exact=frame.pc in layout.frame_types)
+        yield from _slots_between(frame.bp + WORD, frame.arg0 + WORD, exact=False)
         yield from (_RootSlot(address, exact=False) for address in frame.unmapped)
         if frame.kind == "resolve":
             yield _RootSlot(frame.bp + layout.resolve.offset("savedJITException"))
@@ -125,12 +125,12 @@ def _may_hold(layout: StackLayout, slot: int, signature: str) -> bool:
     return False
 
 
-def _compiled(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_RootSlot]:
+def _compiled_frame_slots(layout: StackLayout, frame: PhysicalFrame, body: Body) -> Iterator[_RootSlot]:
     if frame.decompilation:
         yield from _decompiled_frames(layout, frame.decompilation)
     gc_map = body.site(frame.instruction).gc_map if frame.at_gc_point else None
     if gc_map is None:
-        yield from _between(frame.sp, frame.arg0 + WORD, exact=False)
+        yield from _slots_between(frame.sp, frame.arg0 + WORD, exact=False)
         yield from (_RootSlot(address, exact=False) for address in frame.registers.values())
         return
     yield from (_RootSlot(frame.bp + offset) for offset in body.references(gc_map) if frame.built or offset > 0)
@@ -167,4 +167,4 @@ def _decompiled_frames(layout: StackLayout, record: int) -> Iterator[_RootSlot]:
         pending = bounded(frame["pendingStackHeight"], operands, "the operand stack's height", address)
         first_local = address + types.size("J9OSRFrame") + WORD * operands
         address = first_local + WORD * bounded(frame["numberOfLocals"], MAX_SLOTS, "the number of locals", address)
-        yield from _between(first_local - WORD * pending, address, exact=False)
+        yield from _slots_between(first_local - WORD * pending, address, exact=False)

@@ -126,7 +126,7 @@ class ZCollector(Collector, ZHeap):
         return self._read_page(page) if private_fields.page_in_use(page) else None
 
     def _read_page(self, page: Struct) -> Page:
-        start, end = self._range(page)
+        start, end = self._virtual_start_and_end(page)
         kind, top = self.memory.u8(page.address_of("_type")), self.memory.u64(private_fields.top_address(page))
         if kind >= len(SIZE_CLASSES) or not start <= top <= end or start == end or (start | end) % GRANULE:
             values = f"type {kind}, start {start:#x}, top {top:#x}, end {end:#x}"
@@ -134,7 +134,7 @@ class ZCollector(Collector, ZHeap):
         generation, age = private_fields.generation_and_age(page) if self.has_generations else (None, None)
         return Page(page.address, SIZE_CLASSES[kind], start, top, end, generation, age)
 
-    def _range(self, owner: Struct) -> tuple[int, int]:
+    def _virtual_start_and_end(self, owner: Struct) -> tuple[int, int]:
         virtual = owner.follow("_virtual")
         start = self.memory.u64(virtual.address_of("_start"))
         return start, start + virtual["_size"] if virtual.has("_size") else self.memory.u64(virtual.address_of("_end"))
@@ -148,7 +148,7 @@ class ZCollector(Collector, ZHeap):
         return Forwarding(
             address,
             generation,
-            *self._range(record),
+            *self._virtual_start_and_end(record),
             alignment_shift=record["_object_alignment_shift"],
             table=address + -(-self.types.size(record.type) // WORD) * WORD,
             length=record.follow("_entries")["_length"],
@@ -175,5 +175,5 @@ class ZCollector(Collector, ZHeap):
             raise Damaged(message, self.layout.address_at(offset))
         return self.layout.address_at(offset)
 
-    def _broken(self, word: int) -> Damaged:
+    def _pointer_error(self, word: int) -> Damaged:
         return Damaged(f"broken ZGC pointer: {next(self.layout.pointer_violations(word))}", word)

@@ -76,8 +76,8 @@ class Forwarding(NamedTuple):
 
     def checked(self) -> "Forwarding":
         """Return this forwarding, or raise Damaged if its numbers make no sense."""
-        sound_length = self.length.bit_count() == 1 and self.length <= MAX_FORWARDING_ENTRIES
-        if not (sound_length and self.start < self.end and 3 <= self.alignment_shift <= GRANULE_SHIFT):
+        valid_length = self.length.bit_count() == 1 and self.length <= MAX_FORWARDING_ENTRIES
+        if not (valid_length and self.start < self.end and 3 <= self.alignment_shift <= GRANULE_SHIFT):
             values = f"offsets {self.start:#x} to {self.end:#x}, {self.length:,} entries, shift {self.alignment_shift}"
             raise Damaged(f"the ZGC forwarding at {self.address:#x} makes no sense: {values}", self.address)
         return self

@@ -40,7 +40,7 @@ class GenerationalCollector(ZCollector):
         offset = (word >> shift) - layout.heap_base if shift else -1
         if not 0 <= offset < layout.offset_max or offset % WORD:
             if any(layout.pointer_violations(word)):
-                raise self._broken(word)
+                raise self._pointer_error(word)
             if layout.is_null(word):
                 return 0
             shift = self._shifts[word & COLOUR] = word.bit_length() - layout.heap_base.bit_length()
@@ -56,7 +56,7 @@ class GenerationalCollector(ZCollector):
             return self.resolve_uncoloured(word, chunk_colour(self.memory, chunk_end))
         if thread:
             return self.resolve_uncoloured(word, self.watermarks.colour(thread, sp))
-        return self._settle(word)
+        return self._resolve_without_holder(word)
 
     def resolve_uncoloured(self, address: int, colour: int) -> int:
         """Return the object for a root whose colour is kept apart from it, as in a stack chunk or a compiled method."""
@@ -121,7 +121,7 @@ class GenerationalCollector(ZCollector):
         stays = in_use and not any(move.left_a_copy for move in moves)
         return list(dict.fromkeys([address, *moved] if stays else moved))
 
-    def _settle(self, word: int) -> int:
+    def _resolve_without_holder(self, word: int) -> int:
         """Return the one object that an address with no colour stands for, when its holder is not known."""
         meanings = self._meanings(word)
         if len(meanings) > 1:

@@ -35,7 +35,7 @@ class LegacyCollector(ZCollector):
 
     def resolve(self, word: int) -> int:
         if any(self.layout.pointer_violations(word)):
-            raise self._broken(word)
+            raise self._pointer_error(word)
         return word and self._after(self.move_of(word), self.layout.offset_of(word), word)
 
     def interpretations(self, word: int) -> Iterator[int]:
@@ -87,12 +87,12 @@ class PageForwardingCollector(LegacyCollector):
     def forwardings(self) -> Iterator[Forwarding]:
         for entry in self.page_table.entries():
             with self.problems.guard("ZGC page table"):
-                yield from self._tagged(entry)
+                yield from self._forwarding_if_relocating(entry)
 
     def forwardings_at(self, offset: int) -> list[Forwarding]:
-        return self._tagged(self.page_table.at(offset))
+        return self._forwarding_if_relocating(self.page_table.at(offset))
 
-    def _tagged(self, entry: int) -> list[Forwarding]:
+    def _forwarding_if_relocating(self, entry: int) -> list[Forwarding]:
         return [self._forwarding(entry ^ RELOCATING_TAG)] if entry & RELOCATING_TAG else []
 
     def _heap_base(self) -> int:

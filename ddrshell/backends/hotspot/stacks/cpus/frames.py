@@ -82,10 +82,10 @@ class CpuFrames(ABC):
 
     @abstractmethod
     def step(self, path: CodePath) -> Flow:
-        """Do to the path what its next instruction does, other than to branch."""
+        """Emulate the path's next instruction, except for any branch that it takes."""
 
     def leave(self, path: CodePath) -> int | None:
-        """Do to the path what a return does, and return the address that it leads to."""
+        """Emulate a return instruction on the path, and return the address that it leads to."""
         return path.registers.get(self.arch.link or "")
 
     def outside_interpreted_frame(self, registers: Registers, fixed_size: int) -> Iterator[Cursor]:
@@ -173,7 +173,7 @@ class ChainedFrames(CpuFrames):
     wrapper_word: int  # from the call stub's frame pointer. Check: the wrapper lies above it, and names its thread.
 
     def anchored(self, anchor: Struct, sp: int) -> Cursor:
-        cursor = self._at(sp)
+        cursor = self._cursor_at(sp)
         return cursor._replace(pc=anchor["_last_Java_pc"] or cursor.pc)
 
     def cursor(self, registers: Registers) -> Cursor:
@@ -182,14 +182,14 @@ class ChainedFrames(CpuFrames):
     def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
         if cursor.fp <= cursor.sp:
             raise Damaged(f"the frame at {cursor.sp:#x} has its caller at {cursor.fp:#x}, below it", cursor.sp)
-        return self._at(cursor.fp)
+        return self._cursor_at(cursor.fp)
 
     def call_wrapper(self, fp: int) -> int:
         return self.memory.u64(fp + self.wrapper_word * WORD)
 
-    def _at(self, sp: int) -> Cursor:
+    def _cursor_at(self, sp: int) -> Cursor:
         words = self.memory.words(sp, self.interpreter.return_address + 1)
         return Cursor(words[-1], sp, words[0])
 
-    def _saved(self, address: int, names: Sequence[str]) -> Mapping[str, int]:
+    def _saved_registers(self, address: int, names: Sequence[str]) -> Mapping[str, int]:
         return dict(zip(names, self.memory.words(address, len(names)), strict=True))

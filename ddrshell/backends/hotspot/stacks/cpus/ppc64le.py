@@ -23,8 +23,8 @@ class PpcFrames(ChainedFrames):
     bcp_register, locals_register, operands_register, sender_sp_register = "r14", "r18", "r15", "r21"
 
     def native_caller(self, fp: int) -> Registers:
-        saved = self._saved(fp - 2 * len(SPILLED) * WORD, SPILLED)
-        return self.arch.registers(saved).at(self._at(fp).pc, fp)
+        saved = self._saved_registers(fp - 2 * len(SPILLED) * WORD, SPILLED)
+        return self.arch.registers(saved).at(self._cursor_at(fp).pc, fp)
 
     def is_poll(self, address: int) -> bool:
         return (self.memory.u32(address) & 0xFFE0FFFF) == 0xE8000000  # ld r0, 0(rN)

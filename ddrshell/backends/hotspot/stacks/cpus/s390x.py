@@ -24,7 +24,7 @@ class S390Frames(ChainedFrames):
     bcp_register, locals_register, operands_register, sender_sp_register = "r13", "r12", "r7", "r10"
 
     def native_caller(self, fp: int) -> Registers:
-        saved = dict(self._saved(fp + SAVED_AT, SAVED))
+        saved = dict(self._saved_registers(fp + SAVED_AT, SAVED))
         pc = saved.pop("r14")
         return self.arch.registers(saved).at(pc, fp)
 
