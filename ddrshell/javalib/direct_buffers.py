@@ -57,8 +57,7 @@ class BufferOwners:
     def _cleaners(self) -> Iterator[JavaObject]:
         """Yield the cleaners, the newest first."""
         objects = self._vm.objects
-        loaded = (each for name in CLEANERS for each in self._vm.classes.named(name) if each.static_base)
-        for java_class in loaded:
+        for java_class in self._vm.classes.prepared(*CLEANERS):
             if java_class.static_field("first"):
                 yield from linked(objects.static(java_class, "first"), "next")
             elif isinstance(chunks := objects.static(java_class, "cleanerList"), JavaObject):

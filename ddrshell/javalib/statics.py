@@ -32,7 +32,7 @@ def system_properties(vm: Vm) -> Mapping[str, str | None] | None:
 
 def maximum_heap(objects: Objects, text_of: Callable[[JavaValue], object] = simple_value) -> int | None:
     """Return the limit on direct memory, which is Runtime.maxMemory() unless it was set (VM.java, JDK 7 to 25)."""
-    for settings in _prepared(objects, *VM_CLASSES):
+    for settings in objects.classes.prepared(*VM_CLASSES):
         if not (settings.static_field("savedProps") and settings.static_field("directMemory")):
             continue
         saved, limit = objects.static(settings, "savedProps"), objects.static(settings, "directMemory")
@@ -46,7 +46,7 @@ def maximum_heap(objects: Objects, text_of: Callable[[JavaValue], object] = simp
 
 def direct_buffers(objects: Objects) -> MemoryArea:
     """Return what BufferPoolMXBean would of direct buffers. The limit leaves out the padding that aligns them."""
-    bits, settings = _prepared(objects, "java.nio.Bits"), _prepared(objects, *VM_CLASSES)
+    bits, settings = objects.classes.prepared("java.nio.Bits"), objects.classes.prepared(*VM_CLASSES)
     return MemoryArea(
         "direct buffers",
         _total(objects, bits, "TOTAL_CAPACITY", "totalCapacity"),
@@ -58,14 +58,14 @@ def direct_buffers(objects: Objects) -> MemoryArea:
 
 
 def mapped_buffers(objects: Objects) -> MemoryArea:
-    owners = _prepared(objects, *UNMAPPERS)
+    owners = objects.classes.prepared(*UNMAPPERS)
     used, mapped, count = (_total(objects, owners, name) for name in ("totalCapacity", "totalSize", "count"))
     return MemoryArea("mapped buffers", used, mapped, None, count)
 
 
 def queued_finalizers(objects: Objects) -> Backlog:
     """Return the finalizer queue of a class library that keeps it in Java, as HotSpot's does."""
-    queue = next(_values(objects, _prepared(objects, "java.lang.ref.Finalizer"), ["queue"]), None)
+    queue = next(_values(objects, objects.classes.prepared("java.lang.ref.Finalizer"), ["queue"]), None)
     if not isinstance(queue, JavaObject):
         return Backlog(0, iter(()))
     length = bounded(queue.integer("queueLength"), MAX_QUEUED, "the finalizer queue's length", queue.address)
@@ -87,10 +87,6 @@ def _values(objects: Objects, owners: Sequence[JavaClass], names: Sequence[str])
     """Yield the values of the static fields with these names that the classes themselves declare."""
     fields = (field for owner in owners for field in owner.declared_fields if field.is_static and field.name in names)
     return (objects.read(objects.static_slot(field)) for field in fields)
-
-
-def _prepared(objects: Objects, *names: str) -> list[JavaClass]:
-    return [owner for name in names for owner in objects.classes.named(name) if owner.static_base]
 
 
 def _total(objects: Objects, owners: list[JavaClass], *names: str) -> int | None:

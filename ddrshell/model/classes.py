@@ -137,7 +137,7 @@ class JavaClass(Provider, ABC):
 
     Internal, and may change: component, declared_fields, element_signature, has, instance_field, instance_size,
     is_interface, kind, lineage, loader, may_be_interface, mirror, missing, modifiers, signature, source_file,
-    static_base, static_field, supertypes, unsupported.
+    static_base, static_field, static_fields, supertypes, unsupported.
     """
 
     address: int  # of the J9Class or Klass
@@ -237,6 +237,11 @@ class JavaClass(Provider, ABC):
     def _fields_by_name(self) -> dict[str, JavaField]:
         return {field.name: field for field in self.instance_fields}
 
+    @property
+    def static_fields(self) -> Sequence[JavaField]:
+        """Return the static fields that it declares. It has none until the VM has prepared it."""
+        return [field for field in self.declared_fields if field.is_static] if self.static_base else []
+
     def instance_field(self, name: str) -> JavaField | None:
         """Return the field that Java code in this class would see under that name."""
         return self._fields_by_name.get(name)
@@ -294,3 +299,7 @@ class Classes(ABC):
     def named(self, name: str) -> list[JavaClass]:
         """Return one class for each loader that defines the name."""
         return self.by_name().get(name, [])
+
+    def prepared(self, *names: str) -> list[JavaClass]:
+        """Return the classes with these names whose static fields the VM has made."""
+        return [java_class for name in names for java_class in self.named(name) if java_class.static_base]

@@ -1,7 +1,7 @@
 """Threads and their frames, as every backend presents them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NewType
 
@@ -9,7 +9,7 @@ from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaValue
 from ddrshell.model.services import Provider, Service
 from ddrshell.model.signatures import type_name
-from ddrshell.plumbing.problems import Problems
+from ddrshell.plumbing.problems import Problems, remembered
 
 MAX_FRAMES = 1_000_000
 
@@ -129,6 +129,11 @@ class Threads(Provider, ABC):
 
     def all(self) -> Sequence[JavaThread]:
         return [*self.platform(), *self.virtual()]
+
+    @remembered
+    def by_address(self) -> Mapping[int, JavaThread]:
+        """Return the platform threads by the address of the VM's structure."""
+        return {thread.address: thread for thread in self.platform()}
 
     def mounted_on(self, carrier: JavaThread) -> JavaThread | None:
         """Return the virtual thread that a platform thread is running, or None."""

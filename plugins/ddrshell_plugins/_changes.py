@@ -17,6 +17,17 @@ class ChangeFields(Fields, kind="change"):
     undone: bool
 
 
+class SnapshotFields(Fields, kind="snapshot"):
+    name: str
+    changes: int
+
+
+def snapshot_record(name: str, changes: Sequence[Change]) -> Record:
+    return record(
+        SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}"
+    )
+
+
 def change_record(change: Change, undone: bool = False) -> Record:
     old, new = (change.after, change.before) if undone else (change.before, change.after)
     text = f"{'Undid' if undone else 'Set'} {change.target}: {old} -> {new}"

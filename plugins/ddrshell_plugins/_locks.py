@@ -1,6 +1,8 @@
 """How monitors, and waits for locks, read."""
 
-from ddrshell.api import Awaited, Scope, object_text, thread_link, thread_text
+from typing import Any
+
+from ddrshell.api import Awaited, Pointer, Scope, object_text, thread_link, thread_text
 from ddrshell.internal import Monitor, held_words, threads_text, wanted_words
 
 
@@ -32,3 +34,15 @@ def monitor_facts(monitor: Monitor, scope: Scope) -> list[tuple[str, object]]:
         ("waiting", threads_text(monitor.waiting, scope) or None),
         ("parked", threads_text(monitor.parked, scope) or None),
     ]
+
+
+def monitor_fields(monitor: Monitor) -> dict[str, Any]:
+    return {
+        "owner": monitor.state.owner,
+        "count": monitor.entries,
+        "blocked": list(monitor.blocked),
+        "waiting": list(monitor.waiting),
+        "parked": list(monitor.parked),
+        "lock": monitor.state.kind,
+        "address": Pointer(monitor.state.address) if monitor.state.address else None,
+    }

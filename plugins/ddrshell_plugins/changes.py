@@ -1,13 +1,9 @@
 from collections.abc import Iterator
+from itertools import starmap
 
-from ddrshell.api import Fields, Record, Session, counted, record
+from ddrshell.api import Record, Session
 
-from ._changes import transition
-
-
-class OverlaySnapshotFields(Fields, kind="snapshot"):
-    name: str
-    changes: int
+from ._changes import snapshot_record, transition
 
 
 def run(session: Session) -> Iterator[Record]:
@@ -17,8 +13,4 @@ def run(session: Session) -> Iterator[Record]:
         !changes
     """
     yield from transition(session, [])
-    for name, changes in session.history.snapshots.items():
-        yield record(
-            OverlaySnapshotFields(name=name, changes=len(changes)),
-            f"Snapshot {name}: {counted(len(changes), 'change')}",
-        )
+    yield from starmap(snapshot_record, session.history.snapshots.items())

@@ -18,7 +18,8 @@ from ddrshell.api import (
     summed,
 )
 from ddrshell.internal import Bar, Group, Grouping
-from ddrshell_plugins._heap_totals import total_record
+
+from ._heap_totals import total_record
 
 ROWS = 25
 LINKS = {"class": "!classinfo", "package": "", "loader": "!elementinfo"}

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from ddrshell.api import Fields, JavaClass, JavaObject, Record, Session, caveat, counted, note, object_text, record
 from ddrshell.internal import Namesakes
-from ddrshell_plugins._heap_totals import total_record
+
+from ._heap_totals import total_record
 
 
 class ObjectFields(Fields, kind="object"):

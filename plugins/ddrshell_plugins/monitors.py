@@ -18,7 +18,7 @@ from ddrshell.api import (
 )
 from ddrshell.internal import Mutex
 
-from ._locks import monitor_facts
+from ._locks import monitor_facts, monitor_fields
 
 
 class MonitorFields(Fields, kind="monitor"):
@@ -60,20 +60,10 @@ def run(session: Session, *, all_: Annotated[bool, "also the VM's mutexes that a
             monitors[lock] = session.locks.monitor(lock)
     yield heading(f"Object monitors: {len(monitors):,}{session.problems.among('monitors')}")
     for lock, monitor in sorted(monitors.items(), key=lambda item: (-len(item[1].blocked), not item[1].state.owner)):
-        yield record(
-            MonitorFields(
-                owner=monitor.state.owner,
-                count=monitor.entries,
-                blocked=list(monitor.blocked),
-                waiting=list(monitor.waiting),
-                parked=list(monitor.parked),
-                lock=monitor.state.kind,
-                address=lock,
-                object=lock,
-                monitor=Pointer(monitor.state.address) if monitor.state.address else None,
-            ),
-            [f"  {object_text(lock)}", *labelled(monitor_facts(monitor, session.scope), 4)],
-        )
+        fields = monitor_fields(monitor)
+        fields |= {"address": lock, "object": lock, "monitor": fields["address"]}
+        lines = [f"  {object_text(lock)}", *labelled(monitor_facts(monitor, session.scope), 4)]
+        yield record(MonitorFields(**fields), lines)
     mutexes = session.locks.mutexes()
     shown = [mutex for mutex in mutexes if all_ or mutex.owner or mutex.blocked]
     if mutexes:

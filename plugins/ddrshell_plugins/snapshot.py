@@ -1,12 +1,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, Record, Session, counted, record
+from ddrshell.api import Record, Session
 
-
-class SnapshotFields(Fields, kind="snapshot"):
-    name: str
-    changes: int
+from ._changes import snapshot_record
 
 
 def run(session: Session, name: Annotated[str, "any name; one that is in use is given anew"]) -> Iterator[Record]:
@@ -17,5 +14,5 @@ def run(session: Session, name: Annotated[str, "any name; one that is in use is 
     Example:
         !snapshot before
     """
-    changes = session.history.snapshots[name] = session.changes
-    yield record(SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}")
+    session.history.snapshots[name] = session.changes
+    yield snapshot_record(name, session.changes)

@@ -60,8 +60,8 @@ def _all_slots(holder: JavaObject) -> Iterator[Labelled]:
             yield f".{field.name}{f' (of {field.declared_in.name})' if shadowed else ''}", holder.field_slot(field)
     mirrored = holder.mirrored_class
     # A class archive also has Class objects for classes that were never loaded.
-    if mirrored and mirrored.mirror == holder.address and mirrored.static_base:
-        statics = (field for field in mirrored.declared_fields if field.is_static and field.is_reference)
+    if mirrored and mirrored.mirror == holder.address:
+        statics = (field for field in mirrored.static_fields if field.is_reference)
         yield from ((f"static {field.name}", objects.static_slot(field)) for field in statics)
 
 

@@ -44,6 +44,6 @@ def _element(array: JavaObject, address: int) -> str | None:
 def _field(obj: JavaObject, address: int) -> str | None:
     objects, mirrored = obj.object_model, obj.mirrored_class
     slots = [(f"field {field.name}", obj.field_slot(field)) for field in obj.java_class.instance_fields]
-    statics = mirrored.declared_fields if mirrored and mirrored.static_base else ()
-    slots += [(f"static field {field.name}", objects.static_slot(field)) for field in statics if field.is_static]
+    statics = mirrored.static_fields if mirrored else ()
+    slots += [(f"static field {field.name}", objects.static_slot(field)) for field in statics]
     return next((name for name, slot in slots if 0 <= address - slot.address < objects.slot_size(slot)), None)

@@ -136,8 +136,8 @@ class References:
         if mirrored is None or mirrored.mirror != holder.address:
             return
         objects = self._vm.objects
-        for field in mirrored.declared_fields:
-            if field.is_static and field.is_reference and mirrored.static_base:
+        for field in mirrored.static_fields:
+            if field.is_reference:
                 with self._vm.problems.guard(f"{mirrored.name}.{field.name}"):
                     yield VmReference(f"static {field.name}", objects.reference_at(objects.static_slot(field)))
         if not self._vm.roots.is_permanent(mirrored):

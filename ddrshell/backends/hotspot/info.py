@@ -1,6 +1,6 @@
 """What the VM is, and the options and properties that it was started with."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.flags import FlagTable
@@ -46,20 +46,16 @@ class InfoReader:
             "Locking": self._locking,
             "Build": self._build,
         }
-        texts = {title: text for title, read in details.items() if (text := self._guarded(title.lower(), read))}
+        attempt = self.problems.attempt
+        texts = {title: text for title, read in details.items() if (text := attempt(title.lower(), read))}
         return VmInfo(
-            self._guarded("the VM's name", lambda: self._build().partition(" (")[0]),
-            self._guarded("the VM's version", lambda: self._types.view("Abstract_VM_Version").text("_s_vm_release")),
-            self._guarded("the Java version", self._java_version),
-            self._guarded("the collector", lambda: self._collector().name),
-            self._guarded("the VM's options", self._options),
+            attempt("the VM's name", lambda: self._build().partition(" (")[0] or None),
+            attempt("the VM's version", lambda: self._types.view("Abstract_VM_Version").text("_s_vm_release") or None),
+            attempt("the Java version", self._java_version),
+            attempt("the collector", lambda: self._collector().name),
+            attempt("the VM's options", self._options),
             texts,
         )
-
-    def _guarded(self, what: str, read: Callable[[], str | None]) -> str | None:
-        with self.problems.guard(what):
-            return read() or None
-        return None
 
     def _build(self) -> str:
         return self._types.view("Abstract_VM_Version").text("_s_internal_vm_info_string") or ""
@@ -76,11 +72,11 @@ class InfoReader:
                 objects = self._objects()
                 if text := objects.wrap(objects.reference_at(objects.static_slot(field))):
                     return string_text(text)
-        return self._build().partition(" JRE (")[2].partition(")")[0]
+        return self._build().partition(" JRE (")[2].partition(")")[0] or None
 
     def _options(self) -> str | None:
         words = [f"-XX:{flag}" for flag in self._strings("_jvm_flags_array", "_num_jvm_flags")]
-        return " ".join([*words, *self._strings("_jvm_args_array", "_num_jvm_args")])
+        return " ".join([*words, *self._strings("_jvm_args_array", "_num_jvm_args")]) or None
 
     def _strings(self, array: str, count: str) -> Iterator[str]:
         memory, arguments = self._types.memory, self._types.view("Arguments")

@@ -1,7 +1,6 @@
 """The image of an HPROF file, described for the kernels."""
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise
 
 from ddrshell.backends.hprof.catalogue import ARRAY_HEADER, CLASS_WORD, MARKS
@@ -9,6 +8,7 @@ from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.objects import HprofObjects
 from ddrshell.backends.hprof.sanitised import DROPPED, SanitisedObjects
 from ddrshell.javalib.statics import OWN_LIMIT, maximum_heap
+from ddrshell.javalib.strings import string_hash
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
@@ -93,6 +93,5 @@ class HprofHeapShape(HeapShape):
 
 def _key_by_hash(value: JavaValue) -> str:
     """Return the name of the limit's property for a String with its hash, which outlasts an erased text; else ""."""
-    wanted = reduce(lambda code, letter: (31 * code + ord(letter)) & 0xFFFF_FFFF, OWN_LIMIT, 0)
-    is_key = isinstance(value, JavaObject) and value.has_field("hash") and value.integer("hash") & 0xFFFF_FFFF == wanted
-    return OWN_LIMIT if is_key else ""
+    code = value.integer("hash") if isinstance(value, JavaObject) and value.has_field("hash") else 0
+    return OWN_LIMIT if code & 0xFFFF_FFFF == string_hash(OWN_LIMIT) else ""

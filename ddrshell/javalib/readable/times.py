@@ -112,7 +112,7 @@ def _default_zone(obj: JavaObject) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     objects = obj.object_model
-    for owner in (owner for owner in objects.classes.named("java.util.TimeZone") if owner.static_base):
+    for owner in objects.classes.prepared("java.util.TimeZone"):
         default = objects.static(owner, "defaultTimeZone") if owner.static_field("defaultTimeZone") else None
         if isinstance(default, JavaObject):
             name = string_text(default.required("ID"), 64)

@@ -30,7 +30,6 @@ from ddrshell.api import (
 )
 from ddrshell.internal import (
     BareName,
-    Monitor,
     Slot,
     primitive,
     read_number,
@@ -40,7 +39,7 @@ from ddrshell.internal import (
     threads_text,
 )
 
-from .._locks import monitor_facts
+from .._locks import monitor_facts, monitor_fields
 from .._root_paths import reachability_text
 
 VERDICTS = {True: "yes", False: "no", None: "not known"}
@@ -207,8 +206,7 @@ class ElementReport:
             if mirrored := self._object.mirrored_class:
                 self.fields.object_kind, self.fields.mirrors = "class", mirrored
                 self.facts.append(("stands for", class_link(mirrored)))
-                declared = [field for field in mirrored.declared_fields if field.is_static and mirrored.static_base]
-                self.fields.statics = self._list_fields(f"static fields of {mirrored.name}", declared)
+                self.fields.statics = self._list_fields(f"static fields of {mirrored.name}", mirrored.static_fields)
 
     def _list_fields(self, title: str, fields: Sequence[JavaField]) -> list[dict[str, Any]]:
         labels = [f"{field.type_name.rpartition('.')[2]} {field.name}" for field in fields]
@@ -291,15 +289,3 @@ def _indexes(element_range: str, length: int) -> range:
     if len(indexes) > MAX_ELEMENTS:
         raise ShellError(f"the range {element_range} has {len(indexes):,} elements; the limit is {MAX_ELEMENTS:,}")
     return indexes
-
-
-def monitor_fields(monitor: Monitor) -> dict[str, Any]:
-    return {
-        "owner": monitor.state.owner,
-        "count": monitor.entries,
-        "blocked": list(monitor.blocked),
-        "waiting": list(monitor.waiting),
-        "parked": list(monitor.parked),
-        "lock": monitor.state.kind,
-        "address": Pointer(monitor.state.address) if monitor.state.address else None,
-    }

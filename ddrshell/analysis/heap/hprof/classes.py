@@ -95,14 +95,12 @@ class ClassRecords:
     def _read_statics(
         self, java_class: JavaClass, primitives: list[tuple[str, int, bytes]], references: list[tuple[str, int]]
     ) -> None:
-        if not java_class.static_base:
-            return
         objects = self._contents.vm.objects
-        for field in java_class.declared_fields:
-            if field.is_static and field.is_reference:
-                references.append((field.name, self._contents.target(objects.static_slot(field))))
-            elif field.is_static:
-                slot = objects.static_slot(field)
+        for field in java_class.static_fields:
+            slot = objects.static_slot(field)
+            if field.is_reference:
+                references.append((field.name, self._contents.target(slot)))
+            else:
                 size = objects.slot_size(slot)
                 value = objects.memory.integer(slot.address, size).to_bytes(size, "big")
                 primitives.append((field.name, f.type_code(field.signature), value))

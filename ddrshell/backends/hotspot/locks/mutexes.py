@@ -102,7 +102,7 @@ class VmMutexes:
     def _thread_name(self, address: int) -> str | None:
         if not address:
             return None
-        if thread := next((thread for thread in self._threads.platform() if thread.address == address), None):
+        if thread := self._threads.by_address().get(address):
             return thread.name
         # Not every thread is a NamedThread, so only the one name that matters most is trusted.
         if text_or_none(self._types.memory, address + self._types.offset("NamedThread", "_name")) == VM_THREAD:

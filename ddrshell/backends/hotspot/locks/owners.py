@@ -25,7 +25,7 @@ class LockOwners:
     _awaited: Callable[[JavaThread], Wait | None]
 
     def at(self, address: int) -> JavaThread | None:
-        return self._by_address().get(address)
+        return self._threads.by_address().get(address)
 
     def with_id(self, java_id: int) -> JavaThread | None:
         return self._platform_by_id().get(java_id) or self._virtual_by_id().get(java_id)
@@ -51,10 +51,6 @@ class LockOwners:
     def entered_in_frames(self, thread: JavaThread) -> Counter[int]:
         frames = self._threads.frames(thread)
         return Counter(lock.object for frame in frames for lock in frame.locks if not lock.eliminated)
-
-    @remembered
-    def _by_address(self) -> Mapping[int, JavaThread]:
-        return {thread.address: thread for thread in self._threads.platform()}
 
     @remembered
     def _platform_by_id(self) -> Mapping[int | None, JavaThread]:

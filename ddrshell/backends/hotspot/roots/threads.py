@@ -114,9 +114,7 @@ class ThreadRoots:
                     raise Damaged(f"the call wrapper at {wrapper:#x} is not this thread's", wrapper)
                 blocks.append((self._memory.u64(wrapper + WRAPPER_HANDLES), caller))
         for block, user in blocks:
-            words: list[int] = []
-            with self.problems.guard(f"the JNI locals of {thread.name}"):
-                words.extend(handle_words(self._types, block))
+            words = self.problems.readable(f"the JNI locals of {thread.name}", handle_words(self._types, block))
             objects = self._resolved(carrier, words)
             yield RootGroup("JNI local", objects, None, thread, user if user and user.kind == "native" else None)
 

@@ -12,8 +12,9 @@ from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activation
 from ddrshell.backends.hotspot.stacks.references import FrameOop, FrameReferences
 from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.backends.hotspot.threads.platform import platform_threads
-from ddrshell.backends.hotspot.threads.virtual import VIRTUAL_THREAD, VirtualThreads, virtual_thread_class
+from ddrshell.backends.hotspot.threads.virtual import VirtualThreads, virtual_thread_class
 from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.javalib.thread_containers import VIRTUAL_THREAD
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
@@ -101,10 +102,7 @@ class HotSpotThreads(Threads):
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         assert isinstance(frame, HotSpotFrame)
-        slots: list[FrameSlot] = []
-        with self.problems.guard(f"the slots of {frame.method.full_name}"):
-            slots.extend(self._slots.of(frame))
-        return slots
+        return self.problems.readable(f"the slots of {frame.method.full_name}", self._slots.of(frame))
 
     def stack_references(self, thread: JavaThread) -> Sequence[FrameOop]:
         """Return what the thread's Java frames refer to. JNI handles are not part of frames."""

@@ -40,7 +40,7 @@ class OpenJ9Locks(Locks):
             return self._inflated_state(address, self.types.view("J9ObjectMonitor", word.pointer))
         if not word.pointer:
             return LockState(word.kind)
-        owner = self._holder(self._by_address().get(word.pointer), address)
+        owner = self._holder(self._threads.by_address().get(word.pointer), address)
         return LockState(word.kind, owner, word.entries, lost_owner=None if owner else word.pointer)
 
     def awaited(self, thread: JavaThread) -> Wait | None:
@@ -66,7 +66,7 @@ class OpenJ9Locks(Locks):
         if java_class is None:
             return None
         status = self.types.view("J9Class", java_class.address)["initializeStatus"]
-        running = self._by_address().get(status & ~INITIALISATION_STATES)
+        running = self._threads.by_address().get(status & ~INITIALISATION_STATES)
         return Initialisation(java_class, running and (self._threads.mounted_on(running) or running))
 
     def entered_outside_frames(self, thread: JavaThread) -> Mapping[int, int]:
@@ -169,10 +169,6 @@ class OpenJ9Locks(Locks):
             holder = self._running(thread) or self._threads.continuation_of(thread)
             records.extend(self._monitors.records(holder, name))
         return records
-
-    @remembered
-    def _by_address(self) -> dict[int, JavaThread]:
-        return {thread.address: thread for thread in self._threads.platform()}
 
     @remembered
     def _by_os_thread(self) -> dict[int, JavaThread]:

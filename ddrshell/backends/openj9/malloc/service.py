@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.malloc.categories import category_tree, port_globals
@@ -24,7 +25,7 @@ class TaggedBlocks(NativeBlocks):
     def __init__(self, java_vm: Struct, problems: Problems) -> None:
         super().__init__(java_vm.types.memory, problems)
         self._java_vm, self._types, self._form = java_vm, java_vm.types, TagFormat(java_vm.types)
-        self._indexes: dict[range, TagIndex] = {}
+        self._index = cache(self._scan)
 
     def at(self, address: int) -> Block | None:
         headers = [tag for tag in map(self._form.peek, (address - self._form.size, address)) if tag]
@@ -124,22 +125,18 @@ class TaggedBlocks(NativeBlocks):
 
     @remembered
     def site_name(self, pointer: int) -> str | None:
-        return self.problems.attempt(
-            "the name of a call site", lambda: self._memory.c_string(pointer, MAX_NAME) if pointer else None
-        )
+        read = partial(self._memory.c_string, pointer, MAX_NAME)
+        return self.problems.attempt("the name of a call site", read) if pointer else None
 
     @remembered
     def _category(self, pointer: int) -> str | None:
-        return self.problems.attempt(
-            "the name of a memory category", lambda: self._types.view("OMRMemCategory", pointer).text("name")
-        )
+        category = self._types.view("OMRMemCategory", pointer)
+        return self.problems.attempt("the name of a memory category", lambda: category.text("name"))
 
     def _index_at(self, address: int) -> "TagIndex":
         return self._index(self._stretch_at(address))
 
-    def _index(self, stretch: range) -> "TagIndex":
+    def _scan(self, stretch: range) -> "TagIndex":
         from ddrshell.backends.openj9.malloc.scan import TagIndex
 
-        if stretch not in self._indexes:
-            self._indexes[stretch] = TagIndex(self._form, self._memory.held(stretch.start, stretch.stop))
-        return self._indexes[stretch]
+        return TagIndex(self._form, self._memory.held(stretch.start, stretch.stop))

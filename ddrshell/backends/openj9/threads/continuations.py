@@ -1,19 +1,16 @@
-"""Finds the Continuation objects behind virtual threads, in the collector's lists and in the class library's."""
-
-from collections.abc import Iterable, Iterator
+"""Finds the Continuation objects behind virtual threads, in the collector's lists."""
 
 from ddrshell.backends.openj9.gc.object_lists import list_holders
 from ddrshell.backends.openj9.locks.exclusive_access import collector_stops_world
 from ddrshell.backends.openj9.structures import Lazy, gc_extensions
+from ddrshell.javalib.thread_containers import VIRTUAL_THREAD
 from ddrshell.layout.types import Struct
-from ddrshell.model.objects import JavaObject, JavaValue, Objects, Slot
+from ddrshell.model.objects import Objects, Slot
 from ddrshell.model.threads import Threads
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, chain
 
 MAX_CONTINUATIONS = 50_000_000
-VIRTUAL_THREAD = "java.lang.VirtualThread"
-CONTAINERS = "jdk.internal.vm.ThreadContainers"
 LIST_OPTION = "MM_GCExtensions__ContinuationListOption"
 
 
@@ -46,28 +43,3 @@ def listed_continuations(java_vm: Struct, objects: Lazy[Objects], threads: Threa
                 if count and holder.has("_objectCount") and count < holder["_objectCount"] and not collecting:
                     raise Damaged(f"it ends after {count:,} of its {holder['_objectCount']:,} members", holder.address)
     return list(listed)
-
-
-def tracked_virtual_threads(objects: Objects, owners: Iterable[int]) -> Iterator[JavaObject]:
-    """Yield the virtual threads in the root container, in executors, and in the structured scopes of these threads."""
-    if not objects.classes.named(VIRTUAL_THREAD):
-        return
-    from ddrshell.javalib.collections import items_of, linked
-
-    def members(holder: JavaValue) -> list[JavaObject]:
-        items = items_of(holder) if isinstance(holder, JavaObject) else None
-        return [item for item in items or () if isinstance(item, JavaObject)]
-
-    def static(class_name: str, field: str) -> JavaValue:
-        loaded = (each for each in objects.classes.named(class_name) if each.static_base and each.static_field(field))
-        return next((objects.static(java_class, field) for java_class in loaded), None)
-
-    containers = [entry.reference("referent") for entry in members(static(CONTAINERS, "CONTAINER_REGISTRY"))]
-    for owner in owners:
-        scopes = linked(JavaObject(objects, owner).field_of("java.lang.Thread", "headStackableScopes"), "previous")
-        containers += (scope.reference("flock") for scope in scopes if scope.has_field("flock"))
-    tracked = members(static(f"{CONTAINERS}$RootContainer$TrackingRootContainer", "VTHREADS"))
-    for container in filter(None, containers):
-        for field in filter(container.has_field, ("virtualThreads", "threads")):
-            tracked += members(container.reference(field))
-    yield from (thread for thread in tracked if thread.java_class.name == VIRTUAL_THREAD)

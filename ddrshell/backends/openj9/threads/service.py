@@ -15,11 +15,13 @@ from ddrshell.backends.openj9.stacks.running import RegistersOf, stack_of_thread
 from ddrshell.backends.openj9.stacks.unmapped_locks import correct_locks, objects_in
 from ddrshell.backends.openj9.stacks.walker import StackStart, walk
 from ddrshell.backends.openj9.structures import Lazy
-from ddrshell.backends.openj9.threads.continuations import listed_continuations, tracked_virtual_threads
+from ddrshell.backends.openj9.threads.continuations import listed_continuations
 from ddrshell.backends.openj9.threads.states import platform_status
+from ddrshell.javalib.thread_containers import VIRTUAL_THREAD, ThreadContainers
 from ddrshell.javalib.thread_objects import as_thread, thread_name
 from ddrshell.javalib.thread_states import RUNNING, Status, VirtualStates
 from ddrshell.layout.types import Struct
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
@@ -64,14 +66,16 @@ class OpenJ9Threads(Threads):
                 if thread := self._virtual_thread(self._object(continuation), None):
                     threads.setdefault(thread.object, thread)
         with self.problems.guard("the class library's containers of virtual threads"):
-            self._add_unlisted(threads, set(listed))
+            for virtual_thread in self._objects().classes.prepared(VIRTUAL_THREAD):
+                self._add_unlisted(virtual_thread, threads, set(listed))
         return sorted(threads.values(), key=lambda thread: thread.java_id or 0)
 
-    def _add_unlisted(self, threads: dict[int, JavaThread], listed: set[int]) -> None:
+    def _add_unlisted(self, virtual_thread: JavaClass, threads: dict[int, JavaThread], listed: set[int]) -> None:
         """Add the virtual threads that the collector's lists lack. Most keep no count, so a cut one looks whole."""
         lost = []
-        owners = [*(thread.object for thread in self.platform() if thread.object), *threads]
-        for java_thread in tracked_virtual_threads(self._objects(), owners):
+        containers = ThreadContainers(self._objects(), self.problems, virtual_thread)
+        containers.search([*(thread.object for thread in self.platform()), *threads])
+        for java_thread in map(self._object, containers.tracked):
             if java_thread.address in threads or (continuation := java_thread.required("cont")).address in listed:
                 continue
             if thread := self._virtual_thread(continuation, None):
