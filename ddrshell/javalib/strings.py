@@ -1,5 +1,6 @@
 """The text of a java.lang.String, in each form that a class library has stored it."""
 
+from ddrshell.arch.byte_order import LITTLE
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.plumbing.errors import Damaged
@@ -58,6 +59,6 @@ def decoded(array: JavaObject, data: bytes, width: int) -> str:
 def string_hash(text: str) -> int:
     """Return String.hashCode() of a text, unsigned. The Java SE specification fixes it."""
     code = 0
-    for unit in memoryview(text.encode("utf-16-le", "surrogatepass")).cast("H"):
+    for unit in memoryview(text.encode(LITTLE.utf16, "surrogatepass")).cast("H"):
         code = (31 * code + unit) & 0xFFFF_FFFF
     return code
