@@ -32,7 +32,10 @@ CRASH_LOG = Format(
     ("# A fatal error has been detected", "# There is insufficient memory for the Java"),
 )
 THREAD_DUMP = Format(thread_marks.PATTERN, "ddrshell.backends.thread_dump.opening", "thread dump", thread_marks.MARKS)
-FORMATS = [ELF_CORE, HPROF, PHD, THREAD_DUMP, CRASH_LOG]
+JAVACORE = Format(
+    rb"(0SECTION|1TISIGINFO|3XMTHREADINFO)[ \t]", "ddrshell.backends.javacore.opening", "javacore", ("1TISIGINFO ",)
+)
+FORMATS = [ELF_CORE, HPROF, PHD, THREAD_DUMP, CRASH_LOG, JAVACORE]
 
 
 def open_dump(path: Path, sources: Sources, contents: Contents, kind: Format) -> Dump:

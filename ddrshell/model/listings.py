@@ -1,4 +1,4 @@
-"""Native frames, libraries and mappings, as a VM lists them in text."""
+"""Native frames, libraries, mappings and class loaders, as a VM lists them in text."""
 
 from typing import NamedTuple
 
@@ -26,6 +26,19 @@ class ListedFrame(NamedTuple):
     is_stub: bool = False
     dump_line: int | None = None
     gap: str | None = None  # why frames may be missing before it
+
+
+class ListedClass(NamedTuple):
+    name: str
+    address: int
+
+
+class ListedLoader(NamedTuple):
+    address: int  # of its object; 0 is the boot loader
+    class_name: str
+    parent: int  # 0 if it has none
+    classes: list[ListedClass]  # that it defined, array classes included
+    dump_line: int | None = None
 
 
 class ListedMapping(NamedTuple):

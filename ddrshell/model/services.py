@@ -20,6 +20,7 @@ class Service(Enum):
     NATIVE_STACKS = "listed_stack", "native frames"
     TYPES = "types", "C structures"
     CLASSES = "classes", "loaded classes"
+    CLASS_NAMES = "listed_loaders", "loaded classes"
     DECLARATIONS = "classes", "the methods, interfaces or modifiers of classes"
     OBJECTS = "objects", "objects"
     FIELDS = "objects", "the fields or elements of objects"
@@ -73,6 +74,14 @@ CRASH_LOG = DumpKind(
     },
 )
 THREAD_DUMP = DumpKind("a thread dump", "'jstack -l PID' prints one", {Service.THREADS, Service.MONITORS})
+JAVACORE = DumpKind(
+    "a javacore",
+    "'kill -3 PID' makes OpenJ9 write one",
+    {
+        *(Service.THREADS, Service.MONITORS, Service.NATIVE_STACKS, Service.REGISTERS, Service.LIBRARIES),
+        *(Service.CLASS_NAMES, Service.VM_MEMORY, Service.EVENTS, Service.FLAGS, Service.PROPERTIES),
+    },
+)
 # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
 DUMP_KINDS = [CORE, HPROF, THREAD_DUMP]
 

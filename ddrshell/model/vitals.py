@@ -64,7 +64,7 @@ class Clock(NamedTuple):
 
 class Event(NamedTuple):
     log: str
-    time: float  # in seconds of uptime
+    time: float | None  # in seconds of uptime; None if the dump does not tell when the VM started
     text: str
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass, JavaMethod
-from ddrshell.model.listings import Library, ListedFrame
+from ddrshell.model.listings import Library, ListedFrame, ListedLoader
 from ddrshell.model.locks import Locks
 from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
@@ -45,6 +45,7 @@ class VmInfo(NamedTuple):
     collector: str | None
     options: str | None  # as the VM got them, from the environment and from files too
     details: Mapping[str, str]  # how references are stored, how locks work, ...
+    command_line: str | None = None  # as a text gives it; a core's is in its process
 
 
 class Flag(NamedTuple):
@@ -190,6 +191,10 @@ class Vm(Provider, ABC):
     def listed_stack(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
         """Return the native frames that a text lists for a thread, innermost first. A core's are unwound."""
         raise self.unsupported(Service.NATIVE_STACKS)
+
+    def listed_loaders(self) -> Sequence[ListedLoader]:
+        """Return the class loaders that a text lists, with their classes' names. Other dumps have `classes`."""
+        raise self.unsupported(Service.CLASSES)
 
     def native_ids(self) -> Sequence[int]:
         """Return the ids of the threads that are not Java's and whose frames a text lists."""

@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, NamedTuple
 
 from ddrshell.api import (
     Address,
@@ -14,10 +14,16 @@ from ddrshell.api import (
     object_link,
     row,
 )
+from ddrshell.internal import has_only_names
+
+
+class _Named(NamedTuple):
+    address: int
+    loader: int
 
 
 class ClassFields(Fields, kind="class"):
-    class_: JavaClass
+    class_: JavaClass | str
     address: Pointer
     loader: Pointer | None
     definitions: int
@@ -41,7 +47,9 @@ def run(
         !classes --duplicates
     """
     matches, slashless = matcher(pattern, exact), matcher(pattern and pattern.replace("/", "."), exact)
-    by_name = session.vm.classes.by_name()
+    by_name: Mapping[str, Sequence[JavaClass | _Named]] = (
+        _listed(session) if has_only_names(session.vm) else session.vm.classes.by_name()
+    )
     shown = 0
     for name in sorted(name for name in by_name if matches(name) or slashless(name)):
         definitions = len(by_name[name])
@@ -51,8 +59,20 @@ def run(
             with session.problems.guard(f"the class {name}"):
                 if loader in (None, each.loader):
                     shown += 1
-                    link, defined_by = class_link(each), object_link(each.loader) if each.loader else None
-                    fields = ClassFields(class_=each, address=link, loader=defined_by, definitions=definitions)
+                    if isinstance(each, _Named):
+                        link, defined_by = Pointer(each.address), Pointer(each.loader) if each.loader else None
+                    else:
+                        link, defined_by = class_link(each), object_link(each.loader) if each.loader else None
+                    class_ = name if isinstance(each, _Named) else each
+                    fields = ClassFields(class_=class_, address=link, loader=defined_by, definitions=definitions)
                     yield row(fields, {"name": name, "class": link, "loader": defined_by or "boot"})
     if not shown:
         yield note(f"No loaded class matches{session.problems.among('classes')}.")
+
+
+def _listed(session: Session) -> dict[str, list[_Named]]:
+    by_name: dict[str, list[_Named]] = {}
+    for loader in session.vm.listed_loaders():
+        for name, address in loader.classes:
+            by_name.setdefault(name, []).append(_Named(address, loader.address))
+    return by_name

@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from ddrshell.api import (
     JavaObject,
     Pointer,
     Record,
+    Service,
     Session,
     ShellError,
     note,
@@ -15,7 +15,7 @@ from ddrshell.api import (
     row,
     size_text,
 )
-from ddrshell.internal import loader_name
+from ddrshell.internal import loader_rows
 
 from ._root_paths import gap_notes, merged_records
 
@@ -32,7 +32,7 @@ class LoaderGroupFields(Fields, kind="loader_group"):
     name: str
     repeated: str | None
     loaders: int
-    stopped: int
+    stopped: int | None
     classes: int
     metaspace: int | None
     live: int | None
@@ -66,22 +66,14 @@ def run(
 
 
 def _loaders(session: Session) -> Iterator[Record]:
-    defined: Counter[int] = Counter()
-    for java_class in session.classes():
-        with session.problems.guard(f"the loader of {java_class.name}"):
-            defined[java_class.loader] += not java_class.is_array
-    loaders = [address for address, _ in defined.most_common()]
-    for address in loaders:
-        with session.problems.guard(f"the class loader at {address:#x}"):
-            loader = session.wrap(address) if address else None
-            parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
-            above = object_link(parent.address) if isinstance(parent, JavaObject) else None
-            if above and above.address not in defined:
-                defined[above.address] = 0
-                loaders.append(above.address)
-            name, link = loader_name(loader), object_link(address) if address else None
-            cells = {"classes": defined[address], "loader": link, "parent": above, "name": name}
-            yield row(ClassLoaderFields(address=link, name=name, classes=defined[address], parent=above), cells)
+    for address, name, parent, classes in loader_rows(session.vm):
+        link, above = (_link(session, each) if each else None for each in (address, parent))
+        cells = {"classes": classes, "loader": link, "parent": above, "name": name}
+        yield row(ClassLoaderFields(address=link, name=name, classes=classes, parent=above), cells)
+
+
+def _link(session: Session, loader: int) -> Pointer:
+    return object_link(loader) if session.has(Service.OBJECTS) else Pointer(loader, "!classes --loader")
 
 
 def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
@@ -93,7 +85,7 @@ def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
             name=group.name,
             repeated=group.repeated,
             loaders=len(group.loaders),
-            stopped=len(group.stopped),
+            stopped=len(group.stopped) if session.has(Service.FIELDS) else None,
             classes=sum(group.loaders.values()),
             metaspace=None if memory is None else sum(memory.get(loader.address, 0) for loader in group.loaders),
             live=None if live is None else len(live),
@@ -103,7 +95,7 @@ def _groups(session: Session, walks_heap: bool) -> Iterator[Record]:
         cells["metaspace"] = None if fields.metaspace is None else size_text(fields.metaspace)
         if walks_heap:
             cells |= {"live": fields.live, "retained": size_text(fields.retained or 0)}
-        yield row(fields, cells | {"one of them": object_link(fields.address.address), "class": group.name})
+        yield row(fields, cells | {"one of them": _link(session, fields.address.address), "class": group.name})
 
 
 def _pins(session: Session, loader: JavaObject, whole: bool) -> Iterator[Record]:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from ddrshell.api import Fields, Record, Service, Session, labelled, record
 from ddrshell.model.incident import Incident
+from ddrshell.model.services import JAVACORE
 from ddrshell.target.command_line import command_line
 from ddrshell.target.signal_numbers import signal_name
 
@@ -34,10 +35,10 @@ def run(session: Session) -> Iterator[Record]:
         !coreinfo
     """
     process, info = session.vm.get(Service.PROCESS), session.vm.info()
-    typed = command_line(process) if process else None
+    typed = command_line(process) if process else info.command_line
     signal = signal_name(process.signal) if process and process.signal else None
     event, event_text = None, None
-    if session.vm.is_fork:
+    if session.vm.is_fork or session.vm.kind is JAVACORE:
         from ddrshell.analysis.crash.cause import Cause
 
         incident = session.service(Cause).incident()
@@ -79,8 +80,8 @@ def run(session: Session) -> Iterator[Record]:
 
 def _event_text(session: Session, incident: Incident) -> str:
     """Return the dump event, with its exception or what caused it."""
-    detail = incident.message or incident.reason.value
+    detail = incident.exception_name or incident.message or incident.reason.value
     with session.problems.guard("the exception"):
-        if thrown := session.vm.objects.wrap(incident.exception):
+        if incident.exception and (thrown := session.vm.objects.wrap(incident.exception)):
             detail = thrown.java_class.name
     return f"{incident.event or 'not known'} ({detail})"

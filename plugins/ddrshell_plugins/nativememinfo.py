@@ -3,7 +3,7 @@
 The tree is the VM's own account: on OpenJ9 all that it allocated or reserved, and on HotSpot what it took from
 malloc under -XX:NativeMemoryTracking. The second table, which on HotSpot needs JDK 21, sorts the bytes that the core
 holds. A leak in a JNI library has no tags, and grows the untagged remainder; so do malloc's free memory and the
-collector's side tables.
+collector's side tables. A javacore has only the tree.
 
 Example:
     !nativememinfo
@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.analysis.native.accounting import Coverage, coverage
-from ddrshell.api import Fields, Pointer, Record, Session, Unsupported, caveat, omitted, row
+from ddrshell.api import Fields, Pointer, Record, Service, Session, Unsupported, caveat, omitted, row
 from ddrshell.model.native_blocks import Amount, Category
 
 from ._native_blocks import growth
 
 LARGEST = 5
 COUNTERS_ONLY = "These are the VM's counters. Before JDK 21 no block is read, so the core's bytes are not sorted."
+UNCOUNTED = "These are the VM's counters. What native libraries allocate is not among them; a core would show it."
 
 
 class NativeCategory(Fields, kind="native_category"):
@@ -62,7 +63,7 @@ def run(
         yield row(NativeCategory(category=path[-1], path=path, blocks=amount.blocks, bytes=amount.bytes), cells)
     covered = _coverage(session)
     if covered is None:
-        yield caveat(COUNTERS_ONLY)
+        yield caveat(COUNTERS_ONLY if session.has(Service.PROCESS) else UNCOUNTED)
         return
     for use, size in covered.by_use.items():
         yield row(CoreUseFields(use=use, bytes=size), {"bytes": size, "in the core": use})
@@ -75,7 +76,7 @@ def run(
 
 def _coverage(session: Session) -> Coverage | None:
     try:
-        return coverage(session.vm)
+        return coverage(session.vm) if session.has(Service.PROCESS) else None
     except Unsupported:
         return None
 
@@ -99,7 +100,7 @@ def _growth(session: Session, earlier: Path) -> Iterator[Record]:
     yield from rows
     if covered is None or covered_before is None:
         yield total
-        yield caveat(COUNTERS_ONLY)
+        yield caveat(COUNTERS_ONLY if session.has(Service.PROCESS) else UNCOUNTED)
         return
     uses, earlier_uses = covered.by_use, covered_before.by_use
     for use, size in (dict.fromkeys(earlier_uses, 0) | uses).items():

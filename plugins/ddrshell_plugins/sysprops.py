@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, Record, Session, matcher, note, record
+from ddrshell.api import Fields, Record, Service, Session, caveat, matcher, note, record
 from ddrshell.javalib.statics import system_properties
 
 
@@ -22,11 +22,14 @@ def run(
         !sysprops
         !sysprops java.vm
     """
-    properties = None if startup else system_properties(session.vm)
+    has_fields = session.has(Service.FIELDS)
+    properties = system_properties(session.vm) if has_fields and not startup else None
     if properties is None:
-        if not startup:
-            yield note("java.lang.System has no readable properties; these are the ones that the VM was started with.")
         properties = session.vm.startup_properties()
+        if not has_fields:
+            yield caveat("These are only the -D options that the VM was started with.")
+        elif not startup:
+            yield note("java.lang.System has no readable properties; these are the ones that the VM was started with.")
     names = sorted(filter(matcher(pattern), properties))
     for name in names:
         yield record(PropertyFields(name=name, value=properties[name]), f"{name} = {properties[name] or ''}")

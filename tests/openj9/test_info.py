@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ddrshell.backends.openj9.info import split_argument
 from ddrshell.backends.openj9.vm import find_vm
+from ddrshell.backends.openj9_terms import split_argument
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.command_line import command_line

@@ -18,7 +18,7 @@ from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
-from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
+from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.summary import Figures, summed
 from ddrshell.analysis.facts.threads import Stacks, ThreadFamily, Work, survey_work, thread_families
@@ -292,12 +292,12 @@ class Facts:
     @fact
     def areas(self) -> Mapping[str, MemoryArea]:
         """Return the rows of `!memory` by name."""
-        self._vm(Service.OBJECTS)
+        self._vm(Service.OBJECTS if Service.OBJECTS in self._dump.vm.kind.services else Service.VM_MEMORY)
         return {area.name: area for area in self._dump.health.areas()[0]}
 
     @fact
     def heap_area(self) -> MemoryArea:
-        self._vm(Service.HEAP)
+        self._vm(Service.HEAP if Service.HEAP in self._dump.vm.kind.services else Service.VM_MEMORY)
         return self._dump.health.heap()
 
     @property
@@ -324,7 +324,10 @@ class Facts:
     @fact
     def loader_groups(self) -> Sequence[LoaderGroup]:
         """Return the groups of class loaders. A dead loader is among them until a collection unloads it."""
-        return loader_groups(classes_by_loader(self._vm(Service.CLASSES)))
+        vm = self._dump.vm
+        return loader_groups(
+            classes_by_loader(self._vm(Service.CLASS_NAMES if has_only_names(vm) else Service.CLASSES))
+        )
 
     @fact
     def class_memory(self) -> Mapping[int, int] | None:
@@ -337,7 +340,8 @@ class Facts:
     @property
     def tracks_native_memory(self) -> bool:
         with suppress(ShellError):
-            return bool(self._dump.vm.native_blocks)
+            vm = self._dump.vm
+            return bool(vm.native_blocks if vm.has(Service.PROCESS) else vm.native_categories())
         return False
 
     @fact

@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.javalib.frameworks.loaders import is_application_loader, is_stopped
+from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.objects import JavaObject
+from ddrshell.model.listings import ListedClass
+from ddrshell.model.objects import JavaObject, NamedObject
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 
 
@@ -18,8 +21,55 @@ class LoaderGroup(NamedTuple):
     are_applications: bool = False  # A server made each for one deployment.
 
 
-def classes_by_loader(vm: Vm) -> dict[JavaObject, list[JavaClass]]:
+class LoaderRow(NamedTuple):
+    address: int  # 0 is the boot loader
+    name: str
+    parent: int  # 0 if it has none
+    classes: int  # that it defined, without array classes
+
+
+def has_only_names(vm: Vm) -> bool:
+    """Return whether the dump is a text that lists its classes by name."""
+    return Service.CLASS_NAMES in vm.kind.services and Service.CLASSES not in vm.kind.services
+
+
+def loader_rows(vm: Vm) -> list[LoaderRow]:
+    """Return the loaders that defined a class, those with the most first, and then their other ancestors."""
+    defined: Counter[int] = Counter()
+    listed = {loader.address: loader for loader in vm.listed_loaders()} if has_only_names(vm) else None
+    if listed is None:
+        for java_class in vm.classes.all():
+            with vm.problems.guard(f"the loader of {java_class.name}"):
+                defined[java_class.loader] += not java_class.is_array
+    else:
+        defined.update(at for at, loader in listed.items() for each in loader.classes if not each.name.endswith("]"))
+    addresses, rows = [address for address, _ in defined.most_common()], []
+    for address in addresses:  # It grows by the ancestors that defined no class.
+        with vm.problems.guard(f"the class loader at {address:#x}"):
+            if listed is None:
+                name, parent = _name_and_parent(vm.objects.wrap(address))
+            else:
+                name, parent = listed[address][1:3] if address in listed else ("?", 0)
+            if parent and parent not in defined:
+                defined[parent] = 0
+                addresses.append(parent)
+            rows.append(LoaderRow(address, name, parent, defined[address]))
+    return rows
+
+
+def _name_and_parent(loader: JavaObject | None) -> tuple[str, int]:
+    parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
+    return loader_name(loader), parent.address if isinstance(parent, JavaObject) else 0
+
+
+def classes_by_loader(vm: Vm) -> Mapping[JavaObject, Sequence[JavaClass | ListedClass]]:
     """Return the classes that each loader has defined, without the boot loader and without array classes."""
+    if has_only_names(vm):
+        return {
+            NamedObject(vm, loader.address, loader.class_name): classes
+            for loader in vm.listed_loaders()
+            if loader.address and (classes := [each for each in loader.classes if not each.name.endswith("]")])
+        }
     defined: dict[JavaObject, list[JavaClass]] = {}
     for java_class in vm.classes.all():
         with vm.problems.guard(f"the loader of {java_class.name}"):
@@ -28,7 +78,7 @@ def classes_by_loader(vm: Vm) -> dict[JavaObject, list[JavaClass]]:
     return defined
 
 
-def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass]]) -> list[LoaderGroup]:
+def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass | ListedClass]]) -> list[LoaderGroup]:
     """Return the groups, the largest first. A loader is a copy of others if half of its classes are also theirs."""
     names = {loader: [each.name for each in classes if "/" not in each.name] for loader, classes in defined.items()}
     copies = Counter((loader.class_name, name) for loader in defined for name in names[loader])
@@ -39,10 +89,11 @@ def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass]]) -> list[Loa
         is_copy = shared and 2 * len(shared) >= len(names[loader])
         repeated = min(shared, key=lambda name: (-copies[kind, name], name)) if is_copy else None
         members.setdefault((kind, repeated), {})[loader] = len(classes)
-    groups = [
-        LoaderGroup(
-            kind, loaders, repeated, list(filter(is_stopped, loaders)), is_application_loader(next(iter(loaders)))
-        )
-        for (kind, repeated), loaders in members.items()
-    ]
+    groups = []
+    for (kind, repeated), loaders in members.items():
+        group, first = LoaderGroup(kind, loaders, repeated), next(iter(loaders))
+        if not isinstance(first, NamedObject):
+            stopped = list(filter(is_stopped, loaders))
+            group = group._replace(stopped=stopped, are_applications=is_application_loader(first))
+        groups.append(group)
     return sorted(groups, key=lambda group: (-len(group.loaders), -sum(group.loaders.values())))

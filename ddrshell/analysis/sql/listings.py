@@ -1,12 +1,12 @@
 """The tables of what the VM lists by itself: classes, loaders, threads, frames, locks and native blocks."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from ddrshell.analysis.facts.loaders import has_only_names, loader_rows
 from ddrshell.analysis.heap.fields import NULL
 from ddrshell.analysis.heap.held_locks import all_locks
 from ddrshell.analysis.heap.stages import HeapStages
@@ -14,13 +14,19 @@ from ddrshell.analysis.locks.ownership import locking_of
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
 from ddrshell.compiled.arrays import Array
-from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 
 Columns = Mapping[str, tuple[type, Callable[[Any], object]]]
+NAMED_CLASSES: Columns = {  # of a class and its loader, as a text lists them
+    "address": (ADDRESS, lambda pair: pair[0].address),
+    "name": (str, lambda pair: pair[0].name),
+    "superclass": (str, lambda _: None),
+    "loader": (JavaObject, lambda pair: pair[1].address),
+    **dict.fromkeys(("instance_size", "instances", "bytes"), (int, lambda _: None)),
+}
 
 
 def _listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTable:
@@ -51,6 +57,10 @@ def _listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTab
 
 
 def classes(heap: HeapStages) -> SqlTable:
+    if has_only_names(heap.vm):
+        named = [(each, loader) for loader in heap.vm.listed_loaders() for each in loader.classes]
+        return _listing(heap, named, NAMED_CLASSES)
+
     @cache
     def totals() -> dict[JavaClass, list[int]]:
         counts = heap.census().counts
@@ -71,28 +81,13 @@ def classes(heap: HeapStages) -> SqlTable:
 
 
 def loaders(heap: HeapStages) -> SqlTable:
-    def parent_of(address: int) -> int:
-        loader = heap.vm.objects.wrap(address)
-        parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
-        return parent.address if isinstance(parent, JavaObject) else 0
-
-    defined: Counter[int] = Counter()
-    for java_class in heap.vm.classes.all():
-        with heap.problems.guard(f"the loader of {java_class.name}"):
-            defined[java_class.loader] += not java_class.is_array
-    listed = list(defined)
-    for address in listed:  # It grows by the ancestors that defined no class.
-        with heap.problems.guard(f"the class loader at {address:#x}"):
-            if (parent := parent_of(address)) and parent not in defined:
-                defined[parent] = 0
-                listed.append(parent)
     columns: Columns = {
-        "_address": (JavaObject, lambda address: address),
-        "name": (str, lambda address: loader_name(heap.vm.objects.wrap(address))),
-        "parent": (JavaObject, parent_of),
-        "classes": (int, defined.get),
+        "_address": (JavaObject, lambda loader: loader.address),
+        "name": (str, lambda loader: loader.name),
+        "parent": (JavaObject, lambda loader: loader.parent),
+        "classes": (int, lambda loader: loader.classes),
     }
-    return _listing(heap, listed, columns)
+    return _listing(heap, loader_rows(heap.vm), columns)
 
 
 def threads(heap: HeapStages) -> SqlTable:

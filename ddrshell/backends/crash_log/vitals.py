@@ -48,7 +48,7 @@ class LogVitals(Vitals):
                 events.append(Event(name, float(start[1].replace(",", ".")), text))
         if not events:
             raise Unsupported("this crash log has no events")
-        return sorted(events, key=lambda event: event.time)
+        return sorted(events, key=lambda event: event.time or 0)
 
     def heap_area(self) -> MemoryArea:
         limit, log = self._limit("MaxHeapSize"), self._log

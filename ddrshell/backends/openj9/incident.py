@@ -9,6 +9,7 @@ from ddrshell.backends.openj9.stacks.x86_64 import CPU
 from ddrshell.backends.openj9.structures import Lazy, is_fork, ras_of
 from ddrshell.backends.openj9.threads.states import saved_context
 from ddrshell.backends.openj9.trace_buffer import last_assertion
+from ddrshell.backends.openj9_terms import is_native_shortage
 from ddrshell.javalib.values import simple_value
 from ddrshell.layout.types import Struct
 from ddrshell.model.incident import Incident, Reason, Trap
@@ -46,17 +47,6 @@ OPTION_NAMES = {
     "EXCESSIVE_GC": "excessivegc",
 }
 REASONS = {"GP_FAULT": Reason.CRASH, "ABORT_SIGNAL": Reason.ABORT, "TRACE_ASSERT": Reason.ASSERTION}
-# How the VM's messages start, in English: nls/j9vm, nls/j9cl and nls/vrfy, OpenJ9 0.46 to 0.59.
-NATIVE_SHORTAGES = (
-    "native memory exhausted",
-    "Failed to create a thread",
-    "Failed to fork OS thread",
-    "Failed to allocate JNIEnv",
-    "Failed to allocate monitor",
-    "Failed to allocate OS monitor",
-    "Failed to create stack trace",
-    "verifier unable to allocate native memory",
-)
 MAX_STACK = 1 << 20
 MAX_DETAIL = 1 << 16
 
@@ -153,7 +143,7 @@ def _with_event_data(basic: Incident, event: str, data: Struct, objects: Lazy[Ob
         basic = basic._replace(exception=thrown.address)
         if thrown.java_class.extends("java.lang.OutOfMemoryError"):
             message = simple_value(thrown.field_of("java.lang.Throwable", "detailMessage"))
-            is_native = isinstance(message, str) and message.startswith(NATIVE_SHORTAGES)
+            is_native = isinstance(message, str) and is_native_shortage(message)
             return basic._replace(reason=Reason.NATIVE_MEMORY if is_native else Reason.JAVA_MEMORY, message=None)
     return basic
 

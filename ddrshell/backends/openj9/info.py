@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.pools import pool_elements
 from ddrshell.backends.openj9.structures import Lazy, ras_of
+from ddrshell.backends.openj9_terms import split_argument
 from ddrshell.layout.types import Struct
 from ddrshell.model.vm import Flag, VmInfo
 from ddrshell.plumbing.errors import ShellError
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
 MAX_ARGUMENTS = 1 << 16
 MAX_TEXT = 1 << 22  # A class path can be very long.
 COMMAND_LINE_VARIABLES = ("OPENJ9_JAVA_COMMAND_LINE", "IBM_JAVA_COMMAND_LINE")
-SWITCH = re.compile(r"-XX:([+-])([^:=]+)")
-SIZE = re.compile(r"(-X[a-z]+)(\d+[kmgtKMGT]?)")
-SETTING = re.compile(r"(-D[^=]*|-XX:[^=:]*|[^=:]*)(?:[=:](.*))?", re.DOTALL)
 # The releases that have been checked on real cores, as docs/support.md lists them.
 CHECKED_JAVA = (8, 11, 17, 21, 25)
 CHECKED_OPENJ9 = ("0.46", "0.51", "0.59", "0.60")
@@ -84,14 +82,6 @@ def flags(java_vm: Struct, problems: Problems) -> Iterator[Flag]:
             # The VM does not record whether the others came from the launcher, an options file or its own defaults.
             origin = variable or ("command line" if f" {argument} " in typed else "launcher or options file")
             yield Flag(*split_argument(argument), origin)
-
-
-def split_argument(argument: str) -> tuple[str, bool | str | None]:
-    """Return an argument's name and value: ("-XX:Name", True), ("-Xmx", "64m") or ("-Xint", None)."""
-    if switch := SWITCH.fullmatch(argument):
-        return f"-XX:{switch[2]}", switch[1] == "+"
-    setting = SIZE.fullmatch(argument) or SETTING.fullmatch(argument)
-    return (setting[1], setting[2]) if setting else (argument, None)
 
 
 def _arguments(java_vm: Struct, problems: Problems) -> Iterator[tuple[str, str | None]]:

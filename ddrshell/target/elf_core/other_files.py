@@ -2,7 +2,6 @@
 
 import re
 
-SYSTEM_DUMP = "open the system dump (core.*.dmp) instead, which -Xdump:system or 'jcmd PID Dump.system' writes"
 LINUX_ONLY = "only Linux ELF cores can be read"
 KINDS = {
     rb"\A\x7fELF": "an ELF program or library, not a core file; ddrshell needs only the core",
@@ -11,7 +10,7 @@ KINDS = {
     rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",
     rb"\APK\x03\x04": "a zip archive; take off the compression around it first",
     rb"\A(7z\xbc\xaf|Rar!)": "a 7z or RAR file, which ddrshell cannot unpack; unpack it first",
-    rb"(?m)^(0SECTION +TITLE|1TISIGINFO )": f"an OpenJ9 javacore, which is text; read it as it is, or {SYSTEM_DUMP}",
+    re.escape("0SECTION".encode("cp500")): "a javacore in EBCDIC; convert it with 'iconv -f IBM-1047 -t UTF-8'",
 }
 LOOKED_AT = 4096
 

@@ -39,7 +39,7 @@ class Analysis:
             lost = session.missing(Service.THREADS)
             with self.part("the VM"):
                 session.problems.report(f"locks, the heap and Java frames were not examined: {lost}")
-        if session.has(Service.HEAP):
+        if session.has(Service.HEAP) or (session.has(Service.VM_MEMORY) and not session.has(Service.PROCESS)):
             self._section(MEMORY, *(partial(make, case) for make in state.MEMORY_PARTS))
         verdict = self._judged(case)
         if self._together and session.shot:

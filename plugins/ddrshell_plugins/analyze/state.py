@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ddrshell.api import (
     Case,
@@ -27,7 +27,6 @@ from ddrshell.internal import wanted_words
 
 from .._root_paths import unrooted_notes
 
-TIME = "%Y-%m-%d %H:%M:%S UTC"
 SHOWN = 3  # deadlocks, and locks
 SHOWN_THREADS = 6
 
@@ -130,15 +129,19 @@ def _queue_records(case: Case) -> Iterator[Record]:
 def _clock_records(case: Case) -> Iterator[Record]:
     with suppress(Unsupported):
         started, uptime, is_lower_bound, dumped = case.session.vm.vitals.clock()
-        parts = [f"started at {started:{TIME}}"] if started else []
+        parts = [f"started at {_time_text(started)}"] if started else []
         if uptime:
             duration = f"{uptime:.1f} s" if uptime < 60 else timedelta(seconds=round(uptime))
             parts.append(f"had run for {'at least ' if is_lower_bound else ''}{duration}")
-        when = f"was taken at {dumped:{TIME}}" if dumped else "does not tell when it was taken"
+        when = f"was taken at {_time_text(dumped)}" if dumped else "does not tell when it was taken"
         text = f"  the JVM {', and '.join(parts)}" if parts else f"  the dump {when}"
         dumped = started + timedelta(seconds=uptime) if started and uptime else dumped
         start, end = (time.isoformat() if time else None for time in (started, dumped))
         yield record(ClockFields(started=start, dumped=end, uptime=uptime, at_least=is_lower_bound), text)
+
+
+def _time_text(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S} {time.tzname() or 'local time'}"
 
 
 def _gc_cycle_records(case: Case) -> Iterator[Record]:
@@ -152,7 +155,10 @@ def _gc_cycle_records(case: Case) -> Iterator[Record]:
 
 
 def _heap_records(case: Case) -> Iterator[Record]:
-    heap, is_full = case.facts.heap_area, case.facts.heap_is_nearly_full
+    try:
+        heap, is_full = case.facts.heap_area, case.facts.heap_is_nearly_full
+    except Unsupported:  # The areas' records say why.
+        return
     text = _area_text(heap) + ("" if is_full is None else ", garbage included") + (": nearly full" if is_full else "")
     fields = HeapPressureFields(used=heap.used, committed=heap.committed, maximum=heap.limit, nearly_full=is_full)
     yield record(fields, text)

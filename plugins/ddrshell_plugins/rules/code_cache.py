@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, size_text
+from ddrshell.api import Case, Cited, Finding, Measure, size_text
 
 NEEDS = ("code_cache",)
 
@@ -14,6 +14,9 @@ def findings(case: Case) -> Iterator[Finding]:
         yield Finding(
             "code_cache",
             f"The code cache is full{limit}, so methods that are not yet compiled stay in the interpreter.",
+            [Cited(Measure(area.used, "byte", "of it is in use"), area.dump_line)]
+            if area.dump_line and area.used
+            else [],
             remedy=f"Raise {area.option}, and leave the flushing of old code on.",
             next=["!memory"],
             weight=area.fill or 1,

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, MemoryArea, Rank, Unsupported, counted, sentence, size_text
+from ddrshell.api import (
+    Case,
+    Cited,
+    Finding,
+    Measure,
+    MemoryArea,
+    Rank,
+    Service,
+    Unsupported,
+    counted,
+    sentence,
+    size_text,
+)
 from ddrshell.api.facts import NEARLY_FULL
 
 NEEDS = ("areas", "stacks", "out_of_memory")
@@ -12,6 +24,8 @@ RESERVING = "java.nio.Bits.reserveMemory"  # A thread that finds no room sleeps 
 def findings(case: Case) -> Iterator[Finding]:
     facts = case.facts
     area, has_failed = facts.areas.get("direct buffers"), facts.ran_out_of("direct buffers")
+    if area is None and has_failed:
+        area = MemoryArea("direct buffers", option="-XX:MaxDirectMemorySize")
     if area is None or (area.used is None and not has_failed):
         raise Unsupported("the dump does not tell how much the direct buffers take")
     sleeping = ((frames, threads) for frames, threads in facts.stacks if threads[0].state == "TIMED_WAITING")
@@ -21,8 +35,10 @@ def findings(case: Case) -> Iterator[Finding]:
     is_exhausted = has_failed or bool(waiting)
     if not is_exhausted and (area.fill or 0) < NEARLY_FULL:
         return
-    evidence = []
-    if case.walks_heap:
+    evidence: list[Cited | Measure] = []
+    if area.dump_line and area.used:
+        evidence.append(Cited(Measure(area.used, "byte", "of native memory is in direct buffers"), area.dump_line))
+    if case.walks_heap and facts.has(Service.HEAP):
         if not is_exhausted and 2 * facts.live_buffer_bytes < (area.used or 0):
             return  # Most belongs to dead buffers, and the next collection frees it.
         among = f"of a random {facts.buffer_retention.sample:,} " if facts.buffer_retention.sample else ""
@@ -34,7 +50,7 @@ def findings(case: Case) -> Iterator[Finding]:
         f"Direct memory is {'exhausted' if is_exhausted else 'nearly exhausted'}{_use_text(area)}.",
         evidence,
         f"A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise {area.option}.",
-        ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"],
+        ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"] if facts.has(Service.HEAP) else ["!memory"],
         waiting,
         ["java.nio.DirectByteBuffer"],
         Rank.FATAL if has_failed else Rank.CAUSE,

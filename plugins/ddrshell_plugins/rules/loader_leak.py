@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Finding, JavaObject, Measure, Pointer, Rank, counted, sentence, size_text
+from ddrshell.api import Case, Finding, JavaObject, Measure, Pointer, Rank, Service, counted, sentence, size_text
 from ddrshell.api.facts import FILLING, LoaderGroup
 
-NEEDS = ("live_loader_groups",)
+NEEDS = ("out_of_memory",)
 LEAST_STOPPED = 3  # unless they were a server's applications
 LEAST_COPIES = 5
 LEAST_LOADERS = 500
+LEAST_LISTED_COPIES = 50  # where the dump does not tell which loaders belong to a server's applications
 OF_REFLECTION = "DelegatingClassLoader"  # The class library makes one for each method that is often invoked.
 
 
 def findings(case: Case) -> Iterator[Finding]:
+    if not case.facts.has(Service.HEAP) and case.facts.has(Service.CLASS_NAMES) and case.facts.ran_out_of("heap"):
+        yield from _listed(case)
+        return
     for group in case.facts.live_loader_groups:
         if len(group.stopped) >= (1 if group.are_applications else LEAST_STOPPED):
             yield _finding(case, group, group.stopped, "stopped")
@@ -21,6 +25,23 @@ def findings(case: Case) -> Iterator[Finding]:
                 yield _finding(case, group, list(group.loaders), f"each with its own copy of {group.repeated}")
             elif len(group.loaders) >= LEAST_LOADERS:
                 yield _finding(case, group, list(group.loaders), "each with classes of its own")
+
+
+def _listed(case: Case) -> Iterator[Finding]:
+    """Yield the groups that a javacore lists. The VM has just unloaded all that it could, so these are alive."""
+    for group in case.facts.loader_groups:
+        least = LEAST_LISTED_COPIES if group.repeated else LEAST_LOADERS
+        if len(group.loaders) >= least and not group.name.endswith(OF_REFLECTION):
+            why = f"its own copy of {group.repeated}" if group.repeated else "classes of its own"
+            yield Finding(
+                "loader_leak",
+                f"{counted(len(group.loaders), 'class loader')} ({group.name}), each with {why}, outlived the "
+                f"collection before the heap ran out, with {counted(sum(group.loaders.values()), 'class', 'classes')}.",
+                ["the dump does not tell how much of the heap they keep"],
+                "A heap dump or a core shows what keeps them.",
+                ["!classloaders --group"],
+                classes=[group.name, *filter(None, [group.repeated])],
+            )
 
 
 def _finding(case: Case, group: LoaderGroup, loaders: Sequence[JavaObject], why: str) -> Finding:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, MemoryArea, Rank, Unsupported, counted, size_text
+from ddrshell.api import Case, Cited, Finding, Measure, MemoryArea, Rank, Service, Unsupported, counted, size_text
 
 NEEDS = ("areas", "class_memory", "out_of_memory")
 TIGHT = 0.9  # of the limit
@@ -12,7 +12,7 @@ INFERRED = "the dump does not name the area, but the thread was defining a class
 
 def findings(case: Case) -> Iterator[Finding]:
     facts = case.facts
-    if facts.class_memory is None:
+    if "metaspace" not in facts.areas and facts.class_memory is None:
         if not facts.ran_out_of("metaspace"):
             raise Unsupported("the dump does not tell how much the metaspace holds")
         yield _finding(case, MemoryArea("metaspace", option="-XX:MaxMetaspaceSize"))
@@ -27,7 +27,8 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
     facts, memory = case.facts, case.facts.class_memory
     error = facts.out_of_memory if facts.ran_out_of(area.name) else None
     sizes, loaders, classes = Counter[str](), Counter[str](), Counter[str]()
-    for group in facts.loader_groups:
+    has_loaders = facts.has(Service.CLASSES) or facts.has(Service.CLASS_NAMES)
+    for group in facts.loader_groups if has_loaders else ():
         loaders[group.name] += len(group.loaders)
         for loader, defined in group.loaders.items():
             classes[group.name] += defined
@@ -39,12 +40,21 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
     limit = f"its limit of {size_text(area.limit)}" if area.limit else "what the system would give"
     state = f"run out at {limit}" if error else f"nearly reached {limit}"
     most = f"; apart from the JDK's own, most is taken by {shares[0]}" if shares else ""
+    evidence: list[Cited | Measure | str] = [*shares[1:]]
+    if memory:
+        evidence.append(Measure(memory.get(0, 0), "byte", "taken by the boot loader"))
+    elif area.committed is None:
+        evidence.append(INFERRED)
+    else:
+        evidence.append(Cited(Measure(area.committed, "byte", "is committed for classes"), area.dump_line))
+    grouped = "!classloaders --group --heap" if facts.has(Service.HEAP) else "!classloaders --group"
+    otherwise = f"raise {area.option}" if area.option else "give the process more memory"
     return Finding(
         "metaspace",
-        f"The {area.name} has {state if memory else 'most likely run out'}{most}.",
-        [*shares[1:], Measure(memory.get(0, 0), "byte", "taken by the boot loader") if memory else INFERRED],
-        f"If loaders or generated classes accumulate, find what keeps them. Otherwise raise {area.option}.",
-        ["!classloaders --group --heap", "!memory"],
+        f"The {area.name} has {state if memory or area.committed else 'most likely run out'}{most}.",
+        evidence,
+        f"If loaders or generated classes accumulate, find what keeps them. Otherwise {otherwise}.",
+        [grouped, "!memory"] if has_loaders else ["!memory"],
         [error.thread] if error and error.thread else (),
         [kind for kind, _ in sizes.most_common(2)],
         Rank.FATAL if error else Rank.CAUSE,

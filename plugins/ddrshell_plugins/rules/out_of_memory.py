@@ -2,24 +2,41 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, NextStep, OutOfMemory, Rank, size_text, thread_link
+from ddrshell.api import (
+    Case,
+    Cited,
+    Finding,
+    Measure,
+    MemoryArea,
+    NextStep,
+    OutOfMemory,
+    Rank,
+    Service,
+    Unsupported,
+    size_text,
+    thread_link,
+)
 from ddrshell.api.facts import DOMINANT_SHARE, Reason
 
-NEEDS = ("out_of_memory", "heap_area")
+NEEDS = ("out_of_memory",)
 UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
 NO_LIMIT = "the dump does not tell how large the heap may grow, so one oversized request may also be the cause"
 UNROOTED = "of the heap is reached by no root in the dump; if a root is missing, that is what filled it"
+NATIVE_AREAS = ("native memory", "thread stacks")
+FOR_OBJECTS = "A heap dump or a core shows that; OpenJ9 writes both beside the javacore."
 ROOMY = 0.35  # A heap with less than this in use had room for any ordinary object.
 BACKLOG = 20  # objects that wait for their finalizer, and so may keep much that is not live
 
 
 def findings(case: Case) -> Iterator[Finding | NextStep]:
     facts, error, reason = case.facts, case.facts.out_of_memory, case.facts.trigger.reason
-    if error and error.area in ("heap", "native memory", "thread stacks"):
+    if not (facts.has(Service.HEAP) or facts.has(Service.VM_MEMORY)):
+        raise Unsupported("the dump has no figures of the JVM's memory")
+    if error and (error.area == "heap" or (error.area in NATIVE_AREAS and facts.shortage is None)):
         who = case.thread(error.thread) if error.thread else "A thread"
         where = f" at {case.place(error.thread)}" if error.thread else ""
         yield (_heap if error.area == "heap" else _native)(case, error, who, where)
-    if reason in (Reason.JAVA_MEMORY, Reason.REQUEST) or facts.heap_is_nearly_full:
+    if facts.has(Service.HEAP) and (reason in (Reason.JAVA_MEMORY, Reason.REQUEST) or facts.heap_is_nearly_full):
         yield NextStep("!leaks", "what keeps the most memory, and by which path")
         yield NextStep("!histogram", "the classes that fill the heap")
     if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and facts.tracks_native_memory:
@@ -40,39 +57,48 @@ def _native(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
 
 
 def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
-    facts, heap, threads = case.facts, case.facts.heap_area, [error.thread] if error.thread else []
-    limit, used = heap.limit or heap.committed, case.live if case.walks_heap else heap.used
+    facts, threads, has_objects = case.facts, [error.thread] if error.thread else [], case.facts.has(Service.HEAP)
+    heap = facts.heap_area if has_objects else facts.areas.get("heap", MemoryArea("heap"))
+    is_walked = case.walks_heap and has_objects
+    limit, used = heap.limit or heap.committed, case.live if is_walked else heap.used
+    figures = (
+        [Cited(Measure(heap.used, "byte", "of the heap is in use"), heap.dump_line)]
+        if heap.dump_line and heap.used
+        else []
+    )
     parts = [f"the heap may grow to {size_text(limit)}"] if limit else []
     if used:
-        parts.append(f"{size_text(used)} is {'strongly reachable' if case.walks_heap else 'in use'}")
-    state, amount = ", and ".join(parts), size_text(error.requested) if error.requested else None
+        parts.append(f"{size_text(used)} is {'strongly reachable' if is_walked else 'in use'}")
+    state = f"; {', and '.join(parts)}" if parts else ""
+    amount = size_text(error.requested) if error.requested else None
     message = facts.trigger.message
     is_oversized = message is not None and "VM limit" in message.text
     if limit and error.requested:
         is_oversized |= error.requested >= DOMINANT_SHARE * limit
     elif limit and used is not None and used < ROOMY * limit:  # The heap was mostly free, so it must have been large.
-        is_oversized |= facts.finalization.length < BACKLOG
+        is_oversized |= not has_objects or facts.finalization.length < BACKLOG
     if not is_oversized:
+        remedy = "The thread that got the error is rarely the one to blame: look at what fills the heap."
         return Finding(
             "heap_exhausted",
-            f"{who} ran out of heap{f' for {amount}' if amount else ''}{where}; {state}.",
-            [] if limit else [NO_LIMIT],
-            "The thread that got the error is rarely the one to blame: look at what fills the heap.",
-            ["!leaks" if case.walks_heap else "!analyze --heap", "!histogram"],
+            f"{who} ran out of heap{f' for {amount}' if amount else ''}{where}{state}.",
+            figures if limit else [NO_LIMIT],
+            remedy if has_objects else f"{remedy} {FOR_OBJECTS}",
+            ["!leaks" if is_walked else "!analyze --heap", "!histogram"] if has_objects else ["!memory", "!events"],
             threads,
             rank=Rank.SYMPTOM,
             subject="heap",
         )
     doubts: list[Measure | str] = [] if message or error.requested else [UNNAMED]
     unrooted = (heap.used or 0) - (used or 0)
-    if doubts and limit and unrooted >= ROOMY * limit and facts.may_lack_roots:
+    if doubts and limit and unrooted >= ROOMY * limit and is_walked and facts.may_lack_roots:
         doubts.append(Measure(unrooted, "byte", UNROOTED))
     return Finding(
         "oversized_allocation",
-        f"{who} asked for {amount or 'too much'} in one piece{where}; {state}.",
-        doubts,
+        f"{who} asked for {amount or 'too much'} in one piece{where}{state}.",
+        [*figures, *doubts],
         "Check where the size comes from, and stream or page the data instead of holding it whole.",
-        [*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads)],
+        [*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads if has_objects)],
         threads,
         rank=Rank.FATAL,
     )

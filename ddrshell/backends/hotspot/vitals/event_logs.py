@@ -43,7 +43,7 @@ def events(types: VmStructs, problems: Problems, libjvm: Libjvm) -> list[Event]:
     for sizes, name in logs.items():
         with problems.guard(f"the event log at {sizes:#x}"):
             recorded += _records(memory, sizes, memory.c_string(name))
-    return sorted(recorded, key=lambda event: event.time)
+    return sorted(recorded, key=lambda event: event.time or 0)
 
 
 def _is_c_heap_object(libjvm: Libjvm, address: int) -> bool:

@@ -83,7 +83,7 @@ class HotSpotVitals(Vitals):
         is_sampled = bool(counted.get("sun.os.hrt.ticks"))
         if not is_sampled:
             with suppress(Unsupported):
-                times += [event.time for event in self.events()]
+                times += [event.time or 0 for event in self.events()]
         plausible = [time for time in times if 0 < time < MAX_MILLISECONDS / 1000]
         return Clock(started, max(plausible, default=None), not is_sampled)
 

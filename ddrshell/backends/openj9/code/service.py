@@ -11,6 +11,7 @@ from ddrshell.backends.openj9.structures import Lazy, os_threads, ras_of, vm_thr
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.backends.openj9.threads.states import saved_context
 from ddrshell.backends.openj9.trace_buffer import newest_entries
+from ddrshell.backends.openj9_terms import jit_exclusion
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
 from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
@@ -112,9 +113,7 @@ class OpenJ9Code(Code):
         return Compilation("JIT", method, level)
 
     def exclusion(self, method: JavaMethod) -> str:
-        """Return the -Xjit option that excludes a method. The braces hold a pattern, in which "[" opens a set."""
-        owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.owner.name)  # A hidden class has another address in each run.
-        return f"-Xjit:exclude={{{owner.replace('.', '/')}.{method.name}{method.signature.replace('[', '?')}}}"
+        return jit_exclusion(method)
 
     def saved_context(self, thread: JavaThread) -> int | None:
         return saved_context(vm_thread_of(self._types, thread))
