@@ -100,7 +100,7 @@ class Vitals(Provider):
 
     def finalizer_queue(self) -> Backlog:
         """Return the dead objects whose finalizers have yet to run."""
-        raise self.unsupported(Service.OBJECTS)
+        raise self.unsupported(Service.FIELDS if self.has(Service.OBJECTS) else Service.OBJECTS)
 
     def clock(self) -> Clock:
         return Clock(None, None)

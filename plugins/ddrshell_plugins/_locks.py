@@ -31,7 +31,7 @@ def monitor_facts(monitor: Monitor, scope: Scope) -> list[tuple[str, object]]:
     elif state.lost_owner is not None:
         text = f"held by {state.lost_owner:#x}, which is no living thread"
     else:
-        text = "its owner is not listed" if state.kind == "unknown" and monitor.blocked else "free"
+        text = "its owner is not listed" if state.kind == "unknown" and (monitor.blocked or state.entries) else "free"
     return [
         ("monitor", text if state.kind in ("unlocked", "unknown") else f"{text} ({state.kind})"),
         ("blocked", threads_text(monitor.blocked, scope) or None),

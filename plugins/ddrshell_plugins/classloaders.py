@@ -10,6 +10,7 @@ from ddrshell.api import (
     Service,
     Session,
     ShellError,
+    caveat,
     note,
     object_link,
     row,
@@ -70,6 +71,8 @@ def _loaders(session: Session) -> Iterator[Record]:
         link, above = (_link(session, each) if each else None for each in (address, parent))
         cells = {"classes": classes, "loader": link, "parent": above, "name": name}
         yield row(ClassLoaderFields(address=link, name=name, classes=classes, parent=above), cells)
+    if session.has(Service.OBJECTS) and not session.has(Service.FIELDS):
+        yield caveat("This dump does not record which loader is whose parent.")
 
 
 def _link(session: Session, loader: int) -> Pointer:

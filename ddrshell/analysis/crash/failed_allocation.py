@@ -2,7 +2,6 @@
 
 from ddrshell.model.bytecodes import Bytecode
 from ddrshell.model.services import Service
-from ddrshell.model.services import Service
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm

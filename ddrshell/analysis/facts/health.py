@@ -19,6 +19,7 @@ AREAS = {
     "exceeds VM limit": "heap",
     "Metaspace": "metaspace",
     "class space": "class space",
+    "PermGen": "permanent generation",
     "irect buffer": "direct buffers",
     "thread": "thread stacks",
 }

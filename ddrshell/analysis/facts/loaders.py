@@ -58,7 +58,9 @@ def loader_rows(vm: Vm) -> list[LoaderRow]:
 
 
 def _name_and_parent(loader: JavaObject | None) -> tuple[str, int]:
-    parent = loader.field_of("java.lang.ClassLoader", "parent") if loader else None
+    parent = (
+        loader.field_of("java.lang.ClassLoader", "parent") if loader and loader.java_class.has(Service.FIELDS) else None
+    )
     return loader_name(loader), parent.address if isinstance(parent, JavaObject) else 0
 
 
@@ -92,7 +94,7 @@ def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass | ListedClass]
     groups = []
     for (kind, repeated), loaders in members.items():
         group, first = LoaderGroup(kind, loaders, repeated), next(iter(loaders))
-        if not isinstance(first, NamedObject):
+        if not isinstance(first, NamedObject) and first.java_class.has(Service.FIELDS):
             stopped = list(filter(is_stopped, loaders))
             group = group._replace(stopped=stopped, are_applications=is_application_loader(first))
         groups.append(group)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ddrshell.backends.javacore.file import HEX, Entry, Sections
-from ddrshell.backends.javacore.threads import OBJECT, JavacoreThreads, java_name
+from ddrshell.backends.javacore.threads import ENTERING, OBJECT, JavacoreThreads, java_name
 from ddrshell.javalib.thread_states import PINNED
 from ddrshell.model.locks import ListedLocks, LockState, Mutex, Wait
 from ddrshell.model.threads import JavaThread
@@ -23,7 +23,8 @@ MUTEX = re.compile(r" lock \(" + HEX + r"\):")
 MONITOR = re.compile("sys_mon_t:" + HEX)
 COUNT = re.compile(r"entry count (\d{1,9})$")
 INITIALISER = ' Initializing thread: "'
-UNMOUNTED = "the locks of unmounted virtual threads"
+UNMOUNTED = "An unmounted virtual thread has no locks listed, and its state is read from its frames: it may have woken."
+UNLISTED = "Unmounted virtual threads and busy carriers are not listed; -XX:+ShowUnmountedThreadStacks adds them."
 CARRIER_CLASS = "jdk/internal/misc/CarrierThread("  # It is loaded when the first virtual thread starts.
 
 
@@ -46,7 +47,8 @@ class JavacoreLocks(ListedLocks):
         self._read_monitors()
         self._read_deadlocks()
         if self._has_virtual:
-            self.gaps.append(UNMOUNTED)
+            self.gaps.append("the locks of unmounted virtual threads")
+            threads.omissions = [UNMOUNTED if sections.tagged("1XMVTHDINFO") else UNLISTED]
         parked = (thread for thread, paragraph in threads.paragraphs.items() if paragraph.state == "P")
         if any(not threads.paragraphs[thread].text("3XMTHREADBLOCK") for thread in parked):
             self.gaps.append("what some parked threads wait for, which this javacore does not say")
@@ -111,10 +113,8 @@ class JavacoreLocks(ListedLocks):
         elif "<dead thread>" in held and (dead := THREAD.search(held)):
             self._states[lock] = self._states[lock]._replace(lost_owner=int(dead[1], 16))
         elif count:
-            gap = UNMOUNTED if "virtual" in held else "monitors whose owner the javacore does not list"
-            self._has_virtual |= gap == UNMOUNTED
-            if gap != UNMOUNTED and gap not in self.gaps:
-                self.gaps.append(gap)
+            self._states[lock] = self._states[lock]._replace(kind="unknown")
+            self._has_virtual |= "<detached virtual thread>" in held
         return lock
 
     def _read_mutex(self, entry: Entry) -> dict[str, list[str]] | None:
@@ -152,7 +152,7 @@ class JavacoreLocks(ListedLocks):
         if thread not in self.waits:
             self.waits[thread] = wait
             if wait.relation == "blocked" and thread.state != "BLOCKED":
-                thread.state, thread.activity = "BLOCKED", "entering a monitor"
+                thread.state, thread.activity = ENTERING
 
     def _lock_in(self, text: str) -> int | None:
         """Return the address of the object that a text starts with, and note its class."""

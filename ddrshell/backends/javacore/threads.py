@@ -34,6 +34,7 @@ SLEEPS = ("java.lang.Thread.sleep", "java.lang.VirtualThread.sleep")
 PARKS = ("sun.misc.Unsafe.park", "jdk.internal.misc.Unsafe.park", "java.lang.VirtualThread.park")
 WAITS = "java.lang.Object.wait"
 TELLING_DEPTH = 7  # innermost frames that show how a thread stopped
+ENTERING = Status("BLOCKED", "entering a monitor")
 OTHER_STATES = {"S": Status("RUNNABLE", "suspended"), "Z": Status("TERMINATED"), "I": Status("RUNNABLE", "interrupted")}
 
 
@@ -160,7 +161,10 @@ class JavacoreThreads(Listing):
             self.paragraphs[thread] = self.paragraphs[mounted]
         elif not paragraph.address:
             thread.virtual, thread.daemon = True, True
-            thread.state, thread.activity = _stopped_status(self.stacks[thread], is_timed=False) or UNKNOWN
+            frames = self.stacks[thread]
+            # Only a monitor makes a virtual thread unmount with no native method on top.
+            otherwise = ENTERING if frames and frames[0].kind != "native" else UNKNOWN
+            thread.state, thread.activity = _stopped_status(frames, is_timed=False) or otherwise
 
     def _add(self, paragraph: Paragraph, address: int) -> JavaThread:
         java_object, line = paragraph.numbers.get("Thread", 0), paragraph.heading.line
@@ -212,11 +216,11 @@ def _own_entries(entries: Sequence[Entry]) -> list[int]:
 
 
 def _attached_status(paragraph: Paragraph, frames: Sequence[NamedFrame]) -> Status:
-    """Return the state as Java has it. Before Java 7 SR5 a thread in native code or in the VM shows as CW."""
+    """Return the state as Java has it. Old VMs, which give no flags, show CW for a thread in native code too."""
     state, flags = paragraph.state, paragraph.numbers.get("flags")
     if state in ("B", "MW"):
         is_reentering = bool(frames) and frames[0].method.full_name.startswith(WAITS)
-        return Status("BLOCKED", "re-entering a monitor after Object.wait" if is_reentering else "entering a monitor")
+        return Status("BLOCKED", "re-entering a monitor after Object.wait") if is_reentering else ENTERING
     is_timed = bool((flags or 0) & TIMED)
     if state in ("CW", "P") and (stopped := _stopped_status(frames, is_timed)):
         return stopped

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ddrshell.backends.javacore.environment import Environment
 from ddrshell.backends.javacore.file import Entry, Sections
+from ddrshell.backends.javacore.incident import REASONS, event_name
 from ddrshell.backends.javacore.threads import JavacoreThreads
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.model.services import JAVACORE
@@ -50,6 +51,8 @@ class JavacoreVitals(Vitals):
 
     def code_cache(self) -> MemoryArea:
         area = self._area("JIT Code Cache", "code cache")
+        if not self._sections.tagged("1STSEGINUSE"):  # Java 6 shows each cache as full.
+            area = area._replace(used=None)
         return area._replace(option="-Xcodecachetotal", exhausted=(area.fill or 0) >= FULL)
 
     def other_areas(self) -> Sequence[MemoryArea]:
@@ -78,7 +81,9 @@ class JavacoreVitals(Vitals):
         started, uptime, *_ = self.clock()
         origin = started.timestamp() if started and started.tzinfo and uptime is not None and uptime < DAY else None
         events = []
-        for tag, log in LOGS.items():
+        # Only the last rows show by default: after a failure the thread's own trace, and otherwise the collections.
+        has_failed = event_name(self._sections) in REASONS
+        for tag, log in LOGS.items() if has_failed else reversed(LOGS.items()):
             for entry in reversed(self._sections.tagged(tag)):
                 traced = TRACED.match(entry.text)
                 if traced is None:
@@ -88,7 +93,7 @@ class JavacoreVitals(Vitals):
                 else:
                     of_day = int(traced[1]) * 3600 + int(traced[2]) * 60 + float(f"{traced[3]}.{traced[4]}")
                     events.append(Event(log, round((of_day - origin + 1) % DAY - 1, 3), traced[5]))
-        return events if origin is None else sorted(events, key=lambda event: event.time or 0)
+        return events
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
         refusals = (REFUSED.search(entry.text) for entry in self._sections.tagged("3STHSTTYPE")[:RECENT])

@@ -1,6 +1,7 @@
 """The JVM as far as a javacore tells of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from ddrshell.backends.javacore import native_stacks
@@ -21,6 +22,8 @@ from ddrshell.model.services import JAVACORE, Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.plumbing.problems import Problems
+from ddrshell.target.lief_symbols import LiefStopped, demangled
+from ddrshell.target.process import NativeThread
 
 # The section that each service needs: its letters, and its title.
 SECTIONS = {
@@ -77,6 +80,10 @@ class Javacore(Vm):
     def pid(self) -> int | None:
         return self._environment.pid()
 
+    @property
+    def native_threads(self) -> Mapping[int, NativeThread]:
+        return {}  # Only a fault has registers, and those are the incident's.
+
     def info(self) -> VmInfo:
         return self._environment.info()
 
@@ -126,6 +133,21 @@ class Javacore(Vm):
         return list(self.threads.unattached)
 
     def listed_stack(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
+        return [
+            frame._replace(symbol=self._demangled.get(frame.symbol, frame.symbol))
+            if frame.symbol and frame.symbol.startswith("_Z")
+            else frame
+            for frame in self._frames_of(thread)
+        ]
+
+    @cached_property
+    def _demangled(self) -> Mapping[str, str]:
+        names = sorted({entry.text.partition("+")[0] for entry in self._sections.tagged("4XENATIVESTACK")})
+        with suppress(LiefStopped):
+            return self.dump.facts.get(f"demangled {self.dump.snapshot}", lambda: demangled(names))
+        return {}
+
+    def _frames_of(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
         threads = self.threads
         paragraph = threads.paragraphs[thread] if isinstance(thread, JavaThread) else threads.unattached.get(thread)
         frames = native_stacks.listed_frames(paragraph.entries if paragraph else (), self._is_windows)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Cited, Finding, Measure, size_text
+from ddrshell.api import Case, Cited, Finding, Measure, Service, Unsupported, size_text
 
 NEEDS = ("code_cache",)
 
 
 def findings(case: Case) -> Iterator[Finding]:
     area = case.facts.code_cache
+    if area is None and not case.facts.has(Service.PROCESS):
+        raise Unsupported("the dump does not tell how full the code cache is")
     if area and area.exhausted:
         limit = f" at {size_text(area.limit)}" if area.limit else ""
         yield Finding(

@@ -7,16 +7,23 @@ from ddrshell.api import Case, Cited, Finding, Measure, MemoryArea, Rank, Servic
 
 NEEDS = ("areas", "class_memory", "out_of_memory")
 TIGHT = 0.9  # of the limit
+OPTIONS = {
+    "metaspace": "-XX:MaxMetaspaceSize",
+    "class space": "-XX:CompressedClassSpaceSize",
+    "permanent generation": "-XX:MaxPermSize",
+}
 INFERRED = "the dump does not name the area, but the thread was defining a class and the heap has room"
 
 
 def findings(case: Case) -> Iterator[Finding]:
     facts = case.facts
-    if "metaspace" not in facts.areas and facts.class_memory is None:
-        if not facts.ran_out_of("metaspace"):
-            raise Unsupported("the dump does not tell how much the metaspace holds")
-        yield _finding(case, MemoryArea("metaspace", option="-XX:MaxMetaspaceSize"))
-    for area in filter(None, map(facts.areas.get, ("metaspace", "class space"))):
+    exhausted = next(filter(facts.ran_out_of, OPTIONS), None)
+    if exhausted and exhausted not in facts.areas:
+        yield _finding(case, MemoryArea(exhausted, option=OPTIONS[exhausted]))
+        return
+    if facts.class_memory is None and facts.areas.keys().isdisjoint(OPTIONS):
+        raise Unsupported("the dump does not tell how much the metaspace holds")
+    for area in filter(None, map(facts.areas.get, OPTIONS)):
         if facts.ran_out_of(area.name) or (area.fill or 0) >= TIGHT:
             yield _finding(case, area)
             return
@@ -38,20 +45,21 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
         what = f"of class {kind}, with {counted(classes[kind], 'class', 'classes')}"
         shares.append(Measure(loaders[kind], "loader", f"{what} in {size_text(size)}" if memory else what))
     limit = f"its limit of {size_text(area.limit)}" if area.limit else "what the system would give"
-    state = f"run out at {limit}" if error else f"nearly reached {limit}"
+    state = ("run out" if area.committed is None else f"run out at {limit}") if error else f"nearly reached {limit}"
     most = f"; apart from the JDK's own, most is taken by {shares[0]}" if shares else ""
+    is_inferred = error is not None and not memory and facts.trigger.message is None
     evidence: list[Cited | Measure | str] = [*shares[1:]]
     if memory:
         evidence.append(Measure(memory.get(0, 0), "byte", "taken by the boot loader"))
-    elif area.committed is None:
+    elif is_inferred:
         evidence.append(INFERRED)
-    else:
+    elif area.committed:
         evidence.append(Cited(Measure(area.committed, "byte", "is committed for classes"), area.dump_line))
     grouped = "!classloaders --group --heap" if facts.has(Service.HEAP) else "!classloaders --group"
     otherwise = f"raise {area.option}" if area.option else "give the process more memory"
     return Finding(
         "metaspace",
-        f"The {area.name} has {state if memory or area.committed else 'most likely run out'}{most}.",
+        f"The {area.name} has {'most likely run out' if is_inferred else state}{most}.",
         evidence,
         f"If loaders or generated classes accumulate, find what keeps them. Otherwise {otherwise}.",
         [grouped, "!memory"] if has_loaders else ["!memory"],

@@ -23,7 +23,9 @@ UNNAMED = "the dump does not name the area that ran out, so it may also have bee
 NO_LIMIT = "the dump does not tell how large the heap may grow, so one oversized request may also be the cause"
 UNROOTED = "of the heap is reached by no root in the dump; if a root is missing, that is what filled it"
 NATIVE_AREAS = ("native memory", "thread stacks")
-FOR_OBJECTS = "A heap dump or a core shows that; OpenJ9 writes both beside the javacore."
+FOR_OBJECTS = (
+    "That takes a heap dump or a core: OpenJ9 writes both, and HotSpot one with -XX:+HeapDumpOnOutOfMemoryError."
+)
 ROOMY = 0.35  # A heap with less than this in use had room for any ordinary object.
 BACKLOG = 20  # objects that wait for their finalizer, and so may keep much that is not live
 
