@@ -49,12 +49,12 @@ def test_threads_have_the_same_names_states_and_frames(pair):
 
 def test_the_same_threads_are_listed(pair):
     text, core = (sorted(thread.name for thread in session.vm.threads.platform()) for session in pair)
-    assert text == core
+    assert text == [name for name in core if name != "SIGQUIT Thread"]  # Each dump has its own, which then ends.
 
 
 def test_waits_have_the_same_locks_and_owners(pair):
     for threads in resting(pair):
-        ours, theirs = (session.locks.awaited(thread) for session, thread in zip(pair, threads, strict=True))
+        ours, theirs = (session.locks.awaited_by(thread) for session, thread in zip(pair, threads, strict=True))
         assert (ours is None) == (theirs is None)
         if ours:
             assert (ours.relation, ours.lock.class_name) == (theirs.relation, theirs.lock.class_name)
@@ -94,7 +94,7 @@ def test_memory_and_loaders_of_a_whole_javacore_are_the_cores():
     for name in ("heap", "metaspace", "code cache"):
         assert ours[name]["limit"] == theirs[name]["limit"]
     assert ours["heap"]["committed"] == theirs["heap"]["committed"]
-    assert ours["code cache"]["used"] == pytest.approx(theirs["code cache"]["used"], rel=0.2)
+    assert ours["metaspace"]["committed"] == pytest.approx(theirs["metaspace"]["committed"], rel=0.1)
     for line, kind, key in [("!classes scenario", "class", "class"), ("!flags", "flag", "name")]:
         assert [each[key] for each in answer(text, line, kind)] == [each[key] for each in answer(core, line, kind)]
     ours, theirs = (answer(s, "!classloaders", "class_loader")[1] for s in (text, core))

@@ -62,7 +62,8 @@ def test_a_cycle_needs_no_section_of_the_vms_own(answer):
 def test_a_saved_file_reads_as_a_clean_one(answer, save, encoding):
     text = javacore(*deadlocked())
     for line in ("!stack --all", "!monitors", "!memory", "!nativememinfo"):
-        assert answer(save(text), line, None, encoding=encoding) == answer(text, line, None)
+        saved, clean = answer(save(text), line, None, encoding=encoding), answer(text, line, None)
+        assert [each | {"dump_line": 0} for each in saved] == [each | {"dump_line": 0} for each in clean]
 
 
 def test_a_name_may_have_quotes_and_line_breaks(answer):

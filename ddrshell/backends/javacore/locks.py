@@ -42,7 +42,7 @@ class JavacoreLocks(ListedLocks):
             entry.text.startswith(CARRIER_CLASS) for entry in sections.tagged("3CLTEXTCLASS")
         )
         for thread, paragraph in threads.paragraphs.items():
-            if threads.by_address.get(paragraph.address) is thread:
+            if threads.by_structure.get(paragraph.address) is thread:
                 self._read_wait(thread, paragraph.text("3XMTHREADBLOCK"))
         self._read_monitors()
         self._read_deadlocks()
@@ -165,4 +165,4 @@ class JavacoreLocks(ListedLocks):
     def _thread_in(self, text: str) -> JavaThread | None:
         """Return the thread whose quoted name and address a text has. The name may look like an address too."""
         addresses = THREAD.findall(text)
-        return self._threads.by_address.get(int(addresses[-1], 16)) if addresses else None
+        return self._threads.by_structure.get(int(addresses[-1], 16)) if addresses else None

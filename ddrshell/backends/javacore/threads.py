@@ -97,7 +97,7 @@ class JavacoreThreads(Listing):
         super().__init__(JAVACORE, problems)
         self.paragraphs: dict[JavaThread, Paragraph] = {}
         self.unattached: dict[int, Paragraph] = {}  # by kernel id
-        self.by_address: dict[int, JavaThread] = {}  # A carrier's address gives the virtual thread that it runs.
+        self.by_structure: dict[int, JavaThread] = {}  # A carrier's address gives the virtual thread that it runs.
         self.current: JavaThread | int | None = None
         self._truncated: set[JavaThread] = set()
         self._places: dict[str, tuple[NamedMethod, FrameKind, int | None]] = {}
@@ -113,7 +113,7 @@ class JavacoreThreads(Listing):
             elif paragraph.name is None and native_id:
                 self.unattached[native_id] = paragraph
             if paragraph.is_current:
-                self.current = self.by_address.get(paragraph.address, native_id)
+                self.current = self.by_structure.get(paragraph.address, native_id)
         live = sections.search("2XMPOOLLIVE", r": (\d{1,10})")
         if live and int(live[0][1]) > len(attached) and not sections.tagged("1TIPREPINFO"):
             self.losses.append(f"the VM had {int(live[0][1]):,} threads, and the javacore lists {len(attached):,}")
@@ -147,11 +147,11 @@ class JavacoreThreads(Listing):
             if thread.activity == "parked":
                 thread.activity = PINNED
         # IBM Java 1.4 names a thread by its second structure.
-        self.by_address |= dict.fromkeys(filter(None, [thread.address, numbers.get("sys_thread_t")]), thread)
+        self.by_structure |= dict.fromkeys(filter(None, [thread.address, numbers.get("sys_thread_t")]), thread)
 
     def _add_unmounted(self, paragraph: Paragraph) -> None:
         """Add a virtual thread that has no carrier, or a carrier whose VM structure a virtual thread is using."""
-        mounted = self.by_address.get(paragraph.address)
+        mounted = self.by_structure.get(paragraph.address)
         thread = self._add(paragraph, paragraph.address or paragraph.numbers.get("Thread", 0))
         if mounted and mounted.virtual and not mounted.carrier:
             thread.native_id, thread.cpu_seconds = mounted.native_id, mounted.cpu_seconds
@@ -162,8 +162,10 @@ class JavacoreThreads(Listing):
         elif not paragraph.address:
             thread.virtual, thread.daemon = True, True
             frames = self.stacks[thread]
-            # Only a monitor makes a virtual thread unmount with no native method on top.
-            otherwise = ENTERING if frames and frames[0].kind != "native" else UNKNOWN
+            # Only a monitor makes a virtual thread unmount with no native method on top. It may have won it since.
+            otherwise = (
+                Status("UNKNOWN", "unmounted at a monitor") if frames and frames[0].kind != "native" else UNKNOWN
+            )
             thread.state, thread.activity = _stopped_status(frames, is_timed=False) or otherwise
 
     def _add(self, paragraph: Paragraph, address: int) -> JavaThread:
