@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks import byte_order, heap, heap_size, memory, native_memory, shapes, sources, sql, startup
+from benchmarks import byte_order, heap, heap_size, memory, native_memory, phd, shapes, sources, sql, startup
 from support.cores import CAPTURED
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "heap_size": heap_size,
     "native_memory": native_memory,
     "sources": sources,
+    "phd": phd,
     "shapes": shapes,
     "sql": sql,
     "byte_order": byte_order,

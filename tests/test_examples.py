@@ -88,6 +88,7 @@ FILES = {
     r"core(\.dmp|\.1234)?|DUMP": lambda run: core_of(run.core),
     r"earlier\.core|EARLIER_DUMP": lambda run: core_of(run.earlier or run.core),
     r"(java_pid1234|before|after)\.hprof(\.gz)?": lambda run: core_of("17-g1-hprof"),
+    r"(heapdump|earlier)\.phd": lambda run: folder_of("j9-25-heap-leak") / "heapdump.phd",
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }

@@ -71,8 +71,9 @@ def run(
         *(("same name", f"{loader_name(session.loader_of(other))}  {class_link(other)}") for other in namesakes),
     ]
     methods = class_.methods if is_declared else ()
-    fields = sorted(class_.instance_fields, key=lambda field: field.offset)
-    statics = [field for field in class_.declared_fields if field.is_static]
+    has_fields = class_.has(Service.FIELDS)
+    fields = sorted(class_.instance_fields, key=lambda field: field.offset) if has_fields else []
+    statics = [field for field in class_.declared_fields if field.is_static] if has_fields else []
     lines = [" ".join([*modifiers, kind, _linked(class_)]), *labelled(facts)]
     for title, members in (
         (
@@ -101,7 +102,9 @@ def run(
         ),
         lines,
     )
-    if not is_declared:
+    if not has_fields:
+        yield caveat("The dump records no fields, interfaces, modifiers or methods.")
+    elif not is_declared:
         yield caveat("The dump records no interfaces, modifiers, methods or offsets, and no type of a reference field.")
 
 

@@ -9,15 +9,18 @@ from pathlib import Path
 from damage.cases import CORES, Subject
 from damage.harm import Harm
 from damage.hprof_cases import FILES, HprofSubject
+from damage.phd_cases import PHD_FILES, PhdSubject
 from support.cores import CAPTURED
 
 
 def subject_for(name):
+    if name in PHD_FILES:
+        return PhdSubject(name)
     return HprofSubject(name) if name.endswith("-hprof") else Subject(name)
 
 
 def seeded(options):
-    for name in options.core or [*CORES, *FILES]:
+    for name in options.core or [*CORES, *FILES, *PHD_FILES]:
         subject = subject_for(name)
         yield from map(subject.seeded, range(options.first, options.first + options.cases))
 

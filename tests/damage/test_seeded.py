@@ -9,6 +9,7 @@ from damage import commands, judging
 from damage.cases import subject_of
 from damage.harm import Harm
 from damage.hprof_cases import FILES, HprofSubject
+from damage.phd_cases import PHD_FILES, PhdSubject
 from ddrshell.shell.registry import Registry
 
 QUICK = ["j9-8-gencon", "j9-8-balanced", "j9-8-jit", "8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash"]
@@ -30,6 +31,16 @@ def test_seeded_damage_of_an_hprof_file(name):
     subject = HprofSubject(name)
     assert not [outcome for outcome in subject.healthy if outcome.failure or outcome.status == 4]
     cases = [subject.seeded(seed) for seed in range(12)]
+    assert not [case for case in cases if case["failures"]]
+    assert any("4" in case["statuses"] for case in cases)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PHD_FILES)
+def test_seeded_damage_of_a_phd_file(name):
+    subject = PhdSubject(name)
+    assert not [outcome for outcome in subject.healthy if outcome.failure or outcome.status]
+    cases = [subject.seeded(seed) for seed in range(10)]
     assert not [case for case in cases if case["failures"]]
     assert any("4" in case["statuses"] for case in cases)
 

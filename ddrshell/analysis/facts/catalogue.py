@@ -427,7 +427,10 @@ class Facts:
     @fact
     def live_loader_groups(self) -> Sequence[LoaderGroup]:
         heap, defined = self._heap, classes_by_loader(self._dump.vm)
-        return loader_groups({loader: defined[loader] for loader in heap.select(defined)})
+        live = list(heap.select(defined))
+        if not self.has(Service.ROOTS):  # An inferred root may be a dead loader.
+            live = [loader for loader in live if heap.strength(loader) == Strength.STRONG]
+        return loader_groups({loader: defined[loader] for loader in live})
 
     @fact_about
     def loader_retention(self, *loaders: JavaObject) -> Retention:

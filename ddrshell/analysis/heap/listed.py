@@ -28,7 +28,7 @@ THREAD_LOCAL_ENTRY = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
 class ListedIndex(ObjectIndex):
     """An object's node is its place in the dump."""
 
-    ARRAYS = ()  # The backend keeps them.
+    ARRAYS = ("starts",)  # It is empty, and the backend keeps the others.
 
     def __init__(self, layout: HeapLayout, listed: ListedHeap) -> None:
         super().__init__(layout, np.zeros(0, np.int64), np.array([len(listed.rows)]), listed.rows, listed.sizes)

@@ -29,7 +29,7 @@ INFERRED = {
     CLASS_FIELD: "a field of a Class object, which is missing from the file's roots",
     DOUBTFUL_CLASS_FIELD: "a field of a Class object that may be unloadable, which is missing from the file's roots",
     UNKNOWN_HOLDER: "missing from the file's roots, but it outlived the collection before the OutOfMemoryError",
-    RUNNING_THREAD: "a thread that has not ended",
+    RUNNING_THREAD: "a thread that seems not to have ended",
     UNREFERENCED: "no other object keeps it, so a local, JNI or the VM does, or it is garbage",
 }
 CONSERVATIVE, WEAK, THREAD_ITSELF = 1, 2, 4  # the flags of a root

@@ -12,10 +12,12 @@ from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import may_store_elsewhere, size_of, standard_class
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.services import Service
 from ddrshell.plumbing.text import counted
 
 
 def collections(heap: HeapStages) -> SqlTable:
+    heap.vm.require(Service.FIELDS)
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
 
     def size() -> Vector:
@@ -35,6 +37,7 @@ def collections(heap: HeapStages) -> SqlTable:
 
 
 def entries(heap: HeapStages) -> SqlTable:
+    heap.vm.require(Service.FIELDS)
     index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
     members = Members.of(index, nodes)
     objects = {"collection": nodes[members.owners], "key": members.keys, "value": members.values}

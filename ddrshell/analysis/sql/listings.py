@@ -87,7 +87,10 @@ def loaders(heap: HeapStages) -> SqlTable:
         "parent": (JavaObject, lambda loader: loader.parent),
         "classes": (int, lambda loader: loader.classes),
     }
-    return _listing(heap, loader_rows(heap.vm), columns)
+    table = _listing(heap, loader_rows(heap.vm), columns)
+    if heap.vm.has(Service.OBJECTS) and (reason := heap.vm.missing(Service.FIELDS)):
+        table.remarks.append(f"In loaders, parent is NULL: {reason}.")
+    return table
 
 
 def threads(heap: HeapStages) -> SqlTable:

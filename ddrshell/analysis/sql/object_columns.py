@@ -21,6 +21,7 @@ from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import FORMATS
+from ddrshell.model.roots import NO_ROOTS
 from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.progress import progress
@@ -65,6 +66,8 @@ class ObjectColumn:
             self._gaps, self._primitives = Gaps(), {}
             signature = self._reach_targets()
         vector = self._built_in_vector() if self._built_in else self._of_signature(signature)
+        if self._built_in in ("_live", "_retained", "_dominator") and not self._heap.vm.has(Service.ROOTS):
+            remarks.append(NO_ROOTS)
         self._report_unreadable(remarks)
         self._report_unanswered(remarks)
         if vector.infinite:

@@ -183,5 +183,7 @@ def _unknown_column_error(message: str, uses: Sequence[TableUse]) -> ShellError 
     if match[1] in known:
         return ShellError(f"{match[1]} is not known at that place in the query; select it in the subquery that has it")
     hint = suggestion(match[1], known) or f"; there are {', '.join(known[:40])}{', ...' * (len(known) > 40)}"
+    if reason := next(filter(None, (use.table.lacks_fields for use in uses)), None):
+        hint += f". If it is a field: {reason}"
     quotes = "; a text takes single quotes" * (not match[1].isidentifier())
     return ShellError(f"there is no column {match[1]} at that place in the query{quotes}{hint}")

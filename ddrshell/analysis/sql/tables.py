@@ -24,6 +24,7 @@ class SqlTable:
     """
 
     has_garbage = False
+    lacks_fields: str | None = None  # why a class's table has no column for its fields
 
     def __init__(
         self,
@@ -81,6 +82,7 @@ class ClassTable(SqlTable):
     def __init__(self, heap: HeapStages, classes: Sequence[JavaClass], exact: bool) -> None:
         self._nodes = Selection(heap.index(), classes, exact, {}).of_class()
         self._classes, self._fields = classes, field_columns(classes[0])
+        self.lacks_fields = heap.vm.missing(Service.FIELDS)
         super().__init__(heap, class_columns(classes[0]), len(self._nodes), lambda _: self._nodes)
         if not self.rows and not exact and any(java_class.may_be_interface for java_class in classes):
             name = classes[0].name

@@ -59,6 +59,10 @@ class PhdClass(JavaClass):
     def declared_fields(self) -> Sequence[JavaField]:
         raise self.unsupported(Service.FIELDS)
 
+    @cached_property
+    def instance_fields(self) -> Sequence[JavaField]:
+        return () if self.is_array else self.declared_fields
+
     @property
     def methods(self) -> Sequence[JavaMethod]:
         raise self.unsupported(Service.DECLARATIONS)

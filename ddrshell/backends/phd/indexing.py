@@ -12,7 +12,7 @@ from ddrshell.backends.phd.class_table import OBJECT, ClassTable, Described
 from ddrshell.backends.phd.header import ALL_HASHED, Header
 from ddrshell.backends.phd.sizes import Sizes
 from ddrshell.compiled.arrays import Array
-from ddrshell.model.signatures import class_name, modified_utf8
+from ddrshell.model.signatures import modified_utf8, type_name
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.text import counted, size_text
@@ -39,6 +39,11 @@ def dialect_of(header: Header) -> k.Dialect:
         names_class_first=header.is_j9 and header.version < 6,
         names_array_first=header.is_j9 and header.version == 4,
     )
+
+
+def _java_name(internal: str) -> str:
+    """Return a class's name as Java spells it. A hidden class keeps the slash before its address."""
+    return type_name(internal if internal.startswith("[") else f"L{internal};")
 
 
 class Indexer:
@@ -147,7 +152,7 @@ class Indexer:
 
     def _described(self, listed: Array, addresses: Array) -> list[Described]:
         spans = listed[:, [k.NAME_START, k.NAME_END]].tolist()
-        names = [class_name(modified_utf8(self._file[start:end])) for start, end in spans]
+        names = [_java_name(modified_utf8(self._file[start:end])) for start, end in spans]
         self._correct_addresses(listed, names, addresses)
         columns = listed[:, [k.SUPERCLASS, k.INSTANCE_SIZE, k.FIRST_TARGET]].T.tolist()
         return list(map(Described, addresses[listed[:, k.NODE]].tolist(), names, *columns))
