@@ -30,7 +30,7 @@ DOWNCALL = re.compile(r"(jdk|openj9)\.internal\.foreign\.abi\.\w*Downcall(Stub|H
 class FailedCode(NamedTuple):
     """The code that failed, and its callers. Native code is given by its symbol and library.
 
-    Internal, and may change: code_line, in_allocator, innermost_line, is_driver, library_symbol, operation.
+    Internal, and may change: code_line, in_allocator, innermost_line, is_driver, library_symbol, methods, operation.
     """
 
     innermost: str | None = None
@@ -53,6 +53,7 @@ class FailedCode(NamedTuple):
     in_allocator: bool = False  # The innermost frame is in malloc or free.
     is_driver: bool = False  # `library` is a graphics driver.
     operation: tuple[str, int] | None = None  # the VM operation that the thread ran, with its line in a text
+    methods: Sequence[str] = ()  # the names of its Java methods, which are not the program's data
     innermost_line: int | None = None  # where a text lists `innermost`
     code_line: int | None = None  # and `library`, or else `code`
 
@@ -106,6 +107,7 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         in_allocator=len(outside) < len(frames) and bool(owners.ALLOCATES.match(symbol)),
         is_driver=bool(library and owners.GRAPHICS_DRIVER.match(_library_of(library))),
         operation=vm.crash_report.operation if vm.crash_report else None,
+        methods=[each.full_name for each in (method, *(frame.method for frame in java)) if each],
         innermost_line=frames[0].dump_line if frames else None,
         code_line=culprit.dump_line if culprit else None,
     )

@@ -30,6 +30,9 @@ class Mappings:
         if report := self._vm.crash_report:
             self._vm.require(Service.MAPPINGS)
             mappings = [MappingUse(*each[:3], None, each.path, []) for each in report.mappings]
+            if not any(each.permissions for each in mappings):  # Only libraries are listed.
+                mappings += [MappingUse(area.start, area.end, None, None, None, []) for area in self._areas()]
+                mappings.sort(key=lambda mapping: mapping.start)
         else:
             mappings = self._of_core()
         for area in self._areas():

@@ -43,7 +43,8 @@ class LogReport(CrashReport):
         self.thread_type = self.current.type if self.current else None
         self.thread_name = self.current.name if self.current else None
         self.compilation = self._compilation()
-        self.has_thread_list = log.find("Java Threads:") is not None
+        self.java_threads = [entry.java for entry in self.entries if entry.java]
+        self.lists_all_threads = bool(log.find("Java Threads:") and log.find("Other Threads:|VM state"))
 
     @cached_property
     def frames(self) -> Sequence[ListedFrame]:
@@ -79,13 +80,15 @@ class LogReport(CrashReport):
     def vitals(self) -> LogVitals:
         java = [entry.stack or range(0) for entry in self.entries if entry.java]
         reserved = sum(stack.stop - stack.start for stack in java)
-        stacks = MemoryArea("thread stacks", None, reserved or None, None, len(java)) if self.has_thread_list else None
+        stacks = (
+            MemoryArea("thread stacks", None, reserved or None, None, len(java)) if self.lists_all_threads else None
+        )
         return LogVitals(self.log, self.identity, {flag.name: flag.value for flag in self.flags}, stacks)
 
     def resources(self) -> Resources:
         figures = resources_of(self.log, self.identity, self._mappings if self.lists_all_mappings else ())
         listed = self.log.find("Java Threads:")
-        threads = Figure(len(self.entries), listed[1]) if listed and self.entries else None
+        threads = Figure(len(self.entries), listed[1]) if listed and self.lists_all_threads else None
         return figures._replace(threads=threads, low_heap=self.vitals.low_heap())
 
     def zgc(self) -> ZgcFigures | None:

@@ -5,15 +5,18 @@ from functools import cached_property
 
 from ddrshell.backends.crash_log.incident import incident_of
 from ddrshell.backends.crash_log.report import LogReport
+from ddrshell.backends.crash_log.tracking import malloc_categories
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.code import hotspot_exclusion
 from ddrshell.model.crash_report import Resources
 from ddrshell.model.incident import Incident, Reason
 from ddrshell.model.listings import Library, ListedFrame
+from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.model.services import CRASH_LOG, Service
 from ddrshell.model.threads import Frame, JavaThread, Threads
 from ddrshell.model.vitals import Vitals
 from ddrshell.model.vm import Flag, Vm, VmInfo
+from ddrshell.plumbing.errors import Unsupported
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.dump import Dump
 from ddrshell.target.process import NativeThread, Region
@@ -29,7 +32,9 @@ class LogThreads(Threads):
         self._report, self.problems = report, problems
 
     def platform(self) -> Sequence[JavaThread]:
-        return [entry.java for entry in self._report.entries if entry.java]
+        if not self._report.lists_all_threads:
+            self.problems.report("the log's list of threads is missing or cut off")
+        return self._report.java_threads
 
     def virtual(self) -> Sequence[JavaThread]:
         return ()
@@ -61,16 +66,12 @@ class CrashLogVm(Vm):
         report = self.crash_report
         sections = {
             Service.THREADS: report.entries,
-            Service.MAPPINGS: report.mappings,
+            Service.MAPPINGS: report.mappings or report.areas,
             Service.LIBRARIES: report.libraries,
             Service.EVENTS: report.log.events,
             Service.FLAGS: report.flags or report.log.find("VM Arguments:"),
             Service.VM_MEMORY: report.log.lines,
         }
-        if service is Service.MAPPINGS and report.libraries and not report.mappings:
-            return (
-                "a crash log of this system has only where each library starts, which !modules shows; a core has more"
-            )
         if not sections.get(service, True):
             reason = "the whole hs_err file or a core has" if not report.log.has_end else "a core has"
             return f"this crash log has no record of {service.subject}; {reason}"
@@ -116,6 +117,14 @@ class CrashLogVm(Vm):
     def resources(self) -> Resources:
         return self.crash_report.resources()
 
+    def known_threads(self) -> Sequence[JavaThread]:
+        return self.crash_report.java_threads
+
+    def native_categories(self) -> Category:
+        if categories := malloc_categories(self.crash_report.log):
+            return Category("malloc", Amount(), categories)
+        raise Unsupported("a crash log or a core counts native memory only under -XX:NativeMemoryTracking=summary")
+
     def libraries(self) -> Sequence[Library]:
         return self.crash_report.libraries
 
@@ -136,7 +145,8 @@ class CrashLogVm(Vm):
             return Incident(Reason.UNKNOWN, ["it has no heading: it is a part of a log, or from 'jcmd VM.info'"])
         incident = incident._replace(compilation=report.compilation)
         if current := report.current:
-            return incident._replace(native_id=current.native_id, thread=current.address if current.java else 0)
+            address = current.address if current.java and current.native_id is None else 0
+            return incident._replace(native_id=current.native_id, thread=address)
         # Before JDK 9, the heading has the address of a pthread, except on Windows.
         is_kernel_id = identity.tid.isdecimal() and int(identity.tid) < 1 << 22
         return incident._replace(native_id=int(identity.tid) if is_kernel_id else None)

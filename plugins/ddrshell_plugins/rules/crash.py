@@ -54,7 +54,7 @@ LIMITS = {
         "Raise vm.max_map_count, or find what maps so much: each thread takes two, and each mapped file one.",
     ),
     "threads": ("a limit on threads", "Raise that limit, or find what starts so many threads."),
-    "machine": ("the machine's memory and swap", "Add memory or swap, or lower -Xmx."),
+    "machine": ("the machine's memory and swap", "Add memory or swap, or lower -Xms and -Xmx."),
     "commit limit": (
         "the machine's commit limit",
         "Enlarge the page file or the swap, or lower -Xmx. Linux keeps to it only if vm.overcommit_memory is 2.",
