@@ -28,7 +28,6 @@ from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.internal import Space
 from ddrshell.model.classes import ABSTRACT, NATIVE
 from ddrshell.model.code import Area, Position
-from ddrshell.model.crash_report import CrashReport
 from ddrshell.plumbing.problems import remembered
 from ddrshell.target.modules import Module
 
@@ -48,7 +47,10 @@ class Meanings:
 
     def __init__(self, session: Session, case: Case, search: bool = False) -> None:
         self._session, self._vm, self.case, self._search = session, session.vm, case, search
-        self.problems, self.is_listed = session.problems, session.vm.crash_report is not None
+        self.problems, self.is_listed = (
+            session.problems,
+            not (session.has(Service.PROCESS) or session.has(Service.OBJECTS)),
+        )
 
     def of(self, value: int, sp: int | None = None) -> Iterator[Meaning]:
         """Yield at least one meaning, the most specific first. `sp` is the stack pointer beside a register's value."""
@@ -58,16 +60,16 @@ class Meanings:
                 for meaning in finder(value):
                     is_known = True
                     yield meaning
-        if not is_known and self._vm.crash_report:
-            yield self._listed_number(self._vm.crash_report, value)
+        if not is_known and self.is_listed:
+            yield self._listed_number(value)
         elif not is_known:
             yield self._number(value) if self._vm.has(Service.PROCESS) else Meaning("number", "the id of no object")
 
     def _finders(self, value: int, sp: int | None) -> list[Callable[[int], Iterator[Meaning]]]:
         if value < SMALLEST_PAGE:
             return []
-        if self._vm.crash_report:
-            return [partial(self._listed, self._vm.crash_report)]
+        if self.is_listed:
+            return [self._listed]
         if not self._vm.has(Service.PROCESS):
             return [self._object]
         if not self._vm.has(Service.THREADS):
@@ -78,10 +80,10 @@ class Meanings:
     def positions(self, pc: int) -> list[Position]:
         return list(self._vm.code.positions(range(pc, pc + 1))) if self._vm.has(Service.CODE) else []
 
-    def _listed(self, report: CrashReport, value: int) -> Iterator[Meaning]:
-        """Yield what a crash log tells of a value: in its own remark on a register, and in its lists."""
-        name = self._session.service(CodeNames).at(value)
-        link = Pointer(value, "!disassemble") if report.memory.readable(value) else None
+    def _listed(self, value: int) -> Iterator[Meaning]:
+        """Yield what a text tells of a value: in its lists, and in a crash log's own remark on a register."""
+        name, report = self._session.service(CodeNames).at(value), self._vm.crash_report
+        link = Pointer(value, "!disassemble") if report and report.memory.readable(value) else None
         if name and name.symbol:
             text = f"{name.brief} in {name.module.name}" if name.module else str(name)
             yield Meaning(
@@ -89,11 +91,17 @@ class Meanings:
             )
         for thread in self._vm.known_threads():
             if thread.address == value:
-                yield Meaning("thread", f"the JavaThread of {self.case.thread(thread)}", thread_link(thread))
-        if value in report.remarks:
+                yield Meaning(
+                    "thread",
+                    f"the {self._vm.thread_type or 'structure'} of {self.case.thread(thread)}",
+                    thread_link(thread),
+                )
+        if report and value in report.remarks:
             yield Meaning(*report.remarks[value])
         if name and not name.symbol:
             yield Meaning("library", str(name), link)
+        if report is None:
+            return
         if area := self._area_at(value):
             if area.thread:
                 yield Meaning("stack", f"stack of {self.case.thread(area.thread)}", thread_link(area.thread))
@@ -106,10 +114,11 @@ class Meanings:
             access = f" {mapping.permissions}" if mapping.permissions else ""
             yield Meaning("mapping", f"{text},{access} from {mapping.start:#x} to {mapping.end:#x}")
 
-    def _listed_number(self, report: CrashReport, value: int) -> Meaning:
+    def _listed_number(self, value: int) -> Meaning:
         if value < SMALLEST_PAGE:
             return self._number(value)
-        return Meaning("number", "not a mapped address" if report.lists_all_mappings else "no known address")
+        report = self._vm.crash_report
+        return Meaning("number", "not a mapped address" if report and report.lists_all_mappings else "no known address")
 
     def _object(self, value: int) -> Iterator[Meaning]:
         try:

@@ -135,5 +135,5 @@ def _text(frame: NativeFrame) -> str:
         return frame_text(java) + ("" if java.kind == "native" else note)
     name = frame.name
     if name is None:
-        return "not in any code"
+        return "no symbol" if frame.dump_line else "not in any code"
     return f"{name.brief} [{name.module.name}]" if name.module and name.symbol else str(name)

@@ -21,7 +21,8 @@ def analysed(tmp_path):
 
 
 def crash(signal="SIGSEGV (0xb)"):
-    return f"# A fatal error has been detected by the Java Runtime Environment:\n#\n#  {signal} at pc=0x00010000, pid=7, tid=8"
+    title = "# A fatal error has been detected by the Java Runtime Environment:"
+    return f"{title}\n#\n#  {signal} at pc=0x00010000, pid=7, tid=8"
 
 
 def lack(message):
@@ -83,7 +84,7 @@ def test_each_cpu_has_its_registers_and_instructions(analysed, platform, registe
         crash(), platform, f"Registers:\n{registers}\n\nInstructions: (pc=0x00010000)\n0x00010000:   {code}"
     )
     assert {each["name"]: each["value"] for each in found["register"]}[name] == "0x1234"
-    assert [f"{each['mnemonic']} {each['operands']}" for each in found["instruction"]][0] == instruction
+    assert "{mnemonic} {operands}".format(**found["instruction"][0]) == instruction
 
 
 def test_an_unknown_cpu_keeps_its_registers(analysed):
@@ -156,6 +157,7 @@ def test_a_stack_overflow_is_told_from_other_faults(analysed, sp, address, fault
 
 
 def test_a_compile_task_of_jdk_6_is_read(analysed):
-    body = 'Current thread (0x5000):  JavaThread "CompilerThread0"\nCurrent CompileTask:\nC2:175  !   sun.a.B.c(I)V (9 bytes)'
+    body = 'Current thread (0x5000):  JavaThread "CompilerThread0"\n'
+    body += "Current CompileTask:\nC2:175  !   sun.a.B.c(I)V (9 bytes)"
     (task,) = analysed(crash(), "linux-x86", body)["compilation"]
     assert (task["method"], task["exclude"]) == ("sun.a.B.c", "-XX:CompileCommand=exclude,sun.a.B::c")

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from support.cores import ROOT, core_of, folder_of
+from support.cores import OPENJ9_FOLDER, core_of, folder_of
 from support.crash_logs import answers, failed, log_in
 from support.endings import SECRET, ending, native_ending
 from support.incidents import incident
 from support.running import shell
 
-PUBLIC = ROOT.parent / "shared" / "public-text"
+PUBLIC = OPENJ9_FOLDER.with_name("public-text")
 SMALL = ("-XX:+UseSerialGC", "-XX:CompressedClassSpaceSize=16m", "-XX:ReservedCodeCacheSize=16m")
 AGREED = {
     "finding": ("cause",),

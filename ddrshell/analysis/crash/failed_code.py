@@ -109,7 +109,7 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         operation=vm.crash_report.operation if vm.crash_report else None,
         methods=[each.full_name for each in (method, *(frame.method for frame in java)) if each],
         innermost_line=frames[0].dump_line if frames else None,
-        code_line=culprit.dump_line if culprit else None,
+        code_line=culprit.dump_line if culprit and culprit.name else None,
     )
     return failed._replace(owner=_owner(vm, cause, failed, native))
 

@@ -1,6 +1,8 @@
 """What an address in code, or in a library's data, is called."""
 
 import re
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ddrshell.model.classes import JavaMethod
@@ -74,9 +76,21 @@ class CodeNames:
                 return CodeName(code.kind, code.name, code.start, address - code.start, method=code.method)
         return None
 
+    @cached_property
+    def _failed_frames(self) -> Sequence[ListedFrame]:
+        vm = self._vm
+        if vm.crash_report:
+            return vm.crash_report.frames
+        incident = vm.incident() if vm.has(Service.NATIVE_STACKS) else None
+        if incident is None:
+            return ()
+        named = (thread for thread in vm.known_threads() if incident.thread and thread.address == incident.thread)
+        thread = next(named, incident.native_id)
+        return vm.listed_stack(thread) if thread else ()
+
     def _listed_at(self, address: int) -> CodeName | None:
         vm = self._vm
-        for frame in vm.crash_report.frames if vm.crash_report else ():
+        for frame in self._failed_frames:
             if frame.pc == address and (name := listed_name(frame)):
                 return name
         for library in vm.libraries() if vm.has(Service.LIBRARIES) else ():

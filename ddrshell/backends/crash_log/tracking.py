@@ -8,16 +8,24 @@ from ddrshell.model.native_blocks import Amount, Category
 
 CATEGORY = pattern(r"- +(\w[\w /-]{0,60}?) \(reserved=")
 MALLOC = pattern(rf"\(malloc={SIZE}b? (?:(?:tag|type)=[\w /-]{{1,60}} )?#(\d{{1,20}})\)")
+ARENAS = pattern(rf"\(arena={SIZE}b? #")
 
 
 def malloc_categories(log: Log) -> list[Category]:
-    """Return what each category took from malloc, the largest first, rounded as the log has it."""
-    categories, name = [], None
+    """Return what each category took from malloc and in arenas, the largest first, rounded as the log has it."""
+    parts: dict[str, list[Category]] = {}
+    current = list[Category]()
     for line in log.after("Native Memory Tracking:"):
         text = line.text[:MAX_SHORT_LINE]
         if title := CATEGORY.match(text):
-            name = title[1]
-        elif name and (taken := MALLOC.match(text)):
-            categories.append(Category(name, Amount(int(taken[3]), size_of(taken[1], taken[2]))))
-            name = None
-    return sorted(categories, key=lambda category: -category.own.bytes)
+            current = parts[title[1]] = []
+        elif taken := MALLOC.match(text):
+            current.append(Category("malloc", Amount(int(taken[3]), size_of(taken[1], taken[2]))))
+        elif taken := ARENAS.match(text):
+            current.append(Category("arenas", Amount(0, size_of(taken[1], taken[2]))))
+    categories = (
+        Category(name, Amount(), each) if len(each) > 1 else Category(name, each[0].own)
+        for name, each in parts.items()
+        if each
+    )
+    return sorted(categories, key=lambda category: -category.total.bytes)

@@ -51,6 +51,7 @@ class LogThreads(Threads):
 
 class CrashLogVm(Vm):
     family, kind = "HotSpot", CRASH_LOG
+    thread_type = "JavaThread"
     reporting_functions = (
         *("VMError::report", "report_vm_", "report_fatal", "report_should_not", "report_java_out_of_memory"),
         *("os::win32::platform_print_native_stack", "os::platform_print_native_stack", "NativeStackPrinter::"),
@@ -122,7 +123,7 @@ class CrashLogVm(Vm):
 
     def native_categories(self) -> Category:
         if categories := malloc_categories(self.crash_report.log):
-            return Category("malloc", Amount(), categories)
+            return Category("JVM", Amount(), categories)
         raise Unsupported("a crash log or a core counts native memory only under -XX:NativeMemoryTracking=summary")
 
     def libraries(self) -> Sequence[Library]:

@@ -130,7 +130,7 @@ def _shortage(case: Case, trigger: Trigger, shortage: Shortage) -> Finding:
     evidence += [Cited(f"not ruled out: {limit}", trigger.dump_line) for limit in shortage.untold]
     if shortage.limit is None:
         verdict = "; the figures do not show which limit was reached"
-        remedy = "Watch the process's size and its threads against those limits, with -XX:NativeMemoryTracking=summary."
+        remedy = "Watch the process's size and its threads against those limits while it runs."
     else:
         limit, remedy = LIMITS[shortage.limit]
         verdict = f": it reached {limit}" if shortage.is_certain else f": the figures point to {limit}"
@@ -183,7 +183,7 @@ def _places(trigger: Trigger, code: FailedCode) -> Iterator[str]:
         if code.code_java is code.caller:
             return
     elif code.code and not trigger.source:
-        yield f"{'at' if code.owner in OWNERS else 'in'} {code.code}"
+        yield f"in {code.code}"
     elif code.innermost and not code.code and trigger.pc is not None:
         yield f"in {code.innermost}, whose caller is not known"
     if code.caller:
@@ -220,7 +220,7 @@ def _evidence(trigger: Trigger, code: FailedCode) -> Iterator[Cited]:
 def _remedy(trigger: Trigger, code: FailedCode) -> str:
     option = shlex.quote(code.exclusion) if code.exclusion else None
     fault = code.fault.kind if code.fault else None
-    if trigger.block:
+    if trigger.reason == Reason.MEMORY_TAG:
         return "Look at the native code or the Unsafe calls that use this block, or the one before it."
     if code.compilation and fault != "mapped file":
         until = f" Until it is fixed, leave that method uncompiled: {option}" if option else ""
@@ -250,8 +250,8 @@ def _remedy(trigger: Trigger, code: FailedCode) -> str:
     if code.owner == "collector":
         return (
             "A collector mostly fails on damage that was done earlier, by native code, Unsafe, the JIT or bad RAM. "
-            "-Xcheck:jni and -XX:+UnlockDiagnosticVMOptions -XX:+VerifyBeforeGC may find it; "
-            "if not, report it to the JVM's vendor."
+            "-Xcheck:jni and a check of the heap (HotSpot's diagnostic -XX:+VerifyBeforeGC, OpenJ9's -Xcheck:gc) "
+            "may find it; if not, report it to the JVM's vendor."
         )
     if code.owner == "Java code":
         return (
