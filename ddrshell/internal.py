@@ -2,7 +2,7 @@
 
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.facts.holders import static_owner
-from ddrshell.analysis.facts.loaders import has_only_names, loader_rows
+from ddrshell.analysis.facts.loaders import has_only_names
 from ddrshell.analysis.facts.phrases import held_words, pool_name, queue_remark, queued_text, wanted_words
 from ddrshell.analysis.heap.totals import Group, Grouping
 from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS

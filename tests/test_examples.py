@@ -25,6 +25,7 @@ from ddrshell.shell.jdmpview.aliases import find_alias
 from ddrshell.shell.registry import Registry
 from support.cores import ROOT, core_of, folder_of, truth_of
 from support.incidents import incident
+from support.javacores import deadlocked, javacore
 from support.ledger import ledger
 from support.live import running
 from support.manual import PAGES, Block, blocks_of, is_shown
@@ -91,6 +92,7 @@ FILES = {
     r"(java_pid1234|before|after)\.hprof(\.gz)?": lambda run: core_of("17-g1-hprof"),
     r"(heapdump|earlier)\.phd": lambda run: folder_of("j9-25-heap-leak") / "heapdump.phd",
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
+    r"javacore\.txt": lambda run: run.written("javacore", javacore(*deadlocked())),
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }
 # What examples leave to the reader, and addresses that differ from core to core.

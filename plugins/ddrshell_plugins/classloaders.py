@@ -16,7 +16,6 @@ from ddrshell.api import (
     row,
     size_text,
 )
-from ddrshell.internal import loader_rows
 
 from ._root_paths import gap_notes, merged_records
 
@@ -67,7 +66,7 @@ def run(
 
 
 def _loaders(session: Session) -> Iterator[Record]:
-    for address, name, parent, classes in loader_rows(session.vm):
+    for address, name, parent, classes in session.health.loaders():
         link, above = (_link(session, each) if each else None for each in (address, parent))
         cells = {"classes": classes, "loader": link, "parent": above, "name": name}
         yield row(ClassLoaderFields(address=link, name=name, classes=classes, parent=above), cells)

@@ -11,6 +11,7 @@ from support.sample import ask
 
 QUICK = ["8-crash", "25-deadlock", "25-virtual-oom"]
 OTHERS = ["8-memtag-abort", "8-jit", "17-gencon", "21-gencon", "11-compiled-locks", "25-heap-leak", "25-jit-crash"]
+SIGNALLED = "SIGQUIT Thread"  # It lives only while one of the dumps is written.
 PUBLIC = OPENJ9_FOLDER.with_name("public-text")
 
 
@@ -48,8 +49,8 @@ def test_threads_have_the_same_names_states_and_frames(pair):
 
 
 def test_the_same_threads_are_listed(pair):
-    text, core = (sorted(thread.name for thread in session.vm.threads.platform()) for session in pair)
-    assert text == [name for name in core if name != "SIGQUIT Thread"]  # Each dump has its own, which then ends.
+    text, core = ([thread.name for thread in session.vm.threads.platform()] for session in pair)
+    assert sorted(set(text) - {SIGNALLED}) == sorted(set(core) - {SIGNALLED})
 
 
 def test_waits_have_the_same_locks_and_owners(pair):
@@ -57,7 +58,8 @@ def test_waits_have_the_same_locks_and_owners(pair):
         ours, theirs = (session.locks.awaited_by(thread) for session, thread in zip(pair, threads, strict=True))
         assert (ours is None) == (theirs is None)
         if ours:
-            assert (ours.relation, ours.lock.class_name) == (theirs.relation, theirs.lock.class_name)
+            name = (theirs.lock.mirrored_class or theirs.lock.java_class).name
+            assert (ours.relation, ours.lock.class_name) == (theirs.relation, name)
             if not (theirs.owner and theirs.owner.virtual):
                 assert (ours.owner and ours.owner.name) == (theirs.owner and theirs.owner.name)
 

@@ -51,7 +51,7 @@ def event_name(sections: Sections) -> str | None:
 def incident_of(sections: Sections, threads: JavacoreThreads, environment: Environment) -> Incident:
     event = event_name(sections)
     if event is None:
-        return Incident(Reason.EVENT, ["the javacore has no title that names an event"], "the event is not known")
+        return Incident(Reason.UNKNOWN, ["the javacore has no title that names an event"])
     title, thread = sections.tagged("1TISIGINFO")[0], threads.current
     basic = Incident(REASONS.get(event, Reason.EVENT), [f"the javacore's title names the event {event}"], event=event)
     basic = basic._replace(dump_line=title.line)

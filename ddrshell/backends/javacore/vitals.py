@@ -22,11 +22,13 @@ TRACED = re.compile(r"(\d\d):(\d\d):(\d\d):(\d{1,9}) GMT \S++ - [ *<>]*+(.*)")
 REFUSED = re.compile(r"returning NULL! (\d{1,20}) bytes requested")
 TOTALS = {"TOTAL": "committed", "ALLOC": "committed", "INUSE": "used", "FREE": "free", "LIMIT": "limit"}
 HEAP = "Object Memory"
+CLASSES = "Class Memory"
+ALLOCATED = 0x40  # MEMORY_TYPE_ALLOCATED in oti/j9nonbuilder.h
 OTHER_AREAS = {"JIT Data Cache": "JIT data cache", "Internal Memory": "internal segments"}
 LOGS = {"3STHSTTYPE": "GC history", "3XEHSTTYPE": "current thread"}
 DAY = 24 * 3600
 MEGABYTE = 1 << 20
-FULL = 0.99  # of the code cache's limit; the rest is too little for most methods
+FULL = 0.97  # of the code cache's limit, as for HotSpot. The JIT stops while each cache still has a gap.
 RECENT = 30  # entries of the collector's history, which is about one failed allocation
 
 
@@ -47,7 +49,7 @@ class JavacoreVitals(Vitals):
         raise Unsupported("a javacore does not tell which loader's classes take the memory")
 
     def class_areas(self) -> Sequence[MemoryArea]:
-        return [self._area("Class Memory", "metaspace")]
+        return [self._area(CLASSES, "metaspace")]
 
     def code_cache(self) -> MemoryArea:
         area = self._area("JIT Code Cache", "code cache")
@@ -144,7 +146,7 @@ class JavacoreVitals(Vitals):
 
     @cached_property
     def _areas(self) -> dict[str, dict[str, int]]:
-        """Return the figures of each kind of segment: the VM's totals, or in Java 6 the sums of its segments."""
+        """Return the figures of each kind of segment: the VM's totals, or else the sums of its segments."""
         sums: dict[str, dict[str, int]] = {}
         totals: dict[str, dict[str, int]] = {}
         title = HEAP
@@ -152,7 +154,9 @@ class JavacoreVitals(Vitals):
             if entry.tag == "1STSEGTYPE":
                 title = entry.text
             elif entry.tag == "1STSEGMENT" and (segment := SEGMENT.match(entry.text)):
-                _, start, allocated, _, _, size = (int(digits, 16) for digits in segment.groups())
+                _, start, allocated, _, kind, size = (int(digits, 16) for digits in segment.groups())
+                if title == CLASSES and not kind & ALLOCATED:
+                    continue
                 figures = sums.setdefault(title, {"used": 0, "committed": 0, "line": entry.line})
                 figures["used"] += max(allocated - start, 0)
                 figures["committed"] += size
@@ -161,6 +165,8 @@ class JavacoreVitals(Vitals):
                     totals.setdefault(HEAP if "HEAP" in entry.tag else title, {"line": entry.line})[label] = value
         if self._sections.unfinished == "ST":
             sums.pop(title, None)
+        if CLASSES in sums:  # The VM's total includes the shared class cache, which is a mapped file.
+            sums[CLASSES]["line"] = totals.pop(CLASSES, sums[CLASSES])["line"]
         return sums | totals
 
 

@@ -22,9 +22,10 @@ NEEDS = ("out_of_memory",)
 UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
 NO_LIMIT = "the dump does not tell how large the heap may grow, so one oversized request may also be the cause"
 UNROOTED = "of the heap is reached by no root in the dump; if a root is missing, that is what filled it"
+HEAP_REASONS = (Reason.JAVA_MEMORY, Reason.REQUEST, Reason.UNKNOWN)  # after which one looks at the heap
 NATIVE_AREAS = ("native memory", "thread stacks")
 FOR_OBJECTS = (
-    "That takes a heap dump or a core: OpenJ9 writes both, and HotSpot one with -XX:+HeapDumpOnOutOfMemoryError."
+    "A heap dump or a core shows that: OpenJ9 writes both, and HotSpot one with -XX:+HeapDumpOnOutOfMemoryError."
 )
 ROOMY = 0.35  # A heap with less than this in use had room for any ordinary object.
 BACKLOG = 20  # objects that wait for their finalizer, and so may keep much that is not live
@@ -38,11 +39,13 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
         who = case.thread(error.thread) if error.thread else "A thread"
         where = f" at {case.place(error.thread)}" if error.thread else ""
         yield (_heap if error.area == "heap" else _native)(case, error, who, where)
-    if facts.has(Service.HEAP) and (reason in (Reason.JAVA_MEMORY, Reason.REQUEST) or facts.heap_is_nearly_full):
+    if facts.has(Service.HEAP) and (reason in HEAP_REASONS or facts.heap_is_nearly_full):
         yield NextStep("!leaks", "what keeps the most memory, and by which path")
         yield NextStep("!histogram", "the classes that fill the heap")
     if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and facts.tracks_native_memory:
         yield NextStep("!nativememinfo", "the VM's native memory by category")
+    if reason == Reason.UNKNOWN:
+        raise Unsupported("the dump does not say why it was taken")
 
 
 def _native(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
