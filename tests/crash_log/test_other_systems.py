@@ -161,3 +161,31 @@ def test_a_compile_task_of_jdk_6_is_read(analysed):
     body += "Current CompileTask:\nC2:175  !   sun.a.B.c(I)V (9 bytes)"
     (task,) = analysed(crash(), "linux-x86", body)["compilation"]
     assert (task["method"], task["exclude"]) == ("sun.a.B.c", "-XX:CompileCommand=exclude,sun.a.B::c")
+
+
+def test_a_heading_that_another_thread_interrupted_is_read(analysed):
+    note = "[thread 140 also had an error]\n"
+    (found,) = analysed(crash(f"SIGBUS (0x7){note}{note}"), "linux-amd64", "", frame="C  [liba.so+0x1]  f+0x1")["crash"]
+    assert (found["signal"], found["pc"], found["symbol"]) == ("SIGBUS", "0x10000", "f")
+
+
+def test_what_follows_a_heading_on_a_console_is_not_taken_for_the_log(analysed):
+    title = f"{lack(MALLOC)}\n# An error report file with more information is saved as:"
+    assert "do not show" in analysed(title, "linux-amd64", linux(available=9))["finding"][0]["summary"]
+
+
+def test_a_compiler_that_asks_for_much_is_named(analysed):
+    task = "Current thread (0x5000):  Thread\nCurrent CompileTask:\nC2: 9 8   4   a.B::c (9 bytes)\n"
+    for size, is_named in (("32744", False), ("536870912", True)):
+        (finding,) = analysed(lack(MALLOC.replace("32744", size)), "linux-amd64", task + linux(available=9))["finding"]
+        assert ("exclude,a.B::c" in finding["remedy"]) == is_named
+
+
+def test_jdk_6_out_of_swap_space(analysed):
+    title = "# A fatal error has been detected by the Java Runtime Environment:\n"
+    title += "# java.lang.OutOfMemoryError: requested 32756 bytes for ChunkPool::allocate. Out of swap space?\n"
+    body = "Memory: 4k page, physical 2097151k(1500000k free), swap 4194303k(4194303k free)"
+    (finding,) = analysed(f"{title}#  Internal Error (allocation.cpp:117), pid=7, tid=8", "windows-x86", body)[
+        "finding"
+    ]
+    assert finding["cause"] == "native_memory" and "32-bit" in finding["summary"]

@@ -34,7 +34,7 @@ COLLECTOR_THREAD = re.compile(r"GCTaskThread|ConcurrentGCThread|GangWorker|Worke
 COLLECTOR_OPERATION = re.compile(r"G1|CGC|CMS|Shenandoah|[ZX][A-Z]|ParallelGC|Serial|GenCollect|CollectFor")
 COLLECTOR_FUNCTION = re.compile(
     r"(G1|PS|CMS|Shenandoah|[ZX](?=[A-Z][a-z])|Par(New|Scan|Compaction|allelScavenge)|DefNew|(Gen)?MarkSweep|SerialFull"
-    r"|ConcurrentMark|CompactibleFreeListSpace|GenCollectedHeap|ReferenceProcessor|GCTaskThread)\w*(<|::)"
+    r"|ConcurrentMark|CompactibleFreeListSpace|GenCollectedHeap|ReferenceProcessor|GCTaskThread)\w*(<|::(?!print))"
 )
 COLLECTOR_SOURCE = re.compile(r"(g1|ps|z|shenandoah|parNew|defNew)[A-Z]|concurrentMark|heapRegion|referenceProcessor")
 COMPILER_THREAD = re.compile(r"(C1|C2|JVMCI)?[- ]?(native )?CompilerThread")

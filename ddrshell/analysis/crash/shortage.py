@@ -34,6 +34,7 @@ class Shortage(NamedTuple):
     readings: Sequence[Reading] = ()
     untold: Sequence[str] = ()  # the limits that cannot be ruled out
     share: float | None = None  # of the machine's memory, that this process had
+    requested: int | None = None  # bytes
 
 
 def shortage_of(figures: Resources, message: str) -> Shortage:
@@ -41,10 +42,11 @@ def shortage_of(figures: Resources, message: str) -> Shortage:
     request = _Request(figures, message)
     reached = next(request.reached(), None)
     asked = _readings((figures.requested, "byte", "was asked for"))
+    size = figures.requested.value if figures.requested else None
     if reached:
-        return reached._replace(readings=[*asked, *reached.readings])
+        return reached._replace(readings=[*asked, *reached.readings], requested=size)
     known = [*request.machine(), *request.commit(), *request.container(), *request.address_space(), *request.counts()]
-    return Shortage(None, readings=[*asked, *dict.fromkeys(known)], untold=list(request.untold()))
+    return Shortage(None, readings=[*asked, *dict.fromkeys(known)], untold=list(request.untold()), requested=size)
 
 
 def _readings(*rows: tuple[Figure | None, str, str]) -> list[Reading]:
@@ -201,7 +203,11 @@ class _Request:
     def _mappings(self) -> list[Reading]:
         have = self._figures
         limit = have.mapping_limit if have.mappings else None
-        return _readings((have.mappings, "mapping", "in the process"), (limit, "mapping", "is vm.max_map_count"))
+        return _readings(
+            (have.mappings, "mapping", "in the process"),
+            (limit, "mapping", "is vm.max_map_count"),
+            (have.threads, "thread", "in the process"),
+        )
 
     def _threads(self) -> list[Reading]:
         have = self._figures

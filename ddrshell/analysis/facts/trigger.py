@@ -26,7 +26,10 @@ FATAL = (Reason.CRASH, Reason.ASSERTION, Reason.FATAL_ERROR, Reason.ABORT, Reaso
 
 
 class Trigger(NamedTuple):
-    """The failure, request or event that the dump was taken for."""
+    """The failure, request or event that the dump was taken for.
+
+    Internal, and may change: dump_line, is_killed, is_thrown.
+    """
 
     reason: Reason
     title: str
@@ -38,6 +41,7 @@ class Trigger(NamedTuple):
     block: int | None = None  # the native block that the VM aborted on
     block_verdict: str = "NOT_A_TAG"
     is_killed: bool = False  # The VM took a signal from another process for a crash, and ended.
+    is_thrown: bool = False  # It is a dump event, after which the process may live on.
     dump_line: int | None = None
 
 
@@ -60,5 +64,6 @@ def trigger_of(vm: Vm, cause: Cause) -> Trigger:
     address = cause.aborted_block() if reason == Reason.MEMORY_TAG else None
     trigger = Trigger(reason, TITLES[reason], message, incident.source, cause.thread(), pc, has_instructions, address)
     trigger = trigger._replace(is_killed=bool(trap) and reason == Reason.REQUEST, dump_line=incident.dump_line)
+    trigger = trigger._replace(is_thrown=incident.event is not None)
     block = vm.native_blocks.at(address) if address else None
     return trigger._replace(block_verdict=block.verdict.value) if block else trigger

@@ -23,6 +23,9 @@ SECTION = re.compile(
     r"|Dynamic libraries:|VM Arguments:|vm_info: |Memory: \d|OS:|jvm_args: |rlimit|Registers:|/proc/meminfo|VM state",
     re.IGNORECASE,
 )
+FIRST_SECTION = re.compile(r"-{5,30} +[ST] [A-Z ]{5,20}-|Current thread \(|Stack: \[|Native frames: ", re.IGNORECASE)
+ON_CONSOLE = "An error report file with more information is saved as"
+INTERRUPTION = re.compile(r"\[thread -?\w{1,20} also had an error\]")
 EVENT_LOG = re.compile(r"([\w /-]{1,60}) \(\d{1,9} events\):$", re.IGNORECASE)
 EVENT = re.compile(r"Event: (\d{1,12}[.,]\d{1,9}) ", re.IGNORECASE)
 LAST_LINE = re.compile(r"END\.$|elapsed time: \d", re.IGNORECASE)  # from JDK 9, and before
@@ -44,18 +47,21 @@ class Log:
         self.lines: list[Line] = []
         self.events: list[tuple[str, list[Line]]] = []  # each with the name of its log
         self.has_end = False
-        stripped = (Line(number, text.strip()) for number, text in islice(lines, MAX_LINES))
+        stripped = (Line(number, text.strip()) for number, text in _mended(islice(lines, MAX_LINES)))
         self._split(line for line in stripped if line.text)
         self._text = "".join(f"\n{line.text}" for line in self.lines) + "\n"
         self._starts = list(accumulate((len(line.text) + 1 for line in self.lines), initial=0))
 
     def _split(self, lines: Iterator[Line]) -> None:
         name, event, gap = "Events", list[Line](), 0
+        first_section = SECTION
         for line in lines:
-            if not self.lines and not SECTION.match(line.text):
+            if not self.lines and not first_section.match(line.text):
                 gap += line.text[0] != "#"
                 if gap > MAX_GAP or len(self.heading) > MAX_GAP:
                     return
+                if ON_CONSOLE in line.text:  # What follows is the program's, unless someone pasted the file there.
+                    first_section = FIRST_SECTION
                 if line.text[0] == "#" and line.text.lstrip("# "):
                     self.heading.append(Line(line.number, line.text.lstrip("# ")))
             elif title := EVENT_LOG.match(line.text):
@@ -109,6 +115,22 @@ class Log:
         """Return the first match of a pattern at the start of a line of the heading, and the number of that line."""
         matches = ((pattern(source).match(line.text[:MAX_SHORT_LINE]), line.number) for line in self.heading)
         return next(((match, number) for match, number in matches if match), None)
+
+
+def _mended(lines: Iterable[Line]) -> Iterator[Line]:
+    """Yield the lines without the notes that other failing threads write into the middle of one."""
+    begun = None
+    for line in lines:
+        if begun and line.text.startswith("#"):  # The note came between two lines.
+            yield begun
+        elif begun:
+            line = Line(begun.number, begun.text[:MAX_SHORT_LINE] + line.text)
+        note = INTERRUPTION.search(line.text) if line.text.endswith("error]") else None
+        begun = Line(line.number, line.text[: note.start()]) if note and note.start() else None
+        if note is None:
+            yield line
+    if begun:
+        yield begun
 
 
 def _is_title(line: Line) -> bool:

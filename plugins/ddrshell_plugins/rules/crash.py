@@ -69,6 +69,7 @@ LIMITS = {
         "Move the heap up with -XX:HeapBaseMinAddress=32g.",
     ),
 }
+LARGE_FOR_COMPILER = 64 << 20  # bytes in one piece; most compilations need a few MiB in all
 MOST = 0.5  # of the machine's memory
 
 
@@ -134,7 +135,11 @@ def _shortage(case: Case, trigger: Trigger, shortage: Shortage) -> Finding:
     else:
         limit, remedy = LIMITS[shortage.limit]
         verdict = f": it reached {limit}" if shortage.is_certain else f": the figures point to {limit}"
-    if shortage.share is not None:
+    code = case.facts.failed_code
+    if code and code.compilation and code.exclusion and (shortage.requested or 0) >= LARGE_FOR_COMPILER:
+        evidence.append(Cited("a compiler asked for that much, for one method", code.compilation.dump_line))
+        remedy += f" First leave that method uncompiled: {shlex.quote(code.exclusion)}"
+    elif shortage.share is not None:
         advice = "look first at what else runs there" if shortage.share < MOST else "see what grew in it"
         remedy += f" This process had {shortage.share:.0%} of it, so {advice}."
     return Finding(
@@ -148,7 +153,7 @@ def _shortage(case: Case, trigger: Trigger, shortage: Shortage) -> Finding:
             if case.facts.has(service)
         ],
         [trigger.thread] if isinstance(trigger.thread, JavaThread) else [],
-        rank=Rank.FATAL,
+        rank=Rank.SYMPTOM if trigger.is_thrown else Rank.FATAL,
         weight=1,
         subject=error.area if error else None,
     )
