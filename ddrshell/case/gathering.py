@@ -64,7 +64,7 @@ class Gathering:
                 name, left = prefix + entry.name, left - 1
                 if left < 0 or len(self.dumps) >= MAX_DUMPS:
                     limit = f"{MAX_ENTRIES:,} files" if left < 0 else f"{MAX_DUMPS:,} dumps"
-                    self.passed_over.append(PassedOver("*", f"the folder has more than {limit}", True))
+                    self.passed_over.append(PassedOver("the rest", f"the folder has more than {limit}", True))
                     return
                 if not entry.is_dir(follow_symlinks=False):
                     self._try_file(Path(entry.path), name)

@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from math import inf
 
 from ddrshell.case.gathering import natural_order
-from ddrshell.case.identity import Shot, are_apart, seconds_between, shared_identity
+from ddrshell.case.identity import CaseFile, Shot, are_apart, seconds_between, shared_identity
 
 CORE = "core"
 HPROF = "HPROF file"
@@ -15,6 +15,7 @@ PHD = "PHD file"
 CRASH_LOG = "crash log"
 JAVACORE = "javacore"
 THREAD_DUMP = "thread dump"
+OPENJ9 = "OpenJ9"  # as the version of a core
 TELLING = (CORE, HPROF, PHD, CRASH_LOG, JAVACORE, THREAD_DUMP)  # the kinds of dump, by how much each can answer
 ALONE = (CORE, HPROF, PHD, CRASH_LOG)  # Snapshots of any other kind make a series.
 MAX_SERIES = 10  # snapshots of one that are examined together
@@ -26,6 +27,7 @@ class Process:
     shots: list[Shot] = field(default_factory=list)  # the oldest first
     grounds: dict[Shot, str] = field(default_factory=dict)  # why each but the first is taken to be of it
     _identities: dict[object, Shot] = field(default_factory=dict)  # Thousands of snapshots may have one.
+    _files: set[CaseFile] = field(default_factory=set)
 
     @property
     def pid(self) -> int | None:
@@ -45,9 +47,11 @@ class Process:
 
     def add(self, shot: Shot, ground: str | None) -> None:
         self.shots.append(shot)
+        self._files.add(shot.file)
         moment = shot.moment
         self._identities.setdefault(
-            (shot.file, shot.pid, moment.started, moment.version, *moment.threads.items()), shot
+            (_stem(shot.file), shot.file.folder, shot.pid, moment.started, moment.version, *moment.threads.items()),
+            shot,
         )
         if ground:
             self.grounds[shot] = ground
@@ -56,6 +60,7 @@ class Process:
         """Return why a snapshot is of this process, or None if it is not known to be."""
         members, test = self._identities.values(), _presumption if presuming else shared_identity
         ground = next(filter(None, (test(shot, member) for member in members)), None)
+        ground = ground or ("the same file" if shot.file in self._files else None)
         return None if ground is None or any(are_apart(shot, member) for member in members) else ground
 
 
@@ -95,12 +100,15 @@ def _presumption(shot: Shot, member: Shot) -> str | None:
     one, other = shot.file, member.file
     if shot.pid or any(map(any, shot.moment.threads.values())) or one.folder != other.folder:
         return None
-    if (one.kind.name, other.kind.name) == (PHD, JAVACORE):
-        return "presumed, as it lies beside the javacore"
-    is_numbered = re.sub("[0-9]+", "", one.name) == re.sub("[0-9]+", "", other.name)
-    if is_numbered and one.kind == other.kind and one.kind.name not in ALONE:
+    if one.kind.name == PHD and (other.kind.name == JAVACORE or member.moment.version == OPENJ9):
+        return f"presumed, as it lies beside the {other.kind.name}"
+    if _stem(one) == _stem(other) and one.kind.name not in ALONE:
         return "presumed, as their names differ only in digits"
     return None
+
+
+def _stem(file: CaseFile) -> tuple[str, str]:
+    return file.kind.name, re.sub("[0-9]+", "", file.name)
 
 
 def _in_time(shots: Sequence[Shot]) -> list[Shot]:

@@ -72,7 +72,7 @@ def moment_of(vm: Vm) -> Moment:
     """Return what an open dump tells of its process and its time. What cannot be read is unknown."""
     moment, threads = Moment(), dict[str, tuple[int | None, int | None]]()
     with suppress(ShellError):
-        moment = Moment(pid=vm.pid)
+        moment = Moment(pid=vm.pid, version=vm.family if vm.has(Service.TYPES) else None)
         started, uptime, is_lower_bound, dumped = vm.vitals.clock()
         if started and uptime and not is_lower_bound:
             dumped = started + timedelta(seconds=uptime)
@@ -113,7 +113,7 @@ def shared_identity(one: Shot, other: Shot) -> str | None:
         return "the same threads"
     if one.pid and one.pid == other.pid and (one.pid >= CONTAINER_PIDS or one.file.folder == other.file.folder):
         return "the same process id"
-    return "the same file" if one.file is other.file else None
+    return None
 
 
 def seconds_between(one: Shot, other: Shot) -> float | None:

@@ -163,7 +163,7 @@ class Dispatcher:
         def records() -> Iterator[Record]:
             # An address that goes through a pipe to another command has to be the open dump's.
             if self.session.has_case and piped is None and text_is_used and may_lend(stage):
-                yield from answered(self.session, stage, run)
+                yield from answered(self.session, stage.command.name, run)
             else:
                 yield from run(self.session)
 

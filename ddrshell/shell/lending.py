@@ -14,7 +14,14 @@ from ddrshell.shell.line_files import must_finish
 from ddrshell.shell.parse.arguments import Arguments
 
 ADDRESS = re.compile(r"0x[0-9a-f]|\b(?=[a-f]{0,15}[0-9])[0-9a-f]{7,16}\b", re.IGNORECASE)
-ON_MONITORS = ("!deadlock", "!threadmonitors")  # An HPROF file answers these, but only for java.util.concurrent.
+# A dump without the service answers these in part, and one with it gives the rest.
+COMPLETED_BY = {
+    "!deadlock": Service.MONITORS,
+    "!threadmonitors": Service.MONITORS,
+    "!memory": Service.VM_MEMORY,
+    "!registers": Service.THREADS,  # A core whose VM is lost has those of the abort, and not those of the fault.
+}
+ON_MONITORS = ("!deadlock", "!threadmonitors", "!monitors")
 Run = Callable[[Session], Iterator[Record]]
 
 
@@ -23,34 +30,36 @@ def may_lend(stage: Arguments) -> bool:
     return stage.command.role == "plugin" and not must_finish(stage) and not any(map(ADDRESS.search, stage.words))
 
 
-def answered(session: Session, stage: Arguments, run: Run) -> Iterator[Record]:
+def answered(session: Session, command: str, run: Run) -> Iterator[Record]:
     """Yield the open dump's answer; or if it has none, that of the most telling other dump which has."""
+    service = COMPLETED_BY.get(command)
     try:
         records = _started(run(session))
     except Unsupported as lack:
-        lent = _lent(session, run)
-        if lent is None:
-            if others := ", ".join(f"'!case {shot.file.number}' ({kind})" for kind, shot in session.nearest().items()):
-                lack.add_note(f"other dumps of this process: {others}")
-            raise
-        yield from lent
-        return
-    if stage.command.name not in ON_MONITORS or session.has(Service.MONITORS):
-        yield from records
-        return
-    own = list(records)
-    yield from own
-    cycles = [sorted(map(str, each.fields["threads"])) for each in own if each.kind == "deadlock"]
-    if lent := _lent(session, run):
+        if lent := _lent(session, command, run, None):
+            yield from lent
+            return
+        if others := ", ".join(f"'!case {shot.file.number}' ({kind})" for kind, shot in session.nearest().items()):
+            lack.add_note(f"other dumps of this process: {others}")
+        raise
+    cycles = []
+    for each in records:
+        cycles += [_cycle(each)] if each.kind == "deadlock" else []
+        yield each
+    if service and not session.has(service) and (lent := _lent(session, command, run, service)):
         yield heading()
-        yield from (r for r in lent if r.kind != "deadlock" or sorted(map(str, r.fields["threads"])) not in cycles)
+        yield from (each for each in lent if each.kind != "deadlock" or _cycle(each) not in cycles)
 
 
-def _lent(session: Session, run: Run) -> Iterator[Record] | None:
+def _cycle(deadlock: Record) -> list[str]:
+    return sorted(map(str, deadlock.fields["threads"]))
+
+
+def _lent(session: Session, command: str, run: Run, service: Service | None) -> Iterator[Record] | None:
     for shot in session.nearest().values():
         with session.problems.held_back() as problems, suppress(Unsupported, CannotOpen):
             other = session.beside(shot)
-            if not _has_moved_on(session, other):
+            if (not service or other.has(service)) and not (command in ON_MONITORS and _has_moved_on(session, other)):
                 records = _started(run(other))
                 break
     else:
@@ -60,16 +69,16 @@ def _lent(session: Session, run: Run) -> Iterator[Record] | None:
 
 
 def _has_moved_on(session: Session, other: Session) -> bool:
-    """Return whether a dump that has threads and no monitors is not in the state that another's monitors describe."""
+    """Return whether other threads are blocked, or at other places, in an HPROF file than in the dump with monitors."""
     from ddrshell.analysis.facts.joined import positions
 
-    if session.has(Service.MONITORS) or not (session.has(Service.THREADS) and other.has(Service.MONITORS)):
+    if not (session.has(Service.THREADS) and session.has(Service.OBJECTS)):
         return False
     ours, theirs = (
         positions((thread for thread in each.threads(virtual=False) if thread.state == "BLOCKED"), each.frames)
         for each in (session, other)
     )
-    return session.has(Service.OBJECTS) and ours != theirs
+    return ours != theirs
 
 
 def _source(session: Session, shot: Shot) -> Record:

@@ -97,7 +97,9 @@ class _Extraction:
             self._count += 1
             if self._count > MAX_MEMBERS or len(self.found.dumps) >= MAX_DUMPS:
                 limit = f"{MAX_MEMBERS:,} members" if self._count > MAX_MEMBERS else f"{MAX_DUMPS:,} dumps"
-                self.found.passed_over.append(PassedOver(f"{prefix}*", f"it has more than {limit}", True))
+                self.found.passed_over.append(
+                    PassedOver(f"the rest of {prefix or 'the archive'}", f"it has more than {limit}", True)
+                )
                 break
             folder, last = posixpath.split(member)
             own = extras.setdefault(folder, {})

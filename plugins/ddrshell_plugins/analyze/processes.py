@@ -9,7 +9,7 @@ from ddrshell.analysis.facts.joined import positions
 from ddrshell.analysis.verdict.ranker import ranked
 from ddrshell.api import Case, Cited, Fields, Finding, Rank, Record, caveat, counted, heading, record
 from ddrshell.case.files import REQUESTS, worth
-from ddrshell.case.grouping import ALONE, MAX_SERIES, Process
+from ddrshell.case.grouping import ALONE, CRASH_LOG, MAX_SERIES, Process
 from ddrshell.case.identity import Shot, seconds_between
 
 from .verdict import Judgement, coverage_records, finding_records
@@ -110,6 +110,8 @@ def _is_same(one: Finding, other: Finding) -> bool:
 
 
 def _said_once(group: Sequence[Sighting], series: Sequence[Shot], opened: Shot | None, is_past: bool) -> Finding:
+    if group[0].finding.cause == "native_memory":  # Only a crash log has the state of the machine.
+        group = sorted(group, key=lambda each: each.shot.file.kind.name != CRASH_LOG)
     shot, case, finding = group[0]
     evidence, commands = list(finding.evidence), list(finding.next)
     seen = sorted((each for each in group if each.shot in series), key=lambda each: series.index(each.shot))
@@ -119,6 +121,9 @@ def _said_once(group: Sequence[Sighting], series: Sequence[Shot], opened: Shot |
         if other.shot not in series or len(series) == 1:
             text = f"the {other.shot.file.kind.name} shows it too"
             evidence.append(Cited(text, other.finding.line, other.finding.file))
+        if other.shot.file.kind.name == CRASH_LOG:  # It has what the VM knew, and a core does not keep.
+            said = set(map(str, evidence))
+            evidence += [each for each in other.finding.evidence if str(each) not in said]
     if commands and shot is not opened:
         which = f" --snapshot {shot.snapshot}" if case.session.core.snapshots > 1 else ""
         commands.insert(0, f"!case {shot.file.number}{which}")

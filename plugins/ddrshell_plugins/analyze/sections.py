@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ddrshell.api import Case, Damaged, JavaThread, Record, Service, ShellError, caveat
+from ddrshell.api import Case, Damaged, JavaThread, Record, Service, ShellError, caveat, heading, note
 from ddrshell.plumbing.problems import Problem
 
 from .._meanings import Meanings
@@ -46,6 +46,8 @@ class Analysis:
             from .processes import case_records
 
             self.sections[FINDINGS] += case_records(verdict, self._judged, partial(self.part, is_named=True))
+            name = case.file_name(session.case_file)
+            self.sections[FINDINGS] += [heading(), note(f"The rest is of the open dump, {name}.", file=name)]
         else:
             self.sections[FINDINGS] += [*verdict.finding_records(), *verdict.coverage_records()]
         self._section(FINDINGS, self._unread_records)

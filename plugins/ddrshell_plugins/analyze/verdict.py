@@ -94,7 +94,7 @@ class Judgement:
                 result,
                 cause=self._text(result.cause),
                 summary=self._text(result.summary),
-                evidence=[self._cited(each, result.threads, line) for each in result.evidence],
+                evidence=[*(self._cited(each, result.threads, line) for each in result.evidence), *self._lent(result)],
                 remedy=self._text(result.remedy or ""),
                 next=list(map(self._text, result.next)),
                 classes=[self._text(each) if isinstance(each, str) else each.name for each in result.classes],
@@ -109,6 +109,14 @@ class Judgement:
         if session.has_case:
             return self.case.file_name(session.case_file)
         return self.case.data(session.core.name) or "dump 1"
+
+    def _lent(self, finding: Finding) -> Iterator[Cited]:
+        """Yield where a finding on a PHD file's heap has its limit from."""
+        if "heap" in (finding.subject, *finding.explains) and (javacore := self.case.javacore):
+            heap = javacore.facts.heap_area
+            if heap.limit:
+                name = javacore.file_name(javacore.session.case_file)
+                yield Cited(Measure(heap.limit, "byte", "is the heap's limit"), heap.dump_line, name)
 
     def _cited(self, evidence: Cited | Measure | str | Data, threads: Sequence[JavaThread], line: int | None) -> Cited:
         """Return evidence as text, with its own line, or that of the first thread that it names, or else `line`."""
@@ -169,8 +177,8 @@ def sourced(finding: FindingFields) -> list[str]:
     if finding.process is None and finding.line is None:
         return list(finding.evidence)
     if all(file != finding.file for _, file, _ in pieces):
-        pieces.insert(0, ("it is in", finding.file, finding.line))
-    return [f"{text}  [{file}{f':{line}' if line else ''}]" for text, file, line in pieces]
+        pieces.insert(0, ("", finding.file, finding.line))
+    return [f"{text}{'  ' * bool(text)}[{file}{f':{line}' if line else ''}]" for text, file, line in pieces]
 
 
 def coverage_records(judgements: Sequence[Judgement], has_findings: bool) -> Iterator[Record]:
