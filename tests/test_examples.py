@@ -33,6 +33,7 @@ from support.programs import program
 from support.running import session_of, shell
 from support.sample import dispatcher_for
 from support.store import store
+from support.tickets import ticket
 
 TESTS = ROOT / "tests"
 PLUGINS = Path("my-plugins")
@@ -68,6 +69,7 @@ def troubled_shop():
 # By page, or by page and heading.
 SETTINGS = {
     "README#A Tomcat that stopped answering": Setting(troubled_shop),
+    "cases": Setting(first=("open ticket",)),
     "commands#!memtag": Setting("25-g1-nmt-damage-free"),
     "commands#!restore": Setting(first=("!snapshot before",)),
     "commands#!struct": Setting("j9-8-gencon"),
@@ -93,6 +95,7 @@ FILES = {
     r"(heapdump|earlier)\.phd": lambda run: folder_of("j9-25-heap-leak") / "heapdump.phd",
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"javacore\.txt": lambda run: run.written("javacore", javacore(*deadlocked())),
+    r"ticket": lambda run: ticket(),
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }
 # What examples leave to the reader, and addresses that differ from core to core.

@@ -33,8 +33,9 @@ class CaseFiles:
         self.passed_over = gathering.passed_over
         self.files = [
             CaseFile(number, file, contents, kinds[contents.kind or ""])
-            for number, (file, contents) in enumerate(gathering.dumps, 1)
+            for number, (file, contents) in enumerate([*gathering.dumps, *gathering.second_kinds()], 1)
         ]
+        self.distinct = self.files[: len(gathering.dumps)]  # The others are these again, as another kind of dump.
         self.unreadable: dict[CaseFile, str] = {}
         self._shots: dict[CaseFile, list[Shot]] = {}
         self._opened = lru_cache(KEPT_OPEN)(partial(_open, sources))
@@ -107,8 +108,8 @@ class CaseFiles:
 
     def _by_worth(self) -> Iterator[CaseFile]:
         """Yield the files, the most telling first. Of one kind that is the first failure, or else the latest."""
-        for kind in sorted({file.kind.name for file in self.files}, key=worth):
-            files = [file for file in self.files if file.kind.name == kind]
+        for kind in sorted({file.kind.name for file in self.distinct}, key=worth):
+            files = [file for file in self.distinct if file.kind.name == kind]
             if len(files) > 1 and kind == CRASH_LOG:
                 files.sort(key=lambda file: not any(shot.moment.threads for shot in self.shots(file)))
             elif len(files) > 1 and kind not in ALONE:
@@ -116,6 +117,7 @@ class CaseFiles:
                 failures = [shot.file for shot in shots if shot.moment.event not in REQUESTS]
                 files = list(dict.fromkeys([*failures, *(shot.file for shot in reversed(shots)), *files]))
             yield from files
+        yield from self.files[len(self.distinct) :]
 
     def _moments(self, file: CaseFile) -> list[Moment]:
         reader = import_module(file.kind.module)

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,15 +13,15 @@ from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.plumbing.text import counted, size_text
 from ddrshell.target.containers.contents import CORE, MAX_DUMPS, Contents, PassedOver
 from ddrshell.target.containers.kinds import is_container
-from ddrshell.target.dump_file import opening, start_of, unpacked
-from ddrshell.target.elf_core.other_files import not_a_core
+from ddrshell.target.dump_file import no_dump, opening, start_of, unpacked
 from ddrshell.target.modules import map_file
-from ddrshell.target.sniffing import HEAD, format_of, is_text
+from ddrshell.target.sniffing import HEAD, format_of, has_mark, is_text
 
 MAX_ENTRIES = 20_000  # files and folders
 MAX_DEPTH = 16
 MAX_CONTAINERS = 200  # Each keeps a file open in the cache.
 MAX_SEARCHED = 64 << 30  # bytes of text in one folder
+MAX_MIXED = 64 << 20  # bytes of a log that is searched for a second kind of dump. Each kind costs a pass.
 LIBRARY = "a library, which is read only if it matches a core"
 
 
@@ -37,7 +38,7 @@ class Gathering:
             elif is_container(start_of(path)):
                 self._unpack(path, "")
             elif not self._take_plain(path, path.name):
-                raise CannotOpen(not_a_core(start_of(path)))
+                raise no_dump(path)
         if len(self.dumps) > 1:
             self._drop_copies()
         if not self.dumps:
@@ -48,6 +49,15 @@ class Gathering:
             if contents.kind == CORE and self._libraries:
                 self.dumps[at] = file, contents._replace(members={**self._libraries, **contents.members})
         self.passed_over += [PassedOver(name, LIBRARY) for name in self._libraries]
+
+    def second_kinds(self) -> Iterator[tuple[Path, Contents]]:
+        """Yield a log again for each other kind of dump in it, as a console may have thread dumps and then a crash."""
+        texts = {kind.name: kind.marks[0] for kind in detection.FORMATS if kind.marks}
+        for path, contents in self.dumps:
+            if contents.kind in texts and contents.core.stat().st_size <= MAX_MIXED:
+                with map_file(contents.core) as log:
+                    kinds = [kind for kind, mark in texts.items() if kind != contents.kind and has_mark(log, mark)]
+                yield from ((path, contents._replace(kind=kind)) for kind in kinds)
 
     def _walk(self, root: Path) -> None:
         """Take each file, the shallowest first, so that a limit costs the most remote ones."""

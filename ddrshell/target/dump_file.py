@@ -10,7 +10,7 @@ from ddrshell.target.cache import cache_key, source_of
 from ddrshell.target.containers.contents import Contents, PassedOver
 from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC, is_container
 from ddrshell.target.dump import Dump
-from ddrshell.target.elf_core.other_files import LOOKED_AT
+from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.elf_format import MAGIC
 from ddrshell.target.modules import map_file
 from ddrshell.target.sniffing import Format
@@ -28,6 +28,10 @@ def looks_like_a_dump(path: Path) -> bool:
 def start_of(path: Path) -> bytes:
     with map_file(path) as file:
         return file[:LOOKED_AT]
+
+
+def no_dump(path: Path) -> CannotOpen:
+    return CannotOpen(not_a_core(start_of(path)))
 
 
 def unwrapped(path: Path) -> Contents:

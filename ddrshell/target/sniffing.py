@@ -39,7 +39,7 @@ def format_of(content: mmap | bytes, formats: Sequence[Format]) -> Format | None
         return min(matches)[1]
     # Each mark costs a pass over the file, so every format's likeliest goes before any format's second.
     marks = [(rank, mark, kind) for kind in formats for rank, mark in enumerate(kind.marks)]
-    return next((kind for _, mark, kind in sorted(marks, key=lambda each: each[0]) if _has_mark(content, mark)), None)
+    return next((kind for _, mark, kind in sorted(marks, key=lambda each: each[0]) if has_mark(content, mark)), None)
 
 
 def is_text(head: bytes) -> bool:
@@ -51,7 +51,7 @@ def is_text(head: bytes) -> bool:
     return len(letters.translate(None, NOT_CONTROLS)) <= len(letters) * MAX_CONTROL_SHARE
 
 
-def _has_mark(content: mmap | bytes, mark: str) -> bool:
+def has_mark(content: mmap | bytes, mark: str) -> bool:
     """Return whether some words stand anywhere in a file, with text after them."""
     is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff") or content[:4].count(0) == 2
     wanted, gap = (mark.encode("utf-16-le")[:-1], b"\0\0\0") if is_wide else (mark.encode(), b"\0")

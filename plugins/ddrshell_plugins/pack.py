@@ -76,7 +76,7 @@ def _dumps(session: Session) -> Iterator[tuple[str, Dump | Path]]:
     if not session.has_case:
         yield session.core.name, session.core
         return
-    for file in session.case_files.files:
+    for file in session.case_files.distinct:
         dump: Dump | Path = file.contents.core
         if file is session.case_file:
             dump = session.core

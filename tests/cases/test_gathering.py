@@ -181,6 +181,21 @@ def test_a_log_that_spans_a_restart_has_two_processes():
     assert found(log, "!analyze --alone", "finding") == found(log, "!analyze", "finding", snapshot=2) == []
 
 
+def test_a_console_may_have_thread_dumps_and_then_a_crash():
+    crash = b"""#
+# A fatal error has been detected by the Java Runtime Environment:
+#
+#  SIGSEGV (0xb) at pc=0x00007f0000003000, pid=4242, tid=4243
+#
+# Problematic frame:
+# C  [libbank.so+0x1000]  Java_bank_Vault_open+0x10
+"""
+    session = Session(written({"out": dump(stuck=True) + NOISE + crash}) / "out")
+    assert session.case_file.kind.name == "thread dump"
+    answer = ask("!analyze", "!pack pack", session=session)
+    assert "deadlocked" in answer.out and "libbank.so" in answer.out and "1 dump," in answer.out
+
+
 def test_moving_to_another_dump():
     answer = ask("!case b.t", "!stack main", "!case 9", "!stack main", session=Session(written(SERIES)))
     assert answer.out.count("Main.java:1)") == 2
