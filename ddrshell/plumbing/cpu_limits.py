@@ -15,16 +15,10 @@ def usable_cpus() -> int:
     More threads than the quota would only be throttled, and each takes memory.
     """
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([allowed, *map(math.ceil, _quotas())])
-
-
-def _quotas() -> list[float]:
-    """Return the quota, in CPUs, of this process's group and of each above it that has one."""
-    quotas = []
-    for folder in folders_of("self", "cpu"):
+    for folder in folders_of("self", "cpu"):  # its own group, and each above it
         for files in QUOTA_FILES:
             with suppress(OSError, ValueError):  # Version 2 says "max" where there is no quota.
                 quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
                 if quota > 0 and period > 0:  # Version 1 says -1.
-                    quotas.append(quota / period)
-    return quotas
+                    allowed = min(allowed, math.ceil(quota / period))
+    return allowed

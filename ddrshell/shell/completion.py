@@ -58,10 +58,8 @@ class ShellCompleter(Completer):
             elif parameter and parameter.choices:
                 offers = [choice for choice in parameter.choices if choice.lower().startswith(word.lower())]
             else:
-                start = word.lstrip('"')
-                offers = sorted(
-                    {text for text in self._argument_values(parameter, word) if text.lstrip('"').startswith(start)}
-                )
+                values = self._argument_values(parameter, word)
+                offers = sorted({text for text in values if text.lstrip('"').startswith(word.lstrip('"'))})
             for text in islice(filter(str.isprintable, offers), MAX_COMPLETIONS):
                 yield Completion(text, -len(word), display=text[max(word.rfind("."), word.rfind(">")) + 1 :])
 

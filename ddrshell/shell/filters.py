@@ -29,6 +29,7 @@ class CountFields(Fields, kind="count"):
 
 Count = Annotated[int, "how many; -N means the same"]
 Lines = Annotated[int | None, "the same as COUNT", "-n"]
+SortKey = Annotated[str | None, "a column's title, a JSON field, 'retained', 'size' or a .path; by default, the text"]
 
 
 def grep(
@@ -132,12 +133,7 @@ def tail(piped: Piped, count: Count = 10, *, lines: Lines = None) -> Iterator[Re
 
 
 def sort(
-    piped: Piped,
-    field: Annotated[
-        str | None, "a column's title, a JSON field, 'retained', 'size' or a .path; by default, the text"
-    ] = None,
-    *,
-    reverse: Annotated[bool, "the largest first", "-r"] = False,
+    piped: Piped, field: SortKey = None, *, reverse: Annotated[bool, "the largest first", "-r"] = False
 ) -> Iterator[Record]:
     """Sort records; numbers and addresses sort by value.
 
@@ -179,9 +175,8 @@ def _measured(piped: Piped, record: Record, what: str) -> Record:
     text, fields = cell_text(value) if type(value) is int else value_text(value), record.fields | {what: value}
     if record.cells:
         return replace(record, fields=fields, cells={what: value if type(value) is int else text, **record.cells})
-    return replace(
-        record, fields=fields, lines=[f"{text:>11}  {line}" for line in record.lines[:1]] + [*record.lines[1:]]
-    )
+    first = [f"{text:>11}  {line}" for line in record.lines[:1]]
+    return replace(record, fields=fields, lines=[*first, *record.lines[1:]])
 
 
 def _comparable(value: Any) -> Any:
@@ -219,10 +214,5 @@ def count(piped: Piped) -> Iterator[Record]:
     yield new_record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
 
 
-COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {
-    "grep": grep,
-    "head": head,
-    "tail": tail,
-    "sort": sort,
-    "count": count,
-}
+_FILTERS: list[Callable[..., Iterable[Record]]] = [grep, head, tail, sort, count]
+COMMANDS = {function.__name__: function for function in _FILTERS}

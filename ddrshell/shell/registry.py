@@ -47,8 +47,7 @@ class Registry:
 
     def require(self, word: str, others: Iterable[str] = ()) -> Command:
         """Return a command, or raise an error that suggests one of the commands or of the `others`."""
-        command = self.find(word)
-        if command is not None:
+        if command := self.find(word):
             return command
         if word.lower().removeprefix("!") in self._files:
             raise ShellError(f"{word} cannot run: its plugin is broken")

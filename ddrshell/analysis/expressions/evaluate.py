@@ -3,21 +3,10 @@
 import operator
 from collections.abc import Callable, Mapping
 
-from ddrshell.analysis.expressions import lookup
+from ddrshell.analysis.expressions import lookup, tree
 from ddrshell.analysis.expressions.c_variables import REFERENCES, class_in, expanded, object_in, structure_at
 from ddrshell.analysis.expressions.parser import parse
-from ddrshell.analysis.expressions.tree import (
-    Binary,
-    Call,
-    DottedName,
-    Index,
-    Literal,
-    Local,
-    MemberAccess,
-    Node,
-    Scoped,
-    Unary,
-)
+from ddrshell.analysis.expressions.tree import Node
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.javalib.collections import item_at, items_of
 from ddrshell.javalib.lookups import look_up
@@ -28,6 +17,7 @@ from ddrshell.model.objects import JavaValue, Slot
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import NullInPath, ShellError, suggestion
 
+Step = tree.MemberAccess | tree.Index | tree.Binary  # what follows the left end of a path or a sum
 MAX_BITS = 128
 # As in Java, a quotient is rounded towards zero.
 OPERATORS: Mapping[str, Callable[[int, int], int]] = {
@@ -72,16 +62,16 @@ class _Evaluation:
 
     def value(self, node: Node) -> Value:
         """Evaluate a node. A long path or sum is deep on its left, so that side is a loop."""
-        steps: list[MemberAccess | Index | Binary] = []
-        while isinstance(node, MemberAccess | Index | Binary):
+        steps: list[Step] = []
+        while isinstance(node, Step):
             steps.append(node)
-            node = node.left if isinstance(node, Binary) else node.owner
+            node = node.left if isinstance(node, tree.Binary) else node.owner
         value = self._primary(node)
         while steps:
             step = steps.pop()
-            if isinstance(step, Binary):
+            if isinstance(step, tree.Binary):
                 value = self._binary(step, value)
-            elif isinstance(step, Index):
+            elif isinstance(step, tree.Index):
                 index, array = self.value(step.subscript), _c_variable(value)
                 element = array.element(index.as_integer()) if array else self._element(value, index)
                 value = self._value_of_step(step.text, value, element)
@@ -91,26 +81,28 @@ class _Evaluation:
                 value = self._value_of_step(step.text, value, self._member(value, step.name))
         return value
 
-    def _primary(self, node: Literal | DottedName | Unary | Call | Scoped | Local) -> Value:
+    def _primary(
+        self, node: tree.Literal | tree.DottedName | tree.Unary | tree.Call | tree.Scoped | tree.Local
+    ) -> Value:
         match node:
-            case Literal(text, content):
+            case tree.Literal(text, content):
                 return Value(text, content)
-            case DottedName():
+            case tree.DottedName():
                 return self._names(node)
-            case Unary():
+            case tree.Unary():
                 return self._unary(node, self.value(node.operand))
-            case Call(text, "compressed", argument):
+            case tree.Call(text, "compressed", argument):
                 return Value(text, expanded(self._vm(), self.value(argument).as_address()))
-            case Call(text, "class", argument):
+            case tree.Call(text, "class", argument):
                 return Value(text, self.value(argument).as_class(self._vm()))
-            case Call(text, name, argument):
+            case tree.Call(text, name, argument):
                 return self._c_value(text, structure_at(self._vm(), name, self.value(argument).as_address()))
-            case Scoped():
+            case tree.Scoped():
                 return self._static_or_constant(node)
         depth = None if node.depth is None else self.value(node.depth).as_integer()
         return Value(node.text, lookup.local_value(self._vm(), node.thread, depth, node.name), is_stored=True)
 
-    def _binary(self, node: Binary, left: Value) -> Value:
+    def _binary(self, node: tree.Binary, left: Value) -> Value:
         right = self.value(node.right).as_integer()
         if right == 0 and node.operator in "/%":
             raise ShellError(f"{node.text} divides by zero")
@@ -119,7 +111,7 @@ class _Evaluation:
             raise ShellError(f"{node.text} has more than {MAX_BITS} bits")
         return Value(node.text, result)
 
-    def _unary(self, node: Unary, operand: Value) -> Value:
+    def _unary(self, node: tree.Unary, operand: Value) -> Value:
         if node.operator == "-":
             return Value(node.text, -(operand.content if isinstance(operand.content, float) else operand.as_integer()))
         if node.operator == "*":
@@ -140,13 +132,11 @@ class _Evaluation:
         content = object_in(self._vm(), variable) if variable.shape.kind in REFERENCES else variable.value()
         return Value(text, content, variable=variable)
 
-    def _c_member(
-        self, text: str, owner: Variable, step: MemberAccess, later: list[MemberAccess | Index | Binary]
-    ) -> Value:
+    def _c_member(self, text: str, owner: Variable, step: tree.MemberAccess, later: list[Step]) -> Value:
         """Return a C field. One with a name such as `_metadata._klass`, as in vmStructs, uses up later steps too."""
         name = step.name
         while name not in owner.fields() and any(known.startswith(f"{name}.") for known in owner.fields()):
-            if not later or not isinstance(following := later.pop(), MemberAccess):
+            if not later or not isinstance(following := later.pop(), tree.MemberAccess):
                 raise ShellError(f"{step.text} is only the start of a field's name: expected '.'")
             step, name = following, f"{name}.{following.name}"
         member = owner.member(name)
@@ -154,7 +144,7 @@ class _Evaluation:
             raise NullInPath(f"{text} is null, so its {name} cannot be read")
         return self._c_value(step.text, member)
 
-    def _static_or_constant(self, node: Scoped) -> Value:
+    def _static_or_constant(self, node: tree.Scoped) -> Value:
         owner, name = structure_at(self._vm(), node.owner, 0), node.name
         constants = self._vm().types.constants(owner.shape.name)
         if name in constants:
@@ -165,7 +155,7 @@ class _Evaluation:
             raise ShellError(f"{owner.shape.name} has no static field or constant '{name}'{hint}")
         return self._c_value(node.text, owner.member(name))
 
-    def _names(self, node: DottedName) -> Value:
+    def _names(self, node: tree.DottedName) -> Value:
         """Evaluate dotted names: the longest run that names a class is one, and the rest are fields."""
         vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):
@@ -181,7 +171,7 @@ class _Evaluation:
             field, slash, divisor = part.partition("/")  # What looked like a hidden class's number divides.
             value = self._value_of_step(f"{value.text}.{field}", value, self._member(value, field))
             if slash:
-                value = self._binary(Binary(node.text, "/", node, parse(divisor)), value)
+                value = self._binary(tree.Binary(node.text, "/", node, parse(divisor)), value)
         return value
 
     def _member(self, value: Value, name: str) -> "Slot | JavaValue | JavaClass":

@@ -13,19 +13,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from ddrshell.analysis.expressions import tree
 from ddrshell.analysis.expressions.syntax import Token, read_number, tokens
-from ddrshell.analysis.expressions.tree import (
-    Binary,
-    Call,
-    DottedName,
-    Index,
-    Literal,
-    Local,
-    MemberAccess,
-    Node,
-    Scoped,
-    Unary,
-)
+from ddrshell.analysis.expressions.tree import Node
 from ddrshell.plumbing.errors import ShellError
 
 MAX_NESTING = 64  # keeps the parser within Python's stack
@@ -109,7 +99,7 @@ class _Parser:
         start, node = self._next.start, operand()
         while self._next.text in operators:
             operator, right = self._take().text, operand()
-            node = Binary(self._text_since(start), operator, node, right)
+            node = tree.Binary(self._text_since(start), operator, node, right)
         return node
 
     def _unary(self) -> Node:
@@ -119,7 +109,7 @@ class _Parser:
         start, symbol = self._next.start, self._next.text
         if any(map(self._accept, "-*&")):
             operand = self._unary()
-            node: Node = Unary(self._text_since(start), symbol, operand)
+            node: Node = tree.Unary(self._text_since(start), symbol, operand)
         else:
             node = self._path(start, self._primary())
         self._depth -= 1
@@ -129,11 +119,11 @@ class _Parser:
         while True:
             if self._accept(".") or self._accept("->"):
                 name = self._name(FIELD_NAME)
-                node = MemberAccess(self._text_since(start), node, name)
+                node = tree.MemberAccess(self._text_since(start), node, name)
             elif self._accept("["):
                 index = self._sum()
                 self._expect("]")
-                node = Index(self._text_since(start), node, index)
+                node = tree.Index(self._text_since(start), node, index)
             else:
                 return node
 
@@ -159,10 +149,10 @@ class _Parser:
             return self._call() if self._after_next.text in ("(", "::") else self._names()
         self._take()
         if token.kind in ("text", "fraction"):
-            return Literal(token.text, token.text[1:-1] if token.kind == "text" else float(token.text))
-        return Literal(token.text, KEYWORDS[token.text] if token.text in KEYWORDS else _number(token))
+            return tree.Literal(token.text, token.text[1:-1] if token.kind == "text" else float(token.text))
+        return tree.Literal(token.text, KEYWORDS[token.text] if token.text in KEYWORDS else _number(token))
 
-    def _names(self) -> DottedName:
+    def _names(self) -> tree.DottedName:
         start, parts = self._next.start, [self._name(FIRST_NAME)]
         while self._next.text == "." and self._after_next.kind == "name" and len(parts) < MAX_NAME_PARTS:
             self._position += 1
@@ -173,25 +163,22 @@ class _Parser:
         if picks and self._next.kind != "number":
             raise self._unexpected("the address of a class or a loader")
         chosen = _number(self._take()) if picks else None
-        return DottedName(self._text_since(start), tuple(parts), chosen)
+        return tree.DottedName(self._text_since(start), tuple(parts), chosen)
 
     def _call(self) -> Node:
         start, word = self._next.start, self._take().text
         if self._accept("::"):
             name = self._name(FIELD_NAME)
-            return Scoped(self._text_since(start), word, name)
+            return tree.Scoped(self._text_since(start), word, name)
         self._expect("(")
-        if word == "frame" and self._is_local():
+        # `frame(` names a local. HotSpot has a C type `frame` too, which takes only an address.
+        if word == "frame" and (self._next.kind != "number" or self._after_next.text == ","):
             return self._local(start)
         argument = self._sum()
         self._expect(")")
-        return Call(self._text_since(start), word, argument)
+        return tree.Call(self._text_since(start), word, argument)
 
-    def _is_local(self) -> bool:
-        """Return whether `frame(` names a local. HotSpot has a C type `frame` too, which takes only an address."""
-        return self._next.kind != "number" or self._after_next.text == ","
-
-    def _local(self, start: int) -> Local:
+    def _local(self, start: int) -> tree.Local:
         first = self._next
         while self._next.text not in (",", ")", ""):
             self._take()
@@ -203,7 +190,7 @@ class _Parser:
         if not self._accept("."):
             raise self._unexpected("'.' and the name of a local variable")
         name = self._name(FIELD_NAME)
-        return Local(self._text_since(start), thread, depth, name)
+        return tree.Local(self._text_since(start), thread, depth, name)
 
 
 def _number(token: Token) -> int:

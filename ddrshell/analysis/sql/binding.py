@@ -107,7 +107,8 @@ class Binder:
                 continue
             name = str(path[0]).lower()
             item = next((item for item in select["select_list"] if item["alias"].lower() == name), None)
-            if item is None or [str(step).lower() for step in _path_of(item)] in _spellings(name, scope):
+            spellings = [[name], *([use.alias.lower(), name] for use in scope.uses)]
+            if item is None or [str(step).lower() for step in _path_of(item)] in spellings:
                 continue
             if len(_path_of(item)) > 1 and _path_of(item) not in map(_path_of, groups):
                 groups[position] = deepcopy(item) | {"alias": ""}
@@ -123,11 +124,9 @@ class Binder:
             joined_on += node.get("using_columns", ())
             needs_all |= node.get("ref_type") == "NATURAL" or node["type"] == "PIVOT"
             parts = node["qualified_name"]["path"] if node["type"] == "BASE_TABLE" else []
-            is_defined = (
-                bool(parts) and parts[-1].lower() in defined and ".".join(parts[:-1]).lower() in ("", "recurring")
-            )
+            is_defined = parts and parts[-1].lower() in defined and ".".join(parts[:-1]).lower() in ("", "recurring")
             if parts and not is_defined:
-                scope.uses.append(self._point_at_view(node, parts))
+                scope.uses.append(self._point_at_view(node, tuple(parts)))
             elif node["type"] not in ("JOIN", "EMPTY"):
                 scope.others.add((node.get("alias") or "".join(parts[-1:])).lower())
         for use in scope.uses:
@@ -137,12 +136,10 @@ class Binder:
                 use.column([name])
         return scope
 
-    def _point_at_view(self, node: Node, parts: Sequence[str]) -> TableUse:
-        if tuple(parts) not in self._tables:
-            self._tables[tuple(parts)] = self._table_named(parts)
-        use = TableUse(
-            self._tables[tuple(parts)], parts[-1], f"dump table {len(self.uses)}", node["alias"] or parts[-1]
-        )
+    def _point_at_view(self, node: Node, parts: tuple[str, ...]) -> TableUse:
+        if parts not in self._tables:
+            self._tables[parts] = self._table_named(parts)
+        use = TableUse(self._tables[parts], parts[-1], f"dump table {len(self.uses)}", node["alias"] or parts[-1])
         node.update(alias=use.alias, catalog_name="", schema_name="", table_name=use.view)
         node["qualified_name"] = {"path": [use.view]}
         if node.get("column_name_alias"):
@@ -184,10 +181,6 @@ def _having(column: str, scope: QueryScope) -> list[TableUse]:
     """Return the tables in which to look for a column that is named without its table."""
     storing = [use for use in scope.uses if use.table.column_named(column) and not use.table.derives(column)]
     return storing or scope.uses
-
-
-def _spellings(column: str, scope: QueryScope) -> list[list[str]]:
-    return [[column], *([use.alias.lower(), column] for use in scope.uses)]
 
 
 def _join_tree_nodes(source: Node) -> Iterator[Node]:

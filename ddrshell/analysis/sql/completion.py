@@ -4,16 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from ddrshell.analysis.sql.names import (
-    BUILT_INS,
-    EXACT,
-    TABLES,
-    VALUE,
-    class_columns,
-    classes_for,
-    field_columns,
-    identifier,
-)
+from ddrshell.analysis.sql import names
+from ddrshell.analysis.sql.names import EXACT, TABLES, identifier
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
@@ -23,7 +15,7 @@ NAME = r'(?:"[^"]*"|[\w$]+)'
 TYPED = re.compile(rf'(?P<path>(?:{NAME}\.)*)(?P<word>"[^"]*|[\w$]*)$')
 BEFORE_TABLE = re.compile(r"\b(?:from|join|describe|summarize)\s+$", re.IGNORECASE)
 SOURCE = re.compile(rf"\b(?:from|join)\s+({NAME}(?:\.{NAME})*)(?=(?:\s+(?:as\s+)?(\w+))?)", re.IGNORECASE)
-OF_OBJECTS = (*BUILT_INS, VALUE)
+OF_OBJECTS = (*names.BUILT_INS, names.VALUE)
 # The words of SQL that fields are most often named like.
 RESERVED = {"table", "group", "order", "end", "from", "to", "in", "all", "array", "limit", "offset", "left", "right"}
 RESERVED |= {"default", "check", "column", "desc", "inner", "outer", "select", "when", "where", "window", "primary"}
@@ -75,16 +67,16 @@ def _column_names(vm: Vm, sources: list[tuple[str, str]], path: list[str], prefi
                 yield from OF_OBJECTS if steps else columns
             continue
         with suppress(ShellError):
-            for java_class in classes_for(vm, name)[:1]:
+            for java_class in names.classes_for(vm, name)[:1]:
                 yield from _columns_after_path(vm, java_class, steps)
 
 
 def _columns_after_path(vm: Vm, java_class: JavaClass, steps: list[str]) -> list[str]:
     for step in steps:
-        field = field_columns(java_class).get(step)
+        field = names.field_columns(java_class).get(step)
         if not field or not field.is_reference:
             return []
         if not (classes := vm.classes.named(field.type_name)):
             return list(OF_OBJECTS)
         java_class = classes[0]
-    return [*class_columns(java_class), *OF_OBJECTS]
+    return [*names.class_columns(java_class), *OF_OBJECTS]

@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF16
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -76,11 +77,9 @@ class TextColumn:
         return Vector(ends, self._present, text)
 
     def _form(self, node: int) -> str | None:
-        with self._index.layout.lock:
-            try:
-                return readable(self._index.object(node), 1 << 30)
-            except Damaged:
-                return None
+        with self._index.layout.lock, suppress(Damaged):
+            return readable(self._index.object(node), 1 << 30)
+        return None
 
     def _add_words(self, rows: Array, words: Sequence[str | None], places: Array) -> None:
         encoded = [(word or "").encode("utf-16", "surrogatepass").removeprefix(BOM_UTF16) for word in words]

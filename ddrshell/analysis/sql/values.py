@@ -171,9 +171,7 @@ def of_primitives(rows: Array, values: Array) -> Exact:
 
 
 def typed_vector(family: str, count: int, parts: Parts) -> Vector:
-    if family in (NUMBER, SECONDS):
-        return _decimals(count, parts)
-    return _times(family, count, parts)
+    return _decimals(count, parts) if family in (NUMBER, SECONDS) else _times(family, count, parts)
 
 
 def _digits(part: Exact) -> tuple[Array, Array]:

@@ -57,9 +57,8 @@ class Batches:
     def __init__(self, vectors: Mapping[str, Vector], rows: int) -> None:
         parts = pieces(rows, BATCH) or [(0, 0)]
         columns = [[vector.arrow_array(*part) for vector in vectors.values()] for part in parts]
-        self._schema = nanoarrow.c_schema(
-            nanoarrow.struct({name: column.schema for name, column in zip(vectors, columns[0], strict=True)})
-        )
+        schemas = {name: column.schema for name, column in zip(vectors, columns[0], strict=True)}
+        self._schema = nanoarrow.c_schema(nanoarrow.struct(schemas))
         self._batches = [
             nanoarrow.c_array_from_buffers(self._schema, stop - first, [None], children=children)
             for (first, stop), children in zip(parts, columns, strict=True)

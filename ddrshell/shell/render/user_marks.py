@@ -43,15 +43,11 @@ def _with_notes(records: Iterable[Record], notes: Sequence[Note], source: Line) 
             continue
         lines, shown = [], dict[Note, None]()
         for line in plain_lines(record):
-            met = [
-                note
-                for address, on_it in by_address.items()
-                if re.search(rf"{address:#x}(?![^\W_])", line)
-                for note in on_it
-            ]
+            mentioned = (address for address in by_address if re.search(rf"{address:#x}(?![^\W_])", line))
+            met = dict.fromkeys(note for address in mentioned for note in by_address[address])
             indent = " " * (len(line) - len(line.lstrip()) + 2)
-            lines += [line, *(indent + _text(note) for note in dict.fromkeys(met) if note not in shown)]
-            shown |= dict.fromkeys(met)
+            lines += [line, *(indent + _text(note) for note in met if note not in shown)]
+            shown |= met
         named = [*by_holder.get(_address(record, "address"), ()), *by_address.get(_address(record, "slot"), ())]
         lines += [f"  {_text(note)}" for note in dict.fromkeys(named) if note not in shown]
         shown |= dict.fromkeys(named)

@@ -7,17 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ddrshell.plumbing.leftovers import remove
-from ddrshell.target.cache.folders import (
-    FACTS,
-    KERNELS,
-    SCRATCH,
-    TEMPORARY,
-    UNPACKED,
-    disk_use,
-    is_own,
-    listed,
-    own_items,
-)
+from ddrshell.target.cache import folders
+from ddrshell.target.cache.folders import FACTS, KERNELS, SCRATCH, TEMPORARY, UNPACKED
 from ddrshell.target.cache.values import read_value, stored_key
 
 RECORD = "record"  # in an entry: its key, and its files
@@ -46,8 +37,8 @@ def clear() -> None:
 def evict(limit: int) -> None:
     """Remove the least recently used entries, until the others take no more than `limit` bytes."""
     size = 0
-    for folder in own_items(UNPACKED):
-        size += disk_use(folder)
+    for folder in folders.own_items(UNPACKED):
+        size += folders.disk_use(folder)
         if size > limit:
             remove_folder(folder)
 
@@ -76,9 +67,9 @@ def remove_folder(folder: Path) -> bool:
 def _sweep_folder(name: str, everything: bool = False) -> bool:
     """Return whether an entry was removed."""
     removed = False
-    for item in listed(name):
+    for item in folders.listed(name):
         with suppress(OSError):
-            if not is_own(item.name):
+            if not folders.is_own(item.name):
                 from ddrshell.target.cache.earlier_releases import remove_if_ours
 
                 remove_if_ours(name, Path(item))

@@ -66,9 +66,7 @@ def max_cached(rooms: list[Headroom], snapshot_size: int) -> int | None:
     The kernel bounds the machine's unwritten pages by itself, but may kill in a container that is full of them.
     """
     share = _share_of_container(rooms)
-    if share is None or snapshot_size <= share * CACHED_SHARE:
-        return None
-    return int(share * CACHED_SHARE)
+    return None if share is None or snapshot_size <= share * CACHED_SHARE else int(share * CACHED_SHARE)
 
 
 def limit_shell(rooms: list[Headroom], spent: int) -> None:

@@ -122,9 +122,8 @@ def _operate(code: Reader, stack: list[int], memory: Memory, registers: Register
     if DW_OP_lit0 <= opcode < DW_OP_lit0 + 32:
         return opcode - DW_OP_lit0
     if DW_OP_breg0 <= opcode < DW_OP_breg0 + 32 or opcode == DW_OP_bregx:
-        return register(registers, code.leb() if opcode == DW_OP_bregx else opcode - DW_OP_breg0) + code.leb(
-            signed=True
-        )
+        number = code.leb() if opcode == DW_OP_bregx else opcode - DW_OP_breg0
+        return register(registers, number) + code.leb(signed=True)
     if DW_OP_const1u <= opcode < DW_OP_constu:
         return code.fixed(1 << ((opcode - DW_OP_const1u) // 2), signed=bool(opcode & 1))
     if opcode in (DW_OP_constu, DW_OP_consts):
