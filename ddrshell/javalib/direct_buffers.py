@@ -46,8 +46,7 @@ class BufferOwners:
     def _read_next(self) -> None:
         self._read += 1
         with self._vm.problems.guard("the list of direct buffers"):
-            cleaner = next(self._unread, None)
-            if cleaner is None:
+            if (cleaner := next(self._unread, None)) is None:
                 self.exhausted = True
                 return
             action = cleaner.reference("thunk" if cleaner.has_field("thunk") else "action")

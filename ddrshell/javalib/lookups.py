@@ -26,8 +26,7 @@ class Lookup(NamedTuple):
 
 def look_up(mapping: JavaObject, key: Any) -> Lookup | None:
     """Return a map's value for a key, which is as `simple_value` gives it. Return None unless it is a standard map."""
-    entries = entries_of(mapping)
-    if entries is None:
+    if (entries := entries_of(mapping)) is None:
         return None
     quick = _look_up_directly(unwrapped(mapping), key) if isinstance(key, str | int) else None
     if quick and quick.is_found:

@@ -45,8 +45,7 @@ def string_text(string: JavaObject, limit: int = MAX_CHARACTERS) -> str:
     size = min(length, limit) * width
     start = max(string.integer("offset"), 0) if string.has_field("offset") else 0  # Up to JDK 6, substrings share.
     count = size if array.java_class.element_signature == "B" else (size + 1) // 2
-    data = array.element_bytes(start, start + count)[:size]
-    return decoded(array, data, width)
+    return decoded(array, array.element_bytes(start, start + count)[:size], width)
 
 
 def decoded(array: JavaObject, data: bytes, width: int) -> str:

@@ -30,11 +30,19 @@ class ThreadContainers:
         with self.problems.guard("the root container of virtual threads"):
             self._add_root()
         with self.problems.guard("the registry of thread containers"):
-            self._add_registered()
+            # It has the executors. Where the library has changed, the heap is searched instead.
+            if any(not each.static_field(REGISTRY) for each in self._objects.classes.named(CONTAINERS)):
+                self.tracks_all = False
+            for reference in _keys(self._static(CONTAINERS, REGISTRY)):
+                with self.problems.guard(f"the thread container behind {reference.address:#x}"):
+                    if (container := reference.reference("referent")) and not self._add_container(container):
+                        self.tracks_all = False
         while self._unvisited:
             owner, _ = self._unvisited.popitem()
             with self.problems.guard(f"the structured scopes of the thread at {owner.address:#x}"):
-                self._add_scopes(owner)
+                # Only the thread that opened a scope of structured concurrency knows its container.
+                for scope in linked(as_thread(owner).reference("headStackableScopes"), "previous"):
+                    self._add_container(scope)
 
     def _add(self, java: JavaObject) -> None:
         if java.address not in self.tracked and java.java_class is self.java_class:
@@ -58,15 +66,6 @@ class ThreadContainers:
                 return
         self.tracks_all = self._static(CONTAINERS, "ROOT_CONTAINER") is None  # If it exists, we cannot read it.
 
-    def _add_registered(self) -> None:
-        """Add the threads of executors. Where the library has changed, the heap is searched instead."""
-        if any(not each.static_field(REGISTRY) for each in self._objects.classes.named(CONTAINERS)):
-            self.tracks_all = False
-        for reference in _keys(self._static(CONTAINERS, REGISTRY)):
-            with self.problems.guard(f"the thread container behind {reference.address:#x}"):
-                if (container := reference.reference("referent")) and not self._add_container(container):
-                    self.tracks_all = False
-
     def _add_container(self, container: JavaObject) -> bool:
         """Add a container's threads, and return whether it has a field that is known to hold them."""
         if container.has_field("flock"):
@@ -75,11 +74,6 @@ class ThreadContainers:
         for field in fields:
             self._add_keys(container.reference(field))
         return bool(fields)
-
-    def _add_scopes(self, owner: JavaObject) -> None:
-        """Add the threads of structured concurrency, whose containers only the thread that opened them knows."""
-        for scope in linked(as_thread(owner).reference("headStackableScopes"), "previous"):
-            self._add_container(scope)
 
     def _static(self, class_name: str, field: str) -> JavaObject | None:
         for java_class in self._objects.classes.prepared(class_name):
@@ -93,7 +87,6 @@ def _keys(key_set: JavaObject | None) -> Iterator[JavaObject]:
     """Yield the members of one of the class library's sets of threads or containers."""
     if key_set is None:
         return
-    members = items_of(key_set)
-    if members is None:
+    if (members := items_of(key_set)) is None:
         raise Damaged(f"{key_set!r} is not a set that can be read", key_set.address)
     yield from (member for member in members if isinstance(member, JavaObject))

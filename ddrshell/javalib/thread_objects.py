@@ -39,8 +39,7 @@ def as_thread(java: JavaObject) -> JavaObject:
 
 
 def thread_name(thread: JavaObject) -> str:
-    name = thread.reference("name")
-    if name is None:
+    if (name := thread.reference("name")) is None:
         return ""
     if name.java_class.is_array:  # Early updates of 8 keep a char[].
         return name.element_bytes().decode(name.object_model.memory.order.utf16, "surrogatepass")

@@ -83,8 +83,7 @@ def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
 def _suppressed(vm: Vm, listed: JavaValue) -> list[JavaObject]:
     if not isinstance(listed, JavaObject):
         return []
-    items = items_of(listed)
-    if items is None:
+    if (items := items_of(listed)) is None:
         vm.problems.report(f"the suppressed exceptions in {listed!r} cannot be listed", listed.address)
     first = _at_most(vm, items or (), MAX_THROWABLES, "suppressed exceptions", listed)
     return [one for one in first if isinstance(one, JavaObject)]
@@ -100,10 +99,8 @@ def _at_most(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: Ja
 
 def _frames(vm: Vm, throwable: JavaObject) -> list[TraceElement] | None:
     """Return the stack trace, or None if unknown. It is in the VM's own form until the program asks for it."""
-    elements, record = (
-        throwable.field_of(THROWABLE, "stackTrace"),
-        throwable.field_of(THROWABLE, "backtrace", "walkback"),
-    )
+    elements = throwable.field_of(THROWABLE, "stackTrace")
+    record = throwable.field_of(THROWABLE, "backtrace", "walkback")
     if isinstance(elements, JavaObject) and elements.array_length:
         first = _at_most(vm, elements, MAX_FRAMES, "frames", throwable)
         return [_element(element) for element in first if isinstance(element, JavaObject)]

@@ -108,8 +108,7 @@ class PlainValues:
         if items is not None:
             listed = [self._inner(item) for item in self._affordable(items, obj)]
             return self._start_of(obj, Items(listed)) if obj.address in self._totals else listed
-        entries = entries_of(obj)
-        if entries is None:
+        if (entries := entries_of(obj)) is None:
             return obj
         pairs = [(self._inner(key), self._inner(value)) for key, value in self._affordable(entries, obj)]
         named = {key: value for key, value in pairs if type(key) is str}

@@ -23,9 +23,8 @@ class SnapshotFields(Fields, kind="snapshot"):
 
 
 def snapshot_record(name: str, changes: Sequence[Change]) -> Record:
-    return record(
-        SnapshotFields(name=name, changes=len(changes)), f"Snapshot {name}: {counted(len(changes), 'change')}"
-    )
+    count = len(changes)
+    return record(SnapshotFields(name=name, changes=count), f"Snapshot {name}: {counted(count, 'change')}")
 
 
 def change_record(change: Change, undone: bool = False) -> Record:

@@ -133,9 +133,8 @@ def growth(
         else:
             yield row(CategoryChange(category=name, **figures), {**cells, "category": name})
     blocks, size = (sum(difference.growth[column] for difference in differences) for column in range(2))
-    yield record(
-        GrowthTotalFields(blocks_change=blocks, bytes_change=size), f"Change: {blocks:+,} blocks, {size:+,} bytes."
-    )
+    text = f"Change: {blocks:+,} blocks, {size:+,} bytes."
+    yield record(GrowthTotalFields(blocks_change=blocks, bytes_change=size), text)
 
 
 def blocks_of_site(session: Session, query: str, freed: bool, every: bool, thorough: bool = False) -> Iterator[Record]:

@@ -26,8 +26,7 @@ def run(
     owners: Annotated[bool, "search all direct buffers for the owner, however many there are"] = False,
 ) -> Iterator[Record]:
     blocks = session.vm.native_blocks
-    block = blocks.containing(address)
-    if block is None:
+    if (block := blocks.containing(address)) is None:
         session.memory.read(address, 1)  # An address that the dump lacks is an error, not an answer.
         yield note(f"{address:#x} is in no live block{session.problems.among('blocks')}.")
         yield caveat("Only the VM's own blocks have tags; what a library took from malloc was not looked at.")

@@ -26,9 +26,8 @@ def run(
         !flags heap
     """
     matches = matcher(pattern)
-    flags = [
-        flag for flag in session.vm.flags() if matches(flag.name) and (all_ or pattern or flag.origin != "default")
-    ]
+    with_defaults = all_ or pattern
+    flags = [flag for flag in session.vm.flags() if matches(flag.name) and (with_defaults or flag.origin != "default")]
     for name, value, origin in flags:
         text = "" if value is None else str(value)
         if isinstance(value, bool):

@@ -42,7 +42,7 @@ def run(
     yield from map(_space_record, spaces) if regions else _records_by_kind(spaces)
     committed, used, maximum = _committed(spaces), _used(spaces), session.heap.capacity()
     width = len(f"{max(committed, maximum or 0):,}")
-    of_maximum = f", {_share(used, maximum)} of the maximum" if maximum else ""
+    of_maximum = f", {used / maximum:.1%} of the maximum" if used is not None and maximum else ""
     figures = [
         ("Used", "unknown" if used is None else f"{used:>{width},} bytes{of_maximum}"),
         ("Committed", f"{committed:>{width},} bytes"),
@@ -78,10 +78,5 @@ def _used(spaces: Sequence[Space]) -> int | None:
     return None if any(space.used is None for space in spaces) else sum(space.used or 0 for space in spaces)
 
 
-def _share(used: int | None, whole: int) -> str | None:
-    return f"{used / whole:.1%}" if used is not None and whole else None
-
-
 def _full(used: int | None, committed: int) -> str | None:
-    share = _share(used, committed)
-    return share and share.rjust(len("100.0%"))
+    return f"{used / committed:>6.1%}" if used is not None and committed else None

@@ -27,8 +27,6 @@ def run(session: Session) -> Iterator[Record]:
         sizes = {"used": area.used, "committed": area.committed, "limit": area.limit}
         cells = {title: None if size is None else size_text(size) for title, size in sizes.items()}
         fill = None if area.fill is None else Bar(min(area.fill, 1))
-        yield row(
-            MemoryAreaFields(area=area.name, **sizes, count=area.members, option=area.option),
-            {"area": area.name, **cells, "count": area.members, "full": fill},
-        )
+        fields = MemoryAreaFields(area=area.name, **sizes, count=area.members, option=area.option)
+        yield row(fields, {"area": area.name, **cells, "count": area.members, "full": fill})
     yield from (caveat(f"Not known of the {name}: {reason}.") for name, reason in lacking.items())

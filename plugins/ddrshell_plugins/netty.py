@@ -25,9 +25,7 @@ def run(session: Session) -> Iterator[Record]:
         with session.problems.guard(f"the arena at {arena.address:#x}"):
             _, is_direct, chunks, size, used = buffer_arena(arena)
             cells = {"kind": "direct" if is_direct else "heap", "chunks": chunks, "bytes": size, "used": used}
-            yield row(
-                ArenaFields(address=arena, direct=is_direct, chunks=chunks, bytes=size, used=used),
-                {**cells, "arena": object_link(arena.address)},
-            )
+            fields = ArenaFields(address=arena, direct=is_direct, chunks=chunks, bytes=size, used=used)
+            yield row(fields, {**cells, "arena": object_link(arena.address)})
     if not arenas:
         yield note(f"There is no live arena of Netty{session.problems.among('objects')}.")

@@ -44,14 +44,13 @@ def run(
                 yield row(root_fields(group, obj), {"root": root_text(group), "object": object_text(obj)})
         if not chosen:
             yield note(f"No root matches{session.problems.among('roots')}.")
-        yield from gap_notes(session)
-        return
-    counts: Counter[tuple[bool, str, str, bool]] = Counter()
-    for group, objects in chosen:
-        counts[group.weak, group.kind, group.detail or "", not group.exact] += len(objects)
-    for (weak, name, detail, guessed), count in sorted(counts.items()):
-        is_scanned = guessed and name != "inferred"
-        remarks = filter(None, [detail, "weak" if weak else "", "scanned conservatively" if is_scanned else ""])
-        fields = RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count)
-        yield row(fields, {"roots": count, "kind": name, "detail": ", ".join(remarks)})
+    else:
+        counts: Counter[tuple[bool, str, str, bool]] = Counter()
+        for group, objects in chosen:
+            counts[group.weak, group.kind, group.detail or "", not group.exact] += len(objects)
+        for (weak, name, detail, guessed), count in sorted(counts.items()):
+            is_scanned = guessed and name != "inferred"
+            remarks = filter(None, [detail, "weak" if weak else "", "scanned conservatively" if is_scanned else ""])
+            fields = RootCountFields(root=name, detail=detail or None, weak=weak, conservative=guessed, count=count)
+            yield row(fields, {"roots": count, "kind": name, "detail": ", ".join(remarks)})
     yield from gap_notes(session)

@@ -44,7 +44,9 @@ def run(
         !sql SELECT _address FROM HashMap WHERE size > 100 LIMIT 1 | !elementinfo
     """
     if query.lower().split() in ([], ["show", "tables"]):
-        yield from _tables(session)
+        for name, columns in session.sql.tables.items():
+            yield row(TableFields(name=name, columns=list(columns)), {"table": name, "columns": ", ".join(columns)})
+        yield note('Each class is a table too: !sql DESCRIBE "java.lang.Thread"')
         return
     rows, is_empty, cut = session.sql.query(query), True, 0
     limit = session.scope.text_limit(MAX_CELL)
@@ -64,12 +66,6 @@ def run(
     if cut and session.scope.only_text:
         yield note(f"Cut short: {counted(cut, 'cell')}. For all of the text, end the query with ; > FILE.")
     yield from map(caveat, rows.remarks)
-
-
-def _tables(session: Session) -> Iterator[Record]:
-    for name, columns in session.sql.tables.items():
-        yield row(TableFields(name=name, columns=list(columns)), {"table": name, "columns": ", ".join(columns)})
-    yield note('Each class is a table too: !sql DESCRIBE "java.lang.Thread"')
 
 
 def _cell(value: object) -> object:

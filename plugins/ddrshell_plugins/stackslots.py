@@ -52,19 +52,15 @@ def run(
     session.require(Service.FRAME_SLOTS)
     threads = thread if frame is None else thread[-1:]
     for each in threads:
-        yield from _slots_of(session, each, frame)
-
-
-def _slots_of(session: Session, thread: JavaThread, frame: int | None) -> Iterator[Record]:
-    frames = session.frames(thread)
-    if frame is not None and not 0 <= frame < len(frames):
-        raise ShellError(f"there is no frame {frame}: {thread_text(thread)} has {counted(len(frames), 'frame')}")
-    yield heading(thread_title(thread))
-    depths = range(len(frames)) if frame is None else [frame]
-    for depth in depths:
-        with session.problems.guard(f"the slots of frame {depth} of {thread_text(thread)}"):
-            yield record(frame_fields(thread, depth, frames[depth]), frame_line(depth, frames[depth]))
-            yield from (_slot(thread, depth, slot) for slot in session.slots(frames[depth]))
+        frames = session.frames(each)
+        if frame is not None and not 0 <= frame < len(frames):
+            raise ShellError(f"there is no frame {frame}: {thread_text(each)} has {counted(len(frames), 'frame')}")
+        yield heading(thread_title(each))
+        depths = range(len(frames)) if frame is None else [frame]
+        for depth in depths:
+            with session.problems.guard(f"the slots of frame {depth} of {thread_text(each)}"):
+                yield record(frame_fields(each, depth, frames[depth]), frame_line(depth, frames[depth]))
+                yield from (_slot(each, depth, slot) for slot in session.slots(frames[depth]))
 
 
 def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:

@@ -1,6 +1,7 @@
 """Walks the heap's spans: which objects there are, and how many of each class."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -148,9 +149,7 @@ class _Walker:
             if len(self._tried_keys) > MAX_TRIED_KEYS:
                 self._tried_keys.clear()
             for address in range(start, end, self.layout.tables.alignment):
-                try:
+                with suppress(Damaged):
                     if (key := self.layout.key_at(address)) not in self._tried_keys:
                         self._tried_keys.add(key)
                         self.layout.learn(address)
-                except Damaged:
-                    continue

@@ -22,6 +22,7 @@ MAX_OPERATORS = 32
 FRACTION = re.compile(r"-?(\d+(\.\d+)?([eE][-+]?\d+)?|Infinity)")
 BARE_WORD = re.compile(r"[\w$-]+")
 NUMERIC = frozenset("BCSIJFD")
+UNBOXED = {"Ljava/lang/Boolean;": "Z", "Ljava/lang/Character;": "C"}
 
 
 class Operand(NamedTuple):
@@ -166,14 +167,10 @@ class ConditionReader:
 
     def _require_comparable(self, source: str, *paths: FieldPath) -> None:
         left, right = map(self._path_declaration, paths)
-        kinds = [{_kind(signature) for signature in side.signatures} for side in (left, right)]
+        kinds = [{UNBOXED.get(signature, signature) for signature in side.signatures} for side in (left, right)]
         can_be_numbers = all(not _mismatch(ANY_NUMBER, *side[:2]) for side in (left, right))
         if not (can_be_numbers or left.classes & right.classes or kinds[0] & kinds[1]):
             raise ShellError(f"in '{source}', {left.subject} and {right.subject} can never be equal")
-
-
-def _kind(signature: str) -> str:
-    return {"Ljava/lang/Boolean;": "Z", "Ljava/lang/Character;": "C"}.get(signature, signature)
 
 
 def _leaves(node: Node) -> Iterator[Node]:

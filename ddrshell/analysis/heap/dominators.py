@@ -120,14 +120,10 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> DfsOrder:
     landmarks = np.append(edges.offsets[:: 1 << k.LANDMARK_BITS], edges.offsets[-1])
     used, late = k.number_depth_first(edges, landmarks, roots, numbers, above, semis, stack, late_edges, control)
     del edges, stack
-    _sort_edges(late_edges[:late], used)
+    low_bits = max(used.bit_length() - BUCKET_BITS, 0)
+    next_places, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
+    largest = distribute(late_edges[:late], 32 + low_bits, next_places, ends)
+    sort_buckets(late_edges[:late], ends, np.zeros(1 << low_bits, np.int64), scratch.zeros(largest, np.int64))
     work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
     k.dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(k.RING_SIZE, np.int64), control)
     return DfsOrder(numbers[:count], above[:used], work, semis[:used])
-
-
-def _sort_edges(edges: Array, numbers: int) -> None:
-    low_bits = max(numbers.bit_length() - BUCKET_BITS, 0)
-    next_places, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
-    largest = distribute(edges, 32 + low_bits, next_places, ends)
-    sort_buckets(edges, ends, np.zeros(1 << low_bits, np.int64), scratch.zeros(largest, np.int64))

@@ -92,8 +92,7 @@ def capacities(index: ObjectIndex, nodes: Array, depth: int = 0) -> Array:
             slots[positions[inner >= 0]] = capacities(index, inner[inner >= 0], depth + 1)
         elif field := next((field for field in fields if field.is_reference), None):
             arrays = _field(index, nodes[positions], field.name, known, BROKEN)
-            lengths = _field(index, arrays, "length", None, UNKNOWN)
-            slots[positions] = np.where(arrays == NULL, 0, lengths)
+            slots[positions] = np.where(arrays == NULL, 0, _field(index, arrays, "length", None, UNKNOWN))
     return slots
 
 

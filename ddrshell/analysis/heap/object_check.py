@@ -1,6 +1,6 @@
 """Holds one object's header, class, size, references and lock against each other."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,27 +48,19 @@ class CheckedPart(NamedTuple):
         return len(self.flaws) >= MAX_FLAWS
 
 
-Check = Callable[[HeapStages, JavaObject], Iterator[Flaw]]
-
-
 def check_object(heap: HeapStages, obj: JavaObject) -> Iterator[CheckedPart]:
     for part, check in CHECKS.items():
+        flaws: list[Flaw] = []
         with heap.problems.watched() as unread:
-            flaws = _run_check(check, heap, obj)
+            try:
+                flaws.extend(islice(check(heap, obj), MAX_FLAWS))
+            except Fault as fault:
+                heap.problems.report(f"{obj.address:#x} could not be checked in full: {fault}", fault.address)
+            except Damaged as damage:
+                flaws.append(Flaw(str(damage), obj.address, 2 * WORD))
         yield CheckedPart(part, flaws, not unread)
         if (part == "header" and unread) or (part in ("header", "size") and flaws):
             return  # All that follows rests on these.
-
-
-def _run_check(check: Check, heap: HeapStages, obj: JavaObject) -> list[Flaw]:
-    flaws: list[Flaw] = []
-    try:
-        flaws.extend(islice(check(heap, obj), MAX_FLAWS))
-    except Fault as fault:
-        heap.problems.report(f"{obj.address:#x} could not be checked in full: {fault}", fault.address)
-    except Damaged as damage:
-        flaws.append(Flaw(str(damage), obj.address, 2 * WORD))
-    return flaws
 
 
 def _header(heap: HeapStages, obj: JavaObject) -> Iterator[Flaw]:
@@ -161,8 +153,7 @@ def _entries(locking: Locking, thread: JavaThread, address: int) -> tuple[int, i
 
 def _is_locked_by_vm(obj: JavaObject) -> bool:
     """Return whether the VM may lock the object outside any frame, while it loads or initialises a class."""
-    own = obj.java_class
-    return own.extends("java.lang.ClassLoader") or own.name in INITIALISATION_LOCKS
+    return obj.java_class.extends("java.lang.ClassLoader") or obj.java_class.name in INITIALISATION_LOCKS
 
 
-CHECKS: dict[str, Check] = {"header": _header, "class": _class, "size": _size, "references": _references, "lock": _lock}
+CHECKS = {"header": _header, "class": _class, "size": _size, "references": _references, "lock": _lock}

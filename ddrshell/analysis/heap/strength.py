@@ -38,7 +38,5 @@ KINDS = {
 
 def referent_strength(java_class: JavaClass) -> Strength:
     parent = java_class.superclass  # Its lineage is shared by thousands of classes, and is built once.
-    for owner in (java_class, *(parent.lineage if parent else ())):
-        if owner.name in KINDS:
-            return KINDS[owner.name]
-    return Strength.STRONG
+    lineage = (java_class, *(parent.lineage if parent else ()))
+    return next((KINDS[owner.name] for owner in lineage if owner.name in KINDS), Strength.STRONG)

@@ -67,10 +67,8 @@ def read_strings(index: ObjectIndex, nodes: Array) -> StringContents:
     lengths, widths = _extents(index, nodes[positions], stored)
     skipped = 2 * _field(index, nodes[positions], "offset", 0)  # Up to JDK 6, substrings share an array.
     kept = (lengths >= 0) & (skipped >= 0) & (skipped + lengths * widths <= stored)
-    in_chars = whole.texts.widths > 1
-    widths = np.where(
-        in_chars, _widths_with_byte_order(index, widths, "C"), _widths_with_byte_order(index, widths, "B")
-    )
+    in_chars, in_bytes = (_widths_with_byte_order(index, widths, signature) for signature in "CB")
+    widths = np.where(whole.texts.widths > 1, in_chars, in_bytes)
     texts = Texts((whole.texts.pointers + skipped)[kept], lengths[kept].astype(np.int32), widths[kept])
     return StringContents(positions[kept], whole.arrays[kept], texts, whole.copies)
 

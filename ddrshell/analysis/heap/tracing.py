@@ -86,7 +86,13 @@ class _Tracer:
                 list(pool.map(self._round, [worker for worker in self.workers if worker.depth or worker.added]))
                 self._handle_set_aside()
                 show(done := done + STEPS_AT_ONCE * sum(worker.depth > 0 for worker in self.workers))
-        self._finish()
+        census, rows = self.census, len(self.layout.classes) + 1
+        for bit in (bit for bit in map(self.layout.bit_of, self.no_objects) if bit is not None):
+            self.seen[bit >> 6] &= signed(~(1 << (bit & 63)))
+        census.starts |= self.seen
+        for worker in self.workers:
+            census.counts[:rows] += worker.counts[:rows]
+            census.strays += int(worker.state[STRAYS])
 
     def _round(self, worker: _Worker) -> None:
         shared = self.round_is_over, self.unwalked, self.walked, self.seen
@@ -151,12 +157,3 @@ class _Tracer:
             return self.layout.vm.objects.size_of(address) > 0
         except Damaged:
             return False
-
-    def _finish(self) -> None:
-        census, rows = self.census, len(self.layout.classes) + 1
-        for bit in (bit for bit in map(self.layout.bit_of, self.no_objects) if bit is not None):
-            self.seen[bit >> 6] &= signed(~(1 << (bit & 63)))
-        census.starts |= self.seen
-        for worker in self.workers:
-            census.counts[:rows] += worker.counts[:rows]
-            census.strays += int(worker.state[STRAYS])

@@ -66,8 +66,7 @@ def _uncoloured_layouts(given: Given) -> Iterator[ZLayout]:
 def _heap_bases(given: Given, cpu: Cpu | None) -> list[int]:
     if given.heap_base is None:
         usual = HEAP_BASES if cpu == "x86" else PROBED_HEAP_BASES
-        needed = given.maximum or given.backing_maximum or 0
-        return [base for base in usual if base >= needed]
+        return [base for base in usual if base >= (given.maximum or given.backing_maximum or 0)]
     if given.heap_base.bit_count() != 1 or not LOWEST_HEAP_BASE <= given.heap_base <= HIGHEST_HEAP_BASE:
         limits = f"{LOWEST_HEAP_BASE:#x} to {HIGHEST_HEAP_BASE:#x}"
         raise ShellError(f"the heap base {padded(given.heap_base)} is not a power of two from {limits}")

@@ -50,7 +50,9 @@ def read(
 ) -> Reading:
     """Decode and judge a word. With no `kind`, one from a `slot` is a zpointer, and any other its likeliest type."""
     possible = kinds.possible_kinds(layout, value)
-    chosen = kind or ("zpointer" if slot else _likeliest(layout, value, possible, to))
+    convertible = [each for each in possible if to is None or kinds.is_backing(each) == kinds.is_backing(to)]
+    likeliest = next(iter(convertible or possible), None) or kinds.nearest_kind(layout, value)
+    chosen = kind or ("zpointer" if slot else likeliest)
     reading = Reading(layout, value, chosen, possible, kinds.violations(layout, chosen, value), slot)
     well_formed = not reading.violations
     if well_formed or chosen == "zpointer":
@@ -66,11 +68,6 @@ def read(
     if to:
         _convert(reading, to)
     return reading
-
-
-def _likeliest(layout: ZLayout, value: int, possible: list[Kind], to: Kind | None) -> Kind:
-    convertible = [kind for kind in possible if to is None or kinds.is_backing(kind) == kinds.is_backing(to)]
-    return next(iter(convertible or possible), None) or kinds.nearest_kind(layout, value)
 
 
 def _convert(reading: Reading, to: Kind) -> None:

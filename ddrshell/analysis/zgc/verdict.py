@@ -25,8 +25,7 @@ def judge(reading: "Reading", well_formed: bool) -> tuple[Verdict, str]:
         if reading.target:
             rest = "leads to an object"
         return "broken colour", f"The rest of the word {rest}, but no barrier writes this colour."
-    others = [kind for kind in reading.possible if not reading.slot or kind in kinds.REFERENCES]
-    if others:
+    if others := [kind for kind in reading.possible if not reading.slot or kind in kinds.REFERENCES]:
         cause = ": it was stored with no barrier" if reading.slot and reading.kind == "zpointer" else ""
         return "wrong type", f"It is not a {reading.kind}, but it is a valid {others[0]}{cause}."
     claim = f"It is far from any {reading.kind}." if reading.possible else "No ZGC type can hold this value."

@@ -53,8 +53,7 @@ def entries_of(mapping: JavaObject) -> Entries | None:
 
 def size_of(obj: JavaObject) -> int | None:
     """Return the length of an array, or what `size()` would give; None if unknown. It may have to count members."""
-    size = stated_size(obj)
-    if size is not None:
+    if (size := stated_size(obj)) is not None:
         return size
     for this, reader in _layers(obj):  # An entry set has as many members as its map, though they are not stored.
         if (members := _members(this.object)) is not None:
@@ -90,8 +89,7 @@ def item_at(collection: JavaObject, position: int) -> Iterator[JavaValue]:
 
 def unwrapped(obj: JavaObject) -> JavaObject:
     """Return the collection or the map behind any views that only guard it."""
-    inner = (this.object for this, reader in _layers(obj) if isinstance(reader, Layout) or reader.members)
-    return next(inner, obj)
+    return next((this.object for this, reader in _layers(obj) if isinstance(reader, Layout) or reader.members), obj)
 
 
 def standard_class(java_class: JavaClass) -> JavaClass | None:
@@ -148,23 +146,21 @@ def _link_field(java_class: JavaClass, view: View) -> str | None:
 def _layers(obj: JavaObject, trusting: bool = False) -> list[tuple[Instance, Layout | View]]:
     """Return the views from the outside in, and last what stores the members; nothing if any of them is unknown."""
     layers: list[tuple[Instance, Layout | View]] = []
+    shows_a_map = False  # of the last view
     for _ in range(MAX_WRAPPERS):
         known = standard_class(obj.java_class)
         reader = _reader(known) if known else None
         if not (known and reader) or (not trusting and _stores_elsewhere(obj, known)):
             return []
         this = Instance(obj, known)
-        if layers and (known.name in ENTRIES) != _shows_a_map(*layers[-1]):
+        if layers and (known.name in ENTRIES) != shows_a_map:
             raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {obj!r}", obj.address)
         layers.append((this, reader))
         if isinstance(reader, Layout):
             return layers
+        shows_a_map = known.name in ENTRIES or reader.members in views.OF_MAPS
         obj = this.required(_link_field(known, reader) or reader.link)
     raise Damaged(f"{obj!r} is wrapped more than {MAX_WRAPPERS} deep", obj.address)
-
-
-def _shows_a_map(this: Instance, reader: Layout | View) -> bool:
-    return this.java_class.name in ENTRIES or reader.members in views.OF_MAPS
 
 
 def _members(obj: JavaObject, trusting: bool = False) -> Iterator[Any] | None:
@@ -193,9 +189,8 @@ def _checked_members(this: Instance, layout: Layout) -> Iterator[Any] | None:
             yield member
         size = layout.size(this) if layout.size else None
         if size is not None and linked_in < size - MAX_LAG * layout.lags:
-            raise Damaged(
-                f"{this.object!r} counts {size:,} members, but only {linked_in:,} are linked in", this.address
-            )
+            message = f"{this.object!r} counts {size:,} members, but only {linked_in:,} are linked in"
+            raise Damaged(message, this.address)
 
     members = layout.members(this)
     return None if members is None else counted(members)

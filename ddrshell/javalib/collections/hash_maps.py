@@ -69,10 +69,6 @@ def _unmasked(this: Instance, entries: Entries) -> Entries:
     return ((None if key == mask else key, value) for key, value in entries if key is not None)
 
 
-def _weak_entries(this: Instance) -> Entries:
-    return _unmasked(this, chained_entries(this.required("table"), "referent"))
-
-
 def _alternating(this: Instance) -> Entries:
     """Return the entries of a table in which each key is followed by its value."""
     cells = this.required("table").elements()
@@ -90,15 +86,15 @@ def _single_entry(key: str, value: str) -> Layout:
 
 
 HASH_MAP = Hashing("value", lambda code: code ^ (code >> 16), _bucket_for)
+HASHTABLE = Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)
 ENTRIES = {
     f"{UTIL}HashMap": counted_in("size", _bucket_entries, HASH_MAP),
     f"{UTIL}LinkedHashMap": counted_in("size", _in_linked_order, HASH_MAP),
-    f"{UTIL}Hashtable": counted_in(
-        "count", _bucket_entries, Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)
-    ),
+    f"{UTIL}Hashtable": counted_in("count", _bucket_entries, HASHTABLE),
     f"{UTIL}EnumMap": counted_in("size", _enum_map_entries),
     f"{UTIL}IdentityHashMap": counted_in("size", lambda this: _unmasked(this, _alternating(this))),
-    f"{UTIL}WeakHashMap": Layout(_weak_entries),  # Its own count includes entries whose keys are gone.
+    # Its own count includes entries whose keys are gone.
+    f"{UTIL}WeakHashMap": Layout(lambda this: _unmasked(this, chained_entries(this.required("table"), "referent"))),
     f"{UTIL}Collections$EmptyMap": EMPTY,
     f"{UTIL}Collections$SingletonMap": _single_entry("k", "v"),
     f"{UTIL}ImmutableCollections$Map1": _single_entry("k0", "v0"),

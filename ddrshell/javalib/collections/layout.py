@@ -34,8 +34,7 @@ class Instance(JavaObject):
         value = self.expect(name)
         if isinstance(value, JavaObject):
             value = value.integer("value")
-        what = f"{self.java_class.name}.{name}"
-        return bounded(value if isinstance(value, int) else -1, limit, what, self.address)
+        return bounded(value if isinstance(value, int) else -1, limit, f"{self.java_class.name}.{name}", self.address)
 
 
 def seen_as(obj: JavaObject, class_name: str) -> Instance:

@@ -88,8 +88,7 @@ def _stack(array: str, top: str) -> Layout:
 
 def framework_layout(java_class: JavaClass) -> Layout | None:
     """Return the layout that a framework's file gives for this very class, or None."""
-    known = described("queue", java_class)
-    if known is None:
+    if (known := described("queue", java_class)) is None:
         return None
     layout, fields = known.table["layout"], known.table["fields"]
     if layout == "padded_ring":

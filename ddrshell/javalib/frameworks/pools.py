@@ -60,8 +60,7 @@ def connection_pool(pool: JavaObject) -> ConnectionPool:
     """Return the state of a framework's pool of connections."""
     known = _description("connection_pool", pool)
     collection = known.expect(pool, "entries", JavaObject)
-    items = items_of(collection)
-    if items is None:
+    if (items := items_of(collection)) is None:
         where = collection.java_class.name
         raise Unsupported(f"the connections of {pool.address:#x} are in a {where}, which has no reader")
     entry = known.table["entry"]
@@ -88,7 +87,6 @@ def buffer_arena(arena: JavaObject) -> BufferArena:
 
 
 def _description(kind: Kind, instance: JavaObject) -> FrameworkClass:
-    known = recognise(kind, instance.java_class)
-    if known is None:
+    if (known := recognise(kind, instance.java_class)) is None:
         raise ShellError(f"{instance!r} is no {kind.replace('_', ' ')} of a known framework")
     return known

@@ -58,11 +58,9 @@ def _is_statement(java_class: JavaClass) -> bool:
     """Return whether it is a java.sql.Statement. Where the dump records no interfaces, its name must tell."""
     if java_class.has(Service.DECLARATIONS):
         return any(supertype.name == "java.sql.Statement" for supertype in java_class.supertypes())
-    for owner in java_class.lineage:
-        start = owner.name[: max(owner.name.rfind("Statement"), owner.name.rfind("Stmt"), 0)].lower()
-        if any(word in start for word in merged("jdbc", "words")):
-            return True
-    return False
+    names = (owner.name for owner in java_class.lineage)
+    starts = (name[: max(name.rfind("Statement"), name.rfind("Stmt"), 0)].lower() for name in names)
+    return any(word in start for start in starts for word in merged("jdbc", "words"))
 
 
 def _may_hold_sql(candidate: JavaObject) -> bool:
@@ -93,8 +91,7 @@ def _reachable(objects: Sequence[JavaObject], links: Sequence[str]) -> Iterator[
 
 def _request_line(request: JavaObject) -> str | None:
     """Return the method and the URL of a server's request, or None for any other object."""
-    known = recognise("request", request.java_class)
-    if known is None:
+    if (known := recognise("request", request.java_class)) is None:
         return None
     method, path, query = (_text(known.value(request, key)) for key in ("method", "path", "query"))
     if not path:

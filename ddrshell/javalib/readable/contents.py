@@ -20,8 +20,7 @@ def builder_text(obj: JavaObject, limit: int = MAX_CHARACTERS) -> str:
     size = 2 if array.java_class.element_signature == "C" else 1
     width = 1 if obj.has_field("coder") and obj.integer("coder") == LATIN1 else 2
     count = bounded(count & 0x7FFF_FFFF, array.array_length * size // width, "the length of the text", obj.address)
-    data = array.element_bytes(0, min(count, limit) * width // size)
-    return decoded(array, data, width)
+    return decoded(array, array.element_bytes(0, min(count, limit) * width // size), width)
 
 
 def buffer(obj: JavaObject) -> str:

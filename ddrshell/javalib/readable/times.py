@@ -76,8 +76,7 @@ def period(obj: JavaObject) -> str:
 
 def old_date(obj: JavaObject) -> str | None:
     """Return a Date's text in the JVM's default zone, by this machine's rules for it; in UTC if either is missing."""
-    at = _moment(obj)
-    if at is None:
+    if (at := _moment(obj)) is None:
         return None
     name = at.tzname() or ""
     name = name if name[:1].isalpha() else f"GMT{at.isoformat()[-6:]}"

@@ -215,11 +215,8 @@ class Generational(ZLayout):
 
     def bad_masks(self) -> dict[str, int]:
         marks = REMAPPED | MARKED_OLD | MARKED_YOUNG | FINALIZABLE
-        tested = (
-            ("load", REMAPPED, REMAPPED),
-            ("mark", marks, MARKED_YOUNG),
-            ("store", marks | REMEMBERED, REMEMBERED),
-        )
+        stores = marks | REMEMBERED
+        tested = (("load", REMAPPED, REMAPPED), ("mark", marks, MARKED_YOUNG), ("store", stores, REMEMBERED))
         return {barrier: mask & ~self.good for barrier, mask, needed in tested if self.good & needed}
 
 

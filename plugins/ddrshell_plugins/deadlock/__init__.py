@@ -56,8 +56,7 @@ def run(
     if shown:
         yield heading("Longest queues")
     yield from (report.queue_record(session, queue) for queue in shown)
-    if len(others) > len(shown):
-        rest = len(others) - len(shown)
+    if rest := len(others) - len(shown):
         yield caveat(f"{counted(rest, 'shorter queue')} left out; --queues {len(others)} shows all.", omitted=rest)
     yield from monitor_caveats(session)
     if dot:

@@ -8,13 +8,11 @@ def dot(graph: WaitGraph) -> str:
     """Return the drawing's source. Threads are boxes and locks are ellipses; what is part of a cycle is red."""
     deadlocked = {thread for cycle in graph.cycles() for thread in cycle.threads}
     lines = ["digraph waits {", "  rankdir=LR;", '  node [fontname="sans-serif"];', '  edge [fontname="sans-serif"];']
-    threads = dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.wait.holders)])
-    for thread in threads:
+    for thread in dict.fromkeys([*graph.wanted, *(holder for queue in graph.queues for holder in queue.wait.holders)]):
         lines.append(f"  t{thread.handle:x} [shape=box, label={_label(thread.name)}{_red(thread in deadlocked)}];")
     for number, (wait, waiting) in enumerate(graph.queues):
         red = _red(not deadlocked.isdisjoint(waiting))
-        label = _label(summary(wait.lock), hex(wait.lock.address))
-        lines.append(f"  l{number} [label={label}{red}];")
+        lines.append(f"  l{number} [label={_label(summary(wait.lock), hex(wait.lock.address))}{red}];")
         lines += [f"  t{t.handle:x} -> l{number} [label={wait.relation}{_red(t in deadlocked)}];" for t in waiting]
         if wait.lost_owner:
             lines.append(f"  lost{number} [shape=box, style=dashed, label={_label(wait.lost_owner)}];")

@@ -118,17 +118,16 @@ def _namesake(session: Session, own: JavaClass, wanted: JavaClass) -> str:
 def refers_to_answer(session: Session, obj: JavaObject, target: JavaObject) -> Record:
     with session.problems.watched() as unread:
         slots = session.heap.slots_referring(obj, target)
-    listed = slots.first
     what = f"{summary(target)}  {object_link(target.address)}"
     if slots.total:
         more = f" and {slots.total - SHOWN_SLOTS:,} more" if slots.total > SHOWN_SLOTS else ""
-        labels = ", ".join(label for label, _ in listed[:SHOWN_SLOTS])
+        labels = ", ".join(label for label, _ in slots.first[:SHOWN_SLOTS])
         reason = f"{labels}{more} {'refers' if slots.total == 1 else 'refer'} to {what}"
     else:
         part = "element" if obj.java_class.is_array else "field"
         reason = f"no {part}{' that could be read' if unread else ''} refers to {what}"
     verdict = None if unread and not slots.total else slots.total > 0
-    via = [{"name": label, "slot": Pointer(address)} for label, address in listed]
+    via = [{"name": label, "slot": Pointer(address)} for label, address in slots.first]
     return answer("refers_to", obj, verdict, reason, target=target, via=via, count=slots.total)
 
 

@@ -210,8 +210,7 @@ def _entry(table: JavaObject, reference: int) -> JavaObject | None:
     """Return the current ElementInfo for a reference, in a heap or a table of statics that keeps them in a vector."""
     if not _is_vector(table):
         return None
-    data = table.required("elementInfos").required("data")
-    info = next(data.elements(reference), None)
+    info = next(table.required("elementInfos").required("data").elements(reference), None)
     return info if isinstance(info, JavaObject) else None
 
 

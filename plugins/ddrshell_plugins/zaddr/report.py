@@ -68,6 +68,7 @@ def _has_colour(reading: Reading) -> bool:
 def zaddr_record(weighing: Weighing) -> Record:
     reading = weighing.likeliest
     layout, conversion = reading.layout, reading.conversion
+    layouts = [_layout_fields(one.layout) | {"type": one.kind, "judgement": one.verdict} for one in weighing.readings]
     fields = ZaddrFields(
         value=padded(reading.value),
         address=_pointer(reading.address),
@@ -79,7 +80,7 @@ def zaddr_record(weighing: Weighing) -> Record:
         **_layout_fields(layout),
         assumed=weighing.assumed,
         depends_on_layout=weighing.depends_on_layout,
-        layouts=list(map(_verdict_fields, weighing.readings)) or None,
+        layouts=layouts or None,
         slot=_pointer(reading.slot),
         offset=_pointer(reading.offset),
         colour=[group._asdict() for group in layout.groups(reading.value)] if _has_colour(reading) else None,
@@ -94,10 +95,6 @@ def zaddr_record(weighing: Weighing) -> Record:
 
 def _pointer(value: int | None) -> Pointer | None:
     return None if value is None else Pointer(value)
-
-
-def _verdict_fields(reading: Reading) -> dict[str, Any]:
-    return {**_layout_fields(reading.layout), "type": reading.kind, "judgement": reading.verdict}
 
 
 def _move_fields(layout: ZLayout, move: Move) -> dict[str, Any]:
@@ -124,11 +121,9 @@ def _describe(weighing: Weighing) -> Iterator[str]:
     setting = _setting(reading, weighing.assumed)
     for section in (setting, _colour(reading), _destination(reading), _check_lines(reading), _by_layout(weighing)):
         if lines := list(section):
-            yield from lines
-            yield ""
+            yield from [*lines, ""]
     verdict = f"{reading.verdict}, in the layout shown" if weighing.depends_on_layout else reading.verdict
-    judgement = f"Judgement: {verdict}. {_reason(weighing)}"
-    yield from _wrap(judgement, subsequent_indent="  ")
+    yield from _wrap(f"Judgement: {verdict}. {_reason(weighing)}", subsequent_indent="  ")
 
 
 def _by_layout(weighing: Weighing) -> Iterator[str]:
@@ -193,7 +188,14 @@ def _destination(reading: Reading) -> Iterator[str]:
             yield from _entry("forwarding", _forwarding(reading, move))
         if not reading.moves:
             yield from _entry("forwarding", "none")
-        yield from _page_lines(layout, reading.page)
+        if page := reading.page:
+            generation = f", {page.generation} generation" if page.generation else ""
+            age = "" if page.age is None else f", age {page.age}"
+            start, top, end = (layout.address_at(0) + place for place in (page.start, page.top, page.end))
+            yield from _entry("page", f"{page.size_class}{generation}{age}")
+            yield from _entry("", f"{start:#x} to {end:#x}, used up to {top:#x}")
+        else:
+            yield from _entry("page", "none")
     if reading.target:
         yield from _entry("object", reading.target.java_class.name)
         yield from _entry("", Pointer(reading.target.address, "!elementinfo"))
@@ -211,17 +213,6 @@ def _forwarding(reading: Reading, move: Move) -> str:
     if reading.target and reading.target.address != moved:
         return f"if the word predates {by}, it means {moved:#x}"
     return f"moved to {moved:#x} by {by}"
-
-
-def _page_lines(layout: ZLayout, page: Page | None) -> Iterator[str]:
-    if page is None:
-        yield from _entry("page", "none")
-        return
-    generation = f", {page.generation} generation" if page.generation else ""
-    age = "" if page.age is None else f", age {page.age}"
-    start, top, end = (layout.address_at(0) + offset for offset in (page.start, page.top, page.end))
-    yield from _entry("page", f"{page.size_class}{generation}{age}")
-    yield from _entry("", f"{start:#x} to {end:#x}, used up to {top:#x}")
 
 
 def _check_lines(reading: Reading) -> Iterator[str]:

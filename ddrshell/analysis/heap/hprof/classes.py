@@ -72,15 +72,22 @@ class ClassRecords:
         return serial
 
     def _dump(self, java_class: JavaClass, form: InstanceFormat) -> bytes:
-        contents, mirror = self._contents, java_class.mirror
+        contents, objects, mirror = self._contents, self._contents.vm.objects, java_class.mirror
         statics: list[tuple[str, int, bytes]] = []
         references: list[tuple[str, int]] = []
         loader = 0
         with contents.vm.problems.guard(f"the class {java_class.name}"):
             loader = java_class.loader
-            self._read_statics(java_class, statics, references)
+            for field in java_class.static_fields:
+                slot = objects.static_slot(field)
+                if field.is_reference:
+                    references.append((field.name, contents.target(slot)))
+                else:
+                    size = objects.slot_size(slot)
+                    value = objects.memory.integer(slot.address, size).to_bytes(size, "big")
+                    statics.append((field.name, f.type_code(field.signature), value))
             # The format has no place for the fields of the Class object itself.
-            for field in contents.vm.objects.class_of(mirror).instance_fields:
+            for field in objects.class_of(mirror).instance_fields:
                 target = field.is_reference and contents.target(Slot(mirror + field.offset, field.signature))
                 if target and target != loader:
                     references.append((f"<{field.name}>", target))
@@ -91,19 +98,6 @@ class ClassRecords:
             statics.append((HELD_FIELD, f.OBJECT, struct.pack(">Q", held)))
         parent = java_class.superclass
         return self._record(mirror, parent.mirror if parent else 0, loader, statics, form)
-
-    def _read_statics(
-        self, java_class: JavaClass, primitives: list[tuple[str, int, bytes]], references: list[tuple[str, int]]
-    ) -> None:
-        objects = self._contents.vm.objects
-        for field in java_class.static_fields:
-            slot = objects.static_slot(field)
-            if field.is_reference:
-                references.append((field.name, self._contents.target(slot)))
-            else:
-                size = objects.slot_size(slot)
-                value = objects.memory.integer(slot.address, size).to_bytes(size, "big")
-                primitives.append((field.name, f.type_code(field.signature), value))
 
     def _record(
         self, class_id: int, parent: int, loader: int, statics: Sequence[tuple[str, int, bytes]], form: InstanceFormat

@@ -85,13 +85,11 @@ class ObjectRecords:
         return offset, size, if_reference if is_reference(signature) else e.PRIMITIVE
 
     def _encoded_blocks(self, first: int, stop: int) -> Iterator[Block]:
-        index = self._index
+        index, tables = self._index, self._layout.tables
         arrays = index.starts, index.ranks, index.addresses, index.rows, self._contents.writers
         while first < stop:
             out = np.empty(f.BLOCK, np.uint8)
-            first, size, broken = e.encode(
-                self._layout.tables, first, stop, *arrays, self._plans, self._fields, out[HEADER:]
-            )
+            first, size, broken = e.encode(tables, first, stop, *arrays, self._plans, self._fields, out[HEADER:])
             if broken:
                 self._contents.doubtful = True
             if size:

@@ -30,35 +30,31 @@ def _member(block: Block, first: bool) -> bytes:
     return (FIRST_MEMBER if first else LATER_MEMBER) + body + struct.pack("<II", zlib.crc32(block), len(block))
 
 
-class Sink:
-    """Runs jobs and writes their blocks. It takes one job at a time, so the iterator may use the VM's model."""
+def write_blocks(file: BinaryIO, compress: bool, jobs: Iterator[Job], estimate: int) -> int:
+    """Write the jobs' blocks; return the size. Jobs are taken one at a time, so the iterator may use the VM's model."""
+    numbered, taking, turn = enumerate(jobs), Lock(), Condition()
+    due = written = 0
 
-    def __init__(self, file: BinaryIO, compress: bool, jobs: Iterator[Job]) -> None:
-        self._file, self._compress, self._jobs = file, compress, enumerate(jobs)
-        self._taking, self._turn = Lock(), Condition()
-        self._due = self._written = 0
-
-    def fill(self, estimate: int) -> int:
-        """Write all blocks, and return the file's size."""
-        in_parallel("Writing the heap dump", estimate, self._work, range(WORKERS))
-        return self._written
-
-    def _work(self, _: int, control: Array) -> None:
+    def work(_: int, control: Array) -> None:
+        nonlocal due, written
         while not control[STOP]:
-            with self._taking:
-                number, job = next(self._jobs, (0, None))
+            with taking:
+                number, job = next(numbered, (0, None))
             if job is None:
                 return
             blocks = list(job())
             size = sum(map(len, blocks))
-            if self._compress:
+            if compress:
                 blocks = [_member(block, number == place == 0) for place, block in enumerate(blocks)]
-            with self._turn:
-                while self._due != number:
+            with turn:
+                while due != number:
                     if control[STOP]:
                         return
-                    self._turn.wait(INTERVAL)
-                self._written += sum(map(self._file.write, blocks))
+                    turn.wait(INTERVAL)
+                written += sum(map(file.write, blocks))
                 control[DONE] += size
-                self._due += 1
-                self._turn.notify_all()
+                due += 1
+                turn.notify_all()
+
+    in_parallel("Writing the heap dump", estimate, work, range(WORKERS))
+    return written

@@ -10,7 +10,7 @@ from ddrshell.analysis.heap.hprof.classes import ClassRecords, HeldByVm
 from ddrshell.analysis.heap.hprof.contents import DumpedObjects
 from ddrshell.analysis.heap.hprof.objects import ObjectRecords
 from ddrshell.analysis.heap.hprof.roots import RootRecords
-from ddrshell.analysis.heap.hprof.sink import Sink, ready
+from ddrshell.analysis.heap.hprof.sink import ready, write_blocks
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.text import size_text
@@ -37,18 +37,13 @@ def write_hprof(heap: HeapStages, file: BinaryIO, path: Path, live: bool) -> Wri
     before = [b"".join([header, strings.records(), *classes.loads, *roots.stacks]), *f.segments(classes.dumps)]
     after = [*f.segments(chain(held.records, roots.roots)), f.record(f.END, b"")]
     estimate = sum(map(len, before + after)) + objects.estimate()
-    if not compress:
-        _require_room(path, estimate)
-    size = Sink(file, compress, chain(map(ready, before), objects.jobs(), map(ready, after))).fill(estimate)
+    is_plain_file = not compress and (path.is_file() or not path.exists())
+    if is_plain_file and estimate > (free := shutil.disk_usage(path.resolve().parent).free):
+        raise ShellError(
+            f"cannot write to {path}: it needs about {size_text(estimate)}, and {size_text(free)} is free; "
+            "a name that ends in .gz needs less"
+        )
+    size = write_blocks(file, compress, chain(map(ready, before), objects.jobs(), map(ready, after)), estimate)
     if contents.doubtful:
         heap.reach()  # It reports what is broken in live objects, and lets garbage refer to anything.
     return Written(size, int(contents.counts[:, 0].sum()), len(contents.formats), roots.threads, contents.classless)
-
-
-def _require_room(path: Path, size: int) -> None:
-    is_device = path.exists() and not path.is_file()
-    if not is_device and size > (free := shutil.disk_usage(path.resolve().parent).free):
-        raise ShellError(
-            f"cannot write to {path}: it needs about {size_text(size)}, and {size_text(free)} is free; "
-            "a name that ends in .gz needs less"
-        )
