@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.classes import JavaClass, JavaMethod
-from ddrshell.model.objects import JavaObject, Objects
+from ddrshell.model.objects import JavaObject
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain
 
@@ -36,8 +36,9 @@ def backtrace(types: VmStructs, first: JavaObject) -> Iterator[tuple[JavaMethod,
             if method is None:
                 raise Damaged(f"{owner.name} has no method with the number {number & 0xFFFF}", address)
             # The lower half is the version of the class, which a redefinition raises. An archived class has any.
-            is_current = _redefinition_count(objects, owner) in (0, place & 0xFFFF)
-            yield method, method.line_at((place >> 16) & 0xFFFF) if is_current else None
+            holder = JavaObject(objects, owner.mirror)
+            redefinitions = holder.integer("classRedefinedCount") if holder.has_field("classRedefinedCount") else 0
+            yield method, method.line_at((place >> 16) & 0xFFFF) if redefinitions in (0, place & 0xFFFF) else None
 
 
 def _following(chunk: JavaObject) -> int:
@@ -49,8 +50,3 @@ def _following(chunk: JavaObject) -> int:
 
 def _method_idnum(types: VmStructs, method: JavaMethod) -> int:
     return types.view("Method", method.address).follow("_constMethod")["_method_idnum"]
-
-
-def _redefinition_count(objects: Objects, owner: JavaClass) -> int:
-    mirror = JavaObject(objects, owner.mirror)
-    return mirror.integer("classRedefinedCount") if mirror.has_field("classRedefinedCount") else 0

@@ -43,7 +43,9 @@ class FlagTable:
         flags = []
         for name, entry in sorted(self._entries.items()):
             with self._problems.guard(f"the flag {name}"):
-                flags.append(Flag(name, self._read(entry), self._origin(entry)))
+                value = self._read(entry)
+                origin = self._memory.u32(entry.address_of("_flags")) & FLAG_ORIGIN_MASK
+                flags.append(Flag(name, value, dict(enumerate(FLAG_ORIGINS)).get(origin, f"origin {origin}")))
         for damage in self._unreadable:
             self._problems.report(f"the name of a flag: {damage}", damage.address)
         return flags
@@ -93,7 +95,3 @@ class FlagTable:
         if self._types.field(self._type, "_type").type != "int":
             return entry.text("_type")
         return dict(enumerate(FLAG_TYPES)).get(entry["_type"], str(entry["_type"]))
-
-    def _origin(self, entry: Struct) -> str:
-        number = self._memory.u32(entry.address_of("_flags")) & FLAG_ORIGIN_MASK
-        return dict(enumerate(FLAG_ORIGINS)).get(number, f"origin {number}")

@@ -144,7 +144,7 @@ class HotSpot(Vm):
         from ddrshell.backends.hotspot.roots.service import HotSpotRoots
 
         types, problems, objects, bulk = self.types, self.problems, self.objects, lambda: self.bulk
-        loaders = LoaderData(types, problems, self.flag_table, objects, bulk)
+        loaders = LoaderData(self.flag_table, objects, bulk)
         storages = OopStorages(types, problems, self.libjvm, self.collector)
         return HotSpotRoots(types, problems, objects, bulk, lambda: self.code_cache, self.threads, loaders, storages)
 

@@ -18,23 +18,17 @@ SIGNATURES = {name: letter for letter, name in PRIMITIVES.items()}
 
 class HprofClass(JavaClass):
     kind = HPROF
+    interfaces: Sequence[JavaClass] = ()
+    modifiers = 0
+    source_file: str | None = None  # Only a stack frame tells it.
 
     def __init__(self, classes: "HprofClasses", record: ClassRecord, row: int) -> None:
         self._classes, self.record = classes, record
         self.address, self.name = record.id or row, record.name
-        self.known_source: str | None = None  # Only a stack frame tells it.
 
     @property
     def superclass(self) -> "HprofClass | None":
         return self._classes.at(self.record.superclass) if self.record.superclass else None
-
-    @property
-    def interfaces(self) -> Sequence[JavaClass]:
-        return ()
-
-    @property
-    def modifiers(self) -> int:
-        return 0
 
     @property
     def may_be_interface(self) -> bool:
@@ -93,10 +87,6 @@ class HprofClass(JavaClass):
     @property
     def methods(self) -> Sequence[JavaMethod]:
         raise self.unsupported(Service.DECLARATIONS)
-
-    @property
-    def source_file(self) -> str | None:
-        return self.known_source
 
     @property
     def _stored_fields(self) -> Sequence[Member]:

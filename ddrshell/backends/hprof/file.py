@@ -30,9 +30,8 @@ class HprofFile(Dump):
         self.memory = Memory([Extent(start, end, image, at) for start, end, at in catalogue.extents], order=LITTLE)
         self.facts, self.written = CachedValues(files), catalogue.milliseconds / 1000
         self.given_layout = ObjectLayout.parse(sources.object_layout) if sources.object_layout else None
-        self.sizes = Sizes(
-            self.given_layout or ObjectLayout(*catalogue.layout), catalogue.alignment, catalogue.fills_gaps
-        )
+        layout = self.given_layout or ObjectLayout(*catalogue.layout)
+        self.sizes = Sizes(layout, catalogue.alignment, catalogue.fills_gaps)
         if self.sizes.layout.reference < catalogue.reference[0]:
             raise CannotOpen(f"--object-layout {self.given_layout} has references that cannot reach all of its ids")
 

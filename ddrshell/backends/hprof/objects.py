@@ -30,9 +30,8 @@ class HprofObjects(Objects):
     def is_object(self, address: int) -> bool:
         start, end, offset = self.extents[bisect_right(self._starts, address) - 1]
         bit = (offset + address - start) >> 3
-        return (
-            start <= address < end and not address % 8 and bool(self.memory.u8(MARKS + (bit >> 3)) & (1 << (bit & 7)))
-        )
+        is_inside = start <= address < end and not address % 8
+        return is_inside and bool(self.memory.u8(MARKS + (bit >> 3)) & (1 << (bit & 7)))
 
     def class_of(self, address: int) -> HprofClass:
         row = self.memory.u32(address) if self.is_object(address) else 0

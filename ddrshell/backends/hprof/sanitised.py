@@ -104,9 +104,10 @@ class SanitisedObjects(HprofObjects):
             self._problems.report(BOXES)
 
     def read(self, slot: Slot) -> JavaValue:
+        box = slot.address - CLASS_WORD
         if self.erased.numbers and not is_reference(slot.signature):
             self._problems.report(NUMBERS)
-        elif self.erased.boxes and self._is_box(slot.address - CLASS_WORD):
+        elif self.erased.boxes and self.is_object(box) and self.class_of(box).name in BOX_CLASSES:
             self._problems.report(BOXES)
         return super().read(slot)
 
@@ -134,6 +135,3 @@ class SanitisedObjects(HprofObjects):
 
     def _element(self, address: int) -> str:
         return self.class_of(address).element_signature or "L"
-
-    def _is_box(self, address: int) -> bool:
-        return self.is_object(address) and self.class_of(address).name in BOX_CLASSES

@@ -21,7 +21,6 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, remembered
 
 VIRTUAL = "java.lang.VirtualThread"
-STACK_CHUNK = "jdk.internal.vm.StackChunk"
 UNMOUNTED_LEFT_OUT = (
     "the file lists no unmounted virtual thread, as none from JDK 21 or jhsdb does; "
     "if there were any, what only their frames kept counts as garbage"
@@ -108,7 +107,7 @@ class HprofThreads(Threads):
     @cached_property
     def _has_unmounted_stacks(self) -> bool:
         counts = zip(self._catalogue.classes, self._catalogue.instances, strict=True)
-        return any(record.name == STACK_CHUNK and count for record, count in counts)
+        return any(record.name == "jdk.internal.vm.StackChunk" and count for record, count in counts)
 
     @remembered
     def _all(self) -> Sequence[JavaThread]:
@@ -159,13 +158,11 @@ class HprofThreads(Threads):
 
     def _describe(self, thread: JavaThread, java: JavaObject) -> None:
         thread.object, thread.virtual = java.address, java.java_class.name == VIRTUAL
-        if isinstance(self._objects, SanitisedObjects):
-            self._describe_sanitised(thread, java, self._objects)
-        else:
+        objects = self._objects
+        if not isinstance(objects, SanitisedObjects):
             _describe_whole(thread, java)
-
-    def _describe_sanitised(self, thread: JavaThread, java: JavaObject, objects: SanitisedObjects) -> None:
-        """Put the loss into the name, and not into a problem: that would make every answer about roots partial."""
+            return
+        # The loss goes into the name, and not into a problem: that would make every answer about roots partial.
         name = as_thread(java).reference("name")
         array = name.reference("value") if name and not name.java_class.is_array else name
         is_erased = array is not None and objects.is_erased(array.address)
@@ -193,8 +190,8 @@ class HprofThreads(Threads):
             classes = self._objects.classes
             stand_in = ClassRecord(0, record.class_name, 0, 0, [], [], 0, 0, 0)
             owner = classes.by_id.get(record.class_id) or HprofClass(classes, stand_in, record.class_id)
-            owner.known_source = record.source if record.source not in ("", "Unknown Source") else None
-            method = self._methods[key] = NamedMethod(HPROF, owner.name, record.method, owner.known_source)
+            owner.source_file = record.source if record.source not in ("", "Unknown Source") else None
+            method = self._methods[key] = NamedMethod(HPROF, owner.name, record.method, owner.source_file)
             method.owner, method.modifiers = owner, NATIVE if record.line == f.NATIVE_LINE else 0
             method.signature = "()V" if record.signature == ERASED else record.signature
         return self._methods[key]

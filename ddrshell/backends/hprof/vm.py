@@ -91,8 +91,7 @@ class Hprof(Vm):
             details["written by"] = writer
         if self.catalogue.is_renumbered:
             details["addresses"] = "made up, as not all of the file's ids are addresses"
-        names = ("java.vm.name", "java.vm.version", "java.version")
-        name, version, java_version = (known.get(key) for key in names)
+        name, version, java_version = map(known.get, ("java.vm.name", "java.vm.version", "java.version"))
         return VmInfo(name, version, java_version, None, None, details)
 
 

@@ -77,23 +77,20 @@ class OpenJ9(Vm):
     def threads(self) -> "OpenJ9Threads":
         from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 
-        return OpenJ9Threads(
-            self.java_vm, self._monitors, lambda: self.objects, lambda: self._stack_layout, self._registers_of
-        )
+        return OpenJ9Threads(self._monitors, lambda: self._stack_layout, self._registers_of)
 
     @cached_property
     def locks(self) -> "OpenJ9Locks":
         from ddrshell.backends.openj9.locks.service import OpenJ9Locks
 
-        return OpenJ9Locks(self._monitors, self.threads, lambda: self.objects, self.java_vm, self.target)
+        return OpenJ9Locks(self._monitors, self.threads, self.target)
 
     @cached_property
     def code(self) -> "OpenJ9Code":
         from ddrshell.backends.openj9.code.service import OpenJ9Code
 
-        return OpenJ9Code(
-            self._code_index, self.java_vm, self.target, self.problems, lambda: self.classes, lambda: self.threads
-        )
+        lazy = lambda: self.classes, lambda: self.threads
+        return OpenJ9Code(self._code_index, self.java_vm, self.target, self.problems, *lazy)
 
     @cached_property
     def heap_shape(self) -> "OpenJ9HeapShape":
@@ -129,9 +126,8 @@ class OpenJ9(Vm):
     def _stack_layout(self) -> "StackLayout":
         from ddrshell.backends.openj9.stacks.layout import StackLayout
 
-        return StackLayout(
-            self.java_vm, self.target, self.problems, self._code_index, lambda: self.objects, lambda: self.classes
-        )
+        lazy = lambda: self.objects, lambda: self.classes
+        return StackLayout(self.java_vm, self.target, self.problems, self._code_index, *lazy)
 
     def _registers_of(self, native_id: int | None) -> Registers | None:
         native = None if self.is_fork else self.native_thread(native_id)  # A fork's registers are not the thread's.

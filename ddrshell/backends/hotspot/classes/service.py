@@ -103,13 +103,11 @@ class HotSpotClasses(Classes):
                     classes.append(self.at(address))
             except Damaged as damage:
                 self.problems.report(f"the class at {address:#x}: {damage}", damage.address)
-        return _without_refined(classes) if self._has_refined_arrays else classes
-
-
-def _without_refined(classes: list[HotSpotClass]) -> list[HotSpotClass]:
-    """Return the classes, less each array class whose instances belong to a refined class."""
-    refined = {(each.name, each.loader_data) for each in classes if each.is_array and not _is_abstract(each)}
-    return [each for each in classes if not (_is_abstract(each) and (each.name, each.loader_data) in refined)]
+        if not self._has_refined_arrays:
+            return classes
+        # Leave out each array class whose instances belong to a refined class.
+        refined = {(each.name, each.loader_data) for each in classes if each.is_array and not _is_abstract(each)}
+        return [each for each in classes if not (_is_abstract(each) and (each.name, each.loader_data) in refined)]
 
 
 def _is_abstract(java_class: HotSpotClass) -> bool:

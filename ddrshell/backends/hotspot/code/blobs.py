@@ -64,8 +64,7 @@ class Blob:
         return self._oop_maps[pc]
 
     def first_oop_map(self) -> OopMap:
-        offset = min(self._oop_map_index, default=0)
-        return self.oop_map_at(self.code_start + offset) or NO_OOPS
+        return self.oop_map_at(self.code_start + min(self._oop_map_index, default=0)) or NO_OOPS
 
     @cached_property
     def _oop_map_index(self) -> dict[int, tuple[int, int]]:

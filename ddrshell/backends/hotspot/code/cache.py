@@ -52,8 +52,7 @@ class CodeCache:
     def blob_at(self, pc: int) -> Blob | None:
         """Return the blob whose code holds a pc, or None. That of a compiled method is an NMethod."""
         heap = next((heap for heap in self.heaps if heap.start <= pc < heap.end), None)
-        address = self._blob_address(heap, pc) if heap else None
-        if address is None:
+        if heap is None or (address := self._blob_address(heap, pc)) is None:
             return None
         blob = self._blob(address)
         return blob if blob.code_start <= pc < blob.end else None

@@ -47,7 +47,10 @@ class ConcurrentMarkSweep(Serial):
 
     @cached_property
     def _linear_block(self) -> range:
-        return linear_block(self._space.follow("_smallLinearAllocBlock"))
+        """Return the block that CMS cuts small objects off. Its start lies before its size; the caller checks it."""
+        block = self._space.follow("_smallLinearAllocBlock")
+        start = self.memory.u64(block.address_of("_word_size") - WORD)
+        return range(start, start + block["_word_size"] * WORD)
 
     def _free_rule(self) -> FreeRule:
         """Return how a free chunk is tagged: in the word of a class, or in the mark if references are compressed."""
@@ -59,9 +62,3 @@ class ConcurrentMarkSweep(Serial):
         free, tag = 1 << constant("cms_shift"), types.low_offset("FreeChunk", "_size", 4)
         mask, value = free | constant("biased_lock_mask_in_place"), free | constant("unlocked_value")
         return FreeRule(tag, mask, value, size_offset=size, size_shift=constant("size_shift"), size_scale=WORD)
-
-
-def linear_block(block: Struct) -> range:
-    """Return the block that CMS cuts small objects off. Its start lies before its size; the caller checks it."""
-    start = block.types.memory.u64(block.address_of("_word_size") - WORD)
-    return range(start, start + block["_word_size"] * WORD)

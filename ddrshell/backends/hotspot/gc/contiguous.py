@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from ddrshell.backends.hotspot.gc.collector import IN_MID_MOVE, Collector
@@ -170,13 +171,11 @@ class PausingCollector(ForwardingCollector):
         return [self.reserved] if self.in_pause and self.compaction is None else []
 
     def is_copy(self, original: int, target: int) -> bool:
-        try:
-            if not (self.evacuates(original, target) and self._has_same_primitives(original, target)):
-                return False
-        except Damaged:
-            return False
-        self.originals[target] = original
-        return True
+        with suppress(Damaged):
+            if self.evacuates(original, target) and self._has_same_primitives(original, target):
+                self.originals[target] = original
+                return True
+        return False
 
     def _has_same_primitives(self, original: int, target: int) -> bool:
         objects, read = self.objects(), self.memory.read

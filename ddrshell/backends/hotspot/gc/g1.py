@@ -120,9 +120,8 @@ class G1(PausingCollector):
 
     @cached_property
     def _mark_map(self) -> MarkMap | None:
-        return g1_private.mark_map(
-            self.heap, self.reserved, self.objects().alignment.bit_length() - 1, self.types.release
-        )
+        shift = self.objects().alignment.bit_length() - 1
+        return g1_private.mark_map(self.heap, self.reserved, shift, self.types.release)
 
     @cached_property
     def _table(self) -> Sequence[int]:

@@ -64,14 +64,12 @@ class Tlabs:
 
     def _boundaries(self, address: int, top: int) -> Iterator[int]:
         """Yield this address, then the end of each object from there, while they make sense and stay below `top`."""
-        while address <= top:
-            yield address
-            size = 0
-            with suppress(Damaged):
-                size = self._objects.size_of(address)
-            if not size:
-                return
-            address += size
+        with suppress(Damaged):
+            while address <= top:
+                yield address
+                if not (size := self._objects.size_of(address)):
+                    return
+                address += size
 
     def _reserve(self) -> int:
         """Return the bytes kept past a buffer's end for a filler and for prefetching. The next object confirms it."""

@@ -11,7 +11,6 @@ from ddrshell.backends.hotspot.locks.owners import LockOwners
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_pushed_by_vm
 from ddrshell.backends.hotspot.vm_structs import VmStructs
-from ddrshell.model.classes import JavaClass
 from ddrshell.model.locks import Initialisation, Wait
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, Threads
@@ -55,10 +54,7 @@ class Initialisations:
             if not java_class.is_array and self._types.memory.u8(java_class.address + state) == running:
                 thread = self._owners.at(self._types.view("InstanceKlass", java_class.address)["_init_thread"])
                 mounted = thread and self._threads.mounted_on(thread)
-                locks[Initialisation(java_class, mounted or thread)] = self._lock_of(java_class)
+                mirror = JavaObject(self._objects, java_class.mirror)
+                held = (mirror.reference(name) for name in LOCK_FIELDS if mirror.has_field(name))
+                locks[Initialisation(java_class, mounted or thread)] = next((lock.address for lock in held if lock), 0)
         return locks
-
-    def _lock_of(self, java_class: JavaClass) -> int:
-        mirror = JavaObject(self._objects, java_class.mirror)
-        locks = (mirror.reference(name) for name in LOCK_FIELDS if mirror.has_field(name))
-        return next((lock.address for lock in locks if lock), 0)

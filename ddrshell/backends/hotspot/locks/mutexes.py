@@ -115,11 +115,9 @@ class VmMutexes:
         names = {native.id: java.name for native, java in natives if native}
         sleepers: dict[int, list[str]] = {}
         for thread in self._libjvm.target.threads.values():
-            futex = None
             with self.problems.guard(f"what thread {thread.id} sleeps on"):
-                futex = self._libjvm.target.arch.futex_of(thread.registers, self._types.memory.read)
-            if futex:
-                sleepers.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
+                if futex := self._libjvm.target.arch.futex_of(thread.registers, self._types.memory.read):
+                    sleepers.setdefault(futex, []).append(names.get(thread.id) or _other_thread(thread.id))
         return sleepers
 
 

@@ -79,11 +79,8 @@ class Safepoint:
 
     def _requester(self, words: Iterable[int]) -> str | None:
         """Return the name of the one thread whose VM operation these words point to."""
-        requesters = set()
-        for word in set(words):
-            thread = self._owners.with_stack_at(word)
-            if thread and self._is_operation_of(word, thread):
-                requesters.add(thread)
+        in_stacks = ((word, self._owners.with_stack_at(word)) for word in set(words))
+        requesters = {thread for word, thread in in_stacks if thread and self._is_operation_of(word, thread)}
         return requesters.pop().name if len(requesters) == 1 else None
 
     def _is_operation_of(self, address: int, thread: JavaThread) -> bool:

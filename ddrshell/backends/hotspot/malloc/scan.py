@@ -30,7 +30,8 @@ class NmtIndex:
         for extent in memory.held(stretch.start, stretch.stop):
             mapped.append(_mapped_chunks(memory, extent))
             for rows in _candidates(memory, extent):
-                canary, formed = rows[:, 2] >> 48, self._well_formed(rows[:, 2])
+                canary, category = rows[:, 2] >> 48, (rows[:, 2] >> 32) & 0xFF
+                formed = ((rows[:, 2] & np.uint64(plain_bits)) == 0) & (category < categories)
                 whole = formed & (canary == LIVE_CANARY) & _has_footer(extent, rows)
                 valid.append(rows[whole])
                 freed.append(rows[formed & (canary == DEAD_CANARY)])
@@ -81,10 +82,6 @@ class NmtIndex:
         if formed and (header.canary == LIVE_CANARY or header.category):
             return (LIVE_CANARY << 48) | (word & ((1 << 48) - 1))
         return guards.UNKNOWN_CATEGORY << 32
-
-    def _well_formed(self, words: Words) -> Mask:
-        formed: Mask = ((words & np.uint64(self._plain_bits)) == 0) & (((words >> 32) & 0xFF) < self._categories)
-        return formed
 
     def _size(self, address: int) -> int | None:
         """Return the size of a block that the scan could not call valid, if there is one here."""

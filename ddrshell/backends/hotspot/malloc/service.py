@@ -51,7 +51,6 @@ class TrackedBlocks(NativeBlocks):
             raise Unsupported(f"HotSpot's native blocks are read from JDK {guards.FIRST_RELEASE} on; there, {TURN_ON}")
         level = tracking_level(flags)
         self._chunks, self._detail = chunks_of(types.memory, _os_threads(types)), level == "detail"
-
         self._sites = SiteNames(problems, libjvm, code, self._detail)
         self._index = cache(self._scan)
 
@@ -242,9 +241,8 @@ class TrackedBlocks(NativeBlocks):
     def _missing(self) -> dict[int, Amount]:
         """Return, by category, what the VM counts and the search has not found."""
         amounts = self._amounts_by_category()
-        lacking = (
-            counted.malloc.minus(amounts.get(number, Amount())) for number, counted in enumerate(self._counters())
-        )
+        counts = enumerate(self._counters())
+        lacking = (counted.malloc.minus(amounts.get(number, Amount())) for number, counted in counts)
         return {number: amount for number, amount in enumerate(lacking) if amount.blocks > 0 and amount.bytes >= 0}
 
     def _scan(self, stretch: range) -> "NmtIndex":

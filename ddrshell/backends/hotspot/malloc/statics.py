@@ -72,19 +72,6 @@ def counters(libjvm: Libjvm, amounts: Mapping[int, Amount], categories: int) -> 
     return [Counters(Amount(*row[:2]), Amount(*row[4:6])) for row in rows]
 
 
-def site_table(libjvm: Libjvm) -> int | None:
-    """Return the array of buckets: the VM's data points to it, and its first entry is valid."""
-    memory = libjvm.memory
-    for _, content in libjvm.segments("rw-"):
-        for pointer in dict.fromkeys(memory.order.words(content)):
-            with suppress(Damaged):
-                if pointer >> 32 and not pointer % 16 and pointer not in libjvm:
-                    buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
-                    if site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16):
-                        return pointer
-    return None
-
-
 def site_stack(memory: Memory, table: int, marker: int) -> tuple[int, ...]:
     """Return the return addresses of a site, innermost first. Their sum must give the entry's hash and its bucket."""
     bucket, place = divmod(marker, 1 << 16)
@@ -109,7 +96,16 @@ class SiteNames:
 
     @cached_property
     def _table(self) -> int | None:
-        return site_table(self._libjvm)
+        """Return the array of buckets: the VM's data points to it, and its first entry is valid."""
+        memory = self._libjvm.memory
+        for _, content in self._libjvm.segments("rw-"):
+            for pointer in dict.fromkeys(memory.order.words(content)):
+                with suppress(Damaged):
+                    if pointer >> 32 and not pointer % 16 and pointer not in self._libjvm:
+                        buckets = enumerate(memory.words(pointer, SITE_BUCKETS))
+                        if site_stack(memory, pointer, next((number for number, entry in buckets if entry), 0) << 16):
+                            return pointer
+        return None
 
     @cached_property
     def categories(self) -> list[str]:

@@ -10,13 +10,11 @@ import numpy as np
 
 from ddrshell.backends.hotspot.classes.klass import HotSpotClass
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.bulk import Array, BulkReader, slots_from
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import NoFastPath
 from ddrshell.model.roots import BulkReferences, VmReference
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import WORD
 
 INT = 4
@@ -27,21 +25,14 @@ Handles = Mapping[int, Sequence[VmReference]]  # what the loaders' data holds fo
 class BulkClasses:
     """Making it also gives each class its Class object, which is many times slower to read one by one."""
 
-    def __init__(
-        self,
-        types: VmStructs,
-        problems: Problems,
-        objects: HotSpotObjects,
-        bulk: BulkReader,
-        classes: list[HotSpotClass],
-    ) -> None:
-        self._types, self.problems, self._objects = types, problems, objects
+    def __init__(self, objects: HotSpotObjects, bulk: BulkReader, classes: Sequence[HotSpotClass]) -> None:
+        self._types, self.problems = objects.classes.types, objects.classes.problems
         if objects.collector.is_unsettled or not classes:
             raise NoFastPath("no class is listed, or a compaction is moving their Class objects")
-        self._bulk = bulk
+        self._objects, self._bulk = objects, bulk
         self._classes = sorted(classes, key=lambda each: each.address)
         self._addresses = np.array([each.address for each in self._classes], np.int64)
-        field = types.field(KLASS, "_java_mirror")
+        field = self._types.field(KLASS, "_java_mirror")
         words = self._bulk.words(self._addresses + field.offset, WORD)
         self._mirrors = self._resolved(self._followed(words, 0) if "Handle" in field.type else words)
         for java_class, mirror in zip(self._classes, self._mirrors.view(np.uint64).tolist(), strict=True):

@@ -22,8 +22,6 @@ MAX_ARENA_CHUNK = 1 << 28
 
 
 class WordRange(NamedTuple):
-    """A run of words."""
-
     start: int
     length: int
 

@@ -14,11 +14,10 @@ from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.handles import WordRange, resolved
-from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.roots import VmReference
 from ddrshell.plumbing.errors import Damaged
-from ddrshell.plumbing.problems import UNREADABLE, Problems, bounded, chain, remembered
+from ddrshell.plumbing.problems import UNREADABLE, bounded, chain, remembered
 from ddrshell.target.memory import WORD, Memory
 
 if TYPE_CHECKING:
@@ -37,11 +36,10 @@ DEPENDENCIES_AFTER_LOADER = 8
 
 
 class LoaderData:
-    def __init__(
-        self, types: VmStructs, problems: Problems, flags: FlagTable, objects: HotSpotObjects, bulk: LazyBulk
-    ) -> None:
-        self._memory, self._types, self._flags, self._objects, self._bulk = types.memory, types, flags, objects, bulk
-        self.problems, self.graph = problems, objects.classes.loaders
+    def __init__(self, flags: FlagTable, objects: HotSpotObjects, bulk: LazyBulk) -> None:
+        self._memory, self._flags, self._objects, self._bulk = objects.memory, flags, objects, bulk
+        classes = objects.classes
+        self._types, self.problems, self.graph = classes.types, classes.problems, classes.loaders
         self.is_permanent = cache(self._is_permanent)
 
     def _is_permanent(self, data: int) -> bool:
@@ -55,7 +53,7 @@ class LoaderData:
             if is_worth_bulk(len(classes := self._objects.classes.all())):
                 from ddrshell.backends.hotspot.roots.bulk_classes import BulkClasses
 
-                return BulkClasses(self._types, self.problems, self._objects, self._bulk(), list(classes))
+                return BulkClasses(self._objects, self._bulk(), classes)
         return None
 
     @remembered
@@ -109,7 +107,10 @@ class LoaderData:
                 yield holder, "array class", array.mirror
                 yield array.mirror, "element class", holder
         reported.add(loader)
-        for target in resolved(self.problems, self._objects.from_word, self._handle_words(data), "a loader's handle"):
+        offset, memory = self.handles_offset, self._memory
+        chunks = () if offset is None else handle_chunks(memory, memory.u64(data + offset))
+        words = [word for chunk in chunks for word in memory.words(*chunk)]
+        for target in resolved(self.problems, self._objects.from_word, words, "a loader's handle"):
             if target not in reported:
                 yield holder, "loader data", target
         if dependencies := self._dependencies(data):
@@ -137,11 +138,6 @@ class LoaderData:
         if not types.has(*steps[-1]):
             steps[-1:] = ("ConstantPool", "_cache"), ("ConstantPoolCache", "_resolved_references")
         return [types.offset(*step) for step in steps]
-
-    def _handle_words(self, data: int) -> list[int]:
-        memory, offset = self._memory, self.handles_offset
-        chunks = () if offset is None else handle_chunks(memory, memory.u64(data + offset))
-        return [word for chunk in chunks for word in memory.words(*chunk)]
 
     def _dependencies(self, data: int) -> int:
         objects, loader = self._objects, self._types.field(DATA, "_class_loader")

@@ -71,14 +71,11 @@ class HotSpotRoots(Roots):
     def vm_references(self, holder: JavaObject) -> Iterable[VmReference]:
         if not self.holds_vm_references(holder.java_class):
             return self._holdings.get(holder.address, ())
-        references: list[VmReference] = []
+        at = f"at {holder.address:#x}"
         if holder.java_class.is_array:
-            with self.problems.guard(f"the values in the flat array at {holder.address:#x}"):
-                references.extend(self._element_references(holder))
-        else:
-            with self.problems.guard(f"the frames in the stack chunk at {holder.address:#x}"):
-                references.extend(chunk_references(self._threads, holder.address, self._allocated))
-        return references
+            return self.problems.readable(f"the values in the flat array {at}", self._element_references(holder))
+        references = chunk_references(self._threads, holder.address, self._allocated)
+        return self.problems.readable(f"the frames in the stack chunk {at}", references)
 
     def in_frames_of_many(self, threads: Sequence[JavaThread]) -> BulkReferences | None:
         if is_worth_bulk(sum(thread.virtual for thread in threads)):

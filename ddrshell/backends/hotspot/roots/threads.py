@@ -174,20 +174,16 @@ def chunk_references(threads: HotSpotThreads, address: int, allocated: Allocated
 
 def constants_of(objects: HotSpotObjects, nmethod: Struct) -> list[int]:
     """Return the objects that a compiled method embeds. Dead code names dead ones, so a header must be sound."""
-    targets = []
-    for word in filter(None, _constant_table(nmethod)):
-        with suppress(Damaged):
-            target = objects.collector.resolve_in_frame(word)
-            objects.class_of(target)
-            targets.append(target)
-    return targets
-
-
-def _constant_table(nmethod: Struct) -> Sequence[int]:
     start = nmethod["_oops_offset", "_data_offset"]
     if nmethod.has("_metadata_offset"):
         end = nmethod["_metadata_offset"] + (0 if nmethod.has("_oops_offset") else start)
     else:
         end = nmethod["_size"]
     count = bounded((end - start) // WORD, MAX_ENTRIES, "the number of compiled constants", nmethod.address)
-    return nmethod.types.memory.words(nmethod.address + start, count)
+    targets = []
+    for word in filter(None, objects.memory.words(nmethod.address + start, count)):
+        with suppress(Damaged):
+            target = objects.collector.resolve_in_frame(word)
+            objects.class_of(target)
+            targets.append(target)
+    return targets

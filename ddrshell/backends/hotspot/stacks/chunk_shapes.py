@@ -5,6 +5,7 @@ the same frames, at the same distances from their tops.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -79,14 +80,12 @@ def shapes_of(unwinder: JavaUnwinder, bulk: BulkReader, chunks: Array) -> Iterat
 
 
 def _unwound(unwinder: JavaUnwinder, address: int) -> tuple[StackChunk, list[Activation]] | None:
-    with unwinder.problems.held_back() as met:
-        try:
-            chunk = StackChunk(unwinder.objects(), address)
-            activations = list(unwinder.chunk_frames(chunk))
-            chunk.require_inside(*chunk.deciding)
-        except Damaged:
-            return None
-    return None if met else (chunk, activations)
+    with unwinder.problems.held_back() as met, suppress(Damaged):
+        chunk = StackChunk(unwinder.objects(), address)
+        activations = list(unwinder.chunk_frames(chunk))
+        chunk.require_inside(*chunk.deciding)
+        return None if met else (chunk, activations)
+    return None
 
 
 def same_frames(unwinder: JavaUnwinder, bulk: BulkReader, threads: Sequence[int]) -> list[Array]:

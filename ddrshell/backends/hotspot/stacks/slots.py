@@ -78,11 +78,10 @@ class SlotReader:
     ) -> Iterator[FrameSlot]:
         for number, value in _joined(described):
             name, signature = declared.get(number, UNDECLARED)
-            parts = values.parts(value)
-            if parts is None:
-                yield self._slot(role, number, values.read(value), (name, signature))
-            else:
+            if parts := values.parts(value):
                 yield from self._replaced(values, role, number, parts, name)
+            else:
+                yield self._slot(role, number, values.read(value), (name, signature))
 
     def _replaced(
         self, values: ScopeValues, role: Role, number: int, parts: Parts, name: str | None

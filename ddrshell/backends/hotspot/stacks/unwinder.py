@@ -157,20 +157,16 @@ class JavaUnwinder:
         return None
 
     def _continuation(self, sp: int, enter: Blob) -> tuple[Iterator[Step], Cursor]:
-        entry, continuation = self._entry_above(sp, enter)
-        steps: Iterator[Step] = chain(self.frozen_frames(continuation), [ContinuationEntry(continuation)])
-        return steps, self.caller_of(enter, Cursor(0, entry, 0))
-
-    def _entry_above(self, sp: int, enter: Blob) -> tuple[int, int]:
-        """Return a ContinuationEntry and its object. It lies right above the outermost frame's stack arguments."""
+        """Return the frames and caller of the ContinuationEntry right above the outermost frame's stack arguments."""
         for entry in range(sp + -sp % LINKAGE, sp + MAX_ARGUMENT_BYTES, LINKAGE):
-            if self.code.blob_at(self.caller_of(enter, Cursor(0, entry, 0)).pc) is None:
+            caller = self.caller_of(enter, Cursor(0, entry, 0))
+            if self.code.blob_at(caller.pc) is None:
                 continue
             for offset in ENTRY_CONTINUATION:
                 with suppress(Damaged):
                     continuation = self.objects().collector.resolve_in_frame(self.memory.u64(entry + offset))
                     if self.objects().class_of(continuation).extends(CONTINUATION):
-                        return entry, continuation
+                        return chain(self.frozen_frames(continuation), [ContinuationEntry(continuation)]), caller
         raise Damaged(f"the frame at {sp:#x} is neither Java code nor the entry of a continuation", sp)
 
     def frozen_frames(self, continuation: int) -> Iterator[Activation]:

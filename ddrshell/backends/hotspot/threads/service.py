@@ -12,7 +12,7 @@ from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activation
 from ddrshell.backends.hotspot.stacks.references import FrameOop, FrameReferences
 from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.backends.hotspot.threads.platform import platform_threads
-from ddrshell.backends.hotspot.threads.virtual import VirtualThreads, virtual_thread_class
+from ddrshell.backends.hotspot.threads.virtual import FIRST_RELEASE, VirtualThreads
 from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.thread_containers import VIRTUAL_THREAD
 from ddrshell.javalib.thread_objects import as_thread
@@ -65,8 +65,8 @@ class HotSpotThreads(Threads):
         """Return the virtual threads that the class library tracks, or None if their class was never loaded."""
         platform = self.platform()
         with self.problems.guard("the virtual threads"):
-            if java_class := virtual_thread_class(self._types, self._classes):
-                return VirtualThreads(self._types, self.problems, self._objects(), self._bulk, java_class, platform)
+            if self._types.release >= FIRST_RELEASE and (prepared := self._classes().prepared(VIRTUAL_THREAD)):
+                return VirtualThreads(self._objects(), self._bulk, prepared[0], platform)
         return None
 
     @remembered

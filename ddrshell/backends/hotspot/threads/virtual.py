@@ -3,45 +3,33 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
+from ddrshell.backends.hotspot.lazy import LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
-from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.javalib.collections.concurrent_hash_map import keys_in_bulk
 from ddrshell.javalib.strings import string_text
-from ddrshell.javalib.thread_containers import VIRTUAL_THREAD, ThreadContainers
+from ddrshell.javalib.thread_containers import ThreadContainers
 from ddrshell.javalib.thread_objects import thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates
-from ddrshell.model.classes import Classes, JavaClass
+from ddrshell.model.classes import JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.problems import Problems
 
 FIRST_RELEASE = 19  # with _vthread in runtime/javaThread.hpp
-
-
-def virtual_thread_class(types: VmStructs, classes: Lazy[Classes]) -> JavaClass | None:
-    return next(iter(classes().prepared(VIRTUAL_THREAD)), None) if types.release >= FIRST_RELEASE else None
 
 
 class VirtualThreads(ThreadContainers):
     """`threads` are those that are mounted or tracked, by id."""
 
     def __init__(
-        self,
-        types: VmStructs,
-        problems: Problems,
-        objects: HotSpotObjects,
-        bulk: LazyBulk,
-        java_class: JavaClass,
-        platform: Sequence[JavaThread],
+        self, objects: HotSpotObjects, bulk: LazyBulk, java_class: JavaClass, platform: Sequence[JavaThread]
     ) -> None:
-        super().__init__(objects, problems, java_class)
+        super().__init__(objects, objects.classes.problems, java_class)
         self._bulk, self._states = bulk, VirtualStates(objects, java_class)
         self._carriers: dict[int, JavaThread] = {}
         for carrier in platform:
-            with problems.guard(f"the virtual thread on {carrier.name}"):
-                current = objects.from_field(types.view("JavaThread", carrier.address), "_vthread")
+            with self.problems.guard(f"the virtual thread on {carrier.name}"):
+                current = objects.from_field(objects.classes.types.view("JavaThread", carrier.address), "_vthread")
                 if current and current != carrier.object:
                     self._carriers[current] = carrier
                     self._add(JavaObject(objects, current))

@@ -45,9 +45,8 @@ class ClassTables:
 
     @cached_property
     def _tables(self) -> list[ClassHashTable]:
-        tables = [
-            _table(table) for loader in class_loaders(self._java_vm) if (table := loader.follow("classHashTable"))
-        ]
+        loaders = class_loaders(self._java_vm)
+        tables = [_table(table) for loader in loaders if (table := loader.follow("classHashTable"))]
         for name in ALWAYS_LOADED:
             if not any(self._search(tables, name)):
                 raise Damaged(f"no class table has {name} where its hash leads", self._java_vm["classLoaderBlocks"])

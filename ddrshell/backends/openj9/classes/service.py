@@ -219,9 +219,8 @@ class OpenJ9Classes(Classes):
         rom_name = name.replace(".", "/")
         classes = self._readable_classes(self._addresses_named(rom_name.rstrip("[]")))
         for _ in range(name.count("[")):
-            classes = self._readable_classes(
-                [array for java_class in classes if (array := java_class.view["arrayClass"])]
-            )
+            arrays = [array for java_class in classes if (array := java_class.view["arrayClass"])]
+            classes = self._readable_classes(arrays)
         return [java_class for java_class in classes if java_class.name.replace(".", "/") == rom_name]
 
     def _addresses_named(self, name: str) -> list[int]:

@@ -260,12 +260,10 @@ class CodeIndex:
 
     def _bucket(self, pc: int) -> Iterator[int]:
         """Yield the bodies in an address's bucket. It holds one, or points to several; the last is tagged."""
-        code_cache = self._code_cache(pc)
-        if code_cache is None:
+        if (code_cache := self._code_cache(pc)) is None:
             return
         bucket = code_cache["buckets"] + WORD * ((pc - code_cache["start"]) >> BUCKET_SHIFT)
-        content = self._memory.u64(bucket)
-        if not content:
+        if not (content := self._memory.u64(bucket)):
             return
         array = bucket if content & LAST_IN_BUCKET else content
         for slot in range(array, array + WORD * MAX_BODIES_IN_BUCKET, WORD):

@@ -112,10 +112,8 @@ class OpenJ9HeapShape(HeapShape):
 
     def _holes(self, smallest: int) -> tuple[FreeRule, ...]:
         """Return the rules that tell free memory. A hole of the smallest size has no room to state it."""
-        mask, long, short = (
-            self.types.constant("J9Consts", f"J9_GC_{name}")
-            for name in ("OBJ_HEAP_HOLE_MASK", "MULTI_SLOT_HOLE", "SINGLE_SLOT_HOLE")
-        )
+        names = ("OBJ_HEAP_HOLE_MASK", "MULTI_SLOT_HOLE", "SINGLE_SLOT_HOLE")
+        mask, long, short = (self.types.constant("J9Consts", f"J9_GC_{name}") for name in names)
         size_offset = self.types.offset("MM_HeapLinkedFreeHeader", "_size")
         tag = self.objects.memory.order.low_part(4, of=self.objects.reference_size)
         return FreeRule(tag, mask, long, size_offset=size_offset), FreeRule(tag, mask, short, fixed_size=smallest)

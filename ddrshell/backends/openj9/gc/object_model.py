@@ -32,9 +32,8 @@ class ObjectModel:
         self._hole = constant("J9Consts", "J9_GC_OBJ_HEAP_HOLE")
         self._hashed = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_HASHED_IN_CLASS")
         self.moved = constant("J9Object", "OBJECT_HEADER_HAS_BEEN_MOVED_IN_CLASS")
-        self.forwarded = self.types.constants("MM_ForwardedHeader").get("OMR_FORWARDED_TAG") or constant(
-            "MM_ScavengerForwardedHeader", "FORWARDED_TAG"
-        )
+        tag = self.types.constants("MM_ForwardedHeader").get("OMR_FORWARDED_TAG")
+        self.forwarded = tag or constant("MM_ScavengerForwardedHeader", "FORWARDED_TAG")
         # Both bits together mark an object that a failed collection left in place.
         self.forwarding_tags = self.forwarded | self._hole
 

@@ -49,10 +49,10 @@ class Monitors:
     """What the monitors say in terms of the VM's structures. It needs no list of threads, which depends on it."""
 
     def __init__(self, java_vm: Struct, problems: Problems, objects: Lazy[OpenJ9Objects]) -> None:
-        self._java_vm, self._types, self.problems, self._objects = java_vm, java_vm.types, problems, objects
+        self.java_vm, self._types, self.problems, self.objects = java_vm, java_vm.types, problems, objects
 
     def lock_word(self, address: int) -> LockWord:
-        objects, word = self._objects(), 0
+        objects, word = self.objects(), 0
         offset = objects.class_of(address).lock_offset
         if offset is not None:
             word = objects.read_word(address + offset)
@@ -61,7 +61,7 @@ class Monitors:
         return decode_lock_word(word, self._types.constants("J9Object"))
 
     def object_of(self, object_monitor: Struct) -> int:
-        return self._objects().current(object_monitor.follow("monitor")["userData"])
+        return self.objects().current(object_monitor.follow("monitor")["userData"])
 
     def entries_by(self, vm_thread: Struct, address: int) -> int:
         """Return how often the code on a J9VMThread has entered an object, by its lock word."""
@@ -83,8 +83,8 @@ class Monitors:
         if not (holder and holder.has(RECORD_LISTS[name])):
             return
         for record in holder.follow(RECORD_LISTS[name], as_type="J9MonitorEnterRecord").linked("next"):
-            address, target = record.address, self._objects().current(record["object"])
-            if not self._objects().regions.contains(target):
+            address, target = record.address, self.objects().current(record["object"])
+            if not self.objects().regions.contains(target):
                 raise Damaged(f"the record at {address:#x} names {target:#x}, which is not on the heap", address)
             count = bounded(record["dropEnterCount"], MAX_ENTRIES, "the entry count of the record", address)
             # Stacks move when they grow, so the frame is kept as a distance from the stack's end.
@@ -96,7 +96,7 @@ class Monitors:
         """Return the J9ObjectMonitor of each object that has one."""
         monitors = {}
         with self.problems.guard("the list of monitor tables"):
-            for entry in self._java_vm.follow("monitorTableList", as_type="J9MonitorTableListEntry").linked("next"):
+            for entry in self.java_vm.follow("monitorTableList", as_type="J9MonitorTableListEntry").linked("next"):
                 table = entry.follow("monitorTable")
                 with self.problems.guard(f"the monitor table at {table.address:#x}"):
                     for monitor in hash_table_entries(table, "J9ObjectMonitor"):

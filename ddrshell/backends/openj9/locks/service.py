@@ -7,8 +7,7 @@ from contextlib import suppress
 from ddrshell.backends.openj9.locks.exclusive_access import world_stop
 from ddrshell.backends.openj9.locks.monitors import RECORD_LISTS, ListName, Monitors
 from ddrshell.backends.openj9.locks.mutexes import mutexes
-from ddrshell.backends.openj9.objects import OpenJ9Objects
-from ddrshell.backends.openj9.structures import Lazy, vm_thread_of
+from ddrshell.backends.openj9.structures import vm_thread_of
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 from ddrshell.backends.openj9.threads.states import ThreadFlags
 from ddrshell.layout.types import Struct
@@ -28,11 +27,9 @@ DETACHED_OWNER = 1
 
 
 class OpenJ9Locks(Locks):
-    def __init__(
-        self, monitors: Monitors, threads: OpenJ9Threads, objects: Lazy[OpenJ9Objects], java_vm: Struct, target: Target
-    ) -> None:
-        self._monitors, self._threads, self._objects = monitors, threads, objects
-        self._java_vm, self._target, self.types, self.problems = java_vm, target, java_vm.types, threads.problems
+    def __init__(self, monitors: Monitors, threads: OpenJ9Threads, target: Target) -> None:
+        self._monitors, self._threads, self._objects, self._target = monitors, threads, monitors.objects, target
+        self._java_vm, self.types, self.problems = monitors.java_vm, monitors.java_vm.types, threads.problems
 
     def state(self, address: int) -> LockState:
         word = self._monitors.lock_word(address)

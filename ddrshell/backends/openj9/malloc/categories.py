@@ -18,7 +18,11 @@ def port_globals(java_vm: Struct) -> Struct:
 
 def category_tree(port: Struct, problems: Problems) -> Category:
     by_code = _categories(port, problems)
-    children = {code: _children(category, problems) for code, category in by_code.items()}
+    children: dict[int, list[int]] = {code: [] for code in by_code}
+    for code, category in by_code.items():
+        with problems.guard("the children of a memory category"):
+            count = bounded(category["numberOfChildren"], MAX_CATEGORIES, "their number", category.address)
+            children[code] += port.types.memory.array("I", category["children"], count)
     listed = {child for codes in children.values() for child in codes}
     placed: set[int] = set()
 
@@ -51,10 +55,3 @@ def _categories(port: Struct, problems: Problems) -> dict[int, Struct]:
                 category = port.types.view("OMRMemCategory", pointer)
                 by_code[category["categoryCode"]] = category
     return by_code
-
-
-def _children(category: Struct, problems: Problems) -> list[int]:
-    with problems.guard("the children of a memory category"):
-        count = bounded(category["numberOfChildren"], MAX_CATEGORIES, "their number", category.address)
-        return list(category.types.memory.array("I", category["children"], count))
-    return []

@@ -24,12 +24,6 @@ class Access(NamedTuple):
         return (0b11 if self.signature in "JD" else 0b1) << self.slot
 
 
-class Handler(NamedTuple):
-    start: int
-    end: int
-    target: int
-
-
 def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
     """Return the signature of each local that some path reads before writing it; None if the code is overwritten."""
     code, handlers = _code_and_handlers(method)
@@ -44,7 +38,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
         if _is_overwritten(code, at):
             return None
         access, successors = _decode(code, at, method)
-        pending += [(handler.target, sought) for handler in handlers if handler.start <= at < handler.end]
+        pending += [(target, sought) for covered, target in handlers if at in covered]
         if access:
             if not access.writes and (sought >> access.slot) & 1:
                 live[access.slot] = access.signature
@@ -56,7 +50,7 @@ def live_locals(method: OpenJ9Method, bci: int) -> dict[int, str] | None:
 def written_slots(method: OpenJ9Method) -> int | None:
     """Return a bit for each local that the method stores to anywhere, or None if the code is overwritten."""
     code, handlers = _code_and_handlers(method)
-    pending = [0, *(handler.target for handler in handlers)]
+    pending = [0, *(target for _, target in handlers)]
     seen, written = set(pending), 0
     for at in pending:
         if _is_overwritten(code, at):
@@ -126,7 +120,7 @@ def _switch_distances(order: ByteOrder, code: bytes, at: int) -> list[int]:
     return [default, *struct.unpack_from(f"{order.prefix}{2 * pairs}i", code, table + 8)[1::2]]
 
 
-def _code_and_handlers(method: OpenJ9Method) -> tuple[bytes, list[Handler]]:
+def _code_and_handlers(method: OpenJ9Method) -> tuple[bytes, list[tuple[range, int]]]:
     rom = method.owner.classes.rom
     code = rom.memory.read(method.bytecode_start, method.bytecode_size)
-    return code, [Handler(h["startPC"], h["endPC"], h["handlerPC"]) for h in rom.exception_handlers(method.rom_method)]
+    return code, [(range(h["startPC"], h["endPC"]), h["handlerPC"]) for h in rom.exception_handlers(method.rom_method)]

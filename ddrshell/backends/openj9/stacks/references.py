@@ -135,9 +135,8 @@ def _compiled_frame_slots(layout: StackLayout, frame: PhysicalFrame, body: Body)
         return
     yield from (_RootSlot(frame.bp + offset) for offset in body.references(gc_map) if frame.built or offset > 0)
     # A register with no saved place is still live in a running thread, whose registers are all listed.
-    yield from (
-        _RootSlot(frame.registers[number]) for number in set_bits(gc_map.registers) if number in frame.registers
-    )
+    saved = frame.registers
+    yield from (_RootSlot(saved[number]) for number in set_bits(gc_map.registers) if number in saved)
     if frame.built:
         for offset in body.stack_objects(gc_map):
             yield from _fields_on_stack(layout, frame.bp + offset, frame.bp)

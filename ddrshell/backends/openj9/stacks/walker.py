@@ -289,11 +289,10 @@ class _StackWalker:
         return record if record["pcAddress"] == self.return_slot else None
 
     def _required_body(self) -> Body:
-        body = self.layout.code.body_at(self.pc)
-        if body is None:
-            slot = self.return_slot
-            raise Damaged(f"the return address {self.pc:#x} at {slot:#x} is in no compiled method", slot)
-        return body
+        if body := self.layout.code.body_at(self.pc):
+            return body
+        slot = self.return_slot
+        raise Damaged(f"the return address {self.pc:#x} at {slot:#x} is in no compiled method", slot)
 
     def _interpreter_state(self) -> Struct:
         if not self.i2j:

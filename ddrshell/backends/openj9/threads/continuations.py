@@ -11,7 +11,6 @@ from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, chain
 
 MAX_CONTINUATIONS = 50_000_000
-LIST_OPTION = "MM_GCExtensions__ContinuationListOption"
 
 
 def listed_continuations(java_vm: Struct, objects: Lazy[Objects], threads: Threads, problems: Problems) -> list[int]:
@@ -19,7 +18,7 @@ def listed_continuations(java_vm: Struct, objects: Lazy[Objects], threads: Threa
     listed: dict[int, None] = {}
     with problems.guard("the lists of virtual threads"):
         extensions = gc_extensions(java_vm, "MM_GCExtensions")
-        disabled = java_vm.types.constants(LIST_OPTION).get("disable_continuation_list")
+        disabled = java_vm.types.constants("MM_GCExtensions__ContinuationListOption").get("disable_continuation_list")
         collecting = collector_stops_world(java_vm, threads, problems)
         if extensions.has("continuationListOption") and extensions["continuationListOption"] == disabled:
             message = "this VM was told to keep no list of continuations, so unmounted virtual threads may be missing"

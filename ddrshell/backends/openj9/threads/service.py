@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.locks.monitors import Monitors
-from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.stacks.frames import JavaStack, OpenJ9Frame, java_frames
 from ddrshell.backends.openj9.stacks.layout import StackLayout
 from ddrshell.backends.openj9.stacks.locks import MonitorRecords
@@ -36,19 +35,12 @@ THREAD_CONTINUATION = "java.lang.VirtualThread$VThreadContinuation"
 
 
 class OpenJ9Threads(Threads):
-    def __init__(
-        self,
-        java_vm: Struct,
-        monitors: Monitors,
-        objects: Lazy[OpenJ9Objects],
-        stack_layout: Lazy[StackLayout],
-        registers_of: RegistersOf,
-    ) -> None:
-        self._java_vm, self._types, self.problems = java_vm, java_vm.types, monitors.problems
-        self._monitors, self._objects, self.stack_layout = monitors, objects, stack_layout
+    def __init__(self, monitors: Monitors, stack_layout: Lazy[StackLayout], registers_of: RegistersOf) -> None:
+        self._java_vm, self._types, self.problems = monitors.java_vm, monitors.java_vm.types, monitors.problems
+        self._monitors, self._objects, self.stack_layout = monitors, monitors.objects, stack_layout
         self._registers_of = registers_of
         self._has_continuations = self._types.has("J9VMThread", "currentContinuation")
-        self._virtual_states = cache(lambda java_class: VirtualStates(objects(), java_class))
+        self._virtual_states = cache(lambda java_class: VirtualStates(self._objects(), java_class))
         self._walked: dict[range, JavaStack] = {}
 
     @remembered

@@ -10,7 +10,6 @@ from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor, InterpreterLayo
 from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.target.memory import WORD
 
-WRAPPER_WORD = -8  # entry_frame_call_wrapper_offset
 FIRST_WITH_CONTINUATIONS = 19
 CALLER_SAVED = (*NUMBERED[:19], "x30")
 TRAPS = ("brk", "hlt", "udf", "dcps1")
@@ -23,6 +22,7 @@ ACCESS = re.compile(
 
 class AArch64Frames(LinkedFrames):
     registers, saved_fp = NUMBERED, 2 * 29
+    wrapper_word = -8  # entry_frame_call_wrapper_offset
     bcp_register, locals_register, operands_register = "x22", "x24", "x20"
 
     def __init__(self, types: VmStructs, arch: Arch) -> None:
@@ -32,9 +32,6 @@ class AArch64Frames(LinkedFrames):
         self.interpreter = InterpreterLayout(-1, -2, -3, *(word - more for word in (-6, -7, -8, -8)))
         self.frame_pc_sp_fp = (1, -2, -3) if is_recent else (1, -1, -2)
         self.sender_sp_register = "x19" if is_recent else "x13"
-
-    def call_wrapper(self, fp: int) -> int:
-        return self.memory.u64(fp + WRAPPER_WORD * WORD)
 
     def is_poll(self, address: int) -> bool:
         return (self.memory.u32(address) & 0xFFFFFC1F) == 0xB940001F  # ldr wzr, [xN]

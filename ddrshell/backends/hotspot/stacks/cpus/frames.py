@@ -48,6 +48,7 @@ class CpuFrames(ABC):
     has_back_chain = False
     # The words of the VM's own description of a frame, some counted from its end. Check: the walk goes on from there.
     frame_pc_sp_fp: tuple[int, int, int]
+    wrapper_word: int  # from the call stub's frame pointer. Check: the wrapper lies above it, and names its thread.
 
     interpreter: InterpreterLayout
     bcp_register: str
@@ -68,9 +69,9 @@ class CpuFrames(ABC):
     def caller_of(self, cursor: Cursor, frame_size: int) -> Cursor:
         """Return the caller of a complete frame of generated code."""
 
-    @abstractmethod
     def call_wrapper(self, fp: int) -> int:
         """Return the JavaCallWrapper of the call stub's frame."""
+        return self.memory.u64(fp + self.wrapper_word * WORD)
 
     @abstractmethod
     def native_caller(self, fp: int) -> Registers | None:
@@ -170,7 +171,6 @@ class ChainedFrames(CpuFrames):
 
     has_back_chain = True
     frame_pc_sp_fp = (1, -2, -1)
-    wrapper_word: int  # from the call stub's frame pointer. Check: the wrapper lies above it, and names its thread.
 
     def anchored(self, anchor: Struct, sp: int) -> Cursor:
         cursor = self._cursor_at(sp)
@@ -183,9 +183,6 @@ class ChainedFrames(CpuFrames):
         if cursor.fp <= cursor.sp:
             raise Damaged(f"the frame at {cursor.sp:#x} has its caller at {cursor.fp:#x}, below it", cursor.sp)
         return self._cursor_at(cursor.fp)
-
-    def call_wrapper(self, fp: int) -> int:
-        return self.memory.u64(fp + self.wrapper_word * WORD)
 
     def _cursor_at(self, sp: int) -> Cursor:
         words = self.memory.words(sp, self.interpreter.return_address + 1)
