@@ -82,7 +82,8 @@ ONLY_COSTLY = {"!export", "!heapdump", "!pack", "open"}
 
 
 def lines_of(command, costly):
-    usual = [] if command.name in ONLY_COSTLY else ALWAYS.get(command.name, command.examples[:1])
+    examples = [line for line in command.examples if command.name in line.split()]
+    usual = [] if command.name in ONLY_COSTLY else ALWAYS.get(command.name, examples[:1])
     return usual + COSTLY.get(command.name, []) * costly
 
 
