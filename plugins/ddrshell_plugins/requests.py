@@ -4,6 +4,7 @@ from ddrshell.api import (
     Fields,
     JavaThread,
     Record,
+    Service,
     Session,
     caveat,
     http_request,
@@ -30,6 +31,7 @@ def run(session: Session) -> Iterator[Record]:
     Example:
         !requests
     """
+    session.require(Service.FRAME_SLOTS)
     is_any_seen = False
     for thread in session.threads():
         with session.problems.guard(f"the request of {thread_text(thread)}"):

@@ -234,6 +234,12 @@ def test_native_frames_of_each_system(answer):
     ]
 
 
+def test_what_needs_objects_is_refused_or_left_out(answer, tmp_path):
+    assert answer(javacore(), f"!analyze --heap --report {tmp_path / 'report.html'}", "problem") == []
+    for line in ("!requests", "!classinfo shop.Till", "!histogram"):
+        assert "a core has" in answer(javacore(), line, "error", status=1)[0]["message"]
+
+
 def test_no_data_withholds_names_messages_and_options(answer):
     text = javacore(thread("hush-1", 1, "R", "shop/Till.add(Till.java:9)", current=True), event=error("hush"), heap=63)
     assert "hush" in str(answer(text, "!analyze", None))

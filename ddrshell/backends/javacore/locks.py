@@ -25,6 +25,7 @@ COUNT = re.compile(r"entry count (\d{1,9})$")
 INITIALISER = ' Initializing thread: "'
 UNMOUNTED = "An unmounted virtual thread has no locks listed, and its state is read from its frames: it may have woken."
 UNLISTED = "Unmounted virtual threads and busy carriers are not listed; -XX:+ShowUnmountedThreadStacks adds them."
+UNSAID = "This javacore does not say what its parked threads wait for, so they are in no cycle or queue."
 CARRIER_CLASS = "jdk/internal/misc/CarrierThread("  # It is loaded when the first virtual thread starts.
 
 
@@ -51,7 +52,7 @@ class JavacoreLocks(ListedLocks):
             threads.omissions = [UNMOUNTED if sections.tagged("1XMVTHDINFO") else UNLISTED]
         parked = (thread for thread, paragraph in threads.paragraphs.items() if paragraph.state == "P")
         if any(not threads.paragraphs[thread].text("3XMTHREADBLOCK") for thread in parked):
-            self.gaps.append("what some parked threads wait for, which this javacore does not say")
+            threads.omissions = [*threads.omissions, UNSAID]
 
     def state(self, address: int) -> LockState:
         listed, inferred = self._states.get(address), super().state(address)

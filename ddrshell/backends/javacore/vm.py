@@ -35,6 +35,7 @@ SECTIONS = {
     Service.PROPERTIES: ("CI", "ENVINFO"),
     Service.CLASS_NAMES: ("CL", "CLASSES"),
 }
+PARTLY = {Service.CLASSES: "the names of classes", Service.NATIVE_MEMORY: "the totals of native memory"}
 
 
 class Javacore(Vm):
@@ -50,7 +51,10 @@ class Javacore(Vm):
     def missing(self, service: Service) -> str | None:
         if service in SECTIONS and not self._sections.section(SECTIONS[service][0]):
             return f"this javacore lacks its {SECTIONS[service][1]} section"
-        return super().missing(service)
+        reason = super().missing(service)
+        if reason and service in PARTLY:
+            return f"{self.kind.name} has only {PARTLY[service]}; {reason.partition('; ')[2]}"
+        return reason
 
     def opening_remarks(self) -> Iterator[str]:
         if self._sections.unfinished:

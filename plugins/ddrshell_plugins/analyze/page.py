@@ -151,7 +151,7 @@ def _figures(analysis: Analysis, section: str, records: list[Record]) -> Iterato
         if fields["used"] and fields["maximum"]:
             bar = tag("div", style=f"width:{fields['used'] / fields['maximum']:.1%}")
             yield tag("div", bar, class_="gauge bad" if fields["nearly_full"] else "gauge")
-    if section == MEMORY and analysis.case.walks_heap:
+    if section == MEMORY and analysis.case.walks_heap and analysis.session.has(Service.HEAP):
         from ddrshell.analysis.heap.stages import HeapStages
 
         from .treemap import Treemap

@@ -184,7 +184,7 @@ def _area_text(area: MemoryArea) -> str:
 
 
 def _holder_records(case: Case) -> Iterator[Record]:
-    if not case.walks_heap:
+    if not (case.walks_heap and case.facts.has(Service.HEAP)):
         return
     holders, live = case.facts.holders, case.live
     nothing = f", and nothing{case.session.problems.among('objects')} retains {NOTABLE_SHARE:.0%} of that"
