@@ -6,7 +6,19 @@ import sys
 
 import pytest
 
-from benchmarks import byte_order, heap, heap_size, memory, native_memory, phd, shapes, sources, sql, startup
+from benchmarks import (
+    byte_order,
+    heap,
+    heap_size,
+    memory,
+    native_memory,
+    phd,
+    shapes,
+    sources,
+    sql,
+    startup,
+    thread_dumps,
+)
 from support.cores import CAPTURED
 
 BENCHMARKS = {
@@ -20,6 +32,7 @@ BENCHMARKS = {
     "byte_order": byte_order,
     "memory": memory,
     "heap": heap,
+    "thread_dumps": thread_dumps,
 }
 
 

@@ -33,6 +33,7 @@ from support.programs import program
 from support.running import session_of, shell
 from support.sample import dispatcher_for
 from support.store import store
+from support.thread_texts import stuck
 from support.tickets import ticket
 
 TESTS = ROOT / "tests"
@@ -96,6 +97,7 @@ FILES = {
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"javacore\.txt": lambda run: run.written("javacore", javacore(*deadlocked())),
     r"ticket": lambda run: ticket(),
+    r"threads\.txt": lambda run: stuck(25) / "jcmd-l.txt",
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }
 # What examples leave to the reader, and addresses that differ from core to core.

@@ -109,6 +109,7 @@ class ListedLocks(Locks):
     lost_owners: dict[int, str] = field(default_factory=dict)  # of java.util.concurrent locks, described
     initialisations: dict[JavaThread, str | None] = field(default_factory=dict)  # the class that a thread waits for
     initialisers: dict[JavaThread, JavaThread] = field(default_factory=dict)  # of that class, where the text says
+    lists_all_threads: bool = True  # If not, a wait may be for a thread that the text lacks.
     gaps: list[str] = field(default_factory=list)  # the kinds of wait that this text cannot show, in words
 
     def state(self, address: int) -> LockState:

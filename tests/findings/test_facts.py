@@ -89,7 +89,7 @@ def test_a_fact_is_computed_once_and_knows_whether_it_is_whole(monkeypatch):
     assert facts.is_whole("deadlocks") and Case(session).facts.is_whole("work")
     monkeypatch.setattr(session.vm.threads, "frames", lambda one: unwound.append(session.problems.report("torn")) or [])
     assert not facts.is_whole("stacks") and not facts.is_whole("work") and facts.is_whole("deadlocks")
-    assert len(unwound) == len(DEADLOCKED)
+    assert len(unwound) == len(DEADLOCKED) - 1  # "auditor" and "customer" share a stack.
     with pytest.raises(Unsupported, match="has no record of the heap"):
         facts.is_whole("live_bytes")
 

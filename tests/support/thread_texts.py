@@ -4,14 +4,13 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from support.cores import ROOT, captured, java_home, recipe
 from support.incidents import EXPECTED, KITS
 from support.programs import PATIENCE, _await_ready, _tool
 
 STUCK = ROOT / "tests" / "thread_dump" / "Stuck.java"
-# By file: the JDKs that can write it, and the command. A tool that is given the file's name prints nothing of use.
+# By file: the JDKs that can write it, and the command.
 TOOLS = {
     "jstack.txt": (range(8, 99), "jstack PID"),
     "jcmd-l.txt": (range(8, 99), "jcmd PID Thread.print -l"),
@@ -19,9 +18,8 @@ TOOLS = {
     "file.txt": (range(21, 99), "jcmd PID Thread.dump_to_file -overwrite FILE"),
     "file.json": (range(21, 99), "jcmd PID Thread.dump_to_file -overwrite -format=json FILE"),
     "jstack-F.txt": ([8], "jstack -F -l PID"),
-    "jstack-m.txt": ([8], "jstack -m PID"),
-    "jhsdb.txt": ([17, 25], "jhsdb jstack --locks --pid PID"),
-    "jhsdb-mixed.txt": ([25], "jhsdb jstack --mixed --pid PID"),
+    "jhsdb.txt": ([27], "jhsdb jstack --locks --pid PID"),
+    "jhsdb-mixed.txt": ([27], "jhsdb jstack --mixed --pid PID"),
 }
 
 
@@ -37,7 +35,7 @@ def stuck(jdk):
                     tool, *words = command.replace("PID", str(jvm.pid)).split()
                     words = [folder / name if word == "FILE" else word for word in words]
                     done = subprocess.run([home / "bin" / tool, *words], capture_output=True, timeout=PATIENCE)
-                    if "FILE" not in command and not done.returncode:  # The kernel may forbid a debugger.
+                    if "FILE" not in command and not done.returncode:  # Some builds cannot debug themselves.
                         (folder / name).write_bytes(done.stdout)
 
     return captured(f"texts-{jdk}-{recipe(home, [STUCK], TOOLS)}", capture)
@@ -60,7 +58,7 @@ def incident_text(name, jdk):
 
 
 @contextmanager
-def _running(home, folder: Path, arguments):
+def _running(home, folder, arguments):
     """Yield a JVM that is ready, and that has printed its threads to console.txt."""
     console, command = folder / "console.txt", [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-XX:+UseSerialGC"]
     with console.open("wb") as output:

@@ -62,13 +62,13 @@ def survey_work(
     activities: dict[JavaThread, Activity] = {}
     groups: dict[tuple[Activity, object], ThreadGroup] = {}
     for frames, threads in stacks:
-        examples, frame = {thread.state: thread for thread in threads}, relevant_frame(frames)
-        by_state = {state: activity(thread, frames, pools.get(thread)) for state, thread in examples.items()}
-        runs_freely = "running" in by_state.values() and not _may_be_stuck(frames)
+        examples, frame = {(each.state, pools.get(each)): each for each in threads}, relevant_frame(frames)
+        by_kind = {(state, pool): activity(thread, frames, pool) for (state, pool), thread in examples.items()}
+        runs_freely = "running" in by_kind.values() and not _may_be_stuck(frames)
         for thread in threads:
             queue = wanted.get(thread)
             doing = activities[thread] = (
-                "contending" if queue and queue.wait.what == "class" else by_state[thread.state]
+                "contending" if queue and queue.wait.what == "class" else by_kind[thread.state, pools.get(thread)]
             )
             if frame is None or doing == "idle" or (doing == "running" and runs_freely) or thread in doomed:
                 continue
@@ -112,7 +112,9 @@ def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None)
     is_needed = serves_request(frames) or bool(pool and not pool.is_scheduled and _has_backlog(pool))
     if SELECTS.search(calls or frames[0].method.full_name) and not READS.search(calls):
         return "reading" if is_needed else "idle"  # An event loop selects too.
-    borrows = thread.state != "RUNNABLE" and any(map(BORROWS.search, names))
+    # What a thread pool's worker gets from its pool is its next job, even if that is called a connection.
+    lenders = (frame.method.name for frame in own[:3] if "ThreadPool" not in frame.method.class_name)
+    borrows = thread.state != "RUNNABLE" and any(map(BORROWS.search, lenders))
     if not (is_needed or borrows or READS.search(calls)) and (TAKES.search(calls) or any(map(RECEIVES.search, names))):
         return "idle"
     if "Semaphore." in calls:
@@ -140,4 +142,4 @@ def _may_be_stuck(frames: Sequence[Frame]) -> bool:
 
 def _has_backlog(pool: Executor) -> bool:
     """Return whether tasks are queued. If that is unknown, only a pool whose threads are all busy may have some."""
-    return is_saturated(pool) and not pool.is_inferred if pool.queued is None else pool.queued > 0
+    return not pool.is_inferred and is_saturated(pool) if pool.queued is None else pool.queued > 0

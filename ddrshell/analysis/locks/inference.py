@@ -44,14 +44,22 @@ class InferredDependencies(Dependencies):
         return awaited
 
     def unfollowed(self) -> str:
-        kinds = ["locks whose owner the dump does not list", "joins and futures that several threads could serve"]
+        which = " that several threads could serve" if self._is_whole() else ""
+        kinds = ["locks whose owner the dump does not list", f"joins and futures{which}"]
         return ", ".join([*kinds, "read locks", *self._listed.gaps, UNFOLLOWED])
 
     @remembered
     def _edges(self) -> Mapping[JavaThread, Awaited]:
         threads = self._listed.threads.all()
-        kinds = (self._for_futures, self._for_ends, self._for_carriers, self._for_classes)
+        kinds = [self._for_carriers, self._for_classes]
+        if self._is_whole():
+            kinds = [self._for_futures, self._for_ends, *kinds]
         return {thread: awaited for edges in kinds for thread, awaited in edges(threads)}
+
+    @remembered
+    def _is_whole(self) -> bool:
+        """Return whether the text has every thread and frame. Only then can all others be ruled out."""
+        return self._listed.lists_all_threads and not any(each.omits_frames for each in self._listed.threads.all())
 
     def _blocker(self, thread: JavaThread) -> str | None:
         wait = self._listed.waits.get(thread)
@@ -76,7 +84,7 @@ class InferredDependencies(Dependencies):
         for thread, name in names.items():
             owner = self._listed.initialisers.get(thread) or running.get(name or "")
             is_inferred = owner is None
-            if is_inferred and len(initialisers) <= MAX_CANDIDATES:
+            if is_inferred and self._is_whole() and len(initialisers) <= MAX_CANDIDATES:
                 candidates = [] if name else [other for other in initialisers if other is not thread]
                 if not candidates and thread in initialisers:
                     candidates = list(others.values())
@@ -115,6 +123,8 @@ class InferredDependencies(Dependencies):
 
     def _for_futures(self, threads: Sequence[JavaThread]) -> Edges:
         kinds = {thread: kind for thread in threads if (kind := BLOCKERS.get(self._blocker(thread) or ""))}
+        if not kinds:
+            return
         free: dict[str, bool] = {}  # whether a thread that waits for no future could complete one of this kind
         in_tasks: set[JavaThread] = set()
         for kind in set(kinds.values()):

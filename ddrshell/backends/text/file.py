@@ -84,10 +84,10 @@ class Text:
                 stop = end
             if stop - start > MAX_LINE + 1:
                 raise self._too_long(start)
-            for text in self.content[start:stop].decode(errors=ERRORS).split("\n"):
-                yield Line(number, text.rstrip("\r"))
-                number += 1
-            start = stop + 1
+            piece = self.content[start:stop].decode(errors=ERRORS)
+            texts = [text.rstrip("\r") for text in piece.split("\n")] if "\r" in piece else piece.split("\n")
+            yield from map(Line._make, enumerate(texts, number))
+            start, number = stop + 1, number + len(texts)
 
     def _line_feeds(self, start: int, end: int) -> int:
         pieces = (self.content[at : min(at + PIECE, end)] for at in range(start, end, PIECE))

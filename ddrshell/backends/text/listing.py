@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from operator import attrgetter
 
 from ddrshell.model.classes import NamedMethod
 from ddrshell.model.locks import ListedLocks
 from ddrshell.model.services import DumpKind
 from ddrshell.model.threads import FrameKind, FrameLock, JavaThread, NamedFrame, Threads
 from ddrshell.plumbing.problems import Problems
+
+PLACE = attrgetter("method", "kind", "source_line")
 
 
 class Listing(Threads):
@@ -50,3 +53,11 @@ class Listing(Threads):
 
     def frames(self, thread: JavaThread) -> Sequence[NamedFrame]:
         return self.stacks[thread]
+
+    def known_alike(self, threads: Sequence[JavaThread]) -> list[list[JavaThread]]:
+        groups: dict[object, list[JavaThread]] = {}
+        for thread in threads:
+            frames = self.stacks[thread]
+            places = tuple(map(PLACE, frames)) if frames else thread
+            groups.setdefault((places, thread.virtual, thread.omits_frames), []).append(thread)
+        return list(groups.values())

@@ -9,8 +9,8 @@ ENTRIES = (
     rf"(?:os_prio=|tid=\w++ (?:nid=|{STATES})|- Thread t@|[Ii][dD]=\d++ [^\n]{{0,100}}?(?:{STATES}))",
     r'"\s{1,8}+java\.lang\.Thread\.State: ',
     rf" [Ii]d=\d++ (?:\(0x\w++\) )?(?:state=|in )(?:{STATES})",
-    r'#\d++ "[^\n]{0,400}+\s{1,16}+(?:at )?[\w.@/$-]{1,400}+\(',
-    r"Thread (?:t@)?\d++(?:: \(state = | \([^\n]{1,400}+\s{1,16}+State: )",
+    r'#\d++ \\?"[^\n]{0,400}+\s{1,4}+[^\n(]{1,400}+\((?:Native Method|\w++\.\w++:\d++)\)',
+    r"Thread (?:t@)?\d++(?:: \(state = | \([^\n]{1,400}+\s{1,4}+[^\n]{0,400}?State: )",
     r"-{17} \d++ -{17}",
     rf"Name: [^\n]{{1,400}}+\s{{1,8}}+State: (?:{STATES})",
 )

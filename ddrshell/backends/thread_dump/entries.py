@@ -29,6 +29,10 @@ NATIVE_LINE = -2  # StackTraceElement.java, every release
 KNOWN_NATIVE = re.compile(
     r"(Object\.wait0?|Unsafe\.park|Thread\.sleep\w*|0|waitForReferencePendingList|[aA]ccept|[pP]oll\w*|\.wait)$"
 )
+# Up to JDK 8, HotSpot had numbers of its own, as in 25.392-b08. These are the first of each JDK.
+OLD_HOTSPOT = re.compile(r"(\d\d)\.\d++-b\d")
+FIRST_HOTSPOT = {8: 25, 7: 21, 6: 10}
+RELEASE = re.compile(r"(?:1\.)?(\d\d?)(?!\d)")
 Relation = Literal["blocked", "waiting", "parked"]
 
 
@@ -126,6 +130,14 @@ class Title(NamedTuple):
     pid: int | None = None
     vm_name: str | None = None
     version: str | None = None
+
+    @property
+    def release(self) -> int | None:
+        """Return the JDK's feature release, or None if the dump does not tell it."""
+        if old := OLD_HOTSPOT.match(self.version or ""):
+            return next((release for release, first in FIRST_HOTSPOT.items() if int(old[1]) >= first), None)
+        match = RELEASE.match(self.version or "")
+        return int(match[1]) if match else None
 
 
 def new_entry(name: str, dump_line: int, java_id: int | None = None) -> Entry:

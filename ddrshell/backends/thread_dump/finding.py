@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ddrshell.backends.text.file import ERRORS, MAX_READ, Text
@@ -21,11 +21,11 @@ MAX_BETWEEN_ENTRIES = 4 << 20  # bytes, in a dump without a heading
 NEARBY = 1000  # bytes above a dump, or at the top of one, that may have its time and process id
 ENTRY = re.compile("|".join(ENTRIES).encode())
 FILE_JSON, ACTUATOR_JSON = (re.compile(pattern.encode()) for pattern in JSON_DUMPS)
-ACTUATOR_START = re.compile(rb'"threads"\s*+:\s*+\[\s*+\{|\[(?=\s*+\{\s*+"threadName")')
+ACTUATOR_START = re.compile(rb'"threads"\s*+:\s*+\[(?! *+[]"\d])|\[(?=\s*+\{\s*+"threadName")')
 JSON_FIELD = re.compile(r'"(processId|time|runtimeVersion)"\s*+:\s*+"?([^",\s]++)')
 TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d++)?Z?$")
 PID = re.compile(r"(?:Attaching to process ID )?(\d{1,9})(?::?$|, please wait)")
-VM = re.compile(r"Full thread dump ([^(\[]{1,100}?) \(?(\d[^\s)]*+)|JVM version is ()(\S++)")
+VM = re.compile(r"Full thread dump (?:.{0,100}\] \()?(.{1,100}?\bVM) \(?(\d[^\s)]*+)|JVM version is ()(\S++)")
 RELEASE = re.compile(r"\d\d(?:[.+-]\S*+)?")  # as Thread.dump_to_file prints it
 
 
@@ -52,6 +52,11 @@ def find_spans(text: Text) -> list[Span]:
 def read_snapshot(text: Text, span: Span) -> Snapshot:
     if not span.is_json:
         return Reader().read(text.lines(span.anchor, span.end))
+    before = text.content[max(span.anchor - MAX_PREFIX, 0) : span.anchor].rpartition(b"\n")[2]
+    if before.strip(b"\xef\xbb\xbf \t{") and _line_end(text, span.anchor) - span.anchor < NEARBY:
+        # It has many lines, each with a prefix.
+        lines = takewhile(lambda line: line.text != "}", text.lines(span.anchor, span.end))
+        return read_json("\n".join(line.text for line in lines), text.line_number(span.anchor))
     content = text.content[span.anchor : min(span.end, span.anchor + MAX_READ)]
     snapshot = read_json(content.decode(errors=ERRORS), text.line_number(span.anchor))
     if snapshot.is_cut_off and len(content) == MAX_READ:

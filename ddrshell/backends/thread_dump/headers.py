@@ -23,7 +23,7 @@ AGENT_HEADER = re.compile(r"Thread (?:t@)?(\d{1,18}): (\(state = \w++\))|-{17} (
 HADOOP_HEADER = re.compile(r"Thread (\d{1,18}) \((.*)\):$")
 FIELD = re.compile(r"(?:^| )(#|\[|t@|[A-Za-z_]++=)([\w.,]++)")
 STATE = re.compile(rf"\b(?:{STATES})\b")
-OWNER_ID = re.compile(r"(?:[Ii]d=|t@|#|^ ?)(\d{1,18})(?: \(|$| in )")
+OWNER_ID = re.compile(r"^ ?#?(\d{1,18})(?:$| \()| (?:[Ii]d=|t@)(\d{1,18})(?:$| \()")
 TIME = re.compile(r"(\d{1,18}(?:[.,]\d{1,9})?)(m?s)")  # The separator is the locale's.
 HEX = re.compile(r"(?:0x)?[0-9a-fA-F]{1,16}")
 HEX_WIDTHS = (8, 12, 16)  # of an address that macOS and HP-UX print without 0x
@@ -58,10 +58,12 @@ def read_state(entry: Entry, text: str) -> None:
 
 def read_owner(entry: Entry, text: str) -> None:
     """Note the thread that the words after "owned by" name."""
-    if ids := OWNER_ID.findall(text.removesuffix(" (in native)").removesuffix(" (suspended)")):
-        entry.owner = int(ids[-1])
-    elif name := text.lstrip(": "):
-        entry.owner = name.removeprefix('"').removesuffix('"')
+    if text.startswith(": "):  # JConsole gives only the name.
+        entry.owner = text[2:]
+    elif match := OWNER_ID.search(text):
+        entry.owner = int(match[1] or match[2])
+    elif text.strip():
+        entry.owner = text.strip().removeprefix('"').removesuffix('"')
 
 
 def _described(name: str, status: str, dump_line: int) -> Entry:

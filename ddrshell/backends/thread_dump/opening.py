@@ -1,12 +1,10 @@
 """Opens a file with thread dumps, as the JVM that one of them shows."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ddrshell.backends.text.file import Text, TextFile
 from ddrshell.backends.text.listing import Listing
-from ddrshell.backends.thread_dump.entries import Title
 from ddrshell.backends.thread_dump.finding import Span, find_header, find_spans, read_snapshot, read_title
 from ddrshell.backends.thread_dump.relating import listing_of
 from ddrshell.model.incident import Incident, Reason
@@ -23,17 +21,14 @@ from ddrshell.target.modules import map_file
 from ddrshell.target.moment import LASTING_THREADS, Moment
 from ddrshell.target.sources import Sources
 
-# Up to JDK 8, HotSpot had numbers of its own, as in 25.392-b08. These are the first of each JDK.
-OLD_HOTSPOT = re.compile(r"(\d\d)\.\d++-b\d")
-FIRST_HOTSPOT = {8: 25, 7: 21, 6: 10}
-RELEASE = re.compile(r"(?:1\.)?(\d\d?)(?!\d)")
+MIN_CACHED = 16 << 20  # bytes. A smaller file is searched faster than the result is stored.
 NO_THREADS = "it has the words of a thread dump, but no thread in a form that ddrshell reads"
 
 
 class ThreadDumpFile(TextFile):
     def __init__(self, path: Path, contents: Contents) -> None:
         super().__init__(path, contents)
-        self.spans = _spans(self.text, self.facts)
+        self.spans = _spans(self.text, lambda: self.facts)
         self.snapshots = len(self.spans)
         if not self.spans:
             raise CannotOpen(NO_THREADS)
@@ -47,7 +42,7 @@ class ThreadDump(Vm):
         span = file.spans[file.snapshot - 1]
         self._title, snapshot = read_title(file.text, span), read_snapshot(file.text, span)
         file.first_line, self._vm_threads = self._title.line, snapshot.vm_threads
-        self._listing = listing_of(snapshot, _release(self._title), problems)
+        self._listing = listing_of(snapshot, self._title, problems)
         if not self._listing.stacks:
             raise CannotOpen(NO_THREADS)
 
@@ -72,7 +67,7 @@ class ThreadDump(Vm):
         return Incident(Reason.REQUEST, ["a thread dump records no failure"], "it is a thread dump")
 
     def info(self) -> VmInfo:
-        details, release = {}, _release(self._title)
+        details, release = {}, self._title.release
         if self._vm_threads:
             times = [thread.cpu_seconds for thread in self._vm_threads if thread.cpu_seconds is not None]
             used = f", which have used {sum(times):,.1f} s of CPU time" if times else ""
@@ -100,11 +95,13 @@ def open_file(path: Path, sources: Sources, contents: Contents) -> ThreadDumpFil
 def moments(path: Path) -> Sequence[Moment]:
     with map_file(path) as image:
         text = Text(image)
-        return [_moment(text, span) for span in _spans(text, CachedValues([source_of(path)]))]
+        return [_moment(text, span) for span in _spans(text, lambda: CachedValues([source_of(path)]))]
 
 
-def _spans(text: Text, facts: CachedValues) -> list[Span]:
-    return [Span(*span) for span in facts.get("thread dumps", lambda: find_spans(text))]
+def _spans(text: Text, facts: Callable[[], CachedValues]) -> list[Span]:
+    if len(text.content) < MIN_CACHED:
+        return find_spans(text)
+    return [Span(*span) for span in facts().get("thread dumps", lambda: find_spans(text))]
 
 
 def _moment(text: Text, span: Span) -> Moment:
@@ -114,11 +111,3 @@ def _moment(text: Text, span: Span) -> Moment:
     uptime = max((thread.elapsed_seconds or 0 for thread in threads), default=0) or None
     lasting = {thread.name: (thread.address or None, thread.native_id) for thread in threads if thread.address}
     return Moment(title.line, title.time, title.pid, None, uptime, title.version, lasting)
-
-
-def _release(title: Title) -> int | None:
-    """Return the JDK's feature release, or None if the dump does not tell it."""
-    if old := OLD_HOTSPOT.match(title.version or ""):
-        return next((release for release, first in FIRST_HOTSPOT.items() if int(old[1]) >= first), None)
-    match = RELEASE.match(title.version or "")
-    return int(match[1]) if match else None

@@ -29,6 +29,7 @@ SYNCHRONIZERS = ("locked ownable synchronizers", "locked synchronizers", "number
 CLASS_WAIT = "waiting on the Class initialization monitor for "
 VIRTUAL = re.compile(r'(Carrying|Mounted) virtual thread (?:"(.*)" )?#(\d{1,18})')
 IGNORED = ("Stack trace:", "Stack:", "Total blocked:", "Blocked count:", "Waited count:", "- None")
+DETAILS = ("at ", "- ", "java.lang.Thread.State:")  # No header starts so.
 ENDS = ("JNI global ref", "<EndOfDump>")
 THROWN = re.compile(r"(?:Exception|Error|Throwable)(?::|$)|^Caused by: ")
 HOTSPOT_FIELDS = re.compile(r'" (?:#\d++ |daemon |prio=)')
@@ -41,6 +42,7 @@ class Reader:
         self._is_in_synchronizers = self._is_after_blank = self._has_ended = self._is_in_deadlocks = False
         self._is_agents = False  # The Serviceability Agent wrote it, in HotSpot's style.
         self._unread: list[Line] = []  # the last few lines that meant nothing
+        self._seen: set[tuple[str, int | None]] = set()
         self._waiter = ""  # in the JVM's list of deadlocks, as is the next
         self._wanted: tuple[Relation, Lock] | None = None
 
@@ -91,7 +93,13 @@ class Reader:
             self._entry, self._has_ended = None, True
         elif self._has_ended:
             return False
-        elif entry := header_in(text, number) or self._late_header(text, number):
+        elif not text.startswith(DETAILS) and (entry := header_in(text, number) or self._late_header(text, number)):
+            key = entry.thread.name, entry.thread.java_id
+            if key in self._seen:  # Another dump starts, or a list of some of the threads.
+                self._entry, self._has_ended = None, True
+                return False
+            if entry.thread.java_id:
+                self._seen.add(key)
             self._start(entry)
         else:
             return self._entry is not None and self._take_detail(self._entry, text, number)
@@ -110,7 +118,7 @@ class Reader:
             entry = new_entry(self._unread[-1].text.removeprefix("Name: "), self._unread[-1].number)
             read_state(entry, text[:MAX_STATUS])
             return entry
-        if " tid=" not in text or not (fields := HOTSPOT_FIELDS.search(text)):
+        if "prio=" not in text or not (fields := HOTSPOT_FIELDS.search(text)):
             return None
         for index, line in enumerate(self._unread):
             if line.text.startswith('"') and text.index('"') == fields.start():

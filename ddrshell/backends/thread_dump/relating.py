@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ddrshell.backends.text.listing import Listing
-from ddrshell.backends.thread_dump.entries import Claim, Entry, Lock, Snapshot, new_entry
+from ddrshell.backends.thread_dump.entries import Claim, Entry, Lock, Snapshot, Title, new_entry
 from ddrshell.javalib.thread_states import AWAITS_CARRIER, PINNED
 from ddrshell.model.locks import Wait
 from ddrshell.model.services import THREAD_DUMP
@@ -28,7 +28,7 @@ STATUSES: dict[str, State] = {
 }
 
 
-def listing_of(snapshot: Snapshot, release: int | None, problems: Problems) -> Listing:
+def listing_of(snapshot: Snapshot, title: Title, problems: Problems) -> Listing:
     listing, entries = Listing(THREAD_DUMP, problems), snapshot.entries
     has_states = any(entry.thread.state != "UNKNOWN" or "nid=" in entry.status for entry in entries)
     has_locks = any(entry.wanted or entry.monitors for entry in entries)
@@ -49,7 +49,9 @@ def listing_of(snapshot: Snapshot, release: int | None, problems: Problems) -> L
         if entry.wanted and owner and len(namesakes) < 2:
             owners = listing.locks.synchronizers if entry.relation == "parked" else listing.locks.owners
             owners[entry.wanted.number] = owner.thread
-    listing.omissions = list(_omissions(snapshot, release, has_states, has_locks))
+    listing.omissions = list(_omissions(snapshot, title, has_states, has_locks))
+    has_gaps = snapshot.is_cut_off or _lacks_start(snapshot, title) or _hides_virtual_threads(snapshot)
+    listing.locks.lists_all_threads = not has_gaps
     if unpaired:
         listing.omissions.append("The threads that the JVM found deadlocked cannot be paired with its stacks.")
     if snapshot.is_cut_off:
@@ -174,8 +176,10 @@ def _add_wait(listing: Listing, entry: Entry, holders: Counter[Lock]) -> None:
         listing.locks.waits[thread] = Wait(entry.relation, wanted.number)
 
 
-def _omissions(snapshot: Snapshot, release: int | None, has_states: bool, has_locks: bool) -> Iterator[str]:
+def _omissions(snapshot: Snapshot, title: Title, has_states: bool, has_locks: bool) -> Iterator[str]:
     entries = snapshot.entries
+    if _lacks_start(snapshot, title):
+        yield "This dump lacks its heading, so it may lack its first threads too."
     if not has_states:
         yield "This dump gives no Java states. They are worked out from the frames, where those tell."
     if not has_locks:
@@ -184,10 +188,20 @@ def _omissions(snapshot: Snapshot, release: int | None, has_states: bool, has_lo
         yield "This dump lacks the owners of java.util.concurrent locks that are wanted; 'jstack -l PID' lists them."
     if cut := sum(entry.thread.omits_frames for entry in entries):
         yield f"The dump's writer cut {counted(cut, 'stack')} short; outer frames and their monitors are missing."
-    has_carriers = any(entry.carries or "VirtualThread" in entry.thread.name for entry in entries)
-    if not snapshot.lists_virtual_threads and (has_carriers or (release or 0) >= FIRST_WITH_VIRTUAL_THREADS):
+    may_have_them = (title.release or 0) >= FIRST_WITH_VIRTUAL_THREADS and not snapshot.lists_virtual_threads
+    if may_have_them or _hides_virtual_threads(snapshot):
         shown = "only mounted virtual threads" if any(entry.carrier for entry in entries) else "no virtual thread"
         yield f"This kind of dump shows {shown}; 'jcmd PID Thread.dump_to_file FILE' lists all."
+
+
+def _lacks_start(snapshot: Snapshot, title: Title) -> bool:
+    return title.version is None and any(entry.thread.address for entry in snapshot.entries)
+
+
+def _hides_virtual_threads(snapshot: Snapshot) -> bool:
+    """Return whether the JVM has used virtual threads, and the dump does not list them all."""
+    shows_use = (entry.carries or entry.thread.name.startswith("VirtualThread-un") for entry in snapshot.entries)
+    return not snapshot.lists_virtual_threads and any(shows_use)
 
 
 def _is_ownerless(entry: Entry) -> bool:

@@ -7,6 +7,7 @@ KINDS = {
     rb"\A\x7fELF": "an ELF program or library, not a core file; ddrshell needs only the core",
     rb"\AMDMP": f"a Windows minidump; {LINUX_ONLY}, so use jhsdb, jdmpview or WinDbg on Windows",
     rb"\A[\xce\xcf]\xfa\xed\xfe": f"a Mach-O file, such as a macOS core; {LINUX_ONLY}, so use jhsdb, jdmpview or lldb",
+    rb"(?m)^===== FULL THREAD DUMP": "a thread dump of JRockit, which ddrshell does not read",
     rb"\AFLR\0": "a Flight Recorder file, not a core; open it with 'jfr print' or JDK Mission Control",
     rb"\APK\x03\x04": "a zip archive; take off the compression around it first",
     rb"\A(7z\xbc\xaf|Rar!)": "a 7z or RAR file, which ddrshell cannot unpack; unpack it first",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, JavaThread, Measure, Rank, Service, Unsupported, counted, size_text, thread_link
+from ddrshell.api import Case, Finding, JavaThread, Measure, Rank, Unsupported, counted, size_text, thread_link
 from ddrshell.api.facts import FINALIZER_QUEUE
 
 NEEDS = ("stacks",)
@@ -13,10 +13,11 @@ REMEDY = "One thread runs all finalizers: keep finalize() from blocking, or clos
 
 
 def findings(case: Case) -> Iterator[Finding]:
-    if not case.facts.has(Service.OBJECTS):
+    try:
+        facts, (length, classes, judged_by, size) = case.facts, case.facts.finalization
+    except Unsupported:
         yield _from_stacks(case)
         return
-    facts, (length, classes, judged_by, size) = case.facts, case.facts.finalization
     if not length:
         return
     runners = _runners(case)

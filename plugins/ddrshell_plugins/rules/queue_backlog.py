@@ -7,7 +7,6 @@ from ddrshell.api import (
     Finding,
     Pointer,
     Rank,
-    Service,
     Unsupported,
     counted,
     main_classes,
@@ -23,7 +22,7 @@ TASKS_FOR_EACH_THREAD = 100
 
 def findings(case: Case) -> Iterator[Finding]:
     facts = case.facts
-    if not facts.has(Service.OBJECTS):
+    if any(pool.is_inferred for pool in facts.pools):
         raise Unsupported("only a dump with objects shows a queue")
     for pool in facts.pools:
         queued, workers = pool.queued, len(pool.workers)

@@ -1,4 +1,4 @@
-"""Every command on a dump that has only threads and locks: it answers, or says which kind of dump could."""
+"""Every command on a thread dump: it answers, or says which kind of dump could."""
 
 import io
 import tempfile
@@ -22,15 +22,24 @@ INSTEAD = {
     "open": ["open {path}"],
     "source": ["source /dev/null"],
 }
-MUST_ANSWER = {"!analyze", "!coreinfo", "!deadlock", "!monitors", "!stack", "!threadmonitors", "!threads", "open"}
+MUST_ANSWER = {
+    "!analyze",
+    "!coreinfo",
+    "!deadlock",
+    "!executors",
+    "!monitors",
+    "!stack",
+    "!threadmonitors",
+    "!threads",
+    "open",
+}
 # A core would get these too.
 OTHER_REFUSALS = ("there is nothing to undo", "does not use ZGC", "--earlier")
 
 
 @pytest.fixture
 def session():
-    with threads_only.registered():
-        yield threads_only.session()
+    return threads_only.session()
 
 
 def records(session, line, kind):
@@ -49,7 +58,7 @@ def test_a_command_answers_or_names_a_dump_that_could(name, session, tmp_path, m
             monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
             status, out, err = ask(line.replace("{path}", str(session.path)), session=session, as_json=as_json)
             statuses.append(status)
-            refusals = ("a list of threads has no record of", *OTHER_REFUSALS)
+            refusals = ("a thread dump has no record of", *OTHER_REFUSALS)
             assert status == 0 or (status == 1 and any(words in out + err for words in refusals)), (line, out, err)
     assert name not in MUST_ANSWER or statuses[0] == 0
 
@@ -102,7 +111,7 @@ def test_who_holds_and_who_waits(session):
 
 def test_a_thread_with_no_address_is_named_by_its_id(session):
     main, payer, *_ = records(session, "!threads", "thread")
-    assert (main["address"], payer["address"], payer["id"], payer["cpu_seconds"]) == ("0x7f00", None, 12, 0.5)
+    assert (main["address"], payer["address"], payer["id"], payer["cpu_seconds"]) == ("0x7f0000", None, 12, 0.5)
     assert "!stack 12\n" in ask("!deadlock", session=session).out
     frames = [(frame["method"], frame["line"]) for frame in records(session, "!stack 12", "frame")]
     assert frames == [tuple(PARK), ("bank.Teller.pay", 20)]
