@@ -21,7 +21,6 @@ from ddrshell.target.sources import Sources
 
 KEPT_OPEN = 16  # files
 ONE_EVENT = 60  # seconds between two files at most
-REQUESTS = (None, "user", "request")  # the events of a dump that was asked for
 
 
 class CaseFiles:
@@ -114,7 +113,7 @@ class CaseFiles:
                 files.sort(key=lambda file: not any(shot.moment.threads for shot in self.shots(file)))
             elif len(files) > 1 and kind not in ALONE:
                 shots = [shot for process in grouped(s for f in files for s in self.shots(f)) for shot in process.shots]
-                failures = [shot.file for shot in shots if shot.moment.event not in REQUESTS]
+                failures = [shot.file for shot in shots if shot.is_failure]
                 files = list(dict.fromkeys([*failures, *(shot.file for shot in reversed(shots)), *files]))
             yield from files
         yield from self.files[len(self.distinct) :]
@@ -122,7 +121,12 @@ class CaseFiles:
     def _moments(self, file: CaseFile) -> list[Moment]:
         reader = import_module(file.kind.module)
         if hasattr(reader, "moments"):
-            return list(reader.moments(file.contents.core))
+            moments = list(reader.moments(file.contents.core))
+            if not any(moment.time or moment.pid or moment.version or moment.threads for moment in moments):
+                detection.open_vm(
+                    self.open(file), Problems()
+                )  # It may only have the words of a dump, as a README does.
+            return moments
         snapshots = range(1, self._opened(file).snapshots + 1)
         return [moment_of(detection.open_vm(self.open(file, snapshot), Problems())) for snapshot in snapshots]
 

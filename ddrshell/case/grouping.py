@@ -60,7 +60,8 @@ class Process:
         """Return why a snapshot is of this process, or None if it is not known to be."""
         members, test = self._identities.values(), _presumption if presuming else shared_identity
         ground = next(filter(None, (test(shot, member) for member in members)), None)
-        ground = ground or ("the same file" if shot.file in self._files else None)
+        if presuming and shot.file in self._files:
+            ground = "the same file"
         return None if ground is None or any(are_apart(shot, member) for member in members) else ground
 
 
@@ -100,7 +101,8 @@ def _presumption(shot: Shot, member: Shot) -> str | None:
     one, other = shot.file, member.file
     if shot.pid or any(map(any, shot.moment.threads.values())) or one.folder != other.folder:
         return None
-    if one.kind.name == PHD and (other.kind.name == JAVACORE or member.moment.version == OPENJ9):
+    builds = (shot.moment.version, OPENJ9)  # A PHD file and a javacore word it alike.
+    if one.kind.name == PHD and other.kind.name in (JAVACORE, CORE) and member.moment.version in builds:
         return f"presumed, as it lies beside the {other.kind.name}"
     if _stem(one) == _stem(other) and one.kind.name not in ALONE:
         return "presumed, as their names differ only in digits"

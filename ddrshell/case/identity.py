@@ -19,6 +19,7 @@ from ddrshell.target.sniffing import Format
 # The names that the VMs give by default: OpenJ9's -Xdump labels, and HotSpot's ErrorFile and HeapDumpPath.
 OPENJ9_NAME = re.compile(r"(?:javacore|heapdump|core)\.([0-9]{8}\.[0-9]{6})\.([0-9]{1,10})\.[0-9]{4}", re.IGNORECASE)
 HOTSPOT_NAME = re.compile(r"(?:hs_err|java)_pid([0-9]{1,10})", re.IGNORECASE)
+FAILURES = ("gpf", "abort", "systhrow", "throw", "uncaught", "traceassert", "excessivegc")  # events of -Xdump
 CONTAINER_PIDS = 300  # Every container numbers its processes from 1, so an id below this says little.
 START_TOLERANCE = 10  # seconds. Some files give only the time and the uptime, and a clock may have been adjusted.
 CLOCK_DRIFT = 0.001  # of the uptime
@@ -66,6 +67,11 @@ class Shot:
     @property
     def time(self) -> datetime | None:
         return self.moment.time or self.file.labelled.time
+
+    @property
+    def is_failure(self) -> bool:
+        """Return whether it is a javacore that was written because something went wrong."""
+        return any(word in FAILURES for word in (self.moment.event or "").split())
 
 
 def moment_of(vm: Vm) -> Moment:

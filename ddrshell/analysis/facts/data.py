@@ -14,7 +14,10 @@ WITHHELD = "(withheld)"
 
 @dataclass(frozen=True)
 class Data:
-    """Text that has the program's data in it. It prints as its stand-in, so only who asks for `text` can show it."""
+    """Text that has the program's data in it. It prints as its stand-in, so only who asks for `text` can show it.
+
+    Internal, and may change: dump_line.
+    """
 
     text: str = field(repr=False)
     stand_in: str | None = None  # what can be said without the data

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ddrshell.analysis.facts.joined import positions
 from ddrshell.analysis.verdict.ranker import ranked
 from ddrshell.api import Case, Cited, Fields, Finding, Rank, Record, caveat, counted, heading, record
-from ddrshell.case.files import REQUESTS, worth
+from ddrshell.case.files import worth
 from ddrshell.case.grouping import ALONE, CRASH_LOG, MAX_SERIES, Process
 from ddrshell.case.identity import Shot, seconds_between
 
@@ -60,7 +60,7 @@ def _chosen(case: Case, process: Process) -> list[Shot]:
     """Return the snapshots to examine. Of those that share a finding, the first in this list gets to say it."""
     opened, witness = case.session.shot, case.witness.session.shot if case.witness else None
     series = process.series[::-1]
-    failures = [shot for shot in process.series if shot.moment.event not in REQUESTS]
+    failures = [shot for shot in process.series if shot.is_failure]
     shots = list(dict.fromkeys([*series[:1], *failures[:1], *series]))[:MAX_SERIES]
     for kind in ALONE:  # These are large, and the first and the last tell the most.
         alike = [shot for shot in process.whole_shots if shot.file.kind.name == kind]
@@ -94,7 +94,7 @@ def _shared(judged: dict[Shot, Judgement], series: Sequence[Shot], opened: Shot 
     lasting, past = list[Finding](), list[Finding]()
     for group in groups:
         shots = [sighting.shot for sighting in group]
-        is_past = all(shot in series[:-1] and shot.moment.event in REQUESTS for shot in shots)
+        is_past = all(shot in series[:-1] and not shot.is_failure for shot in shots)
         (past if is_past else lasting).append(_said_once(group, series, opened, is_past))
     return [*ranked(lasting), *ranked(past)]
 
