@@ -46,6 +46,7 @@ def test_a_thread_with_no_address_is_piped(session):
     ("query", "rows"),
     [
         ("SELECT name, id, _address FROM Threads WHERE state = 'RUNNABLE'", [("main", 11, None)]),
+        ("SELECT cpu_seconds, elapsed_seconds FROM threads WHERE name = 'auditor'", [(0.75, None)]),
         ("SELECT class, method, line FROM frames WHERE thread_name = 'auditor'", [("bank.Audit", "check", 31)]),
         (
             "SELECT thread_name, relation, owner_name FROM locks WHERE lock = 0xa0 ORDER BY 1",

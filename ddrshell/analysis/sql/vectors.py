@@ -28,6 +28,8 @@ class Vector(NamedTuple):
     @classmethod
     def of(cls, kind: type, values: Sequence[Any]) -> "Vector":
         present = np.array([value is not None for value in values], np.bool_)
+        if kind is float:
+            return cls(np.array([value or 0 for value in values], np.float64), present)
         if kind is not str:
             words = np.array([(value or 0) % (1 << 64) for value in values], np.uint64)  # Damage gives any number.
             return cls(words.astype(kind), present)

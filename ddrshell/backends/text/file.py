@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from mmap import mmap
 from pathlib import Path
@@ -18,12 +19,18 @@ MAX_FILE = 64 << 30  # bytes of a log that is searched
 PIECE = 1 << 18  # bytes that are split or counted at once; they fit in a CPU's cache
 PROBED = 4096  # bytes that show how lines end
 MIN_FOR_NUMPY = 64 << 20  # bytes. For fewer, importing it takes longer than counting lines without it.
+COLOUR = re.compile(r"\x1b\[[\d;]{0,40}+m")  # A console's log may have these.
+HARD_SPACE = "\xa0"  # Text that is copied from a web page has these.
 ERRORS = "backslashreplace"  # Names in another code page stay distinct.
 
 
 def as_utf8(content: bytes) -> bytes:
     """Return text in UTF-8, UTF-16 or UTF-32 as UTF-8, with no byte order mark and with a line feed after each line."""
     return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), ERRORS).read().encode()
+
+
+def _decoded(content: bytes) -> str:
+    return COLOUR.sub("", content.decode(errors=ERRORS).replace(HARD_SPACE, " "))
 
 
 class Text:
@@ -37,6 +44,8 @@ class Text:
         if not is_plain and len(image) > MAX_READ:
             raise CannotOpen(f"it has more than {MAX_READ >> 20} MiB, and is not plain UTF-8; save it as UTF-8")
         self.content = image if is_plain else as_utf8(image[:])
+        if HARD_SPACE.encode() in self.content[:PROBED] and len(image) <= MAX_READ:  # A heading may have them too.
+            self.content = self.content[:].replace(HARD_SPACE.encode(), b" ")
         self._first = 3 if self.content[:3] == "\ufeff".encode() else 0
         self._counted = (0, 1)  # an offset, and the number of its line
 
@@ -68,7 +77,7 @@ class Text:
         prefix, such as a container's timestamp. A line that lacks it is yielded as it is.
         """
         anchor = max(anchor, self._first)
-        prefix = self.content[self.line_start(anchor) : anchor].decode(errors=ERRORS)
+        prefix = _decoded(self.content[self.line_start(anchor) : anchor])
         first = self.line_start(anchor if start is None else start)
         return without_prefix(self._raw_lines(first, len(self.content) if end is None else end), prefix)
 
@@ -84,7 +93,7 @@ class Text:
                 stop = end
             if stop - start > MAX_LINE + 1:
                 raise self._too_long(start)
-            piece = self.content[start:stop].decode(errors=ERRORS)
+            piece = _decoded(self.content[start:stop])
             texts = [text.rstrip("\r") for text in piece.split("\n")] if "\r" in piece else piece.split("\n")
             yield from map(Line._make, enumerate(texts, number))
             start, number = stop + 1, number + len(texts)

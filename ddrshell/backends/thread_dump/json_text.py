@@ -60,7 +60,7 @@ def _after_separator(text: str, position: int) -> int:
 
 
 def _file_entry(snapshot: Snapshot, thread: Object, line: int, frame_lines: Iterator[int]) -> Entry:
-    entry = new_entry(str(thread["name"]), line, int(thread["tid"]))
+    entry = new_entry(str(thread.get("name") or ""), line, int(thread["tid"]))
     read_state(entry, str(thread.get("state")))
     for text in thread["stack"]:
         if place := snapshot.place_in(text):
@@ -76,7 +76,7 @@ def _file_entry(snapshot: Snapshot, thread: Object, line: int, frame_lines: Iter
 
 
 def _actuator_entry(snapshot: Snapshot, thread: Object, line: int, frame_lines: Iterator[int]) -> Entry:
-    entry = new_entry(str(thread["threadName"]), line, int(thread["threadId"]))
+    entry = new_entry(str(thread.get("threadName") or ""), line, int(thread["threadId"]))
     read_state(entry, str(thread["threadState"]))
     entry.thread.daemon = bool(thread["daemon"]) if "daemon" in thread else None
     for frame in thread.get("stackTrace") or ():
