@@ -10,13 +10,14 @@ from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Edges
+from ddrshell.analysis.heap.kernels.searching import mark_reachable
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import LOADER
 from ddrshell.analysis.heap.roots import CONSERVATIVE, RUNNING_THREAD, UNREFERENCED
 from ddrshell.analysis.heap.strength import Strength
-from ddrshell.analysis.heap.unrooted import add_roots, claims_of, sources_among
+from ddrshell.analysis.heap.unrooted import add_roots, sources_among
 from ddrshell.compiled.arrays import Array
-from ddrshell.compiled.workers import pieces
+from ddrshell.compiled.workers import pieces, watched
 from ddrshell.model.bulk import enumerate_items
 
 THREAD = "java.lang.Thread"
@@ -28,7 +29,7 @@ def infer_all_roots(graph: Graph) -> None:
     """Add roots to the graph's classes, until every object hangs from one."""
     index = graph.index
     add_roots(graph, _running_threads(graph), RUNNING_THREAD)
-    taken = claims_of(graph, graph.root_nodes(), scratch.zeros(index.count, np.bool_)).taken
+    taken = _reached(graph, graph.root_nodes(), scratch.zeros(index.count, np.bool_))
     # The first object of a cycle stands for it: a loader for its classes, or else the one that lies first.
     seeds = np.concatenate([index.instances(lambda each: each.extends(LOADER)), index.select(lambda at: ~taken[at])])
     add_roots(graph, sources_among(graph, seeds, taken), UNREFERENCED)
@@ -42,7 +43,7 @@ def dominating_edges(reach: Reach) -> Edges:
     graph, index = reach.graph, reach.index
     roots, is_sure = graph.root_nodes(CONSERVATIVE), reach.levels == Strength.STRONG
     is_array = index.layout.by_class(lambda each: each.is_array, np.bool_)[index.rows[roots]]
-    ranks = np.uint8(ARRAY) - is_sure - claims_of(graph, roots[~is_array], is_sure.copy()).taken
+    ranks = np.uint8(ARRAY) - is_sure - _reached(graph, roots[~is_array], is_sure.copy())
     offsets, targets = graph.edges.offsets, scratch.zeros(len(graph.edges.targets), np.int32)
     targets[:] = graph.edges.targets
     for first, stop in pieces(index.count):
@@ -50,6 +51,17 @@ def dominating_edges(reach: Reach) -> Edges:
             own = targets[offsets[first] : offsets[stop]]
             own[np.repeat(ranks[first:stop], np.diff(offsets[first : stop + 1])) > ranks[own.clip(0)]] = c.BROKEN
     return Edges(offsets, targets)
+
+
+def _reached(graph: Graph, roots: Array, taken: Array) -> Array:
+    """Add to `taken` all that the roots reach through strong edges, and return it."""
+    count, roots = graph.index.count, roots[~taken[roots]]
+    queue, parents = scratch.zeros(count, np.int32), scratch.zeros(count, np.int32)
+    queue[: len(roots)], taken[roots] = roots, True
+    all_weak = np.full(len(graph.index.layout.classes) + 1, Strength.WEAK, np.uint8)
+    arrays = graph.edges, graph.index.rows, all_weak, Strength.STRONG, queue, len(roots), taken.view(np.uint8), parents
+    watched("Inferring roots", count, lambda control: mark_reachable(*arrays, control))
+    return taken
 
 
 def _running_threads(graph: Graph) -> Array:

@@ -61,9 +61,9 @@ def infer_roots(graph: Graph) -> None:
             return
         reach = Reach.of(graph)
     live, total = reach.live(), int(reach.sums[:, 1].sum())
-    claims = claims_of(graph, maps, live.copy(), unloadable)
+    claims = _claims(graph, maps, live.copy(), unloadable)
     if claims.touches.any() and not _outlive_loaders(reach, claims, total):
-        claims = claims_of(graph, maps[~claims.touches], live.copy())
+        claims = _claims(graph, maps[~claims.touches], live.copy())
     add_roots(graph, claims.nodes[~claims.touches], CLASS_FIELD)
     add_roots(graph, claims.nodes[claims.touches], DOUBTFUL_CLASS_FIELD)
     if not ran_out or not live[_instances(graph, SOFTLY_KEPT)].all():
@@ -120,19 +120,19 @@ def _topmost(reach: Reach, taken: Array) -> Claims:
     tops = sources_among(reach.graph, index.select(is_seed), taken)
     # Arrays go last, as one that a collection has outgrown still refers to most of its elements.
     is_array = index.layout.by_class(lambda each: each.is_array, np.bool_)[index.rows[tops]]
-    return claims_of(reach.graph, tops[np.argsort(is_array, kind="stable")], taken.copy())
+    return _claims(reach.graph, tops[np.argsort(is_array, kind="stable")], taken.copy())
 
 
 def sources_among(graph: Graph, seeds: Array, taken: Array) -> Array:
     """Return the fewest seeds that reach all the others, past nothing that is taken. Of a cycle, that is the first."""
     # No seed reaches a later one that takes anything. So backwards, only those take anything that no other reaches.
-    forward = claims_of(graph, seeds, taken.copy())
-    backward = claims_of(graph, forward.nodes[forward.sizes > 0][::-1].copy(), taken.copy())
+    forward = _claims(graph, seeds, taken.copy())
+    backward = _claims(graph, forward.nodes[forward.sizes > 0][::-1].copy(), taken.copy())
     sources: Array = backward.nodes[backward.sizes > 0]
     return sources
 
 
-def claims_of(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None = None) -> Claims:
+def _claims(graph: Graph, seeds: Array, taken: Array, is_watched: Array | None = None) -> Claims:
     """Let each seed in turn take all that it reaches and that is not yet taken."""
     count, seeds = graph.index.count, np.ascontiguousarray(seeds, np.int32)
     queue = scratch.zeros(count, np.int32)

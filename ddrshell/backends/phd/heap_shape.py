@@ -37,9 +37,10 @@ class PhdHeap(ListedHeap):
     def link(self, added: Array, offsets: Array, targets: Array) -> None:
         file, dialect = np.frombuffer(self._file.image, np.uint8), dialect_of(self._file.header)
         mirrors = np.array([0, *(each.mirror for each in self.classes.values())], np.int64)
+        pending = np.zeros((k.PENDING, k.PLACE + 1), np.int64)
         with progress("Following references", len(self.rows)) as show:
             for piece in self._catalogue.pieces:
-                k.link(file, *piece, dialect, self._finder, self.rows, mirrors, added, offsets, targets)
+                k.link(file, *piece, dialect, self._finder, self.rows, mirrors, added, offsets, targets, pending)
                 show(piece.stop)
 
     def size_basis(self) -> str | None:

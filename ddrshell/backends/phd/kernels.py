@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ddrshell.compiled.arrays import Array, Int32s, Int64Rows, Int64s, UInt8s, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
-from ddrshell.compiled.machine import byte_swap, load64, unsigned_shift, wrapping_product
+from ddrshell.compiled.machine import byte_swap, load64, prefetch, unsigned_shift, wrapping_product
 
 # A tag with one of these bits, the highest first, has the record's flags in its lower bits.
 SHORT_OBJECT = 0x80
@@ -38,6 +38,8 @@ MAX_GAP = 1 << 58  # A damaged one must not overflow.
 CONVINCING_RUN = 3  # class records in a row that are unlikely to be chance
 SIZE_SHIFT = 3  # Sizes are kept in units of 8 bytes.
 U32 = 0xFFFF_FFFF  # It also makes a signed number of an unsigned one, so that a sum of them is no float.
+PENDING = 128  # references that are looked up together
+EDGE, TARGET, PLACE = range(3)  # of one of those
 MISSING = -1  # in place of a node
 
 
@@ -297,10 +299,13 @@ def fill_buckets(finder: Finder) -> int:
 
 
 @inlined
+def _bucket(finder: Finder, address: int) -> int:
+    return max(min((address - finder.lowest) >> finder.shift, len(finder.buckets) - 2), 0)
+
+
+@inlined
 def _node_at(finder: Finder, address: int) -> int:
-    if address < finder.lowest or (address - finder.lowest) >> finder.shift >= len(finder.buckets) - 1:
-        return MISSING
-    bucket = (address - finder.lowest) >> finder.shift
+    bucket = _bucket(finder, address)
     low, high = int(finder.buckets[bucket]), int(finder.buckets[bucket + 1])
     while low < high:
         middle = (low + high) >> 1
@@ -320,6 +325,18 @@ def find_nodes(finder: Finder, addresses: Int64s, nodes: Int32s) -> None:
         nodes[position] = _node_at(finder, addresses[position])
 
 
+@inlined
+def _resolve(finder: Finder, pending: Array, count: int, targets: Array) -> None:
+    """Turn addresses into nodes. Each read needs the one before, so many are asked for at once, in stages."""
+    for number in range(count):
+        place = pending[number, PLACE] = finder.buckets[_bucket(finder, pending[number, TARGET])]
+        prefetch(finder.order.ctypes.data + 4 * place)
+    for number in range(count):
+        prefetch(finder.addresses.ctypes.data + 8 * finder.order[min(pending[number, PLACE], len(finder.order) - 1)])
+    for number in range(count):
+        targets[pending[number, EDGE]] = _node_at(finder, pending[number, TARGET])
+
+
 @kernel
 def link(
     file: UInt8s,
@@ -333,23 +350,29 @@ def link(
     added: Int32s,
     offsets: UInt32s,
     targets: Int32s,
+    pending: Int64Rows,
 ) -> None:
     """Write the edges of these nodes from `targets[offsets[first]]` on, and where each node's end.
 
     `mirrors` has the address of each row's class. After a node's own edges come as many free places as
     `offsets[node + 1]` held, and last the node that `added` has for its row, if any.
     """
-    edge, addresses = offsets[first] & U32, finder.addresses
+    edge, addresses, waiting = offsets[first] & U32, finder.addresses, 0
     for node in range(first, stop):
         record = _record(file, position, d)
-        position, row, following = record.end, rows[node], min(node + 1, len(addresses) - 1)
+        position, row = record.end, rows[node]
         for number in range(record.references):
             target = _moved(d, addresses[node], _signed(file, record.first + number * record.width, record.width))
             if number or not (d.names_class_first and record.kind != CLASS and target == mirrors[row]):
-                targets[edge] = following if addresses[following] == target else _node_at(finder, target)
-                edge += 1
+                prefetch(finder.buckets.ctypes.data + 4 * _bucket(finder, target))
+                pending[waiting, EDGE], pending[waiting, TARGET] = edge, target
+                edge, waiting = edge + 1, waiting + 1
+                if waiting == len(pending):
+                    _resolve(finder, pending, waiting, targets)
+                    waiting = 0
         edge += offsets[node + 1]
         if added[row] != MISSING:
             targets[edge] = added[row]
             edge += 1
         offsets[node + 1] = edge
+    _resolve(finder, pending, waiting, targets)

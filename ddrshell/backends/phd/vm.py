@@ -57,7 +57,7 @@ class Phd(Vm):
         return PhdRoots(self.objects)
 
     def incident(self) -> Incident:
-        evidence = "it does not record what it was written for; the javacore that was written with it does"
+        evidence = "the javacore that was written with it names the event"
         return Incident(Reason.UNKNOWN, [evidence], "it is a portable heap dump")
 
     def info(self) -> VmInfo:

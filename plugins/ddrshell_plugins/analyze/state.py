@@ -192,7 +192,9 @@ def _holder_records(case: Case) -> Iterator[Record]:
     for largest, instances, retained, point, path, *_ in holders:
         owner, share = path.owner if path else None, retained / live
         text = case.object(largest) if instances == 1 else f"{instances:,} of {largest.class_name}"
-        text += f"{f' under {owner}' if owner else ''}  {Pointer(point.address, '!rootpath')}"
+        if owner and text != f"class {owner}":
+            text += f" under {owner}"
+        text += f"  {Pointer(point.address, '!rootpath')}"
         fields = BriefLeak(
             address=largest,
             class_=largest.java_class,
