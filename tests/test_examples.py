@@ -74,7 +74,6 @@ SETTINGS = {
     "commands#!memtag": Setting("25-g1-nmt-damage-free"),
     "commands#!restore": Setting(first=("!snapshot before",)),
     "commands#!struct": Setting("j9-8-gencon"),
-    "crash-logs": Setting(lambda: next(folder_of("25-zgc-crash").glob("hs_err*.log"))),
     "crashes": Setting("j9-8-crash"),
     "findings": Setting(troubled_shop),
     "guides/fleet": Setting(store, lambda: store(20)),
