@@ -5,7 +5,6 @@ from ddrshell.analysis.facts.holders import static_owner
 from ddrshell.analysis.facts.loaders import has_only_names
 from ddrshell.analysis.facts.phrases import held_words, pool_name, queue_remark, queued_text, wanted_words
 from ddrshell.analysis.heap.totals import Group, Grouping
-from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS
 from ddrshell.analysis.locks.ownership import LockEntry, Monitor
 from ddrshell.analysis.locks.wait_graph import Queue
 from ddrshell.api.c_structures import c_reading
@@ -15,7 +14,6 @@ from ddrshell.javalib.collections import linked, stated_size
 from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.summaries import loader_name
-from ddrshell.javalib.thread_states import PINNED
 from ddrshell.javalib.values import BareName, Entries, Items, Pairs, primitive, simple_value
 from ddrshell.model.classes import Namesakes
 from ddrshell.model.heap_shape import Space

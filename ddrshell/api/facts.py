@@ -6,7 +6,7 @@ from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Acc
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
-from ddrshell.analysis.facts.threads import ThreadGroup, is_saturated
+from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
 from ddrshell.model.incident import Reason
 
@@ -22,6 +22,7 @@ __all__ = [
     "LoaderGroup",
     "Reason",
     "Shortage",
+    "ThreadFamily",
     "ThreadGroup",
     "Trigger",
     "is_saturated",

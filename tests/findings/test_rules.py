@@ -86,6 +86,8 @@ def verdict(given, with_data=True):
         **dict.fromkeys(("stacks", "pools", "accumulations", "loader_groups", "live_loader_groups"), ()),
         **dict.fromkeys(("out_of_memory", "world_stop", "code_cache"), None),
         "wait_graph": WaitGraph([]),
+        "has": lambda _, service: service != Service.OBJECTS,
+        "unlisted_waits": {},
         "pool_of": {worker: pool for pool in pools for worker in pool.workers},
         "areas": {"direct buffers": MemoryArea("direct buffers", 0)},
         "heap_area": MemoryArea("heap", 10 * MIB, 100 * MIB, 100 * MIB),

@@ -27,6 +27,7 @@ from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import Heap, MergedPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Total
+from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.executors import Executor
@@ -214,6 +215,8 @@ class Facts:
     @fact_about
     def lock_class(self, lock: JavaObject) -> str:
         """Return the name of a lock's class; or for a Class object, that of the class that it stands for."""
+        if not lock.address and lock.class_name == UNNAMED_CLASS:
+            return ""
         mirrored = lock.mirrored_class if self.has(Service.OBJECTS) else None
         return mirrored.name if mirrored else lock.class_name.removeprefix("class ")
 

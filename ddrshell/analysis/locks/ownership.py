@@ -64,7 +64,10 @@ class Ownership(NamedTuple):
 
 
 class Awaited(NamedTuple):
-    """What a thread waits for, and who holds that."""
+    """What a thread waits for, and who holds that.
+
+    Internal, and may change: is_inferred.
+    """
 
     relation: str  # "blocked" on a monitor, "waiting" in Object.wait, or "parked"
     lock: JavaObject

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, Executor, Finding, JavaThread, Rank, Starvation, Unsupported, counted, thread_link
-from ddrshell.internal import PINNED
 
 NEEDS = ("deadlocks", "pools")
 LEAST_WAITING = 5  # virtual threads, if a timeout will free every carrier
@@ -30,7 +29,7 @@ def _of_scheduler(case: Case, pool: Executor, unmounted: Sequence[JavaThread]) -
     if pool.is_inferred and not mounted:  # The text does not pair them with their carriers.
         if not any(thread.virtual for thread in facts.frames):
             raise Unsupported("every carrier runs a virtual thread that the dump does not show")
-        mounted = [thread for thread in facts.frames if thread.activity == PINNED]
+        mounted = [thread for thread in facts.frames if "pinned" in (thread.activity or "")]
     pinned = [thread for thread in mounted if thread.state != "RUNNABLE" or thread in case.graph.wanted]
     if len(pinned) < max(pool.maximum, len(mounted)):
         return

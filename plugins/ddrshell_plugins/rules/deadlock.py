@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ddrshell.api import Awaited, Case, Cycle, Finding, NextStep, Rank, counted, thread_link
-from ddrshell.internal import UNNAMED_CLASS
 
 NEEDS = ("deadlocks",)
 SHOWN = 6  # steps of a cycle
@@ -53,7 +52,7 @@ def _cycle(case: Case, cycle: Cycle) -> Finding:
         next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
         ["!deadlock", *map(thread_link, cycle.threads[:2])],
         cycle.threads,
-        [case.facts.lock_class(wait.lock) for wait in waits if wait.lock.class_name != UNNAMED_CLASS],
+        [name for wait in waits if (name := case.facts.lock_class(wait.lock))],
         Rank.CAUSE if cycle.timed else Rank.ROOT_CAUSE,
         case.facts.work_share(stuck),
         explains=case.facts.with_pools(stuck),

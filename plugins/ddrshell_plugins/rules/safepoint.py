@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, NextStep, Rank, Unsupported, thread_link
+from ddrshell.api import Case, Finding, Measure, NextStep, Rank, Service, Unsupported, thread_link
 
 NEEDS = ("world_stop", "trigger")
 LONG_WAIT = 0.25  # seconds. On a busy machine, a thread may wait a tenth of a second for a CPU.
@@ -10,6 +10,8 @@ LONG_WAIT = 0.25  # seconds. On a busy machine, a thread may wait a tenth of a s
 
 def findings(case: Case) -> Iterator[Finding | NextStep]:
     stop = case.facts.world_stop
+    if stop is None and not case.facts.has(Service.PROCESS):
+        raise Unsupported("only a core shows that the VM is stopping its threads")
     if stop is None:
         return
     yield NextStep("!deadlock", "who holds each lock, and where")
