@@ -100,6 +100,12 @@ def test_java_6_has_its_waits_only_among_the_monitors(answer):
     assert causes(answer, text) == ["deadlock"]
 
 
+def test_a_state_that_the_vm_could_not_read_comes_from_the_flags(answer):
+    text = javacore(thread("main", 1, "??", "sun/misc/Unsafe.park(Native Method)", flags=0xA0089))
+    assert answer(text, "!threads", "thread")[0]["state"] == "TIMED_WAITING"
+    assert "does not say what some parked threads wait for" in str(answer(text, "!deadlock", "note"))
+
+
 def test_a_cycle_through_a_mutex_of_the_vm(answer):
     locks = [
         '2LKREGMON  Class table lock (0x00000A00): Flat locked by "a" (J9VMThread:0x100), entry count 1',

@@ -182,7 +182,7 @@ def test_a_core_that_claims_too_much_is_refused_at_once(cache, tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"NULL ---\n0SECTION       TITLE subcomponent dump routine\n", "javacore"),
+        ("0SECTION       TITLE".encode("cp500"), "a javacore in EBCDIC"),
         (b"JAVA PROFILE 1.0.2\0", "HPROF"),
         (gzip.compress(b"JAVA PROFILE 1.0.2\0", mtime=0), "HPROF"),  # The bytes are in the test's id.
         (b"\0\x12portable heap dump\0\0\0\6", "PHD file that is cut off"),

@@ -25,7 +25,7 @@ COUNT = re.compile(r"entry count (\d{1,9})$")
 INITIALISER = ' Initializing thread: "'
 UNMOUNTED = "An unmounted virtual thread has no locks listed, and its state is read from its frames: it may have woken."
 UNLISTED = "Unmounted virtual threads and busy carriers are not listed; -XX:+ShowUnmountedThreadStacks adds them."
-UNSAID = "This javacore does not say what its parked threads wait for, so they are in no cycle or queue."
+UNSAID = "This javacore does not say what some parked threads wait for, so those are in no cycle or queue."
 CARRIER_CLASS = "jdk/internal/misc/CarrierThread("  # It is loaded when the first virtual thread starts.
 
 
@@ -50,7 +50,7 @@ class JavacoreLocks(ListedLocks):
         if self._has_virtual:
             self.gaps.append("the locks of unmounted virtual threads")
             threads.omissions = [UNMOUNTED if sections.tagged("1XMVTHDINFO") else UNLISTED]
-        parked = (thread for thread, paragraph in threads.paragraphs.items() if paragraph.state == "P")
+        parked = (thread for thread in threads.by_structure.values() if thread.activity in ("parked", PINNED))
         if any(not threads.paragraphs[thread].text("3XMTHREADBLOCK") for thread in parked):
             threads.omissions = [*threads.omissions, UNSAID]
 

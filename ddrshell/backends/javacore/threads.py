@@ -29,6 +29,7 @@ MAX_ENTRIES = 100  # of one monitor, that one frame is shown to make
 VM_ACCESS = 0x20
 TIMED = 0x80000
 SLEEPING = 0x400
+FLAGGED_STATES = {0x200: "B", 0x20000: "P", 0x100 | SLEEPING: "CW"}  # BLOCKED, PARKED and WAITING
 TIMED_METHODS = ("parkNanos", "parkUntil")
 SLEEPS = ("java.lang.Thread.sleep", "java.lang.VirtualThread.sleep")
 PARKS = ("sun.misc.Unsafe.park", "jdk.internal.misc.Unsafe.park", "java.lang.VirtualThread.park")
@@ -220,6 +221,8 @@ def _own_entries(entries: Sequence[Entry]) -> list[int]:
 def _attached_status(paragraph: Paragraph, frames: Sequence[NamedFrame]) -> Status:
     """Return the state as Java has it. Old VMs, which give no flags, show CW for a thread in native code too."""
     state, flags = paragraph.state, paragraph.numbers.get("flags")
+    if "?" in state:  # The VM could not read the thread's lock, as in the midst of a collection.
+        state = next((letters for bits, letters in FLAGGED_STATES.items() if (flags or 0) & bits), state)
     if state in ("B", "MW"):
         is_reentering = bool(frames) and frames[0].method.full_name.startswith(WAITS)
         return Status("BLOCKED", "re-entering a monitor after Object.wait") if is_reentering else ENTERING
