@@ -5,20 +5,18 @@ import json
 import pytest
 
 from ddrshell.api.session import Session
-from support.cores import OPENJ9_FOLDER, folder_of, full_tier, missing
+from support.cores import OPENJ9_FOLDER, folder_of, missing
 from support.running import session_of
 from support.sample import ask
 
-QUICK = ["8-crash", "25-deadlock", "25-virtual-oom"]
-OTHERS = ["8-memtag-abort", "8-jit", "17-gencon", "21-gencon", "11-compiled-locks", "25-heap-leak", "25-jit-crash"]
+CORES = ["8-crash", "8-memtag-abort", "8-jit", "11-compiled-locks", "17-gencon", "21-gencon"]
+CORES += ["25-deadlock", "25-heap-leak", "25-jit-crash", "25-virtual-oom"]
 SIGNALLED = "SIGQUIT Thread"  # It lives only while one of the dumps is written.
 PUBLIC = OPENJ9_FOLDER.with_name("public-text")
 
 
-@pytest.fixture(params=[*QUICK, *OTHERS], scope="module")
+@pytest.fixture(params=CORES, scope="module")
 def pair(request):
-    if request.param in OTHERS:
-        full_tier()
     name = f"j9-{request.param}"
     return Session(folder_of(name) / "javacore.txt"), session_of(name)
 
