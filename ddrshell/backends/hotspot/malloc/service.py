@@ -1,7 +1,7 @@
 """HotSpot's native blocks, which have guards under native memory tracking."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -119,7 +119,9 @@ class TrackedBlocks(NativeBlocks):
         category = (key >> 32) & 0xFF
         if category == guards.UNKNOWN_CATEGORY:
             return None, None
-        return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
+        # The memory of a freed block may have been reused, so a site that is not in the table is no damage there.
+        with self.problems.held_back() if key >> 48 == guards.DEAD_CANARY else nullcontext():
+            return self._sites.category(category), self._sites.stack(key & 0xFFFFFFFF) if key >> 48 else None
 
     @cached_property
     def _refused_pointer(self) -> int | None:
