@@ -40,6 +40,7 @@ class Resources(NamedTuple):
     user_thread_limit: Figure | None = None
     system_thread_limit: Figure | None = None
     threads: Figure | None = None  # of this process
+    has_no_user_thread_limit: bool = False  # It is told to be unlimited.
     malloc_limit_line: int | None = None  # where -XX:MallocLimit is set
 
 

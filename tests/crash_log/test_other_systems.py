@@ -127,6 +127,7 @@ def test_a_limit_is_named_only_if_the_figures_show_it(analysed, message, platfor
         ("VMThread", ["V  [jvm.dll+0x10]", "C  [ucrtbase.dll+0x20]"], "VM", "jvm.dll+0x10"),
         ('JavaThread "C2 CompilerThread0"', ["V  [jvm.dll+0x10]"], "compiler", "JIT compiler"),
         ('JavaThread "a"', ["C  [ntdll.dll+0x10]", "C  [scan.dll+0x20]"], "native library", "scan.dll"),
+        ('JavaThread "a"', ["C  0x20", "j  com.sun.jna.Native.invokeInt(J)I+0"], "native library", "foreign function"),
         ('JavaThread "a"', ["C  [zip.dll+0x10]"], "JDK library", "zip.dll"),
         ('JavaThread "a"', ["C  [ntdll.dll+0x10]"], None, "whose caller is not known"),
         ('JavaThread "a"', ["J 5 c2 a.B.c()V (9 bytes) @ 0x10000 [0xfff0+0x10]"], "compiled Java", "a.B.c"),
@@ -189,3 +190,11 @@ def test_jdk_6_out_of_swap_space(analysed):
         "finding"
     ]
     assert finding["cause"] == "native_memory" and "32-bit" in finding["summary"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "fault"), [("v  ~StubRoutines::SafeFetchN", "protected code"), ("C  0x10000", "wild jump")]
+)
+def test_a_fault_at_the_pc_is_a_wild_jump_only_outside_generated_code(analysed, frame, fault):
+    body = "siginfo: si_signo: 10 (SIGBUS), si_code: 1 (BUS_ADRALN), si_addr: 0x10000"
+    assert analysed(crash("SIGBUS (0xa)"), "bsd-aarch64", body, frame=frame)["blame"][0]["fault"] == fault

@@ -24,6 +24,7 @@ UNSAFE_ACCESS = re.compile(
     r"(sun\.misc\.Unsafe|jdk\.internal\.misc\.(Unsafe|ScopedMemoryAccess))\."
     r"(get|put|copy|setMemory|compareAnd|weakCompareAnd|(free|reallocate)(DBB)?Memory)"
 )
+JNA = "com.sun.jna."  # It calls foreign functions, and despite its name is not the JDK's.
 DOWNCALL = re.compile(r"(jdk|openj9)\.internal\.foreign\.abi\.\w*Downcall(Stub|Handler)")
 
 
@@ -73,8 +74,11 @@ def failed_code_of(vm: Vm, cause: Cause) -> FailedCode:
         route = "copy stub"
     elif java and owners.LOADS_LIBRARY.match(java[0].method.full_name) and not failed_in_vm:
         route = route if library and not owners.JDK_LIBRARY.match(_library_of(library)) else "library load"
-    symbol = _symbol_of(frames[0]) if frames else ""
     fault = fault_kind(vm, trap) if trap else None
+    name = frames[0].name if frames else None
+    if fault and fault.kind == "wild jump" and name and not name.module:  # The VM generated code there.
+        fault, route, library = fault._replace(kind="protected code"), None, None
+    symbol = _symbol_of(frames[0]) if frames else ""
     is_raised = bool(
         trap
         and not (fault and fault.kind == "timeout")
@@ -120,6 +124,8 @@ def _owner(vm: Vm, cause: Cause, failed: FailedCode, native: Sequence[NativeFram
         return "compiler"
     if failed.route in ("Unsafe", "copy stub"):
         return "Java code" if failed.entry or failed.route == "Unsafe" else None
+    if failed.fault and failed.fault.kind == "protected code":
+        return "VM"
     if failed.library_file and failed.route != "library load":
         return "JDK library" if owners.JDK_LIBRARY.match(failed.library_file) else "native library"
     if failed.route:
@@ -194,8 +200,10 @@ def _route(java: Sequence[Frame], is_in_vm: bool) -> Route | None:
         return "Unsafe"
     if is_in_vm:
         return None
-    owners = (frame.method.class_name for frame in java)
-    if DOWNCALL.match(next((owner for owner in owners if not owner.startswith("java.lang.invoke.")), "")):
+    if java[0].method.class_name.startswith(JNA):
+        return "foreign function"
+    classes = (frame.method.class_name for frame in java)
+    if DOWNCALL.match(next((owner for owner in classes if not owner.startswith("java.lang.invoke.")), "")):
         return "foreign function"
     if java[0].kind == "native" and not is_library(java[0]):
         return "JNI"

@@ -17,6 +17,7 @@ Kind = Literal[
     "bad address",
     "stray stack",
     "timeout",
+    "protected code",
 ]
 
 NULL_REACH = 1 << 16  # A field of a null pointer lies below this.

@@ -131,7 +131,8 @@ class _Request:
         if have.address_limit and not have.virtual:
             yield f"ulimit -v, which is {size_text(have.address_limit.value)}"
         if self._is_thread and have.system != "windows":
-            yield "ulimit -u, which counts the threads of all the user's processes"
+            if not have.has_no_user_thread_limit:
+                yield "ulimit -u, which counts the threads of all the user's processes"
             if is_linux and have.threads and have.threads.value < FIRST_THREADS:
                 yield "a seccomp filter that refuses clone3, as old container runtimes have"
             if is_linux and not have.tasks:

@@ -48,6 +48,7 @@ def resources_of(log: Log, identity: Identity, mappings: Sequence[ListedMapping]
         tasks=log.size("current number of tasks: +"),
         user_thread_limit=log.size(r"rlimit.{0,200}\bNPROC "),
         system_thread_limit=log.size(r"/proc/sys/kernel/threads-max[^:\n]{0,99}:\s"),
+        has_no_user_thread_limit=log.find(r"rlimit.{0,200}\bNPROC infinity") is not None,
         malloc_limit_line=malloc_limit[1] if malloc_limit else None,
     )
     if figures.physical and figures.container_limit and figures.physical.value == figures.container_limit.value:

@@ -42,6 +42,7 @@ FRAMES = 14
 WIDTH = 88
 ARTICLES = {"foreign function": "a ", "copy stub": "a ", "library load": "a "}
 FAULT_ADDRESSES = {
+    "protected code": "the pc itself: the code there could not be executed",
     "wild jump": "the pc itself: a call, jump or return went where there is no code",
     "stack overflow": "just beyond the stack pointer: the stack overflowed",
 }

@@ -23,12 +23,13 @@ NEEDS = ("trigger",)
 ELSEWHERE = "unless other native code has written over memory"
 REMEDIES = {
     "Unsafe": "Check the address and the length that this call passes, and whether that memory was freed or unmapped.",
-    "foreign function": "Check the arguments of this call, its FunctionDescriptor, and whether its arena is closed.",
+    "foreign function": "Check this call's arguments, its declared signature, and whether their memory was freed.",
     "JNI": f"Look at that native code and at the arguments that it was given, {ELSEWHERE}. -Xcheck:jni may show more.",
     "library load": "Check that the library that was being loaded is whole, and was built for this CPU and C library.",
     "copy stub": "Check whether this code copies from or to a direct or mapped buffer that was freed or unmapped.",
 }
 FAULT_REMEDIES = {
+    "protected code": "Try the JDK's latest update, and check whether a security policy forbids executable memory.",
     "timeout": "Look for a long counted loop or a long call of the VM here, or for a machine that was swapping.",
     "stack overflow": "Look for a recursion without end, or a large local array, in these frames; or else raise -Xss.",
     "mapped file": (
@@ -37,6 +38,7 @@ FAULT_REMEDIES = {
     ),
 }
 FAULTS = {
+    "protected code": "the address is the pc itself: the VM's generated code there could not be executed",
     "stray stack": "the stack pointer is far outside the thread's stack, which it overran or lost",
     "stack overflow": "the thread's stack overflowed, in code where the JVM cannot throw a StackOverflowError",
     "null pointer": "the address is so low that a null pointer is likely",
@@ -57,7 +59,7 @@ LIMITS = {
     "machine": ("the machine's memory and swap", "Add memory or swap, or lower -Xms and -Xmx."),
     "commit limit": (
         "the machine's commit limit",
-        "Enlarge the page file or the swap, or lower -Xmx. Linux keeps to it only if vm.overcommit_memory is 2.",
+        "Enlarge the page file or the swap, or lower -Xmx.",
     ),
     "container": (
         "the container's memory",
@@ -134,6 +136,8 @@ def _shortage(case: Case, trigger: Trigger, shortage: Shortage) -> Finding:
         remedy = "Watch the process's size and its threads against those limits while it runs."
     else:
         limit, remedy = LIMITS[shortage.limit]
+        if shortage.limit == "commit limit" and not shortage.is_certain:
+            remedy += " Linux keeps to that limit only if vm.overcommit_memory is 2."
         verdict = f": it reached {limit}" if shortage.is_certain else f": the figures point to {limit}"
     code = case.facts.failed_code
     if code and code.compilation and code.exclusion and (shortage.requested or 0) >= LARGE_FOR_COMPILER:
@@ -141,7 +145,8 @@ def _shortage(case: Case, trigger: Trigger, shortage: Shortage) -> Finding:
         remedy += f" First leave that method uncompiled: {shlex.quote(code.exclusion)}"
     elif shortage.share is not None:
         advice = "look first at what else runs there" if shortage.share < MOST else "see what grew in it"
-        remedy += f" This process had {shortage.share:.0%} of it, so {advice}."
+        share = f"{shortage.share:.0%}" if shortage.share >= 0.01 else "under 1%"
+        remedy += f" This process had {share} of it, so {advice}."
     return Finding(
         "native_memory",
         f"{trigger.title}{verdict}.",
