@@ -10,7 +10,8 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
 
 MAX_OUTER_FRAMES = 12  # between a thread's start and its pool's loop
-LAST_NUMBER = re.compile(r"^\D*+\d++")  # in a name that is reversed
+DIGITS = "0123456789"
+NUMBER = re.compile(r"\d++")
 FORK_JOIN = f"{CONCURRENT}ForkJoinPool"
 TIMER = "java.util.TimerThread"
 
@@ -46,14 +47,14 @@ def frame_pools(
     awaited: Callable[[JavaThread], object],
     named: Callable[[str], JavaObject],
 ) -> list[Executor]:
-    """Return the pools. The threads of one run the same loop, and their names differ only in the last number."""
+    """Return the pools. The threads of one run the same loop, and their names differ only in numbers."""
     groups: dict[tuple[str, object], list[JavaThread]] = {}
     busy: set[JavaThread] = set()
     scheduled: set[JavaThread] = set()
     for thread, frames in stacks:
         if work := _work_of(frames):
             kind, is_busy = work
-            key = thread if kind == TIMER else LAST_NUMBER.sub("", thread.name[::-1])
+            key = thread if kind == TIMER else _pool_name(thread.name)
             groups.setdefault((kind, key), []).append(thread)
             if is_busy:
                 busy.add(thread)
@@ -64,6 +65,12 @@ def frame_pools(
         for (kind, _), threads in groups.items()
         for workers in _by_queue(threads, busy, awaited)
     ]
+
+
+def _pool_name(name: str) -> str:
+    """Return a worker's name without its own number. Unless that ends the name, any number may be it, or a task's."""
+    stem = name.rstrip(DIGITS)
+    return NUMBER.sub("", name) if stem == name else stem
 
 
 def _by_queue(

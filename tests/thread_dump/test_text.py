@@ -43,6 +43,8 @@ SAME_LINES = {
     "no indentation": each_line(lambda _, line: line.strip()),
     "hard spaces": lambda text: text.replace("\t", " ").replace(" ", "\xa0", 30),
     "colours": each_line(lambda _, line: f"\x1b[0m{line}\x1b[0m"),
+    "bullets": lambda text: text.replace("\t- ", "*   "),
+    "HTML": lambda text: text.replace("<", "&lt;").replace(">", "&gt;"),
     "quoted": each_line(lambda _, line: f"> {line}".rstrip()),
     "docker -t": each_line(lambda number, line: f"2026-03-01T10:00:00.{number}Z {line}"),
     "compose": each_line(lambda _, line: f"\x1b[36mshop_1  |\x1b[0m {line}"),
@@ -103,6 +105,8 @@ FORMS = {
     "Dropwizard 3": "{0} id={1} state=BLOCKED\n    - waiting to lock <0x0{5}> (a a.Lock)\n     owned by {3} id={4}\n"
     "    at a.B.c(B.java:7)\n\n",
     "the JDK's demo": '"{0}" Id={1} in BLOCKED on lock=a.Lock@{5}\n     owned by {3} Id={4}\n    at a.B.c(B.java:7)\n',
+    "IntelliJ": '"{0}" prio=0 tid=0x0 nid=0x0 blocked\n     java.lang.Thread.State: BLOCKED\n'
+    ' on a.Lock@{5} owned by "{3}" Id={4}\n\tat a.B.c(B.java:7)\n\n',
     "JDK 1.4": '"{0}" prio=5 tid=0x0028e{2} nid=0x{1} waiting for monitor entry [182af000..182afd88]\n'
     "\tat a.B.c(B.java:7)\n\t- waiting to lock <0x{5}> (a a.Lock)\n\t- locked <0x{2}> (a a.Lock)\n\n",
     "entering shown as locked": '"{0}" #{1} prio=5 os_prio=0\n   java.lang.Thread.State: BLOCKED\n'
@@ -138,6 +142,51 @@ def test_the_forms_of_other_tools(form):
     assert session.locks.awaited_by(cycle.threads[0]).lock.address == 0xB2E
     stacks = re.findall(r"!stack \w+", ask("!deadlock", session=session).out)
     assert len(set(stacks)) == 2 and all("a.B.c(B.java:7)" in ask(line, session=session).out for line in stacks)
+
+
+def deadlock_list(*pair, stacks=True):
+    """What the JVM prints of a deadlock between two threads."""
+    step = '"{0}":\n  waiting to lock monitor 0x77 (object 0x{5}, a a.Lock),\n  which is held by "{3}"\n'
+    stack = '"{0}":\n\tat a.B.c(B.java:7)\n\t- waiting to lock <0x{5}> (a a.Lock)\n\t- locked <0x{2}> (a a.Lock)\n'
+    steps, repeated = (form.format(*pair[0], *pair[1]) + form.format(*pair[1], *pair[0]) for form in (step, stack))
+    return f"Found one Java-level deadlock:\n=====\n{steps}\n" + f"Java stack information:\n{repeated}\n" * stacks
+
+
+def cycles(session):
+    return sorted(sorted(thread.name for thread in cycle.threads) for cycle in session.locks.graph().cycles())
+
+
+@pytest.mark.parametrize("stacks", [True, False])
+def test_the_list_of_deadlocks_is_enough(stacks):
+    lists = deadlock_list(FIRST, SECOND, stacks=stacks) + deadlock_list(("c", 5, "c0"), ("d", 6, "d0"), stacks=stacks)
+    session = opened(f"It hangs:\n\n{lists}Found 2 deadlocks.\n" * 2)
+    assert cycles(session) == [["c", "d"], ["job #12", "job #3"]] and session.core.snapshots == 2
+    assert [len(session.frames(thread)) for thread in session.threads()] == [stacks] * 4
+    answer = ask("!analyze", "!deadlock", "!stack --all", session=session)
+    assert answer.status == 0 and "are deadlocked over a.Lock" in answer.out
+    assert "all other threads are missing" in answer.out
+
+
+def test_a_thread_may_have_moved_on_before_the_jvm_looked_for_deadlocks():
+    earlier = FORMS["JDK 1.4"].replace("<0x{5}> (a a.Lock)", "<0x{2}0> (a a.Other)")
+    threads = earlier.format(*FIRST, *SECOND) + FORMS["JDK 1.4"].format(*SECOND, *FIRST)
+    session = opened(f"{threads}JNI global refs: 1\n\n{deadlock_list(FIRST, SECOND)}")
+    assert cycles(session) == [["job #12", "job #3"]] and len(session.threads()) == 2
+    assert session.locks.awaited_by(session.thread("job #3")).lock.address == 0xB2E
+
+
+@pytest.mark.parametrize(
+    ("name", "pools"),
+    [("Thread-{0} (client-4711)", 1), ("task {0}.0 in stage 2 (TID {0})", 1), ("pool-{0}-thread-1", 60)],
+)
+def test_a_number_inside_a_name_does_not_make_a_pool(name, pools):
+    entry = (
+        f'"{name}" #{{0}} prio=5 os_prio=0\n   java.lang.Thread.State: RUNNABLE\n\tat a.B.c(B.java:7)\n'
+        "\tat java.util.concurrent.ThreadPoolExecutor.runWorker(ThreadPoolExecutor.java:9)\n\n"
+    )
+    session = opened("".join(map(entry.format, range(1, 61))))
+    assert len(session.executors()) == pools
+    assert ("separate" in ask("!analyze", session=session).out) == (pools > 1)
 
 
 def test_a_long_line_in_a_dump_is_refused():

@@ -14,6 +14,9 @@ ENTRIES = (
     r"-{17} \d++ -{17}",
     rf"Name: [^\n]{{1,400}}+\s{{1,8}}+State: (?:{STATES})",
 )
+# A bug report often has only the JVM's list of deadlocks.
+DEADLOCK_HEADING = "Found one Java-level deadlock"
+DEADLOCK_STEP = r'which is held by \\?"'
 JSON_DUMPS = (r'"threadDump"\s*+:\s*+\{', r'"threadState"\s*+:')
-PATTERN = "|".join([HEADINGS[0], *ENTRIES, *JSON_DUMPS]).encode()
+PATTERN = "|".join([HEADINGS[0], *ENTRIES, *JSON_DUMPS, DEADLOCK_STEP]).encode()
 MARKS = (HEADINGS[0], "java.lang.Thread.State: ", "WAITING on ", '"threadDump"')

@@ -15,7 +15,8 @@ from ddrshell.model.threads import FrameKind, JavaThread, NamedFrame
 CACHED_LOCKS = 1 << 12
 # A lock's number is its address in HotSpot's own text, and elsewhere its identity hash.
 ADDRESSED = re.compile(
-    r"(?:<|[oO]bject[ @]|synchronizer )(?:0x)?([0-9a-fA-F]{1,16}+)[>, ]++\(?a ([^\s),]++(?: for [^\s),]++)?)"
+    r"(?:<|&lt;|[oO]bject[ @]|synchronizer )(?:0x)?([0-9a-fA-F]{1,16}+)(?:[>, ]|&gt;)++"
+    r"\(?a ([^\s),]++(?: for [^\s),]++)?)"
 )
 HASHED = re.compile(r"(?:^|[ <=])([^\s<=@]++)@(?:0x)?([0-9a-f]{1,16}+)\b")
 # A frame of a stack trace, or of the Serviceability Agent, which gives the parameters where the other has the file.
@@ -88,6 +89,7 @@ class Snapshot:
     vm_threads: list[JavaThread] = field(default_factory=list)  # those that run no Java code, such as the collector's
     lists_synchronizers: bool = False
     lists_virtual_threads: bool = False
+    lists_only_deadlocks: bool = False
     is_cut_off: bool = False
     last_line: int = 0
     places: dict[str, Place] = field(default_factory=dict)  # by their text

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ddrshell.backends.text.file import ERRORS, MAX_READ, Text
 from ddrshell.backends.text.prefixes import JSON_START, MAX_PREFIX
-from ddrshell.backends.text.thread_marks import ENTRIES, HEADINGS, JSON_DUMPS
+from ddrshell.backends.text.thread_marks import DEADLOCK_HEADING, DEADLOCK_STEP, ENTRIES, HEADINGS, JSON_DUMPS
 from ddrshell.backends.thread_dump.entries import Entry, Snapshot, Title, time_in
 from ddrshell.backends.thread_dump.headers import header_in
 from ddrshell.backends.thread_dump.json_text import read_json
@@ -19,7 +19,8 @@ MAX_SNAPSHOTS = 10_000
 MAX_TO_FIRST_ENTRY = 4 << 20  # bytes after a heading. HotSpot lists every thread's address there.
 MAX_BETWEEN_ENTRIES = 4 << 20  # bytes, in a dump without a heading
 NEARBY = 1000  # bytes above a dump, or at the top of one, that may have its time and process id
-ENTRY = re.compile("|".join(ENTRIES).encode())
+ENTRY = re.compile("|".join([*ENTRIES, DEADLOCK_STEP]).encode())
+DEADLOCKS_END = re.compile(rb"Found (?:a total of )?\d++ deadlock")
 FILE_JSON, ACTUATOR_JSON = (re.compile(pattern.encode()) for pattern in JSON_DUMPS)
 ACTUATOR_START = re.compile(rb'"threads"\s*+:\s*+\[(?! *+[]"\d])|\[(?=\s*+\{\s*+"threadName")')
 JSON_FIELD = re.compile(r'"(processId|time|runtimeVersion)"\s*+:\s*+"?([^",\s]++)')
@@ -109,6 +110,7 @@ def _candidates(text: Text) -> Iterator[tuple[Iterator[int], bool]]:
         yield text.find(heading.encode()), False
     for pattern in ENTRIES:
         yield _first_entries(text, re.compile(pattern.encode())), False
+    yield _first_deadlocks(text), False
 
 
 def _bounded(anchors: Iterator[int], size: int) -> Iterator[int]:
@@ -138,6 +140,15 @@ def _first_entries(text: Text, pattern: re.Pattern[bytes]) -> Iterator[int]:
             seen.clear()
             yield anchor
         seen.add(key)
+        previous = anchor
+
+
+def _first_deadlocks(text: Text) -> Iterator[int]:
+    """Yield where each of the JVM's lists of deadlocks starts. Every deadlock in one has the same heading."""
+    previous = None
+    for anchor in text.find(DEADLOCK_HEADING.encode()):
+        if previous is None or DEADLOCKS_END.search(text.content, previous, anchor):
+            yield anchor
         previous = anchor
 
 

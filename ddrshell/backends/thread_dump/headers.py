@@ -50,20 +50,28 @@ def read_state(entry: Entry, text: str) -> None:
     """Note the state that some words give, with any lock and owner that follow it."""
     if state := STATE.search(text):
         entry.thread.state = cast(State, state[0])
-        rest = text[state.end() :]
-        if rest.startswith(" on "):
-            entry.wanted = lock_in(rest.partition(" owned by")[0])
-            read_owner(entry, rest.partition(" owned by")[2])
+        if text.startswith(" on ", state.end()):
+            read_wanted(entry, text[state.end() :])
+
+
+def read_wanted(entry: Entry, text: str) -> None:
+    """Note the lock and its owner, from words such as `on a.Lock@1f owned by "main" Id=1`."""
+    lock, _, owner = text.partition(" owned by")
+    entry.wanted = lock_in(lock)
+    read_owner(entry, owner)
 
 
 def read_owner(entry: Entry, text: str) -> None:
     """Note the thread that the words after "owned by" name."""
     if text.startswith(": "):  # JConsole gives only the name.
         entry.owner = text[2:]
-    elif match := OWNER_ID.search(text):
+        return
+    match = OWNER_ID.search(text)
+    name = text[: match.start() if match else None].strip()
+    if match and (entry.thread.java_id or not name):  # IntelliJ gives an owner's id, but no thread its own.
         entry.owner = int(match[1] or match[2])
-    elif text.strip():
-        entry.owner = text.strip().removeprefix('"').removesuffix('"')
+    elif name:
+        entry.owner = name.removeprefix('"').removesuffix('"')
 
 
 def _described(name: str, status: str, dump_line: int) -> Entry:

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterable
 
 from ddrshell.backends.text.prefixes import Line
+from ddrshell.backends.text.thread_marks import DEADLOCK_HEADING
 from ddrshell.backends.thread_dump.entries import Claim, Entry, Held, Lock, Relation, Snapshot, lock_in, new_entry
-from ddrshell.backends.thread_dump.headers import MAX_STATUS, header_in, read_owner, read_state
+from ddrshell.backends.thread_dump.headers import MAX_STATUS, header_in, read_owner, read_state, read_wanted
 from ddrshell.plumbing.errors import CannotOpen
 
 MAX_GAP = 10_000  # other lines in a row, after which a dump is taken to have ended
@@ -23,7 +24,8 @@ RELATIONS: dict[str, Relation] = {
     "waiting on": "waiting",
     "parking to wait for": "parked",
 }
-LOCK_LINE = re.compile(rf"(?:- *+)?({'|'.join(RELATIONS)}|locked|eliminated)\b", re.IGNORECASE)
+# A web page may have made a bullet of the dash.
+LOCK_LINE = re.compile(rf"(?:[-*•] *+)?({'|'.join(RELATIONS)}|locked|eliminated)\b", re.IGNORECASE)
 OWNER = re.compile(r"owned by|, owner |^Blocked by")
 SYNCHRONIZERS = ("locked ownable synchronizers", "locked synchronizers", "number of locked synchronizers")
 CLASS_WAIT = "waiting on the Class initialization monitor for "
@@ -43,7 +45,8 @@ class Reader:
         self._is_agents = False  # The Serviceability Agent wrote it, in HotSpot's style.
         self._unread: list[Line] = []  # the last few lines that meant nothing
         self._seen: set[tuple[str, int | None]] = set()
-        self._waiter = ""  # in the JVM's list of deadlocks, as is the next
+        self._waiter = new_entry("", 0)  # in the JVM's list of deadlocks, as are the next two
+        self._repeated: list[Entry] = []
         self._wanted: tuple[Relation, Lock] | None = None
 
     def read(self, lines: Iterable[Line]) -> Snapshot:
@@ -84,7 +87,7 @@ class Reader:
 
     def _take(self, text: str, number: int) -> bool:
         """Read a line, and return whether it is part of the dump."""
-        if text.startswith("Found one Java-level deadlock"):
+        if text.startswith(DEADLOCK_HEADING):
             self.snapshot.deadlocks.append([])
             self._entry, self._is_in_deadlocks = None, True
         elif self._is_in_deadlocks and self._take_deadlock_line(text, number):
@@ -138,6 +141,8 @@ class Reader:
             (entry.carrier if isinstance(entry.carrier, Entry) else entry).synchronizers.append(lock)
         elif verb := LOCK_LINE.match(text):
             _read_lock_line(entry, verb[1].lower(), text[:MAX_STATUS])
+        elif text.startswith("on ") and not (entry.frames or entry.wanted):  # IntelliJ
+            read_wanted(entry, text[:MAX_STATUS])
         elif owner := OWNER.match(text):
             read_owner(entry, text[owner.end() : MAX_STATUS])
         elif virtual := VIRTUAL.match(text):
@@ -156,17 +161,22 @@ class Reader:
 
     def _take_deadlock_line(self, text: str, number: int) -> bool:
         if text.startswith('"') and text.endswith('":'):
-            self._waiter, self._wanted = text[1:-2], None
+            self._waiter, self._wanted = new_entry(text[1:-2], number), None
+            self._repeated.append(self._waiter)
+        elif self._waiter.frames and LOCK_LINE.match(text):
+            return self._take_detail(self._waiter, text, number)
         elif text.startswith(("waiting to lock", "waiting for ownable")) and (lock := lock_in(text[:MAX_STATUS])):
             self._wanted = "blocked" if text.startswith("waiting to") else "parked", lock
         elif self._wanted and 'which is held by "' in text:
             owner = text.partition('held by "')[2].removesuffix('"')
-            self.snapshot.deadlocks[-1].append(Claim(self._waiter, *self._wanted, owner, number))
+            self.snapshot.deadlocks[-1].append(Claim(self._waiter.thread.name, *self._wanted, owner, number))
             self._wanted = None
         elif text.startswith("Found "):
             self._is_in_deadlocks = False
+        elif text.startswith("at ") and (place := self.snapshot.place_in(text)):  # It repeats their stacks.
+            self._waiter.add_frame(place, number)
         else:
-            return text.startswith(("at ", "- "))  # It repeats their stacks.
+            return text.startswith(("at ", "- "))
         return True
 
     def _finished(self) -> Snapshot:
@@ -179,7 +189,10 @@ class Reader:
                 thread.omits_frames |= bool(thread.java_id) and not entry.status and _fills_hadoop_limit(entry)
             elif "nid=" in entry.status:
                 snapshot.vm_threads.append(thread)
-        snapshot.entries = entries
+        snapshot.lists_only_deadlocks = not entries
+        names = {entry.thread.name for entry in entries}
+        stacks = {(each.thread.name, each.wanted): each for each in self._repeated if each.frames}
+        snapshot.entries = [*entries, *(each for (name, _), each in stacks.items() if name not in names)]
         snapshot.lists_virtual_threads = any(
             entry.status.startswith("#") and "=" not in entry.status for entry in entries
         )

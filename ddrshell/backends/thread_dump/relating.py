@@ -50,9 +50,9 @@ def listing_of(snapshot: Snapshot, title: Title, problems: Problems) -> Listing:
             owners = listing.locks.synchronizers if entry.relation == "parked" else listing.locks.owners
             owners[entry.wanted.number] = owner.thread
     listing.omissions = list(_omissions(snapshot, title, has_states, has_locks))
-    has_gaps = snapshot.is_cut_off or _lacks_start(snapshot, title) or _hides_virtual_threads(snapshot)
-    listing.locks.lists_all_threads = not has_gaps
-    if unpaired:
+    is_part = snapshot.is_cut_off or snapshot.lists_only_deadlocks or _lacks_start(snapshot, title)
+    listing.locks.lists_all_threads = not (is_part or _hides_virtual_threads(snapshot))
+    if unpaired and not snapshot.lists_only_deadlocks:
         listing.omissions.append("The threads that the JVM found deadlocked cannot be paired with its stacks.")
     if snapshot.is_cut_off:
         listing.losses.append(f"the thread dump is cut off after line {snapshot.last_line:,}, so it may lack threads")
@@ -75,7 +75,10 @@ def _apply_deadlock(claims: Sequence[Claim], by_name: dict[str, list[Entry]]) ->
             )
             namesakes.append(entry)
             yield entry
-        entry.wanted, entry.relation = entry.wanted or claim.lock, claim.relation
+        # The JVM looks for deadlocks after it has printed the threads. Meanwhile an object may move, or a thread.
+        if not entry.wanted or _class_of(entry.wanted) != _class_of(claim.lock):
+            entry.wanted = claim.lock
+        entry.relation = claim.relation
         members.append(entry)
     first = {entry.thread.name: entry for entry in reversed(members)}
     for claim, entry, following in zip(claims, members, [*members[1:], None], strict=False):
@@ -83,6 +86,10 @@ def _apply_deadlock(claims: Sequence[Claim], by_name: dict[str, list[Entry]]) ->
         entry.owner = entry.owner or (owner and owner.thread.java_id) or claim.owner
         if owner and claim.relation == "parked" and claim.lock not in owner.synchronizers:
             owner.synchronizers.append(claim.lock)
+
+
+def _class_of(lock: Lock) -> str:
+    return "java.lang.Class" if lock.class_name.startswith("class ") else lock.class_name
 
 
 def _top(entry: Entry) -> str:
@@ -178,6 +185,9 @@ def _add_wait(listing: Listing, entry: Entry, holders: Counter[Lock]) -> None:
 
 def _omissions(snapshot: Snapshot, title: Title, has_states: bool, has_locks: bool) -> Iterator[str]:
     entries = snapshot.entries
+    if snapshot.lists_only_deadlocks:
+        yield "This text has only the JVM's list of deadlocks, so all other threads are missing."
+        return
     if _lacks_start(snapshot, title):
         yield "This dump lacks its heading, so it may lack its first threads too."
     if not has_states:
