@@ -258,6 +258,8 @@ def test_a_file_that_is_cut_off_gives_what_it_has(answer):
     assert [each["name"] for each in answer(cut, "!threads", "thread", status=4)] == ["seller"]
     assert "lacks its CLASSES section" in answer(cut, "!classloaders", "error", status=1)[0]["message"]
     assert answer(cut, "!nativememinfo", "native_category")[-2]["path"] == ["JRE", "VM", "Other"]
+    no_class = answer(text[: text.index("3CLTEXTCLASS")], "!classloaders", None, status=4)
+    assert "cut off in its CLASSES" in str(no_class) and "cannot take its locks" not in str(no_class)
 
 
 def test_several_in_a_console_are_snapshots(tmp_path):

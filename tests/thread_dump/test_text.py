@@ -107,6 +107,8 @@ FORMS = {
     "the JDK's demo": '"{0}" Id={1} in BLOCKED on lock=a.Lock@{5}\n     owned by {3} Id={4}\n    at a.B.c(B.java:7)\n',
     "IntelliJ": '"{0}" prio=0 tid=0x0 nid=0x0 blocked\n     java.lang.Thread.State: BLOCKED\n'
     ' on a.Lock@{5} owned by "{3}" Id={4}\n\tat a.B.c(B.java:7)\n\n',
+    "IntelliJ's debugger": '"{0}" prio=5 waiting for monitor entry\n  java.lang.Thread.State: BLOCKED\n\t blocks {3}\n'
+    "\t waiting for {3} to release lock on <0x{5}> (a a.Lock)\n\t  at a.B.c(B.java:7)\n\n",
     "JDK 1.4": '"{0}" prio=5 tid=0x0028e{2} nid=0x{1} waiting for monitor entry [182af000..182afd88]\n'
     "\tat a.B.c(B.java:7)\n\t- waiting to lock <0x{5}> (a a.Lock)\n\t- locked <0x{2}> (a a.Lock)\n\n",
     "entering shown as locked": '"{0}" #{1} prio=5 os_prio=0\n   java.lang.Thread.State: BLOCKED\n'

@@ -113,7 +113,7 @@ class Javacore(Vm):
 
     def listed_loaders(self) -> Sequence[ListedLoader]:
         self._check(Service.CLASS_NAMES)
-        if not self._sections.tagged("3CLTEXTCLASS"):
+        if not self._sections.tagged("3CLTEXTCLASS") and self._sections.unfinished != "CL":
             self.problems.report("the javacore lists no class: the VM leaves them out if it cannot take its locks")
         return self._loaders
 

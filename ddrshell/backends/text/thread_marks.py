@@ -6,7 +6,8 @@ STATES = "NEW|RUNNABLE|BLOCKED|WAITING|TIMED_WAITING|TERMINATED"
 # Each matches in the first line of a thread's entry. They start with plain characters, which makes a search fast.
 ENTRIES = (
     r'" (?:#\d++ |\[\d++\] |daemon |virtual ){0,4}+(?:prio=\d++ ){0,1}+'
-    rf"(?:os_prio=|tid=\w++ (?:nid=|{STATES})|- Thread t@|[Ii][dD]=\d++ [^\n]{{0,100}}?(?:{STATES}))",
+    rf"(?:os_prio=|waiting for monitor entry|tid=\w++ (?:nid=|{STATES})|- Thread t@"
+    rf"|[Ii][dD]=\d++ [^\n]{{0,100}}?(?:{STATES}))",
     r'"\s{1,8}+java\.lang\.Thread\.State: ',
     rf" [Ii]d=\d++ (?:\(0x\w++\) )?(?:state=|in )(?:{STATES})",
     r'#\d++ \\?"[^\n]{0,400}+\s{1,4}+[^\n(]{1,400}+\((?:Native Method|\w++\.\w++:\d++)\)',

@@ -27,6 +27,7 @@ RELATIONS: dict[str, Relation] = {
 # A web page may have made a bullet of the dash.
 LOCK_LINE = re.compile(rf"(?:[-*•] *+)?({'|'.join(RELATIONS)}|locked|eliminated)\b", re.IGNORECASE)
 OWNER = re.compile(r"owned by|, owner |^Blocked by")
+RELEASE_AWAITED = re.compile(r"waiting for (.*?) to release lock on (.*)")  # IntelliJ's debugger
 SYNCHRONIZERS = ("locked ownable synchronizers", "locked synchronizers", "number of locked synchronizers")
 CLASS_WAIT = "waiting on the Class initialization monitor for "
 VIRTUAL = re.compile(r'(Carrying|Mounted) virtual thread (?:"(.*)" )?#(\d{1,18})')
@@ -143,6 +144,8 @@ class Reader:
             _read_lock_line(entry, verb[1].lower(), text[:MAX_STATUS])
         elif text.startswith("on ") and not (entry.frames or entry.wanted):  # IntelliJ
             read_wanted(entry, text[:MAX_STATUS])
+        elif awaited := RELEASE_AWAITED.match(text[:MAX_STATUS]):
+            entry.owner, entry.wanted = awaited[1], lock_in(awaited[2])
         elif owner := OWNER.match(text):
             read_owner(entry, text[owner.end() : MAX_STATUS])
         elif virtual := VIRTUAL.match(text):

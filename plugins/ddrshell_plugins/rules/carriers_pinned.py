@@ -37,9 +37,10 @@ def _of_scheduler(case: Case, pool: Executor, unmounted: Sequence[JavaThread]) -
     if not is_final and 0 < len(unmounted) < LEAST_WAITING and all(t.state == "TIMED_WAITING" for t in pinned):
         return
     others = f"{counted(len(unmounted), 'virtual thread')} cannot" if unmounted else "no other virtual thread can"
+    carriers = "The only carrier" if len(pinned) == 1 else f"Each of the {counted(len(pinned), 'carrier')}"
     yield Finding(
         "carriers_pinned",
-        f"Each of the {counted(len(pinned), 'carrier')} is pinned by a virtual thread that is waiting "
+        f"{carriers} is pinned by a virtual thread that is waiting "
         f"({case.threads(pinned)}), so {others} run"
         f"{', and one of those is what they wait for' if is_final else ''}.",
         [f"{case.thread(thread)} is at {case.place(thread)}" for thread in pinned[:4]],
