@@ -44,6 +44,10 @@ class FindingFields(Fields, kind="finding"):
     value: str | None = None
 
 
+class ObservationFields(FindingFields, kind="observation"):
+    """What is notable but does no harm has the fields of a finding."""
+
+
 class Case:
     """The facts of a dump, and the words for its threads and objects, which leave out data under --no-data.
 

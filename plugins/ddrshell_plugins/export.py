@@ -115,7 +115,8 @@ def _paths(folder: Path, tables: Sequence[str], overwrite: bool) -> dict[str, Pa
 
 def _findings(session: Session) -> list[Sequence[object]]:
     sections = Analysis(Case(session, walks_heap=True)).run()
-    found = [each.typed for records in sections.values() for each in records if isinstance(each.typed, FindingFields)]
+    typed = (each.typed for records in sections.values() for each in records if each.kind == "finding")
+    found = [each for each in typed if isinstance(each, FindingFields)]
     return [
         (rank, each.cause, each.summary, each.remedy, "\n".join(each.threads), "\n".join(each.classes))
         for rank, each in enumerate(found, 1)

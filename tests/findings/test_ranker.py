@@ -31,6 +31,11 @@ def test_a_root_cause_yields_only_to_its_equal():
     assert order(root, finding("equal", rank=Rank.ROOT_CAUSE, explains=["a"])) == ["equal", "root"]
 
 
+def test_an_observation_comes_last_whatever_it_explains():
+    seen = finding("seen", rank=Rank.OBSERVATION, weight=1, explains=["a"])
+    assert order(seen, finding("symptom", rank=Rank.SYMPTOM, subject="a")) == ["symptom", "seen"]
+
+
 def test_in_a_circle_the_most_harmful_comes_first():
     circle = finding("less", subject="a", explains=["b"]), finding("more", weight=1, subject="b", explains=["a"])
     assert order(*circle) == ["more", "less"]

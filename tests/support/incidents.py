@@ -9,6 +9,8 @@ KIT = ROOT / "sample_dumps" / "incidents"
 FOLDERS = (KIT, KIT / "variations", KIT / "faults")
 KITS = {name: kit for kit in FOLDERS for name in json.loads((kit / "expected.json").read_text())}
 EXPECTED = {name: json.loads((kit / "expected.json").read_text())[name] for name, kit in KITS.items()}
+FIELD = KIT / "field"
+IN_THE_FIELD = json.loads((FIELD / "expected.json").read_text())
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
 # What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
@@ -33,7 +35,8 @@ def incident(name, jdk=21, collector="g1", hprof=False):
         full_tier()
         folder = OPENJ9_FOLDER.with_name("incidents") / "openj9" / name
         return folder if folder.exists() else missing(f"no OpenJ9 core in {folder}; set DDRSHELL_OPENJ9_CORES")
-    home, kit = java_home(jdk), KITS[name]
+    home, kit = java_home(jdk), FIELD if name in IN_THE_FIELD else KITS[name]
+    expected = (EXPECTED | IN_THE_FIELD)[name]
     options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")
 
     def capture(folder):
@@ -44,5 +47,5 @@ def incident(name, jdk=21, collector="g1", hprof=False):
                 return
         missing(f"cannot capture {name}: {done.stderr.strip()}")
 
-    key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, EXPECTED[name], *["hprof"] * hprof)
+    key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, expected, *["hprof"] * hprof)
     return captured(f"{name}-{jdk}-{collector}-{key}", capture) / name

@@ -18,6 +18,7 @@ class Rank(IntEnum):
     ROOT_CAUSE = 2  # It will not pass, and is the start of other troubles.
     CAUSE = 3
     SYMPTOM = 4  # Something else may explain it.
+    OBSERVATION = 5  # It is notable, but holds up no work and takes nothing toward a limit. It is no finding.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Cited:
 
 @dataclass(frozen=True)
 class Finding:
-    """Internal, and may change: file, line."""
+    """Internal, and may change: file, is_observation, line."""
 
     cause: str  # a fixed word for scripts, such as "pool_starvation"
     summary: str | Data  # one sentence that can be pasted into a ticket
@@ -71,6 +72,10 @@ class Finding:
     explains: Collection[object] = ()  # the subjects whose troubles follow from it
     line: int | None = None  # of a text file, for the evidence that names none; by default that of its first thread
     file: str | None = None  # `!analyze` fills it in.
+
+    @property
+    def is_observation(self) -> bool:
+        return self.rank == Rank.OBSERVATION
 
 
 class NextStep(NamedTuple):

@@ -41,6 +41,8 @@ def _causes_first(findings: list[Finding]) -> list[Finding]:
 
 def _may_precede(cause: Finding, effect: Finding) -> bool:
     """Return whether a cause may go first. A fatal finding or a root cause yields only to one that is as grave."""
+    if cause.is_observation:
+        return False
     return effect.rank > Rank.ROOT_CAUSE or cause.rank <= effect.rank
 
 

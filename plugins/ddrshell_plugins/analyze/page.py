@@ -25,7 +25,7 @@ WITHHELD = "Made with --no-data: strings, thread names, file names, the command 
 def page(analysis: Analysis) -> str:
     records = [each for section in analysis.sections.values() for each in section]
     cause = next((each for each in records if each.kind == "cause"), None)
-    findings = [each.typed for each in records if isinstance(each.typed, FindingFields)]
+    findings = [each.typed for each in records if each.kind == "finding" and isinstance(each.typed, FindingFields)]
     process = next((each.fields["process"] for each in records if each.kind == "verdict"), None)
     findings = [each for each in findings if each.process == process]  # The title is of the open dump's.
     why = cause.lines[0] if cause else "The cause of this dump cannot be read"
@@ -66,7 +66,7 @@ def _is_calm(cause: Record | None) -> bool:
 def _verdicts(records: Iterable[Record]) -> Iterator[Markup]:
     """Yield the findings, each under the title of its process and above the remarks on it."""
     shown = (each for each in records if each.kind != "heading")
-    for is_finding, run in groupby(shown, key=lambda each: each.kind == "finding"):
+    for is_finding, run in groupby(shown, key=lambda each: isinstance(each.typed, FindingFields)):
         if is_finding:
             yield from (_finding(each.typed) for each in run if isinstance(each.typed, FindingFields))
         else:
@@ -77,7 +77,7 @@ def _finding(finding: FindingFields) -> Markup:
     evidence = sourced(finding)
     return tag(
         "article",
-        tag("h3", finding.summary),
+        tag("h3", "Observation: " if finding.kind == "observation" else None, finding.summary),
         tag("ul", *(tag("li", line) for line in evidence)) if evidence else None,
         tag("p", finding.remedy) if finding.remedy else None,
         tag("p", *(tag("code", command) for command in finding.next), class_="commands"),

@@ -45,7 +45,7 @@ def case_records(own: Judgement, judge: Callable[[Case], Judgement], part: Part)
         yield _title(case, process, list(judged), is_only=len(processes) == 1)
         findings = _shared(judged, process.series, opened)
         yield from finding_records(case, findings, process.number)
-        yield from coverage_records(list(judged.values()), bool(findings))
+        yield from coverage_records(list(judged.values()), findings)
         if left := len(set(process.whole_shots) - set(shots)):
             yield caveat(f"Not examined: {counted(left, 'more snapshot')} of it; '!case' lists them.", omitted=left)
     if (left := len(processes) - MAX_PROCESSES) > 0:
@@ -80,10 +80,10 @@ def _title(case: Case, process: Process, shots: Sequence[Shot], is_only: bool) -
 def _shared(judged: dict[Shot, Judgement], series: Sequence[Shot], opened: Shot | None) -> list[Finding]:
     """Return the findings of all dumps in one order. Those that the end of a series no longer has come last."""
     groups: list[list[Sighting]] = []
-    by_cause: dict[str, list[list[Sighting]]] = {}
+    by_cause: dict[tuple[str, bool], list[list[Sighting]]] = {}
     for shot, judgement in judged.items():
         for finding in ranked(judgement.findings):
-            rivals = by_cause.setdefault(finding.cause, [])
+            rivals = by_cause.setdefault((finding.cause, finding.is_observation), [])
             open_to_it = (group for group in rivals if group[-1].shot is not shot)
             group = next((group for group in open_to_it if _is_same(group[0].finding, finding)), [])
             if not group:

@@ -28,6 +28,7 @@ from ddrshell.api import (
     record,
 )
 from ddrshell.api.extensions import Rule
+from ddrshell.api.findings import ObservationFields
 
 GAPS = {
     "partial": "Examined only as far as the dump could be read",
@@ -72,7 +73,7 @@ class Judgement:
         return finding_records(self.case, ranked(self.findings))
 
     def coverage_records(self) -> Iterator[Record]:
-        return coverage_records([self], bool(self.findings))
+        return coverage_records([self], self.findings)
 
     def step_records(self) -> Iterator[Record]:
         width = max(map(len, self._steps.values()), default=0)
@@ -147,10 +148,10 @@ class Judgement:
 
 
 def finding_records(case: Case, findings: Iterable[Finding], process: int | None = None) -> Iterator[Record]:
-    """Yield the findings of judgements, numbered."""
-    for number, finding in enumerate(findings, 1):
+    """Yield the findings of judgements, numbered, and then their observations."""
+    for number, finding in enumerate(sorted(findings, key=lambda each: each.is_observation), 1):
         cited = [each for each in finding.evidence if isinstance(each, Cited)]
-        fields = FindingFields(
+        fields = (ObservationFields if finding.is_observation else FindingFields)(
             cause=finding.cause,
             summary=str(finding.summary),
             message=str(finding.summary),
@@ -168,7 +169,8 @@ def finding_records(case: Case, findings: Iterable[Finding], process: int | None
         lines = [*listed("evidence", sourced(fields)), ("remedy", fields.remedy), *listed("see", fields.next)]
         if number > 1:
             yield heading()
-        yield record(fields, [f"{number}. {fields.summary}", *labelled(lines, indent=3)])
+        label = "Observation:" if finding.is_observation else f"{number}."
+        yield record(fields, [f"{label} {fields.summary}", *labelled(lines, indent=3)])
 
 
 def sourced(finding: FindingFields) -> list[str]:
@@ -181,10 +183,12 @@ def sourced(finding: FindingFields) -> list[str]:
     return [f"{text}{'  ' * bool(text)}[{file}{f':{line}' if line else ''}]" for text, file, line in pieces]
 
 
-def coverage_records(judgements: Sequence[Judgement], has_findings: bool) -> Iterator[Record]:
+def coverage_records(judgements: Sequence[Judgement], findings: Sequence[Finding]) -> Iterator[Record]:
     """Yield what was examined in any of the dumps of one process, and what in none."""
     examined = list(dict.fromkeys(subject for each in judgements for subject in each.examined))
-    if judgements and not has_findings:
+    if judgements and all(each.is_observation for each in findings):
+        if findings:
+            yield heading()
         among = judgements[0].case.session.problems.among("parts")
         yield note(f"No finding{among}. Examined: {', '.join(examined)}.", examined=examined)
     gaps = {gap: dict.fromkeys(subject for each in judgements for subject in each.gaps[gap]) for gap in GAPS}

@@ -1,0 +1,31 @@
+"""Troubles that people have reported get their cause and names, and the healthy JVMs that resemble them no finding."""
+
+import pytest
+
+import ddrshell
+from support.cores import core_of
+from support.incidents import IN_THE_FIELD, incident
+
+# In the kit's order, one to a line.
+CASES = [
+    # The heap
+    "TlsAsLength",
+    # Memory outside the heap, and descriptors
+    # Waits
+    "LoggingDeadlock",
+    # Threads that have ended, or spin
+    # Healthy
+    "HealthyIdleServer",
+]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_first_finding_has_the_cause_and_the_names(name):
+    expected = IN_THE_FIELD[name]
+    records = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze --heap")
+    found = [record for record in records if record["kind"] == "finding"]
+    if expected["cause"] is None:
+        assert not found
+    else:
+        assert found and found[0]["cause"] in expected["cause"].split(), found
+        assert set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}
