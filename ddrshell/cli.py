@@ -21,6 +21,9 @@ exit status:
   2  wrong usage
 """
 INTERRUPTED = 130
+MAX_SAMPLES = 100  # Each adds to the snapshot.
+MIN_INTERVAL = 0.1  # seconds. The kernel counts processor time in hundredths.
+MAX_INTERVAL = 86_400
 _modules: list[object] = []
 
 
@@ -40,6 +43,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("-c", "--command", metavar="CMD", type=lambda text: ("command", text), help="run this command", **inputs)  # type: ignore[arg-type]
     add("-f", "--file", metavar="FILE", type=lambda text: ("file", text), help="run a command file", **inputs)  # type: ignore[arg-type]
     add("--pid", type=int, help="take a snapshot of this running JVM, and open that")
+    add("--samples", type=int, metavar="N", help="with --pid: take N - 1 light looks before the snapshot")
+    add("--interval", type=float, metavar="SECONDS", help="the time between samples; by default 2")
+    add("--earlier", metavar="DUMP", action="append", default=[], help="an earlier dump of it; repeat, oldest first")
     add("--snapshot", type=int, metavar="N", help="the Nth of several thread dumps, from 1; by default the last")
     add("--json", action="store_true", help="write JSON Lines instead of text")
     add("--echo", action="store_true", help="show each command before its text output")
@@ -82,10 +88,20 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     if options.snapshot is not None and (options.snapshot < 1 or options.pid is not None or not given):
         parser.error(f"--snapshot {options.snapshot}: it takes a number from 1, and a file or a folder of dumps")
     options.dump, words = (given[0], given[1:]) if given and options.pid is None else (None, given)
+    _check_times(parser, options)
     options.echo |= any(kind == "cmdfile" for kind, _ in options.inputs)
     if words:  # jdmpview lets ALL stand for *, which a system shell would expand.
         options.inputs = [*options.inputs, ("command", " ".join("*" if word == "ALL" else word for word in words))]
     return options
+
+
+def _check_times(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    if options.samples is not None and (options.pid is None or not 1 <= options.samples <= MAX_SAMPLES):
+        parser.error(f"--samples {options.samples}: it takes a number from 1 to {MAX_SAMPLES}, and --pid")
+    if options.interval is not None and not (options.samples and MIN_INTERVAL <= options.interval <= MAX_INTERVAL):
+        parser.error(f"--interval {options.interval:g}: it takes {MIN_INTERVAL} to {MAX_INTERVAL} s, and --samples")
+    if options.earlier and options.dump is None and options.pid is None:
+        parser.error(f"--earlier {options.earlier[0]}: it takes a later dump too, or --pid")
 
 
 def _skip_last_collections() -> None:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,15 @@ def open(
     ddr_blob: PathName | None = None,
     object_layout: str | None = None,
     snapshot: int | None = None,
+    earlier: Sequence[PathName] = (),
 ) -> Session:
     """Open a dump, with the command line's options. Raise ShellError if it cannot be opened."""
     sweep()
     root, home, blob = (Path(given) if given else None for given in (sysroot, java_home, ddr_blob))
     session = Session(Path(path), Sources(root, home, blob, object_layout).checked(), snapshot=snapshot)
     session.warns, session.extensions = True, _registry().extensions
+    if earlier:
+        session.follow(list(map(Path, earlier)))
     for problem in session.problems.drain():
         warnings.warn(problem.message, PartialAnswer, stacklevel=2)
     return session

@@ -11,7 +11,7 @@ from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.api.records import Fields, Pointer
 from ddrshell.api.session import Session
 from ddrshell.api.wording import frame_text
-from ddrshell.case.grouping import CORE, CRASH_LOG, JAVACORE, MAX_SERIES, PHD
+from ddrshell.case.grouping import CORE, CRASH_LOG, JAVACORE, PHD
 from ddrshell.case.identity import CaseFile, Shot
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import relevant_frame
@@ -70,9 +70,7 @@ class Case:
 
     @cached_property
     def earlier(self) -> Sequence["Case"]:
-        shot = self.session.shot if self.session.has_case else None
-        series = self.session.case_files.process_of(shot).series if shot else []
-        return [self.of(each) for each in series[: series.index(shot)][-MAX_SERIES:]] if shot in series else []
+        return [Case(each, self.walks_heap, self.with_data) for each in self.session.earlier()]
 
     @cached_property
     def javacore(self) -> "Case | None":

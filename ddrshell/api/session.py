@@ -13,9 +13,11 @@ from ddrshell.analysis.frame_objects import objects_in
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
-from ddrshell.backends.detection import open_vm
+from ddrshell.backends.detection import FORMATS, open_vm
+from ddrshell.case.earlier import require_series, shots_before
 from ddrshell.case.files import CaseFiles
-from ddrshell.case.identity import CaseFile, Shot
+from ddrshell.case.grouping import CORE, MAX_SERIES
+from ddrshell.case.identity import CaseFile, Shot, moment_of
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
@@ -35,7 +37,7 @@ from ddrshell.target.dump_file import open_dumps
 from ddrshell.target.memory import Memory
 from ddrshell.target.overlay import Change, History, overlaid
 from ddrshell.target.process import Target
-from ddrshell.target.sources import NO_SOURCES, Sources
+from ddrshell.target.sources import NO_SAMPLING, NO_SOURCES, Sampling, Sources
 
 if TYPE_CHECKING:
     from ddrshell.analysis.facts.health import Health
@@ -61,10 +63,10 @@ class Session:
     What cannot be read raises Damaged. A list that damage made partial comes with a problem: in a command that is
     a record, and in a script a PartialAnswer warning.
 
-    Internal, and may change: alter, beside, bytes_in, case_file, case_files, changes, command_words, core, evaluate,
-    extensions, has_case, has_dump, history, load, members_named_by, memory, move, nearest, notes, object_of, other,
-    picked_snapshot, plain_start, require_unchanged, service, shot, slots, sources, static_slot, target, undo, views,
-    vm, warns, wrap.
+    Internal, and may change: alter, beside, bytes_in, case_file, case_files, changes, command_words, core, earlier,
+    evaluate, extensions, follow, has_case, has_dump, history, load, members_named_by, memory, move, nearest, notes,
+    object_of, other, picked_snapshot, plain_start, require_unchanged, service, shot, slots, sources, static_slot,
+    target, undo, views, vm, warns, wrap.
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class Session:
         sources: Sources = NO_SOURCES,
         pid: int | None = None,
         snapshot: int | None = None,
+        sampling: Sampling = NO_SAMPLING,
     ) -> None:
         """Open a file, a folder or a process. With neither, the session serves the commands that need no dump."""
         self.path, self.sources = path, sources
@@ -89,11 +92,12 @@ class Session:
         self._files: CaseFiles | None = None
         self._file: CaseFile | None = None
         self._beside: dict[Shot, Session] = {}
+        self._followed: tuple[Dump | None, list[Session]] = None, []  # a dump, and those that --earlier named for it
         try:
             if pid is not None:
                 from ddrshell.target.live.snapshot import snapshot as take_snapshot
 
-                self._load(take_snapshot(pid, sources))
+                self._load(take_snapshot(pid, sources, sampling))
                 self.path = self.core.path
             elif path is not None:
                 self._open_case(CaseFiles(path, sources), snapshot)
@@ -368,8 +372,36 @@ class Session:
             other.path, other.problems, other._files = self.path, self.problems, self._files
             other.move(shot.file, shot.snapshot)
         other.extensions, other.command_words = self.extensions, self.command_words
-        self._beside = dict([*self._beside.items(), (shot, other)][-KEPT_BESIDE:])
+        other._beside, self._beside[shot] = self._beside, other  # Each of a series asks for those before it.
+        if len(self._beside) > KEPT_BESIDE:
+            del self._beside[next(iter(self._beside))]
         return other
+
+    def follow(self, paths: Sequence[Path]) -> None:
+        """Take these as earlier dumps of the open one's process, oldest first. Raise CannotOpen if they are not."""
+        sessions: list[Session] = []
+        for path in paths:
+            other = Session(path, self.sources)
+            self._take_problems(other)
+            other.problems = self.problems
+            sessions += [*other.earlier(), other]
+        require_series([each._own_shot() for each in [*sessions, self]])
+        self._followed = self._core, sessions
+
+    def earlier(self) -> Sequence["Session"]:
+        """Return the dumps that show this process before the open one, oldest first."""
+        dump, named = self._followed
+        shot = self.shot if self.has_case else None
+        if dump is not None and dump is self._core:
+            for other in named:
+                other.extensions = self.extensions
+            return named[-MAX_SERIES:]
+        return [self.beside(each) for each in shots_before(shot, self.case_files.process_of(shot))] if shot else []
+
+    def _own_shot(self) -> Shot:
+        """Return the open dump as a case would list it, even if it is the snapshot of a running JVM."""
+        kind = next(kind for kind in FORMATS if kind.name == CORE)
+        return self.shot or Shot(CaseFile(1, self.core.path, self.core.contents, kind), 1, moment_of(self.vm))
 
     @property
     def target(self) -> Target:

@@ -1,7 +1,7 @@
 """Threads and their frames, as every backend presents them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NewType
 
@@ -17,6 +17,7 @@ LINE_HANDLES = 1_000_000_000  # plus its line, names a thread that has no id; no
 State = Literal["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED", "UNKNOWN"]
 FrameKind = Literal["interpreted", "compiled", "inlined", "native", "unknown"]  # native: a native method
 How = Literal["bytecode", "synchronized method", "JNI", "java.util.concurrent", "unknown code"]
+TimesOf = Callable[[int | None], tuple[float | None, float | None]]  # processor time and age, by kernel id
 
 
 @dataclass(eq=False)

@@ -29,6 +29,7 @@ from ddrshell.shell.piping import piped_address, piped_argument
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
 from ddrshell.shell.render.user_marks import with_user_marks
+from ddrshell.target.sources import NO_SAMPLING, Sampling
 
 MAX_SOURCE_DEPTH = 16
 Records = Generator[Record, None, None]
@@ -50,8 +51,10 @@ class Dispatcher:
         self._source_depth = 0
         self._redirections = 0  # The commands of a sourced file inherit them.
 
-    def open(self, path: Path | None, pid: int | None = None, snapshot: int | None = None) -> None:
-        self.session = Session(path, self.session.sources, pid, snapshot)
+    def open(
+        self, path: Path | None, pid: int | None = None, snapshot: int | None = None, sampling: Sampling = NO_SAMPLING
+    ) -> None:
+        self.session = Session(path, self.session.sources, pid, snapshot, sampling)
         for problem in self.session.problems.drain():
             warn(problem.message)
         if path and (count := len(self.session.case_files.files)) > 1:

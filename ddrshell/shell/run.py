@@ -21,7 +21,7 @@ from ddrshell.shell.render.copying import Copying
 from ddrshell.shell.render.pipes import outlasting
 from ddrshell.shell.render.renderers import JsonRenderer, Renderer, TextRenderer, warn
 from ddrshell.target.cache.cleaning import sweep
-from ddrshell.target.sources import Sources
+from ddrshell.target.sources import NO_SAMPLING, Sampling, Sources
 
 RUNNING_FILE = "a command file that is running"
 MAX_SKIPPED = 20_000  # commands that are read from a pipe after the output was closed
@@ -64,7 +64,12 @@ def _run(options: Namespace, files: ExitStack) -> int:
         if options.dump is not None:
             dispatcher.open(Path(options.dump), snapshot=options.snapshot)
         elif options.pid is not None:
-            dispatcher.open(None, options.pid)
+            sampling = Sampling(options.samples or 1, options.interval or NO_SAMPLING.interval)
+            dispatcher.open(None, options.pid, sampling=sampling)
+        if options.earlier:
+            dispatcher.session.follow(list(map(Path, options.earlier)))
+            for problem in dispatcher.session.problems.drain():
+                warn(problem.message)
         if role := role_of(Path("/dev/stdout")):
             warn(f"standard output goes to {role}", "error")
             return WRONG_USAGE

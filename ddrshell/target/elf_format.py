@@ -30,6 +30,7 @@ ARGUMENTS_SIZE = 80  # pr_psargs, which ends the process note
 NT_PRSTATUS, NT_FPREGSET, NT_PRPSINFO, NT_AUXV, NT_SIGINFO, NT_FILE = 1, 2, 3, 6, 0x53494749, 0x46494C45
 NT_GNU_BUILD_ID = 3
 NT_SNAPSHOT = 0x44445253  # Our own note, "DDRS", in a core that --pid took.
+NT_READINGS = 0x44445250  # Our own note, "DDRP", with what --pid read in /proc, as JSON.
 SNAPSHOT_TIME = struct.Struct("<d")  # It holds when the process was stopped, in seconds since 1970.
 
 

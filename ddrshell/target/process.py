@@ -10,6 +10,7 @@ from ddrshell.arch.cpu import Arch, Registers
 from ddrshell.target.dump import Dump
 from ddrshell.target.memory import CUT_OFF, Gap
 from ddrshell.target.modules import FileMapping, Module, Modules
+from ddrshell.target.readings import Readings
 from ddrshell.target.symbols import Symbols
 
 VDSO = "[vdso]"
@@ -44,6 +45,8 @@ class Target(Dump):
     by_debugger: bool  # It was stopped to be dumped, and not dumped by the kernel as it died.
 
     snapshot_time: float | None = None  # when --pid stopped the process, if it wrote this dump
+    readings = Readings()  # what --pid read in /proc, if it wrote this dump
+    cpu_seconds: Mapping[int, float] = {}  # by kernel id, if the kernel wrote this dump
     lists_files: bool = True  # False if the modules had to be recovered from memory
     ddr_blob: Path | None = None  # that the user supplied
 
@@ -66,6 +69,13 @@ class Target(Dump):
         """Return the kernel's own library, which is mapped from no file."""
         region = next((region for region in self.regions if region.start == self.auxiliary.get("SYSINFO_EHDR")), None)
         return Module(self.modules, [FileMapping(region.start, region.end, 0, VDSO)]) if region else None
+
+    def times_of(self, native_id: int | None) -> tuple[float | None, float | None]:
+        """Return the seconds for which a thread has run and has existed, as far as the dump tells."""
+        looks = self.readings.looks
+        if reading := looks[-1].threads.get(native_id or 0) if looks else None:
+            return reading.cpu_seconds, reading.elapsed_seconds
+        return self.cpu_seconds.get(native_id or 0), None
 
     def region_at(self, address: int) -> Region | None:
         """Return the mapping that has an address, or None."""

@@ -41,3 +41,13 @@ class Sources(NamedTuple):
 
 
 NO_SOURCES = Sources()
+
+
+class Sampling(NamedTuple):
+    """How a running JVM is watched before its snapshot, which counts as the last sample."""
+
+    samples: int = 1
+    interval: float = 2  # seconds
+
+
+NO_SAMPLING = Sampling()

@@ -104,7 +104,7 @@ def run(
     else:
         timed = any(thread.cpu_seconds is not None for thread in chosen)
         if cpu and not timed and chosen:
-            raise ShellError("this dump has no CPU times; jstack gives them from JDK 11, as does a javacore")
+            raise ShellError("this dump has no CPU times; --pid gives them, as do a javacore and jstack from JDK 11")
         if cpu:
             chosen.sort(key=lambda thread: -(thread.cpu_seconds or 0))
         yield from (_row(each, session.frames(alike[each]), timed) for each in chosen)

@@ -107,7 +107,9 @@ class HotSpot(Vm):
         stacks = PlatformStacks(self.target, types, problems, self.native_thread, lambda: self.unwinder)
         frames = JavaFrames(problems, objects, lambda address: self.locks.recorded_state(address).owner)
         classes, heap_search = lambda: self.classes, lambda: self.search_heap
-        return HotSpotThreads(types, problems, objects, bulk, stacks, frames, classes, heap_search)
+        return HotSpotThreads(
+            types, problems, objects, bulk, stacks, frames, classes, heap_search, self.target.times_of
+        )
 
     @cached_property
     def locks(self) -> "HotSpotLocks":

@@ -77,7 +77,7 @@ class OpenJ9(Vm):
     def threads(self) -> "OpenJ9Threads":
         from ddrshell.backends.openj9.threads.service import OpenJ9Threads
 
-        return OpenJ9Threads(self._monitors, lambda: self._stack_layout, self._registers_of)
+        return OpenJ9Threads(self._monitors, lambda: self._stack_layout, self._registers_of, self.target.times_of)
 
     @cached_property
     def locks(self) -> "OpenJ9Locks":

@@ -14,6 +14,7 @@ from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.memory import CUT_OFF, LEFT_OUT, Extent, Gap, Memory
 from ddrshell.target.modules import FileMapping, Modules
 from ddrshell.target.process import NativeThread, Region, Target
+from ddrshell.target.readings import decoded
 from ddrshell.target.sources import NO_SOURCES, Sources
 from ddrshell.target.symbols import Symbols
 
@@ -36,6 +37,11 @@ class Core(Target):
         self.signal_info, self.by_debugger = bytes.fromhex(index["signal_info"]), index["by_debugger"]
         if len(note := bytes.fromhex(index["cpu_notes"].get(str(elf_format.NT_SNAPSHOT), ""))) == 8:
             (self.snapshot_time,) = elf_format.SNAPSHOT_TIME.unpack(note)
+        # The kernel gives the first thread the time of the whole process (fill_prstatus in fs/binfmt_elf.c).
+        times = {int(number): seconds for number, seconds in index["cpu_seconds"].items() if int(number) != self.pid}
+        self.cpu_seconds = times if any(times.values()) else {}
+        if index["readings"]:
+            self._take_readings(index["readings"])
         names = (*self.arch.status_registers, *self.arch.float_registers)
         self.threads = {
             number: NativeThread(number, signal, self.arch.registers(dict(zip(names, values, strict=False))))
@@ -51,6 +57,12 @@ class Core(Target):
         self.modules = Modules(mappings, self.memory, lambda name: sources.candidates(name, self.contents.members))
         self.memory.files = self.modules.from_file
         self.symbols = Symbols(self.modules, self.memory, self.facts.sources)
+
+    def _take_readings(self, note: str) -> None:
+        try:
+            self.readings = decoded(note)
+        except ValueError:
+            self.remarks = [*self.remarks, "the snapshot's note of what --pid read in /proc is damaged"]
 
     def _map_memory(self, segments: list[list[int]]) -> Memory:
         extents, gaps = [], []

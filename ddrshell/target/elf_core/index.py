@@ -30,6 +30,7 @@ NOTES_AT_ONCE = 16
 MAX_NOTE_BYTES = 1 << 30
 MAX_NOTES = 1 << 22
 PRSTATUS = "12xh18xi76x"  # pr_cursig and pr_pid; pr_reg follows
+THREAD_TIMES = "32xi12x4q"  # pr_pid; pr_utime and pr_stime, each as seconds and microseconds
 NOTES_FOR_LIEF = (elf.NT_PRPSINFO, elf.NT_AUXV, elf.NT_SIGINFO, elf.NT_FILE)
 AUXILIARY = {6: "PAGESZ", 9: "ENTRY", 25: "RANDOM", 31: "EXECFN", 33: "SYSINFO_EHDR"}
 PROCESS_ID = slice(24, 28)
@@ -49,6 +50,8 @@ class CoreIndex(TypedDict):
     pid: int | None
     arguments: str
     by_debugger: bool
+    cpu_seconds: dict[str, float]  # by thread id
+    readings: str  # the note of --pid
 
 
 def arch_of(header: bytes) -> Arch:
@@ -77,6 +80,8 @@ def index_core(image: mmap) -> CoreIndex:
         auxiliary={},
         cpu_notes={},
         signal_info="",
+        cpu_seconds={},
+        readings="",
         pid=None,
         arguments="",
         by_debugger=arch.order.number(image[60:62]) > 1,  # e_shnum: the kernel writes at most one section, for PN_XNUM
@@ -85,6 +90,9 @@ def index_core(image: mmap) -> CoreIndex:
     for kind, whole, description in islice(_notes(image, headers, arch), MAX_NOTES):
         if kind == elf.NT_PRSTATUS:
             index["threads"] += _thread(description, arch)
+            index["cpu_seconds"] |= _cpu_seconds(description, arch)
+        elif kind == elf.NT_READINGS:
+            index["readings"] = description.decode(errors="replace")
         elif kind == elf.NT_FPREGSET and index["threads"]:
             values = arch.order.words(description[: WORD * len(arch.float_registers)])
             index["threads"][-1][2 + len(arch.status_registers) :] = values
@@ -167,6 +175,15 @@ def _thread(status: bytes, arch: Arch) -> list[list[int]]:
         return []
     signal, number, *values = layout.unpack_from(status)
     return [[number, signal, *values]]
+
+
+def _cpu_seconds(status: bytes, arch: Arch) -> dict[str, float]:
+    """Return the processor time in an NT_PRSTATUS note, by the thread's id. Debuggers leave it 0."""
+    layout = arch.order.layout(THREAD_TIMES)
+    if len(status) < layout.size:
+        return {}
+    number, user, user_micros, system, system_micros = layout.unpack_from(status)
+    return {str(number): round(user + system + (user_micros + system_micros) / 1e6, 6)}
 
 
 def _index_note(note: "lief.ELF.Note", arch: Arch, index: CoreIndex) -> None:

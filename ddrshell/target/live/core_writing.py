@@ -11,6 +11,7 @@ from ddrshell.target import elf_format as elf
 from ddrshell.target.live.mappings import ProcMapping
 from ddrshell.target.live.planning import Part
 from ddrshell.target.live.ranges import without
+from ddrshell.target.readings import Readings, encoded
 
 PRSTATUS = struct.Struct("=32xi76x")  # pr_pid, and all else up to pr_reg
 PRPSINFO = struct.Struct("=24xi28x80s")  # pr_pid and pr_psargs
@@ -41,6 +42,10 @@ def notes(process: Process, threads: dict[int, bytes], mappings: Sequence[ProcMa
         _note(elf.NT_SNAPSHOT, elf.SNAPSHOT_TIME.pack(stopped_at), b"ddrshell\0"),
     ]
     return b"".join([*statuses[:1], *of_process, *statuses[1:]])
+
+
+def readings_note(readings: Readings) -> bytes:
+    return _note(elf.NT_READINGS, encoded(readings), b"ddrshell\0")
 
 
 def _note(kind: int, body: bytes, owner: bytes = b"CORE\0") -> bytes:

@@ -21,7 +21,7 @@ from ddrshell.target.cache import cache_folder
 from ddrshell.target.containers.contents import Contents
 from ddrshell.target.live.mappings import mappings_of
 from ddrshell.target.live.status import status_of
-from ddrshell.target.sources import Sources
+from ddrshell.target.sources import NO_SAMPLING, Sampling, Sources
 
 if TYPE_CHECKING:
     from ddrshell.target.elf_core.core import Core
@@ -36,7 +36,7 @@ REASONS = {errno.EPERM: PERMISSION, errno.EACCES: PERMISSION}
 REASONS |= dict.fromkeys((errno.ENOENT, errno.ESRCH), "there is no such process, or it has ended")
 
 
-def snapshot(pid: int, sources: Sources) -> "Core":
+def snapshot(pid: int, sources: Sources, sampling: Sampling = NO_SAMPLING) -> "Core":
     """Return a core of the process. Nothing large is imported until its container is known to have room."""
     if sys.platform != "linux":
         raise CannotOpen("--pid works only on Linux; here, 'jcmd PID GC.heap_dump FILE' writes an HPROF file")
@@ -56,7 +56,10 @@ def snapshot(pid: int, sources: Sources) -> "Core":
         _require_disk(folder, size)
         in_memory = size * WITH_SCRATCH_FILES if headroom.lies_in_memory(folder) else 0
         headroom.require_headroom(rooms, paged_in, in_memory)
-        taken = _take(pid, file.fileno(), headroom.max_cached(rooms, size))
+        if sampling.samples > 1:
+            looks = counted(sampling.samples - 1, "light look")
+            notice(f"taking {looks} at process {pid}, each {sampling.interval:g} s before the next or the snapshot")
+        taken = _take(pid, file.fileno(), headroom.max_cached(rooms, size), sampling)
         headroom.limit_shell(rooms, paged_in + in_memory)
     except OSError as error:
         raise CannotOpen(REASONS.get(error.errno or 0, f"its snapshot failed: {error.strerror}")) from error
@@ -118,9 +121,9 @@ def _files(paths: list[str]) -> str:
     return printable(paths[0]) + (f" and {counted(len(paths) - 1, 'more shared file')}" if paths[1:] else "")
 
 
-def _take(pid: int, descriptor: int, max_cached: int | None) -> dict[str, Any]:
+def _take(pid: int, descriptor: int, max_cached: int | None, sampling: Sampling) -> dict[str, Any]:
     """Run the process that takes the snapshot, and return its report. Ctrl-C kills it."""
-    arguments = pid, descriptor, os.getpid(), max_cached or 0
+    arguments = pid, descriptor, os.getpid(), max_cached or 0, sampling.samples, round(sampling.interval * 1000)
     command = [sys.executable, "-P", "-m", "ddrshell.target.live.taking", *map(str, arguments)]
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, pass_fds=[descriptor], start_new_session=True

@@ -19,8 +19,8 @@ libc.ptrace.argtypes, libc.ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
 
 
 @contextmanager
-def stopped(pid: int) -> Iterator[dict[int, bytes | None]]:
-    """Stop a process for the block, and yield each thread's registers.
+def stopped(pid: int, only: int | None = None) -> Iterator[dict[int, bytes | None]]:
+    """Stop a process for the block, or `only` one of its threads, and yield each thread's registers.
 
     They are None for a thread that sleeps in the kernel and cannot be woken, which changes no memory.
     """
@@ -29,7 +29,7 @@ def stopped(pid: int) -> Iterator[dict[int, bytes | None]]:
     try:
         seen = set[int]()
         # Until it stops, a thread may start another.
-        while fresh := [tid for tid in sorted(map(int, os.listdir(f"/proc/{pid}/task"))) if tid not in seen]:
+        while fresh := [tid for tid in ([only] if only else _threads_of(pid)) if tid not in seen]:
             seen.update(fresh)
             threads |= dict.fromkeys(_await_stops([tid for tid in fresh if _seize(tid)], signals))
         threads |= {tid: _registers(tid) for tid in signals}
@@ -37,6 +37,10 @@ def stopped(pid: int) -> Iterator[dict[int, bytes | None]]:
     finally:
         for tid, signal in signals.items():
             libc.ptrace(PTRACE_DETACH, tid, 0, signal)
+
+
+def _threads_of(pid: int) -> list[int]:
+    return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
 
 
 def _ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""The helper that takes a snapshot: python -m ddrshell.target.live.taking PID DESCRIPTOR PARENT MAX_CACHED
+"""The helper that takes a snapshot: python -m ddrshell.target.live.taking PID DESCRIPTOR PARENT MAX_CACHED LOOKS MS
 
 It is a process of its own, away from the terminal, so that Ctrl-Z or a blocked write cannot hold it up while the JVM
 is stopped. It ends with its parent, and the kernel then lets the JVM go. It prints one line of JSON.
@@ -12,16 +12,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ddrshell.target.live import copying, core_writing
+from ddrshell.target.live import copying, core_writing, looking
 from ddrshell.target.live.planning import planner_for
 from ddrshell.target.live.ranges import merged
 from ddrshell.target.live.status import status_of
 from ddrshell.target.live.stopping import libc, stopped
+from ddrshell.target.readings import Readings
 
 PR_SET_PDEATHSIG = 1
 
 
-def take(pid: int, snapshot: int, max_cached: int | None) -> dict[str, object]:
+def take(pid: int, snapshot: int, max_cached: int | None, samples: int = 1, interval: float = 0) -> dict[str, object]:
+    looks = []
+    for _ in range(samples - 1):
+        looks.append(looking.look_at(pid, probes=True))
+        time.sleep(interval)
     folder = Path(f"/proc/{pid}")
     with (folder / "exe").open("rb") as program:
         start = program.read(64)
@@ -30,12 +35,14 @@ def take(pid: int, snapshot: int, max_cached: int | None) -> dict[str, object]:
     copier = copying.Copier(pid, snapshot, max_cached)
     with planner_for(pid) as planner:
         planner.plan()  # This opens the mapped files, which may be slow, while the JVM still runs.
+        looks.append(looking.look_at(pid, probes=samples > 1))
+        readings = core_writing.readings_note(Readings(looking.files_of(pid), looks))
         began, stopped_at = time.monotonic(), time.time()
         with stopped(pid) as threads:
             # The VM knows its threads by the ids that they have in its own namespace.
             known = {(_inner_id(tid) if is_contained else tid): state for tid, state in threads.items() if state}
             plan = planner.plan()
-            notes = core_writing.notes(process, known, [part.mapping for part in plan.parts], stopped_at)
+            notes = core_writing.notes(process, known, [part.mapping for part in plan.parts], stopped_at) + readings
             room = core_writing.room_for_headers(notes, plan.parts)
             offsets, size = copying.lay_out(plan.parts, room)
             os.ftruncate(snapshot, size)
@@ -58,12 +65,12 @@ def _inner_id(tid: int) -> int:
     return int(status_of(tid)["NSpid"].split()[-1])
 
 
-def main(pid: int, snapshot: int, parent: int, max_cached: int) -> None:
+def main(pid: int, snapshot: int, parent: int, max_cached: int, samples: int = 1, milliseconds: int = 0) -> None:
     libc.prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     if os.getppid() != parent:
         return
     try:
-        outcome = take(pid, snapshot, max_cached or None)
+        outcome = take(pid, snapshot, max_cached or None, samples, milliseconds / 1000)
     except OSError as error:
         outcome = {"errno": error.errno}
     with suppress(BrokenPipeError):

@@ -19,7 +19,7 @@ from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
+from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads, TimesOf
 from ddrshell.plumbing.problems import Problems, remembered
 
 
@@ -33,6 +33,7 @@ class HotSpotThreads(Threads):
     java_frames: JavaFrames
     _classes: Lazy[Classes]
     _heap_search: Lazy[Callable[[JavaClass], Sequence[JavaObject]] | None]
+    _times_of: TimesOf
 
     def __post_init__(self) -> None:
         self._slots = SlotReader(self._types, self.problems, self._objects)
@@ -41,7 +42,10 @@ class HotSpotThreads(Threads):
 
     @remembered
     def platform(self) -> Sequence[JavaThread]:
-        return platform_threads(self._types, self.problems, self._objects)
+        threads = platform_threads(self._types, self.problems, self._objects)
+        for thread in threads:
+            thread.cpu_seconds, thread.elapsed_seconds = self._times_of(thread.native_id)
+        return threads
 
     def virtual(self) -> Sequence[JavaThread]:
         tracked = self._tracked()

@@ -23,7 +23,7 @@ from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import modified_utf8
-from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads
+from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads, TimesOf
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain, remembered
 
@@ -35,10 +35,12 @@ THREAD_CONTINUATION = "java.lang.VirtualThread$VThreadContinuation"
 
 
 class OpenJ9Threads(Threads):
-    def __init__(self, monitors: Monitors, stack_layout: Lazy[StackLayout], registers_of: RegistersOf) -> None:
+    def __init__(
+        self, monitors: Monitors, stack_layout: Lazy[StackLayout], registers_of: RegistersOf, times_of: TimesOf
+    ) -> None:
         self._java_vm, self._types, self.problems = monitors.java_vm, monitors.java_vm.types, monitors.problems
         self._monitors, self._objects, self.stack_layout = monitors, monitors.objects, stack_layout
-        self._registers_of = registers_of
+        self._registers_of, self._times_of = registers_of, times_of
         self._has_continuations = self._types.has("J9VMThread", "currentContinuation")
         self._virtual_states = cache(lambda java_class: VirtualStates(self._objects(), java_class))
         self._walked: dict[range, JavaStack] = {}
@@ -197,6 +199,7 @@ class OpenJ9Threads(Threads):
             thread.state, thread.activity = self._status(vm_thread)
             if os_thread := vm_thread.follow("osThread", as_type="J9AbstractThread"):
                 thread.native_id = os_thread["tid"] or None
+                thread.cpu_seconds, thread.elapsed_seconds = self._times_of(thread.native_id)
         with self.problems.guard(f"the name of {what}"):
             thread.name = self._native_name(vm_thread)
         with self.problems.guard(f"the Thread object of {what}"):
