@@ -1,4 +1,6 @@
-"""The objects that a frame refers to."""
+"""The objects that a frame refers to, and those that an object does."""
+
+from collections.abc import Iterator
 
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame
@@ -14,3 +16,10 @@ def objects_in(vm: Vm, frame: Frame) -> list[JavaObject]:
         elif slot.signature is None and slot.word and vm.objects.is_object(slot.word):
             objects.append(JavaObject(vm.objects, slot.word))
     return list(dict.fromkeys(objects))
+
+
+def references(holder: JavaObject) -> Iterator[tuple[str, JavaObject]]:
+    """Yield the objects in an instance's fields, each after its field's name."""
+    for field in holder.java_class.instance_fields:
+        if field.is_reference and isinstance(value := holder.expect(field), JavaObject):
+            yield field.name, value

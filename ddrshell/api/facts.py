@@ -3,11 +3,14 @@
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.crash.shortage import Shortage
 from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
+from ddrshell.analysis.facts.exit import HeldExit
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
 from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
+from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned
+from ddrshell.analysis.verdict.measures import request_measures
 from ddrshell.model.incident import Reason
 
 __all__ = [
@@ -19,11 +22,16 @@ __all__ = [
     "NOTABLE_SHARE",
     "Accumulation",
     "FailedCode",
+    "FullQueue",
+    "HeldExit",
     "LoaderGroup",
     "Reason",
     "Shortage",
+    "Stall",
     "ThreadFamily",
     "ThreadGroup",
     "Trigger",
+    "Unreturned",
     "is_saturated",
+    "request_measures",
 ]

@@ -16,13 +16,16 @@ from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.facts.exit import HeldExit, held_exit
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
+from ddrshell.analysis.facts.reach import Reach
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.summary import Figures, summed
 from ddrshell.analysis.facts.threads import Stacks, ThreadFamily, Work, survey_work, thread_families
 from ddrshell.analysis.facts.trigger import FATAL, Trigger, trigger_of
+from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned, Waits, socket_readers
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import Heap, MergedPath
 from ddrshell.analysis.heap.strength import Strength
@@ -238,7 +241,43 @@ class Facts:
     def work(self) -> Work:
         doomed = {thread for deadlock in self.deadlocks for thread in [*deadlock.threads, *deadlock.stuck]}
         doomed.update(thread for queue in self.wait_graph.abandoned() for thread in queue.threads)
-        return survey_work(self.stacks, self.pool_of, self.wait_graph.wanted, doomed)
+        clients = self._reach.clients(socket_readers(self.stacks))
+        return survey_work(self.stacks, self.pool_of, self.wait_graph.wanted, doomed, clients)
+
+    @fact
+    def _reach(self) -> Reach:
+        return Reach(self._dump, self.frames, self.has(Service.OBJECTS) and self.has(Service.FRAME_SLOTS))
+
+    @fact
+    def _waits(self) -> Waits:
+        return Waits(self.stacks, self.work, self.wait_graph, self.pool_of, self._reach)
+
+    @fact
+    def stalls(self) -> Sequence[Stall]:
+        return self._waits.stalls()
+
+    @fact
+    def full_queues(self) -> Sequence[FullQueue]:
+        return self._waits.full_queues()
+
+    @fact
+    def unreturned(self) -> Sequence[Unreturned]:
+        """Return what nobody will give back. A connection pool that has room lacks connections for another reason."""
+        found = ((each, self.borrowing(each.threads[0])) for each in self._waits.unreturned())
+        return [
+            each._replace(holders=pool.borrowers) if pool else each
+            for each, pool in found
+            if not pool or (pool.in_use >= pool.maximum and set(pool.borrowers) <= set(each.threads))
+        ]
+
+    @fact
+    def held_exit(self) -> HeldExit | None:
+        return held_exit(self._waits)
+
+    @fact_about
+    def callers(self, thread: JavaThread) -> Sequence[str]:
+        """Return the program's classes on a thread's stack: the innermost few, and the first of each other package."""
+        return self._waits.callers(thread)
 
     def work_share(self, threads: Collection[JavaThread]) -> float:
         """Return these threads as a share of all that have work, themselves included."""

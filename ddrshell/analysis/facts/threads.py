@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.locks.wait_graph import Queue
+from ddrshell.javalib.blocking import INPUT, OUTPUT, OUTSIDE, Blocking, blocking, library_calls
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import is_library, relevant_frame
 from ddrshell.javalib.frameworks.requests import serves_request
@@ -19,14 +19,16 @@ Stacks = Sequence[tuple[Sequence[Frame], Sequence[JavaThread]]]  # each stack, w
 DEEP = 6  # frames of the program's own. A loop that waits for work has fewer beneath it.
 BORROWS = re.compile(r"(?i)borrow|(?<!re)lease|checkout|acquire|get\w*connection|getresource")
 RECEIVES = re.compile(r"(?i)receive|dequeue|^take|^poll$|(get|next|await|waitFor)(task|work|job|message|event)")
-LISTENS = re.compile(r"(Socket\w*|Net)\.\w*[aA]ccept|waitForProcessExit|WatchService|waitForReferencePending")
-SELECTS = re.compile(r"Selector|[eE]poll|Poller")
-READS = re.compile(r"Socket\w*(\$\w+)?\.\w*([rR]ead|[wW]rite|[cC]onnect|park)|Net\.poll|lookupAllHostAddr")
-LOCKS = re.compile(r"Lock(\$\w+)?\.(lock|tryLock|\w+Lock)")
-TAKES = re.compile(r"(Queue|Deque)\.(take|poll|remove)")
-AWAITS = re.compile(r"Object\.wait|ConditionObject\.await")
-# Where a thread that seems to run may never return: a map that a race has broken, backtracking, or a hung mount.
-MAY_NOT_RETURN = re.compile(r"java\.util\.(regex\.|(Weak)?HashMap|TreeMap)|java\.io\.\w*File|FileDispatcher|UnixNative")
+NAMES_WORK = re.compile(r"(Task|Work|Job|Message|Event)s?$")  # To acquire one of these is not to borrow.
+# A method that has asked another party for something, and waits for the answer.
+CALLS = re.compile(r"^(submitRequest|request|send|invoke|execute\w+|(get|await|waitFor)(Result|Response|Reply))")
+JDK_CLIENTS = re.compile(r"HttpURLConnection|UnicastRef\.invoke")
+# A thread with only such methods does nothing but read what comes. One with any of the next has asked to be told.
+ONLY_READS = re.compile(r"(?i)read|fill|recv|receive|unmarshal|decode|parse|next|run|loop|^lambda\$|^access\$")
+SUBSCRIBES = re.compile(r"^(do)?([wW]atch|[lL]ongPoll|[pP]oll|[sS]ubscribe|[lL]isten|[kK]eepAlive|b[lr]pop)")
+SERVES = re.compile(r"(?i)serve|handle|session|connection")
+# Where a thread that seems to run may never return: a map that a race has broken, or backtracking.
+MAY_NOT_RETURN = re.compile(r"java\.util\.(regex\.|(Weak)?HashMap|TreeMap)")
 SERIAL = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\d+")  # in a thread's name
 
 
@@ -57,13 +59,14 @@ def survey_work(
     pools: Mapping[JavaThread, Executor],
     wanted: Mapping[JavaThread, Queue],
     doomed: Collection[JavaThread],
+    clients: Collection[JavaThread] = (),
 ) -> Work:
-    """Return what each thread does, and the groups that are held up at one place."""
+    """Return what each thread does, and the groups that are held up at one place. `clients` made their sockets."""
     activities: dict[JavaThread, Activity] = {}
     groups: dict[tuple[Activity, object], ThreadGroup] = {}
     for frames, threads in stacks:
         examples, frame = {(each.state, pools.get(each)): each for each in threads}, relevant_frame(frames)
-        by_kind = {(state, pool): activity(thread, frames, pool) for (state, pool), thread in examples.items()}
+        by_kind = {key: activity(thread, frames, key[1], thread in clients) for key, thread in examples.items()}
         runs_freely = "running" in by_kind.values() and not _may_be_stuck(frames)
         for thread in threads:
             queue = wanted.get(thread)
@@ -95,49 +98,74 @@ def is_saturated(pool: Executor | None) -> bool:
     return pool is not None and not pool.is_scheduled and len(pool.busy) >= pool.maximum
 
 
-def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None) -> Activity:
-    """Return what a thread does. Waiting for work is "idle"."""
+def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None, is_client: bool = False) -> Activity:
+    """Return what a thread does. Waiting for work is "idle", and any other wait for the outside is "reading"."""
     if not frames or (pool and not pool.is_busy(thread)):
         return "idle"
-    own, calls = [frame for frame in frames if not is_library(frame)], _library_calls(frames)
     if thread.state == "BLOCKED":
         return "contending"
     if thread.state == "RUNNABLE" and frames[0].kind != "native":
         return "running"
-    if not own or LISTENS.search(calls):
+    own, (kind, timed) = [frame for frame in frames if not is_library(frame)], blocking(thread, frames)
+    if not own or kind == "listener":
         return "idle"
-    if LOCKS.search(calls):
+    if kind == "lock":
         return "contending"
+    if kind in OUTPUT:
+        return "reading"
+    needed = is_needed(frames, pool)
+    if kind == "selector":
+        return "reading" if needed else "idle"  # An event loop selects too.
+    if kind in OUTSIDE:
+        return "reading" if needed or _awaits_answer(frames, Blocking(kind, timed), pool, is_client) else "idle"
+    if thread.state == "RUNNABLE":
+        return "running" if needed or not any(RECEIVES.search(frame.method.name) for frame in own[:3]) else "idle"
+    return _activity_in_wait(own, kind, pool, needed)
+
+
+def is_needed(frames: Sequence[Frame], pool: Executor | None) -> bool:
+    """Return whether something waits for a thread: a request that it serves, or tasks in its pool's queue."""
+    return serves_request(frames) or bool(pool and not pool.is_scheduled and _has_backlog(pool))
+
+
+def _activity_in_wait(own: Sequence[Frame], kind: str, pool: Executor | None, needed: bool) -> Activity:
     names = [frame.method.name for frame in own[:3]]
-    is_needed = serves_request(frames) or bool(pool and not pool.is_scheduled and _has_backlog(pool))
-    if SELECTS.search(calls or frames[0].method.full_name) and not READS.search(calls):
-        return "reading" if is_needed else "idle"  # An event loop selects too.
     # What a thread pool's worker gets from its pool is its next job, even if that is called a connection.
     lenders = (frame.method.name for frame in own[:3] if "ThreadPool" not in frame.method.class_name)
-    borrows = thread.state != "RUNNABLE" and any(map(BORROWS.search, lenders))
-    if not (is_needed or borrows or READS.search(calls)) and (TAKES.search(calls) or any(map(RECEIVES.search, names))):
+    borrows = any(BORROWS.search(name) and not NAMES_WORK.search(name) for name in lenders)
+    calls = kind != "sleep" and any(map(CALLS.search, names))
+    receives = any(RECEIVES.search(name) or (BORROWS.search(name) and NAMES_WORK.search(name)) for name in names)
+    if not (needed or borrows) and (receives or (kind == "empty queue" and not calls)):
         return "idle"
-    if "Semaphore." in calls:
+    if kind == "semaphore":
         return "contending"
     if borrows:
         return "borrowing"
-    has_work = is_needed or len(own) >= DEEP
-    if READS.search(calls):
-        return "reading" if has_work or (pool and len(pool.workers) >= pool.maximum) else "idle"
-    if thread.state == "RUNNABLE":
-        return "running"
-    if not (has_work or (pool and not AWAITS.search(calls) and ".sleep" not in calls)):
+    is_task = pool is not None and kind not in ("condition", "sleep", "full queue", "barrier")
+    if not (needed or calls or is_task or len(own) >= DEEP):
         return "idle"
-    return "sleeping" if ".sleep" in calls else "waiting"
+    return "sleeping" if kind == "sleep" else "waiting"
 
 
-def _library_calls(frames: Sequence[Frame]) -> str:
-    """Return the names of the methods above the program's innermost frame."""
-    return " ".join(frame.method.full_name for frame in takewhile(is_library, frames))
+def _awaits_answer(frames: Sequence[Frame], blocked: Blocking, pool: Executor | None, is_client: bool) -> bool:
+    """Return whether a thread that nothing waits for reads the answer to a call, and not its next piece of work."""
+    names = [frame.method.name for frame in frames if not is_library(frame)]
+    if any(map(SUBSCRIBES.search, names)):
+        return False
+    if blocked.kind not in INPUT:
+        return pool is not None or blocked.kind == "reply" or len(names) >= DEEP
+    if not blocked.timed and JDK_CLIENTS.search(library_calls(frames)):
+        return True
+    if all(map(ONLY_READS.search, names)):
+        return False
+    if len(names) >= DEEP:
+        return pool is not None or not blocked.timed
+    may_have_backlog = pool is not None and pool.queued is None and is_saturated(pool)
+    return not blocked.timed and (is_client or (may_have_backlog and not any(map(SERVES.search, names))))
 
 
 def _may_be_stuck(frames: Sequence[Frame]) -> bool:
-    return serves_request(frames) or bool(MAY_NOT_RETURN.search(_library_calls(frames)))
+    return serves_request(frames) or bool(MAY_NOT_RETURN.search(library_calls(frames)))
 
 
 def _has_backlog(pool: Executor) -> bool:

@@ -1,13 +1,15 @@
 """Waits for something that is no lock: a thread's end, a class's initialisation, a task's result, or a carrier."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
-from ddrshell.analysis.frame_objects import objects_in
+from ddrshell.analysis.frame_objects import objects_in, references
 from ddrshell.analysis.locks.ownership import Awaited, Locking
 from ddrshell.analysis.locks.pools import Pools
 from ddrshell.javalib.collections import linked
 from ddrshell.javalib.collections.layout import CONCURRENT
 from ddrshell.javalib.executors import Executor, task_layers
+from ddrshell.javalib.frames import CLASS_LIBRARY
 from ddrshell.javalib.synchronizers import queued
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.objects import JavaObject
@@ -21,6 +23,7 @@ SIGNALLER = f"{COMPLETABLE}$Signaller"
 ASYNC_TASKS = (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")
 ALTERNATIVES = (f"{COMPLETABLE}$Or", f"{COMPLETABLE}$AnyOf")  # Another future may complete these.
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
+MAX_CAPTURING = 2000  # tasks at the front of a queue, whose fields are searched for a future or a latch
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
 UNFOLLOWED = "semaphores, latches, conditions and fork/join tasks; '!threads --group' shows such waits"
 UNNAMED_CLASS = "an unnamed class"  # stands for one that a thread waits for, where the text does not say which
@@ -83,11 +86,51 @@ class Dependencies:
             future, producer = (blocker, running) if running else self._producers().get(blocker, (blocker, None))
             if isinstance(producer, Executor):
                 return Awaited(wait.relation, future, what="future", executor=producer)
-            return Awaited(wait.relation, future, producer, what="future") if producer else None
+            return (
+                Awaited(wait.relation, future, producer, what="future")
+                if producer
+                else self._handed_to_task(thread, blocker)
+            )
         if wait.relation == "parked" and blocker.java_class.name != LATCH:
             return None
-        joined = self._joined(thread, blocker)
-        return Awaited(wait.relation, self._wrap(joined.object), joined, what="thread") if joined else None
+        if joined := self._joined(thread, blocker):
+            return Awaited(wait.relation, self._wrap(joined.object), joined, what="thread")
+        return self._handed_to_task(thread, blocker) if wait.relation == "parked" else None
+
+    def _handed_to_task(self, thread: JavaThread, blocker: JavaObject) -> Awaited | None:
+        """Return a worker's wait for a future or a latch that a queued task has, and so is to complete.
+
+        A task of the class that the worker runs would only wait for it too, unless the worker is in a callback.
+        """
+        if thread not in self._workers() or blocker not in self._captured():
+            return None
+        awaited, holder, pool = self._captured()[blocker]
+        for frame in self._vm.threads.frames(thread):
+            if frame.method.class_name == holder:
+                return None
+            if frame.method.full_name == f"{COMPLETABLE}.postComplete":
+                break
+        return Awaited("parked", awaited, what="future", executor=pool)
+
+    @remembered
+    def _workers(self) -> set[JavaThread]:
+        return {worker for pool in self._pools.all() for worker in pool.workers}
+
+    @remembered
+    def _captured(self) -> Mapping[JavaObject, tuple[JavaObject, str, Executor]]:
+        """Return each future or latch that a queued task has, with its holder's class and the pool, by blocker."""
+        captured: dict[JavaObject, tuple[JavaObject, str, Executor]] = {}
+        for pool in (pool for pool in self._pools.all() if not pool.is_scheduled):
+            with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):
+                holders = {
+                    value: holder for task in islice(pool.tasks(), MAX_CAPTURING) for holder, value in _kept_by(task)
+                }
+                for value, holder in holders.items():
+                    if value.java_class.extends(COMPLETABLE):
+                        captured |= {signaller: (stage, holder, pool) for signaller, stage in _signallers(value)}
+                    elif value.java_class.name == LATCH.removesuffix("$Sync"):
+                        captured[value.required("sync")] = value, holder, pool
+        return captured
 
     def _joined(self, thread: JavaThread, blocker: JavaObject) -> JavaThread | None:
         frames = self._vm.threads.frames(thread)[:MAX_JOIN_DEPTH]
@@ -152,6 +195,15 @@ def _completed_by(task: JavaObject) -> Iterator[tuple[JavaObject, JavaObject]]:
         yield layer, layer
         if layer.java_class.name in ASYNC_TASKS and (future := layer.reference("dep")):
             yield from _signallers(future)
+
+
+def _kept_by(task: JavaObject) -> Iterator[tuple[str, JavaObject]]:
+    """Yield what the program's task has in its fields and in theirs, each after the class of the object that has it."""
+    *_, innermost = task_layers(task)
+    for holder in (innermost, *(value for _, value in references(innermost))):
+        name = holder.java_class.name
+        if not name.startswith(CLASS_LIBRARY):
+            yield from ((name, value) for _, value in references(holder))
 
 
 def _signallers(future: JavaObject) -> Iterator[tuple[JavaObject, JavaObject]]:

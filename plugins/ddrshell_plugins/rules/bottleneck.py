@@ -1,7 +1,6 @@
 """The one place where most of the working threads are held up."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 
 from ddrshell.api import (
     Case,
@@ -16,35 +15,39 @@ from ddrshell.api import (
     sentence,
     thread_link,
 )
-from ddrshell.api.facts import ThreadGroup, is_saturated
+from ddrshell.api.facts import ThreadGroup
 
-NEEDS = ("work",)
+NEEDS = ("work", "stalls", "unreturned", "full_queues")
 LEAST_THREADS = 5
 LEAST_SHARE = 0.4  # of the threads that have work
-ORDINARY = ("reading", "running")  # Healthy threads do these too, so it takes more of them.
-LEAST_ORDINARY = 8
-ORDINARY_SHARE = 0.6
+LEAST_RUNNING = 8  # Healthy threads run too, so it takes more of them.
+RUNNING_SHARE = 0.6
 WORDING = {
     "contending": ("are queued for a lock or a permit", "Hold it for less time, or look at why its holder is slow."),
     "borrowing": ("are waiting to borrow from a pool", "Find who keeps what was borrowed, before enlarging the pool."),
-    "reading": ("are waiting for the network", "Look at the other end, and give the call a timeout."),
     "waiting": ("are waiting", "Find who is to wake them, and give the wait a timeout."),
-    "running": ("are running", "If a second dump finds them there too, look for an endless loop or a stalled disk."),
+    "running": ("are running", "If a second dump finds them there too, look for an endless loop."),
     "sleeping": ("are sleeping in their tasks", "Schedule the retry instead of sleeping on a pool's thread."),
 }
 
 
 def findings(case: Case) -> Iterator[Finding]:
     working = len(case.facts.work.working)
+    elsewhere = _with_far_end(case)
     for group in case.facts.work.held_up:
-        pool = case.facts.pool_of.get(group.threads[0])
-        fills_pool = group.activity == "reading" and pool and is_saturated(pool) and not pool.is_inferred
-        is_ordinary = group.activity in ORDINARY and not fills_pool
-        least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
+        if group.activity == "reading" or elsewhere.issuperset(group.threads):
+            continue
+        least, share = (LEAST_RUNNING, RUNNING_SHARE) if group.activity == "running" else (LEAST_THREADS, LEAST_SHARE)
         if len(group.threads) >= max(least, share * working):
             yield _finding(case, group, working)
     if case.walks_heap and case.facts.has(Service.HEAP):
         yield from _among_unlisted(case, working)
+
+
+def _with_far_end(case: Case) -> set[JavaThread]:
+    """Return the threads for which the place is not the trouble, as their waits end outside, or at nobody."""
+    threads = {thread for stall in case.facts.stalls for thread in (*stall.threads, *stall.behind)}
+    return threads.union(*(each.threads for each in case.facts.unreturned))
 
 
 def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
@@ -62,6 +65,12 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence += [f"{case.thread(thread)} has a connection, at {case.place(thread)}" for thread in holders[:3]]
         if not holders:
             evidence.append("no thread's frame has one of the connections, so they were probably not closed")
+    full = next((each for each in facts.full_queues if threads[0] in each.threads), None)
+    if full:
+        summary += ", for room in a full queue"
+        evidence += [
+            f"{case.thread(thread)} may take from it, and is at {case.place(thread)}" for thread in full.takers[:3]
+        ]
     if pool := facts.pool_of.get(threads[0]):
         size = f"{len(pool.workers):,}" if pool.is_inferred else f"at most {pool.maximum:,}"
         state = f"busy in {case.pool(pool)}, of {size}, with {case.queued(pool)} queued"
@@ -77,17 +86,9 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         classes,
         Rank.SYMPTOM if may_pass else Rank.CAUSE,
         len(threads) / working,
-        subject=holders[0] if holders else None,
+        subject=holders[0] if holders else full and full.queue,
         explains=() if may_pass else facts.with_pools(threads),
     )
-
-
-def _requests(case: Case, threads: Sequence[JavaThread]) -> Iterator[Measure]:
-    urls, statements, sample = case.facts.requests(*dict.fromkeys(threads))
-    among = f"of a random {sample} " if sample else ""
-    for verb, counts in (("serving", urls), ("running", statements)):
-        for text, count in islice(counts.items(), 2):
-            yield Measure(count, "thread", sentence("{}{} {}", among, verb, text))
 
 
 def _among_unlisted(case: Case, working: int) -> Iterator[Finding]:

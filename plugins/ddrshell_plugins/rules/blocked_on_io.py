@@ -1,0 +1,96 @@
+"""Work that is stalled on a socket, a pipe, a file or a child process."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from ddrshell.api import Case, Finding, Measure, Rank, counted, frame_text, sentence, thread_link
+from ddrshell.api.facts import Stall, is_saturated
+
+NEEDS = ("stalls",)
+LEAST_THREADS = 5
+LEAST_SHARE = 0.4  # of the threads that have work
+LEAST_ORDINARY = 8  # Healthy threads read, and use files, all the time. So it takes more of them.
+ORDINARY_SHARE = 0.6
+LEAST_QUEUED = 20  # tasks behind a smaller pool
+LASTING = ("socket write", "pipe write", "file lock", "child process")  # A thread is seldom seen in these by chance.
+PEER = "Find why the other end does not answer."
+READER = "Find why the other end has stopped reading; a write has no timeout of its own."
+DISK = "If it is a pipe or the console, look at the process at its other end; otherwise at the disk or the mount."
+WORDING = {
+    "socket read": ("reading from a socket", PEER),
+    "socket write": ("writing to a socket", READER),
+    "socket connect": ("connecting a socket", PEER),
+    "name lookup": ("looking up a host's name", "Look at the name server."),
+    "reply": ("waiting for an answer from the network", PEER),
+    "pipe read": ("reading from a pipe", "Find why the other end neither writes nor closes it."),
+    "pipe write": ("writing to a pipe", READER),
+    "file read": ("reading from a file or a pipe", DISK),
+    "file write": ("writing to a file or a pipe", DISK),
+    "file lock": ("waiting for a file's lock", "Find the process that has it, in /proc/locks."),
+    "file call": ("in a call of the file system", "Look at the disk or the mount."),
+    "child process": ("waiting for a child process", "Read or redirect the child's output, as a full pipe stops it."),
+}
+TIMEOUTS = {True: ", until a timeout", False: ", with no timeout", None: ""}
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    return (_finding(case, stall) for stall in case.facts.stalls if _does_harm(case, stall))
+
+
+def _does_harm(case: Case, stall: Stall) -> bool:
+    held_up, pool = {*stall.threads, *stall.behind}, case.facts.pool_of.get(stall.threads[0])
+    fills_pool = pool is not None and is_saturated(pool) and not pool.is_inferred
+    lasts = stall.kind in LASTING
+    if pool and fills_pool and lasts and not stall.timed and held_up.issuperset(pool.workers):
+        if (pool.queued or 0) >= LEAST_QUEUED:
+            return True
+    is_ordinary = not (fills_pool or lasts or stall.behind or stall.relay)
+    least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
+    return len(held_up) >= least and case.facts.work_share(held_up) >= share
+
+
+def _finding(case: Case, stall: Stall) -> Finding:
+    facts, threads, (words, remedy) = case.facts, stall.threads, WORDING[stall.kind]
+    held_up = [*threads, *stall.behind]
+    who = f"{case.thread(threads[0])} is" if len(threads) == 1 else f"{counted(len(threads), 'thread')} are"
+    behind = f"; {counted(len(stall.behind), 'more thread')} cannot go on until that ends" if stall.behind else ""
+    evidence: list[Measure | str] = []
+    classes = [stall.frame.method.class_name, *facts.callers(threads[0])]
+    if stall.relay:
+        evidence.append(
+            f"{case.thread(stall.relay)} is to bring it, and waits for the peer at {case.place(stall.relay)}"
+        )
+    if stall.behind:
+        first = stall.behind[0]
+        if case.graph.waits_for(first):
+            classes.append(facts.lock_class(case.graph.wanted[first].wait.lock))
+            evidence.append(f"{case.wait(first)}, at {case.place(first)}")
+        else:
+            evidence.append(f"{case.thread(first)} waits for room in a full queue, at {case.place(first)}")
+    evidence += [Measure(n, "thread", sentence("connected to {}", peer)) for peer, n in islice(stall.peers.items(), 2)]
+    if pool := facts.pool_of.get(held_up[-1]):
+        evidence.append(
+            Measure(len(pool.busy), "thread", f"busy in {case.pool(pool)}, with {case.queued(pool)} queued")
+        )
+    urls, statements, sample = facts.requests(*held_up)
+    among = f"of a random {sample} " if sample else ""
+    for verb, counts in (("serving", urls), ("running", statements)):
+        evidence += [
+            Measure(n, "thread", sentence("{}{} {}", among, verb, text)) for text, n in islice(counts.items(), 2)
+        ]
+    if stall.timed is False and stall.kind in ("socket read", "socket connect", "reply", "child process"):
+        remedy += " Give the call a timeout."
+    relays = [stall.relay] if stall.relay else []
+    return Finding(
+        "blocked_on_io",
+        f"{who} {words} at {frame_text(stall.frame)}{TIMEOUTS[stall.timed]}{behind}.",
+        evidence,
+        remedy,
+        [*map(thread_link, [threads[0], *relays, *stall.behind[:1]]), "!threads --group", "!executors"],
+        [*held_up, *relays],
+        list(dict.fromkeys(filter(None, classes))),
+        Rank.CAUSE,
+        facts.work_share(held_up),
+        subject=threads[0],
+        explains=facts.with_pools(held_up),
+    )

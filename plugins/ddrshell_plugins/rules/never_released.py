@@ -1,0 +1,54 @@
+"""A lock, a permit or a pooled object that threads wait for, and that nobody is going to give back."""
+
+from collections.abc import Iterator
+
+from ddrshell.api import Case, Finding, Measure, Pointer, Rank, counted, frame_text, thread_link
+from ddrshell.api.facts import Unreturned
+
+NEEDS = ("unreturned",)
+
+
+def findings(case: Case) -> Iterator[Finding]:
+    return (_finding(case, each) for each in case.facts.unreturned)
+
+
+def _finding(case: Case, lost: Unreturned) -> Finding:
+    facts, threads, holders = case.facts, lost.threads, lost.holders
+    stuck = [*threads, *case.graph.stuck_behind(threads)]
+    waiting = f"{counted(len(threads), 'thread')} {'waits' if len(threads) == 1 else 'wait'}"
+    waiting += f" for a {lost.what} at {frame_text(lost.frame)}, {'until a' if lost.timed else 'with no'} timeout"
+    cause, evidence = "never_released", list[Measure | str]()
+    if lost.what == "lock":
+        summary = f"{waiting}; {case.threads(holders)} took it, and went back to waiting for work without unlocking it."
+        evidence += [case.wait(threads[0]), f"{case.thread(holders[0])} is idle at {case.place(holders[0])}"]
+        remedy = "Unlock in a finally block."
+    elif holders:
+        cause, summary = (
+            "deadlock",
+            f"{waiting}; those that are lent are held by {case.threads(holders)}, which wait too.",
+        )
+        remedy = "Give one back before borrowing another, or pass on the one that the thread has."
+    else:
+        summary = f"{waiting}; no thread at work has one to give back, so they were probably never released."
+        evidence.append("every other thread is idle, and in none of the code that borrows")
+        remedy = "Release it in a finally block or with try-with-resources, on the paths that fail too."
+    if lost.loans:
+        evidence.append(Measure(len(lost.loans), "object", f"on loan, such as a {lost.loans[0].class_name}"))
+    if source := facts.borrowing(threads[0]):
+        evidence.append(f"{case.text(source.name)} has {source.in_use} of its {source.maximum} connections in use")
+    classes = [lost.frame.method.class_name, *facts.callers(threads[0])]
+    classes += [each.class_name for each in (lost.source, *lost.loans[:1]) if each]
+    links = [Pointer(lost.source.address, "!print")] if lost.source and lost.what != "lock" else []
+    return Finding(
+        cause,
+        summary,
+        evidence,
+        remedy,
+        [*map(thread_link, dict.fromkeys([*holders[:1], threads[0]])), *links, "!threads --group"],
+        list(dict.fromkeys([*holders, *threads])),
+        list(dict.fromkeys(classes)),
+        Rank.ROOT_CAUSE if lost.what == "lock" else Rank.CAUSE,
+        facts.work_share(stuck),
+        subject=lost.source,
+        explains=facts.with_pools(stuck),
+    )
