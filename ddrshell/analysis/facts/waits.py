@@ -27,6 +27,7 @@ LEAST_PACKAGE_PARTS = 3  # With fewer, a package is a whole organisation's and n
 LEAST_WITHOUT_NEED = 5  # threads. Fewer that wait for a permit may be workers that wait for a signal.
 ON_LOAN = re.compile(r"(?i)leased|in_?use|borrowed|^lent|checked_?out|^_?(busy|active|used)")  # a pool's field
 QUEUE = re.compile(r"java\.util\.concurrent\.\w+(Queue|Deque)$")
+ON_NETWORK = ("selector", "socket read", "socket write", "socket connect")
 SEMAPHORE = "java.util.concurrent.Semaphore"
 
 
@@ -170,12 +171,7 @@ class Waits:
             return None
         if caller in self.graph.wanted and self.graph.wanted[caller].wait.executor:
             return None
-        carriers = [
-            thread
-            for thread in self.others([caller])
-            if blocking(thread, self.frames[thread]).kind
-            in ("selector", "socket read", "socket write", "socket connect")
-        ]
+        carriers = [t for t in self.others([caller]) if blocking(t, self.frames[t]).kind in ON_NETWORK]
         outermost = own[-1].method.class_name
         for name in (frame.method.class_name for frame in own[:2] if frame.method.class_name != outermost):
             if relay := next((thread for thread in carriers if self._is_in(thread, name)), None):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ddrshell.api import Case, Finding, Measure, Rank, counted, frame_text, sentence, thread_link
-from ddrshell.api.facts import Stall, is_saturated
+from ddrshell.api.facts import Stall, is_saturated, request_measures
 
 NEEDS = ("stalls",)
 LEAST_THREADS = 5
@@ -41,9 +41,9 @@ def _does_harm(case: Case, stall: Stall) -> bool:
     held_up, pool = {*stall.threads, *stall.behind}, case.facts.pool_of.get(stall.threads[0])
     fills_pool = pool is not None and is_saturated(pool) and not pool.is_inferred
     lasts = stall.kind in LASTING
-    if pool and fills_pool and lasts and not stall.timed and held_up.issuperset(pool.workers):
-        if (pool.queued or 0) >= LEAST_QUEUED:
-            return True
+    has_backlog = pool is not None and (pool.queued or 0) >= LEAST_QUEUED and held_up.issuperset(pool.workers)
+    if fills_pool and has_backlog and lasts and not stall.timed:
+        return True
     is_ordinary = not (fills_pool or lasts or stall.behind or stall.relay)
     least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
     return len(held_up) >= least and case.facts.work_share(held_up) >= share
@@ -57,9 +57,7 @@ def _finding(case: Case, stall: Stall) -> Finding:
     evidence: list[Measure | str] = []
     classes = [stall.frame.method.class_name, *facts.callers(threads[0])]
     if stall.relay:
-        evidence.append(
-            f"{case.thread(stall.relay)} is to bring it, and waits for the peer at {case.place(stall.relay)}"
-        )
+        evidence.append(f"{case.thread(stall.relay)} is to bring it, and waits at {case.place(stall.relay)}")
     if stall.behind:
         first = stall.behind[0]
         if case.graph.waits_for(first):
@@ -72,12 +70,7 @@ def _finding(case: Case, stall: Stall) -> Finding:
         evidence.append(
             Measure(len(pool.busy), "thread", f"busy in {case.pool(pool)}, with {case.queued(pool)} queued")
         )
-    urls, statements, sample = facts.requests(*held_up)
-    among = f"of a random {sample} " if sample else ""
-    for verb, counts in (("serving", urls), ("running", statements)):
-        evidence += [
-            Measure(n, "thread", sentence("{}{} {}", among, verb, text)) for text, n in islice(counts.items(), 2)
-        ]
+    evidence += request_measures(facts.requests(*held_up))
     if stall.timed is False and stall.kind in ("socket read", "socket connect", "reply", "child process"):
         remedy += " Give the call a timeout."
     relays = [stall.relay] if stall.relay else []

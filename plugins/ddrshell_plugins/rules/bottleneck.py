@@ -15,7 +15,7 @@ from ddrshell.api import (
     sentence,
     thread_link,
 )
-from ddrshell.api.facts import ThreadGroup
+from ddrshell.api.facts import ThreadGroup, request_measures
 
 NEEDS = ("work", "stalls", "unreturned", "full_queues")
 LEAST_THREADS = 5
@@ -79,7 +79,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
     return Finding(
         "bottleneck",
         f"{summary}.",
-        [*evidence, *_requests(case, [*holders, *threads])],
+        [*evidence, *request_measures(facts.requests(*dict.fromkeys([*holders, *threads])))],
         remedy,
         [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", "!executors"],
         [*holders, *threads],

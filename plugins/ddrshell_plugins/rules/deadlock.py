@@ -45,14 +45,20 @@ def _cycle(case: Case, cycle: Cycle) -> Finding:
     if inferred := [thread for thread, wait in zip(cycle.threads, waits, strict=True) if wait.is_inferred]:
         verb += " probably"
         evidence.append(f"the dump does not name the other end for {case.threads(inferred)}, but shows only this one")
+    remedy = next(text for what, text in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits))
+    if cycle.threads[0] in waits[0].readers:
+        evidence.append("it asks for the write lock while it has the read lock, which cannot be upgraded")
+        remedy = "Release the read lock before taking the write lock, and then check again what was read."
+    places = (name for thread in cycle.threads[:SHOWN] for name in case.facts.callers(thread)[:1])
+    locks = [name for wait in waits if (name := case.facts.lock_class(wait.lock))]
     return Finding(
         "deadlock",
         f"{case.threads(cycle.threads)} {verb} deadlocked over {things}{until}{behind}.",
         evidence,
-        next(remedy for what, remedy in REMEDIES.items() if what == "lock" or any(w.what == what for w in waits)),
+        remedy,
         ["!deadlock", *map(thread_link, cycle.threads[:2])],
         cycle.threads,
-        [name for wait in waits if (name := case.facts.lock_class(wait.lock))],
+        [*locks, *dict.fromkeys(name for name in places if name not in locks)],
         Rank.CAUSE if cycle.timed else Rank.ROOT_CAUSE,
         case.facts.work_share(stuck),
         explains=case.facts.with_pools(stuck),
