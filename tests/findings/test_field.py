@@ -13,9 +13,16 @@ CASES = [
     # Memory outside the heap, and descriptors
     # Waits
     "LoggingDeadlock",
+    "ReadThenWrite",
+    "BlockingCallback",
+    "LeakedConnections",
+    "NoReadTimeout",
+    "FullConsolePipe",
+    "ForgottenExecutor",
     # Threads that have ended, or spin
     # Healthy
     "HealthyIdleServer",
+    "HealthyLongPolls",
 ]
 
 

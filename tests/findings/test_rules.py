@@ -161,10 +161,20 @@ def bottleneck(ill):
     return {"stacks": stacks, "wait_graph": graph((blocked, {"owner": owner}))}
 
 
-def borrowing(ill):
-    source = Borrowing(Data(f"the connection pool {SECRET}", "the connection pool"), 3, 3, [])
+def borrowing(ill, borrowers=3):
+    querying = threads(borrowers, "RUNNABLE")
+    source = Borrowing(Data(f"the connection pool {SECRET}", "the connection pool"), 3, 3, querying)
     stacks = stack(threads(9), PARKED, "shop.Pool.getConnection" if ill else "shop.Inbox.receive")
-    return {"stacks": stacks, "borrowing": lambda _, thread: source}
+    return {"stacks": stacks + stack(querying, "shop.Orders.query"), "borrowing": lambda _, thread: source}
+
+
+def leaked_lock(ill):
+    """In the twin, the worker that has the lock is still in its task."""
+    (worker,), waiting = threads(1), threads(2)
+    pool = Pool([worker], 2)
+    pool.is_busy = lambda _: not ill
+    waits = WaitGraph([Queue(Awaited("parked", instance(), worker), waiting)])
+    return {"stacks": stack([worker], *TAKING) + stack(waiting, "shop.Till.pay"), "pools": [pool], "wait_graph": waits}
 
 
 def unlisted_waits(ill):
@@ -245,6 +255,8 @@ TROUBLES = {
     **{trouble.__name__: trouble for trouble in (safepoint_delay, thread_leak, finalizer_backlog, heap_leak)},
     **{trouble.__name__: trouble for trouble in (heap_full, loader_leak, metaspace, code_cache, direct_memory)},
     "bottleneck of borrowers": borrowing,
+    "never_released connections": lambda ill: borrowing(ill, borrowers=0),
+    "never_released lock": leaked_lock,
     "bottleneck without stacks": unlisted_waits,
     "queue_backlog outside a pool": consumed_queue,
     "oversized_allocation": exhausted("heap", 25 * MIB),

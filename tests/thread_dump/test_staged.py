@@ -97,4 +97,4 @@ def test_workers_that_wait_for_a_connection_from_their_own_pool_are_idle():
         return session([thread(f"w{number}", "WAITING", *frames) for number in range(9)])
 
     assert causes(waiters("web.ThreadPoolManager.getConnection")) == []
-    assert causes(waiters("db.Pool.getConnection")) == ["bottleneck"]
+    assert causes(waiters("db.Pool.getConnection")) == ["never_released"]

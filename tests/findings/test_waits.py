@@ -1,0 +1,108 @@
+"""Waits are followed to their far ends from frames alone. Each trouble has a healthy twin that resembles it."""
+
+import pytest
+
+import ddrshell
+from support.threads_only import opened
+
+CONCURRENT = "java.util.concurrent"
+PARK = f"jdk.internal.misc.Unsafe.park {CONCURRENT}.locks.LockSupport.park"
+AWAIT = f"{PARK} {CONCURRENT}.locks.AbstractQueuedSynchronizer$ConditionObject.await"
+TAKE = f"{AWAIT} {CONCURRENT}.LinkedBlockingQueue.take"
+TASK = f"{CONCURRENT}.ThreadPoolExecutor.runWorker java.lang.Thread.run"
+IDLE_WORKER = f"{TAKE} {CONCURRENT}.ThreadPoolExecutor.getTask {TASK}"
+POLL = "sun.nio.ch.Net.poll sun.nio.ch.NioSocketImpl.park"
+READ = f"{POLL} sun.nio.ch.NioSocketImpl.implRead"
+TIMED_READ = f"{POLL} sun.nio.ch.NioSocketImpl.timedRead sun.nio.ch.NioSocketImpl.implRead"
+WRITE = f"{POLL} sun.nio.ch.NioSocketImpl.implWrite"
+SELECT = "sun.nio.ch.EPoll.wait sun.nio.ch.SelectorImpl.select"
+ACCEPT = "sun.nio.ch.Net.accept java.net.ServerSocket.accept"
+WAIT = "java.lang.Object.wait"
+HOOKS = f"{WAIT} java.lang.Thread.join java.lang.ApplicationShutdownHooks.runHooks java.lang.Shutdown.exit"
+MAIN_RETURNED = ("DestroyJavaVM", 1, "RUNNABLE", "")
+TRANSPORT = "mq.Transport.fill mq.Transport.read " * 2 + "mq.Wire.unmarshal mq.Transport.readCommand mq.Transport.run"
+CALLERS = ("caller", 6, "WAITING", f"{WAIT} zk.Connection.submitRequest zk.Client.getData shop.Settings.load")
+LINK = ("link", 1, "RUNNABLE", f"{SELECT} zk.Socket.transport zk.Connection$Sender.run")
+BORROWERS = ("web", 6, "WAITING", f"{AWAIT} db.Pool.borrow shop.Orders.list {TASK}")
+
+
+def findings(*groups):
+    """Each group is a name, a number of threads, their state, and their methods. The innermost one is native."""
+    lines = ["Full thread dump Test VM (21.0.1+1 mixed mode):", ""]
+    for name, number, state, methods in groups:
+        for each in range(number):
+            lines += [f'"{name}-{each}" #{len(lines)} prio=5 os_prio=0', f"   java.lang.Thread.State: {state}"]
+            lines += [f"\tat {m}({'A.java:7' if at else 'Native Method'})" for at, m in enumerate(methods.split())]
+            lines.append("")
+    records = ddrshell.run(opened("\n".join([*lines, "JNI global refs: 1, weak refs: 0", ""])), "!analyze")
+    assert not [record for record in records if record["kind"] == "problem"]
+    return [record for record in records if record["kind"] == "finding"]
+
+
+# The cause, a thread or class that it must name, the trouble, and its healthy twin.
+CASES = {
+    "a read with no timeout, and a long poll": (
+        "blocked_on_io",
+        "shop.Payments",
+        [("web", 12, "RUNNABLE", f"{READ} shop.Payments.charge {TASK}")],
+        [("web", 12, "RUNNABLE", f"{TIMED_READ} shop.Settings.refresh {TASK}")],
+    ),
+    "producers in a write, and the readers of their connections": (
+        "blocked_on_io",
+        "mq.Transport",
+        [("producer", 12, "RUNNABLE", f"{WRITE} mq.Transport.flush shop.Feed.run")],
+        [("transport", 12, "RUNNABLE", f"{READ} {TRANSPORT}")],
+    ),
+    "callers of a client whose server is silent, and its idle consumers": (
+        "blocked_on_io",
+        "link-0",
+        [CALLERS, LINK],
+        [("consumer", 12, "WAITING", f"{WAIT} zk.Connection.dequeue" + " zk.Consumer.receive" * 7), LINK],
+    ),
+    "tasks that wait for children, and supervisors": (
+        "blocked_on_io",
+        "shop.Converter",
+        [("job", 5, "WAITING", f"{AWAIT} java.lang.ProcessImpl.waitFor shop.Converter.convert {TASK}")],
+        [("supervisor", 5, "WAITING", f"{AWAIT} java.lang.ProcessImpl.waitFor shop.Supervisor.run")],
+    ),
+    "borrowers with no lender, and workers that acquire their next task": (
+        "never_released",
+        "db.Pool",
+        [BORROWERS],
+        [("worker", 6, "WAITING", f"{AWAIT} shop.Board.acquireTask shop.Worker.run")],
+    ),
+    "a forgotten pool, and a server whose main has returned": (
+        "shutdown_hang",
+        "transfer-1",
+        [MAIN_RETURNED, ("transfer", 2, "WAITING", IDLE_WORKER)],
+        [MAIN_RETURNED, ("web", 2, "WAITING", IDLE_WORKER), ("acceptor", 1, "RUNNABLE", f"{ACCEPT} web.Server.run")],
+    ),
+    "a hook that waits for ever, and one that lets work drain": (
+        "shutdown_hang",
+        "shutdown-hook-0",
+        [("main", 1, "WAITING", HOOKS), ("shutdown-hook", 1, "WAITING", f"{AWAIT} shop.Server.stop")],
+        [
+            ("main", 1, "WAITING", HOOKS),
+            ("shutdown-hook", 1, "TIMED_WAITING", f"{AWAIT} shop.Server.stop"),
+            ("web", 1, "RUNNABLE", f"shop.Orders.list {TASK}"),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_trouble_has_its_cause_and_its_twin_no_finding(name):
+    cause, named, trouble, twin = CASES[name]
+    (found,) = findings(*trouble)
+    assert found["cause"] == cause and named in [*found["threads"], *found["classes"]]
+    assert findings(*twin) == []
+
+
+def test_what_a_thread_at_work_may_give_back_is_only_a_bottleneck():
+    holder = ("report", 1, "TIMED_WAITING", f"java.lang.Thread.sleep shop.Orders.list {TASK}")
+    assert [found["cause"] for found in findings(BORROWERS, holder)] == ["bottleneck"]
+
+
+def test_callers_whose_client_has_no_thread_on_the_network_are_not_blocked_on_it():
+    stranger = ("link", 1, "RUNNABLE", f"{SELECT} web.Server.run")
+    assert [found["cause"] for found in findings(CALLERS, stranger)] == ["bottleneck"]
