@@ -1,9 +1,12 @@
 """The types of `case.facts`, for a rule's annotations, and the constants that go with them."""
 
 from ddrshell.analysis.crash.failed_code import FailedCode
+from ddrshell.analysis.crash.released_buffer import ReleasedBuffer
 from ddrshell.analysis.crash.shortage import Shortage
 from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
+from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors
 from ddrshell.analysis.facts.exit import HeldExit
+from ddrshell.analysis.facts.footprint import Footprint, MallocUse, NativeOwners
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
@@ -21,11 +24,17 @@ __all__ = [
     "NEARLY_FULL",
     "NOTABLE_SHARE",
     "Accumulation",
+    "DescriptorGroup",
+    "Descriptors",
     "FailedCode",
+    "Footprint",
     "FullQueue",
     "HeldExit",
     "LoaderGroup",
+    "MallocUse",
+    "NativeOwners",
     "Reason",
+    "ReleasedBuffer",
     "Shortage",
     "Stall",
     "ThreadFamily",

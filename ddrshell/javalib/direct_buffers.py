@@ -12,6 +12,15 @@ from ddrshell.plumbing.problems import Problem
 CLEANERS = ("java.nio.BufferCleaner", "jdk.internal.ref.Cleaner", "sun.misc.Cleaner")
 DEALLOCATOR = "java.nio.DirectByteBuffer$Deallocator"
 QUICK = 2000  # cleaners that are read unless the search is to be thorough
+# By field, the conditions on a buffer that owns memory. A slice has no cleaner, and a mapped buffer has a file.
+OWNING = {"cleaner": "cleaner!=null", "fd": "fd==null"}
+THREAD_CACHE = "sun.nio.ch.Util$BufferCache"
+
+
+def cached_bytes(cache: JavaObject) -> int:
+    """Return the bytes of a thread's temporary buffers that count against the limit. From JDK 25 on, none do."""
+    buffers = (each for each in cache.required("buffers") if isinstance(each, JavaObject))
+    return sum(each.integer("capacity") for each in buffers if each.expect("cleaner"))
 
 
 class Owner(NamedTuple):

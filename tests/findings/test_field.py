@@ -11,6 +11,10 @@ CASES = [
     # The heap
     "TlsAsLength",
     # Memory outside the heap, and descriptors
+    "BufferPerThread",
+    "UnclosedGzip",
+    "UnclosedListing",
+    "ReadAfterUnmap",
     # Waits
     "LoggingDeadlock",
     "ReadThenWrite",

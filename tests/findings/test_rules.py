@@ -10,6 +10,8 @@ import pytest
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
 from ddrshell.analysis.facts.consumers import Consumption
+from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors, DescriptorTable, Refusal
+from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwners
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
 from ddrshell.analysis.facts.trigger import Trigger
@@ -88,6 +90,10 @@ def verdict(given, with_data=True):
         "wait_graph": WaitGraph([]),
         "has": lambda _, service: service != Service.OBJECTS,
         "unlisted_waits": {},
+        "descriptor_table": None,
+        "descriptors": Descriptors(),
+        "footprint": Footprint(20 * MIB, None, 30 * MIB, 4, 0, 50 * MIB),
+        "native_owners": (),
         "pool_of": {worker: pool for pool in pools for worker in pool.workers},
         "areas": {"direct buffers": MemoryArea("direct buffers", 0)},
         "heap_area": MemoryArea("heap", 10 * MIB, 100 * MIB, 100 * MIB),
@@ -242,11 +248,32 @@ def direct_memory(ill):
     """In the twin, most of it belongs to dead buffers."""
     area = MemoryArea("direct buffers", 90 * MIB, None, 100 * MIB, 90, "-XX:MaxDirect")
     given = {"areas": {area.name: area}, "buffer_retention": Retention(0, [(90, PATH)], sample=2000)}
-    return given | {"live_buffer_bytes": (90 if ill else 10) * MIB}
+    return given | {"live_buffer_bytes": (90 if ill else 10) * MIB, "cached_buffer_bytes": 0}
 
 
 def exhausted(area, requested=None):
     return lambda ill: {"out_of_memory": OutOfMemory(area, None, threads(1)[0], requested) if ill else None}
+
+
+def descriptors(size, is_dropped=False, has_cleaner=True, refusal=None, **details):
+    group = DescriptorGroup("shop.Lock", size, is_dropped, has_cleaner, instance(), Data(SECRET, "one path"), **details)
+    return {"descriptors": Descriptors([group], size + 5, refusal), "path_to": lambda *_: PATH}
+
+
+def descriptors_at_limit(ill):
+    table = DescriptorTable(dict.fromkeys(range(1000), Data(SECRET)), 1024 if ill else 4096)
+    return descriptors(990, kind="socket", on_target=990) | {"descriptor_table": table}
+
+
+def native(limit, *owners):
+    process = Footprint(20 * MIB, None, 400 * MIB, 4, 320 * MIB, 420 * MIB)
+    known = {"memory_limit": MemoryLimit(limit * MIB, "the container's limit"), "malloc_use": None}
+    return known | {"footprint": process, "native_owners": owners, "path_to": lambda *_: PATH}
+
+
+def deflaters(is_dropped, connections):
+    owners = NativeOwners("shop.Lock", is_dropped, 1500, 380 * MIB, instance())
+    return native(16384, owners) | descriptors(connections, kind="socket")
 
 
 TROUBLES = {
@@ -262,6 +289,14 @@ TROUBLES = {
     "oversized_allocation": exhausted("heap", 25 * MIB),
     "heap_exhausted": exhausted("heap", 24),
     "native_memory": exhausted("native memory"),
+    "descriptor_leak at the limit": descriptors_at_limit,
+    "descriptor_leak refused": lambda ill: descriptors(5000, refusal=Refusal(instance()) if ill else None),
+    "descriptor_leak dropped": lambda ill: descriptors(300, is_dropped=True, has_cleaner=not ill),
+    "descriptor_leak of one file": lambda ill: descriptors(3000, on_target=3000 if ill else 2),
+    "descriptor_leak of dead peers": lambda ill: descriptors(3000, kind="socket", peer_closed=900 if ill else 20),
+    "native_leak at the limit": lambda ill: native(450 if ill else 4096),
+    "native_leak dropped": lambda ill: deflaters(is_dropped=ill, connections=1500),
+    "native_leak with no users": lambda ill: deflaters(is_dropped=False, connections=10 if ill else 1500),
 }
 
 

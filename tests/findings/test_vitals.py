@@ -20,7 +20,7 @@ def measured(jdk):
 @pytest.mark.parametrize("jdk", JDKS)
 def test_memory_areas(jdk):
     said = printed(measured(jdk))
-    areas = {record["area"]: record for record in records(measured(jdk), "!memory")}
+    areas = {record["area"]: record for record in records(measured(jdk), "!memory", kind="memory_area")}
     for area, bean in {"metaspace": "Metaspace", "class space": "Compressed Class Space", "code cache": "code"}.items():
         assert areas[area]["used"] == pytest.approx(int(said[bean]), rel=0.03), area
     assert (areas["metaspace"]["limit"], areas["heap"]["limit"] >> 20) == (50 << 20, pytest.approx(64, abs=8))

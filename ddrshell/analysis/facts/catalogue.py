@@ -13,10 +13,22 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
+from ddrshell.analysis.crash.released_buffer import ReleasedBuffer, released_buffer
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.facts.descriptors import Descriptors, DescriptorTable, descriptor_table, descriptors_of
 from ddrshell.analysis.facts.exit import HeldExit, held_exit
+from ddrshell.analysis.facts.footprint import (
+    Footprint,
+    MallocUse,
+    MemoryLimit,
+    NativeOwners,
+    footprint_of,
+    malloc_use,
+    memory_limit,
+    native_owners,
+)
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
@@ -33,6 +45,7 @@ from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.javalib.collections.sampling import sampled
+from ddrshell.javalib.direct_buffers import OWNING, THREAD_CACHE, cached_bytes
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frameworks.pools import awaited_pool
 from ddrshell.javalib.frameworks.requests import http_request, jdbc_call
@@ -171,6 +184,12 @@ class Facts:
         """Return the code that crashed, aborted, failed a check or ran out of native memory; or else None."""
         has_failed = self.trigger.reason in (*FATAL, Reason.NATIVE_MEMORY)
         return failed_code_of(self._dump.vm, self._dump.health.cause) if has_failed else None
+
+    @fact
+    def released_buffer(self) -> ReleasedBuffer | None:
+        """Return the freed or unmapped buffer that a crash fell in, or None."""
+        heap = self._heap if self.walks_heap and self.has(Service.HEAP) else None
+        return released_buffer(self._dump.vm, self._dump.health.cause, heap)
 
     @fact
     def shortage(self) -> Shortage | None:
@@ -390,6 +409,32 @@ class Facts:
     def may_lack_roots(self) -> bool:
         return bool(self._dump.heap.unseen_roots())
 
+    # The process
+
+    @fact
+    def footprint(self) -> Footprint:
+        return footprint_of(self._vm(Service.PROCESS), self.areas)
+
+    @fact
+    def malloc_use(self) -> MallocUse | None:
+        return malloc_use(self._vm(Service.PROCESS))
+
+    @fact
+    def memory_limit(self) -> MemoryLimit | None:
+        return memory_limit(self._dump.vm)
+
+    @fact
+    def native_owners(self) -> Sequence[NativeOwners]:
+        return native_owners(self._vm(Service.FIELDS), self._heap)
+
+    @fact
+    def descriptor_table(self) -> DescriptorTable | None:
+        return descriptor_table(self._dump.vm)
+
+    @fact
+    def descriptors(self) -> Descriptors:
+        return descriptors_of(self._vm(Service.FIELDS), self._heap)
+
     # What takes a walk of the heap
 
     @property
@@ -451,11 +496,20 @@ class Facts:
 
     @property
     def _buffers(self) -> ObjectSet:
-        return self._heap.instances(self._dump.vm.classes.named("java.nio.DirectByteBuffer"), live=True)
+        """Return the live direct buffers that own memory, or all of them in a dump that has no fields."""
+        classes = self._dump.vm.classes.named("java.nio.DirectByteBuffer")
+        known = {field.name for field in classes[0].instance_fields} if self.has(Service.FIELDS) else ()
+        return self._heap.instances(classes, live=True, where=[OWNING[name] for name in OWNING if name in known])
+
+    @fact
+    def cached_buffer_bytes(self) -> int:
+        """Return the bytes of the direct buffers that the class library keeps for threads, to copy heap buffers to."""
+        heap, classes = self._heap, self._vm(Service.FIELDS).classes.named(THREAD_CACHE)
+        return sum(map(cached_bytes, heap.instances(classes, live=True))) if classes else 0
 
     @fact
     def live_buffer_bytes(self) -> int:
-        """Return the native memory that live direct buffers own. A slice or a duplicate has no cleaner, and none."""
+        """Return the native memory that live direct buffers own."""
         return sum(buffer.integer("capacity") for buffer in self._buffers if buffer.field("cleaner"))
 
     @fact

@@ -15,9 +15,11 @@ from ddrshell.api import (
     Service,
     Unsupported,
     frame_text,
+    object_link,
     sentence,
+    size_text,
 )
-from ddrshell.api.facts import FATAL, FailedCode, Reason, Shortage, Trigger
+from ddrshell.api.facts import FATAL, FailedCode, Reason, ReleasedBuffer, Shortage, Trigger
 
 NEEDS = ("trigger",)
 ELSEWHERE = "unless other native code has written over memory"
@@ -28,6 +30,10 @@ REMEDIES = {
     "library load": "Check that the library that was being loaded is whole, and was built for this CPU and C library.",
     "copy stub": "Check whether this code copies from or to a direct or mapped buffer that was freed or unmapped.",
 }
+RELEASED_REMEDY = (
+    "The program's fault, not the JVM's: find what releases the buffer, as invokeCleaner or a close() does, and make "
+    "that wait for every thread that uses it."
+)
 FAULT_REMEDIES = {
     "protected code": "Try the JDK's latest update, and check whether a security policy forbids executable memory.",
     "timeout": "Look for a long counted loop or a long call of the VM here, or for a machine that was swapping.",
@@ -94,25 +100,35 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
     commands: list[object] = []
     if trigger.pc is not None and (trigger.has_instructions or case.facts.has(Service.PROCESS)):
         commands.append(Pointer(trigger.pc, "!disassemble"))
+    released = case.facts.released_buffer if code.fault and code.fault.kind == "bad address" else None
+    if released:
+        summary += f"; it used a buffer that had been {'unmapped' if released.is_mapped else 'freed'}"
+        commands.insert(0, object_link(released.buffer.address))
     if trigger.block:
         summary += f"; the block at {trigger.block:#x} is {trigger.block_verdict}"
         commands += [Pointer(trigger.block, "!memtag"), "!memtag --corrupt"]
     if trigger.thread and case.facts.has(Service.NATIVE_STACKS):
         commands.append(f"!nativestack {_argument(trigger.thread)}")
-    method = code.caller.method if code.route and code.caller else None
+    method = code.caller.method if (code.route or released) and code.caller else None
     if code.compilation:
         method = code.compilation.method
     yield Finding(
         "memory_tag" if trigger.reason == Reason.MEMORY_TAG else "crash",
         f"{summary}.",
-        list(_evidence(trigger, code)),
-        _remedy(trigger, code),
+        [*([_released_text(released)] if released else []), *_evidence(trigger, code)],
+        RELEASED_REMEDY if released else _remedy(trigger, code),
         commands,
         threads,
         [method.class_name] if method else [],
         Rank.FATAL,
         weight=1,
     )
+
+
+def _released_text(released: ReleasedBuffer) -> str:
+    buffer = f"a {released.buffer.class_name} of {size_text(released.size)}"
+    held = f" in {released.field}" if released.field else ""
+    return f"the address is {size_text(released.offset)} into {buffer}{held}, and no memory is there any more"
 
 
 def _killed(case: Case, trigger: Trigger) -> Finding:

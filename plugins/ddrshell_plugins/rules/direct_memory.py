@@ -19,6 +19,10 @@ from ddrshell.api.facts import NEARLY_FULL
 
 NEEDS = ("areas", "stacks", "out_of_memory")
 RESERVING = "java.nio.Bits.reserveMemory"  # A thread that finds no room sleeps there, in the hope of a collection.
+CACHE_REMEDY = (
+    "A channel copies each heap buffer to a direct one of the same size, which the thread then keeps. "
+    "Set -Djdk.nio.maxCachedBufferSize=262144, or read and write in smaller pieces."
+)
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -38,9 +42,14 @@ def findings(case: Case) -> Iterator[Finding]:
     evidence: list[Cited | Measure] = []
     if area.dump_line and area.used:
         evidence.append(Cited(Measure(area.used, "byte", "of native memory is in direct buffers"), area.dump_line))
+    remedy = "A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise "
+    remedy += f"{area.option}."
     if case.walks_heap and facts.has(Service.HEAP):
         if not is_exhausted and 2 * facts.live_buffer_bytes < (area.used or 0):
             return  # Most belongs to dead buffers, and the next collection frees it.
+        if facts.has(Service.FIELDS) and area.used and 2 * facts.cached_buffer_bytes > area.used:
+            evidence.append(Measure(facts.cached_buffer_bytes, "byte", "is in the threads' temporary buffers"))
+            remedy = CACHE_REMEDY
         among = f"of a random {facts.buffer_retention.sample:,} " if facts.buffer_retention.sample else ""
         for count, path in facts.buffer_retention.paths:
             evidence.append(Measure(count, "buffer", sentence("{}kept by {}", among, path.text)))
@@ -49,7 +58,7 @@ def findings(case: Case) -> Iterator[Finding]:
         "direct_memory",
         f"Direct memory is {'exhausted' if is_exhausted else 'nearly exhausted'}{_use_text(area)}.",
         evidence,
-        f"A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise {area.option}.",
+        remedy,
         ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"] if facts.has(Service.HEAP) else ["!memory"],
         waiting,
         ["java.nio.DirectByteBuffer"],

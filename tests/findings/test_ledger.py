@@ -1,0 +1,62 @@
+"""Descriptors and native memory, against what the kernel told the program."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.incidents import incident
+from support.programs import printed, program
+from support.running import records
+
+JDKS = (8, 11, 17, 21, 25, 27)
+CONNECTIONS = 300
+
+
+def staged(jdk):
+    return program(Path(__file__).with_name("Descriptors.java"), jdk, "-Xint")
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+def test_files_are_those_that_the_kernel_lists(jdk):
+    said, files = printed(staged(jdk)), records(staged(jdk), "!files --all", kind="descriptor")
+    numbers = {str(each["number"]) for each in files}
+    assert set(said["opened"].split()) <= numbers <= set(said["all"].split())
+    paths = Counter((each["type"], each["target"]) for each in files)
+    assert (paths["file", "open/out"], paths["file", "open/random"], paths["directory", "open"]) == (3, 1, 2)
+    peers = [each for each in files if (each["target"] or "").endswith(f"127.0.0.1:{said['port']}")]
+    assert len(peers) == CONNECTIONS
+    states = Counter(each["state"] for each in files if each["type"] == "socket")
+    assert states == {"connected": 2 * CONNECTIONS, "listening": 3, "unconnected": 1}
+    assert not any(each["dropped"] for each in files)
+
+
+@pytest.mark.parametrize("jdk", [8, 25])
+def test_deflaters_that_are_not_ended_are_in_mallocs_memory(jdk):
+    areas = {each["area"]: each for each in records(staged(jdk), "!memory --heap", kind="memory_area")}
+    deflaters, malloc = areas["live java.util.zip.Deflater"], areas["malloc"]
+    assert deflaters["count"] == 30
+    assert 30 * (256 << 10) <= deflaters["used"] < malloc["used"] <= malloc["committed"] < 64 << 20
+    total = next(line for line in Path("/proc/meminfo").read_text().splitlines() if line.startswith("MemTotal"))
+    assert areas["process"]["limit"] == pytest.approx(int(total.split()[1]) << 10, rel=0.01)
+
+
+def test_a_server_with_many_connections_is_healthy():
+    assert not [each for each in records(staged(21), "!analyze --heap") if each["kind"] in ("finding", "observation")]
+
+
+def first_finding(name, line):
+    return records(incident(name), line, kind="finding")[0]
+
+
+def test_a_crash_in_an_unmapped_buffer_names_its_field_without_a_heap_walk():
+    finding = first_finding("ReadAfterUnmap", "!analyze")
+    assert "had been unmapped" in finding["summary"] and "not the JVM's" in finding["remedy"]
+    assert re.search(r"8\.0 KiB into .* of 256\.0 MiB in \S+Index\.data", finding["evidence"][0])
+
+
+def test_temporary_buffers_have_their_own_remedy():
+    finding = first_finding("BufferPerThread", "!analyze --heap")
+    assert "jdk.nio.maxCachedBufferSize" in finding["remedy"]
+    assert [each["value"] for each in finding["measures"]] == [48 << 20, 16]
