@@ -9,7 +9,13 @@ from support.incidents import IN_THE_FIELD, incident
 # In the kit's order, one to a line.
 CASES = [
     # The heap
+    "MetricPerPath",
+    "WholeResultSet",
+    "CancelledTimeouts",
+    "SlowSubscriber",
     "TlsAsLength",
+    "ProxyPerCall",
+    "ClientPerRequest",
     # Memory outside the heap, and descriptors
     "BufferPerThread",
     "UnclosedGzip",
@@ -25,6 +31,7 @@ CASES = [
     "ForgottenExecutor",
     # Threads that have ended, or spin
     # Healthy
+    "HealthyBoundedCache",
     "HealthyIdleServer",
     "HealthyLongPolls",
 ]

@@ -8,12 +8,14 @@ from itertools import count
 import pytest
 
 from ddrshell.analysis.crash.failed_code import FailedCode
+from ddrshell.analysis.facts.bounds import Bound
 from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
 from ddrshell.analysis.facts.consumers import Consumption
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors, DescriptorTable, Refusal
 from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwners
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
+from ddrshell.analysis.facts.piles import Pile
 from ddrshell.analysis.facts.trigger import Trigger
 from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.analysis.locks.ownership import Awaited
@@ -82,7 +84,7 @@ def graph(*waits):
     return WaitGraph([Queue(Awaited("blocked", instance(), **details), waiting) for waiting, details in waits])
 
 
-def verdict(given, with_data=True):
+def verdict(given, with_data=True, kind="finding"):
     pools = given.get("pools", [])
     facts = {
         **dict.fromkeys(("stacks", "pools", "accumulations", "loader_groups", "live_loader_groups"), ()),
@@ -109,7 +111,7 @@ def verdict(given, with_data=True):
     for name, rule in rules().items():
         judged.apply(name, rule)
     assert not [record for record in judged.coverage_records() if record.is_caveat]
-    return [record.fields for record in judged.finding_records() if record.kind == "finding"]
+    return [record.fields for record in judged.finding_records() if record.kind == kind]
 
 
 @cache
@@ -195,7 +197,8 @@ def pool_saturation(ill):
 
 def queue_backlog(ill):
     workers = threads(2, "RUNNABLE")
-    return {"stacks": stack(workers, "shop.Task.call"), "pools": [Pool(workers, 2, 1000 if ill else 999)]}
+    given = {"stacks": stack(workers, "shop.Task.call"), "queue_bytes": lambda _, pool: 10 * MIB}
+    return given | {"pools": [Pool(workers, 2, 1000 if ill else 999)]}
 
 
 def safepoint_delay(ill):
@@ -314,6 +317,45 @@ def test_a_trouble_has_its_one_finding_and_its_twin_none(name):
 def test_without_data_a_finding_loses_the_data_and_no_other_word(name):
     shown = str(verdict(TROUBLES[name](True), with_data=False))
     assert name.split()[0] in shown and SECRET not in shown and "withheld" not in shown
+
+
+def observed(given):
+    """The causes of its observations. It must have no finding."""
+    assert causes(given) == []
+    return [observation["cause"] for observation in verdict(given, kind="observation")]
+
+
+def bounded(size, fill=1):
+    plain = accumulation(size)
+    bound = Bound("it evicts", fill)
+    return plain._replace(pile=Pile("shop.Order", 1000, plain.container, plain.holder.point, PATH, bound=bound))
+
+
+@pytest.mark.parametrize("live", [40, 75, 95])
+def test_a_bounded_cache_is_no_leak_however_full_the_heap_is(live):
+    given = {"live_bytes": live * MIB, "accumulations": [bounded((live - 2) * MIB)]}
+    assert observed(given) == ["bounded_cache"]
+    assert causes(given | exhausted("heap", 24)(True)) == ["heap_full", "heap_exhausted"]
+
+
+def test_a_bounded_cache_does_not_make_its_neighbour_a_leak():
+    assert observed({"live_bytes": 75 * MIB, "accumulations": [bounded(50 * MIB), accumulation(20 * MIB)]})
+    assert causes({"live_bytes": 95 * MIB, "accumulations": [bounded(50 * MIB), accumulation(40 * MIB)]}) == [
+        "heap_leak"
+    ]
+
+
+def test_a_limit_that_the_heap_has_no_room_for_is_none():
+    assert observed({"live_bytes": 75 * MIB, "accumulations": [bounded(70 * MIB, 0.8)]}) == ["bounded_cache"]
+    assert causes({"live_bytes": 75 * MIB, "accumulations": [bounded(70 * MIB, 0.6)]}) == ["heap_leak"]
+
+
+def test_what_does_no_harm_is_an_observation():
+    assert observed(heap_leak(False)) == ["large_holder"]
+    assert observed(loader_leak(True) | {"loader_retention": lambda *_: Retention(40 << 10)}) == ["loader_leak"]
+    assert observed(queue_backlog(True) | {"queue_bytes": lambda _, pool: MIB}) == ["queue_backlog"]
+    readers = stack(threads(250, "RUNNABLE"), "java.net.SocketInputStream.read", "shop.Client.run")
+    assert "thread_leak" not in causes({"stacks": readers})
 
 
 def test_a_leak_comes_before_the_error_that_it_caused():

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
 from ddrshell.analysis.crash.released_buffer import ReleasedBuffer, released_buffer
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
+from ddrshell.analysis.facts.bounds import Bound
 from ddrshell.analysis.facts.consumers import Consumption, consumption
-from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.facts.data import Data, sentence
 from ddrshell.analysis.facts.descriptors import Descriptors, DescriptorTable, descriptor_table, descriptors_of
 from ddrshell.analysis.facts.exit import HeldExit, held_exit
 from ddrshell.analysis.facts.footprint import (
@@ -30,8 +31,9 @@ from ddrshell.analysis.facts.footprint import (
     native_owners,
 )
 from ddrshell.analysis.facts.health import NEARLY_FULL
-from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by
+from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by, main_classes
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
+from ddrshell.analysis.facts.piles import Pile, pile_of
 from ddrshell.analysis.facts.reach import Reach
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.summary import Figures, summed
@@ -47,6 +49,7 @@ from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGra
 from ddrshell.javalib.collections.sampling import sampled
 from ddrshell.javalib.direct_buffers import OWNING, THREAD_CACHE, cached_bytes
 from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.frames import is_library
 from ddrshell.javalib.frameworks.pools import awaited_pool
 from ddrshell.javalib.frameworks.requests import http_request, jdbc_call
 from ddrshell.model.incident import Reason
@@ -79,6 +82,22 @@ class Accumulation(NamedTuple):
     holder: Holder
     contents: Mapping[Group, Total]
     consumption: Consumption | None = None  # if it is a queue
+    pile: Pile | None = None
+
+    @property
+    def bound(self) -> Bound | None:
+        return self.pile.bound if self.pile else None
+
+    @property
+    def container(self) -> Data:
+        return self.pile.container if self.pile else self.holder.container
+
+    @property
+    def classes(self) -> list[str]:
+        """Return the class that accumulates, then the others that it is made of, and those that own it."""
+        element = [self.pile.element] if self.pile else []
+        owner = [self.pile.field.rpartition(".")[0]] if self.pile and self.pile.field else []
+        return list(dict.fromkeys([*element, *main_classes(self.contents), *owner, self.holder.largest.class_name]))
 
 
 class Retention(NamedTuple):
@@ -218,6 +237,10 @@ class Facts:
     @fact
     def frames(self) -> Mapping[JavaThread, Sequence[Frame]]:
         return {thread: frames for frames, threads in self.stacks for thread in threads}
+
+    def own_frames(self, thread: JavaThread) -> list[Frame]:
+        """Return a thread's frames that are not the library's, innermost first."""
+        return [frame for frame in self.frames[thread] if not is_library(frame)]
 
     @fact
     def wait_graph(self) -> WaitGraph:
@@ -468,9 +491,14 @@ class Facts:
         heap, accumulations = self._heap, []
         for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
             holder, use = self._holder(suspect), None
-            if holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
+            contents, pile = heap.retained_classes(suspect), None
+            with self.problems.guard("the elements of a large holder"):
+                pile = pile_of(self._dump, suspect, contents)
+            if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
+                use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
+            elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
                 use = consumption(self._dump, self.stacks, holder.queue, path)
-            accumulations.append(Accumulation(holder, heap.retained_classes(suspect), use))
+            accumulations.append(Accumulation(holder, contents, use, pile))
         return accumulations
 
     def _holder(self, suspect: ObjectSet) -> Holder:

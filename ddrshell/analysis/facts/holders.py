@@ -22,6 +22,11 @@ SHOWN_STEPS = 4  # at each end of a path
 MAX_OWNER_DEPTH = 100  # A path may go on through millions of a list's nodes.
 MAX_STORAGE_DEPTH = 3  # objects from a queue of the program's own down to what holds its tasks
 PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
+# Libraries of collections and caches, and languages' runtimes. Their objects only hold the program's.
+CONTAINERS = (
+    *("com.google.common.", "com.github.benmanes.caffeine.", "org.apache.commons.collections", "org.jctools."),
+    *("it.unimi.dsi.", "gnu.trove.", "org.eclipse.collections.", "scala.", "kotlin.", "clojure.lang."),
+)
 FILLING = 0.3  # of the heap: a queue or a set of loaders that keeps as much is what fills it
 FINALIZER_QUEUE = "finalizer queue"
 
@@ -98,7 +103,7 @@ def main_classes(contents: Mapping[Group, Total]) -> list[str]:
     """Return the classes that make up a histogram. The program's own come first, as arrays are usually their parts."""
     most = max((total.objects for total in contents.values()), default=0)
     by_count = sorted(contents, key=lambda group: -contents[group].objects)
-    own = [group.name for group in by_count if _is_own(group.name) and contents[group].objects * 20 >= most]
+    own = [group.name for group in by_count if is_own(group.name) and contents[group].objects * 20 >= most]
     return list(dict.fromkeys([*own[:3], *(group.name for group in list(contents)[:2])]))
 
 
@@ -108,9 +113,9 @@ def contents_text(contents: Mapping[Group, Total]) -> str:
     return ", ".join(f"{total.objects:,} {name} ({size_text(total.bytes)})" for (name, _), total in largest)
 
 
-def _is_own(name: str) -> bool:
+def is_own(name: str) -> bool:
     """Return whether a class is the program's. One in no package is, unless it is an array."""
-    return not name.startswith(PLATFORM) and ("." in name or not name.endswith("[]"))
+    return not name.startswith(PLATFORM + CONTAINERS) and ("." in name or not name.endswith("[]"))
 
 
 def _queue_among(passed: Sequence[JavaObject]) -> JavaObject | None:

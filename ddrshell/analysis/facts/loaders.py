@@ -1,7 +1,8 @@
 """Class loaders in groups: those of one class that define the same classes, or that each define their own few."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ddrshell.javalib.frameworks.loaders import is_application_loader, is_stopped
@@ -12,6 +13,8 @@ from ddrshell.model.objects import JavaObject, NamedObject
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 
+SERIAL = re.compile(r"(0x)?[0-9a-f]*\d[0-9a-f]*")  # what tells one generated class from the next
+
 
 class LoaderGroup(NamedTuple):
     name: str  # of the loaders' class
@@ -19,6 +22,7 @@ class LoaderGroup(NamedTuple):
     repeated: str | None = None  # a class that each of them defines
     stopped: Sequence[JavaObject] = ()  # those that were closed or undeployed
     are_applications: bool = False  # A server made each for one deployment.
+    alike: tuple[str, int] | None = None  # one of the most classes whose names differ only in numbers, and their count
 
 
 class LoaderRow(NamedTuple):
@@ -80,6 +84,17 @@ def classes_by_loader(vm: Vm) -> Mapping[JavaObject, Sequence[JavaClass | Listed
     return defined
 
 
+def _alike(
+    defined: Mapping[JavaObject, Sequence[JavaClass | ListedClass]], loaders: Iterable[JavaObject]
+) -> tuple[str, int]:
+    families: dict[str, list[str]] = {}
+    for loader in loaders:
+        for each in defined[loader]:
+            families.setdefault(SERIAL.sub("", each.name), []).append(each.name)
+    largest = max(families.values(), key=len)
+    return largest[-1], len(largest)
+
+
 def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass | ListedClass]]) -> list[LoaderGroup]:
     """Return the groups, the largest first. A loader is a copy of others if half of its classes are also theirs."""
     names = {loader: [each.name for each in classes if "/" not in each.name] for loader, classes in defined.items()}
@@ -93,7 +108,7 @@ def loader_groups(defined: Mapping[JavaObject, Sequence[JavaClass | ListedClass]
         members.setdefault((kind, repeated), {})[loader] = len(classes)
     groups = []
     for (kind, repeated), loaders in members.items():
-        group, first = LoaderGroup(kind, loaders, repeated), next(iter(loaders))
+        group, first = LoaderGroup(kind, loaders, repeated, alike=_alike(defined, loaders)), next(iter(loaders))
         if not isinstance(first, NamedObject) and first.java_class.has(Service.FIELDS):
             stopped = list(filter(is_stopped, loaders))
             group = group._replace(stopped=stopped, are_applications=is_application_loader(first))

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from ddrshell.api import (
     Case,
+    Data,
     Finding,
-    JavaThread,
     Measure,
     NextStep,
     Pointer,
@@ -13,9 +13,10 @@ from ddrshell.api import (
     Unsupported,
     contents_text,
     main_classes,
+    sentence,
     size_text,
 )
-from ddrshell.api.facts import DOMINANT_SHARE, NEARLY_FULL, Accumulation
+from ddrshell.api.facts import DOMINANT_SHARE, FILLING, NEARLY_FULL, Accumulation
 
 NEEDS = ("live_bytes", "heap_area", "out_of_memory")
 SMALLEST_FULL_HEAP = 8 << 20  # Where the limit is unknown, less than this is what any JVM starts with.
@@ -23,23 +24,37 @@ TIGHT = 0.7  # of the heap, that live objects fill
 TIGHT_IF_EXHAUSTED = 0.4  # after it had no room for a small object
 BACKLOG_REMEDY = "Bound the queue, so that producers slow down; then find why its consumers are slow."
 LEAK_REMEDY = "Remove entries when they are done with, or bound the collection. If they are all needed, raise -Xmx."
+BOUND_REMEDY = "Lower its limit, or bound it by bytes and not by entries; or raise -Xmx."
+UNDECIDED = "one moment does not show whether it grows: take a later dump, and open it with --earlier and this one"
+MOSTLY = 0.5
 
 
 def findings(case: Case) -> Iterator[Finding | NextStep]:
     facts, error, limit = case.facts, case.facts.out_of_memory, case.facts.heap_area.limit
     if not (limit or error):
-        for holder, contents, _ in facts.accumulations:
-            share = f"{holder.retained / case.live:.0%} of the heap, mostly for {main_classes(contents)[0]}"
+        for each in facts.accumulations:
+            holder = each.holder
+            share = f"{holder.retained / case.live:.0%} of the heap, mostly for {each.classes[0]}"
             yield NextStep(Pointer(holder.point.address, "!rootpath"), f"what keeps {share}")
         raise Unsupported("the dump does not tell how large the heap may grow; '!leaks' shows what keeps most")
     fill = facts.heap_share(case.live)
     is_exhausted = error and error.area == "heap" and facts.heap_share(error.requested or 0) < DOMINANT_SHARE
-    if fill < (TIGHT_IF_EXHAUSTED if is_exhausted else TIGHT) or (not limit and case.live < SMALLEST_FULL_HEAP):
+    if fill < FILLING or (not limit and case.live < SMALLEST_FULL_HEAP):
         return
     state = f"Live objects fill {f'{fill:.0%}' if limit else size_text(case.live)} of the heap"
     rank = Rank.ROOT_CAUSE if is_exhausted else Rank.CAUSE
-    yield from (_finding(case, accumulation, state, rank) for accumulation in facts.accumulations)
-    if not facts.accumulations and (fill >= NEARLY_FULL or is_exhausted):
+    bounded = [each for each in facts.accumulations if _is_bounded(case, each, fill, bool(is_exhausted))]
+    # What is bounded takes its room for good, so the rest is weighed against the room that is left.
+    settled = sum(facts.heap_share(each.holder.retained) for each in bounded)
+    is_tight = fill >= TIGHT_IF_EXHAUSTED if is_exhausted else fill - settled >= TIGHT * (1 - settled)
+    has_leak = is_tight and len(bounded) < len(facts.accumulations)
+    for each in facts.accumulations:
+        is_bounded = any(each is other for other in bounded)
+        if is_tight and (not is_bounded or (is_exhausted and not has_leak)):
+            yield _finding(case, each, state, rank, is_bounded)
+        elif facts.heap_share(each.holder.retained) >= FILLING:
+            yield _finding(case, each, state, Rank.OBSERVATION, is_bounded)
+    if not facts.accumulations and is_tight and (fill >= NEARLY_FULL or is_exhausted):
         yield Finding(
             "heap_full",
             f"{state}, and no one holder keeps {DOMINANT_SHARE:.0%} of them.",
@@ -52,28 +67,91 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
         )
 
 
-def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank) -> Finding:
-    holder, contents, use = accumulation
-    classes, is_backlog = main_classes(contents), use is not None and use.is_consumed
-    evidence: list[Measure | str] = [Measure(holder.retained, "byte", f"made of {contents_text(contents)}")]
-    threads: list[JavaThread] = []
-    if holder.path:
-        evidence.append(f"kept by {case.text(holder.path.text)}")
-        threads += holder.path.threads
-    if use:
-        evidence.append(case.text(use.reason))
-        threads += use.threads
+def _is_bounded(case: Case, accumulation: Accumulation, fill: float, is_exhausted: bool) -> bool:
+    """Return whether it has reached a limit of its own, or will before the heap is full."""
+    bound = accumulation.bound
+    if bound is None:
+        return False
+    to_come = case.facts.heap_share(accumulation.holder.retained) * (1 / bound.fill - 1)
+    return bound.is_reached or (not is_exhausted and fill + to_come < 1)
+
+
+def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_bounded: bool) -> Finding:
+    holder, use, pile = accumulation.holder, accumulation.consumption, accumulation.pile
+    path, is_harmless = pile.path if pile else holder.path, rank == Rank.OBSERVATION
+    evidence: list[Measure | str | Data] = [
+        Measure(holder.retained, "byte", f"made of {contents_text(accumulation.contents)}"),
+        *([sentence("kept by {}", path.text)] if path else []),
+        *_remarks(accumulation),
+        *([UNDECIDED] if is_harmless and not is_bounded else []),
+        *([use.reason] if use else []),
+    ]
+    if use and use.is_consumed and not is_harmless:
+        cause, remedy = "queue_backlog", BOUND_REMEDY if is_bounded else BACKLOG_REMEDY
+    elif is_harmless:
+        cause, remedy = "bounded_cache" if is_bounded else "large_holder", ""
+    else:
+        cause, remedy = ("heap_full", BOUND_REMEDY) if is_bounded else ("heap_leak", _remedy(accumulation))
+    what = "it is bounded, and holds" if is_bounded else "it holds" if is_harmless else "what accumulates is"
+    count = f" ({pile.instances:,})" if pile and pile.instances > 1 else ""
+    is_spread = pile is not None and bool(pile.shared_with)
     return Finding(
-        "queue_backlog" if is_backlog else "heap_leak",
+        cause,
         f"{state}, and {size_text(holder.retained)} of them ({holder.retained / case.live:.0%}) "
-        f"are kept by {case.text(holder.container)}; what accumulates is {classes[0]}.",
+        f"are kept by {case.text(accumulation.container)}; {what} {accumulation.classes[0]}{count}.",
         evidence,
-        BACKLOG_REMEDY if is_backlog else LEAK_REMEDY,
-        ["!leaks", Pointer(holder.point.address, "!rootpath"), Pointer(holder.point.address, "!dominators")],
-        threads,
-        [*classes, holder.largest.class_name],
+        remedy,
+        [
+            "!leaks",
+            Pointer((pile.owner if pile else holder.point).address, "!rootpath"),
+            f"!rootpath --merge {accumulation.classes[0]}"
+            if is_spread
+            else Pointer(holder.point.address, "!dominators"),
+        ],
+        [*(path.threads if path else ()), *(use.threads if use else ())],
+        accumulation.classes,
         rank,
         case.facts.heap_share(holder.retained),
         subject=holder.subject,
         explains=["heap"],
     )
+
+
+def _remarks(accumulation: Accumulation) -> Iterator[str]:
+    pile = accumulation.pile
+    if pile is None:
+        return
+    if pile.shared_with:
+        yield f"the same elements are in another collection, in {' and '.join(pile.shared_with)}"
+    if pile.local_of:
+        yield f"the method that has it is at {pile.local_of}"
+    if pile.added_at:
+        yield f"it is added to at {', '.join(pile.added_at[:3])}"
+    if pile.is_removed_from is False and not pile.bound:
+        yield f"no method in the source file of {pile.field} removes from it"
+    if pile.cancelled >= MOSTLY:
+        yield f"{pile.cancelled:.0%} of a sample of these tasks are cancelled"
+    if pile.bound:
+        yield pile.bound.reason
+
+
+def _remedy(accumulation: Accumulation) -> str:
+    pile = accumulation.pile
+    if pile is None:
+        return LEAK_REMEDY
+    if pile.cancelled >= MOSTLY:
+        return "A cancelled task stays queued until it is due: call setRemoveOnCancelPolicy(true), or purge()."
+    if accumulation.consumption and getattr(accumulation.holder.subject, "is_scheduled", False):
+        return "Cancel and remove each scheduled task when it is no longer needed."
+    if pile.bound:
+        return f"The heap is full before it reaches its limit. {BOUND_REMEDY}"
+    if pile.is_thread_local:
+        return "A thread keeps its thread-locals while it lives: call remove() when the work is done."
+    if pile.is_chain:
+        return f"Limit the length of {pile.field or 'the chain'}, and slow or drop its producer when it is too long."
+    if pile.local_of and not pile.field:
+        return "One call holds all of this at once: stream it, or work in pages. If it is all needed, raise -Xmx."
+    if pile.field:
+        where = "each collection that has them" if pile.shared_with else f"the collection under {pile.field}"
+        return f"Remove entries from {where} when they are done with, or bound it. If they are all needed, raise -Xmx."
+    return LEAK_REMEDY

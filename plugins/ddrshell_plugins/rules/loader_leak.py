@@ -10,6 +10,8 @@ LEAST_STOPPED = 3  # unless they were a server's applications
 LEAST_COPIES = 5
 LEAST_LOADERS = 500
 LEAST_LISTED_COPIES = 50  # where the dump does not tell which loaders belong to a server's applications
+HARMFUL_SHARE = 0.05  # of the heap's limit or the metaspace's; libraries keep a few small copies on purpose
+HARMFUL_BYTES = 32 << 20  # of heap and metaspace together, whatever the limits
 OF_REFLECTION = "DelegatingClassLoader"  # The class library makes one for each method that is often invoked.
 
 
@@ -52,6 +54,10 @@ def _finding(case: Case, group: LoaderGroup, loaders: Sequence[JavaObject], why:
     evidence = [Measure(count, "object", sentence("kept by {}", path.text)) for count, path in paths]
     if other_paths:
         evidence.append(Measure(other_paths, "other path", "not shown"))
+    rank = Rank.ROOT_CAUSE if facts.heap_share(retained) >= FILLING and facts.out_of_memory else Rank.CAUSE
+    # Undeployed code that is still alive is never wanted, and each deployment adds to it.
+    if why != "stopped" and not _is_harmful(case, loaders, retained):
+        rank = Rank.OBSERVATION
     return Finding(
         "loader_leak",
         f"{counted(len(loaders), 'class loader')} ({group.name}), {why}, {'is' if len(loaders) == 1 else 'are'} "
@@ -61,8 +67,20 @@ def _finding(case: Case, group: LoaderGroup, loaders: Sequence[JavaObject], why:
         ["!classloaders --group --heap", Pointer(loaders[0].address, "!classloaders --pins")],
         [thread for _, path in paths for thread in path.threads],
         [group.name, *filter(None, [group.repeated])],
-        Rank.ROOT_CAUSE if facts.heap_share(retained) >= FILLING and facts.out_of_memory else Rank.CAUSE,
+        rank,
         facts.heap_share(retained),
         # The loaders may be most of what such a holder keeps.
         explains=[each.holder.subject for each in facts.accumulations if 2 * retained >= each.holder.retained],
     )
+
+
+def _is_harmful(case: Case, loaders: Sequence[JavaObject], retained: int) -> bool:
+    """Return whether they are very many, or take a part that matters of the heap or of the metaspace."""
+    facts, memory = case.facts, case.facts.class_memory or {}
+    metadata = sum(memory.get(each.address, 0) for each in loaders)
+    if len(loaders) >= LEAST_LOADERS or retained + metadata >= HARMFUL_BYTES:
+        return True
+    area = facts.areas.get("metaspace") if memory else None
+    if area and area.limit and metadata >= HARMFUL_SHARE * area.limit:
+        return True
+    return facts.heap_share(retained) >= HARMFUL_SHARE or (not memory and facts.ran_out_of("metaspace"))

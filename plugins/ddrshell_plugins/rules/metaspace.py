@@ -12,6 +12,8 @@ OPTIONS = {
     "class space": "-XX:CompressedClassSpaceSize",
     "permanent generation": "-XX:MaxPermSize",
 }
+MINOR = 0.05  # of what the largest kind of loader takes
+GENERATED = 200  # classes whose names differ only in numbers, which nobody wrote by hand
 INFERRED = "the dump does not name the area, but the thread was defining a class and the heap has room"
 
 
@@ -41,7 +43,8 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
             classes[group.name] += defined
             sizes[group.name] += memory.get(loader.address, 0) if memory else defined
     shares = []
-    for kind, size in sizes.most_common(3):
+    largest = [(kind, size) for kind, size in sizes.most_common(3) if size >= MINOR * max(sizes.values())]
+    for kind, size in largest:
         what = f"of class {kind}, with {counted(classes[kind], 'class', 'classes')}"
         shares.append(Measure(loaders[kind], "loader", f"{what} in {size_text(size)}" if memory else what))
     limit = f"its limit of {size_text(area.limit)}" if area.limit else "what the system would give"
@@ -49,6 +52,13 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
     most = f"; apart from the JDK's own, most is taken by {shares[0]}" if shares else ""
     is_inferred = error is not None and not memory and facts.trigger.message is None
     evidence: list[Cited | Measure | str] = [*shares[1:]]
+    groups = facts.loader_groups if largest else ()
+    families = [group.alike for group in groups if group.alike and group.name == largest[0][0]]
+    example, generated = max(families, key=lambda family: family[1], default=("", 0))
+    if generated >= GENERATED:
+        evidence.append(f"{generated:,} of its classes are named like {example}")
+    if error and error.thread:
+        evidence.append(f"{case.thread(error.thread)} ran out at {case.place(error.thread)}")
     if memory:
         evidence.append(Measure(memory.get(0, 0), "byte", "taken by the boot loader"))
     elif is_inferred:
@@ -57,14 +67,17 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
         evidence.append(Cited(Measure(area.committed, "byte", "is committed for classes"), area.dump_line))
     grouped = "!classloaders --group --heap" if facts.has(Service.HEAP) else "!classloaders --group"
     otherwise = f"raise {area.option}" if area.option else "give the process more memory"
+    remedy = f"If loaders or generated classes accumulate, find what keeps them. Otherwise {otherwise}."
+    if generated >= GENERATED and loaders[largest[0][0]] * GENERATED <= generated:
+        remedy = "A class lives as long as its loader: generate each class once and reuse it, not one for each use."
     return Finding(
         "metaspace",
         f"The {area.name} has {'most likely run out' if is_inferred else state}{most}.",
         evidence,
-        f"If loaders or generated classes accumulate, find what keeps them. Otherwise {otherwise}.",
+        remedy,
         [grouped, "!memory"] if has_loaders else ["!memory"],
         [error.thread] if error and error.thread else (),
-        [kind for kind, _ in sizes.most_common(2)],
+        [kind for kind, _ in largest[:2]],
         Rank.FATAL if error else Rank.CAUSE,
         area.fill or 1,
         subject=area.name,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ddrshell.api import (
     Case,
     Finding,
+    JavaThread,
     Pointer,
     Rank,
     Unsupported,
@@ -13,11 +14,13 @@ from ddrshell.api import (
     size_text,
     thread_link,
 )
-from ddrshell.api.facts import FILLING
+from ddrshell.api.facts import FILLING, NOTABLE_SHARE
 
 NEEDS = ("pools", "out_of_memory")
 LONG = 1000  # tasks
 TASKS_FOR_EACH_THREAD = 100
+VERY_LONG = 100_000  # tasks; a batch job hands over fewer at once
+UNDECIDED = "every thread is computing, as in a batch job; a later dump, opened with --earlier, shows whether it grows"
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -26,6 +29,8 @@ def findings(case: Case) -> Iterator[Finding]:
         raise Unsupported("only a dump with objects shows a queue")
     for pool in facts.pools:
         queued, workers = pool.queued, len(pool.workers)
+        if pool.is_scheduled and not pool.busy:  # No task is due, so none is held up.
+            continue
         is_long = (queued or 0) >= max(LONG, TASKS_FOR_EACH_THREAD * workers) and not pool.is_scheduled
         if not is_long and not (case.walks_heap and (queued is None or queued > workers)):
             continue
@@ -40,16 +45,27 @@ def findings(case: Case) -> Iterator[Finding]:
             kinds = main_classes(facts.queue_contents(pool))
         size = f", which keep {size_text(retained)}" if retained else ""
         fills_heap = share >= FILLING if case.walks_heap else facts.ran_out_of("heap")
+        is_batch = (
+            not (fills_heap or share >= NOTABLE_SHARE or (queued or 0) >= VERY_LONG)
+            and len(pool.busy) == workers
+            and all(_computes(case, thread) for thread in pool.workers)
+        )
+        places = [f"{case.thread(each)} is at {case.place(each)}" for each in pool.busy[:3]]
         yield Finding(
             "queue_backlog",
             f"The {case.pool(pool)} has {case.queued(pool)} queued for {counted(workers, 'thread')}{size}{commonest}.",
-            [*(f"{case.thread(each)} is at {case.place(each)}" for each in pool.busy[:3]), *case.queue_remarks(pool)],
+            [*places, *case.queue_remarks(pool), *[UNDECIDED] * is_batch],
             "Bound the queue, so that producers slow down; then find why the tasks are slow.",
             ["!executors", thread_link(pool.workers[0]), Pointer(pool.queue.address, "!dominators")],
             pool.workers,
             kinds,
-            Rank.ROOT_CAUSE if fills_heap else Rank.SYMPTOM,
+            Rank.ROOT_CAUSE if fills_heap else Rank.OBSERVATION if is_batch else Rank.SYMPTOM,
             share or 1 - workers / (workers + (queued or 0)),  # of the heap, or else of the pool's tasks
             subject=pool,
             explains=[pool, "heap"] if fills_heap else (),
         )
+
+
+def _computes(case: Case, thread: JavaThread) -> bool:
+    frames = case.facts.frames.get(thread, ())
+    return thread.state == "RUNNABLE" and bool(frames) and frames[0].kind != "native"

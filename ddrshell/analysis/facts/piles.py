@@ -1,0 +1,209 @@
+"""The elements that accumulate under a holder, and the program's nearest field that owns them."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ddrshell.analysis.facts.bounds import Bound, bound_of
+from ddrshell.analysis.facts.data import Data, object_data, sentence
+from ddrshell.analysis.facts.field_uses import place_text, uses_of
+from ddrshell.analysis.facts.holders import MAX_OWNER_DEPTH, KeptBy, is_own, kept_by
+from ddrshell.analysis.facts.reader import DumpReader
+from ddrshell.analysis.heap.object_sets import ObjectSet
+from ddrshell.analysis.heap.queries import Heap, Reference, RootPath
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.analysis.heap.totals import Group, Total
+from ddrshell.javalib.collections import is_collection, stated_size
+from ddrshell.javalib.frames import relevant_frame
+from ddrshell.model.classes import JavaField
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
+
+FEW = 8  # objects: if so few keep half of a pile, each is a pile and not an element
+LARGE = 1000  # objects, that one of those few must keep
+LARGEST = 50  # members, which stand for all if they keep half
+SAMPLE_SIZE = 100  # members
+MAX_DESCENTS = 6
+MAX_SEARCHED = 24  # objects under one member, and references from each
+MAX_SHARERS = 4  # other objects that refer to an element
+LEAST_PART = 20  # A collection with under a twentieth as many members as there are elements only leads to them.
+SYNTHETIC = re.compile(r"(this|val|arg)\$")
+LINKS = re.compile(r"(Node|Entry|Bin|Reference)\w*(\[\])?$|^java\.lang\.Object\[\]$")  # a collection's own parts
+# Through these, everything is reached.
+HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")
+# The values of `state` that mean cancelled (FutureTask.java and TimerTask.java, JDK 7 to 25).
+CANCELLED = {"java.util.concurrent.FutureTask": (4, 5, 6), "java.util.TimerTask": (3,)}
+
+
+class Pile(NamedTuple):
+    element: str  # the class that accumulates
+    instances: int  # of that class, under the holder
+    container: Data  # what has them, in words
+    owner: JavaObject  # the object that those words name
+    path: KeptBy  # to that object
+    field: str | None = None  # the nearest that is not the library's, as `Class.field`
+    added_at: Sequence[str] = ()  # the lines that add to that field
+    is_removed_from: bool | None = None  # by any method of its source file; None if that is unknown
+    local_of: str | None = None  # the frame, if only a running method keeps it
+    shared_with: Sequence[str] = ()  # the fields of other collections that have the same elements
+    is_thread_local: bool = False
+    is_chain: bool = False  # Each element refers to the next.
+    cancelled: float = 0  # the share of the elements that are cancelled tasks
+    bound: Bound | None = None
+
+
+def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Pile | None:
+    """Return what accumulates under a holder that retains these contents, or None if no root leads there."""
+    heap, counts = dump.heap, Counter[str]()
+    for group, total in contents.items():
+        counts[group.name] += total.objects
+    members = _members(heap, suspect)
+    elements, weights = dict[str, list[JavaObject]](), Counter[str]()
+    for member in members:
+        element = _element(heap, member, counts)
+        elements.setdefault(element.class_name, []).append(element)
+        weights[element.class_name] += heap.retained(member).bytes
+    name = weights.most_common(1)[0][0]
+    example = elements[name][len(elements[name]) // 2]
+    path = heap.root_path(example)
+    if path is None:
+        return None
+    steps, collection = _to_collection(dump, path, name, counts[name])
+    at, field = _own_field(steps, name)
+    is_chain = not collection and any(step.holder.class_name == name for step in path.references[-1:])
+    if collection:
+        owner = collection
+    elif field and not is_collection(steps[at].target.java_class):
+        steps, owner = steps[: at + 1], steps[at].target
+    else:
+        owner = steps[-1].holder if steps else example
+        steps = steps[:-1]
+    kept = kept_by(dump, path._replace(references=steps))
+    # What is done with a field that only leads there says nothing of the pile.
+    direct = field if field and path.references[at].target == owner else None
+    uses = uses_of(dump.vm, direct) if direct else None
+    passed = [path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])]
+    return Pile(
+        "".join(name.partition("$$Lambda")[:2]),
+        counts[name],
+        _container(owner, field, kept, is_chain, direct is not None),
+        owner,
+        kept,
+        _name(field) if field else None,
+        [use.adds_at for use in uses or () if use.adds_at],
+        any(use.removes for use in uses) if uses and any(use.adds_at for use in uses) else None,
+        _local_of(dump, path),
+        _sharers(dump, example, collection, counts[name]) if len(suspect) > FEW else (),
+        any(step.via == ".threadLocals" for step in steps),
+        is_chain,
+        sum(map(_is_cancelled, members)) / len(members),
+        bound_of(dump, [each for each in passed[at:] if each.class_name != name], collection, direct, uses),
+    )
+
+
+def _members(heap: Heap, suspect: ObjectSet) -> Sequence[JavaObject]:
+    """Return some of the many objects over which the holder's memory is spread."""
+    members, point = suspect, None
+    for _ in range(MAX_DESCENTS):
+        largest = members[0]
+        if 2 * heap.retained(members[:FEW]).bytes < heap.retained(members).bytes:
+            break
+        if point and (largest.class_name == point.class_name or heap.retained(largest).objects < LARGE):
+            break
+        point = heap.accumulation_point(largest)
+        below = heap.dominated(point)
+        if 2 * heap.retained(below).bytes < heap.retained(point).bytes:  # It is itself what is large.
+            return [point]
+        members = below
+    are_uneven = 2 * heap.retained(members[:LARGEST]).bytes >= heap.retained(members).bytes
+    return list(members[:LARGEST] if are_uneven else members.sample(SAMPLE_SIZE))
+
+
+def _element(heap: Heap, member: JavaObject, counts: Mapping[str, int]) -> JavaObject:
+    """Return the largest of the program's objects that a member wraps; or else of those that are no mere links."""
+    reached, own = [member], []
+    for each in islice(reached, MAX_SEARCHED):
+        if is_own(each.class_name) and not each.java_class.is_array:
+            own.append(each)
+        elif not any(map(each.java_class.extends, HUBS)) and not _is_long(each):
+            strong = (step.target for step in heap.referents(each)[:MAX_SEARCHED] if step.strength == Strength.STRONG)
+            reached += [target for target in strong if counts.get(target.class_name, 0) > 1 and target not in reached]
+    others = [each for each in reached if not LINKS.search(each.class_name)]
+    return max(own or others or [member], key=lambda each: heap.retained(each).bytes)
+
+
+def _is_long(obj: JavaObject) -> bool:
+    return obj.java_class.is_array and obj.array_length > SAMPLE_SIZE
+
+
+def _to_collection(
+    dump: DumpReader, path: RootPath, element: str, instances: int
+) -> tuple[list[Reference], JavaObject | None]:
+    """Return the path as far as the largest collection on it, and that; or the path's start, if it has none."""
+    steps = list(path.references[:MAX_OWNER_DEPTH])
+    if not dump.vm.has(Service.FIELDS):
+        return steps, None
+    passed = [path.first, *(step.target for step in steps)]
+    sizes = [(stated_size(each) or 0) if is_collection(each.java_class) else 0 for each in passed]
+    at = sizes.index(max(sizes))
+    if sizes[at] * LEAST_PART >= instances and sizes[at] > 1:
+        return steps[:at], passed[at]
+    first = next((at for at, step in enumerate(steps) if step.target.class_name == element), len(steps))
+    steps = steps[: first + 1]
+    # Some keep no count, and the nearest is then the likeliest.
+    near = [at for at, each in enumerate(passed[: first + 1]) if is_collection(each.java_class)]
+    if near and near[-1] > _own_field(steps, element)[0] and stated_size(passed[near[-1]]) is None:
+        return steps[: near[-1]], passed[near[-1]]
+    return steps, None
+
+
+def _own_field(steps: Sequence[Reference], element: str) -> tuple[int, JavaField | None]:
+    """Return the last step through a field that the program declares, other than a link of a chain; and that field."""
+    for at, (holder, via, _, target) in reversed(list(enumerate(steps))):
+        if not holder.java_class.has(Service.FIELDS) or holder.class_name in (element, target.class_name):
+            continue
+        mirrored = holder.mirrored_class if via.startswith("static ") else None
+        name = via.removeprefix("static ").removeprefix(".")
+        field = mirrored.static_field(name) if mirrored else holder.java_class.instance_field(name)
+        if field and is_own(field.declared_in.name) and not SYNTHETIC.match(name):
+            return at, field
+    return 0, None
+
+
+def _name(field: JavaField) -> str:
+    return f"{field.declared_in.name}.{field.name}"
+
+
+def _container(owner: JavaObject, field: JavaField | None, path: KeptBy, is_chain: bool, is_direct: bool) -> Data:
+    what = sentence("a chain of {}" if is_chain else "a {}", object_data(owner))
+    if field and _name(field) != path.owner:
+        return sentence("{} in {}" if is_direct else "{} under {}", what, _name(field))
+    return sentence("{} under {}", what, path.owner) if path.owner else what
+
+
+def _local_of(dump: DumpReader, path: RootPath) -> str | None:
+    thread, frame = path.root.thread, path.root.frame
+    if thread is None or frame is None:
+        return None
+    frames = dump.vm.threads.frames(thread)
+    frame = relevant_frame(frames[frames.index(frame) :] if frame in frames else [frame]) or frame
+    return place_text(frame.method, frame.line)
+
+
+def _sharers(dump: DumpReader, example: JavaObject, collection: JavaObject | None, instances: int) -> list[str]:
+    names = []
+    for referrer in dump.heap.referrers(example, live=True)[:MAX_SHARERS]:
+        if referrer.strength == Strength.STRONG and (path := dump.heap.root_path(referrer.holder)):
+            steps, other = _to_collection(dump, path, example.class_name, instances)
+            _, field = _own_field(steps, example.class_name)
+            if other and other != collection and field:
+                names.append(_name(field))
+    return list(dict.fromkeys(names))
+
+
+def _is_cancelled(task: JavaObject) -> bool:
+    if not task.java_class.has(Service.FIELDS):
+        return False
+    return any(task.field_of(owner, "state") in states for owner, states in CANCELLED.items())
