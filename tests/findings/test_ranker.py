@@ -36,6 +36,10 @@ def test_an_observation_comes_last_whatever_it_explains():
     assert order(seen, finding("symptom", rank=Rank.SYMPTOM, subject="a")) == ["symptom", "seen"]
 
 
+def test_an_observation_that_a_finding_explains_is_left_out():
+    assert order(finding("seen", rank=Rank.OBSERVATION, subject="a"), finding("cause", explains=["a"])) == ["cause"]
+
+
 def test_in_a_circle_the_most_harmful_comes_first():
     circle = finding("less", subject="a", explains=["b"]), finding("more", weight=1, subject="b", explains=["a"])
     assert order(*circle) == ["more", "less"]

@@ -85,18 +85,22 @@ def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total
     direct = field if field and path.references[at].target == owner else None
     uses = uses_of(dump.vm, direct) if direct else None
     passed = [path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])]
+    local_of, is_thread_local = _local_of(dump, path), any(step.via == ".threadLocals" for step in steps)
+    container = _container(owner, field, kept, is_chain, direct is not None)
+    if not field and (is_thread_local or local_of):
+        container = sentence("{} in {}", container, "a thread-local" if is_thread_local else f"a call of {local_of}")
     return Pile(
         "".join(name.partition("$$Lambda")[:2]),
         counts[name],
-        _container(owner, field, kept, is_chain, direct is not None),
+        container,
         owner,
         kept,
         _name(field) if field else None,
         [use.adds_at for use in uses or () if use.adds_at],
         any(use.removes for use in uses) if uses and any(use.adds_at for use in uses) else None,
-        _local_of(dump, path),
+        local_of,
         _sharers(dump, example, collection, counts[name]) if len(suspect) > FEW else (),
-        any(step.via == ".threadLocals" for step in steps),
+        is_thread_local,
         is_chain,
         sum(map(_is_cancelled, members)) / len(members),
         bound_of(dump, [each for each in passed[at:] if each.class_name != name], collection, direct, uses),

@@ -13,7 +13,9 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
     for finding in _causes_first(sorted(findings, key=lambda each: (each.rank, -each.weight))):
         key = object() if finding.subject is None else finding.subject
         merged[key] = _merged(merged[key], finding) if key in merged else finding
-    return list(merged.values())
+    # What a finding accounts for needs no remark of its own.
+    explained = {subject for each in merged.values() if not each.is_observation for subject in each.explains}
+    return [each for each in merged.values() if not (each.is_observation and each.subject in explained)]
 
 
 def _causes_first(findings: list[Finding]) -> list[Finding]:

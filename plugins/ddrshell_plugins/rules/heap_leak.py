@@ -83,7 +83,7 @@ def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_
         Measure(holder.retained, "byte", f"made of {contents_text(accumulation.contents)}"),
         *([sentence("kept by {}", path.text)] if path else []),
         *_remarks(accumulation),
-        *([UNDECIDED] if is_harmless and not is_bounded else []),
+        *([UNDECIDED] if is_harmless and not (is_bounded or case.facts.earlier) else []),
         *([use.reason] if use else []),
     ]
     if use and use.is_consumed and not is_harmless:
@@ -123,7 +123,7 @@ def _remarks(accumulation: Accumulation) -> Iterator[str]:
         return
     if pile.shared_with:
         yield f"the same elements are in another collection, in {' and '.join(pile.shared_with)}"
-    if pile.local_of:
+    if pile.local_of and pile.field:
         yield f"the method that has it is at {pile.local_of}"
     if pile.added_at:
         yield f"it is added to at {', '.join(pile.added_at[:3])}"

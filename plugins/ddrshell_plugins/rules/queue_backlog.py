@@ -54,7 +54,7 @@ def findings(case: Case) -> Iterator[Finding]:
         yield Finding(
             "queue_backlog",
             f"The {case.pool(pool)} has {case.queued(pool)} queued for {counted(workers, 'thread')}{size}{commonest}.",
-            [*places, *case.queue_remarks(pool), *[UNDECIDED] * is_batch],
+            [*places, *case.queue_remarks(pool), *[UNDECIDED] * (is_batch and not facts.earlier)],
             "Bound the queue, so that producers slow down; then find why the tasks are slow.",
             ["!executors", thread_link(pool.workers[0]), Pointer(pool.queue.address, "!dominators")],
             pool.workers,
