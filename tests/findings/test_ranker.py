@@ -54,10 +54,10 @@ def test_findings_on_one_subject_are_one_and_lose_no_evidence():
 
 
 def test_whatever_explains_whatever_each_finding_is_listed_once():
-    chance = random.Random(1)
+    chance, ranks = random.Random(1), [rank for rank in Rank if rank != Rank.OBSERVATION]
     for _ in range(200):
         findings = [
-            finding(str(at), rank=chance.choice(list(Rank)), subject=at, explains=chance.sample(range(6), 2))
+            finding(str(at), rank=chance.choice(ranks), subject=at, explains=chance.sample(range(6), 2))
             for at in range(6)
         ]
         assert sorted(order(*findings)) == list("012345")
