@@ -1,14 +1,17 @@
 """Descriptors and native memory, against what the kernel told the program."""
 
+import json
 import re
+import resource
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support.incidents import incident
+from support.live import running, status
 from support.programs import printed, program
-from support.running import records
+from support.running import records, shell
 
 JDKS = (8, 11, 17, 21, 25, 27)
 CONNECTIONS = 300
@@ -60,3 +63,16 @@ def test_temporary_buffers_have_their_own_remedy():
     finding = first_finding("BufferPerThread", "!analyze --heap")
     assert "jdk.nio.maxCachedBufferSize" in finding["remedy"]
     assert [each["value"] for each in finding["measures"]] == [48 << 20, 16]
+
+
+def test_a_running_jvm_tells_its_limit_and_what_is_resident(tmp_path):
+    with running(Path(__file__).with_name("Descriptors.java"), options=["-Xmx64m", "-Xint"], cwd=tmp_path) as jvm:
+        resource.prlimit(jvm.pid, resource.RLIMIT_NOFILE, (700, 700))
+        numbers = sorted(int(link.name) for link in Path(f"/proc/{jvm.pid}/fd").iterdir())
+        resident = int(status(jvm.pid, "VmRSS")) << 10
+        done = shell("--pid", str(jvm.pid), "--json", input="!files --all\n!memory\n!analyze")
+    said = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [each["number"] for each in said if each["kind"] == "descriptor"] == numbers
+    assert next(each["used"] for each in said if each.get("area") == "process") == pytest.approx(resident, rel=0.05)
+    (finding,) = (each for each in said if each["kind"] == "finding")
+    assert finding["cause"] == "descriptor_leak" and f"{len(numbers)} of its 700" in finding["summary"]
