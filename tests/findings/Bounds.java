@@ -22,6 +22,12 @@ public class Bounds {
         void add() { pages.add(new Page()); while (pages.size() > 1200) pages.poll(); }
     }
 
+    static class Log {
+        int keptCount = 1400;
+        final Queue<Page> pages = new ArrayDeque<>();
+        void add() { if (pages.size() > keptCount) pages.remove(); pages.add(new Page()); }
+    }
+
     static class Weighed {
         final long maxBytes = 600_000;
         final AtomicLong usedBytes = new AtomicLong();
@@ -57,6 +63,7 @@ public class Bounds {
     static final Map<Integer, Page> evicting = evicting(1500), roomy = evicting(1_000_000);
     static final Recent recent = new Recent(1300);
     static final History history = new History();
+    static final Log log = new Log();
     static final Weighed weighed = new Weighed();
     static final Ring ring = new Ring();
     static final Queue<Page> queue = new LinkedBlockingQueue<>(1100), endless = new LinkedBlockingQueue<>();
@@ -71,6 +78,7 @@ public class Bounds {
             for (Map<Integer, Page> map : Arrays.asList(evicting, roomy, guava, looseGuava)) map.put(i, new Page());
             recent.put(i);
             history.add();
+            log.add();
             weighed.put(i);
             ring.slots[i % 1024] = new Page();
             queue.offer(new Page());

@@ -15,6 +15,7 @@ PILES = {
     "evicting": ("Bounds.evicting", True),
     "recent": ("Bounds$Recent.pages", True),
     "history": ("Bounds$History.pages", True),
+    "log": ("Bounds$Log.pages", True),
     "weighed": ("Bounds$Weighed.pages", True),
     "ring": ("Bounds$Ring.slots", True),
     "queue": ("Bounds.queue", True),
@@ -26,7 +27,7 @@ PILES = {
     "gauged": ("Bounds$Gauged.pages", False),
 }
 # An HPROF file has neither code nor modifiers to tell these by.
-ONLY_IN_A_CORE = ("history", "ring", "forgetful")
+ONLY_IN_A_CORE = ("history", "log", "ring", "forgetful")
 
 
 @cache
@@ -58,6 +59,7 @@ def test_the_line_that_adds_is_named_and_whether_any_removes():
     line = next(number for number, text in enumerate(lines, 1) if "maxSize = Math.max" in text)
     assert pile("gauged").added_at == [f"Bounds$Gauged.add(Bounds.java:{line})"]
     assert (pile("gauged").is_removed_from, pile("history").is_removed_from) == (False, True)
+    assert (pile("gauged").is_history, pile("log").is_history) == (False, True)
 
 
 def test_arrays_are_named_by_their_field_and_not_by_a_minor_class():

@@ -52,7 +52,7 @@ def bound_of(
         bound = (
             _of_queue(unwrapped(collection), size)
             or _of_linked_map(dump, unwrapped(collection), size, limits, uses)
-            or _beside_size(size, limits, uses)
+            or _beside_size(passed[0], size, limits, uses)
         )
         if bound:
             return bound
@@ -96,16 +96,22 @@ def _of_linked_map(
     return None
 
 
-def _beside_size(size: int, limits: Mapping[str, int], uses: Sequence[MethodUse] | None) -> Bound | None:
+def _beside_size(
+    owner: JavaObject, size: int, limits: Mapping[str, int], uses: Sequence[MethodUse] | None
+) -> Bound | None:
     """Return a limit that the owner has for this size. Where there is code, one method must use both."""
     if uses is None:
         return _within(size, limits, REACHED)
     members = [member for use in uses for member in use.members]
     used = {name: value for name, value in limits.items() if any(each.startswith(f"{name}:") for each in members)}
-    trimming = (use for use in uses if use.removes and any(".size()" in member for member in use.members))
-    constants = [number for use in trimming for number in use.numbers]
-    bounds = (_within(size, {"the constant that it is trimmed to": number}, REACHED) for number in constants)
-    return _within(size, used) or next(filter(None, bounds), None)
+    bounds = [_within(size, used)]
+    for use in uses:
+        if use.trims:  # Whatever it is called, a number that this method has and that the size is at is the limit.
+            members = [member.partition(":")[0] for member in use.members]
+            fields = ((name, value) for name, value in _numbers(owner, statics=True) if name in members)
+            bounds.append(_within(size, {name: value for name, value in fields if _is_round(value)}, REACHED))
+            bounds += [_within(size, {"the constant that it is trimmed to": each}, REACHED) for each in use.numbers]
+    return next(filter(None, bounds), None)
 
 
 def _by_weight(owner: JavaObject) -> Iterator[Bound]:
@@ -149,11 +155,14 @@ def _limits(owner: JavaObject, statics: bool = False) -> dict[str, int]:
         value = _number(owner, field) if LIMIT.search(field.name) and not NO_LIMIT.search(field.name) else None
         if value is None or value <= 0:
             continue
-        is_round = value % 50 == 0 or value % 1024 == 0
         is_capacity = field.name == "capacity" and owner.java_class.has(Service.DECLARATIONS)
-        if field.is_final or (is_round and not grows and not is_capacity):
+        if field.is_final or (_is_round(value) and not grows and not is_capacity):
             limits[f"{field.declared_in.name}.{field.name}"] = value
     return limits
+
+
+def _is_round(number: int) -> bool:
+    return number % 50 == 0 or number % 1024 == 0
 
 
 def _numbers(owner: JavaObject, statics: bool = False) -> Iterator[tuple[str, int]]:

@@ -496,6 +496,8 @@ class Facts:
                 pile = pile_of(self._dump, suspect, contents)
             if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
                 use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
+            elif holder.queue and pile and pile.is_history:
+                use = Consumption(False, sentence("the method that adds to it also trims it, so it is a history"))
             elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
                 use = consumption(self._dump, self.stacks, holder.queue, path)
             accumulations.append(Accumulation(holder, contents, use, pile))

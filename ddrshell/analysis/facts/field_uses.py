@@ -22,6 +22,11 @@ class MethodUse(NamedTuple):
     def removes(self) -> bool:
         return any(map(REMOVES.search, self.members))
 
+    @property
+    def trims(self) -> bool:
+        """Return whether it removes by the collection's size."""
+        return self.removes and any(".size()" in member for member in self.members)
+
 
 def uses_of(vm: Vm, field: JavaField) -> list[MethodUse] | None:
     """Return what each method of its source file does that names the field, or None if the dump has no code."""

@@ -52,6 +52,7 @@ class Pile(NamedTuple):
     is_chain: bool = False  # Each element refers to the next.
     cancelled: float = 0  # the share of the elements that are cancelled tasks
     bound: Bound | None = None
+    is_history: bool = False  # The method that adds to it also trims it.
 
 
 def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Pile | None:
@@ -104,6 +105,7 @@ def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total
         is_chain,
         sum(map(_is_cancelled, members)) / len(members),
         bound_of(dump, [each for each in passed[at:] if each.class_name != name], collection, direct, uses),
+        any(use.adds_at and use.trims for use in uses or ()),
     )
 
 

@@ -143,7 +143,7 @@ def _remedy(accumulation: Accumulation) -> str:
         return "A cancelled task stays queued until it is due: call setRemoveOnCancelPolicy(true), or purge()."
     if accumulation.consumption and getattr(accumulation.holder.subject, "is_scheduled", False):
         return "Cancel and remove each scheduled task when it is no longer needed."
-    if pile.bound:
+    if pile.bound or pile.is_history:
         return f"The heap is full before it reaches its limit. {BOUND_REMEDY}"
     if pile.is_thread_local:
         return "A thread keeps its thread-locals while it lives: call remove() when the work is done."
