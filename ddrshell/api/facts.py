@@ -4,6 +4,7 @@ from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.crash.released_buffer import ReleasedBuffer
 from ddrshell.analysis.crash.shortage import Shortage
 from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
+from ddrshell.analysis.facts.collector import CollectorHealth
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors
 from ddrshell.analysis.facts.exit import HeldExit
 from ddrshell.analysis.facts.footprint import Footprint, MallocUse, NativeOwners
@@ -24,6 +25,7 @@ __all__ = [
     "NEARLY_FULL",
     "NOTABLE_SHARE",
     "Accumulation",
+    "CollectorHealth",
     "DescriptorGroup",
     "Descriptors",
     "FailedCode",

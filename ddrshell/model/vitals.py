@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Provider, Service
 from ddrshell.model.threads import JavaThread
@@ -107,6 +108,10 @@ class Vitals(Provider):
 
     def events(self) -> Sequence[Event]:
         raise Unsupported(self.missing(Service.EVENTS) or "only HotSpot keeps logs of recent events")
+
+    def gc_history(self) -> GcHistory:
+        """Return the VM's totals of its collections, and the last few."""
+        raise self.unsupported(Service.EVENTS)
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
         """Return the bytes of the object that the thread is failing to allocate, if the VM has a record of them."""

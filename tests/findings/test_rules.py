@@ -10,6 +10,7 @@ import pytest
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.facts.bounds import Bound
 from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
+from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors, DescriptorTable, Refusal
 from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwners
@@ -22,6 +23,7 @@ from ddrshell.analysis.locks.ownership import Awaited
 from ddrshell.analysis.locks.wait_graph import Queue, WaitGraph
 from ddrshell.api import Case, Data, JavaThread, MemoryArea, OutOfMemory, Service
 from ddrshell.model.classes import NamedMethod
+from ddrshell.model.gc_history import GcTotal
 from ddrshell.model.incident import Reason
 from ddrshell.model.locks import WorldStop
 from ddrshell.model.objects import NamedObject
@@ -96,6 +98,8 @@ def verdict(given, with_data=True, kind="finding"):
         "descriptors": Descriptors(),
         "footprint": Footprint(20 * MIB, None, 30 * MIB, 4, 0, 50 * MIB),
         "native_owners": (),
+        "collector": CollectorHealth(),
+        "region_ends": RegionEnds(),
         "pool_of": {worker: pool for pool in pools for worker in pool.workers},
         "areas": {"direct buffers": MemoryArea("direct buffers", 0)},
         "heap_area": MemoryArea("heap", 10 * MIB, 100 * MIB, 100 * MIB),
@@ -279,7 +283,22 @@ def deflaters(is_dropped, connections):
     return native(16384, owners) | descriptors(connections, kind="socket")
 
 
+def gc_thrashing(ill):
+    """The twin collects as often, but each collection frees most of the heap."""
+    freed, left = (MIB, 95 * MIB) if ill else (80 * MIB, 15 * MIB)
+    totals = [GcTotal("full", 113, 40.0)]
+    return {"collector": CollectorHealth(totals, 600.0, 10, 9, 4.0, 0.9, freed, left, is_current=True)}
+
+
+def region_waste(ill):
+    """The twin's large objects are garbage."""
+    large = [(instance("byte[]"), MIB // 2) for _ in range(90)]
+    ends = type("Ends", (RegionEnds,), {"kinds": lambda _: [("byte[]", 90, MIB // 2)]})(large, MIB)
+    return {"region_ends": ends, "live_region_ends": ends if ill else RegionEnds(), "live_bytes": 48 * MIB}
+
+
 TROUBLES = {
+    **{trouble.__name__: trouble for trouble in (gc_thrashing, region_waste)},
     **{trouble.__name__: trouble for trouble in (crash, memory_tag, deadlock, abandoned_lock, pool_starvation)},
     **{trouble.__name__: trouble for trouble in (carriers_pinned, bottleneck, pool_saturation, queue_backlog)},
     **{trouble.__name__: trouble for trouble in (safepoint_delay, thread_leak, finalizer_backlog, heap_leak)},
@@ -356,6 +375,10 @@ def test_what_does_no_harm_is_an_observation():
     assert observed(queue_backlog(True) | {"queue_bytes": lambda _, pool: MIB}) == ["queue_backlog"]
     readers = stack(threads(250, "RUNNABLE"), "java.net.SocketInputStream.read", "shop.Client.run")
     assert "thread_leak" not in causes({"stacks": readers})
+
+
+def test_a_leak_comes_before_the_thrashing_that_it_causes():
+    assert causes(heap_leak(True) | gc_thrashing(True)) == ["heap_leak", "gc_thrashing"]
 
 
 def test_a_leak_comes_before_the_error_that_it_caused():

@@ -16,6 +16,7 @@ from ddrshell.analysis.crash.failed_code import FailedCode, failed_code_of
 from ddrshell.analysis.crash.released_buffer import ReleasedBuffer, released_buffer
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts.bounds import Bound
+from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds, region_ends
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data, sentence
 from ddrshell.analysis.facts.descriptors import Descriptors, DescriptorTable, descriptor_table, descriptors_of
@@ -394,6 +395,21 @@ class Facts:
     def code_cache(self) -> MemoryArea | None:
         self._vm(Service.VM_MEMORY)
         return self.areas.get("code cache")
+
+    @fact
+    def collector(self) -> CollectorHealth:
+        self._vm(Service.VM_MEMORY)
+        return self._dump.health.collector()
+
+    @fact
+    def region_ends(self) -> RegionEnds:
+        return region_ends(self._dump.vm)
+
+    @fact
+    def live_region_ends(self) -> RegionEnds:
+        ends = self.region_ends
+        live = set(self._heap.select(large for large, _ in ends.lost_behind))
+        return ends._replace(lost_behind=[pair for pair in ends.lost_behind if pair[0] in live])
 
     @fact
     def finalization(self) -> Finalization:

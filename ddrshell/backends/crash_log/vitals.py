@@ -9,9 +9,11 @@ from itertools import islice
 
 from ddrshell.backends.crash_log.identity import Identity
 from ddrshell.backends.crash_log.log import EVENT, HEX, MAX_SHORT_LINE, SIZE, Log, pattern, size_of
+from ddrshell.backends.text.heap_history import heap_history
 from ddrshell.backends.text.prefixes import Line
 from ddrshell.model.code import Area
 from ddrshell.model.crash_report import Figure
+from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.services import CRASH_LOG
 from ddrshell.model.vitals import Clock, Event, MemoryArea, Vitals
 from ddrshell.plumbing.errors import Unsupported
@@ -49,6 +51,12 @@ class LogVitals(Vitals):
         if not events:
             raise Unsupported("this crash log has no events")
         return sorted(events, key=lambda event: event.time or 0)
+
+    def gc_history(self) -> GcHistory:
+        history = heap_history(self.events(), self.clock())
+        if not history.totals:
+            raise Unsupported("this crash log lists no collection")
+        return history
 
     def heap_area(self) -> MemoryArea:
         limit, log = self._limit("MaxHeapSize"), self._log

@@ -6,8 +6,10 @@ from functools import cached_property
 
 from ddrshell.backends.javacore.environment import Environment
 from ddrshell.backends.javacore.file import Entry, Sections
+from ddrshell.backends.javacore.gc_history import DAY, gc_history
 from ddrshell.backends.javacore.incident import REASONS, event_name
 from ddrshell.backends.javacore.threads import JavacoreThreads
+from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.native_blocks import Amount, Category
 from ddrshell.model.services import JAVACORE
 from ddrshell.model.threads import JavaThread
@@ -26,7 +28,6 @@ CLASSES = "Class Memory"
 ALLOCATED = 0x40  # MEMORY_TYPE_ALLOCATED in oti/j9nonbuilder.h
 OTHER_AREAS = {"JIT Data Cache": "JIT data cache", "Internal Memory": "internal segments"}
 LOGS = {"3STHSTTYPE": "GC history", "3XEHSTTYPE": "current thread"}
-DAY = 24 * 3600
 MEGABYTE = 1 << 20
 FULL = 0.97  # of the code cache's limit, as for HotSpot. The JIT stops while each cache still has a gap.
 RECENT = 30  # entries of the collector's history, which is about one failed allocation
@@ -96,6 +97,12 @@ class JavacoreVitals(Vitals):
                     of_day = int(traced[1]) * 3600 + int(traced[2]) * 60 + float(f"{traced[3]}.{traced[4]}")
                     events.append(Event(log, round((of_day - origin + 1) % DAY - 1, 3), traced[5]))
         return events
+
+    def gc_history(self) -> GcHistory:
+        history = gc_history((entry.text for entry in reversed(self._sections.tagged("3STHSTTYPE"))), self.clock())
+        if not history.recent:
+            raise Unsupported("the GC history of this javacore has no whole collection")
+        return history
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
         refusals = (REFUSED.search(entry.text) for entry in self._sections.tagged("3STHSTTYPE")[:RECENT])

@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 from ddrshell.backends.openj9.code.jit_metadata import code_caches
+from ddrshell.backends.openj9.gc.statistics import gc_history
 from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
 from ddrshell.backends.openj9.segments import segments_in
 from ddrshell.backends.openj9.structures import Lazy, gc_extensions, is_fork, ras_of
 from ddrshell.layout.types import Struct
+from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
 from ddrshell.plumbing.errors import Damaged
@@ -58,6 +60,9 @@ class OpenJ9Vitals(Vitals):
         length = queues["_systemFinalizableObjectCount"] + queues["_defaultFinalizableObjectCount"]
         objects = (JavaObject(self._objects(), address) for address in finalizer_queue(extensions, self._objects))
         return Backlog(bounded(length, MAX_QUEUED, "the length of the finalizer queue", queues.address), objects)
+
+    def gc_history(self) -> GcHistory:
+        return gc_history(gc_extensions(self._java_vm))
 
     def clock(self) -> Clock:
         # The VM notes the time only when it takes a dump itself.

@@ -15,9 +15,12 @@ from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, words_pushed_by_vm
 from ddrshell.backends.hotspot.vitals.counters import counters
 from ddrshell.backends.hotspot.vitals.event_logs import events
+from ddrshell.backends.hotspot.vitals.gc_counters import gc_totals
 from ddrshell.backends.hotspot.vitals.metaspace import Metaspace
 from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.backends.text.heap_history import heap_history
 from ddrshell.javalib.statics import queued_finalizers
+from ddrshell.model.gc_history import GcHistory, GcTotal
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
 from ddrshell.plumbing.errors import Damaged, Unsupported
@@ -92,6 +95,24 @@ class HotSpotVitals(Vitals):
         if not self._flags.value("LogEvents"):
             raise Unsupported("this JVM ran with -XX:-LogEvents")
         return events(self._types, self.problems, self._libjvm)
+
+    def gc_history(self) -> GcHistory:
+        """Return what the event log and the counters have. Either may be switched off."""
+        history = None
+        with suppress(Unsupported):
+            history = heap_history(self.events(), self.clock())
+        try:
+            totals = gc_totals(counters(self._types))
+        except Unsupported:
+            if history is None:
+                raise
+            return history
+        if history and self._flags.value("UseConcMarkSweepGC"):  # Its second counter has the cycles' pauses too.
+            return history
+        if self._flags.value("UseZGC") or self._flags.value("UseShenandoahGC"):  # They count only short pauses.
+            pauses = sum(total.collections for total in totals), sum(total.seconds or 0 for total in totals)
+            return history if history and history.totals else GcHistory([GcTotal("concurrent", *pauses)])
+        return (history or GcHistory())._replace(totals=totals)
 
     def refused_allocation(self, thread: JavaThread) -> int | None:
         """Return the size from the outermost allocator on the stack. Deeper frames may hold remains of earlier ones.
