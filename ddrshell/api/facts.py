@@ -5,9 +5,11 @@ from ddrshell.analysis.crash.released_buffer import ReleasedBuffer
 from ddrshell.analysis.crash.shortage import Shortage
 from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
 from ddrshell.analysis.facts.collector import CollectorHealth
+from ddrshell.analysis.facts.dead_workers import DeadTask, Orphaned
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors
 from ddrshell.analysis.facts.exit import HeldExit
 from ddrshell.analysis.facts.footprint import Footprint, MallocUse, NativeOwners
+from ddrshell.analysis.facts.garbage import EndedThread, ExceptionGroup, Failure
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
@@ -26,15 +28,20 @@ __all__ = [
     "NOTABLE_SHARE",
     "Accumulation",
     "CollectorHealth",
+    "DeadTask",
     "DescriptorGroup",
     "Descriptors",
+    "EndedThread",
+    "ExceptionGroup",
     "FailedCode",
+    "Failure",
     "Footprint",
     "FullQueue",
     "HeldExit",
     "LoaderGroup",
     "MallocUse",
     "NativeOwners",
+    "Orphaned",
     "Reason",
     "ReleasedBuffer",
     "Shortage",

@@ -33,6 +33,17 @@ def describe(thread: JavaThread, java: JavaObject) -> None:
         thread.name = thread_name(java)
 
 
+def has_ended(java: JavaObject) -> bool:
+    """Return whether a platform thread has run and ended. OpenJ9's Thread has a flag, and a pointer that it clears."""
+    java = as_thread(java)
+    if java.has_field("started"):
+        return bool(java.expect("started")) and not java.integer(
+            "threadRef" if java.has_field("threadRef") else "eetop"
+        )
+    holder = java.reference("holder") if java.has_field("holder") else java
+    return holder is not None and STATUSES.get(holder.integer("threadStatus")) == ("TERMINATED", None)
+
+
 def as_thread(java: JavaObject) -> JavaObject:
     """Return the object with only the fields that java.lang.Thread declares, which a subclass may hide."""
     return java if java.java_class.name == THREAD else seen_as(java, THREAD)

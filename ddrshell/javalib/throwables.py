@@ -67,7 +67,7 @@ def thrown(vm: Vm, first: JavaObject) -> Iterator[Thrown]:
             vm.problems.report(f"only the first {MAX_THROWABLES} causes are shown", first.address)
             return
         seen.add(throwable)
-        frames = vm.problems.attempt(f"the stack trace of {throwable.address:#x}", partial(_frames, vm, throwable))
+        frames = vm.problems.attempt(f"the stack trace of {throwable.address:#x}", partial(stack_trace, vm, throwable))
         pairs = zip(reversed(frames or ()), reversed(enclosing), strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         yield Thrown(throwable, relation, depth, readable(throwable) or "", frames, shared)
@@ -97,7 +97,7 @@ def _at_most(vm: Vm, members: Iterable[Member], limit: int, what: str, owner: Ja
     return first[:limit]
 
 
-def _frames(vm: Vm, throwable: JavaObject) -> list[TraceElement] | None:
+def stack_trace(vm: Vm, throwable: JavaObject) -> list[TraceElement] | None:
     """Return the stack trace, or None if unknown. It is in the VM's own form until the program asks for it."""
     elements = throwable.field_of(THROWABLE, "stackTrace")
     record = throwable.field_of(THROWABLE, "backtrace", "walkback")

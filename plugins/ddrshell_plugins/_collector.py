@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ddrshell.analysis.facts.collector import CollectorHealth, region_ends
 from ddrshell.api import Fields, Record, Session, Unsupported, caveat, counted, heading, record, size_text
+from ddrshell.api.facts import CollectorHealth
 
 NOUNS = {"young": "young collection", "full": "full collection", "any": "collection"}
 
@@ -31,14 +31,14 @@ class RegionEndsFields(Fields, kind="region_ends"):
 
 def collector_records(session: Session) -> Iterator[Record]:
     """Yield how often the collector has run, what that took and freed, and what is lost behind large objects."""
-    records = []
+    records: list[Record] = []
     try:
         with session.problems.guard("the collector's history"):
             records += _history(session.health.collector())
     except Unsupported as reason:
         records.append(caveat(f"Not known of the collector: {reason}."))
     with suppress(Unsupported), session.problems.guard("the ends of regions"):
-        if (ends := region_ends(session.vm)).lost:
+        if (ends := session.health.region_ends()).lost:
             objects = len(ends.lost_behind)
             text = f"{size_text(ends.lost)} is lost at the ends of regions, behind {counted(objects, 'large object')}."
             records.append(record(RegionEndsFields(objects=objects, lost=ends.lost), text))

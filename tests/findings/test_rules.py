@@ -100,6 +100,7 @@ def verdict(given, with_data=True, kind="finding"):
         "native_owners": (),
         "collector": CollectorHealth(),
         "region_ends": RegionEnds(),
+        **dict.fromkeys(("awaited_workers", "orphaned_queues", "dead_tasks"), ()),
         "pool_of": {worker: pool for pool in pools for worker in pool.workers},
         "areas": {"direct buffers": MemoryArea("direct buffers", 0)},
         "heap_area": MemoryArea("heap", 10 * MIB, 100 * MIB, 100 * MIB),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ddrshell.analysis.crash.cause import Cause
 from ddrshell.analysis.crash.failed_allocation import requested_size
-from ddrshell.analysis.facts.collector import CollectorHealth, collector_health
+from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds, collector_health, region_ends
 from ddrshell.analysis.facts.loaders import LoaderRow, loader_rows
 from ddrshell.javalib.statics import direct_buffers, mapped_buffers
 from ddrshell.model.incident import Reason
@@ -31,7 +31,7 @@ NEARLY_FULL = 0.85  # of an area's limit
 
 
 class Health:
-    """Internal, and may change: areas, cause, collector, events, failed_thread, heap, loaders."""
+    """Internal, and may change: areas, cause, collector, events, failed_thread, heap, loaders, region_ends."""
 
     def __init__(self, vm: Vm, cause: Cause, counted_bytes: Callable[[], int]) -> None:
         """`counted_bytes` walks the heap, and serves a dump that keeps no figure for its use."""
@@ -98,6 +98,9 @@ class Health:
         """Return how often the collector has run, for how long, and what it has freed."""
         history = self._vm.vitals.gc_history()
         return collector_health(history, self._vm.vitals.clock().uptime)
+
+    def region_ends(self) -> RegionEnds:
+        return region_ends(self._vm)
 
     def loaders(self) -> Sequence[LoaderRow]:
         return loader_rows(self._vm)

@@ -16,7 +16,7 @@ from ddrshell.api import (
     size_text,
     thread_link,
 )
-from ddrshell.api.facts import DOMINANT_SHARE, Reason
+from ddrshell.api.facts import DOMINANT_SHARE, Reason, relevant_frame
 
 NEEDS = ("out_of_memory",)
 UNNAMED = "the dump does not name the area that ran out, so it may also have been the metaspace"
@@ -27,6 +27,10 @@ NATIVE_AREAS = ("native memory", "thread stacks")
 FOR_OBJECTS = (
     "A heap dump or a core shows that: OpenJ9 writes both, and HotSpot one with -XX:+HeapDumpOnOutOfMemoryError."
 )
+FOR_PROTOCOL = "If it was read from a peer, that speaks another protocol: check the port and the TLS settings."
+ARRAY_HEADERS = (16, 24, 8)  # bytes
+TLS_RECORDS = range(0x14, 0x18)  # the types of record, which the major version follows
+FIRST_WORDS = ("GET", "POST", "PUT", "HEAD", "HTTP", "PRI", "OPTIONS", "CONNECT", "SSH-", "AMQP")
 ROOMY = 0.35  # A heap with less than this in use had room for any ordinary object.
 BACKLOG = 20  # objects that wait for their finalizer, and so may keep much that is not live
 
@@ -94,6 +98,9 @@ def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
             rank=Rank.SYMPTOM,
             subject="heap",
         )
+    remedy = "Check where the size comes from, and stream or page the data instead of holding it whole."
+    misread = _misread_length(error.requested or 0)
+    frame = relevant_frame(facts.frames.get(error.thread, ())) if error.thread else None
     doubts: list[Measure | str] = [] if message or error.requested else [UNNAMED]
     unrooted = (heap.used or 0) - (used or 0)
     if doubts and limit and unrooted >= ROOMY * limit and is_walked and facts.may_lack_roots:
@@ -101,9 +108,22 @@ def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
     return Finding(
         "oversized_allocation",
         f"{who} asked for {amount or 'too much'} in one piece{where}{state}.",
-        [*figures, *doubts],
-        "Check where the size comes from, and stream or page the data instead of holding it whole.",
+        [*figures, *doubts, *filter(None, [misread])],
+        f"{remedy} {FOR_PROTOCOL}" if misread else remedy,
         [*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads if has_objects)],
         threads,
-        rank=Rank.FATAL,
+        [frame.method.class_name] if frame else [],
+        Rank.FATAL,
     )
+
+
+def _misread_length(size: int) -> str | None:
+    """Return how a byte array's size reads as the start of another protocol, if it does. Its last byte is rounded."""
+    for header in ARRAY_HEADERS:
+        if 0 < size - header < 1 << 31:
+            start = (size - header).to_bytes(4, "big")[:3]
+            if start[0] in TLS_RECORDS and start[1] == 3 and start[2] <= 4:
+                return f"as bytes its length starts {start.hex(' ')}, as a TLS record does"
+            if word := next((each for each in FIRST_WORDS if each.encode().startswith(start)), None):
+                return f"as bytes its length starts like the text {word}"
+    return None

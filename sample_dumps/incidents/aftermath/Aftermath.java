@@ -18,7 +18,7 @@ public class Aftermath {
     interface Work { void run() throws Exception; }
 
     static Thread start(String name, Work work) {
-        Thread thread = new Thread(() -> { try { work.run(); } catch (InterruptedException | ExecutionException e) { return; } catch (RuntimeException e) { throw e; } catch (Exception e) { throw new AssertionError(e); } }, name);
+        Thread thread = new Thread(() -> { try { work.run(); } catch (RuntimeException e) { throw e; } catch (Exception e) { throw new AssertionError(e); } }, name);
         thread.start();
         return thread;
     }
@@ -70,12 +70,60 @@ public class Aftermath {
         }
     }
 
+    /** A consumer's loop was submitted to a pool, whose future swallowed its exception. */
+    static class SwallowedConsumer {
+        static class Audit {
+            final BlockingQueue<String> entries = new ArrayBlockingQueue<>(8);
+            Void drain() throws InterruptedException { while (true) entries.take().charAt(0); }
+        }
+        static void stage() throws Exception {
+            Audit audit = new Audit();
+            ExecutorService pool = Executors.newSingleThreadExecutor();
+            kept.addAll(Arrays.asList(audit, pool));
+            audit.entries.put("");
+            pool.submit(audit::drain);
+            for (int i = 0; i < 3; i++) start("web-" + i, () -> { while (true) audit.entries.put("entry"); });
+        }
+    }
+
+    /** A client's thread died on a request, and callers wait for their answers. */
+    static class DeadSender {
+        static class Client {
+            final BlockingQueue<CompletableFuture<String>> requests = new LinkedBlockingQueue<>();
+            final Thread sender = start("sender", () -> { while (true) requests.take().complete("".substring(1)); });
+            String call() throws Exception {
+                CompletableFuture<String> answer = new CompletableFuture<>();
+                requests.put(answer);
+                return answer.get();
+            }
+        }
+        static void stage() throws Exception {
+            Client client = new Client();
+            for (int i = 0; i < 3; i++) start("caller-" + i, client::call);
+            client.sender.join();
+        }
+    }
+
+    /** One task's exception has killed a Timer. */
+    static class DeadTimer {
+        static class Sweep extends TimerTask { public void run() { throw new ConcurrentModificationException(); } }
+        static void stage() {
+            Timer timer = new Timer("sweeper");
+            kept.add(timer);
+            timer.schedule(new Sweep(), 0, 1000);
+        }
+    }
+
     /** Threads have ended and tasks have failed, but nothing depends on them. */
     static class HealthyFailures {
         static class Loader {
             final BlockingQueue<String> rows = new ArrayBlockingQueue<>(8);
             final Thread warmUp = start("warm-up", () -> {});
             final Thread writer = start("writer", () -> { while (true) { rows.take(); Thread.sleep(50); } });
+        }
+        static class Retry implements Runnable {
+            int runs;
+            public void run() { if (runs++ == 0) throw new UnsupportedOperationException(); }
         }
         static void reject(int order) { throw new IllegalArgumentException("no order " + order % 2); }
         static void poll() { throw new IllegalStateException("first attempt"); }
@@ -92,6 +140,10 @@ public class Aftermath {
             while (!failed.isDone()) Thread.sleep(10);
             kept.add(failed);
             closed.shutdown();
+            Retry retry = new Retry();
+            Future<?> first = timer.scheduleAtFixedRate(retry, 0, 1, TimeUnit.SECONDS);
+            while (!first.isDone()) Thread.sleep(10);
+            timer.scheduleAtFixedRate(retry, 1, 1, TimeUnit.SECONDS);
         }
     }
 
@@ -102,16 +154,20 @@ public class Aftermath {
         static void stage() throws Exception {
             Runtime runtime = Runtime.getRuntime();
             Object[] recent = new Object[3000];
-            start("requests", () -> { for (int i = 0; ; i++) recent[i % recent.length] = new byte[100]; });
-            for (long slow = 0; slow < 60; ) {
-                long before = collections();
-                for (int i = 0; i < 500; i++) { Entry entry = new Entry(); entry.next = entries; entries = entry; }
-                if (runtime.totalMemory() - runtime.freeMemory() < 0.9 * runtime.maxMemory()) continue;
-                System.gc();
-                if (runtime.totalMemory() - runtime.freeMemory() < 0.9 * runtime.maxMemory()) continue;
-                for (before = collections(); slow < 60; slow = collections() - before) Thread.sleep(10);
-            }
+            while (runtime.totalMemory() - runtime.freeMemory() < 0.9 * runtime.maxMemory() || !isFullOfLiveObjects(runtime))
+                for (int i = 0; i < 2000; i++) { Entry entry = new Entry(); entry.next = entries; entries = entry; }
+            start("requests", () -> { for (int i = 0; ; i = (i + 1) % recent.length) recent[i] = new byte[100]; });
+            for (long before = collections(); collections() < before + 12; ) Thread.sleep(10);
         }
+        static boolean isFullOfLiveObjects(Runtime runtime) {
+            System.gc();
+            return runtime.totalMemory() - runtime.freeMemory() >= 0.9 * runtime.maxMemory();
+        }
+    }
+
+    /** Each array takes a whole G1 region of 1 MiB, so the heap runs out while half of it is unused. */
+    static class HalfRegions {
+        static void stage() { for (int i = 0; i < 70; i++) kept.add(new byte[530_000]); }
     }
 
     /** Much garbage, and many collections that each free nearly all of it. Some are full, as the program asks. */
