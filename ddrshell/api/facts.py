@@ -17,6 +17,7 @@ from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_satura
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
 from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned
 from ddrshell.analysis.verdict.measures import request_measures
+from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.incident import Reason
 
 __all__ = [
@@ -51,5 +52,6 @@ __all__ = [
     "Trigger",
     "Unreturned",
     "is_saturated",
+    "relevant_frame",
     "request_measures",
 ]

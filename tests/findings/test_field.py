@@ -30,6 +30,7 @@ CASES = [
     "FullConsolePipe",
     "ForgottenExecutor",
     # Threads that have ended, or spin
+    "DeadLogWriter",
     # Healthy
     "HealthyBoundedCache",
     "HealthyIdleServer",

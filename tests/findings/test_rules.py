@@ -12,8 +12,10 @@ from ddrshell.analysis.facts.bounds import Bound
 from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
 from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption
+from ddrshell.analysis.facts.dead_workers import Orphaned
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors, DescriptorTable, Refusal
 from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwners
+from ddrshell.analysis.facts.garbage import EndedThread
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
 from ddrshell.analysis.facts.piles import Pile
@@ -293,13 +295,20 @@ def gc_thrashing(ill):
 
 def region_waste(ill):
     """The twin's large objects are garbage."""
-    large = [(instance("byte[]"), MIB // 2) for _ in range(90)]
-    ends = type("Ends", (RegionEnds,), {"kinds": lambda _: [("byte[]", 90, MIB // 2)]})(large, MIB)
+    large = [(instance(), MIB // 2) for _ in range(90)]
+    ends = type("Ends", (RegionEnds,), {"kinds": lambda _: [("shop.Lock", 90, MIB // 2)]})(large, MIB)
     return {"region_ends": ends, "live_region_ends": ends if ill else RegionEnds(), "live_bytes": 48 * MIB}
 
 
+def dead_worker(ill):
+    """The twin's producers wait too, but its worker lives."""
+    producers = threads(2)
+    orphaned = Orphaned([EndedThread(instance(), Data(SECRET), 99)], instance(), producers, instance(), 256)
+    return {"stacks": stack(producers, PARKED, "shop.Log.append"), "awaited_workers": [orphaned] * ill, "uncaught": {}}
+
+
 TROUBLES = {
-    **{trouble.__name__: trouble for trouble in (gc_thrashing, region_waste)},
+    **{trouble.__name__: trouble for trouble in (gc_thrashing, region_waste, dead_worker)},
     **{trouble.__name__: trouble for trouble in (crash, memory_tag, deadlock, abandoned_lock, pool_starvation)},
     **{trouble.__name__: trouble for trouble in (carriers_pinned, bottleneck, pool_saturation, queue_backlog)},
     **{trouble.__name__: trouble for trouble in (safepoint_delay, thread_leak, finalizer_backlog, heap_leak)},

@@ -11,6 +11,8 @@ KITS = {name: kit for kit in FOLDERS for name in json.loads((kit / "expected.jso
 EXPECTED = {name: json.loads((kit / "expected.json").read_text())[name] for name, kit in KITS.items()}
 FIELD = KIT / "field"
 IN_THE_FIELD = json.loads((FIELD / "expected.json").read_text())
+AFTERMATH = KIT / "aftermath"
+IN_THE_AFTERMATH = json.loads((AFTERMATH / "expected.json").read_text())
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
 # What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
@@ -35,8 +37,11 @@ def incident(name, jdk=21, collector="g1", hprof=False):
         full_tier()
         folder = OPENJ9_FOLDER.with_name("incidents") / "openj9" / name
         return folder if folder.exists() else missing(f"no OpenJ9 core in {folder}; set DDRSHELL_OPENJ9_CORES")
-    home, kit = java_home(jdk), FIELD if name in IN_THE_FIELD else KITS[name]
-    expected = (EXPECTED | IN_THE_FIELD)[name]
+    home, kit = (
+        java_home(jdk),
+        (dict.fromkeys(IN_THE_FIELD, FIELD) | dict.fromkeys(IN_THE_AFTERMATH, AFTERMATH) | KITS)[name],
+    )
+    expected = (IN_THE_FIELD | IN_THE_AFTERMATH | EXPECTED)[name]
     options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")
 
     def capture(folder):

@@ -38,12 +38,12 @@ def findings(case: Case) -> Iterator[Finding]:
     )
     if not (is_crowded or is_needless):
         return
-    frees = "little" if health.freed is None else size_text(health.freed)
+    frees = "" if health.freed is None else f"frees {size_text(health.freed)}, and "
     state = f"{left / limit:.0%} of the heap in use" if is_crowded else "much room, so something else starts it"
     has_objects = facts.has(Service.HEAP) and is_crowded
     yield Finding(
         "gc_thrashing",
-        f"The collector takes {health.time_share:.0%} of the time; a collection frees {frees}, and leaves {state}.",
+        f"The collector takes {health.time_share:.0%} of the time; a collection {frees}leaves {state}.",
         list(_evidence(health)),
         FOR_ROOM if is_crowded else FOR_NEEDLESS,
         ["!memory", *(["!leaks" if case.walks_heap else "!analyze --heap"] if has_objects else ["!threads --group"])],
