@@ -1,8 +1,10 @@
-"""Waits are followed to their far ends from frames alone. Each trouble has a healthy twin that resembles it."""
+"""Waits are followed to their far ends from frames alone, and through objects. Each trouble has a healthy twin that resembles it."""
 
 import pytest
 
 import ddrshell
+from support.cores import core_of
+from support.incidents import WAITS, incident
 from support.threads_only import opened
 
 CONCURRENT = "java.util.concurrent"
@@ -23,17 +25,26 @@ MAIN_RETURNED = ("DestroyJavaVM", 1, "RUNNABLE", "")
 TRANSPORT = "mq.Transport.fill mq.Transport.read " * 2 + "mq.Wire.unmarshal mq.Transport.readCommand mq.Transport.run"
 CALLERS = ("caller", 6, "WAITING", f"{WAIT} zk.Connection.submitRequest zk.Client.getData shop.Settings.load")
 LINK = ("link", 1, "RUNNABLE", f"{SELECT} zk.Socket.transport zk.Connection$Sender.run")
+READ_WRITE = f"{CONCURRENT}.locks.ReentrantReadWriteLock"
+READERS = ("web", 3, "WAITING", f"{PARK} {READ_WRITE}$ReadLock.lock shop.Catalog.find", f"{READ_WRITE}$NonfairSync")
+WRITER = (
+    "importer",
+    1,
+    "WAITING",
+    f"{PARK} {READ_WRITE}$WriteLock.lock shop.Catalog.load shop.Catalog.find",
+    READERS[4],
+)
 BORROWERS = ("web", 6, "WAITING", f"{AWAIT} db.Pool.borrow shop.Orders.list {TASK}")
 
 
 def findings(*groups):
-    """Each group is a name, a number of threads, their state, and their methods. The innermost one is native."""
+    """Each group is a name, a number of threads, their state, their methods, and perhaps what they are parked on."""
     lines = ["Full thread dump Test VM (21.0.1+1 mixed mode):", ""]
-    for name, number, state, methods in groups:
+    for name, number, state, methods, *blockers in groups:
         for each in range(number):
             lines += [f'"{name}-{each}" #{len(lines)} prio=5 os_prio=0', f"   java.lang.Thread.State: {state}"]
             lines += [f"\tat {m}({'A.java:7' if at else 'Native Method'})" for at, m in enumerate(methods.split())]
-            lines.append("")
+            lines += [*(f"\t- parking to wait for  <0x10> (a {blocker})" for blocker in blockers), ""]
     records = ddrshell.run(opened("\n".join([*lines, "JNI global refs: 1, weak refs: 0", ""])), "!analyze")
     assert not [record for record in records if record["kind"] == "problem"]
     return [record for record in records if record["kind"] == "finding"]
@@ -71,6 +82,18 @@ CASES = {
         [BORROWERS],
         [("worker", 6, "WAITING", f"{AWAIT} shop.Board.acquireTask shop.Worker.run")],
     ),
+    "a reader that wants to write, and a writer that waits for another reader": (
+        "deadlock",
+        "importer-0",
+        [READERS, WRITER],
+        [READERS, WRITER, ("report", 1, "TIMED_WAITING", "java.lang.Thread.sleep shop.Catalog.list")],
+    ),
+    "calls that get no answer, and consumers that wait under any name": (
+        "bottleneck",
+        "zk.Connection",
+        [CALLERS],
+        [("consumer", 12, "WAITING", WAIT + " zk.Connection.pull" * 7), LINK],
+    ),
     "a forgotten pool, and a server whose main has returned": (
         "shutdown_hang",
         "transfer-1",
@@ -106,3 +129,11 @@ def test_what_a_thread_at_work_may_give_back_is_only_a_bottleneck():
 def test_callers_whose_client_has_no_thread_on_the_network_are_not_blocked_on_it():
     stranger = ("link", 1, "RUNNABLE", f"{SELECT} web.Server.run")
     assert [found["cause"] for found in findings(CALLERS, stranger)] == ["bottleneck"]
+
+
+@pytest.mark.parametrize("name", WAITS)
+def test_a_staged_wait_is_followed_through_its_objects(name):
+    records, expected = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze"), WAITS[name]
+    found = [record for record in records if record["kind"] in ("finding", "problem")]
+    assert [record.get("cause") for record in found] == list(filter(None, [expected["cause"]])), found
+    assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}

@@ -32,6 +32,12 @@ class Reach:
                 return [each for frame in islice(frames, MAX_FRAMES) for each in self._dump.objects_in(frame)]
         return []
 
+    def blocker(self, thread: JavaThread) -> JavaObject | None:
+        """Return what a thread is parked on."""
+        java = self._dump.vm.objects.wrap(thread.object) if self.has_objects else None
+        blocker = java.field_of("java.lang.Thread", "parkBlocker") if java else None
+        return blocker if isinstance(blocker, JavaObject) else None
+
     def in_call(self, thread: JavaThread) -> list[JavaObject]:
         """Return the objects in the class library's frames on top of a stack, the innermost first."""
         return self.objects_in(takewhile(is_library, self._frames[thread]))

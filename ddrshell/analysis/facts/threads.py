@@ -26,6 +26,7 @@ JDK_CLIENTS = re.compile(r"HttpURLConnection|UnicastRef\.invoke")
 # A thread with only such methods does nothing but read what comes. One with any of the next has asked to be told.
 ONLY_READS = re.compile(r"(?i)read|fill|recv|receive|unmarshal|decode|parse|next|run|loop|^lambda\$|^access\$")
 SUBSCRIBES = re.compile(r"^(do)?([wW]atch|[lL]ongPoll|[pP]oll|[sS]ubscribe|[lL]isten|[kK]eepAlive|b[lr]pop)")
+WAITS_FOR_WORK = ("listener", "selector", "empty queue")
 SERVES = re.compile(r"(?i)serve|handle|session|connection")
 # Where a thread that seems to run may never return: a map that a race has broken, or backtracking.
 MAY_NOT_RETURN = re.compile(r"java\.util\.(regex\.|(Weak)?HashMap|TreeMap)")
@@ -38,6 +39,7 @@ class ThreadGroup(NamedTuple):
     activity: Activity
     frame: Frame
     threads: list[JavaThread]
+    may_be_idle: bool = False  # Only the depth of their stacks suggests that they have work.
 
 
 class Work(NamedTuple):
@@ -64,6 +66,7 @@ def survey_work(
     """Return what each thread does, and the groups that are held up at one place. `clients` made their sockets."""
     activities: dict[JavaThread, Activity] = {}
     groups: dict[tuple[Activity, object], ThreadGroup] = {}
+    frames_of = {thread: frames for frames, threads in stacks for thread in threads} if wanted else {}
     for frames, threads in stacks:
         examples, frame = {(each.state, pools.get(each)): each for each in threads}, relevant_frame(frames)
         by_kind = {key: activity(thread, frames, key[1], thread in clients) for key, thread in examples.items()}
@@ -73,11 +76,17 @@ def survey_work(
             doing = activities[thread] = (
                 "contending" if queue and queue.wait.what == "class" else by_kind[thread.state, pools.get(thread)]
             )
+            if queue and doing == "contending" and _takes_turns(frames, pools.get(thread), queue, frames_of):
+                doing = activities[thread] = "idle"
             if frame is None or doing == "idle" or (doing == "running" and runs_freely) or thread in doomed:
                 continue
             place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
-            groups.setdefault((doing, place), ThreadGroup(doing, frame, [])).threads.append(thread)
-    locks = {id(queue): queue.wait for queue in wanted.values() if queue.wait.what == "lock"}
+            if (doing, place) not in groups:
+                may_be_idle = doing in ("waiting", "sleeping") and _may_be_idle(thread, frames, pools.get(thread))
+                groups[doing, place] = ThreadGroup(doing, frame, [], may_be_idle)
+            groups[doing, place].threads.append(thread)
+    queues = (queue for thread, queue in wanted.items() if activities.get(thread) != "idle")
+    locks = {id(queue): queue.wait for queue in queues if queue.wait.what == "lock"}
     working = {thread for thread, doing in activities.items() if doing != "idle"}
     return Work(activities, working.union(*(wait.holders for wait in locks.values())), list(groups.values()))
 
@@ -120,7 +129,9 @@ def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None,
         return "reading" if needed or _awaits_answer(frames, Blocking(kind, timed), pool, is_client) else "idle"
     if thread.state == "RUNNABLE":
         return "running" if needed or not any(RECEIVES.search(frame.method.name) for frame in own[:3]) else "idle"
-    return _activity_in_wait(own, kind, pool, needed)
+    # A request that polls for news, and gives up in time, holds nothing up while its pool has room.
+    is_long_poll = timed and any(SUBSCRIBES.search(frame.method.name) for frame in own[:3])
+    return _activity_in_wait(own, kind, pool, is_needed((), pool) if is_long_poll else needed)
 
 
 def is_needed(frames: Sequence[Frame], pool: Executor | None) -> bool:
@@ -162,6 +173,24 @@ def _awaits_answer(frames: Sequence[Frame], blocked: Blocking, pool: Executor | 
         return pool is not None or not blocked.timed
     may_have_backlog = pool is not None and pool.queued is None and is_saturated(pool)
     return not blocked.timed and (is_client or (may_have_backlog and not any(map(SERVES.search, names))))
+
+
+def _takes_turns(
+    frames: Sequence[Frame], pool: Executor | None, queue: Queue, frames_of: Mapping[JavaThread, Sequence[Frame]]
+) -> bool:
+    """Return whether a thread wants a lock only to be the next to wait for work, as its holder now does there."""
+    holder = queue.wait.owner
+    if holder is None or blocking(holder, frames_of.get(holder, ())).kind not in WAITS_FOR_WORK:
+        return False
+    place = relevant_frame(frames)
+    is_there = place is not None and any(frame.method == place.method for frame in frames_of[holder])
+    return is_there and activity(holder, frames_of[holder], None) == "idle" and not is_needed(frames, pool)
+
+
+def _may_be_idle(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None) -> bool:
+    names = [frame.method.name for frame in frames if not is_library(frame)][:3]
+    is_plain = blocking(thread, frames).kind in ("condition", "sleep")
+    return is_plain and not (is_needed(frames, pool) or any(map(CALLS.search, names)))
 
 
 def _may_be_stuck(frames: Sequence[Frame]) -> bool:

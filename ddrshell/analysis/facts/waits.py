@@ -10,6 +10,7 @@ from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.reach import Reach
 from ddrshell.analysis.facts.threads import BORROWS, Stacks, ThreadGroup, Work, is_needed
 from ddrshell.analysis.frame_objects import references
+from ddrshell.analysis.locks.dependencies import FUTURE_TASK
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.javalib.blocking import OUTSIDE, Blocking, blocking
 from ddrshell.javalib.collections import items_of
@@ -28,6 +29,7 @@ LEAST_WITHOUT_NEED = 5  # threads. Fewer that wait for a permit may be workers t
 ON_LOAN = re.compile(r"(?i)leased|in_?use|borrowed|^lent|checked_?out|^_?(busy|active|used)")  # a pool's field
 QUEUE = re.compile(r"java\.util\.concurrent\.\w+(Queue|Deque)$")
 ON_NETWORK = ("selector", "socket read", "socket write", "socket connect")
+PROCESSES = ("java.lang.ProcessImpl", "java.lang.UNIXProcess")  # from JDK 9, and before
 SEMAPHORE = "java.util.concurrent.Semaphore"
 
 
@@ -41,6 +43,7 @@ class Stall(NamedTuple):
     timed: bool | None
     peers: Mapping[Data, int]  # the number of threads, of those whose sockets were read
     relay: JavaThread | None = None  # a client's own I/O thread, if `threads` wait for it to bring their answers
+    is_unread: bool = False  # They wait for children whose output goes to pipes that nothing reads.
 
 
 class FullQueue(NamedTuple):
@@ -56,7 +59,7 @@ class FullQueue(NamedTuple):
 class Unreturned(NamedTuple):
     """A lock, permits or pooled objects that threads wait for, and that no thread at work could give back."""
 
-    what: str  # "lock", "permit" or "pooled object"
+    what: str  # "lock", "permit", "pooled object", or the "result" of a task that was dropped
     frame: Frame
     threads: Sequence[JavaThread]
     timed: bool
@@ -99,13 +102,14 @@ class Waits:
             if is_outside and (frame := relevant_frame(self.frames[holder])):
                 groups.append(ThreadGroup("reading", frame, [holder]))
         stalls = []
-        for doing, frame, threads in groups:
-            relay = self._relay(threads[0]) if doing == "waiting" else None
+        for doing, frame, threads, may_be_idle in groups:
+            relay = self._relay(threads[0]) if doing == "waiting" and not may_be_idle else None
             if doing == "reading" or relay:
                 kind, timed = self.blocking(threads[0])
                 kind = "reply" if relay or kind == "selector" else kind
                 peers = self._peers([relay] if relay else threads)
-                stalls.append(Stall(kind, frame, threads, self._behind(threads), timed, peers, relay))
+                is_unread = kind == "child process" and self._leaves_output_unread(threads[0])
+                stalls.append(Stall(kind, frame, threads, self._behind(threads), timed, peers, relay, is_unread))
         return stalls
 
     @remembered
@@ -126,7 +130,7 @@ class Waits:
         return found
 
     def unreturned(self) -> list[Unreturned]:
-        return [*self._leaked_locks(), *filter(None, map(self._drained, self._groups))]
+        return [*self._leaked_locks(), *self._dropped_tasks(), *filter(None, map(self._drained, self._groups))]
 
     def queue_of(self, thread: JavaThread) -> JavaObject | None:
         """Return the BlockingQueue that a thread waits in. Compiled code may have dropped it from its frames."""
@@ -164,6 +168,17 @@ class Waits:
         peers = (Data(f"{end.host or 'a host'} at port {end.port}", "one peer") for end in ends if end.port)
         return dict(Counter(peers).most_common())
 
+    def _leaves_output_unread(self, thread: JavaThread) -> bool:
+        """Return whether a child's standard output is a pipe that has given nothing, and that no thread reads."""
+        with self.problems.guard(f'the child process of "{thread.name}"'):
+            objects = [*self.reach.in_call(thread), *self.reach.at_hand(thread)]
+            child = next((each for each in objects if each.java_class.name in PROCESSES), None)
+            output = child.reference("stdout") if child and child.has_field("stdout") else None
+            if output and output.java_class.name.endswith("PipeInputStream") and not output.integer("count"):
+                readers = (t for t in self.frames if self.blocking(t).kind in ("file read", "pipe read"))
+                return not any(output in self.reach.in_call(t) for t in islice(readers, MAX_SEARCHED))
+        return False
+
     def _relay(self, caller: JavaThread) -> JavaThread | None:
         """Return the thread that waits on the network for the client in whose code a caller waits, or None."""
         own = self.own_frames(caller)
@@ -188,6 +203,35 @@ class Waits:
             if idle := [holder for holder in wait.holders if self._has_moved_on(holder, own[0])]:
                 yield Unreturned("lock", own[0], threads, threads[0].state == "TIMED_WAITING", wait.lock, idle)
 
+    def _dropped_tasks(self) -> Iterator[Unreturned]:
+        """Yield the untimed waits for FutureTasks that no thread runs and no pool has queued, if all else is idle."""
+        tasks = {}
+        parked = (t for t in self.frames if t.state == "WAITING" and t not in self.graph.wanted)
+        for thread in islice((t for t in parked if self.blocking(t).kind == "future"), MAX_SEARCHED):
+            with self.problems.guard(f'the task that "{thread.name}" waits for'):
+                task = self.reach.blocker(thread)
+                if (
+                    task
+                    and task.java_class.name == FUTURE_TASK
+                    and not (task.integer("state") or task.expect("runner"))
+                ):
+                    tasks[thread] = task
+        if not tasks or not all(pool.lists_tasks and not pool.queued for pool in self._unscheduled_pools()):
+            return
+        for other in self.others([*tasks, *self.graph.stuck_behind(list(tasks))]):
+            runs_tasks = any(frame.method.class_name == FUTURE_TASK for frame in self.frames[other])
+            if (
+                other in self.work.working
+                or runs_tasks
+                or not set(tasks.values()).isdisjoint(self.reach.at_hand(other))
+            ):
+                return
+        if frame := relevant_frame(self.frames[first := next(iter(tasks))]):
+            yield Unreturned("result", frame, list(tasks), False, tasks[first])
+
+    def _unscheduled_pools(self) -> set[Executor]:
+        return {pool for pool in self.pools.values() if not pool.is_scheduled}
+
     def _has_moved_on(self, holder: JavaThread, locking: Frame) -> bool:
         """Return whether a lock's holder waits for its next piece of work, outside the code that takes the lock."""
         if holder.state not in ("WAITING", "TIMED_WAITING") or self.graph.waits_for(holder):
@@ -199,7 +243,7 @@ class Waits:
 
     def _drained(self, group: ThreadGroup) -> Unreturned | None:
         """Return a group's wait for permits or pooled objects, if no thread outside it could have one."""
-        doing, frame, threads = group
+        doing, frame, threads, _ = group
         kind, timed = self.blocking(threads[0])
         if (doing != "borrowing" and kind != "semaphore") or kind == "sleep":
             return None

@@ -1,5 +1,6 @@
 """Waits for something that is no lock: a thread's end, a class's initialisation, a task's result, or a carrier."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
@@ -10,7 +11,7 @@ from ddrshell.javalib.collections import linked
 from ddrshell.javalib.collections.layout import CONCURRENT
 from ddrshell.javalib.executors import Executor, task_layers
 from ddrshell.javalib.frames import CLASS_LIBRARY
-from ddrshell.javalib.synchronizers import queued
+from ddrshell.javalib.synchronizers import CONDITIONS, queued
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
@@ -23,6 +24,7 @@ SIGNALLER = f"{COMPLETABLE}$Signaller"
 ASYNC_TASKS = (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")
 ALTERNATIVES = (f"{COMPLETABLE}$Or", f"{COMPLETABLE}$AnyOf")  # Another future may complete these.
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
+BARRIER = f"{CONCURRENT}CyclicBarrier"
 MAX_CAPTURING = 2000  # tasks at the front of a queue, whose fields are searched for a future or a latch
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
 UNFOLLOWED = "semaphores, latches, conditions and fork/join tasks; '!threads --group' shows such waits"
@@ -91,6 +93,8 @@ class Dependencies:
                 if producer
                 else self._handed_to_task(thread, blocker)
             )
+        if wait.relation == "parked" and blocker.java_class.name in CONDITIONS:
+            return self._for_parties(thread)
         if wait.relation == "parked" and blocker.java_class.name != LATCH:
             return None
         if joined := self._joined(thread, blocker):
@@ -111,6 +115,27 @@ class Dependencies:
             if frame.method.full_name == f"{COMPLETABLE}.postComplete":
                 break
         return Awaited("parked", awaited, what="future", executor=pool)
+
+    def _for_parties(self, thread: JavaThread) -> Awaited | None:
+        """Return a worker's wait at a barrier, if the parties that it lacks are just the queued tasks that have it."""
+        frames = self._vm.threads.frames(thread)[:MAX_JOIN_DEPTH] if thread in self._workers() else ()
+        wait = self._locking.wait_of(thread)
+        if wait and any(frame.method.class_name == BARRIER for frame in frames):
+            for (barrier, pool), tasks in self._queued_parties().items():
+                if barrier.required("trip").address == wait.object and tasks == barrier.integer("count"):
+                    return Awaited("parked", barrier, what="future", executor=pool)
+        return None
+
+    @remembered
+    def _queued_parties(self) -> Mapping[tuple[JavaObject, Executor], int]:
+        """Return how many of a pool's queued tasks have each barrier."""
+        return Counter(
+            (value, pool)
+            for pool in self._pools.all()
+            for task in islice(pool.tasks(), MAX_CAPTURING)
+            for value in {value for _, value in _kept_by(task)}
+            if value.java_class.extends(BARRIER)
+        )
 
     @remembered
     def _workers(self) -> set[JavaThread]:

@@ -21,7 +21,7 @@ def wait_graph(locking: Locking, dependencies: Dependencies) -> WaitGraph:
             awaited = dependencies.with_next_in_line(locking.awaited(wait))
             if wait.relation != "parked":  # A thread that has just won a monitor may still be marked as blocked on it.
                 waiting = [thread for thread in waiting if thread is not awaited.owner]
-            if awaited.readers:
+            if awaited.readers and not awaited.is_inferred:
                 waiting = _kept_out_by_readers(locking, wait, waiting, timed)
             queues.append(Queue(awaited, waiting))
 

@@ -18,6 +18,7 @@ from ddrshell.analysis.locks.dependencies import (
 from ddrshell.analysis.locks.ownership import Awaited, Locking
 from ddrshell.analysis.locks.pools import Pools, UnplacedObject
 from ddrshell.javalib.frames import is_library
+from ddrshell.javalib.synchronizers import LOCKS
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.locks import ListedLocks
 from ddrshell.model.threads import JavaThread
@@ -41,7 +42,29 @@ class InferredDependencies(Dependencies):
         return self._edges().get(thread)
 
     def with_next_in_line(self, awaited: Awaited) -> Awaited:
-        return awaited
+        """Make a writer the reader of the lock that it wants, if it came through a method that takes the read lock.
+
+        Text lists no readers. So there must be no other thread in that class, nor any that runs the program's code.
+        """
+        if awaited.relation != "parked" or awaited.holders or awaited.lost_owner or not self._is_whole():
+            return awaited
+        waiting = dict.fromkeys(thread for thread, _ in self._locking.waiters()[awaited.lock.address])
+        reading = {own[0] for t in waiting if self._wants(t, "Read") and (own := self._own_methods(t))}
+        writers = [t for t in waiting if self._wants(t, "Write") and not reading.isdisjoint(self._own_methods(t))]
+        classes = {name.rpartition(".")[0] for name in reading}
+        for other in (thread for thread in self._listed.threads.all() if writers and thread not in waiting):
+            frames = [frame for frame in self._frames(other) if not is_library(frame)]
+            runs = other.state == "RUNNABLE" and frames and self._frames(other)[0].kind != "native"
+            if runs or any(frame.method.class_name in classes for frame in frames):
+                return awaited
+        return awaited._replace(readers=writers, is_inferred=bool(writers))
+
+    def _wants(self, thread: JavaThread, mode: str) -> bool:
+        name = f"{LOCKS}.ReentrantReadWriteLock${mode}Lock"
+        return any(frame.method.class_name == name for frame in self._frames(thread)[:MAX_JOIN_DEPTH])
+
+    def _own_methods(self, thread: JavaThread) -> list[str]:
+        return [frame.method.full_name for frame in self._frames(thread) if not is_library(frame)]
 
     def unfollowed(self) -> str:
         which = " that several threads could serve" if self._is_whole() else ""

@@ -44,6 +44,8 @@ def _does_harm(case: Case, stall: Stall) -> bool:
     has_backlog = pool is not None and (pool.queued or 0) >= LEAST_QUEUED and held_up.issuperset(pool.workers)
     if fills_pool and has_backlog and lasts and not stall.timed:
         return True
+    if stall.is_unread and not stall.timed:
+        return True
     is_ordinary = not (fills_pool or lasts or stall.behind or stall.relay)
     least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
     return len(held_up) >= least and case.facts.work_share(held_up) >= share
@@ -58,6 +60,10 @@ def _finding(case: Case, stall: Stall) -> Finding:
     classes = [stall.frame.method.class_name, *facts.callers(threads[0])]
     if stall.relay:
         evidence.append(f"{case.thread(stall.relay)} is to bring it, and waits at {case.place(stall.relay)}")
+    if stall.is_unread:
+        evidence.append(
+            "the child's output goes to a pipe that nothing has read, which stops the child once it is full"
+        )
     if stall.behind:
         first = stall.behind[0]
         if case.graph.waits_for(first):

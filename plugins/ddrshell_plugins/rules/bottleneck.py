@@ -51,7 +51,7 @@ def _with_far_end(case: Case) -> set[JavaThread]:
 
 
 def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
-    facts, (doing, frame, threads), (words, remedy) = case.facts, group, WORDING[group.activity]
+    facts, (doing, frame, threads, _), (words, remedy) = case.facts, group, WORDING[group.activity]
     summary = f"{len(threads):,} of the {working:,} working threads {words} at {frame_text(frame)}"
     evidence, holders, classes = list[Measure | str](), list[JavaThread](), [frame.method.class_name]
     if (queue := case.graph.wanted.get(threads[0])) and (holders := list(queue.wait.holders)):
@@ -76,6 +76,10 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         state = f"busy in {case.pool(pool)}, of {size}, with {case.queued(pool)} queued"
         evidence.append(Measure(len(pool.busy), "thread", state))
     may_pass = doing in ("sleeping", "running")
+    rank = Rank.SYMPTOM if may_pass else Rank.CAUSE
+    if group.may_be_idle and not case.graph.stuck_behind(threads):
+        rank = Rank.OBSERVATION
+        evidence.append("no request or queued task waits for them, so they may only be waiting for work")
     return Finding(
         "bottleneck",
         f"{summary}.",
@@ -84,7 +88,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         [*map(thread_link, [*holders[:1], threads[0]]), "!threads --group", "!executors"],
         [*holders, *threads],
         classes,
-        Rank.SYMPTOM if may_pass else Rank.CAUSE,
+        rank,
         len(threads) / working,
         subject=holders[0] if holders else full and full.queue,
         explains=() if may_pass else facts.with_pools(threads),

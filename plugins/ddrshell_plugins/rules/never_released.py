@@ -22,6 +22,9 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
         summary = f"{waiting}; {case.threads(holders)} took it, and went back to waiting for work without unlocking it."
         evidence += [case.wait(threads[0]), f"{case.thread(holders[0])} is idle at {case.place(holders[0])}"]
         remedy = "Unlock in a finally block."
+    elif lost.what == "result":
+        summary = f"{waiting}; no thread runs that task and no pool has it queued, so it was probably dropped."
+        remedy = "Cancel the tasks that shutdownNow returns or that a pool discards, and give the wait a timeout."
     elif holders:
         cause, summary = (
             "deadlock",
