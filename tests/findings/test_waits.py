@@ -1,4 +1,4 @@
-"""Waits are followed to their far ends from frames alone, and through objects. Each trouble has a healthy twin that resembles it."""
+"""Waits are followed to their far ends, from frames alone and through objects. Each trouble has a healthy twin."""
 
 import pytest
 

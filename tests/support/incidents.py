@@ -13,6 +13,7 @@ FIELD = KIT / "field"
 IN_THE_FIELD = json.loads((FIELD / "expected.json").read_text())
 AFTERMATH = KIT / "aftermath"
 IN_THE_AFTERMATH = json.loads((AFTERMATH / "expected.json").read_text())
+WAITS = json.loads((KIT / "waits" / "expected.json").read_text())
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
 # What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
@@ -37,11 +38,9 @@ def incident(name, jdk=21, collector="g1", hprof=False):
         full_tier()
         folder = OPENJ9_FOLDER.with_name("incidents") / "openj9" / name
         return folder if folder.exists() else missing(f"no OpenJ9 core in {folder}; set DDRSHELL_OPENJ9_CORES")
-    home, kit = (
-        java_home(jdk),
-        (dict.fromkeys(IN_THE_FIELD, FIELD) | dict.fromkeys(IN_THE_AFTERMATH, AFTERMATH) | KITS)[name],
-    )
-    expected = (IN_THE_FIELD | IN_THE_AFTERMATH | EXPECTED)[name]
+    others = {FIELD: IN_THE_FIELD, AFTERMATH: IN_THE_AFTERMATH, KIT / "waits": WAITS}
+    home, kit = java_home(jdk), KITS.get(name) or next(kit for kit, cases in others.items() if name in cases)
+    expected = others.get(kit, EXPECTED)[name]
     options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")
 
     def capture(folder):

@@ -210,11 +210,7 @@ class Waits:
         for thread in islice((t for t in parked if self.blocking(t).kind == "future"), MAX_SEARCHED):
             with self.problems.guard(f'the task that "{thread.name}" waits for'):
                 task = self.reach.blocker(thread)
-                if (
-                    task
-                    and task.java_class.name == FUTURE_TASK
-                    and not (task.integer("state") or task.expect("runner"))
-                ):
+                if task and task.class_name == FUTURE_TASK and not (task.integer("state") or task.expect("runner")):
                     tasks[thread] = task
         if not tasks or not all(pool.lists_tasks and not pool.queued for pool in self._unscheduled_pools()):
             return

@@ -62,7 +62,7 @@ def _finding(case: Case, stall: Stall) -> Finding:
         evidence.append(f"{case.thread(stall.relay)} is to bring it, and waits at {case.place(stall.relay)}")
     if stall.is_unread:
         evidence.append(
-            "the child's output goes to a pipe that nothing has read, which stops the child once it is full"
+            "the child's output goes to a pipe that nothing has read, and the child stops once that is full"
         )
     if stall.behind:
         first = stall.behind[0]
