@@ -206,8 +206,8 @@ class Waits:
     def _dropped_tasks(self) -> Iterator[Unreturned]:
         """Yield the untimed waits for FutureTasks that no thread runs and no pool has queued, if all else is idle."""
         tasks = {}
-        parked = (t for t in self.frames if t.state == "WAITING" and t not in self.graph.wanted)
-        for thread in islice((t for t in parked if self.blocking(t).kind == "future"), MAX_SEARCHED):
+        parked = (threads for frames, threads in self._stacks if blocking(threads[0], frames) == ("future", False))
+        for thread in islice((t for threads in parked for t in threads if t not in self.graph.wanted), MAX_SEARCHED):
             with self.problems.guard(f'the task that "{thread.name}" waits for'):
                 task = self.reach.blocker(thread)
                 if task and task.class_name == FUTURE_TASK and not (task.integer("state") or task.expect("runner")):
