@@ -39,13 +39,13 @@ class ThreadGroup(NamedTuple):
     activity: Activity
     frame: Frame
     threads: list[JavaThread]
-    may_be_idle: bool = False  # Only the depth of their stacks suggests that they have work.
 
 
 class Work(NamedTuple):
     activities: Mapping[JavaThread, Activity]
     working: set[JavaThread]  # those that are not idle, or that hold a wanted lock
     held_up: Sequence[ThreadGroup]  # without the threads that can never go on
+    may_be_idle: Collection[JavaThread] = ()  # Only the depth of their stacks suggests that they have work.
 
 
 class ThreadFamily(NamedTuple):
@@ -66,7 +66,7 @@ def survey_work(
     """Return what each thread does, and the groups that are held up at one place. `clients` made their sockets."""
     activities: dict[JavaThread, Activity] = {}
     groups: dict[tuple[Activity, object], ThreadGroup] = {}
-    frames_of = {thread: frames for frames, threads in stacks for thread in threads} if wanted else {}
+    frames_of = {thread: frames for frames, threads in stacks for thread in threads}
     for frames, threads in stacks:
         examples, frame = {(each.state, pools.get(each)): each for each in threads}, relevant_frame(frames)
         by_kind = {key: activity(thread, frames, key[1], thread in clients) for key, thread in examples.items()}
@@ -81,14 +81,16 @@ def survey_work(
             if frame is None or doing == "idle" or (doing == "running" and runs_freely) or thread in doomed:
                 continue
             place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
-            if (doing, place) not in groups:
-                may_be_idle = doing in ("waiting", "sleeping") and _may_be_idle(thread, frames, pools.get(thread))
-                groups[doing, place] = ThreadGroup(doing, frame, [], may_be_idle)
-            groups[doing, place].threads.append(thread)
+            groups.setdefault((doing, place), ThreadGroup(doing, frame, [])).threads.append(thread)
+    may_be_idle: set[JavaThread] = set()
+    for doing, _, members in groups.values():
+        if doing in ("waiting", "sleeping") and _may_be_idle(members[0], frames_of[members[0]], pools.get(members[0])):
+            may_be_idle.update(members)
     queues = (queue for thread, queue in wanted.items() if activities.get(thread) != "idle")
     locks = {id(queue): queue.wait for queue in queues if queue.wait.what == "lock"}
     working = {thread for thread, doing in activities.items() if doing != "idle"}
-    return Work(activities, working.union(*(wait.holders for wait in locks.values())), list(groups.values()))
+    working.update(*(wait.holders for wait in locks.values()))
+    return Work(activities, working, list(groups.values()), may_be_idle)
 
 
 def thread_families(threads: Iterable[JavaThread], pools: Mapping[JavaThread, Executor]) -> list[ThreadFamily]:

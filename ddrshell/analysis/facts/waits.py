@@ -102,8 +102,9 @@ class Waits:
             if is_outside and (frame := relevant_frame(self.frames[holder])):
                 groups.append(ThreadGroup("reading", frame, [holder]))
         stalls = []
-        for doing, frame, threads, may_be_idle in groups:
-            relay = self._relay(threads[0]) if doing == "waiting" and not may_be_idle else None
+        for doing, frame, threads in groups:
+            is_caller = doing == "waiting" and threads[0] not in self.work.may_be_idle
+            relay = self._relay(threads[0]) if is_caller else None
             if doing == "reading" or relay:
                 kind, timed = self.blocking(threads[0])
                 kind = "reply" if relay or kind == "selector" else kind
@@ -239,7 +240,7 @@ class Waits:
 
     def _drained(self, group: ThreadGroup) -> Unreturned | None:
         """Return a group's wait for permits or pooled objects, if no thread outside it could have one."""
-        doing, frame, threads, _ = group
+        doing, frame, threads = group
         kind, timed = self.blocking(threads[0])
         if (doing != "borrowing" and kind != "semaphore") or kind == "sleep":
             return None

@@ -51,7 +51,7 @@ def _with_far_end(case: Case) -> set[JavaThread]:
 
 
 def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
-    facts, (doing, frame, threads, _), (words, remedy) = case.facts, group, WORDING[group.activity]
+    facts, (doing, frame, threads), (words, remedy) = case.facts, group, WORDING[group.activity]
     summary = f"{len(threads):,} of the {working:,} working threads {words} at {frame_text(frame)}"
     evidence, holders, classes = list[Measure | str](), list[JavaThread](), [frame.method.class_name]
     if (queue := case.graph.wanted.get(threads[0])) and (holders := list(queue.wait.holders)):
@@ -77,7 +77,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence.append(Measure(len(pool.busy), "thread", state))
     may_pass = doing in ("sleeping", "running")
     rank = Rank.SYMPTOM if may_pass else Rank.CAUSE
-    if group.may_be_idle and not case.graph.stuck_behind(threads):
+    if threads[0] in facts.work.may_be_idle and not case.graph.stuck_behind(threads):
         rank = Rank.OBSERVATION
         evidence.append("no request or queued task waits for them, so they may only be waiting for work")
     return Finding(
