@@ -10,9 +10,12 @@ from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors
 from ddrshell.analysis.facts.exit import HeldExit
 from ddrshell.analysis.facts.footprint import Footprint, MallocUse, NativeOwners
 from ddrshell.analysis.facts.garbage import EndedThread, ExceptionGroup, Failure
+from ddrshell.analysis.facts.growth import Growth
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
+from ddrshell.analysis.facts.loops import Loop
+from ddrshell.analysis.facts.progress import Progress
 from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
 from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned
@@ -38,11 +41,14 @@ __all__ = [
     "Failure",
     "Footprint",
     "FullQueue",
+    "Growth",
     "HeldExit",
     "LoaderGroup",
+    "Loop",
     "MallocUse",
     "NativeOwners",
     "Orphaned",
+    "Progress",
     "Reason",
     "ReleasedBuffer",
     "Shortage",

@@ -64,9 +64,9 @@ class Session:
     a record, and in a script a PartialAnswer warning.
 
     Internal, and may change: alter, beside, bytes_in, case_file, case_files, changes, command_words, core, earlier,
-    evaluate, extensions, follow, has_case, has_dump, history, load, members_named_by, memory, move, nearest, notes,
-    object_of, other, picked_snapshot, plain_start, require_unchanged, service, shot, slots, sources, static_slot,
-    target, undo, views, vm, warns, wrap.
+    evaluate, extensions, follow, has_case, has_dump, history, is_watched, load, members_named_by, memory, move,
+    nearest, notes, object_of, other, picked_snapshot, plain_start, require_unchanged, service, shot, slots, sources,
+    static_slot, target, undo, views, vm, warns, wrap.
     """
 
     def __init__(
@@ -397,6 +397,11 @@ class Session:
                 other.extensions = self.extensions
             return named[-MAX_SERIES:]
         return [self.beside(each) for each in shots_before(shot, self.case_files.process_of(shot))] if shot else []
+
+    @property
+    def is_watched(self) -> bool:
+        """Return whether --earlier or --samples shows the process at other times too."""
+        return self._followed[0] is self.core or (isinstance(self.core, Target) and len(self.core.readings.looks) > 1)
 
     def _own_shot(self) -> Shot:
         """Return the open dump as a case would list it, even if it is the snapshot of a running JVM."""

@@ -1,7 +1,8 @@
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from ddrshell.api import (
+    Case,
     Fields,
     Frame,
     JavaThread,
@@ -24,6 +25,9 @@ from ddrshell.internal import State, relevant_frame, threads_text
 from ._stacks import OMITTED, ending_line, frame_line, kind_text, state_text
 from ._thread_fields import field_rows
 
+if TYPE_CHECKING:  # It takes time to import.
+    from ddrshell.api.facts import Progress
+
 
 class ThreadFields(Fields, kind="thread"):
     name: str
@@ -38,6 +42,8 @@ class ThreadFields(Fields, kind="thread"):
     carrier: JavaThread | None
     cpu_seconds: float | None
     elapsed_seconds: float | None
+    pace: str | None  # since the earlier dumps or the light looks
+    recent_cpu_seconds: float | None  # in that time
     top_frame: str | None
     telling_frame: str | None
     dump_line: int | None  # in a dump that is text
@@ -69,7 +75,8 @@ def run(
     """List the threads, with their state and the innermost frame that says what each is doing.
 
     ID is Java's and TID is the kernel's; '!stack' takes either, or the name. KIND says which are daemons and which are
-    virtual. A virtual thread that is ready to run, but not mounted, is "waiting for a carrier".
+    virtual. A virtual thread that is ready to run, but not mounted, is "waiting for a carrier". After --earlier or
+    --samples, PACE says which are stuck, slow, spinning or working.
 
     Example:
         !threads
@@ -107,7 +114,8 @@ def run(
             raise ShellError("this dump has no CPU times; --pid gives them, as do a javacore and jstack from JDK 11")
         if cpu:
             chosen.sort(key=lambda thread: -(thread.cpu_seconds or 0))
-        yield from (_row(each, session.frames(alike[each]), timed) for each in chosen)
+        progress = Case(session).facts.progress if session.is_watched else {}
+        yield from (_row(each, session.frames(alike[each]), timed, progress) for each in chosen)
     reasons = dict.fromkeys(filter(None, map(session.locks.why_no_frames, listed)))
     yield from (caveat(f"Some frames are not known: {reason}.") for reason in reasons)
     yield from map(caveat, session.locks.omissions())
@@ -118,7 +126,8 @@ def _state_text(thread: JavaThread) -> str:
     return state_text(thread) if thread.virtual and thread.state == "RUNNABLE" and not thread.carrier else thread.state
 
 
-def _row(thread: JavaThread, frames: Sequence[Frame], timed: bool) -> Record:
+def _row(thread: JavaThread, frames: Sequence[Frame], timed: bool, progress: "Mapping[JavaThread, Progress]") -> Record:
+    course = progress.get(thread)
     significant = relevant_frame(frames)
     method = significant.method.full_name if significant else None
     return row(
@@ -135,6 +144,8 @@ def _row(thread: JavaThread, frames: Sequence[Frame], timed: bool) -> Record:
             carrier=thread.carrier,
             cpu_seconds=thread.cpu_seconds,
             elapsed_seconds=thread.elapsed_seconds,
+            pace=course.pace if course else None,
+            recent_cpu_seconds=course.cpu_seconds if course else None,
             top_frame=frames[0].method.full_name if frames else None,
             telling_frame=method,
             dump_line=thread.dump_line,
@@ -146,6 +157,7 @@ def _row(thread: JavaThread, frames: Sequence[Frame], timed: bool) -> Record:
             "state": _state_text(thread),
             "kind": kind_text(thread),
             **({"cpu": None if thread.cpu_seconds is None else f"{thread.cpu_seconds:,.2f} s"} if timed else {}),
+            **({"pace": course.pace if course else None} if progress else {}),
             "in": method and ".".join(method.split(".")[-2:]),
         },
     )

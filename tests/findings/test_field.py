@@ -31,8 +31,10 @@ CASES = [
     "ForgottenExecutor",
     # Threads that have ended, or spin
     "DeadLogWriter",
+    "RingInHashMap",
     # Healthy
     "HealthyBoundedCache",
+    "HealthyBatchJob",
     "HealthyIdleServer",
     "HealthyLongPolls",
 ]

@@ -18,6 +18,7 @@ ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLe
 
 # What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
 ALSO = {
+    "Backtracking": "bottleneck",
     **dict.fromkeys(("ClassValueLeak", "Events", "Finalizers", "HeapLeak", "QueueBacklog"), "heap_exhausted"),
     **dict.fromkeys(("Metaspace", "Proxies"), "loader_leak"),
 }

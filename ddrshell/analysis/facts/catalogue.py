@@ -17,6 +17,7 @@ from ddrshell.analysis.crash.released_buffer import ReleasedBuffer, released_buf
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts import dead_workers, garbage
 from ddrshell.analysis.facts.bounds import Bound
+from ddrshell.analysis.facts.clocks import seconds_between, stamp_of
 from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data, sentence
@@ -32,10 +33,20 @@ from ddrshell.analysis.facts.footprint import (
     memory_limit,
     native_owners,
 )
+from ddrshell.analysis.facts.growth import (
+    Growth,
+    growth_in_looks,
+    growth_of,
+    holder_growth,
+    live_growth_in_looks,
+    presumed_growth,
+)
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by, main_classes
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
+from ddrshell.analysis.facts.loops import Loop, loops_of
 from ddrshell.analysis.facts.piles import Pile, pile_of
+from ddrshell.analysis.facts.progress import Progress, progress_in_dumps, progress_in_looks
 from ddrshell.analysis.facts.reach import Reach
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.summary import Figures, summed
@@ -63,6 +74,7 @@ from ddrshell.model.vitals import MemoryArea, OutOfMemory
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError, Unsupported
 from ddrshell.plumbing.problems import Method, remembered
+from ddrshell.target.readings import Readings
 
 Value = TypeVar("Value")
 
@@ -191,8 +203,84 @@ class Facts:
 
     @property
     def earlier(self) -> Sequence["Facts"]:
-        """Return the facts of the thread dumps and javacores that were taken of this process before, oldest first."""
+        """Return the facts of the dumps that were taken of this process before, oldest first."""
         return ()
+
+    # Over time
+
+    @property
+    def is_series(self) -> bool:
+        """Return whether earlier dumps or light looks show the process at another time too."""
+        return bool(self.earlier) or len(self._readings.looks) > 1
+
+    @property
+    def process_id(self) -> int | None:
+        return self._dump.vm.pid
+
+    @property
+    def _readings(self) -> Readings:
+        target = self._dump.vm.get(Service.PROCESS)
+        return target.readings if target else Readings()
+
+    def _series(self, read: Callable[["Facts"], Value]) -> list[tuple[Value, float | None]]:
+        """Return a fact of each earlier dump that has it and then of this one, each with its age in seconds."""
+        series, present = [], read(self)
+        for facts in self.earlier:
+            with suppress(Unsupported):
+                series.append((read(facts), seconds_between(stamp_of(facts._dump.vm), stamp_of(self._dump.vm))))
+        return [*series, (present, 0)]
+
+    @fact
+    def progress(self) -> Mapping[JavaThread, Progress]:
+        """Return what each thread has done since the earlier dumps or the light looks; with one moment, nothing."""
+        if not self.is_series:
+            return {}
+        idle = {thread for thread, doing in self.work.activities.items() if doing == "idle"}
+        in_dumps = progress_in_dumps(self._series(lambda facts: facts.frames), idle)
+        return in_dumps | progress_in_looks(self._dump.vm, self._readings.looks, self.frames, idle)
+
+    @fact
+    def loops(self) -> Sequence[Loop]:
+        return loops_of(self._dump.vm, self.frames, self.progress)
+
+    @fact
+    def growth(self) -> Mapping[str, Growth]:
+        """Return by name the growth of each memory area, and of "threads", "descriptors" and "resident memory"."""
+        if not self.is_series:
+            return {}
+        growths: dict[str, Growth | None] = {}
+        with suppress(Unsupported):
+            series = self._series(lambda facts: facts.areas)
+            for name, area in self.areas.items():
+                sizes = ((areas[name].used, age) for areas, age in series if name in areas)
+                growths[name] = growth_of(sizes, area.limit)
+        with suppress(Unsupported):
+            growths["threads"] = growth_of(self._series(lambda facts: len(facts._platform_threads)), None)
+        known = {name: growth for name, growth in growths.items() if growth}
+        return known | growth_in_looks(self._readings.looks, self._readings.files)
+
+    @property
+    def _platform_threads(self) -> Sequence[JavaThread]:
+        return self._vm(Service.THREADS).threads.platform()
+
+    @fact
+    def live_growth(self) -> Growth | None:
+        """Return the growth of the live objects, or None if nothing tells it. It takes a walk of the heap."""
+        live, limit = self.live_bytes, self.heap_area.limit
+        in_dumps = growth_of(self._series(lambda facts: facts.live_bytes), limit)
+        return in_dumps or live_growth_in_looks(self._readings.looks, live, limit - live if limit else None)
+
+    @fact
+    def holder_growth(self) -> Mapping[JavaObject, Growth]:
+        """Return each holder's growth by its `point`. Light looks tell only that of the whole heap."""
+        live = self.live_growth
+        if live is None:
+            return {}
+        earlier = self._series(lambda facts: (facts.holders, int(facts.live_bytes * NOTABLE_SHARE)))[:-1]
+        if not earlier:
+            return presumed_growth(self.holders, live)
+        known = [holders for holders, _ in earlier]
+        return {holder.point: holder_growth(holder, known, live.seconds, live.room) for holder in self.holders}
 
     # Why the dump was taken
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from ddrshell.analysis.facts.catalogue import Facts, fact
+from ddrshell.analysis.facts.progress import shown_frames
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.trigger import Trigger
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vitals import MemoryArea, OutOfMemory
-
-HIDDEN = ("$$Lambda", "java.lang.invoke.")  # in the classes of frames that only some kinds of dump show
 
 
 class Related(Protocol):
@@ -66,7 +65,6 @@ def positions(threads: Iterable[JavaThread], frames: Callable[[JavaThread], Sequ
     """Return where each thread stands, in terms that hold across dumps of any kind."""
 
     def places(thread: JavaThread) -> Iterable[object]:
-        shown = (frame for frame in frames(thread) if not any(part in frame.method.class_name for part in HIDDEN))
-        return ((frame.method.class_name, frame.method.name, frame.line) for frame in shown)
+        return ((frame.method.class_name, frame.method.name, frame.line) for frame in shown_frames(frames(thread)))
 
     return {(thread.name, thread.java_id, *places(thread)) for thread in threads}

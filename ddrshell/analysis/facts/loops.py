@@ -1,0 +1,93 @@
+"""The threads that may be in a loop with no end, and how well the dump and those before it show that."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from ddrshell.analysis.facts.progress import ENOUGH_LOOKS, Mechanism, Progress, Stacks, backtracks, mechanism_of
+from ddrshell.analysis.frame_objects import objects_in
+from ddrshell.javalib.collections.rings import ring_among
+from ddrshell.javalib.frames import is_library, relevant_frame
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
+from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
+
+# "ring": in the heap. "time": over several looks. "moment": by its stack, its time and its company. "frame": it has
+# not left one frame, where it may be counting. None: one moment cannot decide.
+Proof = Literal["ring", "time", "moment", "frame"]
+
+LEAST_CPU = 1  # second, that a thread has used, for its share to mean anything
+HOT = 0.25  # of its own life, or of the processor time of all threads
+CROWD = 3  # threads at a place that takes nanoseconds to pass, in a map or deep in a pattern
+MAX_MISSES = 8  # searches that find no ring. One that finds it is short.
+
+
+class Loop(NamedTuple):
+    """Threads that run at one place."""
+
+    mechanism: Mechanism
+    proof: Proof | None
+    frame: Frame  # the program's innermost
+    threads: list[JavaThread]
+    ring: JavaObject | None = None  # one of its nodes
+
+
+def loops_of(vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress]) -> list[Loop]:
+    total = sum(thread.cpu_seconds or 0 for thread in stacks)
+    carriers = {thread.carrier for thread in stacks}
+    running = [thread for thread, frames in stacks.items() if frames and thread.state == "RUNNABLE"]
+    running = [thread for thread in running if thread not in carriers and (thread.carrier or not thread.virtual)]
+    hot = {thread for thread in running if _is_hot(thread.carrier or thread, total)}
+    crowds = Counter(stacks[thread][0].method.full_name for thread in hot)
+    deep = {thread: relevant_frame(stacks[thread]) for thread in running if backtracks(stacks[thread])}
+    deep_at = Counter(frame.method for frame in deep.values() if frame)
+    # Where some threads get on, others that are seen at one place a few times are there by chance.
+    moving = (thread for thread in running if thread in progress and progress[thread].has_moved)
+    passed = {frame.method for thread in moving for frame in stacks[thread] if not is_library(frame)}
+    loops, misses = dict[object, Loop](), 0
+    for thread in running:
+        frames, course = stacks[thread], progress.get(thread)
+        mechanism, frame, ring = mechanism_of(frames), relevant_frame(frames), None
+        if mechanism is None or frame is None:
+            continue
+        if mechanism == "map" and vm.has(Service.FRAME_SLOTS) and misses < MAX_MISSES:
+            with vm.problems.held_back(), suppress(ShellError):  # A running thread's words may be stale.
+                ring = ring_among(dict.fromkeys(_objects_near(vm, thread, frames)))
+            misses += ring is None
+        is_deep = mechanism == "regex" and thread in deep
+        is_crowded = mechanism == "map" and crowds[frames[0].method.full_name] >= max(CROWD, len(hot))
+        proof: Proof | None = None
+        if ring:
+            proof = "ring"
+        elif course and course.pace == "spinning":
+            proof = "time" if course.repeats or mechanism == "regex" or frame.method not in passed else None
+        elif course and (course.has_moved or course.pace != "working"):
+            continue
+        elif (thread in hot and (is_deep or is_crowded)) or (is_deep and deep_at[frame.method] >= CROWD):
+            proof = "moment"
+        elif course and course.has_moved is False and course.looks >= ENOUGH_LOOKS and mechanism != "regex":
+            proof = "frame"
+        elif not (course or thread in hot or is_deep):
+            continue
+        key = mechanism, proof, frame.method.full_name
+        loops.setdefault(key, Loop(mechanism, proof, frame, [], ring)).threads.append(thread)
+    return list(loops.values())
+
+
+def _is_hot(thread: JavaThread, total: float) -> bool:
+    cpu = thread.cpu_seconds or 0
+    return cpu >= LEAST_CPU and cpu >= HOT * min(thread.elapsed_seconds or total, total)
+
+
+def _objects_near(vm: Vm, thread: JavaThread, frames: Sequence[Frame]) -> Iterator[JavaObject]:
+    """Yield the objects in the library's frames and in the registers, where compiled code keeps the node it is at."""
+    for frame in takewhile(is_library, frames):
+        yield from objects_in(vm, frame)
+    native = vm.native_thread((thread.carrier or thread).native_id) if vm.has(Service.REGISTERS) else None
+    for word in native.registers.values() if native else ():
+        with suppress(ShellError):
+            yield vm.objects.identify(word)
