@@ -37,15 +37,20 @@ WRITER = (
 BORROWERS = ("web", 6, "WAITING", f"{AWAIT} db.Pool.borrow shop.Orders.list {TASK}")
 
 
-def findings(*groups):
+def dump_text(*groups, cpu=0, age=100):
     """Each group is a name, a number of threads, their state, their methods, and perhaps what they are parked on."""
+    times = f"cpu={cpu}.00ms elapsed={age}.00s"
     lines = ["Full thread dump Test VM (21.0.1+1 mixed mode):", ""]
     for name, number, state, methods, *blockers in groups:
         for each in range(number):
-            lines += [f'"{name}-{each}" #{len(lines)} prio=5 os_prio=0', f"   java.lang.Thread.State: {state}"]
+            lines += [f'"{name}-{each}" #{len(lines)} prio=5 os_prio=0 {times}', f"   java.lang.Thread.State: {state}"]
             lines += [f"\tat {m}({'A.java:7' if at else 'Native Method'})" for at, m in enumerate(methods.split())]
             lines += [*(f"\t- parking to wait for  <0x10> (a {blocker})" for blocker in blockers), ""]
-    records = ddrshell.run(opened("\n".join([*lines, "JNI global refs: 1, weak refs: 0", ""])), "!analyze")
+    return "\n".join([*lines, "JNI global refs: 1, weak refs: 0", ""])
+
+
+def findings(*groups):
+    records = ddrshell.run(opened(dump_text(*groups)), "!analyze")
     assert not [record for record in records if record["kind"] == "problem"]
     return [record for record in records if record["kind"] == "finding"]
 
@@ -129,6 +134,23 @@ def test_what_a_thread_at_work_may_give_back_is_only_a_bottleneck():
 def test_callers_whose_client_has_no_thread_on_the_network_are_not_blocked_on_it():
     stranger = ("link", 1, "RUNNABLE", f"{SELECT} web.Server.run")
     assert [found["cause"] for found in findings(CALLERS, stranger)] == ["bottleneck"]
+
+
+@pytest.mark.parametrize(
+    ("group", "cpu", "expected"),
+    [
+        (("web", 1, "RUNNABLE", f"{READ} shop.Payments.charge org.eclipse.jetty.server.HttpChannel.handle"), 5, True),
+        (("web", 1, "RUNNABLE", f"{READ} shop.Payments.charge org.eclipse.jetty.server.HttpChannel.handle"), 90, False),
+        (CALLERS, 5, True),
+        (CALLERS, 90, False),
+    ],
+)
+def test_a_second_dump_tells_a_stopped_peer_from_one_that_answers(group, cpu, expected, tmp_path):
+    first, second = dump_text(group, LINK, cpu=5), dump_text(group, LINK, cpu=cpu, age=130)
+    (tmp_path / "console.txt").write_text(f"2024-01-01 10:00:00\n{first}\n2024-01-01 10:00:30\n{second}")
+    records = ddrshell.run(ddrshell.open(tmp_path / "console.txt"), "!analyze")
+    causes = [record["cause"] for record in records if record["kind"] == "finding"]
+    assert causes == (["blocked_on_io"] if expected else []), records
 
 
 @pytest.mark.parametrize("name", WAITS)

@@ -95,6 +95,11 @@ def _shared(judged: dict[Shot, Judgement], series: Sequence[Shot], opened: Shot 
     for group in groups:
         shots = [sighting.shot for sighting in group]
         is_past = all(shot in series[:-1] and not shot.is_failure for shot in shots)
+        first = group[0].finding
+        if is_past and not first.is_observation:
+            observed = (other[-1] for other in by_cause.get((first.cause, True), ()))
+            if any(each.shot is series[-1] and _is_same(first, each.finding) for each in observed):
+                continue  # It is still there, and time has shown that it does no harm.
         (past if is_past else lasting).append(_said_once(group, series, opened, is_past))
     return [*ranked(lasting), *ranked(past)]
 

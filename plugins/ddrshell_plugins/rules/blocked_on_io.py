@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ddrshell.api import Case, Finding, Measure, Rank, counted, frame_text, sentence, thread_link
+from ddrshell.api import Case, Finding, Measure, Rank, counted, frame_text, sentence, serves_request, thread_link
 from ddrshell.api.facts import Stall, is_saturated, request_measures
 
 NEEDS = ("stalls",)
@@ -12,6 +12,7 @@ LEAST_SHARE = 0.4  # of the threads that have work
 LEAST_ORDINARY = 8  # Healthy threads read, and use files, all the time. So it takes more of them.
 ORDINARY_SHARE = 0.6
 LEAST_QUEUED = 20  # tasks behind a smaller pool
+LONG = 10  # seconds without waking, after which even one thread that work waits for is no chance
 LASTING = ("socket write", "pipe write", "file lock", "child process")  # A thread is seldom seen in these by chance.
 PEER = "Find why the other end does not answer."
 READER = "Find why the other end has stopped reading; a write has no timeout of its own."
@@ -44,11 +45,20 @@ def _does_harm(case: Case, stall: Stall) -> bool:
     has_backlog = pool is not None and (pool.queued or 0) >= LEAST_QUEUED and held_up.issuperset(pool.workers)
     if fills_pool and has_backlog and lasts and not stall.timed:
         return True
+    is_awaited = has_backlog or stall.behind or serves_request(case.facts.frames[stall.threads[0]])
+    if is_awaited and not stall.timed and max(_stuck_for(case, stall), default=0) >= LONG:
+        return True
     if stall.is_unread and not stall.timed:
         return True
     is_ordinary = not (fills_pool or lasts or stall.behind or stall.relay)
     least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
     return len(held_up) >= least and case.facts.work_share(held_up) >= share
+
+
+def _stuck_for(case: Case, stall: Stall) -> list[float]:
+    """Return for how many seconds each thread that has not woken was watched; 0 where that is unknown."""
+    courses = filter(None, map(case.facts.progress.get, stall.threads))
+    return [course.seconds or 0 for course in courses if course.pace == "stuck"]
 
 
 def _finding(case: Case, stall: Stall) -> Finding:
@@ -79,6 +89,16 @@ def _finding(case: Case, stall: Stall) -> Finding:
     evidence += request_measures(facts.requests(*held_up))
     if stall.timed is False and stall.kind in ("socket read", "socket connect", "reply", "child process"):
         remedy += " Give the call a timeout."
+    rank = Rank.CAUSE
+    if stuck := _stuck_for(case, stall):
+        span = f" in {min(stuck):.0f} s" if min(stuck) >= 1 else ""
+        evidence.append(Measure(len(stuck), "thread", f"not seen to move{span}"))
+    elif all(thread in facts.progress for thread in threads):
+        evidence.append("they have run between the looks, so the other end is slow and has not stopped")
+        if not (stall.timed or stall.behind or (pool and pool.queued)):
+            rank = Rank.OBSERVATION
+    else:
+        evidence.append("one moment cannot tell a stopped end from a slow one; 'ddrshell --pid PID --samples 5' can")
     relays = [stall.relay] if stall.relay else []
     return Finding(
         "blocked_on_io",
@@ -88,7 +108,7 @@ def _finding(case: Case, stall: Stall) -> Finding:
         [*map(thread_link, [threads[0], *relays, *stall.behind[:1]]), "!threads --group", "!executors"],
         [*held_up, *relays],
         list(dict.fromkeys(filter(None, classes))),
-        Rank.CAUSE,
+        rank,
         facts.work_share(held_up),
         subject=threads[0],
         explains=facts.with_pools(held_up),
