@@ -33,6 +33,15 @@ public class Paces {
         }
     }
 
+    static void deflating() throws Exception {
+        for (List<Object> open = new ArrayList<>(); open.size() < 1500; Thread.sleep(done ? 0 : 200)) {
+            done = System.in.available() > 0;
+            if (done) open.add(new java.util.zip.Deflater());
+            sink = open;
+        }
+        System.out.println("grown");
+    }
+
     static void run(String name) throws Exception {
         switch (name) {
             case "spinner": spinner(); break;
@@ -41,6 +50,7 @@ public class Paces {
             case "hasher": hasher(); break;
             case "stuck": stuck(); break;
             case "slow": slow(); break;
+            case "deflating": deflating(); break;
             default:
                 for (int i = 0; i < 3000; i++) orders.add(new Order());
                 churn(name.equals("leaker"));
@@ -56,6 +66,6 @@ public class Paces {
         }
         Thread.sleep(1000);
         System.out.println("ready");
-        System.in.read();
+        Thread.sleep(Long.MAX_VALUE);
     }
 }

@@ -86,6 +86,16 @@ def test_a_leak_is_named_while_the_heap_is_roomy(name, tmp_path):
             assert LEAKED / 20 < measures["more in each minute"] / 60 < LEAKED * 1.2
 
 
+def test_native_memory_that_grows_has_its_rate(tmp_path):
+    with running(PACES, "deflating", options=SMALL) as jvm:
+        shell("--pid", jvm.pid, "!pack", tmp_path / "first.tar.zst")
+        print(file=jvm.stdin, flush=True)
+        assert jvm.stdout.readline() == "grown\n"
+        records = answer("--pid", jvm.pid, "--earlier", tmp_path / "first.tar.zst", "-c", "!analyze")
+    (said,) = (record for record in records if record.get("cause") == "native_leak")
+    assert "The use of malloc grew by" in str(said) and "more in each minute" in str(said["measures"])
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

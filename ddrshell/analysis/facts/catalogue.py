@@ -245,7 +245,7 @@ class Facts:
 
     @fact
     def growth(self) -> Mapping[str, Growth]:
-        """Return by name the growth of each memory area, and of "threads", "descriptors" and "resident memory"."""
+        """Return by name the growth of each area, and of "threads", "descriptors", "malloc", "resident memory"."""
         if not self.is_series:
             return {}
         growths: dict[str, Growth | None] = {}
@@ -256,6 +256,10 @@ class Facts:
                 growths[name] = growth_of(sizes, area.limit)
         with suppress(Unsupported):
             growths["threads"] = growth_of(self._series(lambda facts: len(facts._platform_threads)), None)
+        with suppress(Unsupported):
+            limit, malloc, total = self.memory_limit, self.footprint.malloc, self.footprint.total
+            ceiling = limit.size - total + malloc if limit and total and malloc else None
+            growths["malloc"] = growth_of(self._series(lambda facts: facts.footprint.malloc), ceiling)
         known = {name: growth for name, growth in growths.items() if growth}
         return known | growth_in_looks(self._readings.looks, self._readings.files)
 

@@ -100,6 +100,8 @@ def _shared(judged: dict[Shot, Judgement], series: Sequence[Shot], opened: Shot 
             observed = (other[-1] for other in by_cause.get((first.cause, True), ()))
             if any(each.shot is series[-1] and _is_same(first, each.finding) for each in observed):
                 continue  # It is still there, and time has shown that it does no harm.
+        if is_past and group[0].finding.is_observation:
+            continue  # The later dumps have settled it.
         (past if is_past else lasting).append(_said_once(group, series, opened, is_past))
     return [*ranked(lasting), *ranked(past)]
 
@@ -109,6 +111,8 @@ def _is_same(one: Finding, other: Finding) -> bool:
     ours, theirs = ({thread.name for thread in each.threads} for each in (one, other))
     if one.cause == "deadlock":
         return ours == theirs
+    if one.cause == "busy_loop":
+        return bool(ours & theirs)
     if Rank.FATAL in (one.rank, other.rank) or (isinstance(one.subject, str) and one.subject == other.subject):
         return True
     return bool(ours & theirs) or (one.classes[:1] == other.classes[:1] and bool(one.classes or not (ours or theirs)))
@@ -120,7 +124,8 @@ def _said_once(group: Sequence[Sighting], series: Sequence[Shot], opened: Shot |
     shot, case, finding = group[0]
     evidence, commands = list(finding.evidence), list(finding.next)
     seen = sorted((each for each in group if each.shot in series), key=lambda each: series.index(each.shot))
-    if seen and len(series) > 1:
+    # It takes several dumps to show a busy loop, and its evidence says how many.
+    if seen and len(series) > 1 and (is_past or finding.cause != "busy_loop"):
         evidence.append(Cited(_course(seen, len(series), is_past), seen[0].finding.line, seen[0].finding.file))
     for other in group[1:]:
         if other.shot not in series or len(series) == 1:

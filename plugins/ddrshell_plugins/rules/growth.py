@@ -10,10 +10,13 @@ LEAST_BYTES = 1 << 20  # A JVM that does nothing gains less.
 LEAST_GAIN = 0.1  # of a holder's first size, between two dumps. Over more dumps, a steady rise is enough.
 HORIZON = 30 * 86_400  # seconds. Few JVMs run for longer.
 NEAR = 3600  # seconds, within which an area outside the heap would be full, to be worth a remark
+NOTABLE_MALLOC = 64 << 20  # bytes of growth that are worth a remark, whatever the limit
+NATIVE = "native memory outside the JVM's count"  # the subject of findings on it
 AREAS = {
     "metaspace": "metaspace",
     "direct buffers": "direct_memory",
     "resident memory": "native_leak",
+    "malloc": "native_leak",
     "descriptors": "descriptor_leak",
 }
 UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
@@ -25,7 +28,10 @@ def findings(case: Case) -> Iterator[Finding]:
         raise Unsupported("one moment does not show what grows; add --earlier DUMP, or --samples N to --pid")
     for name, cause in AREAS.items():
         growth = facts.growth.get(name)
-        if growth and growth.is_steady and growth.seconds_left is not None and growth.seconds_left < NEAR:
+        if growth is None or not growth.is_steady or not growth.rate:
+            continue
+        is_near = growth.seconds_left is not None and growth.seconds_left < NEAR
+        if is_near or (name == "malloc" and growth.amount >= NOTABLE_MALLOC):
             yield _area(name, cause, growth)
     if not facts.has(Service.HEAP) or (live := facts.live_growth) is None:
         return
@@ -83,15 +89,20 @@ def _leak(case: Case, accumulation: Accumulation, growth: Growth) -> Finding:
 
 def _area(name: str, cause: str, growth: Growth) -> Finding:
     """Return an observation. These areas also grow while a program warms up, or until the next collection."""
-    unit, left = "descriptor" if name == "descriptors" else "byte", growth.seconds_left or 0
+    unit, left = "descriptor" if name == "descriptors" else "byte", growth.seconds_left
+    amount = size_text(growth.amount) if unit == "byte" else growth.amount
+    summary = f"The use of {name} grew by {amount} in {_time_text(growth.seconds or 0)}"
+    evidence = [Measure(round((growth.rate or 0) * 60), unit, "more in each minute")]
+    if left is not None:
+        summary += f", and at that rate reaches its limit in {_time_text(left)}"
+        evidence.append(Measure(left, "second", "left"))
     return Finding(
         cause,
-        f"The use of {name} grew for {_time_text(growth.seconds or 0)}, "
-        f"and at that rate reaches its limit in {_time_text(left)}.",
-        [Measure(round((growth.rate or 0) * 60), unit, "more in each minute"), Measure(left, "second", "left")],
-        next=["!memory"] if unit == "byte" else [],
+        f"{summary}.",
+        evidence,
+        next=["!memory"] if unit == "byte" else ["!files"],
         rank=Rank.OBSERVATION,
-        subject=name,
+        subject=NATIVE if cause == "native_leak" else name,
     )
 
 
