@@ -1,4 +1,4 @@
-"""A debugger shell for OpenJ9 and HotSpot core files. `ddrshell.open(path)` starts a script."""
+"""A debugger shell for the dumps of OpenJ9 and HotSpot. `ddrshell.open(path)` starts a script."""
 
 from ddrshell.plumbing.version import __version__
 
