@@ -119,7 +119,9 @@ def test_a_heap_in_huge_pages():
 def container(megabytes):
     """A launcher that runs a command in a new control group, and that group's folder."""
     require_root("make a control group")
-    parent = next((folder for folder in cgroups.folders_of("self", "memory") if (folder / "memory.stat").exists()), None)
+    parent = next(
+        (folder for folder in cgroups.folders_of("self", "memory") if (folder / "memory.stat").exists()), None
+    )
     group = (parent or missing("this process is in no memory cgroup")) / f"ddrshell-test-{os.getpid()}"
     group.mkdir()
     try:

@@ -10,9 +10,10 @@ from ddrshell.analysis.zgc.crash_log import given_by_log
 from ddrshell.analysis.zgc.decoding import read
 from ddrshell.analysis.zgc.pointer_types import Kind
 from ddrshell.analysis.zgc.without_dump import Weighing, weigh
-from ddrshell.api import Record, Session
+from ddrshell.api import Record, Session, ShellError
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.zgc.layouts import Cpu
+from ddrshell.plumbing.errors import CannotOpen
 
 from .report import zaddr_record
 
@@ -53,7 +54,10 @@ def run(
     value = session.memory.integer(slot.address, session.vm.objects.slot_size(slot)) if slot else word.as_address()
     slot_address = slot.address if slot else None
     if log:
-        given = given.over(given_by_log(Session(log).vm))
+        try:
+            given = given.over(given_by_log(Session(log).vm))
+        except CannotOpen as error:
+            raise ShellError(f"the file of --log is not a HotSpot crash log that can be read: {error}") from error
     elif session.has_dump and session.vm.crash_report and not (given.layout or given.good):
         given = given.over(given_by_log(session.vm))
     if session.has_dump and given == Given() and not (log or session.vm.crash_report):
