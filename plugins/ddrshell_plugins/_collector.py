@@ -51,7 +51,7 @@ def _history(health: CollectorHealth) -> Iterator[Record]:
     for kind, count, seconds in health.totals:
         if kind == "concurrent" and not count and len(health.totals) > 1:
             continue
-        noun = NOUNS.get(kind) or ("concurrent cycle" if seconds is None else "concurrent cycle's pause")
+        noun = NOUNS.get(kind) or ("concurrent cycle" if seconds is None else "concurrent-cycle pause")
         took = "" if seconds is None or not count else f", which took {seconds:.2f} s"
         if took and seconds and health.uptime:
             took += f" of {health.uptime:,.1f} s"

@@ -4,6 +4,8 @@ from typing import Annotated
 from ddrshell.api import Case, Fields, MemoryArea, Record, Service, Session, caveat, note, row, size_text
 from ddrshell.internal import Bar
 
+from ._collector import collector_records
+
 
 class MemoryAreaFields(Fields, kind="memory_area"):
     area: str
@@ -22,6 +24,8 @@ def run(session: Session, *, heap: Annotated[bool, "also Deflaters and Inflaters
 
     In a core, 'malloc' is what the C library has from the system, with direct buffers in it, and COUNT is its arenas.
     For 'process', USED is what is resident, and COMMITTED is malloc's memory with what the JVM's areas use.
+
+    Last come the collector's counts and times, and what is lost at the ends of regions behind large objects.
 
     Example:
         !memory
@@ -51,6 +55,7 @@ def run(session: Session, *, heap: Annotated[bool, "also Deflaters and Inflaters
         fields = MemoryAreaFields(area=area.name, **sizes, count=area.members, option=area.option)
         yield row(fields, {"area": area.name, **cells, "count": area.members, "full": fill})
     yield from remarks
+    yield from collector_records(session)
 
 
 def _process_text(counted: int, resident: int | None, source: str | None) -> str:

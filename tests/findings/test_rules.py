@@ -294,7 +294,8 @@ def gc_thrashing(ill):
     """The twin collects as often, but each collection frees most of the heap."""
     freed, left = (MIB, 95 * MIB) if ill else (80 * MIB, 15 * MIB)
     totals = [GcTotal("full", 113, 40.0)]
-    return {"collector": CollectorHealth(totals, 600.0, 10, 9, 4.0, 0.9, freed, left, is_current=True)}
+    health = CollectorHealth(totals, 600.0, 10, 9, 4.0, 0.9, freed, left, is_current=True)
+    return {"collector": health, "heap_area": MemoryArea("heap", 96 * MIB, 100 * MIB, 100 * MIB)}
 
 
 def region_waste(ill):
@@ -393,6 +394,14 @@ def test_what_does_no_harm_is_an_observation():
 
 def test_a_leak_comes_before_the_thrashing_that_it_causes():
     assert causes(heap_leak(True) | gc_thrashing(True)) == ["heap_leak", "gc_thrashing"]
+
+
+def test_thrashing_is_over_once_the_heap_has_room_again():
+    assert causes(gc_thrashing(True) | {"heap_area": MemoryArea("heap", 13 * MIB, 100 * MIB, 100 * MIB)}) == []
+
+
+def test_thrashing_comes_before_a_heap_that_is_merely_full():
+    assert causes(heap_full(True) | gc_thrashing(True)) == ["gc_thrashing", "heap_full"]
 
 
 def test_a_leak_comes_before_the_error_that_it_caused():

@@ -18,7 +18,7 @@ def gc_history(entries: Iterable[str], clock: Clock) -> GcHistory:
     runs: list[GcRun] = []
     counts: dict[GcKind, int] = {}
     began: dict[GcKind, float] = {}
-    time = 0.0
+    time: float | None = None
     for entry in entries:
         if edge := EDGE.match(entry):
             time = _next(time, int(edge[1]) * 3600 + int(edge[2]) * 60 + float(f"{edge[3]}.{edge[4]}"))
@@ -35,6 +35,6 @@ def gc_history(entries: Iterable[str], clock: Clock) -> GcHistory:
     return GcHistory([GcTotal(kind, count) for kind, count in sorted(counts.items(), reverse=True)], runs, now)
 
 
-def _next(time: float, of_day: float) -> float:
+def _next(time: float | None, of_day: float) -> float:
     """Return the first moment from `time` on that has this time of day. Clocks may differ by a second."""
-    return max(time, time + (of_day - time + 1) % DAY - 1)
+    return of_day if time is None else max(time, time + (of_day - time + 1) % DAY - 1)

@@ -24,7 +24,8 @@ def findings(case: Case) -> Iterator[Finding]:
     if full is None or full.collections < LEAST_FULL or (health.recent and health.recent_full < LEAST_RECENT_FULL):
         return
     heap = facts.heap_area
-    limit, left = heap.limit or heap.committed, health.left or heap.used
+    limit = heap.limit or heap.committed
+    left = min(filter(None, [health.left, heap.used]), default=None)  # A history may lack its last collections.
     if not limit or left is None or (health.freed or 0) > LITTLE * limit:
         return
     running = [thread for thread, doing in facts.work.activities.items() if doing == "running"]

@@ -63,7 +63,7 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
             ["!histogram --live", "!dominators", "!leaks"],
             classes=main_classes(facts.live_classes),
             rank=rank,
-            explains=["heap"],
+            explains=["heap"] if is_exhausted else (),
         )
 
 
