@@ -52,7 +52,7 @@ def run(
     *,
     percent: Annotated[int, "the least share of the live heap that makes a suspect"] = 10,
 ) -> Iterator[Record]:
-    """Name the few objects that retain most, where the memory piles up, and the path that keeps it.
+    """Name the few objects that retain most, where the memory accumulates, and the path that keeps it.
 
     A suspect is one object, or many of one class that no other object dominates. The classes, strings and
     constants that every JVM has are left out. Large is not the same as leaked: !histogram --diff shows what grows.
@@ -82,17 +82,17 @@ def run(
 
 def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int) -> Iterator[Record]:
     heap, largest, several = session.heap, suspect[0], len(suspect) > 1
-    retained, pile = heap.retained(suspect).bytes, heap.accumulation_point(largest)
+    retained, point = heap.retained(suspect).bytes, heap.accumulation_point(largest)
     retained_classes = heap.retained_classes(suspect)
     contents = list(retained_classes.items())[:SHOWN_CLASSES]
-    owner = static_owner(heap.root_path(pile))
+    owner = static_owner(heap.root_path(point))
     facts: list[tuple[str, object]] = [
         ("objects", f"{counted(len(suspect), 'instance')} of {largest.java_class.name}" if several else None),
         ("the largest" if several else "object", object_text(largest)),
         *(("" if position else "made of", f"{name}: {total}") for position, ((name, _), total) in enumerate(contents)),
-        ("what piles up", main_classes(retained_classes)[0]),
-        ("piles up in", f"{summary(pile)}  {Pointer(pile.address, '!dominators')}"),
-        ("", f"which retains {heap.retained(pile)}"),
+        ("what accumulates", main_classes(retained_classes)[0]),
+        ("accumulates in", f"{summary(point)}  {Pointer(point.address, '!dominators')}"),
+        ("", f"which retains {heap.retained(point)}"),
         ("kept under", owner),
     ]
     yield heading()
@@ -103,10 +103,10 @@ def _suspect(session: Session, number: int, suspect: ObjectSet, live_bytes: int)
             instances=len(suspect),
             retained=retained,
             share=retained / live_bytes,
-            accumulation_point=pile,
+            accumulation_point=point,
             owner=owner,
             contents=[{"class": name, "count": objects, "bytes": size} for (name, _), (objects, size) in contents],
         ),
         [f"Suspect {number}: {size_text(retained)}, {retained / live_bytes:.0%} of the live heap", *labelled(facts)],
     )
-    yield from path_records(session, pile, indent="  ")
+    yield from path_records(session, point, indent="  ")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ddrshell
-from ddrshell.analysis.facts.piles import pile_of
+from ddrshell.analysis.facts.buildups import buildup_of
 from support.programs import program
 
 SOURCE = Path(__file__).with_name("Bounds.java")
@@ -40,15 +40,15 @@ def static(name, file="core"):
     return vm.objects.static(vm.classes.named("Bounds")[0], name)
 
 
-def pile(name, file="core"):
+def buildup(name, file="core"):
     session, holder = opened(file), static(name, file)
-    return pile_of(session, session.heap.select([holder]), session.heap.retained_classes(holder))
+    return buildup_of(session, session.heap.select([holder]), session.heap.retained_classes(holder))
 
 
 @pytest.mark.parametrize("file", ["core", "heap.hprof"])
 @pytest.mark.parametrize("name", PILES)
 def test_the_elements_their_field_and_their_limit(name, file):
-    found, (field, is_bounded) = pile(name, file), PILES[name]
+    found, (field, is_bounded) = buildup(name, file), PILES[name]
     assert (found.element, found.field) == ("Bounds$Page", field)
     if file == "core" or name not in ONLY_IN_A_CORE:
         assert bool(found.bound and found.bound.is_reached) == is_bounded, found.bound
@@ -57,12 +57,12 @@ def test_the_elements_their_field_and_their_limit(name, file):
 def test_the_line_that_adds_is_named_and_whether_any_removes():
     lines = SOURCE.read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if "maxSize = Math.max" in text)
-    assert pile("gauged").added_at == [f"Bounds$Gauged.add(Bounds.java:{line})"]
-    assert (pile("gauged").is_removed_from, pile("history").is_removed_from) == (False, True)
-    assert (pile("gauged").is_history, pile("log").is_history) == (False, True)
+    assert buildup("gauged").added_at == [f"Bounds$Gauged.add(Bounds.java:{line})"]
+    assert (buildup("gauged").is_removed_from, buildup("history").is_removed_from) == (False, True)
+    assert (buildup("gauged").is_history, buildup("log").is_history) == (False, True)
 
 
 def test_arrays_are_named_by_their_field_and_not_by_a_minor_class():
-    found = pile("journal")
+    found = buildup("journal")
     assert (found.element, found.instances, found.field) == ("byte[]", 40, "Bounds$Journal.committed")
     assert found.owner == static("journal").committed

@@ -9,6 +9,7 @@ import pytest
 
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.facts.bounds import Bound
+from ddrshell.analysis.facts.buildups import Buildup
 from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
 from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption
@@ -18,7 +19,6 @@ from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwne
 from ddrshell.analysis.facts.garbage import EndedThread
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
-from ddrshell.analysis.facts.piles import Pile
 from ddrshell.analysis.facts.trigger import Trigger
 from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.analysis.locks.ownership import Awaited
@@ -362,7 +362,7 @@ def observed(given):
 def bounded(size, fill=1):
     plain = accumulation(size)
     bound = Bound("it evicts", fill)
-    return plain._replace(pile=Pile("shop.Order", 1000, plain.container, plain.holder.point, PATH, bound=bound))
+    return plain._replace(buildup=Buildup("shop.Order", 1000, plain.container, plain.holder.point, PATH, bound=bound))
 
 
 @pytest.mark.parametrize("live", [40, 75, 95])

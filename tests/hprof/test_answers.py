@@ -117,8 +117,8 @@ def test_a_core_of_the_same_moment_agrees(jdk):
     assert core
     for name in ("accumulation_point", "class"):
         assert [leak[name] for leak in file] == [leak[name] for leak in core]
-    piles = [[s.heap.retained(s.object_at(int(leak["accumulation_point"], 16))) for leak in core] for s in both]
-    assert piles[0] == piles[1]
+    buildups = [[s.heap.retained(s.object_at(int(leak["accumulation_point"], 16))) for leak in core] for s in both]
+    assert buildups[0] == buildups[1]
     changes = records(folder, f"!histogram --live --all --diff {folder / 'heap.hprof'}")
     assert changes and not [change for change in changes if change.get("class", "").startswith("Leaky")]
 

@@ -9,7 +9,7 @@ from support.sample import sample_session
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    """A cache of the test's own, so that what it unpacks does not pile up."""
+    """A cache of the test's own, so that what it unpacks does not accumulate."""
     sample_session()
     monkeypatch.setenv("DDRSHELL_CACHE", os.fspath(tmp_path / "cache"))
     yield tmp_path / "cache"

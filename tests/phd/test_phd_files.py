@@ -51,8 +51,8 @@ def test_the_leak_is_that_of_the_core(name):
     assert ours["retained"] == pytest.approx(theirs["retained"], rel=0.002)
     assert ours["owner"] == (theirs["owner"] and theirs["owner"].rpartition(".")[0])
     query = "!sql SELECT _class, _size FROM objects WHERE _address = {accumulation_point}"
-    piles = [(phd_of(name), ours), (session_of(name), theirs)]
-    first, second = (answer(session, query.format_map(leak), "sql_row")[0]["row"] for session, leak in piles)
+    buildups = [(phd_of(name), ours), (session_of(name), theirs)]
+    first, second = (answer(session, query.format_map(leak), "sql_row")[0]["row"] for session, leak in buildups)
     assert first == second
 
 

@@ -43,7 +43,7 @@ def bound_of(
     field: JavaField | None,
     uses: Sequence[MethodUse] | None,
 ) -> Bound | None:
-    """Return what limits a pile. `passed` are the objects from the one that has the field down to an element."""
+    """Return what limits a buildup. `passed` are the objects from the one that has the field down to an element."""
     if not dump.vm.has(Service.FIELDS) or not passed:
         return None
     size = stated_size(collection) if collection else None

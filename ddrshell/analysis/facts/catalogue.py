@@ -17,6 +17,7 @@ from ddrshell.analysis.crash.released_buffer import ReleasedBuffer, released_buf
 from ddrshell.analysis.crash.shortage import Shortage, shortage_of
 from ddrshell.analysis.facts import dead_workers, garbage
 from ddrshell.analysis.facts.bounds import Bound
+from ddrshell.analysis.facts.buildups import Buildup, buildup_of
 from ddrshell.analysis.facts.clocks import seconds_between, stamp_of
 from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption, consumption
@@ -45,7 +46,6 @@ from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by, main_classes
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
 from ddrshell.analysis.facts.loops import Loop, loops_of
-from ddrshell.analysis.facts.piles import Pile, pile_of
 from ddrshell.analysis.facts.progress import Progress, progress_in_dumps, progress_in_looks
 from ddrshell.analysis.facts.reach import Reach
 from ddrshell.analysis.facts.reader import DumpReader
@@ -96,21 +96,21 @@ class Accumulation(NamedTuple):
     holder: Holder
     contents: Mapping[Group, Total]
     consumption: Consumption | None = None  # if it is a queue
-    pile: Pile | None = None
+    buildup: Buildup | None = None
 
     @property
     def bound(self) -> Bound | None:
-        return self.pile.bound if self.pile else None
+        return self.buildup.bound if self.buildup else None
 
     @property
     def container(self) -> Data:
-        return self.pile.container if self.pile else self.holder.container
+        return self.buildup.container if self.buildup else self.holder.container
 
     @property
     def classes(self) -> list[str]:
         """Return the class that accumulates, then the others that it is made of, and those that own it."""
-        element = [self.pile.element] if self.pile else []
-        owner = [self.pile.field.rpartition(".")[0]] if self.pile and self.pile.field else []
+        element = [self.buildup.element] if self.buildup else []
+        owner = [self.buildup.field.rpartition(".")[0]] if self.buildup and self.buildup.field else []
         return list(dict.fromkeys([*element, *main_classes(self.contents), *owner, self.holder.largest.class_name]))
 
 
@@ -600,16 +600,16 @@ class Facts:
         heap, accumulations = self._heap, []
         for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
             holder, use = self._holder(suspect), None
-            contents, pile = heap.retained_classes(suspect), None
+            contents, buildup = heap.retained_classes(suspect), None
             with self.problems.guard("the elements of a large holder"):
-                pile = pile_of(self._dump, suspect, contents)
+                buildup = buildup_of(self._dump, suspect, contents)
             if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
                 use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
-            elif holder.queue and pile and pile.is_history:
+            elif holder.queue and buildup and buildup.is_history:
                 use = Consumption(False, sentence("the method that adds to it also trims it, so it is a history"))
             elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
                 use = consumption(self._dump, self.stacks, holder.queue, path)
-            accumulations.append(Accumulation(holder, contents, use, pile))
+            accumulations.append(Accumulation(holder, contents, use, buildup))
         return accumulations
 
     def _holder(self, suspect: ObjectSet) -> Holder:

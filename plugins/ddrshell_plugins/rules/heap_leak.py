@@ -77,8 +77,8 @@ def _is_bounded(case: Case, accumulation: Accumulation, fill: float, is_exhauste
 
 
 def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_bounded: bool) -> Finding:
-    holder, use, pile = accumulation.holder, accumulation.consumption, accumulation.pile
-    path, is_harmless = pile.path if pile else holder.path, rank == Rank.OBSERVATION
+    holder, use, buildup = accumulation.holder, accumulation.consumption, accumulation.buildup
+    path, is_harmless = buildup.path if buildup else holder.path, rank == Rank.OBSERVATION
     evidence: list[Measure | str | Data] = [
         Measure(holder.retained, "byte", f"made of {contents_text(accumulation.contents)}"),
         *([sentence("kept by {}", path.text)] if path else []),
@@ -93,8 +93,8 @@ def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_
     else:
         cause, remedy = ("heap_full", BOUND_REMEDY) if is_bounded else ("heap_leak", _remedy(accumulation))
     what = "it is bounded, and holds" if is_bounded else "it holds" if is_harmless else "what accumulates is"
-    count = f" ({pile.instances:,})" if pile and pile.instances > 1 else ""
-    is_spread = pile is not None and bool(pile.shared_with)
+    count = f" ({buildup.instances:,})" if buildup and buildup.instances > 1 else ""
+    is_spread = buildup is not None and bool(buildup.shared_with)
     return Finding(
         cause,
         f"{state}, and {size_text(holder.retained)} of them ({holder.retained / case.live:.0%}) "
@@ -103,7 +103,7 @@ def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_
         remedy,
         [
             "!leaks",
-            Pointer((pile.owner if pile else holder.point).address, "!rootpath"),
+            Pointer((buildup.owner if buildup else holder.point).address, "!rootpath"),
             f"!rootpath --merge {accumulation.classes[0]}"
             if is_spread
             else Pointer(holder.point.address, "!dominators"),
@@ -118,40 +118,40 @@ def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_
 
 
 def _remarks(accumulation: Accumulation) -> Iterator[str]:
-    pile = accumulation.pile
-    if pile is None:
+    buildup = accumulation.buildup
+    if buildup is None:
         return
-    if pile.shared_with:
-        yield f"the same elements are in another collection, in {' and '.join(pile.shared_with)}"
-    if pile.local_of and pile.field:
-        yield f"the method that has it is at {pile.local_of}"
-    if pile.added_at:
-        yield f"it is added to at {', '.join(pile.added_at[:3])}"
-    if pile.is_removed_from is False and not pile.bound:
-        yield f"no method in the source file of {pile.field} removes from it"
-    if pile.cancelled >= MOSTLY:
-        yield f"{pile.cancelled:.0%} of a sample of these tasks are cancelled"
-    if pile.bound:
-        yield pile.bound.reason
+    if buildup.shared_with:
+        yield f"the same elements are in another collection, in {' and '.join(buildup.shared_with)}"
+    if buildup.local_of and buildup.field:
+        yield f"the method that has it is at {buildup.local_of}"
+    if buildup.added_at:
+        yield f"it is added to at {', '.join(buildup.added_at[:3])}"
+    if buildup.is_removed_from is False and not buildup.bound:
+        yield f"no method in the source file of {buildup.field} removes from it"
+    if buildup.cancelled >= MOSTLY:
+        yield f"{buildup.cancelled:.0%} of a sample of these tasks are cancelled"
+    if buildup.bound:
+        yield buildup.bound.reason
 
 
 def _remedy(accumulation: Accumulation) -> str:
-    pile = accumulation.pile
-    if pile is None:
+    buildup = accumulation.buildup
+    if buildup is None:
         return LEAK_REMEDY
-    if pile.cancelled >= MOSTLY:
+    if buildup.cancelled >= MOSTLY:
         return "A cancelled task stays queued until it is due: call setRemoveOnCancelPolicy(true), or purge()."
     if accumulation.consumption and getattr(accumulation.holder.subject, "is_scheduled", False):
         return "Cancel and remove each scheduled task when it is no longer needed."
-    if pile.bound or pile.is_history:
+    if buildup.bound or buildup.is_history:
         return f"The heap is full before it reaches its limit. {BOUND_REMEDY}"
-    if pile.is_thread_local:
+    if buildup.is_thread_local:
         return "A thread keeps its thread-locals while it lives: call remove() when the work is done."
-    if pile.is_chain:
-        return f"Limit the length of {pile.field or 'the chain'}, and slow or drop its producer when it is too long."
-    if pile.local_of and not pile.field:
+    if buildup.is_chain:
+        return f"Limit the length of {buildup.field or 'the chain'}, and slow or drop its producer when it is too long."
+    if buildup.local_of and not buildup.field:
         return "One call holds all of this at once: stream it, or work in pages. If it is all needed, raise -Xmx."
-    if pile.field:
-        where = "each collection that has them" if pile.shared_with else f"the collection under {pile.field}"
+    if buildup.field:
+        where = "each collection that has them" if buildup.shared_with else f"the collection under {buildup.field}"
         return f"Remove entries from {where} when they are done with, or bound it. If they are all needed, raise -Xmx."
     return LEAK_REMEDY

@@ -21,7 +21,7 @@ from ddrshell.model.classes import JavaField
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 
-FEW = 8  # objects: if so few keep half of a pile, each is a pile and not an element
+FEW = 8  # objects: if so few keep half of a buildup, each is a buildup and not an element
 LARGE = 1000  # objects, that one of those few must keep
 LARGEST = 50  # members, which stand for all if they keep half
 SAMPLE_SIZE = 100  # members
@@ -37,7 +37,7 @@ HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")
 CANCELLED = {"java.util.concurrent.FutureTask": (4, 5, 6), "java.util.TimerTask": (3,)}
 
 
-class Pile(NamedTuple):
+class Buildup(NamedTuple):
     element: str  # the class that accumulates
     instances: int  # of that class, under the holder
     container: Data  # what has them, in words
@@ -55,7 +55,7 @@ class Pile(NamedTuple):
     is_history: bool = False  # The method that adds to it also trims it.
 
 
-def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Pile | None:
+def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Buildup | None:
     """Return what accumulates under a holder that retains these contents, or None if no root leads there."""
     heap, counts = dump.heap, Counter[str]()
     for group, total in contents.items():
@@ -82,7 +82,7 @@ def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total
         owner = steps[-1].holder if steps else example
         steps = steps[:-1]
     kept = kept_by(dump, path._replace(references=steps))
-    # What is done with a field that only leads there says nothing of the pile.
+    # What is done with a field that only leads there says nothing of the buildup.
     direct = field if field and path.references[at].target == owner else None
     uses = uses_of(dump.vm, direct) if direct else None
     passed = [path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])]
@@ -90,7 +90,7 @@ def pile_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total
     container = _container(owner, field, kept, is_chain, direct is not None)
     if not field and (is_thread_local or local_of):
         container = sentence("{} in {}", container, "a thread-local" if is_thread_local else f"a call of {local_of}")
-    return Pile(
+    return Buildup(
         "".join(name.partition("$$Lambda")[:2]),
         counts[name],
         container,
