@@ -131,6 +131,17 @@ def test_what_a_thread_at_work_may_give_back_is_only_a_bottleneck():
     assert [found["cause"] for found in findings(BORROWERS, holder)] == ["bottleneck"]
 
 
+def test_a_semaphore_that_hands_out_work_is_no_bottleneck():
+    def causes(*groups):
+        return [found["cause"] for found in findings(*groups)]
+
+    in_own_loop = f"{PARK} {CONCURRENT}.Semaphore.acquire shop.Worker.run {TASK}"
+    past_it = ("worker-9", 1, "TIMED_WAITING", f"java.lang.Thread.sleep shop.Worker.run {TASK}")
+    assert causes(("worker", 8, "WAITING", in_own_loop)) == []
+    assert causes(("worker", 8, "TIMED_WAITING", in_own_loop), past_it) == []
+    assert causes(("worker", 8, "WAITING", in_own_loop), past_it) == ["bottleneck"]
+
+
 def test_callers_whose_client_has_no_thread_on_the_network_are_not_blocked_on_it():
     stranger = ("link", 1, "RUNNABLE", f"{SELECT} web.Server.run")
     assert [found["cause"] for found in findings(CALLERS, stranger)] == ["bottleneck"]

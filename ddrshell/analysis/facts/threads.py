@@ -26,6 +26,7 @@ JDK_CLIENTS = re.compile(r"HttpURLConnection|UnicastRef\.invoke")
 # A thread with only such methods does nothing but read what comes. One with any of the next has asked to be told.
 ONLY_READS = re.compile(r"(?i)read|fill|recv|receive|unmarshal|decode|parse|next|run|loop|^lambda\$|^access\$")
 SUBSCRIBES = re.compile(r"^(do)?([wW]atch|[lL]ongPoll|[pP]oll|[sS]ubscribe|[lL]isten|[kK]eepAlive|b[lr]pop)")
+TASK_ENTRY = re.compile(r"(run|call)$|lambda\$")
 WAITS_FOR_WORK = ("listener", "selector", "empty queue")
 SERVES = re.compile(r"(?i)serve|handle|session|connection")
 # Where a thread that seems to run may never return: a map that a race has broken, or backtracking.
@@ -45,7 +46,7 @@ class Work(NamedTuple):
     activities: Mapping[JavaThread, Activity]
     working: set[JavaThread]  # those that are not idle, or that hold a wanted lock
     held_up: Sequence[ThreadGroup]  # without the threads that can never go on
-    may_be_idle: Collection[JavaThread] = ()  # Only the depth of their stacks suggests that they have work.
+    may_be_idle: Collection[JavaThread] = ()  # Only their depth, or a semaphore, suggests that they have work.
 
 
 class ThreadFamily(NamedTuple):
@@ -83,9 +84,12 @@ def survey_work(
             place = queue.wait.lock if queue and queue.wait.holders and doing == "contending" else frame.method
             groups.setdefault((doing, place), ThreadGroup(doing, frame, [])).threads.append(thread)
     may_be_idle: set[JavaThread] = set()
-    for doing, _, members in groups.values():
-        if doing in ("waiting", "sleeping") and _may_be_idle(members[0], frames_of[members[0]], pools.get(members[0])):
-            may_be_idle.update(members)
+    for group in groups.values():
+        first = group.threads[0]
+        frames, pool = frames_of[first], pools.get(first)
+        waits = group.activity in ("waiting", "sleeping") and _may_be_idle(first, frames, pool)
+        if waits or (group.activity == "contending" and _awaits_signal(group, frames, pool, stacks)):
+            may_be_idle.update(group.threads)
     queues = (queue for thread, queue in wanted.items() if activities.get(thread) != "idle")
     locks = {id(queue): queue.wait for queue in queues if queue.wait.what == "lock"}
     working = {thread for thread, doing in activities.items() if doing != "idle"}
@@ -193,6 +197,20 @@ def _may_be_idle(thread: JavaThread, frames: Sequence[Frame], pool: Executor | N
     names = [frame.method.name for frame in frames if not is_library(frame)][:3]
     is_plain = blocking(thread, frames).kind in ("condition", "sleep")
     return is_plain and not (is_needed(frames, pool) or any(map(CALLS.search, names)))
+
+
+def _awaits_signal(group: ThreadGroup, frames: Sequence[Frame], pool: Executor | None, stacks: Stacks) -> bool:
+    """Return whether a semaphore may hand these threads their work or pace them, and guard no resource.
+
+    They then take the permit in their task's own loop, and either time out or have no fellow that is past it.
+    """
+    kind, timed = blocking(group.threads[0], frames)
+    in_own_loop = all(TASK_ENTRY.match(frame.method.name) for frame in frames if not is_library(frame))
+    if kind != "semaphore" or not in_own_loop or is_needed(frames, pool):
+        return False
+    members = set(group.threads)
+    others = (stack for stack, threads in stacks if not members.issuperset(threads))
+    return bool(timed) or not any(frame.method == group.frame.method for stack in others for frame in stack)
 
 
 def _may_be_stuck(frames: Sequence[Frame]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ddrshell.api import Case, Finding, Measure, Pointer, Rank, counted, frame_text, thread_link
 from ddrshell.api.facts import Unreturned
 
-NEEDS = ("unreturned",)
+NEEDS = ("unreturned", "work")
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -42,6 +42,10 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
     classes = [lost.frame.method.class_name, *facts.callers(threads[0])]
     classes += [each.class_name for each in (lost.source, *lost.loans[:1]) if each]
     links = [Pointer(lost.source.address, "!print")] if lost.source and lost.what != "lock" else []
+    rank = Rank.ROOT_CAUSE if lost.what == "lock" else Rank.CAUSE
+    if lost.what == "permit" and len(stuck) == len(threads) and threads[0] in facts.work.may_be_idle:
+        rank = Rank.OBSERVATION
+        evidence.append("no request or queued task waits for them, so the permits may only signal that there is work")
     return Finding(
         cause,
         summary,
@@ -50,7 +54,7 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
         [*map(thread_link, dict.fromkeys([*holders[:1], threads[0]])), *links, "!threads --group"],
         list(dict.fromkeys([*holders, *threads])),
         list(dict.fromkeys(classes)),
-        Rank.ROOT_CAUSE if lost.what == "lock" else Rank.CAUSE,
+        rank,
         facts.work_share(stuck),
         subject=lost.source,
         explains=facts.with_pools(stuck),

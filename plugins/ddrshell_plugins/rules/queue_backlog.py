@@ -20,6 +20,8 @@ NEEDS = ("pools", "out_of_memory")
 LONG = 1000  # tasks
 TASKS_FOR_EACH_THREAD = 100
 VERY_LONG = 100_000  # tasks; a batch job hands over fewer at once
+# A running thread does not block in a native method of these classes, as it may in any other.
+COMPUTING_NATIVES = ("java.util.zip.", "java.lang.StrictMath", "java.lang.Object", "jdk.internal.misc.Unsafe")
 UNDECIDED = "every thread is computing, as in a batch job; a later dump, opened with --earlier, shows whether it grows"
 
 
@@ -68,4 +70,6 @@ def findings(case: Case) -> Iterator[Finding]:
 
 def _computes(case: Case, thread: JavaThread) -> bool:
     frames = case.facts.frames.get(thread, ())
-    return thread.state == "RUNNABLE" and bool(frames) and frames[0].kind != "native"
+    if thread.state != "RUNNABLE" or not frames:
+        return False
+    return frames[0].kind != "native" or frames[0].method.class_name.startswith(COMPUTING_NATIVES)
