@@ -1,7 +1,8 @@
-"""Keeps the tests out of the user's cache, and says what the quick tier leaves out."""
+"""Keeps the tests out of the user's cache, says what the quick tier leaves out, and runs no test twice in CI."""
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -10,9 +11,17 @@ from support.cores import CAPTURED, LEFT_TO_FULL_TIER, ROOT, full_tier
 # Stable, so that a compressed core is unpacked once. Checkouts that share cores still have a cache each.
 os.environ["DDRSHELL_CACHE"] = str(ROOT / ".cores" / "cache")
 os.environ["DDRSHELL_NOTES"] = str(CAPTURED / "no-notes")
+# CI runs both tiers. This file lists the tests that have passed, so that the second does not run them again.
+PASSED = Path(os.environ["DDRSHELL_PASSED"]) if "DDRSHELL_PASSED" in os.environ else None
 # A background job ignores Ctrl-C and hangups, and so would each shell that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_collection_modifyitems(items):
+    if PASSED and PASSED.exists():
+        passed = set(PASSED.read_text().splitlines())
+        items[:] = [item for item in items if item.nodeid not in passed]
 
 
 def pytest_runtest_setup(item):
@@ -22,6 +31,9 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_terminal_summary(terminalreporter):
+    if PASSED:
+        with PASSED.open("a") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", []))
     skipped = terminalreporter.stats.get("skipped", [])
     left_out = sum(LEFT_TO_FULL_TIER in str(report.longrepr) for report in skipped)
     skipped[:] = [report for report in skipped if LEFT_TO_FULL_TIER not in str(report.longrepr)]
