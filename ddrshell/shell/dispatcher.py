@@ -160,12 +160,13 @@ class Dispatcher:
         scope = Scope(every_record=diverted, every_line=diverted and text_is_used, only_text=only_text)
 
         def run(session: Session) -> Iterator[Record]:
-            receiver = self if stage.command.role == "builtin" else session
-            yield from stage.command.function(receiver, **stage.values(session, piped))
+            yield from stage.command.function(session, **stage.values(session, piped))
 
         def records() -> Iterator[Record]:
+            if stage.command.role == "builtin":  # No local may keep the session, which `open` lets go of.
+                yield from stage.command.function(self, **stage.values(self.session, piped))
             # An address that goes through a pipe to another command has to be the open dump's.
-            if self.session.has_case and piped is None and text_is_used and may_lend(stage):
+            elif self.session.has_case and piped is None and text_is_used and may_lend(stage):
                 yield from answered(self.session, stage.command.name, run)
             else:
                 yield from run(self.session)
