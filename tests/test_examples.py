@@ -95,7 +95,7 @@ FILES = {
     r"(heapdump|earlier)\.phd": lambda run: folder_of("j9-25-heap-leak") / "heapdump.phd",
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"javacore\.txt": lambda run: run.written("javacore", javacore(*deadlocked())),
-    r"ticket": lambda run: ticket(),
+    r"ticket|FOLDER": lambda run: ticket(),
     r"threads\.txt": lambda run: stuck(25) / "jcmd-l.txt",
     r"checks\.(ddr|txt)|FILE": lambda run: run.written("commands", "!threads\n"),
 }
@@ -180,7 +180,7 @@ class Run:
         for pattern, replacement in STAND_INS.items():
             if re.search(pattern, line):
                 line = re.sub(pattern, replacement(self), line)
-        for word in re.split(r"[\s']+", line):
+        for word in re.split(r"[\s']+", re.sub(r"> \S+$", "", line)):  # An output must not be a link to a capture.
             for pattern, file in FILES.items():
                 if re.fullmatch(pattern, word) and not Path(word).exists():
                     Path(word).symlink_to(file(self))

@@ -76,7 +76,7 @@ def _address(owner: JavaObject, name: str) -> str | None:
     address = _part(owner, name)
     if address is None:
         return None
-    if address.has_field("holder"):
+    if address.has_field("holder") or address.has_field("addr"):
         return socket_address(address).removeprefix("/")
     return unix_path(address.required("path"))
 

@@ -73,7 +73,8 @@ def test_without_heap_no_walk_is_made_and_the_answer_says_so(monkeypatch):
     monkeypatch.setattr("ddrshell.analysis.heap.stages.HeapStages.__init__", None)
     found = ddrshell.run(ddrshell.open(core_of(incident("HeapLeak"))), "!analyze")
     assert [record["cause"] for record in found if record["kind"] == "finding"] == ["heap_exhausted"]
-    assert any("without --heap: heap leak, loader leak" in record.get("message", "") for record in found)
+    left_out = "Not examined without --heap: dead worker, descriptor leak, heap leak, loader leak."
+    assert left_out in [record.get("message") for record in found]
     assert not [record for record in found if record["kind"] == "problem"]
 
 

@@ -46,12 +46,17 @@ def url(obj: JavaObject) -> str:
     return text + ("" if query is None else f"?{query}") + ("" if fragment is None else f"#{fragment}")
 
 
+def _holder(obj: JavaObject, name: str = "holder") -> JavaObject:
+    """Return the object that has an address's fields. In JDK 6 that is the address itself (InetAddress.java)."""
+    return obj.required(name) if obj.has_field(name) else obj
+
+
 def inet_address(obj: JavaObject, brackets: bool = False) -> str:
-    holder = obj.required("holder")
-    if not obj.has_field("holder6"):
+    holder = _holder(obj)
+    if not (obj.has_field("holder6") or obj.has_field("ipaddress")):
         number = ".".join(map(str, (holder.integer("address") % (1 << 32)).to_bytes(4, "big")))
     else:
-        six = obj.required("holder6")
+        six = _holder(obj, "holder6")
         groups = six.required("ipaddress").element_bytes(0, 16).hex(":", -2).split(":")
         number = ":".join(group.lstrip("0") or "0" for group in groups)
         if interface := six.reference("scope_ifname"):
@@ -64,7 +69,7 @@ def inet_address(obj: JavaObject, brackets: bool = False) -> str:
 
 def socket_address(obj: JavaObject) -> str:
     """Return an InetSocketAddress's text. JDK 14 changed it, and is known by having brought java.lang.Record."""
-    holder, is_recent = obj.required("holder"), bool(obj.object_model.classes.named("java.lang.Record"))
+    holder, is_recent = _holder(obj), bool(obj.object_model.classes.named("java.lang.Record"))
     address = holder.reference("addr")
     host = inet_address(address, is_recent) if address else f"{_text(holder, 'hostname')}{'/<unresolved>' * is_recent}"
     return f"{host}:{holder.integer('port')}"
