@@ -3,7 +3,7 @@
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.crash.released_buffer import ReleasedBuffer
 from ddrshell.analysis.crash.shortage import Shortage
-from ddrshell.analysis.facts.catalogue import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
+from ddrshell.analysis.facts.catalogue.heap import DOMINANT_SHARE, NOTABLE_SHARE, Accumulation
 from ddrshell.analysis.facts.collector import CollectorHealth
 from ddrshell.analysis.facts.dead_workers import DeadTask, Orphaned
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors

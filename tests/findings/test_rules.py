@@ -10,7 +10,9 @@ import pytest
 from ddrshell.analysis.crash.failed_code import FailedCode
 from ddrshell.analysis.facts.bounds import Bound
 from ddrshell.analysis.facts.buildups import Buildup
-from ddrshell.analysis.facts.catalogue import Accumulation, Borrowing, Facts, Finalization, Retention
+from ddrshell.analysis.facts.catalogue import Facts
+from ddrshell.analysis.facts.catalogue.heap import Accumulation, Finalization, Retention
+from ddrshell.analysis.facts.catalogue.threads import Borrowing
 from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption
 from ddrshell.analysis.facts.dead_workers import Orphaned

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from ddrshell.analysis.facts.catalogue import Facts, fact
+from ddrshell.analysis.facts.catalogue import Facts
+from ddrshell.analysis.facts.catalogue.base import fact
 from ddrshell.analysis.facts.progress import shown_frames
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.trigger import Trigger

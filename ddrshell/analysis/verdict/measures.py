@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ddrshell.analysis.facts.catalogue import Requests
+from ddrshell.analysis.facts.catalogue.threads import Requests
 from ddrshell.analysis.facts.data import sentence
 from ddrshell.analysis.verdict.findings import Measure
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
-from ddrshell.analysis.facts.catalogue import Facts, NeedsHeap
+from ddrshell.analysis.facts.catalogue import Facts
+from ddrshell.analysis.facts.catalogue.base import NeedsHeap
 from ddrshell.analysis.verdict.ranker import ranked
 from ddrshell.analysis.verdict.vocabulary import Vocabulary
 from ddrshell.api import (

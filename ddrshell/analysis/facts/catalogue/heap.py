@@ -1,0 +1,188 @@
+"""Facts on what the live objects are, and what keeps them. Most take a walk of the heap."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ddrshell.analysis.facts.bounds import Bound
+from ddrshell.analysis.facts.buildups import Buildup, buildup_of
+from ddrshell.analysis.facts.catalogue.base import fact, fact_about, sample_size
+from ddrshell.analysis.facts.catalogue.process import ProcessFacts
+from ddrshell.analysis.facts.catalogue.threads import (
+    ThreadFacts,
+)
+from ddrshell.analysis.facts.consumers import Consumption, consumption
+from ddrshell.analysis.facts.data import Data, sentence
+from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by, main_classes
+from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
+from ddrshell.analysis.heap.object_sets import ObjectSet
+from ddrshell.analysis.heap.queries import MergedPath
+from ddrshell.analysis.heap.strength import Strength
+from ddrshell.analysis.heap.totals import Group, Total
+from ddrshell.javalib.collections.sampling import sampled
+from ddrshell.javalib.direct_buffers import OWNING, THREAD_CACHE, cached_bytes
+from ddrshell.javalib.executors import Executor
+from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
+
+NOTABLE_SHARE = 0.1  # of the live objects, that a holder keeps to be listed
+DOMINANT_SHARE = 0.25  # of the live objects, that it keeps to be an accumulation
+SAMPLE_SIZE = 2000  # buffers or finalizable objects that are looked at
+MAX_SAMPLED_FROM = 100_000  # finalizable objects
+FOLLOWED_PATHS = 4  # to buffers or class loaders
+
+
+class Accumulation(NamedTuple):
+    holder: Holder
+    contents: Mapping[Group, Total]
+    consumption: Consumption | None = None  # if it is a queue
+    buildup: Buildup | None = None
+
+    @property
+    def bound(self) -> Bound | None:
+        return self.buildup.bound if self.buildup else None
+
+    @property
+    def container(self) -> Data:
+        return self.buildup.container if self.buildup else self.holder.container
+
+    @property
+    def classes(self) -> list[str]:
+        """Return the class that accumulates, then the others that it is made of, and those that own it."""
+        element = [self.buildup.element] if self.buildup else []
+        owner = [self.buildup.field.rpartition(".")[0]] if self.buildup and self.buildup.field else []
+        return list(dict.fromkeys([*element, *main_classes(self.contents), *owner, self.holder.largest.class_name]))
+
+
+class Retention(NamedTuple):
+    """What some objects keep alive, and the commonest paths that keep them."""
+
+    bytes: int
+    paths: Sequence[tuple[int, KeptBy]] = ()  # each with the number of objects that it stands for
+    other_paths: int = 0
+    sample: int | None = None  # the number of objects whose paths were followed, if that is not all
+
+
+class Finalization(NamedTuple):
+    length: int  # of the queue
+    classes: Sequence[str] = ()  # the commonest first
+    judged_by: int = 0  # the newest objects that those were counted in
+    bytes: int = 0  # that the queue keeps; 0 without a heap walk
+
+
+class HeapFacts(ThreadFacts, ProcessFacts):
+    @fact
+    def finalization(self) -> Finalization:
+        length, objects = self._vm(Service.OBJECTS).vitals.finalizer_queue()
+        sample, drawn_from = sampled(islice(objects, MAX_SAMPLED_FROM), SAMPLE_SIZE)
+        classes, size = Counter(each.class_name for each in sample).most_common(3), 0
+        if length and self.walks_heap:  # OpenJ9's queue is a root, where HotSpot's holds references.
+            rooted = self._heap.retained(self._heap.select(sample)).bytes * length // max(len(sample), 1)
+            size = max(self._heap.totals()[Strength.FINALIZABLE].bytes, rooted)
+        return Finalization(length, [name for name, _ in classes], drawn_from, size)
+
+    @fact
+    def may_lack_roots(self) -> bool:
+        return bool(self._dump.heap.unseen_roots())
+
+    @fact
+    def live_bytes(self) -> int:
+        return sum(total.bytes for strength, total in self._heap.totals().items() if strength.is_live)
+
+    def heap_share(self, size: int) -> float:
+        """Return a size as a share of the heap's limit; or if the dump does not tell that, of what is live."""
+        return size / (self.heap_area.limit or max(self.live_bytes, 1)) if size else 0
+
+    @fact
+    def live_classes(self) -> Mapping[Group, Total]:
+        return self._heap.histogram(live=True)
+
+    @fact
+    def holders(self) -> Sequence[Holder]:
+        """Return the largest holders. Whether one is a leak is for a rule to say."""
+        suspects = self._heap.suspects(max(int(self.live_bytes * NOTABLE_SHARE), 1))
+        return [self._holder(suspect) for suspect in suspects]
+
+    @fact
+    def accumulations(self) -> Sequence[Accumulation]:
+        """Return the holders that keep a dominant share of the live objects, with what they keep."""
+        heap, accumulations = self._heap, []
+        for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
+            holder, use = self._holder(suspect), None
+            contents, buildup = heap.retained_classes(suspect), None
+            with self.problems.guard("the elements of a large holder"):
+                buildup = buildup_of(self._dump, suspect, contents)
+            if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
+                use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
+            elif holder.queue and buildup and buildup.is_history:
+                use = Consumption(False, sentence("the method that adds to it also trims it, so it is a history"))
+            elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
+                use = consumption(self._dump, self.stacks, holder.queue, path)
+            accumulations.append(Accumulation(holder, contents, use, buildup))
+        return accumulations
+
+    def _holder(self, suspect: ObjectSet) -> Holder:
+        return holder_of(self._dump, suspect, self.pools if self.has(Service.THREADS) else ())
+
+    @fact_about
+    def queue_bytes(self, pool: Executor) -> int:
+        """Return what a pool's queue retains."""
+        return self._heap.retained(pool.queue).bytes
+
+    @fact_about
+    def queue_contents(self, pool: Executor) -> Mapping[Group, Total]:
+        return self._heap.retained_classes(pool.queue)
+
+    @fact_about
+    def largest_task_bytes(self, pool: Executor) -> int:
+        return max((self._heap.retained(task).bytes for task in self._heap.select(pool.sample.tasks)), default=0)
+
+    @fact_about
+    def path_to(self, target: JavaObject) -> KeptBy | None:
+        path = self._heap.root_path(target)
+        return path and kept_by(self._dump, path)
+
+    @property
+    def _buffers(self) -> ObjectSet:
+        """Return the live direct buffers that own memory, or all of them in a dump that has no fields."""
+        classes = self._dump.vm.classes.named("java.nio.DirectByteBuffer")
+        known = {field.name for field in classes[0].instance_fields} if self.has(Service.FIELDS) else ()
+        return self._heap.instances(classes, live=True, where=[OWNING[name] for name in OWNING if name in known])
+
+    @fact
+    def cached_buffer_bytes(self) -> int:
+        """Return the bytes of the direct buffers that the class library keeps for threads, to copy heap buffers to."""
+        heap, classes = self._heap, self._vm(Service.FIELDS).classes.named(THREAD_CACHE)
+        return sum(map(cached_bytes, heap.instances(classes, live=True))) if classes else 0
+
+    @fact
+    def live_buffer_bytes(self) -> int:
+        """Return the native memory that live direct buffers own."""
+        return sum(buffer.integer("capacity") for buffer in self._buffers if buffer.field("cleaner"))
+
+    @fact
+    def buffer_retention(self) -> Retention:
+        buffers = self._buffers
+        sample = buffers.sample(SAMPLE_SIZE)
+        return self._retention(buffers.total.bytes, self._heap.merged_paths(sample))._replace(
+            sample=sample_size(sample, buffers)
+        )
+
+    @fact
+    def live_loader_groups(self) -> Sequence[LoaderGroup]:
+        heap, defined = self._heap, classes_by_loader(self._dump.vm)
+        live = list(heap.select(defined))
+        if not self.has(Service.ROOTS):  # An inferred root may be a dead loader.
+            live = [loader for loader in live if heap.strength(loader) == Strength.STRONG]
+        return loader_groups({loader: defined[loader] for loader in live})
+
+    @fact_about
+    def loader_retention(self, *loaders: JavaObject) -> Retention:
+        """Return what would be freed with these loaders, and the paths that keep them from being unloaded."""
+        pins, freed = self._heap.unloading(loaders)
+        return self._retention(freed.bytes, pins)
+
+    def _retention(self, size: int, paths: Sequence[MergedPath]) -> Retention:
+        followed = [(len(targets), kept_by(self._dump, example)) for example, targets in paths[:FOLLOWED_PATHS]]
+        return Retention(size, followed, len(paths) - len(followed))
