@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -37,6 +38,12 @@ def kilobytes(jvm):
     return counts | {"private": int(status(jvm.pid, "Private_Dirty", "smaps_rollup"))}
 
 
+def freeze(jvm):
+    """Stop every thread, so that any page that the process gains from now on is our doing."""
+    jvm.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, jvm.pid, os.WSTOPPED)
+
+
 def last_byte_of(buffer):
     return f"!hexdump Mapping.{buffer}.address+Mapping.{buffer}.capacity-1 1"
 
@@ -49,10 +56,10 @@ def require_root(why):
 def test_every_mapping_is_read_and_the_jvm_gains_no_page(tmp_path):
     require_root("read a deleted file that the JVM has closed")
     with mapping(tmp_path) as jvm:
-        time.sleep(0.2)
+        freeze(jvm)
         before = kilobytes(jvm)
         session = Session(pid=jvm.pid)
-        assert all(size <= before[name] + 512 for name, size in kilobytes(jvm).items()), before
+        assert all(size <= before[name] for name, size in kilobytes(jvm).items()), before
     memory = session.vm.memory
     for name, mark in BUFFERS.items():
         start, size = (session.value(f"Mapping.{name}.{field}") for field in ("address", "capacity"))
@@ -107,11 +114,12 @@ def test_a_heap_in_huge_pages():
     options = ["-Xms128m", "-Xmx128m", "-XX:+UseLargePages", "-XX:ReservedCodeCacheSize=16m", "-XX:-UseTLAB"]
     for collector in ("-XX:+UseSerialGC", "-XX:+UseZGC"):  # anonymous memory, and a file of hugetlbfs
         with huge_pages(256), running(HERE / "Running.java", 20, jdk=25, options=[*options, collector]) as jvm:
+            freeze(jvm)
             before = int(status(jvm.pid, "HugetlbPages"))
             if not before:
                 missing("the kernel gave no huge pages")
             done = shell("--pid", jvm.pid, "-c", "!print Running.ballast[19].length", "-c", "!stack starter")
-            assert int(status(jvm.pid, "HugetlbPages")) <= before + 8192  # Its threads allocate meanwhile.
+            assert int(status(jvm.pid, "HugetlbPages")) == before
         assert done.returncode == 0 and done.stdout.startswith("524288")
 
 
