@@ -59,6 +59,8 @@ JVM_OPTIONS = {
 EARLY_JDK = 28
 LEFT_TO_FULL_TIER = "left to the full tier"
 RETAKES = 12
+# For javac and jcmd, which end before C2's work pays off.
+SHORT_LIVED = ("-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC")
 STAGES = ("damage", "free", "churn", "crash")
 VARIABLES = {
     "ask": {"ASK": "1"},
@@ -126,6 +128,22 @@ def captured(name, capture):
     return folder
 
 
+def compiled(home, sources, *options):
+    """The folder of the classes that a JDK's javac makes of some sources. It runs once for all captures."""
+
+    def compile_into(folder):
+        (folder / "classes").mkdir(exist_ok=True)
+        javac = [home / "bin" / "javac", *SHORT_LIVED, "-g", "-nowarn", "-encoding", "UTF-8", *options]
+        done = subprocess.run([*javac, "-d", folder / "classes", *sources], capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return captured(f"{min(sources).stem}-classes-{recipe(home, sources, options)}", compile_into) / "classes"
+
+
+def scenario_classes(home):
+    return compiled(home, sorted(SCENARIO.glob("scenario/*.java")), "-source", "8", "-target", "8")
+
+
 def hotspot(name, retake_if=()):
     """A core of the scenario. The word `seed7` picks a seed, and `ask` saves the JVM's own reports.
 
@@ -146,8 +164,9 @@ def hotspot(name, retake_if=()):
 
     def capture(folder):
         command = [SCENARIO / "capture", home, folder, *options]
+        environment = os.environ | variables | {"CLASSES": str(scenario_classes(home))}
         for _ in range(RETAKES):
-            done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
+            done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
             if done.returncode:
                 missing(f"cannot capture {name}: {done.stderr.strip()}")
             flaws = [flaw.__name__ for flaw in retake_if if flaw(folder / "core")]

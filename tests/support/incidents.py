@@ -3,7 +3,18 @@
 import json
 import subprocess
 
-from support.cores import JVM_OPTIONS, OPENJ9_FOLDER, RETAKES, ROOT, captured, full_tier, java_home, missing, recipe
+from support.cores import (
+    JVM_OPTIONS,
+    OPENJ9_FOLDER,
+    RETAKES,
+    ROOT,
+    captured,
+    compiled,
+    full_tier,
+    java_home,
+    missing,
+    recipe,
+)
 
 KIT = ROOT / "sample_dumps" / "incidents"
 FOLDERS = (KIT, KIT / "variations", KIT / "faults")
@@ -46,6 +57,7 @@ def incident(name, jdk=21, collector="g1", hprof=False):
 
     def capture(folder):
         command = [KIT / "capture", home, folder, name, "--kit", kit, f"--options={options}", *["--hprof"] * hprof]
+        command += ["--classes", compiled(home, list(kit.glob("*.java")))]
         for _ in range(RETAKES):  # A JVM with a full code cache may die before it is dumped.
             done = subprocess.run(command, capture_output=True, text=True, timeout=300)
             if not done.returncode:

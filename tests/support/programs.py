@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support.cores import captured, java_home, missing, recipe
+from support.cores import SHORT_LIVED, captured, compiled, java_home, missing, recipe
 
 PATIENCE = 60
 
@@ -25,10 +25,8 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
     path = ":".join(["app", *(str(debian_jar(name)) for name in jars)])
 
     def capture(folder):
-        (folder / "app").mkdir(exist_ok=True)
-        javac = [home / "bin" / "javac", "-g", "-nowarn", "-encoding", "UTF-8", "-cp", path, "-d", folder / "app"]
         preview = ["--enable-preview", "--release", str(jdk)] if "--enable-preview" in options else []
-        _tool(*javac, *preview, source)
+        shutil.copytree(compiled(home, [source], "-cp", path, *preview), folder / "app", dirs_exist_ok=True)
         command = [home / "bin" / "java", "-Xmx64m", "-Xss256k", "-cp", path, *options, source.stem, *arguments]
         if contained:
             command = [*_namespace(), *command]
@@ -42,7 +40,8 @@ def program(source, jdk, *options, arguments=(), ask=(), dies=False, variables=N
                 _await_ready(jvm, folder / "output.txt")
                 for question in ask:
                     words = question.split()
-                    (folder / f"{words[0]}.txt").write_bytes(_tool(home / "bin" / "jcmd", str(jvm.pid), *words))
+                    answer = _tool(home / "bin" / "jcmd", *SHORT_LIVED, str(jvm.pid), *words)
+                    (folder / f"{words[0]}.txt").write_bytes(answer)
                 time.sleep(0.2)  # Lets the main thread fall asleep.
                 if contained:
                     _core_from_outside(jvm, folder)
