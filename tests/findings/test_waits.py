@@ -43,7 +43,8 @@ def dump_text(*groups, cpu=0, age=100):
     lines = ["Full thread dump Test VM (21.0.1+1 mixed mode):", ""]
     for name, number, state, methods, *blockers in groups:
         for each in range(number):
-            lines += [f'"{name}-{each}" #{len(lines)} prio=5 os_prio=0 {times}', f"   java.lang.Thread.State: {state}"]
+            head = f'"{name}-{each}" #{len(lines)} {"daemon " * (name == "bystander")}prio=5 os_prio=0 {times}'
+            lines += [head, f"   java.lang.Thread.State: {state}"]
             lines += [f"\tat {m}({'A.java:7' if at else 'Native Method'})" for at, m in enumerate(methods.split())]
             lines += [*(f"\t- parking to wait for  <0x10> (a {blocker})" for blocker in blockers), ""]
     return "\n".join([*lines, "JNI global refs: 1, weak refs: 0", ""])
@@ -124,6 +125,15 @@ def test_a_trouble_has_its_cause_and_its_twin_no_finding(name):
     (found,) = findings(*trouble)
     assert found["cause"] == cause and named in [*found["threads"], *found["classes"]]
     assert findings(*twin) == []
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("methods", ["java.io.FileOutputStream.writeBytes tool.Log.print", "zip.Crc.add zip.Job.run"])
+def test_a_thread_at_other_work_changes_no_cause(name, methods):
+    cause, _, trouble, twin = CASES[name]
+    bystander = ("bystander", 1, "RUNNABLE", methods)
+    assert [found["cause"] for found in findings(*trouble, bystander)] == [cause]
+    assert findings(*twin, bystander) == []
 
 
 def test_what_a_thread_at_work_may_give_back_is_only_a_bottleneck():

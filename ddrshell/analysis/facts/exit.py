@@ -41,10 +41,19 @@ def _by_hook(waits: Waits, exiting: JavaThread) -> HeldExit | None:
     if chain[-1].state == "RUNNABLE" and (kind not in (*OUTSIDE, "listener", "selector") or kind.startswith("file")):
         return None
     is_timed = any(thread.state == "TIMED_WAITING" for thread in chain[:-1]) or (bool(timed) and kind != "sleep")
-    at_work = (t for t in waits.others([exiting, *chain]) if t in waits.work.working or t in waits.pools)
+    at_work = (t for t in waits.others([exiting, *chain]) if _may_be_drained(waits, t, chain[-1]))
     if any(thread.state in ("RUNNABLE", "TIMED_WAITING") for thread in at_work) and (is_timed or kind != "monitor"):
         return None  # It may be waiting for their work to drain.
     return HeldExit(exiting, chain, is_timed)
+
+
+def _may_be_drained(waits: Waits, other: JavaThread, waiter: JavaThread) -> bool:
+    """Return whether a thread runs a task or a request, or works in the code or with the objects that a waiter has."""
+    if other in waits.pools or serves_request(waits.frames[other]):
+        return True
+    classes = {frame.method.class_name for frame in waits.own_frames(waiter)}
+    is_there = any(frame.method.class_name in classes for frame in waits.own_frames(other))
+    return other in waits.work.working and (is_there or waits.reach.can_reach(other, waits.reach.in_call(waiter)))
 
 
 def _named_hooks(waits: Waits, exiting: JavaThread) -> list[JavaThread]:

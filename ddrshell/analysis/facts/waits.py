@@ -16,6 +16,7 @@ from ddrshell.javalib.blocking import OUTSIDE, Blocking, blocking
 from ddrshell.javalib.collections import items_of
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import CLASS_LIBRARY, is_library, relevant_frame
+from ddrshell.javalib.frameworks.requests import serves_request
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.problems import remembered
@@ -205,7 +206,7 @@ class Waits:
                 yield Unreturned("lock", own[0], threads, threads[0].state == "TIMED_WAITING", wait.lock, idle)
 
     def _dropped_tasks(self) -> Iterator[Unreturned]:
-        """Yield the untimed waits for FutureTasks that no thread runs and no pool has queued, if all else is idle."""
+        """Yield the untimed waits for FutureTasks that no thread runs and no pool has queued, nor could get."""
         tasks = {}
         parked = (threads for frames, threads in self._stacks if blocking(threads[0], frames) == ("future", False))
         for thread in islice((t for threads in parked for t in threads if t not in self.graph.wanted), MAX_SEARCHED):
@@ -216,15 +217,16 @@ class Waits:
         if not tasks or not all(pool.lists_tasks and not pool.queued for pool in self._unscheduled_pools()):
             return
         for other in self.others([*tasks, *self.graph.stuck_behind(list(tasks))]):
-            runs_tasks = any(frame.method.class_name == FUTURE_TASK for frame in self.frames[other])
-            if (
-                other in self.work.working
-                or runs_tasks
-                or not set(tasks.values()).isdisjoint(self.reach.at_hand(other))
-            ):
+            if self._may_run(other, list(tasks.values())):
                 return
         if frame := relevant_frame(self.frames[first := next(iter(tasks))]):
             yield Unreturned("result", frame, list(tasks), False, tasks[first])
+
+    def _may_run(self, other: JavaThread, tasks: Sequence[JavaObject]) -> bool:
+        """Return whether a thread has one of these tasks, or runs others for an executor whose queue is unknown."""
+        if other not in self.pools and any(frame.method.class_name == FUTURE_TASK for frame in self.frames[other]):
+            return True
+        return self.reach.can_reach(other, tasks)
 
     def _unscheduled_pools(self) -> set[Executor]:
         return {pool for pool in self.pools.values() if not pool.is_scheduled}
@@ -277,15 +279,22 @@ class Waits:
         return None, []
 
     def _may_hold(self, other: JavaThread, waiter: JavaThread, path: Sequence[Frame], signs: set[JavaObject]) -> bool:
-        """Return whether a thread may have what a waiter wants. It may, unless it is idle and a stranger to that."""
-        if other in self.work.working or (other in self.pools and self.pools[other] is self.pools.get(waiter)):
+        """Return whether a thread may have what a waiter wants: it does the same work, or has the pool in reach."""
+        if other in self.pools and self.pools[other] is self.pools.get(waiter):
             return True
         methods = {frame.method.full_name for frame in path if frame is not self.own_frames(waiter)[-1]}
         if any(frame.method.full_name in methods for frame in self.own_frames(other)):
             return True
-        if other in self.pools and not self.reach.has_objects:
+        if other not in self.work.working:
+            return other in self.pools if not signs else not signs.isdisjoint(self.reach.at_hand(other))
+        if serves_request(self.frames[other]) or self.reach.can_reach(other, signs):
             return True
-        return not signs.isdisjoint(self.reach.at_hand(other))
+        if signs:
+            return False
+        # Without objects, only code tells. A task of any pool, or a call to a server, may be using a loan.
+        classes = {frame.method.class_name for frame in self.own_frames(waiter)[:-1]}
+        shares_code = any(frame.method.class_name in classes for frame in self.own_frames(other))
+        return shares_code or other in self.pools or self.blocking(other).kind in ON_NETWORK
 
     def _has_loan(self, thread: JavaThread, loans: Sequence[JavaObject]) -> bool:
         objects = self.reach.objects_in(self.own_frames(thread))

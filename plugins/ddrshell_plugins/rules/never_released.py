@@ -33,7 +33,7 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
         remedy = "Give one back before borrowing another, or pass on the one that the thread has."
     else:
         summary = f"{waiting}; no thread at work has one to give back, so they were probably never released."
-        evidence.append("every other thread is idle, and in none of the code that borrows")
+        evidence.append("no other thread is in the code that borrows, or is seen to have what is lent")
         remedy = "Release it in a finally block or with try-with-resources, on the paths that fail too."
     if lost.loans:
         evidence.append(Measure(len(lost.loans), "object", f"on loan, such as a {lost.loans[0].class_name}"))

@@ -103,7 +103,29 @@ public class Waits {
 
     /** Two tasks ended without releasing their permits. */
     static class LeakedPermits {
-        static void stage() { submit(pool("http", 10), 8, new Limiter()::enter); }
+        static void stage() throws Exception {
+            submit(pool("http", 10), 8, new Limiter()::enter);
+            Bystander.begin();
+        }
+    }
+
+    /** A thread at work that has nothing to do with the trouble: it is in a write. */
+    static class Bystander {
+        static void begin() throws IOException {
+            OutputStream out = connect(listen()).getOutputStream();
+            start("uploader", () -> { while (true) out.write(new byte[100_000]); });
+        }
+    }
+
+    /** The permits are in a static field, and a thread in other code is at work with them. */
+    static class PermitsInUse {
+        static class Limits { static final Limiter SHARED = new Limiter(); }
+        static void stage() throws Exception {
+            OutputStream out = connect(listen()).getOutputStream();
+            Limits.SHARED.permits.acquire(2);
+            start("backup", () -> { try { while (true) out.write(new byte[100_000]); } finally { Limits.SHARED.permits.release(2); } });
+            submit(pool("http", 10), 8, Limits.SHARED::enter);
+        }
     }
 
     /** The same, but a scheduled task hands out new permits. */
@@ -162,7 +184,8 @@ public class Waits {
 
     /** The pool was shut down with a task in its queue, whose result is still awaited. */
     static class DroppedTask {
-        static void stage() {
+        static void stage() throws Exception {
+            Bystander.begin();
             ExecutorService pool = pool("export", 1);
             submit(pool, 1, () -> Thread.sleep(600_000));
             Future<?> result = pool.submit(() -> {});
