@@ -51,7 +51,7 @@ def _may_be_drained(waits: Waits, other: JavaThread, waiter: JavaThread) -> bool
     """Return whether a thread runs a task or a request, or works in the code or with the objects that a waiter has."""
     if other in waits.pools or serves_request(waits.frames[other]):
         return True
-    classes = {frame.method.class_name for frame in waits.own_frames(waiter)}
+    classes = {frame.method.class_name for frame in waits.own_frames(waiter)[:-1]}
     is_there = any(frame.method.class_name in classes for frame in waits.own_frames(other))
     return other in waits.work.working and (is_there or waits.reach.can_reach(other, waits.reach.in_call(waiter)))
 
