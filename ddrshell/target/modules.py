@@ -6,7 +6,7 @@ import re
 import stat
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.target import elf_format as elf
 from ddrshell.target.cache.keys import file_identity
+from ddrshell.target.cache.values import CachedValues
 from ddrshell.target.jdks import files_in_jdk, local_jdks
 from ddrshell.target.matching import FileMapping, load_bias, mismatch
 from ddrshell.target.memory import CUT_OFF, Extent, Memory
@@ -103,21 +104,28 @@ class Module:
         refusals = []
         for label, path in chain(self._modules.candidates(self.path), self._modules.in_local_jdks(self.name)):
             try:
-                image = map_file(path)
+                identity, image = file_identity(path), map_file(path)
             except (FileNotFoundError, NotADirectoryError, ValueError):
                 continue
             except OSError as error:
                 refusals.append((label, f"cannot be opened ({error.strerror})"))
                 continue
-            reason = mismatch(image, self.mappings, self.first_page, self._modules.core)
+            reason = self._mismatch(image, identity)
             if reason is None:
-                self.identity = file_identity(path)
+                self.identity = identity
                 return path, image
             refusals.append((label, reason))
         if self.is_cut_off:
             return Path(self.path), f"no copy of {self.name} can be checked against what is left"
         reasons = "; ".join(f"{label} {reason}" for label, reason in refusals if label)
         return Path(self.path), f"{reasons or f'{self.path} is missing'} ({REMEDY})"
+
+    def _mismatch(self, image: mmap.mmap, identity: str) -> str | None:
+        """Return why a copy is another file, or None. For the VM's large files the answer is cached."""
+        compare = partial(mismatch, image, self.mappings, self.first_page, self._modules.core)
+        if VM_FILE.fullmatch(self.name):
+            return self._modules.facts.get(f"mismatch of {identity} at {self.start:#x}", compare)
+        return compare()
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -149,8 +157,10 @@ class Module:
 
 
 class Modules:
-    def __init__(self, mappings: Iterable[FileMapping], core: Memory, candidates: Candidates) -> None:
-        self.core, self.candidates = core, candidates
+    def __init__(
+        self, mappings: Iterable[FileMapping], core: Memory, candidates: Candidates, facts: CachedValues
+    ) -> None:
+        self.core, self.candidates, self.facts = core, candidates, facts
         self._mappings = sorted(mappings)
         self.starts = [mapping.start for mapping in self._mappings]
         groups: list[list[FileMapping]] = []

@@ -54,7 +54,9 @@ class Core(Target):
         self.memory = self._map_memory(index["segments"])
         self.lists_files = bool(index["files"])
         mappings = [FileMapping(*file) for file in index["files"]] or recovered_mappings(self.memory)
-        self.modules = Modules(mappings, self.memory, lambda name: sources.candidates(name, self.contents.members))
+        self.modules = Modules(
+            mappings, self.memory, lambda name: sources.candidates(name, self.contents.members), self.facts
+        )
         self.memory.files = self.modules.from_file
         self.symbols = Symbols(self.modules, self.memory, self.facts.sources)
 
