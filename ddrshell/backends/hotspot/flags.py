@@ -36,13 +36,14 @@ class FlagTable:
 
     def _value(self, name: str) -> FlagValue:
         """Return a flag's value, or None if this release has no such flag."""
-        entry = self._entries.get(name)
-        return self._read(entry) if entry else None
+        address = self._entries.get(name)
+        return self._read(self._types.view(self._type, address)) if address else None
 
     def all(self) -> Sequence[Flag]:
         flags = []
-        for name, entry in sorted(self._entries.items()):
+        for name, address in sorted(self._entries.items()):
             with self._problems.guard(f"the flag {name}"):
+                entry = self._types.view(self._type, address)
                 value = self._read(entry)
                 origin = self._memory.u32(entry.address_of("_flags")) & FLAG_ORIGIN_MASK
                 flags.append(Flag(name, value, dict(enumerate(FLAG_ORIGINS)).get(origin, f"origin {origin}")))
@@ -55,15 +56,15 @@ class FlagTable:
         return "JVMFlag" if self._types.has("JVMFlag") else "Flag"
 
     @property
-    def _entries(self) -> dict[str, Struct]:
-        """Return each flag's entry by name. Even a damaged table is walked once, as each class may ask for a flag."""
+    def _entries(self) -> dict[str, int]:
+        """Return each flag's address by name. Even a damaged table is walked once, as each class may ask for a flag."""
         entries = self._readable_entries
         if damage := self._lost or (not entries and next(iter(self._unreadable), None)):
             raise Damaged(str(damage), damage.address)
         return entries
 
     @cached_property
-    def _readable_entries(self) -> dict[str, Struct]:
+    def _readable_entries(self) -> dict[str, int]:
         table = self._types.view(self._type)
         first, size = table["flags"], self._types.size(self._type)
         count = bounded(table["numFlags"], MAX_FLAGS, "the number of flags", table.address_of("numFlags"))
@@ -77,7 +78,7 @@ class FlagTable:
                 break
             try:
                 if name:
-                    entries[self._memory.c_string(name, 256)] = self._types.view(self._type, address)
+                    entries[self._memory.c_string(name, 256)] = address
             except Damaged as damage:
                 self._unreadable.append(damage)
         return entries

@@ -118,9 +118,10 @@ def _anchored_at(libjvm: Libjvm, address: int) -> FirstError | None:
 
 def _is_signal(target: Target, number: int, context: int, info: int) -> bool:
     """Return whether a signal's context is there. The kernel puts the siginfo_t, number first, beside it."""
-    with suppress(Damaged):
-        if 0 < number < 64 and info == target.arch.signal_info_at(target.memory.words, context):
-            return target.memory.u32(info) == number
+    if 0 < number < 64 and context and info:
+        with suppress(Damaged):
+            is_beside = info == target.arch.signal_info_at(target.memory.words, context)
+            return is_beside and target.memory.u32(info) == number
     return False
 
 
@@ -137,9 +138,10 @@ def _variables(libjvm: Libjvm) -> Iterator[tuple[int, bytes]]:
 
 
 def incident(types: VmStructs, libjvm: Libjvm, native_thread: FindNativeThread) -> Incident | None:
-    error = _from_statics(libjvm) or _from_object(libjvm)
-    if error is None:
+    found = libjvm.searched("first error", lambda: _from_statics(libjvm) or _from_object(libjvm))
+    if found is None:
         return None
+    error = FirstError(*found)
     evidence, native_id = [f"the VM's record of its first error, at {error.address:#x}"], None
     with suppress(Damaged):
         if native_thread(recorded := native_id_of(types, error.thread)):

@@ -1,11 +1,14 @@
 """The VM's own library. What vmStructs does not export is found by searching its variables and its strings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.target.memory import WORD, Memory
 from ddrshell.target.process import Target
+
+Found = TypeVar("Found")
 
 
 class Libjvm:
@@ -16,6 +19,11 @@ class Libjvm:
 
     def __contains__(self, address: int) -> bool:
         return self.module.start <= address < self.module.end
+
+    def searched(self, name: str, search: Callable[[], Found]) -> Found:
+        """Return the JSON result of a search, which is cached. An altered dump is searched anew."""
+        facts = self.target.facts
+        return facts.get(f"hotspot.{name}", search) if facts.sources else search()
 
     def globals(self) -> Iterator[int]:
         """Yield the words of the writable data, in address order."""

@@ -7,7 +7,7 @@ text that follows it.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import takewhile
 
 from ddrshell.backends.hotspot.libjvm import Libjvm
@@ -27,23 +27,30 @@ FIRST_WITH_SHORT_NAMES = 13
 
 def events(types: VmStructs, problems: Problems, libjvm: Libjvm) -> list[Event]:
     """Return the events of every log, the oldest first."""
-    memory, has_short_names = libjvm.memory, types.release >= FIRST_WITH_SHORT_NAMES
-    logs: dict[int, int] = {}
-    for log in set(libjvm.globals()):
-        rings: dict[int, int] = {}
-        with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
-            for linked in takewhile(partial(_is_c_heap_object, libjvm), chain(log, lambda at: memory.u64(at + WORD))):
-                rings |= _ring_in(libjvm, linked, has_short_names)
-        # Any text buffer, such as one on a crashing thread's stack, looks like a ring. It is linked to no other.
-        if len(rings) > 1 or any(0 < memory.i32(sizes) <= MAX_RECORDS for sizes in rings):
-            logs |= rings
+    logs = libjvm.searched("event logs", lambda: _logs(libjvm, types.release >= FIRST_WITH_SHORT_NAMES))
     if not logs:
         raise Unsupported("no event log has the shape that this release is known to have")
     recorded: list[Event] = []
-    for sizes, name in logs.items():
+    for sizes, name in logs:
         with problems.guard(f"the event log at {sizes:#x}"):
-            recorded += _records(memory, sizes, memory.c_string(name))
+            recorded += _records(libjvm.memory, sizes, libjvm.memory.c_string(name))
     return sorted(recorded, key=lambda event: event.time or 0)
+
+
+def _logs(libjvm: Libjvm, has_short_names: bool) -> list[tuple[int, int]]:
+    """Return, for each log, the address of its three ints and that of its name."""
+    memory, is_object = libjvm.memory, partial(_is_c_heap_object, libjvm)
+    ring_in = cache(partial(_ring_in, libjvm))  # Many variables lead into the same lists.
+    logs: dict[int, int] = {}
+    for log in filter(is_object, set(libjvm.globals())):
+        rings: dict[int, int] = {}
+        with suppress(Damaged):  # No variable points to the collector's logs, but they are linked to the others.
+            for linked in takewhile(is_object, chain(log, lambda at: memory.u64(at + WORD))):
+                rings |= ring_in(linked, has_short_names)
+        # Any text buffer, such as one on a crashing thread's stack, looks like a ring. It is linked to no other.
+        if len(rings) > 1 or any(0 < memory.i32(sizes) <= MAX_RECORDS for sizes in rings):
+            logs |= rings
+    return list(logs.items())
 
 
 def _is_c_heap_object(libjvm: Libjvm, address: int) -> bool:
@@ -57,8 +64,10 @@ def _ring_in(libjvm: Libjvm, log: int, has_short_names: bool) -> dict[int, int]:
     words = libjvm.memory.words(log, LOG_WORDS)
     for at in range(4, LOG_WORDS - 2):
         records = words[at + 2]
+        if words[at - 1] not in libjvm or records % WORD or not records or records in libjvm:
+            continue
         with suppress(Damaged):
-            if words[at - 1] in libjvm and libjvm.memory.u64(records + TEXT_POINTER) == records + TEXT:
+            if libjvm.memory.u64(records + TEXT_POINTER) == records + TEXT:
                 return {log + at * WORD: words[at - 2 if has_short_names and words[at - 2] in libjvm else at - 1]}
     return {}
 
