@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 from ddrshell.analysis.expressions.lookup import classes_named, find_thread
 from ddrshell.analysis.expressions.values import Value
 from ddrshell.analysis.frame_objects import objects_in
-from ddrshell.analysis.locks.pools import Pools
 from ddrshell.api.extensions import Extensions
 from ddrshell.api.records import Record
 from ddrshell.backends.detection import FORMATS, open_vm
@@ -18,7 +17,6 @@ from ddrshell.case.earlier import require_series, shots_before
 from ddrshell.case.files import CaseFiles
 from ddrshell.case.grouping import CORE, MAX_SERIES
 from ddrshell.case.identity import CaseFile, Shot, moment_of
-from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.readable.contents import stored_bytes
 from ddrshell.javalib.thread_locals import values_by_thread
 from ddrshell.javalib.values import BUDGET, PIPE_BUDGET, PlainValues, simple_value
@@ -45,6 +43,7 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap.queries import Heap
     from ddrshell.api.locks import SessionLocks
     from ddrshell.api.sql import Sql
+    from ddrshell.javalib.executors import Executor
     from ddrshell.javalib.throwables import Thrown
 
 Answer = TypeVar("Answer")
@@ -244,8 +243,10 @@ class Session:
         constants = self._checked(lambda: [bytecode.constant for bytecode in code.bytecodes(method)])
         return [str(constant.value) for constant in constants if constant and constant.kind in ("field", "method")]
 
-    def executors(self) -> Sequence[Executor]:
+    def executors(self) -> "Sequence[Executor]":
         """Return the thread pools and timers that have a thread."""
+        from ddrshell.analysis.locks.pools import Pools
+
         return self._checked(self.service(Pools).all)
 
     @property
@@ -267,6 +268,7 @@ class Session:
     @property
     def locks(self) -> "SessionLocks":
         from ddrshell.analysis.locks.ownership import locking_of
+        from ddrshell.analysis.locks.pools import Pools
         from ddrshell.api.locks import SessionLocks
 
         def live_locks() -> list[int]:

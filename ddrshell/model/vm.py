@@ -9,9 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass, JavaMethod
-from ddrshell.model.listings import Library, ListedFrame, ListedLoader
-from ddrshell.model.locks import Locks
-from ddrshell.model.native_blocks import Category, NativeBlocks
 from ddrshell.model.objects import JavaObject, Objects
 from ddrshell.model.services import HPROF, Provider, Service
 from ddrshell.model.threads import JavaThread, Threads
@@ -28,6 +25,9 @@ if TYPE_CHECKING:
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.heap_shape import HeapShape
     from ddrshell.model.incident import Incident
+    from ddrshell.model.listings import Library, ListedFrame, ListedLoader
+    from ddrshell.model.locks import Locks
+    from ddrshell.model.native_blocks import Category, NativeBlocks
     from ddrshell.model.roots import Roots
     from ddrshell.model.vitals import Vitals
     from ddrshell.model.zgc.heap import ZHeap
@@ -91,7 +91,7 @@ class Vm(Provider, ABC):
     @overload
     def get(self, service: Literal[Service.PROCESS]) -> Target | None: ...
     @overload
-    def get(self, service: Literal[Service.MONITORS]) -> Locks | None: ...
+    def get(self, service: Literal[Service.MONITORS]) -> "Locks | None": ...
     @overload
     def get(self, service: Literal[Service.CODE]) -> "Code | None": ...
     @overload
@@ -145,7 +145,7 @@ class Vm(Provider, ABC):
         raise self.unsupported(Service.THREADS)
 
     @property
-    def locks(self) -> Locks:
+    def locks(self) -> "Locks":
         raise self.unsupported(Service.MONITORS)
 
     @property
@@ -161,7 +161,7 @@ class Vm(Provider, ABC):
         raise self.unsupported(Service.ROOTS)
 
     @property
-    def native_blocks(self) -> NativeBlocks:
+    def native_blocks(self) -> "NativeBlocks":
         raise self.unsupported(Service.NATIVE_MEMORY)
 
     @property
@@ -184,15 +184,15 @@ class Vm(Provider, ABC):
         """Return the VM's main C structures."""
         raise self.unsupported(Service.TYPES)
 
-    def libraries(self) -> Sequence[Library]:
+    def libraries(self) -> "Sequence[Library]":
         """Return the libraries that a text lists. A core's are `target.modules`."""
         raise self.unsupported(Service.LIBRARIES)
 
-    def listed_stack(self, thread: JavaThread | int) -> Sequence[ListedFrame]:
+    def listed_stack(self, thread: JavaThread | int) -> "Sequence[ListedFrame]":
         """Return the native frames that a text lists for a thread, innermost first. A core's are unwound."""
         raise self.unsupported(Service.NATIVE_STACKS)
 
-    def listed_loaders(self) -> Sequence[ListedLoader]:
+    def listed_loaders(self) -> "Sequence[ListedLoader]":
         """Return the class loaders that a text lists, with their classes' names. Other dumps have `classes`."""
         raise self.unsupported(Service.CLASSES)
 
@@ -219,7 +219,7 @@ class Vm(Provider, ABC):
         """Yield the methods and lines in the VM's own record of where a Throwable was made, innermost first."""
         raise self.unsupported(Service.BACKTRACES)
 
-    def native_categories(self) -> Category:
+    def native_categories(self) -> "Category":
         """Return native memory by category. A VM may count it although its blocks cannot be read."""
         return self.native_blocks.categories()
 

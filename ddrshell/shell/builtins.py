@@ -9,7 +9,6 @@ from ddrshell.api.records import Record, heading, note
 from ddrshell.api.session import Session
 from ddrshell.model.services import Service
 from ddrshell.shell.command import Command, Listed
-from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
 from ddrshell.shell.jdmpview.aliases import find_alias
 from ddrshell.shell.parse.command_files import file_commands
 
@@ -49,6 +48,8 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
         help !print
         help jdmpview
     """
+    from ddrshell.shell.help import alias_help, alias_overview, command_help, overview
+
     if not command:
         return overview(shell.registry.listing())
     if command.lower() == "jdmpview":

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ddrshell.analysis.verdict.findings import Finding
 from ddrshell.api.extensions import Extensions, Rule
-from ddrshell.api.findings import Case
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
 from ddrshell.model.objects import JavaObject
 from ddrshell.plumbing.errors import Damaged, NoSuchField, ShellError
 from ddrshell.shell.plugin_files import PluginFile, extensions_in
 from ddrshell.shell.render.renderers import json_form, plain_lines, warn
+
+if TYPE_CHECKING:
+    from ddrshell.analysis.verdict.findings import Finding
+    from ddrshell.api.findings import Case
 
 
 class PluginExtensions(Extensions):
@@ -61,7 +63,7 @@ class PluginExtensions(Extensions):
         return [files[name] for name in names if name in files]
 
 
-def _findings(rule: Callable[[Case], Iterable[Finding]], file: PluginFile, case: Case) -> Iterator[Finding]:
+def _findings(rule: "Callable[[Case], Iterable[Finding]]", file: PluginFile, case: "Case") -> "Iterator[Finding]":
     """Yield a rule's findings. A rule that fails has not examined its subject, so that is an error."""
     try:
         yield from rule(case)

@@ -14,7 +14,6 @@ from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.layout.types import Struct
 from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
-from ddrshell.model.native_blocks import Category
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Flag, Vm, VmInfo
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from ddrshell.model.bulk import BulkReader
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
+    from ddrshell.model.native_blocks import Category
     from ddrshell.model.zgc.heap import ZHeap
 
 CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25, 26, 27)  # as docs/support.md lists them
@@ -164,7 +164,7 @@ class HotSpot(Vm):
         lazy = lambda: self.classes, lambda: self.code
         return TrackedBlocks(self.types, self.problems, self.flag_table, self.libjvm, *lazy)
 
-    def native_categories(self) -> Category:
+    def native_categories(self) -> "Category":
         from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE
         from ddrshell.backends.hotspot.malloc.summary import counted_categories
 
