@@ -1,14 +1,17 @@
 """The core that ships with the project."""
 
+import os
 import re
+import shlex
+import subprocess
+import sys
 
 import pytest
 
 from ddrshell.target.elf_core.core import Core
-from support.cores import ROOT
+from support.cores import ROOT, SCENARIO
 from support.matrix import topics_of
-from support.running import shell
-from support.scenario import check_scenario
+from support.running import DDRSHELL, shell
 
 FOLDER = ROOT / "sample_dumps" / "jdk25-zgc"
 SAMPLE = FOLDER / "core.zst"
@@ -38,7 +41,10 @@ def test_it_names_only_neutral_paths(core):
 def test_answers_match_the_truth_with_no_jdk(core):
     (libjvm,) = core.modules.named("libjvm.so")
     assert isinstance(libjvm.file, str), "this machine has the sample's JDK, so this test would prove nothing"
-    check_scenario(FOLDER, topics_of("25-zgc"))
+    topics = topics_of("25-zgc")
+    command = [sys.executable, SCENARIO / "check", "--only", ",".join(topics), FOLDER]
+    done = subprocess.run(command, env=os.environ | {"DDRSHELL": shlex.join(DDRSHELL)}, capture_output=True, text=True)
+    assert done.stdout == f"{len(topics)} passed, 0 failed\n", done.stdout + done.stderr
 
 
 def test_the_tour_answers_in_full():

@@ -2,12 +2,13 @@
 
 import hashlib
 import resource
+import shutil
 import subprocess
 import warnings
 from collections import defaultdict
 
 import ddrshell
-from support.cores import ROOT, captured, java_home
+from support.cores import ROOT, captured, compiled, java_home
 
 SOURCE = ROOT / "tests" / "crash_log" / "Fails.java"
 
@@ -28,7 +29,7 @@ def failed(how, jdk, *options, address_limit=None):
             resource.setrlimit(resource.RLIMIT_AS, (address_limit, address_limit))
 
     def capture(folder):
-        subprocess.run([home / "bin" / "javac", "-nowarn", "-d", folder, SOURCE], check=True, capture_output=True)
+        shutil.copytree(compiled(home, [SOURCE]), folder, dirs_exist_ok=True)
         command = [home / "bin" / "java", "-Xmx32m", "-cp", ".", *options, "Fails", how]
         with (folder / "output.txt").open("wb") as output:
             subprocess.run(command, cwd=folder, env={}, stdout=output, stderr=output, preexec_fn=limit, timeout=120)

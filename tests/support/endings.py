@@ -11,7 +11,7 @@ from ddrshell.api.session import Session
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import json_form
 from ddrshell_plugins import analyze
-from support.cores import ROOT, SCENARIO, captured, java_home
+from support.cores import ROOT, SCENARIO, captured, java_home, scenario_classes
 from support.programs import program
 from support.running import session_of
 
@@ -66,7 +66,8 @@ def stripped_crash():
             (copy / part).unlink()
             shutil.copy(home / part, copy / part)
         subprocess.run(["strip", copy / "lib/server/libjvm.so"], check=True)
-        subprocess.run([SCENARIO / "capture", copy, folder], env=os.environ | {"STAGE": "crash"}, check=True)
+        variables = {"STAGE": "crash", "CLASSES": str(scenario_classes(home))}
+        subprocess.run([SCENARIO / "capture", copy, folder], env=os.environ | variables, check=True)
 
     return captured("21-stripped-crash", capture)
 

@@ -1,10 +1,11 @@
 """HPROF files of small programs, by each writer; and a walk over a file's records, to change them as other tools do."""
 
+import shutil
 import struct
 import subprocess
 from pathlib import Path
 
-from support.cores import captured, java_home, missing, recipe
+from support.cores import captured, compiled, java_home, missing, recipe
 from support.programs import PATIENCE, debian_jar
 
 GAPS = Path(__file__).parents[1] / "hprof" / "Gaps.java"
@@ -27,9 +28,7 @@ def dumped(jdk, state, *writers, options="", source=GAPS, compiling=""):
     path = f"app:{debian_jar('postgresql')}"
 
     def capture(folder):
-        (folder / "app").mkdir(exist_ok=True)
-        javac = [home / "bin/javac", *compiling.split(), "-nowarn", "-d", "app", source]
-        subprocess.run(javac, cwd=folder, check=True, capture_output=True)
+        shutil.copytree(compiled(home, [source], *compiling.split()), folder / "app", dirs_exist_ok=True)
         for old in folder.glob("*.hprof"):
             old.unlink()
         flags = f"-Xmx64m -XX:+UseG1GC {ON_ERROR} {options}".split()

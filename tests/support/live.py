@@ -1,23 +1,17 @@
 """JVMs that run while a test looks at them."""
 
-import hashlib
 import re
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.cores import captured, java_home
+from support.cores import compiled, java_home
 
 
 @contextmanager
 def running(source, *arguments, jdk=17, options=("-Xmx1g",), launcher=(), cwd=None):
     """The process, once it has printed `ready`. Its `printed` has the `KEY=VALUE` lines before that."""
-    home, key = java_home(jdk), hashlib.sha256(source.read_bytes()).hexdigest()[:10]
-
-    def compile_to(folder):
-        subprocess.run([java_home(8) / "bin" / "javac", "-g", "-d", folder, source], check=True)
-
-    classes = captured(f"{source.stem}-classes-{key}", compile_to)
+    home, classes = java_home(jdk), compiled(java_home(8), [source])
     java = [*launcher, home / "bin" / "java", *options, "-cp", classes, source.stem, *map(str, arguments)]
     with subprocess.Popen(java, env={}, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
         try:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from ddrshell.api.session import Session
 from support.cores import core_of, options_for, sources_beside
+from support.forking import forked
 
 DDRSHELL = [sys.executable, "-m", "ddrshell"]
 
@@ -27,16 +28,23 @@ def shell(*arguments, tells_of_compiling=False, **options):
     return done
 
 
+def _answered(name, commands, *options):
+    """The finished run of commands on a named core. Tests of the process itself use `shell`."""
+    done = forked([core_of(name), *options_for(name), *options], "\n".join(commands))
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
 def records(name, *commands, kind=None, status=0):
     """The JSON records of commands on a named core."""
-    done = shell(core_of(name), *options_for(name), "--json", input="\n".join(commands))
+    done = _answered(name, commands, "--json")
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert done.returncode == status, [r for r in found if r["kind"] in ("error", "problem")] or done.stderr
     return [record for record in found if kind in (None, record["kind"])]
 
 
 def text(name, *commands, status=0):
-    done = shell(core_of(name), *options_for(name), input="\n".join(commands))
+    done = _answered(name, commands)
     assert done.returncode == status, done.stderr
     return done.stdout
 

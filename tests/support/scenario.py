@@ -1,17 +1,28 @@
 """Holds the shell's answers against what the scenario wrote down about itself."""
 
-import os
-import shlex
-import subprocess
-import sys
+import runpy
+from subprocess import CompletedProcess
 
-from support.cores import SCENARIO, options_for
-from support.running import DDRSHELL
+from ddrshell.api.session import Session
+from support.cores import SCENARIO, sources_beside
+from support.sample import ask
+
+CHECK = runpy.run_path(str(SCENARIO / "check"))
+TOPICS = {topic.__name__: topic for topic in CHECK["TOPICS"]}
+
+
+class Dump(CHECK["Dump"]):
+    """Answers all questions from one session, where the script would start a process for each."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self._session = Session(self.core, sources_beside(self.core))
+
+    def run(self, commands):
+        return CompletedProcess(commands, *ask(*commands, session=self._session, as_json=True))
 
 
 def check_scenario(folder, topics):
-    """Runs the scenario's own `check`. Every topic must apply to the core, and pass."""
-    command = [sys.executable, SCENARIO / "check", "--only", ",".join(topics), folder]
-    environment = os.environ | {"DDRSHELL": shlex.join([*DDRSHELL, *options_for(folder)])}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
-    assert done.stdout == f"{len(topics)} passed, 0 failed\n", done.stdout + done.stderr
+    """Runs topics of the scenario's own `check`. Every one must apply to the core, and pass."""
+    dump = Dump(folder)
+    assert [topic for topic in topics if TOPICS[topic](dump) is False] == []

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import subprocess
 
-from support.cores import captured, java_home, missing
+from support.cores import captured, compiled, java_home, missing
 
 # gcore writes out address space that is only reserved, so there is little of it.
 SMALL = ["-Xmx32m", "-Xss256k", "-Xint", "-XX:ReservedCodeCacheSize=4m", "-XX:CompressedClassSpaceSize=8m"]
@@ -20,7 +20,7 @@ def stopped(source, jdk, *options, arguments=(), stops):
     gdb = shutil.which("gdb") or missing("gdb is not installed")
 
     def capture(folder):
-        subprocess.run([home / "bin" / "javac", "-g", "-d", folder, source], check=True, timeout=60)
+        shutil.copytree(compiled(home, [source]), folder, dirs_exist_ok=True)
         script = ["set breakpoint pending on", "set startup-with-shell off", "handle SIGSEGV nostop noprint pass"]
         for number, (name, stop) in enumerate(stops.items(), 1):
             function, passed = (stop, 0) if isinstance(stop, str) else stop
@@ -35,7 +35,6 @@ def stopped(source, jdk, *options, arguments=(), stops):
         for number, name in enumerate(stops, 1):
             assert f"hit Temporary breakpoint {number}" in output, f"the VM never came to {stops[name]}"
             (folder / name / "output.txt").write_text(output)
-            subprocess.run(["fallocate", "--dig-holes", folder / name / "core"], check=False)  # Only saves disk space.
 
     folder = captured(f"{source.stem}-{jdk}-{recipe}", capture)
     return {name: folder / name for name in stops}

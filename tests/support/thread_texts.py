@@ -5,7 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from support.cores import ROOT, captured, java_home, recipe
+from support.cores import ROOT, captured, compiled, java_home, recipe
 from support.incidents import EXPECTED, KITS
 from support.programs import PATIENCE, _await_ready, _tool
 
@@ -28,8 +28,7 @@ def stuck(jdk):
     home = java_home(jdk)
 
     def capture(folder):
-        _tool(home / "bin" / "javac", "-g", "-d", folder, STUCK)
-        with _running(home, folder, ["-cp", folder, "Stuck"]) as jvm:
+        with _running(home, folder, ["-cp", compiled(home, [STUCK]), "Stuck"]) as jvm:
             for name, (jdks, command) in TOOLS.items():
                 if jdk in jdks:
                     tool, *words = command.replace("PID", str(jvm.pid)).split()
@@ -44,8 +43,7 @@ def stuck(jdk):
 def incident_text(name, jdk):
     """The console of a staged incident after `kill -3`. From JDK 21, file.json lies beside it if it has carriers."""
     home, (source,) = java_home(jdk), KITS[name].glob("*.java")
-    key = recipe(home, [source])
-    classes = captured(f"{source.stem}-classes-{key}", lambda to: _tool(home / "bin" / "javac", "-g", "-d", to, source))
+    classes = compiled(home, [source])
     options = ["-XX:+PrintConcurrentLocks", *EXPECTED[name].get("options", "").split()]
 
     def capture(folder):
