@@ -6,7 +6,7 @@ DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25 26 27,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test test-full test-cpus lint docs jdks early-jdk benchmarks damage
+.PHONY: demo test test-full test-cpus test-applications lint docs jdks early-jdk benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
@@ -19,6 +19,9 @@ test-full: $(INSTALLED)
 
 test-cpus: $(INSTALLED)
 	DDRSHELL_TIER=cpus $(BIN)/pytest --quiet -n logical tests/cpus
+
+test-applications: $(INSTALLED)
+	DDRSHELL_TIER=applications $(BIN)/pytest --quiet $(or $(TESTS),tests/applications)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
