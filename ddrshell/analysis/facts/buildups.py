@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ddrshell.analysis.facts.bounds import Bound, bound_of
 from ddrshell.analysis.facts.data import Data, object_data, sentence
-from ddrshell.analysis.facts.field_uses import place_text, uses_of
-from ddrshell.analysis.facts.holders import MAX_OWNER_DEPTH, KeptBy, is_own, kept_by
+from ddrshell.analysis.facts.field_uses import MethodUse, place_text, uses_of
+from ddrshell.analysis.facts.flaws import Flaw, flaw_of
+from ddrshell.analysis.facts.holders import HUBS, LINKS, MAX_OWNER_DEPTH, KeptBy, is_own, kept_by
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import Heap, Reference, RootPath
@@ -20,6 +21,7 @@ from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.classes import JavaField
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
+from ddrshell.model.threads import JavaThread
 
 FEW = 8  # objects: if so few keep half of a buildup, each is a buildup and not an element
 LARGE = 1000  # objects, that one of those few must keep
@@ -30,9 +32,9 @@ MAX_SEARCHED = 24  # objects under one member, and references from each
 MAX_SHARERS = 4  # other objects that refer to an element
 LEAST_PART = 20  # A collection with under a twentieth as many members as there are elements only leads to them.
 SYNTHETIC = re.compile(r"(this|val|arg)\$")
-LINKS = re.compile(r"(Node|Entry|Bin|Reference)\w*(\[\])?$|^java\.lang\.Object\[\]$")  # a collection's own parts
-# Through these, everything is reached.
-HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")
+IMMUTABLE = re.compile(r"^(java\.util|com\.google\.common\.collect)\.\w*Immutable")
+UNMODIFIABLE = "java.util.Collections$Unmodifiable"
+MAX_THREADS = 200  # holders of one class whose threads are looked up
 # The values of `state` that mean cancelled (FutureTask.java and TimerTask.java, JDK 7 to 25).
 CANCELLED = {"java.util.concurrent.FutureTask": (4, 5, 6), "java.util.TimerTask": (3,)}
 
@@ -53,6 +55,10 @@ class Buildup(NamedTuple):
     cancelled: float = 0  # the share of the elements that are cancelled tasks
     bound: Bound | None = None
     is_history: bool = False  # The method that adds to it also trims it.
+    uses: Sequence[MethodUse] | None = None  # of the field, if it has the collection itself and the dump has code
+    frozen: str | None = None  # why nothing can be added
+    flaw: Flaw | None = None
+    parts: Sequence[str] = ()  # the program's other classes between the collection and an element
 
 
 def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Buildup | None:
@@ -82,6 +88,8 @@ def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, To
         owner = steps[-1].holder if steps else example
         steps = steps[:-1]
     kept = kept_by(dump, path._replace(references=steps))
+    if len(suspect) > 1:
+        kept = kept._replace(threads=list(dict.fromkeys([*kept.threads, *_threads_of(dump, suspect)])))
     # What is done with a field that only leads there says nothing of the buildup.
     direct = field if field and path.references[at].target == owner else None
     uses = uses_of(dump.vm, direct) if direct else None
@@ -105,8 +113,46 @@ def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, To
         is_chain,
         sum(map(_is_cancelled, members)) / len(members),
         bound_of(dump, [each for each in passed[at:] if each.class_name != name], collection, direct, uses),
-        any(use.adds_at and use.trims for use in uses or ()),
+        any(use.adds and use.trims for use in uses or ()),
+        uses,
+        _frozen(heap, passed[at:], field, name),
+        flaw_of(heap, passed, elements[name]),
+        list(dict.fromkeys(each.class_name for each in passed[len(steps) :] if _is_part(each, counts))),
     )
+
+
+def _is_part(obj: JavaObject, counts: Mapping[str, int]) -> bool:
+    name = obj.class_name
+    return is_own(name) and not obj.java_class.is_array and "$$Lambda" not in name and counts.get(name, 0) > 1
+
+
+def _threads_of(dump: DumpReader, holders: ObjectSet) -> list[JavaThread]:
+    """Return the threads that each have one of these holders to themselves, or are one."""
+    if not dump.vm.has(Service.THREADS):
+        return []
+    by_object, threads = {thread.object: thread for thread in dump.vm.threads.platform()}, []
+    for holder in holders[:MAX_THREADS]:
+        path = dump.heap.root_path(holder)
+        threads.append(by_object.get(holder.address) or (path.root.thread if path else None))
+    return list(filter(None, threads))
+
+
+def _frozen(heap: Heap, passed: Sequence[JavaObject], field: JavaField | None, element: str) -> str | None:
+    """Return why nothing can be added on the way from the object that has the field down to an element."""
+    between = list(takewhile(lambda each: each.class_name != element, passed[1:]))
+    collections = [each for each in between if is_collection(each.java_class)]
+    if not field or not between:
+        return None
+    if not collections:
+        is_fixed = field.is_final and all(each.java_class.is_array for each in between)
+        # A ring or a table of chains is added to, though its array stays the same.
+        return "it is a table of primitives in a final field" if is_fixed and element.endswith("[]") else None
+    if all(IMMUTABLE.search(each.class_name) for each in collections):
+        return "it is immutable"
+    view, *behind = collections
+    if view.class_name.startswith(UNMODIFIABLE) and len(behind) == 1 and heap.dominator(behind[0]) == view:
+        return "it is reached only through an unmodifiable view"
+    return None
 
 
 def _members(heap: Heap, suspect: ObjectSet) -> Sequence[JavaObject]:

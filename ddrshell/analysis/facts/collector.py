@@ -29,6 +29,8 @@ class CollectorHealth(NamedTuple):
     left: int | None = None  # bytes in use after the last of those
     is_current: bool = False  # The time until the dump is known. If not, the collections may have ceased long ago.
     is_concurrent: bool = False  # They ran beside the program.
+    drift: int | None = None  # bytes between the least and the most that those collections left
+    turnover: int = 0  # bytes that they freed in all
 
     def total(self, kind: str) -> GcTotal | None:
         """Return the total of one kind of collection, or None if the dump has none."""
@@ -67,6 +69,7 @@ def collector_health(history: GcHistory, uptime: float | None) -> CollectorHealt
     freed = [max(run.before - run.after, 0) for run in judged if run.before and run.after and not is_concurrent]
     is_current = history.now is not None or history.running_since is not None
     share = min(spent / seconds, 1) if seconds > 0 and (is_current or len(runs) > 1) else None
+    left = [run.after for run in runs if run.after]
     median = median_low(freed) if freed else None
     return CollectorHealth(
         history.totals,
@@ -79,6 +82,8 @@ def collector_health(history: GcHistory, uptime: float | None) -> CollectorHealt
         judged[-1].after,
         is_current,
         is_concurrent,
+        max(left) - min(left) if len(left) > 1 else None,
+        sum(max(run.before - run.after, 0) for run in runs if run.before and run.after),
     )
 
 

@@ -12,7 +12,7 @@ from ddrshell.analysis.facts.threads import Stacks
 from ddrshell.analysis.heap.queries import RootPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.javalib.collections import items_of
-from ddrshell.javalib.frames import is_library
+from ddrshell.javalib.frames import CLASS_LIBRARY, is_library
 from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
@@ -94,7 +94,11 @@ def _by_code(dump: DumpReader, queue: JavaObject, holders: Holders, stacks: Stac
     code = _Code(dump, queue, holders)
     if threads := [threads[0] for frames, threads in stacks if any(map(code.consumes, frames))]:
         return Consumption(True, sentence("consumed by {}", threads_data(threads)), threads)
+    running = {frame.method.class_name for frames, _ in stacks for frame in frames}
     for method, has_queue in _methods_near(dump, holders):
+        # The library has such methods whether or not the program calls them.
+        if method.class_name.startswith(CLASS_LIBRARY) and method.class_name not in running:
+            continue
         if code.takes(method, partial(bool, has_queue)):
             return Consumption(
                 True, sentence("{}", f"{method.full_name} takes from the queue, but no thread is running it")

@@ -14,9 +14,20 @@ MAX_METHODS = 3000  # of one source file; generated code may have far more
 
 
 class MethodUse(NamedTuple):
-    members: Sequence[str]  # the fields and methods that its code names
+    method: JavaMethod
+    sites: Sequence[tuple[int, str]]  # each field and method that its code names, after its bytecode index
     numbers: Sequence[int]  # its whole constants
-    adds_at: str | None = None  # the line at which it adds to the collection, as a stack trace has it
+    loops: Sequence[range]  # of bytecode indexes
+    adds: Sequence[int] = ()  # the bytecode indexes at which it adds to the collection
+
+    @property
+    def members(self) -> list[str]:
+        return [member for _, member in self.sites]
+
+    @property
+    def adds_at(self) -> str | None:
+        """Return the first line at which it adds to the collection, as a stack trace has it."""
+        return place_text(self.method, self.method.line_at(self.adds[0])) if self.adds else None
 
     @property
     def removes(self) -> bool:
@@ -26,6 +37,10 @@ class MethodUse(NamedTuple):
     def trims(self) -> bool:
         """Return whether it removes by the collection's size."""
         return self.removes and any(".size()" in member for member in self.members)
+
+    def repeats(self, *indexes: int) -> bool:
+        """Return whether one loop has all of these bytecode indexes."""
+        return any(all(index in loop for index in indexes) for loop in self.loops)
 
 
 def uses_of(vm: Vm, field: JavaField) -> list[MethodUse] | None:
@@ -46,19 +61,22 @@ def uses_of(vm: Vm, field: JavaField) -> list[MethodUse] | None:
 
 def use_in(vm: Vm, method: JavaMethod, field: str | None = None) -> MethodUse:
     """Return what a method names. A call that adds is taken to go to the field if it is of that field's type."""
-    members, numbers, adds_at, kind = [], [], None, None
+    sites, numbers, loops, adds, kind = [], [], [], [], None
     for code in () if method.modifiers & (NATIVE | ABSTRACT) else vm.code.bytecodes(method):
         if code.name in ("bipush", "sipush"):
             numbers.append(int(code.operands[0]))
+        elif code.name.startswith(("goto", "if")) and int(code.operands[0]) <= code.bci:
+            loops.append(range(int(code.operands[0]), code.bci + 1))
         elif code.constant and code.constant.kind in ("int", "long"):
             numbers.append(int(code.constant.value))
         elif code.constant and code.constant.kind in ("field", "method"):
-            members.append(member := str(code.constant.value))
+            member = str(code.constant.value)
+            sites.append((code.bci, member))
             if field and member.startswith(field) and code.name.startswith("get"):
                 kind = member.removeprefix(field)[1:-1].replace("/", ".")
-            elif kind and not adds_at and member.startswith(f"{kind}.") and ADDS.search(member):
-                adds_at = place_text(method, method.line_at(code.bci))
-    return MethodUse(members, numbers, adds_at)
+            elif kind and member.startswith(f"{kind}.") and ADDS.search(member):
+                adds.append(code.bci)
+    return MethodUse(method, sites, numbers, loops, adds)
 
 
 def place_text(method: JavaMethod, line: int | None) -> str:

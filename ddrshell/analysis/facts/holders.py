@@ -1,5 +1,6 @@
 """What holds much of the heap, what accumulates there, and the path from a root that keeps it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,7 +8,7 @@ from ddrshell.analysis.facts.data import Data, object_data, sentence, thread_dat
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import RootPath
 from ddrshell.analysis.heap.totals import Group, Total
-from ddrshell.javalib.collections import is_queue
+from ddrshell.javalib.collections import is_collection, is_queue
 from ddrshell.javalib.executors import Executor
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import CLASS_FIELD_LABEL
@@ -27,6 +28,10 @@ CONTAINERS = (
     *("com.google.common.", "com.github.benmanes.caffeine.", "org.apache.commons.collections", "org.jctools."),
     *("it.unimi.dsi.", "gnu.trove.", "org.eclipse.collections.", "scala.", "kotlin.", "clojure.lang."),
 )
+LINKS = re.compile(r"(Node|Entry|Bin|Reference)\w*(\[\])?$|^java\.lang\.Object\[\]$")  # a collection's own parts
+# Through these, everything is reached.
+HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")
+MAX_OWNERS = 4
 FILLING = 0.3  # of the heap: a queue or a set of loaders that keeps as much is what fills it
 FINALIZER_QUEUE = "finalizer queue"
 
@@ -37,6 +42,7 @@ class KeptBy(NamedTuple):
     text: Data
     owner: str | None = None  # the last static field on it, as `Class.field`
     threads: Sequence[JavaThread] = ()  # whose frames or Thread objects are on it
+    classes: Sequence[str] = ()  # that own what it leads to, the nearest first; no collections or their parts
 
 
 class Holder(NamedTuple):
@@ -86,7 +92,28 @@ def kept_by(dump: "DumpReader", path: RootPath) -> KeptBy:
     passed = {path.first.address, *(step.target.address for step in steps[: 2 * SHOWN_STEPS])}
     known = dump.vm.threads.all() if dump.vm.has(Service.THREADS) else ()
     threads = [root.thread, *(thread for thread in known if thread.object in passed)]
-    return KeptBy(text, static_owner(path), list(filter(None, threads)))
+    return KeptBy(text, static_owner(path), list(filter(None, threads)), _owners(path))
+
+
+def _owners(path: RootPath) -> list[str]:
+    """Return the classes on a path from its end up to its last static field, and that of a frame that it starts in."""
+    names = []
+    for each in reversed([path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])]):
+        if each.mirrored_class:
+            names.append(each.mirrored_class.name)
+            break
+        kind = each.java_class
+        is_part = kind.is_array or is_collection(kind) or kind.name in HUBS or LINKS.search(kind.name)
+        if not kind.is_array and (is_own(kind.name) or not is_part):
+            names.append(kind.name.partition("$$Lambda")[0])
+    else:
+        if path.root.frame and is_own(path.root.frame.method.class_name):
+            names.append(path.root.frame.method.class_name.partition("$$Lambda")[0])
+    names = list(dict.fromkeys(names))
+    # Of the library's classes, the outermost is the one that the program knows.
+    own, others = [name for name in names if is_own(name)], [name for name in names if not is_own(name)]
+    kept = {*own[:MAX_OWNERS], *others[:1], *others[-1:]}
+    return [name for name in names if name in kept]
 
 
 def static_owner(path: RootPath | None) -> str | None:

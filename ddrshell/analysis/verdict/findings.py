@@ -57,7 +57,7 @@ class Cited:
 
 @dataclass(frozen=True)
 class Finding:
-    """Internal, and may change: file, is_observation, line."""
+    """Internal, and may change: file, follows, is_observation, line."""
 
     cause: str  # a fixed word for scripts, such as "pool_starvation"
     summary: str | Data  # one sentence that can be pasted into a ticket
@@ -72,6 +72,7 @@ class Finding:
     explains: Collection[object] = ()  # the subjects whose troubles follow from it
     line: int | None = None  # of a text file, for the evidence that names none; by default that of its first thread
     file: str | None = None  # `!analyze` fills it in.
+    follows: Collection[object] = ()  # other subjects: whatever explains one of them explains this too
 
     @property
     def is_observation(self) -> bool:

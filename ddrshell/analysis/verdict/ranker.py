@@ -6,6 +6,10 @@ from dataclasses import replace
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.verdict.findings import Cited, Finding, Measure, Rank
 
+# A worker that has died leaves no trace in these, so no rule can show that it caused them. It usually has.
+AFTER_A_DEATH = ("bottleneck", "never_released", "pool_saturation", "queue_backlog", "heap_leak", "thread_leak")
+OUT_OF_MEMORY = "java.lang.OutOfMemoryError"  # A worker that died of this is itself a victim.
+
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """Return the findings by rank and harm, but each cause before what it explains, and merged by subject."""
@@ -24,12 +28,17 @@ def _causes_first(findings: list[Finding]) -> list[Finding]:
     for position, finding in enumerate(findings):
         for subject in finding.explains:
             causes.setdefault(subject, []).append(position)
+    deaths = [
+        at for at, each in enumerate(findings) if each.cause == "dead_worker" and OUT_OF_MEMORY not in each.classes
+    ]
     ordered: dict[int, Finding] = {}
     for start in range(len(findings)):
         path = [] if start in ordered else [start]
         while path:
             effect = findings[path[-1]]
-            unplaced = (at for at in causes.get(effect.subject, ()) if at not in ordered and at != path[-1])
+            known = [at for subject in (effect.subject, *effect.follows) for at in causes.get(subject, ())]
+            likely = deaths if effect.cause in AFTER_A_DEATH else []
+            unplaced = (at for at in (*known, *likely) if at not in ordered and at != path[-1])
             cause = next((at for at in unplaced if _may_precede(findings[at], effect)), None)
             if cause is None:
                 ordered[path.pop()] = effect

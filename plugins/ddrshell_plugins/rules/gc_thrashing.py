@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, Rank, Service, counted, size_text
+from ddrshell.api import Case, Finding, Measure, Rank, Service, counted, sentence, size_text
 from ddrshell.api.facts import NEARLY_FULL, CollectorHealth
 
 NEEDS = ("collector", "out_of_memory")
@@ -42,13 +42,18 @@ def findings(case: Case) -> Iterator[Finding]:
     frees = "" if health.freed is None else f"frees {size_text(health.freed)}, and "
     state = f"{left / limit:.0%} of the heap in use" if is_crowded else "much room, so something else starts it"
     has_objects = facts.has(Service.HEAP) and is_crowded
+    holders = facts.accumulations if has_objects and case.walks_heap else ()
     yield Finding(
         "gc_thrashing",
         f"The collector takes {health.time_share:.0%} of the time; a collection {frees}leaves {state}.",
-        list(_evidence(health)),
+        [
+            *_evidence(health),
+            *(Measure(each.holder.retained, "byte", sentence("kept by {}", each.container)) for each in holders),
+        ],
         FOR_ROOM if is_crowded else FOR_NEEDLESS,
         ["!memory", *(["!leaks" if case.walks_heap else "!analyze --heap"] if has_objects else ["!threads --group"])],
         running,
+        [name for each in holders for name in each.classes],
         rank=Rank.CAUSE,
         weight=health.time_share or 0,
         subject="heap",

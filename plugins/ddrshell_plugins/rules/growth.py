@@ -79,7 +79,7 @@ def _leak(case: Case, accumulation: Accumulation, growth: Growth) -> Finding:
         if is_backlog
         else "Remove entries when they are done with, or bound the collection. A larger heap only puts off the end.",
         ["!leaks", Pointer(holder.point.address, "!rootpath")],
-        [*(holder.path.threads if holder.path else ()), *(use.threads if use else ())],
+        accumulation.threads,
         classes,
         weight=case.facts.heap_share(holder.retained),
         subject=holder.subject,

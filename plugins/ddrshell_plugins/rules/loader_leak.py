@@ -66,7 +66,7 @@ def _finding(case: Case, group: LoaderGroup, loaders: Sequence[JavaObject], why:
         "If their code was undeployed, cut each path: stop its threads, and remove its thread-locals and listeners.",
         ["!classloaders --group --heap", Pointer(loaders[0].address, "!classloaders --pins")],
         [thread for _, path in paths for thread in path.threads],
-        [group.name, *filter(None, [group.repeated])],
+        [group.name, *filter(None, [group.repeated]), *(name for _, path in paths for name in path.classes)],
         rank,
         facts.heap_share(retained),
         # The loaders may be most of what such a holder keeps.

@@ -13,6 +13,7 @@ from ddrshell.api import (
     Rank,
     Service,
     Unsupported,
+    sentence,
     size_text,
     thread_link,
 )
@@ -86,7 +87,8 @@ def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
         is_oversized |= error.requested >= DOMINANT_SHARE * limit
     elif limit and used is not None and used < ROOMY * limit:  # The heap was mostly free, so it must have been large.
         is_oversized |= not has_objects or facts.finalization.length < BACKLOG
-    if not is_oversized:
+    enlarged = [each for each in facts.accumulations if each.is_being_enlarged] if is_walked and is_oversized else []
+    if not is_oversized or any(each.has_outgrown_heap for each in enlarged):
         remedy = "The thread that got the error is rarely the one to blame: look at what fills the heap."
         return Finding(
             "heap_exhausted",
@@ -108,12 +110,18 @@ def _heap(case: Case, error: OutOfMemory, who: str, where: str) -> Finding:
     return Finding(
         "oversized_allocation",
         f"{who} asked for {amount or 'too much'} in one piece{where}{state}.",
-        [*figures, *doubts, *filter(None, [misread])],
+        [
+            *figures,
+            *doubts,
+            *filter(None, [misread]),
+            *(sentence("it was enlarging {}", each.container) for each in enlarged),
+        ],
         f"{remedy} {FOR_PROTOCOL}" if misread else remedy,
         [*map(thread_link, threads), *(f"!stackslots {thread.address:#x}" for thread in threads if has_objects)],
         threads,
-        [frame.method.class_name] if frame else [],
+        [*([frame.method.class_name] if frame else []), *(name for each in enlarged for name in each.classes)],
         Rank.FATAL,
+        explains=[each.holder.subject for each in enlarged],
     )
 
 

@@ -1,5 +1,6 @@
 """Facts on what the live objects are, and what keeps them. Most take a walk of the heap."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -14,7 +15,8 @@ from ddrshell.analysis.facts.catalogue.threads import (
 )
 from ddrshell.analysis.facts.consumers import Consumption, consumption
 from ddrshell.analysis.facts.data import Data, sentence
-from ddrshell.analysis.facts.holders import Holder, KeptBy, holder_of, kept_by, main_classes
+from ddrshell.analysis.facts.feeding import Feed, feed_of
+from ddrshell.analysis.facts.holders import HUBS, Holder, KeptBy, holder_of, kept_by, main_classes
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import MergedPath
@@ -25,11 +27,14 @@ from ddrshell.javalib.direct_buffers import OWNING, THREAD_CACHE, cached_bytes
 from ddrshell.javalib.executors import Executor
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
+from ddrshell.model.threads import JavaThread
 
 NOTABLE_SHARE = 0.1  # of the live objects, that a holder keeps to be listed
 DOMINANT_SHARE = 0.25  # of the live objects, that it keeps to be an accumulation
 SAMPLE_SIZE = 2000  # buffers or finalizable objects that are looked at
 MAX_SAMPLED_FROM = 100_000  # finalizable objects
+COPYING_DEPTH = 8  # innermost frames, among which are those that enlarge a buffer or a list
+ENLARGES = re.compile(r"grow|ensureCapacity|expandCapacity|resize")
 FOLLOWED_PATHS = 4  # to buffers or class loaders
 
 
@@ -38,6 +43,8 @@ class Accumulation(NamedTuple):
     contents: Mapping[Group, Total]
     consumption: Consumption | None = None  # if it is a queue
     buildup: Buildup | None = None
+    feed: Feed = Feed()
+    is_being_enlarged: bool = False  # The heap ran out as its one array was copied to a larger one.
 
     @property
     def bound(self) -> Bound | None:
@@ -50,9 +57,32 @@ class Accumulation(NamedTuple):
     @property
     def classes(self) -> list[str]:
         """Return the class that accumulates, then the others that it is made of, and those that own it."""
-        element = [self.buildup.element] if self.buildup else []
-        owner = [self.buildup.field.rpartition(".")[0]] if self.buildup and self.buildup.field else []
-        return list(dict.fromkeys([*element, *main_classes(self.contents), *owner, self.holder.largest.class_name]))
+        buildup, names = self.buildup, main_classes(self.contents)
+        if buildup:
+            field = [buildup.field.rpartition(".")[0]] if buildup.field else []
+            owners = [*field, *buildup.path.classes, *self.feed.classes, buildup.owner.class_name]
+            names = [buildup.element, *names, *buildup.parts, *owners]
+        largest = self.holder.largest.class_name
+        return list(dict.fromkeys([*names, *([] if largest in HUBS else [largest])]))
+
+    @property
+    def path(self) -> KeptBy | None:
+        return self.buildup.path if self.buildup else self.holder.path
+
+    @property
+    def threads(self) -> list[JavaThread]:
+        """Return the threads that hold it, consume it or add to it."""
+        consumers = self.consumption.threads if self.consumption else ()
+        return [*(self.path.threads if self.path else ()), *consumers, *self.feed.threads]
+
+    @property
+    def has_outgrown_heap(self) -> bool:
+        """Return whether the heap had no room to enlarge it, and it outlives the call that tried."""
+        return self.is_being_enlarged and self.buildup is not None and self.buildup.local_of is None
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.feed.is_settled or (self.bound is not None and self.bound.is_reached)
 
 
 class Retention(NamedTuple):
@@ -106,21 +136,39 @@ class HeapFacts(ThreadFacts, ProcessFacts):
 
     @fact
     def accumulations(self) -> Sequence[Accumulation]:
-        """Return the holders that keep a dominant share of the live objects, with what they keep."""
-        heap, accumulations = self._heap, []
-        for suspect in heap.suspects(int(self.live_bytes * DOMINANT_SHARE)):
-            holder, use = self._holder(suspect), None
-            contents, buildup = heap.retained_classes(suspect), None
-            with self.problems.guard("the elements of a large holder"):
-                buildup = buildup_of(self._dump, suspect, contents)
-            if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
-                use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
-            elif holder.queue and buildup and buildup.is_history:
-                use = Consumption(False, sentence("the method that adds to it also trims it, so it is a history"))
-            elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
-                use = consumption(self._dump, self.stacks, holder.queue, path)
-            accumulations.append(Accumulation(holder, contents, use, buildup))
+        """Return the holders that keep a dominant share of the live objects, or of those that are not at rest."""
+        heap, accumulations, rest = self._heap, [], self.live_bytes
+        for suspect in heap.suspects(max(int(rest * NOTABLE_SHARE), 1)):
+            if heap.retained(suspect).bytes < int(rest * DOMINANT_SHARE):
+                break
+            accumulations.append(accumulation := self._accumulation(suspect))
+            rest -= accumulation.holder.retained if accumulation.is_at_rest else 0
         return accumulations
+
+    def _accumulation(self, suspect: ObjectSet) -> Accumulation:
+        heap, holder, use, feed = self._heap, self._holder(suspect), None, Feed()
+        contents, buildup = heap.retained_classes(suspect), None
+        stacks = self.stacks if self.has(Service.THREADS) else ()
+        with self.problems.guard("the elements of a large holder"):
+            buildup = buildup_of(self._dump, suspect, contents)
+            feed = feed_of(self._dump, stacks, buildup) if buildup else feed
+        if isinstance(holder.subject, Executor) and holder.subject.is_scheduled and not holder.subject.busy:
+            use = Consumption(False, sentence("the scheduler is idle, so none of these tasks is due"))
+        elif holder.queue and buildup and buildup.is_history:
+            use = Consumption(False, sentence("the method that adds to it also trims it, so it is a history"))
+        elif holder.queue and self.has(Service.THREADS) and (path := heap.root_path(holder.point)):
+            use = consumption(self._dump, stacks, holder.queue, path)
+        return Accumulation(holder, contents, use, buildup, feed, self._is_being_enlarged(holder.point))
+
+    def _is_being_enlarged(self, point: JavaObject) -> bool:
+        if not (point.java_class.is_array and self.has(Service.FRAME_SLOTS)):
+            return False
+        error = self._dump.health.out_of_memory()
+        frames = self.frames.get(error.thread, ())[:COPYING_DEPTH] if error and error.thread else ()
+        if not any(ENLARGES.match(frame.method.name) for frame in frames):
+            return False
+        held = {each for frame in frames for each in self._dump.objects_in(frame)}
+        return point in held or self._heap.dominator(point) in held
 
     def _holder(self, suspect: ObjectSet) -> Holder:
         return holder_of(self._dump, suspect, self.pools if self.has(Service.THREADS) else ())
