@@ -16,6 +16,7 @@ from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
 from ddrshell.analysis.facts.loops import Loop
 from ddrshell.analysis.facts.progress import Progress
+from ddrshell.analysis.facts.thread_keepers import Keeping
 from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
 from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned
@@ -43,6 +44,7 @@ __all__ = [
     "FullQueue",
     "Growth",
     "HeldExit",
+    "Keeping",
     "LoaderGroup",
     "Loop",
     "MallocUse",

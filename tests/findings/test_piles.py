@@ -11,7 +11,7 @@ from support.programs import program
 
 def opened(kind, file):
     source, hprof = Path(__file__).with_name("Piles.java"), ["GC.heap_dump heap.hprof"] * (kind != "task")
-    return ddrshell.open(program(source, 21, "-Xmx32m", "-XX:+UseG1GC", arguments=[kind], ask=hprof) / file)
+    return ddrshell.open(program(source, 21, "-Xmx28m", "-XX:+UseG1GC", arguments=[kind], ask=hprof) / file)
 
 
 def of_kind(session, line, kind):

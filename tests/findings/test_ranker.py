@@ -31,6 +31,17 @@ def test_a_root_cause_yields_only_to_its_equal():
     assert order(root, finding("equal", rank=Rank.ROOT_CAUSE, explains=["a"])) == ["equal", "root"]
 
 
+def test_a_finding_follows_whatever_explains_its_consumers():
+    backlog = finding("queue_backlog", weight=1, subject="queue", follows=["consumer"])
+    assert order(backlog, finding("deadlock", explains=["consumer"])) == ["deadlock", "queue_backlog"]
+
+
+def test_a_dead_worker_comes_before_what_it_usually_causes_unless_the_heap_killed_it():
+    waiting, victim = finding("bottleneck", weight=1), finding("dead_worker", classes=["java.lang.OutOfMemoryError"])
+    assert order(waiting, finding("dead_worker")) == ["dead_worker", "bottleneck"]
+    assert order(waiting, victim) == ["bottleneck", "dead_worker"]
+
+
 def test_an_observation_comes_last_whatever_it_explains():
     seen = finding("seen", rank=Rank.OBSERVATION, weight=1, explains=["a"])
     assert order(seen, finding("symptom", rank=Rank.SYMPTOM, subject="a")) == ["symptom", "seen"]

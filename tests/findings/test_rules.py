@@ -17,10 +17,13 @@ from ddrshell.analysis.facts.collector import CollectorHealth, RegionEnds
 from ddrshell.analysis.facts.consumers import Consumption
 from ddrshell.analysis.facts.dead_workers import Orphaned
 from ddrshell.analysis.facts.descriptors import DescriptorGroup, Descriptors, DescriptorTable, Refusal
+from ddrshell.analysis.facts.feeding import Feed
 from ddrshell.analysis.facts.footprint import Footprint, MemoryLimit, NativeOwners
 from ddrshell.analysis.facts.garbage import EndedThread
+from ddrshell.analysis.facts.growth import Growth
 from ddrshell.analysis.facts.holders import FINALIZER_QUEUE, Holder, KeptBy
 from ddrshell.analysis.facts.loaders import LoaderGroup
+from ddrshell.analysis.facts.thread_keepers import Keeping
 from ddrshell.analysis.facts.trigger import Trigger
 from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.analysis.locks.ownership import Awaited
@@ -98,6 +101,7 @@ def verdict(given, with_data=True, kind="finding"):
         "wait_graph": WaitGraph([]),
         "has": lambda _, service: service != Service.OBJECTS,
         "unlisted_waits": {},
+        "ignores_explicit_gc": False,
         "descriptor_table": None,
         "descriptors": Descriptors(),
         "footprint": Footprint(20 * MIB, None, 30 * MIB, 4, 0, 50 * MIB),
@@ -230,7 +234,7 @@ def finalizer_backlog(ill):
 def accumulation(size, subject=None, use=None):
     point, container = instance(), Data(f'a "{SECRET}"', "a java.lang.String")
     holder = Holder(point, 1, size, point, PATH, container, None, subject or point)
-    return Accumulation(holder, {Group("shop.Order", 0): Total(1000, size)}, use)
+    return Accumulation(holder, {Group("shop.Order", 0): Total(1000, size)}, use, feed=Feed(is_open=True))
 
 
 def heap_leak(ill):
@@ -384,6 +388,40 @@ def test_a_bounded_cache_does_not_make_its_neighbour_a_leak():
 def test_a_limit_that_the_heap_has_no_room_for_is_none():
     assert observed({"live_bytes": 75 * MIB, "accumulations": [bounded(70 * MIB, 0.8)]}) == ["bounded_cache"]
     assert causes({"live_bytes": 75 * MIB, "accumulations": [bounded(70 * MIB, 0.6)]}) == ["heap_leak"]
+
+
+def test_size_alone_makes_no_leak():
+    def holder(live, feed):
+        return {"live_bytes": live * MIB, "accumulations": [accumulation((live - 2) * MIB)._replace(feed=feed)]}
+
+    assert observed(holder(80, Feed())) == observed(holder(95, Feed(is_settled=True))) == ["large_holder"]
+    assert causes(holder(85, Feed())) == causes(holder(70, Feed(is_open=True))) == ["heap_leak"]
+    strained = CollectorHealth(recent=10, recent_full=3, time_share=0.3)
+    assert causes(holder(80, Feed()) | {"collector": strained}) == ["heap_leak"]
+    level = CollectorHealth(recent=10, drift=MIB // 2, turnover=150 * MIB)
+    assert observed(holder(80, Feed(is_open=True)) | {"collector": level}) == ["large_holder"]
+
+
+def test_a_leak_comes_before_larger_data_that_was_loaded_once():
+    data, leak = accumulation(70 * MIB)._replace(feed=Feed(is_settled=True)), accumulation(20 * MIB)
+    first, second = verdict({"live_bytes": 95 * MIB, "accumulations": [data, leak]} | exhausted("heap", 24)(True))
+    assert "20.0 MiB" in first["summary"] and second["cause"] == "heap_exhausted"
+
+
+def test_dead_buffers_are_a_finding_if_no_collection_can_be_asked_for():
+    (finding,) = verdict(direct_memory(False) | {"ignores_explicit_gc": True})
+    assert finding["cause"] == "direct_memory" and "DisableExplicitGC" in finding["remedy"]
+
+
+def test_threads_are_a_leak_by_who_has_them_and_by_their_growth():
+    def crowd(number, keeping):
+        return {"stacks": stack(threads(number), *TAKING), "thread_keeping": lambda *_: keeping}
+
+    assert causes(crowd(60, Keeping("abandoned"))) == causes(crowd(300, Keeping("kept"))) == ["thread_leak"]
+    assert observed(crowd(60, Keeping("kept"))) == []
+    assert observed(crowd(300, Keeping("fixed"))) == observed(crowd(300, Keeping("kept", (), True))) == ["thread_leak"]
+    assert causes(crowd(60, Keeping("kept")) | {"growth": {"threads": Growth([20, 40, 60], 4)}}) == ["thread_leak"]
+    assert causes(crowd(60, Keeping("kept")) | {"growth": {"threads": Growth([20, 60, 60], 4)}}) == []
 
 
 def test_what_does_no_harm_is_an_observation():

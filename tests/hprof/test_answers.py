@@ -11,7 +11,7 @@ import ddrshell
 from ddrshell.api import entries_of, items_of
 from ddrshell.model.signatures import class_name
 from support.cores import OPENJ9_FOLDER, core_of, folder_of, full_tier, missing, truth_of
-from support.incidents import EXPECTED, incident
+from support.incidents import EXPECTED, causes_of, incident
 from support.programs import program
 from support.running import records, shell, text
 from support.scenario import check_scenario
@@ -161,9 +161,9 @@ def test_our_own_heapdump_reads_back(name, tmp_path):
         *((name, 25) for name in ["Proxies", "StarvedPool", "ThreadLeak"]),
     ],
 )
-def test_the_first_finding_is_the_cause(name, jdk):
+def test_the_findings_are_the_cause_and_its_effects(name, jdk):
     found, expected = records(incident(name, jdk, hprof=True), "!analyze --heap", kind="finding"), EXPECTED[name]
-    assert [record["cause"] for record in found[:1]] == list(filter(None, [expected["cause"]])), found
+    assert [record["cause"] for record in found] == causes_of(name), found
     names = set(expected["names"]) - {"driver"}  # It owns a monitor, which the file does not tell.
     assert not found or names <= {*found[0]["threads"], *found[0]["classes"]}
 

@@ -16,7 +16,7 @@ from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import Heap, Reference, RootPath
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.totals import Group, Total
-from ddrshell.javalib.collections import is_collection, stated_size
+from ddrshell.javalib.collections import WRAPPERS, is_collection, stated_size
 from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.classes import JavaField
 from ddrshell.model.objects import JavaObject
@@ -25,6 +25,7 @@ from ddrshell.model.threads import JavaThread
 
 FEW = 8  # objects: if so few keep half of a buildup, each is a buildup and not an element
 LARGE = 1000  # objects, that one of those few must keep
+LEAST_INNER = 200  # objects, that an element keeps if it may be what grows
 LARGEST = 50  # members, which stand for all if they keep half
 SAMPLE_SIZE = 100  # members
 MAX_DESCENTS = 6
@@ -55,14 +56,26 @@ class Buildup(NamedTuple):
     cancelled: float = 0  # the share of the elements that are cancelled tasks
     bound: Bound | None = None
     is_history: bool = False  # The method that adds to it also trims it.
-    uses: Sequence[MethodUse] | None = None  # of the field, if it has the collection itself and the dump has code
+    uses: Sequence[MethodUse] | None = None  # of the field, if it has a collection and the dump has code
     frozen: str | None = None  # why nothing can be added
     flaw: Flaw | None = None
     parts: Sequence[str] = ()  # the program's other classes between the collection and an element
+    example: JavaObject | None = None  # one of the elements
+    inner: "Buildup | None" = None  # what that one has very many of
 
 
 def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Buildup | None:
     """Return what accumulates under a holder that retains these contents, or None if no root leads there."""
+    found = _buildup(dump, suspect, contents)
+    if found is None or found.example is None or dump.heap.retained(found.example).objects < LEAST_INNER:
+        return found
+    inner = _buildup(dump, dump.heap.select([found.example]), dump.heap.retained_classes(found.example))
+    if inner is None or inner.element == found.element:
+        return found
+    return found._replace(inner=inner, flaw=found.flaw or inner.flaw)
+
+
+def _buildup(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, Total]) -> Buildup | None:
     heap, counts = dump.heap, Counter[str]()
     for group, total in contents.items():
         counts[group.name] += total.objects
@@ -73,16 +86,23 @@ def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, To
         elements.setdefault(element.class_name, []).append(element)
         weights[element.class_name] += heap.retained(member).bytes
     name = weights.most_common(1)[0][0]
+    if name.endswith("[]"):  # A table may have both the program's objects and their arrays.
+        name = next(
+            (each for each in elements if is_own(each) and len(elements[each]) >= len(elements[name]) / 2), name
+        )
     example = elements[name][len(elements[name]) // 2]
     path = heap.root_path(example)
     if path is None:
         return None
-    steps, collection = _to_collection(dump, path, name, counts[name])
+    if members == [example] and example.java_class.is_array:  # One array is what is large.
+        steps, collection = list(path.references[:MAX_OWNER_DEPTH]), None
+    else:
+        steps, collection = _to_collection(dump, path, name, counts[name])
     at, field = _own_field(steps, name)
     is_chain = not collection and any(step.holder.class_name == name for step in path.references[-1:])
     if collection:
         owner = collection
-    elif field and not is_collection(steps[at].target.java_class):
+    elif field and (is_chain or not is_collection(steps[at].target.java_class)):
         steps, owner = steps[: at + 1], steps[at].target
     else:
         owner = steps[-1].holder if steps else example
@@ -92,9 +112,12 @@ def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, To
         kept = kept._replace(threads=list(dict.fromkeys([*kept.threads, *_threads_of(dump, suspect)])))
     # What is done with a field that only leads there says nothing of the buildup.
     direct = field if field and path.references[at].target == owner else None
-    uses = uses_of(dump.vm, direct) if direct else None
+    is_nested = field is not None and is_collection(path.references[at].target.java_class)
+    outer_uses = uses_of(dump.vm, field) if field and (direct or is_nested) else None
+    uses = outer_uses if direct else None
     passed = [path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])]
-    local_of, is_thread_local = _local_of(dump, path), any(step.via == ".threadLocals" for step in steps)
+    is_thread_local = any(step.via == ".threadLocals" for step in steps)
+    local_of = None if any(each.java_class.extends("java.lang.Thread") for each in passed) else _local_of(dump, path)
     container = _container(owner, field, kept, is_chain, direct is not None)
     if not field and (is_thread_local or local_of):
         container = sentence("{} in {}", container, "a thread-local" if is_thread_local else f"a call of {local_of}")
@@ -114,10 +137,11 @@ def buildup_of(dump: DumpReader, suspect: ObjectSet, contents: Mapping[Group, To
         sum(map(_is_cancelled, members)) / len(members),
         bound_of(dump, [each for each in passed[at:] if each.class_name != name], collection, direct, uses),
         any(use.adds and use.trims for use in uses or ()),
-        uses,
+        outer_uses,
         _frozen(heap, passed[at:], field, name),
         flaw_of(heap, passed, elements[name]),
         list(dict.fromkeys(each.class_name for each in passed[len(steps) :] if _is_part(each, counts))),
+        example,
     )
 
 
@@ -131,7 +155,8 @@ def _threads_of(dump: DumpReader, holders: ObjectSet) -> list[JavaThread]:
     if not dump.vm.has(Service.THREADS):
         return []
     by_object, threads = {thread.object: thread for thread in dump.vm.threads.platform()}, []
-    for holder in holders[:MAX_THREADS]:
+    least = dump.heap.retained(holders[0]).bytes / LEAST_PART
+    for holder in takewhile(lambda each: dump.heap.retained(each).bytes >= least, holders[:MAX_THREADS]):
         path = dump.heap.root_path(holder)
         threads.append(by_object.get(holder.address) or (path.root.thread if path else None))
     return list(filter(None, threads))
@@ -160,7 +185,10 @@ def _members(heap: Heap, suspect: ObjectSet) -> Sequence[JavaObject]:
     members, point = suspect, None
     for _ in range(MAX_DESCENTS):
         largest = members[0]
-        if 2 * heap.retained(members[:FEW]).bytes < heap.retained(members).bytes:
+        # Each thread or connection may have a collection of its own.
+        only_holds = is_collection(largest.java_class) or largest.java_class.extends("java.lang.Thread")
+        is_one_of_many = not point and only_holds and heap.retained(largest).objects >= LEAST_INNER
+        if 2 * heap.retained(members[:FEW]).bytes < heap.retained(members).bytes and not is_one_of_many:
             break
         if point and (largest.class_name == point.class_name or heap.retained(largest).objects < LARGE):
             break
@@ -177,7 +205,7 @@ def _element(heap: Heap, member: JavaObject, counts: Mapping[str, int]) -> JavaO
     """Return the largest of the program's objects that a member wraps; or else of those that are no mere links."""
     reached, own = [member], []
     for each in islice(reached, MAX_SEARCHED):
-        if is_own(each.class_name) and not each.java_class.is_array:
+        if is_own(each.class_name) and not each.java_class.is_array and "$$Lambda" not in each.class_name:
             own.append(each)
         elif not any(map(each.java_class.extends, HUBS)) and not _is_long(each):
             strong = (step.target for step in heap.referents(each)[:MAX_SEARCHED] if step.strength == Strength.STRONG)
@@ -198,7 +226,7 @@ def _to_collection(
     if not dump.vm.has(Service.FIELDS):
         return steps, None
     passed = [path.first, *(step.target for step in steps)]
-    sizes = [(stated_size(each) or 0) if is_collection(each.java_class) else 0 for each in passed]
+    sizes = [(_size(each) or 0) if is_collection(each.java_class) else 0 for each in passed]
     at = sizes.index(max(sizes))
     if sizes[at] * LEAST_PART >= instances and sizes[at] > 1:
         return steps[:at], passed[at]
@@ -206,9 +234,18 @@ def _to_collection(
     steps = steps[: first + 1]
     # Some keep no count, and the nearest is then the likeliest.
     near = [at for at, each in enumerate(passed[: first + 1]) if is_collection(each.java_class)]
-    if near and near[-1] > _own_field(steps, element)[0] and stated_size(passed[near[-1]]) is None:
+    if near and near[-1] > _own_field(steps, element)[0] and _size(passed[near[-1]]) is None:
         return steps[: near[-1]], passed[near[-1]]
     return steps, None
+
+
+def _size(collection: JavaObject) -> int | None:
+    """Return a collection's stated size. A wrapper of its own kind counts as empty, as they may be what accumulates."""
+    link = next(filter(collection.has_field, WRAPPERS.get(collection.class_name, "").split()), None)
+    inner = collection.expect(link) if link else None
+    if isinstance(inner, JavaObject) and inner.java_class is collection.java_class:
+        return 0
+    return stated_size(collection)
 
 
 def _own_field(steps: Sequence[Reference], element: str) -> tuple[int, JavaField | None]:

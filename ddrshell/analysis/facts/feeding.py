@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ddrshell.analysis.facts.buildups import Buildup
 from ddrshell.analysis.facts.field_uses import MAX_METHODS, MethodUse, use_in
-from ddrshell.analysis.facts.holders import is_own
+from ddrshell.analysis.facts.holders import HUBS, is_own
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.threads import Stacks
 from ddrshell.javalib.frames import is_library
@@ -35,7 +35,16 @@ class Feed(NamedTuple):
 
 
 def feed_of(dump: DumpReader, stacks: Stacks, buildup: Buildup) -> Feed:
-    """Return whether anything still adds to a buildup. Without code, only its type and the stacks can tell."""
+    """Return whether anything still adds to a buildup, or to the collection that each of its elements has."""
+    outer = _feed(dump, stacks, buildup)
+    if buildup.inner is None or buildup.inner.bound or not buildup.inner.added_at:
+        return outer
+    inner = _feed(dump, stacks, buildup.inner)
+    return inner if inner.is_open and (inner.threads or not outer.is_open) else outer
+
+
+def _feed(dump: DumpReader, stacks: Stacks, buildup: Buildup) -> Feed:
+    """Return what adds to one collection. Without code, only its type and the stacks can tell."""
     if buildup.frozen:
         return Feed(buildup.frozen, is_settled=True)
     if buildup.field and buildup.uses is None and SPARE.search(buildup.field.rpartition(".")[2]):
@@ -43,7 +52,7 @@ def feed_of(dump: DumpReader, stacks: Stacks, buildup: Buildup) -> Feed:
     if adders := [use for use in buildup.uses or () if use.adds]:
         return _by_code(dump.vm, stacks, buildup, adders)
     # A class that owns it and is on a stack may only be reading it, so these threads show no more than who has it.
-    names = {buildup.element, *buildup.path.classes[:2]}
+    names = {buildup.element, *buildup.path.classes[:2]}.difference(HUBS)
     threads = [
         thread
         for frames, members in stacks[:MAX_STACKS]

@@ -118,7 +118,7 @@ def _of_keys(heap: Heap, passed: Sequence[JavaObject]) -> Flaw | None:
         key = entry.expect("key") if any(map(entry.java_class.extends, HASHED)) else None
         if isinstance(key, JavaObject) and _compares_by_identity(key) and heap.dominator(key) == entry:
             return Flaw(
-                f"its key, a {key.class_name}, lacks equals or hashCode, and only the map has it, so no lookup finds it",
+                f"its key, a {key.class_name}, lacks equals or hashCode, and only the map has it",
                 f"Give {key.class_name} both equals and hashCode; or remove each entry when it is done with.",
                 is_certain=False,
             )

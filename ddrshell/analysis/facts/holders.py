@@ -63,7 +63,11 @@ def holder_of(dump: "DumpReader", suspect: ObjectSet, pools: Sequence[Executor])
     path = heap.root_path(point)
     passed = [path.first, *(step.target for step in path.references[:MAX_OWNER_DEPTH])] if path else []
     queue, storage, owner = _queue_among(passed), passed[-MAX_STORAGE_DEPTH:], static_owner(path)
-    owners = (pool for pool in pools if pool.queue == queue or (not pool.lists_tasks and pool.queue in storage))
+    owners = (
+        pool
+        for pool in pools
+        if pool.queue == queue or ((pool.is_scheduled or not pool.lists_tasks) and pool.queue in storage)
+    )
     subject = FINALIZER_QUEUE if path and path.root.detail == FINALIZER_QUEUE else next(owners, point)
     under, collection = f" under {owner}" if owner else "", queue or point
     if len(suspect) > 1:
@@ -91,7 +95,9 @@ def kept_by(dump: "DumpReader", path: RootPath) -> KeptBy:
     text = sentence("{} -> {} ({})", start, " -> ".join(labels), object_data(steps[-1].target)) if steps else start
     passed = {path.first.address, *(step.target.address for step in steps[: 2 * SHOWN_STEPS])}
     known = dump.vm.threads.all() if dump.vm.has(Service.THREADS) else ()
-    threads = [root.thread, *(thread for thread in known if thread.object in passed)]
+    # A thread that only has another's Thread object, as in a join, is not the one that keeps it.
+    threads: list[JavaThread | None] = [thread for thread in known if thread.object in passed]
+    threads = threads or [root.thread]
     return KeptBy(text, static_owner(path), list(filter(None, threads)), _owners(path))
 
 
@@ -103,7 +109,7 @@ def _owners(path: RootPath) -> list[str]:
             names.append(each.mirrored_class.name)
             break
         kind = each.java_class
-        is_part = kind.is_array or is_collection(kind) or kind.name in HUBS or LINKS.search(kind.name)
+        is_part = kind.is_array or is_collection(kind) or kind.name.partition("$")[0] in HUBS or LINKS.search(kind.name)
         if not kind.is_array and (is_own(kind.name) or not is_part):
             names.append(kind.name.partition("$$Lambda")[0])
     else:
@@ -131,7 +137,8 @@ def main_classes(contents: Mapping[Group, Total]) -> list[str]:
     most = max((total.objects for total in contents.values()), default=0)
     by_count = sorted(contents, key=lambda group: -contents[group].objects)
     own = [group.name for group in by_count if is_own(group.name) and contents[group].objects * 20 >= most]
-    return list(dict.fromkeys([*own[:3], *(group.name for group in list(contents)[:2])]))
+    names = [*own[:3], *(group.name for group in list(contents)[:2])]
+    return list(dict.fromkeys("".join(name.partition("$$Lambda")[:2]) for name in names))
 
 
 def contents_text(contents: Mapping[Group, Total]) -> str:

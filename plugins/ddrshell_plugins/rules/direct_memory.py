@@ -19,6 +19,8 @@ from ddrshell.api.facts import NEARLY_FULL
 
 NEEDS = ("areas", "stacks", "out_of_memory")
 RESERVING = "java.nio.Bits.reserveMemory"  # A thread that finds no room sleeps there, in the hope of a collection.
+UNCOLLECTED = "belongs to dead buffers, and System.gc() is disabled, so running out of room does not free them"
+COLLECTION_REMEDY = "Use -XX:+ExplicitGCInvokesConcurrent in place of -XX:+DisableExplicitGC, or reuse the buffers."
 CACHE_REMEDY = (
     "A channel copies each heap buffer to a direct one of the same size, which the thread then keeps. "
     "Set -Djdk.nio.maxCachedBufferSize=262144, or read and write in smaller pieces."
@@ -44,9 +46,14 @@ def findings(case: Case) -> Iterator[Finding]:
         evidence.append(Cited(Measure(area.used, "byte", "of native memory is in direct buffers"), area.dump_line))
     remedy = "A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise "
     remedy += f"{area.option}."
+    owners: list[str] = []
     if case.walks_heap and facts.has(Service.HEAP):
-        if not is_exhausted and 2 * facts.live_buffer_bytes < (area.used or 0):
-            return  # Most belongs to dead buffers, and the next collection frees it.
+        is_garbage = area.used is not None and 2 * facts.live_buffer_bytes < area.used
+        if is_garbage and facts.ignores_explicit_gc:
+            evidence.append(Measure((area.used or 0) - facts.live_buffer_bytes, "byte", UNCOLLECTED))
+            remedy = COLLECTION_REMEDY
+        elif is_garbage and not is_exhausted:
+            return  # The class library asks for a collection when it finds no room, and that frees them.
         if facts.has(Service.FIELDS) and area.used and 2 * facts.cached_buffer_bytes > area.used:
             evidence.append(Measure(facts.cached_buffer_bytes, "byte", "is in the threads' temporary buffers"))
             remedy = CACHE_REMEDY
@@ -54,14 +61,18 @@ def findings(case: Case) -> Iterator[Finding]:
         for count, path in facts.buffer_retention.paths:
             evidence.append(Measure(count, "buffer", sentence("{}kept by {}", among, path.text)))
             waiting += path.threads
+            owners += path.classes
+    error = facts.out_of_memory if has_failed else None
+    asking = [*([error.thread] if error and error.thread else []), *waiting]
+    owners += (frame.method.class_name for thread in asking[:1] for frame in facts.own_frames(thread)[:1])
     yield Finding(
         "direct_memory",
         f"Direct memory is {'exhausted' if is_exhausted else 'nearly exhausted'}{_use_text(area)}.",
         evidence,
         remedy,
         ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"] if facts.has(Service.HEAP) else ["!memory"],
-        waiting,
-        ["java.nio.DirectByteBuffer"],
+        asking,
+        ["java.nio.DirectByteBuffer", *owners],
         Rank.FATAL if has_failed else Rank.CAUSE,
         area.fill or 1,
         subject=area.name,

@@ -91,7 +91,7 @@ def _heads_for_limit(case: Case, accumulation: Accumulation, pressure: float) ->
         return True
     if health.drift is not None and health.drift < LEVEL * limit and health.turnover >= WORKED * limit:
         return False
-    is_suspect = accumulation.feed.is_open or flaw or use
+    is_suspect = accumulation.feed.is_open or flaw or use or accumulation.bound
     return bool(is_suspect) or pressure >= NEARLY_FULL
 
 
@@ -129,7 +129,7 @@ def _finding(case: Case, accumulation: Accumulation, state: str, rank: Rank, is_
         cause, remedy = "queue_backlog", BOUND_REMEDY if is_bounded else BACKLOG_REMEDY
     elif is_harmless:
         cause, remedy = "bounded_cache" if is_bounded else "large_holder", ""
-    elif buildup and buildup.frozen:
+    elif buildup and buildup.frozen and accumulation.feed.is_settled:
         cause, remedy = "heap_full", "It cannot grow: raise -Xmx, or keep less of it in memory."
     else:
         cause, remedy = ("heap_full", BOUND_REMEDY) if is_bounded else ("heap_leak", _remedy(accumulation))
@@ -165,6 +165,10 @@ def _remarks(accumulation: Accumulation) -> Iterator[str]:
     buildup = accumulation.buildup
     if buildup is None:
         return
+    if inner := buildup.inner:
+        where = f" in {inner.field}" if inner.field else ""
+        added = f", added at {inner.added_at[0]}" if inner.added_at else ""
+        yield f"one of them has {inner.instances:,} {inner.element}{where}{added}"
     if buildup.shared_with:
         yield f"the same elements are in another collection, in {' and '.join(buildup.shared_with)}"
     if buildup.local_of and buildup.field:

@@ -65,6 +65,7 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
         evidence.append(INFERRED)
     elif area.committed:
         evidence.append(Cited(Measure(area.committed, "byte", "is committed for classes"), area.dump_line))
+    defining = facts.own_frames(error.thread) if error and error.thread and error.thread in facts.frames else []
     grouped = "!classloaders --group --heap" if facts.has(Service.HEAP) else "!classloaders --group"
     otherwise = f"raise {area.option}" if area.option else "give the process more memory"
     remedy = f"If loaders or generated classes accumulate, find what keeps them. Otherwise {otherwise}."
@@ -77,7 +78,7 @@ def _finding(case: Case, area: MemoryArea) -> Finding:
         remedy,
         [grouped, "!memory"] if has_loaders else ["!memory"],
         [error.thread] if error and error.thread else (),
-        [kind for kind, _ in largest[:2]],
+        [*(kind for kind, _ in largest[:2]), *(frame.method.class_name for frame in defining[:2])],
         Rank.FATAL if error else Rank.CAUSE,
         area.fill or 1,
         subject=area.name,

@@ -18,6 +18,8 @@ from ddrshell.analysis.facts.data import Data, sentence
 from ddrshell.analysis.facts.feeding import Feed, feed_of
 from ddrshell.analysis.facts.holders import HUBS, Holder, KeptBy, holder_of, kept_by, main_classes
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, loader_groups
+from ddrshell.analysis.facts.thread_keepers import Keeping, crowds_of, keeping_of
+from ddrshell.analysis.facts.threads import ThreadFamily
 from ddrshell.analysis.heap.object_sets import ObjectSet
 from ddrshell.analysis.heap.queries import MergedPath
 from ddrshell.analysis.heap.strength import Strength
@@ -61,7 +63,10 @@ class Accumulation(NamedTuple):
         if buildup:
             field = [buildup.field.rpartition(".")[0]] if buildup.field else []
             owners = [*field, *buildup.path.classes, *self.feed.classes, buildup.owner.class_name]
-            names = [buildup.element, *names, *buildup.parts, *owners]
+            inner = [buildup.inner.element, *buildup.inner.path.classes[:1]] if buildup.inner else []
+            names = [buildup.element, *inner, *names, *buildup.parts, *owners]
+        if isinstance(self.holder.subject, Executor):
+            names.append(self.holder.subject.pool.class_name.replace("java.util.TimerThread", "java.util.Timer"))
         largest = self.holder.largest.class_name
         return list(dict.fromkeys([*names, *([] if largest in HUBS else [largest])]))
 
@@ -137,13 +142,21 @@ class HeapFacts(ThreadFacts, ProcessFacts):
     @fact
     def accumulations(self) -> Sequence[Accumulation]:
         """Return the holders that keep a dominant share of the live objects, or of those that are not at rest."""
-        heap, accumulations, rest = self._heap, [], self.live_bytes
-        for suspect in heap.suspects(max(int(rest * NOTABLE_SHARE), 1)):
-            if heap.retained(suspect).bytes < int(rest * DOMINANT_SHARE):
-                break
-            accumulations.append(accumulation := self._accumulation(suspect))
-            rest -= accumulation.holder.retained if accumulation.is_at_rest else 0
-        return accumulations
+        heap = self._heap
+        found = list(map(self._accumulation, heap.suspects(int(self.live_bytes * DOMINANT_SHARE))))
+        if resting := sum(each.holder.retained for each in found if each.is_at_rest):
+            least = max((self.live_bytes - resting) * DOMINANT_SHARE, self.live_bytes * NOTABLE_SHARE)
+            known = {each.holder.largest for each in found}
+            groups = {each.holder.largest.class_name for each in found if each.holder.instances > 1}
+            lesser = (each for each in heap.suspects(int(least)) if each[0] not in known)
+            found += [self._accumulation(each) for each in lesser if each[0].class_name not in groups]
+        # The collections in one field of many objects are one trouble, whatever roots they have.
+        subjects: dict[tuple[str, str], object] = {}
+        for at, (holder, _, _, buildup, *_) in enumerate(found):
+            if buildup and buildup.field and holder.subject == holder.point and holder.instances > 1:
+                subject = subjects.setdefault((buildup.field, buildup.element), holder.subject)
+                found[at] = found[at]._replace(holder=holder._replace(subject=subject))
+        return found
 
     def _accumulation(self, suspect: ObjectSet) -> Accumulation:
         heap, holder, use, feed = self._heap, self._holder(suspect), None, Feed()
@@ -172,6 +185,24 @@ class HeapFacts(ThreadFacts, ProcessFacts):
 
     def _holder(self, suspect: ObjectSet) -> Holder:
         return holder_of(self._dump, suspect, self.pools if self.has(Service.THREADS) else ())
+
+    @fact
+    def thread_crowds(self) -> Sequence[ThreadFamily]:
+        return crowds_of(self.thread_families, self.frames)
+
+    @fact_about
+    def thread_keeping(self, *threads: JavaThread) -> Keeping:
+        self._vm(Service.FRAME_SLOTS)
+        return keeping_of(self._walked, threads, self.frames, self.pool_of)
+
+    @fact
+    def ignores_explicit_gc(self) -> bool:
+        """Return whether System.gc() is known to do nothing."""
+        flags = self._dump.vm.flags() if self.has(Service.FLAGS) else ()
+        return any(
+            (flag.name == "DisableExplicitGC" and flag.value is True) or "disableexplicitgc" in flag.name
+            for flag in flags
+        )
 
     @fact_about
     def queue_bytes(self, pool: Executor) -> int:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from ddrshell.analysis.facts.catalogue.base import Value, fact
+from ddrshell.analysis.facts.catalogue.base import Value, fact, fact_about
 from ddrshell.analysis.facts.catalogue.heap import (
     NOTABLE_SHARE,
     HeapFacts,
 )
 from ddrshell.analysis.facts.clocks import seconds_between, stamp_of
+from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.growth import (
     Growth,
     growth_in_looks,
@@ -86,6 +87,20 @@ class TimeFacts(HeapFacts):
             growths["malloc"] = growth_of(self._series(lambda facts: facts.footprint.malloc), ceiling)
         known = {name: growth for name, growth in growths.items() if growth}
         return known | growth_in_looks(self._readings.looks, self._readings.files)
+
+    @fact_about
+    def crowd_growth(self, pattern: Data) -> Growth | None:
+        """Return the growth of one of the `thread_crowds`. Light looks tell only that of all threads."""
+
+        def size(facts: "TimeFacts") -> int:
+            return max(
+                (len(each.threads) for each in facts.thread_crowds if each.pattern.text == pattern.text), default=0
+            )
+
+        if self.earlier:
+            return growth_of(self._series(size), None)
+        overall = self.growth.get("threads")
+        return overall if overall and 2 * size(self) > overall.sizes[-1] else None
 
     @property
     def _platform_threads(self) -> Sequence[JavaThread]:
