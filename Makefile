@@ -2,26 +2,31 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+# Each worker starts on its own half of the tests, so that they seldom wait for the same capture.
+PYTEST := $(BIN)/pytest --quiet -n logical --dist worksteal
 DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25 26 27,$(DDRSHELL_JDKS)/$(version)/bin/javac)
 export DDRSHELL_JDKS
 
-.PHONY: demo test test-full test-cpus test-applications lint docs jdks early-jdk benchmarks damage
+.PHONY: demo test test-full test-wide test-applications kernels lint docs jdks early-jdk benchmarks damage
 
 demo: $(INSTALLED)
 	$(BIN)/ddrshell sample_dumps/jdk25-zgc/core.zst --echo -f sample_dumps/tour.ddr
 
 test: $(INSTALLED)
-	DDRSHELL_TIER=quick $(BIN)/pytest --quiet -n logical $(TESTS)
+	DDRSHELL_TIER=quick $(PYTEST) $(TESTS)
 
 test-full: $(INSTALLED)
-	$(BIN)/pytest --quiet -n logical $(TESTS)
+	$(PYTEST) $(TESTS)
 
-test-cpus: $(INSTALLED)
-	DDRSHELL_TIER=cpus $(BIN)/pytest --quiet -n logical tests/cpus
+test-wide: $(INSTALLED)
+	DDRSHELL_TIER=wide $(PYTEST) $(TESTS)
 
 test-applications: $(INSTALLED)
 	DDRSHELL_TIER=applications $(BIN)/pytest --quiet $(or $(TESTS),tests/applications)
+
+kernels: $(INSTALLED)
+	DDRSHELL_CACHE=.cores/cache $(BIN)/python -m ddrshell.build_kernels
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_terminal_summary(terminalreporter):
-    if PASSED:
+    if PASSED and not hasattr(terminalreporter.config, "workerinput"):  # xdist's controller has every report.
         with PASSED.open("a") as file:
             file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", []))
     skipped = terminalreporter.stats.get("skipped", [])

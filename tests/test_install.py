@@ -33,11 +33,18 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory):
+    """The programs of one environment for all sources, as installing the dependencies takes longest."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", folder, folder=folder)
+    return folder / "bin"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_it_installs_and_reads_a_core(source, tmp_path):
-    scripts = tmp_path / "venv" / "bin"
-    run(sys.executable, "-m", "venv", scripts.parent, folder=tmp_path)
+def test_it_installs_and_reads_a_core(source, scripts, tmp_path):
+    run(scripts / "pip", "uninstall", "--quiet", "--yes", "ddrshell", folder=tmp_path)
     run(scripts / "pip", "install", "--quiet", "--no-compile", source(tmp_path), folder=tmp_path)
 
     where = run(scripts / "python", "-c", "import ddrshell; print(ddrshell.__file__)", folder=tmp_path)

@@ -5,17 +5,19 @@ import re
 import pytest
 
 from ddrshell.analysis.native.unwinder import Unwinder
-from support.cores import folder_of
-from support.emulated import CPUS, more
+from support.cores import folder_of, wide
+from support.emulated import CPUS
 from support.gdb import gdb_stacks
 from support.matrix import SURVEY
 from support.running import records, session_of
 from support.scenario import check_scenario
 from support.thread_dump import differences
 
+# A core takes a minute or two. A crash has the whole scenario too, so CI rests only on the big-endian CPU.
+RESTING_CPUS = ["s390x", *wide("arm64", "ppc64el")]
 RESTING = [
-    *(f"{cpu}-17-g1" for cpu in CPUS),
-    *more("arm64-17-zgc", "arm64-25-zgc", "ppc64el-17-parallel", "s390x-17-serial"),
+    *(f"{cpu}-17-g1" for cpu in RESTING_CPUS),
+    *wide("arm64-17-zgc", "arm64-25-zgc", "ppc64el-17-parallel", "s390x-17-serial"),
 ]
 CRASHES = [f"{cpu}-17-g1-crash" for cpu in CPUS]
 TOPICS = ["values", "elementinfo", "threadmonitors", "deadlock", "stacks", "histogram", "graph"]
@@ -79,9 +81,10 @@ def test_a_crash_has_the_registers_of_the_log(name):
     assert marked["mnemonic"] in ("str", "stw", "mvhi") and f"pc={int(marked['address'], 16):#018x}" in log
 
 
-def test_return_addresses_in_the_aarch64_cores_are_really_signed():
+@pytest.mark.parametrize("names", wide(["arm64-17-g1", "arm64-17-g1-crash"]))
+def test_return_addresses_in_the_aarch64_cores_are_really_signed(names):
     signatures = set()
-    for session in map(session_of, ["arm64-17-g1", "arm64-17-g1-crash"]):
+    for session in map(session_of, names):
         frames = session.service(Unwinder).stack(session.thread("hot-holder")).frames
         signing = next(frame for frame in frames if frame.name and "passOrCall" in frame.name.name)
         signature, address = divmod(session.memory.u64(signing.registers.fp + 8), 1 << 48)
@@ -90,7 +93,7 @@ def test_return_addresses_in_the_aarch64_cores_are_really_signed():
     assert signatures != {0}  # One of them may be, by chance.
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", RESTING_CPUS)
 def test_bytecodes_and_flags_read_as_on_x86(cpu):
     lines = [
         "!bytecodes scenario.Specimen.describe",
@@ -106,7 +109,7 @@ def test_bytecodes_and_flags_read_as_on_x86(cpu):
     assert (flags["MaxHeapSize"], flags["UseG1GC"]) == (64 << 20, True)
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", RESTING_CPUS)
 def test_texts_queries_and_a_heap_dump_in_bulk(cpu, tmp_path):
     name, query = f"{cpu}-17-g1", "!sql SELECT wide, letter, small, big, ratio, grid[1][1], boxedLong FROM Specimen"
     records(name, f"!heapdump {tmp_path}/core")
@@ -118,7 +121,7 @@ def test_texts_queries_and_a_heap_dump_in_bulk(cpu, tmp_path):
     assert len(records(name, "!instances scenario.Specimen --where wide~\u65e5\u672c", kind="object")) == 1
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", RESTING_CPUS)
 def test_findings_and_a_typed_search_are_as_on_x86(cpu):
     name = f"{cpu}-17-g1"
     assert [record["cause"] for record in records(name, "!analyze", kind="finding")] == ["deadlock"] * 2

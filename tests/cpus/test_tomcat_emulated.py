@@ -2,13 +2,14 @@
 
 import pytest
 
-from support.emulated import CPUS, emulated, more
+from support.cores import wide
+from support.emulated import CPUS, emulated
 from support.programs import printed
 from support.running import records
 from support.store import JARS, LINES, SOURCE, answers, check_answers
 
 
-@pytest.mark.parametrize("name", more(*(f"{cpu}-17-g1" for cpu in CPUS)))
+@pytest.mark.parametrize("name", wide(*(f"{cpu}-17-g1" for cpu in CPUS)))
 def test_a_tomcat_gives_its_answers_with_no_problem(name):
     folder = emulated(name, "-Xmx200m", source=SOURCE, arguments=("120",), jars=JARS)
     check_answers(answers(folder / "core", LINES[:9]), printed(folder, "threads.txt"))

@@ -11,9 +11,10 @@ from damage.harm import Harm
 from damage.hprof_cases import FILES, HprofSubject
 from damage.phd_cases import PHD_FILES, PhdSubject
 from ddrshell.shell.registry import Registry
+from support.cores import wide
 
-QUICK = ["j9-8-gencon", "j9-8-balanced", "j9-8-jit", "8-g1-ask", "17-g1-ask", "25-g1-ask", "sample", "25-g1-crash"]
-QUICK += ["arm64-17-g1", "ppc64el-17-g1", "s390x-17-g1"]
+QUICK = ["j9-8-balanced", "j9-8-jit", "8-g1-ask", "sample", "25-g1-crash", "s390x-17-g1"]
+QUICK += wide("j9-8-gencon", "17-g1-ask", "25-g1-ask", "arm64-17-g1", "ppc64el-17-g1")
 
 
 @pytest.mark.slow

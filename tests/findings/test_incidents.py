@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ddrshell
-from support.cores import core_of
+from support.cores import core_of, narrowed
 from support.incidents import EXPECTED, KIT, KITS, ON_OPENJ9, causes_of, incident, runs_on
 from support.running import records, text
 
@@ -20,6 +20,15 @@ CASES = [
     *((name, *setting) for setting, names in ELSEWHERE.items() for name in names.split()),
     *((name, "j9", "") for name in ON_OPENJ9.split()),
 ]
+# CI takes each of these on one other JDK.
+REPEATS = {
+    (8, "parallel"): "TwoPools",
+    (17, "zgc"): "JoinCycle QueueBacklog",
+    (21, "g1"): "SubclassInit PinnedInInitialiser ChainedFutureAndLock BlockedFinalizer Proxies GrowingBuffer"
+    " CodeCache FullOfProfiledCode",
+    (25, "g1"): "Timers",
+}
+CASES = narrowed(CASES, [(name, *setting) for setting, names in REPEATS.items() for name in names.split()])
 
 
 def findings(folder, command="!analyze --heap"):

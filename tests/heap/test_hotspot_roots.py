@@ -19,7 +19,7 @@ from ddrshell.model.signatures import class_name
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.elf_core.core import Core
 from ddrshell.target.memory import WORD
-from support.cores import JVM_OPTIONS, captured, core_of, java_home
+from support.cores import JVM_OPTIONS, captured, core_of, java_home, wide
 from support.matrix import HOTSPOT_CORES
 from support.openj9_model import poke, private_copy
 from support.programs import program
@@ -27,7 +27,7 @@ from support.running import records, session_of
 
 HERE = Path(__file__).parent
 COMPILED = ("-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Kept::inCompiledFrame")
-STAGED = ["8-g1", "17-g1", "17-zgc", "25-g1", "25-zgc"]
+STAGED = ["8-g1", "17-zgc", "25-g1", "25-zgc", *wide("17-g1")]
 COLLECTED = ["8-g1", "11-zgc", "17-g1", "21-shenandoah", "25-zgc"]
 HISTOGRAM_ROW = re.compile(r"^ *\d+: +(\d+) +\d+ +(\S+)", re.MULTILINE)
 

@@ -8,7 +8,7 @@ import pytest
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.api import Session
 from support.altered import altered
-from support.cores import core_of
+from support.cores import core_of, narrowed
 from support.programs import program
 from support.running import records, session_of
 
@@ -22,6 +22,9 @@ VARIANTS = {
     "25-zgc": (25, "-XX:+UseZGC"),
     "25-shenandoah": (25, "-XX:+UseShenandoahGC", "-XX:+UseCompactObjectHeaders"),
 }
+# A collection changes how the frozen frames are kept. CI takes each variant in one state, and G1 and ZGC in both.
+REPEATS = [("21-g1", True), ("21-zgc", False), ("21-interpreted", False), ("25-wide", False), ("25-shenandoah", False)]
+CASES = narrowed([(name, collected) for name in VARIANTS for collected in (False, True)], REPEATS)
 
 
 def crowd(name, collected=False):
@@ -50,8 +53,7 @@ def graph_of(folder):
     return found, vm
 
 
-@pytest.mark.parametrize("collected", [False, True])
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize(("name", "collected"), CASES)
 def test_arrays_give_what_reading_each_gives(name, collected, monkeypatch):
     quick, vm = graph_of(crowd(name, collected))
     assert vm.roots.in_frames_of_many(vm.threads.all()).is_done.sum() > 3 * EACH

@@ -10,7 +10,7 @@ import pytest
 import ddrshell
 from ddrshell.api import entries_of, items_of
 from ddrshell.model.signatures import class_name
-from support.cores import OPENJ9_FOLDER, core_of, folder_of, full_tier, missing, truth_of
+from support.cores import OPENJ9_FOLDER, core_of, folder_of, full_tier, missing, narrowed, truth_of, wide
 from support.incidents import EXPECTED, causes_of, incident
 from support.programs import program
 from support.running import records, shell, text
@@ -44,13 +44,13 @@ def histogram(file, options=""):
     return counts, sizes
 
 
-@pytest.mark.parametrize("name", ["8-g1", "17-g1", "25-g1", "25-zgc", "27-g1"])
+@pytest.mark.parametrize("name", ["8-g1", "17-g1", "25-zgc", "27-g1", *wide("25-g1")])
 def test_answers_match_the_truth(name):
     check_scenario(folder_of(f"{name}-hprof"), TOPICS + ["virtual"] * name.startswith(("25", "27")))
     assert records(f"{name}-hprof", "!analyze --heap", "!leaks", "!stack --all", "!heapcheck", kind="problem") == []
 
 
-@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("name", narrowed(LAYOUTS, ["11-g1", "17-g1", "17-g1-wide"]))
 def test_inferred_sizes_are_the_jvms_own(name):
     folder = folder_of(f"{name}-ask-hprof")
     assert ddrshell.open(core_of(folder)).vm.info().details["object layout"].startswith(LAYOUTS[name])

@@ -13,7 +13,7 @@ import pytest
 
 from ddrshell.api.session import Session
 from ddrshell.plumbing.errors import CannotOpen
-from support.cores import folder_of, java_home, missing
+from support.cores import folder_of, java_home, missing, wide
 from support.live import running, status
 from support.matrix import topics_of
 from support.running import DDRSHELL, shell, text
@@ -27,7 +27,7 @@ def ticks(jvm):
     return int(jvm.stdout.readline())
 
 
-@pytest.mark.parametrize("name", ["8-g1", "11-g1", "17-zgc", "21-g1", "25-zgc"])
+@pytest.mark.parametrize("name", ["8-g1", "21-g1", "25-zgc", *wide("11-g1", "17-zgc")])
 def test_a_snapshot_matches_the_truth_and_the_jvm_still_answers(name):
     folder = folder_of(f"{name}-pid")
     check_scenario(folder, topics_of(name))

@@ -84,6 +84,17 @@ def full_tier():
         pytest.skip(LEFT_TO_FULL_TIER)
 
 
+def wide(*cases):
+    """Return these cases under `make test-wide`, and otherwise none. Each repeats what its neighbours prove."""
+    return list(cases) if os.environ.get("DDRSHELL_TIER") == "wide" else []
+
+
+def narrowed(cases, repeats):
+    """Return the cases, less those that are left to `make test-wide`."""
+    assert set(repeats) <= set(cases)
+    return [case for case in cases if case not in repeats or wide(case)]
+
+
 def java_home(version):
     full_tier()
     prefix = JDK_FOLDER / str(version)

@@ -4,8 +4,6 @@ import os
 import shutil
 import subprocess
 
-import pytest
-
 from support.cores import CAPTURED, JVM_OPTIONS, SCENARIO, STAGES, captured, java_home, missing, recipe
 from support.programs import debian_jar
 
@@ -16,12 +14,6 @@ TOOLS = {
 }
 CPUS = list(TOOLS)
 SCRIPT = SCENARIO / "capture-emulated"
-
-
-def more(*names):
-    """Parameters for the cores that only `make test-cpus` takes. Each costs a minute or two."""
-    left = pytest.mark.skipif(os.environ.get("DDRSHELL_TIER") != "cpus", reason="left to 'make test-cpus'")
-    return [pytest.param(name, marks=left) for name in names]
 
 
 def emulated(name, *options, source=None, arguments=(), jars=()):

@@ -3,7 +3,7 @@
 `ask` saves the JVM's own reports beside the core. ZGC cores go without, as asking heals their stale pointers.
 """
 
-from support.cores import OPENJ9, OPENJ9_BUSY
+from support.cores import OPENJ9, OPENJ9_BUSY, narrowed
 
 OPENJ9_CORES = [f"j9-{name}" for name in OPENJ9]
 OPENJ9_BUSY_CORES = [f"j9-{name}" for name in OPENJ9_BUSY]
@@ -29,7 +29,14 @@ CRASHES = ["j9-8-crash", *HOTSPOT_CRASHES]
 MOMENTS = ["21-g1-gcore", "21-zgc-churn", "25-zgc-churn", "25-g1-churn", *HOTSPOT_CRASHES]
 # With native blocks that were written over, and then freed.
 TRACKED = ["21-g1-nmt-damage-free", "25-g1-nmt-damage-free"]
-HOTSPOT_CORES = [*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS, *TRACKED]
+# Another core has the same collector or setting on a release near it. Tests of one subject may still name these.
+REPEATS = [
+    *("8-parallel-ask", "11-serial-ask", "11-parallel-ask", "11-cms-ask", "21-serial-ask", "21-parallel-ask"),
+    *("21-shenandoah-ask", "21-zgc", "25-zgc-seed7", "26-parallel-ask", "26-zgc"),
+    *("25-zgc-compact", "25-g1-stacklocks-ask", "25-g1-monitortable-ask"),
+    *("21-zgc-churn", "11-g1-crash", "17-g1-crash", "21-g1-crash", "21-g1-nmt-damage-free"),
+]
+HOTSPOT_CORES = narrowed([*COLLECTORS, *LAYOUTS, *LOCKING, *MOMENTS, *TRACKED], REPEATS)
 ASKED = [name for name in HOTSPOT_CORES if name.endswith("-ask")]
 ALL_CORES = [*OPENJ9_CORES, *HOTSPOT_CORES]
 SURVEY = [

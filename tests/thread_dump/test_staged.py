@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import ddrshell
-from support.cores import java_home
+from support.cores import java_home, wide
 from support.incidents import EXPECTED, runs_on
 from support.thread_texts import incident_text
 from support.threads_only import PARK, opened, session, text_of, thread
@@ -18,7 +18,8 @@ ELSEWHERE = {
     21: "PinnedCarriers PinnedInInitialiser ThreadLeak FutureAndLock SlowLogger Backtracking OwnWorkers",
     25: "PinnedInInitialiser LateVirtualThreads TwoPools",
 }
-CASES = [(name, jdk) for jdk, more in ELSEWHERE.items() for name in f"{ON_EVERY_JDK} {more}".split()]
+CASES = [(name, jdk) for jdk, more in ELSEWHERE.items() for name in more.split()]
+CASES += [(name, jdk) for jdk in (8, 25, *wide(17, 21)) for name in ON_EVERY_JDK.split()]
 AT_ONCE = 4  # JVMs. They mostly sleep.
 # The console does not show these threads, so Thread.dump_to_file is read.
 VIRTUAL = [("PinnedCarriers", 21), ("PinnedInInitialiser", 21), ("LateVirtualThreads", 25)]
