@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ddrshell.plumbing.errors import with_notes
 from ddrshell.plumbing.version import __version__
 
 EPILOG = """\
@@ -124,6 +123,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         return run(options)
     except KeyboardInterrupt as interrupt:
+        from ddrshell.plumbing.errors import with_notes
+
         print(with_notes("interrupted", interrupt), file=sys.stderr)
         return INTERRUPTED
     finally:

@@ -11,7 +11,6 @@ from ddrshell.javalib.strings import string_length
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.javalib.values import BareName, Entries, Items, Pairs, primitive, simple_value
 from ddrshell.model.classes import Namesakes
-from ddrshell.model.heap_shape import Space
 from ddrshell.model.objects import Slot
 from ddrshell.model.roots import NO_ROOTS, RootGroup
 from ddrshell.model.subtypes import is_subtype
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from ddrshell.analysis.locks.wait_graph import Queue
     from ddrshell.api.c_structures import c_reading
     from ddrshell.javalib.frames import is_library, relevant_frame
+    from ddrshell.model.heap_shape import Space
     from ddrshell.model.locks import Mutex
 else:
     __getattr__ = on_first_use(
@@ -40,6 +40,7 @@ else:
             "ddrshell.analysis.locks.wait_graph": "Queue",
             "ddrshell.api.c_structures": "c_reading",
             "ddrshell.javalib.frames": "is_library relevant_frame",
+            "ddrshell.model.heap_shape": "Space",
             "ddrshell.model.locks": "Mutex",
         },
     )

@@ -5,7 +5,6 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
 from ddrshell.api.records import Record
@@ -15,8 +14,7 @@ from ddrshell.shell.parse.conversions import CONVERSIONS
 Role = Literal["plugin", "builtin", "filter"]
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     type: Any
     choices: tuple[str, ...]

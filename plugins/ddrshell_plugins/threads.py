@@ -2,7 +2,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from ddrshell.api import (
-    Case,
     Fields,
     Frame,
     JavaThread,
@@ -114,11 +113,17 @@ def run(
             raise ShellError("this dump has no CPU times; --pid gives them, as do a javacore and jstack from JDK 11")
         if cpu:
             chosen.sort(key=lambda thread: -(thread.cpu_seconds or 0))
-        progress = Case(session).facts.progress if session.is_watched else {}
+        progress = _progress(session) if session.is_watched else {}
         yield from (_row(each, session.frames(alike[each]), timed, progress) for each in chosen)
     reasons = dict.fromkeys(filter(None, map(session.locks.why_no_frames, listed)))
     yield from (caveat(f"Some frames are not known: {reason}.") for reason in reasons)
     yield from map(caveat, session.locks.omissions())
+
+
+def _progress(session: Session) -> "Mapping[JavaThread, Progress]":
+    from ddrshell.api import Case
+
+    return Case(session).facts.progress
 
 
 def _state_text(thread: JavaThread) -> str:

@@ -165,7 +165,7 @@ def test_a_kept_graph_depends_on_the_jdks_files(monkeypatch):
 
     with_files = key()
     assert key() == with_files
-    monkeypatch.setattr("ddrshell.target.modules.mismatch", lambda *_: "is another build")
+    monkeypatch.setattr("ddrshell.target.modules.Module._mismatch", lambda *_: "is another build")
     assert key().name != with_files.name
 
 

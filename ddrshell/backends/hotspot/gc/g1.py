@@ -153,6 +153,7 @@ class G1(PausingCollector):
             raise Damaged(f"its record at {record.address:#x} makes no sense: {values}", record.address)
         return HeapRegion(record, Space(kind, start, end, 0 if kind == "free" else top - start), continues)
 
+    @remembered
     def _meaning(self, tag: int) -> tuple[str | None, bool]:
         """Return a region's kind, and whether it continues a humongous object."""
         if self.types.release == 8:
