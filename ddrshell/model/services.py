@@ -46,6 +46,7 @@ class DumpKind(NamedTuple):
     name: str  # with its article
     source: str  # how to take one
     services: Collection[Service]
+    is_openj9: bool = False  # Only OpenJ9 writes it.
 
 
 CORE = DumpKind("a core", "'ddrshell --pid PID' takes one, as does -XX:+CrashOnOutOfMemoryError", frozenset(Service))
@@ -63,7 +64,10 @@ HPROF = DumpKind(
     },
 )
 PHD = DumpKind(
-    "a PHD file", "'jcmd PID Dump.heap' writes one on OpenJ9", {Service.CLASSES, Service.OBJECTS, Service.HEAP}
+    "a PHD file",
+    "'jcmd PID Dump.heap' writes one on OpenJ9",
+    {Service.CLASSES, Service.OBJECTS, Service.HEAP},
+    is_openj9=True,
 )
 CRASH_LOG = DumpKind(
     "a crash log",
@@ -81,9 +85,11 @@ JAVACORE = DumpKind(
         *(Service.THREADS, Service.MONITORS, Service.NATIVE_STACKS, Service.REGISTERS, Service.LIBRARIES),
         *(Service.CLASS_NAMES, Service.VM_MEMORY, Service.EVENTS, Service.FLAGS, Service.PROPERTIES),
     },
+    is_openj9=True,
 )
 # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
 DUMP_KINDS = [CORE, HPROF, THREAD_DUMP]
+OPENJ9_KINDS = [CORE._replace(source="'ddrshell --pid PID' takes one, as does 'jcmd PID Dump.system'"), JAVACORE]
 
 
 class Provider:
@@ -104,6 +110,7 @@ class Provider:
 
 
 def _no_record(kind: DumpKind, service: Service) -> str:
-    others = (other for other in DUMP_KINDS if other is not kind and service in other.services)
+    kinds = OPENJ9_KINDS if kind.is_openj9 else DUMP_KINDS
+    others = (other for other in kinds if other is not kind and service in other.services)
     remedies = (f"{other.name} has: {other.source}" for other in others)
     return "; ".join([f"{kind.name} has no record of {service.subject}", *remedies])

@@ -243,7 +243,9 @@ def test_native_frames_of_each_system(answer):
 def test_what_needs_objects_is_refused_or_left_out(answer, tmp_path):
     assert answer(javacore(), f"!analyze --heap --report {tmp_path / 'report.html'}", "problem") == []
     for line in ("!requests", "!classinfo shop.Till", "!histogram"):
-        assert "a core has" in answer(javacore(), line, "error", status=1)[0]["message"]
+        message = answer(javacore(), line, "error", status=1)[0]["message"]
+        assert "a core has" in message and "Dump.system" in message
+        assert "-XX:" not in message and "HPROF" not in message
 
 
 def test_no_data_withholds_names_messages_and_options(answer):
