@@ -65,7 +65,8 @@ def test_an_abort_in_free_names_the_caller_of_unsafe():
 
 
 def test_a_crash_in_compiled_code_names_the_unsafe_call_in_it():
-    (finding,) = [each for each in analysed(ending("unsafe", 8))["finding"] if each["cause"] == "crash"]
+    (finding,) = analysed(ending("unsafe", 8))["finding"]
+    assert finding["cause"] == "crash"
     assert "Dies.peek" in finding["summary"]
     assert "sun.misc.Unsafe.getInt" in finding["evidence"][0]
     assert finding["remedy"].endswith("-XX:CompileCommand=exclude,Dies::peek")
@@ -75,7 +76,7 @@ def test_a_crash_on_a_carrier_is_the_virtual_threads():
     folder = failing("virtual-jni", 21)
     found = analysed(folder)
     assert {found[kind][0]["thread"] for kind in ("cause", "crash", "native_frame")} == {"v-culprit"}
-    assert found["finding"][0]["threads"] == ["v-culprit"]
+    assert [(each["cause"], each["threads"]) for each in found["finding"]] == [("crash", ["v-culprit"])]
     assert not any("ForkJoin" in (frame["method"] or "") for frame in found["native_frame"])
     address = re.search(r"Current thread \((\w+)\)", crash_log(folder))[1]
     assert text(folder, f"!stack {address}").startswith('"v-culprit"')
@@ -100,7 +101,8 @@ def test_a_compiler_that_fails_names_its_method_and_the_option_that_avoids_it(jd
     assert cause["reason"] == "fatal error" and f"fatal error: {cause['message']}" in log
     compiler, method = re.search(r"Current CompileTask:\n(C\d):.* (\S+::\S+)", log).groups()
     assert (compilation["compiler"], compilation["method"]) == (compiler, method.replace("::", "."))
-    assert compilation["exclude"] in found["finding"][0]["remedy"]
+    (finding,) = found["finding"]
+    assert compilation["exclude"] in finding["remedy"]
     command = [java_home(jdk) / "bin" / "java", compilation["exclude"], *FAILING_COMPILERS[jdk], "-cp", "app", "Calls"]
     assert subprocess.run([*command, *arguments_for("compiler", jdk)], cwd=folder, capture_output=True).returncode == 0
 
@@ -133,5 +135,6 @@ def test_an_openj9_crash_in_libc_names_the_native_method(tmp_path):
     start = vm.ras.follow("crashInfo")["gpInfo"]
     libc = next(iter(vm.target.threads.values())).registers.pc
     change = {start + vm.memory.c_string(start).index("RIP=") + 4: b"%016X" % libc}
-    (finding, *_) = analysed(altered("j9-8-crash", tmp_path, change))["finding"]
+    finding, *others = analysed(altered("j9-8-crash", tmp_path, change))["finding"]
+    assert [each["cause"] for each in others] == ["deadlock", "deadlock"]  # The scenario has them.
     assert "in the native method scenario.Natives.writeTo, called by scenario.Stage.main" in finding["summary"]
