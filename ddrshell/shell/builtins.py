@@ -1,6 +1,5 @@
 """The commands that act on the shell itself."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Protocol
@@ -80,7 +79,6 @@ def open_(
         open core.1234
     """
     shell.open(dump, snapshot=snapshot)
-    gc.collect()  # Until it is collected, the previous dump keeps its files in the cache, or its snapshot.
     return [note(f"Opened {dump}.")]
 
 

@@ -1,7 +1,9 @@
 """Runs one line at a time, wherever it came from."""
 
 import errno
+import gc
 import os
+import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -112,7 +114,7 @@ class Dispatcher:
         reads_dump = stages[0].command.role == "plugin"
         if reads_dump:
             self.session.require_unchanged()
-        line, renderer = Line(number, self.renderer), self.renderer
+        line, renderer, session_before = Line(number, self.renderer), self.renderer, weakref.ref(self.session)
         try:
             with self._connected(stages, line) as records:
                 shown = with_user_marks(records, self.session, line) if reads_dump else records
@@ -124,6 +126,8 @@ class Dispatcher:
             if reads_dump:
                 self.session.require_unchanged()
         finally:
+            if session_before() is not self.session:
+                gc.collect()  # Until then the previous dump keeps its files in the cache, or its snapshot.
             line.problems += self.session.problems.drain()
             line.finish()
             if line.partial:
@@ -163,13 +167,12 @@ class Dispatcher:
             yield from stage.command.function(session, **stage.values(session, piped))
 
         def records() -> Iterator[Record]:
-            if stage.command.role == "builtin":  # No local may keep the session, which `open` lets go of.
-                yield from stage.command.function(self, **stage.values(self.session, piped))
             # An address that goes through a pipe to another command has to be the open dump's.
-            elif self.session.has_case and piped is None and text_is_used and may_lend(stage):
+            if self.session.has_case and piped is None and text_is_used and may_lend(stage):
                 yield from answered(self.session, stage.command.name, run)
             else:
-                yield from run(self.session)
+                receiver = self if stage.command.role == "builtin" else self.session
+                yield from stage.command.function(receiver, **stage.values(self.session, piped))
 
         return line.within(scope, self.session.problems, records(), piped=bool(following) or piped is not None)
 
