@@ -58,7 +58,7 @@ class Stage(ExitStack):
         process.send_signal(signal.SIGSTOP)
 
     def snapshot(self, **jvms):
-        """Keep a snapshot of each as `NAME.tar.zst`. They are frozen while it is packed, to spare the processor."""
+        """Keep a snapshot of each as `NAME/core`. They are frozen while it is written, to spare the processor."""
         shells = []
         for name, jvm in jvms.items():
             command = [*DDRSHELL, "--pid", jvm.pid, *SAMPLING, "-c", f"!pack {name}.tar.zst --overwrite"]
@@ -68,7 +68,10 @@ class Stage(ExitStack):
             self.freeze(jvm)
         for shell in shells:
             assert shell.wait() == 0, shell.log.read_text()
-        for jvm in jvms.values():
+        for name, jvm in jvms.items():
+            pack = self.folder / f"{name}.tar.zst"
+            subprocess.run(["tar", "-xf", pack, f"--one-top-level={name}", "core"], cwd=self.folder, check=True)
+            pack.unlink()  # Its copies of the libraries would have their symbols read again for each state.
             jvm.send_signal(signal.SIGCONT)
 
 
@@ -118,9 +121,9 @@ def state(*programs):
     return decorate
 
 
-def opened(pack, watched):
+def opened(core, watched):
     """Return a session on a snapshot. Unless it is `watched`, it has only what `--pid` reads without `--samples`."""
-    session = ddrshell.open(pack)
+    session = ddrshell.open(core)
     if not watched:
         last = session.core.readings.looks[-1]
         threads = {number: thread._replace(states=(), sp=0, stack="") for number, thread in last.threads.items()}
@@ -129,7 +132,7 @@ def opened(pack, watched):
 
 
 def findings(staged, jvm, watched):
-    found = ddrshell.run(opened(staged() / f"{jvm}.tar.zst", watched), "!analyze --heap")
+    found = ddrshell.run(opened(staged() / jvm / "core", watched), "!analyze --heap")
     return [record for record in found if record["kind"] == "finding"]
 
 
