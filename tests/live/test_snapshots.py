@@ -111,6 +111,6 @@ def test_no_permission_and_no_room_are_found_before_it_is_stopped(monkeypatch):
         done = subprocess.run(["unshare", "--user", *DDRSHELL, "--pid", str(jvm.pid)], capture_output=True, text=True)
         assert done.returncode == 3 and "permission to trace it is missing" in done.stderr
         monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1 << 20))
-        monkeypatch.setattr("ddrshell.target.live.snapshot._take", None)
+        monkeypatch.setattr("ddrshell.target.live.snapshot.take", None)
         with pytest.raises(CannotOpen, match=r"needs about .* 1\.0 MiB is left"):
             Session(pid=jvm.pid)

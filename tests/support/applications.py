@@ -14,15 +14,16 @@ from pathlib import Path
 import pytest
 
 import ddrshell
+from ddrshell.target.live.snapshot import take
+from ddrshell.target.sources import Sampling
 from support.cores import ROOT, captured, java_home, recipe
 from support.programs import debian_jar
-from support.running import DDRSHELL
 
 PROGRAMS = ROOT / "tests" / "applications"
 JDK = os.environ.get("DDRSHELL_APPLICATIONS_JDK", "17")
 LOOPBACK = "127.0.0.1"
 PATIENCE = 120  # seconds, for a machine that is busy
-SAMPLING = ("--samples", "4", "--interval", "1")
+SAMPLING = Sampling(samples=4, interval=1)
 
 
 class Stage(ExitStack):
@@ -58,21 +59,11 @@ class Stage(ExitStack):
         process.send_signal(signal.SIGSTOP)
 
     def snapshot(self, **jvms):
-        """Keep a snapshot of each as `NAME/core`. They are frozen while it is written, to spare the processor."""
-        shells = []
+        """Keep what `--pid --samples` takes of each as `NAME/core`."""
         for name, jvm in jvms.items():
-            command = [*DDRSHELL, "--pid", jvm.pid, *SAMPLING, "-c", f"!pack {name}.tar.zst --overwrite"]
-            shells.append(self.start(f"{name}-snapshot", command, env=os.environ))
-            await_output(shells[-1], "and runs on")
-        for jvm in jvms.values():
-            self.freeze(jvm)
-        for shell in shells:
-            assert shell.wait() == 0, shell.log.read_text()
-        for name, jvm in jvms.items():
-            pack = self.folder / f"{name}.tar.zst"
-            subprocess.run(["tar", "-xf", pack, f"--one-top-level={name}", "core"], cwd=self.folder, check=True)
-            pack.unlink()  # Its copies of the libraries would have their symbols read again for each state.
-            jvm.send_signal(signal.SIGCONT)
+            (self.folder / name).mkdir(exist_ok=True)
+            with (self.folder / name / "core").open("w+b") as core:
+                take(jvm.pid, core.fileno(), None, SAMPLING)
 
 
 def free_port():

@@ -59,7 +59,7 @@ def snapshot(pid: int, sources: Sources, sampling: Sampling = NO_SAMPLING) -> "C
         if sampling.samples > 1:
             looks = counted(sampling.samples - 1, "light look")
             notice(f"taking {looks} at process {pid}, each {sampling.interval:g} s before the next or the snapshot")
-        taken = _take(pid, file.fileno(), headroom.max_cached(rooms, size), sampling)
+        taken = take(pid, file.fileno(), headroom.max_cached(rooms, size), sampling)
         headroom.limit_shell(rooms, paged_in + in_memory)
     except OSError as error:
         raise CannotOpen(REASONS.get(error.errno or 0, f"its snapshot failed: {error.strerror}")) from error
@@ -121,7 +121,7 @@ def _files(paths: list[str]) -> str:
     return printable(paths[0]) + (f" and {counted(len(paths) - 1, 'more shared file')}" if paths[1:] else "")
 
 
-def _take(pid: int, descriptor: int, max_cached: int | None, sampling: Sampling) -> dict[str, Any]:
+def take(pid: int, descriptor: int, max_cached: int | None, sampling: Sampling) -> dict[str, Any]:
     """Run the process that takes the snapshot, and return its report. Ctrl-C kills it."""
     arguments = pid, descriptor, os.getpid(), max_cached or 0, sampling.samples, round(sampling.interval * 1000)
     command = [sys.executable, "-P", "-m", "ddrshell.target.live.taking", *map(str, arguments)]
