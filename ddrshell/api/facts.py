@@ -15,6 +15,7 @@ from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
 from ddrshell.analysis.facts.loops import Loop
+from ddrshell.analysis.facts.lost_blocks import BlockOwners
 from ddrshell.analysis.facts.progress import Progress
 from ddrshell.analysis.facts.thread_keepers import Keeping
 from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
@@ -32,6 +33,7 @@ __all__ = [
     "NEARLY_FULL",
     "NOTABLE_SHARE",
     "Accumulation",
+    "BlockOwners",
     "CollectorHealth",
     "DeadTask",
     "DescriptorGroup",

@@ -143,6 +143,23 @@ def _state(socket: JavaObject, peer: str | None) -> str:
     return "connected" if peer else "unconnected"
 
 
+def closed_ends(socket: JavaObject) -> Iterator[tuple[int, int]]:
+    """Yield the port of a SocketImpl or a SocketChannelImpl that was closed, and its peer's."""
+    if socket.java_class.extends("java.net.SocketImpl"):
+        is_closed = socket.field_of(NIO_SOCKET, "state") == NIO_SOCKET_CLOSED or _number(socket) is None
+        own, other = _field(socket, "localport"), _field(socket, "port")
+    else:
+        is_closed = _is_closed(socket)
+        own, other = (port_of(_address(socket, name)) for name in ("localAddress", "remoteAddress"))
+    if is_closed and isinstance(own, int) and isinstance(other, int) and own and other:
+        yield own, other
+
+
+def port_of(address: str | None) -> int | None:
+    port = (address or "").rpartition(":")[2]
+    return int(port) if port.isdecimal() else None
+
+
 def _selector(_: Memory | None, selector: JavaObject) -> Iterator[Descriptor]:
     if _is_closed(selector):
         return

@@ -25,3 +25,11 @@ def native_bytes(stream: JavaObject) -> Iterator[int]:
         yield DEFLATE_BYTES
     else:
         yield INFLATE_BYTES + (WINDOW_BYTES if stream.field_of(INFLATER, "bytesWritten") else 0)
+
+
+def is_starved(inflater: JavaObject) -> bool:
+    """Return whether an Inflater has used all of its input, or needs a dictionary, and has not finished."""
+    if inflater.field_of(INFLATER, "finished") or inflater.field_of(INFLATER, "input"):
+        return False
+    left, start, end = (inflater.field_of(INFLATER, name) for name in ("len", "inputPos", "inputLim"))
+    return bool(inflater.field_of(INFLATER, "needDict")) or (start == end if left is None else left == 0)

@@ -56,13 +56,15 @@ class Orphaned(NamedTuple):
 
 
 class DeadTask(NamedTuple):
-    """A task that was to go on, but threw: a periodic one, a Timer's, or one that consumed a queue."""
+    """A task that was to go on, but threw: a periodic one, a Timer's, one that consumed a queue, or a loop."""
 
-    future: JavaObject  # or the Timer's thread
+    future: JavaObject  # or the Timer's thread; for a loop, the exception
     failure: Failure
     period: float | None = None  # in seconds
     is_needed: bool = True  # The program still has the future or the task's object, or keeps an executor for it alone.
     queue: JavaObject | None = None  # that it consumed
+    loop: str | None = None  # the method whose loop it left
+    worker: EndedThread | None = None  # that ran that loop
 
 
 def awaited_workers(dump: DumpReader, stacks: Stacks, full: Sequence[FullQueue]) -> list[Orphaned]:
@@ -102,7 +104,7 @@ def unconsumed_queues(dump: DumpReader, stacks: Stacks, ended: Sequence[EndedThr
                 for each in _without_workers(dump, [owner], (), queue):
                     path = dump.heap.root_path(queue)
                     use = path and consumption(dump, stacks, queue, path)
-                    if use and use.is_consumed and not use.threads and not _has_stopped(owner):
+                    if use and use.is_consumed and not use.threads and not has_stopped(owner):
                         orphaned[queue] = each
     return list(orphaned.values())
 
@@ -277,7 +279,7 @@ def _is_own(java_class: JavaClass) -> bool:
     return not java_class.is_array and not java_class.name.startswith(CLASS_LIBRARY)
 
 
-def _has_stopped(owner: JavaObject) -> bool:
+def has_stopped(owner: JavaObject) -> bool:
     """Return whether a flag of its says that it was told to stop."""
     flags = (field for field in owner.java_class.instance_fields if field.signature == "Z")
     return any((STOPPED if owner.expect(flag) else RUNS).fullmatch(flag.name) for flag in flags)

@@ -8,9 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 from ddrshell.analysis.facts.data import Data
+from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.resource_owners import owned
 from ddrshell.analysis.heap.queries import Heap
-from ddrshell.javalib.descriptors import PEER_CLOSED, READERS, Descriptor
+from ddrshell.javalib.descriptors import PEER_CLOSED, READERS, Descriptor, closed_ends, port_of
 from ddrshell.javalib.frames import CLASS_LIBRARY
 from ddrshell.javalib.throwables import thrown
 from ddrshell.javalib.values import simple_value
@@ -22,6 +23,9 @@ from ddrshell.plumbing.text import quoted
 
 SAMPLED_ERRORS = 2000  # IOExceptions whose messages are read
 REFUSED = re.compile(r"Too many open files\)?( \(\w+ failed\))?$")  # EMFILE, as the class library words it
+LOOPBACK = re.compile(r"(^|/)(127\.|\[?0:0:0:0:0:0:0:1\b)")
+SOCKETS = ("java.net.SocketImpl", "sun.nio.ch.SocketChannelImpl")
+USUAL_LIMITS = (128, 256, 512, 1024, 2048, 4096, 8192, 10240, 16384, 32768, 65535, 65536)
 SOFT_LIMIT = re.compile(r"^Max open files +(\d{1,18}) ", re.MULTILINE)
 LINK = re.compile(r"^(\d{1,10})\t(.*)$", re.MULTILINE)
 
@@ -65,6 +69,12 @@ class Descriptors(NamedTuple):
     highest: int | None = None  # The kernel gives the lowest free number, so all below it were once open together.
     refusal: Refusal | None = None
 
+    @property
+    def seems_at_limit(self) -> bool:
+        """Return whether the numbers stop just at a limit that is in common use, and nearly all are taken."""
+        count = (self.highest or 0) + 1
+        return count in USUAL_LIMITS and sum(group.size for group in self.groups) >= NEARLY_FULL * count
+
 
 def descriptor_table(vm: Vm) -> DescriptorTable | None:
     """Return None unless the dump is a snapshot of a running process."""
@@ -89,7 +99,24 @@ def open_files(vm: Vm, heap: Heap) -> list[OpenFile]:
             key = ("DIR", descriptor.handle) if number is None else number
             if key not in files or (files[key].is_dropped and not is_dropped):
                 files[key] = OpenFile(descriptor, is_dropped)
-    return sorted(files.values(), key=lambda file: (file.descriptor.number is None, file.descriptor.number or 0))
+    return sorted(_with_closed_peers(vm, heap, list(files.values())), key=lambda file: (file.descriptor.number is None, file.descriptor.number or 0))
+
+
+def _with_closed_peers(vm: Vm, heap: Heap, files: list[OpenFile]) -> list[OpenFile]:
+    """Mark the connections whose other end was in this process too, and has been closed."""
+
+    def ends(descriptor: Descriptor) -> tuple[int | None, int | None]:
+        return port_of(descriptor.local), port_of(descriptor.target)
+
+    connected = [each for each, _ in files if each.state == "connected" and LOOPBACK.search(each.target or "")]
+    if not connected:
+        return files
+    closed = {pair for name in SOCKETS for pair, _ in owned(vm, heap, name, closed_ends)} - set(map(ends, connected))
+    gone = {each.owner for each in connected if ends(each)[::-1] in closed}
+    return [
+        OpenFile(each._replace(state=PEER_CLOSED) if each.owner in gone else each, is_dropped)
+        for each, is_dropped in files
+    ]
 
 
 def descriptors_of(vm: Vm, heap: Heap) -> Descriptors:

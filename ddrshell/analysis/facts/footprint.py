@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from ddrshell.analysis.facts.resource_owners import owned
+from ddrshell.analysis.facts.resource_owners import KEPT, owned
 from ddrshell.analysis.heap.queries import Heap
 from ddrshell.analysis.native.c_heap import c_heap, chunks_of
 from ddrshell.javalib.zip_streams import DEFLATER, INFLATER, native_bytes
@@ -17,6 +17,9 @@ from ddrshell.plumbing.errors import ShellError
 
 RESIDENT = re.compile(r"^VmRSS:\s+(\d{1,15}) kB", re.MULTILINE)
 PHYSICAL_MEMORY = "_ZN2os5Linux16_physical_memoryE"  # os_linux.cpp, JDK 8 to 27
+DIRECT_BUFFER = "java.nio.DirectByteBuffer"
+MAPPING = ("cleaner!=null", "fd!=null")  # A slice has no cleaner.
+SAMPLED = 200
 COUNTED = ("heap", "metaspace", "code cache", "direct buffers")
 # What a VM takes from malloc for its compilers, symbols and collector: this, as much as its classes, and a share.
 OWN_BYTES = 64 << 20
@@ -108,6 +111,19 @@ def _limits(vm: Vm) -> Iterator[MemoryLimit]:
             symbol = table[table.linker_names.index(PHYSICAL_MEMORY)] if PHYSICAL_MEMORY in table.linker_names else None
             if symbol and (size := target.memory.u64(symbol.address)):
                 yield MemoryLimit(size, "the machine's memory")
+
+
+def mapped_owners(vm: Vm, heap: Heap, area: MemoryArea) -> NativeOwners | None:
+    """Return the mapped buffers that are garbage and still mapped, or None if there are none."""
+    classes, count = vm.classes.named(DIRECT_BUFFER), area.members or 0
+    if not (classes and count):
+        return None
+    every, live = (heap.instances(classes, live=live, where=MAPPING) for live in (False, True))
+    dropped = min(count, len(every)) - len(live)  # The counter leaves out what is unmapped, and has segments too.
+    example = next((each for each in every.sample(SAMPLED) if heap.strength(each) not in KEPT), None)
+    if dropped <= 0 or example is None:
+        return None
+    return NativeOwners(DIRECT_BUFFER, True, dropped, (area.used or 0) * dropped // count, example)
 
 
 def native_owners(vm: Vm, heap: Heap) -> list[NativeOwners]:

@@ -1,12 +1,15 @@
 """The threads that may be in a loop with no end, and how well the dump and those before it show that."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from ddrshell.analysis.facts.garbage import ExceptionGroup
 from ddrshell.analysis.facts.progress import ENOUGH_LOOKS, Mechanism, Progress, Stacks, backtracks, mechanism_of
+from ddrshell.analysis.facts.spins import Sign, Suspect
 from ddrshell.analysis.frame_objects import objects_in
 from ddrshell.javalib.collections.rings import ring_among
 from ddrshell.javalib.frames import is_library, relevant_frame
@@ -16,13 +19,18 @@ from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
 
-# "ring": in the heap. "time": over several looks. "moment": by its stack, its time and its company. "frame": it has
-# not left one frame, where it may be counting. None: one moment cannot decide.
-Proof = Literal["ring", "time", "moment", "frame"]
+# "ring": in a map. "sign": by its objects and its code. "time": over several looks. "moment": by its stack, its time
+# and its company. "frame": it has not left one frame, where it may be counting. None: one moment cannot decide.
+Proof = Literal["ring", "sign", "time", "moment", "frame"]
 
 LEAST_CPU = 1  # second, that a thread has used, for its share to mean anything
 HOT = 0.25  # of its own life, or of the processor time of all threads
 CROWD = 3  # threads at a place that takes nanoseconds to pass, in a map or deep in a pattern
+BURNING = 0.2  # seconds, for a thread that has a sign of spinning, and is among those that have used most
+BURNING_ANYWAY = 30  # seconds, in a JVM whose other threads have had a long time to use more
+COMPANY = 0.1  # of its processor time, that other threads use if they give it its work
+MAX_SUSPECTS = 64  # stacks that are examined for signs
+QUICK_MATCH = 1e6  # steps
 MAX_MISSES = 8  # searches that find no ring. One that finds it is short.
 
 
@@ -34,9 +42,15 @@ class Loop(NamedTuple):
     frame: Frame  # the program's innermost
     threads: list[JavaThread]
     ring: JavaObject | None = None  # one of its nodes
+    sign: Sign | None = None
 
 
-def loops_of(vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress]) -> list[Loop]:
+def loops_of(
+    vm: Vm,
+    stacks: Stacks,
+    progress: Mapping[JavaThread, Progress],
+    exceptions: Callable[[], Sequence[ExceptionGroup]] = tuple,
+) -> list[Loop]:
     total = sum(thread.cpu_seconds or 0 for thread in stacks)
     carriers = {thread.carrier for thread in stacks}
     running = [thread for thread, frames in stacks.items() if frames and thread.state == "RUNNABLE"]
@@ -49,10 +63,19 @@ def loops_of(vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress]) ->
     moving = (thread for thread in running if thread in progress and progress[thread].has_moved)
     passed = {frame.method for thread in moving for frame in stacks[thread] if not is_library(frame)}
     loops, misses = dict[object, Loop](), 0
-    for thread in running:
+    suspects = _suspects(vm, stacks, progress, running)
+    signs = {thread: sign for thread, suspect in suspects.items() if (sign := suspect.sign(exceptions))}
+    for thread, sign in signs.items():
+        if place := sign.frame or relevant_frame(stacks[thread]):
+            loop = Loop("loop", "sign", place, [], sign=sign)
+            loops.setdefault((sign.spin, place.method.full_name), loop).threads.append(thread)
+    for thread in (each for each in running if each not in signs):
         frames, course = stacks[thread], progress.get(thread)
         mechanism, frame, ring = mechanism_of(frames), relevant_frame(frames), None
         if mechanism is None or frame is None:
+            continue
+        match = suspects[thread].match_steps if mechanism == "regex" and thread in suspects else None
+        if match and match[-1] < QUICK_MATCH:
             continue
         if mechanism == "map" and vm.has(Service.FRAME_SLOTS) and misses < MAX_MISSES:
             with vm.problems.held_back(), suppress(ShellError):  # A running thread's words may be stale.
@@ -65,6 +88,8 @@ def loops_of(vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress]) ->
             proof = "ring"
         elif course and course.pace == "spinning":
             proof = "time" if course.repeats or mechanism == "regex" or frame.method not in passed else None
+            if proof and mechanism == "loop" and not course.repeats and thread in suspects and vm.has(Service.CODE):
+                proof = "frame"  # Its code shows that it changes something.
         elif course and (course.has_moved or course.pace != "working"):
             continue
         elif (thread in hot and (is_deep or is_crowded)) or (is_deep and deep_at[frame.method] >= CROWD):
@@ -76,6 +101,43 @@ def loops_of(vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress]) ->
         key = mechanism, proof, frame.method.full_name
         loops.setdefault(key, Loop(mechanism, proof, frame, [], ring)).threads.append(thread)
     return list(loops.values())
+
+
+def _suspects(
+    vm: Vm, stacks: Stacks, progress: Mapping[JavaThread, Progress], running: Sequence[JavaThread]
+) -> dict[JavaThread, Suspect]:
+    """Return the threads that burn the processor, and then the others that run outside native code."""
+    if not vm.has(Service.FRAME_SLOTS):
+        return {}
+    carriers = {thread.carrier for thread in stacks}
+    used = {thread: _used(thread, progress) for thread, frames in stacks.items() if frames and thread not in carriers}
+    families = defaultdict[str, float](float)
+    for thread, seconds in used.items():
+        families[_family(thread)] += seconds or 0
+    # What the main thread has used went into starting the program, unless it is still at it.
+    total = sum(seconds or 0 for thread, seconds in used.items() if thread.name != "main" or _runs(thread, stacks))
+    most, suspects = max((seconds or 0 for seconds in used.values()), default=0), {}
+    for thread in sorted(running, key=lambda each: -(used[each] or 0)):
+        seconds, together = used[thread], families[_family(thread)]
+        burns = None if seconds is None else together >= BURNING and seconds >= min(HOT * most, BURNING_ANYWAY)
+        if len(suspects) < MAX_SUSPECTS and (burns or _runs(thread, stacks)):
+            suspects[thread] = Suspect(vm, thread, stacks, burns, burns and total - together <= COMPANY * together)
+    return suspects
+
+
+def _used(thread: JavaThread, progress: Mapping[JavaThread, Progress]) -> float | None:
+    """Return a thread's processor time: over the looks if there are several, and otherwise in all its life."""
+    recent = progress[thread].cpu_seconds if thread in progress else None
+    return (thread.carrier or thread).cpu_seconds if recent is None else recent
+
+
+def _family(thread: JavaThread) -> str:
+    return re.sub(r"\d+$", "", thread.name)
+
+
+def _runs(thread: JavaThread, stacks: Stacks) -> bool:
+    top = stacks[thread][0]
+    return thread.state == "RUNNABLE" and (top.kind != "native" or top.method.name.startswith("yield"))
 
 
 def _is_hot(thread: JavaThread, total: float) -> bool:

@@ -155,7 +155,10 @@ def _loops(stacks: Sequence[Sequence[Frame]], is_timed: bool) -> bool:
     if "regex" in mechanisms:
         return all(map(backtracks, stacks)) and (is_timed or len(stacks) >= ENOUGH_LOOKS)
     is_in_one_walk = mechanisms == {"map"} and len({stack[0].method.class_name for stack in stacks}) == 1
-    return len(stacks) >= ENOUGH_LOOKS and (is_in_one_walk or mechanisms <= {"loop", "polling"})
+    # A wait has one place at which the VM can stop it. A computation has one in each of its loops.
+    is_at_one_line = mechanisms == {"loop"} and len({stack[0].line for stack in stacks}) == 1
+    polls = "polling" in mechanisms and mechanisms <= {"loop", "polling"}
+    return len(stacks) >= ENOUGH_LOOKS and (is_in_one_walk or is_at_one_line or polls)
 
 
 def _judged_by_readings(

@@ -18,6 +18,8 @@ ARENA_SIZES = (0x8A0, 0x890)  # sizeof(malloc_state) when aligned, from and befo
 ARENA_TEST = 8  # the default of malloc_par.arena_test
 MAX_MAPPED = 65536  # the default of malloc_par.n_mmaps_max
 MAPPED_FIELDS = ((20, 32), (40, 56))  # from arena_test to n_mmaps_max and to mmapped_mem, before and from 2.35
+HEADER = 2 * WORD
+IS_MAPPED = 2  # IS_MMAPPED, in a size
 MIN_CHUNK = 32
 FENCE = 48  # Up to this many bytes close a heap that another follows.
 MAX_CHUNKS = 500_000  # that are walked, in under a second
@@ -44,7 +46,12 @@ class CHeap(NamedTuple):
 
 class Chunks(NamedTuple):
     free: int  # bytes; the few that threads cache count as in use
-    sizes: Counter[int]  # the number of chunks in use, by size
+    used: list[range]  # the blocks, as malloc returned them
+
+    @property
+    def sizes(self) -> Counter[int]:
+        """Return the number of chunks in use, by size."""
+        return Counter(len(block) + HEADER for block in self.used)
 
 
 def c_heap(target: Target) -> CHeap | None:
@@ -64,29 +71,52 @@ def c_heap(target: Target) -> CHeap | None:
 
 def chunks_of(memory: Memory, heap: CHeap) -> Chunks | None:
     """Return None if the chunks are too many, or if some do not fit together, as while a thread is in malloc."""
-    free, sizes = 0, Counter[int]()
+    free, used = 0, list[range]()
     for stretch in heap.stretches:
-        walks = (_walk(memory, start, stretch.end, MAX_CHUNKS - sizes.total()) for start in stretch.starts)
+        walks = (_walk(memory, start, stretch.end, MAX_CHUNKS - len(used)) for start in stretch.starts)
         if (walked := next(filter(None, walks), None)) is None:
             return None
         free += walked.free
-        sizes += walked.sizes
-    return Chunks(free, sizes)
+        used += walked.used
+    return Chunks(free, used)
+
+
+def blocks_of(target: Target, heap: CHeap) -> list[range] | None:
+    """Return the blocks in use, the large ones included; or None if they cannot all be told."""
+    chunks, large = chunks_of(target.memory, heap), list(_mapped_blocks(target.memory))
+    if chunks is None or sum(len(block) + HEADER for block in large) > heap.mapped:
+        return None
+    return [*chunks.used, *large]
+
+
+def _mapped_blocks(memory: Memory) -> Iterator[range]:
+    """Yield the blocks that have mappings of their own. The kernel joins those with whatever lies beside them."""
+    import numpy as np
+
+    kind, stride = np.dtype(memory.order.layout("Q").format), SMALLEST_PAGE // WORD
+    for low, high, buffer, offset in memory.held():
+        words, end = np.frombuffer(buffer, kind, (high - low) // SMALLEST_PAGE * stride, offset), low
+        sizes = words[1::stride]
+        for page in np.flatnonzero((words[::stride] == 0) & (sizes % SMALLEST_PAGE == IS_MAPPED)).tolist():
+            start, size = low + page * SMALLEST_PAGE, int(sizes[page]) - IS_MAPPED
+            if start >= end and size and memory.readable(start, size):
+                end = start + size
+                yield range(start + HEADER, end)
 
 
 def _walk(memory: Memory, at: int, end: int, most: int) -> Chunks | None:
     if end - at < MIN_CHUNK or not memory.readable(at, end - at):
         return None
-    free, previous, sizes = 0, 0, Counter[int]()
+    free, previous, used = 0, 0, list[range]()
     for _ in range(most):
         word = memory.u64(at + WORD)
         size = word & -WORD
         if not word & 1:  # PREV_INUSE
             free += previous
         elif previous:
-            sizes[previous] += 1
+            used.append(range(at - previous + HEADER, at))
         if at + size == end or (size < MIN_CHUNK and end - at <= FENCE):
-            return Chunks(free + end - at, sizes)
+            return Chunks(free + end - at, used)
         if size < MIN_CHUNK or at + size + 2 * WORD > end:
             return None
         at, previous = at + size, size

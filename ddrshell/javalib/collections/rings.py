@@ -9,6 +9,7 @@ from itertools import islice
 from ddrshell.model.objects import JavaObject
 
 MAX_NODES = 20_000  # that one search visits, so that its time does not grow with the heap
+MAX_STARTS = 8  # objects from which a field is followed
 MAPS = {"java.util.HashMap": "table", "java.util.WeakHashMap": "table", "java.util.TreeMap": "root"}
 NODES = ("java.util.HashMap$", "java.util.LinkedHashMap$", "java.util.WeakHashMap$Entry", "java.util.TreeMap$Entry")
 DIRECTIONS = (("next",), ("left", "right"), ("parent",))  # Along each, an intact map's links come to an end.
@@ -20,6 +21,15 @@ def ring_among(objects: Iterable[JavaObject]) -> JavaObject | None:
     starts = [each for each in objects if each.class_name.startswith(NODES)]
     in_maps = islice((node for each in objects for node in _first_nodes(each)), MAX_NODES)
     return _any_ring(starts) or _any_ring(list(in_maps))
+
+
+def ring_along(starts: list[JavaObject], field: str) -> JavaObject | None:
+    """Return a node of a ring that one field makes. A Throwable that is its own cause has none."""
+    for start in starts[:MAX_STARTS]:
+        node = _ring([start], (field,))
+        if node and not (field == "cause" and node.field(field) == node):
+            return node
+    return None
 
 
 def _any_ring(starts: list[JavaObject]) -> JavaObject | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ddrshell.api import Case, Finding, Measure, Pointer, Rank, counted, frame_text, thread_link
+from ddrshell.api import Case, Data, Finding, Measure, Pointer, Rank, counted, frame_text, object_link, thread_link
 from ddrshell.api.facts import Loop
 
 NEEDS = ("loops",)
@@ -17,6 +17,22 @@ WORDING = {
         "Remove the pattern's nested or overlapping quantifiers, or make them possessive, and limit the input.",
     ),
     "polling": ("polling without waiting", "Block until there is something to do, and find why nothing comes."),
+    "ring": (
+        "going round a ring of links",
+        "Find what closed the ring: writers with no lock, or a node that was added twice. Only a restart ends this.",
+    ),
+    "selector": (
+        "in a selector that never waits",
+        "Close a channel when its read gives -1; ask for OP_WRITE or OP_CONNECT only while it is needed; and let "
+        "select block.",
+    ),
+    "input": ("at an input or output that gives nothing", "Leave the loop, or wait, when a call gives 0, -1 or null."),
+    "interrupt": ("after an interrupt", "Leave the loop on an interrupt, or clear the flag before waiting again."),
+    "retry": (
+        "retrying what keeps failing",
+        "Mend what the exception says. Limit the attempts, and wait between them.",
+    ),
+    "tasks": ("running tasks with no delay", "Check the delay or the period with which the task is scheduled again."),
     "loop": (
         "in a loop",
         "Find why the loop's condition never changes. A flag that another thread sets must be volatile.",
@@ -37,16 +53,22 @@ def _holds_others_up(case: Case, loop: Loop) -> bool:
 
 
 def _finding(case: Case, loop: Loop) -> Finding:
-    facts, threads, (words, remedy) = case.facts, loop.threads, WORDING[loop.mechanism]
+    facts, threads, (words, remedy) = case.facts, loop.threads, WORDING[loop.sign.spin if loop.sign else loop.mechanism]
     evidence, commands = list(_evidence(case, loop)), [*map(thread_link, threads[:2])]
-    classes = [loop.frame.method.class_name]
-    if loop.ring:
+    classes = [loop.frame.method.class_name, *(frame.method.class_name for frame in facts.own_frames(threads[0])[:3])]
+    if sign := loop.sign:
+        evidence.insert(0, sign.evidence)
+        if sign.object:
+            commands.append(object_link(sign.object.address))
+            classes.append("java.util.regex.Pattern" if sign.spin == "regex" else sign.object.class_name)
+    elif loop.ring:
         words = "going round a ring in a map"
         evidence.insert(0, f"the links from the {loop.ring.class_name} at {loop.ring.address:#x} lead back to it")
         commands.append(Pointer(loop.ring.address, "!rootpath"))
         classes.append(loop.ring.class_name.partition("$")[0])
     elif loop.mechanism == "regex":
         classes.append("java.util.regex.Pattern")
+    is_certain = loop.proof in ("ring", "time") or bool(sign and sign.spin in ("regex", "ring"))
     waiting = [
         thread for queue in case.graph.queues if set(queue.wait.holders) & set(threads) for thread in queue.threads
     ]
@@ -57,11 +79,11 @@ def _finding(case: Case, loop: Loop) -> Finding:
         f"{case.threads(threads)} {'burns' if len(threads) == 1 else 'burn'} the processor with no progress, {words}, "
         f"at {frame_text(loop.frame)}.",
         evidence,
-        f"{remedy} To be sure: {_command(case)}" if loop.proof == "moment" else remedy,
+        f"{remedy} To be sure: {_command(case)}" if loop.proof != "frame" and not is_certain else remedy,
         commands,
         threads,
-        classes,
-        Rank.ROOT_CAUSE if loop.proof in ("ring", "time") else Rank.CAUSE,
+        list(dict.fromkeys(classes)),
+        Rank.ROOT_CAUSE if is_certain else Rank.CAUSE,
         facts.work_share([*threads, *waiting]),
         subject=threads[0],
         explains=facts.with_pools([*threads, *waiting]),
@@ -90,7 +112,7 @@ def _command(case: Case) -> str:
     return f"ddrshell --pid {pid} {samples} -c '!analyze'"
 
 
-def _evidence(case: Case, loop: Loop) -> Iterator[Measure | str]:
+def _evidence(case: Case, loop: Loop) -> Iterator[Measure | Data | str]:
     for thread in loop.threads[:3]:
         course, name = case.facts.progress.get(thread), case.thread(thread)
         if course:

@@ -96,17 +96,21 @@ def _of_task(case: Case, task: DeadTask) -> Finding:
         what, harm = f"that was to run every {task.period:g} s", "its executor will never run it again"
     elif task.queue:
         what, harm = f"that consumed a {task.queue.class_name}", "nothing takes from the queue now"
+    elif task.loop:
+        where, what, harm = f" in {task.loop}", "that waited for work in a loop", "no thread runs that loop now"
     else:
         what, harm = "that a Timer ran", "the Timer's thread died with it"
+    if task.worker:
+        evidence.append(sentence("its thread was {}", task.worker.quoted))
     rank = Rank.CAUSE if task.is_needed else Rank.OBSERVATION
     fills_heap = any(facts.heap_share(each.retained) >= FILLING for each in holders)
     return Finding(
         "dead_worker",
         f"A task{where} {what} died of {failure.throwable.class_name}, and {harm}.",
         evidence,
-        FOR_TASK,
+        FOR_THREAD if task.loop else FOR_TASK,
         [Pointer(failure.throwable.address, "!print"), object_link(task.future.address), "!exceptions"],
-        waiting,
+        [*([task.worker.as_thread] if task.worker else []), *waiting],
         _failure_classes(failure),
         Rank.ROOT_CAUSE if waiting or fills_heap else rank,
         facts.work_share(waiting) if waiting else 0,

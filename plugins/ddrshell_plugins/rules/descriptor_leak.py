@@ -7,7 +7,7 @@ from ddrshell.api.facts import NEARLY_FULL, DescriptorGroup, Descriptors
 
 NEEDS = ("descriptor_table",)
 NOTABLE = 50  # descriptors of one class that serve nobody
-NEVER_CLOSED = 200  # that serve nobody, and that no collection will close
+NEVER_CLOSED = 100  # that serve nobody, and that no collection will close
 USUAL_LIMIT = 1000  # Where the limit is unknown, this many that wait for a collection would reach the lowest in use.
 LIMIT_SHARE = 0.25  # of a known limit, for those
 SAME_FILE = 500  # descriptors of one path; more than there are threads to read it
@@ -20,7 +20,7 @@ def findings(case: Case) -> Iterator[Finding]:
     fill = len(table.links) / limit if table and limit else None
     is_full = (fill or 0) >= NEARLY_FULL
     seen = Descriptors() if is_full and not (case.walks_heap and facts.has(Service.FIELDS)) else facts.descriptors
-    is_exhausted = is_full or (seen.refusal is not None and fill is None)
+    is_exhausted = is_full or (fill is None and (seen.refusal is not None or seen.seems_at_limit))
     leaked = [group for group in seen.groups if _is_leak(group, limit, len(facts.frames))]
     unused = [group for group in seen.groups if _unused(group) >= NOTABLE]
     if not (is_exhausted or leaked or unused or seen.refusal):
@@ -30,6 +30,8 @@ def findings(case: Case) -> Iterator[Finding]:
         summary = f"The process has {len(table.links):,} of its {limit:,} file descriptors open"
     elif seen.refusal:
         summary = "The process ran out of file descriptors"
+    elif is_exhausted:
+        summary = f"The file descriptors go up to {seen.highest}, where a usual limit stops them"
     else:
         summary = "File descriptors accumulate" if leaked else "File descriptors are left open"
     # What is left may be a few innocent ones, if the owners of the rest have been collected.
@@ -42,6 +44,8 @@ def findings(case: Case) -> Iterator[Finding]:
     if path:
         evidence.append(sentence("one is kept by {}", path.text))
     classes = [main and main.owner_class, path and path.owner and path.owner.rpartition(".")[0]]
+    if main and path:
+        classes += sorted(name for name in facts.classes_above(main.example) if not name.startswith(("java.", "jdk.")))
     classes.append(seen.refusal and seen.refusal.place_class)
     links = [object_link(each.address) for each in (main and main.example, seen.refusal and seen.refusal.error) if each]
     rank = Rank.CAUSE if leaked else Rank.OBSERVATION
@@ -51,7 +55,7 @@ def findings(case: Case) -> Iterator[Finding]:
         evidence,
         _remedy(main, main in (*leaked, *unused)),
         ["!files", *links],
-        classes=[name for name in classes if isinstance(name, str) and name],
+        classes=[name for name in dict.fromkeys(classes) if isinstance(name, str) and name],
         rank=Rank.CAUSE if is_exhausted else rank,
         weight=fill or (1 if is_exhausted else LIMIT_SHARE),
         subject="descriptors",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Finding, Measure, Rank, Service, Unsupported, counted, object_link, sentence, size_text
-from ddrshell.api.facts import NEARLY_FULL, Footprint, MallocUse, NativeOwners
+from ddrshell.api import Case, Data, Finding, JavaObject, Measure, Rank, Service, Unsupported, counted, object_link, sentence, size_text
+from ddrshell.api.facts import NEARLY_FULL, BlockOwners, Footprint, MallocUse, NativeOwners
 
 NEEDS = ("areas",)
 NOTABLE = 64 << 20  # bytes; less is never reported
@@ -12,9 +12,40 @@ DROPPED_SHARE = 0.1  # of the limit, that waits for a collection
 BLAMED_SHARE = 0.25  # of the limit, in a process that is near it
 HARMFUL_SHARE = 0.5  # of the limit, in any process
 PER_USER = 4  # Live owners may serve the threads and the connections, up to this many for each.
+MAX_MAPPINGS = 65_530  # the kernel's default for vm.max_map_count
+MANY_MAPPINGS = 5000  # that are garbage
+FEW_MAPPINGS = 50  # that are garbage, if they have
+LARGE_MAPPINGS = 1 << 30  # bytes
 
 
 def findings(case: Case) -> Iterator[Finding]:
+    yield from _of_mappings(case)
+    yield from _of_malloc(case)
+
+
+def _of_mappings(case: Case) -> Iterator[Finding]:
+    area = case.facts.areas.get("mapped buffers")
+    count = area.members or 0 if area else 0
+    dropped = case.facts.dropped_mappings if case.walks_heap and count >= FEW_MAPPINGS else None
+    if dropped and dropped.objects >= (FEW_MAPPINGS if dropped.bytes >= LARGE_MAPPINGS else MANY_MAPPINGS):
+        summary = f"{counted(dropped.objects, 'mapped buffer')} were dropped, and still map {size_text(dropped.bytes)}."
+    elif NEARLY_FULL * MAX_MAPPINGS <= count <= MAX_MAPPINGS:
+        summary = f"{count:,} buffers are mapped, and Linux allows a process {MAX_MAPPINGS:,} mappings by default."
+    else:
+        return
+    yield Finding(
+        "native_leak",
+        summary,
+        [Measure(count, "buffer", "mapped in all")],
+        "Only a collection unmaps a MappedByteBuffer. Map each file once, or map it into an Arena and close that.",
+        ["!memory", "!mappings"],
+        classes=["java.nio.DirectByteBuffer", "java.nio.MappedByteBuffer"],
+        weight=min(count / MAX_MAPPINGS, 1),
+        subject="mapped buffers",
+    )
+
+
+def _of_malloc(case: Case) -> Iterator[Finding]:
     facts = case.facts
     process = facts.footprint if facts.has(Service.PROCESS) else Footprint(0)
     beyond = process.beyond or 0
@@ -30,29 +61,48 @@ def findings(case: Case) -> Iterator[Finding]:
     fill = (process.total or 0) / limit.size if limit else 0
     is_harmful = share >= HARMFUL_SHARE or (fill >= NEARLY_FULL and share >= BLAMED_SHARE)
     is_harmful = is_harmful or (main is not None and _serves_nobody(case, main, share))
+    blocks = facts.block_owners if case.walks_heap and not main else None
+    is_lost = blocks is not None and blocks.lost >= max(NOTABLE, size / 2)
+    is_harmful = is_harmful or is_lost
     if not (is_harmful or size >= LARGE or (main and main.is_dropped)):
         return
     use = facts.malloc_use if process.malloc else None
     is_fragmented = not main and use is not None and 2 * use.free > (process.malloc or 0)
-    summary = _summary(main, size, is_fragmented)
+    summary, owner = _summary(main, size, is_fragmented), _owner(main, blocks, size)
+    if blocks and is_lost:
+        summary = f"About {size_text(blocks.lost)} from malloc can never be freed, as nothing live has its addresses"
     if limit and process.total:
         summary += f"; the process has {size_text(process.total)}, and {limit.source} is {size_text(limit.size)}"
-    path = facts.path_to(main.example) if main and not main.is_dropped else None
-    classes = [main.owner_class] if main else []
+    path = facts.path_to(owner) if owner and not (main.is_dropped if main else is_lost) else None
+    classes = [main.owner_class] if main else [owner.class_name] if owner else []
+    evidence: list[Measure | Data | str] = [*_evidence(process, use, owners)]
+    if owner and not main:
+        evidence.append(f"{'dropped' if is_lost else 'live'} {owner.class_name} objects have the blocks' addresses")
+    if path and owner:
+        classes += sorted(name for name in facts.classes_above(owner) if not name.startswith(("java.", "jdk.")))
     if path and path.owner:
         classes.append(path.owner.rpartition(".")[0] or path.owner)
     yield Finding(
         "native_leak",
         f"{summary}.",
-        [*_evidence(process, use, owners), *([sentence("one is kept by {}", path.text)] if path else [])],
+        [*evidence, *([sentence("one is kept by {}", path.text)] if path else [])],
         _remedy(main, is_fragmented, case.walks_heap),
-        ["!memory --heap", *([object_link(main.example.address)] if main else ["!nativememinfo", "!mappings"])],
+        ["!memory --heap", *([object_link(owner.address)] if owner else ["!nativememinfo", "!mappings"])],
         classes=classes,
         rank=Rank.CAUSE if is_harmful else Rank.OBSERVATION,
         weight=min(max(share, fill), 1),
         subject="native memory outside the JVM's count",
         explains=["native memory"],
     )
+
+
+def _owner(main: NativeOwners | None, blocks: BlockOwners | None, size: int) -> JavaObject | None:
+    """Return one of the objects that have, or had, most of the memory."""
+    if main or not blocks:
+        return main.example if main else None
+    if 2 * blocks.lost >= size:
+        return blocks.dropped_owner
+    return blocks.live_owner if 2 * blocks.kept >= size else None
 
 
 def _serves_nobody(case: Case, group: NativeOwners, share: float) -> bool:

@@ -7,14 +7,13 @@ In a fact, the program's data is always a Data, and never a plain str.
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ddrshell.analysis.facts.catalogue.aftermath import AftermathFacts
 from ddrshell.analysis.facts.catalogue.incident import IncidentFacts
 from ddrshell.analysis.facts.catalogue.over_time import TimeFacts
 from ddrshell.analysis.facts.summary import Figures, summed
 from ddrshell.plumbing.errors import Unsupported
 
 
-class Facts(IncidentFacts, AftermathFacts, TimeFacts):
+class Facts(IncidentFacts, TimeFacts):
     def summary(self) -> dict[tuple[object, ...], Figures]:
         """Return the facts that the dump has as figures, for `changes`. A key starts with the kind of its subject."""
         rows: list[tuple[tuple[object, ...], Sequence[int]]] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ddrshell.analysis.facts import dead_workers, garbage
+from ddrshell.analysis.facts import dead_workers, garbage, service_loops
 from ddrshell.analysis.facts.catalogue.base import fact, fact_about
 from ddrshell.analysis.facts.catalogue.heap import (
     HeapFacts,
@@ -10,6 +10,7 @@ from ddrshell.analysis.facts.catalogue.heap import (
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.waits import FullQueue
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 
 
 class AftermathFacts(HeapFacts):
@@ -45,7 +46,8 @@ class AftermathFacts(HeapFacts):
         """Return the queues, long or full, that only a walk shows to have lost their workers."""
         dump, ended, known = self._walked, self.ended_threads, {each.queue for each in self.awaited_workers}
         full = [dead_workers.lost_workers(dump, each, ended, lambda: self.uncaught) for each in self.unattended_queues]
-        orphaned = filter(None, [*dead_workers.unconsumed_queues(dump, self.stacks, ended), *full])
+        forsaken = service_loops.forsaken_queues(dump, self.stacks, ended) if ended and self.has(Service.CODE) else ()
+        orphaned = filter(None, [*forsaken, *dead_workers.unconsumed_queues(dump, self.stacks, ended), *full])
         return list({each.queue: each for each in orphaned if each.queue not in known}.values())
 
     @fact
@@ -62,6 +64,12 @@ class AftermathFacts(HeapFacts):
         if any(queues):
             others = [each for each in self.failed_futures if each.future not in {task.future for task in tasks}]
             tasks += dead_workers.dead_consumers(dump, filter(None, dict.fromkeys(queues)), others)
+        if self.has(Service.CODE):
+            workers = (worker for each in [*self.awaited_workers, *self.orphaned_queues] for worker in each.workers)
+            known, failures = set(workers), [task.failure.frames for task in tasks]
+            groups = [each for each in self.exceptions.groups if each.example.frames not in failures]
+            loops = service_loops.broken_loops(dump, self.stacks, groups, self.ended_threads, lambda: self.uncaught)
+            tasks += (task for task in loops if task.worker not in known)
         return tasks
 
     @fact_about

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from ddrshell.analysis.facts.catalogue.aftermath import AftermathFacts
 from ddrshell.analysis.facts.catalogue.base import Value, fact, fact_about
-from ddrshell.analysis.facts.catalogue.heap import (
-    NOTABLE_SHARE,
-    HeapFacts,
-)
+from ddrshell.analysis.facts.catalogue.heap import NOTABLE_SHARE
 from ddrshell.analysis.facts.clocks import seconds_between, stamp_of
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.growth import (
@@ -27,7 +25,7 @@ from ddrshell.plumbing.errors import Unsupported
 from ddrshell.target.readings import Readings
 
 
-class TimeFacts(HeapFacts):
+class TimeFacts(AftermathFacts):
     @property
     def earlier(self) -> Sequence["TimeFacts"]:
         """Return the facts of the dumps that were taken of this process before, oldest first."""
@@ -66,7 +64,10 @@ class TimeFacts(HeapFacts):
 
     @fact
     def loops(self) -> Sequence[Loop]:
-        return loops_of(self._dump.vm, self.frames, self.progress)
+        has_garbage = self.walks_heap and self.has(Service.HEAP)
+        return loops_of(
+            self._dump.vm, self.frames, self.progress, lambda: self.exceptions.groups if has_garbage else ()
+        )
 
     @fact
     def growth(self) -> Mapping[str, Growth]:

@@ -13,11 +13,13 @@ from ddrshell.analysis.facts.footprint import (
     NativeOwners,
     footprint_of,
     malloc_use,
+    mapped_owners,
     memory_limit,
     native_owners,
 )
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.loaders import LoaderGroup, classes_by_loader, has_only_names, loader_groups
+from ddrshell.analysis.facts.lost_blocks import BlockOwners, block_owners
 from ddrshell.model.services import Service
 from ddrshell.model.vitals import MemoryArea
 from ddrshell.plumbing.errors import ShellError, Unsupported
@@ -99,6 +101,15 @@ class ProcessFacts(DumpFacts):
     @fact
     def native_owners(self) -> Sequence[NativeOwners]:
         return native_owners(self._vm(Service.FIELDS), self._heap)
+
+    @fact
+    def dropped_mappings(self) -> NativeOwners | None:
+        area = self.areas.get("mapped buffers")
+        return mapped_owners(self._vm(Service.FIELDS), self._heap, area) if area else None
+
+    @fact
+    def block_owners(self) -> BlockOwners | None:
+        return block_owners(self._vm(Service.PROCESS), self._heap)
 
     @fact
     def descriptor_table(self) -> DescriptorTable | None:
