@@ -3,6 +3,6 @@
 from ddrshell.model.objects import JavaObject
 
 
-def holder_of(instance: JavaObject, name: str = "holder") -> JavaObject:
-    """Return the object that has them: its holder, or else itself. Raise Damaged if the holder is null."""
-    return instance.required(name) if instance.has_field(name) else instance
+def holder_of(instance: JavaObject, name: str = "holder") -> JavaObject | None:
+    """Return the object that has them: its holder, or else itself. It is None while the constructor runs."""
+    return instance.reference(name) if instance.has_field(name) else instance

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
+from ddrshell.javalib.holder_fields import holder_of
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject
 
@@ -31,7 +32,7 @@ def endpoints_among(objects: Iterable[JavaObject]) -> Endpoints | None:
 
 
 def _host(address: JavaObject | None) -> str:
-    holder = address.reference("holder") if address and address.has_field("holder") else address
+    holder = holder_of(address) if address else None
     if holder is None:
         return ""
     if name := holder.reference("hostName"):

@@ -1,6 +1,7 @@
 """What a java.lang.Thread of OpenJDK's class library says of its thread."""
 
 from ddrshell.javalib.collections.layout import seen_as
+from ddrshell.javalib.holder_fields import holder_of
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, State
@@ -24,7 +25,7 @@ def describe(thread: JavaThread, java: JavaObject) -> None:
     """Fill in a thread's id, name, state and daemon flag from its java.lang.Thread."""
     java = as_thread(java)
     thread.java_id = java.integer("tid")
-    holder = java.reference("holder") if java.has_field("holder") else java
+    holder = holder_of(java)
     if holder is not None:  # It is null while a native thread attaches.
         thread.daemon = bool(holder.expect("daemon"))
         thread.state, activity = STATUSES.get(holder.integer("threadStatus"), ("UNKNOWN", None))
@@ -40,7 +41,7 @@ def has_ended(java: JavaObject) -> bool:
         return bool(java.expect("started")) and not java.integer(
             "threadRef" if java.has_field("threadRef") else "eetop"
         )
-    holder = java.reference("holder") if java.has_field("holder") else java
+    holder = holder_of(java)
     return holder is not None and STATUSES.get(holder.integer("threadStatus")) == ("TERMINATED", None)
 
 

@@ -99,7 +99,10 @@ def open_files(vm: Vm, heap: Heap) -> list[OpenFile]:
             key = ("DIR", descriptor.handle) if number is None else number
             if key not in files or (files[key].is_dropped and not is_dropped):
                 files[key] = OpenFile(descriptor, is_dropped)
-    return sorted(_with_closed_peers(vm, heap, list(files.values())), key=lambda file: (file.descriptor.number is None, file.descriptor.number or 0))
+    return sorted(
+        _with_closed_peers(vm, heap, list(files.values())),
+        key=lambda file: (file.descriptor.number is None, file.descriptor.number or 0),
+    )
 
 
 def _with_closed_peers(vm: Vm, heap: Heap, files: list[OpenFile]) -> list[OpenFile]:

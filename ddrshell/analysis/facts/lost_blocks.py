@@ -30,7 +30,11 @@ class BlockOwners(NamedTuple):
 def block_owners(vm: Vm, heap: Heap) -> BlockOwners | None:
     """Return None if malloc's blocks cannot be listed, or the core is not whole or is too large to search."""
     target, arenas = vm.target, c_heap(vm.target)
-    if arenas is None or target.is_cut_off or sum(each.end - each.start for each in target.memory.held()) > MAX_SEARCHED:
+    if (
+        arenas is None
+        or target.is_cut_off
+        or sum(each.end - each.start for each in target.memory.held()) > MAX_SEARCHED
+    ):
         return None
     blocks = blocks_of(target, arenas)
     if not blocks:

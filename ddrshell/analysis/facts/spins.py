@@ -10,7 +10,17 @@ from typing import Literal, NamedTuple
 from ddrshell.analysis.facts.data import Data, sentence
 from ddrshell.analysis.facts.descriptors import REFUSED
 from ddrshell.analysis.facts.garbage import ExceptionGroup
-from ddrshell.analysis.facts.loop_code import MINDS_INTERRUPT, POLLS, SWAPS, TRIES, YIELDS, CodeLoop, code_of, loops_around, member_of
+from ddrshell.analysis.facts.loop_code import (
+    MINDS_INTERRUPT,
+    POLLS,
+    SWAPS,
+    TRIES,
+    YIELDS,
+    CodeLoop,
+    code_of,
+    loops_around,
+    member_of,
+)
 from ddrshell.analysis.facts.progress import Stacks
 from ddrshell.analysis.frame_objects import objects_in, references
 from ddrshell.javalib.collections import is_queue, items_of

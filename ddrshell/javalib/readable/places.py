@@ -4,6 +4,7 @@ Source: java/net/URI.java, URLStreamHandler.java, InetAddress.java, Inet6Address
 JDK 8 to 25.
 """
 
+from ddrshell.javalib.holder_fields import holder_of
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject
 
@@ -47,8 +48,8 @@ def url(obj: JavaObject) -> str:
 
 
 def _holder(obj: JavaObject, name: str = "holder") -> JavaObject:
-    """Return the object that has an address's fields. In JDK 6 that is the address itself (InetAddress.java)."""
-    return obj.required(name) if obj.has_field(name) else obj
+    """Return the object that has an address's fields. Raise Damaged if there is none."""
+    return holder_of(obj, name) or obj.required(name)
 
 
 def inet_address(obj: JavaObject, brackets: bool = False) -> str:

@@ -2,7 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.api import Case, Data, Finding, JavaObject, Measure, Rank, Service, Unsupported, counted, object_link, sentence, size_text
+from ddrshell.api import (
+    Case,
+    Data,
+    Finding,
+    JavaObject,
+    Measure,
+    Rank,
+    Service,
+    Unsupported,
+    counted,
+    object_link,
+    sentence,
+    size_text,
+)
 from ddrshell.api.facts import NEARLY_FULL, BlockOwners, Footprint, MallocUse, NativeOwners
 
 NEEDS = ("areas",)
