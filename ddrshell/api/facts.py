@@ -14,13 +14,16 @@ from ddrshell.analysis.facts.growth import Growth
 from ddrshell.analysis.facts.health import NEARLY_FULL
 from ddrshell.analysis.facts.holders import FILLING, FINALIZER_QUEUE
 from ddrshell.analysis.facts.loaders import LoaderGroup
+from ddrshell.analysis.facts.loans import Unreturned
 from ddrshell.analysis.facts.loops import Loop
 from ddrshell.analysis.facts.lost_blocks import BlockOwners
 from ddrshell.analysis.facts.progress import Progress
+from ddrshell.analysis.facts.signals import Unsignalled
+from ddrshell.analysis.facts.stalls import Stall
 from ddrshell.analysis.facts.thread_keepers import Keeping
 from ddrshell.analysis.facts.threads import ThreadFamily, ThreadGroup, is_saturated
 from ddrshell.analysis.facts.trigger import FATAL, Trigger
-from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned
+from ddrshell.analysis.facts.waits import FullQueue
 from ddrshell.analysis.verdict.measures import request_measures
 from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.incident import Reason
@@ -61,6 +64,7 @@ __all__ = [
     "ThreadGroup",
     "Trigger",
     "Unreturned",
+    "Unsignalled",
     "is_saturated",
     "relevant_frame",
     "request_measures",

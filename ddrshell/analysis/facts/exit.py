@@ -77,7 +77,7 @@ def _by_idle_threads(waits: Waits) -> HeldExit | None:
         else:
             return None
     lasting = [thread for thread in keepers if thread.state == "WAITING"]  # The others' keep-alive time will end them.
-    if not lasting or waits.reach.is_scheduled_with(dict.fromkeys(waits.pools.values()), sources):
+    if not lasting or any(waits.reach.scheduled_with(dict.fromkeys(waits.pools.values()), sources)):
         return None
     for other in waits.others(keepers):
         if serves_request(waits.frames[other]) or not sources.isdisjoint(waits.reach.at_hand(other)):

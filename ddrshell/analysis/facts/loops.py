@@ -116,7 +116,7 @@ def _suspects(
         families[_family(thread)] += seconds or 0
     # What the main thread has used went into starting the program, unless it is still at it.
     total = sum(seconds or 0 for thread, seconds in used.items() if thread.name != "main" or _runs(thread, stacks))
-    most, suspects = max((seconds or 0 for seconds in used.values()), default=0), {}
+    most, suspects = max((seconds or 0 for seconds in used.values()), default=0), dict[JavaThread, Suspect]()
     for thread in sorted(running, key=lambda each: -(used[each] or 0)):
         seconds, together = used[thread], families[_family(thread)]
         burns = None if seconds is None else together >= BURNING and seconds >= min(HOT * most, BURNING_ANYWAY)

@@ -17,7 +17,7 @@ Activity = Literal["idle", "running", "contending", "borrowing", "reading", "wai
 Stacks = Sequence[tuple[Sequence[Frame], Sequence[JavaThread]]]  # each stack, with the threads that have it
 
 DEEP = 6  # frames of the program's own. A loop that waits for work has fewer beneath it.
-BORROWS = re.compile(r"(?i)borrow|(?<!re)lease|checkout|acquire|get\w*connection|getresource")
+BORROWS = re.compile(r"(?i)borrow|(?<!re)lease|checkout|acquire|\b(reserve|allocate)|get\w*connection|getresource")
 RECEIVES = re.compile(r"(?i)receive|dequeue|^take|^poll$|(get|next|await|waitFor)(task|work|job|message|event)")
 NAMES_WORK = re.compile(r"(Task|Work|Job|Message|Event)s?$")  # To acquire one of these is not to borrow.
 # A method that has asked another party for something, and waits for the answer.
@@ -113,6 +113,11 @@ def is_saturated(pool: Executor | None) -> bool:
     return pool is not None and not pool.is_scheduled and len(pool.busy) >= pool.maximum
 
 
+def stops_schedule(pool: Executor | None) -> bool:
+    """Return whether a scheduler has other tasks, and no thread free to run them."""
+    return pool is not None and pool.is_scheduled and bool(pool.queued) and len(pool.busy) >= pool.maximum
+
+
 def activity(thread: JavaThread, frames: Sequence[Frame], pool: Executor | None, is_client: bool = False) -> Activity:
     """Return what a thread does. Waiting for work is "idle", and any other wait for the outside is "reading"."""
     if not frames or (pool and not pool.is_busy(thread)):
@@ -175,6 +180,8 @@ def _awaits_answer(frames: Sequence[Frame], blocked: Blocking, pool: Executor | 
         return True
     if all(map(ONLY_READS.search, names)):
         return False
+    if blocked.timed is False and stops_schedule(pool):
+        return True
     if len(names) >= DEEP:
         return pool is not None or not blocked.timed
     may_have_backlog = pool is not None and pool.queued is None and is_saturated(pool)

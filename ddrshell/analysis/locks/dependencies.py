@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 
 from ddrshell.analysis.frame_objects import objects_in, references
 from ddrshell.analysis.locks.ownership import Awaited, Locking
 from ddrshell.analysis.locks.pools import Pools
+from ddrshell.analysis.locks.retries import Retries
 from ddrshell.javalib.collections import linked
 from ddrshell.javalib.collections.layout import CONCURRENT
-from ddrshell.javalib.executors import Executor, task_layers
-from ddrshell.javalib.frames import CLASS_LIBRARY
+from ddrshell.javalib.executors import Executor, ForkJoin, task_layers
+from ddrshell.javalib.frames import CLASS_LIBRARY, is_library
 from ddrshell.javalib.synchronizers import CONDITIONS, queued
 from ddrshell.javalib.thread_states import AWAITS_CARRIER
 from ddrshell.model.objects import JavaObject
@@ -23,11 +24,14 @@ COMPLETABLE = f"{CONCURRENT}CompletableFuture"
 SIGNALLER = f"{COMPLETABLE}$Signaller"
 ASYNC_TASKS = (f"{COMPLETABLE}$AsyncSupply", f"{COMPLETABLE}$AsyncRun")
 ALTERNATIVES = (f"{COMPLETABLE}$Or", f"{COMPLETABLE}$AnyOf")  # Another future may complete these.
+FORK_JOIN_TASK = f"{CONCURRENT}ForkJoinTask"
+RUNS_FORKED = f"{FORK_JOIN_TASK}.doExec"
+COUNTED = f"{CONCURRENT}CountedCompleter"
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
 BARRIER = f"{CONCURRENT}CyclicBarrier"
 MAX_CAPTURING = 2000  # tasks at the front of a queue, whose fields are searched for a future or a latch
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
-UNFOLLOWED = "semaphores, latches, conditions and fork/join tasks; '!threads --group' shows such waits"
+UNFOLLOWED = "semaphores, latches and conditions; '!threads --group' shows such waits"
 UNNAMED_CLASS = "an unnamed class"  # stands for one that a thread waits for, where the text does not say which
 Producer = JavaThread | Executor  # the thread that runs a task, or the pool that has it queued
 
@@ -38,11 +42,13 @@ class Dependencies:
     def __init__(self, locking: Locking, pools: Pools) -> None:
         self._locking, self._pools, self._vm, self.problems = locking, pools, locking.vm, locking.problems
         self._wrap, self._has_objects = locking.wrap, locking.vm.has(Service.OBJECTS)
+        self._retries = Retries(locking)
 
     def of(self, thread: JavaThread) -> Awaited | None:
         if self._has_objects:
             with self.problems.guard(f'what "{thread.name}" depends on'):
-                return self._initialisation(thread) or self._carrier(thread) or self._end_or_result(thread)
+                awaited = self._initialisation(thread) or self._carrier(thread)
+                return awaited or self._forked(thread) or self._end_or_result(thread) or self._retries.of(thread)
         return None
 
     def with_next_in_line(self, awaited: Awaited) -> Awaited:
@@ -57,7 +63,7 @@ class Dependencies:
     def unfollowed(self) -> str:
         """Return the kinds of wait that are not followed, in words."""
         if not self._has_objects:
-            return f"joins, class initialisation, futures, {UNFOLLOWED}"
+            return f"joins, class initialisation, futures, fork/join tasks, {UNFOLLOWED}"
         unread = set()
         for pool in self._pools.all():
             with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):
@@ -76,6 +82,40 @@ class Dependencies:
         scheduler = self._wrap(thread.object).required("scheduler")
         pool = next((pool for pool in self._pools.all() if pool.pool == scheduler), None)
         return Awaited("waiting", scheduler, what="carrier", executor=pool) if pool else None
+
+    def _forked(self, thread: JavaThread) -> Awaited | None:
+        """Return a wait for a fork/join task. Of the threads that run its parts, one that is held up matters most."""
+        if thread.state not in ("WAITING", "TIMED_WAITING") or thread.virtual:
+            return None
+        frames = self._vm.threads.frames(thread)[:MAX_JOIN_DEPTH]
+        joining = (each for each in takewhile(is_library, frames) if each.method.class_name == FORK_JOIN_TASK)
+        objects = (
+            each
+            for frame in islice(joining, 2)
+            for each in objects_in(self._vm, frame)
+            if frame.method.name != "doExec"
+        )
+        task = next((each for each in objects if each.java_class.extends(FORK_JOIN_TASK)), None)
+        if task is None:
+            return None
+        runners = [other for other in self._fork_join_runners().get(task, ()) if other is not thread]
+        if runners:
+            runner = max(runners, key=lambda other: other.state == "BLOCKED" or bool(self._initialisation(other)))
+            return Awaited("parked", task, runner, what="future")
+        pools = (pool for pool in self._pools.all() if isinstance(pool, ForkJoin) and thread not in pool.workers)
+        pool = next((pool for pool in pools if task in islice(pool.tasks(), MAX_CAPTURING)), None)
+        return Awaited("parked", task, what="future", executor=pool) if pool else None
+
+    @remembered
+    def _fork_join_runners(self) -> Mapping[JavaObject, list[JavaThread]]:
+        """Return the threads that run each fork/join task, or a part that it needs."""
+        runners: dict[JavaObject, list[JavaThread]] = {}
+        for thread in self._vm.threads.platform():
+            running = (each for each in self._vm.threads.frames(thread) if each.method.full_name == RUNS_FORKED)
+            for task in (task for frame in running for task in objects_in(self._vm, frame)[:1]):
+                for whole in linked(task, "completer") if task.java_class.extends(COUNTED) else [task]:
+                    runners.setdefault(whole, []).append(thread)
+        return runners
 
     def _end_or_result(self, thread: JavaThread) -> Awaited | None:
         wait = self._locking.wait_of(thread)

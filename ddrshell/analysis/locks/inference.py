@@ -69,7 +69,7 @@ class InferredDependencies(Dependencies):
     def unfollowed(self) -> str:
         which = " that several threads could serve" if self._is_whole() else ""
         kinds = ["locks whose owner the dump does not list", f"joins and futures{which}"]
-        return ", ".join([*kinds, "read locks", *self._listed.gaps, UNFOLLOWED])
+        return ", ".join([*kinds, "read locks", "fork/join tasks", *self._listed.gaps, UNFOLLOWED])
 
     @remembered
     def _edges(self) -> Mapping[JavaThread, Awaited]:

@@ -83,7 +83,8 @@ def chunks_of(memory: Memory, heap: CHeap) -> Chunks | None:
 
 def blocks_of(target: Target, heap: CHeap) -> list[range] | None:
     """Return the blocks in use, the large ones included; or None if they cannot all be told."""
-    chunks, large = chunks_of(target.memory, heap), list(_mapped_blocks(target.memory))
+    chunks = chunks_of(target.memory, heap)
+    large = [block for block in _mapped_blocks(target.memory) if not target.modules.at(block.start)]
     if chunks is None or sum(len(block) + HEADER for block in large) > heap.mapped:
         return None
     return [*chunks.used, *large]

@@ -12,11 +12,18 @@ LEAST_SHARE = 0.4  # of the threads that have work
 LEAST_ORDINARY = 8  # Healthy threads read, and use files, all the time. So it takes more of them.
 ORDINARY_SHARE = 0.6
 LEAST_QUEUED = 20  # tasks behind a smaller pool
+LEAST_QUEUED_IF_UNTIMED = 5  # tasks behind a pool whose threads may all wait for ever
+LEAST_BEHIND = 2  # threads behind one that may wait for ever
+SHORT_TIMEOUT = 10  # seconds. A batch whose calls give up sooner gets on, whatever its peer does.
+LIVELY = 0.02  # of its lifetime on a processor. A thread that has had so much has been getting answers.
+CALLS = ("socket read", "socket connect", "reply")
 LONG = 10  # seconds without waking, after which even one thread that work waits for is no chance
 LASTING = ("socket write", "pipe write", "file lock", "child process")  # A thread is seldom seen in these by chance.
 PEER = "Find why the other end does not answer."
 READER = "Find why the other end has stopped reading; a write has no timeout of its own."
 DISK = "If it is a pipe or the console, look at the process at its other end; otherwise at the disk or the mount."
+UNREAD_PIPE = "an output of the child goes to a pipe that nothing has read, and the child stops once that is full"
+UNREAD_SOCKET = "the other end is in this process and is writing too, and no thread reads from either"
 WORDING = {
     "socket read": ("reading from a socket", PEER),
     "socket write": ("writing to a socket", READER),
@@ -43,8 +50,16 @@ def _does_harm(case: Case, stall: Stall) -> bool:
     fills_pool = pool is not None and is_saturated(pool) and not pool.is_inferred
     lasts = stall.kind in LASTING
     has_backlog = pool is not None and (pool.queued or 0) >= LEAST_QUEUED and held_up.issuperset(pool.workers)
-    if fills_pool and has_backlog and lasts and not stall.timed:
-        return True
+    if stall.timed is False and (lasts or stall.kind in CALLS):
+        stops_pool = pool is not None and bool(pool.queued) and held_up.issuperset(pool.workers)
+        if (
+            stops_pool
+            and pool
+            and (pool.is_scheduled or (fills_pool and (pool.queued or 0) >= LEAST_QUEUED_IF_UNTIMED))
+        ):
+            return True
+        if len(stall.behind) >= LEAST_BEHIND and case.facts.work_share(held_up) >= LEAST_SHARE:
+            return True
     is_awaited = has_backlog or stall.behind or serves_request(case.facts.frames[stall.threads[0]])
     if is_awaited and not stall.timed and max(_stuck_for(case, stall), default=0) >= LONG:
         return True
@@ -53,6 +68,19 @@ def _does_harm(case: Case, stall: Stall) -> bool:
     is_ordinary = not (fills_pool or lasts or stall.behind or stall.relay)
     least, share = (LEAST_ORDINARY, ORDINARY_SHARE) if is_ordinary else (LEAST_THREADS, LEAST_SHARE)
     return len(held_up) >= least and case.facts.work_share(held_up) >= share
+
+
+def _may_be_in_flight(case: Case, stall: Stall) -> bool:
+    """Return whether these may be ordinary calls: nothing waits behind them, and they give up or have been lively."""
+    pool = case.facts.pool_of.get(stall.threads[0])
+    if stall.behind or stall.is_unread or stall.kind not in CALLS:
+        return False
+    if pool and is_saturated(pool) and pool.queued != 0:
+        is_batch = not serves_request(case.facts.frames[stall.threads[0]])
+        return is_batch and stall.timeout is not None and stall.timeout <= SHORT_TIMEOUT
+    times = ((thread.cpu_seconds or 0, thread.elapsed_seconds) for thread in stall.threads)
+    lively = sum(1 for used, age in times if age and used >= LIVELY * age)
+    return not stall.relay and (bool(stall.timed) or lively > len(stall.threads) / 2)
 
 
 def _stuck_for(case: Case, stall: Stall) -> list[float]:
@@ -71,16 +99,14 @@ def _finding(case: Case, stall: Stall) -> Finding:
     if stall.relay:
         evidence.append(f"{case.thread(stall.relay)} is to bring it, and waits at {case.place(stall.relay)}")
     if stall.is_unread:
-        evidence.append(
-            "the child's output goes to a pipe that nothing has read, and the child stops once that is full"
-        )
+        evidence.append(UNREAD_PIPE if stall.kind == "child process" else UNREAD_SOCKET)
     if stall.behind:
         first = stall.behind[0]
         if case.graph.waits_for(first):
             classes.append(facts.lock_class(case.graph.wanted[first].wait.lock))
             evidence.append(f"{case.wait(first)}, at {case.place(first)}")
         else:
-            evidence.append(f"{case.thread(first)} waits for room in a full queue, at {case.place(first)}")
+            evidence.append(f"{case.thread(first)} is held up behind, at {case.place(first)}")
     evidence += [Measure(n, "thread", sentence("connected to {}", peer)) for peer, n in islice(stall.peers.items(), 2)]
     if pool := facts.pool_of.get(held_up[-1]):
         evidence.append(
@@ -99,6 +125,8 @@ def _finding(case: Case, stall: Stall) -> Finding:
             rank = Rank.OBSERVATION
     else:
         evidence.append("one moment cannot tell a stopped end from a slow one; 'ddrshell --pid PID --samples 5' can")
+        if _may_be_in_flight(case, stall):
+            rank = Rank.OBSERVATION
     relays = [stall.relay] if stall.relay else []
     return Finding(
         "blocked_on_io",

@@ -17,7 +17,7 @@ from ddrshell.api import (
 )
 from ddrshell.api.facts import ThreadGroup, request_measures
 
-NEEDS = ("work", "stalls", "unreturned", "full_queues")
+NEEDS = ("work", "stalls", "unreturned", "unsignalled", "full_queues")
 LEAST_THREADS = 5
 LEAST_SHARE = 0.4  # of the threads that have work
 LEAST_RUNNING = 8  # Healthy threads run too, so it takes more of them.
@@ -47,7 +47,9 @@ def findings(case: Case) -> Iterator[Finding]:
 def _with_far_end(case: Case) -> set[JavaThread]:
     """Return the threads for which the place is not the trouble, as their waits end outside, or at nobody."""
     threads = {thread for stall in case.facts.stalls for thread in (*stall.threads, *stall.behind)}
-    return threads.union(*(each.threads for each in case.facts.unreturned))
+    return threads.union(
+        *(each.threads for each in case.facts.unreturned), *(each.threads for each in case.facts.unsignalled)
+    )
 
 
 def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
@@ -80,6 +82,9 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
     if threads[0] in facts.work.may_be_idle and not case.graph.stuck_behind(threads):
         rank = Rank.OBSERVATION
         evidence.append("no request or queued task waits for them, so they may only be waiting for work")
+    elif threads[0] in facts.paced:
+        rank = Rank.OBSERVATION
+        evidence.append("a rate limiter holds them back, and lets each go in its turn")
     return Finding(
         "bottleneck",
         f"{summary}.",

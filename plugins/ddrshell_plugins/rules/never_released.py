@@ -25,6 +25,12 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
     elif lost.what == "result":
         summary = f"{waiting}; no thread runs that task and no pool has it queued, so it was probably dropped."
         remedy = "Cancel the tasks that shutdownNow returns or that a pool discards, and give the wait a timeout."
+    elif lost.what == "stamp" and holders:
+        cause, summary = (
+            "deadlock",
+            f"{waiting}; {case.threads(holders)} has one already, and the lock is not reentrant.",
+        )
+        remedy = "Do not call a method that takes a StampedLock while holding it."
     elif holders:
         cause, summary = (
             "deadlock",
@@ -42,7 +48,7 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
     classes = [lost.frame.method.class_name, *facts.callers(threads[0])]
     classes += [each.class_name for each in (lost.source, *lost.loans[:1]) if each]
     links = [Pointer(lost.source.address, "!print")] if lost.source and lost.what != "lock" else []
-    rank = Rank.ROOT_CAUSE if lost.what == "lock" else Rank.CAUSE
+    rank = Rank.ROOT_CAUSE if lost.what == "lock" or cause == "deadlock" else Rank.CAUSE
     if lost.what == "permit" and len(stuck) == len(threads) and threads[0] in facts.work.may_be_idle:
         rank = Rank.OBSERVATION
         evidence.append("no request or queued task waits for them, so the permits may only signal that there is work")

@@ -9,6 +9,8 @@ from ddrshell.api.facts import is_saturated
 NEEDS = ("pools", "work")
 LARGE_POOL = 20  # threads
 LEAST_QUEUED_IF_SMALL = 20
+LEAST_CALLERS = 2  # threads that wait for tasks in the common pool's queue
+COMMON = "ForkJoinPool.commonPool-"
 
 
 def findings(case: Case) -> Iterator[Finding]:
@@ -19,7 +21,12 @@ def findings(case: Case) -> Iterator[Finding]:
         # A small pool that works through a batch is always full, so only waits with no timeout count there.
         is_untimed = all(thread.state == "WAITING" for thread in pool.workers)
         is_notable = len(pool.workers) >= LARGE_POOL or (is_untimed and (pool.queued or 0) >= LEAST_QUEUED_IF_SMALL)
-        if not is_notable or activities & {"running", "idle", "sleeping"}:
+        callers = [thread for queue in case.graph.queues if queue.wait.executor is pool for thread in queue.threads]
+        # The whole JVM shares the common pool, which is sized for tasks that compute.
+        is_hogged = len(callers) >= LEAST_CALLERS and all(COMMON in thread.name for thread in pool.workers)
+        if activities & {"running", "idle"} or not (is_hogged or (is_notable and "sleeping" not in activities)):
+            continue
+        if all(thread in case.facts.paced for thread in pool.workers):
             continue
         places = Counter(map(case.place, pool.workers))
         yield Finding(
@@ -28,7 +35,9 @@ def findings(case: Case) -> Iterator[Finding]:
             [Measure(count, "thread", f"at {place}") for place, count in places.most_common(4)],
             "Give those waits a timeout, and find what they wait for, before enlarging the pool.",
             ["!executors", "!threads --group", thread_link(pool.workers[0])],
-            pool.workers,
-            rank=Rank.SYMPTOM,
+            [*pool.workers, *callers],
+            case.facts.callers(pool.workers[0]),
+            Rank.CAUSE if is_hogged else Rank.SYMPTOM,
+            case.facts.work_share([*pool.workers, *callers]) if is_hogged else 0,
             subject=pool,
         )

@@ -8,9 +8,13 @@ from typing import NamedTuple
 from ddrshell.analysis.facts.catalogue.base import DumpFacts, fact, fact_about, sample_size
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.exit import HeldExit, held_exit
+from ddrshell.analysis.facts.loans import Loans, Unreturned
+from ddrshell.analysis.facts.pacing import paced_threads
 from ddrshell.analysis.facts.reach import Reach
+from ddrshell.analysis.facts.signals import Signals, Unsignalled
+from ddrshell.analysis.facts.stalls import Stall, Stalls
 from ddrshell.analysis.facts.threads import Stacks, ThreadFamily, Work, survey_work, thread_families
-from ddrshell.analysis.facts.waits import FullQueue, Stall, Unreturned, Waits, socket_readers
+from ddrshell.analysis.facts.waits import FullQueue, Waits, socket_readers
 from ddrshell.analysis.locks.dependencies import UNNAMED_CLASS
 from ddrshell.analysis.locks.wait_graph import Cycle, Queue, Starvation, WaitGraph
 from ddrshell.javalib.collections.sampling import sampled
@@ -114,7 +118,20 @@ class ThreadFacts(DumpFacts):
 
     @fact
     def stalls(self) -> Sequence[Stall]:
-        return self._waits.stalls()
+        return Stalls(self._waits, self._signals).stalls()
+
+    @fact
+    def _signals(self) -> Signals:
+        return Signals(self._waits)
+
+    @fact
+    def unsignalled(self) -> Sequence[Unsignalled]:
+        """Return the waits that nobody is left to end."""
+        return self._signals.unsignalled()
+
+    @fact
+    def paced(self) -> Collection[JavaThread]:
+        return paced_threads(self._waits)
 
     @fact
     def full_queues(self) -> Sequence[FullQueue]:
@@ -123,7 +140,9 @@ class ThreadFacts(DumpFacts):
     @fact
     def unreturned(self) -> Sequence[Unreturned]:
         """Return what nobody will give back. A connection pool that has room lacks connections for another reason."""
-        found = ((each, self.borrowing(each.threads[0])) for each in self._waits.unreturned())
+        in_cycles = {thread for each in self.unsignalled if each.enders for thread in (*each.threads, *each.enders)}
+        lost = (each for each in Loans(self._waits).unreturned() if in_cycles.isdisjoint(each.threads))
+        found = ((each, self.borrowing(each.threads[0])) for each in lost)
         return [
             each._replace(holders=pool.borrowers) if pool else each
             for each, pool in found

@@ -1,0 +1,54 @@
+"""Threads that a rate limiter holds back. Time alone ends their waits, so they are as fast as they are meant to be."""
+
+import re
+from collections.abc import Sequence
+
+from ddrshell.analysis.facts.waits import Waits
+from ddrshell.model.threads import JavaThread
+
+NEAREST = 3  # frames of the program's own, in which a limiter is looked for
+LIMITS_RATE = re.compile(r"Rate(?![a-z])|\brate|(?i:throttl|(token|leaky)_?bucket|bucket4j)|(Pac|\bpac)(e|ing)")
+READS_CLOCK = re.compile(r"System\.(nanoTime|currentTimeMillis)\(|Instant\.now\(")
+TAKES = re.compile(r"Semaphore\.(try)?[aA]cquire")
+GIVES = re.compile(r"Semaphore\.release\(")
+
+
+def paced_threads(waits: Waits) -> set[JavaThread]:
+    """Return the threads that wait for their turn at a rate limiter, or for the lock of one that does."""
+    paced: set[JavaThread] = set()
+    for group in waits.groups:
+        first = group.threads[0]
+        with waits.problems.guard(f'what paces "{first.name}"'):
+            if _is_paced(waits, next(iter(waits.graph.waits_for(first)), first)):
+                paced.update(group.threads)
+    return paced
+
+
+def _is_paced(waits: Waits, thread: JavaThread) -> bool:
+    (kind, timed), own = waits.blocking(thread), waits.own_frames(thread)[:NEAREST]
+    if not own or kind not in ("sleep", "condition", "semaphore", "empty queue", "") or thread.state == "RUNNABLE":
+        return False
+    if kind == "semaphore" and _is_refilled(waits, thread):
+        return True
+    if any(LIMITS_RATE.search(frame.method.full_name) for frame in own):
+        return bool(timed) or kind != "semaphore"  # Permits that the workers give back limit no rate.
+    return bool(timed) and kind != "semaphore" and waits.reach.code.books_time(own[0].method, READS_CLOCK)
+
+
+def _is_refilled(waits: Waits, thread: JavaThread) -> bool:
+    """Return whether a periodic task, or a thread that sleeps in a loop, gives out permits and takes none."""
+    reach = waits.reach
+    permits = [each for each in reach.in_call(thread) if each.class_name.startswith("java.util.concurrent.Semaphore")]
+    tasks = reach.scheduled_with(dict.fromkeys(waits.pools.values()), permits)
+    if any(_only_gives(reach.task_code(task)) for task in tasks):
+        return True
+    for other in waits.others([thread]):
+        frames = waits.own_frames(other)[:NEAREST] if waits.blocking(other).kind == "sleep" else []
+        loop = next(filter(None, map(reach.code.innermost_loop, frames)), [])
+        if _only_gives(reach.code.with_callees(loop)[0]) and reach.can_reach(other, permits):
+            return True
+    return False
+
+
+def _only_gives(members: Sequence[str]) -> bool:
+    return any(map(GIVES.search, members)) and not any(map(TAKES.search, members))
