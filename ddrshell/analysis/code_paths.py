@@ -2,21 +2,48 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from ddrshell.javalib.frames import CLASS_LIBRARY
-from ddrshell.model.bytecodes import Bytecode
+from ddrshell.model.bytecodes import JUMPS, Bytecode
 from ddrshell.model.classes import ABSTRACT, NATIVE, JavaClass, JavaField, JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame
 from ddrshell.model.vm import Vm
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import remembered
 
 MAX_FRAMES = 40  # of one stack, whose code is read
 MAX_METHODS = 1000  # of a class and those nested in it
 MAX_CALLEES = 40  # methods that are followed from one piece of code
 GUARD_LENGTH = 2  # bytecodes from a wait to the jump back to its condition: the jump, after perhaps a pop
+
+
+def code_of(vm: Vm, method: JavaMethod) -> list[Bytecode]:
+    """Return a method's bytecodes, or none if it has none or the dump does not give them."""
+    if vm.has(Service.CODE) and not method.modifiers & (NATIVE | ABSTRACT):
+        with vm.problems.held_back(), suppress(ShellError):
+            return list(vm.code.bytecodes(method))
+    return []
+
+
+def member_of(bytecode: Bytecode) -> str:
+    """Return the field or the method that it names, or ""."""
+    return str(bytecode.constant.value) if bytecode.constant and bytecode.constant.kind in ("field", "method") else ""
+
+
+def jump_targets(bytecode: Bytecode) -> list[int]:
+    if bytecode.name in JUMPS or bytecode.name.endswith("switch"):
+        return [int(bytecode.operands[0]), *(target for _, target in bytecode.cases)]
+    return []
+
+
+def loop_spans(code: Sequence[Bytecode], bci: int) -> list[tuple[int, int]]:
+    """Return the first and the last index of each loop round a place, the innermost first."""
+    ends = {target: each.bci for each in code for target in jump_targets(each) if target <= each.bci}
+    return sorted(((start, end) for start, end in ends.items() if start <= bci <= end), reverse=True)
 
 
 class CodePaths:
@@ -35,8 +62,7 @@ class CodePaths:
     def members(self, method: JavaMethod, start: int = 0, stop: int | None = None) -> list[str]:
         """Return the fields and methods that the code names from one index to before another."""
         codes = (code for code in self.bytecodes(method) if start <= code.bci and (stop is None or code.bci < stop))
-        constants = filter(None, (code.constant for code in codes))
-        return [str(constant.value) for constant in constants if constant.kind in ("field", "method")]
+        return list(filter(None, map(member_of, codes)))
 
     def names(self, method: JavaMethod, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, self.members(method)))
@@ -71,10 +97,7 @@ class CodePaths:
         return bool(list(self.taken(frames, takes, gives)))
 
     def _loops_around(self, frame: Frame) -> list[tuple[int, int]]:
-        """Return the first and the last index of each loop that a frame is in, the innermost first."""
-        jumps = (code for code in self.bytecodes(frame.method) if code.name.startswith(("goto", "if")))
-        spans = ((int(code.operands[0]), code.bci) for code in jumps)
-        return [(start, end) for start, end in spans if start <= (frame.bci or 0) <= end]
+        return loop_spans(self.bytecodes(frame.method), frame.bci or 0)
 
     def innermost_loop(self, frame: Frame) -> list[str]:
         """Return the fields and methods that the innermost loop round a frame's position names."""

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support.incidents import incident
+import ddrshell
+from support.cores import core_of
+from support.incidents import LEDGER, incident
 from support.live import running, status
 from support.programs import printed, program
 from support.running import records, shell
@@ -76,3 +78,22 @@ def test_a_running_jvm_tells_its_limit_and_what_is_resident(tmp_path):
     assert next(each["used"] for each in said if each.get("area") == "process") == pytest.approx(resident, rel=0.05)
     (finding,) = (each for each in said if each["kind"] == "finding")
     assert finding["cause"] == "descriptor_leak" and f"{len(numbers)} of its 700" in finding["summary"]
+
+
+def findings(name):
+    records = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze --heap")
+    return [record for record in records if record["kind"] in ("finding", "problem")]
+
+
+@pytest.mark.parametrize("name", [name for name in LEDGER if name != "Spins"])
+def test_a_staged_waste_has_its_cause_and_its_twin_no_finding(name):
+    found, expected = findings(name), LEDGER[name]
+    assert [record.get("cause") for record in found] == list(filter(None, [expected["cause"]])), found
+    assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}
+
+
+def test_one_core_shows_each_way_to_spin():
+    spinners = "pattern ring causes flag parser gate poller parker retrier reader inflater"
+    found = findings("Spins")
+    assert {record["cause"] for record in found} == {"busy_loop"}
+    assert sorted(name for record in found for name in record["threads"]) == sorted(spinners.split())

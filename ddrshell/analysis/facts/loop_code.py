@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
-from ddrshell.model.bytecodes import JUMPS, Bytecode
-from ddrshell.model.classes import ABSTRACT, NATIVE, JavaMethod
-from ddrshell.model.services import Service
+from ddrshell.analysis.code_paths import code_of, jump_targets, loop_spans, member_of
+from ddrshell.model.bytecodes import Bytecode
 from ddrshell.model.threads import Frame
 from ddrshell.model.vm import Vm
-from ddrshell.plumbing.errors import ShellError
 
 CALL_DEPTH = 3  # of the program's methods that are followed from a loop
 MAX_CALLEES = 40
@@ -31,19 +28,6 @@ ASKS = re.compile(
 )
 MINDS_INTERRUPT = re.compile(r"\.(isInterrupted|interrupted)\(")
 SWAPS = re.compile(r"Atomic\w+\.compareAndSet\(")
-
-
-def code_of(vm: Vm, method: JavaMethod) -> list[Bytecode]:
-    """Return a method's bytecodes, or none if it has none or the dump does not give them."""
-    if vm.has(Service.CODE) and not method.modifiers & (NATIVE | ABSTRACT):
-        with vm.problems.held_back(), suppress(ShellError):
-            return list(vm.code.bytecodes(method))
-    return []
-
-
-def member_of(bytecode: Bytecode) -> str:
-    """Return the field or the method that it names, or ""."""
-    return str(bytecode.constant.value) if bytecode.constant and bytecode.constant.kind in ("field", "method") else ""
 
 
 class CodeLoop:
@@ -148,7 +132,7 @@ class CodeLoop:
         if SWAPS.search(member):  # One that expects a constant takes a lock. Any other is retried with a new value.
             return any("const" in each.name for each in code[max(at - 2, 0) : at - 1])
         callee = self._own_code(member) if depth else []
-        is_getter = bool(callee) and not any(target <= each.bci for each in callee for target in _targets(each))
+        is_getter = bool(callee) and not any(target <= each.bci for each in callee for target in jump_targets(each))
         return is_getter and all(self._is_inert(callee, number, depth - 1) for number in range(len(callee)))
 
     def _own_code(self, call: str) -> list[Bytecode]:
@@ -174,22 +158,15 @@ class CodeLoop:
 def loops_around(vm: Vm, frame: Frame) -> Iterator[CodeLoop]:
     """Yield the loops that a frame is in, the innermost first."""
     code = code_of(vm, frame.method) if frame.bci is not None else []
-    ends = {target: each.bci for each in code for target in _targets(each) if target <= each.bci}
-    for head in sorted(ends, reverse=True):
-        body = [each for each in code if head <= each.bci <= ends[head]]
-        if head <= (frame.bci or 0) <= ends[head] and len(body) <= MAX_BODY:
+    for start, end in loop_spans(code, frame.bci or 0):
+        body = [each for each in code if start <= each.bci <= end]
+        if len(body) <= MAX_BODY:
             yield CodeLoop(vm, frame, body)
-
-
-def _targets(bytecode: Bytecode) -> list[int]:
-    if bytecode.name in JUMPS or bytecode.name.endswith("switch"):
-        return [int(bytecode.operands[0]), *(target for _, target in bytecode.cases)]
-    return []
 
 
 def _following(bytecode: Bytecode, after: Bytecode | None) -> list[int]:
     goes_on = not (ENDS.fullmatch(bytecode.name) or bytecode.name.startswith("goto") or "switch" in bytecode.name)
-    return [*_targets(bytecode), *([after.bci] if after and goes_on else [])]
+    return [*jump_targets(bytecode), *([after.bci] if after and goes_on else [])]
 
 
 def _local(bytecode: Bytecode) -> tuple[str, int] | None:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
+from ddrshell.analysis.code_paths import code_of, member_of
 from ddrshell.analysis.facts.consumers import TAKES, consumption
 from ddrshell.analysis.facts.data import Data
 from ddrshell.analysis.facts.dead_workers import BACKLOG, MAX_EXAMINED, MAX_MEMBERS, DeadTask, Orphaned, has_stopped
 from ddrshell.analysis.facts.garbage import SAMPLE_SIZE, EndedThread, ExceptionGroup, Failure, leniently
-from ddrshell.analysis.facts.loop_code import MINDS_INTERRUPT, CodeLoop, code_of, loops_around, member_of
+from ddrshell.analysis.facts.loop_code import MINDS_INTERRUPT, CodeLoop, loops_around
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.analysis.facts.threads import Stacks
 from ddrshell.analysis.frame_objects import references

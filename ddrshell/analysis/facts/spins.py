@@ -7,20 +7,11 @@ from functools import cached_property
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
+from ddrshell.analysis.code_paths import code_of, member_of
 from ddrshell.analysis.facts.data import Data, sentence
 from ddrshell.analysis.facts.descriptors import REFUSED
 from ddrshell.analysis.facts.garbage import ExceptionGroup
-from ddrshell.analysis.facts.loop_code import (
-    MINDS_INTERRUPT,
-    POLLS,
-    SWAPS,
-    TRIES,
-    YIELDS,
-    CodeLoop,
-    code_of,
-    loops_around,
-    member_of,
-)
+from ddrshell.analysis.facts.loop_code import MINDS_INTERRUPT, POLLS, SWAPS, TRIES, YIELDS, CodeLoop, loops_around
 from ddrshell.analysis.facts.progress import Stacks
 from ddrshell.analysis.frame_objects import objects_in, references
 from ddrshell.javalib.collections import is_queue, items_of

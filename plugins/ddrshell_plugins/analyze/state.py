@@ -103,7 +103,7 @@ def _deadlock_records(case: Case) -> Iterator[Record]:
     if not deadlocks:
         has_monitors = case.facts.has(Service.MONITORS)
         among = case.session.problems.among("locks") if has_monitors else " among java.util.concurrent's locks"
-        yield note(f"  no deadlock{among}; not followed: {case.graph.unfollowed}")
+        yield note(f"  no cycle in the wait graph{among}, which leaves out {case.graph.unfollowed}")
 
 
 def _queue_records(case: Case) -> Iterator[Record]:

@@ -16,7 +16,8 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
     facts, threads, holders = case.facts, lost.threads, lost.holders
     stuck = [*threads, *case.graph.stuck_behind(threads)]
     waiting = f"{counted(len(threads), 'thread')} {'waits' if len(threads) == 1 else 'wait'}"
-    waiting += f" for a {lost.what} at {frame_text(lost.frame)}, {'until a' if lost.timed else 'with no'} timeout"
+    wanted = "StampedLock" if lost.what == "stamp" else lost.what
+    waiting += f" for a {wanted} at {frame_text(lost.frame)}, {'until a' if lost.timed else 'with no'} timeout"
     cause, evidence = "never_released", list[Measure | str]()
     if lost.what == "lock":
         summary = f"{waiting}; {case.threads(holders)} took it, and went back to waiting for work without unlocking it."
@@ -28,7 +29,7 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
     elif lost.what == "stamp" and holders:
         cause, summary = (
             "deadlock",
-            f"{waiting}; {case.threads(holders)} has one already, and the lock is not reentrant.",
+            f"{waiting}; {case.threads(holders)} has it already, and it is not reentrant.",
         )
         remedy = "Do not call a method that takes a StampedLock while holding it."
     elif holders:
