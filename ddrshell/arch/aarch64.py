@@ -27,6 +27,7 @@ class AArch64(Arch):
     sp_follows_from_link = False
     preserved_registers = NUMBERED[19:30]
     mutex_size = 48
+    call_result = "x0"
     futex_call = "x8", 98, "x0"
 
     capstone_mode = "CS_ARCH_ARM64", "CS_MODE_ARM"

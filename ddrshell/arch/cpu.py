@@ -80,6 +80,7 @@ class Arch(ABC):
     return_slot: int  # from a saved return address to the sp of the frame that it returns to
     sp_follows_from_link = True  # False if a frame's size must be known too
     futex_call: tuple[str, int, str]  # the register with the system call's number, futex's number, and its argument
+    call_result: str | None = None  # the register in which a system call that fails leaves its error, negated
 
     capstone_mode: tuple[str, ...]  # the names of capstone's constants for the CPU and its modes
     capstone_detail = False  # whether a backend asks capstone for operands as data

@@ -34,6 +34,7 @@ class X86_64(Arch):
     return_slot = 8
     preserved_registers = ("rbx", "rbp", "r12", "r13", "r14", "r15")
     red_zone = 128
+    call_result = "rax"
     futex_call = "orig_rax", 202, "rdi"
 
     capstone_mode = "CS_ARCH_X86", "CS_MODE_64"

@@ -97,7 +97,8 @@ def verdict(given, with_data=True, kind="finding"):
     pools = given.get("pools", [])
     facts = {
         **dict.fromkeys(("stacks", "pools", "accumulations", "loader_groups", "live_loader_groups"), ()),
-        **dict.fromkeys(("out_of_memory", "world_stop", "code_cache"), None),
+        **dict.fromkeys(("out_of_memory", "world_stop", "code_cache", "block_owners"), None),
+        "classes_above": lambda *_: (),
         "wait_graph": WaitGraph([]),
         "has": lambda _, service: service != Service.OBJECTS,
         "unlisted_waits": {},

@@ -14,6 +14,7 @@ from ddrshell.analysis.facts.garbage import ExceptionGroup
 from ddrshell.analysis.facts.loop_code import MINDS_INTERRUPT, POLLS, SWAPS, TRIES, YIELDS, CodeLoop, loops_around
 from ddrshell.analysis.facts.progress import Stacks
 from ddrshell.analysis.frame_objects import objects_in, references
+from ddrshell.arch.cpu import Registers
 from ddrshell.javalib.collections import is_queue, items_of
 from ddrshell.javalib.collections.rings import ring_along
 from ddrshell.javalib.frames import CLASS_LIBRARY, is_library
@@ -231,15 +232,15 @@ class Suspect:
 
     def _was_asleep(self) -> bool:
         """Return whether it is seen to have waited in the kernel, so that its processor time is from the past."""
-        return self._thread.state != "RUNNABLE" or any(
-            self._registers.get(name) == INTERRUPTED_CALL for name in ("rax", "x0")
-        )
+        registers = self._registers
+        result = registers.get(registers.arch.call_result or "") if registers else None
+        return self._thread.state != "RUNNABLE" or result == INTERRUPTED_CALL
 
     @cached_property
-    def _registers(self) -> dict[str, int]:
+    def _registers(self) -> Registers | None:
         number = (self._thread.carrier or self._thread).native_id
         native = self._vm.native_thread(number) if self._vm.has(Service.REGISTERS) else None
-        return dict(native.registers) if native else {}
+        return native.registers if native else None
 
     @cached_property
     def _own(self) -> list[Frame]:
@@ -254,7 +255,7 @@ class Suspect:
         """Return the objects in its frames and registers and in its loops' statics, and those that they lead to."""
         end = self._frames.index(self._own[-1]) + 2 if self._own else None  # A lambda's glue has what it captured.
         reached = dict.fromkeys([*self._objects(self._frames[:end][::-1]), *self._statics()])
-        for word in self._registers.values():
+        for word in self._registers.values() if self._registers else ():
             with suppress(ShellError):
                 reached[self._vm.objects.identify(word)] = None
         for _ in range(STEPS):
