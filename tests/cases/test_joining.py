@@ -83,8 +83,10 @@ def test_a_phd_file_of_another_time_gets_the_limit_and_not_the_error(tmp_path):
     pid = re.search(r"Process ID: (\d+)", javacore.read_text())[1]
     files = {f"javacore.20991231.130000.{pid}.0002.txt": javacore}
     files[f"heapdump.20991231.120000.{pid}.0001.phd"] = javacore.with_name("heapdump.phd")
-    findings = found(linked(tmp_path, files), "!analyze --heap --alone", "finding")
-    assert [finding["cause"] for finding in findings] == ["heap_leak"]
+    session = linked(tmp_path, files)
+    assert found(session, "!analyze --heap --alone", "finding") == []
+    (holder,) = found(session, "!analyze --heap --alone", "observation")
+    assert holder["cause"] == "large_holder" and "% of the heap" in holder["summary"]
 
 
 @pytest.mark.parametrize("name", ["heapdump.phd", "heapdump.20991231.120000.999999.0001.phd"])
