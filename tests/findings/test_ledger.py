@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import ddrshell
-from support.cores import core_of
-from support.incidents import LEDGER, incident
+from support.incidents import LEDGER, incident, judged_once
 from support.live import running, status
 from support.programs import printed, program
 from support.running import records, shell
@@ -81,7 +79,7 @@ def test_a_running_jvm_tells_its_limit_and_what_is_resident(tmp_path):
 
 
 def findings(name):
-    records = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze --heap")
+    records = judged_once(name, "!analyze --heap")
     return [record for record in records if record["kind"] in ("finding", "problem")]
 
 

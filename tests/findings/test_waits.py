@@ -3,8 +3,7 @@
 import pytest
 
 import ddrshell
-from support.cores import core_of
-from support.incidents import SIGNALS, WAITS, incident
+from support.incidents import SIGNALS, WAITS, judged_once
 from support.threads_only import opened
 
 CONCURRENT = "java.util.concurrent"
@@ -176,7 +175,7 @@ def test_a_second_dump_tells_a_stopped_peer_from_one_that_answers(group, cpu, ex
 
 @pytest.mark.parametrize("name", WAITS | SIGNALS)
 def test_a_staged_wait_is_followed_through_its_objects(name):
-    records, expected = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze"), (WAITS | SIGNALS)[name]
+    records, expected = judged_once(name, "!analyze"), (WAITS | SIGNALS)[name]
     found = [record for record in records if record["kind"] in ("finding", "problem")]
     assert [record.get("cause") for record in found] == list(filter(None, [expected["cause"]])), found
     assert not found or set(expected["names"]) <= {*found[0]["threads"], *found[0]["classes"]}

@@ -1,8 +1,10 @@
 """Cores of the staged incidents in sample_dumps/incidents."""
 
 import json
+import shutil
 import subprocess
 
+import ddrshell
 from support.cores import (
     JVM_OPTIONS,
     OPENJ9_FOLDER,
@@ -10,6 +12,7 @@ from support.cores import (
     ROOT,
     captured,
     compiled,
+    core_of,
     full_tier,
     java_home,
     missing,
@@ -69,3 +72,11 @@ def incident(name, jdk=21, collector="g1", hprof=False):
 
     key = recipe(home, [KIT / "capture", *kit.glob("*.java")], options, expected, *["hprof"] * hprof)
     return captured(f"{name}-{jdk}-{collector}-{key}", capture) / name
+
+
+def judged_once(name, command):
+    """The records of a command, on a core that only one test reads. It is deleted then, to spare the disk."""
+    folder = incident(name)
+    records = ddrshell.run(ddrshell.open(core_of(folder)), command)
+    shutil.rmtree(folder.parent)
+    return records

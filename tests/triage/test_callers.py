@@ -65,8 +65,8 @@ def test_an_abort_in_free_names_the_caller_of_unsafe():
 
 
 def test_a_crash_in_compiled_code_names_the_unsafe_call_in_it():
-    (finding,) = analysed(ending("unsafe", 8))["finding"]
-    assert finding["cause"] == "crash"
+    finding, staged_beside = analysed(ending("unsafe", 8))["finding"]
+    assert (finding["cause"], staged_beside["cause"]) == ("crash", "deadlock")
     assert "Dies.peek" in finding["summary"]
     assert "sun.misc.Unsafe.getInt" in finding["evidence"][0]
     assert finding["remedy"].endswith("-XX:CompileCommand=exclude,Dies::peek")

@@ -63,7 +63,11 @@ def loops_of(
     moving = (thread for thread in running if thread in progress and progress[thread].has_moved)
     passed = {frame.method for thread in moving for frame in stacks[thread] if not is_library(frame)}
     loops, misses = dict[object, Loop](), 0
-    suspects = _suspects(vm, stacks, progress, running)
+    # A thread whose waits return at once is often seen in one.
+    parked = [
+        thread for thread, frames in stacks.items() if frames and frames[0].method.name == "park" and thread.cpu_seconds
+    ]
+    suspects = _suspects(vm, stacks, progress, [*running, *(each for each in parked if each not in carriers)])
     signs = {thread: sign for thread, suspect in suspects.items() if (sign := suspect.sign(exceptions))}
     for thread, sign in signs.items():
         if place := sign.frame or relevant_frame(stacks[thread]):

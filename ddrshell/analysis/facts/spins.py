@@ -76,9 +76,12 @@ class Suspect:
         self._burns, self._is_alone = burns, is_alone  # Alone, it has no other threads that might give it work.
 
     def sign(self, exceptions: Callable[[], Sequence[ExceptionGroup]]) -> Sign | None:
-        checks = [self._match, self._ring, self._idle_turn] if self._thread.state == "RUNNABLE" else []
+        runs = self._thread.state == "RUNNABLE"
+        checks = [self._match, self._ring, self._idle_turn] if runs else []
         if self._burns:
-            checks += [self._interrupt, self._selector, self._input, self._tasks, lambda: self._retry(exceptions)]
+            checks.append(self._interrupt)
+        if self._burns and runs:
+            checks += [self._selector, self._input, self._tasks, lambda: self._retry(exceptions)]
         for check in checks:
             with self._vm.problems.held_back(), suppress(ShellError):  # A running thread's words may be stale.
                 if sign := check():
@@ -233,8 +236,7 @@ class Suspect:
     def _was_asleep(self) -> bool:
         """Return whether it is seen to have waited in the kernel, so that its processor time is from the past."""
         registers = self._registers
-        result = registers.get(registers.arch.call_result or "") if registers else None
-        return self._thread.state != "RUNNABLE" or result == INTERRUPTED_CALL
+        return registers is not None and registers.get(registers.arch.call_result or "") == INTERRUPTED_CALL
 
     @cached_property
     def _registers(self) -> Registers | None:

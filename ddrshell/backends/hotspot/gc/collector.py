@@ -43,6 +43,10 @@ class Collector(ABC):
         """Return where the object is now, given an uncompressed, non-null word from a field or a handle."""
         return word
 
+    def is_left_over(self, word: int) -> bool:
+        """Return whether a word's form shows that it is no reference, in a stack chunk that has been visited."""
+        return False
+
     def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
         """Return the object for a word in a stack or a register. Generational ZGC needs to know where the word is.
 

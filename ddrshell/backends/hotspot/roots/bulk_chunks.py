@@ -95,6 +95,9 @@ class BulkChunks:
         objects, collector = self._objects, self._objects.collector
         for member in np.flatnonzero(words).tolist():
             word, sp = words.view(np.uint64).item(member), shape.tops.item(member) + place.sp - shape.example.top
+            if not place.is_exact and shape.example.is_visited and collector.is_left_over(word):
+                words[member] = 0
+                continue
             try:
                 with self.problems.held_back():
                     end = shape.ends.item(member)

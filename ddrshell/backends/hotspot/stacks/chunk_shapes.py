@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddrshell.backends.hotspot.stacks.activation import Activation
-from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, StackChunk
+from ddrshell.backends.hotspot.stacks.chunks import CHUNK_HAS_BITMAP, CHUNK_IS_VISITED, StackChunk
 from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
 from ddrshell.model.bulk import Array, BulkReader, group_positions
 from ddrshell.plumbing.errors import Damaged
@@ -61,7 +61,7 @@ def shapes_of(unwinder: JavaUnwinder, bulk: BulkReader, chunks: Array) -> Iterat
     bottom = bottom if has_bottom else size - bottom
     starts = chunks + (chunk_class.instance_size or 0)
     tops, valid = starts + sp * WORD, np.flatnonzero((sp >= 0) & (bottom >= 0) & (sp <= size) & (bottom <= size))
-    keys = 2 * (bottom - sp) + ((flags & CHUNK_HAS_BITMAP) != 0)
+    keys = (bottom - sp) << 8 | (flags & (CHUNK_HAS_BITMAP | CHUNK_IS_VISITED))
     pending = [(valid[positions], 0) for positions in group_positions(keys[valid])]
     while pending:
         members, splits = pending.pop()

@@ -9,6 +9,7 @@ from ddrshell.target.memory import WORD
 # Set in a StackChunk's flags once the collector has compressed and mapped its references. Check: as for SLOT.
 # FLAG_HAS_BITMAP in oops/stackChunkOop.hpp, JDK 20 to 25.
 CHUNK_HAS_BITMAP = 1 << 4
+CHUNK_IS_VISITED = 1 << 3  # FLAG_GC_MODE, which a concurrent collector sets once it has encoded the references
 
 
 class StackChunk:
@@ -22,6 +23,7 @@ class StackChunk:
         self.bottom = self.start + bounded(bottom, size, "the bottom of the stack chunk", address) * WORD
         self.end = self.start + size * WORD
         self.bitmap = self.end if chunk.integer("flags") & CHUNK_HAS_BITMAP else None
+        self.is_visited = bool(chunk.integer("flags") & CHUNK_IS_VISITED)
         self.deciding: list[int] = []  # the words that its frames have been read from so far, in that order
         self.compressed = self.bitmap is not None and objects.reference_size < WORD
 

@@ -60,7 +60,9 @@ class FrameReferences:
         chunk = frame.activation.chunk
         if chunk is None or chunk.bitmap is None:
             for address in untyped:
-                yield from self._possible(frame, address, self._memory.u64(address))
+                word = self._memory.u64(address)
+                if not (chunk and chunk.is_visited and self._objects().collector.is_left_over(word)):
+                    yield from self._possible(frame, address, word)
 
     def _oop_map_oops(self, frame: HotSpotFrame, code: NMethod) -> Iterator[FrameOop]:
         activation, pc = frame.activation, frame.activation.cursor.pc

@@ -47,6 +47,9 @@ class GenerationalCollector(ZCollector):
             offset = (word >> shift) - layout.heap_base
         return self._after(self._move_since(word, offset), offset, word)
 
+    def is_left_over(self, word: int) -> bool:
+        return not any(self.layout.address_violations(word))  # The visit has coloured every reference.
+
     def resolve_in_frame(self, word: int, thread: int = 0, sp: int = 0, chunk_end: int = 0) -> int:
         if not word or any(self.layout.address_violations(word)):
             return self.resolve(word)  # A stack chunk that the collector has visited holds coloured words.
