@@ -26,7 +26,7 @@ test-applications: $(INSTALLED)
 	DDRSHELL_TIER=applications $(BIN)/pytest --quiet $(or $(TESTS),tests/applications)
 
 kernels: $(INSTALLED)
-	DDRSHELL_CACHE=.cores/cache $(BIN)/python -m ddrshell.build_kernels
+	$(BIN)/python -m ddrshell.build_kernels
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

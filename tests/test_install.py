@@ -60,6 +60,8 @@ def test_it_installs_and_reads_a_core(source, scripts, tmp_path):
     assert json.loads(answer)["value"] == truth["scenario.Stage.specimen"]["values"][".latin"]
     answer = run(scripts / "ddrshell", SAMPLE / "core.zst", "--json", "-c", "!sql SELECT 1 AS one", folder=tmp_path)
     assert json.loads(answer)["row"] == {"one": 1}
+    code = "import sys; sys.modules['numba'] = None; from ddrshell.cli import main; sys.exit(main())"
+    assert "scenario.Order" in run(scripts / "python", "-c", code, SAMPLE / "core.zst", "-c", "!leaks", folder=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -51,4 +51,4 @@ def _load(function: Callable[..., Any], signature: Signature) -> Any:
 
     if signature not in signatures_of(function):
         raise TypeError(f"the kernel {function.__name__} is not declared for {signature}")
-    return ENTRY_POINT(load(machine_code(function, signature, INLINED)))
+    return ENTRY_POINT(load(machine_code(function, signature)))

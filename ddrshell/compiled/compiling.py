@@ -1,6 +1,6 @@
-"""Makes a kernel's machine code through numba's C interface, `cfunc`. Only a first run imports this."""
+"""Makes a kernel's machine code through numba's C interface, `cfunc`. Only a build imports this, as a rule."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
@@ -12,6 +12,7 @@ from numba.extending import lower_builtin, register_jitable, type_callable
 
 from ddrshell.compiled import machine
 from ddrshell.compiled.arrays import ArrayType
+from ddrshell.compiled.calling import INLINED
 from ddrshell.compiled.signatures import Signature, TupleType, ValueType, result_types
 from ddrshell.plumbing.errors import ShellError
 
@@ -31,11 +32,9 @@ WORD, SMALL = ir.IntType(64), ir.IntType(32)
 _registered: set[Callable[..., Any]] = set()
 
 
-def compile_kernel(
-    function: Callable[..., Any], signature: Signature, inlined: Sequence[Callable[..., Any]], target: Any
-) -> tuple[str, bytes]:
+def compile_kernel(function: Callable[..., Any], signature: Signature, target: Any) -> tuple[str, bytes]:
     """Return the symbol of the entry point that calling.py calls, and an object file that has it."""
-    for each in {function, *inlined} - _registered:
+    for each in {function, *INLINED} - _registered:
         register_jitable(forceinline=each is not function, **OPTIONS)(each)
         _registered.add(each)
     entry = numba.cfunc(C_SIGNATURE, _nrt=False)(_entry_point(function, signature))

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -15,9 +16,11 @@ from support.cores import core_of
 from support.running import shell
 
 
-def test_compiling_is_announced_and_kept_in_the_private_cache(tmp_path):
+def test_for_an_older_processor_kernels_are_compiled_and_kept_in_the_private_cache(tmp_path):
+    if platform.machine() != "x86_64":
+        pytest.skip("only on x86-64 do the built kernels need more than every processor has")
     command = core_of("17-serial-ask"), "-c", "!histogram"
-    environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path)}
+    environment = os.environ | {"DDRSHELL_CACHE": str(tmp_path), "NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
     first, second = (shell(*command, env=environment, tells_of_compiling=True) for _ in range(2))
     assert (first.stderr.count("compiling"), second.stderr, first.stdout) == (1, "", second.stdout)
     assert list(tmp_path.glob("kernels/walk-*"))
@@ -75,13 +78,12 @@ def build_kernels(*options):
 
 def test_every_kernel_in_the_source_is_listed():
     declared = sum(file.read_text().count("\n@kernel\n") for file in Path(ddrshell.__file__).parent.rglob("*.py"))
-    assert len(set(build_kernels("--list").split())) == declared > 30
+    assert len({name.partition("-")[0] for name in build_kernels("--list").split()}) == declared > 30
 
 
-@pytest.mark.slow
-def test_kernels_that_are_built_ahead_serve_every_dump():
+@pytest.mark.parametrize("name", ["sample", "17-g1-hprof"])
+def test_the_built_kernels_serve_every_dump(name, tmp_path):
     build_kernels()
     commands = "-c", "!leaks", "-c", "!strings --duplicates", "-c", "!referrers scenario.Stage.specimen"
-    for name in ("sample", "17-g1-hprof"):
-        done = shell(core_of(name), *commands, tells_of_compiling=True)
-        assert done.returncode == 0 and "compiling" not in done.stderr
+    done = shell(core_of(name), *commands, env=os.environ | {"DDRSHELL_CACHE": str(tmp_path)}, tells_of_compiling=True)
+    assert done.returncode == 0 and "compiling" not in done.stderr and not list(tmp_path.glob("kernels/*"))

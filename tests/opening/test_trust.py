@@ -61,7 +61,7 @@ def test_a_file_that_is_cut_in_mid_command_ends_the_run_with_a_message(cache, tm
 def kernel_code(monkeypatch, if_compiled):
     """Return a kernel's object file. It is `if_compiled` unless the cache has one."""
     monkeypatch.setattr("ddrshell.compiled.compiling.compile_kernel", lambda *_: ("entry", if_compiled))
-    return loading.machine_code(accumulate, (), []).object_file
+    return loading.machine_code(accumulate, ()).object_file
 
 
 def test_a_cache_that_others_can_write_to_is_refused(cache, monkeypatch):
@@ -73,10 +73,10 @@ def test_a_cache_that_others_can_write_to_is_refused(cache, monkeypatch):
     assert list(cache.iterdir()) == []
 
 
-def test_stored_kernels_go_with_their_compiler_and_with_the_cache(cache, monkeypatch):
+def test_stored_kernels_go_with_their_processor_and_with_the_cache(cache, monkeypatch):
     assert kernel_code(monkeypatch, b"first") == kernel_code(monkeypatch, b"second") == b"first"
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "_installed_compiler", lambda: "in other files")
+        patch.setattr(loading, "_host", lambda: loading.Processor("generic"))
         assert kernel_code(patch, b"third") == b"third"
     shell("-c", "!cache --clear")
     assert kernel_code(monkeypatch, b"fourth") == b"fourth"

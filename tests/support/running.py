@@ -14,8 +14,8 @@ DDRSHELL = [sys.executable, "-m", "ddrshell"]
 
 
 def without_compiling(errors):
-    """Which test has to compile a kernel depends on their order."""
-    return re.sub(r"note: compiling heap kernels.*this happens once\n", "", errors)
+    """A kernel that was edited since the build is compiled by whichever test comes first."""
+    return re.sub(r"note: compiling heap kernels.*kept for next time\n", "", errors)
 
 
 def shell(*arguments, tells_of_compiling=False, **options):
