@@ -18,7 +18,7 @@ from ddrshell.compiled.signatures import Signature, signatures_of
 from ddrshell.plumbing.cpu_limits import usable_cpus
 
 # By name, as nothing may import a backend.
-BACKEND_KERNELS = ("ddrshell.backends.hprof.reading.kernels", "ddrshell.backends.phd.kernels")
+BACKEND_KERNELS = ("ddrshell.backends.hprof.kernels", "ddrshell.backends.phd.kernels")
 MAX_PROCESSES = 8  # Each takes about 300 MB.
 
 

@@ -48,10 +48,10 @@ def fingerprint(dump: Dump) -> str:
     """Return a name that is the same for every copy of a dump, packed or not. Changing it would lose users' notes."""
     import hashlib
 
-    size = len(dump.image)
-    digest = hashlib.sha256(size.to_bytes(8, "little") + dump.image[:END_SIZE] + dump.image[-END_SIZE:])
+    size = len(dump.content)
+    digest = hashlib.sha256(size.to_bytes(8, "little") + dump.content[:END_SIZE] + dump.content[-END_SIZE:])
     for start in (size * number // SAMPLES for number in range(SAMPLES)):
-        digest.update(dump.image[start : start + SAMPLE_SIZE])
+        digest.update(dump.content[start : start + SAMPLE_SIZE])
     return digest.hexdigest()[:32]
 
 

@@ -107,7 +107,7 @@ def test_a_backend_module_with_numbers_of_its_own_names_their_source():
     modules = [
         *backends.glob("hotspot/**/*.py"),
         *backends.glob("openj9/**/*.py"),
-        backends / "hprof/reading/format.py",
+        backends / "hprof.format.py",
     ]
     uncited = [file for file in modules if has_own_numbers(text := file.read_text()) and not UPSTREAM_FILE.search(text)]
     assert [file.relative_to(ROOT).as_posix() for file in uncited] == []

@@ -11,9 +11,9 @@ from pathlib import Path
 from ddrshell.backends import detection
 from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.plumbing.text import counted, size_text
-from ddrshell.target.containers.contents import CORE, MAX_DUMPS, Contents, PassedOver
+from ddrshell.target.containers.contents import CORE, MAX_DUMPS, Content, Contents, PassedOver
 from ddrshell.target.containers.kinds import is_container
-from ddrshell.target.dump_file import no_dump, opening, start_of, unpacked
+from ddrshell.target.dump_file import gzip_members, no_dump, opening, start_of, unpacked
 from ddrshell.target.modules import map_file
 from ddrshell.target.sniffing import HEAD, format_of, has_mark, is_text
 
@@ -22,6 +22,7 @@ MAX_DEPTH = 16
 MAX_CONTAINERS = 200  # Each keeps a file open in the cache.
 MAX_SEARCHED = 64 << 30  # bytes of text in one folder
 MAX_MIXED = 64 << 20  # bytes of a log that is searched for a second kind of dump. Each kind costs a pass.
+COMPARED = 1 << 20  # bytes at a time
 LIBRARY = "a library, which is read only if it matches a core"
 
 
@@ -136,6 +137,9 @@ class Gathering:
         return kind is not None
 
     def _unpack(self, path: Path, name: str) -> None:
+        if members := gzip_members(path):
+            self.dumps.append((path, Contents(path, name=name or path.name, kind=detection.HPROF.name, blocks=members)))
+            return
         dumps, libraries, passed_over = unpacked(path, detection.FORMATS)
         prefix = f"{name}/" if name else ""
         for contents in dumps[: MAX_DUMPS - len(self.dumps)]:
@@ -146,19 +150,25 @@ class Gathering:
 
     def _drop_copies(self) -> None:
         """Keep one of each file. Tickets often have an archive beside what was unpacked from it."""
-        import filecmp
         import zlib
 
         kept, first_of = [], dict[object, Contents]()
         for path, contents in self.dumps:
-            with suppress(OSError), map_file(contents.core) as content:
+            with suppress(OSError, CannotOpen), map_file(contents.core) as file:
+                content = contents.readable(file)
                 sample = len(content), zlib.crc32(content[:HEAD] + content[-HEAD:])
                 first = first_of.setdefault(sample, contents)
-                if first is not contents and filecmp.cmp(first.core, contents.core, shallow=False):
+                if first is not contents and _has_content(first, content):
                     self.passed_over.append(PassedOver(contents.name or "", f"a copy of {first.name}"))
                     continue
             kept.append((path, contents))
         self.dumps = kept
+
+
+def _has_content(contents: Contents, other: Content) -> bool:
+    with map_file(contents.core) as file:
+        own = contents.readable(file)
+        return all(own[at : at + COMPARED] == other[at : at + COMPARED] for at in range(0, len(own), COMPARED))
 
 
 def natural_order(name: str) -> list[str]:

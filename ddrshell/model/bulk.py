@@ -73,6 +73,7 @@ class BulkReader:
         if not addresses.size:
             return np.zeros(addresses.shape, np.int64), np.ones(addresses.shape, np.bool_)
         signed = signed or size == 8
+        self._memory.prepare(addresses, size)
         in_file, lowest, highest = self._integers(self._file, size, signed), addresses.min(), addresses.max()
         row = self._starts.searchsorted(lowest, "right") - 1
         if lowest >= 0 and highest <= self._ends[row] - size:

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MAX_COUNT = (1 << 31) - 1
+MAX_OBJECTS = (1 << 31) - 3
+SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
+# An edge is a node, or BROKEN, or for a weak one, WEAK - node.
+BROKEN = -1
+WEAK = -2
 
 
 class Space(NamedTuple):
@@ -175,6 +180,34 @@ class ReferenceOffsets(NamedTuple):
     offsets: "NDArray[Any]"
 
 
+class ObjectList(ABC):
+    """The objects of a dump that has an index of them. An object's node is its place in address order."""
+
+    classes: Mapping[int, JavaClass]  # by the key in their objects' headers; their order gives them rows from 1
+    starts: "NDArray[Any]"  # a bit for every 8 bytes of the spaces
+    ranks: "NDArray[Any]"  # how many objects come before each word of those
+    rows: "NDArray[Any]"
+    sizes: "NDArray[Any]"  # shifted by SIZE_SHIFT
+
+    @abstractmethod
+    def count_references(self, counts: "NDArray[Any]") -> None:
+        """Write how many of each node's references are not null."""
+
+    @abstractmethod
+    def link(
+        self,
+        fields: Sequence[Sequence[int]],
+        weak: Sequence[int],
+        kept: "NDArray[Any]",
+        offsets: "NDArray[Any]",
+        targets: "NDArray[Any]",
+    ) -> None:
+        """Write each node's edges from `offsets[node]` on: `kept[row]` unless it is BROKEN, and then its references.
+
+        `fields[row]` has the offsets of all reference fields, in order. The first `weak[row]` are weak.
+        """
+
+
 class HeapShape(ABC):
     """A backend's description of its heap. Damage goes to the VM's `problems`, and what could be read is returned."""
 
@@ -209,6 +242,14 @@ class HeapShape(ABC):
     @abstractmethod
     def extent_of(self, address: int) -> int:
         """Return the step from an irregular object to the next one."""
+
+    def object_list(self) -> ObjectList | None:
+        """Return the objects, if they are known without a walk."""
+        return None
+
+    def totals(self) -> Sequence[tuple[JavaClass, int, int]] | None:
+        """Return the objects and bytes of each class of the `object_list`, and report what the dump has lost."""
+        return None
 
     def class_key(self, java_class: JavaClass) -> int | None:
         """Return what `HeaderFormat` reads from the headers of the class's objects, if known. It only saves time."""

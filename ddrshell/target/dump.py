@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import BinaryIO
 
 from ddrshell.target.cache import CachedValues
 from ddrshell.target.containers.contents import Contents
@@ -16,6 +17,7 @@ class Dump:
     snapshots = 1  # how many moments the file holds, as a log may have several thread dumps
     snapshot = 1  # the one that is open, from 1
     first_line: int | None = None  # where that starts in a text file
+    is_altered = False  # by !set
     reader: str | None = None  # the module that opened it
     case_files: Collection[tuple[int, int]] = ()  # the device and the inode of each file that came with it
 
@@ -24,8 +26,8 @@ class Dump:
         self.contents = contents
         self.remarks = contents.remarks  # for the user, on opening
         self.plain_path = contents.core  # out of its container
-        self.memory_path = contents.core  # the file that `memory` lies in
         self.image = map_file(self.plain_path)
+        self.content = contents.readable(self.image)  # It differs only for a file that is read in gzip blocks.
         self.watch = Watch(self.plain_path, self.image)
         self.written = (path if path.is_file() else self.plain_path).stat().st_mtime  # in seconds since 1970
         self._absolute_path = path.absolute()
@@ -39,10 +41,14 @@ class Dump:
     def is_cut_off(self) -> bool:
         return False
 
+    def memory_file(self) -> BinaryIO:
+        """Open the file that `memory` lies in."""
+        return self.plain_path.open("rb")
+
     def own_files(self) -> list[Path]:
         """Return the files that it was opened from, and those that were made of them."""
         sources = [Path(source.path) for source in self.facts.sources]
-        return [self._absolute_path, self.memory_path, *sources, *self.contents.parts, *self.contents.members.values()]
+        return [self._absolute_path, self.plain_path, *sources, *self.contents.parts, *self.contents.members.values()]
 
     def require_unchanged(self) -> None:
         """Raise FileChanged if the file is no longer what was opened."""

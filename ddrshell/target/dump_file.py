@@ -6,9 +6,9 @@ from pathlib import Path
 from weakref import WeakSet
 
 from ddrshell.plumbing.errors import CannotOpen
-from ddrshell.target.cache import cache_key, source_of
+from ddrshell.target.cache import CachedValues, cache_key, source_of
 from ddrshell.target.containers.contents import Contents, PassedOver
-from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC, is_container
+from ddrshell.target.containers.kinds import COMMENTED_GZIP, HPROF_MAGIC, PHD_MAGIC, is_container
 from ddrshell.target.dump import Dump
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.elf_format import MAGIC
@@ -37,6 +37,22 @@ def no_dump(path: Path) -> CannotOpen:
 def unwrapped(path: Path) -> Contents:
     """Return the core that a file holds."""
     return unpacked(path, [])[0][0] if is_container(start_of(path)) else Contents(path)
+
+
+def gzip_members(path: Path) -> list[list[int]] | None:
+    """Return where the members start, if the file is a heap dump that the JVM compressed in blocks."""
+    if not start_of(path).startswith(COMMENTED_GZIP):
+        return None
+
+    def find() -> list[list[int]] | None:
+        from ddrshell.target.containers.gzip_blocks import BrokenBlock, GzipBlocks, find_members
+
+        with map_file(path) as file, suppress(BrokenBlock):
+            members = find_members(file)
+            return members if members and GzipBlocks(file, members)[: len(HPROF_MAGIC)] == HPROF_MAGIC else None
+        return None
+
+    return CachedValues([source_of(path)], "members", "target/containers").get("members", find)
 
 
 def unpacked(path: Path, formats: Sequence[Format]) -> tuple[list[Contents], dict[str, Path], list[PassedOver]]:

@@ -4,11 +4,14 @@ import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from mmap import mmap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ddrshell.arch.byte_order import BIG, LITTLE, ByteOrder
 from ddrshell.arch.cpu import SMALLEST_PAGE
 from ddrshell.plumbing.errors import Damaged, Fault
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 MIN_RARE_BYTES = 4  # Fewer are found too often by chance.
 WORD = 8
@@ -149,6 +152,16 @@ class Memory:
 
     def held(self, start: int = 0, end: int = END) -> Iterator[Extent]:
         """Yield the parts of a range that the core itself holds, in address order."""
+        return self.places(start, end)
+
+    def prepare(self, addresses: "NDArray[Any]", sizes: "NDArray[Any] | int") -> None:
+        """Make these bytes ready for a reader of the extents' buffers. A heap dump's are copied there on demand."""
+
+    def prepare_all(self) -> None:
+        """Make all bytes ready for a reader of the extents' buffers."""
+
+    def places(self, start: int, end: int) -> Iterator[Extent]:
+        """Yield what `held` would, but leave it to the caller to `prepare` the bytes that it reads."""
         for position in range(max(bisect_right(self._starts, start) - 1, 0), len(self.extents)):
             extent = self.extents[position]
             if extent.start >= end:

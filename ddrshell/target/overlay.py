@@ -24,11 +24,12 @@ class Change(NamedTuple):
 
 def overlaid(core: AnyDump, changes: Sequence[Change]) -> AnyDump:
     """Return the core as if it held these bytes. Its libraries stay matched against the real one."""
-    with core.memory_path.open("rb") as file:
+    with core.memory_file() as file:
         image = _private_mapping(file.fileno())
     altered = copy.copy(core)
-    altered.facts = core.facts.unstored()
-    extents = (extent._replace(buffer=image) for extent in core.memory.extents)
+    altered.facts, altered.is_altered = core.facts.unstored(), True
+    own = core.memory.extents[0].buffer
+    extents = (extent._replace(buffer=image) if extent.buffer is own else extent for extent in core.memory.extents)
     altered.memory = Memory(extents, core.memory.gaps, core.memory.files, core.memory.order, core.memory.page_size)
     for address, data, *_ in changes:
         for start, end, buffer, offset in altered.memory.pieces(address, len(data)):

@@ -36,7 +36,9 @@ def graphs(draw):
     node = st.integers(0, count - 1)
     edge = st.one_of(node, node, node, node.map(lambda target: WEAK - target), st.just(BROKEN))
     targets = draw(st.lists(st.lists(edge, max_size=4), min_size=count, max_size=count))
-    sizes = draw(st.lists(st.integers(1, 1000), min_size=count, max_size=count))
+    sizes = draw(
+        st.lists(st.integers(1, 1000) | st.sampled_from([2**22 - 1, 2**22, 2**32 - 1]), min_size=count, max_size=count)
+    )
     return targets, draw(st.lists(node, max_size=3)), sizes
 
 
@@ -54,6 +56,8 @@ def test_dominators_and_retained_sizes_match_a_naive_version(graph):
         counts = tree.counts(slice(node, node + 1), *each_its_own_class(sizes)).tolist()
         found = {member: total for member, total in enumerate(counts) if any(total)}
         assert found == {member: [1, 8 * sizes[member]] for member in freed.get(node, ())}
+    tops = [node for node in sorted(live) if tree.dominator(node) == TOP]
+    assert tree.children(TOP).tolist() == sorted(tops, key=lambda node: -sum(sizes[each] for each in freed[node]))
 
 
 def test_a_long_list_whose_items_are_also_in_an_array():
@@ -81,7 +85,7 @@ def test_large_nodes_are_found_in_whichever_piece_they_lie():
     sizes = np.ones(count, np.uint32)
     sizes[[7, count - 2]] = 1000, 2000
     tree = tree_of([[]] * count, range(count), sizes)
-    assert tree.order[tree.retaining(8 * 1000)].tolist() == [TOP, 7, count - 2]
-    assert tree.order[tree.retaining(8 * 2000)].tolist() == [TOP, count - 2]
+    assert tree.retaining(8 * 1000).tolist() == [7, count - 2]
+    assert tree.retaining(8 * 2000).tolist() == [count - 2]
     chosen = np.arange(PIECE - 5, PIECE + 5)
     assert tree.counts(chosen, np.zeros(count, np.int32), sizes)[0].tolist() == [10, 80]

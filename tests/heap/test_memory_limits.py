@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ddrshell.analysis.heap import scratch
+from ddrshell.compiled import scratch
 from ddrshell.plumbing import cgroups, memory_limits
 from ddrshell.plumbing.errors import ShellError
 from support.programs import program

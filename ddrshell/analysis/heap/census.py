@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.walking import resynchronise, walk
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, STOP, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel
 from ddrshell.model.heap_shape import Span

@@ -7,14 +7,22 @@ from threading import RLock
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Tables
 from ddrshell.analysis.heap.mapped_areas import area_rows, pointer_to, range_rows
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.bulk import BulkReader
 from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.heap_shape import MAX_COUNT, Colouring, HeaderForwarding, ListedHeap, Relocation, SizeRule
+from ddrshell.model.heap_shape import (
+    MAX_COUNT,
+    Colouring,
+    HeaderForwarding,
+    ListedHeap,
+    ObjectList,
+    Relocation,
+    SizeRule,
+)
 from ddrshell.model.services import Service
 from ddrshell.model.signatures import is_reference
 from ddrshell.model.vm import Vm
@@ -91,6 +99,22 @@ class HeapLayout:
         self.listed = self.shape if isinstance(self.shape, ListedHeap) else None
         if self.listed:
             self.classes.update(self.listed.classes)
+        self.object_list = self._object_list()
+        if self.object_list is None:
+            vm.memory.prepare_all()  # With a list, only those who read objects' bytes prepare them.
+
+    def _object_list(self) -> ObjectList | None:
+        """Return the backend's list, with its classes added. Those that are damaged take a walk, which reports them."""
+        if (listed := self.shape.object_list()) is None:
+            return None
+        try:
+            for java_class in listed.classes.values():
+                self._checked_rule(java_class, self.shape.size_rule(java_class))
+        except Damaged:
+            return None
+        for key, java_class in listed.classes.items():
+            self._add(java_class, key)
+        return listed
 
     def key_at(self, address: int) -> int:
         """Return the bits of an object's header that name its class."""
@@ -180,7 +204,8 @@ class HeapLayout:
             return False
         t.rules[: len(rules)], t.field_offsets[: len(offsets)], self._fields_used = rules, offsets, len(offsets)
         for java_class, key in zip(classes, rules[1:, c.KEY].tolist(), strict=True):
-            self._enter(java_class, key & U64)
+            if key & U64 not in self._rows_by_key:
+                self._enter(java_class, key & U64)
         return True
 
     def _learn_all(self) -> None:

@@ -1,21 +1,21 @@
 """The dominator tree of the live objects, and what each retains."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels import dominating as k
-from ddrshell.analysis.heap.kernels.columns import Edges
+from ddrshell.analysis.heap.kernels.columns import SIZE_SHIFT, U32, Edges
 from ddrshell.analysis.heap.kernels.sorting import BUCKET_BITS, distribute, sort_buckets
 from ddrshell.analysis.heap.totals import Total
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import PIECE, WORKERS, in_parallel, pieces, positions_where
 
-TOP = -1  # in place of a node: the imagined one above the roots
-UNREACHED = -2
+TOP, UNREACHED = k.TOP, k.UNREACHED
+SIZE_MASK = (1 << k.SIZE_BITS) - 1
+NODE_BITS = 31
 
 
 class DfsOrder(NamedTuple):
@@ -26,76 +26,97 @@ class DfsOrder(NamedTuple):
 
 
 class Dominators(NamedTuple):
-    """Each live node has a number, greater than its dominator's. TOP has 0, and so has a node that is not live."""
+    """Nearly all objects retain little, so the tree takes only 8 bytes for each."""
 
-    numbers: Array  # by node; the rest are by number
-    order: Array  # nodes
-    above: Array  # the dominators' numbers
-    retained: Array  # bytes
-    members: Array  # objects, itself included
+    above: Array  # by node: its immediate dominator, TOP or UNREACHED
+    totals: Array  # by node: the objects and the size that it retains, packed into one word
+    large: Array  # the nodes whose totals do not fit that word, in rising order
+    large_members: Array
+    large_bytes: Array
     live_counts: Array  # by row: objects and bytes
-    peaks: Array  # for each piece of `retained`, the most in it
+    top_counts: Array  # by row: the objects and bytes that its instances at the top of the tree retain
 
     @classmethod
     def of(cls, numbering: DfsOrder, rows: Array, sizes: Array, classes: int) -> "Dominators":
-        numbers, above, pairs, members = numbering
-        order, retained = scratch.zeros(len(above), np.int32), pairs.view(np.int64).reshape(-1)
+        numbers, dominators, pairs, members = numbering
+        nodes = range(len(numbers))
+        tree = k.Numbered(
+            scratch.zeros(len(dominators), np.int32), dominators, pairs.view(np.int64).reshape(-1), members
+        )
 
-        def run(first: int, stop: int, counts: Array) -> None:
-            k.invert(first, numbers[:stop], rows, sizes, order, retained, counts)
+        def invert(first: int, stop: int, counts: Array) -> None:
+            k.invert(first, numbers[:stop], rows, sizes, tree.order, tree.retained, counts)
 
-        live_counts = _counted("Adding up sizes", range(len(sizes)), classes, run)
+        live_counts = _counted("Adding up sizes", nodes, classes, invert)
         members[:] = 1
-        order[0], retained[0], members[0] = TOP, 0, 0
-        k.retain(above, retained, members)
-        peaks = np.maximum.reduceat(retained, np.arange(0, len(retained), PIECE))
-        return cls(numbers, order, above, retained, members, live_counts, peaks)
+        tree.order[0], tree.retained[0] = TOP, 0
+        k.retain(dominators, tree.retained, members)
+        above, totals = scratch.zeros(len(nodes), np.int32), scratch.zeros(len(nodes), np.uint32)
+
+        def arrange(first: int, stop: int, counts: Array) -> None:
+            k.arrange_by_node(first, numbers[:stop], rows, tree, above, totals, counts)
+
+        top_counts = _counted("Adding up sizes", nodes, classes, arrange)
+        large = positions_where(lambda part: totals[part] == U32, pieces(len(nodes)))
+        return cls(
+            above, totals, large, members[numbers[large]], tree.retained[numbers[large]], live_counts, top_counts
+        )
 
     def dominator(self, node: int) -> int:
-        return int(self.order[self.above[self.numbers[node]]]) if self.numbers[node] else UNREACHED
+        return int(self.above[node])
 
-    def bytes_of(self, nodes: Array) -> Array:
-        """Return the retained size of each of these live nodes."""
-        return self.retained.take(self.numbers[nodes])
+    def bytes_of(self, nodes: Array | slice) -> Array:
+        """Return the retained size of each of these nodes, which is 0 for one that is not live."""
+        return self._unpacked(nodes, (self.totals[nodes] & SIZE_MASK).astype(np.int64) << SIZE_SHIFT, self.large_bytes)
+
+    def members_of(self, nodes: Array | slice) -> Array:
+        """Return how many objects each of these nodes retains, itself included."""
+        return self._unpacked(nodes, (self.totals[nodes] >> k.SIZE_BITS).astype(np.int64), self.large_members)
 
     def total(self, nodes: Array | slice | None) -> Total:
         """Return the sum of what the nodes retain; with None, all that is live."""
-        chosen = self._live_dfs_numbers(nodes) if nodes is not None else np.zeros(1, np.int32)
-        return Total(int(self.members[chosen].sum()), int(self.retained[chosen].sum()))
+        if nodes is None:
+            return Total(*self.live_counts.sum(axis=0).tolist())
+        return Total(int(self.members_of(nodes).sum()), int(self.bytes_of(nodes).sum()))
 
     def children(self, node: int) -> Array:
         """Return the nodes that this node, or TOP, immediately dominates, the largest first."""
-        parent = 0 if node == TOP else int(self.numbers[node]) or -1
-        parts = pieces(len(self.above), start=max(parent, 0) + 1)
-        numbers = positions_where(lambda part: self.above[part] == parent, parts)
-        nodes: Array = self.order[numbers]
-        return nodes.take(np.lexsort((nodes, -self.retained[numbers])))
+        return self.largest_first(positions_where(lambda part: self.above[part] == node, pieces(len(self.above))))
+
+    def largest_first(self, nodes: Array) -> Array:
+        """Return the nodes by falling retained size, and in a tie by address."""
+        # To sort one word with both is ten times as fast as lexsort. Only the largest need more bits than it has.
+        keys = (U32 - (self.bytes_of(nodes) >> SIZE_SHIFT).clip(max=U32)) << NODE_BITS | nodes
+        keys.sort()
+        ordered: Array = (keys & ((1 << NODE_BITS) - 1)).astype(np.int32)
+        huge = keys.searchsorted(1 << NODE_BITS)
+        ordered[:huge] = ordered[np.argsort(-self.bytes_of(ordered[:huge]), kind="stable")]
+        return ordered
 
     def retaining(self, least: int) -> Array:
-        """Return the numbers that retain at least this many bytes."""
-        parts = compress(pieces(len(self.retained)), self.peaks >= least)
-        return positions_where(lambda part: self.retained[part] >= least, parts)
+        """Return the live nodes that retain at least this many bytes."""
+        large: Array = self.large[self.large_bytes >= least]
+        units = max(-(-least >> SIZE_SHIFT), 1)
+        if units > SIZE_MASK:
+            return large
+        nodes = positions_where(lambda part: (self.totals[part] & SIZE_MASK) >= units, pieces(len(self.totals)))
+        return nodes.compress(self.bytes_of(nodes) >= least)
 
     def counts(self, nodes: Array | slice, rows: Array, sizes: Array) -> Array:
         """Return objects and bytes by row, of these nodes and all that they dominate."""
-        live, chosen = self._live_dfs_numbers(nodes), scratch.zeros(len(self.above), np.bool_)
-        chosen[live], first = True, int(live.min(initial=len(chosen)))
-        stop = k.extend_to_retained(first, int(self.members[live].sum()), self.above, chosen)
-        title, classes = "Counting what is retained", len(self.live_counts) - 1
+        states = scratch.zeros(len(self.above), np.uint8)
+        states[nodes] = np.where(self.above[nodes] == UNREACHED, k.OUTSIDE, k.INSIDE)
 
         def run(first: int, stop: int, counts: Array) -> None:
-            for low, high in pieces(stop, start=first):
-                k.count_nodes(self.order[low:high].compress(chosen[low:high]), rows, sizes, counts)
+            k.count_retained(first, stop, self.above, states, rows, sizes, counts)
 
-        if 2 * np.count_nonzero(chosen[first:stop]) < len(chosen):
-            return _counted(title, range(first, stop), classes, run)
-        np.logical_not(chosen, out=chosen)  # A leak is often most of the heap, so the rest is quicker to count.
-        counts: Array = self.live_counts - _counted(title, range(1, len(chosen)), classes, run)
-        return counts
+        return _counted("Counting what is retained", range(len(states)), len(self.live_counts) - 1, run)
 
-    def _live_dfs_numbers(self, nodes: Array | slice) -> Array:
-        numbers: Array = self.numbers[nodes]
-        return numbers.compress(numbers != 0)
+    def _unpacked(self, nodes: Array | slice, values: Array, of_large: Array) -> Array:
+        places = np.flatnonzero(self.totals[nodes] == U32)
+        chosen = places + (nodes.start or 0) if isinstance(nodes, slice) else nodes[places]
+        values[places] = of_large[self.large.searchsorted(chosen.astype(np.int32))]
+        return values
 
 
 def _counted(title: str, span: range, classes: int, count: Callable[[int, int, Array], None]) -> Array:

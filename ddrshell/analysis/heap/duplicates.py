@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.contents import Texts, group_texts, hash_texts
 from ddrshell.analysis.heap.strings import PIECE, Pattern, read_strings
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import WORKERS, in_parallel, pieces
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ddrshell.analysis.heap import roots as r
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.searching import reverse
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, THREAD_ITSELF, WEAK, RootSources, RootTable
 from ddrshell.analysis.heap.strength import Strength
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
 from ddrshell.model.roots import RootGroup

@@ -33,6 +33,8 @@ def _counts_by_class(heap: HeapStages, counts: "Array") -> Counts:
 
 def _census(heap: HeapStages) -> Counts:
     """Return the count of every object by class. That of a large heap is cached."""
+    if (totals := heap.vm.heap_shape.totals()) is not None:
+        return totals
     key = heap.cache_key("census")
     if key and (cached := recall(FACTS, key)):
         return [(heap.vm.classes.at(address), objects, size) for address, objects, size in json.loads(cached)]

@@ -6,27 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.census import Census
 from ddrshell.analysis.heap.description import HeapLayout
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import find_nodes
 from ddrshell.analysis.heap.kernels.indexing import count_by_class, list_addresses, list_objects, nodes_of_rows
 from ddrshell.analysis.heap.references import address_array
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import PIECE, in_parallel, pieces, positions_where
 from ddrshell.model.classes import JavaClass
+from ddrshell.model.heap_shape import MAX_OBJECTS
 from ddrshell.model.objects import JavaObject
 from ddrshell.plumbing.errors import Damaged, ShellError
 
-MAX_OBJECTS = (1 << 31) - 3
 WORDS_AT_ONCE = 1 << 15  # of the bitmap: 16 MiB of the heap
 INDEX_BYTES = 8  # for each object
 FEW_ADDRESSES = 1 / 200  # of all objects: as long as it takes to list every address
 
 
 class ObjectIndex:
-    ARRAYS: tuple[str, ...] = ("starts", "ranks", "rows", "sizes")
+    ARRAYS = ("starts", "ranks", "rows", "sizes")
 
     def __init__(self, layout: HeapLayout, starts: Array, ranks: Array, rows: Array, sizes: Array) -> None:
         self.layout, self.count = layout, int(ranks[-1])
@@ -131,6 +131,8 @@ class ObjectIndex:
 
     def of_rows(self, chosen: Array) -> Array:
         """Return the nodes for whose rows `chosen` is true."""
+        if not chosen.any():
+            return np.zeros(0, np.int32)
         nodes = np.zeros(PIECE, np.int32)
         if (count := nodes_of_rows(self.rows, chosen, nodes)) > len(nodes):
             nodes_of_rows(self.rows, chosen, nodes := scratch.zeros(count, np.int32))

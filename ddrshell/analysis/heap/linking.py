@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
+from ddrshell.analysis.heap.description import is_weak, reference_fields
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels import columns as c
@@ -10,7 +10,10 @@ from ddrshell.analysis.heap.kernels.columns import Edges
 from ddrshell.analysis.heap.kernels.indexing import PENDING, accumulate, count_edges, link
 from ddrshell.analysis.heap.references import References
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK, RootSources, RootTable
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
+from ddrshell.compiled.workers import pieces
+from ddrshell.model.heap_shape import ObjectList
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import Problem
 
@@ -95,7 +98,11 @@ def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
     """Count each node's edges, and then fill them in. Those from Python go last."""
     offsets, order = scratch.zeros(index.count + 1, np.uint32), np.argsort(holders, kind="stable")
     holders, more = holders[order], more[order]
-    index.each_word("Counting references", count_edges, index.rows, offsets)
+    listed = index.layout.object_list
+    if listed:
+        _count_listed(index, listed, offsets[1:])
+    else:
+        index.each_word("Counting references", count_edges, index.rows, offsets)
     ends = np.flatnonzero(np.diff(holders, append=-1)) + 1
     nodes, lengths = holders[ends - 1], np.diff(ends, prepend=0)
     offsets[nodes + 1] += lengths.astype(np.uint32)
@@ -103,6 +110,23 @@ def _edges(index: ObjectIndex, holders: Array, more: Array) -> Edges:
     if total > MAX_EDGES:
         raise ShellError(f"the heap has {total:,} references; the limit is {MAX_EDGES:,}")
     edges = Edges(offsets, scratch.zeros(total, np.int32))
-    index.each_word("Following references", link, index.rows, edges, own=np.zeros((PENDING, 3), np.int64))
+    if listed:
+        fields = [[], *(reference_fields(each) for each in index.layout.classes.values())]
+        places, weak = [[field.offset for field in own] for own in fields], [sum(map(is_weak, own)) for own in fields]
+        listed.link(places, weak, _kept_classes(index), *edges)
+    else:
+        index.each_word("Following references", link, index.rows, edges, own=np.zeros((PENDING, 3), np.int64))
     edges.targets[np.repeat(offsets[nodes + 1] - ends, lengths) + np.arange(len(more))] = more
     return edges
+
+
+def _count_listed(index: ObjectIndex, listed: ObjectList, counts: Array) -> None:
+    listed.count_references(counts)
+    if (keeps_class := _kept_classes(index) != c.BROKEN).any():
+        for first, stop in pieces(index.count):
+            counts[first:stop] += keeps_class.take(index.rows[first:stop])
+
+
+def _kept_classes(index: ObjectIndex) -> Array:
+    """Return, by row, the node of the Class object that each instance has an edge to, or BROKEN."""
+    return (index.layout.tables.rules[: len(index.layout.classes) + 1, c.CLASS_EDGE] - 1).astype(np.int32)

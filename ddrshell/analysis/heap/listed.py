@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import REFERENCE, HeapLayout
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.index import ObjectIndex
@@ -15,6 +14,7 @@ from ddrshell.analysis.heap.references import References, address_array
 from ddrshell.analysis.heap.rootless import infer_all_roots
 from ddrshell.analysis.heap.roots import RootSources
 from ddrshell.analysis.heap.strength import KINDS, Strength, referent_strength
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.heap_shape import ListedHeap
 from ddrshell.model.roots import CLASS_FIELD_LABEL
@@ -27,8 +27,6 @@ THREAD_LOCAL_ENTRY = "java.lang.ThreadLocal$ThreadLocalMap$Entry"
 
 class ListedIndex(ObjectIndex):
     """An object's node is its place in the dump."""
-
-    ARRAYS = ("starts",)  # It is empty, and the backend keeps the others.
 
     def __init__(self, layout: HeapLayout, listed: ListedHeap) -> None:
         super().__init__(layout, np.zeros(0, np.int64), np.array([len(listed.rows)]), listed.rows, listed.sizes)

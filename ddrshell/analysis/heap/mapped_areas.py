@@ -52,7 +52,7 @@ def area_rows(memory: Memory, ranges: Iterable[range], file_starts: Sequence[int
 
 def _readable(memory: Memory, start: int, end: int, file_starts: Sequence[int]) -> Iterator[Extent]:
     """Yield what the core holds of a range, and between those parts, what a file such as a class archive does."""
-    for held in [*memory.held(start, end), None]:
+    for held in [*memory.places(start, end), None]:
         stop = max(held.start if held else end, start)
         # A file's mapping may follow memory that cannot be read.
         inside = file_starts[bisect_right(file_starts, start) : bisect_left(file_starts, stop)]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.reach import ROOT, Reach, search_strongly
 from ddrshell.analysis.heap.roots import CONSERVATIVE, DOUBTFUL_CLASS_FIELD
 from ddrshell.analysis.heap.strength import Strength
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 

@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.indexing import count_by_class
@@ -13,6 +12,7 @@ from ddrshell.analysis.heap.kernels.searching import mark_reachable
 from ddrshell.analysis.heap.roots import CONSERVATIVE, WEAK
 from ddrshell.analysis.heap.strength import Strength, referent_strength
 from ddrshell.analysis.heap.totals import Total
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.objects import Slot

@@ -6,7 +6,6 @@ which all the rest hangs. Garbage may be among those, so they never take a share
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.columns import Edges
@@ -16,6 +15,7 @@ from ddrshell.analysis.heap.references import LOADER
 from ddrshell.analysis.heap.roots import CONSERVATIVE, RUNNING_THREAD, UNREFERENCED
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.analysis.heap.unrooted import add_roots, sources_among
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces, watched
 from ddrshell.model.bulk import enumerate_items

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.kernels.searching import holders
 from ddrshell.analysis.heap.reach import Reach
 from ddrshell.analysis.heap.references import CLASS, LOADER
 from ddrshell.analysis.heap.roots import CLASSES, INFERRED, THREAD_ITSELF, VM, WEAK
+from ddrshell.compiled import scratch
 from ddrshell.compiled.workers import watched
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.threads import JavaThread

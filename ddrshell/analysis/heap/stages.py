@@ -69,6 +69,8 @@ class HeapStages:
     @remembered
     def census(self) -> "Census":
         """Return the cheapest count of every object. Its problems say where it is partial."""
+        import numpy as np
+
         from ddrshell.analysis.heap.census import Census, empty_census, walk_heap
 
         layout = self.layout()
@@ -76,6 +78,9 @@ class HeapStages:
             census = empty_census(layout)
             census.counts[: len(layout.classes) + 1] = layout.listed.counts()
             return census
+        if layout.object_list:
+            totals = [(0, 0), *(row[1:] for row in layout.shape.totals() or ())]
+            return Census(layout.object_list.starts, np.array(totals, np.int64))
         if self._cached:
             return Census(self._cached["starts"], self._cached["counts"], layout.in_use if self.unwalkable() else [])
         if not self.unwalkable():
@@ -189,6 +194,8 @@ class HeapStages:
             from ddrshell.analysis.heap.listed import ListedIndex
 
             return ListedIndex(layout, layout.listed)
+        if listed := layout.object_list:
+            return ObjectIndex(layout, listed.starts, listed.ranks, listed.rows, listed.sizes)
         if not self._cached:
             return ObjectIndex.of(layout, self._indexed_census())
         index = ObjectIndex(layout, *(self._cached[name] for name in ObjectIndex.ARRAYS))
@@ -224,13 +231,14 @@ class HeapStages:
         graph, index, layout = reach.graph, reach.index, self.layout()
         arrays = layout.arrays() | graph.edges._asdict()
         arrays |= {f"root_{name}": column for name, column in graph.roots._asdict().items()}
-        arrays |= {name: getattr(owner, name) for owner in (index, reach) for name in owner.ARRAYS}
+        owners: list[Reach | ObjectIndex] = [reach] if layout.object_list or layout.listed else [reach, index]
+        arrays |= {name: getattr(owner, name) for owner in owners for name in owner.ARRAYS}
         arrays["counts"] = self._indexed_census().counts[: len(layout.classes) + 1]
         arrays["irregular"] = np.array(index.irregular, np.int32)
         cached = graph_cache.save(self.cache_key("graph"), arrays)
         # Another process may have been first, with its classes in another order.
         if cached and all(np.array_equal(cached[name], arrays[name]) for name in ("classes", "areas")):
             self._cached, graph.edges = cached, Edges(cached["offsets"], cached["targets"])
-            self._indexed_census().starts = cached["starts"]
-            for owner in (index, reach):
+            for owner in owners:
                 vars(owner).update({name: cached[name] for name in owner.ARRAYS})
+            self._indexed_census().starts = index.starts

@@ -83,6 +83,7 @@ def read_arrays(index: ObjectIndex, nodes: Array) -> StringContents:
     arrays = nodes[positions]
     rows, lengths = index.rows[arrays].astype(np.intp), array_lengths(index, arrays)
     widths, pointers = rules[:, c.SCALE][rows], index.addresses[arrays] + rules[:, c.BASE][rows]
+    layout.vm.memory.prepare(pointers, lengths * widths)
     locate(layout.tables.areas, pointers, lengths * widths)
     pointers[irregular_among(index, arrays)] = 0
     copies: dict[int, bytes] = {}

@@ -17,12 +17,15 @@ KINDS = {"java.lang.Class": CLASS, "java.lang.String": STRING, "java.lang.Object
 
 def suspects(reach: Reach, tree: Dominators, least: int) -> list[tuple[Array, int]]:
     """Return each object, or top-level objects of one class, that retain this many bytes; and the bytes, most first."""
-    index, top = reach.index, tree.children(TOP)
-    retained = tree.bytes_of(top)
-    large = int(np.count_nonzero(retained >= least))
-    own = (position for position in range(large) if not _is_table_of_the_vm(reach, int(top[position])))
-    groups = [(top[position : position + 1], int(retained[position])) for position in own]
-    rest = top[large:][~_of_the_vm(reach, top[large:])]
+    index, large = reach.index, tree.retaining(least)
+    large = tree.largest_first(large[tree.above[large] == TOP])
+    retained = tree.bytes_of(large)
+    own = (position for position, node in enumerate(large.tolist()) if not _is_table_of_the_vm(reach, node))
+    groups = [(large[position : position + 1], int(retained[position])) for position in own]
+    in_small = tree.top_counts[:, 1] - np.bincount(index.rows[large], retained, len(tree.top_counts))
+    rest = index.of_rows(in_small >= max(least, 1))
+    rest = rest[(tree.above[rest] == TOP) & (tree.bytes_of(rest) < least)]
+    rest = tree.largest_first(rest[~_of_the_vm(reach, rest)])
     by_row = np.bincount(index.rows[rest], tree.bytes_of(rest))
     groups += [(rest[index.rows[rest] == row], int(by_row[row])) for row in np.flatnonzero(by_row >= least)]
     return sorted(groups, key=lambda suspect: -suspect[1])
@@ -48,18 +51,15 @@ def _of_the_vm(reach: Reach, nodes: Array) -> Array:
 
 def accumulation_point(index: ObjectIndex, tree: Dominators, node: int) -> int:
     """Return the node at which the memory under this one spreads over many objects, or a linked list begins."""
-    at = int(tree.numbers[node])
-    if not at:
-        return node
-    large = tree.retaining(math.ceil(HANDED_ON**2 * tree.retained[at]))
-    large = large[large >= at]
+    size = tree.total(slice(node, node + 1)).bytes
+    large = tree.retaining(math.ceil(HANDED_ON**2 * size)) if size else np.zeros(0, np.int32)
+    above, sizes = tree.above[large], tree.bytes_of(large)
     for _ in range(MAX_DESCENT):
-        children = large[tree.above[large] == at]
-        child = int(children[np.argmax(tree.retained[children])]) if len(children) else None
-        if child is None or tree.retained[child] < HANDED_ON * tree.retained[at]:
+        children = np.flatnonzero((above == node) & (sizes >= HANDED_ON * size))
+        if not len(children):
             break
-        grandchildren = large[tree.above[large] == child]
-        if index.rows[tree.order[child]] in index.rows[tree.order[grandchildren]]:
+        child = int(large[children[0]])  # Only one can have more than half.
+        if index.rows[child] in index.rows[large[above == child]]:
             break
-        at = child
-    return int(tree.order[at])
+        node, size = child, int(sizes[children[0]])
+    return node

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.census import Census, no_counts
 from ddrshell.analysis.heap.description import HeapLayout, signed
 from ddrshell.analysis.heap.kernels import columns as c
@@ -12,6 +11,7 @@ from ddrshell.analysis.heap.kernels.tracing import ASIDE, BATCH, DEPTH, SPARE, S
 from ddrshell.analysis.heap.mapped_areas import range_rows
 from ddrshell.analysis.heap.references import References, address_array
 from ddrshell.analysis.heap.roots import CONSERVATIVE, RootTable
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import WORKERS
 from ddrshell.model.classes import JavaClass

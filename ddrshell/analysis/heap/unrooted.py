@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.graph import Graph
 from ddrshell.analysis.heap.kernels.claiming import claim
 from ddrshell.analysis.heap.reach import Reach
@@ -26,6 +25,7 @@ from ddrshell.analysis.heap.roots import (
     RootTable,
 )
 from ddrshell.analysis.heap.strength import Strength
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
 from ddrshell.model.incident import Reason

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.sql.names import identifier
 from ddrshell.analysis.sql.vectors import Batches, Vector
+from ddrshell.compiled import scratch
 from ddrshell.compiled.workers import WORKERS
 from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.progress import INTERVAL

@@ -5,7 +5,6 @@ from threading import Lock
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.field_paths import Gaps, MemberKey, Step, boxed_value, declared, follow
 from ddrshell.analysis.heap.fields import NULL, REFERENCE, Column, columns
 from ddrshell.analysis.heap.kernels import columns as c
@@ -16,6 +15,7 @@ from ddrshell.analysis.sql.names import BUILT_INS, NUMBER, VALUE, VALUES, path_t
 from ddrshell.analysis.sql.origins import Kind, Origin
 from ddrshell.analysis.sql.texts import TextColumn, has_text
 from ddrshell.analysis.sql.vectors import ADDRESS, Vector
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.javalib.values import BOXES
@@ -175,12 +175,11 @@ class ObjectColumn:
             case "_live":
                 return self._by_node(np.bool_, heap.reach().live)
             case "_retained":
-                tree = heap.dominators()
-                return self._by_node(np.int64, lambda nodes: tree.bytes_of(nodes) * (tree.numbers[nodes] != 0))
+                return self._by_node(np.int64, heap.dominators().bytes_of)
             case "_dominator":
                 tree = heap.dominators()
                 nodes = self._targets
-                self._targets = np.where(nodes >= 0, tree.order[tree.above[tree.numbers[nodes.clip(0)]]], NULL)
+                self._targets = np.where(nodes >= 0, tree.above[nodes.clip(0)], NULL)
                 return self._address_vector()
             case "_text":
                 return self._text_vector()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.description import reference_fields
 from ddrshell.analysis.heap.fields import array_lengths, elements, references_at
 from ddrshell.analysis.heap.kernels import columns as c
@@ -13,6 +12,7 @@ from ddrshell.analysis.heap.strings import PIECE
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
 from ddrshell.model.bulk import enumerate_items

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.field_paths import ENUM_CLASS, boxed_value, enum_name
 from ddrshell.analysis.heap.fields import columns, positions_of
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.heap.kernels.contents import Texts, encode_texts
 from ddrshell.analysis.heap.strings import PIECE, holds_characters, is_string, read_arrays, read_strings
 from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
 from ddrshell.javalib.readable.forms import has_form, readable

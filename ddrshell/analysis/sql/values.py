@@ -12,12 +12,12 @@ from typing import NamedTuple
 import nanoarrow
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.field_paths import field_values
 from ddrshell.analysis.heap.fields import by_class
 from ddrshell.analysis.heap.index import ObjectIndex
 from ddrshell.analysis.sql.names import DATE, DATETIME, INSTANT, NUMBER, SECONDS, TIME
 from ddrshell.analysis.sql.vectors import Vector
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.readable import numbers
 from ddrshell.model.classes import JavaClass

@@ -1,9 +1,9 @@
 """What is known of an HPROF file apart from its objects, and how those lie in its image.
 
-The image has each object at its id, in this machine's byte order and as tightly as it can be stored: 4 bytes with its
-class's number from 1, for an array 4 with its length, and then unpadded values, a superclass's first. So it fits in
-the room that the VM gave it, and the kernels that walk a core walk the image. Users' notes hold the addresses of
-fields, so this arrangement must stay.
+The image is filled from the file, a page at a time, as it is read. It has each object at its id, in this machine's
+byte order and as tightly as it can be stored: 4 bytes with its class's number from 1, for an array 4 with its length,
+and then unpadded values, a superclass's first. So it fits in the room that the VM gave it, and the kernels that read a
+core read the image. Users' notes hold the addresses of fields, so this arrangement must stay.
 """
 
 import json
@@ -14,6 +14,9 @@ ELSEWHERE = 0xFFFF_FFFF  # as a length: the elements are in `Catalogue.moved`; a
 # Where the image has its bitmap of objects, its static fields and its moved arrays. Ids lie below the first.
 MARKS, STATICS, MOVED = 1 << 60, 2 << 60, 3 << 60
 STATIC_SIZE = 8
+STATIC_VALUES = "statics"  # their file in the index
+PAGE_SHIFT = 16
+PAGE = 1 << PAGE_SHIFT
 ERASED = "<erased>"  # in place of a name that a sanitiser has emptied or zeroed
 FILLER = "<G1 filler>[]"  # a class of our own, for the int[] that fill the regions behind humongous objects
 
@@ -69,6 +72,10 @@ class Catalogue(NamedTuple):
     later_dumps: int  # in the same file, which are not read
     classes: list[ClassRecord]
     instances: list[int]  # of each class
+    sizes: list[int]  # of those, in bytes
+    class_row: int
+    filler_row: int
+    has_repeated_ids: bool
     roots: list[Root]
     traces: list[Trace]
     frames: list[FrameRecord]
@@ -85,6 +92,11 @@ class Catalogue(NamedTuple):
     extents: list[list[int]]  # start, end and offset in the image; first those with objects
     cuts: list[int]  # some objects' ids, at which a walk may be divided
     moved: list[list[int]]  # the id, the elements' address and the length of each array that is not in one piece
+    fillers: list[int]  # their offsets in the image
+
+    @property
+    def heap_extents(self) -> list[list[int]]:
+        return [extent for extent in self.extents if extent[0] < MARKS]
 
     def encoded(self) -> bytes:
         return json.dumps(self).encode()

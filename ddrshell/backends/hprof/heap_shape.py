@@ -10,7 +10,16 @@ from ddrshell.backends.hprof.sanitised import DROPPED, SanitisedObjects
 from ddrshell.javalib.statics import OWN_LIMIT, maximum_heap
 from ddrshell.javalib.strings import string_hash
 from ddrshell.model.classes import JavaClass
-from ddrshell.model.heap_shape import HeaderFormat, HeapShape, MarkMap, ReferenceFormat, SizeRule, Space, Span
+from ddrshell.model.heap_shape import (
+    HeaderFormat,
+    HeapShape,
+    MarkMap,
+    ObjectList,
+    ReferenceFormat,
+    SizeRule,
+    Space,
+    Span,
+)
 from ddrshell.model.objects import JavaObject, JavaValue, Slot
 from ddrshell.plumbing.problems import Problems, remembered
 
@@ -35,13 +44,37 @@ class HprofHeapShape(HeapShape):
     def unwalkable(self) -> None:
         return None
 
-    def spans(self) -> Sequence[Span]:
+    def object_list(self) -> ObjectList | None:
+        from ddrshell.backends.hprof.object_list import HprofObjectList
+
+        return HprofObjectList(self._file, self._objects.classes.by_row) if self._is_listed else None
+
+    def totals(self) -> Sequence[tuple[JavaClass, int, int]] | None:
+        if not self._is_listed:
+            return None
+        self._report_losses()
+        catalogue = self._file.catalogue
+        return [
+            row
+            for row in zip(self._objects.classes.by_row, catalogue.instances, catalogue.sizes, strict=True)
+            if row[1]
+        ]
+
+    @property
+    def _is_listed(self) -> bool:
+        """Return whether the records tell just what the image would. If not, that is filled and walked."""
+        return not (self._file.is_altered or self._file.catalogue.moved or self._file.catalogue.has_repeated_ids)
+
+    def _report_losses(self) -> None:
         for loss in self._file.catalogue.losses:
             self.problems.report(loss)
         for array in filter(self._objects.is_object, self._file.catalogue.cut_arrays):
             self._objects.report_cut(array)
         if isinstance(self._objects, SanitisedObjects) and self._objects.erased.drops_arrays:
             self.problems.report(DROPPED)
+
+    def spans(self) -> Sequence[Span]:
+        self._report_losses()
         spans = []
         for start, end, offset in self._objects.extents:
             marks = MarkMap(MARKS + (offset >> 6), start, 3)

@@ -19,7 +19,7 @@ class HprofObjects(Objects):
     def __init__(self, file: HprofFile, classes: HprofClasses, problems: Problems) -> None:
         self._file, self._classes, self._problems, self.memory = file, classes, problems, file.memory
         self.reference_size, self.base, self.shift = file.catalogue.reference
-        self.extents = [extent for extent in file.catalogue.extents if extent[0] < MARKS]
+        self.extents = file.catalogue.heap_extents
         self._starts = [start for start, _, _ in self.extents]
         self._moved = {key: (address, count) for key, address, count in file.catalogue.moved}
 

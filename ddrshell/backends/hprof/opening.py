@@ -9,13 +9,26 @@ from ddrshell.backends.hprof.file import HprofFile
 from ddrshell.backends.hprof.vm import Hprof
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.containers.contents import Contents
+from ddrshell.target.containers.kinds import HPROF_MAGIC
+from ddrshell.target.dump_file import unpacked
+from ddrshell.target.sniffing import Format
 from ddrshell.target.sources import Sources
 
 find_vm = Hprof
 
 
 def open_file(path: Path, sources: Sources, contents: Contents) -> HprofFile:
-    if parts := _unmerged_parts(path):
+    parts = _unmerged_parts(path)
+    if contents.blocks:
+        from ddrshell.target.containers.gzip_blocks import BrokenBlock
+
+        with suppress(BrokenBlock):
+            if not parts:
+                return HprofFile(path, sources, contents)
+        contents = unpacked(path, [Format(b"^" + HPROF_MAGIC, __name__, contents.kind or "")])[0][0]._replace(
+            name=contents.name
+        )
+    if parts:
         from ddrshell.backends.hprof.parts import joined
 
         contents = joined(path, contents, parts)

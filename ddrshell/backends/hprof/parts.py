@@ -13,7 +13,7 @@ from mmap import mmap
 from pathlib import Path
 from typing import BinaryIO
 
-from ddrshell.backends.hprof.reading import format as f
+from ddrshell.backends.hprof import format as f
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.progress import progress
 from ddrshell.plumbing.text import counted

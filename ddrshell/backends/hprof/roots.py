@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from ddrshell.backends.hprof import format as f
 from ddrshell.backends.hprof.catalogue import Catalogue, Root
 from ddrshell.backends.hprof.objects import HprofObjects
-from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.sanitised import REFERENCES, SanitisedObjects
 from ddrshell.backends.hprof.threads import NO_LOCALS, HprofThreads
 from ddrshell.model.classes import JavaClass

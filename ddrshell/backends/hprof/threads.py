@@ -5,11 +5,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from ddrshell.backends.hprof import format as f
 from ddrshell.backends.hprof.catalogue import ERASED, Catalogue, ClassRecord, FrameRecord, Root, Trace
 from ddrshell.backends.hprof.classes import OBJECT, HprofClass
 from ddrshell.backends.hprof.jhsdb import paired_traces
 from ddrshell.backends.hprof.objects import HprofObjects
-from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.sanitised import SanitisedObjects
 from ddrshell.javalib.thread_objects import as_thread, describe, thread_name
 from ddrshell.javalib.thread_states import RUNNING, VirtualStates

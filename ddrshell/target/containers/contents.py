@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from mmap import mmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ddrshell.plumbing.errors import CannotOpen
 
+if TYPE_CHECKING:
+    from ddrshell.target.containers.gzip_blocks import GzipBlocks
+
+Content: TypeAlias = "mmap | GzipBlocks"  # a dump's bytes
 # A pack is a zstd-compressed tar of these, the manifest first. Users keep them, so every format stays readable.
 PACK_OF_ONE = 1  # a core or an HPROF file
 PACK_OF_CASE = 2
@@ -24,6 +29,15 @@ class Contents(NamedTuple):
     parts: Sequence[Path] = ()  # the user's other files that it was joined from
     name: str | None = None  # of the dump in its folder or archive
     kind: str | None = None  # the name of its Format
+    blocks: Sequence[Sequence[int]] = ()  # where the members start, if `core` is a chain of them that is read in place
+
+    def readable(self, file: mmap) -> Content:
+        """Return the dump's bytes, given those of `core`."""
+        if not self.blocks:
+            return file
+        from ddrshell.target.containers.gzip_blocks import GzipBlocks
+
+        return GzipBlocks(file, self.blocks)
 
 
 class PassedOver(NamedTuple):

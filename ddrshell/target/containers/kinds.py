@@ -6,6 +6,7 @@ from ddrshell.target.containers.streams import COMPRESSIONS
 from ddrshell.target.elf_format import MAGIC as ELF_MAGIC
 
 ZIP_MAGIC = b"PK\3\4"
+COMMENTED_GZIP = b"\x1f\x8b\x08\x10"
 HPROF_MAGIC = b"JAVA PROFILE "
 PHD_MAGIC = b"\0\x12portable heap dump"
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddrshell.analysis.heap import scratch
 from ddrshell.analysis.heap.hprof.format import BLOCK, SIGNATURES, value_size
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.encoding import KERNEL, NOBODY, PYTHON
 from ddrshell.analysis.heap.references import CLASS
 from ddrshell.analysis.heap.stages import HeapStages
+from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import pieces
 from ddrshell.model.classes import JavaClass, JavaField

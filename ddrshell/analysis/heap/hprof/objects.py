@@ -27,6 +27,7 @@ class ObjectRecords:
     def __init__(self, contents: DumpedObjects, held: HeldByVm) -> None:
         self._contents, self._held, self._index = contents, held, contents.index
         self._layout, self._vm = contents.index.layout, contents.vm
+        self._vm.memory.prepare_all()
         self._plans, self._fields = self._plan()
         self._instances: list[bytes] = []
         self._arrays: list[tuple[int, JavaClass]] = []

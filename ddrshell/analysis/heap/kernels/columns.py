@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ddrshell.compiled.arrays import Int8Rows, Int32s, Int64Rows, UInt32s
+from ddrshell.model import heap_shape
 
 # An area is a range of the heap that is also contiguous in this process. It has a bit for every 8 bytes, from its
 # first bit on, in each bitmap of objects.
@@ -26,10 +27,8 @@ U32 = 0xFFFF_FFFF
 PAGE_START, PAGE_END, PLACE_SHIFT, TABLE, LENGTH, EMPTY, INDEX_SHIFT, OFFSET_SHIFT, RETAINED, SET_KEY = range(10)
 SET_SHIFT = 56
 
-# An edge is a node, or BROKEN, or for a weak one, WEAK - node. Decoding gives BROKEN too.
-BROKEN = -1
-WEAK = -2
-SIZE_SHIFT = 3  # Sizes are kept in 32 bits, in units of 8 bytes.
+# Decoding gives BROKEN too.
+BROKEN, WEAK, SIZE_SHIFT = heap_shape.BROKEN, heap_shape.WEAK, heap_shape.SIZE_SHIFT
 
 
 class Edges(NamedTuple):

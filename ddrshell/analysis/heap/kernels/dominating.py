@@ -4,9 +4,11 @@ Nodes get numbers in depth-first order, from 1. Number 0 is an imagined node wit
 On a heap that is linked at random, nearly all the time goes in waiting for memory, hence the prefetches.
 """
 
+from typing import NamedTuple
+
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.decoding import interrupted
-from ddrshell.compiled.arrays import Array, Bools, Int32Rows, Int32s, Int64Rows, Int64s, UInt32Rows, UInt32s
+from ddrshell.compiled.arrays import Array, Int32Rows, Int32s, Int64Rows, Int64s, UInt8s, UInt32Rows, UInt32s
 from ddrshell.compiled.calling import inlined, kernel
 from ddrshell.compiled.machine import prefetch
 
@@ -19,6 +21,11 @@ LANDMARK_BITS = 7  # Every so many nodes' offset is a landmark.
 NUMBER, NEXT_EDGE, STOP_EDGE = range(3)  # of a node on the stack, which has edges left
 LINK, LEAST = range(2)
 JUMP, DEPTH = range(2)  # The same two columns, later.
+TOP = -1  # in place of a node: the imagined one above the roots
+UNREACHED = -2
+# What a node retains is packed into a word: its objects, shifted, with its size. If they do not fit, all bits are set.
+SIZE_BITS = 22
+UNKNOWN, INSIDE, OUTSIDE = range(3)  # of a retained set
 
 
 @inlined
@@ -45,6 +52,7 @@ def number_depth_first(
     used, late = 1, 0
     for root in roots:
         at = edge = stop = depth = 0
+        first_of_tree = used
         if not numbers[root]:
             at = numbers[root] = used
             used, edge, stop = used + 1, int(offsets[root]), int(offsets[root + 1])
@@ -88,7 +96,9 @@ def number_depth_first(
                     return used, late
             elif other > at:
                 semis[other] = min(semis[other], at)
-            elif other < at:
+            elif other < first_of_tree:  # Two roots reach it, by paths that do not meet.
+                semis[other] = 0
+            elif other < at and semis[other]:
                 late_edges[late] = (other << 32) | at
                 late += 1
     return used, late
@@ -117,7 +127,7 @@ def dominate(
             return
         semi = int(semis[node])
         while edge >= 0 and (late_edges[edge] >> 32) == node:
-            if edge >= HOPS_AHEAD * EDGES_PER_HOP:
+            if semi and edge >= HOPS_AHEAD * EDGES_PER_HOP:
                 _prefetch_paths(late_edges, edge, work, prefetch_ring)
             at = late_edges[edge] & c.U32
             edge -= 1
@@ -148,6 +158,9 @@ def invert(
 ) -> None:
     """Put each live node from `first` on, and its own size, under its number, and count it under its row."""
     for node in range(first, len(numbers)):
+        if node + 2 * AHEAD < len(numbers):
+            prefetch(order.ctypes.data + 4 * numbers[node + 2 * AHEAD])
+            prefetch(retained.ctypes.data + 8 * numbers[node + 2 * AHEAD])
         if numbers[node]:
             size = int(sizes[node]) << c.SIZE_SHIFT
             order[numbers[node]], retained[numbers[node]] = node, size
@@ -162,22 +175,48 @@ def retain(above: Int32s, retained: Int64s, members: Int32s) -> None:
         members[above[at]] += members[at]
 
 
-@kernel
-def extend_to_retained(first: int, left: int, above: Int32s, chosen: Bools) -> int:
-    """Also choose all that the chosen numbers dominate, up to `left` in all. Return the number after the last."""
-    at = first
-    while left and at < len(above):
-        chosen[at] |= chosen[above[at]]
-        left -= chosen[at]
-        at += 1
-    return at
+class Numbered(NamedTuple):
+    """The tree by depth-first number."""
+
+    order: Int32s  # nodes
+    above: Int32s
+    retained: Int64s
+    members: Int32s
 
 
 @kernel
-def count_nodes(nodes: Int32s, rows: Int32s, sizes: UInt32s, counts: Int64Rows) -> None:
-    for at in range(len(nodes)):
-        if at + 4 * AHEAD < len(nodes):
-            prefetch(rows.ctypes.data + 4 * nodes[at + 4 * AHEAD])
-            prefetch(sizes.ctypes.data + 4 * nodes[at + 4 * AHEAD])
-        counts[rows[nodes[at]], 0] += 1
-        counts[rows[nodes[at]], 1] += int(sizes[nodes[at]]) << c.SIZE_SHIFT
+def arrange_by_node(
+    first: int, numbers: Int32s, rows: Int32s, tree: Numbered, above: Int32s, totals: UInt32s, at_top: Int64Rows
+) -> None:
+    """Write the dominator and the packed total of each node from `first` on. Count what those at the top retain."""
+    for node in range(first, len(numbers)):
+        if node + 2 * AHEAD < len(numbers):
+            prefetch(tree.above.ctypes.data + 4 * numbers[node + 2 * AHEAD])
+            prefetch(tree.members.ctypes.data + 4 * numbers[node + 2 * AHEAD])
+            prefetch(tree.retained.ctypes.data + 8 * numbers[node + 2 * AHEAD])
+            prefetch(tree.order.ctypes.data + 4 * tree.above[numbers[node + AHEAD]])
+        number = numbers[node]
+        above[node] = tree.order[tree.above[number]] if number else UNREACHED
+        if number:
+            members, units = int(tree.members[number]), tree.retained[number] >> c.SIZE_SHIFT
+            totals[node] = c.U32 if units >> SIZE_BITS else min((members << SIZE_BITS) | units, c.U32)
+            if not tree.above[number]:
+                at_top[rows[node], 0] += members
+                at_top[rows[node], 1] += tree.retained[number]
+
+
+@kernel
+def count_retained(
+    first: int, stop: int, above: Int32s, states: UInt8s, rows: Int32s, sizes: UInt32s, counts: Int64Rows
+) -> None:
+    """Count the nodes that are INSIDE, or that have such a dominator. Threads may share `states`, as they agree."""
+    for node in range(first, stop):
+        at, steps = node, 0
+        while at >= 0 and states[at] == UNKNOWN and steps < len(above):
+            at, steps = int(above[at]), steps + 1
+        state, at = states[at] if at >= 0 else OUTSIDE, node
+        for _ in range(steps):
+            states[at], at = state, int(above[at])
+        if state == INSIDE:
+            counts[rows[node], 0] += 1
+            counts[rows[node], 1] += int(sizes[node]) << c.SIZE_SHIFT

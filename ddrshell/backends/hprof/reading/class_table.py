@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ddrshell.backends.hprof import format as f
 from ddrshell.backends.hprof.catalogue import CLASS_WORD, FILLER, ClassRecord
-from ddrshell.backends.hprof.reading import format as f
-from ddrshell.backends.hprof.reading import kernels as k
+from ddrshell.backends.hprof.kernels import records as k
 from ddrshell.backends.hprof.reading.descriptions import CLASS
-from ddrshell.backends.hprof.sizes import element_letter, lineage_of
+from ddrshell.backends.hprof.sizes import Sizes, element_letter, lineage_of
 from ddrshell.compiled.arrays import Array
 from ddrshell.model.signatures import PRIMITIVE_SIZES
 from ddrshell.plumbing.errors import CannotOpen
@@ -47,8 +47,22 @@ class ImageClasses:
         self.slots = np.array(slots, np.int32)
         self._rows_by_id = {record.id: row for row, record in enumerate(classes, 1)}
 
-    def row_of(self, class_id: int) -> int:
-        return self._rows_by_id[class_id]
+    def row_of(self, tag: int, class_id: int) -> int:
+        """Return the row for a record's tag and class, or 0. A primitive array's class is its type code."""
+        if tag == f.PRIMITIVE_ARRAY:
+            return int(self.by_type[class_id])
+        row = self._rows_by_id.get(class_id, 0)
+        return row if self.rows[row, k.KIND] == tag else 0
+
+    def sizes(self, sizes: Sizes) -> Array:
+        """Return, by row, the bytes that the VM gave an object: for itself, and for each element."""
+        rows = [(0, 0)]
+        for record, lineage in zip(self._classes, self.lineages[1:], strict=True):
+            letter = element_letter(record)
+            rows.append(
+                (sizes.layout.array_header, sizes.of_element(letter)) if letter else (sizes.of_instance(lineage), 0)
+            )
+        return np.array(rows, np.int64)
 
     def steps(self, reference_size: int) -> Array:
         """Complete the rows, and return each field's step. The file has a class's own fields first, the image last."""

@@ -5,8 +5,8 @@ import struct
 from contextlib import suppress
 from typing import Any
 
+from ddrshell.backends.hprof import format as f
 from ddrshell.backends.hprof.catalogue import ERASED, FILLER, ClassRecord, FrameRecord, Member, Root, Trace
-from ddrshell.backends.hprof.reading import format as f
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
 from ddrshell.model.signatures import PRIMITIVE_SIZES, PRIMITIVES, class_name
@@ -72,7 +72,7 @@ class Descriptions:
         rows = []
         for record in self._outline.records[tag]:
             with suppress(struct.error):  # What it would have named is counted where it is missed.
-                rows.append(self._outline.unpack(codes, record.start))
+                rows.append(self._outline.layout(codes).unpack_from(record))
         return rows
 
     def _text(self, key: int) -> str:
@@ -123,8 +123,8 @@ class Descriptions:
         for record in outline.records[f.TRACE]:
             if len(record) < 12:
                 continue
-            serial, thread, count = outline.unpack("III", record.start)
-            keys = outline.unpack(f"{min(count, (len(record) - 12) // outline.id_size)}#", record.start + 12)
+            serial, thread, count = outline.layout("III").unpack_from(record)
+            keys = outline.layout(f"{min(count, (len(record) - 12) // outline.id_size)}#").unpack_from(record, 12)
             self._unnamed += sum(key not in places for key in keys) + (len(keys) < count)
             traces.append(Trace(serial, thread, [places.get(key, unknown) for key in keys]))
         return traces

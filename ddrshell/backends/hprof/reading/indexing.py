@@ -1,42 +1,50 @@
 """Puts the passes together."""
 
-import os
-from mmap import mmap
 from pathlib import Path
 
-from ddrshell.backends.hprof.catalogue import Catalogue, Writer
-from ddrshell.backends.hprof.reading import format as f
-from ddrshell.backends.hprof.reading import kernels as k
+import numpy as np
+
+from ddrshell.backends.hprof import format as f
+from ddrshell.backends.hprof.catalogue import ELSEWHERE, STATIC_VALUES, STATICS, Catalogue, Writer
+from ddrshell.backends.hprof.index_files import IndexFiles
+from ddrshell.backends.hprof.kernels import surveying as k
 from ddrshell.backends.hprof.reading.class_table import ImageClasses
 from ddrshell.backends.hprof.reading.descriptions import Descriptions
-from ddrshell.backends.hprof.reading.image import Image
 from ddrshell.backends.hprof.reading.inference import declared, inferred
+from ddrshell.backends.hprof.reading.listing import Listing
 from ddrshell.backends.hprof.reading.numbering import Numbering
 from ddrshell.backends.hprof.reading.outline import Outline
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.progress import progress
+from ddrshell.target.containers.contents import Content
+from ddrshell.target.object_layout import ObjectLayout
 
 MAX_ALIGNMENT = 256
 
 
-def index_file(file: mmap, image_path: Path) -> Catalogue:
-    outline = Outline(file)
+def index_file(file: Content, folder: Path, given: ObjectLayout | None) -> Catalogue:
+    outline, files = Outline(file), IndexFiles(folder)
     with progress("Reading the HPROF file", len(file)) as show:
         outline.read(show)
     _require_objects(outline)
     is_whole, described, numbering = not outline.losses, Descriptions(outline), Numbering(outline)
     table, writer = ImageClasses(described.classes, outline.id_size), _writer(outline, described)
     described.renumber(numbering)
-    image, bits = Image(outline, table, numbering), int(outline.counts[k.ID_BITS]) | MAX_ALIGNMENT
+    outline.losses += numbering.marking.losses()
+    listing, bits = Listing(outline, table, numbering.marking, files), int(outline.counts[k.ID_BITS]) | MAX_ALIGNMENT
     is_recent = any(record.name == "java.lang.Record" for record in described.classes)  # Loaded from JDK 14 on.
-    samples = image.mark()
     if len(numbering.ids):
         sizes, origin = declared(described, is_recent)
     else:
-        sizes, origin = inferred(samples, table.lineages, outline.id_size, bits & -bits, is_recent)
-    reference = image.choose_references(sizes)
-    with open(image_path, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
-        image.write(out, image_path.parent, described.static_values, sizes)
+        sizes, origin = inferred(list(listing.samples()), table.lineages, outline.id_size, bits & -bits, is_recent)
+    reference = listing.references(sizes)
+    if given and given.reference < reference[0]:
+        raise CannotOpen(f"--object-layout {given} has references that cannot reach all of its ids")
+    sizes = sizes._replace(layout=given or sizes.layout)
+    listing.write(reference, sizes)
+    words = [_stored(bits, *reference) if letter == "L" else bits for letter, bits in described.static_values]
+    with files.create(STATIC_VALUES) as out:
+        statics = [STATICS, STATICS + out.write(np.array([*words, 0], np.uint64).tobytes()), listing.size]
     # Up to JDK 20 the roots come last, and later before the objects. Only the agent puts the classes last.
     last_object = int(outline.counts[k.LAST_OBJECT])
     has_roots = any(root.tag == f.STICKY_CLASS for root in described.roots) and described.last_root < last_object
@@ -50,12 +58,16 @@ def index_file(file: mmap, image_path: Path) -> Catalogue:
         flattened=int(outline.counts[k.ODD_IDS]) if outline.counts[k.HAS_FLATTENED] and is_recent else 0,
         later_dumps=outline.later_dumps,
         classes=described.classes,
-        instances=image.tallies[1:].tolist(),
+        instances=listing.totals[1:, 0].tolist(),
+        sizes=listing.totals[1:, 1].tolist(),
+        class_row=table.class_row,
+        filler_row=table.filler_row,
+        has_repeated_ids=numbering.marking.has_repeated_ids,
         roots=described.roots,
         traces=described.traces,
         frames=described.frames,
         losses=outline.losses,
-        cut_arrays=list(map(image.address_at, outline.cut_arrays)),
+        cut_arrays=[numbering.address_of(outline.unpack("#", at + 1)[0]) for at in outline.cut_arrays],
         is_cut_off=outline.is_cut_off,
         lacks_classes=described.lacks_class_names or not (is_whole or has_classes),
         lacks_roots=not is_whole and not (outline.is_cut_off and has_roots),
@@ -64,10 +76,19 @@ def index_file(file: mmap, image_path: Path) -> Catalogue:
         fills_gaps=sizes.fills_gaps,
         layout_origin=origin,
         reference=reference,
-        extents=image.extents,
-        cuts=image.cuts(),
-        moved=image.moved,
+        extents=[*listing.extents, statics],
+        cuts=listing.cuts(),
+        moved=listing.moved,
+        fillers=listing.fillers,
     )
+
+
+def _stored(address: int, size: int, base: int, shift: int) -> int:
+    """Return a reference as the image has it."""
+    if size == 8 or not address:
+        return address
+    word, rest = divmod(address - base, 1 << shift)
+    return word if 0 < word < ELSEWHERE and not rest else ELSEWHERE
 
 
 def _writer(outline: Outline, described: Descriptions) -> Writer:

@@ -3,23 +3,26 @@
 import re
 import struct
 from collections.abc import Callable
-from mmap import mmap
+from functools import lru_cache
 
 import numpy as np
 
-from ddrshell.backends.hprof.reading import format as f
-from ddrshell.backends.hprof.reading import kernels as k
-from ddrshell.backends.hprof.reading.format import HEADER, LENGTH, records
+from ddrshell.backends.hprof import format as f
+from ddrshell.backends.hprof.format import HEADER, RECORD, records
+from ddrshell.backends.hprof.kernels import surveying as k
+from ddrshell.backends.hprof.kernels.records import Numbers
+from ddrshell.backends.hprof.reading.marking import Marking
+from ddrshell.backends.hprof.windows import Windows
 from ddrshell.model.signatures import PRIMITIVE_SIZES, modified_utf8
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.text import size_text
+from ddrshell.target.containers.contents import Content
 
-SLICE = 16 << 20  # surveyed between two looks at Ctrl-C, and one job of the later passes
-MAX_GRANULES = 1 << 20  # 1 TiB of objects
 MAX_TEXT = 0xFFFF  # bytes of a name, as in a class file
 MAX_SKIPS = 20  # damaged records, after which the rest of the file is skipped
 MAX_SEARCHED = 64 << 20  # for a valid record after a damaged one
 LISTED_AT_ONCE = 1 << 16
+SPARE = 1 << 16  # bytes more in a window, as the length of a class shows only while it is read
 WRAP = 1 << 32  # of a record's length
 # Where to go on after damage: a heap that starts with an object, or before it a name or a class. Times are 0.
 HEAP_START = re.compile(rb"[\x0c\x1c]\0{4}(?!\0{4}).{4}[\x20-\x23]", re.DOTALL)
@@ -27,36 +30,38 @@ RECORD_START = re.compile(rb"[\x01\x02]\0{7}[\x08-\xff]|" + HEAP_START.pattern, 
 
 
 class Outline:
-    def __init__(self, file: mmap) -> None:
-        self.file, self.bytes = file, np.frombuffer(file, np.uint8)
+    def __init__(self, file: Content) -> None:
+        self.file, self.windows = file, Windows(file)
         self.version, self.id_size, self.milliseconds = _header(file)
         self.id_code = "Q" if self.id_size == 8 else "I"
-        self.records: dict[int, list[range]] = {tag: [] for tag in (f.LOAD_CLASS, f.FRAME, f.TRACE)}
+        self.records: dict[int, list[bytes]] = {tag: [] for tag in (f.LOAD_CLASS, f.FRAME, f.TRACE)}
         self.listed: list[int] = []  # the positions of classes and roots
-        self.slices: list[tuple[int, int]] = []  # of whole records of the heap
-        self.counts = np.zeros(k.LAST_OBJECT + 1, np.int64)
+        self.slices: list[tuple[int, int]] = []  # of whole records of the heap; a large array may end beyond
+        self.counts = np.zeros(k.NEEDED + 1, np.int64)
         self.losses: list[str] = []
         self.is_cut_off = False
         self.cut_arrays: list[int] = []  # the positions of those that were cut to fit a record
         self.later_dumps = 0
-        self._strings: dict[bytes, int] = {}
-        self._granules, self._listed = np.zeros(2 * MAX_GRANULES, np.int64), np.zeros(LISTED_AT_ONCE, np.int64)
-
-    @property
-    def first_tag(self) -> int | None:
-        return self.file[HEADER.size] if len(self.file) > HEADER.size else None
+        self.first_tag = file[HEADER.size] if len(file) > HEADER.size else None
+        self.marking = Marking(Numbers(self.id_size, *np.zeros((2, 0), np.int64)))
+        self._strings: dict[bytes, bytes] = {}
+        self._listed = np.zeros(LISTED_AT_ONCE, np.int64)
 
     def read(self, show: Callable[[int], None]) -> None:
+        with self.windows.in_order():
+            self._read_past_damage(show)
+
+    def _read_past_damage(self, show: Callable[[int], None]) -> None:
         size, position = len(self.file), HEADER.size
         while (stuck := self._records(position, show)) is not None:
             pattern = HEAP_START if self.slices else RECORD_START
-            following = pattern.search(self.file, stuck + 1, stuck + MAX_SEARCHED)
+            following = pattern.search(self.file[stuck + 1 : stuck + MAX_SEARCHED])
             is_cut = stuck + f.RECORD_HEADER > size or self.file[stuck] in (f.STRING, *self.records)
             if self.is_cut_off or (is_cut and not following):
                 self.is_cut_off = True
                 self.losses.append(f"the file is cut off after {size_text(size)}, so objects are missing")
                 return
-            position = following.start() if following and len(self.losses) < MAX_SKIPS else size
+            position = stuck + 1 + following.start() if following and len(self.losses) < MAX_SKIPS else size
             self._note_skipped(stuck, position)
             if position == size:
                 return
@@ -65,16 +70,17 @@ class Outline:
         """Read records. Return the position at which none could be read, or None at the end of the dump."""
         file, size = self.file, len(self.file)
         while position + f.RECORD_HEADER <= size and len(self.losses) <= MAX_SKIPS:
-            tag, start = file[position], position + f.RECORD_HEADER
-            end = start + LENGTH.unpack_from(file, start - 4)[0]
+            start = position + f.RECORD_HEADER
+            tag, length = RECORD.unpack(file[position:start])
+            end = start + length
             if tag in (f.HEAP, f.SEGMENT):
                 end = self._heap(start, end, show)
             elif end > size or (tag == f.STRING and not self.id_size <= end - start <= self.id_size + MAX_TEXT):
                 break
             elif tag == f.STRING:
-                self._strings[file[start : start + self.id_size]] = start
+                self._strings[file[start : start + self.id_size]] = file[start + self.id_size : end]
             elif tag in self.records:
-                self.records[tag].append(range(start, end))
+                self.records[tag].append(file[start : min(end, start + MAX_SEARCHED)])
             elif tag not in f.OF_THE_AGENT and (tag, end) != (f.END, start):
                 break
             if tag in (f.HEAP, f.END) and not self.is_cut_off:
@@ -86,38 +92,39 @@ class Outline:
     def _note_skipped(self, start: int, end: int) -> None:
         self.losses.append(f"the record at offset {start:#x} is damaged, so {size_text(end - start)} were skipped")
 
-    def granules(self) -> list[int]:
-        return sorted((self._granules[self._granules != 0] - 1).tolist())
-
     def text(self, key: int) -> str | None:
-        start = self._strings.get(key.to_bytes(self.id_size, "big"))
-        if start is None:
-            return None
-        length = min(LENGTH.unpack_from(self.file, start - 4)[0], MAX_TEXT)
-        return modified_utf8(self.file[start + self.id_size : start + length])
+        data = self._strings.get(key.to_bytes(self.id_size, "big"))
+        return None if data is None else modified_utf8(data)
+
+    def layout(self, codes: str) -> struct.Struct:
+        """Return the layout that `struct` would, with `#` for an id."""
+        return _layout(codes, self.id_code)
 
     def unpack(self, codes: str, position: int) -> tuple[int, ...]:
-        """Unpack as `struct` does, with `#` for an id."""
-        return struct.unpack_from(f">{codes.replace('#', self.id_code)}", self.file, position)
+        layout = _layout(codes, self.id_code)
+        return layout.unpack(self.file[position : position + layout.size])
 
     def _heap(self, position: int, end: int, show: Callable[[int], None]) -> int:
         """Survey a heap record, and return its true end. Older VMs let a length wrap at 4 GiB, or leave it 0 if cut."""
-        size, arrays = len(self.file), (self._granules, self._listed, self.counts)
+        size, least = len(self.file), 1
         while position < size:
             if position == end:
                 if not f.CLASS_DUMP <= self.file[position] <= f.PRIMITIVE_ARRAY:
                     return end
                 end += WRAP
-            reached, end, reason = k.survey(self.bytes, position, position + SLICE, end, self.id_size, *arrays)
+            window = self.windows.at(position, least)
+            reached, end, reason = k.survey(window, position, end, size, self.id_size, self._listed, self.counts)
             self.listed += self._listed[: self.counts[k.LISTED]].tolist()
-            self.counts[k.LISTED] = 0
+            self.counts[k.LISTED], stop = 0, reached
+            least = int(self.counts[k.NEEDED]) + SPARE if reason == k.SHORT else 1
+            if reason == k.AFTER_LARGE:
+                stop = int(self.counts[k.LAST_OBJECT]) + 10 + self.id_size
             if reached > position:
-                self.slices.append((position, reached))
+                self.slices.append((position, stop))
+                self.marking.add(window[: stop - position], position)
             if reached - position > f.MAX_LENGTH - 8:
                 self._note_cut_array(int(self.counts[k.LAST_OBJECT]))
             show(position := reached)
-            if reason == k.TOO_WIDE:
-                raise CannotOpen(f"its objects take more than {size_text(MAX_GRANULES << k.GRANULE_SHIFT)}, the limit")
             if reason == k.OVERRUN and end + WRAP <= size:
                 end += WRAP
             elif reason == k.OVERRUN and end >= size:
@@ -142,10 +149,15 @@ class Outline:
             self.cut_arrays.append(position)
 
 
-def _header(file: mmap) -> tuple[str, int, int]:
+@lru_cache(256)
+def _layout(codes: str, id_code: str) -> struct.Struct:
+    return struct.Struct(f">{codes.replace('#', id_code)}")
+
+
+def _header(file: Content) -> tuple[str, int, int]:
     if len(file) < HEADER.size:
         raise CannotOpen("it is an HPROF file that is cut off in its header")
-    version, id_size, milliseconds = HEADER.unpack_from(file)
+    version, id_size, milliseconds = HEADER.unpack(file[: HEADER.size])
     if file[len(version) : len(version) + 1] == b",":
         raise CannotOpen("it is a text report of -agentlib:hprof; add format=b to the agent's options for a heap dump")
     if version == f.ANDROID:

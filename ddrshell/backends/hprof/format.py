@@ -5,10 +5,12 @@ Source: services/heapDumper.cpp, JDK 5 to 28.
 
 import struct
 from collections.abc import Iterator
-from mmap import mmap
+
+from ddrshell.target.containers.contents import Content
 
 HEADER = struct.Struct(">18sxIQ")  # the version, the size of an id, and the time
 LENGTH = struct.Struct(">I")
+RECORD = struct.Struct(">B4xI")  # its tag and its length
 VERSIONS = (b"JAVA PROFILE 1.0.1", b"JAVA PROFILE 1.0.2")
 ANDROID = b"JAVA PROFILE 1.0.3"
 
@@ -22,6 +24,7 @@ RECORD_HEADER = 9  # a tag, a time and a length
 JNI_GLOBAL, JNI_LOCAL, JAVA_FRAME, NATIVE_STACK, STICKY_CLASS, THREAD_BLOCK, MONITOR, THREAD = range(1, 9)
 UNKNOWN_ROOT = 0xFF
 CLASS_DUMP, INSTANCE, OBJECT_ARRAY, PRIMITIVE_ARRAY = range(0x20, 0x24)
+ARRAY_RECORD_HEADER = 25  # at most
 
 OBJECT = 2
 SIGNATURES = {OBJECT: "L", 4: "Z", 5: "C", 6: "F", 7: "D", 8: "B", 9: "S", 10: "I", 11: "J"}
@@ -31,11 +34,12 @@ MAX_LENGTH = 0xFFFF_FFFF  # of a record; a longer array is cut to fit
 FIRST_FLATTENED = 1  # JDK 28 numbers flattened values from here, and skips the numbers that could be addresses.
 
 
-def records(file: mmap, position: int) -> Iterator[tuple[int, int, int]]:
+def records(file: Content, position: int) -> Iterator[tuple[int, int, int]]:
     """Yield the tag, the start and the end of each record from this position, up to the first that is not whole."""
     while position + RECORD_HEADER <= len(file):
-        end = position + RECORD_HEADER + LENGTH.unpack_from(file, position + 5)[0]
-        if end > len(file) or not file[position]:
+        tag, length = RECORD.unpack(file[position : position + RECORD_HEADER])
+        end = position + RECORD_HEADER + length
+        if end > len(file) or not tag:
             return
-        yield file[position], position, end
+        yield tag, position, end
         position = end
