@@ -27,7 +27,7 @@ CONFINED = {
         r""""little"|"<(\{\w+\})?\d*[bBhHiIqQfdx][\dbBhHiIqQfdx]*"|utf-16-le|\.cast\("Q"\)""",
         r"arch/|sql/vectors|x86_64|elf_format|elf_core/|live/|containers/|hprof/|notes.py|sniffing|model/signatures|by_name|jdmpview/|zgc/verdict",
     ),
-    "a page size": (r"\bPAGE\b *[,=]", r"arch/"),
+    "a page size": (r"\bPAGE\b *[,=]", r"arch/|hprof/"),
 }
 LIMIT = re.compile(
     r"MAX_|MIN_|SHOWN|_AT_ONCE|SEARCHED|PROBED|NEARBY|PIECE|CONVINCING|COMPARED|CHECKED|MASK|NARROW|ADDRESS_SPACE"
@@ -107,7 +107,7 @@ def test_a_backend_module_with_numbers_of_its_own_names_their_source():
     modules = [
         *backends.glob("hotspot/**/*.py"),
         *backends.glob("openj9/**/*.py"),
-        backends / "hprof.format.py",
+        backends / "hprof/format.py",
     ]
     uncited = [file for file in modules if has_own_numbers(text := file.read_text()) and not UPSTREAM_FILE.search(text)]
     assert [file.relative_to(ROOT).as_posix() for file in uncited] == []

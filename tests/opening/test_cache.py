@@ -81,7 +81,7 @@ def test_nothing_of_a_dump_outlives_it(fate, warm_cache, tmp_path):
     )
     subprocess.run([DDRSHELL[0], "-c", script], cwd=tmp_path, check=True)
     shell("-c", "help")
-    assert kept(warm_cache) == ["census", "graph", "hprof", "tree", "unpacked"]
+    assert kept(warm_cache) == ["graph", "hprof", "tree", "unpacked"]
     fate(dump)
     shell("-c", "help")
     assert kept(warm_cache) == []
@@ -134,7 +134,7 @@ def run(session):
     assert (leftovers(), kept(cache)) == ([False] * 3, [])
 
 
-@pytest.mark.parametrize("name", ["image", "catalogue.json", "record"])
+@pytest.mark.parametrize("name", ["rows", "catalogue.json", "record"])
 def test_an_hprof_index_with_a_changed_byte_is_rebuilt(name, warm_cache):
     ddrshell.open(core_of(HPROF))
     (file,) = warm_cache.glob(f"unpacked/hprof-*/{name}")
@@ -143,7 +143,7 @@ def test_an_hprof_index_with_a_changed_byte_is_rebuilt(name, warm_cache):
     file.write_bytes(right[:at] + bytes([right[at] ^ 1]) + right[at + 1 :])
     os.utime(file, ns=times)
     session = ddrshell.open(core_of(HPROF))
-    rebuilt = session.core.memory_path.with_name(name)
+    rebuilt = session.core.index.folder / name
     assert rebuilt.stat().st_mtime_ns != times[1]
     assert ddrshell.run(session, ORDERS)[0]["count"] == truth_of(HPROF)["instances"]["scenario.Order"]
 
