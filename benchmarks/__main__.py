@@ -8,11 +8,13 @@ import pytest
 
 from benchmarks import (
     byte_order,
+    first_run,
     heap,
     heap_size,
     memory,
     native_memory,
     phd,
+    real_heap,
     shapes,
     sources,
     sql,
@@ -26,6 +28,8 @@ BENCHMARKS = {
     "heap_size": heap_size,
     "native_memory": native_memory,
     "sources": sources,
+    "first_run": first_run,
+    "real_heap": real_heap,
     "phd": phd,
     "shapes": shapes,
     "sql": sql,

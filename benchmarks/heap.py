@@ -1,10 +1,10 @@
-"""Writing HPROF against jhsdb, OpenJ9's walk against G1's, and compiling the kernels."""
+"""Writing HPROF against jhsdb, and OpenJ9's walk against G1's."""
 
 import tempfile
 from collections.abc import Iterator
 
 from benchmarks.peer import jhsdb, shape
-from benchmarks.timing import DDRSHELL, Command, Result, first_open, first_opens, seconds
+from benchmarks.timing import Result, first_open, first_opens, seconds
 from ddrshell.api import Session
 from support.cores import core_of
 
@@ -13,9 +13,6 @@ def measure() -> Iterator[Result]:
     regular = shape("regular")
     with tempfile.TemporaryDirectory() as scratch:
         heapdump = f"!heapdump {scratch}/ours --overwrite"
-        everything: Command = [DDRSHELL, core_of("sample"), "-c", "!histogram", "-c", "!leaks", "-c", heapdump]
-        first, second = (seconds(everything, DDRSHELL_CACHE=f"{scratch}/cache") for _ in range(2))
-        yield Result("compiling, once, for three commands", first - second, "the limit", 20, limit=1)
         big = Session(core_of("j9-8-big"))
         openj9, g1 = first_opens([big.core.plain_path, "-c", "!histogram"], [regular, "-c", "!histogram"])
         yield Result("`!histogram`, `8-big`", openj9, "the same on `regular`", g1, limit=1)

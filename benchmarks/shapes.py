@@ -2,22 +2,27 @@
 
 import os
 import shlex
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 from benchmarks.peer import jhsdb, shape
-from benchmarks.timing import DDRSHELL, Result, empty_cache, first_and_second, first_open, first_opens, seconds
+from benchmarks.timing import (
+    DDRSHELL,
+    Result,
+    empty_cache,
+    first_and_second,
+    first_open,
+    first_opens,
+    private_peak,
+    seconds,
+)
 
 OBJECTS = 20_000_000
 # A shape, its collector, a command, and how many times as fast as jhsdb's histogram it should be.
 FIRST_OPENS = [
     ("regular", "G1GC", "!leaks", 30),
-    ("tangled", "G1GC", "!leaks", 8),
+    ("tangled", "G1GC", "!leaks", 10),
     ("tangled", "ZGC", "!histogram", 30),
     ("classes", "G1GC", "!leaks", 20),
     ("virtual", "G1GC", "!leaks", 15),
@@ -30,6 +35,12 @@ def measure() -> Iterator[Result]:
     histogram = first_open(shape("regular"), "!histogram")  # This also brings the core into the page cache for jhsdb.
     peer = "`jhsdb jmap --histo` on `regular`", seconds([*jhsdb("jmap", shape("regular")), "--histo"])
     yield Result("`!histogram`, `regular`", histogram, *peer, None)
+    with empty_cache() as cache:
+        times = [
+            seconds([DDRSHELL, shape("regular"), "-c", line], DDRSHELL_CACHE=cache)
+            for line in ("!threads", "!histogram")
+        ]
+    yield Result("`!histogram`, `regular`, after `!threads`", times[1], *peer, 1 / 150)
     for name, line, factor in REOPENED:
         first, second = first_and_second(shape(name), line, rounds=5)
         yield Result(f"`{line}`, `{name}`, reopened (first {first:.2f} s)", second, *peer, 1 / factor)
@@ -42,7 +53,8 @@ def measure() -> Iterator[Result]:
     whole, tenth = _whole_and_tenth("threads", "!stack --all")
     yield Result(title, whole, "`jhsdb jstack`", seconds(jhsdb("jstack", shape("threads"))), 1 / 5)
     yield Result(title, whole, "a tenth of it", tenth, 13)
-    peak = _peak(shape("tangled"), "!leaks") / OBJECTS
+    with empty_cache() as cache:
+        peak = private_peak([DDRSHELL, shape("tangled"), "-c", "!leaks"], DDRSHELL_CACHE=cache) / OBJECTS
     yield Result("memory of `!leaks`, `tangled`", peak, "the limit", 56, 1, unit="B/object")
     yield from _against_mat()
 
@@ -59,22 +71,3 @@ def _against_mat() -> Iterator[Result]:
             Path(folder, file.name).symlink_to(file)
             theirs = seconds([*shlex.split(mat), Path(folder, file.name)])
         yield Result("`!leaks`, `regular`, as HPROF", first_open(file, "!leaks"), "Eclipse MAT's indexing", theirs, 1)
-
-
-def _peak(core: Path, line: str) -> int:
-    """Return a command's peak resident memory, less the core's own pages."""
-    peak = 0
-    with empty_cache() as cache:
-        environment = os.environ | {"DDRSHELL_CACHE": cache}
-        with psutil.Popen([DDRSHELL, core, "-c", line], stdout=subprocess.DEVNULL, env=environment) as shell:
-            while shell.poll() is None:
-                peak = max(peak, _resident(shell, core))
-                time.sleep(0.01)
-    return peak
-
-
-def _resident(shell: psutil.Process, core: Path) -> int:
-    try:
-        return sum(mapping.rss for mapping in shell.memory_maps() if mapping.path != str(core.resolve()))
-    except psutil.Error:  # It has just ended.
-        return 0

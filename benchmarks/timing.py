@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
-from ddrshell.target.cache import cache_folder
+import psutil
 
 DDRSHELL = Path(sys.executable).with_name("ddrshell")
 ENVIRONMENT = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
@@ -54,10 +54,20 @@ def seconds(command: Command, **variables: str) -> float:
 
 @contextmanager
 def empty_cache() -> Iterator[str]:
-    """Yield a cache folder that has only the kernels, so that a dump is opened as for the first time."""
+    """Yield a new cache folder, so that a dump is opened as for the first time."""
     with tempfile.TemporaryDirectory() as cache:
-        Path(cache, "kernels").symlink_to(cache_folder("kernels"))
         yield cache
+
+
+def private_peak(command: Command, **variables: str) -> int:
+    """Return the most memory that a command has at once, in bytes, other than pages of files."""
+    peak = 0
+    with psutil.Popen(command, stdout=DEVNULL, env=ENVIRONMENT | variables) as run:
+        while run.poll() is None:
+            memory = run.memory_info()
+            peak = max(peak, memory.rss - memory.shared)
+            time.sleep(0.01)
+    return peak
 
 
 def first_and_second(dump: Path, line: str, rounds: int = 3) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """The whole of `!analyze`, as titled sections of records. A part that fails costs a problem, not the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from ddrshell.api import Case, Damaged, JavaThread, Record, Service, ShellError, caveat, heading, note
@@ -31,6 +31,10 @@ class Analysis:
     def run(self) -> dict[str, list[Record]]:
         """Return the records of each section that has any, by its title."""
         session, case = self.session, self.case
+        if case.walks_heap and session.has(Service.HEAP):
+            # If they are asked for first, dominators are found beside what is live. The rules report any failure.
+            with session.problems.held_back(), suppress(ShellError):
+                session.heap.retained()
         with self.part("the cause"):
             self._failure_sections()
         if self._has_waits:
