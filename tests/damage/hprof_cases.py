@@ -10,6 +10,7 @@ from damage import commands
 from damage.harm import Harm
 from damage.judging import capped, outcomes
 from ddrshell.api.session import Session
+from ddrshell.backends.hprof.format import HEADER, records
 from ddrshell.backends.hprof.reading.outline import Outline
 from ddrshell.shell.registry import Registry
 from ddrshell.target.cache import cache_folder
@@ -30,7 +31,8 @@ class HprofSubject:
         outline = Outline(self.session.core.image)
         outline.read(lambda _: None)
         ends = [*(start - 9 for start, _ in outline.slices), *(stop for _, stop in outline.slices), 0]
-        self._starts = [outline.listed, ends, *([r.start - 9 for r in found] for found in outline.records.values())]
+        tops = list(records(self._data, HEADER.size))
+        self._starts = [outline.listed, ends, *([at for tag, at, _ in tops if tag == kind] for kind in outline.records)]
         self._heap = range(outline.slices[0][0], len(self._data))
         # This loads every module and kernel that a case needs.
         self.healthy = list(outcomes(self.registry, self.session.path, self._lines(True, self.session.path)))

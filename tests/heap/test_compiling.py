@@ -1,5 +1,6 @@
 import os
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -77,8 +78,9 @@ def build_kernels(*options):
 
 
 def test_every_kernel_in_the_source_is_listed():
-    declared = sum(file.read_text().count("\n@kernel\n") for file in Path(ddrshell.__file__).parent.rglob("*.py"))
-    assert len({name.partition("-")[0] for name in build_kernels("--list").split()}) == declared > 30
+    sources = "".join(file.read_text() for file in Path(ddrshell.__file__).parent.rglob("*.py"))
+    declared, listed = re.findall(r"\n@kernel\ndef (\w+)", sources), build_kernels("--list").split()
+    assert {name.partition("-")[0] for name in listed} == set(declared) and len(listed) >= len(declared) > 30
 
 
 @pytest.mark.parametrize("name", ["sample", "17-g1-hprof"])
