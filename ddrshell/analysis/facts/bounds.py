@@ -22,6 +22,7 @@ LIMIT = re.compile(r"(?i)max|limit|capacity|bound|budget|quota")
 AMOUNT = re.compile(r"(?i)size|weight|bytes|count|used|usage|total|memory|current")
 NO_LIMIT = re.compile(r"(?i)peak|seen|observed|time|millis|nanos|seconds|initial|index|max_?id$|fill")
 OF_EVICTION = re.compile(rf"{LIMIT.pattern}|^val\$|^removeEldestEntry")  # also what an anonymous map captured
+DROPS = re.compile(r"(?i)dropped|discarded|rejected|overflow")
 GROWS = re.compile(r"(?i)load_?factor")  # Beside this, a maximum only says when a table is enlarged.
 COUNTERS = ("java.util.concurrent.atomic.AtomicInteger", "java.util.concurrent.atomic.AtomicLong")
 LINKED_MAP = "java.util.LinkedHashMap"
@@ -30,6 +31,7 @@ LINKED_MAP = "java.util.LinkedHashMap"
 class Bound(NamedTuple):
     reason: str
     fill: float = 1  # how much of the limit is taken
+    dropped: int = 0  # items for which a queue had no room, if its owner counts them
 
     @property
     def is_reached(self) -> bool:
@@ -50,7 +52,7 @@ def bound_of(
     if collection and size:
         limits = _limits(passed[0], statics=True) if field else {}
         bound = (
-            _of_queue(unwrapped(collection), size)
+            _of_queue(unwrapped(collection), size, passed[0])
             or _of_linked_map(dump, unwrapped(collection), size, limits, uses)
             or _beside_size(passed[0], size, limits, uses)
         )
@@ -60,11 +62,17 @@ def bound_of(
     return next(weighed, None) or _of_array(dump, passed, field)
 
 
-def _of_queue(queue: JavaObject, size: int) -> Bound | None:
+def _of_queue(queue: JavaObject, size: int, owner: JavaObject) -> Bound | None:
     items = queue.field_of("java.util.concurrent.ArrayBlockingQueue", "items")
     capacities = (queue.field_of(f"java.util.concurrent.LinkedBlocking{end}", "capacity") for end in ("Queue", "Deque"))
     capacity = items.array_length if isinstance(items, JavaObject) else next(filter(None, capacities), None)
-    return _within(size, {"its capacity": capacity}) if isinstance(capacity, int) else None
+    bound = _within(size, {"its capacity": capacity}) if isinstance(capacity, int) else None
+    for name, number in _numbers(owner) if bound else ():
+        word = name.rpartition(".")[2]
+        is_count = DROPS.search(word) and not (LIMIT.search(word) or NO_LIMIT.search(word))
+        if bound and is_count and number >= LEAST_AMOUNT:
+            return bound._replace(reason=f"{bound.reason}; {name} is {number:,}", dropped=number)
+    return bound
 
 
 def _of_linked_map(

@@ -84,6 +84,8 @@ def awaited_workers(dump: DumpReader, stacks: Stacks, full: Sequence[FullQueue])
                 if _is_own(held.java_class) and _is_at_work_in(dump, inner, held):
                     waiting.setdefault((held, wait.kind == "future"), []).extend(threads)
     for (owner, is_future), threads in waiting.items():
+        if _is_served(dump, stacks, owner, threads):
+            continue
         # A worker may have died on the last request. Any other wait is for it only if requests are left.
         queues = (
             each for each in _fields(owner) if each.class_name.startswith(CONCURRENT) and is_queue(each.java_class)
@@ -144,12 +146,15 @@ def dead_consumers(
     dump: DumpReader, queues: Iterable[JavaObject], failed: Sequence[FailedFuture]
 ) -> Iterator[DeadTask]:
     """Yield for each queue that nothing consumes a task that took from it, and whose exception a future swallowed."""
-    reader = FailureReader(dump)
+    reader, seen = FailureReader(dump), set[object]()
+    failed = [each for each in failed if not ON_PURPOSE.search(each.throwable.class_name)]
     for queue in queues if dump.vm.has(Service.CODE) else ():
         for future, throwable in failed[:MAX_EXAMINED]:
             failure = leniently(dump, reader.reading(throwable))
             if failure and leniently(dump, partial(_took_from, dump, failure, queue)):
-                yield DeadTask(future, failure, queue=queue)
+                if future not in seen:  # Many queues may be in the field that it names.
+                    yield DeadTask(future, failure, queue=queue)
+                seen.add(future)
                 break
 
 
@@ -206,6 +211,16 @@ def _without_workers(
         workers = list(filter(None, (ended_thread(dump, thread) for thread in threads)))
         if workers and all(map(has_ended, threads)) and not any("Executor" in each.class_name for each in parts):
             yield Orphaned(workers, owner, waiting, queue, stated_size(queue))
+
+
+def _is_served(dump: DumpReader, stacks: Stacks, owner: JavaObject, waiting: Sequence[JavaThread]) -> bool:
+    """Return whether a thread is in a method of the owner's that takes from a queue, though the owner lacks it."""
+    others = (frames for frames, threads in stacks if threads[0] not in waiting) if dump.vm.has(Service.CODE) else ()
+    for frame in (frame for frames in islice(others, MAX_EXAMINED) for frame in frames):
+        is_inside = owner.java_class.extends(frame.method.class_name) and owner in _objects_in(dump, frame)
+        if is_inside and any(map(TAKES.search, leniently(dump, partial(dump.members_named_by, frame.method)) or ())):
+            return True
+    return False
 
 
 def _is_at_work_in(dump: DumpReader, frame: Frame, held: JavaObject) -> bool:

@@ -34,6 +34,7 @@ HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")
 MAX_OWNERS = 4
 FILLING = 0.3  # of the heap: a queue or a set of loaders that keeps as much is what fills it
 FINALIZER_QUEUE = "finalizer queue"
+FREE_OBJECTS = re.compile(r"(?i)(\.|static )_?(free|idle|spare|available|unused)")
 
 
 class KeptBy(NamedTuple):
@@ -43,6 +44,7 @@ class KeptBy(NamedTuple):
     owner: str | None = None  # the last static field on it, as `Class.field`
     threads: Sequence[JavaThread] = ()  # whose frames or Thread objects are on it
     classes: Sequence[str] = ()  # that own what it leads to, the nearest first; no collections or their parts
+    is_spare: bool = False  # A field on it is named as that of a pool's free objects.
 
 
 class Holder(NamedTuple):
@@ -98,7 +100,8 @@ def kept_by(dump: "DumpReader", path: RootPath) -> KeptBy:
     # A thread that only has another's Thread object, as in a join, is not the one that keeps it.
     threads: list[JavaThread | None] = [thread for thread in known if thread.object in passed]
     threads = threads or [root.thread]
-    return KeptBy(text, static_owner(path), list(filter(None, threads)), _owners(path))
+    is_spare = any(map(FREE_OBJECTS.match, labels))
+    return KeptBy(text, static_owner(path), list(filter(None, threads)), _owners(path), is_spare)
 
 
 def _owners(path: RootPath) -> list[str]:

@@ -24,6 +24,7 @@ SEMAPHORE = "java.util.concurrent.Semaphore"
 STAMPED = "java.util.concurrent.locks.StampedLock"
 TAKES_STAMP = re.compile(r"StampedLock\.(write|read)Lock(Interruptibly)?\(")
 TAKES_WRITE_STAMP = re.compile(r"StampedLock\.writeLock")
+TAKES = re.compile(rf"(?i)\.\w*({BORROWS.pattern.removeprefix('(?i)')})\w*\(")
 GIVES_BACK = re.compile(r"\.(unlock|release|close|return|give|put|offer|recycle|free|check[iI]n)\w*\(")
 
 
@@ -179,6 +180,9 @@ class Loans:
         if any(frame.method.full_name in methods for frame in self._waits.own_frames(other)):
             return True
         if other not in self._waits.work.working:
+            if self._code.has_code and self._waits.blocking(other) == ("empty queue", False):
+                # It has nothing to give back for until work comes, unless it borrowed before it began to wait.
+                return self._code.has_taken(self._waits.own_frames(other), TAKES, GIVES_BACK)
             return other in self._waits.pools if not signs else not signs.isdisjoint(self._waits.reach.at_hand(other))
         if serves_request(self._waits.frames[other]) or self._waits.reach.can_reach(other, signs):
             return True

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
-from ddrshell.analysis.facts.waits import Waits
+from ddrshell.analysis.facts.object_search import ObjectSearch
+from ddrshell.analysis.facts.threads import is_needed
+from ddrshell.analysis.facts.waits import MAX_GROUPS, Waits
 from ddrshell.model.threads import JavaThread
 
 NEAREST = 3  # frames of the program's own, in which a limiter is looked for
+BRIEF = 0.02  # seconds
 LIMITS_RATE = re.compile(r"Rate(?![a-z])|\brate|(?i:throttl|(token|leaky)_?bucket|bucket4j)|(Pac|\bpac)(e|ing)")
 READS_CLOCK = re.compile(r"System\.(nanoTime|currentTimeMillis)\(|Instant\.now\(")
 TAKES = re.compile(r"Semaphore\.(try)?[aA]cquire")
@@ -26,13 +30,33 @@ def paced_threads(waits: Waits) -> set[JavaThread]:
 
 def _is_paced(waits: Waits, thread: JavaThread) -> bool:
     (kind, timed), own = waits.blocking(thread), waits.own_frames(thread)[:NEAREST]
-    if not own or kind not in ("sleep", "condition", "semaphore", "empty queue", "") or thread.state == "RUNNABLE":
+    if (
+        not own
+        or kind not in ("sleep", "condition", "semaphore", "empty queue", "future", "latch", "")
+        or thread.state == "RUNNABLE"
+    ):
         return False
+    if kind in ("future", "latch"):
+        return _is_answered_soon(waits, thread)
     if kind == "semaphore" and _is_refilled(waits, thread):
         return True
     if any(LIMITS_RATE.search(frame.method.full_name) for frame in own):
         return bool(timed) or kind != "semaphore"  # Permits that the workers give back limit no rate.
     return bool(timed) and kind != "semaphore" and waits.reach.code.books_time(own[0].method, READS_CLOCK)
+
+
+def _is_answered_soon(waits: Waits, thread: JavaThread) -> bool:
+    """Return whether no work waits behind a thread, and one that can answer it only pauses, as for a group commit."""
+    is_awaited = is_needed(waits.frames[thread], waits.pools.get(thread)) or waits.graph.stuck_behind([thread])
+    blocker = None if is_awaited or thread in waits.graph.wanted else waits.reach.blocker(thread)
+    pausing = (other for other in waits.others([thread]) if blocker and waits.blocking(other).kind == "sleep")
+    for other in islice(pausing, MAX_GROUPS):
+        if (waits.reach.sleep_seconds(other) or 1) <= BRIEF:
+            search = ObjectSearch()
+            search.add(other, waits.reach.objects_in(waits.own_frames(other)))
+            if blocker in search.origins:
+                return True
+    return False
 
 
 def _is_refilled(waits: Waits, thread: JavaThread) -> bool:

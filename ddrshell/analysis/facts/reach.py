@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import dropwhile, islice, takewhile
 
 from ddrshell.analysis.code_paths import CodePaths
@@ -17,6 +18,7 @@ from ddrshell.model.classes import JavaField, JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import remembered
 
 MAX_FRAMES = 40  # of the program's own in one stack, whose objects are read
@@ -56,6 +58,17 @@ class Reach:
         java = self._dump.vm.objects.wrap(thread.object) if self.has_objects else None
         blocker = java.field_of("java.lang.Thread", "parkBlocker") if java else None
         return blocker if isinstance(blocker, JavaObject) else None
+
+    def sleep_seconds(self, thread: JavaThread) -> float | None:
+        """Return for how long a thread has asked to sleep, if its frames tell."""
+        calls = (frame for frame in self._frames[thread][:4] if frame.method.full_name == "java.lang.Thread.sleep")
+        for frame in (frame for frame in calls if self.has_objects and frame.method.signature == "(J)V"):
+            with self.problems.held_back(), suppress(ShellError):
+                slots = (
+                    slot for slot in self._dump.vm.threads.slots(frame) if (slot.role, slot.number) == ("local", 0)
+                )
+                return next((slot.value / 1000 for slot in slots if isinstance(slot.value, int)), None)
+        return None
 
     def in_call(self, thread: JavaThread) -> list[JavaObject]:
         """Return the objects in the class library's frames on top of a stack, the innermost first."""

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ddrshell.analysis.facts.loans import GIVES_BACK
+from ddrshell.analysis.facts.loans import GIVES_BACK, TAKES
 from ddrshell.analysis.facts.object_search import ObjectSearch
-from ddrshell.analysis.facts.threads import BORROWS, CALLS, RECEIVES, SUBSCRIBES, is_needed
+from ddrshell.analysis.facts.threads import CALLS, RECEIVES, SUBSCRIBES, is_needed
 from ddrshell.analysis.facts.waits import MAX_GROUPS, MAX_SEARCHED, ON_NETWORK, Waits, is_queue
 from ddrshell.analysis.frame_objects import references
 from ddrshell.javalib.blocking import library_calls
@@ -24,7 +24,6 @@ from ddrshell.plumbing.problems import remembered
 
 MAX_TASKS = 1000  # of one pool's queue
 BORROWING_DEPTH = 3  # frames of the program's own, from a wait to the call that borrows
-TAKES = re.compile(rf"(?i)\.\w*({BORROWS.pattern.removeprefix('(?i)')})\w*\(")
 # By the kind of wait, the calls that end it.
 ENDS = {
     "latch": re.compile(r"\.countDown\("),

@@ -1,5 +1,6 @@
 """Waits for something that is no lock: a thread's end, a class's initialisation, a task's result, or a carrier."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
@@ -29,6 +30,9 @@ RUNS_FORKED = f"{FORK_JOIN_TASK}.doExec"
 COUNTED = f"{CONCURRENT}CountedCompleter"
 LATCH = f"{CONCURRENT}CountDownLatch$Sync"
 BARRIER = f"{CONCURRENT}CyclicBarrier"
+INVOKES_EVENT = "java.awt.EventQueue.invokeAndWait"
+DISPATCHES = "java.awt.EventDispatchThread.run"
+GETS_RESULT = re.compile(r"(?i)get$|^(get|await|waitFor)(Result|Response|Done)|^(join|await|sync)$")
 MAX_CAPTURING = 2000  # tasks at the front of a queue, whose fields are searched for a future or a latch
 MAX_JOIN_DEPTH = 12  # Thread.join is among the innermost frames of a thread that waits in it.
 UNFOLLOWED = "semaphores, latches and conditions; '!threads --group' shows such waits"
@@ -48,7 +52,8 @@ class Dependencies:
         if self._has_objects:
             with self.problems.guard(f'what "{thread.name}" depends on'):
                 awaited = self._initialisation(thread) or self._carrier(thread)
-                return awaited or self._forked(thread) or self._end_or_result(thread) or self._retries.of(thread)
+                awaited = awaited or self._forked(thread) or self._end_or_result(thread) or self._event(thread)
+                return awaited or self._retries.of(thread)
         return None
 
     def with_next_in_line(self, awaited: Awaited) -> Awaited:
@@ -82,6 +87,21 @@ class Dependencies:
         scheduler = self._wrap(thread.object).required("scheduler")
         pool = next((pool for pool in self._pools.all() if pool.pool == scheduler), None)
         return Awaited("waiting", scheduler, what="carrier", executor=pool) if pool else None
+
+    def _event(self, thread: JavaThread) -> Awaited | None:
+        """Return a wait for the event dispatch thread of AWT and Swing, if there is just one."""
+        frames = (
+            self._vm.threads.frames(thread)[:MAX_JOIN_DEPTH] if thread.state == "WAITING" and not thread.virtual else ()
+        )
+        wait = self._locking.wait_of(thread) if any(each.method.full_name == INVOKES_EVENT for each in frames) else None
+        if wait is None or len(self._dispatchers()) != 1:
+            return None
+        return Awaited(wait.relation, self._wrap(wait.object), self._dispatchers()[0], what="future")
+
+    @remembered
+    def _dispatchers(self) -> list[JavaThread]:
+        outermost = ((each, self._vm.threads.frames(each)[-1:]) for each in self._vm.threads.platform())
+        return [each for each, frames in outermost if any(frame.method.full_name == DISPATCHES for frame in frames)]
 
     def _forked(self, thread: JavaThread) -> Awaited | None:
         """Return a wait for a fork/join task. Of the threads that run its parts, one that is held up matters most."""
@@ -135,6 +155,8 @@ class Dependencies:
             )
         if wait.relation == "parked" and blocker.java_class.name in CONDITIONS:
             return self._for_parties(thread)
+        if own := self._own_future(thread, wait.relation, blocker):
+            return own
         if wait.relation == "parked" and blocker.java_class.name != LATCH:
             return None
         if joined := self._joined(thread, blocker):
@@ -155,6 +177,34 @@ class Dependencies:
             if frame.method.full_name == f"{COMPLETABLE}.postComplete":
                 break
         return Awaited("parked", awaited, what="future", executor=pool)
+
+    def _own_future(self, thread: JavaThread, relation: str, blocker: JavaObject) -> Awaited | None:
+        """Return a worker's wait for a future of the program's own making, which a queued task has.
+
+        Only that worker waits on it, and it does so to get a result.
+        """
+        if blocker.class_name.startswith(CLASS_LIBRARY) or thread not in self._workers():
+            return None
+        frames = self._vm.threads.frames(thread)
+        names = islice((frame.method.name for frame in frames if not is_library(frame)), 2)
+        if len(self._locking.waiters().get(blocker.address, ())) != 1 or not any(map(GETS_RESULT.search, names)):
+            return None
+        task, pool = self._own_objects().get(blocker, (None, None))
+        if pool is None or any(frame.method.class_name == task for frame in frames):
+            return None
+        return Awaited(relation, blocker, what="future", executor=pool)
+
+    @remembered
+    def _own_objects(self) -> Mapping[JavaObject, tuple[str | None, Executor | None]]:
+        """Return the program's objects that just one queued task has, each with that task's class and its pool."""
+        owners: dict[JavaObject, tuple[str | None, Executor | None]] = {}
+        for pool in (pool for pool in self._pools.all() if not pool.is_scheduled):
+            with self.problems.guard(f"the queue of the executor at {pool.pool.address:#x}"):
+                for task in islice(pool.tasks(), MAX_CAPTURING):
+                    *_, innermost = task_layers(task)
+                    for value in {value for _, value in _kept_by(task)}:
+                        owners[value] = (None, None) if value in owners else (innermost.class_name, pool)
+        return owners
 
     def _for_parties(self, thread: JavaThread) -> Awaited | None:
         """Return a worker's wait at a barrier, if the parties that it lacks are just the queued tasks that have it."""

@@ -39,7 +39,7 @@ class InferredDependencies(Dependencies):
         self._listed, self._frames = listed, listed.threads.frames
 
     def of(self, thread: JavaThread) -> Awaited | None:
-        return self._edges().get(thread)
+        return self._edges().get(thread) or self._event(thread)
 
     def with_next_in_line(self, awaited: Awaited) -> Awaited:
         """Make a writer the reader of the lock that it wants, if it came through a method that takes the read lock.

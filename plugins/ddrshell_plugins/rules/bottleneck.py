@@ -56,11 +56,19 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
     facts, (doing, frame, threads), (words, remedy) = case.facts, group, WORDING[group.activity]
     summary = f"{len(threads):,} of the {working:,} working threads {words} at {frame_text(frame)}"
     evidence, holders, classes = list[Measure | str](), list[JavaThread](), [frame.method.class_name]
-    if (queue := case.graph.wanted.get(threads[0])) and (holders := list(queue.wait.holders)):
+    queue = case.graph.wanted.get(threads[0])
+    served = queue.wait.executor if queue and queue.wait.executor is not facts.pool_of.get(threads[0]) else None
+    if queue and (holders := list(queue.wait.holders)):
         classes.append(facts.lock_class(queue.wait.lock))
         summary += f"; {case.thread(holders[0])} holds it, at {case.place(holders[0])}"
         if case.graph.waits_for(holders[0]):
             evidence.append(case.wait(holders[0]))
+    elif served:
+        holders = list(served.workers)
+        summary += f", for {case.pool(served)}, which has {case.queued(served)} queued"
+        evidence += [
+            f"{case.thread(thread)} serves that queue, and is at {case.place(thread)}" for thread in holders[:3]
+        ]
     elif source := facts.borrowing(threads[0]):
         holders = list(source.borrowers)
         summary += f"; {case.text(source.name)} has {source.in_use} of its {source.maximum} connections in use"
@@ -84,7 +92,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence.append("no request or queued task waits for them, so they may only be waiting for work")
     elif threads[0] in facts.paced:
         rank = Rank.OBSERVATION
-        evidence.append("a rate limiter holds them back, and lets each go in its turn")
+        evidence.append("a rate limiter, or a thread that pauses for a moment, lets each go in its turn")
     return Finding(
         "bottleneck",
         f"{summary}.",
@@ -95,7 +103,8 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         classes,
         rank,
         len(threads) / working,
-        subject=holders[0] if holders else full and full.queue,
+        subject=holders[0] if holders and not served else full and full.queue,
+        follows=[served, *holders] if served else (),
         explains=() if may_pass else facts.with_pools(threads),
     )
 

@@ -47,6 +47,7 @@ def findings(case: Case) -> Iterator[Finding]:
     remedy = "A buffer's memory is freed only when the buffer is collected: release or reuse them, or raise "
     remedy += f"{area.option}."
     owners: list[str] = []
+    rank = Rank.FATAL if has_failed else Rank.CAUSE
     if case.walks_heap and facts.has(Service.HEAP):
         is_garbage = area.used is not None and 2 * facts.live_buffer_bytes < area.used
         if is_garbage and facts.ignores_explicit_gc:
@@ -62,6 +63,9 @@ def findings(case: Case) -> Iterator[Finding]:
             evidence.append(Measure(count, "buffer", sentence("{}kept by {}", among, path.text)))
             waiting += path.threads
             owners += path.classes
+        spare = sum(count if path.is_spare else -count for count, path in facts.buffer_retention.paths)
+        if spare > 0 and not is_exhausted:
+            rank, remedy = Rank.OBSERVATION, "Most are a pool's free buffers, so the program has room."
     error = facts.out_of_memory if has_failed else None
     asking = [*([error.thread] if error and error.thread else []), *waiting]
     owners += (frame.method.class_name for thread in asking[:1] for frame in facts.own_frames(thread)[:1])
@@ -73,7 +77,7 @@ def findings(case: Case) -> Iterator[Finding]:
         ["!memory", "!rootpath --merge java.nio.DirectByteBuffer"] if facts.has(Service.HEAP) else ["!memory"],
         asking,
         ["java.nio.DirectByteBuffer", *owners],
-        Rank.FATAL if has_failed else Rank.CAUSE,
+        rank,
         area.fill or 1,
         subject=area.name,
     )

@@ -56,7 +56,9 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
     pressure = (fill - settled) / (1 - settled) if settled < 1 else 0
     is_tight = fill >= TIGHT_IF_EXHAUSTED if is_exhausted else pressure >= TIGHT
     for each in facts.accumulations:
-        if any(each is other for other in resting):
+        if each.bound and each.bound.is_reached and each.bound.dropped and each.consumption:
+            is_harmful = each.consumption.is_consumed  # Its consumer is so far behind that work is lost.
+        elif any(each is other for other in resting):
             is_harmful = is_exhausted and is_tight and len(resting) == len(facts.accumulations)
         elif is_exhausted:
             is_harmful = is_tight or each.has_outgrown_heap

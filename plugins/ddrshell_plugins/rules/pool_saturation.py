@@ -10,6 +10,8 @@ NEEDS = ("pools", "work")
 LARGE_POOL = 20  # threads
 LEAST_QUEUED_IF_SMALL = 20
 LEAST_CALLERS = 2  # threads that wait for tasks in the common pool's queue
+FOR_STARVED = "Give the tasks that block, or that never end, threads of their own."
+FOR_SATURATED = "Give those waits a timeout, and find what they wait for, before enlarging the pool."
 COMMON = "ForkJoinPool.commonPool-"
 
 
@@ -24,20 +26,23 @@ def findings(case: Case) -> Iterator[Finding]:
         callers = [thread for queue in case.graph.queues if queue.wait.executor is pool for thread in queue.threads]
         # The whole JVM shares the common pool, which is sized for tasks that compute.
         is_hogged = len(callers) >= LEAST_CALLERS and all(COMMON in thread.name for thread in pool.workers)
-        if activities & {"running", "idle"} or not (is_hogged or (is_notable and "sleeping" not in activities)):
+        # Tasks that wait for work, such as a listener or a watcher, never give their threads back.
+        is_starved = (is_hogged and "running" not in activities) or (activities == {"idle"} and bool(callers))
+        if not is_starved and (activities & {"running", "idle", "sleeping"} or not is_notable):
             continue
         if all(thread in case.facts.paced for thread in pool.workers):
             continue
         places = Counter(map(case.place, pool.workers))
         yield Finding(
-            "pool_saturation",
+            "pool_starvation" if is_starved else "pool_saturation",
             f"Every thread of {case.pool(pool)} is held up, and {case.queued(pool)} cannot start.",
             [Measure(count, "thread", f"at {place}") for place, count in places.most_common(4)],
-            "Give those waits a timeout, and find what they wait for, before enlarging the pool.",
+            FOR_STARVED if is_starved else FOR_SATURATED,
             ["!executors", "!threads --group", thread_link(pool.workers[0])],
             [*pool.workers, *callers],
             case.facts.callers(pool.workers[0]),
-            Rank.CAUSE if is_hogged else Rank.SYMPTOM,
-            case.facts.work_share([*pool.workers, *callers]) if is_hogged else 0,
+            Rank.CAUSE if is_starved else Rank.SYMPTOM,
+            case.facts.work_share([*pool.workers, *callers]) if is_starved else 0,
             subject=pool,
+            explains=[pool, *case.facts.with_pools(callers)] if is_starved else (),
         )
