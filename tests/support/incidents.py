@@ -30,6 +30,7 @@ IN_THE_AFTERMATH = json.loads((AFTERMATH / "expected.json").read_text())
 WAITS = json.loads((KIT / "waits" / "expected.json").read_text())
 LEDGER = json.loads((KIT / "ledger" / "expected.json").read_text())
 SIGNALS = json.loads((KIT / "signals" / "expected.json").read_text())
+REPORTED = {KIT / kit: json.loads((KIT / kit / "expected.json").read_text()) for kit in ("servers", "clusters")}
 ON_OPENJ9 = "ClassInit DirectMemory Finalizers HugeArray Idle JoinCycle LoaderLeak StarvedPool"
 
 # What else is wrong: these programs run until the heap is exhausted, and those fill the metaspace with loaders.
@@ -56,7 +57,7 @@ def incident(name, jdk=21, collector="g1", hprof=False):
         folder = OPENJ9_FOLDER.with_name("incidents") / "openj9" / name
         return folder if folder.exists() else missing(f"no OpenJ9 core in {folder}; set DDRSHELL_OPENJ9_CORES")
     others = {FIELD: IN_THE_FIELD, AFTERMATH: IN_THE_AFTERMATH}
-    others |= {KIT / "waits": WAITS, KIT / "signals": SIGNALS, KIT / "ledger": LEDGER}
+    others |= {KIT / "waits": WAITS, KIT / "signals": SIGNALS, KIT / "ledger": LEDGER} | REPORTED
     home, kit = java_home(jdk), KITS.get(name) or next(kit for kit, cases in others.items() if name in cases)
     expected = others.get(kit, EXPECTED)[name]
     options = JVM_OPTIONS[collector].replace(" -Xmx128m", "")

@@ -87,9 +87,9 @@ def awaited_workers(dump: DumpReader, stacks: Stacks, full: Sequence[FullQueue])
         if _is_served(dump, stacks, owner, threads):
             continue
         # A worker may have died on the last request. Any other wait is for it only if requests are left.
-        queues = (
-            each for each in _fields(owner) if each.class_name.startswith(CONCURRENT) and is_queue(each.java_class)
-        )
+        workers = (each for each in _fields(owner) if each.java_class.extends(THREAD))
+        held = (each for holder in (owner, *workers) for each in _fields(holder))
+        queues = (each for each in held if each.class_name.startswith(CONCURRENT) and is_queue(each.java_class))
         for queue in islice((each for each in queues if is_future or next(items_of(each) or iter(()), None)), 1):
             orphaned += _without_workers(dump, [owner], threads, queue)
     return orphaned

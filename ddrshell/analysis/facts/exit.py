@@ -49,6 +49,8 @@ def _by_hook(waits: Waits, exiting: JavaThread) -> HeldExit | None:
 
 def _may_be_drained(waits: Waits, other: JavaThread, waiter: JavaThread) -> bool:
     """Return whether a thread runs a task or a request, or works in the code or with the objects that a waiter has."""
+    if waits.blocking(other).kind == "listener":
+        return False
     if other in waits.pools or serves_request(waits.frames[other]):
         return True
     classes = {frame.method.class_name for frame in waits.own_frames(waiter)[:-1]}
