@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ddrshell.javalib.frames import is_library
+from ddrshell.javalib.frameworks.catalogue import Role, has_role, may_be_in_framework
 from ddrshell.model.threads import Frame, JavaThread
 
 CACHED_STACKS = 4096
@@ -49,6 +50,9 @@ OUTPUT = ("socket write", "socket connect", "name lookup", "pipe write", "file w
 OUTSIDE = (*INPUT, *OUTPUT, "child process", "reply")
 # These may have a timeout that no frame shows: the sockets of JDK 12 and before, and the HTTP client's requests.
 HIDES_TIMEOUT = re.compile(r"socketRead0|socketConnect|lookupAllHostAddr|getHostByAddr|HttpClientImpl|Selector")
+HANDED_OVER = ("condition", "latch", "semaphore")
+SERVER_ROLES: dict[Role, str] = {"reads_socket": "socket read", "writes_socket": "socket write"}
+SERVER_FRAMES = 3
 SHOWS_TIMEOUT = re.compile(r"\.timed[A-Z]|\.finishTimedConnect")
 
 
@@ -66,7 +70,18 @@ def blocking(thread: JavaThread, frames: Sequence[Frame]) -> Blocking:
     calls = library_calls(frames)
     if not calls:  # A framework's own native method
         return Blocking("selector" if re.search(IN_NATIVE_CODE["selector"], frames[0].method.full_name) else "")
-    return _blocking(calls, thread.state)
+    blocked = _blocking(calls, thread.state)
+    return (blocked.kind in HANDED_OVER and _in_server(frames, blocked)) or blocked
+
+
+def _in_server(frames: Sequence[Frame], blocked: Blocking) -> Blocking | None:
+    """Return a wait for a client's socket, which a server makes through its selector's thread."""
+    own = (frame.method for frame in frames if not is_library(frame))
+    for method in takewhile(lambda each: may_be_in_framework(each.class_name), islice(own, SERVER_FRAMES)):
+        for role, kind in SERVER_ROLES.items():
+            if has_role(role, method.class_name, method.name):
+                return Blocking(kind, blocked.timed or None)  # The selector's thread may keep the timeout.
+    return None
 
 
 def library_calls(frames: Sequence[Frame]) -> str:

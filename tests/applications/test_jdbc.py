@@ -99,7 +99,9 @@ def test_table_locked(watched):
 
 def test_server_stopped(watched):
     finding = only(findings(server_stopped, "client", watched), "blocked_on_io")
-    assert (server_stopped() / "peer").read_text() in told(finding) and "Billing.bill" in told(finding)
+    assert (server_stopped() / "peer").read_text().replace(":", " at port ") in told(
+        finding
+    ) and "Billing.bill" in told(finding)
 
 
 def test_column_renamed(watched):

@@ -69,7 +69,9 @@ def test_healthy(staged, watched):
 def test_backend_stopped(watched):
     finding = only(findings(backend_stopped, "server", watched), "blocked_on_io")
     assert len(finding["threads"]) == 20
-    assert "JettySite.askBackend" in told(finding) and (backend_stopped() / "peer").read_text() in told(finding)
+    assert "JettySite.askBackend" in told(finding) and (backend_stopped() / "peer").read_text().replace(
+        ":", " at port "
+    ) in told(finding)
 
 
 def test_uploads_stall(watched):

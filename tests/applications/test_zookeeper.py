@@ -52,7 +52,7 @@ def server_stopped(stage):
 def small_heap(stage):
     """The server keeps its last 500 transactions, however large."""
     server, port = zookeeper(stage, heap="64m")
-    await_output(stage.java("Registry", port, 1, 100_000, 230, jars=JARS), "published")
+    await_output(stage.java("Registry", port, 1, 100_000, 155, jars=JARS), "published")
     stage.snapshot(server=server)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ddrshell.analysis.code_paths import code_of, member_of
 from ddrshell.analysis.facts.field_uses import MethodUse, use_in
 from ddrshell.analysis.facts.reader import DumpReader
 from ddrshell.javalib.collections import stated_size, unwrapped
@@ -51,6 +52,8 @@ def bound_of(
     size = stated_size(collection) if collection else None
     if collection and size:
         limits = _limits(passed[0], statics=True) if field else {}
+        for name in _records(dump, uses or ()) if limits else ():
+            limits.pop(name, None)
         bound = (
             _of_queue(unwrapped(collection), size, passed[0])
             or _of_linked_map(dump, unwrapped(collection), size, limits, uses)
@@ -60,6 +63,13 @@ def bound_of(
             return bound
     weighed = (bound for each in passed[:MAX_PASSED] for bound in _by_weight(each))
     return next(weighed, None) or _of_array(dump, passed, field)
+
+
+def _records(dump: DumpReader, uses: Sequence[MethodUse]) -> set[str]:
+    """Return the fields that a method sets as it adds. Such a maximum is the most so far, and no limit."""
+    adders = (use.method for use in uses if use.adds and not use.method.name.startswith("<"))
+    stores = (each for method in adders for each in code_of(dump.vm, method) if each.name.startswith("put"))
+    return {member_of(each).partition(":")[0] for each in stores}
 
 
 def _of_queue(queue: JavaObject, size: int, owner: JavaObject) -> Bound | None:

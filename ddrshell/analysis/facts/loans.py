@@ -13,6 +13,7 @@ from ddrshell.javalib.blocking import blocking
 from ddrshell.javalib.collections import items_of
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import CLASS_LIBRARY, relevant_frame
+from ddrshell.javalib.frameworks.catalogue import may_be_in_framework
 from ddrshell.javalib.frameworks.requests import serves_request
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
@@ -138,7 +139,9 @@ class Loans:
         signs = {*loans, *filter(None, [source])}
         if any(self._may_hold(other, threads[0], own[: depth + 2], signs) for other in self._waits.others(waiting)):
             return None
-        if next(self._waits.reach.scheduled_with(dict.fromkeys(self._waits.pools.values()), signs), None):
+        scheduled = self._waits.reach.scheduled_with(dict.fromkeys(self._waits.pools.values()), signs)
+        # The housekeeping of the pools that we know takes back nothing that is lent.
+        if any(not may_be_in_framework(task.class_name) for task in scheduled):
             return None
         holders = nested or [t for t in waiting[:MAX_SEARCHED] if loans and self._has_loan(t, loans)]
         what = "permit" if kind == "semaphore" and not loans else "pooled object"

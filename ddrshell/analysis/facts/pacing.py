@@ -1,4 +1,4 @@
-"""Threads that a rate limiter holds back. Time alone ends their waits, so they are as fast as they are meant to be."""
+"""Threads that are as fast as they are meant to be: a rate limiter holds them back, or their answers are coming."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,13 @@ from itertools import islice
 
 from ddrshell.analysis.facts.object_search import ObjectSearch
 from ddrshell.analysis.facts.threads import is_needed
-from ddrshell.analysis.facts.waits import MAX_GROUPS, Waits
+from ddrshell.analysis.facts.waits import MAX_GROUPS, ON_NETWORK, Waits
 from ddrshell.model.threads import JavaThread
 
 NEAREST = 3  # frames of the program's own, in which a limiter is looked for
 BRIEF = 0.02  # seconds
 LIMITS_RATE = re.compile(r"Rate(?![a-z])|\brate|(?i:throttl|(token|leaky)_?bucket|bucket4j)|(Pac|\bpac)(e|ing)")
+OF_NETWORK = re.compile(r"Socket|Selector|Transport|EventLoop")
 READS_CLOCK = re.compile(r"System\.(nanoTime|currentTimeMillis)\(|Instant\.now\(")
 TAKES = re.compile(r"Semaphore\.(try)?[aA]cquire")
 GIVES = re.compile(r"Semaphore\.release\(")
@@ -36,6 +37,8 @@ def _is_paced(waits: Waits, thread: JavaThread) -> bool:
         or thread.state == "RUNNABLE"
     ):
         return False
+    if kind in ("future", "latch", "condition") and _is_being_answered(waits, thread):
+        return True
     if kind in ("future", "latch"):
         return _is_answered_soon(waits, thread)
     if kind == "semaphore" and _is_refilled(waits, thread):
@@ -43,6 +46,16 @@ def _is_paced(waits: Waits, thread: JavaThread) -> bool:
     if any(LIMITS_RATE.search(frame.method.full_name) for frame in own):
         return bool(timed) or kind != "semaphore"  # Permits that the workers give back limit no rate.
     return bool(timed) and kind != "semaphore" and waits.reach.code.books_time(own[0].method, READS_CLOCK)
+
+
+def _is_being_answered(waits: Waits, thread: JavaThread) -> bool:
+    """Return whether no work waits behind a client's caller, and that client's network thread is running."""
+    if is_needed(waits.frames[thread], waits.pools.get(thread)) or waits.graph.stuck_behind([thread]):
+        return False
+    client = waits.own_frames(thread)[0].method.class_name
+    running = (t for t in waits.others([thread]) if t.state == "RUNNABLE" and waits.blocking(t).kind not in ON_NETWORK)
+    inside = (t for t in running if waits.is_in(t, client))
+    return any(OF_NETWORK.search(frame.method.class_name) for other in inside for frame in waits.frames[other])
 
 
 def _is_answered_soon(waits: Waits, thread: JavaThread) -> bool:

@@ -12,6 +12,7 @@ from ddrshell.analysis.facts.waits import LEAST_PACKAGE_PARTS, MAX_GROUPS, MAX_S
 from ddrshell.javalib.blocking import OUTSIDE, blocking
 from ddrshell.javalib.frames import relevant_frame
 from ddrshell.model.threads import Frame, JavaThread
+from ddrshell.plumbing.problems import remembered
 
 
 class Stall(NamedTuple):
@@ -20,7 +21,7 @@ class Stall(NamedTuple):
     kind: str  # such as "socket read" or "child process"
     frame: Frame
     threads: Sequence[JavaThread]
-    behind: Sequence[JavaThread]  # They wait for those threads: for a lock, a result, or room in a queue.
+    behind: Sequence[JavaThread]  # They wait for those threads: for a lock, a result, a loan or room in a queue.
     timed: bool | None
     peers: Mapping[Data, int]  # the number of threads, of those whose sockets were read
     relay: JavaThread | None = None  # a client's own I/O thread, if `threads` wait for it to bring their answers
@@ -30,7 +31,7 @@ class Stall(NamedTuple):
 
 class Stalls:
     def __init__(self, waits: Waits, signals: Signals) -> None:
-        self._waits, self._signals = waits, signals
+        self._waits, self._signals, self.problems = waits, signals, waits.problems
 
     def stalls(self) -> list[Stall]:
         waits = self._waits
@@ -82,6 +83,7 @@ class Stalls:
         members = set(threads)
         fed = (full for full in self._waits.full_queues() if full.takers and members.issuperset(full.takers))
         producers = [thread for full in fed for thread in full.threads if thread in self._waits.work.working]
+        producers += (t for waiting, holders in self._lent() if not members.isdisjoint(holders) for t in waiting)
         graph = self._waits.graph
         behind = [*producers, *graph.stuck_behind([*threads, *producers])]
         members.update(behind)
@@ -90,6 +92,21 @@ class Stalls:
         )
         callers = [thread for queue in queues for thread in queue.threads if thread not in members]
         return [*behind, *callers, *graph.stuck_behind(callers)]
+
+    @remembered
+    def _lent(self) -> list[tuple[Sequence[JavaThread], list[JavaThread]]]:
+        """Return the threads that wait to borrow, each with the holders, where all of those wait for the outside.
+
+        A holder has got past that point in the method that borrows.
+        """
+        waits, lent = self._waits, []
+        for group in (group for group in waits.groups if group.activity == "borrowing"):
+            path = waits.borrowing_path(group.threads[0])
+            others = (t for t in waits.others(group.threads) if waits.work.activities[t] != "borrowing")
+            holders = [t for t in others if any(frame.method == path[-1].method for frame in waits.own_frames(t))]
+            if holders and all(waits.blocking(thread).kind in OUTSIDE for thread in holders):
+                lent.append((group.threads, holders))
+        return lent
 
     def _peers(self, threads: Sequence[JavaThread]) -> Mapping[Data, int]:
         sockets = (

@@ -6,12 +6,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from ddrshell.analysis.facts.reach import Reach
-from ddrshell.analysis.facts.threads import Stacks, Work
+from ddrshell.analysis.facts.threads import BORROWS, Stacks, Work
 from ddrshell.analysis.frame_objects import references
 from ddrshell.analysis.locks.wait_graph import WaitGraph
 from ddrshell.javalib.blocking import Blocking, blocking
 from ddrshell.javalib.executors import Executor
 from ddrshell.javalib.frames import is_library, relevant_frame
+from ddrshell.javalib.frameworks.catalogue import may_be_in_framework
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.problems import remembered
@@ -20,6 +21,8 @@ MAX_SEARCHED = 500  # threads whose objects are read for one question
 MAX_GROUPS = 20  # of waiting threads that are followed, the largest first
 NEAREST = 3  # classes on a stack that a finding names
 LEAST_PACKAGE_PARTS = 3  # With fewer, a package is a whole organisation's and not one client's.
+BORROWING_DEPTH = 6  # frames of the program's own, from a wait to the outermost call that borrows
+FOUNDATIONS = (["org", "apache"], ["org", "eclipse"], ["com", "google"], ["io", "github"], ["com", "github"])
 
 QUEUE = re.compile(r"java\.util\.concurrent\.\w+(Queue|Deque)$")
 ON_NETWORK = ("selector", "socket read", "socket write", "socket connect")
@@ -58,6 +61,20 @@ class Waits:
         names = list(dict.fromkeys(frame.method.class_name for frame in self.own_frames(thread)))
         by_package = {tuple(name.split(".")[:-1][:LEAST_PACKAGE_PARTS]): name for name in reversed(names)}
         return [name for name in names if name in names[:NEAREST] or name in by_package.values()][: 2 * NEAREST]
+
+    def entry(self, thread: JavaThread) -> Frame | None:
+        """Return the frame that called the library in which a thread waits, passing over frameworks that we know."""
+        own = self.own_frames(thread)
+        others = (frame for frame in own if _project(frame) != _project(own[0]))
+        return next((frame for frame in others if not may_be_in_framework(frame.method.class_name)), None)
+
+    def borrowing_path(self, thread: JavaThread) -> list[Frame]:
+        """Return the program's frames down to the outermost that borrows, and then the one that called that."""
+        own = self.own_frames(thread)
+        depth = max(
+            (at for at, each in enumerate(own[:BORROWING_DEPTH]) if BORROWS.search(each.method.name)), default=-1
+        )
+        return own[: depth + 2]
 
     @remembered
     def full_queues(self) -> Sequence[FullQueue]:
@@ -99,6 +116,12 @@ class Waits:
     def is_in(self, thread: JavaThread, class_name: str) -> bool:
         """Return whether a thread has a frame of a class, or of one that is nested in it."""
         return any(f"{frame.method.class_name}$".startswith(f"{class_name}$") for frame in self.own_frames(thread))
+
+
+def _project(frame: Frame) -> list[str]:
+    """Return the start of a frame's package. A foundation's name is followed by that of one of its projects."""
+    parts = frame.method.class_name.split(".")[:-1]
+    return parts[: LEAST_PACKAGE_PARTS if parts[:2] in FOUNDATIONS else 2]
 
 
 def socket_readers(stacks: Stacks) -> list[JavaThread]:

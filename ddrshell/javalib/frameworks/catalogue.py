@@ -22,7 +22,7 @@ CACHED_NAMES = 1 << 16
 Kind = Literal[
     "request", "text", "connection_pool", "connection", "buffer_arena", "class_loader", "executor", "worker", "queue"
 ]
-Role = Literal["language_runtime", "serves_request", "borrows_connection"]
+Role = Literal["language_runtime", "serves_request", "borrows_connection", "reads_socket", "writes_socket"]
 Table = Mapping[str, Any]
 Wanted = TypeVar("Wanted")
 

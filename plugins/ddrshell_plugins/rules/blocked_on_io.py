@@ -96,6 +96,8 @@ def _finding(case: Case, stall: Stall) -> Finding:
     behind = f"; {counted(len(stall.behind), 'more thread')} cannot go on until that ends" if stall.behind else ""
     evidence: list[Measure | str] = []
     classes = [stall.frame.method.class_name, *facts.callers(threads[0])]
+    if entry := facts.entry(threads[0]):
+        evidence.append(f"the call comes from {frame_text(entry)}")
     if stall.relay:
         evidence.append(f"{case.thread(stall.relay)} is to bring it, and waits at {case.place(stall.relay)}")
     if stall.is_unread:

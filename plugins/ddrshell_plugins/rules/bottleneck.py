@@ -81,6 +81,9 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence += [
             f"{case.thread(thread)} may take from it, and is at {case.place(thread)}" for thread in full.takers[:3]
         ]
+    if entry := facts.entry(threads[0]):
+        evidence.append(f"the call comes from {frame_text(entry)}")
+        classes.append(entry.method.class_name)
     if pool := facts.pool_of.get(threads[0]):
         size = f"{len(pool.workers):,}" if pool.is_inferred else f"at most {pool.maximum:,}"
         state = f"busy in {case.pool(pool)}, of {size}, with {case.queued(pool)} queued"
@@ -92,7 +95,7 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
         evidence.append("no request or queued task waits for them, so they may only be waiting for work")
     elif threads[0] in facts.paced:
         rank = Rank.OBSERVATION
-        evidence.append("a rate limiter, or a thread that pauses for a moment, lets each go in its turn")
+        evidence.append("a rate limiter lets each go in its turn, or the thread that answers them is at work")
     return Finding(
         "bottleneck",
         f"{summary}.",

@@ -76,7 +76,9 @@ def _is_leak(group: DescriptorGroup, limit: int | None, threads: int) -> bool:
 
 
 def _group_text(group: DescriptorGroup) -> str:
-    text = f"{group.owner_class} objects have {counted(group.size, 'descriptor')}"
+    text = (
+        f"{group.owner_class} objects have {counted(group.size, 'socket' if group.kind == 'socket' else 'descriptor')}"
+    )
     if group.is_dropped:
         return f"{text}, and were dropped without being closed"
     return f"{text}, of which the peer has closed {group.peer_closed:,}" if group.peer_closed else text

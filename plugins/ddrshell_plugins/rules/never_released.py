@@ -42,6 +42,8 @@ def _finding(case: Case, lost: Unreturned) -> Finding:
         summary = f"{waiting}; no thread at work has one to give back, so they were probably never released."
         evidence.append("no other thread is in the code that borrows, or is seen to have what is lent")
         remedy = "Release it in a finally block or with try-with-resources, on the paths that fail too."
+    if entry := facts.entry(threads[0]):
+        evidence.append(f"the call comes from {frame_text(entry)}")
     if lost.loans:
         evidence.append(Measure(len(lost.loans), "object", f"on loan, such as a {lost.loans[0].class_name}"))
     if source := facts.borrowing(threads[0]):

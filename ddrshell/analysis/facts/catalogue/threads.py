@@ -116,6 +116,10 @@ class ThreadFacts(DumpFacts):
     def _waits(self) -> Waits:
         return Waits(self.stacks, self.work, self.wait_graph, self.pool_of, self._reach)
 
+    def entry(self, thread: JavaThread) -> Frame | None:
+        """Return the frame that called the library in which a thread waits; None if it waits in the program's own."""
+        return self._waits.entry(thread)
+
     @fact
     def stalls(self) -> Sequence[Stall]:
         return Stalls(self._waits, self._signals).stalls()
