@@ -65,7 +65,7 @@ class Waits:
     def entry(self, thread: JavaThread) -> Frame | None:
         """Return the frame that called the library in which a thread waits, passing over frameworks that we know."""
         own = self.own_frames(thread)
-        others = (frame for frame in own if _project(frame) != _project(own[0]))
+        others = (frame for frame in own if _project(frame) != _project(own[0]) and _project(frame)[:1] != ["jakarta"])
         return next((frame for frame in others if not may_be_in_framework(frame.method.class_name)), None)
 
     def borrowing_path(self, thread: JavaThread) -> list[Frame]:
