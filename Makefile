@@ -6,6 +6,8 @@ INSTALLED := $(VENV)/installed
 PYTEST := $(BIN)/pytest --quiet -n logical --dist worksteal
 DDRSHELL_JDKS ?= $(CURDIR)/.jdks
 JDKS := $(foreach version,8 11 17 21 25 26 27,$(DDRSHELL_JDKS)/$(version)/bin/javac)
+# Debian has only Scala 2.11.
+SCALAS := $(foreach version,2.12.21 2.13.18,$(DDRSHELL_JDKS)/scala-$(version))
 export DDRSHELL_JDKS
 
 .PHONY: demo test test-full test-wide test-applications kernels lint docs jdks early-jdk benchmarks damage
@@ -43,12 +45,15 @@ benchmarks: $(INSTALLED)
 damage: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m damage $(DAMAGE)
 
-jdks: $(JDKS)
+jdks: $(JDKS) $(SCALAS)
 
 early-jdk: $(DDRSHELL_JDKS)/28/bin/javac
 
 $(DDRSHELL_JDKS)/%/bin/javac:
 	micromamba create --yes --quiet --prefix $(DDRSHELL_JDKS)/$* --channel conda-forge openjdk=$*
+
+$(SCALAS): $(DDRSHELL_JDKS)/scala-%:
+	micromamba create --yes --quiet --no-deps --prefix $@ --channel conda-forge scala2=$*
 
 # conda-forge has no build of these. 28 is an early build: 'make early-jdk' installs it, and its tests are skipped without.
 $(foreach version,26 27 28,$(DDRSHELL_JDKS)/$(version)/bin/javac): $(DDRSHELL_JDKS)/%/bin/javac:

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ddrshell.javalib.collections import entries_of, items_of, size_may_lag, stated_size
+from ddrshell.javalib.readable.names import is_name, name_text
 from ddrshell.javalib.strings import MAX_CHARACTERS, string_length, string_text
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
@@ -28,7 +29,7 @@ class Char(str):
 
 
 class BareName(str):
-    """An enum's name, or a float that JSON has no number for. It prints bare."""
+    """An enum's name, a keyword, or a float that JSON has no number for. It prints bare."""
 
 
 @dataclass
@@ -48,7 +49,7 @@ def primitive(value: bool | int | float | str) -> Any:
 
 
 def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
-    """Return the value of a box, a String or an enum. Anything else comes back as it is."""
+    """Return the value of a box, a String, an enum or a keyword. Anything else comes back as it is."""
     if not isinstance(value, JavaObject):
         return value
     java_class = value.java_class
@@ -57,6 +58,8 @@ def simple_value(value: Any, limit: int = MAX_CHARACTERS) -> Any:
     if java_class.name in BOXES:
         content = value.expect("value")
         return content if content is None or isinstance(content, JavaObject) else primitive(content)
+    if is_name(java_class):
+        return BareName(name_text(value, limit))
     name = java_class.extends("java.lang.Enum") and value.field_of("java.lang.Enum", "name")
     return BareName(string_text(name)) if isinstance(name, JavaObject) else value
 

@@ -15,7 +15,8 @@ from ddrshell.javalib.collections import is_collection, item_at, items_of, may_s
 from ddrshell.javalib.lookups import look_up
 from ddrshell.javalib.values import BOXES
 from ddrshell.model.classes import JavaClass, JavaField
-from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.model.floats import Single
+from ddrshell.model.objects import FORMATS, JavaObject, JavaValue
 from ddrshell.model.signatures import type_name
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError, suggestion
@@ -24,6 +25,7 @@ MAX_PATH = 32
 ANYTHING = "Ljava/lang/Object;"
 ENUM_CLASS = "java.lang.Enum"
 ABSENT = "-"  # in place of a signature: the index lies past the end
+UNBOXED_SIGNATURES = {bool: "Z", int: "J", Single: "F", float: "D", str: "C"}  # of members, as a Scala range has
 
 
 class MemberKey(NamedTuple):
@@ -217,7 +219,15 @@ def _keyed(index: ObjectIndex, nodes: Array, key: Any) -> Iterator[Column]:
             elif members:
                 positions.append(position)
                 members_met += members
-    yield Column(REFERENCE, np.array(positions, np.intp), nodes_of(index, members_met))
+    signatures = np.array([UNBOXED_SIGNATURES.get(type(member), REFERENCE) for member in members_met], "U1")
+    for signature in {REFERENCE, *signatures.tolist()}:
+        chosen = np.flatnonzero(signatures == signature)
+        members = [members_met[at] for at in chosen.tolist()]
+        if signature == REFERENCE:
+            values = nodes_of(index, members)
+        else:
+            values = np.array([ord(each) if isinstance(each, str) else each for each in members], FORMATS[signature])
+        yield Column(signature, np.array(positions, np.intp)[chosen], values)
     yield Column(ABSENT, np.array(absent, np.intp), np.zeros(len(absent)))
 
 

@@ -3,22 +3,30 @@
 import numpy as np
 
 from ddrshell.analysis.heap.field_paths import has_members
-from ddrshell.analysis.heap.fields import by_class, positions_of
-from ddrshell.analysis.heap.members import Members, capacities, is_collection, sizes
+from ddrshell.analysis.heap.fields import positions_of
+from ddrshell.analysis.heap.members import (
+    Members,
+    capacities,
+    described,
+    has_trait,
+    is_collection,
+    sizes,
+    without_pieces,
+)
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import SqlTable
 from ddrshell.analysis.sql.vectors import Vector
 from ddrshell.compiled.arrays import Array
-from ddrshell.javalib.collections import may_store_elsewhere, size_of, standard_class
+from ddrshell.javalib.collections import size_of, standard_class
+from ddrshell.javalib.collections.layout import Trait
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.services import Service
-from ddrshell.plumbing.text import counted
 
 
 def collections(heap: HeapStages) -> SqlTable:
     heap.vm.require(Service.FIELDS)
-    index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
+    index, nodes = heap.index(), _live_collections(heap)
 
     def size() -> Vector:
         counts = sizes(index, nodes)
@@ -26,29 +34,35 @@ def collections(heap: HeapStages) -> SqlTable:
             with heap.problems.guard(f"the collection at {index.address(node):#x}"):
                 size_of(index.object(node))  # If damage is the cause, this reports it.
         if len(unknown):
-            table.remarks.append(f"size is unknown, and so NULL, for {_listed(heap, unknown)}.")
+            table.remarks.append(f"size is unknown, and so NULL, for {described(index, unknown)}.")
         return _counts(counts)
 
     others = {"size": size, "capacity": lambda: _counts(capacities(index, nodes))}
     table = SqlTable(heap, TABLES["collections"].split(), len(nodes), {"_address": nodes}.get, others)
     if len(unread := _unsupported_collections(heap)):
-        table.remarks.append(f"The table collections lacks {_listed(heap, unread)}, for which there is no reader.")
+        table.remarks.append(f"The table collections lacks {described(index, unread)}, for which there is no reader.")
     return table
 
 
 def entries(heap: HeapStages) -> SqlTable:
     heap.vm.require(Service.FIELDS)
-    index, nodes = heap.index(), _live(heap, heap.index().instances(is_collection))
+    index, nodes = heap.index(), _live_collections(heap)
     members = Members.of(index, nodes)
     objects = {"collection": nodes[members.owners], "key": members.keys, "value": members.values}
     others = {"position": lambda: _counts(members.places)}
     table = SqlTable(heap, TABLES["entries"].split(), len(members.keys), objects.get, others)
-    doubtful = nodes[positions_of(index, nodes, may_store_elsewhere)]
+    doubtful = np.delete(nodes, members.owners)
     if len(unread := np.concatenate([_unsupported_collections(heap), doubtful[sizes(index, doubtful) < 0]])):
         table.remarks.append(
-            f"The table entries lacks the members of {_listed(heap, unread)}, for which there is no reader."
+            f"The table entries lacks the members of {described(index, unread)}, for which there is no reader."
         )
+    if len(unboxed := nodes[positions_of(index, nodes, lambda each: has_trait(each, Trait.PRIMITIVES))]):
+        table.remarks.append(f"In entries, the primitives that are in {described(index, unboxed)} are NULL.")
     return table
+
+
+def _live_collections(heap: HeapStages) -> Array:
+    return without_pieces(heap.index(), _live(heap, heap.index().instances(is_collection)))
 
 
 def _live(heap: HeapStages, nodes: Array) -> Array:
@@ -60,13 +74,6 @@ def _unsupported_collections(heap: HeapStages) -> Array:
         return not java_class.is_array and has_members(java_class) and not standard_class(java_class)
 
     return _live(heap, heap.index().instances(has_none))
-
-
-def _listed(heap: HeapStages, nodes: Array) -> str:
-    """Return how many collections these are, and their commonest classes."""
-    groups = sorted(by_class(heap.index(), nodes, lambda each: each.name), key=lambda group: -len(group[1]))
-    names = [name for name, _ in groups[:2]] + ["..."] * (len(groups) > 2)
-    return f"{counted(len(nodes), 'collection')} ({', '.join(names)})"
 
 
 def _counts(values: Array) -> Vector:

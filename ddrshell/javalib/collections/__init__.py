@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, lists, queues, sorted_maps, views
+from ddrshell.javalib.collections import concurrent_hash_map, hash_maps, libraries, lists, queues, sorted_maps, views
 from ddrshell.javalib.collections.layout import MAX_SIZE, UTIL, Entries, Instance, Items, Layout, View
 from ddrshell.javalib.collections.layout import linked as linked
+from ddrshell.javalib.library_names import library_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.model.services import Service
@@ -31,24 +32,24 @@ WRAPPERS = {
     for name, view in READERS.items()
     if isinstance(view, View) and view.members is None and name != f"{UTIL}Properties"
 }
-SETS_OF_KEYS = {name: view.link for name, view in views.ITEMS.items() if view.members is views.keys and view.owns}
 LAYOUTS = {name: layout for name, layout in READERS.items() if isinstance(layout, Layout)}
 BACKING_ARRAYS = ("table", "elementData", "queue", "elements", "items", "array", "a")  # Their lengths are capacities.
 # An HPROF file has no interfaces, so there the usual superclasses must do.
 QUEUE_TYPES = {f"{UTIL}Queue", f"{UTIL}AbstractQueue", *queues.ITEMS}
 COLLECTION_TYPES = {f"{UTIL}{name}" for name in ("Collection", "Map", "AbstractCollection", "AbstractMap")}
+COLLECTION_TYPES |= {f"scala.collection.Abstract{name}" for name in ("Iterable", "Traversable")}
 
 
 def items_of(collection: JavaObject) -> Items | None:
     """Return the items in iteration order, except that sets from Set.of have none. Return None if they are unknown."""
     known = standard_class(collection.java_class)
-    return _members(collection) if known and known.name not in ENTRIES else None
+    return _members(collection) if known and not _is_map(known) else None
 
 
 def entries_of(mapping: JavaObject) -> Entries | None:
     """Return a map's keys with their values, or None if they are unknown."""
     known = standard_class(mapping.java_class)
-    return _members(mapping) if known and known.name in ENTRIES else None
+    return _members(mapping) if known and _is_map(known) else None
 
 
 def size_of(obj: JavaObject) -> int | None:
@@ -95,16 +96,44 @@ def unwrapped(obj: JavaObject) -> JavaObject:
 def standard_class(java_class: JavaClass) -> JavaClass | None:
     """Return the nearest of the class and its superclasses that has a reader."""
     for owner in java_class.lineage:
-        reader = _reader(owner)
+        reader = reader_of(owner)
         if isinstance(reader, Layout) or (reader and _link_field(owner, reader)):
             return owner
+        if libraries.is_listed(owner):  # It has other fields in this release, so its superclass's would mislead.
+            break
     return None
+
+
+def reader_of(java_class: JavaClass) -> Layout | View | None:
+    """Return how this very class is read, leaving its superclasses aside."""
+    return READERS.get(java_class.name) or libraries.reader_of(java_class) or queues.framework_layout(java_class)
+
+
+def layout_of(java_class: JavaClass) -> Layout | None:
+    """Return how objects of a class store their members, or None if they are views or have no reader."""
+    known = standard_class(java_class)
+    reader = reader_of(known) if known else None
+    return reader if isinstance(reader, Layout) else None
+
+
+def storage_link(known: JavaClass) -> str | None:
+    """Return the field with the collection that stores just this class's members, as a HashSet's map does."""
+    view = reader_of(known)
+    if isinstance(view, View) and (view.members is None or (view.owns and view.members is views.keys)):
+        return _link_field(known, view)
+    return None
+
+
+def is_set_of_keys(known: JavaClass) -> bool:
+    """Return whether its items are the keys of a map."""
+    view = reader_of(known)
+    return isinstance(view, View) and view.owns and view.members is views.keys
 
 
 def is_view(java_class: JavaClass) -> bool:
     """Return whether it shows a collection that is there for its own sake, as a map's values or a sub-list do."""
     known = standard_class(java_class)
-    reader = _reader(known) if known else None
+    reader = reader_of(known) if known else None
     return isinstance(reader, View) and not reader.owns
 
 
@@ -118,7 +147,7 @@ def is_queue(java_class: JavaClass) -> bool:
 
 def is_collection(java_class: JavaClass) -> bool:
     """Return whether it is a collection or a map, whether or not its members can be read."""
-    return any(each.name in COLLECTION_TYPES or _reader(each) for each in java_class.supertypes())
+    return any(each.name in COLLECTION_TYPES or reader_of(each) for each in java_class.supertypes())
 
 
 def may_store_elsewhere(java_class: JavaClass) -> bool:
@@ -128,6 +157,8 @@ def may_store_elsewhere(java_class: JavaClass) -> bool:
         return False
     subclasses = java_class.lineage[: java_class.lineage.index(known)]
     added = [owner for owner in subclasses if not owner.name.startswith("java.")]
+    if libraries.is_listed(known):  # Its reader knows the library's own subclasses.
+        added = [owner for owner in added if not library_name(owner.name)]
     if not any(field.is_reference and not field.is_static for owner in added for field in owner.declared_fields):
         return False
     return not java_class.has(Service.DECLARATIONS) or any(
@@ -135,8 +166,8 @@ def may_store_elsewhere(java_class: JavaClass) -> bool:
     )
 
 
-def _reader(java_class: JavaClass) -> Layout | View | None:
-    return READERS.get(java_class.name) or queues.framework_layout(java_class)
+def _is_map(known: JavaClass) -> bool:
+    return known.name in ENTRIES or libraries.is_map(known)
 
 
 def _link_field(java_class: JavaClass, view: View) -> str | None:
@@ -149,16 +180,16 @@ def _layers(obj: JavaObject, trusting: bool = False) -> list[tuple[Instance, Lay
     shows_a_map = False  # of the last view
     for _ in range(MAX_WRAPPERS):
         known = standard_class(obj.java_class)
-        reader = _reader(known) if known else None
+        reader = reader_of(known) if known else None
         if not (known and reader) or (not trusting and _stores_elsewhere(obj, known)):
             return []
         this = Instance(obj, known)
-        if layers and (known.name in ENTRIES) != shows_a_map:
+        if layers and _is_map(known) != shows_a_map:
             raise Damaged(f"{layers[-1][0].object!r} cannot be a view of {obj!r}", obj.address)
         layers.append((this, reader))
         if isinstance(reader, Layout):
             return layers
-        shows_a_map = known.name in ENTRIES or reader.members in views.OF_MAPS
+        shows_a_map = (_is_map(known) or reader.members in views.OF_MAPS) if reader.of_map is None else reader.of_map
         obj = this.required(_link_field(known, reader) or reader.link)
     raise Damaged(f"{obj!r} is wrapped more than {MAX_WRAPPERS} deep", obj.address)
 

@@ -14,6 +14,7 @@ from ddrshell.javalib.collections.layout import (
     Hashing,
     Instance,
     Layout,
+    hash_table,
     linked,
     striped_sum,
 )
@@ -106,4 +107,4 @@ def _size(this: Instance) -> int | None:
 
 
 HASHING = Hashing("val", lambda code: (code ^ (code >> 16)) & MAX_SIZE, _bin_for)
-ENTRIES = {f"{CONCURRENT}ConcurrentHashMap": Layout(_entries, _size, lags=True, hashing=HASHING)}
+ENTRIES = {f"{CONCURRENT}ConcurrentHashMap": Layout(_entries, _size, lags=True, hashing=HASHING, storage=hash_table())}

@@ -13,10 +13,14 @@ from ddrshell.javalib.collections.layout import (
     Hashing,
     Instance,
     Layout,
+    Storage,
     after_header,
     counted_in,
+    hash_table,
+    in_pairs,
     linked,
     linked_values,
+    pairs_in_fields,
 )
 from ddrshell.model.objects import JavaObject, JavaValue
 
@@ -71,8 +75,7 @@ def _unmasked(this: Instance, entries: Entries) -> Entries:
 
 def _alternating(this: Instance) -> Entries:
     """Return the entries of a table in which each key is followed by its value."""
-    cells = this.required("table").elements()
-    return ((key, value) for key, value in zip(cells, cells, strict=False) if key is not None)
+    return ((key, value) for key, value in in_pairs(this.required("table").elements()) if key is not None)
 
 
 def _enum_map_entries(this: Instance) -> Entries:
@@ -81,23 +84,25 @@ def _enum_map_entries(this: Instance) -> Entries:
             yield key, None if value.java_class.name == f"{UTIL}EnumMap$1" else value
 
 
-def _single_entry(key: str, value: str) -> Layout:
-    return Layout(lambda this: iter([(this.expect(key), this.expect(value))]), lambda this: 1)
-
-
 HASH_MAP = Hashing("value", lambda code: code ^ (code >> 16), _bucket_for)
 HASHTABLE = Hashing("value", lambda code: code & MAX_SIZE, _bucket_for)
 ENTRIES = {
-    f"{UTIL}HashMap": counted_in("size", _bucket_entries, HASH_MAP),
-    f"{UTIL}LinkedHashMap": counted_in("size", _in_linked_order, HASH_MAP),
-    f"{UTIL}Hashtable": counted_in("count", _bucket_entries, HASHTABLE),
+    f"{UTIL}HashMap": counted_in("size", _bucket_entries, hashing=HASH_MAP, storage=hash_table()),
+    f"{UTIL}LinkedHashMap": counted_in("size", _in_linked_order, hashing=HASH_MAP, storage=hash_table()),
+    f"{UTIL}Hashtable": counted_in(
+        "count", _bucket_entries, hashing=HASHTABLE, storage=hash_table(is_power_of_two=False)
+    ),
     f"{UTIL}EnumMap": counted_in("size", _enum_map_entries),
-    f"{UTIL}IdentityHashMap": counted_in("size", lambda this: _unmasked(this, _alternating(this))),
+    f"{UTIL}IdentityHashMap": counted_in(
+        "size", lambda this: _unmasked(this, _alternating(this)), storage=Storage("table", 3, is_power_of_two=True)
+    ),
     # Its own count includes entries whose keys are gone.
-    f"{UTIL}WeakHashMap": Layout(lambda this: _unmasked(this, chained_entries(this.required("table"), "referent"))),
+    f"{UTIL}WeakHashMap": Layout(
+        lambda this: _unmasked(this, chained_entries(this.required("table"), "referent")), storage=hash_table()
+    ),
     f"{UTIL}Collections$EmptyMap": EMPTY,
-    f"{UTIL}Collections$SingletonMap": _single_entry("k", "v"),
-    f"{UTIL}ImmutableCollections$Map1": _single_entry("k0", "v0"),
+    f"{UTIL}Collections$SingletonMap": pairs_in_fields("k", "v"),
+    f"{UTIL}ImmutableCollections$Map1": pairs_in_fields("k0", "v0"),
     f"{UTIL}ImmutableCollections$MapN": Layout(_alternating),
     f"{UTIL}stream.Collectors$Partition": Layout(
         lambda this: iter([(False, this.expect("forFalse")), (True, this.expect("forTrue"))])

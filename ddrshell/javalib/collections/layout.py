@@ -1,6 +1,7 @@
 """What a reader of one collection class is given, and what it supplies."""
 
 from collections.abc import Callable, Iterator
+from enum import Flag, auto
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
@@ -53,6 +54,28 @@ class Hashing(NamedTuple):
     nodes: Callable[[JavaObject, int], Iterator[JavaObject]]  # of the bin for such a code in a table
 
 
+class Storage(NamedTuple):
+    """The array that a collection replaces with a larger one as it grows."""
+
+    array: str  # the field
+    slots_per_member: float = 1  # at which it grows
+    is_power_of_two: bool = False
+    has_bins: bool = False  # Each slot has the members whose hashes lead there.
+
+
+def hash_table(array: str = "table", is_power_of_two: bool = True) -> Storage:
+    """Return the storage of a table of bins that has the usual load factor, 0.75."""
+    return Storage(array, 4 / 3, is_power_of_two, has_bins=True)
+
+
+class Trait(Flag):
+    NONE = 0
+    NEVER_EMPTY = auto()
+    COMPUTED = auto()  # It stores no members, so a few bytes may stand for billions.
+    PRIMITIVES = auto()  # Its keys or its items may be no objects.
+    CONS = auto()  # It has one item, and the rest are in the list that `pieces` names.
+
+
 class Layout(NamedTuple):
     """How a class stores members of its own. Either function returns None if it cannot tell."""
 
@@ -62,6 +85,10 @@ class Layout(NamedTuple):
     array: str | None = None  # the field whose array has item N at index N
     count_path: str | None = None  # the fields that lead to its exact size
     hashing: Hashing | None = None
+    storage: Storage | None = None
+    ends: tuple[str, str] | None = None  # of a ring in its storage: the fields with its first index, and the next free
+    pieces: str | None = None  # the field with a smaller collection that it is made of, or with an array of those
+    traits: Trait = Trait.NONE
 
 
 class View(NamedTuple):
@@ -72,6 +99,7 @@ class View(NamedTuple):
     members: Callable[[Instance, Iterator[Any]], Iterator[Any] | None] | None = None
     size: Callable[[Instance], int | None] | None = None  # None: as many as the other has
     owns: bool = False  # The other is only its storage, as a HashSet's map is.
+    of_map: bool | None = None  # whether the other is a map, if that is not as it is for this one
 
 
 def counter(name: str) -> Callable[[Instance], int]:
@@ -79,9 +107,43 @@ def counter(name: str) -> Callable[[Instance], int]:
     return lambda this: this.count(name)
 
 
-def counted_in(field: str, members: Callable[[Instance], Iterator[Any]], hashing: Hashing | None = None) -> Layout:
-    """Return the layout of a collection that keeps its exact size in an int field."""
-    return Layout(members, counter(field), count_path=field, hashing=hashing)
+def counted_in(field: str, members: Callable[[Instance], Iterator[Any] | None], **more: Any) -> Layout:
+    """Return the layout of a collection that keeps its exact size in an int field. `more` has other fields of it."""
+    return Layout(members, counter(field), count_path=field, **more)
+
+
+def in_fields(*names: str) -> Layout:
+    """Return the layout of a collection that has a field for each item."""
+    return Layout(lambda this: map(this.expect, names), lambda this: len(names), traits=Trait.NEVER_EMPTY)
+
+
+def pairs_in_fields(*names: str) -> Layout:
+    """Return the layout of a map that has a field for each key, and after it one for its value."""
+    return Layout(
+        lambda this: in_pairs(map(this.expect, names)), lambda this: len(names) // 2, traits=Trait.NEVER_EMPTY
+    )
+
+
+def in_pairs(cells: Items) -> Entries:
+    """Return the entries of a run of cells in which each key is followed by its value."""
+    return zip(cells, cells, strict=False)
+
+
+def in_order(root: JavaObject | None, child: Callable[[JavaObject, str], JavaObject | None]) -> Iterator[JavaObject]:
+    """Yield the nodes of a binary tree. `child` is given a node, and "left" or "right". A cycle is damage."""
+    above: list[JavaObject] = []
+    seen: set[int] = set()
+    node = root
+    while node or above:
+        while node:
+            if node.address in seen:
+                raise Damaged(f"the tree at {root!r} loops back to {node.address:#x}", node.address)
+            seen.add(node.address)
+            above.append(node)
+            node = child(node, "left")
+        node = above.pop()
+        yield node
+        node = child(node, "right")
 
 
 def linked(first: JavaValue, link: str) -> Iterator[JavaObject]:
@@ -111,6 +173,14 @@ def linked_values(first: JavaValue, link: str, *names: str) -> Iterator[tuple[Ja
             return
 
 
+def linked_until(first: JavaObject, link: str) -> Iterator[JavaObject]:
+    """Yield the cells of a list that ends in an object of another class, and never in a null link."""
+    for cell in linked(first, link):
+        yield cell
+        if cell.required(link).java_class is not first.java_class:
+            return
+
+
 def after_header(this: Instance, link: str) -> Iterator[JavaObject]:
     """Yield the nodes of a ring through a node that holds nothing, as linked collections were up to JDK 6 or 7."""
     header = this.required("header")
@@ -124,7 +194,32 @@ def array_prefix(array: str, size: str) -> Layout:
         elements = this.required(array)
         return elements.elements(0, this.count(size, elements.array_length))
 
-    return Layout(items, counter(size), array=array, count_path=size)
+    return Layout(items, counter(size), array=array, count_path=size, storage=Storage(array))
+
+
+def whole_array(array: str) -> Layout:
+    """Return the layout of a collection whose items are all the elements of an array."""
+    return Layout(
+        lambda this: this.required(array).elements(),
+        lambda this: this.required(array).array_length,
+        array=array,
+        count_path=f"{array}.length",
+    )
+
+
+def array_ring(array: str, head: str, tail: str) -> Layout:
+    """Return the layout of a circular buffer that knows both of its ends."""
+
+    def size(this: Instance) -> int:
+        length = this.required(array).array_length
+        return (this.count(tail, length) - this.count(head, length)) % max(length, 1)
+
+    return Layout(
+        lambda this: ring(this.required(array), this.count(head), size(this)),
+        size,
+        ends=(head, tail),
+        storage=Storage(array),
+    )
 
 
 def ring(elements: JavaObject, start: int, length: int) -> Items:

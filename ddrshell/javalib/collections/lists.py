@@ -12,23 +12,16 @@ from ddrshell.javalib.collections.layout import (
     Instance,
     Items,
     Layout,
+    Trait,
     after_header,
     array_prefix,
     counted_in,
     counter,
+    in_fields,
     linked_values,
+    whole_array,
 )
 from ddrshell.model.objects import JavaObject
-
-
-def _whole_array(array: str) -> Layout:
-    """Return the layout of a collection whose items are all the elements of an array."""
-    return Layout(
-        lambda this: this.required(array).elements(),
-        lambda this: this.required(array).array_length,
-        array=array,
-        count_path=f"{array}.length",
-    )
 
 
 def _linked_items(this: Instance) -> Items:
@@ -55,22 +48,24 @@ def _enum_set_items(this: Instance) -> Items:
             yield constant
 
 
-SINGLETON = Layout(lambda this: iter([this.expect("element")]), lambda this: 1)
+SINGLETON = in_fields("element")
 ITEMS = {
     f"{UTIL}ArrayList": array_prefix("elementData", "size"),
     f"{UTIL}Vector": array_prefix("elementData", "elementCount"),
     f"{UTIL}LinkedList": counted_in("size", _linked_items),
-    f"{UTIL}Arrays$ArrayList": _whole_array("a"),
+    f"{UTIL}Arrays$ArrayList": whole_array("a"),
     f"{UTIL}RegularEnumSet": Layout(_enum_set_items),
     f"{UTIL}JumboEnumSet": Layout(_enum_set_items),
-    f"{UTIL}Collections$CopiesList": Layout(lambda this: repeat(this.expect("element"), this.count("n")), counter("n")),
+    f"{UTIL}Collections$CopiesList": Layout(
+        lambda this: repeat(this.expect("element"), this.count("n")), counter("n"), traits=Trait.COMPUTED
+    ),
     f"{UTIL}Collections$EmptyList": EMPTY,
     f"{UTIL}Collections$EmptySet": EMPTY,
     f"{UTIL}Collections$SingletonList": SINGLETON,
     f"{UTIL}Collections$SingletonSet": SINGLETON,
-    f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two_items),
-    f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two_items),
-    f"{UTIL}ImmutableCollections$ListN": _whole_array("elements"),
+    f"{UTIL}ImmutableCollections$List12": Layout(_one_or_two_items, traits=Trait.NEVER_EMPTY),
+    f"{UTIL}ImmutableCollections$Set12": Layout(_one_or_two_items, traits=Trait.NEVER_EMPTY),
+    f"{UTIL}ImmutableCollections$ListN": whole_array("elements"),
     f"{UTIL}ImmutableCollections$SetN": Layout(lambda this: filter(None, this.required("elements"))),
-    f"{CONCURRENT}CopyOnWriteArrayList": _whole_array("array"),
+    f"{CONCURRENT}CopyOnWriteArrayList": whole_array("array"),
 }

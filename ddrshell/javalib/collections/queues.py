@@ -11,6 +11,7 @@ from ddrshell.javalib.collections.layout import (
     Items,
     Layout,
     array_prefix,
+    array_ring,
     counted_in,
     counter,
     linked,
@@ -21,16 +22,6 @@ from ddrshell.javalib.frameworks.catalogue import described
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaValue
 from ddrshell.plumbing.problems import bounded
-
-
-def _ring(array: str, head: str, tail: str) -> Layout:
-    """Return the layout of a circular buffer that knows both of its ends."""
-
-    def size(this: Instance) -> int:
-        length = this.required(array).array_length
-        return (this.count(tail, length) - this.count(head, length)) % max(length, 1)
-
-    return Layout(lambda this: ring(this.required(array), this.count(head), size(this)), size)
 
 
 def _array_queue(this: Instance) -> Items:
@@ -93,12 +84,12 @@ def framework_layout(java_class: JavaClass) -> Layout | None:
     layout, fields = known.table["layout"], known.table["fields"]
     if layout == "padded_ring":
         return _padded_ring(known.table["head_index"], **fields)
-    return _stack(**fields) if layout == "stack" else _ring(**fields)
+    return _stack(**fields) if layout == "stack" else array_ring(**fields)
 
 
 HEAP = array_prefix("queue", "size")
 ITEMS = {
-    f"{UTIL}ArrayDeque": _ring("elements", "head", "tail"),
+    f"{UTIL}ArrayDeque": array_ring("elements", "head", "tail"),
     f"{UTIL}PriorityQueue": HEAP,
     f"{CONCURRENT}PriorityBlockingQueue": HEAP,
     f"{CONCURRENT}ScheduledThreadPoolExecutor$DelayedWorkQueue": Layout(

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ddrshell.javalib.collections.layout import CONCURRENT, UTIL, Entries, Instance, Layout, counted_in, linked
+from ddrshell.javalib.collections.layout import (
+    CONCURRENT,
+    UTIL,
+    Entries,
+    Instance,
+    Layout,
+    counted_in,
+    in_order,
+    linked,
+)
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject, JavaValue
 from ddrshell.plumbing.errors import Damaged
@@ -79,19 +88,8 @@ def _sort_key(key: JavaValue) -> Any:
 
 
 def _tree_entries(this: Instance) -> Entries:
-    above: list[JavaObject] = []
-    seen: set[int] = set()
-    node = this.reference("root")
-    while node or above:
-        while node:
-            if node.address in seen:
-                raise Damaged(f"the tree of {this.object!r} loops back to {node.address:#x}", node.address)
-            seen.add(node.address)
-            above.append(node)
-            node = node.reference("left")
-        node = above.pop()
-        yield node.expect("key"), node.expect("value")
-        node = node.reference("right")
+    nodes = in_order(this.reference("root"), JavaObject.reference)
+    return ((node.expect("key"), node.expect("value")) for node in nodes)
 
 
 def _skip_list_entries(this: Instance) -> Entries:

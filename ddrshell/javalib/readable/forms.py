@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import islice
 
+from ddrshell.javalib.collections import entries_of, items_of
+from ddrshell.javalib.library_names import library_name
 from ddrshell.javalib.readable import contents, numbers, places, times
+from ddrshell.javalib.readable.names import is_name, name_text
 from ddrshell.javalib.strings import MAX_CHARACTERS, string_text
 from ddrshell.javalib.values import KEYWORDS, simple_value
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject, JavaValue
 
 MAX_DEPTH = 4  # of holders inside holders
+MAX_MEMBERS = 10  # that are shown of a collection in a holder
 MAX_ELEMENTS = 100  # that are shown of an atomic array
 ATOMIC = "java.util.concurrent.atomic.Atomic"
 THROWABLE = "java.lang.Throwable"
@@ -42,11 +47,16 @@ FORMS: Mapping[str, Callable[[JavaObject], str | None]] = {
 def has_form(java_class: JavaClass) -> bool:
     """Return whether `readable` knows objects of this class."""
     name = java_class.name
+    if library_name(name):
+        from ddrshell.javalib.readable.libraries import form_of
+
+        if is_name(java_class) or form_of(java_class):
+            return True
     return name in FORMS or name in contents.BUILDERS or name in HOLDERS or java_class.extends(THROWABLE)
 
 
 def readable(obj: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> str | None:
-    """Return a value object of the class library as Java prints it, or None. `limit` cuts only a long text."""
+    """Return a value object as its own `toString` gives it, or None. `limit` cuts only a long text."""
     name, inner = obj.java_class.name, partial(_as_java_would, limit=limit, depth=depth + 1)
     if name in FORMS:
         return FORMS[name](obj)
@@ -67,14 +77,48 @@ def readable(obj: JavaObject, limit: int = MAX_CHARACTERS, depth: int = 0) -> st
             files = (simple_value(obj.field_of(FILE_ERROR, field), limit) for field in ("file", "other"))
             message = ": ".join(map(str, filter(None, [" -> ".join(map(str, filter(None, files))), message]))) or None
         return f"{name}: {message}" if isinstance(message, str) else name
-    return None
+    return _of_library(obj, limit, depth) if library_name(name) else None
+
+
+def _of_library(obj: JavaObject, limit: int, depth: int) -> str | None:
+    from ddrshell.javalib.readable.libraries import form_of  # Most programs have none of them.
+
+    if is_name(obj.java_class):
+        return name_text(obj, limit)
+    if (known := form_of(obj.java_class)) is None:
+        return None
+    form, names = known
+    room = limit
+
+    def show(value: JavaValue) -> str:
+        nonlocal room
+        text = _as_java_would(value, limit, depth + form.levels) if room > 0 else ""
+        room -= len(text)
+        return text
+
+    return form.write(obj, list(map(obj.expect, names)), show)
+
+
+def _members_text(obj: JavaObject, inner: Callable[[JavaValue], str]) -> str | None:
+    """Return the start of a collection as Java's own would print, or None if it is none that can be read."""
+    if (entries := entries_of(obj)) is not None:
+        texts, brackets = (f"{inner(key)}={inner(value)}" for key, value in entries), "{}"
+    elif (items := items_of(obj)) is not None:
+        texts, brackets = (inner(item) for item in items), "[]"
+    else:
+        return None
+    shown = list(islice(texts, MAX_MEMBERS + 1))
+    shown[MAX_MEMBERS:] = ["..."] * (len(shown) - MAX_MEMBERS)
+    return ", ".join(shown).join(brackets)
 
 
 def _as_java_would(value: JavaValue, limit: int, depth: int) -> str:
     """Return a value as `String.valueOf` would. An object whose text is unknown gives its class and its address."""
     simple = simple_value(value, limit)
     if isinstance(simple, JavaObject):
-        text = readable(simple, limit, depth) if depth < MAX_DEPTH else None
+        text, inner = None, partial(_as_java_would, limit=limit, depth=depth + 1)
+        if depth < MAX_DEPTH and (text := readable(simple, limit, depth)) is None:
+            text = _members_text(simple, inner)
         return f"{simple.java_class.name} {simple.address:#x}" if text is None else text
     if simple is None or isinstance(simple, bool):
         return KEYWORDS[simple]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ddrshell.api import JavaObject, quoted, value_text
-from ddrshell.internal import Entries, Items, Pairs
+from ddrshell.internal import BareName, Entries, Items, Pairs
 
 SHOWN_CHARACTERS = 2000
 SHOWN_BY_ALL = 50_000  # items that --all surely shows within the budget for one value
@@ -52,7 +52,9 @@ def _omitted_text(shown: int, read: int, total: int | None, is_limited: bool) ->
 
 def _entry_lines(key: Any, value: Any, limit: int | None) -> list[Line]:
     (*before, (depth, last)), ((_, first), *after) = _lines(key, limit), _lines(value, limit)
-    return [*before, (depth, f"{last}{' ' if isinstance(key, JavaObject) else ''}: {first}"), *after]
+    is_keyword = isinstance(key, BareName) and key.startswith(":")  # As in Clojure, its own colon is enough.
+    separator = " " if is_keyword else f"{' ' * isinstance(key, JavaObject)}: "
+    return [*before, (depth, f"{last}{separator}{first}"), *after]
 
 
 def _filled(texts: list[str]) -> Iterator[str]:
