@@ -24,12 +24,12 @@ class RepeatedTexts(NamedTuple):
 
 
 class StringSearch:
-    """Reads the given Strings. `nodes` are those that match."""
+    """Reads the given Strings. `nodes` are those that match, and `arrays` have their characters."""
 
     def __init__(self, index: ObjectIndex, strings: Array, pattern: Pattern | None) -> None:
         self._index = index
         self._copies: list[bytes] = []
-        self._arrays = scratch.zeros(len(strings), np.int32)
+        self.arrays = scratch.zeros(len(strings), np.int32)
         self._texts = Texts(*(scratch.zeros(len(strings), kind) for kind in (np.int64, np.int32, np.uint8)))
         matches = scratch.zeros(len(strings), np.bool_)
 
@@ -37,7 +37,7 @@ class StringSearch:
             part = slice(*piece)
             contents = read_strings(index, strings[part])
             self._copies.extend(contents.copies)
-            for whole, values in zip((self._arrays, *self._texts), (contents.arrays, *contents.texts), strict=True):
+            for whole, values in zip((self.arrays, *self._texts), (contents.arrays, *contents.texts), strict=True):
                 whole[part][contents.positions] = values
             matches[part][contents.positions] = True if pattern is None else contents.matching(pattern, control)
             control[DONE] += piece[1] - piece[0]
@@ -46,13 +46,13 @@ class StringSearch:
         readable = sum(in_parallel("Reading strings", len(strings), read, pieces(len(strings), PIECE)))
         self.unreadable, self.nodes = len(strings) - readable, strings
         if not matches.all():
-            self.nodes, self._arrays = strings[matches], self._arrays[matches]
+            self.nodes, self.arrays = strings[matches], self.arrays[matches]
             self._texts = Texts(*(column[matches] for column in self._texts))
 
     def duplicates(self) -> RepeatedTexts:
-        sizes, firsts = self._index.sizes, self._first_equals()
+        sizes, firsts = self._index.sizes, self.first_equals()
         copies = np.bincount(firsts)
-        array_sizes = sizes[self._arrays]
+        array_sizes = sizes[self.arrays]
         repeats, with_other_text = self._shared_arrays(firsts)
         array_sizes[with_other_text] = 0  # Such an array would not be freed.
         smallest = array_sizes[: len(copies)].copy()
@@ -68,14 +68,15 @@ class StringSearch:
 
     def _shared_arrays(self, firsts: Array) -> tuple[Array, Array]:
         """Return all but one of the Strings of each array, and the Strings whose array also holds another text."""
-        arrays, everyone = self._arrays, np.arange(len(firsts), dtype=np.int32)
+        arrays, everyone = self.arrays, np.arange(len(firsts), dtype=np.int32)
         users = scratch.zeros(self._index.count, np.int32)
         users[arrays] = everyone
         repeats = np.flatnonzero(users[arrays] != everyone)
         differing = repeats[firsts[users[arrays[repeats]]] != firsts[repeats]]
         return repeats, np.flatnonzero(np.isin(arrays, arrays[differing]))
 
-    def _first_equals(self) -> Array:
+    def first_equals(self) -> Array:
+        """Return, for each of `nodes`, the position of the first that has its text."""
         count = len(self.nodes)
         hashes, firsts = scratch.zeros(count, np.uint32), scratch.zeros(count, np.intp)
         factor = secrets.randbits(63) | 1  # Texts made to collide would otherwise take quadratic time.
