@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from functools import cache
-from pathlib import Path
 
 import pytest
 
@@ -11,13 +10,9 @@ import ddrshell
 from ddrshell.api import JavaObject, entries_of, items_of, readable, size_of
 from ddrshell.internal import simple_value
 from ddrshell.javalib.library_names import library_name
-from support.cores import JDK_FOLDER, missing
-from support.programs import program
+from support.languages import libraries, scala
 from support.running import records, text
 
-HERE = Path(__file__).parent
-JARS = ["clojure", "spec.alpha", "core.specs.alpha", "kotlin-stdlib", "groovy-all", "guava", "caffeine"]
-JARS += [f"netty-{part}" for part in ("common", "buffer", "codec", "codec-http")]
 SCALAS = ("2.11", "2.12.21", "2.13.18")
 DUMPS = [("libraries", "core"), ("libraries", "heap.hprof"), *zip(SCALAS, ("core", "heap.hprof", "core"), strict=True)]
 # These are read in the order of their tables, and iterate in another.
@@ -25,13 +20,7 @@ UNORDERED = re.compile(r"mutable\.(Hash|Map|AnyRef)|TrieMap|PersistentHash|Local
 
 
 def folder_of(name):
-    hprof = ["GC.heap_dump heap.hprof"] if (name, "heap.hprof") in DUMPS else []
-    if name == "libraries":
-        return program(HERE / "Libraries.java", 11, "-XX:TieredStopAtLevel=1", jars=JARS, ask=hprof)
-    jar = "scala-library" if name == "2.11" else JDK_FOLDER / f"scala-{name}/libexec/scala2/lib/scala-library"
-    if name != "2.11" and not jar.parent.exists():
-        missing(f"no Scala {name} in {JDK_FOLDER}; run 'make jdks'")
-    return program(HERE / "Scalas.java", 11, "-XX:TieredStopAtLevel=1", arguments=[name], jars=[str(jar)], ask=hprof)
+    return libraries() if name == "libraries" else scala(name, with_hprof=(name, "heap.hprof") in DUMPS)
 
 
 @cache

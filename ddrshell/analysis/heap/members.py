@@ -134,7 +134,7 @@ def _ring_sizes(index: ObjectIndex, nodes: Array, known: JavaClass, array: str, 
 
 def _list_lengths(index: ObjectIndex, nodes: Array, known: JavaClass, link: str) -> Array:
     """Return the lengths of lists of cells. Lists share their tails, so all cells are measured, in doubling strides."""
-    cells = index.instances(lambda each: each is known)
+    cells = index.instances(lambda each: known in each.lineage)
     tails = _field(index, cells, link, known, BROKEN)
     ahead = cells.searchsorted(tails).clip(max=len(cells) - 1)
     goes_on = cells[ahead] == tails
@@ -145,8 +145,8 @@ def _list_lengths(index: ObjectIndex, nodes: Array, known: JavaClass, link: str)
         is_broken[going] |= is_broken[there]
         ahead[going], goes_on[going] = ahead[there], goes_on[there]
         going = going[goes_on[going]]
-    measured: Array = np.where(is_broken | goes_on, UNKNOWN, lengths)  # Only a ring still goes on.
-    return np.where(np.isin(nodes, cells), measured[cells.searchsorted(nodes).clip(max=len(cells) - 1)], UNKNOWN)
+    measured: Array = np.where(is_broken | goes_on, UNKNOWN, lengths)[cells.searchsorted(nodes)]  # Only a ring goes on.
+    return measured
 
 
 def _size_singly(index: ObjectIndex, node: int) -> int:

@@ -98,7 +98,8 @@ ENTRIES = {
     ),
     # Its own count includes entries whose keys are gone.
     f"{UTIL}WeakHashMap": Layout(
-        lambda this: _unmasked(this, chained_entries(this.required("table"), "referent")), storage=hash_table()
+        lambda this: _unmasked(this, chained_entries(this.required("table"), "referent")),
+        storage=hash_table()._replace(load="size"),
     ),
     f"{UTIL}Collections$EmptyMap": EMPTY,
     f"{UTIL}Collections$SingletonMap": pairs_in_fields("k", "v"),

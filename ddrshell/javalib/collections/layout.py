@@ -61,6 +61,7 @@ class Storage(NamedTuple):
     slots_per_member: float = 1  # at which it grows
     is_power_of_two: bool = False
     has_bins: bool = False  # Each slot has the members whose hashes lead there.
+    load: str | None = None  # the field that counts what takes up room, where that may be more than the members
 
 
 def hash_table(array: str = "table", is_power_of_two: bool = True) -> Storage:

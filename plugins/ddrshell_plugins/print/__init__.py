@@ -57,8 +57,9 @@ def run(
 
     A box gives its number, a String its text and an enum its name. Arrays and the standard collections and maps give
     their contents. The class library's numbers, times, atomics, builders, files and addresses read as Java prints them,
-    a Throwable with its stack trace and causes, and a ThreadLocal as each thread's value. Any other object gives its
-    address. A number is read as an object if one is there. After a pipe, a path goes on from each object.
+    a Throwable with its stack trace and causes, and a ThreadLocal as each thread's value. The collections and values of
+    Scala, Kotlin, Clojure, Groovy, Guava, Caffeine and Netty are read too. Any other object gives its address. A number
+    is read as an object if one is there. After a pipe, a path goes on from each object.
 
     Example:
         !print java.lang.Integer.MAX_VALUE

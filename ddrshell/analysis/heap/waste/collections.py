@@ -14,7 +14,14 @@ from ddrshell.analysis.heap.waste.holders import is_container
 from ddrshell.analysis.heap.waste.live_heap import LiveHeap, Wasted
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
-from ddrshell.javalib.collections import entries_of, items_of, layout_of, size_of, standard_class
+from ddrshell.javalib.collections import (
+    entries_of,
+    items_of,
+    layout_of,
+    may_store_elsewhere,
+    standard_class,
+    stated_size,
+)
 from ddrshell.javalib.collections.layout import EMPTY, Storage, Trait
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -71,10 +78,11 @@ def wasteful_collections(heap: LiveHeap) -> Iterator[Wasted]:
 
 
 def _may_waste(java_class: JavaClass) -> bool:
+    """Return False also for a list of cells, in which an empty one is only the end of another."""
     layout = layout_of(java_class)
-    return members.is_collection(java_class) and not (
-        layout and (layout is EMPTY or Trait.NEVER_EMPTY in layout.traits)
-    )
+    if layout and (layout is EMPTY or layout.pieces or Trait.NEVER_EMPTY in layout.traits):
+        return False
+    return members.is_collection(java_class)
 
 
 def _layers(heap: LiveHeap) -> Layers:
@@ -96,8 +104,15 @@ def _sizes(heap: LiveHeap, nodes: Array) -> Array:
     """Return each collection's size, or SOME, or a negative number if it is not known."""
     index, counts = heap.index, np.full(len(nodes), members.UNKNOWN)
     is_quick, is_beyond = np.ones(len(nodes), np.bool_), np.zeros(len(nodes), np.bool_)
-    for _, positions in by_class(index, nodes, lambda each: None if members.is_counted_in_bulk(each) else each):
-        is_quick[positions], is_beyond[positions[MAX_SINGLY:]] = False, True
+    for java_class, positions in by_class(
+        index, nodes, lambda each: None if members.is_counted_in_bulk(each) else each
+    ):
+        is_quick[positions], stored = False, _storage_of(java_class)
+        if stored and stored[1].load and not may_store_elsewhere(java_class):
+            loads, present = field_values(index, nodes[positions], stored[1].load, stored[0])
+            counts[positions[present]] = loads[present]
+            continue
+        is_beyond[positions[MAX_SINGLY:]] = True
         for position in positions[:MAX_SINGLY].tolist():
             with index.layout.vm.problems.guard(f"the collection at {index.address(nodes[position]):#x}"):
                 counts[position] = _size(index.object(nodes[position]))
@@ -113,7 +128,7 @@ def _sizes(heap: LiveHeap, nodes: Array) -> Array:
 def _size(collection: JavaObject) -> int:
     layout = layout_of(collection.java_class)
     if layout and layout.storage:
-        size = size_of(collection)
+        size = stated_size(collection)
         return members.UNKNOWN if size is None else size
     held = entries_of(collection) or items_of(collection)
     return members.UNKNOWN if held is None else SOME * any(True for _ in held)

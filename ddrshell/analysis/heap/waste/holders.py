@@ -89,7 +89,8 @@ class Holders:
 
     def _of_field(self, field: JavaField) -> int:
         name = f"{lasting_name(field.declared_in)}.{field.name}"
-        return THE_JVM if field.hidden or field.name.startswith("<") or name in JVM_FIELDS else self.number(name)
+        is_made_up = field.name.startswith("<") or (field.is_static and field.name == "init_lock")  # by HPROF's writer
+        return THE_JVM if field.hidden or is_made_up or name in JVM_FIELDS else self.number(name)
 
     def _only_contains(self, java_class: JavaClass) -> bool:
         if java_class.is_array or not self._vm.has(Service.FIELDS):

@@ -82,7 +82,7 @@ class Waste:
     @remembered
     def findings(self) -> Findings:
         heap, lack = LiveHeap(self._heap), self._heap.vm.missing(Service.FIELDS)
-        parts = []
+        parts: list[WasteRows] = []
         with progress("Looking for waste", len(SEARCHES)) as show:
             for done, search in enumerate(SEARCHES):
                 if not (lack and search in NEED_FIELDS):

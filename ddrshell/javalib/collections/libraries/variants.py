@@ -25,9 +25,9 @@ def having(fields: str, reader: Layout | View) -> list[Variant]:
     return made(fields, lambda *_: reader)
 
 
-def wrapping(link: str, *view: Any, **more: Any) -> list[Variant]:
+def wrapping(link: str, *view: Any, owns: bool = True, of_map: bool | None = None) -> list[Variant]:
     """Return the variant of a class whose members are stored by the collection in a field. The rest is as for View."""
-    return made(link, lambda name: View(name, *view, **{"owns": True} | more))
+    return made(link, lambda name: View(name, *view)._replace(owns=owns, of_map=of_map))
 
 
 def of_primitives(array: str) -> Layout:
