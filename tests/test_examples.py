@@ -26,6 +26,7 @@ from ddrshell.shell.registry import Registry
 from support.cores import ROOT, core_of, folder_of, truth_of
 from support.incidents import incident
 from support.javacores import deadlocked, javacore
+from support.languages import libraries
 from support.ledger import ledger
 from support.live import running
 from support.manual import PAGES, Block, blocks_of, is_shown
@@ -35,6 +36,7 @@ from support.sample import dispatcher_for
 from support.store import store
 from support.thread_texts import stuck
 from support.tickets import ticket
+from support.wasteful import wasteful
 
 TESTS = ROOT / "tests"
 PLUGINS = Path("my-plugins")
@@ -82,10 +84,12 @@ SETTINGS = {
     "guides/native-leak": Setting(lambda: buffers(QUICK + 500), lambda: buffers(0)),
     "guides/ten-questions": Setting(store, lambda: store(20)),
     "guides/zgc-crash": Setting(lambda: program(TESTS / "zgc" / "Scribble.java", 25, "-XX:+UseZGC", dies=True)),
+    "languages": Setting(libraries),
     "native-code": Setting("25-g1-crash"),
     "native-memory": Setting("j9-8-memtag-abort"),
     "sql#Numbers and times": Setting(ledger),
     "structures": Setting("j9-8-gencon"),
+    "waste": Setting(wasteful, lambda: wasteful(25, 1000)),
 }
 # The files that examples read, by a pattern of their names.
 FILES = {

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ddrshell.internal import WastedValue, WasteGroup
 
 ROWS = 20
+WASTE_WIDTH = 27
 PACKAGE = re.compile(r"^(?:[a-z_][\w]*\.)+(?=[A-Z$])")
 # For each kind: the word before a class's name, what such objects are called, and what mends them.
 WORDS: dict[WasteKind, tuple[str, str, str]] = {
@@ -108,11 +109,14 @@ def run(
         groups = (group for group in waste_of(dump).groups() if kind in (None, group.kind))
         return [group for group in groups if any(map(matches, _names(group)))]
 
-    groups, gaps = groups_of(session), list(waste_of(session).findings().gaps)
+    def gaps_of(dump: Session) -> list[str]:
+        return [gap for gap, kinds in waste_of(dump).findings().gaps.items() if kind is None or kind in kinds]
+
+    groups, gaps = groups_of(session), gaps_of(session)
     if diff is not None:
         with session.other(diff) as other:
             earlier = groups_of(other)
-            gaps += (f"In {diff.name}: {gap}" for gap in waste_of(other).findings().gaps)
+            gaps += [f"In the other dump: {gap}" for gap in gaps_of(other) if gap not in gaps]
             if other.has(Service.FIELDS) != session.has(Service.FIELDS):
                 raise ShellError(f"only one of this dump and {diff} has fields, so their waste cannot be compared")
         yield from _growth(groups, earlier, limit)
@@ -139,7 +143,11 @@ def _short(name: str) -> str:
 
 
 def _cells(kind: WasteKind, holder: str, class_name: str) -> dict[str, object]:
-    return {"waste": f"{WORDS[kind][0]} {_short(class_name)}", "held by": _short(holder)}
+    """Return a row's words. One long class name would push every holder off the line, so it is cut."""
+    word, name = WORDS[kind][0], _short(class_name)
+    if len(what := f"{word} {name}") > WASTE_WIDTH:
+        what = f"{word} {name.rpartition('$')[2] or name}"
+    return {"waste": what if len(what) <= WASTE_WIDTH else f"{what[: WASTE_WIDTH - 3]}...", "held by": _short(holder)}
 
 
 def _group_row(group: "WasteGroup") -> Record:

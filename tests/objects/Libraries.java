@@ -49,7 +49,7 @@ public class Libraries {
     static void clojure() {
         add(clojure("[] [1 nil] (vec (range 32)) (vec (range 33)) (vec (range 1100)) (pop (vec (range 1057))) (subvec (vec (range 99)) 30 70)"
             + " () '(1 2 3) (conj () 1) (cons 1 [2 3]) (cons 0 nil) (doall (map inc (vec (range 70)))) (doall (filter odd? '(1 2 3))) (doall (map inc []))"
-            + " (next (seq (vec (range 40)))) (seq (object-array [1 2])) (range 10 0 -3) (first {:a 1}) (pop (into clojure.lang.PersistentQueue/EMPTY [1 2 3]))"
+            + " (next (seq (vec (range 40)))) (seq (object-array [1 2])) (range 10 0 -3) (first {:a 1}) (first (sorted-map 1 2)) (pop (into clojure.lang.PersistentQueue/EMPTY [1 2 3]))"
             + " {} {:a 1 'b/c nil} (zipmap (range 700) (range)) (dissoc (hash-map nil 0 \"Aa\" 1 \"BB\" 2 :x/y 3 :z 4) :z) (sorted-map 3 :c 1 nil 2 :b)"
             + " #{} (set (range 50)) (apply sorted-set (range 20))").toArray());
         unknown.addAll(clojure("(map inc [1 2]) (cons 1 (map inc [1])) (let [s (map inc (vec (range 99)))] (first s) s) (iterate inc 0)"));

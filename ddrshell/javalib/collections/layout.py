@@ -72,7 +72,7 @@ def hash_table(array: str = "table", is_power_of_two: bool = True) -> Storage:
 class Trait(Flag):
     NONE = 0
     NEVER_EMPTY = auto()
-    COMPUTED = auto()  # It stores no members, so a few bytes may stand for billions.
+    COMPUTED = auto()  # It stores no members of its own. A few bytes may stand for billions, as in a range.
     PRIMITIVES = auto()  # Its keys or its items may be no objects.
     CONS = auto()  # It has one item, and the rest are in the list that `pieces` names.
 

@@ -11,6 +11,7 @@ from ddrshell.analysis.heap.fields import NULL, array_lengths, by_class, positio
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels.wasting import climb
 from ddrshell.analysis.heap.waste.holders import is_container
+from ddrshell.analysis.heap.waste.kinds import OF_COLLECTIONS
 from ddrshell.analysis.heap.waste.live_heap import LiveHeap, Wasted
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
@@ -119,9 +120,9 @@ def _sizes(heap: LiveHeap, nodes: Array) -> Array:
     counts[is_quick] = members.sizes(index, nodes[is_quick])
     if len(beyond := nodes[is_beyond]):
         why = f"such collections are slow to read, and only {MAX_SINGLY:,} of each class are"
-        heap.gaps.append(f"Left out, as {why}: {members.described(index, beyond)}.")
+        heap.gaps[f"Left out, as {why}: {members.described(index, beyond)}."] = OF_COLLECTIONS
     if len(unknown := nodes[(counts < 0) & ~is_beyond]):
-        heap.gaps.append(f"Left out, as their sizes are unknown: {members.described(index, unknown)}.")
+        heap.gaps[f"Left out, as their sizes are unknown: {members.described(index, unknown)}."] = OF_COLLECTIONS
     return counts
 
 

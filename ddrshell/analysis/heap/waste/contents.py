@@ -30,7 +30,7 @@ def duplicate_strings(heap: LiveHeap) -> Iterator[Wasted]:
     """Yield the copies of Strings. An array counts once, and only if no String that stays has it too."""
     search = StringSearch(heap.index, heap.instances(is_string), None)
     if search.unreadable:
-        heap.gaps.append(f"Left out, with no text to read: {counted(search.unreadable, 'String')}.")
+        heap.gaps[f"Left out, with no text to read: {counted(search.unreadable, 'String')}."] = ["duplicate_string"]
     heap.is_accounted[search.arrays] = True
     copies, positions = heap.copies("duplicate_string", search.nodes, search.first_equals())
     arrays = search.arrays[positions]

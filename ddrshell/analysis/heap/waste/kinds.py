@@ -13,3 +13,4 @@ WasteKind = Literal[
     "duplicate_class",
 ]
 KINDS: tuple[WasteKind, ...] = get_args(WasteKind)
+OF_COLLECTIONS: tuple[WasteKind, ...] = ("empty_collection", "sparse_collection", "colliding_map")

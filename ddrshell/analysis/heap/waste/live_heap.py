@@ -1,6 +1,6 @@
 """What each search for waste is given, and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ class LiveHeap:
         self.stages, self.reach, self.index = heap, heap.reach(), heap.index()
         self.holders = Holders(self.reach)
         self.is_accounted = scratch.zeros(self.index.count, np.bool_)  # arrays that count with their owners
-        self.gaps: list[str] = []  # sentences on what was not looked at
+        self.gaps: dict[str, Sequence[WasteKind]] = {}  # sentences on what was not looked at, and for which kinds
 
     def instances(self, wanted: Callable[[JavaClass], bool]) -> Array:
         nodes = self.index.instances(wanted)

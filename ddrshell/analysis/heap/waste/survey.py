@@ -1,6 +1,6 @@
 """Runs every search for waste, and adds up what they find."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ddrshell.analysis.heap.waste.classes import duplicate_classes
 from ddrshell.analysis.heap.waste.collections import wasteful_collections
 from ddrshell.analysis.heap.waste.contents import duplicate_strings, repetitive_arrays
 from ddrshell.analysis.heap.waste.holders import THE_JVM, lasting_name
-from ddrshell.analysis.heap.waste.kinds import KINDS, WasteKind
+from ddrshell.analysis.heap.waste.kinds import KINDS, OF_COLLECTIONS, WasteKind
 from ddrshell.analysis.heap.waste.live_heap import NONE, LiveHeap, Wasted
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import is_collection, standard_class
@@ -48,7 +48,7 @@ class WasteRows(NamedTuple):
 class Findings(NamedTuple):
     rows: WasteRows
     holder_names: Sequence[str]
-    gaps: Sequence[str]  # sentences on what was not looked at
+    gaps: Mapping[str, Sequence[WasteKind]]  # sentences on what was not looked at, and for which kinds
 
 
 class WasteGroup(NamedTuple):
@@ -89,12 +89,10 @@ class Waste:
                     parts += map(_rows, search(heap))
                 show(done + 1)
         if lack:
-            heap.gaps.append(
-                "Strings, collections and arrays of primitives were not looked at, and a holder is only a class: "
-                f"{lack}."
-            )
+            unseen = "Strings, collections and arrays of primitives were not looked at"
+            heap.gaps[f"{unseen}, and a holder is only a class: {lack}."] = KINDS
         elif len(unread := heap.instances(lambda each: is_collection(each) and not standard_class(each))):
-            heap.gaps.append(f"Left out, as there is no reader for them: {described(heap.index, unread)}.")
+            heap.gaps[f"Left out, as there is no reader for them: {described(heap.index, unread)}."] = OF_COLLECTIONS
         return Findings(WasteRows(*map(np.concatenate, zip(*parts, strict=True))), heap.holders.names, heap.gaps)
 
     def groups(self) -> list[WasteGroup]:

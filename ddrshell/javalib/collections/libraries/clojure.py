@@ -142,11 +142,15 @@ ARRAY_MAP = Layout(
     lambda this: in_pairs(this.required("array").elements()), lambda this: this.required("array").array_length // 2
 )
 RANGE = Layout(lambda this: iter(_range_items(this)), _range_size, traits=Trait.COMPUTED | Trait.PRIMITIVES)
+TREE_ENTRY = Layout(
+    lambda this: iter([this.expect("key"), optional_object(this.object, "val")]), lambda _: 2, traits=Trait.COMPUTED
+)
 SUB_VECTOR = View("v", lambda this, items: islice(items, this.count("start"), this.count("end")), _sub_vector_size)
 ITEMS: Classes = {
     f"{PACKAGE}PersistentVector": having("cnt shift root tail", counted_in("cnt", _vector_items)),
     f"{PACKAGE}APersistentVector$SubVector": having("v start end", SUB_VECTOR),
     f"{PACKAGE}MapEntry": made("_key _val", in_fields),
+    f"{PACKAGE}PersistentTreeMap$Node": having("key", TREE_ENTRY),
     f"{PACKAGE}PersistentList": having("_first _rest _count", counted_in("_count", _list_items, pieces="_rest")),
     f"{PACKAGE}PersistentList$EmptyList": EMPTY,
     f"{PACKAGE}PersistentQueue": having("cnt f r", counted_in("cnt", _queue_items)),

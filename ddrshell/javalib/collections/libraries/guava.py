@@ -23,11 +23,12 @@ from ddrshell.javalib.collections.layout import (
     pairs_in_fields,
     whole_array,
 )
-from ddrshell.javalib.collections.libraries.variants import Classes, having, made, wrapping
+from ddrshell.javalib.collections.libraries.variants import EMPTY, Classes, having, made, wrapping
 from ddrshell.javalib.collections.sorted_maps import backwards
 from ddrshell.javalib.library_names import optional_object
 from ddrshell.javalib.strings import string_text
 from ddrshell.model.objects import JavaObject, JavaValue
+from ddrshell.plumbing import problems
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 
@@ -102,10 +103,24 @@ def _cached_value(entry: JavaObject) -> JavaObject | None:
     return optional_object(holder, "referent") if holder else None
 
 
+def _chained(head: JavaValue) -> Iterator[JavaObject]:
+    """Yield the entries of a bin. In newer releases the last has no `next`, other than that of a Reference."""
+    if not isinstance(head, JavaObject):
+        return
+
+    def following(address: int) -> int:
+        entry = JavaObject(head.object_model, address)
+        field = entry.java_class.instance_field("next")
+        link = entry.reference("next") if field and not field.declared_in.name.startswith("java.") else None
+        return link.address if link else 0
+
+    yield from (JavaObject(head.object_model, address) for address in problems.chain(head.address, following))
+
+
 def _segment_entries(this: Instance) -> Entries:
     for segment in _segments(this):
         for head in segment.required("table").required("array"):
-            for entry in linked(head, "next"):
+            for entry in _chained(head):
                 key = optional_object(entry, "key|referent")
                 if key and entry.class_name.endswith("DummyValueEntry"):  # An interner has only keys.
                     yield key, None
@@ -128,7 +143,9 @@ ENTRY_ARRAY = Layout(
     count_path="entries.length",
 )
 SEGMENTS = having("segments", Layout(_segment_entries, _segments_size, lags=True))
+SORTED_MAP = having("keySet valueList", Layout(_sorted_entries))
 ITEMS: Classes = {
+    **{f"{COLLECT}EmptyImmutable{kind}": EMPTY for kind in ("Set", "SortedSet")},
     f"{COLLECT}RegularImmutableList": having("array offset size", counted_in("size", _array_part))
     + made("array size", array_prefix)
     + made("array", whole_array),
@@ -155,7 +172,9 @@ ENTRIES: Classes = {
     f"{COLLECT}RegularImmutableBiMap": having("entries", ENTRY_ARRAY),
     f"{COLLECT}JdkBackedImmutableMap": wrapping("entries", _pairs, of_map=False),
     f"{COLLECT}SingletonImmutableBiMap": made("singleKey singleValue", pairs_in_fields),
-    f"{COLLECT}ImmutableSortedMap": having("keySet valueList", Layout(_sorted_entries)),
+    f"{COLLECT}ImmutableSortedMap": SORTED_MAP,
+    f"{COLLECT}RegularImmutableSortedMap": SORTED_MAP,
+    **{f"{COLLECT}EmptyImmutable{kind}": EMPTY for kind in ("BiMap", "SortedMap")},
     f"{COLLECT}ImmutableEnumMap": wrapping("delegate"),
     f"{COLLECT}AbstractBiMap": wrapping("delegate"),
     f"{COLLECT}HashBiMap": having(
