@@ -23,9 +23,12 @@ if TYPE_CHECKING:
     from ddrshell.analysis.facts.holders import static_owner
     from ddrshell.analysis.facts.loaders import has_only_names
     from ddrshell.analysis.facts.phrases import held_words, pool_name, queue_remark, queued_text, wanted_words
+    from ddrshell.analysis.heap.waste.kinds import WasteKind
+    from ddrshell.analysis.heap.waste.survey import WastedValue, WasteGroup
     from ddrshell.analysis.locks.ownership import LockEntry, Monitor
     from ddrshell.analysis.locks.wait_graph import Queue
     from ddrshell.api.c_structures import c_reading
+    from ddrshell.api.waste import waste_of
     from ddrshell.javalib.frames import is_library, relevant_frame
     from ddrshell.model.heap_shape import Space
     from ddrshell.model.locks import Mutex
@@ -36,9 +39,12 @@ else:
             "ddrshell.analysis.facts.holders": "static_owner",
             "ddrshell.analysis.facts.loaders": "has_only_names",
             "ddrshell.analysis.facts.phrases": "held_words pool_name queue_remark queued_text wanted_words",
+            "ddrshell.analysis.heap.waste.kinds": "WasteKind",
+            "ddrshell.analysis.heap.waste.survey": "WastedValue WasteGroup",
             "ddrshell.analysis.locks.ownership": "LockEntry Monitor",
             "ddrshell.analysis.locks.wait_graph": "Queue",
             "ddrshell.api.c_structures": "c_reading",
+            "ddrshell.api.waste": "waste_of",
             "ddrshell.javalib.frames": "is_library relevant_frame",
             "ddrshell.model.heap_shape": "Space",
             "ddrshell.model.locks": "Mutex",

@@ -16,7 +16,7 @@ PLUGINS = ROOT / "plugins" / "ddrshell_plugins"
 SOURCES = [*(ROOT / "ddrshell").rglob("*.py"), *PLUGINS.rglob("*.py")]
 ON_THE_PUBLIC_API = """
     threads stack stackslots _stacks threadmonitors monitors deadlock _locks elementinfo print
-    heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings _root_paths
+    heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings waste _root_paths
     sql attach
     classloaders executors memory events requests hikari netty rules _waits
 """

@@ -17,7 +17,7 @@ GROUPS = {
     "First look": "analyze case coreinfo memory files events whatis flags sysprops",
     "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors executors",
     "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
-    "The whole heap": "heap histogram instances strings exceptions heapcheck heapdump",
+    "The whole heap": "heap histogram instances strings waste exceptions heapcheck heapdump",
     "What keeps memory alive": "leaks dominators rootpath referrers roots",
     "SQL": "sql attach export",
     "Servers and libraries": "requests hikari netty",

@@ -47,6 +47,7 @@ ALWAYS = {
     "!undo": ["!undo"],
     "!threads": ["!threads"],
     "!type": ["!type {thread_type}"],
+    "!waste": ["!waste --each"],
     "!whatis": ["!whatis {object}+8", "!whatis {thread}", "!whatis {pc}", "!whatis {block}"],
     "!zaddr": [f"!zaddr {SPECIMEN}", f"!zaddr {SPECIMEN}.inner"],
     "help": ["help {thread_type}"],

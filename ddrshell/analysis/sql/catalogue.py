@@ -9,6 +9,7 @@ from ddrshell.analysis.sql import collections, listings
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
 from ddrshell.analysis.sql.tables import ClassTable, SqlTable
+from ddrshell.analysis.sql.waste import waste
 from ddrshell.model.services import Service
 from ddrshell.plumbing.errors import ShellError, suggestion
 
@@ -27,6 +28,7 @@ MAKERS: Mapping[str, Callable[[HeapStages], SqlTable]] = {
     "refs": refs,
     "collections": collections.collections,
     "entries": collections.entries,
+    "waste": waste,
     "classes": listings.classes,
     "loaders": listings.loaders,
     "threads": listings.threads,

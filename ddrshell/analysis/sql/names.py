@@ -27,6 +27,7 @@ TABLES = {
     "refs": "source target field position weak",
     "collections": "_address _class size capacity _size _retained",
     "entries": "collection position key value",
+    "waste": "_address _class kind holder saves original members slots",
     "classes": "address name superclass loader instance_size instances bytes",
     "loaders": "_address name parent classes",
     "threads": "_address name id native_id state activity daemon virtual",
