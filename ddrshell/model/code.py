@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ddrshell.arch.cpu import Registers
+from ddrshell.layout.types import Struct
 from ddrshell.model.bytecodes import Bytecode
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.threads import Frame, JavaThread
@@ -62,6 +63,17 @@ class Compilation(NamedTuple):
     dump_line: int | None = None  # where a text tells of it
 
 
+class Request(NamedTuple):
+    """A method that waits to be compiled."""
+
+    address: int  # of the VM's record of it
+    queue: str
+    method: JavaMethod
+    level: str | None
+    is_recompilation: bool
+    priority: int | None = None
+
+
 def hotspot_exclusion(method: JavaMethod) -> str:
     """Return HotSpot's option that keeps a method from being compiled."""
     owner = re.sub(r"/(0x)?[0-9a-f]+$", "*", method.class_name)  # A hidden class has another address in each run.
@@ -91,6 +103,14 @@ class Code(ABC):
     @abstractmethod
     def areas(self) -> Iterator[Area]:
         """Yield the code cache, the threads' stacks, and any other segments that the VM lists."""
+
+    @abstractmethod
+    def metadata_at(self, address: int) -> tuple[Struct, int] | None:
+        """Return the VM's record of the compiled method that an address lies in, and the bytes of its frames."""
+
+    @abstractmethod
+    def queued(self) -> Iterator[Request]:
+        """Yield what waits in each of the compilers' queues."""
 
     def unmounted_stacks(self) -> Iterator[Area]:
         """Yield the stacks of unmounted virtual threads, if the VM keeps them outside the heap."""

@@ -15,6 +15,7 @@ RootKind = Literal["class", "class loader", "thread", "frame", "JNI local", "JNI
 # How the names start of the loaders that the VM keeps for ever (classfile/systemDictionary.cpp, JDK 5 to 25).
 OWN_LOADERS = ("jdk.internal.loader.ClassLoaders$", "sun.misc.Launcher$")
 NO_ROOTS = "Roots and weak references are inferred, as the dump records neither, so any garbage counts as live."
+STRING_TABLE = "string table"  # the `detail` of the interned strings
 CLASS_FIELD_LABEL = "a field of the class"  # a static one or the Class object's own, where the dump does not tell
 
 
@@ -87,6 +88,10 @@ class Roots(ABC):
 
     def of_many_classes(self, mirrors: Sequence[int]) -> BulkReferences | None:
         """Return in bulk what Class objects keep through no instance field, statics, supertypes and loader too."""
+        return None
+
+    def string_table_gap(self) -> str | None:
+        """Return a sentence on the interned strings that the VM keeps outside its string table."""
         return None
 
     def gaps(self) -> Sequence[str]:

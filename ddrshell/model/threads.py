@@ -1,7 +1,7 @@
 """Threads and their frames, as every backend presents them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NewType
 
@@ -118,6 +118,7 @@ class Threads(Provider, ABC):
 
     problems: Problems
     omissions: Sequence[str] = ()  # sentences on what this dump's writer leaves out
+    encodes_references = False  # A frame may hold a reference as another word than its object's address.
 
     @abstractmethod
     def platform(self) -> Sequence[JavaThread]: ...
@@ -136,6 +137,18 @@ class Threads(Provider, ABC):
 
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         raise self.unsupported(Service.FRAME_SLOTS)
+
+    def frames_from(self, thread: JavaThread, sp: int, pc: int, base: int | None) -> Sequence[Frame]:
+        """Return the frames from a compiled one outwards. `base` is a J9VMEntryLocalStorage, or a frame pointer."""
+        raise self.unsupported(Service.CODE)
+
+    def stack_parts(self, thread: JavaThread) -> Iterable[range]:
+        """Return the parts in use of the stacks that a thread's Java frames lie on."""
+        raise self.unsupported(Service.PROCESS)
+
+    def continuation_addresses(self, thread: JavaThread) -> Sequence[int]:
+        """Return the addresses of a virtual thread's Continuation, and of the VM's structure for it."""
+        return ()
 
     def all(self) -> Sequence[JavaThread]:
         return [*self.platform(), *self.virtual()]

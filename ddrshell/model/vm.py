@@ -20,16 +20,19 @@ from ddrshell.target.process import NativeThread, Region, Target
 from ddrshell.target.thread_pairing import paired_threads
 
 if TYPE_CHECKING:
+    from ddrshell.model.class_files import ClassFiles
     from ddrshell.model.code import Code
     from ddrshell.model.crash_report import CrashReport, Resources
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.heap_shape import HeapShape
     from ddrshell.model.incident import Incident
+    from ddrshell.model.java_modules import JavaModules
     from ddrshell.model.listings import Library, ListedFrame, ListedLoader
     from ddrshell.model.locks import Locks
     from ddrshell.model.native_blocks import Category, NativeBlocks
     from ddrshell.model.roots import Roots
     from ddrshell.model.vitals import Vitals
+    from ddrshell.model.vm_tables import VmTables
     from ddrshell.model.zgc.heap import ZHeap
 
 # A VM that had not yet started has none of these.
@@ -151,6 +154,21 @@ class Vm(Provider, ABC):
     @property
     def code(self) -> "Code":
         raise self.unsupported(Service.CODE)
+
+    @property
+    def class_files(self) -> "ClassFiles":
+        raise self.unsupported(Service.CODE)
+
+    @property
+    def java_modules(self) -> "JavaModules":
+        raise self.unsupported(Service.DECLARATIONS)
+
+    @property
+    def tables(self) -> "VmTables":
+        raise Unsupported(
+            self.missing(Service.TYPES)
+            or "only OpenJ9 has segments, J9Pools and J9HashTables; '!mappings' and '!memory' show this VM's memory"
+        )
 
     @property
     def heap_shape(self) -> "HeapShape":

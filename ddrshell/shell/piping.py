@@ -3,7 +3,7 @@
 from typing import Any
 
 from ddrshell.analysis.expressions.crash_log_values import SLOT_MARK, StoredWord
-from ddrshell.analysis.expressions.values import Value
+from ddrshell.analysis.expressions.values import CodeAddress, Value
 from ddrshell.api.records import Pointer, Record
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
@@ -14,6 +14,7 @@ ANY_ADDRESS = ("address", "object")
 PREFERRED: dict[Any, tuple[str, ...]] = {
     JavaObject: ("object", "owner", "address"),  # A native block's owner is its direct buffer.
     Value: ("object", "address"),
+    CodeAddress: ("pc", "address"),
     StoredWord: ("object", "address"),
     JavaThread: ("thread", *ANY_ADDRESS),
     RunningThreads: ("thread", *ANY_ADDRESS),

@@ -109,7 +109,7 @@ def labelled_edge(label: str, strength: Strength) -> str:
 
 def path_records(session: Session, target: JavaObject, whole: bool = False, indent: str = "") -> Iterator[Record]:
     if path := session.heap.root_path(target):
-        yield from _steps(session, path, whole, indent)
+        yield from step_records(session, path, whole, indent)
 
 
 def merged_records(session: Session, paths: Sequence[MergedPath], whole: bool = False) -> Iterator[Record]:
@@ -117,11 +117,11 @@ def merged_records(session: Session, paths: Sequence[MergedPath], whole: bool = 
     for example, targets in paths[:limit]:
         fields = MergedPathFields(count=len(targets), address=targets[0])
         yield record(fields, f"{counted(len(targets), 'object')} by a path like this:")
-        yield from _steps(session, example, whole, "  ")
+        yield from step_records(session, example, whole, "  ")
     yield from omitted(len(paths), limit)
 
 
-def _steps(session: Session, path: RootPath, whole: bool, indent: str) -> Iterator[Record]:
+def step_records(session: Session, path: RootPath, whole: bool, indent: str) -> Iterator[Record]:
     first = PathStep(**vars(root_fields(path.root, path.first)), depth=0, via=None, strength=None)
     yield record(first, [f"{indent}root: {root_text(path.root)}", f"{indent}  {object_text(path.first)}"])
     length = len(path.references) + 1

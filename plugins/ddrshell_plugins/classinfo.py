@@ -21,9 +21,7 @@ from ddrshell.internal import loader_name
 from ddrshell.model.classes import ABSTRACT
 from ddrshell.model.signatures import parameter_signatures, type_name
 
-COMMON = {0x1: "public", 0x2: "private", 0x4: "protected", 0x400: "abstract", 0x8: "static", 0x10: "final"}
-OF_FIELDS = {**COMMON, 0x80: "transient", 0x40: "volatile"}
-OF_METHODS = {**COMMON, 0x20: "synchronized", 0x100: "native"}
+from ._modifiers import COMMON, OF_FIELDS, OF_METHODS, modifier_words
 
 
 class ClassInfoFields(Fields, kind="class_info"):
@@ -53,7 +51,7 @@ def run(
     """
     is_interface, is_declared = class_.is_interface, class_.has(Service.DECLARATIONS)
     size = None if is_interface else class_.instance_size
-    modifiers = _modifiers(class_.modifiers & ~ABSTRACT if is_interface else class_.modifiers, COMMON)
+    modifiers = modifier_words(class_.modifiers & ~ABSTRACT if is_interface else class_.modifiers, COMMON)
     kind = "interface" if is_interface else "class"
     if class_.is_array:
         kind = "array class"
@@ -112,14 +110,10 @@ def _linked(class_: JavaClass) -> str:
     return f"{class_.name}  {class_link(class_)}"
 
 
-def _modifiers(bits: int, names: dict[int, str]) -> list[str]:
-    return [name for bit, name in names.items() if bits & bit]
-
-
 def _field_text(field: JavaField, shown: JavaClass) -> str:
     inherited = f"(from {field.declared_in.name})" if field.declared_in is not shown else ""
     origin = "(added by the VM)" if field.hidden else inherited
-    return " ".join([*_modifiers(field.modifiers, OF_FIELDS), field.type_name, field.name, origin]).rstrip()
+    return " ".join([*modifier_words(field.modifiers, OF_FIELDS), field.type_name, field.name, origin]).rstrip()
 
 
 def _placed_text(field: JavaField, shown: JavaClass) -> str:
@@ -135,4 +129,4 @@ def _field_data(field: JavaField) -> dict[str, object]:
 def _method_text(method: JavaMethod) -> str:
     parameters = ", ".join(type_name(part).rpartition(".")[2] for part in parameter_signatures(method.signature))
     result = type_name(method.signature.rpartition(")")[2]).rpartition(".")[2]
-    return " ".join([*_modifiers(method.modifiers, OF_METHODS), result, f"{method.name}({parameters})"])
+    return " ".join([*modifier_words(method.modifiers, OF_METHODS), result, f"{method.name}({parameters})"])

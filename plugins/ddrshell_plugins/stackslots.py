@@ -1,11 +1,7 @@
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from ddrshell.api import (
-    Fields,
-    JavaObject,
-    JavaThread,
-    Pointer,
     Record,
     Service,
     Session,
@@ -15,22 +11,10 @@ from ddrshell.api import (
     record,
     thread_text,
 )
-from ddrshell.internal import FrameSlot, RunningThreads, primitive, stored_text
+from ddrshell.internal import RunningThreads
 
+from ._slots import slot_record
 from ._stacks import frame_fields, frame_line, thread_title
-
-
-class SlotFields(Fields, kind="slot"):
-    thread: JavaThread
-    depth: int
-    role: str
-    number: int
-    name: str | None
-    type: str | None
-    slot: Pointer | None
-    word: Pointer | None
-    value: Any
-    object: JavaObject | None
 
 
 def run(
@@ -60,31 +44,4 @@ def run(
         for depth in depths:
             with session.problems.guard(f"the slots of frame {depth} of {thread_text(each)}"):
                 yield record(frame_fields(each, depth, frames[depth]), frame_line(depth, frames[depth]))
-                yield from (_slot(each, depth, slot) for slot in session.slots(frames[depth]))
-
-
-def _slot(thread: JavaThread, depth: int, slot: FrameSlot) -> Record:
-    kind = slot.type_name
-    if slot.word is None:
-        value, text = None, "optimised away"
-    elif kind is None:
-        value, text = None, f"raw {slot.word:#x}"
-    else:
-        value, text = slot.value, stored_text(slot.value)
-    named = f"{(kind or '').rpartition('.')[2]} {slot.name} = ".lstrip() if slot.name else ""
-    place = Pointer(slot.address) if slot.address else None
-    return record(
-        SlotFields(
-            thread=thread,
-            depth=depth,
-            role=slot.role,
-            number=slot.number,
-            name=slot.name,
-            type=kind,
-            slot=place,
-            word=None if slot.word is None else Pointer(slot.word % (1 << 64)),
-            value=value if value is None or isinstance(value, JavaObject) else primitive(value),
-            object=value if isinstance(value, JavaObject) else None,
-        ),
-        f"       {place or '':<14}  {f'{slot.role} {slot.number}':<9} {named}{text}",
-    )
+                yield from (slot_record(each, depth, slot) for slot in session.slots(frames[depth]))

@@ -48,7 +48,10 @@ def no_such_class(vm: Vm, parts: Sequence[str]) -> ShellError:
 
 
 def find_thread(vm: Vm, word: str) -> JavaThread:
-    """Return the thread with a name, a unique part of one, a Java or kernel id, or its own or its object's address."""
+    """Return the thread with a name, a unique part of one, a Java or kernel id, or an address.
+
+    That is the address of the thread, of its object, or of a virtual thread's continuation.
+    """
     number = read_number(word.removeprefix("#"))
     # Virtual threads are costly to list, and only platform threads can have an address or a kernel id.
     for listing in (vm.threads.platform, vm.threads.all):
@@ -60,6 +63,8 @@ def find_thread(vm: Vm, word: str) -> JavaThread:
         if matches:
             break
     matches = matches or [thread for thread in threads if thread.name.lower() == word.lower()]
+    if not matches and number:
+        matches = [thread for thread in threads if thread.virtual and _has_continuation(vm, thread, number)]
     if not matches and number is None:
         matches = [thread for thread in threads if word.lower() in thread.name.lower()]
         if len(matches) > 1:
@@ -105,6 +110,12 @@ def local_value(vm: Vm, thread_name: str, depth: int | None, name: str) -> JavaV
                 return slot.value
     where = f'no frame of "{thread.name}" has a' if depth is None else f"{frames[depth].method.full_name} has no"
     raise ShellError(f"{where} local variable '{name}'{suggestion(name, known) or '; !stackslots lists them'}")
+
+
+def _has_continuation(vm: Vm, thread: JavaThread, address: int) -> bool:
+    with vm.problems.guard(f"the continuation of {thread.name}"):
+        return address in vm.threads.continuation_addresses(thread)
+    return False
 
 
 def _first_choices(choices: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged, NullInPath, ShellError
 
 Address = NewType("Address", int)
+CodeAddress = NewType("CodeAddress", int)  # As a command's argument, it takes a frame's pc from a pipe.
 
 
 class Value:

@@ -23,6 +23,7 @@ from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.class_files import HotSpotClassFiles
     from ddrshell.backends.hotspot.classes.service import HotSpotClasses
     from ddrshell.backends.hotspot.code.cache import CodeCache
     from ddrshell.backends.hotspot.code.service import HotSpotCode
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
     from ddrshell.backends.hotspot.threads.service import HotSpotThreads
     from ddrshell.backends.hotspot.vitals.service import HotSpotVitals
+    from ddrshell.javalib.modules import LibraryModules
     from ddrshell.model.bulk import BulkReader
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
@@ -124,6 +126,18 @@ class HotSpot(Vm):
 
         lazy = lambda: self.classes, lambda: self.cpu, lambda: self.code_cache
         return HotSpotCode(self.types, self.flag_table, self.libjvm, *lazy, self.threads, self.has(Service.CODE))
+
+    @cached_property
+    def class_files(self) -> "HotSpotClassFiles":
+        from ddrshell.backends.hotspot.classes.class_files import HotSpotClassFiles
+
+        return HotSpotClassFiles(self.classes)
+
+    @cached_property
+    def java_modules(self) -> "LibraryModules":
+        from ddrshell.javalib.modules import LibraryModules
+
+        return LibraryModules(self.objects, self.problems)
 
     @cached_property
     def heap_shape(self) -> "HotSpotHeapShape":

@@ -15,28 +15,36 @@ MAX_BUCKETS = 1 << 26
 BITS = 32
 
 
-def _wide_relative(holder: Struct, field: str) -> int:
+def wide_relative(holder: Struct, field: str) -> int:
     distance = holder[field]
     return holder.address_of(field) + distance if distance else 0
 
 
-def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
-    """Yield where each puddle's elements start, and the offsets of those that are in use."""
-    types = pool.types
+def marked_in(pool: Struct, puddle: Struct) -> tuple[int, list[int]]:
+    """Return where a puddle's elements start, and the offsets of those that are in use."""
+    types, size = pool.types, pool["elementSize"]
     capacity = bounded(pool["elementsPerPuddle"], MAX_PUDDLE_ELEMENTS, "the capacity of the pool", pool.address)
-    size = pool["elementSize"]
-    first = _wide_relative(types.view("J9PoolPuddleList", _wide_relative(pool, "puddleList")), "nextPuddle")
-    for address in chain(first, lambda puddle: _wide_relative(types.view("J9PoolPuddle", puddle), "nextPuddle")):
+    # A bitmap after the header marks the free elements, from the top bit.
+    free = types.memory.array("I", puddle.address + types.size("J9PoolPuddle"), -(-capacity // BITS))
+    used = [index * size for index in range(capacity) if not (free[index // BITS] >> (BITS - 1 - index % BITS)) & 1]
+    return puddle.address_of("firstElementAddress") + puddle["firstElementAddress"], used
+
+
+def require_count(puddle: Struct, marked: int) -> None:
+    # A thread may have been between marking an element and counting it.
+    if abs(marked - (counted := puddle["usedElements"])) > 1:
+        message = f"the puddle at {puddle.address:#x} counts {counted:,} elements but marks {marked:,}"
+        raise Damaged(message, puddle.address)
+
+
+def _puddles(pool: Struct) -> Iterator[tuple[int, list[int]]]:
+    types = pool.types
+    first = wide_relative(types.view("J9PoolPuddleList", wide_relative(pool, "puddleList")), "nextPuddle")
+    for address in chain(first, lambda puddle: wide_relative(types.view("J9PoolPuddle", puddle), "nextPuddle")):
         puddle = types.view("J9PoolPuddle", address)
-        # A bitmap after the header marks the free elements, from the top bit.
-        free = types.memory.array("I", address + types.size("J9PoolPuddle"), -(-capacity // BITS))
-        used = [index for index in range(capacity) if not (free[index // BITS] >> (BITS - 1 - index % BITS)) & 1]
-        # A thread may have been between marking an element and counting it.
-        if abs(len(used) - puddle["usedElements"]) > 1:
-            message = f"the puddle at {address:#x} counts {puddle['usedElements']:,} elements but marks {len(used):,}"
-            raise Damaged(message, address)
-        start = puddle.address_of("firstElementAddress") + puddle["firstElementAddress"]
-        yield start, [index * size for index in used]
+        start, offsets = marked_in(pool, puddle)
+        require_count(puddle, len(offsets))
+        yield start, offsets
 
 
 def pool_elements(pool: Struct, as_type: str, offset: int = 0) -> Iterator[Struct]:

@@ -8,15 +8,13 @@ from ddrshell.backends.openj9.code.jit_metadata import code_caches
 from ddrshell.backends.openj9.gc.statistics import gc_history
 from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
-from ddrshell.backends.openj9.segments import segments_in
+from ddrshell.backends.openj9.segments import free_gap, segments_in
 from ddrshell.backends.openj9.structures import Lazy, gc_extensions, is_fork, ras_of
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
-from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, remembered
-from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 
 
@@ -48,7 +46,7 @@ class OpenJ9Vitals(Vitals):
         if not config:
             return MemoryArea("code cache", 0, 0)
         caches = list(code_caches(config))
-        committed, gaps = sum(map(len, caches)), [self._free_bytes(cache) for cache in caches]
+        committed, gaps = sum(map(len, caches)), [free_gap(self._target.memory, cache) for cache in caches]
         used = None if None in gaps else committed - sum(filter(None, gaps))
         is_full = bool(config["runtimeFlags"] & config.types.constant("J9JITConfig", "J9JIT_CODE_CACHE_FULL"))
         limit = config["codeCacheTotalKB"] << 10
@@ -72,16 +70,3 @@ class OpenJ9Vitals(Vitals):
         uptime = elapsed / 1000 if 0 <= elapsed < MAX_MILLISECONDS else None
         started = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=began)
         return Clock(started, uptime, is_lower_bound=not is_fork(self._target, self._java_vm))
-
-    def _free_bytes(self, cache: range) -> int | None:
-        """Return the size of a code cache's free gap, or None if the dump lacks the cache's content.
-
-        A cache starts with a pointer to the gap's two ends (compiler/runtime/OMRCodeCache.hpp, OpenJ9 0.46 to 0.59).
-        """
-        memory = self._target.memory
-        if not memory.readable(cache.start, WORD) or not (ends := memory.u64(cache.start)):
-            return None
-        warm, cold = memory.words(ends, 2)
-        if not cache.start <= warm <= cold <= cache.stop:
-            raise Damaged(f"the free gap of the code cache at {cache.start:#x} lies outside it", ends)
-        return cold - warm

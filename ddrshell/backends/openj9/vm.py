@@ -24,15 +24,18 @@ from ddrshell.target.process import NativeThread, Target
 
 if TYPE_CHECKING:
     from ddrshell.backends.openj9.backtrace import Backtraces
+    from ddrshell.backends.openj9.classes.class_files import OpenJ9ClassFiles
     from ddrshell.backends.openj9.classes.service import OpenJ9Classes
     from ddrshell.backends.openj9.code.service import OpenJ9Code
     from ddrshell.backends.openj9.gc.heap_shape import OpenJ9HeapShape
     from ddrshell.backends.openj9.locks.monitors import Monitors
     from ddrshell.backends.openj9.locks.service import OpenJ9Locks
     from ddrshell.backends.openj9.malloc.service import TaggedBlocks
+    from ddrshell.backends.openj9.modules import OpenJ9Modules
     from ddrshell.backends.openj9.objects import OpenJ9Objects
     from ddrshell.backends.openj9.roots.service import OpenJ9Roots
     from ddrshell.backends.openj9.stacks.layout import StackLayout
+    from ddrshell.backends.openj9.tables import OpenJ9Tables
     from ddrshell.backends.openj9.threads.service import OpenJ9Threads
     from ddrshell.backends.openj9.vitals import OpenJ9Vitals
     from ddrshell.model.gc_cycle import GcCycle
@@ -91,6 +94,24 @@ class OpenJ9(Vm):
 
         lazy = lambda: self.classes, lambda: self.threads
         return OpenJ9Code(self._code_index, self.java_vm, self.target, self.problems, *lazy)
+
+    @cached_property
+    def class_files(self) -> "OpenJ9ClassFiles":
+        from ddrshell.backends.openj9.classes.class_files import OpenJ9ClassFiles
+
+        return OpenJ9ClassFiles(self.classes, lambda: self.objects)
+
+    @cached_property
+    def java_modules(self) -> "OpenJ9Modules":
+        from ddrshell.backends.openj9.modules import OpenJ9Modules
+
+        return OpenJ9Modules(self.java_vm, self.objects, self.problems)
+
+    @cached_property
+    def tables(self) -> "OpenJ9Tables":
+        from ddrshell.backends.openj9.tables import OpenJ9Tables
+
+        return OpenJ9Tables(self.java_vm, self.problems)
 
     @cached_property
     def heap_shape(self) -> "OpenJ9HeapShape":

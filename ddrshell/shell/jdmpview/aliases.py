@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell.jdmpview import arguments as jdmpview
+from ddrshell.shell.jdmpview import internals
 from ddrshell.shell.jdmpview.arguments import Misuse, Stages
 
 
@@ -52,12 +53,50 @@ ALIASES = [
     ),
     Alias("!hashcode", "ADDRESS", "!elementinfo"),
     Alias("!findinstances", "CLASS", "!instances"),
-    Alias("!strongrootpathfind", "ADDRESS", "!rootpath"),
+    Alias("!rootpathfind, !strongrootpathfind, !anyrootpathfind", "ADDRESS", "!rootpath"),
+    Alias("!weakrootpathfind", "ADDRESS", "!rootpaths --kind weak --limit 1"),
+    Alias("!rootpathfindall, !strongrootpathfindall", "ADDRESS", "!rootpaths"),
+    Alias("!weakrootpathfindall", "ADDRESS", "!rootpaths --kind weak"),
+    Alias("!anyrootpathfindall", "ADDRESS", "!rootpaths --kind any"),
+    Alias("!objectsizeinfo", "[-a] [CLASS]", "!objectsizeinfo", "-a is --unused.", internals.object_sizes),
     Alias("!classforname", "NAME", "!classes --exact"),
     Alias("!methodforname", "NAME", "!methods"),
     Alias("!allclasses", "", "!classes", "", _no_arguments("!classes")),
     Alias("!j9classshape", "CLASS", "!classinfo"),
     Alias("!j9statics", "CLASS", "!elementinfo", "The class is a name, or its J9Class.", jdmpview.statics),
+    Alias("!j9vtables", "CLASS", "!vtable"),
+    Alias("!dumpromclass", "ADDRESS|name:NAME", "!classfile", "It takes no 'maps'.", internals.rom_class),
+    Alias("!romclassforname", "NAME", "!classfile --brief"),
+    Alias(
+        "!findmodules",
+        "[all|name NAME|requires NAME|package NAME]",
+        "!findmodules",
+        "The last two are --reading and --package.",
+        internals.find_modules,
+    ),
+    Alias("!findallmodules", "", "!findmodules"),
+    Alias("!findmodulebyname", "NAME", "!findmodules"),
+    Alias("!findallreads", "MODULE", "!findmodules --reading"),
+    Alias(
+        "!dumpmodule",
+        "[all|requires|exports|classes|packages] MODULE",
+        "!dumpmodule",
+        "The part is --only.",
+        internals.module_part,
+    ),
+    Alias("!dumpmodulereads", "MODULE", "!dumpmodule --only requires"),
+    Alias("!dumpmoduleexports", "MODULE", "!dumpmodule --only exports"),
+    Alias("!dumpallclassesinmodule", "MODULE", "!dumpmodule --only classes"),
+    Alias(
+        "!dumppackage", "[all|exportsTo|classes] PACKAGE", "!dumppackage", "The part is --only.", internals.package_part
+    ),
+    Alias("!dumpmoduledirectedexports", "PACKAGE", "!dumppackage --only exportsTo"),
+    Alias("!dumpallsegments", "", "!segments"),
+    Alias("!dumpsegmentsinlist", "LIST", "!segments"),
+    Alias("!jitstack", "THREAD,SP,PC[,ELS]", "!jitstack", "The thread alone will do.", internals.jit_stack),
+    Alias("!jitstackslots", "THREAD,SP,PC[,ELS]", "!jitstack --slots", "", internals.jit_stack_slots),
+    Alias("!continuationstack", "CONTINUATION", "!stack", "It is a J9VMContinuation, or the object."),
+    Alias("!continuationstackslots", "CONTINUATION", "!stackslots"),
     Alias("!dumpallclassloaders, !classloaderssummary", "", "!classloaders"),
     Alias(
         "info class",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ddrshell.analysis.expressions.crash_log_values import LoggedNumber, StoredWord, logged_number, stored_word
 from ddrshell.analysis.expressions.lookup import find_thread, running_threads
 from ddrshell.analysis.expressions.syntax import read_number
-from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.analysis.expressions.values import Address, CodeAddress, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.model.classes import JavaClass, JavaMethod, Namesakes
 from ddrshell.model.objects import JavaObject
@@ -59,6 +59,7 @@ CONVERSIONS: dict[Any, Conversion] = {
     NativeValue: Conversion("EXPR", lambda session, word: session.evaluate(word)),
     StoredWord: Conversion("EXPR", lambda session, word: stored_word(word, session.evaluate)),
     Address: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
+    CodeAddress: Conversion("ADDRESS", lambda session, word: session.evaluate(word).as_address()),
     JavaObject: Conversion("EXPR", lambda session, word: session.evaluate(word).as_object(session.vm)),
     JavaClass: Conversion("CLASS", lambda session, word: session.evaluate(word).as_class(session.vm)),
     Namesakes: Conversion("CLASS", _namesakes),

@@ -6,8 +6,10 @@ Source: oops/constMethod.hpp, and CompressedLineNumberReadStream in oops/method.
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaMethod, LocalVariable
 from ddrshell.model.signatures import checked_signature
 from ddrshell.plumbing.errors import Damaged, MissingLayout
@@ -21,10 +23,11 @@ METHOD_MODIFIERS = 0x1DFF  # Those that a class file can give a method.
 LINE_ESCAPE = 0xFF  # Two whole integers follow. Any other byte has five bits of bci and three of line.
 ANNOTATIONS = ("method_annotations", "parameter_annotations", "type_annotations", "default_annotations")
 # From the end of a ConstMethod backwards. Each table is followed by its length.
-TABLES_AFTER_LOCALS = {
+TABLES = {
     "method_parameters": "MethodParametersElement",
     "checked_exceptions": "CheckedExceptionElement",
     "exception_table": "ExceptionTableElement",
+    "localvariable_table": "LocalVariableTableElement",
 }
 
 
@@ -73,6 +76,9 @@ class HotSpotMethod(JavaMethod):
     def local_variables(self) -> Sequence[LocalVariable]:
         return self._local_variables
 
+    def exception_table(self) -> list[Struct]:
+        return [self._types.view("ExceptionTableElement", address) for address in self._table("exception_table")]
+
     def _has(self, part: str) -> bool:
         types = self._types
         if self._constant.has("_flags._flags"):
@@ -100,19 +106,22 @@ class HotSpotMethod(JavaMethod):
 
     @cached_property
     def _local_variables(self) -> list[LocalVariable]:
-        if not self._has("localvariable_table"):
-            return []
-        end = self._end - WORD * sum(map(self._has, ANNOTATIONS)) - SHORT * self._has("generic_signature")
-        for part, element in TABLES_AFTER_LOCALS.items():
-            if self._has(part):
-                end = self._table_before(end, element).start
         text, variables = partial(self._classes.metadata.pool_symbol, self._pool), []
-        for address in self._table_before(end, "LocalVariableTableElement"):
+        for address in self._table("localvariable_table"):
             row = self._types.view("LocalVariableTableElement", address)
             name, signature = text(row["name_cp_index"]), checked_signature(text(row["descriptor_cp_index"]), address)
             start = row["start_bci"]
             variables.append(LocalVariable(name, signature, row["slot"], start, start + row["length"]))
         return variables
+
+    def _table(self, wanted: str) -> range:
+        """Return the addresses of the rows of one of TABLES, which the method need not have."""
+        if not self._has(wanted):
+            return range(0)
+        end = self._end - WORD * sum(map(self._has, ANNOTATIONS)) - SHORT * self._has("generic_signature")
+        for part in filter(self._has, takewhile(wanted.__ne__, TABLES)):
+            end = self._table_before(end, TABLES[part]).start
+        return self._table_before(end, TABLES[wanted])
 
     def _table_before(self, end: int, element: str) -> range:
         """Return the addresses of the rows of a table whose length is the last thing before `end`."""

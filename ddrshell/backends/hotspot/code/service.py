@@ -10,6 +10,7 @@ from ddrshell.backends.hotspot.classes.service import HotSpotClasses
 from ddrshell.backends.hotspot.code.blobs import Blob
 from ddrshell.backends.hotspot.code.cache import CodeCache
 from ddrshell.backends.hotspot.code.nmethod import NMethod
+from ddrshell.backends.hotspot.code.queues import compile_queues, queued_requests, task_level
 from ddrshell.backends.hotspot.flags import FlagTable
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.libjvm import Libjvm
@@ -18,8 +19,9 @@ from ddrshell.backends.hotspot.stacks.platform import activations_in
 from ddrshell.backends.hotspot.threads.platform import stack_extent
 from ddrshell.backends.hotspot.threads.service import HotSpotThreads
 from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.layout.types import Struct
 from ddrshell.model.classes import JavaMethod
-from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position, hotspot_exclusion
+from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position, Request, hotspot_exclusion
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import chain
@@ -112,9 +114,21 @@ class HotSpotCode(Code):
         env = self._types.view("CompilerThread", thread.address).follow("_env")
         if env.address not in stack_extent(self._types, thread.address) or not (task := env.follow("_task")):
             return None
-        tier, bci = task["_comp_level"], task["_osr_bci"]
-        level = f"tier {tier}" if bci < 0 else f"tier {tier}, for a running loop at bci {bci}"
-        return Compilation(COMPILERS.get(tier, "JIT"), self._classes().method_at(task["_method"]), level)
+        method = self._classes().method_at(task["_method"])
+        return Compilation(COMPILERS.get(task["_comp_level"], "JIT"), method, task_level(task))
+
+    def metadata_at(self, address: int) -> tuple[Struct, int] | None:
+        blob = self._code_cache().blob_at(address)
+        return (blob.header, blob.frame_size) if isinstance(blob, NMethod) else None
+
+    def queued(self) -> Iterator[Request]:
+        queues, problems = compile_queues(self._libjvm), self._threads.problems
+        running = {thread.name[:2] for thread in self._threads.platform() if COMPILER_THREAD.match(thread.name)}
+        for compiler in sorted(running - queues.keys()):
+            problems.report(f"{compiler} has a thread, but no variable of libjvm leads to its queue")
+        for compiler, queue in sorted(queues.items()):
+            with problems.guard(f"the queue of {compiler}"):
+                yield from queued_requests(self._types, self._classes(), problems, compiler, queue)
 
     def exclusion(self, method: JavaMethod) -> str:
         return hotspot_exclusion(method)

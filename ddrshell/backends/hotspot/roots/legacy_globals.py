@@ -9,9 +9,8 @@ from contextlib import suppress
 from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.roots.handles import handle_words, resolved
-from ddrshell.backends.hotspot.roots.oop_storages import STRING_TABLE
 from ddrshell.backends.hotspot.vm_structs import VmStructs
-from ddrshell.model.roots import RootGroup
+from ddrshell.model.roots import STRING_TABLE, RootGroup
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD

@@ -11,12 +11,11 @@ from ddrshell.backends.hotspot.gc.collector import Collector
 from ddrshell.backends.hotspot.libjvm import Libjvm, text_or_none
 from ddrshell.backends.hotspot.roots.handles import WordRange, resolved
 from ddrshell.backends.hotspot.vm_structs import VmStructs
-from ddrshell.model.roots import RootGroup
+from ddrshell.model.roots import STRING_TABLE, RootGroup
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD, Memory
 
-STRING_TABLE = "string table"
 VM_HANDLES = "global handles"
 # By the VM's name in lower case. Any other storage goes by its own name.
 DETAILS = {

@@ -96,6 +96,13 @@ class HotSpotRoots(Roots):
                 return None if met else held
         return None
 
+    def string_table_gap(self) -> str | None:
+        if self._types.release < FIRST_WITH_STORAGES:
+            return None
+        if not self._storages.has_all_usual():
+            return "The string table may be among the VM's tables of handles that were not found."
+        return "Strings from a class data archive have a table of their own, which is not read."
+
     def gaps(self) -> Sequence[str]:
         gaps = ["constants that are only in the instructions of compiled code"]
         if self._types.has("Universe", "_main_thread_group"):  # Later, all of these are in an OopStorage.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ddrshell.backends.hotspot.code.nmethod import NMethod
 from ddrshell.backends.hotspot.lazy import Lazy
 from ddrshell.backends.hotspot.stacks.activation import Activation
 from ddrshell.backends.hotspot.stacks.cpus.frames import Cursor
@@ -11,7 +12,7 @@ from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder, Step
 from ddrshell.backends.hotspot.threads.platform import FindNativeThread, stack_extent, vm_state
 from ddrshell.backends.hotspot.vm_structs import VmStructs
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.errors import Damaged, ShellError
 from ddrshell.plumbing.problems import Problems, remembered
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
@@ -32,6 +33,35 @@ class PlatformStacks:
         for activation in activations_in(steps):
             activation.thread = thread.address
         return steps
+
+    def steps_from(self, thread: JavaThread, sp: int, pc: int, fp: int | None) -> Sequence[Step]:
+        """Return the frames from one that a user names. Only an interpreted one needs its frame pointer."""
+        unwinder, stack = self.unwinder(), stack_extent(self._types, thread.address)
+        if sp not in stack:
+            raise ShellError(f"{sp:#x} is not in the stack of {thread.name}")
+        blob, is_interpreted = unwinder.code.blob_at(pc), pc in unwinder.code.interpreter
+        if is_interpreted and fp is None:
+            raise ShellError(f"{pc:#x} is in the interpreter, so its frame needs the frame pointer too")
+        if not (is_interpreted or isinstance(blob, NMethod)):
+            raise ShellError(f"{pc:#x} is in no compiled method")
+        if isinstance(blob, NMethod) and not (blob.is_native or blob.scopes_at(pc)):
+            steps = RunningStack(self._target, unwinder, stack).walk(self._target.arch.frame(pc, sp, fp or 0))
+            if steps is None:
+                raise ShellError(f"no frame of {blob.method.full_name} at {sp:#x} leads to the end of the stack")
+        else:
+            what = f"the stack of {thread.name} cannot be walked further"
+            steps = self.problems.readable(what, unwinder.walk(Cursor(pc, sp, fp or 0)))
+        for activation in activations_in(steps):
+            activation.thread = thread.address
+        return steps
+
+    def in_use(self, thread: JavaThread) -> range:
+        """Return a thread's stack from its stack pointer up, or without its registers, from its last Java frame."""
+        stack, native = stack_extent(self._types, thread.address), self._native_thread(thread.native_id)
+        if native and native.registers.sp in stack:
+            return range(native.registers.sp, stack.stop)
+        tops = (step.cursor.sp for step in activations_in(self.steps(thread)) if step.cursor.sp in stack)
+        return range(next(tops, stack.stop), stack.stop)
 
     def _walk(self, thread: JavaThread) -> Sequence[Step]:
         steps: list[Step] = []

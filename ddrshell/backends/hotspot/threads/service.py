@@ -1,12 +1,13 @@
 """HotSpot's threads and their stacks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from ddrshell.backends.hotspot.lazy import Lazy, LazyBulk, is_worth_bulk
 from ddrshell.backends.hotspot.objects import HotSpotObjects
 from ddrshell.backends.hotspot.stacks.activation import Activation, HotSpotFrame
+from ddrshell.backends.hotspot.stacks.chunks import StackChunk
 from ddrshell.backends.hotspot.stacks.frames import JavaFrames
 from ddrshell.backends.hotspot.stacks.platform import PlatformStacks, activations_in
 from ddrshell.backends.hotspot.stacks.references import FrameOop, FrameReferences
@@ -14,12 +15,14 @@ from ddrshell.backends.hotspot.stacks.slots import SlotReader
 from ddrshell.backends.hotspot.threads.platform import platform_threads
 from ddrshell.backends.hotspot.threads.virtual import FIRST_RELEASE, VirtualThreads
 from ddrshell.backends.hotspot.vm_structs import VmStructs
+from ddrshell.javalib.collections import linked
 from ddrshell.javalib.thread_containers import VIRTUAL_THREAD
 from ddrshell.javalib.thread_objects import as_thread
 from ddrshell.model.classes import Classes, JavaClass
 from ddrshell.model.fast_path import FAST_PATH_ERRORS
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads, TimesOf
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.plumbing.problems import Problems, remembered
 
 
@@ -34,6 +37,7 @@ class HotSpotThreads(Threads):
     _classes: Lazy[Classes]
     _heap_search: Lazy[Callable[[JavaClass], Sequence[JavaObject]] | None]
     _times_of: TimesOf
+    encodes_references = True
 
     def __post_init__(self) -> None:
         self._slots = SlotReader(self._types, self.problems, self._objects)
@@ -107,6 +111,29 @@ class HotSpotThreads(Threads):
     def slots(self, frame: Frame) -> Sequence[FrameSlot]:
         assert isinstance(frame, HotSpotFrame)
         return self.problems.readable(f"the slots of {frame.method.full_name}", self._slots.of(frame))
+
+    def frames_from(self, thread: JavaThread, sp: int, pc: int, base: int | None) -> Sequence[Frame]:
+        if thread.virtual and not thread.carrier:
+            raise ShellError(f"{thread.name} is not mounted, so its frames are on no stack")
+        frames: list[Frame] = []
+        for activation in activations_in(self.stacks.steps_from(thread.carrier or thread, sp, pc, base)):
+            with self.problems.guard(f"the frame of {thread.name} at {activation.cursor.sp:#x}"):
+                frames.extend(self.java_frames.of(thread, activation))
+        return frames
+
+    def stack_parts(self, thread: JavaThread) -> Iterator[range]:
+        """Yield a platform thread's stack, native frames included, or a virtual thread's chunks of frozen frames."""
+        if not thread.virtual:
+            yield self.stacks.in_use(thread)
+            return
+        objects = self._objects()
+        for chunk in linked(JavaObject(objects, thread.object).required("cont").expect("tail"), "parent"):
+            frozen = StackChunk(objects, chunk.address)
+            if frozen.top < frozen.bottom:
+                yield range(frozen.top, frozen.end)
+
+    def continuation_addresses(self, thread: JavaThread) -> Sequence[int]:
+        return [JavaObject(self._objects(), thread.object).required("cont").address]
 
     def stack_references(self, thread: JavaThread) -> Sequence[FrameOop]:
         """Return what the thread's Java frames refer to. JNI handles are not part of frames."""

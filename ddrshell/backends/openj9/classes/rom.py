@@ -65,19 +65,32 @@ class Rom:
         return RomField(*self.name_and_signature(shape), shape["modifiers"])
 
     def fields(self, rom_class: Struct) -> Iterator[RomField]:
-        flags = self.types.constants("J9FieldFlags")
         address = relative(self.memory, rom_class.address_of("romFields"))
-        for _ in range(bounded(rom_class["romFieldCount"], MAX_MEMBERS, "the field count", rom_class.address)):
+        for _ in range(self._field_count(rom_class)):
             field = self.field(address)
             yield field
-            address += self.types.size("J9ROMFieldShape")
-            if field.modifiers & flags["J9FieldFlagConstant"]:
-                address += 8 if field.modifiers & flags["J9FieldSizeDouble"] else 4
-            if field.modifiers & flags["J9FieldFlagHasGenericSignature"]:
-                address += SRP
-            for section in ("J9FieldFlagHasFieldAnnotations", "J9FieldFlagHasTypeAnnotations"):
-                if field.modifiers & flags[section]:
-                    address = self._after_annotations(address)
+            address = self._after_field(address, field.modifiers)
+
+    def fields_end(self, rom_class: Struct) -> int:
+        address = relative(self.memory, rom_class.address_of("romFields"))
+        for _ in range(self._field_count(rom_class)):
+            address = self._after_field(address, self.types.view("J9ROMFieldShape", address)["modifiers"])
+        return address
+
+    def _field_count(self, rom_class: Struct) -> int:
+        return bounded(rom_class["romFieldCount"], MAX_MEMBERS, "the field count", rom_class.address)
+
+    def _after_field(self, address: int, modifiers: int) -> int:
+        flags = self.types.constants("J9FieldFlags")
+        address += self.types.size("J9ROMFieldShape")
+        if modifiers & flags["J9FieldFlagConstant"]:
+            address += 8 if modifiers & flags["J9FieldSizeDouble"] else 4
+        if modifiers & flags["J9FieldFlagHasGenericSignature"]:
+            address += SRP
+        for section in ("J9FieldFlagHasFieldAnnotations", "J9FieldFlagHasTypeAnnotations"):
+            if modifiers & flags[section]:
+                address = self._after_annotations(address)
+        return address
 
     def methods(self, rom_class: Struct) -> Iterator[Struct]:
         address = relative(self.memory, rom_class.address_of("romMethods"))

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from ddrshell.backends.openj9.classes.bytecodes import OpenJ9Bytecodes
+from ddrshell.backends.openj9.classes.rom_pool import RomPool
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.code.jit_metadata import Body, CodeIndex
+from ddrshell.backends.openj9.code.queues import queued_requests
 from ddrshell.backends.openj9.segments import native_stack, segment_areas
 from ddrshell.backends.openj9.structures import Lazy, os_threads, ras_of, vm_thread_of
 from ddrshell.backends.openj9.threads.service import OpenJ9Threads
@@ -14,7 +17,7 @@ from ddrshell.backends.openj9.trace_buffer import newest_entries
 from ddrshell.backends.openj9_terms import jit_exclusion
 from ddrshell.layout.types import Struct
 from ddrshell.model.classes import NATIVE, JavaMethod
-from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position
+from ddrshell.model.code import Area, Code, Compilation, Generated, JavaRun, Position, Request
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.process import Target
@@ -38,6 +41,7 @@ class OpenJ9Code(Code):
     ) -> None:
         self._index, self._java_vm, self._target, self.problems = index, java_vm, target, problems
         self._classes, self._threads, self._types = classes, threads, java_vm.types
+        self._pool_of = cache(lambda owner: RomPool(owner.classes.rom, owner.rom_class))
 
     def at(self, address: int) -> Generated | None:
         body = self._index.body_at(address)
@@ -60,7 +64,8 @@ class OpenJ9Code(Code):
         return [part for body in bodies for part in self._parts(body)]
 
     def bytecodes(self, method: JavaMethod) -> OpenJ9Bytecodes:
-        return OpenJ9Bytecodes(self._classes().method_at(method.address))
+        own = self._classes().method_at(method.address)
+        return OpenJ9Bytecodes(self._pool_of(own.owner), own)
 
     def runs(self, thread: JavaThread) -> Sequence[JavaRun]:
         # Each call from C into Java keeps a J9VMEntryLocalStorage in its native frame.
@@ -111,6 +116,15 @@ class OpenJ9Code(Code):
         method = self._classes().method_at(address)
         level = self.problems.attempt("the level of the compilation", lambda: _traced_level(vm_thread, method))
         return Compilation("JIT", method, level)
+
+    def metadata_at(self, address: int) -> tuple[Struct, int] | None:
+        body = self._index.body_at(address)
+        return (body.table, body.frame_size) if body else None
+
+    def queued(self) -> Iterator[Request]:
+        with self.problems.guard("the compiler's queues"):
+            if config := self._java_vm.follow("jitConfig"):
+                yield from queued_requests(config, self._classes(), self.problems)
 
     def exclusion(self, method: JavaMethod) -> str:
         return jit_exclusion(method)

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import islice
 
 from ddrshell.arch.byte_order import LITTLE
+from ddrshell.backends.openj9.classes.ram_pool import POOL_OBJECTS
 from ddrshell.backends.openj9.classes.rom import MAX_MEMBERS, relative
 from ddrshell.backends.openj9.classes.service import OpenJ9Classes
 from ddrshell.backends.openj9.pools import hash_table_words
@@ -19,13 +20,6 @@ PERMANENT_LOADERS = {
     "systemClassLoader": "boot loader",
     "extensionClassLoader": "platform loader",
     "applicationClassLoader": "application loader",
-}
-POOL_OBJECTS = {
-    "STRING": ("J9RAMStringRef", "stringObject"),
-    "ANNOTATION_UTF8": ("J9RAMStringRef", "stringObject"),
-    "METHOD_TYPE": ("J9RAMMethodTypeRef", "type"),
-    "METHODHANDLE": ("J9RAMMethodHandleRef", "methodHandle"),
-    "CONSTANT_DYNAMIC": ("J9RAMConstantDynamicRef", "value", "exception"),
 }
 # Which of these a VM has depends on how it implements method handles.
 CLASS_ARRAYS = {

@@ -7,7 +7,7 @@ from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.pools import hash_table_words, pool_elements, pool_words
 from ddrshell.backends.openj9.structures import Lazy, gc_extensions
 from ddrshell.layout.types import Struct
-from ddrshell.model.roots import RootGroup
+from ddrshell.model.roots import STRING_TABLE, RootGroup
 from ddrshell.model.threads import Threads
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, chain
@@ -23,7 +23,7 @@ def root_tables(
     extensions = gc_extensions(java_vm, "MM_GCExtensions")
     yield RootGroup("JNI global", ()), _handles(java_vm, "jniGlobalReferences")
     yield RootGroup("JNI global", (), weak=True), _handles(java_vm, "jniWeakGlobalReferences")
-    yield RootGroup("VM", (), "string table", weak=bool(extensions["collectStringConstants"])), _strings(extensions)
+    yield RootGroup("VM", (), STRING_TABLE, weak=bool(extensions["collectStringConstants"])), _strings(extensions)
     yield RootGroup("VM", (), "finalizer queue"), finalizer_queue(extensions, objects)
     lists = list_holders(java_vm, "unfinalized", threads, problems)
     unfinalized = (address for holder in lists for address in _finalizable(objects(), holder["_head"]))

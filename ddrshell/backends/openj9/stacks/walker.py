@@ -49,6 +49,7 @@ class Interruption(NamedTuple):
     pc: int
     sp: int
     frame_built: bool
+    after_call: bool = False  # The pc is a return address, which the compiler has described.
 
 
 class StackStart(NamedTuple):
@@ -57,6 +58,9 @@ class StackStart(NamedTuple):
     extent: range
     interruption: Interruption | None = None
     skips_compiled: bool = False  # The innermost compiled frames cannot be placed, so it starts at their caller.
+    # For a start in the midst of the stack, these two stand in for the owner's.
+    j2i: int | None = None
+    decompilation: int | None = None
 
     @classmethod
     def of_thread(cls, vm_thread: Struct) -> "StackStart":
@@ -111,7 +115,8 @@ class _StackWalker:
         self.layout, self.start, self.word = layout, start, layout.memory.u64
         owner = start.owner
         self.pc, self.sp, self.arg0, self.literals = owner["pc"], owner["sp"], owner["arg0EA"], owner["literals"]
-        self.j2i, self.decompilation = owner["j2iFrame"], owner["decompilationStack"]
+        self.j2i = owner["j2iFrame"] if start.j2i is None else start.j2i
+        self.decompilation = owner["decompilationStack"] if start.decompilation is None else start.decompilation
         self.entry, self.i2j = start.entry, start.entry.i2j
         self.return_slot = 0  # where `pc` was read from, in compiled code
         self.registers: dict[int, int] = {}
@@ -244,7 +249,9 @@ class _StackWalker:
     def _interrupted_frame(self, interruption: Interruption) -> PhysicalFrame:
         self.pc, self.sp = interruption.pc, interruption.sp
         body = self._required_body()
-        frame = self._compiled_frame(body, after_call=False, built=interruption.frame_built)
+        frame = self._compiled_frame(body, after_call=interruption.after_call, built=interruption.frame_built)
+        if interruption.after_call:
+            return frame
         frame.at_gc_point = False
         for number in unsaved_registers(self.layout.memory, body, interruption.pc):
             self.registers.pop(number, None)

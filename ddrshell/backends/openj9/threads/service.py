@@ -24,7 +24,7 @@ from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.signatures import modified_utf8
 from ddrshell.model.threads import Frame, FrameSlot, JavaThread, Threads, TimesOf
-from ddrshell.plumbing.errors import Damaged
+from ddrshell.plumbing.errors import Damaged, ShellError
 from ddrshell.plumbing.problems import chain, remembered
 
 if TYPE_CHECKING:
@@ -112,6 +112,26 @@ class OpenJ9Threads(Threads):
         with self.problems.guard(f"the slots of {frame.method.full_name}"):
             slots.extend(FrameSlots(self.stack_layout(), frame, self._roots_in(frame.extent)).all())
         return slots
+
+    def frames_from(self, thread: JavaThread, sp: int, pc: int, base: int | None) -> Sequence[Frame]:
+        from ddrshell.backends.openj9.stacks.given_start import given_start
+
+        with self.problems.held_back():  # They are why the user names a frame.
+            stacks = self._stacks(thread)
+        usual = next((stack.start for stack in stacks if sp in stack.start.extent), None)
+        if usual is None:
+            raise ShellError(f"{sp:#x} is not in the Java stack of {thread.name}")
+        start = given_start(self.stack_layout(), usual, sp, pc, base)
+        return self._walk(start, MonitorRecords(start.owner, thread.name, self.problems), thread.name).frames
+
+    def stack_parts(self, thread: JavaThread) -> Iterator[range]:
+        for start, physical, _ in self._stacks(thread):
+            top = physical[0].sp if physical else start.owner["sp"]
+            is_known = top in start.extent and not start.skips_compiled
+            yield range(top, start.extent.stop) if is_known else start.extent
+
+    def continuation_addresses(self, thread: JavaThread) -> Sequence[int]:
+        return [self._object(thread.object).required("cont").address, self.continuation_of(thread).address]
 
     def stack_references(self, thread: JavaThread) -> Iterator["StackReference"]:
         """Yield every non-null word of the thread's Java stack that is, or may be, a reference to the heap."""
@@ -335,7 +355,9 @@ class OpenJ9Threads(Threads):
         return {vm_thread["currentContinuation"] for vm_thread in self._vm_threads()}
 
     def _walk(self, start: StackStart, records: MonitorRecords, name: str) -> JavaStack:
-        stack = self._walked[start.extent] = JavaStack(start, [], [])
+        stack = JavaStack(start, [], [])
+        if start.j2i is None:  # A walk from a frame that a user named is only a part of the stack.
+            self._walked[start.extent] = stack
         with self.problems.guard(f"the stack of {name} cannot be walked further"):
             for physical in walk(self.stack_layout(), start):
                 stack.physical.append(physical)
