@@ -104,11 +104,10 @@ def _described(module: JavaObject) -> JavaModule:
     descriptor, loader = module.required("descriptor"), module.reference("loader")
     parsed = descriptor.reference("version")
     version = parsed.required("version") if parsed else descriptor.reference("rawVersionString")
+    text = string_text(version) if version else None
     is_open = bool(descriptor.expect("open") or descriptor.expect("automatic"))
     name, address = string_text(module.required("name")), module.address
-    return JavaModule(
-        address, name, address, loader.address if loader else 0, version and string_text(version), is_open
-    )
+    return JavaModule(address, name, address, loader.address if loader else 0, text, is_open)
 
 
 def _required(value: JavaValue) -> JavaObject:

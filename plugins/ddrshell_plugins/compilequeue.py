@@ -9,7 +9,7 @@ from ._positions import method_link
 ROWS = 25
 
 
-class CompilationFields(Fields, kind="compilation"):
+class CompileTaskFields(Fields, kind="compile_task"):
     state: str  # "compiling" or "queued"
     address: Pointer | None  # of the method
     method: str | None
@@ -58,8 +58,8 @@ def run(
     yield note(f"{total}: {counted(busy, 'method')} being compiled, {waiting}.")
 
 
-def _fields(session: Session, state: str, method: JavaMethod | None, level: str | None) -> CompilationFields:
-    return CompilationFields(
+def _fields(session: Session, state: str, method: JavaMethod | None, level: str | None) -> CompileTaskFields:
+    return CompileTaskFields(
         state=state,
         address=method_link(session, method) if method else None,
         method=method.full_name if method else None,

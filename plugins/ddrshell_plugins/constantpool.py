@@ -17,6 +17,7 @@ from ddrshell.api import (
     caveat,
     class_link,
     heading,
+    note,
     object_link,
     quoted,
     record,
@@ -30,7 +31,7 @@ from ._positions import method_link
 SHOWN_TEXT = 200  # characters
 
 
-class ConstantFields(Fields, kind="constant"):
+class PoolEntryFields(Fields, kind="pool_entry"):
     index: int
     type: str
     value: Any
@@ -59,6 +60,9 @@ def run(
         yield from StructureReport(session).records(structure_at(session.vm, "ConstantPool", class_.as_address()))
         return
     owner, class_files = class_.as_class(session.vm), session.vm.class_files
+    if owner.is_array:
+        yield note(f"{owner.name} is an array class, which has no constant pool.")
+        return
     entries = list(class_files.pool(owner))
     yield heading(f"constant pool of {owner.name}  {class_link(owner)}")
     yield from (_record(session, entry) for entry in entries)
@@ -79,7 +83,7 @@ def _is_pool_structure(session: Session, value: Value) -> bool:
 def _record(session: Session, entry: PoolEntry) -> Record:
     constant, resolution = entry.constant, entry.resolution
     target, value = resolution.target, constant_value(constant)
-    fields = ConstantFields(
+    fields = PoolEntryFields(
         index=entry.number,
         type=constant.kind,
         value=value,

@@ -16,7 +16,7 @@ def run(
     method.
 
     Example:
-        !jitstack main | !findmethodfrompc
+        !threads | !jitstack | !findmethodfrompc | head 5
     """
     code = session.require(Service.CODE).at(pc)
     if code and code.method:

@@ -31,7 +31,7 @@ def run(
     That is its J9JITExceptionTable, or on HotSpot its nmethod, after the calls that are active at the pc.
 
     Example:
-        !jitstack main | !jitmetadatafrompc --brief
+        !threads | !jitstack | !jitmetadatafrompc --brief | head 5
     """
     session.require(Service.CODE)
     code, metadata = session.vm.code.at(pc), session.vm.code.metadata_at(pc)

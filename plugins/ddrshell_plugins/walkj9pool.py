@@ -18,6 +18,6 @@ def run(
     A damaged puddle is reported, and the walk goes on with the next that can be reached.
 
     Example:
-        !findvm | head 1 | !j9javavm | grep classLoaderBlocks | !walkj9pool J9ClassLoader
+        !findvm | head 1 | !struct --as J9JavaVM | grep jniGlobalReferences | !walkj9pool J9Object*
     """
     yield from element_records(session, session.vm.tables.pool(pool), type_, all_)

@@ -16,7 +16,7 @@ from ddrshell.backends.openj9.numbers import aligned
 from ddrshell.backends.openj9.segments import SHARED_CACHE, segments_in, use_of
 from ddrshell.layout.types import Struct
 from ddrshell.model.class_files import ClassFile, ClassHeader, DeclaredField, DeclaredMethod, Handler
-from ddrshell.model.signatures import class_name
+from ddrshell.model.signatures import HIDDEN_SUFFIX, class_name
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD
@@ -54,7 +54,7 @@ class RomClass(ClassFile):
         fits = rom.types.size("J9ROMClass") <= self.size <= MAX_ROM_SIZE and not (address | self.size) % WORD
         if not fits or view["majorVersion"] not in VERSIONS:
             raise Damaged(f"no ROM class is at {address:#x}", address)
-        self.name = class_name(relative_text(rom.memory, view.address_of("className")))
+        self.name = HIDDEN_SUFFIX.sub("/", class_name(relative_text(rom.memory, view.address_of("className"))))
 
     def header(self) -> ClassHeader:
         view, extra = self._view, self._view["extraModifiers"]
