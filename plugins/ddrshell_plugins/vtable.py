@@ -22,8 +22,7 @@ def run(
 ) -> Iterator[Record]:
     """List a class's virtual methods, and where a call to each goes.
 
-    A call from compiled code goes to the method's compiled code, or else to glue that enters the interpreter. OpenJ9
-    fills in a class's entry when the first such call arrives, so a method that shows as interpreted may have code.
+    A call from compiled code goes to the method's compiled code, or else to glue that enters the interpreter.
 
     Example:
         !vtable java.lang.Integer
