@@ -25,6 +25,7 @@ INSTEAD = {
     "source": ["source /dev/null"],
 }
 LISTED_KINDS = {"note", *re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "records.md").read_text(), re.MULTILINE)}
+ONLY_OPENJ9 = {"!romclasssummary", "!segments", "!findoverlappingsegments", "!walkj9pool", "!walkj9hashtable"}
 SILENT = {"!python", "source"}
 
 
@@ -49,6 +50,9 @@ def session(core):
 def test_it_answers(name, as_json, session, core, tmp_path, monkeypatch):
     if name == "!events" and session.vm.family == "OpenJ9":
         assert "only HotSpot" in ask(name, session=session).err
+        return
+    if name in ONLY_OPENJ9 and session.vm.family == "HotSpot":
+        assert "only OpenJ9" in ask(f"{name} 0x1230" if "walk" in name else name, session=session).err
         return
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DDRSHELL_NOTES", str(tmp_path / "notes"))

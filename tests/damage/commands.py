@@ -1,10 +1,18 @@
 """What is typed in each case. A command that has no entry is run as its first example."""
 
 SPECIMEN = "scenario.Stage.specimen"
-# {object}, {block}, {thread} and {pc} are addresses that the healthy core gave.
+# {object}, {block}, {thread}, {pc} and {sp} are addresses that the healthy core gave.
 ALWAYS = {
     "!bytecodes": ["!bytecodes scenario.Locks.rest", "!bytecodes scenario.Specimen.describe"],
     "!classes": ["!classes java.util.*Map"],
+    "!classfile": ["!classfile scenario.Specimen"],
+    "!constantpool": ["!constantpool scenario.Locks"],
+    "!findmethodfrompc": ["!findmethodfrompc {pc}"],
+    "!findstackvalue": ["!findstackvalue scenario.Locks.contended"],
+    "!jitmetadatafrompc": ["!jitmetadatafrompc {pc}"],
+    "!jitstack": ["!jitstack hot-holder --slots", "!jitstack hot-holder,{sp},{pc}"],
+    "!rootpaths": ["!rootpaths {object} --kind any"],
+    "!vtable": ["!vtable scenario.Specimen"],
     "!classloaders": ["!classloaders", "!classloaders --group"],
     "!classinfo": ["!classinfo scenario.Specimen"],
     "!disassemble": ["!disassemble {pc} --limit 12", "!disassemble scenario.Locks.hotOuter --limit 40"],
@@ -67,6 +75,8 @@ COSTLY = {
         "!sql SELECT sum(size), sum(capacity), (SELECT count(field) FROM refs) FROM collections",
         "!sql FROM locks JOIN frames USING (thread) JOIN threads ON thread = _address LIMIT 5",
     ],
+    "!findmethodfrompc": ["!findmethodfrompc {block}"],
+    "!romclasssummary": ["!romclasssummary"],
     "!export": ["!export everything java.lang.Thread"],
     "!find": ["!find java.home"],
     "!heapdump": ["!heapdump heap.hprof"],
@@ -78,7 +88,7 @@ COSTLY = {
     "open": ["open '{core}'"],
 }
 LAST = ("!set", "!restore", "!undo", "open")  # They drop all that the session has worked out.
-ONLY_COSTLY = {"!export", "!heapdump", "!pack", "open"}
+ONLY_COSTLY = {"!export", "!heapdump", "!pack", "!romclasssummary", "open"}
 
 
 def lines_of(command, costly):
@@ -96,12 +106,13 @@ def places(session, truth):
     """What fills the gaps in the lines."""
     vm = session.vm
     thread = next(thread for thread in vm.threads.platform() if thread.name == "hot-holder")
-    compiled = (frame.pc for frame in vm.threads.frames(thread) if frame.kind == "compiled" and frame.pc)
+    compiled = [frame for frame in vm.threads.frames(thread) if frame.kind == "compiled" and frame.pc]
     return {
         "object": hex(session.evaluate(SPECIMEN).as_address()),
         "block": truth["native_blocks"][0]["address"],
         "thread": hex(thread.address),
         "thread_type": vm.thread_type,
-        "pc": hex(next(compiled, 0) or next(iter(session.core.threads.values())).registers.pc),
+        "pc": hex((compiled[0] if compiled else next(iter(session.core.threads.values())).registers).pc),
+        "sp": hex(compiled[0].sp if compiled else 0),
         "core": session.path,
     }

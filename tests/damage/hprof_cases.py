@@ -24,7 +24,7 @@ class HprofSubject:
     def __init__(self, name):
         self.name, self.registry, self.session = name, Registry(), Session(core_of(name))
         address = hex(self.session.value(commands.SPECIMEN).address)
-        self._places = dict.fromkeys(("object", "block", "pc"), address)
+        self._places = dict.fromkeys(("object", "block", "pc", "sp"), address)
         self._places |= {"thread": hex(self.session.thread("holder").address), "thread_type": "JavaThread"}
         self._data = self.session.core.image[:]
         outline = Outline(self.session.core.image)
