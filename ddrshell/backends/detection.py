@@ -11,7 +11,7 @@ from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.containers.contents import Contents
-from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC
+from ddrshell.target.containers.kinds import HPROF_MAGIC, PHD_MAGIC, SNAP_MAGIC
 from ddrshell.target.dump import Dump
 from ddrshell.target.dump_file import opening
 from ddrshell.target.elf_format import MAGIC
@@ -23,6 +23,7 @@ __all__ = ["FORMATS", "Format", "open_dump", "open_vm", "parts_explained"]
 ELF_CORE = Format(b"^" + re.escape(MAGIC), "ddrshell.backends.cores", "core")
 HPROF = Format(b"^" + re.escape(HPROF_MAGIC), "ddrshell.backends.hprof.opening", "HPROF file")
 PHD = Format(b"^" + re.escape(PHD_MAGIC), "ddrshell.backends.phd.vm", "PHD file")
+SNAP = Format(b"^" + SNAP_MAGIC + rb"[\s\S]{16}(xV4\x12|\x124Vx)", "ddrshell.backends.snap.vm", "Snap file")
 CRASH_LOG = Format(
     rb"(?i)# {1,3}(A fatal error has been|An unexpected error has been|There is insufficient memory|Native memory alloc"
     rb"|(SIG|EXCEPTION_)\w{1,40} \(0x|(Internal|Out of Memory) Error \(|JRE version:|Java VM:|Problematic frame:)"
@@ -35,7 +36,7 @@ THREAD_DUMP = Format(thread_marks.PATTERN, "ddrshell.backends.thread_dump.openin
 JAVACORE = Format(
     rb"(0SECTION|1TISIGINFO|3XMTHREADINFO)[ \t]", "ddrshell.backends.javacore.opening", "javacore", ("1TISIGINFO ",)
 )
-FORMATS = [ELF_CORE, HPROF, PHD, THREAD_DUMP, CRASH_LOG, JAVACORE]
+FORMATS = [ELF_CORE, HPROF, PHD, SNAP, THREAD_DUMP, CRASH_LOG, JAVACORE]
 
 
 def open_dump(path: Path, sources: Sources, contents: Contents, kind: Format) -> Dump:

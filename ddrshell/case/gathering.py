@@ -11,6 +11,7 @@ from pathlib import Path
 from ddrshell.backends import detection
 from ddrshell.plumbing.errors import CannotOpen, ShellError
 from ddrshell.plumbing.text import counted, size_text
+from ddrshell.target.containers import sorting
 from ddrshell.target.containers.contents import CORE, MAX_DUMPS, Content, Contents, PassedOver
 from ddrshell.target.containers.kinds import is_container
 from ddrshell.target.dump_file import gzip_members, no_dump, opening, start_of, unpacked
@@ -24,6 +25,7 @@ MAX_SEARCHED = 64 << 30  # bytes of text in one folder
 MAX_MIXED = 64 << 20  # bytes of a log that is searched for a second kind of dump. Each kind costs a pass.
 COMPARED = 1 << 20  # bytes at a time
 LIBRARY = "a library, which is read only if it matches a core"
+FORMATS = "the formats of trace messages, which serve a core or a Snap file"
 
 
 class Gathering:
@@ -47,9 +49,11 @@ class Gathering:
             raise CannotOpen(f"it is a folder with no dump among its {counted(len(self.passed_over), 'file')}{loss}")
         for at, (file, contents) in enumerate(self.dumps):
             self.files.setdefault(_identity(contents.core.stat()), contents.name or "")
-            if contents.kind == CORE and self._libraries:
+            if contents.kind in (CORE, detection.SNAP.name) and self._libraries:
                 self.dumps[at] = file, contents._replace(members={**self._libraries, **contents.members})
-        self.passed_over += [PassedOver(name, LIBRARY) for name in self._libraries]
+        self.passed_over += [
+            PassedOver(name, FORMATS if sorting.is_trace_formats(name) else LIBRARY) for name in self._libraries
+        ]
 
     def second_kinds(self) -> Iterator[tuple[Path, Contents]]:
         """Yield a log again for each other kind of dump in it, as a console may have thread dumps and then a crash."""
@@ -97,8 +101,6 @@ class Gathering:
 
     def _take_file(self, path: Path, name: str) -> str | None:
         """Take a file of a folder if it is wanted, and otherwise return why it is not."""
-        from ddrshell.target.containers import sorting
-
         if path.is_symlink() and not os.path.isfile(path):
             return "a link that leads to no file"
         status = path.stat()
@@ -114,7 +116,7 @@ class Gathering:
         with path.open("rb") as file:
             start = file.read(HEAD)
         self._searched += status.st_size if is_text(start) else 0
-        if sorting.is_library(start):
+        if sorting.is_library(start) or sorting.is_trace_formats(name):
             self._libraries[name] = path
         elif is_container(start):
             self._containers += 1

@@ -15,9 +15,10 @@ PHD = "PHD file"
 CRASH_LOG = "crash log"
 JAVACORE = "javacore"
 THREAD_DUMP = "thread dump"
+SNAP = "Snap file"
 OPENJ9 = "OpenJ9"  # as the version of a core
-TELLING = (CORE, HPROF, PHD, CRASH_LOG, JAVACORE, THREAD_DUMP)  # the kinds of dump, by how much each can answer
-ALONE = (CORE, HPROF, PHD, CRASH_LOG)  # Snapshots of any other kind make a series.
+TELLING = (CORE, HPROF, PHD, CRASH_LOG, JAVACORE, THREAD_DUMP, SNAP)  # the kinds of dump, by how much each can answer
+ALONE = (CORE, HPROF, PHD, CRASH_LOG, SNAP)  # Snapshots of any other kind make a series.
 MAX_SERIES = 10  # snapshots of one that are examined together
 
 

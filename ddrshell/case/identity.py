@@ -17,7 +17,9 @@ from ddrshell.target.moment import LASTING_THREADS, Moment
 from ddrshell.target.sniffing import Format
 
 # The names that the VMs give by default: OpenJ9's -Xdump labels, and HotSpot's ErrorFile and HeapDumpPath.
-OPENJ9_NAME = re.compile(r"(?:javacore|heapdump|core)\.([0-9]{8}\.[0-9]{6})\.([0-9]{1,10})\.[0-9]{4}", re.IGNORECASE)
+OPENJ9_NAME = re.compile(
+    r"(?:javacore|heapdump|core|snap)\.([0-9]{8}\.[0-9]{6})\.([0-9]{1,10})\.[0-9]{4}", re.IGNORECASE
+)
 HOTSPOT_NAME = re.compile(r"(?:hs_err|java)_pid([0-9]{1,10})", re.IGNORECASE)
 FAILURES = ("gpf", "abort", "systhrow", "throw", "uncaught", "traceassert", "excessivegc")  # events of -Xdump
 CONTAINER_PIDS = 300  # Every container numbers its processes from 1, so an id below this says little.

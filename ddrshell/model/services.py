@@ -37,6 +37,9 @@ class Service(Enum):
     FLAGS = "flags", "flags"
     PROPERTIES = "startup_properties", "properties of the VM"
     BACKTRACES = "backtrace", "where a Throwable was made"
+    TRACE = "trace", "OpenJ9's trace buffers"
+    SETTINGS = "settings", "how the VM was built, or of its settings at run time"
+    SHARED_CACHE = "shared_cache", "the contents of the shared class cache"
 
     def __init__(self, attribute: str, subject: str) -> None:
         self.attribute, self.subject = attribute, subject
@@ -87,9 +90,15 @@ JAVACORE = DumpKind(
     },
     is_openj9=True,
 )
+SNAP = DumpKind(
+    "a Snap file",
+    "'jcmd PID Dump.snap' writes one on OpenJ9",
+    {Service.TRACE, Service.EVENTS, Service.FLAGS},
+    is_openj9=True,
+)
 # Messages recommend them in this order. A core of OpenJ9 serves better than a PHD file.
 DUMP_KINDS = [CORE, HPROF, THREAD_DUMP]
-OPENJ9_KINDS = [CORE._replace(source="'ddrshell --pid PID' takes one, as does 'jcmd PID Dump.system'"), JAVACORE]
+OPENJ9_KINDS = [CORE._replace(source="'ddrshell --pid PID' takes one, as does 'jcmd PID Dump.system'"), JAVACORE, SNAP]
 
 
 class Provider:
@@ -110,7 +119,7 @@ class Provider:
 
 
 def _no_record(kind: DumpKind, service: Service) -> str:
-    kinds = OPENJ9_KINDS if kind.is_openj9 else DUMP_KINDS
+    kinds = OPENJ9_KINDS if kind.is_openj9 or service is Service.TRACE else DUMP_KINDS
     others = (other for other in kinds if other is not kind and service in other.services)
     remedies = (f"{other.name} has: {other.source}" for other in others)
     return "; ".join([f"{kind.name} has no record of {service.subject}", *remedies])

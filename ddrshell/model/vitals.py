@@ -8,7 +8,6 @@ from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Provider, Service
 from ddrshell.model.threads import JavaThread
-from ddrshell.plumbing.errors import Unsupported
 
 MAX_MILLISECONDS = 1 << 43  # No date or uptime exceeds some centuries.
 
@@ -99,6 +98,10 @@ class Vitals(Provider):
     def code_cache(self) -> MemoryArea:
         raise self.unsupported(Service.VM_MEMORY)
 
+    def shared_cache_areas(self) -> Sequence[MemoryArea]:
+        """Return a shared class cache that the VM adds to, and then its parts that have limits of their own."""
+        return ()
+
     def finalizer_queue(self) -> Backlog:
         """Return the dead objects whose finalizers have yet to run."""
         raise self.unsupported(Service.FIELDS if self.has(Service.OBJECTS) else Service.OBJECTS)
@@ -107,7 +110,7 @@ class Vitals(Provider):
         return Clock(None, None)
 
     def events(self) -> Sequence[Event]:
-        raise Unsupported(self.missing(Service.EVENTS) or "only HotSpot keeps logs of recent events")
+        raise self.unsupported(Service.EVENTS)
 
     def gc_history(self) -> GcHistory:
         """Return the VM's totals of its collections, and the last few."""

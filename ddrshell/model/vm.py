@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from ddrshell.model.locks import Locks
     from ddrshell.model.native_blocks import Category, NativeBlocks
     from ddrshell.model.roots import Roots
+    from ddrshell.model.settings import Settings, ThreadWord
+    from ddrshell.model.shared_cache import SharedCache
+    from ddrshell.model.trace import Trace
     from ddrshell.model.vitals import Vitals
     from ddrshell.model.zgc.heap import ZHeap
 
@@ -173,6 +176,18 @@ class Vm(Provider, ABC):
         return vitals
 
     @property
+    def trace(self) -> "Trace":
+        raise self.unsupported(Service.TRACE)
+
+    @property
+    def settings(self) -> "Settings":
+        raise self.unsupported(Service.SETTINGS)
+
+    @property
+    def shared_cache(self) -> "SharedCache":
+        raise self.unsupported(Service.SHARED_CACHE)
+
+    @property
     def z_heap(self) -> "ZHeap":
         reason = self.missing(Service.HEAP_SPACES) or f"this {self.family} dump does not use ZGC"
         raise Unsupported(
@@ -182,6 +197,10 @@ class Vm(Provider, ABC):
 
     def anchors(self) -> Sequence[Struct]:
         """Return the VM's main C structures."""
+        raise self.unsupported(Service.TYPES)
+
+    def thread_words(self, thread: JavaThread) -> "Sequence[ThreadWord]":
+        """Return the fields in which the VM keeps a platform thread's flags."""
         raise self.unsupported(Service.TYPES)
 
     def libraries(self) -> "Sequence[Library]":

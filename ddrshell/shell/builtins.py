@@ -7,8 +7,10 @@ from typing import Annotated, Protocol
 from ddrshell.api.records import Record, heading, note
 from ddrshell.api.session import Session
 from ddrshell.model.services import Service
+from ddrshell.shell import loops
 from ddrshell.shell.command import Command, Listed
 from ddrshell.shell.jdmpview.aliases import find_alias
+from ddrshell.shell.jdmpview.lacking import find_lack
 from ddrshell.shell.parse.command_files import file_commands
 
 
@@ -62,6 +64,8 @@ def help_(shell: Shell, command: Annotated[str | None, "the command to explain"]
     session = shell.session
     has_types = session.has_dump and session.has(Service.TYPES)
     is_type = word not in shell.registry.words() and has_types and session.vm.shapes.find(word)
+    if not is_type and (lack := find_lack(command.split(), shell.registry.words())):
+        return [note(f"{lack}.")]
     return [command_help(shell.registry.require("struct" if is_type else command))]
 
 
@@ -108,6 +112,7 @@ COMMANDS: dict[str, Callable[..., Iterable[Record]]] = {
     "help": help_,
     "open": open_,
     "source": source,
+    **loops.COMMANDS,
     "quit": quit_,
     "exit": quit_,
 }

@@ -64,6 +64,8 @@ class Command:
         _, *declared = inspect.signature(function).parameters.values()
         self.parameters = [_parameter(parameter, hints.get(parameter.name, str)) for parameter in declared]
         self.positionals = [parameter for parameter in self.parameters if not parameter.is_option]
+        # What is piped in is never one of a fixed set of words, such as the name of an action.
+        self.piped_into = next((parameter for parameter in self.positionals if not parameter.choices), None)
         self.options = [parameter for parameter in self.parameters if parameter.is_option]
         manual = function.__doc__ or sys.modules[function.__module__].__doc__ or ""
         text, _, examples = inspect.cleandoc(manual).partition("Example:")

@@ -6,6 +6,7 @@ import os
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from ddrshell.api.records import Record
@@ -23,6 +24,8 @@ from ddrshell.shell.jdmpview.aliases import rewritten
 from ddrshell.shell.lending import answered, may_lend
 from ddrshell.shell.line import Line, Piped
 from ddrshell.shell.line_files import inputs_protected, must_finish, outputs_of, outputs_watched
+from ddrshell.shell.loops import COMMANDS as LOOPS
+from ddrshell.shell.loops import Elements, Loop
 from ddrshell.shell.parse.arguments import Arguments
 from ddrshell.shell.parse.command_names import resolve, taken_words
 from ddrshell.shell.parse.conversions import expanded_path
@@ -48,6 +51,7 @@ class Dispatcher:
         self.session = Session()
         self.status = 0
         self.skipped = 0  # lines that were not run, as nobody would have read their answer
+        self.elements = Elements()
         self._echo = echo
         self._commands_run = 0
         self._source_depth = 0
@@ -75,10 +79,11 @@ class Dispatcher:
             self.run_all(lines)
         finally:
             self._source_depth -= 1
+            self.elements.is_open = False
 
     def run(self, line: str) -> None:
         """Run one line. A failure is reported, and ends only this line."""
-        if is_blank(line):
+        if self.elements.takes(line) or is_blank(line):
             return
         line = line.strip()
         self._commands_run += 1
@@ -95,8 +100,7 @@ class Dispatcher:
     def _run_line(self, pipeline: Pipeline, number: int) -> None:
         target = None if pipeline.target is None else expanded_path(pipeline.target)
         with outputs_watched([target] if target else [], pipeline.append):
-            parts = [part for words in pipeline.stages for part in rewritten(words, self.registry.words())]
-            stages = [self._parse_stage(words, position) for position, words in enumerate(parts)]
+            stages = self._parse(pipeline.stages)
             if self.renderer.reader_left and not target and not any(map(must_finish, stages)):
                 self.skipped += 1
                 return
@@ -111,7 +115,7 @@ class Dispatcher:
         self.session.command_words = taken_words(self.registry)
         self.session.extensions = self.registry.extensions
         self.session.problems.drain()  # Completion may have left some.
-        reads_dump = stages[0].command.role == "plugin"
+        reads_dump = stages[0].command.role == "plugin" or stages[0].command.name == "do"
         if reads_dump:
             self.session.require_unchanged()
         line, renderer, session_before = Line(number, self.renderer), self.renderer, weakref.ref(self.session)
@@ -134,25 +138,52 @@ class Dispatcher:
                 self.status = self.status or PARTIAL
 
     @contextmanager
-    def _connected(self, stages: Sequence[Arguments], line: Line) -> Iterator[Records]:
-        """Start every stage, and yield the last one's records. A stage that writes a file then runs to its end."""
+    def _connected(self, stages: Sequence[Arguments], line: Line, after: Sequence[Arguments] = ()) -> Iterator[Records]:
+        """Start every stage, and yield the last one's records. A stage that writes a file then runs to its end.
+
+        `after` has the stages that the caller passes those records on to.
+        """
         with ExitStack() as stack:
-            running = [stack.enter_context(closing(self._start(stages[0], line, stages[1:])))]
+            whole = [*stages, *after]
+            running = [stack.enter_context(closing(self._start(stages[0], line, whole[1:])))]
             for position, stage in enumerate(stages[1:], 2):
-                running.append(stack.enter_context(closing(self._follow(stage, running[-1], line, stages[position:]))))
+                running.append(stack.enter_context(closing(self._follow(stage, running[-1], line, whole[position:]))))
             yield running[-1]
             for stage, records in reversed(list(zip(stages, running, strict=True))):
                 if must_finish(stage):
                     for _ in records:
                         line.show_problems()
 
+    def _repeated(self, line: Line, following: Sequence[Arguments], words: list[str]) -> Records:
+        """Yield the records of one command of a `do`. A failure is reported, and ends only that command."""
+        try:
+            stages = self._parse([words])
+            outputs = [path for stage in stages for path in outputs_of(stage)]
+            with (
+                inputs_protected(stages),
+                outputs_watched(outputs),
+                self._connected(stages, line, following) as records,
+            ):
+                yield from records
+        except SourceTooDeep:
+            raise
+        except ShellError as error:
+            self._fail(error, line.number)
+
+    def _parse(self, typed: Iterable[list[str]]) -> list[Arguments]:
+        parts = [part for words in typed for part in rewritten(words, self.registry.words())]
+        return [self._parse_stage(words, position) for position, words in enumerate(parts)]
+
     def _parse_stage(self, words: list[str], position: int) -> Arguments:
         command, words = resolve(self.registry, self.session, words)
-        if "--help" in words[1:] or (words[1:] == ["-h"] and not command.option("-h")):
+        if command.name == "do":  # Any options are those of the command that it runs.
+            words = ["do", "-h"] if words[1:] in (["help"], ["--help"], ["-h"]) else ["do", "--", *words[1:]]
+        own = words[1:2] if command.name == "do" else words[1:]
+        if "--help" in own or (own == ["-h"] and not command.option("-h")):
             return Arguments(self.registry.require("help"), [command.name])
         if command.role == "filter" and position == 0:
             raise ShellError(f"{command.name} works on the output of a command: put it after |")
-        if command.role == "builtin" and position > 0:
+        if command.role == "builtin" and position > 0 and command.name != "foreach":
             raise ShellError(f"nothing can be piped into {command.name}")
         return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
 
@@ -170,6 +201,9 @@ class Dispatcher:
             # An address that goes through a pipe to another command has to be the open dump's.
             if self.session.has_case and piped is None and text_is_used and may_lend(stage):
                 yield from answered(self.session, stage.command.name, run)
+            elif stage.command.name in LOOPS:
+                loop = Loop(self.elements, partial(self._repeated, line, following))
+                yield from stage.command.function(loop, **stage.values(self.session))
             else:
                 receiver = self if stage.command.role == "builtin" else self.session
                 yield from stage.command.function(receiver, **stage.values(self.session, piped))
@@ -183,7 +217,11 @@ class Dispatcher:
         if stage.command.role == "filter":
             yield from stage.command.function(Piped(records, line, self.session), **stage.values(self.session))
             return
-        wanted = stage.command.positionals[0].type
+        if stage.command.name == "foreach":
+            loop = Loop(self.elements, partial(self._repeated, line, following), records)
+            yield from stage.command.function(loop, **stage.values(self.session))
+            return
+        wanted = stage.command.piped_into.type if stage.command.piped_into else None
         kinds, previous = set(), None
         for record in records:
             address = piped_address(record, wanted)

@@ -16,6 +16,7 @@ from ddrshell.javalib.readable.forms import readable
 from ddrshell.javalib.values import simple_value
 from ddrshell.model.objects import JavaObject
 from ddrshell.plumbing.errors import NullInPath, ShellError, suggestion
+from ddrshell.shell.cutting import charsfrom, charsto, tokens
 from ddrshell.shell.line import Piped
 from ddrshell.shell.piping import piped_address
 from ddrshell.shell.render.alignment import cell_text
@@ -214,5 +215,5 @@ def count(piped: Piped) -> Iterator[Record]:
     yield new_record(CountFields(count=total, partial=partial), f"{total} (partial)" if partial else str(total))
 
 
-_FILTERS: list[Callable[..., Iterable[Record]]] = [grep, head, tail, sort, count]
+_FILTERS: list[Callable[..., Iterable[Record]]] = [grep, head, tail, sort, count, tokens, charsfrom, charsto]
 COMMANDS = {function.__name__: function for function in _FILTERS}

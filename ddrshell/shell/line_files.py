@@ -10,7 +10,19 @@ from ddrshell.shell.parse.arguments import Arguments
 from ddrshell.target.cache.keys import file_identity
 
 # They change what later commands see, or the user's notes.
-CHANGING_COMMANDS = ("!case", "!set", "!undo", "!snapshot", "!restore", "!note", "!python", "quit", "exit")
+CHANGING_COMMANDS = (
+    "!case",
+    "!set",
+    "!undo",
+    "!snapshot",
+    "!restore",
+    "!note",
+    "!python",
+    "foreach",
+    "do",
+    "quit",
+    "exit",
+)
 
 
 def must_finish(stage: Arguments) -> bool:

@@ -44,8 +44,10 @@ def interact(dispatcher: Dispatcher) -> None:
     _greet(dispatcher.session)
     while True:
         try:
-            typed = prompt.prompt("ddr (altered)> " if dispatcher.session.changes else "ddr> ")
+            usual = "ddr (altered)> " if dispatcher.session.changes else "ddr> "
+            typed = prompt.prompt("foreach> " if dispatcher.elements.is_open else usual)
         except KeyboardInterrupt:
+            dispatcher.elements.is_open = False
             continue
         except EOFError:
             return
@@ -53,7 +55,7 @@ def interact(dispatcher: Dispatcher) -> None:
             dispatcher.renderer.reader_left = False
             if pager:
                 pager.restart()
-            dispatcher.run_all(typed.splitlines())
+            dispatcher.run_all(typed.splitlines() or [""])
         except KeyboardInterrupt as interrupt:
             print("\n" + printable(with_notes("interrupted", interrupt)), file=sys.stderr)
 

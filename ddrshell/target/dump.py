@@ -1,13 +1,15 @@
 """An open dump file of any kind."""
 
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from ddrshell.target.cache import CachedValues
 from ddrshell.target.containers.contents import Contents
+from ddrshell.target.containers.sorting import is_trace_formats
 from ddrshell.target.memory import Memory
 from ddrshell.target.modules import map_file
+from ddrshell.target.sources import NO_SOURCES
 from ddrshell.target.watching import Watch
 
 
@@ -18,6 +20,7 @@ class Dump:
     snapshot = 1  # the one that is open, from 1
     first_line: int | None = None  # where that starts in a text file
     is_altered = False  # by !set
+    sources = NO_SOURCES  # only if it may need files of its JDK
     reader: str | None = None  # the module that opened it
     case_files: Collection[tuple[int, int]] = ()  # the device and the inode of each file that came with it
 
@@ -36,6 +39,15 @@ class Dump:
     def name(self) -> str:
         """Return what its file is called: within its folder or archive, if it came in one."""
         return self.contents.name or self.path.name
+
+    @property
+    def trace_formats(self) -> dict[str, Path]:
+        """Return the .dat files that came with it, by name. Of several copies, that nearest to it counts."""
+        members, folders = self.contents.members, set(PurePosixPath(self.name).parents)
+        names = sorted(
+            filter(is_trace_formats, members), key=lambda name: len(folders & {*PurePosixPath(name).parents})
+        )
+        return {name.rpartition("/")[2]: members[name] for name in names}
 
     @property
     def is_cut_off(self) -> bool:

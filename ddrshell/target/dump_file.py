@@ -8,7 +8,7 @@ from weakref import WeakSet
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.target.cache import CachedValues, cache_key, source_of
 from ddrshell.target.containers.contents import Contents, PassedOver
-from ddrshell.target.containers.kinds import COMMENTED_GZIP, HPROF_MAGIC, PHD_MAGIC, is_container
+from ddrshell.target.containers.kinds import COMMENTED_GZIP, HPROF_MAGIC, PHD_MAGIC, SNAP_MAGIC, is_container
 from ddrshell.target.dump import Dump
 from ddrshell.target.elf_core.other_files import LOOKED_AT, not_a_core
 from ddrshell.target.elf_format import MAGIC
@@ -21,7 +21,7 @@ open_dumps: WeakSet[Dump] = WeakSet()
 def looks_like_a_dump(path: Path) -> bool:
     with suppress(OSError):
         start = start_of(path)
-        return start.startswith((MAGIC, HPROF_MAGIC, PHD_MAGIC)) or is_container(start)
+        return start.startswith((MAGIC, HPROF_MAGIC, PHD_MAGIC, SNAP_MAGIC)) or is_container(start)
     return False
 
 

@@ -18,11 +18,11 @@ def run(
     *,
     all_: Annotated[bool, "every event, not only the latest"] = False,
 ) -> Iterator[Record]:
-    """Show HotSpot's logs of recent events, as an hs_err file does.
+    """Show the VM's logs of recent events.
 
-    They cover collections, compilations, deoptimisations, exceptions and class loading. Each log keeps only its last
-    few events. Times are seconds since the VM started. A javacore has the collector's history and the
-    current thread's trace.
+    HotSpot's are those of an hs_err file: collections, compilations, deoptimisations, exceptions and class loading.
+    OpenJ9's are the collector's history and each thread's trace, which '!trace' can filter; a javacore has only the
+    current thread's. Each log keeps only its last few events. Times are seconds since the VM started.
 
     Example:
         !events

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import Fields, Record, Session, ShellError, counted, note, record, size_text
-from ddrshell.case.gathering import LIBRARY
+from ddrshell.case.gathering import FORMATS, LIBRARY
 from ddrshell.model.services import CORE, HPROF
 from ddrshell.notes import Notes, StoredNotes, encoded
 from ddrshell.target.containers.contents import DDR_BLOB, NOTES, PassedOver
@@ -46,6 +46,7 @@ def run(
         extras: dict[str, bytes | Path] = {NOTES: encoded(StoredNotes(own, []))} if own else {}
         if isinstance(core, Target) and core.ddr_blob:
             extras[DDR_BLOB] = core.ddr_blob
+        extras |= core.trace_formats
         dumps.append(Packed(name, core.plain_path, extras))
         found |= {(module.path, module.local_path): module for module in needed_modules(core)}
         notes += len(own)
@@ -90,4 +91,4 @@ def _passed_over(session: Session) -> list[PassedOver] | None:
     """Return the case's other files. Return None for one core or HPROF file, whose pack every release can read."""
     if not session.has_case and session.vm.kind in (CORE, HPROF):
         return None
-    return [each for each in session.case_files.passed_over if each.reason != LIBRARY]
+    return [each for each in session.case_files.passed_over if each.reason not in (LIBRARY, FORMATS)]

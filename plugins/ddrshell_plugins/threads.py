@@ -22,7 +22,7 @@ from ddrshell.api import (
 from ddrshell.internal import State, relevant_frame, threads_text
 
 from ._stacks import OMITTED, ending_line, frame_line, kind_text, state_text
-from ._thread_fields import field_rows
+from ._thread_fields import field_rows, flag_records
 
 if TYPE_CHECKING:  # It takes time to import.
     from ddrshell.api.facts import Progress
@@ -70,6 +70,7 @@ def run(
     cpu: Annotated[bool, "the threads that have used the most CPU time first"] = False,
     group: Annotated[bool, "fold threads that have the same stack, the largest group first"] = False,
     fields: Annotated[str | None, "NAMES", "show these fields of each J9VMThread or JavaThread, as A,B->C"] = None,
+    flags: Annotated[bool, "show the VM's flags for each, who has exclusive access, and who has not answered"] = False,
 ) -> Iterator[Record]:
     """List the threads, with their state and the innermost frame that says what each is doing.
 
@@ -86,7 +87,11 @@ def run(
         raise ShellError("--fields lists platform threads one by one, so it takes neither --group nor --virtual")
     if cpu and (group or fields is not None):
         raise ShellError("--cpu orders the plain list, so it takes neither --group nor --fields")
-    platform = platform or fields is not None or (tid is not None and not virtual)
+    if flags and (group or virtual or cpu or fields is not None):
+        raise ShellError(
+            "--flags lists platform threads one by one, so it takes no --group, --virtual, --cpu or --fields"
+        )
+    platform = platform or flags or fields is not None or (tid is not None and not virtual)
     listed = session.threads(None if virtual == platform else virtual)
     named, inside = matcher(name), matcher(in_)
     chosen = [
@@ -105,6 +110,8 @@ def run(
         yield note(f"No thread matches, of {len(listed):,}{session.problems.among('threads and frames')}.")
     if fields is not None:
         yield from field_rows(session, chosen, fields.split(","))
+    elif flags:
+        yield from flag_records(session, chosen)
     elif group:
         yield from _groups(session, chosen, alike)
     else:

@@ -16,6 +16,7 @@ from ddrshell.layout.vmstructs import read_tables
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
+from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
 from ddrshell.plumbing.problems import UNREADABLE, Problems
@@ -23,6 +24,7 @@ from ddrshell.target.modules import Module
 from ddrshell.target.process import Target
 
 if TYPE_CHECKING:
+    from ddrshell.backends.hotspot.classes.archive import ClassArchive
     from ddrshell.backends.hotspot.classes.service import HotSpotClasses
     from ddrshell.backends.hotspot.code.cache import CodeCache
     from ddrshell.backends.hotspot.code.service import HotSpotCode
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from ddrshell.backends.hotspot.malloc.service import TrackedBlocks
     from ddrshell.backends.hotspot.objects import HotSpotObjects
     from ddrshell.backends.hotspot.roots.service import HotSpotRoots
+    from ddrshell.backends.hotspot.settings import HotSpotSettings
     from ddrshell.backends.hotspot.stacks.cpus.frames import CpuFrames
     from ddrshell.backends.hotspot.stacks.unwinder import JavaUnwinder
     from ddrshell.backends.hotspot.threads.service import HotSpotThreads
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
     from ddrshell.model.native_blocks import Category
+    from ddrshell.model.settings import ThreadWord
     from ddrshell.model.zgc.heap import ZHeap
 
 CHECKED_RELEASES = (8, 11, 17, 20, 21, 22, 23, 24, 25, 26, 27)  # as docs/support.md lists them
@@ -51,6 +55,11 @@ class HotSpot(Vm):
     family = "HotSpot"
     thread_type, class_type, method_type = "JavaThread", "Klass", "Method"
     reporting_functions = ("VMError::report_and_die", "report_vm_", "report_fatal")
+
+    def missing(self, service: Service) -> str | None:
+        if service is Service.TRACE:
+            return "only OpenJ9 has trace buffers; !events shows HotSpot's logs of recent events"
+        return super().missing(service)
 
     @cached_property
     def libjvm(self) -> Libjvm:
@@ -163,6 +172,23 @@ class HotSpot(Vm):
 
         lazy = lambda: self.classes, lambda: self.code
         return TrackedBlocks(self.types, self.problems, self.flag_table, self.libjvm, *lazy)
+
+    @cached_property
+    def settings(self) -> "HotSpotSettings":
+        from ddrshell.backends.hotspot.settings import HotSpotSettings
+
+        return HotSpotSettings(self.types, self.flag_table, lambda: self.info().options)
+
+    @cached_property
+    def shared_cache(self) -> "ClassArchive":
+        from ddrshell.backends.hotspot.classes.archive import ClassArchive
+
+        return ClassArchive(self.types, self.target, lambda: self.classes)
+
+    def thread_words(self, thread: JavaThread) -> "Sequence[ThreadWord]":
+        from ddrshell.backends.hotspot.settings import thread_words
+
+        return thread_words(self.types.view("JavaThread", thread.address))
 
     def native_categories(self) -> "Category":
         from ddrshell.backends.hotspot.malloc.guards import FIRST_RELEASE

@@ -58,6 +58,16 @@ class JavacoreVitals(Vitals):
             area = area._replace(used=None)
         return area._replace(option="-Xcodecachetotal", exhausted=(area.fill or 0) >= FULL)
 
+    def shared_cache_areas(self) -> Sequence[MemoryArea]:
+        """Return the top layer, whose figures come first. Where there is no soft limit, that is the cache's size."""
+        percent = self._sections.search("2SCLTEXTCPF", r"is (\d{1,3})% (soft )?full")
+        size, soft, free = (self._sections.search(f"2SCLTEXT{tag}", r"= (\d{1,20})$") for tag in ("CSZ", "SMB", "FRB"))
+        if not (percent and size):
+            return ()
+        limit = int((soft or size)[0][1])
+        used, is_full = limit - int(free[0][1]) if free else None, int(percent[0][1]) >= 100
+        return [MemoryArea("shared class cache", used, None, limit, None, "-Xscmx", is_full, dump_line=percent[1])]
+
     def other_areas(self) -> Sequence[MemoryArea]:
         return [self._area(title, name) for title, name in OTHER_AREAS.items() if title in self._areas]
 

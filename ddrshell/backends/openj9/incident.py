@@ -156,7 +156,7 @@ def _with_assertion(basic: Incident, context: Struct, target: Target) -> Inciden
     return basic._replace(
         evidence=[*basic.evidence, f"the thread's trace entry at {assertion.address:#x}"],
         message=assertion.condition,
-        source=f"{assertion.file.rpartition('/')[2]}:{assertion.line}",
+        source=assertion.source,
         origin=_asserting_frame(target, context.address, assertion.condition) if target.arch.name == CPU else None,
     )
 

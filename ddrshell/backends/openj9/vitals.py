@@ -3,26 +3,39 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import reduce
+from typing import TYPE_CHECKING
 
 from ddrshell.backends.openj9.code.jit_metadata import code_caches
 from ddrshell.backends.openj9.gc.statistics import gc_history
 from ddrshell.backends.openj9.objects import OpenJ9Objects
 from ddrshell.backends.openj9.roots.vm_globals import MAX_QUEUED, finalizer_queue
 from ddrshell.backends.openj9.segments import segments_in
+from ddrshell.backends.openj9.shared_cache.layers import cache_areas
 from ddrshell.backends.openj9.structures import Lazy, gc_extensions, is_fork, ras_of
 from ddrshell.layout.types import Struct
 from ddrshell.model.gc_history import GcHistory
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, MemoryArea, Usage, Vitals
+from ddrshell.model.vitals import MAX_MILLISECONDS, Backlog, Clock, Event, MemoryArea, Usage, Vitals
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, remembered
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
 
+if TYPE_CHECKING:
+    from ddrshell.backends.openj9.trace import CoreTrace
+
 
 class OpenJ9Vitals(Vitals):
-    def __init__(self, java_vm: Struct, target: Target, problems: Problems, objects: Lazy[OpenJ9Objects]) -> None:
+    def __init__(
+        self,
+        java_vm: Struct,
+        target: Target,
+        problems: Problems,
+        objects: Lazy[OpenJ9Objects],
+        trace: Lazy["CoreTrace"],
+    ) -> None:
         self._java_vm, self._target, self.problems, self._objects = java_vm, target, problems, objects
+        self._trace = trace
 
     @remembered
     def class_memory(self) -> Mapping[int, Usage]:
@@ -60,6 +73,13 @@ class OpenJ9Vitals(Vitals):
         length = queues["_systemFinalizableObjectCount"] + queues["_defaultFinalizableObjectCount"]
         objects = (JavaObject(self._objects(), address) for address in finalizer_queue(extensions, self._objects))
         return Backlog(bounded(length, MAX_QUEUED, "the length of the finalizer queue", queues.address), objects)
+
+    def shared_cache_areas(self) -> Sequence[MemoryArea]:
+        config = self._java_vm.follow("sharedClassConfig")
+        return cache_areas(config) if config else ()
+
+    def events(self) -> Sequence[Event]:
+        return self._trace().events()
 
     def gc_history(self) -> GcHistory:
         return gc_history(gc_extensions(self._java_vm))

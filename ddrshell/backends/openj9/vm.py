@@ -15,6 +15,7 @@ from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Flag, Vm, VmInfo
 from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
 from ddrshell.plumbing.problems import Problems
@@ -32,11 +33,15 @@ if TYPE_CHECKING:
     from ddrshell.backends.openj9.malloc.service import TaggedBlocks
     from ddrshell.backends.openj9.objects import OpenJ9Objects
     from ddrshell.backends.openj9.roots.service import OpenJ9Roots
+    from ddrshell.backends.openj9.settings import OpenJ9Settings
+    from ddrshell.backends.openj9.shared_cache.service import OpenJ9SharedCache
     from ddrshell.backends.openj9.stacks.layout import StackLayout
     from ddrshell.backends.openj9.threads.service import OpenJ9Threads
+    from ddrshell.backends.openj9.trace import CoreTrace
     from ddrshell.backends.openj9.vitals import OpenJ9Vitals
     from ddrshell.model.gc_cycle import GcCycle
     from ddrshell.model.incident import Incident
+    from ddrshell.model.settings import ThreadWord
 
 # This and the next: J9RAS, as vm/rasdump.c fills it in; OpenJ9 0.46 to 0.59.
 RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
@@ -108,7 +113,25 @@ class OpenJ9(Vm):
     def vitals(self) -> "OpenJ9Vitals":
         from ddrshell.backends.openj9.vitals import OpenJ9Vitals
 
-        return OpenJ9Vitals(self.java_vm, self.target, self.problems, lambda: self.objects)
+        return OpenJ9Vitals(self.java_vm, self.target, self.problems, lambda: self.objects, lambda: self.trace)
+
+    @cached_property
+    def trace(self) -> "CoreTrace":
+        from ddrshell.backends.openj9.trace import CoreTrace
+
+        return CoreTrace(self.java_vm, self.target, self.problems, lambda: self.threads)
+
+    @cached_property
+    def settings(self) -> "OpenJ9Settings":
+        from ddrshell.backends.openj9.settings import OpenJ9Settings
+
+        return OpenJ9Settings(self.java_vm, self.target, self.problems)
+
+    @cached_property
+    def shared_cache(self) -> "OpenJ9SharedCache":
+        from ddrshell.backends.openj9.shared_cache.service import OpenJ9SharedCache
+
+        return OpenJ9SharedCache(self.java_vm, self.problems)
 
     @cached_property
     def native_blocks(self) -> "TaggedBlocks":
@@ -191,6 +214,11 @@ class OpenJ9(Vm):
 
     def anchors(self) -> Sequence[Struct]:
         return [self.java_vm, self.java_vm.follow("omrVM"), self.gc_extensions, self.ras]
+
+    def thread_words(self, thread: JavaThread) -> "Sequence[ThreadWord]":
+        from ddrshell.backends.openj9.settings import thread_words
+
+        return thread_words(vm_thread_of(self.types, thread))
 
     def flags(self) -> Sequence[Flag]:
         return list(flags(self.java_vm, self.problems))

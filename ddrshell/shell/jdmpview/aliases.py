@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ddrshell.plumbing.errors import ShellError, suggestion
 from ddrshell.shell.jdmpview import arguments as jdmpview
 from ddrshell.shell.jdmpview.arguments import Misuse, Stages
+from ddrshell.shell.jdmpview.lacking import find_lack
 
 
 class Alias(NamedTuple):
@@ -70,7 +71,7 @@ ALIASES = [
     Alias("!threads stack", "", "!threads | !stack"),
     Alias("!threads stackslots", "", "!threads | !stackslots"),
     Alias("!threads monitors", "", "!threadmonitors"),
-    Alias("!threads flags", "", "!threads --fields publicFlags,privateFlags,inNative"),
+    Alias("!threads flags", "", "!threads --flags"),
     Alias("!threads debugEventData", "", "!threads --fields", "It shows all eight.", jdmpview.debug_event_data),
     Alias("!threads trace", "", "!threads --fields osThread,omrVMThread->_trace.uteThread"),
     Alias("!threads search", "TID", "!threads --tid"),
@@ -84,6 +85,7 @@ ALIASES = [
         "The last three give !deadlock, !elementinfo and !threadmonitors.",
         jdmpview.monitors,
     ),
+    Alias("!monitors help", "", "help !monitors"),
     Alias("info heap", "[*]", "!heap", "With an argument, it lists the regions.", jdmpview.info_heap),
     Alias("!dumpallregions", "", "!heap --regions"),
     Alias("!gccheck", "", "!heapcheck", "Its options are ignored.", _no_arguments("!heapcheck")),
@@ -92,7 +94,7 @@ ALIASES = [
     Alias("info memory", "", "!nativememinfo"),
     Alias("info mmap, !ranges", "", "!mappings"),
     Alias("info mod, info sym", "", "!modules"),
-    Alias("!nativestacks", "", "!nativestack --all"),
+    Alias("!nativestacks, !nstack", "", "!nativestack --all"),
     Alias("whatis", "ADDRESS", "!whatis", "Bare digits are hex.", jdmpview.whatis),
     Alias(
         "hexdump", "ADDRESS [LENGTH]", "!hexdump", "The address is hex; a length like 010 is octal.", jdmpview.hexdump
@@ -115,6 +117,13 @@ ALIASES = [
     Alias("findptr", SEARCH, "!find --pointer", "The pointer is hex.", jdmpview.find_pointer),
     Alias("!find", "u8|u16|u32|u64|pointer|ascii PATTERN [START]", "!find", "Numbers are hex.", jdmpview.typed_find),
     Alias("!findall", "u8|u16|u32|u64|pointer|ascii PATTERN [START]", "!find --limit 0", "", jdmpview.find_all),
+    Alias(
+        "!snapformat",
+        "[FILE] [-f FILE] [-d DIR] [-t THREAD] [-s FILTER]",
+        "!trace --all",
+        "Without .dat files, it gives ids and raw arguments.",
+        jdmpview.snap_format,
+    ),
     Alias("!j9help", "", "help"),
     Alias("cmdfile", "FILE", "source"),
     Alias("grep-", "PATTERN", "grep -v"),
@@ -157,7 +166,12 @@ def rewritten(words: list[str], commands: Container[str]) -> Stages:
     """Return the stages that one command's words stand for: an alias's, or else the words themselves."""
     if _key(words[0]) == "grep":
         return [jdmpview.grep_context(words)]
+    if _key(words[0]) in jdmpview.CUTTING_OPTIONS:
+        return [jdmpview.cutting(_key(words[0]), words[1:])]
     matched = find_alias(words, commands)
+    is_subcommand = matched is not None and " " in matched[0].spellings.partition(",")[0]
+    if not is_subcommand and (lack := find_lack(words, commands, only_subcommands=True)):
+        raise ShellError(lack)
     if matched is None and _key(words[0]) == "info" and "info" not in commands:
         hint = suggestion(" ".join(words[1:2]), topics("info")) or f"; the topics are {', '.join(topics('info'))}"
         raise ShellError(f"info has no topic '{words[1]}'{hint}" if words[1:] else f"info needs a topic{hint}")

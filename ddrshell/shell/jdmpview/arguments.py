@@ -10,6 +10,12 @@ FORMATS = {"x": "hex", "d": "signed", "u": "unsigned", "k": "pointers", "a": "po
 FIND_WIDTHS = {"u8": 1, "u16": 2, "u32": 4, "u64": 8, "udata": 8, "pointer": 8}
 EVERYTHING = ("*", "all")
 MAX_DIGITS = 18
+COMMON_OPTIONS = {"-keep": "--keep", "-i": "--ignore-case", "-ignorecase": "--ignore-case"}
+CUTTING_OPTIONS = {
+    "tokens": {"-keep": "--keep"},
+    "charsfrom": {**COMMON_OPTIONS, "-e": "--exclude", "-exclude": "--exclude"},
+    "charsto": {**COMMON_OPTIONS, "-include": "--include"},
+}
 
 
 class Misuse(ShellError):
@@ -191,6 +197,32 @@ def monitors(words: list[str]) -> Stages | None:
     if topic in ("object", "thread", "j9vmthread") and len(rest) == 1:
         return [["!elementinfo" if topic == "object" else "!threadmonitors", words[1]]]
     raise Misuse(f"cannot take '{' '.join(words)}'")
+
+
+def snap_format(words: list[str]) -> Stages:
+    """Return the command for `!snapformat`, whose only plain word is a file to write."""
+    options, thread, rest = ["--all"], list[str](), list(words)
+    while rest:
+        word = rest.pop(0)
+        if word == "-help":
+            return [["help", "!snapformat"]]
+        if word in ("-f", "-d", "-t", "-s", "--file", "--formats", "--select") and not rest:
+            raise Misuse(f"needs a value after {word}")
+        if word == "-t":
+            thread = ["--", rest.pop(0)]
+        elif word in ("-f", "-d", "-s", "--file", "--formats", "--select"):
+            options += [word, rest.pop(0)]
+        else:
+            options += [word] if word.startswith("-") else ["-f", word]
+    return [["!trace", *options, *thread]]
+
+
+def cutting(name: str, words: list[str]) -> list[str]:
+    """Respell the options of tokens, charsFrom or charsTo. Any other word is the pattern, even one like -Xmx."""
+    known = CUTTING_OPTIONS[name]
+    known = known | {ours: ours for ours in (*known.values(), "--help")}
+    plain = [word for word in words if word.lower() not in known and word != "--"]
+    return [name, *(known[word.lower()] for word in words if word.lower() in known), "--", *plain]
 
 
 def grep_context(words: list[str]) -> list[str]:

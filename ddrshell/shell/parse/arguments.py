@@ -26,14 +26,14 @@ class Arguments:
     def __init__(self, command: Command, words: Sequence[str], piped: bool = False) -> None:
         self.command, self.words = command, words
         self._words: dict[str, list[str]] = {}
-        positionals = command.positionals
-        if piped and not positionals:
+        positionals, receiver = command.positionals, command.piped_into if piped else None
+        if piped and not receiver:
             raise ShellError(f"{command.name} takes no address, so nothing can be piped into it")
         plain, self._path = self._take_options(list(words)), ""
-        if piped and plain and PATH.match(plain[0]) and positionals[0].type in TAKE_PATHS:
+        if receiver and plain and PATH.match(plain[0]) and receiver.type in TAKE_PATHS:
             taken = len(plain) if len(positionals) == 1 else 1
             self._path, plain = " ".join(plain[:taken]), plain[taken:]
-        self._assign_positionals(positionals[1:] if piped else positionals, plain)
+        self._assign_positionals([each for each in positionals if each is not receiver], plain)
 
     @property
     def paths(self) -> list[Path]:
@@ -48,7 +48,8 @@ class Arguments:
     def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
         """Return the command's keyword arguments. `piped` is the text of its first argument, after a `|`."""
         piped = f"({piped}){self._path}" if self._path else piped
-        words = self._words if piped is None else {**self._words, self.command.positionals[0].name: [piped]}
+        receiver = self.command.piped_into
+        words = {**self._words, receiver.name: [piped]} if receiver and piped is not None else self._words
         values = {}
         for parameter in [*self.command.options, *self.command.positionals]:
             if parameter.name in words:

@@ -2,8 +2,10 @@
 
 from ddrshell.api.session import Session
 from ddrshell.model.services import Service
+from ddrshell.plumbing.errors import ShellError
 from ddrshell.shell.command import Command
 from ddrshell.shell.jdmpview.aliases import FIRST_WORDS
+from ddrshell.shell.jdmpview.lacking import find_lack
 from ddrshell.shell.registry import Registry
 
 
@@ -27,4 +29,6 @@ def resolve(registry: Registry, session: Session, words: list[str]) -> tuple[Com
         return registry.require(first), words
     if first.startswith("!") and _has_types(session) and (name := session.vm.shapes.find(first[1:])):
         return registry.require("struct"), ["!struct", "--as", name, *rest]
+    if lack := find_lack(words, registry.words()):
+        raise ShellError(lack)
     return registry.require(first, [*FIRST_WORDS, *type_commands(session)]), words

@@ -133,7 +133,7 @@ class _Extraction:
 
     def _take(self, name: str, stream: Stream, depth: int, extras: dict[str, str]) -> str | None:
         """Extract a member if it is wanted, and otherwise return why it is not."""
-        if sorting.is_library(stream.start):
+        if sorting.is_library(stream.start) or sorting.is_trace_formats(name):
             self.found.libraries.append((name, self._written(stream, MAX_MEMBER)))
         elif kinds.is_container(stream.start):
             if not depth:

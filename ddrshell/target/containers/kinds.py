@@ -9,6 +9,7 @@ ZIP_MAGIC = b"PK\3\4"
 COMMENTED_GZIP = b"\x1f\x8b\x08\x10"
 HPROF_MAGIC = b"JAVA PROFILE "
 PHD_MAGIC = b"\0\x12portable heap dump"
+SNAP_MAGIC = b"UTTH"
 
 
 def is_tar(start: bytes) -> bool:

@@ -6,6 +6,7 @@ from ddrshell.target.matching import CDS_MAGICS
 from ddrshell.target.sniffing import is_text
 
 JAVA_FILES = (".jar", ".war", ".ear", ".jmod", ".class", ".java", "/src.zip", "/ct.sym")
+TRACE_FORMATS = ("J9TraceFormat.dat", "OMRTraceFormat.dat", "TraceFormat.dat")
 
 
 def reason_in_name(name: str) -> str | None:
@@ -20,6 +21,11 @@ def reason_in_content(start: bytes) -> str:
     if not start:
         return "empty"
     return known_kind(start) or ("text with no dump in it" if is_text(start) else "no dump of a known kind")
+
+
+def is_trace_formats(name: str) -> bool:
+    """Return whether a file is named as those in which a JDK has the messages of OpenJ9's tracepoints."""
+    return name.rpartition("/")[2] in TRACE_FORMATS
 
 
 def is_library(start: bytes) -> bool:

@@ -25,6 +25,7 @@ class Core(Target):
     def __init__(self, path: Path, sources: Sources = NO_SOURCES, contents: Contents | None = None) -> None:
         with opening(path):
             super().__init__(path, contents or unwrapped(path))
+            self.sources = sources
             self.ddr_blob = sources.ddr_blob or self.contents.members.get(DDR_BLOB)
             files = [source_of(file) for file in (self.plain_path, self.ddr_blob) if file]
         if not (start := self.image[:LOOKED_AT]).startswith(elf_format.MAGIC):

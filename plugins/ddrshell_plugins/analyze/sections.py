@@ -12,6 +12,7 @@ from .._registers import register_records
 from .._waits import monitor_caveats
 from . import state
 from .failure import Failure
+from .tracepoints import last_tracepoints
 from .verdict import Judgement
 
 FINDINGS = "Findings"
@@ -110,6 +111,7 @@ class Analysis:
         is_native = vm.crash_report or (vm.has(Service.PROCESS) and thread in vm.native_threads)
         if isinstance(thread, JavaThread) or is_native:
             self._section("Stack", lambda: failure.stack(thread or 0))
+        self._section("Last tracepoints", lambda: last_tracepoints(case))
 
     def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> None:
         records = self.sections.setdefault(title, [])

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ddrshell.api import JavaThread, Record, Service, Session, ShellError, caveat, counted, heading, note
 
-from .._waits import monitor_caveats
+from .._waits import monitor_caveats, world_stop_records
 from . import graphviz, report
 
 QUEUES = 5
@@ -49,7 +49,7 @@ def run(
     yield from report.cycle_records(session, graph)
     yield from report.starvation_records(session, graph)
     yield from report.abandoned_records(session, graph)
-    yield from report.world_stop_records(session)
+    yield from world_stop_records(session)
     locks = [queue for queue in graph.queues if queue.wait.what in ("lock", "turn", "class")]
     others = [queue for queue in locks if not queue.wait.lost_owner and not deadlocked >= {*queue.threads}]
     shown = others[: session.scope.row_limit(QUEUES) if queues is None else queues]

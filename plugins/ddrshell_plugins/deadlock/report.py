@@ -13,7 +13,6 @@ from ddrshell.api import (
     Starvation,
     WaitGraph,
     counted,
-    frame_text,
     heading,
     note,
     object_link,
@@ -22,9 +21,10 @@ from ddrshell.api import (
     thread_link,
     thread_text,
 )
-from ddrshell.internal import Queue, held_words, queued_text, relevant_frame, threads_text, wanted_words
+from ddrshell.internal import Queue, held_words, queued_text, threads_text, wanted_words
 
 from .._locks import INFERRED, wait_lines
+from .._waits import thread_lines, where_lines
 
 SHOWN_HOLDERS = 3
 Owners = Mapping[JavaThread, JavaThread | None]  # whom each thread of a deadlock waits for
@@ -59,14 +59,6 @@ class LockQueueFields(Fields, kind="lock_queue"):
     length: int
 
 
-class WorldStopFields(Fields, kind="world_stop"):
-    name: str
-    reached: bool
-    requester: str | None
-    reason: str | None
-    unanswered: list[JavaThread]
-
-
 def release_records(session: Session, graph: WaitGraph, threads: Sequence[JavaThread]) -> Iterator[Record]:
     """Yield who could proceed if these threads released their locks, and leave in the graph only the rest."""
     releases = graph.release(threads)
@@ -93,7 +85,7 @@ def cycle_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
         owners = dict(zip(cycle.threads, [*cycle.threads[1:], cycle.threads[0]], strict=True))
         for thread, owner in owners.items():
             wait = graph.wanted[thread].wait
-            lines += _thread_lines(session, thread)
+            lines += thread_lines(session, thread)
             lines.append(f"    {wanted_words(wait)} {object_text(wait.lock)}")
             lines.append(f"    {held_words(wait)} {thread_text(owner)}")
             if wait.is_inferred:
@@ -106,7 +98,7 @@ def starvation_records(session: Session, graph: WaitGraph) -> Iterator[Record]:
         lines = [f"Starved pool: {counted(len(starved.threads), 'thread')}"]
         lines += [f"  {queued_text(pool)} queued in {object_text(pool.pool)}" for pool in starved.executors]
         for thread in starved.threads[: session.scope.text_limit(SHOWN_HOLDERS)]:
-            lines += _thread_lines(session, thread)
+            lines += thread_lines(session, thread)
             lines += [f"  {line}" for line in wait_lines(graph.wanted[thread].wait, session.scope)]
         owners = {thread: graph.wanted[thread].wait.owner for thread in starved.threads}
         yield from _deadlock_records(session, graph, starved, owners, lines)
@@ -150,7 +142,7 @@ def queue_record(session: Session, queue: Queue) -> Record:
     lines.append(f"    {threads_text(queue.threads, session.scope)}")
     for holder in holders[:SHOWN_HOLDERS]:
         lines.append(f"    {held_words(wait)} {thread_text(holder)} {holder.state}  {thread_link(holder)}")
-        lines += _where(session, holder, " " * 6)
+        lines += where_lines(session, holder, " " * 6)
     if len(holders) > SHOWN_HOLDERS:
         lines.append(f"    and by {threads_text(holders[SHOWN_HOLDERS:], session.scope)}")
     if not holders and not session.has(Service.OBJECTS):
@@ -168,24 +160,3 @@ def queue_record(session: Session, queue: Queue) -> Record:
         ),
         lines,
     )
-
-
-def world_stop_records(session: Session) -> Iterator[Record]:
-    with session.problems.guard("whether the VM is stopping its threads"):
-        if stop := session.locks.world_stop():
-            status = "held" if stop.reached else "requested, not yet reached"
-            lines = [f"{stop.name[0].upper()}{stop.name[1:]}: {status}"]
-            lines += [f"  {label} {text}" for label, text in (("by", stop.requester), ("for", stop.reason)) if text]
-            for thread in stop.unanswered:
-                lines += _thread_lines(session, thread, "not answered by ")
-            facts = {name: getattr(stop, name) for name in ("name", "reached", "requester", "reason")}
-            yield from (record(WorldStopFields(**facts, unanswered=list(stop.unanswered)), lines), heading())
-
-
-def _thread_lines(session: Session, thread: JavaThread, prefix: str = "") -> list[str]:
-    return [f"  {prefix}{thread_text(thread)}  {thread_link(thread)}", *_where(session, thread, "    ")]
-
-
-def _where(session: Session, thread: JavaThread, indent: str) -> list[str]:
-    frame = relevant_frame(session.frames(thread))
-    return [f"{indent}at {frame_text(frame)}"] if frame else []

@@ -317,6 +317,8 @@ def _next_steps(case: Case, trigger: Trigger) -> Iterator[NextStep]:
         yield NextStep("!mappings", "what fills the address space")
     if trigger.reason in FATAL and trigger.dump_line and facts.has(Service.EVENTS):
         yield NextStep("!events", "what the VM did just before")
+    if trigger.reason in FATAL and facts.has(Service.TRACE):
+        yield NextStep("!trace", "what each thread did in the VM just before")
     if not has_vm and facts.has(Service.PROCESS):
         yield NextStep("!nativestack --all", "what each thread was doing")
         yield NextStep("!modules", "which libraries were loaded")

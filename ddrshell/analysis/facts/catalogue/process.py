@@ -49,6 +49,11 @@ class ProcessFacts(DumpFacts):
         return self.areas.get("code cache")
 
     @fact
+    def shared_cache(self) -> Sequence[MemoryArea]:
+        """Return OpenJ9's shared class cache, if there is one, and then its parts that have limits of their own."""
+        return self._vm(Service.VM_MEMORY).vitals.shared_cache_areas()
+
+    @fact
     def collector(self) -> CollectorHealth:
         self._vm(Service.VM_MEMORY)
         return self._dump.health.collector()

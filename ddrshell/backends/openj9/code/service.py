@@ -156,7 +156,7 @@ def _java_stack(owner: Struct, thread: JavaThread) -> Iterator[Area]:
 def _traced_level(vm_thread: Struct, method: JavaMethod) -> str | None:
     """Return the level of the thread's latest compilation, if that is of this method."""
     for entry in newest_entries(vm_thread):
-        if entry.component == b"j9jit" and (start := COMPILE_START.fullmatch(entry.arguments)):
+        if entry.component == "j9jit" and (start := COMPILE_START.fullmatch(entry.arguments)):
             traced = start[2].decode(errors="replace").replace("/", ".")
             is_same = traced == f"{method.full_name}{method.signature}".replace("/", ".")
             return f"level {start[1].decode()}" if is_same else None
