@@ -73,6 +73,7 @@ SETTINGS = {
     "cases": Setting(first=("open ticket",)),
     "commands#!memtag": Setting("25-g1-nmt-damage-free"),
     "commands#!restore": Setting(first=("!snapshot before",)),
+    **{f"commands#!{name}": Setting("j9-8-gencon") for name in ("trace", "snaptrace", "tpconfig")},
     "commands#!struct": Setting("j9-8-gencon"),
     "crashes": Setting("j9-8-crash"),
     "findings": Setting(troubled_shop),
@@ -84,8 +85,10 @@ SETTINGS = {
     "guides/zgc-crash": Setting(lambda: program(TESTS / "zgc" / "Scribble.java", 25, "-XX:+UseZGC", dies=True)),
     "native-code": Setting("25-g1-crash"),
     "native-memory": Setting("j9-8-memtag-abort"),
+    "shared-cache": Setting("j9-25-scenario"),
     "sql#Numbers and times": Setting(ledger),
     "structures": Setting("j9-8-gencon"),
+    "trace": Setting("j9-25-jit-crash"),
 }
 # The files that examples read, by a pattern of their names.
 FILES = {
@@ -93,6 +96,7 @@ FILES = {
     r"earlier\.core|EARLIER_DUMP": lambda run: core_of(run.earlier or run.core),
     r"(java_pid1234|before|after)\.hprof(\.gz)?": lambda run: core_of("17-g1-hprof"),
     r"(heapdump|earlier)\.phd": lambda run: folder_of("j9-25-heap-leak") / "heapdump.phd",
+    r"Snap\.trc": lambda run: folder_of("j9-25-jit-crash") / "Snap.trc",
     r"hs_err_pid4242\.log": lambda run: next(folder_of("25-zgc-crash").glob("hs_err*.log")),
     r"javacore\.txt": lambda run: run.written("javacore", javacore(*deadlocked())),
     r"ticket|FOLDER": lambda run: ticket(),

@@ -16,6 +16,7 @@ NATIVE_SHORTAGES = (
     "verifier unable to allocate native memory",
 )
 THREAD_RESULT = "retVal "  # The message about a thread has this in any language.
+TAG_CHECK = "omrmemtag.c", "j9memtag.c"  # where the VM checks a block that it is to free
 SWITCH = re.compile(r"-XX:([+-])([^:=]+)")
 SIZE = re.compile(r"(-X[a-z]+)(\d+[kmgtKMGT]?)")
 SETTING = re.compile(r"(-D[^=]*|-XX:[^=:]*|[^=:]*)(?:[=:](.*))?", re.DOTALL)

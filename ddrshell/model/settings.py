@@ -23,7 +23,7 @@ class DumpAgent(NamedTuple):
     function: int | None = None
     message_filter: str | None = None
     range: tuple[int, int] | None = None  # the first and the last event that it acts on; a last of 0 is no limit
-    count: int | None = None  # the events that it has seen
+    seen: int | None = None  # the events that it has counted
     priority: int | None = None
     requests: Sequence[str] = ()
     options: str | None = None

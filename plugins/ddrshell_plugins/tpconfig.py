@@ -29,7 +29,7 @@ def run(
 
     Example:
         !tpconfig
-        !tpconfig j9jit
+        !tpconfig j9vm
     """
     trace: Trace = session.require(Service.TRACE)
     components = trace.components()

@@ -101,7 +101,7 @@ def test_a_phd_file_that_may_be_of_another_process_stays_alone(name, tmp_path):
 
 def test_a_core_its_javacore_and_its_phd_file_say_each_finding_once():
     session = Session(folder_of("j9-25-deadlock"))
-    assert processes(session) == [["core.zst", "heapdump.phd", "javacore.txt"]]
+    assert processes(session) == [["Snap.trc", "core.zst", "heapdump.phd", "javacore.txt"]]
     findings = found(session, "!analyze", "finding")
     assert sorted(sorted(each["threads"]) for each in findings) == [
         ["archiver", "auditor"],

@@ -187,7 +187,7 @@ def test_threads_flags_are_jdmpviews():
         r"(0x\w+) publicFlags=(\w+) privateFlags=(\w+) inNative=(\w+) // (.*)", jdmpview("!threads flags")
     )
     expected = [(address, [int(number, 16) for number in numbers], name) for address, *numbers, name in rows]
-    found = answer(SCENARIO, "!threads flags")
+    found = answer(SCENARIO, "!threads flags", "thread_fields")
     assert [(each["address"], list(each["fields"].values()), each["name"]) for each in found] == expected
     assert len(found) == 34
 
@@ -201,7 +201,7 @@ def test_the_other_subcommands_of_threads():
     assert answer(SCENARIO, "!threads trace")[0]["fields"]["osThread"] == int(os_thread, 16)
     assert len(answer(SCENARIO, "!threads debugEventData")[0]["fields"]) == 8
     assert ask("!threads help").out == ask("help !threads").out
-    assert "no field JavaThread.publicFlags" in ask("!threads flags").err
+    assert "no field JavaThread.publicFlags" in ask("!threads --fields publicFlags").err
 
 
 @pytest.mark.parametrize("address", ["0x180B00", "0x17E800"])

@@ -14,7 +14,9 @@ PARTS = re.compile(
 )
 PROMPT = re.compile(r"(?:ddr(?: \(altered\))?>|>|\$) (.*)")
 # With no prompt, a command is known by its first word, and two spaces start a remark on it.
-BARE = re.compile(r"((?:!\w+|help|open|source|quit|exit|ddrshell|make|pip|export|\.venv/bin/python)\b.*?)(?:  .*)?")
+BARE = re.compile(
+    r"((?:!\w+|help|open|source|foreach|do|quit|exit|ddrshell|make|pip|export|\.venv/bin/python)\b.*?)(?:  .*)?"
+)
 # Addresses, and figures that stand alone, differ from run to run. The 0x41 that the programs write does not.
 VARYING = re.compile(r"\b0x(?!(41)+\b)[0-9a-f]+|(?<![\w$-])\d[\d,]*(\.\d+)?\b")
 

@@ -8,7 +8,7 @@ from ddrshell.backends.javacore.environment import Environment
 from ddrshell.backends.javacore.file import HEX, Entry, Sections
 from ddrshell.backends.javacore.native_stacks import library_name
 from ddrshell.backends.javacore.threads import JavacoreThreads, java_name
-from ddrshell.backends.openj9_terms import is_native_shortage
+from ddrshell.backends.openj9_terms import TAG_CHECK, is_native_shortage
 from ddrshell.model.code import Compilation
 from ddrshell.model.incident import Incident, Reason, Trap
 from ddrshell.model.listings import ListedFrame
@@ -22,7 +22,6 @@ ASSERTION = r"\*\* ASSERTION FAILED \*\* at (.{1,500}?):(\d{1,9}): (.*)"
 REASONS = {"gpf": Reason.CRASH, "abort": Reason.ABORT, "traceassert": Reason.ASSERTION}
 USER_SIGNALS = {"user": "SIGQUIT", "user2": "SIGUSR2"}
 THROWS = ("systhrow", "throw", "catch", "uncaught")
-TAG_CHECK = "omrmemtag.c", "j9memtag.c"  # where the VM checks a block that it is to free
 THREAD_START = "java.lang.Thread.start"
 # The faults whose numbers AIX, macOS and z/OS share. Linux has others.
 SIGNALS = {4: "SIGILL", 8: "SIGFPE", 10: "SIGBUS", 11: "SIGSEGV"}

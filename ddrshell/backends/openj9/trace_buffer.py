@@ -25,9 +25,9 @@ def current_buffer(vm_thread: Struct) -> int:
 
 def newest_entries(vm_thread: Struct) -> Iterator[Tracepoint]:
     """Yield a thread's tracepoints, the newest first, as far back as none is missing."""
-    if not (address := current_buffer(vm_thread)):
-        return
     engine, memory = trace_engine(vm_thread.follow("javaVM")), vm_thread.types.memory
+    if not (engine and (address := current_buffer(vm_thread))):
+        return
     size = bounded(engine["bufferSize"], MAX_BUFFER, "the size of a trace buffer", engine.address)
     buffer, spilled = buffer_at(memory.read, memory.order, address, size), None if engine["traceInCore"] else b""
     for entry in newest_first(buffer, memory.read(address, size), memory.order, spilled):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.backends.tracing.buffers import Assertion, Buffer, assertion_in, buffer_at
+from ddrshell.backends.tracing.buffers import Assertion, Buffer, assertion_in, buffer_at, newest_first
 from ddrshell.backends.tracing.header import read_header
 from ddrshell.backends.tracing.service import MAX_BUFFERS, BufferedTrace
 from ddrshell.model.trace import TraceComponent, TracedThread, Tracepoint
@@ -24,8 +24,8 @@ class SnapTrace(BufferedTrace):
         raise Unsupported("a Snap file has no record of which tracepoints were enabled; a core has")
 
     def last_thread(self) -> TracedThread | None:
-        request = self.request()
-        return request.thread if request else None
+        last = self._failed_check() or self.request()
+        return last.thread if last else None
 
     @remembered
     def request(self) -> Tracepoint | None:
@@ -39,10 +39,20 @@ class SnapTrace(BufferedTrace):
         return None
 
     def assertion(self) -> Assertion | None:
-        """Return the last assertion that failed in the thread that wrote the dump."""
-        thread = self.last_thread()
-        own = self.tracepoints(lambda each: each == thread)
-        return next(filter(None, (assertion_in(each, self.header.order) for each in reversed(list(own)))), None)
+        """Return the failed assertion that the file was written for, if it was for one."""
+        failed = self._failed_check()
+        return assertion_in(failed, self.header.order) if failed else None
+
+    @remembered
+    def _failed_check(self) -> Tracepoint | None:
+        """Return an assertion that is its thread's last tracepoint. Nothing is traced while it is reported."""
+        order, size = self.header.order, self.header.buffer_size
+        latest = {buffer.thread: buffer for buffer in sorted(self.buffers(), key=lambda buffer: buffer.newest)}
+        for buffer in latest.values():
+            last = next(newest_first(buffer, self._read(buffer.address, size), order), None)
+            if isinstance(last, Tracepoint) and (found := assertion_in(last, order)) and found.condition[0] == "(":
+                return last
+        return None
 
     def _file_header(self) -> bytes:
         return self._read(0, self._start)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
-from ddrshell.backends.openj9_terms import split_argument
+from ddrshell.backends.openj9_terms import TAG_CHECK, split_argument
 from ddrshell.backends.snap.trace import SnapTrace
 from ddrshell.model.incident import Incident, Reason
 from ddrshell.model.services import SNAP
@@ -70,8 +70,10 @@ class Snap(Vm):
     def incident(self) -> Incident:
         if assertion := self._trace.assertion():
             evidence = f"the trace entry at offset {assertion.address:#x}"
-            return Incident(Reason.ASSERTION, [evidence], assertion.condition, assertion.source)
-        return Incident(Reason.UNKNOWN, ["the javacore that was written with it names the event"], "it is a Snap file")
+            reason = Reason.MEMORY_TAG if assertion.source.startswith(TAG_CHECK) else Reason.ASSERTION
+            return Incident(reason, [evidence], assertion.condition, assertion.source)
+        evidence = "the javacore that was written with it names the event, and !trace shows what led to it"
+        return Incident(Reason.UNKNOWN, [evidence], "it is a Snap file")
 
     def info(self) -> VmInfo:
         header = self._trace.header

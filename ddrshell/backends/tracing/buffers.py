@@ -97,14 +97,15 @@ def newest_first(
             stop -= EXTENSION_SIZE
             size = data[end - 1] << 8 | data[stop]
         start = stop - size + 1
-        if start < 0 and not is_lost and floor < 0:
+        if start < 0 and not is_lost:
             return  # The newest entries have overwritten its start.
         entry = data[start:stop] if start >= 0 else b""
+        tracepoint = _tracepoint(entry, order, high, buffer.thread, address_of(start))
         if size == MARK_SIZE and entry.startswith(CLOCK_MARK) and _is_before(order.number(entry[TIME:]), high, is_lost):
             high = order.number(entry[TIME:])
         elif size == MARK_SIZE and entry.startswith(LOSS_MARK) and not is_lost:
             yield Damaged(f"the VM dropped {order.number(entry[TIME:]):,} full buffers before it", address_of(start))
-        elif tracepoint := _tracepoint(entry, order, high, buffer.thread, address_of(start)):
+        elif tracepoint and not (is_lost and _has_another(entry, order)):
             is_lost = False
             yield tracepoint
         elif end < top and (spilled is not None or end <= MAX_PLAIN_ENTRY):
@@ -135,12 +136,22 @@ def _is_before(marked: int, high: int, is_lost: bool) -> bool:
     return 0 < high - marked <= 1 if is_lost else marked <= high
 
 
+def _has_another(entry: bytes, order: ByteOrder) -> bool:
+    """Return whether a second entry starts inside one. After damage, any byte may seem to be the size of several."""
+    return any(entry[at - 1] == at and _name(entry[at:], order) for at in range(NAME, min(len(entry), MAX_PLAIN_ENTRY)))
+
+
+def _name(entry: bytes, order: ByteOrder) -> re.Match[bytes] | None:
+    end = NAME + order.number(entry[NAME_LENGTH:NAME])
+    return COMPONENT.fullmatch(entry, NAME, end) if NAME < end <= len(entry) else None
+
+
 def _tracepoint(entry: bytes, order: ByteOrder, high: int, thread: TracedThread, address: int) -> Tracepoint | None:
-    arguments = NAME + order.number(entry[NAME_LENGTH:NAME])
-    name = COMPONENT.fullmatch(entry, NAME, arguments) if NAME < arguments <= len(entry) else None
-    if name is None:
+    if (name := _name(entry, order)) is None:
         return None
     number, ticks = int.from_bytes(entry[:TIME]) & ID_MASK, high << 32 | order.number(entry[TIME:NAME_LENGTH])
     component, number = ("dg", number) if name[1] == ENGINE else (name[1].decode(), number - FIRST_ID)
     container = name[2].decode() if name[2] else None
-    return Tracepoint(ticks, thread, component, number, container, entry[arguments:], address) if number >= 0 else None
+    return (
+        Tracepoint(ticks, thread, component, number, container, entry[name.end() :], address) if number >= 0 else None
+    )

@@ -49,7 +49,7 @@ class TraceHeader(NamedTuple):
 class Processor(NamedTuple):
     architecture: int  # a UtArchitecture
     subtype: int  # a UtSubtype
-    count: int
+    online: int
 
 
 def read_header(content: mmap | bytes) -> tuple[TraceHeader, int]:
@@ -87,7 +87,7 @@ def encoded(header: TraceHeader, processor: Processor) -> bytes:
         return order.layout(SECTION).pack(name, SECTION_SIZE + len(body), VERSION, 0) + body
 
     clocks = header.start_ticks, header.start_millis, header.is_external, 0, header.pointer_size
-    cpu = order.layout("4I").pack(processor.architecture, order is BIG, 8 * header.pointer_size, processor.count)
+    cpu = order.layout("4I").pack(processor.architecture, order is BIG, 8 * header.pointer_size, processor.online)
     cpu += section(b"PIN", order.layout("II").pack(processor.subtype, J9_TIMER)) + bytes(8)
     sections = [
         section(b"UTTS", order.layout(TRACE).pack(*clocks)),

@@ -227,6 +227,7 @@ def cutting(name: str, words: list[str]) -> list[str]:
 
 def grep_context(words: list[str]) -> list[str]:
     """Respell jdmpview's grep: +N keeps lines after a match, -N lines before it, and +-N both."""
+    words = ["-E" if word in ("-r", "-G") and "--" not in words[:at] else word for at, word in enumerate(words)]
     flags = {"+": "-A", "-": "-B", "+-": "-C"}
     context = re.fullmatch(r"(\+-|\+|-)(\d+)", words[1]) if words[2:] else None
     return [words[0], flags[context[1]], context[2], *words[2:]] if context else words

@@ -6,6 +6,7 @@ Source: oti/shcdatatypes.h and shared_common/ClasspathItem.cpp, OpenJ9 0.46 to 0
 from collections.abc import Callable, Iterator, Sequence
 
 from ddrshell.backends.openj9.classes.rom import Rom, relative_text, utf8
+from ddrshell.backends.openj9.numbers import aligned
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.shared_cache import CacheArea, CacheEntry, PathEntry
 from ddrshell.plumbing.errors import Damaged
@@ -13,7 +14,8 @@ from ddrshell.plumbing.problems import Problems, bounded
 
 STALE = 1  # in an item's length
 ALIGNMENT = 4
-MAX_SEARCHED = 4 << 20  # bytes of a layer, for the entries after damaged ones
+PIECE = 256
+MAX_SEARCHED = 1 << 18  # places in a layer, for the entries after damaged ones
 MAX_PATH_ENTRIES = 1 << 15
 MAX_PATH = 1 << 16
 
@@ -44,8 +46,9 @@ class EntryReader:
             item = self._types.view("ShcItem", end - (length & ~STALE))
             if not self._is_item(item, metadata.start, end):
                 if not is_lost:
-                    self._problems.report(f"no entry of the shared cache ends at {end:#x}; some are lost", end)
-                end, searched, is_lost = end - ALIGNMENT, searched + ALIGNMENT, True
+                    why = "" if length else ", where the dump has zeros"
+                    self._problems.report(f"no entry of the shared cache ends at {end:#x}{why}; some are lost", end)
+                end, searched, is_lost = self._before_zeros(metadata.start, end - ALIGNMENT), searched + 1, True
                 if searched > MAX_SEARCHED:
                     raise Damaged(f"the search for more entries was given up at {end:#x}", end)
                 continue
@@ -71,6 +74,11 @@ class EntryReader:
                 is_stale = bool(entry["flags"] & types.constant("SharedconstsConstants", "MARKED_STALE_FLAG"))
                 protocol = protocols.get(entry["protocol"], hex(entry["protocol"]))
                 yield PathEntry(protocol, text.decode(errors="backslashreplace"), entry["timestamp"], is_stale)
+
+    def _before_zeros(self, start: int, end: int) -> int:
+        """Return where an entry could next end. Its last word is not zero."""
+        low = max(end - PIECE, start)
+        return low + aligned(len(self._memory.read(low, max(end - low, 0)).rstrip(b"\0")), ALIGNMENT)
 
     def _is_item(self, item: Struct, start: int, end: int) -> bool:
         size = end - self._trailer_size - item.address
