@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, Record, Session, caveat, matcher, note, record
+from ddrshell.api import Fields, Record, Service, Session, caveat, matcher, note, record
 
 ROWS = 40
 
@@ -38,5 +38,7 @@ def run(
         time = "" if event.time is None else f"{event.time:.3f}"
         lines = [f"{time:>10}  {event.log}: {first}", *(f"{'':12}{line}" for line in rest)]
         yield record(EventFields(log=event.log, time=event.time, text=event.text), lines)
+    if chosen and session.has(Service.TRACE) and not session.require(Service.TRACE).formats().files:
+        yield caveat("These are tracepoints' ids and raw arguments. For messages, give the JDK with --java-home.")
     if not chosen:
         yield note(f"No such log has an event. These have: {', '.join(sorted({event.log for event in events}))}.")

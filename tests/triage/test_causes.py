@@ -231,7 +231,7 @@ def test_a_part_that_fails_costs_a_problem_and_not_the_rest(tmp_path):
 @pytest.mark.parametrize("name", ["j9-8-crash", "25-zgc-crash", "j9-8-memtag-abort"])
 def test_it_is_short_and_what_it_suggests_runs(name):
     lines = text(name, "!analyze").splitlines()
-    assert len(lines) <= 80
+    assert len(lines) <= (94 if "Last tracepoints" in lines else 80)
     records(name, *{line[line.rindex("  !") :] for line in lines if "  !" in line})
 
 

@@ -21,6 +21,12 @@ def gc_extensions(java_vm: Struct, as_type: str = "MM_GCExtensionsBase") -> Stru
     return java_vm.follow("gcExtensions", as_type=as_type)
 
 
+def trace_engine(java_vm: Struct) -> Struct:
+    """Return the UtGlobalData, which is null under -Xtrace:none."""
+    storage = java_vm.follow("j9rasGlobalStorage", as_type="RasGlobalStorage")
+    return storage.follow("utGlobalData", as_type="UtGlobalData") if storage else storage.cast("UtGlobalData")
+
+
 def is_fork(target: Target, java_vm: Struct) -> bool:
     """Return whether the VM dumped a fork of itself, whose one thread is a copy of the thread that asked."""
     return len(target.threads) == 1 and target.pid != ras_of(java_vm)["pid"]

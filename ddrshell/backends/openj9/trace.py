@@ -5,15 +5,14 @@ Source: rastrace/rastrace_internal.h and trcmisc.c, OpenJ9 0.46 to 0.60.
 
 from collections.abc import Iterator, Sequence
 
-from ddrshell.backends.openj9.structures import Lazy, ras_of, vm_thread_of
-from ddrshell.backends.openj9.trace_buffer import current_buffer, trace_engine
+from ddrshell.backends.openj9.structures import Lazy, ras_of, trace_engine, vm_thread_of
+from ddrshell.backends.openj9.trace_buffer import current_buffer
 from ddrshell.backends.tracing.buffers import Buffer, buffer_at
 from ddrshell.backends.tracing.header import MAX_HEADER, Processor, TraceHeader, encoded
 from ddrshell.backends.tracing.service import MAX_BUFFERS, BufferedTrace
 from ddrshell.layout.types import Struct
 from ddrshell.model.threads import Threads
 from ddrshell.model.trace import TraceComponent, TracedThread
-from ddrshell.plumbing.errors import Unsupported
 from ddrshell.plumbing.problems import Problems, bounded
 from ddrshell.target.memory import WORD
 from ddrshell.target.process import Target
@@ -34,8 +33,6 @@ MAX_NAME = 1024
 class CoreTrace(BufferedTrace):
     def __init__(self, java_vm: Struct, target: Target, problems: Problems, threads: Lazy[Threads]) -> None:
         self._java_vm, self._threads, self._engine = java_vm, threads, trace_engine(java_vm)
-        if not self._engine:
-            raise Unsupported("the VM has no trace buffers: it ran with -Xtrace:none, or had not yet started")
         super().__init__(target, _header(self._engine, problems), target.memory.read, problems)
 
     def components(self) -> Sequence[TraceComponent]:

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator
 
+from ddrshell.backends.openj9.structures import trace_engine
 from ddrshell.backends.tracing.buffers import Assertion, assertion_in, buffer_at, newest_first
 from ddrshell.backends.tracing.header import MAX_BUFFER
 from ddrshell.layout.types import Struct
 from ddrshell.model.trace import Tracepoint
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
-
-
-def trace_engine(java_vm: Struct) -> Struct:
-    """Return the UtGlobalData, which is null under -Xtrace:none."""
-    storage = java_vm.follow("j9rasGlobalStorage", as_type="RasGlobalStorage")
-    return storage.follow("utGlobalData", as_type="UtGlobalData") if storage else storage.cast("UtGlobalData")
 
 
 def current_buffer(vm_thread: Struct) -> int:

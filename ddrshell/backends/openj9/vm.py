@@ -10,14 +10,15 @@ from ddrshell.arch.cpu import Registers
 from ddrshell.backends.openj9.code.jit_metadata import CodeIndex
 from ddrshell.backends.openj9.info import flags, startup_properties, unchecked_release, vm_info
 from ddrshell.backends.openj9.stacks.x86_64 import CPU
-from ddrshell.backends.openj9.structures import gc_extensions, is_fork, java_stack_of, vm_thread_of
+from ddrshell.backends.openj9.structures import gc_extensions, is_fork, java_stack_of, trace_engine, vm_thread_of
 from ddrshell.layout.ddr import DdrTypes, blob_from_file, read_blob
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.model.vm import Flag, Vm, VmInfo
-from ddrshell.plumbing.errors import CannotOpen, Damaged, ShellError
+from ddrshell.plumbing.errors import CannotOpen, Damaged, MissingLayout, ShellError
 from ddrshell.plumbing.problems import Problems
 from ddrshell.target.memory import END
 from ddrshell.target.modules import Module
@@ -48,6 +49,7 @@ RAS_EYECATCHER = b"J9VMRAS\0" + b"\x55\xaa" * 4
 BLOB_POINTER_OFFSET = 24  # The one offset that cannot come from the blob.
 LIBRARY_BSS = 1 << 20  # Zeroed data lies past the end of the file's mappings.
 MAX_CANDIDATES = 1000
+NO_TRACE = "the VM has no trace buffers: it ran with -Xtrace:none, or had not yet started"
 
 
 class OpenJ9(Vm):
@@ -61,6 +63,13 @@ class OpenJ9(Vm):
         self.ras = types.view("J9RAS", ras)
         self.java_vm = types.view("J9JavaVM", self.ras["vm"])
         self._code_index = CodeIndex(self.java_vm)
+
+    def missing(self, service: Service) -> str | None:
+        if service in (Service.TRACE, Service.EVENTS):
+            with suppress(Damaged, MissingLayout):  # Whoever reads the trace reports that.
+                if not trace_engine(self.java_vm):
+                    return NO_TRACE
+        return super().missing(service)
 
     @property
     def gc_extensions(self) -> Struct:
@@ -119,6 +128,8 @@ class OpenJ9(Vm):
     def trace(self) -> "CoreTrace":
         from ddrshell.backends.openj9.trace import CoreTrace
 
+        if not self.has(Service.TRACE):
+            raise self.unsupported(Service.TRACE)
         return CoreTrace(self.java_vm, self.target, self.problems, lambda: self.threads)
 
     @cached_property

@@ -220,9 +220,9 @@ def snap_format(words: list[str]) -> Stages:
 def cutting(name: str, words: list[str]) -> list[str]:
     """Respell the options of tokens, charsFrom or charsTo. Any other word is the pattern, even one like -Xmx."""
     known = CUTTING_OPTIONS[name]
-    known = known | {ours: ours for ours in (*known.values(), "--help")}
+    known = known | {ours: ours for ours in (*known.values(), "--help", "-h")}
     plain = [word for word in words if word.lower() not in known and word != "--"]
-    return [name, *(known[word.lower()] for word in words if word.lower() in known), "--", *plain]
+    return [name, *(known[word.lower()] for word in words if word.lower() in known), *["--"] * bool(plain), *plain]
 
 
 def grep_context(words: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ddrshell.api import Case, JavaThread, Record, Service, Session, Unsupported, caveat
+from ddrshell.api import Case, JavaThread, Record, Service, Session, caveat
 from ddrshell.api.facts import FATAL
 from ddrshell.case.grouping import SNAP
 from ddrshell.model.trace import Trace
@@ -20,10 +20,7 @@ def last_tracepoints(case: Case) -> Iterator[Record]:
     source = _source(session) if trigger.reason in FATAL or has_only_trace else None
     if source is None:
         return
-    try:
-        trace: Trace = source.require(Service.TRACE)
-    except Unsupported:  # It ran with -Xtrace:none.
-        return
+    trace: Trace = source.require(Service.TRACE)
     thread = trace.last_thread() if has_only_trace else trigger.thread
     if thread is None or isinstance(thread, int):
         return
