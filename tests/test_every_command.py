@@ -47,8 +47,8 @@ def session(core):
 @pytest.mark.parametrize("as_json", [False, True], ids=["text", "json"])
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"quit", "exit"}))
 def test_it_answers(name, as_json, session, core, tmp_path, monkeypatch):
-    if name == "!events" and session.vm.family == "OpenJ9":
-        assert "only HotSpot" in ask(name, session=session).err
+    if name in ("!trace", "!snaptrace", "!tpconfig") and session.vm.family == "HotSpot":
+        assert "only OpenJ9" in ask(name, session=session).err
         return
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DDRSHELL_NOTES", str(tmp_path / "notes"))

@@ -15,6 +15,7 @@ MAX_WIDTH = 110  # Longer lines are hard to read.
 # By job, and the most used first. A plugin that is not named here is listed under OTHERS.
 GROUPS = {
     "First look": "analyze case coreinfo memory files events whatis flags sysprops",
+    "The VM's trace and settings": "trace snaptrace tpconfig runtimesettings showdumpagents buildflags shrc",
     "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors executors",
     "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
     "The whole heap": "heap histogram instances strings exceptions heapcheck heapdump",

@@ -44,8 +44,11 @@ ALWAYS = {
     "!struct": ["!struct --as {thread_type} {thread}"],
     "!sym": ["!sym {pc}"],
     "!threadmonitors": ["!threadmonitors", "!threadmonitors jni-holder --records"],
+    "!threads": ["!threads", "!threads --flags"],
+    "!trace": ["!trace --all"],
+    "!tpconfig": ["!tpconfig all"],
+    "!shrc": ["!shrc stats", "!shrc allstats"],
     "!undo": ["!undo"],
-    "!threads": ["!threads"],
     "!type": ["!type {thread_type}"],
     "!whatis": ["!whatis {object}+8", "!whatis {thread}", "!whatis {pc}", "!whatis {block}"],
     "!zaddr": [f"!zaddr {SPECIMEN}", f"!zaddr {SPECIMEN}.inner"],
@@ -55,6 +58,8 @@ ALWAYS = {
     "head": ["!threads | head 2 | !stack"],
     "tail": ["!threads | tail 2"],
     "sort": ["!threads | sort name"],
+    "foreach": ["!threads | head 2 | foreach"],
+    "do": ["do !stack"],
     "count": ["!classloaders | count"],
 }
 # These read or write all of a core, so only some cases run them.
