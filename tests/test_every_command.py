@@ -48,8 +48,8 @@ def session(core):
 @pytest.mark.parametrize("as_json", [False, True], ids=["text", "json"])
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"quit", "exit"}))
 def test_it_answers(name, as_json, session, core, tmp_path, monkeypatch):
-    if name == "!events" and session.vm.family == "OpenJ9":
-        assert "only HotSpot" in ask(name, session=session).err
+    if name in ("!trace", "!snaptrace", "!tpconfig") and session.vm.family == "HotSpot":
+        assert "only OpenJ9" in ask(name, session=session).err
         return
     if name in ONLY_OPENJ9 and session.vm.family == "HotSpot":
         assert "only OpenJ9" in ask(f"{name} 0x1230" if "walk" in name else name, session=session).err

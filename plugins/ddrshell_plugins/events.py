@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Fields, Record, Session, caveat, matcher, note, record
+from ddrshell.api import Fields, Record, Service, Session, caveat, matcher, note, record
 
 ROWS = 40
 
@@ -18,11 +18,11 @@ def run(
     *,
     all_: Annotated[bool, "every event, not only the latest"] = False,
 ) -> Iterator[Record]:
-    """Show HotSpot's logs of recent events, as an hs_err file does.
+    """Show the VM's logs of recent events.
 
-    They cover collections, compilations, deoptimisations, exceptions and class loading. Each log keeps only its last
-    few events. Times are seconds since the VM started. A javacore has the collector's history and the
-    current thread's trace.
+    HotSpot's are those of an hs_err file: collections, compilations, deoptimisations, exceptions and class loading.
+    OpenJ9's are the collector's history and each thread's trace, which '!trace' can filter; a javacore has only the
+    current thread's. Each log keeps only its last few events. Times are seconds since the VM started.
 
     Example:
         !events
@@ -38,5 +38,7 @@ def run(
         time = "" if event.time is None else f"{event.time:.3f}"
         lines = [f"{time:>10}  {event.log}: {first}", *(f"{'':12}{line}" for line in rest)]
         yield record(EventFields(log=event.log, time=event.time, text=event.text), lines)
+    if chosen and session.has(Service.TRACE) and not session.require(Service.TRACE).formats().files:
+        yield caveat("These are tracepoints' ids and raw arguments. For messages, give the JDK with --java-home.")
     if not chosen:
         yield note(f"No such log has an event. These have: {', '.join(sorted({event.log for event in events}))}.")

@@ -55,8 +55,11 @@ ALWAYS = {
     "!sym": ["!sym {pc}"],
     "!threadmemory": ["!threadmemory", "!threadmemory --by frame", "!threadmemory --by threadlocal"],
     "!threadmonitors": ["!threadmonitors", "!threadmonitors jni-holder --records"],
+    "!threads": ["!threads", "!threads --flags"],
+    "!trace": ["!trace --all"],
+    "!tpconfig": ["!tpconfig all"],
+    "!shrc": ["!shrc stats", "!shrc allstats"],
     "!undo": ["!undo"],
-    "!threads": ["!threads"],
     "!type": ["!type {thread_type}"],
     "!waste": ["!waste --each"],
     "!whatis": ["!whatis {object}+8", "!whatis {thread}", "!whatis {pc}", "!whatis {block}"],
@@ -67,6 +70,8 @@ ALWAYS = {
     "head": ["!threads | head 2 | !stack"],
     "tail": ["!threads | tail 2"],
     "sort": ["!threads | sort name"],
+    "foreach": ["!threads | head 2 | foreach"],
+    "do": ["do !stack"],
     "count": ["!classloaders | count"],
 }
 # These read or write all of a core, so only some cases run them.

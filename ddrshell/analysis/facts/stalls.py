@@ -94,7 +94,7 @@ class Stalls:
         return [*behind, *callers, *graph.stuck_behind(callers)]
 
     @remembered
-    def _lent(self) -> list[tuple[Sequence[JavaThread], list[JavaThread]]]:
+    def _lent(self) -> list[tuple[list[JavaThread], list[JavaThread]]]:
         """Return the threads that wait to borrow, each with the holders, where all of those wait for the outside.
 
         A holder has got past that point in the method that borrows.

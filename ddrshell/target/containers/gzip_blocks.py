@@ -64,7 +64,7 @@ def _size_before(file: mmap, position: int) -> int:
 def _inflate(member: bytes, size: int) -> bytes:
     try:
         data = isal_zlib.decompress(member, GZIP, size + 1)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise BrokenBlock(f"its gzip data is broken ({error})") from error
     if len(data) != size or member[-8:-4] != isal_zlib.crc32(data).to_bytes(4, "little"):
         raise BrokenBlock("its gzip data is broken (a member has another length than it states)")

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 
-from ddrshell.analysis.facts.holders import CONTAINERS
 from ddrshell.analysis.heap import roots
 from ddrshell.analysis.heap.description import reference_fields
 from ddrshell.analysis.heap.fields import references_at
@@ -14,6 +13,7 @@ from ddrshell.analysis.heap.reach import Reach
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import is_collection, standard_class
+from ddrshell.javalib.library_classes import CONTAINERS
 from ddrshell.javalib.library_names import library_name
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.model.classes import JavaClass, JavaField
