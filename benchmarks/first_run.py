@@ -11,7 +11,7 @@ from support.cores import OPENJ9_FOLDER, core_of
 
 def measure() -> Iterator[Result]:
     phd = OPENJ9_FOLDER.with_name("openj9-25") / "25-scenario" / "heapdump.phd"
-    dumps = {"a G1 core": "25-g1-ask", "a ZGC core": "sample", "an OpenJ9 core": "j9-11-gencon", "HPROF": "25-g1-hprof"}
+    dumps = {"a G1 core": "25-g1-ask", "a ZGC core": "sample", "an OpenJ9 core": "j9-8-gencon", "HPROF": "25-g1-hprof"}
     for kind, dump in ({kind: core_of(name) for kind, name in dumps.items()} | {"PHD": phd}).items():
         session = Session(dump)
         with tempfile.TemporaryDirectory() as folder, empty_cache() as cache:

@@ -24,7 +24,7 @@ COMMENT = b"HPROF BLOCKSIZE="  # Each of the JVM's dumping threads puts it in it
 FIRST_HEADER = re.compile(rb"\x1f\x8b\x08\x10\0{4}.." + COMMENT + rb"(\d{1,8})\0", re.DOTALL)
 HEADER_SIZE = 10
 GZIP = 31  # zlib's code for the format
-KEPT = 24  # blocks
+KEPT = 8  # blocks
 AHEAD = 8  # blocks
 
 
