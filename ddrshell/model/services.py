@@ -1,5 +1,6 @@
 """The services that a dump may have, the kinds of dump that have each, and the one way to say that one is missing."""
 
+import re
 from collections.abc import Collection
 from enum import Enum
 from typing import NamedTuple
@@ -109,8 +110,24 @@ class Provider:
         return Unsupported(self.missing(service) or _no_record(self.kind, service))
 
 
+class Advice:
+    """Keeps one answer from saying again and again how to take a better dump."""
+
+    _CLAUSE = re.compile(r"(; an? [\w ]+ has that) \([^()]*\)")  # as `_no_record` words it
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def once(self, line: str) -> str:
+        """Return a line without the advice that an earlier one had."""
+        clauses = {match[0] for match in self._CLAUSE.finditer(line)}
+        new = clauses - self._given
+        self._given |= new
+        return self._CLAUSE.sub(lambda match: match[0] if match[0] in new else match[1] if new else "", line)
+
+
 def _no_record(kind: DumpKind, service: Service) -> str:
     kinds = OPENJ9_KINDS if kind.is_openj9 else DUMP_KINDS
     others = (other for other in kinds if other is not kind and service in other.services)
-    remedies = (f"{other.name} has: {other.source}" for other in others)
+    remedies = (f"{other.name} has that ({other.source})" for other in others)
     return "; ".join([f"{kind.name} has no record of {service.subject}", *remedies])

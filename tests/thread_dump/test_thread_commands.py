@@ -129,9 +129,9 @@ def test_a_file_may_hold_several_snapshots():
 
 def test_a_missing_service_names_each_kind_of_dump_that_has_it(session, monkeypatch):
     assert session.vm.get(Service.THREADS) is session.vm.threads and session.vm.get(Service.OBJECTS) is None
-    with pytest.raises(Unsupported, match=r"of objects; a core has: .*; an HPROF file has: "):
+    with pytest.raises(Unsupported, match=r"of objects; a core has that \(.*\); an HPROF file has that "):
         session.locks.held_by(session.thread("payer"))[0].lock.field("balance")
     assert "HPROF" not in session.missing(Service.FLAGS)
     crash_log = services.DumpKind("a crash log", "the JVM leaves one", {Service.FLAGS})
     monkeypatch.setattr(services, "DUMP_KINDS", [*services.DUMP_KINDS, crash_log])
-    assert session.missing(Service.FLAGS).endswith("; a crash log has: the JVM leaves one")
+    assert session.missing(Service.FLAGS).endswith("; a crash log has that (the JVM leaves one)")

@@ -160,7 +160,8 @@ class _Evaluation:
         vm, parts = self._vm(), node.parts
         for length in range(len(parts), 0, -1):
             name = ".".join(parts[:length])
-            if classes := lookup.classes_named(vm, name) or (length == 1 and lookup.classes_by_simple_name(vm, name)):
+            loosely = lookup.classes_by_simple_name if length == 1 else lookup.classes_by_short_name
+            if classes := lookup.classes_named(vm, name) or loosely(vm, name):
                 break
         else:
             raise lookup.no_such_class(vm, parts)

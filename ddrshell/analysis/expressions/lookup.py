@@ -8,6 +8,7 @@ from ddrshell.model.objects import JavaValue
 from ddrshell.model.threads import JavaThread, RunningThreads
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError, suggestion
+from ddrshell.plumbing.packages import is_short_for
 from ddrshell.plumbing.text import quoted
 
 MAX_CHOICES = 8
@@ -25,6 +26,13 @@ def classes_by_simple_name(vm: Vm, name: str) -> list[JavaClass]:
     return vm.classes.named(f"java.lang.{name}") or [
         each for full, classes in vm.classes.by_name().items() if full.endswith(f".{name}") for each in classes
     ]
+
+
+def classes_by_short_name(vm: Vm, name: str) -> list[JavaClass]:
+    """Return the classes that a terminal may show so, such as `j.u.HashMap`."""
+    if name[1:2] != ".":
+        return []
+    return [each for full, classes in vm.classes.by_name().items() if is_short_for(name, full) for each in classes]
 
 
 def one_class(name: str, candidates: Sequence[JavaClass], chosen: int | None) -> JavaClass:

@@ -75,7 +75,7 @@ class CrashLogVm(Vm):
         }
         if not sections.get(service, True):
             reason = "the whole hs_err file or a core has" if not report.log.has_end else "a core has"
-            return f"this crash log has no record of {service.subject}; {reason}"
+            return f"this crash log has no record of {service.subject}; {reason} that"
         lack = super().missing(service)
         return lack.replace(", libraries or registers", "") if lack else None
 

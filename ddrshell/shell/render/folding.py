@@ -2,13 +2,26 @@
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
+from ddrshell.plumbing.packages import shortened
 from ddrshell.plumbing.text import width_of
 
-# What is never split: a command that pastes back, a quoted text, a word.
-PIECE = re.compile(r'( *)(![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*|"(?:\\.|[^"\\])*"\S*|\S+)')
+NEVER_SPLIT = (
+    r"![a-z]\w*(?: \S+){0,2}? 0x[0-9a-f]+\S*",  # a command that pastes back
+    r"(?<=  )![a-z]\w*(?: \S+)*",  # any command that is set apart
+    r"\(?'(?:![a-z]|ddrshell |jcmd |jstack |kill )[^']*'\S*",  # or quoted in a sentence
+    r'"(?:\\.|[^"\\])*"\S*',  # a quoted text
+    r"\(?[\d.,]+ (?:[KMGT]iB|bytes?|characters|s)\b\S*",  # a quantity
+    r"(?:class|static) [\w$]+\.\S+",
+    r"\S*\((?:Native Method|Unknown Source)\S*",
+    r"\S+",
+)
+PIECE = re.compile(f"( *)({'|'.join(NEVER_SPLIT)})")
 STAYS_WITH_NEXT = re.compile(r" *(#\d+|at)?")  # nothing, or what starts a frame
+FRAME = re.compile(r"([\w$.<>/]+)(\(\w+\.\w+:\d+\))")  # a method, and its line
+NUMBERED = re.compile(r"\d+\. ")
 LABEL_ROOM = 30
 MAX_FOLDED = 2000
 
@@ -18,24 +31,50 @@ def columns_of(stream: TextIO) -> int:
     return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
 
 
-def folded(line: str, columns: int, hang: int | None = None) -> list[str]:
+def fitted(lines: Sequence[str], columns: int, shortens: bool) -> Iterator[str]:
+    """Yield a record's lines to fit. One is folded only if to shorten its packages is not enough."""
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if len(line) > MAX_FOLDED or width_of(line) <= columns:
+            yield line
+        elif shortens and width_of(short := shortened(line, columns)) <= columns:
+            yield short
+        else:
+            hang = _hang(line)
+            starts_list = hang == _indent(following) and not NUMBERED.match(line)  # Its rest would pass for an item.
+            yield from folded(line, columns, hang + 4 * starts_list, shortens)
+
+
+def folded(line: str, columns: int, hang: int | None = None, shortens: bool = False) -> list[str]:
     """Split a line to fit. Later parts start at the column `hang`, or further left if they need the room."""
     if not columns or len(line) > MAX_FOLDED or width_of(line) <= columns:
         return [line]
     hang = _hang(line) if hang is None else hang
-    lines, indent = [""], len(line) - len(line.lstrip())
+    lines = [""]
     for gap, piece in PIECE.findall(line):
+        stays, used = STAYS_WITH_NEXT.fullmatch(lines[-1]), width_of(lines[-1] + gap)
+        if shortens and used + width_of(piece) > columns:
+            starts_value = (used == hang and len(gap) > 1) or lines[-1].endswith((" =", " ->"))
+            is_here = stays or (starts_value and used + width_of(shortened(piece)) <= columns)
+            piece = shortened(piece, columns - (used if is_here else hang))
         room = columns - width_of(piece)
-        if not STAYS_WITH_NEXT.fullmatch(lines[-1]) and 0 <= room < width_of(lines[-1] + gap):
-            lines.append(" " * (hang if hang <= room else min(room, indent + 4)) + piece)
+        if stays and room < used and (frame := FRAME.fullmatch(piece)) and used + width_of(frame[1]) <= columns:
+            lines[-1] += gap + frame[1]
+            lines.append(" " * min(hang, max(columns - width_of(frame[2]), 0)) + frame[2])
+        elif not stays and 0 <= room < used:
+            lines.append(" " * (hang if hang <= room else min(room, _indent(line) + 4)) + piece)
         else:
             lines[-1] += gap + piece
     return lines
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def _hang(line: str) -> int:
     """Return where a line continues: under its value if it has a label, and otherwise deeper than its own children."""
-    cells = (piece for piece in PIECE.finditer(line) if piece.start() and len(piece[1]) > 1)
+    if number := NUMBERED.match(line):
+        return number.end()
+    cells = (piece for piece in PIECE.finditer(line) if piece.start() and len(piece[1]) > 1 and piece[2] != "=")
     starts = [cell.start(2) for cell in cells if cell.start(2) <= LABEL_ROOM]
-    indent = len(line) - len(line.lstrip())
-    return starts[-1] if starts else indent + (4 if indent else 2)
+    return starts[-1] if starts else _indent(line) + (4 if _indent(line) else 2)

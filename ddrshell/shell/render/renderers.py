@@ -7,20 +7,25 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
 from typing import Any, BinaryIO, TextIO, cast
 
 from ddrshell.api.records import HEADING, Fields, Pointer, Record, record
 from ddrshell.javalib.values import Pairs
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
+from ddrshell.model.services import Advice
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.problems import Problem
 from ddrshell.plumbing.text import printable
 from ddrshell.shell.render.alignment import TextTable, cell_text
-from ddrshell.shell.render.folding import columns_of, folded
+from ddrshell.shell.render.folding import columns_of, fitted, folded
 
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# These kinds of record show the program's or the user's text without quotes, where a shorter name would be a false one.
+VERBATIM = {
+    *("sql_row", "property", "flag", "value", "text", "string", "duplicate", "match", "memory", "event", "request"),
+    *("thread", "coreinfo", "cause", "module", "mapping", "descriptor", "case_dump", "user_note", "help", "alias"),
+}
 
 
 class ErrorFields(Fields, kind="error"):
@@ -152,17 +157,20 @@ class TextRenderer(Renderer):
         super().__init__(stream)
         self._colour = wants_colour(stream)
         self._on_terminal = stream.isatty()
-        self._table = TextTable(bars=self._on_terminal)
+        self._table = TextTable()
+        self._advice = Advice()
         self._echoed = False
         self.before_line: Callable[[str], bool] | None = None  # the pager's; False stops the output
 
     def show(self, record: Record, command: int | None) -> None:
+        columns, shortens = columns_of(self.stream) if self._on_terminal else 0, record.kind not in VERBATIM
         if record.cells:
-            self._write(self._table.add(record.cells))
+            self._write(self._table.add(record.cells, columns, shortens))
         else:
             if self._table.titles:
                 self._write(self._table.finish())
-            self._write(map(printable, record.lines), record.language)
+            lines = list(map(printable, map(self._advice.once, record.lines) if record.is_caveat else record.lines))
+            self._write(fitted(lines, columns, shortens) if columns and not record.language else lines, record.language)
             if record.is_caveat and self.stream is sys.stdout and not self._on_terminal and sys.stderr.isatty():
                 self.aside(record, command)  # The system shell's own grep would swallow it.
 
@@ -186,6 +194,7 @@ class TextRenderer(Renderer):
 
     def flush(self) -> None:
         self._write(self._table.finish())
+        self._advice = Advice()  # The command has ended.
         super().flush()
 
     def _write(self, lines: Iterable[str], language: str | None = None) -> None:
@@ -193,18 +202,12 @@ class TextRenderer(Renderer):
             self.stream.write("\n".join([*lines, ""]))
             return
         for line in lines:
-            self._write_to_terminal(line, language)
-
-    def _write_to_terminal(self, line: str, language: str | None) -> None:
-        parts = [line] if language else folded(line, columns_of(self.stream), self._table.last_column)
-        shown = parts
-        if self._colour:
-            from ddrshell.shell.render.colours import coloured
-
-            shown = coloured("\n".join(parts), language).split("\n")
-        for part, text in zip_longest(parts, shown, fillvalue=""):
             if self.before_line and not self.reader_left:
-                self.reader_left = not self.before_line(part)
+                self.reader_left = not self.before_line(line)
             if self.reader_left:
-                return
-            self.stream.write(text + "\n")
+                continue  # A table is left clean only once all its lines are taken.
+            if self._colour:
+                from ddrshell.shell.render.colours import coloured
+
+                line = coloured(line, language)
+            self.stream.write(line + "\n")

@@ -1,0 +1,33 @@
+"""Shortens the packages in Java names, as loggers do: `java.util.concurrent.Semaphore` to `j.u.c.Semaphore`."""
+
+import re
+
+from ddrshell.plumbing.text import width_of
+
+# A quoted text and a command are matched first, and so stay whole. A name within a path or an option does not match.
+NAME = re.compile(
+    r""""(?:\\.|[^"\\])*"?|(?<!\S)'[^']*'|(?<!\S)![a-z]\w*(?: \S+)*"""
+    r"|(?<![^\s(<\[,])(?P<package>(?:[a-z][a-z0-9_]*\.){2,})(?=[A-Z$])"
+)
+
+
+def shortened(text: str, width: int = 0) -> str:
+    """Cut the parts of packages to their initials, the outermost first, until the text fits or none is left."""
+    excess = width_of(text) - width
+    if excess <= 0:
+        return text
+    packages = {match.start(): match["package"].split(".") for match in NAME.finditer(text) if match["package"]}
+    for depth in range(max(map(len, packages.values()), default=0)):
+        for parts in packages.values():
+            if excess > 0 and depth < len(parts):
+                excess -= len(parts[depth][1:])
+                parts[depth] = parts[depth][:1]
+    return NAME.sub(lambda match: ".".join(packages.get(match.start(), [match[0]])), text)
+
+
+def is_short_for(short: str, name: str) -> bool:
+    """Return whether `shortened` may have made one class's name of the other."""
+    (*initials, simple), (*parts, last) = short.split("."), name.split(".")
+    if simple != last or len(initials) != len(parts):
+        return False
+    return all(initial in (part, part[:1]) for initial, part in zip(initials, parts, strict=True))
