@@ -11,8 +11,10 @@ from .sections import CAUSE, FINDINGS, Analysis
 def run(
     session: Session,
     *,
-    heap: Annotated[bool, "also walk the whole heap, for leaks and the report's treemap"] = False,
-    report: Annotated[Path | None, "also write one self-contained HTML page"] = None,
+    heap: Annotated[bool, "also walk the whole heap, for leaks and the report's views of it"] = False,
+    report: Annotated[
+        Path | None, "also write one self-contained HTML page; or if FILE ends in .md, a short form for a tracker"
+    ] = None,
     overwrite: Annotated[bool, "replace that file if it exists"] = False,
     no_data: Annotated[bool, "leave out strings, thread names, notes, the command line and the environment"] = False,
     alone: Annotated[bool, "examine only the open dump, and not the others of its case"] = False,
@@ -26,6 +28,7 @@ def run(
     Example:
         !analyze
         !analyze --heap --no-data --report report.html
+        !analyze --report ticket.md
     """
     session.scope.withholds_data = no_data
     analysis = Analysis(Case(session, heap, not no_data), session.has_case and not (alone or session.picked_snapshot))
@@ -35,10 +38,10 @@ def run(
             if title != FINDINGS:
                 yield heading("") if title == CAUSE else heading("", title)
             yield from records
-        if file:
-            from .page import page
+        if report and file:
+            from .report import report_text
 
-            file.write(page(analysis).encode())
+            file.write(report_text(analysis, report).encode())
     if report:
         yield heading()
         yield note(f"Wrote {report}.")

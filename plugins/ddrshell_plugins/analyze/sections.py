@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from ddrshell.api import Case, Damaged, JavaThread, Record, Service, ShellError, caveat, heading, note
+from ddrshell.analysis.verdict.ranker import ranked
+from ddrshell.api import Case, Damaged, Finding, JavaThread, Record, Service, ShellError, caveat, heading, note
 from ddrshell.plumbing.problems import Problem
 
 from .._meanings import Meanings
@@ -18,13 +19,16 @@ FINDINGS = "Findings"
 CAUSE = "Why it was dumped"
 LOCKS = "Locks"
 MEMORY = "Memory"
+STACK = "Stack"
+NEXT = "Next"
 
 
 class Analysis:
     def __init__(self, case: Case, together: bool = False) -> None:
         """With `together`, the findings are those of every dump of the case."""
-        self.session, self.case, self._together = case.session, case, together
+        self.session, self.case, self.together = case.session, case, together
         self.sections: dict[str, list[Record]] = {FINDINGS: []}
+        self.findings: list[Finding] = []  # of the open dump, in their order
         self.problems: list[Problem] = []
         self._withheld: dict[Problem, Problem] = {}
 
@@ -46,16 +50,17 @@ class Analysis:
         if session.has(Service.HEAP) or (session.has(Service.VM_MEMORY) and not session.has(Service.PROCESS)):
             self._section(MEMORY, *(partial(make, case) for make in state.MEMORY_PARTS))
         verdict = self._judged(case)
-        if self._together and session.shot:
+        self.findings = ranked(verdict.findings)
+        if self.together and session.shot:
             from .processes import case_records
 
             self.sections[FINDINGS] += case_records(verdict, self._judged, partial(self.part, is_named=True))
             name = case.file_name(session.case_file)
-            self.sections[FINDINGS] += [heading(), note(f"The rest is of the open dump, {name}.", file=name)]
+            self.sections[FINDINGS] += [heading(), note(f"What follows is about the open dump, {name}.", file=name)]
         else:
             self.sections[FINDINGS] += [*verdict.finding_records(), *verdict.coverage_records()]
         self._section(FINDINGS, self._unread_records)
-        self._section("Next", verdict.step_records)
+        self._section(NEXT, verdict.step_records)
         return {title: records for title, records in self.sections.items() if records}
 
     @contextmanager
@@ -113,7 +118,7 @@ class Analysis:
         vm = case.session.vm
         is_native = vm.crash_report or (vm.has(Service.PROCESS) and thread in vm.native_threads)
         if isinstance(thread, JavaThread) or is_native:
-            self._section("Stack", lambda: failure.stack(thread or 0))
+            self._section(STACK, lambda: failure.stack(thread or 0))
 
     def _section(self, title: str, *parts: Callable[[], Iterable[Record]]) -> None:
         records = self.sections.setdefault(title, [])

@@ -24,6 +24,7 @@ from ddrshell.api import (
 )
 from ddrshell.api.facts import NOTABLE_SHARE
 from ddrshell.internal import wanted_words
+from ddrshell.plumbing.text import joined
 
 from .._root_paths import unrooted_notes
 
@@ -129,18 +130,21 @@ def _queue_records(case: Case) -> Iterator[Record]:
 def _clock_records(case: Case) -> Iterator[Record]:
     with suppress(Unsupported):
         started, uptime, is_lower_bound, dumped = case.session.vm.vitals.clock()
-        parts = [f"started at {_time_text(started)}"] if started else []
+        parts = [f"started at {time_text(started)}"] if started else []
         if uptime:
-            duration = f"{uptime:.1f} s" if uptime < 60 else timedelta(seconds=round(uptime))
-            parts.append(f"had run for {'at least ' if is_lower_bound else ''}{duration}")
-        when = f"was taken at {_time_text(dumped)}" if dumped else "does not tell when it was taken"
+            parts.append(f"had run for {'at least ' if is_lower_bound else ''}{duration_text(uptime)}")
+        when = f"was taken at {time_text(dumped)}" if dumped else "does not tell when it was taken"
         text = f"  the JVM {', and '.join(parts)}" if parts else f"  the dump {when}"
         dumped = started + timedelta(seconds=uptime) if started and uptime else dumped
         start, end = (time.isoformat() if time else None for time in (started, dumped))
         yield record(ClockFields(started=start, dumped=end, uptime=uptime, at_least=is_lower_bound), text)
 
 
-def _time_text(time: datetime) -> str:
+def duration_text(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def time_text(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S} {time.tzname() or 'local time'}"
 
 
@@ -170,7 +174,7 @@ def _area_records(case: Case) -> Iterator[Record]:
         if area.name not in ("heap", "thread stacks") and area.committed:
             yield note(_area_text(area))
     for reason in dict.fromkeys(lacking.values()):
-        yield caveat(f"  {' and '.join(name for name in lacking if lacking[name] == reason)}: not known, as {reason}")
+        yield caveat(f"  {joined([name for name in lacking if lacking[name] == reason])}: not known, as {reason}")
 
 
 def _area_text(area: MemoryArea) -> str:

@@ -191,7 +191,8 @@ def coverage_records(judgements: Sequence[Judgement], findings: Sequence[Finding
         if findings:
             yield heading()
         among = judgements[0].case.session.problems.among("parts")
-        yield note(f"No finding{among}. Examined: {', '.join(examined)}.", examined=examined)
+        what = f"Examined: {', '.join(examined)}." if examined else "Nothing could be examined."
+        yield note(f"No finding{among}. {what}", examined=examined)
     gaps = {gap: dict.fromkeys(subject for each in judgements for subject in each.gaps[gap]) for gap in GAPS}
     gaps["unsupported"] = {each: None for each in gaps["unsupported"] if each not in [*examined, *gaps["needs heap"]]}
     yield from (caveat(f"{GAPS[gap]}: {', '.join(subjects)}.") for gap, subjects in gaps.items() if subjects)

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from ddrshell.internal import printable
+from .limits import bounded_text
 
 
 class Markup(str):
@@ -19,10 +19,4 @@ def tag(name: str, /, *children: object, **attributes: object) -> Markup:
 def _escaped(value: object) -> str:
     if isinstance(value, Markup):
         return value
-    return escape(printable(f"{value:.1f}" if isinstance(value, float) else str(value)))
-
-
-def clipped(text: str, length: int) -> str:
-    """Return the text without its middle if it is too long, as names differ at their ends."""
-    text = printable(text)
-    return text if len(text) <= length else text[: length // 3] + "…" + text[len(text) - length + length // 3 + 1 :]
+    return escape(bounded_text(f"{value:.1f}" if isinstance(value, float) else str(value)))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from ddrshell.api import Case, Cycle, JavaThread, counted
 from ddrshell.internal import Queue, wanted_words
 
-from .markup import Markup, clipped, tag
+from .limits import clipped
+from .markup import Markup, tag
 
 WIDTH = 960
 BOX_WIDTH, BOX_HEIGHT = 250, 42
@@ -13,6 +14,7 @@ ROW = 68
 LEFT, MIDDLE, RIGHT = 24, 364, 704  # the columns of waiting threads, of locks, and of their holders
 CHARACTERS = 32  # that fit in a box
 MAX_CYCLES = 10
+MAX_THREADS = 50  # of a cycle
 MAX_QUEUES = 12
 
 
@@ -20,7 +22,10 @@ def wait_drawings(case: Case) -> Iterator[Markup]:
     cycles = [deadlock for deadlock in case.facts.deadlocks if isinstance(deadlock, Cycle)]
     for number, cycle in enumerate(cycles[:MAX_CYCLES], 1):
         total = f" of {len(cycles):,}" if len(cycles) > MAX_CYCLES else ""
-        yield _figure(f"Deadlock {number}{total}", len(cycle.threads), list(_cycle(cycle, case)), "bad")
+        if len(cycle.threads) > MAX_THREADS:
+            yield tag("p", f"Deadlock {number}{total} has {len(cycle.threads):,} threads, which is too many to draw.")
+        else:
+            yield _figure(f"Deadlock {number}{total}", len(cycle.threads), list(_cycle(cycle, case)), "bad")
     deadlocked = {thread for cycle in cycles for thread in cycle.threads}
     queues = [Queue(wait, [each for each in threads if each not in deadlocked]) for wait, threads in case.graph.queues]
     queues = [queue for queue in queues if queue.threads and queue.wait.what != "thread"]
