@@ -10,7 +10,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 
 from ddrshell.analysis.expressions.evaluate import member_names
-from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.analysis.expressions.values import Address, Gathered, NativeValue, Value
 from ddrshell.analysis.sql.completion import completions
 from ddrshell.analysis.sql.lexing import split_query
 from ddrshell.model.classes import JavaClass, Namesakes
@@ -88,7 +88,7 @@ class ShellCompleter(Completer):
             return (f'"{thread.name}"' if re.search(r"[\s|]", thread.name) else thread.name for thread in threads)
         if parameter.name in ("as_", "c_type"):
             return [word + name[1 + len(word) :] for name in type_commands(session) if name.startswith(word.lower(), 1)]
-        if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass, Namesakes):
+        if parameter.type not in (Value, NativeValue, Address, JavaObject, JavaClass, Namesakes, Gathered):
             return ()
         names = [_up_to_next_part(name, word) for name in session.vm.classes.by_name() if not name.endswith("]")]
         if word[:1].isupper() and "." not in word:

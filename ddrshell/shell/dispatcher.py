@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from ddrshell.analysis.expressions.values import Gathered
 from ddrshell.api.records import Record
 from ddrshell.api.session import Session
 from ddrshell.model.threads import JavaThread, RunningThreads
@@ -27,7 +28,7 @@ from ddrshell.shell.parse.arguments import Arguments
 from ddrshell.shell.parse.command_names import resolve, taken_words
 from ddrshell.shell.parse.conversions import expanded_path
 from ddrshell.shell.parse.words import Pipeline, is_blank, split_line
-from ddrshell.shell.piping import piped_address, piped_argument
+from ddrshell.shell.piping import gathered_arguments, piped_address, piped_argument
 from ddrshell.shell.registry import Registry
 from ddrshell.shell.render.renderers import Renderer, TextRenderer, warn
 from ddrshell.shell.render.user_marks import with_user_marks
@@ -156,7 +157,9 @@ class Dispatcher:
             raise ShellError(f"nothing can be piped into {command.name}")
         return Arguments(command, words[1:], piped=position > 0 and command.role == "plugin")
 
-    def _start(self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: str | None = None) -> Records:
+    def _start(
+        self, stage: Arguments, line: Line, following: Sequence[Arguments], piped: Sequence[str] | None = None
+    ) -> Records:
         """Return the records of one run of a command. `piped` is the argument that the stage before gave."""
         diverted = bool(following or self._redirections)
         text_is_used = all(later.command.role == "filter" for later in following)
@@ -179,11 +182,14 @@ class Dispatcher:
     def _follow(
         self, stage: Arguments, records: Iterator[Record], line: Line, following: Sequence[Arguments]
     ) -> Records:
-        """Yield the records of a stage after `|`: a filter runs once, and a command once for each record."""
+        """Yield the records of a stage after `|`: a filter runs once, and most commands once for each record."""
         if stage.command.role == "filter":
             yield from stage.command.function(Piped(records, line, self.session), **stage.values(self.session))
             return
         wanted = stage.command.positionals[0].type
+        if wanted is Gathered:
+            yield from self._start(stage, line, following, gathered_arguments(records, stage.command.name))
+            return
         kinds, previous = set(), None
         for record in records:
             address = piped_address(record, wanted)
@@ -193,7 +199,7 @@ class Dispatcher:
             elif address != previous or wanted not in (JavaThread, RunningThreads):  # Each frame repeats its thread.
                 previous = address
                 try:
-                    yield from self._start(stage, line, following, piped_argument(record, wanted, address))
+                    yield from self._start(stage, line, following, [piped_argument(record, wanted, address)])
                 except ShellError as error:
                     self._fail(error, line.number)
         if kinds and previous is None:

@@ -1,5 +1,6 @@
 """Which of a record's addresses goes to the next command of a pipeline."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ddrshell.analysis.expressions.crash_log_values import SLOT_MARK, StoredWord
@@ -8,8 +9,10 @@ from ddrshell.api.records import Pointer, Record
 from ddrshell.model.classes import JavaClass, Namesakes
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.threads import JavaThread, RunningThreads
+from ddrshell.plumbing.errors import ShellError
 
 ANY_ADDRESS = ("address", "object")
+CLASS_KINDS = ("class", "class_count", "class_change")
 # By the type of the receiving parameter: the fields to take, the best first.
 PREFERRED: dict[Any, tuple[str, ...]] = {
     JavaObject: ("object", "owner", "address"),  # A native block's owner is its direct buffer.
@@ -40,3 +43,21 @@ def piped_argument(record: Record, wanted: Any, address: int) -> str:
     if wanted is RunningThreads:  # The record is about one thread, and "#" keeps its virtual thread out.
         return f"#{address:#x}"
     return hex(address)
+
+
+def gathered_arguments(records: Iterable[Record], command: str) -> list[str]:
+    """Return a word for each record's object. A record about a class stands for its own instances."""
+    words, kinds = [], set()
+    for record in records:
+        if record.kind in CLASS_KINDS:
+            named = record.fields["class"]
+            words.append(f"exact.{named.name if isinstance(named, JavaClass) else named}")
+        elif (address := piped_address(record, Value)) is not None:
+            words.append(hex(address))
+        elif record.is_result:
+            kinds.add(record.kind)
+    if words:
+        return words
+    if kinds:
+        raise ShellError(f"the {', '.join(sorted(kinds))} records have no address to give to {command}")
+    raise ShellError(f"no record reached {command}")

@@ -1,25 +1,29 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated
 
 from ddrshell.api import (
     Fields,
     JavaClass,
     JavaObject,
+    ObjectSet,
     Pointer,
     Record,
     Session,
     ShellError,
     caveat,
     heading,
+    note,
     object_text,
     omitted,
     row,
     size_text,
     summary,
 )
-from ddrshell.internal import Bar
+from ddrshell.internal import Bar, Grouping
 
 from ._root_paths import inference_notes, reachability_text
+from ._size_changes import Rows, change_records
 
 ROWS = 20
 
@@ -30,6 +34,16 @@ class DominatorFields(Fields, kind="dominator"):
     size: int
     retained: int
     retained_objects: int
+
+
+class DominatorGroup(Fields, kind="dominator_group"):
+    by: str
+    name: str
+    count: int
+    bytes: int
+    retained: int
+    retained_objects: int
+    address: JavaObject  # of the one that retains most
 
 
 class ClassCountFields(Fields, kind="class_count"):
@@ -43,27 +57,47 @@ def run(
     expression: Annotated[JavaObject | None, "an object; by default, the top of the tree"] = None,
     *,
     classes: Annotated[bool, "count all that the object retains, by class"] = False,
+    by: Annotated[Grouping | None, "add up the level's objects under this"] = None,
+    under: Annotated[Sequence[str], "NAME", "go down into this row of --by; may be repeated"] = (),
     all_: Annotated[bool, f"every row, not the {ROWS} largest"] = False,
+    diff: Annotated[Path | None, "show the growth since this other dump, by class unless --by says otherwise"] = None,
 ) -> Iterator[Record]:
     """Show what retains the most memory, one level of the dominator tree at a time.
 
     An object retains what would be freed if it were: all that only it keeps strongly reachable. Paste a row's command
-    to go down a level.
+    to go down a level. With --by, a row adds up what each of its objects retains alone; a Class object counts for the
+    class that it stands for.
 
     Example:
         !dominators
         !dominators java.lang.System.out
         !dominators java.lang.System.out --classes
+        !dominators --by package
+        !dominators --by class --under java.lang.Thread
     """
     heap, limit = session.heap, session.scope.row_limit(ROWS, all_)
     if expression and not heap.strength(expression).is_live:
         raise ShellError(f"{expression.address:#x} retains nothing, as it is {reachability_text(session, expression)}")
-    children = heap.dominated(expression)
-    whole = heap.retained(expression or children)
-    yield heading(f"{object_text(expression)} retains {whole}" if expression else f"The live heap has {whole}")
+    if classes and (by or diff):
+        raise ShellError("--classes goes with neither --by nor --diff; !retained takes both")
+    grouping = by or "class"
+    if diff:
+        if expression:
+            raise ShellError(f"an object means nothing in {diff}; go down with --under, or use '!retained --diff'")
+        yield from _changes(session, grouping, under, diff, limit)
+        return
+    children = _level(session, heap.dominated(expression), grouping, under)
+    whole = heap.retained(expression if expression and not under else children)
+    if under:
+        yield heading(f"Under {' > '.join(under)}: {whole}")
+    else:
+        yield heading(f"{object_text(expression)} retains {whole}" if expression else f"The live heap has {whole}")
     yield from inference_notes(session)
+    if by:
+        yield from _groups(session, children, by, whole.bytes, limit)
+        return
     if classes:
-        totals = heap.retained_classes(expression or children)
+        totals = heap.retained_classes(expression if expression and not under else children)
         for (name, _), (objects, size) in list(totals.items())[:limit]:
             cells = {"objects": objects, "bytes": size, "share": Bar(size / whole.bytes), "class": name}
             yield row(ClassCountFields(class_=name, count=objects, bytes=size), cells)
@@ -81,3 +115,40 @@ def run(
     if limit and (rest := children[limit:]):
         size_of_rest = size_text(heap.retained(rest).bytes)
         yield caveat(f"--all shows the other {len(rest):,}, which retain {size_of_rest}.", omitted=len(rest))
+
+
+def _level(session: Session, level: ObjectSet, by: Grouping, under: Sequence[str]) -> ObjectSet:
+    for name in under:
+        if (below := session.heap.views.under(level, by, name)) is None:
+            names = ", ".join(branch.group.name for branch in session.heap.views.branches(level, by)[:3])
+            raise ShellError(f"this level has no {by} '{name}'" + (f"; its largest are {names}" if names else ""))
+        level = below
+    return level
+
+
+def _groups(session: Session, level: ObjectSet, by: Grouping, whole: int, limit: int | None) -> Iterator[Record]:
+    branches = session.heap.views.branches(level, by)
+    for (name, address), (count, size), (members, retained), largest in branches[:limit]:
+        fields = DominatorGroup(
+            by=by, name=name, count=count, bytes=size, retained=retained, retained_objects=members, address=largest
+        )
+        text = f"{name}  {Pointer(address, '!elementinfo')}" if by == "loader" and address else name
+        yield row(fields, {"retained": retained, "share": Bar(retained / whole), "dominators": count, by: text})
+    yield from omitted(len(branches), limit)
+    yield note("Add --under NAME to go down into a row." if branches else "Nothing is on this level.")
+
+
+def _changes(
+    session: Session, by: Grouping, under: Sequence[str], earlier: Path, limit: int | None
+) -> Iterator[Record]:
+    def view(dump: Session) -> Rows:
+        level = dump.heap.dominated()
+        if dump is session:
+            level = _level(dump, level, by, under)
+        else:
+            for name in under:  # The group may be new.
+                level = dump.heap.views.under(level, by, name) or level[:0]
+        branches = dump.heap.views.branches(level, by)
+        return [(each.group.name, (each.total.objects, each.retained.bytes)) for each in branches]
+
+    return change_records(session, earlier, view, by, "objects retained", limit)

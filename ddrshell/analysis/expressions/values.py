@@ -94,3 +94,5 @@ class Value:
 
 # A value that is wanted for the VM's own structure, where a record has a Java object too.
 NativeValue = NewType("NativeValue", Value)
+# A word that stands for objects, as it was typed. After a pipe, a command that takes these runs once, with all of them.
+Gathered = NewType("Gathered", str)

@@ -10,6 +10,7 @@ from ddrshell.analysis.heap.queries import RootPath
 from ddrshell.analysis.heap.totals import Group, Total
 from ddrshell.javalib.collections import is_collection, is_queue
 from ddrshell.javalib.executors import Executor
+from ddrshell.javalib.library_classes import CONTAINERS
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.roots import CLASS_FIELD_LABEL
 from ddrshell.model.services import Service
@@ -23,11 +24,6 @@ SHOWN_STEPS = 4  # at each end of a path
 MAX_OWNER_DEPTH = 100  # A path may go on through millions of a list's nodes.
 MAX_STORAGE_DEPTH = 3  # objects from a queue of the program's own down to what holds its tasks
 PLATFORM = ("java.", "jdk.", "sun.", "com.sun.", "com.ibm.")
-# Libraries of collections and caches, and languages' runtimes. Their objects only hold the program's.
-CONTAINERS = (
-    *("com.google.common.", "com.github.benmanes.caffeine.", "org.apache.commons.collections", "org.jctools."),
-    *("it.unimi.dsi.", "gnu.trove.", "org.eclipse.collections.", "scala.", "kotlin.", "clojure.lang."),
-)
 LINKS = re.compile(r"(Node|Entry|Bin|Reference)\w*(\[\])?$|^java\.lang\.Object\[\]$")  # a collection's own parts
 # Through these, everything is reached.
 HUBS = ("java.lang.Class", "java.lang.ClassLoader", "java.lang.Thread")

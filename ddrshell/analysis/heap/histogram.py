@@ -1,11 +1,13 @@
-"""Counts of objects under a name: a class's, a package's or a loader's."""
+"""Counts of objects under a name: a class's, a package's, a loader's or a jar's."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import TYPE_CHECKING
 
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
+from ddrshell.javalib.code_sources import CodeSources
 from ddrshell.javalib.summaries import loader_name
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.roots import NO_ROOTS
@@ -47,8 +49,9 @@ def _census(heap: HeapStages) -> Counts:
 
 def _totals(heap: HeapStages, counts: Counts, by: Grouping) -> dict[Group, Total]:
     totals: dict[Group, Total] = {}
+    group_of = grouper(heap, by)
     for java_class, objects, size in counts:
-        group = _group_of(heap, java_class, by)
+        group = group_of(java_class)
         totals[group] = totals[group].plus(objects, size) if group in totals else Total(objects, size)
     return dict(sorted(totals.items(), key=lambda item: (-item[1].bytes, item[0])))
 
@@ -75,12 +78,21 @@ def _reachability_remark(heap: HeapStages, live: bool) -> str:
     return " ".join(filter(None, ["Garbage is included; --live leaves it out.", heap.vm.heap_shape.garbage_caveat()]))
 
 
-def _group_of(heap: HeapStages, java_class: JavaClass, by: Grouping) -> Group:
+def grouper(heap: HeapStages, by: Grouping) -> Callable[[JavaClass], Group]:
+    """Return the function that gives a class's group."""
     if by == "class":
-        return Group(java_class.name, java_class.address)
+        return lambda java_class: Group(java_class.name, java_class.address)
     if by == "package":
-        return Group(java_class.name.partition("/")[0].rpartition(".")[0] or "(no package)", 0)
-    with heap.problems.guard(f"the class {java_class.name}"):
-        address = java_class.loader if java_class.mirror else 0
-        return Group(loader_name(heap.vm.objects.wrap(address)), address)
-    return Group("(unreadable)", 0)
+        return lambda java_class: Group(java_class.name.partition("/")[0].rpartition(".")[0] or "(no package)", 0)
+    sources = CodeSources(heap.vm) if by == "jar" else None
+    name_of = cache(lambda loader: loader_name(heap.vm.objects.wrap(loader)))
+
+    def group_of(java_class: JavaClass) -> Group:
+        with heap.problems.guard(f"the class {java_class.name}"):
+            if sources:
+                return Group(sources.of(java_class), 0)
+            address = java_class.loader if java_class.mirror else 0
+            return Group(name_of(address), address)
+        return Group("(unreadable)", 0)
+
+    return group_of

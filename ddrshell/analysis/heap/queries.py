@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ddrshell.analysis.heap.object_slots import Referring
     from ddrshell.analysis.heap.places import ObjectPlace
     from ddrshell.analysis.heap.sharing import Sharing
+    from ddrshell.analysis.heap.views import HeapViews
     from ddrshell.compiled.arrays import Array
     from ddrshell.model.heap_shape import Space
 
@@ -74,7 +75,7 @@ class Strings(NamedTuple):
 class Heap:
     """Internal, and may change: accumulation_point, capacity, check, check_object, coverage, hidden_garbage,
     only_kept, place_of, referents, retained_classes, roots, roots_of, select, sharing, slots_referring, spaces,
-    strength, strings, suspects, totals, unloading, unrooted, unseen_roots, write_hprof.
+    strength, strings, suspects, totals, unloading, unrooted, unseen_roots, views, write_hprof.
     """
 
     def __init__(self, vm: Vm, staged: Callable[[], "stages.HeapStages"]) -> None:
@@ -83,6 +84,13 @@ class Heap:
     @cached_property
     def _heap(self) -> "stages.HeapStages":
         return self._staged()
+
+    @cached_property
+    def views(self) -> "HeapViews":
+        """Return the answers on who is responsible for the memory."""
+        from ddrshell.analysis.heap.views import HeapViews
+
+        return HeapViews(self._heap)
 
     def spaces(self) -> Sequence["Space"]:
         """Return the heap's spaces, regions or pages. This takes no walk."""
@@ -105,7 +113,7 @@ class Heap:
         return coverage(self._heap, live)
 
     def histogram(self, live: bool = False, by: Grouping = "class") -> dict[Group, Total]:
-        """Return the objects and bytes of each class, package or loader, the largest first."""
+        """Return the objects and bytes of each class, package, loader or jar, the largest first."""
         from ddrshell.analysis.heap.histogram import histogram
 
         return histogram(self._heap, live, by)

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from ddrshell.plumbing.text import counted, size_text
 
-Grouping = Literal["class", "package", "loader"]
+Grouping = Literal["class", "package", "loader", "jar"]
 
 
 class Total(NamedTuple):
@@ -22,4 +22,4 @@ class Total(NamedTuple):
 
 class Group(NamedTuple):
     name: str
-    address: int  # of the class or the loader; 0 for a package and the boot loader
+    address: int  # of the class or the loader; 0 for a package, a jar and the boot loader

@@ -1,11 +1,14 @@
 """Finds the table that a name stands for, in the open dump or an attached one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import get_args
 
 import numpy as np
 
 from ddrshell.analysis.heap.stages import HeapStages
-from ddrshell.analysis.sql import collections, listings
+from ddrshell.analysis.heap.totals import Grouping
+from ddrshell.analysis.sql import collections, listings, sizes
 from ddrshell.analysis.sql.names import EXACT, TABLES, classes_for
 from ddrshell.analysis.sql.references import refs
 from ddrshell.analysis.sql.tables import ClassTable, SqlTable
@@ -33,6 +36,13 @@ MAKERS: Mapping[str, Callable[[HeapStages], SqlTable]] = {
     "frames": listings.frames,
     "locks": listings.locks,
     "native_blocks": listings.native_blocks,
+    **{f"{by}_sizes": partial(sizes.group_sizes, by) for by in get_args(Grouping)},
+    "owners": sizes.owners,
+    "owner_paths": sizes.owner_paths,
+    "ownership": sizes.ownership,
+    "thread_sizes": sizes.thread_sizes,
+    "frame_sizes": sizes.frame_sizes,
+    "thread_locals": sizes.thread_locals,
 }
 
 

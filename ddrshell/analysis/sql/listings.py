@@ -29,7 +29,7 @@ NAMED_CLASSES: Columns = {  # of a class and its loader, as a text lists them
 }
 
 
-def _listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTable:
+def listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTable:
     """Return a table with a row for each item. A column of the type JavaObject has addresses, 0 for none."""
 
     def values_of(column: str) -> list[Any]:
@@ -59,7 +59,7 @@ def _listing(heap: HeapStages, items: Sequence[Any], columns: Columns) -> SqlTab
 def classes(heap: HeapStages) -> SqlTable:
     if has_only_names(heap.vm):
         named = [(each, loader) for loader in heap.vm.listed_loaders() for each in loader.classes]
-        return _listing(heap, named, NAMED_CLASSES)
+        return listing(heap, named, NAMED_CLASSES)
 
     @cache
     def totals() -> dict[JavaClass, list[int]]:
@@ -76,7 +76,7 @@ def classes(heap: HeapStages) -> SqlTable:
         "instances": (int, lambda java_class: totals().get(java_class, [0, 0])[0]),
         "bytes": (int, lambda java_class: totals().get(java_class, [0, 0])[1]),
     }
-    table = _listing(heap, heap.vm.classes.all(), columns)
+    table = listing(heap, heap.vm.classes.all(), columns)
     return table
 
 
@@ -87,7 +87,7 @@ def loaders(heap: HeapStages) -> SqlTable:
         "parent": (JavaObject, lambda loader: loader.parent),
         "classes": (int, lambda loader: loader.classes),
     }
-    table = _listing(heap, loader_rows(heap.vm), columns)
+    table = listing(heap, loader_rows(heap.vm), columns)
     if heap.vm.has(Service.OBJECTS) and (reason := heap.vm.missing(Service.FIELDS)):
         table.remarks.append(f"In loaders, parent is NULL: {reason}.")
     return table
@@ -106,7 +106,7 @@ def threads(heap: HeapStages) -> SqlTable:
         "cpu_seconds": (float, lambda thread: thread.cpu_seconds),
         "elapsed_seconds": (float, lambda thread: thread.elapsed_seconds),
     }
-    return _listing(heap, heap.vm.threads.all(), columns)
+    return listing(heap, heap.vm.threads.all(), columns)
 
 
 def frames(heap: HeapStages) -> SqlTable:
@@ -121,7 +121,7 @@ def frames(heap: HeapStages) -> SqlTable:
         "line": (int, lambda row: row[2].line),
         "kind": (str, lambda row: row[2].kind),
     }
-    return _listing(heap, rows, columns)
+    return listing(heap, rows, columns)
 
 
 def locks(heap: HeapStages) -> SqlTable:
@@ -146,7 +146,7 @@ def locks(heap: HeapStages) -> SqlTable:
         "count": (int, lambda row: row[3]),
         "owner_name": (str, lambda row: row[4] and row[4].name),
     }
-    table = _listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
+    table = listing(heap, [row for thread in heap.vm.threads.all() for row in relations(thread)], columns)
     if reason := heap.vm.missing(Service.MONITORS):
         table.remarks.append(f"The table locks has no monitors: {reason}.")
     return table

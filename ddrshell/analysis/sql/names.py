@@ -33,6 +33,16 @@ TABLES = {
     "frames": "thread thread_name depth class method line kind",
     "locks": "lock thread thread_name relation count owner_name",
     "native_blocks": "address size callsite",
+    "class_sizes": "name address objects bytes retained",
+    "package_sizes": "name objects bytes retained",
+    "loader_sizes": "name address objects bytes retained",
+    "jar_sizes": "name objects bytes retained",
+    "owners": "owner kind objects bytes retained",
+    "owner_paths": "path owner objects bytes",
+    "ownership": "_address owner keeper",
+    "thread_sizes": "thread thread_name retained in_frames in_thread_locals",
+    "frame_sizes": "thread thread_name depth class method retained largest",
+    "thread_locals": "thread thread_name field key value stale retained",
 }
 
 

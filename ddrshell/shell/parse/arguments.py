@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ddrshell.analysis.expressions.crash_log_values import StoredWord
-from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.analysis.expressions.values import Address, Gathered, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.objects import JavaObject
@@ -17,7 +17,7 @@ from ddrshell.shell.parse.conversions import CONVERSIONS, expanded_path
 OPTION = re.compile(r"--[A-Za-z][\w-]*(=.*)?|-[A-Za-z]+", re.DOTALL)
 WITH_COUNT = re.compile(r"-([A-Za-z]+)(\d+)")  # as in -A2 and -n5
 PATH = re.compile(r"\.[\w$]|\[")  # from each object that is piped in
-TAKE_PATHS = (Value, NativeValue, StoredWord, Address, JavaObject, JavaClass)
+TAKE_PATHS = (Value, NativeValue, StoredWord, Address, JavaObject, JavaClass, Gathered)
 
 
 class Arguments:
@@ -45,10 +45,12 @@ class Arguments:
                 paths += map(expanded_path, words if parameter.repeats else words[-1:])
         return paths
 
-    def values(self, session: Session, piped: str | None = None) -> dict[str, Any]:
-        """Return the command's keyword arguments. `piped` is the text of its first argument, after a `|`."""
-        piped = f"({piped}){self._path}" if self._path else piped
-        words = self._words if piped is None else {**self._words, self.command.positionals[0].name: [piped]}
+    def values(self, session: Session, piped: Sequence[str] | None = None) -> dict[str, Any]:
+        """Return the command's keyword arguments. `piped` has the words of its first argument, after a `|`."""
+        words = self._words
+        if piped is not None:
+            first = [f"({word}){self._path}" if self._path else word for word in piped]
+            words = {**words, self.command.positionals[0].name: first}
         values = {}
         for parameter in [*self.command.options, *self.command.positionals]:
             if parameter.name in words:

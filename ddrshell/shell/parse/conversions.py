@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ddrshell.analysis.expressions.crash_log_values import LoggedNumber, StoredWord, logged_number, stored_word
 from ddrshell.analysis.expressions.lookup import find_thread, running_threads
 from ddrshell.analysis.expressions.syntax import read_number
-from ddrshell.analysis.expressions.values import Address, NativeValue, Value
+from ddrshell.analysis.expressions.values import Address, Gathered, NativeValue, Value
 from ddrshell.api.session import Session
 from ddrshell.model.classes import JavaClass, JavaMethod, Namesakes
 from ddrshell.model.objects import JavaObject
@@ -51,6 +51,7 @@ def _namesakes(session: Session, word: str) -> Namesakes:
 
 CONVERSIONS: dict[Any, Conversion] = {
     str: Conversion(None, lambda _, word: word),
+    Gathered: Conversion("EXPR", lambda _, word: word),
     bool: Conversion(None, _boolean),
     int: Conversion("N", _integer),
     LoggedNumber: Conversion("N", lambda _, word: logged_number(word)),

@@ -1,0 +1,98 @@
+"""`session.heap.views`: who is responsible for the memory. What takes a pass over the whole graph is remembered."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ddrshell.analysis.heap import groups
+from ddrshell.analysis.heap.histogram import grouped
+from ddrshell.analysis.heap.object_sets import ObjectSet
+from ddrshell.analysis.heap.owners import Owned, Owner, Ownership
+from ddrshell.analysis.heap.retention import NONE, KeepingGraph, retained_nodes
+from ddrshell.analysis.heap.stages import HeapStages
+from ddrshell.analysis.heap.thread_memory import ThreadMemory
+from ddrshell.analysis.heap.totals import Group, Grouping, Total
+from ddrshell.compiled import scratch
+from ddrshell.compiled.arrays import Array
+from ddrshell.javalib.library_classes import library_test
+from ddrshell.plumbing.problems import remembered
+
+
+class HeapViews:
+    """`skip` has patterns of the classes that count as the library's, besides the usual ones."""
+
+    def __init__(self, heap: HeapStages) -> None:
+        self._heap, self.problems = heap, heap.problems
+
+    def union(self, sets: Sequence[ObjectSet], addresses: Sequence[int]) -> ObjectSet:
+        """Return the objects of these sets and at these addresses. An address may be spelt as a reference is stored."""
+        index, objects = self._heap.index(), self._heap.vm.objects
+        nodes = index.nodes_at(addresses)
+        for position in np.flatnonzero(nodes < 0).tolist():
+            nodes[position] = self._heap.node_of(objects.identify(addresses[position]))
+        return self._set(self._mask(np.concatenate([NONE, nodes, *(each._keys for each in sets)])))
+
+    def live(self, objects: ObjectSet) -> ObjectSet:
+        return ObjectSet(self._heap.index(), objects._keys[self._heap.reach().live(objects._keys)])
+
+    def histogram(self, objects: ObjectSet, by: Grouping) -> dict[Group, Total]:
+        return grouped(self._heap, self._heap.index().counts(self._mask(objects._keys)), by)
+
+    def largest_first(self, objects: ObjectSet) -> ObjectSet:
+        return ObjectSet(self._heap.index(), self._heap.dominators().largest_first(objects._keys))
+
+    @remembered
+    def retained_by_group(self, by: Grouping, by_name: bool) -> dict[Group, Total]:
+        """Return what would be freed with all of each group's instances. With `by_name`, namesakes are one group."""
+        return groups.retained_by_group(self._heap, self._graph(), by, by_name)
+
+    def retained_set(self, objects: ObjectSet) -> ObjectSet:
+        """Return all that would be freed with these objects."""
+        return self._set(retained_nodes(self._graph(), self._heap.reach().live(), objects._keys))
+
+    def branches(self, level: ObjectSet, by: Grouping) -> list[groups.Branch]:
+        """Return one level of the dominator tree by group."""
+        return groups.branches(self._heap, level._keys, by)
+
+    def under(self, level: ObjectSet, by: Grouping, name: str) -> ObjectSet | None:
+        """Return the level of the dominator tree below one group, or None if this level has no such group."""
+        nodes = groups.under_group(self._heap, level._keys, by, name)
+        return None if nodes is None else self.largest_first(ObjectSet(self._heap.index(), nodes))
+
+    def keepers(self, objects: ObjectSet, by: Grouping, skip: Sequence[str] | None) -> list[groups.Keepers]:
+        """Return the nearest dominators that are not the library's, by group. If `skip` is None, the very nearest."""
+        return groups.keepers(self._heap, self.live(objects), by, None if skip is None else library_test(skip))
+
+    def owned(self, objects: ObjectSet | None, whole_paths: bool, skip: Sequence[str]) -> Sequence[Owned]:
+        """Divide these objects, or all that are live, among their owners or their paths of owners."""
+        live = self._heap.reach().live()
+        return self.ownership(*skip).owned(live if objects is None else live & self._mask(objects._keys), whole_paths)
+
+    def owned_by(self, owners: Sequence[Owner], skip: Sequence[str]) -> ObjectSet:
+        ownership, wanted = self.ownership(*skip), set(owners)
+        return self._set(np.array([owner in wanted for owner in ownership.owners])[ownership.of_nodes()])
+
+    def ownership(self, *skip: str) -> Ownership:
+        # It has a word for each reference, so only the usual one is kept.
+        return Ownership(self._heap, self._graph(), library_test(skip)) if skip else self._usual_ownership()
+
+    @remembered
+    def threads(self) -> ThreadMemory:
+        return ThreadMemory(self._heap, self._graph())
+
+    @remembered
+    def _usual_ownership(self) -> Ownership:
+        return Ownership(self._heap, self._graph(), library_test())
+
+    @remembered
+    def _graph(self) -> KeepingGraph:
+        return KeepingGraph.of(self._heap.reach())
+
+    def _mask(self, nodes: Array) -> Array:
+        mask = scratch.zeros(self._heap.index().count, np.bool_)
+        mask[nodes] = True
+        return mask
+
+    def _set(self, mask: Array) -> ObjectSet:
+        index = self._heap.index()
+        return ObjectSet(index, index.select(mask.__getitem__))

@@ -1,0 +1,53 @@
+"""The objects that a command's words stand for."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ddrshell.api import JavaClass, JavaObject, ObjectSet, Record, Session, ShellError, caveat, counted, matcher
+
+HELP = "classes, exact.CLASS without subtypes, patterns of their names with *, or objects; after |, all that the records name"
+WHERE_HELP = "only the instances that meet this condition, as in !instances"
+SKIP_HELP = "also pass over the classes that match; may be repeated"
+EXACT = "exact."  # before a class, it leaves out the subtypes
+ADDRESS = re.compile(r"0x[0-9a-f]{1,16}")
+PATTERN = re.compile(r"[\w$./\[\]]*\*[\w$./\[\]*]*")
+
+
+def chosen_objects(session: Session, words: Sequence[str], where: Sequence[str] = ()) -> tuple[ObjectSet, list[Record]]:
+    """Return the live ones among the objects, and caveats on the others. A class stands for its subtypes too."""
+    heap, sets, addresses, nulls = session.heap, [], [], 0
+    for word in dict.fromkeys(words):
+        if ADDRESS.fullmatch(word):  # A pipe may give a million.
+            addresses.append(int(word, 16))
+        elif PATTERN.fullmatch(word):
+            matches = matcher(word)
+            if not (classes := [each for each in session.classes() if matches(each.name)]):
+                raise ShellError(f"no loaded class matches {word}{session.problems.among('classes')}")
+            sets.append(heap.instances(classes, exact=True, where=where))
+        elif word.startswith(EXACT) and not session.classes(word):
+            name = word.removeprefix(EXACT)
+            sets.append(heap.instances(session.classes(name) or session.class_of(name), exact=True, where=where))
+        elif isinstance(value := list(session.classes(word)) or session.value(word), list | JavaClass):
+            sets.append(heap.instances(value, where=where))
+        elif value is None:
+            nulls += 1
+        elif isinstance(value, JavaObject) or type(value) is int:
+            addresses.append(value.address if isinstance(value, JavaObject) else value)
+        else:
+            raise ShellError(f"{word} is {value!r}, which is neither a class nor an object")
+    if where and (addresses or not sets):
+        raise ShellError("--where picks among a class's instances, so give only classes with it")
+    named = heap.views.union(sets, addresses)
+    live, remarks = heap.views.live(named), [remark for each in sets for remark in each.remarks]
+    if nulls:
+        remarks.append(f"Left out: {counted(nulls, 'null')}.")
+    if len(live) < len(named):
+        remarks.append(f"Left out, as not strongly reachable: {counted(len(named) - len(live), 'object')}.")
+    return live, [caveat(remark) for remark in dict.fromkeys(remarks)]
+
+
+def require_names(words: Sequence[str], earlier: Path) -> None:
+    """Refuse an address, which would mean some other object in the other dump."""
+    if address := next((word for word in words if re.match(r"\(*\d|[0-9A-Fa-f]{8,16}$", word)), None):
+        raise ShellError(f"{address} is an address, which means nothing in {earlier}; name a class or a static field")
