@@ -25,6 +25,7 @@ from ddrshell.shell.jdmpview.aliases import find_alias
 from ddrshell.shell.registry import Registry
 from support.cores import ROOT, core_of, folder_of, truth_of
 from support.incidents import incident
+from support.indexer import indexer
 from support.javacores import deadlocked, javacore
 from support.ledger import ledger
 from support.live import running
@@ -76,6 +77,7 @@ SETTINGS = {
     "commands#!struct": Setting("j9-8-gencon"),
     "crashes": Setting("j9-8-crash"),
     "findings": Setting(troubled_shop),
+    "guides/bloat": Setting(indexer, lambda: indexer("java.base/java/util/concurrent")),
     "guides/fleet": Setting(store, lambda: store(20)),
     "guides/heap-leak": Setting(leaky),
     "guides/memory-tag": Setting("25-g1-nmt-damage-free"),

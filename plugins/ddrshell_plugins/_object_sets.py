@@ -4,9 +4,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ddrshell.api import JavaClass, JavaObject, ObjectSet, Record, Session, ShellError, caveat, counted, matcher
+from ddrshell.api import (
+    Damaged,
+    JavaClass,
+    JavaObject,
+    ObjectSet,
+    Record,
+    Session,
+    ShellError,
+    Unsupported,
+    caveat,
+    counted,
+    matcher,
+)
 
-HELP = "classes, exact.CLASS without subtypes, patterns of their names with *, or objects; after |, all that the records name"
+HELP = "classes, exact.CLASS without subtypes, class names with *, or objects; after |, those of all the records"
 WHERE_HELP = "only the instances that meet this condition, as in !instances"
 SKIP_HELP = "also pass over the classes that match; may be repeated"
 EXACT = "exact."  # before a class, it leaves out the subtypes
@@ -45,6 +57,25 @@ def chosen_objects(session: Session, words: Sequence[str], where: Sequence[str] 
     if len(live) < len(named):
         remarks.append(f"Left out, as not strongly reachable: {counted(len(named) - len(live), 'object')}.")
     return live, [caveat(remark) for remark in dict.fromkeys(remarks)]
+
+
+def to_compare(
+    session: Session, dump: Session, words: Sequence[str], where: Sequence[str], caveats: list[Record]
+) -> ObjectSet:
+    """Return the objects in the open dump or in the other, which may lack some classes. Add to the caveats."""
+    known = []
+    for word in words:
+        try:
+            if dump is not session:
+                chosen_objects(dump, [word])
+            known.append(word)
+        except (Damaged, Unsupported):
+            raise
+        except ShellError as error:
+            caveats.append(caveat(f"In {dump.path}, {word} counts as nothing: {error}."))
+    objects, remarks = chosen_objects(dump, known, where if known else ())
+    caveats += remarks if dump is session else [caveat(f"In {dump.path}: {each.lines[0]}") for each in remarks]
+    return objects
 
 
 def require_names(words: Sequence[str], earlier: Path) -> None:

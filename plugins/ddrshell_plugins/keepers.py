@@ -6,8 +6,7 @@ from ddrshell.api import Fields, JavaObject, Record, Session, ShellError, note, 
 from ddrshell.internal import Bar, Gathered, Grouping
 
 from ._heap_totals import total_record
-from ._object_sets import HELP, SKIP_HELP, WHERE_HELP, chosen_objects, require_names
-from ._root_paths import inference_notes
+from ._object_sets import HELP, SKIP_HELP, WHERE_HELP, chosen_objects, require_names, to_compare
 from ._size_changes import Rows, change_records
 
 ROWS = 20
@@ -35,9 +34,9 @@ def run(
 ) -> Iterator[Record]:
     """Show who keeps a set of objects: their dominators, with the library's classes skipped.
 
-    An object's keeper is the nearest object that all its strong paths pass, other than arrays, the JDK's objects and
-    collections. If there are only those, it is the outermost. 'class X' stands for X's static fields. A pipe passes on
-    the keeper that has most in each row.
+    An object's keeper is the nearest object that all its strong paths pass, other than arrays, collections, the JDK's
+    objects and the set's own. If there are only those, it is the outermost. 'class X' stands for X's static fields.
+    A pipe passes on the keeper that has most in each row.
 
     Example:
         !keepers byte[]
@@ -47,14 +46,16 @@ def run(
     if immediate and skip:
         raise ShellError("--immediate skips nothing, so it does not go with --skip")
     limit, skipped = session.scope.row_limit(ROWS, all_), None if immediate else skip
+    caveats: list[Record] = []
     if diff:
         require_names(objects, diff)
 
         def view(dump: Session) -> Rows:
-            found = dump.heap.views.keepers(chosen_objects(dump, objects, where)[0], by, skipped)
+            found = dump.heap.views.keepers(to_compare(session, dump, objects, where, caveats), by, skipped)
             return [(each.group.name, each.kept) for each in found]
 
         yield from change_records(session, diff, view, by, "objects bytes", limit)
+        yield from caveats
         return
     chosen, caveats = chosen_objects(session, objects, where)
     rows, whole = session.heap.views.keepers(chosen, by, skipped), chosen.total
@@ -75,4 +76,3 @@ def run(
     partial = session.problems.partial
     yield total_record(session, whole, True, partial, f"{'Partial total' if partial else 'Total'}: {whole}.")
     yield from caveats
-    yield from inference_notes(session)

@@ -22,7 +22,8 @@ from ddrshell.internal import Bar, Gathered
 
 from ._heap_totals import total_record
 from ._histograms import by_name, count_records, growth_records
-from ._object_sets import HELP, SKIP_HELP, WHERE_HELP, chosen_objects, require_names
+from ._object_sets import HELP, SKIP_HELP, WHERE_HELP, chosen_objects, require_names, to_compare
+from ._root_paths import inference_notes
 from ._size_changes import Rows, change_records
 
 ROWS = 20
@@ -66,7 +67,7 @@ def run(
         !owners
         !owners --retained
         !owners byte[] --paths
-        !owners --field java.lang.System.props
+        !owners --field java.lang.System.
         !owners | head 1 | !rootpath
     """
     limit = session.scope.row_limit(ROWS, all_)
@@ -74,17 +75,18 @@ def run(
         raise ShellError("--retained and --field go neither with each other, nor with --paths or a choice of objects")
     if where and not objects:
         raise ShellError("--where picks among a class's instances, so name a class")
+    caveats: list[Record] = []
     if field is not None:
         yield from _contents(session, field, skip, diff, limit)
     elif diff:
         require_names(objects, diff)
 
         def view(dump: Session) -> Rows:
-            views = dump.heap.views
-            rows = views.owned(chosen_objects(dump, objects, where)[0] if objects else None, paths, skip)
+            ownership = dump.heap.views.ownership(skip)
+            rows = ownership.owned(to_compare(session, dump, objects, where, caveats) if objects else None, paths)
             if not retained:
                 return [(each.text, each.total) for each in rows]
-            kept = views.ownership(*skip).retained
+            kept = ownership.retained
             return [(each.text, (*each.total, kept.get(each.path[-1], Total()).bytes)) for each in rows]
 
         figures = "objects bytes retained" if retained else "objects bytes"
@@ -92,7 +94,7 @@ def run(
     else:
         chosen, caveats = chosen_objects(session, objects, where) if objects else (None, [])
         yield from _rows(session, chosen, paths, retained, skip, limit)
-        yield from caveats
+    yield from caveats
     if not session.has(Service.FIELDS):
         yield caveat(NO_NAMES)
 
@@ -100,10 +102,10 @@ def run(
 def _rows(
     session: Session, chosen: ObjectSet | None, paths: bool, retained: bool, skip: Sequence[str], limit: int | None
 ) -> Iterator[Record]:
-    views, live = session.heap.views, (total for level, total in session.heap.totals().items() if level.is_live)
+    live = (total for level, total in session.heap.totals().items() if level.is_live)
     whole = Total(*map(sum, zip(*live, strict=True))) if chosen is None else chosen.total
-    rows = views.owned(chosen, paths, skip)
-    kept = views.ownership(*skip).retained if retained else {}
+    ownership = session.heap.views.ownership(skip)
+    rows, kept = ownership.owned(chosen, paths), ownership.retained if retained else {}
     if retained:
         rows = sorted(rows, key=lambda each: -kept.get(each.path[-1], Total()).bytes)
     for each in rows[:limit]:
@@ -142,11 +144,13 @@ def _contents(
         yield from growth_records(before, by_name(totals), "class", limit)
     else:
         yield from count_records(totals, "class", limit, objects.total.bytes)
+    yield from inference_notes(session)
 
 
 def _owned_by(session: Session, pattern: str, skip: Sequence[str]) -> tuple[list[str], ObjectSet]:
     """Return the owners that match, and their objects. A whole name stands only for itself."""
-    known, matches = [each for each in session.heap.views.ownership(*skip).owners if each.name], matcher(pattern)
+    ownership = session.heap.views.ownership(skip)
+    known, matches = [each for each in ownership.owners if each.name], matcher(pattern)
     owners = [each for each in known if pattern in (each.name, str(each))]
     owners = owners or [each for each in known if matches(each.name)]
-    return [str(each) for each in owners], session.heap.views.owned_by(owners, skip)
+    return [str(each) for each in owners], ownership.objects_of(set(owners))

@@ -6,7 +6,7 @@ from ddrshell.api import Fields, Record, Session, ShellError, counted, object_te
 from ddrshell.internal import Gathered, Grouping
 
 from ._histograms import by_name, count_records, growth_records
-from ._object_sets import HELP, WHERE_HELP, chosen_objects, require_names
+from ._object_sets import HELP, WHERE_HELP, chosen_objects, require_names, to_compare
 from ._root_paths import inference_notes
 from .instances import ObjectFields
 
@@ -38,7 +38,7 @@ def run(
         !retained java.lang.Thread
         !retained java.util.HashMap --where size>10 --by package
         !retained java.util.concurrent.* --list | head 3
-        !instances java.lang.Thread --where daemon==true | !retained
+        !instances java.lang.Thread --where tid>20 | !retained
     """
     views, limit = session.heap.views, session.scope.row_limit(ROWS, all_)
     if diff:
@@ -49,7 +49,7 @@ def run(
     freed = views.retained_set(chosen)
     if diff:
         with session.other(diff) as other:
-            earlier = other.heap.views.retained_set(chosen_objects(other, objects, where)[0])
+            earlier = other.heap.views.retained_set(to_compare(session, other, objects, where, caveats))
             before = by_name(other.heap.views.histogram(earlier, by))
         yield from growth_records(before, by_name(views.histogram(freed, by)), by, limit)
     else:

@@ -95,7 +95,7 @@ def run(
     if by == "threadlocal" or (thread and not by):
         yield from _thread_locals(session, thread, stale, limit)
     if not (by or thread) and (count := session.heap.views.threads().stale_entries()):
-        yield note(f"The key is gone of {counted(count, 'thread-local')}: !threadmemory --stale")
+        yield note(f"!threadmemory --stale shows {counted(count, 'thread-local')} whose key is gone.")
     if not session.has(Service.THREADS):
         yield caveat(NO_THREADS)
     yield from inference_notes(session)
@@ -148,7 +148,7 @@ def _thread_locals(session: Session, only: JavaThread | None, stale: bool, limit
             thread=thread,
             key=key,
             object=value,
-            class_=value and value.class_name,
+            class_=value.class_name if value else None,
         )
         text = f"{name.field or '(key is gone)'} = {object_text(value) if value else 'null'}"
         yield row(fields, {"retained": retained, **({} if only else {"entries": entries}), "thread-local": text})

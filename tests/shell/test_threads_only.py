@@ -27,7 +27,7 @@ def test_the_prompt_greets(session, capsys):
         ("!stack pay", ["payer"]),
         ("!print bank.", []),
         ("!struct --as J", []),
-        ("!sql FROM thr", ["threads"]),
+        ("!sql FROM thr", ["thread_locals", "thread_sizes", "threads"]),
         ("!sql FROM frames WHERE meth", ["method"]),
     ],
 )

@@ -110,15 +110,18 @@ def under_group(heap: HeapStages, nodes: Array, by: Grouping, name: str) -> Arra
     return heap.index().select(lambda part: is_member[tree.above[part]])
 
 
-def keeper_nodes(heap: HeapStages, nodes: Array, is_skipped: Callable[[JavaClass], bool] | None) -> Array:
+def keeper_nodes(
+    heap: HeapStages, nodes: Array, is_skipped: Callable[[JavaClass], bool] | None, also_skipped: Array = NONE
+) -> Array:
     """Return each live node's nearest dominator that is not skipped, or else its outermost; negative if it has none.
 
-    A Class object is never skipped, as it stands for static fields. With no test, nothing is.
+    The test does not apply to a Class object, as that stands for static fields.
     """
     index, above = heap.index(), heap.dominators().above
     stops = index.layout.by_class(lambda each: each.name == CLASS or not (is_skipped and is_skipped(each)), np.uint8)
-    found = scratch.zeros(len(nodes), np.int32)
-    climb(above, stops[index.rows], np.ascontiguousarray(nodes, np.int32), scratch.zeros(len(above), np.int32), found)
+    found, stops = scratch.zeros(len(nodes), np.int32), stops[index.rows]
+    stops[also_skipped] = False
+    climb(above, stops, np.ascontiguousarray(nodes, np.int32), scratch.zeros(len(above), np.int32), found)
     return found
 
 
@@ -127,7 +130,7 @@ def keepers(
 ) -> list[Keepers]:
     """Return the groups of the keepers of these live objects, the one that has most of their bytes first."""
     index, nodes, numbers = heap.index(), objects._keys, GroupNumbers(heap, by)
-    found = keeper_nodes(heap, nodes, is_skipped)
+    found = keeper_nodes(heap, nodes, is_skipped, nodes if is_skipped else NONE)
     has_keeper = found >= 0
     sizes = index.sizes[nodes[has_keeper]].astype(np.int64) << SIZE_SHIFT
     counts = np.bincount(found[has_keeper])

@@ -41,7 +41,7 @@ class LazySequence(Sequence[Item]):
 
 
 class ObjectSet(LazySequence[JavaObject]):
-    """Internal, and may change: remarks, sample, total."""
+    """Internal, and may change: mask, remarks, sample, total, where."""
 
     _keys: "Array"  # nodes
     remarks: Sequence[str] = ()  # on objects that were left out because a condition could not be decided
@@ -50,8 +50,21 @@ class ObjectSet(LazySequence[JavaObject]):
         super().__init__(nodes, index.object)
         self._index = index
 
+    @classmethod
+    def where(cls, index: "ObjectIndex", mask: "Array") -> Self:
+        """Return the set of the nodes for which the mask is true."""
+        return cls(index, index.select(mask.__getitem__))
+
     def __repr__(self) -> str:
         return f"<{self.total}>"
+
+    def mask(self) -> "Array":
+        """Return for each node of the heap whether it is in the set."""
+        from ddrshell.compiled import scratch
+
+        mask = scratch.zeros(self._index.count, bool)
+        mask[self._keys] = True
+        return mask
 
     def sample(self, size: int) -> "ObjectSet":
         """Return all of them, or if they are more than `size`, a random sample that is the same in every run."""

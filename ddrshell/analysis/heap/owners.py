@@ -1,7 +1,7 @@
 """Memory by the field that owns it: the nearest of the program's fields on each object's root path."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ from ddrshell.analysis.heap.description import is_weak, reference_fields
 from ddrshell.analysis.heap.kernels import columns as c
 from ddrshell.analysis.heap.kernels import owning as k
 from ddrshell.analysis.heap.kernels.retaining import EMPTY, IS_FULL, REST, USED, Labels, Sets
-from ddrshell.analysis.heap.object_sets import LazySequence
+from ddrshell.analysis.heap.object_sets import LazySequence, ObjectSet
 from ddrshell.analysis.heap.reach import ROOT
 from ddrshell.analysis.heap.retention import NONE, KeepingGraph, retention, with_sets
 from ddrshell.analysis.heap.stages import HeapStages
@@ -26,7 +26,11 @@ from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 
 # The program has no field of its own above its thread-locals.
-THREAD_FIELDS = ("java.lang.Thread.threadLocals", "java.lang.Thread.inheritableThreadLocals")
+THREAD_FIELDS = (
+    "java.lang.Thread.threadLocals",
+    "java.lang.Thread.inheritableThreadLocals",
+    "java.lang.Thread$FieldHolder.terminatingThreadLocals",
+)
 # What differs from run to run in the name of a lambda's class, or of another hidden one.
 HIDDEN_SUFFIX = re.compile(r"(?<=\$\$Lambda)\$\d+|[/+](0x)?[0-9a-f]+$")
 
@@ -79,9 +83,10 @@ class Ownership:
         self._of_roots = self._root_labels()
         self.owners = list(self._labels)
 
-    def owned(self, chosen: Array, whole_paths: bool) -> Sequence[Owned]:
-        """Divide the live nodes for which `chosen` is true among owners, or paths of owners; the largest first."""
+    def owned(self, objects: ObjectSet | None = None, whole_paths: bool = False) -> Sequence[Owned]:
+        """Divide the live ones of these objects, or of all, among owners or paths of owners; the largest first."""
         paths, rows = self._paths(whole_paths)
+        chosen = self._reach.live() if objects is None else self._reach.live() & objects.mask()
         totals = np.zeros((len(rows), 3), np.int64)
         k.tally(paths, chosen, self._index.sizes, totals)
 
@@ -95,6 +100,10 @@ class Ownership:
 
         used = np.flatnonzero(totals[:, k.OBJECTS])
         return LazySequence(used[np.argsort(-totals[used, k.BYTES], kind="stable")], made)
+
+    def objects_of(self, owners: Collection[Owner]) -> ObjectSet:
+        is_wanted = np.array([owner in owners for owner in self.owners])
+        return ObjectSet.where(self._index, is_wanted[self.of_nodes()])
 
     def of_nodes(self) -> Array:
         """Return the place of each node's owner among `owners`; 0 if it is not live."""
@@ -165,7 +174,8 @@ class Ownership:
 
         def add(java_class: JavaClass) -> None:
             for field in java_class.static_fields if java_class.mirror else ():
-                if field.is_reference and (target := objects.reference_at(objects.static_slot(field))):
+                is_declared = not field.name.startswith("<")  # An HPROF file lists the VM's own among the statics.
+                if field.is_reference and is_declared and (target := objects.reference_at(objects.static_slot(field))):
                     label = self._label(Owner(f"{lasting_name(java_class.name)}.{field.name}", "static"))
                     statics.append((java_class.mirror, target, label))
 

@@ -85,12 +85,12 @@ class Heap:
     def _heap(self) -> "stages.HeapStages":
         return self._staged()
 
-    @cached_property
+    @property
     def views(self) -> "HeapViews":
         """Return the answers on who is responsible for the memory."""
-        from ddrshell.analysis.heap.views import HeapViews
+        from ddrshell.analysis.heap.views import views_of
 
-        return HeapViews(self._heap)
+        return views_of(self._heap)
 
     def spaces(self) -> Sequence["Space"]:
         """Return the heap's spaces, regions or pages. This takes no walk."""

@@ -27,6 +27,7 @@ from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 
 MAP = "java.lang.ThreadLocal$ThreadLocalMap"
+FIELD_HOLDER = "java.lang.Thread$FieldHolder"  # It has one of a thread's maps (Thread.java, JDK 25).
 STACK_CHUNK = "jdk.internal.vm.StackChunk"
 MAX_UNWOUND = 2000  # threads whose frames are named; each takes about a millisecond
 MAX_NAMED_KEYS = 10_000  # ThreadLocal objects whose instance fields are named
@@ -98,12 +99,12 @@ class ThreadMemory:
             self.objects = nodes[self._reach.live(nodes)]
             self.threads = [None] * len(self.objects)
         count, with_object = len(self.threads), np.flatnonzero(self.objects >= 0)
-        holders, maps = self._held(self.objects[with_object], MAP)
-        self.entries = self._entries(with_object[holders], maps)
+        with_map, maps = self._maps(with_object)
+        self.entries = self._entries(with_map, maps)
         self.names, self.name_of_entries = self._names()
         self._first_name, roots = 1 + 3 * count, graph.roots
         of_nodes = scratch.zeros(self._index.count, np.int32)
-        of_nodes[self.objects[with_object]], of_nodes[maps] = 1 + with_object, 1 + 2 * count + with_object[holders]
+        of_nodes[self.objects[with_object]], of_nodes[maps] = 1 + with_object, 1 + 2 * count + with_map
         of_nodes[self.entries.nodes] = self._first_name + self.name_of_entries
         of_threads = np.where((roots.sources >= 0) & (roots.sources < count), roots.sources + np.int64(1), 0)
         of_frames = np.where((of_threads != 0) & ((roots.flags & THREAD_ITSELF) == 0), of_threads + count, 0)
@@ -156,7 +157,7 @@ class ThreadMemory:
 
     def of_thread_locals(self) -> list[LocalSize]:
         """Return what would be freed if a ThreadLocal were removed from every thread, the largest first."""
-        order = np.argsort(-self._heap.dominators().bytes_of(self.entries.nodes), kind="stable")
+        order = np.lexsort((self.entries.values < 0, -self._heap.dominators().bytes_of(self.entries.nodes)))
         names, firsts, counts = np.unique(self.name_of_entries[order], return_index=True, return_counts=True)
         totals = self._retention.totals[self._first_name + names].tolist()
         figures = zip(order[firsts].tolist(), counts.tolist(), totals, strict=True)
@@ -201,6 +202,12 @@ class ThreadMemory:
         targets = self._graph.edges.targets[edges]
         fits = self._are(targets, name)
         return holders[fits], targets[fits]
+
+    def _maps(self, threads: Array) -> tuple[Array, Array]:
+        """Return the thread and the node of each ThreadLocalMap."""
+        with_holder, holders = self._held(self.objects[threads], FIELD_HOLDER)
+        positions, maps = self._held(np.append(self.objects[threads], holders), MAP)
+        return np.append(threads, threads[with_holder])[positions], maps
 
     def _entries(self, threads: Array, maps: Array) -> Entries:
         """Read the maps from the graph, which every dump has. Source: java/lang/ThreadLocal.java, JDK 5 to 25."""

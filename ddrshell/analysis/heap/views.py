@@ -7,13 +7,11 @@ import numpy as np
 from ddrshell.analysis.heap import groups
 from ddrshell.analysis.heap.histogram import grouped
 from ddrshell.analysis.heap.object_sets import ObjectSet
-from ddrshell.analysis.heap.owners import Owned, Owner, Ownership
-from ddrshell.analysis.heap.retention import NONE, KeepingGraph, retained_nodes
+from ddrshell.analysis.heap.owners import Ownership
+from ddrshell.analysis.heap.retention import KeepingGraph, retained_nodes
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.thread_memory import ThreadMemory
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.compiled import scratch
-from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.library_classes import library_test
 from ddrshell.plumbing.problems import remembered
 
@@ -30,13 +28,14 @@ class HeapViews:
         nodes = index.nodes_at(addresses)
         for position in np.flatnonzero(nodes < 0).tolist():
             nodes[position] = self._heap.node_of(objects.identify(addresses[position]))
-        return self._set(self._mask(np.concatenate([NONE, nodes, *(each._keys for each in sets)])))
+        with_repeats = ObjectSet(index, np.concatenate([nodes, *(each._keys for each in sets)]))
+        return ObjectSet.where(index, with_repeats.mask())
 
     def live(self, objects: ObjectSet) -> ObjectSet:
         return ObjectSet(self._heap.index(), objects._keys[self._heap.reach().live(objects._keys)])
 
     def histogram(self, objects: ObjectSet, by: Grouping) -> dict[Group, Total]:
-        return grouped(self._heap, self._heap.index().counts(self._mask(objects._keys)), by)
+        return grouped(self._heap, self._heap.index().counts(objects.mask()), by)
 
     def largest_first(self, objects: ObjectSet) -> ObjectSet:
         return ObjectSet(self._heap.index(), self._heap.dominators().largest_first(objects._keys))
@@ -48,7 +47,8 @@ class HeapViews:
 
     def retained_set(self, objects: ObjectSet) -> ObjectSet:
         """Return all that would be freed with these objects."""
-        return self._set(retained_nodes(self._graph(), self._heap.reach().live(), objects._keys))
+        reach = self._heap.reach()
+        return ObjectSet.where(reach.index, retained_nodes(self._graph(), reach.live(), objects._keys))
 
     def branches(self, level: ObjectSet, by: Grouping) -> list[groups.Branch]:
         """Return one level of the dominator tree by group."""
@@ -63,17 +63,8 @@ class HeapViews:
         """Return the nearest dominators that are not the library's, by group. If `skip` is None, the very nearest."""
         return groups.keepers(self._heap, self.live(objects), by, None if skip is None else library_test(skip))
 
-    def owned(self, objects: ObjectSet | None, whole_paths: bool, skip: Sequence[str]) -> Sequence[Owned]:
-        """Divide these objects, or all that are live, among their owners or their paths of owners."""
-        live = self._heap.reach().live()
-        return self.ownership(*skip).owned(live if objects is None else live & self._mask(objects._keys), whole_paths)
-
-    def owned_by(self, owners: Sequence[Owner], skip: Sequence[str]) -> ObjectSet:
-        ownership, wanted = self.ownership(*skip), set(owners)
-        return self._set(np.array([owner in wanted for owner in ownership.owners])[ownership.of_nodes()])
-
-    def ownership(self, *skip: str) -> Ownership:
-        # It has a word for each reference, so only the usual one is kept.
+    def ownership(self, skip: Sequence[str] = ()) -> Ownership:
+        """Return the fields that own the objects. It has a word for each reference, so only the usual one is kept."""
         return Ownership(self._heap, self._graph(), library_test(skip)) if skip else self._usual_ownership()
 
     @remembered
@@ -88,11 +79,8 @@ class HeapViews:
     def _graph(self) -> KeepingGraph:
         return KeepingGraph.of(self._heap.reach())
 
-    def _mask(self, nodes: Array) -> Array:
-        mask = scratch.zeros(self._heap.index().count, np.bool_)
-        mask[nodes] = True
-        return mask
 
-    def _set(self, mask: Array) -> ObjectSet:
-        index = self._heap.index()
-        return ObjectSet(index, index.select(mask.__getitem__))
+@remembered
+def views_of(heap: HeapStages) -> HeapViews:
+    """Return the one instance that commands and SQL share."""
+    return HeapViews(heap)

@@ -9,8 +9,8 @@ from ddrshell.analysis.heap.groups import keeper_nodes
 from ddrshell.analysis.heap.histogram import histogram
 from ddrshell.analysis.heap.owners import Owned, Owner
 from ddrshell.analysis.heap.stages import HeapStages
-from ddrshell.analysis.heap.totals import Group, Grouping, Total
-from ddrshell.analysis.heap.views import HeapViews
+from ddrshell.analysis.heap.totals import Grouping, Total
+from ddrshell.analysis.heap.views import views_of
 from ddrshell.analysis.sql.listings import Columns, listing
 from ddrshell.analysis.sql.names import TABLES
 from ddrshell.analysis.sql.tables import SqlTable
@@ -21,12 +21,8 @@ from ddrshell.model.objects import JavaObject
 
 
 def group_sizes(by: Grouping, heap: HeapStages) -> SqlTable:
-    totals = histogram(heap, True, by)
-
-    @cache
-    def retained() -> dict[Group, Total]:
-        return HeapViews(heap).retained_by_group(by, False)
-
+    totals, views = histogram(heap, True, by), views_of(heap)
+    retained = cache(lambda: views.retained_by_group(by, False))
     columns: Columns = {
         "name": (str, lambda group: group.name),
         "address": (JavaObject if by == "loader" else ADDRESS, lambda group: group.address),
@@ -38,8 +34,8 @@ def group_sizes(by: Grouping, heap: HeapStages) -> SqlTable:
 
 
 def owners(heap: HeapStages) -> SqlTable:
-    ownership = HeapViews(heap).ownership()
-    totals: dict[Owner, Total] = {row.path[-1]: row.total for row in ownership.owned(heap.reach().live(), False)}
+    ownership = views_of(heap).ownership()
+    totals: dict[Owner, Total] = {row.path[-1]: row.total for row in ownership.owned()}
     columns: Columns = {
         "owner": (str, lambda owner: owner.name),
         "kind": (str, lambda owner: owner.kind),
@@ -51,7 +47,7 @@ def owners(heap: HeapStages) -> SqlTable:
 
 
 def owner_paths(heap: HeapStages) -> SqlTable:
-    rows: list[Owned] = list(HeapViews(heap).owned(None, True, ()))
+    rows: list[Owned] = list(views_of(heap).ownership().owned(whole_paths=True))
     columns: Columns = {
         "path": (str, lambda row: row.text),
         "owner": (str, lambda row: row.path[-1].name),
@@ -66,7 +62,7 @@ def ownership(heap: HeapStages) -> SqlTable:
     nodes = heap.index().select(live.__getitem__)
 
     def owner() -> Vector:
-        labelled = HeapViews(heap).ownership()
+        labelled = views_of(heap).ownership()
         return Vector(labelled.of_nodes()[nodes], words=[each.name for each in labelled.owners])
 
     def objects(column: str) -> Array | None:
@@ -86,11 +82,11 @@ def thread_sizes(heap: HeapStages) -> SqlTable:
         "in_frames": (int, lambda row: row.in_frames),
         "in_thread_locals": (int, lambda row: row.in_thread_locals),
     }
-    return listing(heap, list(HeapViews(heap).threads().of_threads()), columns)
+    return listing(heap, list(views_of(heap).threads().of_threads()), columns)
 
 
 def frame_sizes(heap: HeapStages) -> SqlTable:
-    rows, left_out = HeapViews(heap).threads().of_frames()
+    rows, left_out = views_of(heap).threads().of_frames()
     columns: Columns = {
         "thread": (JavaObject, lambda row: row.thread.object),
         "thread_name": (str, lambda row: row.thread.name),
@@ -107,7 +103,7 @@ def frame_sizes(heap: HeapStages) -> SqlTable:
 
 
 def thread_locals(heap: HeapStages) -> SqlTable:
-    memory = HeapViews(heap).threads()
+    memory = views_of(heap).threads()
     places, entries, keys, values = memory.entries
     nodes = {"thread": memory.objects[places], "key": keys, "value": values}
     nodes = {name: np.where(column < 0, NULL, column) for name, column in nodes.items()}

@@ -47,6 +47,7 @@ def findings(case: Case) -> Iterator[Finding | NextStep]:
     if facts.has(Service.HEAP) and (reason in HEAP_REASONS or facts.heap_is_nearly_full):
         yield NextStep("!leaks", "what keeps the most memory, and by which path")
         yield NextStep("!histogram", "the classes that fill the heap")
+        yield NextStep("!owners --retained", "the fields that hold it")
     if reason in (Reason.NATIVE_MEMORY, Reason.REQUEST) and facts.tracks_native_memory:
         yield NextStep("!nativememinfo", "the VM's native memory by category")
     if reason == Reason.UNKNOWN:
