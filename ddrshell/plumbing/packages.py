@@ -4,9 +4,9 @@ import re
 
 from ddrshell.plumbing.text import width_of
 
-# A quoted text and a command are matched first, and so stay whole. A name within a path or an option does not match.
+# A quoted text, a command and an option are matched first, and so stay whole. A name within a path does not match.
 NAME = re.compile(
-    r""""(?:\\.|[^"\\])*"?|(?<!\S)'[^']*'|(?<!\S)![a-z]\w*(?: \S+)*"""
+    r""""(?:\\.|[^"\\])*"?|(?<!\S)'[^']*'|(?<!\S)(?:![a-z]\w*(?: \S+)*|-\w\S*)"""
     r"|(?<![^\s(<\[,])(?P<package>(?:[a-z][a-z0-9_]*\.){2,})(?=[A-Z$])"
 )
 

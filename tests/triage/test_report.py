@@ -14,6 +14,7 @@ ELEMENTS = {
     *("html", "head", "meta", "title", "style", "body", "header", "footer", "section", "h1", "h2", "p", "div", "code"),
     *("figure", "figcaption", "svg", "g", "rect", "path", "text"),
     *("article", "details", "summary", "h3", "ul", "li", "table", "tr", "th", "td"),
+    *("dl", "dt", "dd", "nav", "a", "b", "span", "circle"),
 }
 
 
@@ -29,15 +30,16 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.texts.append(data)
 
-    def drawings(self):
-        return [attributes["class"] for name, attributes in self.elements if name == "svg"]
+    def drawings(self, but="flames"):
+        return [found["class"] for name, found in self.elements if name == "svg" and found["class"] != but]
 
 
 def all_forms(core, folder, options):
-    page = folder / "page.html"
+    page, ticket = folder / "page.html", folder / "ticket.md"
     text = shell(core_of(core), "-c", f"!analyze {options} --report {page} --overwrite")
-    json = shell(core_of(core), "--json", "-c", f"!analyze {options}")
-    return {"text": text.stdout + text.stderr, "json": json.stdout + json.stderr, "html": page.read_text()}
+    json = shell(core_of(core), "--json", "-c", f"!analyze {options} --report {ticket} --overwrite")
+    reports = {"html": page.read_text(), "markdown": ticket.read_text()}
+    return {"text": text.stdout + text.stderr, "json": json.stdout + json.stderr, **reports}
 
 
 def test_the_page_is_self_contained_and_dump_text_stays_text(tmp_path):
@@ -45,17 +47,20 @@ def test_the_page_is_self_contained_and_dump_text_stays_text(tmp_path):
     page = Page(tmp_path / "page.html")
     assert done.returncode == 0
     assert {name for name, _ in page.elements} <= ELEMENTS
-    assert not any({"src", "href"} & attributes.keys() for _, attributes in page.elements)
+    assert not any("src" in attributes for _, attributes in page.elements)
+    links = {attributes["href"] for _, attributes in page.elements if "href" in attributes}
+    assert links == {f"#{attributes['id']}" for name, attributes in page.elements if name == "section"}
     assert not any("url(" in text or "@import" in text for text in page.texts)
     assert {f"<i>{SECRET}", f'"{SECRET} <b>one</b>"', "Crash: SIGSEGV (SEGV_MAPERR) at address 0x4560"} <= {*page.texts}
-    assert page.drawings() == ["waits bad", "treemap"]
+    assert page.drawings() == ["waits bad", "treemap"] and "flames" in page.drawings(but="")
 
 
 def test_the_treemap_is_in_proportion(tmp_path):
     shell(core_of(ending("heap", 25)), "-c", f"!analyze --heap --report {tmp_path / 'page.html'}")
     page = Page(tmp_path / "page.html")
-    _, _, width, height = map(float, next(found for name, found in page.elements if name == "svg")["viewbox"].split())
-    first = next(found for name, found in page.elements if name == "rect")
+    start = [found.get("class") for _, found in page.elements].index("treemap")
+    _, _, width, height = map(float, page.elements[start][1]["viewbox"].split())
+    first = next(found for name, found in page.elements[start:] if name == "rect")
     title = next(text for text in page.texts if "%, at 0x" in text)
     share = float(title.split(", ")[1].removesuffix("%")) / 100
     assert share > 0.9

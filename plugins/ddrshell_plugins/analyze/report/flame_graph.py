@@ -13,11 +13,11 @@ from .markup import Markup, tag
 from .stack_groups import StackGroup, thread_count
 
 WIDTH, ROW, CHARACTER = 960, 17, 6.7  # in pixels
-LEAST_WIDTH = 2
+LEAST_WIDTH, LABEL_WIDTH = 2, 33  # of a box that is drawn, and of one that has room for a name
 MAX_ROWS = 56
 MAX_BOXES = 2000
 MAX_TOOLTIP = 200  # characters
-OUTER, INNER = 2, 10  # Where stacks are too deep, these frames stay of each long run that has no branch.
+OUTER, INNER = 2, 10  # Where stacks are deep or narrow, these frames stay of each long run that has no branch.
 
 
 class Box(NamedTuple):
@@ -44,7 +44,7 @@ def flame_graph(groups: Sequence[StackGroup], whose: str) -> Markup:
 
 def _boxes(groups: Sequence[StackGroup]) -> tuple[list[Box], bool]:
     """Return the boxes, and whether they show every stack to its end. The outer branches are drawn first."""
-    total, folds = thread_count(groups), any(len(group.frames) >= MAX_ROWS for group in groups)
+    total, is_deep = thread_count(groups), any(len(group.frames) >= MAX_ROWS for group in groups)
     boxes, is_whole = [Box(0, 0, total, counted(total, "thread"), "library")], True
     pending = deque([(groups, 0, 1, 0)])  # stacks that share so many outer frames, and their row and start
     while pending:
@@ -56,7 +56,7 @@ def _boxes(groups: Sequence[StackGroup]) -> tuple[list[Box], bool]:
                 others += threads
                 continue
             end = _end_of_run(branch, depth)
-            labels = list(_labels(branch[0].frames, depth, end, folds))
+            labels = list(_labels(branch[0].frames, depth, end, is_deep or threads * WIDTH < LABEL_WIDTH * total))
             boxes += (Box(row + step, start, threads, *label) for step, label in enumerate(labels))
             pending.append((branch, end, row + len(labels), start))
             start += threads

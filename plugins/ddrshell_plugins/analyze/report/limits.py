@@ -13,15 +13,15 @@ class Room:
     """The bytes that a report may still take."""
 
     def __init__(self, size: int) -> None:
-        self._left = size
+        self.left = size
 
     def take(self, parts: Iterable[Text], most: int) -> tuple[list[Text], int]:
         """Return the parts that fit, in at most so many bytes, and the number of the others."""
-        taken, others, most = list[Text](), 0, min(most, self._left)
+        taken, others, most = list[Text](), 0, min(most, self.left)
         for part in parts:
             if (size := len(part.encode())) <= most:
                 taken.append(part)
-                most, self._left = most - size, self._left - size
+                most, self.left = most - size, self.left - size
             else:
                 others += 1
         return taken, others

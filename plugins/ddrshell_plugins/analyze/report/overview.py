@@ -23,7 +23,8 @@ class Overview:
     def __init__(self, analysis: Analysis) -> None:
         records = [each for section in analysis.sections.values() for each in section]
         cause = next((each for each in records if each.kind == "cause"), None)
-        process = next((each.fields["process"] for each in records if each.kind == "verdict"), None)
+        processes = [each.fields["process"] for each in records if each.kind == "verdict"]
+        process = next(iter(processes), None)
         findings = (each.typed for each in records if each.kind == "finding" and isinstance(each.typed, FindingFields))
         first = next((each for each in findings if each.process == process), None)  # of the open dump's process
         self.is_failure = cause is not None and cause.fields["reason"] not in NO_FAILURES
@@ -33,7 +34,7 @@ class Overview:
         elif first:
             self.title = cause_title(first)
         elif cause:
-            self.title = "No finding" + (" in the open dump's process" if process else "")
+            self.title = "No finding" + (" in the open dump's process" if len(processes) > 1 else "")
             self.title += ", in what could be read" if analysis.problems else ""
         else:
             self.title = "The cause of this dump cannot be read"

@@ -19,7 +19,6 @@ from .stack_groups import StackGroup, stack_groups, thread_count
 from .wait_drawing import wait_drawings
 
 PAGE_BYTES = 4_500_000  # of the sections. With the header it stays under 5 MB.
-SECTION_BYTES = 900_000  # so that none crowds out the rest
 SHOWN_EVIDENCE = 30
 SHOWN_COMMANDS = 12
 SHOWN_GROUPS = 40
@@ -55,7 +54,7 @@ def _anchor(title: str) -> str:
 
 
 def _section(title: str, parts: Sequence[Markup], room: Room) -> Markup:
-    kept, others = room.take(parts, SECTION_BYTES)
+    kept, others = room.take(parts, room.left // 2)  # None may crowd out the rest.
     cut = _remark(f"Left out to keep the page small: {counted(others, 'more part')}.") if others else None
     return tag("section", tag("h2", title), *kept, cut, id=_anchor(title))
 

@@ -39,7 +39,7 @@ def ticket(analysis: Analysis) -> str:
     for title, make in {"Over time": _series, "Threads": _stacks}.items():
         with analysis.part(f"the ticket's section {title}"):
             contents.setdefault(title, []).extend(make(analysis))
-    contents[MEMORY] = [*as_printed(MEMORY), *_heap(analysis)]
+    contents |= {MEMORY: list(as_printed(MEMORY)), "Heap": list(_heap(analysis))}
     if problems := list(dict.fromkeys(each.message for each in analysis.problems)):
         contents[PROBLEMS] = [fenced(first_of(problems, SHOWN_ROWS))]
     return _within_room(head, contents)
