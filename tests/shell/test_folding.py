@@ -27,6 +27,10 @@ from support.sample import SAMPLE, SPECIMEN, ask
         ("it is all shown by '!threads --group'", ["it is all shown by", "  '!threads --group'"]),
         ("the heap has a size of 410.0 KiB", ["the heap has a size of", "  410.0 KiB"]),
         ("  #1   Outer$Inner.run(Outer.java:7)", ["  #1   Outer$Inner.run", "       (Outer.java:7)"]),
+        (
+            "  see  it at Outer$Inner.run(Outer.java:7),",
+            ["  see  it at", "       Outer$Inner.run", "       (Outer.java:7),"],
+        ),
         ("too long " + "x" * 31, ["too long " + "x" * 31]),
     ],
 )
@@ -36,7 +40,7 @@ def test_a_line_breaks_between_pieces(line, expected):
 
 def initials(text):
     """The words of a text, with only the initials of packages. An empty cell at a row's end may be left out."""
-    return re.sub(r"\b([a-z])\w*\.(?=\w)", r"\1.", text).replace(" -\n", "\n").replace(" -\r", "\r").split()
+    return [word for word in re.sub(r"\b([a-z])\w*\.(?=\w)", r"\1.", text).split() if word != "-"]
 
 
 def test_a_terminal_gets_the_same_words_within_its_width():

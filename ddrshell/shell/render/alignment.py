@@ -86,7 +86,7 @@ class TextTable:
         if not self._room:
             return _Column(place, width, is_numeric, width, False)
         if place == len(self.titles) - 1:  # It has the rest of the line, and a few cells may well be folded.
-            width = max(title, min(least[len(least) * 3 // 4], MAX_WIDTH))
+            width = max(title, min(least[len(least) * 9 // 10], MAX_WIDTH))
         wanted = max(width, min(max(map(width_of, bars or texts)), MAX_WIDTH) if bars or self._shortens else 0)
         return _Column(place, width, is_numeric, wanted, bool(bars))
 

@@ -20,7 +20,7 @@ NEVER_SPLIT = (
 )
 PIECE = re.compile(f"( *)({'|'.join(NEVER_SPLIT)})")
 STAYS_WITH_NEXT = re.compile(r" *(#\d+|at)?")  # nothing, or what starts a frame
-FRAME = re.compile(r"([\w$.<>/]+)(\(\w+\.\w+:\d+\))")  # a method, and its line
+FRAME = re.compile(r"([\w$.<>/]+)(\(\w+\.\w+:\d+\)\S*)")  # a method, and its line
 NUMBERED = re.compile(r"\d+\. ")
 LABEL_ROOM = 30
 MAX_FOLDED = 2000
@@ -57,8 +57,10 @@ def folded(line: str, columns: int, hang: int | None = None, shortens: bool = Fa
             is_here = stays or (starts_value and used + width_of(shortened(piece)) <= columns)
             piece = shortened(piece, columns - (used if is_here else hang))
         room = columns - width_of(piece)
-        if stays and room < used and (frame := FRAME.fullmatch(piece)) and used + width_of(frame[1]) <= columns:
-            lines[-1] += gap + frame[1]
+        start = used if stays else hang
+        frame = FRAME.fullmatch(piece) if room < min(start, used) else None
+        if frame and start + width_of(frame[1]) <= columns:
+            lines[-1:] = [lines[-1] + gap + frame[1]] if start == used else [lines[-1], " " * hang + frame[1]]
             lines.append(" " * min(hang, max(columns - width_of(frame[2]), 0)) + frame[2])
         elif not stays and 0 <= room < used:
             lines.append(" " * (hang if hang <= room else min(room, _indent(line) + 4)) + piece)

@@ -11,7 +11,9 @@ from itertools import pairwise
 from .limits import bounded_text
 
 MAX_LINE = 600  # characters
-PIECE = re.compile(r"""(?<!\S)('[^']*'|"(?:\\.|[^"\\])*"|\S+?)([,.;:]?)(?!\S)""")
+PIECE = re.compile(
+    r"""(?<!\S)('[^']*'|"(?:\\.|[^"\\])*"|\S*\((?:Unknown Source|Native Method)\)|\S+?)([,.;:]?)(?!\S)"""
+)
 PLAIN = re.compile(r"\(?(?:[A-Za-z]+(?:[-'/][A-Za-z]+)*|[0-9]+(?:[,.][0-9]+)*%?)\)?")
 LIST_MARKER = re.compile(r"^([0-9]+)([.)])(?!\S)")
 

@@ -56,7 +56,8 @@ class Overview:
             info = vm.info()
             java = info.java_version if info.java_version and info.java_version not in (info.version or "") else None
             version = info.version or (None if java else "(the dump does not tell its version)")
-            parts = [" ".join(filter(None, [info.name or vm.family, version])), java and f"Java {java}", info.collector]
+            product = info.name or (vm.family if vm.family not in vm.kind.name else None)  # Some texts name no VM.
+            parts = [" ".join(filter(None, [product, version])), java and f"Java {java}", info.collector]
             about["JVM"] = ", ".join(filter(None, [*parts, f"process {vm.pid}" if vm.pid else None]))
             if process := vm.get(Service.PROCESS):
                 self.command_line = case.data(command_line(process))
