@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ddrshell.analysis.expressions.syntax import read_number
+from ddrshell.analysis.expressions.values import Gathered
 from ddrshell.analysis.heap.totals import Group, Grouping
 from ddrshell.api.records import Bar
 from ddrshell.api.wording import stored_text, threads_text

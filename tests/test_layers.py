@@ -17,6 +17,7 @@ SOURCES = [*(ROOT / "ddrshell").rglob("*.py"), *PLUGINS.rglob("*.py")]
 ON_THE_PUBLIC_API = """
     threads stack stackslots _stacks threadmonitors monitors deadlock _locks elementinfo print
     heap heapcheck heapdump histogram instances leaks dominators referrers rootpath roots strings _root_paths
+    owners keepers retained threadmemory _histograms _object_sets _size_changes
     sql attach
     classloaders executors memory events requests hikari netty rules _waits
 """

@@ -18,7 +18,7 @@ GROUPS = {
     "Threads and locks": "threads stack stackslots threadmonitors deadlock monitors executors",
     "Objects and classes": "print elementinfo classinfo classes classloaders methods zaddr",
     "The whole heap": "heap histogram instances strings exceptions heapcheck heapdump",
-    "What keeps memory alive": "leaks dominators rootpath referrers roots",
+    "What keeps memory alive": "leaks dominators owners keepers retained threadmemory rootpath referrers roots",
     "SQL": "sql attach export",
     "Servers and libraries": "requests hikari netty",
     "Native memory": (
