@@ -1,6 +1,7 @@
 """--samples and --earlier, on JVMs whose threads go at known paces and whose heaps grow at a known rate."""
 
 import json
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -76,7 +77,12 @@ def test_a_leak_is_named_while_the_heap_is_roomy(name, tmp_path):
     with running(PACES, name, options=SMALL) as jvm:
         shell("--pid", jvm.pid, "!pack", tmp_path / "first.tar.zst")
         sampled = answer("--pid", jvm.pid, "--samples", 6, "--interval", 0.5, "-c", "!analyze --heap")
-        compared = answer("--pid", jvm.pid, "--earlier", tmp_path / "first.tar.zst", "-c", "!analyze --heap")
+        reporting = f"!analyze --heap --report {tmp_path / 'ticket.md'}"
+        compared = answer("--pid", jvm.pid, "--earlier", tmp_path / "first.tar.zst", "-c", reporting)
+    ticket = (tmp_path / "ticket.md").read_text()
+    assert "heap, live" in ticket
+    if name == "leaker":
+        assert re.search(r"size now  owner\n *\+[\d.]+ MiB .*Paces", ticket), ticket
     for records in (sampled, compared):
         findings = of_kind(records, "finding")
         assert [finding["cause"] for finding in findings] == ["heap_leak"] * (name == "leaker")
