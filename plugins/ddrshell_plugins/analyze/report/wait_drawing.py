@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ddrshell.api import Case, Cycle, JavaThread, counted
 from ddrshell.internal import Queue, wanted_words
+from ddrshell.plumbing.packages import shortened
 
 from .limits import clipped
 from .markup import Markup, tag
@@ -83,7 +84,7 @@ def _box(x: int, row: int, title: str, detail: str, rounding: int) -> Markup:
         "g",
         tag("title", title),
         tag("rect", x=x, y=y, width=BOX_WIDTH, height=BOX_HEIGHT, rx=rounding),
-        tag("text", clipped(title, CHARACTERS), x=middle, y=y + 18),
+        tag("text", clipped(shortened(title, CHARACTERS), CHARACTERS), x=middle, y=y + 18),
         _label(middle, y + 33, detail),
     )
 
