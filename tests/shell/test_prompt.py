@@ -121,8 +121,8 @@ def completions(typed, session=None):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("!threadm", ["!threadmonitors"]),
-        ("help THREADM", ["!threadmonitors"]),
+        ("!threadmo", ["!threadmonitors"]),
+        ("help THREADMO", ["!threadmonitors"]),
         ("!threads | gre", ["grep"]),
         ("!threads --sta", ["--state"]),
         ("!threads --state BL", ["BLOCKED"]),
