@@ -98,6 +98,7 @@ def verdict(given, with_data=True, kind="finding"):
     facts = {
         **dict.fromkeys(("stacks", "pools", "accumulations", "loader_groups", "live_loader_groups"), ()),
         **dict.fromkeys(("out_of_memory", "world_stop", "code_cache", "block_owners"), None),
+        "shared_cache": (),
         "classes_above": lambda *_: (),
         "wait_graph": WaitGraph([]),
         "has": lambda _, service: service != Service.OBJECTS,

@@ -6,7 +6,7 @@ import sys
 from support.sample import SAMPLE
 
 WITHOUT_POSIX = """
-import mmap, os, signal, sys
+import mmap, os, signal, sys, types
 import filelock, lief, numpy, psutil, llvmlite.binding  # These choose by the host, and have their own Windows code.
 for module in ("fcntl", "resource", "termios", "pwd", "grp", "pty", "tty"):
     sys.modules[module] = None
@@ -17,7 +17,9 @@ for owner, names in {
 }.items():
     for name in names.split():
         vars(owner).pop(name, None)
-import ddrshell.shell.run
+sys.modules.pop("tempfile", None)  # It has seen O_TMPFILE.
+import ddrshell.shell.run, ddrshell.compiled.naming
+ddrshell.compiled.naming.sys = types.SimpleNamespace(platform=sys.platform, modules=sys.modules)  # No new kernels.
 sys.platform = "other"
 from ddrshell.cli import main
 sys.exit(main(sys.argv[1:]))

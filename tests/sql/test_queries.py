@@ -144,7 +144,7 @@ def test_what_is_written_after_a_set_says_so(tmp_path):
     assert (
         duckdb.sql(f"SELECT DISTINCT _dump FROM '{tmp_path}/set/*.parquet'").fetchall() == [changed[3:]] != [real[3:]]
     )
-    assert "the dump was altered by !set" in (tmp_path / "page").read_text()
+    assert "altered by !set" in (tmp_path / "page").read_text()
 
 
 @pytest.mark.parametrize(

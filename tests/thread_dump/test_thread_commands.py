@@ -14,11 +14,13 @@ from support.sample import ask
 from support.threads_only import DEADLOCKED, HEALTHY, PARK, thread
 
 COMMANDS = {command.name: command for command in Registry()}
-# For those whose examples name a file or an earlier step. The others are typed as their help has them.
+# For those whose examples name a file, an earlier step or an address. The others are typed as their help has them.
 INSTEAD = {
     "!note": ["!note java.lang.System.out was replaced", "!note"],
     "!restore": ["!snapshot before", "!restore before"],
     "!sql": ["!sql SELECT name FROM threads", "!sql SELECT * FROM frames", "!sql SELECT * FROM classes"],
+    "!trace": ["!trace", "!trace main"],
+    "foreach": ["foreach main Finalizer"],
     "open": ["open {path}"],
     "source": ["source /dev/null"],
 }
