@@ -99,10 +99,14 @@ class CodePaths:
     def _loops_around(self, frame: Frame) -> list[tuple[int, int]]:
         return loop_spans(self.bytecodes(frame.method), frame.bci or 0)
 
-    def innermost_loop(self, frame: Frame) -> list[str]:
+    def innermost_loop(self, frame: Frame) -> Sequence[str]:
         """Return the fields and methods that the innermost loop round a frame's position names."""
-        loops = self._loops_around(frame)
-        return self.members(frame.method, *loops[0]) if loops else []
+        return self._innermost_loop(frame.method, frame.bci or 0)
+
+    @remembered
+    def _innermost_loop(self, method: JavaMethod, bci: int) -> Sequence[str]:
+        loops = loop_spans(self.bytecodes(method), bci)
+        return self.members(method, *loops[0]) if loops else []
 
     def ahead(self, frame: Frame) -> list[str]:
         """Return the fields and methods that a frame may yet come to, when its present call has returned."""

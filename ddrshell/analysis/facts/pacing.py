@@ -81,7 +81,7 @@ def _is_refilled(waits: Waits, thread: JavaThread) -> bool:
         return True
     for other in waits.others([thread]):
         frames = waits.own_frames(other)[:NEAREST] if waits.blocking(other).kind == "sleep" else []
-        loop = next(filter(None, map(reach.code.innermost_loop, frames)), [])
+        loop = next(filter(None, map(reach.code.innermost_loop, frames)), ())
         if _only_gives(reach.code.with_callees(loop)[0]) and reach.can_reach(other, permits):
             return True
     return False

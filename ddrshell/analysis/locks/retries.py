@@ -1,7 +1,7 @@
 """Waits for a lock that the VM knows nothing of: a loop round `tryLock`, or a lock that the program made itself."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ddrshell.analysis.code_paths import CodePaths
@@ -31,24 +31,22 @@ class Retries:
         if thread.state not in ("WAITING", "TIMED_WAITING") or thread.virtual or not self._code.has_code:
             return None
         frames = self._vm.threads.frames(thread)
-        if blocking(thread, frames).kind not in ("sleep", "condition", "") or not self._vm.has(Service.FRAME_SLOTS):
+        own = islice((each for each in frames if not is_library(each)), MAX_FRAMES)
+        frame, loop = next(((each, loop) for each in own if (loop := self._code.innermost_loop(each))), (None, ()))
+        if not (frame and _may_try_a_lock(loop) and self._vm.has(Service.FRAME_SLOTS)):
             return None
-        for frame in islice((each for each in frames if not is_library(each)), MAX_FRAMES):
-            if loop := self._code.innermost_loop(frame):
-                held = {lock: owner for lock, owner in self._held(frame, loop) if owner is not thread}
-                if len(held) != 1:
-                    return None
-                ((lock, owner),) = held.items()
-                return Awaited("waiting", lock, owner, is_inferred=True)
-        return None
+        if blocking(thread, frames).kind not in ("sleep", "condition", ""):
+            return None
+        held = {lock: owner for lock, owner in self._held(frame, loop) if owner is not thread}
+        if len(held) != 1:
+            return None
+        ((lock, owner),) = held.items()
+        return Awaited("waiting", lock, owner, is_inferred=True)
 
-    def _held(self, frame: Frame, loop: list[str]) -> Iterator[tuple[JavaObject, JavaThread]]:
+    def _held(self, frame: Frame, loop: Sequence[str]) -> Iterator[tuple[JavaObject, JavaThread]]:
         """Yield the locks that a loop may try for, each with its owner."""
-        tries = any(map(TRIES.search, loop))
+        tries, owners = any(map(TRIES.search, loop)), _thread_fields(loop)
         fields = {member.partition(":")[0].rpartition(".")[2] for member in loop if "(" not in member}
-        owners = {member.partition(":")[0].rpartition(".")[2] for member in loop if member.endswith("/Thread;")}
-        if not (tries or any(map(OWNER.search, owners))):
-            return
         at_hand = objects_in(self._vm, frame)
         named = [value for each in at_hand for name, value in references(each) if name in fields]
         for lock in [*at_hand, *named, *(value for _, value in self._code.statics(loop))]:
@@ -62,3 +60,12 @@ class Retries:
         if lock.class_name.startswith(CLASS_LIBRARY):
             return []
         return [value for name, value in references(lock) if OWNER.search(name) and (tries or name in fields)]
+
+
+def _may_try_a_lock(loop: Sequence[str]) -> bool:
+    return any(map(TRIES.search, loop)) or any(map(OWNER.search, _thread_fields(loop)))
+
+
+def _thread_fields(loop: Sequence[str]) -> set[str]:
+    """Return the names of the loop's fields that hold a thread."""
+    return {member.partition(":")[0].rpartition(".")[2] for member in loop if member.endswith("/Thread;")}
