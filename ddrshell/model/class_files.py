@@ -9,7 +9,14 @@ from ddrshell.model.bytecodes import Bytecode, Constant
 from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.code import Position
 from ddrshell.model.objects import JavaObject
-from ddrshell.plumbing.errors import Unsupported
+from ddrshell.plumbing.errors import ShellError, Unsupported
+
+
+class MadeByVm(ShellError):
+    """The class is an array or a primitive type."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} was made by the VM, and not from a class file")
 
 
 class Resolution(NamedTuple):
@@ -74,6 +81,13 @@ class DeclaredMethod(NamedTuple):
     handlers: Iterable[Handler]
 
 
+class RomSummary(NamedTuple):
+    classes: int
+    sections: Mapping[str, int]  # bytes
+    # The size of each ROM class that is not loaded, and that the dump has zeros in, by address. It is in no section.
+    blank: Mapping[int, int]
+
+
 class ClassFile(ABC):
     """One class as it was defined. Iterating raises Damaged where the rest cannot be found."""
 
@@ -94,7 +108,7 @@ class ClassFiles(ABC):
 
     @abstractmethod
     def of(self, java_class: JavaClass) -> ClassFile:
-        """Return the definition of a class that is neither an array nor a primitive type."""
+        """Return the definition of a class, or raise MadeByVm."""
 
     @abstractmethod
     def pool(self, java_class: JavaClass) -> Iterator[PoolEntry]: ...
@@ -114,6 +128,14 @@ class ClassFiles(ABC):
         """Yield by name the definitions that the VM keeps apart from classes, even those that no class uses."""
         return iter(())
 
-    def section_sizes(self, is_shared: bool | None) -> tuple[int, dict[str, int]]:
-        """Return the number of ROM classes, or of those in or outside a shared cache, and their bytes by section."""
+    def classes_using(self, address: int) -> Sequence[JavaClass]:
+        """Return the loaded classes that have the ROM class or the J9ConstantPool at an address."""
+        return ()
+
+    def methods_using(self, address: int) -> Sequence[JavaMethod]:
+        """Return the loaded methods that have the ROM method at an address."""
+        return ()
+
+    def rom_summary(self, is_shared: bool | None) -> RomSummary:
+        """Add up all ROM classes, or those in or outside a shared cache."""
         raise Unsupported("only OpenJ9 has ROM classes; '!classloaders' and '!memory' show what classes take here")

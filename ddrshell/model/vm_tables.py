@@ -16,6 +16,13 @@ class Segment(NamedTuple):
     use: str
 
 
+class LoaderSegments(NamedTuple):
+    address: int  # of the J9ClassLoader
+    name: str
+    ram: Sequence[int]  # the size of each segment
+    rom: Sequence[int]
+
+
 class VmTables(ABC):
     """A damaged entry is reported to the VM's `problems`, and the walk goes on.
 
@@ -28,6 +35,10 @@ class VmTables(ABC):
 
     @abstractmethod
     def segments(self, address: int) -> Iterator[Segment]: ...
+
+    @abstractmethod
+    def loader_segments(self) -> Iterator[LoaderSegments]:
+        """Yield each loader's own segments of classes. Those of a shared class cache are no loader's."""
 
     @abstractmethod
     def pool(self, address: int) -> Iterator[int]:

@@ -228,14 +228,17 @@ class Dispatcher:
         if wanted is Gathered:
             yield from self._start(stage, line, following, gathered_arguments(records, stage.command.name))
             return
-        kinds, previous = set(), None
+        kinds, previous, was_inlined = set(), None, False
         for record in records:
             address = piped_address(record, wanted)
             if address is None:
                 if record.is_result:
                     kinds.add(record.kind)
-            elif address != previous or wanted not in (JavaThread, RunningThreads):  # Each frame repeats its thread.
-                previous = address
+                continue
+            # Each frame repeats its thread, and the caller of an inlined frame repeats its pc.
+            is_repeat = address == previous and (was_inlined or wanted in (JavaThread, RunningThreads))
+            previous, was_inlined = address, record.fields.get("frame_kind") == "inlined"
+            if not is_repeat:
                 try:
                     yield from self._start(stage, line, following, [piped_argument(record, wanted, address)])
                 except ShellError as error:

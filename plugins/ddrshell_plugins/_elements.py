@@ -26,16 +26,18 @@ def element_records(session: Session, elements: Iterable[int], spelling: str | N
         if limit is None or count <= limit:
             with session.problems.guard(f"the element at {element:#x}"):
                 address = session.memory.u64(element) if is_pointer else element
-                link, name = _described(session, c_type, address) if address else (None, None)
+                link, name = _described(session, c_type, address, is_pointer) if address else (None, None)
                 fields = ElementFields(index=count - 1, at=Pointer(element), address=link, name=name)
                 yield record(fields, "  ".join(filter(None, [f"{fields.index:>5}", name, str(link or "null")])))
     yield from omitted(count, limit)
     yield note(f"{'Partial total' if session.problems.partial else 'Total'}: {counted(count, 'element')}.")
 
 
-def _described(session: Session, c_type: str | None, address: int) -> tuple[Pointer, str | None]:
+def _described(session: Session, c_type: str | None, address: int, is_pointer: bool) -> tuple[Pointer, str | None]:
     if c_type is None:
         return Pointer(address, "!j9x"), None
+    if is_pointer and address % 2:  # A loader's table of classes has its packages too, with the lowest bit set.
+        return Pointer(address, "!whatis"), f"tagged, so no {c_type}"
     if c_type == OBJECT:
         return Pointer(address, "!elementinfo"), summary(session.wrap(address))
     return Pointer(address, type_command(session, c_type)), name_of(

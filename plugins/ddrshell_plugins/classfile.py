@@ -2,10 +2,10 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from ddrshell.analysis.expressions.lookup import no_such_class
-from ddrshell.api import Fields, Pointer, Record, Service, Session, counted, heading, labelled, matcher, record
+from ddrshell.api import Fields, Pointer, Record, Service, Session, counted, heading, labelled, matcher, note, record
 from ddrshell.api.c_structures import type_command
 from ddrshell.layout.types import Struct
-from ddrshell.model.class_files import ClassFile, ClassHeader, DeclaredMethod
+from ddrshell.model.class_files import ClassFile, ClassHeader, DeclaredMethod, MadeByVm
 from ddrshell.model.classes import ABSTRACT, INTERFACE, NATIVE
 from ddrshell.model.signatures import PRIMITIVES, type_name
 
@@ -74,7 +74,12 @@ def run(
         !classfile java.util.*Map --brief
     """
     session.require(Service.CODE)
-    for number, definition in enumerate(_definitions(session, class_)):
+    try:
+        definitions = _definitions(session, class_)
+    except MadeByVm as error:  # Any list of classes that is piped in has arrays.
+        yield note(f"{error}.")
+        return
+    for number, definition in enumerate(definitions):
         with session.problems.guard(f"the definition of {class_}"):
             header = definition.header()
             if number:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from ddrshell.api import Fields, Record, Service, Session, counted, note, row
+from ddrshell.api import Fields, Pointer, Record, Service, Session, caveat, counted, note, row
 from ddrshell.internal import Bar
 
 
@@ -24,7 +24,8 @@ def run(
         !romclasssummary local
     """
     session.require(Service.CODE)
-    count, sizes = session.vm.class_files.section_sizes(None if where == "all" else where == "shared")
+    count, sections, blank = session.vm.class_files.rom_summary(None if where == "all" else where == "shared")
+    sizes = {**sections, "not known": sum(blank.values())}
     whole = sum(sizes.values())
     for section, size in sorted(sizes.items(), key=lambda item: -item[1]):
         if size:
@@ -33,3 +34,9 @@ def run(
     total = "Partial total" if session.problems.partial else "Total"
     classes = counted(count, "ROM class", "ROM classes")
     yield note(f"{total}: {counted(whole, 'byte')} in {classes}.", classes=count, bytes=whole)
+    if blank:
+        which = counted(len(blank), "shared class", "shared classes")
+        yield caveat(
+            f"The dump has zeros in place of the methods of {which} that the VM has not loaded, so their sections "
+            f"are not known.  {Pointer(min(blank), '!j9romclass')}"
+        )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ddrshell.api import Address, Fields, Pointer, Record, Session, counted, heading, note, omitted, row
+from ddrshell.api import Address, Fields, Pointer, Record, Session, ShellError, counted, heading, note, omitted, row
 from ddrshell.model.vm_tables import Segment
 
 ROWS = 25
@@ -19,11 +19,21 @@ class SegmentFields(Fields, kind="segment"):
     use: str
 
 
+class LoaderSegmentFields(Fields, kind="loader_segments"):
+    address: Pointer  # of the J9ClassLoader
+    name: str
+    ram_segments: int
+    ram_bytes: int
+    rom_segments: int
+    rom_bytes: int
+
+
 def run(
     session: Session,
     list_: Annotated[Address | None, "the address of a J9MemorySegmentList; by default, the VM's own four"] = None,
     *,
     all_: Annotated[bool, f"every segment, not the first {ROWS} of each list"] = False,
+    loaders: Annotated[bool, "add up each class loader's segments of RAM and ROM classes"] = False,
 ) -> Iterator[Record]:
     """List OpenJ9's memory segments, with their use and the totals of each list.
 
@@ -31,7 +41,13 @@ def run(
 
     Example:
         !segments
+        !segments --loaders
     """
+    if loaders:
+        if list_ is not None:
+            raise ShellError("--loaders takes no list")
+        yield from _by_loader(session, all_)
+        return
     tables, limit = session.vm.tables, session.scope.row_limit(ROWS, all_)
     names = {address: name for name, address in tables.segment_lists().items()}
     for number, address in enumerate(names if list_ is None else [list_]):
@@ -46,6 +62,26 @@ def run(
         share = "how many are in use is not known" if used is None else f"{used:,} in use"
         total = f"{counted(size, 'byte')} in {counted(len(segments), 'segment')}; {share}"
         yield note(f"{'Partial total' if unread else 'Total'}: {total}.", list=name, bytes=size, used=used)
+
+
+def _by_loader(session: Session, lifted: bool) -> Iterator[Record]:
+    loaders = sorted(session.vm.tables.loader_segments(), key=lambda each: -sum(each.ram) - sum(each.rom))
+    limit = session.scope.row_limit(ROWS, lifted)
+    for address, name, ram, rom in loaders[:limit]:
+        fields = LoaderSegmentFields(
+            address=Pointer(address, "!j9classloader"),
+            name=name,
+            ram_segments=len(ram),
+            ram_bytes=sum(ram),
+            rom_segments=len(rom),
+            rom_bytes=sum(rom),
+        )
+        cells = {"RAM": len(ram), "RAM bytes": sum(ram), "ROM": len(rom), "ROM bytes": sum(rom)}
+        yield row(fields, {**cells, "loader": Pointer(address), "name": name})
+    yield from omitted(len(loaders), limit)
+    sizes = [size for each in loaders for size in (*each.ram, *each.rom)]
+    total = f"{counted(sum(sizes), 'byte')} in {counted(len(sizes), 'segment')} of {counted(len(loaders), 'loader')}"
+    yield note(f"{'Partial total' if session.problems.partial else 'Total'}: {total}.", bytes=sum(sizes))
 
 
 def _row(name: str | None, segment: Segment) -> Record:

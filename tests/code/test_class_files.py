@@ -201,14 +201,37 @@ def test_the_strings_of_each_rom_class_fill_their_section(core):
 def test_the_summary_adds_up_to_jdmpviews_segments():
     ((_, theirs),) = recorded("!shrc stats")
     shared = int(re.search(r"ROMClass data (\d+)", theirs)[1])
-    records = answer("!romclasssummary shared", status=4)  # Three unloaded classes were blanked in this core.
-    blanked = [
-        int(re.search(r"to ([\d,]+)", each["message"])[1].replace(",", ""))
-        for each in records
-        if each["kind"] == "problem"
-    ]
-    assert records[-1]["bytes"] + sum(blanked) == shared
-    assert sum(each["bytes"] for each in records if each["kind"] == "rom_section") == records[-1]["bytes"]
+    *sections, total, remark = answer("!romclasssummary shared")
+    assert sum(each["bytes"] for each in sections) == total["bytes"] == shared
+    # The classes that the VM had not loaded were blanked in this core.
+    loaded = {each.rom_class.address for each in session_of(RECORDED).classes()}
+    cached = answer("!shrc allstats", "cached_item")
+    unloaded = {each["address"] for each in cached if each["type"] in ("ROMCLASS", "ORPHAN")} - set(map(hex, loaded))
+    assert f"of {len(unloaded)} shared classes" in remark["message"]
+
+
+def test_zeros_in_a_loaded_rom_class_are_damage(tmp_path):
+    first = answer("!classfile java.lang.String", "declared_method")[0]
+    core = altered(RECORDED, tmp_path, {int(first["address"], 16): bytes(8)})
+    (problem,) = answer("!romclasssummary", "problem", core, status=4)
+    assert "java.lang.String" in problem["message"] and "zeros" in problem["message"]
+
+
+def test_rom_classes_and_rom_methods_stand_for_the_loaded_ones():
+    assert answer("!shrc findclass java/lang/String | !j9vtables") == answer("!vtable java.lang.String")
+    assert answer("!shrc findaot java/lang/String.hashCode | !bytecodes") == answer(
+        "!bytecodes java.lang.String.hashCode"
+    )
+    pool = re.search(r"!j9constantpool (\w+)", recorded("!jitmetadatafrompc")[0][1])[1]
+    assert answer(f"!constantpool {pool}") == answer("!constantpool scenario.Locks")
+    (error,) = answer("!shrc findclass java/lang/System$Logger | !constantpool", "error", status=1)
+    assert "which no loaded class has" in error["message"]
+
+
+@pytest.mark.parametrize("core", [RECORDED, "sample"])
+def test_an_array_among_piped_classes_is_no_error(core):
+    (remark,) = answer("!classes --exact java.lang.String[] | !dumpromclass", core=core)
+    assert "not from a class file" in remark["message"]
 
 
 def test_a_damaged_entry_costs_only_itself(tmp_path):
@@ -229,7 +252,6 @@ def test_a_damaged_entry_costs_only_itself(tmp_path):
     ("line", "words"),
     [
         ("!romclasssummary", "only OpenJ9 has ROM classes"),
-        ("!classfile long[]", "not from a class file"),
         ("!classfile no.Such*", "no loaded class is named no.Such*"),
         ("!dumpromclass name:scenario/Order maps", "cannot show stack maps"),
         ("!vtable 0x1230", "0x1230 is not a class"),

@@ -65,6 +65,7 @@ def test_a_stack_from_the_sp_and_pc_that_jdmpview_shows():
         } <= typed.items()
     piped = answer("!jitstack hot-holder | !jitmetadatafrompc --brief", "compiled_method")
     assert piped[-1]["address"] == pointer(metadata)
+    assert [each["address"] for each in piped].count(pointer(metadata)) == 1  # Its inlined frames have the same pc.
 
 
 @pytest.mark.parametrize("core", WITH_COMPILED_FRAMES)

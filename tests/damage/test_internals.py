@@ -23,6 +23,7 @@ LINES = {
         *EVERYWHERE,
         "!dumppackage exportsTo sun.nio.fs | !dumpmodule",
         "!segments | head 5",
+        "!segments --loaders",
         "!walkj9hashtable J9Class(scenario.Order)->classLoader->classHashTable J9Class*",
         "!walkj9pool J9Class(scenario.Order)->classLoader->classSegments->memorySegmentList->segmentPool",
     ],

@@ -34,7 +34,7 @@ def test_a_collection_that_is_queued_behind_a_dump_has_not_stopped_the_world():
     fill(allocator.follow("omrVMThread"), exclusiveCount=1)
     set_flag(allocator, "QUEUED_FOR_EXCLUSIVE")
     stop = vm.locks.world_stop()
-    assert (stop.requester, stop.reason) == ("main", "that thread wrote this dump")
+    assert (stop.requester, stop.reason) == ("main", "writing this dump")
     assert vm.gc_cycle() is None
 
 

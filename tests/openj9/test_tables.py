@@ -43,7 +43,7 @@ def test_the_tables_hold_what_other_ways_find(core):
 
 def test_the_segments_and_their_totals_are_jdmpviews():
     ((line, theirs),) = recorded("!dumpallsegments")
-    records = answer(f"{line} --all")
+    records = answer(line)
     ours = {each["address"]: each for each in records if each["kind"] == "segment"}
     rows = re.findall(r"^ (\w{16}) (\w{16}) (\w{16}) (\w{16}) (\w{8}) +(\w+)$", theirs, re.MULTILINE)
     assert len(rows) > 100
@@ -74,6 +74,21 @@ def test_the_class_segments_are_the_javacores(name):
         each for each in answer("!segments --all", "segment", f"j9-{name}") if each["list"] == "classMemorySegments"
     ]
     assert {(each["address"], each["start"], each["end"]) for each in ours} == theirs
+
+
+def test_each_loaders_segments_are_jdmpviews():
+    ((line, theirs),) = recorded("!classloaderssummary segs")
+    rows = [row.split(",")[3:7] for row in re.findall(r"^ +\d\) .*", theirs, re.MULTILINE)]
+    ours = answer(line, "loader_segments")
+    keys = ("ram_segments", "ram_bytes", "rom_segments", "rom_bytes")
+    assert sorted([each[key] for key in keys] for each in ours) == sorted(list(map(int, row)) for row in rows)
+    assert ours[0]["name"] == "boot"
+
+
+def test_a_tagged_word_is_not_shown_as_a_pointer():
+    table = "J9Class(scenario.Order)->classLoader->classHashTable"
+    entries = answer(f"!walkj9hashtable {table} J9Class*", "table_entry")
+    assert {each["name"] for each in entries if int(each["address"], 16) % 8} == {"tagged, so no J9Class"}
 
 
 def test_the_shared_caches_metadata_overlaps_only_when_asked_for():

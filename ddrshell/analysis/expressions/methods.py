@@ -3,19 +3,22 @@
 from contextlib import suppress
 
 from ddrshell.analysis.expressions.evaluate import evaluate
+from ddrshell.analysis.expressions.values import only_user
 from ddrshell.model.classes import JavaMethod
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged, ShellError, suggestion
 
 
 def find_method(vm: Vm, word: str) -> JavaMethod:
-    """Return the method at an address or in whose code it lies, or `Class.name` with enough of its signature."""
+    """Return the method with an address, be it that of its code or ROM method; or `Class.name` and its signature."""
     if word[:1].isdigit() or word.startswith("("):
         address = evaluate(word, lambda: vm).as_address()
         if (code := vm.code.at(address)) and code.method:
             return code.method
         with suppress(Damaged):
             return vm.classes.method_at(address)
+        if users := vm.class_files.methods_using(address):
+            return only_user(word, "methods", users)
         raise ShellError(f"{address:#x} is neither a method nor in a compiled one")
     path, bracket, rest = word.partition("(")
     owner, _, name = path.rpartition(".")

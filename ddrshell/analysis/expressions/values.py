@@ -1,17 +1,29 @@
 """What an expression stands for."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NewType
+from typing import NewType, TypeVar
 
 from ddrshell.layout.variables import Variable
-from ddrshell.model.classes import JavaClass
+from ddrshell.model.classes import JavaClass, JavaMethod
 from ddrshell.model.objects import JavaObject, JavaValue, Objects, Slot
+from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import Damaged, NullInPath, ShellError
 
 Address = NewType("Address", int)
 CodeAddress = NewType("CodeAddress", int)  # As a command's argument, it takes a frame's pc from a pipe.
+User = TypeVar("User", JavaClass, JavaMethod)
+MAX_USERS = 5  # in a message
+
+
+def only_user(text: str, plural: str, users: Sequence[User]) -> User:
+    """Return the loaded class or method that has a ROM class or a ROM method. Several loaders may share one."""
+    if len(users) > 1:
+        choices = ", ".join(hex(user.address) for user in users[:MAX_USERS])
+        raise ShellError(f"{len(users):,} loaded {plural} share {text}; give one of them, such as {choices}")
+    return users[0]
 
 
 class Value:
@@ -89,6 +101,9 @@ class Value:
         try:
             obj = self.as_object(vm)
         except Damaged as damage:
+            may_be_part = self.is_typed_number and vm.has(Service.CODE)
+            if users := vm.class_files.classes_using(self.as_address()) if may_be_part else ():
+                return only_user(self.text, "classes", users)
             raise ShellError(f"{self.text} is not a class, and {damage}") from damage
         return obj.mirrored_class or obj.java_class
 

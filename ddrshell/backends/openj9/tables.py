@@ -8,8 +8,10 @@ from functools import partial
 
 from ddrshell.backends.openj9.pools import MAX_BUCKETS, MAX_PUDDLE_ELEMENTS, marked_in, require_count, wide_relative
 from ddrshell.backends.openj9.segments import free_gap, segment_lists, segments_in, use_of
+from ddrshell.backends.openj9.structures import Lazy
 from ddrshell.layout.types import Struct
-from ddrshell.model.vm_tables import Segment, VmTables
+from ddrshell.model.objects import Objects
+from ddrshell.model.vm_tables import LoaderSegments, Segment, VmTables
 from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import Problems, bounded, chain
 from ddrshell.target.memory import WORD
@@ -20,13 +22,9 @@ BUCKETS_AT_ONCE = 4096
 
 
 class OpenJ9Tables(VmTables):
-    def __init__(self, java_vm: Struct, problems: Problems) -> None:
-        self._java_vm, self._types, self._memory, self._problems = (
-            java_vm,
-            java_vm.types,
-            java_vm.types.memory,
-            problems,
-        )
+    def __init__(self, java_vm: Struct, problems: Problems, objects: Lazy[Objects]) -> None:
+        self._java_vm, self._types, self._memory = java_vm, java_vm.types, java_vm.types.memory
+        self._problems, self._objects = problems, objects
 
     def segment_lists(self) -> Mapping[str, int]:
         return {field: holder[field] for holder, field, _ in segment_lists(self._java_vm) if holder[field]}
@@ -40,6 +38,18 @@ class OpenJ9Tables(VmTables):
         for view in self._segments_of(listed):
             with self._problems.guard(f"the segment at {view.address:#x}"):
                 yield self._segment(view, uses.get(address), is_code)
+
+    def loader_segments(self) -> Iterator[LoaderSegments]:
+        flags = self._types.constants("J9MemorySegment")
+        for address in self.pool(self._java_vm["classLoaderBlocks"]):
+            with self._problems.guard(f"the segments of the J9ClassLoader at {address:#x}"):
+                loader = self._types.view("J9ClassLoader", address)
+                segments = list(loader.follow("classSegments").linked("nextSegmentInClassLoader"))
+                ram, rom = (
+                    [segment["size"] for segment in segments if segment["type"] & flags[f"MEMORY_TYPE_{kind}_CLASS"]]
+                    for kind in ("RAM", "ROM")
+                )
+                yield LoaderSegments(address, self._loader_name(loader), ram, rom)
 
     def pool(self, address: int) -> Iterator[int]:
         pool = self._pool_at(address, f"no J9Pool is at {address:#x}")
@@ -72,6 +82,13 @@ class OpenJ9Tables(VmTables):
         yield from (*in_trees, *unlinked)
         if (count := len(seen) + len(in_trees) + len(unlinked)) != table["numberOfNodes"]:
             self._problems.report(f"{what} counts {table['numberOfNodes']:,} entries, but has {count:,}", address)
+
+    def _loader_name(self, loader: Struct) -> str:
+        own = {self._java_vm["systemClassLoader"]: "boot", self._java_vm["anonClassLoader"]: "hidden classes"}
+        if loader.address in own:
+            return own[loader.address]
+        word = loader["classLoaderObject"]
+        return self._objects().identify(word).class_name if word else "being unloaded"
 
     def _nodes(self, table: Struct, pool: str) -> list[int]:
         what = f"the {pool} of the hash table at {table.address:#x}"

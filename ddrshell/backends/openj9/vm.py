@@ -125,7 +125,7 @@ class OpenJ9(Vm):
     def tables(self) -> "OpenJ9Tables":
         from ddrshell.backends.openj9.tables import OpenJ9Tables
 
-        return OpenJ9Tables(self.java_vm, self.problems)
+        return OpenJ9Tables(self.java_vm, self.problems, lambda: self.objects)
 
     @cached_property
     def heap_shape(self) -> "OpenJ9HeapShape":

@@ -29,6 +29,7 @@ from ddrshell.model.class_files import (
     DeclaredField,
     DeclaredMethod,
     Handler,
+    MadeByVm,
     PoolEntry,
     Resolution,
     VtableEntry,
@@ -36,7 +37,7 @@ from ddrshell.model.class_files import (
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.code import Position
 from ddrshell.model.objects import JavaObject
-from ddrshell.plumbing.errors import Damaged, ShellError
+from ddrshell.plumbing.errors import Damaged
 from ddrshell.plumbing.problems import bounded
 from ddrshell.target.memory import WORD
 
@@ -97,7 +98,7 @@ class HotSpotClassFiles(ClassFiles):
 
     def _instance_klass(self, java_class: JavaClass) -> Struct:
         if java_class.is_array:
-            raise ShellError(f"{java_class.name} was made by the VM, and not from a class file")
+            raise MadeByVm(java_class.name)
         return self._types.view("InstanceKlass", java_class.address)
 
 

@@ -3,8 +3,9 @@
 Source: vm/createramclass.cpp, and JIT_VTABLE_START_ADDRESS in oti/j9.h, OpenJ9 0.46 to 0.60.
 """
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ddrshell.backends.openj9.classes.methods import OpenJ9Method
@@ -14,7 +15,7 @@ from ddrshell.backends.openj9.classes.rom_classes import RomClass, rom_classes, 
 from ddrshell.backends.openj9.classes.rom_pool import RomPool
 from ddrshell.backends.openj9.classes.service import OpenJ9Class, OpenJ9Classes
 from ddrshell.backends.openj9.structures import Lazy
-from ddrshell.model.class_files import UNTOLD, ClassFiles, PoolEntry, VtableEntry
+from ddrshell.model.class_files import UNTOLD, ClassFiles, MadeByVm, PoolEntry, RomSummary, VtableEntry
 from ddrshell.model.classes import JavaClass
 from ddrshell.model.code import Position
 from ddrshell.model.objects import Objects
@@ -41,14 +42,30 @@ class OpenJ9ClassFiles(ClassFiles):
     def matching(self, is_wanted: Callable[[str], bool]) -> Iterator[RomClass]:
         return (each for each in rom_classes(self._java_vm, self._rom, self.problems) if is_wanted(each.name))
 
-    def section_sizes(self, is_shared: bool | None) -> tuple[int, dict[str, int]]:
-        count, sizes = 0, Counter[str]()
+    def classes_using(self, address: int) -> Sequence[OpenJ9Class]:
+        if rom_class := self.at(address):
+            if users := [each for each in self._users().get(address, ()) if self._classes.is_current(each.address)]:
+                return users
+            raise ShellError(f"{address:#x} is the ROM class of {rom_class.name}, which no loaded class has")
+        with suppress(Damaged):
+            owner = self._classes.at(self._types.view("J9ConstantPool", address)["ramClass"])
+            return [owner] if owner.view["ramConstantPool"] == address else []
+        return []
+
+    def methods_using(self, address: int) -> Sequence[OpenJ9Method]:
+        return [method for method in self._methods_around(address) if method.original.address == address]
+
+    def rom_summary(self, is_shared: bool | None) -> RomSummary:
+        count, sizes, blank = 0, Counter[str](), {}
         for rom_class in rom_classes(self._java_vm, self._rom, self.problems):
             if is_shared in (None, rom_class.is_shared):
                 with self.problems.guard(f"the sections of {rom_class.name}"):
-                    sizes.update(rom_class.section_sizes())
+                    if rom_class.is_shared and rom_class.is_blank and rom_class.address not in self._users():
+                        blank[rom_class.address] = rom_class.size
+                    else:
+                        sizes.update(rom_class.section_sizes())
                     count += 1
-        return count, sizes
+        return RomSummary(count, sizes, blank)
 
     def pool(self, java_class: JavaClass) -> Iterator[PoolEntry]:
         owner = self._defined(java_class)
@@ -76,16 +93,32 @@ class OpenJ9ClassFiles(ClassFiles):
                 yield VtableEntry(number, slot, self._virtual_method(memory.u64(slot)), entry)
 
     def positions_at(self, address: int) -> list[Position]:
-        positions = []
+        places = ((method, address - method.bytecode_start) for method in self._methods_around(address))
+        return [Position(method, bci) for method, bci in places if 0 <= bci < method.bytecode_size]
+
+    def _methods_around(self, address: int) -> list[OpenJ9Method]:
+        """Return the loaded methods of the ROM class that an address lies in."""
+        starts, methods = self._rom_starts(), list[OpenJ9Method]()
+        position = bisect_right(starts, address)
+        for user in self._users()[starts[position - 1]] if position else ():
+            with self.problems.guard(f"the methods of {user.name}"):
+                if address - user.rom_class.address < user.rom_class["romSize"]:
+                    methods += user.methods
+        return methods
+
+    @remembered
+    def _users(self) -> Mapping[int, list[OpenJ9Class]]:
+        """Return the classes by the address of their ROM class, with the earlier versions of redefined ones."""
+        users: dict[int, list[OpenJ9Class]] = {}
         for java_class in self._classes.all():
-            with self.problems.guard(f"the methods of {java_class.name}"):
-                for version in java_class.view.linked("replacedClass"):
-                    rom_class = version.follow("romClass")
-                    if 0 <= address - rom_class.address < rom_class["romSize"]:
-                        for method in self._classes.at(version.address).methods:
-                            if 0 <= (bci := address - method.bytecode_start) < method.bytecode_size:
-                                positions.append(Position(method, bci))
-        return positions
+            with self.problems.guard(f"the versions of {java_class.name}"):
+                for view in java_class.view.linked("replacedClass"):
+                    users.setdefault(view["romClass"], []).append(self._classes.at(view.address))
+        return users
+
+    @remembered
+    def _rom_starts(self) -> list[int]:
+        return sorted(self._users())
 
     def _virtual_method(self, address: int) -> OpenJ9Method | None:
         """Return a method, or None for the one that the VM makes up where default methods conflict."""
@@ -102,7 +135,7 @@ class OpenJ9ClassFiles(ClassFiles):
     def _defined(self, java_class: JavaClass) -> OpenJ9Class:
         owner = self._classes.at(java_class.address)
         if owner.is_array or owner.rom_class["modifiers"] & self._rom.access_flag("J9AccClassInternalPrimitiveType"):
-            raise ShellError(f"{owner.name} was made by the VM, and not from a class file")
+            raise MadeByVm(owner.name)
         return owner
 
     def _rom_class(self, address: int) -> RomClass:

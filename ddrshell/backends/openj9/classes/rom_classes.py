@@ -48,7 +48,7 @@ EXTRA_FLAGS = (
 class RomClass(ClassFile):
     def __init__(self, rom: Rom, address: int, is_shared: bool | None) -> None:
         """Raise Damaged unless a ROM class that was made from a class file is at the address."""
-        self._rom, self._memory, self.is_shared = rom, rom.memory, is_shared
+        self._rom, self._memory, self.address, self.is_shared = rom, rom.memory, address, is_shared
         self._view = view = rom.types.view("J9ROMClass", address)
         self.size = view["romSize"]
         fits = rom.types.size("J9ROMClass") <= self.size <= MAX_ROM_SIZE and not (address | self.size) % WORD
@@ -91,9 +91,16 @@ class RomClass(ClassFile):
             code = OpenJ9Bytecodes(pool, method)
             yield DeclaredMethod(view, method, view["maxStack"], method.local_slots, code, self._handlers(pool, view))
 
+    @property
+    def is_blank(self) -> bool:
+        """Return whether zeros stand where its first method should, as where a tool has stripped a core."""
+        return bool(self._view["romMethodCount"]) and not any(self._memory.read(self._target("romMethods"), 2 * SRP))
+
     def section_sizes(self) -> dict[str, int]:
         """Return the bytes of each section. They add up to the class's size."""
         view, rom = self._view, self._rom
+        if self.is_blank:
+            raise Damaged(f"the ROM class at {self.address:#x} has zeros in place of its methods", self.address)
         pool = RomPool(rom, view)
         starts, end = {"header": view.address, "constant pool": pool.address}, pool.entry(view["romConstantPoolCount"])
         for title, (pointer, count) in SECTIONS.items():

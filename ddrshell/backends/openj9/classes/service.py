@@ -227,10 +227,10 @@ class OpenJ9Classes(Classes):
         # The segments hold every class, so they also answer when the quicker tables are damaged.
         if name not in PRIMITIVE_SIGNATURES and not HIDDEN_SUFFIX.search(name):
             with suppress(*UNREADABLE):
-                return [address for address in self.tables.find(name) if self._is_current(address)]
+                return [address for address in self.tables.find(name) if self.is_current(address)]
         return self._by_rom_name().get(name, [])
 
-    def _is_current(self, address: int) -> bool:
+    def is_current(self, address: int) -> bool:
         """Return whether the class is neither being unloaded nor replaced by a redefinition."""
         return not self.memory.u64(address + self._flags_offset) & self._gone_flags
 
@@ -257,7 +257,7 @@ class OpenJ9Classes(Classes):
             for segment in self._segments():
                 with self.problems.guard(f"the classes in the segment at {segment.address:#x}"):
                     listed = chain(read(segment["heapBase"]), lambda previous: read(previous + link))
-                    addresses.extend(filter(self._is_current, listed))
+                    addresses.extend(filter(self.is_current, listed))
         return addresses
 
     def _segments(self) -> Iterator[Struct]:

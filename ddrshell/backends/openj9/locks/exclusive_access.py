@@ -31,7 +31,7 @@ def world_stop(java_vm: Struct, target: Target, threads: Threads, problems: Prob
     if collector_stops_world(java_vm, threads, problems):
         reason = "garbage collection"
     elif requester and is_fork(target, java_vm) and requester.native_id == ras_of(java_vm)["tid"]:
-        reason = "that thread wrote this dump"  # Any other thread may be writing another dump.
+        reason = "writing this dump"  # Any other thread may be writing another dump.
     stop = WorldStop(name, state == held, requester.name if requester else None, reason, unanswered)
     return stop._replace(seconds=seconds_since_request(java_vm, target)) if unanswered else stop
 
