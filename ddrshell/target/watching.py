@@ -14,7 +14,7 @@ class Watch:
     def __init__(self, path: Path, image: mmap) -> None:
         self._path, self._absolute, self._image = path, path.absolute(), image
         self._opened = path.stat()
-        self._size = image.size()
+        self._size = len(image)  # A file that is being written may have grown since it was mapped.
         _watches.add(self)
 
     def change(self) -> str | None:

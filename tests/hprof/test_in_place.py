@@ -12,7 +12,10 @@ from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.backends.hprof.catalogue import PAGE
 from ddrshell.backends.hprof.heap_shape import HprofHeapShape
 from ddrshell.backends.hprof.pages import Pages
+from ddrshell.case.files import CaseFiles
 from ddrshell.notes import fingerprint
+from ddrshell.target.dump_file import gzip_members
+from ddrshell.target.sources import Sources
 from support.cores import core_of
 from support.programs import program
 from support.running import shell
@@ -86,6 +89,36 @@ def test_a_compressed_file_shares_its_notes_with_its_copy_and_is_one_dump_beside
 def test_data_that_looks_like_the_start_of_a_block_is_read_as_data(cache):
     assert values(ddrshell.open(dump("G1", "heap.hprof.gz", "seams"))) == VALUES
     assert list(cache.glob("unpacked/unpacked-*"))
+
+
+def test_a_file_that_the_jvm_finishes_after_its_folder_was_listed_is_read_whole(tmp_path):
+    packed = dump("G1", "heap.hprof.gz")
+    (case := tmp_path / "case").mkdir()
+    (case / "heap.gz").write_bytes(packed.read_bytes()[: gzip_members(packed)[0][-4]])
+    files = CaseFiles(case, Sources())
+    (case / "heap.gz").write_bytes(packed.read_bytes())
+    assert not files.open(files.files[0]).is_cut_off
+    assert not ddrshell.open(case / "heap.gz").core.is_cut_off
+
+
+@pytest.mark.parametrize("name", ["heap.hprof", "heap.hprof.gz"])
+def test_a_second_file_behind_the_first_is_named(name, tmp_path):
+    (tmp_path / name).write_bytes(2 * dump("G1", name).read_bytes())
+    done = shell(tmp_path / name, "-c", NODES)
+    assert done.returncode == 0 and "60,000" in done.stdout
+    assert f"'tail -c +{len(ddrshell.open(dump('G1', name)).core.content) + 1}'" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::ddrshell.PartialAnswer")
+def test_a_whole_file_behind_one_that_is_cut_off_in_an_array_is_read(tmp_path):
+    data = dump("G1", "heap.hprof").read_bytes()
+    cut = data.index((3 * 200_000).to_bytes(8) + (3 * 200_001).to_bytes(8))
+    (tmp_path / "twice").write_bytes(data[:cut] + data)
+    session = ddrshell.open(tmp_path / "twice")
+    assert f"the one at offset {cut:#x} is read" in session.core.catalogue.remarks[0]
+    assert values(session) == VALUES
+    (tmp_path / "inside").write_bytes(data[:cut] + data + data[cut:])  # as if an array held it
+    assert ddrshell.open(tmp_path / "inside").core.catalogue.losses
 
 
 def test_a_broken_block_is_refused_and_a_cut_one_is_a_loss(tmp_path):

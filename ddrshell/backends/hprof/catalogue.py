@@ -69,7 +69,7 @@ class Catalogue(NamedTuple):
     writer: Writer
     is_renumbered: bool  # The ids here and in the image are not the file's own.
     flattened: int  # how many of the objects are values that the JVM stored inside others
-    later_dumps: int  # in the same file, which are not read
+    remarks: list[str]  # on other dumps in the same file, which are not read
     classes: list[ClassRecord]
     instances: list[int]  # of each class
     sizes: list[int]  # of those, in bytes

@@ -38,8 +38,7 @@ class Hprof(Vm):
             losses += self.objects.erased.messages()
         for loss in losses:
             yield f"{loss}. An answer that this makes partial says so, and the exit status is 4"
-        if later := self.catalogue.later_dumps:
-            yield f"the file has {later + 1:,} heap dumps, and only the first is read"
+        yield from self.catalogue.remarks
 
     @cached_property
     def classes(self) -> HprofClasses:

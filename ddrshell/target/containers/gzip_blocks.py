@@ -14,7 +14,7 @@ from itertools import accumulate
 from mmap import mmap
 from typing import overload
 
-from isal import isal_zlib
+from isal import igzip_lib
 
 from ddrshell.plumbing.cpu_limits import usable_cpus
 from ddrshell.plumbing.errors import CannotOpen
@@ -23,7 +23,6 @@ PLAIN_HEADER = b"\x1f\x8b\x08\0\0\0\0\0"
 COMMENT = b"HPROF BLOCKSIZE="  # Each of the JVM's dumping threads puts it in its first member.
 FIRST_HEADER = re.compile(rb"\x1f\x8b\x08\x10\0{4}.." + COMMENT + rb"(\d{1,8})\0", re.DOTALL)
 HEADER_SIZE = 10
-GZIP = 31  # zlib's code for the format
 KEPT = 8  # blocks
 AHEAD = 8  # blocks
 
@@ -62,11 +61,12 @@ def _size_before(file: mmap, position: int) -> int:
 
 
 def _inflate(member: bytes, size: int) -> bytes:
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)  # It checks the member's sum.
     try:
-        data = isal_zlib.decompress(member, GZIP, size + 1)
-    except isal_zlib.error as error:  # type: ignore[misc]
+        data = inflater.decompress(member, size + 1)
+    except igzip_lib.IsalError as error:
         raise BrokenBlock(f"its gzip data is broken ({error})") from error
-    if len(data) != size or member[-8:-4] != isal_zlib.crc32(data).to_bytes(4, "little"):
+    if len(data) != size or not inflater.eof or inflater.unused_data:
         raise BrokenBlock("its gzip data is broken (a member has another length than it states)")
     return data
 
@@ -76,6 +76,8 @@ class GzipBlocks:
 
     def __init__(self, file: mmap, members: Sequence[Sequence[int]]) -> None:
         self._file, (self._starts, self._offsets) = file, members
+        if self._starts[-1] != len(file):  # The JVM may have been writing it.
+            raise BrokenBlock("its size has changed since its gzip members were listed")
         self._coming: Iterator[tuple[int, bytes]] = iter(())
         self._next_coming = len(self._starts)
         self._block = lru_cache(KEPT)(self._fetch)

@@ -13,7 +13,7 @@ from ddrshell.backends.hprof.reading.descriptions import Descriptions
 from ddrshell.backends.hprof.reading.inference import declared, inferred
 from ddrshell.backends.hprof.reading.listing import Listing
 from ddrshell.backends.hprof.reading.numbering import Numbering
-from ddrshell.backends.hprof.reading.outline import Outline
+from ddrshell.backends.hprof.reading.outline import Outline, outline_of
 from ddrshell.plumbing.errors import CannotOpen
 from ddrshell.plumbing.progress import progress
 from ddrshell.target.containers.contents import Content
@@ -23,9 +23,9 @@ MAX_ALIGNMENT = 256
 
 
 def index_file(file: Content, folder: Path, given: ObjectLayout | None) -> Catalogue:
-    outline, files = Outline(file), IndexFiles(folder)
+    files = IndexFiles(folder)
     with progress("Reading the HPROF file", len(file)) as show:
-        outline.read(show)
+        outline = outline_of(file, show)
     _require_objects(outline)
     is_whole, described, numbering = not outline.losses, Descriptions(outline), Numbering(outline)
     table, writer = ImageClasses(described.classes, outline.id_size), _writer(outline, described)
@@ -56,7 +56,7 @@ def index_file(file: Content, folder: Path, given: ObjectLayout | None) -> Catal
         writer=writer,
         is_renumbered=bool(len(numbering.ids)),
         flattened=int(outline.counts[k.ODD_IDS]) if outline.counts[k.HAS_FLATTENED] and is_recent else 0,
-        later_dumps=outline.later_dumps,
+        remarks=outline.remarks,
         classes=described.classes,
         instances=listing.totals[1:, 0].tolist(),
         sizes=listing.totals[1:, 1].tolist(),

@@ -27,12 +27,34 @@ WRAP = 1 << 32  # of a record's length
 # Where to go on after damage: a heap that starts with an object, or before it a name or a class. Times are 0.
 HEAP_START = re.compile(rb"[\x0c\x1c]\0{4}(?!\0{4}).{4}[\x20-\x23]", re.DOTALL)
 RECORD_START = re.compile(rb"[\x01\x02]\0{7}[\x08-\xff]|" + HEAP_START.pattern, re.DOTALL)
+FILE_START = re.compile(rb"JAVA PROFILE 1\.0\.[12]\0{4}[\x04\x08]")
+
+
+def outline_of(file: Content, show: Callable[[int], None]) -> "Outline":
+    """Read the first dump; but if that breaks off where a whole one follows, as after a second download, read that.
+
+    The record at the break would take the other's first bytes for its own.
+    """
+    first = Outline(file)
+    first.read(show)
+    if first.first_break is None:
+        return first
+    low = max(first.first_break - MAX_SEARCHED, HEADER.size)
+    match = FILE_START.search(file[low : first.first_break + SPARE])
+    if match is None or (start := low + match.start()) + HEADER.size > len(file):
+        return first
+    second = Outline(file, start)
+    second.read(show)
+    if second.losses or second.end != len(file):  # An array in the heap may hold an HPROF file.
+        return first
+    second.remarks.append(f"the file starts with a dump that is cut off, so the one at offset {start:#x} is read")
+    return second
 
 
 class Outline:
-    def __init__(self, file: Content) -> None:
-        self.file, self.windows = file, Windows(file)
-        self.version, self.id_size, self.milliseconds = _header(file)
+    def __init__(self, file: Content, start: int = 0) -> None:
+        self.file, self.windows, self._first_record = file, Windows(file), start + HEADER.size
+        self.version, self.id_size, self.milliseconds = _header(file[start : self._first_record])
         self.id_code = "Q" if self.id_size == 8 else "I"
         self.records: dict[int, list[bytes]] = {tag: [] for tag in (f.LOAD_CLASS, f.FRAME, f.TRACE)}
         self.listed: list[int] = []  # the positions of classes and roots
@@ -41,8 +63,10 @@ class Outline:
         self.losses: list[str] = []
         self.is_cut_off = False
         self.cut_arrays: list[int] = []  # the positions of those that were cut to fit a record
-        self.later_dumps = 0
-        self.first_tag = file[HEADER.size] if len(file) > HEADER.size else None
+        self.first_break: int | None = None  # the first position at which no record could be read
+        self.end: int | None = None  # of the dump's last record
+        self.remarks: list[str] = []
+        self.first_tag = file[self._first_record] if len(file) > self._first_record else None
         self.marking = Marking(Numbers(self.id_size, *np.zeros((2, 0), np.int64)))
         self._strings: dict[bytes, bytes] = {}
         self._listed = np.zeros(LISTED_AT_ONCE, np.int64)
@@ -52,8 +76,9 @@ class Outline:
             self._read_past_damage(show)
 
     def _read_past_damage(self, show: Callable[[int], None]) -> None:
-        size, position = len(self.file), HEADER.size
+        size, position = len(self.file), self._first_record
         while (stuck := self._records(position, show)) is not None:
+            self.first_break = self.first_break or stuck
             pattern = HEAP_START if self.slices else RECORD_START
             following = pattern.search(self.file[stuck + 1 : stuck + MAX_SEARCHED])
             is_cut = stuck + f.RECORD_HEADER > size or self.file[stuck] in (f.STRING, *self.records)
@@ -84,10 +109,20 @@ class Outline:
             elif tag not in f.OF_THE_AGENT and (tag, end) != (f.END, start):
                 break
             if tag in (f.HEAP, f.END) and not self.is_cut_off:
-                self.later_dumps = sum(later in (f.HEAP, f.END) for later, _, _ in records(file, end))
+                self._note_end(end)
                 return None
             position = end
         return position
+
+    def _note_end(self, end: int) -> None:
+        self.end = end
+        if FILE_START.match(self.file[end : end + HEADER.size]):
+            self.remarks.append(
+                f"another HPROF file was appended to this one, and is not read; 'tail -c +{end + 1}' cuts it out of "
+                "the uncompressed file"
+            )
+        elif later := sum(tag in (f.HEAP, f.END) for tag, _, _ in records(self.file, end)):
+            self.remarks.append(f"the file has {later + 1:,} heap dumps, and only the first is read")
 
     def _note_skipped(self, start: int, end: int) -> None:
         self.losses.append(f"the record at offset {start:#x} is damaged, so {size_text(end - start)} were skipped")
@@ -127,11 +162,12 @@ class Outline:
             show(position := reached)
             if reason == k.OVERRUN and end + WRAP <= size:
                 end += WRAP
-            elif reason == k.OVERRUN and end >= size:
-                self.is_cut_off = True
-                return size
             elif reason in (k.OVERRUN, k.UNKNOWN):
-                self._note_skipped(position, min(end, size))
+                self.first_break = self.first_break or position
+                if reason == k.OVERRUN and end >= size:
+                    self.is_cut_off = True
+                else:
+                    self._note_skipped(position, min(end, size))
                 return min(end, size)
         self.is_cut_off = end > size
         return size
@@ -154,11 +190,11 @@ def _layout(codes: str, id_code: str) -> struct.Struct:
     return struct.Struct(f">{codes.replace('#', id_code)}")
 
 
-def _header(file: Content) -> tuple[str, int, int]:
-    if len(file) < HEADER.size:
+def _header(data: bytes) -> tuple[str, int, int]:
+    if len(data) < HEADER.size:
         raise CannotOpen("it is an HPROF file that is cut off in its header")
-    version, id_size, milliseconds = HEADER.unpack(file[: HEADER.size])
-    if file[len(version) : len(version) + 1] == b",":
+    version, id_size, milliseconds = HEADER.unpack(data)
+    if data[len(version) : len(version) + 1] == b",":
         raise CannotOpen("it is a text report of -agentlib:hprof; add format=b to the agent's options for a heap dump")
     if version == f.ANDROID:
         raise CannotOpen("it is an HPROF file in Android's dialect; open it in Android Studio")
