@@ -23,7 +23,7 @@ from ddrshell.api import (
     record,
 )
 from ddrshell.api.c_structures import StructureReport
-from ddrshell.model.class_files import PoolEntry, Resolution
+from ddrshell.model.class_files import MadeByVm, PoolEntry, Resolution
 
 from ._bytecodes import constant_value
 from ._positions import method_link
@@ -60,10 +60,11 @@ def run(
         yield from StructureReport(session).records(structure_at(session.vm, "ConstantPool", class_.as_address()))
         return
     owner, class_files = class_.as_class(session.vm), session.vm.class_files
-    if owner.is_array:
-        yield note(f"{owner.name} is an array class, which has no constant pool.")
+    try:
+        entries = list(class_files.pool(owner))
+    except MadeByVm:
+        yield note(f"{owner.name} is {'an array class' if owner.is_array else 'primitive'}, with no constant pool.")
         return
-    entries = list(class_files.pool(owner))
     yield heading(f"constant pool of {owner.name}  {class_link(owner)}")
     yield from (_record(session, entry) for entry in entries)
     if class_files.pool_gap:

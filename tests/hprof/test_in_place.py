@@ -109,7 +109,7 @@ def test_a_second_file_behind_the_first_is_named(name, tmp_path):
     assert f"'tail -c +{len(ddrshell.open(dump('G1', name)).core.content) + 1}'" in done.stderr
 
 
-@pytest.mark.filterwarnings("ignore::ddrshell.PartialAnswer")
+@pytest.mark.filterwarnings("ignore::ddrshell.plumbing.errors.PartialAnswer")
 def test_a_whole_file_behind_one_that_is_cut_off_in_an_array_is_read(tmp_path):
     data = dump("G1", "heap.hprof").read_bytes()
     cut = data.index((3 * 200_000).to_bytes(8) + (3 * 200_001).to_bytes(8))

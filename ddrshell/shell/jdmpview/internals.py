@@ -23,9 +23,7 @@ def jit_stack_slots(words: list[str]) -> Stages:
 
 def rom_class(words: list[str]) -> Stages:
     if "maps" in words[1:]:
-        raise Misuse(
-            "cannot show stack maps, so leave 'maps' out; '!stackslots' says which slots hold objects"
-        )
+        raise Misuse("cannot show stack maps, so leave 'maps' out; '!stackslots' says which slots hold objects")
     return [["!classfile", *(word.removeprefix("name:") for word in words)]]
 
 

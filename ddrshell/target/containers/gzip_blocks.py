@@ -64,7 +64,7 @@ def _inflate(member: bytes, size: int) -> bytes:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)  # It checks the member's sum.
     try:
         data = inflater.decompress(member, size + 1)
-    except igzip_lib.IsalError as error:
+    except igzip_lib.IsalError as error:  # type: ignore[misc]
         raise BrokenBlock(f"its gzip data is broken ({error})") from error
     if len(data) != size or not inflater.eof or inflater.unused_data:
         raise BrokenBlock("its gzip data is broken (a member has another length than it states)")

@@ -111,9 +111,10 @@ def _listing(session: Session, cache: SharedCache, action: str, subject: str | N
             if entry.type in PATHS:
                 with session.problems.guard(f"the class path at {entry.address:#x}"):
                     yield from path_records(entry.address, cache.class_path(entry.address))
-    if not entries:
-        which = "No entry" if action in ("stats", "allstats") and not subject else "No such entry"
-        yield note(f"{which} is in the cache{session.problems.among('entries')}.")
+    if not cache.entries() and session.problems.partial:
+        yield note("No entry of the cache could be read.")
+    elif not entries:
+        yield note(f"No such entry is in the cache{session.problems.among('entries')}.")
     if cache.omission:
         yield caveat(cache.omission)
 
