@@ -1,5 +1,6 @@
-"""Which classes only hold the program's objects, and so are never to blame for them."""
+"""Which classes only hold the program's objects, and so are never to blame for them; and how to name the rest."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from ddrshell.model.classes import JavaClass
@@ -12,6 +13,13 @@ CONTAINERS = (
     *("com.google.common.", "com.github.benmanes.caffeine.", "org.apache.commons.collections", "org.jctools."),
     *("it.unimi.dsi.", "gnu.trove.", "org.eclipse.collections.", "scala.", "kotlin.", "clojure.lang."),
 )
+# What differs from run to run in the name of a lambda's class, or of another hidden one.
+GENERATED = re.compile(r"(?<=\$\$Lambda)\$\d+|[/+](?:0x)?[0-9a-f]+(?=(?:\[\])*$)")
+
+
+def lasting_name(name: str) -> str:
+    """Return a class's name as it would be in another run."""
+    return GENERATED.sub("", name)
 
 
 def library_test(more: Sequence[str] = ()) -> Callable[[JavaClass], bool]:

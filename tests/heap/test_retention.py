@@ -19,6 +19,10 @@ def words(values):
     return np.array(values, np.int32)
 
 
+def column(values):
+    return words(values).reshape(-1, 1)
+
+
 def keeping(targets, roots, sizes):
     edges = Edges(np.cumsum([0, *map(len, targets)], dtype=np.uint32), words([t for own in targets for t in own]))
     return KeepingGraph(edges, RootTable(words(roots), NONE, NONE), np.array(sizes, np.uint32))
@@ -43,7 +47,7 @@ def labelled_graphs(draw):
 def test_each_label_retains_what_is_freed_without_its_nodes_edges_and_roots(drawn):
     edges, roots, kinds, sizes = drawn
     graph = keeping([[target for target, _ in own] for own in edges], [root for root, *_ in roots], sizes)
-    labels = Labels(words(kinds), np.arange(LABELS, dtype=np.int32), words([each for own in edges for _, each in own]))
+    labels = Labels(words(kinds), column(range(LABELS)), words([each for own in edges for _, each in own]))
     found = retention(graph, labels, LABELS, *words(roots).T[1:])
     strong = [(at, label, to) for at, own in enumerate(edges) for to, label in own if to >= 0 and label != CUT]
     for label in range(1, LABELS):
@@ -69,18 +73,30 @@ def test_a_graph_with_more_sets_than_the_first_table_has_room_for():
     random, count, labels = np.random.default_rng(3), 3000, 40
     targets = [[2 * at + 1, 2 * at + 2, int(random.integers(count))][: 2 + (at % 9 == 0)] for at in range(count)]
     targets, kinds = [[each for each in own if each < count] for own in targets], random.integers(1, labels, count)
-    found = retention(keeping(targets, [0], [1] * count), Labels(words(kinds), words(range(labels)), NONE), labels)
+    found = retention(keeping(targets, [0], [1] * count), Labels(words(kinds), column(range(labels)), NONE), labels)
     assert len(found.rows) > 1024
     plain = PlainGraph({}, [8] * count, [(at, 0, to) for at, own in enumerate(targets) for to in own], [(0, 0)])
     for label in range(1, labels, 4):
         assert tuple(found.totals[label]) == plain.total(plain.freed(np.flatnonzero(kinds == label).tolist()))
 
 
+def test_one_search_serves_classes_and_the_packages_that_they_are_in():
+    random, count, classes, packages = np.random.default_rng(4), 1500, 20, 4
+    targets = [[2 * at + 1, 2 * at + 2, int(random.integers(count))][: 2 + (at % 4 == 0)] for at in range(count)]
+    targets, kinds = [[each for each in own if each < count] for own in targets], random.integers(1, classes, count)
+    of_kinds = words([[kind, classes + kind % packages] for kind in range(classes)])
+    found = retention(keeping(targets, [0], [1] * count), Labels(words(kinds), of_kinds, NONE), classes + packages)
+    plain = PlainGraph({}, [8] * count, [(at, 0, to) for at, own in enumerate(targets) for to in own], [(0, 0)])
+    for label in range(1, classes + packages):
+        nodes = np.flatnonzero((of_kinds[kinds] == label).any(axis=1)).tolist()
+        assert tuple(found.totals[label]) == plain.total(plain.freed(nodes))
+
+
 def test_a_change_that_travels_up_a_long_list_does_not_take_a_sweep_for_each_step():
     """Both ends of a doubly linked list are held, by objects of two classes. So neither class retains it."""
     length = 300_000
     targets = [[each for each in (at - 1, at + 1) if 0 <= each < length] for at in range(length)] + [[0], [length - 1]]
-    labels = Labels(words([1] * length + [2, 3]), words(range(4)), NONE)
+    labels = Labels(words([1] * length + [2, 3]), column(range(4)), NONE)
     found = retention(keeping(targets, [length, length + 1], [1] * len(targets)), labels, 4)
     assert found.totals[:, 0].tolist() == [0, length, 1, 1]
 

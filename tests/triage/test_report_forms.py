@@ -113,12 +113,14 @@ def test_the_heaps_tables_are_those_of_their_commands(tmp_path):
         ("Owners", "!owners", "bytes", "owner"),
         ("Waste", "!waste", "saves", "holder"),
         ("Classes", "!histogram --live --retained", "retained", "class"),
+        ("Packages", "!histogram --live --retained --by package", "retained", "package"),
+        ("Class loaders", "!histogram --live --retained --by loader", "retained", "loader"),
         ("Jars", "!histogram --live --retained --by jar", "retained", "jar"),
         ("Threads", "!threadmemory", "retained", "thread"),
         ("Frames", "!threadmemory --by frame", "retained", "thread"),
     ]:
-        first = ask(command, as_json=True).records[0]
-        assert tables[title][0][0] == size_text(first[size]) and first[name] in tables[title][0][-1], title
+        for cells, each in zip(tables[title][:2], ask(command, as_json=True).records, strict=False):
+            assert cells[0] == size_text(each[size]) and each[name] in cells[-1], title
     withheld = tables_of(page_of(sample_session(), tmp_path, "--heap --no-data"))
     assert set(tables) - set(withheld) == {"Jars"}
     assert '"' in str(tables["Class loaders"]) and '"' not in str(withheld)

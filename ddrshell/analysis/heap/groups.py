@@ -1,6 +1,7 @@
 """Objects by class, package, loader or jar: what each group retains, its branch of the dominator tree, its keepers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -77,13 +78,23 @@ class GroupNumbers:
         return self._numbers.setdefault(Group(group.name, 0) if self._by_name else group, len(self._numbers))
 
 
-def retained_by_group(heap: HeapStages, graph: KeepingGraph, by: Grouping, by_name: bool) -> dict[Group, Total]:
-    """Return what would be freed with all the instances of each group that has a live one, the largest first."""
-    numbers = GroupNumbers(heap, by, by_name)
-    groups = numbers.groups
-    totals = retention(graph, Labels(heap.index().rows, numbers.of_rows, NONE), len(groups)).totals
-    live = ((group, Total(*total)) for group, total in zip(groups, totals.tolist(), strict=True) if total[0])
-    return dict(sorted(live, key=lambda item: (-item[1].bytes, item[0])))
+def retained_by_groups(
+    heap: HeapStages, graph: KeepingGraph, groupings: Sequence[Grouping], by_name: bool
+) -> dict[Grouping, dict[Group, Total]]:
+    """Return what would be freed with all the instances of each group that has a live one, the largest first.
+
+    One search serves all the groupings. If they are several, the first must be by class, which tells the others.
+    """
+    numbered = [GroupNumbers(heap, by, by_name) for by in groupings]
+    starts = list(accumulate((len(each.groups) for each in numbered), initial=0))
+    labels = [(each.of_rows + start) * (each.of_rows != 0) for each, start in zip(numbered, starts, strict=False)]
+    totals = retention(graph, Labels(heap.index().rows, np.column_stack(labels), NONE), starts[-1]).totals.tolist()
+    retained = {}
+    for by, numbers, start in zip(groupings, numbered, starts, strict=False):
+        sizes = zip(numbers.groups, totals[start:], strict=False)
+        live = ((group, Total(*total)) for group, total in sizes if total[0])
+        retained[by] = dict(sorted(live, key=lambda item: (-item[1].bytes, item[0])))
+    return retained
 
 
 def branches(heap: HeapStages, nodes: Array, by: Grouping) -> list[Branch]:

@@ -1,6 +1,5 @@
 """Memory by the field that owns it: the nearest of the program's fields on each object's root path."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -14,13 +13,14 @@ from ddrshell.analysis.heap.kernels import owning as k
 from ddrshell.analysis.heap.kernels.retaining import EMPTY, IS_FULL, REST, USED, Labels, Sets
 from ddrshell.analysis.heap.object_sets import LazySequence, ObjectSet
 from ddrshell.analysis.heap.reach import ROOT
-from ddrshell.analysis.heap.retention import NONE, KeepingGraph, retention, with_sets
+from ddrshell.analysis.heap.retention import NO_KINDS, NONE, KeepingGraph, retention, with_sets
 from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.thread_memory import MAX_UNWOUND, outermost_first
 from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import DONE, Array
 from ddrshell.compiled.workers import in_parallel, pieces
+from ddrshell.javalib.library_classes import lasting_name
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
@@ -31,8 +31,6 @@ THREAD_FIELDS = (
     "java.lang.Thread.inheritableThreadLocals",
     "java.lang.Thread$FieldHolder.terminatingThreadLocals",
 )
-# What differs from run to run in the name of a lambda's class, or of another hidden one.
-HIDDEN_SUFFIX = re.compile(r"(?<=\$\$Lambda)\$\d+|[/+](0x)?[0-9a-f]+$")
 
 
 class Owner(NamedTuple):
@@ -62,11 +60,6 @@ class Owned(NamedTuple):
         return " > ".join(map(str, self.path))
 
 
-def lasting_name(name: str) -> str:
-    """Return a class's name as it would be in another run."""
-    return HIDDEN_SUFFIX.sub("", name)
-
-
 class Ownership:
     """Labels the edges that are owners' fields, and the roots. Owners of one name are one, whatever their loaders."""
 
@@ -85,7 +78,7 @@ class Ownership:
 
     def owned(self, objects: ObjectSet | None = None, whole_paths: bool = False) -> Sequence[Owned]:
         """Divide the live ones of these objects, or of all, among owners or paths of owners; the largest first."""
-        paths, rows = self._paths(whole_paths)
+        paths, rows = self._paths(True) if whole_paths else self._last_steps
         chosen = self._reach.live() if objects is None else self._reach.live() & objects.mask()
         totals = np.zeros((len(rows), 3), np.int64)
         k.tally(paths, chosen, self._index.sizes, totals)
@@ -107,15 +100,20 @@ class Ownership:
 
     def of_nodes(self) -> Array:
         """Return the place of each node's owner among `owners`; 0 if it is not live."""
-        paths, rows = self._paths(False)
+        paths, rows = self._last_steps
         labels: Array = rows[:, k.LABEL][paths]
         return labels
 
     @cached_property
     def retained(self) -> dict[Owner, Total]:
         """Return what would be freed if a field were null in every object."""
-        totals = retention(self._graph, Labels(NONE, NONE, self._of_edges), len(self.owners), self._of_roots).totals
+        labels, count = Labels(NONE, NO_KINDS, self._of_edges), len(self.owners)
+        totals = retention(self._graph, labels, count, self._of_roots, beside=lambda: self._last_steps).totals
         return {owner: Total(*total) for owner, total in zip(self.owners, totals.tolist(), strict=True) if total[0]}
+
+    @cached_property
+    def _last_steps(self) -> tuple[Array, Array]:
+        return self._paths(False)
 
     def _paths(self, whole: bool) -> tuple[Array, Array]:
         """Return each node's path, and the rows of the paths. Unless they are `whole`, each has only its last step."""

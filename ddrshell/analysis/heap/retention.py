@@ -17,15 +17,17 @@ from ddrshell.analysis.heap.roots import WEAK, RootTable
 from ddrshell.analysis.heap.strength import Strength
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import STOP, Array
-from ddrshell.compiled.workers import pieces, positions_where, watched
+from ddrshell.compiled.workers import meanwhile, pieces, positions_where, watched
 from ddrshell.plumbing.errors import ShellError
 
 NONE = np.zeros(0, np.int32)
+NO_KINDS = np.zeros((0, 1), np.int32)
 NODES_PER_SET = 16  # A real heap has far fewer sets.
 PASSES = 5  # over all nodes, as a rule
 MAX_SETS = 1 << 29
 SET_BYTES = 32
 MEMO_ROWS = 1 << 16  # It should stay in the processor's cache.
+AT_ONCE = 1 / 50  # of the nodes: how many changes the first pass follows before it goes on
 MAX_SWEEPS = 6
 FEW = 1 / 10  # of the nodes: once no more are due, to follow them is quicker than to sweep again
 Answer = TypeVar("Answer")
@@ -59,16 +61,27 @@ class Retention(NamedTuple):
         return mask
 
 
-def retention(graph: KeepingGraph, labels: Labels, count: int, *of_roots: Array) -> Retention:
+def retention(
+    graph: KeepingGraph, labels: Labels, count: int, *of_roots: Array, beside: Callable[[], object] | None = None
+) -> Retention:
     """Return what would be freed if all the nodes, edges and roots with a label were gone, for every label at once.
 
-    Labels run from 1 to below `count`. Each of `of_roots` has a label for every root.
+    Labels run from 1 to below `count`. Each of `of_roots` has a label for every root. The search takes one core, and
+    `beside` is called while it runs.
     """
     roots = np.ascontiguousarray(np.column_stack([graph.roots.targets, *of_roots]), np.int32)
-    return with_sets("Finding what is retained", len(graph.sizes), count, partial(_solved, graph, labels, roots))
+    return with_sets(
+        "Finding what is retained", len(graph.sizes), count, partial(_solved, graph, labels, roots), beside
+    )
 
 
-def with_sets(title: str, nodes: int, labels: int, task: Callable[[Sets, Array], Answer | None]) -> Answer:
+def with_sets(
+    title: str,
+    nodes: int,
+    labels: int,
+    task: Callable[[Sets, Array], Answer | None],
+    beside: Callable[[], object] | None = None,
+) -> Answer:
     """Run a task that makes lists of labels. It returns None if they do not fit, and is then run with more room."""
     capacity = 1 << (nodes // NODES_PER_SET + 2 * labels + 2).bit_length()
     while capacity <= MAX_SETS:
@@ -81,8 +94,11 @@ def with_sets(title: str, nodes: int, labels: int, task: Callable[[Sets, Array],
             np.zeros(labels, np.int32),
             np.array([k.EMPTY + 1, 0, 0], np.int64),
         )
-        if (answer := watched(title, PASSES * nodes, partial(task, sets))) is not None:
-            return answer
+        with meanwhile(title, PASSES * nodes, task, [sets]) as results:
+            if beside:
+                beside()
+            if (answer := results()[0]) is not None:
+                return answer
         capacity *= 4
     raise ShellError(f"the heap's paths pass more than {MAX_SETS:,} combinations of classes or fields")
 
@@ -93,17 +109,18 @@ def _solved(graph: KeepingGraph, labels: Labels, roots: Array, sets: Sets, contr
     states, queue = scratch.zeros(count, np.int32), scratch.zeros(1 << count.bit_length(), np.int32)
     length = k.seed(sets, roots, states, queue)
     spread = partial(k.spread, sets, graph.edges, labels, states, queue)
-    spread(length, False, control)
+    # A change near the roots must overtake the search, or all that lies below it is visited again.
+    spread(length, False, int(AT_ONCE * count), control)
     # A sweep in address order lets many changes travel together, and reads memory in order. But against that order a
     # change takes a sweep for each step, so the last ones are followed at once.
     for first, stop in pieces(count):
         queue[first:stop] = np.arange(first, stop, dtype=np.int32)
     for _ in range(MAX_SWEEPS):
-        if spread(count, False, control) <= FEW * count:
+        if spread(count, False, 0, control) <= FEW * count:
             break
     due = positions_where(lambda part: (states[part] & k.DUE) != 0, pieces(count))
     queue[: len(due)] = due
-    spread(len(due), True, control)
+    spread(len(due), True, 0, control)
     if sets.counts[k.IS_FULL] or control[STOP]:
         return None
     rows = sets.rows[: sets.counts[k.USED]]

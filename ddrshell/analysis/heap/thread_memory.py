@@ -21,6 +21,7 @@ from ddrshell.analysis.heap.totals import Total
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.compiled.workers import watched
+from ddrshell.javalib.library_classes import lasting_name
 from ddrshell.model.bulk import enumerate_items
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
@@ -109,7 +110,7 @@ class ThreadMemory:
         of_threads = np.where((roots.sources >= 0) & (roots.sources < count), roots.sources + np.int64(1), 0)
         of_frames = np.where((of_threads != 0) & ((roots.flags & THREAD_ITSELF) == 0), of_threads + count, 0)
         total = self._first_name + len(self.names)
-        labels = Labels(of_nodes, np.arange(total, dtype=np.int32), self._cut_edges(of_frames))
+        labels = Labels(of_nodes, np.arange(total, dtype=np.int32).reshape(-1, 1), self._cut_edges(of_frames))
         self._retention = retention(graph, labels, total, of_threads, of_frames)
         self._totals = self._retention.totals[1 : self._first_name].reshape(3, count, 2)
 
@@ -245,11 +246,11 @@ class ThreadMemory:
         if holder is None or holder.is_array:
             return f"a {index.layout.classes[index.rows.item(key)].name} in {holder.name if holder else 'a root'}"
         if holder.name != CLASS and not names_fields:
-            return f"{holder.name}.*"
+            return f"{lasting_name(holder.name)}.*"
         with self._heap.problems.guard(f"the object at {index.address(parent):#x}"):
             holder = index.object(parent).mirrored_class or holder
         via = self._reach.edge_label(parent, key)[0].replace("static ", ".", 1)
-        return holder.name + (via if via.startswith(".") else ".*")
+        return lasting_name(holder.name) + (via if via.startswith(".") else ".*")
 
     def _cut_edges(self, of_frames: Array) -> Array:
         """Cut the edges from a virtual thread's stack chunks to its locals, or no frame of it would keep anything."""

@@ -40,10 +40,14 @@ class HeapViews:
     def largest_first(self, objects: ObjectSet) -> ObjectSet:
         return ObjectSet(self._heap.index(), self._heap.dominators().largest_first(objects._keys))
 
-    @remembered
     def retained_by_group(self, by: Grouping, by_name: bool) -> dict[Group, Total]:
         """Return what would be freed with all of each group's instances. With `by_name`, namesakes are one group."""
-        return groups.retained_by_group(self._heap, self._graph(), by, by_name)
+        return self.retained_by_groups((by,), by_name)[by]
+
+    @remembered
+    def retained_by_groups(self, groupings: tuple[Grouping, ...], by_name: bool) -> dict[Grouping, dict[Group, Total]]:
+        """Return the same for several groupings in the time of one. The first must be by class."""
+        return groups.retained_by_groups(self._heap, self._graph(), groupings, by_name)
 
     def retained_set(self, objects: ObjectSet) -> ObjectSet:
         """Return all that would be freed with these objects."""

@@ -35,7 +35,7 @@ class Labels(NamedTuple):
     """The label 0 is none."""
 
     kinds: Int32s  # by node, or empty
-    of_kinds: Int32s
+    of_kinds: Int32Rows  # Kinds that have the same first label have the same others.
     of_edges: Int32s  # or empty
 
 
@@ -89,6 +89,19 @@ def _with(s: Sets, members: int, label: int) -> int:
 
 
 @inlined
+def _with_own(s: Sets, members: int, labels: Labels, node: int) -> int:
+    """Return the set with a node's labels added."""
+    if not len(labels.kinds):
+        return members
+    kind, more = labels.kinds[node], members
+    for column in range(labels.of_kinds.shape[1]):
+        more = _with(s, more, int(labels.of_kinds[kind, column]))
+        if more == members:
+            break
+    return more
+
+
+@inlined
 def _common(s: Sets, old: int, new: int) -> int:
     """Return the intersection of two sets."""
     key = -((old << 32) | new)
@@ -132,12 +145,13 @@ def spread(
     queue: Int32s,
     length: int,
     to_the_end: int,
+    at_once: int,
     control: Int64s,
 ) -> int:
     """Pass on the set of each queued node that is due, and return how many were.
 
     A node that is reached for the first time is queued. One whose set shrinks becomes due, and with `to_the_end` is
-    queued again. The queue is a ring whose length is a power of two.
+    queued again; or else the first `at_once` of them go next. The queue is a ring whose length is a power of two.
     """
     (offsets, edges), mask, head, visited = graph, len(queue) - 1, 0, 0
     while head < length and not s.counts[IS_FULL] and not interrupted(control, head):
@@ -160,9 +174,7 @@ def spread(
         if not states[node] & DUE:
             continue
         states[node] ^= DUE
-        own, visited = int(states[node]) >> 1, visited + 1
-        if len(labels.kinds):
-            own = _with(s, own, int(labels.of_kinds[labels.kinds[node]]))
+        own, visited = _with_own(s, int(states[node]) >> 1, labels, node), visited + 1
         for edge in range(offsets[node], offsets[node + 1]):
             target, label = edges[edge], int(labels.of_edges[edge]) if len(labels.of_edges) else 0
             if target < 0 or label == CUT:
@@ -177,6 +189,9 @@ def spread(
                 states[target] = (members << 1) | DUE
                 if not state or (to_the_end and not state & DUE):
                     queue[length & mask], length = target, length + 1
+                elif not state & DUE and at_once > 0:
+                    head, at_once = head - 1, at_once - 1
+                    queue[head & mask] = target
     return visited
 
 
@@ -185,8 +200,8 @@ def settle(s: Sets, labels: Labels, sizes: UInt32s, states: Int32s, totals: Int6
     """Replace each state with the node's set, its own label included. Count each node under that set and its tails."""
     for node in range(len(states)):
         members = int(states[node]) >> 1
-        if members and len(labels.kinds):
-            members = _with(s, members, int(labels.of_kinds[labels.kinds[node]]))
+        if members:
+            members = _with_own(s, members, labels, node)
         states[node] = members
         totals[members, 0] += 1
         totals[members, 1] += int(sizes[node]) << c.SIZE_SHIFT

@@ -13,7 +13,7 @@ from ddrshell.analysis.heap.reach import Reach
 from ddrshell.compiled import scratch
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import is_collection, standard_class
-from ddrshell.javalib.library_classes import CONTAINERS
+from ddrshell.javalib.library_classes import CONTAINERS, lasting_name
 from ddrshell.javalib.library_names import library_name
 from ddrshell.javalib.readable.forms import readable
 from ddrshell.model.classes import JavaClass, JavaField
@@ -34,12 +34,6 @@ JDK_CONTAINERS = re.compile(
 )
 OTHER_CONTAINERS = (*CONTAINERS, "groovy.lang.Tuple", "io.netty.util.collection.")
 VAR = "clojure.lang.Var"
-# Such an ending differs from run to run.
-GENERATED = re.compile(r"(?<=\$\$Lambda).*?(?=(\[\])*$)|[/+]0x[0-9a-f]+")
-
-
-def lasting_name(java_class: JavaClass) -> str:
-    return GENERATED.sub("", java_class.name)
 
 
 def is_container(owner: JavaClass) -> bool:
@@ -88,7 +82,7 @@ class Holders:
         return self._numbers[name]
 
     def _of_field(self, field: JavaField) -> int:
-        name = f"{lasting_name(field.declared_in)}.{field.name}"
+        name = f"{lasting_name(field.declared_in.name)}.{field.name}"
         is_made_up = field.name.startswith("<") or (field.is_static and field.name == "init_lock")  # by HPROF's writer
         return THE_JVM if field.hidden or is_made_up or name in JVM_FIELDS else self.number(name)
 
@@ -116,7 +110,8 @@ class Holders:
                 named[at] = self._special(int(parents[at]), int(nodes[at]), int(named[at]))
         unnamed = np.flatnonzero(named == NO_FIELD)
         present, places = np.unique(rows[unnamed], return_inverse=True)
-        named[unnamed] = np.array([self.number(lasting_name(classes[row])) for row in present.tolist()], int)[places]
+        of_classes = [self.number(lasting_name(classes[row].name)) for row in present.tolist()]
+        named[unnamed] = np.array(of_classes, int)[places]
         if depth < MAX_CONTAINERS and is_inherited.any():
             named[is_inherited] = self.of(parents[is_inherited], depth + 1)
         numbers[held] = named
@@ -153,7 +148,7 @@ class Holders:
         if (mirrored := obj.mirrored_class) is None:
             return field
         if not self._vm.has(Service.FIELDS):
-            return self.number(lasting_name(mirrored))
+            return self.number(lasting_name(mirrored.name))
         return self._statics(mirrored).get(self._index.address(node), THE_JVM if field == NO_FIELD else field)
 
     def _static_holders(self, java_class: JavaClass) -> dict[int, int]:

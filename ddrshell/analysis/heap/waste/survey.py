@@ -12,11 +12,12 @@ from ddrshell.analysis.heap.waste.boxes import boxes
 from ddrshell.analysis.heap.waste.classes import duplicate_classes
 from ddrshell.analysis.heap.waste.collections import wasteful_collections
 from ddrshell.analysis.heap.waste.contents import duplicate_strings, repetitive_arrays
-from ddrshell.analysis.heap.waste.holders import THE_JVM, lasting_name
+from ddrshell.analysis.heap.waste.holders import THE_JVM
 from ddrshell.analysis.heap.waste.kinds import KINDS, OF_COLLECTIONS, WasteKind
 from ddrshell.analysis.heap.waste.live_heap import NONE, LiveHeap, Wasted
 from ddrshell.compiled.arrays import Array
 from ddrshell.javalib.collections import is_collection, standard_class
+from ddrshell.javalib.library_classes import lasting_name
 from ddrshell.model.objects import JavaObject
 from ddrshell.model.services import Service
 from ddrshell.plumbing.problems import remembered
@@ -99,7 +100,7 @@ class Waste:
         """Return the groups, those that save the most first. Classes of one name count as one."""
         (rows, holders, _), index = self.findings(), self._heap.index()
         numbers: dict[str, int] = {}
-        named = index.layout.by_class(lambda each: numbers.setdefault(lasting_name(each), len(numbers)), np.int64)
+        named = index.layout.by_class(lambda each: numbers.setdefault(lasting_name(each.name), len(numbers)), np.int64)
         names, classes = list(numbers), named[index.rows[rows.nodes]]
         keys = (rows.holders.astype(np.int64) * len(names) + classes) * len(KINDS) + rows.kinds
         order, starts = _runs(keys)

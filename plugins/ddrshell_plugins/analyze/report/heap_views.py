@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ddrshell.api import Case, Service, Total, changes, counted, frame_text, size_text, summed
 from ddrshell.internal import Grouping, waste_of
@@ -74,10 +74,11 @@ def _growth(case: Case) -> Iterator[Table]:
 
 
 def _retained(by: Grouping, title: str, case: Case) -> Iterator[Table]:
-    heap = case.session.heap
-    if by == "jar" and not (case.with_data and case.session.has(Service.FIELDS)):
-        return  # Its paths are data.
-    kept, totals, rows = heap.views.retained_by_group(by, False), heap.histogram(True, by), []
+    heap, has_jars = case.session.heap, case.with_data and case.session.has(Service.FIELDS)  # Their paths are data.
+    groupings = tuple(each for each in get_args(Grouping) if has_jars or each != "jar")
+    if by not in groupings:
+        return
+    kept, totals, rows = heap.views.retained_by_groups(groupings, False)[by], heap.histogram(True, by), []
     for group, retained in list(kept.items())[:ROWS]:
         objects, size = totals.get(group, Total())
         name = group.name if case.with_data or by != "loader" else group.name.partition(" ")[0]
